@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    actorrt_add_program(${name} "${source}")
+endforeach()
