@@ -12,7 +12,8 @@ function(_actorrt_import_targets include_dir lib_dir)
         IMPORTED_LOCATION "${lib_dir}/libactorrt.a"
         INTERFACE_LINK_LIBRARIES "-lutil;-lrt;-lpthread;-lm;-ldl")
 
+    # Without the condition, a C-only directory fails to configure if another one enables C++.
     set_target_properties(actorrt::actorrt actorrt::static PROPERTIES
         INTERFACE_INCLUDE_DIRECTORIES "${include_dir}"
-        INTERFACE_COMPILE_FEATURES cxx_std_17)
+        INTERFACE_COMPILE_FEATURES "$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>")
 endfunction()
