@@ -1,0 +1,32 @@
+# One program per C++ runtime. run.py builds the others, and reports any that is missing.
+
+# Builds cpp/<runtime>.cpp as bench_<runtime>, linked to the remaining arguments.
+function(actorrt_add_benchmark runtime)
+    add_executable(bench_${runtime} cpp/${runtime}.cpp)
+    target_compile_options(bench_${runtime} PRIVATE -Wall -Wextra -Wpedantic)
+    target_compile_definitions(bench_${runtime} PRIVATE
+        BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} $<CONFIG>")
+    target_link_libraries(bench_${runtime} PRIVATE Threads::Threads ${ARGN})
+    set_target_properties(bench_${runtime} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
+
+actorrt_add_benchmark(actorrt actorrt::actorrt)
+
+# The program is written for CAF 0.17, so look for a header that later versions dropped.
+find_path(CAF_INCLUDE_DIR caf/atom.hpp)
+find_library(CAF_CORE_LIBRARY caf_core)
+if(CAF_INCLUDE_DIR AND CAF_CORE_LIBRARY)
+    actorrt_add_benchmark(caf "${CAF_CORE_LIBRARY}")
+    target_include_directories(bench_caf SYSTEM PRIVATE "${CAF_INCLUDE_DIR}")
+else()
+    message(STATUS "Benchmark: CAF 0.17 not found (Debian: libcaf-dev)")
+endif()
+
+find_path(ASIO_INCLUDE_DIR asio.hpp)
+if(ASIO_INCLUDE_DIR)
+    actorrt_add_benchmark(asio)
+    target_include_directories(bench_asio SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
+else()
+    message(STATUS "Benchmark: asio not found (Debian: libasio-dev)")
+endif()

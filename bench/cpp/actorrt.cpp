@@ -1,0 +1,231 @@
+// The workloads on actorrt, through its public C++ API. ACTORRT_THREADS sets the workers.
+#include "harness.hpp"
+
+#include <actorrt/actorrt.hpp>
+
+#include <future>
+#include <utility>
+
+namespace {
+
+using actorrt::Actor;
+using actorrt::makeRetained;
+using actorrt::Retained;
+
+class Counter : public Actor {
+public:
+    explicit Counter(uint64_t values) : _tally(values) {}
+    std::future<uint64_t> total() { return _total.get_future(); }
+    void add(uint64_t value) { enqueue(&Counter::_add, value); }
+
+private:
+    void _add(uint64_t value) {
+        if (_tally.add(value)) {
+            _total.set_value(_tally.sum());
+        }
+    }
+
+    bench::Tally _tally;
+    std::promise<uint64_t> _total;
+};
+
+double count(uint64_t messages) {
+    auto counter = makeRetained<Counter>(messages);
+    auto total = counter->total();
+    const bench::Stopwatch stopwatch;
+    for (uint64_t value = 1; value <= messages; ++value) {
+        counter->add(value);
+    }
+    bench::checkSum(total.get(), bench::sumUpTo(messages));
+    return stopwatch.nanosecondsPer(messages);
+}
+
+class RingNode : public Actor {
+public:
+    RingNode(uint64_t number, std::promise<uint64_t>* total) : _number(number), _total(total) {}
+    void setNext(RingNode* next) { enqueue(&RingNode::_setNext, next); }
+    void pass(uint64_t hopsLeft, uint64_t sum) { enqueue(&RingNode::_pass, hopsLeft, sum); }
+
+private:
+    void _setNext(Retained<RingNode> next) { _next = std::move(next); }
+    void _pass(uint64_t hopsLeft, uint64_t sum) {
+        if (hopsLeft == 1) {
+            _total->set_value(sum + _number);
+        } else {
+            _next->pass(hopsLeft - 1, sum + _number);
+        }
+    }
+
+    uint64_t _number;
+    std::promise<uint64_t>* _total;
+    Retained<RingNode> _next;
+};
+
+template <uint64_t Actors>
+double ring(uint64_t hops) {
+    std::promise<uint64_t> total;
+    auto finished = total.get_future();
+    std::vector<Retained<RingNode>> nodes;
+    for (uint64_t number = 1; number <= Actors; ++number) {
+        nodes.push_back(makeRetained<RingNode>(number, &total));
+    }
+    for (uint64_t index = 0; index < Actors; ++index) {
+        nodes[index]->setNext(nodes[(index + 1) % Actors]);
+        nodes[index]->waitTillCaughtUp();
+    }
+
+    const bench::Stopwatch stopwatch;
+    nodes.front()->pass(hops, 0);
+    const uint64_t sum = finished.get();
+    const double result = stopwatch.nanosecondsPer(hops);
+
+    // Break the cycle of references, and let the last node finish with the promise.
+    for (auto& node : nodes) {
+        node->setNext(nullptr);
+        node->waitTillCaughtUp();
+    }
+    bench::checkSum(sum, bench::ringSum(Actors, hops));
+    return result;
+}
+
+class Sender : public Actor {
+public:
+    explicit Sender(Counter* counter) : _counter(counter) {}
+    void sendShare(uint64_t first, uint64_t last) { enqueue(&Sender::_sendShare, first, last); }
+
+private:
+    void _sendShare(uint64_t first, uint64_t last) {
+        for (uint64_t value = first; value <= last; value += bench::kFanInSenders) {
+            _counter->add(value);
+        }
+    }
+
+    Retained<Counter> _counter;
+};
+
+double fanIn(uint64_t messages) {
+    auto counter = makeRetained<Counter>(messages);
+    auto total = counter->total();
+    const bench::Stopwatch stopwatch;
+    for (uint64_t first = 1; first <= bench::kFanInSenders; ++first) {
+        makeRetained<Sender>(counter)->sendShare(first, messages);
+    }
+    bench::checkSum(total.get(), bench::sumUpTo(messages));
+    return stopwatch.nanosecondsPer(messages);
+}
+
+class SkynetNode : public Actor {
+public:
+    explicit SkynetNode(SkynetNode* parent) : _parent(parent) {}
+    void start(uint64_t first, uint64_t leaves) { enqueue(&SkynetNode::_start, first, leaves); }
+    void add(uint64_t sum) { enqueue(&SkynetNode::_add, sum); }
+
+private:
+    virtual void _report(uint64_t sum) { _parent->add(sum); }
+    void _start(uint64_t first, uint64_t leaves) {
+        if (leaves == 1) {
+            _report(first);
+            return;
+        }
+        const auto spawn = [this](uint64_t childFirst, uint64_t childLeaves) {
+            makeRetained<SkynetNode>(this)->start(childFirst, childLeaves);
+        };
+        _children = bench::Tally(bench::splitLeaves(first, leaves, spawn));
+    }
+    void _add(uint64_t sum) {
+        if (_children.add(sum)) {
+            _report(_children.sum());
+        }
+    }
+
+    Retained<SkynetNode> _parent;
+    bench::Tally _children;
+};
+
+class SkynetRoot : public SkynetNode {
+public:
+    SkynetRoot() : SkynetNode(nullptr) {}
+    std::future<uint64_t> total() { return _total.get_future(); }
+
+private:
+    void _report(uint64_t sum) override { _total.set_value(sum); }
+
+    std::promise<uint64_t> _total;
+};
+
+double skynet(uint64_t leaves) {
+    auto root = makeRetained<SkynetRoot>();
+    auto total = root->total();
+    const bench::Stopwatch stopwatch;
+    root->start(1, leaves);
+    bench::checkSum(total.get(), bench::sumUpTo(leaves));
+    return stopwatch.milliseconds();
+}
+
+class Idler : public Actor {
+public:
+    explicit Idler(uint64_t number) : _number(number) {}
+    void greet() { enqueue(&Idler::_greet); }
+
+private:
+    void _greet() const { bench::greetedSum += _number; }
+
+    uint64_t _number;
+};
+
+double idleMemory(uint64_t actors) {
+    return bench::bytesPerIdleActor(
+        actors, [](uint64_t number) { return makeRetained<Idler>(number); },
+        [](const Retained<Idler>& idler) { idler->greet(); });
+}
+
+template <class Probe>
+class Sleeper : public Actor {
+public:
+    explicit Sleeper(Probe* probe) : _probe(probe) {}
+    std::future<void> finished() { return _finished.get_future(); }
+    void start(uint64_t timers) { enqueue(&Sleeper::_start, timers); }
+
+private:
+    void _start(uint64_t timers) {
+        for (uint64_t timer = 1; timer <= timers; ++timer) {
+            enqueueAfter(_probe->start(timer), &Sleeper::_fire, timer);
+        }
+    }
+    void _fire(uint64_t timer) {
+        if (_probe->fire(timer)) {
+            _finished.set_value();
+        }
+    }
+
+    Probe* _probe;
+    std::promise<void> _finished;
+};
+
+template <class Probe>
+double timers(uint64_t size) {
+    Probe probe(size);
+    auto sleeper = makeRetained<Sleeper<Probe>>(&probe);
+    auto finished = sleeper->finished();
+    sleeper->start(size);
+    finished.get();
+    return probe.result();
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    const bench::Workloads workloads{
+        {"count", count},
+        {"ping-pong", ring<2>},
+        {"ring", ring<bench::kRingActors>},
+        {"fan-in", fanIn},
+        {"skynet", skynet},
+        {"idle-memory", idleMemory},
+        {"timers", timers<bench::TimerCpuProbe>},
+        {"timer-lateness", timers<bench::TimerLatenessProbe>},
+    };
+    const int status = bench::run(argc, argv, "this checkout", workloads);
+    actorrt::shutdown(std::chrono::seconds(10));
+    return status;
+}

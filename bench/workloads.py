@@ -1,0 +1,53 @@
+"""The rows of the table. Every figure is a cost, so lower is better.
+
+To add a workload, add its entry here and a function to the table of each program that can run
+it. A program that lacks it gets a dash. Each program checks the sum of the numbers that its
+messages carry, and sets up its runtime before it starts to measure.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """The target of being this many times as fast as the best peer."""
+
+    factor: float
+
+
+@dataclass(frozen=True)
+class AtMost:
+    """The target of staying within a limit, in the workload's unit."""
+
+    limit: float
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A job that programs run at a given size, and the figure that actorrt aims for."""
+
+    name: str
+    unit: str
+    size: int
+    target: Speedup | AtMost
+
+
+WORKLOADS = (
+    # An outside thread sends `size` messages to one actor.
+    Workload("count", "ns/message", 5_000_000, Speedup(3)),
+    # Two actors pass one token back and forth, for `size` messages in all.
+    Workload("ping-pong", "ns/message", 1_000_000, Speedup(5)),
+    # 1,000 actors pass one token round, for `size` messages in all.
+    Workload("ring", "ns/message", 1_000_000, Speedup(5)),
+    # 100 actors send `size` messages between them to one actor.
+    Workload("fan-in", "ns/message", 5_000_000, Speedup(3)),
+    # Each actor spawns ten more, down to `size` leaves, whose numbers are summed on the way up.
+    Workload("skynet", "ms", 1_000_000, Speedup(5)),
+    # Growth in resident memory for `size` actors that have each handled one message. It includes
+    # one word of state and one handle for each.
+    Workload("idle-memory", "bytes/actor", 200_000, AtMost(256)),
+    # An actor sends itself `size` messages, with delays scattered over a span of one second.
+    Workload("timers", "CPU ns/timer", 1_000_000, Speedup(3)),
+    # The same, measuring how long after its deadline each message is handled.
+    Workload("timer-lateness", "p99 µs", 20_000, AtMost(1000)),
+)
