@@ -1,0 +1,177 @@
+//! Starting, stopping and destroying an actor.
+
+use std::mem;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
+
+use super::state::AfterTurn;
+use super::{Actor, ActorBody, turn};
+use crate::error;
+use crate::error::Result;
+use crate::executor::{Affinity, Job, Progress, Slice};
+use crate::handle::{self, Body, Doomed, Handle, Kind};
+use crate::host::Context;
+use crate::log::warning;
+use crate::process::Phase;
+use crate::room::Room;
+use crate::sync::Ordering;
+use crate::task::Task;
+
+/// What a turn does with the messages. It only moves down this list.
+#[derive(Clone, Copy)]
+enum Mode {
+    // Zero runs them.
+    /// Drops them.
+    Killed = 1,
+    /// Drops them, and calls no hook, since the context is gone.
+    Abandoned = 2,
+}
+
+impl Actor {
+    /// Lets the actor run. Its messages so far run first.
+    #[inline]
+    pub fn start(&self) -> Result {
+        if self.creator.swap(0, Ordering::Relaxed) == 0 {
+            return Err(error!(InvalidArgument, "{self} was started or abandoned before"));
+        }
+        if let Some(job) = self.end_creators_turn() {
+            self.schedule(job);
+        }
+        Ok(())
+    }
+
+    /// Call once, after clearing `creator`, and while holding a reference.
+    #[inline]
+    fn end_creators_turn(&self) -> Option<Job> {
+        let after = self.progress.end_turn(self.word());
+        // SAFETY: the turn was the creator's, and is still ours if there are messages.
+        (after == AfterTurn::RunAgain).then(|| unsafe { turn::into_job(self) })
+    }
+
+    /// Ends an actor whose construction failed: no message or hook runs, and the context is
+    /// dropped now. `remains` is dropped with the last reference.
+    ///
+    /// # Safety
+    /// None of the actor's messages is running, or starts during this call.
+    pub unsafe fn abandon(&self, remains: Context) -> Result {
+        if self.word().is_dead() || !self.enter(Mode::Abandoned) {
+            return Err(error!(InvalidArgument, "{self} was abandoned or destroyed before"));
+        }
+        let _hold = self.to_ref();
+        self.agenda().ending().remains = remains;
+        self.stop();
+        if self.creator.swap(0, Ordering::Relaxed) != 0 {
+            // Here and now, so that nothing is left when the constructor's caller hears of it.
+            let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
+            let mut job = self.end_creators_turn();
+            while let Some(Progress::More(next) | Progress::Stalled(next)) =
+                job.map(|job| job.run(&slice))
+            {
+                job = Some(next);
+            }
+        }
+        // SAFETY: `Abandoned` is entered once, and keeps everything else off the context.
+        unsafe { self.drop_context() };
+        Ok(())
+    }
+
+    /// Refuses new messages, runs the accepted ones, and then calls the stop hook. The caller
+    /// holds a reference.
+    pub(crate) fn stop(&self) {
+        if !self.word().begin_closing() {
+            return;
+        }
+        self.room().inspect(|room| room.close());
+        let rooms = (self.agenda().ending.as_mut()).map(|it| mem::take(&mut it.rooms));
+        rooms.iter().flatten().filter_map(Weak::upgrade).for_each(|room| room.close());
+        self.end_timers();
+        self.post_last_rites();
+    }
+
+    /// Stops, and drops the messages that have not started.
+    pub(crate) fn kill(&self) {
+        self.enter(Mode::Killed);
+        self.stop();
+    }
+
+    /// Whether `actor` has begun to stop, or is gone.
+    pub(crate) fn is_stopping(actor: &handle::Weak<Self>) -> bool {
+        actor.header().word.snapshot().is_closing()
+    }
+
+    /// Has a stop close `room`, which only this actor empties.
+    pub(crate) fn close_at_stop(&self, room: &Arc<Room>) {
+        let mut agenda = self.agenda();
+        let rooms = &mut agenda.ending().rooms;
+        rooms.retain(|other| other.strong_count() > 0);
+        rooms.push(Arc::downgrade(room));
+    }
+
+    fn post_last_rites(&self) {
+        let task = Task::from_fn(|| turn::with_running(Self::finish_stopping));
+        self.post_bookkeeping(&mut self.agenda(), task);
+    }
+
+    /// Runs as a message, and goes to the back of the queue until it is the last.
+    fn finish_stopping(&self) {
+        let up_to_this_one = u64::from(self.progress.finished()) + 1;
+        if !self.word().finish_closing(up_to_this_one) {
+            self.post_last_rites();
+            return self.skip_bookkeeping(&mut self.agenda());
+        }
+        let mut agenda = self.agenda();
+        self.begin_event(&mut agenda);
+        let dropped = (agenda.ending.as_mut()).map_or(0, |it| mem::take(&mut it.dead_letters));
+        drop(agenda);
+
+        if dropped > 0 {
+            warning!("dead letters: {self} ended with {dropped} message(s) that never ran");
+        }
+        if !self.is_abandoned() {
+            self.on_stop.call(&self.context);
+        }
+        self.progress.advance();
+    }
+
+    /// False if it was that far already.
+    fn enter(&self, mode: Mode) -> bool {
+        self.mode.fetch_max(mode as u8, Ordering::AcqRel) < mode as u8
+    }
+
+    #[inline]
+    pub(super) fn is_discarding(&self) -> bool {
+        self.mode.load(Ordering::Relaxed) >= Mode::Killed as u8
+    }
+
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.mode.load(Ordering::Acquire) == Mode::Abandoned as u8
+    }
+
+    /// # Safety
+    /// Call once, when no message or hook can run any more.
+    unsafe fn drop_context(&self) {
+        // SAFETY: promised by the caller. The copy that stays behind is never dropped.
+        drop(unsafe { std::ptr::read::<Context>(&*self.context) });
+    }
+}
+
+impl Body for ActorBody {
+    const KIND: Kind = Kind::Actor;
+
+    #[inline]
+    fn last_release(actor: Doomed<Self>) {
+        fn destroy(actor: Doomed<ActorBody>) {
+            if !actor.is_abandoned() {
+                // SAFETY: nothing holds the actor, so it has no messages.
+                unsafe { actor.drop_context() }
+            }
+        }
+        // An actor that lives on one thread ends there too, unless that thread has halted.
+        match &actor.executor {
+            Some(it) if it.affinity() == Affinity::OtherThread && !Phase::Exiting.is_reached() => {
+                it.clone().schedule(Job::from_fn(|| destroy(actor)));
+            }
+            _ => destroy(actor),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Actors: a mailbox, the host's context, and the rule that one turn at a time has both.
+
+mod agenda;
+mod lifecycle;
+#[cfg(all(test, loom))]
+mod loom_tests;
+mod mailbox;
+mod name;
+mod send;
+mod state;
+mod timers;
+mod turn;
+mod waiting;
+
+use std::ffi::{CStr, c_void};
+use std::fmt;
+use std::mem::{self, ManuallyDrop};
+
+use once_cell::race::OnceBox;
+
+use crate::error::Result;
+use crate::executor::{Executor, ExecutorHandle, Job, JobEntry};
+use crate::handle::word::Word;
+use crate::handle::{Handle, Object, Ref};
+use crate::host::{Context, Hook};
+use crate::process::{self, Phase};
+use crate::room::Room;
+use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
+use crate::{scheduler, shutdown};
+use agenda::Agenda;
+use mailbox::Mailbox;
+use name::Name;
+pub use send::Delivery;
+use state::Progress;
+pub(crate) use timers::AtStop;
+pub use timers::{Timer, TimerId};
+pub use turn::with_current;
+
+/// An actor.
+pub type Actor = Object<ActorBody>;
+
+/// Two cache lines, with the header: senders write the first, and the turn writes the second.
+#[repr(C)]
+pub struct ActorBody {
+    /// `None` for the shared scheduler, so that spawning touches no shared count.
+    executor: Option<Ref<ExecutorHandle>>,
+    side: OnceBox<Side>,
+    name: Name,
+    job: JobEntry,
+    /// Straddles the two lines.
+    mailbox: Mailbox,
+    progress: Progress,
+    /// The creating thread's number until the actor is started, and then zero.
+    creator: AtomicU32,
+    /// Dropped by hand while the rest is still whole, since its finalizer may use the handle.
+    context: ManuallyDrop<Context>,
+    after_event: Hook,
+    on_stop: Hook,
+    context_type: u32,
+    /// A `lifecycle::Mode`.
+    mode: AtomicU8,
+}
+
+#[cfg(not(loom))]
+const _: () = {
+    let body = size_of::<crate::handle::Header>();
+    assert!(body + mem::offset_of!(ActorBody, mailbox) + size_of::<usize>() == 64);
+};
+
+/// What most actors never need.
+#[derive(Default)]
+struct Side {
+    /// Present from creation, or never.
+    room: Option<Box<Room>>,
+    agenda: Mutex<Agenda>,
+}
+
+/// The settings of an actor.
+#[derive(Default)]
+pub struct Options<'a> {
+    /// Shown in logs.
+    pub name: &'a CStr,
+    /// `None` for the shared scheduler.
+    pub executor: Option<&'a ExecutorHandle>,
+    /// How many messages may wait. Zero means no bound.
+    pub capacity: usize,
+    /// Lets a binding recognise the contexts that are its own.
+    pub context_type: u32,
+    /// Called after each message.
+    pub after_event: Hook,
+    /// Called once, when the actor has stopped.
+    pub on_stop: Hook,
+}
+
+impl Actor {
+    /// A new actor. It takes messages at once, and runs them after [`Actor::start`].
+    #[inline]
+    pub fn new(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
+        if Phase::Draining.is_reached() {
+            shutdown::admit_work()?;
+        }
+        if options.executor.is_none() {
+            scheduler::shared()?;
+        }
+        shutdown::prepare_for_exit();
+        let side = match options.capacity {
+            0 => OnceBox::new(),
+            capacity => OnceBox::with_value(Box::new(Side {
+                room: Some(Box::new(Room::new(capacity))),
+                ..Side::default()
+            })),
+        };
+        let body = ActorBody {
+            executor: options.executor.map(Handle::to_ref),
+            side,
+            name: Name::new(options.name),
+            job: JobEntry { run: turn::run_job },
+            mailbox: Mailbox::default(),
+            progress: Progress::unstarted(),
+            creator: AtomicU32::new(process::thread_number()),
+            context: ManuallyDrop::new(context),
+            after_event: options.after_event,
+            on_stop: options.on_stop,
+            context_type: options.context_type,
+            mode: AtomicU8::new(0),
+        };
+        Ok(Self::create_with(body, state::UNSTARTED))
+    }
+
+    /// Empty if it was given none.
+    pub fn name(&self) -> &CStr {
+        self.name.as_c_str()
+    }
+
+    /// The host's pointer, if it is of `context_type` and has not been abandoned.
+    pub fn context(&self, context_type: u32) -> Option<*mut c_void> {
+        (self.context_type == context_type && !self.is_abandoned()).then(|| self.context.pointer())
+    }
+
+    /// The calls that are queued, delayed or running. A repeating timer counts only while it runs.
+    pub fn event_count(&self) -> usize {
+        let unfinished = || self.progress.unfinished(self.word());
+        // A correction needs the side, so if there is none afterwards, none was due.
+        let uncorrected = unfinished();
+        let Some(side) = self.side.get() else {
+            return uncorrected as usize;
+        };
+        let agenda = side.agenda.lock();
+        unfinished().saturating_add_signed(agenda.correction) as usize
+    }
+
+    pub(crate) fn context_pointer(&self) -> *mut c_void {
+        self.context.pointer()
+    }
+
+    #[inline]
+    fn word(&self) -> &Word {
+        &self.header().word
+    }
+
+    fn side(&self) -> &Side {
+        self.side.get_or_init(Box::default)
+    }
+
+    #[inline]
+    fn room(&self) -> Option<&Room> {
+        self.side.get()?.room.as_deref()
+    }
+
+    fn executor(&self) -> &dyn Executor {
+        match &self.executor {
+            Some(executor) => &****executor,
+            None => shared_scheduler(),
+        }
+    }
+
+    /// Passes `job` to the actor's executor. The actor may be gone by the time this returns.
+    #[inline]
+    fn schedule(&self, job: Job) {
+        #[inline(never)]
+        fn on_private(executor: &ExecutorHandle, job: Job) {
+            // The actor may take its executor with it.
+            executor.to_ref().schedule(job);
+        }
+        match &self.executor {
+            None => shared_scheduler().schedule(job),
+            Some(executor) => on_private(executor, job),
+        }
+    }
+
+    /// Whether the calling thread is running this actor, or constructing it.
+    pub(crate) fn is_current(&self) -> bool {
+        turn::is_running(self) || self.creator.load(Ordering::Relaxed) == process::thread_number()
+    }
+}
+
+#[inline]
+fn shared_scheduler() -> &'static scheduler::Scheduler {
+    scheduler::shared().expect("it was started when the actor was created")
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name().to_string_lossy() {
+            name if name.is_empty() => write!(f, "actor {self:p}"),
+            name => write!(f, "actor {name:?}"),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Sending: reserve a message, build it in place, then commit or abandon it.
+
+use std::fmt::Display;
+
+use super::state::{MAX_MESSAGES, Snapshot};
+use super::{Actor, turn};
+use crate::error::{Error, Result, Status};
+use crate::handle::Handle;
+use crate::log::warning;
+use crate::process::Phase;
+use crate::room::{Entry, Room};
+use crate::task::{Draft, Flag, Shape, Task};
+use crate::{error, shutdown};
+
+/// How a message is let in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    /// Waits for room. A refusal is logged, since such senders rarely look at the result.
+    Wait,
+    /// Fails with `Full` instead of waiting.
+    Try,
+    /// Needs no room, and is accepted while the actor is stopping. For callbacks and timers.
+    Reply,
+}
+
+impl Delivery {
+    fn is_refused_by(self, state: Snapshot) -> bool {
+        if self == Self::Reply { state.is_closed() } else { state.is_closing() }
+    }
+
+    pub(crate) fn of(task: &Task) -> Self {
+        match (task.has(Flag::Reply), task.has(Flag::Checked)) {
+            (true, _) => Self::Reply,
+            (_, true) => Self::Try,
+            _ => Self::Wait,
+        }
+    }
+
+    pub(crate) fn mark(self, draft: &mut Draft) {
+        match self {
+            Self::Wait => {}
+            Self::Try => draft.set(Flag::Checked),
+            Self::Reply => draft.set(Flag::Reply),
+        }
+    }
+
+    /// Logs the refusal of `what`, unless the sender is sure to look at it.
+    #[cold]
+    pub(crate) fn report(self, what: impl Display, error: Error) -> Error {
+        if self != Self::Try && error.status() != Status::Interrupted {
+            warning!("{what} was refused: {error}");
+        }
+        error
+    }
+}
+
+impl Actor {
+    /// Makes room for a message, which `what` describes in the log. On failure the sender still
+    /// has its arguments.
+    #[inline]
+    pub fn reserve(&self, shape: &Shape, delivery: Delivery, what: impl Display) -> Result<Draft> {
+        self.try_reserve(shape, delivery).map_err(|error| delivery.report(what, error))
+    }
+
+    #[inline]
+    fn try_reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
+        let state = self.word().snapshot();
+        let mut draft = Draft::new(shape, self.header())?;
+        if state.is_closing()
+            || state.messages() >= MAX_MESSAGES
+            || delivery != Delivery::Wait
+            || self.room().is_some()
+            || Phase::Draining.is_reached()
+        {
+            self.admit(&mut draft, state, delivery)?;
+        }
+        Ok(draft)
+    }
+
+    #[inline(never)]
+    fn admit(&self, draft: &mut Draft, state: Snapshot, delivery: Delivery) -> Result {
+        if delivery.is_refused_by(state) {
+            return Err(self.stopped());
+        }
+        if state.messages() >= MAX_MESSAGES {
+            return Err(error!(Full, "{self} has {MAX_MESSAGES} messages, which is the limit"));
+        }
+        delivery.mark(draft);
+        if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
+            shutdown::admit_work()?;
+        }
+        match self.room() {
+            Some(room) if delivery != Delivery::Reply => {
+                self.take_place(room, draft, delivery, || ())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives `draft` a place in `room`, which this actor empties. Its own sends need none.
+    pub(crate) fn take_place(
+        &self,
+        room: &Room,
+        draft: &mut Draft,
+        delivery: Delivery,
+        when_full: impl FnOnce(),
+    ) -> Result {
+        if self.is_current() {
+            return Ok(());
+        }
+        let mut entry = room.try_enter();
+        if entry == Entry::Full {
+            when_full();
+            if delivery == Delivery::Wait {
+                entry = room.enter(|turn| self.wait_for(turn))?;
+            }
+        }
+        match entry {
+            Entry::Admitted => draft.set(Flag::HoldsPlace),
+            Entry::Full => return Err(error!(Full, "{self} has no room")),
+            Entry::Closed => return Err(self.stopped()),
+        }
+        Ok(())
+    }
+
+    /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
+    ///
+    /// A sender with no reference of its own must expect the actor to be gone after a success.
+    #[inline]
+    pub fn commit(&self, task: Task) -> Result {
+        let before = self.word().add_message();
+        if before.is_closing() {
+            return self.commit_while_closing(task, before);
+        }
+        self.deliver(task, before);
+        Ok(())
+    }
+
+    #[cold]
+    fn commit_while_closing(&self, task: Task, before: Snapshot) -> Result {
+        let delivery = Delivery::of(&task);
+        if !delivery.is_refused_by(before) {
+            self.deliver(task, before);
+            return Ok(());
+        }
+        let error = delivery.report("a message", self.stopped());
+        // The count is up, and only a turn may take it down, so give the turn something to run.
+        let filler = Task::from_fn(|| turn::with_running(|actor| actor.progress.advance()));
+        self.deliver(filler.with(Flag::Bookkeeping), before);
+        Err(error)
+    }
+
+    /// Gives back the room of a message that [`Actor::reserve`] gave.
+    pub fn abandon_draft(&self, draft: Draft) {
+        if draft.has(Flag::HoldsPlace) {
+            self.free_place();
+        }
+    }
+
+    pub(super) fn free_place(&self) {
+        self.room().inspect(|room| room.leave(1));
+    }
+
+    /// Puts in the mailbox a message that `add_message` counted when the state was `before`.
+    #[inline]
+    pub(super) fn deliver(&self, task: Task, before: Snapshot) {
+        if before.messages() > 0 {
+            return self.mailbox.push(task);
+        }
+        // SAFETY: raising the count from zero gave us the turn, and nothing was queued.
+        let job = unsafe {
+            self.mailbox.put_first(task);
+            turn::into_job(self)
+        };
+        self.schedule(job);
+    }
+
+    pub(crate) fn stopped(&self) -> Error {
+        error!(Closed, "{self} has stopped")
+    }
+}

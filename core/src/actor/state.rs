@@ -1,0 +1,154 @@
+//! An actor's transitions on its [`Word`].
+//!
+//! The message count decides who may run the actor. The sender that raises it from zero gets the
+//! turn, and passes it to an executor. A turn subtracts what it ran, once, at its end, and keeps
+//! the actor if the count is still above zero. A new actor starts with a count of one, as if its
+//! creator were in a turn, so nothing runs before `start` ends that turn.
+
+use crate::handle::word::{self, DEAD, FIRST_FLAG, MESSAGE, Word};
+use crate::sync::AtomicU32;
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+/// New messages are refused, but not replies.
+const CLOSING: u64 = FIRST_FLAG;
+/// Replies are refused too.
+const CLOSED: u64 = FIRST_FLAG << 1;
+/// Flips at the end of each turn. See [`Progress`].
+const PARITY: u64 = FIRST_FLAG << 2;
+
+/// The bits of a new actor's word.
+pub const UNSTARTED: u64 = MESSAGE;
+
+/// Far enough below the field's 2^28 that racing senders cannot overflow it unseen.
+pub const MAX_MESSAGES: u64 = 250_000_000;
+
+/// The word at one moment.
+#[derive(Clone, Copy)]
+pub struct Snapshot(u64);
+
+impl Snapshot {
+    /// Queued messages, and those that the current turn has run.
+    #[inline]
+    pub fn messages(self) -> u64 {
+        self.0 / MESSAGE
+    }
+
+    #[inline]
+    pub fn is_closing(self) -> bool {
+        self.0 & (CLOSING | DEAD) != 0
+    }
+
+    #[inline]
+    pub fn is_closed(self) -> bool {
+        self.0 & (CLOSED | DEAD) != 0
+    }
+}
+
+/// What the thread that ended a turn must do next.
+#[derive(Debug, PartialEq, Eq)]
+pub enum AfterTurn {
+    /// It still has the actor.
+    RunAgain,
+    /// It must not touch the actor any more.
+    Idle,
+    Destroy,
+}
+
+impl Word {
+    #[inline]
+    pub(super) fn snapshot(&self) -> Snapshot {
+        // Acquire pairs with `end_turn`: whoever sees no messages sees all that they did.
+        Snapshot(self.load(Acquire))
+    }
+
+    /// Counts a message, which the caller must then put in the mailbox. If there were none
+    /// before, the caller has the turn.
+    #[inline]
+    pub(super) fn add_message(&self) -> Snapshot {
+        // Acquire pairs with `end_turn`, which is how one turn sees the last one's writes.
+        let before = self.fetch_add(MESSAGE, AcqRel);
+        self.adopt_if_floating(before);
+        Snapshot(before)
+    }
+
+    /// False if it was closing already.
+    pub(super) fn begin_closing(&self) -> bool {
+        !Snapshot(self.fetch_or(CLOSING, AcqRel)).is_closing()
+    }
+
+    /// Refuses replies from now on, if the count is still `messages`.
+    pub(super) fn finish_closing(&self, messages: u64) -> bool {
+        let close = |word| (Snapshot(word).messages() == messages).then_some(word | CLOSED);
+        self.fetch_update(AcqRel, Acquire, close).is_ok()
+    }
+}
+
+/// How far the current turn has come, so that the count of events is exact in the middle of one.
+///
+/// The high half numbers the turn, and the low half counts its finished messages. They are still
+/// in the word's count while the word's `PARITY` equals the turn's. Only a turn writes this.
+pub struct Progress(AtomicU32);
+
+/// The most messages that one turn can count.
+pub const MAX_BATCH: u32 = 0xFFFF;
+const TURN: u32 = MAX_BATCH + 1;
+
+impl Progress {
+    /// In the creator's turn, whose one message is not an event.
+    pub fn unstarted() -> Self {
+        Self(AtomicU32::new(1))
+    }
+
+    #[inline]
+    pub fn begin_turn(&self) {
+        let next_turn = (self.0.load(Relaxed) | MAX_BATCH).wrapping_add(1);
+        self.0.store(next_turn, Release);
+    }
+
+    /// Counts one more message as finished.
+    #[inline]
+    pub fn advance(&self) {
+        // Release pairs with `unfinished`.
+        self.0.store(self.0.load(Relaxed) + 1, Release);
+    }
+
+    #[inline]
+    pub fn finished(&self) -> u32 {
+        self.0.load(Relaxed) % TURN
+    }
+
+    /// Takes the finished messages off `word`, which belongs to the same actor. That may free the
+    /// actor at once, and both of these with it.
+    #[inline]
+    pub fn end_turn(&self, word: &Word) -> AfterTurn {
+        let progress = self.0.load(Relaxed);
+        let flip = if is_odd(progress) { PARITY.wrapping_neg() } else { PARITY };
+        let change = flip.wrapping_sub(u64::from(progress % TURN) * MESSAGE);
+        // Release pairs with `add_message` and `snapshot`. Acquire pairs with `Word::release`.
+        let after = word.fetch_add(change, AcqRel).wrapping_add(change);
+        if Snapshot(after).messages() > 0 {
+            AfterTurn::RunAgain
+        } else if word::is_held(after) {
+            AfterTurn::Idle
+        } else {
+            AfterTurn::Destroy
+        }
+    }
+
+    /// The messages that were queued or running at some moment during this call.
+    pub fn unfinished(&self, word: &Word) -> u64 {
+        loop {
+            let progress = self.0.load(Acquire);
+            let snapshot = word.snapshot();
+            if self.0.load(Acquire) == progress {
+                let turn_is_open = is_odd(progress) == (snapshot.0 & PARITY != 0);
+                let finished = if turn_is_open { progress % TURN } else { 0 };
+                return snapshot.messages() - u64::from(finished);
+            }
+        }
+    }
+}
+
+fn is_odd(progress: u32) -> bool {
+    progress & TURN != 0
+}

@@ -1,0 +1,94 @@
+//! Tells what a pointer from the host points to.
+
+use std::fmt;
+
+use crate::error;
+use crate::error::{Error, Result};
+use crate::process;
+
+/// The kinds of object that a host can hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Kind {
+    Actor,
+    Batch,
+    Batcher,
+    Executor,
+    Future,
+    Timer,
+    Weak,
+    /// Not ref-counted: it has one owner, until it is committed or abandoned.
+    Message,
+}
+
+/// In the order of `Kind`.
+const NAMES: [&str; Kind::Message as usize + 1] = [
+    "an actor",
+    "a batch",
+    "a batcher",
+    "an executor",
+    "a future",
+    "a timer",
+    "a weak handle",
+    "a reserved message",
+];
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(NAMES[*self as usize])
+    }
+}
+
+/// A marker byte, the process's generation and a kind, so that one comparison checks all three.
+/// It follows the first word of every object that a host can point to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Tag(u32);
+
+const MARKER: u32 = 0xAC;
+
+impl Tag {
+    /// Where a tag sits in its object.
+    pub const OFFSET: usize = 8;
+
+    #[inline]
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self(MARKER << 24 | (process::generation() & 0xFFFF) << 8 | kind as u32)
+    }
+
+    /// Whether this is `kind`, made by this process.
+    #[inline]
+    pub fn is(self, kind: Kind) -> bool {
+        self == Self::new(kind)
+    }
+
+    /// Whether this is any ref-counted kind, made by this process.
+    #[inline]
+    pub fn is_handle(self) -> bool {
+        self.0.wrapping_sub(Self::new(Kind::Actor).0) < Kind::Message as u32
+    }
+
+    /// Fails, naming the `argument`, unless this is `kind`.
+    #[inline]
+    pub fn require(self, kind: Kind, argument: &str) -> Result {
+        if self.is(kind) { Ok(()) } else { Err(self.mismatch(&kind, argument)) }
+    }
+
+    /// Fails, naming the `argument`, unless this is ref-counted.
+    #[inline]
+    pub fn require_handle(self, argument: &str) -> Result {
+        if self.is_handle() { Ok(()) } else { Err(self.mismatch(&"a handle", argument)) }
+    }
+
+    #[cold]
+    fn mismatch(self, expected: &dyn fmt::Display, argument: &str) -> Error {
+        let name = NAMES.get(self.0 as usize & 0xFF);
+        match name.filter(|_| self.0 >> 24 == MARKER) {
+            None => error!(InvalidArgument, "`{argument}` is not {expected}"),
+            Some(_) if self.0 >> 8 != Self::new(Kind::Actor).0 >> 8 => {
+                error!(Inherited, "`{argument}` was made before this process was forked")
+            }
+            Some(actual) => error!(InvalidArgument, "`{argument}` is {actual}, not {expected}"),
+        }
+    }
+}

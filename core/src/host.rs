@@ -1,0 +1,68 @@
+//! State that belongs to the program around us.
+
+use std::ffi::c_void;
+use std::ptr;
+
+/// A host function that takes one pointer.
+pub type Callback = unsafe extern "C" fn(context: *mut c_void);
+
+/// A host's pointer together with its finalizer, which runs once, when this is dropped.
+///
+/// The finalizer may call back into the runtime, so never drop one of these under a lock.
+pub struct Context {
+    pointer: *mut c_void,
+    finalizer: Option<Callback>,
+}
+
+// SAFETY: promised by the caller of `Context::new`.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+impl Context {
+    /// # Safety
+    /// `finalizer(pointer)` must be safe to call once, and `pointer` safe to use, on any thread.
+    pub unsafe fn new(pointer: *mut c_void, finalizer: Option<Callback>) -> Self {
+        Self { pointer, finalizer }
+    }
+
+    /// The host's pointer.
+    pub fn pointer(&self) -> *mut c_void {
+        self.pointer
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self { pointer: ptr::null_mut(), finalizer: None }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if let Some(finalizer) = self.finalizer {
+            // SAFETY: promised by the caller of `Context::new`.
+            unsafe { finalizer(self.pointer) }
+        }
+    }
+}
+
+/// An optional host function that is known to be safe to call with one particular context.
+#[derive(Clone, Copy, Default)]
+pub struct Hook(Option<Callback>);
+
+impl Hook {
+    /// # Safety
+    /// `callback` must be safe to call, on any thread, with the context that is passed beside it.
+    pub unsafe fn new(callback: Option<Callback>) -> Self {
+        Self(callback)
+    }
+
+    #[inline]
+    pub(crate) fn call(self, context: &Context) {
+        if let Some(callback) = self.0 {
+            // SAFETY: promised by the caller of `Hook::new`.
+            unsafe { callback(context.pointer) }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The actorrt runtime. This crate holds all behaviour; `actorrt-ffi` exports it to C.
+//!
+//! The modules below are grouped in layers, and each uses only its own layer and those above it.
+
+// Foundations.
+mod cells;
+pub mod clock;
+pub mod error;
+pub mod handle;
+pub mod host;
+pub mod log;
+mod os;
+mod process;
+mod sync;
+pub mod task;
+mod threads;
+
+// Running later, and waiting for it.
+pub mod executor;
+pub mod future;
+mod room;
+mod timer;
+pub mod wait;
+
+// Executors.
+pub mod scheduler;
+
+// Actors.
+pub mod actor;
+pub mod shutdown;
+
+// Built on actors.
+pub mod batcher;

@@ -1,0 +1,225 @@
+//! Everything that is particular to Linux.
+
+use std::ffi::{CStr, c_void};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+/// The size of the pages that `map` asks for when it is told to.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+pub fn monotonic_time() -> Duration {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+}
+
+fn read_clock(clock: libc::clockid_t) -> Option<Duration> {
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: the kernel validates the clock, and fills in `time` when it returns 0.
+    let time = unsafe {
+        (libc::clock_gettime(clock, time.as_mut_ptr()) == 0).then(|| time.assume_init())?
+    };
+    Some(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Maps zeroed memory. A `HUGE_PAGE` of it takes one page fault instead of 512, where allowed.
+pub fn map(size: usize) -> Option<NonNull<u8>> {
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    let slack = if size == HUGE_PAGE { HUGE_PAGE } else { 0 };
+    // SAFETY: a fresh anonymous mapping aliases nothing, and we trim only within it.
+    unsafe {
+        let mapped = libc::mmap(ptr::null_mut(), size + slack, protection, flags, -1, 0);
+        if mapped == libc::MAP_FAILED {
+            return None;
+        }
+        let mapped = NonNull::new(mapped.cast::<u8>())?;
+        if slack == 0 {
+            return Some(mapped);
+        }
+        let lead = mapped.align_offset(HUGE_PAGE);
+        let start = mapped.add(lead);
+        unmap(mapped, lead);
+        unmap(start.add(size), slack - lead);
+        libc::madvise(start.as_ptr().cast(), size, libc::MADV_HUGEPAGE);
+        Some(start)
+    }
+}
+
+/// # Safety
+/// The range comes from `map`, and nothing uses it any more.
+pub unsafe fn unmap(start: NonNull<u8>, size: usize) {
+    if size > 0 {
+        // SAFETY: promised by the caller.
+        unsafe { libc::munmap(start.as_ptr().cast(), size) };
+    }
+}
+
+/// Keeps the kernel from filling discarded pages in again to make a huge one.
+///
+/// # Safety
+/// The range comes from `map`.
+pub unsafe fn forgo_huge_pages(start: NonNull<u8>, size: usize) {
+    // SAFETY: this advice changes no contents.
+    unsafe { libc::madvise(start.as_ptr().cast(), size, libc::MADV_NOHUGEPAGE) };
+}
+
+/// Gives pages back to the system. They stay mapped, and read as zeros.
+///
+/// # Safety
+/// The range is whole pages from `map`, and nothing needs their contents.
+pub unsafe fn discard(start: NonNull<u8>, size: usize) {
+    // SAFETY: promised by the caller.
+    unsafe { libc::madvise(start.as_ptr().cast(), size, libc::MADV_DONTNEED) };
+}
+
+/// Starts to fetch a cache line that this core is about to write.
+#[inline(always)]
+pub fn prefetch_for_write<T>(address: *const T) {
+    // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+/// Whether a sanitizer or valgrind watches `malloc` in this process.
+pub fn has_memory_checker() -> bool {
+    let is_linked = |symbol: &CStr| {
+        // SAFETY: the name is NUL-terminated, and the result is only compared.
+        !unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) }.is_null()
+    };
+    let under_valgrind = std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload"));
+    under_valgrind || is_linked(c"__sanitizer_set_report_path")
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so the handler outlives its registration.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Runs `handler` in the child of every later fork, on its only thread.
+pub fn at_fork_in_child(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so the handler outlives its registration.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// A function to run when a thread ends, later than the host's thread-local destructors, which
+/// may still call us.
+pub struct ThreadExit {
+    /// The pthread key plus one, or zero before first use.
+    key: AtomicU32,
+    handler: unsafe extern "C" fn(*mut c_void),
+}
+
+impl ThreadExit {
+    pub const fn new(handler: extern "C" fn(*mut c_void)) -> Self {
+        let key = AtomicU32::new(0);
+        Self { key, handler }
+    }
+
+    /// Arms the handler for this thread. False if the process has run out of pthread keys.
+    pub fn arm(&self) -> bool {
+        // SAFETY: the key is valid once published, and its value is never dereferenced.
+        unsafe {
+            if self.key.load(Ordering::Acquire) == 0 {
+                let mut key = 0;
+                if libc::pthread_key_create(&mut key, Some(self.handler)) != 0 {
+                    return false;
+                }
+                let (success, failure) = (Ordering::Release, Ordering::Relaxed);
+                if (self.key.compare_exchange(0, key + 1, success, failure)).is_err() {
+                    libc::pthread_key_delete(key);
+                }
+            }
+            libc::pthread_setspecific(self.key.load(Ordering::Acquire) - 1, ptr::dangling()) == 0
+        }
+    }
+}
+
+/// Runs `action` with every asynchronous signal blocked. A thread started in it inherits that.
+pub fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    let (mut blocked, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` and `pthread_sigmask` initialise the two sets before they are read.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        // A crash must still reach the host's crash reporter.
+        for fault in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), previous.as_mut_ptr());
+        let result = action();
+        libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), ptr::null_mut());
+        result
+    }
+}
+
+/// Writes without a lock, which a fork could leave held, and without raising SIGPIPE.
+pub fn write_stderr(text: &str) {
+    struct Stderr;
+    impl Write for Stderr {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            // SAFETY: the pointer and the length come from one slice.
+            let written =
+                unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
+            usize::try_from(written).map_err(|_| io::Error::last_os_error())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    with_signals_blocked(|| {
+        let written = Stderr.write_all(text.as_bytes());
+        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            let mut pipe = MaybeUninit::uninit();
+            // SAFETY: the set is initialised before use, and all zeros is a valid timeout.
+            unsafe {
+                libc::sigemptyset(pipe.as_mut_ptr());
+                libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
+                libc::sigtimedwait(pipe.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
+            }
+        }
+    });
+}
+
+/// Lets one thread see whether another is computing or asleep in the kernel.
+#[derive(Clone, Copy)]
+pub struct ThreadProbe {
+    id: libc::pid_t,
+    clock: libc::clockid_t,
+}
+
+impl ThreadProbe {
+    pub fn current() -> Self {
+        let mut clock = 0;
+        // SAFETY: the calling thread is alive, and `clock` is writable.
+        unsafe {
+            libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock);
+            let id = libc::syscall(libc::SYS_gettid) as libc::pid_t;
+            Self { id, clock }
+        }
+    }
+
+    /// `None` once the thread has ended.
+    pub fn cpu_time(self) -> Option<Duration> {
+        read_clock(self.clock)
+    }
+
+    /// Whether the thread is running or only lacks a core. False without `/proc`.
+    pub fn is_runnable(self) -> bool {
+        let stat = std::fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
+        // The state follows the thread's name, which is in parentheses and may hold anything.
+        let after_name = stat.rsplit(|&byte| byte == b')').next();
+        after_name.is_some_and(|fields| fields.starts_with(b" R"))
+    }
+}

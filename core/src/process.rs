@@ -1,0 +1,132 @@
+//! State that exists once per process, and afresh in the child of a fork.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, Ordering};
+
+use crate::os;
+
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+static PHASE: AtomicU8 = AtomicU8::new(Phase::Running as u8);
+
+/// Differs between this process and each one that it descends from by `fork`.
+#[inline]
+pub fn generation() -> u32 {
+    GENERATION.load(Ordering::Relaxed)
+}
+
+/// How far the runtime is on its way out. It only moves forward.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Running,
+    /// `shutdown` lets the actors finish their work, and takes no more from outside.
+    Draining,
+    /// `shutdown` is stopping the actors.
+    Stopping,
+    /// Threads end as soon as they are idle.
+    Ended,
+    /// The process is in `exit`: no new turn starts.
+    Exiting,
+}
+
+impl Phase {
+    #[inline]
+    pub fn is_reached(self) -> bool {
+        PHASE.load(Ordering::SeqCst) >= self as u8
+    }
+
+    pub fn enter(self) {
+        PHASE.fetch_max(self as u8, Ordering::SeqCst);
+    }
+}
+
+/// A small number, never zero, that tells this thread from the others.
+#[inline]
+pub fn thread_number() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    thread_local!(static NUMBER: Cell<u32> = const { Cell::new(0) });
+
+    while NUMBER.get() == 0 {
+        NUMBER.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    NUMBER.get()
+}
+
+/// A function to run in the child of a fork, to forget what the forking thread was doing.
+pub struct ForkHook {
+    installed: AtomicBool,
+    handler: extern "C" fn(),
+}
+
+impl ForkHook {
+    pub const fn new(handler: extern "C" fn()) -> Self {
+        let installed = AtomicBool::new(false);
+        Self { installed, handler }
+    }
+
+    /// Racing callers each install it, so that none goes on before it is in place. Running twice
+    /// must be harmless.
+    pub fn install(&self) {
+        if !self.installed.load(Ordering::Acquire) {
+            os::at_fork_in_child(self.handler);
+            self.installed.store(true, Ordering::Release);
+        }
+    }
+}
+
+static NEW_GENERATION: ForkHook = ForkHook::new({
+    extern "C" fn begin() {
+        GENERATION.fetch_add(1, Ordering::Relaxed);
+        PHASE.store(Phase::Running as u8, Ordering::SeqCst);
+    }
+    begin
+});
+
+/// A lazy static that a forked child builds anew. The parent's copy is leaked there, since a
+/// thread that no longer exists may have been halfway through changing it.
+pub struct PerProcess<T> {
+    current: AtomicPtr<Instance<T>>,
+    /// Racing threads may each call this. All but one result is dropped.
+    create: fn() -> T,
+    shares: PhantomData<T>,
+}
+
+struct Instance<T> {
+    generation: u32,
+    value: T,
+}
+
+impl<T> PerProcess<T> {
+    pub const fn new(create: fn() -> T) -> Self {
+        Self { current: AtomicPtr::new(ptr::null_mut()), create, shares: PhantomData }
+    }
+
+    #[cold]
+    fn replace(&self, stale: *mut Instance<T>) -> &T {
+        NEW_GENERATION.install();
+        let (generation, value) = (generation(), (self.create)());
+        let fresh = Box::into_raw(Box::new(Instance { generation, value }));
+        let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);
+        if (self.current.compare_exchange(stale, fresh, success, failure)).is_err() {
+            // SAFETY: it was never published.
+            drop(unsafe { Box::from_raw(fresh) });
+        }
+        self
+    }
+}
+
+impl<T> Deref for PerProcess<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        let current = self.current.load(Ordering::Acquire);
+        // SAFETY: a published instance is never freed.
+        match unsafe { current.as_ref() } {
+            Some(instance) if instance.generation == generation() => &instance.value,
+            _ => self.replace(current),
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! The work-stealing scheduler: the shared one, private ones and dedicated threads.
+//!
+//! A job goes to one of four places:
+//!
+//! | Place | What goes there | Who takes it |
+//! |---|---|---|
+//! | a seat's `next` | the actor that its worker woke last | that worker, without waking another |
+//! | a seat's `woken` | what that displaces | that worker, newest first; thieves, oldest first |
+//! | a seat's `yielded` | an actor whose turn ended early | anyone, oldest first |
+//! | the injector | what other threads wake, and what a stuck worker holds | anyone, oldest first |
+
+mod monitor;
+mod options;
+mod roster;
+mod seat;
+mod watch;
+mod worker;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use crossbeam_deque::Injector;
+use crossbeam_utils::CachePadded;
+use once_cell::sync::OnceCell;
+
+use crate::clock::Instant;
+use crate::error::Result;
+use crate::executor::{Affinity, AlarmId, Executor, ExecutorHandle, Job};
+use crate::handle::Ref;
+use crate::process::{PerProcess, Phase};
+use crate::sync::Mutex;
+use crate::task::Task;
+use crate::{error, threads};
+use monitor::MONITOR;
+pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
+use roster::{Duty, Recruit, Roster};
+use seat::Seat;
+use worker::Worker;
+
+pub(crate) struct Scheduler {
+    options: Options,
+    me: Weak<Self>,
+    /// Owned by the handle and the workers, so that the monitor never runs its finalizer.
+    hooks: Weak<Hooks>,
+    injector: Injector<Job>,
+    roster: CachePadded<Roster>,
+    seats: Box<[OnceLock<Box<Seat>>]>,
+    /// No seat from this index on has been used.
+    seats_used: AtomicUsize,
+    /// Whether the monitor has it on its list.
+    is_watched: AtomicBool,
+    /// Set when no actor and no handle refers to it any more.
+    is_released: AtomicBool,
+}
+
+static SHARED: PerProcess<OnceCell<Arc<Scheduler>>> = PerProcess::new(OnceCell::new);
+static ALL: PerProcess<Mutex<Vec<Weak<Scheduler>>>> = PerProcess::new(Mutex::default);
+
+/// The default executor, started on first use.
+#[inline]
+pub(crate) fn shared() -> Result<&'static Scheduler> {
+    #[cold]
+    fn start() -> Result<&'static Arc<Scheduler>> {
+        // Outside the cell's lock, since a bad setting is logged.
+        let options = Options::shared();
+        SHARED.get_or_try_init(|| Scheduler::start(options, Weak::new()))
+    }
+    Ok(SHARED.get().map_or_else(start, Ok)?)
+}
+
+/// Starts a private scheduler. Its threads end when the handle and its actors are gone.
+pub fn create(options: Options, hooks: Hooks) -> Result<Ref<ExecutorHandle>> {
+    let hooks = Arc::new(hooks);
+    let scheduler = Scheduler::start(options, Arc::downgrade(&hooks))?;
+    Ok(ExecutorHandle::create(Arc::new(Private { scheduler, _hooks: hooks })))
+}
+
+impl Scheduler {
+    fn start(options: Options, hooks: Weak<Hooks>) -> Result<Arc<Self>> {
+        let options = options.resolved()?;
+        if Phase::Stopping.is_reached() {
+            return Err(error!(Closed, "the runtime has shut down"));
+        }
+        MONITOR.start()?;
+        let max_threads = options.threads + options.extra_threads;
+        let scheduler = Arc::new_cyclic(|me| Self {
+            me: me.clone(),
+            hooks,
+            injector: Injector::new(),
+            roster: Roster::new(options.threads, max_threads).into(),
+            seats: (0..max_threads).map(|_| OnceLock::new()).collect(),
+            seats_used: AtomicUsize::new(0),
+            is_watched: AtomicBool::new(false),
+            is_released: AtomicBool::new(false),
+            options,
+        });
+        let mut all = ALL.lock();
+        if all.len() == all.capacity() {
+            all.retain(|other| other.strong_count() > 0);
+        }
+        all.push(scheduler.me.clone());
+        drop(all);
+
+        let staffed = scheduler.staff(scheduler.options.threads);
+        staffed.inspect_err(|_| scheduler.release())?;
+        Ok(scheduler)
+    }
+
+    fn release(&self) {
+        self.is_released.store(true, Ordering::SeqCst);
+        self.nudge_workers();
+    }
+
+    /// Makes every worker look at the phase and at `is_released`.
+    fn nudge_workers(&self) {
+        for (_, seat) in self.used_seats() {
+            seat.pulse.slice_is_over.store(true, Ordering::SeqCst);
+            seat.parker.unpark();
+        }
+    }
+
+    fn is_ending(&self) -> bool {
+        self.is_released.load(Ordering::SeqCst) || Phase::Ended.is_reached()
+    }
+
+    fn seat(&self, index: usize) -> &Seat {
+        self.seats[index].get_or_init(|| Box::new(Seat::new()))
+    }
+
+    fn used_seats(&self) -> impl Iterator<Item = (usize, &Seat)> + Clone {
+        let used = self.seats[..self.seats_used.load(Ordering::SeqCst)].iter();
+        (used.enumerate()).filter_map(|(index, seat)| Some((index, &**seat.get()?)))
+    }
+
+    fn has_queued(&self) -> bool {
+        !self.injector.is_empty() || self.used_seats().any(|(_, seat)| seat.has_queued())
+    }
+
+    /// Sees to it that a job that was just queued is found.
+    #[inline]
+    fn notify(&self) {
+        if let Some(recruit) = self.roster.recruit() {
+            self.rouse(recruit);
+        }
+    }
+
+    fn notify_if_queued(&self) {
+        if self.has_queued() {
+            self.notify();
+        }
+    }
+
+    #[cold]
+    fn rouse(&self, recruit: Recruit) {
+        match recruit {
+            Recruit::Wake(index) => self.seat(index).parker.unpark(),
+            // If the system has no thread to give, the monitor tries again.
+            Recruit::Start(index) => _ = self.start_worker(index),
+        }
+        self.be_watched();
+    }
+
+    /// Starts threads until `wanted` are free to take work.
+    fn staff(&self, wanted: usize) -> Result {
+        for _ in 0..wanted {
+            if let Some(index) = self.roster.recruit_up_to(wanted) {
+                let started = self.start_worker(index);
+                self.be_watched();
+                started?;
+            }
+        }
+        Ok(())
+    }
+
+    fn start_worker(&self, index: usize) -> Result {
+        self.seat(index);
+        self.seats_used.fetch_max(index + 1, Ordering::SeqCst);
+        let Options { name, .. } = &self.options;
+        let name = if self.options.is_dedicated { name.clone() } else { format!("{name}-{index}") };
+        let started = match self.me.upgrade().filter(|_| !Phase::Exiting.is_reached()) {
+            Some(scheduler) => threads::spawn(name, move || Worker::main(&scheduler, index)),
+            None => Err(error!(Closed, "the process is exiting")),
+        };
+        started.inspect_err(|_| {
+            self.roster.stop_searching();
+            self.roster.set(index, Duty::Vacant);
+        })
+    }
+
+    #[inline(never)]
+    fn inject(&self, job: Job) {
+        self.injector.push(job);
+        self.notify();
+    }
+}
+
+impl Executor for Scheduler {
+    #[inline]
+    fn schedule(&self, job: Job) {
+        Worker::with_current(|worker| match worker {
+            Some(worker) if worker.takes_jobs_for(self) => worker.run_next(job),
+            _ => self.inject(job),
+        });
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId {
+        MONITOR.set_alarm(deadline, alarm)
+    }
+
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Task> {
+        MONITOR.cancel_alarm(id)
+    }
+
+    fn affinity(&self) -> Affinity {
+        if !self.options.is_dedicated {
+            Affinity::AnyThread
+        } else if Worker::with_current(|worker| worker.is_some_and(|it| it.serves(self))) {
+            Affinity::ThisThread
+        } else {
+            Affinity::OtherThread
+        }
+    }
+}
+
+/// A scheduler as its users own it. The workers' own references don't keep it running.
+struct Private {
+    scheduler: Arc<Scheduler>,
+    _hooks: Arc<Hooks>,
+}
+
+impl Executor for Private {
+    fn schedule(&self, job: Job) {
+        self.scheduler.schedule(job);
+    }
+
+    fn now(&self) -> Instant {
+        self.scheduler.now()
+    }
+
+    fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId {
+        self.scheduler.set_alarm(deadline, alarm)
+    }
+
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Task> {
+        self.scheduler.cancel_alarm(id)
+    }
+
+    fn affinity(&self) -> Affinity {
+        self.scheduler.affinity()
+    }
+}
+
+impl Drop for Private {
+    fn drop(&mut self) {
+        self.scheduler.release();
+    }
+}
+
+fn all() -> Vec<Arc<Scheduler>> {
+    ALL.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+/// Whether the calling thread is a worker.
+pub(crate) fn is_worker_thread() -> bool {
+    Worker::with_current(|worker| worker.is_some())
+}
+
+/// Whether there was a moment during this call when no scheduler had anything to do.
+pub(crate) fn are_all_at_rest() -> bool {
+    let stamp = |it: &Arc<Scheduler>| it.roster.rest_stamp().filter(|_| !it.has_queued());
+    // One look could miss work that hops from one scheduler to another.
+    let look = || all().iter().map(stamp).collect::<Option<Vec<u64>>>();
+    look().is_some_and(|first| look() == Some(first))
+}
+
+/// Whether another thread is in a turn, and not waiting inside the runtime.
+pub(crate) fn is_any_other_worker_running() -> bool {
+    let running = |it: &Arc<Scheduler>| it.roster.count(&[Duty::Awake, Duty::Stalled]);
+    all().iter().map(running).sum::<usize>() > usize::from(is_worker_thread())
+}
+
+/// Makes every thread act on the phase that was just entered.
+pub(crate) fn announce_phase() {
+    all().iter().for_each(|it| it.nudge_workers());
+    MONITOR.nudge();
+}

@@ -1,0 +1,120 @@
+//! The one thread that keeps time for every scheduler.
+//!
+//! It fires alarms, and ticks while any worker is awake. It runs no host code, so no actor can
+//! make a timer late. With no alarm set and no worker awake, it sleeps without a deadline.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+
+use super::Scheduler;
+use crate::clock::Instant;
+use crate::error::Result;
+use crate::process::{PerProcess, Phase};
+use crate::sync::{Condvar, Mutex};
+use crate::task::Task;
+use crate::timer::{AlarmId, TimerQueue};
+use crate::{cells, threads};
+
+/// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
+pub const TICK: Duration = Duration::from_micros(400);
+/// Alarms that are closer together than this share a wake, which costs far more than they do.
+const COALESCE: Duration = Duration::from_micros(300);
+/// The most alarms to take at once, so that ticks and new alarms get their turn.
+const ALARM_BATCH: usize = 256;
+
+pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
+
+#[derive(Default)]
+pub struct Monitor {
+    thread: OnceCell<()>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    timers: TimerQueue,
+    newly_watched: Vec<Arc<Scheduler>>,
+    /// When the thread will next look at this. In the past while it is awake.
+    wakes_at: Instant,
+}
+
+impl Monitor {
+    pub fn start(&'static self) -> Result {
+        let spawn = || threads::spawn("actorrt-monitor".into(), || self.run());
+        self.thread.get_or_try_init(spawn).copied()
+    }
+
+    pub fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId {
+        self.update(deadline + COALESCE, |it| it.timers.insert(deadline, alarm))
+    }
+
+    pub fn cancel_alarm(&self, id: AlarmId) -> Option<Task> {
+        self.state.lock().timers.remove(id)
+    }
+
+    pub fn watch(&self, scheduler: Arc<Scheduler>) {
+        self.update(Instant::after(TICK), |it| it.newly_watched.push(scheduler));
+    }
+
+    pub fn nudge(&self) {
+        self.update(Instant::default(), |_| ());
+    }
+
+    /// Changes the state, and wakes the thread unless it will look by `deadline` anyway.
+    fn update<T>(&self, deadline: Instant, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        if deadline < state.wakes_at {
+            state.wakes_at = Instant::default();
+            drop(state);
+            self.changed.notify_one();
+        }
+        result
+    }
+
+    fn run(&self) {
+        let mut watched = Vec::new();
+        let mut due = Vec::new();
+        let mut next_tick = Instant::NEVER;
+        let mut next_firing = Instant::default();
+        loop {
+            let mut state = self.state.lock();
+            let now = Instant::now();
+            if watched.is_empty() && !state.newly_watched.is_empty() {
+                next_tick = now + TICK;
+            }
+            watched.append(&mut state.newly_watched);
+            if Phase::Exiting.is_reached() || (Phase::Ended.is_reached() && watched.is_empty()) {
+                // Dropping a scheduler could run the host's finalizer in the middle of `exit`.
+                return watched.into_iter().for_each(mem::forget);
+            }
+            let wakes_at = next_tick.min(next_firing.max(state.timers.next_deadline()));
+            if now < wakes_at {
+                state.wakes_at = wakes_at;
+                self.changed.wait_until(state, wakes_at).wakes_at = Instant::default();
+                continue;
+            }
+            due.extend(std::iter::from_fn(|| state.timers.pop_due(now)).take(ALARM_BATCH));
+            let has_alarms = state.timers.next_deadline() != Instant::NEVER;
+            drop(state);
+
+            match due.len() {
+                0 => {}
+                ALARM_BATCH => next_firing = now,
+                _ => next_firing = now + COALESCE,
+            }
+            due.drain(..).for_each(Task::run_once);
+            if now >= next_tick {
+                watched.retain(|scheduler| scheduler.tick());
+                next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };
+                if watched.is_empty() && !has_alarms {
+                    cells::flush_thread();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! How a scheduler is set up.
+
+use std::num::NonZero;
+use std::thread;
+
+use crate::error;
+use crate::error::Result;
+use crate::host::{Context, Hook};
+use crate::log::warning;
+
+/// The most workers that run at once, and also the most that may stand in for blocked ones.
+pub const MAX_THREADS: usize = 4096;
+/// Each costs address space for its stack and little else, so the cap only has to stop a runaway.
+pub const DEFAULT_EXTRA_THREADS: usize = 512;
+
+/// Host functions that a worker calls, always in pairs.
+#[derive(Default)]
+pub struct Hooks {
+    /// Passed to every hook, and dropped when the scheduler and its threads are gone.
+    pub context: Context,
+    /// First on a new thread.
+    pub thread_start: Hook,
+    /// Last on a thread.
+    pub thread_stop: Hook,
+    /// Before a run of turns.
+    pub batch_begin: Hook,
+    /// After a run of turns: when work runs out, or the time slice does.
+    pub batch_end: Hook,
+    /// Before a turn blocks in one of our waits.
+    pub block_begin: Hook,
+    /// After that wait.
+    pub block_end: Hook,
+}
+
+/// The settings of a scheduler.
+pub struct Options {
+    /// The start of its threads' names.
+    pub name: String,
+    /// How many workers run at once. Zero means one per CPU.
+    pub threads: usize,
+    /// How many more threads may stand in for blocked workers.
+    pub extra_threads: usize,
+    /// One thread, which is never replaced. The two counts are then ignored.
+    pub is_dedicated: bool,
+}
+
+impl Options {
+    pub(super) fn shared() -> Self {
+        let setting = std::env::var_os("ACTORRT_THREADS").unwrap_or_default();
+        let threads = parse_thread_count(&setting.to_string_lossy()).unwrap_or_else(|error| {
+            warning!("{error}; using one thread per CPU");
+            0
+        });
+        Self {
+            name: "actorrt".into(),
+            threads,
+            extra_threads: DEFAULT_EXTRA_THREADS,
+            is_dedicated: false,
+        }
+    }
+
+    /// Checks the counts, and replaces those that stand for something else.
+    pub(super) fn resolved(mut self) -> Result<Self> {
+        if self.is_dedicated {
+            (self.threads, self.extra_threads) = (1, 0);
+        }
+        for (name, count) in [("threads", self.threads), ("extra threads", self.extra_threads)] {
+            if count > MAX_THREADS {
+                return Err(error!(
+                    InvalidArgument,
+                    "{count} {name} are over the limit of {MAX_THREADS}"
+                ));
+            }
+        }
+        if self.threads == 0 {
+            // This heeds the affinity mask and cgroup quotas.
+            let cpus = thread::available_parallelism().map_or(1, NonZero::get);
+            self.threads = cpus.min(MAX_THREADS);
+        }
+        Ok(self)
+    }
+}
+
+fn parse_thread_count(setting: &str) -> Result<usize> {
+    match setting.trim().parse() {
+        Ok(count @ ..=MAX_THREADS) => Ok(count),
+        _ if setting.trim().is_empty() => Ok(0),
+        _ => Err(error!(
+            InvalidArgument,
+            "ACTORRT_THREADS is {setting:?}, not a whole number from 0 to {MAX_THREADS}"
+        )),
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_thread_count_reads_as_people_type_it() {
+        for (setting, count) in [("4", 4), (" 4 ", 4), ("+04\r\n", 4), ("", 0), (" ", 0)] {
+            assert_eq!(parse_thread_count(setting).unwrap(), count);
+        }
+        for setting in ["-1", "four", "2.5", "4 4", "4097"] {
+            let error = parse_thread_count(setting).unwrap_err();
+            assert!(error.message().contains(setting), "{error}");
+        }
+    }
+}

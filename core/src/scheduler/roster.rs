@@ -1,0 +1,334 @@
+//! The sleep and wake protocol: which workers are awake, and when one more is needed.
+//!
+//! No wake is lost because both sides write first and look second, with a fence between:
+//!
+//! - Whoever queues a job then calls [`Roster::recruit`]. That finds nobody only if a worker is
+//!   searching, or if enough are awake.
+//! - Whoever ends either of those reasons, by `stop_searching` or by taking a worker off
+//!   [`Duty::Awake`], then looks at the queues, and recruits if it sees a job.
+
+use crate::sync::Ordering::{Relaxed, SeqCst};
+use crate::sync::{AtomicU32, Mutex, fence};
+
+const SEARCHING: u32 = 1;
+const AWAKE: u32 = 1 << 16;
+
+/// What the thread in a seat is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    /// There is no thread.
+    Vacant,
+    /// Running turns or searching for one.
+    Awake,
+    /// Parked for lack of work.
+    Asleep,
+    /// In one of our waits.
+    Blocked,
+    /// In a turn, but the monitor found it asleep in the kernel.
+    Stalled,
+    /// On its way out.
+    Leaving,
+}
+
+/// A worker that is now counted as awake and searching, and must be made so.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Recruit {
+    Wake(usize),
+    Start(usize),
+}
+
+pub struct Roster {
+    /// The searching and the awake workers. The latter changes only under the lock.
+    counts: AtomicU32,
+    seats: Mutex<Seats>,
+    /// How many workers should run at once.
+    width: usize,
+    max_threads: usize,
+}
+
+#[derive(Default)]
+struct Seats {
+    duties: Vec<Duty>,
+    /// Woken last first: that one's cache is warm, and the others get to retire.
+    asleep: Vec<usize>,
+    recruitments: u64,
+}
+
+impl Seats {
+    fn count(&self, duties: &[Duty]) -> usize {
+        self.duties.iter().filter(|it| duties.contains(it)).count()
+    }
+}
+
+impl Roster {
+    pub fn new(width: usize, max_threads: usize) -> Self {
+        Self { counts: AtomicU32::new(0), seats: Mutex::default(), width, max_threads }
+    }
+
+    pub fn awake(&self) -> usize {
+        (self.counts.load(SeqCst) / AWAKE) as usize
+    }
+
+    pub fn has_surplus(&self) -> bool {
+        self.awake() > self.width
+    }
+
+    #[inline]
+    fn needs_recruit(&self) -> bool {
+        let counts = self.counts.load(Relaxed);
+        counts.is_multiple_of(AWAKE) && ((counts / AWAKE) as usize) < self.width
+    }
+
+    /// Picks a worker to go and find a job that was just queued, unless one will anyway.
+    #[inline]
+    pub fn recruit(&self) -> Option<Recruit> {
+        // Pairs with the fences in `stop_searching` and `assign`.
+        fence(SeqCst);
+        self.needs_recruit().then(|| self.recruit_locked())?
+    }
+
+    #[cold]
+    fn recruit_locked(&self) -> Option<Recruit> {
+        let mut seats = self.seats.lock();
+        if !self.needs_recruit() {
+            return None;
+        }
+        let Some(&seat) = seats.asleep.last() else {
+            return self.fill_vacancy(&mut seats).map(Recruit::Start);
+        };
+        self.enlist(&mut seats, seat);
+        Some(Recruit::Wake(seat))
+    }
+
+    /// A seat for a new thread, if fewer than `wanted` are awake or asleep. It counts as searching.
+    pub fn recruit_up_to(&self, wanted: usize) -> Option<usize> {
+        let mut seats = self.seats.lock();
+        (self.awake() + seats.asleep.len() < wanted).then(|| self.fill_vacancy(&mut seats))?
+    }
+
+    fn fill_vacancy(&self, seats: &mut Seats) -> Option<usize> {
+        let vacant = seats.duties.iter().position(|&it| it == Duty::Vacant);
+        let seat = vacant.unwrap_or(seats.duties.len());
+        if seat == self.max_threads {
+            return None;
+        }
+        if vacant.is_none() {
+            seats.duties.push(Duty::Vacant);
+        }
+        self.enlist(seats, seat);
+        Some(seat)
+    }
+
+    fn enlist(&self, seats: &mut Seats, seat: usize) {
+        seats.recruitments += 1;
+        self.counts.fetch_add(SEARCHING, SeqCst);
+        self.assign(seats, seat, Duty::Awake);
+    }
+
+    fn assign(&self, seats: &mut Seats, seat: usize, duty: Duty) {
+        match std::mem::replace(&mut seats.duties[seat], duty) {
+            Duty::Awake => _ = self.counts.fetch_sub(AWAKE, SeqCst),
+            Duty::Asleep => seats.asleep.retain(|&sleeper| sleeper != seat),
+            _ => {}
+        }
+        match duty {
+            Duty::Awake => _ = self.counts.fetch_add(AWAKE, SeqCst),
+            Duty::Asleep => seats.asleep.push(seat),
+            _ => {}
+        }
+        // Pairs with the fence in `recruit`.
+        fence(SeqCst);
+    }
+
+    pub fn set(&self, seat: usize, duty: Duty) {
+        self.assign(&mut self.seats.lock(), seat, duty);
+    }
+
+    /// Changes the seat's duty only if it is `from`.
+    pub fn change(&self, seat: usize, from: Duty, to: Duty) -> bool {
+        let mut seats = self.seats.lock();
+        let applies = seats.duties[seat] == from;
+        if applies {
+            self.assign(&mut seats, seat, to);
+        }
+        applies
+    }
+
+    /// Marks the seat as blocked, unless `limit` seats already are.
+    pub fn block(&self, seat: usize, limit: usize) -> bool {
+        let mut seats = self.seats.lock();
+        let is_allowed = seats.count(&[Duty::Blocked]) < limit;
+        if is_allowed {
+            self.assign(&mut seats, seat, Duty::Blocked);
+        }
+        is_allowed
+    }
+
+    /// Lets a sleeping worker go if more than `keep` are awake or asleep.
+    pub fn retire(&self, seat: usize, keep: usize) -> bool {
+        let mut seats = self.seats.lock();
+        let may_go = seats.duties[seat] == Duty::Asleep && self.awake() + seats.asleep.len() > keep;
+        if may_go {
+            self.assign(&mut seats, seat, Duty::Leaving);
+        }
+        may_go
+    }
+
+    /// False if enough workers search already: more would only fight over the same queues.
+    pub fn start_searching(&self) -> bool {
+        let searching = (self.counts.load(Relaxed) % AWAKE) as usize;
+        let may_search = 2 * searching < self.width;
+        if may_search {
+            self.counts.fetch_add(SEARCHING, SeqCst);
+        }
+        may_search
+    }
+
+    /// Counts the seat as awake and searching, whatever the others do.
+    pub fn resume_searching(&self, seat: usize) {
+        self.enlist(&mut self.seats.lock(), seat);
+    }
+
+    pub fn stop_searching(&self) {
+        self.counts.fetch_sub(SEARCHING, SeqCst);
+        // Pairs with the fence in `recruit`.
+        fence(SeqCst);
+    }
+
+    pub fn has_vacancy(&self) -> bool {
+        let seats = self.seats.lock();
+        seats.duties.len() < self.max_threads || seats.duties.contains(&Duty::Vacant)
+    }
+
+    pub fn duty(&self, seat: usize) -> Duty {
+        self.seats.lock().duties[seat]
+    }
+
+    pub fn count(&self, duties: &[Duty]) -> usize {
+        self.seats.lock().count(duties)
+    }
+
+    /// `None` while any worker is at work. Otherwise a number that changes whenever one is woken.
+    pub fn rest_stamp(&self) -> Option<u64> {
+        let seats = self.seats.lock();
+        let at_work = seats.count(&[Duty::Awake, Duty::Blocked, Duty::Stalled]);
+        (at_work == 0).then_some(seats.recruitments)
+    }
+}
+
+#[cfg(all(test, loom))]
+mod loom_tests {
+    use loom::sync::Arc;
+    use loom::thread;
+
+    use super::*;
+    use crate::clock::Instant;
+    use crate::sync::Parker;
+
+    /// The roster around the simplest queue. A lost wake leaves every thread parked, which loom
+    /// reports as a deadlock.
+    struct Model {
+        roster: Roster,
+        queued: AtomicU32,
+        parkers: [Parker; 2],
+        job_taken: Parker,
+    }
+
+    impl Model {
+        fn with_workers(workers: usize, width: usize) -> Arc<Self> {
+            let roster = Roster::new(width, workers);
+            (0..workers).for_each(|_| _ = roster.recruit_up_to(workers).unwrap());
+            Arc::new(Self {
+                roster,
+                queued: AtomicU32::new(0),
+                parkers: Default::default(),
+                job_taken: Parker::default(),
+            })
+        }
+
+        fn notify(&self) {
+            if let Some(Recruit::Wake(seat)) = self.roster.recruit() {
+                self.parkers[seat].unpark();
+            }
+        }
+
+        fn notify_if_queued(&self) {
+            if self.queued.load(Relaxed) > 0 {
+                self.notify();
+            }
+        }
+
+        fn push(&self) {
+            self.queued.fetch_add(1, Relaxed);
+            self.notify();
+        }
+
+        /// Searches and sleeps as a worker does, until it has a job.
+        fn take_job(&self, seat: usize) {
+            loop {
+                let found = self.queued.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1));
+                self.roster.stop_searching();
+                if found.is_ok() {
+                    return self.notify_if_queued();
+                }
+                self.roster.set(seat, Duty::Asleep);
+                self.notify_if_queued();
+                self.parkers[seat].park_until(Instant::NEVER);
+            }
+        }
+    }
+
+    fn check(model: impl Fn() + Send + Sync + 'static) {
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = Some(3);
+        builder.check(model);
+    }
+
+    #[test]
+    fn a_job_queued_as_the_worker_falls_asleep_is_taken() {
+        check(|| {
+            let model = Model::with_workers(1, 1);
+            let shared = model.clone();
+            let worker = thread::spawn(move || shared.take_job(0));
+            model.push();
+            worker.join().unwrap();
+            assert_eq!(model.queued.load(Relaxed), 0);
+        });
+    }
+
+    #[test]
+    fn two_jobs_reach_two_workers_though_the_first_never_comes_back() {
+        check(|| {
+            let model = Model::with_workers(2, 2);
+            let workers = [0, 1].map(|seat| {
+                let model = model.clone();
+                thread::spawn(move || model.take_job(seat))
+            });
+            model.push();
+            model.push();
+            workers.into_iter().for_each(|worker| worker.join().unwrap());
+            assert_eq!(model.queued.load(Relaxed), 0);
+        });
+    }
+
+    #[test]
+    fn a_job_queued_as_the_only_awake_worker_blocks_goes_to_a_sleeper() {
+        check(|| {
+            let model = Model::with_workers(2, 1);
+            model.roster.stop_searching();
+            let (for_blocker, for_spare) = (model.clone(), model.clone());
+            let blocker = thread::spawn(move || {
+                assert!(for_blocker.roster.block(0, 1));
+                for_blocker.notify_if_queued();
+                for_blocker.job_taken.park_until(Instant::NEVER);
+            });
+            let spare = thread::spawn(move || {
+                for_spare.take_job(1);
+                for_spare.job_taken.unpark();
+            });
+            model.push();
+            blocker.join().unwrap();
+            spare.join().unwrap();
+        });
+    }
+}

@@ -1,0 +1,139 @@
+//! One worker's queues, and what other threads can see of it. A seat outlives its threads.
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::time::Duration;
+
+use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
+use crossbeam_utils::CachePadded;
+
+use crate::executor::{Job, JobEntry};
+use crate::os::ThreadProbe;
+use crate::sync::{Mutex, Parker};
+
+/// The ends of the queues that only the seat's thread may use.
+pub struct Deques {
+    /// Actors that this worker woke. Newest first, which keeps a spawn tree small and warm.
+    pub woken: Deque<Job>,
+    /// Actors whose turn ended with messages left. Oldest first.
+    pub yielded: Deque<Job>,
+}
+
+/// What the worker writes on every turn.
+#[derive(Default)]
+pub struct Pulse {
+    /// The job to run next. Only the worker fills it. Anyone may empty it.
+    next: AtomicPtr<JobEntry>,
+    /// Counts the starts and ends of turns, so it is odd during one.
+    beats: AtomicU32,
+    /// Set by the monitor on each tick, cleared by the worker between turns.
+    pub slice_is_over: AtomicBool,
+}
+
+/// What the monitor last saw.
+#[derive(Default)]
+pub struct Sighting {
+    pub probe: Option<ThreadProbe>,
+    pub beats: u32,
+    pub cpu_time: Option<Duration>,
+}
+
+pub struct Seat {
+    pub pulse: CachePadded<Pulse>,
+    pub parker: Parker,
+    pub sighting: Mutex<Sighting>,
+    /// Here while the seat has no thread.
+    pub deques: Mutex<Option<Deques>>,
+    woken: Stealer<Job>,
+    yielded: Stealer<Job>,
+}
+
+impl Pulse {
+    /// Returns the job that `job` displaces.
+    #[inline]
+    pub fn put_next(&self, job: Job) -> Option<Job> {
+        let displaced = self.take_next();
+        // Release pairs with the swap in `take_next`.
+        self.next.store(job.into_raw().as_ptr(), Release);
+        displaced
+    }
+
+    #[inline]
+    pub fn take_next(&self) -> Option<Job> {
+        if !self.has_next() {
+            return None;
+        }
+        let entry = NonNull::new(self.next.swap(ptr::null_mut(), AcqRel))?;
+        // SAFETY: `put_next` stored a job, and the swap gave it to us alone.
+        Some(unsafe { Job::from_raw(entry) })
+    }
+
+    #[inline]
+    pub fn has_next(&self) -> bool {
+        !self.next.load(Relaxed).is_null()
+    }
+
+    #[inline]
+    pub fn beats(&self) -> u32 {
+        self.beats.load(Acquire)
+    }
+
+    #[inline]
+    pub fn beat(&self) {
+        let beats = self.beats.load(Relaxed);
+        self.beats.store(beats.wrapping_add(1), Release);
+    }
+}
+
+pub fn is_in_turn(beats: u32) -> bool {
+    beats % 2 == 1
+}
+
+impl Seat {
+    pub fn new() -> Self {
+        let (woken, yielded) = (Deque::new_lifo(), Deque::new_fifo());
+        Self {
+            pulse: CachePadded::default(),
+            parker: Parker::default(),
+            sighting: Mutex::default(),
+            woken: woken.stealer(),
+            yielded: yielded.stealer(),
+            deques: Mutex::new(Some(Deques { woken, yielded })),
+        }
+    }
+
+    /// Leaves out the next job, which its worker is about to run.
+    pub fn has_queued(&self) -> bool {
+        !self.woken.is_empty() || !self.yielded.is_empty()
+    }
+
+    pub fn steal_oldest_woken(&self) -> Option<Job> {
+        persist(|| self.woken.steal())
+    }
+
+    pub fn steal(&self) -> Option<Job> {
+        (self.steal_oldest_woken()).or_else(|| persist(|| self.yielded.steal()))
+    }
+
+    /// Moves every job to where busy workers look too: they steal only when they run dry.
+    pub fn hand_over(&self, injector: &Injector<Job>) {
+        // Counted first, since the worker may be adding more.
+        let queued = (0..self.woken.len() + self.yielded.len()).map_while(|_| self.steal());
+        queued.for_each(|job| injector.push(job));
+        if let Some(job) = self.pulse.take_next() {
+            injector.push(job);
+        }
+    }
+}
+
+/// Repeats a steal that only lost a race.
+pub fn persist(steal: impl Fn() -> Steal<Job>) -> Option<Job> {
+    loop {
+        match steal() {
+            Steal::Success(job) => return Some(job),
+            Steal::Empty => return None,
+            Steal::Retry => std::hint::spin_loop(),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What the monitor does for a busy scheduler on each tick.
+
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::time::Duration;
+
+use super::Scheduler;
+use super::monitor::{MONITOR, TICK};
+use super::roster::Duty;
+use super::seat::{self, Seat, Sighting};
+use crate::process::Phase;
+
+/// A thread that used less of a tick than this was not computing.
+const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
+
+impl Scheduler {
+    /// Call after making a worker awake.
+    pub(super) fn be_watched(&self) {
+        // Either this load or the one of the roster in `keeps_monitor` sees the other's write.
+        if !self.is_watched.load(SeqCst)
+            && !self.is_watched.swap(true, SeqCst)
+            && let Some(me) = self.me.upgrade()
+        {
+            MONITOR.watch(me);
+        }
+    }
+
+    /// Returns whether it needs another tick.
+    pub(super) fn tick(&self) -> bool {
+        for (index, seat) in self.used_seats() {
+            self.look_at(index, seat);
+        }
+        self.notify_if_queued();
+        self.needs_monitor() || self.keeps_monitor()
+    }
+
+    /// Jobs with no worker and a seat free mean that the system refused a thread.
+    fn needs_monitor(&self) -> bool {
+        self.roster.awake() > 0
+            || (self.has_queued() && self.roster.has_vacancy() && !Phase::Exiting.is_reached())
+    }
+
+    fn keeps_monitor(&self) -> bool {
+        self.is_watched.store(false, SeqCst);
+        self.needs_monitor() && !self.is_watched.swap(true, SeqCst)
+    }
+
+    fn look_at(&self, index: usize, seat: &Seat) {
+        let mut sighting = seat.sighting.lock();
+        let beats = seat.pulse.beats();
+        if beats != sighting.beats {
+            (sighting.beats, sighting.cpu_time) = (beats, None);
+        } else if !seat::is_in_turn(beats) || self.roster.duty(index) != Duty::Awake {
+            return;
+        } else {
+            // One call has run for a whole tick. What waits behind it must not wait any longer.
+            if is_asleep_in_kernel(&mut sighting) {
+                self.roster.change(index, Duty::Awake, Duty::Stalled);
+            }
+            seat.hand_over(&self.injector);
+        }
+        seat.pulse.slice_is_over.store(true, Release);
+    }
+}
+
+/// The CPU clock tells idle from busy, and the kernel's state tells asleep from preempted.
+fn is_asleep_in_kernel(sighting: &mut Sighting) -> bool {
+    let Some(probe) = sighting.probe else {
+        return false;
+    };
+    let before = std::mem::replace(&mut sighting.cpu_time, probe.cpu_time());
+    let used = (sighting.cpu_time.zip(before)).map(|(now, before)| now.saturating_sub(before));
+    used.is_some_and(|used| used < IDLE_CPU_TIME) && !probe.is_runnable()
+}

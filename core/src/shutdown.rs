@@ -1,0 +1,130 @@
+//! The two ways in which the runtime ends: `shutdown`, and `exit` without it.
+
+use std::fmt::Write;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::actor::{self, Actor};
+use crate::clock::Instant;
+use crate::error::Result;
+use crate::handle::{self, Ref};
+use crate::log::{self, warning};
+use crate::process::Phase;
+use crate::{cells, error, os, scheduler, threads};
+
+/// The least time that stop hooks and thread exits get, whatever is left of the timeout.
+const GRACE: Duration = Duration::from_millis(100);
+/// How long `exit` waits for the turns that are running.
+const EXIT_WAIT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
+/// How many busy actors a report names.
+const MAX_NAMED: usize = 10;
+
+/// Fails if the runtime takes no new work from the calling thread.
+pub(crate) fn admit_work() -> Result {
+    if Phase::Stopping.is_reached() {
+        Err(error!(Closed, "the runtime has shut down"))
+    } else if Phase::Draining.is_reached() && actor::with_current(|it| it.is_none()) {
+        Err(error!(Closed, "the runtime is shutting down"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Lets the actors finish their work, stops them all, and ends the threads. It is final.
+///
+/// After `timeout` it drops what is still queued, and fails with the names of the busy actors.
+pub fn shutdown(timeout: Duration) -> Result {
+    if scheduler::is_worker_thread() {
+        return Err(error!(Deadlock, "shutdown waits for the actors, so none of them can call it"));
+    }
+    let deadline = Instant::after(timeout);
+    let with_grace = || deadline.max(Instant::after(GRACE));
+
+    Phase::Draining.enter();
+    for_each_actor(Actor::end_timers);
+    let mut busy = wait_for_rest(deadline);
+    Phase::Stopping.enter();
+    if busy.is_none() {
+        for_each_actor(Actor::stop);
+        busy = wait_for_rest(with_grace());
+    }
+    if busy.is_some() {
+        for_each_actor(Actor::kill);
+    }
+    Phase::Ended.enter();
+    scheduler::announce_phase();
+    poll_until(with_grace(), threads::join_finished);
+    cells::flush_thread();
+    cells::trim();
+
+    let Some(busy) = busy else { return Ok(()) };
+    let error = error!(Timeout, "shutdown gave up after {timeout:?}; still busy: {busy}");
+    warning!("{error}");
+    Err(error)
+}
+
+fn for_each_actor(action: fn(&Actor)) {
+    handle::all_actors::<Actor>().into_iter().for_each(|actor| action(&actor));
+}
+
+/// Describes the actors that are still busy at `deadline`, if any are.
+fn wait_for_rest(deadline: Instant) -> Option<String> {
+    if poll_until(deadline, scheduler::are_all_at_rest) {
+        return None;
+    }
+    describe_busy(&handle::all_actors())
+}
+
+fn poll_until(deadline: Instant, is_done: fn() -> bool) -> bool {
+    while !is_done() {
+        if deadline.has_passed() {
+            return false;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+    true
+}
+
+fn describe_busy(actors: &[Ref<Actor>]) -> Option<String> {
+    let counted = actors.iter().map(|actor| (actor, actor.event_count()));
+    let mut busy: Vec<_> = counted.filter(|&(_, events)| events > 0).collect();
+    busy.sort_by_key(|&(actor, events)| (actor.name().is_empty(), std::cmp::Reverse(events)));
+
+    let named = busy.iter().take(MAX_NAMED);
+    let named: Vec<_> =
+        (named.map(|(it, events)| format!("{} ({events} pending)", ***it))).collect();
+    let mut description = named.join(", ");
+    if busy.len() > MAX_NAMED {
+        _ = write!(description, " and {} more", busy.len() - MAX_NAMED);
+    }
+    (!busy.is_empty()).then_some(description)
+}
+
+#[inline]
+pub(crate) fn prepare_for_exit() {
+    static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+    if !IS_PREPARED.load(Ordering::Relaxed) && !IS_PREPARED.swap(true, Ordering::Relaxed) {
+        os::at_exit(on_exit);
+    }
+}
+
+extern "C" fn on_exit() {
+    let was_shut_down = Phase::Ended.is_reached();
+    Phase::Exiting.enter();
+    scheduler::announce_phase();
+    if was_shut_down {
+        return;
+    }
+    poll_until(Instant::after(EXIT_WAIT), || !scheduler::is_any_other_worker_running());
+    // A host's handler may use what `main` or a static destructor has destroyed by now.
+    if !log::has_handler() {
+        let actors = handle::all_actors();
+        if let Some(busy) = describe_busy(&actors) {
+            warning!("the process is exiting without shutdown; still busy: {busy}");
+        }
+        // Ours could be the last reference, and it is too late for destructors.
+        actors.into_iter().for_each(mem::forget);
+    }
+}

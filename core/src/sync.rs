@@ -1,0 +1,103 @@
+//! The one switch between std and loom, so that the shipped code is the checked code.
+//!
+//! Statics use std's atomics directly: loom's cannot be built in a constant.
+
+use std::sync::PoisonError;
+use std::time::Duration;
+
+#[cfg(loom)]
+use loom::sync as inner;
+#[cfg(not(loom))]
+use std::sync as inner;
+
+pub use inner::MutexGuard;
+pub use inner::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence};
+
+use crate::clock::Instant;
+
+/// A mutex without poisoning: one caught panic must not fail every later call.
+#[derive(Default)]
+pub struct Mutex<T>(inner::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(inner::Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+pub struct Condvar(inner::Condvar);
+
+impl Condvar {
+    pub fn notify_one(&self) {
+        self.0.notify_one();
+    }
+
+    /// May return early, like every condition variable.
+    pub fn wait_until<'a, T>(
+        &self,
+        guard: MutexGuard<'a, T>,
+        deadline: Instant,
+    ) -> MutexGuard<'a, T> {
+        if deadline == Instant::NEVER {
+            return self.0.wait(guard).unwrap_or_else(PoisonError::into_inner);
+        }
+        let woken = self.0.wait_timeout(guard, deadline.since(Instant::now()));
+        woken.unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+/// Puts one thread to sleep. A wake that comes first is remembered.
+///
+/// `std::thread::park` would do, but it is unusable in a host's thread-local destructors.
+#[derive(Default)]
+pub struct Parker {
+    woken: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Parker {
+    /// Returns false if the deadline came first.
+    pub fn park_until(&self, deadline: Instant) -> bool {
+        let mut woken = self.woken.lock();
+        while !*woken && !deadline.has_passed() {
+            woken = self.changed.wait_until(woken, deadline);
+        }
+        std::mem::take(&mut *woken)
+    }
+
+    pub fn unpark(&self) {
+        *self.woken.lock() = true;
+        self.changed.notify_one();
+    }
+}
+
+/// Lets `time` pass without touching shared memory or giving up the core.
+pub fn pause(time: Duration) {
+    let end = Instant::after(time);
+    while !end.has_passed() {
+        std::hint::spin_loop();
+    }
+}
+
+/// Polls `attempt` for at most `limit`, to spare a sleep and a wake, which take several µs each.
+pub fn spin_for<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    // Past this, the thread that we wait for may well need our core.
+    const YIELD_AFTER: Duration = Duration::from_micros(3);
+
+    let start = Instant::now();
+    loop {
+        if let Some(found) = attempt() {
+            return Some(found);
+        }
+        match Instant::now().since(start) {
+            spent if spent >= limit => return None,
+            spent if spent >= YIELD_AFTER => std::thread::yield_now(),
+            _ => std::hint::spin_loop(),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! A closure of the host's or of ours: a run function, a drop function and a payload, in one
+//! allocation.
+
+mod closure;
+mod shape;
+mod storage;
+
+use std::alloc::{self, Layout};
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+
+use crate::cells::ThreadCache;
+use crate::error;
+use crate::error::Result;
+use crate::handle::Header;
+use crate::sync::Ordering;
+pub use closure::Closure;
+pub use shape::{MAX_ALIGNMENT, MAX_SIZE, RunFn, Shape};
+use storage::Storage;
+pub use storage::TaskHeader;
+
+/// What a queue must know about a task besides how to run it.
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    /// It took a place in its receiver's `Room`.
+    HoldsPlace = 1 << 0,
+    /// It is the runtime's own, not a call: the actor's hooks and its event count pass it over.
+    Bookkeeping = 1 << 1,
+    /// It ends the turn that reaches it, and runs only then.
+    AfterTurn = 1 << 2,
+    /// It is accepted by an actor that is stopping.
+    Reply = 1 << 3,
+    /// Its sender looks at the result, so a refusal needs no log line.
+    Checked = 1 << 4,
+    /// Its payload is a `Closure`.
+    Closure = 1 << 5,
+}
+
+/// A task whose payload is being built in place, on its way to a receiver.
+pub struct Draft(Storage);
+
+impl Draft {
+    /// `receiver` is only remembered: the caller keeps it alive.
+    #[inline]
+    pub(crate) fn new(shape: &Shape, receiver: &Header) -> Result<Self> {
+        let Some(storage) = Storage::allocate(shape) else {
+            return Err(error!(Exhausted, "no memory for a message of {} bytes", shape.size));
+        };
+        let receiver = ptr::from_ref(receiver).cast_mut().cast();
+        storage.header().next.store(receiver, Ordering::Relaxed);
+        Ok(Self(storage))
+    }
+
+    /// Where to build the payload.
+    #[inline]
+    pub fn payload(&self) -> *mut c_void {
+        self.0.payload()
+    }
+
+    /// The actor or batcher that it was reserved from.
+    ///
+    /// # Safety
+    /// That receiver is alive for `'a`.
+    #[inline]
+    pub unsafe fn receiver<'a>(&self) -> &'a Header {
+        // SAFETY: `new` stored it, and the caller promises that it lives.
+        unsafe { &*self.0.header().next.load(Ordering::Relaxed).cast() }
+    }
+
+    pub(crate) fn has(&self, flag: Flag) -> bool {
+        self.0.has(flag)
+    }
+
+    pub(crate) fn set(&mut self, flag: Flag) {
+        self.0.set(flag, true);
+    }
+
+    /// # Safety
+    /// The payload is filled in.
+    #[inline]
+    pub unsafe fn finish(self) -> Task {
+        let header = self.into_raw();
+        let task = Task(Storage(header));
+        task.0.header().next.store(ptr::null_mut(), Ordering::Relaxed);
+        task
+    }
+
+    /// Passes the draft on to whoever gets the pointer.
+    #[inline]
+    pub fn into_raw(self) -> NonNull<TaskHeader> {
+        ManuallyDrop::new(self).0.0
+    }
+
+    /// # Safety
+    /// `header` comes from `into_raw`, and the caller gives it up.
+    #[inline]
+    pub unsafe fn from_raw(header: NonNull<TaskHeader>) -> Self {
+        Self(Storage(header))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // SAFETY: this is its last use.
+        unsafe { self.0.free(ThreadCache::current()) }
+    }
+}
+
+/// A complete task. Dropping it may run host code.
+pub struct Task(Storage);
+
+impl Task {
+    /// A task of our own. It does its work on the first run.
+    pub(crate) fn from_fn<F: FnOnce() + Send + 'static>(action: F) -> Self {
+        unsafe extern "C" fn run<F: FnOnce()>(payload: *mut c_void, _: *mut c_void) {
+            // SAFETY: the payload is written below, and `Task::run` borrows it exclusively.
+            if let Some(action) = unsafe { (*payload.cast::<Option<F>>()).take() } {
+                action();
+            }
+        }
+        // SAFETY: `run` expects exactly this payload, which the storage is then made to fit.
+        unsafe {
+            let Some(storage) = Storage::allocate(&Shape::of::<Option<F>>(Some(run::<F>))) else {
+                alloc::handle_alloc_error(Layout::new::<F>())
+            };
+            storage.payload().cast::<Option<F>>().write(Some(action));
+            Self(storage)
+        }
+    }
+
+    #[inline]
+    pub(crate) fn run(&mut self, context: *mut c_void) {
+        if let Some(run) = self.0.header().run {
+            // SAFETY: promised to `Shape::new`.
+            unsafe { run(self.payload(), context) }
+        }
+    }
+
+    /// Runs a task that belongs to no actor, and drops it.
+    pub(crate) fn run_once(mut self) {
+        self.run(ptr::null_mut());
+    }
+
+    #[inline]
+    fn payload(&self) -> *mut c_void {
+        self.0.payload()
+    }
+
+    /// Whether it asks nothing of a turn but to be run.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        const SPECIAL: u8 = Flag::HoldsPlace as u8 | Flag::Bookkeeping as u8;
+        self.0.header().flags & SPECIAL == 0
+    }
+
+    pub(crate) fn has(&self, flag: Flag) -> bool {
+        self.0.has(flag)
+    }
+
+    pub(crate) fn with(mut self, flag: Flag) -> Self {
+        self.0.set(flag, true);
+        self
+    }
+
+    /// Clears `flag`, and says whether it was set.
+    pub(crate) fn take(&mut self, flag: Flag) -> bool {
+        let was_set = self.has(flag);
+        self.0.set(flag, false);
+        was_set
+    }
+
+    /// Whether another thread made it. A hint: it may wrongly say no.
+    #[inline]
+    pub(crate) fn is_foreign(&self, cache: ThreadCache) -> bool {
+        self.0.header().origin != cache.thread_mark()
+    }
+
+    /// `drop`, for a caller that already has the thread's cache at hand.
+    #[inline]
+    pub(crate) fn drop_into(self, cache: ThreadCache) {
+        // SAFETY: the task is forgotten afterwards.
+        unsafe { ManuallyDrop::new(self).destroy(cache) }
+    }
+
+    /// # Safety
+    /// `self` is not used afterwards.
+    #[inline]
+    unsafe fn destroy(&mut self, cache: ThreadCache) {
+        // SAFETY: promised to `Shape::new`, and by the caller.
+        unsafe {
+            if let Some(drop) = self.0.header().drop {
+                drop(self.payload());
+            }
+            self.0.free(cache);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn into_raw(self) -> NonNull<TaskHeader> {
+        ManuallyDrop::new(self).0.0
+    }
+
+    /// # Safety
+    /// `header` comes from `into_raw`, and the caller gives it up.
+    #[inline]
+    pub(crate) unsafe fn from_raw(header: NonNull<TaskHeader>) -> Self {
+        Self(Storage(header))
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        // SAFETY: this is its last use.
+        unsafe { self.destroy(ThreadCache::current()) }
+    }
+}
