@@ -1,0 +1,171 @@
+//! Actors: their life, and what can be asked about them.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::{self, NonNull};
+
+use actorrt_core::actor::{self, Actor};
+use actorrt_core::error;
+use actorrt_core::handle::Ref;
+use actorrt_core::host::{Context, Hook};
+
+use crate::boundary::{
+    Opaque, Options, Out, give, guard, handle, init_options, lend, optional_handle, optional_text,
+    read_options,
+};
+use crate::executor::actorrt_executor;
+use crate::handle::actorrt_callback;
+use crate::status::actorrt_status;
+
+/// A context, and a mailbox whose messages run on it one at a time. It lives while it has a
+/// reference, or a queued or delayed call.
+pub struct actorrt_actor;
+
+impl Opaque for actorrt_actor {
+    type Core = Actor;
+}
+
+/// The `context_type` of the C++ API's actors. Numbers below 256 are reserved for this project.
+pub const ACTORRT_CONTEXT_CPP: u32 = 1;
+
+/// The settings of an actor. All default to zero or NULL.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct actorrt_actor_options {
+    /// Set by the init function.
+    pub size: usize,
+    /// Shown in logs. It is copied.
+    pub name: *const c_char,
+    /// NULL for the shared scheduler.
+    pub executor: *mut actorrt_executor,
+    /// How many messages may wait to start. 0 means no bound.
+    pub capacity: usize,
+    /// Lets a binding tell its own actors from others: see `actorrt_actor_context`.
+    pub context_type: u32,
+    /// Called with the actor's context after each message, as part of it.
+    pub after_event: actorrt_callback,
+    /// Called with the actor's context when the actor has stopped, after its last message.
+    pub on_stop: actorrt_callback,
+}
+
+impl Options for actorrt_actor_options {
+    const DEFAULT: Self = Self {
+        size: size_of::<Self>(),
+        name: ptr::null(),
+        executor: ptr::null_mut(),
+        capacity: 0,
+        context_type: 0,
+        after_event: None,
+        on_stop: None,
+    };
+}
+
+/// Fills in the defaults. `size` is `sizeof *options`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_options_init(
+    options: *mut actorrt_actor_options,
+    size: usize,
+) -> actorrt_status {
+    init_options(options, size)
+}
+
+/// Creates an actor, which takes messages at once but runs none yet. It must then be started or
+/// abandoned. Until then, this thread's sends to it count as its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_create(
+    options: *const actorrt_actor_options,
+    context: *mut c_void,
+    drop: actorrt_callback,
+    actor: *mut *mut actorrt_actor,
+) -> actorrt_status {
+    guard(|| {
+        let context = Context::new(context, drop);
+        let (options, actor) = (read_options(options)?, Out::new(actor, "actor")?);
+        let options = actor::Options {
+            name: optional_text(options.name, "options.name")?,
+            executor: optional_handle(options.executor, "options.executor")?,
+            capacity: options.capacity,
+            context_type: options.context_type,
+            after_event: Hook::new(options.after_event),
+            on_stop: Hook::new(options.on_stop),
+        };
+        actor.set(give(Actor::new(options, context)?))
+    })
+}
+
+/// Lets a new actor run its messages.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_start(actor: *mut actorrt_actor) -> actorrt_status {
+    guard(|| handle(actor, "actor")?.start())
+}
+
+/// Ends an actor whose construction failed. Its messages are dropped, no hook runs, and its context
+/// is dropped during this call. The caller still releases its reference.
+///
+/// `remains` may be NULL. It is dropped with the last reference, for memory that others may still
+/// point to. The actor may have been started only if none of its messages can be running.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_abandon(
+    actor: *mut actorrt_actor,
+    remains: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let remains = Context::new(remains, drop);
+        handle(actor, "actor")?.abandon(remains)
+    })
+}
+
+/// Gives up the caller's reference without destroying the actor: the next retain or send takes it
+/// over. It is for bindings whose objects start with a count of zero. Call it at most once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status {
+    guard(|| handle(actor, "actor").map(|actor| Ref::from_raw(NonNull::from(actor)).float()))
+}
+
+/// The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_actor_current() -> *mut actorrt_actor {
+    actor::with_current(|current| current.map_or(ptr::null_mut(), lend))
+}
+
+/// The actor's context, if it was created with `context_type`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_context(
+    actor: *mut actorrt_actor,
+    context_type: u32,
+    context: *mut *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, context) = (handle(actor, "actor")?, Out::new(context, "context")?);
+        let missing = || error!(InvalidArgument, "{actor} has no context of type {context_type}");
+        context.set(actor.context(context_type).ok_or_else(missing)?)
+    })
+}
+
+/// The actor's name, or an empty string. It lives as long as the actor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_name(
+    actor: *mut actorrt_actor,
+    name: *mut *const c_char,
+) -> actorrt_status {
+    guard(|| Out::new(name, "name")?.set(handle(actor, "actor")?.name().as_ptr()))
+}
+
+/// The exact number of calls that are queued, delayed or running. A repeating timer counts only
+/// while its call runs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_event_count(
+    actor: *mut actorrt_actor,
+    count: *mut usize,
+) -> actorrt_status {
+    guard(|| Out::new(count, "count")?.set(handle(actor, "actor")?.event_count()))
+}
+
+/// Blocks until the messages that were queued before this call have run. It does not wait for
+/// timers. A wait for the calling actor itself is ACTORRT_DEADLOCK.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_wait_till_caught_up(
+    actor: *mut actorrt_actor,
+) -> actorrt_status {
+    guard(|| handle(actor, "actor")?.wait_till_caught_up())
+}

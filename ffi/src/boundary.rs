@@ -1,0 +1,172 @@
+//! The C conventions, written once: every check and every cast of the exports.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr::{self, NonNull};
+use std::time::Duration;
+
+use actorrt_core::error;
+use actorrt_core::error::{Error, Result};
+use actorrt_core::handle::{Header, Ref, Tag, Typed};
+
+use crate::status::{self, actorrt_status};
+
+/// Runs the body of an export. An error or a panic becomes a status and the last error.
+#[inline]
+pub fn guard(body: impl FnOnce() -> Result) -> actorrt_status {
+    match panic::catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => actorrt_status::ACTORRT_OK,
+        Ok(Err(error)) => status::publish(&error),
+        Err(_) => status::publish(&error!(Internal, "actorrt panicked; please report this")),
+    }
+}
+
+#[cold]
+fn null(argument: &str) -> Error {
+    error!(InvalidArgument, "`{argument}` is NULL")
+}
+
+/// An argument that may not be NULL.
+#[inline]
+pub fn required<T>(value: Option<T>, argument: &str) -> Result<T> {
+    value.ok_or_else(|| null(argument))
+}
+
+/// The tag of whatever `pointer` points to.
+#[inline]
+pub unsafe fn tag<T>(pointer: *const T, argument: &str) -> Result<Tag> {
+    let pointer = required(NonNull::new(pointer.cast_mut()), argument)?;
+    Ok(pointer.byte_add(Tag::OFFSET).cast().read())
+}
+
+/// A handle of any kind.
+#[inline]
+pub unsafe fn any_handle<'a>(pointer: *const c_void, argument: &str) -> Result<&'a Header> {
+    tag(pointer, argument)?.require_handle(argument)?;
+    Ok(&*pointer.cast())
+}
+
+/// A C type that stands for one kind of handle.
+pub trait Opaque {
+    type Core: Typed;
+}
+
+#[inline]
+pub unsafe fn handle<'a, C: Opaque>(pointer: *const C, argument: &str) -> Result<&'a C::Core> {
+    tag(pointer, argument)?.require(<C::Core>::KIND, argument)?;
+    Ok(&*pointer.cast())
+}
+
+pub unsafe fn optional_handle<'a, C: Opaque>(
+    pointer: *const C,
+    argument: &str,
+) -> Result<Option<&'a C::Core>> {
+    (!pointer.is_null()).then(|| handle(pointer, argument)).transpose()
+}
+
+/// Lends a handle to the host.
+pub fn lend<C: Opaque>(object: &C::Core) -> *mut C {
+    ptr::from_ref(object).cast_mut().cast()
+}
+
+/// Gives a reference to the host.
+pub fn give<C: Opaque>(object: Ref<C::Core>) -> *mut C {
+    object.into_raw().as_ptr().cast()
+}
+
+/// An output argument. It is checked before the work, and written after it.
+pub struct Out<T>(NonNull<T>);
+
+impl<T> Out<T> {
+    #[inline]
+    pub unsafe fn new(pointer: *mut T, argument: &str) -> Result<Self> {
+        required(Self::optional(pointer), argument)
+    }
+
+    #[inline]
+    pub unsafe fn optional(pointer: *mut T) -> Option<Self> {
+        NonNull::new(pointer).map(Self)
+    }
+
+    #[inline]
+    pub fn set(self, value: T) -> Result {
+        // SAFETY: the host passed it as a place to write.
+        unsafe { self.0.write(value) };
+        Ok(())
+    }
+}
+
+/// Text that must be UTF-8. NULL reads as empty.
+#[inline]
+pub unsafe fn optional_text<'a>(pointer: *const c_char, argument: &str) -> Result<&'a CStr> {
+    let text = if pointer.is_null() { c"" } else { CStr::from_ptr(pointer) };
+    match text.to_str() {
+        Ok(_) => Ok(text),
+        Err(cause) => Err(error!(InvalidArgument, "`{argument}` is not UTF-8: {cause}")),
+    }
+}
+
+pub fn duration(nanoseconds: i64) -> Duration {
+    match nanoseconds {
+        crate::process::ACTORRT_FOREVER => Duration::MAX,
+        _ => Duration::from_nanos(nanoseconds.max(0) as u64),
+    }
+}
+
+/// What the host passed as an enum, which may be any number. `values` is indexed by it.
+#[inline]
+pub unsafe fn choice<E, T: Copy>(raw: MaybeUninit<E>, values: &[T], argument: &str) -> Result<T> {
+    const { assert!(size_of::<E>() == size_of::<i32>()) };
+    let number = raw.as_ptr().cast::<i32>().read();
+    let value = values.get(number as usize).copied();
+    value.ok_or_else(|| error!(InvalidArgument, "`{argument}` has the unknown value {number}"))
+}
+
+/// An options struct: `repr(C)`, with its own size as the first field.
+pub trait Options: Copy {
+    const DEFAULT: Self;
+    /// Its size in the first release that had it.
+    const FIRST_SIZE: usize = size_of::<Self>();
+}
+
+fn check_size<T: Options>(size: usize) -> Result {
+    const MAX_SIZE: usize = 4096;
+    if (T::FIRST_SIZE..=MAX_SIZE).contains(&size) {
+        return Ok(());
+    }
+    Err(error!(
+        InvalidArgument,
+        "`options` has a size of {size}: pass its sizeof to its init function"
+    ))
+}
+
+/// Fills in the defaults for a struct of `size` bytes, whose fields may be fewer or more than ours.
+#[inline]
+pub unsafe fn init_options<T: Options>(options: *mut T, size: usize) -> actorrt_status {
+    guard(|| {
+        let options = required(NonNull::new(options), "options")?;
+        check_size::<T>(size)?;
+        let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
+        bytes.copy_from_nonoverlapping(NonNull::from(&T::DEFAULT).cast(), known);
+        bytes.add(known).write_bytes(0, size - known);
+        options.cast::<usize>().write(size);
+        Ok(())
+    })
+}
+
+/// The host's options, with defaults for the fields that its header lacked.
+#[inline]
+pub unsafe fn read_options<T: Options>(options: *const T) -> Result<T> {
+    let mut read = T::DEFAULT;
+    let Some(&size) = options.cast::<usize>().as_ref() else {
+        return Ok(read);
+    };
+    check_size::<T>(size)?;
+    let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
+    if (known..size).any(|offset| bytes.add(offset).read() != 0) {
+        return Err(error!(InvalidArgument, "`options` sets a field that this version lacks"));
+    }
+    bytes.copy_to_nonoverlapping((&raw mut read).cast(), known);
+    Ok(read)
+}

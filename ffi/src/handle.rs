@@ -1,0 +1,80 @@
+//! What every handle can do.
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
+use actorrt_core::error;
+use actorrt_core::handle::{self, Handle, Header, Ref, WeakHandle};
+
+use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
+use crate::status::actorrt_status;
+
+/// A callback that takes only its context, such as a drop function.
+pub type actorrt_callback = Option<unsafe extern "C" fn(context: *mut c_void)>;
+
+/// Refers to a handle without keeping it alive.
+pub struct actorrt_weak;
+
+impl Opaque for actorrt_weak {
+    type Core = WeakHandle;
+}
+
+/// Adds a reference to any handle, and returns `handle`. Does nothing to NULL or to an inherited
+/// handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_retain(handle: *mut c_void) -> *mut c_void {
+    if !handle.is_null() {
+        guard(|| any_handle(handle, "handle").map(|handle| _ = handle.to_ref().into_raw()));
+    }
+    handle
+}
+
+/// Gives up a reference to any handle. Does nothing to NULL or to an inherited handle. It can
+/// serve as a drop function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_release(handle: *mut c_void) {
+    if let Some(object) = NonNull::new(handle.cast::<Header>()) {
+        guard(|| any_handle(handle, "handle").map(|_| drop(Ref::from_raw(object))));
+    }
+}
+
+/// How many references `handle` has. A delayed call is one; a queued message is not.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_handle_reference_count(
+    handle: *const c_void,
+    count: *mut usize,
+) -> actorrt_status {
+    guard(|| Out::new(count, "count")?.set(any_handle(handle, "handle")?.reference_count()))
+}
+
+/// How many handles are alive in this process, for leak checks. It is exact while no thread is
+/// creating or destroying one.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_live_handles() -> usize {
+    handle::live_count()
+}
+
+/// Makes a weak handle to any handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_weak_create(
+    handle: *mut c_void,
+    weak: *mut *mut actorrt_weak,
+) -> actorrt_status {
+    guard(|| {
+        let (handle, weak) = (any_handle(handle, "handle")?, Out::new(weak, "weak")?);
+        weak.set(give(WeakHandle::create(handle.downgrade())))
+    })
+}
+
+/// Gives a new reference to what `weak` refers to, or ACTORRT_CLOSED if that is gone.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_weak_upgrade(
+    weak: *mut actorrt_weak,
+    strong: *mut *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let (weak, strong) = (handle(weak, "weak")?, Out::new(strong, "strong")?);
+        let upgraded = weak.upgrade().ok_or_else(|| error!(Closed, "the handle is gone"))?;
+        strong.set(upgraded.into_raw().as_ptr().cast())
+    })
+}

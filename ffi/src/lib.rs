@@ -1,0 +1,30 @@
+//! The C ABI. Each export checks its arguments, converts them and calls the core.
+//!
+//! The doc comments here become `actorrt.h`, whose conventions are in `cbindgen.toml`.
+
+#![allow(non_camel_case_types, reason = "these are the C names")]
+#![allow(
+    clippy::missing_safety_doc,
+    unsafe_op_in_unsafe_fn,
+    reason = "every export has the one contract: the caller keeps the header's conventions"
+)]
+
+mod boundary;
+
+pub mod status;
+
+pub mod handle;
+
+pub mod process;
+
+pub mod log;
+
+pub mod executor;
+
+pub mod actor;
+
+pub mod message;
+
+pub mod timer;
+
+pub mod batcher;

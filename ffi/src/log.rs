@@ -1,0 +1,78 @@
+//! The log.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+
+use actorrt_core::host::Context;
+use actorrt_core::log::{self, Level};
+
+use crate::boundary::{choice, guard, required};
+use crate::handle::actorrt_callback;
+use crate::status::actorrt_status;
+
+/// How serious a log line is.
+#[repr(C)]
+pub enum actorrt_log_level {
+    /// Detail for someone who is tracing a problem.
+    ACTORRT_LOG_DEBUG = 0,
+    /// A normal event.
+    ACTORRT_LOG_INFO = 1,
+    /// Something was refused, dropped or thrown.
+    ACTORRT_LOG_WARNING = 2,
+    /// The runtime cannot do its job.
+    ACTORRT_LOG_ERROR = 3,
+}
+
+const LEVELS: [Level; 4] = [Level::Debug, Level::Info, Level::Warning, Level::Error];
+
+impl From<Level> for actorrt_log_level {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Debug => Self::ACTORRT_LOG_DEBUG,
+            Level::Info => Self::ACTORRT_LOG_INFO,
+            Level::Warning => Self::ACTORRT_LOG_WARNING,
+            Level::Error => Self::ACTORRT_LOG_ERROR,
+        }
+    }
+}
+
+/// Receives a log line: UTF-8, with no control characters, valid during the call. It may be called
+/// on several threads at once.
+pub type actorrt_log_handler = Option<
+    unsafe extern "C" fn(context: *mut c_void, level: actorrt_log_level, line: *const c_char),
+>;
+
+/// Sends every log line to `handler`. NULL restores the default: warnings and errors to stderr.
+/// The previous handler's context is dropped when its last running call returns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_log_set_handler(
+    handler: actorrt_log_handler,
+    context: *mut c_void,
+    drop: actorrt_callback,
+) {
+    let context = Context::new(context, drop);
+    guard(|| {
+        log::set_handler(handler.map(|handler| -> log::Handler {
+            Box::new(move |level, line| {
+                let line = CString::new(line).expect("NUL is a control character");
+                handler(context.pointer(), level.into(), line.as_ptr());
+            })
+        }));
+        Ok(())
+    });
+}
+
+/// Writes one line to the log. Control characters are escaped, and bytes that are not UTF-8 are
+/// replaced, so that a report is never lost to its own text.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_log_write(
+    level: MaybeUninit<actorrt_log_level>,
+    line: *const c_char,
+) -> actorrt_status {
+    guard(|| {
+        let level = choice(level, &LEVELS, "level")?;
+        required(line.as_ref(), "line")?;
+        log::write(level, CStr::from_ptr(line).to_string_lossy());
+        Ok(())
+    })
+}

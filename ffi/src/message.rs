@@ -1,0 +1,197 @@
+//! Sending: in one call with a pointer, or in two with the data built inside the message.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+
+use actorrt_core::actor::{Actor, Delivery};
+use actorrt_core::batcher::Batcher;
+use actorrt_core::error::Result;
+use actorrt_core::handle::Kind;
+use actorrt_core::host::Context;
+use actorrt_core::task::{Closure, Draft, Shape, Task};
+
+use crate::actor::actorrt_actor;
+use crate::boundary::{Out, choice, guard, handle, required, tag};
+use crate::handle::actorrt_callback;
+use crate::status::actorrt_status;
+
+/// Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
+pub type actorrt_run = Option<unsafe extern "C" fn(data: *mut c_void, actor_context: *mut c_void)>;
+
+/// How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
+#[repr(C)]
+pub enum actorrt_delivery {
+    /// Wait for room. A refusal is also logged.
+    ACTORRT_DELIVER_WAIT = 0,
+    /// Fail with ACTORRT_FULL instead of waiting.
+    ACTORRT_DELIVER_TRY = 1,
+    /// For an answer or a timer: it needs no room, and an actor that is stopping still takes it.
+    ACTORRT_DELIVER_REPLY = 2,
+}
+
+/// A message that is being built. It is not a handle: its one owner must commit or abandon it,
+/// and keep its receiver alive until then.
+pub struct actorrt_message;
+
+/// Describes the data of a message that is built in place. It is read only during the reserve.
+#[repr(C)]
+pub struct actorrt_message_type {
+    /// Up to 1 GiB.
+    pub size: usize,
+    /// A power of two, up to 65536.
+    pub alignment: usize,
+    /// Not used for an item of a batcher.
+    pub run: actorrt_run,
+    /// Ends the data, without freeing it, whether or not the message ran. May be NULL.
+    pub drop: actorrt_callback,
+}
+
+/// Where a message comes from, for the log. Each field may be NULL or 0.
+#[repr(C)]
+pub struct actorrt_site {
+    /// The method that the message calls.
+    pub method: *const c_char,
+    /// The sender's source file.
+    pub file: *const c_char,
+    /// The line in that file.
+    pub line: u32,
+}
+
+/// Reads a site only if it is ever shown.
+pub(crate) struct Described<'a>(pub Option<&'a actorrt_site>);
+
+impl fmt::Display for Described<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: a site's strings are valid during the call that it is passed to.
+        let text = |it: *const c_char| (!it.is_null()).then(|| unsafe { CStr::from_ptr(it) });
+        match self.0.and_then(|site| text(site.method)) {
+            Some(method) => write!(f, "a call to {}", method.to_string_lossy())?,
+            None => write!(f, "a message")?,
+        }
+        match self.0.and_then(|site| Some((text(site.file)?, site.line))) {
+            Some((file, line)) => write!(f, " from {}:{line}", file.to_string_lossy()),
+            None => Ok(()),
+        }
+    }
+}
+
+#[inline]
+pub(crate) unsafe fn delivery(raw: MaybeUninit<actorrt_delivery>) -> Result<Delivery> {
+    choice(raw, &[Delivery::Wait, Delivery::Try, Delivery::Reply], "delivery")
+}
+
+/// The part that reserving from an actor and from a batcher share.
+#[inline]
+pub(crate) unsafe fn reserve_with(
+    message_type: &actorrt_message_type,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
+    reserve: impl FnOnce(&Shape) -> Result<Draft>,
+) -> Result {
+    let (message, data) = (Out::new(message, "message")?, Out::new(data, "data")?);
+    let &actorrt_message_type { size, alignment, run, drop } = message_type;
+    let draft = reserve(&Shape::new(size, alignment, run, drop)?)?;
+    data.set(draft.payload())?;
+    message.set(draft.into_raw().as_ptr().cast())
+}
+
+/// Takes a reserved message back from the host.
+#[inline]
+pub(crate) unsafe fn take_draft(message: *mut actorrt_message) -> Result<Draft> {
+    tag(message, "message")?.require(Kind::Message, "message")?;
+    Ok(Draft::from_raw(NonNull::new_unchecked(message.cast())))
+}
+
+/// What a message was reserved from.
+pub(crate) enum Receiver<'a> {
+    Actor(&'a Actor),
+    Batcher(&'a Batcher),
+}
+
+#[inline]
+pub(crate) unsafe fn receiver<'a>(draft: &Draft) -> Receiver<'a> {
+    let receiver = draft.receiver();
+    match receiver.downcast() {
+        Some(actor) => Receiver::Actor(actor),
+        None => Receiver::Batcher(receiver.downcast().expect("only these two reserve")),
+    }
+}
+
+/// Puts a function and its pointer in a message for `actor`. The pointer is dropped on failure.
+pub(crate) unsafe fn closure_message<'a>(
+    actor: *mut actorrt_actor,
+    delivery: Result<Delivery>,
+    run: actorrt_run,
+    data: Context,
+) -> Result<(&'a Actor, Task)> {
+    let (actor, delivery) = (handle(actor, "actor")?, delivery?);
+    let closure = Closure::new(Some(required(run, "run")?), data);
+    let task = closure.into_task(|shape| actor.reserve(shape, delivery, Described(None)))?;
+    Ok((actor, task))
+}
+
+/// Sends `actor` a message that calls `run(data, actor_context)`, and then `drop(data)`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_enqueue(
+    actor: *mut actorrt_actor,
+    delivery: MaybeUninit<actorrt_delivery>,
+    run: actorrt_run,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let data = Context::new(data, drop);
+        let (actor, task) = closure_message(actor, self::delivery(delivery), run, data)?;
+        actor.commit(task)
+    })
+}
+
+/// Reserves a message to `actor`, and its place in the mailbox. Build its data at `*data`, then
+/// commit or abandon it. This costs no allocation of the caller's, and a full mailbox is known
+/// before anything is moved. `site` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_reserve(
+    actor: *mut actorrt_actor,
+    delivery: MaybeUninit<actorrt_delivery>,
+    message_type: *const actorrt_message_type,
+    site: *const actorrt_site,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, delivery) = (handle(actor, "actor")?, self::delivery(delivery)?);
+        let message_type = required(message_type.as_ref(), "message_type")?;
+        required(message_type.run, "message_type.run")?;
+        reserve_with(message_type, message, data, |shape| {
+            actor.reserve(shape, delivery, Described(site.as_ref()))
+        })
+    })
+}
+
+/// Sends a reserved message, or pushes a reserved item. If its receiver has stopped since the
+/// reserve, it is dropped instead. Either way the caller no longer owns it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -> actorrt_status {
+    guard(|| {
+        let draft = take_draft(message)?;
+        match receiver(&draft) {
+            Receiver::Actor(actor) => actor.commit(draft.finish()),
+            Receiver::Batcher(batcher) => batcher.commit(draft.finish()),
+        }
+    })
+}
+
+/// Frees a reserved message whose data was not built. Its drop function is not called.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_abandon(message: *mut actorrt_message) -> actorrt_status {
+    guard(|| {
+        let draft = take_draft(message)?;
+        match receiver(&draft) {
+            Receiver::Actor(actor) => actor.abandon_draft(draft),
+            Receiver::Batcher(batcher) => batcher.abandon_draft(draft),
+        }
+        Ok(())
+    })
+}

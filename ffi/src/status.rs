@@ -1,0 +1,114 @@
+//! Statuses, and the calling thread's last error.
+
+use std::cell::UnsafeCell;
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+
+use actorrt_core::error::{Error, Status};
+
+use crate::boundary::choice;
+
+/// How a call ended. Later releases may add values.
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum actorrt_status {
+    /// It worked.
+    ACTORRT_OK = 0,
+    /// An argument can never work.
+    ACTORRT_INVALID_ARGUMENT = 1,
+    /// The deadline came first.
+    ACTORRT_TIMEOUT = 2,
+    /// The receiver has stopped or is gone, or the runtime has shut down.
+    ACTORRT_CLOSED = 3,
+    /// There is no room.
+    ACTORRT_FULL = 4,
+    /// The request was withdrawn.
+    ACTORRT_CANCELLED = 5,
+    /// The wait could never end.
+    ACTORRT_DEADLOCK = 6,
+    /// Nothing has that name.
+    ACTORRT_NOT_FOUND = 7,
+    /// Memory or a thread could not be had.
+    ACTORRT_EXHAUSTED = 8,
+    /// The thread's interrupt poll ended the wait.
+    ACTORRT_INTERRUPTED = 9,
+    /// The handle belongs to the process that this one was forked from.
+    ACTORRT_INHERITED = 10,
+    /// A bug in this library.
+    ACTORRT_INTERNAL = 11,
+    /// Reserved: a connection could not be made or was lost.
+    ACTORRT_CONNECTION_FAILED = 12,
+    /// Reserved: access was denied.
+    ACTORRT_ACCESS_DENIED = 13,
+}
+
+/// By number.
+const NAMES: [&CStr; actorrt_status::ACTORRT_ACCESS_DENIED as usize + 1] = [
+    c"Ok",
+    c"InvalidArgument",
+    c"Timeout",
+    c"Closed",
+    c"Full",
+    c"Cancelled",
+    c"Deadlock",
+    c"NotFound",
+    c"Exhausted",
+    c"Interrupted",
+    c"Inherited",
+    c"Internal",
+    c"ConnectionFailed",
+    c"AccessDenied",
+];
+
+impl From<Status> for actorrt_status {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::InvalidArgument => Self::ACTORRT_INVALID_ARGUMENT,
+            Status::Timeout => Self::ACTORRT_TIMEOUT,
+            Status::Closed => Self::ACTORRT_CLOSED,
+            Status::Full => Self::ACTORRT_FULL,
+            Status::Cancelled => Self::ACTORRT_CANCELLED,
+            Status::Deadlock => Self::ACTORRT_DEADLOCK,
+            Status::Exhausted => Self::ACTORRT_EXHAUSTED,
+            Status::Interrupted => Self::ACTORRT_INTERRUPTED,
+            Status::Inherited => Self::ACTORRT_INHERITED,
+            Status::Internal => Self::ACTORRT_INTERNAL,
+        }
+    }
+}
+
+const LAST_ERROR_SIZE: usize = 2048;
+
+thread_local! {
+    // Not a `String`: with no destructor, it still works in the host's thread-local destructors.
+    static LAST_ERROR: UnsafeCell<[u8; LAST_ERROR_SIZE]> =
+        const { UnsafeCell::new([0; LAST_ERROR_SIZE]) };
+}
+
+/// Makes `error` the thread's last, and returns its status.
+#[cold]
+pub(crate) fn publish(error: &Error) -> actorrt_status {
+    let message = error.message();
+    let fits = |&length: &usize| message.is_char_boundary(length);
+    let length = (0..LAST_ERROR_SIZE).rfind(fits).unwrap_or(0);
+    LAST_ERROR.with(|buffer| {
+        // SAFETY: only this thread reaches the buffer, and no other borrow of it is alive.
+        let buffer = unsafe { &mut *buffer.get() };
+        buffer[..length].copy_from_slice(&message.as_bytes()[..length]);
+        buffer[length] = 0;
+    });
+    error.status().into()
+}
+
+/// The cause of the calling thread's last failed call, in UTF-8, cut to 2047 bytes. Never NULL.
+/// The thread's next failure overwrites it.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_last_error() -> *const c_char {
+    LAST_ERROR.with(|buffer| buffer.get().cast_const().cast())
+}
+
+/// A static name such as "Timeout", or "Unknown".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_status_name(status: MaybeUninit<actorrt_status>) -> *const c_char {
+    choice(status, &NAMES, "status").unwrap_or(c"Unknown").as_ptr()
+}

@@ -1,0 +1,119 @@
+//! Delayed and repeating calls.
+
+use std::ffi::c_void;
+use std::time::Duration;
+
+use actorrt_core::actor::{Actor, Delivery, Timer, TimerId};
+use actorrt_core::error;
+use actorrt_core::error::Result;
+use actorrt_core::handle::Handle;
+use actorrt_core::host::Context;
+use actorrt_core::task::Task;
+
+use crate::actor::actorrt_actor;
+use crate::boundary::{Opaque, Out, duration, give, guard, handle};
+use crate::handle::actorrt_callback;
+use crate::message::{
+    Receiver, actorrt_message, actorrt_run, closure_message, receiver, take_draft,
+};
+use crate::status::actorrt_status;
+
+/// The means to cancel a delayed or repeating call. Releasing it cancels nothing.
+pub struct actorrt_timer;
+
+impl Opaque for actorrt_timer {
+    type Core = Timer;
+}
+
+/// `Actor::commit_after` or `Actor::commit_every`.
+type Commit = fn(&Actor, Task, Duration) -> Result<TimerId>;
+
+unsafe fn set_timer(
+    commit: Commit,
+    message: impl FnOnce() -> Result<(&'static Actor, Task)>,
+    nanoseconds: i64,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, task) = message()?;
+        // Taken first: without a reference of the caller's, the actor may not outlive the commit.
+        let wanted = Out::optional(timer).map(|timer| (timer, actor.downgrade()));
+        let id = commit(actor, task, duration(nanoseconds))?;
+        wanted.map_or(Ok(()), |(timer, actor)| timer.set(give(Timer::new(actor, id))))
+    })
+}
+
+unsafe fn reserved(message: *mut actorrt_message) -> Result<(&'static Actor, Task)> {
+    let draft = take_draft(message)?;
+    match receiver(&draft) {
+        Receiver::Actor(actor) => Ok((actor, draft.finish())),
+        Receiver::Batcher(_) => {
+            draft.into_raw();
+            Err(error!(InvalidArgument, "`message` is an item for a batcher, and cannot be timed"))
+        }
+    }
+}
+
+/// Like `actorrt_actor_enqueue`, but after `delay_ns`, and never earlier. Calls with equal
+/// deadlines run in order. The call needs no room in the mailbox. `timer` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_enqueue_after(
+    actor: *mut actorrt_actor,
+    delay_ns: i64,
+    run: actorrt_run,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    let message = || closure_message(actor, Ok(Delivery::Reply), run, Context::new(data, drop));
+    set_timer(Actor::commit_after, message, delay_ns, timer)
+}
+
+/// Like `actorrt_actor_enqueue_after`, but every `period_ns`, which must be above zero, until it is
+/// cancelled or the actor stops. Beats that pass while a call is waiting or running are skipped.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_enqueue_every(
+    actor: *mut actorrt_actor,
+    period_ns: i64,
+    run: actorrt_run,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    let message = || closure_message(actor, Ok(Delivery::Reply), run, Context::new(data, drop));
+    set_timer(Actor::commit_every, message, period_ns, timer)
+}
+
+/// Commits a message to an actor as `actorrt_actor_enqueue_after` would. Reserve it with
+/// ACTORRT_DELIVER_REPLY. An item for a batcher is refused, and stays the caller's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_commit_after(
+    message: *mut actorrt_message,
+    delay_ns: i64,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    set_timer(Actor::commit_after, || reserved(message), delay_ns, timer)
+}
+
+/// Like `actorrt_message_commit_after`, but repeating, as `actorrt_actor_enqueue_every` is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_commit_every(
+    message: *mut actorrt_message,
+    period_ns: i64,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    set_timer(Actor::commit_every, || reserved(message), period_ns, timer)
+}
+
+/// Prevents every call of the timer that has not started, even one that is already due, and drops
+/// its data. `*prevented` says whether there was any. `prevented` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_timer_cancel(
+    timer: *mut actorrt_timer,
+    prevented: *mut bool,
+) -> actorrt_status {
+    guard(|| {
+        let was_prevented = handle(timer, "timer")?.cancel();
+        Out::optional(prevented).map_or(Ok(()), |prevented| prevented.set(was_prevented))
+    })
+}
