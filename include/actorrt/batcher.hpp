@@ -1,0 +1,86 @@
+// Processing items in batches.
+#pragma once
+
+#include <actorrt/actor.hpp>
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace actorrt {
+
+/// Collects items from any thread, so that its actor can process many at once. Make it a member of
+/// that actor.
+template <class T>
+class Batcher {
+public:
+    /// `processor` is a method of `actor` or another callable, and should call pop(). It runs as a
+    /// message, `latency` after the first item of a batch, or as soon as there are `capacity` or
+    /// `limit` items. At `limit` items, push waits for a pop. For both counts, 0 means never.
+    template <class F>
+    Batcher(Actor* actor, F&& processor, Duration latency = {}, std::size_t capacity = 0,
+            std::size_t limit = 0) {
+        using Call = detail::CallFor<true, F>;
+        actorrt_batcher_options options;
+        detail::check(actorrt_batcher_options_init(&options, sizeof options));
+        options.latency_ns = latency.nanoseconds();
+        options.capacity = capacity;
+        options.limit = limit;
+        detail::check(actorrt_batcher_create(actor ? actor->actorHandle() : nullptr, &options,
+                                             detail::Sending::run<Call>,
+                                             new Call(std::in_place, std::forward<F>(processor)),
+                                             detail::deleteContext<Call>, _handle.out()));
+    }
+
+    Batcher(const Batcher&) = delete;
+    Batcher& operator=(const Batcher&) = delete;
+    ~Batcher() = default;
+
+    /// Waits at the limit, unless the actor itself pushes. A refusal is also logged.
+    template <class U = T>
+    Status push(U&& item) {
+        return add(ACTORRT_DELIVER_WAIT, std::forward<U>(item));
+    }
+
+    /// Returns Full instead of waiting, and then leaves `item` as it was.
+    template <class U = T>
+    Status tryPush(U&& item) {
+        return add(ACTORRT_DELIVER_TRY, std::forward<U>(item));
+    }
+
+    /// Takes all the items, oldest first.
+    std::vector<T> pop() {
+        detail::Handle<actorrt_batch> batch;
+        detail::check(actorrt_batcher_pop(_handle.get(), batch.out()));
+        void* const* items = nullptr;
+        std::size_t count = 0;
+        detail::check(actorrt_batch_items(batch.get(), &items, &count));
+
+        std::vector<T> popped;
+        popped.reserve(count);
+        for (std::size_t i = 0; i < count; ++i) {
+            popped.push_back(std::move(*static_cast<T*>(items[i])));
+        }
+        return popped;
+    }
+
+private:
+    template <class U>
+    Status add(actorrt_delivery delivery, U&& item) {
+        static_assert(std::is_convertible_v<U, T>,
+                      "actorrt: the item is not of the batcher's type");
+        detail::Reserved reserved;
+        actorrt_status status =
+            actorrt_batcher_reserve(_handle.get(), delivery, &detail::messageType<T, nullptr>,
+                                    &reserved.message, &reserved.data);
+        if (status == ACTORRT_OK) {
+            status = actorrt_message_commit(reserved.build<T>(std::forward<U>(item)));
+        }
+        return static_cast<Status>(status);
+    }
+
+    detail::Handle<actorrt_batcher> _handle;
+};
+
+} // namespace actorrt

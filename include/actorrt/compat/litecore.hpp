@@ -1,0 +1,109 @@
+// Couchbase LiteCore's actor API. These are real classes, so that they can be forward-declared.
+#pragma once
+
+#include <actorrt/actorrt.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+/// The name and the pointer of a method, for the named form of enqueue.
+#define FUNCTION_TO_QUEUE(METHOD) #METHOD, &METHOD
+
+namespace litecore {
+
+using actorrt::makeRetained;
+using actorrt::release;
+using actorrt::retain;
+
+class RefCounted : public actorrt::RefCounted {};
+
+template <class T>
+class Retained : public actorrt::Retained<T> {
+public:
+    using actorrt::Retained<T>::Retained;
+    Retained() noexcept = default;
+    Retained(actorrt::Retained<T> other) noexcept : actorrt::Retained<T>(std::move(other)) {}
+};
+
+template <class T>
+Retained(T*) -> Retained<T>;
+
+namespace actor {
+
+using delay_t = std::chrono::duration<double>;
+
+/// Both bases count on the one actor, so a reference through either keeps it alive.
+class Actor : public actorrt::Actor, public litecore::RefCounted {
+    using Sending = actorrt::detail::Sending;
+
+    template <class T>
+    using IfUnnamed = std::enable_if_t<!std::is_convertible_v<T, const char*>, int>;
+
+public:
+    using RefCounted = litecore::RefCounted;
+
+    explicit Actor(const std::string& name = {}, const actorrt::ActorOptions& options = {})
+        : actorrt::Actor(name, options) {
+        actorrt::detail::Counting::setActor(static_cast<RefCounted&>(*this), actorHandle());
+    }
+
+    static Actor* currentActor() noexcept {
+        return dynamic_cast<Actor*>(actorrt::Actor::currentActor());
+    }
+
+    int refCount() const noexcept { return static_cast<const RefCounted*>(this)->refCount(); }
+
+    using actorrt::Actor::asynchronize;
+
+    /// `name` must last as long as the result, as a literal does.
+    template <class F>
+    auto asynchronize(const char* name, F function) {
+        return Sending::callback(*this, {name, nullptr, 0}, std::move(function));
+    }
+
+protected:
+    ~Actor() override = default;
+
+    template <class F, class... Args, IfUnnamed<F> = 0>
+    actorrt::Status enqueue(F&& function, Args&&... args) {
+        return actorrt::Actor::enqueue(std::forward<F>(function), std::forward<Args>(args)...);
+    }
+
+    template <class... Parts>
+    actorrt::Status enqueue(const char* name, Parts&&... parts) {
+        const actorrt_site site{name, nullptr, 0};
+        return Sending::now(*this, ACTORRT_DELIVER_WAIT, &site, std::forward<Parts>(parts)...);
+    }
+
+    template <class F, class... Args, IfUnnamed<F> = 0>
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, F&& function, Args&&... args) {
+        return actorrt::Actor::enqueueAfter(delay, std::forward<F>(function),
+                                            std::forward<Args>(args)...);
+    }
+
+    template <class... Parts>
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, const char* name, Parts&&... parts) {
+        const actorrt_site site{name, nullptr, 0};
+        return Sending::later<false>(*this, delay, &site, std::forward<Parts>(parts)...);
+    }
+};
+
+template <class T>
+class Batcher : public actorrt::Batcher<T> {
+public:
+    using actorrt::Batcher<T>::Batcher;
+
+    template <class F>
+    Batcher(actorrt::Actor& actor, F&& processor, actorrt::Duration latency = {},
+            std::size_t capacity = 0)
+        : actorrt::Batcher<T>(&actor, std::forward<F>(processor), latency, capacity) {}
+};
+
+} // namespace actor
+} // namespace litecore
+
+template <class T>
+struct std::hash<litecore::Retained<T>> : std::hash<T*> {};

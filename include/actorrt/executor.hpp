@@ -1,0 +1,74 @@
+// Where actors run.
+#pragma once
+
+#include <actorrt/detail/exceptions.hpp>
+#include <actorrt/detail/handle.hpp>
+#include <actorrt/error.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace actorrt {
+
+struct SchedulerOptions {
+    /// The start of its threads' names.
+    std::string name{};
+    /// How many threads run at once. 0 means one per CPU.
+    std::size_t threads = 0;
+    /// How many more may stand in for blocked ones. The default is 512.
+    std::optional<std::size_t> extraThreads{};
+    /// Run first and last on each of its threads.
+    std::function<void()> onThreadStart{};
+    std::function<void()> onThreadStop{};
+};
+
+/// A shared reference to an executor. Its threads end when it and all its actors are gone.
+class Executor {
+public:
+    /// The shared scheduler.
+    Executor() noexcept = default;
+
+    /// Starts a scheduler apart from the shared one.
+    static Executor scheduler(SchedulerOptions options = {}) {
+        return start(std::move(options), false);
+    }
+
+    /// Starts one thread, which runs all its actors' messages and their destructors.
+    static Executor dedicated(std::string name = {}) { return start({std::move(name)}, true); }
+
+    /// For the C API. It is null for the shared scheduler.
+    actorrt_executor* handle() const noexcept { return _handle.get(); }
+
+private:
+    template <std::function<void()> SchedulerOptions::* hook>
+    static void callHook(void* context) noexcept {
+        const auto& function = static_cast<SchedulerOptions*>(context)->*hook;
+        if (function)
+            detail::logExceptions("a thread hook", function);
+    }
+
+    static Executor start(SchedulerOptions options, bool dedicated) {
+        const std::string name = options.name;
+        actorrt_scheduler_options settings;
+        detail::check(actorrt_scheduler_options_init(&settings, sizeof settings));
+        settings.name = name.c_str();
+        settings.threads = options.threads;
+        settings.extra_threads = options.extraThreads.value_or(settings.extra_threads);
+        settings.dedicated = dedicated;
+        settings.thread_start = callHook<&SchedulerOptions::onThreadStart>;
+        settings.thread_stop = callHook<&SchedulerOptions::onThreadStop>;
+
+        Executor executor;
+        detail::check(actorrt_scheduler_create(&settings, new SchedulerOptions(std::move(options)),
+                                               detail::deleteContext<SchedulerOptions>,
+                                               executor._handle.out()));
+        return executor;
+    }
+
+    detail::Handle<actorrt_executor> _handle;
+};
+
+} // namespace actorrt
