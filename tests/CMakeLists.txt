@@ -62,13 +62,32 @@ set_tests_properties(rust.loom PROPERTIES
 set_tests_properties(rust.workspace rust.loom PROPERTIES RUN_SERIAL ON)
 
 # Python: one pytest run for each file. Many of them compile, which would disturb timed tests.
+cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_dir)
+cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_dir)
 set(environment
-    "ACTORRT_BUILD_DIR=${PROJECT_BINARY_DIR}"
-    "CC=${CMAKE_C_COMPILER}"
-    "CXX=${CMAKE_CXX_COMPILER}")
+    "ACTORRT_BUILD_DIR=set:${PROJECT_BINARY_DIR}"
+    "ACTORRT_CARGO_TARGET_DIR=set:${ACTORRT_CARGO_TARGET_DIR}"
+    "ACTORRT_VERSION=set:${actorrt_VERSION}"
+    "CC=set:${CMAKE_C_COMPILER}"
+    "CXX=set:${CMAKE_CXX_COMPILER}"
+    "PATH=path_list_append:${cmake_dir}"
+    "PATH=path_list_append:${python_dir}")
 file(GLOB sources CONFIGURE_DEPENDS python/test_*.py packaging/test_*.py)
 foreach(source IN LISTS sources)
     test_name_of("${source}" name)
-    add_timed_test(${name} 1200 COMMAND Python3::Interpreter -m pytest -p no:cacheprovider "${source}")
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" RUN_SERIAL ON)
+    add_timed_test(${name} 1200
+        COMMAND Python3::Interpreter -m pytest -p no:cacheprovider "${source}")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}" RUN_SERIAL ON)
 endforeach()
+
+# Never built: it lists every header and the consumers in compile_commands.json, for clang-tidy.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
+list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"")
+list(JOIN headers "\n" includes)
+file(CONFIGURE OUTPUT all_headers.cpp CONTENT "@includes@\n" @ONLY)
+add_library(lint_only OBJECT EXCLUDE_FROM_ALL
+    "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp"
+    packaging/consumer/counter.c
+    packaging/consumer/counter.cpp)
+set_target_properties(lint_only PROPERTIES CXX_STANDARD 20)
+target_link_libraries(lint_only PRIVATE actorrt::actorrt)

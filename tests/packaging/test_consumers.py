@@ -1,0 +1,158 @@
+"""Every supported way to use the library from another project."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from support import BUILD_DIR, CC, CXX, SOURCE_DIR, dynamic_section, run
+
+VERSION = os.environ["ACTORRT_VERSION"]
+NO_CXX_COMPILER = {"CXX": "/no/such/compiler"}
+SHARED_CARGO_BUILD = f"-DACTORRT_CARGO_TARGET_DIR={os.environ['ACTORRT_CARGO_TARGET_DIR']}"
+
+each_generator = pytest.mark.parametrize(
+    "generator",
+    [
+        pytest.param(name, marks=pytest.mark.skipif(not shutil.which(tool), reason=f"no {tool}"))
+        for name, tool in [("Ninja", "ninja"), ("Unix Makefiles", "make")]
+    ],
+)
+each_language = pytest.mark.parametrize("language", ["C", "CXX"])
+
+
+def check_program(program, *, shared):
+    assert run(program) == "count: 5050\n"
+    assert ("libactorrt.so.1" in dynamic_section(program)) == shared
+
+
+class Consumer:
+    """A copy of the project in consumer/, outside the source tree."""
+
+    def __init__(self, root):
+        self.source_dir = shutil.copytree(Path(__file__).parent / "consumer", root / "consumer")
+        self.build_dir = root / "build"
+
+    def configure(self, language, *options, **run_options):
+        command = ["cmake", "-S", self.source_dir, "-B", self.build_dir, f"-DLANGUAGE={language}"]
+        return run(
+            *command, *options, **run_options, **(NO_CXX_COMPILER if language == "C" else {})
+        )
+
+    def build_and_run(self):
+        run("cmake", "--build", self.build_dir)
+        check_program(self.build_dir / "counter_shared", shared=True)
+        check_program(self.build_dir / "counter_static", shared=False)
+
+    def build_times(self):
+        return {path: path.stat().st_mtime_ns for path in self.build_dir.glob("counter_*")}
+
+    def compile(self, language, *flags):
+        """Builds the program without CMake."""
+        compiler, standard, source = {
+            "C": (CC, "-std=c99", "counter.c"),
+            "CXX": (CXX, "-std=c++17", "counter.cpp"),
+        }[language]
+        program = self.source_dir / "counter"
+        run(compiler, standard, self.source_dir / source, *flags, "-o", program)
+        return program
+
+
+@pytest.fixture
+def consumer(tmp_path):
+    return Consumer(tmp_path)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A git repository of the working tree, which may itself be a source archive."""
+    git = ["git", f"--git-dir={tmp_path}/actorrt.git", f"--work-tree={SOURCE_DIR}"]
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    run(*git, "init", "--initial-branch=main", **isolated)
+    if BUILD_DIR.is_relative_to(SOURCE_DIR):
+        # The build directory may have a name that .gitignore doesn't know.
+        exclude = tmp_path / "actorrt.git/info/exclude"
+        exclude.write_text(f"/{BUILD_DIR.relative_to(SOURCE_DIR)}/\n")
+    run(*git, "add", "--all", **isolated)
+    run(*git, *identity, "commit", "--message=Snapshot", **isolated)
+    return (tmp_path / "actorrt.git").as_uri()
+
+
+def pkg_config(lib_dir, *options):
+    output = run("pkg-config", *options, "actorrt", PKG_CONFIG_PATH=lib_dir / "pkgconfig")
+    return shlex.split(output)
+
+
+@each_language
+def test_find_package(consumer, prefix, language):
+    consumer.configure(language, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DWANTED_VERSION={VERSION}")
+    consumer.build_and_run()
+
+
+def test_find_package_refuses_a_version_that_is_too_old(consumer, prefix):
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DWANTED_VERSION=999"]
+    assert f"version: {VERSION}" in consumer.configure("C", *options, succeeds=False)
+
+
+@each_generator
+@each_language
+def test_add_subdirectory(consumer, tmp_path, generator, language):
+    consumer.configure(
+        language, "-G", generator, f"-DSUBDIRECTORY={SOURCE_DIR}", SHARED_CARGO_BUILD
+    )
+    consumer.build_and_run()
+
+    before = consumer.build_times()
+    consumer.build_and_run()
+    assert consumer.build_times() == before, "a build with nothing to do relinked"
+
+    run("cmake", "--install", consumer.build_dir, "--prefix", tmp_path / "prefix")
+    assert not (tmp_path / "prefix").exists(), "the subproject added to its parent's install"
+
+
+@each_language
+def test_fetch_content(consumer, repository, language):
+    # Another source tree must not write to the main cargo build. This one is kept between runs.
+    cargo_build = f"-DACTORRT_CARGO_TARGET_DIR={BUILD_DIR}/tests/fetched-cargo"
+    consumer.configure(language, f"-DREPOSITORY={repository}", cargo_build)
+    consumer.build_and_run()
+
+
+@each_language
+def test_pkg_config_shared(consumer, lib_dir, language):
+    flags = pkg_config(lib_dir, "--cflags", "--libs")
+    check_program(consumer.compile(language, *flags, f"-Wl,-rpath,{lib_dir}"), shared=True)
+
+
+@each_language
+def test_pkg_config_static(consumer, lib_dir, language):
+    # The linker prefers the shared library beside the archive, unless given the file's name.
+    flags = pkg_config(lib_dir, "--cflags", "--libs", "--static")
+    flags[flags.index("-lactorrt")] = "-l:libactorrt.a"
+    check_program(consumer.compile(language, *flags), shared=False)
+
+
+def test_pkg_config_version(lib_dir):
+    assert pkg_config(lib_dir, "--modversion") == [VERSION]
+
+
+@each_language
+def test_plain_compiler_flags(consumer, prefix, lib_dir, language):
+    flags = [f"-I{prefix}/include", f"-L{lib_dir}", "-lactorrt", f"-Wl,-rpath,{lib_dir}"]
+    check_program(consumer.compile(language, *flags), shared=True)
+
+
+def test_the_library_alone_needs_neither_python_nor_a_cxx_compiler(tmp_path):
+    options = ["-DBUILD_TESTING=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_Python3=ON", SHARED_CARGO_BUILD]
+    run("cmake", "-S", SOURCE_DIR, "-B", tmp_path / "build", *options, **NO_CXX_COMPILER)
+    run("cmake", "--build", tmp_path / "build")
+    run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
+    installed = {path.name for path in (tmp_path / "prefix").rglob("libactorrt*")}
+    assert installed == {"libactorrt.a", "libactorrt.so", "libactorrt.so.1"}
+
+
+def test_a_missing_cargo_is_explained(consumer):
+    options = [f"-DSUBDIRECTORY={SOURCE_DIR}", "-DACTORRT_CARGO=OFF"]
+    assert "cargo was not found" in consumer.configure("C", *options, succeeds=False)

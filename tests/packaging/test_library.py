@@ -1,0 +1,66 @@
+"""The installed library and headers."""
+
+import re
+
+import pytest
+from support import BUILD_DIR, CC, CXX, SOURCE_DIR, dynamic_section, run
+
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+INCLUDE_DIR = SOURCE_DIR / "include"
+HEADERS = sorted(str(path.relative_to(INCLUDE_DIR)) for path in INCLUDE_DIR.rglob("*.h*"))
+NEEDS_CPP20 = {"actorrt/coroutine.hpp"}
+
+
+def includes(headers):
+    return "".join(f"#include <{header}>\n" for header in headers)
+
+
+def test_exports_exactly_the_functions_of_the_header(prefix, lib_dir):
+    code = run(CC, "-E", "-P", prefix / "include/actorrt.h")
+    declared = set(re.findall(r"\b(actorrt_\w+)\s*\((?!\s*\*)", code))
+    symbols = run("nm", "--dynamic", "--defined-only", lib_dir / "libactorrt.so.1")
+    assert "actorrt_abi_version" in declared
+    assert {line.split()[-1] for line in symbols.splitlines()} == declared
+
+
+def test_has_its_soname_and_is_never_unloaded(lib_dir):
+    section = dynamic_section(lib_dir / "libactorrt.so.1")
+    assert "Library soname: [libactorrt.so.1]" in section
+    assert "NODELETE" in section
+
+
+def test_the_link_name_is_a_relative_symlink(lib_dir):
+    assert str((lib_dir / "libactorrt.so").readlink()) == "libactorrt.so.1"
+
+
+def test_package_files_do_not_lead_back_to_the_build(lib_dir):
+    for path in [lib_dir / "pkgconfig/actorrt.pc", *(lib_dir / "cmake/actorrt").iterdir()]:
+        assert str(SOURCE_DIR) not in path.read_text()
+        assert str(BUILD_DIR) not in path.read_text()
+
+
+def test_the_c_header_is_c99(prefix, tmp_path):
+    unit = tmp_path / "unit.c"
+    unit.write_text(includes(["actorrt.h"] * 2))
+    run(
+        CC, "-std=c99", *STRICT, "-Wstrict-prototypes", "-fsyntax-only", f"-I{prefix}/include", unit
+    )
+
+
+@pytest.mark.parametrize("header", HEADERS)
+def test_header_compiles_alone(prefix, tmp_path, header):
+    unit = tmp_path / "unit.cpp"
+    unit.write_text(includes([header] * 2))  # twice, to check its guard
+    standard = "c++20" if header in NEEDS_CPP20 else "c++17"
+    run(CXX, f"-std={standard}", *STRICT, "-fsyntax-only", f"-I{prefix}/include", unit)
+
+
+@pytest.mark.parametrize("standard", ["c++17", "c++20"])
+def test_two_units_with_every_header_link(prefix, lib_dir, tmp_path, standard):
+    """A definition that lacks `inline` fails here."""
+    code = includes(h for h in HEADERS if standard == "c++20" or h not in NEEDS_CPP20)
+    units = [tmp_path / "first.cpp", tmp_path / "second.cpp"]
+    units[0].write_text(code)
+    units[1].write_text(code + "int main() {}\n")
+    flags = [f"-std={standard}", *STRICT, f"-I{prefix}/include", f"-L{lib_dir}", "-lactorrt"]
+    run(CXX, *units, *flags, "-o", tmp_path / "program")
