@@ -62,11 +62,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(values: u64) -> Self {
-        Self {
-            values,
-            seen: 0,
-            sum: 0,
-        }
+        Self { values, seen: 0, sum: 0 }
     }
 
     /// Returns true for the last value.
@@ -99,10 +95,7 @@ pub struct TimerCpuProbe {
 
 impl TimerProbe for TimerCpuProbe {
     fn new(timers: u64) -> Self {
-        Self {
-            fired: Tally::new(timers),
-            cpu_at_start: process_cpu_time(),
-        }
+        Self { fired: Tally::new(timers), cpu_at_start: process_cpu_time() }
     }
 
     fn start(&mut self, timer: u64) -> Duration {

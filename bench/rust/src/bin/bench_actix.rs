@@ -49,11 +49,7 @@ impl<Probe: TimerProbe> Handler<Fire> for Sleeper<Probe> {
 fn timers<Probe: TimerProbe>(size: u64) -> f64 {
     System::new().block_on(async {
         let (result, finished) = oneshot::channel();
-        let sleeper = Sleeper {
-            timers: size,
-            probe: Probe::new(size),
-            result: Some(result),
-        };
+        let sleeper = Sleeper { timers: size, probe: Probe::new(size), result: Some(result) };
         let _address = sleeper.start();
         finished.await.unwrap()
     })

@@ -98,12 +98,7 @@ fn ring(actors: u64, hops: u64) -> f64 {
     }
 
     let start = Instant::now();
-    nodes[0]
-        .send(Token {
-            hops_left: hops,
-            sum: 0,
-        })
-        .unwrap();
+    nodes[0].send(Token { hops_left: hops, sum: 0 }).unwrap();
     let expected = hops / actors * sum_up_to(actors) + sum_up_to(hops % actors);
     assert_eq!(finished.blocking_recv(), Some(expected), "wrong sum");
     nanoseconds_per(start.elapsed(), hops)
