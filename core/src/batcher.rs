@@ -120,6 +120,7 @@ impl Batcher {
     }
 
     /// Adds an item that [`Batcher::reserve`] gave.
+    #[inline(never)]
     pub fn commit(&self, item: Task) -> Result {
         // Declared before the lock, since dropping it may destroy the actor.
         let actor;

@@ -28,6 +28,11 @@ impl Instant {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 
+    /// The next multiple of `step`, which is not zero.
+    pub fn round_up(self, step: Duration) -> Self {
+        Self(self.0.next_multiple_of(step.as_nanos() as u64)).min(Self::NEVER)
+    }
+
     /// Whether the system's clock has reached this instant.
     pub fn has_passed(self) -> bool {
         self != Self::NEVER && self <= Self::now()

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::clock::Instant;
 use crate::handle::{Body, Kind, Object};
-use crate::task::Task;
-pub use crate::timer::AlarmId;
+pub use crate::timer::{Alarm, AlarmId};
 
 /// Where an actor's turns run, and the source of its time.
 ///
@@ -19,11 +18,11 @@ pub trait Executor: Send + Sync {
     /// The time by which alarms are set.
     fn now(&self) -> Instant;
 
-    /// Runs `alarm` at `deadline` or later. It must be quick, and run no host code.
-    fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId;
+    /// Rings `alarm` at `deadline` or later.
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId;
 
-    /// Returns the alarm, unless it has been taken to run.
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Task>;
+    /// Returns the alarm, unless it has been taken to ring.
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm>;
 
     /// Which threads can run its jobs.
     fn affinity(&self) -> Affinity;
@@ -65,6 +64,8 @@ pub enum Progress {
     Done,
     /// There is more to do.
     More(Job),
+    /// There is so much more to do that it is worth a longer share of the thread.
+    Backlogged(Job),
     /// There is more to do, once another thread gets a core and finishes its send.
     Stalled(Job),
 }

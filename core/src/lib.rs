@@ -13,6 +13,8 @@ mod os;
 mod process;
 mod sync;
 pub mod task;
+#[cfg(test)]
+mod testing;
 mod threads;
 
 // Running later, and waiting for it.

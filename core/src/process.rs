@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, Ordering};
 
 use crate::os;
 
-static GENERATION: AtomicU32 = AtomicU32::new(0);
+static GENERATION: AtomicU32 = AtomicU32::new(0xAC << 24);
 static PHASE: AtomicU8 = AtomicU8::new(Phase::Running as u8);
 
-/// Differs between this process and each one that it descends from by `fork`.
+/// Differs between this process and each one that it descends from by `fork`. Its low byte is
+/// zero and its high byte is a marker, so that a `Tag` is this plus a kind.
 #[inline]
 pub fn generation() -> u32 {
     GENERATION.load(Ordering::Relaxed)
@@ -78,7 +79,7 @@ impl ForkHook {
 
 static NEW_GENERATION: ForkHook = ForkHook::new({
     extern "C" fn begin() {
-        GENERATION.fetch_add(1, Ordering::Relaxed);
+        GENERATION.fetch_add(1 << 8, Ordering::Relaxed);
         PHASE.store(Phase::Running as u8, Ordering::SeqCst);
     }
     begin

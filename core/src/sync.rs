@@ -29,6 +29,24 @@ impl<T> Mutex<T> {
     }
 }
 
+/// A mutex that loom does not model, for statics that outlive a model's run.
+#[cfg(not(loom))]
+pub type StaticMutex<T> = Mutex<T>;
+
+#[cfg(loom)]
+pub struct StaticMutex<T>(std::sync::Mutex<T>);
+
+#[cfg(loom)]
+impl<T> StaticMutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(value.into())
+    }
+
+    pub fn lock(&self) -> std::sync::MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 #[derive(Default)]
 pub struct Condvar(inner::Condvar);
 

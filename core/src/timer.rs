@@ -1,43 +1,158 @@
-//! The alarms of one clock, in the order in which they are due.
+//! The alarms of one clock.
+//!
+//! Alarms are filed, unsorted, in buckets of a fixed width, and a bucket is sorted when its time
+//! is over. A million alarms then make a few thousand buckets, whose tree stays in the cache.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::clock::Instant;
-use crate::task::Task;
+use crate::handle::{Header, Ref};
 
-/// Names an alarm, and orders it: by deadline, then by when it was set.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
+pub struct Alarm {
+    pub(crate) target: Ref<Header>,
+    pub(crate) token: u64,
+    /// Must be quick, and run no host code: so it must not drop the last hold on `target`.
+    pub(crate) ring: fn(target: Ref<Header>, token: u64),
+}
+
+impl Alarm {
+    pub(crate) fn ring(self) {
+        (self.ring)(self.target, self.token);
+    }
+}
+
+/// Names an alarm.
+#[derive(Clone, Copy)]
 pub struct AlarmId {
-    deadline: Instant,
+    bucket: Instant,
+    slot: usize,
     sequence: u64,
 }
 
+struct Entry {
+    deadline: Instant,
+    sequence: u64,
+    alarm: Alarm,
+}
+
 #[derive(Default)]
+struct Bucket {
+    slots: Vec<Option<Entry>>,
+    vacant: Vec<usize>,
+}
+
 pub struct TimerQueue {
-    alarms: BTreeMap<AlarmId, Task>,
+    /// By the end of their time.
+    buckets: BTreeMap<Instant, Bucket>,
+    bucket_width: Duration,
     next_sequence: u64,
 }
 
 impl TimerQueue {
-    pub fn insert(&mut self, deadline: Instant, alarm: Task) -> AlarmId {
+    /// An alarm comes due up to `resolution` after its deadline, and never before.
+    pub fn new(resolution: Duration) -> Self {
+        Self { buckets: BTreeMap::new(), bucket_width: resolution, next_sequence: 0 }
+    }
+
+    pub fn insert(&mut self, deadline: Instant, alarm: Alarm) -> AlarmId {
         let sequence = self.next_sequence;
         self.next_sequence += 1;
-        let id = AlarmId { deadline, sequence };
-        self.alarms.insert(id, alarm);
-        id
+        let end = deadline.round_up(self.bucket_width);
+        let Bucket { slots, vacant } = self.buckets.entry(end).or_default();
+        let slot = vacant.pop().unwrap_or_else(|| {
+            slots.push(None);
+            slots.len() - 1
+        });
+        slots[slot] = Some(Entry { deadline, sequence, alarm });
+        AlarmId { bucket: end, slot, sequence }
     }
 
-    pub fn remove(&mut self, id: AlarmId) -> Option<Task> {
-        self.alarms.remove(&id)
+    /// `None` if it has been popped or removed.
+    pub fn remove(&mut self, id: AlarmId) -> Option<Alarm> {
+        let Bucket { slots, vacant } = self.buckets.get_mut(&id.bucket)?;
+        let entry = slots.get_mut(id.slot)?.take_if(|entry| entry.sequence == id.sequence)?;
+        vacant.push(id.slot);
+        if vacant.len() == slots.len() {
+            self.buckets.remove(&id.bucket);
+        }
+        Some(entry.alarm)
     }
 
-    pub fn next_deadline(&self) -> Instant {
-        let first = self.alarms.first_key_value();
-        first.map_or(Instant::NEVER, |(id, _)| id.deadline)
+    /// When `pop_due` will next give something.
+    pub fn next_due(&self) -> Instant {
+        self.buckets.first_key_value().map_or(Instant::NEVER, |(&end, _)| end)
     }
 
-    pub fn pop_due(&mut self, now: Instant) -> Option<Task> {
-        let first = self.alarms.first_entry()?;
-        (first.key().deadline <= now).then(|| first.remove())
+    /// The earliest bucket, if it is due.
+    pub fn pop_due(&mut self, now: Instant) -> Option<Due> {
+        let first = self.buckets.first_entry()?;
+        (*first.key() <= now).then(|| Due(first.remove().slots))
+    }
+}
+
+/// Alarms that have left the queue. Sorting them is left until its lock is released.
+pub struct Due(Vec<Option<Entry>>);
+
+impl Due {
+    /// By deadline, and then in the order in which they were set.
+    pub fn in_order(mut self) -> impl Iterator<Item = Alarm> {
+        self.0.sort_unstable_by_key(|slot| slot.as_ref().map(|it| (it.deadline, it.sequence)));
+        self.0.into_iter().flatten().map(|entry| entry.alarm)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::future::Promise;
+    use crate::testing::seeded;
+
+    fn at(nanoseconds: u64) -> Instant {
+        Instant::default() + Duration::from_nanos(nanoseconds)
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn alarms_ring_once_in_order_and_never_early(
+            resolution in 1..20u64,
+            steps in prop::collection::vec((0..4u8, 0..60u64), 0..200),
+        ) {
+            let target = Promise::new().1.erase();
+            let mut queue = TimerQueue::new(Duration::from_nanos(resolution));
+            let (mut now, mut ids, mut pending) = (0, Vec::new(), Vec::new());
+            for (action, amount) in steps {
+                match action {
+                    0 | 1 => {
+                        let token = ids.len() as u64;
+                        let alarm = Alarm { target: target.clone(), token, ring: |_, _| () };
+                        ids.push(queue.insert(at(now + amount), alarm));
+                        pending.push((now + amount, token));
+                    }
+                    2 if !ids.is_empty() => {
+                        let token = amount % ids.len() as u64;
+                        let expected = pending.extract_if(.., |it| it.1 == token).next();
+                        let removed = queue.remove(ids[token as usize]);
+                        prop_assert_eq!(removed.map(|it| it.token), expected.map(|it| it.1));
+                    }
+                    _ => {
+                        now += amount / 4;
+                        let due = std::iter::from_fn(|| queue.pop_due(at(now)));
+                        let rung: Vec<_> = due.flat_map(Due::in_order).map(|it| it.token).collect();
+                        pending.sort_unstable();
+                        let expected: Vec<_> = pending.drain(..rung.len()).collect();
+                        prop_assert_eq!(rung, expected.iter().map(|it| it.1).collect::<Vec<_>>());
+                        prop_assert!(expected.iter().all(|it| it.0 <= now));
+                        prop_assert!(pending.iter().all(|it| it.0 + resolution > now));
+                    }
+                }
+                prop_assert_eq!(queue.buckets.is_empty(), pending.is_empty());
+            }
+        }
     }
 }

@@ -120,7 +120,12 @@ pub unsafe fn choice<E, T: Copy>(raw: MaybeUninit<E>, values: &[T], argument: &s
     const { assert!(size_of::<E>() == size_of::<i32>()) };
     let number = raw.as_ptr().cast::<i32>().read();
     let value = values.get(number as usize).copied();
-    value.ok_or_else(|| error!(InvalidArgument, "`{argument}` has the unknown value {number}"))
+    value.ok_or_else(|| unknown(argument, number))
+}
+
+#[cold]
+fn unknown(argument: &str, number: i32) -> Error {
+    error!(InvalidArgument, "`{argument}` has the unknown value {number}")
 }
 
 /// An options struct: `repr(C)`, with its own size as the first field.

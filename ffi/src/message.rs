@@ -161,6 +161,7 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
     data: *mut *mut c_void,
 ) -> actorrt_status {
     guard(|| {
+        Actor::expect_send(actor.cast());
         let (actor, delivery) = (handle(actor, "actor")?, self::delivery(delivery)?);
         let message_type = required(message_type.as_ref(), "message_type")?;
         required(message_type.run, "message_type.run")?;

@@ -10,7 +10,9 @@
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/timer.hpp>
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -139,6 +141,9 @@ private:
 
     /// False while creation may still fail, and once destruction has begun.
     bool _isOwnedByRuntime = false;
+    /// Fills the cache line. Every sender reads the handle in it, so a derived class's state there
+    /// would bounce it between cores on each message.
+    [[maybe_unused]] std::array<std::uint64_t, 5> _gap;
 };
 
 namespace detail {

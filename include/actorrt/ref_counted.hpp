@@ -34,6 +34,7 @@ protected:
     RefCounted() noexcept = default;
     /// A copy is a new object, with a count of its own.
     RefCounted(const RefCounted& /*other*/) noexcept {}
+    // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it assigns nothing
     RefCounted& operator=(const RefCounted& /*other*/) noexcept { return *this; }
     virtual ~RefCounted() = default;
 

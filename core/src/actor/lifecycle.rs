@@ -64,8 +64,9 @@ impl Actor {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
             let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
             let mut job = self.end_creators_turn();
-            while let Some(Progress::More(next) | Progress::Stalled(next)) =
-                job.map(|job| job.run(&slice))
+            while let Some(
+                Progress::More(next) | Progress::Backlogged(next) | Progress::Stalled(next),
+            ) = job.map(|job| job.run(&slice))
             {
                 job = Some(next);
             }

@@ -9,6 +9,7 @@ use super::state::{AfterTurn, Progress, UNSTARTED};
 use crate::handle::word::{REFERENCE, Word};
 use crate::sync::{AtomicU32, Ordering};
 use crate::task::Task;
+use crate::testing::check;
 
 /// An actor without an executor: whoever gets the turn runs it on the spot.
 struct Model {
@@ -103,12 +104,6 @@ impl Model {
         self.record(0);
         self.destructions.fetch_add(1, Ordering::Relaxed);
     }
-}
-
-fn check(model: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(3);
-    builder.check(model);
 }
 
 fn spawn<T: 'static>(model: &Arc<Model>, body: fn(&Arc<Model>) -> T) -> thread::JoinHandle<T> {

@@ -14,7 +14,7 @@ mod waiting;
 
 use std::ffi::{CStr, c_void};
 use std::fmt;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 
 use once_cell::race::OnceBox;
 
@@ -64,7 +64,7 @@ pub struct ActorBody {
 #[cfg(not(loom))]
 const _: () = {
     let body = size_of::<crate::handle::Header>();
-    assert!(body + mem::offset_of!(ActorBody, mailbox) + size_of::<usize>() == 64);
+    assert!(body + std::mem::offset_of!(ActorBody, mailbox) + size_of::<usize>() == 64);
 };
 
 /// What most actors never need.
@@ -175,7 +175,7 @@ impl Actor {
     }
 
     /// Passes `job` to the actor's executor. The actor may be gone by the time this returns.
-    #[inline]
+    #[inline(never)]
     fn schedule(&self, job: Job) {
         #[inline(never)]
         fn on_private(executor: &ExecutorHandle, job: Job) {

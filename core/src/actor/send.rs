@@ -10,7 +10,7 @@ use crate::log::warning;
 use crate::process::Phase;
 use crate::room::{Entry, Room};
 use crate::task::{Draft, Flag, Shape, Task};
-use crate::{error, shutdown};
+use crate::{error, os, shutdown};
 
 /// How a message is let in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,46 +55,51 @@ impl Delivery {
 }
 
 impl Actor {
+    /// Call before the first read of an actor that is about to get a message, so that its
+    /// senders' cache line is fetched once, for writing. `actor` may be any pointer.
+    #[inline]
+    pub fn expect_send(actor: *const Self) {
+        os::prefetch_for_write(actor);
+    }
+
     /// Makes room for a message, which `what` describes in the log. On failure the sender still
     /// has its arguments.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&self, shape: &Shape, delivery: Delivery, what: impl Display) -> Result<Draft> {
         self.try_reserve(shape, delivery).map_err(|error| delivery.report(what, error))
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
         let state = self.word().snapshot();
-        let mut draft = Draft::new(shape, self.header())?;
+        let draft = Draft::new(shape, self.header())?;
         if state.is_closing()
             || state.messages() >= MAX_MESSAGES
             || delivery != Delivery::Wait
             || self.room().is_some()
             || Phase::Draining.is_reached()
         {
-            self.admit(&mut draft, state, delivery)?;
+            return self.admit(draft, state, delivery);
         }
         Ok(draft)
     }
 
     #[inline(never)]
-    fn admit(&self, draft: &mut Draft, state: Snapshot, delivery: Delivery) -> Result {
+    fn admit(&self, mut draft: Draft, state: Snapshot, delivery: Delivery) -> Result<Draft> {
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
         }
         if state.messages() >= MAX_MESSAGES {
             return Err(error!(Full, "{self} has {MAX_MESSAGES} messages, which is the limit"));
         }
-        delivery.mark(draft);
+        delivery.mark(&mut draft);
         if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
             shutdown::admit_work()?;
         }
-        match self.room() {
-            Some(room) if delivery != Delivery::Reply => {
-                self.take_place(room, draft, delivery, || ())
-            }
-            _ => Ok(()),
+        if let Some(room) = self.room().filter(|_| delivery != Delivery::Reply) {
+            self.take_place(room, &mut draft, delivery, || ())?;
         }
+        Ok(draft)
     }
 
     /// Gives `draft` a place in `room`, which this actor empties. Its own sends need none.
@@ -126,7 +131,7 @@ impl Actor {
     /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
     ///
     /// A sender with no reference of its own must expect the actor to be gone after a success.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&self, task: Task) -> Result {
         let before = self.word().add_message();
         if before.is_closing() {
@@ -162,7 +167,7 @@ impl Actor {
     }
 
     /// Puts in the mailbox a message that `add_message` counted when the state was `before`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(&self, task: Task, before: Snapshot) {
         if before.messages() > 0 {
             return self.mailbox.push(task);

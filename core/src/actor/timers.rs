@@ -6,13 +6,15 @@
 use std::ptr::NonNull;
 use std::time::Duration;
 
+use slotmap::{Key, KeyData};
+
 use super::agenda::Agenda;
 use super::{Actor, Delivery, turn};
 use crate::clock::Instant;
 use crate::error;
 use crate::error::Result;
-use crate::executor::AlarmId;
-use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::executor::{Alarm, AlarmId};
+use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::log::warning;
 use crate::process::Phase;
 use crate::task::{Flag, Task};
@@ -25,7 +27,7 @@ slotmap::new_key_type! {
 pub struct Appointment {
     /// `None` while a repeating call runs.
     call: Option<Task>,
-    /// `None` once the id is in the mailbox. The alarm holds a reference to the actor.
+    /// It may have rung. Until then it holds a reference to the actor.
     alarm: Option<AlarmId>,
     repeats: Option<Repeats>,
     at_stop: AtStop,
@@ -132,8 +134,7 @@ impl Actor {
     }
 
     fn set_alarm(&self, agenda: &mut Agenda, id: TimerId, due: Instant) {
-        let actor = self.to_ref();
-        let alarm = Task::from_fn(move || ring(actor, id));
+        let alarm = Alarm { target: self.to_ref().erase(), token: id.data().as_ffi(), ring };
         agenda.timers()[id].alarm = Some(self.executor().set_alarm(due, alarm));
     }
 
@@ -148,11 +149,14 @@ impl Actor {
     }
 
     fn hasten(&self, agenda: &mut Agenda, id: TimerId) {
-        if let Some(alarm) = agenda.timers().get_mut(id).and_then(|it| it.alarm.take()) {
-            // If the alarm rings after all, its id finds the call gone.
-            drop(self.executor().cancel_alarm(alarm));
+        if agenda.timers().get_mut(id).is_some_and(|it| self.cancel_alarm(it)) {
             self.post_timer(agenda, id);
         }
+    }
+
+    /// False if the timer is already on its way to the mailbox. The caller keeps the actor alive.
+    fn cancel_alarm(&self, appointment: &mut Appointment) -> bool {
+        appointment.alarm.take().and_then(|alarm| self.executor().cancel_alarm(alarm)).is_some()
     }
 
     /// The caller holds a reference.
@@ -163,12 +167,9 @@ impl Actor {
 
     /// The result holds the host's call: drop it after the lock.
     fn remove_timer(&self, agenda: &mut Agenda, id: TimerId) -> Option<Appointment> {
-        let timers = agenda.timers();
-        let appointment = timers.remove(id)?;
+        let mut appointment = agenda.timers().remove(id)?;
         agenda.correction -= i64::from(appointment.repeats.is_none());
-        if let Some(alarm) = appointment.alarm {
-            drop(self.executor().cancel_alarm(alarm));
-        }
+        self.cancel_alarm(&mut appointment);
         Some(appointment)
     }
 
@@ -177,6 +178,7 @@ impl Actor {
         let Some(appointment) = agenda.timers().get_mut(id) else {
             return self.skip_bookkeeping(&mut agenda);
         };
+        appointment.alarm = None;
         let mut call = appointment.call.take().expect("a timer runs once at a time");
         let repeats = appointment.repeats;
         if repeats.is_none() || self.is_discarding() {
@@ -218,10 +220,10 @@ impl Actor {
         let ids: Vec<_> = agenda.timers.iter().flat_map(|it| it.keys()).collect();
         let mut dropped = Vec::new();
         for id in ids {
-            let appointment = &agenda.timers()[id];
+            let appointment = &mut agenda.timers()[id];
             if appointment.at_stop == AtStop::RunNow {
                 self.hasten(&mut agenda, id);
-            } else if appointment.alarm.is_some() || appointment.repeats.is_some() {
+            } else if appointment.repeats.is_some() || self.cancel_alarm(appointment) {
                 dropped.extend(self.remove_timer(&mut agenda, id));
             }
         }
@@ -234,14 +236,12 @@ impl Actor {
 }
 
 /// Runs on the thread that keeps the executor's time, where no host code may.
-fn ring(hold: Ref<Actor>, id: TimerId) {
+fn ring(hold: Ref<Header>, id: u64) {
+    let actor = NonNull::from(hold.downcast::<Actor>().expect("`set_alarm` gave an actor"));
     // SAFETY: `hold` keeps the actor alive, and then the message does until the lock is released.
-    let actor = unsafe { NonNull::from(&*hold).as_ref() };
+    let actor = unsafe { actor.as_ref() };
     let mut agenda = actor.agenda();
-    if let Some(appointment) = agenda.timers().get_mut(id) {
-        appointment.alarm = None;
-    }
     // Posted even if it was cancelled meanwhile, so that ours is never the last hold.
-    actor.post_timer(&mut agenda, id);
+    actor.post_timer(&mut agenda, KeyData::from_ffi(id).into());
     drop(hold);
 }

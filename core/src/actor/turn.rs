@@ -13,11 +13,13 @@ use crate::handle::{self, Header};
 use crate::sync;
 use crate::task::{Flag, Task};
 
-/// How long a turn that has caught up with a busy sender lets it get ahead again. Running right
-/// behind it would bounce the mailbox's cache line between two cores on every message.
-const LINGER: Duration = Duration::from_nanos(2500);
-/// A batch this long shows that the sender is ahead already.
-const LONG_BATCH: u32 = 256;
+/// A turn that has caught up with a busy sender lingers, to let it get ahead again. Running right
+/// behind it would bounce the mailbox's cache line between two cores on every message. The pause
+/// is in proportion to the batch, so it grows only behind a sender that is faster than this.
+const LINGER_PER_MESSAGE: Duration = Duration::from_nanos(100);
+const MAX_LINGER: Duration = Duration::from_micros(25);
+/// A batch this long shows that the senders are well ahead.
+const LONG_BATCH: u32 = 4096;
 
 const JOB_OFFSET: usize = size_of::<Header>() + mem::offset_of!(ActorBody, job);
 
@@ -73,19 +75,21 @@ pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> Pro
         }
         (after == AfterTurn::RunAgain).then(|| into_job(actor.as_ref()))
     };
-    let is_stalled = matches!(end, BatchEnd::Stalled);
-    if let BatchEnd::Epilogue(task) = end {
-        task.run_once();
-    }
-    match job {
-        Some(job) if is_stalled => Progress::Stalled(job),
-        Some(job) => Progress::More(job),
-        None => Progress::Done,
+    match end {
+        BatchEnd::Normal => job.map_or(Progress::Done, Progress::More),
+        BatchEnd::Backlogged => job.map_or(Progress::Done, Progress::Backlogged),
+        BatchEnd::Stalled => job.map_or(Progress::Done, Progress::Stalled),
+        BatchEnd::Epilogue(task) => {
+            task.run_once();
+            job.map_or(Progress::Done, Progress::More)
+        }
     }
 }
 
 enum BatchEnd {
     Normal,
+    /// It began with very many messages.
+    Backlogged,
     /// A sender has counted a message but not yet linked it.
     Stalled,
     /// This task is to run once the turn is over.
@@ -119,11 +123,14 @@ unsafe fn run_batch(actor: &Actor, slice: &Slice<'_>) -> BatchEnd {
             return BatchEnd::Epilogue(epilogue);
         }
         if slice.is_over() {
-            return BatchEnd::Normal;
+            break;
         }
     }
-    if (2..LONG_BATCH).contains(&batch) && sender_is_elsewhere && (slice.is_alone)() {
-        sync::pause(LINGER);
+    if batch >= LONG_BATCH {
+        return BatchEnd::Backlogged;
+    }
+    if batch > 1 && sender_is_elsewhere && !slice.is_over() && (slice.is_alone)() {
+        sync::pause(MAX_LINGER.min(LINGER_PER_MESSAGE * batch));
     }
     BatchEnd::Normal
 }

@@ -180,58 +180,53 @@ impl Depot {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::testing::seeded;
 
     fn stamp(cell: NonNull<u8>) -> *mut usize {
         cell.as_ptr().cast()
     }
 
     proptest! {
-           #![proptest_config(ProptestConfig {
-               cases: 48,
-               rng_seed: RngSeed::Fixed(1),
-               failure_persistence: None,
-               ..ProptestConfig::default()
-           })]
+        #![proptest_config(seeded(48))]
 
-           #[test]
-           fn live_cells_stay_distinct_and_intact_and_all_memory_comes_back(
-               size in 1..=2048usize,
-               steps in prop::collection::vec((0..5u8, 1..40usize), 1..30),
-           ) {
-               let mut depot = Depot::new(Class::fitting(size).unwrap(), false);
-               let mut live = Vec::new();
-               for (action, amount) in steps {
-                   match action {
-                       0..=2 => for _ in 0..amount {
-                           let mut magazine = Magazine::new();
-                           depot.trade_for_full(&mut magazine);
-                           for cell in magazine {
-                               // SAFETY: the cell is ours, and a word fits in it.
-                               unsafe { stamp(cell).write(live.len()) };
-                               live.push(Some(cell));
-                           }
-                       },
-                       3 => {
-                           let scattered = live.iter_mut().enumerate();
-                           let freed = scattered.filter(|(index, _)| index / 70 % amount != 1);
-                           let mut freed: Magazine = freed.filter_map(|(_, it)| it.take()).collect();
-                           freed.shrink_to_fit();
-                           depot.trade_for_empty(&mut freed);
-                       }
-                       _ => depot.trim(),
-                   }
-                   for (index, cell) in live.iter().enumerate() {
-                       // SAFETY: the cell is ours, and was stamped above.
-                       let stamped = cell.map(|cell| unsafe { stamp(cell).read() });
+        #[test]
+        fn live_cells_stay_distinct_and_intact_and_all_memory_comes_back(
+            size in 1..=2048usize,
+            steps in prop::collection::vec((0..5u8, 1..40usize), 1..30),
+        ) {
+            let mut depot = Depot::new(Class::fitting(size).unwrap(), false);
+            let mut live = Vec::new();
+            for (action, amount) in steps {
+                match action {
+                    0..=2 => for _ in 0..amount {
+                        let mut magazine = Magazine::new();
+                        depot.trade_for_full(&mut magazine);
+                        for cell in magazine {
+                            // SAFETY: the cell is ours, and a word fits in it.
+                            unsafe { stamp(cell).write(live.len()) };
+                            live.push(Some(cell));
+                        }
+                    },
+                    3 => {
+                        let scattered = live.iter_mut().enumerate();
+                        let freed = scattered.filter(|(index, _)| index / 70 % amount != 1);
+                        let mut freed: Magazine = freed.filter_map(|(_, it)| it.take()).collect();
+                        freed.shrink_to_fit();
+                        depot.trade_for_empty(&mut freed);
+                    }
+                    _ => depot.trim(),
+                }
+                for (index, cell) in live.iter().enumerate() {
+                    // SAFETY: the cell is ours, and was stamped above.
+                    let stamped = cell.map(|cell| unsafe { stamp(cell).read() });
     prop_assert_eq!(stamped, cell.map(|_| index));
-                   }
-               }
-               depot.reclaim(&live.into_iter().flatten().collect::<Vec<_>>());
-               depot.trim();
-               prop_assert!(depot.slabs.is_empty() && depot.open.is_empty());
-           }
-       }
+                }
+            }
+            depot.reclaim(&live.into_iter().flatten().collect::<Vec<_>>());
+            depot.trim();
+            prop_assert!(depot.slabs.is_empty() && depot.open.is_empty());
+        }
+    }
 }

@@ -17,7 +17,7 @@ use std::ptr::NonNull;
 
 use crate::os::{self, ThreadExit};
 use crate::process::{ForkHook, PerProcess};
-use crate::sync::Mutex;
+use crate::sync::StaticMutex;
 use depot::Depot;
 
 /// Every cell starts a cache line, so two messages never share one.
@@ -27,7 +27,7 @@ const SIZES: usize = (LARGEST / ALIGNMENT).ilog2() as usize + 1;
 const CLASSES: usize = SIZES + 1;
 
 /// How many allocations ahead to fetch a cell: about one cache miss's worth of sends.
-const PREFETCH_DISTANCE: usize = 8;
+const PREFETCH_DISTANCE: usize = 24;
 
 /// Cells of one size and use.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,10 +40,13 @@ impl Class {
     /// The smallest class that holds `size` bytes, if any does.
     #[inline]
     pub const fn fitting(size: usize) -> Option<Self> {
-        if size > LARGEST {
+        if size <= ALIGNMENT {
+            // Nearly every message, and a branch is quicker than counting bits.
+            return Some(Self(0));
+        } else if size > LARGEST {
             return None;
         }
-        let lines_beyond_first = size.saturating_sub(1) / ALIGNMENT;
+        let lines_beyond_first = (size - 1) / ALIGNMENT;
         Some(Self((usize::BITS - lines_beyond_first.leading_zeros()) as u8))
     }
 
@@ -60,7 +63,7 @@ impl Class {
         Layout::from_size_align(self.size(), ALIGNMENT).expect("a cell's size is small")
     }
 
-    fn depot(self) -> &'static Mutex<Depot> {
+    fn depot(self) -> &'static StaticMutex<Depot> {
         &DEPOTS[usize::from(self.0)]
     }
 
@@ -69,10 +72,10 @@ impl Class {
     }
 }
 
-static DEPOTS: PerProcess<[Mutex<Depot>; CLASSES]> = PerProcess::new(|| {
+static DEPOTS: PerProcess<[StaticMutex<Depot>; CLASSES]> = PerProcess::new(|| {
     FORGET_CACHE.install();
     let checked = os::has_memory_checker();
-    std::array::from_fn(|index| Mutex::new(Depot::new(Class(index as u8), checked)))
+    std::array::from_fn(|index| StaticMutex::new(Depot::new(Class(index as u8), checked)))
 });
 
 /// Free cells. Its capacity is fixed, and zero until the depot issues a real one.

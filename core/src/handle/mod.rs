@@ -195,6 +195,11 @@ impl<O: Handle> Ref<O> {
         Self(object, PhantomData)
     }
 
+    /// Forgets the object's type.
+    pub fn erase(self) -> Ref<Header> {
+        Ref(self.into_raw().cast(), PhantomData)
+    }
+
     /// Leaves the reference to whoever next retains the object or sends it a message.
     pub fn float(self) {
         self.header().word.float();

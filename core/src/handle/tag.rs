@@ -1,7 +1,5 @@
 //! Tells what a pointer from the host points to.
 
-use std::fmt;
-
 use crate::error;
 use crate::error::{Error, Result};
 use crate::process;
@@ -33,19 +31,11 @@ const NAMES: [&str; Kind::Message as usize + 1] = [
     "a reserved message",
 ];
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(NAMES[*self as usize])
-    }
-}
-
 /// A marker byte, the process's generation and a kind, so that one comparison checks all three.
 /// It follows the first word of every object that a host can point to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Tag(u32);
-
-const MARKER: u32 = 0xAC;
 
 impl Tag {
     /// Where a tag sits in its object.
@@ -53,7 +43,7 @@ impl Tag {
 
     #[inline]
     pub(crate) fn new(kind: Kind) -> Self {
-        Self(MARKER << 24 | (process::generation() & 0xFFFF) << 8 | kind as u32)
+        Self(process::generation() | kind as u32)
     }
 
     /// Whether this is `kind`, made by this process.
@@ -71,21 +61,22 @@ impl Tag {
     /// Fails, naming the `argument`, unless this is `kind`.
     #[inline]
     pub fn require(self, kind: Kind, argument: &str) -> Result {
-        if self.is(kind) { Ok(()) } else { Err(self.mismatch(&kind, argument)) }
+        if self.is(kind) { Ok(()) } else { Err(self.mismatch(Some(kind), argument)) }
     }
 
     /// Fails, naming the `argument`, unless this is ref-counted.
     #[inline]
     pub fn require_handle(self, argument: &str) -> Result {
-        if self.is_handle() { Ok(()) } else { Err(self.mismatch(&"a handle", argument)) }
+        if self.is_handle() { Ok(()) } else { Err(self.mismatch(None, argument)) }
     }
 
     #[cold]
-    fn mismatch(self, expected: &dyn fmt::Display, argument: &str) -> Error {
+    fn mismatch(self, expected: Option<Kind>, argument: &str) -> Error {
+        let expected = expected.map_or("a handle", |kind| NAMES[kind as usize]);
         let name = NAMES.get(self.0 as usize & 0xFF);
-        match name.filter(|_| self.0 >> 24 == MARKER) {
+        match name.filter(|_| self.0 >> 24 == process::generation() >> 24) {
             None => error!(InvalidArgument, "`{argument}` is not {expected}"),
-            Some(_) if self.0 >> 8 != Self::new(Kind::Actor).0 >> 8 => {
+            Some(_) if self.0 >> 8 != process::generation() >> 8 => {
                 error!(Inherited, "`{argument}` was made before this process was forked")
             }
             Some(actual) => error!(InvalidArgument, "`{argument}` is {actual}, not {expected}"),

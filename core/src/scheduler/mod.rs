@@ -1,13 +1,14 @@
 //! The work-stealing scheduler: the shared one, private ones and dedicated threads.
 //!
-//! A job goes to one of four places:
+//! A job goes to one of five places:
 //!
 //! | Place | What goes there | Who takes it |
 //! |---|---|---|
 //! | a seat's `next` | the actor that its worker woke last | that worker, without waking another |
 //! | a seat's `woken` | what that displaces | that worker, newest first; thieves, oldest first |
 //! | a seat's `yielded` | an actor whose turn ended early | anyone, oldest first |
-//! | the injector | what other threads wake, and what a stuck worker holds | anyone, oldest first |
+//! | `overdue` | what a worker holds or wakes while one call keeps it | anyone, oldest first |
+//! | `injector` | what other threads wake | anyone, oldest first |
 
 mod monitor;
 mod options;
@@ -25,11 +26,10 @@ use once_cell::sync::OnceCell;
 
 use crate::clock::Instant;
 use crate::error::Result;
-use crate::executor::{Affinity, AlarmId, Executor, ExecutorHandle, Job};
+use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
 use crate::sync::Mutex;
-use crate::task::Task;
 use crate::{error, threads};
 use monitor::MONITOR;
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
@@ -43,6 +43,7 @@ pub(crate) struct Scheduler {
     /// Owned by the handle and the workers, so that the monitor never runs its finalizer.
     hooks: Weak<Hooks>,
     injector: Injector<Job>,
+    overdue: Injector<Job>,
     roster: CachePadded<Roster>,
     seats: Box<[OnceLock<Box<Seat>>]>,
     /// No seat from this index on has been used.
@@ -87,6 +88,7 @@ impl Scheduler {
             me: me.clone(),
             hooks,
             injector: Injector::new(),
+            overdue: Injector::new(),
             roster: Roster::new(options.threads, max_threads).into(),
             seats: (0..max_threads).map(|_| OnceLock::new()).collect(),
             seats_used: AtomicUsize::new(0),
@@ -132,8 +134,12 @@ impl Scheduler {
         (used.enumerate()).filter_map(|(index, seat)| Some((index, &**seat.get()?)))
     }
 
+    fn has_shared_jobs(&self) -> bool {
+        !self.overdue.is_empty() || !self.injector.is_empty()
+    }
+
     fn has_queued(&self) -> bool {
-        !self.injector.is_empty() || self.used_seats().any(|(_, seat)| seat.has_queued())
+        self.has_shared_jobs() || self.used_seats().any(|(_, seat)| seat.has_queued())
     }
 
     /// Sees to it that a job that was just queued is found.
@@ -188,8 +194,8 @@ impl Scheduler {
     }
 
     #[inline(never)]
-    fn inject(&self, job: Job) {
-        self.injector.push(job);
+    fn share(&self, queue: &Injector<Job>, job: Job) {
+        queue.push(job);
         self.notify();
     }
 }
@@ -198,8 +204,8 @@ impl Executor for Scheduler {
     #[inline]
     fn schedule(&self, job: Job) {
         Worker::with_current(|worker| match worker {
-            Some(worker) if worker.takes_jobs_for(self) => worker.run_next(job),
-            _ => self.inject(job),
+            Some(worker) if worker.serves(self) => worker.run_next(job),
+            _ => self.share(&self.injector, job),
         });
     }
 
@@ -207,11 +213,11 @@ impl Executor for Scheduler {
         Instant::now()
     }
 
-    fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId {
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
         MONITOR.set_alarm(deadline, alarm)
     }
 
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Task> {
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
         MONITOR.cancel_alarm(id)
     }
 
@@ -241,11 +247,11 @@ impl Executor for Private {
         self.scheduler.now()
     }
 
-    fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId {
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
         self.scheduler.set_alarm(deadline, alarm)
     }
 
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Task> {
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
         self.scheduler.cancel_alarm(id)
     }
 

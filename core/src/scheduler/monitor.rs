@@ -14,16 +14,15 @@ use crate::clock::Instant;
 use crate::error::Result;
 use crate::process::{PerProcess, Phase};
 use crate::sync::{Condvar, Mutex};
-use crate::task::Task;
-use crate::timer::{AlarmId, TimerQueue};
+use crate::timer::{Alarm, AlarmId, Due, TimerQueue};
 use crate::{cells, threads};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = Duration::from_micros(400);
 /// Alarms that are closer together than this share a wake, which costs far more than they do.
 const COALESCE: Duration = Duration::from_micros(300);
-/// The most alarms to take at once, so that ticks and new alarms get their turn.
-const ALARM_BATCH: usize = 256;
+/// Close to the kernel's own timer slack.
+const RESOLUTION: Duration = Duration::from_micros(100);
 
 pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
 
@@ -34,12 +33,18 @@ pub struct Monitor {
     changed: Condvar,
 }
 
-#[derive(Default)]
 struct State {
     timers: TimerQueue,
     newly_watched: Vec<Arc<Scheduler>>,
     /// When the thread will next look at this. In the past while it is awake.
     wakes_at: Instant,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        let timers = TimerQueue::new(RESOLUTION);
+        Self { timers, newly_watched: Vec::new(), wakes_at: Instant::default() }
+    }
 }
 
 impl Monitor {
@@ -48,11 +53,11 @@ impl Monitor {
         self.thread.get_or_try_init(spawn).copied()
     }
 
-    pub fn set_alarm(&self, deadline: Instant, alarm: Task) -> AlarmId {
+    pub fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
         self.update(deadline + COALESCE, |it| it.timers.insert(deadline, alarm))
     }
 
-    pub fn cancel_alarm(&self, id: AlarmId) -> Option<Task> {
+    pub fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
         self.state.lock().timers.remove(id)
     }
 
@@ -92,22 +97,20 @@ impl Monitor {
                 // Dropping a scheduler could run the host's finalizer in the middle of `exit`.
                 return watched.into_iter().for_each(mem::forget);
             }
-            let wakes_at = next_tick.min(next_firing.max(state.timers.next_deadline()));
+            let wakes_at = next_tick.min(next_firing.max(state.timers.next_due()));
             if now < wakes_at {
                 state.wakes_at = wakes_at;
                 self.changed.wait_until(state, wakes_at).wakes_at = Instant::default();
                 continue;
             }
-            due.extend(std::iter::from_fn(|| state.timers.pop_due(now)).take(ALARM_BATCH));
-            let has_alarms = state.timers.next_deadline() != Instant::NEVER;
+            due.extend(std::iter::from_fn(|| state.timers.pop_due(now)));
+            let has_alarms = state.timers.next_due() != Instant::NEVER;
             drop(state);
 
-            match due.len() {
-                0 => {}
-                ALARM_BATCH => next_firing = now,
-                _ => next_firing = now + COALESCE,
+            if !due.is_empty() {
+                next_firing = now + COALESCE;
+                due.drain(..).flat_map(Due::in_order).for_each(Alarm::ring);
             }
-            due.drain(..).for_each(Task::run_once);
             if now >= next_tick {
                 watched.retain(|scheduler| scheduler.tick());
                 next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };

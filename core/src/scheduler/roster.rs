@@ -224,6 +224,7 @@ mod loom_tests {
     use super::*;
     use crate::clock::Instant;
     use crate::sync::Parker;
+    use crate::testing::check;
 
     /// The roster around the simplest queue. A lost wake leaves every thread parked, which loom
     /// reports as a deadlock.
@@ -276,12 +277,6 @@ mod loom_tests {
                 self.parkers[seat].park_until(Instant::NEVER);
             }
         }
-    }
-
-    fn check(model: impl Fn() + Send + Sync + 'static) {
-        let mut builder = loom::model::Builder::new();
-        builder.preemption_bound = Some(3);
-        builder.check(model);
     }
 
     #[test]

@@ -117,12 +117,12 @@ impl Seat {
     }
 
     /// Moves every job to where busy workers look too: they steal only when they run dry.
-    pub fn hand_over(&self, injector: &Injector<Job>) {
+    pub fn hand_over(&self, queue: &Injector<Job>) {
         // Counted first, since the worker may be adding more.
         let queued = (0..self.woken.len() + self.yielded.len()).map_while(|_| self.steal());
-        queued.for_each(|job| injector.push(job));
+        queued.for_each(|job| queue.push(job));
         if let Some(job) = self.pulse.take_next() {
-            injector.push(job);
+            queue.push(job);
         }
     }
 }

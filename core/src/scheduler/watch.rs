@@ -56,7 +56,7 @@ impl Scheduler {
             if is_asleep_in_kernel(&mut sighting) {
                 self.roster.change(index, Duty::Awake, Duty::Stalled);
             }
-            seat.hand_over(&self.injector);
+            seat.hand_over(&self.overdue);
         }
         seat.pulse.slice_is_over.store(true, Release);
     }

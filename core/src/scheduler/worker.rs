@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use crossbeam_deque::Injector;
+
 use super::roster::Duty;
 use super::seat::{self, Deques, Seat};
 use super::{Hooks, Scheduler};
@@ -23,6 +25,9 @@ use crate::{cells, error, sync};
 /// Every this many picks, the oldest work goes first. Prime, so that it cannot fall in step with
 /// a workload.
 const FAIR_PICK_INTERVAL: u32 = 61;
+/// How many turns in a row an actor with a backlog gets beyond its first, each up to a tick long.
+/// A sender's call cannot be cut short, so without these the senders would outrun their receiver.
+const BACKLOG_EXTENSIONS: u32 = 8;
 /// How long to look for work before sleeping. The contract allows 50 µs.
 const SEARCH: Duration = Duration::from_micros(40);
 /// A turn that lasts this long is no longer about to run its worker's next job.
@@ -108,16 +113,12 @@ impl<'a> Worker<'a> {
         ptr::eq(self.scheduler, scheduler)
     }
 
-    /// A turn that has outlasted its slice may go on for long, and the monitor may have stopped
-    /// watching it, so it keeps no job for itself.
-    #[inline]
-    pub fn takes_jobs_for(&self, scheduler: &Scheduler) -> bool {
-        self.serves(scheduler) && self.is_running.get() && !self.slice_is_over()
-    }
-
     #[inline]
     pub fn run_next(&self, job: Job) {
-        if let Some(displaced) = self.seat.pulse.put_next(job) {
+        if !self.is_running.get() || self.slice_is_over() {
+            // This call may go on for long, and the monitor may have stopped watching it.
+            self.scheduler.share(&self.scheduler.overdue, job);
+        } else if let Some(displaced) = self.seat.pulse.put_next(job) {
             self.queue(&self.deques.woken, displaced);
         }
     }
@@ -160,7 +161,7 @@ impl<'a> Worker<'a> {
             self.seat.pulse.beat();
         }
         self.end_batch();
-        self.seat.hand_over(&self.scheduler.injector);
+        self.seat.hand_over(&self.scheduler.overdue);
         self.scheduler.roster.resume_searching(self.index);
     }
 
@@ -169,6 +170,7 @@ impl<'a> Worker<'a> {
             Slice { is_over: &self.seat.pulse.slice_is_over, is_alone: &|| self.is_alone() };
         // A tick that came while this worker had nothing to run is no reason to hurry.
         self.start_slice();
+        let mut extensions = 0;
         loop {
             self.halt_if_exiting();
             if !self.is_in_batch.replace(true) {
@@ -182,12 +184,19 @@ impl<'a> Worker<'a> {
 
             let unfinished = match progress {
                 Progress::Done => None,
-                Progress::More(job) => Some(job),
+                Progress::Backlogged(same) if extensions < BACKLOG_EXTENSIONS => {
+                    extensions += 1;
+                    self.extend_turn();
+                    job = same;
+                    continue;
+                }
+                Progress::More(job) | Progress::Backlogged(job) => Some(job),
                 Progress::Stalled(job) => {
                     std::thread::yield_now();
                     Some(job)
                 }
             };
+            extensions = 0;
             match self.pick(unfinished) {
                 Some(next) => job = next,
                 None => return self.end_batch(),
@@ -211,11 +220,20 @@ impl<'a> Worker<'a> {
         }
     }
 
+    fn extend_turn(&self) {
+        self.end_batch();
+        self.start_slice();
+        // What this worker was about to run is not to wait for it through another slice.
+        if let Some(next) = self.seat.pulse.take_next() {
+            self.queue(&self.deques.woken, next);
+        }
+    }
+
     fn is_alone(&self) -> bool {
         !self.seat.pulse.has_next()
             && self.deques.woken.is_empty()
             && self.deques.yielded.is_empty()
-            && self.scheduler.injector.is_empty()
+            && !self.scheduler.has_shared_jobs()
     }
 
     /// The next job for this worker. Stealing is left to `search`.
@@ -245,28 +263,28 @@ impl<'a> Worker<'a> {
     fn pick_newest(&self) -> Option<Job> {
         (self.seat.pulse.take_next())
             .or_else(|| self.deques.woken.pop())
-            .or_else(|| self.take_injected())
+            .or_else(|| self.take_shared())
             .or_else(|| self.deques.yielded.pop())
     }
 
     /// Gives each queue in turn the first go, so that none can starve another.
     #[inline(never)]
     fn pick_oldest(&self) -> Option<Job> {
-        const QUEUES: usize = 4;
+        const QUEUES: usize = 5;
         (0..QUEUES).find_map(|_| {
             match self.fair_turn.replace((self.fair_turn.get() + 1) % QUEUES) {
-                0 => self.take_injected(),
-                1 => self.deques.yielded.pop(),
-                2 if self.deques.woken.is_empty() => None,
-                2 => self.seat.steal_oldest_woken(),
+                0 => take(&self.scheduler.injector),
+                1 => take(&self.scheduler.overdue),
+                2 => self.deques.yielded.pop(),
+                3 if self.deques.woken.is_empty() => None,
+                3 => self.seat.steal_oldest_woken(),
                 _ => self.seat.pulse.take_next(),
             }
         })
     }
 
-    fn take_injected(&self) -> Option<Job> {
-        let injector = &self.scheduler.injector;
-        (!injector.is_empty()).then(|| seat::persist(|| injector.steal()))?
+    fn take_shared(&self) -> Option<Job> {
+        take(&self.scheduler.overdue).or_else(|| take(&self.scheduler.injector))
     }
 
     /// The housekeeping before a fair pick. False if blocked workers are back and too many run.
@@ -283,9 +301,9 @@ impl<'a> Worker<'a> {
 
     #[cold]
     fn step_aside(&self, unfinished: Option<Job>) {
-        self.seat.hand_over(&self.scheduler.injector);
+        self.seat.hand_over(&self.scheduler.overdue);
         if let Some(job) = unfinished {
-            self.scheduler.injector.push(job);
+            self.scheduler.overdue.push(job);
         }
     }
 
@@ -293,7 +311,7 @@ impl<'a> Worker<'a> {
     fn search(&self) -> Option<Job> {
         let mut suspect = None;
         let found =
-            sync::spin_for(SEARCH, || (self.take_injected()).or_else(|| self.steal(&mut suspect)));
+            sync::spin_for(SEARCH, || (self.take_shared()).or_else(|| self.steal(&mut suspect)));
         self.scheduler.roster.stop_searching();
         found.inspect(|_| self.scheduler.notify_if_queued())
     }
@@ -366,6 +384,10 @@ impl<'a> Worker<'a> {
     }
 }
 
+fn take(queue: &Injector<Job>) -> Option<Job> {
+    (!queue.is_empty()).then(|| seat::persist(|| queue.steal()))?
+}
+
 impl ThreadOwner for Worker<'_> {
     fn before_blocking(&self) -> Result {
         if !self.is_running.get() {
@@ -382,7 +404,7 @@ impl ThreadOwner for Worker<'_> {
             ));
         }
         self.is_running.set(false);
-        self.seat.hand_over(&self.scheduler.injector);
+        self.seat.hand_over(&self.scheduler.overdue);
         self.scheduler.notify_if_queued();
         if let Err(error) = self.scheduler.staff(1) {
             self.resume();

@@ -42,10 +42,10 @@ pub struct Draft(Storage);
 
 impl Draft {
     /// `receiver` is only remembered: the caller keeps it alive.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(shape: &Shape, receiver: &Header) -> Result<Self> {
         let Some(storage) = Storage::allocate(shape) else {
-            return Err(error!(Exhausted, "no memory for a message of {} bytes", shape.size));
+            return Err(no_memory(shape.size));
         };
         let receiver = ptr::from_ref(receiver).cast_mut().cast();
         storage.header().next.store(receiver, Ordering::Relaxed);
@@ -98,6 +98,11 @@ impl Draft {
     pub unsafe fn from_raw(header: NonNull<TaskHeader>) -> Self {
         Self(Storage(header))
     }
+}
+
+#[cold]
+fn no_memory(size: usize) -> error::Error {
+    error!(Exhausted, "no memory for a message of {size} bytes")
 }
 
 impl Drop for Draft {

@@ -46,7 +46,7 @@ unsafe impl Send for Storage {}
 unsafe impl Sync for Storage {}
 
 impl Storage {
-    #[inline]
+    #[inline(always)]
     pub fn allocate(shape: &Shape) -> Option<Self> {
         let cache = ThreadCache::current();
         let fitting = Class::fitting(HEADER_SIZE + shape.size);
@@ -54,7 +54,7 @@ impl Storage {
             Some(class) if shape.alignment <= align_of::<TaskHeader>() => {
                 (cache.allocate(class)?, class, 0)
             }
-            _ => (Self::allocate_on_heap(shape)?, Class::ACTOR, ON_HEAP),
+            _ => (Self::allocate_on_heap(shape.size, shape.alignment)?, Class::ACTOR, ON_HEAP),
         };
         let header = TaskHeader {
             next: AtomicPtr::new(ptr::null_mut()),
@@ -76,8 +76,8 @@ impl Storage {
     }
 
     #[cold]
-    fn allocate_on_heap(shape: &Shape) -> Option<NonNull<u8>> {
-        let payload = Layout::from_size_align(shape.size, shape.alignment).ok()?;
+    fn allocate_on_heap(size: usize, alignment: usize) -> Option<NonNull<u8>> {
+        let payload = Layout::from_size_align(size, alignment).ok()?;
         let payload = payload.align_to(align_of::<TaskHeader>()).ok()?;
         let offset = Self::header_offset(payload);
         let size = offset + HEADER_SIZE + payload.size();

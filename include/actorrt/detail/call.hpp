@@ -63,14 +63,13 @@ struct Argument {
     /// Moves the value out, unless the call will run again.
     template <bool repeats>
     decltype(auto) pass() {
-        if constexpr (std::is_lvalue_reference_v<Param>) {
+        if constexpr (std::is_lvalue_reference_v<Param> ||
+                      (repeats && !std::is_reference_v<Param>)) {
             return (value);
         } else if constexpr (!repeats) {
             return std::move(value);
-        } else if constexpr (std::is_rvalue_reference_v<Param>) {
-            return Kept(value);
         } else {
-            return (value);
+            return Kept(value);
         }
     }
 

@@ -19,6 +19,7 @@ struct Signature<R (*)(P...) noexcept(isNoexcept)> {
     using Params = List<P...>;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): qualifiers take none
 #define ACTORRT_METHOD_SIGNATURE(QUALIFIERS)                                                       \
     template <class R, class C, class... P, bool isNoexcept>                                       \
     struct Signature<R (C::*)(P...) QUALIFIERS noexcept(isNoexcept)> {                             \
@@ -30,6 +31,7 @@ ACTORRT_METHOD_SIGNATURE(const)
 ACTORRT_METHOD_SIGNATURE(&)
 ACTORRT_METHOD_SIGNATURE(const&)
 #undef ACTORRT_METHOD_SIGNATURE
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <class F>
 struct Signature<F, std::void_t<decltype(&F::operator())>> {
