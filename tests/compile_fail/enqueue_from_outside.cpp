@@ -1,0 +1,6 @@
+// error: protected
+#include <actorrt/actorrt.hpp>
+
+void poke(actorrt::Actor& actor) {
+    actor.enqueue([] {});
+}

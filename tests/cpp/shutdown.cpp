@@ -1,0 +1,256 @@
+// shutdown.
+#include "support.hpp"
+
+using namespace actorrt;
+
+namespace {
+
+struct Stoppable : OpenActor {
+    explicit Stoppable(Journal journal, const ActorOptions& options = {})
+        : OpenActor("stoppable", options), journal(std::move(journal)) {}
+
+    void onStop() override {
+        CHECK(currentActor() == this);
+        journal.add("stop");
+    }
+    void process() { journal.add("batch of " + std::to_string(items.pop().size())); }
+
+    Journal journal;
+    Batcher<int> items{this, &Stoppable::process, 1h};
+};
+
+/// Shuts down, and calls `meanwhile` on another thread once work from outside is refused.
+void shutDownWhile(const std::function<void()>& meanwhile) {
+    const auto probe = spawn();
+    std::thread other([&] {
+        CHECK_EVENTUALLY(probe->tryEnqueue(doNothing) == Status::Closed);
+        meanwhile();
+    });
+    CHECK_OK(shutdown(patience));
+    other.join();
+}
+
+} // namespace
+
+TEST(it_drains_a_pipeline_across_executors) {
+    const Journal log = captureLog();
+    const auto first = spawn(), second = spawn("", {Executor::dedicated(), 2});
+    const auto third = spawn("", {workers(1)});
+    const Latch gate = first->hold();
+    int arrived = 0;
+    for (int i = 0; i < 500; ++i)
+        first->enqueue([&] { second->enqueue([&] { third->enqueue([&] { ++arrived; }); }); });
+    shutDownWhile([&] { gate.open(); });
+    CHECK_EQ(arrived, 500);
+    CHECK_TEXT(log.text(), "");
+}
+
+TEST(while_it_drains_actors_may_spawn_and_other_threads_may_only_reply) {
+    const Journal journal;
+    const auto actor = makeRetained<Stoppable>(journal);
+    const auto reply = actor->asynchronize(journal.adding("reply"));
+    const Latch gate = actor->hold();
+    actor->enqueue([&] {
+        CHECK(!actor->enqueueAfter(1ms, mustNotRun));
+        spawn()->call(journal.adding("child"));
+    });
+    shutDownWhile([&] {
+        CHECK_STATUS(actor->enqueue(mustNotRun), Status::Closed);
+        CHECK_STATUS(actor->items.push(1), Status::Closed);
+        CHECK_THROWS(Status::Closed, spawn());
+        reply();
+        gate.open();
+    });
+    CHECK_TEXT(journal.text(), "child, reply, stop");
+}
+
+TEST(it_runs_the_queue_then_flushes_batchers_then_calls_on_stop) {
+    const Journal journal;
+    const auto actor = makeRetained<Stoppable>(journal);
+    const Latch gate = actor->hold();
+    actor->items.push(1);
+    actor->enqueue([&] { actor->items.push(2), journal.add("queued"); });
+    shutDownWhile([&] { gate.open(); });
+    CHECK_TEXT(journal.text(), "queued, batch of 2, stop");
+}
+
+TEST(it_flushes_a_batch_that_begins_while_it_drains) {
+    const Journal journal;
+    const auto source = spawn();
+    const auto sink = makeRetained<Stoppable>(journal);
+    const Latch gate = source->hold();
+    source->enqueue([&] { CHECK_OK(sink->items.push(1)); });
+    shutDownWhile([&] { gate.open(); });
+    CHECK_TEXT(journal.text(), "batch of 1, stop");
+}
+
+TEST(a_sender_that_was_waiting_for_room_gets_in_or_is_told) {
+    const Journal journal;
+    const auto actor = makeRetained<Stoppable>(journal, withCapacity(1));
+    const Latch gate = actor->hold();
+    actor->enqueue(journal.adding("first"));
+    const Journal log = captureLog();
+    BlockedCall sender([&] { return actor->enqueue(journal.adding("second")); });
+    shutDownWhile([&] { gate.open(); });
+    if (sender.finish() == Status::Ok) {
+        CHECK_TEXT(journal.text(), "first, second, stop");
+    } else {
+        CHECK_TEXT(journal.text(), "first, stop");
+        CHECK_CONTAINS(log.text(), "refused");
+    }
+}
+
+TEST(on_stop_runs_once_for_each_living_actor) {
+    const Journal journal;
+    const auto shared = makeRetained<Stoppable>(journal);
+    const auto dedicated = makeRetained<Stoppable>(journal, ActorOptions{Executor::dedicated()});
+    const Retained<Stoppable> byNew = new Stoppable(journal);
+    makeRetained<Stoppable>(journal);
+    CHECK_OK(shutdown(patience));
+    CHECK_OK(shutdown(patience));
+    CHECK_TEXT(journal.text(), "stop, stop, stop");
+}
+
+TEST(an_actor_that_only_a_timer_keeps_alive_gets_on_stop) {
+    const Journal journal;
+    makeRetained<Stoppable>(journal)->enqueueEvery(1h, mustNotRun);
+    CHECK_OK(shutdown(patience));
+    CHECK_TEXT(journal.text(), "stop");
+}
+
+TEST(it_drops_timers_and_logs_the_calls_that_were_lost) {
+    const Journal log = captureLog();
+    const Token token = makeToken();
+    const Timer timer = spawn("sleeper")->enqueueAfter(1h, [token] { mustNotRun(); });
+    spawn("ticker")->enqueueEvery(1ms, [token] {});
+    CHECK_OK(shutdown(patience));
+    CHECK(isReturned(token));
+    CHECK(!timer.cancel());
+    CHECK_CONTAINS(log.text(), "sleeper");
+    CHECK(!log.has("ticker"));
+}
+
+TEST(it_ends_every_thread) {
+    const auto shared = spawn(), dedicated = spawn("", {Executor::dedicated()});
+    const auto own = spawn("", {Executor::scheduler({"", 2})});
+    for (const auto& actor : {shared, dedicated, own})
+        actor->call(doNothing);
+    CHECK_OK(shutdown(patience));
+    // The kernel lists a joined thread for a moment longer.
+    CHECK_EVENTUALLY(threadsNamed("actorrt").empty());
+}
+
+TEST(it_is_final) {
+    const Journal log = captureLog();
+    const auto actor = makeRetained<Stoppable>(Journal());
+    const auto reply = actor->asynchronize(mustNotRun);
+    CHECK_OK(shutdown(patience));
+
+    CHECK_STATUS(actor->tryEnqueue(mustNotRun), Status::Closed);
+    CHECK_STATUS(actor->items.tryPush(1), Status::Closed);
+    CHECK_TEXT(log.text(), "");
+    CHECK_STATUS(actor->enqueue(mustNotRun), Status::Closed);
+    CHECK_CONTAINS(log.text(), "stoppable");
+    CHECK(!actor->enqueueAfter(0s, mustNotRun));
+    reply();
+    CHECK_THROWS(Status::Closed, spawn());
+    CHECK_THROWS(Status::Closed, Executor::dedicated());
+    actor->waitTillCaughtUp();
+    CHECK_EQ(actor->eventCount(), 0);
+}
+
+TEST(before_first_use_it_starts_no_thread_and_is_final_too) {
+    CHECK_OK(shutdown(0s));
+    CHECK_THROWS(Status::Closed, spawn());
+    CHECK_EQ(threadsNamed("").size(), 1);
+}
+
+TEST(from_an_actor_it_is_deadlock_and_changes_nothing) {
+    const auto actor = spawn();
+    actor->call([] { CHECK_STATUS(shutdown(patience), Status::Deadlock); });
+    actor->call(doNothing);
+}
+
+TEST(two_threads_may_call_it_at_once) {
+    const Journal journal;
+    const auto actor = makeRetained<Stoppable>(journal);
+    const Latch gate = actor->hold();
+    shutDownWhile([&] {
+        gate.open();
+        CHECK_OK(shutdown(patience));
+    });
+    CHECK_TEXT(journal.text(), "stop");
+}
+
+TEST(a_send_that_races_it_either_runs_or_is_refused) {
+    for (int round = 0; round < 20; ++round) {
+        runInChild([] {
+            const auto actor = spawn("", withCapacity(64));
+            const Tally accepted, ran;
+            std::thread sender([&] {
+                for (Status status{}; status != Status::Closed;) {
+                    status = actor->tryEnqueue([ran] { ran.add(); });
+                    accepted.add(status == Status::Ok ? 1 : 0);
+                }
+            });
+            accepted.waitFor(100);
+            CHECK_OK(shutdown(patience));
+            sender.join();
+            CHECK_EQ(ran, accepted);
+        });
+    }
+}
+
+TEST(giving_up_names_the_busy_actors_and_drops_their_queues) {
+    const Journal log = captureLog();
+    const auto stuck = spawn("stuck"), idle = spawn("idle");
+    const Token token = makeToken();
+    const Latch gate = stuck->hold();
+    stuck->enqueue([token] { mustNotRun(); });
+    stuck->enqueue([token] { mustNotRun(); });
+
+    const int64_t start = check_now();
+    CHECK_STATUS(shutdown(20ms), Status::Timeout);
+    CHECK_GE(check_now() - start, 20 * MILLISECOND);
+    CHECK_CONTAINS(lastError(), "\"stuck\" (3 pending)");
+    CHECK_CONTAINS(log.text(), "stuck");
+    CHECK(!log.has("idle"));
+
+    gate.open();
+    log.waitFor("2 message(s) that never ran");
+    CHECK(isReturned(token));
+}
+
+TEST(giving_up_ends_an_actor_that_never_runs_dry) {
+    struct Restless : Actor {
+        Restless() : Actor("restless") { again(); }
+        void again() { enqueue(&Restless::again); }
+    };
+    makeRetained<Restless>();
+    CHECK_STATUS(shutdown(20ms), Status::Timeout);
+    CHECK_CONTAINS(lastError(), "restless");
+}
+
+TEST(giving_up_turns_away_those_that_wait_for_room) {
+    const auto stuck = spawn("", withCapacity(1));
+    Batcher<int> items(stuck, doNothing, 0s, 0, 1);
+    const Latch gate = stuck->hold();
+    stuck->enqueue(mustNotRun);
+    items.push(1);
+    BlockedCall sender([&] { return stuck->enqueue(mustNotRun); });
+    BlockedCall pusher([&] { return items.push(2); });
+    CHECK_STATUS(shutdown(0s), Status::Timeout);
+    CHECK_STATUS(sender.finish(), Status::Closed);
+    CHECK_STATUS(pusher.finish(), Status::Closed);
+    gate.open();
+}
+
+TEST(a_report_of_many_busy_actors_is_cut_short) {
+    const Executor thread = Executor::dedicated();
+    const Latch gate = spawn("", {thread})->hold();
+    for (int i = 0; i < 99; ++i)
+        spawn("queued", {thread})->enqueue(mustNotRun);
+    CHECK_STATUS(shutdown(0s), Status::Timeout);
+    CHECK_CONTAINS(lastError(), "and 90 more");
+    gate.open();
+}
