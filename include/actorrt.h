@@ -63,6 +63,8 @@ typedef enum actorrt_status {
     ACTORRT_CONNECTION_FAILED = 12,
     // Reserved: access was denied.
     ACTORRT_ACCESS_DENIED = 13,
+    // The host's own code failed, as when a method throws.
+    ACTORRT_FAILED = 14,
 } actorrt_status;
 
 // How serious a log line is.
@@ -77,6 +79,14 @@ typedef enum actorrt_log_level {
     ACTORRT_LOG_ERROR = 3,
 } actorrt_log_level;
 
+// An actor's error policy.
+typedef enum actorrt_on_error {
+    // It goes on with its next message.
+    ACTORRT_ON_ERROR_RESUME = 0,
+    // It crashes: as if it were killed, with the error as the reason.
+    ACTORRT_ON_ERROR_STOP = 1,
+} actorrt_on_error;
+
 // How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
 typedef enum actorrt_delivery {
     // Wait for room. A refusal is also logged.
@@ -85,10 +95,55 @@ typedef enum actorrt_delivery {
     ACTORRT_DELIVER_TRY = 1,
     // For an answer or a timer: it needs no room, and an actor that is stopping still takes it.
     ACTORRT_DELIVER_REPLY = 2,
+    // For a call with a future: it never waits. In a full mailbox it keeps its place in the order,
+    // and uses up the next room that comes free.
+    ACTORRT_DELIVER_QUEUE = 3,
 } actorrt_delivery;
 
+// What a value is.
+typedef enum actorrt_value_kind {
+    ACTORRT_VALUE_NIL = 0,
+    ACTORRT_VALUE_BOOL = 1,
+    ACTORRT_VALUE_INT = 2,
+    ACTORRT_VALUE_DOUBLE = 3,
+    ACTORRT_VALUE_STRING = 4,
+    ACTORRT_VALUE_BYTES = 5,
+    ACTORRT_VALUE_LIST = 6,
+    ACTORRT_VALUE_MAP = 7,
+    ACTORRT_VALUE_HANDLE = 8,
+    ACTORRT_VALUE_OPAQUE = 9,
+} actorrt_value_kind;
+
+// Which worker a router tries first.
+typedef enum actorrt_routing {
+    // Each in turn.
+    ACTORRT_ROUTE_ROUND_ROBIN = 0,
+    // The one with the fewest events.
+    ACTORRT_ROUTE_LEAST_BUSY = 1,
+} actorrt_routing;
+
+// Which children are restarted with the one that failed.
+typedef enum actorrt_strategy {
+    // None.
+    ACTORRT_ONE_FOR_ONE = 0,
+    // All.
+    ACTORRT_ONE_FOR_ALL = 1,
+    // Those that were added after it.
+    ACTORRT_REST_FOR_ONE = 2,
+} actorrt_strategy;
+
+// After which exits a child is restarted.
+typedef enum actorrt_restart {
+    // A crash or a kill.
+    ACTORRT_RESTART_ON_FAILURE = 0,
+    // A normal stop too, unless it came through the supervised reference.
+    ACTORRT_RESTART_ALWAYS = 1,
+    // None, not even a sibling's.
+    ACTORRT_RESTART_NEVER = 2,
+} actorrt_restart;
+
 // A context, and a mailbox whose messages run on it one at a time. It lives while it has a
-// reference, or a queued or delayed call.
+// reference, or a queued, delayed or suspended call.
 typedef struct actorrt_actor actorrt_actor;
 
 // The items of one pop. They are dropped when it is destroyed.
@@ -98,15 +153,55 @@ typedef struct actorrt_batch actorrt_batch;
 // its processor is pending. Items that are left when it is destroyed are logged and dropped.
 typedef struct actorrt_batcher actorrt_batcher;
 
+// Keeps the data of a call that has suspended: see `actorrt_call_keep`.
+//
+// The `actorrt_call_` functions act on the message, method, continuation or hook that the calling
+// thread is running for an actor. Anywhere else they are ACTORRT_INVALID_ARGUMENT, unless they say
+// otherwise.
+typedef struct actorrt_call actorrt_call;
+
+// A line of waiters. Those left when it is destroyed fail with ACTORRT_CLOSED.
+typedef struct actorrt_condition actorrt_condition;
+
+// Why a call failed, or why an actor ended.
+typedef struct actorrt_error actorrt_error;
+
 // Where an actor's messages run. Its threads end when it and all its actors are gone.
 typedef struct actorrt_executor actorrt_executor;
+
+// A value or an error that comes later. It can be read any number of times. A failure that nobody
+// has read is logged when the future is destroyed.
+typedef struct actorrt_future actorrt_future;
 
 // A message that is being built. It is not a handle: its one owner must commit or abandon it,
 // and keep its receiver alive until then.
 typedef struct actorrt_message actorrt_message;
 
+// The writing end of a future. The first answer wins. If it is destroyed with none, its future
+// fails with ACTORRT_CLOSED.
+typedef struct actorrt_promise actorrt_promise;
+
+// An `actorrt_ref` that passes each call or value to one of its workers. It passes over those that
+// have stopped, and over those that are full or restarting while another is not.
+typedef struct actorrt_router actorrt_router;
+
+// An `actorrt_ref` that outlives its actor's restarts. Calls that are made during one reach the
+// new actor, in order.
+typedef struct actorrt_supervised actorrt_supervised;
+
+// Restarts the actors that fail. As an `actorrt_ref` it can be stopped, killed and watched.
+// Stopping or destroying it stops its children, last first.
+typedef struct actorrt_supervisor actorrt_supervisor;
+
 // The means to cancel a delayed or repeating call. Releasing it cancels nothing.
 typedef struct actorrt_timer actorrt_timer;
+
+// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
+// a value is.
+//
+// Each `actorrt_value_get_` function fails with ACTORRT_INVALID_ARGUMENT on another kind of value.
+// What it gives is borrowed, and lives as long as the value.
+typedef struct actorrt_value actorrt_value;
 
 // Refers to a handle without keeping it alive.
 typedef struct actorrt_weak actorrt_weak;
@@ -163,6 +258,14 @@ typedef struct actorrt_actor_options {
     actorrt_callback after_event;
     // Called with the actor's context when the actor has stopped, after its last message.
     actorrt_callback on_stop;
+    // Told of a call's failure that has no future to go to. `error` is borrowed. With NULL, the
+    // failure is logged.
+    void (*on_failure)(void *context, struct actorrt_error *error);
+    // What a call that fails does to the actor.
+    enum actorrt_on_error on_error;
+    // Whether it takes other messages while a call blocks in one of this library's waits. It has
+    // no effect on a dedicated thread.
+    bool reentrant;
 } actorrt_actor_options;
 
 // Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
@@ -202,6 +305,59 @@ typedef struct actorrt_batcher_options {
     // are the actor's own. 0 means never.
     size_t limit;
 } actorrt_batcher_options;
+
+// Receives a future's outcome: `error` is NULL if it succeeded. Both are borrowed.
+typedef void (*actorrt_continuation)(void *data,
+                                     struct actorrt_value *value,
+                                     struct actorrt_error *error);
+
+// Says whether `value`, which is borrowed, is the one wanted. It runs on the receiving actor.
+typedef bool (*actorrt_predicate)(void *data, struct actorrt_value *value);
+
+// Runs a named call. `arguments` is a borrowed list, or nil for none. It gives its result with
+// `actorrt_call_return`, and turns down bad arguments with `actorrt_call_refuse`.
+typedef void (*actorrt_method)(void *data,
+                               void *actor_context,
+                               const char *name,
+                               struct actorrt_value *arguments);
+
+// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
+// converts to a pointer to this.
+typedef void actorrt_ref;
+
+// Receives an exit notice, as a message that needs no room and follows what the exited actor sent
+// before. `exited` is NULL if that actor was destroyed, and `reason` is NULL after a normal exit.
+// All are borrowed.
+typedef void (*actorrt_exit_handler)(void *data,
+                                     void *actor_context,
+                                     struct actorrt_actor *exited,
+                                     const char *name,
+                                     struct actorrt_error *reason);
+
+// The settings of a supervisor.
+typedef struct actorrt_supervisor_options {
+    // Set by the init function.
+    size_t size;
+    // Shown in logs. Default: NULL, for "supervisor".
+    const char *name;
+    // Default: ACTORRT_ONE_FOR_ONE.
+    enum actorrt_strategy strategy;
+    // With more restarts than this in `period_ns`, it stops its children and fails. Default: 5.
+    size_t max_restarts;
+    // Default: 10 s.
+    int64_t period_ns;
+    // The pause before a restart. It doubles with each earlier restart in the period. Default:
+    // 10 ms.
+    int64_t backoff_ns;
+    // Where the doubling ends. Default: 1 s.
+    int64_t max_backoff_ns;
+    // How long a child gets to stop before it is killed. Default: 5 s.
+    int64_t stop_timeout_ns;
+} actorrt_supervisor_options;
+
+// Makes a child. It returns a new reference to a started actor, or else NULL and a new reference
+// in `*error`.
+typedef struct actorrt_actor *(*actorrt_factory)(void *data, struct actorrt_error **error);
 
 #ifdef __cplusplus
 extern "C" {
@@ -292,7 +448,8 @@ enum actorrt_status actorrt_actor_abandon(struct actorrt_actor *actor,
                                           actorrt_callback drop);
 
 // Gives up the caller's reference without destroying the actor: the next retain or send takes it
-// over. It is for bindings whose objects start with a count of zero. Call it at most once.
+// over. It is for bindings whose objects start with a count of zero. Call it at most once,
+// just before `actorrt_actor_start`.
 enum actorrt_status actorrt_actor_float(struct actorrt_actor *actor);
 
 // The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.
@@ -306,12 +463,13 @@ enum actorrt_status actorrt_actor_context(struct actorrt_actor *actor,
 // The actor's name, or an empty string. It lives as long as the actor.
 enum actorrt_status actorrt_actor_name(struct actorrt_actor *actor, const char **name);
 
-// The exact number of calls that are queued, delayed or running. A repeating timer counts only
+// The exact number of calls that are queued, delayed, suspended or running. A repeating timer counts only
 // while its call runs.
-enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor, size_t *count);
+enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor,
+                                              size_t *count);
 
 // Blocks until the messages that were queued before this call have run. It does not wait for
-// timers. A wait for the calling actor itself is ACTORRT_DEADLOCK.
+// timers or suspended calls. It can fail as `actorrt_future_wait` does.
 enum actorrt_status actorrt_actor_wait_till_caught_up(struct actorrt_actor *actor);
 
 // Sends `actor` a message that calls `run(data, actor_context)`, and then `drop(data)`.
@@ -320,6 +478,15 @@ enum actorrt_status actorrt_actor_enqueue(struct actorrt_actor *actor,
                                           actorrt_run run,
                                           void *data,
                                           actorrt_callback drop);
+
+// Like `actorrt_actor_enqueue` with ACTORRT_DELIVER_QUEUE, with a future for what `run` passes to
+// `actorrt_call_return` or `actorrt_call_fail`. If the message is accepted and then dropped, the
+// future fails.
+enum actorrt_status actorrt_actor_ask(struct actorrt_actor *actor,
+                                      actorrt_run run,
+                                      void *data,
+                                      actorrt_callback drop,
+                                      struct actorrt_future **future);
 
 // Reserves a message to `actor`, and its place in the mailbox. Build its data at `*data`, then
 // commit or abandon it. This costs no allocation of the caller's, and a full mailbox is known
@@ -334,6 +501,12 @@ enum actorrt_status actorrt_actor_reserve(struct actorrt_actor *actor,
 // Sends a reserved message, or pushes a reserved item. If its receiver has stopped since the
 // reserve, it is dropped instead. Either way the caller no longer owns it.
 enum actorrt_status actorrt_message_commit(struct actorrt_message *message);
+
+// Commits a message to an actor as `actorrt_actor_ask` would. Reserve it with
+// ACTORRT_DELIVER_QUEUE, or with ACTORRT_DELIVER_REPLY for a callback to the sender of a call. If
+// this fails, the message stays the caller's.
+enum actorrt_status actorrt_message_commit_ask(struct actorrt_message *message,
+                                               struct actorrt_future **future);
 
 // Frees a reserved message whose data was not built. Its drop function is not called.
 enum actorrt_status actorrt_message_abandon(struct actorrt_message *message);
@@ -406,6 +579,353 @@ enum actorrt_status actorrt_batcher_pop(struct actorrt_batcher *batcher,
 enum actorrt_status actorrt_batch_items(struct actorrt_batch *batch,
                                         void *const **items,
                                         size_t *count);
+
+// Makes a bool.
+enum actorrt_status actorrt_value_create_bool(bool flag, struct actorrt_value **value);
+
+// Makes an integer.
+enum actorrt_status actorrt_value_create_int(int64_t number, struct actorrt_value **value);
+
+// Makes a double.
+enum actorrt_status actorrt_value_create_double(double number, struct actorrt_value **value);
+
+// Copies `size` bytes of UTF-8, which may hold NULs.
+enum actorrt_status actorrt_value_create_string(const char *text,
+                                                size_t size,
+                                                struct actorrt_value **value);
+
+// Copies `size` bytes.
+enum actorrt_status actorrt_value_create_bytes(const uint8_t *bytes,
+                                               size_t size,
+                                               struct actorrt_value **value);
+
+// Makes a list, which retains its items. Lists and maps nest at most 64 deep.
+enum actorrt_status actorrt_value_create_list(struct actorrt_value *const *items,
+                                              size_t count,
+                                              struct actorrt_value **value);
+
+// Makes a map of `count` entries, from twice as many items: a key, its value, and so on. The keys
+// must differ, and none may be a list or a map.
+enum actorrt_status actorrt_value_create_map(struct actorrt_value *const *items,
+                                             size_t count,
+                                             struct actorrt_value **value);
+
+// Makes a value that retains any handle, such as an actor.
+enum actorrt_status actorrt_value_create_handle(void *handle, struct actorrt_value **value);
+
+// Makes a value that carries an object of the host's. `type_name` is not copied, and must outlive
+// the value.
+enum actorrt_status actorrt_value_create_opaque(const char *type_name,
+                                                void *object,
+                                                actorrt_callback drop,
+                                                struct actorrt_value **value);
+
+// What kind of value it is.
+enum actorrt_status actorrt_value_kind_of(struct actorrt_value *value,
+                                          enum actorrt_value_kind *result);
+
+// Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
+// matter, and a handle or an opaque object equals only itself.
+enum actorrt_status actorrt_value_equals(struct actorrt_value *value,
+                                         struct actorrt_value *other,
+                                         bool *result);
+
+// Reads a bool.
+enum actorrt_status actorrt_value_get_bool(struct actorrt_value *value, bool *result);
+
+// Reads an integer.
+enum actorrt_status actorrt_value_get_int(struct actorrt_value *value, int64_t *result);
+
+// Reads a double, or an integer that a double holds exactly.
+enum actorrt_status actorrt_value_get_double(struct actorrt_value *value, double *result);
+
+// Reads a string of `*count` bytes. A NUL follows them.
+enum actorrt_status actorrt_value_get_string(struct actorrt_value *value,
+                                             const char **result,
+                                             size_t *count);
+
+// Reads bytes.
+enum actorrt_status actorrt_value_get_bytes(struct actorrt_value *value,
+                                            const uint8_t **result,
+                                            size_t *count);
+
+// Reads a list.
+enum actorrt_status actorrt_value_get_list(struct actorrt_value *value,
+                                           struct actorrt_value *const **result,
+                                           size_t *count);
+
+// Reads a map of `*count` entries, as twice as many items, in the order in which it was made.
+enum actorrt_status actorrt_value_get_map(struct actorrt_value *value,
+                                          struct actorrt_value *const **result,
+                                          size_t *count);
+
+// Reads a handle.
+enum actorrt_status actorrt_value_get_handle(struct actorrt_value *value, void **result);
+
+// Reads an opaque object, if it was made with the same `type_name`.
+enum actorrt_status actorrt_value_get_opaque(struct actorrt_value *value,
+                                             const char *type_name,
+                                             void **result);
+
+// Makes an error, usually with ACTORRT_FAILED. For an exception, `type_name` is its type as other
+// languages should see it, and `original` carries it for callers in its own. Both may be NULL.
+// Bytes of the texts that are not UTF-8 are replaced.
+enum actorrt_status actorrt_error_create(enum actorrt_status status,
+                                         const char *type_name,
+                                         const char *message,
+                                         struct actorrt_value *original,
+                                         struct actorrt_error **error);
+
+// What the error was made of. All of it is borrowed, and each output may be NULL. The type's name
+// is empty if it has none.
+enum actorrt_status actorrt_error_describe(struct actorrt_error *error,
+                                           enum actorrt_status *status,
+                                           const char **type_name,
+                                           const char **message,
+                                           struct actorrt_value **original);
+
+// Whether the outcome is there.
+enum actorrt_status actorrt_future_is_ready(struct actorrt_future *future, bool *ready);
+
+// Blocks until the future is ready, whether or not it failed. Any other status is about the wait,
+// and cancels nothing: ACTORRT_TIMEOUT, ACTORRT_DEADLOCK if it could never end, or ACTORRT_CLOSED
+// if the waiting actor is killed or stops.
+enum actorrt_status actorrt_future_wait(struct actorrt_future *future, int64_t timeout_ns);
+
+// Waits, and gives the value. If the future failed, this fails with its status and message.
+enum actorrt_status actorrt_future_get(struct actorrt_future *future,
+                                       int64_t timeout_ns,
+                                       struct actorrt_value **value);
+
+// Gives a ready future's value and a NULL error, or else its error and nil. It never waits:
+// ACTORRT_TIMEOUT if the future is not ready.
+enum actorrt_status actorrt_future_outcome(struct actorrt_future *future,
+                                           struct actorrt_value **value,
+                                           struct actorrt_error **error);
+
+// Fails the future with ACTORRT_CANCELLED, unless it is ready or its call is running. A queued
+// call is then skipped. `*prevented`, which may be NULL, says whether this prevented the result.
+enum actorrt_status actorrt_future_cancel(struct actorrt_future *future, bool *prevented);
+
+// Calls `continuation` once with the outcome, and never inside this call: as a message of the
+// calling actor, which it keeps alive, or outside an actor on the shared scheduler. If that actor
+// stops first, the outcome is ACTORRT_CLOSED.
+//
+// `promise` may be NULL. It is the one that the continuation is to answer: cancelling its future
+// makes the outcome ACTORRT_CANCELLED, and waits for its future are checked for deadlock.
+enum actorrt_status actorrt_future_then(struct actorrt_future *future,
+                                        struct actorrt_promise *promise,
+                                        actorrt_continuation continuation,
+                                        void *data,
+                                        actorrt_callback drop);
+
+// A future for the list of all the values, or for the first failure. It cancels none of them.
+enum actorrt_status actorrt_future_when_all(struct actorrt_future *const *futures,
+                                            size_t count,
+                                            struct actorrt_future **all);
+
+// A future for the index of the first of one or more to be ready, whether or not it failed. It
+// cancels none of them.
+enum actorrt_status actorrt_future_when_any(struct actorrt_future *const *futures,
+                                            size_t count,
+                                            struct actorrt_future **any);
+
+// A future that is nil after `delay_ns`. Cancelling or destroying it frees its timer.
+enum actorrt_status actorrt_future_delay(int64_t delay_ns, struct actorrt_future **future);
+
+// Makes a promise and its future.
+enum actorrt_status actorrt_promise_create(struct actorrt_promise **promise,
+                                           struct actorrt_future **future);
+
+// Answers with `value`. `*accepted`, which may be NULL, is false if the future was answered,
+// cancelled or destroyed first.
+enum actorrt_status actorrt_promise_set_value(struct actorrt_promise *promise,
+                                              struct actorrt_value *value,
+                                              bool *accepted);
+
+// Like `actorrt_promise_set_value`, with a failure.
+enum actorrt_status actorrt_promise_set_error(struct actorrt_promise *promise,
+                                              struct actorrt_error *error,
+                                              bool *accepted);
+
+// Answers with the outcome of `source`, when that comes. Cancelling the promise's future then
+// cancels `source`.
+enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
+                                               struct actorrt_future *source);
+
+// Gives the call's future its value. Without this it is nil. A call with no future ignores it.
+enum actorrt_status actorrt_call_return(struct actorrt_value *value);
+
+// Has `future` end the call: its value is the result, and its failure is as `actorrt_call_fail`.
+// Cancelling the call's future then cancels this one.
+enum actorrt_status actorrt_call_return_future(struct actorrt_future *future);
+
+// Fails the call. The error goes to its future or, if it has none, to the actor's `on_failure`.
+// Then the actor's error policy applies.
+enum actorrt_status actorrt_call_fail(struct actorrt_error *error);
+
+// Fails the call for its caller's mistake. The error goes to its future or else to the log, and
+// the actor is unharmed.
+enum actorrt_status actorrt_call_refuse(struct actorrt_error *error);
+
+// For a call that suspends: its data is not dropped when it returns, but when `*call` is
+// released. Outside an actor there is nothing to keep, and `*call` is NULL.
+enum actorrt_status actorrt_call_keep(struct actorrt_call **call);
+
+// Adds `data` to the call's own, to be dropped with it.
+enum actorrt_status actorrt_call_attach(void *data, actorrt_callback drop);
+
+// Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.
+// Sections nest, and each must be closed before the call returns.
+enum actorrt_status actorrt_call_begin_exclusive(void);
+
+// Closes the innermost exclusive section.
+enum actorrt_status actorrt_call_end_exclusive(void);
+
+// Whether an exclusive section is open; false outside an actor. A binding's `await` must then
+// block instead of suspending.
+bool actorrt_call_is_exclusive(void);
+
+// Makes a condition.
+enum actorrt_status actorrt_condition_create(struct actorrt_condition **condition);
+
+// Joins the line. The future is nil after a signal, or fails with ACTORRT_TIMEOUT. One that has
+// timed out, been cancelled or been destroyed uses up no signal.
+enum actorrt_status actorrt_condition_wait(struct actorrt_condition *condition,
+                                           int64_t timeout_ns,
+                                           struct actorrt_future **future);
+
+// Wakes the oldest waiter. `*woke`, which may be NULL, says whether there was one.
+enum actorrt_status actorrt_condition_signal(struct actorrt_condition *condition, bool *woke);
+
+// Wakes every waiter. `*woken`, which may be NULL, says how many.
+enum actorrt_status actorrt_condition_broadcast(struct actorrt_condition *condition, size_t *woken);
+
+// Blocks until the calling actor has been sent a value that `predicate` accepts, and takes the
+// oldest. The others stay, in order. A NULL predicate accepts any. Outside an actor it is
+// ACTORRT_INVALID_ARGUMENT.
+enum actorrt_status actorrt_call_receive(actorrt_predicate predicate,
+                                         void *data,
+                                         actorrt_callback drop,
+                                         int64_t timeout_ns,
+                                         struct actorrt_value **value);
+
+// Like `actorrt_call_receive`, as a future. One that times out, is cancelled or is destroyed
+// before a value matches takes nothing.
+enum actorrt_status actorrt_call_receive_async(actorrt_predicate predicate,
+                                               void *data,
+                                               actorrt_callback drop,
+                                               int64_t timeout_ns,
+                                               struct actorrt_future **future);
+
+// Makes `method` callable as `name`, in place of an earlier one. With a NULL name, it gets the
+// calls that no other method does. Names are looked up when a call is sent.
+enum actorrt_status actorrt_actor_expose(struct actorrt_actor *actor,
+                                         const char *name,
+                                         actorrt_method method,
+                                         void *data,
+                                         actorrt_callback drop);
+
+// Calls the method `name`, and does not wait for it. `arguments` is a list, or nil for none. An
+// unknown method is ACTORRT_NOT_FOUND.
+enum actorrt_status actorrt_ref_tell(actorrt_ref *target,
+                                     enum actorrt_delivery delivery,
+                                     const char *name,
+                                     struct actorrt_value *arguments);
+
+// Like `actorrt_ref_tell`, but it never blocks, and the result or the refusal arrives in a future.
+enum actorrt_status actorrt_ref_ask(actorrt_ref *target,
+                                    const char *name,
+                                    struct actorrt_value *arguments,
+                                    struct actorrt_future **future);
+
+// Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.
+enum actorrt_status actorrt_ref_send(actorrt_ref *target,
+                                     enum actorrt_delivery delivery,
+                                     struct actorrt_value *value);
+
+// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, resumes what is
+// still suspended with ACTORRT_CLOSED, and then calls `on_stop`. It does not wait: `*exited`,
+// which may be NULL, is nil when all that is done. A supervised actor is not restarted.
+enum actorrt_status actorrt_ref_stop(actorrt_ref *target, struct actorrt_future **exited);
+
+// Like `actorrt_ref_stop`, but it drops the queued messages, and fails the actor's current waits.
+// It is an abnormal exit, so a supervised actor is restarted.
+enum actorrt_status actorrt_ref_kill(actorrt_ref *target, struct actorrt_future **exited);
+
+// A future for the target's end: nil after a stop or its destruction, and the reason after a crash
+// or a kill. A supervised reference ends when it is no longer restarted, and a router, with nil,
+// when all its workers have. The future does not keep the target alive.
+enum actorrt_status actorrt_ref_watch(actorrt_ref *target, struct actorrt_future **ended);
+
+// The one actor that `target` stands for now. During a restart this waits for the next. A router
+// stands for no one actor.
+enum actorrt_status actorrt_ref_resolve(actorrt_ref *target,
+                                        int64_t timeout_ns,
+                                        struct actorrt_actor **actor);
+
+// Links two actors: when either crashes or is killed, the other crashes for the same reason,
+// unless it traps exits. An exit that has already happened counts. A link keeps neither alive.
+enum actorrt_status actorrt_actor_link(struct actorrt_actor *actor, struct actorrt_actor *other);
+
+// Removes the link, if there is one.
+enum actorrt_status actorrt_actor_unlink(struct actorrt_actor *actor, struct actorrt_actor *other);
+
+// Has `actor` get a notice of every linked actor's exit, normal ones too, instead of crashing. A
+// NULL handler turns that off.
+enum actorrt_status actorrt_actor_trap_exits(struct actorrt_actor *actor,
+                                             actorrt_exit_handler handler,
+                                             void *data,
+                                             actorrt_callback drop);
+
+// Has `actor` get one notice when `target` exits, or at once if it has. It keeps neither alive.
+enum actorrt_status actorrt_actor_monitor(struct actorrt_actor *actor,
+                                          struct actorrt_actor *target,
+                                          actorrt_exit_handler handler,
+                                          void *data,
+                                          actorrt_callback drop);
+
+// Removes the monitors that `actor` has of `target`. A notice that is already queued still runs.
+enum actorrt_status actorrt_actor_demonitor(struct actorrt_actor *actor,
+                                            struct actorrt_actor *target);
+
+// Gives `target` a name for the whole process, in place of whatever had it. The name keeps it
+// alive, outlives a supervised actor's restarts, and is freed when the target ends.
+enum actorrt_status actorrt_registry_add(const char *name, actorrt_ref *target);
+
+// What has the name, or ACTORRT_NOT_FOUND.
+enum actorrt_status actorrt_registry_lookup(const char *name, actorrt_ref **target);
+
+// Frees the name, or is ACTORRT_NOT_FOUND.
+enum actorrt_status actorrt_registry_remove(const char *name);
+
+// Makes a router, which retains its one or more workers: actors or supervised references.
+enum actorrt_status actorrt_router_create(actorrt_ref *const *workers,
+                                          size_t count,
+                                          enum actorrt_routing routing,
+                                          struct actorrt_router **router);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_supervisor_options_init(struct actorrt_supervisor_options *options,
+                                                    size_t size);
+
+// Makes a supervisor with no children.
+enum actorrt_status actorrt_supervisor_create(const struct actorrt_supervisor_options *options,
+                                              struct actorrt_supervisor **supervisor);
+
+// Starts a child by calling `factory` on this thread, and fails if that does. Restarts call it on
+// a worker, where a failure counts as another crash.
+enum actorrt_status actorrt_supervisor_supervise(struct actorrt_supervisor *supervisor,
+                                                 enum actorrt_restart restart,
+                                                 actorrt_factory factory,
+                                                 void *data,
+                                                 actorrt_callback drop,
+                                                 struct actorrt_supervised **child);
+
+// Makes `inner` a child. When it gives up, `supervisor` treats that as a child's failure, and
+// restarts all the children of `inner`, whose references stay valid.
+enum actorrt_status actorrt_supervisor_nest(struct actorrt_supervisor *supervisor,
+                                            struct actorrt_supervisor *inner);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -8,15 +8,18 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::{self, Actor, AtStop, Delivery, TimerId};
+use crate::actor::{self, Actor, Delivery, TimerId};
 use crate::error::Result;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::log::warning;
+use crate::process::Phase;
 use crate::room::Room;
 use crate::sync::Mutex;
 use crate::task::{Closure, Draft, Flag, Shape, Task};
 use crate::{error, shutdown};
 
+/// The pause before a processor is called again for a full batch that it left unpopped.
+const RETRY: Duration = Duration::from_millis(100);
 const ITEM: &str = "an item for a batcher";
 
 /// When a batcher calls its processor, and when it holds its pushers back.
@@ -53,6 +56,8 @@ struct State {
     call: Option<Call>,
     /// Numbers the calls, so that one that has started can tell whether it is still `call`.
     calls_made: u64,
+    /// The pushers that found it full and have no answer yet.
+    waiting: usize,
 }
 
 struct Call {
@@ -87,14 +92,24 @@ impl Batcher {
 
     fn try_reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
         let mut draft = Draft::new(shape, self.header())?;
-        delivery.mark(&mut draft);
         if delivery != Delivery::Reply {
             self.admit()?;
-            if let Some(room) = &self.room {
-                let actor = self.live_actor()?;
-                actor.take_place(room, &mut draft, delivery, || self.retry(&actor))?;
-            }
         }
+        let holds_place = self.room.as_ref().map_or(Ok(false), |room| {
+            let actor = self.live_actor()?;
+            let mut was_full = false;
+            let taken = actor.take_place(room, delivery, || {
+                was_full = true;
+                let mut state = self.state.lock();
+                state.waiting += 1;
+                self.retry(&actor, &mut state, Duration::ZERO);
+            });
+            if was_full {
+                self.state.lock().waiting -= 1;
+            }
+            taken
+        })?;
+        delivery.mark(&mut draft, holds_place);
         Ok(draft)
     }
 
@@ -110,12 +125,10 @@ impl Batcher {
         }
     }
 
-    /// Calls the processor again if it left a full batch where it was, as one that throws does.
-    fn retry(&self, actor: &Actor) {
-        let mut state = self.state.lock();
-        if !state.items.is_empty() {
-            let count = state.items.len();
-            _ = self.arrange_call(actor, &mut state, count);
+    /// Calls the processor again if pushers wait for a batch that it left, as one that throws does.
+    fn retry(&self, actor: &Actor, state: &mut State, delay: Duration) {
+        if state.waiting > 0 && !state.items.is_empty() && state.call.is_none() {
+            _ = self.make_call(actor, state, delay);
         }
     }
 
@@ -151,14 +164,18 @@ impl Batcher {
             }
             Some(_) => {}
             None => {
-                state.calls_made += 1;
-                let (batcher, number) = (self.downgrade(), state.calls_made);
-                let process = move || _ = batcher.upgrade().inspect(|it| it.process(number));
-                let delay = if is_due { Duration::ZERO } else { self.latency };
-                let timer = actor.set_timer(Task::from_fn(process), delay, None, AtStop::RunNow)?;
-                state.call = Some(Call { timer, is_due });
+                self.make_call(actor, state, if is_due { Duration::ZERO } else { self.latency })?;
             }
         }
+        Ok(())
+    }
+
+    fn make_call(&self, actor: &Actor, state: &mut State, delay: Duration) -> Result {
+        state.calls_made += 1;
+        let (batcher, number) = (self.downgrade(), state.calls_made);
+        let process = move || _ = batcher.upgrade().inspect(|it| it.process(number));
+        state.call =
+            Some(Call { timer: actor.run_after(delay, process)?, is_due: delay.is_zero() });
         Ok(())
     }
 
@@ -170,7 +187,12 @@ impl Batcher {
         }
         drop(state);
         actor::with_current(|actor| {
-            self.processor.call(actor.expect("a timer runs in a turn").context_pointer());
+            let actor = actor.expect("a timer runs in a turn");
+            self.processor.call(actor.context_pointer());
+            // On the way to a stop there is no pause, and the stop releases the pushers anyway.
+            if !actor.is_closing() && !Phase::Draining.is_reached() {
+                self.retry(actor, &mut self.state.lock(), RETRY);
+            }
         });
     }
 

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::handle::{Body, Kind, Object};
+use crate::value::Value;
+
 /// The kind of a failure, for programs. The message is for people.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -18,6 +21,8 @@ pub enum Status {
     Cancelled,
     /// The wait could never end.
     Deadlock,
+    /// Nothing has that name.
+    NotFound,
     /// Memory or a thread could not be had.
     Exhausted,
     /// The thread's interrupt poll ended the wait.
@@ -26,16 +31,33 @@ pub enum Status {
     Inherited,
     /// A bug in this library.
     Internal,
+    /// A connection could not be made or was lost.
+    ConnectionFailed,
+    /// Access was denied.
+    AccessDenied,
+    /// The host's own code failed.
+    Failed,
 }
 
 /// A failure and its cause. One pointer wide, to keep `Result` cheap on the paths that succeed.
-#[derive(Clone, Debug)]
+///
+/// One that a host made may run host code when it is dropped.
+#[derive(Clone)]
 pub struct Error(Arc<Details>);
 
-#[derive(Debug)]
 struct Details {
     status: Status,
+    /// Both end with a NUL, for C.
     message: String,
+    type_name: String,
+    original: Value,
+}
+
+/// An error as a host holds it.
+pub type ErrorHandle = Object<Error>;
+
+impl Body for Error {
+    const KIND: Kind = Kind::Error;
 }
 
 /// The result of every fallible call.
@@ -45,8 +67,18 @@ impl Error {
     /// An error whose `message` names the cause.
     #[cold]
     pub fn new(status: Status, message: impl fmt::Display) -> Self {
-        let message = message.to_string();
-        Self(Arc::new(Details { status, message }))
+        Self::from_host(status, "", message, Value::default())
+    }
+
+    /// An exception: the name of its type, and the `original` for callers in the same language.
+    pub fn from_host(
+        status: Status,
+        type_name: &str,
+        message: impl fmt::Display,
+        original: Value,
+    ) -> Self {
+        let (message, type_name) = (format!("{message}\0"), format!("{type_name}\0"));
+        Self(Arc::new(Details { status, message, type_name, original }))
     }
 
     /// The kind of failure.
@@ -54,15 +86,34 @@ impl Error {
         self.0.status
     }
 
-    /// The cause, in words.
+    /// The cause, in words. A NUL follows the text.
     pub fn message(&self) -> &str {
-        &self.0.message
+        &self.0.message[..self.0.message.len() - 1]
+    }
+
+    /// Empty unless a host gave one. A NUL follows the text.
+    pub fn type_name(&self) -> &str {
+        &self.0.type_name[..self.0.type_name.len() - 1]
+    }
+
+    /// Nil unless a host gave one.
+    pub fn original(&self) -> &Value {
+        &self.0.original
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.message())
+        match self.type_name() {
+            "" => f.write_str(self.message()),
+            type_name => write!(f, "{type_name}: {}", self.message()),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.status())
     }
 }
 

@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use crate::error::{Error, ErrorHandle};
+
 /// A host function that takes one pointer.
 pub type Callback = unsafe extern "C" fn(context: *mut c_void);
 
@@ -64,5 +66,26 @@ impl Hook {
             // SAFETY: promised by the caller of `Hook::new`.
             unsafe { callback(context.pointer) }
         }
+    }
+}
+
+/// A host function that is told of an error, and is safe to call with one particular context.
+#[derive(Clone, Copy)]
+pub struct FailureHook(NotifyFn<ErrorHandle>);
+
+type NotifyFn<E> = unsafe extern "C" fn(context: *mut c_void, error: *mut E);
+
+impl FailureHook {
+    /// # Safety
+    /// As for [`Hook::new`]. `E` is the host's name for the error, which is lent for the call.
+    pub unsafe fn new<E>(callback: NotifyFn<E>) -> Self {
+        // SAFETY: pointers to any sized types are passed alike.
+        Self(unsafe { std::mem::transmute::<NotifyFn<E>, NotifyFn<ErrorHandle>>(callback) })
+    }
+
+    pub(crate) fn call(self, context: &Context, error: &Error) {
+        let handle = ErrorHandle::create(error.clone());
+        // SAFETY: promised by the caller of `FailureHook::new`.
+        unsafe { self.0(context.pointer, ptr::from_ref(&*handle).cast_mut()) }
     }
 }

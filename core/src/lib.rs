@@ -9,6 +9,7 @@ pub mod error;
 pub mod handle;
 pub mod host;
 pub mod log;
+mod nesting;
 mod os;
 mod process;
 mod sync;
@@ -16,6 +17,7 @@ pub mod task;
 #[cfg(test)]
 mod testing;
 mod threads;
+pub mod value;
 
 // Running later, and waiting for it.
 pub mod executor;
@@ -33,3 +35,8 @@ pub mod shutdown;
 
 // Built on actors.
 pub mod batcher;
+pub mod reference;
+pub mod registry;
+pub mod router;
+pub mod supervised;
+pub mod supervisor;

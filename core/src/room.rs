@@ -6,13 +6,16 @@ use std::mem;
 use crate::error::Result;
 use crate::future::{Future, Promise};
 use crate::sync::Mutex;
+use crate::value::Value;
 
 pub struct Room(Mutex<Places>);
 
 struct Places {
+    capacity: usize,
     /// Zero while anyone is in line.
     free: usize,
-    line: VecDeque<Promise>,
+    /// `None` stands for someone who went in without waiting, and owes a place.
+    line: VecDeque<Option<Promise>>,
     is_closed: bool,
 }
 
@@ -39,11 +42,31 @@ impl Places {
 
 impl Room {
     pub fn new(capacity: usize) -> Self {
-        Self(Mutex::new(Places { free: capacity, line: VecDeque::new(), is_closed: false }))
+        Self(Mutex::new(Places {
+            capacity,
+            free: capacity,
+            line: VecDeque::new(),
+            is_closed: false,
+        }))
     }
 
     pub fn try_enter(&self) -> Entry {
         self.0.lock().try_enter()
+    }
+
+    /// Gets in even if the room is full, and then keeps later comers out for longer.
+    pub fn overdraw(&self) -> Entry {
+        let mut places = self.0.lock();
+        let entry = places.try_enter();
+        if entry == Entry::Full {
+            places.line.push_back(None);
+            return Entry::Admitted;
+        }
+        entry
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.0.lock().capacity
     }
 
     /// Stands in line if the room is full, blocking through `wait`. If that fails, no place is
@@ -54,13 +77,13 @@ impl Room {
         if entry != Entry::Full {
             return Ok(entry);
         }
-        let (promise, turn) = Promise::new();
-        places.line.push_back(promise);
+        let (promise, turn) = Promise::private();
+        places.line.push_back(Some(promise));
         drop(places);
 
         let waited = wait(&turn);
         turn.cancel();
-        let is_admitted = turn.outcome().is_some_and(|outcome| outcome.is_ok());
+        let is_admitted = turn.read().is_some_and(|outcome| outcome.is_ok());
         match waited {
             Ok(()) if is_admitted => Ok(Entry::Admitted),
             Ok(()) => Ok(Entry::Closed),
@@ -78,7 +101,7 @@ impl Room {
             && let Some(next) = places.line.pop_front()
         {
             // Only `enter` listens to these futures, so this runs no host code.
-            count -= usize::from(next.settle(Ok(())));
+            count -= usize::from(next.is_none_or(|next| next.settle(Ok(Value::default()))));
         }
         places.free += count;
     }

@@ -5,13 +5,13 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::actor::{self, Actor};
+use crate::actor::Actor;
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::process::Phase;
-use crate::{cells, error, os, scheduler, threads};
+use crate::{cells, error, os, scheduler, threads, wait};
 
 /// The least time that stop hooks and thread exits get, whatever is left of the timeout.
 const GRACE: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ const MAX_NAMED: usize = 10;
 pub(crate) fn admit_work() -> Result {
     if Phase::Stopping.is_reached() {
         Err(error!(Closed, "the runtime has shut down"))
-    } else if Phase::Draining.is_reached() && actor::with_current(|it| it.is_none()) {
+    } else if Phase::Draining.is_reached() && !scheduler::is_worker_thread() {
         Err(error!(Closed, "the runtime is shutting down"))
     } else {
         Ok(())
@@ -34,57 +34,76 @@ pub(crate) fn admit_work() -> Result {
 
 /// Lets the actors finish their work, stops them all, and ends the threads. It is final.
 ///
-/// After `timeout` it drops what is still queued, and fails with the names of the busy actors.
+/// After `timeout` it drops what is still queued, and fails with the names of the busy actors. If
+/// it is interrupted, another call goes on from there.
 pub fn shutdown(timeout: Duration) -> Result {
     if scheduler::is_worker_thread() {
         return Err(error!(Deadlock, "shutdown waits for the actors, so none of them can call it"));
+    } else if Phase::Exiting.is_reached() {
+        return Err(error!(Closed, "the process is exiting, and the actors have halted"));
     }
     let deadline = Instant::after(timeout);
     let with_grace = || deadline.max(Instant::after(GRACE));
 
     Phase::Draining.enter();
-    for_each_actor(Actor::end_timers);
-    let mut busy = wait_for_rest(deadline);
+    // One that only a timer keeps alive is kept until it has been stopped.
+    let mut kept = constructed_actors();
+    kept.retain(|actor| actor.end_timers());
+    let mut busy = wait_for_rest(deadline)?;
     Phase::Stopping.enter();
     if busy.is_none() {
-        for_each_actor(Actor::stop);
-        busy = wait_for_rest(with_grace());
+        constructed_actors().into_iter().for_each(|actor| actor.stop());
+        busy = wait_for_rest(with_grace())?;
     }
     if busy.is_some() {
-        for_each_actor(Actor::kill);
+        constructed_actors().into_iter().for_each(|actor| actor.kill());
+    }
+    drop(kept);
+    for actor in handle::all_actors::<Actor>().iter().filter(|it| !it.is_started()) {
+        warning!(
+            "{} was never started, so its {} message(s) never ran",
+            **actor,
+            actor.event_count()
+        );
     }
     Phase::Ended.enter();
     scheduler::announce_phase();
-    poll_until(with_grace(), threads::join_finished);
+    let are_joined = poll_until(with_grace(), threads::join_finished)?;
     cells::flush_thread();
     cells::trim();
 
+    let busy = busy.or((!are_joined).then(|| "a destructor, a callback or a hook".into()));
     let Some(busy) = busy else { return Ok(()) };
     let error = error!(Timeout, "shutdown gave up after {timeout:?}; still busy: {busy}");
     warning!("{error}");
     Err(error)
 }
 
-fn for_each_actor(action: fn(&Actor)) {
-    handle::all_actors::<Actor>().into_iter().for_each(|actor| action(&actor));
+fn constructed_actors() -> Vec<Ref<Actor>> {
+    let mut actors = handle::all_actors::<Actor>();
+    actors.retain(|actor| !actor.is_under_construction());
+    actors
 }
 
 /// Describes the actors that are still busy at `deadline`, if any are.
-fn wait_for_rest(deadline: Instant) -> Option<String> {
-    if poll_until(deadline, scheduler::are_all_at_rest) {
-        return None;
-    }
-    describe_busy(&handle::all_actors())
+fn wait_for_rest(deadline: Instant) -> Result<Option<String>> {
+    let is_at_rest = poll_until(deadline, scheduler::are_all_at_rest)?;
+    Ok(if is_at_rest { None } else { describe_busy(&constructed_actors()) })
 }
 
-fn poll_until(deadline: Instant, is_done: fn() -> bool) -> bool {
+/// False if the deadline came first.
+fn poll_until(deadline: Instant, is_done: fn() -> bool) -> Result<bool> {
+    let mut next_check = Instant::after(wait::INTERRUPT_POLL_INTERVAL);
     while !is_done() {
         if deadline.has_passed() {
-            return false;
+            return Ok(false);
+        } else if next_check.has_passed() && !Phase::Exiting.is_reached() {
+            wait::check_interrupt()?;
+            next_check = Instant::after(wait::INTERRUPT_POLL_INTERVAL);
         }
         std::thread::sleep(POLL_INTERVAL);
     }
-    true
+    Ok(true)
 }
 
 fn describe_busy(actors: &[Ref<Actor>]) -> Option<String> {
@@ -114,12 +133,9 @@ extern "C" fn on_exit() {
     let was_shut_down = Phase::Ended.is_reached();
     Phase::Exiting.enter();
     scheduler::announce_phase();
-    if was_shut_down {
-        return;
-    }
-    poll_until(Instant::after(EXIT_WAIT), || !scheduler::is_any_other_worker_running());
+    _ = poll_until(Instant::after(EXIT_WAIT), || !scheduler::is_any_other_worker_running());
     // A host's handler may use what `main` or a static destructor has destroyed by now.
-    if !log::has_handler() {
+    if !was_shut_down && !log::has_handler() {
         let actors = handle::all_actors();
         if let Some(busy) = describe_busy(&actors) {
             warning!("the process is exiting without shutdown; still busy: {busy}");

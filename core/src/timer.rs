@@ -7,19 +7,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::clock::Instant;
-use crate::handle::{Header, Ref};
+use crate::handle::{Header, Weak};
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
 pub struct Alarm {
-    pub(crate) target: Ref<Header>,
+    pub(crate) target: Weak<Header>,
     pub(crate) token: u64,
-    /// Must be quick, and run no host code: so it must not drop the last hold on `target`.
-    pub(crate) ring: fn(target: Ref<Header>, token: u64),
+    /// Must be quick, and call no host code. `is_due` is false if the clock is stopping for good.
+    pub(crate) ring: fn(target: &Header, token: u64, is_due: bool),
 }
 
 impl Alarm {
-    pub(crate) fn ring(self) {
-        (self.ring)(self.target, self.token);
+    pub(crate) fn ring(self, is_due: bool) {
+        self.target.upgrade().inspect(|target| (self.ring)(target, self.token, is_due));
     }
 }
 
@@ -109,6 +109,7 @@ mod tests {
 
     use super::*;
     use crate::future::Promise;
+    use crate::handle::Handle;
     use crate::testing::seeded;
 
     fn at(nanoseconds: u64) -> Instant {
@@ -123,14 +124,14 @@ mod tests {
             resolution in 1..20u64,
             steps in prop::collection::vec((0..4u8, 0..60u64), 0..200),
         ) {
-            let target = Promise::new().1.erase();
+            let target = Promise::new().1.header().downgrade();
             let mut queue = TimerQueue::new(Duration::from_nanos(resolution));
             let (mut now, mut ids, mut pending) = (0, Vec::new(), Vec::new());
             for (action, amount) in steps {
                 match action {
                     0 | 1 => {
                         let token = ids.len() as u64;
-                        let alarm = Alarm { target: target.clone(), token, ring: |_, _| () };
+                        let alarm = Alarm { target: target.clone(), token, ring: |_, _, _| () };
                         ids.push(queue.insert(at(now + amount), alarm));
                         pending.push((now + amount, token));
                     }

@@ -8,15 +8,15 @@ use std::time::Duration;
 
 use crate::clock::Instant;
 use crate::error;
-use crate::error::Result;
-use crate::future::Future;
+use crate::error::{Error, Result};
+use crate::future::{Future, Interest};
 use crate::process::Phase;
-use crate::sync::{self, Parker};
+use crate::sync::{self, Mutex, Parker};
 
 /// Long enough to cover the wake of a sleeping worker and a short call on it.
 const SPIN: Duration = Duration::from_micros(30);
 /// Short enough that Ctrl-C feels immediate.
-const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
+pub(crate) const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How the owner of a thread, such as a scheduler, learns that the thread blocks.
 pub(crate) trait ThreadOwner {
@@ -47,11 +47,40 @@ pub unsafe fn set_interrupt_poll(poll: Option<InterruptPoll>, context: *mut c_vo
     INTERRUPT_POLL.set(poll.map(|poll| (poll, context)));
 }
 
-/// Blocks until `future` is ready. An error is about the wait, and leaves the future as it is.
-pub(crate) fn block_on(future: &Future, deadline: Instant) -> Result {
-    if future.is_ready() {
-        return Ok(());
+/// Lets another thread end a wait early.
+#[derive(Default)]
+pub(crate) struct Sleeper {
+    parker: Parker,
+    interruption: Mutex<Option<Error>>,
+}
+
+impl Sleeper {
+    /// `reason` must be one of our own errors, which can be dropped under a lock.
+    pub fn interrupt(&self, reason: Error) {
+        *self.interruption.lock() = Some(reason);
+        self.parker.unpark();
     }
+
+    pub fn interruption(&self) -> Option<Error> {
+        self.interruption.lock().clone()
+    }
+}
+
+/// Asks the thread's interrupt poll, if it has one.
+pub(crate) fn check_interrupt() -> Result {
+    // SAFETY: promised to `set_interrupt_poll`.
+    match INTERRUPT_POLL.get().is_some_and(|(poll, context)| unsafe { poll(context) }) {
+        true => Err(error!(Interrupted, "the wait was interrupted")),
+        false => Ok(()),
+    }
+}
+
+pub(crate) fn timed_out() -> Error {
+    error!(Timeout, "the wait timed out")
+}
+
+/// Runs `sleep` with the thread's owner told that it blocks.
+pub(crate) fn blocking(sleep: impl FnOnce() -> Result) -> Result {
     if Phase::Exiting.is_reached() {
         return Err(error!(Closed, "the process is exiting"));
     }
@@ -61,7 +90,7 @@ pub(crate) fn block_on(future: &Future, deadline: Instant) -> Result {
     let owner = installed.map(|owner| unsafe { owner.as_ref() });
     let admitted = owner.map_or(Ok(()), ThreadOwner::before_blocking);
     let result = admitted.and_then(|()| {
-        let result = sleep_on(future, deadline);
+        let result = sleep();
         owner.inspect(|owner| owner.after_blocking());
         result
     });
@@ -69,24 +98,22 @@ pub(crate) fn block_on(future: &Future, deadline: Instant) -> Result {
     result
 }
 
-fn sleep_on(future: &Future, deadline: Instant) -> Result {
+/// Call inside `blocking`. An error is about the wait, and leaves the future as it is.
+pub(crate) fn sleep_on(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper>) -> Result {
     if sync::spin_for(SPIN, || future.is_ready().then_some(())).is_some() {
         return Ok(());
     }
-    let parker = Arc::new(Parker::default());
-    future.unpark_when_ready(&parker);
+    let waker = sleeper.clone();
+    let _subscription = future.subscribe(Interest::Watches, move |_| waker.parker.unpark());
     while !future.is_ready() {
-        if deadline.has_passed() {
-            return Err(error!(Timeout, "the wait timed out"));
+        if let Some(reason) = sleeper.interruption() {
+            return Err(reason);
+        } else if deadline.has_passed() {
+            return Err(timed_out());
         }
-        let Some((poll, context)) = INTERRUPT_POLL.get() else {
-            parker.park_until(deadline);
-            continue;
-        };
-        let woken = parker.park_until(deadline.min(Instant::after(INTERRUPT_POLL_INTERVAL)));
-        // SAFETY: promised to `set_interrupt_poll`.
-        if !woken && unsafe { poll(context) } {
-            return Err(error!(Interrupted, "the wait was interrupted"));
+        let next_poll = INTERRUPT_POLL.get().map(|_| Instant::after(INTERRUPT_POLL_INTERVAL));
+        if !sleeper.parker.park_until(deadline.min(next_poll.unwrap_or(Instant::NEVER))) {
+            check_interrupt()?;
         }
     }
     Ok(())

@@ -1,23 +1,25 @@
 //! Actors: their life, and what can be asked about them.
 
 use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
 use actorrt_core::actor::{self, Actor};
 use actorrt_core::error;
 use actorrt_core::handle::Ref;
-use actorrt_core::host::{Context, Hook};
+use actorrt_core::host::{Context, FailureHook, Hook};
 
 use crate::boundary::{
-    Opaque, Options, Out, give, guard, handle, init_options, lend, optional_handle, optional_text,
-    read_options,
+    Opaque, Options, Out, choice, give, guard, handle, init_options, lend, optional_handle,
+    optional_text, read_options,
 };
+use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
 /// A context, and a mailbox whose messages run on it one at a time. It lives while it has a
-/// reference, or a queued or delayed call.
+/// reference, or a queued, delayed or suspended call.
 pub struct actorrt_actor;
 
 impl Opaque for actorrt_actor {
@@ -26,6 +28,16 @@ impl Opaque for actorrt_actor {
 
 /// The `context_type` of the C++ API's actors. Numbers below 256 are reserved for this project.
 pub const ACTORRT_CONTEXT_CPP: u32 = 1;
+
+/// An actor's error policy.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum actorrt_on_error {
+    /// It goes on with its next message.
+    ACTORRT_ON_ERROR_RESUME = 0,
+    /// It crashes: as if it were killed, with the error as the reason.
+    ACTORRT_ON_ERROR_STOP = 1,
+}
 
 /// The settings of an actor. All default to zero or NULL.
 #[repr(C)]
@@ -45,6 +57,14 @@ pub struct actorrt_actor_options {
     pub after_event: actorrt_callback,
     /// Called with the actor's context when the actor has stopped, after its last message.
     pub on_stop: actorrt_callback,
+    /// Told of a call's failure that has no future to go to. `error` is borrowed. With NULL, the
+    /// failure is logged.
+    pub on_failure: Option<unsafe extern "C" fn(context: *mut c_void, error: *mut actorrt_error)>,
+    /// What a call that fails does to the actor.
+    pub on_error: MaybeUninit<actorrt_on_error>,
+    /// Whether it takes other messages while a call blocks in one of this library's waits. It has
+    /// no effect on a dedicated thread.
+    pub reentrant: bool,
 }
 
 impl Options for actorrt_actor_options {
@@ -56,6 +76,9 @@ impl Options for actorrt_actor_options {
         context_type: 0,
         after_event: None,
         on_stop: None,
+        on_failure: None,
+        on_error: MaybeUninit::new(actorrt_on_error::ACTORRT_ON_ERROR_RESUME),
+        reentrant: false,
     };
 }
 
@@ -87,6 +110,9 @@ pub unsafe extern "C" fn actorrt_actor_create(
             context_type: options.context_type,
             after_event: Hook::new(options.after_event),
             on_stop: Hook::new(options.on_stop),
+            on_failure: options.on_failure.map(|hook| FailureHook::new(hook)),
+            stops_on_error: choice(options.on_error, &[false, true], "options.on_error")?,
+            is_reentrant: options.reentrant,
         };
         actor.set(give(Actor::new(options, context)?))
     })
@@ -116,7 +142,8 @@ pub unsafe extern "C" fn actorrt_actor_abandon(
 }
 
 /// Gives up the caller's reference without destroying the actor: the next retain or send takes it
-/// over. It is for bindings whose objects start with a count of zero. Call it at most once.
+/// over. It is for bindings whose objects start with a count of zero. Call it at most once,
+/// just before `actorrt_actor_start`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status {
     guard(|| handle(actor, "actor").map(|actor| Ref::from_raw(NonNull::from(actor)).float()))
@@ -151,7 +178,7 @@ pub unsafe extern "C" fn actorrt_actor_name(
     guard(|| Out::new(name, "name")?.set(handle(actor, "actor")?.name().as_ptr()))
 }
 
-/// The exact number of calls that are queued, delayed or running. A repeating timer counts only
+/// The exact number of calls that are queued, delayed, suspended or running. A repeating timer counts only
 /// while its call runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_event_count(
@@ -162,7 +189,7 @@ pub unsafe extern "C" fn actorrt_actor_event_count(
 }
 
 /// Blocks until the messages that were queued before this call have run. It does not wait for
-/// timers. A wait for the calling actor itself is ACTORRT_DEADLOCK.
+/// timers or suspended calls. It can fail as `actorrt_future_wait` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_wait_till_caught_up(
     actor: *mut actorrt_actor,

@@ -94,7 +94,8 @@ pub unsafe extern "C" fn actorrt_batcher_push(
 ) -> actorrt_status {
     guard(|| {
         let item = Closure::new(None, Context::new(item, drop));
-        let (batcher, delivery) = (handle(batcher, "batcher")?, message::delivery(delivery)?);
+        let delivery = message::delivery(delivery)?;
+        let batcher = message::receiver_or_report(handle(batcher, "batcher"), delivery)?;
         batcher.commit(item.into_task(|shape| batcher.reserve(shape, delivery))?)
     })
 }
@@ -109,7 +110,8 @@ pub unsafe extern "C" fn actorrt_batcher_reserve(
     data: *mut *mut c_void,
 ) -> actorrt_status {
     guard(|| {
-        let (batcher, delivery) = (handle(batcher, "batcher")?, message::delivery(delivery)?);
+        let delivery = message::delivery(delivery)?;
+        let batcher = message::receiver_or_report(handle(batcher, "batcher"), delivery)?;
         let item_type = required(item_type.as_ref(), "item_type")?;
         reserve_with(item_type, message, data, |shape| batcher.reserve(shape, delivery))
     })

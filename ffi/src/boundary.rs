@@ -1,5 +1,6 @@
 //! The C conventions, written once: every check and every cast of the exports.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
@@ -65,6 +66,23 @@ pub unsafe fn optional_handle<'a, C: Opaque>(
     (!pointer.is_null()).then(|| handle(pointer, argument)).transpose()
 }
 
+/// Takes over a reference that the host gives up, unless it is NULL.
+pub unsafe fn take<C: Opaque>(pointer: *mut C, what: &str) -> Result<Option<Ref<C::Core>>> {
+    Ok(optional_handle(pointer, what)?.map(|object| Ref::from_raw(NonNull::from(object))))
+}
+
+/// `count` items. The pointer may be NULL if there are none.
+pub unsafe fn array<'a, T>(items: *const T, count: usize, argument: &str) -> Result<&'a [T]> {
+    const MAX_BYTES: usize = 1 << 30;
+    if count == 0 {
+        return Ok(&[]);
+    } else if count > MAX_BYTES / size_of::<T>() {
+        return Err(error!(InvalidArgument, "`{argument}` is over the limit of {MAX_BYTES} bytes"));
+    }
+    required(NonNull::new(items.cast_mut()), argument)
+        .map(|_| std::slice::from_raw_parts(items, count))
+}
+
 /// Lends a handle to the host.
 pub fn lend<C: Opaque>(object: &C::Core) -> *mut C {
     ptr::from_ref(object).cast_mut().cast()
@@ -89,6 +107,16 @@ impl<T> Out<T> {
         NonNull::new(pointer).map(Self)
     }
 
+    /// Writes an output that may be NULL. `make` runs only if it is not.
+    pub unsafe fn set_optional(pointer: *mut T, make: impl FnOnce() -> T) {
+        NonNull::new(pointer).inspect(|pointer| pointer.write(make()));
+    }
+
+    /// Writes an output that may be NULL, and that owns nothing.
+    pub unsafe fn report(pointer: *mut T, value: T) {
+        Self::set_optional(pointer, || value);
+    }
+
     #[inline]
     pub fn set(self, value: T) -> Result {
         // SAFETY: the host passed it as a place to write.
@@ -105,6 +133,17 @@ pub unsafe fn optional_text<'a>(pointer: *const c_char, argument: &str) -> Resul
         Ok(_) => Ok(text),
         Err(cause) => Err(error!(InvalidArgument, "`{argument}` is not UTF-8: {cause}")),
     }
+}
+
+/// Text that must be there, and be UTF-8.
+pub unsafe fn text<'a>(pointer: *const c_char, argument: &str) -> Result<&'a CStr> {
+    required(pointer.as_ref(), argument)?;
+    optional_text(pointer, argument)
+}
+
+/// Text for people, which is worth keeping even if it is not UTF-8.
+pub unsafe fn lossy_text<'a>(pointer: *const c_char) -> Option<Cow<'a, str>> {
+    (!pointer.is_null()).then(|| CStr::from_ptr(pointer).to_string_lossy())
 }
 
 pub fn duration(nanoseconds: i64) -> Duration {

@@ -28,3 +28,27 @@ pub mod message;
 pub mod timer;
 
 pub mod batcher;
+
+pub mod value;
+
+pub mod error;
+
+pub mod future;
+
+pub mod promise;
+
+pub mod call;
+
+pub mod condition;
+
+pub mod receive;
+
+pub mod reference;
+
+pub mod link;
+
+pub mod registry;
+
+pub mod router;
+
+pub mod supervisor;

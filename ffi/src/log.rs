@@ -1,12 +1,12 @@
 //! The log.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
 use actorrt_core::host::Context;
 use actorrt_core::log::{self, Level};
 
-use crate::boundary::{choice, guard, required};
+use crate::boundary::{choice, guard, lossy_text, required};
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
@@ -71,8 +71,7 @@ pub unsafe extern "C" fn actorrt_log_write(
 ) -> actorrt_status {
     guard(|| {
         let level = choice(level, &LEVELS, "level")?;
-        required(line.as_ref(), "line")?;
-        log::write(level, CStr::from_ptr(line).to_string_lossy());
+        log::write(level, required(lossy_text(line), "line")?);
         Ok(())
     })
 }

@@ -1,19 +1,21 @@
 //! Sending: in one call with a pointer, or in two with the data built inside the message.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::batcher::Batcher;
-use actorrt_core::error::Result;
+use actorrt_core::error;
+use actorrt_core::error::{Result, Status};
 use actorrt_core::handle::Kind;
 use actorrt_core::host::Context;
 use actorrt_core::task::{Closure, Draft, Shape, Task};
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{Out, choice, guard, handle, required, tag};
+use crate::boundary::{Out, choice, give, guard, handle, lossy_text, required, tag};
+use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
@@ -29,6 +31,9 @@ pub enum actorrt_delivery {
     ACTORRT_DELIVER_TRY = 1,
     /// For an answer or a timer: it needs no room, and an actor that is stopping still takes it.
     ACTORRT_DELIVER_REPLY = 2,
+    /// For a call with a future: it never waits. In a full mailbox it keeps its place in the order,
+    /// and uses up the next room that comes free.
+    ACTORRT_DELIVER_QUEUE = 3,
 }
 
 /// A message that is being built. It is not a handle: its one owner must commit or abandon it,
@@ -65,13 +70,13 @@ pub(crate) struct Described<'a>(pub Option<&'a actorrt_site>);
 impl fmt::Display for Described<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // SAFETY: a site's strings are valid during the call that it is passed to.
-        let text = |it: *const c_char| (!it.is_null()).then(|| unsafe { CStr::from_ptr(it) });
+        let text = |it| unsafe { lossy_text(it) };
         match self.0.and_then(|site| text(site.method)) {
-            Some(method) => write!(f, "a call to {}", method.to_string_lossy())?,
+            Some(method) => write!(f, "a call to {method}")?,
             None => write!(f, "a message")?,
         }
         match self.0.and_then(|site| Some((text(site.file)?, site.line))) {
-            Some((file, line)) => write!(f, " from {}:{line}", file.to_string_lossy()),
+            Some((file, line)) => write!(f, " from {file}:{line}"),
             None => Ok(()),
         }
     }
@@ -79,7 +84,16 @@ impl fmt::Display for Described<'_> {
 
 #[inline]
 pub(crate) unsafe fn delivery(raw: MaybeUninit<actorrt_delivery>) -> Result<Delivery> {
-    choice(raw, &[Delivery::Wait, Delivery::Try, Delivery::Reply], "delivery")
+    choice(raw, &[Delivery::Wait, Delivery::Try, Delivery::Reply, Delivery::Queue], "delivery")
+}
+
+/// A send in a forked child is a refusal like any other, and not a bad argument.
+#[inline]
+pub(crate) fn receiver_or_report<T>(receiver: Result<T>, delivery: Delivery) -> Result<T> {
+    receiver.map_err(|error| match error.status() {
+        Status::Inherited => delivery.report("a message", error),
+        _ => error,
+    })
 }
 
 /// The part that reserving from an actor and from a batcher share.
@@ -99,23 +113,35 @@ pub(crate) unsafe fn reserve_with(
 
 /// Takes a reserved message back from the host.
 #[inline]
-pub(crate) unsafe fn take_draft(message: *mut actorrt_message) -> Result<Draft> {
+unsafe fn take_draft(message: *mut actorrt_message) -> Result<Draft> {
     tag(message, "message")?.require(Kind::Message, "message")?;
     Ok(Draft::from_raw(NonNull::new_unchecked(message.cast())))
 }
 
 /// What a message was reserved from.
-pub(crate) enum Receiver<'a> {
+enum Receiver<'a> {
     Actor(&'a Actor),
     Batcher(&'a Batcher),
 }
 
 #[inline]
-pub(crate) unsafe fn receiver<'a>(draft: &Draft) -> Receiver<'a> {
+unsafe fn receiver<'a>(draft: &Draft) -> Receiver<'a> {
     let receiver = draft.receiver();
     match receiver.downcast() {
         Some(actor) => Receiver::Actor(actor),
         None => Receiver::Batcher(receiver.downcast().expect("only these two reserve")),
+    }
+}
+
+/// A complete message for an actor. An item for a batcher stays the host's.
+pub(crate) unsafe fn reserved(message: *mut actorrt_message) -> Result<(&'static Actor, Task)> {
+    let draft = take_draft(message)?;
+    match receiver(&draft) {
+        Receiver::Actor(actor) => Ok((actor, draft.finish())),
+        Receiver::Batcher(_) => {
+            draft.into_raw();
+            Err(error!(InvalidArgument, "`message` is an item for a batcher, not a message"))
+        }
     }
 }
 
@@ -126,7 +152,8 @@ pub(crate) unsafe fn closure_message<'a>(
     run: actorrt_run,
     data: Context,
 ) -> Result<(&'a Actor, Task)> {
-    let (actor, delivery) = (handle(actor, "actor")?, delivery?);
+    let delivery = delivery?;
+    let actor = receiver_or_report(handle(actor, "actor"), delivery)?;
     let closure = Closure::new(Some(required(run, "run")?), data);
     let task = closure.into_task(|shape| actor.reserve(shape, delivery, Described(None)))?;
     Ok((actor, task))
@@ -148,6 +175,24 @@ pub unsafe extern "C" fn actorrt_actor_enqueue(
     })
 }
 
+/// Like `actorrt_actor_enqueue` with ACTORRT_DELIVER_QUEUE, with a future for what `run` passes to
+/// `actorrt_call_return` or `actorrt_call_fail`. If the message is accepted and then dropped, the
+/// future fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_ask(
+    actor: *mut actorrt_actor,
+    run: actorrt_run,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let (data, future) = (Context::new(data, drop), Out::new(future, "future")?);
+        let (actor, task) = closure_message(actor, Ok(Delivery::Queue), run, data)?;
+        future.set(give(actor.commit_ask(task)))
+    })
+}
+
 /// Reserves a message to `actor`, and its place in the mailbox. Build its data at `*data`, then
 /// commit or abandon it. This costs no allocation of the caller's, and a full mailbox is known
 /// before anything is moved. `site` may be NULL.
@@ -162,7 +207,8 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
 ) -> actorrt_status {
     guard(|| {
         Actor::expect_send(actor.cast());
-        let (actor, delivery) = (handle(actor, "actor")?, self::delivery(delivery)?);
+        let delivery = self::delivery(delivery)?;
+        let actor = receiver_or_report(handle(actor, "actor"), delivery)?;
         let message_type = required(message_type.as_ref(), "message_type")?;
         required(message_type.run, "message_type.run")?;
         reserve_with(message_type, message, data, |shape| {
@@ -181,6 +227,21 @@ pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -
             Receiver::Actor(actor) => actor.commit(draft.finish()),
             Receiver::Batcher(batcher) => batcher.commit(draft.finish()),
         }
+    })
+}
+
+/// Commits a message to an actor as `actorrt_actor_ask` would. Reserve it with
+/// ACTORRT_DELIVER_QUEUE, or with ACTORRT_DELIVER_REPLY for a callback to the sender of a call. If
+/// this fails, the message stays the caller's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_commit_ask(
+    message: *mut actorrt_message,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let future = Out::new(future, "future")?;
+        let (actor, task) = reserved(message)?;
+        future.set(give(actor.commit_ask(task)))
     })
 }
 

@@ -4,7 +4,8 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
-use actorrt_core::error::{Error, Status};
+use actorrt_core::error;
+use actorrt_core::error::{Error, Result, Status};
 
 use crate::boundary::choice;
 
@@ -40,10 +41,12 @@ pub enum actorrt_status {
     ACTORRT_CONNECTION_FAILED = 12,
     /// Reserved: access was denied.
     ACTORRT_ACCESS_DENIED = 13,
+    /// The host's own code failed, as when a method throws.
+    ACTORRT_FAILED = 14,
 }
 
 /// By number.
-const NAMES: [&CStr; actorrt_status::ACTORRT_ACCESS_DENIED as usize + 1] = [
+const NAMES: [&CStr; actorrt_status::ACTORRT_FAILED as usize + 1] = [
     c"Ok",
     c"InvalidArgument",
     c"Timeout",
@@ -58,23 +61,40 @@ const NAMES: [&CStr; actorrt_status::ACTORRT_ACCESS_DENIED as usize + 1] = [
     c"Internal",
     c"ConnectionFailed",
     c"AccessDenied",
+    c"Failed",
+];
+
+/// By number. The first stands for ACTORRT_OK.
+const FAILURES: [Option<Status>; NAMES.len()] = [
+    None,
+    Some(Status::InvalidArgument),
+    Some(Status::Timeout),
+    Some(Status::Closed),
+    Some(Status::Full),
+    Some(Status::Cancelled),
+    Some(Status::Deadlock),
+    Some(Status::NotFound),
+    Some(Status::Exhausted),
+    Some(Status::Interrupted),
+    Some(Status::Inherited),
+    Some(Status::Internal),
+    Some(Status::ConnectionFailed),
+    Some(Status::AccessDenied),
+    Some(Status::Failed),
 ];
 
 impl From<Status> for actorrt_status {
     fn from(status: Status) -> Self {
-        match status {
-            Status::InvalidArgument => Self::ACTORRT_INVALID_ARGUMENT,
-            Status::Timeout => Self::ACTORRT_TIMEOUT,
-            Status::Closed => Self::ACTORRT_CLOSED,
-            Status::Full => Self::ACTORRT_FULL,
-            Status::Cancelled => Self::ACTORRT_CANCELLED,
-            Status::Deadlock => Self::ACTORRT_DEADLOCK,
-            Status::Exhausted => Self::ACTORRT_EXHAUSTED,
-            Status::Interrupted => Self::ACTORRT_INTERRUPTED,
-            Status::Inherited => Self::ACTORRT_INHERITED,
-            Status::Internal => Self::ACTORRT_INTERNAL,
-        }
+        let number = FAILURES.iter().position(|&it| it == Some(status)).expect("all are listed");
+        // SAFETY: the enum has a value for every index of `NAMES`.
+        unsafe { std::mem::transmute(number as i32) }
     }
+}
+
+/// What the host passed as the status of a failure.
+pub(crate) unsafe fn failure(raw: MaybeUninit<actorrt_status>) -> Result<Status> {
+    choice(raw, &FAILURES, "status")?
+        .ok_or_else(|| error!(InvalidArgument, "`status` is ACTORRT_OK"))
 }
 
 const LAST_ERROR_SIZE: usize = 2048;
@@ -88,7 +108,7 @@ thread_local! {
 /// Makes `error` the thread's last, and returns its status.
 #[cold]
 pub(crate) fn publish(error: &Error) -> actorrt_status {
-    let message = error.message();
+    let message = error.to_string();
     let fits = |&length: &usize| message.is_char_boundary(length);
     let length = (0..LAST_ERROR_SIZE).rfind(fits).unwrap_or(0);
     LAST_ERROR.with(|buffer| {

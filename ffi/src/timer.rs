@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 use actorrt_core::actor::{Actor, Delivery, Timer, TimerId};
-use actorrt_core::error;
 use actorrt_core::error::Result;
 use actorrt_core::handle::Handle;
 use actorrt_core::host::Context;
@@ -13,9 +12,7 @@ use actorrt_core::task::Task;
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle};
 use crate::handle::actorrt_callback;
-use crate::message::{
-    Receiver, actorrt_message, actorrt_run, closure_message, receiver, take_draft,
-};
+use crate::message::{actorrt_message, actorrt_run, closure_message, reserved};
 use crate::status::actorrt_status;
 
 /// The means to cancel a delayed or repeating call. Releasing it cancels nothing.
@@ -41,17 +38,6 @@ unsafe fn set_timer(
         let id = commit(actor, task, duration(nanoseconds))?;
         wanted.map_or(Ok(()), |(timer, actor)| timer.set(give(Timer::new(actor, id))))
     })
-}
-
-unsafe fn reserved(message: *mut actorrt_message) -> Result<(&'static Actor, Task)> {
-    let draft = take_draft(message)?;
-    match receiver(&draft) {
-        Receiver::Actor(actor) => Ok((actor, draft.finish())),
-        Receiver::Batcher(_) => {
-            draft.into_raw();
-            Err(error!(InvalidArgument, "`message` is an item for a batcher, and cannot be timed"))
-        }
-    }
 }
 
 /// Like `actorrt_actor_enqueue`, but after `delay_ns`, and never earlier. Calls with equal
@@ -112,8 +98,5 @@ pub unsafe extern "C" fn actorrt_timer_cancel(
     timer: *mut actorrt_timer,
     prevented: *mut bool,
 ) -> actorrt_status {
-    guard(|| {
-        let was_prevented = handle(timer, "timer")?.cancel();
-        Out::optional(prevented).map_or(Ok(()), |prevented| prevented.set(was_prevented))
-    })
+    guard(|| handle(timer, "timer").map(|timer| Out::report(prevented, timer.cancel())))
 }

@@ -1,44 +1,50 @@
 //! An actor's bookkeeping beyond its mailbox, under one lock.
 
-use std::sync::Weak;
-
 use slotmap::SlotMap;
 
 use super::Actor;
+use super::inbox::Inbox;
+use super::lifecycle::Ending;
+use super::methods::Methods;
+use super::suspension::Suspensions;
+use super::ties::Ties;
 use super::timers::{Appointment, TimerId};
-use crate::host::Context;
-use crate::room::Room;
 use crate::sync::MutexGuard;
 use crate::task::{Flag, Task};
 
+/// Each part is made on first use, since most actors need few of them.
 #[derive(Default)]
 pub struct Agenda {
-    /// What to add to the unfinished messages to get the events: plus the delayed calls, minus
-    /// the bookkeeping messages. It changes together with the count, under the lock.
+    /// What to add to the unfinished messages to get the events: plus the delayed and suspended
+    /// calls, minus the bookkeeping messages. It changes together with the count, under the lock.
     pub correction: i64,
-    /// Boxed, like `ending`, since many actors have an agenda only for its correction.
-    pub timers: Option<Box<SlotMap<TimerId, Appointment>>>,
-    pub ending: Option<Box<Ending>>,
+    pub timers: Part<SlotMap<TimerId, Appointment>>,
+    pub suspensions: Part<Suspensions>,
+    pub inbox: Part<Inbox>,
+    pub methods: Part<Methods>,
+    pub ties: Part<Ties>,
+    pub ending: Part<Ending>,
 }
 
-/// What an actor collects on its way to a stop.
 #[derive(Default)]
-pub struct Ending {
-    /// The messages that were dropped without running.
-    pub dead_letters: usize,
-    /// The rooms of its batchers, whose waiters a stop must release.
-    pub rooms: Vec<Weak<Room>>,
-    /// What the host left in place of an abandoned context.
-    pub remains: Context,
-}
+pub struct Part<T>(Option<Box<T>>);
 
-impl Agenda {
-    pub fn timers(&mut self) -> &mut SlotMap<TimerId, Appointment> {
-        self.timers.get_or_insert_default()
+impl<T: Default> Part<T> {
+    pub fn get(&mut self) -> &mut T {
+        self.0.get_or_insert_default()
     }
 
-    pub fn ending(&mut self) -> &mut Ending {
-        self.ending.get_or_insert_default()
+    pub fn peek(&self) -> Option<&T> {
+        self.0.as_deref()
+    }
+
+    pub fn peek_mut(&mut self) -> Option<&mut T> {
+        self.0.as_deref_mut()
+    }
+
+    /// Drop the result after the lock.
+    pub fn take(&mut self) -> Option<Box<T>> {
+        self.0.take()
     }
 }
 

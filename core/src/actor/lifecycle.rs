@@ -4,18 +4,57 @@ use std::mem;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
+use super::agenda::Agenda;
+use super::frame::Frame;
 use super::state::AfterTurn;
 use super::{Actor, ActorBody, turn};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::executor::{Affinity, Job, Progress, Slice};
-use crate::handle::{self, Body, Doomed, Handle, Kind};
+use crate::future::{Future, Promise};
+use crate::handle::{self, Body, Doomed, Handle, Header, Kind, Ref};
 use crate::host::Context;
 use crate::log::warning;
 use crate::process::Phase;
 use crate::room::Room;
 use crate::sync::Ordering;
 use crate::task::Task;
+use crate::value::Value;
+
+/// What an actor collects on its way to an exit.
+#[derive(Default)]
+pub struct Ending {
+    /// The messages that were dropped without running.
+    pub dead_letters: usize,
+    /// The rooms of its batchers, whose waiters a stop must release.
+    rooms: Vec<Weak<Room>>,
+    /// What the host left in place of an abandoned context.
+    remains: Context,
+    /// `None` for a normal exit.
+    fate: Option<Fate>,
+    has_exited: bool,
+    exit: Option<(Promise, Ref<Future>)>,
+    stand_in: Option<handle::Weak<Header>>,
+}
+
+#[derive(Clone)]
+enum Fate {
+    Killed(Error),
+    Crashed(Error),
+}
+
+impl Ending {
+    pub fn has_exited(&self) -> bool {
+        self.has_exited
+    }
+
+    fn reason(&self) -> Result {
+        match &self.fate {
+            None => Ok(()),
+            Some(Fate::Killed(reason) | Fate::Crashed(reason)) => Err(reason.clone()),
+        }
+    }
+}
 
 /// What a turn does with the messages. It only moves down this list.
 #[derive(Clone, Copy)]
@@ -31,7 +70,8 @@ impl Actor {
     /// Lets the actor run. Its messages so far run first.
     #[inline]
     pub fn start(&self) -> Result {
-        if self.creator.swap(0, Ordering::Relaxed) == 0 {
+        // Release pairs with `is_under_construction`.
+        if self.creator.swap(0, Ordering::Release) == 0 {
             return Err(error!(InvalidArgument, "{self} was started or abandoned before"));
         }
         if let Some(job) = self.end_creators_turn() {
@@ -58,7 +98,7 @@ impl Actor {
             return Err(error!(InvalidArgument, "{self} was abandoned or destroyed before"));
         }
         let _hold = self.to_ref();
-        self.agenda().ending().remains = remains;
+        self.agenda().ending.get().remains = remains;
         self.stop();
         if self.creator.swap(0, Ordering::Relaxed) != 0 {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
@@ -83,16 +123,104 @@ impl Actor {
             return;
         }
         self.room().inspect(|room| room.close());
-        let rooms = (self.agenda().ending.as_mut()).map(|it| mem::take(&mut it.rooms));
+        let rooms = self.agenda().ending.peek_mut().map(|it| mem::take(&mut it.rooms));
         rooms.iter().flatten().filter_map(Weak::upgrade).for_each(|room| room.close());
         self.end_timers();
-        self.post_last_rites();
+        self.post_last_rites(&mut self.agenda());
     }
 
-    /// Stops, and drops the messages that have not started.
+    /// Stops, drops the messages that have not started, and fails the waits of those that have.
     pub(crate) fn kill(&self) {
+        self.end_abruptly(Fate::Killed(error!(Closed, "{self} was killed")));
+    }
+
+    /// Like a kill, because of `reason`.
+    pub(crate) fn crash(&self, reason: Error) {
+        if self.end_abruptly(Fate::Crashed(reason.clone())) {
+            warning!("{self} crashed: {reason}");
+        }
+    }
+
+    /// True if this is what ends it.
+    fn end_abruptly(&self, fate: Fate) -> bool {
+        let mut agenda = self.agenda();
+        let ending = agenda.ending.get();
+        // Once the stop hook has begun, it is too late to change how the actor ended.
+        let decides = ending.fate.is_none() && !self.word().snapshot().is_closed();
+        if decides {
+            ending.fate = Some(fate);
+        }
+        drop(agenda);
         self.enter(Mode::Killed);
+        self.interrupt_sleepers();
         self.stop();
+        decides
+    }
+
+    /// Why it takes no more messages. Do not hold the agenda.
+    #[cold]
+    pub(crate) fn stopped(&self) -> Error {
+        let fate = self.agenda().ending.peek().and_then(|ending| ending.fate.clone());
+        match fate {
+            None => error!(Closed, "{self} has stopped"),
+            Some(Fate::Killed(error)) => error,
+            Some(Fate::Crashed(reason)) => error!(Closed, "{self} has crashed: {reason}"),
+        }
+    }
+
+    /// A future for the actor's exit, which fails with the reason if it crashed or was killed. It
+    /// does not keep the actor alive, and being destroyed is a normal exit.
+    pub(crate) fn exit_future(&self) -> Ref<Future> {
+        let mut agenda = self.agenda();
+        let ending = agenda.ending.get();
+        let (_, exit) = ending.exit.get_or_insert_with(Promise::private);
+        let (exit, reason) = (exit.clone(), ending.has_exited.then(|| ending.reason()));
+        drop(agenda);
+        reason.inspect(|reason| _ = exit.settle(reason.clone().map(|()| Value::default())));
+        exit
+    }
+
+    /// `None` until it has exited.
+    pub(super) fn exit_reason(&self) -> Option<Result> {
+        self.agenda().ending.peek().filter(|it| it.has_exited).map(Ending::reason)
+    }
+
+    fn announce_exit(&self) {
+        self.discard_inbox();
+        let mut agenda = self.agenda();
+        let methods = agenda.methods.take();
+        let ending = agenda.ending.get();
+        if mem::replace(&mut ending.has_exited, true) {
+            return drop(agenda);
+        }
+        let (exit, reason) = (ending.exit.take(), ending.reason());
+        drop((agenda, methods));
+        // The ties first, so that whoever waits for the exit finds them told.
+        self.tell_ties(reason.clone());
+        exit.inspect(|(promise, _)| _ = promise.settle(reason.map(|()| Value::default())));
+    }
+
+    /// The supervised reference that stands for this actor and those that replace it.
+    pub(crate) fn stand_in(&self) -> Option<handle::Weak<Header>> {
+        self.agenda().ending.peek()?.stand_in.clone()
+    }
+
+    pub(crate) fn set_stand_in(&self, stand_in: &Header) {
+        self.agenda().ending.get().stand_in = Some(stand_in.downgrade());
+    }
+
+    pub(crate) fn is_started(&self) -> bool {
+        self.creator.load(Ordering::Acquire) == 0
+    }
+
+    /// Whether its constructor may still be running, so that no hook may. A floating actor has
+    /// not been used yet, and floats before it starts.
+    pub(crate) fn is_under_construction(&self) -> bool {
+        !self.is_started() || self.word().is_floating()
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        self.word().snapshot().is_closing()
     }
 
     /// Whether `actor` has begun to stop, or is gone.
@@ -103,26 +231,30 @@ impl Actor {
     /// Has a stop close `room`, which only this actor empties.
     pub(crate) fn close_at_stop(&self, room: &Arc<Room>) {
         let mut agenda = self.agenda();
-        let rooms = &mut agenda.ending().rooms;
+        let rooms = &mut agenda.ending.get().rooms;
         rooms.retain(|other| other.strong_count() > 0);
         rooms.push(Arc::downgrade(room));
     }
 
-    fn post_last_rites(&self) {
-        let task = Task::from_fn(|| turn::with_running(Self::finish_stopping));
-        self.post_bookkeeping(&mut self.agenda(), task);
+    pub(super) fn post_last_rites(&self, agenda: &mut Agenda) {
+        let task = Task::from_fn(|| Frame::with_running(|frame| frame.actor.finish_stopping()));
+        self.post_bookkeeping(agenda, task);
     }
 
     /// Runs as a message, and goes to the back of the queue until it is the last.
     fn finish_stopping(&self) {
         let up_to_this_one = u64::from(self.progress.finished()) + 1;
-        if !self.word().finish_closing(up_to_this_one) {
-            self.post_last_rites();
+        let is_last = self.word().snapshot().messages() == up_to_this_one;
+        if is_last && !self.end_suspensions() {
             return self.skip_bookkeeping(&mut self.agenda());
         }
         let mut agenda = self.agenda();
+        if !(is_last && self.word().finish_closing(up_to_this_one)) {
+            self.post_last_rites(&mut agenda);
+            return self.skip_bookkeeping(&mut agenda);
+        }
         self.begin_event(&mut agenda);
-        let dropped = (agenda.ending.as_mut()).map_or(0, |it| mem::take(&mut it.dead_letters));
+        let dropped = mem::take(&mut agenda.ending.get().dead_letters);
         drop(agenda);
 
         if dropped > 0 {
@@ -131,6 +263,7 @@ impl Actor {
         if !self.is_abandoned() {
             self.on_stop.call(&self.context);
         }
+        self.announce_exit();
         self.progress.advance();
     }
 
@@ -166,11 +299,14 @@ impl Body for ActorBody {
                 // SAFETY: nothing holds the actor, so it has no messages.
                 unsafe { actor.drop_context() }
             }
+            if actor.side.get().is_some() {
+                actor.announce_exit();
+            }
         }
-        // An actor that lives on one thread ends there too, unless that thread has halted.
-        match &actor.executor {
-            Some(it) if it.affinity() == Affinity::OtherThread && !Phase::Exiting.is_reached() => {
-                it.clone().schedule(Job::from_fn(|| destroy(actor)));
+        // An actor that lives on one thread ends there too, unless that thread has ended.
+        match actor.private_executor() {
+            Some(it) if it.affinity() == Affinity::OtherThread && !Phase::Ended.is_reached() => {
+                it.to_ref().schedule(Job::from_fn(|| destroy(actor)));
             }
             _ => destroy(actor),
         }

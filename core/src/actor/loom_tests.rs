@@ -225,3 +225,37 @@ fn a_send_that_races_a_stop_is_either_refused_or_run() {
         assert!(seen_at_close.is_none_or(|seen| seen == model.seen()));
     });
 }
+
+#[test]
+fn a_message_that_links_behind_another_brings_its_senders_writes() {
+    check(|| {
+        let model = Model::unstarted(1);
+        // Both are counted before the turn looks, so only the link can order the write.
+        (0..2).for_each(|_| _ = model.word.add_message());
+        model.mailbox.push(Task::from_fn(|| ()));
+        let sender = spawn(&model, |model| {
+            model.record(1);
+            let receiver = model.clone();
+            model.mailbox.push(Task::from_fn(move || receiver.record(2)));
+        });
+        model.end_turns();
+        sender.join().unwrap();
+
+        assert_eq!(model.seen(), [1, 2]);
+    });
+}
+
+#[test]
+fn the_turn_that_destroys_an_actor_sees_what_its_last_holder_wrote() {
+    check(|| {
+        let model = Model::unstarted(1);
+        let holder = spawn(&model, |model| {
+            model.record(1);
+            model.release();
+        });
+        model.end_turns();
+        holder.join().unwrap();
+
+        assert_eq!(model.seen(), [1, 0]);
+    });
+}

@@ -1,13 +1,21 @@
 //! Actors: a mailbox, the host's context, and the rule that one turn at a time has both.
 
 mod agenda;
+pub mod call;
+mod deadlock;
+mod delay;
+mod frame;
+mod inbox;
 mod lifecycle;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod mailbox;
+mod methods;
 mod name;
 mod send;
 mod state;
+mod suspension;
+mod ties;
 mod timers;
 mod turn;
 mod waiting;
@@ -22,19 +30,24 @@ use crate::error::Result;
 use crate::executor::{Executor, ExecutorHandle, Job, JobEntry};
 use crate::handle::word::Word;
 use crate::handle::{Handle, Object, Ref};
-use crate::host::{Context, Hook};
+use crate::host::{Context, FailureHook, Hook};
 use crate::process::{self, Phase};
 use crate::room::Room;
 use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
 use crate::{scheduler, shutdown};
 use agenda::Agenda;
+pub use delay::{delay, expire};
+pub use frame::with_current;
+pub use inbox::{Predicate, receive, receive_async};
 use mailbox::Mailbox;
+pub use methods::{Letter, Method};
 use name::Name;
 pub use send::Delivery;
 use state::Progress;
-pub(crate) use timers::AtStop;
+pub use suspension::then;
+pub use ties::{Exit, ExitHandler};
 pub use timers::{Timer, TimerId};
-pub use turn::with_current;
+pub use waiting::wait;
 
 /// An actor.
 pub type Actor = Object<ActorBody>;
@@ -42,9 +55,8 @@ pub type Actor = Object<ActorBody>;
 /// Two cache lines, with the header: senders write the first, and the turn writes the second.
 #[repr(C)]
 pub struct ActorBody {
-    /// `None` for the shared scheduler, so that spawning touches no shared count.
-    executor: Option<Ref<ExecutorHandle>>,
     side: OnceBox<Side>,
+    on_failure: Option<FailureHook>,
     name: Name,
     job: JobEntry,
     /// Straddles the two lines.
@@ -59,6 +71,8 @@ pub struct ActorBody {
     context_type: u32,
     /// A `lifecycle::Mode`.
     mode: AtomicU8,
+    stops_on_error: bool,
+    is_reentrant: bool,
 }
 
 #[cfg(not(loom))]
@@ -70,6 +84,8 @@ const _: () = {
 /// What most actors never need.
 #[derive(Default)]
 struct Side {
+    /// `None` for the shared scheduler, so that spawning touches no shared count.
+    executor: Option<Ref<ExecutorHandle>>,
     /// Present from creation, or never.
     room: Option<Box<Room>>,
     agenda: Mutex<Agenda>,
@@ -90,6 +106,12 @@ pub struct Options<'a> {
     pub after_event: Hook,
     /// Called once, when the actor has stopped.
     pub on_stop: Hook,
+    /// Told of a failure that has no future to go to. With none, the failure is logged.
+    pub on_failure: Option<FailureHook>,
+    /// Whether a call that fails crashes the actor.
+    pub stops_on_error: bool,
+    /// Whether it takes other messages while a call blocks.
+    pub is_reentrant: bool,
 }
 
 impl Actor {
@@ -103,16 +125,17 @@ impl Actor {
             scheduler::shared()?;
         }
         shutdown::prepare_for_exit();
-        let side = match options.capacity {
-            0 => OnceBox::new(),
-            capacity => OnceBox::with_value(Box::new(Side {
-                room: Some(Box::new(Room::new(capacity))),
-                ..Side::default()
+        let side = match (options.executor, options.capacity) {
+            (None, 0) => OnceBox::new(),
+            (executor, capacity) => OnceBox::with_value(Box::new(Side {
+                executor: executor.map(Handle::to_ref),
+                room: (capacity > 0).then(|| Box::new(Room::new(capacity))),
+                agenda: Mutex::default(),
             })),
         };
         let body = ActorBody {
-            executor: options.executor.map(Handle::to_ref),
             side,
+            on_failure: options.on_failure,
             name: Name::new(options.name),
             job: JobEntry { run: turn::run_job },
             mailbox: Mailbox::default(),
@@ -123,6 +146,8 @@ impl Actor {
             on_stop: options.on_stop,
             context_type: options.context_type,
             mode: AtomicU8::new(0),
+            stops_on_error: options.stops_on_error,
+            is_reentrant: options.is_reentrant,
         };
         Ok(Self::create_with(body, state::UNSTARTED))
     }
@@ -137,7 +162,7 @@ impl Actor {
         (self.context_type == context_type && !self.is_abandoned()).then(|| self.context.pointer())
     }
 
-    /// The calls that are queued, delayed or running. A repeating timer counts only while it runs.
+    /// The calls that are queued, delayed, suspended or running. A repeating timer counts only while it runs.
     pub fn event_count(&self) -> usize {
         let unfinished = || self.progress.unfinished(self.word());
         // A correction needs the side, so if there is none afterwards, none was due.
@@ -149,7 +174,13 @@ impl Actor {
         unfinished().saturating_add_signed(agenda.correction) as usize
     }
 
-    pub(crate) fn context_pointer(&self) -> *mut c_void {
+    /// How many messages may wait, if there is a bound.
+    pub(crate) fn capacity(&self) -> Option<usize> {
+        self.room().map(Room::capacity)
+    }
+
+    /// The host's pointer, for a callback that runs in the actor's turn.
+    pub fn context_pointer(&self) -> *mut c_void {
         self.context.pointer()
     }
 
@@ -167,9 +198,14 @@ impl Actor {
         self.side.get()?.room.as_deref()
     }
 
+    #[inline]
+    fn private_executor(&self) -> Option<&ExecutorHandle> {
+        self.side.get()?.executor.as_deref()
+    }
+
     fn executor(&self) -> &dyn Executor {
-        match &self.executor {
-            Some(executor) => &****executor,
+        match self.private_executor() {
+            Some(executor) => &***executor,
             None => shared_scheduler(),
         }
     }
@@ -182,15 +218,19 @@ impl Actor {
             // The actor may take its executor with it.
             executor.to_ref().schedule(job);
         }
-        match &self.executor {
+        match self.private_executor() {
             None => shared_scheduler().schedule(job),
             Some(executor) => on_private(executor, job),
         }
     }
 
-    /// Whether the calling thread is running this actor, or constructing it.
-    pub(crate) fn is_current(&self) -> bool {
-        turn::is_running(self) || self.creator.load(Ordering::Relaxed) == process::thread_number()
+    /// Whether the calling thread has this actor's turn.
+    fn is_running(&self) -> bool {
+        with_current(|current| current.is_some_and(|current| std::ptr::eq(current, self)))
+    }
+
+    fn is_being_created_here(&self) -> bool {
+        self.creator.load(Ordering::Relaxed) == process::thread_number()
     }
 }
 

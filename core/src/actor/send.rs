@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::frame::Frame;
 use super::state::{MAX_MESSAGES, Snapshot};
 use super::{Actor, turn};
 use crate::error::{Error, Result, Status};
@@ -21,10 +22,12 @@ pub enum Delivery {
     Try,
     /// Needs no room, and is accepted while the actor is stopping. For callbacks and timers.
     Reply,
+    /// Never waits: if there is no room, it goes in ahead of its place. For calls with a future.
+    Queue,
 }
 
 impl Delivery {
-    fn is_refused_by(self, state: Snapshot) -> bool {
+    pub(super) fn is_refused_by(self, state: Snapshot) -> bool {
         if self == Self::Reply { state.is_closed() } else { state.is_closing() }
     }
 
@@ -36,18 +39,21 @@ impl Delivery {
         }
     }
 
-    pub(crate) fn mark(self, draft: &mut Draft) {
+    pub(crate) fn mark(self, draft: &mut Draft, holds_place: bool) {
+        if holds_place {
+            draft.set(Flag::HoldsPlace);
+        }
         match self {
             Self::Wait => {}
-            Self::Try => draft.set(Flag::Checked),
+            Self::Try | Self::Queue => draft.set(Flag::Checked),
             Self::Reply => draft.set(Flag::Reply),
         }
     }
 
     /// Logs the refusal of `what`, unless the sender is sure to look at it.
     #[cold]
-    pub(crate) fn report(self, what: impl Display, error: Error) -> Error {
-        if self != Self::Try && error.status() != Status::Interrupted {
+    pub fn report(self, what: impl Display, error: Error) -> Error {
+        if matches!(self, Self::Wait | Self::Reply) && error.status() != Status::Interrupted {
             warning!("{what} was refused: {error}");
         }
         error
@@ -79,53 +85,55 @@ impl Actor {
             || self.room().is_some()
             || Phase::Draining.is_reached()
         {
-            return self.admit(draft, state, delivery);
+            return self.admit_draft(draft, state, delivery);
         }
         Ok(draft)
     }
 
     #[inline(never)]
-    fn admit(&self, mut draft: Draft, state: Snapshot, delivery: Delivery) -> Result<Draft> {
+    fn admit_draft(&self, mut draft: Draft, state: Snapshot, delivery: Delivery) -> Result<Draft> {
+        delivery.mark(&mut draft, self.admit(state, delivery)?);
+        Ok(draft)
+    }
+
+    /// Decides whether a message may come. True if it then holds a place in the actor's room.
+    pub(super) fn admit(&self, state: Snapshot, delivery: Delivery) -> Result<bool> {
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
         }
         if state.messages() >= MAX_MESSAGES {
             return Err(error!(Full, "{self} has {MAX_MESSAGES} messages, which is the limit"));
         }
-        delivery.mark(&mut draft);
         if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
             shutdown::admit_work()?;
         }
-        if let Some(room) = self.room().filter(|_| delivery != Delivery::Reply) {
-            self.take_place(room, &mut draft, delivery, || ())?;
-        }
-        Ok(draft)
+        self.room().map_or(Ok(false), |room| self.take_place(room, delivery, || ()))
     }
 
-    /// Gives `draft` a place in `room`, which this actor empties. Its own sends need none.
+    /// Takes a place in `room`, which this actor empties. False if none is needed.
     pub(crate) fn take_place(
         &self,
         room: &Room,
-        draft: &mut Draft,
         delivery: Delivery,
         when_full: impl FnOnce(),
-    ) -> Result {
-        if self.is_current() {
-            return Ok(());
+    ) -> Result<bool> {
+        if delivery == Delivery::Reply || self.is_running() || self.is_being_created_here() {
+            return Ok(false);
         }
         let mut entry = room.try_enter();
         if entry == Entry::Full {
             when_full();
-            if delivery == Delivery::Wait {
-                entry = room.enter(|turn| self.wait_for(turn))?;
-            }
+            entry = match delivery {
+                Delivery::Wait => room.enter(|turn| self.wait_for(turn))?,
+                Delivery::Queue => room.overdraw(),
+                _ => entry,
+            };
         }
         match entry {
-            Entry::Admitted => draft.set(Flag::HoldsPlace),
-            Entry::Full => return Err(error!(Full, "{self} has no room")),
-            Entry::Closed => return Err(self.stopped()),
+            Entry::Admitted => Ok(true),
+            Entry::Full => Err(error!(Full, "{self} has no room")),
+            Entry::Closed => Err(self.stopped()),
         }
-        Ok(())
     }
 
     /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
@@ -144,15 +152,42 @@ impl Actor {
     #[cold]
     fn commit_while_closing(&self, task: Task, before: Snapshot) -> Result {
         let delivery = Delivery::of(&task);
+        self.check_counted(before, delivery)
+            .map_err(|error| delivery.report("a message", error))?;
+        self.deliver(task, before);
+        Ok(())
+    }
+
+    /// The first half of a commit, for a sender that builds its task only once it is accepted.
+    pub(super) fn count_message(
+        &self,
+        delivery: Delivery,
+        holds_place: bool,
+    ) -> Result<Ticket<'_>> {
+        let before = self.word().add_message();
+        self.check_counted(before, delivery)?;
+        Ok(Ticket { actor: self, before, holds_place })
+    }
+
+    fn check_counted(&self, before: Snapshot, delivery: Delivery) -> Result {
         if !delivery.is_refused_by(before) {
-            self.deliver(task, before);
             return Ok(());
         }
-        let error = delivery.report("a message", self.stopped());
+        let error = self.stopped();
         // The count is up, and only a turn may take it down, so give the turn something to run.
-        let filler = Task::from_fn(|| turn::with_running(|actor| actor.progress.advance()));
+        let filler = Task::from_fn(|| Frame::with_running(|frame| frame.actor.progress.advance()));
         self.deliver(filler.with(Flag::Bookkeeping), before);
         Err(error)
+    }
+
+    /// Runs `action` as a reply. A refusal is not logged.
+    pub(crate) fn post(&self, action: impl FnOnce(&Self) + Send + 'static) -> Result {
+        if self.word().snapshot().is_closed() {
+            return Err(self.stopped());
+        }
+        let task = Task::from_fn(|| Frame::with_running(|frame| action(frame.actor)));
+        self.count_message(Delivery::Reply, false)?.send(task);
+        Ok(())
     }
 
     /// Gives back the room of a message that [`Actor::reserve`] gave.
@@ -179,8 +214,18 @@ impl Actor {
         };
         self.schedule(job);
     }
+}
 
-    pub(crate) fn stopped(&self) -> Error {
-        error!(Closed, "{self} has stopped")
+/// A message that is counted. The actor's turns stall until it is sent.
+#[must_use]
+pub(super) struct Ticket<'a> {
+    pub actor: &'a Actor,
+    before: Snapshot,
+    holds_place: bool,
+}
+
+impl Ticket<'_> {
+    pub fn send(self, task: Task) {
+        self.actor.deliver(task.with_if(Flag::HoldsPlace, self.holds_place), self.before);
     }
 }

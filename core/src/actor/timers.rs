@@ -3,13 +3,14 @@
 //! The call stays in the agenda until it starts. The alarm and the mailbox carry only its id, so
 //! cancelling works at any point before that, and frees the call at once.
 
-use std::ptr::NonNull;
+use std::sync::Arc;
 use std::time::Duration;
 
 use slotmap::{Key, KeyData};
 
 use super::agenda::Agenda;
-use super::{Actor, Delivery, turn};
+use super::frame::Frame;
+use super::{Actor, Delivery};
 use crate::clock::Instant;
 use crate::error;
 use crate::error::Result;
@@ -25,23 +26,32 @@ slotmap::new_key_type! {
 }
 
 pub struct Appointment {
-    /// `None` while a repeating call runs.
-    call: Option<Task>,
-    /// It may have rung. Until then it holds a reference to the actor.
+    call: TimedCall,
+    /// `None` once the id is in the mailbox. An alarm that rings after that finds nothing to do.
     alarm: Option<AlarmId>,
-    repeats: Option<Repeats>,
     at_stop: AtStop,
+    _hold: Ref<Actor>,
 }
 
-#[derive(Clone, Copy)]
-struct Repeats {
-    period: Duration,
-    due: Instant,
+enum TimedCall {
+    Once(Task),
+    /// Shared with its runs, which may outlast a cancel.
+    Every {
+        call: Arc<Task>,
+        period: Duration,
+        due: Instant,
+    },
+}
+
+impl Appointment {
+    fn repeats(&self) -> bool {
+        matches!(self.call, TimedCall::Every { .. })
+    }
 }
 
 /// What becomes of a delayed call when its actor stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AtStop {
+enum AtStop {
     Drop,
     RunNow,
 }
@@ -100,8 +110,17 @@ impl Actor {
         set.map_err(|error| delivery.report("a timer", error))
     }
 
+    /// Runs `action` as a message after `delay`, or at once if the actor or the runtime stops.
+    pub(crate) fn run_after(
+        &self,
+        delay: Duration,
+        action: impl FnOnce() + Send + 'static,
+    ) -> Result<TimerId> {
+        self.set_timer(Task::from_fn(action), delay, None, AtStop::RunNow)
+    }
+
     /// On failure `call` is dropped, after the lock.
-    pub(crate) fn set_timer(
+    fn set_timer(
         &self,
         call: Task,
         delay: Duration,
@@ -114,17 +133,18 @@ impl Actor {
         let state = self.word().snapshot();
         let is_ending = state.is_closing() || Phase::Draining.is_reached();
         if state.is_closed() || (state.is_closing() && at_stop == AtStop::Drop) {
+            drop(agenda);
             return Err(self.stopped());
         } else if is_ending && at_stop == AtStop::Drop {
             return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
         }
         agenda.correction += i64::from(period.is_none());
-        let id = agenda.timers().insert(Appointment {
-            call: Some(call),
-            alarm: None,
-            repeats: period.map(|period| Repeats { period, due }),
-            at_stop,
-        });
+        let call = match period {
+            None => TimedCall::Once(call),
+            Some(period) => TimedCall::Every { call: Arc::new(call), period, due },
+        };
+        let appointment = Appointment { call, alarm: None, at_stop, _hold: self.to_ref() };
+        let id = agenda.timers.get().insert(appointment);
         if delay.is_zero() || is_ending {
             self.post_timer(&mut agenda, id);
         } else {
@@ -134,12 +154,13 @@ impl Actor {
     }
 
     fn set_alarm(&self, agenda: &mut Agenda, id: TimerId, due: Instant) {
-        let alarm = Alarm { target: self.to_ref().erase(), token: id.data().as_ffi(), ring };
-        agenda.timers()[id].alarm = Some(self.executor().set_alarm(due, alarm));
+        let alarm = Alarm { target: self.header().downgrade(), token: id.data().as_ffi(), ring };
+        agenda.timers.get()[id].alarm = Some(self.executor().set_alarm(due, alarm));
     }
 
     fn post_timer(&self, agenda: &mut Agenda, id: TimerId) {
-        let run = Task::from_fn(move || turn::with_running(|actor| actor.run_timer(id)));
+        let run =
+            Task::from_fn(move || Frame::with_running(|frame| frame.actor.run_timer(frame, id)));
         self.post_bookkeeping(agenda, run);
     }
 
@@ -149,14 +170,14 @@ impl Actor {
     }
 
     fn hasten(&self, agenda: &mut Agenda, id: TimerId) {
-        if agenda.timers().get_mut(id).is_some_and(|it| self.cancel_alarm(it)) {
+        if agenda.timers.get().get_mut(id).is_some_and(|it| self.cancel_alarm(it)) {
             self.post_timer(agenda, id);
         }
     }
 
-    /// False if the timer is already on its way to the mailbox. The caller keeps the actor alive.
+    /// False if the timer is in the mailbox already.
     fn cancel_alarm(&self, appointment: &mut Appointment) -> bool {
-        appointment.alarm.take().and_then(|alarm| self.executor().cancel_alarm(alarm)).is_some()
+        appointment.alarm.take().map(|alarm| self.executor().cancel_alarm(alarm)).is_some()
     }
 
     /// The caller holds a reference.
@@ -167,81 +188,85 @@ impl Actor {
 
     /// The result holds the host's call: drop it after the lock.
     fn remove_timer(&self, agenda: &mut Agenda, id: TimerId) -> Option<Appointment> {
-        let mut appointment = agenda.timers().remove(id)?;
-        agenda.correction -= i64::from(appointment.repeats.is_none());
+        let mut appointment = agenda.timers.get().remove(id)?;
+        agenda.correction -= i64::from(!appointment.repeats());
         self.cancel_alarm(&mut appointment);
         Some(appointment)
     }
 
-    fn run_timer(&self, id: TimerId) {
+    fn run_timer(&self, frame: &Frame<'_>, id: TimerId) {
         let mut agenda = self.agenda();
-        let Some(appointment) = agenda.timers().get_mut(id) else {
+        let Some(appointment) = agenda.timers.get().get(id) else {
             return self.skip_bookkeeping(&mut agenda);
         };
-        appointment.alarm = None;
-        let mut call = appointment.call.take().expect("a timer runs once at a time");
-        let repeats = appointment.repeats;
-        if repeats.is_none() || self.is_discarding() {
-            self.remove_timer(&mut agenda, id);
-        }
-        if self.is_discarding() {
-            agenda.ending().dead_letters += usize::from(repeats.is_none());
-            self.skip_bookkeeping(&mut agenda);
-            return drop(agenda);
-        }
+        let is_discarding = self.is_discarding();
+        let call = match &appointment.call {
+            &TimedCall::Every { ref call, period, due } if !is_discarding => {
+                TimedCall::Every { call: call.clone(), period, due }
+            }
+            _ => self.remove_timer(&mut agenda, id).expect("it was just there").call,
+        };
         self.begin_event(&mut agenda);
+        if is_discarding {
+            agenda.ending.get().dead_letters += usize::from(matches!(call, TimedCall::Once(_)));
+            drop((agenda, call));
+            return self.progress.advance();
+        }
         drop(agenda);
 
-        call.run(self.context.pointer());
-        match repeats {
-            Some(repeats) => self.repeat(id, call, repeats),
-            None => drop(call),
+        match call {
+            TimedCall::Once(call) => frame.run(call),
+            TimedCall::Every { call, period, due } => {
+                call.run(self.context.pointer());
+                frame.dispose(call, drop);
+                self.repeat(id, period, due);
+            }
         }
         self.finish_event();
     }
 
-    /// Keeps to the original beat, and skips the beats that have passed.
-    fn repeat(&self, id: TimerId, call: Task, Repeats { period, due }: Repeats) {
+    /// Keeps to the beat of `first_due`, and skips the beats that have passed.
+    fn repeat(&self, id: TimerId, period: Duration, first_due: Instant) {
         let now = self.executor().now();
-        let past_beat = now.since(due).as_nanos() % period.as_nanos();
+        let past_beat = now.since(first_due).as_nanos() % period.as_nanos();
         let due = now + (period - Duration::from_nanos(past_beat as u64));
         let mut agenda = self.agenda();
-        if let Some(appointment) = agenda.timers().get_mut(id) {
-            appointment.call = Some(call);
-            appointment.repeats = Some(Repeats { period, due });
+        if agenda.timers.get().contains_key(id) {
             self.set_alarm(&mut agenda, id, due);
         }
     }
 
     /// Drops the timers that are not yet due, except those that ask to run now instead. The caller
     /// holds a reference, and has made `set_timer` refuse new ones.
-    pub(crate) fn end_timers(&self) {
+    /// True if any was dropped.
+    pub(crate) fn end_timers(&self) -> bool {
         let mut agenda = self.agenda();
-        let ids: Vec<_> = agenda.timers.iter().flat_map(|it| it.keys()).collect();
+        let ids: Vec<_> = agenda.timers.peek().into_iter().flat_map(|it| it.keys()).collect();
         let mut dropped = Vec::new();
         for id in ids {
-            let appointment = &mut agenda.timers()[id];
+            let appointment = &mut agenda.timers.get()[id];
             if appointment.at_stop == AtStop::RunNow {
                 self.hasten(&mut agenda, id);
-            } else if appointment.repeats.is_some() || self.cancel_alarm(appointment) {
+            } else if appointment.repeats() || self.cancel_alarm(appointment) {
                 dropped.extend(self.remove_timer(&mut agenda, id));
             }
         }
         drop(agenda);
-        let lost = dropped.iter().filter(|it| it.repeats.is_none()).count();
+        let lost = dropped.iter().filter(|it| !it.repeats()).count();
         if lost > 0 {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
+        !dropped.is_empty()
     }
 }
 
-/// Runs on the thread that keeps the executor's time, where no host code may.
-fn ring(hold: Ref<Header>, id: u64) {
-    let actor = NonNull::from(hold.downcast::<Actor>().expect("`set_alarm` gave an actor"));
-    // SAFETY: `hold` keeps the actor alive, and then the message does until the lock is released.
-    let actor = unsafe { actor.as_ref() };
-    let mut agenda = actor.agenda();
-    // Posted even if it was cancelled meanwhile, so that ours is never the last hold.
-    actor.post_timer(&mut agenda, KeyData::from_ffi(id).into());
-    drop(hold);
+fn ring(actor: &Header, id: u64, is_due: bool) {
+    let actor: &Actor = actor.downcast().expect("`set_alarm` gave an actor");
+    // Shutdown has ended every timer before the clock stops.
+    if is_due {
+        let (mut agenda, id) = (actor.agenda(), KeyData::from_ffi(id).into());
+        if agenda.timers.get().get_mut(id).and_then(|it| it.alarm.take()).is_some() {
+            actor.post_timer(&mut agenda, id);
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! A turn: one thread runs a batch of an actor's messages.
 
-use std::cell::Cell;
 use std::mem;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::time::Duration;
 
+use super::frame::Frame;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody};
 use crate::cells::ThreadCache;
@@ -23,27 +23,6 @@ const LONG_BATCH: u32 = 4096;
 
 const JOB_OFFSET: usize = size_of::<Header>() + mem::offset_of!(ActorBody, job);
 
-thread_local! {
-    static RUNNING: Cell<*const Actor> = const { Cell::new(ptr::null()) };
-}
-
-/// Calls `action` with the actor whose turn this thread is running, if any.
-pub fn with_current<T>(action: impl FnOnce(Option<&Actor>) -> T) -> T {
-    // SAFETY: it is set only during a turn, which keeps the actor alive.
-    let running = unsafe { RUNNING.get().as_ref() };
-    // After a fork it is still set, but names the parent's actor.
-    action(running.and_then(|actor| handle::Handle::header(actor).downcast()))
-}
-
-/// For bookkeeping tasks, which only ever run in a turn.
-pub(super) fn with_running(action: impl FnOnce(&Actor)) {
-    with_current(|actor| action(actor.expect("bookkeeping runs in a turn")));
-}
-
-pub(super) fn is_running(actor: &Actor) -> bool {
-    ptr::eq(RUNNING.get(), actor)
-}
-
 /// # Safety
 /// The caller has the actor's turn, and gives it up.
 #[inline]
@@ -57,17 +36,14 @@ pub(super) unsafe fn into_job(actor: &Actor) -> Job {
 pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> Progress {
     // SAFETY: the job carries the turn, and the count of messages keeps the actor alive.
     let actor = unsafe { entry.byte_sub(JOB_OFFSET).cast::<Actor>() };
-    // SAFETY: as above. `end_turn` is the last use of this borrow.
-    let (end, after) = unsafe {
-        let actor = actor.as_ref();
-        let end = RUNNING.with(|running| {
-            let outer = running.replace(actor);
-            let end = run_batch(actor, slice);
-            running.set(outer);
-            end
-        });
-        (end, actor.progress.end_turn(actor.word()))
-    };
+    // SAFETY: as above.
+    let end = unsafe { Frame::enter(actor.as_ref(), |frame| run_batch(frame, slice)) };
+    if let BatchEnd::HandOver(wake_taker) = end {
+        wake_taker.run_once();
+        return Progress::Done;
+    }
+    // SAFETY: as above. This is the last use of the borrow.
+    let after = unsafe { actor.as_ref().progress.end_turn(actor.as_ref().word()) };
     // SAFETY: `end_turn` says what is ours: the turn again, or the last hold.
     let job = unsafe {
         if after == AfterTurn::Destroy {
@@ -79,7 +55,7 @@ pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> Pro
         BatchEnd::Normal => job.map_or(Progress::Done, Progress::More),
         BatchEnd::Backlogged => job.map_or(Progress::Done, Progress::Backlogged),
         BatchEnd::Stalled => job.map_or(Progress::Done, Progress::Stalled),
-        BatchEnd::Epilogue(task) => {
+        BatchEnd::Epilogue(task) | BatchEnd::HandOver(task) => {
             task.run_once();
             job.map_or(Progress::Done, Progress::More)
         }
@@ -94,6 +70,8 @@ enum BatchEnd {
     Stalled,
     /// This task is to run once the turn is over.
     Epilogue(Task),
+    /// This task passes the turn, as it is, to a call that was suspended on another thread.
+    HandOver(Task),
 }
 
 /// Runs the messages that were there when the turn began, so that no sender can prolong it.
@@ -101,14 +79,15 @@ enum BatchEnd {
 /// # Safety
 /// The caller has the turn.
 #[inline]
-unsafe fn run_batch(actor: &Actor, slice: &Slice<'_>) -> BatchEnd {
-    let cache = ThreadCache::current();
+unsafe fn run_batch(frame: &Frame<'_>, slice: &Slice<'_>) -> BatchEnd {
+    let (actor, cache) = (frame.actor, ThreadCache::current());
     actor.progress.begin_turn();
     let batch = actor.word().snapshot().messages().min(MAX_BATCH.into()) as u32;
     let mut sender_is_elsewhere = false;
-    for _ in 0..batch {
+    // Not a count of our own: a call that waits may come back in a later turn.
+    while actor.progress.finished() < batch {
         // SAFETY: promised by the caller.
-        let Some(mut task) = (unsafe { actor.mailbox.pop() }) else {
+        let Some(task) = (unsafe { actor.mailbox.pop() }) else {
             if actor.progress.finished() == 0 {
                 return BatchEnd::Stalled;
             }
@@ -117,10 +96,10 @@ unsafe fn run_batch(actor: &Actor, slice: &Slice<'_>) -> BatchEnd {
         sender_is_elsewhere = task.is_foreign(cache);
         if task.is_plain() && !actor.is_discarding() {
             task.run(actor.context.pointer());
-            task.drop_into(cache);
+            frame.dispose(task, |task| task.drop_into(cache));
             actor.finish_event();
-        } else if let Some(epilogue) = actor.run_special(task) {
-            return BatchEnd::Epilogue(epilogue);
+        } else if let Some(end) = actor.run_special(frame, task) {
+            return end;
         }
         if slice.is_over() {
             break;
@@ -143,24 +122,25 @@ impl Actor {
         self.progress.advance();
     }
 
-    /// Returns the task if it must wait for the end of the turn.
+    /// Returns how the batch ends, if this task ends it.
     #[inline(never)]
-    fn run_special(&self, mut task: Task) -> Option<Task> {
+    fn run_special(&self, frame: &Frame<'_>, task: Task) -> Option<BatchEnd> {
         if task.has(Flag::HoldsPlace) {
             self.free_place();
         }
-        if task.has(Flag::AfterTurn) {
+        if task.has(Flag::TakesTurn) {
+            return Some(BatchEnd::HandOver(task));
+        } else if task.has(Flag::AfterTurn) {
             self.skip_bookkeeping(&mut self.agenda());
-            return Some(task);
+            return Some(BatchEnd::Epilogue(task));
         } else if task.has(Flag::Bookkeeping) {
             task.run_once();
         } else if self.is_discarding() {
+            self.agenda().ending.get().dead_letters += usize::from(!task.has(Flag::Answered));
             drop(task);
-            self.agenda().ending().dead_letters += 1;
             self.progress.advance();
         } else {
-            task.run(self.context.pointer());
-            drop(task);
+            frame.run(task);
             self.finish_event();
         }
         None

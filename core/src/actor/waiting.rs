@@ -1,41 +1,106 @@
-//! Blocking until an actor has done something.
+//! Blocking on a future, in or outside an actor.
 
-use super::Actor;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::frame::Frame;
+use super::state::AfterTurn;
+use super::{Actor, deadlock, turn};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::Affinity;
 use crate::future::{Future, Promise};
+use crate::handle::Handle;
+use crate::sync::Parker;
 use crate::task::{Flag, Task};
-use crate::{error, wait};
+use crate::value::Value;
+use crate::wait::{self, Sleeper};
+
+/// Blocks until `future` is ready. An error is about the wait, and leaves the future as it is.
+pub fn wait(future: &Future, timeout: Duration) -> Result {
+    if future.is_ready() {
+        return Ok(());
+    } else if timeout.is_zero() {
+        return Err(wait::timed_out());
+    }
+    let deadline = if timeout == Duration::MAX { Instant::NEVER } else { Instant::after(timeout) };
+    deadlock::check_thread(future)?;
+    let sleeper = Arc::new(Sleeper::default());
+    let sleep = || wait::sleep_on(future, deadline, &sleeper);
+    Frame::with_current(|frame| {
+        let Some(frame @ Frame { actor, .. }) = frame else {
+            return wait::blocking(sleep);
+        };
+        let id = actor.add_sleeper(&sleeper)?;
+        let result = if frame.lets_others_in() {
+            wait::blocking(|| actor.without_turn(sleep))
+        } else {
+            deadlock::enter(actor, future, &sleeper).and_then(|_entry| wait::blocking(sleep))
+        };
+        actor.remove_sleeper(id);
+        // A call that was killed must not go on as if nothing had happened.
+        sleeper.interruption().filter(|_| actor.is_discarding()).map_or(result, Err)
+    })
+}
+
+impl Frame<'_> {
+    fn lets_others_in(&self) -> bool {
+        let actor = self.actor;
+        actor.is_reentrant
+            && self.exclusive_depth.get() == 0
+            && !actor.word().snapshot().is_closed()
+            // Others need a thread to run on.
+            && actor.executor().affinity() == Affinity::AnyThread
+    }
+}
 
 impl Actor {
     /// Blocks until every message that was queued before this call has run. Timers that are not
-    /// yet due are left out.
+    /// yet due, and calls that have suspended, are left out.
     pub fn wait_till_caught_up(&self) -> Result {
         if self.word().snapshot().messages() == 0 {
             return Ok(());
         }
-        self.refuse_hopeless_wait()?;
-        let (promise, caught_up) = Promise::new();
+        let (promise, caught_up) = Promise::private();
         // After the turn, so that the waiter finds the actor idle and no longer held by it.
-        let marker = Task::from_fn(|| _ = promise.settle(Ok(()))).with(Flag::AfterTurn);
-        self.post_bookkeeping(&mut self.agenda(), marker);
-        wait::block_on(&caught_up, Instant::NEVER)
+        let marker = Task::from_fn(move || _ = promise.settle(Ok(Value::default())));
+        self.post_bookkeeping(&mut self.agenda(), marker.with(Flag::AfterTurn));
+        self.wait_for(&caught_up)
     }
 
     /// Blocks on a future that only this actor's turns can settle.
     pub(super) fn wait_for(&self, future: &Future) -> Result {
-        self.refuse_hopeless_wait()?;
-        wait::block_on(future, Instant::NEVER)
+        future.set_owner(Some(self.header().downgrade()));
+        wait(future, Duration::MAX)
     }
 
-    fn refuse_hopeless_wait(&self) -> Result {
-        if self.is_current() {
-            Err(error!(Deadlock, "{self} cannot wait for itself"))
-        } else if self.executor().affinity() == Affinity::ThisThread {
-            Err(error!(Deadlock, "cannot wait for {self} on the only thread that runs it"))
-        } else {
-            Ok(())
+    /// Ends the turn with the running call suspended, runs `sleep`, and gets a turn back.
+    fn without_turn(&self, sleep: impl FnOnce() -> Result) -> Result {
+        let _hold = self.to_ref();
+        let mut agenda = self.agenda();
+        agenda.correction += 1;
+        self.progress.advance();
+        if self.progress.end_turn(self.word()) == AfterTurn::RunAgain {
+            // SAFETY: the turn is still ours, and we give it up.
+            self.schedule(unsafe { turn::into_job(self) });
         }
+        drop(agenda);
+
+        let result = Frame::leave(sleep);
+
+        // The call is a message again, and the running one once a turn reaches it.
+        let mut agenda = self.agenda();
+        agenda.correction -= 1;
+        if self.word().add_message().messages() == 0 {
+            self.progress.begin_turn();
+            return result;
+        }
+        let parker = Arc::new(Parker::default());
+        let waker = parker.clone();
+        let hand_over = Task::from_fn(move || waker.unpark());
+        self.mailbox.push(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn));
+        drop(agenda);
+        parker.park_until(Instant::NEVER);
+        result
     }
 }

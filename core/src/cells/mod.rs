@@ -125,8 +125,8 @@ impl ThreadCache {
 
     /// A cheap label for this thread. Two threads may happen to share one.
     #[inline]
-    pub fn thread_mark(self) -> u16 {
-        (self.0.addr().get() >> 12) as u16
+    pub fn thread_mark(self) -> u8 {
+        (self.0.addr().get() >> 12) as u8
     }
 
     #[inline]

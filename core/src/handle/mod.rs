@@ -14,6 +14,7 @@ use crate::cells::{self, ThreadCache};
 use crate::sync::{AtomicU32, Ordering, fence};
 pub use live::live_count;
 pub use tag::{Kind, Tag};
+pub(crate) use teardown::{Unheld, destroy_elsewhere};
 use word::Word;
 
 /// The start of every object. On its own it stands for an object of any kind.
@@ -195,11 +196,6 @@ impl<O: Handle> Ref<O> {
         Self(object, PhantomData)
     }
 
-    /// Forgets the object's type.
-    pub fn erase(self) -> Ref<Header> {
-        Ref(self.into_raw().cast(), PhantomData)
-    }
-
     /// Leaves the reference to whoever next retains the object or sends it a message.
     pub fn float(self) {
         self.header().word.float();
@@ -275,9 +271,24 @@ impl<O: Handle> Weak<O> {
         (self.header().word.try_retain()).then(|| Ref(self.0, PhantomData))
     }
 
+    /// A hint: the object may go at any moment.
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.header().word.is_dead()
+    }
+
     /// Whether this refers to `object`.
     pub fn is(&self, object: &O) -> bool {
         ptr::eq(self.0.as_ptr(), object)
+    }
+}
+
+impl Weak<Header> {
+    /// The object, if it is still alive and is an `O`.
+    pub(crate) fn upgrade_to<O: Typed>(&self) -> Option<Ref<O>> {
+        self.header().tag.is(O::KIND).then(|| self.upgrade())?.map(|object| {
+            // SAFETY: the tag says which type of object it is.
+            unsafe { Ref::from_raw(object.into_raw().cast()) }
+        })
     }
 }
 

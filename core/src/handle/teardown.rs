@@ -1,45 +1,42 @@
-//! Destroys objects without letting a long chain of them overflow the stack.
+//! Decides where an object that nothing holds is destroyed.
 
-use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::Header;
+use crate::nesting;
 
-/// Ordinary ownership trees are shallower than this, so their destructors nest as C++ expects.
-const MAX_DEPTH: u32 = 32;
+/// An object of any kind that nothing holds. Dropping this destroys it.
+pub struct Unheld(NonNull<Header>);
 
-struct Teardown {
-    depth: Cell<u32>,
-    /// Emptied and freed by the outermost call, so the thread-local needs no destructor.
-    postponed: ManuallyDrop<RefCell<Vec<NonNull<Header>>>>,
+// SAFETY: every body is `Send`.
+unsafe impl Send for Unheld {}
+
+impl Drop for Unheld {
+    fn drop(&mut self) {
+        // SAFETY: an object stays allocated until its class has destroyed it.
+        unsafe { (self.0.as_ref().class.destroy)(self.0) }
+    }
 }
 
 thread_local! {
-    static TEARDOWN: Teardown = const {
-        Teardown { depth: Cell::new(0), postponed: ManuallyDrop::new(RefCell::new(Vec::new())) }
-    };
+    static DISPOSAL: Cell<Option<fn(Unheld)>> = const { Cell::new(None) };
+}
+
+/// For a thread that must run no host code: what it would destroy goes to `disposal` instead.
+pub fn destroy_elsewhere(disposal: fn(Unheld)) {
+    DISPOSAL.set(Some(disposal));
 }
 
 /// # Safety
 /// The caller gave up the last hold on `object`.
 #[inline(never)]
 pub unsafe fn destroy(object: NonNull<Header>) {
-    // SAFETY: an object stays allocated until its class has destroyed it.
-    let destroy_now = |object: NonNull<Header>| unsafe { (object.as_ref().class.destroy)(object) };
-    // SAFETY: as above.
+    // SAFETY: it is allocated until it is destroyed.
     unsafe { object.as_ref() }.word.mark_dead();
-
-    TEARDOWN.with(|Teardown { depth, postponed }| {
-        let outer = depth.get();
-        if outer == MAX_DEPTH {
-            return postponed.borrow_mut().push(object);
-        }
-        depth.set(outer + 1);
-        destroy_now(object);
-        while outer == 0 && !postponed.borrow().is_empty() {
-            postponed.take().into_iter().for_each(destroy_now);
-        }
-        depth.set(outer);
-    });
+    let object = Unheld(object);
+    match DISPOSAL.get() {
+        Some(disposal) => disposal(object),
+        None => nesting::run(|| drop(object)),
+    }
 }

@@ -62,6 +62,10 @@ impl Word {
         }
     }
 
+    pub fn is_floating(&self) -> bool {
+        self.load(Relaxed) & FLOATING != 0
+    }
+
     pub fn is_dead(&self) -> bool {
         self.load(Relaxed) & DEAD != 0
     }

@@ -3,7 +3,6 @@
 //! It fires alarms, and ticks while any worker is awake. It runs no host code, so no actor can
 //! make a timer late. With no alarm set and no worker awake, it sleeps without a deadline.
 
-use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +11,8 @@ use once_cell::sync::OnceCell;
 use super::Scheduler;
 use crate::clock::Instant;
 use crate::error::Result;
+use crate::executor::{Executor, Job};
+use crate::handle::{self, Unheld};
 use crate::process::{PerProcess, Phase};
 use crate::sync::{Condvar, Mutex};
 use crate::timer::{Alarm, AlarmId, Due, TimerQueue};
@@ -82,6 +83,7 @@ impl Monitor {
     }
 
     fn run(&self) {
+        handle::destroy_elsewhere(destroy_on_a_worker);
         let mut watched = Vec::new();
         let mut due = Vec::new();
         let mut next_tick = Instant::NEVER;
@@ -93,9 +95,12 @@ impl Monitor {
                 next_tick = now + TICK;
             }
             watched.append(&mut state.newly_watched);
-            if Phase::Exiting.is_reached() || (Phase::Ended.is_reached() && watched.is_empty()) {
-                // Dropping a scheduler could run the host's finalizer in the middle of `exit`.
-                return watched.into_iter().for_each(mem::forget);
+            if Phase::Ended.is_reached() && watched.is_empty() && !Phase::Exiting.is_reached() {
+                due.extend(std::iter::from_fn(|| state.timers.pop_due(Instant::NEVER)));
+                drop(state);
+                return due.into_iter().flat_map(Due::in_order).for_each(|it| it.ring(false));
+            } else if Phase::Exiting.is_reached() {
+                return;
             }
             let wakes_at = next_tick.min(next_firing.max(state.timers.next_due()));
             if now < wakes_at {
@@ -109,7 +114,7 @@ impl Monitor {
 
             if !due.is_empty() {
                 next_firing = now + COALESCE;
-                due.drain(..).flat_map(Due::in_order).for_each(Alarm::ring);
+                due.drain(..).flat_map(Due::in_order).for_each(|alarm| alarm.ring(true));
             }
             if now >= next_tick {
                 watched.retain(|scheduler| scheduler.tick());
@@ -119,5 +124,12 @@ impl Monitor {
                 }
             }
         }
+    }
+}
+
+fn destroy_on_a_worker(object: Unheld) {
+    // With no thread to be had, late timers are better than a leak.
+    if let Ok(shared) = super::shared() {
+        shared.schedule(Job::from_fn(|| drop(object)));
     }
 }

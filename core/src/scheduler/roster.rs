@@ -144,10 +144,20 @@ impl Roster {
         self.assign(&mut self.seats.lock(), seat, duty);
     }
 
-    /// Changes the seat's duty only if it is `from`.
-    pub fn change(&self, seat: usize, from: Duty, to: Duty) -> bool {
+    /// Stops counting an awake worker. Finding it asleep took time, so `is_in_same_turn` is asked
+    /// under the lock: a worker that has slept and been recruited since must stay counted.
+    pub fn stall(&self, seat: usize, is_in_same_turn: impl FnOnce() -> bool) {
+        self.change(seat, Duty::Stalled, |duty| duty == Duty::Awake && is_in_same_turn());
+    }
+
+    /// False if it was not stalled.
+    pub fn unstall(&self, seat: usize) -> bool {
+        self.change(seat, Duty::Awake, |duty| duty == Duty::Stalled)
+    }
+
+    fn change(&self, seat: usize, to: Duty, applies: impl FnOnce(Duty) -> bool) -> bool {
         let mut seats = self.seats.lock();
-        let applies = seats.duties[seat] == from;
+        let applies = applies(seats.duties[seat]);
         if applies {
             self.assign(&mut seats, seat, to);
         }
@@ -223,7 +233,7 @@ mod loom_tests {
 
     use super::*;
     use crate::clock::Instant;
-    use crate::sync::Parker;
+    use crate::sync::{AtomicBool, Parker};
     use crate::testing::check;
 
     /// The roster around the simplest queue. A lost wake leaves every thread parked, which loom
@@ -274,7 +284,9 @@ mod loom_tests {
                 }
                 self.roster.set(seat, Duty::Asleep);
                 self.notify_if_queued();
-                self.parkers[seat].park_until(Instant::NEVER);
+                while self.roster.duty(seat) != Duty::Awake {
+                    self.parkers[seat].park_until(Instant::NEVER);
+                }
             }
         }
     }
@@ -288,6 +300,26 @@ mod loom_tests {
             model.push();
             worker.join().unwrap();
             assert_eq!(model.queued.load(Relaxed), 0);
+        });
+    }
+
+    #[test]
+    fn a_late_verdict_of_the_monitor_does_not_strand_a_worker() {
+        check(|| {
+            let model = Model::with_workers(1, 1);
+            model.roster.stop_searching();
+            let turn_is_over = Arc::new(AtomicBool::new(false));
+            let (shared, flag) = (model.clone(), turn_is_over.clone());
+            let monitor = thread::spawn(move || shared.roster.stall(0, || !flag.load(Relaxed)));
+            let shared = model.clone();
+            let worker = thread::spawn(move || {
+                turn_is_over.store(true, Relaxed);
+                assert!(shared.roster.start_searching());
+                shared.take_job(0);
+            });
+            model.push();
+            monitor.join().unwrap();
+            worker.join().unwrap();
         });
     }
 

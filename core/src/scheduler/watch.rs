@@ -54,7 +54,7 @@ impl Scheduler {
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.
             if is_asleep_in_kernel(&mut sighting) {
-                self.roster.change(index, Duty::Awake, Duty::Stalled);
+                self.roster.stall(index, || seat.pulse.beats() == beats);
             }
             seat.hand_over(&self.overdue);
         }

@@ -214,7 +214,7 @@ impl<'a> Worker<'a> {
         // Acquire pairs with the monitor, which sets the flag after it finds a worker stalled.
         if self.slice_is_over() && self.seat.pulse.slice_is_over.swap(false, Ordering::AcqRel) {
             let roster = &self.scheduler.roster;
-            if roster.change(self.index, Duty::Stalled, Duty::Awake) {
+            if roster.unstall(self.index) {
                 self.scheduler.be_watched();
             }
         }

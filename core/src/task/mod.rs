@@ -35,6 +35,10 @@ pub(crate) enum Flag {
     Checked = 1 << 4,
     /// Its payload is a `Closure`.
     Closure = 1 << 5,
+    /// It has a future, which fails if it is dropped, so it is no dead letter.
+    Answered = 1 << 6,
+    /// It passes the turn that reaches it to the thread that it wakes.
+    TakesTurn = 1 << 7,
 }
 
 /// A task whose payload is being built in place, on its way to a receiver.
@@ -119,7 +123,7 @@ impl Task {
     /// A task of our own. It does its work on the first run.
     pub(crate) fn from_fn<F: FnOnce() + Send + 'static>(action: F) -> Self {
         unsafe extern "C" fn run<F: FnOnce()>(payload: *mut c_void, _: *mut c_void) {
-            // SAFETY: the payload is written below, and `Task::run` borrows it exclusively.
+            // SAFETY: the payload is written below, and such a task is never shared.
             if let Some(action) = unsafe { (*payload.cast::<Option<F>>()).take() } {
                 action();
             }
@@ -135,7 +139,7 @@ impl Task {
     }
 
     #[inline]
-    pub(crate) fn run(&mut self, context: *mut c_void) {
+    pub(crate) fn run(&self, context: *mut c_void) {
         if let Some(run) = self.0.header().run {
             // SAFETY: promised to `Shape::new`.
             unsafe { run(self.payload(), context) }
@@ -143,7 +147,7 @@ impl Task {
     }
 
     /// Runs a task that belongs to no actor, and drops it.
-    pub(crate) fn run_once(mut self) {
+    pub(crate) fn run_once(self) {
         self.run(ptr::null_mut());
     }
 
@@ -155,7 +159,7 @@ impl Task {
     /// Whether it asks nothing of a turn but to be run.
     #[inline]
     pub(crate) fn is_plain(&self) -> bool {
-        const SPECIAL: u8 = Flag::HoldsPlace as u8 | Flag::Bookkeeping as u8;
+        const SPECIAL: u16 = Flag::HoldsPlace as u16 | Flag::Bookkeeping as u16;
         self.0.header().flags & SPECIAL == 0
     }
 
@@ -165,6 +169,11 @@ impl Task {
 
     pub(crate) fn with(mut self, flag: Flag) -> Self {
         self.0.set(flag, true);
+        self
+    }
+
+    pub(crate) fn with_if(mut self, flag: Flag, is_set: bool) -> Self {
+        self.0.set(flag, is_set);
         self
     }
 

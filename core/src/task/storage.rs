@@ -26,16 +26,16 @@ pub struct TaskHeader {
     /// The next task in a mailbox. In a [`Draft`], its receiver.
     pub(crate) next: AtomicPtr<TaskHeader>,
     tag: Tag,
+    pub(super) flags: u16,
     /// Meaningless when `flags` has `ON_HEAP`.
     class: Class,
-    pub(super) flags: u8,
     /// The `thread_mark` of the thread that made it.
-    pub(super) origin: u16,
+    pub(super) origin: u8,
     pub(super) run: Option<RunFn>,
     pub(super) drop: Option<Callback>,
 }
 
-const ON_HEAP: u8 = 1 << 7;
+const ON_HEAP: u16 = 1 << 15;
 
 /// The memory of a task, whether or not its payload is filled in.
 pub struct Storage(pub NonNull<TaskHeader>);
@@ -104,13 +104,13 @@ impl Storage {
 
     #[inline]
     pub fn has(&self, flag: Flag) -> bool {
-        self.header().flags & flag as u8 != 0
+        self.header().flags & flag as u16 != 0
     }
 
     pub fn set(&mut self, flag: Flag, on: bool) {
         // SAFETY: we own it, and it is in no queue.
         let flags = unsafe { &mut self.0.as_mut().flags };
-        *flags = if on { *flags | flag as u8 } else { *flags & !(flag as u8) };
+        *flags = if on { *flags | flag as u16 } else { *flags & !(flag as u16) };
     }
 
     /// # Safety

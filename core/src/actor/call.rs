@@ -1,0 +1,238 @@
+//! Calls that answer: asking, and what the running call can say about how it ends.
+
+use super::frame::Frame;
+use super::send::Ticket;
+use super::{Actor, Delivery};
+use crate::error;
+use crate::error::{Error, Result, Status};
+use crate::future::{Future, Interest, Outcome, Promise};
+use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::host::Context;
+use crate::log::warning;
+use crate::sync::Mutex;
+use crate::task::{Flag, Task};
+use crate::value::Value;
+
+/// Keeps the data of a call that is suspended, and so not done when its run returns.
+pub type Call = Object<Belongings>;
+
+/// What a [`Call`] holds.
+#[derive(Default)]
+pub struct Belongings(Mutex<Vec<Box<dyn Send>>>);
+
+impl Body for Belongings {
+    const KIND: Kind = Kind::Call;
+}
+
+impl Frame<'_> {
+    /// Ends a run: drops its data, unless something has asked to keep the call.
+    #[inline]
+    pub(super) fn dispose<T: Send + 'static>(&self, data: T, drop_now: impl FnOnce(T)) {
+        match self.call.take() {
+            Some(call) => keep(&call, Box::new(data)),
+            None => drop_now(data),
+        }
+    }
+
+    pub(super) fn run(&self, task: Task) {
+        task.run(self.actor.context.pointer());
+        self.dispose(task, drop);
+    }
+
+    /// Runs a call that has a future, unless that was cancelled.
+    pub(super) fn run_answered(&self, mut reply: Reply, run: impl FnOnce()) {
+        let Some(promise) = reply.0.take().filter(Promise::claim) else { return };
+        self.reply.set(Some(promise));
+        run();
+        self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
+    }
+
+    fn kept_call(&self) -> Ref<Call> {
+        let call = self.call.take().unwrap_or_else(|| Call::create(Belongings::default()));
+        self.call.set(Some(call.clone()));
+        call
+    }
+}
+
+#[cold]
+fn keep(call: &Call, data: Box<dyn Send>) {
+    call.0.lock().push(data);
+}
+
+/// The promise of a call in a mailbox. If the call is dropped there, this says why.
+pub(super) struct Reply(Option<Promise>);
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        if let Some(promise) = self.0.take() {
+            Frame::with_running(|frame| _ = promise.settle(Err(frame.actor.stopped())));
+        }
+    }
+}
+
+impl Actor {
+    /// Like [`Actor::commit`], but the call's result, or its refusal, arrives in a future.
+    pub fn commit_ask(&self, mut call: Task) -> Ref<Future> {
+        let (promise, future) = Promise::new();
+        match self.count_message(Delivery::of(&call), call.take(Flag::HoldsPlace)) {
+            Ok(ticket) => ticket.ask(promise, move |frame| frame.run(call)),
+            Err(error) => _ = promise.settle(Err(error)),
+        }
+        future
+    }
+
+    /// Tells the actor of a failure that has no future to go to.
+    fn report_failure(&self, error: &Error) {
+        match &self.on_failure {
+            _ if self.is_abandoned() => {}
+            Some(hook) => hook.call(&self.context, error),
+            None => warning!("{self} failed: {error}"),
+        }
+    }
+
+    fn apply_error_policy(&self, error: &Error) {
+        // A call that was resumed with `Closed` does not turn a stop into a crash.
+        if self.stops_on_error && !self.has_ended_suspensions() {
+            self.crash(error.clone());
+        }
+    }
+}
+
+impl Ticket<'_> {
+    pub(super) fn ask(self, promise: Promise, run: impl FnOnce(&Frame<'_>) + Send + 'static) {
+        promise.future().inspect(|future| future.set_owner(Some(self.actor.header().downgrade())));
+        let reply = Reply(Some(promise));
+        let task = Task::from_fn(|| Frame::with_running(|it| it.run_answered(reply, || run(it))));
+        self.send(task.with(Flag::Answered));
+    }
+}
+
+fn in_call(action: impl FnOnce(&Frame<'_>) -> Result) -> Result {
+    let outside = || Err(error!(InvalidArgument, "this thread is not running an actor's call"));
+    Frame::with_current(|frame| frame.map_or_else(outside, action))
+}
+
+/// Gives the running call its result. It is dropped if the call has no future.
+pub fn answer(value: Value) -> Result {
+    in_call(|frame| {
+        frame.reply.take().inspect(|reply| _ = reply.settle(Ok(value)));
+        Ok(())
+    })
+}
+
+/// Fails the running call, and applies the actor's error policy.
+pub fn fail(error: &Error) -> Result {
+    in_call(|Frame { actor, reply, .. }| {
+        let reply = reply.take();
+        if reply.is_none() {
+            actor.report_failure(error);
+        }
+        // First, so that a caller who hears of the failure finds the actor stopped.
+        actor.apply_error_policy(error);
+        reply.inspect(|reply| _ = reply.settle(Err(error.clone())));
+        Ok(())
+    })
+}
+
+/// Fails the running call for its caller's mistake, which leaves the actor unharmed.
+pub fn refuse(error: &Error) -> Result {
+    in_call(|Frame { actor, reply, .. }| {
+        match reply.take() {
+            Some(reply) => _ = reply.settle(Err(error.clone())),
+            None => warning!("{actor} refused a call: {error}"),
+        }
+        Ok(())
+    })
+}
+
+/// Has `future` end the running call: its value is the result, and its failure is the call's.
+pub fn answer_with(future: &Future) -> Result {
+    in_call(|frame| {
+        let actor = frame.actor.downgrade();
+        match frame.reply.take() {
+            Some(reply) => future.forward(reply, move |outcome| {
+                if let (Some(error), Some(actor)) = (failure(outcome), actor.upgrade()) {
+                    actor.fail_late(error, false);
+                }
+            }),
+            None => future.on_settled(Interest::Reads, move |it| report_late(&actor, it)),
+        }
+        Ok(())
+    })
+}
+
+fn failure(outcome: &Outcome) -> Option<&Error> {
+    outcome.as_ref().err().filter(|error| error.status() != Status::Cancelled)
+}
+
+fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
+    match (failure(outcome), actor.upgrade()) {
+        (Some(error), Some(actor)) => actor.fail_late(error, true),
+        (Some(error), None) => late_warning(error),
+        (None, _) => {}
+    }
+}
+
+/// By way of a future, which is destroyed, and so logs, only where host code may run.
+fn late_warning(error: &Error) {
+    drop(Future::settled(Err(error.clone())));
+}
+
+impl Actor {
+    /// A call fails after its run. The hook and the policy need the turn, which this thread has
+    /// if a coroutine has just ended, and otherwise asks for.
+    fn fail_late(&self, error: &Error, is_unreported: bool) {
+        let handle = move |actor: &Self, error: &Error| {
+            if is_unreported {
+                actor.report_failure(error);
+            }
+            actor.apply_error_policy(error);
+        };
+        if self.is_running() {
+            return handle(self, error);
+        } else if !is_unreported && !self.stops_on_error {
+            return;
+        }
+        let sent = error.clone();
+        let posted = self.post(move |actor| handle(actor, &sent));
+        if posted.is_err() && is_unreported {
+            late_warning(error);
+        }
+    }
+}
+
+/// Keeps the running call's data until the result is released. `None` outside an actor.
+pub fn keep_call() -> Option<Ref<Call>> {
+    Frame::with_current(|frame| frame.map(Frame::kept_call))
+}
+
+/// Adds `data` to the running call's, to be dropped with it.
+pub fn attach(data: Context) -> Result {
+    in_call(|frame| {
+        keep(&frame.kept_call(), Box::new(data));
+        Ok(())
+    })
+}
+
+/// Until the matching [`end_exclusive`], no wait of the running call lets other messages in.
+pub fn begin_exclusive() -> Result {
+    in_call(|frame| {
+        frame.exclusive_depth.update(|depth| depth + 1);
+        Ok(())
+    })
+}
+
+/// Closes the innermost exclusive section.
+pub fn end_exclusive() -> Result {
+    in_call(|frame| {
+        let outer = frame.exclusive_depth.get().checked_sub(1);
+        let unopened = || error!(InvalidArgument, "no exclusive section is open");
+        frame.exclusive_depth.set(outer.ok_or_else(unopened)?);
+        Ok(())
+    })
+}
+
+/// Whether the running call is in an exclusive section.
+pub fn is_exclusive() -> bool {
+    Frame::with_current(|frame| frame.is_some_and(|frame| frame.exclusive_depth.get() > 0))
+}

@@ -1,0 +1,69 @@
+//! What a thread knows about the turn that it is running.
+
+use std::cell::Cell;
+use std::ptr;
+
+use super::Actor;
+use super::call::Call;
+use crate::future::Promise;
+use crate::handle::{Handle, Ref};
+
+pub struct Frame<'a> {
+    pub actor: &'a Actor,
+    /// Where the running call's result goes, until it has one.
+    pub reply: Cell<Option<Promise>>,
+    /// Set if the running call's data is to outlive this run.
+    pub call: Cell<Option<Ref<Call>>>,
+    /// How many exclusive sections are open.
+    pub exclusive_depth: Cell<u32>,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Frame<'static>> = const { Cell::new(ptr::null()) };
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub fn enter<T>(actor: &'a Actor, action: impl FnOnce(&Self) -> T) -> T {
+        let (reply, call, exclusive_depth) = Default::default();
+        let frame = Self { actor, reply, call, exclusive_depth };
+        replacing(ptr::from_ref(&frame).cast(), || action(&frame))
+    }
+
+    /// Runs `action` as if outside any actor.
+    pub fn leave<T>(action: impl FnOnce() -> T) -> T {
+        replacing(ptr::null(), action)
+    }
+
+    #[inline]
+    pub fn with_current<T>(action: impl FnOnce(Option<&Frame<'_>>) -> T) -> T {
+        // SAFETY: it is set only while `enter` is on this thread's stack.
+        let frame = unsafe { CURRENT.get().as_ref() };
+        // After a fork it is still set, but names the parent's actor.
+        action(frame.filter(|frame| frame.actor.header().downcast::<Actor>().is_some()))
+    }
+
+    /// For our own tasks, which only ever run in a turn.
+    pub fn with_running(action: impl FnOnce(&Frame<'_>)) {
+        Self::with_current(|frame| action(frame.expect("an actor's task runs in its turn")));
+    }
+}
+
+#[inline]
+fn replacing<T>(frame: *const Frame<'static>, action: impl FnOnce() -> T) -> T {
+    struct Restore<'a>(&'a Cell<*const Frame<'static>>, *const Frame<'static>);
+    impl Drop for Restore<'_> {
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+    CURRENT.with(|current| {
+        let _restore = Restore(current, current.replace(frame));
+        action()
+    })
+}
+
+/// Calls `action` with the actor whose turn this thread is running, if any.
+pub fn with_current<T>(action: impl FnOnce(Option<&Actor>) -> T) -> T {
+    Frame::with_current(|frame| action(frame.map(|frame| frame.actor)))
+}

@@ -1,0 +1,191 @@
+//! Values that are sent to an actor, and wait there until one of its calls asks for them.
+//!
+//! They bypass the mailbox, so that they reach a call that is blocked waiting for one.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Actor, Delivery, delay, waiting};
+use crate::clock::Instant;
+use crate::error;
+use crate::error::Result;
+use crate::future::{Future, Outcome, Promise};
+use crate::handle::{Handle, Ref, Weak};
+use crate::log::warning;
+use crate::sync::Mutex;
+use crate::value::Value;
+
+/// Says whether a value is the one wanted. It runs in the actor's turn.
+pub type Predicate = Box<dyn FnMut(&Value) -> bool + Send>;
+
+#[derive(Default)]
+pub struct Inbox {
+    /// In the order of their numbers.
+    letters: VecDeque<Letter>,
+    letters_sent: u64,
+    /// Those who wait for the next value, oldest first.
+    arrivals: Vec<Promise>,
+}
+
+struct Letter {
+    number: u64,
+    value: Value,
+    holds_place: bool,
+}
+
+/// One receive's way through the inbox. It shows its predicate each value once.
+struct Search {
+    predicate: Predicate,
+    seen_up_to: u64,
+}
+
+enum Step {
+    Found(Value),
+    /// Look again when this is ready.
+    Wait(Ref<Future>),
+    GaveUp,
+}
+
+impl Actor {
+    /// Leaves `value` for [`receive`]. Until then it takes a place in a bounded mailbox.
+    pub(crate) fn send_value(&self, value: &Value, delivery: Delivery) -> Result {
+        let holds_place = self.admit(self.word().snapshot(), delivery)?;
+        let mut agenda = self.agenda();
+        // Read under the lock, which the last rites take before they empty the inbox.
+        if delivery.is_refused_by(self.word().snapshot()) {
+            drop(agenda);
+            return Err(self.stopped());
+        }
+        let inbox = agenda.inbox.get();
+        inbox.letters_sent += 1;
+        let number = inbox.letters_sent;
+        inbox.letters.push_back(Letter { number, value: value.clone(), holds_place });
+        let arrivals = mem::take(&mut inbox.arrivals);
+        drop(agenda);
+        arrivals.iter().for_each(|arrival| _ = arrival.settle(Ok(Value::default())));
+        Ok(())
+    }
+
+    pub(super) fn discard_inbox(&self) {
+        let inbox = self.agenda().inbox.take();
+        if let Some(count @ 1..) = inbox.as_ref().map(|inbox| inbox.letters.len()) {
+            warning!("dead letters: {self} ended with {count} value(s) never received");
+        }
+    }
+}
+
+impl Search {
+    /// Takes the first match, if `claim` agrees.
+    fn step(&mut self, actor: &Actor, claim: impl Fn() -> bool) -> Step {
+        loop {
+            let mut agenda = actor.agenda();
+            let Inbox { letters, arrivals, .. } = agenda.inbox.get();
+            let unseen = letters.partition_point(|letter| letter.number <= self.seen_up_to);
+            let Some(Letter { number, value, .. }) = letters.get(unseen) else {
+                let (promise, arrival) = Promise::private();
+                arrivals.retain(Promise::may_be_awaited);
+                arrivals.push(promise);
+                return Step::Wait(arrival);
+            };
+            let value = value.clone();
+            self.seen_up_to = *number;
+            drop(agenda);
+            if !(self.predicate)(&value) {
+                continue;
+            }
+
+            // The predicate may itself have received it.
+            let find = |inbox: &Inbox| {
+                inbox.letters.binary_search_by_key(&self.seen_up_to, |letter| letter.number).ok()
+            };
+            let Some(index) = actor.agenda().inbox.peek().and_then(find) else { continue };
+            if !claim() {
+                return Step::GaveUp;
+            }
+            // Only the turn removes letters, so the index still holds.
+            let letter = actor.agenda().inbox.get().letters.remove(index);
+            if letter.is_some_and(|letter| letter.holds_place) {
+                actor.free_place();
+            }
+            return Step::Found(value);
+        }
+    }
+
+    fn continue_for(mut self, actor: &Actor, promise: Promise, latest: LatestArrival) {
+        let Some(result) = promise.future().filter(|result| !result.is_ready()) else { return };
+        let arrival = match self.step(actor, || promise.claim()) {
+            Step::Found(value) => {
+                promise.settle(Ok(value));
+                return;
+            }
+            Step::GaveUp => return,
+            Step::Wait(arrival) => arrival,
+        };
+        *latest.lock() = Some(arrival.downgrade());
+        if result.is_ready() {
+            // It was settled too early for its `EndSearch` to see this arrival.
+            return;
+        }
+        let mut rest = Some((self, promise, latest));
+        let resume = move |outcome: &Outcome| match (rest.take(), outcome) {
+            (Some((search, promise, latest)), Ok(_)) => super::with_current(|actor| {
+                search.continue_for(actor.expect("it resumes in a turn"), promise, latest);
+            }),
+            (Some((_, promise, _)), Err(error)) => _ = promise.settle(Err(error.clone())),
+            (None, _) => {}
+        };
+        if let Err(error) = actor.suspend(&arrival, None, false, Box::new(resume)) {
+            result.settle(Err(error));
+        }
+    }
+}
+
+/// What a search is suspended on.
+type LatestArrival = Arc<Mutex<Option<Weak<Future>>>>;
+
+/// Ends that suspension, and so frees the actor, when the result is settled or dropped.
+struct EndSearch(LatestArrival);
+
+impl Drop for EndSearch {
+    fn drop(&mut self) {
+        let arrival = self.0.lock().take();
+        arrival.and_then(|it| it.upgrade()).inspect(|arrival| _ = arrival.cancel());
+    }
+}
+
+fn in_actor<T>(action: impl FnOnce(&Actor) -> Result<T>) -> Result<T> {
+    let outside = || Err(error!(InvalidArgument, "receive works only inside an actor"));
+    super::with_current(|actor| actor.map_or_else(outside, action))
+}
+
+/// Blocks until the running actor has been sent a value that matches, and takes the oldest.
+pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
+    let deadline = Instant::after(timeout);
+    let mut search = Search { predicate, seen_up_to: 0 };
+    in_actor(|actor| {
+        loop {
+            match search.step(actor, || true) {
+                Step::Found(value) => return Ok(value),
+                Step::Wait(arrival) => waiting::wait(&arrival, deadline.since(Instant::now()))?,
+                Step::GaveUp => unreachable!("the claim always holds"),
+            }
+        }
+    })
+}
+
+/// Like [`receive`], as a future. One that times out, is cancelled or is dropped takes nothing.
+pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Future>> {
+    in_actor(|actor| {
+        let (promise, result) = Promise::quiet();
+        result.set_owner(Some(actor.header().downgrade()));
+        let latest = LatestArrival::default();
+        result.hold(EndSearch(latest.clone()));
+        Search { predicate, seen_up_to: 0 }.continue_for(actor, promise, latest);
+        if !result.is_ready() {
+            delay::expire(&result, timeout)?;
+        }
+        Ok(result)
+    })
+}

@@ -1,0 +1,224 @@
+//! The waits that an actor's calls are in, so that a stop or a kill can end them.
+//!
+//! A continuation stays in the agenda until it runs. Its future and the mailbox carry only its id.
+
+use std::sync::Arc;
+
+use slotmap::SlotMap;
+
+use super::Actor;
+use super::agenda::Agenda;
+use super::frame::Frame;
+use crate::error::{Error, Result};
+use crate::executor::{Executor, Job};
+use crate::future::{Future, Interest, Outcome, Promise, Subscription};
+use crate::handle::{Handle, Ref};
+use crate::sync::Mutex;
+use crate::task::Task;
+use crate::wait::Sleeper;
+use crate::{error, scheduler};
+
+slotmap::new_key_type! {
+    pub struct ContinuationId;
+    pub struct SleeperId;
+}
+
+/// The rest of a call. It is dropped after its one run, or later if the call is kept.
+pub type Resume = Box<dyn FnMut(&Outcome) + Send>;
+
+#[derive(Default)]
+pub struct Suspensions {
+    continuations: SlotMap<ContinuationId, Continuation>,
+    /// The threads that are blocked in one of the actor's calls.
+    sleepers: SlotMap<SleeperId, Arc<Sleeper>>,
+    /// Set once a stop has ended them all. No more begin.
+    are_ended: bool,
+    /// The stop is waiting for the last sleeper to come back.
+    holds_up_stop: bool,
+}
+
+struct Continuation {
+    resume: Resume,
+    future: Ref<Future>,
+    /// Set once its id is in the mailbox, to the reason if the wait was cut short.
+    woken: Option<Result>,
+    subscriptions: Vec<Subscription>,
+    is_event: bool,
+    _hold: Ref<Actor>,
+}
+
+/// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
+/// on the shared scheduler. If `resume` is to answer a `promise`, cancelling that ends the wait.
+pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Result {
+    let result = promise.and_then(Promise::future);
+    super::with_current(|actor| match actor {
+        Some(actor) => actor.suspend(future, result.as_deref(), true, resume),
+        None => then_outside(future, result.as_deref(), resume),
+    })
+}
+
+fn cancelled() -> Error {
+    error!(Cancelled, "the call's own future was cancelled")
+}
+
+fn then_outside(future: &Future, result: Option<&Future>, resume: Resume) -> Result {
+    let scheduler = scheduler::shared()?;
+    // Whichever future is settled first takes the continuation, and ends both subscriptions.
+    let pending = Arc::new(Mutex::new(Some((resume, Vec::new()))));
+    let waker = |reason: Option<fn() -> Error>| {
+        let (pending, future) = (pending.clone(), future.to_ref());
+        move |_: &Outcome| {
+            let Some((mut resume, subscriptions)) = pending.lock().take() else { return };
+            scheduler.schedule(Job::from_fn(move || {
+                drop(subscriptions);
+                let outcome = reason.map(|reason| Err(reason())).or_else(|| future.read());
+                resume(&outcome.expect("it was settled"));
+            }));
+        }
+    };
+    let mut subscriptions = vec![future.subscribe(Interest::Watches, waker(None))];
+    subscriptions.extend(result.map(|it| it.subscribe(Interest::Watches, waker(Some(cancelled)))));
+    if let Some((_, kept)) = &mut *pending.lock() {
+        kept.append(&mut subscriptions);
+    }
+    Ok(())
+}
+
+impl Actor {
+    pub(super) fn suspend(
+        &self,
+        future: &Future,
+        result: Option<&Future>,
+        is_event: bool,
+        resume: Resume,
+    ) -> Result {
+        let mut agenda = self.agenda();
+        if self.refuses_suspension(&agenda) {
+            drop(agenda);
+            return Err(self.stopped());
+        }
+        agenda.correction += i64::from(is_event);
+        let id = agenda.suspensions.get().continuations.insert(Continuation {
+            resume,
+            future: future.to_ref(),
+            woken: None,
+            subscriptions: Vec::new(),
+            is_event,
+            _hold: self.to_ref(),
+        });
+        drop(agenda);
+
+        let waker = |reason: fn() -> Result| {
+            let actor = self.downgrade();
+            move |_: &Outcome| {
+                _ = actor.upgrade().inspect(|it| it.wake(&mut it.agenda(), id, reason()));
+            }
+        };
+        let mut subscriptions = vec![future.subscribe(Interest::Watches, waker(|| Ok(())))];
+        if let Some(result) = result {
+            result.set_owner(Some(self.header().downgrade()));
+            subscriptions.push(result.subscribe(Interest::Watches, waker(|| Err(cancelled()))));
+        }
+        // It is still there: only a turn removes it, and this is the turn.
+        self.agenda().suspensions.get().continuations[id].subscriptions = subscriptions;
+        Ok(())
+    }
+
+    fn refuses_suspension(&self, agenda: &Agenda) -> bool {
+        self.is_discarding()
+            || self.word().snapshot().is_closed()
+            || agenda.suspensions.peek().is_some_and(|it| it.are_ended)
+    }
+
+    pub(super) fn has_ended_suspensions(&self) -> bool {
+        self.agenda().suspensions.peek().is_some_and(|it| it.are_ended)
+    }
+
+    fn wake(&self, agenda: &mut Agenda, id: ContinuationId, reason: Result) {
+        let continuation = agenda.suspensions.get().continuations.get_mut(id);
+        if let Some(continuation) = continuation.filter(|it| it.woken.is_none()) {
+            continuation.woken = Some(reason);
+            let resume = move || Frame::with_running(|frame| frame.actor.resume(frame, id));
+            self.post_bookkeeping(agenda, Task::from_fn(resume));
+        }
+    }
+
+    fn resume(&self, frame: &Frame<'_>, id: ContinuationId) {
+        let mut agenda = self.agenda();
+        let removed = agenda.suspensions.get().continuations.remove(id);
+        let Continuation { mut resume, future, woken, subscriptions, is_event, .. } =
+            removed.expect("a continuation is woken once");
+        agenda.correction -= i64::from(is_event);
+        self.begin_event(&mut agenda);
+        drop(agenda);
+        drop(subscriptions);
+
+        if self.is_abandoned() {
+            return self.progress.advance();
+        }
+        // Even a killed actor resumes its calls, so that they unwind.
+        let outcome = match woken {
+            _ if self.is_discarding() => Err(self.stopped()),
+            Some(Err(reason)) => future.read().unwrap_or(Err(reason)),
+            _ => future.read().expect("it was settled"),
+        };
+        drop(future);
+        resume(&outcome);
+        frame.dispose((resume, outcome), drop);
+        self.finish_event();
+    }
+
+    /// Registers a thread that is about to block in one of the actor's calls.
+    pub(super) fn add_sleeper(&self, sleeper: &Arc<Sleeper>) -> Result<SleeperId> {
+        let mut agenda = self.agenda();
+        // The stop hook may wait, for its children for example.
+        if self.refuses_suspension(&agenda) && !self.word().snapshot().is_closed() {
+            drop(agenda);
+            return Err(self.stopped());
+        }
+        Ok(agenda.suspensions.get().sleepers.insert(sleeper.clone()))
+    }
+
+    /// The caller has the turn.
+    pub(super) fn remove_sleeper(&self, id: SleeperId) {
+        let mut agenda = self.agenda();
+        let suspensions = agenda.suspensions.get();
+        suspensions.sleepers.remove(id);
+        if suspensions.sleepers.is_empty() && std::mem::take(&mut suspensions.holds_up_stop) {
+            self.post_last_rites(&mut agenda);
+        }
+    }
+
+    pub(super) fn interrupt_sleepers(&self) {
+        let reason = self.stopped();
+        let agenda = self.agenda();
+        let sleepers = agenda.suspensions.peek().into_iter().flat_map(|it| it.sleepers.values());
+        sleepers.for_each(|sleeper| sleeper.interrupt(reason.clone()));
+    }
+
+    /// Resumes with `Closed` whatever is still suspended. True if there was nothing. Otherwise the
+    /// last rites will run again once it is all done.
+    pub(super) fn end_suspensions(&self) -> bool {
+        let mut agenda = self.agenda();
+        let pending = |it: &&mut Suspensions| it.continuations.len() + it.sleepers.len() > 0;
+        let Some(suspensions) = agenda.suspensions.peek_mut().filter(pending) else {
+            return true;
+        };
+        suspensions.are_ended = true;
+        let ids: Vec<_> = suspensions.continuations.keys().collect();
+        drop(agenda);
+        let reason = self.stopped();
+        self.interrupt_sleepers();
+
+        // No sleeper leaves meanwhile, since that takes the turn.
+        let mut agenda = self.agenda();
+        ids.into_iter().for_each(|id| self.wake(&mut agenda, id, Err(reason.clone())));
+        let suspensions = agenda.suspensions.get();
+        if suspensions.sleepers.is_empty() {
+            self.post_last_rites(&mut agenda);
+        } else {
+            suspensions.holds_up_stop = true;
+        }
+        false
+    }
+}

@@ -1,0 +1,110 @@
+//! Futures that wait for other futures. None of them ever cancels its inputs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Future, Interest, Outcome, Promise};
+use crate::error;
+use crate::error::{Result, Status};
+use crate::handle::{Handle, Header, Ref, Weak};
+use crate::sync::Mutex;
+use crate::value::{Data, Value};
+
+/// The list of all the values, or the first failure.
+pub fn when_all(inputs: &[&Future]) -> Ref<Future> {
+    struct Gathering {
+        promise: Promise,
+        values: Mutex<Vec<Value>>,
+        missing: AtomicUsize,
+    }
+    impl Gathering {
+        fn arrive(&self) {
+            if self.missing.fetch_sub(1, Ordering::AcqRel) == 1 {
+                let values = std::mem::take(&mut *self.values.lock());
+                self.promise.settle(Value::list(values));
+            }
+        }
+    }
+
+    let (promise, all) = Promise::new();
+    let values = Mutex::new(vec![Value::default(); inputs.len()]);
+    // One more than the inputs, which stands for this call and covers there being none.
+    let gathering = Arc::new(Gathering { promise, values, missing: (inputs.len() + 1).into() });
+    // An input that is not subscribed to stays unread, so its own failure is still logged.
+    for (index, input) in inputs.iter().enumerate().take_while(|_| !all.is_ready()) {
+        let gathering = gathering.clone();
+        all.hold(input.subscribe(Interest::Reads, move |outcome| match outcome {
+            Ok(value) => {
+                gathering.values.lock()[index] = value.clone();
+                gathering.arrive();
+            }
+            Err(error) => _ = gathering.promise.settle(Err(error.clone())),
+        }));
+    }
+    gathering.arrive();
+    all.set_owner(common_owner(inputs));
+    all
+}
+
+/// The index of the first input to be settled, whether or not it failed.
+pub fn when_any(inputs: &[&Future]) -> Result<Ref<Future>> {
+    if inputs.is_empty() {
+        return Err(error!(InvalidArgument, "there is no first of no futures"));
+    }
+    let (promise, any) = Promise::new();
+    let promise = Arc::new(promise);
+    for (index, input) in inputs.iter().enumerate().take_while(|_| !any.is_ready()) {
+        let promise = promise.clone();
+        let win = move |_: &Outcome| _ = promise.settle(Ok(Data::Int(index as i64).into()));
+        any.hold(input.subscribe(Interest::Watches, win));
+    }
+    any.set_owner(common_owner(inputs));
+    Ok(any)
+}
+
+/// If every pending input needs one actor, so does their combination. With several, any of them
+/// might end the wait.
+fn common_owner(inputs: &[&Future]) -> Option<Weak<Header>> {
+    let mut owners = inputs.iter().filter(|input| !input.is_ready()).map(|input| input.owner());
+    let first = owners.next()??;
+    owners.all(|other| other.is_some_and(|other| other.is(first.header()))).then_some(first)
+}
+
+impl Future {
+    /// A quiet future with this one's outcome, as changed by `map`. It can be cancelled alone.
+    pub(crate) fn follower(&self, map: fn(&Outcome) -> Outcome) -> Ref<Self> {
+        let (promise, follower) = Promise::quiet();
+        follower.hold(self.subscribe(Interest::Reads, move |it| _ = promise.settle(map(it))));
+        follower
+    }
+
+    /// Has `promise` answered by this future, and this future cancelled with the promise's.
+    /// `inspect` sees the outcome first.
+    pub(crate) fn forward(
+        &self,
+        promise: Promise,
+        inspect: impl FnOnce(&Outcome) + Send + 'static,
+    ) {
+        promise.unclaim();
+        if let Some(target) = promise.future() {
+            target.set_owner(self.owner());
+            let source = self.downgrade();
+            target.listen(Interest::Watches, move |outcome| {
+                if outcome.as_ref().is_err_and(|it| it.status() == Status::Cancelled) {
+                    source.upgrade().inspect(|source| _ = source.cancel());
+                }
+            });
+        }
+        self.on_settled(Interest::Reads, move |outcome| {
+            inspect(outcome);
+            promise.settle(outcome.clone());
+        });
+    }
+}
+
+impl Promise {
+    /// Has `source` answer this promise, and be cancelled with the promise's future.
+    pub fn settle_with(&self, source: &Future) {
+        source.forward(self.delegate(), |_| ());
+    }
+}

@@ -1,0 +1,236 @@
+//! An answer that comes later. Every wait in the runtime is a wait for one of these.
+//!
+//! A future owns what works towards its answer, such as its alarm or its inputs, and a promise
+//! refers to it only weakly. So a future that is settled, or that nobody wants, holds nothing.
+
+mod combine;
+mod condition;
+#[cfg(all(test, loom))]
+mod loom_tests;
+mod promise;
+
+use std::collections::VecDeque;
+use std::mem;
+
+use crate::error::{Error, Result, Status};
+use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
+use crate::log::warning;
+use crate::sync::{AtomicBool, Mutex, Ordering};
+use crate::value::Value;
+use crate::{error, nesting};
+pub use combine::{when_all, when_any};
+pub use condition::Condition;
+pub use promise::{Promise, PromiseHandle};
+
+/// A future's answer.
+pub type Outcome = Result<Value>;
+
+/// The reading end.
+pub type Future = Object<FutureBody>;
+
+/// What a [`Future`] holds.
+#[derive(Default)]
+pub struct FutureBody {
+    is_ready: AtomicBool,
+    /// Whether anyone has been told the outcome. An unread failure is logged.
+    is_read: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    outcome: Option<Outcome>,
+    /// In the order of their numbers.
+    listeners: VecDeque<Listener>,
+    listeners_added: u64,
+    holds: Vec<Box<dyn Send>>,
+    /// The actor that must take a turn for the answer to come, if that is known.
+    owner: Option<Weak<Header>>,
+    /// The answer is being worked out, and it is too late to cancel.
+    is_claimed: bool,
+}
+
+struct Listener {
+    number: u64,
+    interest: Interest,
+    notify: Box<dyn FnOnce(&Outcome) + Send>,
+}
+
+/// What a listener does with a failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Interest {
+    /// It passes the failure on, so the future need not log it.
+    Reads,
+    /// It only wants to know when.
+    Watches,
+}
+
+impl Body for FutureBody {
+    const KIND: Kind = Kind::Future;
+}
+
+impl FutureBody {
+    /// Whether the answer is there.
+    pub fn is_ready(&self) -> bool {
+        self.is_ready.load(Ordering::Acquire)
+    }
+
+    /// The answer, if it is there.
+    pub fn read(&self) -> Option<Outcome> {
+        let outcome = self.state.lock().outcome.clone()?;
+        self.is_read.store(true, Ordering::Relaxed);
+        Some(outcome)
+    }
+
+    /// True exactly when this prevented the answer.
+    pub fn cancel(&self) -> bool {
+        self.abort(error!(Cancelled, "the future was cancelled"))
+    }
+
+    /// Fails it, unless it is answered or claimed.
+    pub(crate) fn abort(&self, error: Error) -> bool {
+        self.settle_if(|state| !state.is_claimed, Err(error))
+    }
+
+    pub(crate) fn settle(&self, outcome: Outcome) -> bool {
+        self.settle_if(|_| true, outcome)
+    }
+
+    fn settle_if(&self, is_allowed: fn(&State) -> bool, outcome: Outcome) -> bool {
+        let mut state = self.state.lock();
+        if state.outcome.is_some() || !is_allowed(&state) {
+            return false;
+        }
+        let (listeners, holds) = (mem::take(&mut state.listeners), mem::take(&mut state.holds));
+        state.owner = None;
+        let is_awaited = !listeners.is_empty() || !holds.is_empty();
+        let copy = is_awaited.then(|| outcome.clone());
+        state.outcome = Some(outcome);
+        self.is_ready.store(true, Ordering::Release);
+        drop(state);
+
+        if listeners.iter().any(|listener| listener.interest == Interest::Reads) {
+            self.is_read.store(true, Ordering::Relaxed);
+        }
+        if let Some(outcome) = copy {
+            nesting::run(move || {
+                drop(holds);
+                listeners.into_iter().for_each(|listener| (listener.notify)(&outcome));
+            });
+        }
+        true
+    }
+
+    /// Turns cancelling off, or on again. False if it is settled already.
+    fn set_claimed(&self, is_claimed: bool) -> bool {
+        let mut state = self.state.lock();
+        state.is_claimed = is_claimed;
+        state.outcome.is_none()
+    }
+
+    /// Keeps `resource` until the future is settled or destroyed.
+    pub(crate) fn hold(&self, resource: impl Send + 'static) {
+        let mut state = self.state.lock();
+        if state.outcome.is_none() {
+            state.holds.push(Box::new(resource));
+        }
+    }
+
+    pub(crate) fn owner(&self) -> Option<Weak<Header>> {
+        self.state.lock().owner.clone()
+    }
+
+    pub(crate) fn set_owner(&self, owner: Option<Weak<Header>>) {
+        let mut state = self.state.lock();
+        state.owner = owner.filter(|_| state.outcome.is_none());
+    }
+
+    /// Calls `notify` when it is settled, on the thread that settles it, or now if it is. Hold no
+    /// lock. `notify` must be quick, since that thread may be the monitor.
+    fn listen(
+        &self,
+        interest: Interest,
+        notify: impl FnOnce(&Outcome) + Send + 'static,
+    ) -> Option<u64> {
+        let mut state = self.state.lock();
+        let Some(outcome) = state.outcome.clone() else {
+            state.listeners_added += 1;
+            let number = state.listeners_added;
+            state.listeners.push_back(Listener { number, interest, notify: Box::new(notify) });
+            return Some(number);
+        };
+        drop(state);
+        self.is_read.fetch_or(interest == Interest::Reads, Ordering::Relaxed);
+        notify(&outcome);
+        None
+    }
+
+    fn unlisten(&self, number: u64) {
+        let mut state = self.state.lock();
+        let index = state.listeners.binary_search_by_key(&number, |listener| listener.number);
+        let listener = index.ok().and_then(|index| state.listeners.remove(index));
+        drop(state);
+        drop(listener);
+    }
+}
+
+impl Future {
+    /// A future that has its answer.
+    pub fn settled(outcome: Outcome) -> Ref<Self> {
+        let future = Self::create(FutureBody::default());
+        future.settle(outcome);
+        future
+    }
+
+    /// Listens until the result is dropped. `notify` may already be running by then.
+    pub(crate) fn subscribe(
+        &self,
+        interest: Interest,
+        notify: impl FnOnce(&Outcome) + Send + 'static,
+    ) -> Subscription {
+        Subscription { number: self.listen(interest, notify), future: self.to_ref() }
+    }
+
+    /// Listens for good, and keeps the future alive until it is settled.
+    pub(crate) fn on_settled(
+        &self,
+        interest: Interest,
+        notify: impl FnOnce(&Outcome) + Send + 'static,
+    ) {
+        let this = self.to_ref();
+        self.listen(interest, move |outcome| {
+            notify(outcome);
+            drop(this);
+        });
+    }
+}
+
+impl Drop for FutureBody {
+    fn drop(&mut self) {
+        if !self.is_read.load(Ordering::Relaxed)
+            && let Some(Err(error)) = self.read()
+        {
+            report_unread(&error);
+        }
+    }
+}
+
+fn report_unread(error: &Error) {
+    if error.status() != Status::Cancelled {
+        warning!("nobody read a future that failed: {error}");
+    }
+}
+
+/// A listener on a future, and a reference to it. Dropping this may run host code.
+pub(crate) struct Subscription {
+    future: Ref<Future>,
+    number: Option<u64>,
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        if let Some(number) = self.number.filter(|_| !self.future.is_ready()) {
+            self.future.unlisten(number);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What the running call can say about itself.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use actorrt_core::actor::call::{self, Call};
+use actorrt_core::host::Context;
+
+use crate::boundary::{Opaque, Out, give, guard, handle};
+use crate::error::actorrt_error;
+use crate::future::actorrt_future;
+use crate::handle::actorrt_callback;
+use crate::status::actorrt_status;
+use crate::value::{actorrt_value, take_value};
+
+/// Keeps the data of a call that has suspended: see `actorrt_call_keep`.
+///
+/// The `actorrt_call_` functions act on the message, method, continuation or hook that the calling
+/// thread is running for an actor. Anywhere else they are ACTORRT_INVALID_ARGUMENT, unless they say
+/// otherwise.
+pub struct actorrt_call;
+
+impl Opaque for actorrt_call {
+    type Core = Call;
+}
+
+/// Gives the call's future its value. Without this it is nil. A call with no future ignores it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_return(value: *mut actorrt_value) -> actorrt_status {
+    guard(|| call::answer(take_value(value, "value")?))
+}
+
+/// Has `future` end the call: its value is the result, and its failure is as `actorrt_call_fail`.
+/// Cancelling the call's future then cancels this one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status {
+    guard(|| call::answer_with(handle(future, "future")?))
+}
+
+/// Fails the call. The error goes to its future or, if it has none, to the actor's `on_failure`.
+/// Then the actor's error policy applies.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status {
+    guard(|| call::fail(handle(error, "error")?))
+}
+
+/// Fails the call for its caller's mistake. The error goes to its future or else to the log, and
+/// the actor is unharmed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_refuse(error: *mut actorrt_error) -> actorrt_status {
+    guard(|| call::refuse(handle(error, "error")?))
+}
+
+/// For a call that suspends: its data is not dropped when it returns, but when `*call` is
+/// released. Outside an actor there is nothing to keep, and `*call` is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_keep(call: *mut *mut actorrt_call) -> actorrt_status {
+    guard(|| Out::new(call, "call")?.set(call::keep_call().map_or(ptr::null_mut(), give)))
+}
+
+/// Adds `data` to the call's own, to be dropped with it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_attach(
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| call::attach(Context::new(data, drop)))
+}
+
+/// Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.
+/// Sections nest, and each must be closed before the call returns.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_call_begin_exclusive() -> actorrt_status {
+    guard(call::begin_exclusive)
+}
+
+/// Closes the innermost exclusive section.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_call_end_exclusive() -> actorrt_status {
+    guard(call::end_exclusive)
+}
+
+/// Whether an exclusive section is open; false outside an actor. A binding's `await` must then
+/// block instead of suspending.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_call_is_exclusive() -> bool {
+    call::is_exclusive()
+}

@@ -1,0 +1,157 @@
+//! Futures.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use actorrt_core::error::{ErrorHandle, Result};
+use actorrt_core::future::{self, Future, Outcome};
+use actorrt_core::host::Context;
+use actorrt_core::{actor, error};
+
+use crate::boundary::{
+    Opaque, Out, array, duration, give, guard, handle, optional_handle, required,
+};
+use crate::error::{actorrt_error, with_lent_error};
+use crate::handle::actorrt_callback;
+use crate::promise::actorrt_promise;
+use crate::status::actorrt_status;
+use crate::value::{actorrt_value, give_value, lend_value};
+
+/// A value or an error that comes later. It can be read any number of times. A failure that nobody
+/// has read is logged when the future is destroyed.
+pub struct actorrt_future;
+
+impl Opaque for actorrt_future {
+    type Core = Future;
+}
+
+/// Receives a future's outcome: `error` is NULL if it succeeded. Both are borrowed.
+pub type actorrt_continuation = Option<
+    unsafe extern "C" fn(data: *mut c_void, value: *mut actorrt_value, error: *mut actorrt_error),
+>;
+
+fn read(future: &Future) -> Result<Outcome> {
+    future.read().ok_or_else(|| error!(Timeout, "the future is not ready"))
+}
+
+/// Whether the outcome is there.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_is_ready(
+    future: *mut actorrt_future,
+    ready: *mut bool,
+) -> actorrt_status {
+    guard(|| Out::new(ready, "ready")?.set(handle(future, "future")?.is_ready()))
+}
+
+/// Blocks until the future is ready, whether or not it failed. Any other status is about the wait,
+/// and cancels nothing: ACTORRT_TIMEOUT, ACTORRT_DEADLOCK if it could never end, or ACTORRT_CLOSED
+/// if the waiting actor is killed or stops.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_wait(
+    future: *mut actorrt_future,
+    timeout_ns: i64,
+) -> actorrt_status {
+    guard(|| actor::wait(handle(future, "future")?, duration(timeout_ns)))
+}
+
+/// Waits, and gives the value. If the future failed, this fails with its status and message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_get(
+    future: *mut actorrt_future,
+    timeout_ns: i64,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| {
+        let (future, value) = (handle(future, "future")?, Out::new(value, "value")?);
+        actor::wait(future, duration(timeout_ns))?;
+        value.set(give_value(read(future)??))
+    })
+}
+
+/// Gives a ready future's value and a NULL error, or else its error and nil. It never waits:
+/// ACTORRT_TIMEOUT if the future is not ready.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_outcome(
+    future: *mut actorrt_future,
+    value: *mut *mut actorrt_value,
+    error: *mut *mut actorrt_error,
+) -> actorrt_status {
+    guard(|| {
+        let (value, error) = (Out::new(value, "value")?, Out::new(error, "error")?);
+        let outcome = read(handle(future, "future")?)?;
+        error.set(
+            outcome.clone().err().map_or(ptr::null_mut(), |it| give(ErrorHandle::create(it))),
+        )?;
+        value.set(give_value(outcome.unwrap_or_default()))
+    })
+}
+
+/// Fails the future with ACTORRT_CANCELLED, unless it is ready or its call is running. A queued
+/// call is then skipped. `*prevented`, which may be NULL, says whether this prevented the result.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_cancel(
+    future: *mut actorrt_future,
+    prevented: *mut bool,
+) -> actorrt_status {
+    guard(|| handle(future, "future").map(|future| Out::report(prevented, future.cancel())))
+}
+
+/// Calls `continuation` once with the outcome, and never inside this call: as a message of the
+/// calling actor, which it keeps alive, or outside an actor on the shared scheduler. If that actor
+/// stops first, the outcome is ACTORRT_CLOSED.
+///
+/// `promise` may be NULL. It is the one that the continuation is to answer: cancelling its future
+/// makes the outcome ACTORRT_CANCELLED, and waits for its future are checked for deadlock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_then(
+    future: *mut actorrt_future,
+    promise: *mut actorrt_promise,
+    continuation: actorrt_continuation,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let data = Context::new(data, drop);
+        let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
+        let continuation = required(continuation, "continuation")?;
+        let resume = move |outcome: &Outcome| {
+            let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);
+            with_lent_error(outcome.as_ref().err(), |it| continuation(data.pointer(), value, it));
+        };
+        actor::then(future, promise.map(|promise| &**promise), Box::new(resume))
+    })
+}
+
+unsafe fn inputs<'a>(futures: *const *mut actorrt_future, count: usize) -> Result<Vec<&'a Future>> {
+    array(futures, count, "futures")?.iter().map(|&future| handle(future, "futures")).collect()
+}
+
+/// A future for the list of all the values, or for the first failure. It cancels none of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_when_all(
+    futures: *const *mut actorrt_future,
+    count: usize,
+    all: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| Out::new(all, "all")?.set(give(future::when_all(&inputs(futures, count)?))))
+}
+
+/// A future for the index of the first of one or more to be ready, whether or not it failed. It
+/// cancels none of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_when_any(
+    futures: *const *mut actorrt_future,
+    count: usize,
+    any: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| Out::new(any, "any")?.set(give(future::when_any(&inputs(futures, count)?)?)))
+}
+
+/// A future that is nil after `delay_ns`. Cancelling or destroying it frees its timer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_delay(
+    delay_ns: i64,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| Out::new(future, "future")?.set(give(actor::delay(duration(delay_ns))?)))
+}

@@ -1,0 +1,166 @@
+//! Named calls, and the rest of what any reference to an actor can do.
+
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use actorrt_core::actor::Method;
+use actorrt_core::error::Result;
+use actorrt_core::future::Future;
+use actorrt_core::handle::Ref;
+use actorrt_core::host::Context;
+use actorrt_core::reference::Reference;
+
+use crate::actor::actorrt_actor;
+use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, text};
+use crate::future::actorrt_future;
+use crate::handle::actorrt_callback;
+use crate::message::{self, actorrt_delivery};
+use crate::status::actorrt_status;
+use crate::value::{actorrt_value, lend_value, take_value};
+
+/// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
+/// converts to a pointer to this.
+pub type actorrt_ref = c_void;
+
+/// Runs a named call. `arguments` is a borrowed list, or nil for none. It gives its result with
+/// `actorrt_call_return`, and turns down bad arguments with `actorrt_call_refuse`.
+pub type actorrt_method = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        actor_context: *mut c_void,
+        name: *const c_char,
+        arguments: *mut actorrt_value,
+    ),
+>;
+
+pub(crate) unsafe fn reference<'a>(
+    target: *mut actorrt_ref,
+    argument: &str,
+) -> Result<Reference<'a>> {
+    Reference::new(any_handle(target, argument)?, argument)
+}
+
+/// Makes `method` callable as `name`, in place of an earlier one. With a NULL name, it gets the
+/// calls that no other method does. Names are looked up when a call is sent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_expose(
+    actor: *mut actorrt_actor,
+    name: *const c_char,
+    method: actorrt_method,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let data = Context::new(data, drop);
+        let (actor, method) = (handle(actor, "actor")?, required(method, "method")?);
+        let name = (!name.is_null()).then(|| text(name, "name")).transpose()?;
+        let method: Method = Arc::new(move |actor, name, arguments| {
+            method(data.pointer(), actor.context_pointer(), name.as_ptr(), lend_value(arguments));
+        });
+        actor.expose(name, method);
+        Ok(())
+    })
+}
+
+/// Calls the method `name`, and does not wait for it. `arguments` is a list, or nil for none. An
+/// unknown method is ACTORRT_NOT_FOUND.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_tell(
+    target: *mut actorrt_ref,
+    delivery: MaybeUninit<actorrt_delivery>,
+    name: *const c_char,
+    arguments: *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| {
+        let delivery = message::delivery(delivery)?;
+        let target = message::receiver_or_report(reference(target, "target"), delivery)?;
+        target.tell(text(name, "name")?, take_value(arguments, "arguments")?, delivery)
+    })
+}
+
+/// Like `actorrt_ref_tell`, but it never blocks, and the result or the refusal arrives in a future.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_ask(
+    target: *mut actorrt_ref,
+    name: *const c_char,
+    arguments: *mut actorrt_value,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
+        future.set(give(target.ask(text(name, "name")?, take_value(arguments, "arguments")?)?))
+    })
+}
+
+/// Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_send(
+    target: *mut actorrt_ref,
+    delivery: MaybeUninit<actorrt_delivery>,
+    value: *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| {
+        let delivery = message::delivery(delivery)?;
+        let target = message::receiver_or_report(reference(target, "target"), delivery)?;
+        target.send(take_value(value, "value")?, delivery)
+    })
+}
+
+unsafe fn end<'a>(
+    target: *mut actorrt_ref,
+    how: fn(Reference<'a>) -> Ref<Future>,
+    exited: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let future = how(reference(target, "target")?);
+        Out::set_optional(exited, || give(future));
+        Ok(())
+    })
+}
+
+/// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, resumes what is
+/// still suspended with ACTORRT_CLOSED, and then calls `on_stop`. It does not wait: `*exited`,
+/// which may be NULL, is nil when all that is done. A supervised actor is not restarted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_stop(
+    target: *mut actorrt_ref,
+    exited: *mut *mut actorrt_future,
+) -> actorrt_status {
+    end(target, Reference::stop, exited)
+}
+
+/// Like `actorrt_ref_stop`, but it drops the queued messages, and fails the actor's current waits.
+/// It is an abnormal exit, so a supervised actor is restarted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_kill(
+    target: *mut actorrt_ref,
+    exited: *mut *mut actorrt_future,
+) -> actorrt_status {
+    end(target, Reference::kill, exited)
+}
+
+/// A future for the target's end: nil after a stop or its destruction, and the reason after a crash
+/// or a kill. A supervised reference ends when it is no longer restarted, and a router, with nil,
+/// when all its workers have. The future does not keep the target alive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_watch(
+    target: *mut actorrt_ref,
+    ended: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| Out::new(ended, "ended")?.set(give(reference(target, "target")?.exit())))
+}
+
+/// The one actor that `target` stands for now. During a restart this waits for the next. A router
+/// stands for no one actor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_resolve(
+    target: *mut actorrt_ref,
+    timeout_ns: i64,
+    actor: *mut *mut actorrt_actor,
+) -> actorrt_status {
+    guard(|| {
+        let (target, actor) = (reference(target, "target")?, Out::new(actor, "actor")?);
+        actor.set(give(target.resolve(duration(timeout_ns))?))
+    })
+}

@@ -1,0 +1,301 @@
+//! Values.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+
+use actorrt_core::error;
+use actorrt_core::error::Result;
+use actorrt_core::handle::Handle;
+use actorrt_core::host::Context;
+use actorrt_core::value::{Data, Value, ValueObject};
+
+use crate::boundary::{Opaque, Out, any_handle, array, give, guard, lend, optional_handle, text};
+use crate::handle::actorrt_callback;
+use crate::status::actorrt_status;
+
+/// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
+/// a value is.
+///
+/// Each `actorrt_value_get_` function fails with ACTORRT_INVALID_ARGUMENT on another kind of value.
+/// What it gives is borrowed, and lives as long as the value.
+pub struct actorrt_value;
+
+impl Opaque for actorrt_value {
+    type Core = ValueObject;
+}
+
+/// What a value is.
+#[repr(C)]
+#[allow(missing_docs)]
+pub enum actorrt_value_kind {
+    ACTORRT_VALUE_NIL = 0,
+    ACTORRT_VALUE_BOOL = 1,
+    ACTORRT_VALUE_INT = 2,
+    ACTORRT_VALUE_DOUBLE = 3,
+    ACTORRT_VALUE_STRING = 4,
+    ACTORRT_VALUE_BYTES = 5,
+    ACTORRT_VALUE_LIST = 6,
+    ACTORRT_VALUE_MAP = 7,
+    ACTORRT_VALUE_HANDLE = 8,
+    ACTORRT_VALUE_OPAQUE = 9,
+}
+
+pub(crate) unsafe fn take_value(value: *mut actorrt_value, argument: &str) -> Result<Value> {
+    Ok(Value(optional_handle(value, argument)?.map(Handle::to_ref)))
+}
+
+pub(crate) fn give_value(value: Value) -> *mut actorrt_value {
+    value.0.map_or(ptr::null_mut(), give)
+}
+
+pub(crate) fn lend_value(value: &Value) -> *mut actorrt_value {
+    value.0.as_deref().map_or(ptr::null_mut(), lend)
+}
+
+unsafe fn create(
+    out: *mut *mut actorrt_value,
+    make: impl FnOnce() -> Result<Value>,
+) -> actorrt_status {
+    guard(|| Out::new(out, "value")?.set(give_value(make()?)))
+}
+
+unsafe fn take_values(items: *const *mut actorrt_value, count: usize) -> Result<Vec<Value>> {
+    array(items, count, "items")?.iter().map(|&item| take_value(item, "items")).collect()
+}
+
+unsafe fn get<T>(
+    value: *mut actorrt_value,
+    out: *mut T,
+    read: impl FnOnce(&Value) -> Result<T>,
+) -> actorrt_status {
+    guard(|| Out::new(out, "result")?.set(read(&take_value(value, "value")?)?))
+}
+
+/// `per_count` items make one of what `count` counts.
+unsafe fn get_array<T, C>(
+    value: *mut actorrt_value,
+    (items, count): (*mut *const C, *mut usize),
+    per_count: usize,
+    read: impl FnOnce(&Value) -> Result<&[T]>,
+) -> actorrt_status {
+    guard(|| {
+        let (items, count) = (Out::new(items, "result")?, Out::new(count, "count")?);
+        let value = take_value(value, "value")?;
+        let read = read(&value)?;
+        items.set(read.as_ptr().cast())?;
+        count.set(read.len() / per_count)
+    })
+}
+
+/// Makes a bool.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_bool(
+    flag: bool,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Ok(Data::Bool(flag).into()))
+}
+
+/// Makes an integer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_int(
+    number: i64,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Ok(Data::Int(number).into()))
+}
+
+/// Makes a double.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_double(
+    number: f64,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Ok(Data::Double(number).into()))
+}
+
+/// Copies `size` bytes of UTF-8, which may hold NULs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_string(
+    text: *const c_char,
+    size: usize,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || match str::from_utf8(array(text.cast(), size, "text")?) {
+        Ok(text) => Ok(Value::string(text)),
+        Err(cause) => Err(error!(InvalidArgument, "`text` is not UTF-8: {cause}")),
+    })
+}
+
+/// Copies `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_bytes(
+    bytes: *const u8,
+    size: usize,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Ok(Data::Bytes(array(bytes, size, "bytes")?.into()).into()))
+}
+
+/// Makes a list, which retains its items. Lists and maps nest at most 64 deep.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_list(
+    items: *const *mut actorrt_value,
+    count: usize,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Value::list(take_values(items, count)?))
+}
+
+/// Makes a map of `count` entries, from twice as many items: a key, its value, and so on. The keys
+/// must differ, and none may be a list or a map.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_map(
+    items: *const *mut actorrt_value,
+    count: usize,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Value::map(take_values(items, count.saturating_mul(2))?))
+}
+
+/// Makes a value that retains any handle, such as an actor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_handle(
+    handle: *mut c_void,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || Ok(Data::Handle(any_handle(handle, "handle")?.to_ref()).into()))
+}
+
+/// Makes a value that carries an object of the host's. `type_name` is not copied, and must outlive
+/// the value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_opaque(
+    type_name: *const c_char,
+    object: *mut c_void,
+    drop: actorrt_callback,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    let object = Context::new(object, drop);
+    create(value, || Ok(Value::opaque(text(type_name, "type_name").map(CStr::as_ptr)?, object)))
+}
+
+/// What kind of value it is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_kind_of(
+    value: *mut actorrt_value,
+    result: *mut actorrt_value_kind,
+) -> actorrt_status {
+    use actorrt_value_kind::*;
+    get(value, result, |value| {
+        Ok(match value.data() {
+            None => ACTORRT_VALUE_NIL,
+            Some(Data::Bool(_)) => ACTORRT_VALUE_BOOL,
+            Some(Data::Int(_)) => ACTORRT_VALUE_INT,
+            Some(Data::Double(_)) => ACTORRT_VALUE_DOUBLE,
+            Some(Data::String(_)) => ACTORRT_VALUE_STRING,
+            Some(Data::Bytes(_)) => ACTORRT_VALUE_BYTES,
+            Some(Data::List(_)) => ACTORRT_VALUE_LIST,
+            Some(Data::Map(_)) => ACTORRT_VALUE_MAP,
+            Some(Data::Handle(_)) => ACTORRT_VALUE_HANDLE,
+            Some(Data::Opaque(_)) => ACTORRT_VALUE_OPAQUE,
+        })
+    })
+}
+
+/// Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
+/// matter, and a handle or an opaque object equals only itself.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_equals(
+    value: *mut actorrt_value,
+    other: *mut actorrt_value,
+    result: *mut bool,
+) -> actorrt_status {
+    get(value, result, |value| Ok(*value == take_value(other, "other")?))
+}
+
+/// Reads a bool.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_bool(
+    value: *mut actorrt_value,
+    result: *mut bool,
+) -> actorrt_status {
+    get(value, result, Value::as_bool)
+}
+
+/// Reads an integer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_int(
+    value: *mut actorrt_value,
+    result: *mut i64,
+) -> actorrt_status {
+    get(value, result, Value::as_int)
+}
+
+/// Reads a double, or an integer that a double holds exactly.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_double(
+    value: *mut actorrt_value,
+    result: *mut f64,
+) -> actorrt_status {
+    get(value, result, Value::as_double)
+}
+
+/// Reads a string of `*count` bytes. A NUL follows them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_string(
+    value: *mut actorrt_value,
+    result: *mut *const c_char,
+    count: *mut usize,
+) -> actorrt_status {
+    get_array(value, (result, count), 1, |value| value.as_str().map(str::as_bytes))
+}
+
+/// Reads bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_bytes(
+    value: *mut actorrt_value,
+    result: *mut *const u8,
+    count: *mut usize,
+) -> actorrt_status {
+    get_array(value, (result, count), 1, Value::as_bytes)
+}
+
+/// Reads a list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_list(
+    value: *mut actorrt_value,
+    result: *mut *const *mut actorrt_value,
+    count: *mut usize,
+) -> actorrt_status {
+    get_array(value, (result, count), 1, Value::as_list)
+}
+
+/// Reads a map of `*count` entries, as twice as many items, in the order in which it was made.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_map(
+    value: *mut actorrt_value,
+    result: *mut *const *mut actorrt_value,
+    count: *mut usize,
+) -> actorrt_status {
+    get_array(value, (result, count), 2, Value::as_map)
+}
+
+/// Reads a handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_handle(
+    value: *mut actorrt_value,
+    result: *mut *mut c_void,
+) -> actorrt_status {
+    get(value, result, |value| Ok(ptr::from_ref(value.as_handle()?).cast_mut().cast()))
+}
+
+/// Reads an opaque object, if it was made with the same `type_name`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_opaque(
+    value: *mut actorrt_value,
+    type_name: *const c_char,
+    result: *mut *mut c_void,
+) -> actorrt_status {
+    get(value, result, |value| value.as_opaque(text(type_name, "type_name")?))
+}
