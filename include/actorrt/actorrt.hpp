@@ -1,12 +1,23 @@
 // actorrt's C++17 API. It only translates: all behaviour lives behind <actorrt.h>.
 #pragma once
 
+#if __cplusplus < 201703L
+#error "actorrt needs C++17 or later"
+#endif
+
 #include <actorrt/actor.hpp>
+#include <actorrt/actor_ref.hpp>
 #include <actorrt/batcher.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/error.hpp>
 #include <actorrt/executor.hpp>
+#include <actorrt/future.hpp>
+#include <actorrt/lifecycle.hpp>
 #include <actorrt/log.hpp>
 #include <actorrt/process.hpp>
 #include <actorrt/ref_counted.hpp>
+#include <actorrt/router.hpp>
+#include <actorrt/supervisor.hpp>
 #include <actorrt/timer.hpp>
+#include <actorrt/value.hpp>
+#include <actorrt/waiting.hpp>

@@ -21,6 +21,8 @@ public:
     template <class F>
     Batcher(Actor* actor, F&& processor, Duration latency = {}, std::size_t capacity = 0,
             std::size_t limit = 0) {
+        static_assert(std::is_same_v<detail::ParamsOf<std::decay_t<F>>, detail::List<>>,
+                      "actorrt: a batcher's processor takes no arguments: it calls pop()");
         using Call = detail::CallFor<true, F>;
         actorrt_batcher_options options;
         detail::check(actorrt_batcher_options_init(&options, sizeof options));
@@ -28,7 +30,7 @@ public:
         options.capacity = capacity;
         options.limit = limit;
         detail::check(actorrt_batcher_create(actor ? actor->actorHandle() : nullptr, &options,
-                                             detail::Sending::run<Call>,
+                                             detail::runCall<Call>,
                                              new Call(std::in_place, std::forward<F>(processor)),
                                              detail::deleteContext<Call>, _handle.out()));
     }

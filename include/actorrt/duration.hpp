@@ -25,6 +25,8 @@ public:
         }
     }
 
+    static constexpr Duration forever() noexcept { return std::chrono::nanoseconds::max(); }
+
     constexpr std::int64_t nanoseconds() const noexcept { return _nanoseconds; }
 
 private:

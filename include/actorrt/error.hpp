@@ -3,6 +3,7 @@
 
 #include <actorrt.h>
 
+#include <iosfwd>
 #include <stdexcept>
 #include <string>
 
@@ -24,11 +25,17 @@ enum class Status : int {
     Internal = ACTORRT_INTERNAL,
     ConnectionFailed = ACTORRT_CONNECTION_FAILED,
     AccessDenied = ACTORRT_ACCESS_DENIED,
+    Failed = ACTORRT_FAILED,
 };
 
 /// A static name such as "Timeout".
 inline const char* statusName(Status status) noexcept {
     return actorrt_status_name(static_cast<actorrt_status>(status));
+}
+
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, Status status) {
+    return out << statusName(status);
 }
 
 /// The cause of the last Status other than Ok that a call returned on this thread.
@@ -39,12 +46,17 @@ inline std::string lastError() {
 /// Thrown by a call that cannot return its result.
 class Error : public std::runtime_error {
 public:
-    Error(Status status, const std::string& message) : runtime_error(message), _status(status) {}
+    Error(Status status, const std::string& message, const std::string& typeName = {})
+        : runtime_error(message), _status(status), _typeName(typeName) {}
 
     Status status() const noexcept { return _status; }
+    /// For an exception from another language, the name of its type. Otherwise empty.
+    const char* typeName() const noexcept { return _typeName.what(); }
 
 private:
     Status _status;
+    /// A string whose copy cannot throw, as an exception's must not.
+    std::runtime_error _typeName;
 };
 
 namespace detail {

@@ -33,4 +33,9 @@ inline void setLogHandler(LogHandler handler) {
                             detail::deleteContext<LogHandler>);
 }
 
+/// Writes one line to the log.
+inline void writeLog(LogLevel level, const std::string& line) noexcept {
+    actorrt_log_write(static_cast<actorrt_log_level>(level), line.c_str());
+}
+
 } // namespace actorrt

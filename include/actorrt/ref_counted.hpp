@@ -48,8 +48,11 @@ private:
 
 namespace detail {
 
+// After a constructor has thrown, a reference that it handed out still reads the actor's handle.
+#define ACTORRT_READS_REMAINS __attribute__((no_sanitize("vptr")))
+
 struct Counting {
-    static void retain(const RefCounted& object) noexcept {
+    ACTORRT_READS_REMAINS static void retain(const RefCounted& object) noexcept {
         if (object._actor) {
             actorrt_retain(object._actor);
         } else {
@@ -57,7 +60,7 @@ struct Counting {
         }
     }
 
-    static void release(const RefCounted& object) noexcept {
+    ACTORRT_READS_REMAINS static void release(const RefCounted& object) noexcept {
         if (object._actor) {
             actorrt_release(object._actor);
         } else if (object._count.fetch_sub(1, std::memory_order_acq_rel) == 1) {
@@ -73,10 +76,13 @@ struct Counting {
 
 /// Goes through Actor where it can: a porting header's actor has a second RefCounted base.
 template <class T>
-const RefCounted& counted(const T& object) noexcept {
+ACTORRT_READS_REMAINS const RefCounted& counted(const T* object) noexcept {
+    static_assert(std::is_base_of_v<RefCounted, T>, "actorrt: the type is not a RefCounted");
     using Path = std::conditional_t<std::is_convertible_v<const T*, const Actor*>, Actor, T>;
-    return static_cast<const Path&>(object);
+    return *static_cast<const Path*>(object);
 }
+
+#undef ACTORRT_READS_REMAINS
 
 } // namespace detail
 
@@ -84,7 +90,7 @@ const RefCounted& counted(const T& object) noexcept {
 template <class T>
 T* retain(T* object) noexcept {
     if (object)
-        detail::Counting::retain(detail::counted(*object));
+        detail::Counting::retain(detail::counted(object));
     return object;
 }
 
@@ -92,7 +98,7 @@ T* retain(T* object) noexcept {
 template <class T>
 void release(T* object) noexcept {
     if (object)
-        detail::Counting::release(detail::counted(*object));
+        detail::Counting::release(detail::counted(object));
 }
 
 /// Owns one reference to a RefCounted, or nothing. It converts to and from T*.
@@ -124,6 +130,8 @@ public:
         return adopted;
     }
 
+    void reset() noexcept { *this = nullptr; }
+
     /// Leaves the reference to the caller.
     [[nodiscard]] T* detach() noexcept { return std::exchange(_object, nullptr); }
 
@@ -143,13 +151,11 @@ template <class T, class... Args>
 Retained<T> makeRetained(Args&&... args) {
     if constexpr (!std::is_convertible_v<T*, const Actor*>) {
         return new T(std::forward<Args>(args)...);
-    } else if constexpr (detail::hasOwnAllocator<T>) {
-        detail::Construction construction;
-        return Retained<T>::adopt(construction.finish(new T(std::forward<Args>(args)...)));
     } else {
         detail::Construction construction(detail::Storage::of<T>());
         T* actor = ::new (construction.memory()) T(std::forward<Args>(args)...);
-        return Retained<T>::adopt(construction.finish(actor));
+        return Retained<T>::adopt(
+            construction.finish(actor, detail::Counting::actor(detail::counted(actor))));
     }
 }
 

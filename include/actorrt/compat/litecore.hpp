@@ -37,7 +37,7 @@ using delay_t = std::chrono::duration<double>;
 
 /// Both bases count on the one actor, so a reference through either keeps it alive.
 class Actor : public actorrt::Actor, public litecore::RefCounted {
-    using Sending = actorrt::detail::Sending;
+    using Sender = actorrt::detail::Sender;
 
     template <class T>
     using IfUnnamed = std::enable_if_t<!std::is_convertible_v<T, const char*>, int>;
@@ -60,34 +60,37 @@ public:
 
     /// `name` must last as long as the result, as a literal does.
     template <class F>
-    auto asynchronize(const char* name, F function) {
-        return Sending::callback(*this, {name, nullptr, 0}, std::move(function));
+    auto asynchronize(const char* name, F function) const {
+        return actorrt::detail::callback<false>(actorHandle(), {name, nullptr, 0},
+                                                std::move(function));
     }
 
 protected:
     ~Actor() override = default;
 
     template <class F, class... Args, IfUnnamed<F> = 0>
-    actorrt::Status enqueue(F&& function, Args&&... args) {
+    actorrt::Status enqueue(F&& function, Args&&... args) const {
         return actorrt::Actor::enqueue(std::forward<F>(function), std::forward<Args>(args)...);
     }
 
     template <class... Parts>
-    actorrt::Status enqueue(const char* name, Parts&&... parts) {
+    actorrt::Status enqueue(const char* name, Parts&&... parts) const {
         const actorrt_site site{name, nullptr, 0};
-        return Sending::now(*this, ACTORRT_DELIVER_WAIT, &site, std::forward<Parts>(parts)...);
+        return Sender{actorHandle(), ACTORRT_DELIVER_WAIT, &site}.tell(
+            std::forward<Parts>(parts)...);
     }
 
     template <class F, class... Args, IfUnnamed<F> = 0>
-    actorrt::Timer enqueueAfter(actorrt::Duration delay, F&& function, Args&&... args) {
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, F&& function, Args&&... args) const {
         return actorrt::Actor::enqueueAfter(delay, std::forward<F>(function),
                                             std::forward<Args>(args)...);
     }
 
     template <class... Parts>
-    actorrt::Timer enqueueAfter(actorrt::Duration delay, const char* name, Parts&&... parts) {
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, const char* name, Parts&&... parts) const {
         const actorrt_site site{name, nullptr, 0};
-        return Sending::later<false>(*this, delay, &site, std::forward<Parts>(parts)...);
+        return Sender{actorHandle(), ACTORRT_DELIVER_REPLY, &site}.later<false>(
+            delay, std::forward<Parts>(parts)...);
     }
 };
 

@@ -1,19 +1,24 @@
 // A method or a lambda together with its own copy of its arguments: the data of a message.
 #pragma once
 
+#include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/signature.hpp>
 #include <actorrt/error.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 namespace actorrt {
 class Actor;
-}
+template <class T>
+class Retained;
+} // namespace actorrt
 
 namespace actorrt::detail {
 
@@ -33,11 +38,17 @@ inline constexpr bool isReferenceWrapper = false;
 template <class T>
 inline constexpr bool isReferenceWrapper<std::reference_wrapper<T>> = true;
 
-/// std::ref is how a caller asks for a reference parameter to be shared, not copied.
+template <class T>
+std::true_type isRetained(const Retained<T>*);
+std::false_type isRetained(...);
+
+/// Whether the message keeps the argument itself: a std::ref for a reference parameter, which is
+/// how a caller asks to share, or a Retained for a pointer, which would dangle without it.
 template <class Param, class Arg>
 inline constexpr bool isShared =
-    std::is_lvalue_reference_v<Param> && isReferenceWrapper<std::decay_t<Arg>> &&
-    !isReferenceWrapper<std::decay_t<Param>>;
+    (std::is_lvalue_reference_v<Param> && isReferenceWrapper<std::decay_t<Arg>> &&
+     !isReferenceWrapper<std::decay_t<Param>>) ||
+    (std::is_pointer_v<Param> && decltype(isRetained(std::declval<std::decay_t<Arg>*>()))::value);
 
 template <class Param, class Arg>
 inline constexpr bool fits =
@@ -83,16 +94,37 @@ inline constexpr bool
     isPlainActorClass<Class, std::void_t<decltype(static_cast<Class*>(std::declval<Actor*>()))>> =
         true;
 
-/// The part of `actor` that has the methods of Class.
+/// The part of `actor` that has the methods of Class. The compiler cannot check that there is one,
+/// since enqueue does not know the actor's own class.
 template <class Class, class AnActor>
 Class& receiver(AnActor& actor) {
+    // One derived class is remembered, so that a base's methods rarely need the slow cast.
+    static std::atomic<const std::type_info*> knownDerived{nullptr};
+    const std::type_info* actual = &typeid(actor);
     if constexpr (isPlainActorClass<Class>) {
-        return static_cast<Class&>(actor);
+        if (actual == &typeid(Class) || actual == knownDerived.load(std::memory_order_relaxed)) {
+            return static_cast<Class&>(actor);
+        }
+    }
+    auto* part = dynamic_cast<Class*>(&actor);
+    if (!part) {
+        throw Error(Status::InvalidArgument,
+                    "a method of " + nameOf(&typeid(Class)) + " was sent to a " + nameOf(actual));
+    }
+    if (!knownDerived.load(std::memory_order_relaxed)) {
+        knownDerived.store(actual, std::memory_order_relaxed);
+    }
+    return *part;
+}
+
+/// Calls a method of `actor`, or any other callable.
+template <class F, class... Args>
+decltype(auto) invokeOn([[maybe_unused]] Actor& actor, F& function, Args&&... args) {
+    if constexpr (std::is_member_function_pointer_v<F>) {
+        return (receiver<typename Signature<F>::Class>(actor).*
+                function)(std::forward<Args>(args)...);
     } else {
-        // A mix-in beside Actor, or a class that inherits it virtually.
-        if (auto* part = dynamic_cast<Class*>(&actor))
-            return *part;
-        throw Error(Status::InvalidArgument, "the method is of a class that the actor is not");
+        return function(std::forward<Args>(args)...);
     }
 }
 
@@ -104,13 +136,8 @@ public:
         : Arguments(std::in_place, std::forward<Args>(args))...,
           _function(std::forward<Function>(function)) {}
 
-    decltype(auto) operator()([[maybe_unused]] Actor& actor) {
-        if constexpr (std::is_member_function_pointer_v<F>) {
-            auto& self = receiver<typename Signature<F>::Class>(actor);
-            return (self.*_function)(Arguments::template pass<repeats>()...);
-        } else {
-            return _function(Arguments::template pass<repeats>()...);
-        }
+    decltype(auto) operator()(Actor& actor) {
+        return invokeOn(actor, _function, Arguments::template pass<repeats>()...);
     }
 
 private:
@@ -124,11 +151,6 @@ struct BadCall {
     void operator()(Actor& /*actor*/) {}
 };
 
-template <class T>
-struct Identity {
-    using type = T;
-};
-
 template <bool repeats, class F, class... Params, class... Args, std::size_t... indices>
 auto chooseCall(List<Params...> /*params*/, List<Args...> /*args*/,
                 std::index_sequence<indices...> /*indices*/) {
@@ -138,8 +160,9 @@ auto chooseCall(List<Params...> /*params*/, List<Args...> /*args*/,
         return Identity<BadCall>{};
     } else {
         constexpr bool typesMatch = (fits<Params, Args> && ...);
-        static_assert(typesMatch, "actorrt: an argument does not convert to its parameter's type "
-                                  "(pass a move-only one with std::move)");
+        static_assert(typesMatch,
+                      "actorrt: an argument does not convert to its parameter's type "
+                      "(what cannot be copied needs std::move, std::ref or a Retained)");
         constexpr bool canRepeat =
             !repeats || ((std::is_lvalue_reference_v<Params> ||
                           std::is_copy_constructible_v<std::decay_t<Params>>) &&

@@ -6,31 +6,55 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
-#include <type_traits>
 #include <utility>
 
 namespace actorrt::detail {
 
-template <class T, class = void>
-inline constexpr bool hasOwnAllocator = false;
+/// Overloads that rank a class's own allocation functions above the global ones, as new does.
 template <class T>
-inline constexpr bool hasOwnAllocator<T, std::void_t<decltype(T::operator new(sizeof(T)))>> = true;
+struct Allocation {
+    static constexpr bool isOverAligned = alignof(T) > __STDCPP_DEFAULT_NEW_ALIGNMENT__;
+    static constexpr std::align_val_t alignment{alignof(T)};
 
-/// The memory that `new T` would allocate. The default stands for an unknown place.
+    template <class U = T>
+    static auto allocate(int) -> decltype(U::operator new(sizeof(U))) {
+        return U::operator new(sizeof(U));
+    }
+    template <class U = T>
+    static auto allocate(long) -> decltype(U::operator new(sizeof(U), alignment)) {
+        return U::operator new(sizeof(U), alignment);
+    }
+    static void* allocate(...) {
+        return isOverAligned ? ::operator new(sizeof(T), alignment) : ::operator new(sizeof(T));
+    }
+
+    template <class U = T>
+    static auto free(void* block, int) -> decltype(U::operator delete(block)) {
+        U::operator delete(block);
+    }
+    template <class U = T>
+    static auto free(void* block, long) -> decltype(U::operator delete(block, sizeof(U))) {
+        U::operator delete(block, sizeof(U));
+    }
+    template <class U = T>
+    static auto free(void* block, double) -> decltype(U::operator delete(block, alignment)) {
+        U::operator delete(block, alignment);
+    }
+    static void free(void* block, ...) {
+        isOverAligned ? ::operator delete(block, alignment) : ::operator delete(block);
+    }
+};
+
+/// The memory that `new T` would allocate.
 struct Storage {
     void* memory = nullptr;
-    std::size_t size = SIZE_MAX;
+    std::size_t size = 0;
     void (*free)(void*) = nullptr;
 
     template <class T>
     static Storage of() {
-        if constexpr (alignof(T) > __STDCPP_DEFAULT_NEW_ALIGNMENT__) {
-            return {::operator new(sizeof(T), std::align_val_t{alignof(T)}), sizeof(T),
-                    [](void* block) { ::operator delete(block, std::align_val_t{alignof(T)}); }};
-        } else {
-            return {::operator new(sizeof(T)), sizeof(T),
-                    [](void* block) { ::operator delete(block); }};
-        }
+        return {Allocation<T>::allocate(0), sizeof(T),
+                [](void* it) { Allocation<T>::free(it, 0); }};
     }
 
     bool contains(const void* address) const noexcept {
@@ -42,7 +66,7 @@ struct Storage {
 /// Exported, since makeRetained and the constructor may be in different shared libraries.
 class __attribute__((visibility("default"))) Construction {
 public:
-    explicit Construction(Storage storage = {}) noexcept
+    explicit Construction(Storage storage) noexcept
         : _storage(storage), _outer(std::exchange(innermost, this)) {}
     Construction(const Construction&) = delete;
     Construction& operator=(const Construction&) = delete;
@@ -54,11 +78,16 @@ public:
 
     void* memory() const noexcept { return _storage.memory; }
 
-    /// Starts the actor, and leaves its first reference to the caller.
+    /// Starts the actor, and leaves a reference to the caller.
     template <class T>
-    T* finish(T* actor) noexcept {
+    T* finish(T* actor, actorrt_actor* handle) noexcept {
         _storage = {};
-        actorrt_actor_start(_actor.detach());
+        if (_actor.get()) {
+            actorrt_actor_start(_actor.detach());
+        } else {
+            // The constructor is in a library that hides this class, so it acted as under new.
+            actorrt_retain(handle);
+        }
         return actor;
     }
 

@@ -1,7 +1,9 @@
-// Keeps exceptions from crossing the C ABI.
+// Exceptions on their way through the C ABI, which none may cross as itself.
 #pragma once
 
-#include <actorrt.h>
+#include <actorrt/detail/handle.hpp>
+#include <actorrt/error.hpp>
+
 #include <cxxabi.h>
 
 #include <cstdlib>
@@ -13,9 +15,8 @@
 
 namespace actorrt::detail {
 
-/// The type of the exception being handled, as source code spells it.
-inline std::string currentExceptionType() {
-    const std::type_info* type = abi::__cxa_current_exception_type();
+/// As source code spells it.
+inline std::string nameOf(const std::type_info* type) {
     if (!type)
         return "unknown";
     const std::unique_ptr<char, void (*)(void*)> readable(
@@ -26,12 +27,18 @@ inline std::string currentExceptionType() {
 /// Passes the exception being handled to `handler` as a std::exception, whatever its type.
 template <class Handler>
 void withCurrentException(Handler&& handler) {
+    const auto standIn = [](const std::string& detail) {
+        return std::runtime_error("an exception of type " +
+                                  nameOf(abi::__cxa_current_exception_type()) + detail);
+    };
     try {
         throw;
     } catch (const std::exception& exception) {
         handler(exception);
+    } catch (const char* text) {
+        handler(standIn(text ? std::string(": ") + text : ""));
     } catch (...) {
-        handler(std::runtime_error("an exception of type " + currentExceptionType()));
+        handler(standIn(""));
     }
 }
 
@@ -45,6 +52,68 @@ void logExceptions(const char* where, Action&& action) noexcept {
             const std::string line = std::string(where) + " threw: " + exception.what();
             actorrt_log_write(ACTORRT_LOG_WARNING, line.c_str());
         });
+    }
+}
+
+inline constexpr const char* exceptionTag = "std::exception_ptr";
+
+/// The exception being handled, as an error that C++ can rethrow and other languages can read.
+[[gnu::cold]] inline Handle<actorrt_error> currentError() noexcept {
+    Handle<actorrt_value> original;
+    actorrt_value_create_opaque(exceptionTag, new std::exception_ptr(std::current_exception()),
+                                deleteContext<std::exception_ptr>, original.out());
+    const std::string thrownType = nameOf(abi::__cxa_current_exception_type());
+    Handle<actorrt_error> error;
+    withCurrentException([&](const std::exception& exception) {
+        const auto* ours = dynamic_cast<const Error*>(&exception);
+        const Status status =
+            ours && ours->status() != Status::Ok ? ours->status() : Status::Failed;
+        const bool isPlain = typeid(exception) == typeid(Error);
+        actorrt_error_create(static_cast<actorrt_status>(status),
+                             ours && isPlain ? ours->typeName() : thrownType.c_str(),
+                             exception.what(), original.get(), error.out());
+    });
+    return error;
+}
+
+inline Handle<actorrt_error> errorOf(const std::exception_ptr& exception) noexcept {
+    try {
+        if (!exception)
+            throw Error(Status::InvalidArgument, "the exception is null");
+        std::rethrow_exception(exception);
+    } catch (...) {
+        return currentError();
+    }
+}
+
+/// The failure that a C function has just returned.
+inline Handle<actorrt_error> errorOf(actorrt_status status) noexcept {
+    Handle<actorrt_error> error;
+    actorrt_error_create(status, nullptr, actorrt_last_error(), nullptr, error.out());
+    return error;
+}
+
+/// The original if C++ threw it, and otherwise an Error.
+inline std::exception_ptr exceptionOf(actorrt_error* error) {
+    actorrt_status status = ACTORRT_FAILED;
+    const char* type = nullptr;
+    const char* message = nullptr;
+    actorrt_value* original = nullptr;
+    check(actorrt_error_describe(error, &status, &type, &message, &original));
+    void* exception = nullptr;
+    if (original && actorrt_value_get_opaque(original, exceptionTag, &exception) == ACTORRT_OK) {
+        return *static_cast<std::exception_ptr*>(exception);
+    }
+    return std::make_exception_ptr(Error(static_cast<Status>(status), message, type));
+}
+
+/// Runs the user's code as the running call, which fails with whatever it throws.
+template <class Action>
+void failCallOnException(Action&& action) noexcept {
+    try {
+        action();
+    } catch (...) {
+        actorrt_call_fail(currentError().get());
     }
 }
 

@@ -8,6 +8,11 @@ namespace actorrt::detail {
 template <class... Types>
 struct List {};
 
+template <class T>
+struct Identity {
+    using type = T;
+};
+
 /// `Params` is a List, or void for a generic or overloaded callable, which has no one answer.
 template <class F, class = void>
 struct Signature {

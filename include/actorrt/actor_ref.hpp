@@ -1,0 +1,137 @@
+// References to actors of any language.
+#pragma once
+
+#include <actorrt/actor.hpp>
+#include <actorrt/future.hpp>
+#include <actorrt/value.hpp>
+
+#include <string>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+
+namespace actorrt {
+
+/// Refers to an actor of any language, a supervised actor, a router or a supervisor, and keeps it
+/// alive. Methods are called by name, with arguments that convert to Value.
+class ActorRef {
+public:
+    /// Refers to nothing.
+    ActorRef() noexcept = default;
+    ActorRef(const Actor* actor) noexcept
+        : _handle(detail::Handle<actorrt_ref>::share(actor ? actor->actorHandle() : nullptr)) {}
+    template <class T, class = std::enable_if_t<std::is_convertible_v<T*, const Actor*>>>
+    ActorRef(const Retained<T>& actor) noexcept : ActorRef(actor.get()) {}
+    explicit ActorRef(detail::Handle<actorrt_ref> handle) noexcept : _handle(std::move(handle)) {}
+
+    /// Like enqueue. An unknown method is NotFound. A refusal, or a wrong argument, is logged.
+    template <class... Args>
+    Status tell(const std::string& method, const Args&... args) const {
+        return deliver(ACTORRT_DELIVER_WAIT, method, Value::list(args...));
+    }
+
+    /// Returns Full instead of waiting.
+    template <class... Args>
+    Status tryTell(const std::string& method, const Args&... args) const {
+        return deliver(ACTORRT_DELIVER_TRY, method, Value::list(args...));
+    }
+
+    /// It never blocks. The future fails with NotFound for an unknown method, and with
+    /// InvalidArgument for wrong arguments.
+    template <class... Args>
+    Future<Value> ask(const std::string& method, const Args&... args) const {
+        return detail::makeFuture<Value>(actorrt_ref_ask, handle(), method.c_str(),
+                                         Value::list(args...).handle());
+    }
+
+    /// The C++ actor that this stands for now. During a restart it waits for the next. It throws
+    /// InvalidArgument if that is not a T.
+    template <class T>
+    Retained<T> as(Duration timeout = Duration::forever()) const {
+        const auto actor = resolve(timeout);
+        void* context = nullptr;
+        actorrt_actor_context(actor.get(), ACTORRT_CONTEXT_CPP, &context);
+        if (auto* typed = dynamic_cast<T*>(static_cast<Actor*>(context)))
+            return typed;
+        throw Error(Status::InvalidArgument,
+                    "expected an actor of class " + detail::nameOf(&typeid(T)));
+    }
+
+    explicit operator bool() const noexcept { return handle() != nullptr; }
+    friend bool operator==(const ActorRef& a, const ActorRef& b) noexcept {
+        return a.handle() == b.handle();
+    }
+    friend bool operator!=(const ActorRef& a, const ActorRef& b) noexcept { return !(a == b); }
+
+    /// For the C API. It is borrowed.
+    actorrt_ref* handle() const noexcept { return _handle.get(); }
+
+    /// For the C API: the one actor that this stands for now.
+    detail::Handle<actorrt_actor> resolve(Duration timeout = Duration::forever()) const {
+        detail::Handle<actorrt_actor> actor;
+        detail::check(actorrt_ref_resolve(handle(), timeout.nanoseconds(), actor.out()));
+        return actor;
+    }
+
+private:
+    Status deliver(actorrt_delivery delivery, const std::string& method, const Value& args) const {
+        return static_cast<Status>(
+            actorrt_ref_tell(handle(), delivery, method.c_str(), args.handle()));
+    }
+
+    detail::Handle<actorrt_ref> _handle;
+};
+
+/// Leaves `value` for the actor to receive. Until then it takes room in a bounded mailbox.
+inline Status send(const ActorRef& actor, const Value& value) {
+    return static_cast<Status>(
+        actorrt_ref_send(actor.handle(), ACTORRT_DELIVER_WAIT, value.handle()));
+}
+
+/// Returns Full instead of waiting.
+inline Status trySend(const ActorRef& actor, const Value& value) {
+    return static_cast<Status>(
+        actorrt_ref_send(actor.handle(), ACTORRT_DELIVER_TRY, value.handle()));
+}
+
+/// Gives `actor` a name for the whole process, in place of whatever had it. The name keeps it
+/// alive, outlives its restarts, and is freed when it ends.
+inline void registerActor(const std::string& name, const ActorRef& actor) {
+    detail::check(actorrt_registry_add(name.c_str(), actor.handle()));
+}
+
+/// False if no actor had the name.
+inline bool unregisterActor(const std::string& name) {
+    return actorrt_registry_remove(name.c_str()) == ACTORRT_OK;
+}
+
+/// Throws NotFound if no actor has the name.
+inline ActorRef lookup(const std::string& name) {
+    detail::Handle<actorrt_ref> found;
+    detail::check(actorrt_registry_lookup(name.c_str(), found.out()));
+    return ActorRef(std::move(found));
+}
+
+/// A reference to nothing is nil.
+template <class T>
+struct ValueConverter<
+    T, std::enable_if_t<std::is_convertible_v<T, ActorRef> && !std::is_null_pointer_v<T>>> {
+    static Value to(const ActorRef& actor) {
+        return actor ? Value::make(actorrt_value_create_handle, actor.handle()) : Value();
+    }
+
+    static T from(const Value& value) {
+        static_assert(!std::is_pointer_v<T>, "actorrt: take an actor as a Retained or an ActorRef");
+        if (value.isNil())
+            return T();
+        ActorRef actor(
+            detail::Handle<actorrt_ref>::share(value.get<void*>(actorrt_value_get_handle)));
+        if constexpr (std::is_same_v<T, ActorRef>) {
+            return actor;
+        } else {
+            return actor.as<std::remove_reference_t<decltype(*std::declval<T>())>>();
+        }
+    }
+};
+
+} // namespace actorrt

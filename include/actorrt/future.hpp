@@ -1,0 +1,285 @@
+// Answers that come later.
+#pragma once
+
+#include <actorrt/detail/exceptions.hpp>
+#include <actorrt/detail/result.hpp>
+#include <actorrt/detail/signature.hpp>
+#include <actorrt/duration.hpp>
+
+#include <cstddef>
+#include <exception>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace actorrt {
+
+template <class T>
+class Future;
+
+namespace detail {
+
+/// What a Future holds when a function that returns R answers it.
+template <class R>
+struct Answer : std::false_type {
+    using type = R;
+};
+template <class T>
+struct Answer<Future<T>> : std::true_type {
+    using type = T;
+};
+template <class R>
+using AnswerOf = typename Answer<std::decay_t<R>>::type;
+template <class R>
+inline constexpr bool isFuture = Answer<std::decay_t<R>>::value;
+
+/// Both ends of a future, without their type.
+struct Channel {
+    Channel() { check(actorrt_promise_create(promise.out(), future.out())); }
+
+    bool set(actorrt_value* value, actorrt_error* error) const {
+        bool accepted = false;
+        check(error ? actorrt_promise_set_error(promise.get(), error, &accepted)
+                    : actorrt_promise_set_value(promise.get(), value, &accepted));
+        return accepted;
+    }
+
+    // In this order, so that a future nobody took is gone before its promise could fail it.
+    Handle<actorrt_promise> promise;
+    Handle<actorrt_future> future;
+};
+
+/// Calls a C function whose last parameter is a new future.
+template <class T, class Create, class... Args>
+Future<T> makeFuture(Create create, Args... args) {
+    Handle<actorrt_future> future;
+    check(create(args..., future.out()));
+    return Future<T>(std::move(future));
+}
+
+template <class T>
+Future<T> settled(actorrt_value* value, actorrt_error* error) {
+    Channel channel;
+    channel.set(value, error);
+    return Future<T>(std::move(channel.future));
+}
+
+template <class T, class F>
+struct Continuation;
+
+} // namespace detail
+
+/// A result or an exception that comes later. Copies share it. A failure that nobody reads is
+/// logged.
+template <class T>
+class Future {
+public:
+    /// Refers to nothing, until one is assigned to it.
+    Future() noexcept = default;
+    explicit Future(detail::Handle<actorrt_future> handle) noexcept : _handle(std::move(handle)) {}
+
+    /// Blocks, and returns the result or throws the exception. It can be called again, unless the
+    /// result is move-only. After `timeout` it throws Timeout, and cancels nothing.
+    T get(Duration timeout = Duration::forever()) const& {
+        return detail::decode<T>(read(timeout));
+    }
+
+    T get(Duration timeout = Duration::forever()) && {
+        const Value value = read(timeout);
+        if constexpr (std::is_void_v<T> || std::is_trivially_copyable_v<T>) {
+            return detail::decode<T>(value);
+        } else {
+            _handle = {};
+            std::size_t references = 0;
+            if (!value.isNil())
+                actorrt_handle_reference_count(value.handle(), &references);
+            return detail::decode<T>(value, references == 1);
+        }
+    }
+
+    bool ready() const {
+        bool isReady = false;
+        detail::check(actorrt_future_is_ready(handle(), &isReady));
+        return isReady;
+    }
+
+    /// True exactly when this prevented the result: get() then throws Cancelled. A queued call is
+    /// skipped, a running one cannot be cancelled, and a suspended one resumes with Cancelled.
+    bool cancel() const {
+        bool prevented = false;
+        detail::check(actorrt_future_cancel(handle(), &prevented));
+        return prevented;
+    }
+
+    /// Runs `function` when this is ready: as a message of the calling actor, or else on the shared
+    /// scheduler. It takes the result, and is skipped after a failure; or it takes a ready
+    /// Future<T>, and always runs. Returns a future for what it returns or throws.
+    template <class F>
+    auto then(F function) const {
+        using Continuation = detail::Continuation<T, F>;
+        detail::Channel next;
+        const actorrt_status status =
+            actorrt_future_then(handle(), next.promise.get(), Continuation::run,
+                                new Continuation{std::move(function), next.promise},
+                                detail::deleteContext<Continuation>);
+        if (status != ACTORRT_OK)
+            next.set(nullptr, detail::errorOf(status).get());
+        return Future<detail::AnswerOf<typename Continuation::Result>>(std::move(next.future));
+    }
+
+    /// For the C API. It is borrowed.
+    actorrt_future* handle() const noexcept { return _handle.get(); }
+
+private:
+    Value read(Duration timeout) const {
+        detail::check(actorrt_future_wait(handle(), timeout.nanoseconds()));
+        detail::Handle<actorrt_value> value;
+        detail::Handle<actorrt_error> error;
+        detail::check(actorrt_future_outcome(handle(), value.out(), error.out()));
+        if (error.get())
+            std::rethrow_exception(detail::exceptionOf(error.get()));
+        return Value(std::move(value));
+    }
+
+    detail::Handle<actorrt_future> _handle;
+};
+
+/// The writing end of a Future. Copies share it. The first answer wins, and if the last copy goes
+/// without one, the future fails with Closed.
+template <class T>
+class Promise {
+public:
+    Future<T> future() const { return Future<T>(_channel.future); }
+
+    /// False if the future was answered or cancelled first.
+    template <class U = T, class = std::enable_if_t<!std::is_void_v<U>>>
+    bool setValue(typename detail::Identity<U>::type result) const {
+        return _channel.set(detail::encode<T>(std::move(result)).handle(), nullptr);
+    }
+
+    template <class U = T, class = std::enable_if_t<std::is_void_v<U>>>
+    bool setValue() const {
+        return _channel.set(nullptr, nullptr);
+    }
+
+    bool setException(const std::exception_ptr& exception) const {
+        return _channel.set(nullptr, detail::errorOf(exception).get());
+    }
+
+    template <class E>
+    bool setException(E exception) const {
+        return setException(std::make_exception_ptr(std::move(exception)));
+    }
+
+private:
+    detail::Channel _channel;
+};
+
+namespace detail {
+
+/// Calls `function`, and passes its result on as `onValue(actorrt_value*)` or
+/// `onFuture(actorrt_future*)`.
+template <class F, class OnValue, class OnFuture>
+void passResult(F&& function, OnValue&& onValue, OnFuture&& onFuture) {
+    using Result = std::decay_t<decltype(function())>;
+    if constexpr (std::is_void_v<Result>) {
+        function();
+        onValue(nullptr);
+    } else if constexpr (isFuture<Result>) {
+        check(onFuture(function().handle()));
+    } else {
+        onValue(encode<Result>(function()).handle());
+    }
+}
+
+template <class T, class F>
+struct Continuation {
+    static constexpr bool takesResult = [] {
+        if constexpr (std::is_void_v<T>) {
+            return std::is_invocable_v<F&>;
+        } else {
+            return std::is_invocable_v<F&, T>;
+        }
+    }();
+
+    static decltype(auto) call(F& function, actorrt_value* value, actorrt_error* error) {
+        if constexpr (!takesResult) {
+            static_assert(
+                std::is_invocable_v<F&, Future<T>>,
+                "actorrt: then needs a function of the future's result, or of the future");
+            return function(settled<T>(value, error));
+        } else if constexpr (std::is_void_v<T>) {
+            return function();
+        } else {
+            return function(decode<T>(Value(Handle<actorrt_value>::share(value))));
+        }
+    }
+    using Result = decltype(call(std::declval<F&>(), nullptr, nullptr));
+
+    static void run(void* data, actorrt_value* value, actorrt_error* error) noexcept {
+        auto& self = *static_cast<Continuation*>(data);
+        actorrt_promise* promise = self.promise.get();
+        if (error && takesResult) {
+            actorrt_promise_set_error(promise, error, nullptr);
+            return;
+        }
+        try {
+            passResult([&]() -> Result { return call(self.function, value, error); },
+                       [&](actorrt_value* it) { actorrt_promise_set_value(promise, it, nullptr); },
+                       [&](actorrt_future* it) { return actorrt_promise_set_future(promise, it); });
+        } catch (...) {
+            actorrt_promise_set_error(promise, currentError().get(), nullptr);
+        }
+    }
+
+    F function;
+    Handle<actorrt_promise> promise;
+};
+
+template <class T, class Combine>
+Future<T> combine(Combine combiner, const std::vector<actorrt_future*>& inputs) {
+    return makeFuture<T>(combiner, inputs.data(), inputs.size());
+}
+
+template <class T>
+std::vector<actorrt_future*> handlesOf(const std::vector<Future<T>>& futures) {
+    std::vector<actorrt_future*> handles;
+    handles.reserve(futures.size());
+    for (const auto& future : futures)
+        handles.push_back(future.handle());
+    return handles;
+}
+
+template <class T>
+using OrMonostate = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+} // namespace detail
+
+/// All the results in order, or the first failure. Of Future<void>s it is a Future<void>.
+template <class T>
+auto whenAll(const std::vector<Future<T>>& futures) {
+    using All = std::conditional_t<std::is_void_v<T>, void, std::vector<detail::OrMonostate<T>>>;
+    return detail::combine<All>(actorrt_future_when_all, detail::handlesOf(futures));
+}
+
+/// A tuple of the results, with std::monostate for void.
+template <class... Ts>
+auto whenAll(const Future<Ts>&... futures) {
+    using All = std::tuple<detail::OrMonostate<Ts>...>;
+    return detail::combine<All>(actorrt_future_when_all, {futures.handle()...});
+}
+
+/// The index of the first to be ready, whether or not it failed. The others go on.
+template <class T>
+Future<std::size_t> whenAny(const std::vector<Future<T>>& futures) {
+    return detail::combine<std::size_t>(actorrt_future_when_any, detail::handlesOf(futures));
+}
+
+template <class... Ts>
+Future<std::size_t> whenAny(const Future<Ts>&... futures) {
+    return detail::combine<std::size_t>(actorrt_future_when_any, {futures.handle()...});
+}
+
+} // namespace actorrt

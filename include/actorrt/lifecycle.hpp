@@ -1,0 +1,88 @@
+// Ending actors, and hearing of it. These are free functions, since users' actors often have a
+// stop() of their own.
+#pragma once
+
+#include <actorrt/actor_ref.hpp>
+
+#include <exception>
+#include <string>
+#include <utility>
+
+namespace actorrt {
+
+/// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, resumes what is
+/// still suspended with Closed, and runs onStop. The future is ready when all that is done.
+inline Future<void> stop(const ActorRef& actor) {
+    return detail::makeFuture<void>(actorrt_ref_stop, actor.handle());
+}
+
+/// Like stop, but it drops the queued messages and fails the actor's current waits.
+inline Future<void> kill(const ActorRef& actor) {
+    return detail::makeFuture<void>(actorrt_ref_kill, actor.handle());
+}
+
+/// The news that an actor has ended.
+struct Exit {
+    /// Refers to nothing if the actor was destroyed.
+    ActorRef actor;
+    std::string name;
+    /// Null after a normal exit.
+    std::exception_ptr reason;
+};
+
+namespace detail {
+
+template <class F>
+void notifyExit(void* handler, void* actor, actorrt_actor* exited, const char* name,
+                actorrt_error* reason) noexcept {
+    // Kept with the call, in case the handler is a coroutine.
+    failCallOnException([&] {
+        auto* exit = new Exit{ActorRef(Handle<actorrt_ref>::share(exited)), name,
+                              reason ? exceptionOf(reason) : nullptr};
+        actorrt_call_attach(exit, deleteContext<Exit>);
+        invokeOn(*static_cast<Actor*>(actor), *static_cast<F*>(handler), *exit);
+    });
+}
+
+} // namespace detail
+
+/// When either crashes or is killed, the other crashes for the same reason, unless it traps exits.
+/// A link keeps neither alive.
+inline void link(const ActorRef& a, const ActorRef& b) {
+    detail::check(actorrt_actor_link(a.resolve().get(), b.resolve().get()));
+}
+
+inline void unlink(const ActorRef& a, const ActorRef& b) {
+    detail::check(actorrt_actor_unlink(a.resolve().get(), b.resolve().get()));
+}
+
+/// Has `actor` run `handler`, a method or a lambda that takes an Exit, when a linked actor exits
+/// for any reason, instead of crashing with it.
+template <class F>
+void trapExits(Actor* actor, F handler) {
+    detail::check(actorrt_actor_trap_exits(ActorRef(actor).resolve().get(), detail::notifyExit<F>,
+                                           new F(std::move(handler)), detail::deleteContext<F>));
+}
+
+/// Has `watcher` run `handler`, a method or a lambda that takes an Exit, once, when `target` exits.
+/// It keeps neither alive.
+template <class F>
+void monitor(Actor* watcher, const ActorRef& target, F handler) {
+    const auto watching = ActorRef(watcher).resolve();
+    const auto watched = target.resolve();
+    detail::check(actorrt_actor_monitor(watching.get(), watched.get(), detail::notifyExit<F>,
+                                        new F(std::move(handler)), detail::deleteContext<F>));
+}
+
+inline void demonitor(Actor* watcher, const ActorRef& target) {
+    detail::check(
+        actorrt_actor_demonitor(ActorRef(watcher).resolve().get(), target.resolve().get()));
+}
+
+/// Ready when `target` has ended, and it throws the reason if that was a crash or a kill. A
+/// supervised reference ends when it is no longer restarted.
+[[nodiscard]] inline Future<void> monitor(const ActorRef& target) {
+    return detail::makeFuture<void>(actorrt_ref_watch, target.handle());
+}
+
+} // namespace actorrt
