@@ -1,4 +1,4 @@
-// error: pass a move-only one with std::move
+// error: what cannot be copied needs std::move
 #include <actorrt/actorrt.hpp>
 
 #include <memory>

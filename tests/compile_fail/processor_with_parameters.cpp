@@ -1,4 +1,4 @@
-// error: actorrt: the number of arguments differs from the method's
+// error: actorrt: a batcher's processor takes no arguments
 #include <actorrt/actorrt.hpp>
 
 struct Store : actorrt::Actor {

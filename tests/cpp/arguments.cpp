@@ -315,5 +315,24 @@ TEST(a_method_of_an_unrelated_class_is_reported_and_not_run) {
     };
     const Journal log = captureLog();
     spawn()->enqueue(&Stranger::method);
-    log.waitFor("class that the actor is not");
+    log.waitFor("Stranger was sent to an actor of class OpenActor");
+}
+
+TEST(a_method_of_another_actor_class_is_reported_and_not_run) {
+    struct Other : actorrt::Actor {
+        void method() { mustNotRun(); }
+    };
+    const Journal log = captureLog();
+    spawn()->enqueue(&Other::method);
+    log.waitFor("Other was sent to an actor of class OpenActor");
+}
+
+TEST(a_retained_that_is_given_for_a_pointer_lasts_until_the_call) {
+    const auto actor = spawn();
+    const Latch gate = actor->hold();
+    const Journal journal;
+    actor->enqueue([journal](OpenActor* other) { journal.add(other->actorName()); },
+                   spawn("other"));
+    gate.open();
+    journal.waitFor("other");
 }

@@ -254,3 +254,95 @@ TEST(a_report_of_many_busy_actors_is_cut_short) {
     CHECK_CONTAINS(lastError(), "and 90 more");
     gate.open();
 }
+
+TEST(shutdown_leaves_an_actor_under_construction_alone) {
+    struct Slow : actorrt::Actor {
+        explicit Slow(const Journal& journal) : _journal(journal) {
+            std::thread([] { CHECK_OK(actorrt::shutdown(patience)); }).join();
+            _journal.add("constructed");
+        }
+        ~Slow() override { _journal.add("destroyed"); }
+        void onStop() override { mustNotRun(); }
+        Journal _journal;
+    };
+    const Journal journal;
+    actorrt::Retained<Slow>(new Slow(journal)).reset();
+    CHECK_TEXT(journal.text(), "constructed, destroyed");
+}
+
+TEST(no_delayed_call_runs_after_on_stop) {
+    struct Sleeper : OpenActor {
+        void onStop() override { hasStopped = true; }
+        bool hasStopped = false;
+    };
+    captureLog();
+    const auto actor = actorrt::makeRetained<Sleeper>();
+    const Latch firing;
+    // So many fall due together that shutdown comes while their alarms are still ringing.
+    const auto due = std::chrono::steady_clock::now() + 300ms;
+    for (int i = 0; i < 100000; ++i) {
+        actor->enqueueAfter(due - std::chrono::steady_clock::now(), [&, firing] {
+            firing.open();
+            CHECK(!actor->hasStopped);
+        });
+    }
+    firing.spin();
+    CHECK_OK(actorrt::shutdown(patience));
+    CHECK(actor->hasStopped);
+}
+
+TEST(a_destructor_may_send_while_shutdown_drains) {
+    struct Session : OpenActor {
+        ~Session() override { store->enqueue(save); }
+        actorrt::Retained<OpenActor> store;
+        std::function<void()> save;
+    };
+    captureLog();
+    const Journal journal;
+    const auto probe = spawn();
+    auto session = actorrt::makeRetained<Session>();
+    session->store = spawn();
+    session->save = journal.adding("saved");
+    const Latch gate = session->hold();
+    session = nullptr;
+    std::thread opener([&] {
+        CHECK_EVENTUALLY(probe->tryEnqueue(doNothing) == actorrt::Status::Closed);
+        gate.open();
+    });
+    CHECK_OK(actorrt::shutdown(patience));
+    opener.join();
+    CHECK_TEXT(journal.text(), "saved");
+}
+
+TEST(shutdown_does_not_succeed_while_a_destructor_runs) {
+    struct Lingering : OpenActor {
+        ~Lingering() override { entered.open(), gate.wait(); }
+        Latch entered, gate;
+    };
+    const Journal log = captureLog();
+    auto actor = actorrt::makeRetained<Lingering>();
+    const Latch entered = actor->entered, gate = actor->gate, held = actor->hold();
+    actor = nullptr;
+    held.open();
+    entered.wait();
+    CHECK_STATUS(actorrt::shutdown(1ms), ACTORRT_TIMEOUT);
+    CHECK_CONTAINS(log.text(), "a destructor");
+    gate.open();
+}
+
+TEST(after_shutdown_a_dedicated_actor_is_destroyed_by_its_last_release) {
+    auto actor = spawn("db", {actorrt::Executor::dedicated()});
+    CHECK_OK(actorrt::shutdown(patience));
+    actor = nullptr;
+    CHECK_EQ(actorrt_live_handles(), 0);
+}
+
+TEST(shutdown_names_an_actor_that_was_never_started) {
+    const Journal log = captureLog();
+    actorrt_actor* actor = nullptr;
+    CHECK_OK(actorrt_actor_create(nullptr, nullptr, nullptr, &actor));
+    CHECK_OK(actorrt::shutdown(patience));
+    CHECK_CONTAINS(log.text(), "was never started");
+    CHECK_OK(actorrt_actor_abandon(actor, nullptr, nullptr));
+    actorrt_release(actor);
+}

@@ -304,7 +304,7 @@ impl Body for ActorBody {
             }
         }
         // An actor that lives on one thread ends there too, unless that thread has ended.
-        match actor.private_executor() {
+        match actor.private_executor().filter(|_| !actor.is_abandoned()) {
             Some(it) if it.affinity() == Affinity::OtherThread && !Phase::Ended.is_reached() => {
                 it.to_ref().schedule(Job::from_fn(|| destroy(actor)));
             }

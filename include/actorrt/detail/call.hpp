@@ -108,8 +108,9 @@ Class& receiver(AnActor& actor) {
     }
     auto* part = dynamic_cast<Class*>(&actor);
     if (!part) {
-        throw Error(Status::InvalidArgument,
-                    "a method of " + nameOf(&typeid(Class)) + " was sent to a " + nameOf(actual));
+        throw Error(Status::InvalidArgument, "a method of " + nameOf(&typeid(Class)) +
+                                                 " was sent to an actor of class " +
+                                                 nameOf(actual));
     }
     if (!knownDerived.load(std::memory_order_relaxed)) {
         knownDerived.store(actual, std::memory_order_relaxed);
