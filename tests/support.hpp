@@ -128,9 +128,11 @@ inline void mustNotRun() {
 class OpenActor : public actorrt::Actor {
 public:
     using Actor::Actor;
+    using Actor::ask;
     using Actor::enqueue;
     using Actor::enqueueAfter;
     using Actor::enqueueEvery;
+    using Actor::expose;
     using Actor::tryEnqueue;
 
     /// Runs `action` as a message, and waits for it.
