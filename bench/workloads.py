@@ -43,6 +43,8 @@ WORKLOADS = (
     Workload("fan-in", "ns/message", 5_000_000, Speedup(3)),
     # Each actor spawns ten more, down to `size` leaves, whose numbers are summed on the way up.
     Workload("skynet", "ms", 1_000_000, Speedup(5)),
+    # An outside thread asks one actor `size` times, and waits for each answer.
+    Workload("ask", "ns/round trip", 50_000, Speedup(3)),
     # Growth in resident memory for `size` actors that have each handled one message. It includes
     # one word of state and one handle for each.
     Workload("idle-memory", "bytes/actor", 200_000, AtMost(256)),

@@ -212,6 +212,21 @@ double timers(uint64_t size) {
     return probe.result();
 }
 
+class Adder : public Actor {
+public:
+    actorrt::Future<uint64_t> add(uint64_t value) { return ask(&Adder::_add, value); }
+
+private:
+    uint64_t _add(uint64_t value) { return _total += value; }
+
+    uint64_t _total = 0;
+};
+
+double ask(uint64_t calls) {
+    auto adder = makeRetained<Adder>();
+    return bench::nanosecondsPerAsk(calls, [&](uint64_t value) { return adder->add(value).get(); });
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -221,6 +236,7 @@ int main(int argc, char** argv) {
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},
         {"skynet", skynet},
+        {"ask", ask},
         {"idle-memory", idleMemory},
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},

@@ -207,6 +207,16 @@ double timers(uint64_t size) {
     return probe.result();
 }
 
+double ask(uint64_t calls) {
+    asio::thread_pool pool(bench::kWorkers);
+    const auto strand = asio::make_strand(pool.get_executor());
+    uint64_t total = 0;
+    return bench::nanosecondsPerAsk(calls, [&](uint64_t value) {
+        return asio::post(strand, std::packaged_task<uint64_t()>([&] { return total += value; }))
+            .get();
+    });
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -216,6 +226,7 @@ int main(int argc, char** argv) {
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},
         {"skynet", skynet},
+        {"ask", ask},
         {"idle-memory", idleMemory},
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},

@@ -169,6 +169,21 @@ double timers(uint64_t size) {
     return probe.result();
 }
 
+double ask(uint64_t calls) {
+    Runtime runtime;
+    const auto adder = runtime.system.spawn([]() -> caf::behavior {
+        return {[total = uint64_t{0}](uint64_t value) mutable { return total += value; }};
+    });
+    const caf::scoped_actor caller(runtime.system);
+    return bench::nanosecondsPerAsk(calls, [&](uint64_t value) {
+        uint64_t total = 0;
+        caller->request(adder, caf::infinite, value)
+            .receive([&](uint64_t answer) { total = answer; },
+                     [](const caf::error&) { throw std::runtime_error("a request failed"); });
+        return total;
+    });
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -178,6 +193,7 @@ int main(int argc, char** argv) {
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},
         {"skynet", skynet},
+        {"ask", ask},
         {"idle-memory", idleMemory},
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},

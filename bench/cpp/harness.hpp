@@ -222,4 +222,16 @@ inline int run(int argc, char** argv, const std::string& version, const Workload
     }
 }
 
+/// `add(value)` asks an actor to add to its total, and waits for that total.
+template <class Add>
+double nanosecondsPerAsk(uint64_t calls, Add add) {
+    const Stopwatch stopwatch;
+    uint64_t total = 0;
+    for (uint64_t value = 1; value <= calls; ++value) {
+        total = add(value);
+    }
+    checkSum(total, sumUpTo(calls));
+    return stopwatch.nanosecondsPer(calls);
+}
+
 } // namespace bench

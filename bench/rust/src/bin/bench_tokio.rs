@@ -11,6 +11,7 @@ use bench_peers::{
 };
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{unbounded_channel, UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot;
 use tokio_util::time::DelayQueue;
 
 const WORKERS: usize = 2;
@@ -65,6 +66,27 @@ fn fan_in(messages: u64) -> f64 {
     }
     runtime.block_on(counter).unwrap();
     nanoseconds_per(start.elapsed(), messages)
+}
+
+fn ask(calls: u64) -> f64 {
+    let runtime = runtime();
+    let (adder, mut mailbox) = unbounded_channel::<(u64, oneshot::Sender<u64>)>();
+    runtime.spawn(async move {
+        let mut total = 0;
+        while let Some((value, reply)) = mailbox.recv().await {
+            total += value;
+            reply.send(total).unwrap();
+        }
+    });
+    let start = Instant::now();
+    let mut total = 0;
+    for value in 1..=calls {
+        let (reply, answer) = oneshot::channel();
+        adder.send((value, reply)).unwrap();
+        total = answer.blocking_recv().unwrap();
+    }
+    assert_eq!(total, sum_up_to(calls));
+    nanoseconds_per(start.elapsed(), calls)
 }
 
 struct Token {
@@ -203,6 +225,7 @@ fn main() -> ExitCode {
         ("ring", |hops| ring(RING_ACTORS, hops)),
         ("fan-in", fan_in),
         ("skynet", skynet),
+        ("ask", ask),
         ("idle-memory", idle_memory),
         ("timers", timers::<TimerCpuProbe>),
         ("timer-lateness", timers::<TimerLatenessProbe>),
