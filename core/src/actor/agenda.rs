@@ -3,8 +3,8 @@
 use slotmap::SlotMap;
 
 use super::Actor;
+use super::exit::Ending;
 use super::inbox::Inbox;
-use super::lifecycle::Ending;
 use super::methods::Methods;
 use super::suspension::Suspensions;
 use super::ties::Ties;

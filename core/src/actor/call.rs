@@ -5,7 +5,7 @@ use super::send::Ticket;
 use super::{Actor, Delivery};
 use crate::error;
 use crate::error::{Error, Result, Status};
-use crate::future::{Future, Interest, Outcome, Promise};
+use crate::future::{Future, Interest, Outcome, Promise, report_unread};
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::host::Context;
 use crate::log::warning;
@@ -168,14 +168,9 @@ fn failure(outcome: &Outcome) -> Option<&Error> {
 fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
     match (failure(outcome), actor.upgrade()) {
         (Some(error), Some(actor)) => actor.fail_late(error, true),
-        (Some(error), None) => late_warning(error),
+        (Some(error), None) => report_unread(error.clone()),
         (None, _) => {}
     }
-}
-
-/// By way of a future, which is destroyed, and so logs, only where host code may run.
-fn late_warning(error: &Error) {
-    drop(Future::settled(Err(error.clone())));
 }
 
 impl Actor {
@@ -196,7 +191,7 @@ impl Actor {
         let sent = error.clone();
         let posted = self.post(move |actor| handle(actor, &sent));
         if posted.is_err() && is_unreported {
-            late_warning(error);
+            report_unread(error.clone());
         }
     }
 }

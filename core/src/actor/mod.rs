@@ -4,6 +4,7 @@ mod agenda;
 pub mod call;
 mod deadlock;
 mod delay;
+mod exit;
 mod frame;
 mod inbox;
 mod lifecycle;

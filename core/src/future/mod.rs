@@ -209,16 +209,16 @@ impl Drop for FutureBody {
     fn drop(&mut self) {
         if !self.is_read.load(Ordering::Relaxed)
             && let Some(Err(error)) = self.read()
+            && error.status() != Status::Cancelled
         {
-            report_unread(&error);
+            warning!("nobody read a future that failed: {error}");
         }
     }
 }
 
-fn report_unread(error: &Error) {
-    if error.status() != Status::Cancelled {
-        warning!("nobody read a future that failed: {error}");
-    }
+/// Logs by way of a future, which is destroyed only where host code may run.
+pub(crate) fn report_unread(error: Error) {
+    drop(Future::settled(Err(error)));
 }
 
 /// A listener on a future, and a reference to it. Dropping this may run host code.

@@ -77,7 +77,7 @@ impl Promise {
         let is_first = !self.is_kept.swap(true, Ordering::Relaxed);
         match (self.future(), &outcome) {
             (Some(future), _) => return future.settle(outcome),
-            (None, Err(error)) if is_first && self.is_loud => report_unread(error),
+            (None, Err(error)) if is_first && self.is_loud => report_unread(error.clone()),
             (None, _) => {}
         }
         false

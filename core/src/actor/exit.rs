@@ -1,0 +1,102 @@
+//! How an actor ended, and telling those who want to know.
+
+use std::mem;
+use std::sync::Weak;
+
+use super::Actor;
+use crate::error;
+use crate::error::{Error, Result};
+use crate::future::{Future, Promise};
+use crate::handle::{self, Handle, Header, Ref};
+use crate::host::Context;
+use crate::room::Room;
+use crate::value::Value;
+
+/// What an actor collects on its way to an exit.
+#[derive(Default)]
+pub struct Ending {
+    /// The messages that were dropped without running.
+    pub dead_letters: usize,
+    /// The rooms of its batchers, whose waiters a stop must release.
+    pub rooms: Vec<Weak<Room>>,
+    /// What the host left in place of an abandoned context.
+    pub remains: Context,
+    /// `None` for a normal exit.
+    pub fate: Option<Fate>,
+    has_exited: bool,
+    exit: Option<(Promise, Ref<Future>)>,
+    stand_in: Option<handle::Weak<Header>>,
+}
+
+#[derive(Clone)]
+pub enum Fate {
+    Killed(Error),
+    Crashed(Error),
+}
+
+impl Ending {
+    pub fn has_exited(&self) -> bool {
+        self.has_exited
+    }
+
+    fn reason(&self) -> Result {
+        match &self.fate {
+            None => Ok(()),
+            Some(Fate::Killed(reason) | Fate::Crashed(reason)) => Err(reason.clone()),
+        }
+    }
+}
+
+impl Actor {
+    /// Why it takes no more messages. Do not hold the agenda.
+    #[cold]
+    pub(crate) fn stopped(&self) -> Error {
+        let fate = self.agenda().ending.peek().and_then(|ending| ending.fate.clone());
+        match fate {
+            None => error!(Closed, "{self} has stopped"),
+            Some(Fate::Killed(error)) => error,
+            Some(Fate::Crashed(reason)) => error!(Closed, "{self} has crashed: {reason}"),
+        }
+    }
+
+    /// A future for the actor's exit, which fails with the reason if it crashed or was killed. It
+    /// does not keep the actor alive, and being destroyed is a normal exit.
+    pub(crate) fn exit_future(&self) -> Ref<Future> {
+        let mut agenda = self.agenda();
+        let ending = agenda.ending.get();
+        let (_, exit) = ending.exit.get_or_insert_with(Promise::private);
+        let (exit, reason) = (exit.clone(), ending.has_exited.then(|| ending.reason()));
+        drop(agenda);
+        reason.inspect(|reason| _ = exit.settle(reason.clone().map(|()| Value::default())));
+        exit
+    }
+
+    /// `None` until it has exited.
+    pub(super) fn exit_reason(&self) -> Option<Result> {
+        self.agenda().ending.peek().filter(|it| it.has_exited).map(Ending::reason)
+    }
+
+    pub(super) fn announce_exit(&self) {
+        self.discard_inbox();
+        let mut agenda = self.agenda();
+        let methods = agenda.methods.take();
+        let ending = agenda.ending.get();
+        if mem::replace(&mut ending.has_exited, true) {
+            return drop(agenda);
+        }
+        let (exit, reason) = (ending.exit.take(), ending.reason());
+        drop((agenda, methods));
+        // The ties first, so that whoever waits for the exit finds them told.
+        self.tell_ties(reason.clone());
+        exit.inspect(|(promise, _)| _ = promise.settle(reason.map(|()| Value::default())));
+    }
+
+    /// The supervised reference that stands for this actor and those that replace it.
+    pub(crate) fn stand_in(&self) -> Option<handle::Weak<Header>> {
+        self.agenda().ending.peek()?.stand_in.clone()
+    }
+
+    pub(crate) fn set_stand_in(&self, stand_in: &Header) {
+        self.agenda().ending.get().stand_in = Some(stand_in.downgrade());
+    }
+}

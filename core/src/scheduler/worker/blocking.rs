@@ -1,0 +1,54 @@
+//! How a worker gives up its place while a call waits, and takes it back.
+
+use super::Worker;
+use crate::error;
+use crate::error::Result;
+use crate::process::Phase;
+use crate::scheduler::Scheduler;
+use crate::scheduler::roster::Duty;
+use crate::wait::ThreadOwner;
+
+impl ThreadOwner for Worker<'_> {
+    fn before_blocking(&self) -> Result {
+        if !self.is_running.get() {
+            return Err(error!(Deadlock, "an executor's hook may not wait"));
+        }
+        let Scheduler { roster, options, .. } = self.scheduler;
+        // A dedicated thread needs no stand-in: its actors simply wait with it.
+        let limit = if options.is_dedicated { 1 } else { options.extra_threads };
+        if !roster.block(self.index, limit) {
+            let name = &options.name;
+            return Err(error!(
+                Exhausted,
+                "cannot wait: all {limit} extra threads of scheduler {name:?} are in use"
+            ));
+        }
+        self.is_running.set(false);
+        self.seat.hand_over(&self.scheduler.overdue);
+        self.scheduler.notify_if_queued();
+        if let Err(error) = self.scheduler.staff(1) {
+            self.resume();
+            return Err(error);
+        }
+        self.call(self.hooks.block_begin);
+        Ok(())
+    }
+
+    fn after_blocking(&self) {
+        self.resume();
+        self.call(self.hooks.block_end);
+    }
+}
+
+impl Worker<'_> {
+    fn resume(&self) {
+        self.scheduler.roster.set(self.index, Duty::Awake);
+        if Phase::Exiting.is_reached() {
+            // `block_begin` has let go of whatever the batch held.
+            self.is_in_batch.set(false);
+            self.halt();
+        }
+        self.scheduler.be_watched();
+        self.is_running.set(true);
+    }
+}

@@ -1,0 +1,95 @@
+//! Which job a busy worker runs next.
+
+use crossbeam_deque::Injector;
+
+use super::Worker;
+use crate::executor::Job;
+use crate::scheduler::seat;
+
+/// Every this many picks, the oldest work goes first. Prime, so that it cannot fall in step with
+/// a workload.
+pub const FAIR_PICK_INTERVAL: u32 = 61;
+
+impl Worker<'_> {
+    pub(super) fn is_alone(&self) -> bool {
+        !self.seat.pulse.has_next()
+            && self.deques.woken.is_empty()
+            && self.deques.yielded.is_empty()
+            && !self.scheduler.has_shared_jobs()
+    }
+
+    /// The next job for this worker. Stealing is left to `search`.
+    #[inline]
+    pub(super) fn pick(&self, unfinished: Option<Job>) -> Option<Job> {
+        let picks = self.picks_until_fair.get() - 1;
+        self.picks_until_fair.set(picks);
+        let next = if picks == 0 || self.slice_is_over() {
+            if !self.may_go_on() {
+                self.step_aside(unfinished);
+                return None;
+            }
+            self.pick_oldest()
+        } else {
+            self.pick_newest()
+        };
+        match (next, unfinished) {
+            (Some(next), Some(unfinished)) => {
+                self.queue(&self.deques.yielded, unfinished);
+                Some(next)
+            }
+            (next, unfinished) => next.or(unfinished),
+        }
+    }
+
+    #[inline]
+    fn pick_newest(&self) -> Option<Job> {
+        (self.seat.pulse.take_next())
+            .or_else(|| self.deques.woken.pop())
+            .or_else(|| self.take_shared())
+            .or_else(|| self.deques.yielded.pop())
+    }
+
+    /// Gives each queue in turn the first go, so that none can starve another.
+    #[inline(never)]
+    fn pick_oldest(&self) -> Option<Job> {
+        const QUEUES: usize = 5;
+        (0..QUEUES).find_map(|_| {
+            match self.fair_turn.replace((self.fair_turn.get() + 1) % QUEUES) {
+                0 => take(&self.scheduler.injector),
+                1 => take(&self.scheduler.overdue),
+                2 => self.deques.yielded.pop(),
+                3 if self.deques.woken.is_empty() => None,
+                3 => self.seat.steal_oldest_woken(),
+                _ => self.seat.pulse.take_next(),
+            }
+        })
+    }
+
+    pub(super) fn take_shared(&self) -> Option<Job> {
+        take(&self.scheduler.overdue).or_else(|| take(&self.scheduler.injector))
+    }
+
+    /// The housekeeping before a fair pick. False if blocked workers are back and too many run.
+    #[inline(never)]
+    fn may_go_on(&self) -> bool {
+        self.picks_until_fair.set(FAIR_PICK_INTERVAL);
+        if !self.slice_is_over() {
+            return true;
+        }
+        self.end_batch();
+        self.start_slice();
+        !self.scheduler.roster.has_surplus()
+    }
+
+    #[cold]
+    fn step_aside(&self, unfinished: Option<Job>) {
+        self.seat.hand_over(&self.scheduler.overdue);
+        if let Some(job) = unfinished {
+            self.scheduler.overdue.push(job);
+        }
+    }
+}
+
+fn take(queue: &Injector<Job>) -> Option<Job> {
+    (!queue.is_empty()).then(|| seat::persist(|| queue.steal()))?
+}
