@@ -306,6 +306,10 @@ typedef struct actorrt_batcher_options {
     size_t limit;
 } actorrt_batcher_options;
 
+// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
+// converts to a pointer to this.
+typedef void actorrt_ref;
+
 // Receives a future's outcome: `error` is NULL if it succeeded. Both are borrowed.
 typedef void (*actorrt_continuation)(void *data,
                                      struct actorrt_value *value,
@@ -320,10 +324,6 @@ typedef void (*actorrt_method)(void *data,
                                void *actor_context,
                                const char *name,
                                struct actorrt_value *arguments);
-
-// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
-// converts to a pointer to this.
-typedef void actorrt_ref;
 
 // Receives an exit notice, as a message that needs no room and follows what the exited actor sent
 // before. `exited` is NULL if that actor was destroyed, and `reason` is NULL after a normal exit.
@@ -662,6 +662,9 @@ enum actorrt_status actorrt_value_get_map(struct actorrt_value *value,
 // Reads a handle.
 enum actorrt_status actorrt_value_get_handle(struct actorrt_value *value, void **result);
 
+// Reads a handle that refers to an actor.
+enum actorrt_status actorrt_value_get_ref(struct actorrt_value *value, actorrt_ref **result);
+
 // Reads an opaque object, if it was made with the same `type_name`.
 enum actorrt_status actorrt_value_get_opaque(struct actorrt_value *value,
                                              const char *type_name,
@@ -689,7 +692,7 @@ enum actorrt_status actorrt_future_is_ready(struct actorrt_future *future, bool 
 
 // Blocks until the future is ready, whether or not it failed. Any other status is about the wait,
 // and cancels nothing: ACTORRT_TIMEOUT, ACTORRT_DEADLOCK if it could never end, or ACTORRT_CLOSED
-// if the waiting actor is killed or stops.
+// if the waiting actor is killed, or is reentrant and stops.
 enum actorrt_status actorrt_future_wait(struct actorrt_future *future, int64_t timeout_ns);
 
 // Waits, and gives the value. If the future failed, this fails with its status and message.
@@ -712,7 +715,8 @@ enum actorrt_status actorrt_future_cancel(struct actorrt_future *future, bool *p
 // stops first, the outcome is ACTORRT_CLOSED.
 //
 // `promise` may be NULL. It is the one that the continuation is to answer: cancelling its future
-// makes the outcome ACTORRT_CANCELLED, and waits for its future are checked for deadlock.
+// makes the outcome ACTORRT_CANCELLED, and withdraws a condition wait or a receive, or fails if
+// that has its answer. Waits for its future are checked for deadlock.
 enum actorrt_status actorrt_future_then(struct actorrt_future *future,
                                         struct actorrt_promise *promise,
                                         actorrt_continuation continuation,
@@ -723,6 +727,11 @@ enum actorrt_status actorrt_future_then(struct actorrt_future *future,
 enum actorrt_status actorrt_future_when_all(struct actorrt_future *const *futures,
                                             size_t count,
                                             struct actorrt_future **all);
+
+// Like `actorrt_future_when_all`, but the result is nil, so such futures nest to any depth.
+enum actorrt_status actorrt_future_join(struct actorrt_future *const *futures,
+                                        size_t count,
+                                        struct actorrt_future **all);
 
 // A future for the index of the first of one or more to be ready, whether or not it failed. It
 // cancels none of them.
@@ -748,8 +757,8 @@ enum actorrt_status actorrt_promise_set_error(struct actorrt_promise *promise,
                                               struct actorrt_error *error,
                                               bool *accepted);
 
-// Answers with the outcome of `source`, when that comes. Cancelling the promise's future then
-// cancels `source`.
+// Answers with the outcome of `source`, when that comes. If the caller's reference to `source`
+// is the only one, cancelling the promise's future cancels it too.
 enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
                                                struct actorrt_future *source);
 
@@ -757,7 +766,7 @@ enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
 enum actorrt_status actorrt_call_return(struct actorrt_value *value);
 
 // Has `future` end the call: its value is the result, and its failure is as `actorrt_call_fail`.
-// Cancelling the call's future then cancels this one.
+// If the caller's reference to it is the only one, cancelling the call's future cancels it too.
 enum actorrt_status actorrt_call_return_future(struct actorrt_future *future);
 
 // Fails the call. The error goes to its future or, if it has none, to the actor's `on_failure`.
@@ -769,7 +778,8 @@ enum actorrt_status actorrt_call_fail(struct actorrt_error *error);
 enum actorrt_status actorrt_call_refuse(struct actorrt_error *error);
 
 // For a call that suspends: its data is not dropped when it returns, but when `*call` is
-// released. Outside an actor there is nothing to keep, and `*call` is NULL.
+// released. It works in any continuation too. Elsewhere there is nothing to keep, and `*call` is
+// NULL.
 enum actorrt_status actorrt_call_keep(struct actorrt_call **call);
 
 // Adds `data` to the call's own, to be dropped with it.

@@ -8,35 +8,35 @@ const MAX_DEPTH: u32 = 32;
 
 type Postponed = Vec<Box<dyn FnOnce()>>;
 
-struct Nesting {
+/// One kind of callback on one thread. The kinds are kept apart, so that a deeply nested destructor
+/// can still wake a thread and then wait for it.
+pub struct Nesting {
     depth: Cell<u32>,
-    /// Emptied and freed by the outermost call, so the thread-local needs no destructor.
+    /// Emptied and freed by the outermost call, so a thread-local of this needs no destructor.
     postponed: ManuallyDrop<RefCell<Postponed>>,
 }
 
-thread_local! {
-    static NESTING: Nesting = const {
-        Nesting { depth: Cell::new(0), postponed: ManuallyDrop::new(RefCell::new(Vec::new())) }
-    };
-}
-
-/// Runs `action` now or, if these calls are nested deeply, before the outermost one returns.
-#[inline]
-pub fn run(action: impl FnOnce() + 'static) {
-    // Loom's threads share the real thread-locals.
-    if cfg!(loom) {
-        return action();
+impl Nesting {
+    pub const fn new() -> Self {
+        Self { depth: Cell::new(0), postponed: ManuallyDrop::new(RefCell::new(Vec::new())) }
     }
-    NESTING.with(|Nesting { depth, postponed }| {
-        let outer = depth.get();
+
+    /// Runs `action` now or, if these calls are nested deeply, before the outermost one returns.
+    #[inline]
+    pub fn run(&self, action: impl FnOnce() + 'static) {
+        // Loom's threads share the real thread-locals.
+        if cfg!(loom) {
+            return action();
+        }
+        let outer = self.depth.get();
         if outer == MAX_DEPTH {
-            return postponed.borrow_mut().push(Box::new(action));
+            return self.postponed.borrow_mut().push(Box::new(action));
         }
-        depth.set(outer + 1);
+        self.depth.set(outer + 1);
         action();
-        while outer == 0 && !postponed.borrow().is_empty() {
-            postponed.take().into_iter().for_each(|action| action());
+        while outer == 0 && !self.postponed.borrow().is_empty() {
+            self.postponed.take().into_iter().for_each(|action| action());
         }
-        depth.set(outer);
-    });
+        self.depth.set(outer);
+    }
 }

@@ -97,7 +97,7 @@ impl<'a> Reference<'a> {
             Self::Actor(it) => ended(it, Actor::kill),
             Self::Supervised(it) => it.kill(),
             Self::Router(it) => it.for_all(|worker| worker.kill()),
-            Self::Supervisor(it) => ended(it.engine(), Actor::kill),
+            Self::Supervisor(it) => it.kill(),
         }
     }
 
@@ -105,7 +105,7 @@ impl<'a> Reference<'a> {
     /// reference ends when it is no longer restarted, and a router when all its workers have.
     pub fn exit(self) -> Ref<Future> {
         match self {
-            Self::Actor(it) => it.exit_future().follower(Outcome::clone),
+            Self::Actor(it) => exit_of(it, Outcome::clone),
             Self::Supervised(it) => it.end_future().follower(Outcome::clone),
             Self::Router(it) => it.for_all(|worker| worker.exit().follower(succeed)),
             Self::Supervisor(it) => Reference::Actor(it.engine()).exit(),
@@ -134,10 +134,15 @@ pub(crate) fn succeed(_: &Outcome) -> Outcome {
     Ok(Value::default())
 }
 
-/// Ends `actor` by `end`, and gives a future for its exit that deadlock detection can follow.
+/// Ends `actor` by `end`, and gives a future for its exit.
 pub(crate) fn ended(actor: &Actor, end: impl FnOnce(&Actor)) -> Ref<Future> {
-    let future = actor.exit_future().follower(succeed);
-    future.set_owner(Some(actor.header().downgrade()));
+    let future = exit_of(actor, succeed);
     end(actor);
+    future
+}
+
+fn exit_of(actor: &Actor, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
+    let future = actor.exit_future().follower(map);
+    future.set_owner(Some(actor.header().downgrade()));
     future
 }

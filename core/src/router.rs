@@ -7,7 +7,7 @@ use crate::error;
 use crate::error::{Result, Status};
 use crate::future::{self, Future};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref};
-use crate::reference::{self, Reference};
+use crate::reference::Reference;
 
 /// Which worker is tried first.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Router {
     pub(crate) fn for_all(&self, action: fn(Reference<'_>) -> Ref<Future>) -> Ref<Future> {
         let futures: Vec<_> = self.from(0).map(|(_, worker)| action(worker)).collect();
         let futures: Vec<_> = futures.iter().map(|future| &**future).collect();
-        future::when_all(&futures).follower(reference::succeed)
+        future::join(&futures)
     }
 }
 

@@ -85,9 +85,14 @@ fn constructed_actors() -> Vec<Ref<Actor>> {
     actors
 }
 
+/// A suspended call is ended by the stop, whether or not it keeps a thread.
+fn resting_threads() -> usize {
+    constructed_actors().iter().map(|actor| actor.resting_threads()).sum()
+}
+
 /// Describes the actors that are still busy at `deadline`, if any are.
 fn wait_for_rest(deadline: Instant) -> Result<Option<String>> {
-    let is_at_rest = poll_until(deadline, scheduler::are_all_at_rest)?;
+    let is_at_rest = poll_until(deadline, || scheduler::are_all_at_rest(resting_threads))?;
     Ok(if is_at_rest { None } else { describe_busy(&constructed_actors()) })
 }
 

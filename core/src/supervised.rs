@@ -8,7 +8,7 @@ use crate::actor::{self, Actor, Delivery, Letter};
 use crate::clock::Instant;
 use crate::error::{Error, Result, Status};
 use crate::future::{Condition, Future, Interest, Promise};
-use crate::handle::{Body, Handle, Kind, Object, Ref};
+use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::reference;
 use crate::sync::Mutex;
 use crate::value::Value;
@@ -23,6 +23,8 @@ pub struct SupervisedBody {
     /// Broadcast when there is a new actor, or will be no more.
     changed: Ref<Condition>,
     end: (Promise, Ref<Future>),
+    /// The actor that does the restarts, for deadlock detection.
+    engine: Weak<Header>,
 }
 
 #[derive(Default)]
@@ -48,9 +50,9 @@ impl State {
 }
 
 impl Supervised {
-    pub(crate) fn new() -> Ref<Self> {
+    pub(crate) fn new(engine: &Actor) -> Ref<Self> {
         let (state, changed, end) = (Mutex::default(), Condition::new(), Promise::private());
-        Self::create(SupervisedBody { state, changed, end })
+        Self::create(SupervisedBody { state, changed, end, engine: engine.header().downgrade() })
     }
 
     /// `None` during a restart, and after the end.
@@ -90,17 +92,26 @@ impl Supervised {
                 Delivery::Wait | Delivery::Try
                     if capacity.is_some_and(|it| state.waiting.len() >= it) => {}
                 _ => {
+                    let reply = letter.future();
+                    reply.as_ref().inspect(|reply| reply.set_owner(Some(self.engine.clone())));
                     state.waiting.push_back(letter.take());
+                    drop(state);
                     return Ok(());
                 }
             }
             if delivery == Delivery::Try {
                 return Err(error!(Full, "the actor is restarting, and has no room"));
             }
-            let changed = self.changed.wait();
+            let changed = self.next_change();
             drop(state);
             actor::wait(&changed, Duration::MAX)?;
         }
+    }
+
+    fn next_change(&self) -> Ref<Future> {
+        let changed = self.changed.wait();
+        changed.set_owner(Some(self.engine.clone()));
+        changed
     }
 
     pub(crate) fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
@@ -111,7 +122,7 @@ impl Supervised {
             {
                 return found;
             }
-            let changed = self.changed.wait();
+            let changed = self.next_change();
             drop(state);
             actor::wait(&changed, deadline.since(Instant::now()))?;
         }

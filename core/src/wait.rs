@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crate::clock::Instant;
@@ -52,13 +54,31 @@ pub unsafe fn set_interrupt_poll(poll: Option<InterruptPoll>, context: *mut c_vo
 pub(crate) struct Sleeper {
     parker: Parker,
     interruption: Mutex<Option<Error>>,
+    /// Its actor's stop would end it, so a shutdown need not wait for it.
+    ends_at_stop: bool,
+    is_asleep: AtomicBool,
+    /// Set by whoever wakes it, so that there is no moment when neither seems to be at work.
+    is_woken: AtomicBool,
 }
 
 impl Sleeper {
+    pub fn new(ends_at_stop: bool) -> Arc<Self> {
+        Arc::new(Self { ends_at_stop, ..Self::default() })
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.ends_at_stop && self.is_asleep.load(SeqCst) && !self.is_woken.load(SeqCst)
+    }
+
+    fn wake(&self) {
+        self.is_woken.store(true, SeqCst);
+        self.parker.unpark();
+    }
+
     /// `reason` must be one of our own errors, which can be dropped under a lock.
     pub fn interrupt(&self, reason: Error) {
         *self.interruption.lock() = Some(reason);
-        self.parker.unpark();
+        self.wake();
     }
 
     pub fn interruption(&self) -> Option<Error> {
@@ -104,7 +124,14 @@ pub(crate) fn sleep_on(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper
         return Ok(());
     }
     let waker = sleeper.clone();
-    let _subscription = future.subscribe(Interest::Watches, move |_| waker.parker.unpark());
+    let _subscription = future.subscribe(Interest::Watches, move |_| waker.wake());
+    sleeper.is_asleep.store(true, SeqCst);
+    let result = park(future, deadline, sleeper);
+    sleeper.is_asleep.store(false, SeqCst);
+    result
+}
+
+fn park(future: &Future, deadline: Instant, sleeper: &Sleeper) -> Result {
     while !future.is_ready() {
         if let Some(reason) = sleeper.interruption() {
             return Err(reason);

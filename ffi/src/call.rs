@@ -31,7 +31,7 @@ pub unsafe extern "C" fn actorrt_call_return(value: *mut actorrt_value) -> actor
 }
 
 /// Has `future` end the call: its value is the result, and its failure is as `actorrt_call_fail`.
-/// Cancelling the call's future then cancels this one.
+/// If the caller's reference to it is the only one, cancelling the call's future cancels it too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status {
     guard(|| call::answer_with(handle(future, "future")?))
@@ -52,7 +52,8 @@ pub unsafe extern "C" fn actorrt_call_refuse(error: *mut actorrt_error) -> actor
 }
 
 /// For a call that suspends: its data is not dropped when it returns, but when `*call` is
-/// released. Outside an actor there is nothing to keep, and `*call` is NULL.
+/// released. It works in any continuation too. Elsewhere there is nothing to keep, and `*call` is
+/// NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_keep(call: *mut *mut actorrt_call) -> actorrt_status {
     guard(|| Out::new(call, "call")?.set(call::keep_call().map_or(ptr::null_mut(), give)))

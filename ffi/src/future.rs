@@ -45,7 +45,7 @@ pub unsafe extern "C" fn actorrt_future_is_ready(
 
 /// Blocks until the future is ready, whether or not it failed. Any other status is about the wait,
 /// and cancels nothing: ACTORRT_TIMEOUT, ACTORRT_DEADLOCK if it could never end, or ACTORRT_CLOSED
-/// if the waiting actor is killed or stops.
+/// if the waiting actor is killed, or is reentrant and stops.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_wait(
     future: *mut actorrt_future,
@@ -101,7 +101,8 @@ pub unsafe extern "C" fn actorrt_future_cancel(
 /// stops first, the outcome is ACTORRT_CLOSED.
 ///
 /// `promise` may be NULL. It is the one that the continuation is to answer: cancelling its future
-/// makes the outcome ACTORRT_CANCELLED, and waits for its future are checked for deadlock.
+/// makes the outcome ACTORRT_CANCELLED, and withdraws a condition wait or a receive, or fails if
+/// that has its answer. Waits for its future are checked for deadlock.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_then(
     future: *mut actorrt_future,
@@ -134,6 +135,16 @@ pub unsafe extern "C" fn actorrt_future_when_all(
     all: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| Out::new(all, "all")?.set(give(future::when_all(&inputs(futures, count)?))))
+}
+
+/// Like `actorrt_future_when_all`, but the result is nil, so such futures nest to any depth.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_join(
+    futures: *const *mut actorrt_future,
+    count: usize,
+    all: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| Out::new(all, "all")?.set(give(future::join(&inputs(futures, count)?))))
 }
 
 /// A future for the index of the first of one or more to be ready, whether or not it failed. It

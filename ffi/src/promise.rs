@@ -1,5 +1,6 @@
 //! Promises.
 
+use actorrt_core::actor::call;
 use actorrt_core::future::{Promise, PromiseHandle};
 
 use crate::boundary::{Opaque, Out, give, guard, handle};
@@ -59,15 +60,16 @@ pub unsafe extern "C" fn actorrt_promise_set_error(
     })
 }
 
-/// Answers with the outcome of `source`, when that comes. Cancelling the promise's future then
-/// cancels `source`.
+/// Answers with the outcome of `source`, when that comes. If the caller's reference to `source`
+/// is the only one, cancelling the promise's future cancels it too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_promise_set_future(
     promise: *mut actorrt_promise,
     source: *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        handle(promise, "promise")?.settle_with(handle(source, "source")?);
+        let promise = handle(promise, "promise")?;
+        call::forward(handle(source, "source")?, promise);
         Ok(())
     })
 }

@@ -7,10 +7,12 @@ use actorrt_core::error;
 use actorrt_core::error::Result;
 use actorrt_core::handle::Handle;
 use actorrt_core::host::Context;
+use actorrt_core::reference::Reference;
 use actorrt_core::value::{Data, Value, ValueObject};
 
 use crate::boundary::{Opaque, Out, any_handle, array, give, guard, lend, optional_handle, text};
 use crate::handle::actorrt_callback;
+use crate::reference::actorrt_ref;
 use crate::status::actorrt_status;
 
 /// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
@@ -288,6 +290,17 @@ pub unsafe extern "C" fn actorrt_value_get_handle(
     result: *mut *mut c_void,
 ) -> actorrt_status {
     get(value, result, |value| Ok(ptr::from_ref(value.as_handle()?).cast_mut().cast()))
+}
+
+/// Reads a handle that refers to an actor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_get_ref(
+    value: *mut actorrt_value,
+    result: *mut *mut actorrt_ref,
+) -> actorrt_status {
+    get(value, result, |value| {
+        Ok(ptr::from_ref(Reference::new(value.as_handle()?, "value")?.header()).cast_mut().cast())
+    })
 }
 
 /// Reads an opaque object, if it was made with the same `type_name`.

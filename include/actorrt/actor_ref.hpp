@@ -5,6 +5,8 @@
 #include <actorrt/future.hpp>
 #include <actorrt/value.hpp>
 
+#include <cstddef>
+#include <functional>
 #include <string>
 #include <type_traits>
 #include <typeinfo>
@@ -62,6 +64,10 @@ public:
         return a.handle() == b.handle();
     }
     friend bool operator!=(const ActorRef& a, const ActorRef& b) noexcept { return !(a == b); }
+
+    friend bool operator<(const ActorRef& a, const ActorRef& b) noexcept {
+        return std::less<>()(a.handle(), b.handle());
+    }
 
     /// For the C API. It is borrowed.
     actorrt_ref* handle() const noexcept { return _handle.get(); }
@@ -124,8 +130,7 @@ struct ValueConverter<
         static_assert(!std::is_pointer_v<T>, "actorrt: take an actor as a Retained or an ActorRef");
         if (value.isNil())
             return T();
-        ActorRef actor(
-            detail::Handle<actorrt_ref>::share(value.get<void*>(actorrt_value_get_handle)));
+        ActorRef actor(detail::Handle<actorrt_ref>::share(value.get<void*>(actorrt_value_get_ref)));
         if constexpr (std::is_same_v<T, ActorRef>) {
             return actor;
         } else {
@@ -135,3 +140,10 @@ struct ValueConverter<
 };
 
 } // namespace actorrt
+
+template <>
+struct std::hash<actorrt::ActorRef> {
+    std::size_t operator()(const actorrt::ActorRef& actor) const noexcept {
+        return std::hash<void*>()(actor.handle());
+    }
+};

@@ -3,6 +3,10 @@
 // It starts at once. In an actor it resumes as a message, and the actor takes others meanwhile.
 #pragma once
 
+#ifndef __cpp_impl_coroutine
+#error "actorrt/coroutine.hpp needs C++20"
+#endif
+
 #include <actorrt/actorrt.hpp>
 
 #include <coroutine>

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -34,6 +35,9 @@ template <class R>
 using AnswerOf = typename Answer<std::decay_t<R>>::type;
 template <class R>
 inline constexpr bool isFuture = Answer<std::decay_t<R>>::value;
+
+template <class T>
+using OrMonostate = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
 /// Both ends of a future, without their type.
 struct Channel {
@@ -75,6 +79,9 @@ struct Continuation;
 /// logged.
 template <class T>
 class Future {
+    static_assert(!std::is_reference_v<T>,
+                  "actorrt: a future's result is a value, not a reference");
+
 public:
     /// Refers to nothing, until one is assigned to it.
     Future() noexcept = default;
@@ -98,6 +105,16 @@ public:
             return detail::decode<T>(value, references == 1);
         }
     }
+
+    /// Blocks until it is ready, and reads nothing. False if `timeout` came first.
+    bool wait(Duration timeout = Duration::forever()) const {
+        const actorrt_status status = actorrt_future_wait(handle(), timeout.nanoseconds());
+        if (status != ACTORRT_TIMEOUT)
+            detail::check(status);
+        return status == ACTORRT_OK;
+    }
+
+    bool valid() const noexcept { return handle() != nullptr; }
 
     bool ready() const {
         bool isReady = false;
@@ -168,6 +185,7 @@ public:
         return _channel.set(nullptr, detail::errorOf(exception).get());
     }
 
+    /// It is copied as an E. In a catch block, pass std::current_exception() instead.
     template <class E>
     bool setException(E exception) const {
         return setException(std::make_exception_ptr(std::move(exception)));
@@ -204,19 +222,24 @@ struct Continuation {
         }
     }();
 
-    static decltype(auto) call(F& function, actorrt_value* value, actorrt_error* error) {
+    using Argument = std::conditional_t<takesResult, OrMonostate<T>, Future<T>>;
+
+    static decltype(auto) call(F& function, std::optional<Argument>& argument, actorrt_value* value,
+                               actorrt_error* error) {
         if constexpr (!takesResult) {
             static_assert(
                 std::is_invocable_v<F&, Future<T>>,
                 "actorrt: then needs a function of the future's result, or of the future");
-            return function(settled<T>(value, error));
+            return function(std::move(argument.emplace(settled<T>(value, error))));
         } else if constexpr (std::is_void_v<T>) {
             return function();
         } else {
-            return function(decode<T>(Value(Handle<actorrt_value>::share(value))));
+            return function(
+                std::move(argument.emplace(decode<T>(Value(Handle<actorrt_value>::share(value))))));
         }
     }
-    using Result = decltype(call(std::declval<F&>(), nullptr, nullptr));
+    using Result = decltype(call(std::declval<F&>(), std::declval<std::optional<Argument>&>(),
+                                 nullptr, nullptr));
 
     static void run(void* data, actorrt_value* value, actorrt_error* error) noexcept {
         auto& self = *static_cast<Continuation*>(data);
@@ -226,7 +249,7 @@ struct Continuation {
             return;
         }
         try {
-            passResult([&]() -> Result { return call(self.function, value, error); },
+            passResult([&]() -> Result { return call(self.function, self.argument, value, error); },
                        [&](actorrt_value* it) { actorrt_promise_set_value(promise, it, nullptr); },
                        [&](actorrt_future* it) { return actorrt_promise_set_future(promise, it); });
         } catch (...) {
@@ -236,6 +259,8 @@ struct Continuation {
 
     F function;
     Handle<actorrt_promise> promise;
+    /// Kept here, since a coroutine may refer to it after it has suspended.
+    std::optional<Argument> argument{};
 };
 
 template <class T, class Combine>
@@ -252,16 +277,14 @@ std::vector<actorrt_future*> handlesOf(const std::vector<Future<T>>& futures) {
     return handles;
 }
 
-template <class T>
-using OrMonostate = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
-
 } // namespace detail
 
 /// All the results in order, or the first failure. Of Future<void>s it is a Future<void>.
 template <class T>
 auto whenAll(const std::vector<Future<T>>& futures) {
     using All = std::conditional_t<std::is_void_v<T>, void, std::vector<detail::OrMonostate<T>>>;
-    return detail::combine<All>(actorrt_future_when_all, detail::handlesOf(futures));
+    return detail::combine<All>(std::is_void_v<T> ? actorrt_future_join : actorrt_future_when_all,
+                                detail::handlesOf(futures));
 }
 
 /// A tuple of the results, with std::monostate for void.

@@ -35,12 +35,18 @@ namespace detail {
 template <class F>
 void notifyExit(void* handler, void* actor, actorrt_actor* exited, const char* name,
                 actorrt_error* reason) noexcept {
+    static_assert(std::is_member_function_pointer_v<F> || std::is_invocable_v<F&, Exit&>,
+                  "actorrt: an exit handler takes an actorrt::Exit");
     // Kept with the call, in case the handler is a coroutine.
     failCallOnException([&] {
         auto* exit = new Exit{ActorRef(Handle<actorrt_ref>::share(exited)), name,
                               reason ? exceptionOf(reason) : nullptr};
         actorrt_call_attach(exit, deleteContext<Exit>);
-        invokeOn(*static_cast<Actor*>(actor), *static_cast<F*>(handler), *exit);
+        passResult(
+            [&]() -> decltype(auto) {
+                return invokeOn(*static_cast<Actor*>(actor), *static_cast<F*>(handler), *exit);
+            },
+            [](actorrt_value* /*ignored*/) {}, actorrt_call_return_future);
     });
 }
 
@@ -60,7 +66,8 @@ inline void unlink(const ActorRef& a, const ActorRef& b) {
 /// for any reason, instead of crashing with it.
 template <class F>
 void trapExits(Actor* actor, F handler) {
-    detail::check(actorrt_actor_trap_exits(ActorRef(actor).resolve().get(), detail::notifyExit<F>,
+    const auto trapping = ActorRef(actor).resolve();
+    detail::check(actorrt_actor_trap_exits(trapping.get(), detail::notifyExit<F>,
                                            new F(std::move(handler)), detail::deleteContext<F>));
 }
 

@@ -23,6 +23,10 @@ public:
     explicit Router(const std::vector<ActorRef>& workers, Routing routing = Routing::RoundRobin)
         : ActorRef(create(workers, routing)) {}
 
+    template <class T>
+    explicit Router(const std::vector<Retained<T>>& workers, Routing routing = Routing::RoundRobin)
+        : Router(std::vector<ActorRef>(workers.begin(), workers.end()), routing) {}
+
     /// Calls `makeWorker` `count` times.
     template <class F>
     Router(std::size_t count, F makeWorker, Routing routing = Routing::RoundRobin)

@@ -7,6 +7,7 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace actorrt {
@@ -53,6 +54,8 @@ public:
     /// Returns a reference that outlives the restarts.
     template <class F>
     ActorRef supervise(F factory, Restart restart = Restart::OnFailure) const {
+        static_assert(std::is_invocable_r_v<ActorRef, F&>,
+                      "actorrt: supervise needs a function that makes an actor, not an actor");
         detail::Handle<actorrt_supervised> child;
         // The first is made here, so that its exception reaches the caller with its own type.
         ActorRef first = factory();

@@ -1,6 +1,7 @@
 // Data that every language understands.
 #pragma once
 
+#include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/handle.hpp>
 #include <actorrt/error.hpp>
 
@@ -77,7 +78,7 @@ public:
     /// Carries any C++ object, which only C++ can read.
     template <class T>
     static Value opaque(T object) {
-        return make(actorrt_value_create_opaque, typeid(T).name(), new T(std::move(object)),
+        return make(actorrt_value_create_opaque, typeName<T>(), new T(std::move(object)),
                     detail::deleteContext<T>);
     }
 
@@ -93,7 +94,7 @@ public:
     template <class T>
     const T& asOpaque() const {
         void* object = nullptr;
-        detail::check(actorrt_value_get_opaque(handle(), typeid(T).name(), &object));
+        detail::check(actorrt_value_get_opaque(handle(), typeName<T>(), &object));
         return *static_cast<const T*>(object);
     }
 
@@ -142,6 +143,13 @@ private:
         std::pair<const T*, std::size_t> array{};
         detail::check(getter(handle(), &array.first, &array.second));
         return array;
+    }
+
+    /// Never freed, since a value may outlive the statics.
+    template <class T>
+    static const char* typeName() {
+        static const auto* name = new std::string(detail::nameOf(&typeid(T)));
+        return name->c_str();
     }
 
     static Value share(actorrt_value* borrowed) noexcept {

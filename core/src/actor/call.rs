@@ -1,8 +1,11 @@
 //! Calls that answer: asking, and what the running call can say about how it ends.
 
+use std::cell::Cell;
+use std::ptr;
+
 use super::frame::Frame;
 use super::send::Ticket;
-use super::{Actor, Delivery};
+use super::{Actor, Delivery, deadlock};
 use crate::error;
 use crate::error::{Error, Result, Status};
 use crate::future::{Future, Interest, Outcome, Promise, report_unread};
@@ -46,12 +49,26 @@ impl Frame<'_> {
         run();
         self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
     }
+}
 
-    fn kept_call(&self) -> Ref<Call> {
-        let call = self.call.take().unwrap_or_else(|| Call::create(Belongings::default()));
-        self.call.set(Some(call.clone()));
-        call
-    }
+fn kept_call(slot: &Cell<Option<Ref<Call>>>) -> Ref<Call> {
+    let call = slot.take().unwrap_or_else(|| Call::create(Belongings::default()));
+    slot.set(Some(call.clone()));
+    call
+}
+
+thread_local! {
+    /// What `Frame::call` is to a turn, for a continuation that belongs to no actor.
+    static OUTSIDE_CALL: Cell<*const Cell<Option<Ref<Call>>>> = const { Cell::new(ptr::null()) };
+}
+
+/// Runs such a continuation, which returns its data.
+pub(super) fn run_outside_actor<T: Send + 'static>(run: impl FnOnce() -> T) {
+    let slot = Cell::new(None);
+    OUTSIDE_CALL.set(&raw const slot);
+    let data = run();
+    OUTSIDE_CALL.set(ptr::null());
+    slot.take().inspect(|call| keep(call, Box::new(data)));
 }
 
 #[cold]
@@ -157,6 +174,7 @@ pub fn answer_with(future: &Future) -> Result {
             }),
             None => future.on_settled(Interest::Reads, move |it| report_late(&actor, it)),
         }
+        deadlock::check_new_link(future);
         Ok(())
     })
 }
@@ -196,15 +214,23 @@ impl Actor {
     }
 }
 
-/// Keeps the running call's data until the result is released. `None` outside an actor.
+/// Has `source` answer `promise`.
+pub fn forward(source: &Future, promise: &Promise) {
+    promise.settle_with(source);
+    deadlock::check_new_link(source);
+}
+
+/// Keeps the running call's data until the result is released. `None` if there is no call.
 pub fn keep_call() -> Option<Ref<Call>> {
-    Frame::with_current(|frame| frame.map(Frame::kept_call))
+    // SAFETY: it is set only while `run_outside_actor` is on this thread's stack.
+    let outside = || unsafe { OUTSIDE_CALL.get().as_ref() }.map(kept_call);
+    Frame::with_current(|frame| frame.map(|frame| kept_call(&frame.call))).or_else(outside)
 }
 
 /// Adds `data` to the running call's, to be dropped with it.
 pub fn attach(data: Context) -> Result {
     in_call(|frame| {
-        keep(&frame.kept_call(), Box::new(data));
+        keep(&kept_call(&frame.call), Box::new(data));
         Ok(())
     })
 }

@@ -1,16 +1,17 @@
-//! Refuses a wait that could never end.
+//! Fails a wait that could never end.
 //!
-//! An exclusive wait keeps its actor from taking turns, and a future names the actor whose turn it
-//! needs. Each such wait is entered in one table, after following those two links from its future:
-//! if they lead back to the waiter, this wait would close a cycle.
+//! An exclusive wait keeps its actor from taking turns, and is entered in one table. A future names
+//! the actor whose turn it needs, and the futures that it needs. If those links lead from a wait's
+//! future back to the waiter, there is a cycle. Only a new wait or a new link can close one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Actor;
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::executor::Affinity;
 use crate::future::Future;
 use crate::handle::{Handle, Ref};
@@ -19,7 +20,11 @@ use crate::sync::Mutex;
 use crate::wait::Sleeper;
 
 /// By `Actor::bottleneck`.
-static WAITS: PerProcess<Mutex<HashMap<usize, Wait>>> = PerProcess::new(Mutex::default);
+type Waits = HashMap<usize, Wait>;
+
+static WAITS: PerProcess<Mutex<Waits>> = PerProcess::new(Mutex::default);
+/// Spares a program that never blocks in an actor the lock.
+static WAIT_COUNT: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::default);
 
 struct Wait {
     actor: Ref<Actor>,
@@ -33,6 +38,7 @@ pub struct Entry(usize);
 impl Drop for Entry {
     fn drop(&mut self) {
         let wait = WAITS.lock().remove(&self.0);
+        WAIT_COUNT.fetch_sub(1, Ordering::SeqCst);
         drop(wait);
     }
 }
@@ -67,43 +73,93 @@ pub fn check_thread(future: &Future) -> Result {
 }
 
 pub fn enter(actor: &Actor, future: &Future, sleeper: &Arc<Sleeper>) -> Result<Entry> {
-    // Declared before the lock, since these may turn out to be the last references.
-    let mut chain = Vec::new();
-    let _replaced;
+    let mut search = Search::default();
+    // Either the search below sees a new link, or `check_new_link` sees this.
+    WAIT_COUNT.fetch_add(1, Ordering::SeqCst);
     let mut waits = WAITS.lock();
-    let mut next = future;
-    // A cycle that does not pass through us can form when a future changes its owner.
-    while chain.len() <= 2 * waits.len()
-        && let Some(owner) = owner_of(next)
-    {
-        let bottleneck = owner.bottleneck();
-        chain.push(owner);
-        if bottleneck == actor.bottleneck() {
-            return Err(describe(actor, &chain));
-        }
-        // A wait that was interrupted is about to end, whatever its future does.
-        let Some(wait) = waits.get(&bottleneck).filter(|it| it.sleeper.interruption().is_none())
-        else {
-            break;
-        };
-        chain.push(wait.actor.clone());
-        next = &wait.future;
+    if let Some(cycle) = search.cycle_through(actor, future, &waits) {
+        WAIT_COUNT.fetch_sub(1, Ordering::SeqCst);
+        return Err(cycle);
     }
     let wait = Wait { actor: actor.to_ref(), future: future.to_ref(), sleeper: sleeper.clone() };
-    _replaced = waits.insert(actor.bottleneck(), wait);
+    let replaced = waits.insert(actor.bottleneck(), wait);
+    drop((waits, replaced));
     Ok(Entry(actor.bottleneck()))
 }
 
-/// `chain` alternates between an actor that is needed and the one whose wait holds it up.
-fn describe(waiter: &Actor, chain: &[Ref<Actor>]) -> error::Error {
-    let mut links = Vec::new();
-    for pair in chain.chunks(2) {
-        let (needed, holder) = (&*pair[0], pair.get(1).map_or(waiter, |holder| &**holder));
-        links.push(match ptr::eq(needed, holder) {
-            true if chain.len() == 1 => "itself".into(),
-            true => needed.to_string(),
-            false => format!("{needed}, which shares its thread with {holder}"),
-        });
+/// Call after making some future need `needed`. It fails a wait on any cycle that this closed.
+pub fn check_new_link(needed: &Future) {
+    if WAIT_COUNT.load(Ordering::SeqCst) == 0 {
+        return;
     }
-    error!(Deadlock, "deadlock: {waiter} waits for {}", links.join(", which waits for "))
+    let mut search = Search::default();
+    let waits = WAITS.lock();
+    search.explore(needed, &waits, None);
+    let reached: Vec<_> = search.steps.iter().map(|step| step.needed.bottleneck()).collect();
+    for wait in reached.iter().filter_map(|bottleneck| live_wait(&waits, *bottleneck)) {
+        if let Some(cycle) = search.cycle_through(&wait.actor, &wait.future, &waits) {
+            wait.sleeper.interrupt(cycle);
+        }
+    }
+}
+
+/// A wait that was interrupted is about to end, whatever its future does.
+fn live_wait(waits: &Waits, bottleneck: usize) -> Option<&Wait> {
+    waits.get(&bottleneck).filter(|wait| wait.sleeper.interruption().is_none())
+}
+
+/// It keeps every reference that it takes, since any may turn out to be the last: declare it before
+/// the lock.
+#[derive(Default)]
+struct Search {
+    steps: Vec<Step>,
+    /// Each with the step that led to it.
+    futures: Vec<(Ref<Future>, Option<usize>)>,
+}
+
+struct Step {
+    needed: Ref<Actor>,
+    previous: Option<usize>,
+}
+
+impl Search {
+    /// Follows the links from `start`, nearest first, and gives the step that reaches `goal`.
+    fn explore(&mut self, start: &Future, waits: &Waits, goal: Option<usize>) -> Option<usize> {
+        let mut seen = HashSet::new();
+        let mut next = self.futures.len();
+        self.futures.push((start.to_ref(), None));
+        while let Some((future, previous)) = self.futures.get(next).cloned() {
+            next += 1;
+            if !seen.insert(ptr::from_ref(&*future)) {
+                continue;
+            }
+            self.futures.extend(future.needs().into_iter().map(|needed| (needed, previous)));
+            let Some(needed) = owner_of(&future) else { continue };
+            let (bottleneck, step) = (needed.bottleneck(), Some(self.steps.len()));
+            self.steps.push(Step { needed, previous });
+            if goal == Some(bottleneck) {
+                return step;
+            }
+            self.futures.extend(live_wait(waits, bottleneck).map(|it| (it.future.clone(), step)));
+        }
+        None
+    }
+
+    fn cycle_through(&mut self, waiter: &Actor, future: &Future, waits: &Waits) -> Option<Error> {
+        let last = self.explore(future, waits, Some(waiter.bottleneck()))?;
+        let path = std::iter::successors(Some(last), |&step| self.steps[step].previous);
+        let describe = |step: usize| {
+            let Step { needed, previous } = &self.steps[step];
+            let needed = &**needed;
+            let holder = if step == last { waiter } else { &waits[&needed.bottleneck()].actor };
+            match ptr::eq(needed, holder) {
+                true if step == last && previous.is_none() => "itself".into(),
+                true => needed.to_string(),
+                false => format!("{needed}, which shares its thread with {holder}"),
+            }
+        };
+        let mut links: Vec<String> = path.map(describe).collect();
+        links.reverse();
+        Some(error!(Deadlock, "deadlock: {waiter} waits for {}", links.join(", which waits for ")))
+    }
 }

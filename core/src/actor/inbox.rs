@@ -7,15 +7,16 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::waiting::Purpose;
 use super::{Actor, Delivery, delay, waiting};
 use crate::clock::Instant;
-use crate::error;
 use crate::error::Result;
 use crate::future::{Future, Outcome, Promise};
 use crate::handle::{Handle, Ref, Weak};
 use crate::log::warning;
 use crate::sync::Mutex;
 use crate::value::Value;
+use crate::{error, wait};
 
 /// Says whether a value is the one wanted. It runs in the actor's turn.
 pub type Predicate = Box<dyn FnMut(&Value) -> bool + Send>;
@@ -62,10 +63,14 @@ impl Actor {
         inbox.letters_sent += 1;
         let number = inbox.letters_sent;
         inbox.letters.push_back(Letter { number, value: value.clone(), holds_place });
-        let arrivals = mem::take(&mut inbox.arrivals);
         drop(agenda);
-        arrivals.iter().for_each(|arrival| _ = arrival.settle(Ok(Value::default())));
+        self.wake_receivers();
         Ok(())
+    }
+
+    pub(super) fn wake_receivers(&self) {
+        let arrivals = self.agenda().inbox.peek_mut().map(|it| mem::take(&mut it.arrivals));
+        arrivals.iter().flatten().for_each(|arrival| _ = arrival.settle(Ok(Value::default())));
     }
 
     pub(super) fn discard_inbox(&self) {
@@ -77,8 +82,10 @@ impl Actor {
 }
 
 impl Search {
-    /// Takes the first match, if `claim` agrees.
-    fn step(&mut self, actor: &Actor, claim: impl Fn() -> bool) -> Step {
+    /// Takes the first match, if `accept` does.
+    fn step(&mut self, actor: &Actor, accept: impl Fn(&Value) -> bool) -> Step {
+        // Values may come faster than the predicate reads them, and a timeout must get its chance.
+        let newest = actor.agenda().inbox.get().letters_sent;
         loop {
             let mut agenda = actor.agenda();
             let Inbox { letters, arrivals, .. } = agenda.inbox.get();
@@ -89,6 +96,10 @@ impl Search {
                 arrivals.push(promise);
                 return Step::Wait(arrival);
             };
+            if *number > newest {
+                drop(agenda);
+                return Step::Wait(Future::settled(Ok(Value::default())));
+            }
             let value = value.clone();
             self.seen_up_to = *number;
             drop(agenda);
@@ -100,12 +111,15 @@ impl Search {
             let find = |inbox: &Inbox| {
                 inbox.letters.binary_search_by_key(&self.seen_up_to, |letter| letter.number).ok()
             };
-            let Some(index) = actor.agenda().inbox.peek().and_then(find) else { continue };
-            if !claim() {
+            if actor.agenda().inbox.peek().and_then(find).is_none() {
+                continue;
+            } else if !accept(&value) {
                 return Step::GaveUp;
             }
-            // Only the turn removes letters, so the index still holds.
-            let letter = actor.agenda().inbox.get().letters.remove(index);
+            let mut agenda = actor.agenda();
+            let inbox = agenda.inbox.get();
+            let letter = find(inbox).and_then(|index| inbox.letters.remove(index));
+            drop(agenda);
             if letter.is_some_and(|letter| letter.holds_place) {
                 actor.free_place();
             }
@@ -115,12 +129,8 @@ impl Search {
 
     fn continue_for(mut self, actor: &Actor, promise: Promise, latest: LatestArrival) {
         let Some(result) = promise.future().filter(|result| !result.is_ready()) else { return };
-        let arrival = match self.step(actor, || promise.claim()) {
-            Step::Found(value) => {
-                promise.settle(Ok(value));
-                return;
-            }
-            Step::GaveUp => return,
+        let arrival = match self.step(actor, |value| promise.settle(Ok(value.clone()))) {
+            Step::Found(_) | Step::GaveUp => return,
             Step::Wait(arrival) => arrival,
         };
         *latest.lock() = Some(arrival.downgrade());
@@ -166,10 +176,15 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
     let mut search = Search { predicate, seen_up_to: 0 };
     in_actor(|actor| {
         loop {
-            match search.step(actor, || true) {
+            match search.step(actor, |_| true) {
                 Step::Found(value) => return Ok(value),
-                Step::Wait(arrival) => waiting::wait(&arrival, deadline.since(Instant::now()))?,
-                Step::GaveUp => unreachable!("the claim always holds"),
+                // A stopping actor is sent no more.
+                Step::Wait(_) if actor.is_closing() => return Err(actor.stopped()),
+                Step::Wait(_) if deadline.has_passed() => return Err(wait::timed_out()),
+                Step::Wait(arrival) => {
+                    waiting::wait_as(Purpose::Idle, &arrival, deadline.since(Instant::now()))?
+                }
+                Step::GaveUp => unreachable!("every match is accepted"),
             }
         }
     })
@@ -180,6 +195,7 @@ pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Futu
     in_actor(|actor| {
         let (promise, result) = Promise::quiet();
         result.set_owner(Some(actor.header().downgrade()));
+        result.set_consumes();
         let latest = LatestArrival::default();
         result.hold(EndSearch(latest.clone()));
         Search { predicate, seen_up_to: 0 }.continue_for(actor, promise, latest);

@@ -90,7 +90,8 @@ impl Actor {
         let rooms = self.agenda().ending.peek_mut().map(|it| mem::take(&mut it.rooms));
         rooms.iter().flatten().filter_map(Weak::upgrade).for_each(|room| room.close());
         self.end_timers();
-        self.post_last_rites(&mut self.agenda());
+        self.wake_receivers();
+        self.post_last_rites(&mut self.agenda(), 0);
     }
 
     /// Stops, drops the messages that have not started, and fails the waits of those that have.
@@ -116,7 +117,7 @@ impl Actor {
         }
         drop(agenda);
         self.enter(Mode::Killed);
-        self.interrupt_sleepers();
+        self.interrupt_sleepers(&self.stopped());
         self.stop();
         decides
     }
@@ -148,21 +149,25 @@ impl Actor {
         rooms.push(Arc::downgrade(room));
     }
 
-    pub(super) fn post_last_rites(&self, agenda: &mut Agenda) {
-        let task = Task::from_fn(|| Frame::with_running(|frame| frame.actor.finish_stopping()));
+    pub(super) fn post_last_rites(&self, agenda: &mut Agenda, round: u32) {
+        let task =
+            Task::from_fn(move || Frame::with_running(|frame| frame.actor.finish_stopping(round)));
         self.post_bookkeeping(agenda, task);
     }
 
     /// Runs as a message, and goes to the back of the queue until it is the last.
-    fn finish_stopping(&self) {
+    fn finish_stopping(&self, round: u32) {
+        // Calls that keep resuming and suspending again would otherwise never let it be the last.
+        const PATIENCE: u32 = 8;
+
         let up_to_this_one = u64::from(self.progress.finished()) + 1;
         let is_last = self.word().snapshot().messages() == up_to_this_one;
-        if is_last && !self.end_suspensions() {
+        if (is_last || round >= PATIENCE) && !self.end_suspensions() {
             return self.skip_bookkeeping(&mut self.agenda());
         }
         let mut agenda = self.agenda();
         if !(is_last && self.word().finish_closing(up_to_this_one)) {
-            self.post_last_rites(&mut agenda);
+            self.post_last_rites(&mut agenda, round.saturating_add(1));
             return self.skip_bookkeeping(&mut agenda);
         }
         self.begin_event(&mut agenda);

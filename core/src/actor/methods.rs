@@ -8,7 +8,8 @@ use super::frame::Frame;
 use super::{Actor, Delivery};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::Promise;
+use crate::future::{Future, Promise};
+use crate::handle::Ref;
 use crate::log::warning;
 use crate::task::Task;
 use crate::value::Value;
@@ -42,6 +43,10 @@ impl Letter {
         if let Self::Call { reply, .. } = self {
             *reply = Some(promise);
         }
+    }
+
+    pub(crate) fn future(&self) -> Option<Ref<Future>> {
+        if let Self::Call { reply: Some(reply), .. } = self { reply.future() } else { None }
     }
 
     /// Moves the letter out of a borrow, for a receiver that accepts it by keeping it.
@@ -87,11 +92,12 @@ impl Actor {
             Letter::Value(value) => return self.send_value(value, delivery),
             Letter::Call { method, arguments, reply } => (method, arguments, reply),
         };
-        let state = self.word().snapshot();
+        // In this order, since an exit removes the methods.
+        let (method, state) = (self.method(name), self.word().snapshot());
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
         }
-        let call = (self.method(name)?, name.clone(), arguments.clone());
+        let call = (method?, name.clone(), arguments.clone());
         let run = move |frame: &Frame<'_>| {
             call.0(frame.actor, &call.1, &call.2);
             frame.dispose(call, drop);

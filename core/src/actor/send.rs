@@ -180,12 +180,17 @@ impl Actor {
         Err(error)
     }
 
-    /// Runs `action` as a reply. A refusal is not logged.
-    pub(crate) fn post(&self, action: impl FnOnce(&Self) + Send + 'static) -> Result {
+    /// Runs `action` as a reply, and treats what it returns as the call's data. A refusal is not
+    /// logged.
+    pub(crate) fn post<T: Send + 'static>(
+        &self,
+        action: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result {
         if self.word().snapshot().is_closed() {
             return Err(self.stopped());
         }
-        let task = Task::from_fn(|| Frame::with_running(|frame| action(frame.actor)));
+        let task =
+            Task::from_fn(|| Frame::with_running(|frame| frame.dispose(action(frame.actor), drop)));
         self.count_message(Delivery::Reply, false)?.send(task);
         Ok(())
     }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use slotmap::SlotMap;
 
-use super::Actor;
 use super::agenda::Agenda;
 use super::frame::Frame;
+use super::{Actor, call, deadlock};
 use crate::error::{Error, Result};
 use crate::executor::{Executor, Job};
 use crate::future::{Future, Interest, Outcome, Promise, Subscription};
-use crate::handle::{Handle, Ref};
+use crate::handle::{Handle, Ref, Weak};
 use crate::sync::Mutex;
 use crate::task::Task;
 use crate::wait::Sleeper;
@@ -40,8 +40,10 @@ pub struct Suspensions {
 struct Continuation {
     resume: Resume,
     future: Ref<Future>,
-    /// Set once its id is in the mailbox, to the reason if the wait was cut short.
-    woken: Option<Result>,
+    /// The future that it is to answer.
+    result: Option<Weak<Future>>,
+    /// Whether its id is in the mailbox.
+    is_woken: bool,
     subscriptions: Vec<Subscription>,
     is_event: bool,
     _hold: Ref<Actor>,
@@ -50,45 +52,74 @@ struct Continuation {
 /// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
 /// on the shared scheduler. If `resume` is to answer a `promise`, cancelling that ends the wait.
 pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Result {
-    let result = promise.and_then(Promise::future);
+    let result = promise.map(Promise::weak_future);
+    if result.is_some_and(|result| !Future::claim(result)) {
+        return Err(cancelled());
+    }
+    result.and_then(Weak::upgrade).inspect(|result| result.set_awaited(future));
     super::with_current(|actor| match actor {
-        Some(actor) => actor.suspend(future, result.as_deref(), true, resume),
-        None => then_outside(future, result.as_deref(), resume),
-    })
+        Some(actor) => actor.suspend(future, result, true, resume),
+        None => then_outside(future, result, resume),
+    })?;
+    result.inspect(|_| deadlock::check_new_link(future));
+    Ok(())
+}
+
+/// What a continuation is told, unless its actor has ended it. From here it counts as running.
+fn outcome_for(future: &Future, result: Option<&Weak<Future>>) -> Option<Outcome> {
+    if result.is_none_or(Future::claim) { future.read() } else { Some(Err(cancelled())) }
 }
 
 fn cancelled() -> Error {
     error!(Cancelled, "the call's own future was cancelled")
 }
 
-fn then_outside(future: &Future, result: Option<&Future>, resume: Resume) -> Result {
+fn then_outside(future: &Future, result: Option<&Weak<Future>>, resume: Resume) -> Result {
     let scheduler = scheduler::shared()?;
     // Whichever future is settled first takes the continuation, and ends both subscriptions.
     let pending = Arc::new(Mutex::new(Some((resume, Vec::new()))));
-    let waker = |reason: Option<fn() -> Error>| {
-        let (pending, future) = (pending.clone(), future.to_ref());
+    let waker = || {
+        let (pending, future, result) = (pending.clone(), future.to_ref(), result.cloned());
         move |_: &Outcome| {
             let Some((mut resume, subscriptions)) = pending.lock().take() else { return };
             scheduler.schedule(Job::from_fn(move || {
                 drop(subscriptions);
-                let outcome = reason.map(|reason| Err(reason())).or_else(|| future.read());
-                resume(&outcome.expect("it was settled"));
+                let outcome = outcome_for(&future, result.as_ref());
+                let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
+                drop(future);
+                call::run_outside_actor(move || {
+                    resume(&outcome);
+                    (resume, outcome)
+                });
             }));
         }
     };
-    let mut subscriptions = vec![future.subscribe(Interest::Watches, waker(None))];
-    subscriptions.extend(result.map(|it| it.subscribe(Interest::Watches, waker(Some(cancelled)))));
+    let mut subscriptions = vec![future.subscribe(Interest::Watches, waker())];
+    subscriptions.extend(observe(result, waker()));
     if let Some((_, kept)) = &mut *pending.lock() {
         kept.append(&mut subscriptions);
     }
     Ok(())
 }
 
+/// Calls `wake` when `result` is cancelled, or now if it was, and then dropped.
+fn observe(
+    result: Option<&Weak<Future>>,
+    wake: impl FnOnce(&Outcome) + Send + 'static,
+) -> Option<Subscription> {
+    match result?.upgrade() {
+        Some(result) => return Some(result.observe(wake)),
+        None if !Future::claim(result?) => wake(&Err(cancelled())),
+        None => {}
+    }
+    None
+}
+
 impl Actor {
     pub(super) fn suspend(
         &self,
         future: &Future,
-        result: Option<&Future>,
+        result: Option<&Weak<Future>>,
         is_event: bool,
         resume: Resume,
     ) -> Result {
@@ -101,24 +132,22 @@ impl Actor {
         let id = agenda.suspensions.get().continuations.insert(Continuation {
             resume,
             future: future.to_ref(),
-            woken: None,
+            result: result.cloned(),
+            is_woken: false,
             subscriptions: Vec::new(),
             is_event,
             _hold: self.to_ref(),
         });
         drop(agenda);
 
-        let waker = |reason: fn() -> Result| {
+        let waker = || {
             let actor = self.downgrade();
-            move |_: &Outcome| {
-                _ = actor.upgrade().inspect(|it| it.wake(&mut it.agenda(), id, reason()));
-            }
+            move |_: &Outcome| _ = actor.upgrade().inspect(|it| it.wake(&mut it.agenda(), id))
         };
-        let mut subscriptions = vec![future.subscribe(Interest::Watches, waker(|| Ok(())))];
-        if let Some(result) = result {
-            result.set_owner(Some(self.header().downgrade()));
-            subscriptions.push(result.subscribe(Interest::Watches, waker(|| Err(cancelled()))));
-        }
+        let owner = Some(self.header().downgrade());
+        result.and_then(Weak::upgrade).inspect(|result| result.set_owner(owner));
+        let mut subscriptions = vec![future.subscribe(Interest::Watches, waker())];
+        subscriptions.extend(observe(result, waker()));
         // It is still there: only a turn removes it, and this is the turn.
         self.agenda().suspensions.get().continuations[id].subscriptions = subscriptions;
         Ok(())
@@ -134,10 +163,10 @@ impl Actor {
         self.agenda().suspensions.peek().is_some_and(|it| it.are_ended)
     }
 
-    fn wake(&self, agenda: &mut Agenda, id: ContinuationId, reason: Result) {
+    fn wake(&self, agenda: &mut Agenda, id: ContinuationId) {
         let continuation = agenda.suspensions.get().continuations.get_mut(id);
-        if let Some(continuation) = continuation.filter(|it| it.woken.is_none()) {
-            continuation.woken = Some(reason);
+        if let Some(continuation) = continuation.filter(|it| !it.is_woken) {
+            continuation.is_woken = true;
             let resume = move || Frame::with_running(|frame| frame.actor.resume(frame, id));
             self.post_bookkeeping(agenda, Task::from_fn(resume));
         }
@@ -146,7 +175,7 @@ impl Actor {
     fn resume(&self, frame: &Frame<'_>, id: ContinuationId) {
         let mut agenda = self.agenda();
         let removed = agenda.suspensions.get().continuations.remove(id);
-        let Continuation { mut resume, future, woken, subscriptions, is_event, .. } =
+        let Continuation { mut resume, future, result, subscriptions, is_event, .. } =
             removed.expect("a continuation is woken once");
         agenda.correction -= i64::from(is_event);
         self.begin_event(&mut agenda);
@@ -157,11 +186,8 @@ impl Actor {
             return self.progress.advance();
         }
         // Even a killed actor resumes its calls, so that they unwind.
-        let outcome = match woken {
-            _ if self.is_discarding() => Err(self.stopped()),
-            Some(Err(reason)) => future.read().unwrap_or(Err(reason)),
-            _ => future.read().expect("it was settled"),
-        };
+        let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
+        let outcome = outcome.flatten().unwrap_or_else(|| Err(self.stopped()));
         drop(future);
         resume(&outcome);
         frame.dispose((resume, outcome), drop);
@@ -185,12 +211,20 @@ impl Actor {
         let suspensions = agenda.suspensions.get();
         suspensions.sleepers.remove(id);
         if suspensions.sleepers.is_empty() && std::mem::take(&mut suspensions.holds_up_stop) {
-            self.post_last_rites(&mut agenda);
+            self.post_last_rites(&mut agenda, 0);
         }
     }
 
-    pub(super) fn interrupt_sleepers(&self) {
-        let reason = self.stopped();
+    /// How many of its calls keep a thread, but only to wait for something that has not come.
+    pub(crate) fn resting_threads(&self) -> usize {
+        let Some(side) = self.side.get() else { return 0 };
+        let agenda = side.agenda.lock();
+        let sleepers = agenda.suspensions.peek().into_iter().flat_map(|it| it.sleepers.values());
+        sleepers.filter(|sleeper| sleeper.is_resting()).count()
+    }
+
+    /// Fails the blocking waits that the actor's calls are in.
+    pub(crate) fn interrupt_sleepers(&self, reason: &Error) {
         let agenda = self.agenda();
         let sleepers = agenda.suspensions.peek().into_iter().flat_map(|it| it.sleepers.values());
         sleepers.for_each(|sleeper| sleeper.interrupt(reason.clone()));
@@ -207,15 +241,14 @@ impl Actor {
         suspensions.are_ended = true;
         let ids: Vec<_> = suspensions.continuations.keys().collect();
         drop(agenda);
-        let reason = self.stopped();
-        self.interrupt_sleepers();
+        self.interrupt_sleepers(&self.stopped());
 
         // No sleeper leaves meanwhile, since that takes the turn.
         let mut agenda = self.agenda();
-        ids.into_iter().for_each(|id| self.wake(&mut agenda, id, Err(reason.clone())));
+        ids.into_iter().for_each(|id| self.wake(&mut agenda, id));
         let suspensions = agenda.suspensions.get();
         if suspensions.sleepers.is_empty() {
-            self.post_last_rites(&mut agenda);
+            self.post_last_rites(&mut agenda, 0);
         } else {
             suspensions.holds_up_stop = true;
         }

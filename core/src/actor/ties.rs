@@ -137,7 +137,10 @@ impl Actor {
         for handler in monitors {
             let exit = exit.clone();
             // An actor that has exited itself has no use for the news.
-            _ = self.post(move |actor| handler(actor, &exit));
+            _ = self.post(move |actor| {
+                handler(actor, &exit);
+                handler
+            });
         }
     }
 }

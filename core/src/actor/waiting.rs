@@ -18,6 +18,18 @@ use crate::wait::{self, Sleeper};
 
 /// Blocks until `future` is ready. An error is about the wait, and leaves the future as it is.
 pub fn wait(future: &Future, timeout: Duration) -> Result {
+    wait_as(Purpose::Work, future, timeout)
+}
+
+/// Whether a shutdown must let a wait finish.
+#[derive(PartialEq, Eq)]
+pub(super) enum Purpose {
+    Work,
+    /// A stop ends it.
+    Idle,
+}
+
+pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     if future.is_ready() {
         return Ok(());
     } else if timeout.is_zero() {
@@ -25,14 +37,15 @@ pub fn wait(future: &Future, timeout: Duration) -> Result {
     }
     let deadline = if timeout == Duration::MAX { Instant::NEVER } else { Instant::after(timeout) };
     deadlock::check_thread(future)?;
-    let sleeper = Arc::new(Sleeper::default());
-    let sleep = || wait::sleep_on(future, deadline, &sleeper);
     Frame::with_current(|frame| {
-        let Some(frame @ Frame { actor, .. }) = frame else {
+        let suspends = frame.is_some_and(|frame| frame.lets_others_in());
+        let sleeper = Sleeper::new(suspends || purpose == Purpose::Idle);
+        let sleep = || wait::sleep_on(future, deadline, &sleeper);
+        let Some(Frame { actor, .. }) = frame else {
             return wait::blocking(sleep);
         };
         let id = actor.add_sleeper(&sleeper)?;
-        let result = if frame.lets_others_in() {
+        let result = if suspends {
             wait::blocking(|| actor.without_turn(sleep))
         } else {
             deadlock::enter(actor, future, &sleeper).and_then(|_entry| wait::blocking(sleep))

@@ -5,23 +5,33 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Future, Interest, Outcome, Promise};
 use crate::error;
-use crate::error::{Result, Status};
+use crate::error::Result;
 use crate::handle::{Handle, Header, Ref, Weak};
 use crate::sync::Mutex;
 use crate::value::{Data, Value};
 
 /// The list of all the values, or the first failure.
 pub fn when_all(inputs: &[&Future]) -> Ref<Future> {
+    gather(inputs, Value::list)
+}
+
+/// Nil once all have succeeded, or the first failure.
+pub fn join(inputs: &[&Future]) -> Ref<Future> {
+    gather(inputs, |_| Ok(Value::default()))
+}
+
+fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> {
     struct Gathering {
         promise: Promise,
         values: Mutex<Vec<Value>>,
         missing: AtomicUsize,
+        finish: fn(Vec<Value>) -> Outcome,
     }
     impl Gathering {
         fn arrive(&self) {
             if self.missing.fetch_sub(1, Ordering::AcqRel) == 1 {
                 let values = std::mem::take(&mut *self.values.lock());
-                self.promise.settle(Value::list(values));
+                self.promise.settle((self.finish)(values));
             }
         }
     }
@@ -29,7 +39,8 @@ pub fn when_all(inputs: &[&Future]) -> Ref<Future> {
     let (promise, all) = Promise::new();
     let values = Mutex::new(vec![Value::default(); inputs.len()]);
     // One more than the inputs, which stands for this call and covers there being none.
-    let gathering = Arc::new(Gathering { promise, values, missing: (inputs.len() + 1).into() });
+    let gathering =
+        Arc::new(Gathering { promise, values, missing: (inputs.len() + 1).into(), finish });
     // An input that is not subscribed to stays unread, so its own failure is still logged.
     for (index, input) in inputs.iter().enumerate().take_while(|_| !all.is_ready()) {
         let gathering = gathering.clone();
@@ -42,7 +53,7 @@ pub fn when_all(inputs: &[&Future]) -> Ref<Future> {
         }));
     }
     gathering.arrive();
-    all.set_owner(common_owner(inputs));
+    all.set_needs(inputs);
     all
 }
 
@@ -62,7 +73,7 @@ pub fn when_any(inputs: &[&Future]) -> Result<Ref<Future>> {
     Ok(any)
 }
 
-/// If every pending input needs one actor, so does their combination. With several, any of them
+/// If every pending input needs one actor, so does the first of them. With several, any of them
 /// might end the wait.
 fn common_owner(inputs: &[&Future]) -> Option<Weak<Header>> {
     let mut owners = inputs.iter().filter(|input| !input.is_ready()).map(|input| input.owner());
@@ -78,7 +89,8 @@ impl Future {
         follower
     }
 
-    /// Has `promise` answered by this future, and this future cancelled with the promise's.
+    /// Has `promise` answered by this future, which is then cancelled with the promise's if the
+    /// caller's reference is the only one.
     /// `inspect` sees the outcome first.
     pub(crate) fn forward(
         &self,
@@ -87,13 +99,10 @@ impl Future {
     ) {
         promise.unclaim();
         if let Some(target) = promise.future() {
-            target.set_owner(self.owner());
-            let source = self.downgrade();
-            target.listen(Interest::Watches, move |outcome| {
-                if outcome.as_ref().is_err_and(|it| it.status() == Status::Cancelled) {
-                    source.upgrade().inspect(|source| _ = source.cancel());
-                }
-            });
+            target.set_owner(None);
+            target.set_needs(&[self]);
+            // With another reference, someone else may be waiting for it too.
+            target.set_upstream(Some(self).filter(|it| it.header().reference_count() == 1));
         }
         self.on_settled(Interest::Reads, move |outcome| {
             inspect(outcome);
@@ -103,8 +112,8 @@ impl Future {
 }
 
 impl Promise {
-    /// Has `source` answer this promise, and be cancelled with the promise's future.
-    pub fn settle_with(&self, source: &Future) {
+    /// Has `source` answer this promise.
+    pub(crate) fn settle_with(&self, source: &Future) {
         source.forward(self.delegate(), |_| ());
     }
 }

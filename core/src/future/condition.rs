@@ -30,6 +30,7 @@ impl Waiters {
     /// A future for the next signal that no older waiter takes.
     pub fn wait(&self) -> Ref<Future> {
         let (promise, future) = Promise::quiet();
+        future.set_consumes();
         let mut line = self.0.lock();
         // Those who gave up leave whenever the line would grow.
         if line.len() == line.capacity() {

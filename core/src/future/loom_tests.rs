@@ -3,6 +3,7 @@
 use loom::sync::Arc;
 use loom::thread;
 
+use super::cancel::cancelled;
 use super::{FutureBody, Interest};
 use crate::clock::Instant;
 use crate::error;
@@ -27,8 +28,9 @@ fn spawn<T: 'static>(
 fn exactly_one_of_an_answer_a_cancel_and_a_timeout_wins() {
     check(|| {
         let future = Arc::new(FutureBody::default());
-        let cancel = spawn(&future, FutureBody::cancel);
-        let timeout = spawn(&future, |future| future.abort(error!(Timeout, "too late")));
+        let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
+        let timeout =
+            spawn(&future, |future| future.settle_unless_claimed(error!(Timeout, "too late")));
         let answered = future.settle(Ok(Value::default()));
 
         let winners = (answered, cancel.join().unwrap(), timeout.join().unwrap());
@@ -45,7 +47,7 @@ fn exactly_one_of_an_answer_a_cancel_and_a_timeout_wins() {
 fn a_call_runs_exactly_when_its_cancel_fails() {
     check(|| {
         let future = Arc::new(FutureBody::default());
-        let cancel = spawn(&future, FutureBody::cancel);
+        let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
         let ran = future.set_claimed(true);
         if ran {
             assert!(future.settle(Ok(Value::default())));
@@ -60,7 +62,7 @@ fn a_sleeper_is_woken_by_an_answer_or_a_cancel() {
     check(|| {
         let future = Arc::new(FutureBody::default());
         let answer = spawn(&future, |future| future.settle(Ok(Value::default())));
-        let cancel = spawn(&future, FutureBody::cancel);
+        let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
         let parker = Arc::new(Parker::default());
         let waker = parker.clone();
         future.listen(Interest::Watches, move |_| waker.unpark());

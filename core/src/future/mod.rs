@@ -3,6 +3,7 @@
 //! A future owns what works towards its answer, such as its alarm or its inputs, and a promise
 //! refers to it only weakly. So a future that is settled, or that nobody wants, holds nothing.
 
+mod cancel;
 mod combine;
 mod condition;
 #[cfg(all(test, loom))]
@@ -15,12 +16,16 @@ use std::mem;
 use crate::error::{Error, Result, Status};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::log::warning;
+use crate::nesting::Nesting;
 use crate::sync::{AtomicBool, Mutex, Ordering};
 use crate::value::Value;
-use crate::{error, nesting};
-pub use combine::{when_all, when_any};
+pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub use promise::{Promise, PromiseHandle};
+
+thread_local! {
+    static NOTIFICATIONS: Nesting = const { Nesting::new() };
+}
 
 /// A future's answer.
 pub type Outcome = Result<Value>;
@@ -46,6 +51,12 @@ struct State {
     holds: Vec<Box<dyn Send>>,
     /// The actor that must take a turn for the answer to come, if that is known.
     owner: Option<Weak<Header>>,
+    /// Futures that must all be ready first.
+    needs: Vec<Weak<Future>>,
+    /// A future that only this one waits for, and that a cancel therefore passes on to.
+    upstream: Option<Ref<Future>>,
+    /// Its answer uses something up, such as a signal, which a cancel must not lose.
+    consumes: bool,
     /// The answer is being worked out, and it is too late to cancel.
     is_claimed: bool,
 }
@@ -82,13 +93,8 @@ impl FutureBody {
         Some(outcome)
     }
 
-    /// True exactly when this prevented the answer.
-    pub fn cancel(&self) -> bool {
-        self.abort(error!(Cancelled, "the future was cancelled"))
-    }
-
-    /// Fails it, unless it is answered or claimed.
-    pub(crate) fn abort(&self, error: Error) -> bool {
+    /// False if it is settled or claimed.
+    fn settle_unless_claimed(&self, error: Error) -> bool {
         self.settle_if(|state| !state.is_claimed, Err(error))
     }
 
@@ -102,8 +108,9 @@ impl FutureBody {
             return false;
         }
         let (listeners, holds) = (mem::take(&mut state.listeners), mem::take(&mut state.holds));
-        state.owner = None;
-        let is_awaited = !listeners.is_empty() || !holds.is_empty();
+        (state.owner, state.needs) = (None, Vec::new());
+        let upstream = state.upstream.take();
+        let is_awaited = !listeners.is_empty() || !holds.is_empty() || upstream.is_some();
         let copy = is_awaited.then(|| outcome.clone());
         state.outcome = Some(outcome);
         self.is_ready.store(true, Ordering::Release);
@@ -113,10 +120,11 @@ impl FutureBody {
             self.is_read.store(true, Ordering::Relaxed);
         }
         if let Some(outcome) = copy {
-            nesting::run(move || {
-                drop(holds);
+            let notify = move || {
+                drop((holds, upstream));
                 listeners.into_iter().for_each(|listener| (listener.notify)(&outcome));
-            });
+            };
+            NOTIFICATIONS.with(|nesting| nesting.run(notify));
         }
         true
     }
@@ -138,6 +146,17 @@ impl FutureBody {
 
     pub(crate) fn owner(&self) -> Option<Weak<Header>> {
         self.state.lock().owner.clone()
+    }
+
+    pub(crate) fn needs(&self) -> Vec<Ref<Future>> {
+        self.state.lock().needs.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn set_needs(&self, needs: &[&Future]) {
+        let mut state = self.state.lock();
+        if state.outcome.is_none() {
+            state.needs = needs.iter().map(|needed| needed.downgrade()).collect();
+        }
     }
 
     pub(crate) fn set_owner(&self, owner: Option<Weak<Header>>) {
@@ -188,7 +207,14 @@ impl Future {
         interest: Interest,
         notify: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Subscription {
-        Subscription { number: self.listen(interest, notify), future: self.to_ref() }
+        let number = self.listen(interest, notify);
+        Subscription { number, future: self.downgrade(), hold: Some(self.to_ref()) }
+    }
+
+    /// Like `subscribe`, but the future may be destroyed meanwhile.
+    pub(crate) fn observe(&self, notify: impl FnOnce(&Outcome) + Send + 'static) -> Subscription {
+        let number = self.listen(Interest::Watches, notify);
+        Subscription { number, future: self.downgrade(), hold: None }
     }
 
     /// Listens for good, and keeps the future alive until it is settled.
@@ -221,16 +247,20 @@ pub(crate) fn report_unread(error: Error) {
     drop(Future::settled(Err(error)));
 }
 
-/// A listener on a future, and a reference to it. Dropping this may run host code.
+/// A listener on a future. Dropping this may run host code.
 pub(crate) struct Subscription {
-    future: Ref<Future>,
+    future: Weak<Future>,
+    hold: Option<Ref<Future>>,
     number: Option<u64>,
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        if let Some(number) = self.number.filter(|_| !self.future.is_ready()) {
-            self.future.unlisten(number);
+        if let Some(number) = self.number
+            && let Some(future) = self.hold.take().or_else(|| self.future.upgrade())
+            && !future.is_ready()
+        {
+            future.unlisten(number);
         }
     }
 }

@@ -46,6 +46,10 @@ impl Promise {
         self.future.upgrade()
     }
 
+    pub(crate) fn weak_future(&self) -> &Weak<Future> {
+        &self.future
+    }
+
     /// False once its future is gone. It destroys nothing, so it may be asked under a lock.
     pub(crate) fn may_be_awaited(&self) -> bool {
         self.future.is_alive()
@@ -58,7 +62,7 @@ impl Promise {
 
     /// Begins the work: from now on the future cannot be cancelled. False if it has been.
     pub(crate) fn claim(&self) -> bool {
-        self.future().is_none_or(|future| future.set_claimed(true))
+        Future::claim(&self.future)
     }
 
     /// Lets the future be cancelled again.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::Header;
-use crate::nesting;
+use crate::nesting::Nesting;
 
 /// An object of any kind that nothing holds. Dropping this destroys it.
 pub struct Unheld(NonNull<Header>);
@@ -20,6 +20,7 @@ impl Drop for Unheld {
 }
 
 thread_local! {
+    static DESTRUCTORS: Nesting = const { Nesting::new() };
     static DISPOSAL: Cell<Option<fn(Unheld)>> = const { Cell::new(None) };
 }
 
@@ -37,6 +38,6 @@ pub unsafe fn destroy(object: NonNull<Header>) {
     let object = Unheld(object);
     match DISPOSAL.get() {
         Some(disposal) => disposal(object),
-        None => nesting::run(|| drop(object)),
+        None => DESTRUCTORS.with(|nesting| nesting.run(|| drop(object))),
     }
 }

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! An object lives while it has a reference or a message, so a send needs no retain of its own.
-//! Only actors use `messages` and `flags`: their transitions are in `actor::state`.
+//! Only actors use `messages`: their transitions are in `actor::state`. Each kind has its own `flags`.
 
 use std::ops::Deref;
 

@@ -275,12 +275,16 @@ pub(crate) fn is_worker_thread() -> bool {
     Worker::with_current(|worker| worker.is_some())
 }
 
-/// Whether there was a moment during this call when no scheduler had anything to do.
-pub(crate) fn are_all_at_rest() -> bool {
+/// Whether there was a moment during this call when no scheduler had anything to do. `resting`
+/// counts the blocked workers that are not to be waited for.
+pub(crate) fn are_all_at_rest(resting: fn() -> usize) -> bool {
     let stamp = |it: &Arc<Scheduler>| it.roster.rest_stamp().filter(|_| !it.has_queued());
     // One look could miss work that hops from one scheduler to another.
-    let look = || all().iter().map(stamp).collect::<Option<Vec<u64>>>();
-    look().is_some_and(|first| look() == Some(first))
+    let look = || all().iter().map(stamp).collect::<Option<Vec<_>>>();
+    look().is_some_and(|first| {
+        let blocked: usize = first.iter().map(|&(blocked, _)| blocked).sum();
+        (blocked == 0 || blocked == resting()) && look() == Some(first)
+    })
 }
 
 /// Whether another thread is in a turn, and not waiting inside the runtime.

@@ -51,7 +51,7 @@ struct Seats {
     duties: Vec<Duty>,
     /// Woken last first: that one's cache is warm, and the others get to retire.
     asleep: Vec<usize>,
-    recruitments: u64,
+    changes: u64,
 }
 
 impl Seats {
@@ -120,12 +120,12 @@ impl Roster {
     }
 
     fn enlist(&self, seats: &mut Seats, seat: usize) {
-        seats.recruitments += 1;
         self.counts.fetch_add(SEARCHING, SeqCst);
         self.assign(seats, seat, Duty::Awake);
     }
 
     fn assign(&self, seats: &mut Seats, seat: usize, duty: Duty) {
+        seats.changes += 1;
         match std::mem::replace(&mut seats.duties[seat], duty) {
             Duty::Awake => _ = self.counts.fetch_sub(AWAKE, SeqCst),
             Duty::Asleep => seats.asleep.retain(|&sleeper| sleeper != seat),
@@ -218,11 +218,12 @@ impl Roster {
         self.seats.lock().count(duties)
     }
 
-    /// `None` while any worker is at work. Otherwise a number that changes whenever one is woken.
-    pub fn rest_stamp(&self) -> Option<u64> {
+    /// `None` while any worker is running. Otherwise how many are blocked, and a number that rises
+    /// whenever any changes its duty.
+    pub fn rest_stamp(&self) -> Option<(usize, u64)> {
         let seats = self.seats.lock();
-        let at_work = seats.count(&[Duty::Awake, Duty::Blocked, Duty::Stalled]);
-        (at_work == 0).then_some(seats.recruitments)
+        let is_still = seats.count(&[Duty::Awake, Duty::Stalled]) == 0;
+        is_still.then(|| (seats.count(&[Duty::Blocked]), seats.changes))
     }
 }
 

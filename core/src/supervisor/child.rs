@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use super::{Node, Restart, Supervisor};
 use crate::actor::{self, Actor};
-use crate::error::Result;
-use crate::future::Promise;
+use crate::clock::Instant;
+use crate::error::{Result, Status};
 use crate::handle::Ref;
 use crate::log::warning;
 use crate::reference::{self, Reference};
 use crate::supervised::Supervised;
-use crate::value::Value;
 
 /// Makes a started actor. It is never called twice at once.
 pub type Factory = Box<dyn Fn() -> Result<Ref<Actor>> + Send + Sync>;
@@ -57,9 +56,11 @@ impl Child {
         self.can_restart() && (always || exit.is_err())
     }
 
-    /// Gives the new actor, if the child is one.
+    /// Gives the new actor, if there is one.
     pub fn start(&self) -> Result<Option<Ref<Actor>>> {
         match &self.role {
+            // It was added while its siblings were halted.
+            Role::Actor { reference, .. } if reference.current().is_some() => Ok(None),
             Role::Actor { reference, factory, .. } => {
                 Ok(Some(factory().inspect(|actor| reference.install(actor))?))
             }
@@ -70,16 +71,17 @@ impl Child {
         }
     }
 
-    /// Stops what runs, and waits for that. The child can be started again.
-    pub fn halt(&self, timeout: Duration) {
+    /// Ends what runs, by a kill if `end` takes too long, and waits for that. The child can be
+    /// started again.
+    pub fn halt(&self, end: fn(&Actor), timeout: Duration) {
         self.run.fetch_add(1, Ordering::Relaxed);
         match &self.role {
-            Role::Supervisor(inner) => wait_for(inner, |node| node.halt(&node.children())),
+            Role::Supervisor(inner) => {
+                wait_for(inner, move |node| node.halt(&node.children(), end));
+            }
             Role::Actor { reference, .. } => {
                 let Some(actor) = reference.latest() else { return };
-                let exits =
-                    |end: fn(&Actor)| actor::wait(&reference::ended(&actor, end), timeout).is_ok();
-                if !exits(Actor::stop) && !exits(Actor::kill) {
+                if !ends(&actor, end, timeout) && !ends(&actor, Actor::kill, timeout) {
                     warning!("{} is stuck, and its supervisor goes on without it", *actor);
                 }
             }
@@ -108,13 +110,23 @@ impl Child {
     }
 }
 
-/// Runs `action` on the engine of `inner`. If that has exited, so have its children.
-fn wait_for(inner: &Supervisor, action: fn(&Arc<Node>)) {
-    let (promise, done) = Promise::private();
-    inner.0.post(move |node| {
-        action(node);
-        promise.settle(Ok(Value::default()));
-    });
-    // It fails only if our own engine is killed, which ends `inner` too.
-    _ = actor::wait(&done, Duration::MAX);
+/// False if `actor` is still there after `timeout`.
+fn ends(actor: &Actor, end: fn(&Actor), timeout: Duration) -> bool {
+    const RETRY: Duration = Duration::from_millis(1);
+    let (exited, deadline) = (reference::ended(actor, end), Instant::after(timeout));
+    while let Err(error) = actor::wait(&exited, deadline.since(Instant::now())) {
+        match error.status() {
+            // The child waits for its supervisor. Only its side of that can give way.
+            Status::Deadlock => actor.interrupt_sleepers(&error),
+            Status::Exhausted => {}
+            _ => return false,
+        }
+        std::thread::sleep(RETRY);
+    }
+    true
+}
+
+/// The wait fails only if our own engine is killed, which ends `inner` too.
+fn wait_for(inner: &Supervisor, action: impl FnOnce(&Arc<Node>) + Send + 'static) {
+    _ = actor::wait(&inner.0.ask(action), Duration::MAX);
 }

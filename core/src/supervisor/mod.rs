@@ -13,14 +13,16 @@ use std::sync::{Arc, Weak};
 use crate::actor::{self, Actor};
 use crate::clock::Instant;
 use crate::error;
-use crate::error::Result;
-use crate::future::Interest;
+use crate::error::{Error, Result};
+use crate::future::{Future, Interest, Promise};
 use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::host::Context;
 use crate::log::warning;
 use crate::process::{PerProcess, Phase};
+use crate::reference;
 use crate::supervised::Supervised;
 use crate::sync::Mutex;
+use crate::value::Value;
 pub use child::Factory;
 use child::{Child, FIRST_RUN};
 use policy::History;
@@ -67,6 +69,15 @@ impl SupervisorBody {
     pub(crate) fn stop(&self) {
         self.0.post(|node| node.wind_up(Ok(())));
     }
+
+    /// Kills the children. A nested supervisor has then failed, and any other has ended.
+    pub(crate) fn kill(&self) -> Ref<Future> {
+        if self.0.parent().is_none() {
+            return reference::ended(self.engine(), Actor::kill);
+        }
+        let error = error!(Closed, "{} was killed", self.engine());
+        self.0.ask(|node| node.fail(error, Actor::kill)).follower(reference::succeed)
+    }
 }
 
 impl Supervisor {
@@ -86,7 +97,14 @@ impl Supervisor {
 
     /// Starts a child, by calling `factory` on this thread. Restarts call it on the engine's.
     pub fn supervise(&self, restart: Restart, factory: Factory) -> Result<Ref<Supervised>> {
-        let (actor, reference) = (factory()?, Supervised::new());
+        let factory: Factory = Box::new(move || {
+            let actor = factory()?;
+            match actor.is_started() {
+                true => Ok(actor),
+                false => Err(error!(InvalidArgument, "the factory did not start {}", *actor)),
+            }
+        });
+        let (actor, reference) = (factory()?, Supervised::new(self.engine()));
         let child = Child::actor(reference.clone(), restart, factory);
         reference.install(&actor);
         self.0.adopt(&child).inspect_err(|_| actor.stop())?;
@@ -118,6 +136,16 @@ impl Node {
     fn post(self: &Arc<Self>, action: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let node = self.clone();
         _ = self.engine.post(move |_| action(&node));
+    }
+
+    /// The future is settled when `action` has run, or never will.
+    fn ask(self: &Arc<Self>, action: impl FnOnce(&Arc<Self>) + Send + 'static) -> Ref<Future> {
+        let (promise, done) = Promise::private();
+        self.post(move |node| {
+            action(node);
+            promise.settle(Ok(Value::default()));
+        });
+        done
     }
 
     fn parent(&self) -> Option<(Arc<Self>, Arc<Child>)> {
@@ -165,20 +193,21 @@ impl Node {
         let Some(pause) = pause else { return self.give_up(reason) };
 
         let affected = children[self.policy.strategy.affected(position, children.len())].to_vec();
-        self.halt(&affected);
+        self.halt(&affected, Actor::stop);
         let runs: Vec<_> = affected.into_iter().map(|child| (child.run(), child)).collect();
         let node = self.clone();
         _ = self.engine.run_after(pause, move || node.restart(runs));
     }
 
-    /// Stops `children`, last first, and waits for each.
-    fn halt(&self, children: &[Arc<Child>]) {
-        children.iter().rev().for_each(|child| child.halt(self.policy.stop_timeout));
+    /// Ends `children`, last first, and waits for each.
+    fn halt(&self, children: &[Arc<Child>], end: fn(&Actor)) {
+        children.iter().rev().for_each(|child| child.halt(end, self.policy.stop_timeout));
     }
 
     fn restart(self: &Arc<Self>, children: Vec<(u64, Arc<Child>)>) {
         // One that was halted again meanwhile belongs to a later restart.
-        for (run, child) in children.into_iter().filter(|(run, child)| *run == child.run()) {
+        let mut children = children.into_iter();
+        while let Some((run, child)) = children.find(|(run, child)| *run == child.run()) {
             if !child.can_restart() || Phase::Stopping.is_reached() {
                 self.disown(&child, &Ok(()));
                 continue;
@@ -187,11 +216,10 @@ impl Node {
                 Ok(actor) => _ = actor.inspect(|actor| self.watch(&child, run, actor)),
                 Err(error) => {
                     warning!("{} could not restart a child: {error}", *self.engine);
-                    self.post(move |node| node.child_exited(&child, run, Err(error)));
-                    // Under the other strategies, those after it are restarted with it.
-                    if !matches!(self.policy.strategy, Strategy::OneForOne) {
-                        return;
-                    }
+                    return self.post(move |node| {
+                        node.child_exited(&child, run, Err(error));
+                        node.restart(children.collect());
+                    });
                 }
             }
         }
@@ -209,9 +237,14 @@ impl Node {
             Failed,
             "more than {max_restarts} restart(s) in {period:?}; the last for {last}"
         );
+        self.fail(error, Actor::stop);
+    }
+
+    /// Halts the children by `end`, and leaves it to the parent to restart them, if there is one.
+    fn fail(self: &Arc<Self>, error: Error, end: fn(&Actor)) {
         let Some((parent, child)) = self.parent() else { return self.wind_up(Err(error)) };
         let run = child.run();
-        self.halt(&self.children());
+        self.halt(&self.children(), end);
         parent.post(move |parent| parent.child_exited(&child, run, Err(error)));
     }
 
@@ -221,7 +254,7 @@ impl Node {
         let children = state.children.clone();
         drop(state);
         for child in children.iter().rev() {
-            child.halt(self.policy.stop_timeout);
+            child.halt(Actor::stop, self.policy.stop_timeout);
             child.finish(&reason);
         }
         match reason {

@@ -90,13 +90,18 @@ private:
 
     template <class T>
     static auto asValueFuture(Future<T> future) {
-        if constexpr (std::is_void_v<T>) {
-            // Nil, even if it gathers others.
-            return future.then([] {});
-        } else if constexpr (travelsAsItself<T> || (travelsAsInt<T> && std::is_signed_v<T>)) {
+        if constexpr (std::is_void_v<T> || travelsAsItself<T> ||
+                      (travelsAsInt<T> && std::is_signed_v<T>)) {
             return future;
         } else {
-            return future.then([](const T& result) { return Value(result); });
+            std::size_t references = 0;
+            actorrt_handle_reference_count(future.handle(), &references);
+            return future.then([future, isOurs = references == 1](Future<T> outcome) {
+                // It is not ready if the call was cancelled, or the actor stops.
+                if (isOurs)
+                    future.cancel();
+                return Value(std::move(outcome).get());
+            });
         }
     }
 };
