@@ -57,7 +57,7 @@ lint-rust:
 lint-cpp: $(TOOLS)/build.stamp $(TOOLS)/lint.stamp
 	@clang-format --dry-run --Werror $(C_SOURCES)
 	$(CONFIGURE) -B $(BUILD)/lint -DCMAKE_BUILD_TYPE=Debug -DACTORRT_BUILD_BENCHMARKS=ON
-	run-clang-tidy.py -quiet -p $(BUILD)/lint -config-file .clang-tidy
+	run-clang-tidy.py -quiet -p $(BUILD)/lint
 
 lint-python: $(TOOLS)/lint.stamp
 	ruff format --check

@@ -757,8 +757,8 @@ enum actorrt_status actorrt_promise_set_error(struct actorrt_promise *promise,
                                               struct actorrt_error *error,
                                               bool *accepted);
 
-// Answers with the outcome of `source`, when that comes. If the caller's reference to `source`
-// is the only one, cancelling the promise's future cancels it too.
+// Answers with the outcome of `source`, when that comes. Cancelling the promise's future
+// cancels `source` too, unless something else waits for it.
 enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
                                                struct actorrt_future *source);
 
@@ -766,7 +766,7 @@ enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
 enum actorrt_status actorrt_call_return(struct actorrt_value *value);
 
 // Has `future` end the call: its value is the result, and its failure is as `actorrt_call_fail`.
-// If the caller's reference to it is the only one, cancelling the call's future cancels it too.
+// Cancelling the call's future cancels it too, unless something else waits for it.
 enum actorrt_status actorrt_call_return_future(struct actorrt_future *future);
 
 // Fails the call. The error goes to its future or, if it has none, to the actor's `on_failure`.

@@ -31,7 +31,7 @@ pub unsafe extern "C" fn actorrt_call_return(value: *mut actorrt_value) -> actor
 }
 
 /// Has `future` end the call: its value is the result, and its failure is as `actorrt_call_fail`.
-/// If the caller's reference to it is the only one, cancelling the call's future cancels it too.
+/// Cancelling the call's future cancels it too, unless something else waits for it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status {
     guard(|| call::answer_with(handle(future, "future")?))

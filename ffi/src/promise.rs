@@ -60,8 +60,8 @@ pub unsafe extern "C" fn actorrt_promise_set_error(
     })
 }
 
-/// Answers with the outcome of `source`, when that comes. If the caller's reference to `source`
-/// is the only one, cancelling the promise's future cancels it too.
+/// Answers with the outcome of `source`, when that comes. Cancelling the promise's future
+/// cancels `source` too, unless something else waits for it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_promise_set_future(
     promise: *mut actorrt_promise,

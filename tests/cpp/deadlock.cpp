@@ -293,3 +293,18 @@ TEST(at_the_cap_a_wait_that_needs_another_thread_fails) {
         actor->waitTillCaughtUp();
     CHECK_OUTCOME(startChain({actors[0], actors[1]}), Status::Ok);
 }
+
+TEST(an_actor_that_has_passed_a_call_on_is_no_longer_waited_for) {
+    const auto client = spawn("client"), front = spawn("front"), back = spawn("back");
+    const Promise<void> answer;
+    const Latch gate = back->hold();
+    const auto request = blockOn(client, [&] {
+        front->ask([&] { return back->ask([&] { return answer.future(); }); }).get();
+    });
+    front->waitTillCaughtUp();
+    gate.open();
+    const auto callBack = blockOn(back, [&] { runOn(client, doNothing).get(); });
+    answer.setValue();
+    CHECK_OUTCOME(request, Status::Ok);
+    CHECK_OUTCOME(callBack, Status::Ok);
+}

@@ -523,3 +523,33 @@ TEST(a_failure_that_is_read_is_not_logged) {
     });
     CHECK_TEXT(log.text(), "");
 }
+
+TEST(cancelling_one_call_spares_a_returned_future_that_another_waits_for) {
+    const auto actor = spawn();
+    const Promise<int> load;
+    const auto fetch = [&] { return actor->ask([&] { return load.future(); }); };
+    const auto first = fetch(), second = fetch();
+    actor->waitTillCaughtUp();
+    CHECK(first.cancel());
+    CHECK(load.setValue(3));
+    CHECK_EQ(second.get(), 3);
+}
+
+TEST(a_deeply_nested_destructor_can_wake_a_thread_and_join_it) {
+    struct Link : actorrt::Actor {
+        ~Link() override {
+            quit.setValue();
+            thread.join();
+        }
+        Promise<void> quit;
+        std::thread thread{[done = quit.future()] { done.get(patience); }};
+        actorrt::Retained<Link> next;
+    };
+    actorrt::Retained<Link> head;
+    for (int i = 0; i < 40; ++i) {
+        const auto link = actorrt::makeRetained<Link>();
+        link->next = std::exchange(head, link);
+    }
+    head = nullptr;
+    CHECK_EQ(actorrt_live_handles(), 0);
+}

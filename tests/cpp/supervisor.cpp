@@ -575,3 +575,81 @@ TEST(shutdown_cuts_a_back_off_short_to_run_the_waiting_calls) {
     CHECK(waiting.get(patience) == 2);
     checkEnded(family.b);
 }
+
+TEST(a_nested_supervisor_that_is_killed_has_its_children_restarted) {
+    const Supervisor outer(prompt()), inner(prompt());
+    const ActorRef child = inner.supervise(Lineage{"a"});
+    outer.nest(inner);
+    kill(inner).get(patience);
+    CHECK_EQ(generationOf(child), 2);
+}
+
+TEST(a_child_that_is_added_while_its_supervisor_awaits_a_restart_starts_once) {
+    const Supervisor outer(prompt(Strategy::RestForOne)), inner(prompt());
+    const Lineage first{"first"};
+    const ActorRef sibling = outer.supervise(first);
+    outer.nest(inner);
+    const ActorRef early = inner.supervise(Lineage{"early"});
+    const Latch gate = first.delayRestart();
+    kill(sibling);
+    first.births.waitFor(2);
+    const Lineage latecomer{"late"};
+    const ActorRef late = inner.supervise(latecomer);
+    gate.open();
+    CHECK_EQ(generationOf(early), 2);
+    stop(outer).get(patience);
+    CHECK_EQ(latecomer.births, 1);
+}
+
+TEST(a_factory_that_waits_for_a_later_sibling_gets_deadlock) {
+    const Journal log = captureLog();
+    const Supervisor supervisor(prompt(Strategy::OneForAll, 1));
+    const Lineage impatient{"a"};
+    const ActorRef first = supervisor.supervise(impatient);
+    const ActorRef second = supervisor.supervise(Lineage{"b"});
+    *impatient.beforeBirth = [&] { second.as<Child>(); };
+    kill(first);
+    CHECK_CONTAINS(reasonOf(supervisor), "deadlock");
+}
+
+TEST(a_failed_restart_of_a_child_that_was_stopped_meanwhile_strands_no_sibling) {
+    const Journal log = captureLog();
+    const Supervisor supervisor(prompt(Strategy::OneForAll));
+    const Lineage doomed{"a"};
+    const ActorRef first = supervisor.supervise(doomed);
+    const ActorRef second = supervisor.supervise(Lineage{"b"});
+    *doomed.beforeBirth = [&] {
+        stop(first);
+        throw std::domain_error("no child");
+    };
+    kill(first);
+    log.waitFor("no child");
+    CHECK_EQ(generationOf(second), 2);
+}
+
+TEST(a_child_that_waits_for_its_supervisors_stop_gets_deadlock_and_is_not_killed) {
+    const Supervisor supervisor(prompt());
+    const auto child = supervisor.supervise(Lineage{"a"}).as<Child>();
+    const Latch gate = child->hold();
+    const auto waited = child->ask([&] { CHECK_THROWS(Status::Deadlock, stop(supervisor).get()); });
+    const auto queued = child->ask(doNothing);
+    gate.open();
+    waited.get(patience);
+    queued.get(patience);
+}
+
+TEST(a_factory_must_start_its_actor) {
+    const Supervisor supervisor;
+    actorrt_actor* actor = nullptr;
+    CHECK_OK(actorrt_actor_create(nullptr, nullptr, nullptr, &actor));
+    const auto factory = [](void* it, actorrt_error** /*error*/) {
+        return static_cast<actorrt_actor*>(actorrt_retain(it));
+    };
+    actorrt_supervised* child = nullptr;
+    CHECK_STATUS(actorrt_supervisor_supervise(static_cast<actorrt_supervisor*>(supervisor.handle()),
+                                              ACTORRT_RESTART_ALWAYS, factory, actor, nullptr,
+                                              &child),
+                 Status::InvalidArgument);
+    CHECK_OK(actorrt_actor_abandon(actor, nullptr, nullptr));
+    actorrt_release(actor);
+}

@@ -338,10 +338,35 @@ TEST(shutdown_fails_a_then_outside_an_actor_that_waits_for_a_delay) {
 TEST(shutdown_gives_up_on_an_exclusive_wait_and_ends_it) {
     const Journal log = captureLog();
     const auto actor = spawn("stuck");
-    const auto blocked = blockOn(actor, [] { receive(); });
+    const Promise<void> never;
+    const auto blocked = blockOn(actor, [&] { never.future().get(); });
     const auto queued = runOn(actor, mustNotRun);
     CHECK_STATUS(shutdown(10ms), Status::Timeout);
     CHECK_CONTAINS(log.text(), "stuck");
     CHECK_OUTCOME(blocked, Status::Closed);
     CHECK_OUTCOME(queued, Status::Closed);
+}
+
+TEST(shutdown_ends_a_receive_and_runs_the_calls_behind_it) {
+    const auto actor = spawn();
+    const auto blocked = blockOn(actor, [] { receive(); });
+    const auto queued = runOn(actor, doNothing);
+    CHECK_OK(shutdown(patience));
+    CHECK_OUTCOME(blocked, Status::Closed);
+    CHECK_OUTCOME(queued, Status::Ok);
+}
+
+TEST(continuations_that_keep_yielding_do_not_hold_up_a_stop) {
+    captureLog();
+    const auto actor = spawn();
+    const Promise<void> ready;
+    ready.setValue();
+    const Tally steps;
+    std::function<void()> step = [&] {
+        steps.add();
+        ready.future().then(step);
+    };
+    actor->enqueue(step);
+    steps.waitFor(100);
+    CHECK_OUTCOME(stop(actor), Status::Ok);
 }

@@ -182,7 +182,7 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
                 Step::Wait(_) if actor.is_closing() => return Err(actor.stopped()),
                 Step::Wait(_) if deadline.has_passed() => return Err(wait::timed_out()),
                 Step::Wait(arrival) => {
-                    waiting::wait_as(Purpose::Idle, &arrival, deadline.since(Instant::now()))?
+                    waiting::wait_as(Purpose::Idle, &arrival, deadline.since(Instant::now()))?;
                 }
                 Step::GaveUp => unreachable!("every match is accepted"),
             }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ptr;
 
-use super::{Future, FutureBody};
+use super::{Future, FutureBody, Interest};
 use crate::error;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Ref, Weak, word};
@@ -24,6 +24,11 @@ impl FutureBody {
 
     fn consumes(&self) -> bool {
         self.state.lock().consumes
+    }
+
+    fn is_shared(&self) -> bool {
+        let state = self.state.lock();
+        state.listeners.iter().filter(|it| it.interest != Interest::Answers).nth(1).is_some()
     }
 
     fn has_succeeded(&self) -> bool {
@@ -96,11 +101,13 @@ impl Future {
         matches!(&state.outcome, Some(Err(error)) if error.status() == Status::Cancelled)
     }
 
-    /// Nearest first. A program can tie futures in a ring.
+    /// Nearest first, up to one that others wait for too. A program can tie futures in a ring.
     fn upstream_chain(&self) -> Vec<Ref<Self>> {
         let upstream = |future: &Self| future.state.lock().upstream.clone();
         let mut seen = HashSet::new();
         let chain = std::iter::successors(upstream(self), |future| upstream(future));
-        chain.take_while(|future| seen.insert(ptr::from_ref::<Self>(future))).collect()
+        chain
+            .take_while(|future| !future.is_shared() && seen.insert(ptr::from_ref::<Self>(future)))
+            .collect()
     }
 }

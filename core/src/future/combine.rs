@@ -89,8 +89,8 @@ impl Future {
         follower
     }
 
-    /// Has `promise` answered by this future, which is then cancelled with the promise's if the
-    /// caller's reference is the only one.
+    /// Has `promise` answered by this future, which is then cancelled with the promise's unless
+    /// something else waits for it.
     /// `inspect` sees the outcome first.
     pub(crate) fn forward(
         &self,
@@ -101,8 +101,7 @@ impl Future {
         if let Some(target) = promise.future() {
             target.set_owner(None);
             target.set_needs(&[self]);
-            // With another reference, someone else may be waiting for it too.
-            target.set_upstream(Some(self).filter(|it| it.header().reference_count() == 1));
+            target.set_upstream(Some(self));
         }
         self.on_settled(Interest::Reads, move |outcome| {
             inspect(outcome);

@@ -53,7 +53,7 @@ struct State {
     owner: Option<Weak<Header>>,
     /// Futures that must all be ready first.
     needs: Vec<Weak<Future>>,
-    /// A future that only this one waits for, and that a cancel therefore passes on to.
+    /// A future that this one waits for, and that a cancel may pass on to.
     upstream: Option<Ref<Future>>,
     /// Its answer uses something up, such as a signal, which a cancel must not lose.
     consumes: bool,
@@ -74,6 +74,8 @@ pub(crate) enum Interest {
     Reads,
     /// It only wants to know when.
     Watches,
+    /// It works for the answer, and wants to know of a cancel.
+    Answers,
 }
 
 impl Body for FutureBody {
@@ -211,9 +213,9 @@ impl Future {
         Subscription { number, future: self.downgrade(), hold: Some(self.to_ref()) }
     }
 
-    /// Like `subscribe`, but the future may be destroyed meanwhile.
+    /// Like `subscribe`, for whoever is to answer it. The future may be destroyed meanwhile.
     pub(crate) fn observe(&self, notify: impl FnOnce(&Outcome) + Send + 'static) -> Subscription {
-        let number = self.listen(Interest::Watches, notify);
+        let number = self.listen(Interest::Answers, notify);
         Subscription { number, future: self.downgrade(), hold: None }
     }
 

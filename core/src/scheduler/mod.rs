@@ -184,7 +184,11 @@ impl Scheduler {
         let Options { name, .. } = &self.options;
         let name = if self.options.is_dedicated { name.clone() } else { format!("{name}-{index}") };
         let started = match self.me.upgrade().filter(|_| !Phase::Exiting.is_reached()) {
-            Some(scheduler) => threads::spawn(name, move || Worker::main(&scheduler, index)),
+            Some(scheduler) => {
+                // Taken here, so that a thread that is slow to start still has them.
+                let hooks = self.hooks.upgrade().unwrap_or_default();
+                threads::spawn(name, move || Worker::main(&scheduler, hooks, index))
+            }
             None => Err(error!(Closed, "the process is exiting")),
         };
         started.inspect_err(|_| {

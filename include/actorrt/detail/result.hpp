@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -34,7 +35,8 @@ struct Box {
 /// These need no allocation beyond their Value's. A uint64_t wraps round and back.
 template <class T>
 inline constexpr bool travelsAsInt =
-    std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= sizeof(std::int64_t);
+    std::is_integral_v<T> && !std::is_same_v<T, bool> &&
+    std::numeric_limits<std::conditional_t<std::is_integral_v<T>, T, int>>::digits <= 64;
 template <class T>
 inline constexpr bool travelsAsItself =
     std::is_same_v<T, Value> || std::is_same_v<T, bool> || std::is_same_v<T, double>;

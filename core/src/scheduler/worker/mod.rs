@@ -53,12 +53,12 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn main(scheduler: &'a Scheduler, index: usize) {
+    pub fn main(scheduler: &'a Scheduler, hooks: Arc<Hooks>, index: usize) {
         let seat = scheduler.seat(index);
         seat.sighting.lock().probe = Some(ThreadProbe::current());
         let worker = Self {
             scheduler,
-            hooks: scheduler.hooks.upgrade().unwrap_or_default(),
+            hooks,
             index,
             seat,
             deques: (seat.deques.lock().take()).expect("a vacant seat has its deques"),
