@@ -32,7 +32,7 @@ impl Frame<'_> {
     #[inline]
     pub(super) fn dispose<T: Send + 'static>(&self, data: T, drop_now: impl FnOnce(T)) {
         match self.call.take() {
-            Some(call) => keep(&call, Box::new(data)),
+            Some(call) => keep(call, data),
             None => drop_now(data),
         }
     }
@@ -68,12 +68,15 @@ pub(super) fn run_outside_actor<T: Send + 'static>(run: impl FnOnce() -> T) {
     OUTSIDE_CALL.set(&raw const slot);
     let data = run();
     OUTSIDE_CALL.set(ptr::null());
-    slot.take().inspect(|call| keep(call, Box::new(data)));
+    if let Some(call) = slot.take() {
+        keep(call, data);
+    }
 }
 
 #[cold]
-fn keep(call: &Call, data: Box<dyn Send>) {
-    call.0.lock().push(data);
+#[inline(never)]
+fn keep(call: Ref<Call>, data: impl Send + 'static) {
+    call.0.lock().push(Box::new(data));
 }
 
 /// The promise of a call in a mailbox. If the call is dropped there, this says why.
@@ -230,7 +233,7 @@ pub fn keep_call() -> Option<Ref<Call>> {
 /// Adds `data` to the running call's, to be dropped with it.
 pub fn attach(data: Context) -> Result {
     in_call(|frame| {
-        keep(&kept_call(&frame.call), Box::new(data));
+        keep(kept_call(&frame.call), data);
         Ok(())
     })
 }

@@ -1,6 +1,7 @@
 //! What a thread knows about the turn that it is running.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::Actor;
@@ -26,8 +27,11 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn enter<T>(actor: &'a Actor, action: impl FnOnce(&Self) -> T) -> T {
         let (reply, call, exclusive_depth) = Default::default();
-        let frame = Self { actor, reply, call, exclusive_depth };
-        replacing(ptr::from_ref(&frame).cast(), || action(&frame))
+        // Dropped by hand, which spares every turn a call. No reply outlasts its message.
+        let frame = ManuallyDrop::new(Self { actor, reply, call, exclusive_depth });
+        let result = replacing(ptr::from_ref::<Self>(&frame).cast(), || action(&frame));
+        frame.dispose((), drop);
+        result
     }
 
     /// Runs `action` as if outside any actor.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{Future, Interest, Outcome, Promise};
 use crate::error;
 use crate::error::Result;
-use crate::handle::{Handle, Header, Ref, Weak};
+use crate::handle::{Header, Ref, Weak};
 use crate::sync::Mutex;
 use crate::value::{Data, Value};
 

@@ -12,6 +12,9 @@ use crate::executor::{Job, JobEntry};
 use crate::os::ThreadProbe;
 use crate::sync::{Mutex, Parker};
 
+/// A turn that lasts this long is no longer about to run its worker's next job.
+pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);
+
 /// The ends of the queues that only the seat's thread may use.
 pub struct Deques {
     /// Actors that this worker woke. Newest first, which keeps a spawn tree small and warm.
@@ -67,6 +70,11 @@ impl Pulse {
         let entry = NonNull::new(self.next.swap(ptr::null_mut(), AcqRel))?;
         // SAFETY: `put_next` stored a job, and the swap gave it to us alone.
         Some(unsafe { Job::from_raw(entry) })
+    }
+
+    /// Takes the next job if the worker is where it was at `beats`.
+    pub fn take_next_if_still(&self, beats: u32) -> Option<Job> {
+        (self.beats() == beats).then(|| self.take_next())?
     }
 
     #[inline]

@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::Scheduler;
 use super::monitor::{MONITOR, TICK};
 use super::roster::Duty;
-use super::seat::{self, Seat, Sighting};
+use super::seat::{self, NEXT_JOB_GRACE, Seat, Sighting};
 use crate::process::Phase;
+use crate::sync;
 
 /// A thread that used less of a tick than this was not computing.
 const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
@@ -49,6 +50,14 @@ impl Scheduler {
         let beats = seat.pulse.beats();
         if beats != sighting.beats {
             (sighting.beats, sighting.cpu_time) = (beats, None);
+            // With a worker to spare, the next job need not wait for a second tick to prove stale.
+            if self.roster.awake() < self.options.threads && seat.pulse.has_next() {
+                sync::pause(NEXT_JOB_GRACE);
+                seat.pulse
+                    .take_next_if_still(beats)
+                    .into_iter()
+                    .for_each(|it| self.overdue.push(it));
+            }
         } else if !seat::is_in_turn(beats) || self.roster.duty(index) != Duty::Awake {
             return;
         } else {

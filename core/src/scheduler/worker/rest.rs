@@ -7,13 +7,11 @@ use crate::clock::Instant;
 use crate::executor::Job;
 use crate::scheduler::Scheduler;
 use crate::scheduler::roster::Duty;
-use crate::scheduler::seat::Seat;
+use crate::scheduler::seat::{NEXT_JOB_GRACE, Seat};
 use crate::{cells, sync};
 
 /// How long to look for work before sleeping. The contract allows 50 µs.
 const SEARCH: Duration = Duration::from_micros(40);
-/// A turn that lasts this long is no longer about to run its worker's next job.
-const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);
 /// How long a worker sleeps before it gives back memory and, if it is spare, its thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
@@ -40,7 +38,7 @@ impl<'a> Worker<'a> {
             return Some(job);
         }
         if let Some((seat, beats, _)) = suspect.take_if(|(.., overdue)| overdue.has_passed()) {
-            return (seat.pulse.beats() == beats).then(|| seat.pulse.take_next())?;
+            return seat.pulse.take_next_if_still(beats);
         }
         if suspect.is_none() {
             let holder = others.find(|seat| seat.pulse.has_next());
