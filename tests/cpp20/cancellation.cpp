@@ -60,7 +60,7 @@ TEST(a_cycle_through_a_suspended_coroutine_is_a_deadlock) {
 }
 
 TEST(a_coroutine_given_to_then_keeps_its_argument) {
-    const std::string text(100, 'x');
+    std::string text(100, 'x');
     const auto echo = [](const std::string& argument) -> Future<std::string> {
         co_await delay(1ms);
         co_return argument;

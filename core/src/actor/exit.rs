@@ -24,6 +24,8 @@ pub struct Ending {
     /// `None` for a normal exit.
     pub fate: Option<Fate>,
     has_exited: bool,
+    /// Set once its ties have been told, too.
+    is_announced: bool,
     exit: Option<(Promise, Ref<Future>)>,
     stand_in: Option<handle::Weak<Header>>,
 }
@@ -65,7 +67,7 @@ impl Actor {
         let mut agenda = self.agenda();
         let ending = agenda.ending.get();
         let (_, exit) = ending.exit.get_or_insert_with(Promise::private);
-        let (exit, reason) = (exit.clone(), ending.has_exited.then(|| ending.reason()));
+        let (exit, reason) = (exit.clone(), ending.is_announced.then(|| ending.reason()));
         drop(agenda);
         reason.inspect(|reason| _ = exit.settle(reason.clone().map(|()| Value::default())));
         exit
@@ -84,10 +86,15 @@ impl Actor {
         if mem::replace(&mut ending.has_exited, true) {
             return drop(agenda);
         }
-        let (exit, reason) = (ending.exit.take(), ending.reason());
+        let reason = ending.reason();
         drop((agenda, methods));
         // The ties first, so that whoever waits for the exit finds them told.
         self.tell_ties(reason.clone());
+        let exit = {
+            let mut agenda = self.agenda();
+            agenda.ending.get().is_announced = true;
+            agenda.ending.get().exit.take()
+        };
         exit.inspect(|(promise, _)| _ = promise.settle(reason.map(|()| Value::default())));
     }
 
