@@ -61,11 +61,12 @@ impl TimerQueue {
         self.next_sequence += 1;
         let end = deadline.round_up(self.bucket_width);
         let Bucket { slots, vacant } = self.buckets.entry(end).or_default();
-        let slot = vacant.pop().unwrap_or_else(|| {
-            slots.push(None);
-            slots.len() - 1
-        });
-        slots[slot] = Some(Entry { deadline, sequence, alarm });
+        let entry = Some(Entry { deadline, sequence, alarm });
+        let slot = vacant.pop().unwrap_or(slots.len());
+        match slots.get_mut(slot) {
+            Some(vacancy) => *vacancy = entry,
+            None => slots.push(entry),
+        }
         AlarmId { bucket: end, slot, sequence }
     }
 
