@@ -2,8 +2,8 @@
 //
 //     Reader --lines--> Splitters --words--> Tallies
 //
-// A word is a run of letters and digits, and case is ignored. No stage takes a lock: each word
-// belongs to one Tally, chosen by its hash.
+// A word is a run of letters, digits and accents. Case is ignored, but text is not normalised. No
+// stage takes a lock: each word belongs to one Tally, chosen by its hash.
 #include <actorrt/actorrt.hpp>
 
 #include <algorithm>
@@ -60,7 +60,7 @@ private:
     void _split(const std::wstring& line) {
         std::wstring word;
         for (const wchar_t character : line + L'\n') {
-            if (std::iswalnum(character)) {
+            if (std::iswalnum(character) || (!word.empty() && std::iswctype(character, _accent))) {
                 word += static_cast<wchar_t>(std::towlower(character));
             } else if (!word.empty()) {
                 Tally& tally = *_tallies[std::hash<std::wstring>()(word) % _tallies.size()];
@@ -70,6 +70,7 @@ private:
     }
 
     std::vector<Retained<Tally>> _tallies;
+    const std::wctype_t _accent = std::wctype("combining");
 };
 
 class Reader : public Actor {

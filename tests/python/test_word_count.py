@@ -42,6 +42,12 @@ def test_case_line_ends_and_punctuation_do_not_matter(count, tmp_path):
     assert ranking(count(path).stdout) == [("été", 3), ("end", 1)]
 
 
+def test_a_combining_accent_stays_in_its_word(count, tmp_path):
+    path = tmp_path / "notes.txt"
+    path.write_bytes("re\u0301sume\u0301".encode())
+    assert ranking(count(path).stdout) == [("re\u0301sume\u0301", 1)]
+
+
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
 def test_another_encoding_is_named_and_skipped(count, tmp_path, encoding):
     path = tmp_path / "notes.txt"
