@@ -1,5 +1,6 @@
 // Every function refuses a bad argument with a status and a message that names it. It drops the
 // contexts that it was given, runs no callback, and leaves its outputs alone.
+#include "refusals.h"
 #include "support.h"
 
 #define WAIT ACTORRT_DELIVER_WAIT
@@ -32,39 +33,6 @@ static struct {
     actorrt_scheduler_options scheduler_options;
 } out;
 
-enum { UNTOUCHED = 0xa5 };
-
-static int contexts_given, contexts_dropped;
-
-/// A context, to be followed by `bump` as its drop function.
-static void* context(void) {
-    ++contexts_given;
-    return &contexts_dropped;
-}
-
-static void before_refusal(void) {
-    memset(&out, UNTOUCHED, sizeof out);
-    // Leaves an error that no check expects, so that a stale one cannot pass.
-    (void)actorrt_actor_context(actor, 999, &out.pointer);
-}
-
-static bool are_outputs_untouched(void) {
-    for (size_t i = 0; i < sizeof out; ++i) {
-        if (((const unsigned char*)&out)[i] != UNTOUCHED)
-            return false;
-    }
-    return true;
-}
-
-#define CHECK_REFUSED(cause, call)                                                                 \
-    do {                                                                                           \
-        before_refusal();                                                                          \
-        CHECK_STATUS(call, ACTORRT_INVALID_ARGUMENT);                                              \
-        CHECK_CONTAINS(actorrt_last_error(), cause);                                               \
-        CHECK_EQ(contexts_dropped, contexts_given);                                                \
-        CHECK(are_outputs_untouched());                                                            \
-    } while (0)
-
 static void set_up(void) {
     void* data = NULL;
     actor = spawn(1);
@@ -88,7 +56,7 @@ static void tear_down(void) {
     actorrt_release(timer);
     actorrt_release(executor);
     finish(actor);
-    CHECK_EQ(contexts_dropped, contexts_given);
+    CHECK_EQ(load(&contexts.drops), contexts_given);
 }
 
 /// Calls `check` with NULL, and with everything that is not of the kind of `*right`.
@@ -103,27 +71,28 @@ static void with_each_wrong(const void* right, void (*check)(void* wrong)) {
 static void check_not_an_actor(void* it) {
     const char* cause = "`actor`";
     CHECK_REFUSED(cause, actorrt_actor_start(it));
-    CHECK_REFUSED(cause, actorrt_actor_abandon(it, context(), bump));
+    CHECK_REFUSED(cause, actorrt_actor_abandon(it, context(), probe_drop));
     CHECK_REFUSED(cause, actorrt_actor_float(it));
     CHECK_REFUSED(cause, actorrt_actor_context(it, 0, &out.pointer));
     CHECK_REFUSED(cause, actorrt_actor_name(it, &out.text));
     CHECK_REFUSED(cause, actorrt_actor_event_count(it, &out.count));
     CHECK_REFUSED(cause, actorrt_actor_wait_till_caught_up(it));
-    CHECK_REFUSED(cause, actorrt_actor_enqueue(it, WAIT, must_not_run, context(), bump));
+    CHECK_REFUSED(cause, actorrt_actor_enqueue(it, WAIT, must_not_run, context(), probe_drop));
     CHECK_REFUSED(cause, actorrt_actor_reserve(it, WAIT, &type, NULL, &out.message, &out.pointer));
-    CHECK_REFUSED(cause,
-                  actorrt_actor_enqueue_after(it, 1, must_not_run, context(), bump, &out.timer));
-    CHECK_REFUSED(cause,
-                  actorrt_actor_enqueue_every(it, 1, must_not_run, context(), bump, &out.timer));
-    CHECK_REFUSED(cause,
-                  actorrt_batcher_create(it, NULL, must_not_run, context(), bump, &out.batcher));
+    CHECK_REFUSED(
+        cause, actorrt_actor_enqueue_after(it, 1, must_not_run, context(), probe_drop, &out.timer));
+    CHECK_REFUSED(
+        cause, actorrt_actor_enqueue_every(it, 1, must_not_run, context(), probe_drop, &out.timer));
+    CHECK_REFUSED(
+        cause, actorrt_batcher_create(it, NULL, must_not_run, context(), probe_drop, &out.batcher));
 }
 
 static void check_not_an_executor(void* it) {
     actorrt_actor_options options = actor_options();
     options.executor = it;
     if (it)
-        CHECK_REFUSED("executor`", actorrt_actor_create(&options, context(), bump, &out.actor));
+        CHECK_REFUSED("executor`",
+                      actorrt_actor_create(&options, context(), probe_drop, &out.actor));
 }
 
 static void check_not_a_timer(void* it) {
@@ -132,7 +101,7 @@ static void check_not_a_timer(void* it) {
 
 static void check_not_a_batcher(void* it) {
     const char* cause = "`batcher`";
-    CHECK_REFUSED(cause, actorrt_batcher_push(it, WAIT, context(), bump));
+    CHECK_REFUSED(cause, actorrt_batcher_push(it, WAIT, context(), probe_drop));
     CHECK_REFUSED(cause, actorrt_batcher_reserve(it, WAIT, &type, &out.message, &out.pointer));
     CHECK_REFUSED(cause, actorrt_batcher_pop(it, &out.batch));
 }
@@ -178,15 +147,15 @@ TEST(a_null_output) {
     CHECK_REFUSED("`count`", actorrt_handle_reference_count(actor, NULL));
     CHECK_REFUSED("`weak`", actorrt_weak_create(actor, NULL));
     CHECK_REFUSED("`strong`", actorrt_weak_upgrade(weak, NULL));
-    CHECK_REFUSED("`executor`", actorrt_scheduler_create(NULL, context(), bump, NULL));
-    CHECK_REFUSED("`actor`", actorrt_actor_create(NULL, context(), bump, NULL));
+    CHECK_REFUSED("`executor`", actorrt_scheduler_create(NULL, context(), probe_drop, NULL));
+    CHECK_REFUSED("`actor`", actorrt_actor_create(NULL, context(), probe_drop, NULL));
     CHECK_REFUSED("`context`", actorrt_actor_context(actor, 0, NULL));
     CHECK_REFUSED("`name`", actorrt_actor_name(actor, NULL));
     CHECK_REFUSED("`count`", actorrt_actor_event_count(actor, NULL));
     CHECK_REFUSED("`message`", actorrt_actor_reserve(actor, WAIT, &type, NULL, NULL, &out.pointer));
     CHECK_REFUSED("`data`", actorrt_actor_reserve(actor, WAIT, &type, NULL, &out.message, NULL));
     CHECK_REFUSED("`batcher`",
-                  actorrt_batcher_create(actor, NULL, must_not_run, context(), bump, NULL));
+                  actorrt_batcher_create(actor, NULL, must_not_run, context(), probe_drop, NULL));
     CHECK_REFUSED("`message`", actorrt_batcher_reserve(batcher, WAIT, &type, NULL, &out.pointer));
     CHECK_REFUSED("`data`", actorrt_batcher_reserve(batcher, WAIT, &type, &out.message, NULL));
     CHECK_REFUSED("`batch`", actorrt_batcher_pop(batcher, NULL));
@@ -201,11 +170,11 @@ TEST(a_null_output) {
 TEST(a_null_input) {
     const actorrt_message_type no_run = {8, 8, NULL, NULL};
     set_up();
-    CHECK_REFUSED("`run`", actorrt_actor_enqueue(actor, WAIT, NULL, context(), bump));
+    CHECK_REFUSED("`run`", actorrt_actor_enqueue(actor, WAIT, NULL, context(), probe_drop));
     CHECK_REFUSED("`run`",
-                  actorrt_actor_enqueue_after(actor, 1, NULL, context(), bump, &out.timer));
+                  actorrt_actor_enqueue_after(actor, 1, NULL, context(), probe_drop, &out.timer));
     CHECK_REFUSED("`run`",
-                  actorrt_actor_enqueue_every(actor, 1, NULL, context(), bump, &out.timer));
+                  actorrt_actor_enqueue_every(actor, 1, NULL, context(), probe_drop, &out.timer));
     CHECK_REFUSED("run`",
                   actorrt_actor_reserve(actor, WAIT, &no_run, NULL, &out.message, &out.pointer));
     CHECK_REFUSED("`message_type`",
@@ -213,9 +182,9 @@ TEST(a_null_input) {
     CHECK_REFUSED("`item_type`",
                   actorrt_batcher_reserve(batcher, WAIT, NULL, &out.message, &out.pointer));
     CHECK_REFUSED("`processor`",
-                  actorrt_batcher_create(actor, NULL, NULL, context(), bump, &out.batcher));
+                  actorrt_batcher_create(actor, NULL, NULL, context(), probe_drop, &out.batcher));
     CHECK_REFUSED("`line`", actorrt_log_write(ACTORRT_LOG_ERROR, NULL));
-    actorrt_log_set_handler(NULL, context(), bump);
+    actorrt_log_set_handler(NULL, context(), probe_drop);
     tear_down();
 }
 
@@ -225,10 +194,11 @@ TEST(an_unknown_enum_value) {
     for (size_t i = 0; i < sizeof values / sizeof *values; ++i) {
         const actorrt_delivery bad = (actorrt_delivery)values[i];
         const char* cause = "`delivery`";
-        CHECK_REFUSED(cause, actorrt_actor_enqueue(actor, bad, must_not_run, context(), bump));
+        CHECK_REFUSED(cause,
+                      actorrt_actor_enqueue(actor, bad, must_not_run, context(), probe_drop));
         CHECK_REFUSED(cause,
                       actorrt_actor_reserve(actor, bad, &type, NULL, &out.message, &out.pointer));
-        CHECK_REFUSED(cause, actorrt_batcher_push(batcher, bad, context(), bump));
+        CHECK_REFUSED(cause, actorrt_batcher_push(batcher, bad, context(), probe_drop));
         CHECK_REFUSED(cause,
                       actorrt_batcher_reserve(batcher, bad, &type, &out.message, &out.pointer));
         CHECK_REFUSED("`level`", actorrt_log_write((actorrt_log_level)values[i], "line"));
@@ -245,9 +215,9 @@ TEST(a_name_that_is_not_utf8) {
     CHECK_OK(actorrt_scheduler_options_init(&scheduler, sizeof scheduler));
     for (size_t i = 0; i < sizeof names / sizeof *names; ++i) {
         options.name = scheduler.name = names[i];
-        CHECK_REFUSED("UTF-8", actorrt_actor_create(&options, context(), bump, &out.actor));
+        CHECK_REFUSED("UTF-8", actorrt_actor_create(&options, context(), probe_drop, &out.actor));
         CHECK_REFUSED("UTF-8",
-                      actorrt_scheduler_create(&scheduler, context(), bump, &out.executor));
+                      actorrt_scheduler_create(&scheduler, context(), probe_drop, &out.executor));
     }
     tear_down();
 }
@@ -264,11 +234,11 @@ TEST(an_options_size_that_no_version_has) {
         const actorrt_actor_options for_actor = {.size = size};
         const actorrt_batcher_options for_batcher = {.size = size};
         const actorrt_scheduler_options for_scheduler = {.size = size};
-        CHECK_REFUSED("size", actorrt_actor_create(&for_actor, context(), bump, &out.actor));
+        CHECK_REFUSED("size", actorrt_actor_create(&for_actor, context(), probe_drop, &out.actor));
         CHECK_REFUSED("size", actorrt_batcher_create(actor, &for_batcher, must_not_run, context(),
-                                                     bump, &out.batcher));
-        CHECK_REFUSED("size",
-                      actorrt_scheduler_create(&for_scheduler, context(), bump, &out.executor));
+                                                     probe_drop, &out.batcher));
+        CHECK_REFUSED(
+            "size", actorrt_scheduler_create(&for_scheduler, context(), probe_drop, &out.executor));
     }
     tear_down();
 }
@@ -292,10 +262,10 @@ TEST(a_size_or_an_alignment_that_no_message_can_have) {
 
 TEST(a_period_that_is_not_above_zero) {
     set_up();
-    CHECK_REFUSED("period",
-                  actorrt_actor_enqueue_every(actor, 0, must_not_run, context(), bump, &out.timer));
-    CHECK_REFUSED("period", actorrt_actor_enqueue_every(actor, -1, must_not_run, context(), bump,
-                                                        &out.timer));
+    CHECK_REFUSED("period", actorrt_actor_enqueue_every(actor, 0, must_not_run, context(),
+                                                        probe_drop, &out.timer));
+    CHECK_REFUSED("period", actorrt_actor_enqueue_every(actor, -1, must_not_run, context(),
+                                                        probe_drop, &out.timer));
     tear_down();
 }
 
@@ -304,9 +274,11 @@ TEST(too_many_threads) {
     actorrt_scheduler_options options;
     CHECK_OK(actorrt_scheduler_options_init(&options, sizeof options));
     options.threads = SIZE_MAX;
-    CHECK_REFUSED("threads", actorrt_scheduler_create(&options, context(), bump, &out.executor));
+    CHECK_REFUSED("threads",
+                  actorrt_scheduler_create(&options, context(), probe_drop, &out.executor));
     options.threads = 1;
     options.extra_threads = 4097;
-    CHECK_REFUSED("threads", actorrt_scheduler_create(&options, context(), bump, &out.executor));
+    CHECK_REFUSED("threads",
+                  actorrt_scheduler_create(&options, context(), probe_drop, &out.executor));
     tear_down();
 }

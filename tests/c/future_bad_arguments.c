@@ -1,5 +1,6 @@
 // The functions of futures, promises, errors, calls, conditions and receive refuse a bad argument
 // as all others do: by name, with the contexts dropped and the outputs left alone.
+#include "refusals.h"
 #include "support.h"
 
 /// A good argument of each kind.
@@ -20,36 +21,6 @@ static struct {
     size_t count;
     bool flag;
 } out;
-
-enum { UNTOUCHED = 0xa5 };
-
-static int contexts_given, contexts_dropped;
-
-/// A context, to be followed by `bump` as its drop function.
-static void* context(void) {
-    ++contexts_given;
-    return &contexts_dropped;
-}
-
-static void before_refusal(void) {
-    memset(&out, UNTOUCHED, sizeof out);
-    // Leaves an error that no check expects, so that a stale one cannot pass.
-    (void)actorrt_future_wait(future, 0);
-}
-
-static void after_refusal(void) {
-    CHECK_EQ(contexts_dropped, contexts_given);
-    for (size_t i = 0; i < sizeof out; ++i)
-        CHECK_EQ(((const unsigned char*)&out)[i], UNTOUCHED);
-}
-
-#define CHECK_REFUSED(cause, call)                                                                 \
-    do {                                                                                           \
-        before_refusal();                                                                          \
-        CHECK_STATUS(call, ACTORRT_INVALID_ARGUMENT);                                              \
-        CHECK_CONTAINS(actorrt_last_error(), cause);                                               \
-        after_refusal();                                                                           \
-    } while (0)
 
 static void must_not_continue(void* data, actorrt_value* result, actorrt_error* failure) {
     (void)result, (void)failure;
@@ -106,7 +77,7 @@ static void check_not_a_future(void* it) {
     CHECK_REFUSED(cause, actorrt_future_get(it, 0, &out.value));
     CHECK_REFUSED(cause, actorrt_future_outcome(it, &out.value, &out.error));
     CHECK_REFUSED(cause, actorrt_future_cancel(it, &out.flag));
-    CHECK_REFUSED(cause, actorrt_future_then(it, NULL, must_not_continue, context(), bump));
+    CHECK_REFUSED(cause, actorrt_future_then(it, NULL, must_not_continue, context(), probe_drop));
     CHECK_REFUSED(cause, actorrt_call_return_future(it));
     CHECK_REFUSED("`futures`", actorrt_future_when_all(inputs, 2, &out.future));
     CHECK_REFUSED("`futures`", actorrt_future_when_any(inputs, 2, &out.future));
@@ -119,7 +90,8 @@ static void check_not_a_promise(void* it) {
     CHECK_REFUSED(cause, actorrt_promise_set_error(it, error, &out.flag));
     CHECK_REFUSED(cause, actorrt_promise_set_future(it, future));
     if (it)
-        CHECK_REFUSED(cause, actorrt_future_then(future, it, must_not_continue, context(), bump));
+        CHECK_REFUSED(cause,
+                      actorrt_future_then(future, it, must_not_continue, context(), probe_drop));
 }
 
 static void check_not_an_error(void* it) {
@@ -147,7 +119,8 @@ static void check_not_a_value(void* it) {
 }
 
 static void check_not_an_actor(void* it) {
-    CHECK_REFUSED("`actor`", actorrt_actor_ask(it, must_not_run, context(), bump, &out.future));
+    CHECK_REFUSED("`actor`",
+                  actorrt_actor_ask(it, must_not_run, context(), probe_drop, &out.future));
     CHECK_REFUSED("`target`", actorrt_ref_send(it, ACTORRT_DELIVER_WAIT, value));
 }
 
@@ -167,14 +140,14 @@ TEST(a_handle_that_is_null_or_of_the_wrong_kind) {
 
 static void check_nulls(void* data, void* actor_context) {
     (void)data, (void)actor_context;
-    CHECK_REFUSED("`run`", actorrt_actor_ask(actor, NULL, context(), bump, &out.future));
-    CHECK_REFUSED("`future`", actorrt_actor_ask(actor, must_not_run, context(), bump, NULL));
+    CHECK_REFUSED("`run`", actorrt_actor_ask(actor, NULL, context(), probe_drop, &out.future));
+    CHECK_REFUSED("`future`", actorrt_actor_ask(actor, must_not_run, context(), probe_drop, NULL));
     CHECK_REFUSED("`message`", actorrt_message_commit_ask(NULL, &out.future));
     CHECK_REFUSED("`ready`", actorrt_future_is_ready(future, NULL));
     CHECK_REFUSED("`value`", actorrt_future_get(future, ACTORRT_FOREVER, NULL));
     CHECK_REFUSED("`value`", actorrt_future_outcome(future, NULL, &out.error));
     CHECK_REFUSED("`error`", actorrt_future_outcome(future, &out.value, NULL));
-    CHECK_REFUSED("`continuation`", actorrt_future_then(future, NULL, NULL, context(), bump));
+    CHECK_REFUSED("`continuation`", actorrt_future_then(future, NULL, NULL, context(), probe_drop));
     CHECK_REFUSED("`futures`", actorrt_future_when_all(NULL, 1, &out.future));
     CHECK_REFUSED("`futures`", actorrt_future_when_any(NULL, 1, &out.future));
     CHECK_REFUSED("no futures", actorrt_future_when_any(&future, 0, &out.future));
@@ -190,8 +163,8 @@ static void check_nulls(void* data, void* actor_context) {
     CHECK_REFUSED("`future`", actorrt_condition_wait(condition, HOUR, NULL));
 
     CHECK_OK(actorrt_ref_send(actor, ACTORRT_DELIVER_WAIT, NULL));
-    CHECK_REFUSED("`value`", actorrt_call_receive(NULL, context(), bump, 0, NULL));
-    CHECK_REFUSED("`future`", actorrt_call_receive_async(NULL, context(), bump, 0, NULL));
+    CHECK_REFUSED("`value`", actorrt_call_receive(NULL, context(), probe_drop, 0, NULL));
+    CHECK_REFUSED("`future`", actorrt_call_receive_async(NULL, context(), probe_drop, 0, NULL));
     CHECK_OK(actorrt_call_receive(NULL, NULL, NULL, 0, &out.value));
 }
 
@@ -215,11 +188,12 @@ TEST(the_functions_of_the_running_call_outside_an_actor) {
     CHECK_REFUSED(cause, actorrt_call_return_future(future));
     CHECK_REFUSED(cause, actorrt_call_fail(error));
     CHECK_REFUSED(cause, actorrt_call_refuse(error));
-    CHECK_REFUSED(cause, actorrt_call_attach(context(), bump));
+    CHECK_REFUSED(cause, actorrt_call_attach(context(), probe_drop));
     CHECK_REFUSED(cause, actorrt_call_begin_exclusive());
     CHECK_REFUSED(cause, actorrt_call_end_exclusive());
-    CHECK_REFUSED(cause, actorrt_call_receive(NULL, context(), bump, HOUR, &out.value));
-    CHECK_REFUSED(cause, actorrt_call_receive_async(NULL, context(), bump, HOUR, &out.future));
+    CHECK_REFUSED(cause, actorrt_call_receive(NULL, context(), probe_drop, HOUR, &out.value));
+    CHECK_REFUSED(cause,
+                  actorrt_call_receive_async(NULL, context(), probe_drop, HOUR, &out.future));
     CHECK(!actorrt_call_is_exclusive());
 
     actorrt_call* call = (actorrt_call*)&out;

@@ -1,5 +1,6 @@
 // Values, named calls, the ends of actors, supervisors, names and routers, and the bad arguments
 // that their functions refuse.
+#include "refusals.h"
 #include "support.h"
 
 #include <math.h>
@@ -461,40 +462,6 @@ static struct {
     double real;
     bool flag;
 } out;
-
-enum { UNTOUCHED = 0xa5 };
-
-static int contexts_given;
-static probe contexts;
-
-/// A context, to be followed by `probe_drop` as its drop function.
-static void* context(void) {
-    ++contexts_given;
-    return &contexts;
-}
-
-static void before_refusal(void) {
-    memset(&out, UNTOUCHED, sizeof out);
-    // Leaves an error that no check expects, so that a stale one cannot pass.
-    (void)actorrt_registry_remove("stale");
-}
-
-static bool is_without_effect(void) {
-    for (size_t i = 0; i < sizeof out; ++i) {
-        if (((const unsigned char*)&out)[i] != UNTOUCHED)
-            return false;
-    }
-    return load(&contexts.drops) == contexts_given && load(&contexts.runs) == 0;
-}
-
-#define CHECK_FAILS(status, cause, call)                                                           \
-    do {                                                                                           \
-        before_refusal();                                                                          \
-        CHECK_STATUS(call, status);                                                                \
-        CHECK_CONTAINS(actorrt_last_error(), cause);                                               \
-        CHECK(is_without_effect());                                                                \
-    } while (0)
-#define CHECK_REFUSED(cause, call) CHECK_FAILS(ACTORRT_INVALID_ARGUMENT, cause, call)
 
 TEST(making_a_value_refuses_bad_arguments) {
     actorrt_value* const wrong[] = {keep(spawn(0)), NULL};
