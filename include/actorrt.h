@@ -463,10 +463,9 @@ enum actorrt_status actorrt_actor_context(struct actorrt_actor *actor,
 // The actor's name, or an empty string. It lives as long as the actor.
 enum actorrt_status actorrt_actor_name(struct actorrt_actor *actor, const char **name);
 
-// The exact number of calls that are queued, delayed, suspended or running. A repeating timer counts only
-// while its call runs.
-enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor,
-                                              size_t *count);
+// The exact number of calls that are queued, delayed, suspended or running. A repeating timer
+// counts only while its call runs.
+enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor, size_t *count);
 
 // Blocks until the messages that were queued before this call have run. It does not wait for
 // timers or suspended calls. It can fail as `actorrt_future_wait` does.

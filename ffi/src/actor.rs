@@ -178,8 +178,8 @@ pub unsafe extern "C" fn actorrt_actor_name(
     guard(|| Out::new(name, "name")?.set(handle(actor, "actor")?.name().as_ptr()))
 }
 
-/// The exact number of calls that are queued, delayed, suspended or running. A repeating timer counts only
-/// while its call runs.
+/// The exact number of calls that are queued, delayed, suspended or running. A repeating timer
+/// counts only while its call runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_event_count(
     actor: *mut actorrt_actor,
