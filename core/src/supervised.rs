@@ -93,7 +93,11 @@ impl Supervised {
                     if capacity.is_some_and(|it| state.waiting.len() >= it) => {}
                 _ => {
                     let reply = letter.future();
-                    reply.as_ref().inspect(|reply| reply.set_owner(Some(self.engine.clone())));
+                    if let Some(reply) = &reply {
+                        let hand_over = self.next_change();
+                        reply.set_needs(&[&hand_over]);
+                        reply.hold(hand_over);
+                    }
                     state.waiting.push_back(letter.take());
                     drop(state);
                     return Ok(());

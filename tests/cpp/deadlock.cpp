@@ -308,3 +308,24 @@ TEST(an_actor_that_has_passed_a_call_on_is_no_longer_waited_for) {
     CHECK_OUTCOME(request, Status::Ok);
     CHECK_OUTCOME(callBack, Status::Ok);
 }
+
+TEST(a_constructor_that_waits_for_all_of_its_own_calls_gets_deadlock) {
+    struct Impatient : OpenActor {
+        Impatient() {
+            const auto both = whenAll(runOn(this, doNothing), runOn(this, doNothing));
+            CHECK_THROWS(Status::Deadlock, both.get(patience));
+        }
+    };
+    makeRetained<Impatient>()->waitTillCaughtUp();
+}
+
+TEST(a_long_chain_is_not_searched_for_each_link_while_an_actor_waits) {
+    const Promise<void> start;
+    const auto waiting = blockOn(spawn(), [&] { start.future().get(); });
+    Future<void> chain = start.future();
+    for (int i = 0; i < 100'000; ++i)
+        chain = chain.then(doNothing);
+    start.setValue();
+    CHECK_OUTCOME(chain, Status::Ok);
+    CHECK_OUTCOME(waiting, Status::Ok);
+}

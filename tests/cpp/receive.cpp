@@ -209,3 +209,22 @@ TEST(values_left_in_an_actor_that_is_destroyed_are_logged) {
     sendAll(spawn(), {1, 2});
     log.waitFor("2 value(s) never received");
 }
+
+TEST(a_value_that_came_just_before_a_stop_is_still_received) {
+    captureLog();
+    const auto actor = spawn();
+    const Latch looking, stopped;
+    CHECK_OK(send(actor, 1));
+    const auto received = actor->ask([&] {
+        return receive([&](const Value& value) {
+            looking.open();
+            stopped.wait();
+            return value == Value(2);
+        });
+    });
+    looking.wait();
+    CHECK_OK(send(actor, 2));
+    stop(actor);
+    stopped.open();
+    CHECK_EQ(received.get(patience).as<int>(), 2);
+}

@@ -169,15 +169,18 @@ pub fn refuse(error: &Error) -> Result {
 pub fn answer_with(future: &Future) -> Result {
     in_call(|frame| {
         let actor = frame.actor.downgrade();
-        match frame.reply.take() {
-            Some(reply) => future.forward(reply, move |outcome| {
-                if let (Some(error), Some(actor)) = (failure(outcome), actor.upgrade()) {
-                    actor.fail_late(error, false);
-                }
-            }),
-            None => future.on_settled(Interest::Reads, move |it| report_late(&actor, it)),
+        let Some(reply) = frame.reply.take() else {
+            future.on_settled(Interest::Reads, move |it| report_late(&actor, it));
+            return Ok(());
+        };
+        let apply_policy = move |outcome: &Outcome| {
+            if let (Some(error), Some(actor)) = (failure(outcome), actor.upgrade()) {
+                actor.fail_late(error, false);
+            }
+        };
+        if future.forward(reply, apply_policy) {
+            deadlock::check_new_link(future);
         }
-        deadlock::check_new_link(future);
         Ok(())
     })
 }
@@ -219,8 +222,9 @@ impl Actor {
 
 /// Has `source` answer `promise`.
 pub fn forward(source: &Future, promise: &Promise) {
-    promise.settle_with(source);
-    deadlock::check_new_link(source);
+    if promise.settle_with(source) {
+        deadlock::check_new_link(source);
+    }
 }
 
 /// Keeps the running call's data until the result is released. `None` if there is no call.

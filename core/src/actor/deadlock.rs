@@ -7,7 +7,6 @@
 use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Actor;
 use crate::error;
@@ -23,8 +22,6 @@ use crate::wait::Sleeper;
 type Waits = HashMap<usize, Wait>;
 
 static WAITS: PerProcess<Mutex<Waits>> = PerProcess::new(Mutex::default);
-/// Spares a program that never blocks in an actor the lock.
-static WAIT_COUNT: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::default);
 
 struct Wait {
     actor: Ref<Actor>,
@@ -38,7 +35,6 @@ pub struct Entry(usize);
 impl Drop for Entry {
     fn drop(&mut self) {
         let wait = WAITS.lock().remove(&self.0);
-        WAIT_COUNT.fetch_sub(1, Ordering::SeqCst);
         drop(wait);
     }
 }
@@ -59,6 +55,18 @@ fn owner_of(future: &Future) -> Option<Ref<Actor>> {
 
 /// Fails if `future` needs an actor that cannot run until the calling thread goes on.
 pub fn check_thread(future: &Future) -> Result {
+    check_owner(future)?;
+    let (mut needed, mut seen) = (future.needs(), HashMap::new());
+    while let Some(next) = needed.pop() {
+        if seen.insert(ptr::from_ref(&*next), next.clone()).is_none() {
+            check_owner(&next)?;
+            needed.extend(next.needs());
+        }
+    }
+    Ok(())
+}
+
+fn check_owner(future: &Future) -> Result {
     match owner_of(future) {
         Some(owner) if owner.is_being_created_here() => {
             Err(error!(Deadlock, "cannot wait for {}: this thread has yet to start it", *owner))
@@ -74,11 +82,8 @@ pub fn check_thread(future: &Future) -> Result {
 
 pub fn enter(actor: &Actor, future: &Future, sleeper: &Arc<Sleeper>) -> Result<Entry> {
     let mut search = Search::default();
-    // Either the search below sees a new link, or `check_new_link` sees this.
-    WAIT_COUNT.fetch_add(1, Ordering::SeqCst);
     let mut waits = WAITS.lock();
     if let Some(cycle) = search.cycle_through(actor, future, &waits) {
-        WAIT_COUNT.fetch_sub(1, Ordering::SeqCst);
         return Err(cycle);
     }
     let wait = Wait { actor: actor.to_ref(), future: future.to_ref(), sleeper: sleeper.clone() };
@@ -87,15 +92,13 @@ pub fn enter(actor: &Actor, future: &Future, sleeper: &Arc<Sleeper>) -> Result<E
     Ok(Entry(actor.bottleneck()))
 }
 
-/// Call after making some future need `needed`. It fails a wait on any cycle that this closed.
+/// Call after making a future that a waiter may need itself need `needed`. It fails a wait on any
+/// cycle that this closed.
 pub fn check_new_link(needed: &Future) {
-    if WAIT_COUNT.load(Ordering::SeqCst) == 0 {
-        return;
-    }
     let mut search = Search::default();
     let waits = WAITS.lock();
     search.explore(needed, &waits, None);
-    let reached: Vec<_> = search.steps.iter().map(|step| step.needed.bottleneck()).collect();
+    let reached: HashSet<_> = search.steps.iter().map(|step| step.needed.bottleneck()).collect();
     for wait in reached.iter().filter_map(|bottleneck| live_wait(&waits, *bottleneck)) {
         if let Some(cycle) = search.cycle_through(&wait.actor, &wait.future, &waits) {
             wait.sleeper.interrupt(cycle);

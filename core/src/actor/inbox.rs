@@ -176,10 +176,13 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
     let mut search = Search { predicate, seen_up_to: 0 };
     in_actor(|actor| {
         loop {
+            let was_closing = actor.is_closing();
             match search.step(actor, |_| true) {
                 Step::Found(value) => return Ok(value),
                 // A stopping actor is sent no more.
-                Step::Wait(_) if actor.is_closing() => return Err(actor.stopped()),
+                Step::Wait(_) if was_closing => return Err(actor.stopped()),
+                // A value may have come just before the stop.
+                Step::Wait(_) if actor.is_closing() => {}
                 Step::Wait(_) if deadline.has_passed() => return Err(wait::timed_out()),
                 Step::Wait(arrival) => {
                     waiting::wait_as(Purpose::Idle, &arrival, deadline.since(Instant::now()))?;

@@ -56,12 +56,14 @@ pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Resul
     if result.is_some_and(|result| !Future::claim(result)) {
         return Err(cancelled());
     }
-    result.and_then(Weak::upgrade).inspect(|result| result.set_awaited(future));
+    let is_needed = result.and_then(Weak::upgrade).is_some_and(|it| it.set_awaited(future));
     super::with_current(|actor| match actor {
         Some(actor) => actor.suspend(future, result, true, resume),
         None => then_outside(future, result, resume),
     })?;
-    result.inspect(|_| deadlock::check_new_link(future));
+    if is_needed {
+        deadlock::check_new_link(future);
+    }
     Ok(())
 }
 

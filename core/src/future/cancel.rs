@@ -46,10 +46,11 @@ impl FutureBody {
 
     /// This future's call has suspended on `awaited`. Others may be waiting for that too, so a
     /// cancel leaves it alone unless it would use something up for nothing.
-    pub(crate) fn set_awaited(&self, awaited: &Future) {
-        self.set_claimed(false);
-        self.set_needs(&[awaited]);
+    /// The result is that of `set_needs`.
+    pub(crate) fn set_awaited(&self, awaited: &Future) -> bool {
         self.set_upstream(Some(awaited).filter(|awaited| awaited.consumes()));
+        self.set_claimed(false);
+        self.set_needs(&[awaited])
     }
 }
 

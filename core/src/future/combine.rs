@@ -91,28 +91,29 @@ impl Future {
 
     /// Has `promise` answered by this future, which is then cancelled with the promise's unless
     /// something else waits for it.
-    /// `inspect` sees the outcome first.
+    /// `inspect` sees the outcome first. The result is that of `set_needs`.
     pub(crate) fn forward(
         &self,
         promise: Promise,
         inspect: impl FnOnce(&Outcome) + Send + 'static,
-    ) {
-        promise.unclaim();
-        if let Some(target) = promise.future() {
+    ) -> bool {
+        let is_needed = promise.future().is_some_and(|target| {
             target.set_owner(None);
-            target.set_needs(&[self]);
             target.set_upstream(Some(self));
-        }
+            target.set_needs(&[self])
+        });
+        promise.unclaim();
         self.on_settled(Interest::Reads, move |outcome| {
             inspect(outcome);
             promise.settle(outcome.clone());
         });
+        is_needed
     }
 }
 
 impl Promise {
     /// Has `source` answer this promise.
-    pub(crate) fn settle_with(&self, source: &Future) {
-        source.forward(self.delegate(), |_| ());
+    pub(crate) fn settle_with(&self, source: &Future) -> bool {
+        source.forward(self.delegate(), |_| ())
     }
 }

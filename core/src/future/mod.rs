@@ -53,6 +53,8 @@ struct State {
     owner: Option<Weak<Header>>,
     /// Futures that must all be ready first.
     needs: Vec<Weak<Future>>,
+    /// Whether anyone has followed `needs`.
+    is_searched: bool,
     /// A future that this one waits for, and that a cancel may pass on to.
     upstream: Option<Ref<Future>>,
     /// Its answer uses something up, such as a signal, which a cancel must not lose.
@@ -150,15 +152,20 @@ impl FutureBody {
         self.state.lock().owner.clone()
     }
 
+    /// For a search that starts at a waiter.
     pub(crate) fn needs(&self) -> Vec<Ref<Future>> {
-        self.state.lock().needs.iter().filter_map(Weak::upgrade).collect()
+        let mut state = self.state.lock();
+        state.is_searched = true;
+        state.needs.iter().filter_map(Weak::upgrade).collect()
     }
 
-    fn set_needs(&self, needs: &[&Future]) {
+    /// True if a waiter may need this future, so that the new links could close a cycle.
+    pub(crate) fn set_needs(&self, needs: &[&Future]) -> bool {
         let mut state = self.state.lock();
         if state.outcome.is_none() {
             state.needs = needs.iter().map(|needed| needed.downgrade()).collect();
         }
+        state.is_searched
     }
 
     pub(crate) fn set_owner(&self, owner: Option<Weak<Header>>) {
