@@ -86,7 +86,8 @@ TEST(actors_woken_together_spread_over_the_workers) {
     const Executor executor = workers(width);
     const Tally running;
     const Latch allAreRunning;
-    spawn("", {executor})->call([&] {
+    // Not call(): its wait would need a fifth turn while all four workers are taken.
+    spawn("", {executor})->enqueue([=] {
         for (int i = 0; i < width; ++i)
             spawn("", {executor})->enqueue([=] { running.add(), allAreRunning.spin(); });
     });
