@@ -10,6 +10,7 @@ if(PROJECT_IS_TOP_LEVEL)
     option(BUILD_TESTING "Build the tests, and the examples that they run" ON)
     option(ACTORRT_BUILD_EXAMPLES "Build the examples, even without the tests" OFF)
     option(ACTORRT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+    option(ACTORRT_BUILD_PYTHON "Build the Python package" OFF)
     enable_language(C)
 endif()
 
@@ -21,6 +22,10 @@ add_dependencies(actorrt::static actorrt_cargo)
 
 if(ACTORRT_INSTALL)
     include(cmake/install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND ACTORRT_BUILD_PYTHON)
+    include(cmake/python.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND (BUILD_TESTING OR ACTORRT_BUILD_EXAMPLES OR ACTORRT_BUILD_BENCHMARKS))

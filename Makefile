@@ -13,9 +13,10 @@ TOOLS := .tools
 export PATH := $(CURDIR)/$(TOOLS)/bin:$(PATH)
 
 CARGO_DIR := $(abspath $(BUILD))/cargo
-CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -Wno-unused-cli \
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -Wno-unused-cli -DACTORRT_BUILD_PYTHON=ON \
 	-DACTORRT_CARGO_TARGET_DIR="$(CARGO_DIR)" -DPython3_EXECUTABLE="$(CURDIR)/$(TOOLS)/bin/python"
 CLIPPY := cargo clippy --all-targets --locked
+REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 
 sources = $(shell find $(wildcard bench bindings docs examples include tests) \
 	-name target -prune -o -name '$(1)' -print)
@@ -70,18 +71,19 @@ format: $(TOOLS)/lint.stamp
 	ruff check --select I --fix
 	ruff format
 
-header:
-	ACTORRT_WRITE_HEADER=1 cargo test --package actorrt-ffi --test header --locked \
-		--target-dir "$(CARGO_DIR)"
+header: $(TOOLS)/test.stamp
+	$(REGENERATE) --package actorrt-ffi --test header
+	LIBCLANG_PATH="$$(python -c 'import clang.native as n; print(*n.__path__)')" $(REGENERATE) \
+		--manifest-path bindings/python/generator/Cargo.toml
 
 clean:
 	rm -rf $(BUILD) target
 
-$(BUILD)/dev/build.ninja: | $(TOOLS)/build.stamp
+$(BUILD)/dev/build.ninja: Makefile | $(TOOLS)/build.stamp
 	$(CONFIGURE) -B $(@D) -DCMAKE_BUILD_TYPE=RelWithDebInfo
 
 $(TOOLS)/build.stamp: PACKAGES := cmake ninja
-$(TOOLS)/test.stamp: PACKAGES := pkgconf pytest
+$(TOOLS)/test.stamp: PACKAGES := libclang pkgconf pytest
 $(TOOLS)/lint.stamp: PACKAGES := clang-format clang-tidy mypy ruff
 $(TOOLS)/%.stamp: requirements-tools.txt | $(TOOLS)/bin/pip
 	$(TOOLS)/bin/pip install --quiet --disable-pip-version-check --constraint $< $(PACKAGES)

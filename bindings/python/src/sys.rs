@@ -1,0 +1,750 @@
+//! The C ABI. Generated from include/actorrt.h by `make header`: do not edit.
+
+#![allow(dead_code, non_camel_case_types, clippy::undocumented_unsafe_blocks)]
+
+pub const ACTORRT_ABI_VERSION: u32 = 1;
+pub const ACTORRT_FOREVER: u64 = 9223372036854775807;
+pub const ACTORRT_CONTEXT_CPP: u32 = 1;
+pub const ACTORRT_OK: actorrt_status = 0;
+pub const ACTORRT_INVALID_ARGUMENT: actorrt_status = 1;
+pub const ACTORRT_TIMEOUT: actorrt_status = 2;
+pub const ACTORRT_CLOSED: actorrt_status = 3;
+pub const ACTORRT_FULL: actorrt_status = 4;
+pub const ACTORRT_CANCELLED: actorrt_status = 5;
+pub const ACTORRT_DEADLOCK: actorrt_status = 6;
+pub const ACTORRT_NOT_FOUND: actorrt_status = 7;
+pub const ACTORRT_EXHAUSTED: actorrt_status = 8;
+pub const ACTORRT_INTERRUPTED: actorrt_status = 9;
+pub const ACTORRT_INHERITED: actorrt_status = 10;
+pub const ACTORRT_INTERNAL: actorrt_status = 11;
+pub const ACTORRT_CONNECTION_FAILED: actorrt_status = 12;
+pub const ACTORRT_ACCESS_DENIED: actorrt_status = 13;
+pub const ACTORRT_FAILED: actorrt_status = 14;
+pub type actorrt_status = u32;
+pub const ACTORRT_LOG_DEBUG: actorrt_log_level = 0;
+pub const ACTORRT_LOG_INFO: actorrt_log_level = 1;
+pub const ACTORRT_LOG_WARNING: actorrt_log_level = 2;
+pub const ACTORRT_LOG_ERROR: actorrt_log_level = 3;
+pub type actorrt_log_level = u32;
+pub const ACTORRT_ON_ERROR_RESUME: actorrt_on_error = 0;
+pub const ACTORRT_ON_ERROR_STOP: actorrt_on_error = 1;
+pub type actorrt_on_error = u32;
+pub const ACTORRT_DELIVER_WAIT: actorrt_delivery = 0;
+pub const ACTORRT_DELIVER_TRY: actorrt_delivery = 1;
+pub const ACTORRT_DELIVER_REPLY: actorrt_delivery = 2;
+pub const ACTORRT_DELIVER_QUEUE: actorrt_delivery = 3;
+pub type actorrt_delivery = u32;
+pub const ACTORRT_VALUE_NIL: actorrt_value_kind = 0;
+pub const ACTORRT_VALUE_BOOL: actorrt_value_kind = 1;
+pub const ACTORRT_VALUE_INT: actorrt_value_kind = 2;
+pub const ACTORRT_VALUE_DOUBLE: actorrt_value_kind = 3;
+pub const ACTORRT_VALUE_STRING: actorrt_value_kind = 4;
+pub const ACTORRT_VALUE_BYTES: actorrt_value_kind = 5;
+pub const ACTORRT_VALUE_LIST: actorrt_value_kind = 6;
+pub const ACTORRT_VALUE_MAP: actorrt_value_kind = 7;
+pub const ACTORRT_VALUE_HANDLE: actorrt_value_kind = 8;
+pub const ACTORRT_VALUE_OPAQUE: actorrt_value_kind = 9;
+pub type actorrt_value_kind = u32;
+pub const ACTORRT_ROUTE_ROUND_ROBIN: actorrt_routing = 0;
+pub const ACTORRT_ROUTE_LEAST_BUSY: actorrt_routing = 1;
+pub type actorrt_routing = u32;
+pub const ACTORRT_ONE_FOR_ONE: actorrt_strategy = 0;
+pub const ACTORRT_ONE_FOR_ALL: actorrt_strategy = 1;
+pub const ACTORRT_REST_FOR_ONE: actorrt_strategy = 2;
+pub type actorrt_strategy = u32;
+pub const ACTORRT_RESTART_ON_FAILURE: actorrt_restart = 0;
+pub const ACTORRT_RESTART_ALWAYS: actorrt_restart = 1;
+pub const ACTORRT_RESTART_NEVER: actorrt_restart = 2;
+pub type actorrt_restart = u32;
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_actor {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_batch {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_batcher {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_call {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_condition {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_error {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_executor {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_future {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_message {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_promise {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_router {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_supervised {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_supervisor {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_timer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_value {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_weak {
+    _unused: [u8; 0],
+}
+pub type actorrt_log_handler = ::std::option::Option<
+    unsafe extern "C" fn(
+        context: *mut ::std::os::raw::c_void,
+        level: actorrt_log_level,
+        line: *const ::std::os::raw::c_char,
+    ),
+>;
+pub type actorrt_callback =
+    ::std::option::Option<unsafe extern "C" fn(context: *mut ::std::os::raw::c_void)>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_scheduler_options {
+    pub size: usize,
+    pub name: *const ::std::os::raw::c_char,
+    pub threads: usize,
+    pub extra_threads: usize,
+    pub dedicated: bool,
+    pub thread_start: actorrt_callback,
+    pub thread_stop: actorrt_callback,
+    pub batch_begin: actorrt_callback,
+    pub batch_end: actorrt_callback,
+    pub block_begin: actorrt_callback,
+    pub block_end: actorrt_callback,
+}
+impl Default for actorrt_scheduler_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_actor_options {
+    pub size: usize,
+    pub name: *const ::std::os::raw::c_char,
+    pub executor: *mut actorrt_executor,
+    pub capacity: usize,
+    pub context_type: u32,
+    pub after_event: actorrt_callback,
+    pub on_stop: actorrt_callback,
+    pub on_failure: ::std::option::Option<
+        unsafe extern "C" fn(context: *mut ::std::os::raw::c_void, error: *mut actorrt_error),
+    >,
+    pub on_error: actorrt_on_error,
+    pub reentrant: bool,
+}
+impl Default for actorrt_actor_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type actorrt_run = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        actor_context: *mut ::std::os::raw::c_void,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct actorrt_message_type {
+    pub size: usize,
+    pub alignment: usize,
+    pub run: actorrt_run,
+    pub drop: actorrt_callback,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_site {
+    pub method: *const ::std::os::raw::c_char,
+    pub file: *const ::std::os::raw::c_char,
+    pub line: u32,
+}
+impl Default for actorrt_site {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct actorrt_batcher_options {
+    pub size: usize,
+    pub latency_ns: i64,
+    pub capacity: usize,
+    pub limit: usize,
+}
+pub type actorrt_ref = ::std::os::raw::c_void;
+pub type actorrt_continuation = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        value: *mut actorrt_value,
+        error: *mut actorrt_error,
+    ),
+>;
+pub type actorrt_predicate = ::std::option::Option<
+    unsafe extern "C" fn(data: *mut ::std::os::raw::c_void, value: *mut actorrt_value) -> bool,
+>;
+pub type actorrt_method = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        actor_context: *mut ::std::os::raw::c_void,
+        name: *const ::std::os::raw::c_char,
+        arguments: *mut actorrt_value,
+    ),
+>;
+pub type actorrt_exit_handler = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        actor_context: *mut ::std::os::raw::c_void,
+        exited: *mut actorrt_actor,
+        name: *const ::std::os::raw::c_char,
+        reason: *mut actorrt_error,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_supervisor_options {
+    pub size: usize,
+    pub name: *const ::std::os::raw::c_char,
+    pub strategy: actorrt_strategy,
+    pub max_restarts: usize,
+    pub period_ns: i64,
+    pub backoff_ns: i64,
+    pub max_backoff_ns: i64,
+    pub stop_timeout_ns: i64,
+}
+impl Default for actorrt_supervisor_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type actorrt_factory = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        error: *mut *mut actorrt_error,
+    ) -> *mut actorrt_actor,
+>;
+unsafe extern "C" {
+    pub fn actorrt_last_error() -> *const ::std::os::raw::c_char;
+    pub fn actorrt_status_name(status: actorrt_status) -> *const ::std::os::raw::c_char;
+    pub fn actorrt_retain(handle: *mut ::std::os::raw::c_void) -> *mut ::std::os::raw::c_void;
+    pub fn actorrt_release(handle: *mut ::std::os::raw::c_void);
+    pub fn actorrt_handle_reference_count(
+        handle: *const ::std::os::raw::c_void,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_live_handles() -> usize;
+    pub fn actorrt_weak_create(
+        handle: *mut ::std::os::raw::c_void,
+        weak: *mut *mut actorrt_weak,
+    ) -> actorrt_status;
+    pub fn actorrt_weak_upgrade(
+        weak: *mut actorrt_weak,
+        strong: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_abi_version() -> u32;
+    pub fn actorrt_shutdown(timeout_ns: i64) -> actorrt_status;
+    pub fn actorrt_thread_set_interrupt_poll(
+        poll: ::std::option::Option<
+            unsafe extern "C" fn(context: *mut ::std::os::raw::c_void) -> bool,
+        >,
+        context: *mut ::std::os::raw::c_void,
+    );
+    pub fn actorrt_log_set_handler(
+        handler: actorrt_log_handler,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    );
+    pub fn actorrt_log_write(
+        level: actorrt_log_level,
+        line: *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
+    pub fn actorrt_scheduler_options_init(
+        options: *mut actorrt_scheduler_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_scheduler_create(
+        options: *const actorrt_scheduler_options,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        executor: *mut *mut actorrt_executor,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_options_init(
+        options: *mut actorrt_actor_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_create(
+        options: *const actorrt_actor_options,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        actor: *mut *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_start(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_abandon(
+        actor: *mut actorrt_actor,
+        remains: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_current() -> *mut actorrt_actor;
+    pub fn actorrt_actor_context(
+        actor: *mut actorrt_actor,
+        context_type: u32,
+        context: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_name(
+        actor: *mut actorrt_actor,
+        name: *mut *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_event_count(
+        actor: *mut actorrt_actor,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_wait_till_caught_up(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_enqueue(
+        actor: *mut actorrt_actor,
+        delivery: actorrt_delivery,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_ask(
+        actor: *mut actorrt_actor,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_reserve(
+        actor: *mut actorrt_actor,
+        delivery: actorrt_delivery,
+        message_type: *const actorrt_message_type,
+        site: *const actorrt_site,
+        message: *mut *mut actorrt_message,
+        data: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_message_commit(message: *mut actorrt_message) -> actorrt_status;
+    pub fn actorrt_message_commit_ask(
+        message: *mut actorrt_message,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_message_abandon(message: *mut actorrt_message) -> actorrt_status;
+    pub fn actorrt_actor_enqueue_after(
+        actor: *mut actorrt_actor,
+        delay_ns: i64,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_enqueue_every(
+        actor: *mut actorrt_actor,
+        period_ns: i64,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_message_commit_after(
+        message: *mut actorrt_message,
+        delay_ns: i64,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_message_commit_every(
+        message: *mut actorrt_message,
+        period_ns: i64,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_timer_cancel(timer: *mut actorrt_timer, prevented: *mut bool) -> actorrt_status;
+    pub fn actorrt_batcher_options_init(
+        options: *mut actorrt_batcher_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_batcher_create(
+        actor: *mut actorrt_actor,
+        options: *const actorrt_batcher_options,
+        processor: actorrt_run,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        batcher: *mut *mut actorrt_batcher,
+    ) -> actorrt_status;
+    pub fn actorrt_batcher_push(
+        batcher: *mut actorrt_batcher,
+        delivery: actorrt_delivery,
+        item: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_batcher_reserve(
+        batcher: *mut actorrt_batcher,
+        delivery: actorrt_delivery,
+        item_type: *const actorrt_message_type,
+        message: *mut *mut actorrt_message,
+        data: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_batcher_pop(
+        batcher: *mut actorrt_batcher,
+        batch: *mut *mut actorrt_batch,
+    ) -> actorrt_status;
+    pub fn actorrt_batch_items(
+        batch: *mut actorrt_batch,
+        items: *mut *const *mut ::std::os::raw::c_void,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_bool(flag: bool, value: *mut *mut actorrt_value) -> actorrt_status;
+    pub fn actorrt_value_create_int(number: i64, value: *mut *mut actorrt_value) -> actorrt_status;
+    pub fn actorrt_value_create_double(
+        number: f64,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_string(
+        text: *const ::std::os::raw::c_char,
+        size: usize,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_bytes(
+        bytes: *const u8,
+        size: usize,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_list(
+        items: *const *mut actorrt_value,
+        count: usize,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_map(
+        items: *const *mut actorrt_value,
+        count: usize,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_handle(
+        handle: *mut ::std::os::raw::c_void,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_opaque(
+        type_name: *const ::std::os::raw::c_char,
+        object: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_kind_of(
+        value: *mut actorrt_value,
+        result: *mut actorrt_value_kind,
+    ) -> actorrt_status;
+    pub fn actorrt_value_equals(
+        value: *mut actorrt_value,
+        other: *mut actorrt_value,
+        result: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_bool(value: *mut actorrt_value, result: *mut bool) -> actorrt_status;
+    pub fn actorrt_value_get_int(value: *mut actorrt_value, result: *mut i64) -> actorrt_status;
+    pub fn actorrt_value_get_double(value: *mut actorrt_value, result: *mut f64) -> actorrt_status;
+    pub fn actorrt_value_get_string(
+        value: *mut actorrt_value,
+        result: *mut *const ::std::os::raw::c_char,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_bytes(
+        value: *mut actorrt_value,
+        result: *mut *const u8,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_list(
+        value: *mut actorrt_value,
+        result: *mut *const *mut actorrt_value,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_map(
+        value: *mut actorrt_value,
+        result: *mut *const *mut actorrt_value,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_handle(
+        value: *mut actorrt_value,
+        result: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_ref(
+        value: *mut actorrt_value,
+        result: *mut *mut actorrt_ref,
+    ) -> actorrt_status;
+    pub fn actorrt_value_get_opaque(
+        value: *mut actorrt_value,
+        type_name: *const ::std::os::raw::c_char,
+        result: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_error_create(
+        status: actorrt_status,
+        type_name: *const ::std::os::raw::c_char,
+        message: *const ::std::os::raw::c_char,
+        original: *mut actorrt_value,
+        error: *mut *mut actorrt_error,
+    ) -> actorrt_status;
+    pub fn actorrt_error_describe(
+        error: *mut actorrt_error,
+        status: *mut actorrt_status,
+        type_name: *mut *const ::std::os::raw::c_char,
+        message: *mut *const ::std::os::raw::c_char,
+        original: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_future_is_ready(future: *mut actorrt_future, ready: *mut bool)
+    -> actorrt_status;
+    pub fn actorrt_future_wait(future: *mut actorrt_future, timeout_ns: i64) -> actorrt_status;
+    pub fn actorrt_future_get(
+        future: *mut actorrt_future,
+        timeout_ns: i64,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_future_outcome(
+        future: *mut actorrt_future,
+        value: *mut *mut actorrt_value,
+        error: *mut *mut actorrt_error,
+    ) -> actorrt_status;
+    pub fn actorrt_future_cancel(
+        future: *mut actorrt_future,
+        prevented: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_future_then(
+        future: *mut actorrt_future,
+        promise: *mut actorrt_promise,
+        continuation: actorrt_continuation,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_future_when_all(
+        futures: *const *mut actorrt_future,
+        count: usize,
+        all: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_future_join(
+        futures: *const *mut actorrt_future,
+        count: usize,
+        all: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_future_when_any(
+        futures: *const *mut actorrt_future,
+        count: usize,
+        any: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_future_delay(delay_ns: i64, future: *mut *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_promise_create(
+        promise: *mut *mut actorrt_promise,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_promise_set_value(
+        promise: *mut actorrt_promise,
+        value: *mut actorrt_value,
+        accepted: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_promise_set_error(
+        promise: *mut actorrt_promise,
+        error: *mut actorrt_error,
+        accepted: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_promise_set_future(
+        promise: *mut actorrt_promise,
+        source: *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_call_return(value: *mut actorrt_value) -> actorrt_status;
+    pub fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status;
+    pub fn actorrt_call_refuse(error: *mut actorrt_error) -> actorrt_status;
+    pub fn actorrt_call_keep(call: *mut *mut actorrt_call) -> actorrt_status;
+    pub fn actorrt_call_attach(
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_call_begin_exclusive() -> actorrt_status;
+    pub fn actorrt_call_end_exclusive() -> actorrt_status;
+    pub fn actorrt_call_is_exclusive() -> bool;
+    pub fn actorrt_condition_create(condition: *mut *mut actorrt_condition) -> actorrt_status;
+    pub fn actorrt_condition_wait(
+        condition: *mut actorrt_condition,
+        timeout_ns: i64,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_condition_signal(
+        condition: *mut actorrt_condition,
+        woke: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_condition_broadcast(
+        condition: *mut actorrt_condition,
+        woken: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_call_receive(
+        predicate: actorrt_predicate,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        timeout_ns: i64,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_call_receive_async(
+        predicate: actorrt_predicate,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        timeout_ns: i64,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_expose(
+        actor: *mut actorrt_actor,
+        name: *const ::std::os::raw::c_char,
+        method: actorrt_method,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_tell(
+        target: *mut actorrt_ref,
+        delivery: actorrt_delivery,
+        name: *const ::std::os::raw::c_char,
+        arguments: *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_ask(
+        target: *mut actorrt_ref,
+        name: *const ::std::os::raw::c_char,
+        arguments: *mut actorrt_value,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_send(
+        target: *mut actorrt_ref,
+        delivery: actorrt_delivery,
+        value: *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_stop(
+        target: *mut actorrt_ref,
+        exited: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_kill(
+        target: *mut actorrt_ref,
+        exited: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_watch(
+        target: *mut actorrt_ref,
+        ended: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_resolve(
+        target: *mut actorrt_ref,
+        timeout_ns: i64,
+        actor: *mut *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_link(
+        actor: *mut actorrt_actor,
+        other: *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_unlink(
+        actor: *mut actorrt_actor,
+        other: *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_trap_exits(
+        actor: *mut actorrt_actor,
+        handler: actorrt_exit_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_monitor(
+        actor: *mut actorrt_actor,
+        target: *mut actorrt_actor,
+        handler: actorrt_exit_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_demonitor(
+        actor: *mut actorrt_actor,
+        target: *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_registry_add(
+        name: *const ::std::os::raw::c_char,
+        target: *mut actorrt_ref,
+    ) -> actorrt_status;
+    pub fn actorrt_registry_lookup(
+        name: *const ::std::os::raw::c_char,
+        target: *mut *mut actorrt_ref,
+    ) -> actorrt_status;
+    pub fn actorrt_registry_remove(name: *const ::std::os::raw::c_char) -> actorrt_status;
+    pub fn actorrt_router_create(
+        workers: *const *mut actorrt_ref,
+        count: usize,
+        routing: actorrt_routing,
+        router: *mut *mut actorrt_router,
+    ) -> actorrt_status;
+    pub fn actorrt_supervisor_options_init(
+        options: *mut actorrt_supervisor_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_supervisor_create(
+        options: *const actorrt_supervisor_options,
+        supervisor: *mut *mut actorrt_supervisor,
+    ) -> actorrt_status;
+    pub fn actorrt_supervisor_supervise(
+        supervisor: *mut actorrt_supervisor,
+        restart: actorrt_restart,
+        factory: actorrt_factory,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        child: *mut *mut actorrt_supervised,
+    ) -> actorrt_status;
+    pub fn actorrt_supervisor_nest(
+        supervisor: *mut actorrt_supervisor,
+        inner: *mut actorrt_supervisor,
+    ) -> actorrt_status;
+}
