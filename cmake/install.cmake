@@ -1,26 +1,15 @@
 # The CMake package and the pkg-config file hold only relative paths, so the prefix can be moved.
 
-include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+include(cmake/package.cmake)
 
 install(DIRECTORY include/ TYPE INCLUDE)
 install(PROGRAMS "${actorrt_lib_dir}/libactorrt.so.1" TYPE LIB)
 install(FILES "${actorrt_lib_dir}/libactorrt.so" "${actorrt_lib_dir}/libactorrt.a" TYPE LIB)
 
 set(generated "${PROJECT_BINARY_DIR}/package")
-set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/actorrt")
-configure_package_config_file(cmake/actorrtConfig.cmake.in "${generated}/actorrtConfig.cmake"
-    INSTALL_DESTINATION "${package_dir}"
-    PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR
-    NO_SET_AND_CHECK_MACRO)
-write_basic_package_version_file("${generated}/actorrtConfigVersion.cmake"
-    VERSION "${actorrt_VERSION}"
-    COMPATIBILITY SameMajorVersion)
-install(FILES
-    "${generated}/actorrtConfig.cmake"
-    "${generated}/actorrtConfigVersion.cmake"
-    cmake/actorrtTargets.cmake
-    DESTINATION "${package_dir}")
+actorrt_write_package("${generated}/cmake" "${CMAKE_INSTALL_INCLUDEDIR}" "${CMAKE_INSTALL_LIBDIR}")
+install(DIRECTORY "${generated}/cmake/" DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/actorrt")
 
 file(RELATIVE_PATH pc_to_include_dir
     "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

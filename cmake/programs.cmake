@@ -15,8 +15,12 @@ set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 
 find_package(Threads REQUIRED)
 
-function(actorrt_add_program name)
-    add_executable(${name} ${ARGN})
+function(actorrt_configure_target name)
     target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Werror)
     target_link_libraries(${name} PRIVATE actorrt::actorrt Threads::Threads)
+endfunction()
+
+function(actorrt_add_program name)
+    add_executable(${name} ${ARGN})
+    actorrt_configure_target(${name})
 endfunction()

@@ -1,7 +1,11 @@
-# Defines actorrt_python, which stages an importable package in <build>/python/actorrt.
+# Defines actorrt_python, which stages an importable package in <build>/python/actorrt, and the
+# install component "python", which is the wheel's content.
+
+include(cmake/package.cmake)
 
 set(binding_dir "${PROJECT_SOURCE_DIR}/bindings/python")
 set(staged "${PROJECT_BINARY_DIR}/python/actorrt")
+set(wheel_only COMPONENT python EXCLUDE_FROM_ALL)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 execute_process(
@@ -19,23 +23,51 @@ endif()
 set(module "${staged}/_native.${abi}.so")
 set(target_dir "${ACTORRT_CARGO_TARGET_DIR}/python-${abi}")
 
-# Links, so that an edit shows without a build.
-file(GLOB stale "${staged}/*.py" "${staged}/*.pyi")
-file(REMOVE "${staged}/py.typed" ${stale})
-file(MAKE_DIRECTORY "${staged}/lib")
-file(GLOB sources CONFIGURE_DEPENDS "${binding_dir}/actorrt/*.py" "${binding_dir}/actorrt/*.pyi")
-foreach(source IN LISTS sources ITEMS
-        "${binding_dir}/actorrt/py.typed" "${PROJECT_SOURCE_DIR}/include")
-    cmake_path(GET source FILENAME name)
-    file(CREATE_LINK "${source}" "${staged}/${name}" SYMBOLIC)
+# Puts a file or a directory in the package. The staged one is a link, so an edit needs no build.
+function(add_to_package source name)
+    cmake_path(GET name PARENT_PATH directory)
+    file(MAKE_DIRECTORY "${staged}/${directory}")
+    if(NOT IS_SYMLINK "${staged}/${name}")
+        file(CREATE_LINK "${source}" "${staged}/${name}" SYMBOLIC)
+    endif()
+    if(IS_DIRECTORY "${source}")
+        install(DIRECTORY "${source}/" DESTINATION "actorrt/${name}" ${wheel_only})
+    else()
+        install(FILES "${source}" DESTINATION "actorrt/${directory}" ${wheel_only})
+    endif()
+endfunction()
+
+# Links whose source has been deleted.
+file(GLOB_RECURSE links "${staged}/*.py" "${staged}/*.pyi")
+foreach(link IN LISTS links)
+    if(NOT EXISTS "${link}")
+        file(REMOVE "${link}")
+    endif()
 endforeach()
-file(CREATE_LINK "${actorrt_lib_dir}/libactorrt.so.1" "${staged}/lib/libactorrt.so.1" SYMBOLIC)
+
+set(source_dir "${binding_dir}/actorrt")
+file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE "${source_dir}"
+    "${source_dir}/*.py" "${source_dir}/*.pyi")
+foreach(name IN LISTS names ITEMS py.typed)
+    add_to_package("${source_dir}/${name}" "${name}")
+endforeach()
+add_to_package("${PROJECT_SOURCE_DIR}/include" include)
+add_to_package("${actorrt_lib_dir}/libactorrt.so.1" lib/libactorrt.so.1)
+install(PROGRAMS "${module}" DESTINATION actorrt ${wheel_only})
+
+# A wheel can't hold a link, and a copy could be loaded as a second runtime: hence a linker script.
+# A static library would be a second runtime too.
+set(generated "${PROJECT_BINARY_DIR}/python-package")
+file(CONFIGURE OUTPUT "${generated}/libactorrt.so" CONTENT "INPUT(libactorrt.so.1)\n")
+add_to_package("${generated}/libactorrt.so" lib/libactorrt.so)
+actorrt_write_package("${generated}/cmake" include lib SHARED_ONLY)
+add_to_package("${generated}/cmake" lib/cmake/actorrt)
 
 # ACTORRT_LIB_DIR is cargo's own copy, whose path is the same in every build that shares it.
 add_custom_target(actorrt_python ALL
     COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
         "ACTORRT_LIB_DIR=${ACTORRT_CARGO_TARGET_DIR}/release"
-        "${interpreter}" PYO3_BUILD_EXTENSION_MODULE=1
+        "CC=${CMAKE_C_COMPILER}" "${interpreter}" PYO3_BUILD_EXTENSION_MODULE=1
         "${ACTORRT_CARGO}" build --release --locked --target-dir "${target_dir}"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
         "${target_dir}/release/libactorrt_native.so" "${module}"
