@@ -61,6 +61,31 @@ set_tests_properties(rust.loom PROPERTIES
     FAIL_REGULAR_EXPRESSION "running 0 tests")
 set_tests_properties(rust.workspace rust.loom PROPERTIES RUN_SERIAL ON)
 
+if(ACTORRT_BUILD_PYTHON)
+    add_timed_test(rust.python_declarations 1200
+        COMMAND "${ACTORRT_CARGO}" test --locked --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
+        WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/bindings/python/generator")
+    set_tests_properties(rust.python_declarations PROPERTIES
+        ENVIRONMENT "LIBCLANG_PATH=${Python3_SITEARCH}/clang/native"
+        RUN_SERIAL ON)
+
+    # Builds only what the tests in python/binding need.
+    add_custom_target(binding_tests)
+    add_dependencies(binding_tests actorrt_python)
+    set(staged_environment
+        "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python"
+        "PYTEST_TIMEOUT=set:180")
+
+    file(GLOB plugin CONFIGURE_DEPENDS python/binding/plugin.cpp)
+    if(plugin)
+        add_library(test_plugin MODULE "${plugin}")
+        actorrt_configure_target(test_plugin)
+        target_include_directories(test_plugin PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+        add_dependencies(binding_tests test_plugin)
+        list(APPEND staged_environment "ACTORRT_TEST_PLUGIN=set:$<TARGET_FILE:test_plugin>")
+    endif()
+endif()
+
 # Python: one pytest run for each file. Many of them compile, which would disturb timed tests.
 cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_dir)
 cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_dir)
@@ -72,12 +97,23 @@ set(environment
     "CXX=set:${CMAKE_CXX_COMPILER}"
     "PATH=path_list_append:${cmake_dir}"
     "PATH=path_list_append:${python_dir}")
-file(GLOB sources CONFIGURE_DEPENDS python/test_*.py packaging/test_*.py)
+file(GLOB sources CONFIGURE_DEPENDS python/test_*.py packaging/test_*.py python/binding/test_*.py)
+if(NOT ACTORRT_BUILD_PYTHON)
+    list(FILTER sources EXCLUDE REGEX "/(binding/[^/]+|test_wheel.py|test_pip.py)$")
+endif()
 foreach(source IN LISTS sources)
     test_name_of("${source}" name)
     add_timed_test(${name} 1200
         COMMAND Python3::Interpreter -m pytest -p no:cacheprovider "${source}")
     set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}" RUN_SERIAL ON)
+
+    # The packaging tests must find only what they install.
+    if(NOT name MATCHES "^packaging\\.")
+        set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION ${staged_environment})
+    endif()
+    if(name MATCHES "^binding\\.|^packaging\\.test_wheel$")
+        set_tests_properties(${name} PROPERTIES LABELS each-python)
+    endif()
 endforeach()
 
 # Never built: it lists every header and the consumers in compile_commands.json, for clang-tidy.
@@ -88,6 +124,12 @@ file(CONFIGURE OUTPUT all_headers.cpp CONTENT "@includes@\n" @ONLY)
 add_library(lint_only OBJECT EXCLUDE_FROM_ALL
     "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp"
     packaging/consumer/counter.c
-    packaging/consumer/counter.cpp)
+    packaging/consumer/counter.cpp
+    packaging/extension/doubler.cpp)
 set_target_properties(lint_only PROPERTIES CXX_STANDARD 20)
 target_link_libraries(lint_only PRIVATE actorrt::actorrt)
+
+# Cargo compiles the shim, in the compiler's default dialect.
+add_library(lint_only_shim OBJECT EXCLUDE_FROM_ALL ../bindings/python/src/shim.c)
+set_target_properties(lint_only_shim PROPERTIES C_STANDARD 17 C_EXTENSIONS ON)
+target_compile_options(lint_only_shim PRIVATE -Wall -Wextra -Werror)

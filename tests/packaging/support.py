@@ -7,15 +7,20 @@ from pathlib import Path
 
 SOURCE_DIR = Path(__file__).resolve().parents[2]
 BUILD_DIR = Path(os.environ["ACTORRT_BUILD_DIR"])
+CARGO_DIR = Path(os.environ["ACTORRT_CARGO_TARGET_DIR"])
+# Another source tree must not write to the main cargo build. This one is kept between runs.
+CARGO_DIR_FOR_COPIES = BUILD_DIR / "tests/fetched-cargo"
+VERSION = os.environ["ACTORRT_VERSION"]
 CC = os.environ["CC"]
 CXX = os.environ["CXX"]
 
 
-def run(*command, succeeds=True, **env):
+def run(*command, succeeds=True, cwd=None, **env):
     """Runs a command with extra environment variables, and returns all that it printed."""
     command = [str(word) for word in command]
     result = subprocess.run(
         command,
+        cwd=cwd,
         env={**os.environ, **{name: str(value) for name, value in env.items()}},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -1,16 +1,23 @@
 """Every supported way to use the library from another project."""
 
-import os
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
-from support import BUILD_DIR, CC, CXX, SOURCE_DIR, dynamic_section, run
+from support import (
+    CARGO_DIR,
+    CARGO_DIR_FOR_COPIES,
+    CC,
+    CXX,
+    SOURCE_DIR,
+    VERSION,
+    dynamic_section,
+    run,
+)
 
-VERSION = os.environ["ACTORRT_VERSION"]
 NO_CXX_COMPILER = {"CXX": "/no/such/compiler"}
-SHARED_CARGO_BUILD = f"-DACTORRT_CARGO_TARGET_DIR={os.environ['ACTORRT_CARGO_TARGET_DIR']}"
+SHARED_CARGO_BUILD = f"-DACTORRT_CARGO_TARGET_DIR={CARGO_DIR}"
 
 each_generator = pytest.mark.parametrize(
     "generator",
@@ -64,22 +71,6 @@ def consumer(tmp_path):
     return Consumer(tmp_path)
 
 
-@pytest.fixture
-def repository(tmp_path):
-    """A git repository of the working tree, which may itself be a source archive."""
-    git = ["git", f"--git-dir={tmp_path}/actorrt.git", f"--work-tree={SOURCE_DIR}"]
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    run(*git, "init", "--initial-branch=main", **isolated)
-    if BUILD_DIR.is_relative_to(SOURCE_DIR):
-        # The build directory may have a name that .gitignore doesn't know.
-        exclude = tmp_path / "actorrt.git/info/exclude"
-        exclude.write_text(f"/{BUILD_DIR.relative_to(SOURCE_DIR)}/\n")
-    run(*git, "add", "--all", **isolated)
-    run(*git, *identity, "commit", "--message=Snapshot", **isolated)
-    return (tmp_path / "actorrt.git").as_uri()
-
-
 def pkg_config(lib_dir, *options):
     output = run("pkg-config", *options, "actorrt", PKG_CONFIG_PATH=lib_dir / "pkgconfig")
     return shlex.split(output)
@@ -114,8 +105,7 @@ def test_add_subdirectory(consumer, tmp_path, generator, language):
 
 @each_language
 def test_fetch_content(consumer, repository, language):
-    # Another source tree must not write to the main cargo build. This one is kept between runs.
-    cargo_build = f"-DACTORRT_CARGO_TARGET_DIR={BUILD_DIR}/tests/fetched-cargo"
+    cargo_build = f"-DACTORRT_CARGO_TARGET_DIR={CARGO_DIR_FOR_COPIES}"
     consumer.configure(language, f"-DREPOSITORY={repository}", cargo_build)
     consumer.build_and_run()
 

@@ -1,0 +1,17 @@
+#include <actorrt/actorrt.hpp>
+
+namespace {
+
+class Doubler : public actorrt::Actor {
+public:
+    Doubler() { expose("twice", &Doubler::_twice); }
+
+private:
+    int _twice(int n) { return 2 * n; }
+};
+
+} // namespace
+
+extern "C" void register_doubler() {
+    actorrt::registerActor("doubler", actorrt::makeRetained<Doubler>());
+}
