@@ -21,7 +21,7 @@ CTEST := ctest --output-on-failure --no-tests=error
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-tools.txt
 PYTEST := pytest pytest-timeout
-CLIPPY := PYO3_NO_PYTHON=1 cargo clippy --all-targets --locked
+CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 
 sources = $(shell find $(wildcard bench bindings docs examples include tests) \
