@@ -33,6 +33,9 @@
 // The `context_type` of the C++ API's actors. Numbers below 256 are reserved for this project.
 #define ACTORRT_CONTEXT_CPP 1
 
+// The `context_type` of the Python package's actors.
+#define ACTORRT_CONTEXT_PYTHON 2
+
 // How a call ended. Later releases may add values.
 typedef enum actorrt_status {
     // It worked.
@@ -240,6 +243,10 @@ typedef struct actorrt_scheduler_options {
     actorrt_callback block_begin;
     // After that wait.
     actorrt_callback block_end;
+    // Set it if `batch_begin` takes a lock that messages drop and retake, such as Python's GIL. A
+    // batch then lasts until work runs out, and waiting for the lock does not count as blocking.
+    // Default: false.
+    bool batch_holds_lock;
 } actorrt_scheduler_options;
 
 // The settings of an actor. All default to zero or NULL.
@@ -381,6 +388,10 @@ void actorrt_release(void *handle);
 // How many references `handle` has. A delayed call is one; a queued message is not.
 enum actorrt_status actorrt_handle_reference_count(const void *handle, size_t *count);
 
+// Whether one reference is all that keeps `handle` alive: there is no other, and no message. A
+// garbage collector may then count the handle's context as part of that reference's owner.
+enum actorrt_status actorrt_handle_is_unique(const void *handle, bool *unique);
+
 // How many handles are alive in this process, for leak checks. It is exact while no thread is
 // creating or destroying one.
 size_t actorrt_live_handles(void);
@@ -406,6 +417,10 @@ enum actorrt_status actorrt_shutdown(int64_t timeout_ns);
 // the call ends with ACTORRT_INTERRUPTED, having sent and taken nothing. NULL removes the poll.
 // `context` is borrowed until then.
 void actorrt_thread_set_interrupt_poll(bool (*poll)(void *context), void *context);
+
+// Has this thread's waits for a future or for room end with ACTORRT_TIMEOUT at `timeout_ns` from
+// now, if their own timeouts are later. It is how a send gets one. ACTORRT_FOREVER lifts it.
+void actorrt_thread_limit_waits(int64_t timeout_ns);
 
 // Sends every log line to `handler`. NULL restores the default: warnings and errors to stderr.
 // The previous handler's context is dropped when its last running call returns.
@@ -470,6 +485,39 @@ enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor, size_
 // Blocks until the messages that were queued before this call have run. It does not wait for
 // timers or suspended calls. It can fail as `actorrt_future_wait` does.
 enum actorrt_status actorrt_actor_wait_till_caught_up(struct actorrt_actor *actor);
+
+// Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
+// is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
+// scheduler if that is NULL, takes over when it is closed.
+enum actorrt_status actorrt_hosted_create(struct actorrt_executor *fallback,
+                                          struct actorrt_executor **executor,
+                                          int *descriptor);
+
+// Gives one turn to each actor that is waiting now. The executor then belongs to the calling
+// thread, where a blocking wait for one of its actors is ACTORRT_DEADLOCK. It may move to another
+// thread only while the first makes no call for it.
+enum actorrt_status actorrt_hosted_run(struct actorrt_executor *executor);
+
+// Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
+enum actorrt_status actorrt_hosted_set_busy(struct actorrt_executor *executor, bool busy);
+
+// For a loop that will run no more: stops the executor's actors, whose remaining messages and
+// hooks run on the fallback.
+enum actorrt_status actorrt_hosted_close(struct actorrt_executor *executor);
+
+// Calls `callback(data)` now, as a call of `actor` that has no future. The calling thread must be
+// the actor's creator before the start, or the one that its hosted executor belongs to. A blocking
+// wait in it is exclusive, and is also a wait of any call that this one is made from.
+enum actorrt_status actorrt_actor_run_here(struct actorrt_actor *actor,
+                                           actorrt_callback callback,
+                                           void *data);
+
+// Starts none of the actor's messages until the matching `actorrt_actor_resume_mailbox`, a kill,
+// or the close of its executor. Only the thread that its hosted executor belongs to may call it.
+enum actorrt_status actorrt_actor_pause_mailbox(struct actorrt_actor *actor);
+
+// Takes back one pause, if there is any.
+enum actorrt_status actorrt_actor_resume_mailbox(struct actorrt_actor *actor);
 
 // Sends `actor` a message that calls `run(data, actor_context)`, and then `drop(data)`.
 enum actorrt_status actorrt_actor_enqueue(struct actorrt_actor *actor,
@@ -709,6 +757,10 @@ enum actorrt_status actorrt_future_outcome(struct actorrt_future *future,
 // call is then skipped. `*prevented`, which may be NULL, says whether this prevented the result.
 enum actorrt_status actorrt_future_cancel(struct actorrt_future *future, bool *prevented);
 
+// For a reader that gives up without using the outcome: cancels the future or, if it has just taken
+// a signal or a received value, gives that back.
+enum actorrt_status actorrt_future_withdraw(struct actorrt_future *future);
+
 // Calls `continuation` once with the outcome, and never inside this call: as a message of the
 // calling actor, which it keeps alive, or outside an actor on the shared scheduler. If that actor
 // stops first, the outcome is ACTORRT_CLOSED.
@@ -721,6 +773,15 @@ enum actorrt_status actorrt_future_then(struct actorrt_future *future,
                                         actorrt_continuation continuation,
                                         void *data,
                                         actorrt_callback drop);
+
+// Like `actorrt_future_then`, but always outside any actor, on `executor` or, if that is NULL, on
+// the shared scheduler.
+enum actorrt_status actorrt_future_then_on(struct actorrt_future *future,
+                                           struct actorrt_executor *executor,
+                                           struct actorrt_promise *promise,
+                                           actorrt_continuation continuation,
+                                           void *data,
+                                           actorrt_callback drop);
 
 // A future for the list of all the values, or for the first failure. It cancels none of them.
 enum actorrt_status actorrt_future_when_all(struct actorrt_future *const *futures,
@@ -761,6 +822,11 @@ enum actorrt_status actorrt_promise_set_error(struct actorrt_promise *promise,
 enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
                                                struct actorrt_future *source);
 
+// Tells deadlock detection that the promise cannot be answered before `needed` is ready, in place
+// of what it needed before. It is for a binding whose coroutines wait by other means.
+enum actorrt_status actorrt_promise_depend_on(struct actorrt_promise *promise,
+                                              struct actorrt_future *needed);
+
 // Gives the call's future its value. Without this it is nil. A call with no future ignores it.
 enum actorrt_status actorrt_call_return(struct actorrt_value *value);
 
@@ -783,6 +849,9 @@ enum actorrt_status actorrt_call_keep(struct actorrt_call **call);
 
 // Adds `data` to the call's own, to be dropped with it.
 enum actorrt_status actorrt_call_attach(void *data, actorrt_callback drop);
+
+// For a stop hook that suspends: the actor's exit is not announced until `future` is ready.
+enum actorrt_status actorrt_call_defer_exit(struct actorrt_future *future);
 
 // Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.
 // Sections nest, and each must be closed before the call returns.
@@ -872,6 +941,10 @@ enum actorrt_status actorrt_ref_watch(actorrt_ref *target, struct actorrt_future
 enum actorrt_status actorrt_ref_resolve(actorrt_ref *target,
                                         int64_t timeout_ns,
                                         struct actorrt_actor **actor);
+
+// A list of handles: the actors that take the target's calls or, during a restart, took them
+// last. It never waits.
+enum actorrt_status actorrt_ref_actors(actorrt_ref *target, struct actorrt_value **actors);
 
 // Links two actors: when either crashes or is killed, the other crashes for the same reason,
 // unless it traps exits. An exit that has already happened counts. A link keeps neither alive.

@@ -1,5 +1,6 @@
 //! The seam between actors and whatever runs them.
 
+use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,7 @@ pub use crate::timer::{Alarm, AlarmId};
 /// Where an actor's turns run, and the source of its time.
 ///
 /// No method runs host code, so callers may hold a lock.
-pub trait Executor: Send + Sync {
+pub trait Executor: Any + Send + Sync {
     /// Runs `job` soon, but never inside this call.
     fn schedule(&self, job: Job);
 
@@ -52,6 +53,16 @@ pub struct Job(NonNull<JobEntry>);
 
 // SAFETY: promised by the caller of `Job::from_raw`.
 unsafe impl Send for Job {}
+
+/// The same for every job of one actor.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct JobId(usize);
+
+impl JobId {
+    pub fn of(entry: NonNull<JobEntry>) -> Self {
+        Self(entry.addr().get())
+    }
+}
 
 /// A field of whatever is to be run. `run` finds the rest from the field's address.
 pub(crate) struct JobEntry {
@@ -96,6 +107,10 @@ impl Job {
     #[inline]
     pub(crate) fn into_raw(self) -> NonNull<JobEntry> {
         self.0
+    }
+
+    pub(crate) fn id(&self) -> JobId {
+        JobId::of(self.0)
     }
 
     pub(crate) fn from_fn<F: FnOnce() + Send + 'static>(action: F) -> Self {

@@ -27,6 +27,7 @@ mod timer;
 pub mod wait;
 
 // Executors.
+pub mod hosted;
 pub mod scheduler;
 
 // Actors.

@@ -1,8 +1,10 @@
 //! Everything that is particular to Linux.
 
 use std::ffi::{CStr, c_void};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -190,6 +192,35 @@ pub fn write_stderr(text: &str) {
             }
         }
     });
+}
+
+/// A descriptor that is readable from `ring` until `silence`.
+pub struct Doorbell(File);
+
+impl Doorbell {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: it takes no pointer, and a new descriptor is ours alone.
+        unsafe {
+            match libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) {
+                -1 => Err(io::Error::last_os_error()),
+                descriptor => Ok(Self(File::from_raw_fd(descriptor))),
+            }
+        }
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    pub fn ring(&self) {
+        // It fails only if it is ringing already.
+        _ = (&self.0).write(&1_u64.to_ne_bytes());
+    }
+
+    pub fn silence(&self) {
+        // It fails only if it is silent already.
+        _ = (&self.0).read(&mut [0; 8]);
+    }
 }
 
 /// Lets one thread see whether another is computing or asleep in the kernel.

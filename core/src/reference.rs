@@ -112,6 +112,16 @@ impl<'a> Reference<'a> {
         }
     }
 
+    /// The actors that take its calls or, during a restart, took them last.
+    pub fn actors(self) -> Vec<Ref<Actor>> {
+        match self {
+            Self::Actor(it) => vec![it.to_ref()],
+            Self::Supervised(it) => it.latest().into_iter().collect(),
+            Self::Router(it) => it.workers().flat_map(Reference::actors).collect(),
+            Self::Supervisor(_) => Vec::new(),
+        }
+    }
+
     /// The one actor that it stands for now. During a restart, this waits for the next.
     pub fn resolve(self, timeout: Duration) -> Result<Ref<Actor>> {
         match self {

@@ -71,9 +71,13 @@ impl Router {
         indices.map(|index| (index, Reference::known(&self.workers[index])))
     }
 
+    pub(crate) fn workers(&self) -> impl Iterator<Item = Reference<'_>> {
+        self.from(0).map(|(_, worker)| worker)
+    }
+
     /// A future for all those that `action` gives.
     pub(crate) fn for_all(&self, action: fn(Reference<'_>) -> Ref<Future>) -> Ref<Future> {
-        let futures: Vec<_> = self.from(0).map(|(_, worker)| action(worker)).collect();
+        let futures: Vec<_> = self.workers().map(action).collect();
         let futures: Vec<_> = futures.iter().map(|future| &**future).collect();
         future::join(&futures)
     }

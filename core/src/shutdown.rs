@@ -5,13 +5,13 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::actor::Actor;
+use crate::actor::{self, Actor};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::process::Phase;
-use crate::{cells, error, os, scheduler, threads, wait};
+use crate::{cells, error, hosted, os, scheduler, threads, wait};
 
 /// The least time that stop hooks and thread exits get, whatever is left of the timeout.
 const GRACE: Duration = Duration::from_millis(100);
@@ -25,11 +25,15 @@ const MAX_NAMED: usize = 10;
 pub(crate) fn admit_work() -> Result {
     if Phase::Stopping.is_reached() {
         Err(error!(Closed, "the runtime has shut down"))
-    } else if Phase::Draining.is_reached() && !scheduler::is_worker_thread() {
+    } else if Phase::Draining.is_reached() && !is_inside() {
         Err(error!(Closed, "the runtime is shutting down"))
     } else {
         Ok(())
     }
+}
+
+fn is_inside() -> bool {
+    scheduler::is_worker_thread() || actor::with_current(|actor| actor.is_some())
 }
 
 /// Lets the actors finish their work, stops them all, and ends the threads. It is final.
@@ -37,7 +41,7 @@ pub(crate) fn admit_work() -> Result {
 /// After `timeout` it drops what is still queued, and fails with the names of the busy actors. If
 /// it is interrupted, another call goes on from there.
 pub fn shutdown(timeout: Duration) -> Result {
-    if scheduler::is_worker_thread() {
+    if is_inside() {
         return Err(error!(Deadlock, "shutdown waits for the actors, so none of them can call it"));
     } else if Phase::Exiting.is_reached() {
         return Err(error!(Closed, "the process is exiting, and the actors have halted"));
@@ -90,9 +94,16 @@ fn resting_threads() -> usize {
     constructed_actors().iter().map(|actor| actor.resting_threads()).sum()
 }
 
+fn are_all_at_rest() -> bool {
+    // Work may hop between the two kinds, so one kind is looked at on both sides of the other.
+    hosted::rest_stamps().is_some_and(|before| {
+        scheduler::are_all_at_rest(resting_threads) && hosted::rest_stamps() == Some(before)
+    })
+}
+
 /// Describes the actors that are still busy at `deadline`, if any are.
 fn wait_for_rest(deadline: Instant) -> Result<Option<String>> {
-    let is_at_rest = poll_until(deadline, || scheduler::are_all_at_rest(resting_threads))?;
+    let is_at_rest = poll_until(deadline, are_all_at_rest)?;
     Ok(if is_at_rest { None } else { describe_busy(&constructed_actors()) })
 }
 

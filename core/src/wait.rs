@@ -32,6 +32,7 @@ pub type InterruptPoll = unsafe extern "C" fn(context: *mut c_void) -> bool;
 
 thread_local! {
     static OWNER: Cell<Option<NonNull<dyn ThreadOwner>>> = const { Cell::new(None) };
+    static LIMIT: Cell<Instant> = const { Cell::new(Instant::NEVER) };
     static INTERRUPT_POLL: Cell<Option<(InterruptPoll, *mut c_void)>> = const { Cell::new(None) };
 }
 
@@ -47,6 +48,16 @@ pub(crate) unsafe fn set_thread_owner(owner: Option<NonNull<dyn ThreadOwner>>) {
 /// `poll(context)` must be safe to call on this thread until it is replaced.
 pub unsafe fn set_interrupt_poll(poll: Option<InterruptPoll>, context: *mut c_void) {
     INTERRUPT_POLL.set(poll.map(|poll| (poll, context)));
+}
+
+/// Has this thread's waits time out after `timeout` from now, whatever their own timeouts.
+pub fn set_limit(timeout: Duration) {
+    LIMIT.set(if timeout == Duration::MAX { Instant::NEVER } else { Instant::after(timeout) });
+}
+
+/// When a wait that begins now must end.
+pub(crate) fn deadline(timeout: Duration) -> Instant {
+    if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(Instant::after(timeout)) }
 }
 
 /// Lets another thread end a wait early.

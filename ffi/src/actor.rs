@@ -29,6 +29,9 @@ impl Opaque for actorrt_actor {
 /// The `context_type` of the C++ API's actors. Numbers below 256 are reserved for this project.
 pub const ACTORRT_CONTEXT_CPP: u32 = 1;
 
+/// The `context_type` of the Python package's actors.
+pub const ACTORRT_CONTEXT_PYTHON: u32 = 2;
+
 /// An actor's error policy.
 #[repr(C)]
 #[derive(Clone, Copy)]

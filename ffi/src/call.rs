@@ -68,6 +68,12 @@ pub unsafe extern "C" fn actorrt_call_attach(
     guard(|| call::attach(Context::new(data, drop)))
 }
 
+/// For a stop hook that suspends: the actor's exit is not announced until `future` is ready.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_defer_exit(future: *mut actorrt_future) -> actorrt_status {
+    guard(|| call::defer_exit(handle(future, "future")?))
+}
+
 /// Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.
 /// Sections nest, and each must be closed before the call returns.
 #[unsafe(no_mangle)]

@@ -49,6 +49,10 @@ pub struct actorrt_scheduler_options {
     pub block_begin: actorrt_callback,
     /// After that wait.
     pub block_end: actorrt_callback,
+    /// Set it if `batch_begin` takes a lock that messages drop and retake, such as Python's GIL. A
+    /// batch then lasts until work runs out, and waiting for the lock does not count as blocking.
+    /// Default: false.
+    pub batch_holds_lock: bool,
 }
 
 impl Options for actorrt_scheduler_options {
@@ -64,6 +68,7 @@ impl Options for actorrt_scheduler_options {
         batch_end: None,
         block_begin: None,
         block_end: None,
+        batch_holds_lock: false,
     };
 }
 
@@ -102,6 +107,7 @@ pub unsafe extern "C" fn actorrt_scheduler_create(
             threads: options.threads,
             extra_threads: options.extra_threads,
             is_dedicated: options.dedicated,
+            batch_holds_lock: options.batch_holds_lock,
         };
         executor.set(give(scheduler::create(options, hooks)?))
     })

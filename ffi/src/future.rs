@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use actorrt_core::actor::Resume;
 use actorrt_core::error::{ErrorHandle, Result};
 use actorrt_core::future::{self, Future, Outcome};
 use actorrt_core::host::Context;
@@ -12,6 +13,7 @@ use crate::boundary::{
     Opaque, Out, array, duration, give, guard, handle, optional_handle, required,
 };
 use crate::error::{actorrt_error, with_lent_error};
+use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::promise::actorrt_promise;
 use crate::status::actorrt_status;
@@ -96,6 +98,13 @@ pub unsafe extern "C" fn actorrt_future_cancel(
     guard(|| handle(future, "future").map(|future| Out::report(prevented, future.cancel())))
 }
 
+/// For a reader that gives up without using the outcome: cancels the future or, if it has just taken
+/// a signal or a received value, gives that back.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_withdraw(future: *mut actorrt_future) -> actorrt_status {
+    guard(|| handle(future, "future").map(|future| future.withdraw()))
+}
+
 /// Calls `continuation` once with the outcome, and never inside this call: as a message of the
 /// calling actor, which it keeps alive, or outside an actor on the shared scheduler. If that actor
 /// stops first, the outcome is ACTORRT_CLOSED.
@@ -114,13 +123,36 @@ pub unsafe extern "C" fn actorrt_future_then(
     guard(|| {
         let data = Context::new(data, drop);
         let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
-        let continuation = required(continuation, "continuation")?;
-        let resume = move |outcome: &Outcome| {
-            let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);
-            with_lent_error(outcome.as_ref().err(), |it| continuation(data.pointer(), value, it));
-        };
-        actor::then(future, promise.map(|promise| &**promise), Box::new(resume))
+        actor::then(future, promise.map(|promise| &**promise), resume(continuation, data)?)
     })
+}
+
+/// Like `actorrt_future_then`, but always outside any actor, on `executor` or, if that is NULL, on
+/// the shared scheduler.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_then_on(
+    future: *mut actorrt_future,
+    executor: *mut actorrt_executor,
+    promise: *mut actorrt_promise,
+    continuation: actorrt_continuation,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let data = Context::new(data, drop);
+        let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
+        let (executor, resume) =
+            (optional_handle(executor, "executor")?, resume(continuation, data)?);
+        actor::then_on(future, promise.map(|promise| &**promise), executor, resume)
+    })
+}
+
+unsafe fn resume(continuation: actorrt_continuation, data: Context) -> Result<Resume> {
+    let continuation = required(continuation, "continuation")?;
+    Ok(Box::new(move |outcome: &Outcome| {
+        let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);
+        with_lent_error(outcome.as_ref().err(), |it| continuation(data.pointer(), value, it));
+    }))
 }
 
 unsafe fn inputs<'a>(futures: *const *mut actorrt_future, count: usize) -> Result<Vec<&'a Future>> {

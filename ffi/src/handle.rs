@@ -47,6 +47,16 @@ pub unsafe extern "C" fn actorrt_handle_reference_count(
     guard(|| Out::new(count, "count")?.set(any_handle(handle, "handle")?.reference_count()))
 }
 
+/// Whether one reference is all that keeps `handle` alive: there is no other, and no message. A
+/// garbage collector may then count the handle's context as part of that reference's owner.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_handle_is_unique(
+    handle: *const c_void,
+    unique: *mut bool,
+) -> actorrt_status {
+    guard(|| Out::new(unique, "unique")?.set(any_handle(handle, "handle")?.is_unique()))
+}
+
 /// How many handles are alive in this process, for leak checks. It is exact while no thread is
 /// creating or destroying one.
 #[unsafe(no_mangle)]

@@ -23,6 +23,8 @@ pub mod executor;
 
 pub mod actor;
 
+pub mod hosted;
+
 pub mod message;
 
 pub mod timer;

@@ -41,3 +41,10 @@ pub unsafe extern "C" fn actorrt_thread_set_interrupt_poll(
 ) {
     wait::set_interrupt_poll(poll, context);
 }
+
+/// Has this thread's waits for a future or for room end with ACTORRT_TIMEOUT at `timeout_ns` from
+/// now, if their own timeouts are later. It is how a send gets one. ACTORRT_FOREVER lifts it.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_thread_limit_waits(timeout_ns: i64) {
+    wait::set_limit(duration(timeout_ns));
+}

@@ -73,3 +73,16 @@ pub unsafe extern "C" fn actorrt_promise_set_future(
         Ok(())
     })
 }
+
+/// Tells deadlock detection that the promise cannot be answered before `needed` is ready, in place
+/// of what it needed before. It is for a binding whose coroutines wait by other means.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_promise_depend_on(
+    promise: *mut actorrt_promise,
+    needed: *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        call::depend_on(handle(promise, "promise")?, handle(needed, "needed")?);
+        Ok(())
+    })
+}

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use actorrt_core::actor::Method;
 use actorrt_core::error::Result;
 use actorrt_core::future::Future;
-use actorrt_core::handle::Ref;
+use actorrt_core::handle::{Handle, Ref};
 use actorrt_core::host::Context;
 use actorrt_core::reference::Reference;
+use actorrt_core::value::{Data, Value};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, text};
@@ -17,7 +18,7 @@ use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
 use crate::status::actorrt_status;
-use crate::value::{actorrt_value, lend_value, take_value};
+use crate::value::{actorrt_value, give_value, lend_value, take_value};
 
 /// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
 /// converts to a pointer to this.
@@ -162,5 +163,20 @@ pub unsafe extern "C" fn actorrt_ref_resolve(
     guard(|| {
         let (target, actor) = (reference(target, "target")?, Out::new(actor, "actor")?);
         actor.set(give(target.resolve(duration(timeout_ns))?))
+    })
+}
+
+/// A list of handles: the actors that take the target's calls or, during a restart, took them
+/// last. It never waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_actors(
+    target: *mut actorrt_ref,
+    actors: *mut *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| {
+        let (target, actors) = (reference(target, "target")?, Out::new(actors, "actors")?);
+        let found = target.actors();
+        let handles = found.iter().map(|actor| Data::Handle(actor.header().to_ref()).into());
+        actors.set(give_value(Value::list(handles.collect())?))
     })
 }

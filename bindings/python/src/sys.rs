@@ -5,6 +5,7 @@
 pub const ACTORRT_ABI_VERSION: u32 = 1;
 pub const ACTORRT_FOREVER: u64 = 9223372036854775807;
 pub const ACTORRT_CONTEXT_CPP: u32 = 1;
+pub const ACTORRT_CONTEXT_PYTHON: u32 = 2;
 pub const ACTORRT_OK: actorrt_status = 0;
 pub const ACTORRT_INVALID_ARGUMENT: actorrt_status = 1;
 pub const ACTORRT_TIMEOUT: actorrt_status = 2;
@@ -159,6 +160,7 @@ pub struct actorrt_scheduler_options {
     pub batch_end: actorrt_callback,
     pub block_begin: actorrt_callback,
     pub block_end: actorrt_callback,
+    pub batch_holds_lock: bool,
 }
 impl Default for actorrt_scheduler_options {
     fn default() -> Self {
@@ -296,6 +298,10 @@ unsafe extern "C" {
         handle: *const ::std::os::raw::c_void,
         count: *mut usize,
     ) -> actorrt_status;
+    pub fn actorrt_handle_is_unique(
+        handle: *const ::std::os::raw::c_void,
+        unique: *mut bool,
+    ) -> actorrt_status;
     pub fn actorrt_live_handles() -> usize;
     pub fn actorrt_weak_create(
         handle: *mut ::std::os::raw::c_void,
@@ -313,6 +319,7 @@ unsafe extern "C" {
         >,
         context: *mut ::std::os::raw::c_void,
     );
+    pub fn actorrt_thread_limit_waits(timeout_ns: i64);
     pub fn actorrt_log_set_handler(
         handler: actorrt_log_handler,
         context: *mut ::std::os::raw::c_void,
@@ -364,6 +371,21 @@ unsafe extern "C" {
         count: *mut usize,
     ) -> actorrt_status;
     pub fn actorrt_actor_wait_till_caught_up(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_hosted_create(
+        fallback: *mut actorrt_executor,
+        executor: *mut *mut actorrt_executor,
+        descriptor: *mut ::std::os::raw::c_int,
+    ) -> actorrt_status;
+    pub fn actorrt_hosted_run(executor: *mut actorrt_executor) -> actorrt_status;
+    pub fn actorrt_hosted_set_busy(executor: *mut actorrt_executor, busy: bool) -> actorrt_status;
+    pub fn actorrt_hosted_close(executor: *mut actorrt_executor) -> actorrt_status;
+    pub fn actorrt_actor_run_here(
+        actor: *mut actorrt_actor,
+        callback: actorrt_callback,
+        data: *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_pause_mailbox(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_resume_mailbox(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_enqueue(
         actor: *mut actorrt_actor,
         delivery: actorrt_delivery,
@@ -565,8 +587,17 @@ unsafe extern "C" {
         future: *mut actorrt_future,
         prevented: *mut bool,
     ) -> actorrt_status;
+    pub fn actorrt_future_withdraw(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_future_then(
         future: *mut actorrt_future,
+        promise: *mut actorrt_promise,
+        continuation: actorrt_continuation,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_future_then_on(
+        future: *mut actorrt_future,
+        executor: *mut actorrt_executor,
         promise: *mut actorrt_promise,
         continuation: actorrt_continuation,
         data: *mut ::std::os::raw::c_void,
@@ -606,6 +637,10 @@ unsafe extern "C" {
         promise: *mut actorrt_promise,
         source: *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_promise_depend_on(
+        promise: *mut actorrt_promise,
+        needed: *mut actorrt_future,
+    ) -> actorrt_status;
     pub fn actorrt_call_return(value: *mut actorrt_value) -> actorrt_status;
     pub fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status;
@@ -615,6 +650,7 @@ unsafe extern "C" {
         data: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
     ) -> actorrt_status;
+    pub fn actorrt_call_defer_exit(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_call_begin_exclusive() -> actorrt_status;
     pub fn actorrt_call_end_exclusive() -> actorrt_status;
     pub fn actorrt_call_is_exclusive() -> bool;
@@ -686,6 +722,10 @@ unsafe extern "C" {
         target: *mut actorrt_ref,
         timeout_ns: i64,
         actor: *mut *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_actors(
+        target: *mut actorrt_ref,
+        actors: *mut *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_actor_link(
         actor: *mut actorrt_actor,

@@ -65,9 +65,9 @@ thread_local! {
 /// Runs such a continuation, which returns its data.
 pub(super) fn run_outside_actor<T: Send + 'static>(run: impl FnOnce() -> T) {
     let slot = Cell::new(None);
-    OUTSIDE_CALL.set(&raw const slot);
+    let outer = OUTSIDE_CALL.replace(&raw const slot);
     let data = run();
-    OUTSIDE_CALL.set(ptr::null());
+    OUTSIDE_CALL.set(outer);
     if let Some(call) = slot.take() {
         keep(call, data);
     }
@@ -225,6 +225,21 @@ pub fn forward(source: &Future, promise: &Promise) {
     if promise.settle_with(source) {
         deadlock::check_new_link(source);
     }
+}
+
+/// Tells deadlock detection that `promise` now waits for `needed`.
+pub fn depend_on(promise: &Promise, needed: &Future) {
+    if promise.future().is_some_and(|future| future.set_needs(&[needed])) {
+        deadlock::check_new_link(needed);
+    }
+}
+
+/// Has the running actor's exit, after its stop hook, wait for `future`.
+pub fn defer_exit(future: &Future) -> Result {
+    in_call(|frame| {
+        frame.actor.agenda().ending.get().deferrals.push(future.to_ref());
+        Ok(())
+    })
 }
 
 /// Keeps the running call's data until the result is released. `None` if there is no call.

@@ -5,26 +5,58 @@
 //! future back to the waiter, there is a cycle. Only a new wait or a new link can close one.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 use std::ptr;
 use std::sync::Arc;
 
 use super::Actor;
-use crate::error;
+use super::frame::Frame;
 use crate::error::{Error, Result};
-use crate::executor::Affinity;
+use crate::executor::{Affinity, ExecutorHandle};
 use crate::future::Future;
 use crate::handle::{Handle, Ref};
 use crate::process::PerProcess;
 use crate::sync::Mutex;
 use crate::wait::Sleeper;
+use crate::{error, hosted};
 
 /// By `Actor::bottleneck`.
 type Waits = HashMap<usize, Wait>;
 
 static WAITS: PerProcess<Mutex<Waits>> = PerProcess::new(Mutex::default);
 
+/// Who is in a wait.
+#[derive(Clone)]
+enum Waiter {
+    Actor(Ref<Actor>),
+    /// The thread of this hosted executor, outside any of its actors.
+    Host(usize),
+}
+
+impl Waiter {
+    fn bottleneck(&self) -> usize {
+        match self {
+            Self::Actor(actor) => actor.bottleneck(),
+            Self::Host(executor) => *executor,
+        }
+    }
+
+    fn is(&self, actor: &Actor) -> bool {
+        matches!(self, Self::Actor(it) if ptr::eq(&**it, actor))
+    }
+}
+
+impl fmt::Display for Waiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Actor(actor) => actor.fmt(f),
+            Self::Host(_) => f.write_str("a call on an event loop"),
+        }
+    }
+}
+
 struct Wait {
-    actor: Ref<Actor>,
+    waiter: Waiter,
     future: Ref<Future>,
     sleeper: Arc<Sleeper>,
 }
@@ -42,8 +74,9 @@ impl Drop for Entry {
 impl Actor {
     /// What an exclusive wait of this actor holds up: the actor, or the one thread that runs it.
     fn bottleneck(&self) -> usize {
-        match self.private_executor().filter(|it| it.affinity() != Affinity::AnyThread) {
-            Some(executor) => ptr::from_ref(executor).addr(),
+        let is_bound = |it: &&ExecutorHandle| it.affinity() != Affinity::AnyThread;
+        match self.private_executor().filter(is_bound).filter(|_| self.is_started()) {
+            Some(executor) => Arc::as_ptr(executor).addr(),
             None => ptr::from_ref(self).addr(),
         }
     }
@@ -81,15 +114,32 @@ fn check_owner(future: &Future) -> Result {
 }
 
 pub fn enter(actor: &Actor, future: &Future, sleeper: &Arc<Sleeper>) -> Result<Entry> {
+    enter_as(&Waiter::Actor(actor.to_ref()), future, sleeper)
+}
+
+/// Enters the wait of a thread that hosts an executor, unless one of that one's actors will.
+pub fn enter_thread(
+    frame: Option<&Frame<'_>>,
+    future: &Future,
+    sleeper: &Arc<Sleeper>,
+) -> Result<Option<Entry>> {
+    let mut frames = frame.into_iter().flat_map(Frame::chain);
+    let executor = hosted::held_up_by_this_thread()
+        .filter(|&executor| frames.all(|frame| frame.actor.bottleneck() != executor));
+    executor.map(|executor| enter_as(&Waiter::Host(executor), future, sleeper)).transpose()
+}
+
+fn enter_as(waiter: &Waiter, future: &Future, sleeper: &Arc<Sleeper>) -> Result<Entry> {
+    let bottleneck = waiter.bottleneck();
     let mut search = Search::default();
     let mut waits = WAITS.lock();
-    if let Some(cycle) = search.cycle_through(actor, future, &waits) {
+    if let Some(cycle) = search.cycle_through(waiter, future, &waits) {
         return Err(cycle);
     }
-    let wait = Wait { actor: actor.to_ref(), future: future.to_ref(), sleeper: sleeper.clone() };
-    let replaced = waits.insert(actor.bottleneck(), wait);
+    let wait = Wait { waiter: waiter.clone(), future: future.to_ref(), sleeper: sleeper.clone() };
+    let replaced = waits.insert(bottleneck, wait);
     drop((waits, replaced));
-    Ok(Entry(actor.bottleneck()))
+    Ok(Entry(bottleneck))
 }
 
 /// Call after making a future that a waiter may need itself need `needed`. It fails a wait on any
@@ -98,9 +148,9 @@ pub fn check_new_link(needed: &Future) {
     let mut search = Search::default();
     let waits = WAITS.lock();
     search.explore(needed, &waits, None);
-    let reached: HashSet<_> = search.steps.iter().map(|step| step.needed.bottleneck()).collect();
+    let reached: HashSet<_> = search.steps.iter().map(|step| step.bottleneck).collect();
     for wait in reached.iter().filter_map(|bottleneck| live_wait(&waits, *bottleneck)) {
-        if let Some(cycle) = search.cycle_through(&wait.actor, &wait.future, &waits) {
+        if let Some(cycle) = search.cycle_through(&wait.waiter, &wait.future, &waits) {
             wait.sleeper.interrupt(cycle);
         }
     }
@@ -122,6 +172,8 @@ struct Search {
 
 struct Step {
     needed: Ref<Actor>,
+    /// As it was then: it changes when the actor starts or its executor closes.
+    bottleneck: usize,
     previous: Option<usize>,
 }
 
@@ -139,7 +191,7 @@ impl Search {
             self.futures.extend(future.needs().into_iter().map(|needed| (needed, previous)));
             let Some(needed) = owner_of(&future) else { continue };
             let (bottleneck, step) = (needed.bottleneck(), Some(self.steps.len()));
-            self.steps.push(Step { needed, previous });
+            self.steps.push(Step { needed, bottleneck, previous });
             if goal == Some(bottleneck) {
                 return step;
             }
@@ -148,14 +200,14 @@ impl Search {
         None
     }
 
-    fn cycle_through(&mut self, waiter: &Actor, future: &Future, waits: &Waits) -> Option<Error> {
+    fn cycle_through(&mut self, waiter: &Waiter, future: &Future, waits: &Waits) -> Option<Error> {
         let last = self.explore(future, waits, Some(waiter.bottleneck()))?;
         let path = std::iter::successors(Some(last), |&step| self.steps[step].previous);
         let describe = |step: usize| {
-            let Step { needed, previous } = &self.steps[step];
+            let Step { needed, bottleneck, previous } = &self.steps[step];
             let needed = &**needed;
-            let holder = if step == last { waiter } else { &waits[&needed.bottleneck()].actor };
-            match ptr::eq(needed, holder) {
+            let holder = if step == last { waiter } else { &waits[bottleneck].waiter };
+            match holder.is(needed) {
                 true if step == last && previous.is_none() => "itself".into(),
                 true => needed.to_string(),
                 false => format!("{needed}, which shares its thread with {holder}"),

@@ -6,7 +6,8 @@ use std::sync::Weak;
 use super::Actor;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::{Future, Promise};
+use crate::executor::Job;
+use crate::future::{Future, Interest, Promise};
 use crate::handle::{self, Handle, Header, Ref};
 use crate::host::Context;
 use crate::room::Room;
@@ -23,6 +24,8 @@ pub struct Ending {
     pub remains: Context,
     /// `None` for a normal exit.
     pub fate: Option<Fate>,
+    /// What the exit waits for, after the stop hook.
+    pub deferrals: Vec<Ref<Future>>,
     has_exited: bool,
     /// Set once its ties have been told, too.
     is_announced: bool,
@@ -76,6 +79,17 @@ impl Actor {
     /// `None` until it has exited.
     pub(super) fn exit_reason(&self) -> Option<Result> {
         self.agenda().ending.peek().filter(|it| it.has_exited).map(Ending::reason)
+    }
+
+    pub(super) fn announce_exit_when_due(&self) {
+        let Some(deferral) = self.agenda().ending.get().deferrals.pop() else {
+            return self.announce_exit();
+        };
+        let actor = self.to_ref();
+        deferral.on_settled(Interest::Watches, move |_| {
+            // Not on this thread, which may be one that runs no host code.
+            actor.clone().schedule(Job::from_fn(move || actor.announce_exit_when_due()));
+        });
     }
 
     pub(super) fn announce_exit(&self) {

@@ -17,6 +17,10 @@ pub struct Frame<'a> {
     pub call: Cell<Option<Ref<Call>>>,
     /// How many exclusive sections are open.
     pub exclusive_depth: Cell<u32>,
+    /// False for a call that the host makes directly.
+    pub is_message: bool,
+    /// The frame of the call that this one runs inside, and holds up when it blocks.
+    pub outer: Option<&'a Frame<'a>>,
 }
 
 thread_local! {
@@ -26,9 +30,30 @@ thread_local! {
 impl<'a> Frame<'a> {
     #[inline]
     pub fn enter<T>(actor: &'a Actor, action: impl FnOnce(&Self) -> T) -> T {
+        Self::enter_within(None, true, actor, action)
+    }
+
+    /// For a call that is no message, and may be made from inside one.
+    pub fn enter_nested(actor: &Actor, action: impl FnOnce()) {
+        Frame::with_current(|outer| Frame::enter_within(outer, false, actor, |_| action()));
+    }
+
+    /// This frame, and then those that it runs inside.
+    pub fn chain(&self) -> impl Iterator<Item = &Frame<'a>> {
+        std::iter::successors(Some(self), |frame| frame.outer)
+    }
+
+    #[inline]
+    fn enter_within<T>(
+        outer: Option<&'a Self>,
+        is_message: bool,
+        actor: &'a Actor,
+        action: impl FnOnce(&Self) -> T,
+    ) -> T {
         let (reply, call, exclusive_depth) = Default::default();
         // Dropped by hand, which spares every turn a call. No reply outlasts its message.
-        let frame = ManuallyDrop::new(Self { actor, reply, call, exclusive_depth });
+        let frame =
+            ManuallyDrop::new(Self { actor, reply, call, exclusive_depth, is_message, outer });
         let result = replacing(ptr::from_ref::<Self>(&frame).cast(), || action(&frame));
         frame.dispose((), drop);
         result

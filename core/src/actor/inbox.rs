@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::waiting::Purpose;
@@ -26,6 +27,8 @@ pub struct Inbox {
     /// In the order of their numbers.
     letters: VecDeque<Letter>,
     letters_sent: u64,
+    /// How many were put back, each of which sends the searches back to the start.
+    returns: u64,
     /// Those who wait for the next value, oldest first.
     arrivals: Vec<Promise>,
 }
@@ -40,6 +43,9 @@ struct Letter {
 struct Search {
     predicate: Predicate,
     seen_up_to: u64,
+    returns_seen: u64,
+    /// The number of the letter that it took. The future's lock publishes it.
+    taken: Arc<AtomicU64>,
 }
 
 enum Step {
@@ -68,6 +74,21 @@ impl Actor {
         Ok(())
     }
 
+    /// Returns a value that was received for nobody to its place in the order.
+    fn put_back(&self, number: u64, value: Value) {
+        // As a message, so that the search that took it has finished doing so.
+        let posted = self.post(move |actor| {
+            let mut agenda = actor.agenda();
+            let Inbox { letters, returns, .. } = agenda.inbox.get();
+            let place = letters.partition_point(|letter| letter.number < number);
+            letters.insert(place, Letter { number, value, holds_place: false });
+            *returns += 1;
+            drop(agenda);
+            actor.wake_receivers();
+        });
+        posted.unwrap_or_else(|error| warning!("dead letter: a value: {error}"));
+    }
+
     pub(super) fn wake_receivers(&self) {
         let arrivals = self.agenda().inbox.peek_mut().map(|it| mem::take(&mut it.arrivals));
         arrivals.iter().flatten().for_each(|arrival| _ = arrival.settle(Ok(Value::default())));
@@ -82,13 +103,20 @@ impl Actor {
 }
 
 impl Search {
+    fn new(predicate: Predicate, taken: Arc<AtomicU64>) -> Self {
+        Self { predicate, seen_up_to: 0, returns_seen: 0, taken }
+    }
+
     /// Takes the first match, if `accept` does.
     fn step(&mut self, actor: &Actor, accept: impl Fn(&Value) -> bool) -> Step {
         // Values may come faster than the predicate reads them, and a timeout must get its chance.
         let newest = actor.agenda().inbox.get().letters_sent;
         loop {
             let mut agenda = actor.agenda();
-            let Inbox { letters, arrivals, .. } = agenda.inbox.get();
+            let Inbox { letters, arrivals, returns, .. } = agenda.inbox.get();
+            if mem::replace(&mut self.returns_seen, *returns) != *returns {
+                self.seen_up_to = 0;
+            }
             let unseen = letters.partition_point(|letter| letter.number <= self.seen_up_to);
             let Some(Letter { number, value, .. }) = letters.get(unseen) else {
                 let (promise, arrival) = Promise::private();
@@ -113,7 +141,9 @@ impl Search {
             };
             if actor.agenda().inbox.peek().and_then(find).is_none() {
                 continue;
-            } else if !accept(&value) {
+            }
+            self.taken.store(self.seen_up_to, Ordering::Relaxed);
+            if !accept(&value) {
                 return Step::GaveUp;
             }
             let mut agenda = actor.agenda();
@@ -173,7 +203,7 @@ fn in_actor<T>(action: impl FnOnce(&Actor) -> Result<T>) -> Result<T> {
 /// Blocks until the running actor has been sent a value that matches, and takes the oldest.
 pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
     let deadline = Instant::after(timeout);
-    let mut search = Search { predicate, seen_up_to: 0 };
+    let mut search = Search::new(predicate, Arc::default());
     in_actor(|actor| {
         loop {
             let was_closing = actor.is_closing();
@@ -198,10 +228,14 @@ pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Futu
     in_actor(|actor| {
         let (promise, result) = Promise::quiet();
         result.set_owner(Some(actor.header().downgrade()));
-        result.set_consumes();
+        let (owner, number) = (actor.downgrade(), Arc::new(AtomicU64::new(0)));
+        let taken = number.clone();
+        result.set_refund(move |value| {
+            owner.upgrade().inspect(|actor| actor.put_back(taken.load(Ordering::Relaxed), value));
+        });
         let latest = LatestArrival::default();
         result.hold(EndSearch(latest.clone()));
-        Search { predicate, seen_up_to: 0 }.continue_for(actor, promise, latest);
+        Search::new(predicate, number).continue_for(actor, promise, latest);
         if !result.is_ready() {
             delay::expire(&result, timeout)?;
         }

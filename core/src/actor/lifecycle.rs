@@ -118,6 +118,7 @@ impl Actor {
         drop(agenda);
         self.enter(Mode::Killed);
         self.interrupt_sleepers(&self.stopped());
+        self.end_pauses();
         self.stop();
         decides
     }
@@ -180,7 +181,7 @@ impl Actor {
         if !self.is_abandoned() {
             self.on_stop.call(&self.context);
         }
-        self.announce_exit();
+        self.announce_exit_when_due();
         self.progress.advance();
     }
 
@@ -217,6 +218,8 @@ impl Body for ActorBody {
                 unsafe { actor.drop_context() }
             }
             if actor.side.get().is_some() {
+                // The next actor in this cell must not find itself paused.
+                actor.end_pauses();
                 actor.announce_exit();
             }
         }

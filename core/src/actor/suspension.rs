@@ -10,7 +10,7 @@ use super::agenda::Agenda;
 use super::frame::Frame;
 use super::{Actor, call, deadlock};
 use crate::error::{Error, Result};
-use crate::executor::{Executor, Job};
+use crate::executor::{ExecutorHandle, Job};
 use crate::future::{Future, Interest, Outcome, Promise, Subscription};
 use crate::handle::{Handle, Ref, Weak};
 use crate::sync::Mutex;
@@ -52,15 +52,35 @@ struct Continuation {
 /// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
 /// on the shared scheduler. If `resume` is to answer a `promise`, cancelling that ends the wait.
 pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Result {
+    continue_with(future, promise, |result| {
+        super::with_current(|actor| match actor {
+            Some(actor) => actor.suspend(future, result, true, resume),
+            None => then_outside(future, result, None, resume),
+        })
+    })
+}
+
+/// Like [`then`], but outside any actor, on `executor` or else the shared scheduler.
+pub fn then_on(
+    future: &Future,
+    promise: Option<&Promise>,
+    executor: Option<&ExecutorHandle>,
+    resume: Resume,
+) -> Result {
+    continue_with(future, promise, |result| then_outside(future, result, executor, resume))
+}
+
+fn continue_with(
+    future: &Future,
+    promise: Option<&Promise>,
+    subscribe: impl FnOnce(Option<&Weak<Future>>) -> Result,
+) -> Result {
     let result = promise.map(Promise::weak_future);
     if result.is_some_and(|result| !Future::claim(result)) {
         return Err(cancelled());
     }
     let is_needed = result.and_then(Weak::upgrade).is_some_and(|it| it.set_awaited(future));
-    super::with_current(|actor| match actor {
-        Some(actor) => actor.suspend(future, result, true, resume),
-        None => then_outside(future, result, resume),
-    })?;
+    subscribe(result)?;
     if is_needed {
         deadlock::check_new_link(future);
     }
@@ -76,16 +96,21 @@ fn cancelled() -> Error {
     error!(Cancelled, "the call's own future was cancelled")
 }
 
-fn then_outside(future: &Future, result: Option<&Weak<Future>>, resume: Resume) -> Result {
-    let scheduler = scheduler::shared()?;
+fn then_outside(
+    future: &Future,
+    result: Option<&Weak<Future>>,
+    executor: Option<&ExecutorHandle>,
+    resume: Resume,
+) -> Result {
+    let executor = executor.map_or_else(scheduler::shared_handle, |it| Ok(it.to_ref()))?;
     // Whichever future is settled first takes the continuation, and ends both subscriptions.
-    let pending = Arc::new(Mutex::new(Some((resume, Vec::new()))));
+    let pending = Arc::new(Mutex::new(Some((resume, executor, Vec::new()))));
     let waker = || {
         let (pending, future, result) = (pending.clone(), future.to_ref(), result.cloned());
         move |_: &Outcome| {
-            let Some((mut resume, subscriptions)) = pending.lock().take() else { return };
-            scheduler.schedule(Job::from_fn(move || {
-                drop(subscriptions);
+            let Some((mut resume, executor, subscriptions)) = pending.lock().take() else { return };
+            executor.clone().schedule(Job::from_fn(move || {
+                drop((executor, subscriptions));
                 let outcome = outcome_for(&future, result.as_ref());
                 let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
                 drop(future);
@@ -98,7 +123,7 @@ fn then_outside(future: &Future, result: Option<&Weak<Future>>, resume: Resume) 
     };
     let mut subscriptions = vec![future.subscribe(Interest::Watches, waker())];
     subscriptions.extend(observe(result, waker()));
-    if let Some((_, kept)) = &mut *pending.lock() {
+    if let Some((.., kept)) = &mut *pending.lock() {
         kept.append(&mut subscriptions);
     }
     Ok(())

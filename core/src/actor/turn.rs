@@ -8,7 +8,7 @@ use super::frame::Frame;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody};
 use crate::cells::ThreadCache;
-use crate::executor::{Job, JobEntry, Progress, Slice};
+use crate::executor::{Job, JobEntry, JobId, Progress, Slice};
 use crate::handle::{self, Header};
 use crate::sync;
 use crate::task::{Flag, Task};
@@ -29,6 +29,10 @@ const JOB_OFFSET: usize = size_of::<Header>() + mem::offset_of!(ActorBody, job);
 pub(super) unsafe fn into_job(actor: &Actor) -> Job {
     // SAFETY: the entry is `run_job`, which needs exactly the turn.
     unsafe { Job::from_raw(NonNull::from(actor).byte_add(JOB_OFFSET).cast()) }
+}
+
+pub(super) fn job_id(actor: &Actor) -> JobId {
+    JobId::of(NonNull::from(&actor.job))
 }
 
 /// # Safety

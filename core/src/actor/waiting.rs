@@ -35,25 +35,37 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
     } else if timeout.is_zero() {
         return Err(wait::timed_out());
     }
-    let deadline = if timeout == Duration::MAX { Instant::NEVER } else { Instant::after(timeout) };
+    let deadline = wait::deadline(timeout);
     deadlock::check_thread(future)?;
     Frame::with_current(|frame| {
-        let suspends = frame.is_some_and(|frame| frame.lets_others_in());
+        let suspends = frame.is_some_and(|frame| frame.chain().all(Frame::lets_others_in));
         let sleeper = Sleeper::new(suspends || purpose == Purpose::Idle);
         let sleep = || wait::sleep_on(future, deadline, &sleeper);
-        let Some(Frame { actor, .. }) = frame else {
-            return wait::blocking(sleep);
-        };
-        let id = actor.add_sleeper(&sleeper)?;
-        let result = if suspends {
-            wait::blocking(|| actor.without_turn(sleep))
-        } else {
-            deadlock::enter(actor, future, &sleeper).and_then(|_entry| wait::blocking(sleep))
-        };
-        actor.remove_sleeper(id);
-        // A call that was killed must not go on as if nothing had happened.
-        sleeper.interruption().filter(|_| actor.is_discarding()).map_or(result, Err)
+        let _entry = deadlock::enter_thread(frame, future, &sleeper)?;
+        wait_in(frame, future, &sleeper, &sleep)
     })
+}
+
+/// Blocks, as a wait of the call in `frame` and of each call that it runs inside.
+fn wait_in(
+    frame: Option<&Frame<'_>>,
+    future: &Future,
+    sleeper: &Arc<Sleeper>,
+    sleep: &dyn Fn() -> Result,
+) -> Result {
+    let Some(frame @ &Frame { actor, outer, .. }) = frame else {
+        return wait::blocking(sleep);
+    };
+    let id = actor.add_sleeper(sleeper)?;
+    let result = if frame.lets_others_in() {
+        wait_in(outer, future, sleeper, &|| actor.without_turn(sleep))
+    } else {
+        let entry = deadlock::enter(actor, future, sleeper);
+        entry.and_then(|_entry| wait_in(outer, future, sleeper, sleep))
+    };
+    actor.remove_sleeper(id);
+    // A call that was killed must not go on as if nothing had happened.
+    sleeper.interruption().filter(|_| actor.is_discarding()).map_or(result, Err)
 }
 
 impl Frame<'_> {
@@ -61,6 +73,8 @@ impl Frame<'_> {
         let actor = self.actor;
         actor.is_reentrant
             && self.exclusive_depth.get() == 0
+            // A call that is no message has no turn to give up.
+            && self.is_message
             && !actor.word().snapshot().is_closed()
             // Others need a thread to run on.
             && actor.executor().affinity() == Affinity::AnyThread

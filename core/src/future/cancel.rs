@@ -8,6 +8,7 @@ use crate::error;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Ref, Weak, word};
 use crate::sync::Ordering;
+use crate::value::Value;
 
 /// In the header, which outlives the future for as long as its promise lives.
 const ABORTED: u64 = word::FIRST_FLAG;
@@ -17,13 +18,13 @@ pub(super) fn cancelled() -> Error {
 }
 
 impl FutureBody {
-    /// Marks its answer as using something up.
-    pub(crate) fn set_consumes(&self) {
-        self.state.lock().consumes = true;
+    /// Marks its answer as using something up, which `refund` gives back.
+    pub(crate) fn set_refund(&self, refund: impl FnOnce(Value) + Send + 'static) {
+        self.state.lock().refund = Some(Box::new(refund));
     }
 
     fn consumes(&self) -> bool {
-        self.state.lock().consumes
+        self.state.lock().refund.is_some()
     }
 
     fn is_shared(&self) -> bool {
@@ -73,6 +74,21 @@ impl Future {
             link.note_aborted(link.settle(Err(cancelled())));
         }
         prevented
+    }
+
+    /// For a reader that gives up: cancels it or, if that is too late, gives back what its answer
+    /// used up.
+    pub fn withdraw(&self) {
+        if self.cancel() {
+            return;
+        }
+        let mut state = self.state.lock();
+        if let Some(Ok(value)) = &state.outcome
+            && let (value, Some(refund)) = (value.clone(), state.refund.take())
+        {
+            drop(state);
+            refund(value);
+        }
     }
 
     /// Fails it, unless it is settled or claimed.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use super::{Future, Promise};
-use crate::handle::{Body, Kind, Object, Ref};
+use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::sync::Mutex;
 use crate::value::Value;
 
@@ -24,13 +24,12 @@ impl Condition {
     pub fn new() -> Ref<Self> {
         Self::create(Waiters::default())
     }
-}
 
-impl Waiters {
     /// A future for the next signal that no older waiter takes.
     pub fn wait(&self) -> Ref<Future> {
         let (promise, future) = Promise::quiet();
-        future.set_consumes();
+        let condition = self.downgrade();
+        future.set_refund(move |_| _ = condition.upgrade().inspect(|it| _ = it.signal()));
         let mut line = self.0.lock();
         // Those who gave up leave whenever the line would grow.
         if line.len() == line.capacity() {

@@ -57,11 +57,14 @@ struct State {
     is_searched: bool,
     /// A future that this one waits for, and that a cancel may pass on to.
     upstream: Option<Ref<Future>>,
-    /// Its answer uses something up, such as a signal, which a cancel must not lose.
-    consumes: bool,
+    /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
+    refund: Option<Refund>,
     /// The answer is being worked out, and it is too late to cancel.
     is_claimed: bool,
 }
+
+/// Gives back what an answer used up. It holds nothing of the host's.
+type Refund = Box<dyn FnOnce(Value) + Send>;
 
 struct Listener {
     number: u64,

@@ -48,6 +48,11 @@ impl Header {
         let unowned = u64::from(word & (word::FLOATING | word::DEAD) != 0);
         word::references(word).saturating_sub(unowned) as usize
     }
+
+    /// Whether one reference is all that holds it: no other, and no message.
+    pub fn is_unique(&self) -> bool {
+        self.word.load(Ordering::Acquire) / word::REFERENCE == 1
+    }
 }
 
 /// The contents of one kind of object.

@@ -14,6 +14,7 @@ mod monitor;
 mod options;
 mod roster;
 mod seat;
+mod suspects;
 mod watch;
 mod worker;
 
@@ -31,10 +32,11 @@ use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
 use crate::sync::Mutex;
 use crate::{error, threads};
-use monitor::MONITOR;
+pub(crate) use monitor::MONITOR;
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
 use roster::{Duty, Recruit, Roster};
 use seat::Seat;
+use suspects::Suspect;
 use worker::Worker;
 
 pub(crate) struct Scheduler {
@@ -48,6 +50,7 @@ pub(crate) struct Scheduler {
     seats: Box<[OnceLock<Box<Seat>>]>,
     /// No seat from this index on has been used.
     seats_used: AtomicUsize,
+    suspects: Mutex<Vec<Suspect>>,
     /// Whether the monitor has it on its list.
     is_watched: AtomicBool,
     /// Set when no actor and no handle refers to it any more.
@@ -67,6 +70,12 @@ pub(crate) fn shared() -> Result<&'static Scheduler> {
         SHARED.get_or_try_init(|| Scheduler::start(options, Weak::new()))
     }
     Ok(SHARED.get().map_or_else(start, Ok)?)
+}
+
+/// The same, for whoever takes any executor.
+pub(crate) fn shared_handle() -> Result<Ref<ExecutorHandle>> {
+    let shared = shared()?.me.upgrade().expect("a static holds it");
+    Ok(ExecutorHandle::create_private(shared))
 }
 
 /// Starts a private scheduler. Its threads end when the handle and its actors are gone.
@@ -92,6 +101,7 @@ impl Scheduler {
             roster: Roster::new(options.threads, max_threads).into(),
             seats: (0..max_threads).map(|_| OnceLock::new()).collect(),
             seats_used: AtomicUsize::new(0),
+            suspects: Mutex::default(),
             is_watched: AtomicBool::new(false),
             is_released: AtomicBool::new(false),
             options,

@@ -42,6 +42,8 @@ pub struct Options {
     pub extra_threads: usize,
     /// One thread, which is never replaced. The two counts are then ignored.
     pub is_dedicated: bool,
+    /// Whether `batch_begin` takes a lock that the host's code may drop and retake.
+    pub batch_holds_lock: bool,
 }
 
 impl Options {
@@ -56,6 +58,7 @@ impl Options {
             threads,
             extra_threads: DEFAULT_EXTRA_THREADS,
             is_dedicated: false,
+            batch_holds_lock: false,
         }
     }
 

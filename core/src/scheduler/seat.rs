@@ -8,6 +8,7 @@ use std::time::Duration;
 use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 
+use crate::clock::Instant;
 use crate::executor::{Job, JobEntry};
 use crate::os::ThreadProbe;
 use crate::sync::{Mutex, Parker};
@@ -39,6 +40,8 @@ pub struct Pulse {
 pub struct Sighting {
     pub probe: Option<ThreadProbe>,
     pub beats: u32,
+    /// When it first saw `beats`, if batches hold a lock.
+    pub since: Instant,
     pub cpu_time: Option<Duration>,
 }
 

@@ -7,6 +7,7 @@ use super::Scheduler;
 use super::monitor::{MONITOR, TICK};
 use super::roster::Duty;
 use super::seat::{self, NEXT_JOB_GRACE, Seat, Sighting};
+use crate::clock::Instant;
 use crate::process::Phase;
 use crate::sync;
 
@@ -50,6 +51,9 @@ impl Scheduler {
         let beats = seat.pulse.beats();
         if beats != sighting.beats {
             (sighting.beats, sighting.cpu_time) = (beats, None);
+            if self.options.batch_holds_lock {
+                sighting.since = Instant::now();
+            }
             // With a worker to spare, the next job need not wait for a second tick to prove stale.
             if self.roster.awake() < self.options.threads && seat.pulse.has_next() {
                 sync::pause(NEXT_JOB_GRACE);
@@ -62,7 +66,9 @@ impl Scheduler {
             return;
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.
-            if is_asleep_in_kernel(&mut sighting) {
+            if self.options.batch_holds_lock {
+                self.suspect(index, &sighting);
+            } else if is_asleep_in_kernel(&mut sighting) {
                 self.roster.stall(index, || seat.pulse.beats() == beats);
             }
             seat.hand_over(&self.overdue);

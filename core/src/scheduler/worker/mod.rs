@@ -164,8 +164,9 @@ impl<'a> Worker<'a> {
         let mut extensions = 0;
         loop {
             self.halt_if_exiting();
-            if !self.is_in_batch.replace(true) {
-                self.call(self.hooks.batch_begin);
+            if !self.is_in_batch.replace(true) && !self.begin_batch() {
+                self.step_aside(Some(job));
+                return self.end_batch();
             }
             self.seat.pulse.beat();
             self.is_running.set(true);
@@ -195,6 +196,21 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// False if this worker came to stand in for one that turns out not to be blocked.
+    fn begin_batch(&self) -> bool {
+        let asked_at = self.scheduler.options.batch_holds_lock.then(Instant::now);
+        self.call(self.hooks.batch_begin);
+        asked_at.is_none_or(|asked_at| !self.scheduler.acquit_suspects(asked_at))
+    }
+
+    /// Between two slices. A lock's owner decides when to share it: asking for it anew this often
+    /// would keep its other waiters from ever timing out and getting their turn.
+    fn break_batch(&self) {
+        if !self.scheduler.options.batch_holds_lock {
+            self.end_batch();
+        }
+    }
+
     fn end_batch(&self) {
         if self.is_in_batch.replace(false) {
             self.call(self.hooks.batch_end);
@@ -212,7 +228,7 @@ impl<'a> Worker<'a> {
     }
 
     fn extend_turn(&self) {
-        self.end_batch();
+        self.break_batch();
         self.start_slice();
         // What this worker was about to run is not to wait for it through another slice.
         if let Some(next) = self.seat.pulse.take_next() {

@@ -12,7 +12,9 @@ pub const FAIR_PICK_INTERVAL: u32 = 61;
 
 impl Worker<'_> {
     pub(super) fn is_alone(&self) -> bool {
-        !self.seat.pulse.has_next()
+        // Lingering with the lock would only hold the sender back.
+        !self.scheduler.options.batch_holds_lock
+            && !self.seat.pulse.has_next()
             && self.deques.woken.is_empty()
             && self.deques.yielded.is_empty()
             && !self.scheduler.has_shared_jobs()
@@ -76,13 +78,13 @@ impl Worker<'_> {
         if !self.slice_is_over() {
             return true;
         }
-        self.end_batch();
+        self.break_batch();
         self.start_slice();
         !self.scheduler.roster.has_surplus()
     }
 
     #[cold]
-    fn step_aside(&self, unfinished: Option<Job>) {
+    pub(super) fn step_aside(&self, unfinished: Option<Job>) {
         self.seat.hand_over(&self.scheduler.overdue);
         if let Some(job) = unfinished {
             self.scheduler.overdue.push(job);

@@ -1,0 +1,71 @@
+//! What a host that lends its own thread can do for an actor: act as it, and pause its mailbox.
+
+use super::frame::Frame;
+use super::{Actor, turn};
+use crate::error;
+use crate::error::Result;
+use crate::executor::{Affinity, ExecutorHandle};
+use crate::handle::{self, Handle};
+use crate::hosted::Hosted;
+
+impl Actor {
+    /// Runs `action` now as a call of this actor, on a thread that already excludes its messages:
+    /// the creator's before the start, or that of its hosted executor.
+    pub fn run_here(&self, action: impl FnOnce()) -> Result {
+        if !self.is_being_created_here() {
+            self.host()?;
+        }
+        let _hold = self.to_ref();
+        Frame::enter_nested(self, action);
+        Ok(())
+    }
+
+    /// Starts none of its messages until the matching [`Actor::resume_mailbox`], or a kill.
+    pub fn pause_mailbox(&self) -> Result {
+        let host = self.host()?;
+        host.pause(turn::job_id(self));
+        // After the pause, so that either this or the kill itself ends it.
+        if self.is_discarding() {
+            self.end_pauses();
+        }
+        Ok(())
+    }
+
+    /// Does nothing if it is not paused.
+    pub fn resume_mailbox(&self) -> Result {
+        self.hosted().map(|host| host.resume(turn::job_id(self), 1))
+    }
+
+    pub(super) fn end_pauses(&self) {
+        if let Some(Ok(host)) = self.private_executor().map(Hosted::of) {
+            host.resume(turn::job_id(self), usize::MAX);
+        }
+    }
+
+    fn hosted(&self) -> Result<&Hosted> {
+        let shared = || error!(InvalidArgument, "{self} is not on a hosted executor");
+        Hosted::of(self.private_executor().ok_or_else(shared)?)
+    }
+
+    fn host(&self) -> Result<&Hosted> {
+        let host = self.hosted()?;
+        match self.executor().affinity() {
+            Affinity::ThisThread if self.is_started() => Ok(host),
+            Affinity::AnyThread => Err(error!(Closed, "the executor of {self} is closed")),
+            _ => Err(error!(InvalidArgument, "{self} belongs to another thread")),
+        }
+    }
+}
+
+/// Stops the actors of a hosted executor, and leaves what they still have to do to its fallback.
+pub fn close_executor(executor: &ExecutorHandle) -> Result {
+    let host = Hosted::of(executor)?;
+    // Each of its actors holds a reference, and most executors end with none.
+    if executor.header().reference_count() > 1 {
+        let is_guest =
+            |actor: &Actor| actor.private_executor().is_some_and(|it| std::ptr::eq(it, executor));
+        handle::all_actors::<Actor>().iter().filter(|it| is_guest(it)).for_each(|it| it.stop());
+    }
+    host.close();
+    Ok(())
+}

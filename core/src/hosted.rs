@@ -1,0 +1,234 @@
+//! An executor with no thread of its own: the host's event loop polls a descriptor and runs it.
+//!
+//! It belongs to the thread that ran it last. Only that thread runs, pauses and resumes its jobs.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::collections::{HashMap, VecDeque};
+use std::mem;
+use std::os::fd::RawFd;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Weak};
+
+use crate::clock::Instant;
+use crate::error;
+use crate::error::Result;
+use crate::executor::{
+    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, Progress, Slice,
+};
+use crate::handle::{Handle, Ref};
+use crate::os::Doorbell;
+use crate::process::{self, PerProcess, Phase};
+use crate::scheduler::MONITOR;
+use crate::sync::Mutex;
+
+/// See the module.
+pub struct Hosted {
+    /// Rings exactly while there are jobs.
+    doorbell: Doorbell,
+    /// Runs the jobs once this is closed.
+    fallback: Ref<ExecutorHandle>,
+    /// Its thread's number. Zero before the first run.
+    thread: AtomicU32,
+    is_closed: AtomicBool,
+    slice_is_over: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    pauses: HashMap<JobId, Pause>,
+    is_running: bool,
+    /// The host has work of its own for the actors.
+    is_busy: bool,
+    /// Rises whenever it is given work.
+    changes: u64,
+}
+
+#[derive(Default)]
+struct Pause {
+    depth: usize,
+    job: Option<Job>,
+}
+
+static ALL: PerProcess<Mutex<Vec<Weak<Hosted>>>> = PerProcess::new(Mutex::default);
+
+thread_local! {
+    /// The address of the executor that this thread ran last.
+    static LAST_RUN: Cell<usize> = const { Cell::new(0) };
+}
+
+/// With no `fallback`, that is the shared scheduler.
+pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> {
+    if Phase::Stopping.is_reached() {
+        return Err(error!(Closed, "the runtime has shut down"));
+    }
+    MONITOR.start()?;
+    let no_descriptor = |cause| error!(Exhausted, "cannot make a descriptor: {cause}");
+    let hosted = Arc::new(Hosted {
+        doorbell: Doorbell::new().map_err(no_descriptor)?,
+        fallback: fallback.map_or_else(crate::scheduler::shared_handle, |it| Ok(it.to_ref()))?,
+        thread: AtomicU32::new(0),
+        is_closed: AtomicBool::new(false),
+        slice_is_over: AtomicBool::new(false),
+        state: Mutex::default(),
+    });
+    let mut all = ALL.lock();
+    all.retain(|other| other.strong_count() > 0);
+    all.push(Arc::downgrade(&hosted));
+    drop(all);
+    Ok(ExecutorHandle::create(hosted))
+}
+
+impl Hosted {
+    /// Fails for any other kind of executor.
+    pub fn of(executor: &ExecutorHandle) -> Result<&Self> {
+        let executor: &dyn Any = &***executor;
+        executor.downcast_ref().ok_or_else(|| error!(InvalidArgument, "the executor is not hosted"))
+    }
+
+    /// Readable while there is something to run.
+    pub fn descriptor(&self) -> RawFd {
+        self.doorbell.descriptor()
+    }
+
+    /// Gives a turn to each job that is waiting now, so that none can keep the host's loop.
+    pub fn run(&self) -> Result {
+        let mut state = self.state.lock();
+        if self.is_closed.load(Relaxed) {
+            return Err(error!(Closed, "the executor is closed"));
+        } else if mem::replace(&mut state.is_running, true) {
+            return Err(error!(InvalidArgument, "the executor is running already"));
+        }
+        self.thread.store(process::thread_number(), Relaxed);
+        LAST_RUN.set(ptr::from_ref(self).addr());
+        let slice = Slice { is_over: &self.slice_is_over, is_alone: &|| false };
+        for _ in 0..state.jobs.len() {
+            let Some(job) = state.jobs.pop_front() else { break };
+            if state.jobs.is_empty() {
+                self.doorbell.silence();
+            }
+            if let Some(pause) = state.pauses.get_mut(&job.id()) {
+                pause.job = Some(job);
+                continue;
+            }
+            drop(state);
+            self.slice_is_over.store(false, Relaxed);
+            match job.run(&slice) {
+                Progress::Done => {}
+                Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
+                    self.schedule(job);
+                }
+            }
+            state = self.state.lock();
+        }
+        state.is_running = false;
+        Ok(())
+    }
+
+    /// While it is busy, a shutdown waits for it.
+    pub fn set_busy(&self, is_busy: bool) {
+        let mut state = self.state.lock();
+        state.is_busy = is_busy;
+        state.changes += 1;
+    }
+
+    /// Ends the current turn after its message, and holds `job` back until as many resumes.
+    pub(crate) fn pause(&self, job: JobId) {
+        self.state.lock().pauses.entry(job).or_default().depth += 1;
+        self.slice_is_over.store(true, Relaxed);
+    }
+
+    /// Takes back up to `count` pauses.
+    pub(crate) fn resume(&self, job: JobId, count: usize) {
+        let mut state = self.state.lock();
+        let Some(pause) = state.pauses.get_mut(&job) else { return };
+        pause.depth = pause.depth.saturating_sub(count);
+        if pause.depth == 0
+            && let Some(Pause { job: Some(job), .. }) = state.pauses.remove(&job)
+        {
+            self.queue(&mut state, job);
+        }
+    }
+
+    /// Passes its jobs, and all later ones, to the fallback.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        self.is_closed.store(true, Relaxed);
+        state.is_busy = false;
+        let paused = mem::take(&mut state.pauses).into_values().filter_map(|pause| pause.job);
+        paused.chain(state.jobs.drain(..)).for_each(|job| self.fallback.schedule(job));
+        self.doorbell.silence();
+    }
+
+    fn queue(&self, state: &mut State, job: Job) {
+        if self.is_closed.load(Relaxed) {
+            return self.fallback.schedule(job);
+        } else if state.jobs.is_empty() {
+            self.doorbell.ring();
+        }
+        state.jobs.push_back(job);
+        state.changes += 1;
+    }
+}
+
+impl Drop for Hosted {
+    fn drop(&mut self) {
+        // A continuation or a destructor may be left, since those do not hold their executor.
+        self.close();
+    }
+}
+
+impl Executor for Hosted {
+    fn schedule(&self, job: Job) {
+        self.queue(&mut self.state.lock(), job);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        MONITOR.set_alarm(deadline, alarm)
+    }
+
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
+        MONITOR.cancel_alarm(id)
+    }
+
+    fn affinity(&self) -> Affinity {
+        if self.is_closed.load(Relaxed) {
+            Affinity::AnyThread
+        } else if self.thread.load(Relaxed) == process::thread_number() {
+            Affinity::ThisThread
+        } else {
+            Affinity::OtherThread
+        }
+    }
+}
+
+/// The address of an executor that has nobody to run it while this thread blocks. It is only
+/// compared, and may be stale.
+pub(crate) fn held_up_by_this_thread() -> Option<usize> {
+    let is_ours = |it: &Arc<Hosted>| {
+        Arc::as_ptr(it).addr() == LAST_RUN.get() && it.affinity() == Affinity::ThisThread
+    };
+    (LAST_RUN.get() != 0 && all().iter().any(is_ours)).then(|| LAST_RUN.get())
+}
+
+fn all() -> Vec<Arc<Hosted>> {
+    ALL.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+/// `None` while any has work. Otherwise numbers that change whenever any gets some.
+pub(crate) fn rest_stamps() -> Option<Vec<u64>> {
+    let stamp = |it: &Arc<Hosted>| {
+        let state = it.state.lock();
+        let has_work = state.is_running || state.is_busy || !state.jobs.is_empty();
+        (!has_work || it.is_closed.load(Relaxed)).then_some(state.changes)
+    };
+    all().iter().map(stamp).collect()
+}

@@ -1,0 +1,58 @@
+//! Tells a blocked worker from a busy one when batches share a lock, such as Python's GIL.
+//!
+//! From outside, waiting for that lock looks like any other sleep. So the monitor only suspects a
+//! worker whose call is long, and lets a stand-in come. The stand-in has to take the lock itself,
+//! and what it sees meanwhile decides.
+
+use std::mem;
+use std::time::Duration;
+
+use super::Scheduler;
+use super::roster::Duty;
+use super::seat::Sighting;
+use crate::clock::Instant;
+use crate::os::ThreadProbe;
+
+/// A lock that came this soon was free, so nobody was waiting for it.
+const UNCONTENDED: Duration = Duration::from_millis(1);
+/// A call that computes for this long gets a stand-in anyway, in case it spins for another actor.
+/// Each stand-in that is already at work makes it four times as long.
+const OVERRUN: Duration = Duration::from_millis(100);
+
+pub struct Suspect {
+    seat: usize,
+    beats: u32,
+    turn_began: Instant,
+    probe: Option<ThreadProbe>,
+    cpu_time: Option<Duration>,
+}
+
+impl Scheduler {
+    pub(super) fn suspect(&self, seat: usize, sighting: &Sighting) {
+        let &Sighting { beats, probe, since: turn_began, .. } = sighting;
+        let cpu_time = probe.and_then(ThreadProbe::cpu_time);
+        let mut suspects = self.suspects.lock();
+        suspects.retain(|other| other.seat != seat);
+        suspects.push(Suspect { seat, beats, turn_began, probe, cpu_time });
+        self.roster.stall(seat, || self.seat(seat).pulse.beats() == beats);
+    }
+
+    /// Counts the suspects that are not blocked as awake again. The caller has just taken the
+    /// lock, which it asked for at `asked_at`. True if there was any.
+    pub(super) fn acquit_suspects(&self, asked_at: Instant) -> bool {
+        let suspects = mem::take(&mut *self.suspects.lock());
+        if suspects.is_empty() {
+            return false;
+        }
+        let now = Instant::now();
+        let stand_ins = self.roster.count(&[Duty::Stalled]).saturating_sub(1).min(8);
+        let is_busy = |suspect: &&Suspect| {
+            now.since(asked_at) > UNCONTENDED
+                && self.seat(suspect.seat).pulse.beats() == suspect.beats
+                // A thread that waits for the lock wakes now and then to ask for it.
+                && suspect.probe.and_then(ThreadProbe::cpu_time) != suspect.cpu_time
+                && now.since(suspect.turn_began) < OVERRUN * (1 << (2 * stand_ins))
+        };
+        suspects.iter().filter(is_busy).filter(|it| self.roster.unstall(it.seat)).count() > 0
+    }
+}

@@ -1,0 +1,82 @@
+//! Executors that the host's own event loop runs.
+
+use std::ffi::{c_int, c_void};
+
+use actorrt_core::actor;
+use actorrt_core::hosted::{self, Hosted};
+
+use crate::actor::actorrt_actor;
+use crate::boundary::{Out, give, guard, handle, optional_handle, required};
+use crate::executor::actorrt_executor;
+use crate::handle::actorrt_callback;
+use crate::status::actorrt_status;
+
+/// Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
+/// is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
+/// scheduler if that is NULL, takes over when it is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_create(
+    fallback: *mut actorrt_executor,
+    executor: *mut *mut actorrt_executor,
+    descriptor: *mut c_int,
+) -> actorrt_status {
+    guard(|| {
+        let (executor, descriptor) =
+            (Out::new(executor, "executor")?, Out::new(descriptor, "descriptor")?);
+        let created = hosted::create(optional_handle(fallback, "fallback")?)?;
+        descriptor.set(Hosted::of(&created)?.descriptor())?;
+        executor.set(give(created))
+    })
+}
+
+/// Gives one turn to each actor that is waiting now. The executor then belongs to the calling
+/// thread, where a blocking wait for one of its actors is ACTORRT_DEADLOCK. It may move to another
+/// thread only while the first makes no call for it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_run(executor: *mut actorrt_executor) -> actorrt_status {
+    guard(|| Hosted::of(handle(executor, "executor")?)?.run())
+}
+
+/// Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_set_busy(
+    executor: *mut actorrt_executor,
+    busy: bool,
+) -> actorrt_status {
+    guard(|| Hosted::of(handle(executor, "executor")?).map(|hosted| hosted.set_busy(busy)))
+}
+
+/// For a loop that will run no more: stops the executor's actors, whose remaining messages and
+/// hooks run on the fallback.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_close(executor: *mut actorrt_executor) -> actorrt_status {
+    guard(|| actor::close_executor(handle(executor, "executor")?))
+}
+
+/// Calls `callback(data)` now, as a call of `actor` that has no future. The calling thread must be
+/// the actor's creator before the start, or the one that its hosted executor belongs to. A blocking
+/// wait in it is exclusive, and is also a wait of any call that this one is made from.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_run_here(
+    actor: *mut actorrt_actor,
+    callback: actorrt_callback,
+    data: *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, callback) = (handle(actor, "actor")?, required(callback, "callback")?);
+        actor.run_here(|| callback(data))
+    })
+}
+
+/// Starts none of the actor's messages until the matching `actorrt_actor_resume_mailbox`, a kill,
+/// or the close of its executor. Only the thread that its hosted executor belongs to may call it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_pause_mailbox(actor: *mut actorrt_actor) -> actorrt_status {
+    guard(|| handle(actor, "actor")?.pause_mailbox())
+}
+
+/// Takes back one pause, if there is any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_resume_mailbox(actor: *mut actorrt_actor) -> actorrt_status {
+    guard(|| handle(actor, "actor")?.resume_mailbox())
+}
