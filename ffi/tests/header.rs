@@ -15,9 +15,10 @@ fn the_committed_header_is_current() {
         .write(&mut generated);
 
     let header = root.join("../include/actorrt.h");
-    if env::var_os("ACTORRT_WRITE_HEADER").is_some() {
+    // Rewriting a current one would have every C and C++ file compiled again.
+    if !fs::read(&header).is_ok_and(|committed| committed == generated) {
+        let may_write = env::var_os("ACTORRT_WRITE_HEADER").is_some();
+        assert!(may_write, "include/actorrt.h is stale: run `make header`");
         fs::write(&header, &generated).unwrap();
     }
-    let is_current = fs::read(&header).unwrap() == generated;
-    assert!(is_current, "include/actorrt.h is stale: run `make header`");
 }
