@@ -410,7 +410,8 @@ uint32_t actorrt_abi_version(void);
 // all and joins the threads.
 //
 // After `timeout_ns` it drops what is still queued and returns ACTORRT_TIMEOUT, with the names
-// of the busy actors in the last error. From inside an actor it is ACTORRT_DEADLOCK.
+// of the busy actors in the last error. From inside an actor it is ACTORRT_DEADLOCK. So it is
+// when it finds work for a hosted executor of the calling thread: close that, and call again.
 enum actorrt_status actorrt_shutdown(int64_t timeout_ns);
 
 // Has every blocking call on this thread call `poll(context)` each 50 ms. When that returns true,
@@ -488,26 +489,30 @@ enum actorrt_status actorrt_actor_wait_till_caught_up(struct actorrt_actor *acto
 
 // Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
 // is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
-// scheduler if that is NULL, takes over when it is closed.
+// scheduler if that is NULL, takes over when it is closed, and cannot be dedicated or hosted.
+// Close it before releasing it: work that is left keeps it alive, and would never run.
 enum actorrt_status actorrt_hosted_create(struct actorrt_executor *fallback,
                                           struct actorrt_executor **executor,
                                           int *descriptor);
 
 // Gives one turn to each actor that is waiting now. The executor then belongs to the calling
 // thread, where a blocking wait for one of its actors is ACTORRT_DEADLOCK. It may move to another
-// thread only while the first makes no call for it.
+// thread only while the first makes no call for it. Calling this from one of the executor's own
+// calls is ACTORRT_INVALID_ARGUMENT.
 enum actorrt_status actorrt_hosted_run(struct actorrt_executor *executor);
 
 // Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
 enum actorrt_status actorrt_hosted_set_busy(struct actorrt_executor *executor, bool busy);
 
 // For a loop that will run no more: stops the executor's actors, whose remaining messages and
-// hooks run on the fallback.
+// hooks run on the fallback once no `actorrt_actor_run_here` is under way. An actor that is started
+// later runs there too, and is not stopped.
 enum actorrt_status actorrt_hosted_close(struct actorrt_executor *executor);
 
 // Calls `callback(data)` now, as a call of `actor` that has no future. The calling thread must be
 // the actor's creator before the start, or the one that its hosted executor belongs to. A blocking
-// wait in it is exclusive, and is also a wait of any call that this one is made from.
+// wait in it is exclusive, and is also a wait of any call that this one is made from. It must
+// return before the actor is started.
 enum actorrt_status actorrt_actor_run_here(struct actorrt_actor *actor,
                                            actorrt_callback callback,
                                            void *data);
@@ -850,7 +855,8 @@ enum actorrt_status actorrt_call_keep(struct actorrt_call **call);
 // Adds `data` to the call's own, to be dropped with it.
 enum actorrt_status actorrt_call_attach(void *data, actorrt_callback drop);
 
-// For a stop hook that suspends: the actor's exit is not announced until `future` is ready.
+// For a stop hook that suspends: the actor's exit is not announced until `future` is ready, or
+// until a later kill.
 enum actorrt_status actorrt_call_defer_exit(struct actorrt_future *future);
 
 // Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.

@@ -1,13 +1,12 @@
 //! An executor with no thread of its own: the host's event loop polls a descriptor and runs it.
 //!
-//! It belongs to the thread that ran it last. Only that thread runs, pauses and resumes its jobs.
+//! It belongs to the thread that ran it last. Only that thread runs and pauses its jobs.
 
 use std::any::Any;
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::os::fd::RawFd;
-use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Weak};
@@ -22,7 +21,7 @@ use crate::handle::{Handle, Ref};
 use crate::os::Doorbell;
 use crate::process::{self, PerProcess, Phase};
 use crate::scheduler::MONITOR;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, MutexGuard};
 
 /// See the module.
 pub struct Hosted {
@@ -42,10 +41,24 @@ struct State {
     jobs: VecDeque<Job>,
     pauses: HashMap<JobId, Pause>,
     is_running: bool,
+    /// How many calls the host is making as one of the actors. No job may start meanwhile.
+    direct_calls: usize,
+    /// Set by a close, which takes effect once those have returned.
+    is_closing: bool,
     /// The host has work of its own for the actors.
     is_busy: bool,
     /// Rises whenever it is given work.
     changes: u64,
+}
+
+impl State {
+    fn has_work(&self) -> bool {
+        self.is_running
+            || self.is_busy
+            || self.direct_calls > 0
+            || !self.jobs.is_empty()
+            || self.pauses.values().any(|pause| pause.job.is_some())
+    }
 }
 
 #[derive(Default)]
@@ -57,14 +70,16 @@ struct Pause {
 static ALL: PerProcess<Mutex<Vec<Weak<Hosted>>>> = PerProcess::new(Mutex::default);
 
 thread_local! {
-    /// The address of the executor that this thread ran last.
-    static LAST_RUN: Cell<usize> = const { Cell::new(0) };
+    static HAS_HOSTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// With no `fallback`, that is the shared scheduler.
 pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> {
     if Phase::Stopping.is_reached() {
         return Err(error!(Closed, "the runtime has shut down"));
+    } else if fallback.is_some_and(|it| it.affinity() != Affinity::AnyThread) {
+        // The actors of a closed executor count on a stand-in when they block.
+        return Err(error!(InvalidArgument, "`fallback` is bound to one thread"));
     }
     MONITOR.start()?;
     let no_descriptor = |cause| error!(Exhausted, "cannot make a descriptor: {cause}");
@@ -86,8 +101,12 @@ pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> 
 impl Hosted {
     /// Fails for any other kind of executor.
     pub fn of(executor: &ExecutorHandle) -> Result<&Self> {
+        Self::find(executor).ok_or_else(|| error!(InvalidArgument, "the executor is not hosted"))
+    }
+
+    pub(crate) fn find(executor: &ExecutorHandle) -> Option<&Self> {
         let executor: &dyn Any = &***executor;
-        executor.downcast_ref().ok_or_else(|| error!(InvalidArgument, "the executor is not hosted"))
+        executor.downcast_ref()
     }
 
     /// Readable while there is something to run.
@@ -98,15 +117,14 @@ impl Hosted {
     /// Gives a turn to each job that is waiting now, so that none can keep the host's loop.
     pub fn run(&self) -> Result {
         let mut state = self.state.lock();
-        if self.is_closed.load(Relaxed) {
-            return Err(error!(Closed, "the executor is closed"));
-        } else if mem::replace(&mut state.is_running, true) {
+        self.check_open(&state)?;
+        if state.direct_calls > 0 || mem::replace(&mut state.is_running, true) {
             return Err(error!(InvalidArgument, "the executor is running already"));
         }
         self.thread.store(process::thread_number(), Relaxed);
-        LAST_RUN.set(ptr::from_ref(self).addr());
+        HAS_HOSTED.set(true);
         let slice = Slice { is_over: &self.slice_is_over, is_alone: &|| false };
-        for _ in 0..state.jobs.len() {
+        for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
             let Some(job) = state.jobs.pop_front() else { break };
             if state.jobs.is_empty() {
                 self.doorbell.silence();
@@ -129,17 +147,58 @@ impl Hosted {
         Ok(())
     }
 
+    fn check_open(&self, state: &State) -> Result {
+        if state.is_closing {
+            Err(error!(Closed, "the executor is closed"))
+        } else if Phase::Exiting.is_reached() {
+            Err(error!(Closed, "the process is exiting"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Locks it for a call that only its own thread may make.
+    fn lock_as_host(&self) -> Result<MutexGuard<'_, State>> {
+        let state = self.state.lock();
+        self.check_open(&state)?;
+        match self.thread() {
+            Some(thread) if thread == process::thread_number() => Ok(state),
+            Some(_) => Err(error!(InvalidArgument, "the executor belongs to another thread")),
+            None => Err(error!(InvalidArgument, "no thread has run the executor yet")),
+        }
+    }
+
+    /// The number of the only thread that runs it. `None` before the first run, and once closed.
+    pub(crate) fn thread(&self) -> Option<u32> {
+        Some(self.thread.load(Relaxed)).filter(|&it| it != 0 && !self.is_closed.load(Relaxed))
+    }
+
+    /// Runs `action` on its thread, and lets no job start meanwhile, here or on the fallback.
+    pub(crate) fn call_directly(&self, action: impl FnOnce()) -> Result {
+        self.lock_as_host()?.direct_calls += 1;
+        action();
+        let mut state = self.state.lock();
+        state.direct_calls -= 1;
+        state.changes += 1;
+        if state.is_closing {
+            drop(state);
+            self.close();
+        }
+        Ok(())
+    }
+
     /// While it is busy, a shutdown waits for it.
     pub fn set_busy(&self, is_busy: bool) {
         let mut state = self.state.lock();
-        state.is_busy = is_busy;
+        state.is_busy = is_busy && !state.is_closing;
         state.changes += 1;
     }
 
     /// Ends the current turn after its message, and holds `job` back until as many resumes.
-    pub(crate) fn pause(&self, job: JobId) {
-        self.state.lock().pauses.entry(job).or_default().depth += 1;
+    pub(crate) fn pause(&self, job: JobId) -> Result {
+        self.lock_as_host()?.pauses.entry(job).or_default().depth += 1;
         self.slice_is_over.store(true, Relaxed);
+        Ok(())
     }
 
     /// Takes back up to `count` pauses.
@@ -157,6 +216,10 @@ impl Hosted {
     /// Passes its jobs, and all later ones, to the fallback.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
+        state.is_closing = true;
+        if state.direct_calls > 0 {
+            return;
+        }
         self.is_closed.store(true, Relaxed);
         state.is_busy = false;
         let paused = mem::take(&mut state.pauses).into_values().filter_map(|pause| pause.job);
@@ -172,13 +235,6 @@ impl Hosted {
         }
         state.jobs.push_back(job);
         state.changes += 1;
-    }
-}
-
-impl Drop for Hosted {
-    fn drop(&mut self) {
-        // A continuation or a destructor may be left, since those do not hold their executor.
-        self.close();
     }
 }
 
@@ -210,13 +266,14 @@ impl Executor for Hosted {
     }
 }
 
-/// The address of an executor that has nobody to run it while this thread blocks. It is only
-/// compared, and may be stale.
-pub(crate) fn held_up_by_this_thread() -> Option<usize> {
-    let is_ours = |it: &Arc<Hosted>| {
-        Arc::as_ptr(it).addr() == LAST_RUN.get() && it.affinity() == Affinity::ThisThread
-    };
-    (LAST_RUN.get() != 0 && all().iter().any(is_ours)).then(|| LAST_RUN.get())
+/// False if no hosted executor can belong to this thread.
+pub(crate) fn has_run_on_this_thread() -> bool {
+    HAS_HOSTED.get()
+}
+
+/// Whether any has work that only this thread can do.
+pub(crate) fn needs_this_thread() -> bool {
+    all().iter().any(|it| it.affinity() == Affinity::ThisThread && it.state.lock().has_work())
 }
 
 fn all() -> Vec<Arc<Hosted>> {
@@ -227,8 +284,7 @@ fn all() -> Vec<Arc<Hosted>> {
 pub(crate) fn rest_stamps() -> Option<Vec<u64>> {
     let stamp = |it: &Arc<Hosted>| {
         let state = it.state.lock();
-        let has_work = state.is_running || state.is_busy || !state.jobs.is_empty();
-        (!has_work || it.is_closed.load(Relaxed)).then_some(state.changes)
+        (!state.has_work()).then_some(state.changes)
     };
     all().iter().map(stamp).collect()
 }

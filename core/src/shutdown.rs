@@ -39,7 +39,8 @@ fn is_inside() -> bool {
 /// Lets the actors finish their work, stops them all, and ends the threads. It is final.
 ///
 /// After `timeout` it drops what is still queued, and fails with the names of the busy actors. If
-/// it is interrupted, another call goes on from there.
+/// it is interrupted, or finds work for an executor that this thread hosts, another call goes on
+/// from there.
 pub fn shutdown(timeout: Duration) -> Result {
     if is_inside() {
         return Err(error!(Deadlock, "shutdown waits for the actors, so none of them can call it"));
@@ -103,7 +104,10 @@ fn are_all_at_rest() -> bool {
 
 /// Describes the actors that are still busy at `deadline`, if any are.
 fn wait_for_rest(deadline: Instant) -> Result<Option<String>> {
-    let is_at_rest = poll_until(deadline, are_all_at_rest)?;
+    let is_at_rest = poll_until(deadline, || hosted::needs_this_thread() || are_all_at_rest())?;
+    if hosted::needs_this_thread() {
+        return Err(error!(Deadlock, "shutdown waits for an executor that only this thread runs"));
+    }
     Ok(if is_at_rest { None } else { describe_busy(&constructed_actors()) })
 }
 

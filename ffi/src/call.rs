@@ -68,7 +68,8 @@ pub unsafe extern "C" fn actorrt_call_attach(
     guard(|| call::attach(Context::new(data, drop)))
 }
 
-/// For a stop hook that suspends: the actor's exit is not announced until `future` is ready.
+/// For a stop hook that suspends: the actor's exit is not announced until `future` is ready, or
+/// until a later kill.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_defer_exit(future: *mut actorrt_future) -> actorrt_status {
     guard(|| call::defer_exit(handle(future, "future")?))

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use actorrt_core::actor;
+use actorrt_core::handle::Handle;
 use actorrt_core::hosted::{self, Hosted};
 
 use crate::actor::actorrt_actor;
@@ -13,7 +14,8 @@ use crate::status::actorrt_status;
 
 /// Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
 /// is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
-/// scheduler if that is NULL, takes over when it is closed.
+/// scheduler if that is NULL, takes over when it is closed, and cannot be dedicated or hosted.
+/// Close it before releasing it: work that is left keeps it alive, and would never run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_hosted_create(
     fallback: *mut actorrt_executor,
@@ -31,10 +33,12 @@ pub unsafe extern "C" fn actorrt_hosted_create(
 
 /// Gives one turn to each actor that is waiting now. The executor then belongs to the calling
 /// thread, where a blocking wait for one of its actors is ACTORRT_DEADLOCK. It may move to another
-/// thread only while the first makes no call for it.
+/// thread only while the first makes no call for it. Calling this from one of the executor's own
+/// calls is ACTORRT_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_hosted_run(executor: *mut actorrt_executor) -> actorrt_status {
-    guard(|| Hosted::of(handle(executor, "executor")?)?.run())
+    // A message may release the caller's reference.
+    guard(|| Hosted::of(&handle(executor, "executor")?.to_ref())?.run())
 }
 
 /// Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
@@ -47,7 +51,8 @@ pub unsafe extern "C" fn actorrt_hosted_set_busy(
 }
 
 /// For a loop that will run no more: stops the executor's actors, whose remaining messages and
-/// hooks run on the fallback.
+/// hooks run on the fallback once no `actorrt_actor_run_here` is under way. An actor that is started
+/// later runs there too, and is not stopped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_hosted_close(executor: *mut actorrt_executor) -> actorrt_status {
     guard(|| actor::close_executor(handle(executor, "executor")?))
@@ -55,7 +60,8 @@ pub unsafe extern "C" fn actorrt_hosted_close(executor: *mut actorrt_executor) -
 
 /// Calls `callback(data)` now, as a call of `actor` that has no future. The calling thread must be
 /// the actor's creator before the start, or the one that its hosted executor belongs to. A blocking
-/// wait in it is exclusive, and is also a wait of any call that this one is made from.
+/// wait in it is exclusive, and is also a wait of any call that this one is made from. It must
+/// return before the actor is started.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_run_here(
     actor: *mut actorrt_actor,

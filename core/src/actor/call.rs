@@ -8,7 +8,7 @@ use super::send::Ticket;
 use super::{Actor, Delivery, deadlock};
 use crate::error;
 use crate::error::{Error, Result, Status};
-use crate::future::{Future, Interest, Outcome, Promise, report_unread};
+use crate::future::{Future, Interest, Outcome, Promise, report_unread, when_any};
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::host::Context;
 use crate::log::warning;
@@ -66,7 +66,8 @@ thread_local! {
 pub(super) fn run_outside_actor<T: Send + 'static>(run: impl FnOnce() -> T) {
     let slot = Cell::new(None);
     let outer = OUTSIDE_CALL.replace(&raw const slot);
-    let data = run();
+    // A hosted executor may be run from inside an actor's call.
+    let data = Frame::leave(run);
     OUTSIDE_CALL.set(outer);
     if let Some(call) = slot.take() {
         keep(call, data);
@@ -237,7 +238,9 @@ pub fn depend_on(promise: &Promise, needed: &Future) {
 /// Has the running actor's exit, after its stop hook, wait for `future`.
 pub fn defer_exit(future: &Future) -> Result {
     in_call(|frame| {
-        frame.actor.agenda().ending.get().deferrals.push(future.to_ref());
+        // One of our own, so that a kill cancels nothing of the host's.
+        let deferral = when_any(&[future])?;
+        frame.actor.agenda().ending.get().deferrals.push(deferral);
         Ok(())
     })
 }

@@ -11,17 +11,26 @@ use std::sync::Arc;
 
 use super::Actor;
 use super::frame::Frame;
+use crate::error;
 use crate::error::{Error, Result};
 use crate::executor::{Affinity, ExecutorHandle};
 use crate::future::Future;
 use crate::handle::{Handle, Ref};
-use crate::process::PerProcess;
+use crate::hosted::{self, Hosted};
+use crate::process::{self, PerProcess};
 use crate::sync::Mutex;
 use crate::wait::Sleeper;
-use crate::{error, hosted};
 
-/// By `Actor::bottleneck`.
-type Waits = HashMap<usize, Wait>;
+/// What an exclusive wait holds up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Bottleneck {
+    /// An actor, or a dedicated thread's executor, by address.
+    Object(usize),
+    /// A thread, by number, and with it whichever hosted executors belong to it at the moment.
+    Host(u32),
+}
+
+type Waits = HashMap<Bottleneck, Wait>;
 
 static WAITS: PerProcess<Mutex<Waits>> = PerProcess::new(Mutex::default);
 
@@ -29,15 +38,15 @@ static WAITS: PerProcess<Mutex<Waits>> = PerProcess::new(Mutex::default);
 #[derive(Clone)]
 enum Waiter {
     Actor(Ref<Actor>),
-    /// The thread of this hosted executor, outside any of its actors.
-    Host(usize),
+    /// A thread that hosts executors, outside any of their actors.
+    Host(u32),
 }
 
 impl Waiter {
-    fn bottleneck(&self) -> usize {
+    fn bottleneck(&self) -> Bottleneck {
         match self {
             Self::Actor(actor) => actor.bottleneck(),
-            Self::Host(executor) => *executor,
+            Self::Host(thread) => Bottleneck::Host(*thread),
         }
     }
 
@@ -62,7 +71,7 @@ struct Wait {
 }
 
 /// A wait's place in the table.
-pub struct Entry(usize);
+pub struct Entry(Bottleneck);
 
 impl Drop for Entry {
     fn drop(&mut self) {
@@ -72,13 +81,15 @@ impl Drop for Entry {
 }
 
 impl Actor {
-    /// What an exclusive wait of this actor holds up: the actor, or the one thread that runs it.
-    fn bottleneck(&self) -> usize {
+    /// The actor, or the one thread that runs it.
+    fn bottleneck(&self) -> Bottleneck {
         let is_bound = |it: &&ExecutorHandle| it.affinity() != Affinity::AnyThread;
-        match self.private_executor().filter(is_bound).filter(|_| self.is_started()) {
-            Some(executor) => Arc::as_ptr(executor).addr(),
-            None => ptr::from_ref(self).addr(),
-        }
+        let Some(executor) = self.private_executor().filter(is_bound).filter(|_| self.is_started())
+        else {
+            return Bottleneck::Object(ptr::from_ref(self).addr());
+        };
+        let host = Hosted::find(executor).and_then(Hosted::thread);
+        host.map_or(Bottleneck::Object(ptr::from_ref(executor).addr()), Bottleneck::Host)
     }
 }
 
@@ -117,16 +128,19 @@ pub fn enter(actor: &Actor, future: &Future, sleeper: &Arc<Sleeper>) -> Result<E
     enter_as(&Waiter::Actor(actor.to_ref()), future, sleeper)
 }
 
-/// Enters the wait of a thread that hosts an executor, unless one of that one's actors will.
+/// Enters the wait of a thread that hosts executors, unless one of their actors will.
 pub fn enter_thread(
     frame: Option<&Frame<'_>>,
     future: &Future,
     sleeper: &Arc<Sleeper>,
 ) -> Result<Option<Entry>> {
+    if !hosted::has_run_on_this_thread() {
+        return Ok(None);
+    }
+    let host = Waiter::Host(process::thread_number());
     let mut frames = frame.into_iter().flat_map(Frame::chain);
-    let executor = hosted::held_up_by_this_thread()
-        .filter(|&executor| frames.all(|frame| frame.actor.bottleneck() != executor));
-    executor.map(|executor| enter_as(&Waiter::Host(executor), future, sleeper)).transpose()
+    let is_needed = frames.all(|frame| frame.actor.bottleneck() != host.bottleneck());
+    is_needed.then(|| enter_as(&host, future, sleeper)).transpose()
 }
 
 fn enter_as(waiter: &Waiter, future: &Future, sleeper: &Arc<Sleeper>) -> Result<Entry> {
@@ -157,7 +171,7 @@ pub fn check_new_link(needed: &Future) {
 }
 
 /// A wait that was interrupted is about to end, whatever its future does.
-fn live_wait(waits: &Waits, bottleneck: usize) -> Option<&Wait> {
+fn live_wait(waits: &Waits, bottleneck: Bottleneck) -> Option<&Wait> {
     waits.get(&bottleneck).filter(|wait| wait.sleeper.interruption().is_none())
 }
 
@@ -172,14 +186,19 @@ struct Search {
 
 struct Step {
     needed: Ref<Actor>,
-    /// As it was then: it changes when the actor starts or its executor closes.
-    bottleneck: usize,
+    /// As it was then: it changes when the actor starts or its executor moves or closes.
+    bottleneck: Bottleneck,
     previous: Option<usize>,
 }
 
 impl Search {
     /// Follows the links from `start`, nearest first, and gives the step that reaches `goal`.
-    fn explore(&mut self, start: &Future, waits: &Waits, goal: Option<usize>) -> Option<usize> {
+    fn explore(
+        &mut self,
+        start: &Future,
+        waits: &Waits,
+        goal: Option<Bottleneck>,
+    ) -> Option<usize> {
         let mut seen = HashSet::new();
         let mut next = self.futures.len();
         self.futures.push((start.to_ref(), None));

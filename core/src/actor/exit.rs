@@ -24,7 +24,7 @@ pub struct Ending {
     pub remains: Context,
     /// `None` for a normal exit.
     pub fate: Option<Fate>,
-    /// What the exit waits for, after the stop hook.
+    /// What the exit waits for, after the stop hook. A kill cancels them.
     pub deferrals: Vec<Ref<Future>>,
     has_exited: bool,
     /// Set once its ties have been told, too.
@@ -82,9 +82,9 @@ impl Actor {
     }
 
     pub(super) fn announce_exit_when_due(&self) {
-        let Some(deferral) = self.agenda().ending.get().deferrals.pop() else {
-            return self.announce_exit();
-        };
+        let pending =
+            self.agenda().ending.get().deferrals.iter().find(|it| !it.is_ready()).cloned();
+        let Some(deferral) = pending else { return self.announce_exit() };
         let actor = self.to_ref();
         deferral.on_settled(Interest::Watches, move |_| {
             // Not on this thread, which may be one that runs no host code.

@@ -28,9 +28,10 @@ thread_local! {
 }
 
 impl<'a> Frame<'a> {
+    /// For a turn. It is inside another call if that runs a hosted executor.
     #[inline]
-    pub fn enter<T>(actor: &'a Actor, action: impl FnOnce(&Self) -> T) -> T {
-        Self::enter_within(None, true, actor, action)
+    pub fn enter<T>(actor: &Actor, action: impl FnOnce(&Frame<'_>) -> T) -> T {
+        Frame::with_current(|outer| Frame::enter_within(outer, true, actor, action))
     }
 
     /// For a call that is no message, and may be made from inside one.

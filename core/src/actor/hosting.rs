@@ -4,7 +4,7 @@ use super::frame::Frame;
 use super::{Actor, turn};
 use crate::error;
 use crate::error::Result;
-use crate::executor::{Affinity, ExecutorHandle};
+use crate::executor::ExecutorHandle;
 use crate::handle::{self, Handle};
 use crate::hosted::Hosted;
 
@@ -12,18 +12,18 @@ impl Actor {
     /// Runs `action` now as a call of this actor, on a thread that already excludes its messages:
     /// the creator's before the start, or that of its hosted executor.
     pub fn run_here(&self, action: impl FnOnce()) -> Result {
-        if !self.is_being_created_here() {
-            self.host()?;
-        }
         let _hold = self.to_ref();
-        Frame::enter_nested(self, action);
+        let call = || Frame::enter_nested(self, action);
+        if !self.is_being_created_here() {
+            return self.started_host()?.call_directly(call);
+        }
+        call();
         Ok(())
     }
 
     /// Starts none of its messages until the matching [`Actor::resume_mailbox`], or a kill.
     pub fn pause_mailbox(&self) -> Result {
-        let host = self.host()?;
-        host.pause(turn::job_id(self));
+        self.started_host()?.pause(turn::job_id(self))?;
         // After the pause, so that either this or the kill itself ends it.
         if self.is_discarding() {
             self.end_pauses();
@@ -37,7 +37,7 @@ impl Actor {
     }
 
     pub(super) fn end_pauses(&self) {
-        if let Some(Ok(host)) = self.private_executor().map(Hosted::of) {
+        if let Some(host) = self.private_executor().and_then(Hosted::find) {
             host.resume(turn::job_id(self), usize::MAX);
         }
     }
@@ -47,12 +47,10 @@ impl Actor {
         Hosted::of(self.private_executor().ok_or_else(shared)?)
     }
 
-    fn host(&self) -> Result<&Hosted> {
-        let host = self.hosted()?;
-        match self.executor().affinity() {
-            Affinity::ThisThread if self.is_started() => Ok(host),
-            Affinity::AnyThread => Err(error!(Closed, "the executor of {self} is closed")),
-            _ => Err(error!(InvalidArgument, "{self} belongs to another thread")),
+    fn started_host(&self) -> Result<&Hosted> {
+        match self.is_started() {
+            true => self.hosted(),
+            false => Err(error!(InvalidArgument, "{self} has not been started")),
         }
     }
 }
@@ -64,7 +62,9 @@ pub fn close_executor(executor: &ExecutorHandle) -> Result {
     if executor.header().reference_count() > 1 {
         let is_guest =
             |actor: &Actor| actor.private_executor().is_some_and(|it| std::ptr::eq(it, executor));
-        handle::all_actors::<Actor>().iter().filter(|it| is_guest(it)).for_each(|it| it.stop());
+        let actors = handle::all_actors::<Actor>();
+        let guests = actors.iter().filter(|it| is_guest(it) && !it.is_under_construction());
+        guests.for_each(|it| it.stop());
     }
     host.close();
     Ok(())

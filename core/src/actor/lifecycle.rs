@@ -34,6 +34,9 @@ impl Actor {
     /// Lets the actor run. Its messages so far run first.
     #[inline]
     pub fn start(&self) -> Result {
+        if self.is_on_this_stack() && !self.is_started() {
+            return Err(error!(InvalidArgument, "{self} cannot be started from its own call"));
+        }
         // Release pairs with `is_under_construction`.
         if self.creator.swap(0, Ordering::Release) == 0 {
             return Err(error!(InvalidArgument, "{self} was started or abandoned before"));
@@ -63,6 +66,7 @@ impl Actor {
         }
         let _hold = self.to_ref();
         self.agenda().ending.get().remains = remains;
+        self.end_pauses();
         self.stop();
         if self.creator.swap(0, Ordering::Relaxed) != 0 {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
@@ -115,9 +119,11 @@ impl Actor {
         if decides {
             ending.fate = Some(fate);
         }
+        let deferrals = ending.deferrals.clone();
         drop(agenda);
         self.enter(Mode::Killed);
         self.interrupt_sleepers(&self.stopped());
+        deferrals.into_iter().for_each(|deferral| _ = deferral.cancel());
         self.end_pauses();
         self.stop();
         decides

@@ -39,6 +39,7 @@ use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
 use crate::{scheduler, shutdown};
 use agenda::Agenda;
 pub use delay::{delay, expire};
+use frame::Frame;
 pub use frame::with_current;
 pub use hosting::close_executor;
 pub use inbox::{Predicate, receive, receive_async};
@@ -230,6 +231,13 @@ impl Actor {
     /// Whether the calling thread has this actor's turn.
     fn is_running(&self) -> bool {
         with_current(|current| current.is_some_and(|current| std::ptr::eq(current, self)))
+    }
+
+    /// Whether the calling thread is in one of this actor's calls, perhaps with others inside it.
+    #[inline]
+    fn is_on_this_stack(&self) -> bool {
+        let is_ours = |frame: &Frame<'_>| std::ptr::eq(frame.actor, self);
+        Frame::with_current(|frame| frame.is_some_and(|frame| frame.chain().any(is_ours)))
     }
 
     fn is_being_created_here(&self) -> bool {

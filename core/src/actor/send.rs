@@ -53,7 +53,8 @@ impl Delivery {
     /// Logs the refusal of `what`, unless the sender is sure to look at it.
     #[cold]
     pub fn report(self, what: impl Display, error: Error) -> Error {
-        if matches!(self, Self::Wait | Self::Reply) && error.status() != Status::Interrupted {
+        let is_asked_for = matches!(error.status(), Status::Interrupted | Status::Timeout);
+        if matches!(self, Self::Wait | Self::Reply) && !is_asked_for {
             warning!("{what} was refused: {error}");
         }
         error

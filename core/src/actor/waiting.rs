@@ -38,8 +38,11 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
     let deadline = wait::deadline(timeout);
     deadlock::check_thread(future)?;
     Frame::with_current(|frame| {
-        let suspends = frame.is_some_and(|frame| frame.chain().all(Frame::lets_others_in));
-        let sleeper = Sleeper::new(suspends || purpose == Purpose::Idle);
+        // A shutdown counts a resting thread once for each actor, so a nested call must not rest.
+        let rests = |it: &Frame<'_>| {
+            it.outer.is_none() && (purpose == Purpose::Idle || it.lets_others_in())
+        };
+        let sleeper = Sleeper::new(frame.is_some_and(rests));
         let sleep = || wait::sleep_on(future, deadline, &sleeper);
         let _entry = deadlock::enter_thread(frame, future, &sleeper)?;
         wait_in(frame, future, &sleeper, &sleep)
