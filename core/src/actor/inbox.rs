@@ -39,7 +39,8 @@ struct Letter {
     holds_place: bool,
 }
 
-/// One receive's way through the inbox. It shows its predicate each value once.
+/// One receive's way through the inbox. It shows its predicate each value once, unless one is
+/// put back.
 struct Search {
     predicate: Predicate,
     seen_up_to: u64,
@@ -76,17 +77,19 @@ impl Actor {
 
     /// Returns a value that was received for nobody to its place in the order.
     fn put_back(&self, number: u64, value: Value) {
-        // As a message, so that the search that took it has finished doing so.
-        let posted = self.post(move |actor| {
-            let mut agenda = actor.agenda();
-            let Inbox { letters, returns, .. } = agenda.inbox.get();
-            let place = letters.partition_point(|letter| letter.number < number);
-            letters.insert(place, Letter { number, value, holds_place: false });
-            *returns += 1;
+        let mut agenda = self.agenda();
+        // Read under the lock, as in `send_value`.
+        if self.word().snapshot().is_closed() {
             drop(agenda);
-            actor.wake_receivers();
-        });
-        posted.unwrap_or_else(|error| warning!("dead letter: a value: {error}"));
+            return warning!("dead letter: a value was given back to {self}, which has stopped");
+        }
+        let Inbox { letters, returns, .. } = agenda.inbox.get();
+        // If the search that took it has yet to remove it, that will remove either of the two.
+        let place = letters.partition_point(|letter| letter.number < number);
+        letters.insert(place, Letter { number, value, holds_place: false });
+        *returns += 1;
+        drop(agenda);
+        self.wake_receivers();
     }
 
     pub(super) fn wake_receivers(&self) {
@@ -230,8 +233,9 @@ pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Futu
         result.set_owner(Some(actor.header().downgrade()));
         let (owner, number) = (actor.downgrade(), Arc::new(AtomicU64::new(0)));
         let taken = number.clone();
-        result.set_refund(move |value| {
-            owner.upgrade().inspect(|actor| actor.put_back(taken.load(Ordering::Relaxed), value));
+        result.set_refund(move |value| match owner.upgrade() {
+            Some(actor) => actor.put_back(taken.load(Ordering::Relaxed), value),
+            None => warning!("dead letter: a value was given back to an actor that is gone"),
         });
         let latest = LatestArrival::default();
         result.hold(EndSearch(latest.clone()));

@@ -89,7 +89,11 @@ fn continue_with(
 
 /// What a continuation is told, unless its actor has ended it. From here it counts as running.
 fn outcome_for(future: &Future, result: Option<&Weak<Future>>) -> Option<Outcome> {
-    if result.is_none_or(Future::claim) { future.read() } else { Some(Err(cancelled())) }
+    let Some(settled) = result.filter(|result| !Future::claim(result)) else {
+        return future.read();
+    };
+    future.withdraw_for(settled);
+    Some(Err(cancelled()))
 }
 
 fn cancelled() -> Error {

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::ptr;
+use std::sync::Arc;
 
-use super::{Future, FutureBody, Interest};
+use super::{Future, FutureBody, Interest, Outcome, Promise};
 use crate::error;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Ref, Weak, word};
-use crate::sync::Ordering;
+use crate::sync::{Mutex, Ordering};
 use crate::value::Value;
 
 /// In the header, which outlives the future for as long as its promise lives.
@@ -17,10 +18,26 @@ pub(super) fn cancelled() -> Error {
     error!(Cancelled, "the future was cancelled")
 }
 
+/// Gives back what an answer used up, once. It holds nothing of the host's.
+#[derive(Clone)]
+pub(super) struct Refund(Arc<Mutex<Option<GiveBack>>>);
+
+type GiveBack = Box<dyn FnOnce(Value) + Send>;
+
+impl Refund {
+    fn pay(&self, outcome: &Outcome) {
+        let Ok(value) = outcome else { return };
+        let give_back = self.0.lock().take();
+        if let Some(give_back) = give_back {
+            give_back(value.clone());
+        }
+    }
+}
+
 impl FutureBody {
     /// Marks its answer as using something up, which `refund` gives back.
     pub(crate) fn set_refund(&self, refund: impl FnOnce(Value) + Send + 'static) {
-        self.state.lock().refund = Some(Box::new(refund));
+        self.state.lock().refund = Some(Refund(Arc::new(Mutex::new(Some(Box::new(refund))))));
     }
 
     fn consumes(&self) -> bool {
@@ -28,8 +45,13 @@ impl FutureBody {
     }
 
     fn is_shared(&self) -> bool {
+        self.state.lock().has_readers(2)
+    }
+
+    /// Its refund, for a reader that no longer listens, unless there is or was another.
+    fn sole_refund(&self) -> Option<Refund> {
         let state = self.state.lock();
-        state.listeners.iter().filter(|it| it.interest != Interest::Answers).nth(1).is_some()
+        state.refund.clone().filter(|_| !state.was_shared && !state.has_readers(1))
     }
 
     fn has_succeeded(&self) -> bool {
@@ -57,6 +79,9 @@ impl FutureBody {
 
 impl Future {
     /// True exactly when this prevented the answer.
+    ///
+    /// The chain may change meanwhile. What is used up for this future in spite of the cancel is
+    /// given back where it would have arrived: in `pass_on` or `withdraw_for`.
     pub fn cancel(&self) -> bool {
         let chain = self.upstream_chain();
         let consumer = chain.last().filter(|last| last.consumes());
@@ -82,12 +107,34 @@ impl Future {
         if self.cancel() {
             return;
         }
-        let mut state = self.state.lock();
-        if let Some(Ok(value)) = &state.outcome
-            && let (value, Some(refund)) = (value.clone(), state.refund.take())
+        // The answer may still be on its way here from the future that took it.
+        let this = self.to_ref();
+        self.on_settled(Interest::Answers, move |outcome| {
+            let refund = this.state.lock().refund.clone();
+            refund.inspect(|refund| refund.pay(outcome));
+        });
+    }
+
+    /// For a continuation that is not given this future's outcome, since `result` is settled.
+    pub(crate) fn withdraw_for(&self, result: &Weak<Self>) {
+        if self.sole_refund().is_some() && Self::was_cancelled(result) {
+            self.withdraw();
+        }
+    }
+
+    /// Answers `promise` with this future's `outcome`, and its refund.
+    pub(super) fn pass_on(&self, outcome: &Outcome, promise: &Promise) {
+        let refund = self.sole_refund();
+        if let Some(target) = refund.as_ref().and_then(|_| promise.future()) {
+            let mut state = target.state.lock();
+            if state.outcome.is_none() {
+                state.refund.clone_from(&refund);
+            }
+        }
+        if !promise.settle(outcome.clone())
+            && let Some(refund) = refund.filter(|_| Self::was_cancelled(promise.weak_future()))
         {
-            drop(state);
-            refund(value);
+            refund.pay(outcome);
         }
     }
 
@@ -111,6 +158,10 @@ impl Future {
             Some(future) => future.set_claimed(true),
             None => future.header().word.load(Ordering::Acquire) & ABORTED == 0,
         }
+    }
+
+    fn was_cancelled(future: &Weak<Self>) -> bool {
+        future.upgrade().map_or_else(|| !Self::claim(future), |future| future.is_cancelled())
     }
 
     fn is_cancelled(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{Future, Interest, Outcome, Promise};
 use crate::error;
 use crate::error::Result;
-use crate::handle::{Header, Ref, Weak};
+use crate::handle::{Handle, Header, Ref, Weak};
 use crate::sync::Mutex;
 use crate::value::{Data, Value};
 
@@ -103,9 +103,10 @@ impl Future {
             target.set_needs(&[self])
         });
         promise.unclaim();
+        let source = self.to_ref();
         self.on_settled(Interest::Reads, move |outcome| {
             inspect(outcome);
-            promise.settle(outcome.clone());
+            source.pass_on(outcome, &promise);
         });
         is_needed
     }

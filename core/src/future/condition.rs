@@ -50,6 +50,11 @@ impl Condition {
     /// Wakes every waiter, and says how many there were.
     pub fn broadcast(&self) -> usize {
         let line = mem::take(&mut *self.0.lock());
-        line.into_iter().filter(|waiter| waiter.settle(Ok(Value::default()))).count()
+        let wake = |waiter: &Promise| {
+            // It is kept from nobody, so there is nothing to pass on.
+            waiter.future().inspect(|future| future.set_refund(drop));
+            waiter.settle(Ok(Value::default()))
+        };
+        line.into_iter().filter(wake).count()
     }
 }

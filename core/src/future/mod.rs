@@ -19,6 +19,7 @@ use crate::log::warning;
 use crate::nesting::Nesting;
 use crate::sync::{AtomicBool, Mutex, Ordering};
 use crate::value::Value;
+use cancel::Refund;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub use promise::{Promise, PromiseHandle};
@@ -59,12 +60,17 @@ struct State {
     upstream: Option<Ref<Future>>,
     /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
     refund: Option<Refund>,
+    /// Whether it had a refund and several readers when it was settled.
+    was_shared: bool,
     /// The answer is being worked out, and it is too late to cancel.
     is_claimed: bool,
 }
 
-/// Gives back what an answer used up. It holds nothing of the host's.
-type Refund = Box<dyn FnOnce(Value) + Send>;
+impl State {
+    fn has_readers(&self, count: usize) -> bool {
+        self.listeners.iter().filter(|it| it.interest != Interest::Answers).nth(count - 1).is_some()
+    }
+}
 
 struct Listener {
     number: u64,
@@ -79,7 +85,7 @@ pub(crate) enum Interest {
     Reads,
     /// It only wants to know when.
     Watches,
-    /// It works for the answer, and wants to know of a cancel.
+    /// It has no use for the answer: it works for it, or is to give it back.
     Answers,
 }
 
@@ -114,6 +120,7 @@ impl FutureBody {
         if state.outcome.is_some() || !is_allowed(&state) {
             return false;
         }
+        state.was_shared = state.refund.is_some() && state.has_readers(2);
         let (listeners, holds) = (mem::take(&mut state.listeners), mem::take(&mut state.holds));
         (state.owner, state.needs) = (None, Vec::new());
         let upstream = state.upstream.take();
