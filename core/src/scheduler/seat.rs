@@ -42,6 +42,7 @@ pub struct Sighting {
     pub beats: u32,
     /// When it first saw `beats`, if batches hold a lock.
     pub since: Instant,
+    /// At the last tick of this turn or, if batches hold a lock, at its last acquittal.
     pub cpu_time: Option<Duration>,
 }
 

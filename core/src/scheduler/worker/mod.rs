@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering;
 
 use super::roster::Duty;
 use super::seat::{Deques, Seat};
+use super::suspects::Suspect;
 use super::{Hooks, Scheduler};
 use crate::clock::Instant;
 use crate::executor::{Job, Progress, Slice};
@@ -164,9 +165,12 @@ impl<'a> Worker<'a> {
         let mut extensions = 0;
         loop {
             self.halt_if_exiting();
-            if !self.is_in_batch.replace(true) && !self.begin_batch() {
+            if !self.is_in_batch.replace(true)
+                && let Some(busy) = self.begin_batch()
+            {
                 self.step_aside(Some(job));
-                return self.end_batch();
+                self.end_batch();
+                return busy.iter().for_each(|suspect| self.scheduler.acquit(suspect));
             }
             self.seat.pulse.beat();
             self.is_running.set(true);
@@ -196,11 +200,11 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// False if this worker came to stand in for one that turns out not to be blocked.
-    fn begin_batch(&self) -> bool {
+    /// Gives the workers that this one came to stand in for, if any turn out not to be blocked.
+    fn begin_batch(&self) -> Option<Vec<Suspect>> {
         let asked_at = self.scheduler.options.batch_holds_lock.then(Instant::now);
         self.call(self.hooks.batch_begin);
-        asked_at.is_none_or(|asked_at| !self.scheduler.acquit_suspects(asked_at))
+        Some(self.scheduler.take_busy_suspects(asked_at?)).filter(|busy| !busy.is_empty())
     }
 
     /// Between two slices. A lock's owner decides when to share it: asking for it anew this often
