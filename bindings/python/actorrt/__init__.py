@@ -1,6 +1,41 @@
 """Actors for Python, on the same runtime as C and C++."""
 
-from . import _native
+from . import _wiring
+from ._actor import Actor, spawn
+from ._batcher import Batcher
+from ._calls import ask, asynchronize, tell
+from ._errors import (
+    Cancelled,
+    Closed,
+    Deadlock,
+    Error,
+    Exhausted,
+    Full,
+    Inherited,
+    InvalidArgument,
+    NotFound,
+    RemoteError,
+    Timeout,
+)
+from ._executor import Executor
+from ._futures import Promise, delay, when_all, when_any
+from ._lifecycle import actor_name, current, event_count, kill, stop, wait_till_caught_up
+from ._links import Exit, demonitor, link, monitor, trap_exits, unlink
+from ._native import Future, Opaque, Proxy, Timer
 from ._paths import get_include, get_library_dir
+from ._process import set_exit_grace, shutdown
+from ._registry import Router, lookup, register, unregister
+from ._supervisor import Supervisor
+from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
 
-__all__ = ["_native", "get_include", "get_library_dir"]
+__all__ = [
+    "Actor", "Batcher", "Cancelled", "Closed", "Condition", "Deadlock", "Error", "Executor",
+    "Exhausted", "Exit", "Full", "Future", "Inherited", "InvalidArgument", "NotFound", "Opaque",
+    "Promise", "Proxy", "RemoteError", "Router", "Supervisor", "Timeout", "Timer", "actor_name",
+    "ask", "asynchronize", "current", "delay", "demonitor", "event_count", "exclusive",
+    "get_include", "get_library_dir", "kill", "link", "lookup", "monitor", "receive",
+    "receive_async", "register", "send", "set_exit_grace", "shutdown", "sleep", "spawn", "stop",
+    "tell", "trap_exits", "unlink", "unregister", "wait_till_caught_up", "when_all", "when_any",
+]
+
+_wiring.install()

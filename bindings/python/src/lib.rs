@@ -1,12 +1,79 @@
-//! `actorrt._native`.
+//! `actorrt._native`: translates between Python and the C ABI.
+//!
+//! What is on the path of a message is here. The rest of the API is in the package, over these
+//! functions, and `_native.pyi` has their types.
 
+// Reaching the library, and getting back from it.
+mod blocking;
+mod executor;
+mod gate;
+mod held;
+mod helpers;
+mod native;
+mod shim;
 mod sys;
 
-#[pyo3::pymodule]
+// What crosses.
+mod error;
+mod time;
+mod value;
+
+// Actors and their calls.
+mod blueprint;
+mod call;
+mod message;
+mod method;
+mod proxy;
+mod resident;
+mod spawn;
+
+// One for each further noun.
+mod batcher;
+mod future;
+mod inbox;
+mod lifecycle;
+mod process;
+mod promise;
+mod registry;
+mod supervisor;
+
+#[pyo3::pymodule(gil_used = false)]
 mod _native {
-    #[pyo3::pyfunction]
-    fn abi_version() -> u32 {
+    use pyo3::exceptions::PyImportError;
+    use pyo3::prelude::*;
+
+    use crate::sys;
+    #[pymodule_export]
+    use crate::{
+        batcher::Batcher,
+        blueprint::{Blueprint, Member},
+        executor::Executor,
+        future::{Future, delay, resume, resume_on, when_all, when_any, withdraw},
+        inbox::{begin_exclusive, end_exclusive, receive, receive_async, send},
+        lifecycle::{
+            current, defer_exit, demonitor, event_count, kill, link, monitor, name_of, proxy_of,
+            resident_of, stop, trap_exits, unlink, wait_till_caught_up, watch,
+        },
+        method::{Method, Timer, bind},
+        process::{close_gate, forget_parent, install, live_handles, shutdown, to_seconds},
+        promise::{Condition, Promise},
+        proxy::Proxy,
+        registry::{lookup, register, router, unregister},
+        resident::Resident,
+        spawn::{create, initialize, start},
+        supervisor::{nest, supervise, supervisor},
+        value::Opaque,
+    };
+
+    #[pymodule_init]
+    fn check_library(_module: &Bound<'_, PyModule>) -> PyResult<()> {
         // SAFETY: it has no preconditions.
-        unsafe { crate::sys::actorrt_abi_version() }
+        let (found, needed) = (unsafe { sys::actorrt_abi_version() }, sys::ACTORRT_ABI_VERSION);
+        match found >= needed {
+            true => Ok(()),
+            false => Err(PyImportError::new_err(format!(
+                "this process has loaded libactorrt with ABI {found}, and the package needs {needed}"
+            ))),
+        }
     }
 }

@@ -1,0 +1,239 @@
+"""The base class of actors, and making one."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, TypeVar
+
+from . import _hooks, _members, _native, _settings
+from ._errors import Error, InvalidArgument
+from ._executor import Executor, Home, dedicated_home
+
+if TYPE_CHECKING:
+    import asyncio
+
+A = TypeVar("A", bound="Actor")
+OnError = Literal["resume", "stop"]
+
+
+class _Options(NamedTuple):
+    capacity: int = 0
+    reentrant: bool = False
+    stops_on_error: bool = False
+    dedicated: bool = False
+
+    def updated(
+        self,
+        capacity: int | None,
+        reentrant: bool | None,
+        on_error: OnError | None,
+        dedicated: bool | None,
+    ) -> _Options:
+        return _Options(
+            self.capacity if capacity is None else _settings.count("capacity", capacity),
+            self.reentrant if reentrant is None else bool(reentrant),
+            self.stops_on_error
+            if on_error is None
+            else bool(_settings.choice("on_error", on_error, ("resume", "stop"))),
+            self.dedicated if dedicated is None else bool(dedicated),
+        )
+
+
+class _Plan:
+    """What spawning needs of a class. It is worked out on first use, after any class decorator."""
+
+    def __init__(self, cls: type[Actor]) -> None:
+        self.cls = cls
+        self.members = _members.members_of(cls)
+        self.is_async = _members.has_async_methods(cls)
+        self.takes_arguments = cls.__init__ is not object.__init__
+        self.allocate: Callable[[type[Actor]], Actor] = super(Actor, cls).__new__
+        options = cls._actorrt_options
+        self.needs_home = self.is_async or options.dedicated
+        self.blueprint = self.blueprint_with(cls.__name__, options)
+
+    def blueprint_with(self, name: str, options: _Options) -> _native.Blueprint:
+        return _native.Blueprint(
+            self.cls,
+            self.members,
+            name,
+            options.capacity,
+            options.reentrant,
+            options.stops_on_error,
+            self.cls.after_event is not Actor.after_event,
+        )
+
+    def new_home(self, name: str, executor: object, dedicated: bool) -> Home | None:
+        if dedicated and executor is not None:
+            raise InvalidArgument("a dedicated actor has its own thread, and takes no executor")
+        if isinstance(executor, Executor):
+            if self.is_async:
+                raise InvalidArgument(f"{name} has async methods: its executor is an asyncio loop")
+            return executor._home
+        if self.is_async or executor is not None:
+            from ._tasks import Tenant
+
+            return Tenant.dedicated(name) if dedicated else Tenant.on(executor)
+        return dedicated_home(name) if dedicated else None
+
+    def start(
+        self,
+        blueprint: _native.Blueprint,
+        home: Home | None,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        if (args or kwargs) and not self.takes_arguments:
+            raise TypeError(f"{self.cls.__name__}() takes no arguments")
+        instance = self.allocate(self.cls)
+        proxy = _native.create(blueprint, instance, home, home.executor if home else None)
+        if home is None or home.can_initialize_here():
+            _native.initialize(proxy, instance, args, kwargs)
+        else:
+            _initialize_at_home(proxy, args, kwargs)
+        return proxy
+
+
+def _plan_of(cls: type[Actor]) -> _Plan:
+    cls._actorrt_plan = plan = cls._actorrt_plan or _Plan(cls)
+    return plan
+
+
+def _initialize_at_home(
+    proxy: _native.Proxy, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    try:
+        initialized = _native.bind(proxy, _run_init)(*args, **kwargs)
+    finally:
+        _native.start(proxy)
+    try:
+        failure = initialized.result()
+    finally:
+        initialized.cancel()
+    if failure is not None:
+        raise failure
+
+
+def _run_init(*args: Any, **kwargs: Any) -> BaseException | None:
+    """Return the exception, which is the caller's and not a crash of the actor."""
+    resident = _hooks.running_resident()
+    try:
+        resident.instance.__init__(*args, **kwargs)
+    except BaseException as failure:
+        _native.stop(resident.proxy)
+        resident.vacate()
+        return failure
+    return None
+
+
+def _kept_at_home(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
+    """Wrap a `__del__`, since the collector calls that on whichever thread it runs on."""
+
+    @functools.wraps(finalize)
+    def __del__(self: Actor) -> None:
+        home = self._actorrt.home if hasattr(self, "_actorrt") else None
+        try:
+            if home and home.post_if_elsewhere(lambda: finalize(self)):
+                return
+        except Error:
+            pass  # The thread has ended.
+        finalize(self)
+
+    return __del__
+
+
+class Actor:
+    """An object whose methods run one at a time, as messages. Calling the class gives a proxy.
+
+    The class keywords, which subclasses inherit:
+
+    - `capacity`: how many calls may wait before `tell` does. 0, the default, is no bound.
+    - `reentrant`: whether it takes other calls while one blocks in a wait of this package.
+    - `on_error`: after a call raises, it will `"resume"` (the default) or `"stop"`.
+    - `dedicated`: whether it has a thread of its own, from `__init__` to `__del__`.
+    """
+
+    __module__ = "actorrt"
+    __slots__ = ("_actorrt",)
+    _actorrt: _native.Resident
+    _actorrt_options: ClassVar[_Options] = _Options()
+    _actorrt_plan: ClassVar[_Plan | None] = None
+
+    tell: Any = property(
+        operator.attrgetter("_actorrt.tell"), doc="`tell.method(...)` queues a call."
+    )
+    ask: Any = property(
+        operator.attrgetter("_actorrt.ask"), doc="`ask.method(...)` queues a call, with a `Future`."
+    )
+
+    def __init_subclass__(
+        cls,
+        *,
+        capacity: int | None = None,
+        reentrant: bool | None = None,
+        on_error: OnError | None = None,
+        dedicated: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init_subclass__(**kwargs)
+        _members.check_class(cls)
+        cls._actorrt_plan = None
+        options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated)
+        # Left unset otherwise, so that a second base's are not hidden.
+        if (capacity, reentrant, on_error, dedicated) != (None,) * 4:
+            cls._actorrt_options = options
+        if finalize := getattr(cls, "__del__", None):
+            cls.__del__ = _kept_at_home(finalize)  # type: ignore[attr-defined]
+
+    def __new__(cls: type[A], /, *args: Any, **kwargs: Any) -> A:
+        plan = cls._actorrt_plan or _plan_of(cls)
+        if plan.needs_home:
+            return spawn(cls, args, kwargs)
+        proxy: A = plan.start(plan.blueprint, None, args, kwargs)
+        return proxy
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError("an actor cannot be copied or pickled")
+
+    def after_event(self) -> None:
+        """A hook that runs after each message."""
+
+    def caught_exception(self, exception: BaseException) -> None:
+        """A hook for the exception of a call that has no future. This one logs it."""
+        _hooks.log_failure(self._actorrt, exception)
+
+    def on_stop(self) -> Any:
+        """A hook that runs last after a stop, a kill or a crash. It may be `async`."""
+
+
+def spawn(
+    cls: type[A],
+    args: Iterable[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    executor: Executor | asyncio.AbstractEventLoop | None = None,
+    capacity: int | None = None,
+    reentrant: bool | None = None,
+    on_error: OnError | None = None,
+    dedicated: bool | None = None,
+) -> A:
+    """Like `cls(*args, **kwargs)`, with a name for the log, an executor, or other options."""
+    if not (isinstance(cls, type) and issubclass(cls, Actor)):
+        raise TypeError(f"expected a subclass of actorrt.Actor, not {cls!r}")
+    plan = _plan_of(cls)
+    # An executor that is passed takes the place of the class's dedicated thread.
+    if executor is not None and dedicated is None:
+        dedicated = False
+    options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated)
+    name = cls.__name__ if name is None else name
+    blueprint = plan.blueprint_with(name, options)
+    home = plan.new_home(name, executor, options.dedicated)
+    proxy: A = plan.start(blueprint, home, tuple(args), dict(kwargs or {}))
+    return proxy
+
+
+# A proxy passes for its class, so `Actor` covers those of known classes, and `self`.
+Reference = Actor | _native.Proxy

@@ -1,0 +1,73 @@
+"""Where actors run when it is not on the Python actors' shared scheduler."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from . import _native, _settings
+
+if TYPE_CHECKING:
+    from ._tasks import AsyncCall
+
+
+class Home:
+    """An actor's place on an executor."""
+
+    def __init__(self, executor: _native.Executor) -> None:
+        self.executor = executor
+        # The only thread that may touch a dedicated actor.
+        self.thread: int | None = None
+        # The `async` call that is taking a step.
+        self.running: AsyncCall | None = None
+
+    def can_initialize_here(self) -> bool:
+        return self.thread == threading.get_ident()
+
+    def start(
+        self, resident: _native.Resident, coroutine: Coroutine[Any, Any, Any]
+    ) -> _native.Future[Any] | None:
+        """Run a coroutine as the rest of the running call, if there is a loop here."""
+        return None
+
+    def defer_stop(self, resident: _native.Resident) -> bool:
+        """Take over running the stop hook, if that has to wait for anything."""
+        return False
+
+    def post_if_elsewhere(self, action: Callable[[], object]) -> bool:
+        """Leave `action` to the dedicated thread, unless there is none or this is it."""
+        if self.thread in (None, threading.get_ident()):
+            return False
+        self.executor.post(action)
+        return True
+
+
+class Executor:
+    """Threads apart from the shared ones. They end when this and its actors are gone."""
+
+    __module__ = "actorrt"
+    _home: Home
+
+    def __init__(self) -> None:
+        raise TypeError("use Executor.scheduler() or Executor.dedicated()")
+
+    @classmethod
+    def scheduler(cls, name: str = "actorrt-own", *, threads: int | None = None) -> Executor:
+        """Start workers: one if there is a GIL, or else `threads`, by default one for each CPU."""
+        executor = cls.__new__(cls)
+        executor._home = Home(_native.Executor(name, _settings.bound("threads", threads), False))
+        return executor
+
+    @classmethod
+    def dedicated(cls, name: str = "actorrt-own") -> Executor:
+        """Start one thread, which runs all of its actors' code."""
+        executor = cls.__new__(cls)
+        executor._home = dedicated_home(name)
+        return executor
+
+
+def dedicated_home(name: str) -> Home:
+    home = Home(_native.Executor(name, 1, True))
+    home.executor.post(lambda: setattr(home, "thread", threading.get_ident()))
+    return home

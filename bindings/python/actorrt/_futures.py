@@ -1,0 +1,119 @@
+"""Making futures, and going on from them."""
+
+import contextvars
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+from . import _hooks, _native
+from ._errors import Cancelled
+from ._native import Future
+from ._settings import Duration
+
+T = TypeVar("T")
+
+
+class Promise(Generic[T]):
+    """The writing end of `future`. The first answer wins, and with none it fails with `Closed`."""
+
+    __module__ = "actorrt"
+    future: Future[T]
+
+    def __init__(self) -> None:
+        self._promise, self.future = _native.Promise.create()
+
+    def set_result(self, result: T) -> bool:
+        """Answer with a value, and return whether this was the first answer."""
+        return self._promise.set_result(result)
+
+    def set_exception(self, exception: BaseException) -> bool:
+        """Answer with an exception, and return whether this was the first answer."""
+        if not isinstance(exception, BaseException):
+            raise TypeError(f"expected an exception, not {exception!r}")
+        return self._promise.set_exception(exception)
+
+
+def delay(duration: Duration) -> Future[None]:
+    """Return a future that is done after `duration`."""
+    return _native.delay(duration)
+
+
+def when_all(futures: Iterable[Future[T]]) -> Future[list[T]]:
+    """Return a future for all the results, or for the first failure. It cancels nothing."""
+    return _native.when_all(list(futures))
+
+
+def when_any(futures: Iterable[Future[Any]]) -> Future[int]:
+    """Return a future for the index of the first to be done, failed or not. It cancels nothing."""
+    return _native.when_any(list(futures))
+
+
+def answer(promise: _native.Promise, result: object) -> None:
+    if type(result) is Future:
+        promise.set_future(result)
+    else:
+        promise.set_result(result)
+
+
+def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> None:
+    _check_callable(callback)
+    context = contextvars.copy_context()
+
+    def proceed(failure: BaseException | None) -> object:
+        done = future
+        if failure is not None and not future.done():
+            # The actor is stopping, and cannot wait any longer.
+            promise, done = _native.Promise.create()
+            promise.set_exception(failure)
+            done.exception()
+        result = context.run(callback, done)
+        return context.run(_start, result) if inspect.iscoroutine(result) else None
+
+    _native.resume(future, proceed, None)
+
+
+def then(future: Future[T], function: Callable[[T], object]) -> Future[Any]:
+    _check_callable(function)
+    context = contextvars.copy_context()
+    promise, chained = _native.Promise.create()
+
+    def proceed(failure: BaseException | None) -> None:
+        if failure is not None:
+            promise.set_exception(failure)
+            return
+        try:
+            result = context.run(function, future.result())
+            answer(promise, context.run(_start, result) if inspect.iscoroutine(result) else result)
+        except BaseException as raised:
+            promise.set_exception(raised)
+
+    _native.resume(future, proceed, promise)
+    return chained
+
+
+def export_future(future: Future[Any]) -> Future[Any]:
+    """Return a future for the same result, as a value that other languages can read."""
+    promise, exported = _native.Promise.create()
+
+    def proceed(failure: BaseException | None) -> None:
+        if failure is None:
+            try:
+                promise.set_exported(future.result())
+            except Exception as unfit:
+                promise.set_exception(unfit)
+        else:
+            promise.set_exception(failure)
+            if isinstance(failure, Cancelled):
+                future.cancel()
+
+    _native.resume_on(future, None, proceed, promise)
+    return exported
+
+
+def _start(coroutine: Any) -> Future[Any]:
+    return _hooks.start_coroutine(_hooks.running_resident(), coroutine)
+
+
+def _check_callable(function: object) -> None:
+    if not callable(function):
+        raise TypeError(f"expected a function, not {function!r}")

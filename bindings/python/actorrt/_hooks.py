@@ -1,0 +1,69 @@
+"""What the runtime calls on an actor, other than its methods."""
+
+import inspect
+from collections.abc import Coroutine
+from typing import Any
+
+from ._errors import InvalidArgument, describe_exception
+from ._log import logger
+from ._native import Future, Resident
+
+
+def running_resident() -> Resident:
+    resident = Resident.current()
+    if resident is None:
+        raise InvalidArgument("this thread is not running a Python actor's call")
+    return resident
+
+
+def log_failure(resident: Resident, exception: BaseException) -> None:
+    text = f"{type(exception).__name__}: {describe_exception(exception)[2]}"
+    # As a repr, so that its line breaks cannot pass for further log lines.
+    logger.error("actor %r failed: %r", resident.name, text, exc_info=exception)
+
+
+def on_failure(resident: Resident, exception: BaseException) -> None:
+    instance = resident.instance
+    if instance is None:
+        log_failure(resident, exception)
+        return
+    try:
+        instance.caught_exception(exception)
+    except BaseException as failure:
+        if failure is not exception:
+            log_failure(resident, exception)
+        log_failure(resident, failure)
+
+
+def after_event(resident: Resident) -> None:
+    try:
+        if (instance := resident.instance) is not None:
+            instance.after_event()
+    except BaseException as failure:
+        on_failure(resident, failure)
+
+
+def on_stop(resident: Resident) -> None:
+    if resident.instance is None:
+        return
+    home = resident.home
+    if home and home.defer_stop(resident):
+        return
+    try:
+        if inspect.iscoroutine(rest := resident.instance.on_stop()):
+            start_coroutine(resident, rest)
+    except BaseException as failure:
+        on_failure(resident, failure)
+    resident.vacate()
+
+
+def start_coroutine(resident: Resident, coroutine: Coroutine[Any, Any, Any]) -> Future[Any]:
+    """Run what a call returned as the rest of that call."""
+    future = resident.home.start(resident, coroutine) if resident.home else None
+    if future is None:
+        coroutine.close()
+        raise TypeError(
+            f"actor {resident.name!r} is on no asyncio loop, so it cannot run {coroutine!r}: give "
+            "its class an async method, or spawn it with a loop as the executor"
+        )
+    return future

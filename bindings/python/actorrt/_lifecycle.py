@@ -1,0 +1,38 @@
+"""Ending actors, and asking about them."""
+
+from typing import Any
+
+from . import _native
+from ._actor import Reference
+from ._native import Future
+from ._supervisor import Supervisor, reference_to
+
+
+def current() -> Any:
+    """Return the proxy of the actor that this thread is running, or `None`."""
+    return _native.current()
+
+
+def actor_name(actor: Reference) -> str:
+    """Return the name given to `spawn`, or else that of the class."""
+    return _native.name_of(actor)
+
+
+def event_count(actor: Reference) -> int:
+    """Return how many calls are queued, delayed, suspended or running."""
+    return _native.event_count(actor)
+
+
+def wait_till_caught_up(actor: Reference) -> None:
+    """Wait until the calls queued so far have run, but not for timers or suspended calls."""
+    _native.wait_till_caught_up(actor)
+
+
+def stop(actor: Reference | Supervisor) -> Future[None]:
+    """Refuse new calls, run the accepted ones, and then `on_stop`. It does not wait."""
+    return _native.stop(reference_to(actor))
+
+
+def kill(actor: Reference | Supervisor) -> Future[None]:
+    """Like `stop`, but drop the queued calls and fail the actor's waits. It counts as a crash."""
+    return _native.kill(reference_to(actor))

@@ -1,0 +1,85 @@
+"""Hearing of another actor's end."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, overload
+
+from . import _native
+from ._actor import Reference
+from ._calls import from_inside
+from ._native import Future
+from ._supervisor import Supervisor, reference_to
+
+
+class Exit(NamedTuple):
+    """The notice of an actor's end."""
+
+    actor: Any
+    """Its proxy, or `None` if it was destroyed."""
+    name: str
+    reason: BaseException | None
+    """`None` after a normal exit."""
+
+
+Exit.__module__ = "actorrt"
+Handler = Callable[[Exit], object]
+
+
+class _Listener:
+    """What the runtime holds of a handler.
+
+    The actor holds the handler itself, so a cycle through that is one that the collector can see.
+    """
+
+    def __init__(self, actor: Reference, handler: Handler) -> None:
+        resident = _native.resident_of(actor)
+        anchored = functools.partial(from_inside(resident, handler))
+        resident.anchors.add(anchored)
+        self._handler, self._anchors = weakref.ref(anchored), weakref.ref(resident.anchors)
+
+    def __call__(self, actor: Any, name: str, reason: BaseException | None) -> object:
+        handler = self._handler()
+        return handler(Exit(actor, name, reason)) if handler else None
+
+    def __del__(self) -> None:
+        if hasattr(self, "_anchors") and (anchors := self._anchors()):
+            anchors.discard(self._handler())
+
+
+def link(actor: Reference, other: Reference) -> None:
+    """Have either crash when the other crashes or is killed, unless it traps exits."""
+    _native.link(actor, other)
+
+
+def unlink(actor: Reference, other: Reference) -> None:
+    """Remove the link, if there is one."""
+    _native.unlink(actor, other)
+
+
+def trap_exits(actor: Reference, handler: Handler | None) -> None:
+    """Have `actor` run `handler(exit)` when a linked actor ends, in place of crashing."""
+    _native.trap_exits(actor, None if handler is None else _Listener(actor, handler))
+
+
+@overload
+def monitor(target: Reference | Supervisor, /) -> Future[None]: ...
+@overload
+def monitor(watcher: Reference, target: Reference, handler: Handler, /) -> None: ...
+def monitor(*arguments: Any) -> Future[None] | None:
+    """Have `watcher` run `handler(exit)` when `target` ends.
+
+    With only a target, return a future for its end, which fails if that is a crash or a kill.
+    """
+    match arguments:
+        case (target,):
+            return _native.watch(reference_to(target))
+        case (watcher, target, handler):
+            _native.monitor(watcher, target, _Listener(watcher, handler))
+            return None
+    raise TypeError("monitor takes a target, or a watcher, a target and a handler")
+
+
+def demonitor(watcher: Reference, target: Reference) -> None:
+    """Remove the watcher's monitors of `target`. A notice that is already queued still runs."""
+    _native.demonitor(watcher, target)

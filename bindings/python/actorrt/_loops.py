@@ -1,0 +1,173 @@
+"""An asyncio loop as an executor, and the loops that the package runs itself.
+
+Importing this does not import asyncio, which a program with no use for it should not pay for.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._errors import Error
+from ._log import logger
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+
+def running_loop() -> AbstractEventLoop | None:
+    try:
+        loop: AbstractEventLoop = sys.modules["asyncio.events"].get_running_loop()
+    except (KeyError, AttributeError, RuntimeError):
+        return None
+    return loop
+
+
+def on_long_wait() -> bool:
+    """Warn if the wait holds up a loop, and return whether this thread handles signals."""
+    if running_loop():
+        logger.warning("a blocking wait is holding up an asyncio loop: use await", stack_info=True)
+    return threading.get_ident() == threading.main_thread().ident
+
+
+class Host:
+    """The executor of one loop. It closes with the loop, which stops its actors."""
+
+    def __init__(self, loop: AbstractEventLoop) -> None:
+        self.executor, descriptor = _native.Executor.hosted()
+        self.is_open = True
+        # One for each unfinished `async` call, which this also keeps alive.
+        self.on_close: set[Callable[[], None]] = set()
+        self._thread: int | None = None
+        self._busy_calls = 0
+        # The loop keeps the context of a callback, and that is not the first caller's to give.
+        in_empty_context = contextvars.Context().run
+        if running_loop() is loop:
+            in_empty_context(_Reader(self).attach, loop, descriptor)
+        else:
+            in_empty_context(loop.call_soon_threadsafe, _Reader(self).attach, loop, descriptor)
+
+    def run(self) -> None:
+        self._thread = threading.get_ident()
+        self.executor.run()
+
+    def follow_loop(self) -> None:
+        """Make the executor this thread's, since a loop may be run by one and then another."""
+        if self._thread != threading.get_ident():
+            self.run()
+
+    def count_busy(self, change: int) -> None:
+        """A shutdown waits while any call is busy, as opposed to waiting for the runtime."""
+        was_busy = self._busy_calls > 0
+        self._busy_calls += change
+        if was_busy != (self._busy_calls > 0):
+            self.executor.set_busy(not was_busy)
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.executor.close()
+            for abandon in self.on_close.copy():
+                abandon()
+
+
+class _Reader:
+    """Only the loop refers to this, so its end tells of the loop's, which has no other hook."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def attach(self, loop: AbstractEventLoop, descriptor: int) -> None:
+        loop.add_reader(descriptor, self)
+        self()
+
+    def __call__(self) -> None:
+        if self._host.is_open:
+            self._host.run()
+
+    def __del__(self, inherited: type[Error] = Error) -> None:
+        # Not a global, which may be gone when this runs.
+        try:  # noqa: SIM105
+            self._host.close()
+        except inherited:
+            pass
+
+
+class LoopThread:
+    """A loop that runs on a thread of its own for as long as this object lives."""
+
+    def __init__(self, name: str) -> None:
+        import asyncio
+
+        self.loop = asyncio.new_event_loop()
+        weakref.finalize(self, _stop, self.loop, os.getpid()).atexit = False
+        is_running = threading.Event()
+        self.loop.call_soon(is_running.set)
+        thread = threading.Thread(target=_serve, args=(self.loop,), name=name, daemon=True)
+        contextvars.Context().run(thread.start)
+        is_running.wait()
+        self.thread = thread.ident
+
+
+def _serve(loop: AbstractEventLoop) -> None:
+    while True:
+        try:
+            loop.run_forever()
+            break
+        except (KeyboardInterrupt, SystemExit):
+            logger.exception("a task tried to end the loop of %r", threading.current_thread().name)
+    loop.close()
+
+
+def _stop(loop: AbstractEventLoop, process: int) -> None:
+    # A forked child shares the loop's descriptors with its parent.
+    if os.getpid() == process:
+        with contextlib.suppress(RuntimeError):
+            loop.call_soon_threadsafe(loop.stop)
+
+
+class _Registry:
+    def __init__(self) -> None:
+        # A `__del__` may come back in while it is held.
+        self.lock = threading.RLock()
+        self.hosts: weakref.WeakKeyDictionary[AbstractEventLoop, Host] = weakref.WeakKeyDictionary()
+        self.background: LoopThread | None = None
+
+
+_registry = _Registry()
+
+
+def host_of(loop: AbstractEventLoop) -> Host:
+    with _registry.lock:
+        host = _registry.hosts.get(loop)
+        if host is None:
+            host = _registry.hosts[loop] = Host(loop)
+        return host
+
+
+def background_loop() -> AbstractEventLoop:
+    with _registry.lock:
+        if _registry.background is None or _registry.background.loop.is_closed():
+            _registry.background = LoopThread("actorrt-asyncio")
+        return _registry.background.loop
+
+
+def close_stalled_hosts() -> None:
+    """Close the executors of the loops that cannot run while this thread waits."""
+    with _registry.lock:
+        hosts = list(_registry.hosts.items())
+    for loop, host in hosts:
+        if loop is running_loop() or not loop.is_running():
+            host.close()
+
+
+def forget_parent() -> None:
+    global _registry
+    _registry = _Registry()

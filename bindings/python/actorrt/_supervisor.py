@@ -1,0 +1,83 @@
+"""Restarting the actors that fail."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, Literal, TypeVar
+
+from . import _native, _settings
+from ._actor import Reference
+from ._settings import Duration
+
+R = TypeVar("R", bound=Reference)
+
+# In the order of `actorrt_strategy` and `actorrt_restart`.
+_STRATEGIES = ("one_for_one", "one_for_all", "rest_for_one")
+_RESTARTS = ("on_failure", "always", "never")
+
+
+class Supervisor:
+    """Makes actors, and makes them again when they crash or are killed.
+
+    With more than `max_restarts` in `period` it gives up. The pause before a restart doubles from
+    `backoff` to `max_backoff`. Dropping it, or leaving its `with` block, stops its children.
+    """
+
+    __module__ = "actorrt"
+
+    def __init__(
+        self,
+        strategy: Literal["one_for_one", "one_for_all", "rest_for_one"] = "one_for_one",
+        *,
+        max_restarts: int = 5,
+        period: Duration = 10,
+        backoff: Duration = 0.01,
+        max_backoff: Duration = 1,
+        stop_timeout: Duration = 5,
+        name: str = "supervisor",
+    ) -> None:
+        self._reference = _native.supervisor(
+            SimpleNamespace(
+                name=name,
+                strategy=_settings.choice("strategy", strategy, _STRATEGIES),
+                max_restarts=_settings.count("max_restarts", max_restarts),
+                period=_native.to_seconds(period),
+                backoff=_native.to_seconds(backoff),
+                max_backoff=_native.to_seconds(max_backoff),
+                stop_timeout=_native.to_seconds(stop_timeout),
+            )
+        )
+
+    def supervise(
+        self,
+        factory: Callable[..., R],
+        /,
+        *args: Any,
+        restart: Literal["on_failure", "always", "never"] = "on_failure",
+        **kwargs: Any,
+    ) -> R:
+        """Make a child with `factory(*args, **kwargs)`, and return a proxy that outlives it."""
+        when = _settings.choice("restart", restart, _RESTARTS)
+        make = functools.partial(factory, *args, **kwargs)
+        # Made here, so that the caller gets its exception as it is.
+        first = [_native.proxy_of(make())]
+        child: R = _native.supervise(self._reference, when, lambda: first.pop() if first else make())
+        return child
+
+    def nest(self, inner: Supervisor) -> None:
+        """Make `inner` a child: when it gives up, all of its children are restarted."""
+        if not isinstance(inner, Supervisor):
+            raise TypeError(f"expected a Supervisor, not {inner!r}")
+        _native.nest(self._reference, inner._reference)
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _native.stop(self._reference).result()
+
+
+def reference_to(target: Reference | Supervisor) -> Reference:
+    return target._reference if isinstance(target, Supervisor) else target

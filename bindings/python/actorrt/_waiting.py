@@ -1,0 +1,106 @@
+"""The waits that let a reentrant actor take other messages, and the section that stops that."""
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _native
+from ._actor import Reference
+from ._log import logger
+from ._native import Future
+from ._settings import Duration
+
+Predicate = Callable[[Any], object]
+
+
+def sleep(duration: Duration) -> None:
+    """Like `time.sleep`, but a kill ends it, and a reentrant actor takes messages meanwhile."""
+    _native.delay(duration).result()
+
+
+def send(actor: Reference, value: object, timeout: Duration | None = None) -> None:
+    """Leave `value` for the actor's `receive`. In a full mailbox, wait up to `timeout` for room."""
+    _native.send(actor, value, timeout)
+
+
+def receive(predicate: Predicate | None = None, timeout: Duration | None = None) -> Any:
+    """Wait until the running actor has been sent a value that matches, and take the oldest."""
+    return _native.receive(_as_test(predicate), timeout)
+
+
+def receive_async(
+    predicate: Predicate | None = None, timeout: Duration | None = None
+) -> Future[Any]:
+    """Like `receive`, as a future to await."""
+    return _native.receive_async(_as_test(predicate), timeout)
+
+
+def _as_test(predicate: Predicate | None) -> Callable[[Any], bool] | None:
+    if predicate is None:
+        return None
+    if not callable(predicate):
+        raise TypeError(f"a predicate is a function, not {predicate!r}")
+
+    def test(value: Any) -> bool:
+        try:
+            return bool(predicate(value))
+        except Exception:
+            logger.warning("a receive's predicate raised, so the value is left", exc_info=True)
+            return False
+
+    return test
+
+
+class Condition:
+    """A line of waiters. It needs no lock: an actor's own calls already exclude each other."""
+
+    __module__ = "actorrt"
+
+    def __init__(self) -> None:
+        self._condition = _native.Condition()
+
+    def wait(self, timeout: Duration | None = None) -> None:
+        """Wait for a signal, or raise `Timeout`."""
+        signalled = self._condition.wait(timeout)
+        try:
+            signalled.result()
+        except BaseException:
+            _native.withdraw(signalled)
+            raise
+
+    def wait_async(self, timeout: Duration | None = None) -> Future[None]:
+        """Like `wait`, as a future to await."""
+        return self._condition.wait(timeout)
+
+    def signal(self) -> bool:
+        """Wake the oldest waiter, and return whether there was one."""
+        return self._condition.signal()
+
+    def broadcast(self) -> int:
+        """Wake every waiter, and return how many there were."""
+        return self._condition.broadcast()
+
+
+class _Section:
+    def __init__(self) -> None:
+        self._endings: list[Callable[[], None]] = []
+
+    def __enter__(self) -> None:
+        resident = _native.Resident.current()
+        # An `async` call's section has to last from one step to the next.
+        owner = (resident and resident.home and resident.home.running) or _native
+        owner.begin_exclusive()
+        self._endings.append(owner.end_exclusive)
+
+    def __exit__(self, *_: object) -> None:
+        self._endings.pop()()
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
+
+
+def exclusive() -> _Section:
+    """Return a context manager in which no other call of the running actor runs, even in a wait."""
+    return _Section()

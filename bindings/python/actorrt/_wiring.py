@@ -1,0 +1,44 @@
+"""Gives the native module the parts of this package that it calls. `helpers.rs` lists them."""
+
+import contextvars
+import sys
+import types
+from collections.abc import Generator
+from typing import Any
+
+from . import _actor, _calls, _errors, _futures, _hooks, _log, _loops, _members, _native, _process
+
+
+def _await_future(future: _native.Future[Any]) -> Generator[Any, None, Any]:
+    from ._awaiting import await_future
+
+    return await_future(future)
+
+
+def install() -> None:
+    helpers = types.SimpleNamespace(
+        actor_class=_actor.Actor,
+        coroutine_class=types.CoroutineType,
+        new_context=contextvars.Context,
+        copy_context=contextvars.copy_context,
+        run_in_context=contextvars.Context.run,
+        getattr=getattr,
+        to_exception=_errors.to_exception,
+        describe_exception=_errors.describe_exception,
+        describe_member=_members.describe_member,
+        missing_member=_members.missing_member,
+        log=_log.log,
+        on_long_wait=_loops.on_long_wait,
+        after_event=_hooks.after_event,
+        on_stop=_hooks.on_stop,
+        on_failure=_hooks.on_failure,
+        start_coroutine=_hooks.start_coroutine,
+        await_future=_await_future,
+        add_done_callback=_futures.add_done_callback,
+        then=_futures.then,
+        export_future=_futures.export_future,
+        relay_timer=_calls.relay_timer,
+    )
+    has_gil = sys.version_info < (3, 13) or sys._is_gil_enabled()
+    _native.install(helpers, has_gil)
+    _process.install_hooks()

@@ -1,0 +1,188 @@
+//! The threads that run Python actors: each takes the GIL once for many turns.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::mem;
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+use crate::held::Held;
+use crate::native::{Handle, Result, drop_box, make, options, run};
+use crate::shim::{self, Attachment, Object};
+use crate::{gate, sys};
+
+pub static HAS_GIL: AtomicBool = AtomicBool::new(true);
+static DEFAULT: AtomicPtr<sys::actorrt_executor> = AtomicPtr::new(ptr::null_mut());
+/// How many workers hold the GIL for a batch, or would like to.
+static IN_BATCHES: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static BATCH: Cell<Option<Attachment>> = const { Cell::new(None) };
+    static IS_IN_BATCH: Cell<bool> = const { Cell::new(false) };
+    /// Keeps the thread's state, and so its `threading.local`s, from one batch to the next.
+    static PIN: RefCell<Option<Attachment>> = const { RefCell::new(None) };
+    static IS_INTERRUPTED: Cell<bool> = const { Cell::new(false) };
+}
+
+extern "C" fn begin_batch(_: *mut c_void) {
+    let Some(attachment) = gate::attach() else { return };
+    BATCH.set(Some(attachment));
+    IS_IN_BATCH.set(true);
+    IN_BATCHES.fetch_add(1, Relaxed);
+    if PIN.with_borrow(Option::is_none) {
+        PIN.set(gate::attach());
+    }
+}
+
+extern "C" fn end_batch(_: *mut c_void) {
+    if IS_IN_BATCH.replace(false) {
+        drop(BATCH.take());
+        IN_BATCHES.fetch_sub(1, Relaxed);
+    }
+}
+
+extern "C" fn stop_thread(_: *mut c_void) {
+    let Some(pin) = PIN.take() else { return };
+    match gate::attach() {
+        Some(last) => drop((pin, last)),
+        None => mem::forget(pin),
+    }
+}
+
+pub fn is_worker() -> bool {
+    IS_IN_BATCH.get()
+}
+
+/// Ctrl-C has landed in a method. If an event loop ran that, it is meant for the loop.
+pub fn note_interrupt() {
+    IS_INTERRUPTED.set(true);
+}
+
+/// A worker that has just answered lets go of the GIL a moment later. Asking for it any sooner
+/// would cost a sleep in the kernel.
+pub fn let_worker_finish() {
+    const SPINS: usize = 200;
+    if HAS_GIL.load(Relaxed) {
+        let is_held = |_: &usize| IN_BATCHES.load(Relaxed) > 0;
+        (0..SPINS).take_while(is_held).for_each(|_| std::hint::spin_loop());
+    }
+}
+
+/// Like `gate::enter`.
+///
+/// # Safety
+/// The runtime called us as part of a turn or a job, and not from inside one of our own calls.
+pub unsafe fn enter_turn<T>(action: impl FnOnce(Python<'_>) -> T) -> Option<T> {
+    // SAFETY: a batch is detached only inside our own calls and the user's.
+    if is_worker() { unsafe { gate::stay(action) } } else { gate::enter(action) }
+}
+
+fn start(name: &CStr, threads: usize, dedicated: bool) -> Result<Handle<sys::actorrt_executor>> {
+    let has_gil = HAS_GIL.load(Relaxed);
+    let options = sys::actorrt_scheduler_options {
+        name: name.as_ptr(),
+        // More would only queue for the GIL.
+        threads: if has_gil { 1 } else { threads },
+        dedicated,
+        thread_stop: Some(stop_thread),
+        batch_begin: Some(begin_batch),
+        batch_end: Some(end_batch),
+        batch_holds_lock: has_gil,
+        ..options!(actorrt_scheduler_options_init)?
+    };
+    make!(actorrt_scheduler_create(&options, ptr::null_mut(), None))
+}
+
+/// The Python actors' own scheduler, started on first use and never released.
+pub fn default() -> Result<*mut sys::actorrt_executor> {
+    if DEFAULT.load(Acquire).is_null() {
+        let started = start(c"actorrt-py", 0, false)?;
+        if DEFAULT.compare_exchange(ptr::null_mut(), started.get(), AcqRel, Acquire).is_ok() {
+            mem::forget(started);
+        }
+    }
+    Ok(DEFAULT.load(Acquire))
+}
+
+/// For the child of a fork.
+pub fn forget_threads() {
+    DEFAULT.store(ptr::null_mut(), Release);
+    IN_BATCHES.store(usize::from(is_worker()), Relaxed);
+}
+
+/// Runs `action` soon on `executor`, outside any actor.
+pub fn post<F>(executor: *mut sys::actorrt_executor, action: F) -> Result
+where
+    F: FnOnce(Python<'_>) + Send + 'static,
+{
+    unsafe extern "C" fn resume<F: FnOnce(Python<'_>)>(
+        data: *mut c_void,
+        _: *mut sys::actorrt_value,
+        _: *mut sys::actorrt_error,
+    ) {
+        // SAFETY: `data` is the box below, and this is a job.
+        unsafe { (*data.cast::<Option<F>>()).take().and_then(|action| enter_turn(action)) };
+    }
+    let now = make!(actorrt_future_join(ptr::null(), 0))?;
+    let (data, drop) = (Box::into_raw(Box::new(Some(action))).cast(), drop_box::<Option<F>>);
+    let none = ptr::null_mut();
+    run!(actorrt_future_then_on(now.get(), executor, none, Some(resume::<F>), data, Some(drop)))
+}
+
+/// Runs `action` now on a thread that Python knows, and otherwise leaves it to a Python worker.
+/// False if it will not run.
+pub fn run_or_post(action: impl FnOnce(Python<'_>) + Send + 'static) -> bool {
+    if gate::is_python_thread() {
+        gate::enter(action).is_some()
+    } else {
+        !gate::is_closed() && default().and_then(|executor| post(executor, action)).is_ok()
+    }
+}
+
+/// A scheduler, a dedicated thread, or the executor of an event loop.
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Executor(pub Handle<sys::actorrt_executor>);
+
+impl Executor {
+    pub fn or_default(executor: Option<&Self>) -> Result<*mut sys::actorrt_executor> {
+        executor.map_or_else(default, |executor| Ok(executor.0.get()))
+    }
+}
+
+#[pymethods]
+impl Executor {
+    #[new]
+    fn new(name: CString, threads: usize, dedicated: bool) -> PyResult<Self> {
+        Ok(Self(start(&name, threads, dedicated)?))
+    }
+
+    #[staticmethod]
+    fn hosted() -> PyResult<(Self, c_int)> {
+        let (fallback, mut executor, mut descriptor) = (default()?, Handle::default(), 0);
+        run!(actorrt_hosted_create(fallback, executor.out(), &mut descriptor))?;
+        Ok((Self(executor), descriptor))
+    }
+
+    fn post(&self, action: Object<'_>) -> PyResult<()> {
+        let action = Held::new(action);
+        Ok(post(self.0.get(), move |py| shim::discard_result(py, shim::call0(action.bind(py))))?)
+    }
+
+    fn run(&self) -> PyResult<()> {
+        IS_INTERRUPTED.set(false);
+        run!(actorrt_hosted_run(self.0.get()))?;
+        if IS_INTERRUPTED.take() { Err(PyKeyboardInterrupt::new_err(())) } else { Ok(()) }
+    }
+
+    fn set_busy(&self, busy: bool) -> PyResult<()> {
+        Ok(run!(actorrt_hosted_set_busy(self.0.get(), busy))?)
+    }
+
+    fn close(&self) -> PyResult<()> {
+        Ok(run!(actorrt_hosted_close(self.0.get()))?)
+    }
+}

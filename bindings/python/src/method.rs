@@ -1,0 +1,294 @@
+//! `proxy.method`, `proxy.tell.method` and `proxy.ask.method`.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
+
+use crate::blocking::{block, deliver};
+use crate::blueprint::{Kind, Member};
+use crate::call::{Call, Reader};
+use crate::future::{self, Future, Pending};
+use crate::helpers::helpers;
+use crate::message::{self, Draft};
+use crate::native::{self, Handle, get, make, run};
+use crate::proxy::{Proxy, Route, Target};
+use crate::shim::{self, Object};
+use crate::time::Time;
+use crate::value::{self, Value};
+use crate::{error, sys};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Wait,
+    Ask,
+    /// An ask that needs no room, and that a stopping actor still takes.
+    Reply,
+    /// It waits this long for room.
+    Tell(Time),
+    After(Time),
+    Every(Time),
+}
+
+impl Mode {
+    pub const TELL: Self = Self::Tell(Time::FOREVER);
+}
+
+/// `proxy.tell` or `proxy.ask`.
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Sender {
+    proxy: Py<Proxy>,
+    mode: Mode,
+    /// It came from `self`, so private methods may be called too.
+    is_own: bool,
+}
+
+impl Sender {
+    pub fn new(proxy: &Bound<'_, Proxy>, mode: Mode, is_own: bool) -> Self {
+        Self { proxy: proxy.clone().unbind(), mode, is_own }
+    }
+
+    fn member<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<Option<Bound<'py, Member>>> {
+        let proxy = self.proxy.get();
+        match (proxy.member(name)?, proxy.blueprint()) {
+            (None, Some(blueprint)) if self.is_own => blueprint.private_member(name),
+            (found, _) => Ok(found),
+        }
+    }
+}
+
+#[pymethods]
+impl Sender {
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        let (proxy, mode) = (this.get().proxy.bind(this.py()), this.get().mode);
+        match this.get().member(name)? {
+            Some(member) => Method::new(proxy.clone(), member, mode).into_bound_py_any(this.py()),
+            None if name.to_str()?.starts_with("__") => shim::plain_getattr(this, name),
+            None => Err(proxy.get().missing(name)),
+        }
+    }
+
+    #[pyo3(signature = (*, after = None, every = None, timeout = None))]
+    fn __call__(
+        &self,
+        py: Python<'_>,
+        after: Option<Time>,
+        every: Option<Time>,
+        timeout: Option<Time>,
+    ) -> PyResult<Self> {
+        let mode = match (self.mode, after, every, timeout) {
+            (mode, None, None, None) => mode,
+            (Mode::TELL, Some(delay), None, None) => Mode::After(delay),
+            (Mode::TELL, None, Some(period), None) => Mode::Every(period),
+            (Mode::TELL, None, None, Some(timeout)) => Mode::Tell(timeout),
+            (Mode::Ask, ..) => {
+                return Err(PyTypeError::new_err("ask takes no options: give result() a timeout"));
+            }
+            _ => return Err(PyTypeError::new_err("tell takes one of after, every and timeout")),
+        };
+        Ok(Self::new(self.proxy.bind(py), mode, self.is_own))
+    }
+
+    fn __dir__<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
+        self.proxy.get().member_names(py)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.proxy)
+    }
+}
+
+/// A method of one actor, and a way to call it. It keeps the actor alive.
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Method {
+    proxy: Py<Proxy>,
+    member: Py<Member>,
+    mode: Mode,
+}
+
+/// A call with a future, ready to be sent without the GIL.
+enum Question {
+    Direct(Draft),
+    Named(Value),
+}
+
+impl Method {
+    pub fn new(proxy: Bound<'_, Proxy>, member: Bound<'_, Member>, mode: Mode) -> Self {
+        Self { proxy: proxy.unbind(), member: member.unbind(), mode }
+    }
+
+    fn call<'py>(&self, (args, kwargs): Arguments<'_, 'py>, reader: Reader) -> PyResult<Call> {
+        Call::new(self.member.bind(args.py()).clone(), args, kwargs, reader)
+    }
+
+    fn named_arguments(&self, arguments: Arguments<'_, '_>, reader: Reader) -> PyResult<Value> {
+        match (&self.proxy.get().route, arguments) {
+            (Route::Foreign, (_, Some(_))) => {
+                Err(PyTypeError::new_err("an actor in another language takes no keyword arguments"))
+            }
+            (Route::Foreign, (args, None)) => value::export(args),
+            _ => Ok(message::seal(self.call(arguments, reader)?)?),
+        }
+    }
+
+    fn is_direct(&self) -> bool {
+        matches!(self.proxy.get().route, Route::Direct(_))
+    }
+
+    fn tell(&self, arguments: Arguments<'_, '_>, timeout: Time) -> PyResult<()> {
+        let (py, target) = (arguments.0.py(), self.proxy.get().handle());
+        if self.is_direct() {
+            let call = self.call(arguments, Reader::Nobody)?;
+            let place = deliver(py, timeout, |how| message::reserve(target.cast(), how, false))?;
+            return Ok(place.fill(call).tell()?);
+        }
+        let (name, list) =
+            (self.member.get().c_name.as_ptr(), self.named_arguments(arguments, Reader::Nobody)?);
+        deliver(py, timeout, |how| run!(actorrt_ref_tell(target, how, name, list.get())))
+    }
+
+    fn question(&self, arguments: Arguments<'_, '_>) -> PyResult<native::Result<Question>> {
+        if !self.is_direct() {
+            return Ok(Ok(Question::Named(self.named_arguments(arguments, Reader::Python)?)));
+        }
+        let how = match self.mode {
+            Mode::Reply => sys::ACTORRT_DELIVER_REPLY,
+            _ => sys::ACTORRT_DELIVER_QUEUE,
+        };
+        let call = self.call(arguments, Reader::Python)?;
+        let place = message::reserve(self.proxy.get().handle().cast(), how, false);
+        Ok(place.map(|place| Question::Direct(place.fill(call))))
+    }
+
+    fn ask(&self, question: Question) -> native::Result<Pending> {
+        let (target, name) = (self.proxy.get().handle(), self.member.get().c_name.as_ptr());
+        match question {
+            Question::Direct(draft) => draft.ask(),
+            Question::Named(list) => make!(actorrt_ref_ask(target, name, list.get())),
+        }
+    }
+
+    fn wait<'py>(&self, arguments: Arguments<'_, 'py>) -> PyResult<Object<'py>> {
+        let (py, question) = (arguments.0.py(), self.question(arguments)??);
+        // Sent without the GIL, so that the worker finds it free.
+        let answer = block(py, || {
+            let answer = self.ask(question)?;
+            // Nobody could ever read the result of a wait that was given up.
+            let cancel = |_: &_| _ = get!(actorrt_future_cancel(answer.get()));
+            run!(actorrt_future_wait(answer.get(), Time::FOREVER.0)).inspect_err(cancel)?;
+            Ok(answer)
+        })?;
+        future::read(py, &answer)?.map_err(PyErr::from_value)
+    }
+
+    fn set_timer<'py>(
+        &self,
+        arguments @ (args, kwargs): Arguments<'_, 'py>,
+        time: Time,
+        repeats: bool,
+    ) -> PyResult<Object<'py>> {
+        let py = args.py();
+        if !self.is_direct() {
+            let (send, seconds) = (self.with_mode(py, Mode::TELL), time.0 as f64 / 1e9);
+            let relay = helpers(py).relay_timer.bind(py);
+            return shim::call(relay, (send, args, kwargs, seconds, repeats));
+        }
+        let (call, actor) = (self.call(arguments, Reader::Nobody)?, self.proxy.get().handle());
+        let draft = message::reserve(actor.cast(), sys::ACTORRT_DELIVER_REPLY, repeats)?.fill(call);
+        Timer(if repeats { draft.every(time.0) } else { draft.after(time.0) }?)
+            .into_bound_py_any(py)
+    }
+
+    fn with_mode(&self, py: Python<'_>, mode: Mode) -> Self {
+        Self { proxy: self.proxy.clone_ref(py), member: self.member.clone_ref(py), mode }
+    }
+}
+
+type Arguments<'a, 'py> = (&'a Bound<'py, PyTuple>, Option<&'a Bound<'py, PyDict>>);
+
+#[pymethods]
+impl Method {
+    #[pyo3(signature = (*args, **kwargs))]
+    pub fn __call__<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        let (py, arguments) = (args.py(), (args, kwargs));
+        match self.mode {
+            Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
+            Mode::Wait => self.wait(arguments),
+            Mode::Ask | Mode::Reply => {
+                let asked = self.question(arguments)?.and_then(|question| self.ask(question));
+                let refused = |it| match it {
+                    native::Failure { status: sys::ACTORRT_INHERITED, .. } => Err(it),
+                    _ => future::failed(&error::from_failure(&it)),
+                };
+                Future::new(asked.or_else(refused)?).into_bound_py_any(py)
+            }
+            Mode::After(delay) => self.set_timer(arguments, delay, false),
+            Mode::Every(period) => self.set_timer(arguments, period, true),
+        }
+    }
+
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        let (py, method) = (this.py(), this.get());
+        match name.to_str()? {
+            "__name__" => method.member.get().name.bind(py).into_bound_py_any(py),
+            "__doc__" | "__qualname__" | "__signature__" | "__annotations__" => {
+                shim::call(helpers(py).describe_member.bind(py), (&method.member, name))
+            }
+            "__self__" => method.proxy.bind(py).into_bound_py_any(py),
+            _ => shim::plain_getattr(this, name),
+        }
+    }
+
+    fn __eq__(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.member.get(), other.member.get());
+        (self.proxy.get().handle(), self.mode) == (other.proxy.get().handle(), other.mode)
+            && ours.c_name == theirs.c_name
+            && ours.definition.is(&theirs.definition)
+    }
+
+    fn __hash__(&self) -> usize {
+        self.proxy.get().handle().addr() >> 6
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<method {:?} of {}>", self.member.get().c_name, self.proxy.get().__repr__())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.proxy)?;
+        visit.call(&self.member)
+    }
+}
+
+/// A callable that runs `function` as a message of `actor`, and gives a future.
+#[pyfunction]
+pub fn bind(actor: Target<'_>, function: Object<'_>) -> PyResult<Method> {
+    let py = function.py();
+    if actor.resident(py).is_none() {
+        return Err(error::invalid("only a Python actor can run a Python function").into());
+    }
+    let member = Member::of(Kind::Function, intern!(py, "callback").clone(), function)?;
+    Ok(Method::new(actor.0, Bound::new(py, member)?, Mode::Reply))
+}
+
+/// The means to cancel a delayed or repeating call. Dropping it cancels nothing.
+#[pyclass(frozen, module = "actorrt")]
+pub struct Timer(Handle<sys::actorrt_timer>);
+
+#[pymethods]
+impl Timer {
+    /// Prevent every call that has not started, and return whether there was any.
+    fn cancel(&self) -> PyResult<bool> {
+        Ok(get!(actorrt_timer_cancel(self.0.get()))?)
+    }
+}

@@ -1,0 +1,229 @@
+//! The Python side of one actor: the context that its native half owns.
+//!
+//! References go one way: proxies hold the native actor, that holds its `Resident`, and that holds
+//! the instance. The instance refers back only to the `Resident`, so `self` keeps no actor alive.
+
+use std::ffi::{CStr, c_void};
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PySet, PyTuple, PyWeakrefReference};
+use pyo3::{PyTraverseError, PyVisit, ffi, intern};
+
+use crate::blueprint::{Blueprint, Member};
+use crate::held::{self, Held};
+use crate::helpers::helpers;
+use crate::method::{Mode, Sender};
+use crate::native::{self, Handle, get, make, run};
+use crate::proxy::Proxy;
+use crate::shim::{self, Object};
+use crate::{error, message, sys};
+
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Resident {
+    pub blueprint: Py<Blueprint>,
+    /// What the package keeps about its thread or its event loop, if it has one. The collector is
+    /// not shown it, so that the thread outlives the instance's `__del__`.
+    home: Option<Held>,
+    pub actor: OnceLock<Handle<sys::actorrt_weak>>,
+    is_exposed: AtomicBool,
+    /// Nothing is allocated or dropped under this lock, so no collection starts there.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// `None` once it has stopped, or its `__init__` has failed.
+    instance: Option<Held>,
+    /// It has one at a time, so that the collector can tell when that is the only reference.
+    proxy: Option<Py<PyWeakrefReference>>,
+    anchors: Option<Held>,
+}
+
+impl Resident {
+    pub fn new(blueprint: Py<Blueprint>, instance: Object<'_>, home: Option<Object<'_>>) -> Self {
+        Self {
+            blueprint,
+            home: home.map(Held::new),
+            actor: OnceLock::new(),
+            is_exposed: AtomicBool::new(false),
+            state: Mutex::new(State { instance: Some(Held::new(instance)), ..State::default() }),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` if `actor`, which is alive, is anything but a Python actor.
+    pub fn of(py: Python<'_>, actor: *mut c_void) -> Option<Bound<'_, Self>> {
+        let context =
+            get!(actorrt_actor_context(actor.cast(), sys::ACTORRT_CONTEXT_PYTHON)).ok()?;
+        // SAFETY: a Python actor's context is its `Resident`.
+        Some(unsafe { held::from_data(py, context).cast_into_unchecked() })
+    }
+
+    fn strong(&self) -> native::Result<Handle> {
+        let weak = self.actor.get().ok_or_else(|| error::closed("the actor never started"))?;
+        make!(actorrt_weak_upgrade(weak.get())).map_err(|failure| match failure.status {
+            sys::ACTORRT_CLOSED => error::closed("the actor is being destroyed"),
+            _ => failure,
+        })
+    }
+
+    pub fn new_proxy<'py>(this: &Bound<'py, Self>, actor: Handle) -> PyResult<Bound<'py, Proxy>> {
+        let proxy = Bound::new(this.py(), Proxy::direct(actor, this))?;
+        let weak = PyWeakrefReference::new(&proxy)?.unbind();
+        let replaced = this.get().state().proxy.replace(weak);
+        drop(replaced);
+        Ok(proxy)
+    }
+
+    /// Lets `actor`, which is this one, be called by name. Most never are, so it is done late.
+    pub fn expose(&self, py: Python<'_>, actor: *mut c_void) -> PyResult<()> {
+        if !self.is_exposed.load(Ordering::Acquire) {
+            for member in self.blueprint.get().members.bind(py).values() {
+                let name = member.cast::<Member>()?.get().c_name.as_ptr();
+                let no_data = std::ptr::null_mut();
+                run!(actorrt_actor_expose(
+                    actor.cast(),
+                    name,
+                    Some(message::run_named),
+                    no_data,
+                    None
+                ))?;
+            }
+            self.is_exposed.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    fn is_instance(object: &Object<'_>) -> bool {
+        let class = helpers(object.py()).actor_class.as_ptr().cast();
+        // SAFETY: both are alive. `isinstance` would believe a proxy's `__class__`.
+        unsafe { ffi::PyType_IsSubtype(object.get_type_ptr(), class) != 0 }
+    }
+
+    /// An actor's proxy in place of its instance. Anything else is left as it is.
+    pub fn hide(object: Object<'_>) -> PyResult<Object<'_>> {
+        if !Self::is_instance(&object) {
+            return Ok(object);
+        }
+        let resident = shim::plain_getattr(&object, intern!(object.py(), "_actorrt"))?;
+        Ok(Self::proxy(resident.cast()?)?.into_any())
+    }
+
+    pub fn hide_in_args<'py>(args: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyTuple>> {
+        if !args.iter_borrowed().any(|arg| Self::is_instance(&arg)) {
+            return Ok(args.clone());
+        }
+        PyTuple::new(args.py(), args.iter().map(Self::hide).collect::<PyResult<Vec<_>>>()?)
+    }
+
+    /// Always a copy, since `f(**options)` may pass the caller's own dict.
+    pub fn hide_in_kwargs<'py>(kwargs: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
+        let copy = PyDict::new(kwargs.py());
+        kwargs.iter().try_for_each(|(name, value)| copy.set_item(name, Self::hide(value)?))?;
+        Ok(copy)
+    }
+
+    /// Runs `action` now as a call of `actor`.
+    pub fn run_here<T, F: FnOnce() -> T>(actor: *mut c_void, action: F) -> native::Result<T> {
+        unsafe extern "C" fn call<T, F: FnOnce() -> T>(data: *mut c_void) {
+            // SAFETY: it is the pair below.
+            let (action, result) = unsafe { &mut *data.cast::<(Option<F>, Option<T>)>() };
+            *result = action.take().map(|action| action());
+        }
+        let mut data = (Some(action), None);
+        run!(actorrt_actor_run_here(actor.cast(), Some(call::<T, F>), (&raw mut data).cast()))?;
+        Ok(data.1.expect("it ran"))
+    }
+}
+
+#[pymethods]
+impl Resident {
+    /// That of the running actor, if it is a Python one.
+    #[staticmethod]
+    pub fn current(py: Python<'_>) -> Option<Bound<'_, Self>> {
+        // SAFETY: it has no preconditions.
+        let actor = unsafe { sys::actorrt_actor_current() };
+        (!actor.is_null()).then(|| Self::of(py, actor.cast()))?
+    }
+
+    #[getter]
+    pub fn instance<'py>(&self, py: Python<'py>) -> Option<Object<'py>> {
+        self.state().instance.as_ref().map(|instance| instance.bind(py).clone())
+    }
+
+    #[getter]
+    fn home<'py>(&self, py: Python<'py>) -> Option<Object<'py>> {
+        self.home.as_ref().map(|home| home.bind(py).clone())
+    }
+
+    #[getter]
+    pub fn proxy<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, Proxy>> {
+        let weak = this.get().state().proxy.as_ref().map(|weak| weak.bind(this.py()).clone());
+        match weak.and_then(|weak| weak.upgrade()) {
+            Some(proxy) => Ok(proxy.cast_into()?),
+            None => Self::new_proxy(this, this.get().strong()?),
+        }
+    }
+
+    #[getter]
+    fn tell(this: &Bound<'_, Self>) -> PyResult<Sender> {
+        Ok(Sender::new(&Self::proxy(this)?, Mode::TELL, true))
+    }
+
+    #[getter]
+    fn ask(this: &Bound<'_, Self>) -> PyResult<Sender> {
+        Ok(Sender::new(&Self::proxy(this)?, Mode::Ask, true))
+    }
+
+    #[getter]
+    fn name(&self) -> &CStr {
+        &self.blueprint.get().name
+    }
+
+    /// A set for what must live as long as the actor, where the collector can see it.
+    #[getter]
+    fn anchors<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let fresh = PySet::empty(py)?;
+        Ok(self.state().anchors.get_or_insert_with(|| Held::new(fresh.clone())).bind(py).clone())
+    }
+
+    /// Lets go of the instance.
+    pub fn vacate(&self, py: Python<'_>) {
+        let mut state = self.state();
+        let taken = [mem::take(&mut state.anchors), mem::take(&mut state.instance)];
+        drop(state);
+        taken.into_iter().flatten().for_each(|held| held.discard(py));
+    }
+
+    /// Calls `function(argument)` as this actor, on the thread of its event loop.
+    fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> PyResult<Object<'py>> {
+        Self::run_here(self.strong()?.get(), || shim::call(function, (argument,)))?
+    }
+
+    fn pause(&self) -> PyResult<()> {
+        let actor = self.strong()?;
+        Ok(run!(actorrt_actor_pause_mailbox(actor.get().cast()))?)
+    }
+
+    fn resume(&self) -> PyResult<()> {
+        let actor = self.strong()?;
+        Ok(run!(actorrt_actor_resume_mailbox(actor.get().cast()))?)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.blueprint)?;
+        let state = self.state.try_lock();
+        let held = state.iter().flat_map(|state| [&state.instance, &state.anchors]);
+        held.flatten().try_for_each(|held| visit.call(held.as_py()))
+    }
+
+    fn __clear__(&self, py: Python<'_>) {
+        self.vacate(py);
+    }
+}

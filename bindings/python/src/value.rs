@@ -1,0 +1,150 @@
+//! Python objects as the runtime's values: wrapped as they are for Python, and copied for others.
+
+use std::ffi::CStr;
+use std::ptr;
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{
+    PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple,
+};
+
+use crate::error::invalid;
+use crate::native::{self, Handle, get, make, run};
+use crate::proxy::Proxy;
+use crate::resident::Resident;
+use crate::shim::Object;
+use crate::{held, sys};
+
+pub type Value = Handle<sys::actorrt_value>;
+/// Borrowed.
+pub type RawValue = *mut sys::actorrt_value;
+
+const OBJECT: &CStr = c"python object";
+/// The library's own limit. A list that holds itself meets it here.
+const MAX_DEPTH: usize = 64;
+
+/// A value that is another language's own, and that Python can only pass on.
+#[pyclass(frozen, module = "actorrt")]
+pub struct Opaque(Value);
+
+pub fn wrap(object: &Object<'_>) -> native::Result<Value> {
+    if object.is_none() {
+        return Ok(Value::default());
+    }
+    let data = held::into_data(object);
+    make!(actorrt_value_create_opaque(OBJECT.as_ptr(), data, Some(held::drop_data)))
+}
+
+pub fn unwrap(py: Python<'_>, value: RawValue) -> Option<Object<'_>> {
+    let data = get!(actorrt_value_get_opaque(value, OBJECT.as_ptr())).ok()?;
+    // SAFETY: `wrap` made it, and the value keeps it.
+    Some(unsafe { held::from_data(py, data) })
+}
+
+pub fn list(items: &[Value]) -> native::Result<Value> {
+    make!(actorrt_value_create_list(items.as_ptr().cast(), items.len()))
+}
+
+/// What every language can read is copied. Anything else is wrapped.
+pub fn export(object: &Object<'_>) -> PyResult<Value> {
+    export_at(object, 0)
+}
+
+fn export_at(object: &Object<'_>, depth: usize) -> PyResult<Value> {
+    let each = |items: Vec<Object<'_>>| -> PyResult<Vec<Value>> {
+        if depth == MAX_DEPTH {
+            return Err(invalid(format!("a value may nest at most {MAX_DEPTH} deep")).into());
+        }
+        items.iter().map(|item| export_at(item, depth + 1)).collect()
+    };
+    let bytes = |bytes: &[u8]| make!(actorrt_value_create_bytes(bytes.as_ptr(), bytes.len()));
+    let object = &Resident::hide(object.clone())?;
+    Ok(if let Ok(flag) = object.cast::<PyBool>() {
+        make!(actorrt_value_create_bool(flag.is_true()))
+    } else if object.is_instance_of::<PyInt>() {
+        let too_big =
+            |_: PyErr| invalid("an integer for another language must fit in 64 signed bits");
+        let number = object.extract().map_err(too_big)?;
+        make!(actorrt_value_create_int(number))
+    } else if let Ok(number) = object.cast::<PyFloat>() {
+        make!(actorrt_value_create_double(number.value()))
+    } else if let Ok(text) = object.cast::<PyString>() {
+        let text = text.to_str()?;
+        make!(actorrt_value_create_string(text.as_ptr().cast(), text.len()))
+    } else if let Ok(data) = object.cast::<PyBytes>() {
+        bytes(data.as_bytes())
+    } else if let Ok(data) = object.cast::<PyByteArray>() {
+        bytes(&data.to_vec())
+    } else if let Ok(items) = object.cast::<PyList>() {
+        list(&each(items.iter().collect())?)
+    } else if let Ok(items) = object.cast::<PyTuple>() {
+        list(&each(items.iter().collect())?)
+    } else if let Ok(map) = object.cast::<PyDict>() {
+        let items = each(map.copy()?.iter().flat_map(<[_; 2]>::from).collect())?;
+        make!(actorrt_value_create_map(items.as_ptr().cast(), items.len() / 2))
+    } else if let Ok(proxy) = object.cast::<Proxy>() {
+        let handle = proxy.get().export(object.py())?;
+        make!(actorrt_value_create_handle(handle))
+    } else if let Ok(opaque) = object.cast::<Opaque>() {
+        Ok(opaque.get().0.clone())
+    } else {
+        wrap(object)
+    }?)
+}
+
+/// Reads a value whose getter gives a pointer and a count, which `$scale` multiplies.
+macro_rules! contents {
+    ($getter:ident($value:expr), $scale:expr) => {{
+        let (mut items, mut count) = (ptr::null(), 0);
+        // SAFETY: they live as long as the value.
+        run!($getter($value, &mut items, &mut count))
+            .map(|()| unsafe { native::slice(items, count * $scale) })
+    }};
+}
+
+/// They live as long as `list`. Nil has none.
+pub fn items<'a>(list: RawValue) -> native::Result<&'a [RawValue]> {
+    if list.is_null() { Ok(&[]) } else { contents!(actorrt_value_get_list(list), 1) }
+}
+
+pub fn import_items(py: Python<'_>, list: RawValue) -> PyResult<Vec<Object<'_>>> {
+    items(list)?.iter().map(|&item| import(py, item)).collect()
+}
+
+pub fn import(py: Python<'_>, value: RawValue) -> PyResult<Object<'_>> {
+    // SAFETY: the caller keeps it alive.
+    let opaque = || Opaque(unsafe { Value::share(value) }).into_bound_py_any(py);
+    match get!(actorrt_value_kind_of(value))? {
+        sys::ACTORRT_VALUE_NIL => Ok(py.None().into_bound(py)),
+        sys::ACTORRT_VALUE_OPAQUE => unwrap(py, value).map_or_else(opaque, Ok),
+        sys::ACTORRT_VALUE_BOOL => get!(actorrt_value_get_bool(value))?.into_bound_py_any(py),
+        sys::ACTORRT_VALUE_INT => get!(actorrt_value_get_int(value))?.into_bound_py_any(py),
+        sys::ACTORRT_VALUE_DOUBLE => get!(actorrt_value_get_double(value))?.into_bound_py_any(py),
+        sys::ACTORRT_VALUE_STRING => {
+            let text = contents!(actorrt_value_get_string(value), 1)?;
+            // SAFETY: only the signedness of the bytes changes.
+            let text = unsafe { native::slice(text.as_ptr().cast(), text.len()) };
+            PyString::from_bytes(py, text).map(Bound::into_any)
+        }
+        sys::ACTORRT_VALUE_BYTES => {
+            Ok(PyBytes::new(py, contents!(actorrt_value_get_bytes(value), 1)?).into_any())
+        }
+        sys::ACTORRT_VALUE_LIST => import_items(py, value)?.into_bound_py_any(py),
+        sys::ACTORRT_VALUE_MAP => {
+            let (entries, map) = (contents!(actorrt_value_get_map(value), 2)?, PyDict::new(py));
+            for entry in entries.chunks_exact(2) {
+                map.set_item(import(py, entry[0])?, import(py, entry[1])?)?;
+            }
+            if map.len() * 2 != entries.len() {
+                return Err(invalid("a map has keys that are equal in Python, as 1 and 1.0").into());
+            }
+            Ok(map.into_any())
+        }
+        _ => match get!(actorrt_value_get_ref(value)) {
+            // SAFETY: the value keeps it alive.
+            Ok(target) => Ok(Proxy::of(py, unsafe { Handle::share(target) })?.into_any()),
+            Err(_) => opaque(),
+        },
+    }
+}
