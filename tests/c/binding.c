@@ -207,7 +207,7 @@ TEST(every_reference_lists_its_actors_even_during_a_restart) {
     actorrt_actor* actors[] = {spawn(0), NULL};
     CHECK_OK(actorrt_supervisor_create(&options, &supervisor));
     CHECK_OK(actorrt_supervisor_supervise(supervisor, ACTORRT_RESTART_ON_FAILURE, make_child,
-                                          &actors[1], NULL, &child));
+                                          (void*)&actors[1], NULL, &child));
     actorrt_ref* const workers[] = {actors[0], child};
     CHECK_OK(actorrt_router_create(workers, 2, ACTORRT_ROUTE_ROUND_ROBIN, &router));
     check_actors(actors[0], actors, 1);

@@ -20,7 +20,7 @@ static void mark_thread(void* context) {
 
 TEST(the_descriptor_is_readable_exactly_while_there_is_work) {
     const loop host = open_loop();
-    CHECK(fcntl(host.descriptor, F_GETFD) & FD_CLOEXEC);
+    CHECK_EQ(fcntl(host.descriptor, F_GETFD), FD_CLOEXEC);
     actorrt_actor* actor = spawn_hosted(host, NULL);
     int runs = 0;
     mark_thread(NULL);

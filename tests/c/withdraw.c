@@ -241,7 +241,7 @@ TEST(a_value_returns_to_its_place_at_once) {
 }
 
 static void receive_twice(void* data, void* actor_context) {
-    actorrt_future** futures = data;
+    actorrt_future** futures = (actorrt_future**)data;
     (void)actor_context;
     send_to_self(2);
     send_to_self(3);
@@ -252,7 +252,7 @@ static void receive_twice(void* data, void* actor_context) {
 TEST(a_returned_value_reaches_a_receive_that_has_looked_past_it) {
     actorrt_actor* actor = spawn(0);
     actorrt_future* futures[2];
-    CHECK_OK(take_status(ask(actor, receive_twice, futures)));
+    CHECK_OK(take_status(ask(actor, receive_twice, (void*)futures)));
     CHECK(!is_ready(futures[1]));
     CHECK_OK(actorrt_future_withdraw(futures[0]));
     CHECK_EQ(take_int(futures[1]), 2);
@@ -277,8 +277,8 @@ TEST(a_value_that_returns_too_late_is_a_dead_letter) {
     actorrt_log_set_handler(count_dead_letter, &lines, NULL);
     actorrt_actor* actor = spawn_with(NULL, &drops, bump);
     actorrt_future *futures[2], *exited = NULL;
-    post(actor, receive_one, &futures[0]);
-    CHECK_OK(take_status(ask(actor, receive_one, &futures[1])));
+    post(actor, receive_one, (void*)&futures[0]);
+    CHECK_OK(take_status(ask(actor, receive_one, (void*)&futures[1])));
     CHECK_OK(actorrt_ref_stop(actor, &exited));
     CHECK_OK(take_status(exited));
     CHECK_OK(actorrt_future_withdraw(futures[0]));
@@ -309,7 +309,7 @@ TEST(a_withdrawal_that_races_with_a_receive_leaves_one_value) {
     const pthread_t withdrawer = start_thread(withdraw_each, NULL);
     for (int round = 1; round <= ROUNDS; ++round) {
         actorrt_future* future = NULL;
-        CHECK_OK(actorrt_actor_run_here(actor, receive_then_send, &future));
+        CHECK_OK(actorrt_actor_run_here(actor, receive_then_send, (void*)&future));
         begin_round(future, round);
         CHECK_OK(actorrt_hosted_run(host.executor));
         await_count(&race.ended, round);
