@@ -63,7 +63,9 @@ class Supervisor:
         make = functools.partial(factory, *args, **kwargs)
         # Made here, so that the caller gets its exception as it is.
         first = [_native.proxy_of(make())]
-        child: R = _native.supervise(self._reference, when, lambda: first.pop() if first else make())
+        child: R = _native.supervise(
+            self._reference, when, lambda: first.pop() if first else make()
+        )
         return child
 
     def nest(self, inner: Supervisor) -> None:

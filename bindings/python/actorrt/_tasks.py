@@ -113,8 +113,9 @@ class AsyncCall:
             raise
         self._holds_mailbox = True
         self._set_busy(True)
+        name = getattr(coroutine, "__qualname__", None)
         # Not by the loop's factory, which may start a task before it returns.
-        self._task = asyncio.Task(self._run(), loop=tenant.loop, name=coroutine.__qualname__)
+        self._task = asyncio.Task(self._run(), loop=tenant.loop, name=name)
         self._task.add_done_callback(self._clean_up)
         tenant.tasks.add(self._task)
         tenant.host.on_close.add(self._abandon)
@@ -196,7 +197,9 @@ class AsyncCall:
             # It was cancelled before its first step.
             self._is_done = True
             self._coroutine.close()
-            self._promise.set_exception(self.interruption or Closed("the call's task was cancelled"))
+            self._promise.set_exception(
+                self.interruption or Closed("the call's task was cancelled")
+            )
         self._release_mailbox()
         while self._sections:
             self.end_exclusive()

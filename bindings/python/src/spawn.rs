@@ -31,7 +31,7 @@ unsafe fn run_hook(
 unsafe extern "C" fn after_event(resident: *mut c_void) {
     // SAFETY: the library calls it so.
     unsafe {
-        run_hook(resident, |it| shim::call(helpers(it.py()).after_event.bind(it.py()), (it,)))
+        run_hook(resident, |it| shim::call(helpers(it.py()).after_event.bind(it.py()), (it,)));
     }
 }
 
