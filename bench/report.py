@@ -9,13 +9,19 @@ from statistics import median
 
 from measure import Cell, Results
 from runtimes import WORKERS, Program, Runtime
-from workloads import Speedup, Workload
+from workloads import SUITES, Speedup, Workload
 
 NOTHING = "-"
 
 
-def table(results: Results, runtimes: Sequence[Runtime]) -> str:
+def tables(results: Results, runtimes: Sequence[Runtime]) -> str:
     """Returns the medians, with actorrt's standing against its best peer and its target."""
+    parts = ({it: results[it] for it in suite if it in results} for suite in SUITES)
+    return "\n\n".join(_table(part, runtimes) for part in parts if part)
+
+
+def _table(results: Results, runtimes: Sequence[Runtime]) -> str:
+    runtimes = [it for it in runtimes if any(row[it].implemented for row in results.values())]
     header = ["Workload", "Size", "Unit", *(runtime.name for runtime in runtimes)]
     rows = [[*header, "Best peer / actorrt", "Target"]]
     for workload, cells in results.items():
@@ -45,7 +51,7 @@ def _figure(cell: Cell) -> str:
     value = _median(cell)
     if value is None:
         return NOTHING if cell.failure is None else "failed"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 10 else 2}f}"
 
 
 def _standing(workload: Workload, cells: Mapping[Runtime, Cell]) -> tuple[str, str]:

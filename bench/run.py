@@ -112,7 +112,7 @@ def main() -> int:
         if cell.failure is not None
     ]
 
-    print(report.table(results, list(lineup.programs)), end="\n\n")
+    print(report.tables(results, list(lineup.programs)), end="\n\n")
     print(report.conditions(lineup.programs, arguments.rounds))
     for heading, notes in (("Not run", lineup.absences), ("Failed", failures)):
         if notes:

@@ -4,9 +4,11 @@ Every program takes `<workload> <size>`, uses two workers and prints one number.
 NO_SUCH_WORKLOAD if it lacks the workload, and with another non-zero status if its result is wrong.
 """
 
+import importlib.util
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -97,12 +99,23 @@ def _erlang_program(build_dir: Path) -> Program:
     )
 
 
+def _python_program(name: str, module: str) -> Prepare:
+    def prepare(_: Path) -> Program:
+        if importlib.util.find_spec(module) is None:
+            raise NotInstalledError(f"the module {module} was not found")
+        command = (sys.executable, str(SOURCE_DIR / "python" / f"on_{name}.py"))
+        return Program(command, _output_of(*command, "--version"), _OUR_WORKERS)
+
+    return prepare
+
+
+_OUR_WORKERS = {"ACTORRT_THREADS": str(WORKERS)}
 _INSTALL_RUST = "install Rust from https://rustup.rs"
 
 RUNTIMES = (
     Runtime(
         "actorrt",
-        _cmake_program("actorrt", ACTORRT_THREADS=str(WORKERS)),
+        _cmake_program("actorrt", **_OUR_WORKERS),
         "run `make bench`, or build with -DACTORRT_BUILD_BENCHMARKS=ON",
         is_peer=False,
     ),
@@ -111,4 +124,7 @@ RUNTIMES = (
     Runtime("erlang", _erlang_program, "`apt install erlang-base`"),
     Runtime("tokio", _cargo_program("tokio"), _INSTALL_RUST, slow_to_build=True),
     Runtime("actix", _cargo_program("actix"), _INSTALL_RUST, slow_to_build=True),
+    Runtime("actorrt-py", _python_program("actorrt", "actorrt"), "run `make bench`", is_peer=False),
+    Runtime("pykka", _python_program("pykka", "pykka"), "`pip install pykka`"),
+    Runtime("stdlib", _python_program("stdlib", "asyncio"), "install a whole Python"),
 )

@@ -32,7 +32,7 @@ class Workload:
     target: Speedup | AtMost
 
 
-WORKLOADS = (
+_ACTORS = (
     # An outside thread sends `size` messages to one actor.
     Workload("count", "ns/message", 5_000_000, Speedup(3)),
     # Two actors pass one token back and forth, for `size` messages in all.
@@ -53,3 +53,18 @@ WORKLOADS = (
     # The same, measuring how long after its deadline each message is handled.
     Workload("timer-lateness", "p99 µs", 20_000, AtMost(1000)),
 )
+
+_PYTHON = (
+    # The main thread sends `size` messages to one actor, and waits until they have run.
+    Workload("py-tell", "µs/message", 500_000, Speedup(20)),
+    Workload("py-ping-pong", "µs/message", 100_000, Speedup(5)),
+    # The main thread calls one actor `size` times, and waits for each result.
+    Workload("py-call", "µs/round trip", 20_000, Speedup(3)),
+    # The main thread makes `size` actors, and keeps them. Pykka needs a thread for each.
+    Workload("py-spawn", "µs/actor", 5_000, Speedup(100)),
+    Workload("py-memory", "bytes/actor", 5_000, AtMost(1024)),
+)
+
+# Each is a table of its own, since it has its own peers.
+SUITES = (_ACTORS, _PYTHON)
+WORKLOADS = tuple(workload for suite in SUITES for workload in suite)
