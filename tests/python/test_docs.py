@@ -1,15 +1,16 @@
-"""Every C and C++ block in the docs is a whole program, and the text block after it its output."""
+"""Every block of code in the docs is a whole program, and the text block after it its output."""
 
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(c|cpp)\n(.*?)^```\n(?:\s*```text\n(.*?)^```)?", re.M | re.S)
+EXAMPLE = re.compile(r"^```(c|cpp|python)\n(.*?)^```\n(?:\s*```text\n(.*?)^```)?", re.M | re.S)
 
 
 def examples():
@@ -18,8 +19,11 @@ def examples():
             yield pytest.param(*match.groups(), id=f"{page.stem}-{number}")
 
 
-@pytest.mark.parametrize(("language", "code", "output"), list(examples()))
-def test_example(language, code, output, build_dir, tmp_path):
+def command_for(language, code, build_dir, tmp_path):
+    if language == "python":
+        if not (build_dir / "python").exists():
+            pytest.skip("the Python package is not built")
+        return [sys.executable, "-c", code]
     if language == "c":
         compiler = [os.environ["CC"], "-std=c99"]
     else:
@@ -31,8 +35,14 @@ def test_example(language, code, output, build_dir, tmp_path):
     subprocess.run(
         [*compiler, *warnings, f"-I{ROOT / 'include'}", source, "-o", program, *link], check=True
     )
+    return [program]
 
-    result = subprocess.run([program], capture_output=True, text=True, timeout=60)
+
+@pytest.mark.parametrize(("language", "code", "output"), list(examples()))
+def test_example(language, code, output, build_dir, tmp_path):
+    command = command_for(language, code, build_dir, tmp_path)
+
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
 
     assert (result.returncode, result.stdout, result.stderr) == (0, output, "")
 
