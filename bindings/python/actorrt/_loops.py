@@ -10,6 +10,7 @@ import contextvars
 import os
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -159,12 +160,27 @@ def background_loop() -> AbstractEventLoop:
         return _registry.background.loop
 
 
+def _hosts() -> list[tuple[AbstractEventLoop, Host]]:
+    with _registry.lock:
+        return list(_registry.hosts.items())
+
+
 def close_stalled_hosts() -> None:
     """Close the executors of the loops that cannot run while this thread waits."""
-    with _registry.lock:
-        hosts = list(_registry.hosts.items())
-    for loop, host in hosts:
+    for loop, host in _hosts():
         if loop is running_loop() or not loop.is_running():
+            host.close()
+
+
+def close_all_hosts(deadline: float) -> None:
+    """Close each from its own loop if there is time, so that none is left halfway through a turn."""
+    for loop, host in _hosts():
+        if host.is_open:
+            is_closed = threading.Event()
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(host.close)
+                loop.call_soon_threadsafe(is_closed.set)
+                is_closed.wait(min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
             host.close()
 
 

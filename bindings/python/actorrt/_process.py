@@ -5,6 +5,7 @@ import contextlib
 import gc
 import os
 import sys
+import threading
 import time
 
 from . import _loops, _native
@@ -16,6 +17,8 @@ from ._settings import Duration
 _FINALIZER_PRIORITY = 20
 
 _exit_grace = 3.0
+# Whether a shutdown has timed out, so that the exit need not wait for the same actors again.
+_has_given_up = False
 
 
 def shutdown(timeout: Duration | None = 3) -> None:
@@ -23,11 +26,16 @@ def shutdown(timeout: Duration | None = 3) -> None:
 
     After `timeout`, drop what is still queued and raise `Timeout`, naming the busy actors.
     """
+    global _has_given_up
     seconds = _native.to_seconds(timeout)
     # Inside an actor the runtime refuses, and then nothing should have been closed.
     if _native.current() is None:
         _loops.close_stalled_hosts()
-    _native.shutdown(seconds)
+    try:
+        _native.shutdown(seconds)
+    except Timeout:
+        _has_given_up = True
+        raise
 
 
 def set_exit_grace(duration: Duration | None) -> None:
@@ -50,45 +58,60 @@ def _stop_python_actors() -> None:
         except Timeout:
             logger.warning("the interpreter is exiting, and %r is still busy", actor)
             _native.kill(actor)
+    _loops.close_all_hosts(deadline)
+
+
+def _finish_actors() -> None:
+    # The runtime logs what is cut off.
+    with contextlib.suppress(Error):
+        if not _has_given_up:
+            shutdown(_exit_grace)
 
 
 def _at_exit() -> None:
     try:
         # A program that embeds Python passes it no command line, and may go on using the runtime.
         if sys.orig_argv:
-            shutdown(_exit_grace)
+            _finish_actors()
         else:
             _stop_python_actors()
-    except Error:
-        pass  # The runtime has logged what was cut off.
     finally:
         _native.close_gate()
 
 
 def _finish_with_worker_process(_: object = None) -> None:
-    """A forked multiprocessing child ends by `os._exit`, which calls nothing of `atexit`'s."""
+    """A multiprocessing child closes its queues before `atexit`, which a forked one skips."""
     import multiprocessing.util
 
-    multiprocessing.util.Finalize(None, _finish_actors, exitpriority=_FINALIZER_PRIORITY)
+    multiprocessing.util.Finalize(None, _finish_worker_process, exitpriority=_FINALIZER_PRIORITY)
 
 
-def _finish_actors() -> None:
-    with contextlib.suppress(Error):
-        shutdown(_exit_grace)
+def _finish_worker_process() -> None:
+    # Unlike the interpreter, multiprocessing waits for the threads only after its finalizers.
+    threading._shutdown()  # type: ignore[attr-defined]
+    _finish_actors()
+
+
+def _watch_for_worker_process() -> None:
+    # One that is starting drops the finalizers that it has now.
+    if util := sys.modules.get("multiprocessing.util"):
+        util.register_after_fork(_after_fork, _finish_with_worker_process)
 
 
 def _after_fork() -> None:
+    global _has_given_up
+    _has_given_up = False
     _native.forget_parent()
     _loops.forget_parent()
-    # Such a child is about to drop the finalizers that it has now.
-    if util := sys.modules.get("multiprocessing.util"):
-        util.register_after_fork(_after_fork, _finish_with_worker_process)
+    _watch_for_worker_process()
 
 
 def install_hooks() -> None:
     atexit.register(_at_exit)
     os.register_at_fork(after_in_child=_after_fork)
-    if (process := sys.modules.get("multiprocessing.process")) and process.parent_process():
+    _watch_for_worker_process()
+    # A spawned child imports its modules before it knows its parent.
+    if (process := sys.modules.get("multiprocessing.process")) and (
+        process.parent_process() or hasattr(process.current_process(), "_inheriting")
+    ):
         _finish_with_worker_process()
-    elif util := sys.modules.get("multiprocessing.util"):
-        util.register_after_fork(_after_fork, _finish_with_worker_process)

@@ -66,7 +66,15 @@ impl Call {
         shim::discard(instance);
         match result {
             // With no traceback it came from binding the arguments, and the method never began.
-            Err(error) if is_mismatch(resident.py(), &error) => refuse(resident.py(), error),
+            Err(error) if is_mismatch(resident.py(), &error) => {
+                let mistake = match self.reader {
+                    Reader::OtherLanguage => {
+                        error::invalid(error.value(resident.py()).to_string()).into()
+                    }
+                    _ => error,
+                };
+                refuse(resident.py(), mistake);
+            }
             result => report(resident.py(), result, self.reader),
         }
     }

@@ -5,7 +5,9 @@ use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem;
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
@@ -13,12 +15,14 @@ use pyo3::prelude::*;
 use crate::held::Held;
 use crate::native::{Handle, Result, drop_box, make, options, run};
 use crate::shim::{self, Attachment, Object};
-use crate::{gate, sys};
+use crate::{error, gate, sys};
 
 pub static HAS_GIL: AtomicBool = AtomicBool::new(true);
 static DEFAULT: AtomicPtr<sys::actorrt_executor> = AtomicPtr::new(ptr::null_mut());
 /// How many workers hold the GIL for a batch, or would like to.
 static IN_BATCHES: AtomicUsize = AtomicUsize::new(0);
+/// That of the last Python thread to start an executor, or of the one that imported the package.
+static SIGNAL_MASK: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static BATCH: Cell<Option<Attachment>> = const { Cell::new(None) };
@@ -26,6 +30,18 @@ thread_local! {
     /// Keeps the thread's state, and so its `threading.local`s, from one batch to the next.
     static PIN: RefCell<Option<Attachment>> = const { RefCell::new(None) };
     static IS_INTERRUPTED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn remember_signal_mask() {
+    if gate::is_python_thread() {
+        SIGNAL_MASK.store(shim::signal_mask(), Relaxed);
+    }
+}
+
+/// The library blocks signals in its threads. A program that a method starts would inherit that,
+/// and be deaf to `terminate()` and Ctrl-C, so a worker gets the mask that a `Thread` would.
+extern "C" fn start_thread(_: *mut c_void) {
+    shim::set_signal_mask(SIGNAL_MASK.load(Relaxed));
 }
 
 extern "C" fn begin_batch(_: *mut c_void) {
@@ -48,7 +64,10 @@ extern "C" fn end_batch(_: *mut c_void) {
 extern "C" fn stop_thread(_: *mut c_void) {
     let Some(pin) = PIN.take() else { return };
     match gate::attach() {
-        Some(last) => drop((pin, last)),
+        Some(last) => {
+            last.clear_thread_locals();
+            drop((pin, last));
+        }
         None => mem::forget(pin),
     }
 }
@@ -72,6 +91,18 @@ pub fn let_worker_finish() {
     }
 }
 
+/// Finalization parks a worker that is still in Python, and a host's shutdown would wait for it.
+pub fn let_batches_end(py: Python<'_>) {
+    /// As long as the library's shutdown gives a stop hook.
+    const GRACE: Duration = Duration::from_millis(100);
+    let began = Instant::now();
+    py.detach(|| {
+        while IN_BATCHES.load(Relaxed) > 0 && began.elapsed() < GRACE {
+            thread::sleep(GRACE / 100);
+        }
+    });
+}
+
 /// Like `gate::enter`.
 ///
 /// # Safety
@@ -82,12 +113,14 @@ pub unsafe fn enter_turn<T>(action: impl FnOnce(Python<'_>) -> T) -> Option<T> {
 }
 
 fn start(name: &CStr, threads: usize, dedicated: bool) -> Result<Handle<sys::actorrt_executor>> {
+    remember_signal_mask();
     let has_gil = HAS_GIL.load(Relaxed);
     let options = sys::actorrt_scheduler_options {
         name: name.as_ptr(),
         // More would only queue for the GIL.
         threads: if has_gil { 1 } else { threads },
         dedicated,
+        thread_start: Some(start_thread),
         thread_stop: Some(stop_thread),
         batch_begin: Some(begin_batch),
         batch_end: Some(end_batch),
@@ -168,6 +201,9 @@ impl Executor {
     }
 
     fn post(&self, action: Object<'_>) -> PyResult<()> {
+        if gate::is_closed() {
+            return Err(error::closed("the Python interpreter is ending").into());
+        }
         let action = Held::new(action);
         Ok(post(self.0.get(), move |py| shim::discard_result(py, shim::call0(action.bind(py))))?)
     }

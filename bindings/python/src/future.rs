@@ -199,8 +199,12 @@ impl Future {
         shim::call(helpers(this.py()).await_future.bind(this.py()), (this,))
     }
 
-    fn __repr__(&self) -> PyResult<&'static str> {
-        Ok(if self.done()? { "<actorrt.Future done>" } else { "<actorrt.Future pending>" })
+    fn __repr__(&self) -> &'static str {
+        match self.done() {
+            Ok(true) => "<actorrt.Future done>",
+            Ok(false) => "<actorrt.Future pending>",
+            Err(_) => "<actorrt.Future of the parent process>",
+        }
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -217,7 +217,7 @@ impl Method {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
-        let (py, arguments) = (args.py(), (args, kwargs));
+        let (py, arguments) = (args.py(), (args, kwargs.filter(|it| !it.is_empty())));
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
             Mode::Wait => self.wait(arguments),

@@ -30,6 +30,7 @@ unsafe extern "C" fn log(_: *mut c_void, level: sys::actorrt_log_level, line: *c
 pub fn install(py: Python<'_>, helpers: Helpers, has_gil: bool) {
     helpers::install(py, helpers);
     executor::HAS_GIL.store(has_gil, Ordering::Relaxed);
+    executor::remember_signal_mask();
     // SAFETY: the handler needs no context, and an extension module is never unloaded.
     unsafe { sys::actorrt_log_set_handler(Some(log), ptr::null_mut(), None) }
 }
@@ -43,6 +44,7 @@ pub fn shutdown(py: Python<'_>, timeout: Time) -> PyResult<()> {
 #[pyfunction]
 pub fn close_gate(py: Python<'_>) {
     gate::close(py);
+    executor::let_batches_end(py);
 }
 
 #[pyfunction]

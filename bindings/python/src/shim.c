@@ -5,6 +5,8 @@
 // function here stops the unwinding before it gets there, and parks the thread, as 3.14 does.
 
 #include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
 #include <unistd.h>
 
 // From the stable ABI, so that building needs no Python headers.
@@ -12,6 +14,8 @@ typedef struct PyObject PyObject;
 PyObject* PyObject_Call(PyObject* callable, PyObject* args, PyObject* kwargs);
 PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
 void Py_DecRef(PyObject* object);
+void PyDict_Clear(PyObject* dict);
+PyObject* PyThreadState_GetDict(void);
 int PyGILState_Ensure(void);
 void PyGILState_Release(int state);
 
@@ -42,6 +46,13 @@ void shim_decref(PyObject* object) {
     PARK_ON_EXIT(Py_DecRef(object));
 }
 
+void shim_clear_thread_locals(void) {
+    PyObject* volatile locals = PyThreadState_GetDict();
+    if (locals) {
+        PARK_ON_EXIT(PyDict_Clear(locals));
+    }
+}
+
 int shim_attach(void) {
     volatile int state = 0;
     PARK_ON_EXIT(state = PyGILState_Ensure());
@@ -50,4 +61,26 @@ int shim_attach(void) {
 
 void shim_detach(int state) {
     PARK_ON_EXIT(PyGILState_Release(state));
+}
+
+// The calling thread's signal mask, with bit n - 1 for signal n.
+
+enum { MASK_BITS = 64 };
+
+uint64_t shim_signal_mask(void) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+    uint64_t mask = 0;
+    for (int bit = 0; bit < MASK_BITS; ++bit)
+        mask |= (uint64_t)(sigismember(&blocked, bit + 1) == 1) << bit;
+    return mask;
+}
+
+void shim_set_signal_mask(uint64_t mask) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (int bit = 0; bit < MASK_BITS; ++bit)
+        if ((mask >> bit) & 1)
+            sigaddset(&blocked, bit + 1);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 }

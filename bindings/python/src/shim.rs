@@ -11,8 +11,13 @@ unsafe extern "C" {
     fn shim_call(callable: *mut PyObject, args: *mut PyObject, kw: *mut PyObject) -> *mut PyObject;
     fn shim_getattr(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject;
     fn shim_decref(object: *mut PyObject);
+    fn shim_clear_thread_locals();
     fn shim_attach() -> c_int;
     fn shim_detach(state: c_int);
+    #[link_name = "shim_signal_mask"]
+    pub safe fn signal_mask() -> u64;
+    #[link_name = "shim_set_signal_mask"]
+    pub safe fn set_signal_mask(mask: u64);
 }
 
 pub type Object<'py> = Bound<'py, PyAny>;
@@ -71,6 +76,13 @@ impl Attachment {
     pub unsafe fn new() -> Self {
         // SAFETY: promised by the caller.
         Self(unsafe { shim_attach() })
+    }
+
+    /// For before a thread's last attachment ends. Up to CPython 3.12.3 that would drop them
+    /// itself, and free the thread's state twice if a `__del__` attached again.
+    pub fn clear_thread_locals(&self) {
+        // SAFETY: the thread is attached.
+        unsafe { shim_clear_thread_locals() }
     }
 }
 

@@ -97,9 +97,9 @@ fn export_at(object: &Object<'_>, depth: usize) -> PyResult<Value> {
 macro_rules! contents {
     ($getter:ident($value:expr), $scale:expr) => {{
         let (mut items, mut count) = (ptr::null(), 0);
+        let status = run!($getter($value, &mut items, &mut count));
         // SAFETY: they live as long as the value.
-        run!($getter($value, &mut items, &mut count))
-            .map(|()| unsafe { native::slice(items, count * $scale) })
+        status.map(|()| unsafe { native::slice(items, count * $scale) })
     }};
 }
 
