@@ -1,6 +1,6 @@
 """host.py before|after <library>: loads it before or after `import actorrt`, and uses its actor.
 
-Prints each libactorrt that the process has mapped.
+That calls a Python one in turn. Prints each libactorrt that the process has mapped.
 """
 
 import ctypes
@@ -23,8 +23,16 @@ before = live_handles()
 library.register_doubler()
 assert live_handles() > before
 
-if hasattr(actorrt, "lookup"):
-    assert actorrt.lookup("doubler").twice(21) == 42
+
+class Adder(actorrt.Actor):
+    def add(self, a, b):
+        return a + b
+
+
+actorrt.register("adder", Adder())
+doubler = actorrt.lookup("doubler")
+assert doubler.twice(21) == 42
+assert doubler.twice_by_adder("ab") == "abab"
 
 mappings = Path("/proc/self/maps").read_text().splitlines()
 files = {line.split(maxsplit=5)[-1] for line in mappings}

@@ -1,0 +1,218 @@
+"""The child of a fork has a runtime of its own, and leaves the parent's alone."""
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import os
+import sys
+import threading
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+from process import PATIENCE, isolated, output_of
+
+import actorrt
+
+each_start_method = pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+
+
+class Worker(actorrt.Actor):
+    def echo(self, value):
+        return value
+
+    def run(self, function, *args):
+        return function(*args)
+
+    def spin(self, stop):
+        if not stop.is_set():
+            self.tell.spin(stop)
+
+
+class AsyncWorker(Worker):
+    async def echo(self, value):
+        await actorrt.delay(0.001)
+        return value
+
+
+def one_of_each():
+    classes = (Worker, AsyncWorker)
+    return [actorrt.spawn(cls, dedicated=it) for cls in classes for it in (False, True)]
+
+
+def use_new_actors(value=1):
+    assert [actor.echo(value) for actor in one_of_each()] == [value] * 4
+    return value
+
+
+def in_child(action):
+    if (child := os.fork()) == 0:
+        try:
+            action()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@isolated
+def test_inherited_handles_raise_a_clear_error():
+    logging.disable()
+    actors, promise, condition = one_of_each(), actorrt.Promise(), actorrt.Condition()
+    actor = actors[0]
+    timer, batcher = actor.tell(after=3600).echo(1), actorrt.Batcher(actor.echo)
+    router, supervisor = actorrt.Router([actor]), actorrt.Supervisor()
+    supervised, executor = supervisor.supervise(Worker), actorrt.Executor.dedicated()
+    actorrt.register("parent's", actor)
+
+    async def wait():
+        await promise.future
+
+    uses = [
+        *(lambda it=it: it.echo(1) for it in (*actors, router, supervised)),
+        *(lambda it=it: it.tell.echo(1) for it in (actor, router)),
+        *(lambda it=it: it.ask.echo(1) for it in (actor, router)),
+        lambda: actor.tell(after=1).echo(1),
+        lambda: actorrt.send(actor, 1),
+        lambda: actorrt.stop(actor),
+        lambda: actorrt.link(Worker(), actor),
+        lambda: actorrt.spawn(Worker, executor=executor),
+        lambda: asyncio.run(wait()),
+        lambda: batcher.push(1),
+        lambda: promise.set_result(1),
+        lambda: supervisor.supervise(Worker),
+        promise.future.result,
+        condition.signal,
+        timer.cancel,
+    ]
+
+    def child():
+        for use in uses:
+            with pytest.raises(actorrt.Inherited, match="fork"):
+                use()
+        with pytest.raises(actorrt.NotFound):
+            actorrt.lookup("parent's")
+        assert "parent" in repr(actor)
+        assert "parent" in repr(promise.future)
+
+    in_child(child)
+    assert timer.cancel()
+    assert promise.set_result(1)
+
+
+@isolated
+def test_the_parent_is_unharmed_by_a_child_that_drops_everything():
+    actors = one_of_each()
+
+    def child():
+        actors.clear()
+        gc.collect()
+        use_new_actors()
+        actorrt.shutdown(PATIENCE)
+
+    in_child(child)
+    assert [actor.echo(2) for actor in actors] == [2] * 4
+
+
+@isolated
+def test_forking_while_actors_are_busy():
+    stop = threading.Event()
+    for actor in one_of_each():
+        actor.tell.spin(stop)
+    for _ in range(20):
+        in_child(use_new_actors)
+    stop.set()
+
+
+@isolated
+def test_a_child_can_fork_again_also_after_a_shutdown():
+    use_new_actors()
+    actorrt.shutdown(PATIENCE)
+    in_child(lambda: (use_new_actors(), in_child(use_new_actors)))
+
+
+def fork_with_work_queued():
+    actor, release = Worker(), threading.Event()
+    actor.tell.run(release.wait)
+    actor.tell.run(os.write, 1, b"parent's\n")
+    if (child := os.fork()) == 0:
+        Worker().tell.run(lambda: (time.sleep(0.05), os.write(1, b"child's\n")))
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+    release.set()
+
+
+def test_each_process_runs_only_its_own_queued_messages_at_exit():
+    assert output_of(fork_with_work_queued) == ["child's", "parent's"]
+
+
+def leave_messages(results):
+    actorrt.set_exit_grace(PATIENCE)
+    results.put("started")
+    for cls in (Worker, AsyncWorker):
+        actor = cls()
+        # Long enough that the process would otherwise have ended.
+        actor.tell.run(time.sleep, 0.2)
+        actor.tell.run(results.put, "ran")
+
+
+def check_child_finishes(method):
+    context = multiprocessing.get_context(method)
+    results = context.Queue()
+    child = context.Process(target=leave_messages, args=(results,))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    assert [results.get(timeout=PATIENCE) for _ in range(3)] == ["started", "ran", "ran"]
+
+
+@each_start_method
+@isolated
+def test_a_childs_queued_messages_run(method):
+    actors = one_of_each()
+    check_child_finishes(method)
+    assert [actor.echo(2) for actor in actors] == [2] * 4
+
+
+@isolated
+def test_so_do_those_of_a_server_that_has_imported_the_package():
+    multiprocessing.set_forkserver_preload(["actorrt"])
+    check_child_finishes("forkserver")
+
+
+@each_start_method
+@isolated
+def test_a_method_can_start_a_process(method):
+    Worker().run(check_child_finishes, method)
+
+
+def leave_a_thread(results):
+    def work():
+        threading.main_thread().join()
+        Worker().tell.run(results.put, use_new_actors("ran"))
+
+    threading.Thread(target=work).start()
+
+
+@each_start_method
+@isolated
+def test_a_childs_threads_can_use_actors_until_they_end(method):
+    context = multiprocessing.get_context(method)
+    results = context.SimpleQueue()
+    child = context.Process(target=leave_a_thread, args=(results,))
+    child.start()
+    child.join()
+    assert not results.empty()
+
+
+@each_start_method
+@isolated
+def test_the_workers_of_a_pool_can_use_actors(method):
+    use_new_actors()
+    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+        assert list(pool.map(use_new_actors, range(4))) == [0, 1, 2, 3]
+        with pytest.raises(TypeError, match="one process"):
+            pool.submit(print, Worker()).result()
