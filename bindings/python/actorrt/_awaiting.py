@@ -47,6 +47,9 @@ def _wait_until_done(future: _native.Future[Any]) -> Generator[Any, None, None]:
         call.wait_for(future)
     try:
         yield from waiter
+    except GeneratorExit:
+        ticket.cancel()
+        raise
     except asyncio.CancelledError:
         ticket.cancel()
         if call:

@@ -46,6 +46,7 @@ class Batcher(Generic[T]):
         """Add an item. At the limit, wait up to `timeout` for room, unless this is its actor."""
         self._batcher.push(item, timeout)
 
+    @_hooks.isolated
     def _process(self) -> Awaitable[None] | None:
         items = self._batcher.pop()
         result = self._flush(items) if items else None

@@ -1,11 +1,13 @@
 """Calls that a type checker can follow, callbacks, and timers for references."""
 
+import functools
 from collections.abc import Callable, Coroutine
+from types import MethodType
 from typing import Any, ParamSpec, TypeVar, overload
 
 from . import _hooks, _native
 from ._actor import Actor, Reference
-from ._errors import Closed
+from ._errors import Closed, Error
 from ._native import Future
 
 P = ParamSpec("P")
@@ -18,16 +20,26 @@ def owner_of(method: object) -> Reference | None:
     return owner if isinstance(owner, Reference) else None
 
 
-def _owner(method: object) -> Any:
+def _locate(method: Any) -> tuple[Any, str]:
+    """Return the actor of a method, and the name by which to call it."""
+    if isinstance(method, _native.Method):
+        return method.__self__, method.__name__
     owner = owner_of(method)
-    if owner is None:
-        raise TypeError(f"expected an actor's method, as in counter.add, not {method!r}")
-    return owner
+    if owner is not None and isinstance(method, MethodType):
+        cls, function = type(owner), method.__func__
+        if getattr(cls, method.__name__, None) is function:
+            return owner, method.__name__
+        # It is mangled or decorated, or else it is what `super()` gave, and has no name here.
+        for name in dir(cls):
+            if getattr(cls, name, None) is function:
+                return owner, name
+    raise TypeError(f"expected an actor's method, as in counter.add, not {method!r}")
 
 
 def tell(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
     """`tell(actor.method, ...)` is `actor.tell.method(...)`, with its arguments type-checked."""
-    getattr(_owner(method).tell, method.__name__)(*args, **kwargs)
+    actor, name = _locate(method)
+    getattr(actor.tell, name)(*args, **kwargs)
 
 
 @overload
@@ -40,7 +52,8 @@ def ask(method: Callable[P, Future[T]], /, *args: P.args, **kwargs: P.kwargs) ->
 def ask(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]: ...
 def ask(method: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
     """`ask(actor.method, ...)` is `actor.ask.method(...)`, with its types checked."""
-    return getattr(_owner(method).ask, method.__name__)(*args, **kwargs)
+    actor, name = _locate(method)
+    return getattr(actor.ask, name)(*args, **kwargs)
 
 
 @overload
@@ -59,7 +72,23 @@ def asynchronize(*arguments: Any) -> Any:
     actor = arguments[0] if len(arguments) == 2 else owner_of(function)
     if actor is None:
         actor = _hooks.running_resident().proxy
-    return _native.bind(actor, from_inside(_native.resident_of(actor), function))
+    if isinstance(function, _native.Method) and function.__self__ == actor and _is_indirect(actor):
+        return getattr(actor.ask, function.__name__)
+    resident = _native.resident_of(actor)
+    # Wrapped, so that it does not pass for one of the actor's methods.
+    return functools.partial(_native.bind(resident.proxy, from_inside(resident, function)))
+
+
+def _resident_behind(actor: Reference) -> _native.Resident | None:
+    try:
+        return _native.resident_of(actor)
+    except Error:
+        return None
+
+
+def _is_indirect(actor: Reference) -> bool:
+    resident = _resident_behind(actor)
+    return resident is None or resident.proxy != actor
 
 
 def from_inside(resident: _native.Resident, callback: Callable[..., T]) -> Callable[..., T]:
@@ -70,8 +99,8 @@ def from_inside(resident: _native.Resident, callback: Callable[..., T]) -> Calla
     """
     if not callable(callback):
         raise TypeError(f"expected a function, not {callback!r}")
-    owner: Any = owner_of(callback)
-    if owner is None or _native.proxy_of(owner) != resident.proxy:
+    owner = owner_of(callback) if isinstance(callback, (_native.Method, MethodType)) else None
+    if owner is None or _resident_behind(owner) is not resident:
         return callback
     if isinstance(callback, _native.Method):
         name = callback.__name__

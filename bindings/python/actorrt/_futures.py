@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from . import _hooks, _native
-from ._errors import Cancelled
+from ._errors import Cancelled, InvalidArgument
+from ._log import logger
 from ._native import Future
 from ._settings import Duration
 
@@ -55,6 +56,11 @@ def answer(promise: _native.Promise, result: object) -> None:
         promise.set_result(result)
 
 
+def without_catcher(failure: BaseException) -> BaseException:
+    """Drop the first frame of the traceback, which is the package's own."""
+    return failure.with_traceback(failure.__traceback__ and failure.__traceback__.tb_next)
+
+
 def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> None:
     _check_callable(callback)
     context = contextvars.copy_context()
@@ -66,8 +72,14 @@ def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]
             promise, done = _native.Promise.create()
             promise.set_exception(failure)
             done.exception()
-        result = context.run(callback, done)
-        return context.run(_start, result) if inspect.iscoroutine(result) else None
+        try:
+            result = context.run(callback, done)
+            return context.run(_start, result) if inspect.iscoroutine(result) else None
+        except BaseException:
+            if _native.Resident.current():
+                raise
+            logger.exception("a future's callback failed")
+            return None
 
     _native.resume(future, proceed, None)
 
@@ -85,7 +97,7 @@ def then(future: Future[T], function: Callable[[T], object]) -> Future[Any]:
             result = context.run(function, future.result())
             answer(promise, context.run(_start, result) if inspect.iscoroutine(result) else result)
         except BaseException as raised:
-            promise.set_exception(raised)
+            promise.set_exception(without_catcher(raised))
 
     _native.resume(future, proceed, promise)
     return chained
@@ -111,7 +123,10 @@ def export_future(future: Future[Any]) -> Future[Any]:
 
 
 def _start(coroutine: Any) -> Future[Any]:
-    return _hooks.start_coroutine(_hooks.running_resident(), coroutine)
+    if resident := _native.Resident.current():
+        return _hooks.start_coroutine(resident, coroutine)
+    coroutine.close()
+    raise InvalidArgument(f"only an actor's continuation can be async, as {coroutine!r} is")
 
 
 def _check_callable(function: object) -> None:

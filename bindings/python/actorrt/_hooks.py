@@ -1,12 +1,27 @@
 """What the runtime calls on an actor, other than its methods."""
 
+import contextvars
+import functools
 import inspect
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Callable, Coroutine
+from typing import Any, ParamSpec, TypeVar
 
 from ._errors import InvalidArgument, describe_exception
 from ._log import logger
 from ._native import Future, Resident
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def isolated(callback: Callable[P, T]) -> Callable[P, T]:
+    """Give each run a new context, as a call has, since actors share their thread's."""
+
+    @functools.wraps(callback)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        return contextvars.Context().run(callback, *args, **kwargs)
+
+    return run
 
 
 def running_resident() -> Resident:
@@ -22,6 +37,7 @@ def log_failure(resident: Resident, exception: BaseException) -> None:
     logger.error("actor %r failed: %r", resident.name, text, exc_info=exception)
 
 
+@isolated
 def on_failure(resident: Resident, exception: BaseException) -> None:
     instance = resident.instance
     if instance is None:
@@ -35,6 +51,7 @@ def on_failure(resident: Resident, exception: BaseException) -> None:
         log_failure(resident, failure)
 
 
+@isolated
 def after_event(resident: Resident) -> None:
     try:
         if (instance := resident.instance) is not None:
@@ -43,6 +60,7 @@ def after_event(resident: Resident) -> None:
         on_failure(resident, failure)
 
 
+@isolated
 def on_stop(resident: Resident) -> None:
     if resident.instance is None:
         return

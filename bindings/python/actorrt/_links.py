@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, overload
 
-from . import _native
+from . import _hooks, _native
 from ._actor import Reference
 from ._calls import from_inside
 from ._native import Future
@@ -38,6 +38,7 @@ class _Listener:
         resident.anchors.add(anchored)
         self._handler, self._anchors = weakref.ref(anchored), weakref.ref(resident.anchors)
 
+    @_hooks.isolated
     def __call__(self, actor: Any, name: str, reason: BaseException | None) -> object:
         handler = self._handler()
         return handler(Exit(actor, name, reason)) if handler else None

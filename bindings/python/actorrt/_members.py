@@ -35,10 +35,11 @@ def _is_async(definition: Any) -> bool:
 def check_class(cls: type) -> None:
     """Refuse the definitions that could not work."""
     for name in _SENDERS:
-        if name in vars(cls):
+        # `Actor` is one of them.
+        if sum(name in vars(base) for base in cls.__mro__) > 1:
             raise TypeError(f"{cls.__name__} cannot define {name!r}: every actor has its own")
     for name in ("__init__", "after_event", "caught_exception"):
-        if _is_async(vars(cls).get(name)):
+        if _is_async(inspect.getattr_static(cls, name)):
             raise TypeError(f"{cls.__name__}.{name} cannot be async")
 
 
@@ -73,7 +74,7 @@ def describe_member(member: Member, attribute: str) -> object:
         function = _unknown_method
     if isinstance(function, property):
         function = function.fget
-    elif isinstance(function, functools.cached_property):
+    elif isinstance(function, (functools.cached_property, functools.singledispatchmethod)):
         function = function.func
     # A function that was given to `asynchronize` is not bound to the actor.
     if member.is_bound and hasattr(type(function), "__get__"):

@@ -13,7 +13,7 @@ from typing import Any
 from . import _hooks, _loops, _native
 from ._errors import Cancelled, Closed
 from ._executor import Home
-from ._futures import answer
+from ._futures import answer, without_catcher
 
 AnyCoroutine = Coroutine[Any, Any, Any]
 
@@ -52,17 +52,19 @@ class Tenant(Home):
         return _loops.running_loop() is self.loop or not self.loop.is_running()
 
     def start(self, resident: _native.Resident, coroutine: AnyCoroutine) -> _native.Future[Any]:
-        if self.host.is_open:
-            return AsyncCall(resident, self, coroutine, is_stop_hook=False).future
-        # The loop has gone, and a worker is finishing what the actor had accepted.
         promise, future = _native.Promise.create()
-        answer(promise, asyncio.run(coroutine))
+        if self.host.is_open:
+            AsyncCall(resident, self, coroutine, promise, is_stop_hook=False)
+        else:
+            # The loop has gone, and a worker is finishing what the actor had accepted.
+            answer(promise, asyncio.run(coroutine))
         return future
 
     def defer_stop(self, resident: _native.Resident) -> bool:
         if self.host.is_open:
-            stopping = _stop(resident, set(self.tasks))
-            _native.defer_exit(AsyncCall(resident, self, stopping, is_stop_hook=True).future)
+            promise, stopped = _native.Promise.create()
+            AsyncCall(resident, self, _stop(resident, set(self.tasks)), promise, is_stop_hook=True)
+            _native.defer_exit(stopped)
             return True
         return False
 
@@ -90,11 +92,13 @@ class AsyncCall:
         resident: _native.Resident,
         tenant: Tenant,
         coroutine: AnyCoroutine,
+        promise: _native.Promise,
         *,
         is_stop_hook: bool,
     ) -> None:
         self._resident, self._tenant, self._coroutine = resident, tenant, coroutine
-        self._promise, self.future = _native.Promise.create()
+        # Not its future too: a failure's traceback leads here, and the collector misses that.
+        self._promise = promise
         self._opener, self._gate = _native.Promise.create()
         self._is_done = self._is_busy = False
         self._sections = 0
@@ -158,7 +162,7 @@ class AsyncCall:
         except asyncio.CancelledError:
             self._promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
         except BaseException as failure:
-            self._promise.set_exception(failure)
+            self._promise.set_exception(without_catcher(failure))
             if isinstance(self.interruption, Cancelled):
                 _hooks.on_failure(self._resident, failure)
             if isinstance(failure, KeyboardInterrupt):
