@@ -1,0 +1,53 @@
+"""What a type checker must make of the package. `make lint` checks this, and nothing runs it.
+
+Strict mode reports an unused `type: ignore`, so each of those asserts an error.
+"""
+
+from datetime import timedelta
+
+import actorrt
+from actorrt import Future
+from typing_extensions import assert_type
+
+
+class Counter(actorrt.Actor, capacity=10, on_error="stop"):
+    def __init__(self, start: int = 0) -> None:
+        self.total = start
+        self.batcher = actorrt.Batcher(self._flush, latency=timedelta(seconds=1))
+
+    def add(self, n: int) -> int:
+        return n
+
+    def later(self) -> Future[int]:
+        return actorrt.ask(self.add, 1)
+
+    async def fetch(self) -> str:
+        return ""
+
+    def _flush(self, items: list[int]) -> None:
+        assert_type(self.batcher, actorrt.Batcher[int])
+
+
+async def accepted(supervisor: actorrt.Supervisor) -> None:
+    counter = assert_type(Counter(1), Counter)
+    assert_type(actorrt.spawn(Counter, name="clicks"), Counter)
+    assert_type(supervisor.supervise(Counter, 1), Counter)
+    assert_type(counter.add(1), int)
+    future = assert_type(actorrt.ask(counter.add, 1), Future[int])
+    assert_type(actorrt.ask(counter.later), Future[int])
+    assert_type(actorrt.ask(counter.fetch), Future[str])
+    assert_type(future.result(), int)
+    assert_type(await future, int)
+    assert_type(future.then(hex), Future[str])
+    assert_type(future.then(lambda _: counter.later()), Future[int])
+    assert_type(actorrt.when_all([future]), Future[list[int]])
+    assert_type(actorrt.Promise[str]().future, Future[str])
+    assert_type(actorrt.stop(counter), Future[None])
+
+
+def refused(counter: Counter) -> None:
+    Counter("one")  # type: ignore[arg-type]
+    counter.addd(1)  # type: ignore[attr-defined]
+    actorrt.tell(counter.add, "one")  # type: ignore[arg-type]
+    actorrt.ask(counter.add, "one")  # type: ignore[call-overload]
+    actorrt.stop("counter")  # type: ignore[arg-type]
