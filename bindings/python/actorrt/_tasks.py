@@ -52,12 +52,14 @@ class Tenant(Home):
         return _loops.running_loop() is self.loop or not self.loop.is_running()
 
     def start(self, resident: _native.Resident, coroutine: AnyCoroutine) -> _native.Future[Any]:
-        promise, future = _native.Promise.create()
         if self.host.is_open:
+            promise, future = _native.Promise.create()
             AsyncCall(resident, self, coroutine, promise, is_stop_hook=False)
-        else:
-            # The loop has gone, and a worker is finishing what the actor had accepted.
-            answer(promise, asyncio.run(coroutine))
+            return future
+        # The loop has gone, and a worker is finishing what the actor had accepted.
+        result = asyncio.run(coroutine)
+        promise, future = _native.Promise.create()
+        answer(promise, result)
         return future
 
     def defer_stop(self, resident: _native.Resident) -> bool:
@@ -100,7 +102,7 @@ class AsyncCall:
         # Not its future too: a failure's traceback leads here, and the collector misses that.
         self._promise = promise
         self._opener, self._gate = _native.Promise.create()
-        self._is_done = self._is_busy = False
+        self._is_done = self._is_busy = self._is_cancelled = False
         self._sections = 0
         # Why the runtime has cancelled the task.
         self.interruption: BaseException | None = None
@@ -163,7 +165,7 @@ class AsyncCall:
             self._promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
         except BaseException as failure:
             self._promise.set_exception(without_catcher(failure))
-            if isinstance(self.interruption, Cancelled):
+            if self._is_cancelled and failure is not self.interruption:
                 _hooks.on_failure(self._resident, failure)
             if isinstance(failure, KeyboardInterrupt):
                 self._is_done = True
@@ -175,26 +177,35 @@ class AsyncCall:
         return None
 
     def _interrupt(self, reason: BaseException | None) -> None:
-        if reason is None or self._is_done:
-            return
-        self.interruption = reason
         if not self._tenant.host.is_open:
             self._coroutine.close()
             return
+        if reason is None or self._is_done:
+            return
+        self.interruption = reason
         self._set_busy(True)
         self._task.cancel()
         if isinstance(reason, Cancelled):
+            self._is_cancelled = True
+            # Any later answer would be logged as unread.
+            self._promise.set_exception(reason)
             # The task may go on for a while, and a stop must still reach it.
             with contextlib.suppress(Closed):
                 _native.resume(self._gate, self._interrupt, None)
 
     def _abandon(self) -> None:
         self._promise.set_exception(Closed(f"the loop of actor {self._resident.name!r} has closed"))
+        self._opener.set_result(None)
+        self._tenant.exclusive, self._tenant.held_back = None, []
+        self._leave_tenant()
+
+    def _leave_tenant(self) -> None:
+        self._tenant.tasks.discard(self._task)
+        self._tenant.host.on_close.discard(self._abandon)
 
     def _clean_up(self, task: asyncio.Task[None]) -> None:
         tenant = self._tenant
-        tenant.tasks.discard(task)
-        tenant.host.on_close.discard(self._abandon)
+        self._leave_tenant()
         if not task.cancelled():
             task.exception()  # Only Ctrl-C, which the loop has raised.
         if not self._is_done and tenant.host.is_open:
