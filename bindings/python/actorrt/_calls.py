@@ -1,6 +1,8 @@
 """Calls that a type checker can follow, callbacks, and timers for references."""
 
+import contextlib
 import functools
+import weakref
 from collections.abc import Callable, Coroutine
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar, overload
@@ -117,28 +119,39 @@ def _running_instance() -> Any:
 
 
 class _Relay(Actor):
-    """Holds the timer for a reference, whose actors may change, or are of another language."""
+    """Holds the timers for a reference, whose actors may change, or are of another language."""
 
-    def __init__(self, send: Callable[..., None], repeats: bool) -> None:
-        self._send, self._repeats = send, repeats
+    def __init__(self, target: Reference) -> None:
+        _relays[target] = self
 
-    def forward(self, /, *args: object, **kwargs: object) -> None:
+    def forward(
+        self, send: Callable[..., None], repeats: bool, /, *args: object, **kwargs: object
+    ) -> None:
         try:
-            self._send(*args, **kwargs)
-        except Exception as refusal:
+            send(*args, **kwargs)
+        except Closed:
             _native.stop(self)
-            if not (self._repeats and isinstance(refusal, Closed)):
+            if not repeats:
                 raise
 
 
+# One for each reference, so that its timers fire in order.
+_relays: weakref.WeakValueDictionary[Reference, _Relay] = weakref.WeakValueDictionary()
+
+
 def relay_timer(
-    send: Callable[..., None],
+    send: _native.Method,
     args: tuple[object, ...],
     kwargs: dict[str, object] | None,
     seconds: float,
     repeats: bool,
 ) -> _native.Timer:
-    relay = _Relay(send, repeats)
-    sender = relay.tell(every=seconds) if repeats else relay.tell(after=seconds)
-    timer: _native.Timer = sender.forward(*args, **kwargs or {})
-    return timer
+    def set_on(relay: _Relay) -> _native.Timer:
+        sender = relay.tell(every=seconds) if repeats else relay.tell(after=seconds)
+        timer: _native.Timer = sender.forward(send, repeats, *args, **kwargs or {})
+        return timer
+
+    if relay := _relays.get(send.__self__):
+        with contextlib.suppress(Closed):  # It has just ended.
+            return set_on(relay)
+    return set_on(_Relay(send.__self__))

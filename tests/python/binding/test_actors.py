@@ -12,7 +12,7 @@ from pathlib import Path
 
 import actorrt
 import pytest
-from support import CHECKED, NEVER, PATIENCE, Counter, Runner, held
+from support import CHECKED, NEVER, PATIENCE, Counter, Runner, held, wait_until
 
 pytestmark = CHECKED
 request_id = contextvars.ContextVar("request_id", default="unset")
@@ -35,6 +35,7 @@ def test_a_call_waits_a_tell_does_not_and_an_ask_gives_a_future():
     with held(counter):
         assert counter.tell.add(1) is None
         future = counter.ask.add(2, times=3)
+        assert isinstance(future, actorrt.Future)
         assert not future.done()
     assert future.result() == 18
 
@@ -336,7 +337,8 @@ def test_an_actor_that_is_only_released_runs_its_queue_but_not_the_hook():
 
     lines, destroyed = [], threading.Event()
     Mortal(lines).tell.write("last")
-    assert destroyed.wait(PATIENCE)
+    # Without a GIL, an object is freed by the thread that made it, and not while that blocks.
+    wait_until(destroyed.is_set)
     assert lines == ["last"]
 
 

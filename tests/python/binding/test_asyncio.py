@@ -1,6 +1,7 @@
 """Awaiting a future, from any loop."""
 
 import asyncio
+import gc
 import threading
 
 import actorrt
@@ -127,6 +128,7 @@ def test_a_running_call_outlives_a_cancelled_wait_and_its_failure_is_logged(log)
         await waiting_task(future)
 
     asyncio.run(give_up())
+    gc.collect()  # A cancelled task's traceback may hold the future, in a cycle.
     given_up.set()
     log.take("late")
 

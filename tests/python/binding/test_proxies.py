@@ -57,14 +57,6 @@ class Varied(Runner):
 
     partial = functools.partialmethod(inside, lambda _: "partial")
 
-    @functools.singledispatchmethod
-    def dispatched(self, value=None):
-        return "other"
-
-    @dispatched.register
-    def _(self, value: int):
-        return "int"
-
 
 def test_calling_the_class_gives_a_proxy_that_passes_for_it():
     counter = Counter()
@@ -90,7 +82,7 @@ def test_methods_keep_their_signatures_and_docstrings():
 
 @pytest.mark.parametrize(
     ("name", "parameters"),
-    [("static", ["n"]), ("named", []), ("partial", []), ("dispatched", ["value"])],
+    [("static", ["n"]), ("named", []), ("partial", [])],
 )
 def test_other_kinds_of_method_keep_their_signatures(name, parameters):
     method = getattr(Varied(), name)
@@ -101,7 +93,22 @@ def test_other_kinds_of_method_keep_their_signatures(name, parameters):
 def test_other_kinds_of_method_can_be_called():
     varied = Varied()
     assert (varied.static(1), varied.named(), varied.partial()) == (1, "Varied", "partial")
-    assert (varied.dispatched(1), varied.dispatched("")) == ("int", "other")
+
+
+def test_a_method_may_dispatch_on_its_argument():
+    # A local class, since the method's cache keeps instances alive in early releases of 3.13.
+    class Sorter(actorrt.Actor):
+        @functools.singledispatchmethod
+        def kind(self, value):
+            return "other"
+
+        @kind.register
+        def _(self, value: int):
+            return "int"
+
+    sorter = Sorter()
+    assert (sorter.kind(1), sorter.kind("")) == ("int", "other")
+    assert str(inspect.signature(sorter.kind)) == "(value)"
 
 
 def test_a_property_is_read_by_the_actor():
@@ -119,7 +126,7 @@ def test_a_proxy_hides_the_rest(name):
 
 def test_state_cannot_be_read_or_written():
     counter = Counter()
-    with pytest.raises(AttributeError):
+    with pytest.raises(AttributeError, match="total"):
         _ = counter.total
     with pytest.raises(AttributeError, match="total"):
         counter.total = 1

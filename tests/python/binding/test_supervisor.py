@@ -100,7 +100,7 @@ def test_too_many_restarts_end_the_supervisor_and_its_children(crash, log):
         for actor in (child, sibling):
             with pytest.raises(actorrt.Closed):
                 actor.add(1)
-    log.take("boss")
+    assert "boss" in log.take("more than 1 restart")
     log.allow("dead letters")
 
 

@@ -72,8 +72,8 @@ def test_a_repeating_timer_skips_the_beats_that_it_misses():
     with held(counter):
         timer = counter.tell(every=0.001).add(1)
         actorrt.sleep(BRIEF)
-        total = counter.ask.run(timer.cancel)
-    assert total.result()
+        cancelled = counter.ask.run(timer.cancel)
+    assert cancelled.result()
     assert counter.add(0) <= 1
 
 
@@ -90,12 +90,12 @@ def test_a_repeating_timer_outlives_a_failure():
 
 @on_any_proxy
 def test_a_stop_ends_a_repeating_timer(make):
-    counter = make()
-    timer = counter.tell(every=0.001).add(1)
+    counter, argument = make(), threading.Event()
+    reference = weakref.ref(argument)
+    counter.tell(every=0.001).run(id, argument)
+    del argument
     actorrt.stop(counter).result()
-    del timer
-    with pytest.raises(actorrt.Closed):
-        counter.add(1)
+    wait_until(lambda: reference() is None)
 
 
 def test_a_stop_drops_timers_and_refuses_new_ones(log):
