@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, TypeVar
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     import asyncio
 
 A = TypeVar("A", bound="Actor")
-OnError = Literal["resume", "stop"]
+_OnError = Literal["resume", "stop"]
 
 
 class _Options(NamedTuple):
@@ -28,7 +27,7 @@ class _Options(NamedTuple):
         self,
         capacity: int | None,
         reentrant: bool | None,
-        on_error: OnError | None,
+        on_error: _OnError | None,
         dedicated: bool | None,
     ) -> _Options:
         return _Options(
@@ -104,21 +103,26 @@ def _plan_of(cls: type[Actor]) -> _Plan:
 def _initialize_at_home(
     proxy: _native.Proxy, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> None:
+    # Without a GIL, an object is freed by the thread that made it until that has dropped as many
+    # references as it took. Dropping one that was taken at home makes up for the actor's own.
+    taken_at_home: list[Actor] = []
     try:
-        initialized = _native.bind(proxy, _run_init)(*args, **kwargs)
+        initialized = _native.bind(proxy, _run_init)(taken_at_home, *args, **kwargs)
     finally:
         _native.start(proxy)
     try:
         failure = initialized.result()
     finally:
         initialized.cancel()
+        taken_at_home.clear()
     if failure is not None:
         raise failure
 
 
-def _run_init(*args: Any, **kwargs: Any) -> BaseException | None:
+def _run_init(taken: list[Actor], /, *args: Any, **kwargs: Any) -> BaseException | None:
     """Return the exception, which is the caller's and not a crash of the actor."""
     resident = _hooks.running_resident()
+    taken.append(resident.instance)
     try:
         resident.instance.__init__(*args, **kwargs)
     except BaseException as failure:
@@ -135,7 +139,7 @@ def _kept_at_home(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
     def __del__(self: Actor) -> None:
         home = self._actorrt.home if hasattr(self, "_actorrt") else None
         try:
-            if home and home.post_if_elsewhere(lambda: finalize(self)):
+            if home and home.run_if_elsewhere(lambda: finalize(self)):
                 return
         except Error:
             pass  # The thread has ended.
@@ -161,19 +165,22 @@ class Actor:
     _actorrt_options: ClassVar[_Options] = _Options()
     _actorrt_plan: ClassVar[_Plan | None] = None
 
-    tell: Any = property(
-        operator.attrgetter("_actorrt.tell"), doc="`tell.method(...)` queues a call."
-    )
-    ask: Any = property(
-        operator.attrgetter("_actorrt.ask"), doc="`ask.method(...)` queues a call, with a `Future`."
-    )
+    @property
+    def tell(self) -> Any:
+        """`tell.method(...)` queues a call."""
+        return self._actorrt.tell
+
+    @property
+    def ask(self) -> Any:
+        """`ask.method(...)` queues a call, with a `Future`."""
+        return self._actorrt.ask
 
     def __init_subclass__(
         cls,
         *,
         capacity: int | None = None,
         reentrant: bool | None = None,
-        on_error: OnError | None = None,
+        on_error: _OnError | None = None,
         dedicated: bool | None = None,
         **kwargs: Any,
     ) -> None:
@@ -217,7 +224,7 @@ def spawn(
     executor: Executor | asyncio.AbstractEventLoop | None = None,
     capacity: int | None = None,
     reentrant: bool | None = None,
-    on_error: OnError | None = None,
+    on_error: _OnError | None = None,
     dedicated: bool | None = None,
 ) -> A:
     """Like `cls(*args, **kwargs)`, with a name for the log, an executor, or other options."""

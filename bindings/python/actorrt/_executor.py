@@ -11,6 +11,9 @@ from . import _native, _settings
 if TYPE_CHECKING:
     from ._tasks import AsyncCall
 
+# Bounded, since a `__del__` may need what the collecting thread holds.
+_FINALIZER_WAIT = 1.0
+
 
 class Home:
     """An actor's place on an executor."""
@@ -35,11 +38,15 @@ class Home:
         """Take over running the stop hook, if that has to wait for anything."""
         return False
 
-    def post_if_elsewhere(self, action: Callable[[], object]) -> bool:
-        """Leave `action` to the dedicated thread, unless there is none or this is it."""
+    def run_if_elsewhere(self, finalize: Callable[[], object]) -> bool:
+        """Leave a `__del__` to the dedicated thread, unless there is none or this is it."""
         if self.thread in (None, threading.get_ident()):
             return False
-        self.executor.post(action)
+        is_done = threading.Event()
+        self.executor.post(finalize)
+        self.executor.post(is_done.set)
+        # The collector goes on to finalize the actor's attributes, such as its open files.
+        is_done.wait(_FINALIZER_WAIT)
         return True
 
 

@@ -173,7 +173,7 @@ def close_stalled_hosts() -> None:
 
 
 def close_all_hosts(deadline: float) -> None:
-    """Close each from its own loop if there is time, so that none is left halfway through a turn."""
+    """Close each from its own loop if there is time, so that none is left inside a turn."""
     for loop, host in _hosts():
         if host.is_open:
             is_closed = threading.Event()

@@ -7,13 +7,13 @@ import os
 import queue
 import sqlite3
 import threading
+import time
 import weakref
 
-import pytest
-from process import PATIENCE, eventually, isolated, output_of, thread_exists
-
 import actorrt
+import pytest
 from actorrt._native import live_handles
+from process import PATIENCE, eventually, isolated, output_of, thread_exists
 
 each_kind = pytest.mark.parametrize("kind", ["plain", "dedicated", "async", "dedicated async"])
 
@@ -262,6 +262,8 @@ def test_a_dedicated_actor_has_one_thread_from_init_to_del_which_then_ends(kind,
     (thread,) = {database.insert(number) for number in range(10)}
     assert thread != threading.get_native_id()
     if "cycle" in ending:
+        # The collector finalizes a cycle's members in any order, so this one is kept out of it.
+        _connection = database.run(lambda self: self.connection)
         database.keep(database)
         database.run(lambda self: self.kept.append(self))
     if "stop" in ending:
@@ -272,6 +274,26 @@ def test_a_dedicated_actor_has_one_thread_from_init_to_del_which_then_ends(kind,
     eventually(totals.qsize, collect=True)
     assert totals.get() == 45
     eventually(lambda: not thread_exists(thread), collect=True)
+
+
+@each_dedicated
+@isolated
+def test_the_collector_waits_for_del_before_it_goes_on(kind):
+    gc.disable()
+    threads = []
+
+    class Mortal(Node):
+        def __del__(self):
+            time.sleep(0.01)
+            threads.append(threading.get_ident())
+
+    mortal = make(kind, Mortal)
+    home = mortal.run(lambda self: self.kept.append(self) or threading.get_ident())
+    instance = mortal.watch()
+    del mortal
+    while instance():
+        gc.collect()
+    assert threads == [home]
 
 
 def leave_a_database(kind):
@@ -295,13 +317,15 @@ def leave_a_cycle(kind, shuts_down):
     if shuts_down:
         actorrt.shutdown(PATIENCE)
         gc.collect()
+        os.write(1, b" by then")
     return mortal
 
 
 @each_dedicated
 @pytest.mark.parametrize("shuts_down", [False, True])
 def test_del_still_runs_when_a_cycle_outlives_its_thread(kind, shuts_down):
-    assert output_of(leave_a_cycle, kind=kind, shuts_down=shuts_down) == ["destroyed"]
+    expected = "destroyed by then" if shuts_down else "destroyed"
+    assert output_of(leave_a_cycle, kind=kind, shuts_down=shuts_down) == [expected]
 
 
 @each_dedicated

@@ -8,10 +8,9 @@ import sysconfig
 import threading
 from pathlib import Path
 
+import actorrt
 import pytest
 from process import PATIENCE, execute, run, source_of_call
-
-import actorrt
 
 LIBPYTHON = Path(
     sysconfig.get_config_var("LIBDIR"),

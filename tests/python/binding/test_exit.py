@@ -12,9 +12,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from process import PATIENCE, eventually, isolated, load_plugin, output_of, run
-
 import actorrt
+from process import PATIENCE, eventually, isolated, load_plugin, output_of, run
 
 
 def say(*words):

@@ -11,10 +11,9 @@ import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
+import actorrt
 import pytest
 from process import PATIENCE, isolated, output_of
-
-import actorrt
 
 each_start_method = pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 

@@ -9,10 +9,9 @@ import sys
 import threading
 import time
 
+import actorrt
 import pytest
 from process import PATIENCE, eventually, isolated
-
-import actorrt
 
 
 @contextlib.contextmanager

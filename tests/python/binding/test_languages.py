@@ -8,10 +8,9 @@ import queue
 import weakref
 from pathlib import Path
 
+import actorrt
 import pytest
 from process import PATIENCE, eventually, isolated, load_plugin, output_of
-
-import actorrt
 
 each_class = pytest.mark.parametrize("cls", ["Python", "AsyncPython"])
 SAMPLE = [None, True, -7, 0.5, "é", b"\xff", {"one": 1}]

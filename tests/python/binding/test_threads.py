@@ -7,10 +7,9 @@ import queue
 import threading
 import time
 
+import actorrt
 import pytest
 from process import HAS_GIL, PATIENCE, eventually, isolated, load_plugin, thread_exists
-
-import actorrt
 
 
 class Worker(actorrt.Actor):
@@ -79,7 +78,7 @@ def test_a_workers_thread_state_ends_with_it():
             dropped.set()
 
     actorrt.spawn(Worker, dedicated=True).run(lambda: setattr(local, "resource", Resource()))
-    assert dropped.wait(PATIENCE)
+    eventually(dropped.is_set)
 
 
 @pytest.mark.skipif(not HAS_GIL, reason="the interpreter has no GIL")
