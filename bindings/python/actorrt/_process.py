@@ -15,6 +15,8 @@ from ._settings import Duration
 
 # Above those of multiprocessing's queues and pools, which the actors may still be using.
 _FINALIZER_PRIORITY = 20
+# Bounded, since a `__del__` may never return.
+_COLLECTION_WAIT = 1.0
 
 _exit_grace = 3.0
 # Whether a shutdown has timed out, so that the exit need not wait for the same actors again.
@@ -68,6 +70,17 @@ def _finish_actors() -> None:
             shutdown(_exit_grace)
 
 
+def _end_collections() -> None:
+    """Up to 3.11 any allocation may run a `__del__`, and `shim.c` cannot guard them all."""
+    gc.set_threshold(0)
+    deadline = time.monotonic() + _COLLECTION_WAIT
+    # Collecting does nothing while another thread is at it.
+    counts = gc.get_stats()
+    gc.collect(0)
+    while gc.get_stats() == counts and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
 def _at_exit() -> None:
     try:
         # A program that embeds Python passes it no command line, and may go on using the runtime.
@@ -77,6 +90,8 @@ def _at_exit() -> None:
             _stop_python_actors()
     finally:
         _native.close_gate()
+        if sys.version_info < (3, 12):
+            _end_collections()
 
 
 def _finish_with_worker_process(_: object = None) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import contextlib
 import ctypes
+import gc
 import logging
 import os
 import signal
@@ -298,20 +299,49 @@ def never_return():
     return Lingerer()
 
 
-def check_200_runs(scenario):
+class Garbage:
+    def __init__(self):
+        self.cycle = self
+
+    def __del__(self, sleep=time.sleep):
+        sleep(0.001)
+
+
+def collect_inside_calls():
+    actorrt.set_exit_grace(0.01)
+    gc.set_threshold(3)
+    started, echo = threading.Semaphore(0), Restless()
+
+    def call():
+        while True:
+            Garbage()
+            echo.ask.echo(1).exception()
+            started.release()
+
+    for _ in range(3):
+        threading.Thread(target=call, daemon=True).start()
+    started.acquire()
+    return Lingerer()
+
+
+def check_runs(scenario, count):
     # Most of a run is spent waiting.
     with ThreadPoolExecutor(8) as pool:
-        for _, err in pool.map(lambda _: run(scenario), range(200)):
+        for _, err in pool.map(lambda _: run(scenario), range(count)):
             assert "panicked" not in err
             assert "Fatal" not in err
 
 
 def test_actors_that_never_go_idle_end_with_status_0():
-    check_200_runs(never_go_idle)
+    check_runs(never_go_idle, 200)
 
 
 def test_methods_and_threads_that_never_return_end_with_status_0():
-    check_200_runs(never_return)
+    check_runs(never_return, 200)
+
+
+def test_a_daemon_thread_that_is_running_a_del_inside_a_call_ends_with_status_0():
+    check_runs(collect_inside_calls, 16)
 
 
 class Witness(actorrt.Actor):
