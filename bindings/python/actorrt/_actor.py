@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import asyncio
 
 A = TypeVar("A", bound="Actor")
-_OnError = Literal["resume", "stop"]
 
 
 class _Options(NamedTuple):
@@ -27,7 +26,7 @@ class _Options(NamedTuple):
         self,
         capacity: int | None,
         reentrant: bool | None,
-        on_error: _OnError | None,
+        on_error: Literal["resume", "stop"] | None,
         dedicated: bool | None,
     ) -> _Options:
         return _Options(
@@ -180,7 +179,7 @@ class Actor:
         *,
         capacity: int | None = None,
         reentrant: bool | None = None,
-        on_error: _OnError | None = None,
+        on_error: Literal["resume", "stop"] | None = None,
         dedicated: bool | None = None,
         **kwargs: Any,
     ) -> None:
@@ -224,7 +223,7 @@ def spawn(
     executor: Executor | asyncio.AbstractEventLoop | None = None,
     capacity: int | None = None,
     reentrant: bool | None = None,
-    on_error: _OnError | None = None,
+    on_error: Literal["resume", "stop"] | None = None,
     dedicated: bool | None = None,
 ) -> A:
     """Like `cls(*args, **kwargs)`, with a name for the log, an executor, or other options."""

@@ -71,16 +71,16 @@ uint64_t shim_signal_mask(void) {
     sigset_t blocked;
     pthread_sigmask(SIG_SETMASK, NULL, &blocked);
     uint64_t mask = 0;
-    for (int bit = 0; bit < MASK_BITS; ++bit)
-        mask |= (uint64_t)(sigismember(&blocked, bit + 1) == 1) << bit;
+    for (unsigned bit = 0; bit < MASK_BITS; ++bit)
+        mask |= (uint64_t)(sigismember(&blocked, (int)bit + 1) == 1) << bit;
     return mask;
 }
 
 void shim_set_signal_mask(uint64_t mask) {
     sigset_t blocked;
     sigemptyset(&blocked);
-    for (int bit = 0; bit < MASK_BITS; ++bit)
-        if ((mask >> bit) & 1)
-            sigaddset(&blocked, bit + 1);
+    for (unsigned bit = 0; bit < MASK_BITS; ++bit)
+        if ((mask >> bit) & 1U)
+            sigaddset(&blocked, (int)bit + 1);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 }

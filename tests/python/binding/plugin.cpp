@@ -133,7 +133,7 @@ bool work_beside_python() {
 void report_on_actors() {
     const auto failure = errorOf([] { actorrt::lookup("native").ask("kept").get(patience); });
     if (!failure.empty()) {
-        std::cout << "native: " << failure[0] << std::endl;
+        std::cout << "native: " << failure[0] << "\n";
         return;
     }
     const ActorRef native = actorrt::lookup("native");
@@ -141,7 +141,7 @@ void report_on_actors() {
     std::cout << "python: " << errorOf([&] { python.ask("echo", 1).get(patience); }).at(0) << "\n";
     // That drops Python's objects, with no interpreter to give them to.
     native.ask("keep", nullptr).get(patience);
-    std::cout << "native: " << native.ask("add", 40, 2).get(patience).as<int>() << std::endl;
+    std::cout << "native: " << native.ask("add", 40, 2).get(patience).as<int>() << "\n";
 }
 
 /// The `main` of a program that embeds Python: <libpython> <source>.
@@ -156,7 +156,7 @@ int embed_python(char** arguments) {
         return 3;
     report_on_actors();
     actorrt::writeLog(actorrt::LogLevel::Warning, "Python has gone");
-    std::cout << "shutdown: " << actorrt::shutdown(patience) << std::endl;
+    std::cout << "shutdown: " << actorrt::shutdown(patience) << "\n";
     return 0;
 }
 

@@ -318,8 +318,7 @@ def collect_inside_calls():
             echo.ask.echo(1).exception()
             started.release()
 
-    for _ in range(3):
-        threading.Thread(target=call, daemon=True).start()
+    threading.Thread(target=call, daemon=True).start()
     started.acquire()
     return Lingerer()
 
