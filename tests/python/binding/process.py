@@ -50,7 +50,7 @@ def run(scenario, *, status=0, prelude="", **arguments):
 def output_of(scenario, **arguments):
     """The lines that it prints. It must write nothing to stderr."""
     out, err = run(scenario, **arguments)
-    assert err == ""
+    assert err == "", err
     return out.splitlines()
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import logging
 import os
 import queue
 import sqlite3
@@ -199,6 +200,8 @@ def test_a_long_chain_does_not_overflow_the_stack():
 @pytest.mark.parametrize("in_cycle", [False, True])
 @isolated
 def test_del_may_call_back_into_the_runtime(kind, in_cycle):
+    # An async actor may be destroyed on its loop, where a wait that is slow gets this warning.
+    logging.getLogger("actorrt").addFilter(lambda it: "holding up" not in it.getMessage())
     helper, results = Node(), queue.SimpleQueue()
 
     class Chatty(Node):

@@ -278,9 +278,10 @@ def never_return():
     started, echo = threading.Semaphore(0), Restless()
     full = actorrt.spawn(Printer, capacity=1)
     full.tell.hold(threading.Event())
+    usleep = ctypes.CDLL(None).usleep
     actions = [
         lambda: time.sleep(0.001),
-        lambda: ctypes.CDLL(None).usleep(1000),
+        lambda: usleep(1000),
         lambda: actorrt.sleep(0.001),
         lambda: actorrt.Promise().future.result(0.001),
         lambda: full.tell(timeout=0.001).say(0),
