@@ -92,6 +92,10 @@ def _at_exit() -> None:
         _native.close_gate()
         if sys.version_info < (3, 12):
             _end_collections()
+        # From 3.13, finalization takes a lock of `threading` for each worker that has called
+        # `current_thread`. It would wait for ever if it had halted a thread that holds that.
+        if tracker := getattr(threading, "_DeleteDummyThreadOnDel", None):
+            tracker.__del__ = lambda _: None
 
 
 def _finish_with_worker_process(_: object = None) -> None:

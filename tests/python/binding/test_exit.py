@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import actorrt
@@ -314,8 +315,11 @@ def collect_inside_calls():
     started, echo = threading.Semaphore(0), Restless()
 
     def call():
+        garbage = weakref.ref(Garbage())
         while True:
-            Garbage()
+            # One at a time, or it could come faster than another thread collects it.
+            if not garbage():
+                garbage = weakref.ref(Garbage())
             echo.ask.echo(1).exception()
             started.release()
 
