@@ -145,6 +145,26 @@ typedef enum actorrt_restart {
     ACTORRT_RESTART_NEVER = 2,
 } actorrt_restart;
 
+// Which of the tasks that are due goes first. None goes before it is due.
+typedef enum actorrt_order {
+    // Those that were delayed, by due time, and then the rest as they came.
+    ACTORRT_ORDER_MIXED = 0,
+    // The one that came first.
+    ACTORRT_ORDER_FIFO = 1,
+    // The highest priority, and then the one that was due first.
+    ACTORRT_ORDER_PRIORITY = 2,
+    // The one that was due first. A task with no delay is due when it comes.
+    ACTORRT_ORDER_DELAY = 3,
+} actorrt_order;
+
+// When a pool that is below its maximum adds a thread.
+typedef enum actorrt_growth {
+    // As soon as a task waits and all threads are busy.
+    ACTORRT_GROW_EAGERLY = 0,
+    // When a submitter has waited on a full queue for `scale_out_ns`, or a task has no thread at all.
+    ACTORRT_GROW_WHEN_FULL = 1,
+} actorrt_growth;
+
 // A context, and a mailbox whose messages run on it one at a time. It lives while it has a
 // reference, or a queued, delayed or suspended call.
 typedef struct actorrt_actor actorrt_actor;
@@ -160,7 +180,7 @@ typedef struct actorrt_batcher actorrt_batcher;
 //
 // The `actorrt_call_` functions act on the message, method, continuation or hook that the calling
 // thread is running for an actor. Anywhere else they are ACTORRT_INVALID_ARGUMENT, unless they say
-// otherwise.
+// otherwise. Those that keep a call, answer it or fail it also work in a task.
 typedef struct actorrt_call actorrt_call;
 
 // A line of waiters. Those left when it is destroyed fail with ACTORRT_CLOSED.
@@ -180,9 +200,16 @@ typedef struct actorrt_future actorrt_future;
 // and keep its receiver alive until then.
 typedef struct actorrt_message actorrt_message;
 
+// Threads for tasks that may block, between a minimum and a maximum. Destroying it is a stop that
+// is not forced, and does not wait.
+typedef struct actorrt_pool actorrt_pool;
+
 // The writing end of a future. The first answer wins. If it is destroyed with none, its future
 // fails with ACTORRT_CLOSED.
 typedef struct actorrt_promise actorrt_promise;
+
+// A blocking queue of tasks, for use by itself or in a pool.
+typedef struct actorrt_queue actorrt_queue;
 
 // An `actorrt_ref` that passes each call or value to one of its workers. It passes over those that
 // have stopped, and over those that are full or restarting while another is not.
@@ -195,6 +222,10 @@ typedef struct actorrt_supervised actorrt_supervised;
 // Restarts the actors that fail. As an `actorrt_ref` it can be stopped, killed and watched.
 // Stopping or destroying it stops its children, last first.
 typedef struct actorrt_supervisor actorrt_supervisor;
+
+// What a queue holds: work that runs at most once, with a priority and a due time. If a pool made
+// it, destroying it unrun fails its future, and is logged.
+typedef struct actorrt_task actorrt_task;
 
 // The means to cancel a delayed or repeating call. Releasing it cancels nothing.
 typedef struct actorrt_timer actorrt_timer;
@@ -365,6 +396,74 @@ typedef struct actorrt_supervisor_options {
 // Makes a child. It returns a new reference to a started actor, or else NULL and a new reference
 // in `*error`.
 typedef struct actorrt_actor *(*actorrt_factory)(void *data, struct actorrt_error **error);
+
+// The settings of one task.
+typedef struct actorrt_task_options {
+    // Set by the init function.
+    size_t size;
+    // It starts no sooner than this from now. Default: 0, for a task that is not delayed.
+    int64_t delay_ns;
+    // How long a submit waits for room. Default: ACTORRT_FOREVER.
+    int64_t timeout_ns;
+    // Higher goes first, in ACTORRT_ORDER_PRIORITY. Default: 0.
+    int64_t priority;
+} actorrt_task_options;
+
+// Adds `task`, which is borrowed, waiting up to `timeout_ns` for room. False if there was none, or
+// else with a new reference in `*error`.
+typedef bool (*actorrt_push)(void *context,
+                             struct actorrt_task *task,
+                             int64_t timeout_ns,
+                             struct actorrt_error **error);
+
+// Takes a task, waiting up to `timeout_ns` for one, and returns a new reference. NULL if there was
+// none, or else with a new reference in `*error`.
+typedef struct actorrt_task *(*actorrt_pop)(void *context,
+                                            int64_t timeout_ns,
+                                            struct actorrt_error **error);
+
+// The settings of a pool that may change while it runs.
+typedef struct actorrt_pool_settings {
+    // Set by the init function.
+    size_t size;
+    // Default: ACTORRT_GROW_EAGERLY.
+    enum actorrt_growth growth;
+    // How many threads stay when there is no work. It may be 0. Default: 1.
+    size_t min_threads;
+    // How many tasks run at once: 1 to 4096, and at least the minimum. Default: the CPUs plus one.
+    size_t max_threads;
+    // How many tasks with no delay may wait to start. 0 means no bound. Default: 1000.
+    size_t queue_size;
+    // The same for delayed tasks. Default: 1000.
+    size_t delay_queue_size;
+    // How long a thread above the minimum may be idle. Default: 10 s.
+    int64_t keep_alive_ns;
+    // See ACTORRT_GROW_WHEN_FULL. Also, when every thread has been blocked for this long in a wait
+    // that may need a queued task, one more starts, even past the maximum. Default: 300 ms.
+    int64_t scale_out_ns;
+} actorrt_pool_settings;
+
+// What is fixed when a pool is made. All default to zero or NULL. The hooks run on its threads,
+// always in pairs.
+typedef struct actorrt_pool_options {
+    // Set by the init function.
+    size_t size;
+    // Shown in logs, and the start of its threads' names. NULL stands for "actorrt-pool".
+    const char *name;
+    // Which task goes first, unless there is a `queue`.
+    enum actorrt_order order;
+    // A queue that every task passes through, and that so decides the order. It is retained, and
+    // is for this pool alone. The pool's own sizes still apply.
+    struct actorrt_queue *queue;
+    // First on a new thread.
+    actorrt_callback thread_start;
+    // Last on a thread.
+    actorrt_callback thread_stop;
+    // Before a run of tasks, to take an interpreter's lock once for many.
+    actorrt_callback batch_begin;
+    // After it, when work runs out.
+    actorrt_callback batch_end;
+} actorrt_pool_options;
 
 #ifdef __cplusplus
 extern "C" {
@@ -550,7 +649,7 @@ enum actorrt_status actorrt_actor_reserve(struct actorrt_actor *actor,
                                           struct actorrt_message **message,
                                           void **data);
 
-// Sends a reserved message, or pushes a reserved item. If its receiver has stopped since the
+// Sends a reserved message, item or task. If its receiver has stopped since the
 // reserve, it is dropped instead. Either way the caller no longer owns it.
 enum actorrt_status actorrt_message_commit(struct actorrt_message *message);
 
@@ -1015,6 +1114,128 @@ enum actorrt_status actorrt_supervisor_supervise(struct actorrt_supervisor *supe
 // restarts all the children of `inner`, whose references stay valid.
 enum actorrt_status actorrt_supervisor_nest(struct actorrt_supervisor *supervisor,
                                             struct actorrt_supervisor *inner);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_task_options_init(struct actorrt_task_options *options, size_t size);
+
+// Makes a task that calls `run(data, NULL)`, and then `drop(data)`. Its timeout is not used.
+enum actorrt_status actorrt_task_create(const struct actorrt_task_options *options,
+                                        actorrt_run run,
+                                        void *data,
+                                        actorrt_callback drop,
+                                        struct actorrt_task **task);
+
+// Its priority, and how long it is until it is due. Each output may be NULL.
+enum actorrt_status actorrt_task_describe(struct actorrt_task *task,
+                                          int64_t *priority,
+                                          int64_t *delay_ns);
+
+// Runs it on this thread, outside any actor, whether or not it is due. Its failure goes to its
+// future, or else to the log. If it has run before, or its pool has dropped it, this is
+// ACTORRT_CLOSED.
+enum actorrt_status actorrt_task_run(struct actorrt_task *task);
+
+// Makes a queue for `size` tasks. In ACTORRT_ORDER_MIXED, delayed tasks have `delay_size` places of
+// their own instead; the other orders ignore it. A size of 0 means no bound.
+enum actorrt_status actorrt_queue_create(enum actorrt_order order,
+                                         size_t size,
+                                         size_t delay_size,
+                                         struct actorrt_queue **queue);
+
+// Makes a queue of the host's functions, which may be called on several threads at once. They must
+// keep to their timeouts: a pool gives them about 10 ms at a time. `pop` may give a task before it
+// is due, and a pool then keeps it until it is. `clear` releases every task.
+enum actorrt_status actorrt_queue_create_custom(actorrt_push push,
+                                                actorrt_pop pop,
+                                                actorrt_callback clear,
+                                                void *context,
+                                                actorrt_callback drop,
+                                                struct actorrt_queue **queue);
+
+// Adds `task`, and retains it. On a full queue it waits, up to ACTORRT_TIMEOUT.
+enum actorrt_status actorrt_queue_push(struct actorrt_queue *queue,
+                                       struct actorrt_task *task,
+                                       int64_t timeout_ns);
+
+// Takes the first task that is due. If there is none it waits, up to ACTORRT_TIMEOUT.
+enum actorrt_status actorrt_queue_pop(struct actorrt_queue *queue,
+                                      int64_t timeout_ns,
+                                      struct actorrt_task **task);
+
+// Releases every task in it.
+enum actorrt_status actorrt_queue_clear(struct actorrt_queue *queue);
+
+// Fills in the defaults. `size` is `sizeof *settings`.
+enum actorrt_status actorrt_pool_settings_init(struct actorrt_pool_settings *settings, size_t size);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_pool_options_init(struct actorrt_pool_options *options, size_t size);
+
+// Makes a pool, which takes tasks at once but runs none until it is started. `context` is passed
+// to its hooks.
+enum actorrt_status actorrt_pool_create(const struct actorrt_pool_settings *settings,
+                                        const struct actorrt_pool_options *options,
+                                        void *context,
+                                        actorrt_callback drop,
+                                        struct actorrt_pool **pool);
+
+// Lets the pool run its tasks, and starts its minimum of threads. It may be called again.
+enum actorrt_status actorrt_pool_start(struct actorrt_pool *pool);
+
+// Gives the settings in force. `settings` must have been through its init function.
+enum actorrt_status actorrt_pool_get_settings(struct actorrt_pool *pool,
+                                              struct actorrt_pool_settings *settings);
+
+// Replaces the settings. A lower maximum or size ends no task, and holds back the later ones.
+enum actorrt_status actorrt_pool_set_settings(struct actorrt_pool *pool,
+                                              const struct actorrt_pool_settings *settings);
+
+// How many threads it has, how many tasks with no delay have yet to start, and how many delayed
+// ones have. Each output may be NULL.
+enum actorrt_status actorrt_pool_sizes(struct actorrt_pool *pool,
+                                       size_t *threads,
+                                       size_t *queued,
+                                       size_t *delayed);
+
+// Queues a task that calls `run(data, NULL)`, and then `drop(data)`. It gives its result, or its
+// failure, by the `actorrt_call_` functions. `future` may be NULL. Cancelling it skips a task that
+// has not started.
+//
+// On a full queue this waits, up to ACTORRT_TIMEOUT, unless it is called from one of the pool's
+// own tasks. After a stop it is ACTORRT_CLOSED.
+enum actorrt_status actorrt_pool_submit(struct actorrt_pool *pool,
+                                        const struct actorrt_task_options *options,
+                                        actorrt_run run,
+                                        void *data,
+                                        actorrt_callback drop,
+                                        struct actorrt_future **future);
+
+// Reserves a task to build in place, as `actorrt_actor_reserve` does a message, except that it
+// has no place in the queue until it is committed.
+enum actorrt_status actorrt_pool_reserve(struct actorrt_pool *pool,
+                                         const struct actorrt_message_type *task_type,
+                                         struct actorrt_message **message,
+                                         void **data);
+
+// Commits a task as `actorrt_pool_submit` would, and drops it if that fails. A message that was
+// not reserved from a pool is refused, and stays the caller's.
+enum actorrt_status actorrt_message_commit_task(struct actorrt_message *message,
+                                                const struct actorrt_task_options *options,
+                                                struct actorrt_future **future);
+
+// Blocks until no task is queued, delayed or running. From one of the pool's own tasks it is
+// ACTORRT_DEADLOCK. It can fail as `actorrt_future_wait` does.
+enum actorrt_status actorrt_pool_wait(struct actorrt_pool *pool, int64_t timeout_ns);
+
+// Refuses new tasks, and wakes those who wait for room. The accepted tasks run, each when it is
+// due, even if the pool was never started. With `force`, those that have not started are dropped
+// instead, and their futures fail with ACTORRT_CLOSED.
+//
+// It does not wait. `*stopped`, which may be NULL, is nil when the threads have ended or, for one
+// of the pool's own tasks, at once.
+enum actorrt_status actorrt_pool_stop(struct actorrt_pool *pool,
+                                      bool force,
+                                      struct actorrt_future **stopped);
 
 #ifdef __cplusplus
 }  // extern "C"

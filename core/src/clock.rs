@@ -28,6 +28,11 @@ impl Instant {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 
+    /// How far ahead it is on the system's clock. `Duration::MAX` stands for never.
+    pub fn remaining(self) -> Duration {
+        if self == Self::NEVER { Duration::MAX } else { self.since(Self::now()) }
+    }
+
     /// The next multiple of `step`, which is not zero.
     pub fn round_up(self, step: Duration) -> Self {
         Self(self.0.next_multiple_of(step.as_nanos() as u64)).min(Self::NEVER)

@@ -10,6 +10,7 @@ use crate::clock::Instant;
 use crate::error::Result;
 use crate::handle::{self, Ref};
 use crate::log::{self, warning};
+use crate::pool::census as pools;
 use crate::process::Phase;
 use crate::{cells, error, hosted, os, scheduler, threads, wait};
 
@@ -33,7 +34,9 @@ pub(crate) fn admit_work() -> Result {
 }
 
 fn is_inside() -> bool {
-    scheduler::is_worker_thread() || actor::with_current(|actor| actor.is_some())
+    scheduler::is_worker_thread()
+        || pools::is_pool_thread()
+        || actor::with_current(|actor| actor.is_some())
 }
 
 /// Lets the actors finish their work, stops them all, and ends the threads. It is final.
@@ -43,7 +46,7 @@ fn is_inside() -> bool {
 /// from there.
 pub fn shutdown(timeout: Duration) -> Result {
     if is_inside() {
-        return Err(error!(Deadlock, "shutdown waits for the actors, so none of them can call it"));
+        return Err(error!(Deadlock, "shutdown waits for actors and tasks, so none can call it"));
     } else if Phase::Exiting.is_reached() {
         return Err(error!(Closed, "the process is exiting, and the actors have halted"));
     }
@@ -54,6 +57,7 @@ pub fn shutdown(timeout: Duration) -> Result {
     // One that only a timer keeps alive is kept until it has been stopped.
     let mut kept = constructed_actors();
     kept.retain(|actor| actor.end_timers());
+    pools::begin_draining();
     let mut busy = wait_for_rest(deadline)?;
     Phase::Stopping.enter();
     if busy.is_none() {
@@ -63,6 +67,7 @@ pub fn shutdown(timeout: Duration) -> Result {
     if busy.is_some() {
         constructed_actors().into_iter().for_each(|actor| actor.kill());
     }
+    pools::stop_all();
     drop(kept);
     for actor in handle::all_actors::<Actor>().iter().filter(|it| !it.is_started()) {
         warning!(
@@ -96,13 +101,14 @@ fn resting_threads() -> usize {
 }
 
 fn are_all_at_rest() -> bool {
-    // Work may hop between the two kinds, so one kind is looked at on both sides of the other.
-    hosted::rest_stamps().is_some_and(|before| {
-        scheduler::are_all_at_rest(resting_threads) && hosted::rest_stamps() == Some(before)
+    // Work may hop between the kinds, so the others are looked at on both sides of the schedulers.
+    let stamps = || hosted::rest_stamps().zip(pools::rest_stamps());
+    stamps().is_some_and(|before| {
+        scheduler::are_all_at_rest(resting_threads) && stamps() == Some(before)
     })
 }
 
-/// Describes the actors that are still busy at `deadline`, if any are.
+/// Describes the pools and actors that are still busy at `deadline`, if any are.
 fn wait_for_rest(deadline: Instant) -> Result<Option<String>> {
     let is_at_rest = poll_until(deadline, || hosted::needs_this_thread() || are_all_at_rest())?;
     if hosted::needs_this_thread() {
@@ -132,13 +138,13 @@ fn describe_busy(actors: &[Ref<Actor>]) -> Option<String> {
     busy.sort_by_key(|&(actor, events)| (actor.name().is_empty(), std::cmp::Reverse(events)));
 
     let named = busy.iter().take(MAX_NAMED);
-    let named: Vec<_> =
-        (named.map(|(it, events)| format!("{} ({events} pending)", ***it))).collect();
-    let mut description = named.join(", ");
+    let named = named.map(|(it, events)| format!("{} ({events} pending)", ***it));
+    let mut description =
+        pools::describe_busy().into_iter().chain(named).collect::<Vec<_>>().join(", ");
     if busy.len() > MAX_NAMED {
         _ = write!(description, " and {} more", busy.len() - MAX_NAMED);
     }
-    (!busy.is_empty()).then_some(description)
+    (!description.is_empty()).then_some(description)
 }
 
 #[inline]
@@ -153,7 +159,9 @@ extern "C" fn on_exit() {
     let was_shut_down = Phase::Ended.is_reached();
     Phase::Exiting.enter();
     scheduler::announce_phase();
-    _ = poll_until(Instant::after(EXIT_WAIT), || !scheduler::is_any_other_worker_running());
+    _ = poll_until(Instant::after(EXIT_WAIT), || {
+        !scheduler::is_any_other_worker_running() && !pools::is_any_other_task_running()
+    });
     // A host's handler may use what `main` or a static destructor has destroyed by now.
     if !was_shut_down && !log::has_handler() {
         let actors = handle::all_actors();

@@ -22,6 +22,12 @@ pub(crate) const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How the owner of a thread, such as a scheduler, learns that the thread blocks.
 pub(crate) trait ThreadOwner {
+    /// A chance to speed the answer, by working for it on this thread if `may_run_here`. An error
+    /// refuses the wait.
+    fn before_waiting_for(&self, _future: &Future, _may_run_here: bool) -> Result {
+        Ok(())
+    }
+
     /// An error refuses the wait, and then `after_blocking` is not called.
     fn before_blocking(&self) -> Result;
     fn after_blocking(&self);
@@ -108,6 +114,12 @@ pub(crate) fn check_interrupt() -> Result {
 
 pub(crate) fn timed_out() -> Error {
     error!(Timeout, "the wait timed out")
+}
+
+/// See [`ThreadOwner::before_waiting_for`].
+pub(crate) fn announce(future: &Future, may_run_here: bool) -> Result {
+    // SAFETY: promised to `set_thread_owner`.
+    OWNER.get().map_or(Ok(()), |it| unsafe { it.as_ref() }.before_waiting_for(future, may_run_here))
 }
 
 /// Runs `sleep` with the thread's owner told that it blocks.

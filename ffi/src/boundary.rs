@@ -153,6 +153,10 @@ pub fn duration(nanoseconds: i64) -> Duration {
     }
 }
 
+pub fn nanoseconds(time: Duration) -> i64 {
+    time.as_nanos().try_into().unwrap_or(crate::process::ACTORRT_FOREVER)
+}
+
 /// What the host passed as an enum, which may be any number. `values` is indexed by it.
 #[inline]
 pub unsafe fn choice<E, T: Copy>(raw: MaybeUninit<E>, values: &[T], argument: &str) -> Result<T> {
@@ -172,6 +176,12 @@ pub trait Options: Copy {
     const DEFAULT: Self;
     /// Its size in the first release that had it.
     const FIRST_SIZE: usize = size_of::<Self>();
+
+    /// With those that depend on the machine.
+    #[inline]
+    fn defaults() -> Self {
+        Self::DEFAULT
+    }
 }
 
 fn check_size<T: Options>(size: usize) -> Result {
@@ -190,13 +200,24 @@ fn check_size<T: Options>(size: usize) -> Result {
 pub unsafe fn init_options<T: Options>(options: *mut T, size: usize) -> actorrt_status {
     guard(|| {
         let options = required(NonNull::new(options), "options")?;
-        check_size::<T>(size)?;
-        let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
-        bytes.copy_from_nonoverlapping(NonNull::from(&T::DEFAULT).cast(), known);
-        bytes.add(known).write_bytes(0, size - known);
-        options.cast::<usize>().write(size);
-        Ok(())
+        fill(options, size, &T::defaults())
     })
+}
+
+/// Overwrites options that have been through their init function.
+pub unsafe fn write_options<T: Options>(options: *mut T, values: &T) -> Result {
+    let options = required(NonNull::new(options), "options")?;
+    fill(options, options.cast::<usize>().read(), values)
+}
+
+#[inline]
+unsafe fn fill<T: Options>(options: NonNull<T>, size: usize, values: &T) -> Result {
+    check_size::<T>(size)?;
+    let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
+    bytes.copy_from_nonoverlapping(NonNull::from(values).cast(), known);
+    bytes.add(known).write_bytes(0, size - known);
+    options.cast::<usize>().write(size);
+    Ok(())
 }
 
 /// The host's options, with defaults for the fields that its header lacked.
@@ -204,7 +225,7 @@ pub unsafe fn init_options<T: Options>(options: *mut T, size: usize) -> actorrt_
 pub unsafe fn read_options<T: Options>(options: *const T) -> Result<T> {
     let mut read = T::DEFAULT;
     let Some(&size) = options.cast::<usize>().as_ref() else {
-        return Ok(read);
+        return Ok(T::defaults());
     };
     check_size::<T>(size)?;
     let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));

@@ -17,7 +17,7 @@ use crate::value::{actorrt_value, take_value};
 ///
 /// The `actorrt_call_` functions act on the message, method, continuation or hook that the calling
 /// thread is running for an actor. Anywhere else they are ACTORRT_INVALID_ARGUMENT, unless they say
-/// otherwise.
+/// otherwise. Those that keep a call, answer it or fail it also work in a task.
 pub struct actorrt_call;
 
 impl Opaque for actorrt_call {

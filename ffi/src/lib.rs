@@ -54,3 +54,9 @@ pub mod registry;
 pub mod router;
 
 pub mod supervisor;
+
+pub mod task;
+
+pub mod queue;
+
+pub mod pool;

@@ -3,14 +3,15 @@
 use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::mem::MaybeUninit;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::batcher::Batcher;
 use actorrt_core::error;
 use actorrt_core::error::{Result, Status};
-use actorrt_core::handle::Kind;
+use actorrt_core::handle::{Kind, Typed};
 use actorrt_core::host::Context;
+use actorrt_core::pool::Pool;
 use actorrt_core::task::{Closure, Draft, Shape, Task};
 
 use crate::actor::actorrt_actor;
@@ -96,7 +97,7 @@ pub(crate) fn receiver_or_report<T>(receiver: Result<T>, delivery: Delivery) -> 
     })
 }
 
-/// The part that reserving from an actor and from a batcher share.
+/// The part that reserving from an actor, a batcher and a pool share.
 #[inline]
 pub(crate) unsafe fn reserve_with(
     message_type: &actorrt_message_type,
@@ -122,27 +123,35 @@ unsafe fn take_draft(message: *mut actorrt_message) -> Result<Draft> {
 enum Receiver<'a> {
     Actor(&'a Actor),
     Batcher(&'a Batcher),
+    Pool(&'a Pool),
 }
 
 #[inline]
 unsafe fn receiver<'a>(draft: &Draft) -> Receiver<'a> {
     let receiver = draft.receiver();
-    match receiver.downcast() {
-        Some(actor) => Receiver::Actor(actor),
-        None => Receiver::Batcher(receiver.downcast().expect("only these two reserve")),
+    if let Some(actor) = receiver.downcast() {
+        return Receiver::Actor(actor);
     }
+    let pool = || Receiver::Pool(receiver.downcast().expect("only these three reserve"));
+    receiver.downcast().map_or_else(pool, Receiver::Batcher)
 }
 
-/// A complete message for an actor. An item for a batcher stays the host's.
-pub(crate) unsafe fn reserved(message: *mut actorrt_message) -> Result<(&'static Actor, Task)> {
+/// A complete message for an `O`. One for any other kind of receiver stays the host's.
+#[inline]
+pub(crate) unsafe fn reserved<O: Typed>(
+    message: *mut actorrt_message,
+) -> Result<(&'static O, Task)> {
     let draft = take_draft(message)?;
-    match receiver(&draft) {
-        Receiver::Actor(actor) => Ok((actor, draft.finish())),
-        Receiver::Batcher(_) => {
-            draft.into_raw();
-            Err(error!(InvalidArgument, "`message` is an item for a batcher, not a message"))
-        }
+    if let Some(receiver) = draft.receiver().downcast() {
+        return Ok((receiver, draft.finish()));
     }
+    let actual = match receiver(&draft) {
+        Receiver::Actor(_) => "a message for an actor",
+        Receiver::Batcher(_) => "an item for a batcher",
+        Receiver::Pool(_) => "a task for a pool",
+    };
+    draft.into_raw();
+    Err(error!(InvalidArgument, "`message` is {actual}, which this function cannot commit"))
 }
 
 /// Puts a function and its pointer in a message for `actor`. The pointer is dropped on failure.
@@ -217,7 +226,7 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
     })
 }
 
-/// Sends a reserved message, or pushes a reserved item. If its receiver has stopped since the
+/// Sends a reserved message, item or task. If its receiver has stopped since the
 /// reserve, it is dropped instead. Either way the caller no longer owns it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -> actorrt_status {
@@ -226,6 +235,9 @@ pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -
         match receiver(&draft) {
             Receiver::Actor(actor) => actor.commit(draft.finish()),
             Receiver::Batcher(batcher) => batcher.commit(draft.finish()),
+            Receiver::Pool(pool) => {
+                crate::pool::submit(pool, draft.finish(), ptr::null(), ptr::null_mut())
+            }
         }
     })
 }
@@ -240,7 +252,7 @@ pub unsafe extern "C" fn actorrt_message_commit_ask(
 ) -> actorrt_status {
     guard(|| {
         let future = Out::new(future, "future")?;
-        let (actor, task) = reserved(message)?;
+        let (actor, task) = reserved::<Actor>(message)?;
         future.set(give(actor.commit_ask(task)))
     })
 }
@@ -253,6 +265,7 @@ pub unsafe extern "C" fn actorrt_message_abandon(message: *mut actorrt_message) 
         match receiver(&draft) {
             Receiver::Actor(actor) => actor.abandon_draft(draft),
             Receiver::Batcher(batcher) => batcher.abandon_draft(draft),
+            Receiver::Pool(_) => drop(draft),
         }
         Ok(())
     })

@@ -57,6 +57,14 @@ pub const ACTORRT_RESTART_ON_FAILURE: actorrt_restart = 0;
 pub const ACTORRT_RESTART_ALWAYS: actorrt_restart = 1;
 pub const ACTORRT_RESTART_NEVER: actorrt_restart = 2;
 pub type actorrt_restart = u32;
+pub const ACTORRT_ORDER_MIXED: actorrt_order = 0;
+pub const ACTORRT_ORDER_FIFO: actorrt_order = 1;
+pub const ACTORRT_ORDER_PRIORITY: actorrt_order = 2;
+pub const ACTORRT_ORDER_DELAY: actorrt_order = 3;
+pub type actorrt_order = u32;
+pub const ACTORRT_GROW_EAGERLY: actorrt_growth = 0;
+pub const ACTORRT_GROW_WHEN_FULL: actorrt_growth = 1;
+pub type actorrt_growth = u32;
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_actor {
@@ -104,7 +112,17 @@ pub struct actorrt_message {
 }
 #[repr(C)]
 #[derive(Debug)]
+pub struct actorrt_pool {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
 pub struct actorrt_promise {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_queue {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -120,6 +138,11 @@ pub struct actorrt_supervised {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_supervisor {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_task {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -289,6 +312,71 @@ pub type actorrt_factory = ::std::option::Option<
         error: *mut *mut actorrt_error,
     ) -> *mut actorrt_actor,
 >;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct actorrt_task_options {
+    pub size: usize,
+    pub delay_ns: i64,
+    pub timeout_ns: i64,
+    pub priority: i64,
+}
+pub type actorrt_push = ::std::option::Option<
+    unsafe extern "C" fn(
+        context: *mut ::std::os::raw::c_void,
+        task: *mut actorrt_task,
+        timeout_ns: i64,
+        error: *mut *mut actorrt_error,
+    ) -> bool,
+>;
+pub type actorrt_pop = ::std::option::Option<
+    unsafe extern "C" fn(
+        context: *mut ::std::os::raw::c_void,
+        timeout_ns: i64,
+        error: *mut *mut actorrt_error,
+    ) -> *mut actorrt_task,
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_pool_settings {
+    pub size: usize,
+    pub growth: actorrt_growth,
+    pub min_threads: usize,
+    pub max_threads: usize,
+    pub queue_size: usize,
+    pub delay_queue_size: usize,
+    pub keep_alive_ns: i64,
+    pub scale_out_ns: i64,
+}
+impl Default for actorrt_pool_settings {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_pool_options {
+    pub size: usize,
+    pub name: *const ::std::os::raw::c_char,
+    pub order: actorrt_order,
+    pub queue: *mut actorrt_queue,
+    pub thread_start: actorrt_callback,
+    pub thread_stop: actorrt_callback,
+    pub batch_begin: actorrt_callback,
+    pub batch_end: actorrt_callback,
+}
+impl Default for actorrt_pool_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 unsafe extern "C" {
     pub fn actorrt_last_error() -> *const ::std::os::raw::c_char;
     pub fn actorrt_status_name(status: actorrt_status) -> *const ::std::os::raw::c_char;
@@ -786,5 +874,102 @@ unsafe extern "C" {
     pub fn actorrt_supervisor_nest(
         supervisor: *mut actorrt_supervisor,
         inner: *mut actorrt_supervisor,
+    ) -> actorrt_status;
+    pub fn actorrt_task_options_init(
+        options: *mut actorrt_task_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_task_create(
+        options: *const actorrt_task_options,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        task: *mut *mut actorrt_task,
+    ) -> actorrt_status;
+    pub fn actorrt_task_describe(
+        task: *mut actorrt_task,
+        priority: *mut i64,
+        delay_ns: *mut i64,
+    ) -> actorrt_status;
+    pub fn actorrt_task_run(task: *mut actorrt_task) -> actorrt_status;
+    pub fn actorrt_queue_create(
+        order: actorrt_order,
+        size: usize,
+        delay_size: usize,
+        queue: *mut *mut actorrt_queue,
+    ) -> actorrt_status;
+    pub fn actorrt_queue_create_custom(
+        push: actorrt_push,
+        pop: actorrt_pop,
+        clear: actorrt_callback,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        queue: *mut *mut actorrt_queue,
+    ) -> actorrt_status;
+    pub fn actorrt_queue_push(
+        queue: *mut actorrt_queue,
+        task: *mut actorrt_task,
+        timeout_ns: i64,
+    ) -> actorrt_status;
+    pub fn actorrt_queue_pop(
+        queue: *mut actorrt_queue,
+        timeout_ns: i64,
+        task: *mut *mut actorrt_task,
+    ) -> actorrt_status;
+    pub fn actorrt_queue_clear(queue: *mut actorrt_queue) -> actorrt_status;
+    pub fn actorrt_pool_settings_init(
+        settings: *mut actorrt_pool_settings,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_options_init(
+        options: *mut actorrt_pool_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_create(
+        settings: *const actorrt_pool_settings,
+        options: *const actorrt_pool_options,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        pool: *mut *mut actorrt_pool,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_start(pool: *mut actorrt_pool) -> actorrt_status;
+    pub fn actorrt_pool_get_settings(
+        pool: *mut actorrt_pool,
+        settings: *mut actorrt_pool_settings,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_set_settings(
+        pool: *mut actorrt_pool,
+        settings: *const actorrt_pool_settings,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_sizes(
+        pool: *mut actorrt_pool,
+        threads: *mut usize,
+        queued: *mut usize,
+        delayed: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_submit(
+        pool: *mut actorrt_pool,
+        options: *const actorrt_task_options,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_reserve(
+        pool: *mut actorrt_pool,
+        task_type: *const actorrt_message_type,
+        message: *mut *mut actorrt_message,
+        data: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_message_commit_task(
+        message: *mut actorrt_message,
+        options: *const actorrt_task_options,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_pool_wait(pool: *mut actorrt_pool, timeout_ns: i64) -> actorrt_status;
+    pub fn actorrt_pool_stop(
+        pool: *mut actorrt_pool,
+        force: bool,
+        stopped: *mut *mut actorrt_future,
     ) -> actorrt_status;
 }

@@ -1,9 +1,10 @@
 //! Calls that answer: asking, and what the running call can say about how it ends.
 
 use std::cell::Cell;
-use std::ptr;
 
 use super::frame::Frame;
+use super::outside;
+pub(crate) use super::outside::run_task;
 use super::send::Ticket;
 use super::{Actor, Delivery, deadlock};
 use crate::error;
@@ -51,32 +52,15 @@ impl Frame<'_> {
     }
 }
 
-fn kept_call(slot: &Cell<Option<Ref<Call>>>) -> Ref<Call> {
+pub(super) fn kept_call(slot: &Cell<Option<Ref<Call>>>) -> Ref<Call> {
     let call = slot.take().unwrap_or_else(|| Call::create(Belongings::default()));
     slot.set(Some(call.clone()));
     call
 }
 
-thread_local! {
-    /// What `Frame::call` is to a turn, for a continuation that belongs to no actor.
-    static OUTSIDE_CALL: Cell<*const Cell<Option<Ref<Call>>>> = const { Cell::new(ptr::null()) };
-}
-
-/// Runs such a continuation, which returns its data.
-pub(super) fn run_outside_actor<T: Send + 'static>(run: impl FnOnce() -> T) {
-    let slot = Cell::new(None);
-    let outer = OUTSIDE_CALL.replace(&raw const slot);
-    // A hosted executor may be run from inside an actor's call.
-    let data = Frame::leave(run);
-    OUTSIDE_CALL.set(outer);
-    if let Some(call) = slot.take() {
-        keep(call, data);
-    }
-}
-
 #[cold]
 #[inline(never)]
-fn keep(call: Ref<Call>, data: impl Send + 'static) {
+pub(super) fn keep(call: Ref<Call>, data: impl Send + 'static) {
     call.0.lock().push(Box::new(data));
 }
 
@@ -135,6 +119,10 @@ fn in_call(action: impl FnOnce(&Frame<'_>) -> Result) -> Result {
 
 /// Gives the running call its result. It is dropped if the call has no future.
 pub fn answer(value: Value) -> Result {
+    if let Some(reply) = outside::take_reply() {
+        reply.inspect(|reply| _ = reply.settle(Ok(value)));
+        return Ok(());
+    }
     in_call(|frame| {
         frame.reply.take().inspect(|reply| _ = reply.settle(Ok(value)));
         Ok(())
@@ -143,6 +131,10 @@ pub fn answer(value: Value) -> Result {
 
 /// Fails the running call, and applies the actor's error policy.
 pub fn fail(error: &Error) -> Result {
+    if let Some(reply) = outside::take_reply() {
+        outside::fail(reply, error);
+        return Ok(());
+    }
     in_call(|Frame { actor, reply, .. }| {
         let reply = reply.take();
         if reply.is_none() {
@@ -157,6 +149,10 @@ pub fn fail(error: &Error) -> Result {
 
 /// Fails the running call for its caller's mistake, which leaves the actor unharmed.
 pub fn refuse(error: &Error) -> Result {
+    if let Some(reply) = outside::take_reply() {
+        outside::fail(reply, error);
+        return Ok(());
+    }
     in_call(|Frame { actor, reply, .. }| {
         match reply.take() {
             Some(reply) => _ = reply.settle(Err(error.clone())),
@@ -168,6 +164,11 @@ pub fn refuse(error: &Error) -> Result {
 
 /// Has `future` end the running call: its value is the result, and its failure is the call's.
 pub fn answer_with(future: &Future) -> Result {
+    if let Some(reply) = outside::take_reply() {
+        // With no reply, `future` itself logs a failure that nobody reads.
+        reply.inspect(|reply| forward(future, reply));
+        return Ok(());
+    }
     in_call(|frame| {
         let actor = frame.actor.downgrade();
         let Some(reply) = frame.reply.take() else {
@@ -247,9 +248,8 @@ pub fn defer_exit(future: &Future) -> Result {
 
 /// Keeps the running call's data until the result is released. `None` if there is no call.
 pub fn keep_call() -> Option<Ref<Call>> {
-    // SAFETY: it is set only while `run_outside_actor` is on this thread's stack.
-    let outside = || unsafe { OUTSIDE_CALL.get().as_ref() }.map(kept_call);
-    Frame::with_current(|frame| frame.map(|frame| kept_call(&frame.call))).or_else(outside)
+    Frame::with_current(|frame| frame.map(|frame| kept_call(&frame.call)))
+        .or_else(outside::keep_call)
 }
 
 /// Adds `data` to the running call's, to be dropped with it.

@@ -100,14 +100,7 @@ fn owner_of(future: &Future) -> Option<Ref<Actor>> {
 /// Fails if `future` needs an actor that cannot run until the calling thread goes on.
 pub fn check_thread(future: &Future) -> Result {
     check_owner(future)?;
-    let (mut needed, mut seen) = (future.needs(), HashMap::new());
-    while let Some(next) = needed.pop() {
-        if seen.insert(ptr::from_ref(&*next), next.clone()).is_none() {
-            check_owner(&next)?;
-            needed.extend(next.needs());
-        }
-    }
-    Ok(())
+    future.all_needs().iter().try_for_each(|needed| check_owner(needed))
 }
 
 fn check_owner(future: &Future) -> Result {

@@ -14,6 +14,7 @@ mod loom_tests;
 mod mailbox;
 mod methods;
 mod name;
+mod outside;
 mod send;
 mod state;
 mod suspension;

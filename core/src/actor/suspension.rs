@@ -8,7 +8,7 @@ use slotmap::SlotMap;
 
 use super::agenda::Agenda;
 use super::frame::Frame;
-use super::{Actor, call, deadlock};
+use super::{Actor, deadlock, outside};
 use crate::error::{Error, Result};
 use crate::executor::{ExecutorHandle, Job};
 use crate::future::{Future, Interest, Outcome, Promise, Subscription};
@@ -118,7 +118,7 @@ fn then_outside(
                 let outcome = outcome_for(&future, result.as_ref());
                 let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
                 drop(future);
-                call::run_outside_actor(move || {
+                outside::run_continuation(move || {
                     resume(&outcome);
                     (resume, outcome)
                 });

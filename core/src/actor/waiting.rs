@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::frame::Frame;
 use super::state::AfterTurn;
-use super::{Actor, deadlock, turn};
+use super::{Actor, deadlock, outside, turn};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::Affinity;
@@ -38,6 +38,11 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
     let deadline = wait::deadline(timeout);
     deadlock::check_thread(future)?;
     Frame::with_current(|frame| {
+        wait::announce(future, frame.is_none() && deadline == Instant::NEVER)?;
+        if future.is_ready() {
+            return Ok(());
+        }
+        let _link = outside::link_task_to(future);
         // A shutdown counts a resting thread once for each actor, so a nested call must not rest.
         let rests = |it: &Frame<'_>| {
             it.outer.is_none() && (purpose == Purpose::Idle || it.lets_others_in())

@@ -10,7 +10,7 @@ mod condition;
 mod loom_tests;
 mod promise;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::mem;
 
 use crate::error::{Error, Result, Status};
@@ -218,6 +218,24 @@ impl Future {
         let future = Self::create(FutureBody::default());
         future.settle(outcome);
         future
+    }
+
+    /// What it needs, and what those need in turn, each once and the nearest first.
+    pub(crate) fn all_needs(&self) -> Vec<Ref<Self>> {
+        let (mut unseen, mut seen) = (VecDeque::from(self.needs()), HashSet::new());
+        let mut found = Vec::new();
+        while let Some(next) = unseen.pop_front() {
+            if seen.insert(std::ptr::from_ref(&*next)) {
+                unseen.extend(next.needs());
+                found.push(next);
+            }
+        }
+        found
+    }
+
+    /// For whoever is to answer it, and need not hear if it is destroyed first.
+    pub(crate) fn on_answered(&self, notify: impl FnOnce(&Outcome) + Send + 'static) {
+        self.listen(Interest::Answers, notify);
     }
 
     /// Listens until the result is dropped. `notify` may already be running by then.

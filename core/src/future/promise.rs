@@ -2,6 +2,7 @@
 
 use super::{Future, FutureBody, Outcome, report_unread};
 use crate::error;
+use crate::error::Error;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::sync::{AtomicBool, Ordering};
 
@@ -74,6 +75,15 @@ impl Promise {
     pub(super) fn delegate(&self) -> Self {
         let is_kept = AtomicBool::new(self.is_kept.swap(true, Ordering::Relaxed));
         Self { future: self.future.clone(), is_kept, is_loud: self.is_loud }
+    }
+
+    /// For a failure that is reported elsewhere. False if the future was settled first.
+    pub(crate) fn fail_quietly(&self, error: Error) -> bool {
+        self.is_kept.store(true, Ordering::Relaxed);
+        self.future().is_none_or(|future| {
+            future.is_read.store(true, Ordering::Relaxed);
+            future.settle(Err(error))
+        })
     }
 
     /// False if the future was cancelled, answered or destroyed first.

@@ -56,13 +56,18 @@ impl Draft {
         Ok(Self(storage))
     }
 
+    /// For a task that has no receiver yet, and whose draft the host never sees.
+    pub fn unaddressed(shape: &Shape) -> Result<Self> {
+        Storage::allocate(shape).map(Self).ok_or_else(|| no_memory(shape.size))
+    }
+
     /// Where to build the payload.
     #[inline]
     pub fn payload(&self) -> *mut c_void {
         self.0.payload()
     }
 
-    /// The actor or batcher that it was reserved from.
+    /// The actor, batcher or pool that it was reserved from.
     ///
     /// # Safety
     /// That receiver is alive for `'a`.

@@ -1,0 +1,107 @@
+//! Calls that belong to no actor: a pool's tasks, and continuations made outside the actors.
+
+use std::cell::Cell;
+use std::ptr;
+
+use super::call::{self, Call};
+use super::frame::Frame;
+use crate::error::Error;
+use crate::future::{Future, Promise};
+use crate::handle::Ref;
+use crate::log::warning;
+use crate::task::Task;
+use crate::value::Value;
+
+/// What a [`Frame`] is to a turn.
+#[derive(Default)]
+struct Outside {
+    call: Cell<Option<Ref<Call>>>,
+    reply: Cell<Option<Promise>>,
+    /// A continuation has no result to give.
+    is_task: bool,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Outside> = const { Cell::new(ptr::null()) };
+}
+
+impl Outside {
+    /// `run` returns the call's data.
+    #[inline]
+    fn enter<T: Send + 'static>(self, run: impl FnOnce() -> T) {
+        let outer = CURRENT.replace(&raw const self);
+        // This thread may be inside an actor's call, as when that runs a hosted executor.
+        let data = Frame::leave(run);
+        CURRENT.set(outer);
+        self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
+        if let Some(kept) = self.call.take() {
+            call::keep(kept, data);
+        }
+    }
+
+    #[inline]
+    fn with_current<T>(action: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
+        // SAFETY: it is set only while `enter` is on this thread's stack.
+        unsafe { CURRENT.get().as_ref() }.and_then(action)
+    }
+
+    /// Unless an actor's call is running inside it.
+    #[inline]
+    fn with_task<T>(action: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
+        let is_innermost = || Frame::with_current(|frame| frame.is_none());
+        Self::with_current(|it| (it.is_task && is_innermost()).then(|| action(it))?)
+    }
+}
+
+/// `run` returns the continuation's data.
+pub(super) fn run_continuation<T: Send + 'static>(run: impl FnOnce() -> T) {
+    Outside::default().enter(run);
+}
+
+/// Runs a task, unless its future was cancelled.
+#[inline]
+pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
+    if reply.as_ref().is_none_or(Promise::claim) {
+        Outside { reply: Cell::new(reply), is_task: true, ..Outside::default() }.enter(|| {
+            task.run(ptr::null_mut());
+            task
+        });
+    }
+}
+
+pub(super) fn keep_call() -> Option<Ref<Call>> {
+    Outside::with_current(|it| Some(call::kept_call(&it.call)))
+}
+
+/// `None` unless the running call is a task. Then its promise, if it has one and has not used it.
+#[inline]
+pub(super) fn take_reply() -> Option<Option<Promise>> {
+    Outside::with_task(|it| Some(it.reply.take()))
+}
+
+pub(super) fn fail(reply: Option<Promise>, error: &Error) {
+    match reply {
+        Some(reply) => _ = reply.settle(Err(error.clone())),
+        None => warning!("a task failed: {error}"),
+    }
+}
+
+/// While this lives, the deadlock check knows that a task's future needs another.
+pub(super) struct Link(Ref<Future>);
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.0.set_needs(&[]);
+    }
+}
+
+/// For a wait of the running task, if there is one.
+pub(super) fn link_task_to(needed: &Future) -> Option<Link> {
+    Outside::with_task(|it| {
+        let reply = it.reply.take()?;
+        call::depend_on(&reply, needed);
+        let link = reply.future().map(Link);
+        it.reply.set(Some(reply));
+        link
+    })
+}

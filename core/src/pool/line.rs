@@ -1,0 +1,243 @@
+//! The order in which tasks leave a queue. None leaves before it is due.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::time::Duration;
+
+use crate::clock::Instant;
+
+/// Which of the tasks that are due goes first.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Order {
+    /// Those that were delayed, by due time, and then the rest as they came.
+    Mixed,
+    /// The one that came first.
+    Fifo,
+    /// The highest number, and then the one that was due first.
+    Priority,
+    /// The one that was due first.
+    Delay,
+}
+
+/// What a task says about its place.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Urgency {
+    pub priority: i64,
+    /// `None` unless it is delayed.
+    pub due: Option<Instant>,
+}
+
+impl Urgency {
+    #[inline]
+    pub fn after(delay: Duration, priority: i64) -> Self {
+        Self { priority, due: (!delay.is_zero()).then(|| Instant::after(delay)) }
+    }
+}
+
+/// Names a task in a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key {
+    sequence: u64,
+    /// When it came, if it is not delayed and the order needs to know.
+    due: Instant,
+    priority: i64,
+    pub is_delayed: bool,
+}
+
+type Rank = (Reverse<i64>, Instant, u64);
+
+pub struct Line<T> {
+    order: Order,
+    /// In the mixed order, the tasks with no delay, by sequence. This is the fast path.
+    plain: VecDeque<(Key, T)>,
+    /// Any others that are due.
+    ranked: BTreeMap<Rank, (Key, T)>,
+    delayed: BTreeMap<(Instant, u64), (Key, T)>,
+    next_sequence: u64,
+}
+
+impl<T> Line<T> {
+    pub fn new(order: Order) -> Self {
+        let (plain, ranked, delayed) = Default::default();
+        Self { order, plain, ranked, delayed, next_sequence: 0 }
+    }
+
+    fn rank(&self, key: Key) -> Rank {
+        let priority = if self.order == Order::Priority { key.priority } else { 0 };
+        let due = if self.order == Order::Fifo { Instant::default() } else { key.due };
+        (Reverse(priority), due, key.sequence)
+    }
+
+    fn is_plain(&self, key: Key) -> bool {
+        self.order == Order::Mixed && !key.is_delayed
+    }
+
+    /// Where a plain task is, or else where it belongs.
+    fn position(&self, key: Key) -> Result<usize, usize> {
+        self.plain.binary_search_by_key(&key.sequence, |(key, _)| key.sequence)
+    }
+
+    #[inline]
+    pub fn new_key(&mut self, Urgency { priority, due }: Urgency) -> Key {
+        let arrival =
+            || if self.order == Order::Mixed { Instant::default() } else { Instant::now() };
+        let (is_delayed, due) = (due.is_some(), due.unwrap_or_else(arrival));
+        self.next_sequence += 1;
+        Key { sequence: self.next_sequence, due, priority, is_delayed }
+    }
+
+    /// `key` is not in the line. If it was before, the task gets that place back.
+    #[inline]
+    pub fn insert(&mut self, key: Key, task: T) {
+        if key.is_delayed {
+            self.delayed.insert((key.due, key.sequence), (key, task));
+        } else if !self.is_plain(key) {
+            self.ranked.insert(self.rank(key), (key, task));
+        } else if key.sequence == self.next_sequence {
+            self.plain.push_back((key, task));
+        } else {
+            self.plain.insert(self.position(key).unwrap_or_else(|place| place), (key, task));
+        }
+    }
+
+    pub fn remove(&mut self, key: Key) -> Option<T> {
+        let removed = if self.is_plain(key) {
+            self.plain.remove(self.position(key).ok()?)
+        } else {
+            let ranked = self.ranked.remove(&self.rank(key));
+            ranked.or_else(|| self.delayed.remove(&(key.due, key.sequence)))
+        };
+        removed.map(|(_, task)| task)
+    }
+
+    /// Lets the tasks whose time has come be popped. The clock is read only if need be.
+    #[inline]
+    pub fn advance(&mut self, now: impl FnOnce() -> Instant) {
+        if !self.delayed.is_empty() {
+            self.advance_to(now());
+        }
+    }
+
+    fn advance_to(&mut self, now: Instant) {
+        while let Some(first) = self.delayed.first_entry().filter(|first| first.key().0 <= now) {
+            let (key, task) = first.remove();
+            self.ranked.insert(self.rank(key), (key, task));
+        }
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<(Key, T)> {
+        match self.ranked.is_empty() {
+            true => self.plain.pop_front(),
+            false => self.ranked.pop_first().map(|(_, entry)| entry),
+        }
+    }
+
+    /// The task that `pop` would give.
+    pub fn first(&self) -> Option<Key> {
+        self.ranked.values().chain(&self.plain).next().map(|&(key, _)| key)
+    }
+
+    /// Whether `pop` would give a task.
+    #[inline]
+    pub fn has_due(&self) -> bool {
+        !self.plain.is_empty() || !self.ranked.is_empty()
+    }
+
+    /// Whether `key` is among the tasks that `pop` would give.
+    pub fn is_due(&self, key: Key) -> bool {
+        match self.is_plain(key) {
+            true => self.position(key).is_ok(),
+            false => self.ranked.contains_key(&self.rank(key)),
+        }
+    }
+
+    #[inline]
+    pub fn next_due(&self) -> Instant {
+        self.delayed.first_key_value().map_or(Instant::NEVER, |(&(due, _), _)| due)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_due() && self.delayed.is_empty()
+    }
+
+    /// Looks among the due tasks, at no more than `reach` from each end.
+    pub fn find(&self, reach: usize, is_wanted: impl Fn(&T) -> bool) -> Option<Key> {
+        let due = || self.ranked.values().chain(&self.plain);
+        let mut ends = due().rev().zip(due()).take(reach).flat_map(<[_; 2]>::from);
+        ends.find(|(_, task)| is_wanted(task)).map(|&(key, _)| key)
+    }
+
+    pub fn take_delayed(&mut self) -> Vec<(Key, T)> {
+        mem::take(&mut self.delayed).into_values().collect()
+    }
+
+    pub fn take_all(&mut self) -> Vec<(Key, T)> {
+        let due = mem::take(&mut self.ranked).into_values().chain(mem::take(&mut self.plain));
+        due.chain(self.take_delayed()).collect()
+    }
+
+    /// Gives back the memory of a burst.
+    pub fn shrink(&mut self) {
+        self.plain.shrink_to_fit();
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    /// What each order's doc comment says, for a task that is due.
+    fn precedence(order: Order, key: Key) -> (i64, Instant, u64) {
+        match order {
+            Order::Mixed => (i64::from(!key.is_delayed), key.due, key.sequence),
+            Order::Fifo => (0, Instant::default(), key.sequence),
+            Order::Priority => (-key.priority, key.due, key.sequence),
+            Order::Delay => (0, key.due, key.sequence),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn tasks_leave_once_in_order_and_never_early(
+            order in prop::sample::select(&[Order::Mixed, Order::Fifo, Order::Priority, Order::Delay]),
+            steps in prop::collection::vec((0..6u8, 0..20u64, -2..3i64), 0..200),
+        ) {
+            let (mut line, mut now) = (Line::new(order), Instant::default());
+            let (mut inside, mut outside) = (Vec::<Key>::new(), Vec::new());
+            for (action, amount, priority) in steps {
+                let time = Duration::from_nanos(amount);
+                match action {
+                    0..=2 => {
+                        let due = (action == 0).then_some(now + time);
+                        let returning = outside.pop().filter(|_| action == 2);
+                        let key = returning.unwrap_or_else(|| line.new_key(Urgency { priority, due }));
+                        line.insert(key, key.sequence);
+                        inside.push(key);
+                    }
+                    3 if !inside.is_empty() => {
+                        let key = inside.remove(amount as usize % inside.len());
+                        prop_assert_eq!(line.remove(key), Some(key.sequence));
+                        prop_assert_eq!(line.remove(key), None);
+                        outside.push(key);
+                    }
+                    _ => {
+                        now = now + time / 4;
+                        line.advance(|| now);
+                        let due = inside.iter().filter(|key| !key.is_delayed || key.due <= now);
+                        let first = due.min_by_key(|&&key| precedence(order, key)).copied();
+                        prop_assert_eq!(line.pop(), first.map(|key| (key, key.sequence)));
+                        inside.retain(|&key| Some(key) != first);
+                    }
+                }
+                prop_assert_eq!(line.is_empty(), inside.is_empty());
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The elastic thread pool: threads for tasks that may block, between a minimum and a maximum.
+
+mod bound;
+pub(crate) mod census;
+mod crew;
+mod line;
+mod plugged;
+pub mod queue;
+mod settings;
+mod stall;
+mod submit;
+mod ticket;
+mod work;
+mod worker;
+
+use std::mem;
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::future::{Future, Promise};
+use crate::handle::{Body, Handle, Kind, Object, Ref};
+use crate::log::warning;
+use crate::scheduler::MONITOR;
+use crate::task::{Draft, Shape, Task};
+use crate::value::Value;
+use crate::{actor, error, shutdown};
+use crew::Crew;
+pub use line::Order;
+pub use settings::{Growth, Options, Settings, default_max_threads};
+pub use submit::Submission;
+pub use ticket::{Ticket, TicketBody};
+use work::{Item, Loss};
+use worker::Worker;
+
+/// A pool as its users own it. Destroying this begins a stop, and its threads go on without it.
+pub type Pool = Object<Owner>;
+
+/// What a [`Pool`] holds.
+pub struct Owner(Ref<Crew>);
+
+impl Body for Owner {
+    const KIND: Kind = Kind::Pool;
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.stop(None);
+    }
+}
+
+/// How much of each a pool has at one moment.
+pub struct Sizes {
+    /// Busy or idle.
+    pub threads: usize,
+    /// Tasks with no delay that have not started.
+    pub queued: usize,
+    /// Delayed tasks that have not started.
+    pub delayed: usize,
+}
+
+impl Pool {
+    /// It takes tasks at once, and runs them when it is started.
+    pub fn new(settings: Settings, options: Options) -> Result<Ref<Self>> {
+        settings.check()?;
+        shutdown::admit_work()?;
+        shutdown::prepare_for_exit();
+        MONITOR.start()?;
+        let crew = Crew::new(settings, options);
+        census::join(&crew);
+        Ok(Self::create(Owner(crew)))
+    }
+
+    /// Starts the minimum of threads. It may be called again.
+    pub fn start(&self) -> Result {
+        let mut state = self.0.lock();
+        self.0.admit(&state)?;
+        state.is_started = true;
+        let staffed = self.0.staff(&mut state);
+        self.0.review(state);
+        staffed
+    }
+
+    /// Those in force.
+    pub fn settings(&self) -> Settings {
+        self.0.lock().settings
+    }
+
+    /// A lower maximum or size ends no task: it holds back the later ones.
+    pub fn configure(&self, settings: Settings) -> Result {
+        settings.check()?;
+        let mut state = self.0.lock();
+        state.settings = settings;
+        state.room(false).set_limit(settings.queue_size);
+        state.room(true).set_limit(settings.delay_queue_size);
+        state.watch.restart();
+        state.wake_all();
+        let staffed = self.0.staff(&mut state);
+        self.0.review(state);
+        staffed
+    }
+
+    /// See [`Sizes`].
+    pub fn sizes(&self) -> Sizes {
+        let mut state = self.0.lock();
+        let (queued, delayed) = (state.room(false).used(), state.room(true).used());
+        Sizes { threads: state.seats.len(), queued, delayed }
+    }
+
+    /// Memory for a task that is built in place. It takes no place in the queue.
+    #[inline]
+    pub fn reserve(&self, shape: &Shape) -> Result<Draft> {
+        Draft::new(shape, self.header())
+    }
+
+    /// A task that is refused is dropped. That is logged if nothing suggests that the caller looks.
+    #[inline]
+    pub fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
+        self.0.submit(task, how).inspect_err(|error| {
+            if !how.has_future && how.timeout == Duration::MAX {
+                warning!("a task was refused: {error}");
+            }
+        })
+    }
+
+    /// Blocks until no task is queued, delayed or running.
+    pub fn wait(&self, timeout: Duration) -> Result {
+        let crew = self.0.clone();
+        if Worker::is_in(&crew) {
+            return Err(error!(Deadlock, "a task of {} cannot wait for all its tasks", *crew));
+        }
+        let mut state = crew.lock();
+        let (promise, rested) = Promise::private();
+        state.rest_waiters.retain(Promise::may_be_awaited);
+        state.rest_waiters.push(promise);
+        crew.review(state);
+        actor::wait(&rested, timeout)
+    }
+
+    /// Refuses new tasks. With `force` it drops those that have not started, and otherwise runs
+    /// them, each when it is due.
+    ///
+    /// The future is ready when the threads have ended, or at once for one of those threads.
+    pub fn stop(&self, force: bool) -> Ref<Future> {
+        // A task that is dropped here may own the caller's reference.
+        self.0.clone().stop(force.then_some(Loss::AskedFor))
+    }
+}
+
+impl Crew {
+    /// With a `loss`, it is forced.
+    fn stop(&self, loss: Option<Loss>) -> Ref<Future> {
+        let (promise, ended) = Promise::quiet();
+        let mut state = self.lock();
+        (state.is_started, state.is_stopping) = (true, true);
+        state.room(false).turn_away();
+        state.room(true).turn_away();
+        match state.end_waiters.as_mut().filter(|_| !Worker::is_in(self)) {
+            Some(waiters) => {
+                waiters.retain(Promise::may_be_awaited);
+                waiters.push(promise);
+            }
+            None => _ = promise.settle(Ok(Value::default())),
+        }
+        let Some(loss) = loss.filter(|_| !mem::replace(&mut state.is_discarding, true)) else {
+            self.review(state);
+            return ended;
+        };
+        let (queued, needed) = (state.line.take_all(), mem::take(&mut state.needed));
+        queued.iter().for_each(|(key, _)| state.room(key.is_delayed).leave());
+        self.review(state);
+
+        let items = queued.into_iter().map(|(_, item)| item).chain(needed);
+        work::discard(items.filter_map(Item::into_work), loss, &self.stopped());
+        self.options.queue.as_ref().inspect(|queue| queue.clear());
+        ended
+    }
+}

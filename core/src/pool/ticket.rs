@@ -1,0 +1,74 @@
+//! A task as a handle, which is how it passes through a queue that the host can see.
+
+use std::time::Duration;
+
+use super::crew::Crew;
+use super::line::{Key, Urgency};
+use super::work::{self, Loss, Work};
+use crate::clock::Instant;
+use crate::error;
+use crate::error::Result;
+use crate::handle::{Body, Kind, Object, Ref, Weak};
+use crate::sync::Mutex;
+use crate::task::Task;
+
+/// See the module.
+pub type Ticket = Object<TicketBody>;
+
+/// What a [`Ticket`] holds.
+pub struct TicketBody {
+    pub(super) urgency: Urgency,
+    /// Where its token is, if a pool made it.
+    pub(super) origin: Option<(Weak<Crew>, Key)>,
+    pub(super) work: Mutex<Option<Work>>,
+}
+
+impl Body for TicketBody {
+    const KIND: Kind = Kind::Task;
+}
+
+impl TicketBody {
+    /// One that belongs to no pool. Its delay counts from now.
+    pub fn new(task: Task, priority: i64, delay: Duration) -> Ref<Ticket> {
+        let work = Mutex::new(Some(Work { task, promise: None }));
+        Ticket::create(Self { urgency: Urgency::after(delay, priority), origin: None, work })
+    }
+
+    /// Higher goes first, in a priority queue.
+    pub fn priority(&self) -> i64 {
+        self.urgency.priority
+    }
+
+    /// How long until it is due.
+    pub fn remaining_delay(&self) -> Duration {
+        self.urgency.due.map_or(Duration::ZERO, |due| due.since(Instant::now()))
+    }
+
+    /// Runs it on this thread, due or not.
+    pub fn run(&self) -> Result {
+        let spent = || error!(Closed, "the task has run already, or was dropped");
+        self.take_work().map(Work::run).ok_or_else(spent)
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        self.work.lock().is_some()
+    }
+
+    /// Hold no lock.
+    pub(super) fn take_work(&self) -> Option<Work> {
+        let work = self.work.lock().take()?;
+        if let Some((crew, key)) = &self.origin {
+            crew.upgrade().and_then(|crew| crew.withdraw(*key));
+        }
+        Some(work)
+    }
+}
+
+impl Drop for TicketBody {
+    fn drop(&mut self) {
+        if let Some(work) = self.origin.as_ref().and_then(|_| self.take_work()) {
+            let reason = error!(Closed, "the pool's queue dropped the task");
+            work::discard([work], Loss::Unexpected, &reason);
+        }
+    }
+}

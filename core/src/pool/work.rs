@@ -1,0 +1,70 @@
+//! What waits in a pool's line.
+
+use super::ticket::Ticket;
+use crate::actor::call;
+use crate::error::Error;
+use crate::future::{Future, Promise};
+use crate::handle::Weak;
+use crate::log::warning;
+use crate::task::Task;
+
+/// A host's task, and where its result goes. Dropping it may run host code.
+pub struct Work {
+    pub task: Task,
+    pub promise: Option<Promise>,
+}
+
+impl Work {
+    #[inline]
+    pub fn run(self) {
+        call::run_task(self.task, self.promise);
+    }
+}
+
+/// Why tasks are dropped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    /// A forced stop, for which failing a task's future is notice enough.
+    AskedFor,
+    Unexpected,
+}
+
+/// Ends tasks that will never run, with one line in the log for them all.
+pub fn discard(works: impl IntoIterator<Item = Work>, loss: Loss, reason: &Error) {
+    let is_news = |Work { promise, .. }: Work| {
+        promise.is_none_or(|promise| {
+            promise.claim() && promise.fail_quietly(reason.clone()) && loss == Loss::Unexpected
+        })
+    };
+    let count = works.into_iter().map(is_news).filter(|&is_news| is_news).count();
+    if count > 0 {
+        warning!("dead letter: {count} task(s) never ran: {reason}");
+    }
+}
+
+pub enum Item {
+    Work(Work),
+    /// It stands for a task that is in a plugged queue.
+    Token {
+        ticket: Weak<Ticket>,
+        future: Option<Weak<Future>>,
+    },
+}
+
+impl Item {
+    pub fn answers(&self, future: &Future) -> bool {
+        let own = match self {
+            Self::Work(work) => work.promise.as_ref().map(Promise::weak_future),
+            Self::Token { future, .. } => future.as_ref(),
+        };
+        own.is_some_and(|own| own.is(future))
+    }
+
+    /// Its own task, wherever that is. Hold no lock.
+    pub fn into_work(self) -> Option<Work> {
+        match self {
+            Self::Work(work) => Some(work),
+            Self::Token { ticket, .. } => ticket.upgrade()?.take_work(),
+        }
+    }
+}

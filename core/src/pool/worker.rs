@@ -1,0 +1,289 @@
+//! The life of a pool's thread: take a task, run it, spin, sleep, retire.
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+use std::time::Duration;
+
+use super::crew::{Crew, Guard, SeatId};
+use super::line::Key;
+use super::plugged;
+use super::stall::Signs;
+use super::work::{Item, Work};
+use crate::clock::Instant;
+use crate::error::Result;
+use crate::future::Future;
+use crate::handle::Handle;
+use crate::host::Hook;
+use crate::os::ThreadProbe;
+use crate::process::{ForkHook, Phase};
+use crate::sync::{self, Ordering, Parker};
+use crate::wait::{self, ThreadOwner};
+use crate::{cells, error};
+
+/// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
+const SPIN: Duration = Duration::from_micros(30);
+/// How long a thread idles before it gives back memory.
+const TIDY_UP_AFTER: Duration = Duration::from_secs(1);
+/// How many subtasks may run one inside another on a thread's stack.
+const MAX_NESTING: usize = 64;
+/// How far from each end of the line a wait looks for its task, since that holds the lock.
+const REACH: usize = 1024;
+
+thread_local! {
+    static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(ptr::null()) };
+}
+
+static FORGET_WORKER: ForkHook = ForkHook::new({
+    extern "C" fn forget() {
+        // SAFETY: nothing is installed.
+        unsafe { Worker::install(None) }
+    }
+    forget
+});
+
+pub struct Worker<'a> {
+    crew: &'a Crew,
+    seat: SeatId,
+    parker: &'a Parker,
+    probe: ThreadProbe,
+    /// How many tasks are on its stack.
+    depth: Cell<usize>,
+    /// Whether its seat's signs have to be cleared after this task.
+    has_signs: Cell<bool>,
+}
+
+pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
+    let (depth, has_signs) = Default::default();
+    let worker = Worker { crew, seat, parker, probe: ThreadProbe::current(), depth, has_signs };
+    FORGET_WORKER.install();
+    // SAFETY: it is uninstalled below. The host's code cannot unwind.
+    unsafe { Worker::install(Some(&worker)) };
+    worker.call(crew.options.hooks.thread_start);
+    worker.work();
+    worker.call(crew.options.hooks.thread_stop);
+    // SAFETY: nothing is installed.
+    unsafe { Worker::install(None) };
+
+    let mut state = crew.lock();
+    state.leaving -= 1;
+    crew.review(state);
+}
+
+impl<'a> Worker<'a> {
+    /// # Safety
+    /// `worker` stays where it is until it is replaced.
+    unsafe fn install(worker: Option<&Worker<'_>>) {
+        let worker = worker.map(|worker| NonNull::from(worker).cast::<Worker<'static>>());
+        CURRENT.set(worker.map_or(ptr::null(), |worker| worker.as_ptr()));
+        // SAFETY: promised by the caller.
+        unsafe { wait::set_thread_owner(worker.map(|worker| worker as _)) }
+    }
+
+    #[inline]
+    pub fn with_current<T>(action: impl FnOnce(Option<&Worker<'_>>) -> T) -> T {
+        // SAFETY: promised to `install`.
+        action(unsafe { CURRENT.get().as_ref() })
+    }
+
+    /// Whether the calling thread is one of `crew`'s.
+    #[inline]
+    pub fn is_in(crew: &Crew) -> bool {
+        Self::with_current(|worker| worker.is_some_and(|it| ptr::eq(it.crew, crew)))
+    }
+
+    /// The calling thread, which is one of this pool's, has submitted a task with a future.
+    pub fn note_subtask(state: &mut Guard<'_>, key: Key) {
+        Worker::with_current(|worker| {
+            worker.inspect(|it| {
+                it.change_signs(state, |signs| signs.subtask = Some((key, it.probe)));
+            });
+        });
+    }
+
+    fn change_signs(&self, state: &mut Guard<'_>, change: impl FnOnce(&mut Signs)) {
+        // A thread's own hooks are no task.
+        if self.depth.get() > 0 {
+            self.has_signs.set(true);
+            state.change_signs(self.seat, change);
+        }
+    }
+
+    fn call(&self, hook: Hook) {
+        hook.call(&self.crew.options.hooks.context);
+    }
+
+    /// Starts as a searcher, and returns with its seat given up.
+    fn work(&self) {
+        let mut state = self.crew.lock();
+        let mut idle_since = Instant::now();
+        loop {
+            state.searching -= 1;
+            if let Some(first) = self.take(&mut state) {
+                state = self.run_batch(state, first);
+                idle_since = Instant::now();
+            } else if self.should_retire(&state, idle_since) {
+                state.seats.remove(self.seat);
+                state.leaving += 1;
+                return self.crew.review(state);
+            } else {
+                state = self.sleep(state, idle_since);
+            }
+        }
+    }
+
+    /// The key is `None` for a task that a running one needs.
+    #[inline]
+    fn take(&self, state: &mut Guard<'_>) -> Option<(Option<Key>, Item)> {
+        if Phase::Exiting.is_reached() {
+            return None;
+        }
+        let taken = if let Some(needed) = state.needed.pop_front() {
+            self.has_signs.set(true);
+            state.change_signs(self.seat, |signs| signs.is_extra = true);
+            (None, needed)
+        } else if state.running < state.settings.max_threads {
+            state.line.advance(Instant::now);
+            let (key, item) = state.line.pop()?;
+            state.room(key.is_delayed).leave();
+            (Some(key), item)
+        } else {
+            return None;
+        };
+        state.running += 1;
+        state.changes += 1;
+        Some(taken)
+    }
+
+    /// Runs tasks until there is none, and comes back as a searcher.
+    fn run_batch(&self, mut state: Guard<'a>, mut next: (Option<Key>, Item)) -> Guard<'a> {
+        let (crew, hooks) = (self.crew, &self.crew.options.hooks);
+        crew.review(state);
+        self.call(hooks.batch_begin);
+        loop {
+            self.run(next);
+            state = crew.lock();
+            state.running -= 1;
+            if self.has_signs.take() {
+                state.change_signs(self.seat, |signs| *signs = Signs::default());
+            }
+            let Some(taken) = self.take(&mut state) else { break };
+            next = taken;
+            crew.review(state);
+        }
+        state.searching += 1;
+        let spins = state.searching == 1;
+        if spins {
+            state.is_spinning = true;
+            crew.has_news.store(false, Ordering::Relaxed);
+        }
+        crew.review(state);
+        self.call(hooks.batch_end);
+        if spins {
+            sync::spin_for(SPIN, || crew.has_news.load(Ordering::Relaxed).then_some(()));
+        }
+        crew.lock()
+    }
+
+    #[inline]
+    fn run(&self, (key, item): (Option<Key>, Item)) {
+        self.depth.update(|depth| depth + 1);
+        match (key, item) {
+            (_, Item::Work(work)) => work.run(),
+            (Some(key), token) => {
+                plugged::redeem(self.crew, key, token).into_iter().for_each(Work::run);
+            }
+            (None, token) => token.into_work().into_iter().for_each(Work::run),
+        }
+        self.depth.update(|depth| depth - 1);
+    }
+
+    /// When it is to retire, if no work comes.
+    fn retirement(&self, state: &Guard<'_>, idle_since: Instant) -> Instant {
+        if Phase::Exiting.is_reached() {
+            // The host's statics may be gone, so not even a hook runs.
+            Instant::NEVER
+        } else if state.seats.len() > state.settings.max_threads
+            || state.is_stopping && state.is_drained()
+        {
+            Instant::default()
+        } else if state.seats.len() > state.settings.min_threads {
+            idle_since + state.settings.keep_alive
+        } else {
+            Instant::NEVER
+        }
+    }
+
+    fn should_retire(&self, state: &Guard<'_>, idle_since: Instant) -> bool {
+        self.retirement(state, idle_since).has_passed()
+    }
+
+    /// Comes back as a searcher.
+    fn sleep(&self, mut state: Guard<'a>, idle_since: Instant) -> Guard<'a> {
+        let (retirement, tidy_up_at) =
+            (self.retirement(&state, idle_since), idle_since + TIDY_UP_AFTER);
+        let is_tidying = tidy_up_at.has_passed();
+        if is_tidying {
+            state.line.shrink();
+        }
+        state.idle.push(self.seat);
+        drop(state);
+        if is_tidying {
+            cells::flush_thread();
+            cells::trim();
+        }
+        self.parker.park_until(if is_tidying { retirement } else { retirement.min(tidy_up_at) });
+
+        let mut state = self.crew.lock();
+        // Whoever took it off the list has counted it.
+        if let Some(index) = state.idle.iter().position(|&seat| seat == self.seat) {
+            state.idle.remove(index);
+            state.searching += 1;
+        }
+        state
+    }
+
+    fn set_blocked(&self, is_blocked: bool) {
+        let mut state = self.crew.lock();
+        self.change_signs(&mut state, |signs| signs.is_blocked = is_blocked);
+        self.crew.review(state);
+    }
+
+    /// Runs the task that answers `future`, or has another thread start it, if it is in the line.
+    fn hasten(&self, future: &Future, may_run_here: bool) -> Result {
+        let mut state = self.crew.lock();
+        let Some(key) = state.line.find(REACH, |item| item.answers(future)) else { return Ok(()) };
+        if may_run_here && (1..MAX_NESTING).contains(&self.depth.get()) {
+            let item = state.remove(key);
+            state.changes += 1;
+            self.crew.review(state);
+            item.into_iter().for_each(|item| self.run((None, item)));
+        } else if state.may_add_extra_thread() {
+            let item = state.remove(key);
+            state.needed.extend(item);
+            self.crew.review(state);
+        } else {
+            return Err(error!(Exhausted, "{} has no thread left for a subtask", self.crew));
+        }
+        Ok(())
+    }
+}
+
+impl ThreadOwner for Worker<'_> {
+    fn before_waiting_for(&self, future: &Future, may_run_here: bool) -> Result {
+        let mut needed = std::iter::once(future.to_ref()).chain(future.all_needs());
+        // An actor's future is in no line, and a wait that is over needs nothing more.
+        needed.try_for_each(|it| match future.is_ready() || it.is_ready() || it.owner().is_some() {
+            true => Ok(()),
+            false => self.hasten(&it, may_run_here),
+        })
+    }
+
+    fn before_blocking(&self) -> Result {
+        self.set_blocked(true);
+        Ok(())
+    }
+
+    fn after_blocking(&self) {
+        self.set_blocked(false);
+    }
+}
