@@ -18,6 +18,8 @@
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/router.hpp>
 #include <actorrt/supervisor.hpp>
+#include <actorrt/task_queue.hpp>
+#include <actorrt/thread_pool.hpp>
 #include <actorrt/timer.hpp>
 #include <actorrt/value.hpp>
 #include <actorrt/waiting.hpp>

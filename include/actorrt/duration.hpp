@@ -29,6 +29,12 @@ public:
 
     constexpr std::int64_t nanoseconds() const noexcept { return _nanoseconds; }
 
+    /// For a standard wait. The longest is a century, which a clock's time can still be added to.
+    constexpr std::chrono::nanoseconds toChrono() const noexcept {
+        constexpr std::chrono::nanoseconds century = std::chrono::hours(24 * 36525);
+        return _nanoseconds < century.count() ? std::chrono::nanoseconds(_nanoseconds) : century;
+    }
+
 private:
     std::int64_t _nanoseconds = 0;
 };

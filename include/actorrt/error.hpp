@@ -70,5 +70,12 @@ inline void check(actorrt_status status) {
         fail(status);
 }
 
+/// Like check, but false for a timeout.
+inline bool inTime(actorrt_status status) {
+    if (status != ACTORRT_TIMEOUT)
+        check(status);
+    return status == ACTORRT_OK;
+}
+
 } // namespace detail
 } // namespace actorrt

@@ -43,13 +43,6 @@ public:
     actorrt_executor* handle() const noexcept { return _handle.get(); }
 
 private:
-    template <std::function<void()> SchedulerOptions::* hook>
-    static void callHook(void* context) noexcept {
-        const auto& function = static_cast<SchedulerOptions*>(context)->*hook;
-        if (function)
-            detail::logExceptions("a thread hook", function);
-    }
-
     static Executor start(SchedulerOptions options, bool dedicated) {
         const std::string name = options.name;
         actorrt_scheduler_options settings;
@@ -58,8 +51,9 @@ private:
         settings.threads = options.threads;
         settings.extra_threads = options.extraThreads.value_or(settings.extra_threads);
         settings.dedicated = dedicated;
-        settings.thread_start = callHook<&SchedulerOptions::onThreadStart>;
-        settings.thread_stop = callHook<&SchedulerOptions::onThreadStop>;
+        settings.thread_start =
+            detail::callHook<SchedulerOptions, &SchedulerOptions::onThreadStart>;
+        settings.thread_stop = detail::callHook<SchedulerOptions, &SchedulerOptions::onThreadStop>;
 
         Executor executor;
         detail::check(actorrt_scheduler_create(&settings, new SchedulerOptions(std::move(options)),

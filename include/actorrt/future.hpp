@@ -108,10 +108,7 @@ public:
 
     /// Blocks until it is ready, and reads nothing. False if `timeout` came first.
     bool wait(Duration timeout = Duration::forever()) const {
-        const actorrt_status status = actorrt_future_wait(handle(), timeout.nanoseconds());
-        if (status != ACTORRT_TIMEOUT)
-            detail::check(status);
-        return status == ACTORRT_OK;
+        return detail::inTime(actorrt_future_wait(handle(), timeout.nanoseconds()));
     }
 
     bool valid() const noexcept { return handle() != nullptr; }

@@ -141,6 +141,9 @@ public:
         return invokeOn(actor, _function, Arguments::template pass<repeats>()...);
     }
 
+    /// For a task, which has no actor.
+    decltype(auto) operator()() { return _function(Arguments::template pass<repeats>()...); }
+
 private:
     F _function;
 };
@@ -150,6 +153,7 @@ struct BadCall {
     template <class... Anything>
     explicit BadCall(Anything&&... /*anything*/) {}
     void operator()(Actor& /*actor*/) {}
+    void operator()() {}
 };
 
 template <bool repeats, class F, class... Params, class... Args, std::size_t... indices>

@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -53,6 +54,13 @@ void logExceptions(const char* where, Action&& action) noexcept {
             actorrt_log_write(ACTORRT_LOG_WARNING, line.c_str());
         });
     }
+}
+
+/// A thread hook whose context is the options that name it.
+template <class Options, std::function<void()> Options::* hook>
+void callHook(void* options) noexcept {
+    if (const auto& function = static_cast<Options*>(options)->*hook)
+        logExceptions("a thread hook", function);
 }
 
 inline constexpr const char* exceptionTag = "std::exception_ptr";

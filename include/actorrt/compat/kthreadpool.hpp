@@ -1,0 +1,448 @@
+// The API of ikenchina/thread_pool, over actorrt's pool. Like the original it needs only C++11, so
+// it calls the C API. docs/porting-kthreadpool.md has the differences.
+#pragma once
+
+#include <actorrt.h>
+#include <actorrt/error.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <memory>
+#include <thread>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace kthreadpool {
+
+enum StatusCode { // NOLINT(performance-enum-size): the original's type
+    Ok = 1,
+    Timeout = -0x2,
+    Closed = -0x3,
+};
+
+namespace detail {
+
+using actorrt::detail::check;
+
+template <class T>
+using Shared = std::shared_ptr<T>;
+
+/// Calls a C function whose last parameter is a new handle.
+template <class T, class Create, class... Args>
+Shared<T> create(Create function, Args... args) {
+    T* handle = nullptr;
+    check(function(args..., &handle));
+    return Shared<T>(handle, actorrt_release);
+}
+
+/// Any status that the original lacks is thrown, as an actorrt::Error.
+inline StatusCode codeOf(actorrt_status status) {
+    if (status == ACTORRT_TIMEOUT)
+        return Timeout;
+    if (status == ACTORRT_CLOSED)
+        return Closed;
+    check(status);
+    return Ok;
+}
+
+/// It holds any time of any clock exactly, and no sum or difference of them overflows.
+using Exact = std::chrono::duration<long double, std::nano>;
+
+inline std::int64_t saturate(Exact time) {
+    if (time.count() >= static_cast<long double>(ACTORRT_FOREVER))
+        return ACTORRT_FOREVER;
+    return time.count() > 0 ? static_cast<std::int64_t>(time.count()) : 0;
+}
+
+template <class Clock>
+Exact now() {
+    return Clock::now().time_since_epoch();
+}
+
+template <class T>
+void destroy(void* data) noexcept {
+    delete static_cast<T*>(data);
+}
+
+inline actorrt_error* currentError() noexcept {
+    actorrt_error* error = nullptr;
+    try {
+        throw;
+    } catch (const std::exception& exception) {
+        actorrt_error_create(ACTORRT_FAILED, nullptr, exception.what(), nullptr, &error);
+    } catch (...) {
+        actorrt_error_create(ACTORRT_FAILED, nullptr, "an unknown exception", nullptr, &error);
+    }
+    return error;
+}
+
+template <class F>
+void run(void* function, void* /*actor*/) noexcept {
+    try {
+        (*static_cast<F*>(function))();
+    } catch (...) {
+        actorrt_error* error = currentError();
+        actorrt_call_fail(error);
+        actorrt_release(error);
+    }
+}
+
+inline actorrt_task_options taskOptions(Exact delay, std::int64_t priority = 0) {
+    actorrt_task_options options;
+    check(actorrt_task_options_init(&options, sizeof options));
+    options.delay_ns = saturate(delay);
+    options.priority = priority;
+    return options;
+}
+
+/// The arguments are stored by value and passed as lvalues, as the original's std::bind does.
+template <class F, class... Args>
+using ResultOf = decltype(std::bind(std::declval<F>(), std::declval<Args>()...)());
+
+} // namespace detail
+
+/// A deadline, on the monotonic clock. By default there is none.
+class Context {
+public:
+    Context() : _deadline(ACTORRT_FOREVER) {}
+
+    /// The result never outlives `ctx`.
+    static Context WithTimeout(const Context& ctx = Context(),
+                               std::chrono::nanoseconds t = std::chrono::nanoseconds::max()) {
+        return ctx.within(t);
+    }
+
+    /// The wall clock is read once, here, so setting it later changes nothing.
+    static Context WithDeadline(const Context& ctx = Context(),
+                                std::chrono::system_clock::time_point deadline =
+                                    std::chrono::system_clock::time_point::max()) {
+        if (deadline == std::chrono::system_clock::time_point::max())
+            return ctx;
+        return ctx.within(deadline.time_since_epoch() - detail::now<std::chrono::system_clock>());
+    }
+
+    /// Zero once it has passed, and nanoseconds::max() if there is no deadline.
+    std::chrono::nanoseconds Remaining() const {
+        if (_deadline == ACTORRT_FOREVER)
+            return std::chrono::nanoseconds::max();
+        const detail::Exact deadline(_deadline);
+        return std::chrono::nanoseconds(
+            detail::saturate(deadline - detail::now<std::chrono::steady_clock>()));
+    }
+
+    /// For a queue of your own to pass to wait_until.
+    std::chrono::system_clock::time_point Deadline() const {
+        using Clock = std::chrono::system_clock;
+        const std::chrono::nanoseconds time(detail::saturate(detail::now<Clock>() + Remaining()));
+        return Clock::time_point(std::chrono::duration_cast<Clock::duration>(time));
+    }
+
+private:
+    Context within(detail::Exact timeout) const {
+        Context derived;
+        const detail::Exact deadline = detail::now<std::chrono::steady_clock>() + timeout;
+        derived._deadline = std::min(_deadline, detail::saturate(deadline));
+        return derived;
+    }
+
+    // NOLINTNEXTLINE(modernize-use-default-member-init): a default argument above needs it sooner
+    std::int64_t _deadline;
+};
+
+/// What a queue holds. Copies share it, and it runs at most once.
+class Task {
+public:
+    Task() = default;
+
+    template <class F, class = decltype(std::declval<F&>()())>
+    Task(F function, std::chrono::nanoseconds delay = {}, std::int64_t priority = 0) {
+        const actorrt_task_options options = detail::taskOptions(delay, priority);
+        _handle = detail::create<actorrt_task>(actorrt_task_create, &options, detail::run<F>,
+                                               new F(std::move(function)), detail::destroy<F>);
+    }
+
+    /// Runs it on this thread. False if it is empty, has run before, or was dropped by its pool.
+    bool operator()() const {
+        return _handle && detail::codeOf(actorrt_task_run(_handle.get())) == Ok;
+    }
+
+    std::int64_t Priority() const {
+        std::int64_t priority = 0;
+        detail::check(actorrt_task_describe(_handle.get(), &priority, nullptr));
+        return priority;
+    }
+
+    std::chrono::nanoseconds RemainingDelay() const {
+        std::int64_t delay = 0;
+        detail::check(actorrt_task_describe(_handle.get(), nullptr, &delay));
+        return std::chrono::nanoseconds(delay);
+    }
+
+private:
+    friend class Queue;
+    friend class ThreadPool;
+
+    detail::Shared<actorrt_task> _handle;
+};
+
+class BlockingQueue {
+public:
+    virtual ~BlockingQueue() = default;
+
+    virtual StatusCode Push(const Context& ctx, const Task& task) = 0;
+    virtual StatusCode Pop(const Context& ctx, Task* t) = 0;
+    virtual void Clear() = 0;
+};
+
+/// The base of the ready-made queues. None gives a task before it is due.
+class Queue : public BlockingQueue {
+public:
+    StatusCode Push(const Context& ctx, const Task& task) override {
+        return detail::codeOf(
+            actorrt_queue_push(_handle.get(), task._handle.get(), ctx.Remaining().count()));
+    }
+
+    StatusCode Pop(const Context& ctx, Task* t) override {
+        actorrt_task* task = nullptr;
+        const StatusCode code = detail::codeOf(
+            actorrt_queue_pop(_handle.get(), ctx.Remaining().count(), t ? &task : nullptr));
+        if (t && code == Ok)
+            t->_handle.reset(task, actorrt_release);
+        return code;
+    }
+
+    void Clear() override { detail::check(actorrt_queue_clear(_handle.get())); }
+
+protected:
+    Queue(actorrt_order order, std::size_t size, std::size_t delaySize = 0)
+        : _handle(detail::create<actorrt_queue>(actorrt_queue_create, order, size, delaySize)) {}
+
+private:
+    detail::Shared<actorrt_queue> _handle;
+};
+
+class FifoQueue : public Queue {
+public:
+    FifoQueue(std::size_t size = 1000) : Queue(ACTORRT_ORDER_FIFO, size) {}
+};
+
+class PriorityQueue : public Queue {
+public:
+    PriorityQueue(std::size_t size = 1000) : Queue(ACTORRT_ORDER_PRIORITY, size) {}
+};
+
+class DelayQueue : public Queue {
+public:
+    DelayQueue(std::size_t size = 1000) : Queue(ACTORRT_ORDER_DELAY, size) {}
+};
+
+class MixedBlockingQueue : public Queue {
+public:
+    MixedBlockingQueue(std::size_t fifo_queue_size = 1000, std::size_t delay_queue_size = 1000)
+        : Queue(ACTORRT_ORDER_MIXED, fifo_queue_size, delay_queue_size) {}
+};
+
+class BaseBlockingQueue : public BlockingQueue {
+public:
+    BaseBlockingQueue(std::shared_ptr<Queue> queue = std::make_shared<FifoQueue>())
+        : _queue(std::move(queue)) {
+        if (!_queue)
+            throw actorrt::Error(actorrt::Status::InvalidArgument, "the queue is null");
+    }
+
+    StatusCode Push(const Context& ctx, const Task& task) override {
+        return _queue->Push(ctx, task);
+    }
+    StatusCode Pop(const Context& ctx, Task* t) override { return _queue->Pop(ctx, t); }
+    void Clear() override { _queue->Clear(); }
+
+private:
+    std::shared_ptr<Queue> _queue;
+};
+
+class ThreadPoolSettings {
+public:
+    ThreadPoolSettings() {
+        detail::check(actorrt_pool_settings_init(&_native, sizeof _native));
+        _native.growth = ACTORRT_GROW_WHEN_FULL;
+    }
+
+    ThreadPoolSettings& SetMinPoolSize(std::size_t t) { return set(_native.min_threads, t); }
+    ThreadPoolSettings& SetMaxPoolSize(std::size_t t) { return set(_native.max_threads, t); }
+    ThreadPoolSettings& SetMaxQueueSize(std::size_t t) { return set(_native.queue_size, t); }
+    ThreadPoolSettings& SetMaxDelayQueueSize(std::size_t t) {
+        return set(_native.delay_queue_size, t);
+    }
+    ThreadPoolSettings& SetKeepaliveTime(std::chrono::nanoseconds idle_duration) {
+        return set(_native.keep_alive_ns, idle_duration.count());
+    }
+    ThreadPoolSettings& SetScaleoutTime(std::chrono::nanoseconds duration) {
+        return set(_native.scale_out_ns, duration.count());
+    }
+
+    std::size_t MinPoolSize() const { return _native.min_threads; }
+    std::size_t MaxPoolSize() const { return _native.max_threads; }
+    std::size_t MaxQueueSize() const { return _native.queue_size; }
+    std::size_t MaxDelayQueueSize() const { return _native.delay_queue_size; }
+    std::chrono::nanoseconds KeepaliveTime() const {
+        return std::chrono::nanoseconds(_native.keep_alive_ns);
+    }
+    std::chrono::nanoseconds ScaleoutTime() const {
+        return std::chrono::nanoseconds(_native.scale_out_ns);
+    }
+
+private:
+    friend class ThreadPool;
+
+    template <class Field, class Value>
+    ThreadPoolSettings& set(Field& field, Value value) {
+        field = value;
+        return *this;
+    }
+
+    actorrt_pool_settings _native{};
+};
+
+/// Destroying it is a Stop().
+class ThreadPool {
+public:
+    /// With no queue it has a mixed one of its own, which is faster than any that is passed.
+    ThreadPool(const ThreadPoolSettings& settings, std::shared_ptr<BlockingQueue> queue = nullptr) {
+        detail::Shared<actorrt_queue> plugged;
+        if (queue) {
+            plugged = detail::create<actorrt_queue>(actorrt_queue_create_custom, push, pop, clear,
+                                                    new Plugged(std::move(queue)),
+                                                    detail::destroy<Plugged>);
+        }
+        actorrt_pool_options options;
+        detail::check(actorrt_pool_options_init(&options, sizeof options));
+        options.queue = plugged.get();
+        _handle = detail::create<actorrt_pool>(actorrt_pool_create, &settings._native, &options,
+                                               nullptr, nullptr);
+    }
+
+    ThreadPool(const ThreadPool&) = delete;
+    ThreadPool& operator=(const ThreadPool&) = delete;
+    ~ThreadPool() { stop(false); }
+
+    void Start() { detail::check(actorrt_pool_start(_handle.get())); }
+    void Stop(bool force = false) { detail::check(stop(force)); }
+    void Wait() { detail::check(actorrt_pool_wait(_handle.get(), ACTORRT_FOREVER)); }
+
+    template <class F, class... Args>
+    std::tuple<StatusCode, std::future<detail::ResultOf<F, Args...>>>
+    ScheduleTask(const Context& ctx, F&& function, Args&&... args) {
+        return ScheduleDelayTask(ctx, std::chrono::seconds(0), std::forward<F>(function),
+                                 std::forward<Args>(args)...);
+    }
+
+    /// The future of a task that is refused or dropped has a broken promise.
+    template <class D, class F, class... Args>
+    std::tuple<StatusCode, std::future<detail::ResultOf<F, Args...>>>
+    ScheduleDelayTask(const Context& ctx, D delay_duration, F&& function, Args&&... args) {
+        using Packaged = std::packaged_task<detail::ResultOf<F, Args...>()>;
+        Packaged task(std::bind(std::forward<F>(function), std::forward<Args>(args)...));
+        auto result = task.get_future();
+        actorrt_task_options options = detail::taskOptions(delay_duration);
+        options.timeout_ns = ctx.Remaining().count();
+        // Asking for this tells the pool that the submitter may wait for the task.
+        actorrt_future* awaited = nullptr;
+        const actorrt_status status =
+            actorrt_pool_submit(_handle.get(), &options, detail::run<Packaged>,
+                                new Packaged(std::move(task)), detail::destroy<Packaged>, &awaited);
+        actorrt_release(awaited);
+        return std::make_tuple(detail::codeOf(status), std::move(result));
+    }
+
+    std::size_t PoolSize() const {
+        std::size_t count = 0;
+        detail::check(actorrt_pool_sizes(_handle.get(), &count, nullptr, nullptr));
+        return count;
+    }
+
+    std::size_t QueueSize() const {
+        std::size_t count = 0;
+        detail::check(actorrt_pool_sizes(_handle.get(), nullptr, &count, nullptr));
+        return count;
+    }
+
+    std::size_t DelayQueueSize() const {
+        std::size_t count = 0;
+        detail::check(actorrt_pool_sizes(_handle.get(), nullptr, nullptr, &count));
+        return count;
+    }
+
+    /// Change a copy of these, and pass it to SetSettings, even while the pool runs.
+    ThreadPoolSettings Settings() const {
+        ThreadPoolSettings settings;
+        detail::check(actorrt_pool_get_settings(_handle.get(), &settings._native));
+        return settings;
+    }
+
+    void SetSettings(const ThreadPoolSettings& settings) {
+        detail::check(actorrt_pool_set_settings(_handle.get(), &settings._native));
+    }
+
+private:
+    using Plugged = std::shared_ptr<BlockingQueue>;
+
+    actorrt_status stop(bool force) noexcept {
+        actorrt_future* stopped = nullptr;
+        actorrt_status status = actorrt_pool_stop(_handle.get(), force, &stopped);
+        if (status == ACTORRT_OK)
+            status = actorrt_future_wait(stopped, ACTORRT_FOREVER);
+        actorrt_release(stopped);
+        return status;
+    }
+
+    /// Runs `call(queue, ctx)`, and says whether it gave Ok.
+    template <class Call>
+    static bool attempt(void* queue, std::int64_t timeout, actorrt_error** error,
+                        Call call) noexcept {
+        try {
+            const Context ctx = Context::WithTimeout(Context(), std::chrono::nanoseconds(timeout));
+            const StatusCode code = call(**static_cast<Plugged*>(queue), ctx);
+            if (code == Closed)
+                actorrt_error_create(ACTORRT_CLOSED, nullptr, "the queue is closed", nullptr,
+                                     error);
+            return code == Ok;
+        } catch (...) {
+            *error = detail::currentError();
+            return false;
+        }
+    }
+
+    static bool push(void* queue, actorrt_task* handle, std::int64_t timeout,
+                     actorrt_error** error) noexcept {
+        return attempt(queue, timeout, error, [&](BlockingQueue& it, const Context& ctx) {
+            Task task;
+            task._handle.reset(static_cast<actorrt_task*>(actorrt_retain(handle)), actorrt_release);
+            return it.Push(ctx, task);
+        });
+    }
+
+    static actorrt_task* pop(void* queue, std::int64_t timeout, actorrt_error** error) noexcept {
+        Task task;
+        const bool isPopped =
+            attempt(queue, timeout, error,
+                    [&](BlockingQueue& it, const Context& ctx) { return it.Pop(ctx, &task); });
+        return isPopped ? static_cast<actorrt_task*>(actorrt_retain(task._handle.get())) : nullptr;
+    }
+
+    static void clear(void* queue) noexcept {
+        try {
+            (*static_cast<Plugged*>(queue))->Clear();
+        } catch (...) {
+            actorrt_log_write(ACTORRT_LOG_WARNING, "a queue's Clear threw");
+        }
+    }
+
+    detail::Shared<actorrt_pool> _handle;
+};
+
+} // namespace kthreadpool
