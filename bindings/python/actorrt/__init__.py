@@ -21,9 +21,12 @@ from ._executor import Executor
 from ._futures import Promise, delay, when_all, when_any
 from ._lifecycle import actor_name, current, event_count, kill, stop, wait_till_caught_up
 from ._links import Exit, demonitor, link, monitor, trap_exits, unlink
-from ._native import Future, Opaque, Proxy, Timer
+from ._native import Future, Opaque, Proxy, Task, Timer
 from ._paths import get_include, get_library_dir
+from ._pool import ThreadPool
+from ._pool_future import PoolFuture
 from ._process import set_exit_grace, shutdown
+from ._queues import DelayQueue, FifoQueue, MixedQueue, PriorityQueue, TaskQueue
 from ._registry import Router, lookup, register, unregister
 from ._supervisor import Supervisor
 from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
@@ -35,21 +38,29 @@ __all__ = [
     "Closed",
     "Condition",
     "Deadlock",
+    "DelayQueue",
     "Error",
     "Executor",
     "Exhausted",
     "Exit",
+    "FifoQueue",
     "Full",
     "Future",
     "Inherited",
     "InvalidArgument",
+    "MixedQueue",
     "NotFound",
     "Opaque",
+    "PoolFuture",
+    "PriorityQueue",
     "Promise",
     "Proxy",
     "RemoteError",
     "Router",
     "Supervisor",
+    "Task",
+    "TaskQueue",
+    "ThreadPool",
     "Timeout",
     "Timer",
     "actor_name",

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import queue
+import sys
 
 
 class Error(Exception):
@@ -12,7 +13,15 @@ class InvalidArgument(Error, ValueError):
     """An argument can never work, or the call cannot be made from here."""
 
 
-class Timeout(Error, TimeoutError):
+if sys.version_info >= (3, 11):
+    _StandardTimeout = TimeoutError
+else:
+
+    class _StandardTimeout(TimeoutError, concurrent.futures.TimeoutError):
+        """The two were not yet the same."""
+
+
+class Timeout(Error, _StandardTimeout):
     """The deadline came first."""
 
 

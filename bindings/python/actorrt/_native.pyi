@@ -17,9 +17,12 @@ __all__ = [
     "Member",
     "Method",
     "Opaque",
+    "Pool",
     "Promise",
     "Proxy",
+    "Queue",
     "Resident",
+    "Task",
     "Timer",
     "begin_exclusive",
     "bind",
@@ -31,6 +34,7 @@ __all__ = [
     "demonitor",
     "end_exclusive",
     "event_count",
+    "finish_task",
     "forget_parent",
     "initialize",
     "install",
@@ -111,6 +115,19 @@ class Timer:
 @final
 class Opaque:
     """A value that is another language's own, and that Python can only pass on."""
+
+@final
+class Task:
+    """What a queue holds: a function that runs at most once, with a priority and a due time."""
+
+    def __new__(
+        cls, function: Callable[[], object], *, delay: Duration | None = None, priority: int = 0
+    ) -> Self: ...
+    @property
+    def priority(self) -> int: ...
+    @property
+    def remaining_delay(self) -> float: ...
+    def run(self) -> bool: ...
 
 # Actors and their calls.
 
@@ -265,6 +282,37 @@ def register(name: str, actor: Reference) -> None: ...
 def lookup(name: str) -> Proxy: ...
 def unregister(name: str) -> None: ...
 def router(workers: list[Reference], routing: int) -> Proxy: ...
+
+# Pools.
+
+@final
+class Queue:
+    def __new__(cls, order: int, size: int, delay_size: int) -> Self: ...
+    @staticmethod
+    def custom(adapter: object) -> Queue: ...
+    def push(self, task: Task, timeout: Duration | None) -> None: ...
+    def pop(self, timeout: Duration | None) -> Task: ...
+    def clear(self) -> None: ...
+
+_PoolSettings = tuple[int, int, int, int, float, float, int]
+
+@final
+class Pool:
+    def __new__(
+        cls, settings: _PoolSettings, name: str, order: int, queue: Queue | None
+    ) -> Self: ...
+    @staticmethod
+    def default_max_threads() -> int: ...
+    def start(self) -> None: ...
+    def configure(self, settings: _PoolSettings) -> None: ...
+    def sizes(self) -> tuple[int, int, int]: ...
+    def submit(
+        self, future: object, delay: Duration, priority: int, timeout: Duration | None
+    ) -> Future[None]: ...
+    def wait(self, timeout: Duration | None) -> None: ...
+    def stop(self, force: bool) -> Future[None]: ...
+
+def finish_task() -> None: ...
 
 # The process.
 

@@ -11,6 +11,7 @@ import time
 from . import _loops, _native
 from ._errors import Error, Timeout
 from ._log import logger
+from ._pool import ThreadPool
 from ._settings import Duration
 
 # Above those of multiprocessing's queues and pools, which the actors may still be using.
@@ -46,20 +47,27 @@ def set_exit_grace(duration: Duration | None) -> None:
     _exit_grace = _native.to_seconds(duration)
 
 
-def _stop_python_actors() -> None:
+def _stop_python_side() -> None:
     deadline = time.monotonic() + _exit_grace
     _loops.close_stalled_hosts()
-    stopping = []
-    for resident in gc.get_objects():
-        if type(resident) is _native.Resident:
+    stopping, pools = [], []
+    for found in gc.get_objects():
+        if type(found) is _native.Resident:
             with contextlib.suppress(Error):
-                stopping.append((resident.proxy, _native.stop(resident.proxy)))
+                stopping.append((found.proxy, _native.stop(found.proxy)))
+        elif issubclass(type(found), ThreadPool):
+            pools.append(found)
     for actor, stopped in stopping:
         try:
             stopped.exception(deadline - time.monotonic())
         except Timeout:
             logger.warning("the interpreter is exiting, and %r is still busy", actor)
             _native.kill(actor)
+    for pool in pools:
+        with contextlib.suppress(Error, AttributeError):  # It is inherited, or was never made.
+            if not pool.wait(deadline - time.monotonic()):
+                logger.warning("the interpreter is exiting, and %r is still busy", pool)
+            pool.shutdown(wait=False, cancel_futures=True)
     _loops.close_all_hosts(deadline)
 
 
@@ -87,7 +95,7 @@ def _at_exit() -> None:
         if sys.orig_argv:
             _finish_actors()
         else:
-            _stop_python_actors()
+            _stop_python_side()
     finally:
         _native.close_gate()
         if sys.version_info < (3, 12):

@@ -40,11 +40,11 @@ pub fn remember_signal_mask() {
 
 /// The library blocks signals in its threads. A program that a method starts would inherit that,
 /// and be deaf to `terminate()` and Ctrl-C, so a worker gets the mask that a `Thread` would.
-extern "C" fn start_thread(_: *mut c_void) {
+pub extern "C" fn start_thread(_: *mut c_void) {
     shim::set_signal_mask(SIGNAL_MASK.load(Relaxed));
 }
 
-extern "C" fn begin_batch(_: *mut c_void) {
+pub extern "C" fn begin_batch(_: *mut c_void) {
     let Some(attachment) = gate::attach() else { return };
     BATCH.set(Some(attachment));
     IS_IN_BATCH.set(true);
@@ -54,14 +54,14 @@ extern "C" fn begin_batch(_: *mut c_void) {
     }
 }
 
-extern "C" fn end_batch(_: *mut c_void) {
+pub extern "C" fn end_batch(_: *mut c_void) {
     if IS_IN_BATCH.replace(false) {
         drop(BATCH.take());
         IN_BATCHES.fetch_sub(1, Relaxed);
     }
 }
 
-extern "C" fn stop_thread(_: *mut c_void) {
+pub extern "C" fn stop_thread(_: *mut c_void) {
     let Some(pin) = PIN.take() else { return };
     match gate::attach() {
         Some(last) => {

@@ -32,8 +32,10 @@ mod batcher;
 mod future;
 mod inbox;
 mod lifecycle;
+mod pool;
 mod process;
 mod promise;
+mod queue;
 mod registry;
 mod supervisor;
 
@@ -55,9 +57,11 @@ mod _native {
             resident_of, stop, trap_exits, unlink, wait_till_caught_up, watch,
         },
         method::{Method, Timer, bind},
+        pool::{Pool, finish_task},
         process::{close_gate, forget_parent, install, live_handles, shutdown, to_seconds},
         promise::{Condition, Promise},
         proxy::Proxy,
+        queue::{Queue, Task},
         registry::{lookup, register, router, unregister},
         resident::Resident,
         spawn::{create, initialize, start},

@@ -192,7 +192,7 @@ impl Method {
     ) -> PyResult<Object<'py>> {
         let py = args.py();
         if !self.is_direct() {
-            let (send, seconds) = (self.with_mode(py, Mode::TELL), time.0 as f64 / 1e9);
+            let (send, seconds) = (self.with_mode(py, Mode::TELL), time.seconds());
             let relay = helpers(py).relay_timer.bind(py);
             return shim::call(relay, (send, args, kwargs, seconds, repeats));
         }

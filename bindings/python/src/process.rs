@@ -61,5 +61,5 @@ pub fn live_handles() -> usize {
 
 #[pyfunction]
 pub fn to_seconds(time: Time) -> f64 {
-    time.0 as f64 / 1e9
+    time.seconds()
 }

@@ -12,6 +12,10 @@ pub struct Time(pub i64);
 
 impl Time {
     pub const FOREVER: Self = Self(i64::MAX);
+
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
 }
 
 impl<'py> FromPyObject<'_, 'py> for Time {

@@ -1,0 +1,151 @@
+"""Threads for work that blocks or takes long."""
+
+from __future__ import annotations
+
+import concurrent.futures
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
+
+from . import _native, _queues, _settings
+from ._errors import Timeout
+from ._pool_future import PoolFuture
+from ._settings import Duration
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# In the order of `actorrt_growth`.
+_GROWTHS = ("eager", "when_full")
+
+
+class _Settings(NamedTuple):
+    min_threads: int
+    max_threads: int
+    queue_size: int | None
+    delay_queue_size: int | None
+    keep_alive: Duration | None
+    scale_out: Duration | None
+    growth: str
+
+    def native(self) -> tuple[int, int, int, int, float, float, int]:
+        return (
+            _settings.count("min_threads", self.min_threads),
+            _settings.count("max_threads", self.max_threads),
+            _settings.bound("queue_size", self.queue_size),
+            _settings.bound("delay_queue_size", self.delay_queue_size),
+            _native.to_seconds(self.keep_alive),
+            _native.to_seconds(self.scale_out),
+            _settings.choice("growth", self.growth, _GROWTHS),
+        )
+
+
+class ThreadPool(concurrent.futures.Executor):
+    """An executor that grows from `min_threads` to `max_threads`, by default the CPUs plus one.
+
+    A thread above the minimum retires when it has been idle for `keep_alive`. With `queue_size`
+    tasks waiting, or `delay_queue_size` delayed ones, a submit waits; `None` is no bound.
+    """
+
+    __module__ = "actorrt"
+
+    def __init__(
+        self,
+        *,
+        min_threads: int = 1,
+        max_threads: int | None = None,
+        queue_size: int | None = 1000,
+        delay_queue_size: int | None = 1000,
+        keep_alive: Duration | None = 10,
+        scale_out: Duration | None = 0.3,
+        growth: Literal["eager", "when_full"] = "eager",
+        order: Literal["mixed", "fifo", "priority", "delay"] = "mixed",
+        queue: _queues.TaskQueue | None = None,
+        name: str = "actorrt-pool",
+        start: bool = True,
+    ) -> None:
+        if max_threads is None:
+            max_threads = _native.Pool.default_max_threads()
+        self._settings = _Settings(
+            min_threads, max_threads, queue_size, delay_queue_size, keep_alive, scale_out, growth
+        )
+        self._pool = _native.Pool(
+            self._settings.native(),
+            name,
+            _settings.choice("order", order, _queues.ORDERS),
+            None if queue is None else _queues.plugged(queue),
+        )
+        if start:
+            self.start()
+
+    def start(self) -> None:
+        """Let a pool that was made with `start=False` run its tasks."""
+        self._pool.start()
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> PoolFuture[T]:
+        """Queue `fn(*args, **kwargs)`, and return a standard future that can also be awaited."""
+        future = PoolFuture(fn, args, kwargs)
+        future._ended = self._pool.submit(future, 0.0, 0, None)
+        return future
+
+    def submit_after(
+        self, delay: Duration, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> PoolFuture[T]:
+        """Like `submit`, but it starts no sooner than `delay` from now."""
+        return self.schedule(fn, args, kwargs, delay=delay)
+
+    def schedule(
+        self,
+        fn: Callable[..., T],
+        args: Iterable[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        delay: Duration = 0,
+        priority: int = 0,
+        timeout: Duration | None = None,
+    ) -> PoolFuture[T]:
+        """Like `submit`, with a delay, a priority, or a timeout on the wait for room."""
+        future = PoolFuture(fn, tuple(args), dict(kwargs or {}))
+        future._ended = self._pool.submit(future, delay or 0, priority, timeout)
+        return future
+
+    def wait(self, timeout: Duration | None = None) -> bool:
+        """Wait until no task is queued, delayed or running. Return false on a timeout."""
+        try:
+            self._pool.wait(timeout)
+        except Timeout:
+            return False
+        return True
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Refuse new tasks. Run the accepted ones, each when it is due, or else cancel them."""
+        stopped = self._pool.stop(bool(cancel_futures))
+        if wait:
+            stopped.result()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that `configure` can change."""
+        return self._settings._asdict()
+
+    def configure(self, **changes: Any) -> None:
+        """Change the threads, the queue sizes, the two times or the growth, by their keywords."""
+        if unknown := changes.keys() - self._settings._fields:
+            raise TypeError(f"{min(unknown)!r} is not a setting that can be changed")
+        settings = self._settings._replace(**changes)
+        self._pool.configure(settings.native())
+        self._settings = settings
+
+    @property
+    def thread_count(self) -> int:
+        """How many threads it has, busy or idle."""
+        return self._pool.sizes()[0]
+
+    @property
+    def queued_count(self) -> int:
+        """How many tasks with no delay have yet to start."""
+        return self._pool.sizes()[1]
+
+    @property
+    def delayed_count(self) -> int:
+        """How many delayed tasks have yet to start."""
+        return self._pool.sizes()[2]
