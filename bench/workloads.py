@@ -54,6 +54,13 @@ _ACTORS = (
     Workload("timer-lateness", "p99 µs", 20_000, AtMost(1000)),
 )
 
+_POOL = (
+    # An outside thread gives a pool `size` tiny tasks, and waits for the last.
+    Workload("pool-post", "ns/task", 1_000_000, Speedup(3)),
+    # The same with a future for each, which it then reads.
+    Workload("pool-submit", "ns/task", 1_000_000, Speedup(3)),
+)
+
 _PYTHON = (
     # The main thread sends `size` messages to one actor, and waits until they have run.
     Workload("py-tell", "µs/message", 500_000, Speedup(20)),
@@ -63,8 +70,10 @@ _PYTHON = (
     # The main thread makes `size` actors, and keeps them. Pykka needs a thread for each.
     Workload("py-spawn", "µs/actor", 5_000, Speedup(100)),
     Workload("py-memory", "bytes/actor", 5_000, AtMost(1024)),
+    # As pool-submit.
+    Workload("py-pool", "µs/task", 100_000, Speedup(2)),
 )
 
 # Each is a table of its own, since it has its own peers.
-SUITES = (_ACTORS, _PYTHON)
+SUITES = (_ACTORS, _POOL, _PYTHON)
 WORKLOADS = tuple(workload for suite in SUITES for workload in suite)

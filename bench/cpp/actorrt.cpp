@@ -227,6 +227,24 @@ double ask(uint64_t calls) {
     return bench::nanosecondsPerAsk(calls, [&](uint64_t value) { return adder->add(value).get(); });
 }
 
+/// Like TBB's arena, it has two threads and no bound.
+actorrt::ThreadPool benchmarkPool() {
+    actorrt::ThreadPoolOptions options;
+    options.minThreads = options.maxThreads = bench::kWorkers;
+    options.queueSize = 0;
+    return actorrt::ThreadPool(options);
+}
+
+double poolPost(uint64_t tasks) {
+    auto pool = benchmarkPool();
+    return bench::nanosecondsPerTask(tasks, [&](auto task) { pool.post(task); });
+}
+
+double poolSubmit(uint64_t tasks) {
+    auto pool = benchmarkPool();
+    return bench::nanosecondsPerResult(tasks, [&](auto task) { return pool.submit(task); });
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -237,6 +255,8 @@ int main(int argc, char** argv) {
         {"fan-in", fanIn},
         {"skynet", skynet},
         {"ask", ask},
+        {"pool-post", poolPost},
+        {"pool-submit", poolSubmit},
         {"idle-memory", idleMemory},
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},

@@ -11,6 +11,7 @@
 #include <ctime>
 #include <exception>
 #include <fstream>
+#include <future>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -232,6 +233,44 @@ double nanosecondsPerAsk(uint64_t calls, Add add) {
     }
     checkSum(total, sumUpTo(calls));
     return stopwatch.nanosecondsPer(calls);
+}
+
+/// `post(task)` has a pool run `task`.
+template <class Post>
+double nanosecondsPerTask(uint64_t tasks, Post post) {
+    std::atomic<uint64_t> sum{0};
+    std::promise<void> finished;
+    const auto task = [&sum, &finished, all = sumUpTo(tasks)](uint64_t value) {
+        if (sum.fetch_add(value) + value == all)
+            finished.set_value();
+    };
+    const auto allHaveRun = finished.get_future();
+    const Stopwatch stopwatch;
+    for (uint64_t value = 1; value <= tasks; ++value) {
+        post([&task, value] { task(value); });
+    }
+    allHaveRun.wait();
+    const double result = stopwatch.nanosecondsPer(tasks);
+    checkSum(sum, sumUpTo(tasks));
+    return result;
+}
+
+/// `submit(task)` has a pool run `task`, and returns a future for its result.
+template <class Submit>
+double nanosecondsPerResult(uint64_t tasks, Submit submit) {
+    const auto taskFor = [](uint64_t value) { return [value] { return value; }; };
+    std::vector<decltype(submit(taskFor(0)))> results;
+    results.reserve(tasks);
+    const Stopwatch stopwatch;
+    for (uint64_t value = 1; value <= tasks; ++value) {
+        results.push_back(submit(taskFor(value)));
+    }
+    uint64_t sum = 0;
+    for (auto& result : results) {
+        sum += std::move(result).get();
+    }
+    checkSum(sum, sumUpTo(tasks));
+    return stopwatch.nanosecondsPer(tasks);
 }
 
 } // namespace bench

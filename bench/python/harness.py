@@ -5,9 +5,11 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from pathlib import Path
 
 NO_SUCH_WORKLOAD = 3
+WORKERS = 2
 
 
 def microseconds_each(size: int, run: Callable[[], int], expected: int) -> float:
@@ -22,6 +24,15 @@ def microseconds_each(size: int, run: Callable[[], int], expected: int) -> float
 
 def sum_below(size: int) -> int:
     return size * (size - 1) // 2
+
+
+def microseconds_per_task(size: int, pool: Executor) -> float:
+    def run() -> int:
+        futures = [pool.submit(abs, number) for number in range(size)]
+        return sum(future.result() for future in futures)
+
+    with pool:
+        return microseconds_each(size, run, sum_below(size))
 
 
 def resident_bytes() -> int:

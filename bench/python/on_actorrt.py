@@ -5,7 +5,14 @@ from __future__ import annotations
 import threading
 
 import actorrt
-from harness import main, microseconds_each, resident_bytes, sum_below
+from harness import (
+    WORKERS,
+    main,
+    microseconds_each,
+    microseconds_per_task,
+    resident_bytes,
+    sum_below,
+)
 
 
 class Counter(actorrt.Actor):
@@ -89,6 +96,10 @@ def memory(size: int) -> float:
     return (resident_bytes() - before) / size
 
 
+def pool(size: int) -> float:
+    return microseconds_per_task(size, actorrt.ThreadPool(max_threads=WORKERS, queue_size=None))
+
+
 if __name__ == "__main__":
     main(
         "this checkout",
@@ -98,5 +109,6 @@ if __name__ == "__main__":
             "py-call": call,
             "py-spawn": spawn,
             "py-memory": memory,
+            "py-pool": pool,
         },
     )

@@ -1,8 +1,9 @@
 """The Python workloads on the standard library."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import main, microseconds_each
+from harness import WORKERS, main, microseconds_each, microseconds_per_task
 
 
 def ping_pong(size: int) -> float:
@@ -22,5 +23,9 @@ def ping_pong(size: int) -> float:
     return microseconds_each(size, lambda: asyncio.run(play()), size)
 
 
+def pool(size: int) -> float:
+    return microseconds_per_task(size, ThreadPoolExecutor(WORKERS))
+
+
 if __name__ == "__main__":
-    main("asyncio and concurrent.futures", {"py-ping-pong": ping_pong})
+    main("asyncio and concurrent.futures", {"py-ping-pong": ping_pong, "py-pool": pool})
