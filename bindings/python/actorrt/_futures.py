@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
-from . import _hooks, _native
+from . import _hooks, _loops, _native
 from ._errors import Cancelled, InvalidArgument
 from ._log import logger
 from ._native import Future
@@ -64,8 +64,13 @@ def without_catcher(failure: BaseException) -> BaseException:
 def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> None:
     _check_callable(callback)
     context = contextvars.copy_context()
+    # Cancelling this ends the wait, and leaves `future` alone.
+    signal = _native.when_any([future])
+    entry = signal, callback
 
     def proceed(failure: BaseException | None) -> object:
+        if not _take_entry(future, entry):
+            return None
         done = future
         if failure is not None and not future.done():
             # The actor is stopping, and cannot wait any longer.
@@ -81,7 +86,37 @@ def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]
             logger.exception("a future's callback failed")
             return None
 
-    _native.resume(future, proceed, None)
+    _callbacks_of(future).append(entry)
+    loop = None if _native.Resident.current() else _loops.running_loop()
+    try:
+        if loop:
+            _native.resume_on(signal, _loops.host_of(loop).executor, proceed, None)
+        else:
+            _native.resume(signal, proceed, None)
+    except BaseException:
+        _take_entry(future, entry)
+        raise
+
+
+def remove_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> int:
+    matching = [entry for entry in _callbacks_of(future).copy() if entry[1] == callback]
+    removed = [entry for entry in matching if _take_entry(future, entry)]
+    for signal, _ in removed:
+        signal.cancel()
+    return len(removed)
+
+
+def _take_entry(future: Future[Any], entry: tuple[Future[int], object]) -> bool:
+    try:
+        _callbacks_of(future).remove(entry)
+    except ValueError:
+        return False
+    return True
+
+
+def _callbacks_of(future: Future[Any]) -> list[tuple[Future[int], object]]:
+    entries: list[tuple[Future[int], object]] = vars(future).setdefault("_callbacks", [])
+    return entries
 
 
 def then(future: Future[T], function: Callable[[T], object]) -> Future[Any]:
@@ -129,6 +164,6 @@ def _start(coroutine: Any) -> Future[Any]:
     raise InvalidArgument(f"only an actor's continuation can be async, as {coroutine!r} is")
 
 
-def _check_callable(function: object) -> None:
+def _check_callable(function: Any) -> None:
     if not callable(function):
         raise TypeError(f"expected a function, not {function!r}")

@@ -16,7 +16,7 @@ def _definitions(cls: type) -> Iterator[tuple[str, Any]]:
     return ((name, inspect.getattr_static(cls, name, None)) for name in dir(cls))
 
 
-def _is_method(definition: object) -> bool:
+def _is_method(definition: Any) -> bool:
     wrappers = (classmethod, functools.partialmethod, functools.singledispatchmethod)
     return isinstance(definition, wrappers) or (
         callable(definition) and not isinstance(definition, type)

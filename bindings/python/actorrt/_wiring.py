@@ -35,6 +35,7 @@ def install() -> None:
         start_coroutine=_hooks.start_coroutine,
         await_future=_await_future,
         add_done_callback=_futures.add_done_callback,
+        remove_done_callback=_futures.remove_done_callback,
         then=_futures.then,
         export_future=_futures.export_future,
         relay_timer=_calls.relay_timer,

@@ -26,7 +26,7 @@ pub type Pending = Handle<sys::actorrt_future>;
 type Outcome<'py> = Result<Object<'py>, Object<'py>>;
 
 /// A result that comes later. Wait for it with `result()`, or `await` it on any asyncio loop.
-#[pyclass(frozen, generic, weakref, module = "actorrt")]
+#[pyclass(frozen, generic, weakref, dict, module = "actorrt")]
 pub struct Future(Mutex<State>);
 
 /// The first read moves the outcome here, where the collector can see it: an exception's traceback
@@ -184,9 +184,18 @@ impl Future {
         Ok(error::describe(&exception)?.0 == sys::ACTORRT_CANCELLED)
     }
 
-    /// Call `callback(future)` when it is done: as a message of the calling actor, if there is one.
+    /// Call `callback(future)` when it is done: as a message of the calling actor, or else on the
+    /// calling asyncio loop, or else on a worker.
     fn add_done_callback<'py>(this: &Bound<'py, Self>, callback: Object<'py>) -> PyResult<()> {
         shim::call(helpers(this.py()).add_done_callback.bind(this.py()), (this, callback)).map(drop)
+    }
+
+    /// Take back the callbacks that equal `callback` and have not run, and return how many.
+    fn remove_done_callback<'py>(
+        this: &Bound<'py, Self>,
+        callback: Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        shim::call(helpers(this.py()).remove_done_callback.bind(this.py()), (this, callback))
     }
 
     /// Return a future for `function(value)`, which runs as a message of the calling actor, if

@@ -24,6 +24,7 @@ pub struct Helpers {
     pub start_coroutine: Py<PyAny>,
     pub await_future: Py<PyAny>,
     pub add_done_callback: Py<PyAny>,
+    pub remove_done_callback: Py<PyAny>,
     pub then: Py<PyAny>,
     pub export_future: Py<PyAny>,
     pub relay_timer: Py<PyAny>,

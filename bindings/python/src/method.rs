@@ -12,7 +12,7 @@ use crate::future::{self, Future, Pending};
 use crate::helpers::helpers;
 use crate::message::{self, Draft};
 use crate::native::{self, Handle, get, make, run};
-use crate::proxy::{Proxy, Route, Target};
+use crate::proxy::{self, Proxy, Route, Target};
 use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::value::{self, Value};
@@ -67,8 +67,12 @@ impl Sender {
         match this.get().member(name)? {
             Some(member) => Method::new(proxy.clone(), member, mode).into_bound_py_any(this.py()),
             None if name.to_str()?.starts_with("__") => shim::plain_getattr(this, name),
-            None => Err(proxy.get().missing(name)),
+            None => Err(proxy::set_aside(this.py(), proxy.get().missing(name))),
         }
+    }
+
+    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+        Err(proxy::take_back(name))
     }
 
     #[pyo3(signature = (*, after = None, every = None, timeout = None))]

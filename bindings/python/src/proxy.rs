@@ -1,5 +1,6 @@
 //! What a program holds in place of an actor.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 
 use pyo3::exceptions::{PyAttributeError, PyTypeError};
@@ -33,6 +34,23 @@ pub enum Route {
 pub struct Proxy {
     handle: Handle,
     pub route: Route,
+}
+
+thread_local! {
+    static MISSED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// PyO3 drops an `AttributeError` of `__getattribute__`, and calls `__getattr__` for another. This
+/// keeps the first, which has a hint, or is a property's own, for `take_back`.
+pub fn set_aside(py: Python<'_>, error: PyErr) -> PyErr {
+    if error.is_instance_of::<PyAttributeError>(py) {
+        MISSED.set(Some(error.clone_ref(py)));
+    }
+    error
+}
+
+pub fn take_back(name: &Bound<'_, PyString>) -> PyErr {
+    MISSED.take().unwrap_or_else(|| PyAttributeError::new_err(name.clone().unbind()))
 }
 
 /// The actors behind any reference.
@@ -121,20 +139,7 @@ impl Proxy {
         error.map_or_else(|error| error, PyErr::from_value)
     }
 
-    pub fn member_names<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
-        self.blueprint().into_iter().flat_map(|it| it.members.bind(py).keys()).collect()
-    }
-}
-
-#[pymethods]
-impl Proxy {
-    /// For subclasses.
-    #[new]
-    fn new(py: Python<'_>, other: &Self) -> PyResult<Self> {
-        Self::indirect(py, Handle::clone(&other.handle))
-    }
-
-    fn __getattribute__<'py>(
+    fn attribute<'py>(
         this: &Bound<'py, Self>,
         name: &Bound<'py, PyString>,
     ) -> PyResult<Object<'py>> {
@@ -159,6 +164,30 @@ impl Proxy {
             _ if text.starts_with("__") => shim::plain_getattr(this, name),
             _ => Err(proxy.missing(name)),
         }
+    }
+
+    pub fn member_names<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
+        self.blueprint().into_iter().flat_map(|it| it.members.bind(py).keys()).collect()
+    }
+}
+
+#[pymethods]
+impl Proxy {
+    /// For subclasses.
+    #[new]
+    fn new(py: Python<'_>, other: &Self) -> PyResult<Self> {
+        Self::indirect(py, Handle::clone(&other.handle))
+    }
+
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        Self::attribute(this, name).map_err(|error| set_aside(this.py(), error))
+    }
+
+    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+        Err(take_back(name))
     }
 
     fn __setattr__(&self, name: &str, _value: Object<'_>) -> PyResult<()> {

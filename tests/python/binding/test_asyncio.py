@@ -159,3 +159,48 @@ def test_an_async_continuation_outside_an_actor_is_refused(name, log):
         assert isinstance(chained.exception(), actorrt.InvalidArgument)
     else:
         log.take("InvalidArgument")
+
+
+@on_a_loop
+async def test_asyncio_wait_takes_futures():
+    done, _ = await asyncio.wait([Counter().ask.add(1)])
+    assert [future.result() for future in done] == [1]
+
+
+@on_a_loop
+async def test_asyncio_wait_leaves_what_is_pending():
+    slow = actorrt.Promise()
+    _, pending = await asyncio.wait(
+        [slow.future, Counter().ask.add(1)], return_when=asyncio.FIRST_COMPLETED
+    )
+    assert pending == {slow.future}
+    slow.set_result(2)
+    assert await slow.future == 2
+
+
+@on_a_loop
+async def test_a_done_callback_runs_on_the_loop_that_added_it():
+    loop = asyncio.get_running_loop()
+    seen = loop.create_future()
+    Counter().ask.add(1).add_done_callback(lambda _: seen.set_result(asyncio.get_running_loop()))
+    assert await seen is loop
+
+
+@on_a_loop
+async def test_a_removed_callback_never_runs():
+    promise, ran = actorrt.Promise(), []
+    promise.future.add_done_callback(ran.append)
+    assert promise.future.remove_done_callback(ran.append) == 1
+    assert promise.future.remove_done_callback(ran.append) == 0
+    promise.set_result(1)
+    await asyncio.wait([promise.future.then(str)])
+    assert ran == []
+
+
+@on_a_loop
+async def test_a_timed_out_asyncio_wait_keeps_its_place_at_a_condition():
+    condition = actorrt.Condition()
+    signalled = condition.wait_async()
+    await asyncio.wait([signalled], timeout=0.01)
+    assert condition.signal()
+    await signalled

@@ -126,7 +126,7 @@ def test_a_proxy_hides_the_rest(name):
 
 def test_state_cannot_be_read_or_written():
     counter = Counter()
-    with pytest.raises(AttributeError, match="total"):
+    with pytest.raises(AttributeError, match="no state"):
         _ = counter.total
     with pytest.raises(AttributeError, match="total"):
         counter.total = 1
@@ -137,7 +137,7 @@ def test_state_cannot_be_read_or_written():
 def test_a_misspelt_method_fails_at_the_call_site():
     counter = Counter()
     for view in (counter, counter.tell, counter.ask, counter.tell(after=1)):
-        with pytest.raises(AttributeError, match="addd"):
+        with pytest.raises(AttributeError, match="did you mean 'add'"):
             view.addd(1)
 
 
@@ -265,3 +265,13 @@ def test_asynchronize_needs_a_function_and_an_actor():
     for arguments in [(), (Runner(),), (Runner(), 1), (1, print), (Runner(), print, print)]:
         with pytest.raises(TypeError):
             actorrt.asynchronize(*arguments)
+
+
+def test_a_property_keeps_its_own_attribute_error():
+    class Broken(actorrt.Actor):
+        @property
+        def size(self):
+            raise AttributeError("from the property")
+
+    with pytest.raises(AttributeError, match="from the property"):
+        _ = Broken().size
