@@ -156,6 +156,7 @@ def test_a_done_callback_gets_the_future_however_and_whenever_it_ends(finish, is
     promise.future.add_done_callback(lambda future: seen.put((future, future.done())))
     finish(promise)
     assert seen.get(timeout=PATIENCE) == (promise.future, True)
+    promise.future.exception()
 
 
 @pytest.mark.parametrize("is_in_actor", [True, False])
