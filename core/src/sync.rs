@@ -27,6 +27,20 @@ impl<T> Mutex<T> {
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// For threads that take it in a tight loop. Standing back lets the holder go round many times
+    /// with the data in its own cache, which is several times as fast as taking turns.
+    #[inline]
+    pub fn lock_politely(&self) -> MutexGuard<'_, T> {
+        const PAUSES: [Duration; 2] = [Duration::from_micros(5), Duration::from_micros(10)];
+        let attempt = |time| {
+            self.0.try_lock().ok().or_else(|| {
+                pause(time);
+                None
+            })
+        };
+        PAUSES.into_iter().find_map(attempt).unwrap_or_else(|| self.lock())
+    }
 }
 
 /// A mutex that loom does not model, for statics that outlive a model's run.

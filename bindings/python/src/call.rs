@@ -24,13 +24,34 @@ pub enum Reader {
     OtherLanguage,
 }
 
+/// Four words, so that its message is one cache line.
 pub struct Call {
     member: Held,
-    args: Held,
-    kwargs: Option<Held>,
+    arguments: Arguments,
     /// The caller's context variables, if it had any.
     context: Option<Held>,
-    reader: Reader,
+}
+
+const _: () = assert!(size_of::<Option<Call>>() == 32);
+
+enum Arguments {
+    /// Without their tuple, which the collector would have to walk while the call waits.
+    AtMostOne(Option<Held>),
+    /// A tuple, and perhaps a dict.
+    Any(Held, Option<Held>),
+}
+
+impl Arguments {
+    fn new<'py>(args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) -> PyResult<Self> {
+        Ok(match (args.len(), kwargs) {
+            (0, None) => Self::AtMostOne(None),
+            (1, None) => Self::AtMostOne(Some(Held::new(Resident::hide(args.get_item(0)?)?))),
+            _ => Self::Any(
+                Held::new(Resident::hide_in_args(args)?),
+                kwargs.map(Resident::hide_in_kwargs).transpose()?.map(Held::new),
+            ),
+        })
+    }
 }
 
 impl Call {
@@ -38,21 +59,17 @@ impl Call {
         member: Bound<'py, Member>,
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
-        reader: Reader,
     ) -> PyResult<Self> {
-        let py = member.py();
-        let context = helpers(py).copy_context.bind(py).call0()?;
+        let context = helpers(member.py()).copy_context.bind(member.py()).call0()?;
         Ok(Self {
             member: Held::new(member),
-            args: Held::new(Resident::hide_in_args(args)?),
-            kwargs: kwargs.map(Resident::hide_in_kwargs).transpose()?.map(Held::new),
+            arguments: Arguments::new(args, kwargs)?,
             context: (!context.is_empty()?).then(|| Held::new(context)),
-            reader,
         })
     }
 
     /// Runs it as the running call of `resident`.
-    pub fn run(&self, resident: &Bound<'_, Resident>) {
+    pub fn run(&self, resident: &Bound<'_, Resident>, reader: Reader) {
         let Some(instance) = resident.get().instance(resident.py()) else {
             let error = error::from_failure(&error::closed("the actor's __init__ failed"));
             return drop(run!(actorrt_call_refuse(error.get())));
@@ -67,7 +84,7 @@ impl Call {
         match result {
             // With no traceback it came from binding the arguments, and the method never began.
             Err(error) if is_mismatch(resident.py(), &error) => {
-                let mistake = match self.reader {
+                let mistake = match reader {
                     Reader::OtherLanguage => {
                         error::invalid(error.value(resident.py()).to_string()).into()
                     }
@@ -75,7 +92,7 @@ impl Call {
                 };
                 refuse(resident.py(), mistake);
             }
-            result => report(resident.py(), result, self.reader),
+            result => report(resident.py(), result, reader),
         }
     }
 
@@ -89,27 +106,33 @@ impl Call {
 
     pub fn invoke<'py>(&self, context: &Object<'py>, on: &Object<'py>) -> PyResult<Object<'py>> {
         let py = on.py();
-        // SAFETY: `new` stored these types.
-        let (member, args) = unsafe {
-            let member = self.member.bind(py).cast_unchecked::<Member>();
-            (member.get(), self.args.bind(py).cast_unchecked::<PyTuple>())
-        };
+        // SAFETY: `new` stored that type.
+        let member = unsafe { self.member.bind(py).cast_unchecked::<Member>() }.get();
         let (run, name) = (helpers(py).run_in_context.bind(py), member.name.bind(py));
         let function = match member.kind {
             Kind::Property => return shim::call(run, (context, &helpers(py).getattr, on, name)),
             Kind::Method => shim::getattr(on, name)?,
             Kind::Function => member.definition.bind(py).clone(),
         };
-        let args = prepend([context.clone(), function], args)?;
-        shim::apply(run, args, self.kwargs.as_ref().map(|kwargs| kwargs.bind(py)))
+        match &self.arguments {
+            Arguments::AtMostOne(argument) => {
+                shim::call_with(run, context, function, argument.as_ref().map(|it| it.bind(py)))
+            }
+            Arguments::Any(args, kwargs) => {
+                let args = prepend([context.clone(), function], args.bind(py).cast()?)?;
+                shim::apply(run, args, kwargs.as_ref().map(|kwargs| kwargs.bind(py)))
+            }
+        }
     }
 
     pub fn discard(self, py: Python<'_>) {
-        let Self { member, args, kwargs, context, .. } = self;
-        [Some(member), Some(args), kwargs, context]
-            .into_iter()
-            .flatten()
-            .for_each(|it| it.discard(py));
+        let discard = |held: Option<Held>| held.into_iter().for_each(|it| it.discard(py));
+        self.member.discard(py);
+        discard(self.context);
+        match self.arguments {
+            Arguments::AtMostOne(argument) => discard(argument),
+            Arguments::Any(args, kwargs) => [Some(args), kwargs].into_iter().for_each(discard),
+        }
     }
 }
 

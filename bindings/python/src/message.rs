@@ -22,12 +22,20 @@ pub struct Reserved(*mut sys::actorrt_message, *mut Option<Call>);
 #[must_use]
 pub struct Draft(*mut sys::actorrt_message);
 
-unsafe extern "C" fn run_once(data: *mut c_void, resident: *mut c_void) {
+/// How often a message runs, and for whom.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Tell,
+    Ask,
+    Repeat,
+}
+
+unsafe extern "C" fn run_once<const IS_ASKED: bool>(data: *mut c_void, resident: *mut c_void) {
     // SAFETY: `Reserved::fill` built the data, and only Python actors get these messages.
     unsafe {
         call::in_turn(resident, |resident| {
             if let Some(call) = (*data.cast::<Option<Call>>()).take() {
-                call.run(resident);
+                call.run(resident, if IS_ASKED { Reader::Python } else { Reader::Nobody });
                 call.discard(resident.py());
             }
         });
@@ -37,7 +45,9 @@ unsafe extern "C" fn run_once(data: *mut c_void, resident: *mut c_void) {
 unsafe extern "C" fn run_again(data: *mut c_void, resident: *mut c_void) {
     // SAFETY: as above.
     unsafe {
-        call::in_turn(resident, |it| (*data.cast::<Option<Call>>()).iter().for_each(|c| c.run(it)));
+        call::in_turn(resident, |it| {
+            (*data.cast::<Option<Call>>()).iter().for_each(|call| call.run(it, Reader::Nobody))
+        });
     }
 }
 
@@ -50,12 +60,16 @@ unsafe extern "C" fn drop_call(data: *mut c_void) {
 pub fn reserve(
     actor: Actor,
     delivery: sys::actorrt_delivery,
-    repeats: bool,
+    purpose: Purpose,
 ) -> native::Result<Reserved> {
     let shape = sys::actorrt_message_type {
         size: size_of::<Option<Call>>(),
         alignment: align_of::<Option<Call>>(),
-        run: Some(if repeats { run_again } else { run_once }),
+        run: Some(match purpose {
+            Purpose::Tell => run_once::<false>,
+            Purpose::Ask => run_once::<true>,
+            Purpose::Repeat => run_again,
+        }),
         drop: Some(drop_call),
     };
     let mut message = ptr::null_mut();
@@ -91,27 +105,32 @@ impl Draft {
 
 /// A whole call as the one argument of a named call, so that a router or a supervised reference
 /// passes it on uncopied.
-type Envelope = Mutex<Option<Call>>;
+type Envelope = Mutex<Option<(Call, Reader)>>;
 const ENVELOPE: &CStr = c"python call";
 
-pub fn seal(call: Call) -> native::Result<Value> {
-    let (data, drop) = (Box::into_raw(Box::new(Envelope::new(Some(call)))), drop_box::<Envelope>);
+pub fn seal(call: Call, reader: Reader) -> native::Result<Value> {
+    let (data, drop) =
+        (Box::into_raw(Box::new(Envelope::new(Some((call, reader))))), drop_box::<Envelope>);
     value::list(&[make!(actorrt_value_create_opaque(ENVELOPE.as_ptr(), data.cast(), Some(drop)))?])
 }
 
-fn unseal(arguments: RawValue) -> Option<Call> {
+fn unseal(arguments: RawValue) -> Option<(Call, Reader)> {
     let &[only] = value::items(arguments).ok()? else { return None };
     let envelope = get!(actorrt_value_get_opaque(only, ENVELOPE.as_ptr())).ok()?;
     // SAFETY: `seal` made it, and the value keeps it.
     unsafe { &*envelope.cast::<Envelope>() }.lock().ok()?.take()
 }
 
-fn foreign_call(resident: &Bound<'_, Resident>, name: &str, arguments: RawValue) -> PyResult<Call> {
+fn foreign_call(
+    resident: &Bound<'_, Resident>,
+    name: &str,
+    arguments: RawValue,
+) -> PyResult<(Call, Reader)> {
     let py = resident.py();
     let member = resident.get().blueprint.get().member(&PyString::new(py, name))?;
     let member = member.ok_or_else(|| error::invalid(format!("there is no method {name:?}")))?;
     let args = PyTuple::new(py, value::import_items(py, arguments)?)?;
-    Call::new(member, &args, None, Reader::OtherLanguage)
+    Ok((Call::new(member, &args, None)?, Reader::OtherLanguage))
 }
 
 /// Every exposed method of a Python actor.
@@ -126,8 +145,8 @@ pub unsafe extern "C" fn run_named(
     let run = |resident: &Bound<'_, Resident>| {
         let py = resident.py();
         match unseal(arguments).map_or_else(|| foreign_call(resident, &name(), arguments), Ok) {
-            Ok(call) => {
-                call.run(resident);
+            Ok((call, reader)) => {
+                call.run(resident, reader);
                 call.discard(py);
             }
             Err(refusal) => call::refuse(py, refusal),

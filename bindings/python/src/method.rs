@@ -10,7 +10,7 @@ use crate::blueprint::{Kind, Member};
 use crate::call::{Call, Reader};
 use crate::future::{self, Future, Pending};
 use crate::helpers::helpers;
-use crate::message::{self, Draft};
+use crate::message::{self, Draft, Purpose};
 use crate::native::{self, Handle, get, make, run};
 use crate::proxy::{self, Proxy, Route, Target};
 use crate::shim::{self, Object};
@@ -124,8 +124,8 @@ impl Method {
         Self { proxy: proxy.unbind(), member: member.unbind(), mode }
     }
 
-    fn call<'py>(&self, (args, kwargs): Arguments<'_, 'py>, reader: Reader) -> PyResult<Call> {
-        Call::new(self.member.bind(args.py()).clone(), args, kwargs, reader)
+    fn call<'py>(&self, (args, kwargs): Arguments<'_, 'py>) -> PyResult<Call> {
+        Call::new(self.member.bind(args.py()).clone(), args, kwargs)
     }
 
     fn named_arguments(&self, arguments: Arguments<'_, '_>, reader: Reader) -> PyResult<Value> {
@@ -134,7 +134,7 @@ impl Method {
                 Err(PyTypeError::new_err("an actor in another language takes no keyword arguments"))
             }
             (Route::Foreign, (args, None)) => value::export(args),
-            _ => Ok(message::seal(self.call(arguments, reader)?)?),
+            _ => Ok(message::seal(self.call(arguments)?, reader)?),
         }
     }
 
@@ -145,8 +145,9 @@ impl Method {
     fn tell(&self, arguments: Arguments<'_, '_>, timeout: Time) -> PyResult<()> {
         let (py, target) = (arguments.0.py(), self.proxy.get().handle());
         if self.is_direct() {
-            let call = self.call(arguments, Reader::Nobody)?;
-            let place = deliver(py, timeout, |how| message::reserve(target.cast(), how, false))?;
+            let call = self.call(arguments)?;
+            let place =
+                deliver(py, timeout, |how| message::reserve(target.cast(), how, Purpose::Tell))?;
             return Ok(place.fill(call).tell()?);
         }
         let (name, list) =
@@ -162,8 +163,8 @@ impl Method {
             Mode::Reply => sys::ACTORRT_DELIVER_REPLY,
             _ => sys::ACTORRT_DELIVER_QUEUE,
         };
-        let call = self.call(arguments, Reader::Python)?;
-        let place = message::reserve(self.proxy.get().handle().cast(), how, false);
+        let call = self.call(arguments)?;
+        let place = message::reserve(self.proxy.get().handle().cast(), how, Purpose::Ask);
         Ok(place.map(|place| Question::Direct(place.fill(call))))
     }
 
@@ -200,8 +201,9 @@ impl Method {
             let relay = helpers(py).relay_timer.bind(py);
             return shim::call(relay, (send, args, kwargs, seconds, repeats));
         }
-        let (call, actor) = (self.call(arguments, Reader::Nobody)?, self.proxy.get().handle());
-        let draft = message::reserve(actor.cast(), sys::ACTORRT_DELIVER_REPLY, repeats)?.fill(call);
+        let purpose = if repeats { Purpose::Repeat } else { Purpose::Tell };
+        let (call, actor) = (self.call(arguments)?, self.proxy.get().handle());
+        let draft = message::reserve(actor.cast(), sys::ACTORRT_DELIVER_REPLY, purpose)?.fill(call);
         Timer(if repeats { draft.every(time.0) } else { draft.after(time.0) }?)
             .into_bound_py_any(py)
     }

@@ -12,6 +12,7 @@
 // From the stable ABI, so that building needs no Python headers.
 typedef struct PyObject PyObject;
 PyObject* PyObject_Call(PyObject* callable, PyObject* args, PyObject* kwargs);
+PyObject* PyObject_CallFunctionObjArgs(PyObject* callable, ...);
 PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
 void Py_DecRef(PyObject* object);
 void PyDict_Clear(PyObject* dict);
@@ -33,6 +34,16 @@ static void park(void* unused) {
 PyObject* shim_call(PyObject* callable, PyObject* args, PyObject* kwargs) {
     PyObject* volatile result = NULL;
     PARK_ON_EXIT(result = PyObject_Call(callable, args, kwargs));
+    return result;
+}
+
+// It builds no tuple, and drops the reference to `second`. `third` may be NULL.
+PyObject* shim_call_with(PyObject* callable, PyObject* first, PyObject* second, PyObject* third) {
+    PyObject* volatile result = NULL;
+    PARK_ON_EXIT({
+        result = PyObject_CallFunctionObjArgs(callable, first, second, third, NULL);
+        Py_DecRef(second);
+    });
     return result;
 }
 

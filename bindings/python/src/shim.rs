@@ -9,6 +9,12 @@ use pyo3::types::{PyString, PyTuple};
 
 unsafe extern "C" {
     fn shim_call(callable: *mut PyObject, args: *mut PyObject, kw: *mut PyObject) -> *mut PyObject;
+    fn shim_call_with(
+        callable: *mut PyObject,
+        first: *mut PyObject,
+        second: *mut PyObject,
+        third: *mut PyObject,
+    ) -> *mut PyObject;
     fn shim_getattr(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject;
     fn shim_decref(object: *mut PyObject);
     fn shim_clear_thread_locals();
@@ -45,6 +51,21 @@ pub fn call<'py>(
     apply(callable, args.into_pyobject(callable.py())?, None)
 }
 
+/// The fastest way to call with two or three arguments.
+pub fn call_with<'py>(
+    callable: &Object<'py>,
+    first: &Object<'py>,
+    second: Object<'py>,
+    third: Option<&Object<'py>>,
+) -> PyResult<Object<'py>> {
+    let third = third.map_or(ptr::null_mut(), Bound::as_ptr);
+    // SAFETY: as in `apply`, and it takes over the reference to `second`.
+    unsafe {
+        let result = shim_call_with(callable.as_ptr(), first.as_ptr(), second.into_ptr(), third);
+        Bound::from_owned_ptr_or_err(callable.py(), result)
+    }
+}
+
 pub fn call0<'py>(callable: &Object<'py>) -> PyResult<Object<'py>> {
     apply(callable, PyTuple::empty(callable.py()), None)
 }
@@ -57,9 +78,15 @@ pub fn getattr<'py>(object: &Object<'py>, name: &Bound<'py, PyString>) -> PyResu
 }
 
 /// Drops a reference that may be the last to an object with a `__del__`.
+#[inline]
 pub fn discard(object: Object<'_>) {
     // SAFETY: the thread is attached, and the reference is ours.
-    unsafe { shim_decref(object.into_ptr()) }
+    unsafe {
+        // Under a GIL nobody else can drop a reference meanwhile, and then no code runs.
+        if cfg!(Py_GIL_DISABLED) || ffi::Py_REFCNT(object.as_ptr()) == 1 {
+            shim_decref(object.into_ptr());
+        }
+    }
 }
 
 /// For a callback's result, which has nowhere to go.

@@ -7,7 +7,7 @@ use pyo3::types::{PyDict, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::blueprint::{Blueprint, Kind, Member};
-use crate::call::{Call, Reader};
+use crate::call::Call;
 use crate::executor::{self, Executor};
 use crate::helpers::helpers;
 use crate::native::{make, options, run};
@@ -115,7 +115,7 @@ pub fn initialize<'py>(
     let py = instance.py();
     let initialized = (|| {
         let kwargs = Some(kwargs).filter(|kwargs| !kwargs.is_empty());
-        let call = Call::new(init_member(py)?.clone(), args, kwargs, Reader::Nobody)?;
+        let call = Call::new(init_member(py)?.clone(), args, kwargs)?;
         let context = call.context(py)?;
         let result = Resident::run_here(actor.handle(), || call.invoke(&context, instance));
         call.discard(py);

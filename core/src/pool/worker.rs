@@ -161,7 +161,7 @@ impl<'a> Worker<'a> {
         self.call(hooks.batch_begin);
         loop {
             self.run(next);
-            state = crew.lock();
+            state = crew.state.lock_politely();
             state.running -= 1;
             if self.has_signs.take() {
                 state.change_signs(self.seat, |signs| *signs = Signs::default());
@@ -181,7 +181,7 @@ impl<'a> Worker<'a> {
         if spins {
             sync::spin_for(SPIN, || crew.has_news.load(Ordering::Relaxed).then_some(()));
         }
-        crew.lock()
+        crew.state.lock_politely()
     }
 
     #[inline]
