@@ -32,14 +32,17 @@ impl<T> Mutex<T> {
     /// with the data in its own cache, which is several times as fast as taking turns.
     #[inline]
     pub fn lock_politely(&self) -> MutexGuard<'_, T> {
-        const PAUSES: [Duration; 2] = [Duration::from_micros(5), Duration::from_micros(10)];
-        let attempt = |time| {
-            self.0.try_lock().ok().or_else(|| {
-                pause(time);
-                None
-            })
-        };
-        PAUSES.into_iter().find_map(attempt).unwrap_or_else(|| self.lock())
+        const PAUSE: Duration = Duration::from_micros(5);
+        const ATTEMPTS: usize = 3;
+        for _ in 0..ATTEMPTS {
+            if let Ok(guard) = self.0.try_lock() {
+                return guard;
+            }
+            pause(PAUSE);
+            // With more threads than cores, another may have a use for this one.
+            std::thread::yield_now();
+        }
+        self.lock()
     }
 }
 

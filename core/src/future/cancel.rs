@@ -61,8 +61,8 @@ impl FutureBody {
     pub(super) fn set_upstream(&self, upstream: Option<&Future>) {
         let mut upstream = upstream.map(Handle::to_ref);
         let mut state = self.state.lock();
-        if state.outcome.is_none() {
-            std::mem::swap(&mut state.upstream, &mut upstream);
+        if let Some(links) = state.links() {
+            std::mem::swap(&mut links.upstream, &mut upstream);
         }
         drop(state);
     }
@@ -171,7 +171,7 @@ impl Future {
 
     /// Nearest first, up to one that others wait for too. A program can tie futures in a ring.
     fn upstream_chain(&self) -> Vec<Ref<Self>> {
-        let upstream = |future: &Self| future.state.lock().upstream.clone();
+        let upstream = |future: &Self| future.state.lock().links.as_ref()?.upstream.clone();
         let mut seen = HashSet::new();
         let chain = std::iter::successors(upstream(self), |future| upstream(future));
         chain

@@ -49,15 +49,12 @@ struct State {
     /// In the order of their numbers.
     listeners: VecDeque<Listener>,
     listeners_added: u64,
-    holds: Vec<Box<dyn Send>>,
     /// The actor that must take a turn for the answer to come, if that is known.
     owner: Option<Weak<Header>>,
-    /// Futures that must all be ready first.
-    needs: Vec<Weak<Future>>,
+    /// Most futures have none, and so fit a cell of half the size.
+    links: Option<Box<Links>>,
     /// Whether anyone has followed `needs`.
     is_searched: bool,
-    /// A future that this one waits for, and that a cancel may pass on to.
-    upstream: Option<Ref<Future>>,
     /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
     refund: Option<Refund>,
     /// Whether it had a refund and several readers when it was settled.
@@ -66,7 +63,25 @@ struct State {
     is_claimed: bool,
 }
 
+/// What a future has only until it is settled.
+#[derive(Default)]
+struct Links {
+    holds: Vec<Box<dyn Send>>,
+    /// Futures that must all be ready first.
+    needs: Vec<Weak<Future>>,
+    /// A future that this one waits for, and that a cancel may pass on to.
+    upstream: Option<Ref<Future>>,
+}
+
+#[cfg(not(loom))]
+const _: () = assert!(size_of::<Future>() <= 128);
+
 impl State {
+    /// `None` once it is settled.
+    fn links(&mut self) -> Option<&mut Links> {
+        self.outcome.is_none().then(|| &mut **self.links.get_or_insert_default())
+    }
+
     fn has_readers(&self, count: usize) -> bool {
         self.listeners.iter().filter(|it| it.interest != Interest::Answers).nth(count - 1).is_some()
     }
@@ -121,10 +136,9 @@ impl FutureBody {
             return false;
         }
         state.was_shared = state.refund.is_some() && state.has_readers(2);
-        let (listeners, holds) = (mem::take(&mut state.listeners), mem::take(&mut state.holds));
-        (state.owner, state.needs) = (None, Vec::new());
-        let upstream = state.upstream.take();
-        let is_awaited = !listeners.is_empty() || !holds.is_empty() || upstream.is_some();
+        let (listeners, links) = (mem::take(&mut state.listeners), state.links.take());
+        state.owner = None;
+        let is_awaited = !listeners.is_empty() || links.is_some();
         let copy = is_awaited.then(|| outcome.clone());
         state.outcome = Some(outcome);
         self.is_ready.store(true, Ordering::Release);
@@ -135,7 +149,7 @@ impl FutureBody {
         }
         if let Some(outcome) = copy {
             let notify = move || {
-                drop((holds, upstream));
+                drop(links);
                 listeners.into_iter().for_each(|listener| (listener.notify)(&outcome));
             };
             NOTIFICATIONS.with(|nesting| nesting.run(notify));
@@ -153,8 +167,8 @@ impl FutureBody {
     /// Keeps `resource` until the future is settled or destroyed.
     pub(crate) fn hold(&self, resource: impl Send + 'static) {
         let mut state = self.state.lock();
-        if state.outcome.is_none() {
-            state.holds.push(Box::new(resource));
+        if let Some(links) = state.links() {
+            links.holds.push(Box::new(resource));
         }
     }
 
@@ -166,14 +180,14 @@ impl FutureBody {
     pub(crate) fn needs(&self) -> Vec<Ref<Future>> {
         let mut state = self.state.lock();
         state.is_searched = true;
-        state.needs.iter().filter_map(Weak::upgrade).collect()
+        state.links.iter().flat_map(|links| &links.needs).filter_map(Weak::upgrade).collect()
     }
 
     /// True if a waiter may need this future, so that the new links could close a cycle.
     pub(crate) fn set_needs(&self, needs: &[&Future]) -> bool {
         let mut state = self.state.lock();
-        if state.outcome.is_none() {
-            state.needs = needs.iter().map(|needed| needed.downgrade()).collect();
+        if let Some(links) = state.links() {
+            links.needs = needs.iter().map(|needed| needed.downgrade()).collect();
         }
         state.is_searched
     }
