@@ -62,11 +62,18 @@ pub(super) fn run_continuation<T: Send + 'static>(run: impl FnOnce() -> T) {
 #[inline]
 pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
     if reply.as_ref().is_none_or(Promise::claim) {
+        // A task that runs this one inside itself cannot end first.
+        let _link = reply.as_ref().filter(|_| !CURRENT.get().is_null()).and_then(link_outer_task);
         Outside { reply: Cell::new(reply), is_task: true, ..Outside::default() }.enter(|| {
             task.run(ptr::null_mut());
             task
         });
     }
+}
+
+#[cold]
+fn link_outer_task(inner: &Promise) -> Option<Link> {
+    link_task_to(&*inner.future()?)
 }
 
 pub(super) fn keep_call() -> Option<Ref<Call>> {
@@ -99,9 +106,13 @@ impl Drop for Link {
 pub(super) fn link_task_to(needed: &Future) -> Option<Link> {
     Outside::with_task(|it| {
         let reply = it.reply.take()?;
-        call::depend_on(&reply, needed);
-        let link = reply.future().map(Link);
+        // After a fork the task is still set, but its future is the parent's.
+        let is_ours = reply.weak_future().header().downcast::<Future>().is_some();
+        let link = is_ours.then(|| {
+            call::depend_on(&reply, needed);
+            reply.future().map(Link)
+        });
         it.reply.set(Some(reply));
-        link
+        link?
     })
 }

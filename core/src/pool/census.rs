@@ -42,7 +42,7 @@ pub(crate) fn begin_draining() {
         state.room(true).turn_away();
         delayed.iter().for_each(|_| state.room(true).leave());
         crew.review(state);
-        let works = delayed.into_iter().map(|(_, item)| item).filter_map(Item::into_work);
+        let works = delayed.into_iter().map(|(_, item)| item).filter_map(Item::into_dropped);
         work::discard(works, Loss::Unexpected, &error!(Closed, "the runtime is shutting down"));
     }
 }

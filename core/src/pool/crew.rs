@@ -52,7 +52,7 @@ impl Body for Box<CrewBody> {
 
 pub struct State {
     pub line: Line<Item>,
-    /// Tasks that running ones wait for. They start even if that goes past the maximum.
+    /// Tasks that running ones wait for. They go first, and may use the places of blocked threads.
     pub needed: VecDeque<Item>,
     /// For the tasks with no delay, and for the delayed ones.
     rooms: [Bound; 2],
@@ -107,7 +107,15 @@ impl State {
     /// Whether a free thread could start a task.
     #[inline]
     fn has_work(&self) -> bool {
-        !self.needed.is_empty() || self.line.has_due() && self.running < self.settings.max_threads
+        self.may_start_needed() || self.line.has_due() && self.running < self.settings.max_threads
+    }
+
+    #[inline]
+    pub fn may_start_needed(&self) -> bool {
+        !self.needed.is_empty()
+            && (self.running < self.settings.max_threads + self.watch.blocked
+                || self.watch.is_rescuing)
+            && self.may_add_extra_thread()
     }
 
     #[inline]
@@ -116,7 +124,7 @@ impl State {
     }
 
     pub fn may_add_extra_thread(&self) -> bool {
-        self.running + self.needed.len() < self.settings.max_threads + DEFAULT_EXTRA_THREADS
+        self.running < self.settings.max_threads + DEFAULT_EXTRA_THREADS
     }
 
     /// Has every sleeping thread look at the state again.
@@ -185,7 +193,7 @@ impl Crew {
             return Some(state.seats[seat].parker.clone());
         } else if state.settings.growth == Growth::Eager
             || state.seats.is_empty()
-            || !state.needed.is_empty()
+            || state.may_start_needed()
         {
             self.try_to_add_thread(state);
         }

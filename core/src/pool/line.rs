@@ -165,6 +165,7 @@ impl<T> Line<T> {
     /// Looks among the due tasks, at no more than `reach` from each end.
     pub fn find(&self, reach: usize, is_wanted: impl Fn(&T) -> bool) -> Option<Key> {
         let due = || self.ranked.values().chain(&self.plain);
+        let reach = reach.min((self.ranked.len() + self.plain.len()).div_ceil(2));
         let mut ends = due().rev().zip(due()).take(reach).flat_map(<[_; 2]>::from);
         ends.find(|(_, task)| is_wanted(task)).map(|&(key, _)| key)
     }

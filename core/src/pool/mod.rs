@@ -170,7 +170,7 @@ impl Crew {
         self.review(state);
 
         let items = queued.into_iter().map(|(_, item)| item).chain(needed);
-        work::discard(items.filter_map(Item::into_work), loss, &self.stopped());
+        work::discard(items.filter_map(Item::into_dropped), loss, &self.stopped());
         self.options.queue.as_ref().inspect(|queue| queue.clear());
         ended
     }

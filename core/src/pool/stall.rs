@@ -14,6 +14,8 @@ use crate::os::ThreadProbe;
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
 /// to wait for another.
 const GLANCE: Duration = Duration::from_millis(10);
+/// Threads that use less than one part in this many of a core are taken to be polling.
+const POLLING_SHARE: u32 = 8;
 
 /// Why one thread's task may be waiting for the pool.
 #[derive(Default)]
@@ -36,9 +38,28 @@ impl Signs {
 pub struct Watch {
     /// How many threads have signs of waiting.
     suspects: usize,
+    /// How many of those are in one of our waits.
+    pub blocked: usize,
+    /// Whether the first needed task may start even with no place for it.
+    pub is_rescuing: bool,
     next_look: Option<Instant>,
-    /// The pool's changes and the suspects' CPU time at the last look.
-    last_seen: Option<(u64, Duration)>,
+    last_seen: Option<Sight>,
+}
+
+/// A pool at a moment when all its threads slept.
+#[derive(Clone, Copy)]
+struct Sight {
+    time: Instant,
+    changes: u64,
+    /// Of the threads whose waits we cannot see.
+    cpu_time: Duration,
+}
+
+impl Sight {
+    fn is_still_since(self, before: Self) -> bool {
+        let used = self.cpu_time.saturating_sub(before.cpu_time);
+        self.changes == before.changes && used <= self.time.since(before.time) / POLLING_SHARE
+    }
 }
 
 impl Watch {
@@ -52,14 +73,18 @@ impl State {
     pub fn change_signs(&mut self, seat: SeatId, change: impl FnOnce(&mut Signs)) {
         let signs = &mut self.seats[seat].signs;
         self.watch.suspects -= usize::from(signs.is_suspect());
+        self.watch.blocked -= usize::from(signs.is_blocked);
         change(signs);
+        self.watch.blocked += usize::from(signs.is_blocked);
         self.watch.suspects += usize::from(signs.is_suspect());
         self.changes += 1;
     }
 
     #[inline]
     fn may_be_stalled(&self) -> bool {
-        self.watch.suspects > 0 && self.watch.suspects == self.running && self.line.has_due()
+        self.watch.suspects > 0
+            && self.watch.suspects == self.running
+            && (self.line.has_due() || !self.needed.is_empty())
     }
 
     #[inline]
@@ -75,7 +100,8 @@ impl State {
             return;
         }
         let seen = self.may_be_stalled().then(|| self.observe()).flatten();
-        if seen.is_some() && self.watch.last_seen.take() == seen {
+        if seen.zip(self.watch.last_seen.take()).is_some_and(|(now, then)| now.is_still_since(then))
+        {
             return self.rescue();
         }
         let is_chain = self.all_signs().any(|it| it.is_extra && it.subtask.is_some());
@@ -89,10 +115,11 @@ impl State {
     }
 
     /// `None` if any thread is at work.
-    fn observe(&self) -> Option<(u64, Duration)> {
+    fn observe(&self) -> Option<Sight> {
         let unseen = self.all_signs().filter(|it| !it.is_blocked).filter_map(|it| it.subtask);
         let asleep_at = |(_, it): (_, ThreadProbe)| it.cpu_time().filter(|_| !it.is_runnable());
-        Some((self.changes, unseen.map(asleep_at).sum::<Option<_>>()?))
+        let cpu_time = unseen.map(asleep_at).sum::<Option<_>>()?;
+        Some(Sight { time: Instant::now(), changes: self.changes, cpu_time })
     }
 
     fn rescue(&mut self) {
@@ -101,7 +128,10 @@ impl State {
         }
         let queued_subtask = |it: &Signs| Some(it.subtask?.0).filter(|&key| self.line.is_due(key));
         let subtask = self.all_signs().find_map(queued_subtask);
-        let rescued = subtask.or_else(|| self.line.first()).and_then(|key| self.remove(key));
-        self.needed.extend(rescued);
+        let key = subtask.or_else(|| self.line.first().filter(|_| self.needed.is_empty()));
+        if let Some(item) = key.and_then(|key| self.remove(key)) {
+            self.needed.push_front(item);
+        }
+        self.watch.is_rescuing = true;
     }
 }

@@ -88,7 +88,7 @@ impl Crew {
         let crew = self.downgrade();
         future.on_answered(move |outcome| {
             if outcome.is_err() {
-                crew.upgrade().and_then(|crew| crew.withdraw(key)).and_then(Item::into_work);
+                crew.upgrade().and_then(|crew| crew.withdraw(key)).and_then(Item::into_dropped);
             }
         });
     }
@@ -148,7 +148,9 @@ impl Crew {
         };
         let mut state = self.lock();
         let is_admitted = state.room(is_delayed).end_turn(turn);
-        let verdict = waited.and_then(|()| self.admit(&state));
+        // A shutdown turns away even those from whom it still takes work.
+        let placed = || is_admitted.then_some(()).ok_or_else(|| self.stopped());
+        let verdict = waited.and_then(|()| self.admit(&state)).and_then(|()| placed());
         if is_admitted && verdict.is_err() {
             state.room(is_delayed).leave();
         }

@@ -1,5 +1,6 @@
 //! A task as a handle, which is how it passes through a queue that the host can see.
 
+use std::mem;
 use std::time::Duration;
 
 use super::crew::Crew;
@@ -20,7 +21,15 @@ pub struct TicketBody {
     pub(super) urgency: Urgency,
     /// Where its token is, if a pool made it.
     pub(super) origin: Option<(Weak<Crew>, Key)>,
-    pub(super) work: Mutex<Option<Work>>,
+    /// Its work, or else what became of that.
+    pub(super) work: Mutex<std::result::Result<Work, Fate>>,
+}
+
+/// Why a ticket's work was taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Run,
+    Dropped,
 }
 
 impl Body for TicketBody {
@@ -30,7 +39,7 @@ impl Body for TicketBody {
 impl TicketBody {
     /// One that belongs to no pool. Its delay counts from now.
     pub fn new(task: Task, priority: i64, delay: Duration) -> Ref<Ticket> {
-        let work = Mutex::new(Some(Work { task, promise: None }));
+        let work = Mutex::new(Ok(Work { task, promise: None }));
         Ticket::create(Self { urgency: Urgency::after(delay, priority), origin: None, work })
     }
 
@@ -47,16 +56,20 @@ impl TicketBody {
     /// Runs it on this thread, due or not.
     pub fn run(&self) -> Result {
         let spent = || error!(Closed, "the task has run already, or was dropped");
-        self.take_work().map(Work::run).ok_or_else(spent)
+        self.take_work(Fate::Run).map(Work::run).ok_or_else(spent)
     }
 
-    pub(super) fn has_work(&self) -> bool {
-        self.work.lock().is_some()
+    /// `None` while it has its work.
+    pub(super) fn fate(&self) -> Option<Fate> {
+        self.work.lock().as_ref().err().copied()
     }
 
     /// Hold no lock.
-    pub(super) fn take_work(&self) -> Option<Work> {
-        let work = self.work.lock().take()?;
+    pub(super) fn take_work(&self, fate: Fate) -> Option<Work> {
+        let work = match &mut *self.work.lock() {
+            slot @ Ok(_) => mem::replace(slot, Err(fate)).ok()?,
+            Err(_) => return None,
+        };
         if let Some((crew, key)) = &self.origin {
             crew.upgrade().and_then(|crew| crew.withdraw(*key));
         }
@@ -66,7 +79,7 @@ impl TicketBody {
 
 impl Drop for TicketBody {
     fn drop(&mut self) {
-        if let Some(work) = self.origin.as_ref().and_then(|_| self.take_work()) {
+        if let Some(work) = self.origin.as_ref().and_then(|_| self.take_work(Fate::Dropped)) {
             let reason = error!(Closed, "the pool's queue dropped the task");
             work::discard([work], Loss::Unexpected, &reason);
         }

@@ -1,6 +1,6 @@
 //! What waits in a pool's line.
 
-use super::ticket::Ticket;
+use super::ticket::{Fate, Ticket};
 use crate::actor::call;
 use crate::error::Error;
 use crate::future::{Future, Promise};
@@ -60,11 +60,16 @@ impl Item {
         own.is_some_and(|own| own.is(future))
     }
 
+    /// Its own task, which is not to run.
+    pub fn into_dropped(self) -> Option<Work> {
+        self.into_work(Fate::Dropped)
+    }
+
     /// Its own task, wherever that is. Hold no lock.
-    pub fn into_work(self) -> Option<Work> {
+    pub fn into_work(self, fate: Fate) -> Option<Work> {
         match self {
             Self::Work(work) => Some(work),
-            Self::Token { ticket, .. } => ticket.upgrade()?.take_work(),
+            Self::Token { ticket, .. } => ticket.upgrade()?.take_work(fate),
         }
     }
 }

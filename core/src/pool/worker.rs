@@ -8,6 +8,7 @@ use super::crew::{Crew, Guard, SeatId};
 use super::line::Key;
 use super::plugged;
 use super::stall::Signs;
+use super::ticket::Fate;
 use super::work::{Item, Work};
 use crate::clock::Instant;
 use crate::error::Result;
@@ -26,7 +27,8 @@ const SPIN: Duration = Duration::from_micros(30);
 const TIDY_UP_AFTER: Duration = Duration::from_secs(1);
 /// How many subtasks may run one inside another on a thread's stack.
 const MAX_NESTING: usize = 64;
-/// How far from each end of the line a wait looks for its task, since that holds the lock.
+/// How far from each end of the line a wait looks for its task, since that holds the lock. A task
+/// that has submitted one with a future is likely to find it, and looks everywhere.
 const REACH: usize = 1024;
 
 thread_local! {
@@ -137,10 +139,11 @@ impl<'a> Worker<'a> {
         if Phase::Exiting.is_reached() {
             return None;
         }
-        let taken = if let Some(needed) = state.needed.pop_front() {
+        let taken = if state.may_start_needed() {
+            state.watch.is_rescuing = false;
             self.has_signs.set(true);
             state.change_signs(self.seat, |signs| signs.is_extra = true);
-            (None, needed)
+            (None, state.needed.pop_front()?)
         } else if state.running < state.settings.max_threads {
             state.line.advance(Instant::now);
             let (key, item) = state.line.pop()?;
@@ -192,7 +195,7 @@ impl<'a> Worker<'a> {
             (Some(key), token) => {
                 plugged::redeem(self.crew, key, token).into_iter().for_each(Work::run);
             }
-            (None, token) => token.into_work().into_iter().for_each(Work::run),
+            (None, token) => token.into_work(Fate::Run).into_iter().for_each(Work::run),
         }
         self.depth.update(|depth| depth - 1);
     }
@@ -249,17 +252,22 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs the task that answers `future`, or has another thread start it, if it is in the line.
-    fn hasten(&self, future: &Future, may_run_here: bool) -> Result {
+    /// `moved` counts those that this wait has passed to other threads.
+    fn hasten(&self, future: &Future, may_run_here: bool, moved: &mut usize) -> Result {
         let mut state = self.crew.lock();
-        let Some(key) = state.line.find(REACH, |item| item.answers(future)) else { return Ok(()) };
+        let has_subtask = state.seats.get(self.seat).is_some_and(|it| it.signs.subtask.is_some());
+        let reach = if has_subtask { usize::MAX } else { REACH };
+        let Some(key) = state.line.find(reach, |item| item.answers(future)) else { return Ok(()) };
         if may_run_here && (1..MAX_NESTING).contains(&self.depth.get()) {
             let item = state.remove(key);
             state.changes += 1;
             self.crew.review(state);
             item.into_iter().for_each(|item| self.run((None, item)));
         } else if state.may_add_extra_thread() {
-            let item = state.remove(key);
-            state.needed.extend(item);
+            // Ahead of earlier waits' tasks: depth first blocks the fewest threads.
+            let place = state.needed.len().min(*moved);
+            state.remove(key).into_iter().for_each(|item| state.needed.insert(place, item));
+            *moved += 1;
             self.crew.review(state);
         } else {
             return Err(error!(Exhausted, "{} has no thread left for a subtask", self.crew));
@@ -271,10 +279,11 @@ impl<'a> Worker<'a> {
 impl ThreadOwner for Worker<'_> {
     fn before_waiting_for(&self, future: &Future, may_run_here: bool) -> Result {
         let mut needed = std::iter::once(future.to_ref()).chain(future.all_needs());
+        let mut moved = 0;
         // An actor's future is in no line, and a wait that is over needs nothing more.
         needed.try_for_each(|it| match future.is_ready() || it.is_ready() || it.owner().is_some() {
             true => Ok(()),
-            false => self.hasten(&it, may_run_here),
+            false => self.hasten(&it, may_run_here, &mut moved),
         })
     }
 
