@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import concurrent.futures
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from . import _native, _queues, _settings
-from ._errors import Timeout
+from ._errors import Error, Timeout
 from ._pool_future import PoolFuture
 from ._settings import Duration
 
@@ -65,6 +66,7 @@ class ThreadPool(concurrent.futures.Executor):
     ) -> None:
         if max_threads is None:
             max_threads = _native.Pool.default_max_threads()
+        self._configuring = threading.RLock()
         self._settings = _Settings(
             min_threads, max_threads, queue_size, delay_queue_size, keep_alive, scale_out, growth
         )
@@ -83,9 +85,7 @@ class ThreadPool(concurrent.futures.Executor):
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> PoolFuture[T]:
         """Queue `fn(*args, **kwargs)`, and return a standard future that can also be awaited."""
-        future = PoolFuture(fn, args, kwargs)
-        future._ended = self._pool.submit(future, 0.0, 0, None)
-        return future
+        return self._submit(PoolFuture(fn, args, kwargs), 0.0, 0, None)
 
     def submit_after(
         self, delay: Duration, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
@@ -105,8 +105,20 @@ class ThreadPool(concurrent.futures.Executor):
     ) -> PoolFuture[T]:
         """Like `submit`, with a delay, a priority, or a timeout on the wait for room."""
         future = PoolFuture(fn, tuple(args), dict(kwargs or {}))
-        future._ended = self._pool.submit(future, delay or 0, priority, timeout)
-        return future
+        # To the runtime, `None` is for ever.
+        return self._submit(future, 0.0 if delay is None else delay, priority, timeout)
+
+    def _submit(
+        self, future: PoolFuture[T], delay: Duration, priority: int, timeout: Duration | None
+    ) -> PoolFuture[T]:
+        try:
+            future._ended = self._pool.submit(future, delay, priority, timeout)
+        except Error:
+            if not _queues.failed_push.exceptions:
+                raise
+        else:
+            return future
+        raise _queues.failed_push.exceptions.pop()
 
     def wait(self, timeout: Duration | None = None) -> bool:
         """Wait until no task is queued, delayed or running. Return false on a timeout."""
@@ -131,9 +143,10 @@ class ThreadPool(concurrent.futures.Executor):
         """Change the threads, the queue sizes, the two times or the growth, by their keywords."""
         if unknown := changes.keys() - self._settings._fields:
             raise TypeError(f"{min(unknown)!r} is not a setting that can be changed")
-        settings = self._settings._replace(**changes)
-        self._pool.configure(settings.native())
-        self._settings = settings
+        with self._configuring:
+            settings = self._settings._replace(**changes)
+            self._pool.configure(settings.native())
+            self._settings = settings
 
     @property
     def thread_count(self) -> int:

@@ -107,6 +107,13 @@ class PoolFuture(concurrent.futures.Future[T]):
         self._ended.cancel()
         return True
 
+    def add_done_callback(self, fn: Callable[[concurrent.futures.Future[T]], object]) -> None:
+        # From 3.11 `asyncio.wait` takes anything for a future of its loop. Its callback would run
+        # on the pool's thread, where it cannot wake the loop.
+        if getattr(fn, "__module__", None) == "asyncio.tasks":
+            raise TypeError("give asyncio.wait a pool's future as asyncio.wrap_future(future)")
+        super().add_done_callback(fn)
+
     def __await__(self) -> Generator[Any, None, T]:
         import asyncio
 
@@ -123,3 +130,5 @@ class PoolFuture(concurrent.futures.Future[T]):
             return self.result()
         except concurrent.futures.CancelledError:
             raise asyncio.CancelledError("the task was cancelled") from None
+        finally:
+            del self  # As above.

@@ -2,6 +2,7 @@
 
 import abc
 import queue
+import threading
 
 from . import _native, _settings
 from ._native import Task
@@ -84,6 +85,16 @@ class MixedQueue(_BuiltIn):
         super().__init__("mixed", size, delay_size)
 
 
+class _FailedPush(threading.local):
+    """What a user's `push` raised, for its submitter: the runtime keeps only a name and a text."""
+
+    def __init__(self) -> None:
+        self.exceptions: list[BaseException] = []
+
+
+failed_push = _FailedPush()
+
+
 class _Adapter:
     """A user's queue, with its timeouts as results."""
 
@@ -95,6 +106,9 @@ class _Adapter:
             self._tasks.push(task, timeout)
         except (TimeoutError, queue.Full):
             return False
+        except BaseException as failure:
+            failed_push.exceptions = [failure]
+            raise
         return True
 
     def pop(self, timeout: float) -> Task | None:
