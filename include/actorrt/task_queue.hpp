@@ -53,8 +53,8 @@ public:
     Task(F function, const TaskOptions& options = {}) {
         const actorrt_task_options native = detail::nativeOptions(options);
         detail::check(actorrt_task_create(&native, detail::runTask<F, false>,
-                                          new F(std::move(function)), detail::deleteContext<F>,
-                                          _handle.out()));
+                                          static_cast<void*>(new F(std::move(function))),
+                                          detail::deleteContext<F>, _handle.out()));
     }
 
     /// Runs it on this thread, due or not. What it throws goes to its future, or else to the log.

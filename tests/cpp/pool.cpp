@@ -99,7 +99,7 @@ TEST(a_task_that_throws_kills_no_thread) {
     CHECK_EQ(oopsOf(runIn(pool, [] { throw Oops(4); })), 4);
     CHECK_TEXT(log.text(), "");
     pool.post([] { throw std::runtime_error("posted"); });
-    pool.post([] { throw 1; });
+    pool.post([] { throw 1; }); // NOLINT(bugprone-std-exception-baseclass)
     static_cast<void>(runIn(pool, [] { throw std::runtime_error("unread"); }));
     CHECK_EQ(pool.submit(gettid).get(), thread);
     CHECK_EQ(occurrences(log, "a task failed"), 2);

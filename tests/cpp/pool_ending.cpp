@@ -281,11 +281,11 @@ TEST(exit_lets_a_running_task_finish_and_starts_no_other) {
         options.name = "busy";
         auto* pool = new ThreadPool(options);
         const Latch entered;
-        pool->post([entered] {
+        pool->post([entered, pool] {
             entered.open();
-            // Only an exit refuses this wait.
-            const Promise<void> never;
-            CHECK_EVENTUALLY(actorrt_future_wait(never.future().handle(), 1) == ACTORRT_CLOSED);
+            // An exit does not wait for a task that is in one of the library's waits.
+            CHECK_EVENTUALLY(actorrt_pool_start(pool->handle()) == ACTORRT_CLOSED);
+            std::this_thread::sleep_for(10ms);
             fputs("finished\n", stderr);
         });
         pool->post(mustNotRun);

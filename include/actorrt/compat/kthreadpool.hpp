@@ -101,8 +101,15 @@ inline actorrt_task_options taskOptions(Exact delay, std::int64_t priority = 0) 
 }
 
 /// The arguments are stored by value and passed as lvalues, as the original's std::bind does.
+template <class T>
+using Stored = typename std::decay<T>::type&;
+
 template <class F, class... Args>
-using ResultOf = decltype(std::bind(std::declval<F>(), std::declval<Args>()...)());
+#if __cplusplus >= 201703L
+using ResultOf = std::invoke_result_t<Stored<F>, Stored<Args>...>;
+#else
+using ResultOf = typename std::result_of<Stored<F>(Stored<Args>...)>::type;
+#endif
 
 } // namespace detail
 
@@ -163,7 +170,8 @@ public:
     Task(F function, std::chrono::nanoseconds delay = {}, std::int64_t priority = 0) {
         const actorrt_task_options options = detail::taskOptions(delay, priority);
         _handle = detail::create<actorrt_task>(actorrt_task_create, &options, detail::run<F>,
-                                               new F(std::move(function)), detail::destroy<F>);
+                                               static_cast<void*>(new F(std::move(function))),
+                                               detail::destroy<F>);
     }
 
     /// Runs it on this thread. False if it is empty, has run before, or was dropped by its pool.
@@ -345,8 +353,10 @@ public:
     template <class D, class F, class... Args>
     std::tuple<StatusCode, std::future<detail::ResultOf<F, Args...>>>
     ScheduleDelayTask(const Context& ctx, D delay_duration, F&& function, Args&&... args) {
-        using Packaged = std::packaged_task<detail::ResultOf<F, Args...>()>;
-        Packaged task(std::bind(std::forward<F>(function), std::forward<Args>(args)...));
+        using Result = detail::ResultOf<F, Args...>;
+        using Packaged = std::packaged_task<Result()>;
+        // Without the result's type, Clang warns of a deprecation inside libstdc++'s bind.
+        Packaged task(std::bind<Result>(std::forward<F>(function), std::forward<Args>(args)...));
         auto result = task.get_future();
         actorrt_task_options options = detail::taskOptions(delay_duration);
         options.timeout_ns = ctx.Remaining().count();
