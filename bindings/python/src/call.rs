@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -216,9 +216,7 @@ fn report(py: Python<'_>, result: PyResult<Object<'_>>, reader: Reader) {
         answered
     });
     if let Err(failure) = answered {
-        if failure.is_instance_of::<PyKeyboardInterrupt>(py) {
-            executor::note_interrupt();
-        }
+        executor::note_if_interrupt(py, &failure);
         let exception = error::exception(py, failure);
         match error::from_exception(&exception) {
             Ok(error) => _ = run!(actorrt_call_fail(error.get())),

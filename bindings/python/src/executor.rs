@@ -76,9 +76,18 @@ pub fn is_worker() -> bool {
     IS_IN_BATCH.get()
 }
 
-/// Ctrl-C has landed in a method. If an event loop ran that, it is meant for the loop.
-pub fn note_interrupt() {
-    IS_INTERRUPTED.set(true);
+/// If Ctrl-C has landed in a method or a task, it is also meant for whatever ran that.
+pub fn note_if_interrupt(py: Python<'_>, failure: &PyErr) {
+    if failure.is_instance_of::<PyKeyboardInterrupt>(py) {
+        IS_INTERRUPTED.set(true);
+    }
+}
+
+/// Runs methods or a task, and then raises an interrupt that they noted.
+pub fn passing_on_interrupt<T>(run: impl FnOnce() -> T) -> PyResult<T> {
+    IS_INTERRUPTED.set(false);
+    let result = run();
+    if IS_INTERRUPTED.take() { Err(PyKeyboardInterrupt::new_err(())) } else { Ok(result) }
 }
 
 /// A worker that has just answered lets go of the GIL a moment later. Asking for it any sooner
@@ -144,7 +153,10 @@ pub fn default() -> Result<*mut sys::actorrt_executor> {
 /// For the child of a fork.
 pub fn forget_threads() {
     DEFAULT.store(ptr::null_mut(), Release);
-    IN_BATCHES.store(usize::from(is_worker()), Relaxed);
+    IN_BATCHES.store(0, Relaxed);
+    // If this thread was a worker, it is now the main thread, and has signals to look for.
+    IS_IN_BATCH.set(false);
+    mem::forget(BATCH.take());
 }
 
 /// Runs `action` soon on `executor`, outside any actor.
@@ -209,9 +221,7 @@ impl Executor {
     }
 
     fn run(&self) -> PyResult<()> {
-        IS_INTERRUPTED.set(false);
-        run!(actorrt_hosted_run(self.0.get()))?;
-        if IS_INTERRUPTED.take() { Err(PyKeyboardInterrupt::new_err(())) } else { Ok(()) }
+        Ok(passing_on_interrupt(|| run!(actorrt_hosted_run(self.0.get())))??)
     }
 
     fn set_busy(&self, busy: bool) -> PyResult<()> {

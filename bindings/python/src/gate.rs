@@ -1,6 +1,7 @@
 //! The one way from the runtime into the interpreter. It closes before finalization begins.
 
 use std::cell::Cell;
+use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
@@ -39,8 +40,16 @@ pub fn attach() -> Option<Attachment> {
 /// Runs `action` attached, from any thread in any state. `None` once the gate is closed.
 pub fn enter<T>(action: impl FnOnce(Python<'_>) -> T) -> Option<T> {
     let _attachment = attach()?;
+    let [mut class, mut exception, mut traceback] = [ptr::null_mut(); 3];
     // SAFETY: the thread is attached, so the interpreter exists.
-    Some(unsafe { Python::attach_unchecked(action) })
+    #[allow(deprecated, reason = "its successor is not in the stable ABI of 3.10")]
+    unsafe {
+        // A release may bring us here while an exception unwinds, and no code may run with one set.
+        ffi::PyErr_Fetch(&mut class, &mut exception, &mut traceback);
+        let result = Python::attach_unchecked(action);
+        ffi::PyErr_Restore(class, exception, traceback);
+        Some(result)
+    }
 }
 
 /// Like `enter`, and cheaper.

@@ -66,12 +66,11 @@ unsafe extern "C" fn run_job(job: *mut c_void, _: *mut c_void) {
 }
 
 unsafe extern "C" fn drop_job(job: *mut c_void) {
-    let is_refusal = SUBMITTING.get() == job.cast();
-    if is_refusal {
-        SUBMITTING.set(ptr::null_mut());
-    }
     // SAFETY: as above.
-    if let Some(future) = (*unsafe { Box::from_raw(job.cast::<Job>()) }).filter(|_| !is_refusal) {
+    let Some(future) = *(unsafe { Box::from_raw(job.cast::<Job>()) }) else { return };
+    if SUBMITTING.get() == job.cast() {
+        SUBMITTING.set(ptr::null_mut());
+    } else {
         executor::run_or_post(|py| notify(future, intern!(py, "_drop")));
     }
 }

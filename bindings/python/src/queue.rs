@@ -11,7 +11,7 @@ use crate::blocking::block;
 use crate::native::{Handle, make, options, run};
 use crate::shim::{self, Object};
 use crate::time::Time;
-use crate::{error, gate, held, sys};
+use crate::{error, executor, gate, held, sys};
 
 /// What a queue holds: a function that runs at most once, with a priority and a due time.
 #[pyclass(frozen, module = "actorrt")]
@@ -22,6 +22,7 @@ unsafe extern "C" fn run_function(function: *mut c_void, _: *mut c_void) {
         // SAFETY: the data is the function.
         let failure =
             shim::call0(&unsafe { held::from_data(py, function) }).map(shim::discard).err();
+        failure.as_ref().inspect(|failure| executor::note_if_interrupt(py, failure));
         match failure.map(|failure| error::from_exception(&error::exception(py, failure))) {
             Some(Ok(error)) => _ = run!(actorrt_call_fail(error.get())),
             Some(Err(error)) => error.write_unraisable(py, None),
@@ -74,7 +75,7 @@ impl Task {
     /// Run it on this thread, due or not. Its exception goes to its future, or else to the log.
     /// Return false if it has run before, or its pool has dropped it.
     fn run(&self) -> PyResult<bool> {
-        match run!(actorrt_task_run(self.0.get())) {
+        match executor::passing_on_interrupt(|| run!(actorrt_task_run(self.0.get())))? {
             Err(failure) if failure.status == sys::ACTORRT_CLOSED => Ok(false),
             ran => Ok(ran.map(|()| true)?),
         }

@@ -345,3 +345,18 @@ def test_a_failed_init_leaves_no_thread_and_no_descriptor(kind):
     del failure
     eventually(lambda: not thread_exists(thread), collect=True)
     eventually(lambda: len(os.listdir("/proc/self/fd")) == descriptors, collect=True)
+
+
+@isolated
+def test_a_future_that_logs_while_an_exception_unwinds_leaves_that_exception_alone():
+    logged = []
+    logging.getLogger("actorrt").addFilter(lambda record: logged.append(record.getMessage()))
+
+    def failed_future():
+        promise = actorrt.Promise()
+        promise.set_exception(KeyError("unread"))
+        return promise.future
+
+    with pytest.raises(ZeroDivisionError):
+        _ = [failed_future(), 1 / 0]
+    assert "unread" in logged[0]
