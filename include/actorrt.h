@@ -165,6 +165,35 @@ typedef enum actorrt_growth {
     ACTORRT_GROW_WHEN_FULL = 1,
 } actorrt_growth;
 
+// What a field is. Only a template can have the last two.
+typedef enum actorrt_field_kind {
+    // `value`, which may be of any kind.
+    ACTORRT_FIELD_VALUE = 0,
+    // `integer`. Like the next, it spares making a value.
+    ACTORRT_FIELD_INT = 1,
+    // The `size` bytes of UTF-8 at `text`.
+    ACTORRT_FIELD_STRING = 2,
+    // It matches any field of the kind `formal`. For ACTORRT_VALUE_OPAQUE, the object must also
+    // have the C string `text` as its type's name, and `value` as its type.
+    ACTORRT_FIELD_FORMAL = 3,
+    // It matches any field.
+    ACTORRT_FIELD_ANY = 4,
+} actorrt_field_kind;
+
+// Which tuple a get or a query finds.
+typedef enum actorrt_retrieval {
+    // The oldest that matches.
+    ACTORRT_SPACE_SEQUENTIAL = 0,
+    // The oldest, if it matches.
+    ACTORRT_SPACE_QUEUE = 1,
+    // The newest, if it matches.
+    ACTORRT_SPACE_STACK = 2,
+    // The newest that matches.
+    ACTORRT_SPACE_PILE = 3,
+    // Any that matches, each as likely.
+    ACTORRT_SPACE_RANDOM = 4,
+} actorrt_retrieval;
+
 // A context, and a mailbox whose messages run on it one at a time. It lives while it has a
 // reference, or a queued, delayed or suspended call.
 typedef struct actorrt_actor actorrt_actor;
@@ -214,6 +243,14 @@ typedef struct actorrt_queue actorrt_queue;
 // An `actorrt_ref` that passes each call or value to one of its workers. It passes over those that
 // have stopped, and over those that are full or restarting while another is not.
 typedef struct actorrt_router actorrt_router;
+
+// Holds tuples, which are found by templates. A template is an array of up to 1024 fields. It
+// matches a tuple of the same length whose every field it matches, and values are compared as by
+// `actorrt_value_equals`.
+//
+// Any of its functions may fail with a status that a later release adds. Waits that are left when
+// it is destroyed fail with ACTORRT_CLOSED.
+typedef struct actorrt_space actorrt_space;
 
 // An `actorrt_ref` that outlives its actor's restarts. Calls that are made during one reach the
 // new actor, in order.
@@ -464,6 +501,31 @@ typedef struct actorrt_pool_options {
     // After it, when work runs out.
     actorrt_callback batch_end;
 } actorrt_pool_options;
+
+// One field of a tuple or a template. Only the members that its kind names are read, and only
+// during the call that it is passed to.
+typedef struct actorrt_field {
+    enum actorrt_field_kind kind;
+    enum actorrt_value_kind formal;
+    int64_t integer;
+    const char *text;
+    size_t size;
+    struct actorrt_value *value;
+} actorrt_field;
+
+// The settings of a space. All default to zero.
+typedef struct actorrt_space_options {
+    // Set by the init function.
+    size_t size;
+    // Default: ACTORRT_SPACE_SEQUENTIAL.
+    enum actorrt_retrieval retrieval;
+    // Whether to use `seed`, in place of one that differs on each run.
+    bool is_seeded;
+    // With the same seed and the same calls, ACTORRT_SPACE_RANDOM makes the same choices.
+    uint64_t seed;
+    // How many tuples it holds before a put waits. 0 means no bound.
+    size_t capacity;
+} actorrt_space_options;
 
 #ifdef __cplusplus
 extern "C" {
@@ -770,6 +832,14 @@ enum actorrt_status actorrt_value_create_opaque(const char *type_name,
                                                 void *object,
                                                 actorrt_callback drop,
                                                 struct actorrt_value **value);
+
+// Like `actorrt_value_create_opaque`, for a host whose types are objects. `type` is retained, and
+// tells this object's type from others of that name, for a formal field of a template.
+enum actorrt_status actorrt_value_create_instance(const char *type_name,
+                                                  struct actorrt_value *type,
+                                                  void *object,
+                                                  actorrt_callback drop,
+                                                  struct actorrt_value **value);
 
 // What kind of value it is.
 enum actorrt_status actorrt_value_kind_of(struct actorrt_value *value,
@@ -1236,6 +1306,121 @@ enum actorrt_status actorrt_pool_wait(struct actorrt_pool *pool, int64_t timeout
 enum actorrt_status actorrt_pool_stop(struct actorrt_pool *pool,
                                       bool force,
                                       struct actorrt_future **stopped);
+
+// Makes a tuple: a list that is packed for a space, and that Python reads as a `tuple`.
+enum actorrt_status actorrt_value_create_tuple(const struct actorrt_field *fields,
+                                               size_t count,
+                                               struct actorrt_value **value);
+
+// Whether it is a list that was made as a tuple, or came from a space.
+enum actorrt_status actorrt_value_is_tuple(struct actorrt_value *value, bool *result);
+
+// The length of a list.
+enum actorrt_status actorrt_value_count(struct actorrt_value *value, size_t *result);
+
+// A new reference to one item of a list. For a tuple this costs less than
+// `actorrt_value_get_list`.
+enum actorrt_status actorrt_value_item(struct actorrt_value *value,
+                                       size_t index,
+                                       struct actorrt_value **result);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_space_options_init(struct actorrt_space_options *options, size_t size);
+
+// Makes an empty space.
+enum actorrt_status actorrt_space_create(const struct actorrt_space_options *options,
+                                         struct actorrt_space **space);
+
+// As it was made.
+enum actorrt_status actorrt_space_retrieval(struct actorrt_space *space,
+                                            enum actorrt_retrieval *retrieval);
+
+// Adds `tuple`, which may be any list. That serves every waiting query that it matches, and then
+// the oldest such get. In a full space this waits, and can fail as `actorrt_future_wait` does. If
+// it fails, nothing was added.
+enum actorrt_status actorrt_space_put(struct actorrt_space *space,
+                                      struct actorrt_value *tuple,
+                                      int64_t timeout_ns);
+
+// Like `actorrt_space_put`, as a future, which is nil once the tuple is in. One that times out or
+// is cancelled adds nothing. Releasing it cancels nothing.
+enum actorrt_status actorrt_space_put_async(struct actorrt_space *space,
+                                            struct actorrt_value *tuple,
+                                            int64_t timeout_ns,
+                                            struct actorrt_future **future);
+
+// Takes a tuple that matches, and waits if there is none. It can fail as `actorrt_future_wait`
+// does, or with ACTORRT_CLOSED, and has then taken nothing.
+enum actorrt_status actorrt_space_get(struct actorrt_space *space,
+                                      const struct actorrt_field *fields,
+                                      size_t count,
+                                      int64_t timeout_ns,
+                                      struct actorrt_value **tuple);
+
+// Like `actorrt_space_get`, but it never waits: with no match, `*tuple` is NULL.
+enum actorrt_status actorrt_space_getp(struct actorrt_space *space,
+                                       const struct actorrt_field *fields,
+                                       size_t count,
+                                       struct actorrt_value **tuple);
+
+// Like `actorrt_space_get`, as a future. One that times out or is cancelled takes nothing. One that
+// is withdrawn, or destroyed unread, returns its tuple to its place.
+enum actorrt_status actorrt_space_get_async(struct actorrt_space *space,
+                                            const struct actorrt_field *fields,
+                                            size_t count,
+                                            int64_t timeout_ns,
+                                            struct actorrt_future **future);
+
+// Takes every match, which may be none, as a list. It is in the order in which gets would find them,
+// or oldest first in a random space. In a queue or a stack it ends at the first tuple that does not
+// match.
+enum actorrt_status actorrt_space_get_all(struct actorrt_space *space,
+                                          const struct actorrt_field *fields,
+                                          size_t count,
+                                          struct actorrt_value **tuples);
+
+// Like `actorrt_space_get`, but it takes nothing.
+enum actorrt_status actorrt_space_query(struct actorrt_space *space,
+                                        const struct actorrt_field *fields,
+                                        size_t count,
+                                        int64_t timeout_ns,
+                                        struct actorrt_value **tuple);
+
+// Like `actorrt_space_getp`, but it takes nothing.
+enum actorrt_status actorrt_space_queryp(struct actorrt_space *space,
+                                         const struct actorrt_field *fields,
+                                         size_t count,
+                                         struct actorrt_value **tuple);
+
+// Like `actorrt_space_get_async`, but it takes nothing.
+enum actorrt_status actorrt_space_query_async(struct actorrt_space *space,
+                                              const struct actorrt_field *fields,
+                                              size_t count,
+                                              int64_t timeout_ns,
+                                              struct actorrt_future **future);
+
+// Like `actorrt_space_get_all`, but it takes nothing.
+enum actorrt_status actorrt_space_query_all(struct actorrt_space *space,
+                                            const struct actorrt_field *fields,
+                                            size_t count,
+                                            struct actorrt_value **tuples);
+
+// How many tuples it holds.
+enum actorrt_status actorrt_space_size(struct actorrt_space *space, size_t *size);
+
+// Fails every put from now on, and every wait, with ACTORRT_CLOSED. What it holds can still be
+// found and taken.
+enum actorrt_status actorrt_space_close(struct actorrt_space *space);
+
+// Gives `space` a name for the whole process, in place of any space that had it. The name keeps it
+// alive, closed or not. The names of actors are apart from these.
+enum actorrt_status actorrt_space_register(const char *name, struct actorrt_space *space);
+
+// The space that has the name, or ACTORRT_NOT_FOUND.
+enum actorrt_status actorrt_space_lookup(const char *name, struct actorrt_space **space);
+
+// Frees the name, or is ACTORRT_NOT_FOUND.
+enum actorrt_status actorrt_space_unregister(const char *name);
 
 #ifdef __cplusplus
 }  // extern "C"

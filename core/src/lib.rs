@@ -40,5 +40,6 @@ pub mod pool;
 pub mod reference;
 pub mod registry;
 pub mod router;
+pub mod space;
 pub mod supervised;
 pub mod supervisor;

@@ -72,6 +72,7 @@ pub unsafe fn take<C: Opaque>(pointer: *mut C, what: &str) -> Result<Option<Ref<
 }
 
 /// `count` items. The pointer may be NULL if there are none.
+#[inline]
 pub unsafe fn array<'a, T>(items: *const T, count: usize, argument: &str) -> Result<&'a [T]> {
     const MAX_BYTES: usize = 1 << 30;
     if count == 0 {
@@ -139,6 +140,22 @@ pub unsafe fn optional_text<'a>(pointer: *const c_char, argument: &str) -> Resul
 pub unsafe fn text<'a>(pointer: *const c_char, argument: &str) -> Result<&'a CStr> {
     required(pointer.as_ref(), argument)?;
     optional_text(pointer, argument)
+}
+
+/// `size` bytes that must be UTF-8, and may hold NULs.
+#[inline(always)]
+pub unsafe fn sized_text<'a>(
+    pointer: *const c_char,
+    size: usize,
+    argument: &str,
+) -> Result<&'a str> {
+    let bytes: &[u8] = array(pointer.cast(), size, argument)?;
+    if bytes.is_ascii() {
+        // Much the faster check, for short text.
+        return Ok(str::from_utf8_unchecked(bytes));
+    }
+    str::from_utf8(bytes)
+        .map_err(|cause| error!(InvalidArgument, "`{argument}` is not UTF-8: {cause}"))
 }
 
 /// Text for people, which is worth keeping even if it is not UTF-8.

@@ -60,3 +60,7 @@ pub mod task;
 pub mod queue;
 
 pub mod pool;
+
+pub mod tuple;
+
+pub mod space;

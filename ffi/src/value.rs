@@ -1,16 +1,18 @@
 //! Values.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr;
 
-use actorrt_core::error;
 use actorrt_core::error::Result;
 use actorrt_core::handle::Handle;
 use actorrt_core::host::Context;
 use actorrt_core::reference::Reference;
-use actorrt_core::value::{Data, Value, ValueObject};
+use actorrt_core::value::{Data, Value, ValueKind, ValueObject};
 
-use crate::boundary::{Opaque, Out, any_handle, array, give, guard, lend, optional_handle, text};
+use crate::boundary::{
+    Opaque, Out, any_handle, array, give, guard, lend, optional_handle, sized_text, take, text,
+};
 use crate::handle::actorrt_callback;
 use crate::reference::actorrt_ref;
 use crate::status::actorrt_status;
@@ -28,6 +30,7 @@ impl Opaque for actorrt_value {
 
 /// What a value is.
 #[repr(C)]
+#[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub enum actorrt_value_kind {
     ACTORRT_VALUE_NIL = 0,
@@ -42,8 +45,15 @@ pub enum actorrt_value_kind {
     ACTORRT_VALUE_OPAQUE = 9,
 }
 
+#[inline]
 pub(crate) unsafe fn take_value(value: *mut actorrt_value, argument: &str) -> Result<Value> {
     Ok(Value(optional_handle(value, argument)?.map(Handle::to_ref)))
+}
+
+/// Like `take_value`, without counting a reference.
+#[inline]
+unsafe fn borrow_value(value: *mut actorrt_value, argument: &str) -> Result<ManuallyDrop<Value>> {
+    Ok(ManuallyDrop::new(Value(take(value, argument)?)))
 }
 
 pub(crate) fn give_value(value: Value) -> *mut actorrt_value {
@@ -54,7 +64,8 @@ pub(crate) fn lend_value(value: &Value) -> *mut actorrt_value {
     value.0.as_deref().map_or(ptr::null_mut(), lend)
 }
 
-unsafe fn create(
+#[inline]
+pub(crate) unsafe fn create(
     out: *mut *mut actorrt_value,
     make: impl FnOnce() -> Result<Value>,
 ) -> actorrt_status {
@@ -65,12 +76,13 @@ unsafe fn take_values(items: *const *mut actorrt_value, count: usize) -> Result<
     array(items, count, "items")?.iter().map(|&item| take_value(item, "items")).collect()
 }
 
-unsafe fn get<T>(
+#[inline]
+pub(crate) unsafe fn get<T>(
     value: *mut actorrt_value,
     out: *mut T,
     read: impl FnOnce(&Value) -> Result<T>,
 ) -> actorrt_status {
-    guard(|| Out::new(out, "result")?.set(read(&take_value(value, "value")?)?))
+    guard(|| Out::new(out, "result")?.set(read(&*borrow_value(value, "value")?)?))
 }
 
 /// `per_count` items make one of what `count` counts.
@@ -123,10 +135,7 @@ pub unsafe extern "C" fn actorrt_value_create_string(
     size: usize,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || match str::from_utf8(array(text.cast(), size, "text")?) {
-        Ok(text) => Ok(Value::string(text)),
-        Err(cause) => Err(error!(InvalidArgument, "`text` is not UTF-8: {cause}")),
-    })
+    create(value, || sized_text(text, size, "text").map(Value::string))
 }
 
 /// Copies `size` bytes.
@@ -178,8 +187,24 @@ pub unsafe extern "C" fn actorrt_value_create_opaque(
     drop: actorrt_callback,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
+    actorrt_value_create_instance(type_name, ptr::null_mut(), object, drop, value)
+}
+
+/// Like `actorrt_value_create_opaque`, for a host whose types are objects. `type` is retained, and
+/// tells this object's type from others of that name, for a formal field of a template.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_instance(
+    type_name: *const c_char,
+    r#type: *mut actorrt_value,
+    object: *mut c_void,
+    drop: actorrt_callback,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
     let object = Context::new(object, drop);
-    create(value, || Ok(Value::opaque(text(type_name, "type_name").map(CStr::as_ptr)?, object)))
+    create(value, || {
+        let type_name = text(type_name, "type_name").map(CStr::as_ptr)?;
+        Ok(Value::opaque(type_name, object, take_value(r#type, "type")?))
+    })
 }
 
 /// What kind of value it is.
@@ -190,17 +215,17 @@ pub unsafe extern "C" fn actorrt_value_kind_of(
 ) -> actorrt_status {
     use actorrt_value_kind::*;
     get(value, result, |value| {
-        Ok(match value.data() {
-            None => ACTORRT_VALUE_NIL,
-            Some(Data::Bool(_)) => ACTORRT_VALUE_BOOL,
-            Some(Data::Int(_)) => ACTORRT_VALUE_INT,
-            Some(Data::Double(_)) => ACTORRT_VALUE_DOUBLE,
-            Some(Data::String(_)) => ACTORRT_VALUE_STRING,
-            Some(Data::Bytes(_)) => ACTORRT_VALUE_BYTES,
-            Some(Data::List(_)) => ACTORRT_VALUE_LIST,
-            Some(Data::Map(_)) => ACTORRT_VALUE_MAP,
-            Some(Data::Handle(_)) => ACTORRT_VALUE_HANDLE,
-            Some(Data::Opaque(_)) => ACTORRT_VALUE_OPAQUE,
+        Ok(match value.kind() {
+            ValueKind::Nil => ACTORRT_VALUE_NIL,
+            ValueKind::Bool => ACTORRT_VALUE_BOOL,
+            ValueKind::Int => ACTORRT_VALUE_INT,
+            ValueKind::Double => ACTORRT_VALUE_DOUBLE,
+            ValueKind::String => ACTORRT_VALUE_STRING,
+            ValueKind::Bytes => ACTORRT_VALUE_BYTES,
+            ValueKind::List => ACTORRT_VALUE_LIST,
+            ValueKind::Map => ACTORRT_VALUE_MAP,
+            ValueKind::Handle => ACTORRT_VALUE_HANDLE,
+            ValueKind::Opaque => ACTORRT_VALUE_OPAQUE,
         })
     })
 }

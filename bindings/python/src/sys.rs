@@ -65,6 +65,18 @@ pub type actorrt_order = u32;
 pub const ACTORRT_GROW_EAGERLY: actorrt_growth = 0;
 pub const ACTORRT_GROW_WHEN_FULL: actorrt_growth = 1;
 pub type actorrt_growth = u32;
+pub const ACTORRT_FIELD_VALUE: actorrt_field_kind = 0;
+pub const ACTORRT_FIELD_INT: actorrt_field_kind = 1;
+pub const ACTORRT_FIELD_STRING: actorrt_field_kind = 2;
+pub const ACTORRT_FIELD_FORMAL: actorrt_field_kind = 3;
+pub const ACTORRT_FIELD_ANY: actorrt_field_kind = 4;
+pub type actorrt_field_kind = u32;
+pub const ACTORRT_SPACE_SEQUENTIAL: actorrt_retrieval = 0;
+pub const ACTORRT_SPACE_QUEUE: actorrt_retrieval = 1;
+pub const ACTORRT_SPACE_STACK: actorrt_retrieval = 2;
+pub const ACTORRT_SPACE_PILE: actorrt_retrieval = 3;
+pub const ACTORRT_SPACE_RANDOM: actorrt_retrieval = 4;
+pub type actorrt_retrieval = u32;
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_actor {
@@ -128,6 +140,11 @@ pub struct actorrt_queue {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_router {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_space {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -377,6 +394,43 @@ impl Default for actorrt_pool_options {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_field {
+    pub kind: actorrt_field_kind,
+    pub formal: actorrt_value_kind,
+    pub integer: i64,
+    pub text: *const ::std::os::raw::c_char,
+    pub size: usize,
+    pub value: *mut actorrt_value,
+}
+impl Default for actorrt_field {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_space_options {
+    pub size: usize,
+    pub retrieval: actorrt_retrieval,
+    pub is_seeded: bool,
+    pub seed: u64,
+    pub capacity: usize,
+}
+impl Default for actorrt_space_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 unsafe extern "C" {
     pub fn actorrt_last_error() -> *const ::std::os::raw::c_char;
     pub fn actorrt_status_name(status: actorrt_status) -> *const ::std::os::raw::c_char;
@@ -595,6 +649,13 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_value_create_opaque(
         type_name: *const ::std::os::raw::c_char,
+        object: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_instance(
+        type_name: *const ::std::os::raw::c_char,
+        type_: *mut actorrt_value,
         object: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
         value: *mut *mut actorrt_value,
@@ -972,4 +1033,102 @@ unsafe extern "C" {
         force: bool,
         stopped: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_value_create_tuple(
+        fields: *const actorrt_field,
+        count: usize,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_is_tuple(value: *mut actorrt_value, result: *mut bool) -> actorrt_status;
+    pub fn actorrt_value_count(value: *mut actorrt_value, result: *mut usize) -> actorrt_status;
+    pub fn actorrt_value_item(
+        value: *mut actorrt_value,
+        index: usize,
+        result: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_options_init(
+        options: *mut actorrt_space_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_space_create(
+        options: *const actorrt_space_options,
+        space: *mut *mut actorrt_space,
+    ) -> actorrt_status;
+    pub fn actorrt_space_retrieval(
+        space: *mut actorrt_space,
+        retrieval: *mut actorrt_retrieval,
+    ) -> actorrt_status;
+    pub fn actorrt_space_put(
+        space: *mut actorrt_space,
+        tuple: *mut actorrt_value,
+        timeout_ns: i64,
+    ) -> actorrt_status;
+    pub fn actorrt_space_put_async(
+        space: *mut actorrt_space,
+        tuple: *mut actorrt_value,
+        timeout_ns: i64,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_space_get(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        timeout_ns: i64,
+        tuple: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_getp(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        tuple: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_get_async(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        timeout_ns: i64,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_space_get_all(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        tuples: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_query(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        timeout_ns: i64,
+        tuple: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_queryp(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        tuple: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_query_async(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        timeout_ns: i64,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_space_query_all(
+        space: *mut actorrt_space,
+        fields: *const actorrt_field,
+        count: usize,
+        tuples: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_size(space: *mut actorrt_space, size: *mut usize) -> actorrt_status;
+    pub fn actorrt_space_close(space: *mut actorrt_space) -> actorrt_status;
+    pub fn actorrt_space_register(
+        name: *const ::std::os::raw::c_char,
+        space: *mut actorrt_space,
+    ) -> actorrt_status;
+    pub fn actorrt_space_lookup(
+        name: *const ::std::os::raw::c_char,
+        space: *mut *mut actorrt_space,
+    ) -> actorrt_status;
+    pub fn actorrt_space_unregister(name: *const ::std::os::raw::c_char) -> actorrt_status;
 }

@@ -40,6 +40,12 @@ impl FutureBody {
         self.state.lock().refund = Some(Refund(Arc::new(Mutex::new(Some(Box::new(refund))))));
     }
 
+    /// Gives back what `outcome` used up, if anything.
+    pub(super) fn refund(&self, outcome: &Outcome) {
+        let refund = self.state.lock().refund.clone();
+        refund.inspect(|refund| refund.pay(outcome));
+    }
+
     fn consumes(&self) -> bool {
         self.state.lock().refund.is_some()
     }
@@ -109,10 +115,7 @@ impl Future {
         }
         // The answer may still be on its way here from the future that took it.
         let this = self.to_ref();
-        self.on_settled(Interest::Answers, move |outcome| {
-            let refund = this.state.lock().refund.clone();
-            refund.inspect(|refund| refund.pay(outcome));
-        });
+        self.on_settled(Interest::Answers, move |outcome| this.refund(outcome));
     }
 
     /// For a continuation that is not given this future's outcome, since `result` is settled.

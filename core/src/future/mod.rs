@@ -268,6 +268,11 @@ impl Future {
         Subscription { number, future: self.downgrade(), hold: None }
     }
 
+    /// For work that is to be done even if nobody waits for it.
+    pub(crate) fn keep_until_settled(&self) {
+        self.on_settled(Interest::Answers, |_| ());
+    }
+
     /// Listens for good, and keeps the future alive until it is settled.
     pub(crate) fn on_settled(
         &self,
@@ -284,11 +289,15 @@ impl Future {
 
 impl Drop for FutureBody {
     fn drop(&mut self) {
-        if !self.is_read.load(Ordering::Relaxed)
-            && let Some(Err(error)) = self.read()
-            && error.status() != Status::Cancelled
-        {
-            warning!("nobody read a future that failed: {error}");
+        if self.is_read.load(Ordering::Relaxed) {
+            return;
+        }
+        match self.read() {
+            Some(Err(error)) if error.status() != Status::Cancelled => {
+                warning!("nobody read a future that failed: {error}");
+            }
+            Some(unread @ Ok(_)) => self.refund(&unread),
+            _ => {}
         }
     }
 }

@@ -1,15 +1,17 @@
 //! Immutable data that every language understands.
 
-use std::collections::{HashMap, HashSet};
+mod equality;
+mod tuple;
+
+use std::collections::HashSet;
 use std::ffi::{CStr, c_char, c_void};
-use std::hash::{Hash, Hasher};
-use std::mem;
-use std::ptr;
 
 use crate::error;
 use crate::error::Result;
 use crate::handle::{Body, Header, Kind, Object, Ref};
 use crate::host::Context;
+use equality::Key;
+pub use tuple::{Field, Tuple};
 
 /// How deeply lists and maps may nest. Every layer walks a value by recursion.
 pub const MAX_DEPTH: u8 = 64;
@@ -32,10 +34,28 @@ pub enum Data {
     String(Box<str>),
     Bytes(Box<[u8]>),
     List(Container),
+    /// To its readers it is a list.
+    Tuple(Tuple),
     /// Keys and values alternate, in the order in which they were given.
     Map(Container),
     Handle(Ref<Header>),
     Opaque(Opaque),
+}
+
+/// What a value is, to its readers.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[allow(missing_docs)]
+pub enum ValueKind {
+    Nil,
+    Bool,
+    Int,
+    Double,
+    String,
+    Bytes,
+    List,
+    Map,
+    Handle,
+    Opaque,
 }
 
 /// The items of a list or a map.
@@ -48,6 +68,8 @@ pub struct Container {
 pub struct Opaque {
     type_name: *const c_char,
     object: Context,
+    /// Tells its type from others of that name, for a host whose types are objects.
+    class: Value,
 }
 
 // SAFETY: the name is constant, and `Context` is `Send + Sync`.
@@ -60,20 +82,34 @@ impl Body for Data {
 }
 
 impl From<Data> for Value {
+    #[inline]
     fn from(data: Data) -> Self {
         Self(Some(ValueObject::create(data)))
     }
 }
 
+/// The depth of a container of `items`.
+#[inline]
+fn depth_around<'a>(items: impl Iterator<Item = &'a Value>) -> Result<u8> {
+    match items.map(Value::depth).max().unwrap_or(0) {
+        MAX_DEPTH => Err(error!(InvalidArgument, "a value may nest at most {MAX_DEPTH} deep")),
+        deepest => Ok(deepest + 1),
+    }
+}
+
 impl Container {
     fn new(items: Vec<Value>) -> Result<Self> {
-        let depth_of = |item: &Value| match item.data() {
-            Some(Data::List(inner) | Data::Map(inner)) => inner.depth,
-            _ => 0,
-        };
-        match items.iter().map(depth_of).max().unwrap_or(0) {
-            MAX_DEPTH => Err(error!(InvalidArgument, "a value may nest at most {MAX_DEPTH} deep")),
-            deepest => Ok(Self { items: items.into(), depth: deepest + 1 }),
+        Ok(Self { depth: depth_around(items.iter())?, items: items.into() })
+    }
+}
+
+impl Data {
+    /// Those of a list or a tuple.
+    fn items(&self) -> Option<&[Value]> {
+        match self {
+            Self::List(list) => Some(&list.items),
+            Self::Tuple(tuple) => Some(tuple.items()),
+            _ => None,
         }
     }
 }
@@ -89,11 +125,17 @@ impl Value {
         Ok(Data::List(Container::new(items)?).into())
     }
 
+    /// Fails past [`MAX_DEPTH`].
+    #[inline]
+    pub fn tuple(fields: Box<[Field]>) -> Result<Self> {
+        Ok(Data::Tuple(Tuple::new(fields)?).into())
+    }
+
     /// From keys and values that alternate. The keys are distinct, and none is a list or a map.
     pub fn map(items: Vec<Self>) -> Result<Self> {
         let mut keys = HashSet::new();
         for (index, key) in items.iter().step_by(2).enumerate() {
-            if matches!(key.data(), Some(Data::List(_) | Data::Map(_))) {
+            if key.depth() > 0 {
                 return Err(error!(InvalidArgument, "key {index} of a map is {}", key.describe()));
             } else if !keys.insert(Key(key)) {
                 return Err(error!(InvalidArgument, "key {index} of a map repeats an earlier one"));
@@ -104,8 +146,8 @@ impl Value {
 
     /// # Safety
     /// `type_name` is a C string that outlives the value.
-    pub unsafe fn opaque(type_name: *const c_char, object: Context) -> Self {
-        Data::Opaque(Opaque { type_name, object }).into()
+    pub unsafe fn opaque(type_name: *const c_char, object: Context, class: Self) -> Self {
+        Data::Opaque(Opaque { type_name, object, class }).into()
     }
 
     /// `None` for nil.
@@ -113,18 +155,74 @@ impl Value {
         self.0.as_deref().map(|object| &**object)
     }
 
-    fn describe(&self) -> &'static str {
+    /// What it is.
+    #[inline]
+    pub fn kind(&self) -> ValueKind {
         match self.data() {
-            None => "nil",
-            Some(Data::Bool(_)) => "a bool",
-            Some(Data::Int(_)) => "an integer",
-            Some(Data::Double(_)) => "a double",
-            Some(Data::String(_)) => "a string",
-            Some(Data::Bytes(_)) => "bytes",
-            Some(Data::List(_)) => "a list",
-            Some(Data::Map(_)) => "a map",
-            Some(Data::Handle(_)) => "a handle",
-            Some(Data::Opaque(_)) => "an opaque object",
+            None => ValueKind::Nil,
+            Some(Data::Bool(_)) => ValueKind::Bool,
+            Some(Data::Int(_)) => ValueKind::Int,
+            Some(Data::Double(_)) => ValueKind::Double,
+            Some(Data::String(_)) => ValueKind::String,
+            Some(Data::Bytes(_)) => ValueKind::Bytes,
+            Some(Data::List(_) | Data::Tuple(_)) => ValueKind::List,
+            Some(Data::Map(_)) => ValueKind::Map,
+            Some(Data::Handle(_)) => ValueKind::Handle,
+            Some(Data::Opaque(_)) => ValueKind::Opaque,
+        }
+    }
+
+    /// Zero unless it is a container.
+    #[inline]
+    pub(crate) fn depth(&self) -> u8 {
+        match self.data() {
+            Some(Data::List(inner) | Data::Map(inner)) => inner.depth,
+            Some(Data::Tuple(inner)) => inner.depth,
+            _ => 0,
+        }
+    }
+
+    /// Empty unless it is a tuple.
+    #[inline]
+    pub(crate) fn fields(&self) -> &[Field] {
+        if let Some(Data::Tuple(tuple)) = self.data() { tuple.fields() } else { &[] }
+    }
+
+    /// A list as a tuple.
+    #[inline]
+    pub(crate) fn into_tuple(self) -> Result<Self> {
+        if self.is_tuple() {
+            Ok(self)
+        } else {
+            Self::tuple(self.as_list()?.iter().map(Field::of).collect())
+        }
+    }
+
+    /// Whether it is a list that was made as a tuple.
+    #[inline]
+    pub fn is_tuple(&self) -> bool {
+        matches!(self.data(), Some(Data::Tuple(_)))
+    }
+
+    /// The type's name and the class of an opaque object.
+    pub(crate) fn opaque_type(&self) -> Option<(&CStr, &Self)> {
+        let Some(Data::Opaque(opaque)) = self.data() else { return None };
+        // SAFETY: promised to `opaque`.
+        Some((unsafe { CStr::from_ptr(opaque.type_name) }, &opaque.class))
+    }
+
+    fn describe(&self) -> &'static str {
+        match self.kind() {
+            ValueKind::Nil => "nil",
+            ValueKind::Bool => "a bool",
+            ValueKind::Int => "an integer",
+            ValueKind::Double => "a double",
+            ValueKind::String => "a string",
+            ValueKind::Bytes => "bytes",
+            ValueKind::List => "a list",
+            ValueKind::Map => "a map",
+            ValueKind::Handle => "a handle",
+            ValueKind::Opaque => "an opaque object",
         }
     }
 
@@ -167,7 +265,25 @@ impl Value {
     }
 
     pub fn as_list(&self) -> Result<&[Self]> {
-        self.expect("a list", |it| if let Data::List(it) = it { Some(&*it.items) } else { None })
+        self.expect("a list", Data::items)
+    }
+
+    /// The length of a list.
+    #[inline]
+    pub fn count(&self) -> Result<usize> {
+        if self.is_tuple() { Ok(self.fields().len()) } else { self.as_list().map(<[_]>::len) }
+    }
+
+    /// One item of a list, which for a tuple costs less than all of them.
+    #[inline]
+    pub fn item(&self, index: usize) -> Result<Self> {
+        match self.count()? {
+            count if index >= count => {
+                Err(error!(InvalidArgument, "there is no item {index} among {count}"))
+            }
+            _ if self.is_tuple() => Ok(self.fields()[index].to_value()),
+            _ => Ok(self.as_list()?[index].clone()),
+        }
     }
 
     /// Keys and values alternate.
@@ -187,60 +303,6 @@ impl Value {
         match unsafe { CStr::from_ptr(opaque.type_name) } {
             actual if actual == type_name => Ok(opaque.object.pointer()),
             actual => Err(error!(InvalidArgument, "expected a {type_name:?}, got a {actual:?}")),
-        }
-    }
-}
-
-/// The bits of `number`, with one zero and one NaN.
-fn canonical(number: f64) -> u64 {
-    if number.is_nan() { f64::NAN } else { number + 0.0 }.to_bits()
-}
-
-/// Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
-/// matter, and handles and opaque objects are equal only to themselves.
-impl PartialEq for Value {
-    fn eq(&self, other: &Self) -> bool {
-        let (Some(this), Some(other)) = (self.data(), other.data()) else {
-            return self.0.is_none() && other.0.is_none();
-        };
-        match (this, other) {
-            _ if ptr::eq(this, other) => true,
-            (Data::Bool(a), Data::Bool(b)) => a == b,
-            (Data::Int(a), Data::Int(b)) => a == b,
-            (Data::Double(a), Data::Double(b)) => canonical(*a) == canonical(*b),
-            (Data::String(a), Data::String(b)) => a == b,
-            (Data::Bytes(a), Data::Bytes(b)) => a == b,
-            (Data::List(a), Data::List(b)) => a.items == b.items,
-            (Data::Map(a), Data::Map(b)) => entries(a) == entries(b),
-            (Data::Handle(a), Data::Handle(b)) => ptr::eq::<Header>(&**a, &**b),
-            (Data::Opaque(a), Data::Opaque(b)) => a.object.pointer() == b.object.pointer(),
-            _ => false,
-        }
-    }
-}
-
-impl Eq for Value {}
-
-fn entries(map: &Container) -> HashMap<Key<'_>, &Value> {
-    map.items.chunks_exact(2).map(|entry| (Key(&entry[0]), &entry[1])).collect()
-}
-
-/// A value that is not a container.
-#[derive(PartialEq, Eq)]
-struct Key<'a>(&'a Value);
-
-impl Hash for Key<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.data().map(mem::discriminant).hash(state);
-        match self.0.data() {
-            Some(Data::Bool(it)) => it.hash(state),
-            Some(Data::Int(it)) => it.hash(state),
-            Some(Data::Double(it)) => canonical(*it).hash(state),
-            Some(Data::String(it)) => it.hash(state),
-            Some(Data::Bytes(it)) => it.hash(state),
-            Some(Data::Handle(it)) => ptr::hash::<Header, H>(&**it, state),
-            Some(Data::Opaque(it)) => it.object.pointer().hash(state),
-            None | Some(Data::List(_) | Data::Map(_)) => {}
         }
     }
 }

@@ -1,0 +1,205 @@
+//! Tuple spaces: what is put in is found again by its contents.
+//!
+//! This file has the waiting, which is the same for any [`Store`].
+
+mod indexes;
+mod local;
+#[cfg(all(test, loom))]
+mod loom_tests;
+#[cfg(all(test, not(loom)))]
+mod model_tests;
+pub mod names;
+mod run;
+mod template;
+mod tuples;
+mod waiters;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::{Result, Status};
+use crate::future::Future;
+use crate::handle::{Body, Kind, Object, Ref};
+use crate::value::{MAX_DEPTH, Value};
+use crate::{actor, error};
+pub use template::Pattern;
+
+/// The most fields in a tuple or a template.
+pub const MAX_FIELDS: usize = 1024;
+
+/// Which matching tuple a get or a query finds.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Strategy {
+    /// The oldest that matches.
+    Sequential,
+    /// The oldest, if it matches.
+    Queue,
+    /// The newest, if it matches.
+    Stack,
+    /// The newest that matches.
+    Pile,
+    /// Any that matches, each as likely.
+    Random,
+}
+
+/// What happens to a tuple that is found.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Access {
+    /// A query: it stays.
+    Read,
+    /// A get: it leaves.
+    Take,
+}
+
+/// A result that costs no future if it is there at once.
+enum Answer {
+    Now(Value),
+    /// Cancelling it undoes the request, and a tuple that was taken for it can be refunded.
+    Later(Ref<Future>),
+}
+
+/// The seam between a space and wherever its tuples are kept. Any call may fail.
+trait Store: Send + Sync {
+    /// Nil, once there is room.
+    fn put(&self, tuple: Value) -> Result<Answer>;
+    /// A match, or else nil.
+    fn poll(&self, template: &[Pattern], access: Access) -> Result<Value>;
+    /// Every match that is within reach.
+    fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Vec<Value>>;
+    /// A match, once there is one.
+    fn wait(&self, template: &[Pattern], access: Access) -> Result<Answer>;
+    /// The same, but always as a future, so that even a match that was there can be refunded.
+    fn request(&self, template: &[Pattern], access: Access) -> Result<Ref<Future>>;
+    fn size(&self) -> Result<usize>;
+    /// Fails every wait, and every later one, with `Closed`.
+    fn close(&self) -> Result;
+}
+
+/// A space as a host holds it.
+pub type Space = Object<SpaceBody>;
+
+/// What a [`Space`] holds.
+pub struct SpaceBody {
+    strategy: Strategy,
+    store: Arc<dyn Store>,
+}
+
+impl Body for SpaceBody {
+    const KIND: Kind = Kind::Space;
+}
+
+/// For a tuple or a template, before any work is spent on it.
+#[inline]
+pub fn check_length(fields: usize) -> Result {
+    match fields {
+        ..=MAX_FIELDS => Ok(()),
+        _ => Err(error!(InvalidArgument, "{fields} fields are over the limit of {MAX_FIELDS}")),
+    }
+}
+
+/// Any list, as a tuple that a space can hold.
+#[inline]
+fn admit(list: Value) -> Result<Value> {
+    check_length(list.count()?)?;
+    // One level is kept for the list of all matches.
+    if list.depth() == MAX_DEPTH {
+        return Err(error!(InvalidArgument, "a tuple may nest at most {} deep", MAX_DEPTH - 1));
+    }
+    list.into_tuple()
+}
+
+impl Space {
+    /// A `capacity` of zero is no bound. The `seed` is for the random strategy.
+    pub fn new(strategy: Strategy, capacity: usize, seed: Option<u64>) -> Ref<Self> {
+        let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
+        Self::create(SpaceBody { strategy, store: local::Local::new(strategy, capacity, seed) })
+    }
+
+    /// As it was made.
+    pub fn strategy(&self) -> Strategy {
+        self.strategy
+    }
+
+    /// Waits for room. If this fails, the tuple is not in the space.
+    #[inline]
+    pub fn put(&self, tuple: Value, timeout: Duration) -> Result {
+        let Answer::Later(stored) = self.store.put(admit(tuple)?)? else { return Ok(()) };
+        match actor::wait(&stored, timeout) {
+            Err(error) if stored.cancel() => Err(reworded(error, "the space stayed full")),
+            // Without an outcome it has been claimed, and so the tuple is in.
+            _ => stored.read().transpose().map(drop),
+        }
+    }
+
+    /// Like `put`, as a future, which also has any refusal.
+    pub fn put_async(&self, tuple: Value, timeout: Duration) -> Result<Ref<Future>> {
+        match self.store.put(admit(tuple)?) {
+            Ok(Answer::Now(nil)) => Ok(Future::settled(Ok(nil))),
+            Ok(Answer::Later(stored)) => {
+                // Dropping the future is no reason to drop the tuple.
+                stored.keep_until_settled();
+                expiring(stored, timeout)
+            }
+            Err(error) => Ok(Future::settled(Err(error))),
+        }
+    }
+
+    /// Waits for a match. If this fails, it has taken nothing.
+    #[inline]
+    pub fn wait(&self, template: &[Pattern], access: Access, timeout: Duration) -> Result<Value> {
+        let found = match self.store.wait(template, access)? {
+            Answer::Now(tuple) => return Ok(tuple),
+            Answer::Later(found) => found,
+        };
+        if let Err(error) = actor::wait(&found, timeout) {
+            found.withdraw();
+            return Err(reworded(error, "no tuple matched in time"));
+        }
+        found.read().expect("it is ready")
+    }
+
+    /// Like `wait`, as a future. It takes nothing if it times out or is cancelled, and it gives its
+    /// tuple back if it is withdrawn, or destroyed unread.
+    pub fn wait_async(
+        &self,
+        template: &[Pattern],
+        access: Access,
+        timeout: Duration,
+    ) -> Result<Ref<Future>> {
+        let found = self.store.request(template, access);
+        found.map_or_else(|error| Ok(Future::settled(Err(error))), |found| expiring(found, timeout))
+    }
+
+    /// A match, or else nil.
+    #[inline]
+    pub fn poll(&self, template: &[Pattern], access: Access) -> Result<Value> {
+        self.store.poll(template, access)
+    }
+
+    /// A list of the matches. In a queue or a stack, it ends at the first tuple that is none.
+    pub fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Value> {
+        Value::list(self.store.poll_all(template, access)?)
+    }
+
+    /// How many tuples it holds.
+    pub fn size(&self) -> Result<usize> {
+        self.store.size()
+    }
+
+    /// Refuses puts, and fails every wait with `Closed`. What it holds can still be taken.
+    pub fn close(&self) -> Result {
+        self.store.close()
+    }
+}
+
+fn expiring(future: Ref<Future>, timeout: Duration) -> Result<Ref<Future>> {
+    if !future.is_ready() {
+        actor::expire(&future, timeout).inspect_err(|_| future.withdraw())?;
+    }
+    Ok(future)
+}
+
+fn reworded(error: error::Error, timeout: &str) -> error::Error {
+    if error.status() == Status::Timeout { error!(Timeout, "{timeout}") } else { error }
+}

@@ -1,0 +1,239 @@
+//! Seeded operations on the store, against a list that is scanned.
+
+use fastrand::Rng;
+use proptest::prelude::{ProptestConfig, any, proptest};
+
+use super::indexes::MAX_INDEXES;
+use super::local::Local;
+use super::{Access, Answer, Pattern, Store, Strategy};
+use crate::future::Future;
+use crate::handle::Ref;
+use crate::testing::seeded;
+use crate::value::{Data, Field, Value, ValueKind};
+
+const STRATEGIES: [Strategy; 5] =
+    [Strategy::Sequential, Strategy::Queue, Strategy::Stack, Strategy::Pile, Strategy::Random];
+
+/// A field: one of few kinds, and one of few numbers, so that templates often match.
+#[derive(Clone, Copy, PartialEq, Debug)]
+struct Item(ValueKind, u8);
+
+impl Item {
+    fn random(random: &mut Rng) -> Self {
+        use ValueKind::*;
+        Self(*random.choice(&[Int, Int, Int, Double, String, List]).unwrap(), random.u8(..3))
+    }
+
+    /// Equal items are made in different ways.
+    fn field(self, random: &mut Rng) -> Field {
+        let Self(kind, number) = self;
+        let int = || Value::from(Data::Int(number.into()));
+        Field::of(&match kind {
+            ValueKind::Int => int(),
+            ValueKind::Double => {
+                let sign = if random.bool() { 1.0 } else { -1.0 };
+                Data::Double([0.0 * sign, f64::NAN.copysign(sign), 2.0][usize::from(number)]).into()
+            }
+            // Up to just past the length that is stored in place.
+            ValueKind::String => Value::string(&"x".repeat(14 + usize::from(number))),
+            _ if random.bool() => Value::list(vec![int()]).unwrap(),
+            _ => Value::tuple([Field::of(&int())].into()).unwrap(),
+        })
+    }
+}
+
+/// Its last field is a serial number, which no template fixes.
+#[derive(Clone)]
+struct Row(Vec<Item>, i64);
+
+/// For each field: 0 for any, 1 for the item's kind, and more for the item itself.
+#[derive(Clone)]
+struct Wish(Vec<(u8, Item)>);
+
+fn items(random: &mut Rng) -> Vec<Item> {
+    (0..random.usize(1..=3)).map(|_| Item::random(random)).collect()
+}
+
+impl Wish {
+    fn random(random: &mut Rng) -> Self {
+        Self(items(random).into_iter().map(|item| (random.u8(..3), item)).collect())
+    }
+
+    fn matches(&self, Row(items, _): &Row) -> bool {
+        let fits = |(&(grip, wanted), item): (&(u8, Item), &Item)| match grip {
+            0 => true,
+            1 => wanted.0 == item.0,
+            _ => wanted == *item,
+        };
+        self.0.len() == items.len() && self.0.iter().zip(items).all(fits)
+    }
+
+    fn template(&self, random: &mut Rng) -> Vec<Pattern> {
+        let patterns = self.0.iter().map(|&(grip, item)| match grip {
+            0 => Pattern::Any,
+            1 => Pattern::Formal(item.0),
+            _ => Pattern::Actual(item.field(random)),
+        });
+        patterns.chain([Pattern::Any]).collect()
+    }
+}
+
+fn serial(tuple: &Value) -> i64 {
+    let Some(&Field::Int(serial)) = tuple.fields().last() else { panic!("it has none") };
+    serial
+}
+
+struct Model {
+    strategy: Strategy,
+    capacity: usize,
+    /// Oldest first.
+    rows: Vec<Row>,
+    waiters: Vec<(Access, Wish, Ref<Future>)>,
+    putters: Vec<(Row, Ref<Future>)>,
+}
+
+impl Model {
+    fn has_head(&self) -> bool {
+        matches!(self.strategy, Strategy::Queue | Strategy::Stack)
+    }
+
+    /// The serials that a `getAll` gives.
+    fn reach(&self, wish: &Wish) -> Vec<i64> {
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        if matches!(self.strategy, Strategy::Stack | Strategy::Pile) {
+            rows.reverse();
+        }
+        let rows = rows.into_iter().take_while(|row| !self.has_head() || wish.matches(row));
+        rows.filter(|row| wish.matches(row)).map(|row| row.1).collect()
+    }
+
+    fn check_found(&mut self, wish: &Wish, access: Access, found: Option<i64>) {
+        let reach = self.reach(wish);
+        match found.filter(|_| self.strategy == Strategy::Random) {
+            Some(serial) => assert!(reach.contains(&serial)),
+            None => assert_eq!(found, reach.first().copied()),
+        }
+        self.rows.retain(|row| access == Access::Read || Some(row.1) != found);
+    }
+
+    /// Checks that the store has served whoever can be served, in order, and nobody else.
+    fn serve(&mut self) {
+        loop {
+            let ready =
+                self.waiters.iter().enumerate().filter(|(_, it)| !self.reach(&it.1).is_empty());
+            if let Some((_, at)) = ready.map(|(at, it)| (it.0, at)).min() {
+                let (access, wish, future) = self.waiters.remove(at);
+                let found = future.read().expect("it is served").unwrap();
+                self.check_found(&wish, access, Some(serial(&found)));
+            } else if self.rows.len() < self.capacity && !self.putters.is_empty() {
+                let (row, future) = self.putters.remove(0);
+                assert!(future.read().is_some_and(|outcome| outcome.is_ok()));
+                self.rows.push(row);
+            } else {
+                break;
+            }
+        }
+        assert!(self.waiters.iter().all(|(.., future)| !future.is_ready()));
+        assert!(self.putters.iter().all(|(_, future)| !future.is_ready()));
+    }
+
+    fn put(&mut self, store: &Local, row: Row, random: &mut Rng) {
+        let fields = row.0.iter().map(|item| item.field(random)).chain([Field::Int(row.1)]);
+        match store.put(Value::tuple(fields.collect()).unwrap()).unwrap() {
+            Answer::Now(_) => self.rows.push(row),
+            Answer::Later(future) => self.putters.push((row, future)),
+        }
+    }
+
+    fn step(&mut self, store: &Local, random: &mut Rng) {
+        let wish = Wish::random(random);
+        let template = wish.template(random);
+        let access = if random.u8(..3) == 0 { Access::Read } else { Access::Take };
+        match random.u8(..20) {
+            0..10 => {
+                let found = store.poll(&template, access).unwrap();
+                self.check_found(&wish, access, found.data().map(|_| serial(&found)));
+            }
+            10 => {
+                let found: Vec<_> =
+                    store.poll_all(&template, access).unwrap().iter().map(serial).collect();
+                assert_eq!(found, self.reach(&wish));
+                self.rows.retain(|row| access == Access::Read || !found.contains(&row.1));
+            }
+            11..14 if self.reach(&wish).is_empty() => {
+                self.waiters.push((access, wish, store.request(&template, access).unwrap()));
+            }
+            // A tuple that is given back returns to its place, as the later steps check.
+            14 if self.waiters.is_empty() && self.putters.is_empty() => {
+                drop(store.request(&template, access));
+            }
+            15 if !self.putters.is_empty() => {
+                assert!(self.putters.remove(random.usize(..self.putters.len())).1.cancel());
+            }
+            _ if !self.waiters.is_empty() => {
+                assert!(self.waiters.remove(random.usize(..self.waiters.len())).2.cancel());
+            }
+            _ => {}
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(24) })]
+
+    #[test]
+    fn every_strategy_agrees_with_a_list(seed: u64, is_bounded in any::<bool>()) {
+        for strategy in STRATEGIES {
+            let random = &mut Rng::with_seed(seed);
+            let capacity = if is_bounded { random.usize(1..60) } else { usize::MAX };
+            let store = Local::new(strategy, capacity, seed);
+            let (rows, waiters, putters) = Default::default();
+            let mut model = Model { strategy, capacity, rows, waiters, putters };
+            for number in 0..1500 {
+                // It fills and drains by turns, past the size at which it has indexes.
+                if random.u8(..10) < [8, 1][number / 250 % 2] {
+                    model.put(&store, Row(items(random), number as i64), random);
+                } else {
+                    model.step(&store, random);
+                }
+                model.serve();
+                assert_eq!(store.size().unwrap(), model.rows.len());
+                assert!(store.index_count() <= MAX_INDEXES);
+            }
+            model.putters.iter().for_each(|(_, future)| assert!(future.cancel()));
+        }
+    }
+}
+
+fn numbered(count: i64) -> std::sync::Arc<Local> {
+    let store = Local::new(Strategy::Sequential, 0, 0);
+    for number in 0..count {
+        store.put(Value::tuple([Field::Int(number)].into()).unwrap()).unwrap();
+    }
+    store
+}
+
+#[test]
+fn an_index_that_is_not_used_is_dropped() {
+    let store = numbered(100);
+    store.poll(&[Pattern::Actual(Field::Int(7))], Access::Read).unwrap();
+    assert_eq!(store.index_count(), 1);
+
+    for _ in 0..10_000 {
+        store.put(store.poll(&[Pattern::Any], Access::Take).unwrap()).unwrap();
+    }
+    assert_eq!(store.index_count(), 1, "only the wildcard's is left");
+    assert_eq!(serial(&store.poll(&[Pattern::Actual(Field::Int(7))], Access::Read).unwrap()), 7);
+}
+
+#[test]
+fn what_is_left_of_a_burst_keeps_its_order() {
+    let store = numbered(10_000);
+    for number in (0..10_000).filter(|number| number % 1000 != 0) {
+        store.poll(&[Pattern::Actual(Field::Int(number))], Access::Take).unwrap();
+    }
+    let left: Vec<_> =
+        store.poll_all(&[Pattern::Any], Access::Take).unwrap().iter().map(serial).collect();
+    assert_eq!(left, Vec::from_iter((0..10_000).step_by(1000)));
+    assert_eq!(store.index_count(), 0);
+}

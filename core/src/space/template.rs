@@ -1,0 +1,169 @@
+//! Which tuples a template matches, and the hash that they all share with it.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
+
+use crate::value::{Field, Value, ValueKind};
+
+/// One field of a template.
+#[derive(Clone)]
+pub enum Pattern {
+    /// Any field.
+    Any,
+    /// Any field of this kind, which is not the opaque one.
+    Formal(ValueKind),
+    /// Any opaque object with this type's name and this class.
+    Instance(Box<(CString, Value)>),
+    /// An equal field.
+    Actual(Field),
+}
+
+/// How much of a field a pattern fixes, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Grip {
+    Nothing,
+    Type,
+    Value,
+}
+
+impl Pattern {
+    fn grip(&self) -> Grip {
+        match self {
+            Self::Any => Grip::Nothing,
+            Self::Formal(_) | Self::Instance(_) => Grip::Type,
+            Self::Actual(_) => Grip::Value,
+        }
+    }
+
+    #[inline(always)]
+    fn matches(&self, field: &Field) -> bool {
+        match (self, field) {
+            (Self::Actual(wanted), _) => wanted == field,
+            (Self::Formal(kind), _) => *kind == field.kind(),
+            (Self::Instance(wanted), Field::Shared(value)) => {
+                value.opaque_type() == Some((&wanted.0, &wanted.1))
+            }
+            (Self::Instance(_), _) => false,
+            (Self::Any, _) => true,
+        }
+    }
+}
+
+#[inline(always)]
+pub fn matches(template: &[Pattern], tuple: &Value) -> bool {
+    let fields = tuple.fields();
+    if template.len() != fields.len() {
+        return false;
+    }
+    // The last first: the first is often a tag that they all have.
+    for index in (0..template.len()).rev() {
+        if !template[index].matches(&fields[index]) {
+            return false;
+        }
+    }
+    true
+}
+
+/// A test that is cheaper than `matches`, and passes at least what that does.
+#[inline(always)]
+pub fn sieve(template: &[Pattern]) -> impl Fn(&Value) -> bool {
+    let last_actual =
+        template.iter().enumerate().rev().find_map(|(index, pattern)| match pattern {
+            Pattern::Actual(field) => Some((index, field)),
+            _ => None,
+        });
+    move |tuple| last_actual.is_none_or(|(index, wanted)| tuple.fields().get(index) == Some(wanted))
+}
+
+/// What a template fixes, without what it fixes it to.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Shape(Box<[Grip]>);
+
+impl Shape {
+    pub fn of(template: &[Pattern]) -> Self {
+        Self(template.iter().map(Pattern::grip).collect())
+    }
+
+    #[inline]
+    pub fn is_of(&self, template: &[Pattern]) -> bool {
+        self.0.iter().copied().eq(template.iter().map(Pattern::grip))
+    }
+
+    /// Whether `template` fixes all that this does, so that its matches share one hash here.
+    pub fn covers(&self, template: &[Pattern]) -> bool {
+        self.0.len() == template.len()
+            && self.0.iter().zip(template).all(|(grip, it)| *grip <= it.grip())
+    }
+}
+
+/// Secret, so that nobody can choose tuples that collide.
+#[derive(Default)]
+pub struct Keys(RandomState);
+
+impl Keys {
+    /// `None` if no template of that shape could match it.
+    #[inline]
+    pub fn hash_tuple(&self, shape: &Shape, tuple: &Value) -> Option<u64> {
+        let fields = Some(tuple.fields()).filter(|fields| fields.len() == shape.0.len())?;
+        let mut state = self.0.build_hasher();
+        shape.0.iter().zip(fields).for_each(|(&grip, field)| self.feed(grip, field, &mut state));
+        Some(state.finish())
+    }
+
+    /// That of the tuples which it matches. `shape` covers it.
+    #[inline]
+    pub fn hash_template(&self, shape: &Shape, template: &[Pattern]) -> u64 {
+        let mut state = self.0.build_hasher();
+        for (&grip, pattern) in shape.0.iter().zip(template) {
+            match pattern {
+                Pattern::Actual(field) => self.feed(grip, field, &mut state),
+                Pattern::Formal(kind) if grip == Grip::Type => state.write_u8(*kind as u8),
+                Pattern::Instance(it) if grip == Grip::Type => {
+                    self.feed_class(&it.0, &it.1, &mut state);
+                }
+                _ => {}
+            }
+        }
+        state.finish()
+    }
+
+    #[inline]
+    fn feed(&self, grip: Grip, field: &Field, state: &mut impl Hasher) {
+        match (grip, field) {
+            (Grip::Nothing, _) => {}
+            (Grip::Value, _) => field.feed(state, &self.0),
+            (Grip::Type, Field::Shared(value)) if value.kind() == ValueKind::Opaque => {
+                value.opaque_type().inspect(|(name, class)| self.feed_class(name, class, state));
+            }
+            (Grip::Type, _) => state.write_u8(field.kind() as u8),
+        }
+    }
+
+    fn feed_class(&self, name: &std::ffi::CStr, class: &Value, state: &mut impl Hasher) {
+        state.write_u8(ValueKind::Opaque as u8);
+        name.hash(state);
+        class.feed(state, &self.0);
+    }
+}
+
+/// A map from the hashes above, which need no more hashing. Two keys may still share one, so
+/// whatever is found in it has to be matched.
+pub type ByHash<T> = HashMap<u64, T, BuildHasherDefault<Unchanged>>;
+
+#[derive(Default)]
+pub struct Unchanged(u64);
+
+impl Hasher for Unchanged {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("the keys are `u64`s")
+    }
+
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}

@@ -1,0 +1,134 @@
+//! The tuples of a space, and which of them its strategy gives.
+
+use std::mem;
+
+use fastrand::Rng;
+
+use super::Strategy;
+use super::indexes::{Indexes, SMALL};
+use super::run::{Id, Ids, Run, Slots};
+use super::template::{Pattern, matches, sieve};
+use crate::value::Value;
+
+/// With an index at least half of the candidates match, so this many draws all but never fail.
+const DRAWS: usize = 16;
+/// A space that has had this many tuples gives the memory back when it is small again.
+const BURST: usize = 4096;
+
+pub struct Tuples {
+    strategy: Strategy,
+    slots: Slots,
+    all: Run,
+    indexes: Indexes,
+    random: Rng,
+}
+
+impl Tuples {
+    pub fn new(strategy: Strategy, seed: u64) -> Self {
+        let (slots, all, indexes) = Default::default();
+        Self { strategy, slots, all, indexes, random: Rng::with_seed(seed) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn get(&self, id: Id) -> &Value {
+        &self.slots[id.slot]
+    }
+
+    /// No id outlives this call.
+    #[inline]
+    pub fn insert(&mut self, sequence: u64, tuple: Value) {
+        let id = Id { sequence, slot: self.slots.insert(tuple) };
+        self.all.insert(id);
+        self.indexes.insert(id, &self.slots);
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, id: Id) -> Value {
+        let tuple = self.slots.remove(id.slot).expect("an id is used under one lock");
+        self.all.remove(id, &self.slots);
+        self.indexes.remove(&tuple, &self.slots);
+        tuple
+    }
+
+    /// Gives back the memory of a burst that is over. No id outlives this call.
+    #[inline]
+    pub fn shrink(&mut self) {
+        if self.slots.capacity() > BURST && self.len() <= SMALL {
+            self.rebuild();
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self) {
+        let (mut slots, all) = (mem::take(&mut self.slots), mem::take(&mut self.all));
+        self.indexes = Indexes::default();
+        let left = all.ids().iter().filter_map(|id| Some((id.sequence, slots.remove(id.slot)?)));
+        left.for_each(|(sequence, tuple)| self.insert(sequence, tuple));
+    }
+
+    /// Whether only one tuple at a time is within reach.
+    pub fn has_head(&self) -> bool {
+        matches!(self.strategy, Strategy::Queue | Strategy::Stack)
+    }
+
+    /// That tuple.
+    pub fn head(&self) -> Option<Id> {
+        match self.strategy {
+            Strategy::Queue => self.all.ids().iter().next(),
+            Strategy::Stack => self.all.ids().iter().next_back(),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn find(&mut self, template: &[Pattern]) -> Option<Id> {
+        if self.has_head() {
+            return self.head().filter(|&head| matches(template, self.get(head)));
+        }
+        let may_match = sieve(template);
+        let is_match = |id: &Id| {
+            self.slots.get(id.slot).is_some_and(|it| may_match(it) && matches(template, it))
+        };
+        let candidates = self.indexes.candidates(template, &self.all, &self.slots);
+        match self.strategy {
+            Strategy::Pile => candidates.iter().rfind(is_match),
+            Strategy::Random => draw(candidates, is_match, &mut self.random),
+            _ => candidates.iter().find(is_match),
+        }
+    }
+
+    /// In the order in which `find` would give them, or oldest first if that is random.
+    pub fn find_all(&mut self, template: &[Pattern]) -> Vec<Id> {
+        let has_head = self.has_head();
+        let candidates = match has_head {
+            true => self.all.ids(),
+            false => self.indexes.candidates(template, &self.all, &self.slots),
+        };
+        let gather = |ids: &mut dyn Iterator<Item = Id>| {
+            let live = ids.filter_map(|id| Some((id, matches(template, self.slots.get(id.slot)?))));
+            let within_reach = live.take_while(|&(_, is_match)| is_match || !has_head);
+            within_reach.filter_map(|(id, is_match)| is_match.then_some(id)).collect()
+        };
+        match self.strategy {
+            Strategy::Stack | Strategy::Pile => gather(&mut candidates.iter().rev()),
+            _ => gather(&mut candidates.iter()),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn index_count(&self) -> usize {
+        self.indexes.len()
+    }
+}
+
+/// Each draw that hits is uniform over the matches, and so is the last resort.
+fn draw(candidates: Ids<'_>, is_match: impl Fn(&Id) -> bool, random: &mut Rng) -> Option<Id> {
+    let count = candidates.len();
+    let mut draws = (0..DRAWS.min(count)).map(|_| candidates.get(random.usize(..count)));
+    draws
+        .find(&is_match)
+        .or_else(|| random.choice(candidates.iter().filter(is_match).collect::<Vec<_>>()))
+}

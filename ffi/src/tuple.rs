@@ -1,0 +1,130 @@
+//! Tuples, and the fields that they and templates are made of.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use actorrt_core::error;
+use actorrt_core::error::Result;
+use actorrt_core::space::Pattern;
+use actorrt_core::value::{Field, Value, ValueKind};
+
+use crate::boundary::{array, choice, sized_text, text};
+use crate::status::actorrt_status;
+use crate::value::{actorrt_value, actorrt_value_kind, create, get, give_value, take_value};
+
+/// What a field is. Only a template can have the last two.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum actorrt_field_kind {
+    /// `value`, which may be of any kind.
+    ACTORRT_FIELD_VALUE = 0,
+    /// `integer`. Like the next, it spares making a value.
+    ACTORRT_FIELD_INT = 1,
+    /// The `size` bytes of UTF-8 at `text`.
+    ACTORRT_FIELD_STRING = 2,
+    /// It matches any field of the kind `formal`. For ACTORRT_VALUE_OPAQUE, the object must also
+    /// have the C string `text` as its type's name, and `value` as its type.
+    ACTORRT_FIELD_FORMAL = 3,
+    /// It matches any field.
+    ACTORRT_FIELD_ANY = 4,
+}
+
+/// One field of a tuple or a template. Only the members that its kind names are read, and only
+/// during the call that it is passed to.
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct actorrt_field {
+    pub kind: MaybeUninit<actorrt_field_kind>,
+    pub formal: MaybeUninit<actorrt_value_kind>,
+    pub integer: i64,
+    pub text: *const c_char,
+    pub size: usize,
+    pub value: *mut actorrt_value,
+}
+
+impl actorrt_field {
+    #[inline(always)]
+    pub(crate) unsafe fn to_pattern(&self) -> Result<Pattern> {
+        use actorrt_field_kind::*;
+        let kinds = [
+            ACTORRT_FIELD_VALUE,
+            ACTORRT_FIELD_INT,
+            ACTORRT_FIELD_STRING,
+            ACTORRT_FIELD_FORMAL,
+            ACTORRT_FIELD_ANY,
+        ];
+        Ok(Pattern::Actual(match choice(self.kind, &kinds, "field.kind")? {
+            ACTORRT_FIELD_VALUE => Field::of(&take_value(self.value, "field.value")?),
+            ACTORRT_FIELD_INT => Field::Int(self.integer),
+            ACTORRT_FIELD_STRING => Field::text(sized_text(self.text, self.size, "field.text")?),
+            ACTORRT_FIELD_FORMAL => return self.to_formal(),
+            ACTORRT_FIELD_ANY => return Ok(Pattern::Any),
+        }))
+    }
+
+    #[inline(always)]
+    unsafe fn to_formal(&self) -> Result<Pattern> {
+        use ValueKind::*;
+        let kinds = [Nil, Bool, Int, Double, String, Bytes, List, Map, Handle, Opaque];
+        Ok(match choice(self.formal, &kinds, "field.formal")? {
+            Opaque => {
+                let (name, class) =
+                    (text(self.text, "field.text")?, take_value(self.value, "field.value")?);
+                Pattern::Instance(Box::new((name.into(), class)))
+            }
+            kind => Pattern::Formal(kind),
+        })
+    }
+}
+
+/// Makes a tuple: a list that is packed for a space, and that Python reads as a `tuple`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_tuple(
+    fields: *const actorrt_field,
+    count: usize,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || {
+        let fields = array(fields, count, "fields")?;
+        let mut actual = Vec::with_capacity(fields.len());
+        for (index, field) in fields.iter().enumerate() {
+            let Pattern::Actual(field) = field.to_pattern()? else {
+                return Err(error!(
+                    InvalidArgument,
+                    "field {index} is a pattern, which only a template can have"
+                ));
+            };
+            actual.push(field);
+        }
+        Value::tuple(actual.into())
+    })
+}
+
+/// Whether it is a list that was made as a tuple, or came from a space.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_is_tuple(
+    value: *mut actorrt_value,
+    result: *mut bool,
+) -> actorrt_status {
+    get(value, result, |value| Ok(value.is_tuple()))
+}
+
+/// The length of a list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_count(
+    value: *mut actorrt_value,
+    result: *mut usize,
+) -> actorrt_status {
+    get(value, result, Value::count)
+}
+
+/// A new reference to one item of a list. For a tuple this costs less than
+/// `actorrt_value_get_list`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_item(
+    value: *mut actorrt_value,
+    index: usize,
+    result: *mut *mut actorrt_value,
+) -> actorrt_status {
+    get(value, result, |value| value.item(index).map(give_value))
+}
