@@ -17,9 +17,11 @@
 #include <actorrt/process.hpp>
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/router.hpp>
+#include <actorrt/space.hpp>
 #include <actorrt/supervisor.hpp>
 #include <actorrt/task_queue.hpp>
 #include <actorrt/thread_pool.hpp>
 #include <actorrt/timer.hpp>
+#include <actorrt/tuple.hpp>
 #include <actorrt/value.hpp>
 #include <actorrt/waiting.hpp>

@@ -39,6 +39,13 @@ inline constexpr bool convertsFromValue = false;
 template <class T>
 inline constexpr bool convertsFromValue<T, std::void_t<decltype(&ValueConverter<T>::from)>> = true;
 
+/// Never freed, since a value may outlive the statics.
+template <class T>
+const char* opaqueName() {
+    static const auto* name = new std::string(nameOf(&typeid(T)));
+    return name->c_str();
+}
+
 } // namespace detail
 
 /// An immutable value, which is cheap to copy. It is made from a bool, an integer, a double, a
@@ -78,7 +85,7 @@ public:
     /// Carries any C++ object, which only C++ can read.
     template <class T>
     static Value opaque(T object) {
-        return make(actorrt_value_create_opaque, typeName<T>(), new T(std::move(object)),
+        return make(actorrt_value_create_opaque, detail::opaqueName<T>(), new T(std::move(object)),
                     detail::deleteContext<T>);
     }
 
@@ -94,7 +101,7 @@ public:
     template <class T>
     const T& asOpaque() const {
         void* object = nullptr;
-        detail::check(actorrt_value_get_opaque(handle(), typeName<T>(), &object));
+        detail::check(actorrt_value_get_opaque(handle(), detail::opaqueName<T>(), &object));
         return *static_cast<const T*>(object);
     }
 
@@ -143,13 +150,6 @@ private:
         std::pair<const T*, std::size_t> array{};
         detail::check(getter(handle(), &array.first, &array.second));
         return array;
-    }
-
-    /// Never freed, since a value may outlive the statics.
-    template <class T>
-    static const char* typeName() {
-        static const auto* name = new std::string(detail::nameOf(&typeid(T)));
-        return name->c_str();
     }
 
     static Value share(actorrt_value* borrowed) noexcept {

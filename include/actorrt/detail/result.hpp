@@ -1,6 +1,7 @@
 // How a future's result of any C++ type travels as a Value.
 #pragma once
 
+#include <actorrt/tuple.hpp>
 #include <actorrt/value.hpp>
 
 #include <atomic>
@@ -38,8 +39,8 @@ inline constexpr bool travelsAsInt =
     std::is_integral_v<T> && !std::is_same_v<T, bool> &&
     std::numeric_limits<std::conditional_t<std::is_integral_v<T>, T, int>>::digits <= 64;
 template <class T>
-inline constexpr bool travelsAsItself =
-    std::is_same_v<T, Value> || std::is_same_v<T, bool> || std::is_same_v<T, double>;
+inline constexpr bool travelsAsItself = std::is_same_v<T, Value> || std::is_same_v<T, Tuple> ||
+                                        std::is_same_v<T, bool> || std::is_same_v<T, double>;
 
 inline constexpr const char* boxTag = "actorrt::detail::Box";
 
