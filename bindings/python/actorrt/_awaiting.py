@@ -51,11 +51,13 @@ def _wait_until_done(future: _native.Future[Any]) -> Generator[Any, None, None]:
         ticket.cancel()
         raise
     except asyncio.CancelledError:
-        ticket.cancel()
+        is_answered = not ticket.cancel()
         if call:
             call.end_wait()
         if call and isinstance(call.interruption, Closed):
             # As in any other wait, a stop ends the waiting and not the call that is waited for.
+            if is_answered:
+                _native.withdraw(future)
             raise call.interruption from None
         _native.withdraw(future)
         raise

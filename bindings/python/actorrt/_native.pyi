@@ -22,8 +22,11 @@ __all__ = [
     "Proxy",
     "Queue",
     "Resident",
+    "Space",
+    "Store",
     "Task",
     "Timer",
+    "Wildcard",
     "begin_exclusive",
     "bind",
     "close_gate",
@@ -42,6 +45,7 @@ __all__ = [
     "link",
     "live_handles",
     "lookup",
+    "lookup_space",
     "monitor",
     "name_of",
     "nest",
@@ -49,6 +53,7 @@ __all__ = [
     "receive",
     "receive_async",
     "register",
+    "register_space",
     "resident_of",
     "resume",
     "resume_on",
@@ -63,6 +68,7 @@ __all__ = [
     "trap_exits",
     "unlink",
     "unregister",
+    "unregister_space",
     "wait_till_caught_up",
     "watch",
     "when_all",
@@ -129,6 +135,30 @@ class Task:
     @property
     def remaining_delay(self) -> float: ...
     def run(self) -> bool: ...
+
+_Tuple = tuple[Any, ...]
+
+@disjoint_base
+class Space:
+    """Holds tuples, which are found by their contents. It is the base of the five strategies."""
+
+    def __new__(cls, store: Store) -> Self: ...
+    def put(self, *fields: object, timeout: Duration | None = None) -> None: ...
+    def put_async(self, *fields: object, timeout: Duration | None = None) -> Future[None]: ...
+    def get(self, *template: object, timeout: Duration | None = None) -> _Tuple: ...
+    def getp(self, *template: object) -> _Tuple | None: ...
+    def get_all(self, *template: object) -> list[_Tuple]: ...
+    def get_async(self, *template: object, timeout: Duration | None = None) -> Future[_Tuple]: ...
+    def query(self, *template: object, timeout: Duration | None = None) -> _Tuple: ...
+    def queryp(self, *template: object) -> _Tuple | None: ...
+    def query_all(self, *template: object) -> list[_Tuple]: ...
+    def query_async(self, *template: object, timeout: Duration | None = None) -> Future[_Tuple]: ...
+    def close(self) -> None: ...
+    def __len__(self) -> int: ...
+    def __bool__(self) -> bool: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def __reduce_ex__(self, _protocol: object) -> NoReturn: ...
 
 # Actors and their calls.
 
@@ -314,6 +344,20 @@ class Pool:
     def stop(self, force: bool) -> Future[None]: ...
 
 def finish_task() -> None: ...
+
+# Spaces.
+
+@final
+class Store:
+    def __new__(cls, retrieval: int, capacity: int, seed: int | None) -> Self: ...
+
+@final
+class Wildcard:
+    def __new__(cls) -> Self: ...
+
+def register_space(name: str, space: Space) -> None: ...
+def lookup_space(name: str) -> Space: ...
+def unregister_space(name: str) -> None: ...
 
 # The process.
 

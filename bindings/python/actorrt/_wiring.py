@@ -6,7 +6,19 @@ import types
 from collections.abc import Generator
 from typing import Any
 
-from . import _actor, _calls, _errors, _futures, _hooks, _log, _loops, _members, _native, _process
+from . import (
+    _actor,
+    _calls,
+    _errors,
+    _futures,
+    _hooks,
+    _log,
+    _loops,
+    _members,
+    _native,
+    _process,
+    _spaces,
+)
 
 
 def _await_future(future: _native.Future[Any]) -> Generator[Any, None, Any]:
@@ -36,6 +48,7 @@ def install() -> None:
         await_future=_await_future,
         add_done_callback=_futures.add_done_callback,
         remove_done_callback=_futures.remove_done_callback,
+        wrap_space=_spaces.wrap_space,
         then=_futures.then,
         export_future=_futures.export_future,
         relay_timer=_calls.relay_timer,

@@ -25,6 +25,7 @@ pub struct Helpers {
     pub await_future: Py<PyAny>,
     pub add_done_callback: Py<PyAny>,
     pub remove_done_callback: Py<PyAny>,
+    pub wrap_space: Py<PyAny>,
     pub then: Py<PyAny>,
     pub export_future: Py<PyAny>,
     pub relay_timer: Py<PyAny>,

@@ -15,6 +15,7 @@ mod sys;
 
 // What crosses.
 mod error;
+mod template;
 mod time;
 mod value;
 
@@ -37,6 +38,7 @@ mod process;
 mod promise;
 mod queue;
 mod registry;
+mod space;
 mod supervisor;
 
 #[pyo3::pymodule(gil_used = false)]
@@ -64,8 +66,10 @@ mod _native {
         queue::{Queue, Task},
         registry::{lookup, register, router, unregister},
         resident::Resident,
+        space::{Space, Store, lookup_space, register_space, unregister_space},
         spawn::{create, initialize, start},
         supervisor::{nest, supervise, supervisor},
+        template::Wildcard,
         value::Opaque,
     };
 

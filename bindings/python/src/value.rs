@@ -3,24 +3,26 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{
     PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple,
 };
+use pyo3::{IntoPyObjectExt, PyTypeInfo};
 
 use crate::error::invalid;
 use crate::native::{self, Handle, get, make, run};
 use crate::proxy::Proxy;
 use crate::resident::Resident;
 use crate::shim::Object;
+use crate::space::Space;
+use crate::template::{self, Wildcard};
 use crate::{held, sys};
 
 pub type Value = Handle<sys::actorrt_value>;
 /// Borrowed.
 pub type RawValue = *mut sys::actorrt_value;
 
-const OBJECT: &CStr = c"python object";
+pub const OBJECT: &CStr = c"python object";
 /// The library's own limit. A list that holds itself meets it here.
 const MAX_DEPTH: usize = 64;
 
@@ -46,51 +48,96 @@ pub fn list(items: &[Value]) -> native::Result<Value> {
     make!(actorrt_value_create_list(items.as_ptr().cast(), items.len()))
 }
 
-/// What every language can read is copied. Anything else is wrapped.
-pub fn export(object: &Object<'_>) -> PyResult<Value> {
-    export_at(object, 0)
+/// Like `wrap`, with its class, which a template may ask for.
+fn wrap_instance(object: &Object<'_>) -> native::Result<Value> {
+    if object.is_none() {
+        return Ok(Value::default());
+    }
+    let (class, data) = (wrap(&object.get_type())?, held::into_data(object));
+    make!(actorrt_value_create_instance(OBJECT.as_ptr(), class.get(), data, Some(held::drop_data)))
 }
 
-fn export_at(object: &Object<'_>, depth: usize) -> PyResult<Value> {
+/// What a copy is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    /// Another language reads it, so a subclass of `int` is an integer, and a tuple a list.
+    Call,
+    /// Python may get it back from a space, and expects the type that it put.
+    Field,
+}
+
+/// What every language can read is copied. Anything else is wrapped.
+pub fn export(object: &Object<'_>) -> PyResult<Value> {
+    export_at(object, Use::Call, 0)
+}
+
+pub fn export_field(object: &Object<'_>) -> PyResult<Value> {
+    export_at(object, Use::Field, 1)
+}
+
+pub fn export_tuple(fields: &Bound<'_, PyTuple>) -> PyResult<Value> {
+    export_at(fields, Use::Field, 0)
+}
+
+fn as_plain<'a, 'py, T: PyTypeInfo>(
+    object: &'a Object<'py>,
+    purpose: Use,
+) -> Option<&'a Bound<'py, T>> {
+    if purpose == Use::Field { object.cast_exact().ok() } else { object.cast().ok() }
+}
+
+fn export_at(object: &Object<'_>, purpose: Use, depth: usize) -> PyResult<Value> {
     let each = |items: Vec<Object<'_>>| -> PyResult<Vec<Value>> {
         if depth == MAX_DEPTH {
             return Err(invalid(format!("a value may nest at most {MAX_DEPTH} deep")).into());
         }
-        items.iter().map(|item| export_at(item, depth + 1)).collect()
+        items.iter().map(|item| export_at(item, purpose, depth + 1)).collect()
     };
     let bytes = |bytes: &[u8]| make!(actorrt_value_create_bytes(bytes.as_ptr(), bytes.len()));
     let object = &Resident::hide(object.clone())?;
     Ok(if let Ok(flag) = object.cast::<PyBool>() {
         make!(actorrt_value_create_bool(flag.is_true()))
-    } else if object.is_instance_of::<PyInt>() {
-        let too_big =
-            |_: PyErr| invalid("an integer for another language must fit in 64 signed bits");
+    } else if as_plain::<PyInt>(object, purpose).is_some() {
+        let too_big = |_: PyErr| {
+            invalid("an integer that every language can read must fit in 64 signed bits")
+        };
         let number = object.extract().map_err(too_big)?;
         make!(actorrt_value_create_int(number))
-    } else if let Ok(number) = object.cast::<PyFloat>() {
+    } else if let Some(number) = as_plain::<PyFloat>(object, purpose) {
         make!(actorrt_value_create_double(number.value()))
-    } else if let Ok(text) = object.cast::<PyString>() {
+    } else if let Some(text) = as_plain::<PyString>(object, purpose) {
         let text = text.to_str()?;
         make!(actorrt_value_create_string(text.as_ptr().cast(), text.len()))
-    } else if let Ok(data) = object.cast::<PyBytes>() {
+    } else if let Some(data) = as_plain::<PyBytes>(object, purpose) {
         bytes(data.as_bytes())
-    } else if let Ok(data) = object.cast::<PyByteArray>() {
+    } else if let Some(data) = as_plain::<PyByteArray>(object, purpose) {
         bytes(&data.to_vec())
-    } else if let Ok(items) = object.cast::<PyList>() {
+    } else if let Some(items) = as_plain::<PyList>(object, purpose) {
         list(&each(items.iter().collect())?)
-    } else if let Ok(items) = object.cast::<PyTuple>() {
-        list(&each(items.iter().collect())?)
-    } else if let Ok(map) = object.cast::<PyDict>() {
+    } else if let Some(items) = as_plain::<PyTuple>(object, purpose) {
+        let items = each(items.iter().collect())?;
+        if purpose == Use::Field { tuple(&items) } else { list(&items) }
+    } else if let Some(map) = as_plain::<PyDict>(object, purpose) {
         let items = each(map.copy()?.iter().flat_map(<[_; 2]>::from).collect())?;
         make!(actorrt_value_create_map(items.as_ptr().cast(), items.len() / 2))
     } else if let Ok(proxy) = object.cast::<Proxy>() {
         let handle = proxy.get().export(object.py())?;
         make!(actorrt_value_create_handle(handle))
+    } else if let Ok(space) = object.cast::<Space>() {
+        make!(actorrt_value_create_handle(space.get().0.get().cast()))
     } else if let Ok(opaque) = object.cast::<Opaque>() {
         Ok(opaque.get().0.clone())
+    } else if object.is_exact_instance_of::<Wildcard>() {
+        Err(invalid("ANY can only be a whole field of a template"))
     } else {
-        wrap(object)
+        wrap_instance(object)
     }?)
+}
+
+fn tuple(items: &[Value]) -> native::Result<Value> {
+    let fields: Vec<_> =
+        items.iter().map(|item| template::field(sys::ACTORRT_FIELD_VALUE, item)).collect();
+    make!(actorrt_value_create_tuple(fields.as_ptr(), fields.len()))
 }
 
 /// Reads a value whose getter gives a pointer and a count, which `$scale` multiplies.
@@ -130,6 +177,11 @@ pub fn import(py: Python<'_>, value: RawValue) -> PyResult<Object<'_>> {
         sys::ACTORRT_VALUE_BYTES => {
             Ok(PyBytes::new(py, contents!(actorrt_value_get_bytes(value), 1)?).into_any())
         }
+        sys::ACTORRT_VALUE_LIST if get!(actorrt_value_is_tuple(value))? => {
+            let item = |index| import(py, make!(actorrt_value_item(value, index))?.get());
+            let items = (0..get!(actorrt_value_count(value))?).map(item);
+            PyTuple::new(py, items.collect::<PyResult<Vec<_>>>()?).map(Bound::into_any)
+        }
         sys::ACTORRT_VALUE_LIST => import_items(py, value)?.into_bound_py_any(py),
         sys::ACTORRT_VALUE_MAP => {
             let (entries, map) = (contents!(actorrt_value_get_map(value), 2)?, PyDict::new(py));
@@ -144,7 +196,11 @@ pub fn import(py: Python<'_>, value: RawValue) -> PyResult<Object<'_>> {
         _ => match get!(actorrt_value_get_ref(value)) {
             // SAFETY: the value keeps it alive.
             Ok(target) => Ok(Proxy::of(py, unsafe { Handle::share(target) })?.into_any()),
-            Err(_) => opaque(),
+            Err(_) => {
+                let handle = get!(actorrt_value_get_handle(value))?;
+                // SAFETY: as above.
+                Space::of(py, unsafe { Handle::share(handle) }).unwrap_or_else(opaque)
+            }
         },
     }
 }

@@ -1,0 +1,83 @@
+"""The five strategies of tuple space, and their names."""
+
+import operator
+from typing import Any, ClassVar, Final, TypeVar
+
+from . import _native, _settings
+from ._native import Space
+
+S = TypeVar("S", bound="_Strategy")
+
+ANY: Final[Any] = _native.Wildcard()
+"""In a template, it matches any field."""
+
+
+class _Strategy(Space):
+    # As in `actorrt_retrieval`.
+    _retrieval: ClassVar[int]
+
+    def __new__(cls: type[S], capacity: int | None = None) -> S:
+        return cls._create(capacity, None)
+
+    @classmethod
+    def _create(cls: type[S], capacity: int | None, seed: int | None) -> S:
+        store = _native.Store(cls._retrieval, _settings.bound("capacity", capacity), seed)
+        return Space.__new__(cls, store)
+
+
+class SequentialSpace(_Strategy):
+    """Finds the oldest tuple that matches. With `capacity` tuples in it, a put waits."""
+
+    __module__ = "actorrt"
+    _retrieval = 0
+
+
+class QueueSpace(_Strategy):
+    """Finds the oldest tuple, if it matches. With `capacity` tuples in it, a put waits."""
+
+    __module__ = "actorrt"
+    _retrieval = 1
+
+
+class StackSpace(_Strategy):
+    """Finds the newest tuple, if it matches. With `capacity` tuples in it, a put waits."""
+
+    __module__ = "actorrt"
+    _retrieval = 2
+
+
+class PileSpace(_Strategy):
+    """Finds the newest tuple that matches. With `capacity` tuples in it, a put waits."""
+
+    __module__ = "actorrt"
+    _retrieval = 3
+
+
+class RandomSpace(_Strategy):
+    """Finds any tuple that matches, each as likely. With a `seed`, the same calls find the same."""
+
+    __module__ = "actorrt"
+    _retrieval = 4
+
+    def __new__(cls, capacity: int | None = None, *, seed: int | None = None) -> "RandomSpace":
+        return cls._create(capacity, None if seed is None else operator.index(seed) % 2**64)
+
+
+def wrap_space(store: _native.Store, retrieval: int) -> Space:
+    classes = (cls for cls in _Strategy.__subclasses__() if cls._retrieval == retrieval)
+    return Space.__new__(next(classes, Space), store)
+
+
+def register_space(name: str, space: Space) -> None:
+    """Give `space` a name that every language can look up. It is kept alive while it has one."""
+    _native.register_space(name, space)
+
+
+def lookup_space(name: str) -> Space:
+    """Return the space that has the name, or raise `NotFound`."""
+    return _native.lookup_space(name)
+
+
+def unregister_space(name: str) -> None:
+    """Free the name, or raise `NotFound`."""
+    _native.unregister_space(name)
