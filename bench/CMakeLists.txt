@@ -12,6 +12,7 @@ function(actorrt_add_benchmark runtime)
 endfunction()
 
 actorrt_add_benchmark(actorrt actorrt::actorrt)
+actorrt_add_benchmark(scan)
 
 # The program is written for CAF 0.17, so look for a header that later versions dropped.
 find_path(CAF_INCLUDE_DIR caf/atom.hpp)

@@ -9,14 +9,16 @@ from statistics import median
 
 from measure import Cell, Results
 from runtimes import WORKERS, Program, Runtime
-from workloads import SUITES, Speedup, Workload
+from workloads import SUITES, AtMost, AtMostTimes, Speedup, Workload
 
 NOTHING = "-"
 
 
 def tables(results: Results, runtimes: Sequence[Runtime]) -> str:
     """Returns the medians, with actorrt's standing against its best peer and its target."""
-    parts = ({it: results[it] for it in suite if it in results} for suite in SUITES)
+    # By name, since a size may have been scaled.
+    names = ({workload.name for workload in suite} for suite in SUITES)
+    parts = ({it: row for it, row in results.items() if it.name in suite} for suite in names)
     return "\n\n".join(_table(part, runtimes) for part in parts if part)
 
 
@@ -27,7 +29,7 @@ def _table(results: Results, runtimes: Sequence[Runtime]) -> str:
     for workload, cells in results.items():
         figures = [_figure(cells[runtime]) for runtime in runtimes]
         label = [workload.name, f"{workload.size:,}", workload.unit]
-        rows.append([*label, *figures, *_standing(workload, cells)])
+        rows.append([*label, *figures, *_standing(workload, results)])
 
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
@@ -54,13 +56,18 @@ def _figure(cell: Cell) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 10 else 2}f}"
 
 
-def _standing(workload: Workload, cells: Mapping[Runtime, Cell]) -> tuple[str, str]:
-    medians = {
-        runtime: value for runtime, cell in cells.items() if (value := _median(cell)) is not None
-    }
-    ours = next((value for runtime, value in medians.items() if not runtime.is_peer), None)
-    peers = [(value, runtime.name) for runtime, value in medians.items() if runtime.is_peer]
+def _medians(cells: Mapping[Runtime, Cell], *, of_peers: bool) -> list[tuple[float, str]]:
+    chosen = ((_median(cell), it.name) for it, cell in cells.items() if it.is_peer == of_peers)
+    return [(value, name) for value, name in chosen if value is not None]
 
+
+def _ours(results: Results, name: str) -> float | None:
+    rows = (cells for workload, cells in results.items() if workload.name == name)
+    return next((value for cells in rows for value, _ in _medians(cells, of_peers=False)), None)
+
+
+def _standing(workload: Workload, results: Results) -> tuple[str, str]:
+    ours, peers = _ours(results, workload.name), _medians(results[workload], of_peers=True)
     ratio, comparison = None, NOTHING
     # A tiny size can cost less than a measurement resolves.
     if peers and ours is not None and ours > 0:
@@ -68,11 +75,17 @@ def _standing(workload: Workload, cells: Mapping[Runtime, Cell]) -> tuple[str, s
         ratio = best / ours
         comparison = f"{ratio:.2f}x ({best_name})"
 
-    target = workload.target
-    if isinstance(target, Speedup):
-        goal, met = f"{target.factor:g}x", None if ratio is None else ratio >= target.factor
-    else:
-        goal, met = f"at most {target.limit:,g}", None if ours is None else ours <= target.limit
+    match workload.target:
+        case None:
+            return comparison, NOTHING
+        case Speedup(factor):
+            goal, met = f"{factor:g}x", None if ratio is None else ratio >= factor
+        case AtMost(limit):
+            goal, met = f"at most {limit:,g}", None if ours is None else ours <= limit
+        case AtMostTimes(factor, other):
+            base = _ours(results, other)
+            goal = f"at most {factor:g}x {other}"
+            met = None if ours is None or base is None else ours <= factor * base
     return comparison, goal if met is None else f"{goal}: {'met' if met else 'missed'}"
 
 

@@ -122,6 +122,7 @@ RUNTIMES = (
     Runtime("caf", _cmake_program("caf"), "`apt install libcaf-dev` (0.17), then `make bench`"),
     Runtime("asio", _cmake_program("asio"), "`apt install libasio-dev`, then `make bench`"),
     Runtime("tbb", _cmake_program("tbb"), "`apt install libtbb-dev`, then `make bench`"),
+    Runtime("scan", _cmake_program("scan"), "run `make bench`"),
     Runtime("erlang", _erlang_program, "`apt install erlang-base`"),
     Runtime("tokio", _cargo_program("tokio"), _INSTALL_RUST, slow_to_build=True),
     Runtime("actix", _cargo_program("actix"), _INSTALL_RUST, slow_to_build=True),

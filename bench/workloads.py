@@ -23,13 +23,21 @@ class AtMost:
 
 
 @dataclass(frozen=True)
+class AtMostTimes:
+    """The target of costing no more than `factor` times what another workload does."""
+
+    factor: float
+    workload: str
+
+
+@dataclass(frozen=True)
 class Workload:
     """A job that programs run at a given size, and the figure that actorrt aims for."""
 
     name: str
     unit: str
     size: int
-    target: Speedup | AtMost
+    target: Speedup | AtMost | AtMostTimes | None
 
 
 _ACTORS = (
@@ -61,6 +69,16 @@ _POOL = (
     Workload("pool-submit", "ns/task", 1_000_000, Speedup(3)),
 )
 
+_SPACES = (
+    # Among 10, 1,000 or a million tuples, one thread takes one by its key and puts it back.
+    Workload("space-10", "ns/get and put", 2_000_000, Speedup(0.5)),
+    Workload("space-1k", "ns/get and put", 200_000, None),
+    Workload("space-1m", "ns/get and put", 2_000_000, AtMostTimes(10, "space-1k")),
+    # One thread puts `size` tuples, beside no waiters or 10,000 that want other keys.
+    Workload("space-put", "ns/put", 1_000_000, None),
+    Workload("space-put-waiters", "ns/put", 1_000_000, AtMostTimes(2, "space-put")),
+)
+
 _PYTHON = (
     # The main thread sends `size` messages to one actor, and waits until they have run.
     Workload("py-tell", "µs/message", 500_000, Speedup(20)),
@@ -75,5 +93,5 @@ _PYTHON = (
 )
 
 # Each is a table of its own, since it has its own peers.
-SUITES = (_ACTORS, _POOL, _PYTHON)
+SUITES = (_ACTORS, _POOL, _SPACES, _PYTHON)
 WORKLOADS = tuple(workload for suite in SUITES for workload in suite)

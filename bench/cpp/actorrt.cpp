@@ -245,6 +245,36 @@ double poolSubmit(uint64_t tasks) {
     return bench::nanosecondsPerResult(tasks, [&](auto task) { return pool.submit(task); });
 }
 
+template <int64_t resident>
+double spaceUpdate(uint64_t steps) {
+    std::thread([] {}).join(); // as in scan.cpp
+    const actorrt::SequentialSpace space;
+    return bench::nanosecondsPerUpdate(
+        resident, steps, [&](int64_t key, int64_t count) { space.put("item", key, count); },
+        [&](int64_t key) {
+            const actorrt::Tuple item = space.get("item", key, actorrt::formal<int64_t>);
+            return item[2].as<int64_t>();
+        });
+}
+
+/// The waiters want tuples of the same shape, with other keys.
+template <int64_t waiters>
+double spacePut(uint64_t puts) {
+    const actorrt::SequentialSpace space;
+    std::vector<actorrt::Future<actorrt::Tuple>> waiting;
+    waiting.reserve(waiters);
+    for (int64_t key = 1; key <= waiters; ++key) {
+        waiting.push_back(space.getAsync("item", -key, actorrt::formal<int64_t>));
+    }
+    const bench::Stopwatch stopwatch;
+    for (uint64_t key = 0; key < puts; ++key) {
+        space.put("item", key, 0);
+    }
+    const double result = stopwatch.nanosecondsPer(puts);
+    bench::checkSum(space.size(), puts);
+    return result;
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -257,6 +287,11 @@ int main(int argc, char** argv) {
         {"ask", ask},
         {"pool-post", poolPost},
         {"pool-submit", poolSubmit},
+        {"space-10", spaceUpdate<10>},
+        {"space-1k", spaceUpdate<1'000>},
+        {"space-1m", spaceUpdate<1'000'000>},
+        {"space-put", spacePut<0>},
+        {"space-put-waiters", spacePut<10'000>},
         {"idle-memory", idleMemory},
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},

@@ -13,6 +13,7 @@
 #include <fstream>
 #include <future>
 #include <map>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -271,6 +272,34 @@ double nanosecondsPerResult(uint64_t tasks, Submit submit) {
     }
     checkSum(sum, sumUpTo(tasks));
     return stopwatch.nanosecondsPer(tasks);
+}
+
+/// A space has `resident` tuples of ("item", key, count). `put(key, count)` adds one, and
+/// `get(key)` takes one and returns its count. Each step takes a tuple, in a scattered order, and
+/// puts it back with one more.
+template <class Put, class Get>
+double nanosecondsPerUpdate(int64_t resident, uint64_t steps, Put put, Get get) {
+    for (int64_t key = 0; key < resident; ++key) {
+        put(key, 0);
+    }
+    std::minstd_rand random; // NOLINT(cert-msc*): every program gets the same keys
+    const auto update = [&] {
+        const auto key =
+            static_cast<int64_t>(static_cast<uint32_t>(random()) % static_cast<uint32_t>(resident));
+        put(key, get(key) + 1);
+    };
+    update(); // An index may be built on first use.
+    const Stopwatch stopwatch;
+    for (uint64_t step = 0; step < steps; ++step) {
+        update();
+    }
+    const double result = stopwatch.nanosecondsPer(steps);
+    uint64_t sum = 0;
+    for (int64_t key = 0; key < resident; ++key) {
+        sum += static_cast<uint64_t>(get(key));
+    }
+    checkSum(sum, steps + 1);
+    return result;
 }
 
 } // namespace bench
