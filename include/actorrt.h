@@ -244,9 +244,9 @@ typedef struct actorrt_queue actorrt_queue;
 // have stopped, and over those that are full or restarting while another is not.
 typedef struct actorrt_router actorrt_router;
 
-// Holds tuples, which are found by templates. A template is an array of up to 1024 fields. It
-// matches a tuple of the same length whose every field it matches, and values are compared as by
-// `actorrt_value_equals`.
+// Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a
+// tuple that is found is a list. A template matches a tuple of the same length whose every field it
+// matches, and values are compared as by `actorrt_value_equals`.
 //
 // Any of its functions may fail with a status that a later release adds. Waits that are left when
 // it is destroyed fail with ACTORRT_CLOSED.
@@ -1307,7 +1307,7 @@ enum actorrt_status actorrt_pool_stop(struct actorrt_pool *pool,
                                       bool force,
                                       struct actorrt_future **stopped);
 
-// Makes a tuple: a list that is packed for a space, and that Python reads as a `tuple`.
+// Makes a tuple: a list that is packed as a space's are, and that Python reads as a `tuple`.
 enum actorrt_status actorrt_value_create_tuple(const struct actorrt_field *fields,
                                                size_t count,
                                                struct actorrt_value **value);
@@ -1335,17 +1335,19 @@ enum actorrt_status actorrt_space_create(const struct actorrt_space_options *opt
 enum actorrt_status actorrt_space_retrieval(struct actorrt_space *space,
                                             enum actorrt_retrieval *retrieval);
 
-// Adds `tuple`, which may be any list. That serves every waiting query that it matches, and then
+// Adds a tuple of the fields. That serves every waiting query that it matches, and then
 // the oldest such get. In a full space this waits, and can fail as `actorrt_future_wait` does. If
 // it fails, nothing was added.
 enum actorrt_status actorrt_space_put(struct actorrt_space *space,
-                                      struct actorrt_value *tuple,
+                                      const struct actorrt_field *fields,
+                                      size_t count,
                                       int64_t timeout_ns);
 
 // Like `actorrt_space_put`, as a future, which is nil once the tuple is in. One that times out or
 // is cancelled adds nothing. Releasing it cancels nothing.
 enum actorrt_status actorrt_space_put_async(struct actorrt_space *space,
-                                            struct actorrt_value *tuple,
+                                            const struct actorrt_field *fields,
+                                            size_t count,
                                             int64_t timeout_ns,
                                             struct actorrt_future **future);
 

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::{self, NonNull};
+use std::str::Utf8Error;
 use std::time::Duration;
 
 use actorrt_core::error;
@@ -132,7 +133,7 @@ pub unsafe fn optional_text<'a>(pointer: *const c_char, argument: &str) -> Resul
     let text = if pointer.is_null() { c"" } else { CStr::from_ptr(pointer) };
     match text.to_str() {
         Ok(_) => Ok(text),
-        Err(cause) => Err(error!(InvalidArgument, "`{argument}` is not UTF-8: {cause}")),
+        Err(cause) => Err(not_utf8(argument, cause)),
     }
 }
 
@@ -142,20 +143,9 @@ pub unsafe fn text<'a>(pointer: *const c_char, argument: &str) -> Result<&'a CSt
     optional_text(pointer, argument)
 }
 
-/// `size` bytes that must be UTF-8, and may hold NULs.
-#[inline(always)]
-pub unsafe fn sized_text<'a>(
-    pointer: *const c_char,
-    size: usize,
-    argument: &str,
-) -> Result<&'a str> {
-    let bytes: &[u8] = array(pointer.cast(), size, argument)?;
-    if bytes.is_ascii() {
-        // Much the faster check, for short text.
-        return Ok(str::from_utf8_unchecked(bytes));
-    }
-    str::from_utf8(bytes)
-        .map_err(|cause| error!(InvalidArgument, "`{argument}` is not UTF-8: {cause}"))
+#[cold]
+pub fn not_utf8(argument: &str, cause: Utf8Error) -> Error {
+    error!(InvalidArgument, "`{argument}` is not UTF-8: {cause}")
 }
 
 /// Text for people, which is worth keeping even if it is not UTF-8.

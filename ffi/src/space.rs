@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 
 use actorrt_core::error::Result;
 use actorrt_core::space::{self, Access, Pattern, Space, Strategy, names};
+use actorrt_core::value::Field;
 use smallvec::SmallVec;
 
 use crate::boundary::{
@@ -13,12 +14,12 @@ use crate::boundary::{
 };
 use crate::future::actorrt_future;
 use crate::status::actorrt_status;
-use crate::tuple::actorrt_field;
-use crate::value::{actorrt_value, give_value, take_value};
+use crate::tuple::{actorrt_field, actual_fields};
+use crate::value::{actorrt_value, give_value};
 
-/// Holds tuples, which are found by templates. A template is an array of up to 1024 fields. It
-/// matches a tuple of the same length whose every field it matches, and values are compared as by
-/// `actorrt_value_equals`.
+/// Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a
+/// tuple that is found is a list. A template matches a tuple of the same length whose every field it
+/// matches, and values are compared as by `actorrt_value_equals`.
 ///
 /// Any of its functions may fail with a status that a later release adds. Waits that are left when
 /// it is destroyed fail with ACTORRT_CLOSED.
@@ -68,6 +69,12 @@ impl Options for actorrt_space_options {
         seed: 0,
         capacity: 0,
     };
+}
+
+#[inline(always)]
+unsafe fn tuple(fields: *const actorrt_field, count: usize) -> Result<Box<[Field]>> {
+    space::check_length(count)?;
+    actual_fields(fields, count)
 }
 
 /// Runs the body of an export that takes a template.
@@ -138,16 +145,17 @@ pub unsafe extern "C" fn actorrt_space_retrieval(
     })
 }
 
-/// Adds `tuple`, which may be any list. That serves every waiting query that it matches, and then
+/// Adds a tuple of the fields. That serves every waiting query that it matches, and then
 /// the oldest such get. In a full space this waits, and can fail as `actorrt_future_wait` does. If
 /// it fails, nothing was added.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_space_put(
     space: *mut actorrt_space,
-    tuple: *mut actorrt_value,
+    fields: *const actorrt_field,
+    count: usize,
     timeout_ns: i64,
 ) -> actorrt_status {
-    guard(|| handle(space, "space")?.put(take_value(tuple, "tuple")?, duration(timeout_ns)))
+    guard(|| handle(space, "space")?.put(tuple(fields, count)?, duration(timeout_ns)))
 }
 
 /// Like `actorrt_space_put`, as a future, which is nil once the tuple is in. One that times out or
@@ -155,13 +163,14 @@ pub unsafe extern "C" fn actorrt_space_put(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_space_put_async(
     space: *mut actorrt_space,
-    tuple: *mut actorrt_value,
+    fields: *const actorrt_field,
+    count: usize,
     timeout_ns: i64,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
         let (space, future) = (handle(space, "space")?, Out::new(future, "future")?);
-        future.set(give(space.put_async(take_value(tuple, "tuple")?, duration(timeout_ns))?))
+        future.set(give(space.put_async(tuple(fields, count)?, duration(timeout_ns))?))
     })
 }
 

@@ -8,7 +8,7 @@ use actorrt_core::error::Result;
 use actorrt_core::space::Pattern;
 use actorrt_core::value::{Field, Value, ValueKind};
 
-use crate::boundary::{array, choice, sized_text, text};
+use crate::boundary::{array, choice, not_utf8, text};
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, actorrt_value_kind, create, get, give_value, take_value};
 
@@ -46,17 +46,20 @@ impl actorrt_field {
     #[inline(always)]
     pub(crate) unsafe fn to_pattern(&self) -> Result<Pattern> {
         use actorrt_field_kind::*;
-        let kinds = [
+        const KINDS: &[actorrt_field_kind] = &[
             ACTORRT_FIELD_VALUE,
             ACTORRT_FIELD_INT,
             ACTORRT_FIELD_STRING,
             ACTORRT_FIELD_FORMAL,
             ACTORRT_FIELD_ANY,
         ];
-        Ok(Pattern::Actual(match choice(self.kind, &kinds, "field.kind")? {
+        Ok(Pattern::Actual(match choice(self.kind, KINDS, "field.kind")? {
             ACTORRT_FIELD_VALUE => Field::of(&take_value(self.value, "field.value")?),
             ACTORRT_FIELD_INT => Field::Int(self.integer),
-            ACTORRT_FIELD_STRING => Field::text(sized_text(self.text, self.size, "field.text")?),
+            ACTORRT_FIELD_STRING => {
+                Field::from_utf8(array(self.text.cast(), self.size, "field.text")?)
+                    .map_err(|cause| not_utf8("field.text", cause))?
+            }
             ACTORRT_FIELD_FORMAL => return self.to_formal(),
             ACTORRT_FIELD_ANY => return Ok(Pattern::Any),
         }))
@@ -65,8 +68,9 @@ impl actorrt_field {
     #[inline(always)]
     unsafe fn to_formal(&self) -> Result<Pattern> {
         use ValueKind::*;
-        let kinds = [Nil, Bool, Int, Double, String, Bytes, List, Map, Handle, Opaque];
-        Ok(match choice(self.formal, &kinds, "field.formal")? {
+        const KINDS: &[ValueKind] =
+            &[Nil, Bool, Int, Double, String, Bytes, List, Map, Handle, Opaque];
+        Ok(match choice(self.formal, KINDS, "field.formal")? {
             Opaque => {
                 let (name, class) =
                     (text(self.text, "field.text")?, take_value(self.value, "field.value")?);
@@ -77,27 +81,33 @@ impl actorrt_field {
     }
 }
 
-/// Makes a tuple: a list that is packed for a space, and that Python reads as a `tuple`.
+#[inline(always)]
+pub(crate) unsafe fn actual_fields(
+    fields: *const actorrt_field,
+    count: usize,
+) -> Result<Box<[Field]>> {
+    let fields = array(fields, count, "fields")?;
+    let mut actual = Vec::with_capacity(fields.len());
+    for (index, field) in fields.iter().enumerate() {
+        let Pattern::Actual(field) = field.to_pattern()? else {
+            return Err(error!(
+                InvalidArgument,
+                "field {index} is a pattern, which only a template can have"
+            ));
+        };
+        actual.push(field);
+    }
+    Ok(actual.into())
+}
+
+/// Makes a tuple: a list that is packed as a space's are, and that Python reads as a `tuple`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_value_create_tuple(
     fields: *const actorrt_field,
     count: usize,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || {
-        let fields = array(fields, count, "fields")?;
-        let mut actual = Vec::with_capacity(fields.len());
-        for (index, field) in fields.iter().enumerate() {
-            let Pattern::Actual(field) = field.to_pattern()? else {
-                return Err(error!(
-                    InvalidArgument,
-                    "field {index} is a pattern, which only a template can have"
-                ));
-            };
-            actual.push(field);
-        }
-        Value::tuple(actual.into())
-    })
+    create(value, || Value::tuple(actual_fields(fields, count)?))
 }
 
 /// Whether it is a list that was made as a tuple, or came from a space.

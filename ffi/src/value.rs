@@ -11,7 +11,7 @@ use actorrt_core::reference::Reference;
 use actorrt_core::value::{Data, Value, ValueKind, ValueObject};
 
 use crate::boundary::{
-    Opaque, Out, any_handle, array, give, guard, lend, optional_handle, sized_text, take, text,
+    Opaque, Out, any_handle, array, give, guard, lend, not_utf8, optional_handle, take, text,
 };
 use crate::handle::actorrt_callback;
 use crate::reference::actorrt_ref;
@@ -135,7 +135,11 @@ pub unsafe extern "C" fn actorrt_value_create_string(
     size: usize,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || sized_text(text, size, "text").map(Value::string))
+    create(value, || {
+        str::from_utf8(array(text.cast(), size, "text")?)
+            .map(Value::string)
+            .map_err(|cause| not_utf8("text", cause))
+    })
 }
 
 /// Copies `size` bytes.

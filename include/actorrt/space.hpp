@@ -33,8 +33,9 @@ public:
     /// Like put, up to Timeout.
     template <class... Args>
     Status putFor(Duration timeout, const Args&... fields) const {
+        const auto tuple = tupleOf(fields...);
         return static_cast<Status>(
-            actorrt_space_put(handle(), tupleOf(fields...).handle(), timeout.nanoseconds()));
+            actorrt_space_put(handle(), tuple.data(), tuple.size(), timeout.nanoseconds()));
     }
 
     /// Like put, as a future. Cancelling that withdraws the put, and dropping it does not.
@@ -45,8 +46,9 @@ public:
 
     template <class... Args>
     Future<void> putAsyncFor(Duration timeout, const Args&... fields) const {
-        return detail::makeFuture<void>(actorrt_space_put_async, handle(),
-                                        tupleOf(fields...).handle(), timeout.nanoseconds());
+        const auto tuple = tupleOf(fields...);
+        return detail::makeFuture<void>(actorrt_space_put_async, handle(), tuple.data(),
+                                        tuple.size(), timeout.nanoseconds());
     }
 
     /// Waits for a match, and takes it. It throws Closed if the space is closed and has none.
@@ -146,10 +148,10 @@ protected:
 private:
     using Found = detail::Handle<actorrt_value>;
 
-    static const Tuple& tupleOf(const Tuple& whole) { return whole; }
     template <class... Args>
-    static Tuple tupleOf(const Args&... fields) {
-        return Tuple::of(fields...);
+    static auto tupleOf(const Args&... fields) {
+        detail::requireActual<Args...>();
+        return templateOf(fields...);
     }
 
     template <class... Args>

@@ -43,6 +43,12 @@ inline constexpr bool isPattern = std::is_same_v<T, AnyField>;
 template <class T>
 inline constexpr bool isPattern<Formal<T>> = true;
 
+template <class... Args>
+constexpr void requireActual() {
+    static_assert(!(isPattern<Args> || ...),
+                  "actorrt: only a template can have formal or anyField");
+}
+
 template <class T>
 constexpr actorrt_value_kind kindOf() {
     if constexpr (std::is_null_pointer_v<T>) {
@@ -141,8 +147,7 @@ public:
 
     template <class... Args>
     static Tuple of(const Args&... args) {
-        static_assert(!(detail::isPattern<Args> || ...),
-                      "actorrt: only a template can have formal or anyField");
+        detail::requireActual<Args...>();
         const detail::Fields<sizeof...(Args)> fields(args...);
         detail::Handle<actorrt_value> tuple;
         detail::check(actorrt_value_create_tuple(fields.data(), fields.size(), tuple.out()));

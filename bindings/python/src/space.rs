@@ -88,8 +88,9 @@ impl Space {
     /// Add a copy of the tuple. In a full space, wait up to `timeout` for room.
     #[pyo3(signature = (*fields, timeout = None))]
     fn put(&self, fields: &Fields<'_>, timeout: Option<Time>) -> PyResult<()> {
-        let tuple = value::export_tuple(fields)?;
-        let put = |timeout| run!(actorrt_space_put(self.0.get(), tuple.get(), timeout));
+        let tuple = Template::of_tuple(fields)?;
+        let put =
+            |timeout| run!(actorrt_space_put(self.0.get(), tuple.fields(), tuple.len(), timeout));
         match put(0) {
             Err(full) if full.status == sys::ACTORRT_TIMEOUT => {
                 block(fields.py(), || put(or_forever(timeout)))
@@ -101,10 +102,11 @@ impl Space {
     /// Like `put`, as a future. Cancelling that withdraws the put, and dropping it does not.
     #[pyo3(signature = (*fields, timeout = None))]
     fn put_async(&self, fields: &Fields<'_>, timeout: Option<Time>) -> PyResult<Future> {
-        let tuple = value::export_tuple(fields)?;
+        let tuple = Template::of_tuple(fields)?;
         Ok(Future::new(make!(actorrt_space_put_async(
             self.0.get(),
-            tuple.get(),
+            tuple.fields(),
+            tuple.len(),
             or_forever(timeout)
         ))?))
     }

@@ -1059,12 +1059,14 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_space_put(
         space: *mut actorrt_space,
-        tuple: *mut actorrt_value,
+        fields: *const actorrt_field,
+        count: usize,
         timeout_ns: i64,
     ) -> actorrt_status;
     pub fn actorrt_space_put_async(
         space: *mut actorrt_space,
-        tuple: *mut actorrt_value,
+        fields: *const actorrt_field,
+        count: usize,
         timeout_ns: i64,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;

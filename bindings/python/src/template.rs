@@ -1,4 +1,4 @@
-//! A call's arguments as the fields of a template.
+//! A call's arguments as the fields of a template, or of a tuple.
 
 use std::ptr;
 
@@ -32,7 +32,7 @@ impl Wildcard {
 /// It owns the values that its fields point to.
 pub struct Template(Vec<sys::actorrt_field>, #[expect(dead_code, reason = "see above")] Vec<Value>);
 
-pub fn field(kind: sys::actorrt_field_kind, value: &Value) -> sys::actorrt_field {
+fn field(kind: sys::actorrt_field_kind, value: &Value) -> sys::actorrt_field {
     sys::actorrt_field {
         kind,
         formal: 0,
@@ -43,7 +43,7 @@ pub fn field(kind: sys::actorrt_field_kind, value: &Value) -> sys::actorrt_field
     }
 }
 
-/// What `value::export_tuple` makes of the instances of `class`.
+/// What `value::export_field` makes of the instances of `class`.
 fn kind_of(class: &Bound<'_, PyType>) -> PyResult<sys::actorrt_value_kind> {
     let py = class.py();
     let copied = [
@@ -88,6 +88,16 @@ impl Template {
         };
         let (fields, values) = arguments.iter().map(convert).collect::<PyResult<_>>()?;
         Ok(Self(fields, values))
+    }
+
+    /// For a put, in which a class is an object like any other.
+    pub fn of_tuple(arguments: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let values = arguments.iter().map(|argument| value::export_field(&argument));
+        values.collect::<PyResult<_>>().map(Self::of_values)
+    }
+
+    pub fn of_values(values: Vec<Value>) -> Self {
+        Self(values.iter().map(|value| field(sys::ACTORRT_FIELD_VALUE, value)).collect(), values)
     }
 
     pub fn fields(&self) -> *const sys::actorrt_field {

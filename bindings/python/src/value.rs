@@ -15,7 +15,7 @@ use crate::proxy::Proxy;
 use crate::resident::Resident;
 use crate::shim::Object;
 use crate::space::Space;
-use crate::template::{self, Wildcard};
+use crate::template::{Template, Wildcard};
 use crate::{held, sys};
 
 pub type Value = Handle<sys::actorrt_value>;
@@ -75,10 +75,6 @@ pub fn export_field(object: &Object<'_>) -> PyResult<Value> {
     export_at(object, Use::Field, 1)
 }
 
-pub fn export_tuple(fields: &Bound<'_, PyTuple>) -> PyResult<Value> {
-    export_at(fields, Use::Field, 0)
-}
-
 fn as_plain<'a, 'py, T: PyTypeInfo>(
     object: &'a Object<'py>,
     purpose: Use,
@@ -116,7 +112,7 @@ fn export_at(object: &Object<'_>, purpose: Use, depth: usize) -> PyResult<Value>
         list(&each(items.iter().collect())?)
     } else if let Some(items) = as_plain::<PyTuple>(object, purpose) {
         let items = each(items.iter().collect())?;
-        if purpose == Use::Field { tuple(&items) } else { list(&items) }
+        if purpose == Use::Field { tuple(items) } else { list(&items) }
     } else if let Some(map) = as_plain::<PyDict>(object, purpose) {
         let items = each(map.copy()?.iter().flat_map(<[_; 2]>::from).collect())?;
         make!(actorrt_value_create_map(items.as_ptr().cast(), items.len() / 2))
@@ -134,10 +130,9 @@ fn export_at(object: &Object<'_>, purpose: Use, depth: usize) -> PyResult<Value>
     }?)
 }
 
-fn tuple(items: &[Value]) -> native::Result<Value> {
-    let fields: Vec<_> =
-        items.iter().map(|item| template::field(sys::ACTORRT_FIELD_VALUE, item)).collect();
-    make!(actorrt_value_create_tuple(fields.as_ptr(), fields.len()))
+fn tuple(items: Vec<Value>) -> native::Result<Value> {
+    let fields = Template::of_values(items);
+    make!(actorrt_value_create_tuple(fields.fields(), fields.len()))
 }
 
 /// Reads a value whose getter gives a pointer and a count, which `$scale` multiplies.

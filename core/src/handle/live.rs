@@ -7,15 +7,22 @@ use crossbeam_utils::CachePadded;
 use crate::process::{self, PerProcess};
 
 /// Enough that workers rarely share one.
-const STRIPES: usize = 64;
+/// The first threads each have a stripe to themselves, and so need no atomic addition.
+const OWNED_STRIPES: usize = 128;
+const STRIPES: usize = OWNED_STRIPES + 64;
 
 static COUNTS: PerProcess<[CachePadded<AtomicIsize>; STRIPES]> =
     PerProcess::new(|| std::array::from_fn(|_| CachePadded::default()));
 
+#[inline]
 pub(super) fn add(change: isize) {
-    let stripe = process::thread_number() as usize % STRIPES;
-    // Release pairs with `live_count`: whoever sees an object gone sees what its destructor did.
-    COUNTS[stripe].fetch_add(change, Ordering::Release);
+    let thread = process::thread_number() as usize;
+    if let Some(own) = COUNTS[..OWNED_STRIPES].get(thread) {
+        own.store(own.load(Ordering::Relaxed) + change, Ordering::Release);
+    } else {
+        let shared = &COUNTS[OWNED_STRIPES..];
+        shared[thread % shared.len()].fetch_add(change, Ordering::Release);
+    }
 }
 
 /// The number of live handles. Exact whenever no thread is creating or destroying one.

@@ -99,6 +99,7 @@ impl<B: Body> Object<B> {
     const UNCOUNTED: Class = Class { is_counted: false, ..Self::COUNTED };
 
     /// Moves `body` into a new object.
+    #[inline]
     pub fn create(body: B) -> Ref<Self> {
         Self::create_in(&Self::COUNTED, body, 0)
     }
@@ -114,7 +115,7 @@ impl<B: Body> Object<B> {
         Self::create_in(&Self::COUNTED, body, bits)
     }
 
-    #[inline]
+    #[inline(always)]
     fn create_in(class: &'static Class, body: B, bits: u64) -> Ref<Self> {
         let Some(cell) = ThreadCache::current().allocate(class.cells) else {
             std::alloc::handle_alloc_error(class.cells.layout())

@@ -55,9 +55,14 @@ impl Indexes {
     #[inline]
     pub fn insert(&mut self, id: Id, slots: &Slots) {
         if !self.list.is_empty() {
-            self.drop_idle(slots.len());
-            self.list.iter_mut().for_each(|index| index.insert(&self.keys, id, &slots[id.slot]));
+            self.insert_in_each(id, slots);
         }
+    }
+
+    #[inline(never)]
+    fn insert_in_each(&mut self, id: Id, slots: &Slots) {
+        self.drop_idle(slots.len());
+        self.list.iter_mut().for_each(|index| index.insert(&self.keys, id, &slots[id.slot]));
     }
 
     /// `tuple` has left `slots`.
@@ -82,7 +87,7 @@ impl Indexes {
     }
 
     /// Every tuple that `template` matches, and few others if there is an index for it.
-    #[inline]
+    #[inline(always)]
     pub fn candidates<'a>(
         &'a mut self,
         template: &[Pattern],
@@ -92,6 +97,10 @@ impl Indexes {
         if slots.len() <= SMALL {
             return all.ids();
         }
+        self.look_up(template, all, slots)
+    }
+
+    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a Run, slots: &Slots) -> Ids<'a> {
         self.clock += 1;
         let own = self.list.iter().position(|index| index.shape.is_of(template));
         let Some(chosen) = own.or_else(|| self.build_or_borrow(template, all, slots)) else {

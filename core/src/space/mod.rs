@@ -21,7 +21,7 @@ use std::time::Duration;
 use crate::error::{Result, Status};
 use crate::future::Future;
 use crate::handle::{Body, Kind, Object, Ref};
-use crate::value::{MAX_DEPTH, Value};
+use crate::value::{Field, MAX_DEPTH, Value};
 use crate::{actor, error};
 pub use template::Pattern;
 
@@ -98,15 +98,14 @@ pub fn check_length(fields: usize) -> Result {
     }
 }
 
-/// Any list, as a tuple that a space can hold.
-#[inline]
-fn admit(list: Value) -> Result<Value> {
-    check_length(list.count()?)?;
+#[inline(always)]
+fn admit(fields: Box<[Field]>) -> Result<Value> {
+    let tuple = Value::tuple(fields)?;
     // One level is kept for the list of all matches.
-    if list.depth() == MAX_DEPTH {
+    if tuple.depth() == MAX_DEPTH {
         return Err(error!(InvalidArgument, "a tuple may nest at most {} deep", MAX_DEPTH - 1));
     }
-    list.into_tuple()
+    Ok(tuple)
 }
 
 impl Space {
@@ -123,7 +122,7 @@ impl Space {
 
     /// Waits for room. If this fails, the tuple is not in the space.
     #[inline]
-    pub fn put(&self, tuple: Value, timeout: Duration) -> Result {
+    pub fn put(&self, tuple: Box<[Field]>, timeout: Duration) -> Result {
         let Answer::Later(stored) = self.store.put(admit(tuple)?)? else { return Ok(()) };
         match actor::wait(&stored, timeout) {
             Err(error) if stored.cancel() => Err(reworded(error, "the space stayed full")),
@@ -133,7 +132,7 @@ impl Space {
     }
 
     /// Like `put`, as a future, which also has any refusal.
-    pub fn put_async(&self, tuple: Value, timeout: Duration) -> Result<Ref<Future>> {
+    pub fn put_async(&self, tuple: Box<[Field]>, timeout: Duration) -> Result<Ref<Future>> {
         match self.store.put(admit(tuple)?) {
             Ok(Answer::Now(nil)) => Ok(Future::settled(Ok(nil))),
             Ok(Answer::Later(stored)) => {

@@ -54,7 +54,10 @@ impl Run {
             return self.count_gone(slots);
         }
         self.live -= 1;
-        self.ids.remove(self.ids.iter().filter(|it| it.sequence < id.sequence).count());
+        self.ids
+            .iter()
+            .position(|it| it.sequence == id.sequence)
+            .and_then(|at| self.ids.remove(at));
     }
 
     /// One of its tuples has left `slots`.

@@ -65,15 +65,13 @@ pub fn matches(template: &[Pattern], tuple: &Value) -> bool {
     true
 }
 
-/// A test that is cheaper than `matches`, and passes at least what that does.
+/// With its index.
 #[inline(always)]
-pub fn sieve(template: &[Pattern]) -> impl Fn(&Value) -> bool {
-    let last_actual =
-        template.iter().enumerate().rev().find_map(|(index, pattern)| match pattern {
-            Pattern::Actual(field) => Some((index, field)),
-            _ => None,
-        });
-    move |tuple| last_actual.is_none_or(|(index, wanted)| tuple.fields().get(index) == Some(wanted))
+pub fn last_actual(template: &[Pattern]) -> Option<(usize, &Field)> {
+    template.iter().enumerate().rev().find_map(|(index, pattern)| match pattern {
+        Pattern::Actual(field) => Some((index, field)),
+        _ => None,
+    })
 }
 
 /// What a template fixes, without what it fixes it to.

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use super::Strategy;
 use super::indexes::{Indexes, SMALL};
 use super::run::{Id, Ids, Run, Slots};
-use super::template::{Pattern, matches, sieve};
-use crate::value::Value;
+use super::template::{Pattern, last_actual, matches};
+use crate::value::{Field, Value};
 
 /// With an index at least half of the candidates match, so this many draws all but never fail.
 const DRAWS: usize = 16;
@@ -38,7 +38,7 @@ impl Tuples {
     }
 
     /// No id outlives this call.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, sequence: u64, tuple: Value) {
         let id = Id { sequence, slot: self.slots.insert(tuple) };
         self.all.insert(id);
@@ -88,15 +88,12 @@ impl Tuples {
         if self.has_head() {
             return self.head().filter(|&head| matches(template, self.get(head)));
         }
-        let may_match = sieve(template);
-        let is_match = |id: &Id| {
-            self.slots.get(id.slot).is_some_and(|it| may_match(it) && matches(template, it))
-        };
+        let is_match = |id: &Id| self.slots.get(id.slot).is_some_and(|it| matches(template, it));
         let candidates = self.indexes.candidates(template, &self.all, &self.slots);
         match self.strategy {
-            Strategy::Pile => candidates.iter().rfind(is_match),
+            Strategy::Pile => first_match(candidates.iter().rev(), template, &self.slots),
             Strategy::Random => draw(candidates, is_match, &mut self.random),
-            _ => candidates.iter().find(is_match),
+            _ => first_match(candidates.iter(), template, &self.slots),
         }
     }
 
@@ -121,6 +118,26 @@ impl Tuples {
     #[cfg(test)]
     pub fn index_count(&self) -> usize {
         self.indexes.len()
+    }
+}
+
+/// Most tuples fail on the last actual field, so that gets a loop of its own for each small kind.
+#[inline(always)]
+fn first_match(
+    mut ids: impl Iterator<Item = Id>,
+    template: &[Pattern],
+    slots: &Slots,
+) -> Option<Id> {
+    let field = |id: &Id, index: usize| slots.get(id.slot)?.fields().get(index);
+    let is_match = |id: &Id| slots.get(id.slot).is_some_and(|tuple| matches(template, tuple));
+    match last_actual(template) {
+        Some((index, &Field::Int(key))) => ids
+            .filter(|id| matches!(field(id, index), Some(&Field::Int(it)) if it == key))
+            .find(is_match),
+        Some((index, &Field::ShortText(key))) => ids
+            .filter(|id| matches!(field(id, index), Some(&Field::ShortText(it)) if it == key))
+            .find(is_match),
+        _ => ids.find(is_match),
     }
 }
 

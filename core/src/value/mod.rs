@@ -126,7 +126,7 @@ impl Value {
     }
 
     /// Fails past [`MAX_DEPTH`].
-    #[inline]
+    #[inline(always)]
     pub fn tuple(fields: Box<[Field]>) -> Result<Self> {
         Ok(Data::Tuple(Tuple::new(fields)?).into())
     }
@@ -186,16 +186,6 @@ impl Value {
     #[inline]
     pub(crate) fn fields(&self) -> &[Field] {
         if let Some(Data::Tuple(tuple)) = self.data() { tuple.fields() } else { &[] }
-    }
-
-    /// A list as a tuple.
-    #[inline]
-    pub(crate) fn into_tuple(self) -> Result<Self> {
-        if self.is_tuple() {
-            Ok(self)
-        } else {
-            Self::tuple(self.as_list()?.iter().map(Field::of).collect())
-        }
     }
 
     /// Whether it is a list that was made as a tuple.

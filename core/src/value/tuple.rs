@@ -1,6 +1,7 @@
 //! A list that is packed for matching: its small fields need no objects of their own.
 
 use std::hash::{Hash, Hasher, RandomState};
+use std::str::Utf8Error;
 
 use once_cell::race::OnceBox;
 
@@ -15,18 +16,35 @@ pub struct ShortText([u64; 2]);
 impl ShortText {
     const MAX_LENGTH: usize = 15;
 
-    #[inline]
-    fn new(text: &str) -> Option<Self> {
-        let bytes = Some(text.as_bytes()).filter(|it| it.len() <= Self::MAX_LENGTH)?;
-        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-        let (low, high) = bytes.split_at(bytes.len().min(8));
-        Some(Self([word(low), word(high) | (bytes.len() as u64) << 56]))
+    /// The caller checks that the bytes are UTF-8.
+    #[inline(always)]
+    fn pack(bytes: &[u8]) -> Option<Self> {
+        // Two loads that overlap cover any length from one load's to twice that.
+        let length = bytes.len();
+        let [low, high] = if length > Self::MAX_LENGTH {
+            return None;
+        } else if let Some((&first, &last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+            [u64::from_le_bytes(first), u64::from_le_bytes(last) >> 8 >> (8 * (15 - length))]
+        } else if let Some((&first, &last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+            let [first, last] = [first, last].map(|it| u64::from(u32::from_le_bytes(it)));
+            [first | last << (8 * (length - 4)), 0]
+        } else {
+            [bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)), 0]
+        };
+        Some(Self([low, high | (length as u64) << 56]))
+    }
+
+    #[inline(always)]
+    fn is_ascii(self) -> bool {
+        (self.0[0] | self.0[1]) & u64::from_le_bytes([0x80; 8]) == 0
     }
 
     fn to_value(self) -> Value {
         let bytes = self.0.map(u64::to_le_bytes);
         let [text @ .., length] = bytes.as_flattened() else { unreachable!() };
-        Value::string(str::from_utf8(&text[..usize::from(*length)]).expect("`new` copied it whole"))
+        Value::string(
+            str::from_utf8(&text[..usize::from(*length)]).expect("`pack` copied it whole"),
+        )
     }
 }
 
@@ -42,19 +60,25 @@ pub enum Field {
 }
 
 impl Field {
-    /// A copy of `text`.
-    #[inline]
-    pub fn text(text: &str) -> Self {
-        ShortText::new(text).map_or_else(|| Self::Shared(Value::string(text)), Self::ShortText)
+    /// A copy of the text.
+    #[inline(always)]
+    pub fn from_utf8(bytes: &[u8]) -> std::result::Result<Self, Utf8Error> {
+        match ShortText::pack(bytes) {
+            Some(short) if short.is_ascii() => Ok(Self::ShortText(short)),
+            Some(short) => str::from_utf8(bytes).map(|_| Self::ShortText(short)),
+            None => str::from_utf8(bytes).map(|text| Self::Shared(Value::string(text))),
+        }
     }
 
     /// It is shared, unless it is small.
     pub fn of(value: &Value) -> Self {
         let small = match value.data() {
             Some(&Data::Int(number)) => Some(Self::Int(number)),
-            Some(Data::String(_)) => {
-                value.as_str().ok().and_then(ShortText::new).map(Self::ShortText)
-            }
+            Some(Data::String(_)) => value
+                .as_str()
+                .ok()
+                .and_then(|it| ShortText::pack(it.as_bytes()))
+                .map(Self::ShortText),
             _ => None,
         };
         small.unwrap_or_else(|| Self::Shared(value.clone()))
@@ -116,5 +140,30 @@ impl Tuple {
 
     pub(super) fn items(&self) -> &[Value] {
         self.items.get_or_init(|| Box::new(self.fields.iter().map(Field::to_value).collect()))
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_of_any_length_comes_back_whole() {
+        for alphabet in ["abcdefghijklmnopqrstu", "é\0日bcdefghijklmnopqr"] {
+            for end in (0..alphabet.len()).filter(|&end| alphabet.is_char_boundary(end)) {
+                let field = Field::from_utf8(&alphabet.as_bytes()[..end]).unwrap();
+                assert_eq!(field.to_value().as_str().unwrap(), &alphabet[..end]);
+                assert!(field == Field::of(&Value::string(&alphabet[..end])));
+            }
+        }
+    }
+
+    #[test]
+    fn a_stray_byte_is_found_at_any_place() {
+        for (length, place) in (1..20).flat_map(|length| (0..length).map(move |it| (length, it))) {
+            let mut bytes = vec![b'a'; length];
+            bytes[place] = 0x80;
+            assert!(Field::from_utf8(&bytes).is_err());
+        }
     }
 }
