@@ -47,6 +47,8 @@ foreach(source IN LISTS sources)
         -P "${PROJECT_SOURCE_DIR}/cmake/expect_compile_error.cmake")
 endforeach()
 
+add_timed_test(examples.space_patterns 60 COMMAND space_patterns)
+
 # Rust. The time limits allow for compiling. Loom's flag would make a shared target directory
 # rebuild on every switch.
 add_timed_test(rust.workspace 1200
