@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -30,9 +31,11 @@ inline constexpr AnyField anyField{};
 
 namespace detail {
 
-template <class T>
+/// Not whatever converts to a string_view, which may have a ValueConverter of its own.
+template <class T, class Plain = std::decay_t<T>>
 inline constexpr bool isText =
-    std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T>;
+    std::is_same_v<Plain, std::string> || std::is_same_v<Plain, std::string_view> ||
+    std::is_same_v<Plain, const char*> || std::is_same_v<Plain, char*>;
 template <class T>
 inline constexpr bool isVector = false;
 template <class T>
@@ -53,6 +56,8 @@ template <class T>
 constexpr actorrt_value_kind kindOf() {
     if constexpr (std::is_null_pointer_v<T>) {
         return ACTORRT_VALUE_NIL;
+    } else if constexpr (!convertsToValue<T>) {
+        return ACTORRT_VALUE_OPAQUE;
     } else if constexpr (std::is_same_v<T, bool>) {
         return ACTORRT_VALUE_BOOL;
     } else if constexpr (std::is_integral_v<T>) {
@@ -73,7 +78,7 @@ constexpr actorrt_value_kind kindOf() {
     } else {
         static_assert(!convertsToValue<T>, "actorrt: this type makes values of no one known kind: "
                                            "use anyField, or the formal of what it converts to");
-        return ACTORRT_VALUE_OPAQUE;
+        return ACTORRT_VALUE_NIL;
     }
 }
 
