@@ -18,6 +18,13 @@ class ActorRef;
 class Space;
 class Tuple;
 
+/// Any list converts to one. This comes first, since Tuple's own constructors ask for it.
+template <>
+struct ValueConverter<Tuple> {
+    static Value to(const Tuple& tuple);
+    static Tuple from(const Value& value);
+};
+
 template <class T>
 struct Formal {};
 struct AnyField {};
@@ -187,15 +194,14 @@ private:
     Value _list;
 };
 
-/// Any list converts to one.
-template <>
-struct ValueConverter<Tuple> {
-    static Value to(const Tuple& tuple) { return tuple._list; }
-    static Tuple from(const Value& value) {
-        Tuple tuple(value);
-        static_cast<void>(tuple.size());
-        return tuple;
-    }
-};
+inline Value ValueConverter<Tuple>::to(const Tuple& tuple) {
+    return tuple._list;
+}
+
+inline Tuple ValueConverter<Tuple>::from(const Value& value) {
+    Tuple tuple(value);
+    static_cast<void>(tuple.size());
+    return tuple;
+}
 
 } // namespace actorrt
