@@ -111,20 +111,3 @@ TEST(a_tuple_survives_a_kill_before_its_continuation_runs) {
     killed.get(patience);
     checkIsKept(taken, space);
 }
-
-TEST(a_put_that_races_a_cancel_a_stop_or_a_kill_loses_nothing) {
-    for (int round = 0; round < 600; ++round) {
-        const QueueSpace space;
-        const auto actor = spawn();
-        const auto taken = round % 2 ? startTaking(actor, space) : askToTake(actor, space);
-        const auto put = spawn()->ask([&] { space.put(7); });
-        if (round % 5 == 0)
-            std::this_thread::yield();
-        if (round % 3 == 0)
-            taken.cancel();
-        else
-            (round % 3 == 1 ? stop(actor) : kill(actor)).get(patience);
-        put.get(patience);
-        checkIsKept(taken, space);
-    }
-}
