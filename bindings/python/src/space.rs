@@ -7,14 +7,14 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::blocking::block;
-use crate::future::Future;
+use crate::future::{self, Future};
 use crate::helpers::helpers;
 use crate::native::{self, Handle, get, make, options, run};
 use crate::shim::{self, Object};
-use crate::sys;
 use crate::template::Template;
 use crate::time::Time;
 use crate::value::{self, Value};
+use crate::{gate, sys};
 
 /// Holds tuples, which are found by their contents. It is the base of the five strategies.
 ///
@@ -60,14 +60,14 @@ fn or_forever(timeout: Option<Time>) -> i64 {
     timeout.unwrap_or(Time::FOREVER).0
 }
 
-/// Keeps the GIL if `poll` finds a tuple.
+/// Keeps the GIL if `polled` is a tuple.
 fn poll_or_wait<'py>(
     py: Python<'py>,
     polled: native::Result<Value>,
-    wait: impl FnOnce() -> native::Result<Value>,
+    wait: impl FnOnce() -> PyResult<Object<'py>>,
 ) -> PyResult<Object<'py>> {
-    let found = Some(polled?).filter(|found| !found.get().is_null());
-    value::import(py, found.map_or_else(|| block(py, wait), Ok)?.get())
+    let found = polled?;
+    if found.get().is_null() { wait() } else { value::import(py, found.get()) }
 }
 
 impl Space {
@@ -75,6 +75,30 @@ impl Space {
     pub fn of(py: Python<'_>, handle: Handle) -> Option<PyResult<Object<'_>>> {
         let retrieval = get!(actorrt_space_retrieval(handle.get().cast())).ok()?;
         Some(shim::call(helpers(py).wrap_space.bind(py), (Store(handle.cast()), retrieval)))
+    }
+
+    /// A wait looks for signals only now and then, and one that it missed would raise as the call
+    /// returned, and lose the tuple. So this waits on a future, which can still give that back.
+    fn wait_to_take<'py>(
+        &self,
+        py: Python<'py>,
+        template: &Template,
+        timeout: i64,
+    ) -> PyResult<Object<'py>> {
+        let taking = find!(actorrt_space_get_async(self, template, Time::FOREVER.0))?;
+        let wait = || match run!(actorrt_future_wait(taking.get(), timeout)) {
+            Err(late) if late.status == sys::ACTORRT_TIMEOUT => Ok(false),
+            waited => waited.map(|()| true),
+        };
+        let check_signals = || gate::enter(|py| py.check_signals()).unwrap_or(Ok(()));
+        let is_ready = block(py, wait).and_then(|is_ready| check_signals().map(|()| is_ready));
+        if let Ok(true) = is_ready {
+            return future::read(py, &taking)?.map_err(PyErr::from_value);
+        }
+        run!(actorrt_future_withdraw(taking.get()))?;
+        is_ready?;
+        // A last look, whose miss is the space's own timeout.
+        value::import(py, find!(actorrt_space_get(self, template, 0))?.get())
     }
 }
 
@@ -115,7 +139,7 @@ impl Space {
     #[pyo3(signature = (*template, timeout = None))]
     fn get<'py>(&self, template: &Fields<'py>, timeout: Option<Time>) -> PyResult<Object<'py>> {
         let (py, template) = (template.py(), Template::new(template)?);
-        let wait = || find!(actorrt_space_get(self, template, or_forever(timeout)));
+        let wait = || self.wait_to_take(py, &template, or_forever(timeout));
         poll_or_wait(py, find!(actorrt_space_getp(self, template)), wait)
     }
 
@@ -145,6 +169,7 @@ impl Space {
     fn query<'py>(&self, template: &Fields<'py>, timeout: Option<Time>) -> PyResult<Object<'py>> {
         let (py, template) = (template.py(), Template::new(template)?);
         let wait = || find!(actorrt_space_query(self, template, or_forever(timeout)));
+        let wait = || value::import(py, block(py, wait)?.get());
         poll_or_wait(py, find!(actorrt_space_queryp(self, template)), wait)
     }
 
