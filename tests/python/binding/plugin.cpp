@@ -52,6 +52,7 @@ public:
         expose("kept", [this] { return _kept; });
         exposeCalls();
         exposeLifecycle();
+        exposeSpaces();
     }
 
 private:
@@ -83,6 +84,32 @@ private:
         });
         expose("end_of", [](const ActorRef& actor) {
             return errorOf([&] { actorrt::monitor(actor).get(patience); });
+        });
+    }
+
+    void exposeSpaces() {
+        using actorrt::formal;
+        expose("open_stack",
+               [](const std::string& name) { registerSpace(name, actorrt::StackSpace()); });
+        expose("fill", [](const std::string& name, int count) {
+            const actorrt::Space space = actorrt::lookupSpace(name);
+            for (int i = 0; i < count; ++i)
+                space.put("job", i);
+            space.close();
+        });
+        expose("drain", [](const std::string& name, int count) {
+            const actorrt::Space space = actorrt::lookupSpace(name);
+            std::vector<int> jobs(static_cast<std::size_t>(count));
+            for (int& job : jobs)
+                job = space.get("job", formal<int>)[1].as<int>();
+            return jobs;
+        });
+        expose("put", [](const actorrt::Space& space, const Value& field) { space.put(field); });
+        expose("take", [](const actorrt::Space& space, const Value& field) {
+            return space.getAsync(field);
+        });
+        expose("move", [](const actorrt::Space& from, const actorrt::Space& to) {
+            to.put(from.get(actorrt::anyField));
         });
     }
 
