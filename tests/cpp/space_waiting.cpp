@@ -204,6 +204,21 @@ TEST(when_all_gives_its_tuples_to_a_reader) {
     CHECK_EQ(space.size(), 0);
 }
 
+TEST(when_all_that_fails_returns_the_tuples_that_it_had) {
+    const SequentialSpace space;
+    space.put(1);
+    CHECK_OUTCOME(whenAll(space.getAsync(1), space.getAsyncFor(1ms, 2)), Status::Timeout);
+    CHECK_EVENTUALLY(space.size() == 1);
+}
+
+TEST(when_all_that_is_dropped_unread_returns_its_tuples) {
+    const SequentialSpace space;
+    space.put(1);
+    space.put(2);
+    CHECK(whenAll(space.getAsync(1), space.getAsync(2)).wait(patience));
+    CHECK_EVENTUALLY(space.size() == 2);
+}
+
 TEST(a_get_that_an_actor_returns_gives_its_tuple_back_if_unread) {
     const SequentialSpace space;
     space.put(1);

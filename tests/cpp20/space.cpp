@@ -75,6 +75,18 @@ TEST(a_cancelled_coroutine_leaves_the_tuple_to_the_next) {
     CHECK_EQ(second.get(patience), 7);
 }
 
+TEST(a_cancelled_coroutine_withdraws_its_put) {
+    const QueueSpace space(1);
+    space.put(1);
+    const auto actor = spawn();
+    const auto put = actor->ask([&]() -> Future<void> { co_await space.putAsync(2); });
+    actor->call(doNothing);
+    CHECK(put.cancel());
+    actor->call(doNothing);
+    space.get(1);
+    CHECK_EQ(space.size(), 0);
+}
+
 TEST(a_coroutine_that_is_stopped_or_killed_takes_nothing) {
     for (const bool isKilled : {false, true}) {
         const QueueSpace space;
@@ -110,4 +122,44 @@ TEST(a_tuple_survives_a_kill_before_its_continuation_runs) {
     gate.open();
     killed.get(patience);
     checkIsKept(taken, space);
+}
+
+TEST(a_put_that_races_a_cancel_a_stop_or_a_kill_loses_nothing) {
+    for (int round = 0; round < 600; ++round) {
+        const QueueSpace space;
+        const auto actor = spawn();
+        const auto taken = round % 2 ? startTaking(actor, space) : askToTake(actor, space);
+        const auto put = spawn()->ask([&] { space.put(7); });
+        if (round % 5 == 0)
+            std::this_thread::yield();
+        if (round % 3 == 0)
+            taken.cancel();
+        else
+            (round % 3 == 1 ? stop(actor) : kill(actor)).get(patience);
+        put.get(patience);
+        checkIsKept(taken, space);
+    }
+}
+
+TEST(a_cancel_as_the_coroutine_starts_loses_nothing) {
+    const auto actor = spawn();
+    for (int round = 0; round < 20000; ++round) {
+        const QueueSpace space;
+        const bool isStocked = round % 2;
+        if (isStocked)
+            space.put(7);
+        const Latch started;
+        const auto taken = actor->ask([space, started]() -> Future<int> {
+            started.open();
+            co_return numberOf(co_await space.getAsync(formal<int>));
+        });
+        while (!started.isOpen())
+            std::this_thread::yield();
+        while (!taken.cancel() && !taken.ready()) {
+        }
+        if (!isStocked)
+            space.put(7);
+        actor->waitTillCaughtUp();
+        checkIsKept(taken, space);
+    }
 }
