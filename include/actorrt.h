@@ -1302,10 +1302,14 @@ enum actorrt_status actorrt_pool_wait(struct actorrt_pool *pool, int64_t timeout
 // instead, and their futures fail with ACTORRT_CLOSED.
 //
 // It does not wait. `*stopped`, which may be NULL, is nil when the threads have ended or, for one
-// of the pool's own tasks, at once.
+// of the pool's own tasks and during `exit`, at once.
 enum actorrt_status actorrt_pool_stop(struct actorrt_pool *pool,
                                       bool force,
                                       struct actorrt_future **stopped);
+
+// For a destructor: a stop that is not forced, and a wait for it that nothing but the process's exit
+// cuts short, since the tasks may use what is about to be destroyed.
+enum actorrt_status actorrt_pool_join(struct actorrt_pool *pool);
 
 // Makes a tuple: a list that is packed as a space's are, and that Python reads as a `tuple`.
 enum actorrt_status actorrt_value_create_tuple(const struct actorrt_field *fields,

@@ -320,7 +320,7 @@ pub unsafe extern "C" fn actorrt_pool_wait(
 /// instead, and their futures fail with ACTORRT_CLOSED.
 ///
 /// It does not wait. `*stopped`, which may be NULL, is nil when the threads have ended or, for one
-/// of the pool's own tasks, at once.
+/// of the pool's own tasks and during `exit`, at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_stop(
     pool: *mut actorrt_pool,
@@ -332,4 +332,11 @@ pub unsafe extern "C" fn actorrt_pool_stop(
         Out::set_optional(stopped, || give(ended));
         Ok(())
     })
+}
+
+/// For a destructor: a stop that is not forced, and a wait for it that nothing but the process's exit
+/// cuts short, since the tasks may use what is about to be destroyed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_pool_join(pool: *mut actorrt_pool) -> actorrt_status {
+    guard(|| handle(pool, "pool").map(Pool::join))
 }

@@ -89,9 +89,8 @@ public:
     }
 
     ~ThreadPool() {
-        detail::Handle<actorrt_future> stopped;
-        if (handle() && actorrt_pool_stop(handle(), false, stopped.out()) == ACTORRT_OK)
-            actorrt_future_wait(stopped.get(), ACTORRT_FOREVER);
+        if (handle())
+            actorrt_pool_join(handle());
     }
 
     /// Queues `function(args...)`, whose exception is logged. On a full queue it waits, up to

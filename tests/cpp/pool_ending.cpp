@@ -347,3 +347,48 @@ TEST(a_task_may_fork) {
     };
     runIn(pool, [&] { CHECK_TEXT(runInChild(child), ""); }).get(patience);
 }
+
+TEST(destroying_a_pool_turns_its_blocked_submitters_away) {
+    auto options = oneThread(1);
+    options.startNow = false;
+    auto pool = std::make_unique<ThreadPool>(options);
+    CHECK_OK(pool->post([] {}));
+    // The first poll of a wait shows that it has begun.
+    const Tally blocked;
+    const auto announce = [](void* tally) {
+        static_cast<const Tally*>(tally)->add();
+        return false;
+    };
+    std::thread submitter([&, raw = pool.get()] {
+        actorrt_thread_set_interrupt_poll(announce, const_cast<Tally*>(&blocked));
+        CHECK(raw->post(within(patience), [] {}) == Status::Closed);
+    });
+    while (blocked == 0)
+        std::this_thread::yield();
+    pool.reset();
+    submitter.join();
+}
+
+TEST(a_destructor_outlasts_a_limit_on_waits) {
+    const Tally finished;
+    {
+        ThreadPool pool(oneThread());
+        CHECK_OK(pool.postAfter(50ms, [finished] { finished.add(); }));
+        actorrt_thread_limit_waits(0);
+    }
+    actorrt_thread_limit_waits(ACTORRT_FOREVER);
+    CHECK_EQ(finished, 1);
+}
+
+TEST(a_pool_can_be_stopped_by_a_static_destructor) {
+    // It is made before the runtime, and so destroyed after the runtime's own exit handler.
+    static struct Owner {
+        ~Owner() { pool->stop(); }
+        std::optional<ThreadPool> pool;
+    } owner;
+    const Tally ran;
+    owner.pool.emplace(oneThread());
+    runIn(*owner.pool, [ran] { ran.add(); }).get();
+    CHECK_EQ(ran, 1);
+    std::exit(0); // NOLINT(concurrency-mt-unsafe): the pool outlives the check for leaks
+}

@@ -230,3 +230,19 @@ TEST(an_actor_that_blocks_on_a_task_that_blocks_on_it_gets_deadlock) {
         CHECK(pool.wait(patience));
     }
 }
+
+TEST(a_failure_ends_a_wait_for_all_while_another_subtask_runs) {
+    ThreadPool pool(threads(1, 3));
+    const auto parent = [&] {
+        const Latch gate;
+        const auto slow = runIn(pool, [gate] { gate.wait(); });
+        const auto failing = runIn(pool, [] { throw Error(Status::NotFound, "early"); });
+        CHECK(outcomeOf(whenAll(std::vector{slow, failing})).status() == Status::NotFound);
+        CHECK(!slow.ready());
+        gate.open();
+    };
+    for (int round = 0; round < 10; ++round) {
+        runIn(pool, parent).get();
+        pool.wait();
+    }
+}

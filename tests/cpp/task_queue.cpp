@@ -335,3 +335,12 @@ TEST(the_pool_lets_go_of_its_queue) {
     ThreadPool(plugging(queue)).post(doNothing);
     CHECK_EVENTUALLY(queue.use_count() == 1);
 }
+
+TEST(cancelled_delayed_tasks_do_not_keep_a_plugged_queue_full) {
+    auto options = oneThread();
+    options.queue = std::make_shared<PriorityQueue>(2);
+    ThreadPool pool(options);
+    for (int i = 0; i < 5; ++i)
+        CHECK(pool.submit(TaskOptions{1h, patience}, [] {}).cancel());
+    CHECK_OK(pool.post(within(patience), [] {}));
+}

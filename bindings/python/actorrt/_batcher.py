@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from . import _hooks, _native, _settings
 from ._calls import from_inside, owner_of
+from ._errors import InvalidArgument
 from ._settings import Duration
 from ._waiting import exclusive
 
@@ -30,7 +31,9 @@ class Batcher(Generic[T]):
         limit: int | None = None,
     ) -> None:
         actor = owner_of(flush)
-        resident = _hooks.running_resident() if actor is None else _native.resident_of(actor)
+        resident = _native.Resident.current() if actor is None else _native.resident_of(actor)
+        if resident is None:
+            raise InvalidArgument("outside an actor, `flush` must be an actor's method")
         self._flush = from_inside(resident, flush)
         # Weak, since the collector cannot see what the runtime holds.
         process = weakref.WeakMethod(self._process)

@@ -114,5 +114,10 @@ def describe_exception(exception: BaseException) -> tuple[int, str, str]:
     return _FAILED, _c_text(name), message
 
 
+def without_catcher(failure: BaseException) -> BaseException:
+    """Drop the first frame of the traceback, which is the package's own."""
+    return failure.with_traceback(failure.__traceback__ and failure.__traceback__.tb_next)
+
+
 def _c_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\0", r"\x00")

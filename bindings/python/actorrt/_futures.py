@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from . import _hooks, _loops, _native
-from ._errors import Cancelled, InvalidArgument
+from ._errors import Cancelled, InvalidArgument, without_catcher
 from ._log import logger
 from ._native import Future
+from ._pool_future import PoolFuture, adopt
 from ._settings import Duration
 
 T = TypeVar("T")
@@ -39,26 +40,25 @@ def delay(duration: Duration) -> Future[None]:
     return _native.delay(duration)
 
 
-def when_all(futures: Iterable[Future[T]]) -> Future[list[T]]:
+def when_all(futures: Iterable[Future[T] | PoolFuture[T]]) -> Future[list[T]]:
     """Return a future for all the results, or for the first failure. It cancels nothing."""
-    return _native.when_all(list(futures))
+    return _native.when_all([_ours(future) for future in futures])
 
 
-def when_any(futures: Iterable[Future[Any]]) -> Future[int]:
+def when_any(futures: Iterable[Future[Any] | PoolFuture[Any]]) -> Future[int]:
     """Return a future for the index of the first to be done, failed or not. It cancels nothing."""
-    return _native.when_any(list(futures))
+    return _native.when_any([it._ended if isinstance(it, PoolFuture) else it for it in futures])
+
+
+def _ours(future: Future[T] | PoolFuture[T]) -> Future[T]:
+    return adopt(future) if isinstance(future, PoolFuture) else future
 
 
 def answer(promise: _native.Promise, result: object) -> None:
-    if type(result) is Future:
-        promise.set_future(result)
+    if isinstance(result, (Future, PoolFuture)):
+        promise.set_future(_ours(result))
     else:
         promise.set_result(result)
-
-
-def without_catcher(failure: BaseException) -> BaseException:
-    """Drop the first frame of the traceback, which is the package's own."""
-    return failure.with_traceback(failure.__traceback__ and failure.__traceback__.tb_next)
 
 
 def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> None:

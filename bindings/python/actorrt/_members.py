@@ -91,4 +91,6 @@ def missing_member(name: str, known: tuple[type, dict[str, Member]] | None) -> A
     message = f"{cls.__name__} has no public method or property {name!r}"
     similar = difflib.get_close_matches(name, members, n=1)
     hint = f"did you mean {similar[0]!r}?" if similar else "a proxy shows no state"
+    if name in ("stop", "kill"):
+        hint = f"use actorrt.{name}(actor)"
     return AttributeError(f"{message}: {hint}")

@@ -73,6 +73,7 @@ __all__ = [
     "watch",
     "when_all",
     "when_any",
+    "with_proxies",
     "withdraw",
 ]
 
@@ -344,6 +345,7 @@ class Pool:
     def stop(self, force: bool) -> Future[None]: ...
 
 def finish_task() -> None: ...
+def with_proxies(args: _Tuple, kwargs: dict[str, Any]) -> tuple[_Tuple, dict[str, Any]]: ...
 
 # Spaces.
 

@@ -65,7 +65,9 @@ class ThreadPool(concurrent.futures.Executor):
         start: bool = True,
     ) -> None:
         if max_threads is None:
-            max_threads = _native.Pool.default_max_threads()
+            max_threads = max(
+                _native.Pool.default_max_threads(), _settings.count("min_threads", min_threads)
+            )
         self._configuring = threading.RLock()
         self._settings = _Settings(
             min_threads, max_threads, queue_size, delay_queue_size, keep_alive, scale_out, growth

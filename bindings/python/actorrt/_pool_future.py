@@ -5,12 +5,11 @@ from __future__ import annotations
 import _thread
 import concurrent.futures
 import contextvars
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
 from . import _native
-from ._errors import Closed
-from ._futures import without_catcher
+from ._errors import Cancelled, Closed, without_catcher
 from ._log import logger
 from ._settings import Duration
 
@@ -47,17 +46,17 @@ class PoolFuture(concurrent.futures.Future[T]):
     _result = _exception = None
 
     def __init__(
-        self, function: Callable[..., T], args: tuple[Any, ...], kwargs: Mapping[str, Any]
+        self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         # What the base class would set, and `concurrent.futures.wait` reads.
         self._condition = _Lock()  # type: ignore[assignment]
         self._state = "PENDING"
         self._waiters = []
         self._done_callbacks: list[object] = []
-        self._call = contextvars.copy_context(), function, args, kwargs
+        self._call = contextvars.copy_context(), function, _native.with_proxies(args, kwargs)
 
     def _run(self) -> None:
-        context, function, args, kwargs = self._call
+        context, function, (args, kwargs) = self._call
         del self._call
         if not self.set_running_or_notify_cancel():
             return
@@ -114,6 +113,10 @@ class PoolFuture(concurrent.futures.Future[T]):
             raise TypeError("give asyncio.wait a pool's future as asyncio.wrap_future(future)")
         super().add_done_callback(fn)
 
+    def then(self, function: Callable[[T], Any]) -> _native.Future[Any]:
+        """Like `Future.then`: it runs as a message of the calling actor, if there is one."""
+        return adopt(self).then(function)
+
     def __await__(self) -> Generator[Any, None, T]:
         import asyncio
 
@@ -132,3 +135,22 @@ class PoolFuture(concurrent.futures.Future[T]):
             raise asyncio.CancelledError("the task was cancelled") from None
         finally:
             del self  # As above.
+
+
+def adopt(source: PoolFuture[T]) -> _native.Future[T]:
+    """Return a future of the runtime's own with the same outcome. Cancelling it cancels both."""
+    promise, future = _native.Promise.create()
+
+    def proceed(interruption: BaseException | None) -> None:
+        if interruption is not None:
+            source.cancel()
+            promise.set_exception(interruption)
+        elif source.cancelled() or not source.done():
+            promise.set_exception(Cancelled("the task was cancelled"))
+        elif (failure := source.exception()) is not None:
+            promise.set_exception(failure)
+        else:
+            promise.set_result(source.result())
+
+    _native.resume_on(source._ended, None, proceed, promise)
+    return future

@@ -11,9 +11,9 @@ from collections.abc import Callable, Coroutine, Generator
 from typing import Any
 
 from . import _hooks, _loops, _native
-from ._errors import Cancelled, Closed
+from ._errors import Cancelled, Closed, without_catcher
 from ._executor import Home
-from ._futures import answer, without_catcher
+from ._futures import answer
 
 AnyCoroutine = Coroutine[Any, Any, Any]
 

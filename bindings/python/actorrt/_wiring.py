@@ -16,6 +16,7 @@ from . import (
     _loops,
     _members,
     _native,
+    _pool_future,
     _process,
     _spaces,
 )
@@ -31,6 +32,8 @@ def install() -> None:
     helpers = types.SimpleNamespace(
         actor_class=_actor.Actor,
         coroutine_class=types.CoroutineType,
+        pool_future_class=_pool_future.PoolFuture,
+        adopt=_pool_future.adopt,
         new_context=contextvars.Context,
         copy_context=contextvars.copy_context,
         run_in_context=contextvars.Context.run,

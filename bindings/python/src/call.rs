@@ -230,6 +230,8 @@ fn answer(result: &Object<'_>, reader: Reader) -> PyResult<()> {
     let py = result.py();
     if result.is_none() {
         return Ok(());
+    } else if result.get_type_ptr() == helpers(py).pool_future_class.as_ptr().cast() {
+        return answer(&shim::call(helpers(py).adopt.bind(py), (result,))?, reader);
     } else if let Ok(future) = result.cast_exact::<Future>() {
         let future = match reader {
             Reader::OtherLanguage => {

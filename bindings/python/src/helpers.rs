@@ -8,6 +8,8 @@ use pyo3::types::PyType;
 pub struct Helpers {
     pub actor_class: Py<PyType>,
     pub coroutine_class: Py<PyType>,
+    pub pool_future_class: Py<PyType>,
+    pub adopt: Py<PyAny>,
     pub new_context: Py<PyAny>,
     pub copy_context: Py<PyAny>,
     pub run_in_context: Py<PyAny>,

@@ -59,7 +59,7 @@ mod _native {
             resident_of, stop, trap_exits, unlink, wait_till_caught_up, watch,
         },
         method::{Method, Timer, bind},
-        pool::{Pool, finish_task},
+        pool::{Pool, finish_task, with_proxies},
         process::{close_gate, forget_parent, install, live_handles, shutdown, to_seconds},
         promise::{Condition, Promise},
         proxy::Proxy,

@@ -6,13 +6,14 @@ use std::ptr;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::blocking::block;
 use crate::future::{Future, Pending};
 use crate::held::Held;
 use crate::native::{self, Handle, make, options, run};
 use crate::queue::Queue;
+use crate::resident::Resident;
 use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::{executor, gate, sys};
@@ -183,4 +184,14 @@ impl Pool {
 #[pyfunction]
 pub fn finish_task() -> PyResult<()> {
     Ok(run!(actorrt_call_return(ptr::null_mut()))?)
+}
+
+/// With each actor's `self` replaced by its proxy.
+#[pyfunction]
+pub fn with_proxies<'py>(
+    args: &Bound<'py, PyTuple>,
+    kwargs: &Bound<'py, PyDict>,
+) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
+    let kwargs = if kwargs.is_empty() { kwargs.clone() } else { Resident::hide_in_kwargs(kwargs)? };
+    Ok((Resident::hide_in_args(args)?, kwargs))
 }

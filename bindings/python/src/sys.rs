@@ -1033,6 +1033,7 @@ unsafe extern "C" {
         force: bool,
         stopped: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_pool_join(pool: *mut actorrt_pool) -> actorrt_status;
     pub fn actorrt_value_create_tuple(
         fields: *const actorrt_field,
         count: usize,

@@ -170,6 +170,11 @@ impl<T> Line<T> {
         ends.find(|(_, task)| is_wanted(task)).map(|&(key, _)| key)
     }
 
+    /// The keys of those that are not due, and that `is_wanted` picks.
+    pub fn delayed_keys(&self, is_wanted: impl Fn(&T) -> bool) -> Vec<Key> {
+        self.delayed.values().filter(|(_, task)| is_wanted(task)).map(|&(key, _)| key).collect()
+    }
+
     pub fn take_delayed(&mut self) -> Vec<(Key, T)> {
         mem::take(&mut self.delayed).into_values().collect()
     }

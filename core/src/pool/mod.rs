@@ -20,6 +20,7 @@ use crate::error::Result;
 use crate::future::{Future, Promise};
 use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::log::warning;
+use crate::process::Phase;
 use crate::scheduler::MONITOR;
 use crate::task::{Draft, Shape, Task};
 use crate::value::Value;
@@ -144,17 +145,29 @@ impl Pool {
         // A task that is dropped here may own the caller's reference.
         self.0.clone().stop(force.then_some(Loss::AskedFor))
     }
+
+    /// A stop that is not forced, and a wait for it that no kill, timeout or interrupt ends.
+    pub fn join(&self) {
+        const POLL: Duration = Duration::from_millis(1);
+        let ended = self.stop(false);
+        _ = actor::wait(&ended, Duration::MAX);
+        while !ended.is_ready() && !Phase::Exiting.is_reached() {
+            std::thread::sleep(POLL);
+        }
+    }
 }
 
 impl Crew {
     /// With a `loss`, it is forced.
     fn stop(&self, loss: Option<Loss>) -> Ref<Future> {
         let (promise, ended) = Promise::quiet();
+        // Once the process is exiting, the threads have halted for good.
+        let can_wait = !Worker::is_in(self) && !Phase::Exiting.is_reached();
         let mut state = self.lock();
         (state.is_started, state.is_stopping) = (true, true);
         state.room(false).turn_away();
         state.room(true).turn_away();
-        match state.end_waiters.as_mut().filter(|_| !Worker::is_in(self)) {
+        match state.end_waiters.as_mut().filter(|_| can_wait) {
             Some(waiters) => {
                 waiters.retain(Promise::may_be_awaited);
                 waiters.push(promise);

@@ -73,11 +73,24 @@ pub fn push(crew: &Crew, ticket: &Ticket, deadline: Instant) -> Result<(), (Erro
     }
 }
 
+/// It waits outside the thread's batch, whose lock a submitter may need in order to push.
+fn pop(crew: &Crew) -> Result<Ref<Ticket>, Error> {
+    match queue_of(crew).pop(Duration::ZERO) {
+        Err(error) if error.status() == Status::Timeout => {}
+        popped => return popped,
+    }
+    let hooks = &crew.options.hooks;
+    hooks.batch_end.call(&hooks.context);
+    let popped = queue_of(crew).pop(POLL);
+    hooks.batch_begin.call(&hooks.context);
+    popped
+}
+
 /// The task to run for `token`, which has left the line.
 pub fn redeem(crew: &Crew, key: Key, token: Item) -> Option<Work> {
     let Item::Token { ticket: own, .. } = &token else { return token.into_work(Fate::Run) };
     let own = own.upgrade().filter(|own| own.fate().is_none())?;
-    let chosen = match queue_of(crew).pop(POLL) {
+    let chosen = match pop(crew) {
         Ok(early) if !early.remaining_delay().is_zero() => {
             keep(crew, &early);
             None

@@ -51,6 +51,13 @@ impl State {
     fn room(&mut self, is_delayed: bool) -> &mut Bound {
         self.delay_room.as_mut().filter(|_| is_delayed).unwrap_or(&mut self.room)
     }
+
+    /// A delayed task that was cancelled would otherwise keep its place until it is due.
+    fn take_spent(&mut self) -> Vec<Ref<Ticket>> {
+        let spent = self.line.delayed_keys(|task| task.fate().is_some());
+        spent.iter().for_each(|_| self.room(true).leave());
+        spent.into_iter().filter_map(|key| self.line.remove(key)).collect()
+    }
 }
 
 impl TaskQueue for BuiltIn {
@@ -59,7 +66,8 @@ impl TaskQueue for BuiltIn {
         let mut state = self.0.lock();
         if !state.room(is_delayed).try_enter() {
             let turn = state.room(is_delayed).queue_up();
-            drop(state);
+            let spent = state.take_spent();
+            drop((state, spent));
             let waited = actor::wait(&turn.0, timeout);
             state = self.0.lock();
             if state.room(is_delayed).end_turn(turn) && waited.is_err() {

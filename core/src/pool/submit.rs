@@ -131,6 +131,8 @@ impl Crew {
         is_delayed: bool,
         deadline: Instant,
     ) -> Result<Guard<'a>> {
+        // The pool may be destroyed meanwhile. Then this is turned away, and returns no guard.
+        let _hold = self.to_ref();
         let turn = state.room(is_delayed).queue_up();
         let mut patience = Patience::of(&state, is_delayed);
         drop(state);

@@ -48,9 +48,12 @@ impl TicketBody {
         self.urgency.priority
     }
 
-    /// How long until it is due.
+    /// How long until it is due. One that has run or was dropped is due, so that it can be popped.
     pub fn remaining_delay(&self) -> Duration {
-        self.urgency.due.map_or(Duration::ZERO, |due| due.since(Instant::now()))
+        self.urgency
+            .due
+            .filter(|_| self.fate().is_none())
+            .map_or(Duration::ZERO, |due| due.since(Instant::now()))
     }
 
     /// Runs it on this thread, due or not.

@@ -13,7 +13,7 @@ use super::work::{Item, Work};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::future::Future;
-use crate::handle::Handle;
+use crate::handle::{Handle, Ref};
 use crate::host::Hook;
 use crate::os::ThreadProbe;
 use crate::process::{ForkHook, Phase};
@@ -278,12 +278,18 @@ impl<'a> Worker<'a> {
 
 impl ThreadOwner for Worker<'_> {
     fn before_waiting_for(&self, future: &Future, may_run_here: bool) -> Result {
-        let mut needed = std::iter::once(future.to_ref()).chain(future.all_needs());
+        let needed: Vec<_> = std::iter::once(future.to_ref()).chain(future.all_needs()).collect();
+        // One of several may fail and end the wait, which a thread that runs another would miss.
+        let is_single =
+            |it: &Ref<Future>| it.needs().iter().filter(|it| !it.is_ready()).count() <= 1;
+        let may_run_here = may_run_here && needed.iter().all(is_single);
         let mut moved = 0;
         // An actor's future is in no line, and a wait that is over needs nothing more.
-        needed.try_for_each(|it| match future.is_ready() || it.is_ready() || it.owner().is_some() {
-            true => Ok(()),
-            false => self.hasten(&it, may_run_here, &mut moved),
+        needed.iter().try_for_each(|it| {
+            match future.is_ready() || it.is_ready() || it.owner().is_some() {
+                true => Ok(()),
+                false => self.hasten(it, may_run_here, &mut moved),
+            }
         })
     }
 

@@ -336,10 +336,15 @@ public:
 
     ThreadPool(const ThreadPool&) = delete;
     ThreadPool& operator=(const ThreadPool&) = delete;
-    ~ThreadPool() { stop(false); }
+    ~ThreadPool() { actorrt_pool_join(_handle.get()); }
 
     void Start() { detail::check(actorrt_pool_start(_handle.get())); }
-    void Stop(bool force = false) { detail::check(stop(force)); }
+    void Stop(bool force = false) {
+        // A task that is dropped here may own this object.
+        const auto handle = _handle;
+        detail::check(actorrt_pool_stop(handle.get(), force, nullptr));
+        detail::check(actorrt_pool_join(handle.get()));
+    }
     void Wait() { detail::check(actorrt_pool_wait(_handle.get(), ACTORRT_FOREVER)); }
 
     template <class F, class... Args>
@@ -400,15 +405,6 @@ public:
 
 private:
     using Plugged = std::shared_ptr<BlockingQueue>;
-
-    actorrt_status stop(bool force) noexcept {
-        actorrt_future* stopped = nullptr;
-        actorrt_status status = actorrt_pool_stop(_handle.get(), force, &stopped);
-        if (status == ACTORRT_OK)
-            status = actorrt_future_wait(stopped, ACTORRT_FOREVER);
-        actorrt_release(stopped);
-        return status;
-    }
 
     /// Runs `call(queue, ctx)`, and says whether it gave Ok.
     template <class Call>

@@ -877,3 +877,30 @@ def fork_with_a_busy_pool():
         queued = pool.submit(print, "ran", flush=True)
         in_child(child)
     queued.result(PATIENCE)
+
+
+def test_the_default_maximum_makes_room_for_the_minimum():
+    least = (os.cpu_count() or 1) + 2
+    with actorrt.ThreadPool(min_threads=least) as pool:
+        assert pool.settings["max_threads"] == pool.thread_count == least
+
+
+def test_an_actor_passes_its_proxy_to_a_task():
+    class Sender(actorrt.Actor):
+        def send(self, pool):
+            return pool.submit(lambda a, *, b: (type(a), type(b)), self, b=self)
+
+    with actorrt.ThreadPool() as pool:
+        assert Sender().send(pool) == (actorrt.Proxy, actorrt.Proxy)
+
+
+def test_a_pools_futures_combine_and_continue_like_the_others():
+    with actorrt.ThreadPool() as pool:
+        never = pool.submit_after(3600, abs, 0)
+        assert actorrt.when_all([pool.submit(abs, -1), actorrt.delay(0)]).result() == [1, None]
+        assert actorrt.when_any([never, pool.submit(abs, -1)]).result() == 1
+        assert pool.submit(abs, -1).then(lambda n: pool.submit(abs, n - 3)).result() == 2
+        assert isinstance(pool.submit(int, "x").then(abs).exception(), ValueError)
+        chained = never.then(abs)
+        assert never.cancel()
+        assert isinstance(chained.exception(), actorrt.Cancelled)

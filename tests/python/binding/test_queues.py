@@ -309,3 +309,34 @@ def test_ctrl_c_ends_a_submit_that_waits_in_a_users_queue():
         with interrupted():
             pool.submit(int)
         assert pool.wait(PATIENCE)
+
+
+def test_a_worker_that_waits_on_a_built_in_queue_lets_go_of_the_gil():
+    tasks = actorrt.FifoQueue()
+    with actorrt.ThreadPool(queue=tasks, start=False) as pool:
+        future = pool.submit(abs, -1)
+        task = tasks.pop()
+        pool.start()
+        # The worker now polls for a task that only this thread can give back.
+        while pool.queued_count:
+            pass
+        tasks.push(task)
+        assert future.result() == 1
+
+
+def test_a_queue_may_run_a_task_in_its_push():
+    class CallerRuns(actorrt.FifoQueue):
+        def push(self, task, timeout=None):
+            task.run()
+
+    with actorrt.ThreadPool(queue=CallerRuns()) as pool:
+        assert pool.submit(threading.get_ident).result() == threading.get_ident()
+
+
+def test_ctrl_c_in_a_task_reaches_whoever_runs_it(log):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        actorrt.Task(interrupted).run()
+    log.take("KeyboardInterrupt")
