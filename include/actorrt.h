@@ -932,8 +932,8 @@ enum actorrt_status actorrt_future_outcome(struct actorrt_future *future,
 enum actorrt_status actorrt_future_cancel(struct actorrt_future *future, bool *prevented);
 
 // For a reader that gives up without using the outcome: cancels the future or, if it has just taken
-// a signal or a received value, gives that back. The value returns to its place at once, and the
-// signal goes to the next waiter. A broadcast is not passed on.
+// a signal, a received value or a tuple, gives that back. The value returns to its place at once, and the
+// signal goes to the next waiter. A broadcast is not passed on. Nobody may read the future afterwards.
 enum actorrt_status actorrt_future_withdraw(struct actorrt_future *future);
 
 // Calls `continuation` once with the outcome, and never inside this call: as a message of the

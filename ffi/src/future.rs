@@ -99,8 +99,8 @@ pub unsafe extern "C" fn actorrt_future_cancel(
 }
 
 /// For a reader that gives up without using the outcome: cancels the future or, if it has just taken
-/// a signal or a received value, gives that back. The value returns to its place at once, and the
-/// signal goes to the next waiter. A broadcast is not passed on.
+/// a signal, a received value or a tuple, gives that back. The value returns to its place at once, and the
+/// signal goes to the next waiter. A broadcast is not passed on. Nobody may read the future afterwards.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_withdraw(future: *mut actorrt_future) -> actorrt_status {
     guard(|| handle(future, "future").map(|future| future.withdraw()))

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 use std::ptr;
-use std::sync::Arc;
 
 use super::{Future, FutureBody, Interest, Outcome, Promise};
 use crate::error;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Ref, Weak, word};
-use crate::sync::{Mutex, Ordering};
-use crate::value::Value;
+use crate::sync::Ordering;
 
 /// In the header, which outlives the future for as long as its promise lives.
 const ABORTED: u64 = word::FIRST_FLAG;
@@ -18,34 +16,7 @@ pub(super) fn cancelled() -> Error {
     error!(Cancelled, "the future was cancelled")
 }
 
-/// Gives back what an answer used up, once. It holds nothing of the host's.
-#[derive(Clone)]
-pub(super) struct Refund(Arc<Mutex<Option<GiveBack>>>);
-
-type GiveBack = Box<dyn FnOnce(Value) + Send>;
-
-impl Refund {
-    fn pay(&self, outcome: &Outcome) {
-        let Ok(value) = outcome else { return };
-        let give_back = self.0.lock().take();
-        if let Some(give_back) = give_back {
-            give_back(value.clone());
-        }
-    }
-}
-
 impl FutureBody {
-    /// Marks its answer as using something up, which `refund` gives back.
-    pub(crate) fn set_refund(&self, refund: impl FnOnce(Value) + Send + 'static) {
-        self.state.lock().refund = Some(Refund(Arc::new(Mutex::new(Some(Box::new(refund))))));
-    }
-
-    /// Gives back what `outcome` used up, if anything.
-    pub(super) fn refund(&self, outcome: &Outcome) {
-        let refund = self.state.lock().refund.clone();
-        refund.inspect(|refund| refund.pay(outcome));
-    }
-
     fn consumes(&self) -> bool {
         self.state.lock().refund.is_some()
     }
@@ -54,14 +25,10 @@ impl FutureBody {
         self.state.lock().has_readers(2)
     }
 
-    /// Its refund, for a reader that no longer listens, unless there is or was another.
-    fn sole_refund(&self) -> Option<Refund> {
+    /// Whether it has its value, or is about to.
+    fn is_served(&self) -> bool {
         let state = self.state.lock();
-        state.refund.clone().filter(|_| !state.was_shared && !state.has_readers(1))
-    }
-
-    fn has_succeeded(&self) -> bool {
-        matches!(self.state.lock().outcome, Some(Ok(_)))
+        state.outcome.as_ref().map_or(state.is_claimed, Result::is_ok)
     }
 
     pub(super) fn set_upstream(&self, upstream: Option<&Future>) {
@@ -97,7 +64,7 @@ impl Future {
             Some(consumer) if !self.is_ready() && consumer.abort(cancelled()) => {
                 self.abort(cancelled()) || self.is_cancelled()
             }
-            Some(consumer) if consumer.has_succeeded() => false,
+            Some(consumer) if consumer.is_served() => false,
             _ => self.abort(cancelled()),
         };
         for link in chain.iter().filter(|_| prevented) {
@@ -127,12 +94,9 @@ impl Future {
 
     /// Answers `promise` with this future's `outcome`, and its refund.
     pub(super) fn pass_on(&self, outcome: &Outcome, promise: &Promise) {
-        let refund = self.sole_refund();
-        if let Some(target) = refund.as_ref().and_then(|_| promise.future()) {
-            let mut state = target.state.lock();
-            if state.outcome.is_none() {
-                state.refund.clone_from(&refund);
-            }
+        let refund = self.delegate_refund();
+        if let Some(refund) = &refund {
+            promise.future().inspect(|target| target.share_refund(refund.clone()));
         }
         if !promise.settle(outcome.clone())
             && let Some(refund) = refund.filter(|_| Self::was_cancelled(promise.weak_future()))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::refund::Refund;
 use super::{Future, Interest, Outcome, Promise};
 use crate::error;
 use crate::error::Result;
@@ -24,6 +25,7 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
     struct Gathering {
         promise: Promise,
         values: Mutex<Vec<Value>>,
+        refunds: Mutex<Vec<(Refund, Value)>>,
         missing: AtomicUsize,
         finish: fn(Vec<Value>) -> Outcome,
     }
@@ -31,6 +33,12 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
         fn arrive(&self) {
             if self.missing.fetch_sub(1, Ordering::AcqRel) == 1 {
                 let values = std::mem::take(&mut *self.values.lock());
+                let refunds = std::mem::take(&mut *self.refunds.lock());
+                if !refunds.is_empty() {
+                    self.promise
+                        .future()
+                        .inspect(|all| all.share_refund(Refund::of_parts(refunds)));
+                }
                 self.promise.settle((self.finish)(values));
             }
         }
@@ -39,14 +47,21 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
     let (promise, all) = Promise::new();
     let values = Mutex::new(vec![Value::default(); inputs.len()]);
     // One more than the inputs, which stands for this call and covers there being none.
-    let gathering =
-        Arc::new(Gathering { promise, values, missing: (inputs.len() + 1).into(), finish });
+    let gathering = Arc::new(Gathering {
+        promise,
+        values,
+        refunds: Mutex::default(),
+        missing: (inputs.len() + 1).into(),
+        finish,
+    });
     // An input that is not subscribed to stays unread, so its own failure is still logged.
     for (index, input) in inputs.iter().enumerate().take_while(|_| !all.is_ready()) {
-        let gathering = gathering.clone();
+        let (gathering, source) = (gathering.clone(), input.to_ref());
         all.hold(input.subscribe(Interest::Reads, move |outcome| match outcome {
             Ok(value) => {
                 gathering.values.lock()[index] = value.clone();
+                let refund = source.delegate_refund();
+                gathering.refunds.lock().extend(refund.map(|refund| (refund, value.clone())));
                 gathering.arrive();
             }
             Err(error) => _ = gathering.promise.settle(Err(error.clone())),

@@ -9,6 +9,7 @@ mod condition;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod promise;
+mod refund;
 
 use std::collections::{HashSet, VecDeque};
 use std::mem;
@@ -19,10 +20,10 @@ use crate::log::warning;
 use crate::nesting::Nesting;
 use crate::sync::{AtomicBool, Mutex, Ordering};
 use crate::value::Value;
-use cancel::Refund;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub use promise::{Promise, PromiseHandle};
+use refund::Refund;
 
 thread_local! {
     static NOTIFICATIONS: Nesting = const { Nesting::new() };
@@ -116,7 +117,9 @@ impl FutureBody {
 
     /// The answer, if it is there.
     pub fn read(&self) -> Option<Outcome> {
-        let outcome = self.state.lock().outcome.clone()?;
+        let state = self.state.lock();
+        let outcome = state.outcome.clone()?;
+        state.refund.as_ref().filter(|_| outcome.is_ok()).inspect(|refund| refund.note_read());
         self.is_read.store(true, Ordering::Relaxed);
         Some(outcome)
     }
@@ -135,7 +138,10 @@ impl FutureBody {
         if state.outcome.is_some() || !is_allowed(&state) {
             return false;
         }
-        state.was_shared = state.refund.is_some() && state.has_readers(2);
+        if let Some(refund) = &state.refund {
+            _ = outcome.as_ref().inspect(|answer| refund.note_answer(answer));
+            state.was_shared = state.has_readers(2);
+        }
         let (listeners, links) = (mem::take(&mut state.listeners), state.links.take());
         state.owner = None;
         let is_awaited = !listeners.is_empty() || links.is_some();
@@ -292,12 +298,11 @@ impl Drop for FutureBody {
         if self.is_read.load(Ordering::Relaxed) {
             return;
         }
-        match self.read() {
-            Some(Err(error)) if error.status() != Status::Cancelled => {
-                warning!("nobody read a future that failed: {error}");
-            }
-            Some(unread @ Ok(_)) => self.refund(&unread),
-            _ => {}
+        let outcome = self.state.lock().outcome.take();
+        if let Some(error) =
+            outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
+        {
+            warning!("nobody read a future that failed: {error}");
         }
     }
 }

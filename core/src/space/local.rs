@@ -17,7 +17,6 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::future::{Future, Promise};
 use crate::handle::Ref;
-use crate::log::warning;
 use crate::sync::{Mutex, MutexGuard};
 use crate::value::Value;
 
@@ -157,7 +156,7 @@ impl Local {
         let errands = mem::take(&mut state.errands);
         drop(state);
         for errand in &errands {
-            // A cancel that comes down a chain of futures overrides even a claim.
+            // A cancel that races with a change to its chain of futures overrides even a claim.
             if let Errand::Answer(future, value, taken) = errand
                 && !future.settle(Ok(value.clone()))
                 && let Some(sequence) = *taken
@@ -177,6 +176,8 @@ impl Local {
     #[cold]
     fn wait_for_room(&self, mut state: MutexGuard<'_, State>, tuple: Value) -> Ref<Future> {
         let (promise, future) = Promise::new();
+        // A put cannot be taken back, but this has a cancel treat it as it does a get.
+        future.set_refund(drop);
         state.next_putter += 1;
         let number = state.next_putter;
         state.putters.insert(number, (tuple, promise));
@@ -211,9 +212,11 @@ impl Local {
 
     fn set_refund(&self, future: &Future, sequence: &Arc<AtomicU64>) {
         let (space, sequence) = (self.me.clone(), sequence.clone());
-        future.set_refund(move |tuple| match space.upgrade() {
-            Some(space) => space.give_back(sequence.load(Ordering::Relaxed), tuple),
-            None => warning!("dead letter: a tuple was given back to a space that is gone"),
+        future.set_refund(move |tuple| {
+            // If the space is gone, so are all its tuples.
+            space
+                .upgrade()
+                .inspect(|space| space.give_back(sequence.load(Ordering::Relaxed), tuple));
         });
     }
 
