@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ptr;
 
-use super::{Future, FutureBody, Interest, Outcome, Promise};
+use super::{Future, FutureBody, Interest, Outcome, Promise, State};
 use crate::error;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Ref, Weak, word};
@@ -14,6 +14,13 @@ const ABORTED: u64 = word::FIRST_FLAG;
 
 pub(super) fn cancelled() -> Error {
     error!(Cancelled, "the future was cancelled")
+}
+
+impl State {
+    fn is_fed_by(&self, upstream: Option<&Future>) -> bool {
+        let own = self.links.as_ref().and_then(|links| links.upstream.as_deref());
+        own.map(ptr::from_ref) == upstream.map(ptr::from_ref)
+    }
 }
 
 impl FutureBody {
@@ -53,25 +60,45 @@ impl FutureBody {
 impl Future {
     /// True exactly when this prevented the answer.
     ///
-    /// The chain may change meanwhile. What is used up for this future in spite of the cancel is
+    /// The rest of the chain may change meanwhile. What is used up for this future in spite of the cancel is
     /// given back where it would have arrived: in `pass_on` or `withdraw_for`.
     pub fn cancel(&self) -> bool {
-        let chain = self.upstream_chain();
-        let consumer = chain.last().filter(|last| last.consumes());
-        // That goes first: once it has its answer, only finishing the call keeps it from being lost.
-        let prevented = match consumer {
-            // The news may settle this future before we do.
-            Some(consumer) if !self.is_ready() && consumer.abort(cancelled()) => {
-                self.abort(cancelled()) || self.is_cancelled()
+        loop {
+            let nearest = self.upstream();
+            let chain = self.upstream_chain();
+            let consumer = chain.last().filter(|last| last.consumes());
+            // That goes first: once it has its answer, only finishing the call keeps it from being
+            // lost.
+            let prevented = match consumer {
+                // The news may settle this future before we do.
+                Some(consumer) if !self.is_ready() && consumer.abort(cancelled()) => {
+                    self.abort(cancelled()) || self.is_cancelled()
+                }
+                Some(consumer) if consumer.is_served() => false,
+                // The answer is on its way here.
+                _ if chain.iter().any(|link| link.is_ready()) => false,
+                _ if self.abort_while_fed_by(nearest.as_deref()) => true,
+                _ if !self.state.lock().is_fed_by(nearest.as_deref()) && !self.is_ready() => {
+                    continue;
+                }
+                _ => false,
+            };
+            for link in chain.iter().filter(|_| prevented) {
+                // Even if its call is running: nobody else wants its answer.
+                link.note_aborted(link.settle(Err(cancelled())));
             }
-            Some(consumer) if consumer.is_served() => false,
-            _ => self.abort(cancelled()),
-        };
-        for link in chain.iter().filter(|_| prevented) {
-            // Even if its call is running: nobody else wants its answer.
-            link.note_aborted(link.settle(Err(cancelled())));
+            return prevented;
         }
-        prevented
+    }
+
+    /// Like `abort`, unless its call has just suspended on something else, which a cancel must reach.
+    fn abort_while_fed_by(&self, upstream: Option<&Self>) -> bool {
+        let is_allowed = |state: &State| !state.is_claimed && state.is_fed_by(upstream);
+        self.note_aborted(self.settle_if(is_allowed, Err(cancelled())))
+    }
+
+    fn upstream(&self) -> Option<Ref<Self>> {
+        self.state.lock().links.as_ref()?.upstream.clone()
     }
 
     /// For a reader that gives up: cancels it or, if that is too late, gives back what its answer
@@ -138,9 +165,8 @@ impl Future {
 
     /// Nearest first, up to one that others wait for too. A program can tie futures in a ring.
     fn upstream_chain(&self) -> Vec<Ref<Self>> {
-        let upstream = |future: &Self| future.state.lock().links.as_ref()?.upstream.clone();
         let mut seen = HashSet::new();
-        let chain = std::iter::successors(upstream(self), |future| upstream(future));
+        let chain = std::iter::successors(self.upstream(), |future| future.upstream());
         chain
             .take_while(|future| !future.is_shared() && seen.insert(ptr::from_ref::<Self>(future)))
             .collect()

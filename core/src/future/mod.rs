@@ -133,7 +133,7 @@ impl FutureBody {
         self.settle_if(|_| true, outcome)
     }
 
-    fn settle_if(&self, is_allowed: fn(&State) -> bool, outcome: Outcome) -> bool {
+    fn settle_if(&self, is_allowed: impl FnOnce(&State) -> bool, outcome: Outcome) -> bool {
         let mut state = self.state.lock();
         if state.outcome.is_some() || !is_allowed(&state) {
             return false;

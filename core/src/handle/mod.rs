@@ -32,6 +32,8 @@ struct Class {
     destroy: unsafe fn(NonNull<Header>),
     cells: cells::Class,
     is_counted: bool,
+    /// See [`Object::create_leaf`].
+    is_leaf: bool,
 }
 
 impl Header {
@@ -95,13 +97,23 @@ impl<B: Body> Object<B> {
             class
         },
         is_counted: true,
+        is_leaf: false,
     };
     const UNCOUNTED: Class = Class { is_counted: false, ..Self::COUNTED };
+
+    const LEAF: Class = Class { is_leaf: true, ..Self::COUNTED };
 
     /// Moves `body` into a new object.
     #[inline]
     pub fn create(body: B) -> Ref<Self> {
         Self::create_in(&Self::COUNTED, body, 0)
+    }
+
+    /// Like `create`. If `is_leaf`, it holds no object and nothing of the host's, and so can be
+    /// destroyed at once on any thread.
+    #[inline]
+    pub(crate) fn create_leaf(body: B, is_leaf: bool) -> Ref<Self> {
+        Self::create_in(if is_leaf { &Self::LEAF } else { &Self::COUNTED }, body, 0)
     }
 
     /// An object that the host never sees, and which stays out of [`live_count`].

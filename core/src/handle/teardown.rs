@@ -34,8 +34,12 @@ pub fn destroy_elsewhere(disposal: fn(Unheld)) {
 #[inline(never)]
 pub unsafe fn destroy(object: NonNull<Header>) {
     // SAFETY: it is allocated until it is destroyed.
-    unsafe { object.as_ref() }.word.mark_dead();
+    let Header { word, class, .. } = unsafe { object.as_ref() };
+    word.mark_dead();
     let object = Unheld(object);
+    if class.is_leaf {
+        return drop(object);
+    }
     match DISPOSAL.get() {
         Some(disposal) => disposal(object),
         None => DESTRUCTORS.with(|nesting| nesting.run(|| drop(object))),

@@ -248,6 +248,13 @@ fn closed() -> Error {
     error!(Closed, "the space is closed")
 }
 
+/// Tells those who still wait why, unlike a promise that is just dropped.
+impl Drop for Local {
+    fn drop(&mut self) {
+        _ = self.close();
+    }
+}
+
 impl Store for Local {
     fn put(&self, tuple: Value) -> Result<Answer> {
         let mut state = self.state.lock();

@@ -4,7 +4,7 @@
 //! needs no search, and sweep it out later.
 
 use std::collections::VecDeque;
-use std::slice;
+use std::{mem, slice};
 
 use slotmap::SlotMap;
 
@@ -54,10 +54,15 @@ impl Run {
             return self.count_gone(slots);
         }
         self.live -= 1;
-        self.ids
-            .iter()
-            .position(|it| it.sequence == id.sequence)
-            .and_then(|at| self.ids.remove(at));
+        // The older ones each move up a place, so the oldest tuple costs the least to take.
+        let mut carried = id;
+        for place in &mut self.ids {
+            mem::swap(place, &mut carried);
+            if carried.sequence == id.sequence {
+                break;
+            }
+        }
+        self.ids.pop_front();
     }
 
     /// One of its tuples has left `slots`.

@@ -123,21 +123,35 @@ impl Tuples {
 
 /// Most tuples fail on the last actual field, so that gets a loop of its own for each small kind.
 #[inline(always)]
-fn first_match(
-    mut ids: impl Iterator<Item = Id>,
-    template: &[Pattern],
-    slots: &Slots,
-) -> Option<Id> {
-    let field = |id: &Id, index: usize| slots.get(id.slot)?.fields().get(index);
-    let is_match = |id: &Id| slots.get(id.slot).is_some_and(|tuple| matches(template, tuple));
+fn first_match(ids: impl Iterator<Item = Id>, template: &[Pattern], slots: &Slots) -> Option<Id> {
+    #[inline(always)]
+    fn scan(
+        ids: impl Iterator<Item = Id>,
+        template: &[Pattern],
+        slots: &Slots,
+        has_key: impl Fn(&[Field]) -> bool,
+    ) -> Option<Id> {
+        for id in ids {
+            if slots.get(id.slot).is_some_and(|it| has_key(it.fields()) && matches(template, it)) {
+                return Some(id);
+            }
+        }
+        None
+    }
     match last_actual(template) {
-        Some((index, &Field::Int(key))) => ids
-            .filter(|id| matches!(field(id, index), Some(&Field::Int(it)) if it == key))
-            .find(is_match),
-        Some((index, &Field::ShortText(key))) => ids
-            .filter(|id| matches!(field(id, index), Some(&Field::ShortText(it)) if it == key))
-            .find(is_match),
-        _ => ids.find(is_match),
+        Some((at, &Field::Int(key))) => scan(
+            ids,
+            template,
+            slots,
+            move |it| matches!(it.get(at), Some(&Field::Int(it)) if it == key),
+        ),
+        Some((at, &Field::ShortText(key))) => scan(
+            ids,
+            template,
+            slots,
+            move |it| matches!(it.get(at), Some(&Field::ShortText(it)) if it == key),
+        ),
+        _ => scan(ids, template, slots, |_| true),
     }
 }
 

@@ -82,9 +82,16 @@ impl Body for Data {
 }
 
 impl From<Data> for Value {
-    #[inline]
+    #[inline(always)]
     fn from(data: Data) -> Self {
-        Self(Some(ValueObject::create(data)))
+        let is_leaf = match &data {
+            Data::Bool(_) | Data::Int(_) | Data::Double(_) | Data::String(_) | Data::Bytes(_) => {
+                true
+            }
+            Data::Tuple(tuple) => tuple.is_leaf,
+            Data::List(_) | Data::Map(_) | Data::Handle(_) | Data::Opaque(_) => false,
+        };
+        Self(Some(ValueObject::create_leaf(data, is_leaf)))
     }
 }
 

@@ -123,6 +123,8 @@ pub struct Tuple {
     /// The same as values, once someone has asked for them all.
     items: OnceBox<Box<[Value]>>,
     pub(super) depth: u8,
+    /// Whether it has only small fields.
+    pub(super) is_leaf: bool,
 }
 
 impl Tuple {
@@ -130,7 +132,9 @@ impl Tuple {
     pub(super) fn new(fields: Box<[Field]>) -> Result<Self> {
         let shared =
             fields.iter().filter_map(|it| if let Field::Shared(it) = it { Some(it) } else { None });
-        Ok(Self { depth: depth_around(shared)?, fields, items: OnceBox::new() })
+        let is_leaf = shared.clone().next().is_none();
+        let depth = if is_leaf { 1 } else { depth_around(shared)? };
+        Ok(Self { depth, is_leaf, fields, items: OnceBox::new() })
     }
 
     #[inline]
