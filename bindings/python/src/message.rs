@@ -46,7 +46,7 @@ unsafe extern "C" fn run_again(data: *mut c_void, resident: *mut c_void) {
     // SAFETY: as above.
     unsafe {
         call::in_turn(resident, |it| {
-            (*data.cast::<Option<Call>>()).iter().for_each(|call| call.run(it, Reader::Nobody))
+            (*data.cast::<Option<Call>>()).iter().for_each(|call| call.run(it, Reader::Nobody));
         });
     }
 }

@@ -2,12 +2,14 @@
 
 use std::ptr;
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{
     PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType,
 };
 
 use crate::helpers::helpers;
+use crate::native::get;
 use crate::proxy::Proxy;
 use crate::space::Space;
 use crate::sys;
@@ -75,6 +77,13 @@ impl Template {
             }
             let Ok(class) = argument.cast::<PyType>() else {
                 let value = value::export_field(&argument)?;
+                let is_opaque =
+                    get!(actorrt_value_kind_of(value.get()))? == sys::ACTORRT_VALUE_OPAQUE;
+                if is_opaque && argument.hasattr("__args__")? {
+                    let message =
+                        format!("{argument} would match nothing: a formal is a class, or ANY");
+                    return Err(PyTypeError::new_err(message));
+                }
                 return Ok((field(sys::ACTORRT_FIELD_VALUE, &value), value));
             };
             let formal = kind_of(class)?;

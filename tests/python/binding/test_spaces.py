@@ -782,3 +782,9 @@ def test_an_object_keeps_its_identity_and_class_through_cpp():
     job, target = Job(1), SequentialSpace()
     start_native().move(holding(job), target)
     assert target.getp(Job)[0] is job
+
+
+@pytest.mark.parametrize("annotation", [list[int], int | str])
+def test_a_type_annotation_is_refused_as_a_formal(annotation):
+    with pytest.raises(TypeError, match="a formal is a class"):
+        actorrt.SequentialSpace().getp(annotation)
