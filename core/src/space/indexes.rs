@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use super::run::{Bucket, Id, Ids, Run, Slots};
+use super::run::{Bucket, Id, Run, Slots};
 use super::template::{ByHash, Keys, Pattern, Shape};
 use crate::value::Value;
 
@@ -35,7 +35,7 @@ impl Index {
     }
 
     #[inline]
-    fn candidates(&self, keys: &Keys, template: &[Pattern]) -> Ids<'_> {
+    fn candidates(&self, keys: &Keys, template: &[Pattern]) -> &[Id] {
         let bucket = self.buckets.get(&keys.hash_template(&self.shape, template));
         bucket.map(Bucket::ids).unwrap_or_default()
     }
@@ -93,14 +93,14 @@ impl Indexes {
         template: &[Pattern],
         all: &'a Run,
         slots: &Slots,
-    ) -> Ids<'a> {
+    ) -> &'a [Id] {
         if slots.len() <= SMALL {
             return all.ids();
         }
         self.look_up(template, all, slots)
     }
 
-    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a Run, slots: &Slots) -> Ids<'a> {
+    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a Run, slots: &Slots) -> &'a [Id] {
         self.clock += 1;
         let own = self.list.iter().position(|index| index.shape.is_of(template));
         let Some(chosen) = own.or_else(|| self.build_or_borrow(template, all, slots)) else {
@@ -129,7 +129,9 @@ impl Indexes {
         }
         let (shape, buckets) = (Shape::of(template), ByHash::default());
         let mut index = Index { shape, buckets, used_at: 0, idle_changes: 0 };
-        for (id, tuple) in all.ids().iter().filter_map(|id| Some((id, slots.get(id.slot)?))) {
+        for (id, tuple) in
+            all.ids().iter().copied().filter_map(|id| Some((id, slots.get(id.slot)?)))
+        {
             index.insert(&self.keys, id, tuple);
         }
         self.list.push(index);

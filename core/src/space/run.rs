@@ -3,8 +3,7 @@
 //! A tuple is in several runs, and is taken through one. The others only count it as gone, which
 //! needs no search, and sweep it out later.
 
-use std::collections::VecDeque;
-use std::{mem, slice};
+use std::slice;
 
 use slotmap::SlotMap;
 
@@ -24,10 +23,11 @@ pub struct Id {
     pub slot: Slot,
 }
 
-/// At least half of its ids are live, and so are the first and the last.
+/// At least half of its ids are live. From `start` on, the first and the last are.
 #[derive(Default)]
 pub struct Run {
-    ids: VecDeque<Id>,
+    ids: Vec<Id>,
+    start: usize,
     live: usize,
 }
 
@@ -35,8 +35,8 @@ impl Run {
     #[inline]
     pub fn insert(&mut self, id: Id) {
         self.live += 1;
-        if self.ids.back().is_none_or(|last| last.sequence < id.sequence) {
-            self.ids.push_back(id);
+        if self.ids.last().is_none_or(|last| last.sequence < id.sequence) {
+            self.ids.push(id);
         } else {
             self.insert_older(id);
         }
@@ -44,49 +44,50 @@ impl Run {
 
     #[cold]
     fn insert_older(&mut self, id: Id) {
-        self.ids.insert(self.ids.partition_point(|it| it.sequence < id.sequence), id);
+        match self.ids().partition_point(|it| it.sequence < id.sequence) {
+            // The usual case: the oldest was taken, and comes back.
+            0 if self.start > 0 => {
+                self.start -= 1;
+                self.ids[self.start] = id;
+            }
+            place => self.ids.insert(self.start + place, id),
+        }
     }
 
     /// `id` has left `slots`. A short run is scanned for each look-up, so it keeps no dead ids.
     #[inline]
     pub fn remove(&mut self, id: Id, slots: &Slots) {
-        if self.ids.len() > SMALL || self.ids.len() > self.live {
+        if self.ids.len() > SMALL {
             return self.count_gone(slots);
         }
         self.live -= 1;
-        // The older ones each move up a place, so the oldest tuple costs the least to take.
-        let mut carried = id;
-        for place in &mut self.ids {
-            mem::swap(place, &mut carried);
-            if carried.sequence == id.sequence {
-                break;
-            }
+        let place = self.ids().iter().position(|it| it.slot == id.slot);
+        self.ids.remove(self.start + place.expect("it was inserted"));
+        if self.ids.len() > self.live {
+            self.sweep(slots);
         }
-        self.ids.pop_front();
     }
 
     /// One of its tuples has left `slots`.
     fn count_gone(&mut self, slots: &Slots) {
-        let is_gone = |id: &Id| !slots.contains_key(id.slot);
+        let is_gone = |id: &&Id| !slots.contains_key(id.slot);
         self.live -= 1;
-        while self.ids.front().is_some_and(is_gone) {
-            self.ids.pop_front();
-        }
-        while self.ids.back().is_some_and(is_gone) {
-            self.ids.pop_back();
-        }
-        if self.ids.len() > 2 * self.live || self.live <= SMALL {
-            self.ids.retain(|id| !is_gone(id));
-        }
-        if self.ids.capacity() > 8 * self.live.max(8) {
-            self.ids.shrink_to(4 * self.live);
+        self.start += self.ids().iter().take_while(is_gone).count();
+        self.ids.truncate(self.ids.len() - self.ids().iter().rev().take_while(is_gone).count());
+        if self.ids.len() > 2 * self.live {
+            self.sweep(slots);
         }
     }
 
+    fn sweep(&mut self, slots: &Slots) {
+        self.ids.retain(|id| slots.contains_key(id.slot));
+        self.start = 0;
+        self.ids.shrink_to(4 * self.live.max(SMALL));
+    }
+
     #[inline]
-    pub fn ids(&self) -> Ids<'_> {
-        let (older, newer) = self.ids.as_slices();
-        Ids(older, newer)
+    pub fn ids(&self) -> &[Id] {
+        &self.ids[self.start..]
     }
 }
 
@@ -115,29 +116,10 @@ impl Bucket {
         run.live > 0
     }
 
-    pub fn ids(&self) -> Ids<'_> {
+    pub fn ids(&self) -> &[Id] {
         match self {
-            Self::One(id) => Ids(slice::from_ref(id), &[]),
+            Self::One(id) => slice::from_ref(id),
             Self::Many(run) => run.ids(),
         }
-    }
-}
-
-/// A view of a run.
-#[derive(Clone, Copy, Default)]
-pub struct Ids<'a>(&'a [Id], &'a [Id]);
-
-impl<'a> Ids<'a> {
-    #[inline]
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = Id> + 'a {
-        self.0.iter().chain(self.1).copied()
-    }
-
-    pub fn len(self) -> usize {
-        self.0.len() + self.1.len()
-    }
-
-    pub fn get(self, index: usize) -> Id {
-        *self.0.get(index).unwrap_or_else(|| &self.1[index - self.0.len()])
     }
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::Strategy;
 use super::indexes::{Indexes, SMALL};
-use super::run::{Id, Ids, Run, Slots};
+use super::run::{Id, Run, Slots};
 use super::template::{Pattern, last_actual, matches};
 use crate::value::{Field, Value};
 
@@ -65,7 +65,8 @@ impl Tuples {
     fn rebuild(&mut self) {
         let (mut slots, all) = (mem::take(&mut self.slots), mem::take(&mut self.all));
         self.indexes = Indexes::default();
-        let left = all.ids().iter().filter_map(|id| Some((id.sequence, slots.remove(id.slot)?)));
+        let left =
+            all.ids().iter().copied().filter_map(|id| Some((id.sequence, slots.remove(id.slot)?)));
         left.for_each(|(sequence, tuple)| self.insert(sequence, tuple));
     }
 
@@ -77,13 +78,13 @@ impl Tuples {
     /// That tuple.
     pub fn head(&self) -> Option<Id> {
         match self.strategy {
-            Strategy::Queue => self.all.ids().iter().next(),
-            Strategy::Stack => self.all.ids().iter().next_back(),
+            Strategy::Queue => self.all.ids().first().copied(),
+            Strategy::Stack => self.all.ids().last().copied(),
             _ => None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, template: &[Pattern]) -> Option<Id> {
         if self.has_head() {
             return self.head().filter(|&head| matches(template, self.get(head)));
@@ -91,9 +92,9 @@ impl Tuples {
         let is_match = |id: &Id| self.slots.get(id.slot).is_some_and(|it| matches(template, it));
         let candidates = self.indexes.candidates(template, &self.all, &self.slots);
         match self.strategy {
-            Strategy::Pile => first_match(candidates.iter().rev(), template, &self.slots),
+            Strategy::Pile => first_match(candidates.iter().copied().rev(), template, &self.slots),
             Strategy::Random => draw(candidates, is_match, &mut self.random),
-            _ => first_match(candidates.iter(), template, &self.slots),
+            _ => first_match(candidates.iter().copied(), template, &self.slots),
         }
     }
 
@@ -110,8 +111,8 @@ impl Tuples {
             within_reach.filter_map(|(id, is_match)| is_match.then_some(id)).collect()
         };
         match self.strategy {
-            Strategy::Stack | Strategy::Pile => gather(&mut candidates.iter().rev()),
-            _ => gather(&mut candidates.iter()),
+            Strategy::Stack | Strategy::Pile => gather(&mut candidates.iter().copied().rev()),
+            _ => gather(&mut candidates.iter().copied()),
         }
     }
 
@@ -132,7 +133,10 @@ fn first_match(ids: impl Iterator<Item = Id>, template: &[Pattern], slots: &Slot
         has_key: impl Fn(&[Field]) -> bool,
     ) -> Option<Id> {
         for id in ids {
-            if slots.get(id.slot).is_some_and(|it| has_key(it.fields()) && matches(template, it)) {
+            if let Some(tuple) = slots.get(id.slot)
+                && has_key(tuple.fields())
+                && matches(template, tuple)
+            {
                 return Some(id);
             }
         }
@@ -156,10 +160,11 @@ fn first_match(ids: impl Iterator<Item = Id>, template: &[Pattern], slots: &Slot
 }
 
 /// Each draw that hits is uniform over the matches, and so is the last resort.
-fn draw(candidates: Ids<'_>, is_match: impl Fn(&Id) -> bool, random: &mut Rng) -> Option<Id> {
+#[inline(never)]
+fn draw(candidates: &[Id], is_match: impl Fn(&Id) -> bool, random: &mut Rng) -> Option<Id> {
     let count = candidates.len();
-    let mut draws = (0..DRAWS.min(count)).map(|_| candidates.get(random.usize(..count)));
+    let mut draws = (0..DRAWS.min(count)).map(|_| candidates[random.usize(..count)]);
     draws
         .find(&is_match)
-        .or_else(|| random.choice(candidates.iter().filter(is_match).collect::<Vec<_>>()))
+        .or_else(|| random.choice(candidates.iter().copied().filter(is_match).collect::<Vec<_>>()))
 }
