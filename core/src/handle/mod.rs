@@ -143,6 +143,9 @@ impl<B: Body> Object<B> {
             (&raw mut (*object).header.tag).write(Tag::new(B::KIND));
             (&raw mut (*object).header.weak).write(AtomicU32::new(1));
             (&raw mut (*object).header.class).write(class);
+            // Loom's atomics have to be constructed.
+            #[cfg(loom)]
+            (&raw mut (*object).header.word).write(Word::new(0));
             ((*object).header.word).store(word::REFERENCE | bits, Ordering::Release);
         }
         Ref(cell.cast(), PhantomData)

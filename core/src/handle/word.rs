@@ -38,7 +38,7 @@ pub fn is_held(word: u64) -> bool {
 pub struct Word(AtomicU64);
 
 impl Word {
-    #[cfg(all(test, loom))]
+    #[cfg(loom)]
     pub fn new(word: u64) -> Self {
         Self(AtomicU64::new(word))
     }

@@ -138,7 +138,7 @@ impl Indexes {
         Some(self.list.len() - 1)
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn len(&self) -> usize {
         self.list.len()
     }

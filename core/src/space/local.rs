@@ -237,7 +237,7 @@ impl Local {
         Ok((id.sequence, tuple))
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn index_count(&self) -> usize {
         self.state.lock().tuples.index_count()
     }

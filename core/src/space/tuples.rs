@@ -116,7 +116,7 @@ impl Tuples {
         }
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn index_count(&self) -> usize {
         self.indexes.len()
     }
