@@ -282,7 +282,7 @@ double nanosecondsPerUpdate(int64_t resident, uint64_t steps, Put put, Get get) 
     for (int64_t key = 0; key < resident; ++key) {
         put(key, 0);
     }
-    std::minstd_rand random; // NOLINT(cert-msc*): every program gets the same keys
+    std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): the same keys for all
     const auto update = [&] {
         const auto key =
             static_cast<int64_t>(static_cast<uint32_t>(random()) % static_cast<uint32_t>(resident));

@@ -384,10 +384,10 @@ TEST(a_pool_can_be_stopped_by_a_static_destructor) {
     // It is made before the runtime, and so destroyed after the runtime's own exit handler.
     static struct Owner {
         ~Owner() { pool->stop(); }
-        std::optional<ThreadPool> pool;
+        std::unique_ptr<ThreadPool> pool;
     } owner;
     const Tally ran;
-    owner.pool.emplace(oneThread());
+    owner.pool = std::make_unique<ThreadPool>(oneThread());
     runIn(*owner.pool, [ran] { ran.add(); }).get();
     CHECK_EQ(ran, 1);
     std::exit(0); // NOLINT(concurrency-mt-unsafe): the pool outlives the check for leaks
