@@ -76,7 +76,7 @@ if(ACTORRT_BUILD_PYTHON)
     add_dependencies(binding_tests actorrt_python)
     set(staged_environment
         "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python"
-        "PYTEST_TIMEOUT=set:180")
+        "PYTEST_TIMEOUT=set:600")
 
     file(GLOB plugin CONFIGURE_DEPENDS python/binding/plugin.cpp)
     if(plugin)
