@@ -15,7 +15,7 @@ from datetime import timedelta
 import actorrt
 import pytest
 from actorrt import ThreadPool
-from process import isolated, output_of, run
+from process import HAS_GIL, isolated, output_of, run
 from support import BRIEF, CHECKED, NEVER, PATIENCE, AsyncRunner, Runner, on_a_loop, wait_until
 from test_fork import in_child
 from test_interrupt import interrupted
@@ -145,6 +145,10 @@ def test_a_task_that_raises_fails_its_future_and_kills_no_thread(pool, kind):
 
 def test_a_failure_that_nobody_reads_is_logged(pool, log):
     pool.submit(fail, ValueError("unread"))
+    if not HAS_GIL:
+        # What an idle thread has made is freed only by a collection.
+        assert pool.wait(PATIENCE)
+        gc.collect()
     entry = log.take("nobody read")
     assert "ValueError: unread" in entry
     assert "in fail" in entry
@@ -586,7 +590,10 @@ def test_a_task_may_drop_the_last_reference_to_its_pool():
     gate = Gate()
     futures = [owner[0].submit(task) for task in (gate, owner.clear, reference)]
     gate.released.set()
-    assert [future.result(PATIENCE) for future in futures] == ["released", None, None]
+    assert [future.result(PATIENCE) for future in futures[:2]] == ["released", None]
+    # Without a GIL it is this thread, which made the pool, that frees it.
+    assert futures.pop().result(PATIENCE) is None or not HAS_GIL
+    wait_until(lambda: reference() is None)
 
 
 def test_a_pool_that_is_dropped_runs_its_tasks_and_ends_its_threads():
