@@ -173,9 +173,9 @@ async def test_asyncio_wait_leaves_what_is_pending():
     _, pending = await asyncio.wait(
         [slow.future, Counter().ask.add(1)], return_when=asyncio.FIRST_COMPLETED
     )
-    assert pending == {slow.future}
+    (waiting,) = pending  # On 3.10 it is a task for that future.
     slow.set_result(2)
-    assert await slow.future == 2
+    assert await waiting == 2
 
 
 @on_a_loop
