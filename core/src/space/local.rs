@@ -88,7 +88,8 @@ impl State {
     /// A tuple that was taken is held by its errand, so no drop here is its last.
     #[inline]
     fn place(&mut self, sequence: u64, tuple: Value) {
-        if self.waiters.is_empty() || self.tuples.has_head() || !self.offer(sequence, &tuple) {
+        if self.tuples.has_head() || !self.waiters.may_want(&tuple) || !self.offer(sequence, &tuple)
+        {
             self.tuples.insert(sequence, tuple);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher, RandomState};
 
 use crate::value::{Field, Value, ValueKind};
 
@@ -104,7 +104,7 @@ impl Keys {
     #[inline]
     pub fn hash_tuple(&self, shape: &Shape, tuple: &Value) -> Option<u64> {
         let fields = Some(tuple.fields()).filter(|fields| fields.len() == shape.0.len())?;
-        let mut state = self.0.build_hasher();
+        let mut state = Buffered::new(&self.0);
         shape.0.iter().zip(fields).for_each(|(&grip, field)| self.feed(grip, field, &mut state));
         Some(state.finish())
     }
@@ -112,7 +112,7 @@ impl Keys {
     /// That of the tuples which it matches. `shape` covers it.
     #[inline]
     pub fn hash_template(&self, shape: &Shape, template: &[Pattern]) -> u64 {
-        let mut state = self.0.build_hasher();
+        let mut state = Buffered::new(&self.0);
         for (&grip, pattern) in shape.0.iter().zip(template) {
             match pattern {
                 Pattern::Actual(field) => self.feed(grip, field, &mut state),
@@ -126,7 +126,7 @@ impl Keys {
         state.finish()
     }
 
-    #[inline]
+    #[inline(always)]
     fn feed(&self, grip: Grip, field: &Field, state: &mut impl Hasher) {
         match (grip, field) {
             (Grip::Nothing, _) => {}
@@ -142,6 +142,40 @@ impl Keys {
         state.write_u8(ValueKind::Opaque as u8);
         name.hash(state);
         class.feed(state, &self.0);
+    }
+}
+
+/// SipHash takes longer over each small write than over the hashing itself, so this joins them.
+struct Buffered {
+    state: DefaultHasher,
+    bytes: [u8; 64],
+    length: usize,
+}
+
+impl Buffered {
+    #[inline]
+    fn new(keys: &RandomState) -> Self {
+        Self { state: keys.build_hasher(), bytes: [0; 64], length: 0 }
+    }
+}
+
+impl Hasher for Buffered {
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) {
+        if let Some(place) = self.bytes.get_mut(self.length..self.length + bytes.len()) {
+            place.copy_from_slice(bytes);
+            self.length += bytes.len();
+        } else {
+            self.state.write(&self.bytes[..std::mem::take(&mut self.length)]);
+            self.state.write(bytes);
+        }
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        let mut state = self.state.clone();
+        state.write(&self.bytes[..self.length]);
+        state.finish()
     }
 }
 

@@ -78,6 +78,14 @@ impl Waiters {
         waiter
     }
 
+    /// Whether any might match `tuple`. It is all that most puts need to know.
+    #[inline]
+    pub fn may_want(&self, tuple: &Value) -> bool {
+        self.groups.iter().any(|Group { shape, lines }| {
+            self.keys.hash_tuple(shape, tuple).is_some_and(|hash| lines.contains_key(&hash))
+        })
+    }
+
     /// The next to be offered `tuple`: a query if any matches it, and otherwise the oldest get.
     #[inline]
     pub fn pop_for(&mut self, tuple: &Value) -> Option<(Access, Waiter)> {

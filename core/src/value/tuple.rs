@@ -103,7 +103,7 @@ impl Field {
     }
 
     /// As [`Value::feed`], but not the same bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn feed(&self, state: &mut impl Hasher, keys: &RandomState) {
         // Each starts with a byte of its own, so that no two runs of fields feed the same.
         match self {
