@@ -12,6 +12,7 @@ function(actorrt_add_benchmark runtime)
 endfunction()
 
 actorrt_add_benchmark(actorrt actorrt::actorrt)
+actorrt_add_benchmark(loop actorrt::actorrt)
 actorrt_add_benchmark(scan)
 
 # The program is written for CAF 0.17, so look for a header that later versions dropped.
@@ -38,3 +39,14 @@ if(TBB_FOUND)
 else()
     message(STATUS "Benchmark: oneTBB not found (Debian: libtbb-dev)")
 endif()
+
+foreach(name IN ITEMS ev uv)
+    find_path(${name}_INCLUDE_DIR ${name}.h)
+    find_library(${name}_LIBRARY ${name})
+    if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+        actorrt_add_benchmark(lib${name} "${${name}_LIBRARY}")
+        target_include_directories(bench_lib${name} SYSTEM PRIVATE "${${name}_INCLUDE_DIR}")
+    else()
+        message(STATUS "Benchmark: lib${name} not found (Debian: libev-dev, libuv1-dev)")
+    endif()
+endforeach()

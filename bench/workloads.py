@@ -79,6 +79,16 @@ _SPACES = (
     Workload("space-put-waiters", "ns/put", 1_000_000, AtMostTimes(2, "space-put")),
 )
 
+_LOOP = (
+    # As timers, on an event loop.
+    Workload("loop-timers", "CPU ns/timer", 1_000_000, Speedup(1.2)),
+    # One thread puts off 10,000 inactivity timeouts, in a scattered order.
+    Workload("loop-reset", "ns/reset", 5_000_000, Speedup(1)),
+    # A client thread keeps a 64-byte message in flight on each of 1 or 100 TCP connections.
+    Workload("echo-1", "ns/echo", 50_000, Speedup(1)),
+    Workload("echo-100", "ns/echo", 200_000, Speedup(1)),
+)
+
 _PYTHON = (
     # The main thread sends `size` messages to one actor, and waits until they have run.
     Workload("py-tell", "µs/message", 500_000, Speedup(20)),
@@ -93,5 +103,5 @@ _PYTHON = (
 )
 
 # Each is a table of its own, since it has its own peers.
-SUITES = (_ACTORS, _POOL, _SPACES, _PYTHON)
+SUITES = (_ACTORS, _POOL, _SPACES, _LOOP, _PYTHON)
 WORKLOADS = tuple(workload for suite in SUITES for workload in suite)

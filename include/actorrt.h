@@ -36,6 +36,12 @@
 // The `context_type` of the Python package's actors.
 #define ACTORRT_CONTEXT_PYTHON 2
 
+// A bit of readiness: a read would not block.
+#define ACTORRT_READABLE 1
+
+// A bit of readiness: a write would not block.
+#define ACTORRT_WRITABLE 2
+
 // How a call ended. Later releases may add values.
 typedef enum actorrt_status {
     // It worked.
@@ -54,7 +60,7 @@ typedef enum actorrt_status {
     ACTORRT_DEADLOCK = 6,
     // Nothing has that name.
     ACTORRT_NOT_FOUND = 7,
-    // Memory or a thread could not be had.
+    // Memory, a thread or a descriptor could not be had.
     ACTORRT_EXHAUSTED = 8,
     // The thread's interrupt poll ended the wait.
     ACTORRT_INTERRUPTED = 9,
@@ -62,9 +68,9 @@ typedef enum actorrt_status {
     ACTORRT_INHERITED = 10,
     // A bug in this library.
     ACTORRT_INTERNAL = 11,
-    // Reserved: a connection could not be made or was lost.
+    // A connection could not be made or was lost, or an address is in use.
     ACTORRT_CONNECTION_FAILED = 12,
-    // Reserved: access was denied.
+    // The system denied access.
     ACTORRT_ACCESS_DENIED = 13,
     // The host's own code failed, as when a method throws.
     ACTORRT_FAILED = 14,
@@ -194,6 +200,71 @@ typedef enum actorrt_retrieval {
     ACTORRT_SPACE_RANDOM = 4,
 } actorrt_retrieval;
 
+// What has happened, and which fields of an `actorrt_event` say more.
+typedef enum actorrt_event_kind {
+    // A stream's connect has succeeded.
+    ACTORRT_EVENT_CONNECTED = 0,
+    // `bytes` and `size` are a stream's next frame, without its delimiter or prefix.
+    ACTORRT_EVENT_FRAME = 1,
+    // A read has left `size` bytes of an unfinished frame in the stream's buffer.
+    ACTORRT_EVENT_PENDING_READ = 2,
+    // A write, or a part of one, has left `size` bytes waiting to be sent.
+    ACTORRT_EVENT_PENDING_WRITE = 3,
+    // The peer has finished sending. `bytes` and `size` are an unfinished last frame, if any.
+    ACTORRT_EVENT_EOF = 4,
+    // All that was written has been passed to the system.
+    ACTORRT_EVENT_EOS = 5,
+    // A stream's last event, with its `reason` and `message`. `number` is the system's error number
+    // or 0, and `size` is how many written bytes were never sent.
+    ACTORRT_EVENT_DISCONNECTED = 6,
+    // The descriptor `number` has `readiness`.
+    ACTORRT_EVENT_READY = 7,
+    // The signal `number` has arrived.
+    ACTORRT_EVENT_SIGNAL = 8,
+    // An inactivity timeout has run out.
+    ACTORRT_EVENT_INACTIVE = 9,
+    // `path` has had a `change`. It is the watched path, with an entry's name after it if the change
+    // is to that.
+    ACTORRT_EVENT_PATH = 10,
+    // A followed file has `bytes` and `size` at `offset`, which is 0 again after a truncation.
+    ACTORRT_EVENT_APPENDED = 11,
+    // A listener has accepted `stream`.
+    ACTORRT_EVENT_ACCEPTED = 12,
+    // `bytes` and `size` are a datagram from `sender`.
+    ACTORRT_EVENT_DATAGRAM = 13,
+} actorrt_event_kind;
+
+// What has become of a path.
+typedef enum actorrt_change {
+    // It was made, or moved there.
+    ACTORRT_CHANGE_CREATED = 0,
+    // Its contents or attributes changed, or the watched path was replaced.
+    ACTORRT_CHANGE_CHANGED = 1,
+    // It was deleted, or moved away.
+    ACTORRT_CHANGE_REMOVED = 2,
+    // Some changes are untold, since they came faster than they were taken. Look for yourself.
+    ACTORRT_CHANGE_OVERFLOW = 3,
+} actorrt_change;
+
+// Why a stream ended. Later releases may add values.
+typedef enum actorrt_disconnect {
+    // This side closed it.
+    ACTORRT_DISCONNECT_CLOSED = 0,
+    // The peer finished, in good order.
+    ACTORRT_DISCONNECT_PEER_CLOSED = 1,
+    // The connection could not be made.
+    ACTORRT_DISCONNECT_CONNECT_FAILED = 2,
+    // It was reset, or a read or a write failed.
+    ACTORRT_DISCONNECT_LOST = 3,
+    // Its connect, send or close timeout ran out.
+    ACTORRT_DISCONNECT_TIMED_OUT = 4,
+    // A frame was over the limit.
+    ACTORRT_DISCONNECT_FRAME_TOO_LARGE = 5,
+    // The framing function refused the input, or that ended inside a frame and no handler of
+    // ACTORRT_EVENT_EOF took the rest.
+    ACTORRT_DISCONNECT_BAD_FRAME = 6,
+} actorrt_disconnect;
+
 // A context, and a mailbox whose messages run on it one at a time. It lives while it has a
 // reference, or a queued, delayed or suspended call.
 typedef struct actorrt_actor actorrt_actor;
@@ -225,6 +296,18 @@ typedef struct actorrt_executor actorrt_executor;
 // has read is logged when the future is destroyed.
 typedef struct actorrt_future actorrt_future;
 
+// A timeout that each reset puts off. It lasts until it is destroyed.
+typedef struct actorrt_inactivity actorrt_inactivity;
+
+// Accepts connections, until it is closed or destroyed. When descriptors run out it logs that, and
+// tries again every 50 ms.
+typedef struct actorrt_listener actorrt_listener;
+
+// An event loop. Unless a function says otherwise, a thread's loop and all that is made from it are
+// for that thread alone: on another, a call is ACTORRT_INVALID_ARGUMENT. Any thread may release them.
+// No callback runs inside the call that sets it off.
+typedef struct actorrt_loop actorrt_loop;
+
 // A message that is being built. It is not a handle: its one owner must commit or abandon it,
 // and keep its receiver alive until then.
 typedef struct actorrt_message actorrt_message;
@@ -252,6 +335,10 @@ typedef struct actorrt_router actorrt_router;
 // it is destroyed fail with ACTORRT_CLOSED.
 typedef struct actorrt_space actorrt_space;
 
+// A connection or a pipe. It lives on without a reference until it is closed or disconnects, and
+// then drops its handlers, so they may hold a reference to it.
+typedef struct actorrt_stream actorrt_stream;
+
 // An `actorrt_ref` that outlives its actor's restarts. Calls that are made during one reach the
 // new actor, in order.
 typedef struct actorrt_supervised actorrt_supervised;
@@ -267,12 +354,18 @@ typedef struct actorrt_task actorrt_task;
 // The means to cancel a delayed or repeating call. Releasing it cancels nothing.
 typedef struct actorrt_timer actorrt_timer;
 
+// Sends and receives datagrams, until it is closed or destroyed.
+typedef struct actorrt_udp actorrt_udp;
+
 // Immutable data that every language understands. NULL is the value nil, and is allowed wherever
 // a value is.
 //
 // Each `actorrt_value_get_` function fails with ACTORRT_INVALID_ARGUMENT on another kind of value.
 // What it gives is borrowed, and lives as long as the value.
 typedef struct actorrt_value actorrt_value;
+
+// Watches a descriptor, a signal or a path, until it is stopped or destroyed.
+typedef struct actorrt_watcher actorrt_watcher;
 
 // Refers to a handle without keeping it alive.
 typedef struct actorrt_weak actorrt_weak;
@@ -527,6 +620,67 @@ typedef struct actorrt_space_options {
     size_t capacity;
 } actorrt_space_options;
 
+// One end of a socket.
+typedef struct actorrt_address {
+    // A numeric address, or a Unix socket's path. Empty if it has none.
+    char host[126];
+    // 0 for a Unix socket.
+    uint16_t port;
+} actorrt_address;
+
+// An event. It and all that it points to are borrowed, until the handler returns. The fields that
+// its kind does not name are zero. Later releases may add fields.
+typedef struct actorrt_event {
+    // Which of the other fields count.
+    enum actorrt_event_kind kind;
+    // A descriptor, a signal or an error number.
+    int number;
+    // No NUL follows them.
+    const char *bytes;
+    // A number of bytes.
+    size_t size;
+    // In a file.
+    uint64_t offset;
+    // ACTORRT_READABLE, ACTORRT_WRITABLE or both. An error or a hang-up counts as either.
+    uint32_t readiness;
+    // Of `path`.
+    enum actorrt_change change;
+    // In the file system's encoding.
+    const char *path;
+    // Retain it to keep it.
+    struct actorrt_stream *stream;
+    // Of a datagram.
+    const struct actorrt_address *sender;
+    // The reason, in words.
+    const char *message;
+    // Of a disconnect.
+    enum actorrt_disconnect reason;
+} actorrt_event;
+
+// Receives an event. `actor_context` is that of the actor whose message this is, or else NULL. It
+// may report a failure of its own with `actorrt_call_fail`.
+typedef void (*actorrt_event_handler)(void *data,
+                                      void *actor_context,
+                                      const struct actorrt_event *event);
+
+// The settings of a stream.
+typedef struct actorrt_stream_options {
+    // Set by the init function.
+    size_t size;
+    // A larger frame disconnects it. From 1 byte to 1 GiB. Default: 1 MiB.
+    size_t max_frame;
+    // How many bytes may wait to be sent. From 1 to 1 GiB. Default: 16 MiB.
+    size_t max_output;
+    // For the lookup and the connection together. Default: 30 s.
+    int64_t connect_timeout_ns;
+    // How long output may wait without the peer taking any. Default: ACTORRT_FOREVER.
+    int64_t send_timeout_ns;
+    // How long a close may take to send what is left. Default: 30 s.
+    int64_t close_timeout_ns;
+    // Whether it stays open for writing after ACTORRT_EVENT_EOF. Default: false, and it closes.
+    bool half_open;
+} actorrt_stream_options;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -572,7 +726,8 @@ uint32_t actorrt_abi_version(void);
 //
 // After `timeout_ns` it drops what is still queued and returns ACTORRT_TIMEOUT, with the names
 // of the busy actors in the last error. From inside an actor it is ACTORRT_DEADLOCK. So it is
-// when it finds work for a hosted executor of the calling thread: close that, and call again.
+// when it finds work for a hosted executor of the calling thread: close that, and call again. The
+// actors on the calling thread's event loop are run by this call.
 enum actorrt_status actorrt_shutdown(int64_t timeout_ns);
 
 // Has every blocking call on this thread call `poll(context)` each 50 ms. When that returns true,
@@ -1427,6 +1582,289 @@ enum actorrt_status actorrt_space_lookup(const char *name, struct actorrt_space 
 
 // Frees the name, or is ACTORRT_NOT_FOUND.
 enum actorrt_status actorrt_space_unregister(const char *name);
+
+// The calling thread's loop, which is made on first use and closed when the thread ends. It starts
+// no thread. A scheduler's worker has none, unless it is a dedicated thread.
+enum actorrt_status actorrt_loop_current(struct actorrt_loop **event_loop);
+
+// A loop whose callbacks are messages of `actor`, and which any thread may use. Nobody has to run it:
+// its events come from the loop that the actor lives on, or else from a thread of the library's.
+// What is made from it ends when the actor does, and only a stream or a timer keeps that alive.
+// Input is read in the actor's turn, so reads pause while the actor is behind.
+enum actorrt_status actorrt_loop_of_actor(struct actorrt_actor *actor,
+                                          struct actorrt_loop **event_loop);
+
+// Runs until it is stopped, or nothing is left: no call, timer, watcher or open socket, and no call
+// of its actors that is queued, delayed or suspended. No way of running may be used from a callback.
+enum actorrt_status actorrt_loop_run(struct actorrt_loop *event_loop);
+
+// Runs until it is stopped, even with nothing to do.
+enum actorrt_status actorrt_loop_run_forever(struct actorrt_loop *event_loop);
+
+// Waits up to `timeout_ns` for events, unless nothing is left, and runs those that have come. With 0
+// it only polls. `*callbacks`, which may be NULL, is how many ran; actors' turns count as one.
+enum actorrt_status actorrt_loop_run_once(struct actorrt_loop *event_loop,
+                                          int64_t timeout_ns,
+                                          size_t *callbacks);
+
+// Runs until it is stopped, or `condition(data)` is false. That is asked before each iteration, and
+// at least every 10 ms.
+enum actorrt_status actorrt_loop_run_while(struct actorrt_loop *event_loop,
+                                           bool (*condition)(void *data),
+                                           void *data);
+
+// Ends the current run after its iteration or, if there is none, the next run. Any thread may call
+// it, and what another thread has posted before still runs.
+enum actorrt_status actorrt_loop_stop(struct actorrt_loop *event_loop);
+
+// Does what the end of its thread would: ends its watchers and sockets with no further event, drops
+// its calls, and stops its actors, which finish on the shared scheduler. Using it is ACTORRT_CLOSED
+// from then on, and `actorrt_loop_current` makes a new one.
+enum actorrt_status actorrt_loop_close(struct actorrt_loop *event_loop);
+
+// The executor of the actors that are to live on the loop's thread. Any thread may call it.
+enum actorrt_status actorrt_loop_executor(struct actorrt_loop *event_loop,
+                                          struct actorrt_executor **executor);
+
+// For another loop that is to drive this one: a descriptor that is readable whenever
+// `actorrt_loop_run_once` has something to do, a timer's call included. It is borrowed, and lives as
+// long as the handle. Any thread may call it.
+enum actorrt_status actorrt_loop_descriptor(struct actorrt_loop *event_loop,
+                                            int *descriptor);
+
+// How long it is until its next deadline: 0 if a call is waiting, ACTORRT_FOREVER if it has none.
+enum actorrt_status actorrt_loop_next_timeout(struct actorrt_loop *event_loop, int64_t *timeout_ns);
+
+// Has the loop call `run(data, actor_context)` soon, and then `drop(data)`. The context is NULL on a
+// thread's loop. Calls run in the order of posting. Any thread may post.
+enum actorrt_status actorrt_loop_post(struct actorrt_loop *event_loop,
+                                      actorrt_run run,
+                                      void *data,
+                                      actorrt_callback drop);
+
+// Like `actorrt_loop_post`, but after `delay_ns`, and never earlier. `timer` may be NULL. Any thread
+// may cancel it.
+enum actorrt_status actorrt_loop_call_later(struct actorrt_loop *event_loop,
+                                            int64_t delay_ns,
+                                            actorrt_run run,
+                                            void *data,
+                                            actorrt_callback drop,
+                                            struct actorrt_timer **timer);
+
+// Like `actorrt_loop_call_later`, but every `period_ns`, which must be above zero, until it is
+// cancelled. Beats that pass while a call is waiting or running are skipped.
+enum actorrt_status actorrt_loop_call_every(struct actorrt_loop *event_loop,
+                                            int64_t period_ns,
+                                            actorrt_run run,
+                                            void *data,
+                                            actorrt_callback drop,
+                                            struct actorrt_timer **timer);
+
+// Gives ACTORRT_EVENT_READY in each iteration in which `descriptor` has any of `readiness`. Another
+// callback may have used that up, so the descriptor should be non-blocking. It stays the caller's, who
+// stops the watcher before closing it. Several watchers may share it.
+enum actorrt_status actorrt_loop_watch_fd(struct actorrt_loop *event_loop,
+                                          int descriptor,
+                                          uint32_t readiness,
+                                          actorrt_event_handler handler,
+                                          void *data,
+                                          actorrt_callback drop,
+                                          struct actorrt_watcher **watcher);
+
+// Gives ACTORRT_EVENT_SIGNAL to every watcher of the signal, on every loop. The process's own action
+// is set aside until the last of them ends, and is in force in the child of a fork. Some thread
+// must leave the signal unblocked. SIGKILL, SIGSTOP and the signals of a crash are refused.
+enum actorrt_status actorrt_loop_watch_signal(struct actorrt_loop *event_loop,
+                                              int signal,
+                                              actorrt_event_handler handler,
+                                              void *data,
+                                              actorrt_callback drop,
+                                              struct actorrt_watcher **watcher);
+
+// Gives ACTORRT_EVENT_PATH for whichever file has the name `path` and, if that is a directory, for
+// its entries. It need not exist yet, but its directory must.
+enum actorrt_status actorrt_loop_watch_path(struct actorrt_loop *event_loop,
+                                            const char *path,
+                                            actorrt_event_handler handler,
+                                            void *data,
+                                            actorrt_callback drop,
+                                            struct actorrt_watcher **watcher);
+
+// Gives ACTORRT_EVENT_APPENDED for what is added to the file at `path` and, if `from_start`, for what
+// it has now. One that is truncated, replaced or made later is read from its start.
+enum actorrt_status actorrt_loop_follow_file(struct actorrt_loop *event_loop,
+                                             const char *path,
+                                             bool from_start,
+                                             actorrt_event_handler handler,
+                                             void *data,
+                                             actorrt_callback drop,
+                                             struct actorrt_watcher **watcher);
+
+// Drops its handler. No event starts afterwards, even one that is already due. It may be called again.
+enum actorrt_status actorrt_watcher_stop(struct actorrt_watcher *watcher);
+
+// Gives ACTORRT_EVENT_INACTIVE, once, when `timeout_ns` has passed without a reset.
+enum actorrt_status actorrt_loop_watch_inactivity(struct actorrt_loop *event_loop,
+                                                  int64_t timeout_ns,
+                                                  actorrt_event_handler handler,
+                                                  void *data,
+                                                  actorrt_callback drop,
+                                                  struct actorrt_inactivity **inactivity);
+
+// Counts from now, also if it has run out. This only reads the clock and notes the time.
+enum actorrt_status actorrt_inactivity_reset(struct actorrt_inactivity *inactivity);
+
+// Counts to `timeout_ns` from now. ACTORRT_FOREVER turns it off.
+enum actorrt_status actorrt_inactivity_set(struct actorrt_inactivity *inactivity,
+                                           int64_t timeout_ns);
+
+// Like `actorrt_watcher_stop`.
+enum actorrt_status actorrt_inactivity_stop(struct actorrt_inactivity *inactivity);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_stream_options_init(struct actorrt_stream_options *options,
+                                                size_t size);
+
+// Begins a TCP connection to a name, which is looked up on another thread, or to a numeric address.
+// The stream takes writes at once. It gives ACTORRT_EVENT_CONNECTED, or else disconnects.
+enum actorrt_status actorrt_loop_connect(struct actorrt_loop *event_loop,
+                                         const char *host,
+                                         uint16_t port,
+                                         const struct actorrt_stream_options *options,
+                                         struct actorrt_stream **stream);
+
+// Like `actorrt_loop_connect`, to a Unix socket.
+enum actorrt_status actorrt_loop_connect_unix(struct actorrt_loop *event_loop,
+                                              const char *path,
+                                              const struct actorrt_stream_options *options,
+                                              struct actorrt_stream **stream);
+
+// Makes a stream of a pipe, a connected socket, a terminal or a file. If this succeeds, the stream
+// owns `descriptor`, and has made it non-blocking and close-on-exec.
+enum actorrt_status actorrt_loop_adopt(struct actorrt_loop *event_loop,
+                                       int descriptor,
+                                       const struct actorrt_stream_options *options,
+                                       struct actorrt_stream **stream);
+
+// Sets the handler of one `kind` of event, from ACTORRT_EVENT_CONNECTED to ACTORRT_EVENT_DISCONNECTED.
+// A NULL `handler` removes it. Frames, the connect and the disconnect wait for their handler. A failure
+// that no handler hears is logged.
+enum actorrt_status actorrt_stream_set_handler(struct actorrt_stream *stream,
+                                               enum actorrt_event_kind kind,
+                                               actorrt_event_handler handler,
+                                               void *data,
+                                               actorrt_callback drop);
+
+// Has a frame be whatever has arrived, which is the default. Like the other framings, it applies from
+// the next frame on, so a frame's handler may choose it.
+enum actorrt_status actorrt_stream_frame_raw(struct actorrt_stream *stream);
+
+// Has each frame be followed by these 1 to 256 bytes.
+enum actorrt_status actorrt_stream_frame_by_delimiter(struct actorrt_stream *stream,
+                                                      const void *delimiter,
+                                                      size_t size);
+
+// Has each frame follow its size, which takes `width` bytes, from 1 to 8, and does not count them.
+enum actorrt_status actorrt_stream_frame_by_length(struct actorrt_stream *stream,
+                                                   size_t width,
+                                                   bool little_endian);
+
+// Has `measure` give the size of the frame that `bytes` begin with, which may be more than there are:
+// 0 if it cannot tell yet, and a negative number to refuse them. It runs where the handlers do.
+enum actorrt_status actorrt_stream_frame_by_function(struct actorrt_stream *stream,
+                                                     int64_t (*measure)(void *data,
+                                                                        const char *bytes,
+                                                                        size_t size),
+                                                     void *data,
+                                                     actorrt_callback drop);
+
+// From now on its events are messages of `actor`, as if it came from `actorrt_loop_of_actor`. The loop
+// that it did come from must still be run.
+enum actorrt_status actorrt_stream_deliver_to(struct actorrt_stream *stream,
+                                              struct actorrt_actor *actor);
+
+// Sends what the system takes now, and buffers the rest. It never blocks, and takes all the bytes or
+// none: ACTORRT_FULL past `max_output`, ACTORRT_CONNECTION_FAILED if it finds the connection lost,
+// and ACTORRT_CLOSED after that or a close.
+enum actorrt_status actorrt_stream_write(struct actorrt_stream *stream,
+                                         const void *bytes,
+                                         size_t size);
+
+// Like `actorrt_stream_write`, with the framing's delimiter or prefix. A frame that contains its
+// delimiter, or is too long for its prefix, is ACTORRT_INVALID_ARGUMENT.
+enum actorrt_status actorrt_stream_write_frame(struct actorrt_stream *stream,
+                                               const void *bytes,
+                                               size_t size);
+
+// How many bytes wait to be sent.
+enum actorrt_status actorrt_stream_unsent(struct actorrt_stream *stream, size_t *size);
+
+// While reads are paused it delivers no frame and reads nothing, which holds the peer back.
+enum actorrt_status actorrt_stream_set_paused(struct actorrt_stream *stream, bool paused);
+
+// A half-close: tells the peer, after what is unsent, that no more will come. It goes on reading.
+enum actorrt_status actorrt_stream_close_write(struct actorrt_stream *stream);
+
+// Delivers no more frames, sends what is unsent, and then disconnects. It may be called again.
+enum actorrt_status actorrt_stream_close(struct actorrt_stream *stream);
+
+// Disconnects at once. If that drops any output, the peer sees a reset.
+enum actorrt_status actorrt_stream_abort(struct actorrt_stream *stream);
+
+// The address of this end, or of the peer. ACTORRT_CLOSED unless it is connected.
+enum actorrt_status actorrt_stream_address(struct actorrt_stream *stream,
+                                           bool of_peer,
+                                           struct actorrt_address *address);
+
+// Gives ACTORRT_EVENT_ACCEPTED for each TCP connection, whose stream has `options`. `host` is a
+// numeric IPv4 or IPv6 address, or "localhost". With a `port` of 0 the system chooses.
+enum actorrt_status actorrt_loop_listen(struct actorrt_loop *event_loop,
+                                        const char *host,
+                                        uint16_t port,
+                                        const struct actorrt_stream_options *options,
+                                        actorrt_event_handler handler,
+                                        void *data,
+                                        actorrt_callback drop,
+                                        struct actorrt_listener **listener);
+
+// Like `actorrt_loop_listen`, on a Unix socket. `path` must not exist, and is removed at the close.
+enum actorrt_status actorrt_loop_listen_unix(struct actorrt_loop *event_loop,
+                                             const char *path,
+                                             const struct actorrt_stream_options *options,
+                                             actorrt_event_handler handler,
+                                             void *data,
+                                             actorrt_callback drop,
+                                             struct actorrt_listener **listener);
+
+// Where it listens. Any thread may call it.
+enum actorrt_status actorrt_listener_address(struct actorrt_listener *listener,
+                                             struct actorrt_address *address);
+
+// Accepts no more. Its streams go on.
+enum actorrt_status actorrt_listener_close(struct actorrt_listener *listener);
+
+// Gives ACTORRT_EVENT_DATAGRAM for each that arrives. The address is as for `actorrt_loop_listen`.
+enum actorrt_status actorrt_loop_bind_udp(struct actorrt_loop *event_loop,
+                                          const char *host,
+                                          uint16_t port,
+                                          actorrt_event_handler handler,
+                                          void *data,
+                                          actorrt_callback drop,
+                                          struct actorrt_udp **udp);
+
+// Sends one datagram to a numeric address or "localhost". It never blocks: ACTORRT_FULL if the system
+// has no room.
+enum actorrt_status actorrt_udp_send(struct actorrt_udp *udp,
+                                     const char *host,
+                                     uint16_t port,
+                                     const void *bytes,
+                                     size_t size);
+
+// Where it is bound. Any thread may call it.
+enum actorrt_status actorrt_udp_address(struct actorrt_udp *udp, struct actorrt_address *address);
+
+// Like `actorrt_watcher_stop`. Sending is ACTORRT_CLOSED from then on.
+enum actorrt_status actorrt_udp_close(struct actorrt_udp *udp);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -38,6 +38,17 @@ impl Instant {
         Self(self.0.next_multiple_of(step.as_nanos() as u64)).min(Self::NEVER)
     }
 
+    /// The first of `first`'s beats, `period` apart, that comes after this instant.
+    pub fn next_beat(self, first: Self, period: Duration) -> Self {
+        let past_beat = self.since(first).as_nanos() % period.as_nanos();
+        self + (period - Duration::from_nanos(past_beat as u64))
+    }
+
+    /// Since the clock's start.
+    pub fn nanoseconds(self) -> u64 {
+        self.0
+    }
+
     /// Whether the system's clock has reached this instant.
     pub fn has_passed(self) -> bool {
         self != Self::NEVER && self <= Self::now()

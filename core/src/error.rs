@@ -1,9 +1,10 @@
 //! Why a call failed.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::handle::{Body, Kind, Object};
+use crate::os;
 use crate::value::Value;
 
 /// The kind of a failure, for programs. The message is for people.
@@ -23,7 +24,7 @@ pub enum Status {
     Deadlock,
     /// Nothing has that name.
     NotFound,
-    /// Memory or a thread could not be had.
+    /// Memory, a thread or a descriptor could not be had.
     Exhausted,
     /// The thread's interrupt poll ended the wait.
     Interrupted,
@@ -68,6 +69,20 @@ impl Error {
     #[cold]
     pub fn new(status: Status, message: impl fmt::Display) -> Self {
         Self::from_host(status, "", message, Value::default())
+    }
+
+    /// The system's refusal to do `what`.
+    #[cold]
+    pub(crate) fn from_system(what: impl fmt::Display, cause: &io::Error) -> Self {
+        let status = match cause.kind() {
+            _ if os::is_shortage(cause) => Status::Exhausted,
+            _ if os::is_mistake(cause) => Status::InvalidArgument,
+            io::ErrorKind::PermissionDenied => Status::AccessDenied,
+            io::ErrorKind::NotFound => Status::NotFound,
+            io::ErrorKind::WouldBlock => Status::Full,
+            _ => Status::ConnectionFailed,
+        };
+        Self::new(status, format_args!("cannot {what}: {cause}"))
     }
 
     /// An exception: the name of its type, and the `original` for callers in the same language.

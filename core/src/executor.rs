@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::clock::Instant;
 use crate::handle::{Body, Kind, Object};
-pub use crate::timer::{Alarm, AlarmId};
+pub use crate::timer::{Alarm, AlarmId, Timer, TimerBody};
 
 /// Where an actor's turns run, and the source of its time.
 ///
@@ -27,6 +27,9 @@ pub trait Executor: Any + Send + Sync {
 
     /// Which threads can run its jobs.
     fn affinity(&self) -> Affinity;
+
+    /// One of its actors has one more, or one less, call that is delayed or suspended.
+    fn count_postponed(&self, _change: isize) {}
 }
 
 /// How an executor relates to the calling thread.

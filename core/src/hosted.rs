@@ -25,12 +25,14 @@ use crate::sync::{Mutex, MutexGuard};
 
 /// See the module.
 pub struct Hosted {
-    /// Rings exactly while there are jobs.
+    /// Between runs, it rings exactly while there are jobs.
     doorbell: Doorbell,
     /// Runs the jobs once this is closed.
     fallback: Ref<ExecutorHandle>,
     /// Its thread's number. Zero before the first run.
     thread: AtomicU32,
+    /// The event loop that runs it, if that is one of ours.
+    pub(crate) event_loop: Option<Weak<dyn Any + Send + Sync>>,
     is_closed: AtomicBool,
     slice_is_over: AtomicBool,
     state: Mutex<State>,
@@ -41,6 +43,9 @@ struct State {
     jobs: VecDeque<Job>,
     pauses: HashMap<JobId, Pause>,
     is_running: bool,
+    is_ringing: bool,
+    /// How many of its actors' calls are delayed or suspended.
+    postponed: usize,
     /// How many calls the host is making as one of the actors. No job may start meanwhile.
     direct_calls: usize,
     /// Set by a close, which takes effect once those have returned.
@@ -75,6 +80,22 @@ thread_local! {
 
 /// With no `fallback`, that is the shared scheduler.
 pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> {
+    Ok(ExecutorHandle::create(enlist(fallback, 0, None)?))
+}
+
+/// For the event loop of `thread`, which has called [`note_thread`].
+pub(crate) fn create_for_loop(
+    thread: u32,
+    event_loop: Weak<dyn Any + Send + Sync>,
+) -> Result<Ref<ExecutorHandle>> {
+    Ok(ExecutorHandle::create_private(enlist(None, thread, Some(event_loop))?))
+}
+
+fn enlist(
+    fallback: Option<&ExecutorHandle>,
+    thread: u32,
+    event_loop: Option<Weak<dyn Any + Send + Sync>>,
+) -> Result<Arc<Hosted>> {
     if Phase::Stopping.is_reached() {
         return Err(error!(Closed, "the runtime has shut down"));
     } else if fallback.is_some_and(|it| it.affinity() != Affinity::AnyThread) {
@@ -86,7 +107,8 @@ pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> 
     let hosted = Arc::new(Hosted {
         doorbell: Doorbell::new().map_err(no_descriptor)?,
         fallback: fallback.map_or_else(crate::scheduler::shared_handle, |it| Ok(it.to_ref()))?,
-        thread: AtomicU32::new(0),
+        thread: AtomicU32::new(thread),
+        event_loop,
         is_closed: AtomicBool::new(false),
         slice_is_over: AtomicBool::new(false),
         state: Mutex::default(),
@@ -94,8 +116,7 @@ pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> 
     let mut all = ALL.lock();
     all.retain(|other| other.strong_count() > 0);
     all.push(Arc::downgrade(&hosted));
-    drop(all);
-    Ok(ExecutorHandle::create(hosted))
+    Ok(hosted)
 }
 
 impl Hosted {
@@ -122,13 +143,10 @@ impl Hosted {
             return Err(error!(InvalidArgument, "the executor is running already"));
         }
         self.thread.store(process::thread_number(), Relaxed);
-        HAS_HOSTED.set(true);
+        note_thread();
         let slice = Slice { is_over: &self.slice_is_over, is_alone: &|| false };
         for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
             let Some(job) = state.jobs.pop_front() else { break };
-            if state.jobs.is_empty() {
-                self.doorbell.silence();
-            }
             if let Some(pause) = state.pauses.get_mut(&job.id()) {
                 pause.job = Some(job);
                 continue;
@@ -144,7 +162,25 @@ impl Hosted {
             state = self.state.lock();
         }
         state.is_running = false;
+        self.set_doorbell(&mut state);
         Ok(())
+    }
+
+    fn set_doorbell(&self, state: &mut State) {
+        let has_jobs = !state.jobs.is_empty();
+        if !state.is_running && mem::replace(&mut state.is_ringing, has_jobs) != has_jobs {
+            if has_jobs { self.doorbell.ring() } else { self.doorbell.silence() }
+        }
+    }
+
+    /// Whether its actors have calls that are queued, delayed or suspended.
+    pub(crate) fn expects_jobs(&self) -> bool {
+        let state = self.state.lock();
+        !state.is_closing && (state.postponed > 0 || !state.jobs.is_empty())
+    }
+
+    pub(crate) fn has_jobs(&self) -> bool {
+        !self.state.lock().jobs.is_empty()
     }
 
     fn check_open(&self, state: &State) -> Result {
@@ -224,17 +260,16 @@ impl Hosted {
         state.is_busy = false;
         let paused = mem::take(&mut state.pauses).into_values().filter_map(|pause| pause.job);
         paused.chain(state.jobs.drain(..)).for_each(|job| self.fallback.schedule(job));
-        self.doorbell.silence();
+        self.set_doorbell(&mut state);
     }
 
     fn queue(&self, state: &mut State, job: Job) {
         if self.is_closed.load(Relaxed) {
             return self.fallback.schedule(job);
-        } else if state.jobs.is_empty() {
-            self.doorbell.ring();
         }
         state.jobs.push_back(job);
         state.changes += 1;
+        self.set_doorbell(state);
     }
 }
 
@@ -264,6 +299,23 @@ impl Executor for Hosted {
             Affinity::OtherThread
         }
     }
+
+    fn count_postponed(&self, change: isize) {
+        if self.event_loop.is_none() {
+            return;
+        }
+        let mut state = self.state.lock();
+        state.postponed = state.postponed.wrapping_add_signed(change);
+        if state.postponed == 0 && !state.is_running && !state.is_closing {
+            // The loop may be asleep, with nothing else to wait for.
+            self.queue(&mut state, Job::from_fn(|| ()));
+        }
+    }
+}
+
+/// From now on, hosted executors may belong to this thread.
+pub(crate) fn note_thread() {
+    HAS_HOSTED.set(true);
 }
 
 /// False if no hosted executor can belong to this thread.
@@ -271,9 +323,11 @@ pub(crate) fn has_run_on_this_thread() -> bool {
     HAS_HOSTED.get()
 }
 
-/// Whether any has work that only this thread can do.
+/// Whether any has work that only the host can do, and only on this thread.
 pub(crate) fn needs_this_thread() -> bool {
-    all().iter().any(|it| it.affinity() == Affinity::ThisThread && it.state.lock().has_work())
+    let is_ours =
+        |it: &&Arc<Hosted>| it.event_loop.is_none() && it.affinity() == Affinity::ThisThread;
+    all().iter().filter(is_ours).any(|it| it.state.lock().has_work())
 }
 
 fn all() -> Vec<Arc<Hosted>> {

@@ -36,6 +36,7 @@ pub mod shutdown;
 
 // Built on actors.
 pub mod batcher;
+pub mod event_loop;
 pub mod pool;
 pub mod reference;
 pub mod registry;

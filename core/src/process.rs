@@ -85,6 +85,11 @@ static NEW_GENERATION: ForkHook = ForkHook::new({
     begin
 });
 
+/// Call before making a handle that must not be used in the child of a fork.
+pub fn watch_for_forks() {
+    NEW_GENERATION.install();
+}
+
 /// A lazy static that a forked child builds anew. The parent's copy is leaked there, since a
 /// thread that no longer exists may have been halfway through changing it.
 pub struct PerProcess<T> {
@@ -106,7 +111,7 @@ impl<T> PerProcess<T> {
 
     #[cold]
     fn replace(&self, stale: *mut Instance<T>) -> &T {
-        NEW_GENERATION.install();
+        watch_for_forks();
         let (generation, value) = (generation(), (self.create)());
         let fresh = Box::into_raw(Box::new(Instance { generation, value }));
         let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);

@@ -12,7 +12,7 @@ use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::pool::census as pools;
 use crate::process::Phase;
-use crate::{cells, error, hosted, os, scheduler, threads, wait};
+use crate::{cells, error, event_loop, hosted, os, scheduler, threads, wait};
 
 /// The least time that stop hooks and thread exits get, whatever is left of the timeout.
 const GRACE: Duration = Duration::from_millis(100);
@@ -67,6 +67,12 @@ pub fn shutdown(timeout: Duration) -> Result {
     if busy.is_some() {
         constructed_actors().into_iter().for_each(|actor| actor.kill());
     }
+    let is_flushed = poll_until(with_grace(), || {
+        event_loop::run_own_actors();
+        event_loop::is_background_idle()
+    })?;
+    busy = busy.or((!is_flushed).then(|| "an actor's stream".into()));
+    event_loop::stop_background();
     pools::stop_all();
     drop(kept);
     for actor in handle::all_actors::<Actor>().iter().filter(|it| !it.is_started()) {
@@ -110,7 +116,10 @@ fn are_all_at_rest() -> bool {
 
 /// Describes the pools and actors that are still busy at `deadline`, if any are.
 fn wait_for_rest(deadline: Instant) -> Result<Option<String>> {
-    let is_at_rest = poll_until(deadline, || hosted::needs_this_thread() || are_all_at_rest())?;
+    let is_at_rest = poll_until(deadline, || {
+        event_loop::run_own_actors();
+        hosted::needs_this_thread() || are_all_at_rest()
+    })?;
     if hosted::needs_this_thread() {
         return Err(error!(Deadlock, "shutdown waits for an executor that only this thread runs"));
     }

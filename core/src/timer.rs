@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::clock::Instant;
-use crate::handle::{Header, Weak};
+use crate::handle::{Body, Header, Kind, Object, Ref, Weak};
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
 pub struct Alarm {
@@ -23,6 +23,33 @@ impl Alarm {
     }
 }
 
+/// A host's means to cancel a delayed or repeating call. It keeps neither that nor its owner.
+pub type Timer = Object<TimerBody>;
+
+/// What a [`Timer`] holds.
+pub struct TimerBody {
+    /// An actor or an event loop.
+    pub(crate) owner: Weak<Header>,
+    pub(crate) token: u64,
+    pub(crate) cancel: fn(owner: &Header, token: u64) -> bool,
+}
+
+impl Body for TimerBody {
+    const KIND: Kind = Kind::Timer;
+}
+
+impl TimerBody {
+    /// For a host that wants it.
+    pub fn into_handle(self) -> Ref<Timer> {
+        Timer::create_leaf(self, true)
+    }
+
+    /// True if this prevented a call that had not started.
+    pub fn cancel(&self) -> bool {
+        self.owner.upgrade().is_some_and(|owner| (self.cancel)(&owner, self.token))
+    }
+}
+
 /// Names an alarm.
 #[derive(Clone, Copy)]
 pub struct AlarmId {
@@ -31,36 +58,36 @@ pub struct AlarmId {
     sequence: u64,
 }
 
-struct Entry {
+struct Entry<A> {
     deadline: Instant,
     sequence: u64,
-    alarm: Alarm,
+    alarm: A,
 }
 
-#[derive(Default)]
-struct Bucket {
-    slots: Vec<Option<Entry>>,
+struct Bucket<A> {
+    slots: Vec<Option<Entry<A>>>,
     vacant: Vec<usize>,
 }
 
-pub struct TimerQueue {
+pub struct TimerQueue<A = Alarm> {
     /// By the end of their time.
-    buckets: BTreeMap<Instant, Bucket>,
+    buckets: BTreeMap<Instant, Bucket<A>>,
     bucket_width: Duration,
     next_sequence: u64,
 }
 
-impl TimerQueue {
+impl<A> TimerQueue<A> {
     /// An alarm comes due up to `resolution` after its deadline, and never before.
     pub fn new(resolution: Duration) -> Self {
         Self { buckets: BTreeMap::new(), bucket_width: resolution, next_sequence: 0 }
     }
 
-    pub fn insert(&mut self, deadline: Instant, alarm: Alarm) -> AlarmId {
+    pub fn insert(&mut self, deadline: Instant, alarm: A) -> AlarmId {
         let sequence = self.next_sequence;
         self.next_sequence += 1;
         let end = deadline.round_up(self.bucket_width);
-        let Bucket { slots, vacant } = self.buckets.entry(end).or_default();
+        let empty = || Bucket { slots: Vec::new(), vacant: Vec::new() };
+        let Bucket { slots, vacant } = self.buckets.entry(end).or_insert_with(empty);
         let entry = Some(Entry { deadline, sequence, alarm });
         let slot = vacant.pop().unwrap_or(slots.len());
         match slots.get_mut(slot) {
@@ -71,7 +98,7 @@ impl TimerQueue {
     }
 
     /// `None` if it has been popped or removed.
-    pub fn remove(&mut self, id: AlarmId) -> Option<Alarm> {
+    pub fn remove(&mut self, id: AlarmId) -> Option<A> {
         let Bucket { slots, vacant } = self.buckets.get_mut(&id.bucket)?;
         let entry = slots.get_mut(id.slot)?.take_if(|entry| entry.sequence == id.sequence)?;
         vacant.push(id.slot);
@@ -87,18 +114,18 @@ impl TimerQueue {
     }
 
     /// The earliest bucket, if it is due.
-    pub fn pop_due(&mut self, now: Instant) -> Option<Due> {
+    pub fn pop_due(&mut self, now: Instant) -> Option<Due<A>> {
         let first = self.buckets.first_entry()?;
         (*first.key() <= now).then(|| Due(first.remove().slots))
     }
 }
 
 /// Alarms that have left the queue. Sorting them is left until its lock is released.
-pub struct Due(Vec<Option<Entry>>);
+pub struct Due<A>(Vec<Option<Entry<A>>>);
 
-impl Due {
+impl<A> Due<A> {
     /// By deadline, and then in the order in which they were set.
-    pub fn in_order(mut self) -> impl Iterator<Item = Alarm> {
+    pub fn in_order(mut self) -> impl Iterator<Item = A> {
         self.0.sort_unstable_by_key(|slot| slot.as_ref().map(|it| (it.deadline, it.sequence)));
         self.0.into_iter().flatten().map(|entry| entry.alarm)
     }

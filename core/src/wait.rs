@@ -12,6 +12,7 @@ use crate::clock::Instant;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::future::{Future, Interest};
+use crate::log::warning;
 use crate::process::Phase;
 use crate::sync::{self, Mutex, Parker};
 
@@ -19,6 +20,8 @@ use crate::sync::{self, Mutex, Parker};
 const SPIN: Duration = Duration::from_micros(30);
 /// Short enough that Ctrl-C feels immediate.
 pub(crate) const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// A wait that holds up an event loop for this long is logged. asyncio calls that slow, too.
+const LONG_WAIT: Duration = Duration::from_millis(100);
 
 /// How the owner of a thread, such as a scheduler, learns that the thread blocks.
 pub(crate) trait ThreadOwner {
@@ -38,6 +41,7 @@ pub type InterruptPoll = unsafe extern "C" fn(context: *mut c_void) -> bool;
 
 thread_local! {
     static OWNER: Cell<Option<NonNull<dyn ThreadOwner>>> = const { Cell::new(None) };
+    static IS_IN_EVENT_LOOP: Cell<bool> = const { Cell::new(false) };
     static LIMIT: Cell<Instant> = const { Cell::new(Instant::NEVER) };
     static INTERRUPT_POLL: Cell<Option<(InterruptPoll, *mut c_void)>> = const { Cell::new(None) };
 }
@@ -103,6 +107,16 @@ impl Sleeper {
     }
 }
 
+/// Says whether this thread's waits hold up its event loop.
+pub(crate) fn set_in_event_loop(is_in_loop: bool) {
+    IS_IN_EVENT_LOOP.set(is_in_loop);
+}
+
+/// When a wait that begins now must next call [`check_interrupt`].
+pub(crate) fn next_interrupt_check() -> Instant {
+    INTERRUPT_POLL.get().map_or(Instant::NEVER, |_| Instant::after(INTERRUPT_POLL_INTERVAL))
+}
+
 /// Asks the thread's interrupt poll, if it has one.
 pub(crate) fn check_interrupt() -> Result {
     // SAFETY: promised to `set_interrupt_poll`.
@@ -155,14 +169,18 @@ pub(crate) fn sleep_on(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper
 }
 
 fn park(future: &Future, deadline: Instant, sleeper: &Sleeper) -> Result {
+    let mut warns_at =
+        if IS_IN_EVENT_LOOP.get() { Instant::after(LONG_WAIT) } else { Instant::NEVER };
     while !future.is_ready() {
         if let Some(reason) = sleeper.interruption() {
             return Err(reason);
         } else if deadline.has_passed() {
             return Err(timed_out());
+        } else if warns_at.has_passed() {
+            warns_at = Instant::NEVER;
+            warning!("a blocking wait has held up this thread's event loop for {LONG_WAIT:?}");
         }
-        let next_poll = INTERRUPT_POLL.get().map(|_| Instant::after(INTERRUPT_POLL_INTERVAL));
-        if !sleeper.parker.park_until(deadline.min(next_poll.unwrap_or(Instant::NEVER))) {
+        if !sleeper.parker.park_until(deadline.min(warns_at).min(next_interrupt_check())) {
             check_interrupt()?;
         }
     }

@@ -1,9 +1,11 @@
 //! The C conventions, written once: every check and every cast of the exports.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
 use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::str::Utf8Error;
 use std::time::Duration;
@@ -141,6 +143,12 @@ pub unsafe fn optional_text<'a>(pointer: *const c_char, argument: &str) -> Resul
 pub unsafe fn text<'a>(pointer: *const c_char, argument: &str) -> Result<&'a CStr> {
     required(pointer.as_ref(), argument)?;
     optional_text(pointer, argument)
+}
+
+/// A path that must be there, in any encoding.
+pub unsafe fn path<'a>(pointer: *const c_char, argument: &str) -> Result<&'a Path> {
+    required(pointer.as_ref(), argument)?;
+    Ok(OsStr::from_bytes(CStr::from_ptr(pointer).to_bytes()).as_ref())
 }
 
 #[cold]

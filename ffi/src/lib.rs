@@ -64,3 +64,15 @@ pub mod pool;
 pub mod tuple;
 
 pub mod space;
+
+pub mod event;
+
+pub mod event_loop;
+
+pub mod watcher;
+
+pub mod stream;
+
+pub mod listener;
+
+pub mod udp;

@@ -26,7 +26,8 @@ pub extern "C" fn actorrt_abi_version() -> u32 {
 ///
 /// After `timeout_ns` it drops what is still queued and returns ACTORRT_TIMEOUT, with the names
 /// of the busy actors in the last error. From inside an actor it is ACTORRT_DEADLOCK. So it is
-/// when it finds work for a hosted executor of the calling thread: close that, and call again.
+/// when it finds work for a hosted executor of the calling thread: close that, and call again. The
+/// actors on the calling thread's event loop are run by this call.
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_shutdown(timeout_ns: i64) -> actorrt_status {
     guard(|| shutdown::shutdown(duration(timeout_ns)))

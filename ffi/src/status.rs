@@ -29,7 +29,7 @@ pub enum actorrt_status {
     ACTORRT_DEADLOCK = 6,
     /// Nothing has that name.
     ACTORRT_NOT_FOUND = 7,
-    /// Memory or a thread could not be had.
+    /// Memory, a thread or a descriptor could not be had.
     ACTORRT_EXHAUSTED = 8,
     /// The thread's interrupt poll ended the wait.
     ACTORRT_INTERRUPTED = 9,
@@ -37,9 +37,9 @@ pub enum actorrt_status {
     ACTORRT_INHERITED = 10,
     /// A bug in this library.
     ACTORRT_INTERNAL = 11,
-    /// Reserved: a connection could not be made or was lost.
+    /// A connection could not be made or was lost, or an address is in use.
     ACTORRT_CONNECTION_FAILED = 12,
-    /// Reserved: access was denied.
+    /// The system denied access.
     ACTORRT_ACCESS_DENIED = 13,
     /// The host's own code failed, as when a method throws.
     ACTORRT_FAILED = 14,

@@ -3,9 +3,9 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
-use actorrt_core::actor::{Actor, Delivery, Timer, TimerId};
+use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::error::Result;
-use actorrt_core::handle::Handle;
+use actorrt_core::executor::{Timer, TimerBody};
 use actorrt_core::host::Context;
 use actorrt_core::task::Task;
 
@@ -23,7 +23,7 @@ impl Opaque for actorrt_timer {
 }
 
 /// `Actor::commit_after` or `Actor::commit_every`.
-type Commit = fn(&Actor, Task, Duration) -> Result<TimerId>;
+type Commit = fn(&Actor, Task, Duration) -> Result<TimerBody>;
 
 unsafe fn set_timer(
     commit: Commit,
@@ -33,10 +33,9 @@ unsafe fn set_timer(
 ) -> actorrt_status {
     guard(|| {
         let (actor, task) = message()?;
-        // Taken first: without a reference of the caller's, the actor may not outlive the commit.
-        let wanted = Out::optional(timer).map(|timer| (timer, actor.downgrade()));
-        let id = commit(actor, task, duration(nanoseconds))?;
-        wanted.map_or(Ok(()), |(timer, actor)| timer.set(give(Timer::new(actor, id))))
+        let set = commit(actor, task, duration(nanoseconds))?;
+        Out::set_optional(timer, || give(set.into_handle()));
+        Ok(())
     })
 }
 

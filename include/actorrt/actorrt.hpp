@@ -10,6 +10,7 @@
 #include <actorrt/batcher.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/error.hpp>
+#include <actorrt/event_loop.hpp>
 #include <actorrt/executor.hpp>
 #include <actorrt/future.hpp>
 #include <actorrt/lifecycle.hpp>
@@ -18,6 +19,7 @@
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/router.hpp>
 #include <actorrt/space.hpp>
+#include <actorrt/stream.hpp>
 #include <actorrt/supervisor.hpp>
 #include <actorrt/task_queue.hpp>
 #include <actorrt/thread_pool.hpp>
@@ -25,3 +27,4 @@
 #include <actorrt/tuple.hpp>
 #include <actorrt/value.hpp>
 #include <actorrt/waiting.hpp>
+#include <actorrt/watcher.hpp>

@@ -30,6 +30,8 @@ class Executor {
 public:
     /// The shared scheduler.
     Executor() noexcept = default;
+    explicit Executor(detail::Handle<actorrt_executor> handle) noexcept
+        : _handle(std::move(handle)) {}
 
     /// Starts a scheduler apart from the shared one.
     static Executor scheduler(SchedulerOptions options = {}) {

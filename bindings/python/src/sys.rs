@@ -6,6 +6,8 @@ pub const ACTORRT_ABI_VERSION: u32 = 1;
 pub const ACTORRT_FOREVER: u64 = 9223372036854775807;
 pub const ACTORRT_CONTEXT_CPP: u32 = 1;
 pub const ACTORRT_CONTEXT_PYTHON: u32 = 2;
+pub const ACTORRT_READABLE: u32 = 1;
+pub const ACTORRT_WRITABLE: u32 = 2;
 pub const ACTORRT_OK: actorrt_status = 0;
 pub const ACTORRT_INVALID_ARGUMENT: actorrt_status = 1;
 pub const ACTORRT_TIMEOUT: actorrt_status = 2;
@@ -77,6 +79,34 @@ pub const ACTORRT_SPACE_STACK: actorrt_retrieval = 2;
 pub const ACTORRT_SPACE_PILE: actorrt_retrieval = 3;
 pub const ACTORRT_SPACE_RANDOM: actorrt_retrieval = 4;
 pub type actorrt_retrieval = u32;
+pub const ACTORRT_EVENT_CONNECTED: actorrt_event_kind = 0;
+pub const ACTORRT_EVENT_FRAME: actorrt_event_kind = 1;
+pub const ACTORRT_EVENT_PENDING_READ: actorrt_event_kind = 2;
+pub const ACTORRT_EVENT_PENDING_WRITE: actorrt_event_kind = 3;
+pub const ACTORRT_EVENT_EOF: actorrt_event_kind = 4;
+pub const ACTORRT_EVENT_EOS: actorrt_event_kind = 5;
+pub const ACTORRT_EVENT_DISCONNECTED: actorrt_event_kind = 6;
+pub const ACTORRT_EVENT_READY: actorrt_event_kind = 7;
+pub const ACTORRT_EVENT_SIGNAL: actorrt_event_kind = 8;
+pub const ACTORRT_EVENT_INACTIVE: actorrt_event_kind = 9;
+pub const ACTORRT_EVENT_PATH: actorrt_event_kind = 10;
+pub const ACTORRT_EVENT_APPENDED: actorrt_event_kind = 11;
+pub const ACTORRT_EVENT_ACCEPTED: actorrt_event_kind = 12;
+pub const ACTORRT_EVENT_DATAGRAM: actorrt_event_kind = 13;
+pub type actorrt_event_kind = u32;
+pub const ACTORRT_CHANGE_CREATED: actorrt_change = 0;
+pub const ACTORRT_CHANGE_CHANGED: actorrt_change = 1;
+pub const ACTORRT_CHANGE_REMOVED: actorrt_change = 2;
+pub const ACTORRT_CHANGE_OVERFLOW: actorrt_change = 3;
+pub type actorrt_change = u32;
+pub const ACTORRT_DISCONNECT_CLOSED: actorrt_disconnect = 0;
+pub const ACTORRT_DISCONNECT_PEER_CLOSED: actorrt_disconnect = 1;
+pub const ACTORRT_DISCONNECT_CONNECT_FAILED: actorrt_disconnect = 2;
+pub const ACTORRT_DISCONNECT_LOST: actorrt_disconnect = 3;
+pub const ACTORRT_DISCONNECT_TIMED_OUT: actorrt_disconnect = 4;
+pub const ACTORRT_DISCONNECT_FRAME_TOO_LARGE: actorrt_disconnect = 5;
+pub const ACTORRT_DISCONNECT_BAD_FRAME: actorrt_disconnect = 6;
+pub type actorrt_disconnect = u32;
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_actor {
@@ -119,6 +149,21 @@ pub struct actorrt_future {
 }
 #[repr(C)]
 #[derive(Debug)]
+pub struct actorrt_inactivity {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_listener {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_loop {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
 pub struct actorrt_message {
     _unused: [u8; 0],
 }
@@ -149,6 +194,11 @@ pub struct actorrt_space {
 }
 #[repr(C)]
 #[derive(Debug)]
+pub struct actorrt_stream {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
 pub struct actorrt_supervised {
     _unused: [u8; 0],
 }
@@ -169,7 +219,17 @@ pub struct actorrt_timer {
 }
 #[repr(C)]
 #[derive(Debug)]
+pub struct actorrt_udp {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
 pub struct actorrt_value {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_watcher {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -430,6 +490,64 @@ impl Default for actorrt_space_options {
             s.assume_init()
         }
     }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_address {
+    pub host: [::std::os::raw::c_char; 126usize],
+    pub port: u16,
+}
+impl Default for actorrt_address {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_event {
+    pub kind: actorrt_event_kind,
+    pub number: ::std::os::raw::c_int,
+    pub bytes: *const ::std::os::raw::c_char,
+    pub size: usize,
+    pub offset: u64,
+    pub readiness: u32,
+    pub change: actorrt_change,
+    pub path: *const ::std::os::raw::c_char,
+    pub stream: *mut actorrt_stream,
+    pub sender: *const actorrt_address,
+    pub message: *const ::std::os::raw::c_char,
+    pub reason: actorrt_disconnect,
+}
+impl Default for actorrt_event {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type actorrt_event_handler = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        actor_context: *mut ::std::os::raw::c_void,
+        event: *const actorrt_event,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct actorrt_stream_options {
+    pub size: usize,
+    pub max_frame: usize,
+    pub max_output: usize,
+    pub connect_timeout_ns: i64,
+    pub send_timeout_ns: i64,
+    pub close_timeout_ns: i64,
+    pub half_open: bool,
 }
 unsafe extern "C" {
     pub fn actorrt_last_error() -> *const ::std::os::raw::c_char;
@@ -1134,4 +1252,230 @@ unsafe extern "C" {
         space: *mut *mut actorrt_space,
     ) -> actorrt_status;
     pub fn actorrt_space_unregister(name: *const ::std::os::raw::c_char) -> actorrt_status;
+    pub fn actorrt_loop_current(event_loop: *mut *mut actorrt_loop) -> actorrt_status;
+    pub fn actorrt_loop_of_actor(
+        actor: *mut actorrt_actor,
+        event_loop: *mut *mut actorrt_loop,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_run(event_loop: *mut actorrt_loop) -> actorrt_status;
+    pub fn actorrt_loop_run_forever(event_loop: *mut actorrt_loop) -> actorrt_status;
+    pub fn actorrt_loop_run_once(
+        event_loop: *mut actorrt_loop,
+        timeout_ns: i64,
+        callbacks: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_run_while(
+        event_loop: *mut actorrt_loop,
+        condition: ::std::option::Option<
+            unsafe extern "C" fn(data: *mut ::std::os::raw::c_void) -> bool,
+        >,
+        data: *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_stop(event_loop: *mut actorrt_loop) -> actorrt_status;
+    pub fn actorrt_loop_close(event_loop: *mut actorrt_loop) -> actorrt_status;
+    pub fn actorrt_loop_executor(
+        event_loop: *mut actorrt_loop,
+        executor: *mut *mut actorrt_executor,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_descriptor(
+        event_loop: *mut actorrt_loop,
+        descriptor: *mut ::std::os::raw::c_int,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_next_timeout(
+        event_loop: *mut actorrt_loop,
+        timeout_ns: *mut i64,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_post(
+        event_loop: *mut actorrt_loop,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_call_later(
+        event_loop: *mut actorrt_loop,
+        delay_ns: i64,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_call_every(
+        event_loop: *mut actorrt_loop,
+        period_ns: i64,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_watch_fd(
+        event_loop: *mut actorrt_loop,
+        descriptor: ::std::os::raw::c_int,
+        readiness: u32,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        watcher: *mut *mut actorrt_watcher,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_watch_signal(
+        event_loop: *mut actorrt_loop,
+        signal: ::std::os::raw::c_int,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        watcher: *mut *mut actorrt_watcher,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_watch_path(
+        event_loop: *mut actorrt_loop,
+        path: *const ::std::os::raw::c_char,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        watcher: *mut *mut actorrt_watcher,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_follow_file(
+        event_loop: *mut actorrt_loop,
+        path: *const ::std::os::raw::c_char,
+        from_start: bool,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        watcher: *mut *mut actorrt_watcher,
+    ) -> actorrt_status;
+    pub fn actorrt_watcher_stop(watcher: *mut actorrt_watcher) -> actorrt_status;
+    pub fn actorrt_loop_watch_inactivity(
+        event_loop: *mut actorrt_loop,
+        timeout_ns: i64,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        inactivity: *mut *mut actorrt_inactivity,
+    ) -> actorrt_status;
+    pub fn actorrt_inactivity_reset(inactivity: *mut actorrt_inactivity) -> actorrt_status;
+    pub fn actorrt_inactivity_set(
+        inactivity: *mut actorrt_inactivity,
+        timeout_ns: i64,
+    ) -> actorrt_status;
+    pub fn actorrt_inactivity_stop(inactivity: *mut actorrt_inactivity) -> actorrt_status;
+    pub fn actorrt_stream_options_init(
+        options: *mut actorrt_stream_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_connect(
+        event_loop: *mut actorrt_loop,
+        host: *const ::std::os::raw::c_char,
+        port: u16,
+        options: *const actorrt_stream_options,
+        stream: *mut *mut actorrt_stream,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_connect_unix(
+        event_loop: *mut actorrt_loop,
+        path: *const ::std::os::raw::c_char,
+        options: *const actorrt_stream_options,
+        stream: *mut *mut actorrt_stream,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_adopt(
+        event_loop: *mut actorrt_loop,
+        descriptor: ::std::os::raw::c_int,
+        options: *const actorrt_stream_options,
+        stream: *mut *mut actorrt_stream,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_set_handler(
+        stream: *mut actorrt_stream,
+        kind: actorrt_event_kind,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_frame_raw(stream: *mut actorrt_stream) -> actorrt_status;
+    pub fn actorrt_stream_frame_by_delimiter(
+        stream: *mut actorrt_stream,
+        delimiter: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_frame_by_length(
+        stream: *mut actorrt_stream,
+        width: usize,
+        little_endian: bool,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_frame_by_function(
+        stream: *mut actorrt_stream,
+        measure: ::std::option::Option<
+            unsafe extern "C" fn(
+                data: *mut ::std::os::raw::c_void,
+                bytes: *const ::std::os::raw::c_char,
+                size: usize,
+            ) -> i64,
+        >,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_deliver_to(
+        stream: *mut actorrt_stream,
+        actor: *mut actorrt_actor,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_write(
+        stream: *mut actorrt_stream,
+        bytes: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_write_frame(
+        stream: *mut actorrt_stream,
+        bytes: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_unsent(stream: *mut actorrt_stream, size: *mut usize) -> actorrt_status;
+    pub fn actorrt_stream_set_paused(stream: *mut actorrt_stream, paused: bool) -> actorrt_status;
+    pub fn actorrt_stream_close_write(stream: *mut actorrt_stream) -> actorrt_status;
+    pub fn actorrt_stream_close(stream: *mut actorrt_stream) -> actorrt_status;
+    pub fn actorrt_stream_abort(stream: *mut actorrt_stream) -> actorrt_status;
+    pub fn actorrt_stream_address(
+        stream: *mut actorrt_stream,
+        of_peer: bool,
+        address: *mut actorrt_address,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_listen(
+        event_loop: *mut actorrt_loop,
+        host: *const ::std::os::raw::c_char,
+        port: u16,
+        options: *const actorrt_stream_options,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        listener: *mut *mut actorrt_listener,
+    ) -> actorrt_status;
+    pub fn actorrt_loop_listen_unix(
+        event_loop: *mut actorrt_loop,
+        path: *const ::std::os::raw::c_char,
+        options: *const actorrt_stream_options,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        listener: *mut *mut actorrt_listener,
+    ) -> actorrt_status;
+    pub fn actorrt_listener_address(
+        listener: *mut actorrt_listener,
+        address: *mut actorrt_address,
+    ) -> actorrt_status;
+    pub fn actorrt_listener_close(listener: *mut actorrt_listener) -> actorrt_status;
+    pub fn actorrt_loop_bind_udp(
+        event_loop: *mut actorrt_loop,
+        host: *const ::std::os::raw::c_char,
+        port: u16,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        udp: *mut *mut actorrt_udp,
+    ) -> actorrt_status;
+    pub fn actorrt_udp_send(
+        udp: *mut actorrt_udp,
+        host: *const ::std::os::raw::c_char,
+        port: u16,
+        bytes: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_udp_address(
+        udp: *mut actorrt_udp,
+        address: *mut actorrt_address,
+    ) -> actorrt_status;
+    pub fn actorrt_udp_close(udp: *mut actorrt_udp) -> actorrt_status;
 }

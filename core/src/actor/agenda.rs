@@ -9,6 +9,7 @@ use super::methods::Methods;
 use super::suspension::Suspensions;
 use super::ties::Ties;
 use super::timers::{Appointment, TimerId};
+use crate::handle::{Handle, Ref};
 use crate::sync::MutexGuard;
 use crate::task::{Flag, Task};
 
@@ -45,6 +46,22 @@ impl<T: Default> Part<T> {
     /// Drop the result after the lock.
     pub fn take(&mut self) -> Option<Box<T>> {
         self.0.take()
+    }
+}
+
+/// What a delayed or suspended call holds: its actor, and the interest of that one's executor.
+pub struct Postponed(Ref<Actor>);
+
+impl Postponed {
+    pub fn new(actor: &Actor) -> Self {
+        actor.private_executor().inspect(|executor| executor.count_postponed(1));
+        Self(actor.to_ref())
+    }
+}
+
+impl Drop for Postponed {
+    fn drop(&mut self) {
+        self.0.private_executor().inspect(|executor| executor.count_postponed(-1));
     }
 }
 

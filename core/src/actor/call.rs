@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::frame::Frame;
 use super::outside;
-pub(crate) use super::outside::run_task;
+pub(crate) use super::outside::{run_callback, run_task};
 use super::send::Ticket;
 use super::{Actor, Delivery, deadlock};
 use crate::error;

@@ -51,7 +51,7 @@ pub use send::Delivery;
 use state::Progress;
 pub use suspension::{Resume, then, then_on};
 pub use ties::{Exit, ExitHandler};
-pub use timers::{Timer, TimerId};
+pub use timers::TimerId;
 pub use waiting::wait;
 
 /// An actor.
@@ -204,7 +204,7 @@ impl Actor {
     }
 
     #[inline]
-    fn private_executor(&self) -> Option<&ExecutorHandle> {
+    pub(crate) fn private_executor(&self) -> Option<&ExecutorHandle> {
         self.side.get()?.executor.as_deref()
     }
 

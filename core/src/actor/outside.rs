@@ -1,4 +1,5 @@
-//! Calls that belong to no actor: a pool's tasks, and continuations made outside the actors.
+//! Calls that belong to no actor: a pool's tasks, an event loop's callbacks, and continuations
+//! made outside the actors.
 
 use std::cell::Cell;
 use std::ptr;
@@ -17,8 +18,8 @@ use crate::value::Value;
 struct Outside {
     call: Cell<Option<Ref<Call>>>,
     reply: Cell<Option<Promise>>,
-    /// A continuation has no result to give.
-    is_task: bool,
+    /// What the log calls it. `None` for a continuation, which has no result to give.
+    role: Option<&'static str>,
 }
 
 thread_local! {
@@ -49,7 +50,7 @@ impl Outside {
     #[inline]
     fn with_task<T>(action: impl FnOnce(&Self) -> Option<T>) -> Option<T> {
         let is_innermost = || Frame::with_current(|frame| frame.is_none());
-        Self::with_current(|it| (it.is_task && is_innermost()).then(|| action(it))?)
+        Self::with_current(|it| (it.role.is_some() && is_innermost()).then(|| action(it))?)
     }
 }
 
@@ -58,16 +59,23 @@ pub(super) fn run_continuation<T: Send + 'static>(run: impl FnOnce() -> T) {
     Outside::default().enter(run);
 }
 
+/// `run` returns the callback's data.
+pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
+    Outside { role: Some("an event loop's callback"), ..Outside::default() }.enter(run);
+}
+
 /// Runs a task, unless its future was cancelled.
 #[inline]
 pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
     if reply.as_ref().is_none_or(Promise::claim) {
         // A task that runs this one inside itself cannot end first.
         let _link = reply.as_ref().filter(|_| !CURRENT.get().is_null()).and_then(link_outer_task);
-        Outside { reply: Cell::new(reply), is_task: true, ..Outside::default() }.enter(|| {
-            task.run(ptr::null_mut());
-            task
-        });
+        Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() }.enter(
+            || {
+                task.run(ptr::null_mut());
+                task
+            },
+        );
     }
 }
 
@@ -89,7 +97,7 @@ pub(super) fn take_reply() -> Option<Option<Promise>> {
 pub(super) fn fail(reply: Option<Promise>, error: &Error) {
     match reply {
         Some(reply) => _ = reply.settle(Err(error.clone())),
-        None => warning!("a task failed: {error}"),
+        None => warning!("{} failed: {error}", Outside::with_current(|it| it.role).unwrap_or("")),
     }
 }
 

@@ -190,9 +190,22 @@ impl Actor {
         if self.word().snapshot().is_closed() {
             return Err(self.stopped());
         }
-        let task =
-            Task::from_fn(|| Frame::with_running(|frame| frame.dispose(action(frame.actor), drop)));
-        self.count_message(Delivery::Reply, false)?.send(task);
+        self.count_message(Delivery::Reply, false)?.send(as_call(action));
+        Ok(())
+    }
+
+    /// Like `post`, for news from outside: it takes its place in line, and is refused once the actor
+    /// or the runtime is stopping. If it is dropped unrun, that is no dead letter.
+    pub(crate) fn post_event<T: Send + 'static>(
+        &self,
+        action: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result {
+        if Phase::Draining.is_reached() {
+            return Err(error!(Closed, "the runtime is shutting down"));
+        }
+        let holds_place = self.admit(self.word().snapshot(), Delivery::Queue)?;
+        let ticket = self.count_message(Delivery::Queue, holds_place)?;
+        ticket.send(as_call(action).with(Flag::Answered));
         Ok(())
     }
 
@@ -220,6 +233,10 @@ impl Actor {
         };
         self.schedule(job);
     }
+}
+
+fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static) -> Task {
+    Task::from_fn(|| Frame::with_running(|frame| frame.dispose(action(frame.actor), drop)))
 }
 
 /// A message that is counted. The actor's turns stall until it is sent.

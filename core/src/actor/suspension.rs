@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use slotmap::SlotMap;
 
-use super::agenda::Agenda;
+use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::{Actor, deadlock, outside};
 use crate::error::{Error, Result};
@@ -46,7 +46,7 @@ struct Continuation {
     is_woken: bool,
     subscriptions: Vec<Subscription>,
     is_event: bool,
-    _hold: Ref<Actor>,
+    _hold: Postponed,
 }
 
 /// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
@@ -167,7 +167,7 @@ impl Actor {
             is_woken: false,
             subscriptions: Vec::new(),
             is_event,
-            _hold: self.to_ref(),
+            _hold: Postponed::new(self),
         });
         drop(agenda);
 

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use slotmap::{Key, KeyData};
 
-use super::agenda::Agenda;
+use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::{Actor, Delivery};
 use crate::clock::Instant;
 use crate::error;
 use crate::error::Result;
-use crate::executor::{Alarm, AlarmId};
-use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
+use crate::executor::{Alarm, AlarmId, TimerBody};
+use crate::handle::{Handle, Header};
 use crate::log::warning;
 use crate::process::Phase;
 use crate::task::{Flag, Task};
@@ -30,7 +30,7 @@ pub struct Appointment {
     /// `None` once the id is in the mailbox. An alarm that rings after that finds nothing to do.
     alarm: Option<AlarmId>,
     at_stop: AtStop,
-    _hold: Ref<Actor>,
+    _hold: Postponed,
 }
 
 enum TimedCall {
@@ -56,39 +56,14 @@ enum AtStop {
     RunNow,
 }
 
-/// A host's means to cancel a timer. It keeps neither the timer nor the actor.
-pub type Timer = Object<TimerBody>;
-
-/// What a [`Timer`] holds.
-pub struct TimerBody {
-    actor: Weak<Actor>,
-    id: TimerId,
-}
-
-impl Body for TimerBody {
-    const KIND: Kind = Kind::Timer;
-}
-
-impl Timer {
-    /// A handle to the timer `id` of `actor`.
-    pub fn new(actor: Weak<Actor>, id: TimerId) -> Ref<Self> {
-        Self::create(TimerBody { actor, id })
-    }
-
-    /// True if this prevented a call that had not started.
-    pub fn cancel(&self) -> bool {
-        (self.actor.upgrade()).is_some_and(|actor| actor.cancel_timer(self.id))
-    }
-}
-
 impl Actor {
     /// Runs a reserved message once, after `delay`.
-    pub fn commit_after(&self, call: Task, delay: Duration) -> Result<TimerId> {
+    pub fn commit_after(&self, call: Task, delay: Duration) -> Result<TimerBody> {
         self.commit_timer(call, delay, None)
     }
 
     /// Runs a reserved message every `period`, until it is cancelled or the actor stops.
-    pub fn commit_every(&self, call: Task, period: Duration) -> Result<TimerId> {
+    pub fn commit_every(&self, call: Task, period: Duration) -> Result<TimerBody> {
         self.commit_timer(call, period, Some(period))
     }
 
@@ -97,7 +72,9 @@ impl Actor {
         mut call: Task,
         delay: Duration,
         period: Option<Duration>,
-    ) -> Result<TimerId> {
+    ) -> Result<TimerBody> {
+        // Taken first: without a reference of the caller's, the actor may not outlive the commit.
+        let owner = self.header().downgrade();
         if call.take(Flag::HoldsPlace) {
             self.free_place();
         }
@@ -107,7 +84,8 @@ impl Actor {
         } else {
             self.set_timer(call, delay, period, AtStop::Drop)
         };
-        set.map_err(|error| delivery.report("a timer", error))
+        let id = set.map_err(|error| delivery.report("a timer", error))?;
+        Ok(TimerBody { owner, token: id.data().as_ffi(), cancel })
     }
 
     /// Runs `action` as a message after `delay`, or at once if the actor or the runtime stops.
@@ -143,7 +121,7 @@ impl Actor {
             None => TimedCall::Once(call),
             Some(period) => TimedCall::Every { call: Arc::new(call), period, due },
         };
-        let appointment = Appointment { call, alarm: None, at_stop, _hold: self.to_ref() };
+        let appointment = Appointment { call, alarm: None, at_stop, _hold: Postponed::new(self) };
         let id = agenda.timers.get().insert(appointment);
         if delay.is_zero() || is_ending {
             self.post_timer(&mut agenda, id);
@@ -227,9 +205,7 @@ impl Actor {
 
     /// Keeps to the beat of `first_due`, and skips the beats that have passed.
     fn repeat(&self, id: TimerId, period: Duration, first_due: Instant) {
-        let now = self.executor().now();
-        let past_beat = now.since(first_due).as_nanos() % period.as_nanos();
-        let due = now + (period - Duration::from_nanos(past_beat as u64));
+        let due = self.executor().now().next_beat(first_due, period);
         let mut agenda = self.agenda();
         if agenda.timers.get().contains_key(id) {
             self.set_alarm(&mut agenda, id, due);
@@ -258,6 +234,11 @@ impl Actor {
         }
         !dropped.is_empty()
     }
+}
+
+fn cancel(actor: &Header, id: u64) -> bool {
+    let actor: &Actor = actor.downcast().expect("`commit_timer` gave an actor");
+    actor.cancel_timer(KeyData::from_ffi(id).into())
 }
 
 fn ring(actor: &Header, id: u64, is_due: bool) {

@@ -62,13 +62,22 @@ pub struct Sizes {
 impl Pool {
     /// It takes tasks at once, and runs them when it is started.
     pub fn new(settings: Settings, options: Options) -> Result<Ref<Self>> {
+        Self::enlist(settings, options).map(Self::create)
+    }
+
+    /// One that the host never sees.
+    pub(crate) fn private(settings: Settings, options: Options) -> Result<Ref<Self>> {
+        Self::enlist(settings, options).map(Self::create_private)
+    }
+
+    fn enlist(settings: Settings, options: Options) -> Result<Owner> {
         settings.check()?;
         shutdown::admit_work()?;
         shutdown::prepare_for_exit();
         MONITOR.start()?;
         let crew = Crew::new(settings, options);
         census::join(&crew);
-        Ok(Self::create(Owner(crew)))
+        Ok(Owner(crew))
     }
 
     /// Starts the minimum of threads. It may be called again.

@@ -32,7 +32,7 @@ use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
 use crate::sync::Mutex;
 use crate::{error, threads};
-pub(crate) use monitor::MONITOR;
+pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
 use roster::{Duty, Recruit, Roster};
 use seat::Seat;
@@ -287,6 +287,11 @@ fn all() -> Vec<Arc<Scheduler>> {
 /// Whether the calling thread is a worker.
 pub(crate) fn is_worker_thread() -> bool {
     Worker::with_current(|worker| worker.is_some())
+}
+
+/// Whether the calling thread is a worker that other actors need, and that may end.
+pub(crate) fn is_shared_thread() -> bool {
+    Worker::with_current(|worker| worker.is_some_and(|it| !it.is_dedicated()))
 }
 
 /// Whether there was a moment during this call when no scheduler had anything to do. `resting`

@@ -127,7 +127,7 @@ impl Monitor {
     }
 }
 
-fn destroy_on_a_worker(object: Unheld) {
+pub fn destroy_on_a_worker(object: Unheld) {
     // With no thread to be had, late timers are better than a leak.
     if let Ok(shared) = super::shared() {
         shared.schedule(Job::from_fn(|| drop(object)));

@@ -105,6 +105,10 @@ impl<'a> Worker<'a> {
         ptr::eq(self.scheduler, scheduler)
     }
 
+    pub fn is_dedicated(&self) -> bool {
+        self.scheduler.options.is_dedicated
+    }
+
     #[inline]
     pub fn run_next(&self, job: Job) {
         if !self.is_running.get() || self.slice_is_over() {

@@ -1,16 +1,28 @@
 //! Everything that is particular to Linux.
 
-use std::ffi::{CStr, c_void};
-use std::fs::File;
-use std::io::{self, Read, Write};
+mod channel;
+mod notifier;
+mod poller;
+mod signals;
+
+use std::ffi::{CStr, c_int, c_void};
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+pub use channel::{Channel, Medium, accept, is_in_progress, is_mistake, is_shortage, open_socket};
+pub use notifier::{Notice, NoticeKind, Notifier, WatchId, open_without_blocking};
+pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};
+pub use signals::{SIGNALS, Signal, with_signals_blocked, without_sigpipe};
+
 /// The size of the pages that `map` asks for when it is told to.
 pub const HUGE_PAGE: usize = 2 << 20;
+
+fn checked(result: c_int) -> io::Result<c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
 
 pub fn monotonic_time() -> Duration {
     read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
@@ -147,24 +159,6 @@ impl ThreadExit {
     }
 }
 
-/// Runs `action` with every asynchronous signal blocked. A thread started in it inherits that.
-pub fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    let (mut blocked, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` and `pthread_sigmask` initialise the two sets before they are read.
-    unsafe {
-        libc::sigfillset(blocked.as_mut_ptr());
-        // A crash must still reach the host's crash reporter.
-        for fault in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
-            libc::sigdelset(blocked.as_mut_ptr(), fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), previous.as_mut_ptr());
-        let result = action();
-        libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), ptr::null_mut());
-        result
-    }
-}
-
 /// Writes without a lock, which a fork could leave held, and without raising SIGPIPE.
 pub fn write_stderr(text: &str) {
     struct Stderr;
@@ -180,47 +174,8 @@ pub fn write_stderr(text: &str) {
         }
     }
 
-    with_signals_blocked(|| {
-        let written = Stderr.write_all(text.as_bytes());
-        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            let mut pipe = MaybeUninit::uninit();
-            // SAFETY: the set is initialised before use, and all zeros is a valid timeout.
-            unsafe {
-                libc::sigemptyset(pipe.as_mut_ptr());
-                libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
-                libc::sigtimedwait(pipe.as_ptr(), ptr::null_mut(), &std::mem::zeroed());
-            }
-        }
-    });
-}
-
-/// A descriptor that is readable from `ring` until `silence`.
-pub struct Doorbell(File);
-
-impl Doorbell {
-    pub fn new() -> io::Result<Self> {
-        // SAFETY: it takes no pointer, and a new descriptor is ours alone.
-        unsafe {
-            match libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) {
-                -1 => Err(io::Error::last_os_error()),
-                descriptor => Ok(Self(File::from_raw_fd(descriptor))),
-            }
-        }
-    }
-
-    pub fn descriptor(&self) -> RawFd {
-        self.0.as_raw_fd()
-    }
-
-    pub fn ring(&self) {
-        // It fails only if it is ringing already.
-        _ = (&self.0).write(&1_u64.to_ne_bytes());
-    }
-
-    pub fn silence(&self) {
-        // It fails only if it is silent already.
-        _ = (&self.0).read(&mut [0; 8]);
-    }
+    // There is nowhere to report that this failed.
+    _ = without_sigpipe(|| Stderr.write_all(text.as_bytes()));
 }
 
 /// Lets one thread see whether another is computing or asleep in the kernel.

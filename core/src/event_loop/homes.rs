@@ -1,0 +1,109 @@
+//! Where loops live: one for each thread that asks, and one of the runtime's own for actors.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+
+use super::reactor::Reactor;
+use super::{Loop, Until, View};
+use crate::actor::Actor;
+use crate::error::Result;
+use crate::handle::{self, Handle, Ref};
+use crate::hosted::{self, Hosted};
+use crate::log::{self, Level};
+use crate::os::ThreadExit;
+use crate::process::{self, ForkHook, PerProcess};
+use crate::{error, scheduler, shutdown, threads};
+
+thread_local! {
+    /// Holds a reference.
+    static CURRENT: Cell<Option<NonNull<Loop>>> = const { Cell::new(None) };
+}
+
+static CLOSE_AT_EXIT: ThreadExit = ThreadExit::new({
+    extern "C" fn close(_: *mut c_void) {
+        close_this_threads();
+    }
+    close
+});
+
+static FORGET_LOOP: ForkHook = ForkHook::new({
+    extern "C" fn forget() {
+        CURRENT.set(None);
+    }
+    forget
+});
+
+static BACKGROUND: PerProcess<OnceCell<Arc<Reactor>>> = PerProcess::new(OnceCell::new);
+
+fn existing() -> Option<Ref<Loop>> {
+    // SAFETY: the thread's reference keeps it alive.
+    CURRENT.get().map(|current| unsafe { current.as_ref() }.to_ref())
+}
+
+pub fn of_this_thread() -> Result<Ref<Loop>> {
+    if let Some(current) = existing() {
+        return Ok(current);
+    } else if scheduler::is_shared_thread() {
+        return Err(error!(
+            InvalidArgument,
+            "a scheduler's worker has no event loop: ask for the actor's instead"
+        ));
+    } else if !CLOSE_AT_EXIT.arm() {
+        return Err(error!(Exhausted, "cannot make an event loop: no thread-local key is left"));
+    }
+    let reactor = Reactor::new(process::thread_number())?;
+    let created = Loop::create_private(View { reactor, actor: None });
+    FORGET_LOOP.install();
+    process::watch_for_forks();
+    hosted::note_thread();
+    CURRENT.set(Some(created.clone().into_raw()));
+    Ok(created)
+}
+
+pub fn close_this_threads() {
+    // SAFETY: the thread gives up its reference.
+    CURRENT.take().inspect(|&current| unsafe { Ref::from_raw(current) }.reactor.close());
+}
+
+/// The loop that `actor` lives on, or else the runtime's own.
+pub fn of_actor(actor: &Actor) -> Result<Arc<Reactor>> {
+    let host = actor.private_executor().and_then(Hosted::find);
+    let own = host.and_then(|host| host.event_loop.as_ref()?.upgrade()?.downcast().ok());
+    if let Some(own) = own {
+        return Ok(own);
+    }
+    shutdown::admit_work()?;
+    BACKGROUND.get_or_try_init(start_background).cloned()
+}
+
+fn start_background() -> Result<Arc<Reactor>> {
+    let reactor = Reactor::new(0)?;
+    let served = reactor.clone();
+    threads::spawn("actorrt-io".into(), move || {
+        handle::destroy_elsewhere(scheduler::destroy_on_a_worker);
+        if let Err(error) = served.run(Until::Stopped) {
+            log::write(Level::Error, format_args!("the actors' event loop has failed: {error}"));
+        }
+        served.close();
+    })?;
+    Ok(reactor)
+}
+
+/// For a shutdown, which would otherwise wait for actors that only this thread can run.
+pub fn run_own_actors() {
+    let Some(current) = existing() else { return };
+    current.reactor.hosted().filter(|actors| actors.has_jobs()).inspect(|actors| _ = actors.run());
+}
+
+/// False while a stream is still sending what its actor wrote.
+pub fn is_background_idle() -> bool {
+    BACKGROUND.get().is_none_or(|reactor| !reactor.lock().has_work())
+}
+
+pub fn stop_background() {
+    BACKGROUND.get().inspect(|reactor| reactor.stop());
+}

@@ -1,0 +1,89 @@
+//! Telling what has become of a file, or of a directory's entries.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::hub::Hearer;
+use super::location::{self, Location, News};
+use crate::error::Result;
+use crate::event_loop::port::Port;
+use crate::event_loop::source::{Courier, Owned, Source};
+use crate::event_loop::{Change, Event, Handler, Loop, Watcher};
+use crate::handle::Ref;
+use crate::log::warning;
+use crate::os::Notice;
+use crate::sync::Mutex;
+
+/// As many as the kernel keeps by default.
+const MAX_UNTOLD: usize = 16384;
+
+struct PathWatch {
+    port: Port,
+    /// As the host gave it.
+    path: PathBuf,
+    /// `None` once it has ended.
+    state: Mutex<Option<State>>,
+}
+
+struct State {
+    handler: Handler,
+    /// `None` until it has started.
+    location: Option<Location>,
+    untold: VecDeque<News>,
+}
+
+impl Loop {
+    /// Tells `handler` of each change to `path` and, if that is a directory, to its entries.
+    pub fn watch_path(&self, path: &Path, handler: Handler) -> Result<Ref<Watcher>> {
+        let state = Mutex::new(Some(State { handler, location: None, untold: VecDeque::new() }));
+        let start = |watch: &Arc<PathWatch>| {
+            let Some(state) = &mut *watch.state.lock() else { return Ok(()) };
+            let hearer = Arc::<PathWatch>::downgrade(watch);
+            state.location = Some(Location::new(&self.reactor, path, hearer)?);
+            Ok(())
+        };
+        let watch = self.add(|port| PathWatch { port, path: path.into(), state }, start)?;
+        Ok(Watcher::create(Owned(watch)))
+    }
+}
+
+impl Hearer for PathWatch {
+    fn hear(&self, notice: &Notice) {
+        let mut guard = self.state.lock();
+        let Some(State { location: Some(location), untold, .. }) = guard.as_mut() else { return };
+        let (news, failure) = match location.hear(notice) {
+            Ok(None) => return,
+            Ok(Some(news)) if untold.len() < MAX_UNTOLD => (news, None),
+            heard => ((Change::Overflow, None), heard.err()),
+        };
+        if untold.back() != Some(&news) {
+            untold.push_back(news);
+        }
+        drop(guard);
+        failure.inspect(|cause| warning!("{}", location::refusal(&self.path, cause)));
+        self.port.notify();
+    }
+}
+
+impl Source for PathWatch {
+    fn port(&self) -> &Port {
+        &self.port
+    }
+
+    fn step(&self, courier: &mut Courier) -> bool {
+        let mut guard = self.state.lock();
+        let Some(state) = guard.as_mut() else { return false };
+        let Some((change, entry)) = state.untold.pop_front() else { return false };
+        let (handler, has_more) = (state.handler.clone(), !state.untold.is_empty());
+        drop(guard);
+        let entry = entry.map(|entry| self.path.join(entry));
+        courier.deliver(handler, &Event::Path(change, entry.as_ref().unwrap_or(&self.path)));
+        has_more
+    }
+
+    fn end(&self) {
+        let _state = self.state.lock().take();
+        self.port.deactivate();
+    }
+}

@@ -1,0 +1,371 @@
+//! A stream as a source: which event comes next, and who is told.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::dialer::Dialer;
+use super::framing::{Cut, Framing};
+use super::input::Input;
+use super::link::{Flow, Link};
+use super::{Limits, StreamEvent};
+use crate::actor::Actor;
+use crate::event_loop::port::Port;
+use crate::event_loop::source::{Courier, Source};
+use crate::event_loop::{Disconnect, Event, Handler, Readiness, Reason};
+use crate::handle::Ref;
+use crate::log::warning;
+use crate::sync::{Mutex, MutexGuard};
+
+pub struct Connection {
+    pub port: Port,
+    pub limits: Limits,
+    pub state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Present until it is connected.
+    pub dialer: Option<Box<Dialer>>,
+    pub link: Link,
+    /// `None` while a step has it.
+    input: Option<Input>,
+    pub is_paused: bool,
+    /// The host's things. `None` once it is to hear no more.
+    pub hooks: Option<Hooks>,
+    /// An open stream keeps its actor alive.
+    pub actor: Option<Ref<Actor>>,
+    is_finished: bool,
+    /// These two wait for a handler, which another thread may be about to set.
+    is_connect_untold: bool,
+    untold_end: Option<Disconnect>,
+}
+
+/// Dropping it runs host code.
+pub struct Hooks {
+    pub handlers: [Option<Handler>; StreamEvent::Disconnected as usize + 1],
+    pub framing: Arc<Framing>,
+    /// The input has yet to be told that the framing is new.
+    pub is_framing_new: bool,
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        Self {
+            handlers: Default::default(),
+            framing: Arc::new(Framing::Raw),
+            is_framing_new: false,
+        }
+    }
+}
+
+/// What a step can do, in the order of precedence.
+#[derive(Clone, Copy)]
+enum Chore {
+    TellConnected,
+    TellOutput,
+    TellDisconnected,
+    /// To drop the handlers, which often hold the stream.
+    LetGo,
+    Frame,
+    Read,
+    TellEof,
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+impl State {
+    pub fn new(dialer: Option<Box<Dialer>>) -> Self {
+        Self {
+            dialer,
+            input: Some(Input::default()),
+            hooks: Some(Hooks::default()),
+            ..Self::default()
+        }
+    }
+
+    pub fn handler(&self, event: StreamEvent) -> Option<&Handler> {
+        self.hooks.as_ref()?.handlers[event as usize].as_ref()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.is_finished
+    }
+
+    fn is_reading(&self) -> bool {
+        !self.is_paused && self.handler(StreamEvent::Frame).is_some()
+    }
+
+    fn output_event(&self) -> StreamEvent {
+        if self.link.unsent() == 0 { StreamEvent::Eos } else { StreamEvent::PendingWrite }
+    }
+
+    fn next_chore(&self) -> Option<Chore> {
+        let (link, hooks) = (&self.link, self.hooks.as_ref()?);
+        let hears = |event| self.handler(event).is_some();
+        if self.is_connect_untold && hears(StreamEvent::Connected) {
+            return Some(Chore::TellConnected);
+        } else if link.has_output_news && hears(self.output_event()) {
+            return Some(Chore::TellOutput);
+        } else if self.untold_end.is_some() && hears(StreamEvent::Disconnected) {
+            return Some(Chore::TellDisconnected);
+        } else if self.is_finished {
+            return Some(Chore::LetGo);
+        } else if link.channel.is_none() || link.is_closing() || self.is_paused {
+            return None;
+        }
+        let input = self.input.as_ref()?;
+        if input.has_news() || (hooks.is_framing_new && !input.unframed().is_empty()) {
+            return hears(StreamEvent::Frame).then_some(Chore::Frame);
+        }
+        match link.inflow {
+            Flow::Open => link.is_readable.then_some(Chore::Read),
+            Flow::Ending => Some(Chore::TellEof),
+            Flow::Ended => None,
+        }
+    }
+
+    pub fn close(&mut self, reason: Reason, message: impl ToString) {
+        if !self.is_finished {
+            self.link.close(Disconnect::new(reason, message));
+        }
+    }
+}
+
+impl Connection {
+    /// Makes a change and all that follows from it. `change` must drop nothing of the host's.
+    #[inline]
+    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        self.settle(state);
+        result
+    }
+
+    /// Ends it now, whatever is unsent.
+    pub fn abort(&self, verdict: Disconnect) {
+        let mut state = self.state.lock();
+        if !state.is_finished {
+            state.link.rule(verdict);
+            self.finish(state);
+        }
+    }
+
+    fn settle(&self, state: Guard<'_>) {
+        if self.advance(state).is_some_and(|state| state.next_chore().is_some()) {
+            self.port.notify();
+        }
+    }
+
+    /// `None` if that has ended it.
+    fn advance<'a>(&self, mut state: Guard<'a>) -> Option<Guard<'a>> {
+        let is_reading = state.is_reading();
+        let is_over = !state.is_finished
+            && (self.dial(&mut state) || state.link.advance(&self.limits, is_reading));
+        if is_over {
+            self.finish(state);
+            return None;
+        }
+        let has_deadline = state.link.unsent() > 0 || state.link.is_closing();
+        if has_deadline && state.link.channel.is_some() {
+            self.port.wake_by(state.link.next_look(&self.limits));
+        }
+        if state.link.has_output_news && state.handler(state.output_event()).is_none() {
+            state.link.has_output_news = false;
+        }
+        Some(state)
+    }
+
+    /// True if it is not to be connected.
+    fn dial(&self, state: &mut State) -> bool {
+        let Some(dialer) = &mut state.dialer else { return false };
+        if state.link.is_closing() && state.link.unsent() == 0 {
+            return true;
+        }
+        match dialer.advance(&self.port) {
+            Some(Ok(channel)) => {
+                (state.dialer, state.is_connect_untold) = (None, true);
+                state.link.open(channel, &self.limits);
+                // The edge that told of the connection may have told of input too.
+                state.link.note(Readiness::READ | Readiness::MARK);
+                false
+            }
+            Some(Err(verdict)) => {
+                state.link.rule(verdict);
+                true
+            }
+            None => false,
+        }
+    }
+
+    fn finish(&self, mut state: Guard<'_>) {
+        self.port.detach();
+        state.untold_end = Some(state.link.finish());
+        (state.is_finished, state.dialer, state.input) = (true, None, None);
+        let _actor = state.actor.take();
+        drop(state);
+        // In this order, so that neither the loop nor the actor ends before the last event.
+        self.port.notify();
+        self.port.deactivate();
+    }
+
+    /// Gives the lock back, with all that the handler may have changed.
+    fn tell<'a>(
+        &'a self,
+        state: Guard<'a>,
+        courier: &mut Courier,
+        kind: StreamEvent,
+        event: &Event<'_>,
+    ) -> Guard<'a> {
+        let Some(handler) = state.handler(kind).cloned() else { return state };
+        drop(state);
+        courier.deliver(handler, event);
+        self.state.lock()
+    }
+
+    fn frame<'a>(&'a self, mut state: Guard<'a>, courier: &mut Courier) -> Guard<'a> {
+        let State { input: lent @ Some(_), hooks: Some(hooks), .. } = &mut *state else {
+            return state;
+        };
+        let mut input = lent.take().unwrap_or_default();
+        if mem::take(&mut hooks.is_framing_new) {
+            input.search_again();
+        }
+        let (framing, max_frame) = (hooks.framing.clone(), self.limits.max_frame);
+        let handler = hooks.handlers[StreamEvent::Frame as usize].clone();
+        drop(state);
+        let deliver = |frame| handler.map(|handler| courier.deliver(handler, &Event::Frame(frame)));
+        let failure = input.next(&framing, max_frame).map(deliver).err();
+        drop(framing);
+
+        let (mut state, pending) = (self.state.lock(), input.unframed().len());
+        if state.is_finished {
+            return state;
+        } else if !state.link.is_readable {
+            input.shrink();
+        }
+        state.input = Some(input);
+        match failure {
+            Some(Cut::Incomplete) => {
+                let event = Event::PendingRead(pending);
+                return self.tell(state, courier, StreamEvent::PendingRead, &event);
+            }
+            Some(Cut::TooLarge) => {
+                let message = format_args!("a frame is over the limit of {max_frame} bytes");
+                state.close(Reason::FrameTooLarge, message);
+            }
+            Some(_) => state.close(Reason::BadFrame, "the framing function refused the input"),
+            None => {}
+        }
+        state
+    }
+
+    fn tell_eof<'a>(&'a self, mut state: Guard<'a>, courier: &mut Courier) -> Guard<'a> {
+        let input = state.input.replace(Input::default()).unwrap_or_default();
+        let rest = input.unframed();
+        // After a failure the input has not ended, but has been cut off.
+        if state.link.verdict.is_none() {
+            let is_heard = state.handler(StreamEvent::Eof).is_some();
+            state = self.tell(state, courier, StreamEvent::Eof, &Event::Eof(rest));
+            if !rest.is_empty() && !is_heard {
+                let size = rest.len();
+                state.close(
+                    Reason::BadFrame,
+                    format_args!("the input ended {size} bytes into a frame"),
+                );
+            } else if !self.limits.is_half_open {
+                state.close(Reason::PeerClosed, "the peer closed the stream");
+            }
+        }
+        state.link.inflow = Flow::Ended;
+        state
+    }
+}
+
+impl Source for Connection {
+    fn port(&self) -> &Port {
+        &self.port
+    }
+
+    fn on_ready(&self, readiness: Readiness) {
+        self.update(|state| {
+            if state.link.channel.is_some() {
+                state.link.note(readiness);
+            }
+        });
+    }
+
+    fn on_alarm(&self) {
+        let state = self.state.lock();
+        match state.link.deadline(&self.limits) {
+            (deadline, why) if deadline.has_passed() && state.link.channel.is_some() => {
+                drop(state);
+                self.abort(Disconnect::new(Reason::TimedOut, why));
+            }
+            _ => self.settle(state),
+        }
+    }
+
+    fn step(&self, courier: &mut Courier) -> bool {
+        let mut state = self.state.lock();
+        if let Some(Chore::Read) = state.next_chore()
+            && let State { link, input: Some(input), .. } = &mut *state
+        {
+            link.read(input);
+            if !link.is_readable {
+                input.shrink();
+            }
+        }
+        let state = match state.next_chore() {
+            Some(Chore::Frame) => self.frame(state, courier),
+            Some(Chore::TellEof) => self.tell_eof(state, courier),
+            Some(Chore::TellConnected) => {
+                state.is_connect_untold = false;
+                self.tell(state, courier, StreamEvent::Connected, &Event::Connected)
+            }
+            Some(Chore::TellOutput) => {
+                state.link.has_output_news = false;
+                let (kind, unsent) = (state.output_event(), state.link.unsent());
+                let event = if unsent == 0 { Event::Eos } else { Event::PendingWrite(unsent) };
+                self.tell(state, courier, kind, &event)
+            }
+            Some(chore @ (Chore::TellDisconnected | Chore::LetGo)) => {
+                let end = state.untold_end.take_if(|_| matches!(chore, Chore::TellDisconnected));
+                let hooks = state.hooks.take();
+                drop(state);
+                let last =
+                    |hooks: &Hooks| hooks.handlers[StreamEvent::Disconnected as usize].clone();
+                if let Some((end, handler)) = end.zip(hooks.as_ref().and_then(last)) {
+                    courier.deliver(handler, &Event::Disconnected(&end));
+                }
+                return false;
+            }
+            Some(Chore::Read) | None => state,
+        };
+        self.advance(state).is_some_and(|state| state.next_chore().is_some())
+    }
+
+    /// Its actor has exited. What that wrote is still sent.
+    fn end(&self) {
+        let _dropped = self.update(|state| {
+            state.close(Reason::Closed, "the stream was closed");
+            (state.hooks.take(), state.actor.take())
+        });
+    }
+
+    fn on_loop_closed(&self) {
+        self.abort(Disconnect::new(Reason::Closed, "the stream's event loop was closed"));
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let untold = self.state.lock().untold_end.take();
+        match untold {
+            Some(Disconnect { unsent: lost @ 1.., message, .. }) => {
+                warning!("a stream ended with {lost} byte(s) unsent: {message}");
+            }
+            Some(end) if end.reason.is_failure() => warning!("a stream failed: {}", end.message),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Keeping signals from our threads, and catching those that the host asks for.
+
+use std::ffi::c_int;
+use std::io;
+use std::mem::{self, MaybeUninit};
+use std::os::fd::RawFd;
+use std::ptr;
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, Ordering::SeqCst};
+
+use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+
+use super::checked;
+
+/// One more than the highest signal.
+pub const SIGNALS: usize = 65;
+
+/// A crash must reach the host's crash reporter.
+const FAULTS: [c_int; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
+
+static ARRIVALS: [AtomicU64; SIGNALS] = [const { AtomicU64::new(0) }; SIGNALS];
+/// What `catch` replaced. Atomic, since the child of a fork can take no lock.
+static REPLACED: [AtomicPtr<libc::sigaction>; SIGNALS] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; SIGNALS];
+static DOORBELL: AtomicI32 = AtomicI32::new(-1);
+
+/// Runs `action` with every asynchronous signal blocked. A thread started in it inherits that.
+pub fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
+    let (mut blocked, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` and `pthread_sigmask` initialise the two sets before they are read.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in FAULTS {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), previous.as_mut_ptr());
+        let result = action();
+        libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), ptr::null_mut());
+        result
+    }
+}
+
+/// Runs a write to what may be a pipe, and takes back the SIGPIPE that it raises.
+pub fn without_sigpipe<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    with_signals_blocked(|| {
+        let written = write();
+        // Not only after a failure: a write that a reader's close cuts short raises it too.
+        let mut pipe = MaybeUninit::uninit();
+        // SAFETY: the set is initialised before use, and all zeros is a valid timeout.
+        unsafe {
+            libc::sigemptyset(pipe.as_mut_ptr());
+            libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
+            libc::sigtimedwait(pipe.as_ptr(), ptr::null_mut(), &mem::zeroed());
+        }
+        written
+    })
+}
+
+/// A signal that a program can go on after.
+#[derive(Clone, Copy)]
+pub struct Signal(c_int);
+
+impl Signal {
+    pub fn new(number: c_int) -> Option<Self> {
+        let exists =
+            (1..32).contains(&number) || (libc::SIGRTMIN()..SIGNALS as c_int).contains(&number);
+        let is_final = FAULTS.contains(&number) || [libc::SIGKILL, libc::SIGSTOP].contains(&number);
+        (exists && !is_final).then_some(Self(number))
+    }
+
+    pub fn number(self) -> c_int {
+        self.0
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// How often it has been caught.
+    pub fn arrivals(self) -> u64 {
+        ARRIVALS[self.index()].load(SeqCst)
+    }
+
+    /// Counts its arrivals, and rings `doorbell` for each, which is never closed. Calls for one
+    /// signal must alternate with `restore`.
+    pub fn catch(self, doorbell: RawFd) -> io::Result<()> {
+        DOORBELL.store(doorbell, SeqCst);
+        // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
+        unsafe {
+            let (mut ours, mut replaced): (libc::sigaction, libc::sigaction) = mem::zeroed();
+            ours.sa_sigaction = note as *const () as usize;
+            ours.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
+            // Saved first, for a fork that comes in between.
+            checked(libc::sigaction(self.0, ptr::null(), &mut replaced))?;
+            REPLACED[self.index()].store(Box::into_raw(Box::new(replaced)), SeqCst);
+            checked(libc::sigaction(self.0, &ours, ptr::null_mut())).map(drop)
+        }
+    }
+
+    /// Puts the host's action back, unless the host has set another since.
+    pub fn restore(self) {
+        let replaced = &REPLACED[self.index()];
+        if replaced.load(SeqCst).is_null() {
+            return;
+        }
+        // SAFETY: all zeros is a valid action, and the box is from `catch`.
+        unsafe {
+            let mut current: libc::sigaction = mem::zeroed();
+            libc::sigaction(self.0, ptr::null(), &mut current);
+            if current.sa_sigaction == note as *const () as usize {
+                libc::sigaction(self.0, replaced.load(SeqCst), ptr::null_mut());
+            }
+            drop(Box::from_raw(replaced.swap(ptr::null_mut(), SeqCst)));
+        }
+    }
+
+    pub fn restore_all() {
+        (1..SIGNALS as c_int).for_each(|number| Self(number).restore());
+    }
+}
+
+extern "C" fn note(number: c_int) {
+    ARRIVALS[number as usize].fetch_add(1, SeqCst);
+    // SAFETY: `errno` is this thread's, and the write reads eight bytes that are there.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::write(DOORBELL.load(SeqCst), ptr::from_ref(&1_u64).cast(), size_of::<u64>());
+        *libc::__errno_location() = errno;
+    }
+}

@@ -1,0 +1,281 @@
+//! Buffered streams.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+
+use actorrt_core::error::Result;
+use actorrt_core::event_loop::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
+use actorrt_core::handle::Ref;
+use actorrt_core::host::Context;
+
+use crate::actor::actorrt_actor;
+use crate::boundary::{
+    self, Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options,
+    read_options, required,
+};
+use crate::event::{actorrt_address, actorrt_event_handler, actorrt_event_kind, endpoint, owning};
+use crate::event_loop::actorrt_loop;
+use crate::handle::actorrt_callback;
+use crate::process::ACTORRT_FOREVER;
+use crate::status::actorrt_status;
+
+/// A connection or a pipe. It lives on without a reference until it is closed or disconnects, and
+/// then drops its handlers, so they may hold a reference to it.
+pub struct actorrt_stream;
+
+impl Opaque for actorrt_stream {
+    type Core = Stream;
+}
+
+/// The settings of a stream.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct actorrt_stream_options {
+    /// Set by the init function.
+    pub size: usize,
+    /// A larger frame disconnects it. From 1 byte to 1 GiB. Default: 1 MiB.
+    pub max_frame: usize,
+    /// How many bytes may wait to be sent. From 1 to 1 GiB. Default: 16 MiB.
+    pub max_output: usize,
+    /// For the lookup and the connection together. Default: 30 s.
+    pub connect_timeout_ns: i64,
+    /// How long output may wait without the peer taking any. Default: ACTORRT_FOREVER.
+    pub send_timeout_ns: i64,
+    /// How long a close may take to send what is left. Default: 30 s.
+    pub close_timeout_ns: i64,
+    /// Whether it stays open for writing after ACTORRT_EVENT_EOF. Default: false, and it closes.
+    pub half_open: bool,
+}
+
+impl Options for actorrt_stream_options {
+    const DEFAULT: Self = Self {
+        size: size_of::<Self>(),
+        max_frame: 1 << 20,
+        max_output: 16 << 20,
+        connect_timeout_ns: 30_000_000_000,
+        send_timeout_ns: ACTORRT_FOREVER,
+        close_timeout_ns: 30_000_000_000,
+        half_open: false,
+    };
+}
+
+pub(crate) unsafe fn limits(options: *const actorrt_stream_options) -> Result<Limits> {
+    let options = read_options(options)?;
+    Ok(Limits {
+        max_frame: options.max_frame,
+        max_output: options.max_output,
+        connect_timeout: duration(options.connect_timeout_ns),
+        send_timeout: duration(options.send_timeout_ns),
+        close_timeout: duration(options.close_timeout_ns),
+        is_half_open: options.half_open,
+    })
+}
+
+/// Fills in the defaults. `size` is `sizeof *options`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_options_init(
+    options: *mut actorrt_stream_options,
+    size: usize,
+) -> actorrt_status {
+    init_options(options, size)
+}
+
+unsafe fn open(
+    event_loop: *mut actorrt_loop,
+    options: *const actorrt_stream_options,
+    stream: *mut *mut actorrt_stream,
+    create: impl FnOnce(&Loop, Limits) -> Result<Ref<Stream>>,
+) -> actorrt_status {
+    guard(|| {
+        let stream = Out::new(stream, "stream")?;
+        stream.set(give(create(handle(event_loop, "event_loop")?, limits(options)?)?))
+    })
+}
+
+/// Begins a TCP connection to a name, which is looked up on another thread, or to a numeric address.
+/// The stream takes writes at once. It gives ACTORRT_EVENT_CONNECTED, or else disconnects.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_loop_connect(
+    event_loop: *mut actorrt_loop,
+    host: *const c_char,
+    port: u16,
+    options: *const actorrt_stream_options,
+    stream: *mut *mut actorrt_stream,
+) -> actorrt_status {
+    open(event_loop, options, stream, |it, limits| it.connect(endpoint(host, port)?, limits))
+}
+
+/// Like `actorrt_loop_connect`, to a Unix socket.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_loop_connect_unix(
+    event_loop: *mut actorrt_loop,
+    path: *const c_char,
+    options: *const actorrt_stream_options,
+    stream: *mut *mut actorrt_stream,
+) -> actorrt_status {
+    open(event_loop, options, stream, |event_loop, limits| {
+        event_loop.connect(Endpoint::Path(boundary::path(path, "path")?), limits)
+    })
+}
+
+/// Makes a stream of a pipe, a connected socket, a terminal or a file. If this succeeds, the stream
+/// owns `descriptor`, and has made it non-blocking and close-on-exec.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_loop_adopt(
+    event_loop: *mut actorrt_loop,
+    descriptor: c_int,
+    options: *const actorrt_stream_options,
+    stream: *mut *mut actorrt_stream,
+) -> actorrt_status {
+    open(event_loop, options, stream, |event_loop, limits| event_loop.adopt(descriptor, limits))
+}
+
+/// Sets the handler of one `kind` of event, from ACTORRT_EVENT_CONNECTED to ACTORRT_EVENT_DISCONNECTED.
+/// A NULL `handler` removes it. Frames, the connect and the disconnect wait for their handler. A failure
+/// that no handler hears is logged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_set_handler(
+    stream: *mut actorrt_stream,
+    kind: MaybeUninit<actorrt_event_kind>,
+    handler: actorrt_event_handler,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    use StreamEvent::*;
+    const KINDS: [StreamEvent; 7] =
+        [Connected, Frame, PendingRead, PendingWrite, Eof, Eos, Disconnected];
+    guard(|| {
+        let handler = owning(handler, Context::new(data, drop)).ok();
+        handle(stream, "stream")?.set_handler(choice(kind, &KINDS, "kind")?, handler)
+    })
+}
+
+/// Has a frame be whatever has arrived, which is the default. Like the other framings, it applies from
+/// the next frame on, so a frame's handler may choose it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_frame_raw(stream: *mut actorrt_stream) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.set_framing(Framing::Raw))
+}
+
+/// Has each frame be followed by these 1 to 256 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_frame_by_delimiter(
+    stream: *mut actorrt_stream,
+    delimiter: *const c_void,
+    size: usize,
+) -> actorrt_status {
+    guard(|| {
+        let framing = Framing::delimiter(array(delimiter.cast(), size, "delimiter")?)?;
+        handle(stream, "stream")?.set_framing(framing)
+    })
+}
+
+/// Has each frame follow its size, which takes `width` bytes, from 1 to 8, and does not count them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_frame_by_length(
+    stream: *mut actorrt_stream,
+    width: usize,
+    little_endian: bool,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.set_framing(Framing::length_prefix(width, little_endian)?))
+}
+
+/// Has `measure` give the size of the frame that `bytes` begin with, which may be more than there are:
+/// 0 if it cannot tell yet, and a negative number to refuse them. It runs where the handlers do.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_frame_by_function(
+    stream: *mut actorrt_stream,
+    measure: Option<
+        unsafe extern "C" fn(data: *mut c_void, bytes: *const c_char, size: usize) -> i64,
+    >,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let (data, measure) = (Context::new(data, drop), required(measure, "measure")?);
+        let measure =
+            move |bytes: &[u8]| measure(data.pointer(), bytes.as_ptr().cast(), bytes.len());
+        handle(stream, "stream")?.set_framing(Framing::Custom(Box::new(measure)))
+    })
+}
+
+/// From now on its events are messages of `actor`, as if it came from `actorrt_loop_of_actor`. The loop
+/// that it did come from must still be run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_deliver_to(
+    stream: *mut actorrt_stream,
+    actor: *mut actorrt_actor,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.deliver_to(handle(actor, "actor")?))
+}
+
+/// Sends what the system takes now, and buffers the rest. It never blocks, and takes all the bytes or
+/// none: ACTORRT_FULL past `max_output`, ACTORRT_CONNECTION_FAILED if it finds the connection lost,
+/// and ACTORRT_CLOSED after that or a close.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_write(
+    stream: *mut actorrt_stream,
+    bytes: *const c_void,
+    size: usize,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.write(array(bytes.cast(), size, "bytes")?))
+}
+
+/// Like `actorrt_stream_write`, with the framing's delimiter or prefix. A frame that contains its
+/// delimiter, or is too long for its prefix, is ACTORRT_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_write_frame(
+    stream: *mut actorrt_stream,
+    bytes: *const c_void,
+    size: usize,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.write_frame(array(bytes.cast(), size, "bytes")?))
+}
+
+/// How many bytes wait to be sent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_unsent(
+    stream: *mut actorrt_stream,
+    size: *mut usize,
+) -> actorrt_status {
+    guard(|| Out::new(size, "size")?.set(handle(stream, "stream")?.unsent()?))
+}
+
+/// While reads are paused it delivers no frame and reads nothing, which holds the peer back.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_set_paused(
+    stream: *mut actorrt_stream,
+    paused: bool,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.set_paused(paused))
+}
+
+/// A half-close: tells the peer, after what is unsent, that no more will come. It goes on reading.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_close_write(stream: *mut actorrt_stream) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.end_output())
+}
+
+/// Delivers no more frames, sends what is unsent, and then disconnects. It may be called again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_close(stream: *mut actorrt_stream) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.close())
+}
+
+/// Disconnects at once. If that drops any output, the peer sees a reset.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_abort(stream: *mut actorrt_stream) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.abort())
+}
+
+/// The address of this end, or of the peer. ACTORRT_CLOSED unless it is connected.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_address(
+    stream: *mut actorrt_stream,
+    of_peer: bool,
+    address: *mut actorrt_address,
+) -> actorrt_status {
+    guard(|| {
+        Out::new(address, "address")?.set((&handle(stream, "stream")?.address(of_peer)?).into())
+    })
+}

@@ -1,0 +1,289 @@
+// An event loop's sockets and pipes.
+#pragma once
+
+#include <actorrt/detail/handler.hpp>
+#include <actorrt/watcher.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+namespace actorrt {
+
+struct Address {
+    /// A numeric address, or a Unix socket's path.
+    std::string host;
+    std::uint16_t port = 0;
+};
+
+/// What is left unset has the default that actorrt_stream_options gives.
+struct StreamOptions {
+    /// A larger frame disconnects it. 1 MiB.
+    std::optional<std::size_t> maxFrame{};
+    /// How many bytes may wait to be sent. 16 MiB.
+    std::optional<std::size_t> maxOutput{};
+    /// For the lookup and the connection together. 30 s.
+    std::optional<Duration> connectTimeout{};
+    /// How long output may wait without the peer taking any. For ever.
+    std::optional<Duration> sendTimeout{};
+    /// How long a close may take to send what is left. 30 s.
+    std::optional<Duration> closeTimeout{};
+    /// Whether it stays open for writing after the peer has finished sending.
+    bool halfOpen = false;
+};
+
+/// How a stream ended.
+struct Disconnect {
+    /// See actorrt_disconnect for each meaning. Later releases may add values.
+    enum Reason : int {
+        Closed = ACTORRT_DISCONNECT_CLOSED,
+        PeerClosed = ACTORRT_DISCONNECT_PEER_CLOSED,
+        ConnectFailed = ACTORRT_DISCONNECT_CONNECT_FAILED,
+        Lost = ACTORRT_DISCONNECT_LOST,
+        TimedOut = ACTORRT_DISCONNECT_TIMED_OUT,
+        FrameTooLarge = ACTORRT_DISCONNECT_FRAME_TOO_LARGE,
+        BadFrame = ACTORRT_DISCONNECT_BAD_FRAME,
+    };
+
+    Reason reason;
+    std::string message;
+    /// The system's, or 0.
+    int errorNumber;
+    /// How many written bytes were never sent.
+    std::size_t unsent;
+};
+
+/// Where one frame ends and the next begins.
+class Framing {
+public:
+    /// A frame is whatever has arrived.
+    static Framing raw() { return Framing(actorrt_stream_frame_raw); }
+
+    /// Each frame is followed by these 1 to 256 bytes.
+    static Framing delimiter(std::string bytes) {
+        return Framing([bytes = std::move(bytes)](actorrt_stream* stream) {
+            return actorrt_stream_frame_by_delimiter(stream, bytes.data(), bytes.size());
+        });
+    }
+
+    /// Each frame follows its size, which takes 1 to 8 bytes and does not count them.
+    static Framing lengthPrefix(std::size_t width = 4, bool littleEndian = false) {
+        return Framing([=](actorrt_stream* stream) {
+            return actorrt_stream_frame_by_length(stream, width, littleEndian);
+        });
+    }
+
+    /// `measure` gives the size of the frame that the bytes begin with, which may be more than there
+    /// are, or 0 if it cannot tell yet. To refuse them it throws, or gives a negative number.
+    static Framing custom(std::function<std::int64_t(std::string_view)> measure) {
+        using Measure = decltype(measure);
+        const auto call = [](void* function, const char* bytes, std::size_t size) noexcept {
+            std::int64_t found = -1;
+            detail::logExceptions("a framing function", [&] {
+                found = (*static_cast<Measure*>(function))({bytes, size});
+            });
+            return found;
+        };
+        return Framing([call, measure = std::move(measure)](actorrt_stream* stream) {
+            return actorrt_stream_frame_by_function(stream, call, new Measure(measure),
+                                                    detail::deleteContext<Measure>);
+        });
+    }
+
+private:
+    friend class Stream;
+    explicit Framing(std::function<actorrt_status(actorrt_stream*)> apply)
+        : _apply(std::move(apply)) {}
+
+    std::function<actorrt_status(actorrt_stream*)> _apply;
+};
+
+namespace detail {
+
+inline actorrt_stream_options settingsOf(const StreamOptions& options) {
+    actorrt_stream_options settings;
+    check(actorrt_stream_options_init(&settings, sizeof settings));
+    const auto set = [](std::int64_t& setting, const std::optional<Duration>& time) {
+        setting = time ? time->nanoseconds() : setting;
+    };
+    settings.max_frame = options.maxFrame.value_or(settings.max_frame);
+    settings.max_output = options.maxOutput.value_or(settings.max_output);
+    set(settings.connect_timeout_ns, options.connectTimeout);
+    set(settings.send_timeout_ns, options.sendTimeout);
+    set(settings.close_timeout_ns, options.closeTimeout);
+    settings.half_open = options.halfOpen;
+    return settings;
+}
+
+/// Calls a C function whose last parameter is an address.
+template <class Get, class... Args>
+Address addressFrom(Get get, Args... args) {
+    actorrt_address address;
+    check(get(args..., &address));
+    return {address.host, address.port};
+}
+
+inline std::tuple<std::size_t> sizeOf(const actorrt_event& event) noexcept {
+    return {event.size};
+}
+
+inline std::tuple<Disconnect> disconnectOf(const actorrt_event& event) {
+    return {
+        {static_cast<Disconnect::Reason>(event.reason), event.message, event.number, event.size}};
+}
+
+} // namespace detail
+
+/// A connection or a pipe. Copies share it. It lives on without them until it is closed or
+/// disconnects, and then drops its handlers, so they may capture it.
+class Stream {
+public:
+    /// Refers to nothing, until one is assigned to it.
+    Stream() noexcept = default;
+    explicit Stream(detail::Handle<actorrt_stream> handle) noexcept : _handle(std::move(handle)) {}
+
+    /// `handler(std::string_view)` gets each frame. Input waits until there is one.
+    template <class F>
+    const Stream& onFrame(F handler) const {
+        return on<detail::bytesOf>(ACTORRT_EVENT_FRAME, std::move(handler));
+    }
+
+    template <class F>
+    const Stream& onFrame(const Framing& framing, F handler) const {
+        return setFraming(framing).onFrame(std::move(handler));
+    }
+
+    template <class F>
+    const Stream& onConnected(F handler) const {
+        return on<detail::nothingOf>(ACTORRT_EVENT_CONNECTED, std::move(handler));
+    }
+
+    /// `handler(Disconnect)` runs once, and last.
+    template <class F>
+    const Stream& onDisconnected(F handler) const {
+        return on<detail::disconnectOf>(ACTORRT_EVENT_DISCONNECTED, std::move(handler));
+    }
+
+    /// The peer has finished sending. `handler(std::string_view)` gets an unfinished last frame.
+    template <class F>
+    const Stream& onEof(F handler) const {
+        return on<detail::bytesOf>(ACTORRT_EVENT_EOF, std::move(handler));
+    }
+
+    /// All output is sent.
+    template <class F>
+    const Stream& onEos(F handler) const {
+        return on<detail::nothingOf>(ACTORRT_EVENT_EOS, std::move(handler));
+    }
+
+    /// `handler(size_t)` hears how much of an unfinished frame a read has left in the buffer.
+    template <class F>
+    const Stream& onPendingRead(F handler) const {
+        return on<detail::sizeOf>(ACTORRT_EVENT_PENDING_READ, std::move(handler));
+    }
+
+    /// `handler(size_t)` hears how much is unsent, when the system did not take it all.
+    template <class F>
+    const Stream& onPendingWrite(F handler) const {
+        return on<detail::sizeOf>(ACTORRT_EVENT_PENDING_WRITE, std::move(handler));
+    }
+
+    /// It applies from the next frame on, so a frame's handler may change it.
+    const Stream& setFraming(const Framing& framing) const {
+        detail::check(framing._apply(handle()));
+        return *this;
+    }
+
+    /// From now on its handlers run as messages of `actor`, and any thread may use it. It keeps the
+    /// actor alive, and closes when that stops.
+    const Stream& deliverTo(const Actor* actor) const {
+        detail::check(actorrt_stream_deliver_to(handle(), actor ? actor->actorHandle() : nullptr));
+        return *this;
+    }
+
+    /// Never blocks, and takes all the bytes or none: Full past the limit on unsent output.
+    Status write(std::string_view bytes) const noexcept {
+        return static_cast<Status>(actorrt_stream_write(handle(), bytes.data(), bytes.size()));
+    }
+
+    /// Like write, with the framing's delimiter or prefix.
+    Status writeFrame(std::string_view frame) const noexcept {
+        return static_cast<Status>(
+            actorrt_stream_write_frame(handle(), frame.data(), frame.size()));
+    }
+
+    std::size_t unsent() const {
+        std::size_t size = 0;
+        detail::check(actorrt_stream_unsent(handle(), &size));
+        return size;
+    }
+
+    void pauseReads() const { detail::check(actorrt_stream_set_paused(handle(), true)); }
+    void resumeReads() const { detail::check(actorrt_stream_set_paused(handle(), false)); }
+
+    /// A half-close: tells the peer, after what is unsent, that no more will come.
+    void closeWrite() const { detail::check(actorrt_stream_close_write(handle())); }
+    /// Delivers no more frames, sends what is unsent, and then disconnects.
+    void close() const { detail::check(actorrt_stream_close(handle())); }
+    /// Disconnects at once, whatever is unsent.
+    void abort() const { detail::check(actorrt_stream_abort(handle())); }
+
+    Address localAddress() const {
+        return detail::addressFrom(actorrt_stream_address, handle(), false);
+    }
+
+    Address peerAddress() const {
+        return detail::addressFrom(actorrt_stream_address, handle(), true);
+    }
+
+    /// For the C API. It is borrowed.
+    actorrt_stream* handle() const noexcept { return _handle.get(); }
+
+private:
+    template <auto decode, class F>
+    const Stream& on(actorrt_event_kind kind, F handler) const {
+        detail::check(
+            actorrt_stream_set_handler(handle(), kind, detail::runEventHandler<F, decode>,
+                                       new F(std::move(handler)), detail::deleteContext<F>));
+        return *this;
+    }
+
+    detail::Handle<actorrt_stream> _handle;
+};
+
+/// Accepts connections, until it is closed or dropped.
+class [[nodiscard]] Listener : public detail::Sole<actorrt_listener> {
+public:
+    using Sole::Sole;
+
+    Address address() const { return detail::addressFrom(actorrt_listener_address, handle()); }
+    std::uint16_t port() const { return address().port; }
+
+    /// Its streams go on.
+    void close() const { end(actorrt_listener_close); }
+};
+
+/// Sends and receives datagrams, until it is closed or dropped.
+class [[nodiscard]] UdpSocket : public detail::Sole<actorrt_udp> {
+public:
+    using Sole::Sole;
+
+    /// To a numeric address or "localhost". It never blocks: Full if the system has no room.
+    Status sendTo(const Address& to, std::string_view bytes) const {
+        const char* host = detail::terminated(to.host, "the host");
+        return static_cast<Status>(
+            actorrt_udp_send(handle(), host, to.port, bytes.data(), bytes.size()));
+    }
+
+    Address address() const { return detail::addressFrom(actorrt_udp_address, handle()); }
+    std::uint16_t port() const { return address().port; }
+
+    void close() const { end(actorrt_udp_close); }
+};
+
+} // namespace actorrt
