@@ -1,4 +1,5 @@
-// An echo server on loopback: `echo_server [port]`. It prints its port, and ends on SIGINT or SIGTERM.
+// An echo server on loopback: `echo_server [port]`. It prints its port, and ends on SIGINT or
+// SIGTERM.
 
 #include <actorrt/actorrt.hpp>
 

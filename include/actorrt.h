@@ -897,8 +897,8 @@ enum actorrt_status actorrt_actor_enqueue_every(struct actorrt_actor *actor,
                                                 actorrt_callback drop,
                                                 struct actorrt_timer **timer);
 
-// Commits a message to an actor as `actorrt_actor_enqueue_after` would. Reserve it with
-// ACTORRT_DELIVER_REPLY. An item for a batcher is refused, and stays the caller's.
+// Commits a message as `actorrt_actor_enqueue_after` or `actorrt_loop_call_later` would. Reserve an
+// actor's with ACTORRT_DELIVER_REPLY. One for a batcher or a pool is refused, and stays the caller's.
 enum actorrt_status actorrt_message_commit_after(struct actorrt_message *message,
                                                  int64_t delay_ns,
                                                  struct actorrt_timer **timer);
@@ -1641,6 +1641,13 @@ enum actorrt_status actorrt_loop_post(struct actorrt_loop *event_loop,
                                       actorrt_run run,
                                       void *data,
                                       actorrt_callback drop);
+
+// Reserves a call to build in place, as `actorrt_actor_reserve` does a message. Post it with
+// `actorrt_message_commit`, or make it a timer's with `actorrt_message_commit_after` or `_every`.
+enum actorrt_status actorrt_loop_reserve(struct actorrt_loop *event_loop,
+                                         const struct actorrt_message_type *call_type,
+                                         struct actorrt_message **message,
+                                         void **data);
 
 // Like `actorrt_loop_post`, but after `delay_ns`, and never earlier. `timer` may be NULL. Any thread
 // may cancel it.

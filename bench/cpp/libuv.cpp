@@ -90,7 +90,8 @@ double echo(uint64_t echoes) {
     sockaddr_in address = bench::loopback(0);
     int size = sizeof address;
     bench::checked(uv_tcp_bind(&listener, reinterpret_cast<sockaddr*>(&address), 0), "bind");
-    bench::checked(uv_listen(reinterpret_cast<uv_stream_t*>(&listener), SOMAXCONN, admit), "listen");
+    bench::checked(uv_listen(reinterpret_cast<uv_stream_t*>(&listener), SOMAXCONN, admit),
+                   "listen");
     uv_tcp_getsockname(&listener, reinterpret_cast<sockaddr*>(&address), &size);
     return bench::nanosecondsPerEcho(ntohs(address.sin_port), connections, echoes,
                                      [&] { uv_run(loop, UV_RUN_DEFAULT); });

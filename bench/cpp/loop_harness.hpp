@@ -17,8 +17,8 @@ namespace bench {
 constexpr uint64_t kIdleTimeouts = 10'000;
 constexpr std::chrono::seconds kIdleTimeout{1};
 
-/// `reset(index)` puts off one of kIdleTimeouts. `runOut()` runs the loop until they have all fired,
-/// and returns how many did.
+/// `reset(index)` puts off one of kIdleTimeouts. `runOut()` runs the loop until they have all
+/// fired, and returns how many did.
 template <class Reset, class RunOut>
 double nanosecondsPerReset(uint64_t resets, Reset reset, RunOut runOut) {
     constexpr uint64_t kStride = 6173; // coprime with kIdleTimeouts

@@ -4,7 +4,10 @@
 //! is over. A million alarms then make a few thousand buckets, whose tree stays in the cache.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
+
+use slotmap::KeyData;
 
 use crate::clock::Instant;
 use crate::handle::{Body, Header, Kind, Object, Ref, Weak};
@@ -30,8 +33,16 @@ pub type Timer = Object<TimerBody>;
 pub struct TimerBody {
     /// An actor or an event loop.
     pub(crate) owner: Weak<Header>,
-    pub(crate) token: u64,
-    pub(crate) cancel: fn(owner: &Header, token: u64) -> bool,
+    pub(crate) key: TimerKey,
+    pub(crate) cancel: fn(owner: &Header, key: TimerKey) -> bool,
+}
+
+/// How its owner finds a timer's call.
+#[derive(Clone, Copy)]
+pub(crate) enum TimerKey {
+    Slot(KeyData),
+    /// The call is in the alarm itself.
+    Alarm(AlarmId),
 }
 
 impl Body for TimerBody {
@@ -46,7 +57,7 @@ impl TimerBody {
 
     /// True if this prevented a call that had not started.
     pub fn cancel(&self) -> bool {
-        self.owner.upgrade().is_some_and(|owner| (self.cancel)(&owner, self.token))
+        self.owner.upgrade().is_some_and(|owner| (self.cancel)(&owner, self.key))
     }
 }
 
@@ -73,19 +84,33 @@ pub struct TimerQueue<A = Alarm> {
     /// By the end of their time.
     buckets: BTreeMap<Instant, Bucket<A>>,
     bucket_width: Duration,
+    /// The buckets up to this one have been listed as due, and only wait to be emptied.
+    listed: Instant,
     next_sequence: u64,
 }
 
 impl<A> TimerQueue<A> {
     /// An alarm comes due up to `resolution` after its deadline, and never before.
     pub fn new(resolution: Duration) -> Self {
-        Self { buckets: BTreeMap::new(), bucket_width: resolution, next_sequence: 0 }
+        let (buckets, listed) = Default::default();
+        Self { buckets, bucket_width: resolution, listed, next_sequence: 0 }
     }
 
+    #[inline]
     pub fn insert(&mut self, deadline: Instant, alarm: A) -> AlarmId {
+        let earliest = self.listed + Duration::from_nanos(1);
+        self.insert_in(deadline.max(earliest).round_up(self.bucket_width), deadline, alarm)
+    }
+
+    /// For an alarm that counts as listed already.
+    pub fn insert_due(&mut self, alarm: A) -> AlarmId {
+        self.insert_in(Instant::default(), Instant::default(), alarm)
+    }
+
+    #[inline]
+    fn insert_in(&mut self, end: Instant, deadline: Instant, alarm: A) -> AlarmId {
         let sequence = self.next_sequence;
         self.next_sequence += 1;
-        let end = deadline.round_up(self.bucket_width);
         let empty = || Bucket { slots: Vec::new(), vacant: Vec::new() };
         let Bucket { slots, vacant } = self.buckets.entry(end).or_insert_with(empty);
         let entry = Some(Entry { deadline, sequence, alarm });
@@ -108,9 +133,34 @@ impl<A> TimerQueue<A> {
         Some(entry.alarm)
     }
 
-    /// When `pop_due` will next give something.
+    /// When `pop_due` or `list_due` will next give something.
+    #[inline]
     pub fn next_due(&self) -> Instant {
-        self.buckets.first_key_value().map_or(Instant::NEVER, |(&end, _)| end)
+        self.buckets
+            .range((Excluded(self.listed), Unbounded))
+            .next()
+            .map_or(Instant::NEVER, |it| *it.0)
+    }
+
+    /// Shows, once and in order, the alarms that are due. They stay until they are removed.
+    pub fn list_due(&mut self, now: Instant, mut show: impl FnMut(AlarmId, &A)) {
+        let unlisted = self.buckets.range((Excluded(self.listed), Unbounded));
+        for (&bucket, Bucket { slots, .. }) in unlisted.take_while(|(end, _)| **end <= now) {
+            let entries =
+                slots.iter().enumerate().filter_map(|(slot, it)| Some((slot, it.as_ref()?)));
+            let mut entries: Vec<_> = entries.collect();
+            entries.sort_by_key(|(_, entry)| (entry.deadline, entry.sequence));
+            for (slot, Entry { sequence, alarm, .. }) in entries {
+                show(AlarmId { bucket, slot, sequence: *sequence }, alarm);
+            }
+            self.listed = bucket;
+        }
+    }
+
+    /// Empties it.
+    pub fn take_all(&mut self) -> impl Iterator<Item = A> + use<A> {
+        let buckets = std::mem::take(&mut self.buckets).into_values();
+        buckets.flat_map(|bucket| Due(bucket.slots).in_order())
     }
 
     /// The earliest bucket, if it is due.
@@ -150,11 +200,12 @@ mod tests {
         #[test]
         fn alarms_ring_once_in_order_and_never_early(
             resolution in 1..20u64,
+            lists in any::<bool>(),
             steps in prop::collection::vec((0..4u8, 0..60u64), 0..200),
         ) {
             let target = Promise::new().1.header().downgrade();
             let mut queue = TimerQueue::new(Duration::from_nanos(resolution));
-            let (mut now, mut ids, mut pending) = (0, Vec::new(), Vec::new());
+            let (mut now, mut ids, mut pending) = (1, Vec::new(), Vec::new());
             for (action, amount) in steps {
                 match action {
                     0 | 1 => {
@@ -171,13 +222,19 @@ mod tests {
                     }
                     _ => {
                         now += amount / 4;
-                        let due = std::iter::from_fn(|| queue.pop_due(at(now)));
-                        let rung: Vec<_> = due.flat_map(Due::in_order).map(|it| it.token).collect();
+                        let mut listed = Vec::new();
+                        let rung: Vec<_> = if lists {
+                            queue.list_due(at(now), |id, _| listed.push(id));
+                            listed.iter().map(|&id| queue.remove(id).unwrap().token).collect()
+                        } else {
+                            let due = std::iter::from_fn(|| queue.pop_due(at(now)));
+                            due.flat_map(Due::in_order).map(|it| it.token).collect()
+                        };
                         pending.sort_unstable();
                         let expected: Vec<_> = pending.drain(..rung.len()).collect();
                         prop_assert_eq!(rung, expected.iter().map(|it| it.1).collect::<Vec<_>>());
                         prop_assert!(expected.iter().all(|it| it.0 <= now));
-                        prop_assert!(pending.iter().all(|it| it.0 + resolution > now));
+                        prop_assert!(pending.iter().all(|it| it.0 + resolution >= now + u64::from(!lists)));
                     }
                 }
                 prop_assert_eq!(queue.buckets.is_empty(), pending.is_empty());

@@ -1,22 +1,20 @@
 //! Event loops: running them, and calls that run on them.
 
 use std::ffi::{c_int, c_void};
-use std::time::Duration;
 
 use actorrt_core::error::Result;
 use actorrt_core::event_loop::{Loop, Until};
-use actorrt_core::executor::TimerBody;
 use actorrt_core::handle::Handle;
 use actorrt_core::host::Context;
-use actorrt_core::task::Closure;
+use actorrt_core::task::{Closure, Task};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle, nanoseconds, required};
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
-use crate::message::actorrt_run;
+use crate::message::{actorrt_message, actorrt_message_type, actorrt_run, reserve_with};
 use crate::status::actorrt_status;
-use crate::timer::actorrt_timer;
+use crate::timer::{actorrt_timer, set_timer};
 
 /// An event loop. Unless a function says otherwise, a thread's loop and all that is made from it are
 /// for that thread alone: on another, a call is ACTORRT_INVALID_ARGUMENT. Any thread may release them.
@@ -143,8 +141,13 @@ pub unsafe extern "C" fn actorrt_loop_next_timeout(
     })
 }
 
-unsafe fn closure(run: actorrt_run, data: Context) -> Result<Closure> {
-    Ok(Closure::new(Some(required(run, "run")?), data))
+unsafe fn closure_call<'a>(
+    event_loop: *mut actorrt_loop,
+    run: actorrt_run,
+    data: Context,
+) -> Result<(&'a Loop, Task)> {
+    let (event_loop, run) = (handle(event_loop, "event_loop")?, required(run, "run")?);
+    Ok((event_loop, Closure::new(Some(run), data).into_task(|shape| event_loop.reserve(shape))?))
 }
 
 /// Has the loop call `run(data, actor_context)` soon, and then `drop(data)`. The context is NULL on a
@@ -157,23 +160,25 @@ pub unsafe extern "C" fn actorrt_loop_post(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let call = closure(run, Context::new(data, drop))?;
-        handle(event_loop, "event_loop")?.post(call)
+        let (event_loop, call) = closure_call(event_loop, run, Context::new(data, drop))?;
+        event_loop.post(call)
     })
 }
 
-#[inline]
-unsafe fn set_timer(
-    set: impl FnOnce(&Loop, Duration, Closure) -> Result<TimerBody>,
+/// Reserves a call to build in place, as `actorrt_actor_reserve` does a message. Post it with
+/// `actorrt_message_commit`, or make it a timer's with `actorrt_message_commit_after` or `_every`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_loop_reserve(
     event_loop: *mut actorrt_loop,
-    nanoseconds: i64,
-    call: Result<Closure>,
-    timer: *mut *mut actorrt_timer,
+    call_type: *const actorrt_message_type,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
 ) -> actorrt_status {
     guard(|| {
-        let set = set(handle(event_loop, "event_loop")?, duration(nanoseconds), call?)?;
-        Out::set_optional(timer, || give(set.into_handle()));
-        Ok(())
+        let event_loop = handle(event_loop, "event_loop")?;
+        let call_type = required(call_type.as_ref(), "call_type")?;
+        required(call_type.run, "call_type.run")?;
+        reserve_with(call_type, message, data, |shape| event_loop.reserve(shape))
     })
 }
 
@@ -188,7 +193,8 @@ pub unsafe extern "C" fn actorrt_loop_call_later(
     drop: actorrt_callback,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    set_timer(Loop::call_later, event_loop, delay_ns, closure(run, Context::new(data, drop)), timer)
+    let call = || closure_call(event_loop, run, Context::new(data, drop));
+    set_timer(Loop::commit_after, call, delay_ns, timer)
 }
 
 /// Like `actorrt_loop_call_later`, but every `period_ns`, which must be above zero, until it is
@@ -202,11 +208,6 @@ pub unsafe extern "C" fn actorrt_loop_call_every(
     drop: actorrt_callback,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    set_timer(
-        Loop::call_every,
-        event_loop,
-        period_ns,
-        closure(run, Context::new(data, drop)),
-        timer,
-    )
+    let call = || closure_call(event_loop, run, Context::new(data, drop));
+    set_timer(Loop::commit_every, call, period_ns, timer)
 }

@@ -2,13 +2,14 @@
 
 use std::ffi::{c_char, c_void};
 use std::fmt;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::batcher::Batcher;
 use actorrt_core::error;
 use actorrt_core::error::{Result, Status};
+use actorrt_core::event_loop::Loop;
 use actorrt_core::handle::{Kind, Typed};
 use actorrt_core::host::Context;
 use actorrt_core::pool::Pool;
@@ -97,7 +98,7 @@ pub(crate) fn receiver_or_report<T>(receiver: Result<T>, delivery: Delivery) -> 
     })
 }
 
-/// The part that reserving from an actor, a batcher and a pool share.
+/// The part that reserving from an actor, a batcher, a loop and a pool share.
 #[inline]
 pub(crate) unsafe fn reserve_with(
     message_type: &actorrt_message_type,
@@ -123,6 +124,7 @@ unsafe fn take_draft(message: *mut actorrt_message) -> Result<Draft> {
 enum Receiver<'a> {
     Actor(&'a Actor),
     Batcher(&'a Batcher),
+    Loop(&'a Loop),
     Pool(&'a Pool),
 }
 
@@ -132,8 +134,9 @@ unsafe fn receiver<'a>(draft: &Draft) -> Receiver<'a> {
     if let Some(actor) = receiver.downcast() {
         return Receiver::Actor(actor);
     }
-    let pool = || Receiver::Pool(receiver.downcast().expect("only these three reserve"));
-    receiver.downcast().map_or_else(pool, Receiver::Batcher)
+    let pool = || Receiver::Pool(receiver.downcast().expect("only these four reserve"));
+    let event_loop = || receiver.downcast().map_or_else(pool, Receiver::Loop);
+    receiver.downcast().map_or_else(event_loop, Receiver::Batcher)
 }
 
 /// A complete message for an `O`. One for any other kind of receiver stays the host's.
@@ -148,10 +151,18 @@ pub(crate) unsafe fn reserved<O: Typed>(
     let actual = match receiver(&draft) {
         Receiver::Actor(_) => "a message for an actor",
         Receiver::Batcher(_) => "an item for a batcher",
+        Receiver::Loop(_) => "a call for an event loop",
         Receiver::Pool(_) => "a task for a pool",
     };
     draft.into_raw();
     Err(error!(InvalidArgument, "`message` is {actual}, which this function cannot commit"))
+}
+
+/// Whether `message` was reserved from an event loop.
+#[inline]
+pub(crate) unsafe fn is_for_loop(message: *mut actorrt_message) -> bool {
+    let draft = take_draft(message).map(ManuallyDrop::new);
+    draft.is_ok_and(|draft| draft.receiver().downcast::<Loop>().is_some())
 }
 
 /// Puts a function and its pointer in a message for `actor`. The pointer is dropped on failure.
@@ -235,6 +246,7 @@ pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -
         match receiver(&draft) {
             Receiver::Actor(actor) => actor.commit(draft.finish()),
             Receiver::Batcher(batcher) => batcher.commit(draft.finish()),
+            Receiver::Loop(event_loop) => event_loop.post(draft.finish()),
             Receiver::Pool(pool) => {
                 crate::pool::submit(pool, draft.finish(), ptr::null(), ptr::null_mut())
             }
@@ -265,7 +277,7 @@ pub unsafe extern "C" fn actorrt_message_abandon(message: *mut actorrt_message) 
         match receiver(&draft) {
             Receiver::Actor(actor) => actor.abandon_draft(draft),
             Receiver::Batcher(batcher) => batcher.abandon_draft(draft),
-            Receiver::Pool(_) => drop(draft),
+            Receiver::Loop(_) | Receiver::Pool(_) => drop(draft),
         }
         Ok(())
     })

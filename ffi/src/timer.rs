@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::error::Result;
+use actorrt_core::event_loop::Loop;
 use actorrt_core::executor::{Timer, TimerBody};
 use actorrt_core::host::Context;
 use actorrt_core::task::Task;
@@ -12,7 +13,7 @@ use actorrt_core::task::Task;
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle};
 use crate::handle::actorrt_callback;
-use crate::message::{actorrt_message, actorrt_run, closure_message, reserved};
+use crate::message::{actorrt_message, actorrt_run, closure_message, is_for_loop, reserved};
 use crate::status::actorrt_status;
 
 /// The means to cancel a delayed or repeating call. Releasing it cancels nothing.
@@ -22,18 +23,16 @@ impl Opaque for actorrt_timer {
     type Core = Timer;
 }
 
-/// `Actor::commit_after` or `Actor::commit_every`.
-type Commit = fn(&Actor, Task, Duration) -> Result<TimerBody>;
-
-unsafe fn set_timer(
-    commit: Commit,
-    message: impl FnOnce() -> Result<(&'static Actor, Task)>,
+#[inline]
+pub(crate) unsafe fn set_timer<'a, O: 'a>(
+    commit: impl FnOnce(&O, Task, Duration) -> Result<TimerBody>,
+    message: impl FnOnce() -> Result<(&'a O, Task)>,
     nanoseconds: i64,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     guard(|| {
-        let (actor, task) = message()?;
-        let set = commit(actor, task, duration(nanoseconds))?;
+        let (receiver, task) = message()?;
+        let set = commit(receiver, task, duration(nanoseconds))?;
         Out::set_optional(timer, || give(set.into_handle()));
         Ok(())
     })
@@ -69,15 +68,18 @@ pub unsafe extern "C" fn actorrt_actor_enqueue_every(
     set_timer(Actor::commit_every, message, period_ns, timer)
 }
 
-/// Commits a message to an actor as `actorrt_actor_enqueue_after` would. Reserve it with
-/// ACTORRT_DELIVER_REPLY. An item for a batcher is refused, and stays the caller's.
+/// Commits a message as `actorrt_actor_enqueue_after` or `actorrt_loop_call_later` would. Reserve an
+/// actor's with ACTORRT_DELIVER_REPLY. One for a batcher or a pool is refused, and stays the caller's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit_after(
     message: *mut actorrt_message,
     delay_ns: i64,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    set_timer(Actor::commit_after, || reserved(message), delay_ns, timer)
+    match is_for_loop(message) {
+        true => set_timer(Loop::commit_after, || reserved(message), delay_ns, timer),
+        false => set_timer(Actor::commit_after, || reserved(message), delay_ns, timer),
+    }
 }
 
 /// Like `actorrt_message_commit_after`, but repeating, as `actorrt_actor_enqueue_every` is.
@@ -87,7 +89,10 @@ pub unsafe extern "C" fn actorrt_message_commit_every(
     period_ns: i64,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    set_timer(Actor::commit_every, || reserved(message), period_ns, timer)
+    match is_for_loop(message) {
+        true => set_timer(Loop::commit_every, || reserved(message), period_ns, timer),
+        false => set_timer(Actor::commit_every, || reserved(message), period_ns, timer),
+    }
 }
 
 /// Prevents every call of the timer that has not started, even one that is already due, and drops

@@ -3,6 +3,7 @@
 
 #include <actorrt/actor.hpp>
 #include <actorrt/detail/handler.hpp>
+#include <actorrt/detail/message.hpp>
 #include <actorrt/executor.hpp>
 #include <actorrt/stream.hpp>
 #include <actorrt/timer.hpp>
@@ -52,8 +53,8 @@ inline std::tuple<std::string_view, Address> datagramOf(const actorrt_event& eve
 /// A shared reference to an event loop. A thread's loop, and all that is made from it, are for that
 /// thread alone, except where a method says otherwise: on another it is InvalidArgument.
 ///
-/// No callback runs inside the call that sets it off, and what one throws is logged. It may leave out
-/// its last parameters, and may take a std::string in place of a view.
+/// No callback runs inside the call that sets it off, and what one throws is logged. It may leave
+/// out its last parameters, and may take a std::string in place of a view.
 class EventLoop {
 public:
     /// The calling thread's, which closes when the thread ends. It is const so that `auto&` binds.
@@ -63,8 +64,8 @@ public:
         return loop;
     }
 
-    /// One whose callbacks are messages of `actor`, and may be its methods. Any thread may use it, and
-    /// nobody has to run it. What is made from it ends with the actor.
+    /// One whose callbacks are messages of `actor`, and may be its methods. Any thread may use it,
+    /// and nobody has to run it. What is made from it ends with the actor.
     static EventLoop of(const Actor* actor) {
         EventLoop loop;
         actorrt_actor* owner = actor ? actor->actorHandle() : nullptr;
@@ -117,29 +118,28 @@ public:
             std::rethrow_exception(watch.failure);
     }
 
-    /// From any thread: ends the current run after its iteration or, if there is none, the next run.
+    /// From any thread: ends the current run after its iteration or, if there is none, the next
+    /// run.
     void stop() const { detail::check(actorrt_loop_stop(handle())); }
 
     /// Ends all that it has, as the end of its thread would. current() then makes a new one.
     void close() const { detail::check(actorrt_loop_close(handle())); }
 
-    /// From any thread: runs `callback` soon. Closed if the loop is.
+    /// From any thread: runs `callback` soon. Closed if the loop is, or its actor has stopped.
     template <class F>
     Status post(F callback) const {
-        return static_cast<Status>(actorrt_loop_post(handle(), detail::runCallback<F>,
-                                                     new F(std::move(callback)),
-                                                     detail::deleteContext<F>));
+        return static_cast<Status>(actorrt_message_commit(build(std::move(callback))));
     }
 
     template <class F>
     Timer callLater(Duration delay, F callback) const {
-        return setTimer(actorrt_loop_call_later, delay, std::move(callback));
+        return setTimer(actorrt_message_commit_after, delay, std::move(callback));
     }
 
     /// Until it is cancelled. Beats that it has missed are skipped.
     template <class F>
     Timer callEvery(Duration period, F callback) const {
-        return setTimer(actorrt_loop_call_every, period, std::move(callback));
+        return setTimer(actorrt_message_commit_every, period, std::move(callback));
     }
 
     template <class F>
@@ -178,8 +178,8 @@ public:
                                                detail::terminated(path, "the path"), fromStart);
     }
 
-    /// `onAccept(Stream)` gets each TCP connection. `host` is numeric or "localhost", and with a port
-    /// of 0 the system chooses.
+    /// `onAccept(Stream)` gets each TCP connection. `host` is numeric or "localhost", and with a
+    /// port of 0 the system chooses.
     template <class F>
     Listener listen(const std::string& host, std::uint16_t port, F onAccept,
                     const StreamOptions& options = {}) const {
@@ -246,11 +246,19 @@ public:
     actorrt_loop* handle() const noexcept { return _handle.get(); }
 
 private:
-    template <class Set, class F>
-    Timer setTimer(Set set, Duration time, F callback) const {
+    template <class F>
+    actorrt_message* build(F callback) const {
+        detail::Reserved reserved;
+        detail::check(actorrt_loop_reserve(handle(),
+                                           &detail::messageType<F, detail::runCallback<F>>,
+                                           &reserved.message, &reserved.data));
+        return reserved.build<F>(std::move(callback));
+    }
+
+    template <class Commit, class F>
+    Timer setTimer(Commit commit, Duration time, F callback) const {
         detail::Handle<actorrt_timer> timer;
-        detail::check(set(handle(), time.nanoseconds(), detail::runCallback<F>,
-                          new F(std::move(callback)), detail::deleteContext<F>, timer.out()));
+        detail::check(commit(build(std::move(callback)), time.nanoseconds(), timer.out()));
         return Timer(std::move(timer));
     }
 

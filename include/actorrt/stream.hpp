@@ -78,8 +78,8 @@ public:
         });
     }
 
-    /// `measure` gives the size of the frame that the bytes begin with, which may be more than there
-    /// are, or 0 if it cannot tell yet. To refuse them it throws, or gives a negative number.
+    /// `measure` gives the size of the frame that the bytes begin with, which may be more than
+    /// there are, or 0 if it cannot tell yet. To refuse them it throws, or gives a negative number.
     static Framing custom(std::function<std::int64_t(std::string_view)> measure) {
         using Measure = decltype(measure);
         const auto call = [](void* function, const char* bytes, std::size_t size) noexcept {
@@ -247,9 +247,9 @@ public:
 private:
     template <auto decode, class F>
     const Stream& on(actorrt_event_kind kind, F handler) const {
-        detail::check(
-            actorrt_stream_set_handler(handle(), kind, detail::runEventHandler<F, decode>,
-                                       new F(std::move(handler)), detail::deleteContext<F>));
+        detail::check(actorrt_stream_set_handler(handle(), kind, detail::runEventHandler<F, decode>,
+                                                 new F(std::move(handler)),
+                                                 detail::deleteContext<F>));
         return *this;
     }
 

@@ -5,8 +5,10 @@ from ._actor import Actor, spawn
 from ._batcher import Batcher
 from ._calls import ask, asynchronize, tell
 from ._errors import (
+    AccessDenied,
     Cancelled,
     Closed,
+    ConnectionFailed,
     Deadlock,
     Error,
     Exhausted,
@@ -17,11 +19,24 @@ from ._errors import (
     RemoteError,
     Timeout,
 )
+from ._event_loop import EventLoop
+from ._events import Change, Disconnect, DisconnectReason, PathEvent, Ready
 from ._executor import Executor
 from ._futures import Promise, delay, when_all, when_any
 from ._lifecycle import actor_name, current, event_count, kill, stop, wait_till_caught_up
 from ._links import Exit, demonitor, link, monitor, trap_exits, unlink
-from ._native import Future, Opaque, Proxy, Space, Task, Timer
+from ._native import (
+    Future,
+    InactivityTimeout,
+    Listener,
+    Opaque,
+    Proxy,
+    Space,
+    Task,
+    Timer,
+    UdpSocket,
+    Watcher,
+)
 from ._paths import get_include, get_library_dir
 from ._pool import ThreadPool
 from ._pool_future import PoolFuture
@@ -39,30 +54,41 @@ from ._spaces import (
     register_space,
     unregister_space,
 )
+from ._streams import Framing, Stream, StreamOptions
 from ._supervisor import Supervisor
 from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
 
 __all__ = [
     "ANY",
+    "AccessDenied",
     "Actor",
     "Batcher",
     "Cancelled",
+    "Change",
     "Closed",
     "Condition",
+    "ConnectionFailed",
     "Deadlock",
     "DelayQueue",
+    "Disconnect",
+    "DisconnectReason",
     "Error",
+    "EventLoop",
     "Executor",
     "Exhausted",
     "Exit",
     "FifoQueue",
+    "Framing",
     "Full",
     "Future",
+    "InactivityTimeout",
     "Inherited",
     "InvalidArgument",
+    "Listener",
     "MixedQueue",
     "NotFound",
     "Opaque",
+    "PathEvent",
     "PileSpace",
     "PoolFuture",
     "PriorityQueue",
@@ -70,17 +96,22 @@ __all__ = [
     "Proxy",
     "QueueSpace",
     "RandomSpace",
+    "Ready",
     "RemoteError",
     "Router",
     "SequentialSpace",
     "Space",
     "StackSpace",
+    "Stream",
+    "StreamOptions",
     "Supervisor",
     "Task",
     "TaskQueue",
     "ThreadPool",
     "Timeout",
     "Timer",
+    "UdpSocket",
+    "Watcher",
     "actor_name",
     "ask",
     "asynchronize",

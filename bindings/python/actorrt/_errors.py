@@ -57,6 +57,14 @@ class Inherited(Error, RuntimeError):
     """The object belongs to the process that this one was forked from."""
 
 
+class ConnectionFailed(Error, ConnectionError):
+    """A connection could not be made or was lost, or an address is in use."""
+
+
+class AccessDenied(Error, PermissionError):
+    """The system denied access."""
+
+
 class RemoteError(Error):
     """An actor in another language failed."""
 
@@ -86,6 +94,8 @@ _CLASSES: dict[int, type[Error]] = {
     7: NotFound,
     8: Exhausted,
     10: Inherited,
+    12: ConnectionFailed,
+    13: AccessDenied,
 }
 _STATUSES: dict[type, int] = {cls: status for status, cls in _CLASSES.items()} | {NoRoom: 4}
 

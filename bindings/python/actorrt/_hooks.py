@@ -6,8 +6,8 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec, TypeVar
 
-from ._errors import InvalidArgument, describe_exception
-from ._log import logger
+from . import _log
+from ._errors import InvalidArgument
 from ._native import Future, Resident
 
 P = ParamSpec("P")
@@ -32,9 +32,7 @@ def running_resident() -> Resident:
 
 
 def log_failure(resident: Resident, exception: BaseException) -> None:
-    text = f"{type(exception).__name__}: {describe_exception(exception)[2]}"
-    # As a repr, so that its line breaks cannot pass for further log lines.
-    logger.error("actor %r failed: %r", resident.name, text, exc_info=exception)
+    _log.log_failure(f"actor {resident.name!r}", exception)
 
 
 @isolated

@@ -2,6 +2,8 @@
 
 import logging
 
+from ._errors import describe_exception
+
 logger = logging.getLogger("actorrt")
 
 # By `actorrt_log_level`.
@@ -10,3 +12,9 @@ _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
 
 def log(level: int, line: str) -> None:
     logger.log(_LEVELS[level], "%s", line)
+
+
+def log_failure(what: str, exception: BaseException) -> None:
+    text = f"{type(exception).__name__}: {describe_exception(exception)[2]}"
+    # As a repr, so that its line breaks cannot pass for further log lines.
+    logger.error("%s failed: %r", what, text, exc_info=exception)

@@ -10,6 +10,7 @@ from . import (
     _actor,
     _calls,
     _errors,
+    _events,
     _futures,
     _hooks,
     _log,
@@ -55,6 +56,7 @@ def install() -> None:
         then=_futures.then,
         export_future=_futures.export_future,
         relay_timer=_calls.relay_timer,
+        dispatch_event=_events.dispatch,
     )
     has_gil = sys.version_info < (3, 13) or sys._is_gil_enabled()
     _native.install(helpers, has_gil)

@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use crate::held::Held;
 use crate::native::{Handle, Result, drop_box, make, options, run};
 use crate::shim::{self, Attachment, Object};
-use crate::{error, gate, sys};
+use crate::{error, event_loop, gate, sys};
 
 pub static HAS_GIL: AtomicBool = AtomicBool::new(true);
 static DEFAULT: AtomicPtr<sys::actorrt_executor> = AtomicPtr::new(ptr::null_mut());
@@ -76,10 +76,19 @@ pub fn is_worker() -> bool {
     IS_IN_BATCH.get()
 }
 
+/// For an `action` that lets go of the GIL and runs turns, which must then take it for themselves.
+pub fn outside_batch<T>(action: impl FnOnce() -> T) -> T {
+    let was_in_batch = IS_IN_BATCH.replace(false);
+    let result = action();
+    IS_IN_BATCH.set(was_in_batch);
+    result
+}
+
 /// If Ctrl-C has landed in a method or a task, it is also meant for whatever ran that.
 pub fn note_if_interrupt(py: Python<'_>, failure: &PyErr) {
     if failure.is_instance_of::<PyKeyboardInterrupt>(py) {
         IS_INTERRUPTED.set(true);
+        event_loop::stop_run();
     }
 }
 

@@ -31,6 +31,7 @@ pub struct Helpers {
     pub then: Py<PyAny>,
     pub export_future: Py<PyAny>,
     pub relay_timer: Py<PyAny>,
+    pub dispatch_event: Py<PyAny>,
 }
 
 static HELPERS: PyOnceLock<Helpers> = PyOnceLock::new();

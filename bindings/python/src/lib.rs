@@ -30,6 +30,8 @@ mod spawn;
 
 // One for each further noun.
 mod batcher;
+mod event;
+mod event_loop;
 mod future;
 mod inbox;
 mod lifecycle;
@@ -39,7 +41,9 @@ mod promise;
 mod queue;
 mod registry;
 mod space;
+mod stream;
 mod supervisor;
+mod watcher;
 
 #[pyo3::pymodule(gil_used = false)]
 mod _native {
@@ -51,6 +55,7 @@ mod _native {
     use crate::{
         batcher::Batcher,
         blueprint::{Blueprint, Member},
+        event_loop::Loop,
         executor::Executor,
         future::{Future, delay, resume, resume_on, when_all, when_any, withdraw},
         inbox::{begin_exclusive, end_exclusive, receive, receive_async, send},
@@ -68,9 +73,11 @@ mod _native {
         resident::Resident,
         space::{Space, Store, lookup_space, register_space, unregister_space},
         spawn::{create, initialize, start},
+        stream::Stream,
         supervisor::{nest, supervise, supervisor},
         template::Wildcard,
         value::Opaque,
+        watcher::{InactivityTimeout, Listener, UdpSocket, Watcher},
     };
 
     #[pymodule_init]

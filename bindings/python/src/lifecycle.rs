@@ -26,7 +26,7 @@ fn resolve(target: &Target<'_>) -> PyResult<Actor> {
     }
 }
 
-fn resolve_listener(target: &Target<'_>) -> PyResult<Actor> {
+pub fn resolve_listener(target: &Target<'_>) -> PyResult<Actor> {
     let actor = resolve(target)?;
     match Resident::of(target.0.py(), actor.get().cast()) {
         Some(_) => Ok(actor),

@@ -289,7 +289,7 @@ pub fn bind(actor: Target<'_>, function: Object<'_>) -> PyResult<Method> {
 
 /// The means to cancel a delayed or repeating call. Dropping it cancels nothing.
 #[pyclass(frozen, module = "actorrt")]
-pub struct Timer(Handle<sys::actorrt_timer>);
+pub struct Timer(pub Handle<sys::actorrt_timer>);
 
 #[pymethods]
 impl Timer {

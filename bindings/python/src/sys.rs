@@ -1291,6 +1291,12 @@ unsafe extern "C" {
         data: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
     ) -> actorrt_status;
+    pub fn actorrt_loop_reserve(
+        event_loop: *mut actorrt_loop,
+        call_type: *const actorrt_message_type,
+        message: *mut *mut actorrt_message,
+        data: *mut *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
     pub fn actorrt_loop_call_later(
         event_loop: *mut actorrt_loop,
         delay_ns: i64,

@@ -203,9 +203,13 @@ impl Actor {
         if Phase::Draining.is_reached() {
             return Err(error!(Closed, "the runtime is shutting down"));
         }
+        self.admit_and_commit(as_call(action).with(Flag::Answered))
+    }
+
+    /// For a message that was not reserved from this actor. It goes in as [`Delivery::Queue`] does.
+    pub(crate) fn admit_and_commit(&self, task: Task) -> Result {
         let holds_place = self.admit(self.word().snapshot(), Delivery::Queue)?;
-        let ticket = self.count_message(Delivery::Queue, holds_place)?;
-        ticket.send(as_call(action).with(Flag::Answered));
+        self.count_message(Delivery::Queue, holds_place)?.send(task);
         Ok(())
     }
 

@@ -19,6 +19,7 @@ use crate::handle::{Handle, Header};
 use crate::log::warning;
 use crate::process::Phase;
 use crate::task::{Flag, Task};
+use crate::timer::TimerKey;
 
 slotmap::new_key_type! {
     /// Names one of an actor's timers. It is never reused.
@@ -85,7 +86,7 @@ impl Actor {
             self.set_timer(call, delay, period, AtStop::Drop)
         };
         let id = set.map_err(|error| delivery.report("a timer", error))?;
-        Ok(TimerBody { owner, token: id.data().as_ffi(), cancel })
+        Ok(TimerBody { owner, key: TimerKey::Slot(id.data()), cancel })
     }
 
     /// Runs `action` as a message after `delay`, or at once if the actor or the runtime stops.
@@ -236,9 +237,9 @@ impl Actor {
     }
 }
 
-fn cancel(actor: &Header, id: u64) -> bool {
+fn cancel(actor: &Header, key: TimerKey) -> bool {
     let actor: &Actor = actor.downcast().expect("`commit_timer` gave an actor");
-    actor.cancel_timer(KeyData::from_ffi(id).into())
+    matches!(key, TimerKey::Slot(id) if actor.cancel_timer(id.into()))
 }
 
 fn ring(actor: &Header, id: u64, is_due: bool) {

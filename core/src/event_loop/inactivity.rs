@@ -1,6 +1,7 @@
 //! A timeout that activity puts off. A reset only notes the time: the alarm, when it rings, finds
 //! out that it came too soon, and is set anew.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -9,24 +10,32 @@ use super::source::{Courier, Owned, Source};
 use super::{Event, Handler, Loop};
 use crate::clock::Instant;
 use crate::error::Result;
-use crate::handle::{Body, Kind, Object, Ref};
+use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::process;
 use crate::sync::Mutex;
 
 /// In place of a time: it has run out, or is off.
 const AT_REST: u64 = u64::MAX;
 
 /// An inactivity timeout.
-pub type Inactivity = Object<Owned<Countdown>>;
+pub type Inactivity = Object<Activity>;
 
-impl Body for Owned<Countdown> {
+/// What an [`Inactivity`] holds: all that a reset needs, in the cache line of the handle.
+pub struct Activity {
+    /// When there last was any. It becomes `AT_REST` only under the countdown's lock.
+    since: AtomicU64,
+    /// The only thread that may use it, unless it is an actor's.
+    thread: Option<u32>,
+    countdown: Owned<Countdown>,
+}
+
+impl Body for Activity {
     const KIND: Kind = Kind::Inactivity;
 }
 
-/// What an [`Inactivity`] owns.
-pub struct Countdown {
+struct Countdown {
     port: Port,
-    /// The time of the last activity. It becomes `AT_REST` only under the lock.
-    since: AtomicU64,
+    activity: OnceLock<Weak<Inactivity>>,
     state: Mutex<State>,
 }
 
@@ -40,56 +49,67 @@ impl Loop {
     /// Tells `handler` once `timeout` has passed without a reset.
     pub fn watch_inactivity(&self, timeout: Duration, handler: Handler) -> Result<Ref<Inactivity>> {
         let state = Mutex::new(State { handler: Some(handler), timeout });
-        let since = AtomicU64::new(AT_REST);
-        let countdown = self.add(|port| Countdown { port, since, state }, |it| it.restart(None))?;
-        Ok(Inactivity::create(Owned(countdown)))
+        let activity = OnceLock::new();
+        let countdown = Owned(self.add(|port| Countdown { port, activity, state }, |_| Ok(()))?);
+        let thread = self.actor.is_none().then_some(self.reactor.thread);
+        let it = Inactivity::create(Activity { since: AtomicU64::new(AT_REST), thread, countdown });
+        it.countdown.0.activity.get_or_init(|| it.downgrade());
+        it.restart(None).map(|()| it)
     }
 }
 
-impl Inactivity {
+impl Activity {
     /// Counts from now, also if it has run out.
     #[inline]
     pub fn reset(&self) -> Result {
-        self.0.port.check_thread()?;
-        match self.0.since.swap(Instant::now().nanoseconds(), Relaxed) {
-            AT_REST => self.0.restart(None),
-            _ => Ok(()),
+        let now = Instant::now().nanoseconds();
+        if self.thread == Some(process::thread_number()) && self.since.load(Relaxed) != AT_REST {
+            // Only this thread lets it run out, so no exchange is needed.
+            self.since.store(now, Relaxed);
+            return Ok(());
         }
+        self.countdown.0.port.check_thread()?;
+        if self.since.swap(now, Relaxed) == AT_REST { self.restart(None) } else { Ok(()) }
     }
 
     /// Counts to `timeout` from now. `Duration::MAX` turns it off.
     pub fn set(&self, timeout: Duration) -> Result {
-        self.0.port.check_thread()?;
-        self.0.restart(Some(timeout))
+        self.countdown.0.port.check_thread()?;
+        self.restart(Some(timeout))
     }
-}
 
-impl Countdown {
+    /// No event starts afterwards.
+    pub fn stop(&self) -> Result {
+        self.countdown.stop()
+    }
+
     fn restart(&self, timeout: Option<Duration>) -> Result {
-        let (now, mut state) = (Instant::now(), self.state.lock());
+        let Countdown { port, state, .. } = &*self.countdown.0;
+        let (now, mut state) = (Instant::now(), state.lock());
         state.timeout = timeout.unwrap_or(state.timeout);
         if state.handler.is_none() || state.timeout == Duration::MAX {
             self.since.store(AT_REST, Relaxed);
-            self.port.deactivate();
+            port.deactivate();
             return Ok(());
         }
         self.since.store(now.nanoseconds(), Relaxed);
-        self.port.activate().map(|()| self.port.wake_by(now + state.timeout))
+        port.activate().map(|()| port.wake_by(now + state.timeout))
     }
 
     /// The handler, if the time has come. Otherwise it sets the alarm.
     fn expire(&self) -> Option<Handler> {
-        let state = self.state.lock();
+        let Countdown { port, state, .. } = &*self.countdown.0;
+        let state = state.lock();
         let handler = state.handler.as_ref().filter(|_| state.timeout != Duration::MAX)?;
         let due = |since| Instant::default() + Duration::from_nanos(since) + state.timeout;
         let run_out = |since| due(since).has_passed().then_some(AT_REST);
         match self.since.fetch_update(Relaxed, Relaxed, run_out) {
             Ok(_) => {
-                self.port.deactivate();
+                port.deactivate();
                 Some(handler.clone())
             }
             Err(since) => {
-                self.port.wake_by(due(since));
+                port.wake_by(due(since));
                 None
             }
         }
@@ -103,7 +123,8 @@ impl Source for Countdown {
 
     /// The verdict waits until here, so that a reset that is ahead of it in a mailbox still counts.
     fn step(&self, courier: &mut Courier) -> bool {
-        if let Some(handler) = self.expire() {
+        let activity = self.activity.get().and_then(Weak::upgrade);
+        if let Some(handler) = activity.and_then(|activity| activity.expire()) {
             courier.deliver(handler, &Event::Inactive);
         }
         false

@@ -12,7 +12,7 @@ use std::{io, mem};
 use once_cell::sync::OnceCell;
 use slotmap::SlotMap;
 
-use super::calls::{Appointment, CallId};
+use super::calls::{Beat, BeatId};
 use super::descriptors::{Attachment, Attention, Descriptors};
 use super::paths::Hub;
 use super::source::Source;
@@ -24,12 +24,12 @@ use crate::hosted::{self, Hosted};
 use crate::log::warning;
 use crate::os::{AlarmClock, Doorbell, Poller, Readiness, Trigger};
 use crate::sync::{Mutex, MutexGuard};
-use crate::task::Closure;
+use crate::task::Task;
 use crate::timer::TimerQueue;
 use crate::{actor, error, process};
 
 /// Timers that are closer together than this share a wake, which costs far more than they do.
-const RESOLUTION: Duration = Duration::from_micros(250);
+const RESOLUTION: Duration = Duration::from_micros(500);
 
 /// The tokens of its own descriptors. No descriptor has a negative number.
 pub const DOORBELL: u64 = u64::MAX;
@@ -45,7 +45,7 @@ pub struct Reactor {
     doorbell: Doorbell,
     alarm_clock: AlarmClock,
     /// The number of the thread whose loop it is. Zero for the runtime's own.
-    thread: u32,
+    pub(super) thread: u32,
     executor: OnceCell<Ref<ExecutorHandle>>,
     pub(super) path_hub: Mutex<Option<Arc<Hub>>>,
     /// Changed under the lock.
@@ -59,7 +59,9 @@ pub struct Reactor {
 pub struct State {
     pub queue: VecDeque<Work>,
     pub alarms: TimerQueue<Wake>,
-    pub calls: SlotMap<CallId, Appointment>,
+    /// How many of the alarms are calls.
+    pub delayed: usize,
+    pub beats: SlotMap<BeatId, (Arc<Beat>, AlarmId)>,
     sources: SlotMap<SourceId, Arc<dyn Source>>,
     pub descriptors: Descriptors,
     /// When the alarm clock rings.
@@ -72,22 +74,24 @@ pub struct State {
 
 /// Dropping it may run host code.
 pub enum Work {
-    Call(Closure),
-    Timer(CallId),
+    Call(Task),
+    /// It stays among the alarms until it starts, so that a cancel works up to then.
+    Timer(AlarmId),
     Visit(Arc<dyn Source>),
     Stop,
 }
 
-/// What an alarm is for.
+/// What an alarm is for. Two words, since there may be millions.
 pub enum Wake {
-    Timer(CallId),
-    Source(Weak<dyn Source>),
+    Call(Task),
+    Beat(BeatId),
+    Source(Box<Weak<dyn Source>>),
 }
 
 impl State {
     /// Whether anything but its actors could still make an event.
     pub fn has_work(&self) -> bool {
-        !(self.queue.is_empty() && self.calls.is_empty() && self.sources.is_empty())
+        self.queue.len() + self.delayed + self.beats.len() + self.sources.len() > 0
     }
 }
 
@@ -104,7 +108,8 @@ impl Reactor {
         let state = Mutex::new(State {
             queue: VecDeque::new(),
             alarms: TimerQueue::new(RESOLUTION),
-            calls: SlotMap::default(),
+            delayed: 0,
+            beats: SlotMap::default(),
             sources: SlotMap::default(),
             descriptors: Descriptors::default(),
             alarm_clock: Instant::NEVER,
@@ -165,13 +170,14 @@ impl Reactor {
         if is_due { Duration::ZERO } else { state.alarms.next_due().remaining() }
     }
 
-    /// Call after a change that its thread must hear of.
+    /// Call after queueing work, or setting an alarm for `deadline`.
     #[inline]
-    pub(super) fn announce(&self, state: &mut State) {
+    pub(super) fn announce(&self, state: &mut State, deadline: Instant) {
         if state.is_awake {
             return;
+        } else if deadline < state.alarm_clock {
+            self.set_alarm_clock(state);
         }
-        self.set_alarm_clock(state);
         if !state.queue.is_empty() {
             self.ring(state);
         }
@@ -204,7 +210,7 @@ impl Reactor {
         let mut state = self.lock();
         self.check_open()?;
         state.queue.push_back(work);
-        self.announce(&mut state);
+        self.announce(&mut state, Instant::NEVER);
         Ok(())
     }
 
@@ -231,8 +237,8 @@ impl Reactor {
 
     pub fn set_alarm(&self, deadline: Instant, source: Weak<dyn Source>) -> AlarmId {
         let mut state = self.lock();
-        let id = state.alarms.insert(deadline, Wake::Source(source));
-        self.announce(&mut state);
+        let id = state.alarms.insert(deadline, Wake::Source(Box::new(source)));
+        self.announce(&mut state, deadline);
         id
     }
 
@@ -285,12 +291,14 @@ impl Reactor {
     pub fn close(&self) {
         let mut state = self.lock();
         self.is_closed.store(true, Relaxed);
-        let (queue, calls) = (mem::take(&mut state.queue), mem::take(&mut state.calls));
+        let (queue, delayed) = (mem::take(&mut state.queue), mem::take(&mut state.delayed));
+        let timers = (state.alarms.take_all(), mem::take(&mut state.beats));
         let sources = mem::take(&mut state.sources);
         drop(state);
 
         sources.values().for_each(|source| source.on_loop_closed());
-        self.discard(queue, calls.values().filter(|call| !call.repeats()).count());
+        self.discard(queue, delayed);
+        drop(timers);
         let hub = self.path_hub.lock().take();
         hub.inspect(|hub| hub.end());
         self.executor.get().inspect(|executor| _ = actor::close_executor(executor));

@@ -12,6 +12,7 @@ use super::source::Source;
 use super::{calls, port};
 use crate::clock::Instant;
 use crate::error::{Error, Result};
+use crate::executor::AlarmId;
 use crate::hosted::Hosted;
 use crate::os::{Readiness, Reports};
 use crate::{error, process, wait};
@@ -37,7 +38,7 @@ struct Run<'a> {
     reactor: &'a Reactor,
     reports: Reports,
     ready: Vec<(Arc<dyn Source>, Readiness)>,
-    ringing: Vec<Arc<dyn Source>>,
+    ringing: Vec<(AlarmId, Option<Arc<dyn Source>>)>,
     batch: VecDeque<Work>,
     next_interrupt_check: Instant,
     generation: u32,
@@ -133,18 +134,20 @@ impl Run<'_> {
             }
         }
         if state.alarms.next_due() != Instant::NEVER {
-            let now = Instant::now();
-            while let Some(due) = state.alarms.pop_due(now) {
-                due.in_order().for_each(|wake| match wake {
-                    Wake::Timer(id) => state.queue.push_back(Work::Timer(id)),
-                    Wake::Source(source) => self.ringing.extend(source.upgrade()),
-                });
-            }
+            state.alarms.list_due(Instant::now(), |id, wake| match wake {
+                Wake::Source(source) => self.ringing.push((id, source.upgrade())),
+                Wake::Call(call) => {
+                    call.prefetch();
+                    state.queue.push_back(Work::Timer(id));
+                }
+                Wake::Beat(_) => state.queue.push_back(Work::Timer(id)),
+            });
+            self.ringing.iter().for_each(|&(id, _)| _ = state.alarms.remove(id));
         }
         drop(guard);
 
         self.ready.drain(..).for_each(|(source, readiness)| source.on_ready(readiness));
-        for source in self.ringing.drain(..) {
+        for source in self.ringing.drain(..).filter_map(|(_, source)| source) {
             source.port().forget_alarm();
             source.on_alarm();
         }
@@ -197,6 +200,6 @@ impl Drop for Run<'_> {
         reactor.discard(unfinished, 0);
         let mut state = reactor.lock();
         state.is_awake = false;
-        reactor.announce(&mut state);
+        reactor.announce(&mut state, Instant::default());
     }
 }

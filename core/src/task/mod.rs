@@ -161,6 +161,13 @@ impl Task {
         self.0.payload()
     }
 
+    /// For one that has waited so long that it has left the cache. Many of these in a row overlap their
+    /// misses. It is a load, since a prefetch that misses the TLB may be ignored.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        std::hint::black_box(self.0.header().flags);
+    }
+
     /// Whether it asks nothing of a turn but to be run.
     #[inline]
     pub(crate) fn is_plain(&self) -> bool {

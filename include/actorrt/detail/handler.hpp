@@ -36,8 +36,8 @@ decltype(auto) invokeHandler(F& function, [[maybe_unused]] void* actor, Args&&..
     }
 }
 
-/// Calls `function` with as many of the arguments as it takes, and with strings in place of views if
-/// it asks for those.
+/// Calls `function` with as many of the arguments as it takes, and with strings in place of views
+/// if it asks for those.
 template <class F, class Arguments, std::size_t... indices>
 decltype(auto) callWithSome(F& function, void* actor, [[maybe_unused]] Arguments& arguments,
                             std::index_sequence<indices...> /*count*/) {

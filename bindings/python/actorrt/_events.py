@@ -1,0 +1,93 @@
+"""What an event loop tells its callbacks, and how they are called."""
+
+import contextvars
+import enum
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ._calls import from_inside
+from ._log import log_failure
+from ._native import Resident
+
+# The numbers of these three are those of the C API.
+
+
+class Ready(enum.IntFlag):
+    """What a descriptor is watched for, or is ready for. An error or a hang-up counts as either."""
+
+    READ = 1
+    WRITE = 2
+
+
+class Change(enum.Enum):
+    """What has become of a path. After an `OVERFLOW`, some changes are untold."""
+
+    CREATED = 0
+    CHANGED = 1
+    REMOVED = 2
+    OVERFLOW = 3
+
+
+class DisconnectReason(enum.Enum):
+    """Why a stream ended."""
+
+    CLOSED = 0
+    PEER_CLOSED = 1
+    CONNECT_FAILED = 2
+    LOST = 3
+    TIMED_OUT = 4
+    FRAME_TOO_LARGE = 5
+    BAD_FRAME = 6
+
+
+class PathEvent(NamedTuple):
+    """A change to a watched path."""
+
+    change: Change
+    path: str
+    """The watched path, with an entry's name after it if the change is to that."""
+
+
+class Disconnect(NamedTuple):
+    """How a stream ended."""
+
+    reason: DisconnectReason
+    message: str
+    errno: int
+    """The system's, or 0."""
+    unsent: int
+    """How many written bytes were never sent."""
+
+
+for _class in (Ready, Change, DisconnectReason, PathEvent, Disconnect):
+    _class.__module__ = "actorrt"
+
+
+class Handler:
+    """A callback, and what turns an event's fields into its arguments."""
+
+    __slots__ = ("arguments", "callback")
+
+    def __init__(
+        self,
+        callback: Callable[..., object],
+        arguments: Callable[..., tuple[object, ...]] = lambda *fields: fields,
+    ) -> None:
+        if not callable(callback):
+            raise TypeError(f"expected a function, not {callback!r}")
+        self.callback, self.arguments = callback, arguments
+
+
+def dispatch(handler: Handler, resident: Resident | None, fields: tuple[Any, ...]) -> object:
+    """On a thread's loop, only what is no `Exception` gets out, and ends the run."""
+    arguments = handler.arguments(*fields)
+    if resident:
+        return contextvars.Context().run(from_inside(resident, handler.callback), *arguments)
+    try:
+        if isinstance(result := handler.callback(*arguments), types.CoroutineType):
+            result.close()
+            raise TypeError("only an async actor's callbacks can be coroutines")
+    except Exception as failure:
+        log_failure("an event loop's callback", failure)
+    return None
