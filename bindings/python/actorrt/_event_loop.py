@@ -43,7 +43,7 @@ class EventLoop:
     """
 
     __module__ = "actorrt"
-    _native: _native.Loop
+    _handle: _native.Loop
     _thread: int
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class EventLoop:
     @classmethod
     def _wrap(cls, native: _native.Loop) -> EventLoop:
         loop = cls.__new__(cls)
-        loop._native, loop._thread = native, threading.get_ident()
+        loop._handle, loop._thread = native, threading.get_ident()
         return loop
 
     @classmethod
@@ -69,78 +69,78 @@ class EventLoop:
         return cls._wrap(_native.Loop.of(actor))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, EventLoop) and self._native.identity == other._native.identity
+        return isinstance(other, EventLoop) and self._handle.identity == other._handle.identity
 
     def __hash__(self) -> int:
-        return self._native.identity
+        return self._handle.identity
 
     def run(self) -> None:
         """Run until it is stopped, or nothing is left that could make an event."""
-        self._native.run()
+        self._handle.run()
 
     def run_forever(self) -> None:
         """Run until it is stopped."""
-        self._native.run_forever()
+        self._handle.run_forever()
 
     def run_once(self, timeout: Duration | None = None) -> int:
         """Wait for events, unless nothing is left, and return how many callbacks ran."""
-        return self._native.run_once(timeout)
+        return self._handle.run_once(timeout)
 
     def poll(self) -> int:
         """Like `run_once`, without waiting."""
-        return self._native.run_once(0)
+        return self._handle.run_once(0)
 
     def run_while(self, condition: Callable[[], object]) -> None:
         """Run until it is stopped or `condition()` is false. That is asked at least every 10 ms."""
-        self._native.run_while(condition)
+        self._handle.run_while(condition)
 
     def stop(self) -> None:
         """End the current run after its iteration, or else the next. Any thread may do this."""
-        self._native.stop()
+        self._handle.stop()
 
     def close(self) -> None:
         """End all that it has, as the end of its thread would. `current` then makes a new one."""
-        self._native.close()
+        self._handle.close()
 
     def post(self, callback: Callable[..., object], /, *args: Any) -> None:
         """Run `callback(*args)` soon. Any thread may do this."""
-        self._native.post(Handler(callback, lambda: args))
+        self._handle.post(Handler(callback, lambda: args))
 
     def call_later(self, delay: Duration, callback: Callable[..., object], /, *args: Any) -> Timer:
         """Run `callback(*args)` after `delay`."""
-        return self._native.call_later(delay, Handler(callback, lambda: args))
+        return self._handle.call_later(delay, Handler(callback, lambda: args))
 
     def call_every(self, period: Duration, callback: Callable[..., object], /, *args: Any) -> Timer:
         """Run `callback(*args)` every `period`, and skip the beats that it has missed."""
-        return self._native.call_every(period, Handler(callback, lambda: args))
+        return self._handle.call_every(period, Handler(callback, lambda: args))
 
     def watch_inactivity(
         self, timeout: Duration | None, callback: Callable[[], object]
     ) -> InactivityTimeout:
         """Run `callback()` once `timeout` has passed without a reset."""
-        return self._native.watch_inactivity(timeout, Handler(callback))
+        return self._handle.watch_inactivity(timeout, Handler(callback))
 
     def watch_fd(
         self, descriptor: int | _HasDescriptor, wanted: Ready, callback: Callable[[Ready], object]
     ) -> Watcher:
         """Run `callback` in each iteration in which it is ready. Stop this before closing it."""
         number = descriptor if isinstance(descriptor, int) else descriptor.fileno()
-        return self._native.watch_fd(number, wanted, Handler(callback, lambda it: (Ready(it),)))
+        return self._handle.watch_fd(number, wanted, Handler(callback, lambda it: (Ready(it),)))
 
     def watch_signal(self, signal: int, callback: Callable[[int], object]) -> Watcher:
         """Run `callback` in place of the process's own handler, until the last watcher ends."""
-        return self._native.watch_signal(signal, Handler(callback))
+        return self._handle.watch_signal(signal, Handler(callback))
 
     def watch_path(self, path: Path, callback: Callable[[PathEvent], object]) -> Watcher:
         """Hear of whichever file has that name, and of a directory's entries."""
         handler = Handler(callback, lambda change, where: (PathEvent(Change(change), where),))
-        return self._native.watch_path(os.fsdecode(path), handler)
+        return self._handle.watch_path(os.fsdecode(path), handler)
 
     def follow_file(
         self, path: Path, callback: Callable[[bytes, int], object], *, from_start: bool = False
     ) -> Watcher:
         """Give `callback` what is added, and its offset. A truncated file is read anew."""
-        return self._native.follow_file(os.fsdecode(path), bool(from_start), Handler(callback))
+        return self._handle.follow_file(os.fsdecode(path), bool(from_start), Handler(callback))
 
     def listen(
         self,
@@ -150,7 +150,7 @@ class EventLoop:
         options: StreamOptions | None = None,
     ) -> Listener:
         """Accept TCP connections. `host` is numeric or "localhost", and port 0 is any."""
-        return self._native.listen(host, _port(port), checked(options), _accepting(on_accept))
+        return self._handle.listen(host, _port(port), checked(options), _accepting(on_accept))
 
     def listen_unix(
         self,
@@ -159,39 +159,39 @@ class EventLoop:
         options: StreamOptions | None = None,
     ) -> Listener:
         """Like `listen`. `path` must not exist, and is removed at the close."""
-        return self._native.listen_unix(os.fsdecode(path), checked(options), _accepting(on_accept))
+        return self._handle.listen_unix(os.fsdecode(path), checked(options), _accepting(on_accept))
 
     def connect(self, host: str, port: int, options: StreamOptions | None = None) -> Stream:
         """Return a stream that takes writes at once. If the connection fails, it disconnects."""
-        return Stream(self._native.connect(host, _port(port), checked(options)))
+        return Stream(self._handle.connect(host, _port(port), checked(options)))
 
     def connect_unix(self, path: Path, options: StreamOptions | None = None) -> Stream:
         """Like `connect`."""
-        return Stream(self._native.connect_unix(os.fsdecode(path), checked(options)))
+        return Stream(self._handle.connect_unix(os.fsdecode(path), checked(options)))
 
     def adopt(self, descriptor: int, options: StreamOptions | None = None) -> Stream:
         """Take over a pipe or a connected socket, such as what `socket.detach()` gives."""
-        return Stream(self._native.adopt(descriptor, checked(options)))
+        return Stream(self._handle.adopt(descriptor, checked(options)))
 
     def bind_udp(
         self, host: str, port: int, on_datagram: Callable[[bytes, tuple[str, int]], object]
     ) -> UdpSocket:
         """Give `on_datagram` each that arrives, and its sender."""
-        return self._native.bind_udp(host, _port(port), Handler(on_datagram))
+        return self._handle.bind_udp(host, _port(port), Handler(on_datagram))
 
     def executor(self) -> Executor:
         """Return the executor of the actors that are to live on the loop's thread."""
         executor = Executor.__new__(Executor)
-        executor._home = Home(self._native.executor())
+        executor._home = Home(self._handle.executor())
         executor._home.thread = self._thread
         return executor
 
     def descriptor(self) -> int:
         """Return one for another loop to watch. It is readable whenever `poll` has work."""
-        return self._native.descriptor()
+        return self._handle.descriptor()
 
     fileno = descriptor
 
     def next_timeout(self) -> float | None:
         """Return the seconds until its next deadline, if it has one."""
-        return self._native.next_timeout()
+        return self._handle.next_timeout()

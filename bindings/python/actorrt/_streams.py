@@ -106,10 +106,10 @@ class Stream:
     __module__ = "actorrt"
 
     def __init__(self, native: _native.Stream, /) -> None:
-        self._native = native
+        self._handle = native
 
     def _on(self, kind: int, callback: Callable[..., object] | None) -> Stream:
-        self._native.set_handler(kind, None if callback is None else Handler(callback))
+        self._handle.set_handler(kind, None if callback is None else Handler(callback))
         return self
 
     def on_frame(
@@ -127,7 +127,7 @@ class Stream:
     def on_disconnected(self, handler: Callable[[Disconnect], object] | None) -> Stream:
         """Hear of the end, once and last."""
         converting = None if handler is None else Handler(handler, _disconnect)
-        self._native.set_handler(_native.Stream.DISCONNECTED, converting)
+        self._handle.set_handler(_native.Stream.DISCONNECTED, converting)
         return self
 
     def on_eof(self, handler: Callable[[bytes], object] | None) -> Stream:
@@ -150,7 +150,7 @@ class Stream:
         """Use it from the next frame on. A frame's handler may do this."""
         if not isinstance(framing, Framing):
             raise TypeError(f"expected an actorrt.Framing, not {framing!r}")
-        framing._apply(self._native)
+        framing._apply(self._handle)
         return self
 
     def deliver_to(self, actor: Reference) -> Stream:
@@ -158,48 +158,48 @@ class Stream:
 
         It keeps the actor alive, and closes when that stops.
         """
-        self._native.deliver_to(actor)
+        self._handle.deliver_to(actor)
         return self
 
     def write(self, data: Bytes) -> None:
         """Take all of `data` without blocking, or raise `Full` past the limit and take none."""
-        self._native.write(data, False)
+        self._handle.write(data, False)
 
     def write_frame(self, frame: Bytes) -> None:
         """Like `write`, with the framing's delimiter or prefix."""
-        self._native.write(frame, True)
+        self._handle.write(frame, True)
 
     @property
     def unsent(self) -> int:
         """How many bytes wait to be sent."""
-        return self._native.unsent()
+        return self._handle.unsent()
 
     @property
     def local_address(self) -> tuple[str, int]:
         """The host and the port, or a path and 0."""
-        return self._native.address(False)
+        return self._handle.address(False)
 
     @property
     def peer_address(self) -> tuple[str, int]:
         """Like `local_address`."""
-        return self._native.address(True)
+        return self._handle.address(True)
 
     def pause_reads(self) -> None:
         """Deliver no frame and read nothing, which holds the peer back."""
-        self._native.set_paused(True)
+        self._handle.set_paused(True)
 
     def resume_reads(self) -> None:
         """Undo `pause_reads`."""
-        self._native.set_paused(False)
+        self._handle.set_paused(False)
 
     def close_write(self) -> None:
         """Tell the peer, after what is unsent, that no more will come. It goes on reading."""
-        self._native.close_write()
+        self._handle.close_write()
 
     def close(self) -> None:
         """Deliver no more frames, send what is unsent, and then disconnect."""
-        self._native.close()
+        self._handle.close()
 
     def abort(self) -> None:
         """Disconnect at once, whatever is unsent."""
-        self._native.abort()
+        self._handle.abort()
