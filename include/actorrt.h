@@ -1786,7 +1786,7 @@ enum actorrt_status actorrt_stream_frame_by_function(struct actorrt_stream *stre
                                                      actorrt_callback drop);
 
 // From now on its events are messages of `actor`, as if it came from `actorrt_loop_of_actor`. The loop
-// that it did come from must still be run.
+// that it did come from must still be run. Any thread may call it.
 enum actorrt_status actorrt_stream_deliver_to(struct actorrt_stream *stream,
                                               struct actorrt_actor *actor);
 

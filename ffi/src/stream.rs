@@ -200,7 +200,7 @@ pub unsafe extern "C" fn actorrt_stream_frame_by_function(
 }
 
 /// From now on its events are messages of `actor`, as if it came from `actorrt_loop_of_actor`. The loop
-/// that it did come from must still be run.
+/// that it did come from must still be run. Any thread may call it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_deliver_to(
     stream: *mut actorrt_stream,

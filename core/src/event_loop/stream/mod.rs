@@ -220,9 +220,9 @@ impl Stream {
         })
     }
 
-    /// From now on its events are messages of `actor`, and any thread may use it.
+    /// From now on its events are messages of `actor`, and any thread may use it. Any thread may
+    /// do this, since the actor's constructor need not run on the loop's.
     pub fn deliver_to(&self, actor: &Actor) -> Result {
-        self.0.port.check_thread()?;
         if actor.is_closing() {
             return Err(actor.stopped());
         }

@@ -1,0 +1,312 @@
+// Watchers of descriptors, signals and paths.
+#include "loop_support.hpp"
+
+#include <csignal>
+#include <fstream>
+
+namespace fs = std::filesystem;
+
+namespace {
+
+void put(const std::string& path, const std::string& text, std::ios::openmode mode = {}) {
+    std::ofstream(path, std::ios::out | mode) << text;
+}
+
+/// Gives the changes since it was last asked, with the names of their paths.
+class PathLog {
+public:
+    explicit PathLog(const std::string& path)
+        : _watcher(loop().watchPath(path, [this](const actorrt::PathEvent& event) {
+              const char* names[] = {"Created ", "Changed ", "Removed ", "Overflow "};
+              _journal.add(names[static_cast<int>(event.change)] +
+                           fs::path(event.path).filename().string());
+          })) {}
+
+    std::string take() {
+        settle();
+        return std::exchange(_journal, {}).text();
+    }
+
+private:
+    Journal _journal;
+    Watcher _watcher;
+};
+
+} // namespace
+
+TEST(readiness_is_told_for_as_long_as_it_lasts) {
+    Pipe pipe;
+    int calls = 0;
+    const auto watcher = loop().watchFd(pipe.in, Ready::Read, [&](Ready ready) {
+        CHECK(ready == Ready::Read);
+        ++calls;
+    });
+    CHECK_EQ(loop().poll(), 0);
+    pipe.out.send("ab");
+    CHECK_EQ(loop().poll() + loop().poll(), 2);
+    pipe.in.receive(2);
+    CHECK_EQ(loop().poll(), 0);
+    pipe.out.close();
+    CHECK_EQ(loop().poll(), 1);
+    CHECK_EQ(calls, 3);
+}
+
+TEST(several_watchers_share_a_descriptor) {
+    Connection connection;
+    const Journal journal;
+    const auto reader = loop().watchFd(connection.peer, Ready::Read, journal.adding("read"));
+    auto writer = loop().watchFd(connection.peer, Ready::Write, journal.adding("write"));
+    loop().poll();
+    connection.stream.write("x");
+    CHECK(isReadable(connection.peer, CHECK_PATIENCE));
+    loop().poll();
+    writer = {};
+    loop().poll();
+    CHECK_TEXT(journal.text(), "write, read, write, read");
+}
+
+TEST(a_regular_file_is_always_ready) {
+    const Descriptor file(open("/proc/self/exe", O_RDONLY));
+    const auto watcher = loop().watchFd(file, Ready::Read, doNothing);
+    CHECK_EQ(loop().poll() + loop().poll(), 2);
+    watcher.stop();
+    loop().run();
+}
+
+TEST(a_callback_may_drop_its_own_and_another_ready_watcher) {
+    const Pipe pipes[2];
+    Watcher watchers[2];
+    int calls = 0;
+    for (int i = 0; i < 2; ++i) {
+        pipes[i].out.send("x");
+        watchers[i] = loop().watchFd(pipes[i].in, Ready::Read, [&, name = std::string(99, 'n')] {
+            watchers[0] = {};
+            watchers[1] = {};
+            CHECK_TEXT(name, std::string(99, 'n'));
+            ++calls;
+        });
+    }
+    loop().run();
+    CHECK_EQ(calls, 1);
+}
+
+TEST(a_number_that_is_reused_within_an_iteration_gets_no_stale_event) {
+    const Journal log = captureLog();
+    for (const bool stopsFirst : {true, false}) {
+        const Pipe pipes[2], quiet;
+        Watcher watchers[2], successor;
+        bool isExpected = false;
+        for (int i = 0; i < 2; ++i) {
+            pipes[i].out.send("x");
+            watchers[i] = loop().watchFd(pipes[i].in, Ready::Read, [&, i] {
+                watchers[i].stop();
+                if (stopsFirst)
+                    watchers[1 - i].stop();
+                const int number = pipes[1 - i].in;
+                CHECK_EQ(dup2(quiet.in, number), number);
+                successor = loop().watchFd(number, Ready::Read, [&] { CHECK(isExpected); });
+            });
+        }
+        CHECK_EQ(loop().poll() + loop().poll(), 1);
+        watchers[0] = {};
+        watchers[1] = {};
+        isExpected = true;
+        quiet.out.send("x");
+        CHECK_EQ(loop().poll(), 1);
+        CHECK_EQ(log.has("was closed before its watcher was stopped"), !stopsFirst);
+    }
+}
+
+TEST(a_descriptor_that_is_closed_beside_its_duplicate_causes_no_spin) {
+    Pipe pipe;
+    const Descriptor duplicate(dup(pipe.in));
+    auto watcher = loop().watchFd(pipe.in, Ready::Read, mustNotRun);
+    pipe.in.close();
+    watcher = {};
+    pipe.out.send("x");
+    loop().poll();
+    CHECK(!isReadable(loop().descriptor()));
+}
+
+TEST(bad_descriptors_and_signals_are_refused) {
+    for (const int descriptor : {-1, 9999, loop().descriptor()})
+        CHECK_THROWS(Status::InvalidArgument,
+                     (void)loop().watchFd(descriptor, Ready::Read, doNothing));
+    for (const int signal : {-1, 0, SIGKILL, SIGSTOP, SIGSEGV, 32, 65})
+        CHECK_THROWS(Status::InvalidArgument, (void)loop().watchSignal(signal, doNothing));
+    loop().run();
+}
+
+TEST(every_watcher_on_every_loop_hears_a_signal_and_then_the_host_does) {
+    static std::atomic<int> hosts{0};
+    signal(SIGUSR1, [](int) { ++hosts; });
+    const Tally heard;
+    const Latch isWatching;
+    const auto hear = [heard](int number) { heard.add(number == SIGUSR1); };
+    auto first = loop().watchSignal(SIGUSR1, hear), second = loop().watchSignal(SIGUSR1, hear);
+    const auto unrelated = loop().watchSignal(SIGUSR2, mustNotRun);
+    std::thread other([&] {
+        const auto third = loop().watchSignal(SIGUSR1, hear);
+        isWatching.open();
+        runUntil([&] { return heard == 6; });
+    });
+    isWatching.wait();
+    raise(SIGUSR1);
+    raise(SIGUSR1);
+    runUntil([&] { return heard == 6; });
+    other.join();
+
+    first = {};
+    raise(SIGUSR1);
+    settle();
+    CHECK(heard == 7 && hosts == 0);
+    second.stop();
+    raise(SIGUSR1);
+    settle();
+    CHECK(heard == 7 && hosts == 1);
+}
+
+TEST(a_handler_that_the_host_set_meanwhile_is_kept) {
+    auto watcher = loop().watchSignal(SIGUSR1, mustNotRun);
+    signal(SIGUSR1, SIG_IGN);
+    watcher = {};
+    CHECK(signal(SIGUSR1, SIG_DFL) == SIG_IGN);
+}
+
+TEST(a_directory_tells_which_entry_changed) {
+    const TemporaryDirectory directory;
+    PathLog changes(directory.path());
+    put(directory / "a", "1");
+    CHECK_TEXT(changes.take(), "Created a, Changed a");
+    put(directory / "a", "2", std::ios::app);
+    CHECK_TEXT(changes.take(), "Changed a");
+    fs::rename(directory / "a", directory / "b\xff");
+    CHECK_TEXT(changes.take(), "Removed a, Created b\xff");
+    fs::remove(directory / "b\xff");
+    CHECK_TEXT(changes.take(), "Removed b\xff");
+}
+
+TEST(a_file_stays_watched_however_it_is_replaced) {
+    const TemporaryDirectory directory;
+    const std::string file = directory / "config";
+    PathLog changes(file);
+    put(directory / "other", "x");
+    CHECK_TEXT(changes.take(), "");
+    put(file, "1");
+    CHECK_TEXT(changes.take(), "Created config");
+    for (int round = 0; round < 3; ++round) {
+        put(directory / "new", "2");
+        fs::rename(directory / "new", file);
+        CHECK_TEXT(changes.take(), "Changed config");
+        put(file, "3", std::ios::app);
+        CHECK_TEXT(changes.take(), "Changed config");
+    }
+    fs::rename(file, directory / "backup");
+    CHECK_TEXT(changes.take(), "Removed config");
+    put(directory / "backup", "4");
+    CHECK_TEXT(changes.take(), "");
+    put(file, "5");
+    CHECK_TEXT(changes.take(), "Created config");
+}
+
+TEST(a_file_stays_watched_through_a_link_and_the_loss_of_its_directory) {
+    const TemporaryDirectory directory;
+    const std::string target = directory / "sub/target";
+    fs::create_directory(directory / "sub");
+    put(target, "1");
+    fs::create_symlink("sub/target", directory / "link");
+    PathLog changes(directory / "link");
+    put(target, "2", std::ios::app);
+    CHECK_TEXT(changes.take(), "Changed link");
+    fs::remove_all(directory / "sub");
+    CHECK_TEXT(changes.take(), "Removed link");
+    fs::create_directory(directory / "sub");
+    CHECK_TEXT(changes.take(), "");
+    put(target, "3");
+    CHECK_TEXT(changes.take(), "Created link");
+}
+
+TEST(watchers_of_one_path_are_independent_and_may_be_many) {
+    const TemporaryDirectory directory;
+    std::vector<std::unique_ptr<PathLog>> logs(300);
+    for (auto& log : logs)
+        log = std::make_unique<PathLog>(directory.path());
+    logs.resize(1);
+    fs::create_directory(directory / "a");
+    CHECK_TEXT(logs[0]->take(), "Created a");
+}
+
+TEST(too_many_changes_end_in_an_overflow) {
+    const TemporaryDirectory directory;
+    put(directory / "a", "");
+    const auto actor = spawn();
+    const Latch gate = actor->hold(), overflowed;
+    const auto watcher = EventLoop::of(actor).watchPath(
+        directory.path(), [overflowed](const actorrt::PathEvent& event) {
+            if (event.change == actorrt::Change::Overflow)
+                overflowed.open();
+        });
+    // Its loop is the same, so when this has heard, so has the other.
+    const TemporaryDirectory elsewhere;
+    const Latch heard;
+    const auto witness = spawn();
+    const auto marker =
+        EventLoop::of(witness).watchPath(elsewhere.path(), [heard] { heard.open(); });
+    for (int i = 0; i < 5000; ++i) {
+        fs::rename(directory / "a", directory / "b");
+        fs::rename(directory / "b", directory / "a");
+    }
+    put(elsewhere / "marker", "");
+    heard.wait();
+    gate.open();
+    overflowed.wait();
+}
+
+TEST(bad_paths_are_refused) {
+    const TemporaryDirectory directory;
+    CHECK_THROWS(Status::NotFound, (void)loop().watchPath(directory / "no/file", doNothing));
+    CHECK_CONTAINS(actorrt::lastError(), "no/file");
+    for (const std::string& path : {std::string(), std::string("a\0b", 3), std::string(9999, 'a')})
+        CHECK_THROWS(Status::InvalidArgument, (void)loop().watchPath(path, doNothing));
+    CHECK_EQ(mkfifo((directory / "fifo").c_str(), 0600), 0);
+    for (const std::string& path : {directory.path(), directory / "fifo"})
+        CHECK_THROWS(Status::InvalidArgument, (void)loop().followFile(path, doNothing));
+    loop().run();
+}
+
+TEST(a_followed_file_is_read_across_truncation_and_rotation) {
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    put(file, "old");
+    const Journal journal;
+    const auto watcher = loop().followFile(file, [&](std::string bytes, uint64_t offset) {
+        journal.add(std::to_string(offset) + ":" + bytes);
+    });
+    put(file, "one", std::ios::app);
+    settle();
+    put(file, "2");
+    settle();
+    put(file, "longer than before");
+    settle();
+    fs::rename(file, directory / "log.1");
+    put(file, "");
+    settle();
+    put(directory / "log.1", "late", std::ios::app);
+    put(file, "new", std::ios::app);
+    settle();
+    CHECK_TEXT(journal.text(), "3:one, 0:2, 0:longer than before, 18:late, 0:new");
+}
+
+TEST(a_large_file_is_followed_from_its_start) {
+    const TemporaryDirectory directory;
+    const std::string contents = pattern(3'000'000);
+    put(directory / "log", contents);
+    std::string all;
+    const auto take = [&](std::string_view bytes, uint64_t offset) {
+        CHECK_EQ(offset, all.size());
+        all += bytes;
+    };
+    const auto watcher = loop().followFile(directory / "log", take, true);
+    settle();
+    CHECK(all == contents);
+}
