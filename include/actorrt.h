@@ -1834,7 +1834,8 @@ enum actorrt_status actorrt_loop_listen(struct actorrt_loop *event_loop,
                                         actorrt_callback drop,
                                         struct actorrt_listener **listener);
 
-// Like `actorrt_loop_listen`, on a Unix socket. `path` must not exist, and is removed at the close.
+// Like `actorrt_loop_listen`, on a Unix socket. Its file replaces one that a dead
+// socket has left, and no other, and is removed at the close.
 enum actorrt_status actorrt_loop_listen_unix(struct actorrt_loop *event_loop,
                                              const char *path,
                                              const struct actorrt_stream_options *options,

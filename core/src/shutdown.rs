@@ -69,9 +69,10 @@ pub fn shutdown(timeout: Duration) -> Result {
     }
     let is_flushed = poll_until(with_grace(), || {
         event_loop::run_own_actors();
-        event_loop::is_background_idle()
+        event_loop::flush_own_streams();
+        !event_loop::is_any_closing()
     })?;
-    busy = busy.or((!is_flushed).then(|| "an actor's stream".into()));
+    busy = busy.or((!is_flushed).then(|| "a stream that is closing".into()));
     event_loop::stop_background();
     pools::stop_all();
     drop(kept);

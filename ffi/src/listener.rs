@@ -38,7 +38,8 @@ pub unsafe extern "C" fn actorrt_loop_listen(
     })
 }
 
-/// Like `actorrt_loop_listen`, on a Unix socket. `path` must not exist, and is removed at the close.
+/// Like `actorrt_loop_listen`, on a Unix socket. Its file replaces one that a dead
+/// socket has left, and no other, and is removed at the close.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_loop_listen_unix(
     event_loop: *mut actorrt_loop,

@@ -48,6 +48,12 @@ inline std::tuple<std::string_view, Address> datagramOf(const actorrt_event& eve
     return {{event.bytes, event.size}, {event.sender->host, event.sender->port}};
 }
 
+inline std::uint16_t portOf(int port) {
+    if (port < 0 || port > UINT16_MAX)
+        throw Error(Status::InvalidArgument, "a port is 0 to 65535, not " + std::to_string(port));
+    return static_cast<std::uint16_t>(port);
+}
+
 } // namespace detail
 
 /// A shared reference to an event loop. A thread's loop, and all that is made from it, are for that
@@ -181,12 +187,12 @@ public:
     /// `onAccept(Stream)` gets each TCP connection. `host` is numeric or "localhost", and with a
     /// port of 0 the system chooses.
     template <class F>
-    Listener listen(const std::string& host, std::uint16_t port, F onAccept,
+    Listener listen(const std::string& host, int port, F onAccept,
                     const StreamOptions& options = {}) const {
         const auto settings = detail::settingsOf(options);
         return start<Listener, detail::streamOf>(actorrt_loop_listen, std::move(onAccept),
-                                                 detail::terminated(host, "the host"), port,
-                                                 &settings);
+                                                 detail::terminated(host, "the host"),
+                                                 detail::portOf(port), &settings);
     }
 
     template <class F>
@@ -198,9 +204,9 @@ public:
     }
 
     /// The stream takes writes at once. If the connection fails, it disconnects.
-    Stream connect(const std::string& host, std::uint16_t port,
-                   const StreamOptions& options = {}) const {
-        return open(actorrt_loop_connect, options, detail::terminated(host, "the host"), port);
+    Stream connect(const std::string& host, int port, const StreamOptions& options = {}) const {
+        return open(actorrt_loop_connect, options, detail::terminated(host, "the host"),
+                    detail::portOf(port));
     }
 
     Stream connectUnix(const std::string& path, const StreamOptions& options = {}) const {
@@ -214,9 +220,10 @@ public:
 
     /// `onDatagram(std::string_view, Address sender)` gets each that arrives.
     template <class F>
-    UdpSocket bindUdp(const std::string& host, std::uint16_t port, F onDatagram) const {
+    UdpSocket bindUdp(const std::string& host, int port, F onDatagram) const {
         return start<UdpSocket, detail::datagramOf>(actorrt_loop_bind_udp, std::move(onDatagram),
-                                                    detail::terminated(host, "the host"), port);
+                                                    detail::terminated(host, "the host"),
+                                                    detail::portOf(port));
     }
 
     /// From any thread: for the actors that are to live on the loop's thread.

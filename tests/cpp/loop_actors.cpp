@@ -283,3 +283,23 @@ TEST(threads_may_write_to_an_actors_stream_at_once) {
     for (auto& writer : writers)
         writer.join();
 }
+
+TEST(a_handler_never_runs_in_the_turn_of_the_last_recipient) {
+    const actorrt::Retained<OpenActor> actors[] = {spawn(), spawn()};
+    ActorsConnection connection(actors[0]);
+    std::thread sender([&peer = connection.peer] {
+        while (send(peer, "x\n", 2, MSG_NOSIGNAL) > 0) {
+        }
+    });
+    const Tally epoch;
+    for (long round = 1; round <= 20000; ++round) {
+        actorrt::Actor* next = actors[round % 2];
+        epoch.add();
+        connection.stream.deliverTo(next).onFrame(Framing::delimiter("\n"), [=] {
+            // A later handover may have passed this handler on.
+            CHECK(actorrt::Actor::currentActor() == next || epoch != round);
+        });
+    }
+    connection.stream.abort();
+    sender.join();
+}

@@ -289,12 +289,15 @@ TEST(a_followed_file_is_read_across_truncation_and_rotation) {
     put(file, "longer than before");
     settle();
     fs::rename(file, directory / "log.1");
+    settle();
+    put(directory / "log.1", "!", std::ios::app);
+    runUntil(journal, "18:!");
     put(file, "");
     settle();
     put(directory / "log.1", "late", std::ios::app);
     put(file, "new", std::ios::app);
     settle();
-    CHECK_TEXT(journal.text(), "3:one, 0:2, 0:longer than before, 18:late, 0:new");
+    CHECK_TEXT(journal.text(), "3:one, 0:2, 0:longer than before, 18:!, 19:late, 0:new");
 }
 
 TEST(a_large_file_is_followed_from_its_start) {

@@ -147,3 +147,7 @@ TEST(an_io_component_may_go_before_its_stream) {
     pollfd writer{pipe.out, POLLOUT, 0};
     CHECK(poll(&writer, 1, 0) == 1 && writer.revents & POLLERR);
 }
+
+TEST(a_timeout_that_is_refused_is_freed_once) {
+    spawn()->call([] { CHECK_THROWS(Status::InvalidArgument, new async::Timeout(mustNotRun)); });
+}

@@ -59,6 +59,16 @@ TEST(a_unix_socket_has_its_file_for_as_long_as_it_listens) {
     CHECK_THROWS(Status::InvalidArgument, loop().connectUnix(std::string(200, 'a')));
 }
 
+TEST(a_unix_listener_replaces_only_the_file_of_a_dead_socket) {
+    const TemporaryDirectory directory;
+    CHECK_EQ(mknod((directory / "dead").c_str(), S_IFSOCK | 0600, 0), 0);
+    CHECK_EQ(mknod((directory / "file").c_str(), S_IFREG | 0600, 0), 0);
+    const auto listener = loop().listenUnix(directory / "dead", mustNotRun);
+    for (const char* name : {"dead", "file"})
+        CHECK_THROWS(Status::ConnectionFailed, (void)loop().listenUnix(directory / name, echo));
+    CHECK_EQ(loop().poll(), 0);
+}
+
 TEST(both_ends_know_their_addresses) {
     Connection connection;
     sockaddr_in peer{};
@@ -121,6 +131,7 @@ TEST(bad_addresses_and_limits_are_refused) {
     CHECK_CONTAINS(actorrt::lastError(), "in use");
     for (const char* host : {"", " ", "a.name", "127.0.0.1:80"})
         CHECK_THROWS(Status::InvalidArgument, (void)loop().listen(host, 0, echo));
+    CHECK_THROWS(Status::InvalidArgument, (void)loop().listen("127.0.0.1", 70000, echo));
     CHECK_THROWS(Status::InvalidArgument, loop().connect(std::string(254, 'a'), 1));
     CHECK_THROWS(Status::InvalidArgument, (void)loop().listen("127.0.0.1", 0, echo, {0}));
     CHECK_THROWS(Status::InvalidArgument, loop().connect("127.0.0.1", 1, {1, SIZE_MAX}));

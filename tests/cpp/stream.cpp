@@ -301,9 +301,107 @@ TEST(a_reset_is_told_after_the_input_that_came_before_it) {
         isPaused ? connection.stream.pauseReads() : void();
         connection.peer.send("a\n");
         connection.peer.reset();
+        settle();
+        connection.stream.resumeReads();
         loop().run();
-        CHECK_TEXT(journal.text(), isPaused ? "Lost" : "[a], Lost");
+        CHECK_TEXT(journal.text(), "[a], Lost");
     }
+}
+
+TEST(a_paused_stream_is_lost_at_once_with_no_input_or_with_output_unsent) {
+    for (const bool hasOutput : {false, true}) {
+        Connection connection;
+        const Journal journal = record(connection.stream);
+        connection.stream.pauseReads();
+        if (hasOutput) {
+            connection.stream.write(pattern(moreThanSocketsHold));
+            connection.peer.send("a\n");
+        }
+        connection.peer.reset();
+        loop().run();
+        CHECK_TEXT(journal.text(), "Lost");
+    }
+}
+
+TEST(a_failed_write_disconnects_though_the_peer_stays) {
+    int ends[2];
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    const Stream stream = loop().adopt(ends[0]);
+    CHECK_THROWS(Status::InvalidArgument, loop().adopt(ends[0]));
+    const Journal journal = record(stream);
+    shutdown(ends[1], SHUT_RD);
+    CHECK_STATUS(stream.write("x"), Status::ConnectionFailed);
+    loop().run();
+    CHECK_TEXT(journal.text(), "Lost");
+}
+
+TEST(a_producer_that_writes_at_each_eos_still_hears_its_peer) {
+    Connection connection;
+    const Stream& stream = connection.stream;
+    int writes = 0;
+    stream.onFrame([&] { stream.abort(); }).onEos([&] {
+        CHECK_LE(++writes, 3);
+        stream.write("x");
+    });
+    connection.peer.send("stop");
+    CHECK(isReadable(loop().descriptor(), CHECK_PATIENCE));
+    stream.write("x");
+    loop().run();
+}
+
+TEST(a_peer_that_reads_slowly_does_not_time_out) {
+    StreamOptions options;
+    options.sendTimeout = 300ms;
+    Connection connection(options);
+    connection.stream.onDisconnected(mustNotRun).write(pattern(moreThanSocketsHold));
+    int reads = 0;
+    const auto reader = loop().callEvery(100ms, [&] {
+        connection.peer.receive(100'000);
+        ++reads;
+    });
+    runUntil([&] { return reads == 8; });
+    reader.cancel();
+    connection.stream.onDisconnected(doNothing);
+    loop().close();
+}
+
+TEST(no_event_follows_a_handler_that_closes_the_loop) {
+    const Token token = makeToken();
+    Connection connection;
+    connection.stream.onFrame([] { loop().close(); }).onDisconnected(mustNotRun);
+    connection.peer.send("x");
+    loop().run();
+    connection.stream.onDisconnected([token] { mustNotRun(); });
+    CHECK(isReturned(token));
+}
+
+TEST(the_child_of_a_handler_leaves_the_stream_alone) {
+    Connection connection;
+    pid_t child = -1;
+    connection.stream.onFrame([&] {
+        child = fork();
+        if (child > 0)
+            CHECK_EQ(waitpid(child, nullptr, 0), child);
+        connection.stream.write("reply");
+    });
+    connection.peer.send("x");
+    shutdown(connection.peer, SHUT_WR);
+    if (actorrt_loop_run(loop().handle()) == ACTORRT_INHERITED)
+        _exit(0);
+    CHECK_TEXT(connection.peer.receive(), "reply");
+}
+
+TEST(shutdown_lets_the_streams_of_this_threads_loop_finish_closing) {
+    Connection closed, owned;
+    const std::string bytes = pattern(moreThanSocketsHold);
+    closed.stream.write(bytes);
+    closed.stream.close();
+    owned.stream.deliverTo(spawn()).write(bytes);
+    auto received = std::async(std::launch::async, [&] {
+        return closed.peer.receive() == bytes && owned.peer.receive() == bytes;
+    });
+    CHECK_OK(actorrt::shutdown(patience));
+    CHECK(received.get());
 }
 
 TEST(an_abort_that_drops_output_resets_the_peer) {
@@ -355,7 +453,7 @@ TEST(a_pipe_carries_a_stream_one_way) {
     CHECK_STATUS(reader.write("x"), Status::Closed);
     CHECK_OK(writer.write(bytes));
     CHECK_TEXT(writer.peerAddress().host, "");
-    writer.close();
+    writer.closeWrite();
     loop().run();
     CHECK(received == bytes);
     CHECK_TEXT(writers.text(), "Closed");

@@ -16,8 +16,31 @@ TEST(a_suspended_handler_keeps_its_captures_and_its_frame) {
         });
     connection.stream.onDisconnected(journal.adding("disconnected"));
     connection.peer.send("a line that is too long to be stored inside its string\nb\n");
-    connection.peer.close();
+    connection.peer.reset();
     runUntil(journal, "disconnected");
     gate.setValue();
     journal.waitFor("disconnected, a line that is too long to be stored inside its string, b");
+}
+
+TEST(suspended_handlers_hold_back_frames_and_the_close) {
+    const auto actor = spawn();
+    const Tally begun;
+    const actorrt::Promise<void> gate;
+    Connection connection;
+    const Stream& stream = connection.stream.deliverTo(actor);
+    stream.onFrame(Framing::delimiter("\n"), [&]() -> actorrt::Future<void> {
+        begun.add();
+        co_await gate.future();
+        co_await actorrt::delay(1ms);
+        CHECK_OK(stream.writeFrame(""));
+    });
+    connection.peer.send(std::string(500, '\n'));
+    shutdown(connection.peer, SHUT_WR);
+    runUntil([&] { return begun >= 64; });
+    actor->waitTillCaughtUp();
+    actor->waitTillCaughtUp();
+    CHECK_EQ(begun, 64);
+    gate.setValue();
+    loop().run();
+    CHECK_EQ(connection.peer.receive().size(), 500);
 }

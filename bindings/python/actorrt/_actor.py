@@ -68,7 +68,7 @@ class _Plan:
             raise InvalidArgument("a dedicated actor has its own thread, and takes no executor")
         if isinstance(executor, Executor):
             if self.is_async:
-                raise InvalidArgument(f"{name} has async methods: its executor is an asyncio loop")
+                raise InvalidArgument(f"{name} has async methods, so it needs an asyncio loop")
             return executor._home
         if self.is_async or executor is not None:
             from ._tasks import Tenant

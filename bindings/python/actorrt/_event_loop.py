@@ -25,6 +25,10 @@ class _HasDescriptor(Protocol):
     def fileno(self) -> int: ...
 
 
+class _File(_HasDescriptor, Protocol):
+    def close(self) -> None: ...
+
+
 def _port(port: int) -> int:
     if _settings.count("port", port) > _MAX_PORT:
         raise InvalidArgument(f"port must be from 0 to {_MAX_PORT}, not {port!r}")
@@ -158,7 +162,7 @@ class EventLoop:
         on_accept: Callable[[Stream], object],
         options: StreamOptions | None = None,
     ) -> Listener:
-        """Like `listen`. `path` must not exist, and is removed at the close."""
+        """Like `listen`. The file replaces only a dead socket's, and is removed at the close."""
         return self._handle.listen_unix(os.fsdecode(path), checked(options), _accepting(on_accept))
 
     def connect(self, host: str, port: int, options: StreamOptions | None = None) -> Stream:
@@ -169,9 +173,18 @@ class EventLoop:
         """Like `connect`."""
         return Stream(self._handle.connect_unix(os.fsdecode(path), checked(options)))
 
-    def adopt(self, descriptor: int, options: StreamOptions | None = None) -> Stream:
-        """Take over a pipe or a connected socket, such as what `socket.detach()` gives."""
-        return Stream(self._handle.adopt(descriptor, checked(options)))
+    def adopt(self, file: int | _File, options: StreamOptions | None = None) -> Stream:
+        """Take over a pipe or a connected socket. An object is closed, a number given up."""
+        if isinstance(file, int):
+            return Stream(self._handle.adopt(file, checked(options)))
+        duplicate = os.dup(file.fileno())
+        try:
+            stream = self.adopt(duplicate, options)
+        except Exception:
+            os.close(duplicate)
+            raise
+        file.close()
+        return stream
 
     def bind_udp(
         self, host: str, port: int, on_datagram: Callable[[bytes, tuple[str, int]], object]

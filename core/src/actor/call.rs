@@ -173,6 +173,8 @@ pub fn answer_with(future: &Future) -> Result {
         let actor = frame.actor.downgrade();
         let Some(reply) = frame.reply.take() else {
             future.on_settled(Interest::Reads, move |it| report_late(&actor, it));
+            // SAFETY: it is set only while `noting_rest` is on this thread's stack.
+            unsafe { REST.get().as_ref() }.inspect(|rest| rest.set(Some(future.to_ref())));
             return Ok(());
         };
         let apply_policy = move |outcome: &Outcome| {
@@ -185,6 +187,19 @@ pub fn answer_with(future: &Future) -> Result {
         }
         Ok(())
     })
+}
+
+thread_local! {
+    static REST: Cell<*const Cell<Option<Ref<Future>>>> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Runs a call that has no future of its own. If it goes on as a coroutine, this gives that one's.
+pub(crate) fn noting_rest<T>(call: impl FnOnce() -> T) -> (T, Option<Ref<Future>>) {
+    let rest = Cell::new(None);
+    let outer = REST.replace(&raw const rest);
+    let result = call();
+    REST.set(outer);
+    (result, rest.into_inner().filter(|rest| !rest.is_ready()))
 }
 
 fn failure(outcome: &Outcome) -> Option<&Error> {

@@ -3,13 +3,12 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use socket2::SockAddr;
 
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The longest name that DNS has.
 const MAX_HOST: usize = 253;
@@ -60,9 +59,9 @@ impl Endpoint<'_> {
             Self::Path(path) if path.as_os_str().is_empty() => {
                 Err(error!(InvalidArgument, "a socket's path cannot be empty"))
             }
-            Self::Path(path) => SockAddr::unix(path).map(Some).map_err(|cause| {
-                let size = path.as_os_str().as_bytes().len();
-                Error::from_system(format_args!("use a path of {size} bytes"), &cause)
+            Self::Path(path) => SockAddr::unix(path).map(Some).map_err(|_| {
+                let size = path.as_os_str().len();
+                error!(InvalidArgument, "a socket's path has at most 107 bytes, not {size}")
             }),
         }
     }

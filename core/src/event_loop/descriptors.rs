@@ -15,6 +15,8 @@ use crate::os::{Poller, Readiness, Trigger};
 pub enum Attention {
     /// For one of the library's own, which it reads and writes until they would block.
     Edges(Readiness),
+    /// For a doorbell that several sources hear.
+    Rings,
     /// For one of the host's: once, and then after each `rearm`. If the host closes it while a
     /// duplicate is open, the poller can no longer be told to drop it, and would report it for ever.
     Once(Readiness),
@@ -85,6 +87,7 @@ impl Descriptors {
     ) -> io::Result<Option<Attachment>> {
         let (wanted, trigger) = match attention {
             Attention::Edges(wanted) => (wanted, Trigger::Edges),
+            Attention::Rings => (Readiness::READ, Trigger::Edges),
             Attention::Once(wanted) => (wanted, Trigger::Once),
         };
         self.generations = self.generations.wrapping_add(1);
@@ -96,12 +99,14 @@ impl Descriptors {
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
             Err(_) => match self.entries.get_mut(descriptor as usize).and_then(Option::as_mut) {
-                Some(entry) if entry.trigger == trigger => {
+                Some(entry)
+                    if entry.trigger == trigger && !matches!(attention, Attention::Edges(_)) =>
+                {
                     entry.parties.push(party);
                     return entry.arm(poller).map(|()| Some(entry.attachment));
                 }
                 Some(_) => {
-                    let clash = "a stream and a watcher cannot share it";
+                    let clash = "a stream cannot share it with another or with a watcher";
                     return Err(io::Error::new(io::ErrorKind::InvalidInput, clash));
                 }
                 None => poller.modify(descriptor, attachment.token(), wanted, trigger)?,

@@ -99,9 +99,9 @@ pub fn run_own_actors() {
     current.reactor.hosted().filter(|actors| actors.has_jobs()).inspect(|actors| _ = actors.run());
 }
 
-/// False while a stream is still sending what its actor wrote.
-pub fn is_background_idle() -> bool {
-    BACKGROUND.get().is_none_or(|reactor| !reactor.lock().has_work())
+/// The same for the streams that are sending their last.
+pub fn flush_own_streams() {
+    existing().inspect(|current| current.reactor.listen_briefly());
 }
 
 pub fn stop_background() {

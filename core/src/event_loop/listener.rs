@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::net::UnixDatagram;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io, mem};
@@ -86,12 +87,23 @@ impl Loop {
 fn open(address: &SockAddr) -> io::Result<(Socket, Option<SocketFile>)> {
     let socket = os::open_socket(address.domain(), Type::STREAM)?;
     socket.set_reuse_address(true)?;
+    if let Some(path) = address.as_pathname().filter(|path| is_abandoned(path)) {
+        fs::remove_file(path)?;
+    }
     socket.bind(address)?;
     let remember = |path| io::Result::Ok(SocketFile(path::absolute(path)?, identity(path)?));
     let file = address.as_pathname().map(remember).transpose()?;
     // The system cuts this down to its own limit.
     socket.listen(c_int::MAX)?;
     Ok((socket, file))
+}
+
+/// Whether it is the file of a socket that nobody has any more, as after a crash.
+fn is_abandoned(path: &Path) -> bool {
+    // A listener refuses the wrong type of socket in another way, and does not notice.
+    let probe = || UnixDatagram::unbound()?.connect(path);
+    fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+        && probe().is_err_and(|cause| cause.kind() == io::ErrorKind::ConnectionRefused)
 }
 
 impl Listener {

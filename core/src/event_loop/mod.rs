@@ -36,12 +36,13 @@ use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 pub use crate::os::Readiness;
 pub use address::{Address, Endpoint};
 pub use event::{Change, Disconnect, Event, Handler, Reason};
-pub(crate) use homes::{is_background_idle, run_own_actors, stop_background};
+pub(crate) use homes::{flush_own_streams, run_own_actors, stop_background};
 pub use inactivity::Inactivity;
 pub use listener::Listener;
 use reactor::Reactor;
 pub use run::Until;
 pub use source::Watcher;
+pub(crate) use stream::is_any_closing;
 pub use stream::{Framing, Limits, Measure, Stream, StreamEvent};
 pub use udp::UdpSocket;
 

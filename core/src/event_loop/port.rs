@@ -3,15 +3,15 @@
 //! A source has at most one visit queued or running, which is why a slow recipient holds back the
 //! reading, and no queue of events can grow.
 
-use std::mem;
 use std::os::fd::RawFd;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::{mem, ptr};
 
-use super::View;
 use super::descriptors::{Attachment, Attention};
 use super::reactor::{Reactor, SourceId, Work};
 use super::source::{Courier, Source};
+use super::{Handler, View};
 use crate::actor::{Actor, call};
 use crate::clock::Instant;
 use crate::error::Result;
@@ -26,7 +26,8 @@ const STEPS_PER_VISIT: usize = 32;
 pub struct Port {
     pub reactor: Arc<Reactor>,
     source: Weak<dyn Source>,
-    is_for_actor: AtomicBool,
+    /// How many actors it has been given to. Changed under the lock.
+    epoch: AtomicU32,
     state: Mutex<State>,
 }
 
@@ -76,7 +77,7 @@ impl Port {
             create(Self {
                 reactor: reactor.clone(),
                 source: source.clone(),
-                is_for_actor: AtomicBool::new(false),
+                epoch: AtomicU32::new(0),
                 state: Mutex::default(),
             })
         })
@@ -86,21 +87,32 @@ impl Port {
         self.source.upgrade().expect("the source is in use")
     }
 
+    #[inline]
+    pub fn epoch(&self) -> u32 {
+        self.epoch.load(Relaxed)
+    }
+
     /// An actor's source may be used from any thread.
     #[inline]
     pub fn check_thread(&self) -> Result {
-        if self.is_for_actor.load(Relaxed) { Ok(()) } else { self.reactor.check_thread() }
+        if self.epoch() > 0 { Ok(()) } else { self.reactor.check_thread() }
     }
 
     /// From now on its events are messages of `actor`, and it ends with that. Hold no lock.
     pub fn deliver_to(&self, actor: &Actor) {
-        self.is_for_actor.store(true, Relaxed);
-        self.state.lock().actor = Some(actor.downgrade());
+        let mut state = self.state.lock();
+        let epoch = self.epoch.fetch_add(1, Relaxed) + 1;
+        state.actor = Some(actor.downgrade());
+        drop(state);
         let source = self.source.clone();
-        let end = move |_: &_| _ = source.upgrade().inspect(|source| source.end());
-        let exit = actor.exit_future().subscribe(Interest::Watches, end);
-        let replaced = self.state.lock().exit.replace(exit);
-        drop(replaced);
+        let end = move |_: &_| {
+            source.upgrade().filter(|it| it.port().epoch() == epoch).inspect(|it| it.end());
+        };
+        let mut exit = Some(actor.exit_future().subscribe(Interest::Watches, end));
+        let mut state = self.state.lock();
+        if self.epoch() == epoch {
+            mem::swap(&mut state.exit, &mut exit);
+        }
     }
 
     /// For making a source with the same loop and recipient.
@@ -206,16 +218,15 @@ impl Port {
         }
     }
 
-    /// False if the recipient has changed, and the visit has been passed on.
-    fn begin_visit(&self, actor: Option<&handle::Weak<Actor>>) -> bool {
+    /// Gives the epoch. `None` if the recipient has changed, and the visit has been passed on.
+    fn begin_visit(&self, actor: Option<&handle::Weak<Actor>>) -> Option<u32> {
         let mut state = self.state.lock();
-        let is_expected = state.is_for(actor);
-        if is_expected {
-            state.turn = Turn::Running;
-        } else {
+        if !state.is_for(actor) {
             self.queue(state);
+            return None;
         }
-        is_expected
+        state.turn = Turn::Running;
+        Some(self.epoch())
     }
 
     fn end_visit(&self, has_more: bool) {
@@ -230,7 +241,7 @@ impl Port {
 
 impl State {
     fn is_for(&self, actor: Option<&handle::Weak<Actor>>) -> bool {
-        let address = |actor: &handle::Weak<Actor>| std::ptr::from_ref(actor.header());
+        let address = |actor: &handle::Weak<Actor>| ptr::from_ref(actor.header());
         self.actor.as_ref().map(address) == actor.map(address)
     }
 }
@@ -238,18 +249,18 @@ impl State {
 /// The reactor's thread takes some of the source's events, and says how many.
 pub fn visit(source: &dyn Source) -> usize {
     let port = source.port();
-    if !port.begin_visit(None) {
-        return 0;
-    }
+    let Some(epoch) = port.begin_visit(None) else { return 0 };
+    let mut courier = Courier::new(ptr::null_mut(), epoch);
     let (mut delivered, mut has_more) = (0, true);
     for _ in 0..STEPS_PER_VISIT {
         call::run_callback(|| {
-            let handler;
-            (has_more, handler) = Courier::step(source, None);
-            delivered += usize::from(handler.is_some());
-            handler
+            has_more = source.step(&mut courier);
+            delivered += usize::from(courier.handler.is_some());
+            courier.handler.take()
         });
-        if !has_more || port.is_for_actor.load(Relaxed) {
+        if courier.is_in_child() {
+            return delivered;
+        } else if !has_more || !courier.serves(port) || port.reactor.is_closed() {
             break;
         }
     }
@@ -264,13 +275,14 @@ struct Visit {
 }
 
 impl Visit {
-    fn run(mut self, actor: &Actor) -> impl Send + 'static + use<> {
+    fn run(mut self, actor: &Actor) -> Option<Handler> {
         let source = mem::take(&mut self.source)?;
-        source.port().begin_visit(Some(&self.actor)).then(|| {
-            let (has_more, handler) = Courier::step(&*source, Some(actor.context_pointer()));
-            source.port().end_visit(has_more);
-            handler
-        })
+        let epoch = source.port().begin_visit(Some(&self.actor))?;
+        let mut courier = Courier::new(actor.context_pointer(), epoch);
+        let (has_more, rest) = call::noting_rest(|| source.step(&mut courier));
+        rest.inspect(|rest| source.clone().on_suspended(rest));
+        source.port().end_visit(has_more);
+        courier.handler
     }
 }
 

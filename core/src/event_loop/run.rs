@@ -51,20 +51,36 @@ impl Reactor {
             return Err(error!(InvalidArgument, "the event loop is running already"));
         }
         wait::set_in_event_loop(true);
-        let mut run = Run {
-            reactor: self,
+        let mut run = Run::new(self);
+        let result = run.until(until);
+        run.end();
+        result
+    }
+
+    /// Lets the sources do what needs no callback, such as sending. Their events stay queued.
+    pub fn listen_briefly(&self) {
+        let (mut run, was_awake) = (Run::new(self), self.lock().is_awake);
+        _ = self.poller.wait(&mut run.reports, Duration::ZERO);
+        run.tell_sources();
+        let mut state = self.lock();
+        state.is_awake = was_awake;
+        self.announce(&mut state, Instant::default());
+    }
+}
+
+impl<'a> Run<'a> {
+    fn new(reactor: &'a Reactor) -> Self {
+        Self {
+            reactor,
             reports: Reports::default(),
             ready: Vec::new(),
             ringing: Vec::new(),
             batch: VecDeque::new(),
             next_interrupt_check: wait::next_interrupt_check(),
             generation: process::generation(),
-        };
-        run.until(until)
+        }
     }
-}
 
-impl Run<'_> {
     fn until(&mut self, until: Until<'_>) -> Result<usize> {
         let (deadline, ends_when_idle) = match until {
             Until::Event(timeout) => (Instant::after(timeout), true),
@@ -186,10 +202,8 @@ impl Run<'_> {
             }
         }
     }
-}
 
-impl Drop for Run<'_> {
-    fn drop(&mut self) {
+    fn end(mut self) {
         wait::set_in_event_loop(false);
         let (reactor, unfinished) = (self.reactor, mem::take(&mut self.batch));
         if self.is_usable().is_err() {

@@ -93,10 +93,9 @@ impl Loop {
         let doorbell = catch.doorbell;
         let state = Mutex::new(Some(State { catch, handler, seen }));
         // The doorbell is never silenced, so this reports any arrival that came meanwhile.
-        let attention = Attention::Edges(Readiness::READ);
         let watch = self.add(
             |port| SignalWatch { port, state },
-            |watch| watch.port.attach(doorbell, attention).map_err(refusal),
+            |watch| watch.port.attach(doorbell, Attention::Rings).map_err(refusal),
         )?;
         Ok(Watcher::create(Owned(watch)))
     }

@@ -1,13 +1,14 @@
 //! The things that a loop watches.
 
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
 
 use super::port::Port;
 use super::{Event, Handler, Readiness};
 use crate::error::Result;
+use crate::future::Future;
 use crate::handle::{Body, Kind, Object};
+use crate::process;
 
 /// No method is called under a lock.
 pub trait Source: Send + Sync + 'static {
@@ -26,6 +27,9 @@ pub trait Source: Send + Sync + 'static {
     /// On the recipient's thread, one at a time: delivers at most one event. True if there may be more.
     fn step(&self, courier: &mut Courier) -> bool;
 
+    /// The handler of the last step is a coroutine, which goes on until `rest` is ready.
+    fn on_suspended(self: Arc<Self>, _rest: &Future) {}
+
     /// Nobody wants its events any more. It may be called again.
     fn end(&self);
 
@@ -38,15 +42,26 @@ pub trait Source: Send + Sync + 'static {
 /// Takes one event to the host.
 pub struct Courier {
     actor_context: *mut c_void,
+    /// That of the port when the visit began.
+    epoch: u32,
+    generation: u32,
     /// It belongs to the running call, which may be suspended and outlast the source.
-    handler: Option<Handler>,
+    pub handler: Option<Handler>,
 }
 
 impl Courier {
-    /// Gives what the step returned, and the handler that it used.
-    pub fn step(source: &dyn Source, context: Option<*mut c_void>) -> (bool, Option<Handler>) {
-        let mut courier = Self { actor_context: context.unwrap_or(ptr::null_mut()), handler: None };
-        (source.step(&mut courier), courier.handler)
+    pub fn new(actor_context: *mut c_void, epoch: u32) -> Self {
+        Self { actor_context, epoch, generation: process::generation(), handler: None }
+    }
+
+    /// False if the source has a new recipient, whose handlers must not run here.
+    pub fn serves(&self, port: &Port) -> bool {
+        self.epoch == port.epoch()
+    }
+
+    /// Whether a handler has forked, and this is the child. The descriptors are still the parent's.
+    pub fn is_in_child(&self) -> bool {
+        self.generation != process::generation()
     }
 
     /// Hold no lock.

@@ -118,12 +118,15 @@ impl Channel {
     pub fn is_output_acknowledged(&self) -> bool {
         /// The end of output counts as a byte.
         const END_MARK: c_int = 1;
-        let mut in_flight: c_int = 0;
-        if self.medium == Medium::Tcp {
-            // SAFETY: this request writes one int.
-            unsafe { libc::ioctl(self.descriptor(), libc::TIOCOUTQ, &mut in_flight) };
-        }
-        in_flight <= END_MARK
+        self.medium != Medium::Tcp || self.in_flight() <= END_MARK
+    }
+
+    /// How much of what was written the peer has yet to take. Zero for a pipe.
+    pub fn in_flight(&self) -> c_int {
+        let mut size: c_int = 0;
+        // SAFETY: this request writes one int, or fails.
+        unsafe { libc::ioctl(self.descriptor(), libc::TIOCOUTQ, &mut size) };
+        size
     }
 
     /// Has closing it reset the connection, so that the peer cannot take it for complete.

@@ -343,10 +343,10 @@ template <class F>
 class Timeout {
 public:
     explicit Timeout(F function, double delay = 0) {
-        auto call = [self = std::unique_ptr<Timeout>(this), f = std::move(function)]() mutable {
-            f();
-        };
-        callback(std::move(call), delay);
+        // Owned only once nothing can throw, or new would free it too.
+        const auto owner = std::make_shared<std::unique_ptr<Timeout>>();
+        callback([owner, call = std::move(function)]() mutable { call(); }, delay);
+        owner->reset(this);
     }
 };
 

@@ -33,7 +33,7 @@ def elsewhere(function, *args):
 def paired(loop, options=None):
     ours, theirs = socket.socketpair()
     theirs.settimeout(PATIENCE)
-    return loop.adopt(ours.detach(), options), theirs
+    return loop.adopt(ours, options), theirs
 
 
 def test_calls_and_timers_run_later(loop):
@@ -293,14 +293,14 @@ def test_a_stream_is_handed_to_an_async_actor(loop):
             self.stream = stream.deliver_to(self).on_frame(self.answer, LINES)
 
         async def answer(self, line):
-            await asyncio.sleep(0)
+            await asyncio.sleep(BRIEF)
             self.stream.write_frame(line.upper())
-            self.stream.close()
 
     stream, peer = paired(loop)
     with peer:
         Session(stream)
         peer.sendall(b"hi\n")
+        peer.shutdown(socket.SHUT_WR)
         loop.run()
         assert peer.recv(99) == b"HI\n"
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::hub::Hearer;
+use super::hub::{Hearer, Lease};
 use super::location::{self, Location};
 use crate::error::Result;
 use crate::event_loop::port::Port;
@@ -40,6 +40,7 @@ struct State {
 struct Reader {
     file: File,
     identity: (u64, u64),
+    lease: Option<Lease>,
     offset: u64,
     /// The bytes that end at `offset`.
     last: Vec<u8>,
@@ -47,8 +48,9 @@ struct Reader {
 
 impl Reader {
     /// `None` if there is no such file.
-    fn open(path: &Path, at_end: bool) -> io::Result<Option<Self>> {
-        let file = match os::open_without_blocking(path) {
+    fn open(location: &Location, at_end: bool) -> io::Result<Option<Self>> {
+        let lease = location.lease();
+        let file = match os::open_without_blocking(&location.path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
@@ -60,7 +62,7 @@ impl Reader {
         let mut last = vec![0; offset.min(OVERLAP as u64) as usize];
         let start = offset - last.len() as u64;
         file.read_at(&mut last, start)?;
-        Ok(Some(Self { file, identity: (about.dev(), about.ino()), offset, last }))
+        Ok(Some(Self { file, identity: (about.dev(), about.ino()), lease, offset, last }))
     }
 
     /// The next bytes and their offset, if there are any.
@@ -91,7 +93,7 @@ impl State {
         if next.is_some() || !is_succeeded {
             return Ok(next);
         }
-        self.reader = Reader::open(&location.path, false)?;
+        self.reader = Reader::open(location, false)?;
         self.reader.as_mut().map_or(Ok(None), Reader::read)
     }
 }
@@ -108,8 +110,8 @@ impl Loop {
         let start = |follower: &Arc<Follower>| {
             let Some(state) = &mut *follower.state.lock() else { return Ok(()) };
             let hearer = Arc::<Follower>::downgrade(follower);
-            state.location = Some(Location::new(&self.reactor, path, hearer)?);
-            let opened = Reader::open(path, !from_start);
+            let location = state.location.insert(Location::new(&self.reactor, path, hearer)?);
+            let opened = Reader::open(location, !from_start);
             state.reader = opened.map_err(|cause| location::refusal(path, &cause))?;
             Ok(())
         };
@@ -122,12 +124,14 @@ impl Loop {
 impl Hearer for Follower {
     fn hear(&self, notice: &Notice) {
         let mut guard = self.state.lock();
-        let Some(State { location: Some(location), .. }) = guard.as_mut() else { return };
+        let Some(State { location: Some(location), reader, .. }) = guard.as_mut() else { return };
+        let lease = reader.as_ref().and_then(|reader| reader.lease.as_ref());
+        let is_being_read = lease.is_some_and(|lease| lease.watch == notice.watch);
         let heard = location.hear(notice);
         drop(guard);
         match heard {
-            Ok(None) => {}
-            Ok(Some(_)) => self.port.notify(),
+            Ok(None) if !is_being_read => {}
+            Ok(_) => self.port.notify(),
             Err(cause) => warning!("{}", location::refusal(&self.path, &cause)),
         }
     }

@@ -54,6 +54,11 @@ impl Location {
         locate().map_err(|cause| refusal(path, &cause))
     }
 
+    /// Another share of the watch on the file that has the name, which stays when that is renamed.
+    pub fn lease(&self) -> Option<Lease> {
+        self.hub.lease(&self.path, true, &self.hearer).ok()
+    }
+
     /// After a failure it goes on watching what it can.
     pub fn hear(&mut self, notice: &Notice) -> io::Result<Option<News>> {
         let Notice { watch, kind, entry } = notice;

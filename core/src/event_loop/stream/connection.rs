@@ -9,12 +9,17 @@ use super::input::Input;
 use super::link::{Flow, Link};
 use super::{Limits, StreamEvent};
 use crate::actor::Actor;
+use crate::clock::Instant;
 use crate::event_loop::port::Port;
 use crate::event_loop::source::{Courier, Source};
 use crate::event_loop::{Disconnect, Event, Handler, Readiness, Reason};
+use crate::future::{Future, Interest};
 use crate::handle::Ref;
 use crate::log::warning;
 use crate::sync::{Mutex, MutexGuard};
+
+/// How many of its handlers may be suspended before it delivers no more frames.
+const MAX_SUSPENDED: usize = 64;
 
 pub struct Connection {
     pub port: Port,
@@ -35,6 +40,13 @@ pub struct State {
     /// An open stream keeps its actor alive.
     pub actor: Option<Ref<Actor>>,
     is_finished: bool,
+    /// Its recipient is gone, and no handler can run any more.
+    pub is_orphaned: bool,
+    suspended: usize,
+    /// After the end of input it closes by this time, or once no handler is suspended.
+    closes_by: Option<Instant>,
+    /// A handler of `Eos` may always write more, so the input goes next.
+    has_told_eos: bool,
     /// These two wait for a handler, which another thread may be about to set.
     is_connect_untold: bool,
     untold_end: Option<Disconnect>,
@@ -69,6 +81,7 @@ enum Chore {
     Frame,
     Read,
     TellEof,
+    CloseAfterEof,
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -91,8 +104,13 @@ impl State {
         self.is_finished
     }
 
+    fn holds_frames_back(&self) -> bool {
+        self.is_paused || self.suspended >= MAX_SUSPENDED
+    }
+
+    /// With output unsent, a pause may be waiting for that to go, which after a failure it never will.
     fn is_reading(&self) -> bool {
-        !self.is_paused && self.handler(StreamEvent::Frame).is_some()
+        !(self.is_paused && self.link.unsent() > 0) && self.handler(StreamEvent::Frame).is_some()
     }
 
     fn output_event(&self) -> StreamEvent {
@@ -100,24 +118,35 @@ impl State {
     }
 
     fn next_chore(&self) -> Option<Chore> {
-        let (link, hooks) = (&self.link, self.hooks.as_ref()?);
+        self.hooks.as_ref()?;
         let hears = |event| self.handler(event).is_some();
         if self.is_connect_untold && hears(StreamEvent::Connected) {
-            return Some(Chore::TellConnected);
-        } else if link.has_output_news && hears(self.output_event()) {
-            return Some(Chore::TellOutput);
+            Some(Chore::TellConnected)
+        } else if self.link.has_output_news && hears(self.output_event()) {
+            let gives_way = self.has_told_eos && self.link.unsent() == 0;
+            self.input_chore().filter(|_| gives_way).or(Some(Chore::TellOutput))
         } else if self.untold_end.is_some() && hears(StreamEvent::Disconnected) {
-            return Some(Chore::TellDisconnected);
+            Some(Chore::TellDisconnected)
         } else if self.is_finished {
-            return Some(Chore::LetGo);
-        } else if link.channel.is_none() || link.is_closing() || self.is_paused {
-            return None;
+            Some(Chore::LetGo)
+        } else {
+            self.input_chore()
         }
-        let input = self.input.as_ref()?;
-        if input.has_news() || (hooks.is_framing_new && !input.unframed().is_empty()) {
-            return hears(StreamEvent::Frame).then_some(Chore::Frame);
+    }
+
+    fn input_chore(&self) -> Option<Chore> {
+        let (link, hooks, input) = (&self.link, self.hooks.as_ref()?, self.input.as_ref()?);
+        if link.channel.is_none() || link.is_closing() {
+            return None;
+        } else if let Some(deadline) = self.closes_by {
+            return (self.suspended == 0 || deadline.has_passed()).then_some(Chore::CloseAfterEof);
+        } else if input.has_news() || (hooks.is_framing_new && !input.unframed().is_empty()) {
+            let is_wanted = !self.holds_frames_back() && self.handler(StreamEvent::Frame).is_some();
+            return is_wanted.then_some(Chore::Frame);
         }
         match link.inflow {
+            // A broken one looks anyway, since it ends at once if it has no more frames.
+            _ if self.holds_frames_back() && !link.is_broken => None,
             Flow::Open => link.is_readable.then_some(Chore::Read),
             Flow::Ending => Some(Chore::TellEof),
             Flow::Ended => None,
@@ -169,6 +198,7 @@ impl Connection {
         if has_deadline && state.link.channel.is_some() {
             self.port.wake_by(state.link.next_look(&self.limits));
         }
+        state.closes_by.filter(|it| !it.has_passed()).inspect(|&it| self.port.wake_by(it));
         if state.link.has_output_news && state.handler(state.output_event()).is_none() {
             state.link.has_output_news = false;
         }
@@ -182,11 +212,12 @@ impl Connection {
             return true;
         }
         match dialer.advance(&self.port) {
-            Some(Ok(channel)) => {
+            Some(Ok((channel, failure))) => {
                 (state.dialer, state.is_connect_untold) = (None, true);
                 state.link.open(channel, &self.limits);
                 // The edge that told of the connection may have told of input too.
                 state.link.note(Readiness::READ | Readiness::MARK);
+                failure.inspect(|cause| state.link.lose(cause));
                 false
             }
             Some(Err(verdict)) => {
@@ -201,6 +232,7 @@ impl Connection {
         self.port.detach();
         state.untold_end = Some(state.link.finish());
         (state.is_finished, state.dialer, state.input) = (true, None, None);
+        state.closes_by = None;
         let _actor = state.actor.take();
         drop(state);
         // In this order, so that neither the loop nor the actor ends before the last event.
@@ -216,7 +248,8 @@ impl Connection {
         kind: StreamEvent,
         event: &Event<'_>,
     ) -> Guard<'a> {
-        let Some(handler) = state.handler(kind).cloned() else { return state };
+        let handler = state.handler(kind).filter(|_| courier.serves(&self.port));
+        let Some(handler) = handler.cloned() else { return state };
         drop(state);
         courier.deliver(handler, event);
         self.state.lock()
@@ -273,7 +306,7 @@ impl Connection {
                     format_args!("the input ended {size} bytes into a frame"),
                 );
             } else if !self.limits.is_half_open {
-                state.close(Reason::PeerClosed, "the peer closed the stream");
+                state.closes_by = Some(Instant::after(self.limits.close_timeout));
             }
         }
         state.link.inflow = Flow::Ended;
@@ -295,19 +328,17 @@ impl Source for Connection {
     }
 
     fn on_alarm(&self) {
-        let state = self.state.lock();
-        match state.link.deadline(&self.limits) {
-            (deadline, why) if deadline.has_passed() && state.link.channel.is_some() => {
-                drop(state);
-                self.abort(Disconnect::new(Reason::TimedOut, why));
-            }
-            _ => self.settle(state),
-        }
+        let mut state = self.state.lock();
+        let Some(what) = state.link.overdue(&self.limits) else { return self.settle(state) };
+        drop(state);
+        self.abort(Disconnect::new(Reason::TimedOut, what));
     }
 
     fn step(&self, courier: &mut Courier) -> bool {
         let mut state = self.state.lock();
-        if let Some(Chore::Read) = state.next_chore()
+        if !courier.serves(&self.port) {
+            return true;
+        } else if let Some(Chore::Read) = state.next_chore()
             && let State { link, input: Some(input), .. } = &mut *state
         {
             link.read(input);
@@ -315,9 +346,15 @@ impl Source for Connection {
                 input.shrink();
             }
         }
-        let state = match state.next_chore() {
+        let chore = state.next_chore();
+        state.has_told_eos = matches!(chore, Some(Chore::TellOutput)) && state.link.unsent() == 0;
+        let state = match chore {
             Some(Chore::Frame) => self.frame(state, courier),
             Some(Chore::TellEof) => self.tell_eof(state, courier),
+            Some(Chore::CloseAfterEof) => {
+                state.close(Reason::PeerClosed, "the peer closed the stream");
+                state
+            }
             Some(Chore::TellConnected) => {
                 state.is_connect_untold = false;
                 self.tell(state, courier, StreamEvent::Connected, &Event::Connected)
@@ -341,13 +378,22 @@ impl Source for Connection {
             }
             Some(Chore::Read) | None => state,
         };
-        self.advance(state).is_some_and(|state| state.next_chore().is_some())
+        !courier.is_in_child() && self.advance(state).is_some_and(|it| it.next_chore().is_some())
+    }
+
+    fn on_suspended(self: Arc<Self>, rest: &Future) {
+        self.state.lock().suspended += 1;
+        let connection = Arc::downgrade(&self);
+        rest.on_settled(Interest::Watches, move |_| {
+            connection.upgrade().inspect(|it| it.update(|state| state.suspended -= 1));
+        });
     }
 
     /// Its actor has exited. What that wrote is still sent.
     fn end(&self) {
         let _dropped = self.update(|state| {
             state.close(Reason::Closed, "the stream was closed");
+            state.is_orphaned = true;
             (state.hooks.take(), state.actor.take())
         });
     }

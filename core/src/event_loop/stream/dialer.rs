@@ -1,7 +1,7 @@
 //! Making a connection: each of a host's addresses in turn, until one answers or the time is up.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, ErrorKind::BrokenPipe, ErrorKind::ConnectionReset};
 use std::time::Duration;
 
 use socket2::{SockAddr, Type};
@@ -37,14 +37,20 @@ impl Dialer {
         self.addresses = Some(found.unwrap_or_default().into());
     }
 
-    /// `None` while it goes on. The channel is attached to `port`.
-    pub fn advance(&mut self, port: &Port) -> Option<Result<Channel, Disconnect>> {
+    /// `None` while it goes on. The channel is attached to `port`, and may have failed already.
+    pub fn advance(
+        &mut self,
+        port: &Port,
+    ) -> Option<Result<(Channel, Option<io::Error>), Disconnect>> {
         loop {
             if let Some((channel, gives_way_at)) = self.attempt.take() {
                 match channel.take_error() {
+                    Some(cause) if matches!(cause.kind(), ConnectionReset | BrokenPipe) => {
+                        return Some(Ok((channel, Some(cause))));
+                    }
                     Some(cause) => self.last_failure = cause,
                     None if channel.socket().is_some_and(|it| it.peer_addr().is_ok()) => {
-                        return Some(Ok(channel));
+                        return Some(Ok((channel, None)));
                     }
                     None if gives_way_at.has_passed() => {}
                     None => {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Limits;
@@ -11,6 +12,7 @@ use crate::error;
 use crate::error::Result;
 use crate::event_loop::{Disconnect, Reason};
 use crate::os::{Channel, Medium, Readiness};
+use crate::process::PerProcess;
 
 /// How many reads a closing stream throws away at a time, so that a flood cannot keep the loop.
 const MAX_DISCARDS: usize = 16;
@@ -42,13 +44,39 @@ pub struct Link {
     output: VecDeque<u8>,
     /// When the output last moved, or began to wait. Only kept if there is a send timeout.
     moved_at: Instant,
+    /// How much the system held then. It tells of room only once much of that has gone.
+    in_flight: i32,
     /// Whether it has moved, or begun to wait, since the host was told.
     pub has_output_news: bool,
-    /// Since when it is sending its last, and reads only to throw away.
-    closing_since: Option<Instant>,
-    is_broken: bool,
+    closing: Option<Closing>,
+    pub is_broken: bool,
     /// Why it is to end. Present if it is closing or broken.
     pub verdict: Option<Disconnect>,
+}
+
+static CLOSING: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::default);
+
+/// It is sending its last, and reads only to throw away.
+struct Closing {
+    since: Instant,
+}
+
+impl Closing {
+    fn begin() -> Self {
+        CLOSING.fetch_add(1, Relaxed);
+        Self { since: Instant::now() }
+    }
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        CLOSING.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Whether any stream of any loop is sending its last.
+pub fn is_any_closing() -> bool {
+    CLOSING.load(Relaxed) > 0
 }
 
 impl Disconnect {
@@ -75,7 +103,7 @@ impl Link {
     }
 
     pub fn is_closing(&self) -> bool {
-        self.closing_since.is_some()
+        self.closing.is_some()
     }
 
     pub fn note(&mut self, readiness: Readiness) {
@@ -97,8 +125,8 @@ impl Link {
         }
     }
 
-    fn lose(&mut self, cause: &io::Error) {
-        self.is_broken = true;
+    pub fn lose(&mut self, cause: &io::Error) {
+        (self.is_broken, self.is_readable, self.has_mark) = (true, true, true);
         self.rule(Disconnect::of(Reason::Lost, "the connection was lost", cause));
     }
 
@@ -106,13 +134,18 @@ impl Link {
         if self.outflow == Flow::Open {
             self.outflow = Flow::Ending;
         }
+        if self.inflow == Flow::Ended
+            && self.channel.as_ref().is_some_and(|it| it.socket().is_none())
+        {
+            self.rule(Disconnect::new(Reason::Closed, "the stream was closed"));
+        }
     }
 
     /// It ends once the output is sent.
     pub fn close(&mut self, verdict: Disconnect) {
         self.rule(verdict);
         self.end_output();
-        self.closing_since.get_or_insert_with(Instant::now);
+        self.closing.get_or_insert_with(Closing::begin);
     }
 
     pub fn read(&mut self, input: &mut Input) {
@@ -121,6 +154,7 @@ impl Link {
             Ok(Arrival::Plenty) => {}
             Ok(Arrival::Little) => self.is_readable = self.has_mark,
             Ok(Arrival::End) => self.inflow = Flow::Ending,
+            Err(_) if self.is_broken => self.inflow = Flow::Ending,
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                 (self.is_readable, self.has_mark) = (false, channel.medium != Medium::Tcp);
             }
@@ -174,7 +208,17 @@ impl Link {
     fn note_movement(&mut self, limits: &Limits) {
         if limits.send_timeout != Duration::MAX {
             self.moved_at = Instant::now();
+            self.in_flight = self.channel.as_ref().map_or(0, Channel::in_flight);
         }
+    }
+
+    /// What has taken too long, if anything has.
+    pub fn overdue(&mut self, limits: &Limits) -> Option<&'static str> {
+        if self.channel.as_ref()?.in_flight() < self.in_flight {
+            self.note_movement(limits);
+        }
+        let (deadline, what) = self.deadline(limits);
+        deadline.has_passed().then_some(what)
     }
 
     fn flush(&mut self, limits: &Limits) {
@@ -238,8 +282,9 @@ impl Link {
     }
 
     /// When it times out, and what has then taken too long.
-    pub fn deadline(&self, limits: &Limits) -> (Instant, &'static str) {
-        let close = self.closing_since.map_or(Instant::NEVER, |since| since + limits.close_timeout);
+    fn deadline(&self, limits: &Limits) -> (Instant, &'static str) {
+        let close =
+            self.closing.as_ref().map_or(Instant::NEVER, |it| it.since + limits.close_timeout);
         match self.moved_at + limits.send_timeout {
             send if send < close && !self.output.is_empty() => {
                 (send, "the peer took no output within the send timeout")
@@ -252,6 +297,7 @@ impl Link {
     pub fn finish(&mut self) -> Disconnect {
         let unsent = std::mem::take(&mut self.output).len();
         self.channel.take().filter(|_| unsent > 0).inspect(Channel::reset_on_close);
+        self.closing = None;
         let peer_closed = || Disconnect::new(Reason::PeerClosed, "the peer closed the stream");
         self.has_output_news &= unsent == 0;
         let verdict = self.verdict.get_or_insert_with(peer_closed);

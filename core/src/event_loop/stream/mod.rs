@@ -26,6 +26,7 @@ use connection::{Connection, Hooks, State};
 use dialer::Dialer;
 pub use framing::{Framing, Measure};
 use link::Flow;
+pub(crate) use link::is_any_closing;
 
 const EVERY_EDGE: Attention = Attention::Edges(Readiness::ALL);
 /// For a frame, and for unsent output.
@@ -200,7 +201,7 @@ impl Stream {
     /// Replaces the handler of `event`. After the disconnect, only one for that is still of use.
     pub fn set_handler(&self, event: StreamEvent, mut handler: Option<Handler>) -> Result {
         self.update(|state| {
-            if event == StreamEvent::Disconnected && state.is_finished() {
+            if event == StreamEvent::Disconnected && state.is_finished() && !state.is_orphaned {
                 state.hooks.get_or_insert_with(Hooks::default);
             }
             if let Some(hooks) = &mut state.hooks {
