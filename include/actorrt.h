@@ -265,6 +265,14 @@ typedef enum actorrt_disconnect {
     ACTORRT_DISCONNECT_BAD_FRAME = 6,
 } actorrt_disconnect;
 
+// The form of a dump.
+typedef enum actorrt_dump_format {
+    // For people.
+    ACTORRT_DUMP_TEXT = 0,
+    // For programs. Later releases may add keys.
+    ACTORRT_DUMP_JSON = 1,
+} actorrt_dump_format;
+
 // A context, and a mailbox whose messages run on it one at a time. It lives while it has a
 // reference, or a queued, delayed or suspended call.
 typedef struct actorrt_actor actorrt_actor;
@@ -282,6 +290,10 @@ typedef struct actorrt_batcher actorrt_batcher;
 // thread is running for an actor. Anywhere else they are ACTORRT_INVALID_ARGUMENT, unless they say
 // otherwise. Those that keep a call, answer it or fail it also work in a task.
 typedef struct actorrt_call actorrt_call;
+
+// A message and the chain of those that led to it, for a binding that runs the later steps of a call
+// by other means than `actorrt_future_then`.
+typedef struct actorrt_cause actorrt_cause;
 
 // A line of waiters. Those left when it is destroyed fail with ACTORRT_CLOSED.
 typedef struct actorrt_condition actorrt_condition;
@@ -326,6 +338,12 @@ typedef struct actorrt_queue actorrt_queue;
 // An `actorrt_ref` that passes each call or value to one of its workers. It passes over those that
 // have stopped, and over those that are full or restarting while another is not.
 typedef struct actorrt_router actorrt_router;
+
+// Runs actors one message at a time, in an order drawn from a seed, on a virtual clock. Until it is
+// closed or destroyed, the thread that made it is in it: the actors that this thread makes are
+// simulated, and its blocking waits run the simulation. What that cannot model is
+// ACTORRT_INVALID_ARGUMENT: other executors, pools, event loops, and calls to or from other threads.
+typedef struct actorrt_simulation actorrt_simulation;
 
 // Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a
 // tuple that is found is a list. A template matches a tuple of the same length whose every field it
@@ -451,7 +469,7 @@ typedef struct actorrt_message_type {
     actorrt_callback drop;
 } actorrt_message_type;
 
-// Where a message comes from, for the log. Each field may be NULL or 0.
+// Where a message comes from, for the log and for traces. Each field may be NULL or 0.
 typedef struct actorrt_site {
     // The method that the message calls.
     const char *method;
@@ -459,6 +477,8 @@ typedef struct actorrt_site {
     const char *file;
     // The line in that file.
     uint32_t line;
+    // The method's address, whose symbol is shown if it has no name.
+    const void *function;
 } actorrt_site;
 
 // The settings of a batcher. All default to zero.
@@ -680,6 +700,23 @@ typedef struct actorrt_stream_options {
     // Whether it stays open for writing after ACTORRT_EVENT_EOF. Default: false, and it closes.
     bool half_open;
 } actorrt_stream_options;
+
+// The settings of a simulation.
+typedef struct actorrt_simulation_options {
+    // Set by the init function.
+    size_t size;
+    // Decides every choice. Default: 0.
+    uint64_t seed;
+    // A run that takes more steps, each a message, a timer or a wake, is ACTORRT_EXHAUSTED.
+    // Default: 10 million.
+    uint64_t max_steps;
+    // First on each of the threads that run its calls. May be NULL.
+    actorrt_callback thread_start;
+    // Last on each of them. May be NULL.
+    actorrt_callback thread_stop;
+    // What those two are given. It stays the caller's.
+    void *context;
+} actorrt_simulation_options;
 
 #ifdef __cplusplus
 extern "C" {
@@ -1873,6 +1910,94 @@ enum actorrt_status actorrt_udp_address(struct actorrt_udp *udp, struct actorrt_
 
 // Like `actorrt_watcher_stop`. Sending is ACTORRT_CLOSED from then on.
 enum actorrt_status actorrt_udp_close(struct actorrt_udp *udp);
+
+// Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_simulation_options_init(struct actorrt_simulation_options *options,
+                                                    size_t size);
+
+// Makes one, and puts the calling thread in it. An actor or a task cannot.
+enum actorrt_status actorrt_simulation_create(const struct actorrt_simulation_options *options,
+                                              struct actorrt_simulation **simulation);
+
+// For an actor's options. Without one, an actor joins the latest simulation of its thread.
+enum actorrt_status actorrt_simulation_executor(struct actorrt_simulation *simulation,
+                                                struct actorrt_executor **executor);
+
+// The executor of the simulation that the calling thread is in, or NULL. It is borrowed.
+struct actorrt_executor *actorrt_simulation_current(void);
+
+// Runs until only repeating timers are left. If calls are then still waiting, this is
+// ACTORRT_DEADLOCK, the last error says who waits on what, and the simulation can go on.
+enum actorrt_status actorrt_simulation_run(struct actorrt_simulation *simulation);
+
+// Runs all that is due within `time_ns`, and moves the clock on by that.
+enum actorrt_status actorrt_simulation_advance(struct actorrt_simulation *simulation,
+                                               int64_t time_ns);
+
+// Its seed, and how far its clock has come. Each output may be NULL.
+enum actorrt_status actorrt_simulation_describe(struct actorrt_simulation *simulation,
+                                                uint64_t *seed,
+                                                int64_t *now_ns);
+
+// Kills its actors, runs their stop hooks, and takes its thread out of it. It may be called again.
+enum actorrt_status actorrt_simulation_close(struct actorrt_simulation *simulation);
+
+// Calls `body` with a new simulation for each of `count` seeds, from that of `options` on, or only for
+// the seed in the environment's ACTORRT_SEED. The body runs it, and returns NULL or a new error.
+//
+// `*failure` is NULL if all passed. Otherwise it tells of the first that did not, with the status and
+// the original of the body's error, and `*seed` is that one's.
+enum actorrt_status actorrt_simulation_explore(const struct actorrt_simulation_options *options,
+                                               uint64_t count,
+                                               struct actorrt_error *(*body)(void *data,
+                                                                             struct actorrt_simulation *simulation),
+                                               void *data,
+                                               uint64_t *seed,
+                                               struct actorrt_error **failure);
+
+// The time by which the calling thread's timers and timeouts go: that of its simulation, from 0, or
+// else the monotonic clock's.
+int64_t actorrt_now(void);
+
+// Does what ACTORRT_DEBUG=1 in the environment does, or undoes it: a call that fails logs the chain of
+// messages that led to it, and a deadlock's error has those of its waits.
+void actorrt_debug_set(bool enabled);
+
+// Whether sends are being recorded, so that a binding should find out where they come from.
+bool actorrt_site_is_wanted(void);
+
+// Says where the calling thread's next send comes from, for one that takes no site. It is copied.
+// `site` may be NULL.
+void actorrt_site_announce(const struct actorrt_site *site);
+
+// That of the running call. It is NULL unless sends are being recorded.
+enum actorrt_status actorrt_cause_current(struct actorrt_cause **cause);
+
+// Calls `callback(data)` now, as a later part of that message.
+enum actorrt_status actorrt_cause_run(struct actorrt_cause *cause,
+                                      actorrt_callback callback,
+                                      void *data);
+
+// Does what ACTORRT_TRACE=path in the environment does: keeps the latest `max_turns` turns, up to 10
+// million or with 0 the default of 100,000. They are written to `path`, in the Chrome trace format, by
+// `actorrt_trace_stop`, `actorrt_shutdown` or the exit.
+enum actorrt_status actorrt_trace_start(const char *path,
+                                        size_t max_turns);
+
+// Writes the trace, if one is being recorded.
+enum actorrt_status actorrt_trace_stop(void);
+
+// A string with each named or busy actor's state, queue and waits, and the counters of the schedulers
+// and pools. It needs no other thread.
+enum actorrt_status actorrt_dump(enum actorrt_dump_format format,
+                                 struct actorrt_value **text);
+
+// Writes the dump to stderr. It is for a debugger, and leaves out what a stopped thread has locked.
+void actorrt_dump_print(void);
+
+// A turn that runs for longer than this, the library's own waits aside, logs a warning. It is 10 s at
+// first, and ACTORRT_FOREVER turns it off.
+void actorrt_long_turn_set_limit(int64_t limit_ns);
 
 #ifdef __cplusplus
 }  // extern "C"

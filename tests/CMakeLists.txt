@@ -48,6 +48,7 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_timed_test(examples.space_patterns 60 COMMAND space_patterns)
+add_timed_test(examples.ordering_bug 60 COMMAND ordering_bug)
 
 # Rust. The time limits allow for compiling. Loom's flag would make a shared target directory
 # rebuild on every switch.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, TimerId};
+use crate::diagnostics::Site;
 use crate::error::Result;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::log::warning;
@@ -174,6 +175,7 @@ impl Batcher {
         state.calls_made += 1;
         let (batcher, number) = (self.downgrade(), state.calls_made);
         let process = move || _ = batcher.upgrade().inspect(|it| it.process(number));
+        Site::suggest(|| "a batcher's processor".into());
         state.call =
             Some(Call { timer: actor.run_after(delay, process)?, is_due: delay.is_zero() });
         Ok(())

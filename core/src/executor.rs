@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::clock::Instant;
 use crate::handle::{Body, Kind, Object};
+use crate::stage::Stage;
 pub use crate::timer::{Alarm, AlarmId, Timer, TimerBody};
 
 /// Where an actor's turns run, and the source of its time.
@@ -22,6 +23,11 @@ pub trait Executor: Any + Send + Sync {
     /// Rings `alarm` at `deadline` or later.
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId;
 
+    /// Like `set_alarm`, for a timer that repeats without end.
+    fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.set_alarm(deadline, alarm)
+    }
+
     /// Returns the alarm, unless it has been taken to ring.
     fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm>;
 
@@ -30,6 +36,11 @@ pub trait Executor: Any + Send + Sync {
 
     /// One of its actors has one more, or one less, call that is delayed or suspended.
     fn count_postponed(&self, _change: isize) {}
+
+    /// `Some` for a simulation.
+    fn stage(&self) -> Option<&dyn Stage> {
+        None
+    }
 }
 
 /// How an executor relates to the calling thread.
@@ -59,7 +70,7 @@ unsafe impl Send for Job {}
 
 /// The same for every job of one actor.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct JobId(usize);
+pub(crate) struct JobId(pub usize);
 
 impl JobId {
     pub fn of(entry: NonNull<JobEntry>) -> Self {

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Weak};
 
 use crate::clock::Instant;
+use crate::diagnostics::long_turns;
 use crate::error;
 use crate::error::Result;
 use crate::executor::{
@@ -153,7 +154,12 @@ impl Hosted {
             }
             drop(state);
             self.slice_is_over.store(false, Relaxed);
-            match job.run(&slice) {
+            let (id, becomes_long) = (job.id(), Instant::after(long_turns::limit()));
+            let progress = job.run(&slice);
+            if becomes_long.has_passed() {
+                long_turns::report(Some(id), "an event loop");
+            }
+            match progress {
                 Progress::Done => {}
                 Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
                     self.schedule(job);

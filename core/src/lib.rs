@@ -12,6 +12,7 @@ pub mod log;
 mod nesting;
 mod os;
 mod process;
+mod setting;
 mod sync;
 pub mod task;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub mod value;
 pub mod executor;
 pub mod future;
 mod room;
+pub mod stage;
 mod timer;
 pub mod wait;
 
@@ -36,11 +38,13 @@ pub mod shutdown;
 
 // Built on actors.
 pub mod batcher;
+pub mod diagnostics;
 pub mod event_loop;
 pub mod pool;
 pub mod reference;
 pub mod registry;
 pub mod router;
+pub mod simulation;
 pub mod space;
 pub mod supervised;
 pub mod supervisor;

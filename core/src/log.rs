@@ -56,7 +56,7 @@ pub fn write(level: Level, message: impl fmt::Display) {
 }
 
 /// Keeps users' text from forging a line or driving a terminal.
-fn escape_controls(text: &str) -> String {
+pub(crate) fn escape_controls(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {

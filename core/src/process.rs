@@ -43,6 +43,53 @@ impl Phase {
     }
 }
 
+/// A bit for each of the first two, and above those a count of the simulations.
+static OBSERVERS: AtomicU32 = AtomicU32::new(0);
+
+/// Something that a send must take the slow way for. One word has them all, so that none costs a
+/// send more than one load while it is absent.
+#[derive(Clone, Copy)]
+pub enum Observer {
+    Causes = 1,
+    Timeline = 2,
+    Simulation = 4,
+}
+
+impl Observer {
+    #[inline]
+    pub fn is_any_present() -> bool {
+        OBSERVERS.load(Ordering::Relaxed) != 0
+    }
+
+    #[inline]
+    pub fn is_any_recording() -> bool {
+        !OBSERVERS.load(Ordering::Relaxed).is_multiple_of(Self::Simulation as u32)
+    }
+
+    #[inline]
+    pub fn is_present(self) -> bool {
+        let all = OBSERVERS.load(Ordering::Relaxed);
+        if let Self::Simulation = self { all >= self as u32 } else { all & self as u32 != 0 }
+    }
+
+    /// For one of the first two.
+    pub fn set(self, is_present: bool) {
+        match is_present {
+            true => OBSERVERS.fetch_or(self as u32, Ordering::Relaxed),
+            false => OBSERVERS.fetch_and(!(self as u32), Ordering::Relaxed),
+        };
+    }
+
+    /// For a simulation.
+    pub fn arrive(self) {
+        OBSERVERS.fetch_add(self as u32, Ordering::Relaxed);
+    }
+
+    pub fn leave(self) {
+        OBSERVERS.fetch_sub(self as u32, Ordering::Relaxed);
+    }
+}
+
 /// A small number, never zero, that tells this thread from the others.
 #[inline]
 pub fn thread_number() -> u32 {
@@ -81,6 +128,7 @@ static NEW_GENERATION: ForkHook = ForkHook::new({
     extern "C" fn begin() {
         GENERATION.fetch_add(1 << 8, Ordering::Relaxed);
         PHASE.store(Phase::Running as u8, Ordering::SeqCst);
+        OBSERVERS.fetch_and(Observer::Causes as u32, Ordering::Relaxed);
     }
     begin
 });

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::actor::{Actor, Delivery, Letter};
 use crate::error;
 use crate::error::Result;
-use crate::future::{Future, Outcome, Promise};
+use crate::future::{Future, Outcome, Promise, Subject};
 use crate::handle::{Handle, Header, Ref};
 use crate::router::Router;
 use crate::supervised::Supervised;
@@ -153,6 +153,7 @@ pub(crate) fn ended(actor: &Actor, end: impl FnOnce(&Actor)) -> Ref<Future> {
 
 fn exit_of(actor: &Actor, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
     let future = actor.exit_future().follower(map);
+    future.set_subject(Subject::Exit);
     future.set_owner(Some(actor.header().downgrade()));
     future
 }

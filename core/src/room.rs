@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use crate::error::Result;
-use crate::future::{Future, Promise};
+use crate::future::{Future, Promise, Subject};
 use crate::sync::Mutex;
 use crate::value::Value;
 
@@ -78,6 +78,7 @@ impl Room {
             return Ok(entry);
         }
         let (promise, turn) = Promise::private();
+        turn.set_subject(Subject::Room);
         places.line.push_back(Some(promise));
         drop(places);
 

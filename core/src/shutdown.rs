@@ -12,7 +12,9 @@ use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::pool::census as pools;
 use crate::process::Phase;
-use crate::{cells, error, event_loop, hosted, os, scheduler, threads, wait};
+use crate::{
+    cells, diagnostics, error, event_loop, hosted, os, scheduler, simulation, stage, threads, wait,
+};
 
 /// The least time that stop hooks and thread exits get, whatever is left of the timeout.
 const GRACE: Duration = Duration::from_millis(100);
@@ -33,8 +35,9 @@ pub(crate) fn admit_work() -> Result {
     }
 }
 
-fn is_inside() -> bool {
-    scheduler::is_worker_thread()
+pub(crate) fn is_inside() -> bool {
+    stage::is_player()
+        || scheduler::is_worker_thread()
         || pools::is_pool_thread()
         || actor::with_current(|actor| actor.is_some())
 }
@@ -50,6 +53,7 @@ pub fn shutdown(timeout: Duration) -> Result {
     } else if Phase::Exiting.is_reached() {
         return Err(error!(Closed, "the process is exiting, and the actors have halted"));
     }
+    simulation::close_this_threads();
     let deadline = Instant::after(timeout);
     let with_grace = || deadline.max(Instant::after(GRACE));
 
@@ -88,6 +92,9 @@ pub fn shutdown(timeout: Duration) -> Result {
     let are_joined = poll_until(with_grace(), threads::join_finished)?;
     cells::flush_thread();
     cells::trim();
+    if let Err(error) = diagnostics::timeline::stop() {
+        warning!("{error}");
+    }
 
     let busy = busy.or((!are_joined).then(|| "a destructor, a callback or a hook".into()));
     let Some(busy) = busy else { return Ok(()) };
@@ -157,11 +164,13 @@ fn describe_busy(actors: &[Ref<Actor>]) -> Option<String> {
     (!description.is_empty()).then_some(description)
 }
 
+/// What comes before the first actor or pool.
 #[inline]
-pub(crate) fn prepare_for_exit() {
+pub(crate) fn prepare() {
     static IS_PREPARED: AtomicBool = AtomicBool::new(false);
     if !IS_PREPARED.load(Ordering::Relaxed) && !IS_PREPARED.swap(true, Ordering::Relaxed) {
         os::at_exit(on_exit);
+        diagnostics::read_environment();
     }
 }
 
@@ -172,6 +181,11 @@ extern "C" fn on_exit() {
     _ = poll_until(Instant::after(EXIT_WAIT), || {
         !scheduler::is_any_other_worker_running() && !pools::is_any_other_task_running()
     });
+    if let Err(error) = diagnostics::timeline::stop()
+        && !log::has_handler()
+    {
+        warning!("{error}");
+    }
     // A host's handler may use what `main` or a static destructor has destroyed by now.
     if !was_shut_down && !log::has_handler() {
         let actors = handle::all_actors();

@@ -5,11 +5,11 @@ use std::mem;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Letter};
-use crate::clock::Instant;
 use crate::error::{Error, Result, Status};
-use crate::future::{Condition, Future, Interest, Promise};
+use crate::future::{Condition, Future, Interest, Promise, Subject};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::reference;
+use crate::stage;
 use crate::sync::Mutex;
 use crate::value::Value;
 use crate::{error, shutdown};
@@ -114,12 +114,13 @@ impl Supervised {
 
     fn next_change(&self) -> Ref<Future> {
         let changed = self.changed.wait();
+        changed.set_subject(Subject::Restart);
         changed.set_owner(Some(self.engine.clone()));
         changed
     }
 
     pub(crate) fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
-        let deadline = Instant::after(timeout);
+        let deadline = stage::now() + timeout;
         loop {
             let state = self.state.lock();
             if let Some(found) = state.closed.clone().map(Err).or(state.running().cloned().map(Ok))
@@ -128,7 +129,7 @@ impl Supervised {
             }
             let changed = self.next_change();
             drop(state);
-            actor::wait(&changed, deadline.since(Instant::now()))?;
+            actor::wait(&changed, stage::time_until(deadline))?;
         }
     }
 

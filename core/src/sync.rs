@@ -28,6 +28,11 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// `None` if it stays locked for a moment, as it does when a debugger has stopped its holder.
+    pub fn lock_briefly(&self) -> Option<MutexGuard<'_, T>> {
+        spin_for(Duration::from_millis(50), || self.0.try_lock().ok())
+    }
+
     /// For threads that take it in a tight loop. Standing back lets the holder go round many times
     /// with the data in its own cache, which is several times as fast as taking turns.
     #[inline]
@@ -61,6 +66,10 @@ impl<T> StaticMutex<T> {
 
     pub fn lock(&self) -> std::sync::MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn lock_briefly(&self) -> Option<std::sync::MutexGuard<'_, T>> {
+        Some(self.lock())
     }
 }
 

@@ -9,11 +9,15 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crate::clock::Instant;
+use crate::diagnostics::cause::Cause;
 use crate::error;
 use crate::error::{Error, Result};
+use crate::executor::ExecutorHandle;
 use crate::future::{Future, Interest};
+use crate::handle::{Handle, Ref, Weak};
 use crate::log::warning;
 use crate::process::Phase;
+use crate::stage::{self, Stage};
 use crate::sync::{self, Mutex, Parker};
 
 /// Long enough to cover the wake of a sleeping worker and a short call on it.
@@ -62,17 +66,17 @@ pub unsafe fn set_interrupt_poll(poll: Option<InterruptPoll>, context: *mut c_vo
 
 /// Has this thread's waits time out after `timeout` from now, whatever their own timeouts.
 pub fn set_limit(timeout: Duration) {
-    LIMIT.set(if timeout == Duration::MAX { Instant::NEVER } else { Instant::after(timeout) });
+    LIMIT.set(if timeout == Duration::MAX { Instant::NEVER } else { stage::now() + timeout });
 }
 
 /// When a wait that begins now must end.
 pub(crate) fn deadline(timeout: Duration) -> Instant {
-    if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(Instant::after(timeout)) }
+    if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(stage::now() + timeout) }
 }
 
 /// Lets another thread end a wait early.
 #[derive(Default)]
-pub(crate) struct Sleeper {
+pub struct Sleeper {
     parker: Parker,
     interruption: Mutex<Option<Error>>,
     /// Its actor's stop would end it, so a shutdown need not wait for it.
@@ -80,29 +84,64 @@ pub(crate) struct Sleeper {
     is_asleep: AtomicBool,
     /// Set by whoever wakes it, so that there is no moment when neither seems to be at work.
     is_woken: AtomicBool,
+    /// For reports.
+    awaited: Option<Weak<Future>>,
+    pub(crate) keeps_turn: AtomicBool,
+    pub(crate) cause: Option<Cause>,
+    /// The simulation that it sleeps in.
+    executor: Option<Ref<ExecutorHandle>>,
 }
 
 impl Sleeper {
-    pub fn new(ends_at_stop: bool) -> Arc<Self> {
-        Arc::new(Self { ends_at_stop, ..Self::default() })
+    pub(crate) fn new(awaited: Option<&Future>, ends_at_stop: bool) -> Arc<Self> {
+        let (awaited, cause) = (awaited.map(Handle::downgrade), Cause::shown());
+        Arc::new(Self {
+            ends_at_stop,
+            awaited,
+            cause,
+            executor: stage::current(),
+            ..Self::default()
+        })
     }
 
-    pub fn is_resting(&self) -> bool {
+    pub(crate) fn awaited(&self) -> Option<Ref<Future>> {
+        self.awaited.as_ref()?.upgrade()
+    }
+
+    fn stage(&self) -> Option<&dyn Stage> {
+        self.executor.as_ref()?.stage()
+    }
+
+    pub(crate) fn is_woken(&self) -> bool {
+        self.is_woken.load(SeqCst)
+    }
+
+    /// For a wait that nothing else may end.
+    pub(crate) fn sleep(self: &Arc<Self>) {
+        while !self.is_woken() {
+            match self.stage() {
+                Some(stage) => _ = stage.park(self, Instant::NEVER),
+                None => _ = self.parker.park_until(Instant::NEVER),
+            }
+        }
+    }
+
+    pub(crate) fn is_resting(&self) -> bool {
         self.ends_at_stop && self.is_asleep.load(SeqCst) && !self.is_woken.load(SeqCst)
     }
 
-    fn wake(&self) {
+    pub(crate) fn wake(&self) {
         self.is_woken.store(true, SeqCst);
-        self.parker.unpark();
+        self.stage().map_or_else(|| self.parker.unpark(), |stage| stage.wake(self));
     }
 
     /// `reason` must be one of our own errors, which can be dropped under a lock.
-    pub fn interrupt(&self, reason: Error) {
+    pub(crate) fn interrupt(&self, reason: Error) {
         *self.interruption.lock() = Some(reason);
         self.wake();
     }
 
-    pub fn interruption(&self) -> Option<Error> {
+    pub(crate) fn interruption(&self) -> Option<Error> {
         self.interruption.lock().clone()
     }
 }
@@ -157,7 +196,8 @@ pub(crate) fn blocking(sleep: impl FnOnce() -> Result) -> Result {
 
 /// Call inside `blocking`. An error is about the wait, and leaves the future as it is.
 pub(crate) fn sleep_on(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper>) -> Result {
-    if sync::spin_for(SPIN, || future.is_ready().then_some(())).is_some() {
+    let is_real = sleeper.executor.is_none();
+    if is_real && sync::spin_for(SPIN, || future.is_ready().then_some(())).is_some() {
         return Ok(());
     }
     let waker = sleeper.clone();
@@ -168,14 +208,17 @@ pub(crate) fn sleep_on(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper
     result
 }
 
-fn park(future: &Future, deadline: Instant, sleeper: &Sleeper) -> Result {
+fn park(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper>) -> Result {
     let mut warns_at =
         if IS_IN_EVENT_LOOP.get() { Instant::after(LONG_WAIT) } else { Instant::NEVER };
     while !future.is_ready() {
         if let Some(reason) = sleeper.interruption() {
             return Err(reason);
-        } else if deadline.has_passed() {
+        } else if deadline <= sleeper.executor.as_ref().map_or_else(Instant::now, |it| it.now()) {
             return Err(timed_out());
+        } else if let Some(stage) = sleeper.stage() {
+            stage.park(sleeper, deadline)?;
+            continue;
         } else if warns_at.has_passed() {
             warns_at = Instant::NEVER;
             warning!("a blocking wait has held up this thread's event loop for {LONG_WAIT:?}");

@@ -76,3 +76,7 @@ pub mod stream;
 pub mod listener;
 
 pub mod udp;
+
+pub mod simulation;
+
+pub mod diagnostics;

@@ -7,6 +7,7 @@ use std::ptr::{self, NonNull};
 
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::batcher::Batcher;
+use actorrt_core::diagnostics::Site;
 use actorrt_core::error;
 use actorrt_core::error::{Result, Status};
 use actorrt_core::event_loop::Loop;
@@ -55,7 +56,7 @@ pub struct actorrt_message_type {
     pub drop: actorrt_callback,
 }
 
-/// Where a message comes from, for the log. Each field may be NULL or 0.
+/// Where a message comes from, for the log and for traces. Each field may be NULL or 0.
 #[repr(C)]
 pub struct actorrt_site {
     /// The method that the message calls.
@@ -64,6 +65,23 @@ pub struct actorrt_site {
     pub file: *const c_char,
     /// The line in that file.
     pub line: u32,
+    /// The method's address, whose symbol is shown if it has no name.
+    pub function: *const c_void,
+}
+
+impl actorrt_site {
+    #[inline]
+    pub(crate) unsafe fn announce(&self) {
+        #[cold]
+        unsafe fn copy(site: &actorrt_site) {
+            let [method, file] =
+                [site.method, site.file].map(|it| lossy_text(it).unwrap_or_default());
+            Site::announce(&method, site.function.addr(), &file, site.line);
+        }
+        if Site::is_wanted() {
+            copy(self);
+        }
+    }
 }
 
 /// Reads a site only if it is ever shown.
@@ -232,7 +250,9 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
         let message_type = required(message_type.as_ref(), "message_type")?;
         required(message_type.run, "message_type.run")?;
         reserve_with(message_type, message, data, |shape| {
-            actor.reserve(shape, delivery, Described(site.as_ref()))
+            let draft = actor.reserve(shape, delivery, Described(site.as_ref()))?;
+            site.as_ref().inspect(|site| site.announce());
+            Ok(draft)
         })
     })
 }

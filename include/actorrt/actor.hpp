@@ -4,6 +4,7 @@
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/exposed.hpp>
 #include <actorrt/detail/sending.hpp>
+#include <actorrt/detail/site.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/error.hpp>
 #include <actorrt/executor.hpp>
@@ -79,15 +80,17 @@ public:
     /// A function with the parameters of `function`, which any thread may call to run `function`
     /// as a message of this actor. It keeps the actor alive, and never waits for room.
     template <class F>
-    auto asynchronize(F function) const {
-        return detail::callback<false>(actorHandle(), {}, std::move(function));
+    auto asynchronize(F function, detail::Here here = detail::Here::get()) const {
+        const actorrt_site site = here.siteOf(function);
+        return detail::callback<false>(actorHandle(), site, std::move(function));
     }
 
     /// Like asynchronize, but each call returns a Future of the result. Pass it with a call, and
     /// the receiver can wait for this actor to run it.
     template <class F>
-    auto makeBlock(F function) const {
-        return detail::callback<true>(actorHandle(), {}, std::move(function));
+    auto makeBlock(F function, detail::Here here = detail::Here::get()) const {
+        const actorrt_site site = here.siteOf(function);
+        return detail::callback<true>(actorHandle(), site, std::move(function));
     }
 
     /// For the C API. It is borrowed.
@@ -97,36 +100,68 @@ protected:
     ~Actor() override;
 
     /// Queues a call, and waits for room if the mailbox is full. A refusal is also logged.
-    template <class F, class... Args>
+    template <ACTORRT_DETAIL_PLACED_TYPES>
+    Status enqueue(ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(
+            sender(ACTORRT_DELIVER_WAIT, &site).tell(ACTORRT_DETAIL_PARTS));
+    }
+
+    /// Returns Full instead of waiting, and then leaves the arguments as they were.
+    template <ACTORRT_DETAIL_PLACED_TYPES>
+    Status tryEnqueue(ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(
+            sender(ACTORRT_DELIVER_TRY, &site).tell(ACTORRT_DETAIL_PARTS));
+    }
+
+    /// Queues a call, and returns a Future of what it returns or throws. It never blocks. A call
+    /// that returns a Future<T> gives a Future<T>.
+    template <ACTORRT_DETAIL_PLACED_TYPES>
+    auto ask(ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(
+            sender(ACTORRT_DELIVER_QUEUE, &site).ask(ACTORRT_DETAIL_PARTS));
+    }
+
+    /// Runs a call after `delay`, and never earlier.
+    template <ACTORRT_DETAIL_PLACED_TYPES>
+    Timer enqueueAfter(Duration delay, ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(sender(ACTORRT_DELIVER_REPLY, &site)
+                                              .template later<false>(delay, ACTORRT_DETAIL_PARTS));
+    }
+
+    /// Runs a call every `period`, until it is cancelled or the actor stops.
+    template <ACTORRT_DETAIL_PLACED_TYPES>
+    Timer enqueueEvery(Duration period, ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(sender(ACTORRT_DELIVER_REPLY, &site)
+                                              .template later<true>(period, ACTORRT_DETAIL_PARTS));
+    }
+
+    // The same five with more than six arguments, whose file and line a trace does not know.
+
+    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
     Status enqueue(F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_WAIT)
             .tell(std::forward<F>(function), std::forward<Args>(args)...);
     }
 
-    /// Returns Full instead of waiting, and then leaves the arguments as they were.
-    template <class F, class... Args>
+    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
     Status tryEnqueue(F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_TRY)
             .tell(std::forward<F>(function), std::forward<Args>(args)...);
     }
 
-    /// Queues a call, and returns a Future of what it returns or throws. It never blocks. A call
-    /// that returns a Future<T> gives a Future<T>.
-    template <class F, class... Args>
+    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
     auto ask(F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_QUEUE)
             .ask(std::forward<F>(function), std::forward<Args>(args)...);
     }
 
-    /// Runs a call after `delay`, and never earlier.
-    template <class F, class... Args>
+    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
     Timer enqueueAfter(Duration delay, F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_REPLY)
             .later<false>(delay, std::forward<F>(function), std::forward<Args>(args)...);
     }
 
-    /// Runs a call every `period`, until it is cancelled or the actor stops.
-    template <class F, class... Args>
+    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
     Timer enqueueEvery(Duration period, F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_REPLY)
             .later<true>(period, std::forward<F>(function), std::forward<Args>(args)...);
@@ -157,8 +192,9 @@ protected:
     virtual void onStop() {}
 
 private:
-    detail::Sender sender(actorrt_delivery delivery) const noexcept {
-        return {actorHandle(), delivery};
+    detail::Sender sender(actorrt_delivery delivery,
+                          const actorrt_site* site = nullptr) const noexcept {
+        return {actorHandle(), delivery, site};
     }
 
     static void reportFailure(void* context, actorrt_error* error) noexcept {

@@ -28,22 +28,24 @@ public:
 
     /// Like enqueue. An unknown method is NotFound. A refusal, or a wrong argument, is logged.
     template <class... Args>
-    Status tell(const std::string& method, const Args&... args) const {
+    Status tell(detail::MethodName method, const Args&... args) const {
         return deliver(ACTORRT_DELIVER_WAIT, method, Value::list(args...));
     }
 
     /// Returns Full instead of waiting.
     template <class... Args>
-    Status tryTell(const std::string& method, const Args&... args) const {
+    Status tryTell(detail::MethodName method, const Args&... args) const {
         return deliver(ACTORRT_DELIVER_TRY, method, Value::list(args...));
     }
 
     /// It never blocks. The future fails with NotFound for an unknown method, and with
     /// InvalidArgument for wrong arguments.
     template <class... Args>
-    Future<Value> ask(const std::string& method, const Args&... args) const {
-        return detail::makeFuture<Value>(actorrt_ref_ask, handle(), method.c_str(),
-                                         Value::list(args...).handle());
+    Future<Value> ask(detail::MethodName method, const Args&... args) const {
+        const Value list = Value::list(args...);
+        actorrt_site_announce(&method.site);
+        return detail::makeFuture<Value>(actorrt_ref_ask, handle(), method.site.method,
+                                         list.handle());
     }
 
     /// The C++ actor that this stands for now. During a restart it waits for the next. It throws
@@ -80,9 +82,10 @@ public:
     }
 
 private:
-    Status deliver(actorrt_delivery delivery, const std::string& method, const Value& args) const {
+    Status deliver(actorrt_delivery delivery, detail::MethodName method, const Value& args) const {
+        actorrt_site_announce(&method.site);
         return static_cast<Status>(
-            actorrt_ref_tell(handle(), delivery, method.c_str(), args.handle()));
+            actorrt_ref_tell(handle(), delivery, method.site.method, args.handle()));
     }
 
     detail::Handle<actorrt_ref> _handle;

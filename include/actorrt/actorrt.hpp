@@ -8,6 +8,7 @@
 #include <actorrt/actor.hpp>
 #include <actorrt/actor_ref.hpp>
 #include <actorrt/batcher.hpp>
+#include <actorrt/diagnostics.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/error.hpp>
 #include <actorrt/event_loop.hpp>
@@ -18,6 +19,7 @@
 #include <actorrt/process.hpp>
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/router.hpp>
+#include <actorrt/simulation.hpp>
 #include <actorrt/space.hpp>
 #include <actorrt/stream.hpp>
 #include <actorrt/supervisor.hpp>

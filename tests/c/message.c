@@ -135,7 +135,7 @@ TEST(a_refusal_is_logged_with_its_site) {
     actorrt_actor* actor = spawn(0);
     CHECK_OK(actorrt_shutdown(CHECK_PATIENCE));
 
-    const actorrt_site site = {"store_row", "store.c", 12};
+    const actorrt_site site = {"store_row", "store.c", 12, NULL};
     actorrt_message* message = NULL;
     void* data = NULL;
     CHECK_STATUS(

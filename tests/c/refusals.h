@@ -11,7 +11,7 @@ static int contexts_given;
 static probe contexts;
 
 /// A context, to be followed by `probe_drop` as its drop function.
-static void* context(void) {
+static inline void* context(void) {
     ++contexts_given;
     return &contexts;
 }

@@ -4,6 +4,7 @@ from . import _wiring
 from ._actor import Actor, spawn
 from ._batcher import Batcher
 from ._calls import ask, asynchronize, tell
+from ._diagnostics import dump, set_debug, set_long_turn_limit, start_trace, stop_trace
 from ._errors import (
     AccessDenied,
     Cancelled,
@@ -36,6 +37,7 @@ from ._native import (
     Timer,
     UdpSocket,
     Watcher,
+    now,
 )
 from ._paths import get_include, get_library_dir
 from ._pool import ThreadPool
@@ -43,6 +45,7 @@ from ._pool_future import PoolFuture
 from ._process import set_exit_grace, shutdown
 from ._queues import DelayQueue, FifoQueue, MixedQueue, PriorityQueue, TaskQueue
 from ._registry import Router, lookup, register, unregister
+from ._simulation import SeedFailed, Simulation
 from ._spaces import (
     ANY,
     PileSpace,
@@ -99,7 +102,9 @@ __all__ = [
     "Ready",
     "RemoteError",
     "Router",
+    "SeedFailed",
     "SequentialSpace",
+    "Simulation",
     "Space",
     "StackSpace",
     "Stream",
@@ -118,6 +123,7 @@ __all__ = [
     "current",
     "delay",
     "demonitor",
+    "dump",
     "event_count",
     "exclusive",
     "get_include",
@@ -127,16 +133,21 @@ __all__ = [
     "lookup",
     "lookup_space",
     "monitor",
+    "now",
     "receive",
     "receive_async",
     "register",
     "register_space",
     "send",
+    "set_debug",
     "set_exit_grace",
+    "set_long_turn_limit",
     "shutdown",
     "sleep",
     "spawn",
+    "start_trace",
     "stop",
+    "stop_trace",
     "tell",
     "trap_exits",
     "unlink",

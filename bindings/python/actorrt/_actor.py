@@ -66,6 +66,8 @@ class _Plan:
     def new_home(self, name: str, executor: object, dedicated: bool) -> Home | None:
         if dedicated and executor is not None:
             raise InvalidArgument("a dedicated actor has its own thread, and takes no executor")
+        if (dedicated or self.is_async) and _native.Simulation.is_in_force():
+            raise InvalidArgument(f"a simulation cannot model {name}, which is async or dedicated")
         if isinstance(executor, Executor):
             if self.is_async:
                 raise InvalidArgument(f"{name} has async methods, so it needs an asyncio loop")

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from typing import Any, TypeVar
 
 from . import _loops, _native
-from ._errors import Cancelled, Closed
+from ._errors import Cancelled, Closed, InvalidArgument
 
 T = TypeVar("T")
 
@@ -21,6 +21,8 @@ def await_future(future: _native.Future[T]) -> Generator[Any, None, T]:
 
 
 def _wait_until_done(future: _native.Future[Any]) -> Generator[Any, None, None]:
+    if _native.Simulation.is_in_force():
+        raise InvalidArgument("a simulation cannot model asyncio: call result() instead")
     loop = asyncio.get_running_loop()
     host, waiter = _loops.host_of(loop), loop.create_future()
     resident = _native.Resident.current()

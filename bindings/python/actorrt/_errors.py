@@ -112,16 +112,16 @@ def to_exception(status: int, type_name: str, message: str) -> Error:
 def describe_exception(exception: BaseException) -> tuple[int, str, str]:
     """Return the status, the type's name and the message that other languages see."""
     if isinstance(exception, RemoteError):
-        return _FAILED, _c_text(exception.type_name), _c_text(exception.message)
+        return _FAILED, c_text(exception.type_name), c_text(exception.message)
     try:
-        message = _c_text(str(exception))
+        message = c_text(str(exception))
     except Exception:
         message = "<exception str() failed>"
     cls = type(exception)
     if cls in _STATUSES:
         return _STATUSES[cls], "", message
     name = f"{cls.__module__}.{cls.__qualname__}".removeprefix("builtins.")
-    return _FAILED, _c_text(name), message
+    return _FAILED, c_text(name), message
 
 
 def without_catcher(failure: BaseException) -> BaseException:
@@ -129,5 +129,5 @@ def without_catcher(failure: BaseException) -> BaseException:
     return failure.with_traceback(failure.__traceback__ and failure.__traceback__.tb_next)
 
 
-def _c_text(text: str) -> str:
+def c_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\0", r"\x00")

@@ -22,11 +22,12 @@ class Home:
         self.executor = executor
         # The only thread that may touch a dedicated actor.
         self.thread: int | None = None
+        self.is_simulated = False
         # The `async` call that is taking a step.
         self.running: AsyncCall | None = None
 
     def can_initialize_here(self) -> bool:
-        return self.thread == threading.get_ident()
+        return self.is_simulated or self.thread == threading.get_ident()
 
     def start(
         self, resident: _native.Resident, coroutine: Coroutine[Any, Any, Any]

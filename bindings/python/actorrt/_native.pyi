@@ -13,6 +13,7 @@ from ._streams import Bytes, StreamOptions
 __all__ = [
     "Batcher",
     "Blueprint",
+    "Cause",
     "Condition",
     "Executor",
     "Future",
@@ -27,6 +28,7 @@ __all__ = [
     "Proxy",
     "Queue",
     "Resident",
+    "Simulation",
     "Space",
     "Store",
     "Stream",
@@ -43,6 +45,7 @@ __all__ = [
     "defer_exit",
     "delay",
     "demonitor",
+    "dump",
     "end_exclusive",
     "event_count",
     "finish_task",
@@ -57,6 +60,7 @@ __all__ = [
     "monitor",
     "name_of",
     "nest",
+    "now",
     "proxy_of",
     "receive",
     "receive_async",
@@ -67,9 +71,13 @@ __all__ = [
     "resume_on",
     "router",
     "send",
+    "set_debug",
+    "set_long_turn_limit",
     "shutdown",
     "start",
+    "start_trace",
     "stop",
+    "stop_trace",
     "supervise",
     "supervisor",
     "to_seconds",
@@ -477,3 +485,33 @@ def close_gate() -> None: ...
 def forget_parent() -> None: ...
 def live_handles() -> int: ...
 def to_seconds(time: Duration | None) -> float: ...
+
+@final
+class Cause:
+    @staticmethod
+    def current() -> Cause | None: ...
+    def run(self, function: Callable[[Any], Any], argument: object) -> Any: ...
+
+@final
+class Simulation:
+    def __new__(cls, seed: int, max_steps: int) -> Self: ...
+    @staticmethod
+    def is_in_force() -> bool: ...
+    @staticmethod
+    def explore(
+        body: Callable[[Simulation], None], count: int, first_seed: int, max_steps: int
+    ) -> tuple[int, str, BaseException] | None: ...
+    def executor(self) -> Executor: ...
+    def run(self) -> None: ...
+    def advance(self, time: Duration) -> None: ...
+    def describe(self) -> tuple[int, float]: ...
+    def close(self) -> None: ...
+
+def now() -> float:
+    """Return the seconds on the clock of this thread's timers, which may be a simulation's."""
+
+def dump(as_json: bool) -> str: ...
+def set_debug(enabled: bool) -> None: ...
+def start_trace(path: str, max_turns: int) -> None: ...
+def stop_trace() -> None: ...
+def set_long_turn_limit(limit: Duration | None) -> None: ...

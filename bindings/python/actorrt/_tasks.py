@@ -104,6 +104,7 @@ class AsyncCall:
         self._opener, self._gate = _native.Promise.create()
         self._is_done = self._is_busy = self._is_cancelled = False
         self._sections = 0
+        self._cause = _native.Cause.current()
         # Why the runtime has cancelled the task.
         self.interruption: BaseException | None = None
         try:
@@ -141,7 +142,7 @@ class AsyncCall:
                     continue
                 try:
                     tenant.host.follow_loop()
-                    awaited = self._resident.run(self._take_step, step)
+                    awaited = self._resident.run(self._take_caused_step, step)
                 except Closed:
                     return
                 if self._is_done:
@@ -154,6 +155,9 @@ class AsyncCall:
                 if self._is_done:
                     raise
                 step = functools.partial(coroutine.throw, thrown)
+
+    def _take_caused_step(self, step: Callable[[], Any]) -> Any:
+        return self._cause.run(self._take_step, step) if self._cause else self._take_step(step)
 
     def _take_step(self, step: Callable[[], Any]) -> Any:
         self._tenant.running = self

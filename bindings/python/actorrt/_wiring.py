@@ -9,6 +9,7 @@ from typing import Any
 from . import (
     _actor,
     _calls,
+    _diagnostics,
     _errors,
     _events,
     _futures,
@@ -57,6 +58,7 @@ def install() -> None:
         export_future=_futures.export_future,
         relay_timer=_calls.relay_timer,
         dispatch_event=_events.dispatch,
+        find_sender=_diagnostics.find_sender,
     )
     has_gil = sys.version_info < (3, 13) or sys._is_gil_enabled()
     _native.install(helpers, has_gil)

@@ -62,6 +62,19 @@ pub fn to_exception(
     })))
 }
 
+pub fn message(error: &Error) -> native::Result<String> {
+    let mut message = ptr::null();
+    run!(actorrt_error_describe(
+        error.get(),
+        ptr::null_mut(),
+        ptr::null_mut(),
+        &mut message,
+        ptr::null_mut()
+    ))?;
+    // SAFETY: it lives as long as the error.
+    Ok(unsafe { native::text(message) })
+}
+
 /// Its status, the name of its type and its message.
 pub fn describe(exception: &Object<'_>) -> PyResult<(sys::actorrt_status, CString, CString)> {
     let py = exception.py();

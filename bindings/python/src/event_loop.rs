@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::{CString, c_int, c_void};
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::ptr;
 
@@ -14,13 +13,13 @@ use crate::executor::{self, Executor};
 use crate::held::{self, into_data};
 use crate::lifecycle::resolve_listener;
 use crate::method::Timer;
-use crate::native::{self, Handle, get, make, run};
+use crate::native::{self, Handle, c_path, get, make, run};
 use crate::proxy::Target;
 use crate::shim::{self, Object};
 use crate::stream::{Settings, Stream};
 use crate::time::Time;
 use crate::watcher::{InactivityTimeout, Listener, UdpSocket, Watcher};
-use crate::{error, gate, sys};
+use crate::{gate, sys};
 
 /// A call of one of the ways of running.
 struct Run {
@@ -49,11 +48,6 @@ pub fn abort_run(py: Python<'_>, failure: PyErr) {
     with_run(|run| run.failure.set(run.failure.take().or_else(|| failure.take())));
     stop_run();
     failure.into_iter().for_each(|unraised| unraised.write_unraisable(py, None));
-}
-
-fn c_path(path: PathBuf) -> PyResult<CString> {
-    let with_nul = |_| error::invalid("the path contains a NUL").into();
-    CString::new(path.into_os_string().into_vec()).map_err(with_nul)
 }
 
 #[pyclass(frozen, module = "actorrt._native")]

@@ -148,8 +148,19 @@ fn start(name: &CStr, threads: usize, dedicated: bool) -> Result<Handle<sys::act
     make!(actorrt_scheduler_create(&options, ptr::null_mut(), None))
 }
 
-/// The Python actors' own scheduler, started on first use and never released.
+/// That of the calling thread's simulation, or NULL.
+pub fn simulated() -> *mut sys::actorrt_executor {
+    // SAFETY: it has no preconditions.
+    unsafe { sys::actorrt_simulation_current() }
+}
+
+/// The thread's simulation, or else the Python actors' own scheduler.
 pub fn default() -> Result<*mut sys::actorrt_executor> {
+    Some(simulated()).filter(|it| !it.is_null()).map_or_else(shared, Ok)
+}
+
+/// Started on first use, and never released.
+fn shared() -> Result<*mut sys::actorrt_executor> {
     if DEFAULT.load(Acquire).is_null() {
         let started = start(c"actorrt-py", 0, false)?;
         if DEFAULT.compare_exchange(ptr::null_mut(), started.get(), AcqRel, Acquire).is_ok() {
@@ -193,7 +204,7 @@ pub fn run_or_post(action: impl FnOnce(Python<'_>) + Send + 'static) -> bool {
     if gate::is_python_thread() {
         gate::enter(action).is_some()
     } else {
-        !gate::is_closed() && default().and_then(|executor| post(executor, action)).is_ok()
+        !gate::is_closed() && shared().and_then(|executor| post(executor, action)).is_ok()
     }
 }
 
@@ -216,7 +227,7 @@ impl Executor {
 
     #[staticmethod]
     fn hosted() -> PyResult<(Self, c_int)> {
-        let (fallback, mut executor, mut descriptor) = (default()?, Handle::default(), 0);
+        let (fallback, mut executor, mut descriptor) = (shared()?, Handle::default(), 0);
         run!(actorrt_hosted_create(fallback, executor.out(), &mut descriptor))?;
         Ok((Self(executor), descriptor))
     }

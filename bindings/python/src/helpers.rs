@@ -32,6 +32,7 @@ pub struct Helpers {
     pub export_future: Py<PyAny>,
     pub relay_timer: Py<PyAny>,
     pub dispatch_event: Py<PyAny>,
+    pub find_sender: Py<PyAny>,
 }
 
 static HELPERS: PyOnceLock<Helpers> = PyOnceLock::new();

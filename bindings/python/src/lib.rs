@@ -30,6 +30,7 @@ mod spawn;
 
 // One for each further noun.
 mod batcher;
+mod diagnostics;
 mod event;
 mod event_loop;
 mod future;
@@ -40,6 +41,7 @@ mod process;
 mod promise;
 mod queue;
 mod registry;
+mod simulation;
 mod space;
 mod stream;
 mod supervisor;
@@ -55,6 +57,7 @@ mod _native {
     use crate::{
         batcher::Batcher,
         blueprint::{Blueprint, Member},
+        diagnostics::{Cause, dump, set_debug, set_long_turn_limit, start_trace, stop_trace},
         event_loop::Loop,
         executor::Executor,
         future::{Future, delay, resume, resume_on, when_all, when_any, withdraw},
@@ -71,6 +74,7 @@ mod _native {
         queue::{Queue, Task},
         registry::{lookup, register, router, unregister},
         resident::Resident,
+        simulation::{Simulation, now},
         space::{Space, Store, lookup_space, register_space, unregister_space},
         spawn::{create, initialize, start},
         stream::Stream,

@@ -16,7 +16,7 @@ use crate::proxy::{self, Proxy, Route, Target};
 use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::value::{self, Value};
-use crate::{error, sys};
+use crate::{diagnostics, error, sys};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -138,6 +138,11 @@ impl Method {
         }
     }
 
+    #[inline]
+    fn announce(&self, py: Python<'_>) -> PyResult<()> {
+        diagnostics::announce_send(py, &self.member.get().c_name)
+    }
+
     fn is_direct(&self) -> bool {
         matches!(self.proxy.get().route, Route::Direct(_))
     }
@@ -146,16 +151,19 @@ impl Method {
         let (py, target) = (arguments.0.py(), self.proxy.get().handle());
         if self.is_direct() {
             let call = self.call(arguments)?;
+            self.announce(py)?;
             let place =
                 deliver(py, timeout, |how| message::reserve(target.cast(), how, Purpose::Tell))?;
             return Ok(place.fill(call).tell()?);
         }
         let (name, list) =
             (self.member.get().c_name.as_ptr(), self.named_arguments(arguments, Reader::Nobody)?);
+        self.announce(py)?;
         deliver(py, timeout, |how| run!(actorrt_ref_tell(target, how, name, list.get())))
     }
 
     fn question(&self, arguments: Arguments<'_, '_>) -> PyResult<native::Result<Question>> {
+        self.announce(arguments.0.py())?;
         if !self.is_direct() {
             return Ok(Ok(Question::Named(self.named_arguments(arguments, Reader::Python)?)));
         }
@@ -203,6 +211,7 @@ impl Method {
         }
         let purpose = if repeats { Purpose::Repeat } else { Purpose::Tell };
         let (call, actor) = (self.call(arguments)?, self.proxy.get().handle());
+        self.announce(py)?;
         let draft = message::reserve(actor.cast(), sys::ACTORRT_DELIVER_REPLY, purpose)?.fill(call);
         Timer(if repeats { draft.every(time.0) } else { draft.after(time.0) }?)
             .into_bound_py_any(py)

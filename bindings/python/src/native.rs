@@ -1,6 +1,8 @@
 //! Calling the C ABI: its statuses, its outputs and its handles.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::ptr;
 
 use crate::sys;
@@ -137,4 +139,25 @@ pub unsafe extern "C" fn drop_box<T>(data: *mut c_void) {
 pub unsafe fn slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
     // SAFETY: promised by the caller.
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(items, count) } }
+}
+
+pub fn c_path(path: PathBuf) -> Result<CString> {
+    let message = "the path contains a NUL".into();
+    CString::new(path.into_os_string().into_vec())
+        .or(Err(Failure { status: sys::ACTORRT_INVALID_ARGUMENT, message }))
+}
+
+/// Has `invoke`, which calls a callback with its data before it returns, call `action`.
+pub fn call_through<T, F: FnOnce() -> T>(
+    invoke: impl FnOnce(sys::actorrt_callback, *mut c_void) -> Result,
+    action: F,
+) -> Result<T> {
+    unsafe extern "C" fn call<T, F: FnOnce() -> T>(data: *mut c_void) {
+        // SAFETY: it is the pair below.
+        let (action, result) = unsafe { &mut *data.cast::<(Option<F>, Option<T>)>() };
+        *result = action.take().map(|action| action());
+    }
+    let mut data = (Some(action), None);
+    invoke(Some(call::<T, F>), (&raw mut data).cast())?;
+    Ok(data.1.expect("it ran"))
 }

@@ -131,14 +131,10 @@ impl Resident {
 
     /// Runs `action` now as a call of `actor`.
     pub fn run_here<T, F: FnOnce() -> T>(actor: *mut c_void, action: F) -> native::Result<T> {
-        unsafe extern "C" fn call<T, F: FnOnce() -> T>(data: *mut c_void) {
-            // SAFETY: it is the pair below.
-            let (action, result) = unsafe { &mut *data.cast::<(Option<F>, Option<T>)>() };
-            *result = action.take().map(|action| action());
-        }
-        let mut data = (Some(action), None);
-        run!(actorrt_actor_run_here(actor.cast(), Some(call::<T, F>), (&raw mut data).cast()))?;
-        Ok(data.1.expect("it ran"))
+        native::call_through(
+            |call, data| run!(actorrt_actor_run_here(actor.cast(), call, data)),
+            action,
+        )
     }
 }
 

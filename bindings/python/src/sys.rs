@@ -107,6 +107,9 @@ pub const ACTORRT_DISCONNECT_TIMED_OUT: actorrt_disconnect = 4;
 pub const ACTORRT_DISCONNECT_FRAME_TOO_LARGE: actorrt_disconnect = 5;
 pub const ACTORRT_DISCONNECT_BAD_FRAME: actorrt_disconnect = 6;
 pub type actorrt_disconnect = u32;
+pub const ACTORRT_DUMP_TEXT: actorrt_dump_format = 0;
+pub const ACTORRT_DUMP_JSON: actorrt_dump_format = 1;
+pub type actorrt_dump_format = u32;
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_actor {
@@ -125,6 +128,11 @@ pub struct actorrt_batcher {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_call {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_cause {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -185,6 +193,11 @@ pub struct actorrt_queue {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_router {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_simulation {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -316,6 +329,7 @@ pub struct actorrt_site {
     pub method: *const ::std::os::raw::c_char,
     pub file: *const ::std::os::raw::c_char,
     pub line: u32,
+    pub function: *const ::std::os::raw::c_void,
 }
 impl Default for actorrt_site {
     fn default() -> Self {
@@ -548,6 +562,25 @@ pub struct actorrt_stream_options {
     pub send_timeout_ns: i64,
     pub close_timeout_ns: i64,
     pub half_open: bool,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_simulation_options {
+    pub size: usize,
+    pub seed: u64,
+    pub max_steps: u64,
+    pub thread_start: actorrt_callback,
+    pub thread_stop: actorrt_callback,
+    pub context: *mut ::std::os::raw::c_void,
+}
+impl Default for actorrt_simulation_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
 }
 unsafe extern "C" {
     pub fn actorrt_last_error() -> *const ::std::os::raw::c_char;
@@ -1484,4 +1517,62 @@ unsafe extern "C" {
         address: *mut actorrt_address,
     ) -> actorrt_status;
     pub fn actorrt_udp_close(udp: *mut actorrt_udp) -> actorrt_status;
+    pub fn actorrt_simulation_options_init(
+        options: *mut actorrt_simulation_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_simulation_create(
+        options: *const actorrt_simulation_options,
+        simulation: *mut *mut actorrt_simulation,
+    ) -> actorrt_status;
+    pub fn actorrt_simulation_executor(
+        simulation: *mut actorrt_simulation,
+        executor: *mut *mut actorrt_executor,
+    ) -> actorrt_status;
+    pub fn actorrt_simulation_current() -> *mut actorrt_executor;
+    pub fn actorrt_simulation_run(simulation: *mut actorrt_simulation) -> actorrt_status;
+    pub fn actorrt_simulation_advance(
+        simulation: *mut actorrt_simulation,
+        time_ns: i64,
+    ) -> actorrt_status;
+    pub fn actorrt_simulation_describe(
+        simulation: *mut actorrt_simulation,
+        seed: *mut u64,
+        now_ns: *mut i64,
+    ) -> actorrt_status;
+    pub fn actorrt_simulation_close(simulation: *mut actorrt_simulation) -> actorrt_status;
+    pub fn actorrt_simulation_explore(
+        options: *const actorrt_simulation_options,
+        count: u64,
+        body: ::std::option::Option<
+            unsafe extern "C" fn(
+                data: *mut ::std::os::raw::c_void,
+                simulation: *mut actorrt_simulation,
+            ) -> *mut actorrt_error,
+        >,
+        data: *mut ::std::os::raw::c_void,
+        seed: *mut u64,
+        failure: *mut *mut actorrt_error,
+    ) -> actorrt_status;
+    pub fn actorrt_now() -> i64;
+    pub fn actorrt_debug_set(enabled: bool);
+    pub fn actorrt_site_is_wanted() -> bool;
+    pub fn actorrt_site_announce(site: *const actorrt_site);
+    pub fn actorrt_cause_current(cause: *mut *mut actorrt_cause) -> actorrt_status;
+    pub fn actorrt_cause_run(
+        cause: *mut actorrt_cause,
+        callback: actorrt_callback,
+        data: *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_trace_start(
+        path: *const ::std::os::raw::c_char,
+        max_turns: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_trace_stop() -> actorrt_status;
+    pub fn actorrt_dump(
+        format: actorrt_dump_format,
+        text: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_dump_print();
+    pub fn actorrt_long_turn_set_limit(limit_ns: i64);
 }

@@ -7,6 +7,7 @@ use super::outside;
 pub(crate) use super::outside::{run_callback, run_task};
 use super::send::Ticket;
 use super::{Actor, Delivery, deadlock};
+use crate::diagnostics::cause;
 use crate::error;
 use crate::error::{Error, Result, Status};
 use crate::future::{Future, Interest, Outcome, Promise, report_unread, when_any};
@@ -136,6 +137,7 @@ pub fn fail(error: &Error) -> Result {
         return Ok(());
     }
     in_call(|Frame { actor, reply, .. }| {
+        cause::explain(error);
         let reply = reply.take();
         if reply.is_none() {
             actor.report_failure(error);
@@ -154,6 +156,7 @@ pub fn refuse(error: &Error) -> Result {
         return Ok(());
     }
     in_call(|Frame { actor, reply, .. }| {
+        cause::explain(error);
         match reply.take() {
             Some(reply) => _ = reply.settle(Err(error.clone())),
             None => warning!("{actor} refused a call: {error}"),
@@ -225,6 +228,7 @@ impl Actor {
             actor.apply_error_policy(error);
         };
         if self.is_running() {
+            cause::explain(error);
             return handle(self, error);
         } else if !is_unreported && !self.stops_on_error {
             return;

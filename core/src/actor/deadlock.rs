@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::Actor;
 use super::frame::Frame;
+use crate::diagnostics::cause::Cause;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::executor::{Affinity, ExecutorHandle};
@@ -99,8 +100,11 @@ fn owner_of(future: &Future) -> Option<Ref<Actor>> {
 
 /// Fails if `future` needs an actor that cannot run until the calling thread goes on.
 pub fn check_thread(future: &Future) -> Result {
-    check_owner(future)?;
-    future.all_needs().iter().try_for_each(|needed| check_owner(needed))
+    let each = |()| future.all_needs().iter().try_for_each(|needed| check_owner(needed));
+    check_owner(future).and_then(each).map_err(|error| match Cause::shown() {
+        Some(cause) => error!(Deadlock, "{error}; the wait is in {cause}"),
+        None => error,
+    })
 }
 
 fn check_owner(future: &Future) -> Result {
@@ -140,8 +144,9 @@ fn enter_as(waiter: &Waiter, future: &Future, sleeper: &Arc<Sleeper>) -> Result<
     let bottleneck = waiter.bottleneck();
     let mut search = Search::default();
     let mut waits = WAITS.lock();
-    if let Some(cycle) = search.cycle_through(waiter, future, &waits) {
-        return Err(cycle);
+    if let Some(cycle) = search.cycle_through(waiter, future, sleeper, &waits) {
+        drop(waits);
+        return Err(cycle.into_error());
     }
     let wait = Wait { waiter: waiter.clone(), future: future.to_ref(), sleeper: sleeper.clone() };
     let replaced = waits.insert(bottleneck, wait);
@@ -155,11 +160,25 @@ pub fn check_new_link(needed: &Future) {
     let mut search = Search::default();
     let waits = WAITS.lock();
     search.explore(needed, &waits, None);
-    let reached: HashSet<_> = search.steps.iter().map(|step| step.bottleneck).collect();
+    let mut seen = HashSet::new();
+    let reached: Vec<_> =
+        search.steps.iter().map(|it| it.bottleneck).filter(|&it| seen.insert(it)).collect();
     for wait in reached.iter().filter_map(|bottleneck| live_wait(&waits, *bottleneck)) {
-        if let Some(cycle) = search.cycle_through(&wait.waiter, &wait.future, &waits) {
-            wait.sleeper.interrupt(cycle);
+        if let Some(cycle) = search.cycle_through(&wait.waiter, &wait.future, &wait.sleeper, &waits)
+        {
+            wait.sleeper.interrupt(cycle.into_error());
         }
+    }
+}
+
+/// Its description, and how each of its waits came about, if that is known.
+struct Cycle(String, Vec<Cause>);
+
+impl Cycle {
+    fn into_error(self) -> Error {
+        let causes: String =
+            self.1.iter().map(|cause| format!("; one wait is in {cause}")).collect();
+        error!(Deadlock, "deadlock: {}{causes}", self.0)
     }
 }
 
@@ -212,7 +231,13 @@ impl Search {
         None
     }
 
-    fn cycle_through(&mut self, waiter: &Waiter, future: &Future, waits: &Waits) -> Option<Error> {
+    fn cycle_through(
+        &mut self,
+        waiter: &Waiter,
+        future: &Future,
+        sleeper: &Sleeper,
+        waits: &Waits,
+    ) -> Option<Cycle> {
         let last = self.explore(future, waits, Some(waiter.bottleneck()))?;
         let path = std::iter::successors(Some(last), |&step| self.steps[step].previous);
         let describe = |step: usize| {
@@ -225,8 +250,11 @@ impl Search {
                 false => format!("{needed}, which shares its thread with {holder}"),
             }
         };
-        let mut links: Vec<String> = path.map(describe).collect();
+        let mut links: Vec<String> = path.clone().map(describe).collect();
         links.reverse();
-        Some(error!(Deadlock, "deadlock: {waiter} waits for {}", links.join(", which waits for ")))
+        let others = path.skip(1).map(|step| &*waits[&self.steps[step].bottleneck].sleeper);
+        let causes = others.chain([sleeper]).filter_map(|it| it.cause.clone());
+        let causes = causes.collect::<Vec<_>>().into_iter().rev().collect();
+        Some(Cycle(format!("{waiter} waits for {}", links.join(", which waits for ")), causes))
     }
 }

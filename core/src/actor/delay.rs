@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::executor::{Alarm, AlarmId, Executor, ExecutorHandle};
-use crate::future::{Future, FutureBody};
+use crate::future::{Future, FutureBody, Subject};
 use crate::handle::{Handle, Header, Ref};
 use crate::process::Phase;
 use crate::value::Value;
-use crate::{error, scheduler, wait};
+use crate::{error, scheduler, stage, wait};
 
 const SUCCEED: u64 = 0;
 const TIME_OUT: u64 = 1;
@@ -16,6 +16,7 @@ const TIME_OUT: u64 = 1;
 /// A future that is ready after `time`.
 pub fn delay(time: Duration) -> Result<Ref<Future>> {
     let future = Future::create(FutureBody::default());
+    future.set_subject(Subject::Delay);
     set_alarm(&future, time, SUCCEED)?;
     Ok(future)
 }
@@ -45,6 +46,7 @@ impl Drop for AlarmGuard {
 
 fn set_alarm(future: &Future, time: Duration, token: u64) -> Result {
     let executor = super::with_current(|actor| Some(actor?.private_executor()?.to_ref()));
+    let executor = executor.or_else(stage::current);
     let clock = clock(&executor)?;
     let alarm = Alarm { target: future.header().downgrade(), token, ring };
     let id = clock.set_alarm(clock.now() + time, alarm);

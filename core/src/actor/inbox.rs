@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use super::waiting::Purpose;
 use super::{Actor, Delivery, delay, waiting};
-use crate::clock::Instant;
 use crate::error::Result;
-use crate::future::{Future, Outcome, Promise};
+use crate::future::{Future, Outcome, Promise, Subject};
 use crate::handle::{Handle, Ref, Weak};
 use crate::log::warning;
+use crate::stage;
 use crate::sync::Mutex;
 use crate::value::Value;
 use crate::{error, wait};
@@ -123,6 +123,7 @@ impl Search {
             let unseen = letters.partition_point(|letter| letter.number <= self.seen_up_to);
             let Some(Letter { number, value, .. }) = letters.get(unseen) else {
                 let (promise, arrival) = Promise::private();
+                arrival.set_subject(Subject::Value);
                 arrivals.retain(Promise::may_be_awaited);
                 arrivals.push(promise);
                 return Step::Wait(arrival);
@@ -205,7 +206,7 @@ fn in_actor<T>(action: impl FnOnce(&Actor) -> Result<T>) -> Result<T> {
 
 /// Blocks until the running actor has been sent a value that matches, and takes the oldest.
 pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
-    let deadline = Instant::after(timeout);
+    let deadline = stage::now() + timeout;
     let mut search = Search::new(predicate, Arc::default());
     in_actor(|actor| {
         loop {
@@ -216,9 +217,9 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
                 Step::Wait(_) if was_closing => return Err(actor.stopped()),
                 // A value may have come just before the stop.
                 Step::Wait(_) if actor.is_closing() => {}
-                Step::Wait(_) if deadline.has_passed() => return Err(wait::timed_out()),
+                Step::Wait(_) if deadline <= stage::now() => return Err(wait::timed_out()),
                 Step::Wait(arrival) => {
-                    waiting::wait_as(Purpose::Idle, &arrival, deadline.since(Instant::now()))?;
+                    waiting::wait_as(Purpose::Idle, &arrival, stage::time_until(deadline))?;
                 }
                 Step::GaveUp => unreachable!("every match is accepted"),
             }
@@ -230,6 +231,7 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
 pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Future>> {
     in_actor(|actor| {
         let (promise, result) = Promise::quiet();
+        result.set_subject(Subject::Value);
         result.set_owner(Some(actor.header().downgrade()));
         let (owner, number) = (actor.downgrade(), Arc::new(AtomicU64::new(0)));
         let taken = number.clone();

@@ -181,7 +181,7 @@ impl Actor {
         let dropped = mem::take(&mut agenda.ending.get().dead_letters);
         drop(agenda);
 
-        if dropped > 0 {
+        if dropped > 0 && self.logs_dead_letters() {
             warning!("dead letters: {self} ended with {dropped} message(s) that never ran");
         }
         if !self.is_abandoned() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::frame::Frame;
 use super::{Actor, Delivery};
+use crate::diagnostics::Site;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::future::{Future, Promise};
@@ -103,6 +104,7 @@ impl Actor {
             frame.dispose(call, drop);
         };
         let ticket = self.count_message(delivery, self.admit(state, delivery)?)?;
+        Site::suggest(|| name.to_string_lossy().into());
         match reply.take() {
             Some(promise) => ticket.ask(promise, run),
             None => ticket.send(Task::from_fn(|| Frame::with_running(run))),

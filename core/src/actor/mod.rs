@@ -15,6 +15,7 @@ mod mailbox;
 mod methods;
 mod name;
 mod outside;
+mod portrait;
 mod send;
 mod state;
 mod suspension;
@@ -34,10 +35,11 @@ use crate::executor::{Executor, ExecutorHandle, Job, JobEntry};
 use crate::handle::word::Word;
 use crate::handle::{Handle, Object, Ref};
 use crate::host::{Context, FailureHook, Hook};
-use crate::process::{self, Phase};
+use crate::process::{self, Observer, Phase};
 use crate::room::Room;
+use crate::stage::{self, Stage};
 use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
-use crate::{scheduler, shutdown};
+use crate::{error, scheduler, shutdown};
 use agenda::Agenda;
 pub use delay::{delay, expire};
 use frame::Frame;
@@ -47,6 +49,7 @@ pub use inbox::{Predicate, receive, receive_async};
 use mailbox::Mailbox;
 pub use methods::{Letter, Method};
 use name::Name;
+pub(crate) use portrait::Portrait;
 pub use send::Delivery;
 use state::Progress;
 pub use suspension::{Resume, then, then_on};
@@ -123,13 +126,43 @@ impl Actor {
     /// A new actor. It takes messages at once, and runs them after [`Actor::start`].
     #[inline]
     pub fn new(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
+        shutdown::prepare();
         if Phase::Draining.is_reached() {
             shutdown::admit_work()?;
         }
+        if Observer::Simulation.is_present()
+            || options.executor.is_some_and(|it| it.stage().is_some())
+        {
+            return Self::new_near_simulation(options, context);
+        }
+        Self::build(options, context)
+    }
+
+    #[cold]
+    fn new_near_simulation(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
+        let current = stage::current();
+        let executor = options.executor.or(current.as_deref());
+        let Some(stage) = executor.and_then(|executor| executor.stage()) else {
+            stage::refuse("an actor on another executor")?;
+            return Self::build(options, context);
+        };
+        if stage.is_ending() {
+            return Err(error!(Closed, "the simulation is closed"));
+        } else if !stage::is_in(stage) {
+            return Err(error!(
+                InvalidArgument,
+                "a simulation cannot model another thread's actor"
+            ));
+        }
+        Self::build(Options { executor, ..options }, context)
+            .inspect(|it| stage.enlist(it.header()))
+    }
+
+    #[inline(always)]
+    fn build(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
         if options.executor.is_none() {
             scheduler::shared()?;
         }
-        shutdown::prepare_for_exit();
         let side = match (options.executor, options.capacity) {
             (None, 0) => OnceBox::new(),
             (executor, capacity) => OnceBox::with_value(Box::new(Side {
@@ -206,6 +239,19 @@ impl Actor {
     #[inline]
     pub(crate) fn private_executor(&self) -> Option<&ExecutorHandle> {
         self.side.get()?.executor.as_deref()
+    }
+
+    fn stage(&self) -> Option<&dyn Stage> {
+        self.private_executor()?.stage()
+    }
+
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.stage().is_some()
+    }
+
+    /// What the close of a simulation drops, its user has asked it to.
+    fn logs_dead_letters(&self) -> bool {
+        !self.stage().is_some_and(Stage::is_ending)
     }
 
     fn executor(&self) -> &dyn Executor {

@@ -5,13 +5,14 @@ use std::fmt::Display;
 use super::frame::Frame;
 use super::state::{MAX_MESSAGES, Snapshot};
 use super::{Actor, turn};
+use crate::diagnostics::{Site, cause};
 use crate::error::{Error, Result, Status};
 use crate::handle::Handle;
 use crate::log::warning;
-use crate::process::Phase;
+use crate::process::{Observer, Phase};
 use crate::room::{Entry, Room};
 use crate::task::{Draft, Flag, Shape, Task};
-use crate::{error, os, shutdown};
+use crate::{error, os, shutdown, stage};
 
 /// How a message is let in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +54,9 @@ impl Delivery {
     /// Logs the refusal of `what`, unless the sender is sure to look at it.
     #[cold]
     pub fn report(self, what: impl Display, error: Error) -> Error {
+        if error.status() != Status::Full {
+            Site::forget();
+        }
         let is_asked_for = matches!(error.status(), Status::Interrupted | Status::Timeout);
         if matches!(self, Self::Wait | Self::Reply) && !is_asked_for {
             warning!("{what} was refused: {error}");
@@ -85,6 +89,7 @@ impl Actor {
             || delivery != Delivery::Wait
             || self.room().is_some()
             || Phase::Draining.is_reached()
+            || Observer::is_any_present()
         {
             return self.admit_draft(draft, state, delivery);
         }
@@ -105,10 +110,29 @@ impl Actor {
         if state.messages() >= MAX_MESSAGES {
             return Err(error!(Full, "{self} has {MAX_MESSAGES} messages, which is the limit"));
         }
+        if Observer::Simulation.is_present() {
+            self.check_world()?;
+        }
         if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
             shutdown::admit_work()?;
         }
         self.room().map_or(Ok(false), |room| self.take_place(room, delivery, || ()))
+    }
+
+    /// No message passes between a simulation and the threads outside it.
+    #[cold]
+    fn check_world(&self) -> Result {
+        match self.stage() {
+            Some(stage) if !stage::is_in(stage) => Err(error!(
+                InvalidArgument,
+                "a simulation cannot model another thread's call to {self}"
+            )),
+            None if stage::is_player() => Err(error!(
+                InvalidArgument,
+                "a simulation cannot model a call to {self}, outside it"
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Takes a place in `room`, which this actor empties. False if none is needed.
@@ -142,6 +166,7 @@ impl Actor {
     /// A sender with no reference of its own must expect the actor to be gone after a success.
     #[inline(always)]
     pub fn commit(&self, task: Task) -> Result {
+        let task = cause::attach(task, self);
         let before = self.word().add_message();
         if before.is_closing() {
             return self.commit_while_closing(task, before);
@@ -190,6 +215,7 @@ impl Actor {
         if self.word().snapshot().is_closed() {
             return Err(self.stopped());
         }
+        Site::suggest(|| "a notice".into());
         self.count_message(Delivery::Reply, false)?.send(as_call(action));
         Ok(())
     }
@@ -203,6 +229,7 @@ impl Actor {
         if Phase::Draining.is_reached() {
             return Err(error!(Closed, "the runtime is shutting down"));
         }
+        Site::suggest(|| "an event".into());
         self.admit_and_commit(as_call(action).with(Flag::Answered))
     }
 
@@ -215,6 +242,7 @@ impl Actor {
 
     /// Gives back the room of a message that [`Actor::reserve`] gave.
     pub fn abandon_draft(&self, draft: Draft) {
+        Site::forget();
         if draft.has(Flag::HoldsPlace) {
             self.free_place();
         }
@@ -253,6 +281,7 @@ pub(super) struct Ticket<'a> {
 
 impl Ticket<'_> {
     pub fn send(self, task: Task) {
+        let task = cause::attach(task, self.actor);
         self.actor.deliver(task.with_if(Flag::HoldsPlace, self.holds_place), self.before);
     }
 }

@@ -137,13 +137,18 @@ impl Progress {
 
     /// The messages that were queued or running at some moment during this call.
     pub fn unfinished(&self, word: &Word) -> u64 {
+        self.unfinished_and_turn(word).0
+    }
+
+    /// The same, and whether a turn was under way then.
+    pub fn unfinished_and_turn(&self, word: &Word) -> (u64, bool) {
         loop {
             let progress = self.0.load(Acquire);
             let snapshot = word.snapshot();
             if self.0.load(Acquire) == progress {
                 let turn_is_open = is_odd(progress) == (snapshot.0 & PARITY != 0);
                 let finished = if turn_is_open { progress % TURN } else { 0 };
-                return snapshot.messages() - u64::from(finished);
+                return (snapshot.messages() - u64::from(finished), turn_is_open);
             }
         }
     }

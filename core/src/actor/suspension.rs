@@ -9,14 +9,16 @@ use slotmap::SlotMap;
 use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::{Actor, deadlock, outside};
+use crate::diagnostics::cause::Cause;
 use crate::error::{Error, Result};
 use crate::executor::{ExecutorHandle, Job};
 use crate::future::{Future, Interest, Outcome, Promise, Subscription};
 use crate::handle::{Handle, Ref, Weak};
-use crate::sync::Mutex;
+use crate::process::Observer;
+use crate::sync::{Mutex, Ordering};
 use crate::task::Task;
 use crate::wait::Sleeper;
-use crate::{error, scheduler};
+use crate::{error, scheduler, stage};
 
 slotmap::new_key_type! {
     pub struct ContinuationId;
@@ -37,6 +39,21 @@ pub struct Suspensions {
     holds_up_stop: bool,
 }
 
+impl Suspensions {
+    pub fn is_blocked(&self) -> bool {
+        self.sleepers.values().any(|sleeper| sleeper.keeps_turn.load(Ordering::Relaxed))
+    }
+
+    /// What each call waits for that has not come, and which call that is.
+    pub fn awaited(&self) -> Vec<(Ref<Future>, Option<Cause>)> {
+        let blocked =
+            self.sleepers.values().filter_map(|it| Some((it.awaited()?, it.cause.clone())));
+        let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken);
+        let shown = |it: &Continuation| it.cause.clone().filter(|_| Observer::Causes.is_present());
+        blocked.chain(suspended.map(|it| (it.future.clone(), shown(it)))).collect()
+    }
+}
+
 struct Continuation {
     resume: Resume,
     future: Ref<Future>,
@@ -46,6 +63,7 @@ struct Continuation {
     is_woken: bool,
     subscriptions: Vec<Subscription>,
     is_event: bool,
+    cause: Option<Cause>,
     _hold: Postponed,
 }
 
@@ -106,7 +124,8 @@ fn then_outside(
     executor: Option<&ExecutorHandle>,
     resume: Resume,
 ) -> Result {
-    let executor = executor.map_or_else(scheduler::shared_handle, |it| Ok(it.to_ref()))?;
+    let executor = executor.map(Handle::to_ref).or_else(stage::current);
+    let executor = executor.map_or_else(scheduler::shared_handle, Ok)?;
     // Whichever future is settled first takes the continuation, and ends both subscriptions.
     let pending = Arc::new(Mutex::new(Some((resume, executor, Vec::new()))));
     let waker = || {
@@ -167,6 +186,7 @@ impl Actor {
             is_woken: false,
             subscriptions: Vec::new(),
             is_event,
+            cause: Cause::current(),
             _hold: Postponed::new(self),
         });
         drop(agenda);
@@ -206,7 +226,7 @@ impl Actor {
     fn resume(&self, frame: &Frame<'_>, id: ContinuationId) {
         let mut agenda = self.agenda();
         let removed = agenda.suspensions.get().continuations.remove(id);
-        let Continuation { mut resume, future, result, subscriptions, is_event, .. } =
+        let Continuation { mut resume, future, result, subscriptions, is_event, cause, .. } =
             removed.expect("a continuation is woken once");
         agenda.correction -= i64::from(is_event);
         self.begin_event(&mut agenda);
@@ -220,7 +240,10 @@ impl Actor {
         let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
         let outcome = outcome.flatten().unwrap_or_else(|| Err(self.stopped()));
         drop(future);
-        resume(&outcome);
+        match cause {
+            Some(cause) => cause.run(|| resume(&outcome)),
+            None => resume(&outcome),
+        }
         frame.dispose((resume, outcome), drop);
         self.finish_event();
     }

@@ -31,11 +31,14 @@ pub type ExitHandler = Arc<dyn Fn(&Actor, &Exit) + Send + Sync>;
 pub struct Ties {
     /// By the peer's address, which its weak reference keeps from being reused.
     peers: HashMap<usize, Tie>,
+    made: u64,
     trap: Option<ExitHandler>,
 }
 
 struct Tie {
     peer: Weak<Actor>,
+    /// Peers hear in this order, which a simulation needs to be the same in each run.
+    number: u64,
     is_link: bool,
     /// This actor's monitors of the peer.
     monitors: Vec<ExitHandler>,
@@ -101,8 +104,15 @@ impl Actor {
     fn record_tie(&self, peer: &Self, change: impl FnOnce(&mut Tie)) {
         let mut agenda = self.agenda();
         if agenda.ending.peek().is_none_or(|ending| !ending.has_exited()) {
-            let untied = || Tie { peer: peer.downgrade(), is_link: false, monitors: Vec::new() };
-            change(agenda.ties.get().peers.entry(address(peer)).or_insert_with(untied));
+            let Ties { peers, made, .. } = agenda.ties.get();
+            *made += 1;
+            let untied = || Tie {
+                peer: peer.downgrade(),
+                number: *made,
+                is_link: false,
+                monitors: Vec::new(),
+            };
+            change(peers.entry(address(peer)).or_insert_with(untied));
         }
     }
 
@@ -114,7 +124,9 @@ impl Actor {
     pub(super) fn tell_ties(&self, reason: Result) {
         let Some(ties) = self.agenda().ties.take() else { return };
         let exit = self.exit(!self.word().is_dead(), reason);
-        let peers = ties.peers.values().filter_map(|tie| tie.peer.upgrade());
+        let mut peers: Vec<_> = ties.peers.values().collect();
+        peers.sort_unstable_by_key(|tie| tie.number);
+        let peers = peers.into_iter().filter_map(|tie| tie.peer.upgrade());
         peers.for_each(|peer| peer.hear_exit(self, &exit));
     }
 

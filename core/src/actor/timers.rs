@@ -12,6 +12,7 @@ use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::{Actor, Delivery};
 use crate::clock::Instant;
+use crate::diagnostics::cause;
 use crate::error;
 use crate::error::Result;
 use crate::executor::{Alarm, AlarmId, TimerBody};
@@ -106,7 +107,7 @@ impl Actor {
         period: Option<Duration>,
         at_stop: AtStop,
     ) -> Result<TimerId> {
-        let due = self.executor().now() + delay;
+        let (call, due) = (cause::attach(call, self), self.executor().now() + delay);
         let mut agenda = self.agenda();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
         let state = self.word().snapshot();
@@ -134,7 +135,11 @@ impl Actor {
 
     fn set_alarm(&self, agenda: &mut Agenda, id: TimerId, due: Instant) {
         let alarm = Alarm { target: self.header().downgrade(), token: id.data().as_ffi(), ring };
-        agenda.timers.get()[id].alarm = Some(self.executor().set_alarm(due, alarm));
+        let (appointment, executor) = (&mut agenda.timers.get()[id], self.executor());
+        appointment.alarm = Some(match appointment.repeats() {
+            true => executor.set_beat(due, alarm),
+            false => executor.set_alarm(due, alarm),
+        });
     }
 
     fn post_timer(&self, agenda: &mut Agenda, id: TimerId) {
@@ -230,7 +235,7 @@ impl Actor {
         }
         drop(agenda);
         let lost = dropped.iter().filter(|it| !it.repeats()).count();
-        if lost > 0 {
+        if lost > 0 && self.logs_dead_letters() {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
         !dropped.is_empty()

@@ -9,9 +9,10 @@ use super::{Actor, deadlock, outside, turn};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::Affinity;
-use crate::future::{Future, Promise};
+use crate::future::{Future, Promise, Subject};
 use crate::handle::Handle;
-use crate::sync::Parker;
+use crate::stage;
+use crate::sync::Ordering;
 use crate::task::{Flag, Task};
 use crate::value::Value;
 use crate::wait::{self, Sleeper};
@@ -35,6 +36,20 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
     } else if timeout.is_zero() {
         return Err(wait::timed_out());
     }
+    // The driver of a simulation may wait for a real actor, or for another simulation's.
+    let owner = || future.owner()?.upgrade_to::<Actor>().filter(|_| !stage::is_player());
+    match stage::current().and_then(|_| owner()) {
+        Some(owner) => {
+            let home =
+                owner.private_executor().filter(|_| owner.is_simulated()).map(Handle::to_ref);
+            drop(owner);
+            stage::within(home, || block(purpose, future, timeout))
+        }
+        None => block(purpose, future, timeout),
+    }
+}
+
+fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     let deadline = wait::deadline(timeout);
     deadlock::check_thread(future)?;
     Frame::with_current(|frame| {
@@ -47,7 +62,7 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
         let rests = |it: &Frame<'_>| {
             it.outer.is_none() && (purpose == Purpose::Idle || it.lets_others_in())
         };
-        let sleeper = Sleeper::new(frame.is_some_and(rests));
+        let sleeper = Sleeper::new(Some(future), frame.is_some_and(rests));
         let sleep = || wait::sleep_on(future, deadline, &sleeper);
         let _entry = deadlock::enter_thread(frame, future, &sleeper)?;
         wait_in(frame, future, &sleeper, &sleep)
@@ -68,6 +83,7 @@ fn wait_in(
     let result = if frame.lets_others_in() {
         wait_in(outer, future, sleeper, &|| actor.without_turn(sleep))
     } else {
+        sleeper.keeps_turn.store(true, Ordering::Relaxed);
         let entry = deadlock::enter(actor, future, sleeper);
         entry.and_then(|_entry| wait_in(outer, future, sleeper, sleep))
     };
@@ -97,6 +113,7 @@ impl Actor {
             return Ok(());
         }
         let (promise, caught_up) = Promise::private();
+        caught_up.set_subject(Subject::CatchUp);
         // After the turn, so that the waiter finds the actor idle and no longer held by it.
         let marker = Task::from_fn(move || _ = promise.settle(Ok(Value::default())));
         self.post_bookkeeping(&mut self.agenda(), marker.with(Flag::AfterTurn));
@@ -130,12 +147,12 @@ impl Actor {
             self.progress.begin_turn();
             return result;
         }
-        let parker = Arc::new(Parker::default());
-        let waker = parker.clone();
-        let hand_over = Task::from_fn(move || waker.unpark());
+        let sleeper = Sleeper::new(None, false);
+        let waker = sleeper.clone();
+        let hand_over = Task::from_fn(move || waker.wake());
         self.mailbox.push(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn));
         drop(agenda);
-        parker.park_until(Instant::NEVER);
+        sleeper.sleep();
         result
     }
 }

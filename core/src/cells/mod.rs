@@ -234,6 +234,11 @@ pub fn for_each_actor_cell(visit: impl FnMut(NonNull<u8>)) {
     Class::ACTOR.depot().lock().for_each_issued(visit);
 }
 
+/// The same, or `None` if they stay locked for a moment.
+pub fn for_each_actor_cell_briefly(visit: impl FnMut(NonNull<u8>)) -> Option<()> {
+    Class::ACTOR.depot().lock_briefly().map(|depot| depot.for_each_issued(visit))
+}
+
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;

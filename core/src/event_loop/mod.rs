@@ -29,11 +29,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::Actor;
-use crate::error;
 use crate::error::Result;
 use crate::executor::ExecutorHandle;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 pub use crate::os::Readiness;
+use crate::{error, stage};
 pub use address::{Address, Endpoint};
 pub use event::{Change, Disconnect, Event, Handler, Reason};
 pub(crate) use homes::{flush_own_streams, run_own_actors, stop_background};
@@ -63,11 +63,12 @@ impl Body for View {
 impl Loop {
     /// The calling thread's, which is made on first use.
     pub fn current() -> Result<Ref<Self>> {
-        homes::of_this_thread()
+        stage::refuse("an event loop").and_then(|()| homes::of_this_thread())
     }
 
     /// One whose events are messages of `actor`, and which any thread may use.
     pub fn of(actor: &Actor) -> Result<Ref<Self>> {
+        stage::refuse("an event loop")?;
         let view = View { reactor: homes::of_actor(actor)?, actor: Some(actor.downgrade()) };
         Ok(Self::create(view))
     }
@@ -119,6 +120,7 @@ impl View {
 
     /// The actor that is to get a new source's events, if the calling thread may make one.
     fn recipient(&self) -> Result<Option<Ref<Actor>>> {
+        stage::refuse("an event loop")?;
         let Some(actor) = &self.actor else { return self.own_reactor().map(|_| None) };
         let actor = actor.upgrade().ok_or_else(|| error!(Closed, "the actor is gone"))?;
         if actor.is_closing() { Err(actor.stopped()) } else { Ok(Some(actor)) }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::refund::Refund;
-use super::{Future, Interest, Outcome, Promise};
+use super::{Future, Interest, Outcome, Promise, Subject};
 use crate::error;
 use crate::error::Result;
 use crate::handle::{Handle, Header, Ref, Weak};
@@ -78,6 +78,7 @@ pub fn when_any(inputs: &[&Future]) -> Result<Ref<Future>> {
         return Err(error!(InvalidArgument, "there is no first of no futures"));
     }
     let (promise, any) = Promise::new();
+    any.set_subject(Subject::FirstOfSeveral);
     let promise = Arc::new(promise);
     for (index, input) in inputs.iter().enumerate().take_while(|_| !any.is_ready()) {
         let promise = promise.clone();

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use super::{Future, Promise};
+use super::{Future, Promise, Subject};
 use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::sync::Mutex;
 use crate::value::Value;
@@ -28,6 +28,7 @@ impl Condition {
     /// A future for the next signal that no older waiter takes.
     pub fn wait(&self) -> Ref<Future> {
         let (promise, future) = Promise::quiet();
+        future.set_subject(Subject::Signal);
         let condition = self.downgrade();
         future.set_refund(move |_| _ = condition.upgrade().inspect(|it| _ = it.signal()));
         let mut line = self.0.lock();

@@ -10,6 +10,7 @@ mod condition;
 mod loom_tests;
 mod promise;
 mod refund;
+mod subject;
 
 use std::collections::{HashSet, VecDeque};
 use std::mem;
@@ -18,12 +19,13 @@ use crate::error::{Error, Result, Status};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::log::warning;
 use crate::nesting::Nesting;
-use crate::sync::{AtomicBool, Mutex, Ordering};
+use crate::sync::{AtomicBool, AtomicU8, Mutex, Ordering};
 use crate::value::Value;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
+pub(crate) use subject::Subject;
 
 thread_local! {
     static NOTIFICATIONS: Nesting = const { Nesting::new() };
@@ -41,6 +43,8 @@ pub struct FutureBody {
     is_ready: AtomicBool,
     /// Whether anyone has been told the outcome. An unread failure is logged.
     is_read: AtomicBool,
+    /// A `Subject`.
+    subject: AtomicU8,
     state: Mutex<State>,
 }
 

@@ -14,7 +14,7 @@ use crate::cells::{self, ThreadCache};
 use crate::sync::{AtomicU32, Ordering, fence};
 pub use live::live_count;
 pub use tag::{Kind, Tag};
-pub(crate) use teardown::{Unheld, destroy_elsewhere};
+pub(crate) use teardown::{Unheld, destroy_elsewhere, destroying_by};
 use word::Word;
 
 /// The start of every object. On its own it stands for an object of any kind.
@@ -259,18 +259,22 @@ pub(crate) unsafe fn destroy<O: Handle>(object: NonNull<O>) {
 
 /// Every live actor.
 pub(crate) fn all_actors<O: Typed>() -> Vec<Ref<O>> {
-    assert!(O::KIND == Kind::Actor);
     let mut actors = Vec::new();
-    cells::for_each_actor_cell(|cell| {
-        // SAFETY: an actor cell's first word is always a `Word`, and one that can be retained
-        // belongs to a complete actor.
-        unsafe {
-            if cell.cast::<Word>().as_ref().try_retain() {
-                actors.push(Ref::from_raw(cell.cast()));
-            }
-        }
-    });
+    cells::for_each_actor_cell(|cell| actors.extend(actor_in(cell)));
     actors
+}
+
+/// The same, or `None` if they stay locked for a moment.
+pub(crate) fn all_actors_briefly<O: Typed>() -> Option<Vec<Ref<O>>> {
+    let mut actors = Vec::new();
+    cells::for_each_actor_cell_briefly(|cell| actors.extend(actor_in(cell))).map(|()| actors)
+}
+
+fn actor_in<O: Typed>(cell: NonNull<u8>) -> Option<Ref<O>> {
+    assert!(O::KIND == Kind::Actor);
+    // SAFETY: an actor cell's first word is always a `Word`, and one that can be retained belongs to
+    // a complete actor.
+    unsafe { cell.cast::<Word>().as_ref().try_retain().then(|| Ref::from_raw(cell.cast())) }
 }
 
 /// A reference that keeps only the header.

@@ -29,6 +29,14 @@ pub fn destroy_elsewhere(disposal: fn(Unheld)) {
     DISPOSAL.set(Some(disposal));
 }
 
+/// The same, only while `action` runs.
+pub fn destroying_by<T>(disposal: fn(Unheld), action: impl FnOnce() -> T) -> T {
+    let outer = DISPOSAL.replace(Some(disposal));
+    let result = action();
+    DISPOSAL.set(outer);
+    result
+}
+
 /// # Safety
 /// The caller gave up the last hold on `object`.
 #[inline(never)]

@@ -5,6 +5,7 @@ mod notifier;
 mod poller;
 mod signals;
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_int, c_void};
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
@@ -207,5 +208,25 @@ impl ThreadProbe {
         // The state follows the thread's name, which is in parentheses and may hold anything.
         let after_name = stat.rsplit(|&byte| byte == b')').next();
         after_name.is_some_and(|fields| fields.starts_with(b" R"))
+    }
+}
+
+/// How the system knows a thread.
+#[derive(Clone, Copy)]
+pub struct ThreadName {
+    pub id: libc::pid_t,
+    name: [u8; 16],
+}
+
+impl ThreadName {
+    pub fn current() -> Self {
+        let mut name = [0; 16];
+        // SAFETY: it writes at most 16 bytes.
+        unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+        Self { id: ThreadProbe::current().id, name }
+    }
+
+    pub fn name(&self) -> Cow<'_, str> {
+        CStr::from_bytes_until_nul(&self.name).unwrap_or_default().to_string_lossy()
     }
 }

@@ -6,6 +6,7 @@ use super::crew::Crew;
 use super::work::{self, Item, Loss};
 use super::worker::Worker;
 use crate::clock::Instant;
+use crate::diagnostics::dump::Counters;
 use crate::error;
 use crate::handle::{Handle, Ref};
 use crate::process::PerProcess;
@@ -64,6 +65,23 @@ pub(crate) fn describe_busy() -> Vec<String> {
         (pending > 0).then(|| format!("{} ({pending} pending)", **crew))
     };
     all().iter().filter_map(describe).collect()
+}
+
+/// `None` if any stays locked for a moment.
+pub(crate) fn counters() -> Option<Vec<Counters>> {
+    let count = |crew: &Ref<Crew>| {
+        let mut state = crew.state.lock_briefly()?;
+        let (queued, delayed) = (state.room(false).used(), state.room(true).used());
+        let counts = [
+            ("threads", state.seats.len()),
+            ("running", state.running),
+            ("queued", queued),
+            ("delayed", delayed),
+        ];
+        Some((crew.options.name.clone(), counts.map(|(what, count)| (what, count as u64)).into()))
+    };
+    let all = ALL.lock_briefly()?.clone();
+    all.iter().map(count).collect()
 }
 
 pub(crate) fn stop_all() {

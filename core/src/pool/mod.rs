@@ -24,7 +24,7 @@ use crate::process::Phase;
 use crate::scheduler::MONITOR;
 use crate::task::{Draft, Shape, Task};
 use crate::value::Value;
-use crate::{actor, error, shutdown};
+use crate::{actor, error, shutdown, stage};
 use crew::Crew;
 pub use line::Order;
 pub use settings::{Growth, Options, Settings, default_max_threads};
@@ -72,8 +72,9 @@ impl Pool {
 
     fn enlist(settings: Settings, options: Options) -> Result<Owner> {
         settings.check()?;
+        stage::refuse("a thread pool")?;
         shutdown::admit_work()?;
-        shutdown::prepare_for_exit();
+        shutdown::prepare();
         MONITOR.start()?;
         let crew = Crew::new(settings, options);
         census::join(&crew);

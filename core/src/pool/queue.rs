@@ -10,7 +10,7 @@ use crate::error::{Result, Status};
 use crate::future::Promise;
 use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::sync::Mutex;
-use crate::{actor, error, wait};
+use crate::{actor, error, stage, wait};
 
 /// A blocking queue: ours, or the host's.
 pub trait TaskQueue: Send + Sync {
@@ -83,6 +83,7 @@ impl TaskQueue for BuiltIn {
     }
 
     fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>> {
+        stage::refuse("a pool's queue")?;
         let deadline = wait::deadline(timeout);
         loop {
             let mut state = self.0.lock();

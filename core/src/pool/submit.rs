@@ -10,10 +10,10 @@ use super::work::{Item, Work};
 use super::worker::Worker;
 use crate::clock::Instant;
 use crate::error::{Error, Result, Status};
-use crate::future::{Future, Promise};
+use crate::future::{Future, Promise, Subject};
 use crate::handle::{Handle, Ref};
 use crate::task::Task;
-use crate::{actor, error, shutdown, wait};
+use crate::{actor, error, shutdown, stage, wait};
 
 /// The least time between two of one submitter's calls for another thread.
 const MIN_SCALE_OUT: Duration = Duration::from_millis(1);
@@ -52,6 +52,7 @@ impl Crew {
     pub(super) fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
         let urgency = Urgency::after(how.delay, how.priority);
         let (promise, future) = how.has_future.then(Promise::new).unzip();
+        future.as_ref().inspect(|future| future.set_subject(Subject::Task));
         let work = Work { task, promise };
         let refuse = |error: Error, work: Option<Work>| {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));
@@ -96,6 +97,7 @@ impl Crew {
     /// Fails if the pool takes no more tasks from the calling thread.
     #[inline]
     pub(super) fn admit(&self, state: &Guard<'_>) -> Result {
+        stage::refuse("a thread pool")?;
         if state.is_stopping { Err(self.stopped()) } else { shutdown::admit_work() }
     }
 

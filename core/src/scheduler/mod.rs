@@ -26,6 +26,7 @@ use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
 
 use crate::clock::Instant;
+use crate::diagnostics::dump::Counters;
 use crate::error::Result;
 use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::handle::Ref;
@@ -282,6 +283,29 @@ impl Drop for Private {
 
 fn all() -> Vec<Arc<Scheduler>> {
     ALL.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+/// `None` if any stays locked for a moment.
+pub(crate) fn counters() -> Option<Vec<Counters>> {
+    let count = |it: &Arc<Scheduler>| {
+        let [awake, asleep, blocked, stalled] =
+            it.roster.census([Duty::Awake, Duty::Asleep, Duty::Blocked, Duty::Stalled])?;
+        let seats = it.used_seats().map(|(_, seat)| seat);
+        let queued =
+            seats.clone().map(Seat::queued).sum::<usize>() + it.injector.len() + it.overdue.len();
+        let counts = [
+            ("awake", awake),
+            ("asleep", asleep),
+            ("blocked", blocked),
+            ("stalled", stalled),
+            ("queued", queued),
+        ];
+        let turns = ("turns", seats.map(|seat| seat.pulse.beats().div_ceil(2)).sum());
+        let counts = counts.into_iter().map(|(what, count)| (what, count as u64)).chain([turns]);
+        Some((it.options.name.clone(), counts.collect()))
+    };
+    let all: Vec<_> = ALL.lock_briefly()?.iter().filter_map(Weak::upgrade).collect();
+    all.iter().map(count).collect()
 }
 
 /// Whether the calling thread is a worker.

@@ -3,7 +3,7 @@
 //! It fires alarms, and ticks while any worker is awake. It runs no host code, so no actor can
 //! make a timer late. With no alarm set and no worker awake, it sleeps without a deadline.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
@@ -84,7 +84,9 @@ impl Monitor {
 
     fn run(&self) {
         handle::destroy_elsewhere(destroy_on_a_worker);
-        let mut watched = Vec::new();
+        let mut watched: Vec<Arc<Scheduler>> = Vec::new();
+        // The schedulers that are to be watched again at some time.
+        let mut stalled: Vec<(Instant, Weak<Scheduler>)> = Vec::new();
         let mut due = Vec::new();
         let mut next_tick = Instant::NEVER;
         let mut next_firing = Instant::default();
@@ -102,7 +104,8 @@ impl Monitor {
             } else if Phase::Exiting.is_reached() {
                 return;
             }
-            let wakes_at = next_tick.min(next_firing.max(state.timers.next_due()));
+            let next_look = stalled.iter().map(|it| it.0).min().unwrap_or(Instant::NEVER);
+            let wakes_at = next_tick.min(next_look).min(next_firing.max(state.timers.next_due()));
             if now < wakes_at {
                 state.wakes_at = wakes_at;
                 self.changed.wait_until(state, wakes_at).wakes_at = Instant::default();
@@ -116,8 +119,14 @@ impl Monitor {
                 next_firing = now + COALESCE;
                 due.drain(..).flat_map(Due::in_order).for_each(|alarm| alarm.ring(true));
             }
+            let overdue = stalled.extract_if(.., |it| it.0 <= now).filter_map(|it| it.1.upgrade());
+            overdue.for_each(|scheduler| scheduler.be_watched());
             if now >= next_tick {
-                watched.retain(|scheduler| scheduler.tick());
+                for scheduler in watched.extract_if(.., |scheduler| !scheduler.tick()) {
+                    stalled.retain(|it| !it.1.ptr_eq(&scheduler.me) && it.1.strong_count() > 0);
+                    let look = Some(scheduler.next_long_turn()).filter(|&it| it != Instant::NEVER);
+                    stalled.extend(look.map(|look| (look, scheduler.me.clone())));
+                }
                 next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };
                 if watched.is_empty() && !has_alarms {
                     cells::flush_thread();

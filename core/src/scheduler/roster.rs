@@ -174,6 +174,11 @@ impl Roster {
         is_allowed
     }
 
+    /// How many seats have each of `duties`. `None` if it stays locked for a moment.
+    pub fn census<const N: usize>(&self, duties: [Duty; N]) -> Option<[usize; N]> {
+        self.seats.lock_briefly().map(|seats| duties.map(|duty| seats.count(&[duty])))
+    }
+
     /// Lets a sleeping worker go if more than `keep` are awake or asleep.
     pub fn retire(&self, seat: usize, keep: usize) -> bool {
         let mut seats = self.seats.lock();

@@ -2,14 +2,14 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 
 use crate::clock::Instant;
-use crate::executor::{Job, JobEntry};
+use crate::executor::{Job, JobEntry, JobId};
 use crate::os::ThreadProbe;
 use crate::sync::{Mutex, Parker};
 
@@ -30,7 +30,9 @@ pub struct Pulse {
     /// The job to run next. Only the worker fills it. Anyone may empty it.
     next: AtomicPtr<JobEntry>,
     /// Counts the starts and ends of turns, so it is odd during one.
-    beats: AtomicU32,
+    beats: AtomicU64,
+    /// The `JobId` of the latest turn.
+    job: AtomicUsize,
     /// Set by the monitor on each tick, cleared by the worker between turns.
     pub slice_is_over: AtomicBool,
 }
@@ -39,11 +41,13 @@ pub struct Pulse {
 #[derive(Default)]
 pub struct Sighting {
     pub probe: Option<ThreadProbe>,
-    pub beats: u32,
+    pub beats: u64,
     /// When it first saw `beats`, if batches hold a lock.
     pub since: Instant,
     /// At the last tick of this turn or, if batches hold a lock, at its last acquittal.
     pub cpu_time: Option<Duration>,
+    /// The beats of a turn that has lasted a tick, and since when. That is never once it is reported.
+    pub long_turn: Option<(u64, Instant)>,
 }
 
 pub struct Seat {
@@ -77,7 +81,7 @@ impl Pulse {
     }
 
     /// Takes the next job if the worker is where it was at `beats`.
-    pub fn take_next_if_still(&self, beats: u32) -> Option<Job> {
+    pub fn take_next_if_still(&self, beats: u64) -> Option<Job> {
         (self.beats() == beats).then(|| self.take_next())?
     }
 
@@ -87,8 +91,18 @@ impl Pulse {
     }
 
     #[inline]
-    pub fn beats(&self) -> u32 {
+    pub fn beats(&self) -> u64 {
         self.beats.load(Acquire)
+    }
+
+    #[inline]
+    pub fn begin_turn(&self, job: JobId) {
+        self.job.store(job.0, Relaxed);
+        self.beat();
+    }
+
+    pub fn job(&self) -> JobId {
+        JobId(self.job.load(Relaxed))
     }
 
     #[inline]
@@ -98,7 +112,7 @@ impl Pulse {
     }
 }
 
-pub fn is_in_turn(beats: u32) -> bool {
+pub fn is_in_turn(beats: u64) -> bool {
     beats % 2 == 1
 }
 
@@ -118,6 +132,10 @@ impl Seat {
     /// Leaves out the next job, which its worker is about to run.
     pub fn has_queued(&self) -> bool {
         !self.woken.is_empty() || !self.yielded.is_empty()
+    }
+
+    pub fn queued(&self) -> usize {
+        self.woken.len() + self.yielded.len() + usize::from(self.pulse.has_next())
     }
 
     pub fn steal_oldest_woken(&self) -> Option<Job> {

@@ -24,7 +24,7 @@ const RESUMED: Duration = Duration::from_micros(200);
 
 pub struct Suspect {
     seat: usize,
-    beats: u32,
+    beats: u64,
     turn_began: Instant,
     probe: Option<ThreadProbe>,
     cpu_time: Option<Duration>,

@@ -8,8 +8,9 @@ use super::monitor::{MONITOR, TICK};
 use super::roster::Duty;
 use super::seat::{self, NEXT_JOB_GRACE, Seat, Sighting};
 use crate::clock::Instant;
+use crate::diagnostics::long_turns;
 use crate::process::Phase;
-use crate::sync;
+use crate::{sync, threads};
 
 /// A thread that used less of a tick than this was not computing.
 const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
@@ -29,10 +30,38 @@ impl Scheduler {
     /// Returns whether it needs another tick.
     pub(super) fn tick(&self) -> bool {
         for (index, seat) in self.used_seats() {
+            self.time_turn(index, seat);
             self.look_at(index, seat);
         }
         self.notify_if_queued();
         self.needs_monitor() || self.keeps_monitor()
+    }
+
+    /// When it needs a tick though no worker is awake, since a stalled one's turn becomes long.
+    pub(super) fn next_long_turn(&self) -> Instant {
+        let stalled =
+            self.used_seats().filter(|&(index, _)| self.roster.duty(index) == Duty::Stalled);
+        let due = stalled.filter_map(|(_, seat)| Some(seat.sighting.lock().long_turn?.1));
+        due.min().map_or(Instant::NEVER, |since| since + long_turns::limit())
+    }
+
+    fn time_turn(&self, index: usize, seat: &Seat) {
+        let (mut sighting, beats) = (seat.sighting.lock(), seat.pulse.beats());
+        let is_same = beats == sighting.beats && seat::is_in_turn(beats);
+        if !is_same || !matches!(self.roster.duty(index), Duty::Awake | Duty::Stalled) {
+            sighting.long_turn = None;
+            return;
+        }
+        let known = sighting.long_turn.filter(|known| known.0 == beats);
+        let (_, since) = sighting.long_turn.insert(known.unwrap_or((beats, Instant::now())));
+        if (*since + long_turns::limit()).has_passed() {
+            *since = Instant::NEVER;
+            let (job, name) = (seat.pulse.job(), format!("scheduler {:?}", self.options.name));
+            // This thread runs no log handler, and every worker may be in such a turn.
+            _ = threads::spawn("actorrt-report".into(), move || {
+                long_turns::report(Some(job), &name);
+            });
+        }
     }
 
     /// Jobs with no worker and a seat free mean that the system refused a thread.

@@ -15,7 +15,7 @@ use super::waiters::{Place, Waiter, Waiters};
 use super::{Access, Answer, Store, Strategy};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::{Future, Promise};
+use crate::future::{Future, Promise, Subject};
 use crate::handle::Ref;
 use crate::sync::{Mutex, MutexGuard};
 use crate::value::Value;
@@ -177,6 +177,7 @@ impl Local {
     #[cold]
     fn wait_for_room(&self, mut state: MutexGuard<'_, State>, tuple: Value) -> Ref<Future> {
         let (promise, future) = Promise::new();
+        future.set_subject(Subject::Tuple);
         // A put cannot be taken back, but this has a cancel treat it as it does a get.
         future.set_refund(drop);
         state.next_putter += 1;
@@ -198,6 +199,7 @@ impl Local {
         access: Access,
     ) -> Ref<Future> {
         let ((promise, future), taken) = (Promise::new(), Arc::default());
+        future.set_subject(Subject::Tuple);
         if access == Access::Take {
             self.set_refund(&future, &taken);
         }
@@ -285,6 +287,7 @@ impl Store for Local {
         match self.find(template, access) {
             Ok((sequence, tuple)) => {
                 let (promise, future) = Promise::new();
+                future.set_subject(Subject::RoomInSpace);
                 if access == Access::Take {
                     self.set_refund(&future, &Arc::new(sequence.into()));
                 }

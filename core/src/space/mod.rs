@@ -22,7 +22,7 @@ use crate::error::{Result, Status};
 use crate::future::Future;
 use crate::handle::{Body, Kind, Object, Ref};
 use crate::value::{Field, MAX_DEPTH, Value};
-use crate::{actor, error};
+use crate::{actor, error, stage};
 pub use template::Pattern;
 
 /// The most fields in a tuple or a template.
@@ -111,6 +111,9 @@ fn admit(fields: Box<[Field]>) -> Result<Value> {
 impl Space {
     /// A `capacity` of zero is no bound. The `seed` is for the random strategy.
     pub fn new(strategy: Strategy, capacity: usize, seed: Option<u64>) -> Ref<Self> {
+        let seed = seed.or_else(|| {
+            (strategy == Strategy::Random).then(|| Some(stage::current()?.stage()?.draw()))?
+        });
         let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
         Self::create(SpaceBody { strategy, store: local::Local::new(strategy, capacity, seed) })
     }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::{Node, Restart, Supervisor};
 use crate::actor::{self, Actor};
-use crate::clock::Instant;
 use crate::error::{Result, Status};
 use crate::handle::Ref;
 use crate::log::warning;
 use crate::reference::{self, Reference};
+use crate::stage;
 use crate::supervised::Supervised;
 
 /// Makes a started actor. It is never called twice at once.
@@ -113,15 +113,15 @@ impl Child {
 /// False if `actor` is still there after `timeout`.
 fn ends(actor: &Actor, end: fn(&Actor), timeout: Duration) -> bool {
     const RETRY: Duration = Duration::from_millis(1);
-    let (exited, deadline) = (reference::ended(actor, end), Instant::after(timeout));
-    while let Err(error) = actor::wait(&exited, deadline.since(Instant::now())) {
+    let (exited, deadline) = (reference::ended(actor, end), stage::now() + timeout);
+    while let Err(error) = actor::wait(&exited, stage::time_until(deadline)) {
         match error.status() {
             // The child waits for its supervisor. Only its side of that can give way.
             Status::Deadlock => actor.interrupt_sleepers(&error),
             Status::Exhausted => {}
             _ => return false,
         }
-        std::thread::sleep(RETRY);
+        stage::sleep(RETRY);
     }
     true
 }

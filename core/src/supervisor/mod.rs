@@ -11,7 +11,6 @@ use std::mem;
 use std::sync::{Arc, Weak};
 
 use crate::actor::{self, Actor};
-use crate::clock::Instant;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::future::{Future, Interest, Promise};
@@ -20,6 +19,7 @@ use crate::host::Context;
 use crate::log::warning;
 use crate::process::{PerProcess, Phase};
 use crate::reference;
+use crate::stage;
 use crate::supervised::Supervised;
 use crate::sync::Mutex;
 use crate::value::Value;
@@ -189,7 +189,7 @@ impl Node {
         if !child.is_restarted_after(&reason) || Phase::Stopping.is_reached() {
             return self.disown(child, &reason);
         }
-        let pause = self.state.lock().history.record(&self.policy, Instant::now());
+        let pause = self.state.lock().history.record(&self.policy, stage::now());
         let Some(pause) = pause else { return self.give_up(reason) };
 
         let affected = children[self.policy.strategy.affected(position, children.len())].to_vec();

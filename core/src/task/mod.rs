@@ -135,12 +135,39 @@ impl Task {
         }
         // SAFETY: `run` expects exactly this payload, which the storage is then made to fit.
         unsafe {
-            let Some(storage) = Storage::allocate(&Shape::of::<Option<F>>(Some(run::<F>))) else {
-                alloc::handle_alloc_error(Layout::new::<F>())
-            };
+            let storage = Self::own_storage::<Option<F>>(run::<F>);
             storage.payload().cast::<Option<F>>().write(Some(action));
             Self(storage)
         }
+    }
+
+    /// A task with the same flags, each of whose runs is a call of `run` with this one.
+    pub(crate) fn wrapped<F: Fn(&Self, *mut c_void) + Send + 'static>(self, run: F) -> Self {
+        unsafe extern "C" fn call<F: Fn(&Task, *mut c_void)>(
+            payload: *mut c_void,
+            to: *mut c_void,
+        ) {
+            // SAFETY: the payload is written below.
+            let (inner, run) = unsafe { &*payload.cast::<(Task, F)>() };
+            run(inner, to);
+        }
+        // SAFETY: `call` expects exactly this payload, which the storage is then made to fit.
+        unsafe {
+            let mut outer = Self::own_storage::<(Self, F)>(call::<F>);
+            outer.copy_flags(&self.0);
+            outer.set(Flag::Closure, false);
+            outer.payload().cast::<(Self, F)>().write((self, run));
+            Self(outer)
+        }
+    }
+
+    /// # Safety
+    /// As for [`Shape::of`].
+    #[inline]
+    unsafe fn own_storage<T: Send>(run: RunFn) -> Storage {
+        // SAFETY: promised by the caller.
+        let storage = Storage::allocate(&unsafe { Shape::of::<T>(Some(run)) });
+        storage.unwrap_or_else(|| alloc::handle_alloc_error(Layout::new::<T>()))
     }
 
     #[inline]

@@ -113,6 +113,11 @@ impl Storage {
         *flags = if on { *flags | flag as u16 } else { *flags & !(flag as u16) };
     }
 
+    pub fn copy_flags(&mut self, from: &Self) {
+        // SAFETY: we own it, and it is in no queue.
+        unsafe { self.0.as_mut().flags |= from.header().flags & !ON_HEAP };
+    }
+
     /// # Safety
     /// `self` is not used afterwards.
     #[inline]

@@ -37,6 +37,7 @@ using delay_t = std::chrono::duration<double>;
 
 /// Both bases count on the one actor, so a reference through either keeps it alive.
 class Actor : public actorrt::Actor, public litecore::RefCounted {
+    using MethodName = actorrt::detail::MethodName;
     using Sender = actorrt::detail::Sender;
 
     template <class T>
@@ -60,36 +61,48 @@ public:
 
     /// `name` must last as long as the result, as a literal does.
     template <class F>
-    auto asynchronize(const char* name, F function) const {
-        return actorrt::detail::callback<false>(actorHandle(), {name, nullptr, 0},
-                                                std::move(function));
+    auto asynchronize(MethodName name, F function) const {
+        return actorrt::detail::callback<false>(actorHandle(), name.site, std::move(function));
     }
 
 protected:
     ~Actor() override = default;
 
-    template <class F, class... Args, IfUnnamed<F> = 0>
+    template <ACTORRT_DETAIL_PLACED_TYPES, IfUnnamed<F> = 0>
+    actorrt::Status enqueue(ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(
+            (Sender{actorHandle(), ACTORRT_DELIVER_WAIT, &site}.tell(ACTORRT_DETAIL_PARTS)));
+    }
+
+    template <class F, class... Args, IfUnnamed<F> = 0,
+              actorrt::detail::IfTooManyToPlace<Args...> = 0>
     actorrt::Status enqueue(F&& function, Args&&... args) const {
         return actorrt::Actor::enqueue(std::forward<F>(function), std::forward<Args>(args)...);
     }
 
     template <class... Parts>
-    actorrt::Status enqueue(const char* name, Parts&&... parts) const {
-        const actorrt_site site{name, nullptr, 0};
-        return Sender{actorHandle(), ACTORRT_DELIVER_WAIT, &site}.tell(
+    actorrt::Status enqueue(MethodName name, Parts&&... parts) const {
+        return Sender{actorHandle(), ACTORRT_DELIVER_WAIT, &name.site}.tell(
             std::forward<Parts>(parts)...);
     }
 
-    template <class F, class... Args, IfUnnamed<F> = 0>
+    template <ACTORRT_DETAIL_PLACED_TYPES, IfUnnamed<F> = 0>
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(
+            (Sender{actorHandle(), ACTORRT_DELIVER_REPLY, &site}.template later<false>(
+                delay, ACTORRT_DETAIL_PARTS)));
+    }
+
+    template <class F, class... Args, IfUnnamed<F> = 0,
+              actorrt::detail::IfTooManyToPlace<Args...> = 0>
     actorrt::Timer enqueueAfter(actorrt::Duration delay, F&& function, Args&&... args) const {
         return actorrt::Actor::enqueueAfter(delay, std::forward<F>(function),
                                             std::forward<Args>(args)...);
     }
 
     template <class... Parts>
-    actorrt::Timer enqueueAfter(actorrt::Duration delay, const char* name, Parts&&... parts) const {
-        const actorrt_site site{name, nullptr, 0};
-        return Sender{actorHandle(), ACTORRT_DELIVER_REPLY, &site}.later<false>(
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, MethodName name, Parts&&... parts) const {
+        return Sender{actorHandle(), ACTORRT_DELIVER_REPLY, &name.site}.later<false>(
             delay, std::forward<Parts>(parts)...);
     }
 };

@@ -224,7 +224,9 @@ impl Stream {
     /// From now on its events are messages of `actor`, and any thread may use it. Any thread may
     /// do this, since the actor's constructor need not run on the loop's.
     pub fn deliver_to(&self, actor: &Actor) -> Result {
-        if actor.is_closing() {
+        if actor.is_simulated() {
+            return Err(error!(InvalidArgument, "a simulation cannot model a stream"));
+        } else if actor.is_closing() {
             return Err(actor.stopped());
         }
         // The last actor may go with its hold, and take the caller's reference along.

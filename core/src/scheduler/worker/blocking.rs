@@ -42,6 +42,8 @@ impl ThreadOwner for Worker<'_> {
 
 impl Worker<'_> {
     fn resume(&self) {
+        // A wait is no part of a long turn.
+        self.seat.sighting.lock().long_turn = None;
         self.scheduler.roster.set(self.index, Duty::Awake);
         if Phase::Exiting.is_reached() {
             // `block_begin` has let go of whatever the batch held.

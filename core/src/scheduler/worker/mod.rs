@@ -176,7 +176,7 @@ impl<'a> Worker<'a> {
                 self.end_batch();
                 return busy.iter().for_each(|suspect| self.scheduler.acquit(suspect));
             }
-            self.seat.pulse.beat();
+            self.seat.pulse.begin_turn(job.id());
             self.is_running.set(true);
             let progress = job.run(&slice);
             self.is_running.set(false);

@@ -26,7 +26,7 @@ impl<'a> Worker<'a> {
     }
 
     /// `suspect` is a worker that held a next job, its beats then, and when it is overdue.
-    fn steal(&self, suspect: &mut Option<(&'a Seat, u32, Instant)>) -> Option<Job> {
+    fn steal(&self, suspect: &mut Option<(&'a Seat, u64, Instant)>) -> Option<Job> {
         // Each thief starts behind its own seat, so that they spread out.
         let seats = self.scheduler.used_seats();
         let later = seats.clone().filter(|&(index, _)| index > self.index);

@@ -1,0 +1,46 @@
+"""Seeing what the actors do."""
+
+import os
+import sys
+from typing import Literal
+
+from . import _native, _settings
+from ._errors import c_text
+from ._settings import Duration
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+def dump(format: Literal["text", "json"] = "text") -> str:
+    """Return each named or busy actor's state, queue and waits, and the schedulers' counters."""
+    return _native.dump(bool(_settings.choice("format", format, ("text", "json"))))
+
+
+def set_debug(enabled: bool) -> None:
+    """As `ACTORRT_DEBUG=1`: have a failure or a deadlock show the messages that led to it."""
+    _native.set_debug(bool(enabled))
+
+
+def start_trace(path: str | bytes | os.PathLike[str], max_turns: int | None = None) -> None:
+    """As `ACTORRT_TRACE=path`: keep the latest turns, by default 100,000, for a Chrome trace."""
+    _native.start_trace(os.fsdecode(path), _settings.bound("max_turns", max_turns))
+
+
+def stop_trace() -> None:
+    """Write the trace now, and not at the shutdown or the exit."""
+    _native.stop_trace()
+
+
+def set_long_turn_limit(limit: Duration | None) -> None:
+    """Have a turn that runs for longer log a warning. It is 10 s at first."""
+    _native.set_long_turn_limit(limit)
+
+
+def find_sender() -> tuple[str, int]:
+    """Return the file and the line of the nearest caller outside this package."""
+    frame = sys._getframe()
+    while frame.f_code.co_filename.startswith(_PACKAGE):
+        if frame.f_back is None:
+            return "", 0
+        frame = frame.f_back
+    return c_text(frame.f_code.co_filename), frame.f_lineno or 0

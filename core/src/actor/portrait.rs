@@ -1,0 +1,71 @@
+//! An actor at one moment, for a report. Nothing here blocks on a lock for long.
+
+use std::fmt;
+
+use super::{Actor, turn};
+use crate::diagnostics::cause::Cause;
+use crate::executor::JobId;
+
+pub struct Portrait {
+    pub state: &'static str,
+    /// The messages that have not started.
+    pub queued: u64,
+    /// The timers, repeating ones too.
+    pub delayed: usize,
+    pub waits: Vec<Wait>,
+}
+
+/// What a blocked or suspended call waits for, and which call that is.
+pub struct Wait(String, Option<Cause>);
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)?;
+        self.1.as_ref().map_or(Ok(()), |cause| write!(f, ", in {cause}"))
+    }
+}
+
+impl Portrait {
+    pub fn is_busy(&self) -> bool {
+        !matches!(self.state, "idle" | "stopped") || self.delayed > 0
+    }
+}
+
+impl Actor {
+    pub(crate) fn job_id(&self) -> JobId {
+        turn::job_id(self)
+    }
+
+    /// `None` if it is locked.
+    pub(crate) fn waits(&self) -> Option<Vec<Wait>> {
+        self.portrait().map(|portrait| portrait.waits)
+    }
+
+    /// `None` if it is locked.
+    pub(crate) fn portrait(&self) -> Option<Portrait> {
+        let agenda = self.side.get().map(|side| side.agenda.lock_briefly());
+        let agenda = agenda.map_or(Some(None), |locked| locked.map(Some))?;
+        let delayed = agenda.as_ref().and_then(|it| it.timers.peek()).map_or(0, |all| all.len());
+        let suspensions = agenda.as_ref().and_then(|agenda| agenda.suspensions.peek());
+        let awaited = suspensions.map(|it| it.awaited()).unwrap_or_default();
+        let is_blocked = suspensions.is_some_and(|it| it.is_blocked());
+        let (word, is_started) = (self.word().snapshot(), self.is_started());
+        let (unfinished, is_in_turn) = self.progress.unfinished_and_turn(self.word());
+        drop(agenda);
+
+        let is_running = is_in_turn && is_started && unfinished > 0;
+        let state = match () {
+            () if !is_started => "unstarted",
+            () if is_running && is_blocked => "blocked",
+            () if is_running => "running",
+            () if word.is_closed() => "stopped",
+            () if word.is_closing() => "stopping",
+            () if unfinished > 0 => "ready",
+            () if !awaited.is_empty() => "suspended",
+            () => "idle",
+        };
+        let waits = awaited.into_iter().map(|(future, cause)| Wait(future.describe(), cause));
+        let queued = unfinished - u64::from(is_running);
+        Some(Portrait { state, queued, delayed, waits: waits.collect() })
+    }
+}

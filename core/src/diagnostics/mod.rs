@@ -1,0 +1,32 @@
+//! Seeing what the actors do: why a message was sent, when it ran, and what is stuck.
+
+pub mod cause;
+pub mod dump;
+pub mod long_turns;
+mod site;
+pub mod timeline;
+
+pub use site::Site;
+
+use crate::log::warning;
+use crate::setting;
+
+/// Call once, before the first actor.
+pub(crate) fn read_environment() {
+    let switch = |text: &str| match text {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    };
+    match setting::read("ACTORRT_DEBUG", "1 or 0", switch) {
+        Ok(is_on) => is_on.into_iter().for_each(cause::set_enabled),
+        Err(error) => warning!("{error}"),
+    }
+    let path = std::env::var_os("ACTORRT_TRACE").unwrap_or_default();
+    let path = path.to_str().map_or(&*path, |text| text.trim().as_ref());
+    if !path.is_empty()
+        && let Err(error) = timeline::start(path.as_ref(), timeline::DEFAULT_CAPACITY)
+    {
+        warning!("ACTORRT_TRACE is ignored: {error}");
+    }
+}

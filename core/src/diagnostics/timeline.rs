@@ -1,0 +1,156 @@
+//! The latest turns of each thread, as a file in the Chrome trace format.
+
+use std::cell::Cell;
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::cause::Label;
+use crate::clock::Instant;
+use crate::error::{Error, Result};
+use crate::process::{Observer, PerProcess};
+use crate::sync::Mutex;
+use crate::{error, os, shutdown};
+
+/// How many turns are kept, unless the host says otherwise.
+pub const DEFAULT_CAPACITY: usize = 100_000;
+const MAX_CAPACITY: usize = 10_000_000;
+
+struct Recording {
+    path: PathBuf,
+    file: File,
+    began: Instant,
+    capacity: usize,
+    turns: VecDeque<Turn>,
+    dropped: u64,
+}
+
+struct Turn {
+    label: Arc<Label>,
+    sent: Option<Moment>,
+    began: Moment,
+    ended: Instant,
+}
+
+/// A time on one thread.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    thread: os::ThreadName,
+    time: Instant,
+}
+
+static RECORDING: PerProcess<Mutex<Option<Recording>>> = PerProcess::new(Mutex::default);
+
+impl Moment {
+    /// `None` unless a timeline is being recorded.
+    pub fn now() -> Option<Self> {
+        thread_local! {
+            /// With the generation of the process that it was read in.
+            static THREAD: Cell<Option<(u32, os::ThreadName)>> = const { Cell::new(None) };
+        }
+        Observer::Timeline.is_present().then(|| {
+            let generation = crate::process::generation();
+            let known = THREAD.get().filter(|known| known.0 == generation);
+            let thread = known.map_or_else(os::ThreadName::current, |known| known.1);
+            THREAD.set(Some((generation, thread)));
+            Self { thread, time: Instant::now() }
+        })
+    }
+}
+
+/// Keeps the latest `capacity` turns, until [`stop`] or the end of the process writes them to `path`.
+pub fn start(path: &Path, capacity: usize) -> Result {
+    shutdown::prepare();
+    let mut recording = RECORDING.lock();
+    if let Some(Recording { path, .. }) = &*recording {
+        return Err(error!(InvalidArgument, "a trace is being recorded already, for {path:?}"));
+    } else if !(1..=MAX_CAPACITY).contains(&capacity) {
+        return Err(error!(
+            InvalidArgument,
+            "a trace keeps 1 to {MAX_CAPACITY} turns, not {capacity}"
+        ));
+    }
+    let file = File::create(path).map_err(|cause| refusal(path, &cause))?;
+    let (path, began, turns) = (path.into(), Instant::now(), VecDeque::new());
+    *recording = Some(Recording { path, file, began, capacity, turns, dropped: 0 });
+    Observer::Timeline.set(true);
+    Ok(())
+}
+
+/// Writes the file. It does nothing if no trace is being recorded.
+pub fn stop() -> Result {
+    let mut slot = RECORDING.lock();
+    Observer::Timeline.set(false);
+    let Some(recording) = slot.take() else { return Ok(()) };
+    drop(slot);
+    os::without_sigpipe(|| recording.write()).map_err(|cause| refusal(&recording.path, &cause))
+}
+
+fn refusal(path: &Path, cause: &io::Error) -> Error {
+    let error = Error::from_system(format_args!("write a trace to {path:?}"), cause);
+    match error.status() {
+        error::Status::ConnectionFailed => error!(InvalidArgument, "{error}"),
+        _ => error,
+    }
+}
+
+pub(super) fn record(label: &Arc<Label>, sent: Option<Moment>, began: Moment) {
+    let turn = Turn { label: label.clone(), sent, began, ended: Instant::now() };
+    let Some(recording) = &mut *RECORDING.lock() else { return };
+    if recording.turns.len() == recording.capacity {
+        recording.turns.pop_front();
+        recording.dropped += 1;
+    }
+    recording.turns.push_back(turn);
+}
+
+impl Recording {
+    fn write(&self) -> io::Result<()> {
+        let mut out = BufWriter::new(&self.file);
+        let (process, mut separator) = (std::process::id(), "");
+        write!(out, r#"{{"otherData":{},"traceEvents":["#, json!({"droppedTurns": self.dropped}))?;
+        let mut emit = |at: Moment, mut event: Json| {
+            let time = at.time.since(self.began).as_nanos() as f64 / 1e3;
+            (event["pid"], event["tid"], event["ts"]) =
+                (process.into(), at.thread.id.into(), time.into());
+            writeln!(out, "{}{event}", std::mem::replace(&mut separator, ","))
+        };
+        let (mut methods, mut threads) = (HashMap::new(), HashMap::new());
+        for (id, Turn { label, sent, began, ended }) in self.turns.iter().enumerate() {
+            let Label { actor, site } = &**label;
+            let name = &*methods.entry(site).or_insert_with(|| site.method());
+            let args = json!({"actor": actor, "from": site.place()});
+            let time = ended.since(began.time).as_nanos().max(1) as f64 / 1e3;
+            emit(
+                *began,
+                json!({"ph": "X", "cat": "turn", "name": name, "dur": time, "args": args}),
+            )?;
+            threads.insert(began.thread.id, *began);
+            let Some(sent) = sent.filter(|sent| sent.time >= self.began) else { continue };
+            // An arrow has to start in a slice, and the sender need not be in a turn.
+            let send = format!("send {name}");
+            emit(
+                sent,
+                json!({"ph": "X", "cat": "send", "name": send, "dur": 0.001, "args": args}),
+            )?;
+            emit(sent, json!({"ph": "s", "cat": "message", "name": "message", "id": id}))?;
+            emit(
+                *began,
+                json!({"ph": "f", "bp": "e", "cat": "message", "name": "message", "id": id}),
+            )?;
+            threads.insert(sent.thread.id, sent);
+        }
+        for at in threads.into_values() {
+            emit(
+                at,
+                json!({"ph": "M", "name": "thread_name", "args": {"name": at.thread.name()}}),
+            )?;
+        }
+        writeln!(out, "]}}")?;
+        out.flush()
+    }
+}

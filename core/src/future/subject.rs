@@ -1,0 +1,73 @@
+//! What a future is for, so that a report can say what a call waits on.
+
+use super::Future;
+use crate::actor::Actor;
+use crate::sync::Ordering::Relaxed;
+
+/// How many futures a description follows.
+const REACH: usize = 8;
+
+/// What its answer would be the news of.
+#[derive(Clone, Copy, Default)]
+pub enum Subject {
+    /// What a future is at first. With an owner, it is that actor's answer.
+    #[default]
+    Answer,
+    Exit,
+    CatchUp,
+    Room,
+    Restart,
+    Delay,
+    Signal,
+    Value,
+    Tuple,
+    RoomInSpace,
+    Task,
+    FirstOfSeveral,
+}
+
+/// In the order of `Subject`: the words without an owner, and those before the owner's name.
+const WORDS: [(&str, Option<&str>); Subject::FirstOfSeveral as usize + 1] = [
+    ("a promise", Some("an answer from")),
+    ("an actor's exit", Some("the exit of")),
+    ("an actor to catch up", Some("the earlier messages of")),
+    ("room in a mailbox or a batcher", Some("room in the mailbox or a batcher of")),
+    ("a restart", Some("a restart by")),
+    ("a delay", None),
+    ("a condition's signal", None),
+    ("a value to receive", None),
+    ("a tuple", None),
+    ("room in a space", None),
+    ("a pool's task", None),
+    ("the first of several futures", None),
+];
+
+impl Future {
+    /// Call before anyone can wait for it.
+    pub(crate) fn set_subject(&self, subject: Subject) {
+        self.subject.store(subject as u8, Relaxed);
+    }
+
+    /// What a wait for it waits for. It blocks on no lock for long.
+    pub(crate) fn describe(&self) -> String {
+        self.describe_within(REACH)
+    }
+
+    fn describe_within(&self, reach: usize) -> String {
+        let (plain, owned) = WORDS[usize::from(self.subject.load(Relaxed))];
+        let Some(state) = self.state.lock_briefly() else { return plain.into() };
+        let owner = state.owner.clone();
+        let needs = state.links.as_ref().map(|links| links.needs.clone()).unwrap_or_default();
+        drop(state);
+        if let Some((words, owner)) = owned.zip(owner.and_then(|it| it.upgrade_to::<Actor>())) {
+            return format!("{words} {}", *owner);
+        }
+        let needs = needs.iter().filter_map(|needed| needed.upgrade());
+        let mut pending = needs.filter(|needed| !needed.is_ready() && reach > 0);
+        match (pending.next().map(|first| first.describe_within(reach - 1)), pending.count()) {
+            (None, _) => plain.into(),
+            (Some(first), 0) => first,
+            (Some(first), more) => format!("{first}, and {more} more"),
+        }
+    }
+}

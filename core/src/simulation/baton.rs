@@ -1,0 +1,166 @@
+//! The threads of a simulation, of which only the one with the baton runs.
+//!
+//! Calls run on threads of the simulation's own, so that each blocked one keeps a stack and can be
+//! resumed in any order. The thread with the baton takes step after step, until its call blocks or the
+//! step is to resume another thread.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use super::world::{Goal, Run, Runnable, Step, World};
+use crate::clock::Instant;
+use crate::diagnostics::long_turns;
+use crate::error::Result;
+use crate::executor::{Executor, Progress, Slice};
+use crate::process::Phase;
+use crate::scheduler::DEFAULT_EXTRA_THREADS;
+use crate::stage;
+use crate::sync::Parker;
+use crate::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
+use crate::{error, threads};
+
+/// Where one thread waits for the baton.
+#[derive(Default)]
+pub struct Seat {
+    parker: Parker,
+    is_dismissed: AtomicBool,
+    /// Wakes whoever dismissed it.
+    has_left: Parker,
+}
+
+impl Seat {
+    /// Ends an idle thread, and waits for its last hook.
+    pub fn dismiss(&self) {
+        self.is_dismissed.store(true, SeqCst);
+        self.parker.unpark();
+        self.has_left.park_until(Instant::NEVER);
+    }
+}
+
+impl World {
+    /// For the driver: runs it to `goal`.
+    pub fn drive(&self, goal: Goal) -> Result {
+        self.executor()?;
+        if stage::is_player() || !stage::is_in(self) {
+            return Err(error!(
+                InvalidArgument,
+                "only the thread that made a simulation can run it"
+            ));
+        }
+        let verdict = self.lend_baton(goal, &Arc::default())?;
+        self.close_if_doomed();
+        verdict.unwrap_or(Ok(()))
+    }
+
+    /// See [`stage::Stage::park`].
+    pub fn block(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {
+        let seat = Arc::default();
+        let mut state = self.state.lock();
+        if sleeper.is_woken() {
+            return Ok(());
+        }
+        state.park(&seat, sleeper, deadline);
+        drop(state);
+        let verdict = match stage::is_player() {
+            true => self.pass_baton(sleeper.awaited().is_some()).map(|()| {
+                seat.parker.park_until(Instant::NEVER);
+                None
+            }),
+            false => self.lend_baton(Goal::Woken, &seat),
+        };
+        let Some(failure) = verdict.transpose() else { return Ok(()) };
+
+        let mut state = self.state.lock();
+        state.unpark(sleeper);
+        state.runnable.retain(|it| !matches!(it, Runnable::Thread(it) if Arc::ptr_eq(it, &seat)));
+        drop(state);
+        failure.and_then(|verdict| verdict).inspect_err(|_| self.close_if_doomed())?;
+        let wanted = sleeper.awaited().map(|future| future.describe()).unwrap_or_default();
+        let others = self.describe_waits().map(|waits| format!("; {waits}")).unwrap_or_default();
+        Err(self.stuck(&format!("its thread waits for {wanted}{others}")))
+    }
+
+    /// Gives the run's verdict. It has none if it ended by choosing the driver.
+    fn lend_baton(&self, goal: Goal, driver: &Arc<Seat>) -> Result<Option<Result>> {
+        let mut state = self.state.lock();
+        if state.run.is_some() {
+            return Err(error!(InvalidArgument, "the simulation is running already"));
+        }
+        state.run = Some(Run { driver: driver.clone(), goal, steps: 0, job: None, verdict: None });
+        drop(state);
+        let passed = self.pass_baton(false).map(|()| self.await_baton(driver));
+        let run = self.state.lock().run.take().expect("it was set above");
+        passed.map(|()| run.verdict)
+    }
+
+    /// A call that blocks for real keeps the baton, and the driver is the one to say so.
+    fn await_baton(&self, driver: &Seat) {
+        let (mut steps, mut since, mut is_interrupted) = (0, Instant::now(), false);
+        while !driver.parker.park_until(Instant::after(INTERRUPT_POLL_INTERVAL)) {
+            let interruption = (!is_interrupted).then(wait::check_interrupt).filter(Result::is_err);
+            is_interrupted |= interruption.is_some();
+            let mut state = self.state.lock();
+            let run = state.run.as_mut().expect("only the driver ends it");
+            run.verdict = interruption.or(run.verdict.take());
+            let job = run.job;
+            if mem::replace(&mut steps, run.steps) != steps {
+                since = Instant::now();
+            } else if (since + long_turns::limit()).has_passed() {
+                drop(state);
+                since = Instant::NEVER;
+                long_turns::report(job, "a simulation");
+            }
+        }
+    }
+
+    /// To an idle thread, or else a new one.
+    fn pass_baton(&self, is_limited: bool) -> Result {
+        let mut state = self.state.lock();
+        if let Some(idle) = state.idle.pop() {
+            drop(state);
+            idle.parker.unpark();
+            return Ok(());
+        } else if is_limited && state.threads > DEFAULT_EXTRA_THREADS {
+            return Err(error!(
+                Exhausted,
+                "cannot wait: all {DEFAULT_EXTRA_THREADS} extra threads of the simulation are in use"
+            ));
+        }
+        state.threads += 1;
+        drop(state);
+        let (world, executor) = (self.me.upgrade().expect("it is in use"), self.executor()?);
+        let started = threads::spawn("actorrt-sim".into(), move || {
+            stage::become_player();
+            stage::within(Some(executor), || world.play());
+        });
+        started.inspect_err(|_| self.state.lock().threads -= 1)
+    }
+
+    /// The life of one of its threads, which starts with the baton.
+    fn play(&self) {
+        let (seat, hooks) = (Arc::<Seat>::default(), &self.options.hooks);
+        // A turn that is over from the start runs one message.
+        let slice = Slice { is_over: &AtomicBool::new(true), is_alone: &|| false };
+        hooks.thread_start.call(&hooks.context);
+        while !seat.is_dismissed.load(SeqCst) {
+            match self.next_step() {
+                _ if Phase::Exiting.is_reached() => _ = seat.parker.park_until(Instant::NEVER),
+                Step::Ring(alarm) => alarm.ring(true),
+                Step::Run(job) => match job.run(&slice) {
+                    Progress::Done => {}
+                    Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
+                        self.schedule(job);
+                    }
+                },
+                Step::HandOver(next) => {
+                    self.state.lock().idle.push(seat.clone());
+                    next.parker.unpark();
+                    seat.parker.park_until(Instant::NEVER);
+                }
+            }
+        }
+        hooks.thread_stop.call(&hooks.context);
+        seat.has_left.unpark();
+    }
+}

@@ -1,0 +1,102 @@
+//! An executor that runs one message at a time, in an order drawn from a seed, on a virtual clock.
+//!
+//! While it is open, the thread that made it is its driver: the actors that this makes are simulated,
+//! and its blocking waits run the simulation.
+
+mod baton;
+mod explore;
+mod world;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::executor::{Executor, ExecutorHandle};
+use crate::handle::{Body, Kind, Object, Ref};
+use crate::scheduler::Hooks;
+use crate::{error, shutdown, stage};
+pub use explore::explore;
+use world::{Goal, World};
+
+/// The settings of a simulation.
+#[derive(Clone)]
+pub struct Options {
+    /// Decides every choice.
+    pub seed: u64,
+    /// How many steps one run may take.
+    pub max_steps: u64,
+    /// Only those for a thread's start and stop are used.
+    pub hooks: Arc<Hooks>,
+}
+
+/// A simulation as a host holds it. Destroying it closes it.
+pub type Simulation = Object<Director>;
+
+/// What a [`Simulation`] holds.
+pub struct Director {
+    world: Arc<World>,
+    executor: Ref<ExecutorHandle>,
+}
+
+impl Body for Director {
+    const KIND: Kind = Kind::Simulation;
+}
+
+impl Drop for Director {
+    fn drop(&mut self) {
+        self.world.close();
+    }
+}
+
+impl Simulation {
+    /// The calling thread becomes its driver.
+    pub fn new(options: Options) -> Result<Ref<Self>> {
+        if shutdown::is_inside() {
+            return Err(error!(InvalidArgument, "an actor or a task cannot make a simulation"));
+        }
+        shutdown::admit_work()?;
+        shutdown::prepare();
+        let (world, executor) = World::new(options);
+        stage::enter(Some(executor.clone()));
+        Ok(Self::create(Director { world, executor }))
+    }
+
+    /// For actors' options.
+    pub fn executor(&self) -> Ref<ExecutorHandle> {
+        self.executor.clone()
+    }
+
+    /// Runs until only repeating timers are left. It fails if a call is then still waiting.
+    pub fn run(&self) -> Result {
+        self.world.clone().drive(Goal::Idle)?;
+        self.world.describe_waits().map_or(Ok(()), |waits| Err(self.world.stuck(&waits)))
+    }
+
+    /// Runs all that is due within `time`, and moves the clock on by that.
+    pub fn advance(&self, time: Duration) -> Result {
+        self.world.clone().drive(Goal::Until(self.world.now() + time))
+    }
+
+    /// How far its clock has come.
+    pub fn elapsed(&self) -> Duration {
+        self.world.elapsed()
+    }
+
+    /// As it was made.
+    pub fn seed(&self) -> u64 {
+        self.world.options.seed
+    }
+
+    /// Kills its actors, lets them unwind, and ends its threads. During a run, that ends first.
+    pub fn close(&self) {
+        self.world.clone().close();
+    }
+}
+
+/// For a shutdown, which cannot wait for what only this thread can run.
+pub(crate) fn close_this_threads() {
+    for executor in stage::all().iter().rev() {
+        let executor: &dyn std::any::Any = &****executor;
+        executor.downcast_ref::<World>().inspect(|world| world.close());
+    }
+}

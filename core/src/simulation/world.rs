@@ -1,0 +1,389 @@
+//! A simulation's state, and the choice of what happens next.
+
+use std::collections::VecDeque;
+use std::sync::{self, Arc};
+use std::time::Duration;
+
+use super::Options;
+use super::baton::Seat;
+use crate::actor::Actor;
+use crate::clock::Instant;
+use crate::error::{Error, Result};
+use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId};
+use crate::handle::{Handle, Header, Ref, Weak};
+use crate::log::warning;
+use crate::process::Observer;
+use crate::stage::{self, EPOCH, Stage};
+use crate::sync::{Mutex, MutexGuard};
+use crate::timer::TimerQueue;
+use crate::wait::Sleeper;
+use crate::{error, scheduler};
+
+/// How many waits a report names.
+const MAX_NAMED: usize = 16;
+/// How often a close fails the waits of calls that keep beginning new ones.
+const CLOSING_ROUNDS: usize = 8;
+
+pub struct World {
+    pub options: Options,
+    pub me: sync::Weak<Self>,
+    pub state: Mutex<State>,
+}
+
+pub struct State {
+    /// Its own handle, until it has ended.
+    executor: Option<Ref<ExecutorHandle>>,
+    life: Life,
+    random: fastrand::Rng,
+    now: Instant,
+    alarms: TimerQueue<Wake>,
+    /// How many of the alarms are not beats.
+    deadlines: usize,
+    ringing: VecDeque<AlarmId>,
+    pub runnable: Vec<Runnable>,
+    pub parked: Vec<Parked>,
+    /// Its threads that are in no call, and how many it has in all.
+    pub idle: Vec<Arc<Seat>>,
+    pub threads: usize,
+    pub run: Option<Run>,
+    /// In the order of their making.
+    actors: Vec<Weak<Header>>,
+    /// A thread from outside has done something since the last run ended.
+    was_intruded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+enum Life {
+    Open,
+    /// It is to close once the current run has ended.
+    Doomed,
+    Closing,
+    Ended,
+}
+
+pub enum Runnable {
+    Job(Job),
+    Thread(Arc<Seat>),
+}
+
+pub struct Parked {
+    pub seat: Arc<Seat>,
+    pub sleeper: Arc<Sleeper>,
+    alarm: Option<AlarmId>,
+}
+
+enum Wake {
+    Alarm(Alarm),
+    /// That of a repeating timer, which keeps no run going.
+    Beat(Alarm),
+    Timeout(Arc<Sleeper>),
+}
+
+/// When a run ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Idle,
+    Until(Instant),
+    /// When the driver, which is parked like any other thread, is woken and chosen.
+    Woken,
+}
+
+/// The driver's time without the baton.
+pub struct Run {
+    pub driver: Arc<Seat>,
+    pub goal: Goal,
+    pub steps: u64,
+    /// The job that has the baton, for a report.
+    pub job: Option<JobId>,
+    /// Once this is set, the run ends at its next step.
+    pub verdict: Option<Result>,
+}
+
+/// What the thread with the baton is to do.
+pub enum Step {
+    Run(Job),
+    Ring(Alarm),
+    HandOver(Arc<Seat>),
+}
+
+impl State {
+    fn set(&mut self, deadline: Instant, wake: Wake) -> AlarmId {
+        self.deadlines += usize::from(!matches!(wake, Wake::Beat(_)));
+        self.alarms.insert(deadline, wake)
+    }
+
+    fn unset(&mut self, id: AlarmId) -> Option<Wake> {
+        let wake = self.alarms.remove(id)?;
+        self.deadlines -= usize::from(!matches!(wake, Wake::Beat(_)));
+        Some(wake)
+    }
+
+    pub fn park(&mut self, seat: &Arc<Seat>, sleeper: &Arc<Sleeper>, deadline: Instant) {
+        let timeout = Wake::Timeout(sleeper.clone());
+        let alarm = (deadline != Instant::NEVER).then(|| self.set(deadline, timeout));
+        self.parked.push(Parked { seat: seat.clone(), sleeper: sleeper.clone(), alarm });
+    }
+
+    pub fn unpark(&mut self, sleeper: &Sleeper) -> Option<Arc<Seat>> {
+        let at = self.parked.iter().position(|it| std::ptr::eq(&*it.sleeper, sleeper))?;
+        let Parked { seat, alarm, .. } = self.parked.remove(at);
+        alarm.and_then(|alarm| self.unset(alarm));
+        Some(seat)
+    }
+
+    fn wake(&mut self, sleeper: &Sleeper) {
+        let woken = self.unpark(sleeper);
+        self.runnable.extend(woken.map(Runnable::Thread));
+    }
+
+    /// `None` once the goal is reached, or can never be.
+    fn choose(&mut self, goal: Goal) -> Option<Step> {
+        loop {
+            // All that are due together ring before any runs, as on a real clock they may.
+            while let Some(id) = self.ringing.pop_front() {
+                match self.unset(id) {
+                    Some(Wake::Alarm(alarm) | Wake::Beat(alarm)) => return Some(Step::Ring(alarm)),
+                    Some(Wake::Timeout(sleeper)) => self.wake(&sleeper),
+                    None => {}
+                }
+            }
+            if !self.runnable.is_empty() {
+                // As a u64, so that a seed means the same on every machine.
+                let chosen = self.random.u64(..self.runnable.len() as u64) as usize;
+                return Some(match self.runnable.swap_remove(chosen) {
+                    Runnable::Job(job) => Step::Run(job),
+                    Runnable::Thread(seat) => Step::HandOver(seat),
+                });
+            }
+            let due = self.alarms.next_due();
+            match goal {
+                Goal::Until(end) if end < due || due == Instant::NEVER => {
+                    // At the end of time no alarm could be set any more.
+                    self.now = if end == Instant::NEVER { self.now } else { end };
+                    return None;
+                }
+                Goal::Idle if self.deadlines == 0 => return None,
+                _ if due == Instant::NEVER => return None,
+                _ => self.now = due,
+            }
+            self.alarms.list_due(due, |id, _| self.ringing.push_back(id));
+        }
+    }
+}
+
+impl World {
+    pub fn new(options: Options) -> (Arc<Self>, Ref<ExecutorHandle>) {
+        Observer::Simulation.arrive();
+        let state = Mutex::new(State {
+            executor: None,
+            life: Life::Open,
+            random: fastrand::Rng::with_seed(options.seed),
+            now: Instant::default() + EPOCH,
+            alarms: TimerQueue::new(Duration::from_nanos(1)),
+            deadlines: 0,
+            ringing: VecDeque::new(),
+            runnable: Vec::new(),
+            parked: Vec::new(),
+            idle: Vec::new(),
+            threads: 0,
+            run: None,
+            actors: Vec::new(),
+            was_intruded: false,
+        });
+        let world = Arc::new_cyclic(|me| Self { options, me: me.clone(), state });
+        let executor = ExecutorHandle::create_private(world.clone());
+        world.state.lock().executor = Some(executor.clone());
+        (world, executor)
+    }
+
+    pub fn executor(&self) -> Result<Ref<ExecutorHandle>> {
+        self.state.lock().executor.clone().ok_or_else(|| error!(Closed, "the simulation is closed"))
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.now().since(Instant::default() + EPOCH)
+    }
+
+    /// For a change that only a thread of the simulation should make.
+    fn lock_to_change(&self) -> MutexGuard<'_, State> {
+        let is_member = stage::is_in(self);
+        let mut state = self.state.lock();
+        state.was_intruded |= !is_member;
+        state
+    }
+
+    /// For the thread with the baton.
+    pub fn next_step(&self) -> Step {
+        let state = &mut *self.state.lock();
+        let mut run = state.run.take().expect("the driver has passed the baton");
+        let max_steps = self.options.max_steps;
+        if std::mem::take(&mut state.was_intruded) && state.life == Life::Open {
+            run.verdict = Some(Err(error!(
+                InvalidArgument,
+                "a simulation cannot model the other thread that has woken one of its calls"
+            )));
+        } else if run.steps == max_steps {
+            run.verdict = Some(Err(error!(
+                Exhausted,
+                "the simulation is still busy after {max_steps} steps, which is its limit"
+            )));
+        }
+        run.steps += 1;
+        let step = run.verdict.is_none().then(|| state.choose(run.goal)).flatten();
+        let step = step.unwrap_or_else(|| {
+            run.verdict.get_or_insert(Ok(()));
+            Step::HandOver(run.driver.clone())
+        });
+        run.job = if let Step::Run(job) = &step { Some(job.id()) } else { None };
+        state.run = Some(run);
+        step
+    }
+
+    fn live_actors(&self) -> Vec<Ref<Actor>> {
+        let actors = self.state.lock().actors.clone();
+        actors.iter().filter_map(Weak::upgrade_to).collect()
+    }
+
+    /// Who waits on what. `None` if nobody does.
+    pub fn describe_waits(&self) -> Option<String> {
+        let mut waits = Vec::new();
+        for actor in self.live_actors() {
+            let each = actor.waits().unwrap_or_default().into_iter();
+            waits.extend(each.map(|wait| format!("{} waits for {wait}", *actor)));
+        }
+        if waits.is_empty() && !self.state.lock().parked.is_empty() {
+            waits.push("a continuation or a destructor is in a blocking wait".into());
+        } else if waits.len() > MAX_NAMED {
+            let more = format!("and {} more", waits.len() - MAX_NAMED);
+            waits.splice(MAX_NAMED.., [more]);
+        }
+        (!waits.is_empty()).then(|| waits.join("; "))
+    }
+
+    pub fn stuck(&self, waits: &str) -> Error {
+        let (seed, elapsed) = (self.options.seed, self.elapsed());
+        error!(Deadlock, "the simulation with seed {seed} is idle at {elapsed:?}, but {waits}")
+    }
+
+    /// Call when the driver has the baton again.
+    pub fn close_if_doomed(&self) {
+        if self.state.lock().life == Life::Doomed {
+            self.close();
+        }
+    }
+
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        if state.life >= Life::Closing {
+            return;
+        } else if let Some(run) = &mut state.run {
+            run.verdict.get_or_insert(Err(error!(Closed, "the simulation is closed")));
+            state.life = Life::Doomed;
+            return;
+        }
+        state.life = Life::Closing;
+        let executor = state.executor.clone();
+        drop(state);
+        stage::within(executor, || {
+            self.live_actors().into_iter().for_each(|actor| actor.kill());
+            if !(0..CLOSING_ROUNDS).any(|_| self.unwind()) {
+                warning!("a simulation has closed with calls that would not end");
+            }
+            self.end();
+        });
+        Observer::Simulation.leave();
+    }
+
+    /// True if no call is left.
+    fn unwind(&self) -> bool {
+        let is_idle = self.drive(Goal::Idle).is_ok();
+        let sleepers: Vec<_> =
+            self.state.lock().parked.iter().map(|it| it.sleeper.clone()).collect();
+        sleepers.iter().for_each(|it| it.interrupt(error!(Closed, "the simulation is closed")));
+        is_idle && sleepers.is_empty()
+    }
+
+    fn end(&self) {
+        let mut state = self.state.lock();
+        state.life = Life::Ended;
+        let (alarms, idle) = (state.alarms.take_all(), std::mem::take(&mut state.idle));
+        let _last = (state.executor.take(), std::mem::take(&mut state.actors));
+        drop(state);
+        idle.iter().for_each(|seat| seat.dismiss());
+        for wake in alarms {
+            if let Wake::Alarm(alarm) = wake {
+                alarm.ring(false);
+            }
+        }
+    }
+}
+
+impl Executor for World {
+    fn schedule(&self, job: Job) {
+        let mut state = self.lock_to_change();
+        if state.life < Life::Ended {
+            return state.runnable.push(Runnable::Job(job));
+        }
+        drop(state);
+        // Its actors have stopped, so this is only their bookkeeping, or a late continuation.
+        _ = scheduler::shared().map(|shared| shared.schedule(job));
+    }
+
+    fn now(&self) -> Instant {
+        self.state.lock().now
+    }
+
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.lock_to_change().set(deadline, Wake::Alarm(alarm))
+    }
+
+    fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.lock_to_change().set(deadline, Wake::Beat(alarm))
+    }
+
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
+        match self.state.lock().unset(id)? {
+            Wake::Alarm(alarm) | Wake::Beat(alarm) => Some(alarm),
+            Wake::Timeout(_) => None,
+        }
+    }
+
+    fn affinity(&self) -> Affinity {
+        Affinity::AnyThread
+    }
+
+    fn stage(&self) -> Option<&dyn Stage> {
+        Some(self)
+    }
+}
+
+impl Stage for World {
+    fn enlist(&self, actor: &Header) {
+        let actors = &mut self.state.lock().actors;
+        if actors.len() == actors.capacity() {
+            actors.retain(Weak::is_alive);
+            actors.reserve(actors.len());
+        }
+        actors.push(actor.downgrade());
+    }
+
+    fn is_ending(&self) -> bool {
+        self.state.lock().life >= Life::Closing
+    }
+
+    fn has_ended(&self) -> bool {
+        self.state.lock().life == Life::Ended
+    }
+
+    fn draw(&self) -> u64 {
+        self.state.lock().random.u64(..)
+    }
+
+    fn park(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {
+        self.block(sleeper, deadline)
+    }
+
+    fn wake(&self, sleeper: &Sleeper) {
+        self.lock_to_change().wake(sleeper);
+    }
+}

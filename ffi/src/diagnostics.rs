@@ -1,0 +1,125 @@
+//! Causes, the timeline, the dump and long turns.
+
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use actorrt_core::diagnostics::cause::{self, Cause, CauseHandle};
+use actorrt_core::diagnostics::{Site, dump, long_turns, timeline};
+use actorrt_core::handle::Handle;
+use actorrt_core::value::Value;
+
+use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, required};
+use crate::handle::actorrt_callback;
+use crate::message::actorrt_site;
+use crate::status::actorrt_status;
+use crate::value::{actorrt_value, give_value};
+
+/// Does what ACTORRT_DEBUG=1 in the environment does, or undoes it: a call that fails logs the chain of
+/// messages that led to it, and a deadlock's error has those of its waits.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_debug_set(enabled: bool) {
+    guard(|| {
+        cause::set_enabled(enabled);
+        Ok(())
+    });
+}
+
+/// Whether sends are being recorded, so that a binding should find out where they come from.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_site_is_wanted() -> bool {
+    Site::is_wanted()
+}
+
+/// Says where the calling thread's next send comes from, for one that takes no site. It is copied.
+/// `site` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_site_announce(site: *const actorrt_site) {
+    site.as_ref().inspect(|site| site.announce());
+}
+
+/// A message and the chain of those that led to it, for a binding that runs the later steps of a call
+/// by other means than `actorrt_future_then`.
+pub struct actorrt_cause;
+
+impl Opaque for actorrt_cause {
+    type Core = CauseHandle;
+}
+
+/// That of the running call. It is NULL unless sends are being recorded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_cause_current(cause: *mut *mut actorrt_cause) -> actorrt_status {
+    let current = || Cause::current().map_or(ptr::null_mut(), |it| give(CauseHandle::create(it)));
+    guard(|| Out::new(cause, "cause")?.set(current()))
+}
+
+/// Calls `callback(data)` now, as a later part of that message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_cause_run(
+    cause: *mut actorrt_cause,
+    callback: actorrt_callback,
+    data: *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let (cause, callback) = (handle(cause, "cause")?.to_ref(), required(callback, "callback")?);
+        cause.run(|| callback(data));
+        Ok(())
+    })
+}
+
+/// Does what ACTORRT_TRACE=path in the environment does: keeps the latest `max_turns` turns, up to 10
+/// million or with 0 the default of 100,000. They are written to `path`, in the Chrome trace format, by
+/// `actorrt_trace_stop`, `actorrt_shutdown` or the exit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_trace_start(
+    path: *const c_char,
+    max_turns: usize,
+) -> actorrt_status {
+    let capacity = if max_turns == 0 { timeline::DEFAULT_CAPACITY } else { max_turns };
+    guard(|| timeline::start(boundary::path(path, "path")?, capacity))
+}
+
+/// Writes the trace, if one is being recorded.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_trace_stop() -> actorrt_status {
+    guard(timeline::stop)
+}
+
+/// The form of a dump.
+#[repr(C)]
+pub enum actorrt_dump_format {
+    /// For people.
+    ACTORRT_DUMP_TEXT = 0,
+    /// For programs. Later releases may add keys.
+    ACTORRT_DUMP_JSON = 1,
+}
+
+/// A string with each named or busy actor's state, queue and waits, and the counters of the schedulers
+/// and pools. It needs no other thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_dump(
+    format: MaybeUninit<actorrt_dump_format>,
+    text: *mut *mut actorrt_value,
+) -> actorrt_status {
+    const FORMATS: [fn() -> String; 2] = [dump::text, dump::json];
+    guard(|| {
+        let (write, text) = (choice(format, &FORMATS, "format")?, Out::new(text, "text")?);
+        text.set(give_value(Value::string(&write())))
+    })
+}
+
+/// Writes the dump to stderr. It is for a debugger, and leaves out what a stopped thread has locked.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_dump_print() {
+    guard(|| {
+        dump::print();
+        Ok(())
+    });
+}
+
+/// A turn that runs for longer than this, the library's own waits aside, logs a warning. It is 10 s at
+/// first, and ACTORRT_FOREVER turns it off.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_long_turn_set_limit(limit_ns: i64) {
+    long_turns::set_limit(duration(limit_ns));
+}
