@@ -80,15 +80,19 @@ TEST(items_pushed_before_the_processor_runs_make_one_batch) {
     CHECK_TEXT(actor->batches.text(), "[1 2 3], [4]");
 }
 
-TEST(the_first_item_waits_for_the_latency) {
-    const auto actor = makeRetained<Collector>(30ms);
-    const int64_t start = check_now();
+TEST(the_first_item_waits_for_the_latency_and_later_ones_do_not_put_it_off) {
+    const Simulation simulation;
+    const auto actor = makeRetained<Collector>(1h);
     actor->pushAll({1});
-    actor->batches.waitFor("[1]");
-    CHECK_GE(check_now() - start, 30 * MILLISECOND);
+    simulation.advance(1h - 1ns);
+    actor->pushAll({2});
+    simulation.advance(0ns);
+    CHECK_TEXT(actor->batches.text(), "");
+    simulation.advance(1ns);
+    CHECK_TEXT(actor->batches.text(), "[1 2]");
 }
 
-TEST(later_items_do_not_put_the_batch_off) {
+TEST(a_steady_stream_of_items_is_flushed_on_the_real_clock) {
     const auto actor = makeRetained<Collector>(100ms);
     CHECK_EVENTUALLY(actor->items.push(0) == Status::Ok && actor->batches.has("["));
     actor->call([&] { actor->items.pop(); });
@@ -115,14 +119,13 @@ TEST(the_capacity_is_no_limit) {
 }
 
 TEST(a_batch_flushed_by_capacity_leaves_no_timer_to_flush_the_next_early) {
-    const auto actor = makeRetained<Collector>(100ms, 2);
-    actor->call([&] { actor->pushAll({1, 2}); });
-    actor->batches.waitFor("[1 2]");
-    outwaitTimers(50ms);
-    const int64_t start = check_now();
+    const Simulation simulation;
+    const auto actor = makeRetained<Collector>(100min, 2);
+    actor->pushAll({1, 2});
+    simulation.advance(50min);
     actor->pushAll({3});
-    actor->batches.waitFor("[3]");
-    CHECK_GE(check_now() - start, 100 * MILLISECOND);
+    simulation.run();
+    CHECK(simulation.now() == 150min);
     CHECK_TEXT(actor->batches.text(), "[1 2], [3]");
 }
 

@@ -5,8 +5,6 @@
 
 using namespace actorrt;
 
-namespace {
-
 std::string place(int line) {
     return __FILE__ ":" + std::to_string(line);
 }
@@ -30,8 +28,6 @@ public:
 private:
     void _start() { throw 1; }
 };
-
-} // namespace
 
 TEST(a_failure_shows_the_messages_that_led_to_it) {
     setenv("ACTORRT_DEBUG", " True ", 1);

@@ -260,17 +260,17 @@ TEST(a_registered_name_outlives_a_restart) {
     CHECK_THROWS(Status::NotFound, lookup("actor"));
 }
 
-TEST(the_back_off_doubles_to_its_cap_and_is_never_early) {
+TEST(the_back_off_doubles_to_its_cap) {
+    const Simulation simulation;
     SupervisorOptions options = prompt();
-    options.backoff = 10ms;
-    options.maxBackoff = 40ms;
+    options.backoff = 1s;
+    options.maxBackoff = 4s;
     const Family family(options);
-    // Uncapped, the last of these would outlast the test's patience.
-    for (int restart = 0, pause = 10; restart < 14; ++restart, pause = std::min(2 * pause, 40)) {
-        const int64_t start = check_now();
+    for (int restart = 0, pause = 1; restart < 14; ++restart, pause = std::min(2 * pause, 4)) {
+        const auto start = simulation.now();
         crash(family.b);
         CHECK_EQ(generationOf(family.b), restart + 2);
-        CHECK_GE(check_now() - start, pause * MILLISECOND);
+        CHECK(simulation.now() - start == pause * 1s);
     }
 }
 
@@ -291,13 +291,14 @@ TEST(one_restart_too_many_stops_the_children_and_fails_the_supervisor) {
 }
 
 TEST(restarts_before_the_period_do_not_count) {
+    const Simulation simulation;
     SupervisorOptions options = prompt(Strategy::OneForOne, 1);
-    options.period = 5ms;
+    options.period = 1h;
     const Family family(options);
     for (long generation = 2; generation < 6; ++generation) {
         crash(family.b);
         CHECK_EQ(generationOf(family.b), generation);
-        outwaitTimers(5ms);
+        simulation.advance(1h + 1ns);
     }
 }
 
@@ -448,14 +449,14 @@ TEST(killing_a_supervisor_kills_its_children) {
 }
 
 TEST(a_child_that_does_not_stop_in_time_is_killed) {
+    const Simulation simulation;
     SupervisorOptions options = prompt();
-    options.stopTimeout = 20ms;
+    options.stopTimeout = 20s;
     const Family family(options);
     const auto actor = family.b.as<Child>();
     const auto stuck = actor->ask([] { CHECK_THROWS(Status::Closed, delay(1h).get()); });
-    const int64_t start = check_now();
-    stop(family.supervisor).get(patience);
-    CHECK_GE(check_now() - start, 20 * MILLISECOND);
+    stop(family.supervisor).get();
+    CHECK(simulation.now() == 20s);
     CHECK_CONTAINS(reasonOf(actor), "killed");
     CHECK_EVENTUALLY(stuck.ready());
 }

@@ -74,7 +74,7 @@ pub struct Parked {
 
 enum Wake {
     Alarm(Alarm),
-    /// That of a repeating timer, which keeps no run going.
+    /// It keeps no run going: its timer repeats, or is never due.
     Beat(Alarm),
     Timeout(Arc<Sleeper>),
 }
@@ -311,7 +311,7 @@ impl World {
         drop(state);
         idle.iter().for_each(|seat| seat.dismiss());
         for wake in alarms {
-            if let Wake::Alarm(alarm) = wake {
+            if let Wake::Alarm(alarm) | Wake::Beat(alarm) = wake {
                 alarm.ring(false);
             }
         }
@@ -334,7 +334,8 @@ impl Executor for World {
     }
 
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        self.lock_to_change().set(deadline, Wake::Alarm(alarm))
+        let wake = if deadline == Instant::NEVER { Wake::Beat } else { Wake::Alarm };
+        self.lock_to_change().set(deadline, wake(alarm))
     }
 
     fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {

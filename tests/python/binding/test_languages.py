@@ -5,6 +5,8 @@ import enum
 import logging
 import math
 import queue
+import re
+import sys
 import weakref
 from pathlib import Path
 
@@ -62,6 +64,21 @@ class AsyncPython(Python):
 def start(cls="Python", **options):
     load_plugin().register_native()
     return actorrt.lookup("native"), actorrt.spawn(globals()[cls], **options)
+
+
+def fail_across_languages():
+    logging.basicConfig(stream=sys.stdout, format="%(message)s")
+    actorrt.set_debug(True)
+    native, python = start()
+    native.notify(python, "fail", "why")
+    actorrt.wait_till_caught_up(python)
+
+
+def test_a_chain_of_causes_passes_between_the_languages():
+    (line,) = output_of(fail_across_languages)
+    python, native = line.split(" <- ")
+    assert re.search(r'KeyError.* fail on actor "Python" from .*plugin\.cpp:\d+$', python)
+    assert re.fullmatch(r'notify on actor "native" from .*test_languages\.py:\d+', native)
 
 
 def call_both_ways():
