@@ -76,6 +76,8 @@ static struct {
     } cases[128];
     size_t count;
     bool allows_leaks;
+    /// Called while the handles are awaited, for those that only this thread can give back.
+    void (*tidy_up)(void);
 } check_suite;
 
 /// For a case that ends with actors at work on purpose.
@@ -128,6 +130,12 @@ static inline void check_register(const char* name, void (*run)(void)) {
     check_suite.cases[check_suite.count++].run = run;
 }
 
+static inline bool check_has_handles(size_t count) {
+    if (actorrt_live_handles() != count && check_suite.tidy_up)
+        check_suite.tidy_up();
+    return actorrt_live_handles() == count;
+}
+
 // NOLINTNEXTLINE(misc-definitions-in-headers): each program is one file.
 int main(int argc, char** argv) {
     for (size_t i = 0; argc == 2 && i < check_suite.count; ++i) {
@@ -135,7 +143,7 @@ int main(int argc, char** argv) {
             const size_t handles_at_start = actorrt_live_handles();
             check_suite.cases[i].run();
             if (!check_suite.allows_leaks)
-                CHECK_EVENTUALLY(actorrt_live_handles() == handles_at_start);
+                CHECK_EVENTUALLY(check_has_handles(handles_at_start));
             return EXIT_SUCCESS;
         }
     }

@@ -17,7 +17,7 @@ use crate::process::Phase;
 use crate::room::Room;
 use crate::sync::Mutex;
 use crate::task::{Closure, Draft, Flag, Shape, Task};
-use crate::{error, shutdown};
+use crate::{error, shutdown, stage};
 
 /// The pause before a processor is called again for a full batch that it left unpopped.
 const RETRY: Duration = Duration::from_millis(100);
@@ -241,7 +241,7 @@ impl Drop for BatcherBody {
     fn drop(&mut self) {
         let State { items, call, .. } = mem::take(&mut *self.state.lock());
         self.cancel(call);
-        if !items.is_empty() {
+        if !items.is_empty() && !stage::is_closing() {
             let (count, owner) = (items.len(), &self.owner);
             warning!("dead letters: a batcher of {owner} ended with {count} item(s) never popped");
         }

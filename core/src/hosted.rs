@@ -154,12 +154,7 @@ impl Hosted {
             }
             drop(state);
             self.slice_is_over.store(false, Relaxed);
-            let (id, becomes_long) = (job.id(), Instant::after(long_turns::limit()));
-            let progress = job.run(&slice);
-            if becomes_long.has_passed() {
-                long_turns::report(Some(id), "an event loop");
-            }
-            match progress {
+            match long_turns::on_event_loop(job.id(), || job.run(&slice)) {
                 Progress::Done => {}
                 Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
                     self.schedule(job);

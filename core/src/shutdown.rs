@@ -53,7 +53,7 @@ pub fn shutdown(timeout: Duration) -> Result {
     } else if Phase::Exiting.is_reached() {
         return Err(error!(Closed, "the process is exiting, and the actors have halted"));
     }
-    simulation::close_this_threads();
+    simulation::close_all();
     let deadline = Instant::after(timeout);
     let with_grace = || deadline.max(Instant::after(GRACE));
 

@@ -70,6 +70,13 @@ pub(crate) fn within<T>(executor: Option<Ref<ExecutorHandle>>, action: impl FnOn
     result
 }
 
+/// The same, even if the calling thread is one of another simulation's own.
+pub(crate) fn as_driver_of(executor: Option<Ref<ExecutorHandle>>, action: impl FnOnce()) {
+    let was_player = IS_PLAYER.replace(false);
+    within(executor, action);
+    IS_PLAYER.set(was_player);
+}
+
 /// Takes the calling thread out of the simulations that have ended.
 pub(crate) fn forget_ended() {
     let mut stack = STACK.with(|stack| stack.take());
@@ -99,9 +106,10 @@ pub fn current() -> Option<Ref<ExecutorHandle>> {
     Observer::Simulation.is_present().then(find)?
 }
 
-/// All that the calling thread is in.
-pub(crate) fn all() -> Vec<Ref<ExecutorHandle>> {
-    STACK.with(|stack| stack.borrow().iter().flatten().cloned().collect())
+/// Whether the calling thread is in a simulation that is closing. What that drops or fails, its user
+/// has asked it to, so it is not logged.
+pub(crate) fn is_closing() -> bool {
+    current().is_some_and(|executor| executor.stage().is_some_and(Stage::is_ending))
 }
 
 /// Whether the calling thread takes part in `stage`.

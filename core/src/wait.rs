@@ -69,6 +69,17 @@ pub fn set_limit(timeout: Duration) {
     LIMIT.set(if timeout == Duration::MAX { Instant::NEVER } else { stage::now() + timeout });
 }
 
+/// Runs `wait` on the clock of another simulation, or with none on the system's.
+pub(crate) fn within(home: Option<Ref<ExecutorHandle>>, wait: impl FnOnce() -> Result) -> Result {
+    let (limit, time_left) = (LIMIT.get(), stage::time_until(LIMIT.get()));
+    let result = stage::within(home, || {
+        set_limit(time_left);
+        wait()
+    });
+    LIMIT.set(limit);
+    result
+}
+
 /// When a wait that begins now must end.
 pub(crate) fn deadline(timeout: Duration) -> Instant {
     if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(stage::now() + timeout) }
@@ -116,10 +127,14 @@ impl Sleeper {
         self.is_woken.load(SeqCst)
     }
 
+    pub(crate) fn is_for_future(&self) -> bool {
+        self.awaited.is_some()
+    }
+
     /// For a wait that nothing else may end.
     pub(crate) fn sleep(self: &Arc<Self>) {
         while !self.is_woken() {
-            match self.stage() {
+            match self.stage().filter(|stage| !stage.has_ended()) {
                 Some(stage) => _ = stage.park(self, Instant::NEVER),
                 None => _ = self.parker.park_until(Instant::NEVER),
             }
@@ -132,7 +147,8 @@ impl Sleeper {
 
     pub(crate) fn wake(&self) {
         self.is_woken.store(true, SeqCst);
-        self.stage().map_or_else(|| self.parker.unpark(), |stage| stage.wake(self));
+        self.parker.unpark();
+        self.stage().inspect(|stage| stage.wake(self));
     }
 
     /// `reason` must be one of our own errors, which can be dropped under a lock.

@@ -4,6 +4,7 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
+use actorrt_core::diagnostics::Site;
 use actorrt_core::error;
 use actorrt_core::error::{Error, Result, Status};
 
@@ -108,6 +109,10 @@ thread_local! {
 /// Makes `error` the thread's last, and returns its status.
 #[cold]
 pub(crate) fn publish(error: &Error) -> actorrt_status {
+    // A send that found no room may be tried again.
+    if error.status() != Status::Full {
+        Site::forget();
+    }
     let message = error.to_string();
     let fits = |&length: &usize| message.is_char_boundary(length);
     let length = (0..LAST_ERROR_SIZE).rfind(fits).unwrap_or(0);

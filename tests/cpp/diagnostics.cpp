@@ -186,3 +186,15 @@ TEST(waits_and_many_short_turns_are_not_long_turns) {
     busy->waitTillCaughtUp();
     CHECK_TEXT(log.text(), "");
 }
+
+TEST(a_send_that_is_refused_takes_its_site_with_it) {
+    setDebug(true);
+    const Journal log = captureLog();
+    const actorrt_site site{"stale", "old.c", 9, nullptr};
+    actorrt_site_announce(&site);
+    CHECK_STATUS(actorrt_ref_tell(nullptr, ACTORRT_DELIVER_TRY, "any", nullptr),
+                 ACTORRT_INVALID_ARGUMENT);
+    ActorRef(makeRetained<Store>()).tell("save", 1);
+    log.waitFor("a call failed");
+    CHECK(!log.has("old.c"));
+}

@@ -41,6 +41,9 @@ inline void settle() {
     }
 }
 
+// An actor is destroyed on its loop, also if a worker happens to hold its last reference.
+inline const bool settlesAtTheEnd = (check_suite.tidy_up = settle) != nullptr;
+
 inline bool isReadable(int descriptor, int64_t timeout = 0) {
     pollfd wanted{descriptor, POLLIN, 0};
     return poll(&wanted, 1, static_cast<int>(timeout / MILLISECOND)) == 1;

@@ -199,10 +199,14 @@ TEST(a_cycle_of_waits_is_a_deadlock_as_on_real_threads) {
 
 TEST(a_run_without_end_stops_at_the_limit) {
     const Simulation simulation(SimulationOptions{0, 1000});
-    const auto actor = spawn();
+    const auto actor = spawn("spinner");
+    spawn("waiter")->enqueue([] { SequentialSpace().get(1); });
     std::function<void()> again = [&] { actor->enqueue(again); };
     again();
-    CHECK_CONTAINS(failureOf(Status::Exhausted, [&] { simulation.run(); }), "after 1000 steps");
+    CHECK_CONTAINS(failureOf(Status::Exhausted, [&] { simulation.run(); }),
+                   "after 1000 steps, which is its limit; the last to run was actor \"spinner\"; "
+                   "actor \"waiter\" waits for a tuple");
+    CHECK_THROWS(Status::InvalidArgument, Simulation(SimulationOptions{0, 0}));
 }
 
 TEST(the_interrupt_poll_ends_a_run) {
@@ -212,36 +216,20 @@ TEST(the_interrupt_poll_ends_a_run) {
     CHECK_THROWS(Status::Interrupted, simulation.advance(100h));
 }
 
-TEST(its_end_kills_its_actors_quietly_and_ends_its_threads) {
-    const Journal log = captureLog(), journal;
-    const Token token = makeToken();
-    Retained<OpenActor> survivor;
-    Future<void> pending;
-    {
-        const Simulation simulation;
-        survivor = spawn();
-        survivor->enqueue([journal, token] {
-            CHECK_THROWS(Status::Closed, SequentialSpace().get(1));
-            journal.add("unwound");
-        });
-        survivor->enqueue([token] { mustNotRun(); });
-        survivor->enqueueAfter(1h, [token] { mustNotRun(); });
-        simulation.advance(1s);
-    }
-    CHECK_TEXT(journal.text(), "unwound");
-    CHECK_TEXT(log.text(), "");
-    CHECK(isReturned(token));
-    CHECK_STATUS(survivor->tryEnqueue(mustNotRun), Status::Closed);
-    CHECK_EVENTUALLY(threadsNamed("actorrt-sim").empty());
-    spawn()->call([] { CHECK(threadName() != "actorrt-sim"); });
+TEST(a_put_that_is_stuck_waits_for_room) {
+    const Simulation simulation;
+    const SequentialSpace space(1);
+    space.put(1);
+    CHECK_CONTAINS(failureOf(Status::Deadlock, [&] { space.put(2); }), "for room in a space");
 }
 
-TEST(shutdown_closes_this_threads_simulation) {
+TEST(a_limit_on_waits_follows_a_wait_to_the_real_clock) {
+    const auto real = spawn();
     const Simulation simulation;
-    spawn()->enqueue([] { CHECK_THROWS(Status::Closed, delay(1h).get()); });
-    simulation.advance(1s);
-    CHECK_OK(shutdown(patience));
-    CHECK_THROWS(Status::Closed, simulation.run());
+    actorrt_thread_limit_waits(CHECK_PATIENCE);
+    real->ask([] { check_sleep(5 * MILLISECOND); }).get();
+    CHECK_THROWS(Status::Timeout, delay(1h).get());
+    CHECK(simulation.now() == patience);
 }
 
 TEST(two_simulations_and_real_actors_can_share_a_thread) {

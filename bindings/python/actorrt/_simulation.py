@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable
 
@@ -30,6 +31,15 @@ def _seed(seed: int) -> int:
     if not 0 <= operator.index(seed) < 2**64:
         raise InvalidArgument(f"a seed must be from 0 to 2**64 - 1, not {seed!r}")
     return seed
+
+
+def _require_finished(result: object) -> None:
+    """A body that has not run, or that tries to fail by its result, would pass every seed."""
+    if inspect.iscoroutine(result) or inspect.isgenerator(result):
+        result.close()
+    elif result is not False and not inspect.isasyncgen(result):
+        return
+    raise TypeError(f"the body must be a plain function that fails by raising, and gave {result!r}")
 
 
 class Simulation:
@@ -68,7 +78,7 @@ class Simulation:
         def attempt(handle: _native.Simulation) -> None:
             simulation = cls.__new__(cls)
             simulation._handle = handle
-            body(simulation)
+            _require_finished(body(simulation))
 
         limits = _seed(first_seed), _settings.count("max_steps", max_steps)
         if failure := _native.Simulation.explore(attempt, _settings.count("count", count), *limits):

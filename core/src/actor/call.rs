@@ -71,7 +71,7 @@ pub(super) struct Reply(Option<Promise>);
 impl Drop for Reply {
     fn drop(&mut self) {
         if let Some(promise) = self.0.take() {
-            Frame::with_running(|frame| _ = promise.settle(Err(frame.actor.stopped())));
+            Frame::with_running(|frame| frame.actor.fail_reply(&promise, frame.actor.stopped()));
         }
     }
 }
@@ -87,10 +87,19 @@ impl Actor {
         future
     }
 
+    /// Whether `error` only tells of the close of its simulation.
+    fn expects(&self, error: &Error) -> bool {
+        error.status() == Status::Closed && !self.logs_dead_letters()
+    }
+
+    fn fail_reply(&self, reply: &Promise, error: Error) {
+        _ = if self.expects(&error) { reply.fail_quietly(error) } else { reply.settle(Err(error)) };
+    }
+
     /// Tells the actor of a failure that has no future to go to.
     fn report_failure(&self, error: &Error) {
         match &self.on_failure {
-            _ if self.is_abandoned() => {}
+            _ if self.is_abandoned() || self.expects(error) => {}
             Some(hook) => hook.call(&self.context, error),
             None => warning!("{self} failed: {error}"),
         }
@@ -137,14 +146,16 @@ pub fn fail(error: &Error) -> Result {
         return Ok(());
     }
     in_call(|Frame { actor, reply, .. }| {
-        cause::explain(error);
+        if !actor.expects(error) {
+            cause::explain(error);
+        }
         let reply = reply.take();
         if reply.is_none() {
             actor.report_failure(error);
         }
         // First, so that a caller who hears of the failure finds the actor stopped.
         actor.apply_error_policy(error);
-        reply.inspect(|reply| _ = reply.settle(Err(error.clone())));
+        reply.inspect(|reply| actor.fail_reply(reply, error.clone()));
         Ok(())
     })
 }

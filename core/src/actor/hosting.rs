@@ -2,6 +2,7 @@
 
 use super::frame::Frame;
 use super::{Actor, turn};
+use crate::diagnostics::long_turns;
 use crate::error;
 use crate::error::Result;
 use crate::executor::ExecutorHandle;
@@ -15,7 +16,9 @@ impl Actor {
         let _hold = self.to_ref();
         let call = || Frame::enter_nested(self, action);
         if !self.is_being_created_here() {
-            return self.started_host()?.call_directly(call);
+            return self
+                .started_host()?
+                .call_directly(|| long_turns::on_event_loop(turn::job_id(self), call));
         }
         call();
         Ok(())

@@ -43,7 +43,7 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
             let home =
                 owner.private_executor().filter(|_| owner.is_simulated()).map(Handle::to_ref);
             drop(owner);
-            stage::within(home, || block(purpose, future, timeout))
+            wait::within(home, || block(purpose, future, timeout))
         }
         None => block(purpose, future, timeout),
     }

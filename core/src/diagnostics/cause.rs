@@ -84,10 +84,9 @@ impl Cause {
     }
 
     fn run_after<T>(&self, sent: Option<Moment>, action: impl FnOnce() -> T) -> T {
-        let (outer, began) = (CURRENT.replace(self), Moment::now());
-        let result = action();
+        let outer = CURRENT.replace(self);
+        let result = timeline::record(&self.0.label, sent, action);
         CURRENT.set(outer);
-        began.inspect(|&began| timeline::record(&self.0.label, sent, began));
         result
     }
 }

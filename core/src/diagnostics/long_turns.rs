@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::actor::Actor;
+use crate::clock::Instant;
 use crate::executor::JobId;
-use crate::handle;
 use crate::log::warning;
+use crate::{handle, scheduler};
 
 static LIMIT_NS: AtomicU64 = AtomicU64::new(10_000_000_000);
 
@@ -19,10 +20,23 @@ pub(crate) fn limit() -> Duration {
     Duration::from_nanos(LIMIT_NS.load(Relaxed))
 }
 
+/// For a turn on a thread that no monitor watches.
+pub(crate) fn on_event_loop<T>(job: JobId, turn: impl FnOnce() -> T) -> T {
+    let becomes_long = Instant::after(limit());
+    let result = turn();
+    if becomes_long.has_passed() {
+        report(Some(job), "an event loop");
+    }
+    result
+}
+
 /// Logs that `job` has kept a thread of `executor` past the limit. It may have ended since.
 #[cold]
 pub(crate) fn report(job: Option<JobId>, executor: &str) {
-    let actor = handle::all_actors::<Actor>().into_iter().find(|it| Some(it.job_id()) == job);
-    let who = actor.map_or("a call".into(), |actor| format!("a turn of {}", *actor));
+    // Ours may be the last reference to an actor, and this thread no place for its destructor.
+    let who = handle::destroying_by(scheduler::destroy_on_a_worker, || {
+        let actor = handle::all_actors::<Actor>().into_iter().find(|it| Some(it.job_id()) == job);
+        actor.map_or("a call".into(), |actor| format!("a turn of {}", *actor))
+    });
     warning!("{who} has run for more than {:?} on {executor}", limit());
 }

@@ -2,8 +2,12 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
-use crate::process::Observer;
+use crate::process::{self, Observer};
+use crate::sync;
 
 /// Longer names are cut short, which bounds the memory of a trace.
 const MAX_TEXT: usize = 200;
@@ -25,6 +29,27 @@ thread_local! {
 
 pub(super) fn shortened(text: &str) -> Box<str> {
     text.chars().take(MAX_TEXT).collect()
+}
+
+/// The library's own lock may be held by a thread that a debugger has stopped, or that a fork has left
+/// behind. So it is taken only behind one of ours, which we can give up on.
+fn symbol_at(function: usize) -> Option<String> {
+    /// The generation of the process whose thread has it, or zero.
+    static HOLDER: AtomicU32 = AtomicU32::new(0);
+    /// The first lookup reads the program's symbols, which takes a while.
+    const PATIENCE: Duration = Duration::from_secs(2);
+
+    let ours = process::generation();
+    let take = || match HOLDER.compare_exchange(0, ours, Acquire, Relaxed) {
+        Ok(_) => Some(true),
+        Err(holder) => (holder != ours).then_some(false),
+    };
+    sync::spin_for(PATIENCE, take).filter(|&is_taken| is_taken)?;
+    // It expects a return address, and the last of its answers is the one not inlined.
+    let (address, mut name) = (std::ptr::without_provenance_mut(function.saturating_add(1)), None);
+    backtrace::resolve(address, |symbol| name = symbol.name().map(|it| it.to_string()));
+    HOLDER.store(0, Release);
+    name
 }
 
 impl Site {
@@ -64,13 +89,8 @@ impl Site {
 
     /// It may have to read the program's symbols.
     pub(super) fn method(&self) -> String {
-        let mut name = None;
-        if self.method.is_empty() && self.function != 0 {
-            // It expects a return address, and the last of its answers is the one not inlined.
-            let address = std::ptr::without_provenance_mut(self.function.saturating_add(1));
-            backtrace::resolve(address, |symbol| name = symbol.name().map(|it| it.to_string()));
-        }
-        match name.map(|name| name.replace("(anonymous namespace)::", "")) {
+        let name = (self.method.is_empty() && self.function != 0).then(|| symbol_at(self.function));
+        match name.flatten().map(|name| name.replace("(anonymous namespace)::", "")) {
             Some(name) => name.split('(').next().unwrap_or_default().into(),
             None if self.method.is_empty() => "a call".into(),
             None => self.method.to_string(),

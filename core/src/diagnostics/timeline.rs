@@ -1,7 +1,7 @@
 //! The latest turns of each thread, as a file in the Chrome trace format.
 
 use std::cell::Cell;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -26,6 +26,8 @@ struct Recording {
     began: Instant,
     capacity: usize,
     turns: VecDeque<Turn>,
+    /// By their start, and the address of their label.
+    running: BTreeMap<(Instant, usize), Turn>,
     dropped: u64,
 }
 
@@ -33,6 +35,7 @@ struct Turn {
     label: Arc<Label>,
     sent: Option<Moment>,
     began: Moment,
+    /// Never, while it runs.
     ended: Instant,
 }
 
@@ -74,9 +77,19 @@ pub fn start(path: &Path, capacity: usize) -> Result {
             "a trace keeps 1 to {MAX_CAPACITY} turns, not {capacity}"
         ));
     }
-    let file = File::create(path).map_err(|cause| refusal(path, &cause))?;
+    // An earlier trace stays until this one is written.
+    let file = File::options().append(true).create(true).open(path);
+    let file = file.map_err(|cause| refusal(path, &cause))?;
     let (path, began, turns) = (path.into(), Instant::now(), VecDeque::new());
-    *recording = Some(Recording { path, file, began, capacity, turns, dropped: 0 });
+    *recording = Some(Recording {
+        path,
+        file,
+        began,
+        capacity,
+        turns,
+        running: BTreeMap::new(),
+        dropped: 0,
+    });
     Observer::Timeline.set(true);
     Ok(())
 }
@@ -98,18 +111,35 @@ fn refusal(path: &Path, cause: &io::Error) -> Error {
     }
 }
 
-pub(super) fn record(label: &Arc<Label>, sent: Option<Moment>, began: Moment) {
-    let turn = Turn { label: label.clone(), sent, began, ended: Instant::now() };
+/// Runs `turn`, as a slice if a timeline is being recorded.
+pub(super) fn record<T>(label: &Arc<Label>, sent: Option<Moment>, turn: impl FnOnce() -> T) -> T {
+    let Some(began) = Moment::now() else { return turn() };
+    let key = (began.time, Arc::as_ptr(label).addr());
+    if let Some(recording) = &mut *RECORDING.lock() {
+        let label = label.clone();
+        recording.running.insert(key, Turn { label, sent, began, ended: Instant::NEVER });
+    }
+    let result = turn();
+    finish(key);
+    result
+}
+
+fn finish(key: (Instant, usize)) {
+    let ended = Instant::now();
     let Some(recording) = &mut *RECORDING.lock() else { return };
+    let Some(turn) = recording.running.remove(&key) else { return };
     if recording.turns.len() == recording.capacity {
         recording.turns.pop_front();
         recording.dropped += 1;
     }
-    recording.turns.push_back(turn);
+    recording.turns.push_back(Turn { ended, ..turn });
 }
 
 impl Recording {
     fn write(&self) -> io::Result<()> {
+        // A pipe cannot be emptied, and need not be.
+        _ = self.file.set_len(0);
+        let now = Instant::now();
         let mut out = BufWriter::new(&self.file);
         let (process, mut separator) = (std::process::id(), "");
         write!(out, r#"{{"otherData":{},"traceEvents":["#, json!({"droppedTurns": self.dropped}))?;
@@ -120,11 +150,15 @@ impl Recording {
             writeln!(out, "{}{event}", std::mem::replace(&mut separator, ","))
         };
         let (mut methods, mut threads) = (HashMap::new(), HashMap::new());
-        for (id, Turn { label, sent, began, ended }) in self.turns.iter().enumerate() {
+        let turns = self.turns.iter().chain(self.running.values());
+        for (id, Turn { label, sent, began, ended }) in turns.enumerate() {
             let Label { actor, site } = &**label;
             let name = &*methods.entry(site).or_insert_with(|| site.method());
-            let args = json!({"actor": actor, "from": site.place()});
-            let time = ended.since(began.time).as_nanos().max(1) as f64 / 1e3;
+            let mut args = json!({"actor": actor, "from": site.place()});
+            if *ended == Instant::NEVER {
+                args["unfinished"] = true.into();
+            }
+            let time = now.min(*ended).since(began.time).as_nanos().max(1) as f64 / 1e3;
             emit(
                 *began,
                 json!({"ph": "X", "cat": "turn", "name": name, "dur": time, "args": args}),

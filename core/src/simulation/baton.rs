@@ -8,10 +8,11 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use super::world::{Goal, Run, Runnable, Step, World};
+use super::ending::{Life, closed};
+use super::world::{Goal, Run, Runnable, State, Step, World};
 use crate::clock::Instant;
 use crate::diagnostics::long_turns;
-use crate::error::Result;
+use crate::error::{Result, Status};
 use crate::executor::{Executor, Progress, Slice};
 use crate::process::Phase;
 use crate::scheduler::DEFAULT_EXTRA_THREADS;
@@ -30,11 +31,29 @@ pub struct Seat {
 }
 
 impl Seat {
+    pub fn resume(&self) {
+        self.parker.unpark();
+    }
+
     /// Ends an idle thread, and waits for its last hook.
     pub fn dismiss(&self) {
         self.is_dismissed.store(true, SeqCst);
         self.parker.unpark();
         self.has_left.park_until(Instant::NEVER);
+    }
+}
+
+impl State {
+    fn begin_run(&mut self, goal: Goal, driver: &Arc<Seat>) -> Result {
+        if Phase::Exiting.is_reached() {
+            return Err(error!(Closed, "the process is exiting"));
+        } else if !self.life.lets_this_thread_run() {
+            return Err(closed());
+        } else if self.run.is_some() {
+            return Err(error!(InvalidArgument, "the simulation is running already"));
+        }
+        self.run = Some(Run { driver: driver.clone(), goal, steps: 0, job: None, verdict: None });
+        Ok(())
     }
 }
 
@@ -48,61 +67,78 @@ impl World {
                 "only the thread that made a simulation can run it"
             ));
         }
-        let verdict = self.lend_baton(goal, &Arc::default())?;
+        let driver = Arc::default();
+        self.state.lock().begin_run(goal, &driver)?;
+        let verdict = self.lend_baton(&driver);
         self.close_if_doomed();
         verdict.unwrap_or(Ok(()))
     }
 
     /// See [`stage::Stage::park`].
     pub fn block(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {
-        let seat = Arc::default();
+        let (seat, is_player) = (Arc::default(), stage::is_player());
         let mut state = self.state.lock();
         if sleeper.is_woken() {
             return Ok(());
+        } else if state.life == Life::Ended {
+            return Err(closed());
+        } else if !is_player {
+            state.begin_run(Goal::Woken, &seat)?;
         }
         state.park(&seat, sleeper, deadline);
         drop(state);
-        let verdict = match stage::is_player() {
-            true => self.pass_baton(sleeper.awaited().is_some()).map(|()| {
+        let verdict = match is_player {
+            true => self.pass_baton(sleeper.is_for_future()).err().map(Err).or_else(|| {
                 seat.parker.park_until(Instant::NEVER);
                 None
             }),
-            false => self.lend_baton(Goal::Woken, &seat),
+            false => self.lend_baton(&seat),
         };
-        let Some(failure) = verdict.transpose() else { return Ok(()) };
-
-        let mut state = self.state.lock();
-        state.unpark(sleeper);
-        state.runnable.retain(|it| !matches!(it, Runnable::Thread(it) if Arc::ptr_eq(it, &seat)));
-        drop(state);
-        failure.and_then(|verdict| verdict).inspect_err(|_| self.close_if_doomed())?;
-        let wanted = sleeper.awaited().map(|future| future.describe()).unwrap_or_default();
-        let others = self.describe_waits().map(|waits| format!("; {waits}")).unwrap_or_default();
-        Err(self.stuck(&format!("its thread waits for {wanted}{others}")))
-    }
-
-    /// Gives the run's verdict. It has none if it ended by choosing the driver.
-    fn lend_baton(&self, goal: Goal, driver: &Arc<Seat>) -> Result<Option<Result>> {
-        let mut state = self.state.lock();
-        if state.run.is_some() {
-            return Err(error!(InvalidArgument, "the simulation is running already"));
+        let result = verdict.map_or(Ok(()), |verdict| {
+            let mut state = self.state.lock();
+            state.unpark(sleeper);
+            state
+                .runnable
+                .retain(|it| !matches!(it, Runnable::Thread(it) if Arc::ptr_eq(it, &seat)));
+            drop(state);
+            verdict?;
+            let wanted = sleeper.awaited().map(|future| future.describe()).unwrap_or_default();
+            let others =
+                self.describe_waits().map(|waits| format!("; {waits}")).unwrap_or_default();
+            Err(self.stuck(&format!("its thread waits for {wanted}{others}")))
+        });
+        if !is_player {
+            self.close_if_doomed();
         }
-        state.run = Some(Run { driver: driver.clone(), goal, steps: 0, job: None, verdict: None });
-        drop(state);
-        let passed = self.pass_baton(false).map(|()| self.await_baton(driver));
-        let run = self.state.lock().run.take().expect("it was set above");
-        passed.map(|()| run.verdict)
+        result
     }
 
-    /// A call that blocks for real keeps the baton, and the driver is the one to say so.
-    fn await_baton(&self, driver: &Seat) {
-        let (mut steps, mut since, mut is_interrupted) = (0, Instant::now(), false);
+    /// Gives the verdict of the run that has just begun. It has none if it ended by choosing the driver.
+    fn lend_baton(&self, driver: &Seat) -> Option<Result> {
+        let passed = self.pass_baton(false).and_then(|()| self.await_baton(driver));
+        let run = self.state.lock().run.take().expect("only the driver ends it");
+        match passed.err().map(Err).or(run.verdict) {
+            Some(Err(limit)) if limit.status() == Status::Exhausted && run.steps > 0 => {
+                Some(Err(self.overrun(&limit, run.job)))
+            }
+            verdict => verdict,
+        }
+    }
+
+    /// A call that blocks for real keeps the baton, and the driver is the one to say so. One interrupt
+    /// ends the run when that call returns. A second ends the simulation without it.
+    fn await_baton(&self, driver: &Seat) -> Result {
+        let (mut steps, mut since, mut was_interrupted) = (0, Instant::now(), false);
         while !driver.parker.park_until(Instant::after(INTERRUPT_POLL_INTERVAL)) {
-            let interruption = (!is_interrupted).then(wait::check_interrupt).filter(Result::is_err);
-            is_interrupted |= interruption.is_some();
+            let interruption = wait::check_interrupt().err();
+            if let Some(again) = interruption.clone().filter(|_| was_interrupted) {
+                self.abandon();
+                return Err(again);
+            }
+            was_interrupted |= interruption.is_some();
             let mut state = self.state.lock();
             let run = state.run.as_mut().expect("only the driver ends it");
-            run.verdict = interruption.or(run.verdict.take());
+            run.verdict = interruption.map(Err).or(run.verdict.take());
             let job = run.job;
             if mem::replace(&mut steps, run.steps) != steps {
                 since = Instant::now();
@@ -112,6 +148,7 @@ impl World {
                 long_turns::report(job, "a simulation");
             }
         }
+        Ok(())
     }
 
     /// To an idle thread, or else a new one.
@@ -127,9 +164,10 @@ impl World {
                 "cannot wait: all {DEFAULT_EXTRA_THREADS} extra threads of the simulation are in use"
             ));
         }
+        let executor = state.executor.clone().ok_or_else(closed)?;
         state.threads += 1;
         drop(state);
-        let (world, executor) = (self.me.upgrade().expect("it is in use"), self.executor()?);
+        let world = self.me.upgrade().expect("it is in use");
         let started = threads::spawn("actorrt-sim".into(), move || {
             stage::become_player();
             stage::within(Some(executor), || world.play());
@@ -144,7 +182,7 @@ impl World {
         let slice = Slice { is_over: &AtomicBool::new(true), is_alone: &|| false };
         hooks.thread_start.call(&hooks.context);
         while !seat.is_dismissed.load(SeqCst) {
-            match self.next_step() {
+            match self.next_step(&seat) {
                 _ if Phase::Exiting.is_reached() => _ = seat.parker.park_until(Instant::NEVER),
                 Step::Ring(alarm) => alarm.ring(true),
                 Step::Run(job) => match job.run(&slice) {
@@ -154,10 +192,10 @@ impl World {
                     }
                 },
                 Step::HandOver(next) => {
-                    self.state.lock().idle.push(seat.clone());
                     next.parker.unpark();
                     seat.parker.park_until(Instant::NEVER);
                 }
+                Step::Leave => break,
             }
         }
         hooks.thread_stop.call(&hooks.context);

@@ -2,7 +2,7 @@
 
 use super::{Options, Simulation};
 use crate::error::{Error, Result};
-use crate::{error, setting, wait};
+use crate::{error, process, setting, wait};
 
 /// Calls `body` with a new simulation for each of `count` seeds from that of `options` on, or only for
 /// the one in `ACTORRT_SEED`. Gives the first for which it fails, and how.
@@ -21,6 +21,12 @@ pub fn explore(
         let simulation = Simulation::new(Options { seed, ..options.clone() })?;
         let outcome = body(&simulation);
         simulation.close();
+        if outcome.is_ok() && simulation.world.generation != process::generation() {
+            return Err(error!(
+                Inherited,
+                "the simulation was made before this process was forked"
+            ));
+        }
         if let Err(cause) = outcome {
             let message = format_args!(
                 "seed {seed} failed, in run {tried} of {count}; replay it with ACTORRT_SEED={seed}: {cause}"

@@ -4,6 +4,7 @@
 //! and its blocking waits run the simulation.
 
 mod baton;
+mod ending;
 mod explore;
 mod world;
 
@@ -15,6 +16,7 @@ use crate::executor::{Executor, ExecutorHandle};
 use crate::handle::{Body, Kind, Object, Ref};
 use crate::scheduler::Hooks;
 use crate::{error, shutdown, stage};
+pub(crate) use ending::close_all;
 pub use explore::explore;
 use world::{Goal, World};
 
@@ -53,10 +55,16 @@ impl Simulation {
     pub fn new(options: Options) -> Result<Ref<Self>> {
         if shutdown::is_inside() {
             return Err(error!(InvalidArgument, "an actor or a task cannot make a simulation"));
+        } else if options.max_steps == 0 {
+            return Err(error!(
+                InvalidArgument,
+                "a simulation's limit of steps must be above zero"
+            ));
         }
         shutdown::admit_work()?;
         shutdown::prepare();
         let (world, executor) = World::new(options);
+        ending::enlist(&world);
         stage::enter(Some(executor.clone()));
         Ok(Self::create(Director { world, executor }))
     }
@@ -90,13 +98,5 @@ impl Simulation {
     /// Kills its actors, lets them unwind, and ends its threads. During a run, that ends first.
     pub fn close(&self) {
         self.world.clone().close();
-    }
-}
-
-/// For a shutdown, which cannot wait for what only this thread can run.
-pub(crate) fn close_this_threads() {
-    for executor in stage::all().iter().rev() {
-        let executor: &dyn std::any::Any = &****executor;
-        executor.downcast_ref::<World>().inspect(|world| world.close());
     }
 }

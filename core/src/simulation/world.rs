@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use super::Options;
 use super::baton::Seat;
+use super::ending::{Life, closed};
 use crate::actor::Actor;
 use crate::clock::Instant;
 use crate::error::{Error, Result};
 use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId};
 use crate::handle::{Handle, Header, Ref, Weak};
-use crate::log::warning;
-use crate::process::Observer;
+use crate::process::{self, Observer};
 use crate::stage::{self, EPOCH, Stage};
 use crate::sync::{Mutex, MutexGuard};
 use crate::timer::TimerQueue;
@@ -21,22 +21,24 @@ use crate::{error, scheduler};
 
 /// How many waits a report names.
 const MAX_NAMED: usize = 16;
-/// How often a close fails the waits of calls that keep beginning new ones.
-const CLOSING_ROUNDS: usize = 8;
+/// A close may take this many steps, however few a run may.
+const CLOSING_STEPS: u64 = 10_000_000;
 
 pub struct World {
     pub options: Options,
     pub me: sync::Weak<Self>,
+    /// Of the process that made it.
+    pub generation: u32,
     pub state: Mutex<State>,
 }
 
 pub struct State {
     /// Its own handle, until it has ended.
-    executor: Option<Ref<ExecutorHandle>>,
-    life: Life,
+    pub executor: Option<Ref<ExecutorHandle>>,
+    pub life: Life,
     random: fastrand::Rng,
     now: Instant,
-    alarms: TimerQueue<Wake>,
+    pub alarms: TimerQueue<Wake>,
     /// How many of the alarms are not beats.
     deadlines: usize,
     ringing: VecDeque<AlarmId>,
@@ -47,18 +49,9 @@ pub struct State {
     pub threads: usize,
     pub run: Option<Run>,
     /// In the order of their making.
-    actors: Vec<Weak<Header>>,
+    pub actors: Vec<Weak<Header>>,
     /// A thread from outside has done something since the last run ended.
     was_intruded: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
-enum Life {
-    Open,
-    /// It is to close once the current run has ended.
-    Doomed,
-    Closing,
-    Ended,
 }
 
 pub enum Runnable {
@@ -72,7 +65,7 @@ pub struct Parked {
     alarm: Option<AlarmId>,
 }
 
-enum Wake {
+pub enum Wake {
     Alarm(Alarm),
     /// It keeps no run going: its timer repeats, or is never due.
     Beat(Alarm),
@@ -93,7 +86,7 @@ pub struct Run {
     pub driver: Arc<Seat>,
     pub goal: Goal,
     pub steps: u64,
-    /// The job that has the baton, for a report.
+    /// The latest job to have the baton, for a report.
     pub job: Option<JobId>,
     /// Once this is set, the run ends at its next step.
     pub verdict: Option<Result>,
@@ -103,7 +96,10 @@ pub struct Run {
 pub enum Step {
     Run(Job),
     Ring(Alarm),
+    /// It has been listed as idle.
     HandOver(Arc<Seat>),
+    /// The simulation has ended without it.
+    Leave,
 }
 
 impl State {
@@ -190,14 +186,19 @@ impl World {
             actors: Vec::new(),
             was_intruded: false,
         });
-        let world = Arc::new_cyclic(|me| Self { options, me: me.clone(), state });
+        let world = Arc::new_cyclic(|me| Self {
+            options,
+            me: me.clone(),
+            generation: process::generation(),
+            state,
+        });
         let executor = ExecutorHandle::create_private(world.clone());
         world.state.lock().executor = Some(executor.clone());
         (world, executor)
     }
 
     pub fn executor(&self) -> Result<Ref<ExecutorHandle>> {
-        self.state.lock().executor.clone().ok_or_else(|| error!(Closed, "the simulation is closed"))
+        self.state.lock().executor.clone().ok_or_else(closed)
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -213,10 +214,14 @@ impl World {
     }
 
     /// For the thread with the baton.
-    pub fn next_step(&self) -> Step {
+    pub fn next_step(&self, seat: &Arc<Seat>) -> Step {
         let state = &mut *self.state.lock();
+        if state.life == Life::Ended {
+            return Step::Leave;
+        }
         let mut run = state.run.take().expect("the driver has passed the baton");
-        let max_steps = self.options.max_steps;
+        let least = if state.life.is_ending() { CLOSING_STEPS } else { 0 };
+        let max_steps = self.options.max_steps.max(least);
         if std::mem::take(&mut state.was_intruded) && state.life == Life::Open {
             run.verdict = Some(Err(error!(
                 InvalidArgument,
@@ -234,12 +239,16 @@ impl World {
             run.verdict.get_or_insert(Ok(()));
             Step::HandOver(run.driver.clone())
         });
-        run.job = if let Step::Run(job) = &step { Some(job.id()) } else { None };
+        match &step {
+            Step::Run(job) => run.job = Some(job.id()),
+            Step::HandOver(_) => state.idle.push(seat.clone()),
+            Step::Ring(_) | Step::Leave => {}
+        }
         state.run = Some(run);
         step
     }
 
-    fn live_actors(&self) -> Vec<Ref<Actor>> {
+    pub fn live_actors(&self) -> Vec<Ref<Actor>> {
         let actors = self.state.lock().actors.clone();
         actors.iter().filter_map(Weak::upgrade_to).collect()
     }
@@ -260,68 +269,24 @@ impl World {
         (!waits.is_empty()).then(|| waits.join("; "))
     }
 
+    /// Adds to the error of a run that has reached its limit what kept it going, and who waits.
+    pub fn overrun(&self, limit: &Error, job: Option<JobId>) -> Error {
+        let actor = self.live_actors().into_iter().find(|it| Some(it.job_id()) == job);
+        let last = actor.map(|actor| format!("; the last to run was {}", *actor));
+        let waits = self.describe_waits().map(|waits| format!("; {waits}"));
+        error!(Exhausted, "{limit}{}{}", last.unwrap_or_default(), waits.unwrap_or_default())
+    }
+
     pub fn stuck(&self, waits: &str) -> Error {
         let (seed, elapsed) = (self.options.seed, self.elapsed());
         error!(Deadlock, "the simulation with seed {seed} is idle at {elapsed:?}, but {waits}")
-    }
-
-    /// Call when the driver has the baton again.
-    pub fn close_if_doomed(&self) {
-        if self.state.lock().life == Life::Doomed {
-            self.close();
-        }
-    }
-
-    pub fn close(&self) {
-        let mut state = self.state.lock();
-        if state.life >= Life::Closing {
-            return;
-        } else if let Some(run) = &mut state.run {
-            run.verdict.get_or_insert(Err(error!(Closed, "the simulation is closed")));
-            state.life = Life::Doomed;
-            return;
-        }
-        state.life = Life::Closing;
-        let executor = state.executor.clone();
-        drop(state);
-        stage::within(executor, || {
-            self.live_actors().into_iter().for_each(|actor| actor.kill());
-            if !(0..CLOSING_ROUNDS).any(|_| self.unwind()) {
-                warning!("a simulation has closed with calls that would not end");
-            }
-            self.end();
-        });
-        Observer::Simulation.leave();
-    }
-
-    /// True if no call is left.
-    fn unwind(&self) -> bool {
-        let is_idle = self.drive(Goal::Idle).is_ok();
-        let sleepers: Vec<_> =
-            self.state.lock().parked.iter().map(|it| it.sleeper.clone()).collect();
-        sleepers.iter().for_each(|it| it.interrupt(error!(Closed, "the simulation is closed")));
-        is_idle && sleepers.is_empty()
-    }
-
-    fn end(&self) {
-        let mut state = self.state.lock();
-        state.life = Life::Ended;
-        let (alarms, idle) = (state.alarms.take_all(), std::mem::take(&mut state.idle));
-        let _last = (state.executor.take(), std::mem::take(&mut state.actors));
-        drop(state);
-        idle.iter().for_each(|seat| seat.dismiss());
-        for wake in alarms {
-            if let Wake::Alarm(alarm) | Wake::Beat(alarm) = wake {
-                alarm.ring(false);
-            }
-        }
     }
 }
 
 impl Executor for World {
     fn schedule(&self, job: Job) {
         let mut state = self.lock_to_change();
-        if state.life < Life::Ended {
+        if state.life != Life::Ended {
             return state.runnable.push(Runnable::Job(job));
         }
         drop(state);
@@ -369,7 +334,7 @@ impl Stage for World {
     }
 
     fn is_ending(&self) -> bool {
-        self.state.lock().life >= Life::Closing
+        self.state.lock().life.is_ending()
     }
 
     fn has_ended(&self) -> bool {

@@ -177,7 +177,7 @@ impl Local {
     #[cold]
     fn wait_for_room(&self, mut state: MutexGuard<'_, State>, tuple: Value) -> Ref<Future> {
         let (promise, future) = Promise::new();
-        future.set_subject(Subject::Tuple);
+        future.set_subject(Subject::RoomInSpace);
         // A put cannot be taken back, but this has a cancel treat it as it does a get.
         future.set_refund(drop);
         state.next_putter += 1;
@@ -287,7 +287,6 @@ impl Store for Local {
         match self.find(template, access) {
             Ok((sequence, tuple)) => {
                 let (promise, future) = Promise::new();
-                future.set_subject(Subject::RoomInSpace);
                 if access == Access::Take {
                     self.set_refund(&future, &Arc::new(sequence.into()));
                 }

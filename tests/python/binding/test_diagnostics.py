@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 
 import actorrt
 import process
@@ -60,6 +61,20 @@ def test_a_long_turn_is_logged(log):
     log.allow("has run for more than 50ms")
 
 
+def test_a_long_step_of_an_async_call_is_logged(log):
+    async def dawdle():
+        time.sleep(0.06)
+
+    actorrt.set_long_turn_limit(0.05)
+    try:
+        slow = actorrt.spawn(AsyncRunner, name="slow")
+        slow.run_async(dawdle)
+        wait_until(lambda: any('actor "slow" has run' in it for it in log.unread()))
+    finally:
+        actorrt.set_long_turn_limit(10)
+    log.allow("has run for more than 50ms")
+
+
 def turns_of(trace):
     return [event for event in trace["traceEvents"] if event.get("cat") == "turn"]
 
@@ -97,6 +112,25 @@ def test_a_trace_keeps_only_its_latest_turns(tmp_path):
     trace = json.loads((tmp_path / "trace").read_text())
     assert [turn["name"] for turn in turns_of(trace)] == ["add"] * 9 + ["run"]
     assert trace["otherData"]["droppedTurns"] == 90
+
+
+def test_a_trace_replaces_its_file_only_when_written_and_shows_a_stuck_turn(tmp_path):
+    path, runner = tmp_path / "trace", Runner()
+    path.write_text("earlier " * 1000)
+    actorrt.start_trace(path)
+    with held(runner):
+        assert path.read_text().startswith("earlier")
+        actorrt.stop_trace()
+    (turn,) = turns_of(json.loads(path.read_text()))
+    assert turn["args"]["unfinished"]
+
+
+@pytest.mark.parametrize(("setting", "is_refused"), [(" Off", False), ("0", False), ("1", True)])
+def test_a_switch_is_not_the_name_of_a_trace(tmp_path, monkeypatch, setting, is_refused):
+    monkeypatch.chdir(tmp_path)
+    source = "import actorrt; actorrt.Actor()"
+    _, err = process.execute(sys.executable, "-c", source, ACTORRT_TRACE=setting)
+    assert ("not the name of a file" in err, os.listdir()) == (is_refused, [])
 
 
 def count_and_fork():

@@ -114,6 +114,20 @@ def test_what_it_cannot_model_is_refused():
                 attempt()
 
 
+async def coroutine_body(simulation):
+    raise AssertionError
+
+
+def generator_body(simulation):
+    yield
+
+
+@pytest.mark.parametrize("body", [coroutine_body, generator_body, lambda simulation: False])
+def test_explore_refuses_a_body_that_could_not_fail(body):
+    with pytest.raises(actorrt.SeedFailed, match="TypeError: the body must be a plain function"):
+        Simulation.explore(1, body)
+
+
 @pytest.mark.parametrize("seed", [-1, 2**64])
 def test_a_seed_out_of_range_is_refused(seed):
     with pytest.raises(actorrt.InvalidArgument):
