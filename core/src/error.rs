@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use crate::handle::{Body, Kind, Object};
 use crate::os;
+use crate::races;
 use crate::value::Value;
 
 /// The kind of a failure, for programs. The message is for people.
@@ -52,6 +53,19 @@ struct Details {
     message: String,
     type_name: String,
     original: Value,
+}
+
+impl Drop for Error {
+    #[inline]
+    fn drop(&mut self) {
+        races::release(&*self.0);
+    }
+}
+
+impl Drop for Details {
+    fn drop(&mut self) {
+        races::acquire(self);
+    }
 }
 
 /// An error as a host holds it.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::clock::Instant;
 use crate::handle::{Body, Kind, Object};
+use crate::races;
 use crate::stage::Stage;
 pub use crate::timer::{Alarm, AlarmId, Timer, TimerBody};
 
@@ -132,11 +133,13 @@ impl Job {
         struct Boxed<F>(JobEntry, F);
 
         unsafe fn run<F: FnOnce()>(entry: NonNull<JobEntry>, _: &Slice<'_>) -> Progress {
+            races::acquire(entry.as_ptr());
             // SAFETY: the entry starts the box made below, and a job runs once.
             unsafe { Box::from_raw(entry.cast::<Boxed<F>>().as_ptr()).1() };
             Progress::Done
         }
         let boxed = Box::new(Boxed(JobEntry { run: run::<F> }, action));
+        races::release(&*boxed);
         Self(NonNull::from(Box::leak(boxed)).cast())
     }
 

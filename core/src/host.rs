@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use crate::error::{Error, ErrorHandle};
+use crate::races;
 
 /// A host function that takes one pointer.
 pub type Callback = unsafe extern "C" fn(context: *mut c_void);
@@ -25,7 +26,24 @@ impl Context {
     /// # Safety
     /// `finalizer(pointer)` must be safe to call once, and `pointer` safe to use, on any thread.
     pub unsafe fn new(pointer: *mut c_void, finalizer: Option<Callback>) -> Self {
-        Self { pointer, finalizer }
+        let context = Self { pointer, finalizer };
+        context.note_use();
+        context
+    }
+
+    /// Runs the host's function that takes this pointer.
+    #[inline]
+    pub fn lend<T>(&self, call: impl FnOnce(*mut c_void) -> T) -> T {
+        let result = races::in_host(|| call(self.pointer));
+        self.note_use();
+        result
+    }
+
+    #[inline]
+    fn note_use(&self) {
+        if races::are_watched() && self.finalizer.is_some() {
+            races::release(races::key_for(self.pointer));
+        }
     }
 
     /// The host's pointer.
@@ -43,8 +61,9 @@ impl Default for Context {
 impl Drop for Context {
     fn drop(&mut self) {
         if let Some(finalizer) = self.finalizer {
+            races::acquire(races::key_for(self.pointer));
             // SAFETY: promised by the caller of `Context::new`.
-            unsafe { finalizer(self.pointer) }
+            races::in_host(|| unsafe { finalizer(self.pointer) });
         }
     }
 }
@@ -64,7 +83,7 @@ impl Hook {
     pub(crate) fn call(self, context: &Context) {
         if let Some(callback) = self.0 {
             // SAFETY: promised by the caller of `Hook::new`.
-            unsafe { callback(context.pointer) }
+            context.lend(|pointer| unsafe { callback(pointer) });
         }
     }
 }
@@ -86,6 +105,6 @@ impl FailureHook {
     pub(crate) fn call(self, context: &Context, error: &Error) {
         let handle = ErrorHandle::create(error.clone());
         // SAFETY: promised by the caller of `FailureHook::new`.
-        unsafe { self.0(context.pointer, ptr::from_ref(&*handle).cast_mut()) }
+        context.lend(|pointer| unsafe { self.0(pointer, ptr::from_ref(&*handle).cast_mut()) });
     }
 }

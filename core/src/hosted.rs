@@ -22,7 +22,7 @@ use crate::handle::{Handle, Ref};
 use crate::os::Doorbell;
 use crate::process::{self, PerProcess, Phase};
 use crate::scheduler::MONITOR;
-use crate::sync::{Mutex, MutexGuard};
+use crate::sync::{QuietGuard, QuietMutex};
 
 /// See the module.
 pub struct Hosted {
@@ -36,7 +36,7 @@ pub struct Hosted {
     pub(crate) event_loop: Option<Weak<dyn Any + Send + Sync>>,
     is_closed: AtomicBool,
     slice_is_over: AtomicBool,
-    state: Mutex<State>,
+    state: QuietMutex<State>,
 }
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ struct Pause {
     job: Option<Job>,
 }
 
-static ALL: PerProcess<Mutex<Vec<Weak<Hosted>>>> = PerProcess::new(Mutex::default);
+static ALL: PerProcess<QuietMutex<Vec<Weak<Hosted>>>> = PerProcess::new(QuietMutex::default);
 
 thread_local! {
     static HAS_HOSTED: Cell<bool> = const { Cell::new(false) };
@@ -112,7 +112,7 @@ fn enlist(
         event_loop,
         is_closed: AtomicBool::new(false),
         slice_is_over: AtomicBool::new(false),
-        state: Mutex::default(),
+        state: QuietMutex::default(),
     });
     let mut all = ALL.lock();
     all.retain(|other| other.strong_count() > 0);
@@ -195,7 +195,7 @@ impl Hosted {
     }
 
     /// Locks it for a call that only its own thread may make.
-    fn lock_as_host(&self) -> Result<MutexGuard<'_, State>> {
+    fn lock_as_host(&self) -> Result<QuietGuard<'_, State>> {
         let state = self.state.lock();
         self.check_open(&state)?;
         match self.thread() {

@@ -12,6 +12,7 @@ pub mod log;
 mod nesting;
 mod os;
 mod process;
+pub mod races;
 mod setting;
 mod sync;
 pub mod task;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwapOption;
 
 use crate::os;
+use crate::races;
 
 /// How serious a line is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +34,7 @@ thread_local! {
 
 /// Replaces the handler. `None` restores the default: warnings and errors to stderr.
 pub fn set_handler(handler: Option<Handler>) {
+    races::release(&HANDLER);
     HANDLER.store(handler.map(Arc::new));
 }
 
@@ -47,6 +49,7 @@ pub fn write(level: Level, message: impl fmt::Display) {
     match HANDLER.load_full() {
         // What a handler itself causes goes to stderr, or it could recurse without end.
         Some(handler) if !IN_HANDLER.replace(true) => {
+            races::acquire(&HANDLER);
             handler(level, &line);
             IN_HANDLER.set(false);
         }

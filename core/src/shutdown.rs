@@ -12,6 +12,7 @@ use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::pool::census as pools;
 use crate::process::Phase;
+use crate::races;
 use crate::{
     cells, diagnostics, error, event_loop, hosted, os, scheduler, simulation, stage, threads, wait,
 };
@@ -90,6 +91,7 @@ pub fn shutdown(timeout: Duration) -> Result {
     Phase::Ended.enter();
     scheduler::announce_phase();
     let are_joined = poll_until(with_grace(), threads::join_finished)?;
+    races::acquire(&races::EVERYTHING);
     cells::flush_thread();
     cells::trim();
     if let Err(error) = diagnostics::timeline::stop() {
@@ -175,12 +177,17 @@ pub(crate) fn prepare() {
 }
 
 extern "C" fn on_exit() {
+    races::in_library(halt);
+}
+
+fn halt() {
     let was_shut_down = Phase::Ended.is_reached();
     Phase::Exiting.enter();
     scheduler::announce_phase();
     _ = poll_until(Instant::after(EXIT_WAIT), || {
         !scheduler::is_any_other_worker_running() && !pools::is_any_other_task_running()
     });
+    races::acquire(&races::EVERYTHING);
     if let Err(error) = diagnostics::timeline::stop()
         && !log::has_handler()
     {

@@ -2,6 +2,7 @@
 //!
 //! Statics use std's atomics directly: loom's cannot be built in a constant.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::PoisonError;
 use std::time::Duration;
 
@@ -10,27 +11,81 @@ use loom::sync as inner;
 #[cfg(not(loom))]
 use std::sync as inner;
 
-pub use inner::MutexGuard;
+pub use inner::MutexGuard as QuietGuard;
 pub use inner::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence};
 
 use crate::clock::Instant;
+use crate::races;
 
-/// A mutex without poisoning: one caught panic must not fail every later call.
+/// A mutex that unrelated actors share, and that so announces nothing: see [`races`].
+///
+/// It has no poisoning: one caught panic must not fail every later call.
 #[derive(Default)]
-pub struct Mutex<T>(inner::Mutex<T>);
+pub struct QuietMutex<T>(inner::Mutex<T>);
 
-impl<T> Mutex<T> {
+impl<T> QuietMutex<T> {
     pub fn new(value: T) -> Self {
         Self(inner::Mutex::new(value))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, T> {
+    pub fn lock(&self) -> QuietGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` if it stays locked for a moment, as it does when a debugger has stopped its holder.
-    pub fn lock_briefly(&self) -> Option<MutexGuard<'_, T>> {
+    pub fn lock_briefly(&self) -> Option<QuietGuard<'_, T>> {
         spin_for(Duration::from_millis(50), || self.0.try_lock().ok())
+    }
+}
+
+/// The mutex of one object, through which the host's data may pass.
+#[derive(Default)]
+pub struct Mutex<T>(QuietMutex<T>);
+
+pub struct MutexGuard<'a, T>(QuietGuard<'a, T>);
+
+impl<'a, T> MutexGuard<'a, T> {
+    #[inline]
+    fn new(guard: QuietGuard<'a, T>) -> Self {
+        races::acquire::<T>(&*guard);
+        Self(guard)
+    }
+}
+
+impl<T> Deref for MutexGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for MutexGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
+impl<T> Drop for MutexGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        races::release::<T>(&*self.0);
+    }
+}
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(QuietMutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        MutexGuard::new(self.0.lock())
+    }
+
+    /// See [`QuietMutex::lock_briefly`].
+    pub fn lock_briefly(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.lock_briefly().map(MutexGuard::new)
     }
 
     /// For threads that take it in a tight loop. Standing back lets the holder go round many times
@@ -40,8 +95,8 @@ impl<T> Mutex<T> {
         const PAUSE: Duration = Duration::from_micros(5);
         const ATTEMPTS: usize = 3;
         for _ in 0..ATTEMPTS {
-            if let Ok(guard) = self.0.try_lock() {
-                return guard;
+            if let Ok(guard) = self.0.0.try_lock() {
+                return MutexGuard::new(guard);
             }
             pause(PAUSE);
             // With more threads than cores, another may have a use for this one.
@@ -53,7 +108,7 @@ impl<T> Mutex<T> {
 
 /// A mutex that loom does not model, for statics that outlive a model's run.
 #[cfg(not(loom))]
-pub type StaticMutex<T> = Mutex<T>;
+pub type StaticMutex<T> = QuietMutex<T>;
 
 #[cfg(loom)]
 pub struct StaticMutex<T>(std::sync::Mutex<T>);
@@ -84,9 +139,9 @@ impl Condvar {
     /// May return early, like every condition variable.
     pub fn wait_until<'a, T>(
         &self,
-        guard: MutexGuard<'a, T>,
+        guard: QuietGuard<'a, T>,
         deadline: Instant,
-    ) -> MutexGuard<'a, T> {
+    ) -> QuietGuard<'a, T> {
         if deadline == Instant::NEVER {
             return self.0.wait(guard).unwrap_or_else(PoisonError::into_inner);
         }
@@ -100,7 +155,7 @@ impl Condvar {
 /// `std::thread::park` would do, but it is unusable in a host's thread-local destructors.
 #[derive(Default)]
 pub struct Parker {
-    woken: Mutex<bool>,
+    woken: QuietMutex<bool>,
     changed: Condvar,
 }
 

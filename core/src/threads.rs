@@ -5,20 +5,22 @@ use std::thread::{self, JoinHandle, ThreadId};
 
 use crate::error::Result;
 use crate::process::{PerProcess, Phase};
-use crate::sync::Mutex;
+use crate::races;
+use crate::sync::QuietMutex;
 use crate::{error, os};
 
 /// What the main thread usually has, so that code which works there works in an actor.
 const STACK_SIZE: usize = 8 << 20;
 
-static THREADS: PerProcess<Mutex<HashMap<ThreadId, JoinHandle<()>>>> =
-    PerProcess::new(Mutex::default);
+static THREADS: PerProcess<QuietMutex<HashMap<ThreadId, JoinHandle<()>>>> =
+    PerProcess::new(QuietMutex::default);
 
 pub fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> Result {
     let builder = thread::Builder::new().name(name).stack_size(STACK_SIZE);
     let main = move || {
+        races::enter_thread();
         body();
-        if !Phase::Ended.is_reached() {
+        if !Phase::Ended.is_reached() || Phase::Exiting.is_reached() {
             // Nobody will join it, so detach, which frees its stack.
             THREADS.lock().remove(&thread::current().id());
         }

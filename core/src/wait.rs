@@ -17,6 +17,7 @@ use crate::future::{Future, Interest};
 use crate::handle::{Handle, Ref, Weak};
 use crate::log::warning;
 use crate::process::Phase;
+use crate::races;
 use crate::stage::{self, Stage};
 use crate::sync::{self, Mutex, Parker};
 
@@ -175,7 +176,8 @@ pub(crate) fn next_interrupt_check() -> Instant {
 /// Asks the thread's interrupt poll, if it has one.
 pub(crate) fn check_interrupt() -> Result {
     // SAFETY: promised to `set_interrupt_poll`.
-    match INTERRUPT_POLL.get().is_some_and(|(poll, context)| unsafe { poll(context) }) {
+    let ask = |(poll, context): (InterruptPoll, _)| races::in_host(|| unsafe { poll(context) });
+    match INTERRUPT_POLL.get().is_some_and(ask) {
         true => Err(error!(Interrupted, "the wait was interrupted")),
         false => Ok(()),
     }

@@ -13,17 +13,18 @@ use std::time::Duration;
 use actorrt_core::error;
 use actorrt_core::error::{Error, Result};
 use actorrt_core::handle::{Header, Ref, Tag, Typed};
+use actorrt_core::races;
 
 use crate::status::{self, actorrt_status};
 
 /// Runs the body of an export. An error or a panic becomes a status and the last error.
 #[inline]
 pub fn guard(body: impl FnOnce() -> Result) -> actorrt_status {
-    match panic::catch_unwind(AssertUnwindSafe(body)) {
+    races::in_library(|| match panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => actorrt_status::ACTORRT_OK,
         Ok(Err(error)) => status::publish(&error),
         Err(_) => status::publish(&error!(Internal, "actorrt panicked; please report this")),
-    }
+    })
 }
 
 #[cold]

@@ -7,6 +7,7 @@ use std::ptr;
 use actorrt_core::diagnostics::cause::{self, Cause, CauseHandle};
 use actorrt_core::diagnostics::{Site, dump, long_turns, timeline};
 use actorrt_core::handle::Handle;
+use actorrt_core::races;
 use actorrt_core::value::Value;
 
 use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, required};
@@ -62,7 +63,7 @@ pub unsafe extern "C" fn actorrt_cause_run(
 ) -> actorrt_status {
     guard(|| {
         let (cause, callback) = (handle(cause, "cause")?.to_ref(), required(callback, "callback")?);
-        cause.run(|| callback(data));
+        cause.run(|| races::in_host(|| callback(data)));
         Ok(())
     })
 }

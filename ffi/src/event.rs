@@ -154,7 +154,7 @@ pub type actorrt_event_handler = Option<
 pub(crate) unsafe fn owning(handler: actorrt_event_handler, data: Context) -> Result<Handler> {
     let handler = required(handler, "handler")?;
     Ok(Arc::new(move |event, actor| {
-        with_lent(event, |event| handler(data.pointer(), actor, event));
+        with_lent(event, |event| data.lend(|data| handler(data, actor, event)));
     }))
 }
 

@@ -6,6 +6,7 @@ use actorrt_core::error::Result;
 use actorrt_core::event_loop::{Loop, Until};
 use actorrt_core::handle::Handle;
 use actorrt_core::host::Context;
+use actorrt_core::races;
 use actorrt_core::task::{Closure, Task};
 
 use crate::actor::actorrt_actor;
@@ -86,7 +87,7 @@ pub unsafe extern "C" fn actorrt_loop_run_while(
 ) -> actorrt_status {
     guard(|| {
         let condition = required(condition, "condition")?;
-        run(event_loop, Until::False(&|| condition(data))).map(drop)
+        run(event_loop, Until::False(&|| races::in_host(|| condition(data)))).map(drop)
     })
 }
 

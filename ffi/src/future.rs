@@ -152,7 +152,9 @@ unsafe fn resume(continuation: actorrt_continuation, data: Context) -> Result<Re
     let continuation = required(continuation, "continuation")?;
     Ok(Box::new(move |outcome: &Outcome| {
         let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);
-        with_lent_error(outcome.as_ref().err(), |it| continuation(data.pointer(), value, it));
+        with_lent_error(outcome.as_ref().err(), |error| {
+            data.lend(|data| continuation(data, value, error));
+        });
     }))
 }
 

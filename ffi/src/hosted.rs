@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use actorrt_core::actor;
 use actorrt_core::handle::Handle;
 use actorrt_core::hosted::{self, Hosted};
+use actorrt_core::races;
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, give, guard, handle, optional_handle, required};
@@ -70,7 +71,7 @@ pub unsafe extern "C" fn actorrt_actor_run_here(
 ) -> actorrt_status {
     guard(|| {
         let (actor, callback) = (handle(actor, "actor")?, required(callback, "callback")?);
-        actor.run_here(|| callback(data))
+        actor.run_here(|| races::in_host(|| callback(data)))
     })
 }
 

@@ -31,7 +31,8 @@ unsafe fn owning(handler: actorrt_exit_handler, data: Context) -> Option<ExitHan
     Some(Arc::new(move |actor, exit| {
         let exited = exit.actor.as_deref().map_or(ptr::null_mut(), lend);
         with_lent_error(exit.reason.as_ref().err(), |reason| {
-            handler(data.pointer(), actor.context_pointer(), exited, exit.name.as_ptr(), reason);
+            let (context, name) = (actor.context_pointer(), exit.name.as_ptr());
+            data.lend(|data| handler(data, context, exited, name, reason));
         });
     }))
 }

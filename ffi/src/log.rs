@@ -55,7 +55,7 @@ pub unsafe extern "C" fn actorrt_log_set_handler(
         log::set_handler(handler.map(|handler| -> log::Handler {
             Box::new(move |level, line| {
                 let line = CString::new(line).expect("NUL is a control character");
-                handler(context.pointer(), level.into(), line.as_ptr());
+                context.lend(|context| handler(context, level.into(), line.as_ptr()));
             })
         }));
         Ok(())

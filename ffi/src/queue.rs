@@ -87,27 +87,31 @@ unsafe fn fallible<T>(
 
 impl TaskQueue for HostQueue {
     fn push(&self, task: &Ticket, timeout: Duration) -> Result {
-        let (context, timeout) = (self.context.pointer(), nanoseconds(timeout));
+        let (task, timeout) = (lend(task), nanoseconds(timeout));
         // SAFETY: promised to `actorrt_queue_create_custom`.
         unsafe {
             fallible(|error| {
-                Ok(self.push.filter(|push| push(context, lend(task), timeout, error)).map(drop))
+                let push =
+                    self.push.filter(|push| self.context.lend(|it| push(it, task, timeout, error)));
+                Ok(push.map(drop))
             })
         }
     }
 
     fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>> {
-        let (context, timeout) = (self.context.pointer(), nanoseconds(timeout));
+        let timeout = nanoseconds(timeout);
         // SAFETY: as above.
         unsafe {
-            let pop = |error| self.pop.map_or(ptr::null_mut(), |pop| pop(context, timeout, error));
-            fallible(|error| take(pop(error), "the queue's task"))
+            fallible(|error| {
+                let task = self.pop.map(|pop| self.context.lend(|it| pop(it, timeout, error)));
+                take(task.unwrap_or_default(), "the queue's task")
+            })
         }
     }
 
     fn clear(&self) {
         // SAFETY: as above.
-        self.clear.inspect(|clear| unsafe { clear(self.context.pointer()) });
+        self.clear.inspect(|clear| self.context.lend(|it| unsafe { clear(it) }));
     }
 }
 

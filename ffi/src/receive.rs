@@ -16,7 +16,7 @@ pub type actorrt_predicate =
     Option<unsafe extern "C" fn(data: *mut c_void, value: *mut actorrt_value) -> bool>;
 
 unsafe fn owning(predicate: actorrt_predicate, data: Context) -> Predicate {
-    Box::new(move |value| predicate.is_none_or(|it| it(data.pointer(), lend_value(value))))
+    Box::new(move |value| predicate.is_none_or(|it| data.lend(|data| it(data, lend_value(value)))))
 }
 
 /// Blocks until the calling actor has been sent a value that `predicate` accepts, and takes the

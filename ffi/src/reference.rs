@@ -57,7 +57,8 @@ pub unsafe extern "C" fn actorrt_actor_expose(
         let (actor, method) = (handle(actor, "actor")?, required(method, "method")?);
         let name = (!name.is_null()).then(|| text(name, "name")).transpose()?;
         let method: Method = Arc::new(move |actor, name, arguments| {
-            method(data.pointer(), actor.context_pointer(), name.as_ptr(), lend_value(arguments));
+            let (context, arguments) = (actor.context_pointer(), lend_value(arguments));
+            data.lend(|data| method(data, context, name.as_ptr(), arguments));
         });
         actor.expose(name, method);
         Ok(())

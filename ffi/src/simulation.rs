@@ -7,6 +7,7 @@ use std::sync::Arc;
 use actorrt_core::error::{ErrorHandle, Result};
 use actorrt_core::handle::Handle;
 use actorrt_core::host::{Context, Hook};
+use actorrt_core::races;
 use actorrt_core::scheduler::Hooks;
 use actorrt_core::simulation::{self, Simulation};
 use actorrt_core::stage;
@@ -170,7 +171,8 @@ pub unsafe extern "C" fn actorrt_simulation_explore(
         let (seed, failure) = (Out::new(seed, "seed")?, Out::new(failure, "failure")?);
         let body = required(body, "body")?;
         let attempt = |simulation: &Simulation| {
-            let error = take(body(data, lend(simulation)), "the result of `body`")?;
+            let error =
+                take(races::in_host(|| body(data, lend(simulation))), "the result of `body`")?;
             error.map_or(Ok(()), |error| Err((**error).clone()))
         };
         match simulation::explore(&settings(options)?, count, attempt)? {

@@ -194,7 +194,7 @@ pub unsafe extern "C" fn actorrt_stream_frame_by_function(
     guard(|| {
         let (data, measure) = (Context::new(data, drop), required(measure, "measure")?);
         let measure =
-            move |bytes: &[u8]| measure(data.pointer(), bytes.as_ptr().cast(), bytes.len());
+            move |bytes: &[u8]| data.lend(|data| measure(data, bytes.as_ptr().cast(), bytes.len()));
         handle(stream, "stream")?.set_framing(Framing::Custom(Box::new(measure)))
     })
 }

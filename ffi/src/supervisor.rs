@@ -148,7 +148,7 @@ pub unsafe extern "C" fn actorrt_supervisor_supervise(
             (choice(restart, &restarts, "restart")?, required(factory, "factory")?);
         let make = move || {
             let mut error = ptr::null_mut();
-            let actor = factory(data.pointer(), &raw mut error);
+            let actor = data.lend(|data| factory(data, &raw mut error));
             let error = take(error, "the factory's error")?.map(|error| (**error).clone());
             let no_reason = || error!(Failed, "the factory gave no actor");
             take(actor, "the factory's result")?.ok_or_else(|| error.unwrap_or_else(no_reason))

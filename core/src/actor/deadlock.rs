@@ -19,7 +19,7 @@ use crate::future::Future;
 use crate::handle::{Handle, Ref};
 use crate::hosted::{self, Hosted};
 use crate::process::{self, PerProcess};
-use crate::sync::Mutex;
+use crate::sync::QuietMutex;
 use crate::wait::Sleeper;
 
 /// What an exclusive wait holds up.
@@ -33,7 +33,7 @@ enum Bottleneck {
 
 type Waits = HashMap<Bottleneck, Wait>;
 
-static WAITS: PerProcess<Mutex<Waits>> = PerProcess::new(Mutex::default);
+static WAITS: PerProcess<QuietMutex<Waits>> = PerProcess::new(QuietMutex::default);
 
 /// Who is in a wait.
 #[derive(Clone)]

@@ -16,6 +16,7 @@ use crate::handle::{self, Body, Doomed, Handle, Kind};
 use crate::host::Context;
 use crate::log::warning;
 use crate::process::Phase;
+use crate::races;
 use crate::room::Room;
 use crate::sync::Ordering;
 use crate::task::Task;
@@ -50,6 +51,7 @@ impl Actor {
     /// Call once, after clearing `creator`, and while holding a reference.
     #[inline]
     fn end_creators_turn(&self) -> Option<Job> {
+        races::release(&self.progress);
         let after = self.progress.end_turn(self.word());
         // SAFETY: the turn was the creator's, and is still ours if there are messages.
         (after == AfterTurn::RunAgain).then(|| unsafe { turn::into_job(self) })
@@ -208,6 +210,7 @@ impl Actor {
     /// # Safety
     /// Call once, when no message or hook can run any more.
     unsafe fn drop_context(&self) {
+        races::acquire(&self.progress);
         // SAFETY: promised by the caller. The copy that stays behind is never dropped.
         drop(unsafe { std::ptr::read::<Context>(&*self.context) });
     }

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::executor::Affinity;
 use crate::future::{Future, Promise, Subject};
 use crate::handle::Handle;
+use crate::races;
 use crate::stage;
 use crate::sync::Ordering;
 use crate::task::{Flag, Task};
@@ -110,6 +111,7 @@ impl Actor {
     /// yet due, and calls that have suspended, are left out.
     pub fn wait_till_caught_up(&self) -> Result {
         if self.word().snapshot().messages() == 0 {
+            races::acquire(&self.progress);
             return Ok(());
         }
         let (promise, caught_up) = Promise::private();

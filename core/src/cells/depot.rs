@@ -1,9 +1,9 @@
 //! The shared store of one class of cells: spare magazines in front, slabs behind.
 
 use std::alloc;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use super::slab::Slab;
 use super::{Class, Magazine};
@@ -29,8 +29,9 @@ pub struct Depot {
     /// The slabs that have a free cell. Filling the lowest first lets the others empty.
     open: BTreeSet<usize>,
     unused_slabs: usize,
-    /// Under a memory checker, the cells that `malloc` gave, in place of all the above.
-    checked: Option<HashSet<NonNull<u8>>>,
+    /// Under a memory checker, `malloc` takes the place of all the above. These are the addresses of
+    /// the actors that it gave, inverted, so that they do not hide a leak.
+    checked: Option<BTreeSet<usize>>,
 }
 
 // SAFETY: a depot owns the free cells that it points to.
@@ -45,7 +46,7 @@ impl Depot {
             slabs: BTreeMap::new(),
             open: BTreeSet::new(),
             unused_slabs: 0,
-            checked: checked.then(HashSet::new),
+            checked: checked.then(BTreeSet::new),
         }
     }
 
@@ -94,9 +95,8 @@ impl Depot {
         };
         // SAFETY: a cell's size is not zero.
         let cell = NonNull::new(unsafe { alloc::alloc_zeroed(self.class.layout()) })?;
-        // Listing a message too would hide its leak from the checker.
         if self.class == Class::ACTOR {
-            issued.insert(cell);
+            issued.insert(!cell.as_ptr().expose_provenance());
         }
         Some(cell)
     }
@@ -107,7 +107,7 @@ impl Depot {
         let Some(issued) = &mut self.checked else {
             return self.reclaim(&[cell]);
         };
-        issued.remove(&cell);
+        issued.remove(&!cell.addr().get());
         // SAFETY: `allocate_one` allocated it with this layout.
         unsafe { alloc::dealloc(cell.as_ptr(), self.class.layout()) }
     }
@@ -171,7 +171,9 @@ impl Depot {
 
     /// Visits the cells that are in use or in a magazine.
     pub fn for_each_issued(&self, visit: impl FnMut(NonNull<u8>)) {
-        let from_malloc = self.checked.iter().flatten().copied();
+        let listed = self.checked.iter().flatten();
+        let from_malloc =
+            listed.filter_map(|it| NonNull::new(ptr::with_exposed_provenance_mut(!it)));
         let from_slabs = self.slabs.values().flat_map(Slab::issued);
         from_malloc.chain(from_slabs).for_each(visit);
     }

@@ -17,6 +17,7 @@ use std::ptr::NonNull;
 
 use crate::os::{self, ThreadExit};
 use crate::process::{ForkHook, PerProcess};
+use crate::races;
 use crate::sync::StaticMutex;
 use depot::Depot;
 
@@ -99,7 +100,7 @@ thread_local! {
 
 static FLUSH_AT_EXIT: ThreadExit = ThreadExit::new({
     extern "C" fn flush(_: *mut c_void) {
-        flush_thread();
+        races::in_library(flush_thread);
     }
     flush
 });

@@ -13,7 +13,7 @@ use super::cause::Label;
 use crate::clock::Instant;
 use crate::error::{Error, Result};
 use crate::process::{Observer, PerProcess};
-use crate::sync::Mutex;
+use crate::sync::QuietMutex;
 use crate::{error, os, shutdown};
 
 /// How many turns are kept, unless the host says otherwise.
@@ -46,7 +46,7 @@ pub(super) struct Moment {
     time: Instant,
 }
 
-static RECORDING: PerProcess<Mutex<Option<Recording>>> = PerProcess::new(Mutex::default);
+static RECORDING: PerProcess<QuietMutex<Option<Recording>>> = PerProcess::new(QuietMutex::default);
 
 impl Moment {
     /// `None` unless a timeline is being recorded.

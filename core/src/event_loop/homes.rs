@@ -16,6 +16,7 @@ use crate::hosted::{self, Hosted};
 use crate::log::{self, Level};
 use crate::os::ThreadExit;
 use crate::process::{self, ForkHook, PerProcess};
+use crate::races;
 use crate::{error, scheduler, shutdown, threads};
 
 thread_local! {
@@ -25,7 +26,7 @@ thread_local! {
 
 static CLOSE_AT_EXIT: ThreadExit = ThreadExit::new({
     extern "C" fn close(_: *mut c_void) {
-        close_this_threads();
+        races::in_library(close_this_threads);
     }
     close
 });

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::handle::Ref;
 use crate::os::{Doorbell, SIGNALS, Signal};
 use crate::process::{ForkHook, PerProcess};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, QuietMutex};
 
 struct Catches {
     /// Never closed, since a handler may be running at any time.
@@ -22,8 +22,8 @@ struct Catches {
     counts: [usize; SIGNALS],
 }
 
-static CATCHES: PerProcess<Mutex<Catches>> =
-    PerProcess::new(|| Mutex::new(Catches { doorbell: None, counts: [0; SIGNALS] }));
+static CATCHES: PerProcess<QuietMutex<Catches>> =
+    PerProcess::new(|| QuietMutex::new(Catches { doorbell: None, counts: [0; SIGNALS] }));
 
 /// The child has none of the watchers, and must not be deaf to SIGTERM.
 static RESTORE_IN_CHILD: ForkHook = ForkHook::new({

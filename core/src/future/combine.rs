@@ -8,6 +8,7 @@ use super::{Future, Interest, Outcome, Promise, Subject};
 use crate::error;
 use crate::error::Result;
 use crate::handle::{Handle, Header, Ref, Weak};
+use crate::races;
 use crate::sync::Mutex;
 use crate::value::{Data, Value};
 
@@ -31,7 +32,9 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
     }
     impl Gathering {
         fn arrive(&self) {
+            races::release(&self.missing);
             if self.missing.fetch_sub(1, Ordering::AcqRel) == 1 {
+                races::acquire(&self.missing);
                 let values = std::mem::take(&mut *self.values.lock());
                 let refunds = std::mem::take(&mut *self.refunds.lock());
                 if !refunds.is_empty() {

@@ -19,6 +19,7 @@ use crate::error::{Error, Result, Status};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::log::warning;
 use crate::nesting::Nesting;
+use crate::races;
 use crate::sync::{AtomicBool, AtomicU8, Mutex, Ordering};
 use crate::value::Value;
 pub use combine::{join, when_all, when_any};
@@ -116,7 +117,11 @@ impl Body for FutureBody {
 impl FutureBody {
     /// Whether the answer is there.
     pub fn is_ready(&self) -> bool {
-        self.is_ready.load(Ordering::Acquire)
+        let is_ready = self.is_ready.load(Ordering::Acquire);
+        if is_ready {
+            races::acquire(&self.is_ready);
+        }
+        is_ready
     }
 
     /// The answer, if it is there.
@@ -151,6 +156,7 @@ impl FutureBody {
         let is_awaited = !listeners.is_empty() || links.is_some();
         let copy = is_awaited.then(|| outcome.clone());
         state.outcome = Some(outcome);
+        races::release(&self.is_ready);
         self.is_ready.store(true, Ordering::Release);
         drop(state);
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 use crossbeam_utils::CachePadded;
 
 use crate::process::{self, PerProcess};
+use crate::races;
 
 /// Enough that workers rarely share one.
 /// The first threads each have a stripe to themselves, and so need no atomic addition.
@@ -28,5 +29,7 @@ pub(super) fn add(change: isize) {
 /// The number of live handles. Exact whenever no thread is creating or destroying one.
 pub fn live_count() -> usize {
     let counts = COUNTS.iter().map(|count| count.load(Ordering::Acquire));
-    counts.sum::<isize>().max(0) as usize
+    let count = counts.sum::<isize>().max(0) as usize;
+    races::acquire(&races::EVERYTHING);
+    count
 }

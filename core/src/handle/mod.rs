@@ -11,7 +11,8 @@ use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
 use crate::cells::{self, ThreadCache};
-use crate::sync::{AtomicU32, Ordering, fence};
+use crate::races;
+use crate::sync::{AtomicU32, Ordering};
 pub use live::live_count;
 pub use tag::{Kind, Tag};
 pub(crate) use teardown::{Unheld, destroy_elsewhere, destroying_by};
@@ -47,6 +48,7 @@ impl Header {
     /// How many references there are, not counting a floating one.
     pub fn reference_count(&self) -> usize {
         let word = self.word.load(Ordering::Acquire);
+        races::acquire(self);
         let unowned = u64::from(word & (word::FLOATING | word::DEAD) != 0);
         word::references(word).saturating_sub(unowned) as usize
     }
@@ -329,9 +331,8 @@ impl<O: Handle> Drop for Weak<O> {
         let Header { weak, class, .. } = self.header();
         let cells = class.cells;
         // A count of one is ours alone, which spares most objects the subtraction. Each Release
-        // pairs with the fence of the thread that frees the cell.
-        if weak.load(Ordering::Relaxed) == 1 || weak.fetch_sub(1, Ordering::Release) == 1 {
-            fence(Ordering::Acquire);
+        // pairs with the Acquire of the thread that frees the cell.
+        if weak.load(Ordering::Acquire) == 1 || weak.fetch_sub(1, Ordering::AcqRel) == 1 {
             // SAFETY: the body is gone, and so is every other pointer to the cell.
             unsafe { ThreadCache::current().free(self.0.cast(), cells) }
         }

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 
 use super::Header;
 use crate::nesting::Nesting;
+use crate::races;
 
 /// An object of any kind that nothing holds. Dropping this destroys it.
 pub struct Unheld(NonNull<Header>);
@@ -14,6 +15,7 @@ unsafe impl Send for Unheld {}
 
 impl Drop for Unheld {
     fn drop(&mut self) {
+        races::acquire(self.0.as_ptr());
         // SAFETY: an object stays allocated until its class has destroyed it.
         unsafe { (self.0.as_ref().class.destroy)(self.0) }
     }

@@ -12,8 +12,9 @@
 
 use std::ops::Deref;
 
+use crate::races;
+use crate::sync::AtomicU64;
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::sync::{AtomicU64, fence};
 
 /// One of the references belongs to nobody yet: the next retain or send takes it over.
 pub const FLOATING: u64 = 1 << 0;
@@ -77,11 +78,12 @@ impl Word {
     /// True if the caller must now destroy the object.
     #[inline]
     pub fn release(&self) -> bool {
-        // Release pairs with the fence below, or with the last `end_turn`: whoever destroys the
+        races::release(self);
+        // Release pairs with the load below, or with the last `end_turn`: whoever destroys the
         // object sees everything that was done through this reference.
         let is_last = !is_held(self.fetch_sub(REFERENCE, Release) - REFERENCE);
         if is_last {
-            fence(Acquire);
+            self.load(Acquire);
         }
         is_last
     }

@@ -1,6 +1,7 @@
 //! Everything that is particular to Linux.
 
 mod channel;
+mod checkers;
 mod notifier;
 mod poller;
 mod signals;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 pub use channel::{Channel, Medium, accept, is_in_progress, is_mistake, is_shortage, open_socket};
+pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 pub use notifier::{Notice, NoticeKind, Notifier, WatchId, open_without_blocking};
 pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};
 pub use signals::{SIGNALS, Signal, with_signals_blocked, without_sigpipe};
@@ -104,16 +106,6 @@ pub fn prefetch_for_write<T>(address: *const T) {
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
-}
-
-/// Whether a sanitizer or valgrind watches `malloc` in this process.
-pub fn has_memory_checker() -> bool {
-    let is_linked = |symbol: &CStr| {
-        // SAFETY: the name is NUL-terminated, and the result is only compared.
-        !unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) }.is_null()
-    };
-    let under_valgrind = std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload"));
-    under_valgrind || is_linked(c"__sanitizer_set_report_path")
 }
 
 pub fn at_exit(handler: extern "C" fn()) {

@@ -10,10 +10,10 @@ use crate::diagnostics::dump::Counters;
 use crate::error;
 use crate::handle::{Handle, Ref};
 use crate::process::PerProcess;
-use crate::sync::Mutex;
+use crate::sync::QuietMutex;
 
 /// It also keeps a released pool whose delayed tasks have no thread yet.
-static ALL: PerProcess<Mutex<Vec<Ref<Crew>>>> = PerProcess::new(Mutex::default);
+static ALL: PerProcess<QuietMutex<Vec<Ref<Crew>>>> = PerProcess::new(QuietMutex::default);
 
 pub(super) fn join(crew: &Crew) {
     ALL.lock().push(crew.to_ref());

@@ -31,7 +31,8 @@ use crate::error::Result;
 use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
-use crate::sync::Mutex;
+use crate::races;
+use crate::sync::QuietMutex;
 use crate::{error, threads};
 pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
@@ -51,7 +52,7 @@ pub(crate) struct Scheduler {
     seats: Box<[OnceLock<Box<Seat>>]>,
     /// No seat from this index on has been used.
     seats_used: AtomicUsize,
-    suspects: Mutex<Vec<Suspect>>,
+    suspects: QuietMutex<Vec<Suspect>>,
     /// Whether the monitor has it on its list.
     is_watched: AtomicBool,
     /// Set when no actor and no handle refers to it any more.
@@ -59,7 +60,7 @@ pub(crate) struct Scheduler {
 }
 
 static SHARED: PerProcess<OnceCell<Arc<Scheduler>>> = PerProcess::new(OnceCell::new);
-static ALL: PerProcess<Mutex<Vec<Weak<Scheduler>>>> = PerProcess::new(Mutex::default);
+static ALL: PerProcess<QuietMutex<Vec<Weak<Scheduler>>>> = PerProcess::new(QuietMutex::default);
 
 /// The default executor, started on first use.
 #[inline]
@@ -82,6 +83,7 @@ pub(crate) fn shared_handle() -> Result<Ref<ExecutorHandle>> {
 /// Starts a private scheduler. Its threads end when the handle and its actors are gone.
 pub fn create(options: Options, hooks: Hooks) -> Result<Ref<ExecutorHandle>> {
     let hooks = Arc::new(hooks);
+    races::release(&*hooks);
     let scheduler = Scheduler::start(options, Arc::downgrade(&hooks))?;
     Ok(ExecutorHandle::create(Arc::new(Private { scheduler, _hooks: hooks })))
 }
@@ -102,7 +104,7 @@ impl Scheduler {
             roster: Roster::new(options.threads, max_threads).into(),
             seats: (0..max_threads).map(|_| OnceLock::new()).collect(),
             seats_used: AtomicUsize::new(0),
-            suspects: Mutex::default(),
+            suspects: QuietMutex::default(),
             is_watched: AtomicBool::new(false),
             is_released: AtomicBool::new(false),
             options,

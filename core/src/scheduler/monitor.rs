@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::executor::{Executor, Job};
 use crate::handle::{self, Unheld};
 use crate::process::{PerProcess, Phase};
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, QuietMutex};
 use crate::timer::{Alarm, AlarmId, Due, TimerQueue};
 use crate::{cells, threads};
 
@@ -30,7 +30,7 @@ pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
 #[derive(Default)]
 pub struct Monitor {
     thread: OnceCell<()>,
-    state: Mutex<State>,
+    state: QuietMutex<State>,
     changed: Condvar,
 }
 

@@ -8,7 +8,7 @@
 //!   [`Duty::Awake`], then looks at the queues, and recruits if it sees a job.
 
 use crate::sync::Ordering::{Relaxed, SeqCst};
-use crate::sync::{AtomicU32, Mutex, fence};
+use crate::sync::{AtomicU32, QuietMutex, fence};
 
 const SEARCHING: u32 = 1;
 const AWAKE: u32 = 1 << 16;
@@ -40,7 +40,7 @@ pub enum Recruit {
 pub struct Roster {
     /// The searching and the awake workers. The latter changes only under the lock.
     counts: AtomicU32,
-    seats: Mutex<Seats>,
+    seats: QuietMutex<Seats>,
     /// How many workers should run at once.
     width: usize,
     max_threads: usize,
@@ -62,7 +62,7 @@ impl Seats {
 
 impl Roster {
     pub fn new(width: usize, max_threads: usize) -> Self {
-        Self { counts: AtomicU32::new(0), seats: Mutex::default(), width, max_threads }
+        Self { counts: AtomicU32::new(0), seats: QuietMutex::default(), width, max_threads }
     }
 
     pub fn awake(&self) -> usize {

@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 use crate::clock::Instant;
 use crate::executor::{Job, JobEntry, JobId};
 use crate::os::ThreadProbe;
-use crate::sync::{Mutex, Parker};
+use crate::sync::{Parker, QuietMutex};
 
 /// A turn that lasts this long is no longer about to run its worker's next job.
 pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);
@@ -53,9 +53,9 @@ pub struct Sighting {
 pub struct Seat {
     pub pulse: CachePadded<Pulse>,
     pub parker: Parker,
-    pub sighting: Mutex<Sighting>,
+    pub sighting: QuietMutex<Sighting>,
     /// Here while the seat has no thread.
-    pub deques: Mutex<Option<Deques>>,
+    pub deques: QuietMutex<Option<Deques>>,
     woken: Stealer<Job>,
     yielded: Stealer<Job>,
 }
@@ -122,10 +122,10 @@ impl Seat {
         Self {
             pulse: CachePadded::default(),
             parker: Parker::default(),
-            sighting: Mutex::default(),
+            sighting: QuietMutex::default(),
             woken: woken.stealer(),
             yielded: yielded.stealer(),
-            deques: Mutex::new(Some(Deques { woken, yielded })),
+            deques: QuietMutex::new(Some(Deques { woken, yielded })),
         }
     }
 

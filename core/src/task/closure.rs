@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use super::{Draft, Flag, RunFn, Shape, Task};
 use crate::error::Result;
 use crate::host::Context;
+use crate::races;
 
 /// A host's function and the pointer to call it with.
 pub struct Closure {
@@ -23,7 +24,7 @@ impl Closure {
     pub(crate) fn call(&self, receiver: *mut c_void) {
         if let Some(run) = self.run {
             // SAFETY: promised to `new`.
-            unsafe { run(self.context.pointer(), receiver) }
+            self.context.lend(|data| unsafe { run(data, receiver) });
         }
     }
 
@@ -45,6 +46,7 @@ impl Closure {
 impl Task {
     /// The host's data: the pointer that it passed, or else the payload that it built.
     pub(crate) fn host_data(&self) -> *mut c_void {
+        races::acquire(self.0.header());
         if self.has(Flag::Closure) {
             // SAFETY: only `into_task` sets that flag.
             unsafe { &*self.payload().cast::<Closure>() }.context.pointer()

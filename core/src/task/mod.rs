@@ -14,6 +14,7 @@ use crate::cells::ThreadCache;
 use crate::error;
 use crate::error::Result;
 use crate::handle::Header;
+use crate::races;
 use crate::sync::Ordering;
 pub use closure::Closure;
 pub use shape::{MAX_ALIGNMENT, MAX_SIZE, RunFn, Shape};
@@ -90,7 +91,7 @@ impl Draft {
     #[inline]
     pub unsafe fn finish(self) -> Task {
         let header = self.into_raw();
-        let task = Task(Storage(header));
+        let task = Task::filled(Storage(header));
         task.0.header().next.store(ptr::null_mut(), Ordering::Relaxed);
         task
     }
@@ -125,6 +126,12 @@ impl Drop for Draft {
 pub struct Task(Storage);
 
 impl Task {
+    #[inline]
+    fn filled(storage: Storage) -> Self {
+        races::release(storage.header());
+        Self(storage)
+    }
+
     /// A task of our own. It does its work on the first run.
     pub(crate) fn from_fn<F: FnOnce() + Send + 'static>(action: F) -> Self {
         unsafe extern "C" fn run<F: FnOnce()>(payload: *mut c_void, _: *mut c_void) {
@@ -137,7 +144,7 @@ impl Task {
         unsafe {
             let storage = Self::own_storage::<Option<F>>(run::<F>);
             storage.payload().cast::<Option<F>>().write(Some(action));
-            Self(storage)
+            Self::filled(storage)
         }
     }
 
@@ -157,7 +164,7 @@ impl Task {
             outer.copy_flags(&self.0);
             outer.set(Flag::Closure, false);
             outer.payload().cast::<(Self, F)>().write((self, run));
-            Self(outer)
+            Self::filled(outer)
         }
     }
 
@@ -174,7 +181,7 @@ impl Task {
     pub(crate) fn run(&self, context: *mut c_void) {
         if let Some(run) = self.0.header().run {
             // SAFETY: promised to `Shape::new`.
-            unsafe { run(self.payload(), context) }
+            self.0.call(|| unsafe { run(self.payload(), context) });
         }
     }
 
@@ -243,7 +250,7 @@ impl Task {
         // SAFETY: promised to `Shape::new`, and by the caller.
         unsafe {
             if let Some(drop) = self.0.header().drop {
-                drop(self.payload());
+                self.0.call(|| drop(self.payload()));
             }
             self.0.free(cache);
         }

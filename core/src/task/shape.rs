@@ -22,6 +22,8 @@ pub struct Shape {
     pub(super) alignment: usize,
     pub(super) run: Option<RunFn>,
     pub(super) drop: Option<Callback>,
+    /// Whether those two functions are the host's.
+    pub(super) is_hosts: bool,
 }
 
 impl Shape {
@@ -38,7 +40,7 @@ impl Shape {
         if size > MAX_SIZE || alignment > MAX_ALIGNMENT || !alignment.is_power_of_two() {
             return Err(Self::refusal(size, alignment));
         }
-        Ok(Self { size, alignment, run, drop })
+        Ok(Self { size, alignment, run, drop, is_hosts: true })
     }
 
     #[cold]
@@ -67,6 +69,7 @@ impl Shape {
             alignment: align_of::<T>(),
             run,
             drop: mem::needs_drop::<T>().then_some(drop_payload::<T>),
+            is_hosts: false,
         }
     }
 }

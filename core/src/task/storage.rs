@@ -16,6 +16,7 @@ use super::{Flag, RunFn, Shape};
 use crate::cells::{Class, ThreadCache};
 use crate::handle::{Kind, Tag};
 use crate::host::Callback;
+use crate::races;
 use crate::sync::AtomicPtr;
 
 const HEADER_SIZE: usize = size_of::<TaskHeader>();
@@ -36,6 +37,7 @@ pub struct TaskHeader {
 }
 
 const ON_HEAP: u16 = 1 << 15;
+const IS_HOSTS: u16 = 1 << 14;
 
 /// The memory of a task, whether or not its payload is filled in.
 pub struct Storage(pub NonNull<TaskHeader>);
@@ -60,7 +62,7 @@ impl Storage {
             next: AtomicPtr::new(ptr::null_mut()),
             tag: Tag::new(Kind::Message),
             class,
-            flags,
+            flags: flags | if shape.is_hosts { IS_HOSTS } else { 0 },
             origin: cache.thread_mark(),
             run: shape.run,
             drop: shape.drop,
@@ -115,7 +117,24 @@ impl Storage {
 
     pub fn copy_flags(&mut self, from: &Self) {
         // SAFETY: we own it, and it is in no queue.
-        unsafe { self.0.as_mut().flags |= from.header().flags & !ON_HEAP };
+        unsafe { self.0.as_mut().flags |= from.header().flags & !(ON_HEAP | IS_HOSTS) };
+    }
+
+    /// Calls `run` or `drop`.
+    #[inline(always)]
+    pub fn call(&self, function: impl FnOnce()) {
+        #[cold]
+        #[inline(never)]
+        fn watched(header: &TaskHeader, function: impl FnOnce()) {
+            races::acquire(header);
+            if header.flags & IS_HOSTS != 0 {
+                races::in_host(function);
+            } else {
+                function();
+            }
+            races::release(header);
+        }
+        if races::are_watched() { watched(self.header(), function) } else { function() }
     }
 
     /// # Safety

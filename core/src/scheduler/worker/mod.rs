@@ -20,6 +20,7 @@ use crate::host::Hook;
 use crate::log::{self, Level};
 use crate::os::ThreadProbe;
 use crate::process::{ForkHook, Phase};
+use crate::races;
 use crate::wait;
 use pick::FAIR_PICK_INTERVAL;
 
@@ -55,6 +56,7 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn main(scheduler: &'a Scheduler, hooks: Arc<Hooks>, index: usize) {
+        races::acquire(&*hooks);
         let seat = scheduler.seat(index);
         seat.sighting.lock().probe = Some(ThreadProbe::current());
         let worker = Self {

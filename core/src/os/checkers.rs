@@ -1,0 +1,54 @@
+//! Finds the sanitizer or valgrind that the host runs under, if any.
+
+use std::ffi::c_void;
+
+/// The entry points of ThreadSanitizer.
+#[repr(C)]
+pub struct ThreadSanitizer {
+    pub acquire: extern "C" fn(key: *const c_void),
+    pub release: extern "C" fn(key: *const c_void),
+    pub begin_ignoring: extern "C" fn(),
+    pub end_ignoring: extern "C" fn(),
+}
+
+/// Each is zero unless the process has it.
+#[repr(C)]
+struct Symbols {
+    any_sanitizer: usize,
+    thread_sanitizer: [usize; 4],
+}
+
+// Weak references, which stable Rust has no other way to make. The loader resolves them before any
+// constructor runs, and the linker exports them even from a sanitizer that is linked statically.
+std::arch::global_asm!(
+    ".pushsection .data.rel.ro.actorrt_checkers, \"aw\"",
+    ".balign 8",
+    ".globl actorrt_checkers",
+    ".hidden actorrt_checkers",
+    "actorrt_checkers:",
+    ".irp name, __sanitizer_set_report_path, __tsan_acquire, __tsan_release, \
+        __tsan_ignore_thread_begin, __tsan_ignore_thread_end",
+    ".weak \\name",
+    ".dc.a \\name",
+    ".endr",
+    ".popsection",
+);
+
+// SAFETY: it is defined above with this layout, and never changes.
+unsafe extern "C" {
+    #[link_name = "actorrt_checkers"]
+    safe static SYMBOLS: Symbols;
+}
+
+#[inline(always)]
+pub fn thread_sanitizer() -> Option<&'static ThreadSanitizer> {
+    let entries = &SYMBOLS.thread_sanitizer;
+    // SAFETY: a runtime that has the last of these functions has them all.
+    (entries[3] != 0).then(|| unsafe { &*entries.as_ptr().cast() })
+}
+
+/// Whether a sanitizer or valgrind watches `malloc` in this process.
+pub fn has_memory_checker() -> bool {
+    SYMBOLS.any_sanitizer != 0
+        || std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload"))
+}
