@@ -24,6 +24,12 @@
 #define CHECK_C_STRING(text) (text)
 #endif
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define CHECK_IS_SANITIZED true
+#else
+#define CHECK_IS_SANITIZED false
+#endif
+
 #define MILLISECOND INT64_C(1000000)
 #define HOUR (3600000 * MILLISECOND)
 

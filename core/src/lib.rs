@@ -9,6 +9,7 @@ pub mod error;
 pub mod handle;
 pub mod host;
 pub mod log;
+pub mod memory;
 mod nesting;
 mod os;
 mod process;

@@ -190,6 +190,8 @@ fn unknown(argument: &str, number: i32) -> Error {
 /// An options struct: `repr(C)`, with its own size as the first field.
 pub trait Options: Copy {
     const DEFAULT: Self;
+    /// What the exports call an argument of this type.
+    const NAME: &str = "options";
     /// Its size in the first release that had it.
     const FIRST_SIZE: usize = size_of::<Self>();
 
@@ -205,9 +207,10 @@ fn check_size<T: Options>(size: usize) -> Result {
     if (T::FIRST_SIZE..=MAX_SIZE).contains(&size) {
         return Ok(());
     }
+    let name = T::NAME;
     Err(error!(
         InvalidArgument,
-        "`options` has a size of {size}: pass its sizeof to its init function"
+        "`{name}` has a size of {size}: pass its sizeof to its init function"
     ))
 }
 
@@ -215,14 +218,14 @@ fn check_size<T: Options>(size: usize) -> Result {
 #[inline]
 pub unsafe fn init_options<T: Options>(options: *mut T, size: usize) -> actorrt_status {
     guard(|| {
-        let options = required(NonNull::new(options), "options")?;
+        let options = required(NonNull::new(options), T::NAME)?;
         fill(options, size, &T::defaults())
     })
 }
 
 /// Overwrites options that have been through their init function.
 pub unsafe fn write_options<T: Options>(options: *mut T, values: &T) -> Result {
-    let options = required(NonNull::new(options), "options")?;
+    let options = required(NonNull::new(options), T::NAME)?;
     fill(options, options.cast::<usize>().read(), values)
 }
 
@@ -246,7 +249,7 @@ pub unsafe fn read_options<T: Options>(options: *const T) -> Result<T> {
     check_size::<T>(size)?;
     let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
     if (known..size).any(|offset| bytes.add(offset).read() != 0) {
-        return Err(error!(InvalidArgument, "`options` sets a field that this version lacks"));
+        return Err(error!(InvalidArgument, "`{}` sets a field that this version lacks", T::NAME));
     }
     bytes.copy_to_nonoverlapping((&raw mut read).cast(), known);
     Ok(read)

@@ -105,7 +105,7 @@ pub unsafe extern "C" fn actorrt_dump(
     const FORMATS: [fn() -> String; 2] = [dump::text, dump::json];
     guard(|| {
         let (write, text) = (choice(format, &FORMATS, "format")?, Out::new(text, "text")?);
-        text.set(give_value(Value::string(&write())))
+        text.set(give_value(Value::string(&write())?))
     })
 }
 

@@ -64,6 +64,7 @@ pub struct actorrt_pool_settings {
 }
 
 impl Options for actorrt_pool_settings {
+    const NAME: &str = "settings";
     const DEFAULT: Self = Self {
         size: size_of::<Self>(),
         min_threads: 1,

@@ -8,7 +8,7 @@ use actorrt_core::error::Result;
 use actorrt_core::space::Pattern;
 use actorrt_core::value::{Field, Value, ValueKind};
 
-use crate::boundary::{array, choice, not_utf8, text};
+use crate::boundary::{array, choice, text};
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, actorrt_value_kind, create, get, give_value, take_value};
 
@@ -57,8 +57,7 @@ impl actorrt_field {
             ACTORRT_FIELD_VALUE => Field::of(&take_value(self.value, "field.value")?),
             ACTORRT_FIELD_INT => Field::Int(self.integer),
             ACTORRT_FIELD_STRING => {
-                Field::from_utf8(array(self.text.cast(), self.size, "field.text")?)
-                    .map_err(|cause| not_utf8("field.text", cause))?
+                Field::from_utf8(array(self.text.cast(), self.size, "field.text")?)?
             }
             ACTORRT_FIELD_FORMAL => return self.to_formal(),
             ACTORRT_FIELD_ANY => return Ok(Pattern::Any),

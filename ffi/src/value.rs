@@ -7,6 +7,7 @@ use std::ptr;
 use actorrt_core::error::Result;
 use actorrt_core::handle::Handle;
 use actorrt_core::host::Context;
+use actorrt_core::memory;
 use actorrt_core::reference::Reference;
 use actorrt_core::value::{Data, Value, ValueKind, ValueObject};
 
@@ -73,7 +74,12 @@ pub(crate) unsafe fn create(
 }
 
 unsafe fn take_values(items: *const *mut actorrt_value, count: usize) -> Result<Vec<Value>> {
-    array(items, count, "items")?.iter().map(|&item| take_value(item, "items")).collect()
+    let items = array(items, count, "items")?;
+    let mut values = memory::room_for(count)?;
+    for &item in items {
+        values.push(take_value(item, "items")?);
+    }
+    Ok(values)
 }
 
 #[inline]
@@ -136,9 +142,8 @@ pub unsafe extern "C" fn actorrt_value_create_string(
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
     create(value, || {
-        str::from_utf8(array(text.cast(), size, "text")?)
-            .map(Value::string)
-            .map_err(|cause| not_utf8("text", cause))
+        let text = str::from_utf8(array(text.cast(), size, "text")?);
+        Value::string(text.map_err(|cause| not_utf8("text", cause))?)
     })
 }
 
@@ -149,7 +154,10 @@ pub unsafe extern "C" fn actorrt_value_create_bytes(
     size: usize,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || Ok(Data::Bytes(array(bytes, size, "bytes")?.into()).into()))
+    create(
+        value,
+        || Ok(Data::Bytes(memory::joined(&[array(bytes, size, "bytes")?])?.into()).into()),
+    )
 }
 
 /// Makes a list, which retains its items. Lists and maps nest at most 64 deep.

@@ -68,7 +68,7 @@ TEST(every_allowed_order_is_drawn_and_no_other) {
         orders.insert(order);
     });
     CHECK_EQ(orders.size(), 6);
-    CHECK_EQ(threadsNamed("actorrt-0").size(), 0);
+    CHECK_CONTAINS(dump(), "0 queued, 0 turns");
 }
 
 TEST(nothing_runs_until_it_is_run_and_advance_stops_at_its_time) {
@@ -220,7 +220,8 @@ TEST(a_put_that_is_stuck_waits_for_room) {
     const Simulation simulation;
     const SequentialSpace space(1);
     space.put(1);
-    CHECK_CONTAINS(failureOf(Status::Deadlock, [&] { space.put(2); }), "for room in a space");
+    CHECK_CONTAINS(failureOf(Status::Deadlock, [&] { space.putAsync(2).get(); }),
+                   "for room in a space");
 }
 
 TEST(a_limit_on_waits_follows_a_wait_to_the_real_clock) {

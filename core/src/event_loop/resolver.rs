@@ -1,13 +1,14 @@
 //! Looks names up on a pool, since the system's resolver blocks.
 
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
 use crate::error::Result;
 use crate::handle::Ref;
+use crate::os;
 use crate::pool::{Growth, Options, Order, Pool, Settings, Submission};
 use crate::process::PerProcess;
 use crate::task::Task;
@@ -39,7 +40,7 @@ pub fn resolve(
     port: u16,
     finish: impl FnOnce(&dyn Fn() -> io::Result<Vec<SocketAddr>>) + Send + 'static,
 ) -> Result {
-    let look_up = move || (&*host, port).to_socket_addrs().map(Iterator::collect);
+    let look_up = move || os::look_up(&host, port);
     let at_once = Duration::ZERO;
     let how = Submission { delay: at_once, timeout: at_once, priority: 0, has_future: false };
     POOL.get_or_try_init(start_pool)?.submit(Task::from_fn(move || finish(&look_up)), how).map(drop)

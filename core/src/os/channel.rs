@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::net::Shutdown;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::time::Duration;
 
@@ -85,7 +86,7 @@ impl Channel {
 
     /// Appends up to `limit` bytes to `buffer`, and says how many.
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<usize> {
-        buffer.reserve(limit);
+        buffer.try_reserve(limit)?;
         let (fd, room) = (self.descriptor(), buffer.spare_capacity_mut().as_mut_ptr().cast());
         // SAFETY: there is room for `limit`, and the kernel fills in as many as it says.
         unsafe {
@@ -177,4 +178,13 @@ pub fn open_socket(domain: socket2::Domain, kind: Type) -> io::Result<Socket> {
 /// The same, for the next connection of `listener`.
 pub fn accept(listener: &Socket) -> io::Result<Socket> {
     listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK).map(|(socket, _)| socket)
+}
+
+/// It blocks. glibc says that the name is unknown if it lacks a descriptor to read its own files.
+pub fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    // SAFETY: `errno` is this thread's.
+    unsafe { *libc::__errno_location() = 0 };
+    let found = (host, port).to_socket_addrs();
+    let shortage = Some(io::Error::last_os_error()).filter(is_shortage);
+    found.map(Iterator::collect).map_err(|cause| shortage.unwrap_or(cause))
 }

@@ -14,7 +14,9 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-pub use channel::{Channel, Medium, accept, is_in_progress, is_mistake, is_shortage, open_socket};
+pub use channel::{
+    Channel, Medium, accept, is_in_progress, is_mistake, is_shortage, look_up, open_socket,
+};
 pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 pub use notifier::{Notice, NoticeKind, Notifier, WatchId, open_without_blocking};
 pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};

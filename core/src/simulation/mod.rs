@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::executor::{Executor, ExecutorHandle};
 use crate::handle::{Body, Kind, Object, Ref};
 use crate::scheduler::Hooks;
-use crate::{error, shutdown, stage};
+use crate::{error, scheduler, shutdown, stage};
 pub(crate) use ending::close_all;
 pub use explore::explore;
 use world::{Goal, World};
@@ -63,6 +63,8 @@ impl Simulation {
         }
         shutdown::admit_work()?;
         shutdown::prepare();
+        // It takes over what a close cannot finish, when there may be no thread left to start it.
+        scheduler::shared()?;
         let (world, executor) = World::new(options);
         ending::enlist(&world);
         stage::enter(Some(executor.clone()));

@@ -35,7 +35,7 @@ impl Item {
                 Data::Double([0.0 * sign, f64::NAN.copysign(sign), 2.0][usize::from(number)]).into()
             }
             // Up to just past the length that is stored in place.
-            ValueKind::String => Value::string(&"x".repeat(14 + usize::from(number))),
+            ValueKind::String => Value::string(&"x".repeat(14 + usize::from(number))).unwrap(),
             _ if random.bool() => Value::list(vec![int()]).unwrap(),
             _ => Value::tuple([Field::of(&int())].into()).unwrap(),
         })

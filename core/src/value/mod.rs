@@ -6,10 +6,10 @@ mod tuple;
 use std::collections::HashSet;
 use std::ffi::{CStr, c_char, c_void};
 
-use crate::error;
 use crate::error::Result;
 use crate::handle::{Body, Header, Kind, Object, Ref};
 use crate::host::Context;
+use crate::{error, memory};
 use equality::Key;
 pub use tuple::{Field, Tuple};
 
@@ -123,8 +123,10 @@ impl Data {
 
 impl Value {
     /// A copy of `text`.
-    pub fn string(text: &str) -> Self {
-        Data::String([text, "\0"].concat().into()).into()
+    pub fn string(text: &str) -> Result<Self> {
+        let bytes = memory::joined(&[text.as_bytes(), b"\0"])?;
+        // SAFETY: both parts are UTF-8.
+        Ok(Data::String(unsafe { String::from_utf8_unchecked(bytes) }.into()).into())
     }
 
     /// Fails past [`MAX_DEPTH`].

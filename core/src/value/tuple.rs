@@ -1,11 +1,11 @@
 //! A list that is packed for matching: its small fields need no objects of their own.
 
 use std::hash::{Hash, Hasher, RandomState};
-use std::str::Utf8Error;
 
 use once_cell::race::OnceBox;
 
 use super::{Data, Value, ValueKind, depth_around};
+use crate::error;
 use crate::error::Result;
 
 /// A string that fits in two words, padded with zeros, with its length in the last byte. As whole
@@ -42,9 +42,8 @@ impl ShortText {
     fn to_value(self) -> Value {
         let bytes = self.0.map(u64::to_le_bytes);
         let [text @ .., length] = bytes.as_flattened() else { unreachable!() };
-        Value::string(
-            str::from_utf8(&text[..usize::from(*length)]).expect("`pack` copied it whole"),
-        )
+        let text = str::from_utf8(&text[..usize::from(*length)]).expect("`pack` copied it whole");
+        Data::String([text, "\0"].concat().into()).into()
     }
 }
 
@@ -62,11 +61,15 @@ pub enum Field {
 impl Field {
     /// A copy of the text.
     #[inline(always)]
-    pub fn from_utf8(bytes: &[u8]) -> std::result::Result<Self, Utf8Error> {
+    pub fn from_utf8(bytes: &[u8]) -> Result<Self> {
+        let text = || {
+            str::from_utf8(bytes)
+                .map_err(|cause| error!(InvalidArgument, "`field.text` is not UTF-8: {cause}"))
+        };
         match ShortText::pack(bytes) {
             Some(short) if short.is_ascii() => Ok(Self::ShortText(short)),
-            Some(short) => str::from_utf8(bytes).map(|_| Self::ShortText(short)),
-            None => str::from_utf8(bytes).map(|text| Self::Shared(Value::string(text))),
+            Some(short) => text().map(|_| Self::ShortText(short)),
+            None => Value::string(text()?).map(Self::Shared),
         }
     }
 
@@ -157,7 +160,7 @@ mod tests {
             for end in (0..alphabet.len()).filter(|&end| alphabet.is_char_boundary(end)) {
                 let field = Field::from_utf8(&alphabet.as_bytes()[..end]).unwrap();
                 assert_eq!(field.to_value().as_str().unwrap(), &alphabet[..end]);
-                assert!(field == Field::of(&Value::string(&alphabet[..end])));
+                assert!(field == Field::of(&Value::string(&alphabet[..end]).unwrap()));
             }
         }
     }

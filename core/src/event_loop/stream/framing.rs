@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use crate::error;
 use crate::error::Result;
+use crate::{error, memory};
 
 /// A longer one would make the search slow, and is surely a mistake.
 const MAX_DELIMITER: usize = 256;
@@ -102,9 +102,9 @@ impl Framing {
     /// The bytes that the same framing would cut `frame` out of.
     pub(super) fn wrap(&self, frame: &[u8]) -> Result<Vec<u8>> {
         match *self {
-            Self::Raw | Self::Custom(_) => Ok(frame.into()),
+            Self::Raw | Self::Custom(_) => memory::joined(&[frame]),
             Self::Delimiter(ref delimiter) => {
-                let wrapped = [frame, delimiter].concat();
+                let wrapped = memory::joined(&[frame, delimiter])?;
                 match memmem::find(&wrapped, delimiter) == Some(frame.len()) {
                     true => Ok(wrapped),
                     false => Err(error!(InvalidArgument, "the frame contains its delimiter")),
@@ -119,7 +119,7 @@ impl Framing {
                 } else if !is_little_endian {
                     prefix.reverse();
                 }
-                Ok([prefix, frame].concat())
+                memory::joined(&[prefix, frame])
             }
         }
     }

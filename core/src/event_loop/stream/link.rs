@@ -8,11 +8,13 @@ use std::time::Duration;
 use super::Limits;
 use super::input::{Arrival, Input};
 use crate::clock::Instant;
-use crate::error;
 use crate::error::Result;
 use crate::event_loop::{Disconnect, Reason};
 use crate::os::{Channel, Medium, Readiness};
 use crate::process::PerProcess;
+use crate::{error, memory};
+
+const SMALL_WRITE: usize = 64 << 10;
 
 /// How many reads a closing stream throws away at a time, so that a flood cannot keep the loop.
 const MAX_DISCARDS: usize = 16;
@@ -177,6 +179,10 @@ impl Link {
                 Full,
                 "{size} bytes do not fit in the stream's output: {unsent} are unsent, of at most {limit}"
             ));
+        }
+        // Before any is sent. A small write to an idle stream seldom needs the buffer at all.
+        if unsent > 0 || size > SMALL_WRITE {
+            self.output.try_reserve(size).map_err(|_| memory::lack_of(unsent + size))?;
         }
         let sent = if unsent == 0 { self.send(bytes) } else { 0 };
         if let Some(verdict) = &self.verdict {
