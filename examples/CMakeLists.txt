@@ -3,3 +3,6 @@ foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     actorrt_add_program(${name} "${source}")
 endforeach()
+
+add_library(squarer MODULE ruby/squarer.cpp)
+actorrt_configure_target(squarer)

@@ -16,13 +16,14 @@ function(test_name_of source result)
 endfunction()
 
 # C and C++: a program for each file, and a process for each TEST(case) in it.
-file(GLOB sources CONFIGURE_DEPENDS c/*.c cpp/*.cpp cpp20/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS c/*.c cpp/*.cpp cpp20/*.cpp soak/*.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 foreach(source IN LISTS sources)
     test_name_of("${source}" program)
     actorrt_add_program(${program} "${source}")
+    list(APPEND programs ${program})
     target_include_directories(${program} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-    if(program MATCHES "^cpp20\\.")
+    if(program MATCHES "^(cpp20|soak)\\.")
         set_target_properties(${program} PROPERTIES CXX_STANDARD 20)
     endif()
 
@@ -31,11 +32,29 @@ foreach(source IN LISTS sources)
     list(TRANSFORM cases REPLACE "\nTEST\\((.+)\\)" "\\1")
     foreach(case IN LISTS cases)
         add_timed_test(${program}.${case} 60 COMMAND ${program} ${case})
+        set_tests_properties(${program}.${case} PROPERTIES LABELS native)
     endforeach()
     if(NOT cases)
         add_timed_test(${program} 60 COMMAND ${program})
     endif()
 endforeach()
+
+# Builds only those, for `make sanitize`.
+add_custom_target(native_tests)
+add_dependencies(native_tests ${programs})
+
+# Programs that meet the library as a stranger's would. test_checkers.py runs the first.
+actorrt_add_program(guest.checked guest/checked.cpp)
+add_library(guest.plugin MODULE guest/plugin.cpp)
+actorrt_configure_target(guest.plugin)
+foreach(target guest.checked guest.plugin)
+    target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+endforeach()
+# Otherwise GCC makes any module with an inline variable impossible to unload.
+target_compile_options(guest.plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+add_executable(guest.reload guest/reload.cpp)
+target_link_libraries(guest.reload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_timed_test(guest.reload 120 COMMAND guest.reload $<TARGET_FILE:guest.plugin>)
 
 file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)
 foreach(source IN LISTS sources)
@@ -118,6 +137,12 @@ foreach(source IN LISTS sources)
         set_tests_properties(${name} PROPERTIES LABELS each-python)
     endif()
 endforeach()
+
+execute_process(COMMAND ruby -e "require 'ffi'" RESULT_VARIABLE lacks_ruby OUTPUT_QUIET ERROR_QUIET)
+if(lacks_ruby)
+    message(WARNING "python.test_ruby is disabled: Ruby or its FFI (Debian: ruby-ffi) is missing")
+    set_tests_properties(python.test_ruby PROPERTIES DISABLED ON)
+endif()
 
 # Never built: it lists every header and the consumers in compile_commands.json, for clang-tidy.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")

@@ -2,8 +2,11 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 SOURCE_DIR = Path(__file__).resolve().parents[2]
 BUILD_DIR = Path(os.environ["ACTORRT_BUILD_DIR"])
@@ -33,3 +36,8 @@ def run(*command, succeeds=True, cwd=None, **env):
 
 def dynamic_section(binary):
     return run("readelf", "--dynamic", binary, LC_ALL="C")
+
+
+def installed(program):
+    """Skips the test without it. `.ci/run` installs them all."""
+    return program if shutil.which(program) else pytest.skip(f"{program} is missing")

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import BUILD_DIR, CC, CXX, SOURCE_DIR, dynamic_section, run
+from support import BUILD_DIR, CC, CXX, SOURCE_DIR, dynamic_section, installed, run
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 INCLUDE_DIR = SOURCE_DIR / "include"
@@ -39,12 +39,12 @@ def test_package_files_do_not_lead_back_to_the_build(lib_dir):
         assert str(BUILD_DIR) not in path.read_text()
 
 
-def test_the_c_header_is_c99(prefix, tmp_path):
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_c_header_is_c99(prefix, tmp_path, compiler):
     unit = tmp_path / "unit.c"
     unit.write_text(includes(["actorrt.h"] * 2))
-    run(
-        CC, "-std=c99", *STRICT, "-Wstrict-prototypes", "-fsyntax-only", f"-I{prefix}/include", unit
-    )
+    flags = ["-std=c99", *STRICT, "-Wstrict-prototypes", "-fsyntax-only", f"-I{prefix}/include"]
+    run(installed(compiler), *flags, unit)
 
 
 @pytest.mark.parametrize("header", HEADERS)
@@ -55,12 +55,13 @@ def test_header_compiles_alone(prefix, tmp_path, header):
     run(CXX, f"-std={standard}", *STRICT, "-fsyntax-only", f"-I{prefix}/include", unit)
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])
-def test_two_units_with_every_header_link(prefix, lib_dir, tmp_path, standard):
-    """A definition that lacks `inline` fails here."""
+def test_two_units_with_every_header_link(prefix, lib_dir, tmp_path, standard, compiler):
+    """A definition that lacks `inline` fails here, and so does a warning in a template in use."""
     code = includes(h for h in HEADERS if standard == "c++20" or h not in NEEDS_CPP20)
     units = [tmp_path / "first.cpp", tmp_path / "second.cpp"]
     units[0].write_text(code)
-    units[1].write_text(code + "int main() {}\n")
+    units[1].write_text(code + includes(["every_part.hpp"]) + "void use() { useEveryPart(); }")
     flags = [f"-std={standard}", *STRICT, f"-I{prefix}/include", f"-L{lib_dir}", "-lactorrt"]
-    run(CXX, *units, *flags, "-o", tmp_path / "program")
+    run(installed(compiler), *units, *flags, f"-I{SOURCE_DIR}/tests", "-o", tmp_path / "program")
