@@ -10,6 +10,10 @@ CTEST_ARGS ?=
 BENCH_ARGS ?=
 # What `make test-pythons` runs on: the oldest supported version, and one without a GIL.
 PYTHONS ?= 3.10 3.14t
+# What `make sanitize` runs under.
+SANITIZERS ?= address thread
+# How long `make soak` runs.
+SOAK_SECONDS ?= 60
 
 TOOLS := .tools
 export PATH := $(CURDIR)/$(TOOLS)/bin:$(PATH)
@@ -23,6 +27,12 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check \
 PYTEST := pytest pytest-timeout
 CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
+SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
+RUST_HOST = $(shell rustc --print host-tuple)
+SANITIZED_CTEST = $(CTEST) --test-dir $(BUILD)/$@ -L native --parallel 2 $(CTEST_ARGS)
+MICROMAMBA = @command -v micromamba >/dev/null || { \
+	echo "This needs tools from conda-forge: install micromamba and put it on PATH." >&2; exit 1; }; \
+	micromamba create --yes --quiet --override-channels --channel conda-forge
 
 sources = $(shell find $(wildcard bench bindings docs examples include tests) \
 	-name target -prune -o -name '$(1)' -print)
@@ -31,7 +41,8 @@ TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py) $(call sources,*.pyi))
 # The binding and the benchmarks are projects of their own, to keep their dependencies apart.
 MANIFESTS = Cargo.toml bindings/python/Cargo.toml $(filter bench/%,$(call sources,Cargo.toml))
 
-.PHONY: build demo test test-pythons bench lint lint-rust lint-cpp lint-python format header clean
+.PHONY: build demo test test-pythons sanitize soak bench lint lint-rust lint-cpp lint-python \
+	lint-ruby format header clean
 .NOTPARALLEL:
 
 build: $(BUILD)/dev/build.ninja
@@ -52,6 +63,30 @@ test-python-%: $(TOOLS)/python-%/ready $(TOOLS)/build.stamp $(TOOLS)/test.stamp
 	cmake --build $(BUILD)/python-$* --target binding_tests
 	$(CTEST) --test-dir $(BUILD)/python-$* -L each-python $(CTEST_ARGS)
 
+sanitize: $(SANITIZERS:%=sanitize-%)
+
+# The suites run twice: against the library as it is shipped, and against an instrumented one.
+sanitize-%: $(TOOLS)/sanitize/ready $(TOOLS)/build.stamp
+	$(CONFIGURE) -B $(BUILD)/$@ -DACTORRT_BUILD_PYTHON=OFF -DCMAKE_BUILD_TYPE=Sanitize \
+		-DCMAKE_C_COMPILER="$(SANITIZE_BIN)/gcc" -DCMAKE_CXX_COMPILER="$(SANITIZE_BIN)/g++" \
+		$(foreach it,C CXX,-DCMAKE_$(it)_FLAGS_SANITIZE="-g1 -fsanitize=$*") \
+		-DCMAKE_EXE_LINKER_FLAGS=-Wl,--enable-new-dtags
+	cmake --build $(BUILD)/$@ --target native_tests
+	$(SANITIZED_CTEST)
+	PATH="$(SANITIZE_BIN):$$PATH" RUSTC_BOOTSTRAP=1 \
+		RUSTFLAGS="--cfg instrumented -Zsanitizer=$* -Zexternal-clangrt -Cdebug-assertions" \
+		cargo build -Zbuild-std --target $(RUST_HOST) --package actorrt-ffi --profile sanitize \
+		--locked --target-dir "$(CARGO_DIR)/$@"
+	mkdir -p $(BUILD)/$@/instrumented
+	cp "$(CARGO_DIR)/$@/$(RUST_HOST)/sanitize/libactorrt.so" $(BUILD)/$@/instrumented/libactorrt.so.1
+	export LD_LIBRARY_PATH="$(abspath $(BUILD))/$@/instrumented" && \
+		ldd $(BUILD)/$@/tests/c.actor | grep instrumented/libactorrt && $(SANITIZED_CTEST)
+
+soak: $(BUILD)/dev/build.ninja
+	cmake --build $(BUILD)/dev --target soak.soak
+	printf '%s\n' on_1_worker on_2_workers on_16_workers | \
+		SOAK_SECONDS="$(SOAK_SECONDS)" xargs -n 1 -P 3 $(BUILD)/dev/tests/soak.soak
+
 bench: $(TOOLS)/build.stamp $(TOOLS)/bench.stamp
 	$(CONFIGURE) -B $(BUILD)/release -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
 		-DACTORRT_BUILD_BENCHMARKS=ON
@@ -59,7 +94,7 @@ bench: $(TOOLS)/build.stamp $(TOOLS)/bench.stamp
 	PYTHONPATH="$(abspath $(BUILD))/release/python" \
 		python bench/run.py --build-dir $(BUILD)/release $(BENCH_ARGS)
 
-lint: lint-rust lint-cpp lint-python
+lint: lint-rust lint-cpp lint-python lint-ruby
 
 lint-rust:
 	for manifest in $(MANIFESTS); do \
@@ -82,16 +117,21 @@ lint-python: $(BUILD)/dev/build.ninja $(TOOLS)/lint.stamp $(TOOLS)/bench.stamp
 	cmake --build $(BUILD)/dev --target actorrt_python
 	cd $(BUILD)/dev/python && python -m mypy.stubtest actorrt
 
+lint-ruby:
+	rubocop --cache false examples/ruby
+
 format: $(TOOLS)/lint.stamp
 	for manifest in $(MANIFESTS); do cargo fmt --manifest-path $$manifest --all || exit; done
 	@clang-format -i $(C_SOURCES)
 	ruff check --select I --fix
 	ruff format
+	rubocop --cache false --fix-layout examples/ruby
 
 header: $(TOOLS)/test.stamp
 	$(REGENERATE) --package actorrt-ffi --test header
 	LIBCLANG_PATH="$$(python -c 'import clang.native as n; print(*n.__path__)')" $(REGENERATE) \
 		--manifest-path bindings/python/generator/Cargo.toml
+	ACTORRT_WRITE_HEADER=1 python -m pytest -q -p no:cacheprovider tests/python/test_abi.py -k addition_is_in
 
 clean:
 	rm -rf $(BUILD) target
@@ -118,9 +158,10 @@ $(TOOLS)/python-%/ready: requirements-tools.txt | $(TOOLS)/python-%/bin/pip
 	@touch $@
 
 $(TOOLS)/python-%/bin/pip:
-	@command -v micromamba >/dev/null || { \
-		echo "Python $* comes from conda-forge: install micromamba and put it on PATH." >&2; \
-		exit 1; }
-	micromamba create --yes --quiet --prefix "$(CURDIR)/$(TOOLS)/python-$*" \
-		--override-channels --channel conda-forge \
+	$(MICROMAMBA) --prefix "$(CURDIR)/$(TOOLS)/python-$*" \
 		pip $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*)
+
+# Instrumenting Rust takes the source of its standard library, and a recent sanitizer runtime.
+$(TOOLS)/sanitize/ready:
+	$(MICROMAMBA) --prefix "$(abspath $(@D))" rust=1.95 rust-src=1.95 gcc=16 gxx=16
+	@touch $@
