@@ -29,7 +29,8 @@ CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targ
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
-SANITIZED_CTEST = $(CTEST) --test-dir $(BUILD)/$@ -L native --parallel 2 $(CTEST_ARGS)
+SANITIZED_CTEST = TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0" \
+	$(CTEST) --test-dir $(BUILD)/$@ -L native --parallel 3 $(CTEST_ARGS)
 MICROMAMBA = @command -v micromamba >/dev/null || { \
 	echo "This needs tools from conda-forge: install micromamba and put it on PATH." >&2; exit 1; }; \
 	micromamba create --yes --quiet --override-channels --channel conda-forge

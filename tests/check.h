@@ -30,6 +30,12 @@
 #define CHECK_IS_SANITIZED false
 #endif
 
+#ifdef __SANITIZE_THREAD__
+#define CHECK_IS_UNDER_TSAN true
+#else
+#define CHECK_IS_UNDER_TSAN false
+#endif
+
 #define MILLISECOND INT64_C(1000000)
 #define HOUR (3600000 * MILLISECOND)
 
@@ -89,6 +95,14 @@ static struct {
 /// For a case that ends with actors at work on purpose.
 static inline void check_allow_leaks(void) {
     check_suite.allows_leaks = true;
+}
+
+/// For a case that cannot run in this build. CTest lists it as skipped.
+static inline void check_skip_if(bool is_impossible, const char* reason) {
+    if (is_impossible) {
+        fprintf(stderr, "skipped: %s\n", reason);
+        _Exit(77);
+    }
 }
 
 /// Nanoseconds on the library's clock.

@@ -117,9 +117,10 @@ inline void actorsLoop() {
 
 inline void simulation() {
     const Simulation simulation;
-    spawn("simulated")->ask([] { delay(1h).get(); }).get();
+    const auto actor = spawn("simulated");
+    actor->ask([] { delay(1h).get(); }).get();
     CHECK(simulation.now() == 1h);
-    CHECK_CONTAINS(dump(), "without a name");
+    CHECK_CONTAINS(dump(), "simulated");
 }
 
 struct Part {

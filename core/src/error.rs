@@ -65,6 +65,8 @@ impl Drop for Error {
 impl Drop for Details {
     fn drop(&mut self) {
         races::acquire(self);
+        // A C++ exception counts its references in code that ThreadSanitizer does not see.
+        races::unchecked(|| self.original = Value::default());
     }
 }
 

@@ -5,6 +5,7 @@ use crate::error;
 use crate::error::{Error, Result};
 
 /// An empty vector with room for exactly `count` items.
+#[inline]
 pub fn room_for<T>(count: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(count).map_err(|_| lack_of(count.saturating_mul(size_of::<T>())))?;

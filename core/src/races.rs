@@ -22,7 +22,6 @@ use crate::os::{self, ThreadExit, ThreadSanitizer};
 
 thread_local! {
     static IS_IGNORED: Cell<bool> = const { Cell::new(false) };
-    static IS_MUTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// An instrumented build announces nothing, so that its real synchronisation is what gets checked.
@@ -39,7 +38,7 @@ pub(crate) fn are_watched() -> bool {
 #[cold]
 #[inline(never)]
 fn announce(key: *const c_void, pick: fn(&ThreadSanitizer) -> extern "C" fn(*const c_void)) {
-    sanitizer().filter(|_| !IS_MUTED.get()).inspect(|sanitizer| pick(sanitizer)(key));
+    sanitizer().inspect(|sanitizer| pick(sanitizer)(key));
 }
 
 /// What this thread has done so far comes before whatever follows a later [`acquire`] of `key`.
@@ -68,14 +67,30 @@ pub(crate) fn key_for(pointer: *mut c_void) -> *const u8 {
     (&raw const KEYS).cast::<u8>().wrapping_add(index as usize)
 }
 
-/// All the host code that the library has run. Only its end acquires this.
+/// All the host code that the library has run. Its end, and a count of handles, acquire this.
 pub(crate) static EVERYTHING: u8 = 0;
 
-/// For work that takes the locks of unrelated actors in turn, and passes nothing of the host's on.
-pub(crate) fn unannounced(action: impl FnOnce()) {
-    let outer = IS_MUTED.replace(true);
+/// Runs `action` as if on a thread of its own, so that a thread which serves unrelated actors in
+/// turn does not order them.
+#[inline(always)]
+pub(crate) fn apart(action: impl FnOnce()) {
+    const WITHOUT_ORDER: u32 = 1;
+    let Some(sanitizer) = sanitizer() else { return action() };
+    let (thread, fiber) = ((sanitizer.current_fiber)(), (sanitizer.create_fiber)(0));
+    (sanitizer.switch_to_fiber)(fiber, WITHOUT_ORDER);
+    (sanitizer.begin_ignoring)();
     action();
-    IS_MUTED.set(outer);
+    (sanitizer.end_ignoring)();
+    (sanitizer.switch_to_fiber)(thread, WITHOUT_ORDER);
+    (sanitizer.destroy_fiber)(fiber);
+}
+
+/// Ignores even the host's code in `action`.
+pub(crate) fn unchecked(action: impl FnOnce()) {
+    let sanitizer = os::thread_sanitizer();
+    sanitizer.inspect(|it| (it.begin_ignoring)());
+    action();
+    sanitizer.inspect(|it| (it.end_ignoring)());
 }
 
 /// Returns whether it was ignored before.

@@ -1,6 +1,6 @@
 //! Names under which any language in the process can find an actor.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::ptr;
 
@@ -12,7 +12,7 @@ use crate::process::PerProcess;
 use crate::reference::Reference;
 use crate::sync::Mutex;
 
-static NAMES: PerProcess<Mutex<HashMap<CString, Entry>>> = PerProcess::new(Mutex::default);
+static NAMES: PerProcess<Mutex<BTreeMap<CString, Entry>>> = PerProcess::new(Mutex::default);
 
 struct Entry {
     target: Ref<Header>,

@@ -88,9 +88,11 @@ pub fn shutdown(timeout: Duration) -> Result {
             actor.event_count()
         );
     }
-    Phase::Ended.enter();
-    scheduler::announce_phase();
-    let are_joined = poll_until(with_grace(), threads::join_finished)?;
+    let are_joined = threads::while_joining(|| {
+        Phase::Ended.enter();
+        scheduler::announce_phase();
+        poll_until(with_grace(), threads::join_finished)
+    })?;
     races::acquire(&races::EVERYTHING);
     cells::flush_thread();
     cells::trim();
@@ -166,7 +168,7 @@ fn describe_busy(actors: &[Ref<Actor>]) -> Option<String> {
     (!description.is_empty()).then_some(description)
 }
 
-/// What comes before the first actor or pool.
+/// What comes before the first actor, pool or scheduler.
 #[inline]
 pub(crate) fn prepare() {
     static IS_PREPARED: AtomicBool = AtomicBool::new(false);

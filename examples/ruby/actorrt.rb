@@ -12,7 +12,7 @@ module Actorrt
     extend FFI::Library
     ffi_lib 'libactorrt.so.1'
 
-    NIL, _, INT, _, STRING = *0..4
+    NIL, _, INT, _, STRING, _, LIST, _, HANDLE = *0..8
     FIELD_VALUE = 0
     FIELD_ANY = 4
     DELIVER_TRY = 1
@@ -30,6 +30,7 @@ module Actorrt
     end
 
     attach_function :actorrt_last_error, [], :string
+    attach_function :actorrt_retain, [:pointer], :pointer
     attach_function :actorrt_release, [:pointer], :void
     {
       actor_options_init: %i[pointer size_t], actor_create: %i[pointer pointer pointer pointer],
@@ -45,7 +46,7 @@ module Actorrt
       value_create_handle: %i[pointer pointer], value_create_list: %i[pointer size_t pointer],
       value_kind_of: %i[pointer pointer], value_get_int: %i[pointer pointer],
       value_get_string: %i[pointer pointer pointer], value_count: %i[pointer pointer],
-      value_item: %i[pointer size_t pointer]
+      value_item: %i[pointer size_t pointer], value_get_ref: %i[pointer pointer]
     }.each { |name, types| attach_function name, "actorrt_#{name}", types, :int }
     # These wait, so Ruby's other threads must be able to run meanwhile.
     attach_function :future_get, :actorrt_future_get, %i[pointer int64 pointer], :int,
@@ -64,10 +65,11 @@ module Actorrt
     FFI::MemoryPointer.new(type).tap { |it| call(name, *arguments, it) }.read(type)
   end
 
-  # The same for a handle, which the garbage collector then releases.
-  def make(name, *arguments)
-    FFI::AutoPointer.new(output(:pointer, name, *arguments), C.method(:actorrt_release))
-  end
+  # The same for a handle.
+  def make(name, *arguments) = own(output(:pointer, name, *arguments))
+
+  # The garbage collector releases it.
+  def own(handle) = FFI::AutoPointer.new(handle, C.method(:actorrt_release))
 
   def to_value(object)
     case object
@@ -80,21 +82,24 @@ module Actorrt
       items = object.map { |item| to_value(item) }
       pointers = FFI::MemoryPointer.new(:pointer, items.size).write_array_of_pointer(items)
       make(:value_create_list, pointers, items.size)
-    else make(:value_create_handle, object.handle)
+    when Ref, Space then make(:value_create_handle, object.handle)
+    else raise TypeError, "cannot send a #{object.class}"
     end
   end
 
   def from_value(value)
-    case output(:int, :value_kind_of, value)
+    case (kind = output(:int, :value_kind_of, value))
     when C::NIL then nil
     when C::INT then output(:int64, :value_get_int, value)
     when C::STRING
       text = FFI::MemoryPointer.new(:pointer)
       size = output(:size_t, :value_get_string, value, text)
       text.read_pointer.read_bytes(size).force_encoding('UTF-8')
-    else
+    when C::LIST
       count = output(:size_t, :value_count, value)
       Array.new(count) { |index| from_value(make(:value_item, value, index)) }
+    when C::HANDLE then Ref.new(own(C.actorrt_retain(output(:pointer, :value_get_ref, value))))
+    else raise TypeError, "cannot receive a value of kind #{kind}"
     end
   end
 
@@ -148,6 +153,9 @@ module Actorrt
       @executor = executor.read_pointer
       # The library holds these as bare pointers, which the garbage collector does not see.
       @callbacks = []
+      @ending = nil
+      # It belongs to the thread that ran it last.
+      Actorrt.call(:hosted_run, @executor)
     end
 
     # Makes an actor of `object`, whose public methods any language can then call.
@@ -168,6 +176,7 @@ module Actorrt
       until yield
         @doorbell.wait_readable
         Actorrt.call(:hosted_run, @executor)
+        raise @ending if @ending
       end
     end
 
@@ -179,11 +188,13 @@ module Actorrt
 
     private
 
-    # No exception may unwind through the library.
+    # No exception may unwind through the library. One that ends the program is raised again later.
     def answer
       Actorrt.call(:call_return, Actorrt.to_value(yield))
     rescue Exception => e # rubocop:disable Lint/RescueException
-      Actorrt.call(:call_fail, Actorrt.make(:error_create, C::FAILED, e.class.name, e.message, nil))
+      @ending = e if e.is_a?(SystemExit) || e.is_a?(SignalException)
+      message = e.message.gsub("\0") { '\\0' }
+      Actorrt.call(:call_fail, Actorrt.make(:error_create, C::FAILED, e.class.name, message, nil))
     end
   end
 end

@@ -3,10 +3,10 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use actorrt_core::error;
 use actorrt_core::error::Result;
 use actorrt_core::space::Pattern;
 use actorrt_core::value::{Field, Value, ValueKind};
+use actorrt_core::{error, memory};
 
 use crate::boundary::{array, choice, text};
 use crate::status::actorrt_status;
@@ -86,7 +86,7 @@ pub(crate) unsafe fn actual_fields(
     count: usize,
 ) -> Result<Box<[Field]>> {
     let fields = array(fields, count, "fields")?;
-    let mut actual = Vec::with_capacity(fields.len());
+    let mut actual = memory::room_for(fields.len())?;
     for (index, field) in fields.iter().enumerate() {
         let Pattern::Actual(field) = field.to_pattern()? else {
             return Err(error!(

@@ -245,13 +245,13 @@ struct Continuation {
             actorrt_promise_set_error(promise, error, nullptr);
             return;
         }
-        try {
+        const auto answer = [&] {
             passResult([&]() -> Result { return call(self.function, self.argument, value, error); },
                        [&](actorrt_value* it) { actorrt_promise_set_value(promise, it, nullptr); },
                        [&](actorrt_future* it) { return actorrt_promise_set_future(promise, it); });
-        } catch (...) {
-            actorrt_promise_set_error(promise, currentError().get(), nullptr);
-        }
+        };
+        passException(answer,
+                      [&](actorrt_error* it) { actorrt_promise_set_error(promise, it, nullptr); });
     }
 
     F function;

@@ -118,8 +118,15 @@ public:
     Retained(Retained<U>&& other) noexcept : _object(other.detach()) {}
     ~Retained() { actorrt::release(_object); }
 
-    Retained& operator=(Retained other) noexcept {
-        std::swap(_object, other._object);
+    Retained& operator=(Retained&& other) noexcept {
+        Retained old(std::move(other));
+        std::swap(_object, old._object);
+        return *this;
+    }
+
+    Retained& operator=(const Retained& other) noexcept {
+        if (this != &other)
+            *this = Retained(other);
         return *this;
     }
 

@@ -83,8 +83,9 @@ public:
 
     ThreadPool(ThreadPool&&) noexcept = default;
 
-    ThreadPool& operator=(ThreadPool other) noexcept {
-        std::swap(_handle, other._handle);
+    ThreadPool& operator=(ThreadPool&& other) noexcept {
+        ThreadPool old(std::move(other));
+        std::swap(_handle, old._handle);
         return *this;
     }
 

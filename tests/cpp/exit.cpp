@@ -62,6 +62,21 @@ TEST(no_new_turn_starts) {
     startRestlessActors();
 }
 
+TEST(no_new_continuation_starts_in_a_program_without_actors) {
+    check_allow_leaks();
+    std::atexit([] {
+        const long before = turns;
+        std::this_thread::sleep_for(50ms);
+        CHECK_EQ(turns, before);
+    });
+    static void (*const again)() = [] {
+        ++turns;
+        delay(100us).then(again);
+    };
+    again();
+    CHECK_EVENTUALLY(turns > 10);
+}
+
 TEST(a_running_turn_gets_time_to_finish) {
     check_allow_leaks();
     static std::atomic<bool> hasStarted{false}, isExiting{false}, hasFinished{false};

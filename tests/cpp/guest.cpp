@@ -43,6 +43,14 @@ private:
     std::thread _threads[2];
 };
 
+/// Takes a while to be destroyed, as the last of a plug-in's code might.
+auto slowToEnd(const Latch& hasEnded) {
+    return std::shared_ptr<void>(nullptr, [hasEnded](void*) {
+        std::this_thread::sleep_for(20ms);
+        hasEnded.open();
+    });
+}
+
 [[noreturn]] void leave() {
     std::exit(7);
 }
@@ -124,6 +132,29 @@ TEST(a_thread_local_destructor_may_call_from_each_kind_of_our_threads) {
     calls.waitFor(3);
 }
 
+TEST(handles_are_counted_until_the_last_of_the_hosts_code_has_run) {
+    using Last = std::shared_ptr<void>;
+    void (*const ways[])(Last) = {
+        [](Last last) { delay(1ms).then([last = std::move(last)] {}); },
+        [](Last last) { spawn()->enqueueAfter(1ms, [last = std::move(last)] {}); },
+        [](Last last) { Executor::scheduler({"own", 1, {}, {}, [last = std::move(last)] {}}); },
+        [](Last last) {
+            struct Keeper : Actor {
+                explicit Keeper(Last last)
+                    : Actor({}, {Executor::dedicated()}), last(std::move(last)) {}
+                Last last;
+            };
+            makeRetained<Keeper>(std::move(last));
+        }};
+    const std::size_t handles = actorrt_live_handles();
+    for (const auto way : ways) {
+        const Latch hasEnded;
+        way(slowToEnd(hasEnded));
+        CHECK_EVENTUALLY(actorrt_live_handles() == handles);
+        CHECK(hasEnded.isOpen());
+    }
+}
+
 TEST(after_shutdown_every_part_is_refused) {
     useEveryPart();
     CHECK_OK(shutdown(patience));
@@ -197,6 +228,7 @@ TEST(exit_may_come_from_any_kind_of_call_under_load) {
 }
 
 TEST(a_child_that_is_forked_under_load_uses_every_part_afresh) {
+    check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer does not follow a fork of busy threads");
     const Load load;
     for (int i = 0; i < 40; ++i) {
         const auto body = [] {

@@ -23,7 +23,7 @@ struct Probe {
     /// For a message from one of the threads, which must keep its place in that thread's order.
     int sender = -1;
     long number = 0;
-    std::atomic<bool> wasAnswered{false}, wasCancelled{false};
+    std::atomic<bool> isFollowed{false}, wasAnswered{false}, wasCancelled{false};
 };
 
 /// An actor's context. What is not atomic is safe only if its turns are.
@@ -239,6 +239,7 @@ private:
             CHECK_EQ(number, call.number);
             call.mostRuns = call.leastRuns = +call.runs;
         };
+        call->isFollowed = true;
         CHECK_OK(actorrt_future_then_on(future, nullptr, nullptr, check, call, nullptr));
         world->futures.put(any(), future, call);
     }
@@ -536,6 +537,7 @@ void runModel(long seed) {
     for (const Probe& probe : own.probes) {
         const std::string kind = probe.kind;
         CHECK_EVENTUALLY(probe.drops == 1 || kind == "promise");
+        CHECK(probe.wasAnswered || !probe.isFollowed);
         if (probe.runs < probe.leastRuns || probe.runs > probe.mostRuns ||
             (probe.wasCancelled && probe.runs > 0))
             FAIL("a %s ran %d time(s)", probe.kind, +probe.runs);

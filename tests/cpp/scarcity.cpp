@@ -32,9 +32,10 @@ void leaveDescriptors(long count) {
 
 /// Uses each part in a fresh runtime, with 0, 1, 2... of a resource left, until that is enough. A
 /// part may wait for the shortage to pass, as work that was accepted does, or else it must say so.
-void starveEachPart(void (*leave)(long), long leastRefusals) {
+/// Returns the parts that said so with none left.
+std::string starveEachPart(void (*leave)(long)) {
     constexpr long most = 9;
-    long refusals = 0;
+    const Journal refused;
     for (const auto& part : parts::all) {
         for (long left = 0; left <= most; ++left) {
             const std::string outcome = runInChild([&] {
@@ -57,10 +58,11 @@ void starveEachPart(void (*leave)(long), long leastRefusals) {
                 CHECK_EQ(actorrt_live_handles(), 0);
                 fputs(worked ? "worked" : "refused", stderr);
             });
-            refusals += outcome.find(": refused") != std::string::npos;
+            if (left == 0 && outcome.find(": refused") != std::string::npos)
+                refused.add(part.name);
         }
     }
-    CHECK_GE(refusals, leastRefusals);
+    return refused.text();
 }
 
 /// From now on the process can grow by only so much.
@@ -81,11 +83,13 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
 }
 
 TEST(a_lack_of_threads_is_exhausted_and_leaves_every_part_usable) {
-    starveEachPart(leaveThreads, std::size(parts::all));
+    CHECK_TEXT(starveEachPart(leaveThreads),
+               "call, dedicated thread, timer, batcher, supervisor, pool, space, thread's loop, "
+               "actor's loop, simulation");
 }
 
 TEST(a_lack_of_descriptors_is_exhausted_and_leaves_every_part_usable) {
-    starveEachPart(leaveDescriptors, 8);
+    CHECK_TEXT(starveEachPart(leaveDescriptors), "thread's loop, actor's loop");
 }
 
 TEST(work_that_was_accepted_runs_once_there_is_a_thread_again) {
@@ -104,6 +108,7 @@ TEST(work_that_was_accepted_runs_once_there_is_a_thread_again) {
 }
 
 TEST(a_lack_of_memory_for_the_hosts_data_is_exhausted) {
+    check_skip_if(CHECK_IS_SANITIZED, "a sanitizer ends the process when memory runs out");
     constexpr std::size_t large = std::size_t{512} << 20;
     const auto* zeros = static_cast<const char*>(
         mmap(nullptr, large, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
@@ -127,6 +132,9 @@ TEST(a_lack_of_memory_for_the_hosts_data_is_exhausted) {
     CHECK_STATUS(actorrt_value_create_list(nils, count, &value), ACTORRT_EXHAUSTED);
     CHECK_STATUS(actorrt_value_create_map(nils, count / 2, &value), ACTORRT_EXHAUSTED);
     CHECK_STATUS(space.put(std::string_view(zeros, large)), Status::Exhausted);
+    const auto* fields = reinterpret_cast<const actorrt_field*>(zeros);
+    CHECK_STATUS(actorrt_space_put(space.handle(), fields, large / sizeof *fields, 0),
+                 ACTORRT_EXHAUSTED);
     CHECK_STATUS(stream.write({zeros, large}), Status::Exhausted);
     CHECK_EQ(stream.unsent(), 0);
 

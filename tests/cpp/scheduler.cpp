@@ -12,9 +12,14 @@ namespace {
 
 /// How many workers the shared scheduler starts with. They name themselves, so it takes a wait.
 std::size_t startWorkers() {
+    // ThreadSanitizer starts a thread of its own along with the program's first.
+    const Latch isCounted;
+    std::thread first([&] { isCounted.wait(); });
     const std::size_t before = threadsNamed("").size();
     spawn();
     const std::size_t started = threadsNamed("").size() - before;
+    isCounted.open();
+    first.join();
     CHECK_EVENTUALLY(threadsNamed("actorrt-").size() == started);
     return started - threadsNamed("actorrt-monitor").size();
 }

@@ -21,9 +21,10 @@ int shared;
 /// its thread until both have, so they are on different ones.
 template <class Send>
 void race(Send send) {
-    static Cue hasWritten, isOver;
+    static Cue hasBegun, hasWritten, isOver;
     const auto first = spawn(), second = spawn(), bystander = spawn();
     send(first, [bystander] {
+        hasBegun.await();
         ++shared;
         bystander->enqueue(doNothing);
         spawn()->enqueueAfter(1us, doNothing);
@@ -31,6 +32,7 @@ void race(Send send) {
         isOver.await();
     });
     send(second, [=] {
+        hasBegun.give();
         hasWritten.await();
         spawn()->enqueue(doNothing);
         spawn()->enqueueAfter(1us, doNothing);
@@ -92,6 +94,30 @@ TEST(correct_with_plain_data_passed_every_way) {
     CHECK_OK(shutdown(patience));
 }
 
+TEST(correct_with_exceptions_passed_between_threads) {
+    const auto actor = spawn({}, {workers(2)});
+    ThreadPool pool;
+    const auto fail = [] { throw std::runtime_error(std::string(100, 'x')); };
+    for (int round = 0; round < 200; ++round) {
+        for (const auto& future : {actor->ask(fail), pool.submit(fail), delay(0s).then(fail)}) {
+            try {
+                future.get();
+                FAIL("it did not throw");
+            } catch (const std::runtime_error& error) {
+                CHECK_EQ(strlen(error.what()), 100);
+            }
+        }
+    }
+}
+
+// Clang 14 forgets to destroy what `= {}` passes by value in a template.
+TEST(correct_with_handles_that_are_cleared_in_a_template) {
+    const auto clear = [](auto holder) { holder = {}; };
+    clear(spawn());
+    clear(workers(1));
+    clear(Value("text"));
+}
+
 TEST(correct_with_no_shutdown) {
     useEveryPart();
 }
@@ -102,6 +128,10 @@ TEST(race_between_messages) {
 
 TEST(race_between_timers) {
     race([](const auto& actor, auto call) { actor->enqueueAfter(1ms, call); });
+}
+
+TEST(race_between_delays) {
+    race([](const auto& actor, auto call) { actor->enqueue([=] { delay(1ms).then(call); }); });
 }
 
 TEST(race_with_a_sender_that_goes_on) {
@@ -125,8 +155,10 @@ TEST(use_of_a_message_after_it_has_run) {
     CHECK_OK(shutdown(patience));
 }
 
-TEST(leak_of_an_actor) {
+// The scheduler's queues may still point to the last few.
+TEST(leak_of_actors) {
     check_allow_leaks();
-    std::thread([] { static_cast<void>(spawn().detach()); }).join();
+    for (int i = 0; i < 200; ++i)
+        static_cast<void>(spawn().detach());
     CHECK_OK(shutdown(patience));
 }

@@ -11,12 +11,19 @@ ROOT = Path(__file__).parents[2]
 CORRECT = [
     "correct_with_every_part",
     "correct_with_plain_data_passed_every_way",
+    "correct_with_exceptions_passed_between_threads",
+    "correct_with_handles_that_are_cleared_in_a_template",
     "correct_with_no_shutdown",
 ]
-RACES = ["race_between_messages", "race_between_timers", "race_with_a_sender_that_goes_on"]
+RACES = [
+    "race_between_messages",
+    "race_between_timers",
+    "race_between_delays",
+    "race_with_a_sender_that_goes_on",
+]
 FAULTS = {
     "use_of_a_message_after_it_has_run": ("heap-use-after-free", "Invalid read of size 4"),
-    "leak_of_an_actor": ("detected memory leaks", "definitely lost"),
+    "leak_of_actors": ("detected memory leaks", "definitely lost"),
 }
 
 
@@ -86,10 +93,12 @@ def test_valgrind_is_quiet(under_valgrind, case):
 
 
 def test_valgrind_finds_nothing_lost_without_a_shutdown(under_valgrind):
-    """The threads that are still there make some of glibc's own blocks "possibly lost"."""
+    """glibc loses track of its own blocks for the threads that are still there."""
     *valgrind, program = under_valgrind
     kinds = [f"--{option}-leak-kinds=definite,indirect" for option in ("show", "errors-for")]
-    assert verdict(*valgrind, *kinds, program, "correct_with_no_shutdown") == (0, "")
+    assert verdict(
+        *valgrind, *kinds, "--run-libc-freeres=no", program, "correct_with_no_shutdown"
+    ) == (0, "")
 
 
 @pytest.mark.parametrize("case", FAULTS)

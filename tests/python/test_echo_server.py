@@ -1,5 +1,6 @@
 """The C++ echo example, against Python's own sockets."""
 
+import contextlib
 import random
 import signal
 import socket
@@ -43,9 +44,10 @@ def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(connect):
     with connect() as greedy:
         greedy.settimeout(0.3)
         sent = 0
-        with pytest.raises(TimeoutError):
+        with contextlib.suppress(TimeoutError):
             while sent < 100_000_000:
                 sent += greedy.send(bytes(65536))
+        assert sent < 100_000_000
 
         assert echoed(connect(), b"hello") == b"hello"
 

@@ -44,3 +44,33 @@ def test_an_exception_reaches_a_caller_on_another_thread(build_dir):
         '["nä", "i", "ve"]',
         "ArgumentError: wrong number of arguments (given 0, expected 1..2)",
     ]
+
+
+def test_an_actor_may_take_a_reference_fail_in_any_way_and_exit(build_dir):
+    program = r"""
+        class Servant
+          def greet(other) = other.tell(:push, 'hello')
+          def fail = raise("a\0b")
+          def half = 0.5
+          def leave = exit
+        end
+        event_loop = Actorrt::Loop.new
+        servant = event_loop.spawn(Servant.new)
+        list = event_loop.spawn(heard = [])
+        at_exit { puts heard }
+        Thread.new do
+          servant.call(:greet, list)
+          %i[fail half].each do |name|
+            servant.call(name)
+          rescue Actorrt::Error => e
+            list.call(:push, e.message)
+          end
+          servant.tell(:leave)
+        end
+        event_loop.run_until { false }
+    """
+    assert ruby(build_dir, "-r", EXAMPLE / "actorrt.rb", "-e", program) == [
+        "hello",
+        r"RuntimeError: a\0b",
+        "TypeError: cannot send a Float",
+    ]

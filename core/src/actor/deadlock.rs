@@ -4,7 +4,7 @@
 //! the actor whose turn it needs, and the futures that it needs. If those links lead from a wait's
 //! future back to the waiter, there is a cycle. Only a new wait or a new link can close one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::ptr;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::sync::QuietMutex;
 use crate::wait::Sleeper;
 
 /// What an exclusive wait holds up.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Bottleneck {
     /// An actor, or a dedicated thread's executor, by address.
     Object(usize),
@@ -31,7 +31,7 @@ enum Bottleneck {
     Host(u32),
 }
 
-type Waits = HashMap<Bottleneck, Wait>;
+type Waits = BTreeMap<Bottleneck, Wait>;
 
 static WAITS: PerProcess<QuietMutex<Waits>> = PerProcess::new(QuietMutex::default);
 

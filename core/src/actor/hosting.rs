@@ -8,13 +8,18 @@ use crate::error::Result;
 use crate::executor::ExecutorHandle;
 use crate::handle::{self, Handle};
 use crate::hosted::Hosted;
+use crate::races;
 
 impl Actor {
     /// Runs `action` now as a call of this actor, on a thread that already excludes its messages:
     /// the creator's before the start, or that of its hosted executor.
     pub fn run_here(&self, action: impl FnOnce()) -> Result {
         let _hold = self.to_ref();
-        let call = || Frame::enter_nested(self, action);
+        let call = || {
+            races::acquire(&self.progress);
+            Frame::enter_nested(self, action);
+            races::release(&self.progress);
+        };
         if !self.is_being_created_here() {
             return self
                 .started_host()?
@@ -36,6 +41,7 @@ impl Actor {
 
     /// Does nothing if it is not paused.
     pub fn resume_mailbox(&self) -> Result {
+        races::release(&self.progress);
         self.hosted().map(|host| host.resume(turn::job_id(self), 1))
     }
 
@@ -67,7 +73,11 @@ pub fn close_executor(executor: &ExecutorHandle) -> Result {
             |actor: &Actor| actor.private_executor().is_some_and(|it| std::ptr::eq(it, executor));
         let actors = handle::all_actors::<Actor>();
         let guests = actors.iter().filter(|it| is_guest(it) && !it.is_under_construction());
-        guests.for_each(|it| it.stop());
+        for guest in guests {
+            // What this thread has shared with it now goes to another.
+            races::release(&guest.progress);
+            guest.stop();
+        }
     }
     host.close();
     Ok(())

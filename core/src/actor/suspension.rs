@@ -13,7 +13,7 @@ use crate::diagnostics::cause::Cause;
 use crate::error::{Error, Result};
 use crate::executor::{ExecutorHandle, Job};
 use crate::future::{Future, Interest, Outcome, Promise, Subscription};
-use crate::handle::{Handle, Ref, Weak};
+use crate::handle::{Handle, Presence, Ref, Weak};
 use crate::process::Observer;
 use crate::sync::{Mutex, Ordering};
 use crate::task::Task;
@@ -133,13 +133,14 @@ fn then_outside(
         move |_: &Outcome| {
             let Some((mut resume, executor, subscriptions)) = pending.lock().take() else { return };
             executor.clone().schedule(Job::from_fn(move || {
+                let presence = Presence::default();
                 drop((executor, subscriptions));
                 let outcome = outcome_for(&future, result.as_ref());
                 let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
                 drop(future);
                 outside::run_continuation(move || {
                     resume(&outcome);
-                    (resume, outcome)
+                    (resume, outcome, presence)
                 });
             }));
         }

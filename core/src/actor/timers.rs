@@ -19,7 +19,6 @@ use crate::executor::{Alarm, AlarmId, TimerBody};
 use crate::handle::{Handle, Header};
 use crate::log::warning;
 use crate::process::Phase;
-use crate::races;
 use crate::task::{Flag, Task};
 use crate::timer::TimerKey;
 
@@ -252,11 +251,9 @@ fn ring(actor: &Header, id: u64, is_due: bool) {
     let actor: &Actor = actor.downcast().expect("`set_alarm` gave an actor");
     // Shutdown has ended every timer before the clock stops.
     if is_due {
-        races::unannounced(|| {
-            let (mut agenda, id) = (actor.agenda(), KeyData::from_ffi(id).into());
-            if agenda.timers.get().get_mut(id).and_then(|it| it.alarm.take()).is_some() {
-                actor.post_timer(&mut agenda, id);
-            }
-        });
+        let (mut agenda, id) = (actor.agenda(), KeyData::from_ffi(id).into());
+        if agenda.timers.get().get_mut(id).and_then(|it| it.alarm.take()).is_some() {
+            actor.post_timer(&mut agenda, id);
+        }
     }
 }

@@ -155,6 +155,7 @@ impl Actor {
         self.mailbox.push(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn));
         drop(agenda);
         sleeper.sleep();
+        races::acquire(&self.progress);
         result
     }
 }

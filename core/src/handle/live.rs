@@ -7,7 +7,6 @@ use crossbeam_utils::CachePadded;
 use crate::process::{self, PerProcess};
 use crate::races;
 
-/// Enough that workers rarely share one.
 /// The first threads each have a stripe to themselves, and so need no atomic addition.
 const OWNED_STRIPES: usize = 128;
 const STRIPES: usize = OWNED_STRIPES + 64;
@@ -32,4 +31,21 @@ pub fn live_count() -> usize {
     let count = counts.sum::<isize>().max(0) as usize;
     races::acquire(&races::EVERYTHING);
     count
+}
+
+/// Counts as a live handle while host code may still run with no handle left, so that a host can
+/// tell when that code may be unloaded.
+pub struct Presence(());
+
+impl Default for Presence {
+    fn default() -> Self {
+        add(1);
+        Self(())
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        add(-1);
+    }
 }

@@ -13,7 +13,7 @@ use std::ptr::{self, NonNull};
 use crate::cells::{self, ThreadCache};
 use crate::races;
 use crate::sync::{AtomicU32, Ordering};
-pub use live::live_count;
+pub use live::{Presence, live_count};
 pub use tag::{Kind, Tag};
 pub(crate) use teardown::{Unheld, destroy_elsewhere, destroying_by};
 use word::Word;
@@ -55,7 +55,11 @@ impl Header {
 
     /// Whether one reference is all that holds it: no other, and no message.
     pub fn is_unique(&self) -> bool {
-        self.word.load(Ordering::Acquire) / word::REFERENCE == 1
+        let is_unique = self.word.load(Ordering::Acquire) / word::REFERENCE == 1;
+        if is_unique {
+            races::acquire(&races::EVERYTHING);
+        }
+        is_unique
     }
 }
 

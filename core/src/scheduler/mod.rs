@@ -33,7 +33,7 @@ use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
 use crate::races;
 use crate::sync::QuietMutex;
-use crate::{error, threads};
+use crate::{error, shutdown, threads};
 pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
 use roster::{Duty, Recruit, Roster};
@@ -68,6 +68,7 @@ pub(crate) fn shared() -> Result<&'static Scheduler> {
     #[cold]
     fn start() -> Result<&'static Arc<Scheduler>> {
         // Outside the cell's lock, since a bad setting is logged.
+        shutdown::prepare();
         let options = Options::shared();
         SHARED.get_or_try_init(|| Scheduler::start(options, Weak::new()))
     }
@@ -82,6 +83,7 @@ pub(crate) fn shared_handle() -> Result<Ref<ExecutorHandle>> {
 
 /// Starts a private scheduler. Its threads end when the handle and its actors are gone.
 pub fn create(options: Options, hooks: Hooks) -> Result<Ref<ExecutorHandle>> {
+    shutdown::prepare();
     let hooks = Arc::new(hooks);
     races::release(&*hooks);
     let scheduler = Scheduler::start(options, Arc::downgrade(&hooks))?;

@@ -16,7 +16,7 @@ use crate::handle::{self, Unheld};
 use crate::process::{PerProcess, Phase};
 use crate::sync::{Condvar, QuietMutex};
 use crate::timer::{Alarm, AlarmId, Due, TimerQueue};
-use crate::{cells, threads};
+use crate::{cells, races, threads};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = Duration::from_micros(400);
@@ -117,7 +117,9 @@ impl Monitor {
 
             if !due.is_empty() {
                 next_firing = now + COALESCE;
-                due.drain(..).flat_map(Due::in_order).for_each(|alarm| alarm.ring(true));
+                due.drain(..)
+                    .flat_map(Due::in_order)
+                    .for_each(|alarm| races::apart(|| alarm.ring(true)));
             }
             let overdue = stalled.extract_if(.., |it| it.0 <= now).filter_map(|it| it.1.upgrade());
             overdue.for_each(|scheduler| scheduler.be_watched());

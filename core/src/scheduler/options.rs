@@ -5,6 +5,7 @@ use std::thread;
 
 use crate::error;
 use crate::error::Result;
+use crate::handle::Presence;
 use crate::host::{Context, Hook};
 use crate::log::warning;
 
@@ -30,6 +31,8 @@ pub struct Hooks {
     pub block_begin: Hook,
     /// After that wait.
     pub block_end: Hook,
+    /// Last, so that it outlasts the context.
+    pub presence: Option<Presence>,
 }
 
 /// The settings of a scheduler.

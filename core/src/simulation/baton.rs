@@ -19,7 +19,7 @@ use crate::scheduler::DEFAULT_EXTRA_THREADS;
 use crate::stage;
 use crate::sync::Parker;
 use crate::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
-use crate::{error, threads};
+use crate::{error, races, threads};
 
 /// Where one thread waits for the baton.
 #[derive(Default)]
@@ -40,6 +40,7 @@ impl Seat {
         self.is_dismissed.store(true, SeqCst);
         self.parker.unpark();
         self.has_left.park_until(Instant::NEVER);
+        races::acquire(self);
     }
 }
 
@@ -199,6 +200,7 @@ impl World {
             }
         }
         hooks.thread_stop.call(&hooks.context);
+        races::release(&*seat);
         seat.has_left.unpark();
     }
 }

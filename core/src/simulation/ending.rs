@@ -9,13 +9,13 @@ use crate::error::{Error, Result};
 use crate::executor::Executor;
 use crate::log::warning;
 use crate::process::{self, Observer, PerProcess, Phase};
-use crate::sync::Mutex;
+use crate::sync::QuietMutex;
 use crate::{error, stage};
 
 /// How often a close fails the waits of calls that keep beginning new ones.
 const ROUNDS: usize = 8;
 
-static OPEN: PerProcess<Mutex<Vec<Weak<World>>>> = PerProcess::new(Mutex::default);
+static OPEN: PerProcess<QuietMutex<Vec<Weak<World>>>> = PerProcess::new(QuietMutex::default);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {

@@ -62,7 +62,6 @@ impl Simulation {
             ));
         }
         shutdown::admit_work()?;
-        shutdown::prepare();
         // It takes over what a close cannot finish, when there may be no thread left to start it.
         scheduler::shared()?;
         let (world, executor) = World::new(options);

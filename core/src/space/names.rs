@@ -1,6 +1,6 @@
 //! Names under which any language in the process can find a space. They are apart from actors'.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 
 use super::Space;
@@ -10,7 +10,7 @@ use crate::handle::{Handle, Ref};
 use crate::process::PerProcess;
 use crate::sync::Mutex;
 
-static NAMES: PerProcess<Mutex<HashMap<CString, Ref<Space>>>> = PerProcess::new(Mutex::default);
+static NAMES: PerProcess<Mutex<BTreeMap<CString, Ref<Space>>>> = PerProcess::new(Mutex::default);
 
 /// Gives `space` the name, in place of whatever had it, and keeps it alive.
 pub fn register(name: &CStr, space: &Space) -> Result {

@@ -21,7 +21,7 @@ use crate::process::{PerProcess, Phase};
 use crate::reference;
 use crate::stage;
 use crate::supervised::Supervised;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, QuietMutex};
 use crate::value::Value;
 pub use child::Factory;
 use child::{Child, FIRST_RUN};
@@ -116,7 +116,7 @@ impl Supervisor {
     /// restarts all the children of `inner`, whose references stay valid.
     pub fn nest(&self, inner: &Self) -> Result {
         // Two nestings at once could close a cycle that neither sees.
-        static NESTING: PerProcess<Mutex<()>> = PerProcess::new(Mutex::default);
+        static NESTING: PerProcess<QuietMutex<()>> = PerProcess::new(QuietMutex::default);
 
         let child = Child::supervisor(inner.to_ref());
         let _one_at_a_time = NESTING.lock();

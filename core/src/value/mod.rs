@@ -143,6 +143,7 @@ impl Value {
     /// From keys and values that alternate. The keys are distinct, and none is a list or a map.
     pub fn map(items: Vec<Self>) -> Result<Self> {
         let mut keys = HashSet::new();
+        keys.try_reserve(items.len() / 2).map_err(|_| memory::lack_of(size_of_val(&*items)))?;
         for (index, key) in items.iter().step_by(2).enumerate() {
             if key.depth() > 0 {
                 return Err(error!(InvalidArgument, "key {index} of a map is {}", key.describe()));

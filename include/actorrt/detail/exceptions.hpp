@@ -115,14 +115,23 @@ inline std::exception_ptr exceptionOf(actorrt_error* error) {
     return std::make_exception_ptr(Error(static_cast<Status>(status), message, type));
 }
 
+/// Passes whatever `action` throws to `fail`, once this thread has let go of the exception: were it
+/// the last to do so, ThreadSanitizer would see a race with the thread that catches it next.
+template <class Action, class Fail>
+void passException(Action&& action, Fail&& fail) noexcept {
+    Handle<actorrt_error> error;
+    try {
+        return action();
+    } catch (...) {
+        error = currentError();
+    }
+    fail(error.get());
+}
+
 /// Runs the user's code as the running call, which fails with whatever it throws.
 template <class Action>
 void failCallOnException(Action&& action) noexcept {
-    try {
-        action();
-    } catch (...) {
-        actorrt_call_fail(currentError().get());
-    }
+    passException(action, actorrt_call_fail);
 }
 
 } // namespace actorrt::detail

@@ -19,8 +19,17 @@ public:
             actorrt_release(_handle);
     }
 
-    Handle& operator=(Handle other) noexcept {
-        std::swap(_handle, other._handle);
+    // Never by value, here or elsewhere: for `x = {}` in a template, Clang 14 fails to destroy such
+    // a parameter.
+    Handle& operator=(Handle&& other) noexcept {
+        Handle old(std::move(other));
+        std::swap(_handle, old._handle);
+        return *this;
+    }
+
+    Handle& operator=(const Handle& other) noexcept {
+        if (this != &other)
+            *this = Handle(other);
         return *this;
     }
 

@@ -174,8 +174,7 @@ def test_a_full_output_raises_and_takes_nothing(loop):
     stream, peer = paired(loop, StreamOptions(max_output=1000))
     with peer:
         with pytest.raises(actorrt.Full):
-            while True:
-                stream.write(memoryview(bytes(600)))
+            [stream.write(memoryview(bytes(600))) for _ in range(100_000)]
         assert 400 < stream.unsent <= 1000
         ends = []
         stream.on_disconnected(ends.append).abort()

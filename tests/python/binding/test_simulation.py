@@ -63,8 +63,8 @@ def test_a_supervisor_backs_off_on_its_clock(log):
     with Simulation() as simulation:
         supervisor = actorrt.Supervisor(backoff=HOUR, max_backoff=HOUR)
         counter = supervisor.supervise(lambda: actorrt.spawn(Counter, (5,), on_error="stop"))
-        with pytest.raises(ValueError):
-            counter.fail(ValueError())
+        with pytest.raises(ValueError, match="planned"):
+            counter.fail(ValueError("planned"))
         assert counter.add(1) == 6
         assert simulation.now() == HOUR
 
@@ -144,10 +144,11 @@ def test_dropping_it_closes_it():
 
 @process.isolated
 def test_ctrl_c_ends_a_run():
-    with Simulation(max_steps=2**62) as simulation, pytest.raises(KeyboardInterrupt):
+    with Simulation(max_steps=2**62) as simulation:
         Runner().tell(every=1e-9).run(int)
         Runner().tell.run(os.kill, os.getpid(), signal.SIGINT)
-        simulation.advance(HOUR)
+        with pytest.raises(KeyboardInterrupt):
+            simulation.advance(HOUR)
 
 
 def leave_one_open():
