@@ -745,8 +745,8 @@ enum actorrt_status actorrt_handle_reference_count(const void *handle, size_t *c
 enum actorrt_status actorrt_handle_is_unique(const void *handle, bool *unique);
 
 // How many handles are alive in this process, for leak checks. It is exact while no thread is
-// creating or destroying one. A scheduler or a pool counts until its hooks have last run, and so
-// does a continuation that runs outside any actor.
+// creating or destroying one. The hooks of a scheduler or a pool count as one more until they have
+// last run, and so does a continuation that runs outside any actor.
 size_t actorrt_live_handles(void);
 
 // Makes a weak handle to any handle.

@@ -96,6 +96,8 @@ pub fn shutdown(timeout: Duration) -> Result {
     races::acquire(&races::EVERYTHING);
     cells::flush_thread();
     cells::trim();
+    // Unlinks what the workers' deques kept for each thread, which valgrind calls possibly lost.
+    crossbeam_epoch::pin().flush();
     if let Err(error) = diagnostics::timeline::stop() {
         warning!("{error}");
     }

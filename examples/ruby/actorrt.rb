@@ -191,8 +191,9 @@ module Actorrt
     # No exception may unwind through the library. One that ends the program is raised again later.
     def answer
       Actorrt.call(:call_return, Actorrt.to_value(yield))
+    rescue SystemExit, SignalException => e
+      @ending = e
     rescue Exception => e # rubocop:disable Lint/RescueException
-      @ending = e if e.is_a?(SystemExit) || e.is_a?(SignalException)
       message = e.message.gsub("\0") { '\\0' }
       Actorrt.call(:call_fail, Actorrt.make(:error_create, C::FAILED, e.class.name, message, nil))
     end

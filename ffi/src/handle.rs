@@ -58,8 +58,8 @@ pub unsafe extern "C" fn actorrt_handle_is_unique(
 }
 
 /// How many handles are alive in this process, for leak checks. It is exact while no thread is
-/// creating or destroying one. A scheduler or a pool counts until its hooks have last run, and so
-/// does a continuation that runs outside any actor.
+/// creating or destroying one. The hooks of a scheduler or a pool count as one more until they have
+/// last run, and so does a continuation that runs outside any actor.
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_live_handles() -> usize {
     handle::live_count()

@@ -45,7 +45,8 @@ TEST(every_kind_of_handle_is_counted_and_can_be_weak) {
     CHECK_OK(actorrt_timer_cancel(timer, NULL));
     CHECK_OK(actorrt_batcher_create(actor, NULL, must_not_run, NULL, NULL, &batcher));
     CHECK_OK(actorrt_batcher_pop(batcher, &batch));
-    CHECK_EQ(actorrt_live_handles(), 5);
+    // The scheduler counts once more, for its hooks.
+    CHECK_EQ(actorrt_live_handles(), 6);
 
     check_life_of(weaken(actor));
     check_life_of(batch);

@@ -151,8 +151,11 @@ TEST(results_and_exceptions_come_in_standard_futures) {
     pool.Start();
     tuple<StatusCode, future<int>> scheduled = pool.ScheduleTask(within(hours(1)), product, 6, 7);
     CHECK_EQ(accepted(std::move(scheduled)).get(), 42);
+    // It outlives the catch, as ThreadSanitizer cannot see libstdc++ count an exception's owners.
+    const auto failed =
+        accepted(pool.ScheduleTask(Context(), [] { throw out_of_range("far"); })).share();
     try {
-        accepted(pool.ScheduleTask(Context(), [] { throw out_of_range("far"); })).get();
+        failed.get();
         FAIL("the task did not throw");
     } catch (const out_of_range& error) {
         CHECK_TEXT(error.what(), "far");

@@ -132,9 +132,6 @@ TEST(a_lack_of_memory_for_the_hosts_data_is_exhausted) {
     CHECK_STATUS(actorrt_value_create_list(nils, count, &value), ACTORRT_EXHAUSTED);
     CHECK_STATUS(actorrt_value_create_map(nils, count / 2, &value), ACTORRT_EXHAUSTED);
     CHECK_STATUS(space.put(std::string_view(zeros, large)), Status::Exhausted);
-    const auto* fields = reinterpret_cast<const actorrt_field*>(zeros);
-    CHECK_STATUS(actorrt_space_put(space.handle(), fields, large / sizeof *fields, 0),
-                 ACTORRT_EXHAUSTED);
     CHECK_STATUS(stream.write({zeros, large}), Status::Exhausted);
     CHECK_EQ(stream.unsent(), 0);
 

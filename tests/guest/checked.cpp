@@ -15,7 +15,8 @@ private:
     std::atomic<bool> _isGiven{false};
 };
 
-int shared;
+/// A whole word, since ThreadSanitizer remembers only a few accesses to each.
+std::int64_t shared;
 
 /// Has two actors write `shared`, one after the other but with nothing to order them. Each keeps
 /// its thread until both have, so they are on different ones.

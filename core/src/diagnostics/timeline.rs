@@ -147,6 +147,8 @@ impl Recording {
             let time = at.time.since(self.began).as_nanos() as f64 / 1e3;
             (event["pid"], event["tid"], event["ts"]) =
                 (process.into(), at.thread.id.into(), time.into());
+            // Chromium joins an arrow only to slices of its own category.
+            event["cat"] = "message".into();
             writeln!(out, "{}{event}", std::mem::replace(&mut separator, ","))
         };
         let (mut methods, mut threads) = (HashMap::new(), HashMap::new());
@@ -159,23 +161,15 @@ impl Recording {
                 args["unfinished"] = true.into();
             }
             let time = now.min(*ended).since(began.time).as_nanos().max(1) as f64 / 1e3;
-            emit(
-                *began,
-                json!({"ph": "X", "cat": "turn", "name": name, "dur": time, "args": args}),
-            )?;
+            emit(*began, json!({"ph": "X", "name": name, "dur": time, "args": args}))?;
             threads.insert(began.thread.id, *began);
             let Some(sent) = sent.filter(|sent| sent.time >= self.began) else { continue };
             // An arrow has to start in a slice, and the sender need not be in a turn.
             let send = format!("send {name}");
-            emit(
-                sent,
-                json!({"ph": "X", "cat": "send", "name": send, "dur": 0.001, "args": args}),
-            )?;
-            emit(sent, json!({"ph": "s", "cat": "message", "name": "message", "id": id}))?;
-            emit(
-                *began,
-                json!({"ph": "f", "bp": "e", "cat": "message", "name": "message", "id": id}),
-            )?;
+            let args = json!({"to": actor, "from": site.place()});
+            emit(sent, json!({"ph": "X", "name": send, "dur": 0.001, "args": args}))?;
+            emit(sent, json!({"ph": "s", "name": "message", "id": id}))?;
+            emit(*began, json!({"ph": "f", "bp": "e", "name": "message", "id": id}))?;
             threads.insert(sent.thread.id, sent);
         }
         for at in threads.into_values() {

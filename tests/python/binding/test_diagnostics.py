@@ -76,7 +76,7 @@ def test_a_long_step_of_an_async_call_is_logged(log):
 
 
 def turns_of(trace):
-    return [event for event in trace["traceEvents"] if event.get("cat") == "turn"]
+    return [event for event in trace["traceEvents"] if "actor" in event.get("args", {})]
 
 
 def test_a_trace_has_an_arrow_from_each_send_to_its_turn(tmp_path):
@@ -96,6 +96,7 @@ def test_a_trace_has_an_arrow_from_each_send_to_its_turn(tmp_path):
     (end,) = [it for (kind, _), it in arrows.items() if kind == "f" and it["ts"] == add["ts"]]
     start = arrows["s", end["id"]]
     assert (end["tid"], start["tid"], len(arrows)) == (add["tid"], run["tid"], 4)
+    assert end["cat"] == start["cat"] == add["cat"]
     assert run["ts"] <= start["ts"] <= add["ts"] <= run["ts"] + run["dur"]
     names = {it["tid"]: it["args"]["name"] for it in trace["traceEvents"] if it["ph"] == "M"}
     assert names[run["tid"]].startswith("actorrt-py")
