@@ -262,6 +262,15 @@ pub unsafe extern "C" fn actorrt_stream_close(stream: *mut actorrt_stream) -> ac
     guard(|| handle(stream, "stream")?.close())
 }
 
+/// Delivers no more frames, but takes writes until no handler is suspended, or for
+/// `close_timeout_ns` at most. Then it closes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_close_after_handlers(
+    stream: *mut actorrt_stream,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.close_after_handlers())
+}
+
 /// Disconnects at once. If that drops any output, the peer sees a reset.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_abort(stream: *mut actorrt_stream) -> actorrt_status {

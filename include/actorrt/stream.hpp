@@ -230,6 +230,10 @@ public:
     void closeWrite() const { detail::check(actorrt_stream_close_write(handle())); }
     /// Delivers no more frames, sends what is unsent, and then disconnects.
     void close() const { detail::check(actorrt_stream_close(handle())); }
+    /// Delivers no more frames, and closes once the coroutines that handle earlier ones are done.
+    void closeAfterHandlers() const {
+        detail::check(actorrt_stream_close_after_handlers(handle()));
+    }
     /// Disconnects at once, whatever is unsent.
     void abort() const { detail::check(actorrt_stream_abort(handle())); }
 

@@ -44,3 +44,46 @@ TEST(suspended_handlers_hold_back_frames_and_the_close) {
     loop().run();
     CHECK_EQ(connection.peer.receive().size(), 500);
 }
+
+TEST(close_after_handlers_takes_no_more_frames_but_sends_their_replies) {
+    const auto actor = spawn();
+    const Journal journal;
+    const actorrt::Promise<void> gate;
+    Connection connection;
+    const Stream& stream = connection.stream.deliverTo(actor);
+    stream.onFrame(Framing::delimiter("\n"), [&](std::string line) -> actorrt::Future<void> {
+        if (line == "b")
+            stream.closeAfterHandlers();
+        journal.add(line);
+        co_await gate.future();
+        CHECK_OK(stream.writeFrame(line));
+    });
+    stream.onDisconnected([&](const Disconnect& end) { journal.add(nameOf(end)); });
+    connection.peer.send("a\nb\nc\n");
+    runUntil(journal, "a, b");
+    gate.setValue();
+    CHECK_TEXT(connection.peer.receiveAll(), "a\nb\n");
+    connection.peer.close();
+    runUntil(journal, "a, b, Closed");
+    stream.closeAfterHandlers();
+}
+
+TEST(close_after_handlers_gives_up_on_one_that_is_stuck) {
+    const auto actor = spawn();
+    const Journal journal;
+    const actorrt::Promise<void> gate;
+    StreamOptions options;
+    options.closeTimeout = 20ms;
+    Connection connection(options);
+    const Stream& stream = connection.stream.deliverTo(actor);
+    stream.onFrame([journal, opened = gate.future()]() -> actorrt::Future<void> {
+        journal.add("begun");
+        co_await opened;
+    });
+    stream.onDisconnected(journal.adding("disconnected"));
+    connection.peer.send("a");
+    runUntil(journal, "begun");
+    stream.closeAfterHandlers();
+    runUntil(journal, "begun, disconnected");
+    gate.setValue();
+}

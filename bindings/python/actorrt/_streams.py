@@ -200,6 +200,10 @@ class Stream:
         """Deliver no more frames, send what is unsent, and then disconnect."""
         self._handle.close()
 
+    def close_after_handlers(self) -> None:
+        """Deliver no more frames, and close once the `async` handlers that have begun are done."""
+        self._handle.close_after_handlers()
+
     def abort(self) -> None:
         """Disconnect at once, whatever is unsent."""
         self._handle.abort()

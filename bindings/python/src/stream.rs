@@ -125,6 +125,10 @@ impl Stream {
         Ok(run!(actorrt_stream_close(self.0.get()))?)
     }
 
+    fn close_after_handlers(&self) -> PyResult<()> {
+        Ok(run!(actorrt_stream_close_after_handlers(self.0.get()))?)
+    }
+
     fn abort(&self) -> PyResult<()> {
         Ok(run!(actorrt_stream_abort(self.0.get()))?)
     }

@@ -43,8 +43,8 @@ pub struct State {
     /// Its recipient is gone, and no handler can run any more.
     pub is_orphaned: bool,
     suspended: usize,
-    /// After the end of input it closes by this time, or once no handler is suspended.
-    closes_by: Option<Instant>,
+    /// It takes no more input, and closes by this time or once no handler is suspended.
+    closes_by: Option<(Instant, Reason)>,
     /// A handler of `Eos` may always write more, so the input goes next.
     has_told_eos: bool,
     /// These two wait for a handler, which another thread may be about to set.
@@ -81,7 +81,7 @@ enum Chore {
     Frame,
     Read,
     TellEof,
-    CloseAfterEof,
+    Close(Reason),
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -138,8 +138,8 @@ impl State {
         let (link, hooks, input) = (&self.link, self.hooks.as_ref()?, self.input.as_ref()?);
         if link.channel.is_none() || link.is_closing() {
             return None;
-        } else if let Some(deadline) = self.closes_by {
-            return (self.suspended == 0 || deadline.has_passed()).then_some(Chore::CloseAfterEof);
+        } else if let Some((deadline, reason)) = self.closes_by {
+            return (self.suspended == 0 || deadline.has_passed()).then_some(Chore::Close(reason));
         } else if input.has_news() || (hooks.is_framing_new && !input.unframed().is_empty()) {
             let is_wanted = !self.holds_frames_back() && self.handler(StreamEvent::Frame).is_some();
             return is_wanted.then_some(Chore::Frame);
@@ -156,6 +156,12 @@ impl State {
     pub fn close(&mut self, reason: Reason, message: impl ToString) {
         if !self.is_finished {
             self.link.close(Disconnect::new(reason, message));
+        }
+    }
+
+    pub fn close_after_handlers(&mut self, reason: Reason, limits: &Limits) {
+        if !self.is_finished {
+            self.closes_by.get_or_insert((Instant::after(limits.close_timeout), reason));
         }
     }
 }
@@ -198,7 +204,7 @@ impl Connection {
         if has_deadline && state.link.channel.is_some() {
             self.port.wake_by(state.link.next_look(&self.limits));
         }
-        state.closes_by.filter(|it| !it.has_passed()).inspect(|&it| self.port.wake_by(it));
+        state.closes_by.filter(|it| !it.0.has_passed()).inspect(|it| self.port.wake_by(it.0));
         if state.link.has_output_news && state.handler(state.output_event()).is_none() {
             state.link.has_output_news = false;
         }
@@ -306,7 +312,7 @@ impl Connection {
                     format_args!("the input ended {size} bytes into a frame"),
                 );
             } else if !self.limits.is_half_open {
-                state.closes_by = Some(Instant::after(self.limits.close_timeout));
+                state.close_after_handlers(Reason::PeerClosed, &self.limits);
             }
         }
         state.link.inflow = Flow::Ended;
@@ -351,8 +357,12 @@ impl Source for Connection {
         let state = match chore {
             Some(Chore::Frame) => self.frame(state, courier),
             Some(Chore::TellEof) => self.tell_eof(state, courier),
-            Some(Chore::CloseAfterEof) => {
-                state.close(Reason::PeerClosed, "the peer closed the stream");
+            Some(Chore::Close(reason)) => {
+                let message = match reason {
+                    Reason::PeerClosed => "the peer closed the stream",
+                    _ => "the stream was closed",
+                };
+                state.close(reason, message);
                 state
             }
             Some(Chore::TellConnected) => {

@@ -271,6 +271,11 @@ impl Stream {
         self.update(|state| state.close(Reason::Closed, closed().message))
     }
 
+    /// Delivers no more frames, and closes once no handler is suspended, or at the close timeout.
+    pub fn close_after_handlers(&self) -> Result {
+        self.update(|state| state.close_after_handlers(Reason::Closed, &self.0.limits))
+    }
+
     /// Disconnects now. If that drops any output, the peer sees a reset.
     pub fn abort(&self) -> Result {
         self.0.port.check_thread().map(|()| self.0.clone().abort(closed()))
