@@ -6,3 +6,7 @@ endforeach()
 
 add_library(squarer MODULE ruby/squarer.cpp)
 actorrt_configure_target(squarer)
+
+add_library(intake MODULE log_ingest/intake.cpp)
+actorrt_configure_target(intake)
+set_target_properties(intake PROPERTIES CXX_STANDARD 20)

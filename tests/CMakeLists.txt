@@ -121,7 +121,7 @@ set(environment
     "PATH=path_list_append:${python_dir}")
 file(GLOB sources CONFIGURE_DEPENDS python/test_*.py packaging/test_*.py python/binding/test_*.py)
 if(NOT ACTORRT_BUILD_PYTHON)
-    list(FILTER sources EXCLUDE REGEX "/(binding/[^/]+|test_wheel.py|test_pip.py)$")
+    list(FILTER sources EXCLUDE REGEX "/(binding/[^/]+|test_(log_ingest|wheel|pip).py)$")
 endif()
 foreach(source IN LISTS sources)
     test_name_of("${source}" name)
