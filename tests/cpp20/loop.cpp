@@ -62,7 +62,7 @@ TEST(close_after_handlers_takes_no_more_frames_but_sends_their_replies) {
     connection.peer.send("a\nb\nc\n");
     runUntil(journal, "a, b");
     gate.setValue();
-    CHECK_TEXT(connection.peer.receiveAll(), "a\nb\n");
+    CHECK_TEXT(connection.peer.receive(), "a\nb\n");
     connection.peer.close();
     runUntil(journal, "a, b, Closed");
     stream.closeAfterHandlers();

@@ -304,6 +304,29 @@ def test_a_stream_is_handed_to_an_async_actor(loop):
         assert peer.recv(99) == b"HI\n"
 
 
+def test_close_after_handlers_sends_their_answers_first(loop):
+    class Session(actorrt.Actor):
+        def __init__(self, stream):
+            self.stream = stream.deliver_to(self).on_frame(self.answer, LINES)
+
+        async def answer(self, line):
+            self.stream.close_after_handlers()
+            await asyncio.sleep(BRIEF)
+            self.stream.write_frame(line.upper())
+
+    def read_then_end():
+        with peer, peer.makefile("rb") as answers:
+            return answers.read()
+
+    stream, peer = paired(loop)
+    Session(stream)
+    peer.sendall(b"hi\n")
+    with actorrt.ThreadPool() as pool:
+        answers = pool.submit(read_then_end)
+        loop.run()
+    assert answers.result() == b"HI\n"
+
+
 @on_a_loop
 async def test_asyncio_drives_it(loop):
     asyncio.get_running_loop().add_reader(loop, loop.poll)
