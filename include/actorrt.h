@@ -1853,6 +1853,10 @@ enum actorrt_status actorrt_stream_close_write(struct actorrt_stream *stream);
 // Delivers no more frames, sends what is unsent, and then disconnects. It may be called again.
 enum actorrt_status actorrt_stream_close(struct actorrt_stream *stream);
 
+// Delivers no more frames, but takes writes until no handler is suspended, or for
+// `close_timeout_ns` at most. Then it closes.
+enum actorrt_status actorrt_stream_close_after_handlers(struct actorrt_stream *stream);
+
 // Disconnects at once. If that drops any output, the peer sees a reset.
 enum actorrt_status actorrt_stream_abort(struct actorrt_stream *stream);
 

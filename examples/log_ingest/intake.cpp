@@ -33,7 +33,8 @@ private:
         _rule = std::move(rule);
         _store = std::move(store);
         const actorrt::StreamOptions options{.maxFrame = kMaxLine};
-        _listener = actorrt::EventLoop::of(this).listen("localhost", port, &Intake::_serve, options);
+        _listener =
+            actorrt::EventLoop::of(this).listen("localhost", port, &Intake::_serve, options);
         return _listener.port();
     }
 

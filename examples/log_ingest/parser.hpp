@@ -34,7 +34,8 @@ private:
         if (failure != std::errc() || end != digits.end())
             return "the time is not a whole number";
         std::string level(takeWord(rest));
-        std::ranges::transform(level, level.begin(), [](unsigned char it) { return std::toupper(it); });
+        std::ranges::transform(level, level.begin(),
+                               [](unsigned char it) { return std::toupper(it); });
         if (std::ranges::find(kLevels, level) == kLevels.end())
             return "the level is not DEBUG, INFO, WARNING or ERROR";
         try {

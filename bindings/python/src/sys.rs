@@ -1466,6 +1466,7 @@ unsafe extern "C" {
     pub fn actorrt_stream_set_paused(stream: *mut actorrt_stream, paused: bool) -> actorrt_status;
     pub fn actorrt_stream_close_write(stream: *mut actorrt_stream) -> actorrt_status;
     pub fn actorrt_stream_close(stream: *mut actorrt_stream) -> actorrt_status;
+    pub fn actorrt_stream_close_after_handlers(stream: *mut actorrt_stream) -> actorrt_status;
     pub fn actorrt_stream_abort(stream: *mut actorrt_stream) -> actorrt_status;
     pub fn actorrt_stream_address(
         stream: *mut actorrt_stream,
