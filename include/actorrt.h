@@ -3,7 +3,7 @@
 // These conventions hold for every function:
 //
 // - Handles are opaque and ref-counted. An output handle is a new reference, which the caller
-//   passes to actorrt_release. Any handle may be used from any thread.
+//   passes to actorrt_release. Any thread may use a handle, unless its comment says otherwise.
 // - A call that can fail returns an actorrt_status, and leaves the cause in actorrt_last_error().
 //   Its outputs come last, and are untouched on failure.
 // - NULL (unless it is said to be allowed), a handle of the wrong kind, an unknown enum value and

@@ -237,13 +237,23 @@ inline std::string threadName() {
     return name;
 }
 
+/// A leak check in a forked child would report all that only its parent's other threads knew of.
+inline bool hasLostThreads = false;
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer looks for this name.
+extern "C" __attribute__((used)) inline int __lsan_is_turned_off() {
+    return static_cast<int>(hasLostThreads);
+}
+
 /// Runs `body` in a forked process, which then calls exit(0). Returns what it wrote to stderr.
 inline std::string runInChild(const std::function<void()>& body, int expectedExitCode = 0) {
     int ends[2];
     CHECK_EQ(pipe(ends), 0);
+    const bool hasOtherThreads = threadsNamed("").size() > 1;
     const pid_t child = fork();
     CHECK_GE(child, 0);
     if (child == 0) {
+        hasLostThreads |= hasOtherThreads;
         alarm(45); // later than a check gives up, and sooner than CTest does
         CHECK_EQ(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
         body();

@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
-use arc_swap::ArcSwapOption;
-
-use crate::os;
-use crate::races;
+use crate::process::PerProcess;
+use crate::sync::StaticMutex;
+use crate::{os, races};
 
 /// How serious a line is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,8 +26,9 @@ pub enum Level {
 /// Receives every line. A line holds no control characters.
 pub type Handler = Box<dyn Fn(Level, &str) + Send + Sync>;
 
-// Lock-free, so that it survives a fork and a handler can replace itself.
-static HANDLER: ArcSwapOption<Handler> = ArcSwapOption::const_empty();
+/// Null, or an `Arc`'s count. It lies outside its lock, since a forked child keeps it and needs a new lock.
+static HANDLER: AtomicPtr<Handler> = AtomicPtr::new(ptr::null_mut());
+static HANDLER_LOCK: PerProcess<StaticMutex<()>> = PerProcess::new(|| StaticMutex::new(()));
 
 thread_local! {
     static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
@@ -35,18 +37,35 @@ thread_local! {
 /// Replaces the handler. `None` restores the default: warnings and errors to stderr.
 pub fn set_handler(handler: Option<Handler>) {
     races::release(&HANDLER);
-    HANDLER.store(handler.map(Arc::new));
+    let new = handler.map_or(ptr::null_mut(), |it| Arc::into_raw(Arc::new(it)).cast_mut());
+    let lock = HANDLER_LOCK.lock();
+    let old = HANDLER.swap(new, Ordering::AcqRel);
+    drop(lock);
+    if !old.is_null() {
+        // SAFETY: the swap gave us the static's count.
+        drop(unsafe { Arc::from_raw(old) });
+    }
+}
+
+fn handler() -> Option<Arc<Handler>> {
+    let _lock = HANDLER_LOCK.lock();
+    let handler = HANDLER.load(Ordering::Acquire);
+    // SAFETY: the static keeps its count while the lock is held.
+    (!handler.is_null()).then(|| unsafe {
+        Arc::increment_strong_count(handler);
+        Arc::from_raw(handler)
+    })
 }
 
 pub(crate) fn has_handler() -> bool {
-    HANDLER.load().is_some()
+    !HANDLER.load(Ordering::Relaxed).is_null()
 }
 
 /// Logs one line. This runs host code, so hold no lock.
 #[cold]
 pub fn write(level: Level, message: impl fmt::Display) {
     let line = escape_controls(&message.to_string());
-    match HANDLER.load_full() {
+    match handler() {
         // What a handler itself causes goes to stderr, or it could recurse without end.
         Some(handler) if !IN_HANDLER.replace(true) => {
             races::acquire(&HANDLER);

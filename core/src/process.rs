@@ -150,6 +150,8 @@ pub struct PerProcess<T> {
 struct Instance<T> {
     generation: u32,
     value: T,
+    /// Keeps the parent's copy in a leak checker's sight.
+    _inherited: *mut Self,
 }
 
 impl<T> PerProcess<T> {
@@ -161,7 +163,7 @@ impl<T> PerProcess<T> {
     fn replace(&self, stale: *mut Instance<T>) -> &T {
         watch_for_forks();
         let (generation, value) = (generation(), (self.create)());
-        let fresh = Box::into_raw(Box::new(Instance { generation, value }));
+        let fresh = Box::into_raw(Box::new(Instance { generation, value, _inherited: stale }));
         let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);
         if (self.current.compare_exchange(stale, fresh, success, failure)).is_err() {
             // SAFETY: it was never published.

@@ -2,17 +2,19 @@
 //! block of the threads that take part in it.
 
 use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::clock::Instant;
-use crate::error;
 use crate::error::Result;
 use crate::executor::ExecutorHandle;
 use crate::handle::{Header, Ref};
+use crate::os::ThreadExit;
 use crate::process::{ForkHook, Observer};
 use crate::wait::Sleeper;
+use crate::{error, races};
 
 /// A simulation's clock starts here, since an alarm cannot be set for zero.
 pub(crate) const EPOCH: Duration = Duration::from_secs(1);
@@ -37,10 +39,17 @@ pub trait Stage {
 type Stack = Vec<Option<Ref<ExecutorHandle>>>;
 
 thread_local! {
-    /// The last is in force. It is freed whenever it is empty, so that it needs no destructor.
+    /// The last is in force. It is freed whenever it is empty, and by `LEAVE_AT_EXIT`.
     static STACK: ManuallyDrop<RefCell<Stack>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
     static IS_PLAYER: Cell<bool> = const { Cell::new(false) };
 }
+
+static LEAVE_AT_EXIT: ThreadExit = ThreadExit::new({
+    extern "C" fn leave(_: *mut c_void) {
+        races::in_library(|| drop(STACK.with(|stack| stack.take())));
+    }
+    leave
+});
 
 static FORGET_STAGE: ForkHook = ForkHook::new({
     extern "C" fn forget() {
@@ -53,6 +62,7 @@ static FORGET_STAGE: ForkHook = ForkHook::new({
 /// Puts the calling thread in a simulation until that ends.
 pub(crate) fn enter(executor: Option<Ref<ExecutorHandle>>) {
     FORGET_STAGE.install();
+    LEAVE_AT_EXIT.arm();
     STACK.with(|stack| stack.borrow_mut().push(executor));
 }
 

@@ -142,8 +142,11 @@ TEST(a_dump_tells_each_actors_state_while_all_are_stuck) {
 TEST(a_dump_may_race_with_anything) {
     const Latch isOver;
     std::thread churn([&] {
-        while (!isOver.isOpen())
-            spawn("brief")->enqueue([] { spawn()->ask(doNothing).get(); });
+        while (!isOver.isOpen()) {
+            // Unchecked, the backlog grows during each dump, and makes the next one longer.
+            if (actorrt_live_handles() < 1000)
+                spawn("brief")->enqueue([] { spawn()->ask(doNothing).get(); });
+        }
     });
     for (int i = 0; i < 200; ++i)
         CHECK_CONTAINS(dump(), "without a name");

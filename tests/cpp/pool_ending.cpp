@@ -279,9 +279,9 @@ TEST(exit_lets_a_running_task_finish_and_starts_no_other) {
     const std::string written = runInChild([] {
         auto options = oneThread();
         options.name = "busy";
-        auto* pool = new ThreadPool(options);
+        static auto* const pool = new ThreadPool(options);
         const Latch entered;
-        pool->post([entered, pool] {
+        pool->post([entered] {
             entered.open();
             // An exit does not wait for a task that is in one of the library's waits.
             CHECK_EVENTUALLY(actorrt_pool_start(pool->handle()) == ACTORRT_CLOSED);
