@@ -36,6 +36,9 @@
 #define CHECK_IS_UNDER_TSAN false
 #endif
 
+/// A count that is only there to be large. ThreadSanitizer, being so much slower, gets a tenth.
+#define MANY(count) ((count) / (CHECK_IS_UNDER_TSAN ? 10 : 1))
+
 #define MILLISECOND INT64_C(1000000)
 #define HOUR (3600000 * MILLISECOND)
 

@@ -141,7 +141,7 @@ TEST(a_cancelled_continuation_passes_on_a_signal_that_the_cancel_missed) {
     close_loop(host);
 }
 
-enum { ROUNDS = 20000 };
+enum { ROUNDS = MANY(20000) };
 
 static struct {
     actorrt_future* future;

@@ -323,7 +323,7 @@ TEST(a_long_chain_is_not_searched_for_each_link_while_an_actor_waits) {
     const Promise<void> start;
     const auto waiting = blockOn(spawn(), [&] { start.future().get(); });
     Future<void> chain = start.future();
-    for (int i = 0; i < 100'000; ++i)
+    for (int i = 0; i < MANY(100'000); ++i)
         chain = chain.then(doNothing);
     start.setValue();
     CHECK_OUTCOME(chain, Status::Ok);

@@ -67,9 +67,9 @@ TEST(a_chain_is_bounded) {
             throw std::runtime_error("end");
         actor->enqueue(count, left - 1);
     };
-    count(300'000);
+    count(MANY(300'000));
     log.waitFor("threw");
-    CHECK_CONTAINS(log.text(), " <- 299984 more");
+    CHECK_CONTAINS(log.text(), " <- " + std::to_string(MANY(300'000) - 16) + " more");
     CHECK_LE(log.text().size(), 16 * (sizeof __FILE__ + 50));
 }
 

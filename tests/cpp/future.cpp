@@ -432,7 +432,7 @@ TEST(when_all_gathers_many_calls_to_many_actors) {
 }
 
 TEST(a_long_chain_of_thens_does_not_overflow_the_stack) {
-    constexpr int length = 50'000;
+    constexpr int length = MANY(50'000);
     const auto chainOn = [](Future<int> future) {
         for (int i = 0; i < length; ++i)
             future = future.then(increment);
@@ -458,7 +458,7 @@ TEST(a_long_chain_of_calls_that_return_futures_does_not_overflow_the_stack) {
             return depth > 0 ? actor->ask(descend, depth - 1)
                              : (reached.open(), innermost.future());
         };
-        const auto outermost = descend(50'000);
+        const auto outermost = descend(MANY(50'000));
         reached.wait();
         actor->waitTillCaughtUp();
         CHECK(cancels ? outermost.cancel() : innermost.setValue(1));
@@ -469,7 +469,7 @@ TEST(a_long_chain_of_calls_that_return_futures_does_not_overflow_the_stack) {
 
 TEST(a_long_chain_of_when_alls_can_be_answered_failed_or_dropped) {
     const auto chainOn = [](Future<void> future) {
-        for (int i = 0; i < 50'000; ++i)
+        for (int i = 0; i < MANY(50'000); ++i)
             future = whenAll(std::vector{future});
         return future;
     };

@@ -148,23 +148,23 @@ TEST(an_actor_is_destroyed_once_when_its_last_message_races_its_last_release) {
 
 TEST(releasing_a_chain_of_a_million_actors_does_not_overflow_the_stack) {
     std::atomic<int> destroyed{0};
-    makeChain(1000000, destroyed);
-    CHECK_EQ(destroyed, 1000000);
+    makeChain(MANY(1000000), destroyed);
+    CHECK_EQ(destroyed, MANY(1000000));
 }
 
 TEST(a_long_chain_may_end_on_a_worker) {
     std::atomic<int> destroyed{0};
-    auto head = makeChain(300000, destroyed);
+    auto head = makeChain(MANY(300000), destroyed);
     const Latch gate = head->hold();
     head = nullptr;
     gate.open();
-    CHECK_EVENTUALLY(destroyed == 300000);
+    CHECK_EVENTUALLY(destroyed == MANY(300000));
 }
 
 TEST(a_long_chain_may_end_on_a_dedicated_thread) {
     std::atomic<int> destroyed{0};
-    makeChain(300000, destroyed, {Executor::dedicated()});
-    CHECK_EVENTUALLY(destroyed == 300000);
+    makeChain(MANY(300000), destroyed, {Executor::dedicated()});
+    CHECK_EVENTUALLY(destroyed == MANY(300000));
 }
 
 TEST(a_thread_local_may_hold_the_last_reference) {

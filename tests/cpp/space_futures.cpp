@@ -82,7 +82,7 @@ TEST(cancelling_what_follows_a_waiting_put_withdraws_it) {
 }
 
 TEST(joins_of_gets_nest_to_any_depth) {
-    constexpr int depth = 200'000;
+    constexpr int depth = MANY(200'000);
     const SequentialSpace space;
     for (const bool isRead : {false, true}) {
         while (space.size() < depth)

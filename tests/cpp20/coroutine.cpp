@@ -392,9 +392,9 @@ TEST(a_long_chain_of_awaits_does_not_overflow_the_stack) {
     const auto after = [](Future<void> previous) -> Future<void> { co_await previous; };
     const auto call = start(actor, [&]() -> Future<void> {
         Future<void> last = first.future();
-        for (int i = 0; i < 30'000; ++i)
+        for (int i = 0; i < MANY(30'000); ++i)
             last = after(last);
-        for (int i = 0; i < 30'000; ++i)
+        for (int i = 0; i < MANY(30'000); ++i)
             co_await last;
     });
     first.setValue();
@@ -402,7 +402,7 @@ TEST(a_long_chain_of_awaits_does_not_overflow_the_stack) {
 }
 
 TEST(a_hundred_thousand_coroutines_wait_at_once_with_no_extra_thread) {
-    constexpr int count = 100'000;
+    constexpr int count = MANY(100'000);
     // With no extra threads allowed, a wait that held its thread could not go on.
     const auto actor =
         makeRetained<Worker>(Journal(), ActorOptions{Executor::scheduler({"test", 1, 0})});

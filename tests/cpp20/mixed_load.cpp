@@ -137,7 +137,7 @@ void runWithWorkers(const char* count) {
     std::array<std::thread, 3> callers;
     for (auto& caller : callers) {
         caller = std::thread([&] {
-            for (int i = 0; i < 4000; ++i)
+            for (int i = 0; i < MANY(4000); ++i)
                 disturb(crowd);
         });
     }

@@ -143,7 +143,7 @@ TEST(a_put_that_races_a_cancel_a_stop_or_a_kill_loses_nothing) {
 
 TEST(a_cancel_as_the_coroutine_starts_loses_nothing) {
     const auto actor = spawn();
-    for (int round = 0; round < 20000; ++round) {
+    for (int round = 0; round < MANY(20000); ++round) {
         const QueueSpace space;
         const bool isStocked = round % 2;
         if (isStocked)
