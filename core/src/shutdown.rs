@@ -186,6 +186,7 @@ extern "C" fn on_exit() {
 
 fn halt() {
     let was_shut_down = Phase::Ended.is_reached();
+    wait::set_in_exit();
     Phase::Exiting.enter();
     scheduler::announce_phase();
     _ = poll_until(Instant::after(EXIT_WAIT), || {

@@ -16,7 +16,7 @@ use crate::executor::ExecutorHandle;
 use crate::future::{Future, Interest};
 use crate::handle::{Handle, Ref, Weak};
 use crate::log::warning;
-use crate::process::Phase;
+use crate::process::{PerProcess, Phase};
 use crate::races;
 use crate::stage::{self, Stage};
 use crate::sync::{self, Mutex, Parker};
@@ -27,6 +27,8 @@ const SPIN: Duration = Duration::from_micros(30);
 pub(crate) const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A wait that holds up an event loop for this long is logged. asyncio calls that slow, too.
 const LONG_WAIT: Duration = Duration::from_millis(100);
+/// Longer than `exit` waits for the turns that are running.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// How the owner of a thread, such as a scheduler, learns that the thread blocks.
 pub(crate) trait ThreadOwner {
@@ -47,6 +49,7 @@ pub type InterruptPoll = unsafe extern "C" fn(context: *mut c_void) -> bool;
 thread_local! {
     static OWNER: Cell<Option<NonNull<dyn ThreadOwner>>> = const { Cell::new(None) };
     static IS_IN_EVENT_LOOP: Cell<bool> = const { Cell::new(false) };
+    static IS_IN_EXIT: Cell<bool> = const { Cell::new(false) };
     static LIMIT: Cell<Instant> = const { Cell::new(Instant::NEVER) };
     static INTERRUPT_POLL: Cell<Option<(InterruptPoll, *mut c_void)>> = const { Cell::new(None) };
 }
@@ -195,8 +198,9 @@ pub(crate) fn announce(future: &Future, may_run_here: bool) -> Result {
 
 /// Runs `sleep` with the thread's owner told that it blocks.
 pub(crate) fn blocking(sleep: impl FnOnce() -> Result) -> Result {
-    if Phase::Exiting.is_reached() {
-        return Err(error!(Closed, "the process is exiting"));
+    let is_exiting = Phase::Exiting.is_reached();
+    if is_exiting && IS_IN_EXIT.get() {
+        return Err(exiting());
     }
     // Taken out meanwhile, since the owner's hooks run host code, which may wait in turn.
     let installed = OWNER.take();
@@ -204,12 +208,29 @@ pub(crate) fn blocking(sleep: impl FnOnce() -> Result) -> Result {
     let owner = installed.map(|owner| unsafe { owner.as_ref() });
     let admitted = owner.map_or(Ok(()), ThreadOwner::before_blocking);
     let result = admitted.and_then(|()| {
-        let result = sleep();
+        let result = if is_exiting { outwait_exit() } else { sleep() };
         owner.inspect(|owner| owner.after_blocking());
         result
     });
     OWNER.set(installed);
     result
+}
+
+/// Says that this is the thread that runs `exit`.
+pub(crate) fn set_in_exit() {
+    IS_IN_EXIT.set(true);
+}
+
+/// Stands in for a wait that another thread's `exit` has made hopeless. Failing at once would end
+/// the process with an uncaught exception, and never failing would hang a destructor that joins us.
+fn outwait_exit() -> Result {
+    static GIVES_UP_AT: PerProcess<Instant> = PerProcess::new(|| Instant::after(EXIT_PATIENCE));
+    Parker::default().park_until(*GIVES_UP_AT);
+    Err(exiting())
+}
+
+fn exiting() -> Error {
+    error!(Closed, "the process is exiting")
 }
 
 /// Call inside `blocking`. An error is about the wait, and leaves the future as it is.

@@ -113,6 +113,39 @@ TEST(an_actor_may_call_exit) {
         7);
 }
 
+TEST(a_wait_that_begins_during_the_exit_of_another_thread_does_not_spoil_it) {
+    runInChild(
+        [] {
+            static const Latch isHalted, isWaiting;
+            std::atexit([] {
+                isHalted.open();
+                isWaiting.wait();
+                std::this_thread::sleep_for(50ms);
+            });
+            const Promise<void> never;
+            spawn()->enqueue([] { std::exit(7); });
+            isHalted.wait();
+            isWaiting.open();
+            never.future().get();
+        },
+        7);
+}
+
+TEST(a_late_static_destructor_may_join_a_thread_that_waits) {
+    struct Joiner {
+        ~Joiner() {
+            CHECK_THROWS(Status::Closed, never->future().get());
+            std::thread([this] { CHECK_THROWS(Status::Closed, never->future().get()); }).join();
+        }
+        std::optional<Promise<void>> never;
+    };
+    runInChild([] {
+        static Joiner joiner;
+        joiner.never.emplace();
+        spawn()->call(doNothing);
+    });
+}
+
 TEST(a_late_static_destructor_may_use_and_release_actors) {
     struct Holder {
         ~Holder() {
