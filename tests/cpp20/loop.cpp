@@ -68,6 +68,28 @@ TEST(close_after_handlers_takes_no_more_frames_but_sends_their_replies) {
     stream.closeAfterHandlers();
 }
 
+TEST(the_frames_before_a_bad_one_are_still_answered) {
+    const auto actor = spawn();
+    const Journal journal;
+    const actorrt::Promise<void> gate;
+    StreamOptions options;
+    options.maxFrame = 4;
+    Connection connection(options);
+    const Stream& stream = connection.stream.deliverTo(actor);
+    stream.onFrame(Framing::delimiter("\n"), [&](std::string line) -> actorrt::Future<void> {
+        journal.add(line);
+        co_await gate.future();
+        CHECK_OK(stream.writeFrame(line));
+    });
+    stream.onDisconnected([&](const Disconnect& end) { journal.add(nameOf(end)); });
+    connection.peer.send("a\ntoo long\nc\n");
+    runUntil(journal, "a");
+    gate.setValue();
+    CHECK_TEXT(connection.peer.receive(), "a\n");
+    connection.peer.close();
+    runUntil(journal, "a, FrameTooLarge");
+}
+
 TEST(close_after_handlers_gives_up_on_one_that_is_stuck) {
     const auto actor = spawn();
     const Journal journal;

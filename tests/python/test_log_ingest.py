@@ -212,4 +212,4 @@ def test_parsers_that_keep_failing_end_the_service(start, capfd):
             service.process.stdin.write(b"\n")
             time.sleep(0.05)
     assert service.process.wait(PATIENCE) == 1
-    assert "restarts" in capfd.readouterr().err
+    assert "more than 5 restart(s)" in capfd.readouterr().err

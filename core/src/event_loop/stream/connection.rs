@@ -7,7 +7,7 @@ use super::dialer::Dialer;
 use super::framing::{Cut, Framing};
 use super::input::Input;
 use super::link::{Flow, Link};
-use super::{Limits, StreamEvent};
+use super::{Limits, StreamEvent, closed, peer_closed};
 use crate::actor::Actor;
 use crate::clock::Instant;
 use crate::event_loop::port::Port;
@@ -44,7 +44,7 @@ pub struct State {
     pub is_orphaned: bool,
     suspended: usize,
     /// It takes no more input, and closes by this time or once no handler is suspended.
-    closes_by: Option<(Instant, Reason)>,
+    closes_by: Option<(Instant, Disconnect)>,
     /// A handler of `Eos` may always write more, so the input goes next.
     has_told_eos: bool,
     /// These two wait for a handler, which another thread may be about to set.
@@ -81,7 +81,7 @@ enum Chore {
     Frame,
     Read,
     TellEof,
-    Close(Reason),
+    Close,
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -138,8 +138,8 @@ impl State {
         let (link, hooks, input) = (&self.link, self.hooks.as_ref()?, self.input.as_ref()?);
         if link.channel.is_none() || link.is_closing() {
             return None;
-        } else if let Some((deadline, reason)) = self.closes_by {
-            return (self.suspended == 0 || deadline.has_passed()).then_some(Chore::Close(reason));
+        } else if let Some((deadline, _)) = self.closes_by {
+            return (self.suspended == 0 || deadline.has_passed()).then_some(Chore::Close);
         } else if input.has_news() || (hooks.is_framing_new && !input.unframed().is_empty()) {
             let is_wanted = !self.holds_frames_back() && self.handler(StreamEvent::Frame).is_some();
             return is_wanted.then_some(Chore::Frame);
@@ -153,15 +153,21 @@ impl State {
         }
     }
 
-    pub fn close(&mut self, reason: Reason, message: impl ToString) {
+    pub fn close(&mut self, verdict: Disconnect) {
         if !self.is_finished {
-            self.link.close(Disconnect::new(reason, message));
+            self.link.close(verdict);
         }
     }
 
-    pub fn close_after_handlers(&mut self, reason: Reason, limits: &Limits) {
+    fn close_as_planned(&mut self) {
+        if let Some((_, verdict)) = self.closes_by.take() {
+            self.close(verdict);
+        }
+    }
+
+    pub fn close_after_handlers(&mut self, verdict: Disconnect, limits: &Limits) {
         if !self.is_finished {
-            self.closes_by.get_or_insert((Instant::after(limits.close_timeout), reason));
+            self.closes_by.get_or_insert((Instant::after(limits.close_timeout), verdict));
         }
     }
 }
@@ -204,7 +210,11 @@ impl Connection {
         if has_deadline && state.link.channel.is_some() {
             self.port.wake_by(state.link.next_look(&self.limits));
         }
-        state.closes_by.filter(|it| !it.0.has_passed()).inspect(|it| self.port.wake_by(it.0));
+        state
+            .closes_by
+            .as_ref()
+            .filter(|it| !it.0.has_passed())
+            .inspect(|it| self.port.wake_by(it.0));
         if state.link.has_output_news && state.handler(state.output_event()).is_none() {
             state.link.has_output_news = false;
         }
@@ -236,9 +246,11 @@ impl Connection {
 
     fn finish(&self, mut state: Guard<'_>) {
         self.port.detach();
+        // However it ends, a bad frame that was waiting for the handlers is still the cause.
+        let refusal = state.closes_by.take().map(|it| it.1).filter(|it| it.reason.is_failure());
+        state.link.verdict = refusal.or(state.link.verdict.take());
         state.untold_end = Some(state.link.finish());
         (state.is_finished, state.dialer, state.input) = (true, None, None);
-        state.closes_by = None;
         let _actor = state.actor.take();
         drop(state);
         // In this order, so that neither the loop nor the actor ends before the last event.
@@ -290,12 +302,22 @@ impl Connection {
             }
             Some(Cut::TooLarge) => {
                 let message = format_args!("a frame is over the limit of {max_frame} bytes");
-                state.close(Reason::FrameTooLarge, message);
+                self.refuse(&mut state, Reason::FrameTooLarge, message);
             }
-            Some(_) => state.close(Reason::BadFrame, "the framing function refused the input"),
+            Some(_) => {
+                self.refuse(&mut state, Reason::BadFrame, "the framing function refused the input")
+            }
             None => {}
         }
         state
+    }
+
+    /// The frames before the bad one were taken, and so may still be answered.
+    fn refuse(&self, state: &mut State, reason: Reason, message: impl ToString) {
+        state.close_after_handlers(Disconnect::new(reason, message), &self.limits);
+        if state.suspended == 0 {
+            state.close_as_planned();
+        }
     }
 
     fn tell_eof<'a>(&'a self, mut state: Guard<'a>, courier: &mut Courier) -> Guard<'a> {
@@ -307,12 +329,13 @@ impl Connection {
             state = self.tell(state, courier, StreamEvent::Eof, &Event::Eof(rest));
             if !rest.is_empty() && !is_heard {
                 let size = rest.len();
-                state.close(
+                self.refuse(
+                    &mut state,
                     Reason::BadFrame,
                     format_args!("the input ended {size} bytes into a frame"),
                 );
             } else if !self.limits.is_half_open {
-                state.close_after_handlers(Reason::PeerClosed, &self.limits);
+                state.close_after_handlers(peer_closed(), &self.limits);
             }
         }
         state.link.inflow = Flow::Ended;
@@ -357,12 +380,8 @@ impl Source for Connection {
         let state = match chore {
             Some(Chore::Frame) => self.frame(state, courier),
             Some(Chore::TellEof) => self.tell_eof(state, courier),
-            Some(Chore::Close(reason)) => {
-                let message = match reason {
-                    Reason::PeerClosed => "the peer closed the stream",
-                    _ => "the stream was closed",
-                };
-                state.close(reason, message);
+            Some(Chore::Close) => {
+                state.close_as_planned();
                 state
             }
             Some(Chore::TellConnected) => {
@@ -402,7 +421,7 @@ impl Source for Connection {
     /// Its actor has exited. What that wrote is still sent.
     fn end(&self) {
         let _dropped = self.update(|state| {
-            state.close(Reason::Closed, "the stream was closed");
+            state.close(closed());
             state.is_orphaned = true;
             (state.hooks.take(), state.actor.take())
         });

@@ -304,9 +304,8 @@ impl Link {
         let unsent = std::mem::take(&mut self.output).len();
         self.channel.take().filter(|_| unsent > 0).inspect(Channel::reset_on_close);
         self.closing = None;
-        let peer_closed = || Disconnect::new(Reason::PeerClosed, "the peer closed the stream");
         self.has_output_news &= unsent == 0;
-        let verdict = self.verdict.get_or_insert_with(peer_closed);
+        let verdict = self.verdict.get_or_insert_with(super::peer_closed);
         Disconnect { unsent, message: verdict.message.clone(), ..*verdict }
     }
 }

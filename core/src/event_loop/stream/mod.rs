@@ -129,6 +129,10 @@ impl View {
     }
 }
 
+fn peer_closed() -> Disconnect {
+    Disconnect::new(Reason::PeerClosed, "the peer closed the stream")
+}
+
 fn closed() -> Disconnect {
     Disconnect::new(Reason::Closed, "the stream was closed")
 }
@@ -268,12 +272,12 @@ impl Stream {
 
     /// Delivers no more frames, sends what is unsent, and disconnects.
     pub fn close(&self) -> Result {
-        self.update(|state| state.close(Reason::Closed, closed().message))
+        self.update(|state| state.close(closed()))
     }
 
     /// Delivers no more frames, and closes once no handler is suspended, or at the close timeout.
     pub fn close_after_handlers(&self) -> Result {
-        self.update(|state| state.close_after_handlers(Reason::Closed, &self.0.limits))
+        self.update(|state| state.close_after_handlers(closed(), &self.0.limits))
     }
 
     /// Disconnects now. If that drops any output, the peer sees a reset.
