@@ -142,7 +142,7 @@ $(BUILD)/dev/build.ninja: Makefile | $(TOOLS)/build.stamp
 
 $(TOOLS)/build.stamp: PACKAGES := cmake ninja
 $(TOOLS)/test.stamp: PACKAGES := auditwheel build libclang patchelf pkgconf $(PYTEST)
-$(TOOLS)/bench.stamp: PACKAGES := pykka
+$(TOOLS)/bench.stamp: PACKAGES := matplotlib pykka
 $(TOOLS)/lint.stamp: PACKAGES := clang-format clang-tidy mypy ruff
 $(TOOLS)/%.stamp: requirements-tools.txt | $(TOOLS)/bin/pip
 	$(TOOLS)/bin/python $(PIP_INSTALL) $(PACKAGES)

@@ -31,7 +31,10 @@ def measure(
     workloads: Sequence[Workload], programs: Mapping[Runtime, Program], rounds: int, timeout: float
 ) -> Results:
     """Interleaves the runtimes, so that a change in the machine's load reaches them all alike."""
-    results = {workload: {runtime: Cell() for runtime in programs} for workload in workloads}
+    results = {
+        workload: {it: Cell(implemented=not (workload.varies and it.is_peer)) for it in programs}
+        for workload in workloads
+    }
     order = list(programs)
     for round_number in range(1, rounds + 1):
         for workload, row in results.items():
@@ -47,8 +50,8 @@ def measure(
 def _run_once(program: Program, workload: Workload, timeout: float, cell: Cell) -> None:
     try:
         process = subprocess.run(
-            [*program.command, workload.name, str(workload.size)],
-            env={**os.environ, **program.environment},
+            [*program.command, workload.varies or workload.name, str(workload.size)],
+            env={**os.environ, **program.environment, "ACTORRT_THREADS": str(workload.workers)},
             capture_output=True,
             text=True,
             timeout=timeout,

@@ -1,5 +1,7 @@
 """Runs the workloads on actorrt and its peers, and prints a Markdown table of medians.
 
+It also writes that as results.md, with chart.svg, to `bench/` in the build directory.
+
 Exits with status 1 if a build or a run fails, or if actorrt's program is missing. A missing peer
 or a missed target is only reported.
 """
@@ -11,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import chart
 import report
 from measure import log, measure
 from runtimes import RUNTIMES, BuildError, NotInstalledError, Program, Runtime
@@ -99,9 +102,10 @@ def main() -> int:
         for workload in WORKLOADS
         if not arguments.workloads or workload.name in arguments.workloads
     ]
+    folder = arguments.build_dir.resolve() / "bench"
     lineup = _prepare(
         [each for each in RUNTIMES if not arguments.runtimes or each.name in arguments.runtimes],
-        arguments.build_dir.resolve() / "bench",
+        folder,
         skip_slow_builds=arguments.smoke and not arguments.runtimes,
     )
     results = measure(workloads, lineup.programs, arguments.rounds, arguments.timeout)
@@ -112,11 +116,18 @@ def main() -> int:
         if cell.failure is not None
     ]
 
-    print(report.tables(results, list(lineup.programs)), end="\n\n")
-    print(report.conditions(lineup.programs, arguments.rounds))
+    parts = [
+        report.tables(results, list(lineup.programs)),
+        report.conditions(lineup.programs, arguments.rounds),
+    ]
     for heading, notes in (("Not run", lineup.absences), ("Failed", failures)):
         if notes:
-            print(f"\n{heading}:\n", *(f"- {note}" for note in notes), sep="\n")
+            parts += [f"{heading}:", "\n".join(f"- {note}" for note in notes)]
+    text = "\n\n".join(parts)
+    print(text)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.md").write_text(text + "\n", encoding="utf-8")
+    chart.draw(results, folder / "chart.svg")
     return 1 if failures else 0
 
 

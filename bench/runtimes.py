@@ -1,7 +1,7 @@
 """The columns of the table, and how to get each one's program.
 
-Every program takes `<workload> <size>`, uses two workers and prints one number. It exits with
-NO_SUCH_WORKLOAD if it lacks the workload, and with another non-zero status if its result is wrong.
+Every program takes `<workload> <size>` and prints one number. It exits with NO_SUCH_WORKLOAD if it
+lacks the workload, and with another non-zero status if its result is wrong. Peers use two workers.
 """
 
 import importlib.util
@@ -13,8 +13,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from workloads import WORKERS
+
 NO_SUCH_WORKLOAD = 3
-WORKERS = 2
 
 SOURCE_DIR = Path(__file__).resolve().parent
 
@@ -60,10 +61,10 @@ def _output_of(*command: str | Path) -> str:
     return process.stdout.strip()
 
 
-def _cmake_program(name: str, **environment: str) -> Prepare:
+def _cmake_program(name: str) -> Prepare:
     def prepare(build_dir: Path) -> Program:
         program = build_dir / f"bench_{name}"
-        return Program((str(program),), _output_of(program, "--version"), environment)
+        return Program((str(program),), _output_of(program, "--version"))
 
     return prepare
 
@@ -84,7 +85,7 @@ def _cargo_program(crate: str) -> Prepare:
 def _erlang_program(build_dir: Path) -> Program:
     beam_dir = build_dir / "erlang"
     beam_dir.mkdir(parents=True, exist_ok=True)
-    _output_of("erlc", "-Werror", "-o", beam_dir, SOURCE_DIR / "erlang" / "bench.erl")
+    _output_of("erlc", "-Werror", "-o", beam_dir, *SOURCE_DIR.glob("erlang/*.erl"))
     print_version = (
         'io:format("OTP ~s, ERTS ~s, ~s", '
         "[erlang:system_info(Key) || Key <- [otp_release, version, emu_flavor]]), halt()."
@@ -104,18 +105,17 @@ def _python_program(name: str, module: str) -> Prepare:
         if importlib.util.find_spec(module) is None:
             raise NotInstalledError(f"the module {module} was not found")
         command = (sys.executable, str(SOURCE_DIR / "python" / f"on_{name}.py"))
-        return Program(command, _output_of(*command, "--version"), _OUR_WORKERS)
+        return Program(command, _output_of(*command, "--version"))
 
     return prepare
 
 
-_OUR_WORKERS = {"ACTORRT_THREADS": str(WORKERS)}
 _INSTALL_RUST = "install Rust from https://rustup.rs"
 
 RUNTIMES = (
     Runtime(
         "actorrt",
-        _cmake_program("actorrt", **_OUR_WORKERS),
+        _cmake_program("actorrt"),
         "run `make bench`, or build with -DACTORRT_BUILD_BENCHMARKS=ON",
         is_peer=False,
     ),

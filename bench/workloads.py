@@ -5,14 +5,17 @@ it. A program that lacks it gets a dash. Each program checks the sum of the numb
 messages carry, and sets up its runtime before it starts to measure.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+WORKERS = 2
 
 
 @dataclass(frozen=True)
 class Speedup:
-    """The target of being this many times as fast as the best peer."""
+    """The target of being this many times as fast as `peer`, or else as the best one."""
 
     factor: float
+    peer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Workload:
     unit: str
     size: int
     target: Speedup | AtMost | AtMostTimes | None
+    # Set when it runs another workload's code, at another size or number of workers.
+    varies: str | None = None
+    workers: int = WORKERS
 
 
 _ACTORS = (
@@ -60,6 +66,58 @@ _ACTORS = (
     Workload("timers", "CPU ns/timer", 1_000_000, Speedup(3)),
     # The same, measuring how long after its deadline each message is handled.
     Workload("timer-lateness", "p99 µs", 20_000, AtMost(1000)),
+)
+
+_CROWDS = (
+    # One or 100 walkers hop at random over 257 actors, with a string of 40 bytes.
+    Workload("walk-1", "ns/message", 1_000_000, Speedup(5, "asio")),
+    Workload("walk-100", "ns/message", 2_000_000, Speedup(5, "asio")),
+    # Each of 120 actors pings a random one, and waits for its pong.
+    Workload("big", "ns/message", 2_400_000, Speedup(1)),
+    # A mall pairs off 100 creatures, which change each other's colour.
+    Workload("chameneos", "ns/meeting", 500_000, Speedup(1)),
+    # 20 philosophers ask a waiter for their forks, until they get them.
+    Workload("philosophers", "ns/meal", 200_000, Speedup(1)),
+    # A manager passes items from 40 producers to 40 consumers, through a buffer of 50.
+    Workload("bounded-buffer", "ns/item", 400_000, Speedup(1)),
+    # As count, with 1 KB in each message.
+    Workload("kilobytes", "ns/message", 500_000, Speedup(1)),
+    # An outside thread sends a message each millisecond, to an actor that is otherwise idle.
+    Workload("trickle-p50", "µs", 1_000, Speedup(1)),
+    Workload("trickle-p99", "µs", 1_000, Speedup(1)),
+    Workload("trickle-cpu", "CPU µs/message", 1_000, Speedup(1)),
+)
+
+
+def _named(name: str) -> Workload:
+    return next(workload for workload in (*_ACTORS, *_CROWDS) if workload.name == name)
+
+
+def _on_workers(base: Workload, workers: int, target: AtMostTimes | None = None) -> Workload:
+    name = f"{base.name}@{workers}"
+    return replace(base, name=name, target=target, varies=base.name, workers=workers)
+
+
+def _tenfold(base: Workload) -> Workload:
+    target = AtMostTimes(1.5 if "/" in base.unit else 15, base.name)
+    name = f"{base.name}-x10"
+    return replace(base, name=name, size=base.size * 10, target=target, varies=base.name)
+
+
+# 64 actors send themselves messages that each take about 20 µs.
+_BUSY = Workload("busy", "ns/message", 32_000, AtMostTimes(0.526, "busy@1"))
+_SCALED = [_named(name) for name in ("count", "ping-pong", "fan-in", "skynet", "big", "chameneos")]
+
+_SCALING = (
+    _BUSY,
+    *(
+        row
+        for base in (_BUSY, *_SCALED)
+        for row in (_on_workers(base, 1), _on_workers(base, 16, AtMostTimes(1.5, base.name)))
+    ),
+    *(_tenfold(base) for base in (*_SCALED, _named("ring"), _named("ask"), _named("timers"))),
+    # How long after a backlog of `size` messages has run until 95% of its memory is back.
+    Workload("burst-return", "s", 10_000_000, AtMost(10)),
 )
 
 _POOL = (
@@ -103,5 +161,5 @@ _PYTHON = (
 )
 
 # Each is a table of its own, since it has its own peers.
-SUITES = (_ACTORS, _POOL, _SPACES, _LOOP, _PYTHON)
+SUITES = (_ACTORS, _CROWDS, _SCALING, _POOL, _SPACES, _LOOP, _PYTHON)
 WORKLOADS = tuple(workload for suite in SUITES for workload in suite)

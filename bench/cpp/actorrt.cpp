@@ -1,4 +1,5 @@
 // The workloads on actorrt, through its public C++ API. ACTORRT_THREADS sets the workers.
+#include "crowds.hpp"
 #include "harness.hpp"
 
 #include <actorrt/actorrt.hpp>
@@ -17,8 +18,10 @@ public:
     explicit Counter(uint64_t values) : _tally(values) {}
     std::future<uint64_t> total() { return _total.get_future(); }
     void add(uint64_t value) { enqueue(&Counter::_add, value); }
+    void holdUntil(std::future<void> gate) { enqueue(&Counter::_hold, std::move(gate)); }
 
 private:
+    void _hold(const std::future<void>& gate) const { gate.wait(); }
     void _add(uint64_t value) {
         if (_tally.add(value)) {
             _total.set_value(_tally.sum());
@@ -227,6 +230,84 @@ double ask(uint64_t calls) {
     return bench::nanosecondsPerAsk(calls, [&](uint64_t value) { return adder->add(value).get(); });
 }
 
+/// For crowds.hpp.
+class Runtime {
+public:
+    struct Actor : actorrt::Actor {
+        explicit Actor(Runtime&) {}
+        template <class Method, class... Args>
+        void send(Method method, Args&&... args) {
+            enqueue(method, std::forward<Args>(args)...);
+        }
+    };
+
+    ~Runtime() { actorrt::shutdown(std::chrono::seconds(10)); }
+
+    template <class Class, class... Args>
+    Class* spawn(Args&&... args) {
+        const Retained<Class> actor = makeRetained<Class>(*this, std::forward<Args>(args)...);
+        _actors.emplace_back(actor.get());
+        return actor.get();
+    }
+
+private:
+    std::vector<Retained<Actor>> _actors;
+};
+
+class Cruncher : public Actor {
+public:
+    explicit Cruncher(bench::FinishLine* finish) : _finish(finish) {}
+    void crunch(uint64_t left) { enqueue(&Cruncher::_crunch, left); }
+
+private:
+    void _crunch(uint64_t left) {
+        // A count, since a spin on the clock would go on while its thread has no core.
+        constexpr int kRollsIn20Microseconds = 12'000;
+        for (int roll = 0; roll < kRollsIn20Microseconds; ++roll) {
+            _dice.below(6);
+        }
+        _sum += left;
+        left == 1 ? _finish->report(_sum) : crunch(left - 1);
+    }
+
+    bench::FinishLine* _finish;
+    bench::Dice _dice{1};
+    uint64_t _sum = 0;
+};
+
+double busy(uint64_t messages) {
+    constexpr uint64_t kActors = 64;
+    const uint64_t each = bench::shareOf(messages, kActors);
+    bench::FinishLine finish(kActors);
+    const Runtime runtime;
+    const bench::Stopwatch stopwatch;
+    for (uint64_t actor = 0; actor < kActors; ++actor) {
+        makeRetained<Cruncher>(&finish)->crunch(each);
+    }
+    finish.awaitSum(kActors * bench::sumUpTo(each));
+    return stopwatch.nanosecondsPer(kActors * each);
+}
+
+/// The seconds from the end of a backlog until all but 5% of its memory, or 2 MB, is back.
+double burstReturn(uint64_t messages) {
+    auto counter = makeRetained<Counter>(messages);
+    auto total = counter->total();
+    std::promise<void> allSent;
+    counter->holdUntil(allSent.get_future());
+    const double before = bench::residentBytes();
+    for (uint64_t value = 1; value <= messages; ++value) {
+        counter->add(value);
+    }
+    const double allowed = before + std::max((bench::residentBytes() - before) / 20, 2e6);
+    allSent.set_value();
+    bench::checkSum(total.get(), bench::sumUpTo(messages));
+    const bench::Stopwatch stopwatch;
+    while (bench::residentBytes() > allowed) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    return stopwatch.milliseconds() / 1e3;
+}
+
 /// Like TBB's arena, it has two threads and no bound.
 actorrt::ThreadPool benchmarkPool() {
     actorrt::ThreadPoolOptions options;
@@ -285,6 +366,8 @@ int main(int argc, char** argv) {
         {"fan-in", fanIn},
         {"skynet", skynet},
         {"ask", ask},
+        {"busy", busy},
+        {"burst-return", burstReturn},
         {"pool-post", poolPost},
         {"pool-submit", poolSubmit},
         {"space-10", spaceUpdate<10>},
@@ -296,7 +379,7 @@ int main(int argc, char** argv) {
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},
     };
-    const int status = bench::run(argc, argv, "this checkout", workloads);
+    const int status = bench::run(argc, argv, "this checkout", bench::withCrowds<Runtime>(workloads));
     actorrt::shutdown(std::chrono::seconds(10));
     return status;
 }

@@ -1,4 +1,5 @@
 // The workloads on asio: an actor is an object with a strand on a thread pool.
+#include "crowds.hpp"
 #include "harness.hpp"
 
 #include <asio.hpp>
@@ -6,6 +7,7 @@
 #include <deque>
 #include <future>
 #include <memory>
+#include <tuple>
 #include <utility>
 
 namespace {
@@ -217,6 +219,38 @@ double ask(uint64_t calls) {
     });
 }
 
+/// For crowds.hpp.
+class Runtime {
+public:
+    class Actor {
+    public:
+        explicit Actor(Runtime& runtime) : _strand(runtime._pool.get_executor()) {}
+        template <class Class, class... Parameters, class... Args>
+        void send(void (Class::*method)(Parameters...), Args&&... args) {
+            asio::defer(_strand, [self = static_cast<Class*>(this), method,
+                                  stored = std::make_tuple(std::forward<Args>(args)...)]() mutable {
+                std::apply([&](auto&... each) { (self->*method)(std::move(each)...); }, stored);
+            });
+        }
+
+    private:
+        Strand _strand;
+    };
+
+    ~Runtime() { _pool.join(); }
+
+    template <class Class, class... Args>
+    Class* spawn(Args&&... args) {
+        const auto actor = std::make_shared<Class>(*this, std::forward<Args>(args)...);
+        _actors.push_back(actor);
+        return actor.get();
+    }
+
+private:
+    asio::thread_pool _pool{bench::kWorkers};
+    std::vector<std::shared_ptr<Actor>> _actors;
+};
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -234,5 +268,5 @@ int main(int argc, char** argv) {
     const auto version = std::to_string(ASIO_VERSION / 100000) + "." +
                          std::to_string(ASIO_VERSION / 100 % 1000) + "." +
                          std::to_string(ASIO_VERSION % 100);
-    return bench::run(argc, argv, version, workloads);
+    return bench::run(argc, argv, version, bench::withCrowds<Runtime>(workloads));
 }

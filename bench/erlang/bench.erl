@@ -1,7 +1,7 @@
 %% The workloads on Erlang: plain processes, without OTP behaviours on the message path.
 %% workloads.py defines the workloads, and runtimes.py the command line.
 -module(bench).
--export([main/1, idler/2]).
+-export([main/1, idler/2, check_sum/2, nanoseconds/0, sum_up_to/1, tally/2]).
 
 -define(RING_ACTORS, 1000).
 -define(FAN_IN_SENDERS, 100).
@@ -12,7 +12,7 @@
 -define(LONG_MAILBOX, [{message_queue_data, off_heap}]).
 
 workloads() ->
-    #{
+    (crowds:workloads())#{
         "count" => fun count/1,
         "ping-pong" => fun(Hops) -> ring(2, Hops) end,
         "ring" => fun(Hops) -> ring(?RING_ACTORS, Hops) end,

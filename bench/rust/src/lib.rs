@@ -44,7 +44,7 @@ pub fn resident_bytes() -> f64 {
     kibibytes.expect("/proc/self/status has VmRSS") * 1024.0
 }
 
-fn process_cpu_time() -> Duration {
+pub fn process_cpu_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).expect("CPU time is not negative")
 }
 

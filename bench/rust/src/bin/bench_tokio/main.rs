@@ -1,5 +1,7 @@
 //! The workloads on tokio: an actor is a task that reads an unbounded channel.
 
+mod crowds;
+
 use std::future::poll_fn;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -229,5 +231,15 @@ fn main() -> ExitCode {
         ("idle-memory", idle_memory),
         ("timers", timers::<TimerCpuProbe>),
         ("timer-lateness", timers::<TimerLatenessProbe>),
+        ("walk-1", |size| crowds::random_walk(1, size)),
+        ("walk-100", |size| crowds::random_walk(100, size)),
+        ("big", crowds::big),
+        ("chameneos", crowds::chameneos),
+        ("philosophers", crowds::philosophers),
+        ("bounded-buffer", crowds::bounded_buffer),
+        ("kilobytes", crowds::kilobytes),
+        ("trickle-p50", |size| crowds::trickle(size).p50),
+        ("trickle-p99", |size| crowds::trickle(size).p99),
+        ("trickle-cpu", |size| crowds::trickle(size).cpu_each),
     ])
 }
