@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(c|cpp|python)\n(.*?)^```\n(?:\s*```text\n(.*?)^```)?", re.M | re.S)
+NAME = re.compile(r"(?:\b|(?<=-D))(?:actorrt|ACTORRT)_\w+")
 
 
 def examples():
@@ -52,3 +53,24 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.fixture(scope="module")
+def project_names():
+    """Those of the header, and the options and variables in the other tracked sources."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    setting = "(actorrt|ACTORRT)_[A-Z][A-Z0-9_]*"
+    search = ["git", "grep", "-IEho", setting, "--", ":!*.md", ":!tests", ":!bench"]
+    settings = subprocess.run(search, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    return {*NAME.findall((ROOT / "include" / "actorrt.h").read_text()), *settings.split()}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_names_exist(page, project_names):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    names = set(NAME.findall(" ".join(re.findall(r"`(.*?)`", prose, flags=re.S))))
+    # A name that ends in an underscore stands for a family, as `actorrt_pool_` does.
+    families = {name for name in names if name.endswith("_")}
+    real = {family for family in families if any(it.startswith(family) for it in project_names)}
+    assert sorted(names - real - project_names) == []
