@@ -4,7 +4,6 @@ from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
-
 from measure import Results
 from standing import standing_of
 

@@ -379,7 +379,8 @@ int main(int argc, char** argv) {
         {"timers", timers<bench::TimerCpuProbe>},
         {"timer-lateness", timers<bench::TimerLatenessProbe>},
     };
-    const int status = bench::run(argc, argv, "this checkout", bench::withCrowds<Runtime>(workloads));
+    const int status =
+        bench::run(argc, argv, "this checkout", bench::withCrowds<Runtime>(workloads));
     actorrt::shutdown(std::chrono::seconds(10));
     return status;
 }
