@@ -22,10 +22,10 @@ struct Here {
     /// A method has no name at run time, so the library looks its address up when it shows it.
     template <class F>
     actorrt_site siteOf([[maybe_unused]] const F& function) const noexcept {
-        actorrt_site site{nullptr, file, line, nullptr};
+        const void* address = nullptr;
         if constexpr (std::is_member_function_pointer_v<F> || std::is_pointer_v<F>)
-            std::memcpy(static_cast<void*>(&site.function), &function, sizeof site.function);
-        return site;
+            std::memcpy(static_cast<void*>(&address), &function, sizeof address);
+        return {nullptr, file, line, address};
     }
 
     const char* file;
@@ -70,7 +70,8 @@ decltype(auto) sendPresent(Send send, Args&&... args) {
 } // namespace actorrt::detail
 
 /// The template parameters, the parameters and the body of such a send. The body sends `function`
-/// and its arguments by `SEND`, which has them as ACTORRT_DETAIL_PARTS, and may use `site`.
+/// and its arguments by `SEND`, which has them as ACTORRT_DETAIL_PARTS, and may use `site`. That is
+/// built in place: copying a struct whose fields were just written stalls the processor.
 #define ACTORRT_DETAIL_PLACED_TYPES                                                                \
     class F, class A = ::actorrt::detail::Absent, class B = ::actorrt::detail::Absent,             \
                    class C = ::actorrt::detail::Absent, class D = ::actorrt::detail::Absent,       \
@@ -80,7 +81,10 @@ decltype(auto) sendPresent(Send send, Args&&... args) {
                     ::actorrt::detail::Here here = ::actorrt::detail::Here::get()
 #define ACTORRT_DETAIL_SEND_PLACED(SEND)                                                           \
     ::actorrt::detail::sendPresent(                                                                \
-        [&, site = here.siteOf(function)](auto&&... parts) { return SEND; },                       \
+        [&](auto&&... parts) {                                                                     \
+            const actorrt_site site = here.siteOf(function);                                       \
+            return SEND;                                                                           \
+        },                                                                                         \
         std::forward<F>(function), std::forward<A>(a), std::forward<B>(b), std::forward<C>(c),     \
         std::forward<D>(d), std::forward<E>(e), std::forward<G>(g))
 #define ACTORRT_DETAIL_PARTS std::forward<decltype(parts)>(parts)...
