@@ -266,8 +266,11 @@ impl Actor {
     fn schedule(&self, job: Job) {
         #[inline(never)]
         fn on_private(executor: &ExecutorHandle, job: Job) {
-            // The actor may take its executor with it.
-            executor.to_ref().schedule(job);
+            // The actor may take its executor with it. Its workers do without a hold, since they
+            // would all contend on that count.
+            if let Err(job) = executor.schedule_from_within(job) {
+                executor.to_ref().schedule(job);
+            }
         }
         match self.private_executor() {
             None => shared_scheduler().schedule(job),

@@ -262,6 +262,16 @@ impl Executor for Private {
         self.scheduler.schedule(job);
     }
 
+    fn schedule_from_within(&self, job: Job) -> std::result::Result<(), Job> {
+        Worker::with_current(|worker| {
+            let Some(worker) = worker.filter(|it| it.serves(&self.scheduler)) else {
+                return Err(job);
+            };
+            worker.run_next(job);
+            Ok(())
+        })
+    }
+
     fn now(&self) -> Instant {
         self.scheduler.now()
     }
