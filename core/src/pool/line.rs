@@ -45,12 +45,19 @@ pub struct Key {
     pub is_delayed: bool,
 }
 
+impl Key {
+    #[inline]
+    fn plain(sequence: u64) -> Self {
+        Self { sequence, due: Instant::default(), priority: 0, is_delayed: false }
+    }
+}
+
 type Rank = (Reverse<i64>, Instant, u64);
 
 pub struct Line<T> {
     order: Order,
     /// In the mixed order, the tasks with no delay, by sequence. This is the fast path.
-    plain: VecDeque<(Key, T)>,
+    plain: VecDeque<(u64, T)>,
     /// Any others that are due.
     ranked: BTreeMap<Rank, (Key, T)>,
     delayed: BTreeMap<(Instant, u64), (Key, T)>,
@@ -75,40 +82,47 @@ impl<T> Line<T> {
 
     /// Where a plain task is, or else where it belongs.
     fn position(&self, key: Key) -> Result<usize, usize> {
-        self.plain.binary_search_by_key(&key.sequence, |(key, _)| key.sequence)
+        self.plain.binary_search_by_key(&key.sequence, |&(sequence, _)| sequence)
     }
 
     #[inline]
     pub fn new_key(&mut self, Urgency { priority, due }: Urgency) -> Key {
-        let arrival =
-            || if self.order == Order::Mixed { Instant::default() } else { Instant::now() };
-        let (is_delayed, due) = (due.is_some(), due.unwrap_or_else(arrival));
         self.next_sequence += 1;
+        if self.order == Order::Mixed && due.is_none() {
+            return Key::plain(self.next_sequence);
+        }
+        let (is_delayed, due) = (due.is_some(), due.unwrap_or_else(Instant::now));
         Key { sequence: self.next_sequence, due, priority, is_delayed }
     }
 
     /// `key` is not in the line. If it was before, the task gets that place back.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: Key, task: T) {
+        if self.is_plain(key) && key.sequence == self.next_sequence {
+            self.plain.push_back((key.sequence, task));
+        } else {
+            self.insert_in_order(key, task);
+        }
+    }
+
+    #[inline(never)]
+    fn insert_in_order(&mut self, key: Key, task: T) {
         if key.is_delayed {
             self.delayed.insert((key.due, key.sequence), (key, task));
         } else if !self.is_plain(key) {
             self.ranked.insert(self.rank(key), (key, task));
-        } else if key.sequence == self.next_sequence {
-            self.plain.push_back((key, task));
         } else {
-            self.plain.insert(self.position(key).unwrap_or_else(|place| place), (key, task));
+            self.plain
+                .insert(self.position(key).unwrap_or_else(|place| place), (key.sequence, task));
         }
     }
 
     pub fn remove(&mut self, key: Key) -> Option<T> {
-        let removed = if self.is_plain(key) {
-            self.plain.remove(self.position(key).ok()?)
-        } else {
-            let ranked = self.ranked.remove(&self.rank(key));
-            ranked.or_else(|| self.delayed.remove(&(key.due, key.sequence)))
-        };
-        removed.map(|(_, task)| task)
+        if self.is_plain(key) {
+            return self.plain.remove(self.position(key).ok()?).map(|(_, task)| task);
+        }
+        let ranked = self.ranked.remove(&self.rank(key));
+        ranked.or_else(|| self.delayed.remove(&(key.due, key.sequence))).map(|(_, task)| task)
     }
 
     /// Lets the tasks whose time has come be popped. The clock is read only if need be.
@@ -126,17 +140,22 @@ impl<T> Line<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(Key, T)> {
         match self.ranked.is_empty() {
-            true => self.plain.pop_front(),
+            true => self.plain.pop_front().map(|(sequence, task)| (Key::plain(sequence), task)),
             false => self.ranked.pop_first().map(|(_, entry)| entry),
         }
     }
 
     /// The task that `pop` would give.
     pub fn first(&self) -> Option<Key> {
-        self.ranked.values().chain(&self.plain).next().map(|&(key, _)| key)
+        self.due().next().map(|(key, _)| key)
+    }
+
+    fn due(&self) -> impl DoubleEndedIterator<Item = (Key, &T)> {
+        let plain = self.plain.iter().map(|(sequence, task)| (Key::plain(*sequence), task));
+        self.ranked.values().map(|(key, task)| (*key, task)).chain(plain)
     }
 
     /// Whether `pop` would give a task.
@@ -164,10 +183,9 @@ impl<T> Line<T> {
 
     /// Looks among the due tasks, at no more than `reach` from each end.
     pub fn find(&self, reach: usize, is_wanted: impl Fn(&T) -> bool) -> Option<Key> {
-        let due = || self.ranked.values().chain(&self.plain);
         let reach = reach.min((self.ranked.len() + self.plain.len()).div_ceil(2));
-        let mut ends = due().rev().zip(due()).take(reach).flat_map(<[_; 2]>::from);
-        ends.find(|(_, task)| is_wanted(task)).map(|&(key, _)| key)
+        let mut ends = self.due().rev().zip(self.due()).take(reach).flat_map(<[_; 2]>::from);
+        ends.find(|(_, task)| is_wanted(task)).map(|(key, _)| key)
     }
 
     /// The keys of those that are not due, and that `is_wanted` picks.
@@ -180,8 +198,10 @@ impl<T> Line<T> {
     }
 
     pub fn take_all(&mut self) -> Vec<(Key, T)> {
-        let due = mem::take(&mut self.ranked).into_values().chain(mem::take(&mut self.plain));
-        due.chain(self.take_delayed()).collect()
+        let mut all: Vec<_> = std::iter::from_fn(|| self.pop()).collect();
+        self.shrink();
+        all.append(&mut self.take_delayed());
+        all
     }
 
     /// Gives back the memory of a burst.

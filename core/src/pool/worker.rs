@@ -54,6 +54,23 @@ pub struct Worker<'a> {
     has_signs: Cell<bool>,
 }
 
+/// What a thread has taken to run. The usual kind is kept small, since it is moved about.
+enum Taken {
+    Work(Work),
+    /// The key is `None` for a task that a running one needs.
+    Token(Box<(Option<Key>, Item)>),
+}
+
+impl Taken {
+    #[inline(always)]
+    fn new(key: Option<Key>, item: Item) -> Self {
+        match item {
+            Item::Work(work) => Self::Work(work),
+            token => Self::Token(Box::new((key, token))),
+        }
+    }
+}
+
 pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
     let (depth, has_signs) = Default::default();
     let worker = Worker { crew, seat, parker, probe: ThreadProbe::current(), depth, has_signs };
@@ -133,9 +150,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// The key is `None` for a task that a running one needs.
-    #[inline]
-    fn take(&self, state: &mut Guard<'_>) -> Option<(Option<Key>, Item)> {
+    #[inline(always)]
+    fn take(&self, state: &mut Guard<'_>) -> Option<Taken> {
         if Phase::Exiting.is_reached() {
             return None;
         }
@@ -143,12 +159,12 @@ impl<'a> Worker<'a> {
             state.watch.is_rescuing = false;
             self.has_signs.set(true);
             state.change_signs(self.seat, |signs| signs.is_extra = true);
-            (None, state.needed.pop_front()?)
+            Taken::new(None, state.needed.pop_front()?)
         } else if state.running < state.settings.max_threads {
             state.line.advance(Instant::now);
             let (key, item) = state.line.pop()?;
             state.room(key.is_delayed).leave();
-            (Some(key), item)
+            Taken::new(Some(key), item)
         } else {
             return None;
         };
@@ -158,7 +174,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs tasks until there is none, and comes back as a searcher.
-    fn run_batch(&self, mut state: Guard<'a>, mut next: (Option<Key>, Item)) -> Guard<'a> {
+    fn run_batch(&self, mut state: Guard<'a>, mut next: Taken) -> Guard<'a> {
         let (crew, hooks) = (self.crew, &self.crew.options.hooks);
         crew.review(state);
         self.call(hooks.batch_begin);
@@ -187,16 +203,17 @@ impl<'a> Worker<'a> {
         crew.state.lock_politely()
     }
 
-    #[inline]
-    fn run(&self, (key, item): (Option<Key>, Item)) {
+    #[inline(always)]
+    fn run(&self, taken: Taken) {
         self.depth.update(|depth| depth + 1);
-        match (key, item) {
-            (_, Item::Work(work)) => work.run(),
-            (Some(key), token) => {
-                plugged::redeem(self.crew, key, token).into_iter().for_each(Work::run);
-            }
-            (None, token) => token.into_work(Fate::Run).into_iter().for_each(Work::run),
-        }
+        let work = match taken {
+            Taken::Work(work) => Some(work),
+            Taken::Token(boxed) => match *boxed {
+                (Some(key), token) => plugged::redeem(self.crew, key, token),
+                (None, token) => token.into_work(Fate::Run),
+            },
+        };
+        work.into_iter().for_each(Work::run);
         self.depth.update(|depth| depth - 1);
     }
 
@@ -262,7 +279,7 @@ impl<'a> Worker<'a> {
             let item = state.remove(key);
             state.changes += 1;
             self.crew.review(state);
-            item.into_iter().for_each(|item| self.run((None, item)));
+            item.into_iter().for_each(|item| self.run(Taken::new(None, item)));
         } else if state.may_add_extra_thread() {
             // Ahead of earlier waits' tasks: depth first blocks the fewest threads.
             let place = state.needed.len().min(*moved);
