@@ -273,7 +273,8 @@ private:
     Owner start(Create create, F handler, Args... args) const {
         detail::Handle<std::remove_pointer_t<decltype(Owner().handle())>> created;
         detail::check(create(handle(), args..., detail::runEventHandler<F, decode>,
-                             new F(std::move(handler)), detail::deleteContext<F>, created.out()));
+                             static_cast<void*>(new F(std::move(handler))),
+                             detail::deleteContext<F>, created.out()));
         return Owner(std::move(created));
     }
 

@@ -252,7 +252,7 @@ private:
     template <auto decode, class F>
     const Stream& on(actorrt_event_kind kind, F handler) const {
         detail::check(actorrt_stream_set_handler(handle(), kind, detail::runEventHandler<F, decode>,
-                                                 new F(std::move(handler)),
+                                                 static_cast<void*>(new F(std::move(handler))),
                                                  detail::deleteContext<F>));
         return *this;
     }

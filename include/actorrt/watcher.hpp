@@ -14,7 +14,7 @@ namespace actorrt {
 enum class Ready : unsigned {
     Read = ACTORRT_READABLE,
     Write = ACTORRT_WRITABLE,
-    ReadWrite = ACTORRT_READABLE | ACTORRT_WRITABLE,
+    ReadWrite = Read | Write,
 };
 
 constexpr Ready operator|(Ready a, Ready b) noexcept {

@@ -26,7 +26,7 @@ public:
     void start() { enqueue(FUNCTION_TO_QUEUE(Ported::_start)); }
 
 private:
-    void _start() { throw 1; }
+    void _start() { throw 1; } // NOLINT(bugprone-std-exception-baseclass)
 };
 
 TEST(a_failure_shows_the_messages_that_led_to_it) {

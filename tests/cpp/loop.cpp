@@ -172,7 +172,7 @@ TEST(a_callback_that_throws_is_logged_and_the_loop_goes_on) {
         journal.add(line);
         throw std::runtime_error("bad " + line);
     });
-    loop().post([] { throw 7; });
+    loop().post([] { throw 7; }); // NOLINT(bugprone-std-exception-baseclass)
     connection.peer.send("a\nb\n");
     connection.peer.close();
     loop().run();

@@ -190,7 +190,8 @@ TEST(reads_pause_while_the_mailbox_is_full_and_nothing_is_lost) {
     const auto actor = spawn("slow", withCapacity(2));
     ActorsConnection connection(actor);
     const Tally received;
-    connection.stream.onFrame([received](std::string_view bytes) { received.add(bytes.size()); });
+    connection.stream.onFrame(
+        [received](std::string_view bytes) { received.add(static_cast<long>(bytes.size())); });
     const Latch gate = actor->hold();
     while (actor->tryEnqueue(doNothing) == Status::Ok) {
     }

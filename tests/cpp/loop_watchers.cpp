@@ -8,7 +8,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
-void put(const std::string& path, const std::string& text, std::ios::openmode mode = {}) {
+void put(const std::string& path, const std::string& text,
+         std::ios::openmode mode = std::ios::trunc) {
     std::ofstream(path, std::ios::out | mode) << text;
 }
 

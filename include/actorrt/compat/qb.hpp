@@ -268,9 +268,9 @@ public:
     /// Returns how many callbacks ran, except with a flag of 0.
     std::size_t run(int flag = 0) {
         return running([flag](const detail::EventLoop& loop) -> std::size_t {
-            if (flag & EVRUN_NOWAIT)
+            if (flag & EVRUN_NOWAIT) // NOLINT(bugprone-signed-bitwise): qb's flags are ints
                 return loop.poll();
-            if (flag & EVRUN_ONCE)
+            if (flag & EVRUN_ONCE) // NOLINT(bugprone-signed-bitwise)
                 return loop.runOnce();
             loop.run();
             return 0;

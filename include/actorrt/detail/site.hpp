@@ -24,7 +24,8 @@ struct Here {
     actorrt_site siteOf([[maybe_unused]] const F& function) const noexcept {
         const void* address = nullptr;
         if constexpr (std::is_member_function_pointer_v<F> || std::is_pointer_v<F>)
-            std::memcpy(static_cast<void*>(&address), &function, sizeof address);
+            std::memcpy(static_cast<void*>(&address), static_cast<const void*>(&function),
+                        sizeof address);
         return {nullptr, file, line, address};
     }
 
@@ -56,6 +57,7 @@ using IfTooManyToPlace = std::enable_if_t<(sizeof...(Args) > maxPlacedArguments)
 
 template <class Send, class All, std::size_t... indices>
 decltype(auto) sendSome(Send& send, [[maybe_unused]] All all, std::index_sequence<indices...>) {
+    // NOLINTNEXTLINE(bugprone-use-after-move): each takes another element
     return send(std::get<indices>(std::move(all))...);
 }
 
