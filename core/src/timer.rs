@@ -1,9 +1,10 @@
 //! The alarms of one clock.
 //!
-//! Alarms are filed, unsorted, in buckets of a fixed width, and a bucket is sorted when its time
-//! is over. A million alarms then make a few thousand buckets, whose tree stays in the cache.
+//! Alarms are filed, unsorted, in buckets of a fixed width. A bucket is opened, and its alarms put in
+//! order, when the first comes due. A million alarms within a second then make so few buckets that
+//! the end of each stays in the cache.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
@@ -11,18 +12,34 @@ use slotmap::KeyData;
 
 use crate::clock::Instant;
 use crate::handle::{Body, Header, Kind, Object, Ref, Weak};
+use crate::races;
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
 pub struct Alarm {
     pub(crate) target: Weak<Header>,
     pub(crate) token: u64,
     /// Must be quick, and call no host code. `is_due` is false if the clock is stopping for good.
-    pub(crate) ring: fn(target: &Header, token: u64, is_due: bool),
+    /// All the alarms of one target have the same function.
+    pub(crate) ring: fn(target: &Header, tokens: &[u64], is_due: bool),
 }
 
 impl Alarm {
     pub(crate) fn ring(self, is_due: bool) {
-        self.target.upgrade().inspect(|target| (self.ring)(target, self.token, is_due));
+        self.ring_for(&[self.token], is_due);
+    }
+
+    /// Rings due alarms in order, with one call for each run of them that shares a target.
+    pub(crate) fn ring_all(alarms: &[Self]) {
+        let tokens: Vec<_> = alarms.iter().map(|alarm| alarm.token).collect();
+        let mut tokens = tokens.as_slice();
+        for run in alarms.chunk_by(|one, next| one.target.is(next.target.header())) {
+            races::apart(|| run[0].ring_for(&tokens[..run.len()], true));
+            tokens = &tokens[run.len()..];
+        }
+    }
+
+    fn ring_for(&self, tokens: &[u64], is_due: bool) {
+        self.target.upgrade().inspect(|target| (self.ring)(target, tokens, is_due));
     }
 }
 
@@ -61,12 +78,15 @@ impl TimerBody {
     }
 }
 
+/// How many times its resolution a queue's buckets are wide.
+const BUCKET_WIDTH: u32 = 32;
+
 /// Names an alarm.
 #[derive(Clone, Copy)]
 pub struct AlarmId {
+    sequence: u64,
     bucket: Instant,
     slot: usize,
-    sequence: u64,
 }
 
 struct Entry<A> {
@@ -78,28 +98,36 @@ struct Entry<A> {
 struct Bucket<A> {
     slots: Vec<Option<Entry<A>>>,
     vacant: Vec<usize>,
+    /// No deadline in it is before this.
+    earliest: Instant,
 }
 
 pub struct TimerQueue<A = Alarm> {
     /// By the end of their time.
     buckets: BTreeMap<Instant, Bucket<A>>,
-    bucket_width: Duration,
-    /// The buckets up to this one have been listed as due, and only wait to be emptied.
-    listed: Instant,
+    resolution: Duration,
+    /// The buckets up to this one are open.
+    opened: Instant,
+    /// The open buckets' alarms that are yet to come due, in order. Any but the first may be gone.
+    upcoming: VecDeque<(Instant, AlarmId)>,
     next_sequence: u64,
 }
 
 impl<A> TimerQueue<A> {
     /// An alarm comes due up to `resolution` after its deadline, and never before.
     pub fn new(resolution: Duration) -> Self {
-        let (buckets, listed) = Default::default();
-        Self { buckets, bucket_width: resolution, listed, next_sequence: 0 }
+        let (buckets, opened, upcoming) = Default::default();
+        Self { buckets, resolution, opened, upcoming, next_sequence: 0 }
     }
 
     #[inline]
     pub fn insert(&mut self, deadline: Instant, alarm: A) -> AlarmId {
-        let earliest = self.listed + Duration::from_nanos(1);
-        self.insert_in(deadline.max(earliest).round_up(self.bucket_width), deadline, alarm)
+        let id = self.insert_in(deadline.round_up(self.resolution * BUCKET_WIDTH), deadline, alarm);
+        if id.bucket <= self.opened {
+            let place = self.upcoming.partition_point(|it| it.0 <= deadline);
+            self.upcoming.insert(place, (deadline, id));
+        }
+        id
     }
 
     /// For an alarm that counts as listed already.
@@ -111,8 +139,9 @@ impl<A> TimerQueue<A> {
     fn insert_in(&mut self, end: Instant, deadline: Instant, alarm: A) -> AlarmId {
         let sequence = self.next_sequence;
         self.next_sequence += 1;
-        let empty = || Bucket { slots: Vec::new(), vacant: Vec::new() };
-        let Bucket { slots, vacant } = self.buckets.entry(end).or_insert_with(empty);
+        let empty = || Bucket { slots: Vec::new(), vacant: Vec::new(), earliest: deadline };
+        let Bucket { slots, vacant, earliest } = self.buckets.entry(end).or_insert_with(empty);
+        *earliest = deadline.min(*earliest);
         let entry = Some(Entry { deadline, sequence, alarm });
         let slot = vacant.pop().unwrap_or(slots.len());
         match slots.get_mut(slot) {
@@ -122,62 +151,88 @@ impl<A> TimerQueue<A> {
         AlarmId { bucket: end, slot, sequence }
     }
 
+    fn get(&self, id: AlarmId) -> Option<&A> {
+        let entry = self.buckets.get(&id.bucket)?.slots.get(id.slot)?.as_ref()?;
+        (entry.sequence == id.sequence).then_some(&entry.alarm)
+    }
+
     /// `None` if it has been popped or removed.
     pub fn remove(&mut self, id: AlarmId) -> Option<A> {
-        let Bucket { slots, vacant } = self.buckets.get_mut(&id.bucket)?;
+        let Bucket { slots, vacant, .. } = self.buckets.get_mut(&id.bucket)?;
         let entry = slots.get_mut(id.slot)?.take_if(|entry| entry.sequence == id.sequence)?;
         vacant.push(id.slot);
         if vacant.len() == slots.len() {
             self.buckets.remove(&id.bucket);
         }
+        if self.upcoming.front().is_some_and(|(_, first)| first.sequence == id.sequence) {
+            self.upcoming.pop_front();
+            self.skip_removed();
+        }
         Some(entry.alarm)
     }
 
-    /// When `pop_due` or `list_due` will next give something.
+    fn skip_removed(&mut self) {
+        while self.upcoming.front().is_some_and(|&(_, id)| self.get(id).is_none()) {
+            self.upcoming.pop_front();
+        }
+        if self.upcoming.is_empty() {
+            // Gives back the memory of a burst.
+            self.upcoming.shrink_to(BUCKET_WIDTH as usize);
+        }
+    }
+
+    fn first_closed(&self) -> Option<(&Instant, &Bucket<A>)> {
+        self.buckets.range((Excluded(self.opened), Unbounded)).next()
+    }
+
+    /// When to look again. It may be for nothing, if an alarm was removed just ahead of another.
     #[inline]
     pub fn next_due(&self) -> Instant {
-        self.buckets
-            .range((Excluded(self.listed), Unbounded))
-            .next()
-            .map_or(Instant::NEVER, |it| *it.0)
+        let open = self.upcoming.front().map(|&(deadline, _)| deadline);
+        let deadline = open.or_else(|| Some(self.first_closed()?.1.earliest));
+        deadline.map_or(Instant::NEVER, |deadline| deadline.round_up(self.resolution))
+    }
+
+    fn first_due(&mut self, now: Instant) -> Option<AlarmId> {
+        if self.upcoming.is_empty() {
+            let (&bucket, Bucket { slots, .. }) =
+                self.first_closed().filter(|it| it.1.earliest <= now)?;
+            let place = |(slot, entry): (usize, &Option<Entry<A>>)| {
+                entry
+                    .as_ref()
+                    .map(|it| (it.deadline, AlarmId { sequence: it.sequence, bucket, slot }))
+            };
+            let mut places = Vec::with_capacity(slots.len());
+            places.extend(slots.iter().enumerate().filter_map(place));
+            places.sort_unstable_by_key(|&(deadline, id)| (deadline, id.sequence));
+            (self.opened, self.upcoming) = (bucket, places.into());
+        }
+        self.upcoming.front().filter(|it| it.0 <= now).map(|&(_, id)| id)
     }
 
     /// Shows, once and in order, the alarms that are due. They stay until they are removed.
     pub fn list_due(&mut self, now: Instant, mut show: impl FnMut(AlarmId, &A)) {
-        let unlisted = self.buckets.range((Excluded(self.listed), Unbounded));
-        for (&bucket, Bucket { slots, .. }) in unlisted.take_while(|(end, _)| **end <= now) {
-            let entries =
-                slots.iter().enumerate().filter_map(|(slot, it)| Some((slot, it.as_ref()?)));
-            let mut entries: Vec<_> = entries.collect();
-            entries.sort_by_key(|(_, entry)| (entry.deadline, entry.sequence));
-            for (slot, Entry { sequence, alarm, .. }) in entries {
-                show(AlarmId { bucket, slot, sequence: *sequence }, alarm);
-            }
-            self.listed = bucket;
+        while let Some(id) = self.first_due(now) {
+            self.upcoming.pop_front();
+            self.get(id).inspect(|alarm| show(id, alarm));
         }
+        self.skip_removed();
     }
 
-    /// Empties it.
-    pub fn take_all(&mut self) -> impl Iterator<Item = A> + use<A> {
-        let buckets = std::mem::take(&mut self.buckets).into_values();
-        buckets.flat_map(|bucket| Due(bucket.slots).in_order())
-    }
-
-    /// The earliest bucket, if it is due.
-    pub fn pop_due(&mut self, now: Instant) -> Option<Due<A>> {
-        let first = self.buckets.first_entry()?;
-        (*first.key() <= now).then(|| Due(first.remove().slots))
-    }
-}
-
-/// Alarms that have left the queue. Sorting them is left until its lock is released.
-pub struct Due<A>(Vec<Option<Entry<A>>>);
-
-impl<A> Due<A> {
     /// By deadline, and then in the order in which they were set.
-    pub fn in_order(mut self) -> impl Iterator<Item = A> {
-        self.0.sort_unstable_by_key(|slot| slot.as_ref().map(|it| (it.deadline, it.sequence)));
-        self.0.into_iter().flatten().map(|entry| entry.alarm)
+    pub fn pop_due(&mut self, now: Instant) -> Option<A> {
+        let id = self.first_due(now)?;
+        self.remove(id)
+    }
+
+    /// Empties it, in the same order.
+    pub fn take_all(&mut self) -> impl Iterator<Item = A> + use<A> {
+        self.upcoming = VecDeque::new();
+        let buckets = std::mem::take(&mut self.buckets).into_values();
+        buckets.flat_map(|Bucket { mut slots, .. }| {
+            slots.sort_unstable_by_key(|slot| slot.as_ref().map(|it| (it.deadline, it.sequence)));
+            slots.into_iter().flatten().map(|entry| entry.alarm)
+        })
     }
 }
 
@@ -199,9 +254,9 @@ mod tests {
 
         #[test]
         fn alarms_ring_once_in_order_and_never_early(
-            resolution in 1..20u64,
+            resolution in 1..4u64,
             lists in any::<bool>(),
-            steps in prop::collection::vec((0..4u8, 0..60u64), 0..200),
+            steps in prop::collection::vec((0..4u8, 0..300u64), 0..200),
         ) {
             let target = Promise::new().1.header().downgrade();
             let mut queue = TimerQueue::new(Duration::from_nanos(resolution));
@@ -227,17 +282,19 @@ mod tests {
                             queue.list_due(at(now), |id, _| listed.push(id));
                             listed.iter().map(|&id| queue.remove(id).unwrap().token).collect()
                         } else {
-                            let due = std::iter::from_fn(|| queue.pop_due(at(now)));
-                            due.flat_map(Due::in_order).map(|it| it.token).collect()
+                            std::iter::from_fn(|| queue.pop_due(at(now))).map(|it| it.token).collect()
                         };
                         pending.sort_unstable();
                         let expected: Vec<_> = pending.drain(..rung.len()).collect();
                         prop_assert_eq!(rung, expected.iter().map(|it| it.1).collect::<Vec<_>>());
                         prop_assert!(expected.iter().all(|it| it.0 <= now));
-                        prop_assert!(pending.iter().all(|it| it.0 + resolution >= now + u64::from(!lists)));
+                        prop_assert!(pending.iter().all(|it| it.0 > now));
+                        prop_assert!(queue.next_due() > at(now));
                     }
                 }
                 prop_assert_eq!(queue.buckets.is_empty(), pending.is_empty());
+                prop_assert_eq!(queue.next_due() == Instant::NEVER, pending.is_empty());
+                prop_assert!(pending.iter().all(|it| queue.next_due() < at(it.0 + resolution)));
             }
         }
     }

@@ -247,13 +247,22 @@ fn cancel(actor: &Header, key: TimerKey) -> bool {
     matches!(key, TimerKey::Slot(id) if actor.cancel_timer(id.into()))
 }
 
-fn ring(actor: &Header, id: u64, is_due: bool) {
+fn ring(actor: &Header, ids: &[u64], is_due: bool) {
     let actor: &Actor = actor.downcast().expect("`set_alarm` gave an actor");
     // Shutdown has ended every timer before the clock stops.
-    if is_due {
-        let (mut agenda, id) = (actor.agenda(), KeyData::from_ffi(id).into());
-        if agenda.timers.get().get_mut(id).and_then(|it| it.alarm.take()).is_some() {
-            actor.post_timer(&mut agenda, id);
-        }
+    if !is_due {
+        return;
     }
+    let mut agenda = actor.agenda();
+    // A pass of its own, so that the cache misses overlap.
+    let take_alarm = |&id: &u64| {
+        let id = KeyData::from_ffi(id).into();
+        let appointment = agenda.timers.get().get_mut(id)?;
+        if let TimedCall::Once(call) = &appointment.call {
+            call.prefetch();
+        }
+        appointment.alarm.take().map(|_| id)
+    };
+    let due: Vec<TimerId> = ids.iter().filter_map(take_alarm).collect();
+    due.into_iter().for_each(|id| actor.post_timer(&mut agenda, id));
 }

@@ -277,7 +277,7 @@ impl Crew {
     }
 }
 
-fn ring(crew: &Header, _: u64, is_due: bool) {
+fn ring(crew: &Header, _: &[u64], is_due: bool) {
     let crew: &Crew = crew.downcast().expect("`set_alarm` gave a crew");
     let mut state = crew.lock();
     if is_due && !state.is_drained() {

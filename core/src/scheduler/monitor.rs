@@ -15,8 +15,8 @@ use crate::executor::{Executor, Job};
 use crate::handle::{self, Unheld};
 use crate::process::{PerProcess, Phase};
 use crate::sync::{Condvar, QuietMutex};
-use crate::timer::{Alarm, AlarmId, Due, TimerQueue};
-use crate::{cells, races, threads};
+use crate::timer::{Alarm, AlarmId, TimerQueue};
+use crate::{cells, threads};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = Duration::from_micros(400);
@@ -24,6 +24,8 @@ pub const TICK: Duration = Duration::from_micros(400);
 const COALESCE: Duration = Duration::from_micros(300);
 /// Close to the kernel's own timer slack.
 const RESOLUTION: Duration = Duration::from_micros(100);
+/// The most alarms that ring in a row, so that a flood of them holds up neither the lock nor a tick.
+const MAX_RINGS: usize = 1024;
 
 pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
 
@@ -98,9 +100,9 @@ impl Monitor {
             }
             watched.append(&mut state.newly_watched);
             if Phase::Ended.is_reached() && watched.is_empty() && !Phase::Exiting.is_reached() {
-                due.extend(std::iter::from_fn(|| state.timers.pop_due(Instant::NEVER)));
+                let unrung = state.timers.take_all();
                 drop(state);
-                return due.into_iter().flat_map(Due::in_order).for_each(|it| it.ring(false));
+                return unrung.for_each(|it| it.ring(false));
             } else if Phase::Exiting.is_reached() {
                 return;
             }
@@ -111,15 +113,14 @@ impl Monitor {
                 self.changed.wait_until(state, wakes_at).wakes_at = Instant::default();
                 continue;
             }
-            due.extend(std::iter::from_fn(|| state.timers.pop_due(now)));
+            due.extend(std::iter::from_fn(|| state.timers.pop_due(now)).take(MAX_RINGS));
             let has_alarms = state.timers.next_due() != Instant::NEVER;
             drop(state);
 
             if !due.is_empty() {
-                next_firing = now + COALESCE;
-                due.drain(..)
-                    .flat_map(Due::in_order)
-                    .for_each(|alarm| races::apart(|| alarm.ring(true)));
+                next_firing = if due.len() < MAX_RINGS { now + COALESCE } else { now };
+                Alarm::ring_all(&due);
+                due.clear();
             }
             let overdue = stalled.extract_if(.., |it| it.0 <= now).filter_map(|it| it.1.upgrade());
             overdue.for_each(|scheduler| scheduler.be_watched());
