@@ -294,6 +294,7 @@ pub fn trickle(messages: u64) -> Trickle {
     let mut latencies = runtime.block_on(heard).unwrap();
     let cpu_each = nanoseconds_per(process_cpu_time() - cpu_at_start, messages) / 1e3;
     latencies.sort_unstable();
-    let percentile = |percent| latencies[latencies.len() * percent / 100usize].as_secs_f64() * 1e6;
+    let percentile =
+        |percent: usize| latencies[latencies.len() * percent / 100].as_secs_f64() * 1e6;
     Trickle { p50: percentile(50), p99: percentile(99), cpu_each }
 }
