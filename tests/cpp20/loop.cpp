@@ -90,6 +90,28 @@ TEST(the_frames_before_a_bad_one_are_still_answered) {
     runUntil(journal, "a, FrameTooLarge");
 }
 
+TEST(a_bad_frame_stays_the_cause_if_the_peer_then_resets) {
+    const auto actor = spawn();
+    const Journal journal;
+    const actorrt::Promise<void> gate;
+    StreamOptions options;
+    options.maxFrame = 4;
+    Connection connection(options);
+    const Stream& stream = connection.stream.deliverTo(actor);
+    stream.onFrame(Framing::delimiter("\n"), [&](std::string line) -> actorrt::Future<void> {
+        journal.add(line);
+        co_await gate.future();
+        stream.writeFrame(line);
+    });
+    stream.onDisconnected([&](const Disconnect& end) { journal.add(nameOf(end)); });
+    connection.peer.send("a\ntoo long\n");
+    runUntil(journal, "a");
+    actor->waitTillCaughtUp();
+    connection.peer.reset();
+    gate.setValue();
+    runUntil(journal, "a, FrameTooLarge");
+}
+
 TEST(close_after_handlers_gives_up_on_one_that_is_stuck) {
     const auto actor = spawn();
     const Journal journal;

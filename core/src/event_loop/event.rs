@@ -83,6 +83,7 @@ impl Reason {
 }
 
 /// How a stream ended.
+#[derive(Clone)]
 pub struct Disconnect {
     /// For programs.
     pub reason: Reason,

@@ -160,8 +160,8 @@ impl State {
     }
 
     fn close_as_planned(&mut self) {
-        if let Some((_, verdict)) = self.closes_by.take() {
-            self.close(verdict);
+        if let Some((_, verdict)) = &self.closes_by {
+            self.close(verdict.clone());
         }
     }
 
@@ -314,9 +314,10 @@ impl Connection {
 
     /// The frames before the bad one were taken, and so may still be answered.
     fn refuse(&self, state: &mut State, reason: Reason, message: impl ToString) {
-        state.close_after_handlers(Disconnect::new(reason, message), &self.limits);
-        if state.suspended == 0 {
-            state.close_as_planned();
+        let verdict = Disconnect::new(reason, message);
+        match state.suspended > 0 && state.link.verdict.is_none() {
+            true => state.close_after_handlers(verdict, &self.limits),
+            false => state.close(verdict),
         }
     }
 

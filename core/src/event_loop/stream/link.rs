@@ -306,6 +306,6 @@ impl Link {
         self.closing = None;
         self.has_output_news &= unsent == 0;
         let verdict = self.verdict.get_or_insert_with(super::peer_closed);
-        Disconnect { unsent, message: verdict.message.clone(), ..*verdict }
+        Disconnect { unsent, ..verdict.clone() }
     }
 }
