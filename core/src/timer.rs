@@ -4,7 +4,8 @@
 //! order, when the first comes due. A million alarms within a second then make so few buckets that
 //! the end of each stays in the cache.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
@@ -81,8 +82,8 @@ impl TimerBody {
 /// How many times its resolution a queue's buckets are wide.
 const BUCKET_WIDTH: u32 = 32;
 
-/// Names an alarm.
-#[derive(Clone, Copy)]
+/// Names an alarm. One that was set later is greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AlarmId {
     sequence: u64,
     bucket: Instant,
@@ -102,14 +103,37 @@ struct Bucket<A> {
     earliest: Instant,
 }
 
+type Place = Reverse<(Instant, AlarmId)>;
+
+/// The alarms of the open buckets, in order. A sorted list is much quicker to empty than a heap.
+#[derive(Default)]
+struct Upcoming {
+    /// The first is at the end.
+    sorted: Vec<Place>,
+    /// Those that were set after their bucket was opened.
+    late: BinaryHeap<Place>,
+}
+
+impl Upcoming {
+    #[inline]
+    fn first(&self) -> Option<(Instant, AlarmId)> {
+        self.sorted.last().max(self.late.peek()).map(|place| place.0)
+    }
+
+    #[inline]
+    fn pop(&mut self) {
+        _ = if self.sorted.last() > self.late.peek() { self.sorted.pop() } else { self.late.pop() };
+    }
+}
+
 pub struct TimerQueue<A = Alarm> {
     /// By the end of their time.
     buckets: BTreeMap<Instant, Bucket<A>>,
     resolution: Duration,
     /// The buckets up to this one are open.
     opened: Instant,
-    /// The open buckets' alarms that are yet to come due, in order. Any but the first may be gone.
-    upcoming: VecDeque<(Instant, AlarmId)>,
+    /// What they have that is yet to come due. Any but the first may have been removed.
+    upcoming: Upcoming,
     next_sequence: u64,
 }
 
@@ -124,8 +148,7 @@ impl<A> TimerQueue<A> {
     pub fn insert(&mut self, deadline: Instant, alarm: A) -> AlarmId {
         let id = self.insert_in(deadline.round_up(self.resolution * BUCKET_WIDTH), deadline, alarm);
         if id.bucket <= self.opened {
-            let place = self.upcoming.partition_point(|it| it.0 <= deadline);
-            self.upcoming.insert(place, (deadline, id));
+            self.upcoming.late.push(Reverse((deadline, id)));
         }
         id
     }
@@ -164,20 +187,20 @@ impl<A> TimerQueue<A> {
         if vacant.len() == slots.len() {
             self.buckets.remove(&id.bucket);
         }
-        if self.upcoming.front().is_some_and(|(_, first)| first.sequence == id.sequence) {
-            self.upcoming.pop_front();
+        if self.upcoming.first().is_some_and(|(_, first)| first.sequence == id.sequence) {
+            self.upcoming.pop();
             self.skip_removed();
         }
         Some(entry.alarm)
     }
 
     fn skip_removed(&mut self) {
-        while self.upcoming.front().is_some_and(|&(_, id)| self.get(id).is_none()) {
-            self.upcoming.pop_front();
+        while self.upcoming.first().is_some_and(|(_, id)| self.get(id).is_none()) {
+            self.upcoming.pop();
         }
-        if self.upcoming.is_empty() {
+        if self.upcoming.first().is_none() {
             // Gives back the memory of a burst.
-            self.upcoming.shrink_to(BUCKET_WIDTH as usize);
+            self.upcoming = Upcoming::default();
         }
     }
 
@@ -188,13 +211,13 @@ impl<A> TimerQueue<A> {
     /// When to look again. It may be for nothing, if an alarm was removed just ahead of another.
     #[inline]
     pub fn next_due(&self) -> Instant {
-        let open = self.upcoming.front().map(|&(deadline, _)| deadline);
+        let open = self.upcoming.first().map(|(deadline, _)| deadline);
         let deadline = open.or_else(|| Some(self.first_closed()?.1.earliest));
         deadline.map_or(Instant::NEVER, |deadline| deadline.round_up(self.resolution))
     }
 
     fn first_due(&mut self, now: Instant) -> Option<AlarmId> {
-        if self.upcoming.is_empty() {
+        if self.upcoming.first().is_none() {
             let (&bucket, Bucket { slots, .. }) =
                 self.first_closed().filter(|it| it.1.earliest <= now)?;
             let place = |(slot, entry): (usize, &Option<Entry<A>>)| {
@@ -203,17 +226,18 @@ impl<A> TimerQueue<A> {
                     .map(|it| (it.deadline, AlarmId { sequence: it.sequence, bucket, slot }))
             };
             let mut places = Vec::with_capacity(slots.len());
-            places.extend(slots.iter().enumerate().filter_map(place));
-            places.sort_unstable_by_key(|&(deadline, id)| (deadline, id.sequence));
-            (self.opened, self.upcoming) = (bucket, places.into());
+            places.extend(slots.iter().enumerate().filter_map(place).map(Reverse));
+            places
+                .sort_unstable_by_key(|&Reverse((deadline, id))| Reverse((deadline, id.sequence)));
+            (self.opened, self.upcoming.sorted) = (bucket, places);
         }
-        self.upcoming.front().filter(|it| it.0 <= now).map(|&(_, id)| id)
+        self.upcoming.first().filter(|it| it.0 <= now).map(|(_, id)| id)
     }
 
     /// Shows, once and in order, the alarms that are due. They stay until they are removed.
     pub fn list_due(&mut self, now: Instant, mut show: impl FnMut(AlarmId, &A)) {
         while let Some(id) = self.first_due(now) {
-            self.upcoming.pop_front();
+            self.upcoming.pop();
             self.get(id).inspect(|alarm| show(id, alarm));
         }
         self.skip_removed();
@@ -227,7 +251,7 @@ impl<A> TimerQueue<A> {
 
     /// Empties it, in the same order.
     pub fn take_all(&mut self) -> impl Iterator<Item = A> + use<A> {
-        self.upcoming = VecDeque::new();
+        self.upcoming = Upcoming::default();
         let buckets = std::mem::take(&mut self.buckets).into_values();
         buckets.flat_map(|Bucket { mut slots, .. }| {
             slots.sort_unstable_by_key(|slot| slot.as_ref().map(|it| (it.deadline, it.sequence)));
@@ -258,7 +282,7 @@ mod tests {
             lists in any::<bool>(),
             steps in prop::collection::vec((0..4u8, 0..300u64), 0..200),
         ) {
-            let target = Promise::new().1.header().downgrade();
+            let target = Promise::quiet().1.header().downgrade();
             let mut queue = TimerQueue::new(Duration::from_nanos(resolution));
             let (mut now, mut ids, mut pending) = (1, Vec::new(), Vec::new());
             for (action, amount) in steps {

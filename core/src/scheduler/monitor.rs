@@ -24,7 +24,7 @@ pub const TICK: Duration = Duration::from_micros(400);
 const COALESCE: Duration = Duration::from_micros(300);
 /// Close to the kernel's own timer slack.
 const RESOLUTION: Duration = Duration::from_micros(100);
-/// The most alarms that ring in a row, so that a flood of them holds up neither the lock nor a tick.
+/// The most alarms that ring in a row, so that a flood of them does not hold up a tick.
 const MAX_RINGS: usize = 1024;
 
 pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
