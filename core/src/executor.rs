@@ -18,10 +18,9 @@ pub trait Executor: Any + Send + Sync {
     /// Runs `job` soon, but never inside this call.
     fn schedule(&self, job: Job);
 
-    /// Like `schedule`, if the calling thread is one of its own and so keeps it alive. Otherwise
-    /// it gives `job` back.
-    fn schedule_from_within(&self, job: Job) -> Result<(), Job> {
-        Err(job)
+    /// Whether it is a scheduler, and the calling thread one of its workers.
+    fn has_caller_as_worker(&self) -> bool {
+        false
     }
 
     /// The time by which alarms are set.

@@ -265,16 +265,18 @@ impl Actor {
     #[inline(never)]
     fn schedule(&self, job: Job) {
         #[inline(never)]
-        fn on_private(executor: &ExecutorHandle, job: Job) {
-            // The actor may take its executor with it. Its workers do without a hold, since they
-            // would all contend on that count.
-            if let Err(job) = executor.schedule_from_within(job) {
-                executor.to_ref().schedule(job);
+        fn on_private(actor: &Actor, job: Job) {
+            // The actor may take its executor with it. Workers do without a hold, since they would
+            // all contend on that count.
+            let executor = actor.private_executor().filter(|it| !it.has_caller_as_worker());
+            match executor.map(Handle::to_ref) {
+                Some(executor) => executor.schedule(job),
+                None => scheduler::schedule_here(job),
             }
         }
         match self.private_executor() {
             None => shared_scheduler().schedule(job),
-            Some(executor) => on_private(executor, job),
+            Some(_) => on_private(self, job),
         }
     }
 

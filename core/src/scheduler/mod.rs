@@ -262,14 +262,8 @@ impl Executor for Private {
         self.scheduler.schedule(job);
     }
 
-    fn schedule_from_within(&self, job: Job) -> std::result::Result<(), Job> {
-        Worker::with_current(|worker| {
-            let Some(worker) = worker.filter(|it| it.serves(&self.scheduler)) else {
-                return Err(job);
-            };
-            worker.run_next(job);
-            Ok(())
-        })
+    fn has_caller_as_worker(&self) -> bool {
+        Worker::with_current(|worker| worker.is_some_and(|it| it.serves(&self.scheduler)))
     }
 
     fn now(&self) -> Instant {
@@ -320,6 +314,12 @@ pub(crate) fn counters() -> Option<Vec<Counters>> {
     };
     let all: Vec<_> = ALL.lock_briefly()?.iter().filter_map(Weak::upgrade).collect();
     all.iter().map(count).collect()
+}
+
+/// Gives `job` to the scheduler of the calling thread, which is a worker.
+#[inline]
+pub(crate) fn schedule_here(job: Job) {
+    Worker::with_current(|worker| worker.expect("the caller is a worker").run_next(job));
 }
 
 /// Whether the calling thread is a worker.
