@@ -84,10 +84,13 @@ def test_a_workers_thread_state_ends_with_it():
 @pytest.mark.skipif(not HAS_GIL, reason="the interpreter has no GIL")
 @isolated
 def test_short_calls_share_one_worker():
-    actors = [Worker() for _ in range(100)] * 100
-    threads = run_on_each(actors, threading.get_native_id)
+    # One call each, so that each is a turn of its own, and noted in the order in which they ran.
+    threads = []
+    run_on_each(
+        [Worker() for _ in range(10_000)], lambda: threads.append(threading.get_native_id())
+    )
     # A stand-in may come when the system preempts the worker.
-    assert sum(a != b for a, b in zip(threads[1:], threads, strict=False)) < len(threads) / 10
+    assert sum(a != b for a, b in zip(threads[1:], threads, strict=False)) < len(threads) / 100
 
 
 @isolated
