@@ -1,7 +1,6 @@
 //! The two ways in which the runtime ends: `shutdown`, and `exit` without it.
 
 use std::fmt::Write;
-use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -11,8 +10,9 @@ use crate::error::Result;
 use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::pool::census as pools;
-use crate::process::Phase;
+use crate::process::{PerProcess, Phase};
 use crate::races;
+use crate::sync::QuietMutex;
 use crate::{
     cells, diagnostics, error, event_loop, hosted, os, scheduler, simulation, stage, threads, wait,
 };
@@ -204,7 +204,10 @@ fn halt() {
         if let Some(busy) = describe_busy(&actors) {
             warning!("the process is exiting without shutdown; still busy: {busy}");
         }
-        // Ours could be the last reference, and it is too late for destructors.
-        actors.into_iter().for_each(mem::forget);
+        // It is too late for destructors. A static keeps the rest in a leak checker's sight.
+        static UNDESTROYED: PerProcess<QuietMutex<Vec<Ref<Actor>>>> =
+            PerProcess::new(QuietMutex::default);
+        let last_holds = actors.into_iter().filter_map(Ref::release_if_shared);
+        UNDESTROYED.lock().extend(last_holds);
     }
 }

@@ -154,6 +154,8 @@ TEST(a_late_static_destructor_may_use_and_release_actors) {
                 actor->waitTillCaughtUp();
             }
             CHECK(timer.cancel());
+            for (const auto& actor : actors)
+                CHECK_EQ(actor->refCount(), 1);
             actors.clear();
             CHECK_THROWS(Status::Closed, spawn());
         }

@@ -223,6 +223,12 @@ impl<O: Handle> Ref<O> {
         Self(object, PhantomData)
     }
 
+    /// A drop that never destroys the object: the last hold is given back instead.
+    pub(crate) fn release_if_shared(self) -> Option<Self> {
+        let this = ManuallyDrop::new(self);
+        (!this.header().word.release_if_shared()).then(|| ManuallyDrop::into_inner(this))
+    }
+
     /// Leaves the reference to whoever next retains the object or sends it a message.
     pub fn float(self) {
         self.header().word.float();

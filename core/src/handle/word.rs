@@ -88,6 +88,13 @@ impl Word {
         is_last
     }
 
+    /// Gives up a reference, unless it is the last hold. True if it did.
+    pub fn release_if_shared(&self) -> bool {
+        races::release(self);
+        let subtract = |word| is_held(word - REFERENCE).then_some(word - REFERENCE);
+        self.fetch_update(Release, Relaxed, subtract).is_ok()
+    }
+
     /// Adds a reference, unless the object is dead or about to be.
     pub fn try_retain(&self) -> bool {
         let add = |word| (is_held(word) && word & DEAD == 0).then_some(word + REFERENCE);
