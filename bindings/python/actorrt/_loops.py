@@ -108,7 +108,7 @@ class LoopThread:
         import asyncio
 
         self.loop = asyncio.new_event_loop()
-        weakref.finalize(self, _stop, self.loop, os.getpid()).atexit = False
+        _stop_after(self, self.loop)
         is_running = threading.Event()
         self.loop.call_soon(is_running.set)
         thread = threading.Thread(target=_serve, args=(self.loop,), name=name, daemon=True)
@@ -125,6 +125,21 @@ def _serve(loop: AbstractEventLoop) -> None:
         except (KeyboardInterrupt, SystemExit):
             logger.exception("a task tried to end the loop of %r", threading.current_thread().name)
     loop.close()
+
+
+_watches: set[weakref.ref[LoopThread]] = set()
+
+
+def _stop_after(owner: LoopThread, loop: AbstractEventLoop) -> None:
+    # Not `weakref.finalize`, whose exit hook fails if another thread runs a finalizer meanwhile.
+    pid, is_finalizing = os.getpid(), sys.is_finalizing
+
+    def stop(watch: weakref.ref[LoopThread]) -> None:
+        if not is_finalizing():
+            _watches.discard(watch)
+            _stop(loop, pid)
+
+    _watches.add(weakref.ref(owner, stop))
 
 
 def _stop(loop: AbstractEventLoop, process: int) -> None:
