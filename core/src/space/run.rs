@@ -3,7 +3,7 @@
 //! A tuple is in several runs, and is taken through one. The others only count it as gone, which
 //! needs no search, and sweep it out later.
 
-use std::slice;
+use std::{iter, slice};
 
 use slotmap::SlotMap;
 
@@ -46,7 +46,13 @@ impl Run {
     fn insert_older(&mut self, id: Id) {
         match self.ids().partition_point(|it| it.sequence < id.sequence) {
             // The usual case: the oldest was taken, and comes back.
-            0 if self.start > 0 => {
+            0 => {
+                if self.start == 0 {
+                    // Room for many, in case they all come back newest first.
+                    self.start = self.live.div_ceil(2);
+                    let gone = Id { sequence: 0, slot: Slot::default() };
+                    self.ids.splice(..0, iter::repeat_n(gone, self.start));
+                }
                 self.start -= 1;
                 self.ids[self.start] = id;
             }
