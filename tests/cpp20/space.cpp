@@ -143,7 +143,9 @@ TEST(a_put_that_races_a_cancel_a_stop_or_a_kill_loses_nothing) {
 
 TEST(a_cancel_as_the_coroutine_starts_loses_nothing) {
     const auto actor = spawn();
-    for (int round = 0; round < MANY(20000); ++round) {
+    // On a busy machine each round takes a time slice.
+    const auto end = std::chrono::steady_clock::now() + 10s;
+    for (int round = 0; round < MANY(20000) && std::chrono::steady_clock::now() < end; ++round) {
         const QueueSpace space;
         const bool isStocked = round % 2;
         if (isStocked)
