@@ -3,7 +3,7 @@
 //! Statics use std's atomics directly: loom's cannot be built in a constant.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::PoisonError;
+use std::sync::{OnceLock, PoisonError};
 use std::time::Duration;
 
 #[cfg(loom)]
@@ -125,6 +125,35 @@ impl<T> StaticMutex<T> {
 
     pub fn lock_briefly(&self) -> Option<std::sync::MutexGuard<'_, T>> {
         Some(self.lock())
+    }
+}
+
+/// A value that is made on first use, and tried again after a failure.
+///
+/// `once_cell`'s waits with `std::thread::park`, which leaks a record on the host's main thread.
+pub struct TryOnce<T> {
+    value: OnceLock<T>,
+    making: std::sync::Mutex<()>,
+}
+
+impl<T> Default for TryOnce<T> {
+    fn default() -> Self {
+        Self { value: OnceLock::new(), making: std::sync::Mutex::new(()) }
+    }
+}
+
+impl<T> TryOnce<T> {
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    pub fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let _making = self.making.lock();
+        self.get().map_or_else(|| make().map(|made| self.value.get_or_init(|| made)), Ok)
     }
 }
 

@@ -5,8 +5,6 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use once_cell::sync::OnceCell;
-
 use super::reactor::Reactor;
 use super::{Loop, Until, View};
 use crate::actor::Actor;
@@ -17,6 +15,7 @@ use crate::log::{self, Level};
 use crate::os::ThreadExit;
 use crate::process::{self, ForkHook, PerProcess};
 use crate::races;
+use crate::sync::TryOnce;
 use crate::{error, scheduler, shutdown, threads};
 
 thread_local! {
@@ -38,7 +37,7 @@ static FORGET_LOOP: ForkHook = ForkHook::new({
     forget
 });
 
-static BACKGROUND: PerProcess<OnceCell<Arc<Reactor>>> = PerProcess::new(OnceCell::new);
+static BACKGROUND: PerProcess<TryOnce<Arc<Reactor>>> = PerProcess::new(TryOnce::default);
 
 fn existing() -> Option<Ref<Loop>> {
     // SAFETY: the thread's reference keeps it alive.

@@ -9,7 +9,6 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{io, mem};
 
-use once_cell::sync::OnceCell;
 use slotmap::SlotMap;
 
 use super::calls::{Beat, BeatId};
@@ -23,7 +22,7 @@ use crate::handle::Ref;
 use crate::hosted::{self, Hosted};
 use crate::log::warning;
 use crate::os::{AlarmClock, Doorbell, Poller, Readiness, Trigger};
-use crate::sync::{Mutex, MutexGuard};
+use crate::sync::{Mutex, MutexGuard, TryOnce};
 use crate::task::Task;
 use crate::timer::TimerQueue;
 use crate::{actor, error, process};
@@ -46,7 +45,7 @@ pub struct Reactor {
     alarm_clock: AlarmClock,
     /// The number of the thread whose loop it is. Zero for the runtime's own.
     pub(super) thread: u32,
-    executor: OnceCell<Ref<ExecutorHandle>>,
+    executor: TryOnce<Ref<ExecutorHandle>>,
     pub(super) path_hub: Mutex<Option<Arc<Hub>>>,
     /// Changed under the lock.
     is_closed: AtomicBool,

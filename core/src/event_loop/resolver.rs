@@ -4,19 +4,18 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use once_cell::sync::OnceCell;
-
 use crate::error::Result;
 use crate::handle::Ref;
 use crate::os;
 use crate::pool::{Growth, Options, Order, Pool, Settings, Submission};
 use crate::process::PerProcess;
+use crate::sync::TryOnce;
 use crate::task::Task;
 
 /// Enough that a few names that time out do not hold up the rest.
 const MAX_LOOKUPS: usize = 16;
 
-static POOL: PerProcess<OnceCell<Ref<Pool>>> = PerProcess::new(OnceCell::new);
+static POOL: PerProcess<TryOnce<Ref<Pool>>> = PerProcess::new(TryOnce::default);
 
 fn start_pool() -> Result<Ref<Pool>> {
     let settings = Settings {

@@ -23,7 +23,6 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
-use once_cell::sync::OnceCell;
 
 use crate::clock::Instant;
 use crate::diagnostics::dump::Counters;
@@ -32,7 +31,7 @@ use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
 use crate::races;
-use crate::sync::QuietMutex;
+use crate::sync::{QuietMutex, TryOnce};
 use crate::{error, shutdown, threads};
 pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
@@ -59,7 +58,7 @@ pub(crate) struct Scheduler {
     is_released: AtomicBool,
 }
 
-static SHARED: PerProcess<OnceCell<Arc<Scheduler>>> = PerProcess::new(OnceCell::new);
+static SHARED: PerProcess<TryOnce<Arc<Scheduler>>> = PerProcess::new(TryOnce::default);
 static ALL: PerProcess<QuietMutex<Vec<Weak<Scheduler>>>> = PerProcess::new(QuietMutex::default);
 
 /// The default executor, started on first use.

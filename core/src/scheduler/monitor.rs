@@ -6,15 +6,13 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use once_cell::sync::OnceCell;
-
 use super::Scheduler;
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::{Executor, Job};
 use crate::handle::{self, Unheld};
 use crate::process::{PerProcess, Phase};
-use crate::sync::{Condvar, QuietMutex};
+use crate::sync::{Condvar, QuietMutex, TryOnce};
 use crate::timer::{Alarm, AlarmId, TimerQueue};
 use crate::{cells, threads};
 
@@ -31,7 +29,7 @@ pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
 
 #[derive(Default)]
 pub struct Monitor {
-    thread: OnceCell<()>,
+    thread: TryOnce<()>,
     state: QuietMutex<State>,
     changed: Condvar,
 }
