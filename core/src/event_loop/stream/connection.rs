@@ -305,7 +305,7 @@ impl Connection {
                 self.refuse(&mut state, Reason::FrameTooLarge, message);
             }
             Some(_) => {
-                self.refuse(&mut state, Reason::BadFrame, "the framing function refused the input")
+                self.refuse(&mut state, Reason::BadFrame, "the framing function refused the input");
             }
             None => {}
         }
