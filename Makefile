@@ -42,12 +42,15 @@ TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py) $(call sources,*.pyi))
 # The binding and the benchmarks are projects of their own, to keep their dependencies apart.
 MANIFESTS = Cargo.toml bindings/python/Cargo.toml $(filter bench/%,$(call sources,Cargo.toml))
 
-.PHONY: build demo test test-pythons sanitize soak bench lint lint-rust lint-cpp lint-python \
-	lint-ruby format header clean
+.PHONY: build examples demo test test-pythons sanitize soak bench lint lint-rust lint-cpp \
+	lint-python lint-ruby format header clean
 .NOTPARALLEL:
 
 build: $(BUILD)/dev/build.ninja
 	cmake --build $(BUILD)/dev
+
+examples: $(BUILD)/dev/build.ninja
+	cmake --build $(BUILD)/dev --target examples actorrt_python
 
 demo: $(BUILD)/dev/build.ninja
 	cmake --build $(BUILD)/dev --target word_count

@@ -38,7 +38,7 @@ def _table(part: Results, runtimes: Sequence[Runtime], results: Results) -> str:
 
 def conditions(programs: Mapping[Runtime, Program], rounds: int) -> str:
     """Returns what a reader needs in order to repeat the run."""
-    lines = [f"Lower is better. Rounds for each median: {rounds}. Workers: {WORKERS}.", ""]
+    lines = [f"Rounds for each median: {rounds}. Workers: {WORKERS}.", ""]
     lines += [f"- {runtime.name}: {program.version}" for runtime, program in programs.items()]
     lines.append(f"- hardware: {_hardware()}")
     lines.append(f"- system: {platform.system()} {platform.release()}, {platform.machine()}")
