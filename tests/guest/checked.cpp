@@ -16,7 +16,7 @@ private:
 };
 
 /// A whole word, since ThreadSanitizer remembers only a few accesses to each.
-[[gnu::used]] std::int64_t shared;
+[[gnu::used, maybe_unused]] std::int64_t shared;
 
 /// Has two actors write `shared`, one after the other but with nothing to order them. Each keeps
 /// its thread until both have, so they are on different ones.
