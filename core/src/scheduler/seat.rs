@@ -134,8 +134,12 @@ impl Seat {
         !self.woken.is_empty() || !self.yielded.is_empty()
     }
 
+    pub fn stealable(&self) -> usize {
+        self.woken.len() + self.yielded.len()
+    }
+
     pub fn queued(&self) -> usize {
-        self.woken.len() + self.yielded.len() + usize::from(self.pulse.has_next())
+        self.stealable() + usize::from(self.pulse.has_next())
     }
 
     pub fn steal_oldest_woken(&self) -> Option<Job> {
@@ -149,7 +153,7 @@ impl Seat {
     /// Moves every job to where busy workers look too: they steal only when they run dry.
     pub fn hand_over(&self, queue: &Injector<Job>) {
         // Counted first, since the worker may be adding more.
-        let queued = (0..self.woken.len() + self.yielded.len()).map_while(|_| self.steal());
+        let queued = (0..self.stealable()).map_while(|_| self.steal());
         queued.for_each(|job| queue.push(job));
         if let Some(job) = self.pulse.take_next() {
             queue.push(job);

@@ -1,6 +1,7 @@
 //! The life of a worker thread: pick a job, run it, search, sleep.
 
 mod blocking;
+mod habits;
 mod pick;
 mod rest;
 
@@ -22,7 +23,9 @@ use crate::os::ThreadProbe;
 use crate::process::{ForkHook, Phase};
 use crate::races;
 use crate::wait;
+use habits::{Habits, Theft};
 use pick::FAIR_PICK_INTERVAL;
+use rest::Found;
 
 /// How many turns in a row an actor with a backlog gets beyond its first, each up to a tick long.
 /// A sender's call cannot be cut short, so without these the senders would outrun their receiver.
@@ -49,6 +52,8 @@ pub struct Worker<'a> {
     picks_until_fair: Cell<u32>,
     /// The queue that goes first on the next fair pick.
     fair_turn: Cell<usize>,
+    /// At first its own seat, so that thieves spread out.
+    last_victim: Cell<usize>,
     /// True in a turn, except while it waits.
     is_running: Cell<bool>,
     is_in_batch: Cell<bool>,
@@ -67,6 +72,7 @@ impl<'a> Worker<'a> {
             deques: (seat.deques.lock().take()).expect("a vacant seat has its deques"),
             picks_until_fair: Cell::new(FAIR_PICK_INTERVAL),
             fair_turn: Cell::new(0),
+            last_victim: Cell::new(index),
             is_running: Cell::new(false),
             is_in_batch: Cell::new(false),
         };
@@ -138,17 +144,39 @@ impl<'a> Worker<'a> {
 
     /// Starts as a searcher. Returns when the thread is to end.
     fn work(&self) {
-        let mut is_searching = true;
+        let mut habits = Habits::new();
         loop {
-            if is_searching && let Some(job) = self.search() {
-                self.run_until_dry(job);
-                is_searching =
-                    !self.scheduler.roster.has_surplus() && self.scheduler.roster.start_searching();
-            } else if self.sleep() {
-                is_searching = true;
-            } else {
+            self.work_while_found(&mut habits);
+            let fell_asleep = Instant::now();
+            if !self.sleep() {
                 return;
             }
+            habits.note_sleep(Instant::now().since(fell_asleep));
+        }
+    }
+
+    fn work_while_found(&self, habits: &mut Habits) {
+        let roster = &self.scheduler.roster;
+        let mut next = self.search(habits);
+        while let Some(Found { job, is_stolen }) = next {
+            match is_stolen {
+                true => habits.note_theft(self.run_stolen(job)),
+                false => self.run_until_dry(job),
+            }
+            if roster.has_surplus() || !roster.start_searching() {
+                return;
+            }
+            next = self.search(habits).inspect(|_| habits.note_find());
+        }
+    }
+
+    fn run_stolen(&self, job: Job) -> Theft {
+        let (start, beats) = (Instant::now(), self.seat.pulse.beats());
+        self.run_until_dry(job);
+        Theft {
+            busy: start..Instant::now(),
+            turns: (self.seat.pulse.beats() - beats) / 2,
+            still_queued: self.scheduler.used_seats().map(|(_, seat)| seat.stealable()).sum(),
         }
     }
 

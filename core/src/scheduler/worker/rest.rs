@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Worker;
+use super::habits::Habits;
 use crate::clock::Instant;
 use crate::executor::Job;
 use crate::scheduler::Scheduler;
@@ -10,39 +11,80 @@ use crate::scheduler::roster::Duty;
 use crate::scheduler::seat::{NEXT_JOB_GRACE, Seat};
 use crate::{cells, sync};
 
-/// How long to look for work before sleeping. The contract allows 50 µs.
-const SEARCH: Duration = Duration::from_micros(40);
 /// How long a worker sleeps before it gives back memory and, if it is spare, its thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
+pub struct Found {
+    pub job: Job,
+    /// From another worker's queue.
+    pub is_stolen: bool,
+}
+
+impl From<Job> for Found {
+    fn from(job: Job) -> Self {
+        Self { job, is_stolen: false }
+    }
+}
+
+/// A worker that holds a next job.
+struct Holder<'a> {
+    seat: &'a Seat,
+    beats: u64,
+    overdue: Instant,
+}
+
+impl Holder<'_> {
+    fn relieve(self) -> Option<Found> {
+        sync::pause(self.overdue.remaining());
+        self.seat.pulse.take_next_if_still(self.beats).map(Found::from)
+    }
+}
+
 impl<'a> Worker<'a> {
     /// Looks everywhere for a while, and then stops counting as a searcher.
-    pub(super) fn search(&self) -> Option<Job> {
-        let mut suspect = None;
-        let found =
-            sync::spin_for(SEARCH, || (self.take_shared()).or_else(|| self.steal(&mut suspect)));
+    pub(super) fn search(&self, habits: &Habits) -> Option<Found> {
+        let end = Instant::after(habits.search());
+        let mut holder = None;
+        let anywhere = || self.take_shared().map(Found::from).or_else(|| self.steal(&mut holder));
+        let found = (self.await_shared(habits.next_theft()).map(Found::from))
+            .or_else(|| sync::spin_for(end.remaining(), anywhere))
+            .or_else(|| holder?.relieve());
         self.scheduler.roster.stop_searching();
         found.inspect(|_| self.scheduler.notify_if_queued())
     }
 
-    /// `suspect` is a worker that held a next job, its beats then, and when it is overdue.
-    fn steal(&self, suspect: &mut Option<(&'a Seat, u64, Instant)>) -> Option<Job> {
-        // Each thief starts behind its own seat, so that they spread out.
-        let seats = self.scheduler.used_seats();
-        let later = seats.clone().filter(|&(index, _)| index > self.index);
-        let earlier = seats.filter(|&(index, _)| index < self.index);
-        let mut others = later.chain(earlier).map(|(_, seat)| seat);
+    /// It keeps its core: nobody else is woken for queued jobs while it counts as a searcher.
+    fn await_shared(&self, end: Instant) -> Option<Job> {
+        while !end.has_passed() {
+            if let Some(job) = self.take_shared() {
+                return Some(job);
+            }
+            std::hint::spin_loop();
+        }
+        None
+    }
 
-        let busy = others.clone().filter(|seat| seat.has_queued());
-        if let Some(job) = busy.filter_map(Seat::steal).next() {
-            return Some(job);
+    fn steal(&self, holder: &mut Option<Holder<'a>>) -> Option<Found> {
+        // Each thief goes on behind its last victim, so that no queue hides another.
+        let last = self.last_victim.get();
+        let seats = self.scheduler.used_seats().filter(|&(index, _)| index != self.index);
+        let later = seats.clone().filter(|&(index, _)| index > last);
+        let others = later.chain(seats.filter(|&(index, _)| index <= last));
+
+        let mut busy = others.clone().filter(|(_, seat)| seat.has_queued());
+        if let Some((victim, job)) = busy.find_map(|(index, seat)| Some((index, seat.steal()?))) {
+            self.last_victim.set(victim);
+            return Some(Found { job, is_stolen: true });
         }
-        if let Some((seat, beats, _)) = suspect.take_if(|(.., overdue)| overdue.has_passed()) {
-            return seat.pulse.take_next_if_still(beats);
+        if let Some(holder) = holder.take_if(|it| it.overdue.has_passed()) {
+            return holder.relieve();
         }
-        if suspect.is_none() {
-            let holder = others.find(|seat| seat.pulse.has_next());
-            *suspect = holder.map(|it| (it, it.pulse.beats(), Instant::after(NEXT_JOB_GRACE)));
+        if holder.is_none() {
+            *holder = others.map(|it| it.1).find(|it| it.pulse.has_next()).map(|seat| Holder {
+                seat,
+                beats: seat.pulse.beats(),
+                overdue: Instant::after(NEXT_JOB_GRACE),
+            });
         }
         None
     }
