@@ -82,6 +82,8 @@ TEST(another_thread_may_close_it_at_any_moment) {
         std::thread closer([&] { simulation.close(); });
         CHECK_THROWS(Status::Closed, for (;;) actor->ask(doNothing).get());
         closer.join();
+        // An actor that this thread was just waking stops on the shared scheduler.
+        stops.waitFor(1);
         CHECK_EQ(stops, 1);
     }
 }

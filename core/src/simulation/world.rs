@@ -290,7 +290,7 @@ impl Executor for World {
             return state.runnable.push(Runnable::Job(job));
         }
         drop(state);
-        // Its actors have stopped, so this is only their bookkeeping, or a late continuation.
+        // Its actors are killed, so this is a stop that a send held up, or a late continuation.
         _ = scheduler::shared().map(|shared| shared.schedule(job));
     }
 
