@@ -7,6 +7,8 @@ import os
 import sys
 import threading
 import time
+import types
+import weakref
 
 from . import _loops, _native
 from ._errors import Error, Timeout
@@ -89,6 +91,25 @@ def _end_collections() -> None:
         time.sleep(0.001)
 
 
+def _stop_tracking_workers() -> None:
+    """From 3.13, `threading` tracks each worker that has called `current_thread`, under two locks.
+
+    Finalization takes both, and would wait for ever if it had halted a thread that holds one.
+    """
+    internals = vars(threading)
+    if not internals.keys() >= {"_DeleteDummyThreadOnDel", "_thread_local_info"}:
+        return
+    internals["_DeleteDummyThreadOnDel"].__del__ = lambda _: None
+    # The other lock is inside this `local`, which lives on while any thread is using it.
+    tracked = weakref.ref(internals["_thread_local_info"])
+    internals["_thread_local_info"] = types.SimpleNamespace()
+    for pause in (0, 0.001, 0.01, 0.1):
+        if tracked() is None:
+            return
+        time.sleep(pause)
+        gc.collect()  # Without a GIL, nothing else frees it.
+
+
 def _at_exit() -> None:
     try:
         # A program that embeds Python passes it no command line, and may go on using the runtime.
@@ -100,10 +121,7 @@ def _at_exit() -> None:
         _native.close_gate()
         if sys.version_info < (3, 12):
             _end_collections()
-        # From 3.13, finalization takes a lock of `threading` for each worker that has called
-        # `current_thread`. It would wait for ever if it had halted a thread that holds that.
-        if tracker := getattr(threading, "_DeleteDummyThreadOnDel", None):
-            tracker.__del__ = lambda _: None
+        _stop_tracking_workers()
 
 
 def _finish_with_worker_process(_: object = None) -> None:

@@ -21,6 +21,8 @@ pub static HAS_GIL: AtomicBool = AtomicBool::new(true);
 static DEFAULT: AtomicPtr<sys::actorrt_executor> = AtomicPtr::new(ptr::null_mut());
 /// How many workers hold the GIL for a batch, or would like to.
 static IN_BATCHES: AtomicUsize = AtomicUsize::new(0);
+/// How many workers are giving up their thread states.
+static STOPPING: AtomicUsize = AtomicUsize::new(0);
 /// That of the last Python thread to start an executor, or of the one that imported the package.
 static SIGNAL_MASK: AtomicU64 = AtomicU64::new(0);
 
@@ -63,6 +65,8 @@ pub extern "C" fn end_batch(_: *mut c_void) {
 
 pub extern "C" fn stop_thread(_: *mut c_void) {
     let Some(pin) = PIN.take() else { return };
+    // Whoever closes the gate after this has passed it sees the count.
+    STOPPING.fetch_add(1, Relaxed);
     match gate::attach() {
         Some(last) => {
             last.clear_thread_locals();
@@ -70,6 +74,7 @@ pub extern "C" fn stop_thread(_: *mut c_void) {
         }
         None => mem::forget(pin),
     }
+    STOPPING.fetch_sub(1, Release);
 }
 
 pub fn is_worker() -> bool {
@@ -110,13 +115,17 @@ pub fn let_worker_finish() {
 }
 
 /// Finalization parks a worker that is still in Python, and a host's shutdown would wait for it.
-pub fn let_batches_end(py: Python<'_>) {
+pub fn let_workers_leave(py: Python<'_>) {
     /// As long as the library's shutdown gives a stop hook.
     const GRACE: Duration = Duration::from_millis(100);
+    /// Without a GIL, a worker that is parked as it stops may hold a lock that finalization needs.
+    const STOP_GRACE: Duration = Duration::from_secs(1);
     let began = Instant::now();
     py.detach(|| {
-        while IN_BATCHES.load(Relaxed) > 0 && began.elapsed() < GRACE {
-            thread::sleep(GRACE / 100);
+        for (count, grace) in [(&IN_BATCHES, GRACE), (&STOPPING, STOP_GRACE)] {
+            while count.load(Acquire) > 0 && began.elapsed() < grace {
+                thread::sleep(GRACE / 100);
+            }
         }
     });
 }
@@ -174,6 +183,7 @@ fn shared() -> Result<*mut sys::actorrt_executor> {
 pub fn forget_threads() {
     DEFAULT.store(ptr::null_mut(), Release);
     IN_BATCHES.store(0, Relaxed);
+    STOPPING.store(0, Relaxed);
     // If this thread was a worker, it is now the main thread, and has signals to look for.
     IS_IN_BATCH.set(false);
     mem::forget(BATCH.take());

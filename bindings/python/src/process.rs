@@ -44,7 +44,7 @@ pub fn shutdown(py: Python<'_>, timeout: Time) -> PyResult<()> {
 #[pyfunction]
 pub fn close_gate(py: Python<'_>) {
     gate::close(py);
-    executor::let_batches_end(py);
+    executor::let_workers_leave(py);
 }
 
 #[pyfunction]

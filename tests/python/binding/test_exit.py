@@ -231,6 +231,9 @@ class Restless(actorrt.Actor):
     def echo(self, value):
         return value
 
+    def run(self, action):
+        action()
+
     def spin(self):
         with contextlib.suppress(actorrt.Closed):
             self.tell.spin()
@@ -373,6 +376,47 @@ def test_no_call_enters_python_once_finalization_has_begun():
     for embedding in ("", "sys.orig_argv = []"):
         prelude = f"import atexit, sys; atexit.register({watch}); {embedding}"
         assert run(be_called_during_finalization, prelude=prelude)[0] == "True 0\n"
+
+
+def test_the_local_that_tracks_workers_is_gone_before_finalization():
+    if sys.version_info < (3, 13):
+        import pytest
+
+        pytest.skip("threading tracks foreign threads from 3.13")
+    prelude = (
+        "import atexit, threading, weakref\n"
+        "tracked = weakref.ref(threading._thread_local_info)\n"
+        "atexit.register(lambda: print(tracked()))"
+    )
+    assert run(be_known_to_threading, prelude=prelude)[0] == "None\n"
+
+
+def be_known_to_threading():
+    Restless().run(threading.current_thread)
+
+
+class SlowToGo:
+    def __init__(self, going):
+        self.going = going
+
+    def __del__(self):
+        self.going.set()
+        time.sleep(0.3)
+        say("gone")
+
+
+def exit_as_a_worker_stops():
+    local, going = threading.local(), threading.Event()
+    actor = actorrt.spawn(Restless, dedicated=True)
+    actor.run(lambda: setattr(local, "value", SlowToGo(going)))
+    del actor
+    eventually(going.is_set, collect=True)
+    actorrt.set_exit_grace(0)
+    return local
+
+
+def test_exit_waits_for_a_worker_that_is_stopping():
+    assert run(exit_as_a_worker_stops)[0] == "gone\n"
 
 
 class Latecomer:
