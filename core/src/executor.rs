@@ -1,5 +1,7 @@
 //! The seam between actors and whatever runs them.
 
+pub(crate) mod live;
+
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;

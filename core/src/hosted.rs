@@ -15,12 +15,13 @@ use crate::clock::Instant;
 use crate::diagnostics::long_turns;
 use crate::error;
 use crate::error::Result;
+use crate::executor::live::{self, Live, Membership, Rest};
 use crate::executor::{
     Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, Progress, Slice,
 };
 use crate::handle::{Handle, Ref};
 use crate::os::Doorbell;
-use crate::process::{self, PerProcess, Phase};
+use crate::process::{self, Phase};
 use crate::scheduler::MONITOR;
 use crate::sync::{QuietGuard, QuietMutex};
 
@@ -37,12 +38,15 @@ pub struct Hosted {
     is_closed: AtomicBool,
     slice_is_over: AtomicBool,
     state: QuietMutex<State>,
+    _membership: Membership,
 }
 
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
     pauses: HashMap<JobId, Pause>,
+    /// How many of those hold a job back.
+    held_jobs: usize,
     is_running: bool,
     is_ringing: bool,
     /// How many of its actors' calls are delayed or suspended.
@@ -63,7 +67,7 @@ impl State {
             || self.is_busy
             || self.direct_calls > 0
             || !self.jobs.is_empty()
-            || self.pauses.values().any(|pause| pause.job.is_some())
+            || self.held_jobs > 0
     }
 }
 
@@ -72,8 +76,6 @@ struct Pause {
     depth: usize,
     job: Option<Job>,
 }
-
-static ALL: PerProcess<QuietMutex<Vec<Weak<Hosted>>>> = PerProcess::new(QuietMutex::default);
 
 thread_local! {
     static HAS_HOSTED: Cell<bool> = const { Cell::new(false) };
@@ -105,19 +107,18 @@ fn enlist(
     }
     MONITOR.start()?;
     let no_descriptor = |cause| error!(Exhausted, "cannot make a descriptor: {cause}");
-    let hosted = Arc::new(Hosted {
-        doorbell: Doorbell::new().map_err(no_descriptor)?,
-        fallback: fallback.map_or_else(crate::scheduler::shared_handle, |it| Ok(it.to_ref()))?,
+    let doorbell = Doorbell::new().map_err(no_descriptor)?;
+    let fallback = fallback.map_or_else(crate::scheduler::shared_handle, |it| Ok(it.to_ref()))?;
+    Ok(Arc::<Hosted>::new_cyclic(|me| Hosted {
+        doorbell,
+        fallback,
         thread: AtomicU32::new(thread),
         event_loop,
         is_closed: AtomicBool::new(false),
         slice_is_over: AtomicBool::new(false),
         state: QuietMutex::default(),
-    });
-    let mut all = ALL.lock();
-    all.retain(|other| other.strong_count() > 0);
-    all.push(Arc::downgrade(&hosted));
-    Ok(hosted)
+        _membership: live::join(me.clone()),
+    }))
 }
 
 impl Hosted {
@@ -150,6 +151,7 @@ impl Hosted {
             let Some(job) = state.jobs.pop_front() else { break };
             if let Some(pause) = state.pauses.get_mut(&job.id()) {
                 pause.job = Some(job);
+                state.held_jobs += 1;
                 continue;
             }
             drop(state);
@@ -246,6 +248,7 @@ impl Hosted {
         if pause.depth == 0
             && let Some(Pause { job: Some(job), .. }) = state.pauses.remove(&job)
         {
+            state.held_jobs -= 1;
             self.queue(&mut state, job);
         }
     }
@@ -258,7 +261,7 @@ impl Hosted {
             return;
         }
         self.is_closed.store(true, Relaxed);
-        state.is_busy = false;
+        (state.is_busy, state.held_jobs) = (false, 0);
         let paused = mem::take(&mut state.pauses).into_values().filter_map(|pause| pause.job);
         paused.chain(state.jobs.drain(..)).for_each(|job| self.fallback.schedule(job));
         self.set_doorbell(&mut state);
@@ -314,6 +317,19 @@ impl Executor for Hosted {
     }
 }
 
+impl Live for Hosted {
+    fn rest(&self) -> Option<Rest> {
+        let state = self.state.lock();
+        (!state.has_work()).then_some(Rest { stamp: state.changes, blocked: 0 })
+    }
+
+    fn needs_this_thread(&self) -> bool {
+        self.event_loop.is_none()
+            && self.affinity() == Affinity::ThisThread
+            && self.state.lock().has_work()
+    }
+}
+
 /// From now on, hosted executors may belong to this thread.
 pub(crate) fn note_thread() {
     HAS_HOSTED.set(true);
@@ -324,22 +340,8 @@ pub(crate) fn has_run_on_this_thread() -> bool {
     HAS_HOSTED.get()
 }
 
-/// Whether any has work that only the host can do, and only on this thread.
-pub(crate) fn needs_this_thread() -> bool {
-    let is_ours =
-        |it: &&Arc<Hosted>| it.event_loop.is_none() && it.affinity() == Affinity::ThisThread;
-    all().iter().filter(is_ours).any(|it| it.state.lock().has_work())
-}
+pub(crate) use live::needs_this_thread;
 
-fn all() -> Vec<Arc<Hosted>> {
-    ALL.lock().iter().filter_map(Weak::upgrade).collect()
-}
-
-/// `None` while any has work. Otherwise numbers that change whenever any gets some.
-pub(crate) fn rest_stamps() -> Option<Vec<u64>> {
-    let stamp = |it: &Arc<Hosted>| {
-        let state = it.state.lock();
-        (!state.has_work()).then_some(state.changes)
-    };
-    all().iter().map(stamp).collect()
+pub(crate) fn rest_stamps() -> Option<()> {
+    Some(())
 }

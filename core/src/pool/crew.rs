@@ -13,11 +13,12 @@ use crossbeam_utils::CachePadded;
 use slotmap::SlotMap;
 
 use super::bound::Bound;
+use super::ending::Listing;
 use super::line::{Key, Line};
 use super::settings::{Growth, Options, Settings};
 use super::stall::{Signs, Watch};
 use super::work::Item;
-use super::{census, worker};
+use super::worker;
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::{Alarm, AlarmId};
@@ -70,6 +71,10 @@ pub struct State {
     pub is_stopping: bool,
     /// A forced stop has been made.
     pub is_discarding: bool,
+    /// The sequence number of the last task that it had when the runtime began to drain it.
+    pub backlog_end: u64,
+    /// Until it has ended.
+    pub listing: Option<Arc<Listing>>,
     pub settings: Settings,
     pub seats: SlotMap<SeatId, Seat>,
     /// Threads that have given up their seats, and are in their last hook.
@@ -148,6 +153,8 @@ impl Crew {
             is_started: false,
             is_stopping: false,
             is_discarding: false,
+            backlog_end: 0,
+            listing: None,
             settings,
             seats: SlotMap::default(),
             leaving: 0,
@@ -262,8 +269,8 @@ impl Crew {
             && let Some(waiters) = state.end_waiters.take()
         {
             state.alarm.take().and_then(|(_, id)| MONITOR.cancel_alarm(id));
-            drop(state);
-            census::leave(self);
+            let listing = state.listing.take();
+            drop((state, listing));
             waiters.into_iter().for_each(answer);
         }
     }

@@ -38,7 +38,8 @@ impl Urgency {
 /// Names a task in a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
-    sequence: u64,
+    /// Counts from one, in the order of coming.
+    pub sequence: u64,
     /// When it came, if it is not delayed and the order needs to know.
     due: Instant,
     priority: i64,
@@ -93,6 +94,10 @@ impl<T> Line<T> {
         }
         let (is_delayed, due) = (due.is_some(), due.unwrap_or_else(Instant::now));
         Key { sequence: self.next_sequence, due, priority, is_delayed }
+    }
+
+    pub fn last_sequence(&self) -> u64 {
+        self.next_sequence
     }
 
     /// `key` is not in the line. If it was before, the task gets that place back.

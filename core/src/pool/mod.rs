@@ -1,8 +1,8 @@
 //! The elastic thread pool: threads for tasks that may block, between a minimum and a maximum.
 
 mod bound;
-pub(crate) mod census;
 mod crew;
+mod ending;
 mod line;
 mod plugged;
 pub mod queue;
@@ -77,7 +77,8 @@ impl Pool {
         shutdown::prepare();
         MONITOR.start()?;
         let crew = Crew::new(settings, options);
-        census::join(&crew);
+        let listing = ending::Listing::new(&crew);
+        crew.lock().listing = Some(listing);
         Ok(Owner(crew))
     }
 
@@ -167,6 +168,11 @@ impl Pool {
     }
 }
 
+/// Whether the calling thread is a pool's.
+pub(crate) fn is_pool_thread() -> bool {
+    Worker::with_current(|worker| worker.is_some())
+}
+
 impl Crew {
     /// With a `loss`, it is forced.
     fn stop(&self, loss: Option<Loss>) -> Ref<Future> {
@@ -196,5 +202,23 @@ impl Crew {
         work::discard(items.filter_map(Item::into_dropped), loss, &self.stopped());
         self.options.queue.as_ref().inspect(|queue| queue.clear());
         ended
+    }
+}
+
+pub(crate) mod census {
+    pub(crate) use super::is_pool_thread;
+    use crate::executor::live::{self, Counters, Ending};
+    pub(crate) use crate::executor::live::{
+        close_all as stop_all, describe_busy, is_any_running_elsewhere as is_any_other_task_running,
+    };
+
+    pub(crate) fn begin_draining() {
+        live::begin_draining(Ending::Shutdown);
+    }
+
+    pub(crate) use crate::hosted::rest_stamps;
+
+    pub(crate) fn counters() -> Option<Vec<Counters>> {
+        Some(live::report()).filter(|it| !it.is_partial).map(|it| it.pools)
     }
 }

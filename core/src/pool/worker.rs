@@ -12,6 +12,7 @@ use super::ticket::Fate;
 use super::work::{Item, Work};
 use crate::clock::Instant;
 use crate::error::Result;
+use crate::executor::live;
 use crate::future::Future;
 use crate::handle::{Handle, Ref};
 use crate::host::Hook;
@@ -50,6 +51,8 @@ pub struct Worker<'a> {
     probe: ThreadProbe,
     /// How many tasks are on its stack.
     depth: Cell<usize>,
+    /// The sequence number of the task that it took last, or zero if a running one needed that.
+    sequence: Cell<u64>,
     /// Whether its seat's signs have to be cleared after this task.
     has_signs: Cell<bool>,
 }
@@ -72,8 +75,9 @@ impl Taken {
 }
 
 pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
-    let (depth, has_signs) = Default::default();
-    let worker = Worker { crew, seat, parker, probe: ThreadProbe::current(), depth, has_signs };
+    let (depth, sequence, has_signs) = Default::default();
+    let worker =
+        Worker { crew, seat, parker, probe: ThreadProbe::current(), depth, sequence, has_signs };
     FORGET_WORKER.install();
     // SAFETY: it is uninstalled below. The host's code cannot unwind.
     unsafe { Worker::install(Some(&worker)) };
@@ -159,11 +163,13 @@ impl<'a> Worker<'a> {
             state.watch.is_rescuing = false;
             self.has_signs.set(true);
             state.change_signs(self.seat, |signs| signs.is_extra = true);
+            self.sequence.set(0);
             Taken::new(None, state.needed.pop_front()?)
         } else if state.running < state.settings.max_threads {
             state.line.advance(Instant::now);
             let (key, item) = state.line.pop()?;
             state.room(key.is_delayed).leave();
+            self.sequence.set(key.sequence);
             Taken::new(Some(key), item)
         } else {
             return None;
@@ -182,6 +188,9 @@ impl<'a> Worker<'a> {
             self.run(next);
             state = crew.state.lock_politely();
             state.running -= 1;
+            if (1..=state.backlog_end).contains(&self.sequence.get()) {
+                live::note_progress();
+            }
             if self.has_signs.take() {
                 state.change_signs(self.seat, |signs| *signs = Signs::default());
             }

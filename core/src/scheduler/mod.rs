@@ -25,8 +25,8 @@ use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
 
 use crate::clock::Instant;
-use crate::diagnostics::dump::Counters;
 use crate::error::Result;
+use crate::executor::live::{self, Live, Membership, Report, Rest};
 use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
@@ -56,10 +56,10 @@ pub(crate) struct Scheduler {
     is_watched: AtomicBool,
     /// Set when no actor and no handle refers to it any more.
     is_released: AtomicBool,
+    _membership: Membership,
 }
 
 static SHARED: PerProcess<TryOnce<Arc<Scheduler>>> = PerProcess::new(TryOnce::default);
-static ALL: PerProcess<QuietMutex<Vec<Weak<Scheduler>>>> = PerProcess::new(QuietMutex::default);
 
 /// The default executor, started on first use.
 #[inline]
@@ -97,7 +97,7 @@ impl Scheduler {
         }
         MONITOR.start()?;
         let max_threads = options.threads + options.extra_threads;
-        let scheduler = Arc::new_cyclic(|me| Self {
+        let scheduler = Arc::<Self>::new_cyclic(|me| Self {
             me: me.clone(),
             hooks,
             injector: Injector::new(),
@@ -108,15 +108,9 @@ impl Scheduler {
             suspects: QuietMutex::default(),
             is_watched: AtomicBool::new(false),
             is_released: AtomicBool::new(false),
+            _membership: live::join(me.clone()),
             options,
         });
-        let mut all = ALL.lock();
-        if all.len() == all.capacity() {
-            all.retain(|other| other.strong_count() > 0);
-        }
-        all.push(scheduler.me.clone());
-        drop(all);
-
         let staffed = scheduler.staff(scheduler.options.threads);
         staffed.inspect_err(|_| scheduler.release())?;
         Ok(scheduler)
@@ -288,31 +282,39 @@ impl Drop for Private {
     }
 }
 
-fn all() -> Vec<Arc<Scheduler>> {
-    ALL.lock().iter().filter_map(Weak::upgrade).collect()
-}
+impl Live for Scheduler {
+    fn rest(&self) -> Option<Rest> {
+        let (blocked, stamp) = self.roster.rest_stamp().filter(|_| !self.has_queued())?;
+        Some(Rest { stamp, blocked })
+    }
 
-/// `None` if any stays locked for a moment.
-pub(crate) fn counters() -> Option<Vec<Counters>> {
-    let count = |it: &Arc<Scheduler>| {
-        let [awake, asleep, blocked, stalled] =
-            it.roster.census([Duty::Awake, Duty::Asleep, Duty::Blocked, Duty::Stalled])?;
-        let seats = it.used_seats().map(|(_, seat)| seat);
-        let queued =
-            seats.clone().map(Seat::queued).sum::<usize>() + it.injector.len() + it.overdue.len();
+    fn is_running_elsewhere(&self) -> bool {
+        let is_own = Worker::with_current(|worker| worker.is_some_and(|it| it.serves(self)));
+        self.roster.count(&[Duty::Awake, Duty::Stalled]) > usize::from(is_own)
+    }
+
+    fn announce_phase(&self) {
+        self.nudge_workers();
+    }
+
+    fn report(&self, report: &mut Report) {
+        let duties = [Duty::Awake, Duty::Asleep, Duty::Blocked, Duty::Stalled];
+        let Some([awake, asleep, blocked, stalled]) = self.roster.census(duties) else {
+            return report.is_partial = true;
+        };
+        let seats = self.used_seats().map(|(_, seat)| seat);
+        let shared = self.injector.len() + self.overdue.len();
         let counts = [
             ("awake", awake),
             ("asleep", asleep),
             ("blocked", blocked),
             ("stalled", stalled),
-            ("queued", queued),
+            ("queued", seats.clone().map(Seat::queued).sum::<usize>() + shared),
         ];
         let turns = ("turns", seats.map(|seat| seat.pulse.beats().div_ceil(2)).sum());
         let counts = counts.into_iter().map(|(what, count)| (what, count as u64)).chain([turns]);
-        Some((it.options.name.clone(), counts.collect()))
-    };
-    let all: Vec<_> = ALL.lock_briefly()?.iter().filter_map(Weak::upgrade).collect();
-    all.iter().map(count).collect()
+        report.schedulers.push((self.options.name.clone(), counts.collect()));
+    }
 }
 
 /// Gives `job` to the scheduler of the calling thread, which is a worker.
@@ -331,26 +333,14 @@ pub(crate) fn is_shared_thread() -> bool {
     Worker::with_current(|worker| worker.is_some_and(|it| !it.is_dedicated()))
 }
 
-/// Whether there was a moment during this call when no scheduler had anything to do. `resting`
-/// counts the blocked workers that are not to be waited for.
-pub(crate) fn are_all_at_rest(resting: fn() -> usize) -> bool {
-    let stamp = |it: &Arc<Scheduler>| it.roster.rest_stamp().filter(|_| !it.has_queued());
-    // One look could miss work that hops from one scheduler to another.
-    let look = || all().iter().map(stamp).collect::<Option<Vec<_>>>();
-    look().is_some_and(|first| {
-        let blocked: usize = first.iter().map(|&(blocked, _)| blocked).sum();
-        (blocked == 0 || blocked == resting()) && look() == Some(first)
-    })
-}
-
-/// Whether another thread is in a turn, and not waiting inside the runtime.
-pub(crate) fn is_any_other_worker_running() -> bool {
-    let running = |it: &Arc<Scheduler>| it.roster.count(&[Duty::Awake, Duty::Stalled]);
-    all().iter().map(running).sum::<usize>() > usize::from(is_worker_thread())
-}
-
 /// Makes every thread act on the phase that was just entered.
 pub(crate) fn announce_phase() {
-    all().iter().for_each(|it| it.nudge_workers());
+    live::announce_phase();
     MONITOR.nudge();
+}
+
+pub(crate) use live::{are_all_at_rest, is_any_running_elsewhere as is_any_other_worker_running};
+
+pub(crate) fn counters() -> Option<Vec<live::Counters>> {
+    Some(live::report()).filter(|it| !it.is_partial).map(|it| it.schedulers)
 }

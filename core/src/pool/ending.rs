@@ -1,0 +1,84 @@
+//! A pool on the list of live executors: how the runtime's end drains it, and what a dump shows.
+
+use std::sync::Arc;
+
+use super::crew::Crew;
+use super::work::{self, Item, Loss};
+use super::worker::Worker;
+use crate::clock::Instant;
+use crate::error;
+use crate::executor::live::{self, Ending, Live, Membership, Report, Rest};
+use crate::handle::{Handle, Ref};
+
+/// The pool keeps this until it has ended, and so keeps itself: one that was released may have
+/// delayed tasks and no thread yet.
+pub struct Listing {
+    crew: Ref<Crew>,
+    _membership: Membership,
+}
+
+impl Listing {
+    pub fn new(crew: &Crew) -> Arc<Self> {
+        Arc::<Self>::new_cyclic(|me| Self {
+            crew: crew.to_ref(),
+            _membership: live::join(me.clone()),
+        })
+    }
+}
+
+impl Live for Listing {
+    fn begin_draining(&self, ending: Ending) {
+        let mut state = self.crew.lock();
+        state.is_started = true;
+        state.backlog_end = state.line.last_sequence();
+        state.line.advance(Instant::now);
+        if ending == Ending::Exit {
+            return self.crew.review(state);
+        }
+        let delayed = state.line.take_delayed();
+        state.room(true).turn_away();
+        delayed.iter().for_each(|_| state.room(true).leave());
+        self.crew.review(state);
+        let works = delayed.into_iter().map(|(_, item)| item).filter_map(Item::into_dropped);
+        work::discard(works, Loss::Unexpected, &error!(Closed, "the runtime is shutting down"));
+    }
+
+    fn rest(&self) -> Option<Rest> {
+        let state = self.crew.lock();
+        let is_busy = state.running > 0 || state.line.has_due() || !state.needed.is_empty();
+        (!is_busy).then_some(Rest { stamp: state.changes, blocked: 0 })
+    }
+
+    fn is_running_elsewhere(&self) -> bool {
+        let state = self.crew.lock();
+        state.running > state.watch.blocked + usize::from(Worker::is_in(&self.crew))
+    }
+
+    fn close(&self) {
+        self.crew.stop(Some(Loss::Unexpected));
+    }
+
+    fn describe_busy(&self) -> Option<String> {
+        let mut state = self.crew.lock();
+        let pending = state.running + state.needed.len() + state.room(false).used();
+        match state.room(true).used() {
+            0 => (pending > 0).then(|| format!("{} ({pending} pending)", *self.crew)),
+            delayed => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.crew)),
+        }
+    }
+
+    fn report(&self, report: &mut Report) {
+        let Some(mut state) = self.crew.state.lock_briefly() else {
+            return report.is_partial = true;
+        };
+        let (queued, delayed) = (state.room(false).used(), state.room(true).used());
+        let counts = [
+            ("threads", state.seats.len()),
+            ("running", state.running),
+            ("queued", queued),
+            ("delayed", delayed),
+        ];
+        let counts = counts.map(|(what, count)| (what, count as u64));
+        report.pools.push((self.crew.options.name.clone(), counts.into()));
+    }
+}
