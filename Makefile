@@ -5,8 +5,11 @@ PYTHON ?= python3
 BUILD ?= build
 # What `make demo` counts. Naming the tracked files keeps build output out of it.
 FILES ?= $(or $(shell git ls-files 2>/dev/null),$(filter-out build target,$(wildcard *)))
-# For example: make test CTEST_ARGS='-R cpp.batcher'
+# Part of what `make test`, `make test-core` or `make loom` runs: make test ONLY=cpp.batcher
+ONLY ?=
 CTEST_ARGS ?=
+# How many tests run at once. Many of them mostly wait.
+JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 BENCH_ARGS ?=
 # What `make test-pythons` runs on: the oldest supported version, and one without a GIL.
 PYTHONS ?= 3.10 3.14t
@@ -21,16 +24,18 @@ export PATH := $(CURDIR)/$(TOOLS)/bin:$(PATH)
 CARGO_DIR := $(abspath $(BUILD))/cargo
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -Wno-unused-cli -DACTORRT_BUILD_PYTHON=ON \
 	-DACTORRT_CARGO_TARGET_DIR="$(CARGO_DIR)" -DPython3_EXECUTABLE="$(CURDIR)/$(TOOLS)/bin/python"
-CTEST := ctest --output-on-failure --no-tests=error
+CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-tools.txt
 PYTEST := pytest pytest-timeout
 CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
+LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --release --locked \
+	--target-dir "$(CARGO_DIR)/loom"
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
 SANITIZED_CTEST = TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0" \
-	$(CTEST) --test-dir $(BUILD)/$@ -L native --parallel 3 $(CTEST_ARGS)
+	$(CTEST) --test-dir $(BUILD)/$@ -L native $(CTEST_ARGS)
 MICROMAMBA = @command -v micromamba >/dev/null || { \
 	echo "This needs tools from conda-forge: install micromamba and put it on PATH." >&2; exit 1; }; \
 	micromamba create --yes --quiet --override-channels --channel conda-forge
@@ -42,8 +47,19 @@ TYPED_PYTHON = $(filter-out tests/%,$(call sources,*.py) $(call sources,*.pyi))
 # The binding and the benchmarks are projects of their own, to keep their dependencies apart.
 MANIFESTS = Cargo.toml bindings/python/Cargo.toml $(filter bench/%,$(call sources,Cargo.toml))
 
-.PHONY: build examples demo test test-pythons sanitize soak bench lint lint-rust lint-cpp \
-	lint-python lint-ruby format header clean
+# What must be built for the tests that ONLY names, which are <directory>.<file>[.<case>].
+only = $(word $(1),$(subst ., ,$(ONLY)))
+NEEDS.binding := binding_tests
+NEEDS.compile_fail := actorrt_cargo
+NEEDS.guest := guest.reload guest.plugin
+NEEDS.python := examples actorrt_python guest.checked
+NEEDS.rust := actorrt_cargo
+NEEDED = $(or $(NEEDS.$(call only,1)), \
+	$(if $(wildcard $(addprefix tests/$(call only,1)/$(call only,2),.c .cpp)), \
+		$(call only,1).$(call only,2),all))
+
+.PHONY: build examples demo test test-core check loom test-release test-packaging test-pythons \
+	sanitize soak bench bench-smoke lint lint-rust lint-cpp lint-python lint-ruby format header clean
 .NOTPARALLEL:
 
 build: $(BUILD)/dev/build.ninja
@@ -56,8 +72,27 @@ demo: $(BUILD)/dev/build.ninja
 	cmake --build $(BUILD)/dev --target word_count
 	@$(BUILD)/dev/examples/word_count $(FILES)
 
-test: build $(TOOLS)/test.stamp
-	$(CTEST) --test-dir $(BUILD)/dev $(CTEST_ARGS)
+test: $(BUILD)/dev/build.ninja $(TOOLS)/test.stamp
+	cmake --build $(BUILD)/dev --target $(strip $(NEEDED))
+	$(CTEST) --test-dir $(BUILD)/dev -LE packaging $(if $(ONLY),-R '^$(ONLY)(\.|$$)') $(CTEST_ARGS)
+
+test-core:
+	cargo test --package actorrt-core --lib --locked --target-dir "$(CARGO_DIR)" $(ONLY)
+
+check: test loom test-release test-packaging test-pythons sanitize soak bench-smoke
+
+# Loom's flag would make a shared target directory rebuild on every switch.
+loom:
+	$(LOOM) $(or $(ONLY),loom) -- --list | grep -q ': test$$'
+	$(LOOM) $(or $(ONLY),loom)
+
+test-release: $(BUILD)/shipped/build.ninja $(TOOLS)/test.stamp
+	cmake --build $(BUILD)/shipped
+	$(CTEST) --test-dir $(BUILD)/shipped -LE packaging -E '^rust\.' $(CTEST_ARGS)
+
+test-packaging: $(BUILD)/shipped/build.ninja $(TOOLS)/test.stamp
+	cmake --build $(BUILD)/shipped --target actorrt_python
+	$(CTEST) --test-dir $(BUILD)/shipped -L packaging $(CTEST_ARGS)
 
 test-pythons: $(PYTHONS:%=test-python-%)
 
@@ -86,10 +121,10 @@ sanitize-%: $(TOOLS)/sanitize/ready $(TOOLS)/build.stamp
 	export LD_LIBRARY_PATH="$(abspath $(BUILD))/$@/instrumented" && \
 		ldd $(BUILD)/$@/tests/c.actor | grep instrumented/libactorrt && $(SANITIZED_CTEST)
 
-soak: $(BUILD)/dev/build.ninja
-	cmake --build $(BUILD)/dev --target soak.soak
+soak: $(BUILD)/shipped/build.ninja
+	cmake --build $(BUILD)/shipped --target soak.soak
 	printf '%s\n' on_1_worker on_2_workers on_16_workers | \
-		SOAK_SECONDS="$(SOAK_SECONDS)" xargs -n 1 -P 3 $(BUILD)/dev/tests/soak.soak
+		SOAK_SECONDS="$(SOAK_SECONDS)" xargs -n 1 -P 3 $(BUILD)/shipped/tests/soak.soak
 
 bench: $(TOOLS)/build.stamp $(TOOLS)/bench.stamp
 	$(CONFIGURE) -B $(BUILD)/release -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
@@ -97,6 +132,9 @@ bench: $(TOOLS)/build.stamp $(TOOLS)/bench.stamp
 	cmake --build $(BUILD)/release
 	PYTHONPATH="$(abspath $(BUILD))/release/python" \
 		python bench/run.py --build-dir $(BUILD)/release $(BENCH_ARGS)
+
+bench-smoke:
+	$(MAKE) bench BENCH_ARGS=--smoke
 
 lint: lint-rust lint-cpp lint-python lint-ruby
 
@@ -111,7 +149,8 @@ lint-rust:
 
 lint-cpp: $(TOOLS)/build.stamp $(TOOLS)/lint.stamp
 	@clang-format --dry-run --Werror $(C_SOURCES)
-	$(CONFIGURE) -B $(BUILD)/lint -DCMAKE_BUILD_TYPE=Debug -DACTORRT_BUILD_BENCHMARKS=ON
+	$(CONFIGURE) -B $(BUILD)/lint -DCMAKE_BUILD_TYPE=Debug -DACTORRT_BUILD_BENCHMARKS=ON \
+		-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	run-clang-tidy.py -quiet -p $(BUILD)/lint
 
 lint-python: $(BUILD)/dev/build.ninja $(TOOLS)/lint.stamp $(TOOLS)/bench.stamp
@@ -141,6 +180,10 @@ clean:
 	rm -rf $(BUILD) target
 
 $(BUILD)/dev/build.ninja: Makefile | $(TOOLS)/build.stamp
+	$(CONFIGURE) -B $(@D) -DCMAKE_BUILD_TYPE=Debug -DACTORRT_CARGO_PROFILE=quick \
+		-DCMAKE_C_FLAGS_DEBUG=-g1 -DCMAKE_CXX_FLAGS_DEBUG=-g1
+
+$(BUILD)/shipped/build.ninja: Makefile | $(TOOLS)/build.stamp
 	$(CONFIGURE) -B $(@D) -DCMAKE_BUILD_TYPE=RelWithDebInfo
 
 $(TOOLS)/build.stamp: PACKAGES := cmake ninja

@@ -8,6 +8,9 @@ if(NOT ACTORRT_CARGO)
 endif()
 set(ACTORRT_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo"
     CACHE PATH "Where cargo builds actorrt. Builds of the same source tree can share it")
+set(ACTORRT_CARGO_PROFILE release
+    CACHE STRING "release, or quick for a slower library that takes less time to build")
+set(actorrt_cargo_output "${ACTORRT_CARGO_TARGET_DIR}/${ACTORRT_CARGO_PROFILE}")
 
 set(manifest_path "${PROJECT_SOURCE_DIR}/Cargo.toml")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${manifest_path}")
@@ -25,12 +28,12 @@ file(CREATE_LINK libactorrt.so.1 "${actorrt_lib_dir}/libactorrt.so" SYMBOLIC)
 # change, so nothing relinks needlessly. MAKEFLAGS would name a job server that cargo can't reach.
 add_custom_target(actorrt_cargo ALL
     COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
-        "${ACTORRT_CARGO}" build --package actorrt-ffi --release --locked
+        "${ACTORRT_CARGO}" build --package actorrt-ffi --profile ${ACTORRT_CARGO_PROFILE} --locked
         --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
-        "${ACTORRT_CARGO_TARGET_DIR}/release/libactorrt.so" "${actorrt_lib_dir}/libactorrt.so.1"
+        "${actorrt_cargo_output}/libactorrt.so" "${actorrt_lib_dir}/libactorrt.so.1"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
-        "${ACTORRT_CARGO_TARGET_DIR}/release/libactorrt.a" "${actorrt_lib_dir}/libactorrt.a"
+        "${actorrt_cargo_output}/libactorrt.a" "${actorrt_lib_dir}/libactorrt.a"
     BYPRODUCTS "${actorrt_lib_dir}/libactorrt.so.1" "${actorrt_lib_dir}/libactorrt.a"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building libactorrt with cargo"

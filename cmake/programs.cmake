@@ -13,6 +13,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # As system headers, ours would be exempt from warnings and from clang-tidy.
 set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 
+# A program loads the library when it starts, so a new library is no reason to link it again.
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+
+# CMake would mark precompiled headers as system headers too.
+set(CMAKE_PCH_PROLOGUE "")
+
 find_package(Threads REQUIRED)
 
 function(actorrt_configure_target name)

@@ -66,11 +66,12 @@ add_to_package("${generated}/cmake" lib/cmake/actorrt)
 # ACTORRT_LIB_DIR is cargo's own copy, whose path is the same in every build that shares it.
 add_custom_target(actorrt_python ALL
     COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
-        "ACTORRT_LIB_DIR=${ACTORRT_CARGO_TARGET_DIR}/release"
+        "ACTORRT_LIB_DIR=${actorrt_cargo_output}"
         "CC=${CMAKE_C_COMPILER}" "${interpreter}" PYO3_BUILD_EXTENSION_MODULE=1
-        "${ACTORRT_CARGO}" build --release --locked --target-dir "${target_dir}"
+        "${ACTORRT_CARGO}" build --profile ${ACTORRT_CARGO_PROFILE} --locked
+        --target-dir "${target_dir}"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
-        "${target_dir}/release/libactorrt_native.so" "${module}"
+        "${target_dir}/${ACTORRT_CARGO_PROFILE}/libactorrt_native.so" "${module}"
     BYPRODUCTS "${module}"
     WORKING_DIRECTORY "${binding_dir}"
     COMMENT "Building actorrt._native with cargo"

@@ -15,6 +15,15 @@ function(test_name_of source result)
     set(${result} ${directory}.${stem} PARENT_SCOPE)
 endfunction()
 
+# Most C++ tests begin with support.hpp, which is compiled once for each standard.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+foreach(standard 17 20)
+    add_library(support${standard} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+    actorrt_configure_target(support${standard})
+    set_target_properties(support${standard} PROPERTIES CXX_STANDARD ${standard})
+    target_precompile_headers(support${standard} PRIVATE support.hpp <random> <stdexcept>)
+endforeach()
+
 # C and C++: a program for each file, and a process for each TEST(case) in it.
 file(GLOB sources CONFIGURE_DEPENDS c/*.c cpp/*.cpp cpp20/*.cpp soak/*.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
@@ -23,11 +32,18 @@ foreach(source IN LISTS sources)
     actorrt_add_program(${program} "${source}")
     list(APPEND programs ${program})
     target_include_directories(${program} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+    set(standard 17)
     if(program MATCHES "^(cpp20|soak)\\.")
-        set_target_properties(${program} PROPERTIES CXX_STANDARD 20)
+        set(standard 20)
     endif()
+    set_target_properties(${program} PROPERTIES CXX_STANDARD ${standard})
 
     file(READ "${source}" code)
+    string(REGEX MATCH "(^|\n)#[^\n]*" first_directive "${code}")
+    if(first_directive MATCHES "(support|every_part)\\.hpp")
+        target_precompile_headers(${program} REUSE_FROM support${standard})
+    endif()
+
     string(REGEX MATCHALL "\nTEST\\([A-Za-z0-9_]+\\)" cases "${code}")
     list(TRANSFORM cases REPLACE "\nTEST\\((.+)\\)" "\\1")
     foreach(case IN LISTS cases)
@@ -69,19 +85,11 @@ endforeach()
 add_timed_test(examples.space_patterns 60 COMMAND space_patterns)
 add_timed_test(examples.ordering_bug 60 COMMAND ordering_bug)
 
-# Rust. The time limits allow for compiling. Loom's flag would make a shared target directory
-# rebuild on every switch.
+# Rust. The time limits allow for compiling.
 add_timed_test(rust.workspace 1200
     COMMAND "${ACTORRT_CARGO}" test --workspace --locked --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-add_timed_test(rust.loom 1200
-    COMMAND "${ACTORRT_CARGO}" test --package actorrt-core --lib --release --locked
-        --target-dir "${ACTORRT_CARGO_TARGET_DIR}/loom" loom
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-set_tests_properties(rust.loom PROPERTIES
-    ENVIRONMENT "RUSTFLAGS=--cfg loom"
-    FAIL_REGULAR_EXPRESSION "running 0 tests")
-set_tests_properties(rust.workspace rust.loom PROPERTIES RUN_SERIAL ON)
+set_tests_properties(rust.workspace PROPERTIES RESOURCE_LOCK cargo)
 
 if(ACTORRT_BUILD_PYTHON)
     add_timed_test(rust.python_declarations 1200
@@ -89,14 +97,17 @@ if(ACTORRT_BUILD_PYTHON)
         WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/bindings/python/generator")
     set_tests_properties(rust.python_declarations PROPERTIES
         ENVIRONMENT "LIBCLANG_PATH=${Python3_SITEARCH}/clang/native"
-        RUN_SERIAL ON)
+        RESOURCE_LOCK cargo)
 
     # Builds only what the tests in python/binding need.
     add_custom_target(binding_tests)
     add_dependencies(binding_tests actorrt_python)
     set(staged_environment
         "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python"
-        "PYTEST_TIMEOUT=set:600")
+        "PYTEST_TIMEOUT=set:600"
+        # These tests start hundreds of interpreters, each of which would compile its imports.
+        "PYTHONDONTWRITEBYTECODE=unset:"
+        "PYTHONPYCACHEPREFIX=set:${PROJECT_BINARY_DIR}/pycache")
 
     file(GLOB plugin CONFIGURE_DEPENDS python/binding/plugin.cpp)
     if(plugin)
@@ -108,7 +119,7 @@ if(ACTORRT_BUILD_PYTHON)
     endif()
 endif()
 
-# Python: one pytest run for each file. Many of them compile, which would disturb timed tests.
+# Python: one pytest run for each file.
 cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_dir)
 cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_dir)
 set(environment
@@ -127,14 +138,24 @@ foreach(source IN LISTS sources)
     test_name_of("${source}" name)
     add_timed_test(${name} 1200
         COMMAND Python3::Interpreter -m pytest -p no:cacheprovider "${source}")
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}" RUN_SERIAL ON)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
 
-    # The packaging tests must find only what they install.
-    if(NOT name MATCHES "^packaging\\.")
+    # The packaging tests must find only what they install. They share cargo's directories.
+    if(name MATCHES "^packaging\\.")
+        set_tests_properties(${name} PROPERTIES LABELS packaging RESOURCE_LOCK cargo)
+    else()
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION ${staged_environment})
     endif()
     if(name MATCHES "^binding\\.|^packaging\\.test_wheel$")
-        set_tests_properties(${name} PROPERTIES LABELS each-python)
+        set_property(TEST ${name} APPEND PROPERTY LABELS each-python)
+    endif()
+endforeach()
+
+# The longest start first, so that none is left to run alone at the end.
+foreach(name rust.workspace guest.reload binding.test_exit python.test_checkers python.test_docs
+        python.test_log_ingest)
+    if(TEST ${name})
+        set_tests_properties(${name} PROPERTIES COST 1000)
     endif()
 endforeach()
 
