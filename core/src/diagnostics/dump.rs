@@ -8,11 +8,9 @@ use std::fmt::Write;
 use serde_json::{Value as Json, json};
 
 use crate::actor::{Actor, Portrait};
+use crate::executor::live::{self, Counters, Report};
 use crate::handle;
-use crate::{os, pool, scheduler};
-
-/// The name of a scheduler or a pool, and its counters by name.
-pub(crate) type Counters = (String, Vec<(&'static str, u64)>);
+use crate::{os, scheduler};
 
 struct Dump {
     /// Each with its name, and how the log calls it.
@@ -29,9 +27,9 @@ impl Dump {
         // Ours may be the last reference to an actor, whose destructor could be stuck too.
         handle::destroying_by(scheduler::destroy_on_a_worker, || {
             let all = handle::all_actors_briefly::<Actor>();
-            let (schedulers, pools) = (scheduler::counters(), pool::census::counters());
+            let Report { schedulers, pools, is_partial } = live::report();
             let (mut actors, mut unlisted) = (Vec::new(), 0);
-            let mut is_complete = all.is_some() && schedulers.is_some() && pools.is_some();
+            let mut is_complete = all.is_some() && !is_partial;
             for actor in all.into_iter().flatten() {
                 match actor.portrait() {
                     Some(it) if !it.is_busy() && actor.name().is_empty() => unlisted += 1,
@@ -44,7 +42,6 @@ impl Dump {
             actors.sort_by(|a, b| {
                 (b.2.is_busy(), b.2.queued, &a.1).cmp(&(a.2.is_busy(), a.2.queued, &b.1))
             });
-            let (schedulers, pools) = (schedulers.unwrap_or_default(), pools.unwrap_or_default());
             Self { actors, unlisted, schedulers, pools, is_complete }
         })
     }
