@@ -14,6 +14,8 @@ mod monitor;
 mod options;
 mod roster;
 mod seat;
+mod seat_set;
+mod shortage;
 mod suspects;
 mod watch;
 mod worker;
@@ -54,6 +56,8 @@ pub(crate) struct Scheduler {
     suspects: QuietMutex<Vec<Suspect>>,
     /// Whether the monitor has it on its list.
     is_watched: AtomicBool,
+    /// When the monitor is to watch it again, though no worker is awake.
+    next_look: QuietMutex<Instant>,
     /// Set when no actor and no handle refers to it any more.
     is_released: AtomicBool,
     _membership: Membership,
@@ -107,6 +111,7 @@ impl Scheduler {
             seats_used: AtomicUsize::new(0),
             suspects: QuietMutex::default(),
             is_watched: AtomicBool::new(false),
+            next_look: QuietMutex::new(Instant::NEVER),
             is_released: AtomicBool::new(false),
             _membership: live::join(me.clone()),
             options,
@@ -142,12 +147,18 @@ impl Scheduler {
         (used.enumerate()).filter_map(|(index, seat)| Some((index, &**seat.get()?)))
     }
 
+    /// Those that may have jobs.
+    #[inline]
+    fn active_seats(&self) -> impl Iterator<Item = (usize, &Seat)> + Clone {
+        self.roster.active().filter_map(|index| Some((index, &**self.seats[index].get()?)))
+    }
+
     fn has_shared_jobs(&self) -> bool {
         !self.overdue.is_empty() || !self.injector.is_empty()
     }
 
     fn has_queued(&self) -> bool {
-        self.has_shared_jobs() || self.used_seats().any(|(_, seat)| seat.has_queued())
+        self.has_shared_jobs() || self.active_seats().any(|(_, seat)| seat.has_queued())
     }
 
     /// Sees to it that a job that was just queued is found.
@@ -159,7 +170,7 @@ impl Scheduler {
     }
 
     fn notify_if_queued(&self) {
-        if self.has_queued() {
+        if self.roster.would_recruit() && self.has_queued() {
             self.notify();
         }
     }
@@ -199,10 +210,8 @@ impl Scheduler {
             }
             None => Err(error!(Closed, "the process is exiting")),
         };
-        started.inspect_err(|_| {
-            self.roster.stop_searching();
-            self.roster.set(index, Duty::Vacant);
-        })
+        self.roster.end_start(index, started.is_ok());
+        started
     }
 
     #[inline(never)]

@@ -3,6 +3,7 @@
 //! It fires alarms, and ticks while any worker is awake. It runs no host code, so no actor can
 //! make a timer late. With no alarm set and no worker awake, it sleeps without a deadline.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -48,6 +49,32 @@ impl Default for State {
     }
 }
 
+/// The schedulers that are to be watched again, by time and then by address.
+#[derive(Default)]
+struct Stalled(BTreeMap<(Instant, usize), Weak<Scheduler>>);
+
+impl Stalled {
+    fn next_look(&self) -> Instant {
+        self.0.first_key_value().map_or(Instant::NEVER, |(&(time, _), _)| time)
+    }
+
+    /// For one that needs no more ticks.
+    fn plan(&mut self, scheduler: &Scheduler) {
+        let (look, address) = (scheduler.next_long_turn(), scheduler.me.as_ptr().addr());
+        let before = std::mem::replace(&mut *scheduler.next_look.lock(), look);
+        self.0.remove(&(before, address));
+        if look != Instant::NEVER {
+            self.0.insert((look, address), scheduler.me.clone());
+        }
+    }
+
+    fn watch_overdue(&mut self, now: Instant) {
+        while let Some(first) = self.0.first_entry().filter(|first| first.key().0 <= now) {
+            first.remove().upgrade().inspect(|scheduler| scheduler.be_watched());
+        }
+    }
+}
+
 impl Monitor {
     pub fn start(&'static self) -> Result {
         let spawn = || threads::spawn("actorrt-monitor".into(), || self.run());
@@ -85,8 +112,7 @@ impl Monitor {
     fn run(&self) {
         handle::destroy_elsewhere(destroy_on_a_worker);
         let mut watched: Vec<Arc<Scheduler>> = Vec::new();
-        // The schedulers that are to be watched again at some time.
-        let mut stalled: Vec<(Instant, Weak<Scheduler>)> = Vec::new();
+        let mut stalled = Stalled::default();
         let mut due = Vec::new();
         let mut next_tick = Instant::NEVER;
         let mut next_firing = Instant::default();
@@ -104,7 +130,7 @@ impl Monitor {
             } else if Phase::Exiting.is_reached() {
                 return;
             }
-            let next_look = stalled.iter().map(|it| it.0).min().unwrap_or(Instant::NEVER);
+            let next_look = stalled.next_look();
             let wakes_at = next_tick.min(next_look).min(next_firing.max(state.timers.next_due()));
             if now < wakes_at {
                 state.wakes_at = wakes_at;
@@ -120,13 +146,10 @@ impl Monitor {
                 Alarm::ring_all(&due);
                 due.clear();
             }
-            let overdue = stalled.extract_if(.., |it| it.0 <= now).filter_map(|it| it.1.upgrade());
-            overdue.for_each(|scheduler| scheduler.be_watched());
+            stalled.watch_overdue(now);
             if now >= next_tick {
                 for scheduler in watched.extract_if(.., |scheduler| !scheduler.tick()) {
-                    stalled.retain(|it| !it.1.ptr_eq(&scheduler.me) && it.1.strong_count() > 0);
-                    let look = Some(scheduler.next_long_turn()).filter(|&it| it != Instant::NEVER);
-                    stalled.extend(look.map(|look| (look, scheduler.me.clone())));
+                    stalled.plan(&scheduler);
                 }
                 next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };
                 if watched.is_empty() && !has_alarms {

@@ -7,6 +7,9 @@
 //! - Whoever ends either of those reasons, by `stop_searching` or by taking a worker off
 //!   [`Duty::Awake`], then looks at the queues, and recruits if it sees a job.
 
+use std::collections::VecDeque;
+
+use super::seat_set::SeatSet;
 use crate::sync::Ordering::{Relaxed, SeqCst};
 use crate::sync::{AtomicU32, QuietMutex, fence};
 
@@ -37,10 +40,21 @@ pub enum Recruit {
     Start(usize),
 }
 
+/// Why no more threads can stand in for those that are held up.
+#[derive(Clone, Copy)]
+pub struct Shortage {
+    pub blocked: usize,
+    pub stalled: usize,
+    /// The system has refused a thread. Otherwise the scheduler is at its own limit.
+    pub is_refused: bool,
+}
+
 pub struct Roster {
     /// The searching and the awake workers. The latter changes only under the lock.
     counts: AtomicU32,
     seats: QuietMutex<Seats>,
+    /// The awake and the stalled, which are all that can have jobs. It changes only under the lock.
+    active: SeatSet,
     /// How many workers should run at once.
     width: usize,
     max_threads: usize,
@@ -49,20 +63,58 @@ pub struct Roster {
 #[derive(Default)]
 struct Seats {
     duties: Vec<Duty>,
+    /// How many seats have each duty, but for the vacant ones.
+    totals: [usize; Duty::Leaving as usize + 1],
     /// Woken last first: that one's cache is warm, and the others get to retire.
-    asleep: Vec<usize>,
+    asleep: VecDeque<usize>,
+    vacant: Vec<usize>,
+    /// How many count as awake, though the system has yet to give them a thread.
+    starting: usize,
+    /// Whether the system refused the last thread that was asked for.
+    is_refused: bool,
+    /// How many were held up when a shortage was reported. It ends when most of them are back.
+    shortage: Option<usize>,
     changes: u64,
 }
 
 impl Seats {
     fn count(&self, duties: &[Duty]) -> usize {
-        self.duties.iter().filter(|it| duties.contains(it)).count()
+        duties.iter().map(|&duty| self.totals[duty as usize]).sum()
+    }
+
+    fn held_up(&self) -> usize {
+        self.count(&[Duty::Blocked, Duty::Stalled])
+    }
+
+    /// The newest is the one to be woken, and the oldest the one to retire.
+    fn remove_sleeper(&mut self, seat: usize) {
+        let index = match self.asleep.back() == Some(&seat) {
+            true => Some(self.asleep.len() - 1),
+            false => self.asleep.iter().position(|&it| it == seat),
+        };
+        index.and_then(|index| self.asleep.remove(index));
+    }
+
+    /// `None` if this one has been reported.
+    fn begin_shortage(&mut self, is_refused: bool) -> Option<Shortage> {
+        let (blocked, stalled) = (self.count(&[Duty::Blocked]), self.count(&[Duty::Stalled]));
+        self.shortage.is_none().then(|| {
+            self.shortage = Some(blocked + stalled);
+            Shortage { blocked, stalled, is_refused }
+        })
     }
 }
 
 impl Roster {
     pub fn new(width: usize, max_threads: usize) -> Self {
-        Self { counts: AtomicU32::new(0), seats: QuietMutex::default(), width, max_threads }
+        let (seats, active) = (QuietMutex::default(), SeatSet::new(max_threads));
+        Self { counts: AtomicU32::new(0), seats, active, width, max_threads }
+    }
+
+    /// The seats that may have jobs, in order. However many are blocked, this does not visit them.
+    #[inline]
+    pub fn active(&self) -> impl Iterator<Item = usize> + Clone {
+        self.active.iter()
     }
 
     pub fn awake(&self) -> usize {
@@ -79,12 +131,18 @@ impl Roster {
         counts.is_multiple_of(AWAKE) && ((counts / AWAKE) as usize) < self.width
     }
 
+    /// Whether a queued job would need a recruit.
+    #[inline]
+    pub fn would_recruit(&self) -> bool {
+        // Pairs with the fences in `stop_searching` and `assign`.
+        fence(SeqCst);
+        self.needs_recruit()
+    }
+
     /// Picks a worker to go and find a job that was just queued, unless one will anyway.
     #[inline]
     pub fn recruit(&self) -> Option<Recruit> {
-        // Pairs with the fences in `stop_searching` and `assign`.
-        fence(SeqCst);
-        self.needs_recruit().then(|| self.recruit_locked())?
+        self.would_recruit().then(|| self.recruit_locked())?
     }
 
     #[cold]
@@ -93,7 +151,7 @@ impl Roster {
         if !self.needs_recruit() {
             return None;
         }
-        let Some(&seat) = seats.asleep.last() else {
+        let Some(&seat) = seats.asleep.back() else {
             return self.fill_vacancy(&mut seats).map(Recruit::Start);
         };
         self.enlist(&mut seats, seat);
@@ -101,22 +159,45 @@ impl Roster {
     }
 
     /// A seat for a new thread, if fewer than `wanted` are awake or asleep. It counts as searching.
+    ///
+    /// A thread that another is starting does not count until the system has given it, so this may
+    /// wait for that answer.
     pub fn recruit_up_to(&self, wanted: usize) -> Option<usize> {
-        let mut seats = self.seats.lock();
-        (self.awake() + seats.asleep.len() < wanted).then(|| self.fill_vacancy(&mut seats))?
+        loop {
+            let mut seats = self.seats.lock();
+            let free = self.awake() + seats.asleep.len();
+            if free < wanted {
+                return self.fill_vacancy(&mut seats);
+            } else if free >= wanted + seats.starting {
+                return None;
+            }
+            drop(seats);
+            std::thread::yield_now();
+        }
     }
 
+    /// Call `end_start` with the result.
     fn fill_vacancy(&self, seats: &mut Seats) -> Option<usize> {
-        let vacant = seats.duties.iter().position(|&it| it == Duty::Vacant);
-        let seat = vacant.unwrap_or(seats.duties.len());
+        let seat = seats.vacant.pop().unwrap_or(seats.duties.len());
         if seat == self.max_threads {
             return None;
-        }
-        if vacant.is_none() {
+        } else if seat == seats.duties.len() {
             seats.duties.push(Duty::Vacant);
         }
+        seats.starting += 1;
         self.enlist(seats, seat);
         Some(seat)
+    }
+
+    /// Says whether the system gave a thread for the seat.
+    pub fn end_start(&self, seat: usize, has_started: bool) {
+        let mut seats = self.seats.lock();
+        seats.starting -= 1;
+        seats.is_refused = !has_started;
+        if !has_started {
+            self.counts.fetch_sub(SEARCHING, SeqCst);
+            self.assign(&mut seats, seat, Duty::Vacant);
+        }
     }
 
     fn enlist(&self, seats: &mut Seats, seat: usize) {
@@ -126,16 +207,23 @@ impl Roster {
 
     fn assign(&self, seats: &mut Seats, seat: usize, duty: Duty) {
         seats.changes += 1;
-        match std::mem::replace(&mut seats.duties[seat], duty) {
+        let before = std::mem::replace(&mut seats.duties[seat], duty);
+        seats.totals[before as usize] -= usize::from(before != Duty::Vacant);
+        seats.totals[duty as usize] += usize::from(duty != Duty::Vacant);
+        self.active.set(seat, matches!(duty, Duty::Awake | Duty::Stalled));
+        match before {
             Duty::Awake => _ = self.counts.fetch_sub(AWAKE, SeqCst),
-            Duty::Asleep => seats.asleep.retain(|&sleeper| sleeper != seat),
+            Duty::Asleep => seats.remove_sleeper(seat),
             _ => {}
         }
         match duty {
             Duty::Awake => _ = self.counts.fetch_add(AWAKE, SeqCst),
-            Duty::Asleep => seats.asleep.push(seat),
+            Duty::Asleep => seats.asleep.push_back(seat),
+            Duty::Vacant => seats.vacant.push(seat),
             _ => {}
         }
+        let held_up = seats.held_up();
+        seats.shortage.take_if(|at_first| 2 * held_up < *at_first);
         // Pairs with the fence in `recruit`.
         fence(SeqCst);
     }
@@ -172,6 +260,21 @@ impl Roster {
             self.assign(&mut seats, seat, Duty::Blocked);
         }
         is_allowed
+    }
+
+    /// For a wait that was refused. `None` if this shortage has been reported.
+    pub fn begin_shortage(&self, is_refused: bool) -> Option<Shortage> {
+        self.seats.lock().begin_shortage(is_refused)
+    }
+
+    /// The same, if a stalled worker can have no stand-in.
+    pub fn find_shortage(&self) -> Option<Shortage> {
+        let mut seats = self.seats.lock();
+        let is_full = !self.has_vacancy_among(&seats);
+        let is_short = seats.count(&[Duty::Stalled]) > 0
+            && self.awake() + seats.asleep.len() < self.width
+            && (is_full || seats.is_refused);
+        is_short.then(|| seats.begin_shortage(!is_full))?
     }
 
     /// How many seats have each of `duties`. `None` if it stays locked for a moment.
@@ -211,8 +314,11 @@ impl Roster {
     }
 
     pub fn has_vacancy(&self) -> bool {
-        let seats = self.seats.lock();
-        seats.duties.len() < self.max_threads || seats.duties.contains(&Duty::Vacant)
+        self.has_vacancy_among(&self.seats.lock())
+    }
+
+    fn has_vacancy_among(&self, seats: &Seats) -> bool {
+        seats.duties.len() < self.max_threads || !seats.vacant.is_empty()
     }
 
     pub fn duty(&self, seat: usize) -> Duty {
@@ -254,7 +360,8 @@ mod loom_tests {
     impl Model {
         fn with_workers(workers: usize, width: usize) -> Arc<Self> {
             let roster = Roster::new(width, workers);
-            (0..workers).for_each(|_| _ = roster.recruit_up_to(workers).unwrap());
+            (0..workers)
+                .for_each(|_| roster.end_start(roster.recruit_up_to(workers).unwrap(), true));
             Arc::new(Self {
                 roster,
                 queued: AtomicU32::new(0),
@@ -270,7 +377,7 @@ mod loom_tests {
         }
 
         fn notify_if_queued(&self) {
-            if self.queued.load(Relaxed) > 0 {
+            if self.roster.would_recruit() && self.queued.load(Relaxed) > 0 {
                 self.notify();
             }
         }

@@ -29,18 +29,19 @@ impl Scheduler {
 
     /// Returns whether it needs another tick.
     pub(super) fn tick(&self) -> bool {
-        for (index, seat) in self.used_seats() {
+        for (index, seat) in self.active_seats() {
             self.time_turn(index, seat);
             self.look_at(index, seat);
         }
         self.notify_if_queued();
+        self.look_for_shortage();
         self.needs_monitor() || self.keeps_monitor()
     }
 
     /// When it needs a tick though no worker is awake, since a stalled one's turn becomes long.
     pub(super) fn next_long_turn(&self) -> Instant {
         let stalled =
-            self.used_seats().filter(|&(index, _)| self.roster.duty(index) == Duty::Stalled);
+            self.active_seats().filter(|&(index, _)| self.roster.duty(index) == Duty::Stalled);
         let due = stalled.filter_map(|(_, seat)| Some(seat.sighting.lock().long_turn?.1));
         due.min().map_or(Instant::NEVER, |since| since + long_turns::limit())
     }

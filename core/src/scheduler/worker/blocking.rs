@@ -17,6 +17,7 @@ impl ThreadOwner for Worker<'_> {
         // A dedicated thread needs no stand-in: its actors simply wait with it.
         let limit = if options.is_dedicated { 1 } else { options.extra_threads };
         if !roster.block(self.index, limit) {
+            self.scheduler.report_refused_wait(false);
             let name = &options.name;
             return Err(error!(
                 Exhausted,
@@ -28,6 +29,7 @@ impl ThreadOwner for Worker<'_> {
         self.scheduler.notify_if_queued();
         if let Err(error) = self.scheduler.staff(1) {
             self.resume();
+            self.scheduler.report_refused_wait(true);
             return Err(error);
         }
         self.call(self.hooks.block_begin);

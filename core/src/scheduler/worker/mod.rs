@@ -176,7 +176,7 @@ impl<'a> Worker<'a> {
         Theft {
             busy: start..Instant::now(),
             turns: (self.seat.pulse.beats() - beats) / 2,
-            still_queued: self.scheduler.used_seats().map(|(_, seat)| seat.stealable()).sum(),
+            still_queued: self.scheduler.active_seats().map(|(_, seat)| seat.stealable()).sum(),
         }
     }
 

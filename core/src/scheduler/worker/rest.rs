@@ -67,7 +67,7 @@ impl<'a> Worker<'a> {
     fn steal(&self, holder: &mut Option<Holder<'a>>) -> Option<Found> {
         // Each thief goes on behind its last victim, so that no queue hides another.
         let last = self.last_victim.get();
-        let seats = self.scheduler.used_seats().filter(|&(index, _)| index != self.index);
+        let seats = self.scheduler.active_seats().filter(|&(index, _)| index != self.index);
         let later = seats.clone().filter(|&(index, _)| index > last);
         let others = later.chain(seats.filter(|&(index, _)| index <= last));
 

@@ -1,0 +1,44 @@
+//! The warning that blocked calls have used up a scheduler's extra threads, once for an episode.
+
+use super::Scheduler;
+use super::roster::Shortage;
+use crate::executor::Job;
+use crate::log::warning;
+use crate::process::Phase;
+use crate::threads;
+
+impl Scheduler {
+    /// For a worker, whose wait the system has refused a stand-in or else the scheduler's limit.
+    #[cold]
+    pub(super) fn report_refused_wait(&self, by_system: bool) {
+        if !Phase::Exiting.is_reached() {
+            self.roster.begin_shortage(by_system).inspect(|&it| warning!("{}", self.explain(it)));
+        }
+    }
+
+    /// For the monitor, which runs no log handler itself.
+    pub(super) fn look_for_shortage(&self) {
+        if self.options.extra_threads == 0 || Phase::Exiting.is_reached() {
+            return;
+        }
+        let Some(shortage) = self.roster.find_shortage() else { return };
+        let line = self.explain(shortage);
+        let report = move || warning!("{line}");
+        if threads::spawn("actorrt-report".into(), report.clone()).is_err() {
+            // Late is better than never.
+            self.share(&self.overdue, Job::from_fn(report));
+        }
+    }
+
+    fn explain(&self, Shortage { blocked, stalled, is_refused }: Shortage) -> String {
+        let limit = match is_refused {
+            true => "the obtainable threads".into(),
+            false => format!("the {} extra threads", self.options.extra_threads),
+        };
+        format!(
+            "blocked calls have used up {limit} of scheduler {:?}: {blocked} in waits, {stalled} in \
+             sleeps or reads; until some return, further waits may fail and other actors are held up",
+            self.options.name
+        )
+    }
+}

@@ -1,0 +1,82 @@
+// What schedulers and pools do when they can have no more threads.
+#include "pool_support.hpp"
+
+#include <dlfcn.h>
+
+using namespace actorrt;
+
+namespace {
+
+std::atomic<bool> areThreadsRefused{false};
+
+/// Has `count` new actors each wait for `future`, and counts those whose wait is refused.
+std::vector<Future<void>> startWaits(const Executor& executor, int count,
+                                     const Future<void>& future, const Tally& refused) {
+    std::vector<Future<void>> calls(count);
+    for (auto& call : calls) {
+        call = runOn(spawn("", {executor}), [=] {
+            const actorrt_status status = actorrt_future_wait(future.handle(), ACTORRT_FOREVER);
+            CHECK(status == ACTORRT_OK || status == ACTORRT_EXHAUSTED);
+            refused.add(status == ACTORRT_EXHAUSTED);
+        });
+    }
+    return calls;
+}
+
+} // namespace
+
+// It is slow to refuse, so that others have time to count on the thread.
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                              void* (*body)(void*), void* data) noexcept {
+    if (areThreadsRefused) {
+        std::this_thread::sleep_for(200us);
+        return EAGAIN;
+    }
+    using Create = decltype(&pthread_create);
+    static const auto original = reinterpret_cast<Create>(dlsym(RTLD_NEXT, "pthread_create"));
+    return original(thread, attributes, body, data);
+}
+
+TEST(with_no_thread_to_be_had_the_last_free_worker_does_not_block) {
+    const Journal log = captureLog();
+    const Executor executor = workers(4);
+    areThreadsRefused = true;
+    for (int round = 0; round < 20; ++round) {
+        const Promise<void> go;
+        auto calls = startWaits(executor, 12, go.future(), Tally());
+        calls.push_back(runOn(spawn("", {executor}), [go] { go.setValue(); }));
+        CHECK_OUTCOME(whenAll(calls), Status::Ok);
+    }
+    CHECK_CONTAINS(log.text(), "used up the obtainable threads of scheduler \"test\"");
+}
+
+TEST(waits_that_use_up_the_extra_threads_are_logged_once_for_an_episode) {
+    const Journal log = captureLog();
+    const Executor executor = Executor::scheduler({"capped", 1, 3});
+    for (int episode = 1; episode <= 2; ++episode) {
+        const Promise<void> go;
+        const Tally refused;
+        const auto calls = startWaits(executor, 10, go.future(), refused);
+        refused.waitFor(7);
+        go.setValue();
+        CHECK_OUTCOME(whenAll(calls), Status::Ok);
+        CHECK_EVENTUALLY(occurrences(log, "the 3 extra threads of scheduler \"capped\"") >=
+                         episode);
+        CHECK_EQ(occurrences(log, "used up"), episode);
+    }
+}
+
+TEST(sleeps_that_use_up_the_extra_threads_are_logged_too) {
+    const Journal log = captureLog();
+    const Executor executor = Executor::scheduler({"capped", 1, 2});
+    std::mutex gate;
+    std::unique_lock closed(gate);
+    std::vector<Future<void>> calls(5);
+    for (auto& call : calls)
+        call = runOn(spawn("", {executor}), [&] { const std::lock_guard passing(gate); });
+    log.waitFor("0 in waits, 3 in sleeps or reads");
+    outwaitTimers(10ms);
+    CHECK_EQ(occurrences(log, "used up"), 1);
+    closed.unlock();
+    CHECK_OUTCOME(whenAll(calls), Status::Ok);
+}
