@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Generator
 from typing import Any, TypeVar
 
-from . import _loops, _native
+from . import _hooks, _loops, _native
 from ._errors import Cancelled, Closed, InvalidArgument
 
 T = TypeVar("T")
@@ -25,8 +25,8 @@ def _wait_until_done(future: _native.Future[Any]) -> Generator[Any, None, None]:
         raise InvalidArgument("a simulation cannot model asyncio: call result() instead")
     loop = asyncio.get_running_loop()
     host, waiter = _loops.host_of(loop), loop.create_future()
-    resident = _native.Resident.current()
-    call = resident.home.running if resident and resident.home else None
+    call = _hooks.stepping_call()
+    call = call if call and call.is_own_task() else None
     # Cancelling the ticket ends the wait, and leaves a later failure unread, so that it is logged.
     ticket_promise, ticket = _native.Promise.create()
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import weakref
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar, overload
 
@@ -42,6 +42,14 @@ def tell(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> N
     """`tell(actor.method, ...)` is `actor.tell.method(...)`, with its arguments type-checked."""
     actor, name = _locate(method)
     getattr(actor.tell, name)(*args, **kwargs)
+
+
+def tell_all(method: Callable[[T], object], items: Iterable[T], /) -> None:
+    """Tell `method(item)` for each item, in order."""
+    actor, name = _locate(method)
+    send = getattr(actor.tell, name)
+    for item in items:
+        send(item)
 
 
 @overload

@@ -4,11 +4,14 @@ import contextvars
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from . import _log
 from ._errors import InvalidArgument
 from ._native import Future, Resident
+
+if TYPE_CHECKING:
+    from ._tasks import AsyncCall
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,6 +32,12 @@ def running_resident() -> Resident:
     if resident is None:
         raise InvalidArgument("this thread is not running a Python actor's call")
     return resident
+
+
+def stepping_call() -> "AsyncCall | None":
+    """Return the `async` call whose step this thread is in."""
+    resident = Resident.current()
+    return resident.home.running if resident and resident.home else None
 
 
 def log_failure(resident: Resident, exception: BaseException) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import _native
+from . import _hooks, _native
 from ._actor import Reference
 from ._native import Future
 from ._supervisor import Supervisor, reference_to
@@ -10,7 +10,8 @@ from ._supervisor import Supervisor, reference_to
 
 def current() -> Any:
     """Return the proxy of the actor that this thread is running, or `None`."""
-    return _native.current()
+    call = _hooks.stepping_call()
+    return None if call and not call.is_own_task() else _native.current()
 
 
 def actor_name(actor: Reference) -> str:

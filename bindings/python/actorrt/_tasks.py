@@ -14,6 +14,7 @@ from . import _hooks, _loops, _native
 from ._errors import Cancelled, Closed, without_catcher
 from ._executor import Home
 from ._futures import answer
+from ._sections import SectionLock
 
 AnyCoroutine = Coroutine[Any, Any, Any]
 
@@ -28,9 +29,7 @@ class Tenant(Home):
         self.host = _loops.host_of(loop)
         super().__init__(self.host.executor)
         self.tasks: set[asyncio.Task[None]] = set()
-        # The call that is in an exclusive section, and the others' waits for the end of that.
-        self.exclusive: AsyncCall | None = None
-        self.held_back: list[asyncio.Future[None]] = []
+        self.section = SectionLock()
         self._own_loop: _loops.LoopThread | None = None
 
     @classmethod
@@ -136,9 +135,8 @@ class AsyncCall:
         step = proceed = functools.partial(coroutine.send, None)
         while True:
             try:
-                if tenant.exclusive not in (None, self):
-                    tenant.held_back.append(turn := tenant.loop.create_future())
-                    yield from turn
+                if tenant.section.excludes(self):
+                    yield from tenant.section.wait(self)
                     continue
                 try:
                     tenant.host.follow_loop()
@@ -176,6 +174,7 @@ class AsyncCall:
                 raise
         finally:
             self._tenant.running = None
+            self._tenant.section.pass_on(self)
             self._release_mailbox()
         self._is_done = True
         return None
@@ -200,7 +199,7 @@ class AsyncCall:
     def _abandon(self) -> None:
         self._promise.set_exception(Closed(f"the loop of actor {self._resident.name!r} has closed"))
         self._opener.set_result(None)
-        self._tenant.exclusive, self._tenant.held_back = None, []
+        self._tenant.section = SectionLock()
         self._leave_tenant()
 
     def _leave_tenant(self) -> None:
@@ -222,6 +221,8 @@ class AsyncCall:
         self._release_mailbox()
         while self._sections:
             self.end_exclusive()
+        if tenant.host.is_open:
+            tenant.section.pass_on(self)
         if self._is_done:
             self._opener.set_result(None)
         self._set_busy(False)
@@ -236,6 +237,10 @@ class AsyncCall:
         change, self._is_busy = is_busy - self._is_busy, is_busy
         self._tenant.host.count_busy(change)
 
+    def is_own_task(self) -> bool:
+        """False in a task that the call has started eagerly, which begins inside its step."""
+        return asyncio.current_task() is self._task
+
     def wait_for(self, future: _native.Future[Any]) -> None:
         """Tell the runtime what the call awaits, for its deadlock check and its shutdown."""
         self._promise.depend_on(future)
@@ -249,7 +254,7 @@ class AsyncCall:
     def begin_exclusive(self) -> None:
         if not self._sections:
             self._resident.pause()
-            self._tenant.exclusive = self
+            self._tenant.section.owner = self
         self._sections += 1
 
     def end_exclusive(self) -> None:
@@ -257,9 +262,6 @@ class AsyncCall:
         tenant = self._tenant
         if self._sections or not tenant.host.is_open:
             return
-        held_back, tenant.held_back, tenant.exclusive = tenant.held_back, [], None
-        for turn in held_back:
-            if not turn.done():
-                turn.set_result(None)
+        tenant.section.owner = None
         with contextlib.suppress(Closed):
             self._resident.resume()

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _native
+from . import _hooks, _native
 from ._actor import Reference
+from ._errors import InvalidArgument
 from ._log import logger
 from ._native import Future
 from ._settings import Duration
@@ -85,9 +86,11 @@ class _Section:
         self._endings: list[Callable[[], None]] = []
 
     def __enter__(self) -> None:
-        resident = _native.Resident.current()
+        call = _hooks.stepping_call()
+        if call and not call.is_own_task():
+            raise InvalidArgument("a task that a method starts is not one of the actor's calls")
         # An `async` call's section has to last from one step to the next.
-        owner = (resident and resident.home and resident.home.running) or _native
+        owner = call or _native
         owner.begin_exclusive()
         self._endings.append(owner.end_exclusive)
 
