@@ -41,3 +41,4 @@ class Environment:
         native = self.evaluate("sys.modules['actorrt._native'].__file__")
         assert Path(native).is_relative_to(self.root)
         assert self.evaluate("importlib.metadata.version('actorrt')") == VERSION
+        assert self.evaluate("actorrt.__version__") == VERSION

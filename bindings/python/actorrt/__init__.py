@@ -1,6 +1,6 @@
 """Actors for Python, on the same runtime as C and C++."""
 
-from . import _wiring
+from . import _native, _wiring
 from ._actor import Actor, spawn
 from ._batcher import Batcher
 from ._calls import ask, asynchronize, tell, tell_all
@@ -60,6 +60,8 @@ from ._spaces import (
 from ._streams import Framing, Stream, StreamOptions
 from ._supervisor import Supervisor
 from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
+
+__version__: str = _native.VERSION
 
 __all__ = [
     "ANY",

@@ -11,6 +11,7 @@ from ._settings import Duration
 from ._streams import Bytes, StreamOptions
 
 __all__ = [
+    "VERSION",
     "Batcher",
     "Blueprint",
     "Cause",
@@ -96,6 +97,8 @@ __all__ = [
 _T = TypeVar("_T")
 _U = TypeVar("_U")
 _T_co = TypeVar("_T_co", covariant=True)
+
+VERSION: str
 
 # Public, through the package.
 

@@ -84,6 +84,9 @@ mod _native {
         watcher::{InactivityTimeout, Listener, UdpSocket, Watcher},
     };
 
+    #[pymodule_export]
+    const VERSION: &str = env!("ACTORRT_VERSION");
+
     #[pymodule_init]
     fn check_library(_module: &Bound<'_, PyModule>) -> PyResult<()> {
         // SAFETY: it has no preconditions.
