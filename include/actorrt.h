@@ -98,7 +98,9 @@ typedef enum actorrt_on_error {
 
 // How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
 typedef enum actorrt_delivery {
-    // Wait for room. A refusal is also logged.
+    // Never refused for lack of room. From an actor's call it goes in past the bound, and that actor
+    // takes no message until there is room. Any other thread, and a call that goes on sending,
+    // blocks. A refusal is also logged.
     ACTORRT_DELIVER_WAIT = 0,
     // Fail with ACTORRT_FULL instead of waiting.
     ACTORRT_DELIVER_TRY = 1,
@@ -280,8 +282,8 @@ typedef struct actorrt_actor actorrt_actor;
 // The items of one pop. They are dropped when it is destroyed.
 typedef struct actorrt_batch actorrt_batch;
 
-// Collects items for an actor to process together. It keeps the actor alive only while a call to
-// its processor is pending. Items that are left when it is destroyed are logged and dropped.
+// Collects items for an actor to process together. A pending call to its processor keeps it and
+// the actor alive. Items that the processor has left when it is destroyed are logged and dropped.
 typedef struct actorrt_batcher actorrt_batcher;
 
 // Keeps the data of a call that has suspended: see `actorrt_call_keep`.
@@ -878,6 +880,12 @@ enum actorrt_status actorrt_actor_pause_mailbox(struct actorrt_actor *actor);
 // Takes back one pause, if there is any.
 enum actorrt_status actorrt_actor_resume_mailbox(struct actorrt_actor *actor);
 
+// For a host that keeps an exclusive section by a pause: tells the deadlock check that the pause
+// lasts until the call that is to answer `promise` goes on. NULL takes that back. In a cycle that
+// nothing else can break, the future that needs the paused actor fails with ACTORRT_DEADLOCK.
+enum actorrt_status actorrt_actor_pause_awaits(struct actorrt_actor *actor,
+                                               struct actorrt_promise *promise);
+
 // Sends `actor` a message that calls `run(data, actor_context)`, and then `drop(data)`.
 enum actorrt_status actorrt_actor_enqueue(struct actorrt_actor *actor,
                                           enum actorrt_delivery delivery,
@@ -913,6 +921,13 @@ enum actorrt_status actorrt_message_commit(struct actorrt_message *message);
 // this fails, the message stays the caller's.
 enum actorrt_status actorrt_message_commit_ask(struct actorrt_message *message,
                                                struct actorrt_future **future);
+
+// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back:
+// `*sent` is nil once it is within the bound. It has its place in the order at once, and cancelling
+// the future takes it back. It is dropped if its receiver has stopped since the reserve, and stays
+// the caller's after ACTORRT_INVALID_ARGUMENT.
+enum actorrt_status actorrt_message_commit_async(struct actorrt_message *message,
+                                                 struct actorrt_future **sent);
 
 // Frees a reserved message whose data was not built. Its drop function is not called.
 enum actorrt_status actorrt_message_abandon(struct actorrt_message *message);
@@ -979,6 +994,10 @@ enum actorrt_status actorrt_batcher_reserve(struct actorrt_batcher *batcher,
 // Takes all the items that have been pushed, which may be none.
 enum actorrt_status actorrt_batcher_pop(struct actorrt_batcher *batcher,
                                         struct actorrt_batch **batch);
+
+// For a processor that is going away, whoever still holds the batcher: no call to it starts
+// afterwards, pushes are refused, and the items that are left are logged and dropped.
+enum actorrt_status actorrt_batcher_close(struct actorrt_batcher *batcher);
 
 // The batch's items, oldest first: each is the pointer that was pushed, or the data that was
 // reserved. They and the array live as long as the batch.
@@ -1222,15 +1241,15 @@ enum actorrt_status actorrt_call_attach(void *data, actorrt_callback drop);
 // until a later kill.
 enum actorrt_status actorrt_call_defer_exit(struct actorrt_future *future);
 
-// Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.
-// Sections nest, and each must be closed before the call returns.
+// Opens an exclusive section: the actor runs nothing but this call, whether it blocks or suspends.
+// The continuations that are made in the section count as this call. Sections nest, and each must be
+// closed before the last of those returns.
 enum actorrt_status actorrt_call_begin_exclusive(void);
 
 // Closes the innermost exclusive section.
 enum actorrt_status actorrt_call_end_exclusive(void);
 
-// Whether an exclusive section is open; false outside an actor. A binding's `await` must then
-// block instead of suspending.
+// Whether an exclusive section is open; false outside an actor.
 bool actorrt_call_is_exclusive(void);
 
 // Makes a condition.
@@ -1264,6 +1283,10 @@ enum actorrt_status actorrt_call_receive_async(actorrt_predicate predicate,
                                                actorrt_callback drop,
                                                int64_t timeout_ns,
                                                struct actorrt_future **future);
+
+// Undoes the running actor's latest `actorrt_call_receive`, which gave `value`: for a binding that
+// cannot convert it. It returns to its place in the order, and needs no room.
+enum actorrt_status actorrt_call_put_back(struct actorrt_value *value);
 
 // Makes `method` callable as `name`, in place of an earlier one. With a NULL name, it gets the
 // calls that no other method does. Names are looked up when a call is sent.

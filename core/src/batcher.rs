@@ -8,15 +8,18 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::{self, Actor, Delivery, TimerId};
+use crate::actor::{self, Actor, Delivery, Offer, TimerId};
 use crate::diagnostics::Site;
 use crate::error::Result;
+use crate::future::Future;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::log::warning;
 use crate::process::Phase;
-use crate::room::Room;
+use crate::semaphore::Semaphore;
 use crate::sync::Mutex;
 use crate::task::{Closure, Draft, Flag, Shape, Task};
+use crate::value::Value;
+use crate::wait_queue::{Key, WaitQueue};
 use crate::{error, shutdown, stage};
 
 /// The pause before a processor is called again for a full batch that it left unpopped.
@@ -34,7 +37,7 @@ pub struct Options {
     pub limit: usize,
 }
 
-/// A batcher. It keeps its actor alive only while it has items.
+/// A batcher. Items that are waiting for the processor keep it and its actor alive.
 pub type Batcher = Object<BatcherBody>;
 
 /// What a [`Batcher`] holds.
@@ -46,19 +49,28 @@ pub struct BatcherBody {
     latency: Duration,
     /// The capacity or the limit, whichever comes first.
     threshold: usize,
-    room: Option<Arc<Room>>,
+    /// Its limit, and where the actor keeps that.
+    room: Option<(Arc<Semaphore>, Key)>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     items: Vec<Task>,
+    /// The items that can still be taken back, each with how many of `items` are older.
+    offers: WaitQueue<(usize, Offer)>,
+    /// Set once the host's side has gone, so that the processor must not run.
+    is_closed: bool,
     /// The call to the processor, until it starts.
     call: Option<Call>,
     /// Numbers the calls, so that one that has started can tell whether it is still `call`.
     calls_made: u64,
-    /// The pushers that found it full and have no answer yet.
-    waiting: usize,
+}
+
+impl State {
+    fn len(&self) -> usize {
+        self.items.len() + self.offers.len()
+    }
 }
 
 struct Call {
@@ -74,14 +86,14 @@ impl Batcher {
     /// A batcher that calls `processor` as a message of `actor`.
     pub fn new(actor: &Actor, options: Options, processor: Closure) -> Ref<Self> {
         let bounds = [options.capacity, options.limit].into_iter();
-        let room = (options.limit > 0).then(|| Arc::new(Room::new(options.limit)));
+        let room = (options.limit > 0).then(|| Semaphore::new(options.limit));
         Self::create(BatcherBody {
             actor: actor.downgrade(),
             owner: actor.to_string(),
             processor,
             latency: options.latency,
             threshold: bounds.filter(|&it| it > 0).min().unwrap_or(usize::MAX),
-            room: room.inspect(|room| actor.close_at_stop(room)),
+            room: room.map(|room| (room.clone(), actor.add_bound(&room))),
             state: Mutex::default(),
         })
     }
@@ -96,19 +108,10 @@ impl Batcher {
         if delivery != Delivery::Reply {
             self.admit()?;
         }
-        let holds_place = self.room.as_ref().map_or(Ok(false), |room| {
+        let holds_place = self.room.as_ref().map_or(Ok(false), |(room, _)| {
             let actor = self.live_actor()?;
-            let mut was_full = false;
-            let taken = actor.take_place(room, delivery, || {
-                was_full = true;
-                let mut state = self.state.lock();
-                state.waiting += 1;
-                self.retry(&actor, &mut state, Duration::ZERO);
-            });
-            if was_full {
-                self.state.lock().waiting -= 1;
-            }
-            taken
+            let when_full = || self.retry(&actor, &mut self.state.lock(), Duration::ZERO);
+            actor.take_place(room, delivery, when_full)
         })?;
         delivery.mark(&mut draft, holds_place);
         Ok(draft)
@@ -126,9 +129,9 @@ impl Batcher {
         }
     }
 
-    /// Calls the processor again if pushers wait for a batch that it left, as one that throws does.
+    /// Calls the processor again for a batch that it left, as one that throws does.
     fn retry(&self, actor: &Actor, state: &mut State, delay: Duration) {
-        if state.waiting > 0 && !state.items.is_empty() && state.call.is_none() {
+        if state.len() > 0 && state.call.is_none() {
             _ = self.make_call(actor, state, delay);
         }
     }
@@ -136,23 +139,56 @@ impl Batcher {
     /// Adds an item that [`Batcher::reserve`] gave.
     #[inline(never)]
     pub fn commit(&self, item: Task) -> Result {
+        self.add(item, |state, item| state.items.push(item)).map_err(|(error, item)| {
+            self.free_places(usize::from(item.has(Flag::HoldsPlace)));
+            Delivery::of(&item).report(ITEM, error)
+        })
+    }
+
+    /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
+    /// within the limit, and cancelling that takes it back.
+    pub fn commit_async(&self, item: Task) -> Result<Ref<Future>> {
+        let room =
+            self.room.as_ref().filter(|it| item.has(Flag::HoldsPlace) && it.0.is_overdrawn());
+        let Some(overdraft) = room.and_then(|(room, _)| room.reacquire()) else {
+            return self.commit(item).map(|()| Future::settled(Ok(Value::default())));
+        };
+        let offer = Offer::new(item, overdraft, &*self.live_actor()?);
+        let (pushed, batcher) = (offer.future(), self.downgrade());
+        let added = self.add(offer, |state, it| state.offers.push_back((state.items.len(), it)));
+        let key = added.map_err(|(error, offer)| {
+            offer.withdraw();
+            error
+        })?;
+        pushed.on_answered(move |outcome| {
+            let batcher = outcome.is_err().then(|| batcher.upgrade()).flatten();
+            let offer = batcher.as_ref().and_then(|it| it.state.lock().offers.remove(key));
+            offer.into_iter().for_each(|(_, offer)| offer.withdraw());
+        });
+        Ok(pushed)
+    }
+
+    /// Has `store` keep `item`, unless the processor can no longer be called for it.
+    #[inline]
+    fn add<T, R>(
+        &self,
+        item: T,
+        store: impl FnOnce(&mut State, T) -> R,
+    ) -> std::result::Result<R, (error::Error, T)> {
         // Declared before the lock, since dropping it may destroy the actor.
         let actor;
         let mut state = self.state.lock();
-        let count = state.items.len() + 1;
+        let count = state.len() + 1;
         let is_covered = |call: &Call| call.is_due || count < self.threshold;
         if !state.call.as_ref().is_some_and(is_covered) {
             actor = self.live_actor();
             let arranged = (actor.as_ref().map_err(Clone::clone))
                 .and_then(|actor| self.arrange_call(actor, &mut state, count));
             if let Err(error) = arranged {
-                drop(state);
-                self.free_places(usize::from(item.has(Flag::HoldsPlace)));
-                return Err(Delivery::of(&item).report(ITEM, error));
+                return Err((error, item));
             }
         }
-        state.items.push(item);
-        Ok(())
+        Ok(store(&mut state, item))
     }
 
     /// Sees to it that the processor is called in time for a batch of `count` items.
@@ -172,9 +208,12 @@ impl Batcher {
     }
 
     fn make_call(&self, actor: &Actor, state: &mut State, delay: Duration) -> Result {
+        if state.is_closed {
+            return Err(error!(Closed, "the batcher of {} is closed", self.owner));
+        }
         state.calls_made += 1;
-        let (batcher, number) = (self.downgrade(), state.calls_made);
-        let process = move || _ = batcher.upgrade().inspect(|it| it.process(number));
+        let (batcher, number) = (self.to_ref(), state.calls_made);
+        let process = move || batcher.process(number);
         Site::suggest(|| "a batcher's processor".into());
         state.call =
             Some(Call { timer: actor.run_after(delay, process)?, is_due: delay.is_zero() });
@@ -192,7 +231,8 @@ impl Batcher {
             let actor = actor.expect("a timer runs in a turn");
             self.processor.call(actor.context_pointer());
             // On the way to a stop there is no pause, and the stop releases the pushers anyway.
-            if !actor.is_closing() && !Phase::Draining.is_reached() {
+            let is_awaited = self.room.as_ref().is_some_and(|(room, _)| room.is_overdrawn());
+            if is_awaited && !actor.is_closing() && !Phase::Draining.is_reached() {
                 self.retry(actor, &mut self.state.lock(), RETRY);
             }
         });
@@ -205,14 +245,31 @@ impl Batcher {
 
     /// Takes every item, oldest first.
     pub fn pop(&self) -> Ref<Batch> {
-        let mut state = self.state.lock();
-        let (items, call) = (mem::take(&mut state.items), state.call.take());
-        drop(state);
-        self.cancel(call);
-        self.free_places(items.iter().filter(|it| it.has(Flag::HoldsPlace)).count());
+        // The call that this cancels may be all that holds it.
+        let _hold = self.to_ref();
+        let items = self.take_items();
         let pointers = items.iter().map(Task::host_data).collect();
         Batch::create(BatchBody { pointers, _items: items })
     }
+
+    /// For a host whose processor is going away: it is not called again, and what is left is dropped.
+    pub fn close(&self) {
+        let _hold = self.to_ref();
+        self.state.lock().is_closed = true;
+        self.discard_items();
+    }
+}
+
+/// Puts each offer that still stands after as many of `items` as were pushed before it.
+fn merge(items: Vec<Task>, offers: Vec<(usize, Offer)>) -> Vec<Task> {
+    let mut merged = Vec::with_capacity(items.len() + offers.len());
+    let (mut items, mut taken) = (items.into_iter(), 0);
+    for (older, offer) in offers {
+        merged.extend(items.by_ref().take(older - mem::replace(&mut taken, older)));
+        merged.extend(offer.accept());
+    }
+    merged.extend(items);
+    merged
 }
 
 impl BatcherBody {
@@ -225,25 +282,38 @@ impl BatcherBody {
     }
 
     fn free_places(&self, count: usize) {
-        self.room.as_ref().inspect(|room| room.leave(count));
+        self.room.as_ref().inspect(|(room, _)| _ = room.release(count));
     }
 
-    fn cancel(&self, call: Option<Call>) {
+    fn take_items(&self) -> Vec<Task> {
+        let mut state = self.state.lock();
+        let (items, offers) = (mem::take(&mut state.items), state.offers.take_all());
+        let call = state.call.take();
+        drop(state);
         if let Some(call) = call
             && let Some(actor) = self.actor.upgrade()
         {
             actor.cancel_timer(call.timer);
+        }
+        let items = if offers.is_empty() { items } else { merge(items, offers) };
+        self.free_places(items.iter().filter(|it| it.has(Flag::HoldsPlace)).count());
+        items
+    }
+
+    fn discard_items(&self) {
+        let (count, owner) = (self.take_items().len(), &self.owner);
+        if count > 0 && !stage::is_closing() {
+            warning!("dead letters: a batcher of {owner} ended with {count} item(s) never popped");
         }
     }
 }
 
 impl Drop for BatcherBody {
     fn drop(&mut self) {
-        let State { items, call, .. } = mem::take(&mut *self.state.lock());
-        self.cancel(call);
-        if !items.is_empty() && !stage::is_closing() {
-            let (count, owner) = (items.len(), &self.owner);
-            warning!("dead letters: a batcher of {owner} ended with {count} item(s) never popped");
+        self.discard_items();
+        if let Some((room, key)) = self.room.take() {
+            room.close();
+            self.actor.upgrade().inspect(|actor| actor.remove_bound(key));
         }
     }
 }

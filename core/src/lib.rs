@@ -21,11 +21,12 @@ pub mod task;
 mod testing;
 mod threads;
 pub mod value;
+mod wait_queue;
 
 // Running later, and waiting for it.
 pub mod executor;
 pub mod future;
-mod room;
+mod semaphore;
 pub mod stage;
 mod timer;
 pub mod wait;

@@ -12,7 +12,9 @@ use loom::sync as inner;
 use std::sync as inner;
 
 pub use inner::MutexGuard as QuietGuard;
-pub use inner::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence};
+pub use inner::atomic::{
+    AtomicBool, AtomicIsize, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence,
+};
 
 use crate::clock::Instant;
 use crate::races;

@@ -38,6 +38,11 @@ pub(crate) trait ThreadOwner {
         Ok(())
     }
 
+    /// The thread is about to sleep on `sleeper`. An error refuses the wait.
+    fn before_sleeping(&self, _future: &Future, _sleeper: &Arc<Sleeper>) -> Result {
+        Ok(())
+    }
+
     /// An error refuses the wait, and then `after_blocking` is not called.
     fn before_blocking(&self) -> Result;
     fn after_blocking(&self);
@@ -84,6 +89,11 @@ pub(crate) fn within(home: Option<Ref<ExecutorHandle>>, wait: impl FnOnce() -> R
     result
 }
 
+/// Whether the host has given this thread's waits a timeout, as it does for a send that has one.
+pub(crate) fn has_limit() -> bool {
+    LIMIT.get() != Instant::NEVER
+}
+
 /// When a wait that begins now must end.
 pub(crate) fn deadline(timeout: Duration) -> Instant {
     if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(stage::now() + timeout) }
@@ -121,6 +131,10 @@ impl Sleeper {
 
     pub(crate) fn awaited(&self) -> Option<Ref<Future>> {
         self.awaited.as_ref()?.upgrade()
+    }
+
+    pub(crate) fn awaits(&self, future: &Future) -> bool {
+        self.awaited.as_ref().is_some_and(|awaited| awaited.is(future))
     }
 
     fn stage(&self) -> Option<&dyn Stage> {
@@ -171,6 +185,10 @@ pub(crate) fn set_in_event_loop(is_in_loop: bool) {
     IS_IN_EVENT_LOOP.set(is_in_loop);
 }
 
+pub(crate) fn is_in_event_loop() -> bool {
+    IS_IN_EVENT_LOOP.get()
+}
+
 /// When a wait that begins now must next call [`check_interrupt`].
 pub(crate) fn next_interrupt_check() -> Instant {
     INTERRUPT_POLL.get().map_or(Instant::NEVER, |_| Instant::after(INTERRUPT_POLL_INTERVAL))
@@ -194,6 +212,12 @@ pub(crate) fn timed_out() -> Error {
 pub(crate) fn announce(future: &Future, may_run_here: bool) -> Result {
     // SAFETY: promised to `set_thread_owner`.
     OWNER.get().map_or(Ok(()), |it| unsafe { it.as_ref() }.before_waiting_for(future, may_run_here))
+}
+
+/// See [`ThreadOwner::before_sleeping`].
+pub(crate) fn announce_sleep(future: &Future, sleeper: &Arc<Sleeper>) -> Result {
+    // SAFETY: promised to `set_thread_owner`.
+    OWNER.get().map_or(Ok(()), |it| unsafe { it.as_ref() }.before_sleeping(future, sleeper))
 }
 
 /// Runs `sleep` with the thread's owner told that it blocks.
@@ -248,8 +272,7 @@ pub(crate) fn sleep_on(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper
 }
 
 fn park(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper>) -> Result {
-    let mut warns_at =
-        if IS_IN_EVENT_LOOP.get() { Instant::after(LONG_WAIT) } else { Instant::NEVER };
+    let mut warns_at = if is_in_event_loop() { Instant::after(LONG_WAIT) } else { Instant::NEVER };
     while !future.is_ready() {
         if let Some(reason) = sleeper.interruption() {
             return Err(reason);

@@ -17,8 +17,8 @@ use crate::message::{
 };
 use crate::status::actorrt_status;
 
-/// Collects items for an actor to process together. It keeps the actor alive only while a call to
-/// its processor is pending. Items that are left when it is destroyed are logged and dropped.
+/// Collects items for an actor to process together. A pending call to its processor keeps it and
+/// the actor alive. Items that the processor has left when it is destroyed are logged and dropped.
 pub struct actorrt_batcher;
 
 impl Opaque for actorrt_batcher {
@@ -124,6 +124,13 @@ pub unsafe extern "C" fn actorrt_batcher_pop(
     batch: *mut *mut actorrt_batch,
 ) -> actorrt_status {
     guard(|| Out::new(batch, "batch")?.set(give(handle(batcher, "batcher")?.pop())))
+}
+
+/// For a processor that is going away, whoever still holds the batcher: no call to it starts
+/// afterwards, pushes are refused, and the items that are left are logged and dropped.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_batcher_close(batcher: *mut actorrt_batcher) -> actorrt_status {
+    guard(|| handle(batcher, "batcher").map(Batcher::close))
 }
 
 /// The batch's items, oldest first: each is the pointer that was pushed, or the data that was

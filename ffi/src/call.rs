@@ -75,8 +75,9 @@ pub unsafe extern "C" fn actorrt_call_defer_exit(future: *mut actorrt_future) ->
     guard(|| call::defer_exit(handle(future, "future")?))
 }
 
-/// Opens an exclusive section, in which a reentrant actor takes no other message while it blocks.
-/// Sections nest, and each must be closed before the call returns.
+/// Opens an exclusive section: the actor runs nothing but this call, whether it blocks or suspends.
+/// The continuations that are made in the section count as this call. Sections nest, and each must be
+/// closed before the last of those returns.
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_call_begin_exclusive() -> actorrt_status {
     guard(call::begin_exclusive)
@@ -88,8 +89,7 @@ pub extern "C" fn actorrt_call_end_exclusive() -> actorrt_status {
     guard(call::end_exclusive)
 }
 
-/// Whether an exclusive section is open; false outside an actor. A binding's `await` must then
-/// block instead of suspending.
+/// Whether an exclusive section is open; false outside an actor.
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_call_is_exclusive() -> bool {
     call::is_exclusive()

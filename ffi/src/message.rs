@@ -28,7 +28,9 @@ pub type actorrt_run = Option<unsafe extern "C" fn(data: *mut c_void, actor_cont
 /// How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
 #[repr(C)]
 pub enum actorrt_delivery {
-    /// Wait for room. A refusal is also logged.
+    /// Never refused for lack of room. From an actor's call it goes in past the bound, and that actor
+    /// takes no message until there is room. Any other thread, and a call that goes on sending,
+    /// blocks. A refusal is also logged.
     ACTORRT_DELIVER_WAIT = 0,
     /// Fail with ACTORRT_FULL instead of waiting.
     ACTORRT_DELIVER_TRY = 1,
@@ -176,11 +178,11 @@ pub(crate) unsafe fn reserved<O: Typed>(
     Err(error!(InvalidArgument, "`message` is {actual}, which this function cannot commit"))
 }
 
-/// Whether `message` was reserved from an event loop.
+/// Whether `message` was reserved from an `O`.
 #[inline]
-pub(crate) unsafe fn is_for_loop(message: *mut actorrt_message) -> bool {
+pub(crate) unsafe fn is_for<O: Typed>(message: *mut actorrt_message) -> bool {
     let draft = take_draft(message).map(ManuallyDrop::new);
-    draft.is_ok_and(|draft| draft.receiver().downcast::<Loop>().is_some())
+    draft.is_ok_and(|draft| draft.receiver().downcast::<O>().is_some())
 }
 
 /// Puts a function and its pointer in a message for `actor`. The pointer is dropped on failure.
@@ -286,6 +288,25 @@ pub unsafe extern "C" fn actorrt_message_commit_ask(
         let future = Out::new(future, "future")?;
         let (actor, task) = reserved::<Actor>(message)?;
         future.set(give(actor.commit_ask(task)))
+    })
+}
+
+/// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back:
+/// `*sent` is nil once it is within the bound. It has its place in the order at once, and cancelling
+/// the future takes it back. It is dropped if its receiver has stopped since the reserve, and stays
+/// the caller's after ACTORRT_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_commit_async(
+    message: *mut actorrt_message,
+    sent: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let sent = Out::new(sent, "sent")?;
+        sent.set(give(if is_for::<Batcher>(message) {
+            reserved::<Batcher>(message).and_then(|(batcher, item)| batcher.commit_async(item))?
+        } else {
+            reserved::<Actor>(message).and_then(|(actor, task)| actor.commit_async(task))?
+        }))
     })
 }
 

@@ -9,7 +9,7 @@ use crate::boundary::{Out, duration, give, guard};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use crate::value::{actorrt_value, give_value, lend_value};
+use crate::value::{actorrt_value, give_value, lend_value, take_value};
 
 /// Says whether `value`, which is borrowed, is the one wanted. It runs on the receiving actor.
 pub type actorrt_predicate =
@@ -51,4 +51,11 @@ pub unsafe extern "C" fn actorrt_call_receive_async(
         Out::new(future, "future")?
             .set(give(actor::receive_async(predicate, duration(timeout_ns))?))
     })
+}
+
+/// Undoes the running actor's latest `actorrt_call_receive`, which gave `value`: for a binding that
+/// cannot convert it. It returns to its place in the order, and needs no room.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_put_back(value: *mut actorrt_value) -> actorrt_status {
+    guard(|| actor::put_back(take_value(value, "value")?))
 }

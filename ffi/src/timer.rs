@@ -13,7 +13,7 @@ use actorrt_core::task::Task;
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle};
 use crate::handle::actorrt_callback;
-use crate::message::{actorrt_message, actorrt_run, closure_message, is_for_loop, reserved};
+use crate::message::{actorrt_message, actorrt_run, closure_message, is_for, reserved};
 use crate::status::actorrt_status;
 
 /// The means to cancel a delayed or repeating call. Releasing it cancels nothing.
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn actorrt_message_commit_after(
     delay_ns: i64,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    match is_for_loop(message) {
+    match is_for::<Loop>(message) {
         true => set_timer(Loop::commit_after, || reserved(message), delay_ns, timer),
         false => set_timer(Actor::commit_after, || reserved(message), delay_ns, timer),
     }
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn actorrt_message_commit_every(
     period_ns: i64,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    match is_for_loop(message) {
+    match is_for::<Loop>(message) {
         true => set_timer(Loop::commit_every, || reserved(message), period_ns, timer),
         false => set_timer(Actor::commit_every, || reserved(message), period_ns, timer),
     }

@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <exception>
 #include <string>
+#include <type_traits>
 #include <typeinfo>
 #include <utility>
 
@@ -99,7 +100,8 @@ public:
 protected:
     ~Actor() override;
 
-    /// Queues a call, and waits for room if the mailbox is full. A refusal is also logged.
+    /// Queues a call. A full mailbox holds the sender back: an actor takes no message until there
+    /// is room, and any other thread blocks. A refusal is also logged.
     template <ACTORRT_DETAIL_PLACED_TYPES>
     Status enqueue(ACTORRT_DETAIL_PLACED_CALL) const {
         return ACTORRT_DETAIL_SEND_PLACED(
@@ -111,6 +113,34 @@ protected:
     Status tryEnqueue(ACTORRT_DETAIL_PLACED_CALL) const {
         return ACTORRT_DETAIL_SEND_PLACED(
             sender(ACTORRT_DELIVER_TRY, &site).tell(ACTORRT_DETAIL_PARTS));
+    }
+
+    /// Queues a call, and never blocks. The future is ready when the call is within the mailbox's
+    /// bound, and cancelling it takes the call back.
+    template <ACTORRT_DETAIL_PLACED_TYPES>
+    Future<void> enqueueAsync(ACTORRT_DETAIL_PLACED_CALL) const {
+        return ACTORRT_DETAIL_SEND_PLACED(
+            sender(ACTORRT_DELIVER_QUEUE, &site).tellAsync(ACTORRT_DETAIL_PARTS));
+    }
+
+    /// Like enqueue, once for each item of `range` as the argument. It ends at the first refusal.
+    /// The items of a range that is passed as an rvalue are moved only if they cannot be copied.
+    template <class F, class Range>
+    Status enqueueAll(const F& function, Range&& range,
+                      detail::Here here = detail::Here::get()) const {
+        const actorrt_site site = here.siteOf(function);
+        for (auto&& item : range) {
+            using Item = std::remove_reference_t<decltype(item)>;
+            // An rvalue may still be a view of items that its caller goes on to use.
+            constexpr bool moves =
+                !std::is_lvalue_reference_v<Range> && !std::is_copy_constructible_v<Item>;
+            const Status status =
+                sender(ACTORRT_DELIVER_WAIT, &site)
+                    .tell(function, static_cast<std::conditional_t<moves, Item&&, Item&>>(item));
+            if (status != Status::Ok)
+                return status;
+        }
+        return Status::Ok;
     }
 
     /// Queues a call, and returns a Future of what it returns or throws. It never blocks. A call
@@ -135,7 +165,7 @@ protected:
                                               .template later<true>(period, ACTORRT_DETAIL_PARTS));
     }
 
-    // The same five with more than six arguments, whose file and line a trace does not know.
+    // The same with more than six arguments, whose file and line a trace does not know.
 
     template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
     Status enqueue(F&& function, Args&&... args) const {
@@ -147,6 +177,12 @@ protected:
     Status tryEnqueue(F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_TRY)
             .tell(std::forward<F>(function), std::forward<Args>(args)...);
+    }
+
+    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
+    Future<void> enqueueAsync(F&& function, Args&&... args) const {
+        return sender(ACTORRT_DELIVER_QUEUE)
+            .tellAsync(std::forward<F>(function), std::forward<Args>(args)...);
     }
 
     template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>

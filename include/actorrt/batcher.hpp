@@ -17,7 +17,7 @@ class Batcher {
 public:
     /// `processor` is a method of `actor` or another callable, and should call pop(). It runs as a
     /// message, `latency` after the first item of a batch, or as soon as there are `capacity` or
-    /// `limit` items. At `limit` items, push waits for a pop. For both counts, 0 means never.
+    /// `limit` items. At `limit` items, pushers wait for a pop. For both counts, 0 means never.
     template <class F>
     Batcher(Actor* actor, F&& processor, Duration latency = {}, std::size_t capacity = 0,
             std::size_t limit = 0) {
@@ -37,18 +37,33 @@ public:
 
     Batcher(const Batcher&) = delete;
     Batcher& operator=(const Batcher&) = delete;
-    ~Batcher() = default;
+    ~Batcher() { actorrt_batcher_close(_handle.get()); }
 
-    /// Waits at the limit, unless the actor itself pushes. A refusal is also logged.
+    /// At the limit it holds the pusher back as enqueue does, unless that is the actor itself. A
+    /// refusal is also logged.
     template <class U = T>
     Status push(U&& item) {
-        return add(ACTORRT_DELIVER_WAIT, std::forward<U>(item));
+        return static_cast<Status>(
+            add(ACTORRT_DELIVER_WAIT, std::forward<U>(item), actorrt_message_commit));
     }
 
     /// Returns Full instead of waiting, and then leaves `item` as it was.
     template <class U = T>
     Status tryPush(U&& item) {
-        return add(ACTORRT_DELIVER_TRY, std::forward<U>(item));
+        return static_cast<Status>(
+            add(ACTORRT_DELIVER_TRY, std::forward<U>(item), actorrt_message_commit));
+    }
+
+    /// Never blocks. The future is ready when the item is within the limit, and cancelling it takes
+    /// the item back.
+    template <class U = T>
+    Future<void> pushAsync(U&& item) {
+        detail::Handle<actorrt_future> pushed;
+        const auto commit = [&](actorrt_message* it) {
+            return actorrt_message_commit_async(it, pushed.out());
+        };
+        const actorrt_status status = add(ACTORRT_DELIVER_QUEUE, std::forward<U>(item), commit);
+        return detail::sentOrRefused<void>(status, std::move(pushed));
     }
 
     /// Takes all the items, oldest first.
@@ -68,18 +83,15 @@ public:
     }
 
 private:
-    template <class U>
-    Status add(actorrt_delivery delivery, U&& item) {
+    template <class U, class Commit>
+    actorrt_status add(actorrt_delivery delivery, U&& item, Commit commit) {
         static_assert(std::is_convertible_v<U, T>,
                       "actorrt: the item is not of the batcher's type");
         detail::Reserved reserved;
-        actorrt_status status =
+        const actorrt_status status =
             actorrt_batcher_reserve(_handle.get(), delivery, &detail::messageType<T, nullptr>,
                                     &reserved.message, &reserved.data);
-        if (status == ACTORRT_OK) {
-            status = actorrt_message_commit(reserved.build<T>(std::forward<U>(item)));
-        }
-        return static_cast<Status>(status);
+        return status == ACTORRT_OK ? commit(reserved.build<T>(std::forward<U>(item))) : status;
     }
 
     detail::Handle<actorrt_batcher> _handle;

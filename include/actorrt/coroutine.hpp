@@ -57,8 +57,7 @@ class Awaiter {
 public:
     explicit Awaiter(Future<T> future) noexcept : _future(std::move(future)) {}
 
-    /// In an exclusive section it blocks instead, so that no other message gets in.
-    bool await_ready() const { return _future.ready() || actorrt_call_is_exclusive(); }
+    bool await_ready() const { return _future.ready(); }
 
     template <class P>
     bool await_suspend(std::coroutine_handle<P> coroutine) noexcept {

@@ -43,7 +43,7 @@ private:
     detail::Handle<actorrt_condition> _handle;
 };
 
-/// While this lives, the running actor takes no other message, however the call waits.
+/// While this lives, the running actor runs no other call, whether this one blocks or suspends.
 class Exclusive {
 public:
     [[nodiscard]] Exclusive() { detail::check(actorrt_call_begin_exclusive()); }

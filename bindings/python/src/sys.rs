@@ -679,6 +679,10 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_actor_pause_mailbox(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_resume_mailbox(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_pause_awaits(
+        actor: *mut actorrt_actor,
+        promise: *mut actorrt_promise,
+    ) -> actorrt_status;
     pub fn actorrt_actor_enqueue(
         actor: *mut actorrt_actor,
         delivery: actorrt_delivery,
@@ -705,6 +709,10 @@ unsafe extern "C" {
     pub fn actorrt_message_commit_ask(
         message: *mut actorrt_message,
         future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_message_commit_async(
+        message: *mut actorrt_message,
+        sent: *mut *mut actorrt_future,
     ) -> actorrt_status;
     pub fn actorrt_message_abandon(message: *mut actorrt_message) -> actorrt_status;
     pub fn actorrt_actor_enqueue_after(
@@ -763,6 +771,7 @@ unsafe extern "C" {
         batcher: *mut actorrt_batcher,
         batch: *mut *mut actorrt_batch,
     ) -> actorrt_status;
+    pub fn actorrt_batcher_close(batcher: *mut actorrt_batcher) -> actorrt_status;
     pub fn actorrt_batch_items(
         batch: *mut actorrt_batch,
         items: *mut *const *mut ::std::os::raw::c_void,
@@ -982,6 +991,7 @@ unsafe extern "C" {
         timeout_ns: i64,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_call_put_back(value: *mut actorrt_value) -> actorrt_status;
     pub fn actorrt_actor_expose(
         actor: *mut actorrt_actor,
         name: *const ::std::os::raw::c_char,

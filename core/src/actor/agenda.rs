@@ -3,9 +3,14 @@
 use slotmap::SlotMap;
 
 use super::Actor;
+use super::backpressure::Debts;
+use super::exclusive::Section;
 use super::exit::Ending;
 use super::inbox::Inbox;
 use super::methods::Methods;
+use super::offer::Offers;
+use super::send::Bounds;
+use super::stash::Stash;
 use super::suspension::Suspensions;
 use super::ties::Ties;
 use super::timers::{Appointment, TimerId};
@@ -16,11 +21,16 @@ use crate::task::{Flag, Task};
 /// Each part is made on first use, since most actors need few of them.
 #[derive(Default)]
 pub struct Agenda {
-    /// What to add to the unfinished messages to get the events: plus the delayed and suspended
-    /// calls, minus the bookkeeping messages. It changes together with the count, under the lock.
+    /// What to add to the unfinished messages to get the events: plus the delayed, suspended and
+    /// stashed calls, minus the bookkeeping messages. It changes together with the count, under the lock.
     pub correction: i64,
     pub timers: Part<SlotMap<TimerId, Appointment>>,
     pub suspensions: Part<Suspensions>,
+    pub stash: Part<Stash>,
+    pub debts: Part<Debts>,
+    pub section: Part<Section>,
+    pub offers: Part<Offers>,
+    pub bounds: Part<Bounds>,
     pub inbox: Part<Inbox>,
     pub methods: Part<Methods>,
     pub ties: Part<Ties>,

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+pub use super::exclusive::{begin_exclusive, end_exclusive, is_exclusive};
 use super::frame::Frame;
 use super::outside;
 pub(crate) use super::outside::{run_callback, run_task};
@@ -87,29 +88,8 @@ impl Actor {
         future
     }
 
-    /// Whether `error` only tells of the close of its simulation.
-    fn expects(&self, error: &Error) -> bool {
-        error.status() == Status::Closed && !self.logs_dead_letters()
-    }
-
     fn fail_reply(&self, reply: &Promise, error: Error) {
         _ = if self.expects(&error) { reply.fail_quietly(error) } else { reply.settle(Err(error)) };
-    }
-
-    /// Tells the actor of a failure that has no future to go to.
-    fn report_failure(&self, error: &Error) {
-        match &self.on_failure {
-            _ if self.is_abandoned() || self.expects(error) => {}
-            Some(hook) => hook.call(&self.context, error),
-            None => warning!("{self} failed: {error}"),
-        }
-    }
-
-    fn apply_error_policy(&self, error: &Error) {
-        // A call that was resumed with `Closed` does not turn a stop into a crash.
-        if self.stops_on_error && !self.has_ended_suspensions() {
-            self.crash(error.clone());
-        }
     }
 }
 
@@ -122,7 +102,7 @@ impl Ticket<'_> {
     }
 }
 
-fn in_call(action: impl FnOnce(&Frame<'_>) -> Result) -> Result {
+pub(super) fn in_call(action: impl FnOnce(&Frame<'_>) -> Result) -> Result {
     let outside = || Err(error!(InvalidArgument, "this thread is not running an actor's call"));
     Frame::with_current(|frame| frame.map_or_else(outside, action))
 }
@@ -196,9 +176,7 @@ pub fn answer_with(future: &Future) -> Result {
                 actor.fail_late(error, false);
             }
         };
-        if future.forward(reply, apply_policy) {
-            deadlock::check_new_link(future);
-        }
+        deadlock::check_link(future.forward(reply, apply_policy), future);
         Ok(())
     })
 }
@@ -228,42 +206,14 @@ fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
     }
 }
 
-impl Actor {
-    /// A call fails after its run. The hook and the policy need the turn, which this thread has
-    /// if a coroutine has just ended, and otherwise asks for.
-    fn fail_late(&self, error: &Error, is_unreported: bool) {
-        let handle = move |actor: &Self, error: &Error| {
-            if is_unreported {
-                actor.report_failure(error);
-            }
-            actor.apply_error_policy(error);
-        };
-        if self.is_running() {
-            cause::explain(error);
-            return handle(self, error);
-        } else if !is_unreported && !self.stops_on_error {
-            return;
-        }
-        let sent = error.clone();
-        let posted = self.post(move |actor| handle(actor, &sent));
-        if posted.is_err() && is_unreported {
-            report_unread(error.clone());
-        }
-    }
-}
-
 /// Has `source` answer `promise`.
 pub fn forward(source: &Future, promise: &Promise) {
-    if promise.settle_with(source) {
-        deadlock::check_new_link(source);
-    }
+    deadlock::check_link(promise.settle_with(source), source);
 }
 
 /// Tells deadlock detection that `promise` now waits for `needed`.
 pub fn depend_on(promise: &Promise, needed: &Future) {
-    if promise.future().is_some_and(|future| future.set_needs(&[needed])) {
-        deadlock::check_new_link(needed);
-    }
+    promise.future().inspect(|future| deadlock::check_link(future.set_needs(&[needed]), needed));
 }
 
 /// Has the running actor's exit, after its stop hook, wait for `future`.
@@ -288,27 +238,4 @@ pub fn attach(data: Context) -> Result {
         keep(kept_call(&frame.call), data);
         Ok(())
     })
-}
-
-/// Until the matching [`end_exclusive`], no wait of the running call lets other messages in.
-pub fn begin_exclusive() -> Result {
-    in_call(|frame| {
-        frame.exclusive_depth.update(|depth| depth + 1);
-        Ok(())
-    })
-}
-
-/// Closes the innermost exclusive section.
-pub fn end_exclusive() -> Result {
-    in_call(|frame| {
-        let outer = frame.exclusive_depth.get().checked_sub(1);
-        let unopened = || error!(InvalidArgument, "no exclusive section is open");
-        frame.exclusive_depth.set(outer.ok_or_else(unopened)?);
-        Ok(())
-    })
-}
-
-/// Whether the running call is in an exclusive section.
-pub fn is_exclusive() -> bool {
-    Frame::with_current(|frame| frame.is_some_and(|frame| frame.exclusive_depth.get() > 0))
 }

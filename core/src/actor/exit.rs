@@ -1,7 +1,6 @@
 //! How an actor ended, and telling those who want to know.
 
 use std::mem;
-use std::sync::Weak;
 
 use super::Actor;
 use crate::error;
@@ -10,7 +9,6 @@ use crate::executor::Job;
 use crate::future::{Future, Interest, Promise};
 use crate::handle::{self, Handle, Header, Ref};
 use crate::host::Context;
-use crate::room::Room;
 use crate::value::Value;
 
 /// What an actor collects on its way to an exit.
@@ -18,8 +16,6 @@ use crate::value::Value;
 pub struct Ending {
     /// The messages that were dropped without running.
     pub dead_letters: usize,
-    /// The rooms of its batchers, whose waiters a stop must release.
-    pub rooms: Vec<Weak<Room>>,
     /// What the host left in place of an abandoned context.
     pub remains: Context,
     /// `None` for a normal exit.

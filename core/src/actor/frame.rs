@@ -15,8 +15,6 @@ pub struct Frame<'a> {
     pub reply: Cell<Option<Promise>>,
     /// Set if the running call's data is to outlive this run.
     pub call: Cell<Option<Ref<Call>>>,
-    /// How many exclusive sections are open.
-    pub exclusive_depth: Cell<u32>,
     /// False for a call that the host makes directly.
     pub is_message: bool,
     /// The frame of the call that this one runs inside, and holds up when it blocks.
@@ -51,10 +49,9 @@ impl<'a> Frame<'a> {
         actor: &'a Actor,
         action: impl FnOnce(&Self) -> T,
     ) -> T {
-        let (reply, call, exclusive_depth) = Default::default();
+        let (reply, call) = Default::default();
         // Dropped by hand, which spares every turn a call. No reply outlasts its message.
-        let frame =
-            ManuallyDrop::new(Self { actor, reply, call, exclusive_depth, is_message, outer });
+        let frame = ManuallyDrop::new(Self { actor, reply, call, is_message, outer });
         let result = replacing(ptr::from_ref::<Self>(&frame).cast(), || action(&frame));
         frame.dispose((), drop);
         result

@@ -17,6 +17,9 @@ impl Actor {
         let _hold = self.to_ref();
         let call = || {
             races::acquire(&self.progress);
+            if self.is_diverted() {
+                self.agenda().debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
+            }
             Frame::enter_nested(self, action);
             races::release(&self.progress);
         };

@@ -2,7 +2,6 @@
 
 use std::mem;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
 
 use super::agenda::Agenda;
 use super::exit::Fate;
@@ -17,19 +16,23 @@ use crate::host::Context;
 use crate::log::warning;
 use crate::process::Phase;
 use crate::races;
-use crate::room::Room;
 use crate::sync::Ordering;
 use crate::task::Task;
 
-/// What a turn does with the messages. It only moves down this list.
+/// What a turn does with the messages. It only moves down this list, and each has the bits of
+/// those above it.
 #[derive(Clone, Copy)]
 enum Mode {
     // Zero runs them.
     /// Drops them.
     Killed = 1,
     /// Drops them, and calls no hook, since the context is gone.
-    Abandoned = 2,
+    Abandoned = 3,
 }
+
+/// Set while turns must show each task to [`Actor::screen`]. It shares a byte with the mode, so that
+/// a plain message pays for one test of both.
+const DIVERTED: u8 = 4;
 
 impl Actor {
     /// Lets the actor run. Its messages so far run first.
@@ -70,6 +73,7 @@ impl Actor {
         self.agenda().ending.get().remains = remains;
         self.end_pauses();
         self.stop();
+        self.unwind_section();
         if self.creator.swap(0, Ordering::Relaxed) != 0 {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
             let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
@@ -92,9 +96,8 @@ impl Actor {
         if !self.word().begin_closing() {
             return;
         }
-        self.room().inspect(|room| room.close());
-        let rooms = self.agenda().ending.peek_mut().map(|it| mem::take(&mut it.rooms));
-        rooms.iter().flatten().filter_map(Weak::upgrade).for_each(|room| room.close());
+        self.close_bounds();
+        self.unmute();
         self.end_timers();
         self.wake_receivers();
         self.post_last_rites(&mut self.agenda(), 0);
@@ -128,6 +131,7 @@ impl Actor {
         deferrals.into_iter().for_each(|deferral| _ = deferral.cancel());
         self.end_pauses();
         self.stop();
+        self.unwind_section();
         decides
     }
 
@@ -148,14 +152,6 @@ impl Actor {
     /// Whether `actor` has begun to stop, or is gone.
     pub(crate) fn is_stopping(actor: &handle::Weak<Self>) -> bool {
         actor.header().word.snapshot().is_closing()
-    }
-
-    /// Has a stop close `room`, which only this actor empties.
-    pub(crate) fn close_at_stop(&self, room: &Arc<Room>) {
-        let mut agenda = self.agenda();
-        let rooms = &mut agenda.ending.get().rooms;
-        rooms.retain(|other| other.strong_count() > 0);
-        rooms.push(Arc::downgrade(room));
     }
 
     pub(super) fn post_last_rites(&self, agenda: &mut Agenda, round: u32) {
@@ -195,16 +191,35 @@ impl Actor {
 
     /// False if it was that far already.
     fn enter(&self, mode: Mode) -> bool {
-        self.mode.fetch_max(mode as u8, Ordering::AcqRel) < mode as u8
+        self.mode.fetch_or(mode as u8, Ordering::AcqRel) & mode as u8 != mode as u8
     }
 
     #[inline]
     pub(super) fn is_discarding(&self) -> bool {
-        self.mode.load(Ordering::Relaxed) >= Mode::Killed as u8
+        self.mode.load(Ordering::Relaxed) & Mode::Killed as u8 != 0
+    }
+
+    /// Whether a turn may simply run each message.
+    #[inline]
+    pub(super) fn is_running_freely(&self) -> bool {
+        self.mode.load(Ordering::Relaxed) == 0
+    }
+
+    pub(super) fn is_diverted(&self) -> bool {
+        // SeqCst pairs with `divert`: of two actors that mute each other, one sees the cycle.
+        self.mode.load(Ordering::SeqCst) & DIVERTED != 0
+    }
+
+    pub(super) fn divert(&self, _locked: &mut Agenda) {
+        self.mode.fetch_or(DIVERTED, Ordering::SeqCst);
+    }
+
+    pub(super) fn end_diversion(&self, _locked: &mut Agenda) {
+        self.mode.fetch_and(!DIVERTED, Ordering::Relaxed);
     }
 
     pub(super) fn is_abandoned(&self) -> bool {
-        self.mode.load(Ordering::Acquire) == Mode::Abandoned as u8
+        self.mode.load(Ordering::Acquire) & !DIVERTED == Mode::Abandoned as u8
     }
 
     /// # Safety

@@ -34,6 +34,20 @@ impl Mailbox {
         std::mem::forget(self.first.replace(Some(task)));
     }
 
+    /// Whether [`Self::put_first`] can take a task.
+    ///
+    /// # Safety
+    /// The caller has the turn.
+    pub unsafe fn has_room_in_front(&self) -> bool {
+        // SAFETY: `first` belongs to the turn.
+        unsafe { (*self.first.as_ptr()).is_none() }
+    }
+
+    /// Whether the task at `address`, which is still alive, is the newest in the list.
+    pub fn ends_with(&self, address: usize) -> bool {
+        self.tail.load(Relaxed).addr() == address
+    }
+
     #[inline]
     pub fn push(&self, task: Task) {
         let task = task.into_raw().as_ptr();

@@ -90,7 +90,7 @@ impl Actor {
     /// elsewhere.
     pub(crate) fn accept(&self, letter: &mut Letter, delivery: Delivery) -> Result {
         let (name, arguments, reply) = match letter {
-            Letter::Value(value) => return self.send_value(value, delivery),
+            Letter::Value(value) => return self.send_value(value, delivery, false),
             Letter::Call { method, arguments, reply } => (method, arguments, reply),
         };
         // In this order, since an exit removes the methods.

@@ -1,10 +1,13 @@
 //! Actors: a mailbox, the host's context, and the rule that one turn at a time has both.
 
 mod agenda;
+pub(crate) mod backpressure;
 pub mod call;
 mod deadlock;
 mod delay;
+mod exclusive;
 mod exit;
+mod failure;
 mod frame;
 mod hosting;
 mod inbox;
@@ -14,9 +17,12 @@ mod loom_tests;
 mod mailbox;
 mod methods;
 mod name;
+mod offer;
 mod outside;
 mod portrait;
+mod receive;
 mod send;
+mod stash;
 mod state;
 mod suspension;
 mod ties;
@@ -27,6 +33,7 @@ mod waiting;
 use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
@@ -36,20 +43,22 @@ use crate::handle::word::Word;
 use crate::handle::{Handle, Object, Ref};
 use crate::host::{Context, FailureHook, Hook};
 use crate::process::{self, Observer, Phase};
-use crate::room::Room;
+use crate::semaphore::Semaphore;
 use crate::stage::{self, Stage};
 use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
 use crate::{error, scheduler, shutdown};
 use agenda::Agenda;
+pub(crate) use deadlock::{check_link, holding_up, is_sweep_due};
 pub use delay::{delay, expire};
 use frame::Frame;
 pub use frame::with_current;
 pub use hosting::close_executor;
-pub use inbox::{Predicate, receive, receive_async};
 use mailbox::Mailbox;
 pub use methods::{Letter, Method};
 use name::Name;
+pub(crate) use offer::Offer;
 pub(crate) use portrait::Portrait;
+pub use receive::{Predicate, put_back, receive, receive_async};
 pub use send::Delivery;
 use state::Progress;
 pub use suspension::{Resume, then, then_on};
@@ -77,7 +86,7 @@ pub struct ActorBody {
     after_event: Hook,
     on_stop: Hook,
     context_type: u32,
-    /// A `lifecycle::Mode`.
+    /// The bits of `lifecycle::Mode`, and `lifecycle::DIVERTED`.
     mode: AtomicU8,
     stops_on_error: bool,
     is_reentrant: bool,
@@ -95,7 +104,7 @@ struct Side {
     /// `None` for the shared scheduler, so that spawning touches no shared count.
     executor: Option<Ref<ExecutorHandle>>,
     /// Present from creation, or never.
-    room: Option<Box<Room>>,
+    room: Option<Arc<Semaphore>>,
     agenda: Mutex<Agenda>,
 }
 
@@ -167,7 +176,7 @@ impl Actor {
             (None, 0) => OnceBox::new(),
             (executor, capacity) => OnceBox::with_value(Box::new(Side {
                 executor: executor.map(Handle::to_ref),
-                room: (capacity > 0).then(|| Box::new(Room::new(capacity))),
+                room: (capacity > 0).then(|| Semaphore::new(capacity)),
                 agenda: Mutex::default(),
             })),
         };
@@ -188,6 +197,14 @@ impl Actor {
             is_reentrant: options.is_reentrant,
         };
         Ok(Self::create_with(body, state::UNSTARTED))
+    }
+
+    fn is_reentrant(&self) -> bool {
+        self.is_reentrant
+    }
+
+    fn stops_on_error(&self) -> bool {
+        self.stops_on_error
     }
 
     /// Empty if it was given none.
@@ -214,7 +231,7 @@ impl Actor {
 
     /// How many messages may wait, if there is a bound.
     pub(crate) fn capacity(&self) -> Option<usize> {
-        self.room().map(Room::capacity)
+        self.room().map(|room| room.limit())
     }
 
     /// The host's pointer, for a callback that runs in the actor's turn.
@@ -232,8 +249,8 @@ impl Actor {
     }
 
     #[inline]
-    fn room(&self) -> Option<&Room> {
-        self.side.get()?.room.as_deref()
+    fn room(&self) -> Option<&Arc<Semaphore>> {
+        self.side.get()?.room.as_ref()
     }
 
     #[inline]

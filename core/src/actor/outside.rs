@@ -6,6 +6,7 @@ use std::ptr;
 
 use super::call::{self, Call};
 use super::frame::Frame;
+use super::waiting::Link;
 use crate::error::Error;
 use crate::future::{Future, Promise};
 use crate::handle::Ref;
@@ -101,26 +102,7 @@ pub(super) fn fail(reply: Option<Promise>, error: &Error) {
     }
 }
 
-/// While this lives, the deadlock check knows that a task's future needs another.
-pub(super) struct Link(Ref<Future>);
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.0.set_needs(&[]);
-    }
-}
-
 /// For a wait of the running task, if there is one.
 pub(super) fn link_task_to(needed: &Future) -> Option<Link> {
-    Outside::with_task(|it| {
-        let reply = it.reply.take()?;
-        // After a fork the task is still set, but its future is the parent's.
-        let is_ours = reply.weak_future().header().downcast::<Future>().is_some();
-        let link = is_ours.then(|| {
-            call::depend_on(&reply, needed);
-            reply.future().map(Link)
-        });
-        it.reply.set(Some(reply));
-        link?
-    })
+    Outside::with_task(|it| Link::new(&it.reply, needed))
 }

@@ -47,7 +47,11 @@ impl Actor {
         let agenda = agenda.map_or(Some(None), |locked| locked.map(Some))?;
         let delayed = agenda.as_ref().and_then(|it| it.timers.peek()).map_or(0, |all| all.len());
         let suspensions = agenda.as_ref().and_then(|agenda| agenda.suspensions.peek());
-        let awaited = suspensions.map(|it| it.awaited()).unwrap_or_default();
+        let mut awaited = suspensions.map(|it| it.awaited()).unwrap_or_default();
+        let debts = agenda.as_ref().and_then(|agenda| agenda.debts.peek());
+        awaited.extend(debts.into_iter().flat_map(|it| it.awaited()).map(|paid| (paid, None)));
+        let is_muted = debts.is_some_and(|it| it.is_muting());
+        let stashed = agenda.as_ref().and_then(|it| it.stash.peek()).map_or(0, |it| it.len());
         let is_blocked = suspensions.is_some_and(|it| it.is_blocked());
         let (word, is_started) = (self.word().snapshot(), self.is_started());
         let (unfinished, is_in_turn) = self.progress.unfinished_and_turn(self.word());
@@ -60,12 +64,13 @@ impl Actor {
             () if is_running => "running",
             () if word.is_closed() => "stopped",
             () if word.is_closing() => "stopping",
+            () if is_muted => "muted",
             () if unfinished > 0 => "ready",
             () if !awaited.is_empty() => "suspended",
             () => "idle",
         };
         let waits = awaited.into_iter().map(|(future, cause)| Wait(future.describe(), cause));
-        let queued = unfinished - u64::from(is_running);
+        let queued = unfinished - u64::from(is_running) + stashed as u64;
         Some(Portrait { state, queued, delayed, waits: waits.collect() })
     }
 }

@@ -1,23 +1,30 @@
 //! Sending: reserve a message, build it in place, then commit or abandon it.
 
 use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::frame::Frame;
 use super::state::{MAX_MESSAGES, Snapshot};
-use super::{Actor, turn};
+use super::{Actor, backpressure, turn, wait};
 use crate::diagnostics::{Site, cause};
 use crate::error::{Error, Result, Status};
 use crate::handle::Handle;
 use crate::log::warning;
 use crate::process::{Observer, Phase};
-use crate::room::{Entry, Room};
+use crate::semaphore::Semaphore;
 use crate::task::{Draft, Flag, Shape, Task};
+use crate::wait_queue::{Key, WaitQueue};
 use crate::{error, os, shutdown, stage};
+
+/// The limits of an actor's batchers.
+pub type Bounds = WaitQueue<Arc<Semaphore>>;
 
 /// How a message is let in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {
-    /// Waits for room. A refusal is logged, since such senders rarely look at the result.
+    /// Is [held back](backpressure) if there is no room. A refusal is logged, since such senders
+    /// rarely look at the result.
     Wait,
     /// Fails with `Full` instead of waiting.
     Try,
@@ -138,27 +145,31 @@ impl Actor {
     /// Takes a place in `room`, which this actor empties. False if none is needed.
     pub(crate) fn take_place(
         &self,
-        room: &Room,
+        room: &Arc<Semaphore>,
         delivery: Delivery,
         when_full: impl FnOnce(),
     ) -> Result<bool> {
-        if delivery == Delivery::Reply || self.is_running() || self.is_being_created_here() {
+        if delivery == Delivery::Reply || self.is_own_send() {
             return Ok(false);
-        }
-        let mut entry = room.try_enter();
-        if entry == Entry::Full {
+        } else if room.try_acquire() {
+            return Ok(true);
+        } else if delivery == Delivery::Wait {
+            let Some(overdraft) = room.acquire() else { return Ok(true) };
+            overdraft.paid().set_owner(Some(self.header().downgrade()));
             when_full();
-            entry = match delivery {
-                Delivery::Wait => room.enter(|turn| self.wait_for(turn))?,
-                Delivery::Queue => room.overdraw(),
-                _ => entry,
-            };
+            backpressure::hold_back(overdraft, |paid| wait(paid, Duration::MAX))?;
+            return if self.is_closing() { Err(self.stopped()) } else { Ok(true) };
         }
-        match entry {
-            Entry::Admitted => Ok(true),
-            Entry::Full => Err(error!(Full, "{self} has no room")),
-            Entry::Closed => Err(self.stopped()),
+        when_full();
+        if delivery == Delivery::Try {
+            return Err(error!(Full, "{self} has no room"));
         }
+        room.overdraw();
+        Ok(true)
+    }
+
+    fn is_own_send(&self) -> bool {
+        self.is_running() || self.is_being_created_here()
     }
 
     /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
@@ -244,12 +255,31 @@ impl Actor {
     pub fn abandon_draft(&self, draft: Draft) {
         Site::forget();
         if draft.has(Flag::HoldsPlace) {
-            self.free_place();
+            self.room().inspect(|room| _ = room.refund());
         }
     }
 
     pub(super) fn free_place(&self) {
-        self.room().inspect(|room| room.leave(1));
+        self.room().inspect(|room| _ = room.release(1));
+    }
+
+    /// Has a stop close `room`, which only this actor empties, until [`Actor::remove_bound`].
+    pub(crate) fn add_bound(&self, room: &Arc<Semaphore>) -> Key {
+        let key = self.agenda().bounds.get().push_back(room.clone());
+        if self.is_closing() {
+            room.close();
+        }
+        key
+    }
+
+    pub(crate) fn remove_bound(&self, key: Key) {
+        self.agenda().bounds.get().remove(key);
+    }
+
+    /// Lets those go who wait for room in its mailbox or its batchers.
+    pub(super) fn close_bounds(&self) {
+        let batchers = self.agenda().bounds.peek_mut().map(WaitQueue::take_all);
+        self.room().into_iter().chain(batchers.iter().flatten()).for_each(|room| _ = room.close());
     }
 
     /// Puts in the mailbox a message that `add_message` counted when the state was `before`.

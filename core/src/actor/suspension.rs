@@ -16,7 +16,7 @@ use crate::future::{Future, Interest, Outcome, Promise, Subscription};
 use crate::handle::{Handle, Presence, Ref, Weak};
 use crate::process::Observer;
 use crate::sync::{Mutex, Ordering};
-use crate::task::Task;
+use crate::task::{Flag, Task};
 use crate::wait::Sleeper;
 use crate::{error, scheduler, stage};
 
@@ -40,6 +40,16 @@ pub struct Suspensions {
 }
 
 impl Suspensions {
+    /// How many waits its calls are in.
+    pub fn len(&self) -> usize {
+        self.continuations.len() + self.sleepers.len()
+    }
+
+    /// `None` once the continuation is on its way.
+    pub fn awaited_by(&self, id: ContinuationId) -> Option<Ref<Future>> {
+        self.continuations.get(id).filter(|it| !it.is_woken).map(|it| it.future.clone())
+    }
+
     pub fn is_blocked(&self) -> bool {
         self.sleepers.values().any(|sleeper| sleeper.keeps_turn.load(Ordering::Relaxed))
     }
@@ -61,6 +71,8 @@ struct Continuation {
     result: Option<Weak<Future>>,
     /// Whether its id is in the mailbox.
     is_woken: bool,
+    /// What it is told in place of its future's outcome.
+    interruption: Option<Error>,
     subscriptions: Vec<Subscription>,
     is_event: bool,
     cause: Option<Cause>,
@@ -97,11 +109,9 @@ fn continue_with(
     if result.is_some_and(|result| !Future::claim(result)) {
         return Err(cancelled());
     }
-    let is_needed = result.and_then(Weak::upgrade).is_some_and(|it| it.set_awaited(future));
+    let is_searched = result.and_then(Weak::upgrade).is_some_and(|it| it.set_awaited(future));
     subscribe(result)?;
-    if is_needed {
-        deadlock::check_new_link(future);
-    }
+    deadlock::check_link(is_searched, future);
     Ok(())
 }
 
@@ -166,6 +176,11 @@ fn observe(
     None
 }
 
+fn resumption(id: ContinuationId) -> Task {
+    let resume = move || Frame::with_running(|frame| frame.actor.resume(frame, id));
+    Task::from_fn(resume).with(Flag::Bookkeeping).with(Flag::Resumes)
+}
+
 impl Actor {
     pub(super) fn suspend(
         &self,
@@ -185,11 +200,15 @@ impl Actor {
             future: future.to_ref(),
             result: result.cloned(),
             is_woken: false,
+            interruption: None,
             subscriptions: Vec::new(),
             is_event,
             cause: Cause::current(),
             _hold: Postponed::new(self),
         });
+        if is_event {
+            agenda.join_section(id, result);
+        }
         drop(agenda);
 
         let waker = || {
@@ -215,20 +234,52 @@ impl Actor {
         self.agenda().suspensions.peek().is_some_and(|it| it.are_ended)
     }
 
-    fn wake(&self, agenda: &mut Agenda, id: ContinuationId) {
+    pub(super) fn wake(&self, agenda: &mut Agenda, id: ContinuationId) {
         let continuation = agenda.suspensions.get().continuations.get_mut(id);
         if let Some(continuation) = continuation.filter(|it| !it.is_woken) {
             continuation.is_woken = true;
-            let resume = move || Frame::with_running(|frame| frame.actor.resume(frame, id));
-            self.post_bookkeeping(agenda, Task::from_fn(resume));
+            self.post_bookkeeping(agenda, resumption(id));
         }
+    }
+
+    /// Has the suspended call that is to answer `result`, or else one that waits for `awaited`, go
+    /// on with an error of our own. False if there is none.
+    pub(super) fn interrupt_call(
+        &self,
+        result: Option<&Future>,
+        awaited: &Future,
+        error: impl FnOnce() -> Error,
+    ) -> bool {
+        let mut agenda = self.agenda();
+        let Suspensions { continuations, sleepers, .. } = agenda.suspensions.get();
+        let is_it = |it: &Continuation| match result {
+            Some(result) => it.result.as_ref().is_some_and(|own| own.is(result)),
+            None => std::ptr::eq(&*it.future, awaited),
+        };
+        let is_sleeper = |it: &&Arc<Sleeper>| it.awaits(awaited) && it.interruption().is_none();
+        if let Some((id, it)) = continuations.iter_mut().find(|(_, it)| !it.is_woken && is_it(it)) {
+            it.interruption = Some(error());
+            self.wake(&mut agenda, id);
+        } else if let Some(sleeper) = sleepers.values().find(is_sleeper) {
+            sleeper.interrupt(error());
+        } else {
+            return false;
+        }
+        result.inspect(|result| _ = result.set_needs(&[]));
+        true
     }
 
     fn resume(&self, frame: &Frame<'_>, id: ContinuationId) {
         let mut agenda = self.agenda();
+        let Continuation { result, is_event, .. } = &agenda.suspensions.get().continuations[id];
+        let result = result.clone();
+        if *is_event && !self.enter_section(&mut agenda, id, result.as_ref()) {
+            return self.stash(&mut agenda, resumption(id));
+        }
         let removed = agenda.suspensions.get().continuations.remove(id);
-        let Continuation { mut resume, future, result, subscriptions, is_event, cause, .. } =
-            removed.expect("a continuation is woken once");
+        let Continuation {
+            mut resume, future, subscriptions, is_event, cause, interruption, ..
+        } = removed.expect("a continuation is woken once");
         agenda.correction -= i64::from(is_event);
         self.begin_event(&mut agenda);
         drop(agenda);
@@ -239,7 +290,8 @@ impl Actor {
         }
         // Even a killed actor resumes its calls, so that they unwind.
         let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
-        let outcome = outcome.flatten().unwrap_or_else(|| Err(self.stopped()));
+        let outcome = outcome.flatten().or(interruption.map(Err));
+        let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
         drop(future);
         match cause {
             Some(cause) => cause.run(|| resume(&outcome)),
@@ -289,7 +341,7 @@ impl Actor {
     /// last rites will run again once it is all done.
     pub(super) fn end_suspensions(&self) -> bool {
         let mut agenda = self.agenda();
-        let pending = |it: &&mut Suspensions| it.continuations.len() + it.sleepers.len() > 0;
+        let pending = |it: &&mut Suspensions| it.len() > 0;
         let Some(suspensions) = agenda.suspensions.peek_mut().filter(pending) else {
             return true;
         };

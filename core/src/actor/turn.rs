@@ -98,7 +98,7 @@ unsafe fn run_batch(frame: &Frame<'_>, slice: &Slice<'_>) -> BatchEnd {
             break;
         };
         sender_is_elsewhere = task.is_foreign(cache);
-        if task.is_plain() && !actor.is_discarding() {
+        if task.is_plain() && actor.is_running_freely() {
             task.run(actor.context.pointer());
             frame.dispose(task, |task| task.drop_into(cache));
             actor.finish_event();
@@ -129,6 +129,7 @@ impl Actor {
     /// Returns how the batch ends, if this task ends it.
     #[inline(never)]
     fn run_special(&self, frame: &Frame<'_>, task: Task) -> Option<BatchEnd> {
+        let task = if self.is_diverted() { self.screen(task)? } else { task };
         if task.has(Flag::HoldsPlace) {
             self.free_place();
         }

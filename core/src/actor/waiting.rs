@@ -1,5 +1,6 @@
 //! Blocking on a future, in or outside an actor.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,16 +8,19 @@ use super::frame::Frame;
 use super::state::AfterTurn;
 use super::{Actor, deadlock, outside, turn};
 use crate::clock::Instant;
-use crate::error::Result;
+use crate::error::{Result, Status};
 use crate::executor::Affinity;
 use crate::future::{Future, Promise, Subject};
-use crate::handle::Handle;
+use crate::handle::{Handle, Ref};
 use crate::races;
 use crate::stage;
 use crate::sync::Ordering;
 use crate::task::{Flag, Task};
 use crate::value::Value;
 use crate::wait::{self, Sleeper};
+
+/// A wait for very many futures looks at them all only once it has lasted this long.
+const CHECK_ALL_AFTER: Duration = Duration::from_secs(1);
 
 /// Blocks until `future` is ready. An error is about the wait, and leaves the future as it is.
 pub fn wait(future: &Future, timeout: Duration) -> Result {
@@ -52,21 +56,34 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
 
 fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     let deadline = wait::deadline(timeout);
-    deadlock::check_thread(future)?;
+    let is_checked = deadlock::check_thread(future, false)?;
     Frame::with_current(|frame| {
         wait::announce(future, frame.is_none() && deadline == Instant::NEVER)?;
         if future.is_ready() {
             return Ok(());
         }
-        let _link = outside::link_task_to(future);
         // A shutdown counts a resting thread once for each actor, so a nested call must not rest.
         let rests = |it: &Frame<'_>| {
             it.outer.is_none() && (purpose == Purpose::Idle || it.lets_others_in())
         };
         let sleeper = Sleeper::new(Some(future), frame.is_some_and(rests));
-        let sleep = || wait::sleep_on(future, deadline, &sleeper);
-        let _entry = deadlock::enter_thread(frame, future, &sleeper)?;
-        wait_in(frame, future, &sleeper, &sleep)
+        let sleep_until = |deadline| wait::sleep_on(future, deadline, &sleeper);
+        let sleep = || {
+            let check_at = if is_checked { deadline } else { Instant::after(CHECK_ALL_AFTER) };
+            match sleep_until(check_at.min(deadline)) {
+                Err(error) if error.status() == Status::Timeout && check_at < deadline => {
+                    deadlock::check_thread(future, true).and_then(|_| sleep_until(deadline))
+                }
+                slept => slept,
+            }
+        };
+        let link = outside::link_task_to(future);
+        let entry = deadlock::enter_thread(frame, future, &sleeper);
+        wait::announce_sleep(future, &sleeper)?;
+        match frame.is_some() || link.is_some() || entry.is_some() {
+            true => wait_in(frame, future, &sleeper, &sleep),
+            false => wait::blocking(sleep),
+        }
     })
 }
 
@@ -78,26 +95,48 @@ fn wait_in(
     sleep: &dyn Fn() -> Result,
 ) -> Result {
     let Some(frame @ &Frame { actor, outer, .. }) = frame else {
-        return wait::blocking(sleep);
+        return deadlock::check_wait(future, sleeper).and_then(|()| wait::blocking(sleep));
     };
     let id = actor.add_sleeper(sleeper)?;
     let result = if frame.lets_others_in() {
+        let _link = Link::new(&frame.reply, future);
         wait_in(outer, future, sleeper, &|| actor.without_turn(sleep))
     } else {
         sleeper.keeps_turn.store(true, Ordering::Relaxed);
-        let entry = deadlock::enter(actor, future, sleeper);
-        entry.and_then(|_entry| wait_in(outer, future, sleeper, sleep))
+        let _entry = deadlock::enter(actor, future, sleeper);
+        wait_in(outer, future, sleeper, sleep)
     };
     actor.remove_sleeper(id);
     // A call that was killed must not go on as if nothing had happened.
     sleeper.interruption().filter(|_| actor.is_discarding()).map_or(result, Err)
 }
 
+/// While this lives, the deadlock check knows that a call's future needs another.
+pub(super) struct Link(Ref<Future>);
+
+impl Link {
+    /// `None` if the call has no future.
+    pub fn new(reply: &Cell<Option<Promise>>, needed: &Future) -> Option<Self> {
+        let promise = reply.take()?;
+        // After a fork the call is still set, but its future is the parent's.
+        let is_ours = promise.weak_future().header().downcast::<Future>().is_some();
+        let future = is_ours.then(|| promise.future()).flatten();
+        reply.set(Some(promise));
+        future.inspect(|future| _ = future.set_needs(&[needed])).map(Self)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.0.set_needs(&[]);
+    }
+}
+
 impl Frame<'_> {
-    fn lets_others_in(&self) -> bool {
+    pub(super) fn lets_others_in(&self) -> bool {
         let actor = self.actor;
-        actor.is_reentrant
-            && self.exclusive_depth.get() == 0
+        actor.is_reentrant()
+            && !actor.is_exclusive()
             // A call that is no message has no turn to give up.
             && self.is_message
             && !actor.word().snapshot().is_closed()
@@ -110,7 +149,7 @@ impl Actor {
     /// Blocks until every message that was queued before this call has run. Timers that are not
     /// yet due, and calls that have suspended, are left out.
     pub fn wait_till_caught_up(&self) -> Result {
-        if self.word().snapshot().messages() == 0 {
+        if self.word().snapshot().messages() == 0 && !self.is_diverted() {
             races::acquire(&self.progress);
             return Ok(());
         }
@@ -119,13 +158,8 @@ impl Actor {
         // After the turn, so that the waiter finds the actor idle and no longer held by it.
         let marker = Task::from_fn(move || _ = promise.settle(Ok(Value::default())));
         self.post_bookkeeping(&mut self.agenda(), marker.with(Flag::AfterTurn));
-        self.wait_for(&caught_up)
-    }
-
-    /// Blocks on a future that only this actor's turns can settle.
-    pub(super) fn wait_for(&self, future: &Future) -> Result {
-        future.set_owner(Some(self.header().downgrade()));
-        wait(future, Duration::MAX)
+        caught_up.set_owner(Some(self.header().downgrade()));
+        wait(&caught_up, Duration::MAX)
     }
 
     /// Ends the turn with the running call suspended, runs `sleep`, and gets a turn back.

@@ -1,22 +1,31 @@
 //! A condition variable whose waits are futures.
 
-use std::collections::VecDeque;
-use std::mem;
-
 use super::{Future, Promise, Subject};
-use crate::handle::{Body, Handle, Kind, Object, Ref};
+use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::sync::Mutex;
 use crate::value::Value;
+use crate::wait_queue::{Key, WaitQueue};
 
 /// A line of waiters. Those left when it is destroyed fail with `Closed`.
 pub type Condition = Object<Waiters>;
 
 /// What a [`Condition`] holds.
 #[derive(Default)]
-pub struct Waiters(Mutex<VecDeque<Promise>>);
+pub struct Waiters(Mutex<WaitQueue<Promise>>);
 
 impl Body for Waiters {
     const KIND: Kind = Kind::Condition;
+}
+
+/// Takes a waiter out of the line as soon as its future is settled or dropped.
+struct Place(Weak<Condition>, Key);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let condition = self.0.upgrade();
+        let promise = condition.as_ref().and_then(|condition| condition.0.lock().remove(self.1));
+        drop(promise);
+    }
 }
 
 impl Condition {
@@ -31,14 +40,8 @@ impl Condition {
         future.set_subject(Subject::Signal);
         let condition = self.downgrade();
         future.set_refund(move |_| _ = condition.upgrade().inspect(|it| _ = it.signal()));
-        let mut line = self.0.lock();
-        // Those who gave up leave whenever the line would grow.
-        if line.len() == line.capacity() {
-            line.retain(Promise::may_be_awaited);
-            let room = line.len();
-            line.reserve(room);
-        }
-        line.push_back(promise);
+        let key = self.0.lock().push_back(promise);
+        future.hold(Place(self.downgrade(), key));
         future
     }
 
@@ -50,7 +53,7 @@ impl Condition {
 
     /// Wakes every waiter, and says how many there were.
     pub fn broadcast(&self) -> usize {
-        let line = mem::take(&mut *self.0.lock());
+        let line = self.0.lock().take_all();
         let wake = |waiter: &Promise| {
             // It is kept from nobody, so there is nothing to pass on.
             waiter.future().inspect(|future| future.set_refund(drop));

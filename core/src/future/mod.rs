@@ -194,9 +194,19 @@ impl FutureBody {
 
     /// For a search that starts at a waiter.
     pub(crate) fn needs(&self) -> Vec<Ref<Future>> {
+        self.needs_up_to(usize::MAX).unwrap_or_default()
+    }
+
+    /// The same, or `None` if they are more than `limit`.
+    pub(crate) fn needs_up_to(&self, limit: usize) -> Option<Vec<Ref<Future>>> {
         let mut state = self.state.lock();
         state.is_searched = true;
-        state.links.iter().flat_map(|links| &links.needs).filter_map(Weak::upgrade).collect()
+        let needs = state.links.as_ref().map_or(&[][..], |links| &links.needs);
+        (needs.len() <= limit).then(|| needs.iter().filter_map(Weak::upgrade).collect())
+    }
+
+    pub(crate) fn has_needs(&self) -> bool {
+        self.state.lock().links.as_ref().is_some_and(|links| !links.needs.is_empty())
     }
 
     /// True if a waiter may need this future, so that the new links could close a cycle.
@@ -252,15 +262,21 @@ impl Future {
 
     /// What it needs, and what those need in turn, each once and the nearest first.
     pub(crate) fn all_needs(&self) -> Vec<Ref<Self>> {
-        let (mut unseen, mut seen) = (VecDeque::from(self.needs()), HashSet::new());
+        self.all_needs_up_to(usize::MAX).unwrap_or_default()
+    }
+
+    /// The same, or `None` if they are more than `limit`.
+    pub(crate) fn all_needs_up_to(&self, limit: usize) -> Option<Vec<Ref<Self>>> {
+        let (mut unseen, mut seen) = (VecDeque::from(self.needs_up_to(limit)?), HashSet::new());
         let mut found = Vec::new();
         while let Some(next) = unseen.pop_front() {
             if seen.insert(std::ptr::from_ref(&*next)) {
-                unseen.extend(next.needs());
+                unseen
+                    .extend(next.needs_up_to(limit.checked_sub(found.len() + 1 + unseen.len())?)?);
                 found.push(next);
             }
         }
-        found
+        Some(found)
     }
 
     /// For whoever is to answer it, and need not hear if it is destroyed first.

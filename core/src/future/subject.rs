@@ -8,7 +8,8 @@ use crate::sync::Ordering::Relaxed;
 const REACH: usize = 8;
 
 /// What its answer would be the news of.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Subject {
     /// What a future is at first. With an owner, it is that actor's answer.
     #[default]
@@ -46,6 +47,11 @@ impl Future {
     /// Call before anyone can wait for it.
     pub(crate) fn set_subject(&self, subject: Subject) {
         self.subject.store(subject as u8, Relaxed);
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        // SAFETY: it starts as zero, which is the default, and only `set_subject` writes it.
+        unsafe { std::mem::transmute::<u8, Subject>(self.subject.load(Relaxed)) }
     }
 
     /// What a wait for it waits for. It blocks on no lock for long.

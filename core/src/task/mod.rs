@@ -24,7 +24,7 @@ pub use storage::TaskHeader;
 /// What a queue must know about a task besides how to run it.
 #[derive(Clone, Copy)]
 pub(crate) enum Flag {
-    /// It took a place in its receiver's `Room`.
+    /// It holds a permit of its receiver's `Semaphore`.
     HoldsPlace = 1 << 0,
     /// It is the runtime's own, not a call: the actor's hooks and its event count pass it over.
     Bookkeeping = 1 << 1,
@@ -40,6 +40,10 @@ pub(crate) enum Flag {
     Answered = 1 << 6,
     /// It passes the turn that reaches it to the thread that it wakes.
     TakesTurn = 1 << 7,
+    /// It resumes a suspended call, so a muted actor runs it.
+    Resumes = 1 << 8,
+    /// It stands for the oldest task in the actor's stash.
+    Unstashes = 1 << 9,
 }
 
 /// A task whose payload is being built in place, on its way to a receiver.
@@ -228,6 +232,10 @@ impl Task {
         let was_set = self.has(flag);
         self.0.set(flag, false);
         was_set
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        self.0.0.addr().get()
     }
 
     /// Whether another thread made it. A hint: it may wrongly say no.

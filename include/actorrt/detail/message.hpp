@@ -2,6 +2,7 @@
 #pragma once
 
 #include <actorrt/detail/exceptions.hpp>
+#include <actorrt/future.hpp>
 
 #include <new>
 #include <type_traits>
@@ -36,5 +37,12 @@ struct Reserved {
         return message;
     }
 };
+
+/// The future that a send gave, or else one for its refusal.
+template <class T>
+Future<T> sentOrRefused(actorrt_status status, Handle<actorrt_future> future) {
+    return status == ACTORRT_OK ? Future<T>(std::move(future))
+                                : settled<T>(nullptr, errorOf(status).get());
+}
 
 } // namespace actorrt::detail

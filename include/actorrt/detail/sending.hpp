@@ -54,8 +54,18 @@ struct Sender {
         };
         const actorrt_status status =
             send<Call, true>(commit, std::forward<F>(function), std::forward<Args>(args)...);
-        return status == ACTORRT_OK ? Future<T>(std::move(future))
-                                    : settled<T>(nullptr, errorOf(status).get());
+        return sentOrRefused<T>(status, std::move(future));
+    }
+
+    template <class F, class... Args>
+    Future<void> tellAsync(F&& function, Args&&... args) const {
+        Handle<actorrt_future> sent;
+        const auto commit = [&](actorrt_message* it) {
+            return actorrt_message_commit_async(it, sent.out());
+        };
+        const actorrt_status status = send<CallFor<false, F, Args...>, false>(
+            commit, std::forward<F>(function), std::forward<Args>(args)...);
+        return sentOrRefused<void>(status, std::move(sent));
     }
 
     template <bool repeats, class F, class... Args>

@@ -1,0 +1,220 @@
+//! What a full mailbox, batcher or pool does to a sender that must not be refused.
+//!
+//! The sender has overdrawn the receiver's semaphore. Then one of three things happens:
+//!
+//! 1. An actor's call goes on, and the actor is *muted*: until the overdraft is paid, its turns
+//!    leave its messages in the [stash](super::stash). That holds no thread.
+//! 2. A call that keeps overdrawing blocks, as a thread outside the actors does.
+//! 3. If it cannot block, it goes on as in 1, and the log says so.
+//!
+//! A stop, and the deadlock check, let a muted actor go before its overdrafts are paid.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use super::agenda::Agenda;
+use super::frame::Frame;
+use super::{Actor, deadlock};
+use crate::error::{Error, Result, Status};
+use crate::future::Future;
+use crate::handle::{Handle, Ref};
+use crate::log::warning;
+use crate::process::Phase;
+use crate::semaphore::Overdraft;
+use crate::wait;
+
+/// How many places of one receiver a call may overdraw before it blocks.
+const ALLOWANCE: usize = 8;
+
+/// An actor's unpaid overdrafts.
+#[derive(Default)]
+pub struct Debts {
+    /// By the address of the semaphore.
+    all: BTreeMap<usize, Debt>,
+    /// How many of them mute the actor.
+    muting: usize,
+    /// The overdrafts since none did.
+    since_unmuted: usize,
+    /// Rises whenever a call starts or resumes.
+    run: u64,
+    listing: Option<deadlock::Listing>,
+    has_warned: bool,
+}
+
+struct Debt {
+    /// The latest, which is paid last.
+    overdraft: Overdraft,
+    mutes: bool,
+    /// What is left of the allowances of the calls that were in flight when it began.
+    allowance: usize,
+    /// The latest run that overdrew, and how often it did.
+    run: (u64, usize),
+}
+
+impl Debts {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn is_muting(&self) -> bool {
+        self.muting > 0
+    }
+
+    /// A reply may start a call of a muted actor, but a stream of them must not undo the muting.
+    pub fn admits_reply(&self) -> bool {
+        self.since_unmuted < ALLOWANCE
+    }
+
+    pub fn begin_run(&mut self) {
+        self.run += 1;
+    }
+
+    /// What the actor is muted until.
+    pub fn awaited(&self) -> impl Iterator<Item = Ref<Future>> {
+        self.all.values().filter(|debt| debt.mutes).map(|debt| debt.overdraft.paid().to_ref())
+    }
+
+    fn may_overdraw(&self, receiver: usize) -> bool {
+        self.all.get(&receiver).is_none_or(|debt| {
+            let (run, count) = debt.run;
+            (debt.allowance > 0 || !debt.mutes) && (run != self.run || count < ALLOWANCE)
+        })
+    }
+
+    /// Returns the debt that this replaces.
+    fn add(&mut self, overdraft: Overdraft, calls: usize, mutes: bool) -> Option<Debt> {
+        let receiver = receiver_of(&overdraft);
+        let earlier = self.all.get(&receiver);
+        let allowance = earlier.filter(|it| it.mutes).map_or(calls * ALLOWANCE, |it| it.allowance);
+        let count = earlier.filter(|it| it.run.0 == self.run).map_or(0, |it| it.run.1);
+        let (allowance, run) = (allowance.saturating_sub(1), (self.run, count + 1));
+        self.since_unmuted = if self.is_muting() { self.since_unmuted + 1 } else { 1 };
+        let replaced = self.all.insert(receiver, Debt { overdraft, mutes, allowance, run });
+        self.muting += usize::from(mutes);
+        self.muting -= usize::from(replaced.as_ref().is_some_and(|it| it.mutes));
+        replaced
+    }
+}
+
+fn receiver_of(overdraft: &Overdraft) -> usize {
+    Arc::as_ptr(overdraft.semaphore()).addr()
+}
+
+/// The actor whose call this thread is in. One that is still being made has no turns to hold back,
+/// so its creator stands for it.
+fn sender() -> Option<Ref<Actor>> {
+    Frame::with_current(|frame| {
+        Some(frame?.chain().find(|frame| frame.actor.is_started())?.actor.to_ref())
+    })
+}
+
+/// Holds the calling sender back for `overdraft`, blocking through `wait` if it comes to that. Hold
+/// no lock. After an error, such as the sender's own timeout, the permit has been given back.
+pub(crate) fn hold_back(overdraft: Overdraft, wait: impl FnOnce(&Future) -> Result) -> Result {
+    let sender = sender();
+    let may_overdraw = |actor: &Ref<Actor>| {
+        actor.agenda().debts.peek().is_none_or(|it| it.may_overdraw(receiver_of(&overdraft)))
+    };
+    if wait::has_limit() || !sender.as_ref().is_some_and(may_overdraw) {
+        match wait(overdraft.paid()).map_err(overdraw_after) {
+            Ok(()) => return Ok(()),
+            Err(Ok(())) => {}
+            Err(refusal) => {
+                overdraft.cancel();
+                return refusal;
+            }
+        }
+    }
+    sender.inspect(|sender| sender.mute(overdraft));
+    Ok(())
+}
+
+/// For a sender whose wait for room has failed with `error`. If that is because it cannot block,
+/// this says so in the log and succeeds: the message is to go in past the bound.
+pub(crate) fn overdraw_after(error: Error) -> Result {
+    thread_local!(static HAS_WARNED: Cell<bool> = const { Cell::new(false) });
+
+    let sender = sender();
+    let cannot_block = match error.status() {
+        Status::Exhausted | Status::Deadlock => true,
+        // The sender's own stop has ended the wait. Only a kill or an exit is to drop its work.
+        Status::Closed => {
+            sender.as_ref().is_some_and(|it| !it.is_discarding()) && !Phase::Exiting.is_reached()
+        }
+        _ => false,
+    };
+    if !cannot_block {
+        return Err(error);
+    }
+    let (has_warned, who) = match sender.as_deref() {
+        Some(actor) => (mem::replace(&mut actor.agenda().debts.get().has_warned, true), actor as _),
+        None => (HAS_WARNED.replace(true), &"a thread" as &dyn std::fmt::Display),
+    };
+    if !has_warned {
+        warning!("{who} cannot wait for room, so it sends past the bound: {error}");
+    }
+    Ok(())
+}
+
+impl Actor {
+    /// The caller is in one of its calls.
+    pub(super) fn mute(&self, overdraft: Overdraft) {
+        let (receiver, paid) = (receiver_of(&overdraft), overdraft.paid().to_ref());
+        let mut listing = self.is_reentrant().then(|| deadlock::list_reentrant(self));
+        let mut agenda = self.agenda();
+        // Read under the lock: a stop calls `unmute` after the change.
+        let mutes = !self.is_closing();
+        let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
+        let debts = agenda.debts.get();
+        let replaced = debts.add(overdraft, calls, mutes);
+        if mutes {
+            mem::swap(&mut debts.listing, &mut listing);
+        }
+        self.divert(&mut agenda);
+        drop((agenda, replaced, listing));
+
+        let (actor, awaited) = (self.downgrade(), paid.downgrade());
+        paid.on_answered(move |_| {
+            let is_it = |debt: &Debt| awaited.is(debt.overdraft.paid());
+            actor.upgrade().inspect(|actor| actor.settle_debt(receiver, is_it));
+        });
+        if mutes {
+            deadlock::check_muted(self);
+        }
+    }
+
+    fn settle_debt(&self, receiver: usize, is_it: impl Fn(&Debt) -> bool) {
+        let mut agenda = self.agenda();
+        let debts = agenda.debts.get();
+        if !debts.all.get(&receiver).is_some_and(is_it) {
+            return;
+        }
+        let debt = debts.all.remove(&receiver).expect("it was just there");
+        debts.muting -= usize::from(debt.mutes);
+        let listing = self.go_on_if_unmuted(&mut agenda);
+        drop((agenda, debt, listing));
+    }
+
+    /// Lets it take messages again, though its overdrafts are unpaid. False if it was not muted.
+    pub(super) fn unmute(&self) -> bool {
+        let mut agenda = self.agenda();
+        let Some(debts) = agenda.debts.peek_mut().filter(|it| it.is_muting()) else { return false };
+        debts.all.values_mut().for_each(|debt| debt.mutes = false);
+        debts.muting = 0;
+        let listing = self.go_on_if_unmuted(&mut agenda);
+        drop((agenda, listing));
+        true
+    }
+
+    /// Drop the result after the lock.
+    fn go_on_if_unmuted(&self, agenda: &mut Agenda) -> Option<deadlock::Listing> {
+        if agenda.debts.get().is_muting() {
+            return None;
+        } else if agenda.stash.peek().is_some() {
+            self.post_unstash(agenda);
+        }
+        agenda.debts.get().listing.take()
+    }
+}

@@ -1,0 +1,138 @@
+//! Who gives way in a cycle. It is the first of these that the cycle has:
+//!
+//! 1. A muted actor, which is let go.
+//! 2. A send that is blocked for room, which then goes in past the bound.
+//! 3. The blocking wait that has just closed it, or else any other, which fails with `Deadlock`.
+//! 4. A suspended call, which resumes with `Deadlock`.
+//! 5. A future, which fails with it. That is for calls that no turn of an actor can resume.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::graph::Node;
+use super::{WAITS, Waits, live_wait, owner_of};
+use crate::actor::Actor;
+use crate::error;
+use crate::error::Error;
+use crate::future::Subject;
+use crate::handle::Ref;
+use crate::wait::Sleeper;
+
+/// How many waits an error names.
+const MAX_NAMED: usize = 16;
+
+/// Each node waits for the next, and the last for the first. False if it was no cycle after all.
+pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
+    let unmute = |node: &Node| matches!(node, Node::Muted(actor) if actor.unmute());
+    if cycle.iter().any(|node| matches!(node, Node::Muted(_))) {
+        return cycle.iter().any(unmute);
+    } else if !cycle.iter().all(|node| !matches!(node, Node::Section(_)) || is_stuck(node)) {
+        return false;
+    }
+    // Outside the lock, since they may turn out to be the last references.
+    let actors: Vec<_> = cycle.iter().map(actor_of).collect();
+    let error_at = |victim| describe(cycle, &actors, victim);
+
+    // Under the lock, so that two searches do not each pick a victim.
+    let waits = WAITS.lock();
+    if !cycle.iter().all(|node| still_waits(node, &waits)) {
+        return false;
+    }
+    let blocked = cycle.iter().enumerate().rev().filter_map(|(index, node)| match node {
+        Node::Blocked(_, wait) => Some((index, &wait.sleeper, wait.future.subject())),
+        _ => None,
+    });
+    let sender = blocked.clone().find(|&(.., subject)| subject == Subject::Room);
+    let closer = closer.map(|sleeper| (cycle.len() - 1, sleeper, Subject::Answer));
+    if let Some((victim, sleeper, _)) = sender.or(closer).or_else(|| blocked.clone().next()) {
+        sleeper.interrupt(error_at(victim));
+        return true;
+    }
+    let interrupt = |(victim, node): (usize, &Node)| {
+        let (Some(actor), Node::Future(awaited)) =
+            (&actors[victim], &cycle[(victim + 1) % cycle.len()])
+        else {
+            return false;
+        };
+        let result = if let Node::Future(result) = node { Some(&**result) } else { None };
+        !actor.is_paused() && actor.interrupt_call(result, awaited, || error_at(victim))
+    };
+    if cycle.iter().enumerate().rev().any(interrupt) {
+        return true;
+    }
+    drop(waits);
+    let is_section = |index: usize| matches!(cycle[(index + 1) % cycle.len()], Node::Section(_));
+    let victim = (0..cycle.len()).find(|&index| is_section(index)).unwrap_or(0);
+    matches!(&cycle[victim], Node::Future(future) if future.settle(Err(error_at(victim))))
+}
+
+/// The edges were read one by one, and some may be gone by now.
+fn still_waits(node: &Node, waits: &Waits) -> bool {
+    match node {
+        Node::Future(future) => !future.is_ready(),
+        Node::Blocked(_, wait) => {
+            live_wait(waits, wait.bottleneck).is_some_and(|it| Arc::ptr_eq(it, wait))
+        }
+        _ => true,
+    }
+}
+
+/// A section may have several continuations, and any one of them might close it.
+fn is_stuck(section: &Node) -> bool {
+    let edges = |node: &Node| node.edges(usize::MAX, true).unwrap_or_default();
+    edges(section).into_iter().all(|awaited| {
+        // The nodes are kept, so that no address is reused.
+        let (mut found, mut seen, mut next) = (vec![awaited], HashSet::new(), 0);
+        while let Some(node) = found.get(next).filter(|node| node.id() != section.id()) {
+            let more = edges(node).into_iter().filter(|node| seen.insert(node.id()));
+            found.extend(more);
+            next += 1;
+        }
+        next < found.len()
+    })
+}
+
+fn actor_of(node: &Node) -> Option<Ref<Actor>> {
+    match node {
+        Node::Future(future) => owner_of(future),
+        Node::Blocked(it, _) | Node::Muted(it) | Node::Section(it) | Node::Stopping(it) => {
+            Some(it.clone())
+        }
+    }
+}
+
+/// Goes once round the cycle, from the victim's wait back to the victim.
+fn describe(cycle: &[Node], actors: &[Option<Ref<Actor>>], victim: usize) -> Error {
+    let round = || (victim + 1..cycle.len()).chain(0..=victim);
+    let name = |index: usize| match (&cycle[index], actors[index].as_deref()) {
+        (Node::Blocked(actor, wait), _) if !wait.waiter.is(actor) => {
+            Some(format!("{}, which shares its thread with {}", **actor, wait.waiter))
+        }
+        // The next node names it.
+        (Node::Future(_), _) if !matches!(cycle[(index + 1) % cycle.len()], Node::Future(_)) => {
+            None
+        }
+        (_, actor) => actor.map(Actor::to_string),
+    };
+    let waiter = match &cycle[victim] {
+        Node::Blocked(_, wait) => wait.waiter.to_string(),
+        _ => actors[victim].as_deref().map_or("a call".into(), Actor::to_string),
+    };
+    let mut links: Vec<_> = round().filter_map(name).collect();
+    links.dedup();
+    let more = links.drain(MAX_NAMED.min(links.len())..).len();
+    let links = match links.join(", which waits for ") {
+        links if links.is_empty() || links == waiter => "itself".into(),
+        links if more > 0 => format!("{links}, and so on through {more} more"),
+        links => links,
+    };
+    let cause = |index| match &cycle[index] {
+        Node::Blocked(_, wait) => {
+            Some(format!("; one wait is in {}", wait.sleeper.cause.as_ref()?))
+        }
+        _ => None,
+    };
+    let own_first = [victim].into_iter().chain(round().filter(|&index| index != victim));
+    let causes: String = own_first.filter_map(cause).take(MAX_NAMED).collect();
+    error!(Deadlock, "deadlock: {waiter} waits for {links}{causes}")
+}

@@ -1,0 +1,142 @@
+//! One search, a moment later, for all the checks that could not be made on the spot.
+//!
+//! Those are the searches that grew too large, and the muted reentrant actors: any new wait may be
+//! the one for which such an actor must be let go, and no edge leads from the wait back to it.
+
+use std::mem;
+use std::sync::{self, Arc};
+use std::time::Duration;
+
+use super::graph::{Node, Search};
+use crate::actor::frame::Frame;
+use crate::actor::{Actor, delay};
+use crate::clock::Instant;
+use crate::executor::{Executor, Job};
+use crate::future::{Future, Interest};
+use crate::handle::{Handle, Weak};
+use crate::process::PerProcess;
+use crate::sync::StaticMutex;
+use crate::wait::Sleeper;
+use crate::wait_queue::{Key, WaitQueue};
+use crate::{scheduler, stage};
+
+const MIN_PAUSE: Duration = Duration::from_millis(1);
+/// A sweep is followed by a pause this many times as long, which bounds their share of a core.
+const PAUSE_RATIO: u32 = 10;
+
+#[derive(Default)]
+struct State {
+    starts: Vec<Start>,
+    reentrant: WaitQueue<Weak<Actor>>,
+    /// Whether one is to come, and how many are to come or under way.
+    is_requested: bool,
+    unfinished: usize,
+    not_before: Instant,
+}
+
+static STATE: PerProcess<StaticMutex<State>> =
+    PerProcess::new(|| StaticMutex::new(State::default()));
+
+/// Where a search gave up. It keeps nothing alive.
+enum Start {
+    Link(Weak<Future>),
+    Wait(sync::Weak<Sleeper>),
+    Actor(Weak<Actor>),
+}
+
+/// A muted reentrant actor's place on the list.
+pub struct Listing(Key);
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        STATE.lock().reentrant.remove(self.0);
+    }
+}
+
+pub fn list_reentrant(actor: &Actor) -> Listing {
+    Listing(STATE.lock().reentrant.push_back(actor.downgrade()))
+}
+
+/// Whether actors that seem to be at rest may be about to go on.
+pub fn is_sweep_due() -> bool {
+    STATE.lock().unfinished > 0
+}
+
+pub(super) fn postpone(node: &Node, closer: Option<&Arc<Sleeper>>) {
+    let start = match (node, closer) {
+        (_, Some(sleeper)) => Start::Wait(Arc::downgrade(sleeper)),
+        (Node::Future(future), _) => Start::Link(future.downgrade()),
+        (Node::Blocked(it, _) | Node::Muted(it) | Node::Section(it) | Node::Stopping(it), _) => {
+            Start::Actor(it.downgrade())
+        }
+    };
+    STATE.lock().starts.push(start);
+    request();
+}
+
+/// Call after adding an edge.
+pub(super) fn review_reentrant() {
+    if STATE.lock().reentrant.is_empty() {
+    } else if stage::current().is_some() {
+        search_from_reentrant(&mut Search::new(usize::MAX, true));
+    } else {
+        request();
+    }
+}
+
+/// Those of the calling thread's simulation, or else of none.
+fn search_from_reentrant(search: &mut Search) {
+    let listed: Vec<_> = STATE.lock().reentrant.iter().cloned().collect();
+    let is_ours = |actor: &Actor| actor.stage().map_or(stage::current().is_none(), stage::is_in);
+    for actor in listed.iter().filter_map(Weak::upgrade).filter(|actor| is_ours(actor)) {
+        search.run(&Node::Muted(actor), None);
+    }
+}
+
+fn request() {
+    let mut state = STATE.lock();
+    if mem::replace(&mut state.is_requested, true) {
+        return;
+    }
+    state.unfinished += 1;
+    let pause = state.not_before.since(Instant::now()).max(MIN_PAUSE);
+    drop(state);
+    match (scheduler::shared(), Frame::leave(|| delay(pause))) {
+        // Not on the monitor, whose timers a large search would hold up.
+        (Ok(shared), Ok(due)) => {
+            due.on_settled(Interest::Reads, |_| shared.schedule(Job::from_fn(sweep)));
+        }
+        _ => sweep(),
+    }
+}
+
+fn sweep() {
+    let (began, mut search) = (Instant::now(), Search::new(usize::MAX, true));
+    let mut state = STATE.lock();
+    state.is_requested = false;
+    let starts = mem::take(&mut state.starts);
+    drop(state);
+
+    for start in starts {
+        match start {
+            Start::Link(future) => {
+                _ = future.upgrade().map(|it| search.run(&Node::Future(it), None))
+            }
+            Start::Wait(sleeper) => {
+                let sleeper = sleeper.upgrade();
+                let awaited = sleeper.as_ref().and_then(|it| it.awaited());
+                awaited.map(|it| search.run(&Node::Future(it), sleeper.as_ref()));
+            }
+            Start::Actor(actor) => {
+                let nodes = actor.upgrade().map(|it| [Node::Muted(it.clone()), Node::Section(it)]);
+                nodes.iter().flatten().for_each(|node| _ = search.run(node, None));
+            }
+        }
+    }
+    search_from_reentrant(&mut search);
+    drop(search);
+
+    let mut state = STATE.lock();
+    state.unfinished -= 1;
+    state.not_before = Instant::after(Instant::now().since(began) * PAUSE_RATIO);
+}

@@ -1,0 +1,177 @@
+//! Exclusive sections: while one is open, only the call that opened it runs.
+//!
+//! If that call blocks, it keeps the turn. If it suspends, the actor [stashes](super::stash)
+//! everything but the continuations that were made inside the section.
+
+use std::collections::BTreeSet;
+
+use super::Actor;
+use super::agenda::Agenda;
+use super::call::in_call;
+use super::suspension::ContinuationId;
+use super::{deadlock, with_current};
+use crate::error;
+use crate::error::Result;
+use crate::future::{Future, Promise};
+use crate::handle::{Ref, Weak};
+use crate::log::warning;
+
+#[derive(Default)]
+pub struct Section {
+    /// How many are open, one inside another.
+    depth: u32,
+    members: BTreeSet<ContinuationId>,
+    /// The addresses of the futures that those are to answer.
+    results: BTreeSet<usize>,
+    /// For a host that keeps a section of its own, by pausing the mailbox: the call that is in it.
+    paused_for: Option<Weak<Future>>,
+}
+
+fn address(future: &Weak<Future>) -> usize {
+    std::ptr::from_ref(future.header()).addr()
+}
+
+impl Agenda {
+    pub(super) fn is_exclusive(&self) -> bool {
+        self.section.peek().is_some_and(|section| section.depth > 0)
+    }
+
+    /// Call for each continuation that the running call makes.
+    pub(super) fn join_section(&mut self, id: ContinuationId, result: Option<&Weak<Future>>) {
+        if let Some(section) = self.section.peek_mut().filter(|section| section.depth > 0) {
+            section.members.insert(id);
+            section.results.extend(result.map(address));
+        }
+    }
+
+    /// Whether an open section keeps the actor from answering `future` or, with none, from taking a
+    /// message.
+    pub(super) fn section_holds_up(&self, future: Option<&Future>) -> bool {
+        let is_own = |section: &Section, future: &Future| {
+            section.results.contains(&std::ptr::from_ref(future).addr())
+                || section.paused_for.as_ref().is_some_and(|call| call.is(future))
+        };
+        self.section.peek().is_some_and(|section| !future.is_some_and(|it| is_own(section, it)))
+    }
+
+    /// The futures of which one must be ready for the section to go on.
+    pub(super) fn section_awaited(&self) -> impl Iterator<Item = Ref<Future>> {
+        let members = self.section.peek().into_iter().flat_map(|section| &section.members);
+        let awaited = members.filter_map(|&id| self.suspensions.peek()?.awaited_by(id));
+        awaited.chain(self.section.peek().and_then(|it| it.paused_for.as_ref()?.upgrade()))
+    }
+
+    fn forget_closed_section(&mut self) {
+        if self.section.peek().is_some_and(|it| it.depth == 0 && it.paused_for.is_none()) {
+            self.section.take();
+        }
+    }
+}
+
+impl Actor {
+    pub(super) fn is_exclusive(&self) -> bool {
+        self.is_diverted() && self.agenda().is_exclusive()
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.agenda().section.peek().is_some_and(|section| section.paused_for.is_some())
+    }
+
+    /// For a continuation that is about to run. False if a section keeps it out.
+    pub(super) fn enter_section(
+        &self,
+        agenda: &mut Agenda,
+        id: ContinuationId,
+        result: Option<&Weak<Future>>,
+    ) -> bool {
+        let Some(section) = agenda.section.peek_mut().filter(|it| it.depth > 0) else {
+            return true;
+        };
+        let is_member = section.members.remove(&id);
+        if is_member {
+            result.inspect(|result| _ = section.results.remove(&address(result)));
+            self.post_unstash(agenda);
+        }
+        is_member
+    }
+
+    /// Runs as bookkeeping, some time after each run of a call that is in a section.
+    pub(super) fn review_section(&self) {
+        let mut agenda = self.agenda();
+        let open = agenda.section.peek().filter(|section| section.depth > 0);
+        let is_left_open = open.is_some_and(|section| section.members.is_empty());
+        let is_suspended = open.is_some() && !is_left_open;
+        if let Some(section) = open.filter(|_| self.is_discarding()) {
+            section.members.clone().into_iter().for_each(|id| self.wake(&mut agenda, id));
+        }
+        if is_left_open {
+            self.close_section(&mut agenda);
+        }
+        drop(agenda);
+        if is_suspended {
+            deadlock::check_section(self);
+        } else if is_left_open && !self.is_discarding() {
+            warning!("a call of {self} ended with its exclusive section open");
+        }
+        self.skip_bookkeeping(&mut self.agenda());
+    }
+
+    /// For a kill, which a suspended section must not keep waiting.
+    pub(super) fn unwind_section(&self) {
+        let mut agenda = self.agenda();
+        if agenda.is_exclusive() {
+            self.post_unstash(&mut agenda);
+        }
+    }
+
+    fn close_section(&self, agenda: &mut Agenda) {
+        let section = agenda.section.get();
+        *section = Section { paused_for: section.paused_for.take(), ..Section::default() };
+        agenda.forget_closed_section();
+        if agenda.stash.peek().is_some() {
+            self.post_unstash(agenda);
+        }
+    }
+
+    /// Tells the deadlock check that the mailbox stays paused until the call that is to answer
+    /// `call` goes on or, with none, that it no longer does.
+    pub fn pause_awaits(&self, call: Option<&Promise>) {
+        let mut agenda = self.agenda();
+        agenda.section.get().paused_for = call.map(|call| call.weak_future().clone());
+        agenda.forget_closed_section();
+        self.divert(&mut agenda);
+        drop(agenda);
+        deadlock::check_section(self);
+    }
+}
+
+/// Until the matching [`end_exclusive`], no wait of the running call lets other messages in.
+pub fn begin_exclusive() -> Result {
+    in_call(|frame| {
+        let (actor, mut agenda) = (frame.actor, frame.actor.agenda());
+        if !agenda.is_exclusive() {
+            actor.divert(&mut agenda);
+            actor.post_unstash(&mut agenda);
+        }
+        agenda.section.get().depth += 1;
+        Ok(())
+    })
+}
+
+/// Closes the innermost exclusive section.
+pub fn end_exclusive() -> Result {
+    in_call(|frame| {
+        let mut agenda = frame.actor.agenda();
+        match agenda.section.peek().map_or(0, |section| section.depth) {
+            0 => return Err(error!(InvalidArgument, "no exclusive section is open")),
+            1 => frame.actor.close_section(&mut agenda),
+            _ => agenda.section.get().depth -= 1,
+        }
+        Ok(())
+    })
+}
+
+/// Whether the running call is in an exclusive section.
+pub fn is_exclusive() -> bool {
+    with_current(|actor| actor.is_some_and(Actor::is_exclusive))
+}

@@ -1,0 +1,52 @@
+//! What a call that fails does to its actor: the failure hook, and the error policy.
+
+use super::Actor;
+use crate::diagnostics::cause;
+use crate::error::{Error, Status};
+use crate::future::report_unread;
+use crate::log::warning;
+
+impl Actor {
+    /// Whether `error` only tells of the close of its simulation.
+    pub(super) fn expects(&self, error: &Error) -> bool {
+        error.status() == Status::Closed && !self.logs_dead_letters()
+    }
+
+    /// Tells the actor of a failure that has no future to go to.
+    pub(super) fn report_failure(&self, error: &Error) {
+        match &self.on_failure {
+            _ if self.is_abandoned() || self.expects(error) => {}
+            Some(hook) => hook.call(&self.context, error),
+            None => warning!("{self} failed: {error}"),
+        }
+    }
+
+    pub(super) fn apply_error_policy(&self, error: &Error) {
+        // A call that was resumed with `Closed` does not turn a stop into a crash.
+        if self.stops_on_error() && !self.has_ended_suspensions() {
+            self.crash(error.clone());
+        }
+    }
+
+    /// A call fails after its run. The hook and the policy need the turn, which this thread has
+    /// if a coroutine has just ended, and otherwise asks for.
+    pub(super) fn fail_late(&self, error: &Error, is_unreported: bool) {
+        let handle = move |actor: &Self, error: &Error| {
+            if is_unreported {
+                actor.report_failure(error);
+            }
+            actor.apply_error_policy(error);
+        };
+        if self.is_running() {
+            cause::explain(error);
+            return handle(self, error);
+        } else if !is_unreported && !self.stops_on_error() {
+            return;
+        }
+        let sent = error.clone();
+        let posted = self.post(move |actor| handle(actor, &sent));
+        if posted.is_err() && is_unreported {
+            report_unread(error.clone());
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Sends that wait for room in a future.
+//!
+//! Such a message has its place in the order at once, but until there is room its sender can take it
+//! back, and nothing can be taken out of a mailbox. So it lies in the agenda, and the mailbox has a
+//! marker. Offers with no other message between them share one, so those that time out one after
+//! another leave nothing behind.
+
+use super::frame::Frame;
+use super::{Actor, Delivery};
+use crate::diagnostics::cause;
+use crate::error::Result;
+use crate::future::Future;
+use crate::handle::{Handle, Ref};
+use crate::semaphore::Overdraft;
+use crate::task::{Flag, Task};
+use crate::value::Value;
+use crate::wait_queue::{Key, WaitQueue};
+
+/// A task that has overdrawn its receiver's room, and whose sender waits for that to be paid.
+pub struct Offer {
+    task: Task,
+    overdraft: Overdraft,
+}
+
+impl Offer {
+    /// `receiver` is the actor that makes the room.
+    pub fn new(task: Task, overdraft: Overdraft, receiver: &Actor) -> Self {
+        overdraft.paid().set_owner(Some(receiver.header().downgrade()));
+        Self { task: task.with(Flag::HoldsPlace), overdraft }
+    }
+
+    /// The sender's future. If that fails, the receiver is to withdraw the offer.
+    pub fn future(&self) -> Ref<Future> {
+        self.overdraft.paid().to_ref()
+    }
+
+    /// For a receiver that has reached it. `None` if the sender has just taken it back.
+    pub fn accept(self) -> Option<Task> {
+        self.overdraft.paid().settle(Ok(Value::default()));
+        if self.overdraft.paid().read().is_some_and(|outcome| outcome.is_ok()) {
+            return Some(self.task);
+        }
+        self.withdraw();
+        None
+    }
+
+    /// Hold no lock.
+    pub fn withdraw(self) {
+        self.overdraft.cancel();
+    }
+}
+
+#[derive(Default)]
+pub struct Offers {
+    /// Each with the number of its marker.
+    line: WaitQueue<(u64, Offer)>,
+    markers: u64,
+    /// The address of the newest marker, until a turn reaches it.
+    newest: Option<usize>,
+}
+
+impl Actor {
+    /// Like [`Actor::commit`], for a message that was reserved with [`Delivery::Queue`]. The future
+    /// is ready when it is within the bound, and cancelling that takes it back.
+    pub fn commit_async(&self, mut task: Task) -> Result<Ref<Future>> {
+        let room = self.room().filter(|room| task.has(Flag::HoldsPlace) && room.is_overdrawn());
+        let Some(overdraft) = room.and_then(|room| room.reacquire()) else {
+            return self.commit(task).map(|()| Future::settled(Ok(Value::default())));
+        };
+        task = cause::attach(task, self);
+        // The sender may have no reference of its own.
+        let (_hold, offer) = (self.to_ref(), Offer::new(task, overdraft, self));
+        let sent = offer.future();
+
+        let mut agenda = self.agenda();
+        // Read under the lock, which a stop takes before it queues its own marker.
+        if self.is_closing() {
+            drop(agenda);
+            return Err(self.stopped());
+        }
+        agenda.correction += 1;
+        let offers = agenda.offers.get();
+        let needs_marker = !offers.newest.is_some_and(|marker| self.mailbox.ends_with(marker));
+        offers.markers += u64::from(needs_marker);
+        let number = offers.markers;
+        let key = offers.line.push_back((number, offer));
+        if needs_marker {
+            let marker = marker(number);
+            offers.newest = Some(marker.address());
+            self.post_bookkeeping(&mut agenda, marker);
+        }
+        drop(agenda);
+
+        let actor = self.downgrade();
+        sent.on_answered(move |outcome| {
+            let actor = outcome.is_err().then(|| actor.upgrade()).flatten();
+            actor.and_then(|actor| actor.take_offer(key)).map(Offer::withdraw);
+        });
+        Ok(sent)
+    }
+
+    /// The same, for a message that was not reserved from this actor.
+    pub(crate) fn send_async(&self, task: Task) -> Result<Ref<Future>> {
+        let holds_place = self.admit(self.word().snapshot(), Delivery::Queue)?;
+        self.commit_async(task.with(Flag::Checked).with_if(Flag::HoldsPlace, holds_place))
+    }
+
+    fn take_offer(&self, key: Key) -> Option<Offer> {
+        let mut agenda = self.agenda();
+        let (_, offer) = agenda.offers.get().line.remove(key)?;
+        agenda.correction -= 1;
+        Some(offer)
+    }
+
+    /// Runs as a marker: takes its oldest offer, and stays in front while it has more.
+    fn reach_offers(&self, number: u64) {
+        let mut agenda = self.agenda();
+        let Offers { line, markers, newest } = agenda.offers.get();
+        newest.take_if(|_| number == *markers);
+        let offer = line.front().is_some_and(|it| it.0 == number).then(|| line.pop_front());
+        let Some((_, offer)) = offer.flatten() else { return self.skip_bookkeeping(&mut agenda) };
+        drop(agenda);
+
+        let task = offer.accept();
+        let mut agenda = self.agenda();
+        // A stashed marker counts for nothing, and a stashed message for what its offer did.
+        agenda.correction -= i64::from(task.is_none());
+        self.put_in_front(&mut agenda, task.into_iter().chain([marker(number)]));
+        self.skip_bookkeeping(&mut agenda);
+    }
+}
+
+fn marker(number: u64) -> Task {
+    let reach = move || Frame::with_running(|frame| frame.actor.reach_offers(number));
+    Task::from_fn(reach).with(Flag::Bookkeeping)
+}

@@ -1,0 +1,150 @@
+//! The messages that an actor sets aside while it is muted, or in an exclusive section.
+//!
+//! Either state *diverts* the actor: its turns then show each task to [`Actor::screen`] instead of
+//! running it at once. So the mailbox keeps moving, and what has to get through does.
+//!
+//! | Task | Muted | In a section |
+//! |---|---|---|
+//! | A message, a timer, an event, a stop's next step | Stashed | Stashed |
+//! | A reply | Runs, if it overtakes nothing | Stashed |
+//! | A call that resumes | Runs | Stashed, unless it is the section's |
+//!
+//! A stashed message keeps its place in a bounded mailbox, and later ones are stashed behind it.
+//! Whoever ends either state posts an *unstash* task. A turn that reaches it runs the oldest stashed
+//! task in its stead, and puts another at the front of the mailbox if there is more.
+//!
+//! All of it is under the agenda's lock, and only a turn changes the stash.
+
+use std::collections::VecDeque;
+
+use super::Actor;
+use super::agenda::{Agenda, Postponed};
+use super::frame::Frame;
+use crate::task::{Flag, Task};
+
+#[derive(Default)]
+pub struct Stash {
+    messages: VecDeque<Task>,
+    /// Apart, since these go on when a section ends, even if the actor is muted.
+    resumptions: VecDeque<Task>,
+    /// They are no longer in the count that keeps the actor alive.
+    hold: Option<Postponed>,
+}
+
+impl Stash {
+    pub fn len(&self) -> usize {
+        self.messages.len() + self.resumptions.len()
+    }
+}
+
+impl Agenda {
+    pub(super) fn is_muted(&self) -> bool {
+        self.debts.peek().is_some_and(|debts| debts.is_muting())
+    }
+
+    /// The queue whose first task may run now.
+    fn runnable(&mut self) -> Option<&mut VecDeque<Task>> {
+        let (is_muted, is_exclusive) = (self.is_muted(), self.is_exclusive());
+        let Stash { messages, resumptions, .. } =
+            self.stash.peek_mut().filter(|_| !is_exclusive)?;
+        [Some(resumptions), (!is_muted).then_some(messages)]
+            .into_iter()
+            .flatten()
+            .find(|queue| !queue.is_empty())
+    }
+
+    fn holds_back(&self, task: &Task) -> bool {
+        if task.has(Flag::Resumes) {
+            // Only the continuation itself knows whether it is the section's.
+            false
+        } else if task.has(Flag::TakesTurn) {
+            self.is_exclusive()
+        } else {
+            let is_admitted = |debts: &super::backpressure::Debts| {
+                !debts.is_muting() || task.has(Flag::Reply) && debts.admits_reply()
+            };
+            self.is_exclusive()
+                || self.stash.peek().is_some_and(|stash| !stash.messages.is_empty())
+                || !self.debts.peek().is_none_or(is_admitted)
+        }
+    }
+}
+
+fn unstash() -> Task {
+    let run = || Frame::with_running(|frame| frame.actor.review_section());
+    Task::from_fn(run).with(Flag::Bookkeeping).with(Flag::Unstashes)
+}
+
+impl Actor {
+    /// Gives what the turn is to run for `task`, which it has just taken from the mailbox. `None`
+    /// if that has been stashed, and counted as finished.
+    pub(super) fn screen(&self, task: Task) -> Option<Task> {
+        let mut agenda = self.agenda();
+        let task = if task.has(Flag::Unstashes) {
+            // The two tasks' corrections of the event count cancel out.
+            let stashed = agenda.runnable().and_then(VecDeque::pop_front);
+            self.unstash_next(&mut agenda);
+            stashed.unwrap_or(task)
+        } else if agenda.holds_back(&task) {
+            self.stash(&mut agenda, task);
+            return None;
+        } else {
+            task
+        };
+        agenda.debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
+        if agenda.stash.peek().is_some_and(|stash| stash.len() == 0) {
+            // The running task keeps the actor alive, so this destroys nothing.
+            agenda.stash.take();
+        }
+        let has_debts = agenda.debts.peek().is_some_and(|debts| !debts.is_empty());
+        if !has_debts && agenda.stash.peek().is_none() && agenda.section.peek().is_none() {
+            self.end_diversion(&mut agenda);
+        }
+        Some(task)
+    }
+
+    /// Sets the running task aside.
+    pub(super) fn stash(&self, agenda: &mut Agenda, task: Task) {
+        let stash = self.stash_in(agenda);
+        match task.has(Flag::Resumes) || task.has(Flag::TakesTurn) {
+            true => stash.resumptions.push_back(task),
+            false => stash.messages.push_back(task),
+        }
+        agenda.correction += 1;
+        self.progress.advance();
+    }
+
+    /// Has `tasks` run next. The caller has the turn, and sees to the count of events.
+    pub(super) fn put_in_front(
+        &self,
+        agenda: &mut Agenda,
+        tasks: impl DoubleEndedIterator<Item = Task>,
+    ) {
+        let stash = self.stash_in(agenda);
+        tasks.rev().for_each(|task| stash.messages.push_front(task));
+        self.divert(agenda);
+        self.unstash_next(agenda);
+    }
+
+    fn stash_in<'a>(&self, agenda: &'a mut Agenda) -> &'a mut Stash {
+        let stash = agenda.stash.get();
+        stash.hold.get_or_insert_with(|| Postponed::new(self));
+        stash
+    }
+
+    /// The caller has the turn.
+    fn unstash_next(&self, agenda: &mut Agenda) {
+        // SAFETY: we have the turn. What is in front already can only be another such task.
+        if agenda.runnable().is_some() && unsafe { self.mailbox.has_room_in_front() } {
+            agenda.correction -= 1;
+            self.word().add_message();
+            // SAFETY: we have the turn, and this is no message, so it has no place in the order.
+            unsafe { self.mailbox.put_first(unstash()) };
+        }
+    }
+
+    /// Has a turn look at the stash, and at the exclusive section.
+    pub(super) fn post_unstash(&self, agenda: &mut Agenda) {
+        self.post_bookkeeping(agenda, unstash());
+    }
+}
