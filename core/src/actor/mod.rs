@@ -48,7 +48,7 @@ use crate::stage::{self, Stage};
 use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
 use crate::{error, scheduler, shutdown};
 use agenda::Agenda;
-pub(crate) use deadlock::{check_link, holding_up, is_sweep_due};
+pub(crate) use deadlock::{check_link, check_wait, holding_up, is_sweep_due};
 pub use delay::{delay, expire};
 use frame::Frame;
 pub use frame::with_current;
