@@ -306,7 +306,7 @@ fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static)
 pub(super) struct Ticket<'a> {
     pub actor: &'a Actor,
     before: Snapshot,
-    holds_place: bool,
+    pub holds_place: bool,
 }
 
 impl Ticket<'_> {

@@ -77,6 +77,11 @@ impl Word {
         !Snapshot(self.fetch_or(CLOSING, AcqRel)).is_closing()
     }
 
+    /// Refuses replies from now on.
+    pub(super) fn close(&self) {
+        self.fetch_or(CLOSED, AcqRel);
+    }
+
     /// Refuses replies from now on, if the count is still `messages`.
     pub(super) fn finish_closing(&self, messages: u64) -> bool {
         let close = |word| (Snapshot(word).messages() == messages).then_some(word | CLOSED);
@@ -118,6 +123,11 @@ impl Progress {
     #[inline]
     pub fn finished(&self) -> u32 {
         self.0.load(Relaxed) % TURN
+    }
+
+    /// Changes whenever a turn begins or a message ends.
+    pub fn stamp(&self) -> u32 {
+        self.0.load(Relaxed)
     }
 
     /// Takes the finished messages off `word`, which belongs to the same actor. That may free the
