@@ -11,6 +11,8 @@ CTEST_ARGS ?=
 # How many tests run at once. Many of them mostly wait.
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 BENCH_ARGS ?=
+# `quick` rebuilds sooner, but the models of spaces overflow loom's small stacks with it.
+LOOM_PROFILE ?= release
 # What `make test-pythons` runs on: the oldest supported version, and one without a GIL.
 PYTHONS ?= 3.10 3.14t
 # What `make sanitize` runs under.
@@ -30,8 +32,8 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check \
 PYTEST := pytest pytest-timeout
 CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
-LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --release --locked \
-	--target-dir "$(CARGO_DIR)/loom"
+LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked \
+	--profile $(LOOM_PROFILE) --target-dir "$(CARGO_DIR)/loom"
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
 SANITIZED_CTEST = TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0" \
@@ -83,7 +85,7 @@ check: test loom test-release test-packaging test-pythons sanitize soak bench-sm
 
 # Loom's flag would make a shared target directory rebuild on every switch.
 loom:
-	$(LOOM) $(or $(ONLY),loom) -- --list | grep -q ': test$$'
+	$(LOOM) $(or $(ONLY),loom) -- --list | grep ': test$$' >/dev/null
 	$(LOOM) $(or $(ONLY),loom)
 
 test-release: $(BUILD)/shipped/build.ninja $(TOOLS)/test.stamp
