@@ -8,6 +8,7 @@ use super::frame::Frame;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody};
 use crate::cells::ThreadCache;
+use crate::error::Error;
 use crate::executor::{Job, JobEntry, JobId, Progress, Slice};
 use crate::handle::{self, Header};
 use crate::sync;
@@ -124,6 +125,20 @@ impl Actor {
     pub(super) fn finish_event(&self) {
         self.after_event.call(&self.context);
         self.progress.advance();
+    }
+
+    /// The running task has panicked. If it `is_bookkeeping`, it was to count itself as finished, as
+    /// its last step.
+    pub(crate) fn recover(&self, error: Error, is_bookkeeping: bool) {
+        self.crash(error.clone());
+        Frame::with_running(|frame| _ = frame.reply.take().map(|reply| reply.settle(Err(error))));
+        if self.word().snapshot().is_closed() {
+            // Its stop may have been at the last step.
+            self.announce_exit();
+        }
+        if is_bookkeeping {
+            self.progress.advance();
+        }
     }
 
     /// Returns how the batch ends, if this task ends it.

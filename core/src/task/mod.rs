@@ -2,6 +2,7 @@
 //! allocation.
 
 mod closure;
+mod panic;
 mod shape;
 mod storage;
 
@@ -141,7 +142,8 @@ impl Task {
         unsafe extern "C" fn run<F: FnOnce()>(payload: *mut c_void, _: *mut c_void) {
             // SAFETY: the payload is written below, and such a task is never shared.
             if let Some(action) = unsafe { (*payload.cast::<Option<F>>()).take() } {
-                action();
+                // SAFETY: a payload follows its header.
+                panic::contain(unsafe { &*payload.cast::<TaskHeader>().sub(1) }.flags, action);
             }
         }
         // SAFETY: `run` expects exactly this payload, which the storage is then made to fit.
@@ -160,7 +162,7 @@ impl Task {
         ) {
             // SAFETY: the payload is written below.
             let (inner, run) = unsafe { &*payload.cast::<(Task, F)>() };
-            run(inner, to);
+            panic::contain(0, || run(inner, to));
         }
         // SAFETY: `call` expects exactly this payload, which the storage is then made to fit.
         unsafe {
