@@ -129,8 +129,9 @@ impl Sleeper {
         })
     }
 
+    /// `None` once it is interrupted, since it is then about to go on.
     pub(crate) fn awaited(&self) -> Option<Ref<Future>> {
-        self.awaited.as_ref()?.upgrade()
+        self.awaited.as_ref().filter(|_| self.interruption().is_none())?.upgrade()
     }
 
     pub(crate) fn awaits(&self, future: &Future) -> bool {

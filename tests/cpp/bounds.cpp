@@ -166,19 +166,24 @@ TEST(an_actor_that_waits_for_room_takes_no_other_message) {
     });
     sender->enqueue(journal.adding("next"));
     BlockedCall waiter([&] { return sender->waitTillCaughtUp(), Status::Ok; });
-    CHECK_TEXT(journal.text(), "");
+    journal.waitFor("sent");
+    CHECK_TEXT(journal.text(), "sent");
     full.gate.open();
     waiter.finish();
     CHECK_TEXT(journal.text(), "sent, next");
 }
 
-TEST(waiting_for_room_on_the_receivers_only_thread_is_deadlock) {
+TEST(on_the_receivers_only_thread_a_sender_overdraws_and_that_is_logged) {
     const Journal log = captureLog();
     const Executor thread = Executor::dedicated();
-    const auto sender = spawn("", {thread}), receiver = spawn("receiver", {thread, 1});
+    const auto sender = spawn("sender", {thread}), receiver = spawn("receiver", {thread, 1});
+    int received = 0;
     sender->call([&] {
-        CHECK_OK(receiver->enqueue(doNothing));
-        CHECK_STATUS(receiver->enqueue(mustNotRun), Status::Deadlock);
+        for (int i = 0; i < 100; ++i)
+            CHECK_OK(receiver->enqueue([&, i] { CHECK_EQ(received++, i); }));
     });
-    CHECK_CONTAINS(log.text(), "receiver");
+    receiver->waitTillCaughtUp();
+    CHECK_EQ(received, 100);
+    CHECK_TEXT(log.text(), "actor \"sender\" cannot wait for room, so it sends past the bound: "
+                           "cannot wait for actor \"receiver\" on the only thread that runs it");
 }

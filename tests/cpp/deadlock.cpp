@@ -22,11 +22,6 @@ void checkDeadlock(const Future<void>& call, const std::vector<std::string>& nam
         CHECK_CONTAINS(error.what(), name);
 }
 
-void throwUnlessOk(Status status) {
-    if (status != Status::Ok)
-        throw Error(status, lastError());
-}
-
 /// Each actor from `from` on calls the next, and waits for it.
 void callDown(const Actors& actors, std::size_t from, Duration timeout = Duration::forever()) {
     if (from < actors.size())
@@ -62,24 +57,82 @@ void checkCycle(const std::function<void(Collector* bob)>& wait) {
     }
 }
 
+/// The same for a `send` that `alice` repeats until it would block. Nothing is refused.
+void checkSendGivesWay(const std::function<Status(Collector* bob)>& send) {
+    for (const bool isAliceLast : {true, false}) {
+        const Journal log = captureLog();
+        const auto alice = spawn("alice");
+        const auto bob = makeRetained<Collector>("bob", withCapacity(1));
+        const Latch entered, gate;
+        const std::function<void()> alices = [&] {
+            for (int i = 0; i < 100; ++i)
+                CHECK_OK(send(bob));
+        };
+        const std::function<void()> bobs = [&] { runOn(alice, doNothing).get(); };
+        const OpenActor* actors[] = {alice, bob};
+
+        const auto last = runOn(actors[!isAliceLast], [&] {
+            entered.open();
+            gate.wait();
+            (isAliceLast ? alices : bobs)();
+        });
+        entered.wait();
+        const auto first = blockOn(actors[isAliceLast], isAliceLast ? bobs : alices);
+        gate.open();
+        CHECK_OUTCOME(last, Status::Ok);
+        CHECK_OUTCOME(first, Status::Ok);
+        CHECK_EQ(occurrences(log, "\"alice\" cannot wait for room"), 1);
+    }
+}
+
 } // namespace
 
 TEST(a_cycle_of_calls_is_deadlock_with_both_names) {
     checkCycle([](Collector* bob) { runOn(bob, doNothing).get(); });
 }
 
-TEST(a_cycle_through_a_full_mailbox_is_deadlock) {
-    checkCycle([](Collector* bob) {
-        CHECK_OK(bob->tryEnqueue(doNothing));
-        throwUnlessOk(bob->enqueue(doNothing));
-    });
+TEST(in_a_cycle_through_a_full_mailbox_the_send_gives_way) {
+    checkSendGivesWay([](Collector* bob) { return bob->enqueue(doNothing); });
 }
 
-TEST(a_cycle_through_a_batchers_limit_is_deadlock) {
-    checkCycle([](Collector* bob) {
-        CHECK_OK(bob->items.tryPush(1));
-        throwUnlessOk(bob->items.push(2));
+TEST(in_a_cycle_through_a_batchers_limit_the_push_gives_way) {
+    checkSendGivesWay([](Collector* bob) { return bob->items.push(1); });
+}
+
+TEST(a_cycle_through_a_reentrant_actor_is_deadlock) {
+    const auto alice = spawn("alice"), bob = spawnReentrant("bob");
+    checkDeadlock(startChain({alice, bob, alice}), {"alice", "bob"});
+}
+
+TEST(a_cycle_of_reentrant_calls_alone_is_deadlock) {
+    const auto alice = spawnReentrant("alice"), bob = spawnReentrant("bob");
+    const Promise<void> go;
+    Future<void> first;
+    const auto second = blockOn(bob, [&] { go.future().get(), first.get(); });
+    first = blockOn(alice, [&] { second.get(); });
+    go.setValue();
+    checkDeadlock(second, {"alice", "bob"});
+    checkDeadlock(first, {"alice", "bob"});
+}
+
+TEST(a_cycle_too_long_to_search_at_once_is_still_found) {
+    Actors ring;
+    for (int i = 0; i < 150; ++i)
+        ring.push_back(spawn("link"));
+    ring.push_back(ring[0]);
+    checkDeadlock(startChain(ring), {"link"});
+}
+
+TEST(a_cycle_through_one_of_very_many_futures_is_still_found) {
+    const auto actor = spawn("alice");
+    const std::vector<Promise<void>> promises(1000);
+    const auto call = runOn(actor, [&] {
+        std::vector<Future<void>> all{runOn(actor, doNothing)};
+        for (const auto& promise : promises)
+            all.push_back(promise.future());
+        whenAll(all).get();
     });
+    checkDeadlock(call, {"alice"});
 }
 
 TEST(a_cycle_through_catching_up_is_deadlock) {

@@ -169,6 +169,7 @@ impl Actor {
         let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
         let debts = agenda.debts.get();
         let replaced = debts.add(overdraft, calls, mutes);
+        let is_new_edge = mutes && !replaced.as_ref().is_some_and(|debt| debt.mutes);
         if mutes {
             mem::swap(&mut debts.listing, &mut listing);
         }
@@ -180,7 +181,7 @@ impl Actor {
             let is_it = |debt: &Debt| awaited.is(debt.overdraft.paid());
             actor.upgrade().inspect(|actor| actor.settle_debt(receiver, is_it));
         });
-        if mutes {
+        if is_new_edge {
             deadlock::check_muted(self);
         }
     }

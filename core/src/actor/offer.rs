@@ -26,6 +26,8 @@ impl Offer {
     /// `receiver` is the actor that makes the room.
     pub fn new(task: Task, overdraft: Overdraft, receiver: &Actor) -> Self {
         overdraft.paid().set_owner(Some(receiver.header().downgrade()));
+        // So that the cancel of a coroutine that awaits it takes the offer back.
+        overdraft.paid().set_refund(drop);
         Self { task: task.with(Flag::HoldsPlace), overdraft }
     }
 

@@ -1,6 +1,6 @@
 //! Who gives way in a cycle. It is the first of these that the cycle has:
 //!
-//! 1. A muted actor, which is let go.
+//! 1. Its muted actors, which are let go.
 //! 2. A send that is blocked for room, which then goes in past the bound.
 //! 3. The blocking wait that has just closed it, or else any other, which fails with `Deadlock`.
 //! 4. A suspended call, which resumes with `Deadlock`.
@@ -23,9 +23,10 @@ const MAX_NAMED: usize = 16;
 
 /// Each node waits for the next, and the last for the first. False if it was no cycle after all.
 pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
-    let unmute = |node: &Node| matches!(node, Node::Muted(actor) if actor.unmute());
+    let unmute = |node: &&Node| matches!(node, Node::Muted(actor) if actor.unmute());
     if cycle.iter().any(|node| matches!(node, Node::Muted(_))) {
-        return cycle.iter().any(unmute);
+        // All of them: one alone would take one message, and close the cycle again.
+        return cycle.iter().filter(unmute).count() > 0;
     } else if !cycle.iter().all(|node| !matches!(node, Node::Section(_)) || is_stuck(node)) {
         return false;
     }

@@ -1,5 +1,7 @@
 //! The shipped state word and mailbox, under every interleaving that loom can find.
 
+mod muting;
+
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::thread;
