@@ -1484,17 +1484,28 @@ enum actorrt_status actorrt_pool_sizes(struct actorrt_pool *pool,
                                        size_t *delayed);
 
 // Queues a task that calls `run(data, NULL)`, and then `drop(data)`. It gives its result, or its
-// failure, by the `actorrt_call_` functions. `future` may be NULL. Cancelling it skips a task that
-// has not started.
+// failure, by the `actorrt_call_` functions. `future` may be NULL. Cancelling it drops a task that
+// has not started, and frees its place. After a stop this is ACTORRT_CLOSED.
 //
-// On a full queue this waits, up to ACTORRT_TIMEOUT, unless it is called from one of the pool's
-// own tasks. After a stop it is ACTORRT_CLOSED.
+// On a full queue a submit with a timeout blocks, up to ACTORRT_TIMEOUT. One without is never refused:
+// from an actor or an event loop a task with a future waits for room inside that, an actor that takes
+// no future is held back as by a full mailbox, and any other caller blocks. The pool's own tasks never
+// wait for room.
 enum actorrt_status actorrt_pool_submit(struct actorrt_pool *pool,
                                         const struct actorrt_task_options *options,
                                         actorrt_run run,
                                         void *data,
                                         actorrt_callback drop,
                                         struct actorrt_future **future);
+
+// Like `actorrt_pool_submit`, for a thread that runs a loop of the host's own. It never blocks: the
+// task waits for room inside `*future`, as an actor's does. The timeout in `options` is not used.
+enum actorrt_status actorrt_pool_submit_async(struct actorrt_pool *pool,
+                                              const struct actorrt_task_options *options,
+                                              actorrt_run run,
+                                              void *data,
+                                              actorrt_callback drop,
+                                              struct actorrt_future **future);
 
 // Reserves a task to build in place, as `actorrt_actor_reserve` does a message, except that it
 // has no place in the queue until it is committed.
@@ -1510,21 +1521,25 @@ enum actorrt_status actorrt_message_commit_task(struct actorrt_message *message,
                                                 struct actorrt_future **future);
 
 // Blocks until no task is queued, delayed or running. From one of the pool's own tasks it is
-// ACTORRT_DEADLOCK. It can fail as `actorrt_future_wait` does.
-enum actorrt_status actorrt_pool_wait(struct actorrt_pool *pool, int64_t timeout_ns);
+// ACTORRT_DEADLOCK, as it is if a task waits for the caller. It is ACTORRT_EXHAUSTED if the pool has
+// no thread and can get none, and it can fail as `actorrt_future_wait` does.
+enum actorrt_status actorrt_pool_wait(struct actorrt_pool *pool,
+                                      int64_t timeout_ns);
 
 // Refuses new tasks, and wakes those who wait for room. The accepted tasks run, each when it is
 // due, even if the pool was never started. With `force`, those that have not started are dropped
 // instead, and their futures fail with ACTORRT_CLOSED.
 //
 // It does not wait. `*stopped`, which may be NULL, is nil when the threads have ended or, for one
-// of the pool's own tasks and during `exit`, at once.
+// of the pool's own tasks and during `exit`, at once. It fails with ACTORRT_EXHAUSTED if the pool
+// has no thread and can get none, and the stop then goes on when it can.
 enum actorrt_status actorrt_pool_stop(struct actorrt_pool *pool,
                                       bool force,
                                       struct actorrt_future **stopped);
 
 // For a destructor: a stop that is not forced, and a wait for it that nothing but the process's exit
-// cuts short, since the tasks may use what is about to be destroyed.
+// cuts short, since the tasks may use what is about to be destroyed. A task that waits for the caller
+// gets ACTORRT_DEADLOCK, and if the pool can get no thread the caller runs the tasks.
 enum actorrt_status actorrt_pool_join(struct actorrt_pool *pool);
 
 // Makes a tuple: a list that is packed as a space's are, and that Python reads as a `tuple`.

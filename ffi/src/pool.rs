@@ -255,11 +255,13 @@ pub(crate) unsafe fn submit(
 }
 
 /// Queues a task that calls `run(data, NULL)`, and then `drop(data)`. It gives its result, or its
-/// failure, by the `actorrt_call_` functions. `future` may be NULL. Cancelling it skips a task that
-/// has not started.
+/// failure, by the `actorrt_call_` functions. `future` may be NULL. Cancelling it drops a task that
+/// has not started, and frees its place. After a stop this is ACTORRT_CLOSED.
 ///
-/// On a full queue this waits, up to ACTORRT_TIMEOUT, unless it is called from one of the pool's
-/// own tasks. After a stop it is ACTORRT_CLOSED.
+/// On a full queue a submit with a timeout blocks, up to ACTORRT_TIMEOUT. One without is never refused:
+/// from an actor or an event loop a task with a future waits for room inside that, an actor that takes
+/// no future is held back as by a full mailbox, and any other caller blocks. The pool's own tasks never
+/// wait for room.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_submit(
     pool: *mut actorrt_pool,
@@ -270,11 +272,37 @@ pub unsafe extern "C" fn actorrt_pool_submit(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
-        let (pool, run) = (handle(pool, "pool")?, required(run, "run")?);
-        let task = Closure::new(Some(run), data).into_task(|shape| pool.reserve(shape))?;
+        let (pool, task) = closure_task(pool, run, Context::new(data, drop))?;
         submit(pool, task, options, future)
     })
+}
+
+/// Like `actorrt_pool_submit`, for a thread that runs a loop of the host's own. It never blocks: the
+/// task waits for room inside `*future`, as an actor's does. The timeout in `options` is not used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_pool_submit_async(
+    pool: *mut actorrt_pool,
+    options: *const actorrt_task_options,
+    run: actorrt_run,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let (pool, task) = closure_task(pool, run, Context::new(data, drop))?;
+        let future = Out::new(future, "future")?;
+        future.set(give(pool.submit_async(task, task::submission(options, true)?)?))
+    })
+}
+
+#[inline]
+unsafe fn closure_task<'a>(
+    pool: *mut actorrt_pool,
+    run: actorrt_run,
+    data: Context,
+) -> Result<(&'a Pool, Task)> {
+    let (pool, run) = (handle(pool, "pool")?, required(run, "run")?);
+    Ok((pool, Closure::new(Some(run), data).into_task(|shape| pool.reserve(shape))?))
 }
 
 /// Reserves a task to build in place, as `actorrt_actor_reserve` does a message, except that it
@@ -308,7 +336,8 @@ pub unsafe extern "C" fn actorrt_message_commit_task(
 }
 
 /// Blocks until no task is queued, delayed or running. From one of the pool's own tasks it is
-/// ACTORRT_DEADLOCK. It can fail as `actorrt_future_wait` does.
+/// ACTORRT_DEADLOCK, as it is if a task waits for the caller. It is ACTORRT_EXHAUSTED if the pool has
+/// no thread and can get none, and it can fail as `actorrt_future_wait` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_wait(
     pool: *mut actorrt_pool,
@@ -322,7 +351,8 @@ pub unsafe extern "C" fn actorrt_pool_wait(
 /// instead, and their futures fail with ACTORRT_CLOSED.
 ///
 /// It does not wait. `*stopped`, which may be NULL, is nil when the threads have ended or, for one
-/// of the pool's own tasks and during `exit`, at once.
+/// of the pool's own tasks and during `exit`, at once. It fails with ACTORRT_EXHAUSTED if the pool
+/// has no thread and can get none, and the stop then goes on when it can.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_stop(
     pool: *mut actorrt_pool,
@@ -337,7 +367,8 @@ pub unsafe extern "C" fn actorrt_pool_stop(
 }
 
 /// For a destructor: a stop that is not forced, and a wait for it that nothing but the process's exit
-/// cuts short, since the tasks may use what is about to be destroyed.
+/// cuts short, since the tasks may use what is about to be destroyed. A task that waits for the caller
+/// gets ACTORRT_DEADLOCK, and if the pool can get no thread the caller runs the tasks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_join(pool: *mut actorrt_pool) -> actorrt_status {
     guard(|| handle(pool, "pool").map(Pool::join))

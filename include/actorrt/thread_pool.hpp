@@ -94,8 +94,8 @@ public:
             actorrt_pool_join(handle());
     }
 
-    /// Queues `function(args...)`, whose exception is logged. On a full queue it waits, up to
-    /// Timeout. After a stop it returns Closed.
+    /// Queues `function(args...)`, whose exception is logged. A full queue holds the sender back
+    /// as a full mailbox does, and refuses only after a timeout. After a stop it returns Closed.
     template <class F, class... Args, class = detail::IfFunction<F>>
     Status post(F&& function, Args&&... args) {
         return send<false>(nullptr, nullptr, std::forward<F>(function),
@@ -114,7 +114,8 @@ public:
         return post(TaskOptions{delay}, std::forward<F>(function), std::forward<Args>(args)...);
     }
 
-    /// Like post, with a future for the result, the exception or the refusal.
+    /// Like post, with a future for the result, the exception or the refusal. From an actor or an
+    /// event loop it waits for room inside that future, unless it has a timeout.
     template <class F, class... Args, class = detail::IfFunction<F>>
     auto submit(F&& function, Args&&... args) {
         return ask(nullptr, std::forward<F>(function), std::forward<Args>(args)...);

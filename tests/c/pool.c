@@ -319,3 +319,16 @@ TEST(tasks_pass_through_a_custom_queue_which_may_refuse_them) {
     CHECK(!future && refused.runs == 0 && refused.drops == 1);
     stop(pool, true);
 }
+
+TEST(an_async_submit_waits_for_room_in_its_future) {
+    actorrt_pool* pool = small_pool(NULL);
+    int number = 4;
+    actorrt_future *first = submit(pool, twice, &number), *second = NULL;
+    CHECK_OK(actorrt_pool_submit_async(pool, NULL, twice, &number, NULL, &second));
+    size_t queued = 0;
+    CHECK_OK(actorrt_pool_sizes(pool, NULL, &queued, NULL));
+    CHECK_EQ(queued, 2);
+    stop(pool, false);
+    CHECK_OK(take_status(first));
+    CHECK_OK(take_status(second));
+}

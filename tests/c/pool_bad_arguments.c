@@ -65,6 +65,8 @@ static void check_not_a_pool(void* it) {
     CHECK_REFUSED(cause, actorrt_pool_sizes(it, &out.count, &out.count, &out.count));
     CHECK_REFUSED(cause,
                   actorrt_pool_submit(it, NULL, probe_run, context(), probe_drop, &out.future));
+    CHECK_REFUSED(
+        cause, actorrt_pool_submit_async(it, NULL, probe_run, context(), probe_drop, &out.future));
     CHECK_REFUSED(cause, actorrt_pool_reserve(it, &type, &out.message, &out.data));
     CHECK_REFUSED(cause, actorrt_pool_wait(it, 0));
     CHECK_REFUSED(cause, actorrt_pool_stop(it, true, &out.future));
@@ -134,6 +136,8 @@ TEST(a_missing_function_is_refused) {
     const actorrt_message_type idle = {1, 1, NULL, NULL};
     CHECK_REFUSED("`run`",
                   actorrt_pool_submit(pool, NULL, NULL, context(), probe_drop, &out.future));
+    CHECK_REFUSED("`future`",
+                  actorrt_pool_submit_async(pool, NULL, probe_run, context(), probe_drop, NULL));
     CHECK_REFUSED("`run`", actorrt_task_create(NULL, NULL, context(), probe_drop, &out.task));
     CHECK_REFUSED("`task_type`", actorrt_pool_reserve(pool, NULL, &out.message, &out.data));
     CHECK_REFUSED("`task_type.run`", actorrt_pool_reserve(pool, &idle, &out.message, &out.data));

@@ -367,7 +367,7 @@ TEST(cancelling_skips_only_a_task_that_has_not_started) {
     const auto queued = pool.submit(mustNotRun);
     CHECK(queued.cancel());
     CHECK(pool.submit(mustNotRun).cancel());
-    CHECK_EQ(pool.queueSize(), 2);
+    CHECK_EQ(pool.queueSize(), 0);
     CHECK(!running.cancel());
     gate.open();
     CHECK(pool.wait(patience));

@@ -250,8 +250,8 @@ TEST(shutdown_turns_away_an_actor_that_waits_for_room_among_the_delayed_tasks) {
     captureLog();
     ThreadPool pool(oneThread(1));
     pool.postAfter(1h, mustNotRun);
-    const auto blocked =
-        blockOn(spawn(), [&] { CHECK_STATUS(pool.postAfter(1h, mustNotRun), Status::Closed); });
+    const auto blocked = blockOn(
+        spawn(), [&] { CHECK_STATUS(pool.post(TaskOptions{1h, 1h}, mustNotRun), Status::Closed); });
     CHECK_OK(shutdown(patience));
     CHECK_OUTCOME(blocked, Status::Ok);
     CHECK_EQ(pool.delayQueueSize(), 0);

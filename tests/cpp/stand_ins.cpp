@@ -80,3 +80,34 @@ TEST(sleeps_that_use_up_the_extra_threads_are_logged_too) {
     closed.unlock();
     CHECK_OUTCOME(whenAll(calls), Status::Ok);
 }
+
+TEST(a_post_waits_for_a_pools_first_thread_and_what_would_hang_fails) {
+    ThreadPool pool(threads(0, 2));
+    const Latch ran;
+    areThreadsRefused = true;
+    CHECK_OK(pool.post([ran] { ran.open(); }));
+    CHECK_OUTCOME(pool.submit(mustNotRun), Status::Exhausted);
+    CHECK_THROWS(Status::Exhausted, pool.wait());
+    areThreadsRefused = false;
+    ran.wait();
+}
+
+TEST(the_destructor_of_a_pool_that_can_have_no_thread_runs_its_tasks) {
+    const Journal journal;
+    {
+        ThreadPool pool(threads(0, 2));
+        areThreadsRefused = true;
+        pool.post(journal.adding("plain"));
+        pool.postAfter(20ms, journal.adding("delayed"));
+        CHECK_THROWS(Status::Exhausted, pool.stop());
+    }
+    CHECK(journal.has("plain") && journal.has("delayed"));
+}
+
+TEST(a_wait_for_subtasks_that_can_have_no_thread_fails) {
+    ThreadPool pool(oneThread());
+    areThreadsRefused = true;
+    const auto parent = [&] { whenAll(runIn(pool, doNothing), runIn(pool, doNothing)).get(); };
+    CHECK_OUTCOME(runIn(pool, parent), Status::Exhausted);
+    CHECK(pool.wait(patience));
+}

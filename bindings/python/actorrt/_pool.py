@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
@@ -17,6 +18,9 @@ T = TypeVar("T")
 
 # In the order of `actorrt_growth`.
 _GROWTHS = ("eager", "when_full")
+
+# For the exit of an embedding host, which stops only what Python has made.
+live_pools: weakref.WeakSet[ThreadPool] = weakref.WeakSet()
 
 
 class _Settings(NamedTuple):
@@ -44,7 +48,8 @@ class ThreadPool(concurrent.futures.Executor):
     """An executor that grows from `min_threads` to `max_threads`, by default the CPUs plus one.
 
     A thread above the minimum retires when it has been idle for `keep_alive`. With `queue_size`
-    tasks waiting, or `delay_queue_size` delayed ones, a submit waits; `None` is no bound.
+    tasks waiting, or `delay_queue_size` delayed ones, a submit waits; `None` is no bound. From an
+    actor or a running asyncio loop it waits inside its future, unless it has a timeout.
     """
 
     __module__ = "actorrt"
@@ -78,6 +83,7 @@ class ThreadPool(concurrent.futures.Executor):
             _settings.choice("order", order, _queues.ORDERS),
             None if queue is None else _queues.plugged(queue),
         )
+        live_pools.add(self)
         if start:
             self.start()
 

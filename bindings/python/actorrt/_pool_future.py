@@ -8,7 +8,7 @@ import contextvars
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
-from . import _native
+from . import _loops, _native
 from ._errors import Cancelled, Closed, without_catcher
 from ._log import logger
 from ._settings import Duration
@@ -54,6 +54,11 @@ class PoolFuture(concurrent.futures.Future[T]):
         self._waiters = []
         self._done_callbacks: list[object] = []
         self._call = contextvars.copy_context(), function, _native.with_proxies(args, kwargs)
+
+    @staticmethod
+    def _is_loop_running() -> bool:
+        """Asked when the queue is full: a loop's task waits for room inside its future."""
+        return _loops.running_loop() is not None
 
     def _run(self) -> None:
         context, function, (args, kwargs) = self._call

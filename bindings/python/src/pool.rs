@@ -76,22 +76,28 @@ unsafe extern "C" fn drop_job(job: *mut c_void) {
     }
 }
 
+fn is_in_actor_or_loop(future: &Object<'_>) -> PyResult<bool> {
+    let py = future.py();
+    let is_in_loop = || shim::call0(&shim::getattr(future, intern!(py, "_is_loop_running"))?);
+    Ok(Resident::current(py).is_some() || is_in_loop()?.is_truthy()?)
+}
+
 impl Pool {
     /// Also says whether the job was dropped meanwhile, as by a queue that keeps nothing.
     fn try_submit(
         &self,
         future: Held,
         options: &sys::actorrt_task_options,
+        is_async: bool,
     ) -> native::Result<(Pending, bool)> {
         let job: *mut Job = Box::into_raw(Box::new(Some(future)));
         let outer = SUBMITTING.replace(job);
-        let done = make!(actorrt_pool_submit(
-            self.0.get(),
-            options,
-            Some(run_job),
-            job.cast(),
-            Some(drop_job)
-        ));
+        let (pool, data) = (self.0.get(), job.cast());
+        let done = if is_async {
+            make!(actorrt_pool_submit_async(pool, options, Some(run_job), data, Some(drop_job)))
+        } else {
+            make!(actorrt_pool_submit(pool, options, Some(run_job), data, Some(drop_job)))
+        };
         let was_dropped = SUBMITTING.replace(outer).is_null();
         Ok((done?, was_dropped))
     }
@@ -157,11 +163,15 @@ impl Pool {
             timeout_ns: 0,
             ..options!(actorrt_task_options_init)?
         };
-        let (done, was_dropped) = match self.try_submit(held(), &at_once) {
+        let (done, was_dropped) = match self.try_submit(held(), &at_once, false) {
             Err(full) if full.status == sys::ACTORRT_TIMEOUT && timeout.0 > 0 => {
-                let (held, patient) =
-                    (held(), sys::actorrt_task_options { timeout_ns: timeout.0, ..at_once });
-                block(py, || self.try_submit(held, &patient))?
+                let patient = sys::actorrt_task_options { timeout_ns: timeout.0, ..at_once };
+                let held = held();
+                if timeout.0 == Time::FOREVER.0 && is_in_actor_or_loop(future)? {
+                    self.try_submit(held, &patient, true)?
+                } else {
+                    block(py, || self.try_submit(held, &patient, false))?
+                }
             }
             submitted => submitted?,
         };

@@ -1177,6 +1177,14 @@ unsafe extern "C" {
         drop: actorrt_callback,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_pool_submit_async(
+        pool: *mut actorrt_pool,
+        options: *const actorrt_task_options,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
     pub fn actorrt_pool_reserve(
         pool: *mut actorrt_pool,
         task_type: *const actorrt_message_type,

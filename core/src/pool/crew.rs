@@ -1,9 +1,8 @@
 //! What a pool's handle and its threads share, under one lock.
 //!
 //! Whoever changes the state ends with [`Crew::review`], which sees to everything that follows
-//! from it: a thread for a task that could start, the alarm, and those who wait for rest.
+//! from it: a thread for a task that could start, the alarm, and those who wait for room or rest.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::mem;
 use std::sync::Arc;
@@ -12,11 +11,14 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use slotmap::SlotMap;
 
-use super::bound::Bound;
+use super::answerers;
+use super::backlog::Backlog;
 use super::ending::Listing;
-use super::line::{Key, Line};
+use super::line::Key;
+use super::links::Links;
 use super::settings::{Growth, Options, Settings};
 use super::stall::{Signs, Watch};
+use super::submit::Overload;
 use super::work::Item;
 use super::worker;
 use crate::clock::Instant;
@@ -28,10 +30,11 @@ use crate::process::Phase;
 use crate::scheduler::{DEFAULT_EXTRA_THREADS, MONITOR};
 use crate::sync::{AtomicBool, Mutex, MutexGuard, Ordering, Parker};
 use crate::value::Value;
+use crate::wait_queue::{self, WaitQueue};
 use crate::{error, threads};
 
 /// How soon to ask the system again for a thread that it has refused.
-const RETRY: Duration = Duration::from_millis(50);
+pub const RETRY: Duration = Duration::from_millis(50);
 
 pub type Crew = Object<Box<CrewBody>>;
 pub type Guard<'a> = MutexGuard<'a, State>;
@@ -52,11 +55,7 @@ impl Body for Box<CrewBody> {
 }
 
 pub struct State {
-    pub line: Line<Item>,
-    /// Tasks that running ones wait for. They go first, and may use the places of blocked threads.
-    pub needed: VecDeque<Item>,
-    /// For the tasks with no delay, and for the delayed ones.
-    rooms: [Bound; 2],
+    pub backlog: Backlog,
     /// The threads that are in a task.
     pub running: usize,
     /// Those that are awake, and will look at the line before they sleep.
@@ -64,13 +63,15 @@ pub struct State {
     /// Whether one of those is polling `has_news`, and has not been told.
     pub is_spinning: bool,
     /// Those that sleep. The newest is woken first, so that the rest can retire.
-    pub idle: Vec<SeatId>,
+    pub idle: WaitQueue<SeatId>,
     /// Rises with every sign of life.
     pub changes: u64,
     pub is_started: bool,
     pub is_stopping: bool,
     /// A forced stop has been made.
     pub is_discarding: bool,
+    /// A shutdown has dropped the tasks that were not due.
+    pub sheds_delayed: bool,
     /// The sequence number of the last task that it had when the runtime began to drain it.
     pub backlog_end: u64,
     /// Until it has ended.
@@ -80,52 +81,49 @@ pub struct State {
     /// Threads that have given up their seats, and are in their last hook.
     pub leaving: usize,
     pub watch: Watch,
+    pub links: Links,
+    pub overload: Overload,
+    /// By this many departures from the line, every task that went round a plugged queue has left.
+    pub detours_end: u64,
     alarm: Option<(Instant, AlarmId)>,
     retry_at: Instant,
     /// Answered when no task is left. Only blocked threads listen to these.
-    pub rest_waiters: Vec<Promise>,
+    pub rest_waiters: WaitQueue<Promise>,
     /// Answered when the last thread has gone. `None` from then on.
-    pub end_waiters: Option<Vec<Promise>>,
+    pub end_waiters: Option<WaitQueue<Promise>>,
 }
 
 pub struct Seat {
     pub parker: Arc<Parker>,
     pub signs: Signs,
+    /// Its place among the idle, which it may have lost.
+    pub idle: Option<wait_queue::Key>,
 }
 
 impl State {
-    #[inline]
-    pub fn room(&mut self, is_delayed: bool) -> &mut Bound {
-        &mut self.rooms[usize::from(is_delayed)]
-    }
-
-    pub fn remove(&mut self, key: Key) -> Option<Item> {
-        self.line.remove(key).inspect(|_| self.room(key.is_delayed).leave())
-    }
-
-    /// For an item that had a place before.
-    pub fn put_back(&mut self, key: Key, item: Item) {
-        self.room(key.is_delayed).overdraw();
-        self.line.insert(key, item);
-    }
-
     /// Whether a free thread could start a task.
     #[inline]
     fn has_work(&self) -> bool {
-        self.may_start_needed() || self.line.has_due() && self.running < self.settings.max_threads
+        self.may_start_needed()
+            || self.backlog.line().has_due() && self.running < self.settings.max_threads
     }
 
     #[inline]
     pub fn may_start_needed(&self) -> bool {
-        !self.needed.is_empty()
-            && (self.running < self.settings.max_threads + self.watch.blocked
+        self.backlog.needed_count() > 0
+            && (self.running < self.settings.max_threads + self.watch.lenders
                 || self.watch.is_rescuing)
             && self.may_add_extra_thread()
     }
 
     #[inline]
     pub fn is_drained(&self) -> bool {
-        self.running == 0 && self.line.is_empty() && self.needed.is_empty()
+        self.running == 0 && self.backlog.is_empty()
+    }
+
+    /// Whether it has tasks to run and no thread, since the system has just refused one.
+    pub fn is_starved(&self) -> bool {
+        self.seats.is_empty() && self.retry_at != Instant::NEVER && self.backlog.has_due()
     }
 
     pub fn may_add_extra_thread(&self) -> bool {
@@ -135,34 +133,36 @@ impl State {
     /// Has every sleeping thread look at the state again.
     pub fn wake_all(&mut self) {
         self.searching += self.idle.len();
-        self.idle.drain(..).for_each(|seat| self.seats[seat].parker.unpark());
+        self.idle.take_all().into_iter().for_each(|seat| self.seats[seat].parker.unpark());
     }
 }
 
 impl Crew {
     pub(super) fn new(settings: Settings, options: Options) -> Ref<Self> {
         let state = State {
-            line: Line::new(options.order),
-            needed: VecDeque::new(),
-            rooms: [settings.queue_size, settings.delay_queue_size].map(Bound::new),
+            backlog: Backlog::new(options.order, &settings),
             running: 0,
             searching: 0,
             is_spinning: false,
-            idle: Vec::new(),
+            idle: WaitQueue::default(),
             changes: 0,
             is_started: false,
             is_stopping: false,
             is_discarding: false,
+            sheds_delayed: false,
             backlog_end: 0,
             listing: None,
             settings,
             seats: SlotMap::default(),
             leaving: 0,
             watch: Watch::default(),
+            links: Links::new(),
+            overload: Overload::NONE,
+            detours_end: 0,
             alarm: None,
             retry_at: Instant::NEVER,
-            rest_waiters: Vec::new(),
-            end_waiters: Some(Vec::new()),
+            rest_waiters: WaitQueue::default(),
+            end_waiters: Some(WaitQueue::default()),
         };
         let (state, has_news) = (Mutex::new(state).into(), AtomicBool::new(false).into());
         Self::create_private(Box::new(CrewBody { options, state, has_news }))
@@ -173,14 +173,16 @@ impl Crew {
         self.state.lock()
     }
 
-    /// See the module. It runs host code only when a stopping pool loses its last task or thread.
+    /// See the module. It may run host code, once it has unlocked the pool.
     #[inline]
     pub(super) fn review(&self, mut state: Guard<'_>) {
         let recruit = (state.is_started && state.has_work()).then(|| self.recruit(&mut state));
-        let next_alarm = state.line.next_due().min(state.next_look()).min(state.retry_at);
+        let next_alarm = state.backlog.line().next_due().min(state.next_look());
+        let next_alarm = next_alarm.min(state.retry_at).min(state.overload.grows_at);
         if next_alarm < state.alarm.map_or(Instant::NEVER, |(deadline, _)| deadline) {
             self.set_alarm(&mut state, next_alarm);
         }
+        let _woken = (!state.backlog.woken.is_empty()).then(|| mem::take(&mut state.backlog.woken));
         if (state.is_stopping || !state.rest_waiters.is_empty()) && state.is_drained() {
             return self.announce_rest(state);
         }
@@ -195,7 +197,8 @@ impl Crew {
     fn recruit(&self, state: &mut State) -> Option<Arc<Parker>> {
         if state.searching > 0 {
             self.tell_spinner(state);
-        } else if let Some(seat) = state.idle.pop() {
+        } else if let Some(seat) = state.idle.back_mut().copied() {
+            state.seats[seat].idle.take().and_then(|key| state.idle.remove(key));
             state.searching += 1;
             return Some(state.seats[seat].parker.clone());
         } else if state.settings.growth == Growth::Eager
@@ -218,6 +221,7 @@ impl Crew {
     pub(super) fn try_to_add_thread(&self, state: &mut State) {
         if state.retry_at == Instant::NEVER && self.add_thread(state).is_err() {
             state.retry_at = Instant::after(RETRY);
+            state.fail_a_stuck_wait(self);
         }
     }
 
@@ -227,7 +231,11 @@ impl Crew {
             return Err(error!(Closed, "the process is exiting"));
         }
         let parker = Arc::new(Parker::default());
-        let seat = state.seats.insert(Seat { parker: parker.clone(), signs: Signs::default() });
+        let seat = state.seats.insert(Seat {
+            parker: parker.clone(),
+            signs: Signs::default(),
+            idle: None,
+        });
         let crew = self.to_ref();
         let name = format!("{}-{}", self.options.name, state.seats.len() - 1);
         let started = threads::spawn(name, move || worker::main(&crew, seat, &parker));
@@ -259,26 +267,26 @@ impl Crew {
     #[cold]
     fn announce_rest(&self, mut state: Guard<'_>) {
         let answer = |promise: Promise| _ = promise.settle(Ok(Value::default()));
-        state.rest_waiters.drain(..).for_each(answer);
+        state.rest_waiters.take_all().into_iter().for_each(answer);
         if !state.is_stopping {
             return;
         }
         state.wake_all();
         self.tell_spinner(&mut state);
         if state.seats.len() + state.leaving == 0
-            && let Some(waiters) = state.end_waiters.take()
+            && let Some(mut waiters) = state.end_waiters.take()
         {
             state.alarm.take().and_then(|(_, id)| MONITOR.cancel_alarm(id));
             let listing = state.listing.take();
             drop((state, listing));
-            waiters.into_iter().for_each(answer);
+            waiters.take_all().into_iter().for_each(answer);
         }
     }
 
-    /// Takes an item out of the line, if it is still there.
+    /// Takes an item out, unless it has started.
     pub(super) fn withdraw(&self, key: Key) -> Option<Item> {
         let mut state = self.lock();
-        let item = state.remove(key)?;
+        let item = state.backlog.withdraw(key)?;
         self.review(state);
         Some(item)
     }
@@ -291,11 +299,19 @@ fn ring(crew: &Header, _: &[u64], is_due: bool) {
         // This may be an older alarm, which was taken to ring just before it was replaced.
         state.alarm.take().and_then(|(_, id)| MONITOR.cancel_alarm(id));
         state.retry_at = Instant::NEVER;
-        state.line.advance(Instant::now);
-        state.look_for_stall();
+        state.backlog.advance();
+        crew.grow_if_overloaded(&mut state);
+        let (stalled_on, changes) = (state.look_for_stall(), state.changes);
         crew.review(state);
+        if let Some(remedy) = stalled_on.and_then(|futures| answerers::find_remedy(crew, futures)) {
+            let mut state = crew.lock();
+            if state.changes == changes {
+                state.rescue(remedy);
+            }
+            crew.review(state);
+        }
     } else {
-        (state.alarm, state.retry_at) = (None, Instant::NEVER);
+        (state.alarm, state.retry_at, state.overload) = (None, Instant::NEVER, Overload::NONE);
     }
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::crew::Crew;
 use super::work::{self, Item, Loss};
 use super::worker::Worker;
-use crate::clock::Instant;
 use crate::error;
 use crate::executor::live::{self, Ending, Live, Membership, Report, Rest};
 use crate::handle::{Handle, Ref};
@@ -30,22 +29,22 @@ impl Live for Listing {
     fn begin_draining(&self, ending: Ending) {
         let mut state = self.crew.lock();
         state.is_started = true;
-        state.backlog_end = state.line.last_sequence();
-        state.line.advance(Instant::now);
+        state.backlog_end = state.backlog.line().last_sequence();
+        state.backlog.advance();
         if ending == Ending::Exit {
             return self.crew.review(state);
         }
-        let delayed = state.line.take_delayed();
-        state.room(true).turn_away();
-        delayed.iter().for_each(|_| state.room(true).leave());
+        state.sheds_delayed = true;
+        state.backlog.lift_limit(true);
+        let delayed = state.backlog.take_delayed();
         self.crew.review(state);
-        let works = delayed.into_iter().map(|(_, item)| item).filter_map(Item::into_dropped);
+        let works = delayed.into_iter().filter_map(Item::into_dropped);
         work::discard(works, Loss::Unexpected, &error!(Closed, "the runtime is shutting down"));
     }
 
     fn rest(&self) -> Option<Rest> {
         let state = self.crew.lock();
-        let is_busy = state.running > 0 || state.line.has_due() || !state.needed.is_empty();
+        let is_busy = state.running > 0 || state.backlog.has_due();
         (!is_busy).then_some(Rest { stamp: state.changes, blocked: 0 })
     }
 
@@ -59,19 +58,19 @@ impl Live for Listing {
     }
 
     fn describe_busy(&self) -> Option<String> {
-        let mut state = self.crew.lock();
-        let pending = state.running + state.needed.len() + state.room(false).used();
-        match state.room(true).used() {
+        let state = self.crew.lock();
+        let pending = state.running + state.backlog.needed_count() + state.backlog.room(false).used;
+        match state.backlog.room(true).used {
             0 => (pending > 0).then(|| format!("{} ({pending} pending)", *self.crew)),
             delayed => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.crew)),
         }
     }
 
     fn report(&self, report: &mut Report) {
-        let Some(mut state) = self.crew.state.lock_briefly() else {
+        let Some(state) = self.crew.state.lock_briefly() else {
             return report.is_partial = true;
         };
-        let (queued, delayed) = (state.room(false).used(), state.room(true).used());
+        let [queued, delayed] = [false, true].map(|it| state.backlog.room(it).used);
         let counts = [
             ("threads", state.seats.len()),
             ("running", state.running),

@@ -58,7 +58,9 @@ type Rank = (Reverse<i64>, Instant, u64);
 pub struct Line<T> {
     order: Order,
     /// In the mixed order, the tasks with no delay, by sequence. This is the fast path.
-    plain: VecDeque<(u64, T)>,
+    /// One that leaves from the middle leaves a gap, so that no other has to move. Neither end is one.
+    plain: VecDeque<(u64, Option<T>)>,
+    gaps: usize,
     /// Any others that are due.
     ranked: BTreeMap<Rank, (Key, T)>,
     delayed: BTreeMap<(Instant, u64), (Key, T)>,
@@ -68,7 +70,7 @@ pub struct Line<T> {
 impl<T> Line<T> {
     pub fn new(order: Order) -> Self {
         let (plain, ranked, delayed) = Default::default();
-        Self { order, plain, ranked, delayed, next_sequence: 0 }
+        Self { order, plain, gaps: 0, ranked, delayed, next_sequence: 0 }
     }
 
     fn rank(&self, key: Key) -> Rank {
@@ -104,7 +106,7 @@ impl<T> Line<T> {
     #[inline(always)]
     pub fn insert(&mut self, key: Key, task: T) {
         if self.is_plain(key) && key.sequence == self.next_sequence {
-            self.plain.push_back((key.sequence, task));
+            self.plain.push_back((key.sequence, Some(task)));
         } else {
             self.insert_in_order(key, task);
         }
@@ -117,14 +119,36 @@ impl<T> Line<T> {
         } else if !self.is_plain(key) {
             self.ranked.insert(self.rank(key), (key, task));
         } else {
-            self.plain
-                .insert(self.position(key).unwrap_or_else(|place| place), (key.sequence, task));
+            match self.position(key) {
+                Ok(gap) => (self.plain[gap].1, self.gaps) = (Some(task), self.gaps - 1),
+                Err(place) => self.plain.insert(place, (key.sequence, Some(task))),
+            }
+        }
+    }
+
+    /// Takes the gaps off the ends, and all of them once they outnumber the tasks.
+    fn close_gaps(&mut self) {
+        let (is_gap, before) = (|(_, task): &(u64, Option<T>)| task.is_none(), self.plain.len());
+        while self.plain.front().is_some_and(is_gap) {
+            self.plain.pop_front();
+        }
+        while self.plain.back().is_some_and(is_gap) {
+            self.plain.pop_back();
+        }
+        self.gaps -= before - self.plain.len();
+        if 2 * self.gaps > self.plain.len() {
+            self.plain.retain(|entry| !is_gap(entry));
+            self.gaps = 0;
         }
     }
 
     pub fn remove(&mut self, key: Key) -> Option<T> {
         if self.is_plain(key) {
-            return self.plain.remove(self.position(key).ok()?).map(|(_, task)| task);
+            let place = self.position(key).ok()?;
+            let task = self.plain[place].1.take()?;
+            self.gaps += 1;
+            self.close_gaps();
+            return Some(task);
         }
         let ranked = self.ranked.remove(&self.rank(key));
         ranked.or_else(|| self.delayed.remove(&(key.due, key.sequence))).map(|(_, task)| task)
@@ -147,20 +171,35 @@ impl<T> Line<T> {
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(Key, T)> {
-        match self.ranked.is_empty() {
-            true => self.plain.pop_front().map(|(sequence, task)| (Key::plain(sequence), task)),
-            false => self.ranked.pop_first().map(|(_, entry)| entry),
+        if !self.ranked.is_empty() {
+            return self.ranked.pop_first().map(|(_, entry)| entry);
         }
+        let (sequence, task) = self.plain.pop_front()?;
+        if self.gaps > 0 {
+            self.close_gaps();
+        }
+        Some((Key::plain(sequence), task?))
     }
 
     /// The task that `pop` would give.
     pub fn first(&self) -> Option<Key> {
-        self.due().next().map(|(key, _)| key)
+        self.due().flatten().next().map(|(key, _)| key)
     }
 
-    fn due(&self) -> impl DoubleEndedIterator<Item = (Key, &T)> {
-        let plain = self.plain.iter().map(|(sequence, task)| (Key::plain(*sequence), task));
-        self.ranked.values().map(|(key, task)| (*key, task)).chain(plain)
+    /// With `None` for each gap.
+    fn due(&self) -> impl DoubleEndedIterator<Item = Option<(Key, &T)>> {
+        let plain = self.plain.iter().map(|(it, task)| Some((Key::plain(*it), task.as_ref()?)));
+        self.ranked.values().map(|(key, task)| Some((*key, task))).chain(plain)
+    }
+
+    /// Every task, due or not.
+    pub fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
+        self.due().flatten().chain(self.delayed.values().map(|(key, task)| (*key, task)))
+    }
+
+    /// How many tasks and gaps it has.
+    pub fn span(&self) -> usize {
+        self.plain.len() + self.ranked.len() + self.delayed.len()
     }
 
     /// Whether `pop` would give a task.
@@ -169,11 +208,11 @@ impl<T> Line<T> {
         !self.plain.is_empty() || !self.ranked.is_empty()
     }
 
-    /// Whether `key` is among the tasks that `pop` would give.
-    pub fn is_due(&self, key: Key) -> bool {
+    /// That task, if it is among those that `pop` would give.
+    pub fn get_due(&self, key: Key) -> Option<&T> {
         match self.is_plain(key) {
-            true => self.position(key).is_ok(),
-            false => self.ranked.contains_key(&self.rank(key)),
+            true => self.plain[self.position(key).ok()?].1.as_ref(),
+            false => self.ranked.get(&self.rank(key)).map(|(_, task)| task),
         }
     }
 
@@ -189,13 +228,8 @@ impl<T> Line<T> {
     /// Looks among the due tasks, at no more than `reach` from each end.
     pub fn find(&self, reach: usize, is_wanted: impl Fn(&T) -> bool) -> Option<Key> {
         let reach = reach.min((self.ranked.len() + self.plain.len()).div_ceil(2));
-        let mut ends = self.due().rev().zip(self.due()).take(reach).flat_map(<[_; 2]>::from);
-        ends.find(|(_, task)| is_wanted(task)).map(|(key, _)| key)
-    }
-
-    /// The keys of those that are not due, and that `is_wanted` picks.
-    pub fn delayed_keys(&self, is_wanted: impl Fn(&T) -> bool) -> Vec<Key> {
-        self.delayed.values().filter(|(_, task)| is_wanted(task)).map(|&(key, _)| key).collect()
+        let ends = self.due().rev().zip(self.due()).take(reach).flat_map(<[_; 2]>::from);
+        ends.flatten().find(|(_, task)| is_wanted(task)).map(|(key, _)| key)
     }
 
     pub fn take_delayed(&mut self) -> Vec<(Key, T)> {

@@ -1,36 +1,37 @@
 //! The elastic thread pool: threads for tasks that may block, between a minimum and a maximum.
 
-mod bound;
+mod answerers;
+mod backlog;
 mod crew;
 mod ending;
 mod line;
+mod links;
 mod plugged;
 pub mod queue;
 mod settings;
 mod stall;
+mod stopping;
 mod submit;
 mod ticket;
+mod waits;
 mod work;
 mod worker;
 
-use std::mem;
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::future::{Future, Promise};
+use crate::future::Future;
 use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::log::warning;
-use crate::process::Phase;
 use crate::scheduler::MONITOR;
 use crate::task::{Draft, Shape, Task};
-use crate::value::Value;
-use crate::{actor, error, shutdown, stage};
+use crate::{shutdown, stage};
 use crew::Crew;
 pub use line::Order;
 pub use settings::{Growth, Options, Settings, default_max_threads};
 pub use submit::Submission;
 pub use ticket::{Ticket, TicketBody};
-use work::{Item, Loss};
+use work::Loss;
 use worker::Worker;
 
 /// A pool as its users own it. Destroying this begins a stop, and its threads go on without it.
@@ -102,9 +103,9 @@ impl Pool {
         settings.check()?;
         let mut state = self.0.lock();
         state.settings = settings;
-        state.room(false).set_limit(settings.queue_size);
-        state.room(true).set_limit(settings.delay_queue_size);
+        state.backlog.set_limits(&settings);
         state.watch.restart();
+        state.restart_overload();
         state.wake_all();
         let staffed = self.0.staff(&mut state);
         self.0.review(state);
@@ -113,8 +114,8 @@ impl Pool {
 
     /// See [`Sizes`].
     pub fn sizes(&self) -> Sizes {
-        let mut state = self.0.lock();
-        let (queued, delayed) = (state.room(false).used(), state.room(true).used());
+        let state = self.0.lock();
+        let [queued, delayed] = [false, true].map(|it| state.backlog.room(it).used);
         Sizes { threads: state.seats.len(), queued, delayed }
     }
 
@@ -127,25 +128,23 @@ impl Pool {
     /// A task that is refused is dropped. That is logged if nothing suggests that the caller looks.
     #[inline]
     pub fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
-        self.0.submit(task, how).inspect_err(|error| {
+        self.0.submit(task, how, false).inspect_err(|error| {
             if !how.has_future && how.timeout == Duration::MAX {
                 warning!("a task was refused: {error}");
             }
         })
     }
 
+    /// For a thread that runs a loop of the host's: the task waits for room inside its future, as an
+    /// actor's does. The timeout is not used.
+    pub fn submit_async(&self, task: Task, how: Submission) -> Result<Ref<Future>> {
+        let future = self.0.submit(task, Submission { has_future: true, ..how }, true)?;
+        Ok(future.expect("one was asked for"))
+    }
+
     /// Blocks until no task is queued, delayed or running.
     pub fn wait(&self, timeout: Duration) -> Result {
-        let crew = self.0.clone();
-        if Worker::is_in(&crew) {
-            return Err(error!(Deadlock, "a task of {} cannot wait for all its tasks", *crew));
-        }
-        let mut state = crew.lock();
-        let (promise, rested) = Promise::private();
-        state.rest_waiters.retain(Promise::may_be_awaited);
-        state.rest_waiters.push(promise);
-        crew.review(state);
-        actor::wait(&rested, timeout)
+        self.0.clone().wait_for_rest(timeout)
     }
 
     /// Refuses new tasks. With `force` it drops those that have not started, and otherwise runs
@@ -154,17 +153,16 @@ impl Pool {
     /// The future is ready when the threads have ended, or at once for one of those threads.
     pub fn stop(&self, force: bool) -> Ref<Future> {
         // A task that is dropped here may own the caller's reference.
-        self.0.clone().stop(force.then_some(Loss::AskedFor))
+        let crew = self.0.clone();
+        crew.stop(force.then_some(Loss::AskedFor));
+        crew.end()
     }
 
     /// A stop that is not forced, and a wait for it that no kill, timeout or interrupt ends.
     pub fn join(&self) {
-        const POLL: Duration = Duration::from_millis(1);
-        let ended = self.stop(false);
-        _ = actor::wait(&ended, Duration::MAX);
-        while !ended.is_ready() && !Phase::Exiting.is_reached() {
-            std::thread::sleep(POLL);
-        }
+        let crew = self.0.clone();
+        crew.stop(None);
+        crew.join();
     }
 }
 
@@ -173,41 +171,9 @@ pub(crate) fn is_pool_thread() -> bool {
     Worker::with_current(|worker| worker.is_some())
 }
 
-impl Crew {
-    /// With a `loss`, it is forced.
-    fn stop(&self, loss: Option<Loss>) -> Ref<Future> {
-        let (promise, ended) = Promise::quiet();
-        // Once the process is exiting, the threads have halted for good.
-        let can_wait = !Worker::is_in(self) && !Phase::Exiting.is_reached();
-        let mut state = self.lock();
-        (state.is_started, state.is_stopping) = (true, true);
-        state.room(false).turn_away();
-        state.room(true).turn_away();
-        match state.end_waiters.as_mut().filter(|_| can_wait) {
-            Some(waiters) => {
-                waiters.retain(Promise::may_be_awaited);
-                waiters.push(promise);
-            }
-            None => _ = promise.settle(Ok(Value::default())),
-        }
-        let Some(loss) = loss.filter(|_| !mem::replace(&mut state.is_discarding, true)) else {
-            self.review(state);
-            return ended;
-        };
-        let (queued, needed) = (state.line.take_all(), mem::take(&mut state.needed));
-        queued.iter().for_each(|(key, _)| state.room(key.is_delayed).leave());
-        self.review(state);
-
-        let items = queued.into_iter().map(|(_, item)| item).chain(needed);
-        work::discard(items.filter_map(Item::into_dropped), loss, &self.stopped());
-        self.options.queue.as_ref().inspect(|queue| queue.clear());
-        ended
-    }
-}
-
 pub(crate) mod census {
     pub(crate) use super::is_pool_thread;
-    use crate::executor::live::{self, Counters, Ending};
+    use crate::executor::live::{self, Ending};
     pub(crate) use crate::executor::live::{
         close_all as stop_all, describe_busy, is_any_running_elsewhere as is_any_other_task_running,
     };
@@ -217,8 +183,4 @@ pub(crate) mod census {
     }
 
     pub(crate) use crate::hosted::rest_stamps;
-
-    pub(crate) fn counters() -> Option<Vec<Counters>> {
-        Some(live::report()).filter(|it| !it.is_partial).map(|it| it.pools)
-    }
 }

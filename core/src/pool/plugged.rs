@@ -9,14 +9,15 @@ use std::time::Duration;
 use super::crew::{Crew, Guard};
 use super::line::{Key, Urgency};
 use super::queue::Queue;
+use super::submit::Manner;
 use super::ticket::{Fate, Ticket, TicketBody};
 use super::work::{self, Item, Loss, Work};
 use super::worker::Worker;
+use crate::actor::backpressure;
 use crate::clock::Instant;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Ref};
 use crate::log::warning;
-use crate::sync::Mutex;
 use crate::wait;
 
 /// Nothing can wake a thread that is inside the host's queue, so it comes out this often.
@@ -35,30 +36,38 @@ pub fn issue(
     work: Work,
 ) -> Ref<Ticket> {
     let future = work.promise.as_ref().map(|promise| promise.weak_future().clone());
-    let (origin, work) = (Some((crew.downgrade(), key)), Mutex::new(Ok(work)));
-    let ticket = Ticket::create(TicketBody { urgency, origin, work });
-    state.line.insert(key, Item::Token { ticket: ticket.downgrade(), future });
+    let asker = work.asker;
+    let ticket = Ticket::create(TicketBody::of(work, urgency, Some((crew.downgrade(), key))));
+    state.backlog.insert(key, Item::Token { ticket: ticket.downgrade(), future, asker });
     ticket
 }
 
 /// Pushes a ticket that has its token. An error gives the task back, unless a stop has dropped it.
 ///
 /// The token may be redeemed meanwhile, and a task that has run that way was not refused.
-pub fn push(crew: &Crew, ticket: &Ticket, deadline: Instant) -> Result<(), (Error, Option<Work>)> {
-    // Waiting for its own pool could be for ever, so such a task goes round a full queue.
-    let is_own = Worker::is_in(crew);
+pub fn push(crew: &Crew, ticket: &Ticket, manner: Manner) -> Result<(), (Error, Option<Work>)> {
+    // The task of a sender that must not block goes round a full queue.
+    let deadline = manner.deadline();
     let mut patience = crew.patience(ticket.urgency.due.is_some());
     let pushed = loop {
-        let slice = if is_own { Duration::ZERO } else { deadline.remaining().min(POLL) };
+        let slice = deadline.map_or(Duration::ZERO, |it| it.remaining().min(POLL));
         match queue_of(crew).push(ticket, slice) {
             Ok(()) => break Ok(()),
             Err(_) if ticket.fate().is_some() => break Ok(()),
-            Err(error) if error.status() != Status::Timeout => break Err(error),
-            Err(_) if is_own => {
-                keep(crew, ticket);
+            Err(error) if error.status() != Status::Timeout => {
+                if deadline != Some(Instant::NEVER) || error.status() == Status::Closed {
+                    break Err(error);
+                } else if let Err(refusal) = backpressure::overdraw_after(error) {
+                    break Err(refusal);
+                }
+                go_round(crew, ticket);
                 return Ok(());
             }
-            Err(_) if deadline.has_passed() => break Err(crew.no_room()),
+            Err(_) if deadline.is_none() => {
+                go_round(crew, ticket);
+                return Ok(());
+            }
+            Err(_) if deadline.is_some_and(Instant::has_passed) => break Err(crew.no_room()),
             Err(_) => {}
         }
         if let Err(refusal) = wait::check_interrupt().and_then(|()| crew.admit(&crew.lock())) {
@@ -108,10 +117,30 @@ pub fn redeem(crew: &Crew, key: Key, token: Item) -> Option<Work> {
         work::discard(own.take_work(Fate::Dropped), Loss::AskedFor, &crew.stopped());
     } else if own.fate().is_none() {
         // Whoever takes that work looks for the token afterwards, so none is left behind.
-        state.put_back(key, token);
+        state.backlog.put_back(key, token);
         crew.review(state);
     }
     chosen
+}
+
+/// Puts the task of a ticket that the queue has no room for in its token's place.
+fn go_round(crew: &Crew, ticket: &Ticket) {
+    let &(_, key) = ticket.origin.as_ref().expect("the pool has issued it");
+    let mut state = crew.lock();
+    // A forced stop has taken the token, and drops the task. Any other pool has not ended: if the
+    // token is not in the line, a thread has it, and finds the ticket spent.
+    if !state.is_discarding
+        && let Some(work) = ticket.take_work_alone(Fate::Run)
+    {
+        let token = state.backlog.replace(key, Item::Work(work));
+        if !key.is_delayed && !Worker::is_in(crew) {
+            let room = state.backlog.room(false);
+            state.detours_end = room.departures + room.used as u64;
+            state.note_overdraft();
+        }
+        crew.review(state);
+        drop(token);
+    }
 }
 
 /// Moves a task that is not in the queue to the pool's own line. Only its threads call this, so
@@ -125,7 +154,7 @@ fn keep(crew: &Crew, ticket: &Ticket) {
     }
     // By the same key, a cancel still finds it.
     let own = ticket.origin.as_ref().filter(|(origin, _)| origin.is(crew));
-    let key = own.map_or_else(|| state.line.new_key(ticket.urgency), |&(_, key)| key);
-    state.put_back(key, Item::Work(work));
+    let key = own.map_or_else(|| state.backlog.new_key(ticket.urgency), |&(_, key)| key);
+    state.backlog.put_back(key, Item::Work(work));
     crew.review(state);
 }

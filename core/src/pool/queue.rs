@@ -1,15 +1,17 @@
 //! Queues of tasks as objects of their own: for use by themselves, or to plug into a pool.
 
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::bound::Bound;
-use super::line::{Line, Order};
+use super::line::{Key, Line, Order};
 use super::ticket::Ticket;
 use crate::clock::Instant;
 use crate::error::{Result, Status};
-use crate::future::Promise;
+use crate::future::{Future, Promise};
 use crate::handle::{Body, Handle, Kind, Object, Ref};
+use crate::semaphore::Semaphore;
 use crate::sync::Mutex;
+use crate::wait_queue::WaitQueue;
 use crate::{actor, error, stage, wait};
 
 /// A blocking queue: ours, or the host's.
@@ -31,85 +33,117 @@ impl Body for Box<dyn TaskQueue> {
 
 /// A size of zero is no bound. Only the mixed order has a `delay_size` of its own.
 pub fn create(order: Order, size: usize, delay_size: usize) -> Ref<Queue> {
-    let delay_room = (order == Order::Mixed).then(|| Bound::new(delay_size));
-    let (line, room) = (Line::new(order), Bound::new(size));
-    let state = State { line, room, delay_room, poppers: Vec::new() };
-    Queue::create(Box::new(BuiltIn(Mutex::new(state))))
+    let room = Semaphore::new(size);
+    let delay_room = if order == Order::Mixed { Semaphore::new(delay_size) } else { room.clone() };
+    let state = State { line: Line::new(order), leader: None, followers: WaitQueue::default() };
+    let shared = Shared { rooms: [room, delay_room], state: Mutex::new(state) };
+    Queue::create(Box::new(BuiltIn(Arc::new(shared))))
 }
 
-struct BuiltIn(Mutex<State>);
+struct BuiltIn(Arc<Shared>);
 
+struct Shared {
+    /// For the tasks with no delay, and for the delayed ones.
+    rooms: [Arc<Semaphore>; 2],
+    state: Mutex<State>,
+}
+
+/// Of the threads that wait for a task, only the leader watches the clock. Each is woken by dropping
+/// its promise, and wakes the next if it leaves tasks behind.
 struct State {
     line: Line<Ref<Ticket>>,
-    room: Bound,
-    delay_room: Option<Bound>,
-    /// Dropping one wakes its thread.
-    poppers: Vec<Promise>,
+    leader: Option<Promise>,
+    followers: WaitQueue<Promise>,
 }
 
-impl State {
-    fn room(&mut self, is_delayed: bool) -> &mut Bound {
-        self.delay_room.as_mut().filter(|_| is_delayed).unwrap_or(&mut self.room)
+/// Where a ticket is.
+pub(super) struct Place(Weak<Shared>, Key);
+
+impl Place {
+    /// For a task that has no work any more. Hold no lock.
+    pub(super) fn vacate(self) {
+        let Some(shared) = self.0.upgrade() else { return };
+        let task = shared.state.lock().line.remove(self.1);
+        task.inspect(|_| shared.release(self.1));
+    }
+}
+
+impl Shared {
+    fn room(&self, is_delayed: bool) -> &Arc<Semaphore> {
+        &self.rooms[usize::from(is_delayed)]
     }
 
-    /// A delayed task that was cancelled would otherwise keep its place until it is due.
-    fn take_spent(&mut self) -> Vec<Ref<Ticket>> {
-        let spent = self.line.delayed_keys(|task| task.fate().is_some());
-        spent.iter().for_each(|_| self.room(true).leave());
-        spent.into_iter().filter_map(|key| self.line.remove(key)).collect()
+    fn release(&self, key: Key) {
+        self.room(key.is_delayed).release(1);
     }
+
+    fn pop_by(&self, deadline: Instant) -> Result<(Key, Ref<Ticket>)> {
+        let mut state = self.state.lock();
+        let popped = loop {
+            state.line.advance(Instant::now);
+            if let Some(first) = state.line.pop() {
+                break Ok(first);
+            } else if deadline.has_passed() {
+                break Err(error!(Timeout, "no task came due in time"));
+            }
+            let (promise, woken) = Promise::private();
+            let (follower, wake_at) = if state.leader.is_some() {
+                (Some(state.followers.push_back(promise)), deadline)
+            } else {
+                state.leader = Some(promise);
+                (None, deadline.min(state.line.next_due()))
+            };
+            drop(state);
+            let waited = actor::wait(&woken, wake_at.remaining());
+            state = self.state.lock();
+            follower.and_then(|key| state.followers.remove(key));
+            state.leader.take_if(|leader| is_for(leader, &woken));
+            match waited {
+                Err(error) if error.status() != Status::Timeout => break Err(error),
+                _ => {}
+            }
+        };
+        if state.leader.is_none() && !state.line.is_empty() {
+            state.followers.pop_front();
+        }
+        popped
+    }
+}
+
+fn is_for(promise: &Promise, future: &Future) -> bool {
+    promise.weak_future().is(future)
 }
 
 impl TaskQueue for BuiltIn {
     fn push(&self, task: &Ticket, timeout: Duration) -> Result {
         let is_delayed = task.urgency.due.is_some();
-        let mut state = self.0.lock();
-        if !state.room(is_delayed).try_enter() {
-            let turn = state.room(is_delayed).queue_up();
-            let spent = state.take_spent();
-            drop((state, spent));
-            let waited = actor::wait(&turn.0, timeout);
-            state = self.0.lock();
-            if state.room(is_delayed).end_turn(turn) && waited.is_err() {
-                state.room(is_delayed).leave();
-            }
-            waited?;
+        if let Some(overdraft) = self.0.room(is_delayed).acquire() {
+            actor::wait(overdraft.paid(), timeout).inspect_err(|_| _ = overdraft.cancel())?;
         }
+        let mut state = self.0.state.lock();
         let key = state.line.new_key(task.urgency);
         state.line.insert(key, task.to_ref());
-        // All of them, since each has its own idea of when the next task is due.
-        state.poppers.clear();
+        state.leader.take().or_else(|| state.followers.pop_front());
+        drop(state);
+
+        // One that was cancelled would otherwise keep its place until its turn.
+        if is_delayed || task.origin.is_some() {
+            let place = || Place(Arc::downgrade(&self.0), key);
+            *task.place.lock() = Some(place());
+            task.origin.as_ref().and(task.fate()).inspect(|_| place().vacate());
+        }
         Ok(())
     }
 
     fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>> {
         stage::refuse("a pool's queue")?;
-        let deadline = wait::deadline(timeout);
-        loop {
-            let mut state = self.0.lock();
-            state.line.advance(Instant::now);
-            if let Some((key, task)) = state.line.pop() {
-                state.room(key.is_delayed).leave();
-                return Ok(task);
-            } else if deadline.has_passed() {
-                return Err(error!(Timeout, "no task came due in time"));
-            }
-            let (promise, pushed) = Promise::private();
-            state.poppers.retain(Promise::may_be_awaited);
-            state.poppers.push(promise);
-            let wake_at = deadline.min(state.line.next_due());
-            drop(state);
-            match actor::wait(&pushed, wake_at.remaining()) {
-                Err(error) if error.status() != Status::Timeout => return Err(error),
-                _ => {}
-            }
-        }
+        let (key, task) = self.0.pop_by(wait::deadline(timeout))?;
+        self.0.release(key);
+        Ok(task)
     }
 
     fn clear(&self) {
-        let mut state = self.0.lock();
-        let tasks = state.line.take_all();
-        tasks.iter().for_each(|(key, _)| state.room(key.is_delayed).leave());
-        drop(state);
+        let tasks = self.0.state.lock().line.take_all();
+        tasks.iter().for_each(|&(key, _)| self.0.release(key));
     }
 }

@@ -1,15 +1,23 @@
 //! Keeps a pool going when all its threads wait for tasks that have no thread.
 //!
-//! A wait of ours for a queued task is dealt with at once, in `worker`. This is for the rest: a
-//! wait that leads back to the pool by some other way, or one that we cannot see, such as on a
-//! `std::future`. If nothing has moved for the scale-out time, one more task starts.
+//! A wait of ours for a queued task is dealt with at once, in `waits`. This is for the rest: a wait
+//! that leads back to the pool by some other way, or one that we cannot see, such as on a
+//! `std::future`. If nothing has moved for the scale-out time, one more task starts, unless
+//! `answerers` finds that every wait will end without it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::crew::{SeatId, State};
+use super::answerers::Remedy;
+use super::crew::{Crew, SeatId, State};
 use super::line::Key;
 use crate::clock::Instant;
+use crate::error;
+use crate::future::Future;
+use crate::handle::Ref;
 use crate::os::ThreadProbe;
+use crate::process::Phase;
+use crate::wait::Sleeper;
 
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
 /// to wait for another.
@@ -20,17 +28,29 @@ const POLLING_SHARE: u32 = 8;
 /// Why one thread's task may be waiting for the pool.
 #[derive(Default)]
 pub struct Signs {
-    /// It is in one of our waits.
-    pub is_blocked: bool,
+    /// The one of our waits that it is in.
+    pub wait: Option<Wait>,
     /// The last task with a future that it submitted, and the means to see whether it sleeps.
     pub subtask: Option<(Key, ThreadProbe)>,
     /// Its task was started past the maximum.
     pub is_extra: bool,
 }
 
+pub struct Wait {
+    pub sleeper: Arc<Sleeper>,
+    /// See `links`.
+    pub link: Ref<Future>,
+    /// Whether a needed task may run in its thread's place.
+    pub lends_place: bool,
+}
+
 impl Signs {
+    fn lends_place(&self) -> bool {
+        self.wait.as_ref().is_some_and(|wait| wait.lends_place)
+    }
+
     fn is_suspect(&self) -> bool {
-        self.is_blocked || self.subtask.is_some()
+        self.wait.is_some() || self.subtask.is_some()
     }
 }
 
@@ -40,6 +60,8 @@ pub struct Watch {
     suspects: usize,
     /// How many of those are in one of our waits.
     pub blocked: usize,
+    /// How many of those lend their places.
+    pub lenders: usize,
     /// Whether the first needed task may start even with no place for it.
     pub is_rescuing: bool,
     next_look: Option<Instant>,
@@ -73,18 +95,18 @@ impl State {
     pub fn change_signs(&mut self, seat: SeatId, change: impl FnOnce(&mut Signs)) {
         let signs = &mut self.seats[seat].signs;
         self.watch.suspects -= usize::from(signs.is_suspect());
-        self.watch.blocked -= usize::from(signs.is_blocked);
+        self.watch.blocked -= usize::from(signs.wait.is_some());
+        self.watch.lenders -= usize::from(signs.lends_place());
         change(signs);
-        self.watch.blocked += usize::from(signs.is_blocked);
+        self.watch.lenders += usize::from(signs.lends_place());
+        self.watch.blocked += usize::from(signs.wait.is_some());
         self.watch.suspects += usize::from(signs.is_suspect());
         self.changes += 1;
     }
 
     #[inline]
     fn may_be_stalled(&self) -> bool {
-        self.watch.suspects > 0
-            && self.watch.suspects == self.running
-            && (self.line.has_due() || !self.needed.is_empty())
+        self.watch.suspects > 0 && self.watch.suspects == self.running && self.backlog.has_due()
     }
 
     #[inline]
@@ -95,19 +117,38 @@ impl State {
         }
     }
 
-    pub fn look_for_stall(&mut self) {
-        if self.watch.next_look.take_if(|time| time.has_passed()).is_none() {
-            return;
-        }
+    /// Rescues the pool if a thread is in a wait that we cannot see. If they are all in ours, it gives
+    /// what they wait for, which has to be followed without the lock.
+    pub fn look_for_stall(&mut self) -> Option<Vec<Ref<Future>>> {
+        self.watch.next_look.take_if(|time| time.has_passed())?;
         let seen = self.may_be_stalled().then(|| self.observe()).flatten();
-        if seen.zip(self.watch.last_seen.take()).is_some_and(|(now, then)| now.is_still_since(then))
-        {
-            return self.rescue();
+        let before = self.watch.last_seen.take();
+        let is_stalled = seen.zip(before).is_some_and(|(now, then)| now.is_still_since(then));
+        if is_stalled && self.watch.blocked < self.running {
+            self.rescue(Remedy::Guess);
+            return None;
         }
         let is_chain = self.all_signs().any(|it| it.is_extra && it.subtask.is_some());
         let patience = if is_chain { GLANCE } else { self.settings.scale_out.max(GLANCE) };
         self.watch.last_seen = seen;
         self.watch.next_look = seen.map(|_| Instant::after(patience));
+        is_stalled.then(|| self.waits().filter_map(|wait| wait.sleeper.awaited()).collect())
+    }
+
+    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.all_signs().filter_map(|signs| signs.wait.as_ref())
+    }
+
+    /// The system has refused a thread. If all wait while a task is needed, one has to give up.
+    pub fn fail_a_stuck_wait(&self, crew: &Crew) {
+        if self.backlog.needed_count() > 0
+            && self.watch.blocked == self.seats.len()
+            && !Phase::Exiting.is_reached()
+            && let Some(wait) = self.waits().max_by_key(|wait| wait.lends_place)
+        {
+            let error = error!(Exhausted, "{crew} cannot start a thread for a task that is needed");
+            wait.sleeper.interrupt(error);
+        }
     }
 
     fn all_signs(&self) -> impl Iterator<Item = &Signs> {
@@ -116,22 +157,26 @@ impl State {
 
     /// `None` if any thread is at work.
     fn observe(&self) -> Option<Sight> {
-        let unseen = self.all_signs().filter(|it| !it.is_blocked).filter_map(|it| it.subtask);
+        let unseen = self.all_signs().filter(|it| it.wait.is_none()).filter_map(|it| it.subtask);
         let asleep_at = |(_, it): (_, ThreadProbe)| it.cpu_time().filter(|_| !it.is_runnable());
         let cpu_time = unseen.map(asleep_at).sum::<Option<_>>()?;
         Some(Sight { time: Instant::now(), changes: self.changes, cpu_time })
     }
 
-    fn rescue(&mut self) {
+    pub fn rescue(&mut self, remedy: Remedy) {
         if !self.may_add_extra_thread() {
             return;
         }
-        let queued_subtask = |it: &Signs| Some(it.subtask?.0).filter(|&key| self.line.is_due(key));
-        let subtask = self.all_signs().find_map(queued_subtask);
-        let key = subtask.or_else(|| self.line.first().filter(|_| self.needed.is_empty()));
-        if let Some(item) = key.and_then(|key| self.remove(key)) {
-            self.needed.push_front(item);
-        }
+        let line = self.backlog.line();
+        let queued_subtask =
+            |it: &Signs| Some(it.subtask?.0).filter(|&it| line.get_due(it).is_some());
+        let key = match remedy {
+            Remedy::Start(key) => Some(key),
+            Remedy::Guess => (self.all_signs().find_map(queued_subtask))
+                .or_else(|| line.first().filter(|_| self.backlog.needed_count() == 0)),
+        };
+        key.inspect(|&key| self.backlog.mark_needed(key));
         self.watch.is_rescuing = true;
+        self.watch.restart();
     }
 }

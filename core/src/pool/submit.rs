@@ -1,17 +1,21 @@
 //! Getting a task into a pool.
 
+use std::ptr;
 use std::time::Duration;
 
-use super::crew::{Crew, Guard};
+use super::crew::{Crew, Guard, State};
 use super::line::{Key, Urgency};
 use super::plugged;
 use super::settings::Growth;
+use super::ticket::TicketBody;
 use super::work::{Item, Work};
 use super::worker::Worker;
+use crate::actor::backpressure;
 use crate::clock::Instant;
 use crate::error::{Error, Result, Status};
 use crate::future::{Future, Promise, Subject};
-use crate::handle::{Handle, Ref};
+use crate::handle::{Handle, Ref, Weak};
+use crate::semaphore::Overdraft;
 use crate::task::Task;
 use crate::{actor, error, shutdown, stage, wait};
 
@@ -31,6 +35,82 @@ pub struct Submission {
     pub has_future: bool,
 }
 
+/// What a full queue does to one submitter.
+#[derive(Clone, Copy)]
+pub enum Manner {
+    /// The task goes in past the bound. It is one of the pool's own, for which waiting could be for
+    /// ever, or it has a future to wait in.
+    Overdraw,
+    /// It is never refused: see [`backpressure`].
+    HoldBack,
+    /// The submitter blocks, and fails at this time.
+    Until(Instant),
+}
+
+impl Manner {
+    #[inline]
+    fn of(how: &Submission, overdraws: bool) -> Self {
+        if overdraws {
+            Self::Overdraw
+        } else if how.timeout != Duration::MAX || wait::has_limit() {
+            Self::Until(wait::deadline(how.timeout))
+        } else if how.has_future && (running_actor() != 0 || wait::is_in_event_loop()) {
+            Self::Overdraw
+        } else {
+            Self::HoldBack
+        }
+    }
+
+    /// Until when to wait for room in a plugged queue. `None` for not at all.
+    pub fn deadline(self) -> Option<Instant> {
+        match self {
+            Self::Overdraw => None,
+            Self::HoldBack => (running_actor() == 0).then_some(Instant::NEVER),
+            Self::Until(deadline) => Some(deadline),
+        }
+    }
+}
+
+/// Its address, or zero.
+#[inline]
+fn running_actor() -> usize {
+    actor::with_current(|actor| actor.map_or(0, |actor| ptr::from_ref(actor).addr()))
+}
+
+/// What [`Patience`] is to the tasks that went in past the bound, whose senders have gone on.
+pub struct Overload {
+    pub grows_at: Instant,
+    /// By this many departures from the line, those tasks are all within the bound.
+    relieved_at: u64,
+}
+
+impl Overload {
+    pub const NONE: Self = Self { grows_at: Instant::NEVER, relieved_at: 0 };
+}
+
+impl State {
+    /// A task has gone in that found no room.
+    pub(super) fn note_overdraft(&mut self) {
+        if self.overload.grows_at == Instant::NEVER {
+            self.restart_overload();
+        }
+    }
+
+    /// Begins to time the tasks that are past the bound now.
+    pub(super) fn restart_overload(&mut self) {
+        let (room, size) = (self.backlog.room(false), self.settings.queue_size);
+        let past_own = if size == 0 { 0 } else { room.used.saturating_sub(size) };
+        let excess = (past_own as u64).max(self.detours_end.saturating_sub(room.departures));
+        self.overload = match excess > 0 && self.seats.len() < self.settings.max_threads {
+            true => Overload {
+                grows_at: Patience::of(self, false).0,
+                relieved_at: room.departures + excess,
+            },
+            false => Overload::NONE,
+        };
+    }
+}
+
 /// How long a submitter has left to wait for room, before the pool grows for it.
 pub struct Patience(Instant);
 
@@ -38,9 +118,7 @@ impl Patience {
     pub fn grow_if_over(&mut self, crew: &Crew) {
         if self.0.has_passed() {
             let mut state = crew.lock();
-            if state.is_started && state.seats.len() < state.settings.max_threads {
-                crew.try_to_add_thread(&mut state);
-            }
+            crew.grow(&mut state);
             crew.review(state);
             *self = crew.patience(false);
         }
@@ -48,50 +126,53 @@ impl Patience {
 }
 
 impl Crew {
+    /// With `is_async`, the submitter never waits.
     #[inline]
-    pub(super) fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
+    pub(super) fn submit(
+        &self,
+        task: Task,
+        how: Submission,
+        is_async: bool,
+    ) -> Result<Option<Ref<Future>>> {
         let urgency = Urgency::after(how.delay, how.priority);
         let (promise, future) = how.has_future.then(Promise::new).unzip();
-        future.as_ref().inspect(|future| future.set_subject(Subject::Task));
-        let work = Work { task, promise };
+        // Taken now: once the lock is released the task may run, and release the caller's reference.
+        let watcher = future.as_ref().map(|future| {
+            future.set_subject(Subject::Task);
+            future.set_owner(Some(self.header().downgrade()));
+            (future, self.downgrade())
+        });
+        let work = Work { task, promise, asker: if how.has_future { running_actor() } else { 0 } };
         let refuse = |error: Error, work: Option<Work>| {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));
             error
         };
-        let (is_own, mut deadline) = (Worker::is_in(self), None);
-        let mut deadline = || *deadline.get_or_insert_with(|| wait::deadline(how.timeout));
+        let (is_own, mut manner) = (Worker::is_in(self), None);
+        let mut manner = || *manner.get_or_insert_with(|| Manner::of(&how, is_own || is_async));
 
-        let mut state = match self.enter(urgency.due.is_some(), is_own, &mut deadline) {
-            Ok(state) => state,
+        let (mut state, is_overdraft) = match self.enter(&how, urgency.due.is_some(), &mut manner) {
+            Ok(entered) => entered,
             Err(error) => return Err(refuse(error, Some(work))),
         };
-        let key = state.line.new_key(urgency);
+        let key = state.backlog.new_key(urgency);
         if is_own && how.has_future {
             Worker::note_subtask(&mut state, key);
         }
-        future.as_ref().filter(|_| key.is_delayed).inspect(|it| self.withdraw_on_cancel(it, key));
-        // Once the lock is released the task may run, and release the caller's reference.
-        if self.options.queue.is_some() {
-            let (crew, ticket) =
-                (self.to_ref(), plugged::issue(self, &mut state, key, urgency, work));
-            self.review(state);
-            plugged::push(&crew, &ticket, deadline())
-                .map_err(|(error, work)| refuse(error, work))?;
+        let plugged = if self.options.queue.is_some() {
+            Some((self.to_ref(), plugged::issue(self, &mut state, key, urgency, work)))
         } else {
-            state.line.insert(key, Item::Work(work));
-            self.review(state);
+            state.backlog.insert(key, Item::Work(work));
+            None
+        };
+        if is_overdraft && !is_own {
+            state.note_overdraft();
         }
+        self.review(state);
+        if let Some((crew, ticket)) = plugged {
+            plugged::push(&crew, &ticket, manner()).map_err(|(error, work)| refuse(error, work))?;
+        }
+        watcher.into_iter().for_each(|(future, crew)| withdraw_on_cancel(future, crew, key));
         Ok(future)
-    }
-
-    /// Any other task is skipped when its turn comes, but a delayed one would hold up a stop.
-    fn withdraw_on_cancel(&self, future: &Future, key: Key) {
-        let crew = self.downgrade();
-        future.on_answered(move |outcome| {
-            if outcome.is_err() {
-                crew.upgrade().and_then(|crew| crew.withdraw(key)).and_then(Item::into_dropped);
-            }
-        });
     }
 
     /// Fails if the pool takes no more tasks from the calling thread.
@@ -101,64 +182,107 @@ impl Crew {
         if state.is_stopping { Err(self.stopped()) } else { shutdown::admit_work() }
     }
 
-    /// Locks the pool with a place taken in its line.
+    /// Locks the pool with a permit taken, and says whether there was none free.
     #[inline]
     fn enter(
         &self,
+        how: &Submission,
         is_delayed: bool,
-        is_own: bool,
-        deadline: impl FnOnce() -> Instant,
-    ) -> Result<Guard<'_>> {
+        manner: impl FnOnce() -> Manner,
+    ) -> Result<(Guard<'_>, bool)> {
         let mut state = self.lock();
         self.admit(&state)?;
-        if state.seats.is_empty() && state.is_started && !is_delayed {
-            // Now, while a failure can still be the submitter's to hear of.
+        if state.seats.is_empty()
+            && state.is_started
+            && !is_delayed
+            && (how.has_future || how.timeout != Duration::MAX)
+        {
+            // Now, while a failure can still be heard of. A plain post waits for a thread instead.
             self.add_thread(&mut state)?;
         }
-        if state.room(is_delayed).try_enter() {
-            Ok(state)
-        } else if is_own {
-            // Waiting for its own pool could be for ever.
-            state.room(is_delayed).overdraw();
-            Ok(state)
+        if state.backlog.room(is_delayed).permits.try_acquire() {
+            Ok((state, false))
         } else {
-            self.wait_for_room(state, is_delayed, deadline())
+            self.enter_full(state, is_delayed, manner()).map(|state| (state, true))
         }
     }
 
     #[cold]
-    fn wait_for_room<'a>(
+    fn enter_full<'a>(
         &'a self,
-        mut state: Guard<'a>,
+        state: Guard<'a>,
         is_delayed: bool,
-        deadline: Instant,
+        manner: Manner,
     ) -> Result<Guard<'a>> {
+        let permits = state.backlog.room(is_delayed).permits.clone();
+        if let Manner::Overdraw = manner {
+            permits.overdraw();
+            return Ok(state);
+        }
+        let Some(overdraft) = permits.acquire() else { return Ok(state) };
         // The pool may be destroyed meanwhile. Then this is turned away, and returns no guard.
         let _hold = self.to_ref();
-        let turn = state.room(is_delayed).queue_up();
-        let mut patience = Patience::of(&state, is_delayed);
+        let (patience, threads) = (Patience::of(&state, is_delayed), state.links.threads.clone());
         drop(state);
-        let waited = loop {
-            match actor::wait(&turn.0, deadline.min(patience.0).remaining()) {
-                Err(error) if error.status() != Status::Timeout => break Err(error),
-                Err(_) if deadline.has_passed() => break Err(self.no_room()),
+        overdraft.paid().set_owner(Some(self.header().downgrade()));
+        self.hold_back(overdraft, manner, patience, &threads)?;
+
+        let state = self.lock();
+        let verdict = match is_delayed && state.sheds_delayed {
+            // A shutdown turns away even those from whom it still takes work.
+            true => Err(self.stopped()),
+            false => self.admit(&state),
+        };
+        if let Err(error) = verdict {
+            drop(state);
+            permits.refund();
+            return Err(error);
+        }
+        Ok(state)
+    }
+
+    fn hold_back(
+        &self,
+        overdraft: Overdraft,
+        manner: Manner,
+        patience: Patience,
+        threads: &Future,
+    ) -> Result {
+        let Manner::Until(deadline) = manner else {
+            overdraft.paid().set_needs(&[threads]);
+            let wait = |paid: &Future| self.wait_for_room(paid, patience, Instant::NEVER);
+            return backpressure::hold_back(overdraft, wait);
+        };
+        let waited = self.wait_for_room(overdraft.paid(), patience, deadline);
+        waited.inspect_err(|_| _ = overdraft.cancel())
+    }
+
+    fn wait_for_room(&self, paid: &Future, mut patience: Patience, deadline: Instant) -> Result {
+        loop {
+            match actor::wait(paid, deadline.min(patience.0).remaining()) {
+                Err(error) if error.status() != Status::Timeout => return Err(error),
+                Err(_) if deadline.has_passed() => return Err(self.no_room()),
                 Err(_) => patience.grow_if_over(self),
-                Ok(()) => break Ok(()),
+                Ok(()) => return Ok(()),
             }
             // A short wait is over before it would ask.
-            if let Err(error) = wait::check_interrupt() {
-                break Err(error);
-            }
-        };
-        let mut state = self.lock();
-        let is_admitted = state.room(is_delayed).end_turn(turn);
-        // A shutdown turns away even those from whom it still takes work.
-        let placed = || is_admitted.then_some(()).ok_or_else(|| self.stopped());
-        let verdict = waited.and_then(|()| self.admit(&state)).and_then(|()| placed());
-        if is_admitted && verdict.is_err() {
-            state.room(is_delayed).leave();
+            wait::check_interrupt()?;
         }
-        verdict.map(|()| state)
+    }
+
+    pub(super) fn grow_if_overloaded(&self, state: &mut State) {
+        if state.overload.grows_at.has_passed() {
+            if state.backlog.room(false).departures < state.overload.relieved_at {
+                self.grow(state);
+            }
+            state.restart_overload();
+        }
+    }
+
+    fn grow(&self, state: &mut State) {
+        if state.is_started && state.seats.len() < state.settings.max_threads {
+            self.try_to_add_thread(state);
+        }
     }
 
     pub(super) fn patience(&self, is_delayed: bool) -> Patience {
@@ -175,8 +299,15 @@ impl Crew {
     }
 }
 
+fn withdraw_on_cancel(future: &Future, crew: Weak<Crew>, key: Key) {
+    future.on_answered(move |outcome| {
+        let item = outcome.is_err().then(|| crew.upgrade()?.withdraw(key)).flatten();
+        item.and_then(Item::into_dropped).into_iter().for_each(TicketBody::dispose);
+    });
+}
+
 impl Patience {
-    fn of(state: &Guard<'_>, is_delayed: bool) -> Self {
+    fn of(state: &State, is_delayed: bool) -> Self {
         // More threads make no room among the delayed tasks.
         Self(match state.settings.growth == Growth::WhenFull && !is_delayed {
             true => Instant::after(state.settings.scale_out.max(MIN_SCALE_OUT)),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::crew::Crew;
 use super::line::{Key, Urgency};
+use super::queue::Place;
 use super::work::{self, Loss, Work};
 use crate::clock::Instant;
 use crate::error;
@@ -21,6 +22,8 @@ pub struct TicketBody {
     pub(super) urgency: Urgency,
     /// Where its token is, if a pool made it.
     pub(super) origin: Option<(Weak<Crew>, Key)>,
+    /// Where a queue of ours has it, so that it can leave once it has no work.
+    pub(super) place: Mutex<Option<Place>>,
     /// Its work, or else what became of that.
     pub(super) work: Mutex<std::result::Result<Work, Fate>>,
 }
@@ -39,8 +42,17 @@ impl Body for TicketBody {
 impl TicketBody {
     /// One that belongs to no pool. Its delay counts from now.
     pub fn new(task: Task, priority: i64, delay: Duration) -> Ref<Ticket> {
-        let work = Mutex::new(Ok(Work { task, promise: None }));
-        Ticket::create(Self { urgency: Urgency::after(delay, priority), origin: None, work })
+        let work = Work { task, promise: None, asker: 0 };
+        Ticket::create(Self::of(work, Urgency::after(delay, priority), None))
+    }
+
+    pub(super) fn of(work: Work, urgency: Urgency, origin: Option<(Weak<Crew>, Key)>) -> Self {
+        Self { urgency, origin, place: Mutex::default(), work: Mutex::new(Ok(work)) }
+    }
+
+    /// Drops `work`, on another thread if this one must run no host code.
+    pub(super) fn dispose(work: Work) {
+        drop(Ticket::create_private(Self::of(work, Urgency::default(), None)));
     }
 
     /// Higher goes first, in a priority queue.
@@ -69,14 +81,21 @@ impl TicketBody {
 
     /// Hold no lock.
     pub(super) fn take_work(&self, fate: Fate) -> Option<Work> {
-        let work = match &mut *self.work.lock() {
-            slot @ Ok(_) => mem::replace(slot, Err(fate)).ok()?,
-            Err(_) => return None,
-        };
+        let work = self.take_work_alone(fate)?;
         if let Some((crew, key)) = &self.origin {
             crew.upgrade().and_then(|crew| crew.withdraw(*key));
         }
+        let place = self.place.lock().take();
+        place.into_iter().for_each(Place::vacate);
         Some(work)
+    }
+
+    /// Leaves its token and its place as they are.
+    pub(super) fn take_work_alone(&self, fate: Fate) -> Option<Work> {
+        match &mut *self.work.lock() {
+            slot @ Ok(_) => mem::replace(slot, Err(fate)).ok(),
+            Err(_) => None,
+        }
     }
 }
 

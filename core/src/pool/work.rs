@@ -12,6 +12,8 @@ use crate::task::Task;
 pub struct Work {
     pub task: Task,
     pub promise: Option<Promise>,
+    /// The address of the actor that got the future, or zero.
+    pub asker: usize,
 }
 
 impl Work {
@@ -48,16 +50,23 @@ pub enum Item {
     Token {
         ticket: Weak<Ticket>,
         future: Option<Weak<Future>>,
+        asker: usize,
     },
 }
 
 impl Item {
-    pub fn answers(&self, future: &Future) -> bool {
+    pub fn future_address(&self) -> Option<usize> {
         let own = match self {
             Self::Work(work) => work.promise.as_ref().map(Promise::weak_future),
             Self::Token { future, .. } => future.as_ref(),
         };
-        own.is_some_and(|own| own.is(future))
+        own.map(|own| std::ptr::from_ref(own.header()).addr())
+    }
+
+    /// See [`Work::asker`].
+    pub fn asker(&self) -> usize {
+        let (Self::Work(Work { asker, .. }) | Self::Token { asker, .. }) = self;
+        *asker
     }
 
     /// Its own task, which is not to run.

@@ -9,28 +9,20 @@ use super::line::Key;
 use super::plugged;
 use super::stall::Signs;
 use super::ticket::Fate;
+use super::waits::Waits;
 use super::work::{Item, Work};
 use crate::clock::Instant;
-use crate::error::Result;
 use crate::executor::live;
-use crate::future::Future;
-use crate::handle::{Handle, Ref};
 use crate::host::Hook;
 use crate::os::ThreadProbe;
 use crate::process::{ForkHook, Phase};
 use crate::sync::{self, Ordering, Parker};
-use crate::wait::{self, ThreadOwner};
-use crate::{cells, error};
+use crate::{cells, wait};
 
 /// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
 const SPIN: Duration = Duration::from_micros(30);
 /// How long a thread idles before it gives back memory.
 const TIDY_UP_AFTER: Duration = Duration::from_secs(1);
-/// How many subtasks may run one inside another on a thread's stack.
-const MAX_NESTING: usize = 64;
-/// How far from each end of the line a wait looks for its task, since that holds the lock. A task
-/// that has submitted one with a future is likely to find it, and looks everywhere.
-const REACH: usize = 1024;
 
 thread_local! {
     static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(ptr::null()) };
@@ -45,13 +37,14 @@ static FORGET_WORKER: ForkHook = ForkHook::new({
 });
 
 pub struct Worker<'a> {
-    crew: &'a Crew,
+    pub crew: &'a Crew,
+    pub waits: Waits,
     seat: SeatId,
     parker: &'a Parker,
     probe: ThreadProbe,
     /// How many tasks are on its stack.
     depth: Cell<usize>,
-    /// The sequence number of the task that it took last, or zero if a running one needed that.
+    /// The sequence number of the task that it took last.
     sequence: Cell<u64>,
     /// Whether its seat's signs have to be cleared after this task.
     has_signs: Cell<bool>,
@@ -75,9 +68,17 @@ impl Taken {
 }
 
 pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
-    let (depth, sequence, has_signs) = Default::default();
-    let worker =
-        Worker { crew, seat, parker, probe: ThreadProbe::current(), depth, sequence, has_signs };
+    let (waits, depth, sequence, has_signs) = Default::default();
+    let worker = Worker {
+        crew,
+        waits,
+        seat,
+        parker,
+        probe: ThreadProbe::current(),
+        depth,
+        sequence,
+        has_signs,
+    };
     FORGET_WORKER.install();
     // SAFETY: it is uninstalled below. The host's code cannot unwind.
     unsafe { Worker::install(Some(&worker)) };
@@ -90,6 +91,26 @@ pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
     let mut state = crew.lock();
     state.leaving -= 1;
     crew.review(state);
+}
+
+/// For a caller that must see the tasks done when no thread can be had: it runs those that are due.
+pub fn run_without_a_thread(crew: &Crew) {
+    let hooks = &crew.options.hooks;
+    hooks.thread_start.call(&hooks.context);
+    hooks.batch_begin.call(&hooks.context);
+    let mut state = crew.lock();
+    while state.is_starved() {
+        let backlog = &mut state.backlog;
+        let next = backlog.pop_needed().map(|it| it.1).or_else(|| backlog.pop().map(|it| it.1));
+        state.running += 1;
+        crew.review(state);
+        next.and_then(|item| item.into_work(Fate::Run)).into_iter().for_each(Work::run);
+        state = crew.lock();
+        state.running -= 1;
+    }
+    crew.review(state);
+    hooks.batch_end.call(&hooks.context);
+    hooks.thread_stop.call(&hooks.context);
 }
 
 impl<'a> Worker<'a> {
@@ -123,7 +144,12 @@ impl<'a> Worker<'a> {
         });
     }
 
-    fn change_signs(&self, state: &mut Guard<'_>, change: impl FnOnce(&mut Signs)) {
+    /// How many tasks are on its stack.
+    pub fn depth(&self) -> usize {
+        self.depth.get()
+    }
+
+    pub fn change_signs(&self, state: &mut Guard<'_>, change: impl FnOnce(&mut Signs)) {
         // A thread's own hooks are no task.
         if self.depth.get() > 0 {
             self.has_signs.set(true);
@@ -163,12 +189,12 @@ impl<'a> Worker<'a> {
             state.watch.is_rescuing = false;
             self.has_signs.set(true);
             state.change_signs(self.seat, |signs| signs.is_extra = true);
-            self.sequence.set(0);
-            Taken::new(None, state.needed.pop_front()?)
+            let (sequence, item) = state.backlog.pop_needed()?;
+            self.sequence.set(sequence);
+            Taken::new(None, item)
         } else if state.running < state.settings.max_threads {
-            state.line.advance(Instant::now);
-            let (key, item) = state.line.pop()?;
-            state.room(key.is_delayed).leave();
+            state.backlog.advance();
+            let (key, item) = state.backlog.pop()?;
             self.sequence.set(key.sequence);
             Taken::new(Some(key), item)
         } else {
@@ -188,7 +214,7 @@ impl<'a> Worker<'a> {
             self.run(next);
             state = crew.state.lock_politely();
             state.running -= 1;
-            if (1..=state.backlog_end).contains(&self.sequence.get()) {
+            if self.sequence.get() <= state.backlog_end {
                 live::note_progress();
             }
             if self.has_signs.take() {
@@ -226,6 +252,14 @@ impl<'a> Worker<'a> {
         self.depth.update(|depth| depth - 1);
     }
 
+    /// Runs a task that the running one waits for.
+    pub fn run_nested(&self, key: Key, item: Item) {
+        self.run(Taken::new(None, item));
+        if key.sequence <= self.crew.lock().backlog_end {
+            live::note_progress();
+        }
+    }
+
     /// When it is to retire, if no work comes.
     fn retirement(&self, state: &Guard<'_>, idle_since: Instant) -> Instant {
         if Phase::Exiting.is_reached() {
@@ -252,9 +286,9 @@ impl<'a> Worker<'a> {
             (self.retirement(&state, idle_since), idle_since + TIDY_UP_AFTER);
         let is_tidying = tidy_up_at.has_passed();
         if is_tidying {
-            state.line.shrink();
+            state.backlog.shrink();
         }
-        state.idle.push(self.seat);
+        state.seats[self.seat].idle = Some(state.idle.push_back(self.seat));
         drop(state);
         if is_tidying {
             cells::flush_thread();
@@ -264,67 +298,9 @@ impl<'a> Worker<'a> {
 
         let mut state = self.crew.lock();
         // Whoever took it off the list has counted it.
-        if let Some(index) = state.idle.iter().position(|&seat| seat == self.seat) {
-            state.idle.remove(index);
+        if state.seats[self.seat].idle.take().and_then(|key| state.idle.remove(key)).is_some() {
             state.searching += 1;
         }
         state
-    }
-
-    fn set_blocked(&self, is_blocked: bool) {
-        let mut state = self.crew.lock();
-        self.change_signs(&mut state, |signs| signs.is_blocked = is_blocked);
-        self.crew.review(state);
-    }
-
-    /// Runs the task that answers `future`, or has another thread start it, if it is in the line.
-    /// `moved` counts those that this wait has passed to other threads.
-    fn hasten(&self, future: &Future, may_run_here: bool, moved: &mut usize) -> Result {
-        let mut state = self.crew.lock();
-        let has_subtask = state.seats.get(self.seat).is_some_and(|it| it.signs.subtask.is_some());
-        let reach = if has_subtask { usize::MAX } else { REACH };
-        let Some(key) = state.line.find(reach, |item| item.answers(future)) else { return Ok(()) };
-        if may_run_here && (1..MAX_NESTING).contains(&self.depth.get()) {
-            let item = state.remove(key);
-            state.changes += 1;
-            self.crew.review(state);
-            item.into_iter().for_each(|item| self.run(Taken::new(None, item)));
-        } else if state.may_add_extra_thread() {
-            // Ahead of earlier waits' tasks: depth first blocks the fewest threads.
-            let place = state.needed.len().min(*moved);
-            state.remove(key).into_iter().for_each(|item| state.needed.insert(place, item));
-            *moved += 1;
-            self.crew.review(state);
-        } else {
-            return Err(error!(Exhausted, "{} has no thread left for a subtask", self.crew));
-        }
-        Ok(())
-    }
-}
-
-impl ThreadOwner for Worker<'_> {
-    fn before_waiting_for(&self, future: &Future, may_run_here: bool) -> Result {
-        let needed: Vec<_> = std::iter::once(future.to_ref()).chain(future.all_needs()).collect();
-        // One of several may fail and end the wait, which a thread that runs another would miss.
-        let is_single =
-            |it: &Ref<Future>| it.needs().iter().filter(|it| !it.is_ready()).count() <= 1;
-        let may_run_here = may_run_here && needed.iter().all(is_single);
-        let mut moved = 0;
-        // An actor's future is in no line, and a wait that is over needs nothing more.
-        needed.iter().try_for_each(|it| {
-            match future.is_ready() || it.is_ready() || it.owner().is_some() {
-                true => Ok(()),
-                false => self.hasten(it, may_run_here, &mut moved),
-            }
-        })
-    }
-
-    fn before_blocking(&self) -> Result {
-        self.set_blocked(true);
-        Ok(())
-    }
-
-    fn after_blocking(&self) {
-        self.set_blocked(false);
     }
 }

@@ -349,7 +349,3 @@ pub(crate) fn announce_phase() {
 }
 
 pub(crate) use live::{are_all_at_rest, is_any_running_elsewhere as is_any_other_worker_running};
-
-pub(crate) fn counters() -> Option<Vec<live::Counters>> {
-    Some(live::report()).filter(|it| !it.is_partial).map(|it| it.schedulers)
-}

@@ -1,0 +1,66 @@
+//! Follows the waits of a stalled pool to whoever is to answer them.
+//!
+//! A wait for an actor, a timer, or another pool's running task ends without this pool's help, and is
+//! no reason to pass its maximum. But each of those may wait in turn, so this goes to the end.
+
+use std::collections::HashSet;
+use std::ptr;
+
+use super::crew::Crew;
+use super::line::Key;
+use crate::actor::{self, Actor};
+use crate::future::{Future, Subject};
+use crate::handle::Ref;
+
+/// How many futures, and how many queued tasks, it looks at. It runs on the monitor.
+const BUDGET: usize = 4096;
+
+/// Which task to start past the maximum.
+#[derive(Clone, Copy)]
+pub enum Remedy {
+    /// The one that a thread waits for.
+    Start(Key),
+    /// Any might be the answer.
+    Guess,
+}
+
+/// `None` if no queued task could end any of the waits for `futures`. Hold no lock.
+pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy> {
+    let (mut seen, mut actors, mut is_unknown) = (HashSet::new(), HashSet::new(), false);
+    let (limit, mut next) = (futures.len() + BUDGET, 0);
+    // They stay on the list, so that no address is reused.
+    while let Some(future) = futures.get(next).cloned() {
+        next += 1;
+        if future.is_ready() || !seen.insert(ptr::from_ref(&*future)) {
+            continue;
+        }
+        let Some(needs) = future.needs_up_to(limit.saturating_sub(futures.len())) else {
+            return Some(Remedy::Guess);
+        };
+        let (owner, is_last) = (future.owner(), needs.is_empty());
+        futures.extend(needs);
+        if let Some(actor) = owner.as_ref().and_then(|it| it.upgrade_to::<Actor>()) {
+            if actors.insert(ptr::from_ref(&*actor).addr()) {
+                futures.extend(actor::holding_up(&actor));
+            }
+            is_unknown |= future.subject() == Subject::Value;
+        } else if let Some(pool) = owner.and_then(|it| it.upgrade_to::<Crew>()) {
+            let mut state = pool.lock();
+            match (future.subject(), state.backlog.find(&future), ptr::eq(&*pool, crew)) {
+                (_, Some(key), true) => return Some(Remedy::Start(key)),
+                // It may be among the needed ones, with no place.
+                (Subject::Task, None, true) => is_unknown |= state.backlog.needed_count() > 0,
+                (Subject::Task, None, false) if state.backlog.needed_count() == 0 => {}
+                // Room in this pool, or the first of several of its tasks.
+                (.., true) => is_unknown = true,
+                (.., false) => futures.push(state.links.threads.clone()),
+            }
+        } else {
+            is_unknown |= is_last && !matches!(future.subject(), Subject::Delay | Subject::Task);
+        }
+    }
+    // One of those actors may wait for a task of its own by means that we cannot see.
+    let state = crew.lock();
+    let own = state.backlog.line().find(BUDGET, |item| actors.contains(&item.asker()));
+    own.map(Remedy::Start).or(is_unknown.then_some(Remedy::Guess))
+}

@@ -1,0 +1,51 @@
+//! Shows the deadlock check what a pool's threads wait for.
+//!
+//! One future stands for all the threads, and needs a link for each that is blocked. That in turn
+//! needs what its thread waits for. So whatever waits for the pool as a whole (for its rest, its end
+//! or room) needs only the one, and tasks without a future of their own count too. None is answered.
+
+use crate::future::{Future, FutureBody, Subject};
+use crate::handle::Ref;
+
+pub struct Links {
+    pub threads: Ref<Future>,
+    all: Vec<Ref<Future>>,
+    unused: Vec<Ref<Future>>,
+}
+
+fn new_node() -> Ref<Future> {
+    let node = Future::create_private(FutureBody::default());
+    node.set_subject(Subject::Task);
+    node
+}
+
+impl Links {
+    pub fn new() -> Self {
+        Self { threads: new_node(), all: Vec::new(), unused: Vec::new() }
+    }
+
+    /// For a thread that blocks on `awaited`. Also says whether a search from there is called for.
+    pub fn link(&mut self, awaited: &Future) -> (Ref<Future>, bool) {
+        if self.unused.is_empty() {
+            self.grow();
+        }
+        let link = self.unused.pop().expect("it has just grown");
+        let is_searched = link.set_needs(&[awaited]);
+        (link, is_searched)
+    }
+
+    pub fn unlink(&mut self, link: Ref<Future>) {
+        link.set_needs(&[]);
+        self.unused.push(link);
+    }
+
+    /// By doubling, since all the links are set anew.
+    fn grow(&mut self) {
+        self.unused.resize_with(self.all.len().max(1), new_node);
+        self.all.extend_from_slice(&self.unused);
+        if self.threads.set_needs(&Vec::from_iter(self.all.iter().map(|link| &**link))) {
+            // Asking marks them as searched, as they would be if they had been there.
+            self.unused.iter().for_each(|link| _ = link.needs());
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Waiting for a pool to be at rest, and stopping it.
+
+use std::mem;
+use std::time::Duration;
+
+use super::crew::{Crew, RETRY};
+use super::work::{self, Item, Loss};
+use super::worker::{self, Worker};
+use crate::error::{Error, Result, Status};
+use crate::future::{Future, Promise, Subject};
+use crate::handle::{Handle, Ref, Weak};
+use crate::process::Phase;
+use crate::value::Value;
+use crate::{actor, error, wait_queue};
+
+/// A place among those who wait for a pool's end. Their future holds it.
+struct EndWaiter(Weak<Crew>, wait_queue::Key);
+
+impl Drop for EndWaiter {
+    fn drop(&mut self) {
+        let Some(crew) = self.0.upgrade() else { return };
+        let promise = crew.lock().end_waiters.as_mut().and_then(|it| it.remove(self.1));
+        drop(promise);
+    }
+}
+
+impl Crew {
+    pub(super) fn wait_for_rest(&self, timeout: Duration) -> Result {
+        if Worker::is_in(self) {
+            return Err(error!(Deadlock, "a task of {self} cannot wait for all its tasks"));
+        }
+        let (promise, rested) = Promise::private();
+        rested.set_subject(Subject::Task);
+        let mut state = self.lock();
+        rested.set_needs(&[&state.links.threads]);
+        let key = state.rest_waiters.push_back(promise);
+        self.review(state);
+        let waited = self.check_threads().and_then(|()| actor::wait(&rested, timeout));
+        let promise = self.lock().rest_waiters.remove(key);
+        drop(promise);
+        waited
+    }
+
+    /// Fails if it has tasks to run, no thread, and has just been refused one.
+    fn check_threads(&self) -> Result {
+        match self.lock().is_starved() && !Phase::Exiting.is_reached() {
+            true => Err(error!(Exhausted, "{self} cannot start a thread for its tasks")),
+            false => Ok(()),
+        }
+    }
+
+    /// With a `loss`, it is forced.
+    pub(super) fn stop(&self, loss: Option<Loss>) {
+        let mut state = self.lock();
+        (state.is_started, state.is_stopping) = (true, true);
+        state.backlog.lift_limit(false);
+        state.backlog.lift_limit(true);
+        let Some(loss) = loss.filter(|_| !mem::replace(&mut state.is_discarding, true)) else {
+            return self.review(state);
+        };
+        let items = state.backlog.take_all();
+        self.review(state);
+        work::discard(items.into_iter().filter_map(Item::into_dropped), loss, &self.stopped());
+        self.options.queue.as_ref().inspect(|queue| queue.clear());
+    }
+
+    /// For a pool that is stopping. It is ready when the threads have ended.
+    pub(super) fn end(&self) -> Ref<Future> {
+        let (promise, ended) = Promise::quiet();
+        ended.set_subject(Subject::Task);
+        // Once the process is exiting, the threads have halted for good.
+        if Worker::is_in(self) || Phase::Exiting.is_reached() {
+            promise.settle(Ok(Value::default()));
+        } else if let Err(error) = self.check_threads() {
+            promise.settle(Err(error));
+        } else {
+            let mut state = self.lock();
+            ended.set_needs(&[&state.links.threads]);
+            if let Some(waiters) = &mut state.end_waiters {
+                let waiter = EndWaiter(self.downgrade(), waiters.push_back(promise));
+                drop(state);
+                ended.hold(waiter);
+            } else {
+                promise.settle(Ok(Value::default()));
+            }
+        }
+        ended
+    }
+
+    /// Waits for the end of a pool that is stopping, and cannot fail.
+    pub(super) fn join(&self) {
+        const POLL: Duration = Duration::from_millis(1);
+        loop {
+            // With no thread it may yet turn out that it can have none.
+            let timeout = if self.lock().seats.is_empty() { RETRY } else { Duration::MAX };
+            let ended = self.end();
+            match actor::wait(&ended, timeout).map(|()| ended.read()) {
+                Ok(Some(Ok(_))) => return,
+                Ok(_) => worker::run_without_a_thread(self),
+                Err(error) => {
+                    if error.status() == Status::Deadlock {
+                        self.fail_waits_for_this_thread(&error);
+                    }
+                    std::thread::sleep(POLL);
+                }
+            }
+        }
+    }
+
+    /// Breaks a cycle at its tasks, since the calling thread cannot give way.
+    fn fail_waits_for_this_thread(&self, error: &Error) {
+        const PROBE: Duration = Duration::from_millis(20);
+        let sleepers: Vec<_> = self.lock().waits().map(|wait| wait.sleeper.clone()).collect();
+        for sleeper in sleepers {
+            // A task waits for this thread if waiting for the same thing is a deadlock.
+            let probed = sleeper.awaited().map(|awaited| actor::wait(&awaited, PROBE));
+            if probed.is_some_and(|it| it.is_err_and(|it| it.status() == Status::Deadlock)) {
+                sleeper.interrupt(error.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What a pool's thread does when its task waits.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use super::stall::Wait;
+use super::worker::Worker;
+use crate::error::Result;
+use crate::future::{Future, Subject};
+use crate::handle::{Handle, Ref, Weak};
+use crate::wait::{Sleeper, ThreadOwner};
+use crate::{actor, error};
+
+/// How many subtasks may run one inside another on a thread's stack.
+const MAX_NESTING: usize = 64;
+/// A future that needs more than this many is looked through once, and not at each wait for it.
+const MANY: usize = 256;
+
+/// One thread's own.
+#[derive(Default)]
+pub struct Waits {
+    /// Whether the wait that is beginning has found a task of the pool to wait for.
+    needs_task: Cell<bool>,
+    /// That of the wait that is beginning.
+    sleeper: Cell<Option<Arc<Sleeper>>>,
+    /// The futures with many needs that it has looked through.
+    looked_through: RefCell<Vec<Weak<Future>>>,
+}
+
+impl Worker<'_> {
+    /// Leaves them out if they are many, and no queued task can have been missed among them.
+    fn needs_of(&self, future: &Future) -> Vec<Ref<Future>> {
+        future.all_needs_up_to(MANY).unwrap_or_else(|| {
+            let mut known = self.waits.looked_through.borrow_mut();
+            known.retain(Weak::is_alive);
+            if known.iter().any(|it| it.is(future)) || !self.crew.lock().backlog.line().has_due() {
+                return Vec::new();
+            }
+            known.push(future.downgrade());
+            drop(known);
+            future.all_needs()
+        })
+    }
+
+    fn is_own_task(&self, future: &Future) -> bool {
+        future.subject() == Subject::Task
+            && future.owner().is_some_and(|owner| owner.is(self.crew.header()))
+    }
+
+    /// Runs the task that answers `future`, if it is in the line.
+    fn run_here(&self, future: &Future) {
+        let mut state = self.crew.lock();
+        let Some(key) = state.backlog.find(future) else { return };
+        let item = state.backlog.remove(key);
+        state.changes += 1;
+        self.crew.review(state);
+        item.into_iter().for_each(|item| self.run_nested(key, item));
+    }
+
+    /// Has other threads start those of `tasks` that are in the line.
+    fn pass_on(&self, tasks: &[&Future]) -> Result {
+        let mut state = self.crew.lock();
+        let queued: Vec<_> = tasks.iter().filter_map(|task| state.backlog.find(task)).collect();
+        if !queued.is_empty() && !state.may_add_extra_thread() {
+            return Err(error!(Exhausted, "{} has no thread left for a subtask", self.crew));
+        }
+        // They go ahead of earlier waits' tasks: depth first blocks the fewest threads.
+        queued.into_iter().rev().for_each(|key| state.backlog.mark_needed(key));
+        self.crew.review(state);
+        Ok(())
+    }
+
+    /// Whether tasks that others wait for may run in this thread's place meanwhile.
+    fn lends_place(&self, future: &Future) -> bool {
+        let is_ours = |owner: Weak<_>| owner.is(self.crew.header());
+        self.waits.needs_task.get()
+            || future.owner().map_or(future.subject() != Subject::Delay, is_ours)
+    }
+}
+
+impl ThreadOwner for Worker<'_> {
+    fn before_waiting_for(&self, future: &Future, may_run_here: bool) -> Result {
+        let needs = self.needs_of(future);
+        let all = std::iter::once(future).chain(needs.iter().map(|it| &**it));
+        let tasks: Vec<_> = all.clone().filter(|it| self.is_own_task(it)).collect();
+        // One of several may fail and end the wait, which a thread that runs another would miss.
+        let is_single = |it: &Future| it.needs().iter().filter(|it| !it.is_ready()).count() <= 1;
+        if tasks.is_empty() {
+        } else if may_run_here
+            && (1..MAX_NESTING).contains(&self.depth())
+            && all.clone().all(is_single)
+        {
+            tasks.iter().take_while(|_| !future.is_ready()).for_each(|task| self.run_here(task));
+        } else {
+            self.pass_on(&tasks)?;
+        }
+        self.waits.needs_task.set(!tasks.is_empty());
+        Ok(())
+    }
+
+    fn before_sleeping(&self, _: &Future, sleeper: &Arc<Sleeper>) -> Result {
+        // A thread's own hooks are no task.
+        self.waits.sleeper.set((self.depth() > 0).then(|| sleeper.clone()));
+        Ok(())
+    }
+
+    fn before_blocking(&self) -> Result {
+        let Some(sleeper) = self.waits.sleeper.take() else { return Ok(()) };
+        let Some(future) = sleeper.awaited() else { return Ok(()) };
+        let lends_place = self.lends_place(&future);
+        let mut state = self.crew.lock();
+        let (link, is_searched) = state.links.link(&future);
+        let wait = Wait { sleeper: sleeper.clone(), link, lends_place };
+        self.change_signs(&mut state, |signs| signs.wait = Some(wait));
+        self.crew.review(state);
+        if is_searched {
+            actor::check_wait(&future, &sleeper).inspect_err(|_| self.after_blocking())?;
+        }
+        Ok(())
+    }
+
+    fn after_blocking(&self) {
+        let (mut state, mut wait) = (self.crew.lock(), None);
+        self.change_signs(&mut state, |signs| wait = signs.wait.take());
+        wait.into_iter().for_each(|wait| state.links.unlink(wait.link));
+        self.crew.review(state);
+    }
+}
