@@ -359,8 +359,8 @@ typedef struct actorrt_space actorrt_space;
 // then drops its handlers, so they may hold a reference to it.
 typedef struct actorrt_stream actorrt_stream;
 
-// An `actorrt_ref` that outlives its actor's restarts. Calls that are made during one reach the
-// new actor, in order.
+// An `actorrt_ref` that outlives its actor's restarts. The calls and values that were sent
+// through it and have not started reach the new actor, in order.
 typedef struct actorrt_supervised actorrt_supervised;
 
 // Restarts the actors that fail. As an `actorrt_ref` it can be stopped, killed and watched.
@@ -543,6 +543,9 @@ typedef struct actorrt_supervisor_options {
     int64_t max_backoff_ns;
     // How long a child gets to stop before it is killed. Default: 5 s.
     int64_t stop_timeout_ns;
+    // Where it runs, and so where a restart calls a factory. Default: NULL, for the shared
+    // scheduler.
+    struct actorrt_executor *executor;
 } actorrt_supervisor_options;
 
 // Makes a child. It returns a new reference to a started actor, or else NULL and a new reference
@@ -1309,6 +1312,14 @@ enum actorrt_status actorrt_ref_ask(actorrt_ref *target,
                                     struct actorrt_value *arguments,
                                     struct actorrt_future **future);
 
+// Like `actorrt_ref_tell`, but it neither blocks nor mutes. The call takes its place in line at
+// once. The future is nil when that is within the receiver's bound, and fails if the call is
+// refused. Cancelling it takes the call back.
+enum actorrt_status actorrt_ref_tell_async(actorrt_ref *target,
+                                           const char *name,
+                                           struct actorrt_value *arguments,
+                                           struct actorrt_future **future);
+
 // Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.
 enum actorrt_status actorrt_ref_send(actorrt_ref *target,
                                      enum actorrt_delivery delivery,
@@ -1320,7 +1331,8 @@ enum actorrt_status actorrt_ref_send(actorrt_ref *target,
 enum actorrt_status actorrt_ref_stop(actorrt_ref *target, struct actorrt_future **exited);
 
 // Like `actorrt_ref_stop`, but it drops the queued messages, and fails the actor's current waits.
-// It is an abnormal exit, so a supervised actor is restarted.
+// It is an abnormal exit, so a supervised actor is restarted, and the next actor gets what was
+// sent through the supervised reference.
 enum actorrt_status actorrt_ref_kill(actorrt_ref *target, struct actorrt_future **exited);
 
 // A future for the target's end: nil after a stop or its destruction, and the reason after a crash
@@ -1388,7 +1400,7 @@ enum actorrt_status actorrt_supervisor_create(const struct actorrt_supervisor_op
                                               struct actorrt_supervisor **supervisor);
 
 // Starts a child by calling `factory` on this thread, and fails if that does. Restarts call it on
-// a worker, where a failure counts as another crash.
+// the supervisor's executor, where a failure counts as another crash.
 enum actorrt_status actorrt_supervisor_supervise(struct actorrt_supervisor *supervisor,
                                                  enum actorrt_restart restart,
                                                  actorrt_factory factory,

@@ -13,6 +13,9 @@ use crate::supervised::Supervised;
 use crate::supervisor::Supervisor;
 use crate::value::Value;
 
+/// See [`Actor::accept`].
+pub(crate) type Accepted = Result<Option<Ref<Future>>>;
+
 /// What a named call can be sent to.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
@@ -52,16 +55,29 @@ impl<'a> Reference<'a> {
     /// Calls a method, and does not wait for it. `arguments` is a list, or nil for none.
     pub fn tell(self, method: &CStr, arguments: Value, delivery: Delivery) -> Result {
         let accepted = self.accept(&mut call(method, arguments)?, delivery);
-        accepted.map_err(|error| delivery.report(format_args!("a call to {method:?}"), error))
+        accepted
+            .map(drop)
+            .map_err(|error| delivery.report(format_args!("a call to {method:?}"), error))
     }
 
     /// Calls a method. Its result, or its refusal, arrives in the future.
     pub fn ask(self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        let mut letter = call(method, arguments)?;
+        self.queue(call(method, arguments)?, Letter::set_reply)
+    }
+
+    /// Calls a method, and neither blocks nor mutes. The future is ready when the call is within the
+    /// receiver's bound, and cancelling it takes the call back.
+    pub fn tell_async(self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
+        self.queue(call(method, arguments)?, Letter::set_admission)
+    }
+
+    fn queue(self, mut letter: Letter, attach: fn(&mut Letter, Promise)) -> Result<Ref<Future>> {
         let (promise, future) = Promise::new();
-        letter.set_reply(promise);
-        if let Err(error) = self.accept(&mut letter, Delivery::Queue) {
-            letter.refuse(error);
+        attach(&mut letter, promise);
+        match self.accept(&mut letter, Delivery::Queue) {
+            Ok(Some(offered)) => return Ok(offered),
+            Ok(None) => {}
+            Err(error) => letter.refuse(error),
         }
         Ok(future)
     }
@@ -69,13 +85,13 @@ impl<'a> Reference<'a> {
     /// Leaves a value for `receive`.
     pub fn send(self, value: Value, delivery: Delivery) -> Result {
         let accepted = self.accept(&mut Letter::Value(value), delivery);
-        accepted.map_err(|error| delivery.report("a value", error))
+        accepted.map(drop).map_err(|error| delivery.report("a value", error))
     }
 
-    pub(crate) fn accept(self, letter: &mut Letter, delivery: Delivery) -> Result {
+    pub(crate) fn accept(self, letter: &mut Letter, delivery: Delivery) -> Accepted {
         match self {
             Self::Actor(it) => it.accept(letter, delivery),
-            Self::Supervised(it) => it.accept(letter, delivery),
+            Self::Supervised(it) => it.accept(letter, delivery).map(|()| None),
             Self::Router(it) => it.accept(letter, delivery),
             Self::Supervisor(_) => Err(error!(NotFound, "a supervisor takes no calls or values")),
         }
@@ -85,9 +101,12 @@ impl<'a> Reference<'a> {
     pub fn stop(self) -> Ref<Future> {
         match self {
             Self::Actor(it) => ended(it, Actor::stop),
-            Self::Supervised(it) => it.stop(),
+            Self::Supervised(it) => it.stop(Outcome::clone),
             Self::Router(it) => it.for_all(|worker| worker.stop()),
-            Self::Supervisor(it) => ended(it.engine(), |_| it.stop()),
+            Self::Supervisor(it) => {
+                it.stop();
+                it.exit(succeed)
+            }
         }
     }
 
@@ -108,7 +127,7 @@ impl<'a> Reference<'a> {
             Self::Actor(it) => exit_of(it, Outcome::clone),
             Self::Supervised(it) => it.end_future().follower(Outcome::clone),
             Self::Router(it) => it.for_all(|worker| worker.exit().follower(succeed)),
-            Self::Supervisor(it) => Reference::Actor(it.engine()).exit(),
+            Self::Supervisor(it) => it.exit(Outcome::clone),
         }
     }
 
@@ -137,7 +156,7 @@ fn call(method: &CStr, arguments: Value) -> Result<Letter> {
     if arguments.data().is_some() {
         arguments.as_list().map_err(|error| error!(InvalidArgument, "`arguments`: {error}"))?;
     }
-    Ok(Letter::Call { method: method.into(), arguments, reply: None })
+    Ok(Letter::Call { method: method.into(), arguments, reply: None, admission: None })
 }
 
 pub(crate) fn succeed(_: &Outcome) -> Outcome {
@@ -151,7 +170,7 @@ pub(crate) fn ended(actor: &Actor, end: impl FnOnce(&Actor)) -> Ref<Future> {
     future
 }
 
-fn exit_of(actor: &Actor, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
+pub(crate) fn exit_of(actor: &Actor, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
     let future = actor.exit_future().follower(map);
     future.set_subject(Subject::Exit);
     future.set_owner(Some(actor.header().downgrade()));

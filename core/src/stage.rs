@@ -139,14 +139,6 @@ pub(crate) fn time_until(deadline: Instant) -> Duration {
     if deadline == Instant::NEVER { Duration::MAX } else { deadline.since(now()) }
 }
 
-/// For a retry, by a caller whose waits are being refused.
-pub(crate) fn sleep(time: Duration) {
-    match current().as_ref().and_then(|executor| executor.stage()) {
-        Some(stage) => _ = stage.park(&Sleeper::new(None, false), now() + time),
-        None => std::thread::sleep(time),
-    }
-}
-
 /// Since the start of the calling thread's simulation, or else of the system's clock.
 pub fn time() -> Duration {
     let start = current().map_or(Instant::default(), |_| Instant::default() + EPOCH);

@@ -95,6 +95,23 @@ pub unsafe extern "C" fn actorrt_ref_ask(
     })
 }
 
+/// Like `actorrt_ref_tell`, but it neither blocks nor mutes. The call takes its place in line at
+/// once. The future is nil when that is within the receiver's bound, and fails if the call is
+/// refused. Cancelling it takes the call back.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_tell_async(
+    target: *mut actorrt_ref,
+    name: *const c_char,
+    arguments: *mut actorrt_value,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
+        let (name, arguments) = (text(name, "name")?, take_value(arguments, "arguments")?);
+        future.set(give(target.tell_async(name, arguments)?))
+    })
+}
+
 /// Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_ref_send(
@@ -133,7 +150,8 @@ pub unsafe extern "C" fn actorrt_ref_stop(
 }
 
 /// Like `actorrt_ref_stop`, but it drops the queued messages, and fails the actor's current waits.
-/// It is an abnormal exit, so a supervised actor is restarted.
+/// It is an abnormal exit, so a supervised actor is restarted, and the next actor gets what was
+/// sent through the supervised reference.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_ref_kill(
     target: *mut actorrt_ref,

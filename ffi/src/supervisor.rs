@@ -11,10 +11,11 @@ use actorrt_core::supervisor::{Policy, Restart, Strategy, Supervisor};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{
-    Opaque, Options, Out, choice, duration, give, guard, handle, init_options, optional_text,
-    read_options, required, take,
+    Opaque, Options, Out, choice, duration, give, guard, handle, init_options, optional_handle,
+    optional_text, read_options, required, take,
 };
 use crate::error::actorrt_error;
+use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
@@ -26,8 +27,8 @@ impl Opaque for actorrt_supervisor {
     type Core = Supervisor;
 }
 
-/// An `actorrt_ref` that outlives its actor's restarts. Calls that are made during one reach the
-/// new actor, in order.
+/// An `actorrt_ref` that outlives its actor's restarts. The calls and values that were sent
+/// through it and have not started reach the new actor, in order.
 pub struct actorrt_supervised;
 
 impl Opaque for actorrt_supervised {
@@ -84,6 +85,9 @@ pub struct actorrt_supervisor_options {
     pub max_backoff_ns: i64,
     /// How long a child gets to stop before it is killed. Default: 5 s.
     pub stop_timeout_ns: i64,
+    /// Where it runs, and so where a restart calls a factory. Default: NULL, for the shared
+    /// scheduler.
+    pub executor: *mut actorrt_executor,
 }
 
 impl Options for actorrt_supervisor_options {
@@ -96,6 +100,7 @@ impl Options for actorrt_supervisor_options {
         backoff_ns: 10_000_000,
         max_backoff_ns: 1_000_000_000,
         stop_timeout_ns: 5_000_000_000,
+        executor: ptr::null_mut(),
     };
 }
 
@@ -125,12 +130,14 @@ pub unsafe extern "C" fn actorrt_supervisor_create(
             max_backoff: duration(options.max_backoff_ns),
             stop_timeout: duration(options.stop_timeout_ns),
         };
-        supervisor.set(give(Supervisor::new(optional_text(options.name, "options.name")?, policy)?))
+        let name = optional_text(options.name, "options.name")?;
+        let executor = optional_handle(options.executor, "options.executor")?;
+        supervisor.set(give(Supervisor::new(name, executor, policy)?))
     })
 }
 
 /// Starts a child by calling `factory` on this thread, and fails if that does. Restarts call it on
-/// a worker, where a failure counts as another crash.
+/// the supervisor's executor, where a failure counts as another crash.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_supervisor_supervise(
     supervisor: *mut actorrt_supervisor,

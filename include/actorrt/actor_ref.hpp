@@ -38,6 +38,16 @@ public:
         return deliver(ACTORRT_DELIVER_TRY, method, Value::list(args...));
     }
 
+    /// Neither blocks nor mutes. The future is ready when the call is within the receiver's bound,
+    /// and fails if it is refused. Cancelling it takes the call back.
+    template <class... Args>
+    Future<void> tellAsync(detail::MethodName method, const Args&... args) const {
+        const Value list = Value::list(args...);
+        actorrt_site_announce(&method.site);
+        return detail::makeFuture<void>(actorrt_ref_tell_async, handle(), method.site.method,
+                                        list.handle());
+    }
+
     /// It never blocks. The future fails with NotFound for an unknown method, and with
     /// InvalidArgument for wrong arguments.
     template <class... Args>

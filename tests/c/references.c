@@ -686,3 +686,21 @@ TEST(supervise_fails_with_its_factory_or_a_stopped_supervisor) {
     CHECK_FAILS(ACTORRT_CLOSED, "stopped", try_supervise(it, 0, plain_factory, &out.child));
     end_case();
 }
+
+TEST(a_call_that_is_told_with_a_future_survives_a_restart) {
+    probe factory = {0};
+    actorrt_supervised* child = supervise(supervisor_with(ACTORRT_ONE_FOR_ONE, 1), &factory);
+    actorrt_future* admitted = NULL;
+    actorrt_future* fatal = ask(child, "fail", NULL);
+    CHECK_OK(actorrt_ref_tell_async(child, "add", list_of(integer(5)), &admitted));
+    CHECK_OK(status_of(keep(admitted)));
+    CHECK_STATUS(status_of(fatal), ACTORRT_FAILED);
+    CHECK_EQ(total_of(child), 205);
+
+    CHECK_REFUSED("`target`", actorrt_ref_tell_async(NULL, "add", NULL, &admitted));
+    CHECK_REFUSED("`name`", actorrt_ref_tell_async(child, NULL, NULL, &admitted));
+    CHECK_REFUSED("`arguments`", actorrt_ref_tell_async(child, "add", integer(1), &admitted));
+    CHECK_REFUSED("`future`", actorrt_ref_tell_async(child, "add", NULL, NULL));
+    end_case();
+    CHECK_EVENTUALLY(load(&factory.drops) == 1);
+}

@@ -1,118 +1,12 @@
 // Supervisors, and the references that outlive a restart.
-#include "support.hpp"
+#include "supervisor_support.hpp"
 
 #include <random>
 #include <stdexcept>
 
-using namespace actorrt;
+using namespace families;
 
 namespace {
-
-/// What the incarnations of one child share, and their factory.
-struct Lineage {
-    ActorRef operator()() const;
-
-    /// Makes the next restart wait, in the factory, until the result is opened.
-    Latch delayRestart() const {
-        const Latch gate;
-        *beforeBirth = [gate] { gate.wait(); };
-        return gate;
-    }
-
-    std::string name;
-    Journal journal{};
-    std::size_t capacity = 0;
-    /// Counts the calls of the factory.
-    Tally births{};
-    /// Change it only while no restart is under way.
-    std::shared_ptr<std::function<void()>> beforeBirth =
-        std::make_shared<std::function<void()>>(doNothing);
-};
-
-/// Writes "+name" when it starts, and "-name" when it stops.
-class Child : public OpenActor {
-public:
-    explicit Child(const Lineage& lineage)
-        : OpenActor(lineage.name, {{}, lineage.capacity, OnError::Stop}), _journal(lineage.journal),
-          _generation(lineage.births) {
-        expose("generation", &Child::generation);
-        expose("note", &Child::note);
-        expose("crash", &Child::crash);
-        _journal.add("+" + lineage.name);
-    }
-
-    long generation() const { return _generation; }
-
-private:
-    void note(const std::string& entry) { _journal.add(entry); }
-    void crash() { throw std::domain_error(actorName() + " broke"); }
-    void onStop() override { _journal.add("-" + actorName()); }
-
-    Journal _journal;
-    long _generation;
-};
-
-ActorRef Lineage::operator()() const {
-    births.add();
-    (*beforeBirth)();
-    return makeRetained<Child>(*this);
-}
-
-/// It restarts at once, and counts every restart of the case.
-SupervisorOptions prompt(Strategy strategy = Strategy::OneForOne, std::size_t maxRestarts = 100) {
-    return {strategy, maxRestarts, 1h, 0s, 0s, 1h};
-}
-
-/// Its restarts never come.
-SupervisorOptions dormant() {
-    SupervisorOptions options = prompt();
-    options.backoff = 1h;
-    return options;
-}
-
-long generationOf(const ActorRef& child) {
-    return child.ask("generation").get(patience).as<long>();
-}
-
-void crash(const ActorRef& child) {
-    try {
-        child.ask("crash").get(patience);
-        FAIL("it did not throw");
-    } catch (const std::domain_error&) {
-    }
-}
-
-/// Waits for the end of `target`. Empty if that was normal.
-std::string reasonOf(const ActorRef& target) {
-    const auto ended = monitor(target);
-    CHECK_EVENTUALLY(ended.ready());
-    try {
-        ended.get();
-        return "";
-    } catch (const std::exception& reason) {
-        return reason.what();
-    }
-}
-
-void checkEnded(const ActorRef& child) {
-    CHECK_THROWS(Status::Closed, generationOf(child));
-}
-
-/// A supervisor with three children.
-struct Family {
-    explicit Family(const SupervisorOptions& options) : supervisor(options) {}
-
-    /// What has happened since they started.
-    std::string history() const { return journal.text().substr(strlen("+a, +b, +c, ")); }
-
-    Journal log = captureLog();
-    Journal journal;
-    Supervisor supervisor;
-    Lineage middle{"b", journal};
-    ActorRef a = supervisor.supervise(Lineage{"a", journal});
-    ActorRef b = supervisor.supervise(middle);
-    ActorRef c = supervisor.supervise(Lineage{"c", journal});
-};
 
 void checkRestart(Strategy strategy, const std::string& history) {
     const Family family(prompt(strategy));
@@ -231,14 +125,14 @@ TEST(a_sender_that_waits_for_room_in_a_crashed_child_reaches_the_next) {
     const Lineage lineage{"narrow", {}, 1};
     const ActorRef child = family.supervisor.supervise(lineage);
     const Latch gate = child.as<Child>()->hold();
-    const auto dropped = child.ask("note", "dropped");
+    const auto queued = child.ask("note", "queued");
     BlockedCall sender([&] { return child.tell("note", "kept"); });
     const auto killed = kill(child);
     gate.open();
     CHECK_OK(sender.finish());
-    CHECK_THROWS(Status::Closed, dropped.get(patience));
+    queued.get(patience);
     CHECK_EQ(generationOf(child), 2);
-    CHECK_TEXT(lineage.journal.text(), "+narrow, -narrow, +narrow, kept");
+    CHECK_TEXT(lineage.journal.text(), "+narrow, -narrow, +narrow, queued, kept");
 }
 
 TEST(a_registered_name_outlives_a_restart) {
@@ -489,7 +383,7 @@ TEST(a_child_that_is_stopped_while_its_factory_runs_leaves_no_actor_running) {
     checkEnded(family.b);
 }
 
-TEST(calls_that_race_crashes_run_in_order_or_fail) {
+TEST(calls_that_race_crashes_all_run_in_order) {
     constexpr int senders = 3, callsEach = 1500;
     const Journal log = captureLog();
     for (const std::size_t capacity : {0, 4}) {
@@ -513,12 +407,8 @@ TEST(calls_that_race_crashes_run_in_order_or_fail) {
                     CHECK_OK(actorrt_future_wait(calls.back().handle(), CHECK_PATIENCE));
             }
             for (int call = 0; call < callsEach; ++call) {
-                try {
-                    calls[call].get(patience);
-                    answered[sender].push_back(call);
-                } catch (const Error& error) {
-                    CHECK_CONTAINS(error.what(), "has crashed");
-                }
+                calls[call].get(patience);
+                answered[sender].push_back(call);
             }
         };
         std::thread threads[senders];

@@ -387,6 +387,7 @@ pub struct actorrt_supervisor_options {
     pub backoff_ns: i64,
     pub max_backoff_ns: i64,
     pub stop_timeout_ns: i64,
+    pub executor: *mut actorrt_executor,
 }
 impl Default for actorrt_supervisor_options {
     fn default() -> Self {
@@ -1006,6 +1007,12 @@ unsafe extern "C" {
         arguments: *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_ref_ask(
+        target: *mut actorrt_ref,
+        name: *const ::std::os::raw::c_char,
+        arguments: *mut actorrt_value,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_tell_async(
         target: *mut actorrt_ref,
         name: *const ::std::os::raw::c_char,
         arguments: *mut actorrt_value,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::fmt;
 use std::sync::Arc;
 
 use super::frame::Frame;
@@ -9,10 +10,12 @@ use super::{Actor, Delivery};
 use crate::diagnostics::Site;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::{Future, Promise};
+use crate::future::{Future, Promise, Subject};
 use crate::handle::Ref;
 use crate::log::warning;
-use crate::task::Task;
+use crate::semaphore::Semaphore;
+use crate::shutdown;
+use crate::task::{Flag, Task};
 use crate::value::Value;
 
 /// Takes the name and the list of arguments. It runs in the actor's turn, as the running call.
@@ -34,6 +37,8 @@ pub enum Letter {
         arguments: Value,
         /// Where its result goes, if anywhere.
         reply: Option<Promise>,
+        /// Who is yet to hear that it is within its receiver's bound, if anyone.
+        admission: Option<Promise>,
     },
     /// A value for `receive`.
     Value(Value),
@@ -46,8 +51,38 @@ impl Letter {
         }
     }
 
+    pub(crate) fn set_admission(&mut self, promise: Promise) {
+        if let Self::Call { admission, .. } = self {
+            promise.future().inspect(|future| future.set_subject(Subject::Room));
+            *admission = Some(promise);
+        }
+    }
+
+    pub(crate) fn admission(&self) -> Option<&Promise> {
+        if let Self::Call { admission, .. } = self { admission.as_ref() } else { None }
+    }
+
+    /// Takes that promise, unless its future has been cancelled. Now it no longer can be.
+    pub(crate) fn claim_admission(&mut self) -> Option<Promise> {
+        let Self::Call { admission, .. } = self else { return None };
+        admission.take_if(|promise| promise.claim())
+    }
+
+    fn promise(&self) -> Option<&Promise> {
+        if let Self::Call { reply: Some(reply), .. } = self {
+            Some(reply)
+        } else {
+            self.admission()
+        }
+    }
+
+    /// The future that its sender has, if any.
     pub(crate) fn future(&self) -> Option<Ref<Future>> {
-        if let Self::Call { reply: Some(reply), .. } = self { reply.future() } else { None }
+        self.promise()?.future()
+    }
+
+    fn name(&self) -> &CStr {
+        if let Self::Call { method, .. } = self { method } else { c"" }
     }
 
     /// Moves the letter out of a borrow, for a receiver that accepts it by keeping it.
@@ -57,10 +92,18 @@ impl Letter {
 
     /// Fails its future or, if it has none, logs it.
     pub(crate) fn refuse(self, error: Error) {
+        match self.promise() {
+            Some(promise) => _ = promise.settle(Err(error)),
+            None => warning!("dead letter: {self}: {error}"),
+        }
+    }
+}
+
+impl fmt::Display for Letter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Call { reply: Some(reply), .. } => _ = reply.settle(Err(error)),
-            Self::Call { method, .. } => warning!("dead letter: a call to {method:?}: {error}"),
-            Self::Value(_) => warning!("dead letter: a value: {error}"),
+            Self::Call { method, .. } => write!(f, "a call to {method:?}"),
+            Self::Value(_) => f.write_str("a value"),
         }
     }
 }
@@ -87,11 +130,17 @@ impl Actor {
     }
 
     /// On success the letter's promise has been taken. On failure the letter is whole, and can go
-    /// elsewhere.
-    pub(crate) fn accept(&self, letter: &mut Letter, delivery: Delivery) -> Result {
-        let (name, arguments, reply) = match letter {
-            Letter::Value(value) => return self.send_value(value, delivery, false),
-            Letter::Call { method, arguments, reply } => (method, arguments, reply),
+    /// elsewhere. A letter that asks for its admission may get a future in place of its own.
+    pub(crate) fn accept(
+        &self,
+        letter: &mut Letter,
+        delivery: Delivery,
+    ) -> Result<Option<Ref<Future>>> {
+        let (name, arguments, reply, admission) = match letter {
+            Letter::Value(value) => return self.send_value(value, delivery, false).map(|()| None),
+            Letter::Call { method, arguments, reply, admission } => {
+                (method, arguments, reply, admission)
+            }
         };
         // In this order, since an exit removes the methods.
         let (method, state) = (self.method(name), self.word().snapshot());
@@ -103,12 +152,91 @@ impl Actor {
             call.0(frame.actor, &call.1, &call.2);
             frame.dispose(call, drop);
         };
-        let ticket = self.count_message(delivery, self.admit(state, delivery)?)?;
-        Site::suggest(|| name.to_string_lossy().into());
-        match reply.take() {
-            Some(promise) => ticket.ask(promise, run),
-            None => ticket.send(Task::from_fn(|| Frame::with_running(run))),
+        let suggest_site = || Site::suggest(|| name.to_string_lossy().into());
+        let mut offered = None;
+        if admission.is_some() && delivery == Delivery::Queue {
+            suggest_site();
+            offered = Some(self.send_async(Task::from_fn(|| Frame::with_running(run)))?);
+        } else {
+            let ticket = self.count_message(delivery, self.admit(state, delivery)?)?;
+            suggest_site();
+            match reply.take() {
+                Some(promise) => ticket.ask(promise, run),
+                None => ticket.send(Task::from_fn(|| Frame::with_running(run))),
+            }
         }
-        Ok(())
+        admission.take().inspect(|admission| _ = admission.settle(Ok(Value::default())));
+        Ok(offered)
+    }
+}
+
+/// For a supervisor and its references, which keep each call until it starts.
+impl Actor {
+    /// Finds the method for `letter`, and fails if the actor would refuse it. It takes no place.
+    pub(crate) fn check_call(&self, letter: &Letter, delivery: Delivery) -> Result<Method> {
+        // In this order, since an exit removes the methods.
+        let (method, state) = (self.method(letter.name()), self.word().snapshot());
+        if state.is_closing() {
+            return Err(self.stopped());
+        } else if delivery != Delivery::Reply {
+            shutdown::admit_work()?;
+        }
+        self.admit(state, Delivery::Reply).and(method)
+    }
+
+    /// The bound that holds for what the calling thread sends.
+    pub(crate) fn room_for_caller(&self) -> Option<Arc<Semaphore>> {
+        self.room().filter(|_| !self.is_running()).cloned()
+    }
+
+    /// A message that runs what `fetch` gives, which is `letter` unless that has gone elsewhere.
+    /// Nothing is lost if the message is refused or dropped.
+    pub(crate) fn relay_message(
+        letter: &Letter,
+        method: Method,
+        fetch: impl FnOnce() -> Option<Letter> + Send + 'static,
+    ) -> Task {
+        Site::suggest(|| letter.name().to_string_lossy().into());
+        let run = move || {
+            let Some(Letter::Call { method: name, arguments, reply, admission }) = fetch() else {
+                return;
+            };
+            if !reply.iter().chain(&admission).all(Promise::claim) {
+                return;
+            }
+            admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
+            Frame::with_running(|frame| {
+                frame.reply.set(reply);
+                method(frame.actor, &name, &arguments);
+                frame.dispose((method, name, arguments), drop);
+                frame.reply.take().inspect(|it| _ = it.settle(Ok(Value::default())));
+            });
+        };
+        Task::from_fn(run).with(Flag::Answered)
+    }
+
+    /// Queues a message that needs no place, and is no dead letter if it is refused or dropped.
+    pub(crate) fn send_quietly(&self, message: Task, delivery: Delivery) {
+        match self.count_message(delivery, false) {
+            Ok(ticket) => ticket.send(message.with(Flag::Answered)),
+            Err(_) => Site::forget(),
+        }
+    }
+
+    /// Refuses what was waiting for this actor's successor. One line of the log covers them all.
+    pub(crate) fn refuse_all(&self, letters: impl Iterator<Item = Letter>, error: &Error) {
+        let (answered, mut dead): (Vec<_>, Vec<_>) = letters.partition(|it| it.promise().is_some());
+        match dead.len() {
+            _ if self.expects(error) => {}
+            0 => {}
+            1 => dead.remove(0).refuse(error.clone()),
+            count => warning!("dead letters: {} and {} more: {error}", dead[0], count - 1),
+        }
+        for promise in answered.iter().filter_map(Letter::promise) {
+            match self.expects(error) {
+                true => promise.fail_quietly(error.clone()),
+                false => promise.settle(Err(error.clone())),
+            };
+        }
     }
 }

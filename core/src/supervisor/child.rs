@@ -4,48 +4,58 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::{Node, Restart, Supervisor};
-use crate::actor::{self, Actor};
-use crate::error::{Result, Status};
+use super::lane::Lane;
+use super::{Restart, Supervisor};
+use crate::actor::Actor;
+use crate::error::Result;
 use crate::handle::Ref;
 use crate::log::warning;
-use crate::reference::{self, Reference};
-use crate::stage;
+use crate::reference;
 use crate::supervised::Supervised;
 
 /// Makes a started actor. It is never called twice at once.
 pub type Factory = Box<dyn Fn() -> Result<Ref<Actor>> + Send + Sync>;
 
-pub(super) const FIRST_RUN: u64 = 0;
-
 pub(super) struct Child {
+    /// Its place in the order in which its supervisor's children start.
+    pub number: u64,
     role: Role,
     /// Rises with each halt.
-    run: AtomicU64,
+    halts: AtomicU64,
 }
 
-enum Role {
+pub(super) enum Role {
     Actor { reference: Ref<Supervised>, restart: Restart, factory: Factory },
     Supervisor(Ref<Supervisor>),
 }
 
+/// A child between two halts. It tells an exit that is news from one that the supervisor caused,
+/// and a restart that is still due from one that a later restart has taken over.
+#[derive(Clone)]
+pub(super) struct Run {
+    pub child: Arc<Child>,
+    halts: u64,
+}
+
+impl Run {
+    pub fn is_current(&self) -> bool {
+        self.halts == self.child.halts.load(Ordering::Relaxed)
+    }
+}
+
 impl Child {
-    pub fn actor(reference: Ref<Supervised>, restart: Restart, factory: Factory) -> Arc<Self> {
-        Arc::new(Self { role: Role::Actor { reference, restart, factory }, run: FIRST_RUN.into() })
+    pub fn new(number: u64, role: Role) -> Arc<Self> {
+        Arc::new(Self { number, role, halts: AtomicU64::new(0) })
     }
 
-    pub fn supervisor(supervisor: Ref<Supervisor>) -> Arc<Self> {
-        Arc::new(Self { role: Role::Supervisor(supervisor), run: FIRST_RUN.into() })
-    }
-
-    pub fn run(&self) -> u64 {
-        self.run.load(Ordering::Relaxed)
+    pub fn run(self: &Arc<Self>) -> Run {
+        Run { child: self.clone(), halts: self.halts.load(Ordering::Relaxed) }
     }
 
     pub fn can_restart(&self) -> bool {
         match &self.role {
             Role::Actor { reference, restart, .. } => {
-                *restart != Restart::Never && !reference.is_closed()
+                *restart != Restart::Never && reference.takes_another_actor()
             }
             Role::Supervisor(_) => true,
         }
@@ -56,16 +66,28 @@ impl Child {
         self.can_restart() && (always || exit.is_err())
     }
 
-    /// Gives the new actor, if there is one.
-    pub fn start(&self) -> Result<Option<Ref<Actor>>> {
+    /// Its own reference, or all of those below a nested supervisor.
+    pub fn references(self: &Arc<Self>) -> Vec<Ref<Supervised>> {
+        let (mut unseen, mut found) = (vec![self.clone()], Vec::new());
+        while let Some(child) = unseen.pop() {
+            match &child.role {
+                Role::Actor { reference, .. } => found.push(reference.clone()),
+                Role::Supervisor(inner) => unseen.extend(inner.0.children(..)),
+            }
+        }
+        found
+    }
+
+    /// Gives the new actor and its reference, if there is one.
+    pub async fn start(&self, lane: &Lane) -> Result<Option<(&Supervised, Ref<Actor>)>> {
         match &self.role {
             // It was added while its siblings were halted.
-            Role::Actor { reference, .. } if reference.current().is_some() => Ok(None),
+            Role::Actor { reference, .. } if !reference.is_vacant() => Ok(None),
             Role::Actor { reference, factory, .. } => {
-                Ok(Some(factory().inspect(|actor| reference.install(actor))?))
+                Ok(Some((reference, factory().inspect(|actor| reference.install(actor))?)))
             }
             Role::Supervisor(inner) => {
-                wait_for(inner, Node::restart_all);
+                lane.wait(&inner.0.restart_all()).await;
                 Ok(None)
             }
         }
@@ -73,60 +95,63 @@ impl Child {
 
     /// Ends what runs, by a kill if `end` takes too long, and waits for that. The child can be
     /// started again.
-    pub fn halt(&self, end: fn(&Actor), timeout: Duration) {
-        self.run.fetch_add(1, Ordering::Relaxed);
+    pub async fn halt(&self, lane: &Lane, end: fn(&Actor), timeout: Duration) {
+        self.halts.fetch_add(1, Ordering::Relaxed);
+        match &self.role {
+            Role::Supervisor(inner) => lane.wait(&inner.0.halt_all(end)).await,
+            Role::Actor { reference, .. } => {
+                let Some(actor) = reference.latest().filter(|_| !reference.is_vacant()) else {
+                    return;
+                };
+                if !lane.wait_within(reference::ended(&actor, end), timeout).await {
+                    kill(&actor, lane, timeout).await;
+                }
+                reference.vacate(&actor);
+            }
+        }
+    }
+
+    /// Ends the child for good once it has run the calls that it accepted, and waits for that.
+    /// The supervisor must be free to restart it meanwhile.
+    pub async fn stop(&self, lane: &Lane, timeout: Duration) {
         match &self.role {
             Role::Supervisor(inner) => {
-                wait_for(inner, move |node| node.halt(&node.children(), end));
+                inner.stop();
+                lane.wait(&inner.exit(reference::succeed)).await;
             }
             Role::Actor { reference, .. } => {
-                let Some(actor) = reference.latest() else { return };
-                if !ends(&actor, end, timeout) && !ends(&actor, Actor::kill, timeout) {
-                    warning!("{} is stuck, and its supervisor goes on without it", *actor);
+                if !lane.wait_within(reference.stop(reference::succeed), timeout).await {
+                    let last = reference.latest();
+                    reference.kill();
+                    if let Some(actor) = last {
+                        kill(&actor, lane, timeout).await;
+                    }
                 }
             }
         }
     }
 
     /// Ends a halted child for good, and waits for that.
-    pub fn finish(&self, reason: &Result) {
+    pub async fn finish(&self, lane: &Lane, reason: &Result) {
         self.end(reason);
         if let Role::Supervisor(inner) = &self.role {
-            _ = actor::wait(&Reference::Supervisor(inner).exit(), Duration::MAX);
+            lane.wait(&inner.exit(reference::succeed)).await;
         }
     }
 
     /// Ends the child for good, without waiting. What still runs is killed if `reason` is an error.
     pub fn end(&self, reason: &Result) {
-        self.run.fetch_add(1, Ordering::Relaxed);
+        self.halts.fetch_add(1, Ordering::Relaxed);
         match &self.role {
             Role::Supervisor(inner) if reason.is_ok() => inner.stop(),
             Role::Supervisor(inner) => inner.engine().kill(),
-            Role::Actor { reference, .. } => {
-                let last = reference.end(reason.clone());
-                last.inspect(|actor| if reason.is_ok() { actor.stop() } else { actor.kill() });
-            }
+            Role::Actor { reference, .. } => reference.end(reason.clone()),
         }
     }
 }
 
-/// False if `actor` is still there after `timeout`.
-fn ends(actor: &Actor, end: fn(&Actor), timeout: Duration) -> bool {
-    const RETRY: Duration = Duration::from_millis(1);
-    let (exited, deadline) = (reference::ended(actor, end), stage::now() + timeout);
-    while let Err(error) = actor::wait(&exited, stage::time_until(deadline)) {
-        match error.status() {
-            // The child waits for its supervisor. Only its side of that can give way.
-            Status::Deadlock => actor.interrupt_sleepers(&error),
-            Status::Exhausted => {}
-            _ => return false,
-        }
-        stage::sleep(RETRY);
+async fn kill(actor: &Actor, lane: &Lane, timeout: Duration) {
+    if !lane.wait_within(reference::ended(actor, Actor::kill), timeout).await {
+        warning!("{actor} is stuck, and its supervisor goes on without it");
     }
-    true
-}
-
-/// The wait fails only if our own engine is killed, which ends `inner` too.
-fn wait_for(inner: &Supervisor, action: impl FnOnce(&Arc<Node>) + Send + 'static) {
-    _ = actor::wait(&inner.0.ask(action), Duration::MAX);
 }

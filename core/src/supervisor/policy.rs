@@ -1,7 +1,7 @@
 //! Which children a failure restarts, how soon, and when to give up.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::clock::Instant;
@@ -46,11 +46,12 @@ pub struct Policy {
 }
 
 impl Strategy {
-    pub(super) fn affected(self, failed: usize, children: usize) -> Range<usize> {
+    /// The numbers of the children that restart when the one with the number `failed` does.
+    pub(super) fn affected(self, failed: u64) -> RangeInclusive<u64> {
         match self {
-            Self::OneForOne => failed..failed + 1,
-            Self::OneForAll => 0..children,
-            Self::RestForOne => failed..children,
+            Self::OneForOne => failed..=failed,
+            Self::OneForAll => 0..=u64::MAX,
+            Self::RestForOne => failed..=u64::MAX,
         }
     }
 }

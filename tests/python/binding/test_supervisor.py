@@ -170,3 +170,44 @@ def test_supervise_raises_what_the_factory_does_and_refuses_bad_arguments():
 def test_bad_settings_are_refused(settings, error):
     with pytest.raises(error):
         actorrt.Supervisor(**settings)
+
+
+@pytest.mark.parametrize("cls", [Fragile, DedicatedFragile, AsyncFragile])
+def test_calls_that_had_not_started_survive_a_restart_in_order(cls, log):
+    with actorrt.Supervisor(backoff=0) as supervisor:
+        child, gate = supervisor.supervise(cls), threading.Event()
+        child.tell.run(gate.wait, PATIENCE)
+        fatal = child.ask.fail(ValueError("fatal"))
+        child.tell.add(1)
+        totals = [child.ask.add(10), child.ask.add(100)]
+        actorrt.send(child, "kept")
+        gate.set()
+        assert isinstance(fatal.exception(PATIENCE), ValueError)
+        assert child.add(1000) == 1111
+        assert [total.result() for total in totals] == [11, 111]
+        if cls is not AsyncFragile:
+            assert child.run(actorrt.receive) == "kept"
+    log.take("crashed")
+    log.allow("dead letter: a value")
+
+
+def test_async_calls_behind_one_that_crashes_have_not_started(log):
+    class Divider(actorrt.Actor, on_error="stop"):
+        async def invert(self, number):
+            return 1 / number
+
+    with actorrt.Supervisor(backoff=0) as supervisor:
+        divider = supervisor.supervise(Divider)
+        calls = [divider.ask.invert(number) for number in (0, 2, 0, 4)]
+        assert [it.result(PATIENCE) for it in calls[1::2]] == [0.5, 0.25]
+        assert all(isinstance(it.exception(), ZeroDivisionError) for it in calls[::2])
+    log.allow("crashed")
+
+
+def test_leaving_the_block_runs_the_calls_that_wait_for_a_restart(crash):
+    done = []
+    with actorrt.Supervisor(backoff=3600, stop_timeout=7200) as supervisor:
+        child = supervisor.supervise(Fragile)
+        crash(child)
+        child.tell.run(done.append, "accepted")
+    assert done == ["accepted"]
