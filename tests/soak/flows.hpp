@@ -48,38 +48,29 @@ Status outcomeOf(const Future<T>& future) {
     }
 }
 
-/// Calls go through a router to supervised workers that crash and are killed. Each runs, or its
-/// future fails, or the log counts it as a dead letter.
+/// Calls go through a router to supervised workers that crash and are killed. Each runs once.
 class Crashes {
 public:
-    static inline const Tally deadLetters;
-
     Crashes() : _supervisor(policy()), _router(3, [this] { return supervise(); }) {}
 
     long round(Dice& dice) {
         constexpr int count = 300;
         _ran = std::make_unique<Ledger>(count);
-        const long deadBefore = deadLetters;
         std::vector<std::pair<int, Future<Value>>> asked;
-        long told = 0;
         for (int number = 0; number < count; ++number) {
             if (dice.oneIn(2)) {
                 asked.emplace_back(number, _router.ask("work", number, dice.oneIn(100)));
             } else {
-                told += _router.tell("work", number, false) == Status::Ok;
+                CHECK_OK(_router.tell("work", number, false));
             }
             if (dice.oneIn(200))
                 (void)kill(_workers.at(dice.below(3)));
         }
-        long answered = 0;
         for (const auto& [number, future] : asked) {
             const Status status = outcomeOf(future);
-            CHECK(status == Status::Ok || status == Status::Failed || status == Status::Closed);
-            CHECK_EQ(_ran->isMarked(number), status != Status::Closed);
-            CHECK(status != Status::Ok || future.get().as<int>() == number);
-            answered += status != Status::Closed;
+            CHECK(status == Status::Failed || future.get().as<int>() == number);
         }
-        CHECK_EVENTUALLY(_finished + deadLetters - deadBefore == told + answered);
+        CHECK_EVENTUALLY(_finished == count);
         CHECK_EQ(_ran->marked(), _finished.exchange(0));
         return count;
     }

@@ -1,5 +1,5 @@
 // Runs every flow at once, for SOAK_SECONDS, and checks that memory stays flat meanwhile.
-#include "flows.hpp"
+#include "overload.hpp"
 
 #include <malloc.h>
 
@@ -46,9 +46,6 @@ void checkFlat(const char* name, const std::vector<Memory>& samples, long Memory
 }
 
 void watchLog(LogLevel level, const std::string& line) {
-    const std::string deadLetters = "dead letters: actor \"fragile\" ended with ";
-    if (line.starts_with(deadLetters))
-        return Crashes::deadLetters.add(std::stol(line.substr(deadLetters.size())));
     const auto has = [&](const char* part) { return line.find(part) != std::string::npos; };
     const bool isExpected = has("actor \"fragile\" crashed") || has("\"sink\" has stopped");
     if (level >= LogLevel::Warning && !isExpected)
@@ -64,11 +61,18 @@ void soakOn(const char* workers) {
     Crashes crashes;
     Sockets sockets;
     ThreadPool pool;
+    ThreadPoolOptions narrowness;
+    narrowness.maxThreads = 2;
+    narrowness.queueSize = 4;
+    ThreadPool narrow(narrowness);
     const QueueSpace space(16);
     Flow flows[] = {{"calls", [&](Dice& dice) { return crashes.round(dice); }},
                     {"messages", mail},
                     {"tasks", [&](Dice& dice) { return tasks(dice, pool); }},
                     {"tuples", [&](Dice& dice) { return tuples(dice, space); }},
+                    {"crowded sends", [&](Dice& dice) { return crowd(dice, narrow); }},
+                    {"hops", ring},
+                    {"cancellable calls", cancels},
                     {"frames", [&](Dice& dice) { return sockets.round(dice); }}};
     const Latch isOver;
     std::vector<std::thread> threads;
@@ -91,7 +95,7 @@ void soakOn(const char* workers) {
     crashes.finish();
     CHECK_OK(shutdown(patience));
 
-    printf("%s worker(s), %ld dead letters:", workers, long{Crashes::deadLetters});
+    printf("%s worker(s):", workers);
     for (const Flow& flow : flows)
         printf(" %ld %s", flow.total, flow.name);
     printf("\n");
