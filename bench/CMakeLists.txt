@@ -13,6 +13,7 @@ endfunction()
 
 actorrt_add_benchmark(actorrt actorrt::actorrt)
 actorrt_add_benchmark(loop actorrt::actorrt)
+actorrt_add_benchmark(growth actorrt::actorrt)
 actorrt_add_benchmark(scan)
 
 # The program is written for CAF 0.17, so look for a header that later versions dropped.

@@ -42,12 +42,13 @@ def measure(
             for runtime in order:
                 cell = row[runtime]
                 if cell.implemented and cell.failure is None:
-                    _run_once(programs[runtime], workload, timeout, cell)
+                    run_once(programs[runtime], workload, timeout, cell)
         order = order[1:] + order[:1]
     return results
 
 
-def _run_once(program: Program, workload: Workload, timeout: float, cell: Cell) -> None:
+def run_once(program: Program, workload: Workload, timeout: float, cell: Cell) -> None:
+    """Adds the program's figure, or its failure, to `cell`."""
     try:
         process = subprocess.run(
             [*program.command, workload.varies or workload.name, str(workload.size)],

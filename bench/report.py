@@ -27,12 +27,16 @@ def _table(part: Results, runtimes: Sequence[Runtime], results: Results) -> str:
     header = ["Workload", "Size", "Unit", *(runtime.name for runtime in runtimes)]
     rows = [[*header, "Best peer / actorrt", "Target"]]
     for workload, cells in part.items():
-        figures = [_figure(cells[runtime]) for runtime in runtimes]
+        figures = [figure(cells[runtime]) for runtime in runtimes]
         label = [workload.name, f"{workload.size:,}", workload.unit]
         rows.append([*label, *figures, *_verdict(standing_of(workload, results))])
+    return markdown(rows)
 
+
+def markdown(rows: list[list[str]]) -> str:
+    """Returns a table whose first row is its header."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
@@ -45,7 +49,8 @@ def conditions(programs: Mapping[Runtime, Program], rounds: int) -> str:
     return "\n".join(lines)
 
 
-def _figure(cell: Cell) -> str:
+def figure(cell: Cell) -> str:
+    """Returns a cell's median, to about three digits."""
     value = median_of(cell)
     if value is None:
         return NOTHING if cell.failure is None else "failed"

@@ -1,6 +1,6 @@
-"""Runs the workloads on actorrt and its peers, and prints a Markdown table of medians.
+"""Runs the workloads on actorrt and its peers, then the growth table, and prints their medians.
 
-It also writes that as results.md, with chart.svg, to `bench/` in the build directory.
+It also writes them as results.md, with chart.svg, to `bench/` in the build directory.
 
 Exits with status 1 if a build or a run fails, or if actorrt's program is missing. A missing peer
 or a missed target is only reported.
@@ -14,10 +14,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import chart
+import growth
 import report
 from measure import log, measure
-from runtimes import RUNTIMES, BuildError, NotInstalledError, Program, Runtime
-from workloads import WORKLOADS
+from runtimes import (
+    GROWTH,
+    PYTHON_GROWTH,
+    RUNTIMES,
+    BuildError,
+    NotInstalledError,
+    Program,
+    Runtime,
+)
+from workloads import WORKLOADS, Workload
 
 DEFAULT_ROUNDS = 5
 SMOKE_SCALE = 0.01
@@ -54,6 +63,13 @@ def _parse_arguments() -> argparse.Namespace:
         parser.add_argument(
             option, nargs="+", choices=names, metavar="NAME", help="any of: %(choices)s"
         )
+    parser.add_argument(
+        "--growth",
+        nargs="*",
+        choices=[shape.name for shape in growth.SHAPES],
+        metavar="SHAPE",
+        help="only the growth table, or some of its shapes: %(choices)s",
+    )
     parser.add_argument("--rounds", type=int, help=f"runs per median (default: {DEFAULT_ROUNDS})")
     parser.add_argument("--scale", type=_positive_number, help="multiply every size by this")
     parser.add_argument(
@@ -94,41 +110,63 @@ def _prepare(runtimes: Sequence[Runtime], build_dir: Path, *, skip_slow_builds: 
     return lineup
 
 
-def main() -> int:
-    """Runs the benchmark and returns the exit status."""
-    arguments = _parse_arguments()
-    workloads = [
-        replace(workload, size=max(1, round(workload.size * arguments.scale)))
-        for workload in WORKLOADS
-        if not arguments.workloads or workload.name in arguments.workloads
-    ]
-    folder = arguments.build_dir.resolve() / "bench"
+def _chosen(all_: Sequence[Workload], names: Sequence[str] | None, scale: float) -> list[Workload]:
+    chosen = (it for it in all_ if not names or it.name in names)
+    return [replace(it, size=max(1, round(it.size * scale))) for it in chosen]
+
+
+def _compare(arguments: argparse.Namespace, folder: Path) -> tuple[str, Lineup]:
+    workloads = _chosen(WORKLOADS, arguments.workloads, arguments.scale)
     lineup = _prepare(
         [each for each in RUNTIMES if not arguments.runtimes or each.name in arguments.runtimes],
         folder,
         skip_slow_builds=arguments.smoke and not arguments.runtimes,
     )
     results = measure(workloads, lineup.programs, arguments.rounds, arguments.timeout)
-    failures = lineup.failures + [
+    lineup.failures += [
         f"{runtime.name}, {workload.name}: {cell.failure}"
         for workload, cells in results.items()
         for runtime, cell in cells.items()
         if cell.failure is not None
     ]
+    chart.draw(results, folder / "chart.svg")
+    return report.tables(results, list(lineup.programs)), lineup
 
-    parts = [
-        report.tables(results, list(lineup.programs)),
-        report.conditions(lineup.programs, arguments.rounds),
-    ]
-    for heading, notes in (("Not run", lineup.absences), ("Failed", failures)):
+
+def _grow(arguments: argparse.Namespace, folder: Path) -> tuple[str, Lineup]:
+    shapes = _chosen(growth.SHAPES, arguments.growth, arguments.scale)
+    runtimes = {it: PYTHON_GROWTH if it.name.startswith("py-") else GROWTH for it in shapes}
+    lineup = _prepare(list(dict.fromkeys(runtimes.values())), folder, skip_slow_builds=False)
+    programs = {it: lineup.programs[on] for it, on in runtimes.items() if on in lineup.programs}
+    rows = growth.measure(programs, arguments.rounds, arguments.timeout)
+    lineup.failures += [f"{row.shape.name}: {row.failure}" for row in rows if row.failure]
+    return growth.table(rows), lineup
+
+
+def main() -> int:
+    """Runs the benchmark and returns the exit status."""
+    arguments = _parse_arguments()
+    folder = arguments.build_dir.resolve() / "bench"
+    folder.mkdir(parents=True, exist_ok=True)
+    wants_comparison = bool(arguments.workloads or arguments.runtimes)
+    wants_growth = arguments.growth is not None
+    parts, whole = [], Lineup()
+    for section, is_wanted in ((_compare, wants_comparison), (_grow, wants_growth)):
+        if is_wanted or not (wants_comparison or wants_growth):
+            table, lineup = section(arguments, folder)
+            parts.append(table)
+            whole.programs |= lineup.programs
+            whole.absences += lineup.absences
+            whole.failures += lineup.failures
+
+    parts.append(report.conditions(whole.programs, arguments.rounds))
+    for heading, notes in (("Not run", whole.absences), ("Failed", whole.failures)):
         if notes:
             parts += [f"{heading}:", "\n".join(f"- {note}" for note in notes)]
     text = "\n\n".join(parts)
     print(text)
-    folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.md").write_text(text + "\n", encoding="utf-8")
-    chart.draw(results, folder / "chart.svg")
-    return 1 if failures else 0
+    return 1 if whole.failures else 0
 
 
 if __name__ == "__main__":

@@ -133,3 +133,9 @@ RUNTIMES = (
     Runtime("pykka", _python_program("pykka", "pykka"), "`pip install pykka`"),
     Runtime("stdlib", _python_program("stdlib", "asyncio"), "install a whole Python"),
 )
+
+# The programs of the growth table. The second has the shapes whose names begin with "py-".
+GROWTH = Runtime("growth", _cmake_program("growth"), "run `make bench`", is_peer=False)
+PYTHON_GROWTH = Runtime(
+    "growth-py", _python_program("growth", "actorrt"), "run `make bench`", is_peer=False
+)

@@ -1,0 +1,125 @@
+"""The Python shapes of the growth table. Each gives the process's CPU time in milliseconds."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import random
+import sys
+import time
+from collections.abc import Callable
+
+import actorrt
+from harness import main
+
+PUTS = 500
+
+
+def cpu_milliseconds(job: Callable[[], object]) -> float:
+    start = time.process_time()
+    job()
+    return (time.process_time() - start) * 1e3
+
+
+class Store(actorrt.Actor):
+    async def save(self, gate: actorrt.Promise[None]) -> None:
+        await gate.future
+        with actorrt.exclusive():
+            await asyncio.sleep(0)
+
+
+def exclusive(size: int) -> float:
+    store = Store()
+
+    def job() -> None:
+        gate: actorrt.Promise[None] = actorrt.Promise()
+        calls = [actorrt.ask(store.save, gate) for _ in range(size)]
+        actorrt.wait_till_caught_up(store)
+        gate.set_result(None)
+        actorrt.when_all(calls).result()
+
+    return cpu_milliseconds(job)
+
+
+def done_callbacks(size: int) -> float:
+    """One future has callbacks, and as many tasks that await it. Half of each go away."""
+    promise: actorrt.Promise[None] = actorrt.Promise()
+    future = promise.future
+
+    async def wait() -> None:
+        await future
+
+    async def job() -> None:
+        called: list[object] = []
+        tasks = [asyncio.create_task(wait()) for _ in range(size)]
+        callbacks = [functools.partial(called.append) for _ in range(size)]
+        for callback in callbacks:
+            future.add_done_callback(callback)
+        await asyncio.sleep(0)
+        for number in random.Random(0).sample(range(size), size // 2):
+            tasks[number].cancel()
+            future.remove_done_callback(callbacks[number])
+        await asyncio.sleep(0)
+        promise.set_result(None)
+        await asyncio.wait(tasks)
+        while len(called) < size - size // 2:
+            await asyncio.sleep(0.001)
+
+    return cpu_milliseconds(lambda: asyncio.run(job()))
+
+
+def templates(size: int) -> float:
+    """Each waiter has its wildcards in other places, and its own number last."""
+    space, fields = actorrt.SequentialSpace(), range(19)
+
+    def job() -> None:
+        waits = [
+            space.get_async(*(1 if number >> it & 1 else actorrt.ANY for it in fields), number)
+            for number in range(size)
+        ]
+        for number in range(size):
+            space.put(*(1 for _ in fields), number)
+        actorrt.when_all(waits).result()
+
+    return cpu_milliseconds(job)
+
+
+def shared_lists(levels: int) -> float:
+    space = actorrt.SequentialSpace()
+    shared: list[object] = [1]
+    for _ in range(levels):
+        shared = [shared, shared]
+
+    def job() -> None:
+        for _ in range(PUTS):
+            with contextlib.suppress(actorrt.InvalidArgument):
+                space.put(shared)
+
+    return cpu_milliseconds(job)
+
+
+def cyclic_list(size: int) -> float:
+    space = actorrt.SequentialSpace()
+    cyclic: list[object] = [0] * size
+    cyclic.append(cyclic)
+
+    def job() -> None:
+        with contextlib.suppress(actorrt.InvalidArgument):
+            space.put(cyclic)
+            sys.exit("a list that holds itself was accepted")
+
+    return cpu_milliseconds(job)
+
+
+if __name__ == "__main__":
+    main(
+        "this checkout",
+        {
+            "py-exclusive": exclusive,
+            "py-done-callbacks": done_callbacks,
+            "py-templates": templates,
+            "py-shared-lists": shared_lists,
+            "py-cyclic-list": cyclic_list,
+        },
+    )
