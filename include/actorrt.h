@@ -390,12 +390,12 @@ typedef struct actorrt_watcher actorrt_watcher;
 // Refers to a handle without keeping it alive.
 typedef struct actorrt_weak actorrt_weak;
 
+// A callback that takes only its context, such as a drop function.
+typedef void (*actorrt_callback)(void *context);
+
 // Receives a log line: UTF-8, with no control characters, valid during the call. It may be called
 // on several threads at once.
 typedef void (*actorrt_log_handler)(void *context, enum actorrt_log_level level, const char *line);
-
-// A callback that takes only its context, such as a drop function.
-typedef void (*actorrt_callback)(void *context);
 
 // The settings of a scheduler. Its hooks may be NULL. They run on its threads, always in pairs,
 // and must not make a blocking call.
@@ -430,7 +430,7 @@ typedef struct actorrt_scheduler_options {
     bool batch_holds_lock;
 } actorrt_scheduler_options;
 
-// The settings of an actor. All default to zero or NULL.
+// The settings of an actor. All but `stop_timeout_ns` default to zero or NULL.
 typedef struct actorrt_actor_options {
     // Set by the init function.
     size_t size;
@@ -454,6 +454,11 @@ typedef struct actorrt_actor_options {
     // Whether it takes other messages while a call blocks in one of this library's waits. It has
     // no effect on a dedicated thread.
     bool reentrant;
+    // How long a stop waits for suspended calls before it resumes them with ACTORRT_CLOSED. The
+    // default is 3 s.
+    int64_t stop_timeout_ns;
+    // Whether its last release stops it, if nothing else has, so that `on_stop` always runs.
+    bool stop_on_release;
 } actorrt_actor_options;
 
 // Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
@@ -764,14 +769,44 @@ enum actorrt_status actorrt_weak_upgrade(struct actorrt_weak *weak, void **stron
 uint32_t actorrt_abi_version(void);
 
 // Ends the runtime, for good. It refuses new work from outside the actors, drops the timers,
-// flushes the batchers, and waits until the actors have nothing left to do. Then it stops them
-// all and joins the threads.
+// flushes the batchers, and waits until the actors have nothing left to do. Suspended calls get
+// their actors' stop timeouts, which run together. Then it stops the actors one at a time, newest
+// first, and joins the threads.
 //
 // After `timeout_ns` it drops what is still queued and returns ACTORRT_TIMEOUT, with the names
 // of the busy actors in the last error. From inside an actor it is ACTORRT_DEADLOCK. So it is
 // when it finds work for a hosted executor of the calling thread: close that, and call again. The
 // actors on the calling thread's event loop are run by this call.
 enum actorrt_status actorrt_shutdown(int64_t timeout_ns);
+
+// Sets how long an exit waits without progress. It is 3 s at first, and 0 skips the drain.
+void actorrt_set_exit_grace(int64_t grace_ns);
+
+// Does now what a return from `main` does: it runs what is queued, lets suspended calls finish,
+// and flushes batchers, pools and closing streams. It refuses nothing and stops nothing. Unless
+// `context_type` is NULL, it waits only for the actors of that type, and for what they send.
+//
+// When the exit grace passes without progress it returns ACTORRT_TIMEOUT, with the names of the
+// busy actors in the last error. It is ACTORRT_DEADLOCK where `actorrt_shutdown` is.
+enum actorrt_status actorrt_drain(const uint32_t *context_type);
+
+// Like `actorrt_shutdown`, but it gives up only when the exit grace passes without progress.
+// Unless `context_type` is NULL, it ends only the actors of that type, and the runtime goes on.
+// If `drains` is false it kills the busy actors at once, and stops the others.
+enum actorrt_status actorrt_finish(const uint32_t *context_type, bool drains);
+
+// Has SIGTERM and SIGINT do what `actorrt_finish` does, on a thread of the library's, after which
+// the process dies by that signal. A second signal ends the drain. A signal that has a handler, or
+// is ignored, is left alone. A shutdown, and a fork in its child, restore the default action.
+enum actorrt_status actorrt_shutdown_on_signals(void);
+
+// The same for SIGTERM alone, for a binding: that thread calls `finish(context)`, which should call
+// `actorrt_finish`. The process dies when it returns, or when no drain has been under way for the
+// exit grace. `context` is borrowed for good.
+enum actorrt_status actorrt_finish_on_sigterm(actorrt_callback finish, void *context);
+
+// Whether one of those signals has come, so that the process is going to die by it.
+bool actorrt_is_terminating(void);
 
 // Has every blocking call on this thread call `poll(context)` each 50 ms. When that returns true,
 // the call ends with ACTORRT_INTERRUPTED, having sent and taken nothing. NULL removes the poll.
@@ -813,8 +848,17 @@ enum actorrt_status actorrt_actor_create(const struct actorrt_actor_options *opt
 // Lets a new actor run its messages.
 enum actorrt_status actorrt_actor_start(struct actorrt_actor *actor);
 
+// Says that the actor's constructor has ended. Call it before the start, or in the actor's own call.
+//
+// With `error`, which is borrowed, the actor crashes: its links and monitors hear that reason, and
+// nothing is logged. It must still be started or abandoned. With NULL its age, by which a shutdown
+// stops it, counts from now. That is needed only for a constructor that runs after the start.
+enum actorrt_status actorrt_actor_end_construction(struct actorrt_actor *actor,
+                                                   struct actorrt_error *error);
+
 // Ends an actor whose construction failed. Its messages are dropped, no hook runs, and its context
-// is dropped during this call. The caller still releases its reference.
+// is dropped during this call. Its links and monitors hear of a crash, for the reason that
+// `actorrt_actor_end_construction` was given, if any. The caller still releases its reference.
 //
 // `remains` may be NULL. It is dropped with the last reference, for memory that others may still
 // point to. The actor may have been started only if none of its messages can be running.
@@ -829,6 +873,10 @@ enum actorrt_status actorrt_actor_float(struct actorrt_actor *actor);
 
 // The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.
 struct actorrt_actor *actorrt_actor_current(void);
+
+// For a binding that suspends the running call in its own way, and is about to wait for `future`.
+// It is ACTORRT_CLOSED if the actor's stop has ended its waits for input, and this is one.
+enum actorrt_status actorrt_call_check_wait(struct actorrt_future *future);
 
 // The actor's context, if it was created with `context_type`.
 enum actorrt_status actorrt_actor_context(struct actorrt_actor *actor,

@@ -79,6 +79,10 @@ impl Hook {
         Self(callback)
     }
 
+    pub(crate) fn is_set(self) -> bool {
+        self.0.is_some()
+    }
+
     #[inline]
     pub(crate) fn call(self, context: &Context) {
         if let Some(callback) = self.0 {

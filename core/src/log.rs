@@ -61,6 +61,16 @@ pub(crate) fn has_handler() -> bool {
     !HANDLER.load(Ordering::Relaxed).is_null()
 }
 
+pub(crate) fn is_in_handler() -> bool {
+    IN_HANDLER.get()
+}
+
+/// Logs a warning when the handler may no longer be safe to call.
+#[cold]
+pub(crate) fn write_to_stderr(message: impl fmt::Display) {
+    os::write_stderr(&format!("actorrt: {}\n", escape_controls(&message.to_string())));
+}
+
 /// Logs one line. This runs host code, so hold no lock.
 #[cold]
 pub fn write(level: Level, message: impl fmt::Display) {
@@ -72,7 +82,7 @@ pub fn write(level: Level, message: impl fmt::Display) {
             handler(level, &line);
             IN_HANDLER.set(false);
         }
-        _ if level >= Level::Warning => os::write_stderr(&format!("actorrt: {line}\n")),
+        _ if level >= Level::Warning => write_to_stderr(line),
         _ => {}
     }
 }

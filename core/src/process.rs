@@ -24,8 +24,10 @@ pub enum Phase {
     Running,
     /// `shutdown` lets the actors finish their work, and takes no more from outside.
     Draining,
-    /// `shutdown` is stopping the actors.
+    /// `shutdown` is stopping the actors, which may still send to each other. None is restarted.
     Stopping,
+    /// No work is taken from anyone.
+    Closed,
     /// Threads end as soon as they are idle.
     Ended,
     /// The process is in `exit`: no new turn starts.
@@ -43,7 +45,7 @@ impl Phase {
     }
 }
 
-/// A bit for each of the first two, and above those a count of the simulations.
+/// A bit for each of the first three, and above those a count of the simulations.
 static OBSERVERS: AtomicU32 = AtomicU32::new(0);
 
 /// Something that a send must take the slow way for. One word has them all, so that none costs a
@@ -52,7 +54,8 @@ static OBSERVERS: AtomicU32 = AtomicU32::new(0);
 pub enum Observer {
     Causes = 1,
     Timeline = 2,
-    Simulation = 4,
+    Ending = 4,
+    Simulation = 8,
 }
 
 impl Observer {
@@ -63,7 +66,7 @@ impl Observer {
 
     #[inline]
     pub fn is_any_recording() -> bool {
-        !OBSERVERS.load(Ordering::Relaxed).is_multiple_of(Self::Simulation as u32)
+        !OBSERVERS.load(Ordering::Relaxed).is_multiple_of(Self::Ending as u32)
     }
 
     #[inline]
@@ -72,7 +75,7 @@ impl Observer {
         if let Self::Simulation = self { all >= self as u32 } else { all & self as u32 != 0 }
     }
 
-    /// For one of the first two.
+    /// For one of the first three.
     pub fn set(self, is_present: bool) {
         match is_present {
             true => OBSERVERS.fetch_or(self as u32, Ordering::Relaxed),

@@ -10,11 +10,12 @@ use actorrt_core::handle::Ref;
 use actorrt_core::host::{Context, FailureHook, Hook};
 
 use crate::boundary::{
-    Opaque, Options, Out, choice, give, guard, handle, init_options, lend, optional_handle,
-    optional_text, read_options,
+    Opaque, Options, Out, choice, duration, give, guard, handle, init_options, lend,
+    optional_handle, optional_text, read_options,
 };
 use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
+use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
@@ -42,7 +43,7 @@ pub enum actorrt_on_error {
     ACTORRT_ON_ERROR_STOP = 1,
 }
 
-/// The settings of an actor. All default to zero or NULL.
+/// The settings of an actor. All but `stop_timeout_ns` default to zero or NULL.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct actorrt_actor_options {
@@ -68,6 +69,11 @@ pub struct actorrt_actor_options {
     /// Whether it takes other messages while a call blocks in one of this library's waits. It has
     /// no effect on a dedicated thread.
     pub reentrant: bool,
+    /// How long a stop waits for suspended calls before it resumes them with ACTORRT_CLOSED. The
+    /// default is 3 s.
+    pub stop_timeout_ns: i64,
+    /// Whether its last release stops it, if nothing else has, so that `on_stop` always runs.
+    pub stop_on_release: bool,
 }
 
 impl Options for actorrt_actor_options {
@@ -82,7 +88,10 @@ impl Options for actorrt_actor_options {
         on_failure: None,
         on_error: MaybeUninit::new(actorrt_on_error::ACTORRT_ON_ERROR_RESUME),
         reentrant: false,
+        stop_timeout_ns: actor::DEFAULT_STOP_TIMEOUT.as_nanos() as i64,
+        stop_on_release: false,
     };
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, stop_timeout_ns);
 }
 
 /// Fills in the defaults. `size` is `sizeof *options`.
@@ -116,6 +125,8 @@ pub unsafe extern "C" fn actorrt_actor_create(
             on_failure: options.on_failure.map(|hook| FailureHook::new(hook)),
             stops_on_error: choice(options.on_error, &[false, true], "options.on_error")?,
             is_reentrant: options.reentrant,
+            stop_timeout: Some(duration(options.stop_timeout_ns)),
+            stops_on_release: options.stop_on_release,
         };
         actor.set(give(Actor::new(options, context)?))
     })
@@ -127,8 +138,26 @@ pub unsafe extern "C" fn actorrt_actor_start(actor: *mut actorrt_actor) -> actor
     guard(|| handle(actor, "actor")?.start())
 }
 
+/// Says that the actor's constructor has ended. Call it before the start, or in the actor's own call.
+///
+/// With `error`, which is borrowed, the actor crashes: its links and monitors hear that reason, and
+/// nothing is logged. It must still be started or abandoned. With NULL its age, by which a shutdown
+/// stops it, counts from now. That is needed only for a constructor that runs after the start.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_end_construction(
+    actor: *mut actorrt_actor,
+    error: *mut actorrt_error,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, error) = (handle(actor, "actor")?, optional_handle(error, "error")?);
+        actor.end_construction(error.map_or(Ok(()), |error| Err((**error).clone())));
+        Ok(())
+    })
+}
+
 /// Ends an actor whose construction failed. Its messages are dropped, no hook runs, and its context
-/// is dropped during this call. The caller still releases its reference.
+/// is dropped during this call. Its links and monitors hear of a crash, for the reason that
+/// `actorrt_actor_end_construction` was given, if any. The caller still releases its reference.
 ///
 /// `remains` may be NULL. It is dropped with the last reference, for memory that others may still
 /// point to. The actor may have been started only if none of its messages can be running.
@@ -156,6 +185,13 @@ pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actor
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_actor_current() -> *mut actorrt_actor {
     actor::with_current(|current| current.map_or(ptr::null_mut(), lend))
+}
+
+/// For a binding that suspends the running call in its own way, and is about to wait for `future`.
+/// It is ACTORRT_CLOSED if the actor's stop has ended its waits for input, and this is one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_check_wait(future: *mut actorrt_future) -> actorrt_status {
+    guard(|| actor::check_input(handle(future, "future")?))
 }
 
 /// The actor's context, if it was created with `context_type`.

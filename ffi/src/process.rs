@@ -2,9 +2,11 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::host::{Context, Hook};
 use actorrt_core::{shutdown, wait};
 
-use crate::boundary::{duration, guard};
+use crate::boundary::{duration, guard, required};
+use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
 /// Rises with each release that adds to this header. Nothing is ever removed or changed, so a
@@ -21,8 +23,9 @@ pub extern "C" fn actorrt_abi_version() -> u32 {
 }
 
 /// Ends the runtime, for good. It refuses new work from outside the actors, drops the timers,
-/// flushes the batchers, and waits until the actors have nothing left to do. Then it stops them
-/// all and joins the threads.
+/// flushes the batchers, and waits until the actors have nothing left to do. Suspended calls get
+/// their actors' stop timeouts, which run together. Then it stops the actors one at a time, newest
+/// first, and joins the threads.
 ///
 /// After `timeout_ns` it drops what is still queued and returns ACTORRT_TIMEOUT, with the names
 /// of the busy actors in the last error. From inside an actor it is ACTORRT_DEADLOCK. So it is
@@ -31,6 +34,59 @@ pub extern "C" fn actorrt_abi_version() -> u32 {
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_shutdown(timeout_ns: i64) -> actorrt_status {
     guard(|| shutdown::shutdown(duration(timeout_ns)))
+}
+
+/// Sets how long an exit waits without progress. It is 3 s at first, and 0 skips the drain.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_set_exit_grace(grace_ns: i64) {
+    shutdown::set_exit_grace(duration(grace_ns));
+}
+
+/// Does now what a return from `main` does: it runs what is queued, lets suspended calls finish,
+/// and flushes batchers, pools and closing streams. It refuses nothing and stops nothing. Unless
+/// `context_type` is NULL, it waits only for the actors of that type, and for what they send.
+///
+/// When the exit grace passes without progress it returns ACTORRT_TIMEOUT, with the names of the
+/// busy actors in the last error. It is ACTORRT_DEADLOCK where `actorrt_shutdown` is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_drain(context_type: *const u32) -> actorrt_status {
+    guard(|| shutdown::drain(context_type.as_ref().copied()))
+}
+
+/// Like `actorrt_shutdown`, but it gives up only when the exit grace passes without progress.
+/// Unless `context_type` is NULL, it ends only the actors of that type, and the runtime goes on.
+/// If `drains` is false it kills the busy actors at once, and stops the others.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_finish(context_type: *const u32, drains: bool) -> actorrt_status {
+    guard(|| shutdown::finish(context_type.as_ref().copied(), drains))
+}
+
+/// Has SIGTERM and SIGINT do what `actorrt_finish` does, on a thread of the library's, after which
+/// the process dies by that signal. A second signal ends the drain. A signal that has a handler, or
+/// is ignored, is left alone. A shutdown, and a fork in its child, restore the default action.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_shutdown_on_signals() -> actorrt_status {
+    guard(shutdown::shut_down_on_signals)
+}
+
+/// The same for SIGTERM alone, for a binding: that thread calls `finish(context)`, which should call
+/// `actorrt_finish`. The process dies when it returns, or when no drain has been under way for the
+/// exit grace. `context` is borrowed for good.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_finish_on_sigterm(
+    finish: actorrt_callback,
+    context: *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let finish = Hook::new(Some(required(finish, "finish")?));
+        shutdown::finish_on_sigterm(finish, Context::new(context, None))
+    })
+}
+
+/// Whether one of those signals has come, so that the process is going to die by it.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_is_terminating() -> bool {
+    shutdown::is_terminating()
 }
 
 /// Has every blocking call on this thread call `poll(context)` each 50 ms. When that returns true,

@@ -10,8 +10,9 @@
 
 namespace actorrt {
 
-/// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, resumes what is
-/// still suspended with Closed, and runs onStop. The future is ready when all that is done.
+/// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, lets suspended
+/// calls finish within the stop timeout, and runs onStop. The future is ready when all that is
+/// done. It fails if the last flush or onStop threw, or if the timeout cut a call off.
 inline Future<void> stop(const ActorRef& actor) {
     return detail::makeFuture<void>(actorrt_ref_stop, actor.handle());
 }

@@ -160,9 +160,14 @@ Retained<T> makeRetained(Args&&... args) {
         return new T(std::forward<Args>(args)...);
     } else {
         detail::Construction construction(detail::Storage::of<T>());
-        T* actor = ::new (construction.memory()) T(std::forward<Args>(args)...);
-        return Retained<T>::adopt(
-            construction.finish(actor, detail::Counting::actor(detail::counted(actor))));
+        try {
+            T* actor = ::new (construction.memory()) T(std::forward<Args>(args)...);
+            return Retained<T>::adopt(
+                construction.finish(actor, detail::Counting::actor(detail::counted(actor))));
+        } catch (...) {
+            construction.fail();
+            throw;
+        }
     }
 }
 

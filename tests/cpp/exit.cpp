@@ -26,6 +26,7 @@ struct Restless : OpenActor {
 };
 
 void startRestlessActors() {
+    setExitGrace(20ms);
     for (const Executor& executor : {Executor(), Executor(), workers(2), Executor::dedicated()})
         makeRetained<Restless>(executor);
     CHECK_EVENTUALLY(turns > 1000);
@@ -79,6 +80,7 @@ TEST(no_new_continuation_starts_in_a_program_without_actors) {
 
 TEST(a_running_turn_gets_time_to_finish) {
     check_allow_leaks();
+    setExitGrace(0s);
     static std::atomic<bool> hasStarted{false}, isExiting{false}, hasFinished{false};
     std::atexit([] { CHECK(hasFinished); });
     spawn()->enqueue([] {
@@ -93,6 +95,7 @@ TEST(a_running_turn_gets_time_to_finish) {
 
 TEST(a_turn_that_never_ends_and_those_that_wait_for_it_do_not_hang_the_exit) {
     const std::string written = runInChild([] {
+        setExitGrace(20ms);
         const auto stuck = spawn("stuck", withCapacity(1));
         stuck->hold();
         stuck->enqueue(mustNotRun);

@@ -250,6 +250,8 @@ pub struct actorrt_watcher {
 pub struct actorrt_weak {
     _unused: [u8; 0],
 }
+pub type actorrt_callback =
+    ::std::option::Option<unsafe extern "C" fn(context: *mut ::std::os::raw::c_void)>;
 pub type actorrt_log_handler = ::std::option::Option<
     unsafe extern "C" fn(
         context: *mut ::std::os::raw::c_void,
@@ -257,8 +259,6 @@ pub type actorrt_log_handler = ::std::option::Option<
         line: *const ::std::os::raw::c_char,
     ),
 >;
-pub type actorrt_callback =
-    ::std::option::Option<unsafe extern "C" fn(context: *mut ::std::os::raw::c_void)>;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct actorrt_scheduler_options {
@@ -299,6 +299,8 @@ pub struct actorrt_actor_options {
     >,
     pub on_error: actorrt_on_error,
     pub reentrant: bool,
+    pub stop_timeout_ns: i64,
+    pub stop_on_release: bool,
 }
 impl Default for actorrt_actor_options {
     fn default() -> Self {
@@ -607,6 +609,15 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_abi_version() -> u32;
     pub fn actorrt_shutdown(timeout_ns: i64) -> actorrt_status;
+    pub fn actorrt_set_exit_grace(grace_ns: i64);
+    pub fn actorrt_drain(context_type: *const u32) -> actorrt_status;
+    pub fn actorrt_finish(context_type: *const u32, drains: bool) -> actorrt_status;
+    pub fn actorrt_shutdown_on_signals() -> actorrt_status;
+    pub fn actorrt_finish_on_sigterm(
+        finish: actorrt_callback,
+        context: *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_is_terminating() -> bool;
     pub fn actorrt_thread_set_interrupt_poll(
         poll: ::std::option::Option<
             unsafe extern "C" fn(context: *mut ::std::os::raw::c_void) -> bool,
@@ -644,6 +655,10 @@ unsafe extern "C" {
         actor: *mut *mut actorrt_actor,
     ) -> actorrt_status;
     pub fn actorrt_actor_start(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_end_construction(
+        actor: *mut actorrt_actor,
+        error: *mut actorrt_error,
+    ) -> actorrt_status;
     pub fn actorrt_actor_abandon(
         actor: *mut actorrt_actor,
         remains: *mut ::std::os::raw::c_void,
@@ -651,6 +666,7 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_current() -> *mut actorrt_actor;
+    pub fn actorrt_call_check_wait(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_actor_context(
         actor: *mut actorrt_actor,
         context_type: u32,

@@ -3,10 +3,11 @@
 use std::mem;
 
 use super::Actor;
+use super::stopping::Stop;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::executor::Job;
-use crate::future::{Future, Interest, Promise};
+use crate::future::{Future, Interest, Outcome, Promise, Subject};
 use crate::handle::{self, Handle, Header, Ref};
 use crate::host::Context;
 use crate::value::Value;
@@ -22,10 +23,12 @@ pub struct Ending {
     pub fate: Option<Fate>,
     /// What the exit waits for, after the stop hook. A kill cancels them.
     pub deferrals: Vec<Ref<Future>>,
+    pub stop: Stop,
     has_exited: bool,
     /// Set once its ties have been told, too.
     is_announced: bool,
-    exit: Option<(Promise, Ref<Future>)>,
+    /// The futures of its exit and of its stop, once they are asked for.
+    futures: [Option<(Promise, Ref<Future>)>; 2],
     stand_in: Option<handle::Weak<Header>>,
 }
 
@@ -34,6 +37,9 @@ pub enum Fate {
     Killed(Error),
     Crashed(Error),
 }
+
+const EXIT: usize = 0;
+const STOP: usize = 1;
 
 impl Ending {
     pub fn has_exited(&self) -> bool {
@@ -45,6 +51,12 @@ impl Ending {
             None => Ok(()),
             Some(Fate::Killed(reason) | Fate::Crashed(reason)) => Err(reason.clone()),
         }
+    }
+
+    /// For each of `futures`.
+    fn outcomes(&self) -> [Outcome; 2] {
+        let stop = self.stop.failure.clone().map_or(Ok(()), Err);
+        [self.reason(), stop].map(|result| result.map(|()| Value::default()))
     }
 }
 
@@ -63,13 +75,30 @@ impl Actor {
     /// A future for the actor's exit, which fails with the reason if it crashed or was killed. It
     /// does not keep the actor alive, and being destroyed is a normal exit.
     pub(crate) fn exit_future(&self) -> Ref<Future> {
+        self.end_future(EXIT)
+    }
+
+    /// A future of its own for the same moment, which fails if the last flush or the stop hook failed,
+    /// or if the stop timeout cut a call off.
+    pub fn stop_future(&self) -> Ref<Future> {
+        let future = self.end_future(STOP).follower(Outcome::clone);
+        future.set_subject(Subject::Exit);
+        future.set_owner(Some(self.header().downgrade()));
+        future
+    }
+
+    fn end_future(&self, which: usize) -> Ref<Future> {
         let mut agenda = self.agenda();
         let ending = agenda.ending.get();
-        let (_, exit) = ending.exit.get_or_insert_with(Promise::private);
-        let (exit, reason) = (exit.clone(), ending.is_announced.then(|| ending.reason()));
+        let (_, future) = ending.futures[which].get_or_insert_with(Promise::private);
+        let (future, outcomes) = (future.clone(), ending.is_announced.then(|| ending.outcomes()));
         drop(agenda);
-        reason.inspect(|reason| _ = exit.settle(reason.clone().map(|()| Value::default())));
-        exit
+        outcomes.inspect(|outcomes| _ = future.settle(outcomes[which].clone()));
+        future
+    }
+
+    pub(crate) fn has_exited(&self) -> bool {
+        self.word().snapshot().is_closed() && self.agenda().ending.get().is_announced
     }
 
     /// `None` until it has exited.
@@ -78,8 +107,13 @@ impl Actor {
     }
 
     pub(super) fn announce_exit_when_due(&self) {
-        let pending =
-            self.agenda().ending.get().deferrals.iter().find(|it| !it.is_ready()).cloned();
+        let pending = loop {
+            let last = self.agenda().ending.get().deferrals.last().cloned();
+            match last {
+                Some(last) if last.is_ready() => self.agenda().ending.get().deferrals.pop(),
+                pending => break pending,
+            };
+        };
         let Some(deferral) = pending else { return self.announce_exit() };
         let actor = self.to_ref();
         deferral.on_settled(Interest::Watches, move |_| {
@@ -99,13 +133,15 @@ impl Actor {
         let reason = ending.reason();
         drop((agenda, methods));
         // The ties first, so that whoever waits for the exit finds them told.
-        self.tell_ties(reason.clone());
-        let exit = {
-            let mut agenda = self.agenda();
-            agenda.ending.get().is_announced = true;
-            agenda.ending.get().exit.take()
-        };
-        exit.inspect(|(promise, _)| _ = promise.settle(reason.map(|()| Value::default())));
+        self.tell_ties(reason);
+        let mut agenda = self.agenda();
+        let ending = agenda.ending.get();
+        ending.is_announced = true;
+        let (futures, outcomes) = (mem::take(&mut ending.futures), ending.outcomes());
+        drop(agenda);
+        for (future, outcome) in futures.into_iter().zip(outcomes) {
+            future.inspect(|(promise, _)| _ = promise.settle(outcome));
+        }
     }
 
     /// The supervised reference that stands for this actor and those that replace it.

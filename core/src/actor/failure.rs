@@ -23,7 +23,7 @@ impl Actor {
 
     pub(super) fn apply_error_policy(&self, error: &Error) {
         // A call that was resumed with `Closed` does not turn a stop into a crash.
-        if self.stops_on_error() && !self.has_ended_suspensions() {
+        if self.stops_on_error() && !self.has_interrupted_calls() {
             self.crash(error.clone());
         }
     }

@@ -1,38 +1,22 @@
-//! Starting, stopping and destroying an actor.
+//! Starting, killing and destroying an actor.
 
 use std::mem;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 
-use super::agenda::Agenda;
 use super::exit::Fate;
-use super::frame::Frame;
 use super::state::AfterTurn;
 use super::{Actor, ActorBody, turn};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::executor::{Affinity, Job, Progress, Slice};
-use crate::handle::{self, Body, Doomed, Handle, Kind};
+use crate::handle::{self, Body, Doomed, Handle, Kind, Ref, word};
 use crate::host::Context;
 use crate::log::warning;
 use crate::process::Phase;
 use crate::races;
+use crate::shutdown::progress;
 use crate::sync::Ordering;
-use crate::task::Task;
-
-/// What a turn does with the messages. It only moves down this list, and each has the bits of
-/// those above it.
-#[derive(Clone, Copy)]
-enum Mode {
-    // Zero runs them.
-    /// Drops them.
-    Killed = 1,
-    /// Drops them, and calls no hook, since the context is gone.
-    Abandoned = 3,
-}
-
-/// Set while turns must show each task to [`Actor::screen`]. It shares a byte with the mode, so that
-/// a plain message pays for one test of both.
-const DIVERTED: u8 = 4;
 
 impl Actor {
     /// Lets the actor run. Its messages so far run first.
@@ -41,17 +25,17 @@ impl Actor {
         if self.is_on_this_stack() && !self.is_started() {
             return Err(error!(InvalidArgument, "{self} cannot be started from its own call"));
         }
-        // Release pairs with `is_under_construction`.
-        if self.creator.swap(0, Ordering::Release) == 0 {
+        if !self.life.start() {
             return Err(error!(InvalidArgument, "{self} was started or abandoned before"));
         }
+        progress::note_start(self);
         if let Some(job) = self.end_creators_turn() {
             self.schedule(job);
         }
         Ok(())
     }
 
-    /// Call once, after clearing `creator`, and while holding a reference.
+    /// Call once, after it counts as started, and while holding a reference.
     #[inline]
     fn end_creators_turn(&self) -> Option<Job> {
         races::release(&self.progress);
@@ -60,21 +44,28 @@ impl Actor {
         (after == AfterTurn::RunAgain).then(|| unsafe { turn::into_job(self) })
     }
 
+    /// For a constructor that ends later than the start, or fails. A failure is a crash that is not
+    /// logged, since the constructor's caller hears of it.
+    pub fn end_construction(&self, outcome: Result) {
+        match outcome {
+            Ok(()) => self.reset_age(),
+            Err(reason) => _ = self.to_ref().end_abruptly(Fate::Crashed(reason)),
+        }
+    }
+
     /// Ends an actor whose construction failed: no message or hook runs, and the context is
     /// dropped now. `remains` is dropped with the last reference.
     ///
     /// # Safety
     /// None of the actor's messages is running, or starts during this call.
     pub unsafe fn abandon(&self, remains: Context) -> Result {
-        if self.word().is_dead() || !self.enter(Mode::Abandoned) {
+        if self.word().is_dead() || !self.life.abandon() {
             return Err(error!(InvalidArgument, "{self} was abandoned or destroyed before"));
         }
         let _hold = self.to_ref();
         self.agenda().ending.get().remains = remains;
-        self.end_pauses();
-        self.stop();
-        self.unwind_section();
-        if self.creator.swap(0, Ordering::Relaxed) != 0 {
+        self.end_abruptly(Fate::Crashed(error!(Failed, "the constructor of {self} failed")));
+        if self.life.start() {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
             let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
             let mut job = self.end_creators_turn();
@@ -85,22 +76,9 @@ impl Actor {
                 job = Some(next);
             }
         }
-        // SAFETY: `Abandoned` is entered once, and keeps everything else off the context.
+        // SAFETY: it is abandoned once, which keeps everything else off the context.
         unsafe { self.drop_context() };
         Ok(())
-    }
-
-    /// Refuses new messages, runs the accepted ones, and then calls the stop hook. The caller
-    /// holds a reference.
-    pub(crate) fn stop(&self) {
-        if !self.word().begin_closing() {
-            return;
-        }
-        self.close_bounds();
-        self.unmute();
-        self.end_timers();
-        self.wake_receivers();
-        self.post_last_rites(&mut self.agenda(), 0);
     }
 
     /// Stops, drops the messages that have not started, and fails the waits of those that have.
@@ -126,17 +104,14 @@ impl Actor {
         }
         let deferrals = ending.deferrals.clone();
         drop(agenda);
-        self.enter(Mode::Killed);
+        self.life.kill();
         self.interrupt_sleepers(&self.stopped());
         deferrals.into_iter().for_each(|deferral| _ = deferral.cancel());
         self.end_pauses();
         self.stop();
+        self.wake_stop(&mut self.agenda());
         self.unwind_section();
         decides
-    }
-
-    pub(crate) fn is_started(&self) -> bool {
-        self.creator.load(Ordering::Acquire) == 0
     }
 
     /// Whether its constructor may still be running, so that no hook may. A floating actor has
@@ -152,74 +127,6 @@ impl Actor {
     /// Whether `actor` has begun to stop, or is gone.
     pub(crate) fn is_stopping(actor: &handle::Weak<Self>) -> bool {
         actor.header().word.snapshot().is_closing()
-    }
-
-    pub(super) fn post_last_rites(&self, agenda: &mut Agenda, round: u32) {
-        let task =
-            Task::from_fn(move || Frame::with_running(|frame| frame.actor.finish_stopping(round)));
-        self.post_bookkeeping(agenda, task);
-    }
-
-    /// Runs as a message, and goes to the back of the queue until it is the last.
-    fn finish_stopping(&self, round: u32) {
-        // Calls that keep resuming and suspending again would otherwise never let it be the last.
-        const PATIENCE: u32 = 8;
-
-        let up_to_this_one = u64::from(self.progress.finished()) + 1;
-        let is_last = self.word().snapshot().messages() == up_to_this_one;
-        if (is_last || round >= PATIENCE) && !self.end_suspensions() {
-            return self.skip_bookkeeping(&mut self.agenda());
-        }
-        let mut agenda = self.agenda();
-        if !(is_last && self.word().finish_closing(up_to_this_one)) {
-            self.post_last_rites(&mut agenda, round.saturating_add(1));
-            return self.skip_bookkeeping(&mut agenda);
-        }
-        self.begin_event(&mut agenda);
-        let dropped = mem::take(&mut agenda.ending.get().dead_letters);
-        drop(agenda);
-
-        if dropped > 0 && self.logs_dead_letters() {
-            warning!("dead letters: {self} ended with {dropped} message(s) that never ran");
-        }
-        if !self.is_abandoned() {
-            self.on_stop.call(&self.context);
-        }
-        self.announce_exit_when_due();
-        self.progress.advance();
-    }
-
-    /// False if it was that far already.
-    fn enter(&self, mode: Mode) -> bool {
-        self.mode.fetch_or(mode as u8, Ordering::AcqRel) & mode as u8 != mode as u8
-    }
-
-    #[inline]
-    pub(super) fn is_discarding(&self) -> bool {
-        self.mode.load(Ordering::Relaxed) & Mode::Killed as u8 != 0
-    }
-
-    /// Whether a turn may simply run each message.
-    #[inline]
-    pub(super) fn is_running_freely(&self) -> bool {
-        self.mode.load(Ordering::Relaxed) == 0
-    }
-
-    pub(super) fn is_diverted(&self) -> bool {
-        // SeqCst pairs with `divert`: of two actors that mute each other, one sees the cycle.
-        self.mode.load(Ordering::SeqCst) & DIVERTED != 0
-    }
-
-    pub(super) fn divert(&self, _locked: &mut Agenda) {
-        self.mode.fetch_or(DIVERTED, Ordering::SeqCst);
-    }
-
-    pub(super) fn end_diversion(&self, _locked: &mut Agenda) {
-        self.mode.fetch_and(!DIVERTED, Ordering::Relaxed);
-    }
-
-    pub(super) fn is_abandoned(&self) -> bool {
-        self.mode.load(Ordering::Acquire) & !DIVERTED == Mode::Abandoned as u8
     }
 
     /// # Safety
@@ -246,6 +153,18 @@ impl Body for ActorBody {
                 actor.end_pauses();
                 actor.announce_exit();
             }
+        }
+        #[cold]
+        fn stop_first(actor: Doomed<ActorBody>) {
+            actor.word().fetch_and(!word::DEAD, Ordering::AcqRel);
+            // SAFETY: a destruction holds one reference, which is ours now that it is called off.
+            let revived = unsafe { Ref::from_raw(NonNull::from(&*actor)) };
+            mem::forget(actor);
+            revived.stop();
+        }
+        // After a shutdown there is no thread to stop it on.
+        if actor.life.take_stop_on_release() && !Phase::Closed.is_reached() {
+            return stop_first(actor);
         }
         // An actor that lives on one thread ends there too, unless that thread has ended.
         match actor.private_executor().filter(|_| !actor.is_abandoned()) {

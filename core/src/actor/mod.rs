@@ -11,6 +11,7 @@ mod failure;
 mod frame;
 mod hosting;
 mod inbox;
+mod life;
 mod lifecycle;
 #[cfg(all(test, loom))]
 mod loom_tests;
@@ -24,16 +25,19 @@ mod receive;
 mod send;
 mod stash;
 mod state;
+mod stopping;
 mod suspension;
 mod ties;
 mod timers;
 mod turn;
+mod unfinished;
 mod waiting;
 
 use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::time::Duration;
 
 use once_cell::race::OnceBox;
 
@@ -42,10 +46,10 @@ use crate::executor::{Executor, ExecutorHandle, Job, JobEntry};
 use crate::handle::word::Word;
 use crate::handle::{Handle, Object, Ref};
 use crate::host::{Context, FailureHook, Hook};
-use crate::process::{self, Observer, Phase};
+use crate::process::{Observer, Phase};
 use crate::semaphore::Semaphore;
 use crate::stage::{self, Stage};
-use crate::sync::{AtomicU8, AtomicU32, Mutex, Ordering};
+use crate::sync::Mutex;
 use crate::{error, scheduler, shutdown};
 use agenda::Agenda;
 pub(crate) use deadlock::{check_link, check_wait, holding_up, is_sweep_due};
@@ -53,6 +57,8 @@ pub use delay::{delay, expire};
 use frame::Frame;
 pub use frame::with_current;
 pub use hosting::close_executor;
+pub use life::Age;
+use life::Life;
 use mailbox::Mailbox;
 pub use methods::{Letter, Method};
 use name::Name;
@@ -61,9 +67,12 @@ pub(crate) use portrait::Portrait;
 pub use receive::{Predicate, put_back, receive, receive_async};
 pub use send::Delivery;
 use state::Progress;
+pub use stopping::DEFAULT_STOP_TIMEOUT;
 pub use suspension::{Resume, then, then_on};
 pub use ties::{Exit, ExitHandler};
 pub use timers::TimerId;
+pub use unfinished::check_input;
+pub(crate) use unfinished::resting_threads;
 pub use waiting::wait;
 
 /// An actor.
@@ -79,23 +88,19 @@ pub struct ActorBody {
     /// Straddles the two lines.
     mailbox: Mailbox,
     progress: Progress,
-    /// The creating thread's number until the actor is started, and then zero.
-    creator: AtomicU32,
+    context_type: u32,
     /// Dropped by hand while the rest is still whole, since its finalizer may use the handle.
     context: ManuallyDrop<Context>,
     after_event: Hook,
     on_stop: Hook,
-    context_type: u32,
-    /// The bits of `lifecycle::Mode`, and `lifecycle::DIVERTED`.
-    mode: AtomicU8,
-    stops_on_error: bool,
-    is_reentrant: bool,
+    life: Life,
 }
 
 #[cfg(not(loom))]
 const _: () = {
     let body = size_of::<crate::handle::Header>();
     assert!(body + std::mem::offset_of!(ActorBody, mailbox) + size_of::<usize>() == 64);
+    assert!(size_of::<Actor>() == 128);
 };
 
 /// What most actors never need.
@@ -105,6 +110,8 @@ struct Side {
     executor: Option<Ref<ExecutorHandle>>,
     /// Present from creation, or never.
     room: Option<Arc<Semaphore>>,
+    /// `None` for the default.
+    stop_timeout: Option<Duration>,
     agenda: Mutex<Agenda>,
 }
 
@@ -129,6 +136,10 @@ pub struct Options<'a> {
     pub stops_on_error: bool,
     /// Whether it takes other messages while a call blocks.
     pub is_reentrant: bool,
+    /// How long a stop waits for suspended calls. `None` for [`DEFAULT_STOP_TIMEOUT`].
+    pub stop_timeout: Option<Duration>,
+    /// Whether its last release stops it, if nothing else has, before it is destroyed.
+    pub stops_on_release: bool,
 }
 
 impl Actor {
@@ -172,11 +183,13 @@ impl Actor {
         if options.executor.is_none() {
             scheduler::shared()?;
         }
-        let side = match (options.executor, options.capacity) {
-            (None, 0) => OnceBox::new(),
-            (executor, capacity) => OnceBox::with_value(Box::new(Side {
+        let stop_timeout = options.stop_timeout.filter(|&it| it != DEFAULT_STOP_TIMEOUT);
+        let side = match (options.executor, options.capacity, stop_timeout) {
+            (None, 0, None) => OnceBox::new(),
+            (executor, capacity, _) => OnceBox::with_value(Box::new(Side {
                 executor: executor.map(Handle::to_ref),
                 room: (capacity > 0).then(|| Semaphore::new(capacity)),
+                stop_timeout,
                 agenda: Mutex::default(),
             })),
         };
@@ -187,24 +200,13 @@ impl Actor {
             job: JobEntry { run: turn::run_job },
             mailbox: Mailbox::default(),
             progress: Progress::unstarted(),
-            creator: AtomicU32::new(process::thread_number()),
             context: ManuallyDrop::new(context),
             after_event: options.after_event,
             on_stop: options.on_stop,
             context_type: options.context_type,
-            mode: AtomicU8::new(0),
-            stops_on_error: options.stops_on_error,
-            is_reentrant: options.is_reentrant,
+            life: Life::new(&options),
         };
         Ok(Self::create_with(body, state::UNSTARTED))
-    }
-
-    fn is_reentrant(&self) -> bool {
-        self.is_reentrant
-    }
-
-    fn stops_on_error(&self) -> bool {
-        self.stops_on_error
     }
 
     /// Empty if it was given none.
@@ -215,6 +217,11 @@ impl Actor {
     /// The host's pointer, if it is of `context_type` and has not been abandoned.
     pub fn context(&self, context_type: u32) -> Option<*mut c_void> {
         (self.context_type == context_type && !self.is_abandoned()).then(|| self.context.pointer())
+    }
+
+    /// Whether an ending that is for `scope` concerns it.
+    pub(crate) fn is_in(&self, scope: shutdown::Scope) -> bool {
+        scope.is_none_or(|context_type| context_type == self.context_type)
     }
 
     /// The calls that are queued, delayed, suspended or running. A repeating timer counts only while it runs.
@@ -307,10 +314,6 @@ impl Actor {
     fn is_on_this_stack(&self) -> bool {
         let is_ours = |frame: &Frame<'_>| std::ptr::eq(frame.actor, self);
         Frame::with_current(|frame| frame.is_some_and(|frame| frame.chain().any(is_ours)))
-    }
-
-    fn is_being_created_here(&self) -> bool {
-        self.creator.load(Ordering::Relaxed) == process::thread_number()
     }
 }
 

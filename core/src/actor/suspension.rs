@@ -8,6 +8,7 @@ use slotmap::SlotMap;
 
 use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
+use super::unfinished::BlockedWorker;
 use super::{Actor, deadlock, outside};
 use crate::diagnostics::cause::Cause;
 use crate::error::{Error, Result};
@@ -15,6 +16,7 @@ use crate::executor::{ExecutorHandle, Job};
 use crate::future::{Future, Interest, Outcome, Promise, Subscription};
 use crate::handle::{Handle, Presence, Ref, Weak};
 use crate::process::Observer;
+use crate::shutdown::progress::{self, Trace};
 use crate::sync::{Mutex, Ordering};
 use crate::task::{Flag, Task};
 use crate::wait::Sleeper;
@@ -32,14 +34,61 @@ pub type Resume = Box<dyn FnMut(&Outcome) + Send>;
 pub struct Suspensions {
     continuations: SlotMap<ContinuationId, Continuation>,
     /// The threads that are blocked in one of the actor's calls.
-    sleepers: SlotMap<SleeperId, Arc<Sleeper>>,
+    sleepers: SlotMap<SleeperId, Blocked>,
     /// Set once a stop has ended them all. No more begin.
     are_ended: bool,
-    /// The stop is waiting for the last sleeper to come back.
-    holds_up_stop: bool,
+    /// Set while a call runs that a shutdown has cut off, which may not suspend again.
+    is_unwinding: bool,
+    /// Whether an ending has failed any wait.
+    pub is_any_interrupted: bool,
+}
+
+struct Blocked {
+    sleeper: Arc<Sleeper>,
+    /// Whether it began before any ending, and so is part of the backlog.
+    is_backlog: bool,
+    _listing: Option<BlockedWorker>,
+}
+
+/// The wait of a call that has given up the turn.
+pub enum Wait {
+    /// With the future that it is to answer.
+    Suspended(ContinuationId, Ref<Future>, Option<Weak<Future>>),
+    Blocked(Arc<Sleeper>),
+}
+
+impl Wait {
+    /// Hold no lock.
+    pub fn awaited(&self) -> Vec<Ref<Future>> {
+        match self {
+            // A host that waits in its own way may say only there what its call needs.
+            Self::Suspended(_, future, result) => {
+                let needs = result.as_ref().and_then(Weak::upgrade).map(|result| result.needs());
+                needs.into_iter().flatten().chain([future.clone()]).collect()
+            }
+            Self::Blocked(sleeper) => sleeper.awaited().into_iter().collect(),
+        }
+    }
 }
 
 impl Suspensions {
+    fn sleepers(&self) -> impl Iterator<Item = &Arc<Sleeper>> {
+        self.sleepers.values().map(|blocked| &blocked.sleeper)
+    }
+
+    fn turn_keeper(&self) -> Option<&Arc<Sleeper>> {
+        self.sleepers().find(|sleeper| sleeper.keeps_turn.load(Ordering::Relaxed))
+    }
+
+    /// Drop the items after the lock.
+    fn waits(&self) -> impl Iterator<Item = Wait> {
+        let suspended = self.continuations.iter().filter(|(_, it)| !it.is_woken);
+        let blocked =
+            self.sleepers().filter(|it| !it.keeps_turn.load(Ordering::Relaxed) && !it.is_woken());
+        (suspended.map(|(id, it)| Wait::Suspended(id, it.future.clone(), it.result.clone())))
+            .chain(blocked.cloned().map(Wait::Blocked))
+    }
+
     /// How many waits its calls are in.
     pub fn len(&self) -> usize {
         self.continuations.len() + self.sleepers.len()
@@ -51,13 +100,12 @@ impl Suspensions {
     }
 
     pub fn is_blocked(&self) -> bool {
-        self.sleepers.values().any(|sleeper| sleeper.keeps_turn.load(Ordering::Relaxed))
+        self.turn_keeper().is_some()
     }
 
     /// What each call waits for that has not come, and which call that is.
     pub fn awaited(&self) -> Vec<(Ref<Future>, Option<Cause>)> {
-        let blocked =
-            self.sleepers.values().filter_map(|it| Some((it.awaited()?, it.cause.clone())));
+        let blocked = self.sleepers().filter_map(|it| Some((it.awaited()?, it.cause.clone())));
         let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken);
         let shown = |it: &Continuation| it.cause.clone().filter(|_| Observer::Causes.is_present());
         blocked.chain(suspended.map(|it| (it.future.clone(), shown(it)))).collect()
@@ -73,9 +121,12 @@ struct Continuation {
     is_woken: bool,
     /// What it is told in place of its future's outcome.
     interruption: Option<Error>,
+    /// Whether the stop timeout has ended its wait.
+    is_cut_off: bool,
     subscriptions: Vec<Subscription>,
     is_event: bool,
     cause: Option<Cause>,
+    trace: Option<Trace>,
     _hold: Postponed,
 }
 
@@ -189,10 +240,11 @@ impl Actor {
         is_event: bool,
         resume: Resume,
     ) -> Result {
+        let (trace, step) = Trace::suspend(self);
         let mut agenda = self.agenda();
         if self.refuses_suspension(&agenda) {
             drop(agenda);
-            return Err(self.stopped());
+            return Err(self.refuse_wait(future));
         }
         agenda.correction += i64::from(is_event);
         let id = agenda.suspensions.get().continuations.insert(Continuation {
@@ -201,9 +253,11 @@ impl Actor {
             result: result.cloned(),
             is_woken: false,
             interruption: None,
+            is_cut_off: false,
             subscriptions: Vec::new(),
             is_event,
             cause: Cause::current(),
+            trace,
             _hold: Postponed::new(self),
         });
         if is_event {
@@ -221,17 +275,37 @@ impl Actor {
         subscriptions.extend(observe(result, waker()));
         // It is still there: only a turn removes it, and this is the turn.
         self.agenda().suspensions.get().continuations[id].subscriptions = subscriptions;
+        if let Err(stopped) = self.refuse_input(future) {
+            // As a message, so that a call which only tries again cannot keep the turn.
+            self.interrupt_waits(&[Wait::Suspended(id, future.to_ref(), None)], &stopped, false);
+        }
+        if step.is_some() {
+            // A host may pause the mailbox, and begin the call later. The next stop waits for that.
+            self.post_marker(|| drop(step));
+        }
         Ok(())
     }
 
     fn refuses_suspension(&self, agenda: &Agenda) -> bool {
         self.is_discarding()
             || self.word().snapshot().is_closed()
-            || agenda.suspensions.peek().is_some_and(|it| it.are_ended)
+            || agenda.suspensions.peek().is_some_and(|it| it.are_ended || it.is_unwinding)
     }
 
-    pub(super) fn has_ended_suspensions(&self) -> bool {
-        self.agenda().suspensions.peek().is_some_and(|it| it.are_ended)
+    /// A call that was between two waits at the stop timeout is cut off at its next.
+    #[cold]
+    fn refuse_wait(&self, future: &Future) -> Error {
+        let mut agenda = self.agenda();
+        let suspensions = agenda.suspensions.peek_mut().filter(|it| it.are_ended);
+        let is_overdue = suspensions.map(|it| it.is_any_interrupted = true).is_some();
+        let is_news = is_overdue && agenda.ending.get().stop.failure.is_none();
+        drop(agenda);
+        self.note_cut_off(usize::from(is_news && self.would_wait_for(future)));
+        self.stopped()
+    }
+
+    pub(super) fn has_interrupted_calls(&self) -> bool {
+        self.agenda().suspensions.peek().is_some_and(|it| it.is_any_interrupted)
     }
 
     pub(super) fn wake(&self, agenda: &mut Agenda, id: ContinuationId) {
@@ -256,11 +330,12 @@ impl Actor {
             Some(result) => it.result.as_ref().is_some_and(|own| own.is(result)),
             None => std::ptr::eq(&*it.future, awaited),
         };
+        let mut sleepers = sleepers.values().map(|blocked| &blocked.sleeper);
         let is_sleeper = |it: &&Arc<Sleeper>| it.awaits(awaited) && it.interruption().is_none();
         if let Some((id, it)) = continuations.iter_mut().find(|(_, it)| !it.is_woken && is_it(it)) {
             it.interruption = Some(error());
             self.wake(&mut agenda, id);
-        } else if let Some(sleeper) = sleepers.values().find(is_sleeper) {
+        } else if let Some(sleeper) = sleepers.find(is_sleeper) {
             sleeper.interrupt(error());
         } else {
             return false;
@@ -278,8 +353,18 @@ impl Actor {
         }
         let removed = agenda.suspensions.get().continuations.remove(id);
         let Continuation {
-            mut resume, future, subscriptions, is_event, cause, interruption, ..
+            mut resume,
+            future,
+            subscriptions,
+            is_event,
+            cause,
+            trace,
+            interruption,
+            is_cut_off,
+            ..
         } = removed.expect("a continuation is woken once");
+        agenda.suspensions.get().is_unwinding = is_cut_off;
+        self.wake_stop(&mut agenda);
         agenda.correction -= i64::from(is_event);
         self.begin_event(&mut agenda);
         drop(agenda);
@@ -293,9 +378,16 @@ impl Actor {
         let outcome = outcome.flatten().or(interruption.map(Err));
         let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
         drop(future);
-        match cause {
+        let mut run = || match &cause {
             Some(cause) => cause.run(|| resume(&outcome)),
             None => resume(&outcome),
+        };
+        match trace.or_else(Trace::of_backlog) {
+            Some(trace) => trace.run(run),
+            None => run(),
+        }
+        if is_cut_off {
+            self.agenda().suspensions.get().is_unwinding = false;
         }
         frame.dispose((resume, outcome), drop);
         self.finish_event();
@@ -303,62 +395,83 @@ impl Actor {
 
     /// Registers a thread that is about to block in one of the actor's calls.
     pub(super) fn add_sleeper(&self, sleeper: &Arc<Sleeper>) -> Result<SleeperId> {
+        if self.is_closing() {
+            sleeper.awaited().map_or(Ok(()), |awaited| self.refuse_input(&awaited))?;
+        }
+        let (is_backlog, _listing) = (!progress::is_tracing(), BlockedWorker::list(sleeper));
         let mut agenda = self.agenda();
         // The stop hook may wait, for its children for example.
         if self.refuses_suspension(&agenda) && !self.word().snapshot().is_closed() {
             drop(agenda);
-            return Err(self.stopped());
+            return Err(sleeper
+                .awaited()
+                .map_or_else(|| self.stopped(), |it| self.refuse_wait(&it)));
         }
-        Ok(agenda.suspensions.get().sleepers.insert(sleeper.clone()))
+        let blocked = Blocked { sleeper: sleeper.clone(), is_backlog, _listing };
+        Ok(agenda.suspensions.get().sleepers.insert(blocked))
     }
 
     /// The caller has the turn.
     pub(super) fn remove_sleeper(&self, id: SleeperId) {
         let mut agenda = self.agenda();
-        let suspensions = agenda.suspensions.get();
-        suspensions.sleepers.remove(id);
-        if suspensions.sleepers.is_empty() && std::mem::take(&mut suspensions.holds_up_stop) {
-            self.post_last_rites(&mut agenda, 0);
+        let removed = agenda.suspensions.get().sleepers.remove(id);
+        self.wake_stop(&mut agenda);
+        drop(agenda);
+        if removed.is_some_and(|blocked| blocked.is_backlog) {
+            progress::note_backlog();
         }
-    }
-
-    /// How many of its calls keep a thread, but only to wait for something that has not come.
-    pub(crate) fn resting_threads(&self) -> usize {
-        let Some(side) = self.side.get() else { return 0 };
-        let agenda = side.agenda.lock();
-        let sleepers = agenda.suspensions.peek().into_iter().flat_map(|it| it.sleepers.values());
-        sleepers.filter(|sleeper| sleeper.is_resting()).count()
     }
 
     /// Fails the blocking waits that the actor's calls are in.
     pub(crate) fn interrupt_sleepers(&self, reason: &Error) {
         let agenda = self.agenda();
-        let sleepers = agenda.suspensions.peek().into_iter().flat_map(|it| it.sleepers.values());
+        let sleepers = agenda.suspensions.peek().into_iter().flat_map(Suspensions::sleepers);
         sleepers.for_each(|sleeper| sleeper.interrupt(reason.clone()));
     }
 
-    /// Resumes with `Closed` whatever is still suspended. True if there was nothing. Otherwise the
-    /// last rites will run again once it is all done.
-    pub(super) fn end_suspensions(&self) -> bool {
-        let mut agenda = self.agenda();
-        let pending = |it: &&mut Suspensions| it.len() > 0;
-        let Some(suspensions) = agenda.suspensions.peek_mut().filter(pending) else {
-            return true;
-        };
-        suspensions.are_ended = true;
-        let ids: Vec<_> = suspensions.continuations.keys().collect();
-        drop(agenda);
-        self.interrupt_sleepers(&self.stopped());
+    fn peek_suspensions<T>(&self, look: impl FnOnce(&Suspensions) -> Option<T>) -> Option<T> {
+        look(self.side.get()?.agenda.lock().suspensions.peek()?)
+    }
 
-        // No sleeper leaves meanwhile, since that takes the turn.
+    /// The thread that is blocked with its turn.
+    pub(super) fn turn_keeper(&self) -> Option<Arc<Sleeper>> {
+        self.peek_suspensions(|it| it.turn_keeper().cloned())
+    }
+
+    /// The waits of the calls that have given up the turn, and are not on their way back.
+    pub(super) fn suspended_calls(&self) -> Vec<Wait> {
+        self.peek_suspensions(|it| Some(it.waits().collect())).unwrap_or_default()
+    }
+
+    pub(super) fn first_suspended_call(&self) -> Option<Wait> {
+        self.peek_suspensions(|it| it.waits().next())
+    }
+
+    /// Lets no more calls suspend, and gives the waits of those that have. `None` if that was done
+    /// before, or there is no need.
+    pub(super) fn refuse_suspensions(&self) -> Option<Vec<Wait>> {
         let mut agenda = self.agenda();
-        ids.into_iter().for_each(|id| self.wake(&mut agenda, id));
-        let suspensions = agenda.suspensions.get();
-        if suspensions.sleepers.is_empty() {
-            self.post_last_rites(&mut agenda, 0);
-        } else {
-            suspensions.holds_up_stop = true;
+        let suspensions = agenda.suspensions.peek_mut().filter(|it| it.len() > 0)?;
+        (!std::mem::replace(&mut suspensions.are_ended, true))
+            .then(|| suspensions.waits().collect())
+    }
+
+    /// Has those of `waits` that are still on fail with `reason`, which is one of our own errors.
+    pub(super) fn interrupt_waits(&self, waits: &[Wait], reason: &Error, is_cut_off: bool) {
+        let mut agenda = self.agenda();
+        for wait in waits {
+            let suspensions = agenda.suspensions.get();
+            suspensions.is_any_interrupted = true;
+            match *wait {
+                Wait::Blocked(ref sleeper) => sleeper.interrupt(reason.clone()),
+                Wait::Suspended(id, ..) => {
+                    if let Some(it) = suspensions.continuations.get_mut(id) {
+                        it.interruption.get_or_insert_with(|| reason.clone());
+                        it.is_cut_off |= is_cut_off;
+                    }
+                    self.wake(&mut agenda, id);
+                }
+            }
         }
-        false
     }
 }

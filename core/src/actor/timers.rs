@@ -19,6 +19,7 @@ use crate::executor::{Alarm, AlarmId, TimerBody};
 use crate::handle::{Handle, Header};
 use crate::log::warning;
 use crate::process::Phase;
+use crate::shutdown::progress;
 use crate::task::{Flag, Task};
 use crate::timer::TimerKey;
 
@@ -90,7 +91,7 @@ impl Actor {
         Ok(TimerBody { owner, key: TimerKey::Slot(id.data()), cancel })
     }
 
-    /// Runs `action` as a message after `delay`, or at once if the actor or the runtime stops.
+    /// Runs `action` as a message after `delay`, or at once if the actor stops or the runtime drains.
     pub(crate) fn run_after(
         &self,
         delay: Duration,
@@ -107,7 +108,8 @@ impl Actor {
         period: Option<Duration>,
         at_stop: AtStop,
     ) -> Result<TimerId> {
-        let (call, due) = (cause::attach(call, self), self.executor().now() + delay);
+        let (call, due) = (cause::label(call, self), self.executor().now() + delay);
+        let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
         let mut agenda = self.agenda();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
         let state = self.word().snapshot();
@@ -125,7 +127,7 @@ impl Actor {
         };
         let appointment = Appointment { call, alarm: None, at_stop, _hold: Postponed::new(self) };
         let id = agenda.timers.get().insert(appointment);
-        if delay.is_zero() || is_ending {
+        if delay.is_zero() || is_ending || is_hurried {
             self.post_timer(&mut agenda, id);
         } else {
             self.set_alarm(&mut agenda, id, due);
@@ -145,12 +147,22 @@ impl Actor {
     fn post_timer(&self, agenda: &mut Agenda, id: TimerId) {
         let run =
             Task::from_fn(move || Frame::with_running(|frame| frame.actor.run_timer(frame, id)));
-        self.post_bookkeeping(agenda, run);
+        self.post_bookkeeping(agenda, progress::attach(run));
     }
 
     /// Makes a timer due now. The caller holds a reference, so no host code runs.
     pub(crate) fn hasten_timer(&self, id: TimerId) {
         self.hasten(&mut self.agenda(), id);
+    }
+
+    /// Makes the timers due that a stop would not drop. The caller holds a reference.
+    pub(crate) fn hasten_flushes(&self) {
+        let Some(side) = self.side.get() else { return };
+        let mut agenda = side.agenda.lock();
+        let timers = agenda.timers.peek().into_iter().flatten();
+        let flushes = timers.filter(|(_, it)| it.at_stop == AtStop::RunNow);
+        let ids: Vec<_> = flushes.map(|(id, _)| id).collect();
+        ids.into_iter().for_each(|id| self.hasten(&mut agenda, id));
     }
 
     fn hasten(&self, agenda: &mut Agenda, id: TimerId) {

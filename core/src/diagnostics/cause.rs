@@ -14,6 +14,7 @@ use crate::actor::Actor;
 use crate::handle::{Body, Kind, Object};
 use crate::log::warning;
 use crate::process::Observer;
+use crate::shutdown::progress;
 use crate::task::Task;
 
 /// How many messages a chain shows. It keeps up to twice as many, so that it is seldom cut.
@@ -106,9 +107,20 @@ impl fmt::Display for Cause {
     }
 }
 
-/// Has `task` know that the running call is sending it to `actor`.
+/// Has `task` know that the running call is sending it to `actor`, for a report and for an ending.
 #[inline(always)]
 pub(crate) fn attach(task: Task, actor: &Actor) -> Task {
+    #[cold]
+    #[inline(never)]
+    fn observed(task: Task, actor: &Actor) -> Task {
+        progress::attach(label(task, actor))
+    }
+    if Observer::is_any_present() { observed(task, actor) } else { task }
+}
+
+/// The same only for a report, for a task that is not queued now.
+#[inline(always)]
+pub(crate) fn label(task: Task, actor: &Actor) -> Task {
     #[cold]
     #[inline(never)]
     fn wrap(task: Task, actor: &Actor) -> Task {

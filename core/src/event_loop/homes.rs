@@ -93,10 +93,11 @@ fn start_background() -> Result<Arc<Reactor>> {
     Ok(reactor)
 }
 
-/// For a shutdown, which would otherwise wait for actors that only this thread can run.
-pub fn run_own_actors() {
-    let Some(current) = existing() else { return };
-    current.reactor.hosted().filter(|actors| actors.has_jobs()).inspect(|actors| _ = actors.run());
+/// For an ending, which would otherwise wait for actors that only this thread can run. False if none
+/// has run.
+pub fn run_own_actors() -> bool {
+    let Some(current) = existing() else { return false };
+    current.reactor.hosted().is_some_and(|actors| actors.has_jobs() && actors.run().is_ok())
 }
 
 /// The same for the streams that are sending their last.

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::handle::Ref;
 use crate::os::{Doorbell, SIGNALS, Signal};
 use crate::process::{ForkHook, PerProcess};
+use crate::shutdown;
 use crate::sync::{Mutex, QuietMutex};
 
 struct Catches {
@@ -59,6 +60,7 @@ impl Drop for Catch {
         *count -= 1;
         if *count == 0 {
             self.signal.restore();
+            shutdown::catch_signals_again();
         }
     }
 }

@@ -5,6 +5,7 @@ mod checkers;
 mod notifier;
 mod poller;
 mod signals;
+pub mod termination;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_int, c_void};
@@ -108,6 +109,22 @@ pub fn prefetch_for_write<T>(address: *const T) {
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
+}
+
+/// Has the thread that loads the library call `$function`. The static `$name` must be used somewhere.
+macro_rules! at_load {
+    ($name:ident, $function:expr) => {
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static $name: extern "C" fn() = $function;
+    };
+}
+pub(crate) use at_load;
+
+/// Whether this is the process's first thread. In the child of a fork, the one that forked is.
+pub fn is_main_thread() -> bool {
+    // SAFETY: no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) }
 }
 
 pub fn at_exit(handler: extern "C" fn()) {

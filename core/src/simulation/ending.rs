@@ -48,14 +48,21 @@ pub fn enlist(world: &Arc<World>) {
 }
 
 /// For a shutdown, which cannot wait for what only a driver can run. The actors of the calling
-/// thread's simulations first finish what needs no more time to pass.
+/// thread's simulations first finish what needs no more time to pass, and stop newest first.
 pub(crate) fn close_all() {
     let open: Vec<_> = OPEN.lock().iter().rev().filter_map(Weak::upgrade).collect();
     for world in open {
         let catch_up = || world.drive(Goal::Until(world.now()));
         if catch_up().is_ok() {
-            world.live_actors().iter().for_each(|actor| actor.stop());
-            _ = catch_up();
+            let mut actors = world.live_actors();
+            actors.retain(|actor| !actor.is_under_construction());
+            actors.sort_by_key(|actor| actor.age());
+            for actor in actors.into_iter().rev() {
+                actor.stop();
+                if catch_up().is_err() {
+                    break;
+                }
+            }
         }
         world.close();
     }

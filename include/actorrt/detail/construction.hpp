@@ -1,6 +1,7 @@
 // How makeRetained holds an actor back until the most derived constructor has returned.
 #pragma once
 
+#include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/handle.hpp>
 
 #include <cstddef>
@@ -101,13 +102,28 @@ public:
         return true;
     }
 
-    /// For an actor whose constructor threw. Its memory stays until the last reference has gone,
-    /// since a Retained that the constructor handed out reads it on release.
+    /// For an actor whose constructor has thrown. Only a catch can tell what, so if makeRetained is
+    /// making the actor, that ends it by `fail`.
     static void abandon(actorrt_actor* actor) noexcept {
-        Construction* current = innermost;
-        const bool isOurs = current && current->_actor.get() == actor;
-        const Storage remains = isOurs ? std::exchange(current->_storage, {}) : Storage{};
-        actorrt_actor_abandon(actor, remains.memory, remains.free);
+        if (!innermost || innermost->_actor.get() != actor)
+            actorrt_actor_abandon(actor, nullptr, nullptr);
+    }
+
+    /// Ends the actor, with the exception being handled as the reason. Its memory stays until the
+    /// last reference has gone, since a Retained that the constructor handed out reads it on
+    /// release.
+    void fail() noexcept {
+        if (!_actor.get())
+            return;
+        _hasFailed = true;
+        actorrt_actor_end_construction(_actor.get(), currentError().get());
+        actorrt_actor_abandon(_actor.get(), _storage.memory, _storage.free);
+        _storage = {};
+    }
+
+    /// Whether `object` is that of the actor that `fail` is ending, and so is destroyed already.
+    static bool isFailed(const void* object) noexcept {
+        return innermost && innermost->_hasFailed && innermost->_storage.contains(object);
     }
 
 private:
@@ -116,6 +132,7 @@ private:
     Storage _storage;
     Construction* _outer;
     Handle<actorrt_actor> _actor;
+    bool _hasFailed = false;
 };
 
 } // namespace actorrt::detail

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::event_loop::{Disconnect, Reason};
 use crate::os::{Channel, Medium, Readiness};
 use crate::process::PerProcess;
+use crate::shutdown::progress;
 use crate::{error, memory};
 
 const SMALL_WRITE: usize = 64 << 10;
@@ -235,6 +236,7 @@ impl Link {
         if sent > 0 {
             self.has_output_news = true;
             self.note_movement(limits);
+            self.is_closing().then(progress::note_output);
         }
         if !output.is_empty() || output.capacity() <= KEPT_OUTPUT {
             self.output = output;

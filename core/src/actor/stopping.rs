@@ -1,0 +1,266 @@
+//! A stop, from the refusal of new messages to the stop hook.
+//!
+//! 1. [`Actor::stop`] refuses new messages, hastens the flushes, and queues a *step* behind them.
+//! 2. A step that finds nothing queued and nothing suspended refuses replies, and calls the hook.
+//! 3. Otherwise the first step ends the waits for input, and starts the stop timeout.
+//! 4. While calls are suspended, no step is queued. A call that goes on, the end of a flush, the
+//!    timeout or a kill queues the next.
+//! 5. After the timeout a step resumes the calls with `Closed`, unless a flush is under way. Once
+//!    they have unwound, replies are refused.
+
+use std::mem;
+use std::time::Duration;
+
+use super::Actor;
+use super::agenda::Agenda;
+use super::delay::delay;
+use super::frame::Frame;
+use crate::clock::Instant;
+use crate::error;
+use crate::error::{Error, Status};
+use crate::future::{Future, Interest, Outcome, Promise, Subscription};
+use crate::handle::{Handle, Ref};
+use crate::log::warning;
+use crate::task::Task;
+use crate::value::Value;
+
+/// How long a stop waits for suspended calls, unless the actor has a timeout of its own.
+pub const DEFAULT_STOP_TIMEOUT: Duration = Duration::from_secs(3);
+/// How many steps the replies that were on their way get, after the timeout.
+const LATE_STEPS: u32 = 8;
+/// Busy actors keep a simulation's clock still, so this many steps at one time count as a timeout.
+const STEPS_AT_ONE_TIME: u32 = 100_000;
+
+/// How far a stop has come.
+#[derive(Default)]
+pub struct Stop {
+    /// When the accepted messages had run, if anything was left then.
+    began: Option<Instant>,
+    /// Wakes the stop at its timeout. It holds nothing of the host's.
+    alarm: Option<(Ref<Future>, Subscription)>,
+    /// Set while no step is queued.
+    is_waiting: bool,
+    late_steps: u32,
+    /// The time of the latest step, and how many were taken then.
+    steps_at: (Instant, u32),
+    /// The flushes that go on as suspended calls.
+    pub flushes: usize,
+    /// What the stop's future is to fail with.
+    pub failure: Option<Error>,
+}
+
+impl Agenda {
+    /// Whether a stop has ended the waits for input.
+    pub(super) fn has_ended_input(&self) -> bool {
+        self.ending.peek().is_some_and(|ending| ending.stop.began.is_some())
+    }
+
+    pub(super) fn is_flushing(&self) -> bool {
+        self.ending.peek().is_some_and(|ending| ending.stop.flushes > 0)
+    }
+
+    fn has_suspended_calls(&self) -> bool {
+        self.suspensions.peek().is_some_and(|it| it.len() > 0)
+    }
+}
+
+impl Actor {
+    /// Refuses new messages, finishes the accepted ones, and then calls the stop hook. The caller
+    /// holds a reference.
+    pub(crate) fn stop(&self) {
+        if !self.word().begin_closing() {
+            return;
+        }
+        self.life.take_stop_on_release();
+        self.close_bounds();
+        self.unmute();
+        self.end_timers();
+        self.wake_receivers();
+        self.post_stop_step(&mut self.agenda());
+    }
+
+    pub(super) fn stop_timeout(&self) -> Duration {
+        self.side.get().and_then(|side| side.stop_timeout).unwrap_or(DEFAULT_STOP_TIMEOUT)
+    }
+
+    fn post_stop_step(&self, agenda: &mut Agenda) {
+        let step = Task::from_fn(|| Frame::with_running(|frame| frame.actor.take_stop_step()));
+        self.post_bookkeeping(agenda, step);
+    }
+
+    /// Has a stop that waits look again.
+    pub(super) fn wake_stop(&self, agenda: &mut Agenda) {
+        if agenda.ending.peek_mut().is_some_and(|it| mem::take(&mut it.stop.is_waiting)) {
+            self.post_stop_step(agenda);
+        }
+    }
+
+    fn take_stop_step(&self) {
+        let mut agenda = self.agenda();
+        let up_to_this_one = u64::from(self.progress.finished()) + 1;
+        let is_held_up = agenda.has_suspended_calls() || self.awaits_flush(&agenda);
+        if is_held_up || !self.word().finish_closing(up_to_this_one) {
+            drop(agenda);
+            return self.wind_down();
+        }
+        self.begin_event(&mut agenda);
+        let ending = agenda.ending.get();
+        let (dropped, alarm) = (mem::take(&mut ending.dead_letters), ending.stop.alarm.take());
+        drop((agenda, alarm));
+
+        if dropped > 0 && self.logs_dead_letters() {
+            warning!("dead letters: {self} ended with {dropped} message(s) that never ran");
+        }
+        if !self.is_abandoned() && self.on_stop.is_set() {
+            self.run_for_stop(|| self.on_stop.call(&self.context));
+        }
+        self.announce_exit_when_due();
+        self.progress.advance();
+    }
+
+    fn awaits_flush(&self, agenda: &Agenda) -> bool {
+        agenda.is_flushing() && !self.is_discarding()
+    }
+
+    /// A step that has found something left.
+    fn wind_down(&self) {
+        let now = self.executor().now();
+        if !self.agenda().has_ended_input() {
+            self.agenda().ending.get().stop.began = Some(now);
+            self.end_waits_for_input();
+            self.set_stop_alarm();
+        }
+        let is_overdue = self.is_stop_overdue(&mut self.agenda(), now);
+        if is_overdue {
+            self.end_suspensions();
+        }
+
+        let mut agenda = self.agenda();
+        let is_held_up = agenda.has_suspended_calls() || self.awaits_flush(&agenda);
+        // What would have woken the stop may have come while this step ran.
+        let has_news = !is_overdue && self.is_stop_overdue(&mut agenda, now);
+        let stop = &mut agenda.ending.get().stop;
+        if is_held_up && !has_news {
+            stop.is_waiting = true;
+        } else {
+            stop.late_steps = stop.late_steps.saturating_add(is_overdue.into());
+            if stop.late_steps > LATE_STEPS {
+                self.word().close();
+            }
+            self.post_stop_step(&mut agenda);
+        }
+        self.skip_bookkeeping(&mut agenda);
+    }
+
+    fn is_stop_overdue(&self, agenda: &mut Agenda, now: Instant) -> bool {
+        if self.is_discarding() || agenda.is_flushing() {
+            return self.is_discarding();
+        }
+        let timeout = match self.stop_timeout() {
+            // No timeout lets replies alone put the stop off for ever.
+            Duration::MAX if !agenda.has_suspended_calls() => DEFAULT_STOP_TIMEOUT,
+            timeout => timeout,
+        };
+        let Stop { began, alarm, steps_at, .. } = &mut agenda.ending.get().stop;
+        *steps_at = (now, if steps_at.0 == now { steps_at.1.saturating_add(1) } else { 0 });
+        began.is_some_and(|began| began + timeout <= now)
+            || alarm.as_ref().is_some_and(|(alarm, _)| alarm.is_ready())
+            || (steps_at.1 > STEPS_AT_ONE_TIME && self.is_simulated())
+    }
+
+    fn set_stop_alarm(&self) {
+        let timeout = self.stop_timeout();
+        if timeout.is_zero() || timeout == Duration::MAX || self.is_discarding() {
+            return;
+        }
+        let (alarm, actor) =
+            (delay(timeout).unwrap_or_else(|error| Future::settled(Err(error))), self.downgrade());
+        let wake = move |_: &_| _ = actor.upgrade().inspect(|it| it.wake_stop(&mut it.agenda()));
+        let subscription = alarm.subscribe(Interest::Reads, wake);
+        self.agenda().ending.get().stop.alarm = Some((alarm, subscription));
+    }
+
+    /// Logs that the stop timeout has ended `count` calls, and has the stop's future fail.
+    pub(super) fn note_cut_off(&self, count: usize) {
+        if count > 0 && !self.is_discarding() {
+            let timeout = self.stop_timeout();
+            let error = error!(
+                Timeout,
+                "{self} cut off {count} suspended call(s) after its stop timeout of {timeout:?}"
+            );
+            warning!("{error}");
+            self.fail_stop(&error);
+        }
+    }
+
+    /// The first failure is the one that is told.
+    fn fail_stop(&self, error: &Error) {
+        self.agenda().ending.get().stop.failure.get_or_insert_with(|| error.clone());
+    }
+
+    /// Runs `flush` in the running turn, and gives its outcome. It may go on as a suspended call,
+    /// which a stop then awaits. A failure goes to the failure hook, and fails a stop that has begun.
+    pub(crate) fn run_flush(&self, flush: impl FnOnce()) -> Ref<Future> {
+        let flushed = self.run_for_stop(flush);
+        if !flushed.is_ready() {
+            self.agenda().ending.get().stop.flushes += 1;
+            let actor = self.downgrade();
+            flushed.on_settled(Interest::Watches, move |_| {
+                let Some(actor) = actor.upgrade() else { return };
+                let mut agenda = actor.agenda();
+                agenda.ending.get().stop.flushes -= 1;
+                actor.wake_stop(&mut agenda);
+            });
+        }
+        flushed
+    }
+
+    /// Runs a call that nobody has asked for with a future, to learn how it ends.
+    fn run_for_stop(&self, call: impl FnOnce()) -> Ref<Future> {
+        let (promise, outcome) = Promise::quiet();
+        Frame::with_running(|frame| {
+            frame.reply.set(Some(promise));
+            call();
+            frame.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
+        });
+        match outcome.read() {
+            Some(Ok(_)) => {}
+            Some(Err(error)) => {
+                self.fail_stop_if_stopping(&error);
+                self.report_failure(&error);
+            }
+            None => {
+                let actor = self.downgrade();
+                outcome.on_settled(Interest::Reads, move |outcome| {
+                    if let Some((error, actor)) = failure(outcome).zip(actor.upgrade()) {
+                        actor.fail_stop_if_stopping(error);
+                        actor.fail_late(error, true);
+                    }
+                });
+            }
+        }
+        outcome
+    }
+
+    fn fail_stop_if_stopping(&self, error: &Error) {
+        if self.is_closing() {
+            self.fail_stop(error);
+        }
+    }
+
+    /// Has the exit, after the stop hook, wait for `future`, whose failure is the stop's too.
+    pub(super) fn defer_exit(&self, future: &Future) -> error::Result {
+        let actor = self.downgrade();
+        future.on_settled(Interest::Watches, move |outcome| {
+            failure(outcome).zip(actor.upgrade()).inspect(|(error, actor)| actor.fail_stop(error));
+        });
+        // One of our own, so that a kill cancels nothing of the host's.
+        let deferral = crate::future::when_any(&[future])?;
+        self.agenda().ending.get().deferrals.push(deferral);
+        Ok(())
+    }
+}
+
+fn failure(outcome: &Outcome) -> Option<&Error> {
+    outcome.as_ref().err().filter(|error| error.status() != Status::Cancelled)
+}

@@ -1,0 +1,236 @@
+//! What an ending asks of an actor: which of its work is worth waiting for, and to end the rest.
+//!
+//! A *wait for input* is one for a value, a signal or a tuple, directly or through the futures that
+//! it needs. Nobody owes an answer to it, so an ending does not wait for one.
+
+use std::collections::HashSet;
+use std::ptr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use slotmap::{DefaultKey, SlotMap};
+
+use super::Actor;
+use super::call::in_call;
+use super::frame::Frame;
+use super::suspension::Wait;
+use crate::error::Result;
+use crate::future::{Future, Subject};
+use crate::handle::{Handle, Ref};
+use crate::process::PerProcess;
+use crate::scheduler;
+use crate::shutdown::progress;
+use crate::sync::QuietMutex;
+use crate::task::Task;
+use crate::wait::Sleeper;
+
+/// Through how many other actors a wait is followed, so that a long chain is not walked once for
+/// each of its links.
+const MAX_ACTORS: u32 = 32;
+
+/// What a call waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Awaits {
+    Input,
+    /// Another call of the same actor, such as a nested coroutine, whose own wait decides.
+    OwnCall,
+    Work,
+}
+
+/// Whether a wait counts as one for input if another actor's call, which it needs, waits for input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    /// No: the program goes on, and may well supply it.
+    OwnCalls,
+    AllActors,
+}
+
+/// Hold no lock.
+fn classify(waiter: Option<&Actor>, awaited: Vec<Ref<Future>>, reach: Reach) -> Awaits {
+    let mut unseen: Vec<_> = awaited.into_iter().map(|future| (future, 0)).collect();
+    let (mut seen, mut awaits) = (HashSet::new(), Awaits::Work);
+    while let Some((future, actors)) = unseen.pop() {
+        if future.is_ready() || !seen.insert(ptr::from_ref(&*future)) {
+            continue;
+        }
+        let owner = future.owner().and_then(|owner| owner.upgrade_to::<Actor>());
+        let is_own = owner.as_deref().zip(waiter).is_some_and(|(one, other)| ptr::eq(one, other));
+        let goes_on = owner.as_ref().is_some_and(|owner| !owner.is_closing());
+        let is_another = owner.is_some() || future.subject() == Subject::Task;
+        match future.subject() {
+            Subject::Value | Subject::Signal | Subject::Tuple => return Awaits::Input,
+            Subject::Exit if is_own || (goes_on && reach == Reach::AllActors) => {
+                return Awaits::Input;
+            }
+            _ if is_own => awaits = Awaits::OwnCall,
+            _ if is_another && (reach == Reach::OwnCalls || actors == MAX_ACTORS) => {}
+            _ => {
+                let actors = actors + u32::from(is_another);
+                unseen.extend(future.needs().into_iter().map(|needed| (needed, actors)));
+            }
+        }
+    }
+    awaits
+}
+
+/// Whether only input, or its actor's stop, can end a thread's wait.
+fn is_resting(sleeper: &Sleeper) -> bool {
+    let awaited = || sleeper.awaited().into_iter().collect();
+    sleeper.is_resting()
+        || (!sleeper.is_woken() && classify(None, awaited(), Reach::AllActors) == Awaits::Input)
+}
+
+static BLOCKED: PerProcess<QuietMutex<SlotMap<DefaultKey, Arc<Sleeper>>>> =
+    PerProcess::new(QuietMutex::default);
+
+/// While this lives, a worker is listed as blocked in an actor's call.
+pub struct BlockedWorker(DefaultKey);
+
+impl BlockedWorker {
+    /// `None` on any other thread.
+    pub fn list(sleeper: &Arc<Sleeper>) -> Option<Self> {
+        scheduler::is_worker_thread().then(|| Self(BLOCKED.lock().insert(sleeper.clone())))
+    }
+}
+
+impl Drop for BlockedWorker {
+    fn drop(&mut self) {
+        let _sleeper = BLOCKED.lock().remove(self.0);
+    }
+}
+
+/// How many workers are blocked in waits that an ending judges by itself, as it does suspended calls.
+pub(crate) fn resting_threads() -> usize {
+    let mut sleepers: Vec<_> = BLOCKED.lock().values().cloned().collect();
+    // A wait is listed once for each of the calls that it is inside.
+    sleepers.sort_unstable_by_key(Arc::as_ptr);
+    sleepers.dedup_by_key(|sleeper| Arc::as_ptr(sleeper));
+    sleepers.iter().filter(|sleeper| is_resting(sleeper)).count()
+}
+
+/// For a host that waits in its own way. It fails if the running actor's stop would end a wait for
+/// `future` at once.
+pub fn check_input(future: &Future) -> Result {
+    in_call(|frame| frame.actor.refuse_input_within(future, || Reach::OwnCalls))
+}
+
+impl Actor {
+    fn awaits(&self, wait: &Wait, reach: Reach) -> Awaits {
+        classify(Some(self), wait.awaited(), reach)
+    }
+
+    fn reach_of_stop(&self) -> Reach {
+        if progress::is_being_stopped(self) { Reach::AllActors } else { Reach::OwnCalls }
+    }
+
+    pub(super) fn end_waits_for_input(&self) {
+        let (reach, mut waits) = (self.reach_of_stop(), self.suspended_calls());
+        waits.retain(|wait| self.awaits(wait, reach) == Awaits::Input);
+        self.interrupt_waits(&waits, &self.stopped(), false);
+    }
+
+    /// Fails if a stop has ended the waits for input, and one for `future` is such. The stop hook
+    /// may wait for anything.
+    pub(super) fn refuse_input(&self, future: &Future) -> Result {
+        self.refuse_input_within(future, || self.reach_of_stop())
+    }
+
+    fn refuse_input_within(&self, future: &Future, reach: impl FnOnce() -> Reach) -> Result {
+        let state = self.word().snapshot();
+        if state.is_closing()
+            && !state.is_closed()
+            && (self.is_discarding() || self.agenda().has_ended_input())
+            && classify(Some(self), vec![future.to_ref()], reach()) == Awaits::Input
+        {
+            self.agenda().suspensions.get().is_any_interrupted = true;
+            return Err(self.stopped());
+        }
+        Ok(())
+    }
+
+    /// Whether a stop would give a wait for `future` its timeout.
+    pub(super) fn would_wait_for(&self, future: &Future) -> bool {
+        !future.is_ready()
+            && classify(Some(self), vec![future.to_ref()], Reach::OwnCalls) == Awaits::Work
+    }
+
+    /// Resumes with `Closed` whatever is still suspended, and lets nothing suspend again.
+    pub(super) fn end_suspensions(&self) {
+        let Some(waits) = self.refuse_suspensions() else { return };
+        let cut_off = waits.iter().filter(|it| self.awaits(it, Reach::OwnCalls) == Awaits::Work);
+        self.note_cut_off(cut_off.count());
+        self.interrupt_waits(&waits, &self.stopped(), true);
+    }
+
+    /// Whether a stop would wait longer than `waited` for any of its suspended calls.
+    pub(crate) fn has_calls_to_finish(&self, waited: Duration) -> bool {
+        let has_time = || self.has_unlimited_call() || waited < self.stop_timeout();
+        let is_work = |wait: &Wait| self.awaits(wait, Reach::AllActors) == Awaits::Work;
+        // The first nearly always decides, and an ending asks again and again.
+        self.first_suspended_call().is_some_and(|first| {
+            has_time() && (is_work(&first) || self.suspended_calls().iter().any(is_work))
+        })
+    }
+
+    /// Whether it is in a call that the stop timeout does not apply to.
+    fn has_unlimited_call(&self) -> bool {
+        let agenda = self.agenda();
+        agenda.is_exclusive() || agenda.is_flushing()
+    }
+
+    /// For a shutdown, which has waited out all the stop timeouts together: resumes with `Closed`
+    /// the calls that its stop would wait for. False if there were none.
+    pub(crate) fn cut_off_calls(&self) -> bool {
+        let mut waits = self.suspended_calls();
+        waits.retain(|wait| self.awaits(wait, Reach::AllActors) == Awaits::Work);
+        if !waits.is_empty() {
+            self.note_cut_off(waits.len());
+            self.interrupt_waits(&waits, &self.stopped(), true);
+        }
+        !waits.is_empty()
+    }
+
+    /// Whether a message is queued, set aside or running.
+    fn has_messages(&self) -> bool {
+        self.progress.unfinished(self.word()) > 0
+            || (self.is_diverted() && self.agenda().stash.peek().is_some())
+    }
+
+    /// Whether the call that has the turn is blocked in a wait for input.
+    pub(crate) fn is_blocked_on_input(&self) -> bool {
+        self.turn_keeper().is_some_and(|sleeper| is_resting(&sleeper))
+    }
+
+    /// Whether it has work that no stop would end: messages, a flush or an exclusive section.
+    pub(crate) fn is_busy(&self) -> bool {
+        (self.has_messages() && !self.is_blocked_on_input())
+            || self.has_calls_to_finish(Duration::MAX)
+    }
+
+    /// Calls `reached` once the messages that it has now have run. False if it has none.
+    pub(crate) fn mark_backlog(&self, reached: impl FnOnce() + Send + 'static) -> bool {
+        let has_messages = self.has_messages();
+        if has_messages {
+            self.post_marker(reached);
+        }
+        has_messages
+    }
+
+    pub(super) fn post_marker(&self, reached: impl FnOnce() + Send + 'static) {
+        let marker = Task::from_fn(|| {
+            reached();
+            Frame::with_running(|frame| frame.actor.skip_bookkeeping(&mut frame.actor.agenda()));
+        });
+        self.post_bookkeeping(&mut self.agenda(), marker);
+    }
+
+    /// Changes whenever one of its messages ends.
+    pub(crate) fn progress_stamp(&self) -> u32 {
+        self.progress.stamp()
+    }
+
+    /// Whether this thread is in a call that the actor's host makes directly.
+    pub(crate) fn is_called_directly() -> bool {
+        Frame::with_current(|frame| frame.is_some_and(|frame| !frame.is_message))
+    }
+}

@@ -1,0 +1,122 @@
+//! The exit of a process that has not shut down.
+//!
+//! 1. If the main thread exits outside any call of ours, it *drains*. That is the destructor of one of
+//!    its thread-locals, since those run before any static is destroyed.
+//! 2. Later, among the destructors of statics, any exit *halts* the workers and reports what is left.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::limit::Limit;
+use super::{drain, is_inside, signals};
+use crate::actor::Actor;
+use crate::clock::Instant;
+use crate::executor::live;
+use crate::handle::{self, Ref};
+use crate::log::{self, warning};
+use crate::process::{self, PerProcess, Phase};
+use crate::sync::QuietMutex;
+use crate::{diagnostics, os, races, scheduler, wait};
+
+/// How long `exit` waits for the turns that are running.
+const EXIT_WAIT: Duration = Duration::from_secs(1);
+
+static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static DRAIN_AT_EXIT: DrainAtExit = const { DrainAtExit };
+    /// The generation of the process in which this thread last asked whether it is the main one.
+    static ASKED_IN: Cell<u32> = const { Cell::new(0) };
+}
+
+// The main thread may never use the library itself, but nearly always it is the one that loads it.
+os::at_load!(WATCH_AT_LOAD, watch_main_thread);
+
+/// What comes before the first actor, pool or scheduler.
+#[inline]
+pub(crate) fn prepare() {
+    #[cold]
+    fn prepare_thread() {
+        ASKED_IN.set(process::generation());
+        // This keeps it in a program that links the static library.
+        std::hint::black_box(&WATCH_AT_LOAD);
+        watch_main_thread();
+        if !IS_PREPARED.swap(true, Ordering::Relaxed) {
+            process::watch_for_forks();
+            os::at_exit(on_exit);
+            diagnostics::read_environment();
+        }
+    }
+    if ASKED_IN.get() != process::generation() {
+        prepare_thread();
+    }
+}
+
+extern "C" fn watch_main_thread() {
+    if os::is_main_thread() {
+        // This fails if the exit is past that moment.
+        _ = DRAIN_AT_EXIT.try_with(|_| ());
+    }
+}
+
+struct DrainAtExit;
+
+impl Drop for DrainAtExit {
+    fn drop(&mut self) {
+        if IS_PREPARED.load(Ordering::Relaxed) {
+            races::in_library(drain_for_exit);
+        }
+    }
+}
+
+fn drain_for_exit() {
+    if is_inside() || wait::is_in_event_loop() || log::is_in_handler() {
+        return;
+    }
+    if !signals::is_terminating() && !Phase::Draining.is_reached() {
+        // SAFETY: this removes the poll, whose context may have been a local of `main`.
+        unsafe { wait::set_interrupt_poll(None, std::ptr::null_mut()) };
+        // With no handler, the halt says the same.
+        if let Err(error) = super::drain_while(None, || Ok(()))
+            && log::has_handler()
+        {
+            warning!("{error}");
+        }
+        races::acquire(&races::EVERYTHING);
+    }
+    // Stop hooks must not run while the statics are destroyed.
+    signals::disarm_or_await_death();
+}
+
+extern "C" fn on_exit() {
+    races::in_library(halt);
+}
+
+fn halt() {
+    let was_shut_down = Phase::Ended.is_reached();
+    wait::set_in_exit();
+    Phase::Exiting.enter();
+    os::termination::disarm();
+    scheduler::announce_phase();
+    let limit = Limit::Deadline(Instant::after(EXIT_WAIT));
+    _ = limit.poll(|| Ok(!live::is_any_running_elsewhere()));
+    races::acquire(&races::EVERYTHING);
+    // A host's handler may use what `main` or a static destructor has destroyed by now.
+    if let Err(error) = diagnostics::timeline::stop() {
+        log::write_to_stderr(error);
+    }
+    if !was_shut_down {
+        let actors = handle::all_actors();
+        if let Some(busy) = drain::describe_busy(None, &actors) {
+            log::write_to_stderr(format_args!(
+                "the process is exiting without shutdown; still busy: {busy}"
+            ));
+        }
+        // It is too late for destructors. A static keeps the rest in a leak checker's sight.
+        static UNDESTROYED: PerProcess<QuietMutex<Vec<Ref<Actor>>>> =
+            PerProcess::new(QuietMutex::default);
+        let last_holds = actors.into_iter().filter_map(Ref::release_if_shared);
+        UNDESTROYED.lock().extend(last_holds);
+    }
+}

@@ -1,0 +1,24 @@
+//! Which new work the runtime takes, on its way out.
+
+use crate::error::Result;
+use crate::process::Phase;
+use crate::{actor, error, pool, scheduler, stage};
+
+/// Fails if the runtime takes no new work from the calling thread.
+pub(crate) fn admit_work() -> Result {
+    if Phase::Closed.is_reached() {
+        Err(error!(Closed, "the runtime has shut down"))
+    } else if Phase::Draining.is_reached() && !is_inside() {
+        Err(error!(Closed, "the runtime is shutting down"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the calling thread does work that an ending waits for.
+pub(crate) fn is_inside() -> bool {
+    stage::is_player()
+        || scheduler::is_worker_thread()
+        || pool::is_pool_thread()
+        || actor::with_current(|actor| actor.is_some())
+}

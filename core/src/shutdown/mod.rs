@@ -1,0 +1,217 @@
+//! The ways in which the runtime ends.
+//!
+//! | Ending | Waits until | Refuses | Stops |
+//! |---|---|---|---|
+//! | [`drain`], and the [exit](exit) | The grace passes without [progress] | Nothing | Nothing |
+//! | [`shutdown`] | Its timeout | Work from outside, and timers | Everything |
+//! | [`finish`], and a [signal](signals) | The grace passes without progress | The same | Everything, or one kind of actor |
+//!
+//! The last two take these steps:
+//!
+//! 1. `Phase::Draining`: the [gate] closes to the outside, and timers are dropped.
+//! 2. The [drain](mod@drain) waits for the queued work, and for all the stop timeouts together.
+//! 3. `Phase::Stopping`: calls that are still suspended are cut off. If the drain gave up, the actors
+//!    that are still busy are killed.
+//! 4. The actors are stopped in [order]. If that runs out of time, the rest are killed.
+//! 5. `Phase::Closed`: streams send their last, and pools close.
+//! 6. `Phase::Ended`: the threads are joined.
+
+mod drain;
+mod exit;
+mod gate;
+mod limit;
+mod order;
+pub(crate) mod progress;
+mod signals;
+
+use std::time::Duration;
+
+use crate::actor::Actor;
+use crate::clock::Instant;
+use crate::error::Result;
+use crate::executor::live::{self, Ending};
+use crate::handle;
+use crate::log::warning;
+use crate::process::Phase;
+use crate::{cells, diagnostics, error, event_loop, os, races, scheduler, simulation, threads};
+use drain::Drain;
+pub(crate) use exit::prepare;
+pub(crate) use gate::{admit_work, is_inside};
+use limit::Limit;
+pub use limit::set_exit_grace;
+pub use progress::Scope;
+pub(crate) use signals::catch_signals_again;
+pub use signals::{finish_on_sigterm, is_terminating, shut_down_on_signals};
+
+const ANOTHER_ENDING: &str = "another thread's shutdown or drain";
+const CLOSING_STREAM: &str = "a stream that is closing";
+
+/// Lets the actors finish their work, stops them newest first, and ends the threads. It is final.
+///
+/// After `timeout` it drops what is still queued, and fails with the names of the busy actors. If
+/// it is interrupted, or finds work for an executor that this thread hosts, another call goes on
+/// from there.
+pub fn shutdown(timeout: Duration) -> Result {
+    let Some(busy) = end(None, Limit::Deadline(Instant::after(timeout)), true)? else {
+        return Ok(());
+    };
+    let error = error!(Timeout, "shutdown gave up after {timeout:?}; still busy: {busy}");
+    warning!("{error}");
+    Err(error)
+}
+
+/// Like [`shutdown`], but bounded by the grace without progress. With a `scope` it ends only those
+/// actors, and the runtime goes on. Unless it `drains`, it kills the busy ones at once.
+pub fn finish(scope: Scope, drains: bool) -> Result {
+    let Some(busy) = end(scope, Limit::Grace(limit::grace()), drains)? else { return Ok(()) };
+    let error = error!(Timeout, "the exit has cut work off; still busy: {busy}");
+    warning!("{error}");
+    Err(error)
+}
+
+/// Waits until the work in `scope` is done, and refuses and stops nothing. If the grace passes without
+/// progress, it fails with the names of the busy actors.
+pub fn drain(scope: Scope) -> Result {
+    check_caller()?;
+    drain_while(scope, limit::check_thread)
+}
+
+fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
+    let grace = limit::grace();
+    if grace.is_zero() || Phase::Closed.is_reached() {
+        return Ok(());
+    }
+    let gave_up = |busy: &str| {
+        error!(Timeout, "the drain made no progress for {grace:?}; still busy: {busy}")
+    };
+    let limit = Limit::Grace(grace);
+    let _tracing = limit.take_turn(scope)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
+    let mut drain = Drain::begin(scope);
+    if scope.is_none() {
+        live::begin_draining(Ending::Exit);
+    }
+    let has_streams = || scope.is_none() && !are_streams_flushed();
+    if limit.poll(|| check().map(|()| !has_streams() & drain.is_done()))? {
+        return Ok(());
+    }
+    let busy = drain::describe_busy(scope, &drain::actors_in(scope));
+    let busy = busy.or_else(|| has_streams().then(|| CLOSING_STREAM.into()));
+    busy.map_or(Ok(()), |busy| Err(gave_up(&busy)))
+}
+
+fn check_caller() -> Result {
+    if is_inside() {
+        Err(error!(Deadlock, "shutdown waits for actors and tasks, so none can call it"))
+    } else if Phase::Exiting.is_reached() {
+        Err(error!(Closed, "the process is exiting, and the actors have halted"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Describes what it has cut off.
+fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
+    check_caller()?;
+    let is_final = scope.is_none();
+    if is_final {
+        simulation::close_all();
+    }
+    let Some(_tracing) = limit.take_turn(scope)? else { return Ok(Some(ANOTHER_ENDING.into())) };
+    let mut drain = Drain::begin(scope);
+    // One that only a timer keeps alive is kept until it has been stopped.
+    let mut kept = Vec::new();
+    if is_final {
+        Phase::Draining.enter();
+        kept = drain::actors_in(scope);
+        kept.retain(|actor| actor.end_timers());
+        live::begin_draining(Ending::Shutdown);
+    }
+    let is_drained = drains && drain.run(limit)?;
+    let describe = || drain::describe_busy(scope, &drain::actors_in(scope));
+    let mut busy = if is_drained { None } else { describe() };
+
+    if is_final {
+        Phase::Stopping.enter();
+    }
+    let limit = limit.renewed();
+    let wait_until_quiet =
+        |limit: Limit| limit.poll(|| limit::check_thread().map(|()| drain::is_quiet(scope)));
+    if cut_off(scope, busy.is_some()) && busy.is_none() {
+        wait_until_quiet(limit)?;
+    }
+    let is_stopped = order::stop_all(scope, limit)?;
+    if !is_stopped {
+        busy = busy.or_else(describe).or_else(|| Some("actors that have yet to stop".into()));
+        order::unstopped(scope).iter().rev().for_each(|actor| kill(actor));
+    }
+    // What was killed may be stuck, and has only its stop hook left.
+    let limit = match limit {
+        Limit::Grace(_) if busy.is_some() => Limit::overtime(),
+        _ => limit,
+    };
+    if !is_final {
+        let mut ending = drain::actors_in(scope);
+        limit.poll(|| {
+            while ending.pop_if(|actor| actor.has_exited()).is_some() {}
+            Ok(ending.is_empty())
+        })?;
+        return Ok(busy);
+    } else if !wait_until_quiet(limit)? {
+        busy = busy.or_else(describe);
+    }
+    let unclosed = close(limit, kept)?;
+    Ok(busy.or(unclosed.map(String::from)))
+}
+
+/// Ends the calls that the drain has waited for long enough. False if there were none.
+fn cut_off(scope: Scope, has_given_up: bool) -> bool {
+    let mut actors = drain::actors_in(scope);
+    actors.retain(|actor| actor.event_count() > 0);
+    // First, so that no actor is taken for busy because another's call has gone on.
+    let (busy, idle): (Vec<_>, _) = actors.into_iter().partition(|it| has_given_up && it.is_busy());
+    busy.iter().for_each(|actor| kill(actor));
+    idle.iter().filter(|actor| actor.cut_off_calls()).count() > 0
+}
+
+fn kill(actor: &Actor) {
+    order::end_supervision(actor);
+    actor.kill();
+}
+
+fn are_streams_flushed() -> bool {
+    event_loop::is_any_closing().then(event_loop::flush_own_streams);
+    !event_loop::is_any_closing()
+}
+
+/// The last two steps. It says what was not finished in time.
+fn close(limit: Limit, kept: impl Sized) -> Result<Option<&'static str>> {
+    Phase::Closed.enter();
+    let is_flushed = limit.poll(|| Ok(are_streams_flushed()))?;
+    event_loop::stop_background();
+    live::close_all();
+    drop(kept);
+    for actor in handle::all_actors::<Actor>().iter().filter(|it| !it.is_started()) {
+        warning!(
+            "{} was never started, so its {} message(s) never ran",
+            **actor,
+            actor.event_count()
+        );
+    }
+    let are_joined = threads::while_joining(|| {
+        Phase::Ended.enter();
+        os::termination::disarm();
+        scheduler::announce_phase();
+        // After a signal, our threads that handle it stay until they have ended the process.
+        limit.renewed().poll(|| Ok(threads::join_finished() || is_terminating()))
+    })?;
+    races::acquire(&races::EVERYTHING);
+    cells::flush_thread();
+    cells::trim();
+    // Unlinks what the workers' deques kept for each thread, which valgrind calls possibly lost.
+    crossbeam_epoch::pin().flush();
+    if let Err(error) = diagnostics::timeline::stop() {
+        warning!("{error}");
+    }
+    let unjoined = (!are_joined).then_some("a destructor, a callback or a hook");
+    Ok((!is_flushed).then_some(CLOSING_STREAM).or(unjoined))
+}
