@@ -229,7 +229,7 @@ impl Batcher {
         drop(state);
         actor::with_current(|actor| {
             let actor = actor.expect("a timer runs in a turn");
-            self.processor.call(actor.context_pointer());
+            actor.run_flush(|| self.processor.call(actor.context_pointer()));
             // On the way to a stop there is no pause, and the stop releases the pushers anyway.
             let is_awaited = self.room.as_ref().is_some_and(|(room, _)| room.is_overdrawn());
             if is_awaited && !actor.is_closing() && !Phase::Draining.is_reached() {

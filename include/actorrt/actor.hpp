@@ -13,6 +13,7 @@
 #include <actorrt/timer.hpp>
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -38,6 +39,8 @@ struct ActorOptions {
     OnError onError = OnError::Resume;
     /// Whether it takes other messages while a call blocks in one of the library's waits.
     bool reentrant = false;
+    /// How long a stop waits for suspended calls, before it resumes them with Closed.
+    Duration stopTimeout = std::chrono::seconds(3);
 };
 
 /// An object whose methods run one at a time, as messages. Make one with makeRetained.
@@ -252,7 +255,8 @@ private:
 
     static void deleteIfOwned(void* context) noexcept {
         auto* actor = static_cast<Actor*>(context);
-        if (std::exchange(actor->_isOwnedByRuntime, false))
+        if (!detail::Construction::isFailed(actor) &&
+            std::exchange(actor->_isOwnedByRuntime, false))
             delete actor;
     }
 
@@ -275,6 +279,7 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options) {
     settings.on_failure = reportFailure;
     settings.on_error = static_cast<actorrt_on_error>(options.onError);
     settings.reentrant = options.reentrant;
+    settings.stop_timeout_ns = options.stopTimeout.nanoseconds();
 
     actorrt_actor* handle = nullptr;
     detail::check(actorrt_actor_create(&settings, this, deleteIfOwned, &handle));
