@@ -70,27 +70,26 @@ pub fn text() -> String {
 
 /// The same, for programs.
 pub fn json() -> String {
-    let dump = Dump::take();
-    let actor = |(name, label, it): &(String, String, Portrait)| {
-        let Portrait { state, queued, delayed, waits } = it;
+    let Dump { actors, unlisted, schedulers, pools, is_complete } = Dump::take();
+    // One actor at a time: a tree of them all would take twenty times the room of its text.
+    let mut text = String::from(r#"{"actors":["#);
+    for (index, (name, label, portrait)) in actors.into_iter().enumerate() {
+        let Portrait { state, queued, delayed, waits } = portrait;
         let waits: Vec<_> = waits.iter().map(ToString::to_string).collect();
-        json!({
+        let actor = json!({
             "name": name, "label": label, "state": state,
             "queued": queued, "delayed": delayed, "waits": waits,
-        })
-    };
+        });
+        _ = write!(text, "{}{actor}", if index == 0 { "" } else { "," });
+    }
     let counted = |(name, counters): &Counters| {
         let counters = counters.iter().map(|&(what, count)| (what, Json::from(count)));
         Json::from_iter(counters.chain([("name", Json::from(&**name))]))
     };
-    let all = json!({
-        "actors": Json::from_iter(dump.actors.iter().map(actor)),
-        "unlisted": dump.unlisted,
-        "schedulers": Json::from_iter(dump.schedulers.iter().map(counted)),
-        "pools": Json::from_iter(dump.pools.iter().map(counted)),
-        "complete": dump.is_complete,
-    });
-    all.to_string()
+    let [pools, schedulers] = [pools, schedulers].map(|it| Json::from_iter(it.iter().map(counted)));
+    _ = write!(text, r#"],"complete":{is_complete},"pools":{pools},"#);
+    _ = write!(text, r#""schedulers":{schedulers},"unlisted":{unlisted}}}"#);
+    text
 }
 
 /// Writes the text to stderr, for a debugger.
