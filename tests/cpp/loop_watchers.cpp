@@ -237,6 +237,20 @@ TEST(watchers_of_one_path_are_independent_and_may_be_many) {
     CHECK_TEXT(logs[0]->take(), "Created a");
 }
 
+TEST(each_of_many_names_in_one_directory_hears_only_of_itself) {
+    const TemporaryDirectory directory;
+    std::vector<std::unique_ptr<PathLog>> logs(300);
+    for (std::size_t i = 0; i < logs.size(); ++i)
+        logs[i] = std::make_unique<PathLog>(directory / std::to_string(i));
+    PathLog whole(directory.path());
+    logs[8].reset();
+    fs::create_directory(directory / "7");
+    fs::create_directory(directory / "8");
+    CHECK_TEXT(logs[7]->take(), "Created 7");
+    CHECK_TEXT(logs[70]->take(), "");
+    CHECK_TEXT(whole.take(), "Created 7, Created 8");
+}
+
 TEST(too_many_changes_end_in_an_overflow) {
     const TemporaryDirectory directory;
     put(directory / "a", "");

@@ -25,9 +25,9 @@ pub struct Location {
     hearer: Weak<dyn Hearer>,
     /// `None` while nothing has the name.
     file: Option<Lease>,
-    /// For the name and each link that it leads through: the nearest directory that exists, and the
-    /// entry of that which leads on.
-    anchors: Vec<(Lease, OsString)>,
+    /// For the name and each link that it leads through: the entry that leads on, in the nearest
+    /// directory that exists.
+    anchors: Vec<Lease>,
 }
 
 /// What has become of the name or, if there is an entry, of that.
@@ -56,16 +56,13 @@ impl Location {
 
     /// Another share of the watch on the file that has the name, which stays when that is renamed.
     pub fn lease(&self) -> Option<Lease> {
-        self.hub.lease(&self.path, true, &self.hearer).ok()
+        self.hub.lease(&self.path, None, &self.hearer).ok()
     }
 
     /// After a failure it goes on watching what it can.
     pub fn hear(&mut self, notice: &Notice) -> io::Result<Option<News>> {
         let Notice { watch, kind, entry } = notice;
         let is_ours = self.file.as_ref().is_some_and(|file| file.watch == *watch);
-        let is_anchor = |(directory, name): &(Lease, OsString)| {
-            directory.watch == *watch && entry.as_ref().is_none_or(|entry| entry == name)
-        };
         let change = match kind {
             NoticeKind::Overflow => self.look_again().map(|_| Some(Change::Overflow))?,
             NoticeKind::Appeared if is_ours => Some(Change::Created),
@@ -74,7 +71,7 @@ impl Location {
                 self.look_again()?.or(Some(Change::Changed))
             }
             NoticeKind::Written | NoticeKind::Touched => is_ours.then_some(Change::Changed),
-            _ if is_ours || self.anchors.iter().any(is_anchor) => self.look_again()?,
+            _ if is_ours || self.anchors.iter().any(|it| it.covers(notice)) => self.look_again()?,
             _ => None,
         };
         Ok(change.map(|change| (change, entry.clone().filter(|_| is_ours))))
@@ -86,7 +83,7 @@ impl Location {
         // The directories first, so that a file that comes meanwhile is not missed.
         let anchors = names.filter_map(|name| self.anchor(&name).transpose());
         self.anchors = anchors.collect::<io::Result<_>>()?;
-        let file = match self.hub.lease(&self.path, true, &self.hearer) {
+        let file = match self.hub.lease(&self.path, None, &self.hearer) {
             Err(cause) if is_absence(&cause) => None,
             leased => Some(leased?),
         };
@@ -101,18 +98,18 @@ impl Location {
     }
 
     /// `None` for the root, and for a directory that may be entered but not read.
-    fn anchor(&self, name: &Path) -> io::Result<Option<(Lease, OsString)>> {
+    fn anchor(&self, name: &Path) -> io::Result<Option<Lease>> {
         let (Some(directory), Some(entry)) = (name.parent(), name.file_name()) else {
             return Ok(None);
         };
-        let lease = || self.hub.lease(directory, false, &self.hearer);
+        let lease = || self.hub.lease(directory, Some(entry), &self.hearer);
         match lease() {
-            Ok(lease) => Ok(Some((lease, entry.into()))),
+            Ok(lease) => Ok(Some(lease)),
             Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Ok(None),
             Err(cause) if is_absence(&cause) => {
                 let higher = self.anchor(directory)?;
                 // It may have been made before the higher one was watched.
-                Ok(lease().ok().map(|lease| (lease, entry.into())).or(higher))
+                Ok(lease().ok().or(higher))
             }
             Err(cause) => Err(cause),
         }
