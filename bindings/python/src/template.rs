@@ -13,7 +13,7 @@ use crate::native::get;
 use crate::proxy::Proxy;
 use crate::space::Space;
 use crate::sys;
-use crate::value::{self, Value};
+use crate::value::{self, Exporter, Value};
 
 /// The type of `ANY`, which matches any field.
 #[pyclass(frozen, module = "actorrt._native")]
@@ -45,7 +45,7 @@ fn field(kind: sys::actorrt_field_kind, value: &Value) -> sys::actorrt_field {
     }
 }
 
-/// What `value::export_field` makes of the instances of `class`.
+/// What `Exporter::export_field` makes of the instances of `class`.
 fn kind_of(class: &Bound<'_, PyType>) -> PyResult<sys::actorrt_value_kind> {
     let py = class.py();
     let copied = [
@@ -70,13 +70,14 @@ fn kind_of(class: &Bound<'_, PyType>) -> PyResult<sys::actorrt_value_kind> {
 }
 
 impl Template {
-    pub fn new(arguments: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let convert = |argument: Bound<'_, PyAny>| {
+    pub fn new<'py>(arguments: &Bound<'py, PyTuple>) -> PyResult<Self> {
+        let mut exporter = Exporter::for_fields();
+        let convert = |argument: Bound<'py, PyAny>| {
             if argument.is_exact_instance_of::<Wildcard>() {
                 return Ok((field(sys::ACTORRT_FIELD_ANY, &Value::default()), Value::default()));
             }
             let Ok(class) = argument.cast::<PyType>() else {
-                let value = value::export_field(&argument)?;
+                let value = exporter.export_field(&argument)?;
                 let is_opaque =
                     get!(actorrt_value_kind_of(value.get()))? == sys::ACTORRT_VALUE_OPAQUE;
                 if is_opaque && argument.hasattr("__args__")? {
@@ -101,7 +102,8 @@ impl Template {
 
     /// For a put, in which a class is an object like any other.
     pub fn of_tuple(arguments: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let values = arguments.iter().map(|argument| value::export_field(&argument));
+        let mut exporter = Exporter::for_fields();
+        let values = arguments.iter().map(|argument| exporter.export_field(&argument));
         values.collect::<PyResult<_>>().map(Self::of_values)
     }
 

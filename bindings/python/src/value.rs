@@ -1,5 +1,6 @@
 //! Python objects as the runtime's values: wrapped as they are for Python, and copied for others.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ptr;
 
@@ -23,8 +24,10 @@ pub type Value = Handle<sys::actorrt_value>;
 pub type RawValue = *mut sys::actorrt_value;
 
 pub const OBJECT: &CStr = c"python object";
-/// The library's own limit. A list that holds itself meets it here.
+/// The library's own limit.
 const MAX_DEPTH: usize = 64;
+/// Text up to this length is copied again sooner than it is looked up.
+const SHORT: usize = 256;
 
 /// A value that is another language's own, and that Python can only pass on.
 #[pyclass(frozen, module = "actorrt")]
@@ -68,11 +71,14 @@ enum Use {
 
 /// What every language can read is copied. Anything else is wrapped.
 pub fn export(object: &Object<'_>) -> PyResult<Value> {
-    export_at(object, Use::Call, 0)
+    Exporter { purpose: Use::Call, copies: BTreeMap::new() }.export(object, 0)
 }
 
-pub fn export_field(object: &Object<'_>) -> PyResult<Value> {
-    export_at(object, Use::Field, 1)
+/// It copies each large part once, however many places hold it, and the copies share it too.
+pub struct Exporter<'py> {
+    purpose: Use,
+    /// By address, which the object keeps taken. A list that is still being copied has no value.
+    copies: BTreeMap<usize, (Object<'py>, Option<Value>)>,
 }
 
 fn as_plain<'a, 'py, T: PyTypeInfo>(
@@ -82,41 +88,103 @@ fn as_plain<'a, 'py, T: PyTypeInfo>(
     if purpose == Use::Field { object.cast_exact().ok() } else { object.cast().ok() }
 }
 
-fn export_at(object: &Object<'_>, purpose: Use, depth: usize) -> PyResult<Value> {
-    let each = |items: Vec<Object<'_>>| -> PyResult<Vec<Value>> {
+impl<'py> Exporter<'py> {
+    /// For the fields of one tuple or template.
+    pub fn for_fields() -> Self {
+        Self { purpose: Use::Field, copies: BTreeMap::new() }
+    }
+
+    pub fn export_field(&mut self, object: &Object<'py>) -> PyResult<Value> {
+        self.export(object, 1)
+    }
+
+    /// The copy of a large `object`, which `copy` makes unless there is one.
+    fn once(
+        &mut self,
+        object: &Object<'py>,
+        copy: impl FnOnce(&mut Self) -> PyResult<Value>,
+    ) -> PyResult<Value> {
+        let address = object.as_ptr().addr();
+        if let Some((_, known)) = self.copies.get(&address) {
+            let endless =
+                || invalid(format!("a value that holds itself would nest over {MAX_DEPTH} deep"));
+            return Ok(known.clone().ok_or_else(endless)?);
+        }
+        self.copies.insert(address, (object.clone(), None));
+        let value = copy(self)?;
+        self.copies.entry(address).and_modify(|(_, known)| *known = Some(value.clone()));
+        Ok(value)
+    }
+
+    fn text(
+        &mut self,
+        object: &Object<'py>,
+        size: usize,
+        copy: impl FnOnce() -> native::Result<Value>,
+    ) -> PyResult<Value> {
+        if size > SHORT { self.once(object, |_| Ok(copy()?)) } else { Ok(copy()?) }
+    }
+
+    fn container(
+        &mut self,
+        object: &Object<'py>,
+        depth: usize,
+        items: impl FnOnce() -> PyResult<Vec<Object<'py>>>,
+        make: impl FnOnce(Vec<Value>) -> native::Result<Value>,
+    ) -> PyResult<Value> {
         if depth == MAX_DEPTH {
             return Err(invalid(format!("a value may nest at most {MAX_DEPTH} deep")).into());
         }
-        items.iter().map(|item| export_at(item, purpose, depth + 1)).collect()
-    };
-    let bytes = |bytes: &[u8]| make!(actorrt_value_create_bytes(bytes.as_ptr(), bytes.len()));
-    let object = &Resident::hide(object.clone())?;
-    Ok(if let Ok(flag) = object.cast::<PyBool>() {
-        make!(actorrt_value_create_bool(flag.is_true()))
-    } else if as_plain::<PyInt>(object, purpose).is_some() {
-        let too_big = |_: PyErr| {
-            invalid("an integer that every language can read must fit in 64 signed bits")
+        let copy = |this: &mut Self| {
+            let items = items()?;
+            let values = items.iter().map(|item| this.export(item, depth + 1));
+            Ok(make(values.collect::<PyResult<_>>()?)?)
         };
-        let number = object.extract().map_err(too_big)?;
-        make!(actorrt_value_create_int(number))
-    } else if let Some(number) = as_plain::<PyFloat>(object, purpose) {
-        make!(actorrt_value_create_double(number.value()))
-    } else if let Some(text) = as_plain::<PyString>(object, purpose) {
-        let text = text.to_str()?;
-        make!(actorrt_value_create_string(text.as_ptr().cast(), text.len()))
-    } else if let Some(data) = as_plain::<PyBytes>(object, purpose) {
-        bytes(data.as_bytes())
-    } else if let Some(data) = as_plain::<PyByteArray>(object, purpose) {
-        bytes(&data.to_vec())
-    } else if let Some(items) = as_plain::<PyList>(object, purpose) {
-        list(&each(items.iter().collect())?)
-    } else if let Some(items) = as_plain::<PyTuple>(object, purpose) {
-        let items = each(items.iter().collect())?;
-        if purpose == Use::Field { tuple(items) } else { list(&items) }
-    } else if let Some(map) = as_plain::<PyDict>(object, purpose) {
-        let items = each(map.copy()?.iter().flat_map(<[_; 2]>::from).collect())?;
-        make!(actorrt_value_create_map(items.as_ptr().cast(), items.len() / 2))
-    } else if let Ok(proxy) = object.cast::<Proxy>() {
+        // A call's arguments, which mostly hold nothing large, then need no table.
+        if depth == 0 { copy(self) } else { self.once(object, copy) }
+    }
+
+    fn export(&mut self, object: &Object<'py>, depth: usize) -> PyResult<Value> {
+        let bytes = |bytes: &[u8]| make!(actorrt_value_create_bytes(bytes.as_ptr(), bytes.len()));
+        let (object, purpose) = (&Resident::hide(object.clone())?, self.purpose);
+        if let Ok(flag) = object.cast::<PyBool>() {
+            Ok(make!(actorrt_value_create_bool(flag.is_true()))?)
+        } else if as_plain::<PyInt>(object, purpose).is_some() {
+            let too_big = |_: PyErr| {
+                invalid("an integer that every language can read must fit in 64 signed bits")
+            };
+            let number = object.extract().map_err(too_big)?;
+            Ok(make!(actorrt_value_create_int(number))?)
+        } else if let Some(number) = as_plain::<PyFloat>(object, purpose) {
+            Ok(make!(actorrt_value_create_double(number.value()))?)
+        } else if let Some(text) = as_plain::<PyString>(object, purpose) {
+            let text = text.to_str()?;
+            let copy = || make!(actorrt_value_create_string(text.as_ptr().cast(), text.len()));
+            self.text(object, text.len(), copy)
+        } else if let Some(data) = as_plain::<PyBytes>(object, purpose) {
+            self.text(object, data.as_bytes().len(), || bytes(data.as_bytes()))
+        } else if let Some(data) = as_plain::<PyByteArray>(object, purpose) {
+            self.text(object, data.len(), || bytes(&data.to_vec()))
+        } else if let Some(items) = as_plain::<PyList>(object, purpose) {
+            self.container(object, depth, || Ok(items.iter().collect()), |items| list(&items))
+        } else if let Some(items) = as_plain::<PyTuple>(object, purpose) {
+            let make =
+                |items: Vec<_>| if purpose == Use::Field { tuple(items) } else { list(&items) };
+            self.container(object, depth, || Ok(items.iter().collect()), make)
+        } else if let Some(map) = as_plain::<PyDict>(object, purpose) {
+            let items = || Ok(map.copy()?.iter().flat_map(<[_; 2]>::from).collect());
+            self.container(object, depth, items, |items| {
+                make!(actorrt_value_create_map(items.as_ptr().cast(), items.len() / 2))
+            })
+        } else {
+            export_reference(object)
+        }
+    }
+}
+
+/// For what is not copied.
+fn export_reference(object: &Object<'_>) -> PyResult<Value> {
+    Ok(if let Ok(proxy) = object.cast::<Proxy>() {
         let handle = proxy.get().export(object.py())?;
         make!(actorrt_value_create_handle(handle))
     } else if let Ok(space) = object.cast::<Space>() {
@@ -151,51 +219,115 @@ pub fn items<'a>(list: RawValue) -> native::Result<&'a [RawValue]> {
 }
 
 pub fn import_items(py: Python<'_>, list: RawValue) -> PyResult<Vec<Object<'_>>> {
-    items(list)?.iter().map(|&item| import(py, item)).collect()
+    Importer::new(py).items(list)
 }
 
 pub fn import(py: Python<'_>, value: RawValue) -> PyResult<Object<'_>> {
-    // SAFETY: the caller keeps it alive.
-    let opaque = || Opaque(unsafe { Value::share(value) }).into_bound_py_any(py);
-    match get!(actorrt_value_kind_of(value))? {
-        sys::ACTORRT_VALUE_NIL => Ok(py.None().into_bound(py)),
-        sys::ACTORRT_VALUE_OPAQUE => unwrap(py, value).map_or_else(opaque, Ok),
-        sys::ACTORRT_VALUE_BOOL => get!(actorrt_value_get_bool(value))?.into_bound_py_any(py),
-        sys::ACTORRT_VALUE_INT => get!(actorrt_value_get_int(value))?.into_bound_py_any(py),
-        sys::ACTORRT_VALUE_DOUBLE => get!(actorrt_value_get_double(value))?.into_bound_py_any(py),
-        sys::ACTORRT_VALUE_STRING => {
-            let text = contents!(actorrt_value_get_string(value), 1)?;
-            // SAFETY: only the signedness of the bytes changes.
-            let text = unsafe { native::slice(text.as_ptr().cast(), text.len()) };
-            PyString::from_bytes(py, text).map(Bound::into_any)
+    Importer::new(py).import(value, Place::Whole)
+}
+
+/// It makes one object of each large part, however many places hold it.
+struct Importer<'py> {
+    py: Python<'py>,
+    /// By address, which the whole value keeps taken.
+    objects: BTreeMap<usize, Object<'py>>,
+}
+
+/// Where a value lies.
+#[derive(Clone, Copy)]
+enum Place {
+    Whole,
+    /// In another, and with this many references if nothing else holds it.
+    Part(usize),
+}
+
+impl<'py> Importer<'py> {
+    fn new(py: Python<'py>) -> Self {
+        Self { py, objects: BTreeMap::new() }
+    }
+
+    fn items(&mut self, list: RawValue) -> PyResult<Vec<Object<'py>>> {
+        items(list)?.iter().map(|&item| self.import(item, Place::Part(1))).collect()
+    }
+
+    /// The object for a large `value`, which `make` makes unless there is one.
+    fn once(
+        &mut self,
+        (value, place): (RawValue, Place),
+        make: impl FnOnce(&mut Self) -> PyResult<Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let Place::Part(own) = place else { return make(self) };
+        if get!(actorrt_handle_reference_count(value.cast()))? <= own {
+            return make(self);
+        } else if let Some(known) = self.objects.get(&value.addr()) {
+            return Ok(known.clone());
         }
-        sys::ACTORRT_VALUE_BYTES => {
-            Ok(PyBytes::new(py, contents!(actorrt_value_get_bytes(value), 1)?).into_any())
-        }
-        sys::ACTORRT_VALUE_LIST if get!(actorrt_value_is_tuple(value))? => {
-            let item = |index| import(py, make!(actorrt_value_item(value, index))?.get());
-            let items = (0..get!(actorrt_value_count(value))?).map(item);
-            PyTuple::new(py, items.collect::<PyResult<Vec<_>>>()?).map(Bound::into_any)
-        }
-        sys::ACTORRT_VALUE_LIST => import_items(py, value)?.into_bound_py_any(py),
-        sys::ACTORRT_VALUE_MAP => {
-            let (entries, map) = (contents!(actorrt_value_get_map(value), 2)?, PyDict::new(py));
-            for entry in entries.chunks_exact(2) {
-                map.set_item(import(py, entry[0])?, import(py, entry[1])?)?;
+        make(self).inspect(|object| _ = self.objects.insert(value.addr(), object.clone()))
+    }
+
+    fn import(&mut self, value: RawValue, place: Place) -> PyResult<Object<'py>> {
+        let py = self.py;
+        let sized = |size| (value, if size > SHORT { place } else { Place::Whole });
+        // SAFETY: the caller keeps it alive.
+        let opaque = || Opaque(unsafe { Value::share(value) }).into_bound_py_any(py);
+        match get!(actorrt_value_kind_of(value))? {
+            sys::ACTORRT_VALUE_NIL => Ok(py.None().into_bound(py)),
+            sys::ACTORRT_VALUE_OPAQUE => unwrap(py, value).map_or_else(opaque, Ok),
+            sys::ACTORRT_VALUE_BOOL => get!(actorrt_value_get_bool(value))?.into_bound_py_any(py),
+            sys::ACTORRT_VALUE_INT => get!(actorrt_value_get_int(value))?.into_bound_py_any(py),
+            sys::ACTORRT_VALUE_DOUBLE => {
+                get!(actorrt_value_get_double(value))?.into_bound_py_any(py)
             }
-            if map.len() * 2 != entries.len() {
-                return Err(invalid("a map has keys that are equal in Python, as 1 and 1.0").into());
+            sys::ACTORRT_VALUE_STRING => {
+                let text = contents!(actorrt_value_get_string(value), 1)?;
+                // SAFETY: only the signedness of the bytes changes.
+                let text = unsafe { native::slice(text.as_ptr().cast(), text.len()) };
+                self.once(sized(text.len()), |_| {
+                    PyString::from_bytes(py, text).map(Bound::into_any)
+                })
             }
-            Ok(map.into_any())
+            sys::ACTORRT_VALUE_BYTES => {
+                let bytes = contents!(actorrt_value_get_bytes(value), 1)?;
+                self.once(sized(bytes.len()), |_| Ok(PyBytes::new(py, bytes).into_any()))
+            }
+            sys::ACTORRT_VALUE_LIST if get!(actorrt_value_is_tuple(value))? => {
+                self.once((value, place), |this| this.tuple(value))
+            }
+            sys::ACTORRT_VALUE_LIST => {
+                self.once((value, place), |this| this.items(value)?.into_bound_py_any(py))
+            }
+            sys::ACTORRT_VALUE_MAP => self.once((value, place), |this| this.map(value)),
+            _ => match get!(actorrt_value_get_ref(value)) {
+                // SAFETY: the value keeps it alive.
+                Ok(target) => Ok(Proxy::of(py, unsafe { Handle::share(target) })?.into_any()),
+                Err(_) => {
+                    let handle = get!(actorrt_value_get_handle(value))?;
+                    // SAFETY: as above.
+                    Space::of(py, unsafe { Handle::share(handle) }).unwrap_or_else(opaque)
+                }
+            },
         }
-        _ => match get!(actorrt_value_get_ref(value)) {
-            // SAFETY: the value keeps it alive.
-            Ok(target) => Ok(Proxy::of(py, unsafe { Handle::share(target) })?.into_any()),
-            Err(_) => {
-                let handle = get!(actorrt_value_get_handle(value))?;
-                // SAFETY: as above.
-                Space::of(py, unsafe { Handle::share(handle) }).unwrap_or_else(opaque)
-            }
-        },
+    }
+
+    fn tuple(&mut self, tuple: RawValue) -> PyResult<Object<'py>> {
+        let py = self.py;
+        let item =
+            |index| self.import(make!(actorrt_value_item(tuple, index))?.get(), Place::Part(2));
+        let items = (0..get!(actorrt_value_count(tuple))?).map(item);
+        PyTuple::new(py, items.collect::<PyResult<Vec<_>>>()?).map(Bound::into_any)
+    }
+
+    fn map(&mut self, value: RawValue) -> PyResult<Object<'py>> {
+        let (entries, map) = (contents!(actorrt_value_get_map(value), 2)?, PyDict::new(self.py));
+        for entry in entries.chunks_exact(2) {
+            map.set_item(
+                self.import(entry[0], Place::Part(1))?,
+                self.import(entry[1], Place::Part(1))?,
+            )?;
+        }
+        if map.len() * 2 != entries.len() {
+            return Err(invalid("a map has keys that are equal in Python, as 1 and 1.0").into());
+        }
+        Ok(map.into_any())
     }
 }
