@@ -2,6 +2,7 @@
 
 import contextvars
 import inspect
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
@@ -41,7 +42,7 @@ def delay(duration: Duration) -> Future[None]:
 
 
 def when_all(futures: Iterable[Future[T] | PoolFuture[T]]) -> Future[list[T]]:
-    """Return a future for all the results, or for the first failure. It cancels nothing."""
+    """Return a future for all the results, or for the first failure, which cancels nothing."""
     return _native.when_all([_ours(future) for future in futures])
 
 
@@ -61,15 +62,61 @@ def answer(promise: _native.Promise, result: object) -> None:
         promise.set_result(result)
 
 
+class _Callbacks:
+    """A future's callbacks that have not run, each by the signal that it waits for."""
+
+    def __init__(self) -> None:
+        # Reentrant, since the collector may run a finalizer at any point.
+        self._lock = threading.RLock()
+        # Only callbacks with one hash, or with none, can be equal. No group is empty.
+        self._by_hash: dict[int | None, dict[Future[int], object]] = {}
+
+    @classmethod
+    def of(cls, future: Future[Any]) -> "_Callbacks":
+        callbacks: _Callbacks = vars(future).setdefault("_callbacks", cls())
+        return callbacks
+
+    def add(self, key: int | None, signal: Future[int], callback: object) -> None:
+        group: dict[Future[int], object] = {}
+        with self._lock:
+            self._by_hash.setdefault(key, group)[signal] = callback
+
+    def take(self, key: int | None, signal: Future[int]) -> bool:
+        nobody: dict[Future[int], object] = {}
+        with self._lock:
+            group = self._by_hash.get(key, nobody)
+            callback = group.pop(signal, None)
+            if not group:
+                self._by_hash.pop(key, None)
+        return callback is not None
+
+    def take_equals(self, callback: object) -> list[Future[int]]:
+        own = _hash_of(callback)
+        keys = list(self._by_hash.copy()) if own is None else [own, None]
+        return [
+            signal
+            for key in keys
+            for signal, other in self._by_hash.get(key, {}).copy().items()
+            if other == callback and self.take(key, signal)
+        ]
+
+
+def _hash_of(callback: object) -> int | None:
+    try:
+        return hash(callback)
+    except TypeError:
+        return None
+
+
 def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> None:
     _check_callable(callback)
     context = contextvars.copy_context()
     # Cancelling this ends the wait, and leaves `future` alone.
     signal = _native.when_any([future])
-    entry = signal, callback
+    callbacks, key = _Callbacks.of(future), _hash_of(callback)
 
     def proceed(failure: BaseException | None) -> object:
-        if not _take_entry(future, entry):
+        if not callbacks.take(key, signal):
             return None
         done = future
         if failure is not None and not future.done():
@@ -86,7 +133,7 @@ def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]
             logger.exception("a future's callback failed")
             return None
 
-    _callbacks_of(future).append(entry)
+    callbacks.add(key, signal, callback)
     loop = None if _native.Resident.current() else _loops.running_loop()
     try:
         if loop:
@@ -94,29 +141,15 @@ def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]
         else:
             _native.resume(signal, proceed, None)
     except BaseException:
-        _take_entry(future, entry)
+        callbacks.take(key, signal)
         raise
 
 
 def remove_done_callback(future: Future[T], callback: Callable[[Future[T]], object]) -> int:
-    matching = [entry for entry in _callbacks_of(future).copy() if entry[1] == callback]
-    removed = [entry for entry in matching if _take_entry(future, entry)]
-    for signal, _ in removed:
+    removed = _Callbacks.of(future).take_equals(callback)
+    for signal in removed:
         signal.cancel()
     return len(removed)
-
-
-def _take_entry(future: Future[Any], entry: tuple[Future[int], object]) -> bool:
-    try:
-        _callbacks_of(future).remove(entry)
-    except ValueError:
-        return False
-    return True
-
-
-def _callbacks_of(future: Future[Any]) -> list[tuple[Future[int], object]]:
-    entries: list[tuple[Future[int], object]] = vars(future).setdefault("_callbacks", [])
-    return entries
 
 
 def then(future: Future[T], function: Callable[[T], object]) -> Future[Any]:
