@@ -1191,21 +1191,31 @@ enum actorrt_status actorrt_future_outcome(struct actorrt_future *future,
                                            struct actorrt_error **error);
 
 // Fails the future with ACTORRT_CANCELLED, unless it is ready or its call is running. A queued
-// call is then skipped. `*prevented`, which may be NULL, says whether this prevented the result.
-enum actorrt_status actorrt_future_cancel(struct actorrt_future *future, bool *prevented);
+// call is dropped at once, on this thread. The cancel also reaches the calls, tasks, combined futures,
+// gets, puts, condition waits and receives that only this future waits for. It does nothing if one of
+// those has just used something up. `*prevented`, which may be NULL, says whether this prevented the
+// result.
+enum actorrt_status actorrt_future_cancel(struct actorrt_future *future,
+                                          bool *prevented);
 
 // For a reader that gives up without using the outcome: cancels the future or, if it has just taken
 // a signal, a received value or a tuple, gives that back. The value returns to its place at once, and the
-// signal goes to the next waiter. A broadcast is not passed on. Nobody may read the future afterwards.
+// signal goes to the next waiter. A broadcast is not passed on. A call that is running is refused its
+// first take, and is cancelled when it suspends. Nobody may read the future afterwards.
 enum actorrt_status actorrt_future_withdraw(struct actorrt_future *future);
+
+// Like `actorrt_future_withdraw`. `*withdrawn`, which may be NULL, is false if the future's call has
+// itself taken something, which cannot be given back. To keep that, wait for the outcome and use it.
+enum actorrt_status actorrt_future_try_withdraw(struct actorrt_future *future,
+                                                bool *withdrawn);
 
 // Calls `continuation` once with the outcome, and never inside this call: as a message of the
 // calling actor, which it keeps alive, or outside an actor on the shared scheduler. If that actor
 // stops first, the outcome is ACTORRT_CLOSED.
 //
 // `promise` may be NULL. It is the one that the continuation is to answer: cancelling its future
-// makes the outcome ACTORRT_CANCELLED, and withdraws a condition wait or a receive, or fails if
-// that has its answer. Waits for its future are checked for deadlock.
+// makes the outcome ACTORRT_CANCELLED, and reaches `future` as `actorrt_future_cancel` says. A plain
+// promise or a delay is left alone. Waits for its future are checked for deadlock.
 enum actorrt_status actorrt_future_then(struct actorrt_future *future,
                                         struct actorrt_promise *promise,
                                         actorrt_continuation continuation,
@@ -1221,7 +1231,8 @@ enum actorrt_status actorrt_future_then_on(struct actorrt_future *future,
                                            void *data,
                                            actorrt_callback drop);
 
-// A future for the list of all the values, or for the first failure. It cancels none of them.
+// A future for the list of all the values, or for the first failure, which cancels none of the
+// others. Cancelling it reaches them, as `actorrt_future_cancel` says.
 enum actorrt_status actorrt_future_when_all(struct actorrt_future *const *futures,
                                             size_t count,
                                             struct actorrt_future **all);
@@ -1260,10 +1271,24 @@ enum actorrt_status actorrt_promise_set_error(struct actorrt_promise *promise,
 enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
                                                struct actorrt_future *source);
 
-// Tells deadlock detection that the promise cannot be answered before `needed` is ready, in place
-// of what it needed before. It is for a binding whose coroutines wait by other means.
+// For a binding whose coroutines wait by other means: says that the promise's call is suspended on
+// `needed`, in place of what it needed before. Deadlock detection follows this link, and so does a
+// cancel, as in `actorrt_future_then`. It takes one of the future's waiters to be this call.
 enum actorrt_status actorrt_promise_depend_on(struct actorrt_promise *promise,
                                               struct actorrt_future *needed);
+
+// For such a binding: calls `step(data)` now, as the promise's call from one suspension to the next.
+// Once it has taken a tuple, a signal or a received value, a cancel fails until the next
+// `actorrt_promise_depend_on`. If a cancel comes first, taking one fails with ACTORRT_CANCELLED. So
+// do not use this for a call that has been told of its cancel, and is cleaning up.
+enum actorrt_status actorrt_promise_run_step(struct actorrt_promise *promise,
+                                             actorrt_callback step,
+                                             void *data);
+
+// For such a binding: says that a call of `actor` is to answer the promise. Deadlock detection and a
+// pool's maximum then treat a wait for its future as a wait for that actor.
+enum actorrt_status actorrt_promise_set_answerer(struct actorrt_promise *promise,
+                                                 struct actorrt_actor *actor);
 
 // Gives the call's future its value. Without this it is nil. A call with no future ignores it.
 enum actorrt_status actorrt_call_return(struct actorrt_value *value);
@@ -1631,8 +1656,9 @@ enum actorrt_status actorrt_space_retrieval(struct actorrt_space *space,
                                             enum actorrt_retrieval *retrieval);
 
 // Adds a tuple of the fields. That serves every waiting query that it matches, and then
-// the oldest such get. In a full space this waits, and can fail as `actorrt_future_wait` does. If
-// it fails, nothing was added.
+// the oldest such get. In a full space this waits. Where it cannot, for lack of a thread or since that
+// would be a deadlock, the tuple goes in past the bound, which is logged once. If it fails, nothing
+// was added.
 enum actorrt_status actorrt_space_put(struct actorrt_space *space,
                                       const struct actorrt_field *fields,
                                       size_t count,
@@ -1675,6 +1701,12 @@ enum actorrt_status actorrt_space_get_all(struct actorrt_space *space,
                                           const struct actorrt_field *fields,
                                           size_t count,
                                           struct actorrt_value **tuples);
+
+// For a taker that cannot use what it took, as when converting it fails: returns a tuple, or the list
+// from `actorrt_space_get_all`, to its old place, even if the space is now full or closed. It must be
+// the very value that this space gave, and can go back only once: otherwise ACTORRT_INVALID_ARGUMENT.
+enum actorrt_status actorrt_space_give_back(struct actorrt_space *space,
+                                            struct actorrt_value *taken);
 
 // Like `actorrt_space_get`, but it takes nothing.
 enum actorrt_status actorrt_space_query(struct actorrt_space *space,

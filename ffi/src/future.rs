@@ -89,7 +89,10 @@ pub unsafe extern "C" fn actorrt_future_outcome(
 }
 
 /// Fails the future with ACTORRT_CANCELLED, unless it is ready or its call is running. A queued
-/// call is then skipped. `*prevented`, which may be NULL, says whether this prevented the result.
+/// call is dropped at once, on this thread. The cancel also reaches the calls, tasks, combined futures,
+/// gets, puts, condition waits and receives that only this future waits for. It does nothing if one of
+/// those has just used something up. `*prevented`, which may be NULL, says whether this prevented the
+/// result.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_cancel(
     future: *mut actorrt_future,
@@ -100,10 +103,21 @@ pub unsafe extern "C" fn actorrt_future_cancel(
 
 /// For a reader that gives up without using the outcome: cancels the future or, if it has just taken
 /// a signal, a received value or a tuple, gives that back. The value returns to its place at once, and the
-/// signal goes to the next waiter. A broadcast is not passed on. Nobody may read the future afterwards.
+/// signal goes to the next waiter. A broadcast is not passed on. A call that is running is refused its
+/// first take, and is cancelled when it suspends. Nobody may read the future afterwards.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_withdraw(future: *mut actorrt_future) -> actorrt_status {
     guard(|| handle(future, "future").map(|future| future.withdraw()))
+}
+
+/// Like `actorrt_future_withdraw`. `*withdrawn`, which may be NULL, is false if the future's call has
+/// itself taken something, which cannot be given back. To keep that, wait for the outcome and use it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_try_withdraw(
+    future: *mut actorrt_future,
+    withdrawn: *mut bool,
+) -> actorrt_status {
+    guard(|| handle(future, "future").map(|future| Out::report(withdrawn, future.try_withdraw())))
 }
 
 /// Calls `continuation` once with the outcome, and never inside this call: as a message of the
@@ -111,8 +125,8 @@ pub unsafe extern "C" fn actorrt_future_withdraw(future: *mut actorrt_future) ->
 /// stops first, the outcome is ACTORRT_CLOSED.
 ///
 /// `promise` may be NULL. It is the one that the continuation is to answer: cancelling its future
-/// makes the outcome ACTORRT_CANCELLED, and withdraws a condition wait or a receive, or fails if
-/// that has its answer. Waits for its future are checked for deadlock.
+/// makes the outcome ACTORRT_CANCELLED, and reaches `future` as `actorrt_future_cancel` says. A plain
+/// promise or a delay is left alone. Waits for its future are checked for deadlock.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_then(
     future: *mut actorrt_future,
@@ -162,7 +176,8 @@ unsafe fn inputs<'a>(futures: *const *mut actorrt_future, count: usize) -> Resul
     array(futures, count, "futures")?.iter().map(|&future| handle(future, "futures")).collect()
 }
 
-/// A future for the list of all the values, or for the first failure. It cancels none of them.
+/// A future for the list of all the values, or for the first failure, which cancels none of the
+/// others. Cancelling it reaches them, as `actorrt_future_cancel` says.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_when_all(
     futures: *const *mut actorrt_future,

@@ -1,11 +1,16 @@
 //! Promises.
 
-use actorrt_core::actor::call;
-use actorrt_core::future::{Promise, PromiseHandle};
+use std::ffi::c_void;
 
-use crate::boundary::{Opaque, Out, give, guard, handle};
+use actorrt_core::actor::call;
+use actorrt_core::future::{Promise, PromiseHandle, step};
+use actorrt_core::races;
+
+use crate::actor::actorrt_actor;
+use crate::boundary::{Opaque, Out, give, guard, handle, required};
 use crate::error::actorrt_error;
 use crate::future::actorrt_future;
+use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
 
@@ -25,7 +30,7 @@ pub unsafe extern "C" fn actorrt_promise_create(
 ) -> actorrt_status {
     guard(|| {
         let (promise, future) = (Out::new(promise, "promise")?, Out::new(future, "future")?);
-        let made = Promise::new();
+        let made = Promise::for_host();
         promise.set(give(PromiseHandle::create(made.0)))?;
         future.set(give(made.1))
     })
@@ -74,15 +79,46 @@ pub unsafe extern "C" fn actorrt_promise_set_future(
     })
 }
 
-/// Tells deadlock detection that the promise cannot be answered before `needed` is ready, in place
-/// of what it needed before. It is for a binding whose coroutines wait by other means.
+/// For a binding whose coroutines wait by other means: says that the promise's call is suspended on
+/// `needed`, in place of what it needed before. Deadlock detection follows this link, and so does a
+/// cancel, as in `actorrt_future_then`. It takes one of the future's waiters to be this call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_promise_depend_on(
     promise: *mut actorrt_promise,
     needed: *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        call::depend_on(handle(promise, "promise")?, handle(needed, "needed")?);
+        call::suspend_by_host(handle(promise, "promise")?, handle(needed, "needed")?);
+        Ok(())
+    })
+}
+
+/// For such a binding: calls `step(data)` now, as the promise's call from one suspension to the next.
+/// Once it has taken a tuple, a signal or a received value, a cancel fails until the next
+/// `actorrt_promise_depend_on`. If a cancel comes first, taking one fails with ACTORRT_CANCELLED. So
+/// do not use this for a call that has been told of its cancel, and is cleaning up.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_promise_run_step(
+    promise: *mut actorrt_promise,
+    step: actorrt_callback,
+    data: *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let (promise, step) = (handle(promise, "promise")?, required(step, "step")?);
+        step::run_for_host(promise, || races::in_host(|| step(data)));
+        Ok(())
+    })
+}
+
+/// For such a binding: says that a call of `actor` is to answer the promise. Deadlock detection and a
+/// pool's maximum then treat a wait for its future as a wait for that actor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_promise_set_answerer(
+    promise: *mut actorrt_promise,
+    actor: *mut actorrt_actor,
+) -> actorrt_status {
+    guard(|| {
+        call::set_answerer(handle(promise, "promise")?, handle(actor, "actor")?);
         Ok(())
     })
 }

@@ -15,7 +15,7 @@ use crate::boundary::{
 use crate::future::actorrt_future;
 use crate::status::actorrt_status;
 use crate::tuple::{actorrt_field, actual_fields};
-use crate::value::{actorrt_value, give_value};
+use crate::value::{actorrt_value, give_value, take_value};
 
 /// Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a
 /// tuple that is found is a list. A template matches a tuple of the same length whose every field it
@@ -146,8 +146,9 @@ pub unsafe extern "C" fn actorrt_space_retrieval(
 }
 
 /// Adds a tuple of the fields. That serves every waiting query that it matches, and then
-/// the oldest such get. In a full space this waits, and can fail as `actorrt_future_wait` does. If
-/// it fails, nothing was added.
+/// the oldest such get. In a full space this waits. Where it cannot, for lack of a thread or since that
+/// would be a deadlock, the tuple goes in past the bound, which is logged once. If it fails, nothing
+/// was added.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_space_put(
     space: *mut actorrt_space,
@@ -230,6 +231,17 @@ pub unsafe extern "C" fn actorrt_space_get_all(
     search(space, (fields, count), (tuples, "tuples"), |space, template| {
         space.poll_all(template, Access::Take).map(give_value)
     })
+}
+
+/// For a taker that cannot use what it took, as when converting it fails: returns a tuple, or the list
+/// from `actorrt_space_get_all`, to its old place, even if the space is now full or closed. It must be
+/// the very value that this space gave, and can go back only once: otherwise ACTORRT_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_space_give_back(
+    space: *mut actorrt_space,
+    taken: *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| handle(space, "space")?.give_back(&take_value(taken, "taken")?))
 }
 
 /// Like `actorrt_space_get`, but it takes nothing.

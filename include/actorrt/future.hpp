@@ -120,7 +120,9 @@ public:
     }
 
     /// True exactly when this prevented the result: get() then throws Cancelled. A queued call is
-    /// skipped, a running one cannot be cancelled, and a suspended one resumes with Cancelled.
+    /// dropped, a running one cannot be cancelled, and a suspended one resumes with Cancelled.
+    /// It reaches the calls, tasks and takes that only this future waits for, and is false if one
+    /// of them has just used up a tuple, a signal or a received value.
     bool cancel() const {
         bool prevented = false;
         detail::check(actorrt_future_cancel(handle(), &prevented));

@@ -21,7 +21,8 @@ class Space {
 public:
     explicit Space(detail::Handle<actorrt_space> handle) noexcept : _handle(std::move(handle)) {}
 
-    /// Waits if the space is full. A refusal, as by a closed space, is also logged.
+    /// Waits if the space is full or, where it cannot block, goes past the bound. A refusal, as by
+    /// a closed space, is also logged.
     template <class... Args>
     Status put(const Args&... fields) const {
         const Status status = putFor(Duration::forever(), fields...);
@@ -72,7 +73,13 @@ public:
     /// Never waits. In a queue or a stack it ends at the first tuple that does not match.
     template <class... Args>
     std::vector<Tuple> getAll(const Args&... fields) const {
-        return poll(actorrt_space_get_all, fields...).template as<std::vector<Tuple>>();
+        const Value taken = poll(actorrt_space_get_all, fields...);
+        try {
+            return taken.as<std::vector<Tuple>>();
+        } catch (...) {
+            actorrt_space_give_back(handle(), taken.handle());
+            throw;
+        }
     }
 
     /// A future that is dropped unread returns its tuple to the space.

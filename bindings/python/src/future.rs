@@ -38,13 +38,16 @@ enum State {
     Failed(Held, Held),
 }
 
-/// `future` is ready.
+/// `future` is ready. If its value cannot be converted, what that used up goes back.
 pub fn read<'py>(py: Python<'py>, future: &Pending) -> PyResult<Outcome<'py>> {
     let mut value = Value::default();
     let error = make!(actorrt_future_outcome(future.get(), value.out()))?;
     match error::to_exception(py, error.get())? {
         Some(exception) => Ok(Err(exception)),
-        None => Ok(value::import(py, value.get()).map_err(|it| error::exception(py, it))),
+        None => Ok(value::import(py, value.get()).map_err(|unfit| {
+            _ = run!(actorrt_future_withdraw(future.get()));
+            error::exception(py, unfit)
+        })),
     }
 }
 
@@ -168,8 +171,8 @@ impl Future {
         Ok(self.unread().map_or(Ok(true), |it| get!(actorrt_future_is_ready(it.get())))?)
     }
 
-    /// Prevent the result, and return whether this did. A queued call is then skipped, and an
-    /// `async` one is cancelled.
+    /// Prevent the result, and return whether this did. A queued call is then dropped, and an
+    /// `async` one is cancelled, with the calls and takes that only it awaits.
     fn cancel(&self) -> PyResult<bool> {
         Ok(self.unread().map_or(Ok(false), |it| get!(actorrt_future_cancel(it.get())))?)
     }
@@ -261,9 +264,10 @@ pub fn resume_on(
     ))?)
 }
 
+/// False if its call has taken something, which only its result has.
 #[pyfunction]
-pub fn withdraw(future: &Future) -> PyResult<()> {
-    Ok(future.unread().map_or(Ok(()), |it| run!(actorrt_future_withdraw(it.get())))?)
+pub fn withdraw(future: &Future) -> PyResult<bool> {
+    Ok(future.unread().map_or(Ok(true), |it| get!(actorrt_future_try_withdraw(it.get())))?)
 }
 
 #[pyfunction]

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use crate::future::{Future, Pending};
 use crate::native::{self, Handle, get, make, run};
 use crate::resident::Resident;
-use crate::shim::Object;
+use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::{error, sys, value};
 
@@ -55,6 +55,23 @@ impl Promise {
     fn depend_on(&self, py: Python<'_>, needed: &Future) -> PyResult<()> {
         let needed = needed.native(py)?;
         Ok(run!(actorrt_promise_depend_on(self.get(), needed.get()))?)
+    }
+
+    /// Calls `function(argument)` as a step of the call that is to answer this.
+    fn run_step<'py>(
+        &self,
+        function: &Object<'py>,
+        argument: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        native::call_through(
+            |call, data| run!(actorrt_promise_run_step(self.get(), call, data)),
+            || shim::call(function, (argument,)),
+        )?
+    }
+
+    fn set_answerer(&self, resident: &Resident) -> PyResult<()> {
+        let actor = resident.strong()?;
+        Ok(run!(actorrt_promise_set_answerer(self.get(), actor.get().cast()))?)
     }
 }
 

@@ -9,7 +9,7 @@ use pyo3::types::PyTuple;
 use crate::blocking::block;
 use crate::future::{self, Future};
 use crate::helpers::helpers;
-use crate::native::{self, Handle, get, make, options, run};
+use crate::native::{Handle, get, make, options, run};
 use crate::shim::{self, Object};
 use crate::template::Template;
 use crate::time::Time;
@@ -60,21 +60,17 @@ fn or_forever(timeout: Option<Time>) -> i64 {
     timeout.unwrap_or(Time::FOREVER).0
 }
 
-/// Keeps the GIL if `polled` is a tuple.
-fn poll_or_wait<'py>(
-    py: Python<'py>,
-    polled: native::Result<Value>,
-    wait: impl FnOnce() -> PyResult<Object<'py>>,
-) -> PyResult<Object<'py>> {
-    let found = polled?;
-    if found.get().is_null() { wait() } else { value::import(py, found.get()) }
-}
-
 impl Space {
     /// As an instance of the class for its strategy. `None` if the handle is anything else.
     pub fn of(py: Python<'_>, handle: Handle) -> Option<PyResult<Object<'_>>> {
         let retrieval = get!(actorrt_space_retrieval(handle.get().cast())).ok()?;
         Some(shim::call(helpers(py).wrap_space.bind(py), (Store(handle.cast()), retrieval)))
+    }
+
+    /// What it cannot convert goes back.
+    fn import_taken<'py>(&self, py: Python<'py>, taken: &Value) -> PyResult<Object<'py>> {
+        let give_back = |_: &_| _ = run!(actorrt_space_give_back(self.0.get(), taken.get()));
+        value::import(py, taken.get()).inspect_err(give_back)
     }
 
     /// A wait looks for signals only now and then, and one that it missed would raise as the call
@@ -98,7 +94,7 @@ impl Space {
         run!(actorrt_future_withdraw(taking.get()))?;
         is_ready?;
         // A last look, whose miss is the space's own timeout.
-        value::import(py, find!(actorrt_space_get(self, template, 0))?.get())
+        self.import_taken(py, &find!(actorrt_space_get(self, template, 0))?)
     }
 }
 
@@ -139,22 +135,25 @@ impl Space {
     #[pyo3(signature = (*template, timeout = None))]
     fn get<'py>(&self, template: &Fields<'py>, timeout: Option<Time>) -> PyResult<Object<'py>> {
         let (py, template) = (template.py(), Template::new(template)?);
-        let wait = || self.wait_to_take(py, &template, or_forever(timeout));
-        poll_or_wait(py, find!(actorrt_space_getp(self, template)), wait)
+        // A match that is there needs no release of the GIL.
+        match find!(actorrt_space_getp(self, template))? {
+            none if none.get().is_null() => self.wait_to_take(py, &template, or_forever(timeout)),
+            taken => self.import_taken(py, &taken),
+        }
     }
 
     /// Take a match, or return `None`.
     #[pyo3(signature = (*template))]
     fn getp<'py>(&self, template: &Fields<'py>) -> PyResult<Object<'py>> {
         let (py, template) = (template.py(), Template::new(template)?);
-        value::import(py, find!(actorrt_space_getp(self, template))?.get())
+        self.import_taken(py, &find!(actorrt_space_getp(self, template))?)
     }
 
     /// Take every match. In a queue or a stack, that ends at the first tuple that is none.
     #[pyo3(signature = (*template))]
     fn get_all<'py>(&self, template: &Fields<'py>) -> PyResult<Object<'py>> {
         let (py, template) = (template.py(), Template::new(template)?);
-        value::import(py, find!(actorrt_space_get_all(self, template))?.get())
+        self.import_taken(py, &find!(actorrt_space_get_all(self, template))?)
     }
 
     /// Like `get`, as a future. One that is cancelled, or dropped unread, takes nothing.
@@ -169,8 +168,9 @@ impl Space {
     fn query<'py>(&self, template: &Fields<'py>, timeout: Option<Time>) -> PyResult<Object<'py>> {
         let (py, template) = (template.py(), Template::new(template)?);
         let wait = || find!(actorrt_space_query(self, template, or_forever(timeout)));
-        let wait = || value::import(py, block(py, wait)?.get());
-        poll_or_wait(py, find!(actorrt_space_queryp(self, template)), wait)
+        let found = find!(actorrt_space_queryp(self, template))?;
+        let found = if found.get().is_null() { block(py, wait)? } else { found };
+        value::import(py, found.get())
     }
 
     /// Like `getp`, but it takes nothing.

@@ -914,6 +914,10 @@ unsafe extern "C" {
         prevented: *mut bool,
     ) -> actorrt_status;
     pub fn actorrt_future_withdraw(future: *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_future_try_withdraw(
+        future: *mut actorrt_future,
+        withdrawn: *mut bool,
+    ) -> actorrt_status;
     pub fn actorrt_future_then(
         future: *mut actorrt_future,
         promise: *mut actorrt_promise,
@@ -966,6 +970,15 @@ unsafe extern "C" {
     pub fn actorrt_promise_depend_on(
         promise: *mut actorrt_promise,
         needed: *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_promise_run_step(
+        promise: *mut actorrt_promise,
+        step: actorrt_callback,
+        data: *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_promise_set_answerer(
+        promise: *mut actorrt_promise,
+        actor: *mut actorrt_actor,
     ) -> actorrt_status;
     pub fn actorrt_call_return(value: *mut actorrt_value) -> actorrt_status;
     pub fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status;
@@ -1288,6 +1301,10 @@ unsafe extern "C" {
         fields: *const actorrt_field,
         count: usize,
         tuples: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_space_give_back(
+        space: *mut actorrt_space,
+        taken: *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_space_query(
         space: *mut actorrt_space,

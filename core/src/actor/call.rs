@@ -11,8 +11,8 @@ use super::{Actor, Delivery, deadlock};
 use crate::diagnostics::cause;
 use crate::error;
 use crate::error::{Error, Result, Status};
-use crate::future::{Future, Interest, Outcome, Promise, report_unread, when_any};
-use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::future::{Future, Interest, Outcome, Promise, report_unread, step, when_any};
+use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::host::Context;
 use crate::log::warning;
 use crate::sync::Mutex;
@@ -46,10 +46,11 @@ impl Frame<'_> {
     }
 
     /// Runs a call that has a future, unless that was cancelled.
-    pub(super) fn run_answered(&self, mut reply: Reply, run: impl FnOnce()) {
-        let Some(promise) = reply.0.take().filter(Promise::claim) else { return };
+    fn run_answered(&self, mut reply: Reply) {
+        let Some((promise, future)) = reply.0.take() else { return };
+        let Some(call) = self.actor.dequeue(&future) else { return };
         self.reply.set(Some(promise));
-        run();
+        step::run(Some(&future), || self.run(call));
         self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
     }
 }
@@ -66,26 +67,48 @@ pub(super) fn keep(call: Ref<Call>, data: impl Send + 'static) {
     call.0.lock().push(Box::new(data));
 }
 
-/// The promise of a call in a mailbox. If the call is dropped there, this says why.
-pub(super) struct Reply(Option<Promise>);
+/// Stands in a mailbox for the call that its future keeps. If it is dropped there, this says why.
+struct Reply(Option<(Promise, Ref<Future>)>);
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        if let Some(promise) = self.0.take() {
-            Frame::with_running(|frame| frame.actor.fail_reply(&promise, frame.actor.stopped()));
+        if let Some((promise, future)) = self.0.take() {
+            Frame::with_running(|Frame { actor, .. }| {
+                drop(actor.dequeue(&future));
+                actor.fail_reply(&promise, actor.stopped());
+            });
         }
     }
 }
 
+/// Frees a call that was cancelled before `actor` started it, and its place in the mailbox.
+#[cold]
+pub(crate) fn skip(call: Task, actor: Option<Weak<Header>>) {
+    let actor =
+        actor.filter(|_| call.has(Flag::HoldsPlace)).and_then(|it| it.upgrade_to::<Actor>());
+    // By way of a handle, which is destroyed only where host code may run.
+    keep(Call::create(Belongings::default()), call);
+    actor.inspect(|actor| _ = actor.room().map(|room| room.refund()));
+}
+
 impl Actor {
     /// Like [`Actor::commit`], but the call's result, or its refusal, arrives in a future.
-    pub fn commit_ask(&self, mut call: Task) -> Ref<Future> {
+    pub fn commit_ask(&self, call: Task) -> Ref<Future> {
         let (promise, future) = Promise::new();
-        match self.count_message(Delivery::of(&call), call.take(Flag::HoldsPlace)) {
-            Ok(ticket) => ticket.ask(promise, move |frame| frame.run(call)),
+        match self.count_message(Delivery::of(&call), false) {
+            Ok(ticket) => ticket.ask_for(promise, future.clone(), call),
             Err(error) => _ = promise.settle(Err(error)),
         }
         future
+    }
+
+    /// The call that `future` keeps, unless it was cancelled. Its turn has come.
+    fn dequeue(&self, future: &Future) -> Option<Task> {
+        let mut call = future.claim_call()?;
+        if call.take(Flag::HoldsPlace) {
+            self.free_place();
+        }
+        Some(call)
     }
 
     fn fail_reply(&self, reply: &Promise, error: Error) {
@@ -94,11 +117,21 @@ impl Actor {
 }
 
 impl Ticket<'_> {
-    pub(super) fn ask(self, promise: Promise, run: impl FnOnce(&Frame<'_>) + Send + 'static) {
-        promise.future().inspect(|future| future.set_owner(Some(self.actor.header().downgrade())));
-        let reply = Reply(Some(promise));
-        let task = Task::from_fn(|| Frame::with_running(|it| it.run_answered(reply, || run(it))));
+    pub(super) fn ask(mut self, promise: Promise, run: impl FnOnce(&Frame<'_>) + Send + 'static) {
+        let call = Task::from_fn(|| Frame::with_running(run));
+        let call = call.with_if(Flag::HoldsPlace, std::mem::take(&mut self.holds_place));
+        let future = promise.future().unwrap_or_else(|| promise.stand_in());
+        self.ask_for(promise, future, call);
+    }
+
+    fn ask_for(self, promise: Promise, future: Ref<Future>, call: Task) {
+        let actor = self.actor.header();
+        let cancelled =
+            future.queue_call(call, actor.downgrade()).map(|it| (it, actor.downgrade()));
+        let reply = Reply(Some((promise, future)));
+        let task = Task::from_fn(|| Frame::with_running(|frame| frame.run_answered(reply)));
         self.send(task.with(Flag::Answered));
+        cancelled.into_iter().for_each(|(call, actor)| skip(call, Some(actor)));
     }
 }
 
@@ -134,10 +167,17 @@ pub fn fail(error: &Error) -> Result {
             actor.report_failure(error);
         }
         // First, so that a caller who hears of the failure finds the actor stopped.
-        actor.apply_error_policy(error);
+        if !reply.as_ref().is_some_and(|reply| is_ended_by_cancel(reply, error)) {
+            actor.apply_error_policy(error);
+        }
         reply.inspect(|reply| actor.fail_reply(reply, error.clone()));
         Ok(())
     })
+}
+
+/// Whether `error` only tells that the call was refused a take, which is no fault of its actor's.
+fn is_ended_by_cancel(reply: &Promise, error: &Error) -> bool {
+    error.status() == Status::Cancelled && reply.future().is_some_and(|it| it.is_withdrawn())
 }
 
 /// Fails the running call for its caller's mistake, which leaves the actor unharmed.
@@ -214,6 +254,17 @@ pub fn forward(source: &Future, promise: &Promise) {
 /// Tells deadlock detection that `promise` now waits for `needed`.
 pub fn depend_on(promise: &Promise, needed: &Future) {
     promise.future().inspect(|future| deadlock::check_link(future.set_needs(&[needed]), needed));
+}
+
+/// Like [`depend_on`], for a call that its host has suspended on `awaited`. A cancel follows too.
+pub fn suspend_by_host(promise: &Promise, awaited: &Future) {
+    promise.future().inspect(|future| future.set_suspended_by_host(awaited));
+    depend_on(promise, awaited);
+}
+
+/// Says that a call of `actor` is to answer `promise`.
+pub fn set_answerer(promise: &Promise, actor: &Actor) {
+    promise.future().inspect(|future| future.set_owner(Some(actor.header().downgrade())));
 }
 
 /// Has the running actor's exit, after its stop hook, wait for `future`.

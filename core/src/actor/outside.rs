@@ -8,7 +8,7 @@ use super::call::{self, Call};
 use super::frame::Frame;
 use super::waiting::Link;
 use crate::error::Error;
-use crate::future::{Future, Promise};
+use crate::future::{Future, Promise, step};
 use crate::handle::Ref;
 use crate::log::warning;
 use crate::task::Task;
@@ -62,7 +62,8 @@ pub(super) fn run_continuation<T: Send + 'static>(run: impl FnOnce() -> T) {
 
 /// `run` returns the callback's data.
 pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
-    Outside { role: Some("an event loop's callback"), ..Outside::default() }.enter(run);
+    let callback = Outside { role: Some("an event loop's callback"), ..Outside::default() };
+    callback.enter(|| step::run(None, run));
 }
 
 /// Runs a task, unless its future was cancelled.
@@ -71,12 +72,12 @@ pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
     if reply.as_ref().is_none_or(Promise::claim) {
         // A task that runs this one inside itself cannot end first.
         let _link = reply.as_ref().filter(|_| !CURRENT.get().is_null()).and_then(link_outer_task);
-        Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() }.enter(
-            || {
-                task.run(ptr::null_mut());
-                task
-            },
-        );
+        let future = reply.as_ref().and_then(Promise::future);
+        let call = Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() };
+        call.enter(|| {
+            step::run(future.as_deref(), || task.run(ptr::null_mut()));
+            task
+        });
     }
 }
 

@@ -1,12 +1,23 @@
-//! Cancelling, and how far up a chain of futures it reaches.
+//! Cancelling, and how far it reaches.
+//!
+//! A cancel goes [upstream](super::upstream) to each call, combiner and wait for something to use up,
+//! as long as nothing else waits for that. It is all or nothing:
+//!
+//! 1. It surveys what it reaches, with one lock at a time.
+//! 2. It locks all of those, in the order of their addresses, and surveys again. Nothing else holds
+//!    two futures' locks. If it now reaches another, it starts over.
+//! 3. Unless something is in the way, it settles those that wait. Those that run are *withdrawn*: their
+//!    [step](super::step) can take nothing, and they are cancelled when they suspend.
+//! 4. It unlocks, and tells the listeners, the innermost first.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap};
 use std::ptr;
 
-use super::{Future, FutureBody, Interest, Outcome, Promise, State};
+use super::upstream::Upstream;
+use super::{Future, FutureBody, Interest, Outcome, Promise, Stage, State, Subject};
 use crate::error;
 use crate::error::{Error, Status};
-use crate::handle::{Handle, Ref, Weak, word};
+use crate::handle::{Handle, Header, Ref, Weak, word};
 use crate::sync::Ordering;
 
 /// In the header, which outlives the future for as long as its promise lives.
@@ -16,100 +27,217 @@ pub(super) fn cancelled() -> Error {
     error!(Cancelled, "the future was cancelled")
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// It does nothing unless it can prevent the answer with no loss.
+    Cancel,
+    /// It does what it can, and what is on its way is given back.
+    Withdraw,
+}
+
+/// How a survey came to a future.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Root,
+    Awaited,
+    Forwarded,
+    Input,
+}
+
+/// What a survey has found. Futures are named by their addresses.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The nearest first, each with whether its call is running.
+    reached: Vec<(usize, bool)>,
+    /// How many of a future's readers have been reached. It is `usize::MAX` once that future is.
+    readers_reached: HashMap<usize, usize>,
+    /// Something keeps the cancel from taking effect now.
+    is_late: bool,
+    /// A call has taken something that only its answer carries.
+    would_lose: bool,
+}
+
+/// A future to look at, and whether the way to it led through a combiner.
+type Lead = (Weak<Future>, Link, bool);
+
+fn address(future: &Header) -> usize {
+    ptr::from_ref(future).addr()
+}
+
+impl Survey {
+    /// `look` calls [`Survey::visit`] with a lead's future. `None` if it could not.
+    fn of(
+        root: &Future,
+        mut look: impl FnMut(&mut Self, &Lead, &mut Vec<Lead>) -> Option<()>,
+    ) -> Option<Self> {
+        let (mut survey, mut leads) =
+            (Self::default(), vec![(root.downgrade(), Link::Root, false)]);
+        while let Some(lead) = leads.pop() {
+            look(&mut survey, &lead, &mut leads)?;
+        }
+        Some(survey)
+    }
+
+    fn visit(
+        &mut self,
+        mode: Mode,
+        future: &Future,
+        state: &State,
+        lead: &Lead,
+        leads: &mut Vec<Lead>,
+    ) {
+        let &(_, link, is_combined) = lead;
+        // An answer that is used up stands in a cancel's way, unless a combiner can give it back.
+        let holds_answer = state.refund.is_some() && mode == Mode::Cancel && link != Link::Input;
+        if let Some(outcome) = &state.outcome {
+            // A forwarded outcome is on its way here.
+            let is_passed_on =
+                link == Link::Forwarded && (mode == Mode::Cancel || outcome.is_err());
+            self.is_late |= link == Link::Root || is_passed_on || outcome.is_ok() && holds_answer;
+            return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
+        }
+
+        let count = self.readers_reached.entry(address(future.header())).or_default();
+        let Some(readers) = count.checked_add(1) else { return };
+        *count = readers;
+        let is_shared = readers < state.listeners.readers();
+        if link != Link::Root && (is_shared || link != Link::Forwarded && !future.is_work(state)) {
+            return;
+        }
+        *count = usize::MAX;
+
+        let is_running = state.stage != Stage::Waiting;
+        if is_running && state.refund.is_some() {
+            // It is being served.
+            self.is_late |= link == Link::Root || holds_answer || link == Link::Forwarded;
+            return;
+        }
+        self.reached.push((address(future.header()), is_running));
+        self.is_late |= is_running && link == Link::Root && mode == Mode::Cancel;
+        self.note_loss(state.has_taken || state.stage == Stage::Suspending, mode, is_combined);
+        let next = match state.upstream() {
+            // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
+            Upstream::Any(_) if link == Link::Root => return,
+            _ if state.stage == Stage::Suspending => return,
+            Upstream::All(_) | Upstream::Any(_) => Link::Input,
+            Upstream::Forwarded(_) => Link::Forwarded,
+            _ => Link::Awaited,
+        };
+        let is_combined = is_combined || next == Link::Input;
+        leads.extend(state.upstream().futures().iter().map(|it| (it.clone(), next, is_combined)));
+    }
+
+    fn note_loss(&mut self, is_held: bool, mode: Mode, is_combined: bool) {
+        self.would_lose |= is_held;
+        // A combiner may never finish, and so a withdrawal cannot wait for that.
+        self.is_late |= is_held && (mode == Mode::Cancel || !is_combined);
+    }
+}
+
 impl State {
-    fn is_fed_by(&self, upstream: Option<&Future>) -> bool {
-        let own = self.links.as_ref().and_then(|links| links.upstream.as_deref());
-        own.map(ptr::from_ref) == upstream.map(ptr::from_ref)
+    pub(super) fn is_cancelled(&self) -> bool {
+        matches!(&self.outcome, Some(Err(error)) if error.status() == Status::Cancelled)
     }
 }
 
 impl FutureBody {
-    fn consumes(&self) -> bool {
-        self.state.lock().refund.is_some()
-    }
-
-    fn is_shared(&self) -> bool {
-        self.state.lock().has_readers(2)
-    }
-
-    /// Whether it has its value, or is about to.
-    fn is_served(&self) -> bool {
-        let state = self.state.lock();
-        state.outcome.as_ref().map_or(state.is_claimed, Result::is_ok)
-    }
-
-    pub(super) fn set_upstream(&self, upstream: Option<&Future>) {
-        let mut upstream = upstream.map(Handle::to_ref);
-        let mut state = self.state.lock();
-        if let Some(links) = state.links() {
-            std::mem::swap(&mut links.upstream, &mut upstream);
-        }
-        drop(state);
-    }
-
-    /// This future's call has suspended on `awaited`. Others may be waiting for that too, so a
-    /// cancel leaves it alone unless it would use something up for nothing.
-    /// The result is that of `set_needs`.
-    pub(crate) fn set_awaited(&self, awaited: &Future) -> bool {
-        self.set_upstream(Some(awaited).filter(|awaited| awaited.consumes()));
-        self.set_claimed(false);
-        self.set_needs(&[awaited])
+    /// Whether a cancel has reached its running call.
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        self.state.lock().is_withdrawn
     }
 }
 
 impl Future {
-    /// True exactly when this prevented the answer.
-    ///
-    /// The rest of the chain may change meanwhile. What is used up for this future in spite of the cancel is
-    /// given back where it would have arrived: in `pass_on` or `withdraw_for`.
+    /// True exactly when this prevented the answer. Its call can then use nothing up.
     pub fn cancel(&self) -> bool {
-        loop {
-            let nearest = self.upstream();
-            let chain = self.upstream_chain();
-            let consumer = chain.last().filter(|last| last.consumes());
-            // That goes first: once it has its answer, only finishing the call keeps it from being
-            // lost.
-            let prevented = match consumer {
-                // The news may settle this future before we do.
-                Some(consumer) if !self.is_ready() && consumer.abort(cancelled()) => {
-                    self.abort(cancelled()) || self.is_cancelled()
-                }
-                Some(consumer) if consumer.is_served() => false,
-                // The answer is on its way here.
-                _ if chain.iter().any(|link| link.is_ready()) => false,
-                _ if self.abort_while_fed_by(nearest.as_deref()) => true,
-                _ if !self.state.lock().is_fed_by(nearest.as_deref()) && !self.is_ready() => {
-                    continue;
-                }
-                _ => false,
-            };
-            for link in chain.iter().filter(|_| prevented) {
-                // Even if its call is running: nobody else wants its answer.
-                link.note_aborted(link.settle(Err(cancelled())));
-            }
-            return prevented;
-        }
+        !self.is_ready() && !self.give_up(Mode::Cancel).is_late
     }
 
-    /// Like `abort`, unless its call has just suspended on something else, which a cancel must reach.
-    fn abort_while_fed_by(&self, upstream: Option<&Self>) -> bool {
-        let is_allowed = |state: &State| !state.is_claimed && state.is_fed_by(upstream);
-        self.note_aborted(self.settle_if(is_allowed, Err(cancelled())))
-    }
-
-    fn upstream(&self) -> Option<Ref<Self>> {
-        self.state.lock().links.as_ref()?.upstream.clone()
-    }
-
-    /// For a reader that gives up: cancels it or, if that is too late, gives back what its answer
-    /// used up.
+    /// For a reader that gives up: cancels it as soon as that can be done, and gives back what its
+    /// answer used up.
     pub fn withdraw(&self) {
-        if self.cancel() {
-            return;
+        self.give_up(Mode::Withdraw);
+        self.refund_when_settled();
+    }
+
+    /// The same, but false if its call has taken something, which only the answer has. The reader
+    /// may then still use that.
+    pub fn try_withdraw(&self) -> bool {
+        let would_lose = self.give_up(Mode::Withdraw).would_lose;
+        if would_lose {
+            self.set_passed_over(true);
+            self.keep_until_settled();
+        } else {
+            self.refund_when_settled();
         }
-        // The answer may still be on its way here from the future that took it.
+        !would_lose
+    }
+
+    /// The answer may still be on its way here from the future that took it.
+    fn refund_when_settled(&self) {
         let this = self.to_ref();
         self.on_settled(Interest::Answers, move |outcome| this.refund(outcome));
+    }
+
+    pub(super) fn give_up(&self, mode: Mode) -> Survey {
+        // It outlives the locks, since any of these references may turn out to be the last.
+        let mut known = BTreeMap::from([(address(self.header()), self.to_ref())]);
+        loop {
+            if let Some(survey) = self.give_up_among(&known, mode) {
+                return survey;
+            }
+            Survey::of(self, |survey, lead, leads| {
+                if let Some(future) = lead.0.upgrade() {
+                    survey.visit(mode, &future, &future.state.lock(), lead, leads);
+                    known.insert(address(future.header()), future);
+                }
+                Some(())
+            });
+        }
+    }
+
+    /// `None`, with nothing done, if it reaches a future that is not `known`.
+    fn give_up_among(&self, known: &BTreeMap<usize, Ref<Self>>, mode: Mode) -> Option<Survey> {
+        let mut locked: HashMap<_, _> = known
+            .iter()
+            .map(|(&address, future)| (address, (future, future.state.lock())))
+            .collect();
+        let survey = Survey::of(self, |survey, lead, leads| {
+            match locked.get(&address(lead.0.header())) {
+                Some((future, state)) => survey.visit(mode, future, state, lead, leads),
+                None if lead.0.is_alive() => return None,
+                None => {}
+            }
+            Some(())
+        })?;
+        if survey.is_late && mode == Mode::Cancel {
+            return Some(survey);
+        }
+
+        let (mut news, error) = (Vec::new(), cancelled());
+        for (address, is_running) in survey.reached.iter().rev() {
+            let (future, state) = locked.get_mut(address).expect("the survey looked at it");
+            if *is_running || survey.is_late {
+                state.is_withdrawn = true;
+                future.set_passed_over(true);
+            } else {
+                future.note_aborted();
+                news.extend(future.settle_locked(state, Err(error.clone())));
+            }
+        }
+        drop(locked);
+        news.into_iter().for_each(super::News::spread);
+        Some(survey)
+    }
+
+    /// Whether work is done, or something used up, for its sake. A plain promise, a delay or an exit
+    /// goes on regardless, so the cancel of a call that awaits one leaves it alone.
+    fn is_work(&self, state: &State) -> bool {
+        state.refund.is_some()
+            || state.links.as_ref().is_some_and(|it| !it.needs.is_empty())
+            || !state.upstream().futures().is_empty()
+            || matches!(self.subject(), Subject::Task | Subject::Room)
+            || self.subject() == Subject::Answer && state.owner.is_some()
     }
 
     /// For a continuation that is not given this future's outcome, since `result` is settled.
@@ -121,11 +249,15 @@ impl Future {
 
     /// Answers `promise` with this future's `outcome`, and its refund.
     pub(super) fn pass_on(&self, outcome: &Outcome, promise: &Promise) {
-        let refund = self.delegate_refund();
-        if let Some(refund) = &refund {
-            promise.future().inspect(|target| target.share_refund(refund.clone()));
-        }
-        if !promise.settle(outcome.clone())
+        let (refund, has_taken) = (self.delegate_refund(), self.state.lock().has_taken);
+        let mut unshared = refund.clone();
+        let is_accepted = promise.settle_with_state(outcome.clone(), |state| {
+            state.has_taken |= has_taken;
+            if unshared.is_some() {
+                std::mem::swap(&mut state.refund, &mut unshared);
+            }
+        });
+        if !is_accepted
             && let Some(refund) = refund.filter(|_| Self::was_cancelled(promise.weak_future()))
         {
             refund.pay(outcome);
@@ -134,41 +266,28 @@ impl Future {
 
     /// Fails it, unless it is settled or claimed.
     pub(crate) fn abort(&self, error: Error) -> bool {
-        self.note_aborted(self.settle_unless_claimed(error))
-    }
-
-    fn note_aborted(&self, was_aborted: bool) -> bool {
+        let was_aborted = self.settle_unless_claimed(error);
         if was_aborted {
-            // Release pairs with `claim`, which reads it only once our reference is gone.
-            self.header().word.fetch_or(ABORTED, Ordering::Release);
+            self.note_aborted();
         }
         was_aborted
+    }
+
+    fn note_aborted(&self) {
+        // Release pairs with `claim`, which reads it only once our reference is gone.
+        self.header().word.fetch_or(ABORTED, Ordering::Release);
     }
 
     /// Begins the work for `future`, which from now on cannot be cancelled. False if it has been.
     /// One that was only dropped is still worked for.
     pub(crate) fn claim(future: &Weak<Self>) -> bool {
         match future.upgrade() {
-            Some(future) => future.set_claimed(true),
+            Some(future) => future.set_claimed(),
             None => future.header().word.load(Ordering::Acquire) & ABORTED == 0,
         }
     }
 
-    fn was_cancelled(future: &Weak<Self>) -> bool {
-        future.upgrade().map_or_else(|| !Self::claim(future), |future| future.is_cancelled())
-    }
-
-    fn is_cancelled(&self) -> bool {
-        let state = self.state.lock();
-        matches!(&state.outcome, Some(Err(error)) if error.status() == Status::Cancelled)
-    }
-
-    /// Nearest first, up to one that others wait for too. A program can tie futures in a ring.
-    fn upstream_chain(&self) -> Vec<Ref<Self>> {
-        let mut seen = HashSet::new();
-        let chain = std::iter::successors(self.upstream(), |future| future.upstream());
-        chain
-            .take_while(|future| !future.is_shared() && seen.insert(ptr::from_ref::<Self>(future)))
-            .collect()
+    pub(super) fn was_cancelled(future: &Weak<Self>) -> bool {
+        future.upgrade().map_or_else(|| !Self::claim(future), |it| it.state.lock().is_cancelled())
     }
 }

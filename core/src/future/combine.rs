@@ -1,9 +1,10 @@
-//! Futures that wait for other futures. None of them ever cancels its inputs.
+//! Futures that wait for other futures. No outcome of an input ever cancels the others.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::refund::Refund;
+use super::upstream::Upstream;
 use super::{Future, Interest, Outcome, Promise, Subject};
 use crate::error;
 use crate::error::Result;
@@ -27,6 +28,8 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
         promise: Promise,
         values: Mutex<Vec<Value>>,
         refunds: Mutex<Vec<(Refund, Value)>>,
+        /// Whether any input's call has. `missing` publishes it.
+        has_taken: AtomicBool,
         missing: AtomicUsize,
         finish: fn(Vec<Value>) -> Outcome,
     }
@@ -37,23 +40,24 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
                 races::acquire(&self.missing);
                 let values = std::mem::take(&mut *self.values.lock());
                 let refunds = std::mem::take(&mut *self.refunds.lock());
-                if !refunds.is_empty() {
-                    self.promise
-                        .future()
-                        .inspect(|all| all.share_refund(Refund::of_parts(refunds)));
-                }
-                self.promise.settle((self.finish)(values));
+                let mut refund = (!refunds.is_empty()).then(|| Refund::of_parts(refunds));
+                self.promise.settle_with_state((self.finish)(values), |state| {
+                    state.refund = refund.take();
+                    state.has_taken = self.has_taken.load(Ordering::Relaxed);
+                });
             }
         }
     }
 
     let (promise, all) = Promise::new();
+    all.set_inputs(Upstream::All, inputs);
     let values = Mutex::new(vec![Value::default(); inputs.len()]);
     // One more than the inputs, which stands for this call and covers there being none.
     let gathering = Arc::new(Gathering {
         promise,
         values,
         refunds: Mutex::default(),
+        has_taken: false.into(),
         missing: (inputs.len() + 1).into(),
         finish,
     });
@@ -65,6 +69,7 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
                 gathering.values.lock()[index] = value.clone();
                 let refund = source.delegate_refund();
                 gathering.refunds.lock().extend(refund.map(|refund| (refund, value.clone())));
+                gathering.has_taken.fetch_or(source.state.lock().has_taken, Ordering::Relaxed);
                 gathering.arrive();
             }
             Err(error) => _ = gathering.promise.settle(Err(error.clone())),
@@ -82,10 +87,16 @@ pub fn when_any(inputs: &[&Future]) -> Result<Ref<Future>> {
     }
     let (promise, any) = Promise::new();
     any.set_subject(Subject::FirstOfSeveral);
+    any.set_inputs(Upstream::Any, inputs);
     let promise = Arc::new(promise);
     for (index, input) in inputs.iter().enumerate().take_while(|_| !any.is_ready()) {
-        let promise = promise.clone();
-        let win = move |_: &Outcome| _ = promise.settle(Ok(Data::Int(index as i64).into()));
+        let (promise, source) = (promise.clone(), input.to_ref());
+        let win = move |outcome: &Outcome| {
+            // The index alone may be the news of a signal, which nothing could then pass on.
+            let has_taken = outcome.is_ok() && source.uses_up();
+            let index = Ok(Data::Int(index as i64).into());
+            promise.settle_with_state(index, |state| state.has_taken = has_taken);
+        };
         any.hold(input.subscribe(Interest::Watches, win));
     }
     any.set_owner(common_owner(inputs));
@@ -101,6 +112,11 @@ fn common_owner(inputs: &[&Future]) -> Option<Weak<Header>> {
 }
 
 impl Future {
+    fn uses_up(&self) -> bool {
+        let state = self.state.lock();
+        state.has_taken || state.refund.as_ref().is_some_and(Refund::is_unspent)
+    }
+
     /// A quiet future with this one's outcome, as changed by `map`. It can be cancelled alone.
     pub(crate) fn follower(&self, map: fn(&Outcome) -> Outcome) -> Ref<Self> {
         let (promise, follower) = Promise::quiet();
@@ -116,18 +132,17 @@ impl Future {
         promise: Promise,
         inspect: impl FnOnce(&Outcome) + Send + 'static,
     ) -> bool {
-        let is_needed = promise.future().is_some_and(|target| {
-            target.set_owner(None);
-            target.set_upstream(Some(self));
-            target.set_needs(&[self])
-        });
-        promise.unclaim();
-        let source = self.to_ref();
+        let (source, target) = (self.to_ref(), promise.future());
         self.on_settled(Interest::Reads, move |outcome| {
             inspect(outcome);
             source.pass_on(outcome, &promise);
         });
-        is_needed
+        // After the listener, which a cancel counts.
+        target.is_some_and(|target| {
+            target.set_owner(None);
+            target.set_source(self);
+            target.set_needs(&[self])
+        })
     }
 }
 

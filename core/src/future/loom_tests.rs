@@ -48,7 +48,7 @@ fn a_call_runs_exactly_when_its_cancel_fails() {
     check(|| {
         let future = Arc::new(FutureBody::default());
         let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
-        let ran = future.set_claimed(true);
+        let ran = future.set_claimed();
         if ran {
             assert!(future.settle(Ok(Value::default())));
         }
@@ -81,7 +81,7 @@ fn a_waiter_that_times_out_loses_no_answer_and_is_told_at_most_once() {
         let calls = Arc::new(AtomicU32::new(0));
         let counter = calls.clone();
         let count = move |_: &_| _ = counter.fetch_add(1, Ordering::Relaxed);
-        future.listen(Interest::Watches, count).inspect(|&number| future.unlisten(number));
+        future.listen(Interest::Watches, count).into_iter().for_each(|key| future.unlisten(key));
         let timed_out = !future.is_ready();
 
         assert!(answer.join().unwrap());

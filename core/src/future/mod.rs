@@ -6,11 +6,14 @@
 mod cancel;
 mod combine;
 mod condition;
+mod listeners;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod promise;
 mod refund;
+pub mod step;
 mod subject;
+mod upstream;
 
 use std::collections::{HashSet, VecDeque};
 use std::mem;
@@ -21,12 +24,16 @@ use crate::log::warning;
 use crate::nesting::Nesting;
 use crate::races;
 use crate::sync::{AtomicBool, AtomicU8, Mutex, Ordering};
+use crate::task::Task;
 use crate::value::Value;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
+pub(crate) use listeners::Interest;
+use listeners::{Key, Listener, Listeners};
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
 pub(crate) use subject::Subject;
+use upstream::Upstream;
 
 thread_local! {
     static NOTIFICATIONS: Nesting = const { Nesting::new() };
@@ -44,6 +51,8 @@ pub struct FutureBody {
     is_ready: AtomicBool,
     /// Whether anyone has been told the outcome. An unread failure is logged.
     is_read: AtomicBool,
+    /// A reader has gone on without its answer. If no other comes, the refund is due.
+    is_passed_over: AtomicBool,
     /// A `Subject`.
     subject: AtomicU8,
     state: Mutex<State>,
@@ -52,9 +61,9 @@ pub struct FutureBody {
 #[derive(Default)]
 struct State {
     outcome: Option<Outcome>,
-    /// In the order of their numbers.
-    listeners: VecDeque<Listener>,
-    listeners_added: u64,
+    listeners: Listeners,
+    /// A call that has not started. It is here, and not in its mailbox, so that a cancel frees it.
+    call: Option<Task>,
     /// The actor that must take a turn for the answer to come, if that is known.
     owner: Option<Weak<Header>>,
     /// Most futures have none, and so fit a cell of half the size.
@@ -65,8 +74,21 @@ struct State {
     refund: Option<Refund>,
     /// Whether it had a refund and several readers when it was settled.
     was_shared: bool,
+    stage: Stage,
+    /// Whether the [step] that is running, or that gave the answer, has taken something.
+    has_taken: bool,
+    /// Its call is to be cancelled when it next suspends.
+    is_withdrawn: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Waiting,
     /// The answer is being worked out, and it is too late to cancel.
-    is_claimed: bool,
+    Claimed,
+    /// Still claimed: see [`Future::suspend_on`].
+    Suspending,
 }
 
 /// What a future has only until it is settled.
@@ -75,8 +97,7 @@ struct Links {
     holds: Vec<Box<dyn Send>>,
     /// Futures that must all be ready first.
     needs: Vec<Weak<Future>>,
-    /// A future that this one waits for, and that a cancel may pass on to.
-    upstream: Option<Ref<Future>>,
+    upstream: Upstream,
 }
 
 #[cfg(not(loom))]
@@ -87,27 +108,31 @@ impl State {
     fn links(&mut self) -> Option<&mut Links> {
         self.outcome.is_none().then(|| &mut **self.links.get_or_insert_default())
     }
+}
 
-    fn has_readers(&self, count: usize) -> bool {
-        self.listeners.iter().filter(|it| it.interest != Interest::Answers).nth(count - 1).is_some()
+/// What is left to do for a future that has been settled, once no lock is held.
+struct News {
+    outcome: Outcome,
+    listeners: Listeners,
+    links: Option<Box<Links>>,
+    /// With the actor that was to run it.
+    skipped: Option<(Task, Option<Weak<Header>>)>,
+}
+
+impl News {
+    fn spread(self) {
+        let Self { outcome, listeners, links, skipped } = self;
+        let notify = move || {
+            if let Some((call, actor)) = skipped {
+                crate::actor::call::skip(call, actor);
+            }
+            if let Some(links) = links {
+                links.upstream.pass_over(Some(&outcome));
+            }
+            listeners.notify(&outcome);
+        };
+        NOTIFICATIONS.with(|nesting| nesting.run(notify));
     }
-}
-
-struct Listener {
-    number: u64,
-    interest: Interest,
-    notify: Box<dyn FnOnce(&Outcome) + Send>,
-}
-
-/// What a listener does with a failure.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Interest {
-    /// It passes the failure on, so the future need not log it.
-    Reads,
-    /// It only wants to know when.
-    Watches,
-    /// It has no use for the answer: it works for it, or is to give it back.
-    Answers,
 }
 
 impl Body for FutureBody {
@@ -124,60 +149,91 @@ impl FutureBody {
         is_ready
     }
 
-    /// The answer, if it is there.
+    /// The answer, if it is there. A [step] that may take nothing is told `Cancelled` in its stead.
     pub fn read(&self) -> Option<Outcome> {
         let state = self.state.lock();
         let outcome = state.outcome.clone()?;
-        state.refund.as_ref().filter(|_| outcome.is_ok()).inspect(|refund| refund.note_read());
+        let (refund, has_taken) = (state.refund.clone(), state.has_taken);
+        drop(state);
+        if outcome.is_ok() && (has_taken || refund.as_ref().is_some_and(Refund::is_unspent)) {
+            // What a call has taken cannot go back, so its answer is never refused.
+            if let (Err(refusal), false) = (step::take(), has_taken) {
+                self.set_passed_over(true);
+                return Some(Err(refusal));
+            }
+            refund.inspect(Refund::note_read);
+        }
         self.is_read.store(true, Ordering::Relaxed);
         Some(outcome)
     }
 
+    fn set_passed_over(&self, is_passed_over: bool) {
+        self.is_passed_over.store(is_passed_over, Ordering::Relaxed);
+    }
+
     /// False if it is settled or claimed.
     fn settle_unless_claimed(&self, error: Error) -> bool {
-        self.settle_if(|state| !state.is_claimed, Err(error))
+        self.settle_if(|state| state.stage == Stage::Waiting, Err(error))
     }
 
     pub(crate) fn settle(&self, outcome: Outcome) -> bool {
         self.settle_if(|_| true, outcome)
     }
 
-    fn settle_if(&self, is_allowed: impl FnOnce(&State) -> bool, outcome: Outcome) -> bool {
+    fn settle_if(&self, is_allowed: impl FnOnce(&mut State) -> bool, outcome: Outcome) -> bool {
         let mut state = self.state.lock();
-        if state.outcome.is_some() || !is_allowed(&state) {
+        if state.outcome.is_some() || !is_allowed(&mut state) {
             return false;
         }
-        if let Some(refund) = &state.refund {
-            _ = outcome.as_ref().inspect(|answer| refund.note_answer(answer));
-            state.was_shared = state.has_readers(2);
-        }
-        let (listeners, links) = (mem::take(&mut state.listeners), state.links.take());
-        state.owner = None;
-        let is_awaited = !listeners.is_empty() || links.is_some();
-        let copy = is_awaited.then(|| outcome.clone());
-        state.outcome = Some(outcome);
-        races::release(&self.is_ready);
-        self.is_ready.store(true, Ordering::Release);
+        let news = self.settle_locked(&mut state, outcome);
         drop(state);
-
-        if listeners.iter().any(|listener| listener.interest == Interest::Reads) {
-            self.is_read.store(true, Ordering::Relaxed);
-        }
-        if let Some(outcome) = copy {
-            let notify = move || {
-                drop(links);
-                listeners.into_iter().for_each(|listener| (listener.notify)(&outcome));
-            };
-            NOTIFICATIONS.with(|nesting| nesting.run(notify));
-        }
+        news.into_iter().for_each(News::spread);
         true
     }
 
-    /// Turns cancelling off, or on again. False if it is settled already.
-    fn set_claimed(&self, is_claimed: bool) -> bool {
+    /// It is not settled yet. This runs no host code.
+    #[inline]
+    fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Option<News> {
+        if let Some(refund) = &state.refund {
+            _ = outcome.as_ref().inspect(|answer| refund.note_answer(answer));
+            state.was_shared = state.listeners.readers() > 1;
+        }
+        let (listeners, links) = (mem::take(&mut state.listeners), state.links.take());
+        let owner = state.owner.take();
+        let skipped = state.call.take().map(|call| (call, owner));
+        if listeners.iter().any(|listener| listener.interest == Interest::Reads) {
+            self.is_read.store(true, Ordering::Relaxed);
+        }
+        let has_news = !listeners.is_empty() || links.is_some() || skipped.is_some();
+        let news = has_news.then(|| News { outcome: outcome.clone(), listeners, links, skipped });
+        state.outcome = Some(outcome);
+        races::release(&self.is_ready);
+        self.is_ready.store(true, Ordering::Release);
+        news
+    }
+
+    /// Turns cancelling off. False if it is settled already.
+    fn set_claimed(&self) -> bool {
         let mut state = self.state.lock();
-        state.is_claimed = is_claimed;
+        state.stage = Stage::Claimed;
         state.outcome.is_none()
+    }
+
+    /// Keeps `call`, which `actor` is to run. If it is settled already, this gives the call back.
+    pub(crate) fn queue_call(&self, call: Task, actor: Weak<Header>) -> Option<Task> {
+        let mut state = self.state.lock();
+        if state.outcome.is_some() {
+            return Some(call);
+        }
+        state.owner = Some(actor);
+        state.call.replace(call)
+    }
+
+    /// Claims it, and gives its call, unless that was cancelled.
+    pub(crate) fn claim_call(&self) -> Option<Task> {
+        let mut state = self.state.lock();
+        state.stage = Stage::Claimed;
+        state.call.take()
     }
 
     /// Keeps `resource` until the future is settled or destroyed.
@@ -229,13 +285,10 @@ impl FutureBody {
         &self,
         interest: Interest,
         notify: impl FnOnce(&Outcome) + Send + 'static,
-    ) -> Option<u64> {
+    ) -> Option<Key> {
         let mut state = self.state.lock();
         let Some(outcome) = state.outcome.clone() else {
-            state.listeners_added += 1;
-            let number = state.listeners_added;
-            state.listeners.push_back(Listener { number, interest, notify: Box::new(notify) });
-            return Some(number);
+            return Some(state.listeners.push(Listener { interest, notify: Box::new(notify) }));
         };
         drop(state);
         self.is_read.fetch_or(interest == Interest::Reads, Ordering::Relaxed);
@@ -243,11 +296,8 @@ impl FutureBody {
         None
     }
 
-    fn unlisten(&self, number: u64) {
-        let mut state = self.state.lock();
-        let index = state.listeners.binary_search_by_key(&number, |listener| listener.number);
-        let listener = index.ok().and_then(|index| state.listeners.remove(index));
-        drop(state);
+    fn unlisten(&self, key: Key) {
+        let listener = self.state.lock().listeners.remove(key);
         drop(listener);
     }
 }
@@ -290,14 +340,14 @@ impl Future {
         interest: Interest,
         notify: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Subscription {
-        let number = self.listen(interest, notify);
-        Subscription { number, future: self.downgrade(), hold: Some(self.to_ref()) }
+        let key = self.listen(interest, notify);
+        Subscription { key, future: self.downgrade(), hold: Some(self.to_ref()) }
     }
 
     /// Like `subscribe`, for whoever is to answer it. The future may be destroyed meanwhile.
     pub(crate) fn observe(&self, notify: impl FnOnce(&Outcome) + Send + 'static) -> Subscription {
-        let number = self.listen(Interest::Answers, notify);
-        Subscription { number, future: self.downgrade(), hold: None }
+        let key = self.listen(Interest::Answers, notify);
+        Subscription { key, future: self.downgrade(), hold: None }
     }
 
     /// For work that is to be done even if nobody waits for it.
@@ -321,10 +371,17 @@ impl Future {
 
 impl Drop for FutureBody {
     fn drop(&mut self) {
-        if self.is_read.load(Ordering::Relaxed) {
+        let [is_ready, is_read, is_passed_over] =
+            [&self.is_ready, &self.is_read, &self.is_passed_over]
+                .map(|it| it.load(Ordering::Relaxed));
+        if is_ready && is_read && !is_passed_over {
             return;
         }
-        let outcome = self.state.lock().outcome.take();
+        let mut state = self.state.lock();
+        state.refund.as_ref().filter(|_| is_passed_over).inspect(|refund| refund.owe());
+        let (outcome, links) = (state.outcome.take_if(|_| !is_read), state.links.take());
+        drop(state);
+        links.inspect(|links| links.upstream.pass_over(None));
         if let Some(error) =
             outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
         {
@@ -342,16 +399,16 @@ pub(crate) fn report_unread(error: Error) {
 pub(crate) struct Subscription {
     future: Weak<Future>,
     hold: Option<Ref<Future>>,
-    number: Option<u64>,
+    key: Option<Key>,
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        if let Some(number) = self.number
+        if let Some(key) = self.key.take()
             && let Some(future) = self.hold.take().or_else(|| self.future.upgrade())
             && !future.is_ready()
         {
-            future.unlisten(number);
+            future.unlisten(key);
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The writing end of a future.
 
-use super::{Future, FutureBody, Outcome, report_unread};
+use super::cancel::cancelled;
+use super::step::Mark;
+use super::{Future, FutureBody, Outcome, State, report_unread};
 use crate::error;
 use crate::error::Error;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
@@ -12,6 +14,8 @@ pub struct Promise {
     is_kept: AtomicBool,
     /// Whether a failure is worth a log line if nobody reads it.
     is_loud: bool,
+    /// When its host made it.
+    birth: Mark,
 }
 
 /// A promise as a host holds it.
@@ -27,6 +31,13 @@ impl Promise {
         Self::of(Future::create(FutureBody::default()), true)
     }
 
+    /// The same, for a promise that host code is to answer.
+    pub fn for_host() -> (Self, Ref<Future>) {
+        let (mut promise, future) = Self::new();
+        promise.birth = Mark::now();
+        (promise, future)
+    }
+
     /// For a future whose failure has been reported elsewhere, or is no news.
     pub(crate) fn quiet() -> (Self, Ref<Future>) {
         Self::of(Future::create(FutureBody::default()), false)
@@ -39,12 +50,22 @@ impl Promise {
 
     fn of(future: Ref<Future>, is_loud: bool) -> (Self, Ref<Future>) {
         future.is_read.store(!is_loud, Ordering::Relaxed);
-        (Self { future: future.downgrade(), is_kept: AtomicBool::new(false), is_loud }, future)
+        let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
+        (Self { future: future.downgrade(), is_kept, is_loud, birth }, future)
     }
 
     /// `None` if nobody wants the answer any more.
     pub(crate) fn future(&self) -> Option<Ref<Future>> {
         self.future.upgrade()
+    }
+
+    /// For one whose future is gone: a future that nobody sees, and that is cancelled if that was.
+    pub(crate) fn stand_in(&self) -> Ref<Future> {
+        let future = Future::create_private(FutureBody::default());
+        if Future::was_cancelled(&self.future) {
+            future.settle(Err(cancelled()));
+        }
+        future
     }
 
     pub(crate) fn weak_future(&self) -> &Weak<Future> {
@@ -66,15 +87,10 @@ impl Promise {
         Future::claim(&self.future)
     }
 
-    /// Lets the future be cancelled again.
-    pub(crate) fn unclaim(&self) {
-        self.future().inspect(|future| _ = future.set_claimed(false));
-    }
-
     /// Passes the duty to a new promise. This one counts as kept.
     pub(super) fn delegate(&self) -> Self {
         let is_kept = AtomicBool::new(self.is_kept.swap(true, Ordering::Relaxed));
-        Self { future: self.future.clone(), is_kept, is_loud: self.is_loud }
+        Self { future: self.future.clone(), is_kept, is_loud: self.is_loud, birth: self.birth }
     }
 
     /// For a failure that is reported elsewhere. False if the future was settled first.
@@ -88,9 +104,25 @@ impl Promise {
 
     /// False if the future was cancelled, answered or destroyed first.
     pub fn settle(&self, outcome: Outcome) -> bool {
+        self.settle_with_state(outcome, |state| {
+            state.has_taken |= state.listeners.is_empty() && self.birth.is_before_a_take();
+        })
+    }
+
+    /// `prepare` runs under the future's lock, if this is its answer.
+    #[inline]
+    pub(super) fn settle_with_state(
+        &self,
+        outcome: Outcome,
+        prepare: impl FnOnce(&mut State),
+    ) -> bool {
+        let is_allowed = |state: &mut State| {
+            prepare(state);
+            true
+        };
         let is_first = !self.is_kept.swap(true, Ordering::Relaxed);
         match (self.future(), &outcome) {
-            (Some(future), _) => return future.settle(outcome),
+            (Some(future), _) => return future.settle_if(is_allowed, outcome),
             (None, Err(error)) if is_first && self.is_loud => report_unread(error.clone()),
             (None, _) => {}
         }

@@ -1,8 +1,10 @@
 //! Giving back what an answer used up, such as a signal or a tuple, if nobody has the use of it.
 
+use std::mem;
 use std::sync::Arc;
 
-use super::{FutureBody, Outcome};
+use super::{Future, FutureBody, Outcome, Subject, step};
+use crate::handle::Handle;
 use crate::sync::{Mutex, Ordering};
 use crate::value::Value;
 
@@ -13,9 +15,11 @@ pub(super) struct Refund(Arc<Mutex<Debt>>);
 
 struct Debt {
     give_back: Option<Box<dyn FnOnce(Value) + Send>>,
+    /// Whether the answer uses something up, and nobody has read it.
+    is_unspent: bool,
     /// Whether it is due if no reader comes.
     is_owed: bool,
-    /// Kept for that.
+    /// Kept for that, while it is unspent.
     answer: Option<Value>,
     /// For an answer that is made of others: theirs, each with its value.
     parts: Vec<(Refund, Value)>,
@@ -23,7 +27,9 @@ struct Debt {
 
 impl Drop for Debt {
     fn drop(&mut self) {
-        if let Some((give_back, answer)) = self.give_back.take().zip(self.answer.take()) {
+        if let Some((give_back, answer)) = self.give_back.take().zip(self.answer.take())
+            && self.is_owed
+        {
             give_back(answer);
         }
         // Parts nest to any depth, so none of this file recurses through them.
@@ -35,7 +41,13 @@ impl Drop for Debt {
 
 impl Refund {
     pub fn of_parts(parts: Vec<(Self, Value)>) -> Self {
-        Self(Arc::new(Mutex::new(Debt { give_back: None, is_owed: false, answer: None, parts })))
+        let is_unspent = parts.iter().any(|(part, _)| part.is_unspent());
+        let debt = Debt { give_back: None, is_unspent, is_owed: false, answer: None, parts };
+        Self(Arc::new(Mutex::new(debt)))
+    }
+
+    pub fn is_unspent(&self) -> bool {
+        self.0.lock().is_unspent
     }
 
     pub fn pay(&self, outcome: &Outcome) {
@@ -53,43 +65,65 @@ impl Refund {
     /// It runs no host code.
     pub fn note_answer(&self, answer: &Value) {
         let mut debt = self.0.lock();
-        if debt.is_owed {
+        if debt.is_unspent && debt.give_back.is_some() {
             debt.answer.get_or_insert_with(|| answer.clone());
         }
     }
 
     /// The caller holds the answer, so this runs no host code.
     pub fn note_read(&self) {
+        self.change_with_parts(|debt| {
+            debt.answer = None;
+            mem::take(&mut debt.is_unspent)
+        });
+    }
+
+    /// Makes it due if no reader comes.
+    pub fn owe(&self) {
+        self.change_with_parts(|debt| !mem::replace(&mut debt.is_owed, true));
+    }
+
+    /// It goes on to the parts of each debt for which `change` is true.
+    fn change_with_parts(&self, change: fn(&mut Debt) -> bool) {
         let mut parts = Vec::new();
         let mut next = Some(self.clone());
         while let Some(Self(debt)) = next {
             let mut debt = debt.lock();
-            (debt.is_owed, debt.answer) = (false, None);
-            parts.extend(debt.parts.iter().map(|(part, _)| part.clone()));
+            if change(&mut debt) {
+                parts.extend(debt.parts.iter().map(|(part, _)| part.clone()));
+            }
             next = parts.pop();
         }
     }
 }
 
-impl FutureBody {
-    /// Marks its answer as using something up, which `refund` gives back. Unless the future is a
-    /// quiet one, that also happens if the answer is never read.
+impl Future {
+    /// Has `refund` undo its answer for a reader that gives up, and lets a cancel reach it. Unless the
+    /// future is a quiet one, that also happens if the answer is never read. It does nothing once the
+    /// future is settled.
+    ///
+    /// Set the subject first: a wait for a tuple, a signal or a value uses something up, and so
+    /// fails here if the running [step] may take nothing.
     pub(crate) fn set_refund(&self, refund: impl FnOnce(Value) + Send + 'static) {
         let is_owed = !self.is_read.load(Ordering::Relaxed);
-        let debt =
-            Debt { give_back: Some(Box::new(refund)), is_owed, answer: None, parts: Vec::new() };
-        self.share_refund(Refund(Arc::new(Mutex::new(debt))));
-    }
-
-    /// Does nothing once it is settled.
-    pub(super) fn share_refund(&self, refund: Refund) {
-        let (mut state, mut refund) = (self.state.lock(), Some(refund));
+        let mut state = self.state.lock();
+        // A later refund replaces the first for an answer that keeps nothing from anyone.
+        let is_unspent = state.refund.is_none()
+            && matches!(self.subject(), Subject::Tuple | Subject::Signal | Subject::Value);
+        let give_back = Some(Box::new(refund) as _);
+        let debt = Debt { give_back, is_unspent, is_owed, answer: None, parts: Vec::new() };
+        let mut refund = Some(Refund(Arc::new(Mutex::new(debt))));
         if state.outcome.is_none() {
-            std::mem::swap(&mut state.refund, &mut refund);
+            mem::swap(&mut state.refund, &mut refund);
         }
         drop(state);
+        if is_unspent && let Err(refusal) = step::request(self.downgrade()) {
+            self.settle(Err(refusal));
+        }
     }
+}
 
+impl FutureBody {
     /// Gives back what `outcome` used up, if anything.
     pub(super) fn refund(&self, outcome: &Outcome) {
         let refund = self.state.lock().refund.clone();
@@ -99,7 +133,7 @@ impl FutureBody {
     /// Its refund, for a reader that no longer listens, unless there is or was another.
     pub(super) fn sole_refund(&self) -> Option<Refund> {
         let state = self.state.lock();
-        state.refund.clone().filter(|_| !state.was_shared && !state.has_readers(1))
+        state.refund.clone().filter(|_| !state.was_shared && state.listeners.readers() == 0)
     }
 
     /// For a listener that passes the answer on. If the refund cannot go with it, the answer counts

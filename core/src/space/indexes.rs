@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use super::run::{Bucket, Id, Run, Slots};
+use super::run::{Bucket, Id, Ids, Run, Slots};
 use super::template::{ByHash, Keys, Pattern, Shape};
 use crate::value::Value;
 
@@ -35,9 +35,9 @@ impl Index {
     }
 
     #[inline]
-    fn candidates(&self, keys: &Keys, template: &[Pattern]) -> &[Id] {
+    fn candidates(&self, keys: &Keys, template: &[Pattern]) -> Ids<'_> {
         let bucket = self.buckets.get(&keys.hash_template(&self.shape, template));
-        bucket.map(Bucket::ids).unwrap_or_default()
+        bucket.map_or(Ids::of(&[]), Bucket::ids)
     }
 }
 
@@ -67,11 +67,11 @@ impl Indexes {
 
     /// `tuple` has left `slots`.
     #[inline]
-    pub fn remove(&mut self, tuple: &Value, slots: &Slots) {
+    pub fn remove(&mut self, id: Id, tuple: &Value, slots: &Slots) {
         for Index { shape, buckets, .. } in &mut self.list {
             if let Some(Entry::Occupied(mut bucket)) =
                 self.keys.hash_tuple(shape, tuple).map(|hash| buckets.entry(hash))
-                && !bucket.get_mut().count_gone(slots)
+                && !bucket.get_mut().remove(id, slots)
             {
                 bucket.remove();
             }
@@ -93,14 +93,14 @@ impl Indexes {
         template: &[Pattern],
         all: &'a Run,
         slots: &Slots,
-    ) -> &'a [Id] {
+    ) -> Ids<'a> {
         if slots.len() <= SMALL {
             return all.ids();
         }
         self.look_up(template, all, slots)
     }
 
-    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a Run, slots: &Slots) -> &'a [Id] {
+    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a Run, slots: &Slots) -> Ids<'a> {
         self.clock += 1;
         let own = self.list.iter().position(|index| index.shape.is_of(template));
         let Some(chosen) = own.or_else(|| self.build_or_borrow(template, all, slots)) else {
@@ -129,8 +129,7 @@ impl Indexes {
         }
         let (shape, buckets) = (Shape::of(template), ByHash::default());
         let mut index = Index { shape, buckets, used_at: 0, idle_changes: 0 };
-        for (id, tuple) in
-            all.ids().iter().copied().filter_map(|id| Some((id, slots.get(id.slot)?)))
+        for (id, tuple) in all.ids().oldest_first().filter_map(|id| Some((id, slots.get(id.slot)?)))
         {
             index.insert(&self.keys, id, tuple);
         }

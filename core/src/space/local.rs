@@ -4,21 +4,22 @@
 //! there is room. A waiter's future is claimed under the lock, so that a cancel or a timeout comes
 //! either before the tuple is its own or too late. It is answered after the lock is released.
 
-use std::collections::BTreeMap;
-use std::mem;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
+use std::{mem, slice};
 
+use super::run::Id;
 use super::template::Pattern;
 use super::tuples::Tuples;
 use super::waiters::{Place, Waiter, Waiters};
 use super::{Access, Answer, Store, Strategy};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::{Future, Promise, Subject};
+use crate::future::{Future, Promise, Subject, step};
 use crate::handle::Ref;
 use crate::sync::{Mutex, MutexGuard};
 use crate::value::Value;
+use crate::wait_queue::WaitQueue;
 
 pub struct Local {
     me: Weak<Self>,
@@ -26,21 +27,24 @@ pub struct Local {
 }
 
 struct State {
+    /// Tells its tuples from those of other spaces. It is never zero.
+    number: u32,
     tuples: Tuples,
     capacity: usize,
     next_sequence: u64,
     waiters: Waiters,
     /// The puts that wait for room, oldest first.
-    putters: BTreeMap<u64, (Value, Promise)>,
-    next_putter: u64,
+    putters: WaitQueue<(Value, Promise)>,
     is_closed: bool,
     errands: Vec<Errand>,
 }
 
+/// A tuple or, after a miss, the lock.
+type Found<'a> = std::result::Result<Value, MutexGuard<'a, State>>;
+
 /// What may run host code, and so waits until the lock is released.
 enum Errand {
-    /// With the tuple's sequence, if it was taken.
-    Answer(Ref<Future>, Value, Option<u64>),
+    Answer(Ref<Future>, Value, Access),
     Drop(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send>),
 }
 
@@ -60,18 +64,12 @@ impl State {
     }
 
     /// Serves every query that matches, and then the oldest get. True if there was such a get.
-    fn offer(&mut self, sequence: u64, tuple: &Value) -> bool {
-        while let Some((access, Waiter { template, promise, taken })) = self.waiters.pop_for(tuple)
-        {
+    fn offer(&mut self, tuple: &Value) -> bool {
+        while let Some((access, Waiter { template, promise })) = self.waiters.pop_for(tuple) {
             if let Some(future) = self.claim(promise, template) {
-                taken.store(sequence, Ordering::Relaxed);
-                let is_taken = access == Access::Take;
-                self.errands.push(Errand::Answer(
-                    future,
-                    tuple.clone(),
-                    is_taken.then_some(sequence),
-                ));
-                if is_taken {
+                self.errands.push(Errand::Answer(future, tuple.clone(), access));
+                if access == Access::Take {
+                    self.note_taken(tuple);
                     return true;
                 }
             }
@@ -80,17 +78,29 @@ impl State {
     }
 
     #[inline]
+    fn note_taken(&self, tuple: &Value) {
+        tuple.as_tuple().inspect(|it| it.taken_from.store(self.number, Ordering::Relaxed));
+    }
+
+    #[inline(always)]
+    fn take(&mut self, id: Id) -> Value {
+        let tuple = self.tuples.remove(id);
+        self.note_taken(&tuple);
+        tuple
+    }
+
+    #[inline]
     fn add(&mut self, tuple: Value) {
         self.next_sequence += 1;
-        self.place(self.next_sequence, tuple);
+        tuple.as_tuple().inspect(|it| it.sequence.store(self.next_sequence, Ordering::Relaxed));
+        self.place(tuple);
     }
 
     /// A tuple that was taken is held by its errand, so no drop here is its last.
     #[inline]
-    fn place(&mut self, sequence: u64, tuple: Value) {
-        if self.tuples.has_head() || !self.waiters.may_want(&tuple) || !self.offer(sequence, &tuple)
-        {
-            self.tuples.insert(sequence, tuple);
+    fn place(&mut self, tuple: Value) {
+        if self.tuples.has_head() || !self.waiters.may_want(&tuple) || !self.offer(&tuple) {
+            self.tuples.insert(tuple);
         }
     }
 
@@ -99,14 +109,14 @@ impl State {
     fn serve(&mut self) {
         loop {
             if let Some(head) = self.tuples.head()
-                && self.offer(head.sequence, &self.tuples.get(head).clone())
+                && self.offer(&self.tuples.get(head).clone())
             {
                 self.tuples.remove(head);
             } else if self.has_room()
-                && let Some((_, (tuple, promise))) = self.putters.pop_first()
+                && let Some((tuple, promise)) = self.putters.pop_front()
             {
                 if let Some(future) = self.claim(promise, tuple.clone()) {
-                    self.errands.push(Errand::Answer(future, Value::default(), None));
+                    self.errands.push(Errand::Answer(future, Value::default(), Access::Read));
                     self.add(tuple);
                 }
             } else {
@@ -127,13 +137,14 @@ impl<F: FnMut(&Local)> Drop for Exit<F> {
 
 impl Local {
     pub fn new(strategy: Strategy, capacity: usize, seed: u64) -> Arc<Self> {
+        static SPACES: AtomicU32 = AtomicU32::new(1);
         let state = State {
+            number: SPACES.fetch_add(1, Ordering::Relaxed).max(1),
             tuples: Tuples::new(strategy, seed),
             capacity: if capacity == 0 { usize::MAX } else { capacity },
             next_sequence: 0,
             waiters: Waiters::default(),
-            putters: BTreeMap::new(),
-            next_putter: 0,
+            putters: WaitQueue::default(),
             is_closed: false,
             errands: Vec::new(),
         };
@@ -157,21 +168,26 @@ impl Local {
         let errands = mem::take(&mut state.errands);
         drop(state);
         for errand in &errands {
-            // A cancel that races with a change to its chain of futures overrides even a claim.
-            if let Errand::Answer(future, value, taken) = errand
+            // Whoever settles a future outright overrides even a claim.
+            if let Errand::Answer(future, value, access) = errand
                 && !future.settle(Ok(value.clone()))
-                && let Some(sequence) = *taken
+                && *access == Access::Take
             {
-                self.give_back(sequence, value.clone());
+                _ = self.give_back(slice::from_ref(value));
             }
         }
     }
 
-    /// To its old place, even if the space is now full or closed.
-    fn give_back(&self, sequence: u64, tuple: Value) {
-        let mut state = self.state.lock();
-        state.place(sequence, tuple);
+    #[inline(always)]
+    fn add_unless_closed(&self, mut state: MutexGuard<'_, State>, tuple: Value) -> Result {
+        if state.is_closed {
+            // Before the tuple, which may run host code.
+            drop(state);
+            return Err(closed());
+        }
+        state.add(tuple);
         self.release(state);
+        Ok(())
     }
 
     #[cold]
@@ -180,12 +196,10 @@ impl Local {
         future.set_subject(Subject::RoomInSpace);
         // A put cannot be taken back, but this has a cancel treat it as it does a get.
         future.set_refund(drop);
-        state.next_putter += 1;
-        let number = state.next_putter;
-        state.putters.insert(number, (tuple, promise));
+        let key = state.putters.push_back((tuple, promise));
         drop(state);
         future.hold(Exit(self.me.clone(), move |space| {
-            let putter = space.state.lock().putters.remove(&number);
+            let putter = space.state.lock().putters.remove(key);
             drop(putter);
         }));
         future
@@ -198,13 +212,9 @@ impl Local {
         template: &[Pattern],
         access: Access,
     ) -> Ref<Future> {
-        let ((promise, future), taken) = (Promise::new(), Arc::default());
-        future.set_subject(Subject::Tuple);
-        if access == Access::Take {
-            self.set_refund(&future, &taken);
-        }
+        let (promise, future) = self.promise_of_tuple(access);
         let place: Place =
-            state.waiters.insert(access, Waiter { template: template.into(), promise, taken });
+            state.waiters.insert(access, Waiter { template: template.into(), promise });
         drop(state);
         future.hold(Exit(self.me.clone(), move |space| {
             let waiter = space.state.lock().waiters.remove(&place);
@@ -213,31 +223,34 @@ impl Local {
         future
     }
 
-    fn set_refund(&self, future: &Future, sequence: &Arc<AtomicU64>) {
-        let (space, sequence) = (self.me.clone(), sequence.clone());
-        future.set_refund(move |tuple| {
+    fn promise_of_tuple(&self, access: Access) -> (Promise, Ref<Future>) {
+        let (promise, future) = Promise::new();
+        future.set_subject(Subject::Tuple);
+        if access == Access::Take {
+            let space = self.me.clone();
             // If the space is gone, so are all its tuples.
-            space
-                .upgrade()
-                .inspect(|space| space.give_back(sequence.load(Ordering::Relaxed), tuple));
-        });
+            future.set_refund(move |tuple| _ = space.upgrade().map(|it| it.give_back(&[tuple])));
+        }
+        (promise, future)
     }
 
-    /// Looks once. A miss gives the lock back.
+    /// Looks once.
     #[inline(always)]
-    fn find(
-        &self,
-        template: &[Pattern],
-        access: Access,
-    ) -> std::result::Result<(u64, Value), MutexGuard<'_, State>> {
+    fn find(&self, template: &[Pattern], access: Access) -> Result<Found<'_>> {
         let mut state = self.state.lock();
-        let Some(id) = state.tuples.find(template) else { return Err(state) };
+        let Some(id) = state.tuples.find(template) else { return Ok(Err(state)) };
         if access == Access::Read {
-            return Ok((id.sequence, state.tuples.get(id).clone()));
+            return Ok(Ok(state.tuples.get(id).clone()));
         }
-        let tuple = state.tuples.remove(id);
+        step::take()?;
+        let tuple = state.take(id);
         self.release(state);
-        Ok((id.sequence, tuple))
+        Ok(Ok(tuple))
+    }
+
+    #[cfg(all(test, not(loom)))]
+    pub fn waiting_shape_count(&self) -> usize {
+        self.state.lock().waiters.shape_count()
     }
 
     #[cfg(all(test, not(loom)))]
@@ -260,49 +273,74 @@ impl Drop for Local {
 
 impl Store for Local {
     fn put(&self, tuple: Value) -> Result<Answer> {
-        let mut state = self.state.lock();
-        if state.is_closed {
-            return Err(closed());
-        } else if !state.has_room() {
+        let state = self.state.lock();
+        if !state.is_closed && !state.has_room() {
             return Ok(Answer::Later(self.wait_for_room(state, tuple)));
         }
-        state.add(tuple);
+        self.add_unless_closed(state, tuple).map(|()| Answer::Now(Value::default()))
+    }
+
+    fn try_put(&self, tuple: Value) -> Result<Option<Value>> {
+        let state = self.state.lock();
+        if !state.has_room() {
+            return Ok(Some(tuple));
+        }
+        self.add_unless_closed(state, tuple).map(|()| None)
+    }
+
+    fn overdraw(&self, tuple: Value) -> Result {
+        self.add_unless_closed(self.state.lock(), tuple)
+    }
+
+    fn give_back(&self, tuples: &[Value]) -> Result {
+        let (mut state, mut result) = (self.state.lock(), Ok(()));
+        for tuple in tuples {
+            let taken_from = tuple.as_tuple().map(|it| &it.taken_from);
+            match taken_from.filter(|it| it.load(Ordering::Relaxed) == state.number) {
+                Some(taken_from) => {
+                    taken_from.store(0, Ordering::Relaxed);
+                    state.place(tuple.clone());
+                }
+                None => result = Err(error!(InvalidArgument, "the tuple is not out of this space")),
+            }
+        }
         self.release(state);
-        Ok(Answer::Now(Value::default()))
+        result
     }
 
     fn poll(&self, template: &[Pattern], access: Access) -> Result<Value> {
-        Ok(self.find(template, access).map(|(_, tuple)| tuple).unwrap_or_default())
+        Ok(self.find(template, access)?.unwrap_or_default())
     }
 
     fn wait(&self, template: &[Pattern], access: Access) -> Result<Answer> {
-        match self.find(template, access) {
-            Ok((_, tuple)) => Ok(Answer::Now(tuple)),
+        match self.find(template, access)? {
+            Ok(tuple) => Ok(Answer::Now(tuple)),
             Err(state) if state.is_closed => Err(closed()),
             Err(state) => Ok(Answer::Later(self.wait_for_tuple(state, template, access))),
         }
     }
 
     fn request(&self, template: &[Pattern], access: Access) -> Result<Ref<Future>> {
-        match self.find(template, access) {
-            Ok((sequence, tuple)) => {
-                let (promise, future) = Promise::new();
-                if access == Access::Take {
-                    self.set_refund(&future, &Arc::new(sequence.into()));
-                }
+        match self.wait(template, access)? {
+            Answer::Now(tuple) => {
+                // The running step has taken it, and so is not refused this future.
+                let (promise, future) = self.promise_of_tuple(access);
                 promise.settle(Ok(tuple));
                 Ok(future)
             }
-            Err(state) if state.is_closed => Err(closed()),
-            Err(state) => Ok(self.wait_for_tuple(state, template, access)),
+            Answer::Later(future) => Ok(future),
         }
     }
 
     fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Vec<Value>> {
         let mut state = self.state.lock();
-        let found = state.tuples.find_all(template).into_iter().map(|id| match access {
+        let found = state.tuples.find_all(template);
+        if access == Access::Take && !found.is_empty() {
+            step::take()?;
+        }
+        let found = found.into_iter().map(|id| match access {
             Access::Read => state.tuples.get(id).clone(),
-            Access::Take => state.tuples.remove(id),
+            Access::Take => state.take(id),
         });
         let found = found.collect();
         self.release(state);
@@ -316,11 +354,11 @@ impl Store for Local {
     fn close(&self) -> Result {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let (waiters, putters) = (state.waiters.take_all(), mem::take(&mut state.putters));
+        let (waiters, putters) = (state.waiters.take_all(), state.putters.take_all());
         drop(state);
         waiters.iter().for_each(|waiter| _ = waiter.promise.fail_quietly(closed()));
         // A put that nobody looks at is a lost tuple, and is logged.
-        putters.values().for_each(|(_, promise)| _ = promise.settle(Err(closed())));
+        putters.iter().for_each(|(_, promise)| _ = promise.settle(Err(closed())));
         Ok(())
     }
 }

@@ -15,9 +15,11 @@ mod tuples;
 mod waiters;
 
 use std::hash::{BuildHasher, RandomState};
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::actor::backpressure;
 use crate::error::{Result, Status};
 use crate::future::Future;
 use crate::handle::{Body, Kind, Object, Ref};
@@ -63,6 +65,12 @@ enum Answer {
 trait Store: Send + Sync {
     /// Nil, once there is room.
     fn put(&self, tuple: Value) -> Result<Answer>;
+    /// If there is no room, this gives the tuple back.
+    fn try_put(&self, tuple: Value) -> Result<Option<Value>>;
+    /// Adds it whether or not there is room.
+    fn overdraw(&self, tuple: Value) -> Result;
+    /// Returns tuples that were taken to their old places, even if it is now full or closed.
+    fn give_back(&self, tuples: &[Value]) -> Result;
     /// A match, or else nil.
     fn poll(&self, template: &[Pattern], access: Access) -> Result<Value>;
     /// Every match that is within reach.
@@ -123,15 +131,36 @@ impl Space {
         self.strategy
     }
 
-    /// Waits for room. If this fails, the tuple is not in the space.
+    /// Waits for room or, where it cannot block, goes past the bound. If this fails, the tuple is not
+    /// in the space.
     #[inline]
     pub fn put(&self, tuple: Box<[Field]>, timeout: Duration) -> Result {
-        let Answer::Later(stored) = self.store.put(admit(tuple)?)? else { return Ok(()) };
+        self.store
+            .try_put(admit(tuple)?)?
+            .map_or(Ok(()), |tuple| self.put_when_full(tuple, timeout))
+    }
+
+    #[cold]
+    fn put_when_full(&self, tuple: Value, timeout: Duration) -> Result {
+        let Answer::Later(stored) = self.store.put(tuple.clone())? else { return Ok(()) };
         match actor::wait(&stored, timeout) {
-            Err(error) if stored.cancel() => Err(reworded(error, "the space stayed full")),
+            Err(error) if stored.cancel() => {
+                backpressure::overdraw_after(reworded(error, "the space stayed full"))?;
+                self.store.overdraw(tuple)
+            }
             // Without an outcome it has been claimed, and so the tuple is in.
             _ => stored.read().transpose().map(drop),
         }
+    }
+
+    /// Returns a tuple that was taken from this space, or a list of such, to its old place, even if
+    /// the space is now full or closed. Any other is refused, and so is one that is back already.
+    pub fn give_back(&self, taken: &Value) -> Result {
+        self.store.give_back(if taken.is_tuple() {
+            slice::from_ref(taken)
+        } else {
+            taken.as_list()?
+        })
     }
 
     /// Like `put`, as a future, which also has any refusal.

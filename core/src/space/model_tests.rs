@@ -5,6 +5,7 @@ use proptest::prelude::{ProptestConfig, any, proptest};
 
 use super::indexes::MAX_INDEXES;
 use super::local::Local;
+use super::waiters::MAX_OWN_SHAPES;
 use super::{Access, Answer, Pattern, Store, Strategy};
 use crate::future::Future;
 use crate::handle::Ref;
@@ -236,4 +237,56 @@ fn what_is_left_of_a_burst_keeps_its_order() {
         store.poll_all(&[Pattern::Any], Access::Take).unwrap().iter().map(serial).collect();
     assert_eq!(left, Vec::from_iter((0..10_000).step_by(1000)));
     assert_eq!(store.index_count(), 0);
+}
+
+#[test]
+fn tuples_that_come_back_in_any_order_are_found_in_their_old_one() {
+    for (seed, strategy) in (0..).zip(STRATEGIES.repeat(4)) {
+        let (random, store) = (&mut Rng::with_seed(seed), Local::new(strategy, 0, seed));
+        let (rows, waiters, putters) = Default::default();
+        let mut model = Model { strategy, capacity: usize::MAX, rows, waiters, putters };
+        let (mut all, mut out) = (Vec::new(), Vec::new());
+        for _ in 0..2000 {
+            let wish = Wish::random(random);
+            match random.u8(..8) {
+                0 | 1 => {
+                    all.push(Row(items(random), all.len() as i64));
+                    model.put(&store, all[all.len() - 1].clone(), random);
+                }
+                2 | 3 if !out.is_empty() => {
+                    let tuple = out.swap_remove(random.usize(..out.len()));
+                    let row: Row = all[serial(&tuple) as usize].clone();
+                    model.rows.insert(model.rows.partition_point(|it| it.1 < row.1), row);
+                    store.give_back(&[tuple]).unwrap();
+                }
+                4 => {
+                    let found = store.poll_all(&wish.template(random), Access::Read).unwrap();
+                    assert_eq!(Vec::from_iter(found.iter().map(serial)), model.reach(&wish));
+                }
+                _ => {
+                    let found = store.poll(&wish.template(random), Access::Take).unwrap();
+                    model.check_found(&wish, Access::Take, found.data().map(|_| serial(&found)));
+                    out.extend(found.is_tuple().then_some(found));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn templates_of_many_shapes_wait_under_few_and_are_served_oldest_first() {
+    const FIELDS: usize = 9;
+    let store = Local::new(Strategy::Sequential, 0, 0);
+    let wait = |bits: usize| {
+        let field =
+            |at| if bits >> at & 1 == 1 { Pattern::Actual(Field::Int(1)) } else { Pattern::Any };
+        store.request(&Vec::from_iter((0..FIELDS).map(field)), Access::Take).unwrap()
+    };
+    let gets: Vec<_> = (0..1 << FIELDS).rev().map(wait).collect();
+    assert!(store.waiting_shape_count() <= MAX_OWN_SHAPES + FIELDS + 1);
+    for get in &gets {
+        store.put(Value::tuple(vec![Field::Int(1); FIELDS].into()).unwrap()).unwrap();
+        assert!(get.read().is_some_and(|outcome| outcome.is_ok()));
+    }
+    assert_eq!(store.waiting_shape_count(), 0);
 }

@@ -3,7 +3,8 @@
 //! A tuple is in several runs, and is taken through one. The others only count it as gone, which
 //! needs no search, and sweep it out later.
 
-use std::{iter, slice};
+use std::collections::BTreeMap;
+use std::slice;
 
 use slotmap::SlotMap;
 
@@ -23,63 +24,110 @@ pub struct Id {
     pub slot: Slot,
 }
 
-/// At least half of its ids are live. From `start` on, the first and the last are.
 #[derive(Default)]
 pub struct Run {
+    /// At least half are live. From `start` on, the first and the last are.
     ids: Vec<Id>,
     start: usize,
     live: usize,
+    /// The tuples that came back after newer ones. Among the `ids`, each would move all those.
+    returned: Returned,
+}
+
+/// By sequence. All are live.
+type Returned = BTreeMap<u64, Slot>;
+
+/// The ids of a run or a bucket, some of which are dead.
+#[derive(Clone, Copy)]
+pub struct Ids<'a> {
+    main: &'a [Id],
+    returned: &'a Returned,
+}
+
+impl<'a> Ids<'a> {
+    #[inline]
+    pub fn of(main: &'a [Id]) -> Self {
+        Self { main, returned: const { &BTreeMap::new() } }
+    }
+
+    pub fn len(self) -> usize {
+        self.main.len() + self.returned.len()
+    }
+
+    /// All of them, oldest first, as they nearly always are.
+    #[inline]
+    pub fn as_slice(self) -> Option<&'a [Id]> {
+        self.returned.is_empty().then_some(self.main)
+    }
+
+    pub fn oldest_first(self) -> impl Iterator<Item = Id> {
+        merge(self.main.iter().copied(), self.returned(), |a, b| a < b)
+    }
+
+    pub fn newest_first(self) -> impl Iterator<Item = Id> {
+        merge(self.main.iter().copied().rev(), self.returned().rev(), |a, b| a > b)
+    }
+
+    fn returned(self) -> impl DoubleEndedIterator<Item = Id> {
+        self.returned.iter().map(|(&sequence, &slot)| Id { sequence, slot })
+    }
+}
+
+fn merge(
+    a: impl Iterator<Item = Id>,
+    b: impl Iterator<Item = Id>,
+    is_before: impl Fn(u64, u64) -> bool,
+) -> impl Iterator<Item = Id> {
+    let (mut a, mut b) = (a.peekable(), b.peekable());
+    std::iter::from_fn(move || {
+        let is_next = |it: &Id| b.peek().is_none_or(|other| is_before(it.sequence, other.sequence));
+        a.next_if(is_next).or_else(|| b.next())
+    })
 }
 
 impl Run {
     #[inline]
     pub fn insert(&mut self, id: Id) {
-        self.live += 1;
         if self.ids.last().is_none_or(|last| last.sequence < id.sequence) {
+            self.live += 1;
             self.ids.push(id);
         } else {
-            self.insert_older(id);
+            self.insert_returned(id);
         }
     }
 
     #[cold]
-    fn insert_older(&mut self, id: Id) {
-        match self.ids().partition_point(|it| it.sequence < id.sequence) {
-            // The usual case: the oldest was taken, and comes back.
-            0 => {
-                if self.start == 0 {
-                    // Room for many, in case they all come back newest first.
-                    self.start = self.live.div_ceil(2);
-                    let gone = Id { sequence: 0, slot: Slot::default() };
-                    self.ids.splice(..0, iter::repeat_n(gone, self.start));
-                }
-                self.start -= 1;
-                self.ids[self.start] = id;
-            }
-            place => self.ids.insert(self.start + place, id),
-        }
+    fn insert_returned(&mut self, id: Id) {
+        self.returned.insert(id.sequence, id.slot);
+    }
+
+    #[inline]
+    fn remove_returned(&mut self, id: Id) -> bool {
+        !self.returned.is_empty() && self.returned.remove(&id.sequence).is_some()
     }
 
     /// `id` has left `slots`. A short run is scanned for each look-up, so it keeps no dead ids.
     #[inline]
     pub fn remove(&mut self, id: Id, slots: &Slots) {
-        if self.ids.len() > SMALL {
+        if self.remove_returned(id) {
+            return;
+        } else if self.ids.len() > SMALL {
             return self.count_gone(slots);
         }
         self.live -= 1;
-        let place = self.ids().iter().position(|it| it.slot == id.slot);
+        let place = self.main().iter().position(|it| it.slot == id.slot);
         self.ids.remove(self.start + place.expect("it was inserted"));
         if self.ids.len() > self.live {
             self.sweep(slots);
         }
     }
 
-    /// One of its tuples has left `slots`.
+    /// One of the `ids` has left `slots`.
     fn count_gone(&mut self, slots: &Slots) {
         let is_gone = |id: &&Id| !slots.contains_key(id.slot);
         self.live -= 1;
-        self.start += self.ids().iter().take_while(is_gone).count();
-        self.ids.truncate(self.ids.len() - self.ids().iter().rev().take_while(is_gone).count());
+        self.start += self.main().iter().take_while(is_gone).count();
+        self.ids.truncate(self.ids.len() - self.main().iter().rev().take_while(is_gone).count());
         if self.ids.len() > 2 * self.live {
             self.sweep(slots);
         }
@@ -92,8 +140,13 @@ impl Run {
     }
 
     #[inline]
-    pub fn ids(&self) -> &[Id] {
+    fn main(&self) -> &[Id] {
         &self.ids[self.start..]
+    }
+
+    #[inline]
+    pub fn ids(&self) -> Ids<'_> {
+        Ids { main: self.main(), returned: &self.returned }
     }
 }
 
@@ -115,16 +168,18 @@ impl Bucket {
         }
     }
 
-    /// As [`Run::count_gone`]. False if that leaves it empty.
-    pub fn count_gone(&mut self, slots: &Slots) -> bool {
+    /// `id` has left `slots`. False if that leaves it empty.
+    pub fn remove(&mut self, id: Id, slots: &Slots) -> bool {
         let Self::Many(run) = self else { return false };
-        run.count_gone(slots);
-        run.live > 0
+        if !run.remove_returned(id) {
+            run.count_gone(slots);
+        }
+        run.live > 0 || !run.returned.is_empty()
     }
 
-    pub fn ids(&self) -> &[Id] {
+    pub fn ids(&self) -> Ids<'_> {
         match self {
-            Self::One(id) => slice::from_ref(id),
+            Self::One(id) => Ids::of(slice::from_ref(id)),
             Self::Many(run) => run.ids(),
         }
     }

@@ -83,6 +83,18 @@ impl Shape {
         Self(template.iter().map(Pattern::grip).collect())
     }
 
+    /// Those that fix one field as `template` does, and nothing else. Values come before types, and
+    /// the last field first, since the first is often a tag.
+    pub fn of_each_field(template: &[Pattern]) -> impl Iterator<Item = Self> {
+        let fields =
+            move |grip| (0..template.len()).rev().filter(move |&at| template[at].grip() == grip);
+        [Grip::Value, Grip::Type].into_iter().flat_map(fields).map(|at| {
+            let mut grips = vec![Grip::Nothing; template.len()];
+            grips[at] = template[at].grip();
+            Self(grips.into())
+        })
+    }
+
     #[inline]
     pub fn is_of(&self, template: &[Pattern]) -> bool {
         self.0.iter().copied().eq(template.iter().map(Pattern::grip))

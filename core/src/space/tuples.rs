@@ -1,12 +1,13 @@
 //! The tuples of a space, and which of them its strategy gives.
 
 use std::mem;
+use std::sync::atomic::Ordering;
 
 use fastrand::Rng;
 
 use super::Strategy;
 use super::indexes::{Indexes, SMALL};
-use super::run::{Id, Run, Slots};
+use super::run::{Id, Ids, Run, Slots};
 use super::template::{Pattern, last_actual, matches};
 use crate::value::{Field, Value};
 
@@ -21,12 +22,14 @@ pub struct Tuples {
     all: Run,
     indexes: Indexes,
     random: Rng,
+    /// A random space draws from a slice, so it files each tuple last, even one that comes back.
+    insertions: u64,
 }
 
 impl Tuples {
     pub fn new(strategy: Strategy, seed: u64) -> Self {
         let (slots, all, indexes) = Default::default();
-        Self { strategy, slots, all, indexes, random: Rng::with_seed(seed) }
+        Self { strategy, slots, all, indexes, random: Rng::with_seed(seed), insertions: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -39,7 +42,10 @@ impl Tuples {
 
     /// No id outlives this call.
     #[inline(always)]
-    pub fn insert(&mut self, sequence: u64, tuple: Value) {
+    pub fn insert(&mut self, tuple: Value) {
+        self.insertions += 1;
+        let is_random = self.strategy == Strategy::Random;
+        let sequence = if is_random { self.insertions } else { sequence_of(&tuple) };
         let id = Id { sequence, slot: self.slots.insert(tuple) };
         self.all.insert(id);
         self.indexes.insert(id, &self.slots);
@@ -49,7 +55,7 @@ impl Tuples {
     pub fn remove(&mut self, id: Id) -> Value {
         let tuple = self.slots.remove(id.slot).expect("an id is used under one lock");
         self.all.remove(id, &self.slots);
-        self.indexes.remove(&tuple, &self.slots);
+        self.indexes.remove(id, &tuple, &self.slots);
         tuple
     }
 
@@ -65,9 +71,8 @@ impl Tuples {
     fn rebuild(&mut self) {
         let (mut slots, all) = (mem::take(&mut self.slots), mem::take(&mut self.all));
         self.indexes = Indexes::default();
-        let left =
-            all.ids().iter().copied().filter_map(|id| Some((id.sequence, slots.remove(id.slot)?)));
-        left.for_each(|(sequence, tuple)| self.insert(sequence, tuple));
+        let left = all.ids().oldest_first().filter_map(|id| slots.remove(id.slot));
+        left.for_each(|tuple| self.insert(tuple));
     }
 
     /// Whether only one tuple at a time is within reach.
@@ -78,8 +83,8 @@ impl Tuples {
     /// That tuple.
     pub fn head(&self) -> Option<Id> {
         match self.strategy {
-            Strategy::Queue => self.all.ids().first().copied(),
-            Strategy::Stack => self.all.ids().last().copied(),
+            Strategy::Queue => self.all.ids().oldest_first().next(),
+            Strategy::Stack => self.all.ids().newest_first().next(),
             _ => None,
         }
     }
@@ -91,6 +96,9 @@ impl Tuples {
         }
         let is_match = |id: &Id| self.slots.get(id.slot).is_some_and(|it| matches(template, it));
         let candidates = self.indexes.candidates(template, &self.all, &self.slots);
+        let Some(candidates) = candidates.as_slice() else {
+            return find_among_returned(self.strategy, candidates, is_match);
+        };
         match self.strategy {
             Strategy::Pile => first_match(candidates.iter().copied().rev(), template, &self.slots),
             Strategy::Random => draw(candidates, is_match, &mut self.random),
@@ -110,15 +118,36 @@ impl Tuples {
             let within_reach = live.take_while(|&(_, is_match)| is_match || !has_head);
             within_reach.filter_map(|(id, is_match)| is_match.then_some(id)).collect()
         };
-        match self.strategy {
-            Strategy::Stack | Strategy::Pile => gather(&mut candidates.iter().copied().rev()),
-            _ => gather(&mut candidates.iter().copied()),
+        let mut found: Vec<Id> = match self.strategy {
+            Strategy::Stack | Strategy::Pile => gather(&mut candidates.newest_first()),
+            _ => gather(&mut candidates.oldest_first()),
+        };
+        if self.strategy == Strategy::Random {
+            found.sort_by_key(|&id| sequence_of(self.get(id)));
         }
+        found
     }
 
     #[cfg(all(test, not(loom)))]
     pub fn index_count(&self) -> usize {
         self.indexes.len()
+    }
+}
+
+#[inline]
+fn sequence_of(tuple: &Value) -> u64 {
+    tuple.as_tuple().map_or(0, |tuple| tuple.sequence.load(Ordering::Relaxed))
+}
+
+#[cold]
+fn find_among_returned(
+    strategy: Strategy,
+    ids: Ids<'_>,
+    is_match: impl Fn(&Id) -> bool,
+) -> Option<Id> {
+    match strategy {
+        Strategy::Pile => ids.newest_first().find(is_match),
+        _ => ids.oldest_first().find(is_match),
     }
 }
 

@@ -1,43 +1,61 @@
 //! The gets and queries that wait, filed so that a put finds its own among any number.
+//!
+//! A put hashes its tuple once for each shape that they are filed under. Up to a limit those are the
+//! templates' own shapes. Further templates are filed by a single field each.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use super::Access;
 use super::template::{ByHash, Keys, Pattern, Shape, matches};
 use crate::future::Promise;
 use crate::value::Value;
+use crate::wait_queue::{Key, WaitQueue};
+
+pub const MAX_OWN_SHAPES: usize = 16;
 
 /// Dropping one may run host code.
 pub struct Waiter {
     pub template: Box<[Pattern]>,
     pub promise: Promise,
-    /// Told the sequence of the tuple that it takes, for a refund.
-    pub taken: Arc<AtomicU64>,
 }
 
 /// Names a waiter.
-#[derive(Clone)]
 pub struct Place {
     shape: Arc<Shape>,
     hash: u64,
-    turn: Turn,
+    access: Access,
+    number: u64,
+    key: Key,
 }
 
-/// The queries come first, and each kind is oldest first.
-type Turn = (Access, u64);
+struct Entry {
+    waiter: Waiter,
+    /// Rises with each waiter of the space.
+    number: u64,
+    /// `None` only while it is being added.
+    key: Option<Key>,
+}
+
+/// The waiters with one hash: the queries, and then the gets.
+#[derive(Default)]
+struct Line([WaitQueue<Entry>; 2]);
+
+impl Line {
+    fn len(&self) -> usize {
+        self.0.iter().map(WaitQueue::len).sum()
+    }
+}
 
 struct Group {
     shape: Arc<Shape>,
     /// None is empty.
-    lines: ByHash<BTreeMap<Turn, Waiter>>,
+    lines: ByHash<Line>,
 }
 
 #[derive(Default)]
 pub struct Waiters {
     keys: Keys,
-    /// None is empty. Programs have few shapes, however many waiters.
+    /// None is empty.
     groups: Vec<Group>,
     next_number: u64,
 }
@@ -49,33 +67,57 @@ impl Waiters {
     }
 
     pub fn insert(&mut self, access: Access, waiter: Waiter) -> Place {
-        let known = self.groups.iter().position(|group| group.shape.is_of(&waiter.template));
-        let at = known.unwrap_or_else(|| {
-            let shape = Arc::new(Shape::of(&waiter.template));
-            self.groups.push(Group { shape, lines: ByHash::default() });
+        let at = self.group_for(&waiter.template).unwrap_or_else(|shape| {
+            self.groups.push(Group { shape: Arc::new(shape), lines: ByHash::default() });
             self.groups.len() - 1
         });
         let Group { shape, lines } = &mut self.groups[at];
         let hash = self.keys.hash_template(shape, &waiter.template);
         self.next_number += 1;
-        let turn = (access, self.next_number);
-        lines.entry(hash).or_default().insert(turn, waiter);
-        Place { shape: shape.clone(), hash, turn }
+        let (number, queue) =
+            (self.next_number, &mut lines.entry(hash).or_default().0[access as usize]);
+        let key = queue.push_back(Entry { waiter, number, key: None });
+        queue.back_mut().expect("it was just added").key = Some(key);
+        Place { shape: shape.clone(), hash, access, number, key }
     }
 
-    pub fn remove(&mut self, Place { shape, hash, turn }: &Place) -> Option<Waiter> {
-        let at = self.groups.iter().position(|group| Arc::ptr_eq(&group.shape, shape))?;
-        self.remove_from(at, *hash, *turn)
+    /// The index of the group in which `template` has least company, or the shape of a new one.
+    fn group_for(&self, template: &[Pattern]) -> Result<usize, Shape> {
+        if let Some(own) = self.groups.iter().position(|group| group.shape.is_of(template)) {
+            return Ok(own);
+        } else if self.groups.len() < MAX_OWN_SHAPES {
+            return Err(Shape::of(template));
+        }
+        let coarser = || self.groups.iter().enumerate().filter(|(_, it)| it.shape.covers(template));
+        let company = |(at, Group { shape, lines }): (usize, &Group)| {
+            (lines.get(&self.keys.hash_template(shape, template)).map_or(0, Line::len), at)
+        };
+        match coarser().map(company).min() {
+            Some((0, at)) => Ok(at),
+            best => {
+                let mut shapes = Shape::of_each_field(template);
+                let unused = shapes.find(|shape| coarser().all(|(_, it)| *it.shape != *shape));
+                unused.map_or_else(|| best.map(|it| it.1).ok_or_else(|| Shape::of(template)), Err)
+            }
+        }
     }
 
-    fn remove_from(&mut self, at: usize, hash: u64, turn: Turn) -> Option<Waiter> {
+    pub fn remove(&mut self, place: &Place) -> Option<Waiter> {
+        let at = self.groups.iter().position(|group| Arc::ptr_eq(&group.shape, &place.shape))?;
+        // Its line may have gone, and a new one has keys of its own.
+        let queue = &self.groups[at].lines.get(&place.hash)?.0[place.access as usize];
+        queue.get(place.key).filter(|entry| entry.number == place.number)?;
+        self.remove_from(at, place.hash, place.access, place.key)
+    }
+
+    fn remove_from(&mut self, at: usize, hash: u64, access: Access, key: Key) -> Option<Waiter> {
         let lines = &mut self.groups[at].lines;
         let line = lines.get_mut(&hash)?;
-        let waiter = line.remove(&turn);
-        if line.is_empty() && lines.remove(&hash).is_some() && lines.is_empty() {
+        let entry = line.0[access as usize].remove(key);
+        if line.len() == 0 && lines.remove(&hash).is_some() && lines.is_empty() {
             self.groups.swap_remove(at);
         }
-        waiter
+        entry.map(|entry| entry.waiter)
     }
 
     /// Whether any might match `tuple`. It is all that most puts need to know.
@@ -91,15 +133,26 @@ impl Waiters {
     pub fn pop_for(&mut self, tuple: &Value) -> Option<(Access, Waiter)> {
         let first_in = |(at, group): (usize, &Group)| {
             let hash = self.keys.hash_tuple(&group.shape, tuple)?;
-            let mut line = group.lines.get(&hash)?.iter();
-            line.find(|(_, it)| matches(&it.template, tuple)).map(|(&turn, _)| (turn, at, hash))
+            let line = group.lines.get(&hash)?;
+            [Access::Read, Access::Take].into_iter().find_map(|access| {
+                let mut queue = line.0[access as usize].iter();
+                let entry = queue.find(|it| matches(&it.waiter.template, tuple))?;
+                Some(((access, entry.number), at, hash, entry.key?))
+            })
         };
-        let (turn, at, hash) = self.groups.iter().enumerate().filter_map(first_in).min()?;
-        Some((turn.0, self.remove_from(at, hash, turn)?))
+        let firsts = self.groups.iter().enumerate().filter_map(first_in);
+        let ((access, _), at, hash, key) = firsts.min_by_key(|first| first.0)?;
+        Some((access, self.remove_from(at, hash, access, key)?))
     }
 
     pub fn take_all(&mut self) -> Vec<Waiter> {
         let lines = self.groups.drain(..).flat_map(|group| group.lines.into_values());
-        lines.flat_map(BTreeMap::into_values).collect()
+        let entries = lines.flat_map(|line| line.0).flat_map(|mut queue| queue.take_all());
+        entries.map(|entry| entry.waiter).collect()
+    }
+
+    #[cfg(all(test, not(loom)))]
+    pub fn shape_count(&self) -> usize {
+        self.groups.len()
     }
 }

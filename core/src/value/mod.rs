@@ -24,6 +24,9 @@ pub struct Value(pub Option<Ref<ValueObject>>);
 /// A value other than nil.
 pub type ValueObject = Object<Data>;
 
+#[cfg(not(loom))]
+const _: () = assert!(size_of::<ValueObject>() <= 64);
+
 /// What a value other than nil holds.
 #[allow(missing_docs)]
 pub enum Data {
@@ -192,10 +195,15 @@ impl Value {
         }
     }
 
+    #[inline]
+    pub(crate) fn as_tuple(&self) -> Option<&Tuple> {
+        if let Some(Data::Tuple(tuple)) = self.data() { Some(tuple) } else { None }
+    }
+
     /// Empty unless it is a tuple.
     #[inline]
     pub(crate) fn fields(&self) -> &[Field] {
-        if let Some(Data::Tuple(tuple)) = self.data() { tuple.fields() } else { &[] }
+        self.as_tuple().map_or(&[], Tuple::fields)
     }
 
     /// Whether it is a list that was made as a tuple.

@@ -1,6 +1,7 @@
 //! A list that is packed for matching: its small fields need no objects of their own.
 
 use std::hash::{Hash, Hasher, RandomState};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use once_cell::race::OnceBox;
 
@@ -125,6 +126,10 @@ pub struct Tuple {
     fields: Box<[Field]>,
     /// The same as values, once someone has asked for them all.
     items: OnceBox<Box<[Value]>>,
+    /// Its place in the order of its space, which it keeps when it is taken.
+    pub(crate) sequence: AtomicU64,
+    /// The number of the space that it has been taken from and can go back to, or else zero.
+    pub(crate) taken_from: AtomicU32,
     pub(super) depth: u8,
     /// Whether it has only small fields.
     pub(super) is_leaf: bool,
@@ -137,7 +142,8 @@ impl Tuple {
             fields.iter().filter_map(|it| if let Field::Shared(it) = it { Some(it) } else { None });
         let is_leaf = shared.clone().next().is_none();
         let depth = if is_leaf { 1 } else { depth_around(shared)? };
-        Ok(Self { depth, is_leaf, fields, items: OnceBox::new() })
+        let (sequence, taken_from) = Default::default();
+        Ok(Self { depth, is_leaf, fields, items: OnceBox::new(), sequence, taken_from })
     }
 
     #[inline]

@@ -1,0 +1,132 @@
+//! What a future waits for, as far as a cancel may follow.
+
+use std::mem;
+
+use super::cancel::Mode;
+use super::{Future, FutureBody, Outcome, Stage, State};
+use crate::error::Result;
+use crate::handle::{Handle, Weak};
+
+#[derive(Clone, Default)]
+pub(super) enum Upstream {
+    #[default]
+    None,
+    /// Its call is suspended on this, or has just resumed from it.
+    Awaited(Weak<Future>),
+    /// Its running call has asked for this tuple, signal or value.
+    Requested(Weak<Future>),
+    /// This one's outcome is to be its own.
+    Forwarded(Weak<Future>),
+    All(Vec<Weak<Future>>),
+    Any(Vec<Weak<Future>>),
+}
+
+impl Upstream {
+    pub fn futures(&self) -> &[Weak<Future>] {
+        match self {
+            Self::None => &[],
+            Self::Awaited(it) | Self::Requested(it) | Self::Forwarded(it) => {
+                std::slice::from_ref(it)
+            }
+            Self::All(inputs) | Self::Any(inputs) => inputs,
+        }
+    }
+
+    /// Tells a combiner's inputs which of them its `outcome`, if it ever had one, has no use for.
+    pub fn pass_over(&self, outcome: Option<&Outcome>) {
+        let winner = match (self, outcome) {
+            (Self::All(_), Some(Ok(_))) => return,
+            (Self::Any(_), Some(Ok(index))) => index.as_int().ok(),
+            (Self::All(_) | Self::Any(_), _) => None,
+            _ => return,
+        };
+        let mark = |input: &Weak<Future>, is_passed_over| {
+            input.upgrade().inspect(|it| it.set_passed_over(is_passed_over));
+        };
+        self.futures().iter().for_each(|input| mark(input, true));
+        winner.inspect(|&winner| mark(&self.futures()[winner as usize], false));
+    }
+}
+
+impl State {
+    pub(super) fn upstream(&self) -> &Upstream {
+        self.links.as_ref().map_or(&Upstream::None, |links| &links.upstream)
+    }
+
+    /// Does nothing once it is settled.
+    pub(super) fn set_upstream(&mut self, upstream: Upstream) {
+        if let Some(links) = self.links() {
+            links.upstream = upstream;
+        }
+    }
+}
+
+impl FutureBody {
+    pub(super) fn set_inputs(&self, kind: fn(Vec<Weak<Future>>) -> Upstream, inputs: &[&Future]) {
+        self.state.lock().set_upstream(kind(inputs.iter().map(|it| it.downgrade()).collect()));
+    }
+}
+
+impl Future {
+    /// Suspends its call on `awaited`. The result is that of `set_needs`.
+    ///
+    /// The call counts as running until `subscribe` has made it one of that future's readers, which
+    /// a cancel counts. By then another thread may have resumed it.
+    pub(crate) fn suspend_on(
+        &self,
+        awaited: &Self,
+        subscribe: impl FnOnce() -> Result,
+    ) -> Result<bool> {
+        let mut state = self.state.lock();
+        state.stage = Stage::Suspending;
+        state.set_upstream(Upstream::Awaited(awaited.downgrade()));
+        drop(state);
+        let is_searched = self.set_needs(&[awaited]);
+        let subscribed = subscribe();
+        self.end_step(|state| {
+            let is_same_wait = state.upstream().futures().first().is_some_and(|it| it.is(awaited));
+            let is_current = state.stage == Stage::Suspending && is_same_wait;
+            if is_current {
+                state.stage = if subscribed.is_ok() { Stage::Waiting } else { Stage::Claimed };
+            }
+            is_current && subscribed.is_ok()
+        });
+        subscribed.map(|()| is_searched)
+    }
+
+    /// For a call that its host suspends, and that is already a reader of `awaited`.
+    pub(crate) fn set_suspended_by_host(&self, awaited: &Self) {
+        self.end_step(|state| {
+            state.set_upstream(Upstream::Awaited(awaited.downgrade()));
+            true
+        });
+    }
+
+    /// `source` has a listener that is to answer this future.
+    pub(super) fn set_source(&self, source: &Self) {
+        self.end_step(|state| {
+            state.stage = Stage::Waiting;
+            state.set_upstream(Upstream::Forwarded(source.downgrade()));
+            true
+        });
+    }
+
+    /// If `suspend` agrees, what the step took is the call's own from here on, and a withdrawal that
+    /// came meanwhile takes effect.
+    fn end_step(&self, suspend: impl FnOnce(&mut State) -> bool) {
+        let mut state = self.state.lock();
+        if state.outcome.is_some() || !suspend(&mut state) {
+            return;
+        }
+        state.has_taken = false;
+        if mem::take(&mut state.is_withdrawn) {
+            drop(state);
+            self.give_up(Mode::Withdraw);
+        }
+    }
+
+    /// Like `suspend_on`, for a caller that subscribes afterwards.
+    pub(crate) fn set_awaited(&self, awaited: &Self) -> bool {
+        self.suspend_on(awaited, || Ok(())).unwrap_or_default()
+    }
+}
