@@ -216,7 +216,7 @@ pub fn answer_with(future: &Future) -> Result {
                 actor.fail_late(error, false);
             }
         };
-        deadlock::check_link(future.forward(reply, apply_policy), future);
+        check_link(future.forward(reply, apply_policy), future);
         Ok(())
     })
 }
@@ -248,12 +248,17 @@ fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
 
 /// Has `source` answer `promise`.
 pub fn forward(source: &Future, promise: &Promise) {
-    deadlock::check_link(promise.settle_with(source), source);
+    check_link(promise.settle_with(source), source);
 }
 
 /// Tells deadlock detection that `promise` now waits for `needed`.
 pub fn depend_on(promise: &Promise, needed: &Future) {
-    promise.future().inspect(|future| deadlock::check_link(future.set_needs(&[needed]), needed));
+    check_link(promise.future().and_then(|future| future.link_to(needed)), needed);
+}
+
+/// `link` is what [`Future::link_to`] said.
+pub(super) fn check_link(link: Option<bool>, needed: &Future) {
+    link.inspect(|&is_searched| deadlock::check_link(is_searched, needed));
 }
 
 /// Like [`depend_on`], for a call that its host has suspended on `awaited`. A cancel follows too.

@@ -233,11 +233,10 @@ impl Future {
     /// Whether work is done, or something used up, for its sake. A plain promise, a delay or an exit
     /// goes on regardless, so the cancel of a call that awaits one leaves it alone.
     fn is_work(&self, state: &State) -> bool {
-        state.refund.is_some()
-            || state.links.as_ref().is_some_and(|it| !it.needs.is_empty())
+        state.is_call
+            || state.refund.is_some()
             || !state.upstream().futures().is_empty()
-            || matches!(self.subject(), Subject::Task | Subject::Room)
-            || self.subject() == Subject::Answer && state.owner.is_some()
+            || self.subject() == Subject::Task
     }
 
     /// For a continuation that is not given this future's outcome, since `result` is settled.

@@ -126,29 +126,29 @@ impl Future {
 
     /// Has `promise` answered by this future, which is then cancelled with the promise's unless
     /// something else waits for it.
-    /// `inspect` sees the outcome first. The result is that of `set_needs`.
+    /// `inspect` sees the outcome first. The result is that of [`Future::link_to`].
     pub(crate) fn forward(
         &self,
         promise: Promise,
         inspect: impl FnOnce(&Outcome) + Send + 'static,
-    ) -> bool {
+    ) -> Option<bool> {
         let (source, target) = (self.to_ref(), promise.future());
         self.on_settled(Interest::Reads, move |outcome| {
             inspect(outcome);
             source.pass_on(outcome, &promise);
         });
         // After the listener, which a cancel counts.
-        target.is_some_and(|target| {
+        target.and_then(|target| {
             target.set_owner(None);
             target.set_source(self);
-            target.set_needs(&[self])
+            target.link_to(self)
         })
     }
 }
 
 impl Promise {
     /// Has `source` answer this promise.
-    pub(crate) fn settle_with(&self, source: &Future) -> bool {
+    pub(crate) fn settle_with(&self, source: &Future) -> Option<bool> {
         source.forward(self.delegate(), |_| ())
     }
 }

@@ -53,6 +53,8 @@ pub struct FutureBody {
     is_read: AtomicBool,
     /// A reader has gone on without its answer. If no other comes, the refund is due.
     is_passed_over: AtomicBool,
+    /// Whether any future has ever needed this one.
+    is_needed: AtomicBool,
     /// A `Subject`.
     subject: AtomicU8,
     state: Mutex<State>,
@@ -74,6 +76,8 @@ struct State {
     refund: Option<Refund>,
     /// Whether it had a refund and several readers when it was settled.
     was_shared: bool,
+    /// Whether it is the future of an `ask`.
+    is_call: bool,
     stage: Stage,
     /// Whether the [step] that is running, or that gave the answer, has taken something.
     has_taken: bool,
@@ -225,7 +229,7 @@ impl FutureBody {
         if state.outcome.is_some() {
             return Some(call);
         }
-        state.owner = Some(actor);
+        (state.owner, state.is_call) = (Some(actor), true);
         state.call.replace(call)
     }
 
@@ -267,6 +271,8 @@ impl FutureBody {
 
     /// True if a waiter may need this future, so that the new links could close a cycle.
     pub(crate) fn set_needs(&self, needs: &[&Future]) -> bool {
+        // SeqCst pairs with `link_to`: of two links that close a cycle at once, one sees the other.
+        needs.iter().for_each(|needed| needed.is_needed.store(true, Ordering::SeqCst));
         let mut state = self.state.lock();
         if let Some(links) = state.links() {
             links.needs = needs.iter().map(|needed| needed.downgrade()).collect();
@@ -308,6 +314,15 @@ impl Future {
         let future = Self::create(FutureBody::default());
         future.settle(outcome);
         future
+    }
+
+    /// Makes it need `needed` alone. The result is that of `set_needs`, or `None` if the link cannot
+    /// be part of a cycle, since nothing leads here.
+    pub(crate) fn link_to(&self, needed: &Self) -> Option<bool> {
+        let is_searched = self.set_needs(&[needed]);
+        // A stopping actor's exit leads to its suspended calls without needing their futures.
+        let is_reached = self.is_needed.load(Ordering::SeqCst) || needed.subject() == Subject::Exit;
+        (is_searched || is_reached).then_some(is_searched)
     }
 
     /// What it needs, and what those need in turn, each once and the nearest first.

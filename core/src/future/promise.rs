@@ -38,6 +38,14 @@ impl Promise {
         (promise, future)
     }
 
+    /// The same, for a call that may wait elsewhere before it reaches a mailbox. The cancel of
+    /// whatever waits for it then reaches it there too.
+    pub fn for_call() -> (Self, Ref<Future>) {
+        let (promise, future) = Self::new();
+        future.state.lock().is_call = true;
+        (promise, future)
+    }
+
     /// For a future whose failure has been reported elsewhere, or is no news.
     pub(crate) fn quiet() -> (Self, Ref<Future>) {
         Self::of(Future::create(FutureBody::default()), false)

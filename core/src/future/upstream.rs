@@ -68,7 +68,7 @@ impl FutureBody {
 }
 
 impl Future {
-    /// Suspends its call on `awaited`. The result is that of `set_needs`.
+    /// Suspends its call on `awaited`. The result is that of [`Future::link_to`].
     ///
     /// The call counts as running until `subscribe` has made it one of that future's readers, which
     /// a cancel counts. By then another thread may have resumed it.
@@ -76,12 +76,12 @@ impl Future {
         &self,
         awaited: &Self,
         subscribe: impl FnOnce() -> Result,
-    ) -> Result<bool> {
+    ) -> Result<Option<bool>> {
         let mut state = self.state.lock();
         state.stage = Stage::Suspending;
         state.set_upstream(Upstream::Awaited(awaited.downgrade()));
         drop(state);
-        let is_searched = self.set_needs(&[awaited]);
+        let is_searched = self.link_to(awaited);
         let subscribed = subscribe();
         self.end_step(|state| {
             let is_same_wait = state.upstream().futures().first().is_some_and(|it| it.is(awaited));
@@ -127,6 +127,6 @@ impl Future {
 
     /// Like `suspend_on`, for a caller that subscribes afterwards.
     pub(crate) fn set_awaited(&self, awaited: &Self) -> bool {
-        self.suspend_on(awaited, || Ok(())).unwrap_or_default()
+        self.suspend_on(awaited, || Ok(())).is_ok_and(|it| it == Some(true))
     }
 }
