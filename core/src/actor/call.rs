@@ -11,7 +11,7 @@ use super::{Actor, Delivery, deadlock};
 use crate::diagnostics::cause;
 use crate::error;
 use crate::error::{Error, Result, Status};
-use crate::future::{Future, Interest, Outcome, Promise, report_unread, step, when_any};
+use crate::future::{Future, Interest, Outcome, Promise, report_unread, step};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::host::Context;
 use crate::log::warning;
@@ -274,12 +274,7 @@ pub fn set_answerer(promise: &Promise, actor: &Actor) {
 
 /// Has the running actor's exit, after its stop hook, wait for `future`.
 pub fn defer_exit(future: &Future) -> Result {
-    in_call(|frame| {
-        // One of our own, so that a kill cancels nothing of the host's.
-        let deferral = when_any(&[future])?;
-        frame.actor.agenda().ending.get().deferrals.push(deferral);
-        Ok(())
-    })
+    in_call(|frame| frame.actor.defer_exit(future))
 }
 
 /// Keeps the running call's data until the result is released. `None` if there is no call.
