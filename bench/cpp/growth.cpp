@@ -224,14 +224,14 @@ double watchedPaths(uint64_t count) {
     const auto path = [&](uint64_t number) { return directory + "/" + std::to_string(number); };
     const auto loop = EventLoop::current();
     const CpuClock clock;
-    const auto all = generate(count, [&](uint64_t number) {
+    auto all = generate(count, [&](uint64_t number) {
         return loop.watchPath(path(number), [loop](const PathEvent&) { loop.stop(); });
     });
     for (uint64_t number = 0; number < count; ++number) {
         std::filesystem::create_symlink("nowhere", path(number));
         loop.run();
     }
-    for (const Watcher& watcher : shuffled(all)) {
+    for (const Watcher& watcher : shuffled(std::move(all))) {
         watcher.stop();
     }
     const double result = clock.milliseconds();
