@@ -1398,14 +1398,17 @@ enum actorrt_status actorrt_ref_send(actorrt_ref *target,
                                      enum actorrt_delivery delivery,
                                      struct actorrt_value *value);
 
-// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, resumes what is
-// still suspended with ACTORRT_CLOSED, and then calls `on_stop`. It does not wait: `*exited`,
-// which may be NULL, is nil when all that is done. A supervised actor is not restarted.
-enum actorrt_status actorrt_ref_stop(actorrt_ref *target, struct actorrt_future **exited);
+// Refuses new messages, runs the accepted ones, flushes batchers, drops timers, lets suspended
+// calls finish within the stop timeout, and then calls `on_stop`. It does not wait: `*exited`,
+// which may be NULL, is ready when all that is done. It fails if the last flush or `on_stop` failed,
+// or if the timeout cut a call off, but a supervisor's never does. A supervised actor is restarted
+// only to run the calls that it has accepted.
+enum actorrt_status actorrt_ref_stop(actorrt_ref *target,
+                                     struct actorrt_future **exited);
 
 // Like `actorrt_ref_stop`, but it drops the queued messages, and fails the actor's current waits.
 // It is an abnormal exit, so a supervised actor is restarted, and the next actor gets what was
-// sent through the supervised reference.
+// sent through the supervised reference. `*exited` never fails.
 enum actorrt_status actorrt_ref_kill(actorrt_ref *target, struct actorrt_future **exited);
 
 // A future for the target's end: nil after a stop or its destruction, and the reason after a crash

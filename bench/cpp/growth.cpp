@@ -223,12 +223,17 @@ double watchedPaths(uint64_t count) {
     }
     const auto path = [&](uint64_t number) { return directory + "/" + std::to_string(number); };
     const auto loop = EventLoop::current();
+    uint64_t made = 0;
     const CpuClock clock;
     auto all = generate(count, [&](uint64_t number) {
-        return loop.watchPath(path(number), [loop](const PathEvent&) { loop.stop(); });
+        return loop.watchPath(path(number), [&, number](const PathEvent&) {
+            if (number == made) {
+                loop.stop();
+            }
+        });
     });
-    for (uint64_t number = 0; number < count; ++number) {
-        std::filesystem::create_symlink("nowhere", path(number));
+    for (; made < count; ++made) {
+        std::ofstream(path(made)).close();
         loop.run();
     }
     for (const Watcher& watcher : shuffled(std::move(all))) {

@@ -97,10 +97,15 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// Stops it for good. The future is ready when it has exited, and never fails.
+    /// Stops it for good. The future is ready when it has exited, and fails as
+    /// [`Actor::stop_future`] does. A supervisor's never fails.
     pub fn stop(self) -> Ref<Future> {
         match self {
-            Self::Actor(it) => ended(it, Actor::stop),
+            Self::Actor(it) => {
+                let stopped = it.stop_future();
+                it.stop();
+                stopped
+            }
             Self::Supervised(it) => it.stop(Outcome::clone),
             Self::Router(it) => it.for_all(|worker| worker.stop()),
             Self::Supervisor(it) => {
@@ -110,7 +115,7 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// Kills it. A supervised actor is then restarted, as after a crash.
+    /// Kills it. A supervised actor is then restarted, as after a crash. The future never fails.
     pub fn kill(self) -> Ref<Future> {
         match self {
             Self::Actor(it) => ended(it, Actor::kill),

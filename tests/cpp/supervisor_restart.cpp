@@ -197,3 +197,46 @@ TEST(shutdown_restarts_nothing_that_no_call_waits_for) {
     CHECK_EQ(family.middle.births, 1);
     checkEnded(family.b);
 }
+
+TEST(a_restarted_child_keeps_its_place_in_the_order_of_a_shutdown) {
+    const Family family(prompt());
+    crash(family.a);
+    CHECK_EQ(generationOf(family.a), 2);
+    CHECK_OK(shutdown(patience));
+    CHECK_TEXT(family.history(), "-a, +a, -c, -b, -a");
+}
+
+TEST(a_failed_stop_hook_fails_the_stop_of_a_supervised_reference_and_of_a_router) {
+    struct Clumsy : Actor {
+        void onStop() override { throw Oops(7); }
+    };
+    const Family family(prompt());
+    const auto clumsy = [&] { return family.supervisor.supervise(makeRetained<Clumsy>); };
+    CHECK_EQ(oopsOf(stop(clumsy())), 7);
+    kill(clumsy()).get(patience);
+
+    const ActorRef first = clumsy();
+    const Latch gate = family.b.as<Child>()->hold();
+    const auto stopped = stop(Router({first, family.b}));
+    CHECK_TEXT(reasonOf(first), "");
+    CHECK(!stopped.ready());
+    gate.open();
+    CHECK_EQ(oopsOf(stopped), 7);
+
+    clumsy();
+    stop(family.supervisor).get(patience);
+}
+
+TEST(an_exit_runs_the_calls_that_wait_for_a_restart) {
+    const std::string written = runInChild([] {
+        static const Family* const family = new Family(patient());
+        const ActorRef child = family->supervisor.supervise([] {
+            const auto actor = makeRetained<Child>(Lineage{"writer"});
+            actor->expose("write", [] { fputs("written", stderr); });
+            return actor;
+        });
+        crash(child);
+        CHECK_OK(child.tell("write"));
+    });
+    CHECK_TEXT(written, "written");
+}

@@ -12,6 +12,7 @@ mod policy;
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::actor::{self, Actor};
 use crate::error;
@@ -79,7 +80,9 @@ impl Supervisor {
         policy: Policy,
     ) -> Result<Ref<Self>> {
         let name = if name.is_empty() { c"supervisor" } else { name };
-        let options = actor::Options { name, executor, ..Default::default() };
+        // Its waits for children have timeouts of their own.
+        let stop_timeout = Some(Duration::MAX);
+        let options = actor::Options { name, executor, stop_timeout, ..Default::default() };
         let engine = Actor::new(options, Context::default())?;
         engine.start()?;
         Ok(Self::create(SupervisorBody(Node::new(engine, policy))))
