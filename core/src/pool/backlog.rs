@@ -34,17 +34,53 @@ pub struct Backlog {
 }
 
 pub struct Room {
-    pub permits: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
+    /// Permits that are free, and kept here since the pool's lock is held anyway. Passing each through
+    /// the semaphore would cost the submitter and the threads another shared cache line.
+    spare: usize,
+    /// False only if it is not. Permits are taken under the pool's lock, so that can be known.
+    may_be_overdrawn: bool,
     /// How many tasks are in the line.
     pub used: usize,
     /// How many have left it.
     pub departures: u64,
 }
 
+impl Room {
+    fn new(size: usize) -> Self {
+        let permits = Semaphore::new(size);
+        Self { permits, spare: 0, may_be_overdrawn: false, used: 0, departures: 0 }
+    }
+
+    #[inline]
+    pub fn try_acquire(&mut self) -> bool {
+        let has_spare = self.spare > 0;
+        self.spare -= usize::from(has_spare);
+        has_spare || self.permits.try_acquire()
+    }
+
+    /// For a caller that has found no permit free, and is to overdraw before it unlocks the pool.
+    pub fn for_overdraft(&mut self) -> &Arc<Semaphore> {
+        self.may_be_overdrawn = true;
+        &self.permits
+    }
+
+    #[inline(always)]
+    fn release(&mut self) -> Option<Woken> {
+        self.may_be_overdrawn = self.may_be_overdrawn && self.permits.is_overdrawn();
+        self.spare += usize::from(!self.may_be_overdrawn);
+        self.may_be_overdrawn.then(|| self.permits.release(1))
+    }
+
+    fn set_limit(&mut self, size: usize) -> [Woken; 2] {
+        let spare = std::mem::take(&mut self.spare);
+        [self.permits.release(spare), self.for_overdraft().set_limit(size)]
+    }
+}
+
 impl Backlog {
     pub fn new(order: Order, settings: &Settings) -> Self {
-        let room = |size| Room { permits: Semaphore::new(size), used: 0, departures: 0 };
-        let rooms = [settings.queue_size, settings.delay_queue_size].map(room);
+        let rooms = [settings.queue_size, settings.delay_queue_size].map(Room::new);
         let (needed, needed_order, index, woken) = Default::default();
         Self { line: Line::new(order), rooms, needed, needed_order, index, woken }
     }
@@ -57,6 +93,11 @@ impl Backlog {
     #[inline]
     pub fn room(&self, is_delayed: bool) -> &Room {
         &self.rooms[usize::from(is_delayed)]
+    }
+
+    #[inline]
+    pub fn room_mut(&mut self, is_delayed: bool) -> &mut Room {
+        &mut self.rooms[usize::from(is_delayed)]
     }
 
     #[inline]
@@ -76,9 +117,10 @@ impl Backlog {
     }
 
     pub fn set_limits(&mut self, settings: &Settings) {
-        for (room, size) in self.rooms.iter().zip([settings.queue_size, settings.delay_queue_size])
+        for (room, size) in
+            self.rooms.iter_mut().zip([settings.queue_size, settings.delay_queue_size])
         {
-            self.woken.push(room.permits.set_limit(size));
+            self.woken.extend(room.set_limit(size));
         }
     }
 
@@ -95,7 +137,7 @@ impl Backlog {
     /// The caller has taken a permit.
     #[inline(always)]
     pub fn insert(&mut self, key: Key, item: Item) {
-        self.rooms[usize::from(key.is_delayed)].used += 1;
+        self.room_mut(key.is_delayed).used += 1;
         if self.index.is_some() {
             self.add_to_index(key, &item);
         }
@@ -104,7 +146,10 @@ impl Backlog {
 
     /// For an item that had a place before.
     pub fn put_back(&mut self, key: Key, item: Item) {
-        self.room(key.is_delayed).permits.overdraw();
+        let room = self.room_mut(key.is_delayed);
+        if !room.try_acquire() {
+            room.for_overdraft().overdraw();
+        }
         self.insert(key, item);
     }
 
@@ -143,12 +188,9 @@ impl Backlog {
 
     #[inline(always)]
     fn note_departure(&mut self, key: Key) {
-        let room = &mut self.rooms[usize::from(key.is_delayed)];
+        let room = self.room_mut(key.is_delayed);
         (room.used, room.departures) = (room.used - 1, room.departures + 1);
-        // Permits are taken only under the pool's lock, so no debtor can come in between.
-        let has_debtors = room.permits.is_overdrawn();
-        let woken = room.permits.release(1);
-        if has_debtors {
+        if let Some(woken) = room.release() {
             self.woken.push(woken);
         }
     }

@@ -200,7 +200,7 @@ impl Crew {
             // Now, while a failure can still be heard of. A plain post waits for a thread instead.
             self.add_thread(&mut state)?;
         }
-        if state.backlog.room(is_delayed).permits.try_acquire() {
+        if state.backlog.room_mut(is_delayed).try_acquire() {
             Ok((state, false))
         } else {
             self.enter_full(state, is_delayed, manner()).map(|state| (state, true))
@@ -210,11 +210,11 @@ impl Crew {
     #[cold]
     fn enter_full<'a>(
         &'a self,
-        state: Guard<'a>,
+        mut state: Guard<'a>,
         is_delayed: bool,
         manner: Manner,
     ) -> Result<Guard<'a>> {
-        let permits = state.backlog.room(is_delayed).permits.clone();
+        let permits = state.backlog.room_mut(is_delayed).for_overdraft().clone();
         if let Manner::Overdraw = manner {
             permits.overdraw();
             return Ok(state);
