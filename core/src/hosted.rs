@@ -339,9 +339,3 @@ pub(crate) fn note_thread() {
 pub(crate) fn has_run_on_this_thread() -> bool {
     HAS_HOSTED.get()
 }
-
-pub(crate) use live::needs_this_thread;
-
-pub(crate) fn rest_stamps() -> Option<()> {
-    Some(())
-}

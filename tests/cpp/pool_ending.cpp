@@ -392,3 +392,15 @@ TEST(a_pool_can_be_stopped_by_a_static_destructor) {
     CHECK_EQ(ran, 1);
     std::exit(0); // NOLINT(concurrency-mt-unsafe): the pool outlives the check for leaks
 }
+
+TEST(exit_finishes_the_messages_of_an_actor_that_the_delayed_tasks_have_muted) {
+    const std::string written = runInChild([] {
+        static auto* const pool = new ThreadPool(oneThread(1));
+        const auto actor = spawn();
+        for (int i = 0; i < 2; ++i)
+            runOn(actor, [] { pool->postAfter(1h, mustNotRun); }).get();
+        actor->enqueue([] { fputs("finished\n", stderr); });
+    });
+    CHECK_CONTAINS(written, "finished");
+    CHECK_CONTAINS(written, "2 delayed");
+}

@@ -31,11 +31,12 @@ impl Live for Listing {
         state.is_started = true;
         state.backlog_end = state.backlog.line().last_sequence();
         state.backlog.advance();
+        // Room among the delayed tasks may be far off, and its senders have other work to finish.
+        state.backlog.lift_limit(true);
         if ending == Ending::Exit {
             return self.crew.review(state);
         }
         state.sheds_delayed = true;
-        state.backlog.lift_limit(true);
         let delayed = state.backlog.take_delayed();
         self.crew.review(state);
         let works = delayed.into_iter().filter_map(Item::into_dropped);

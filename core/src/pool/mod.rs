@@ -170,17 +170,3 @@ impl Pool {
 pub(crate) fn is_pool_thread() -> bool {
     Worker::with_current(|worker| worker.is_some())
 }
-
-pub(crate) mod census {
-    pub(crate) use super::is_pool_thread;
-    use crate::executor::live::{self, Ending};
-    pub(crate) use crate::executor::live::{
-        close_all as stop_all, describe_busy, is_any_running_elsewhere as is_any_other_task_running,
-    };
-
-    pub(crate) fn begin_draining() {
-        live::begin_draining(Ending::Shutdown);
-    }
-
-    pub(crate) use crate::hosted::rest_stamps;
-}

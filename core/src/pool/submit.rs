@@ -142,6 +142,7 @@ impl Crew {
             future.set_owner(Some(self.header().downgrade()));
             (future, self.downgrade())
         });
+        let task = shutdown::progress::attach(task);
         let work = Work { task, promise, asker: if how.has_future { running_actor() } else { 0 } };
         let refuse = |error: Error, work: Option<Work>| {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));

@@ -347,5 +347,3 @@ pub(crate) fn announce_phase() {
     live::announce_phase();
     MONITOR.nudge();
 }
-
-pub(crate) use live::{are_all_at_rest, is_any_running_elsewhere as is_any_other_worker_running};
