@@ -1046,6 +1046,11 @@ enum actorrt_status actorrt_batcher_reserve(struct actorrt_batcher *batcher,
 enum actorrt_status actorrt_batcher_pop(struct actorrt_batcher *batcher,
                                         struct actorrt_batch **batch);
 
+// Has the processor called now, if there are items. `*flushed` is nil when it has dealt with every
+// item that was pushed before, also if it suspends, and has the failure of any of those calls.
+enum actorrt_status actorrt_batcher_flush(struct actorrt_batcher *batcher,
+                                          struct actorrt_future **flushed);
+
 // For a processor that is going away, whoever still holds the batcher: no call to it starts
 // afterwards, pushes are refused, and the items that are left are logged and dropped.
 enum actorrt_status actorrt_batcher_close(struct actorrt_batcher *batcher);

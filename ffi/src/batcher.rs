@@ -11,6 +11,7 @@ use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, read_options, required,
 };
+use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{
     self, actorrt_delivery, actorrt_message, actorrt_message_type, actorrt_run, reserve_with,
@@ -124,6 +125,16 @@ pub unsafe extern "C" fn actorrt_batcher_pop(
     batch: *mut *mut actorrt_batch,
 ) -> actorrt_status {
     guard(|| Out::new(batch, "batch")?.set(give(handle(batcher, "batcher")?.pop())))
+}
+
+/// Has the processor called now, if there are items. `*flushed` is nil when it has dealt with every
+/// item that was pushed before, also if it suspends, and has the failure of any of those calls.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_batcher_flush(
+    batcher: *mut actorrt_batcher,
+    flushed: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| Out::new(flushed, "flushed")?.set(give(handle(batcher, "batcher")?.flush())))
 }
 
 /// For a processor that is going away, whoever still holds the batcher: no call to it starts

@@ -66,6 +66,10 @@ public:
         return detail::sentOrRefused<void>(status, std::move(pushed));
     }
 
+    /// Has the processor called now. The future is ready when it has dealt with every item that was
+    /// pushed before, and throws what it threw.
+    Future<void> flush() { return detail::makeFuture<void>(actorrt_batcher_flush, _handle.get()); }
+
     /// Takes all the items, oldest first.
     std::vector<T> pop() {
         detail::Handle<actorrt_batch> batch;

@@ -147,3 +147,60 @@ TEST(an_empty_batcher_does_not_keep_its_actor_alive) {
     actorrt_release(batcher);
     CHECK_EQ(context_drops, 1);
 }
+
+TEST(an_item_that_waits_for_room_is_part_of_a_flush) {
+    actorrt_actor* actor = spawn(0);
+    collector self = {0};
+    actorrt_message* item = NULL;
+    actorrt_future *sent = NULL, *flushed = NULL;
+    void* data = NULL;
+    bool ready = true;
+    int gate = 0;
+    attach(&self, actor, HOUR, 0, 1);
+    hold(actor, &gate);
+    push(&self, "a");
+    CHECK_OK(
+        actorrt_batcher_reserve(self.batcher, ACTORRT_DELIVER_QUEUE, &short_text, &item, &data));
+    snprintf(data, short_text.size, "b");
+    CHECK_STATUS(actorrt_message_commit_async(item, NULL), ACTORRT_INVALID_ARGUMENT);
+    CHECK_OK(actorrt_message_commit_async(item, &sent));
+    CHECK_OK(actorrt_batcher_flush(self.batcher, &flushed));
+    CHECK_OK(actorrt_future_is_ready(sent, &ready));
+    CHECK(!ready);
+    bump(&gate);
+    CHECK_OK(actorrt_future_wait(flushed, CHECK_PATIENCE));
+    CHECK_OK(actorrt_future_is_ready(sent, &ready));
+    CHECK(ready);
+    CHECK_TEXT(self.text, "ab;");
+    actorrt_release(sent);
+    actorrt_release(flushed);
+    actorrt_release(self.batcher);
+    finish(actor);
+}
+
+TEST(pending_items_keep_a_released_batcher_until_they_are_flushed) {
+    actorrt_actor* actor = spawn(0);
+    collector self = {0};
+    attach(&self, actor, MILLISECOND, 0, 0);
+    push(&self, "a");
+    actorrt_release(self.batcher);
+    actorrt_release(actor);
+    CHECK_EVENTUALLY(load(&self.batches) == 1);
+    CHECK_TEXT(self.text, "a;");
+}
+
+TEST(a_closed_batcher_takes_nothing_and_calls_nobody) {
+    actorrt_actor* actor = spawn(0);
+    collector self = {0};
+    probe item = {0};
+    attach(&self, actor, HOUR, 0, 0);
+    CHECK_OK(actorrt_batcher_push(self.batcher, ACTORRT_DELIVER_TRY, &item, probe_drop));
+    CHECK_OK(actorrt_batcher_close(self.batcher));
+    CHECK_EQ(item.drops, 1);
+    CHECK_STATUS(actorrt_batcher_push(self.batcher, ACTORRT_DELIVER_TRY, "a", NULL),
+                 ACTORRT_CLOSED);
+    CHECK_EQ(event_count(actor), 0);
+    actorrt_release(self.batcher);
+    finish(actor);
+    CHECK_EQ(self.batches, 0);
+}

@@ -173,3 +173,65 @@ TEST(a_batcher_that_is_destroyed_with_items_calls_no_processor) {
     actor->waitTillCaughtUp();
     CHECK_CONTAINS(log.text(), "1 item(s) never popped");
 }
+
+TEST(a_flush_is_ready_when_the_processor_has_had_the_items) {
+    const auto collector = makeRetained<Collector>();
+    CHECK(collector->items.flush().ready());
+    const Latch gate = collector->hold();
+    collector->items.push("a");
+    const auto first = collector->items.flush();
+    collector->items.push("b");
+    const auto second = collector->items.flush();
+    CHECK(!first.ready() && !second.ready());
+    CHECK(first.cancel());
+    gate.open();
+    second.get(patience);
+    CHECK_TEXT(collector->journal.text(), "ab");
+}
+
+TEST(a_flush_has_the_processors_failure) {
+    const auto collector = makeRetained<Collector>();
+    collector->items.push("bad");
+    CHECK_EQ(oopsOf(collector->items.flush()), 7);
+    CHECK_TEXT(collector->journal.text(), "caught");
+}
+
+TEST(a_flush_waits_for_a_processor_that_is_running_or_suspended) {
+    const auto actor = spawn();
+    const Latch popped, gate;
+    const Promise<void> written;
+    Batcher<int>* self = nullptr;
+    Batcher<int> items(actor, [&] {
+        self->pop();
+        popped.open();
+        gate.wait();
+        return written.future();
+    });
+    self = &items;
+    items.push(1);
+    popped.wait();
+    const auto whileRunning = items.flush();
+    gate.open();
+    actor->waitTillCaughtUp();
+    const auto whileSuspended = items.flush();
+    CHECK(!whileRunning.ready() && !whileSuspended.ready());
+    written.setValue();
+    whenAll(whileRunning, whileSuspended).get(patience);
+}
+
+TEST(a_flush_fails_if_its_actor_is_killed_first) {
+    captureLog();
+    const auto collector = makeRetained<Collector>();
+    const Latch gate = collector->hold();
+    collector->items.push("a");
+    const auto flushed = collector->items.flush();
+    kill(collector);
+    gate.open();
+    CHECK_OUTCOME(flushed, Status::Closed);
+}
+
+TEST(blocking_on_ones_own_flush_is_deadlock) {
+    const auto collector = makeRetained<Collector>();
+    collector->items.push("a");
+    CHECK_OUTCOME(runOn(collector, [&] { collector->items.flush().get(); }), Status::Deadlock);
+}

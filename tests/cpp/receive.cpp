@@ -228,3 +228,48 @@ TEST(a_value_that_came_just_before_a_stop_is_still_received) {
     stopped.open();
     CHECK_EQ(received.get(patience).as<int>(), 2);
 }
+
+TEST(each_value_wakes_one_of_many_receivers) {
+    constexpr int count = 2000;
+    const auto actor = spawn();
+    std::vector<Future<Value>> waits;
+    int looks = 0;
+    actor->call([&] {
+        for (int i = 0; i < count; ++i)
+            waits.push_back(receiveAsync([&looks](const Value&) { return ++looks > 0; }));
+    });
+    for (int i = 0; i < count; ++i) {
+        send(actor, i);
+        actor->waitTillCaughtUp();
+        CHECK_EQ(waits[i].get(patience).as<int>(), i);
+    }
+    CHECK_EQ(looks, count);
+}
+
+TEST(a_value_reaches_the_one_receiver_among_many_that_wants_it) {
+    constexpr int count = 100;
+    const auto actor = spawn();
+    std::vector<Future<Value>> waits;
+    actor->call([&] {
+        for (int i = 0; i < count; ++i)
+            waits.push_back(receiveAsync([i](const Value& it) { return it.as<int>() == i; }));
+    });
+    for (int i = count - 1; i > 0; i -= 2) {
+        send(actor, i);
+        CHECK(waits[i - 1].cancel());
+        CHECK_EQ(waits[i].get(patience).as<int>(), i);
+    }
+}
+
+TEST(a_value_that_is_put_back_keeps_its_place) {
+    const auto actor = spawn();
+    for (const int value : {1, 2, 3})
+        send(actor, value);
+    actor->call([] {
+        const Value second = receive([](const Value& it) { return it.as<int>() == 2; });
+        CHECK_OK(actorrt_call_put_back(second.handle()));
+        CHECK_STATUS(actorrt_call_put_back(second.handle()), Status::InvalidArgument);
+        for (const int value : {1, 2, 3})
+            CHECK_EQ(receive().as<int>(), value);
+    });
+}

@@ -788,6 +788,10 @@ unsafe extern "C" {
         batcher: *mut actorrt_batcher,
         batch: *mut *mut actorrt_batch,
     ) -> actorrt_status;
+    pub fn actorrt_batcher_flush(
+        batcher: *mut actorrt_batcher,
+        flushed: *mut *mut actorrt_future,
+    ) -> actorrt_status;
     pub fn actorrt_batcher_close(batcher: *mut actorrt_batcher) -> actorrt_status;
     pub fn actorrt_batch_items(
         batch: *mut actorrt_batch,

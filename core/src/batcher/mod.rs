@@ -3,6 +3,8 @@
 //! While there are items, one cancellable timer on the actor stands for the call to the processor.
 //! Reaching the capacity hastens it, and a pop cancels it, so no call outlives its batch.
 
+mod flush;
+
 use std::ffi::c_void;
 use std::mem;
 use std::sync::Arc;
@@ -11,7 +13,7 @@ use std::time::Duration;
 use crate::actor::{self, Actor, Delivery, Offer, TimerId};
 use crate::diagnostics::Site;
 use crate::error::Result;
-use crate::future::Future;
+use crate::future::{Future, Outcome};
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::log::warning;
 use crate::process::Phase;
@@ -21,6 +23,7 @@ use crate::task::{Closure, Draft, Flag, Shape, Task};
 use crate::value::Value;
 use crate::wait_queue::{Key, WaitQueue};
 use crate::{error, shutdown, stage};
+use flush::Flushes;
 
 /// The pause before a processor is called again for a full batch that it left unpopped.
 const RETRY: Duration = Duration::from_millis(100);
@@ -59,6 +62,7 @@ struct State {
     items: Vec<Task>,
     /// The items that can still be taken back, each with how many of `items` are older.
     offers: WaitQueue<(usize, Offer)>,
+    flushes: Flushes,
     /// Set once the host's side has gone, so that the processor must not run.
     is_closed: bool,
     /// The call to the processor, until it starts.
@@ -209,7 +213,7 @@ impl Batcher {
 
     fn make_call(&self, actor: &Actor, state: &mut State, delay: Duration) -> Result {
         if state.is_closed {
-            return Err(error!(Closed, "the batcher of {} is closed", self.owner));
+            return Err(self.closed());
         }
         state.calls_made += 1;
         let (batcher, number) = (self.to_ref(), state.calls_made);
@@ -226,10 +230,11 @@ impl Batcher {
             // Another thread popped this call's batch just as the call started.
             return;
         }
+        state.flushes.begin_call();
         drop(state);
         actor::with_current(|actor| {
             let actor = actor.expect("a timer runs in a turn");
-            actor.run_flush(|| self.processor.call(actor.context_pointer()));
+            self.end_call(&actor.run_flush(|| self.processor.call(actor.context_pointer())));
             // On the way to a stop there is no pause, and the stop releases the pushers anyway.
             let is_awaited = self.room.as_ref().is_some_and(|(room, _)| room.is_overdrawn());
             if is_awaited && !actor.is_closing() && !Phase::Draining.is_reached() {
@@ -247,7 +252,7 @@ impl Batcher {
     pub fn pop(&self) -> Ref<Batch> {
         // The call that this cancels may be all that holds it.
         let _hold = self.to_ref();
-        let items = self.take_items();
+        let items = self.take_items(|| Ok(Value::default()));
         let pointers = items.iter().map(Task::host_data).collect();
         Batch::create(BatchBody { pointers, _items: items })
     }
@@ -281,15 +286,23 @@ impl BatcherBody {
         error!(Closed, "{} has stopped", self.owner)
     }
 
+    fn closed(&self) -> error::Error {
+        error!(Closed, "the batcher of {} is closed", self.owner)
+    }
+
     fn free_places(&self, count: usize) {
         self.room.as_ref().inspect(|(room, _)| _ = room.release(count));
     }
 
-    fn take_items(&self) -> Vec<Task> {
+    /// `outcome` is what to tell those who have flushed them, unless the processor is running.
+    fn take_items(&self, outcome: impl FnOnce() -> Outcome) -> Vec<Task> {
         let mut state = self.state.lock();
         let (items, offers) = (mem::take(&mut state.items), state.offers.take_all());
-        let call = state.call.take();
+        let (call, waiter) = (state.call.take(), state.flushes.note_pop());
         drop(state);
+        if let Some(waiter) = waiter {
+            waiter.finish(&outcome());
+        }
         if let Some(call) = call
             && let Some(actor) = self.actor.upgrade()
         {
@@ -301,7 +314,7 @@ impl BatcherBody {
     }
 
     fn discard_items(&self) {
-        let (count, owner) = (self.take_items().len(), &self.owner);
+        let (count, owner) = (self.take_items(|| Err(self.closed())).len(), &self.owner);
         if count > 0 && !stage::is_closing() {
             warning!("dead letters: a batcher of {owner} ended with {count} item(s) never popped");
         }

@@ -1,0 +1,103 @@
+//! Flushing on demand, and learning when the processor has dealt with the items.
+
+use super::Batcher;
+use crate::actor::{Actor, call};
+use crate::error;
+use crate::future::{self, Future, Interest, Outcome, Promise};
+use crate::handle::{Handle, Ref};
+use crate::value::Value;
+use crate::wait_queue::WaitQueue;
+
+/// The calls of the processor that a flush may have to wait for.
+#[derive(Default)]
+pub struct Flushes {
+    /// For the call that is to take the present items.
+    next: Option<Waiter>,
+    /// `Some` while a call is running.
+    running: Option<Vec<Waiter>>,
+    /// The calls that have suspended.
+    suspended: WaitQueue<Ref<Future>>,
+}
+
+/// All who flush before one call share this.
+pub struct Waiter(Promise, Ref<Future>);
+
+impl Waiter {
+    fn new(actor: &Actor) -> Self {
+        let (promise, future) = Promise::quiet();
+        future.set_owner(Some(actor.header().downgrade()));
+        Self(promise, future)
+    }
+
+    pub fn finish(self, outcome: &Outcome) {
+        self.0.settle(outcome.clone().map(|_| Value::default()));
+    }
+}
+
+impl Flushes {
+    pub fn begin_call(&mut self) {
+        self.running = Some(self.next.take().into_iter().collect());
+    }
+
+    /// The items have been popped. Unless the processor did that, their waiter has no call to wait
+    /// for, and is returned.
+    pub fn note_pop(&mut self) -> Option<Waiter> {
+        self.running.iter_mut().for_each(|waiters| waiters.extend(self.next.take()));
+        self.next.take()
+    }
+}
+
+impl Batcher {
+    /// Has the processor called now. The future is ready when it has dealt with every item that was
+    /// pushed before, and fails if one of those calls does.
+    pub fn flush(&self) -> Ref<Future> {
+        let actor = match self.live_actor() {
+            Ok(actor) => actor,
+            Err(error) => return Future::settled(Err(error)),
+        };
+        let mut state = self.state.lock();
+        let has_items = state.len() > 0;
+        if has_items && let Err(error) = self.arrange_call(&actor, &mut state, usize::MAX) {
+            return Future::settled(Err(error));
+        }
+        let Flushes { next, running, suspended } = &mut state.flushes;
+        let mut calls: Vec<_> = suspended.iter().cloned().collect();
+        if let Some(waiters) = running {
+            waiters.extend(waiters.is_empty().then(|| Waiter::new(&actor)));
+            calls.push(waiters[0].1.clone());
+        }
+        let next = has_items.then(|| next.get_or_insert_with(|| Waiter::new(&actor)).1.clone());
+        drop(state);
+
+        if let Some(next) = next {
+            // A kill drops the call without a word.
+            let (waiter, owner) = (next.downgrade(), self.owner.clone());
+            next.hold(actor.exit_future().subscribe(Interest::Watches, move |_| {
+                let error = error!(Closed, "{owner} ended before its batcher was flushed");
+                waiter.upgrade().inspect(|waiter| _ = waiter.settle(Err(error)));
+            }));
+            calls.push(next);
+        }
+        future::join(&calls.iter().map(|call| &**call).collect::<Vec<_>>())
+    }
+
+    /// The running call of the processor has returned. `outcome` is ready when it has ended.
+    pub(super) fn end_call(&self, outcome: &Future) {
+        let mut state = self.state.lock();
+        let waiters = state.flushes.running.take().unwrap_or_default();
+        let is_suspended = !outcome.is_ready();
+        let key = is_suspended.then(|| state.flushes.suspended.push_back(outcome.to_ref()));
+        drop(state);
+        if waiters.is_empty() && key.is_none() {
+            return;
+        }
+        waiters.iter().for_each(|waiter| call::depend_on(&waiter.0, outcome));
+        let batcher = self.downgrade();
+        outcome.on_answered(move |outcome| {
+            let batcher = batcher.upgrade();
+            let ended = batcher.as_ref().zip(key);
+            ended.and_then(|(batcher, key)| batcher.state.lock().flushes.suspended.remove(key));
+            waiters.into_iter().for_each(|waiter| waiter.finish(outcome));
+        });
+    }
+}
