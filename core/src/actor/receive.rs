@@ -8,7 +8,7 @@ use super::inbox::{Cursor, Stamp};
 use super::waiting::Purpose;
 use super::{Actor, delay, waiting};
 use crate::error::Result;
-use crate::future::{Future, Outcome, Promise, Subject};
+use crate::future::{Future, Outcome, Promise, Subject, step};
 use crate::handle::{Handle, Ref, Weak};
 use crate::log::warning;
 use crate::sync::Mutex;
@@ -115,6 +115,10 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
             let was_closing = actor.is_closing();
             match search.step(actor) {
                 Ok(value) => {
+                    if let Err(refusal) = step::take() {
+                        actor.put_back(search.cursor.seen, value);
+                        return Err(refusal);
+                    }
                     actor.agenda().inbox.get().last_received = Some(search.cursor.seen);
                     return Ok(value);
                 }
