@@ -152,12 +152,17 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # The longest start first, so that none is left to run alone at the end.
-foreach(name rust.workspace guest.reload binding.test_exit python.test_checkers python.test_docs
+foreach(name rust.workspace guest.reload python.test_checkers python.test_docs
         python.test_log_ingest)
     if(TEST ${name})
         set_tests_properties(${name} PROPERTIES COST 1000)
     endif()
 endforeach()
+
+# It runs eight busy interpreters at once, which would starve the tests beside it.
+if(TEST binding.test_exit)
+    set_tests_properties(binding.test_exit PROPERTIES RUN_SERIAL ON)
+endif()
 
 execute_process(COMMAND ruby -e "require 'ffi'" RESULT_VARIABLE lacks_ruby OUTPUT_QUIET ERROR_QUIET)
 if(lacks_ruby)
