@@ -11,8 +11,6 @@ CTEST_ARGS ?=
 # How many tests run at once. Many of them mostly wait.
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 BENCH_ARGS ?=
-# `quick` rebuilds sooner, but the models of spaces overflow loom's small stacks with it.
-LOOM_PROFILE ?= release
 # What `make test-pythons` runs on: the oldest supported version, and one without a GIL.
 PYTHONS ?= 3.10 3.14t
 # What `make sanitize` runs under.
@@ -33,7 +31,7 @@ PYTEST := pytest pytest-timeout
 CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked \
-	--profile $(LOOM_PROFILE) --target-dir "$(CARGO_DIR)/loom"
+	--profile quick --target-dir "$(CARGO_DIR)/loom"
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
 SANITIZED_CTEST = TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0" \

@@ -11,6 +11,8 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 /// concurrency bugs show.
 #[cfg(loom)]
 pub fn check(model: impl Fn() + Send + Sync + 'static) {
+    // The counts are too large to be built on a model's small stack.
+    crate::handle::live_count();
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(3);
     builder.check(model);
