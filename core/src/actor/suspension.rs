@@ -9,11 +9,11 @@ use slotmap::SlotMap;
 use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::unfinished::BlockedWorker;
-use super::{Actor, deadlock, outside};
+use super::{Actor, call, outside};
 use crate::diagnostics::cause::Cause;
 use crate::error::{Error, Result};
 use crate::executor::{ExecutorHandle, Job};
-use crate::future::{Future, Interest, Outcome, Promise, Subscription};
+use crate::future::{Future, Interest, Outcome, Promise, Subscription, step};
 use crate::handle::{Handle, Presence, Ref, Weak};
 use crate::process::Observer;
 use crate::shutdown::progress::{self, Trace};
@@ -160,9 +160,11 @@ fn continue_with(
     if result.is_some_and(|result| !Future::claim(result)) {
         return Err(cancelled());
     }
-    let is_searched = result.and_then(Weak::upgrade).is_some_and(|it| it.set_awaited(future));
-    subscribe(result)?;
-    deadlock::check_link(is_searched, future);
+    let link = match result.and_then(Weak::upgrade) {
+        Some(it) => it.suspend_on(future, || subscribe(result))?,
+        None => subscribe(result).map(|()| None)?,
+    };
+    call::check_link(link, future);
     Ok(())
 }
 
@@ -196,12 +198,14 @@ fn then_outside(
             executor.clone().schedule(Job::from_fn(move || {
                 let presence = Presence::default();
                 drop((executor, subscriptions));
-                let outcome = outcome_for(&future, result.as_ref());
-                let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
-                drop(future);
                 outside::run_continuation(move || {
-                    resume(&outcome);
-                    (resume, outcome, presence)
+                    step::run(result.as_ref().and_then(Weak::upgrade).as_deref(), || {
+                        let outcome = outcome_for(&future, result.as_ref());
+                        let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
+                        drop(future);
+                        resume(&outcome);
+                        (resume, outcome, presence)
+                    })
                 });
             }));
         }
@@ -373,19 +377,22 @@ impl Actor {
         if self.is_abandoned() {
             return self.progress.advance();
         }
-        // Even a killed actor resumes its calls, so that they unwind.
-        let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
-        let outcome = outcome.flatten().or(interruption.map(Err));
-        let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
-        drop(future);
-        let mut run = || match &cause {
-            Some(cause) => cause.run(|| resume(&outcome)),
-            None => resume(&outcome),
-        };
-        match trace.or_else(Trace::of_backlog) {
-            Some(trace) => trace.run(run),
-            None => run(),
-        }
+        let outcome = step::run(result.as_ref().and_then(Weak::upgrade).as_deref(), || {
+            // Even a killed actor resumes its calls, so that they unwind.
+            let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
+            let outcome = outcome.flatten().or(interruption.map(Err));
+            let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
+            drop(future);
+            let mut run = || match &cause {
+                Some(cause) => cause.run(|| resume(&outcome)),
+                None => resume(&outcome),
+            };
+            match trace.or_else(Trace::of_backlog) {
+                Some(trace) => trace.run(run),
+                None => run(),
+            }
+            outcome
+        });
         if is_cut_off {
             self.agenda().suspensions.get().is_unwinding = false;
         }
