@@ -3,6 +3,7 @@
 //! A number can be closed and reused at any moment, so each use of it has a generation. Reports and
 //! attachments of an earlier one find nothing.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
@@ -24,12 +25,12 @@ pub enum Attention {
 
 /// One use of a descriptor's number.
 #[derive(Clone, Copy)]
-pub struct Attachment {
+struct Use {
     descriptor: RawFd,
     generation: u32,
 }
 
-impl Attachment {
+impl Use {
     fn token(self) -> u64 {
         u64::from(self.generation) << 32 | self.descriptor as u64
     }
@@ -39,32 +40,53 @@ impl Attachment {
     }
 }
 
+/// One source's part in that.
+#[derive(Clone, Copy)]
+pub struct Attachment {
+    of: Use,
+    /// A later one's is greater.
+    number: u64,
+    wanted: Readiness,
+}
+
 #[derive(Default)]
 pub struct Descriptors {
     /// By number.
     entries: Vec<Option<Entry>>,
-    generations: u32,
+    attachments: u64,
 }
 
 struct Entry {
-    attachment: Attachment,
+    of: Use,
     trigger: Trigger,
-    parties: Vec<Party>,
+    attachments: usize,
+    /// By what they want, of which there are few kinds, so that nothing walks past the others.
+    armed: Vec<(Readiness, Sources)>,
 }
 
-struct Party {
-    source: Weak<dyn Source>,
-    wanted: Readiness,
-    is_armed: bool,
-}
+/// By the numbers of their attachments.
+type Sources = BTreeMap<u64, Weak<dyn Source>>;
 
 impl Entry {
+    fn armed_for(&mut self, wanted: Readiness) -> &mut Sources {
+        let index = self.armed.iter().position(|it| it.0 == wanted).unwrap_or_else(|| {
+            self.armed.push((wanted, Sources::new()));
+            self.armed.len() - 1
+        });
+        &mut self.armed[index].1
+    }
+
+    fn join(&mut self, number: u64, wanted: Readiness, source: &Weak<dyn Source>) -> Attachment {
+        self.attachments += 1;
+        self.armed_for(wanted).insert(number, source.clone());
+        Attachment { of: self.of, number, wanted }
+    }
+
     fn arm(&self, poller: &Poller) -> io::Result<()> {
-        let armed = self.parties.iter().filter(|party| party.is_armed);
-        match armed.map(|party| party.wanted).reduce(|all, wanted| all | wanted) {
+        let armed = self.armed.iter().filter(|(_, sources)| !sources.is_empty());
+        match armed.map(|&(wanted, _)| wanted).reduce(|all, wanted| all | wanted) {
             Some(wanted) => {
-                let Attachment { descriptor, .. } = self.attachment;
-                poller.modify(descriptor, self.attachment.token(), wanted, self.trigger)
+                poller.modify(self.of.descriptor, self.of.token(), wanted, self.trigger)
             }
             None => Ok(()),
         }
@@ -72,9 +94,9 @@ impl Entry {
 }
 
 impl Descriptors {
-    fn entry(&mut self, attachment: &Attachment) -> Option<&mut Entry> {
-        let entry = self.entries.get_mut(attachment.descriptor as usize)?.as_mut()?;
-        (entry.attachment.generation == attachment.generation).then_some(entry)
+    fn entry(&mut self, of: Use) -> Option<&mut Entry> {
+        let entry = self.entries.get_mut(of.descriptor as usize)?.as_mut()?;
+        (entry.of.generation == of.generation).then_some(entry)
     }
 
     /// `None` for a descriptor that is always ready.
@@ -90,11 +112,11 @@ impl Descriptors {
             Attention::Rings => (Readiness::READ, Trigger::Edges),
             Attention::Once(wanted) => (wanted, Trigger::Once),
         };
-        self.generations = self.generations.wrapping_add(1);
-        let attachment = Attachment { descriptor, generation: self.generations };
-        let party = Party { source: source.clone(), wanted, is_armed: true };
+        self.attachments += 1;
+        let number = self.attachments;
+        let of = Use { descriptor, generation: number as u32 };
         // Only the poller knows whether the number still means what it did.
-        match poller.add(descriptor, attachment.token(), wanted, trigger) {
+        match poller.add(descriptor, of.token(), wanted, trigger) {
             Ok(()) => {}
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
@@ -102,33 +124,35 @@ impl Descriptors {
                 Some(entry)
                     if entry.trigger == trigger && !matches!(attention, Attention::Edges(_)) =>
                 {
-                    entry.parties.push(party);
-                    return entry.arm(poller).map(|()| Some(entry.attachment));
+                    let attachment = entry.join(number, wanted, source);
+                    let armed = entry.arm(poller).map(|()| Some(attachment));
+                    return armed.inspect_err(|_| self.detach(poller, &attachment));
                 }
                 Some(_) => {
                     let clash = "a stream cannot share it with another or with a watcher";
                     return Err(io::Error::new(io::ErrorKind::InvalidInput, clash));
                 }
-                None => poller.modify(descriptor, attachment.token(), wanted, trigger)?,
+                None => poller.modify(descriptor, of.token(), wanted, trigger)?,
             },
         }
         let index = descriptor as usize;
         self.entries.resize_with(self.entries.len().max(index + 1), || None);
-        self.entries[index] = Some(Entry { attachment, trigger, parties: vec![party] });
-        Ok(Some(attachment))
+        let entry = Entry { of, trigger, attachments: 0, armed: Vec::new() };
+        Ok(Some(self.entries[index].insert(entry).join(number, wanted, source)))
     }
 
-    pub fn detach(&mut self, poller: &Poller, attachment: &Attachment, source: &Weak<dyn Source>) {
-        let Some(entry) = self.entry(attachment) else { return };
-        entry.parties.retain(|party| !party.source.ptr_eq(source));
-        if entry.parties.is_empty() {
-            poller.remove(attachment.descriptor);
-            self.entries[attachment.descriptor as usize] = None;
+    pub fn detach(&mut self, poller: &Poller, attachment: &Attachment) {
+        let Some(entry) = self.entry(attachment.of) else { return };
+        entry.armed_for(attachment.wanted).remove(&attachment.number);
+        entry.attachments -= 1;
+        if entry.attachments == 0 {
+            poller.remove(attachment.of.descriptor);
+            self.entries[attachment.of.descriptor as usize] = None;
         }
     }
 
     pub fn is_current(&mut self, attachment: &Attachment) -> bool {
-        self.entry(attachment).is_some()
+        self.entry(attachment.of).is_some()
     }
 
     /// False if the descriptor has been closed.
@@ -138,8 +162,8 @@ impl Descriptors {
         attachment: &Attachment,
         source: &Weak<dyn Source>,
     ) -> bool {
-        let Some(entry) = self.entry(attachment) else { return false };
-        entry.parties.iter_mut().for_each(|party| party.is_armed |= party.source.ptr_eq(source));
+        let Some(entry) = self.entry(attachment.of) else { return false };
+        entry.armed_for(attachment.wanted).insert(attachment.number, source.clone());
         entry.arm(poller).is_ok()
     }
 
@@ -150,10 +174,12 @@ impl Descriptors {
         (token, readiness): (u64, Readiness),
         ready: &mut Vec<(Arc<dyn Source>, Readiness)>,
     ) {
-        let Some(entry) = self.entry(&Attachment::of(token)) else { return };
-        for party in entry.parties.iter_mut().filter(|it| it.is_armed && it.wanted.has(readiness)) {
-            party.is_armed = entry.trigger == Trigger::Edges;
-            ready.extend(party.source.upgrade().map(|source| (source, readiness)));
+        let Some(entry) = self.entry(Use::of(token)) else { return };
+        for (_, sources) in entry.armed.iter_mut().filter(|it| it.0.has(readiness)) {
+            ready.extend(sources.values().filter_map(Weak::upgrade).map(|it| (it, readiness)));
+            if entry.trigger != Trigger::Edges {
+                sources.clear();
+            }
         }
         if entry.trigger == Trigger::Once {
             // If it has been closed, the next to rearm finds out.

@@ -150,7 +150,7 @@ impl Port {
     }
 
     pub fn detach(&self) {
-        self.state.lock().attachment.take().inspect(|it| self.reactor.detach(it, &self.source));
+        self.state.lock().attachment.take().inspect(|it| self.reactor.detach(it));
     }
 
     /// `None` if the descriptor is always ready.
@@ -160,7 +160,9 @@ impl Port {
 
     /// For [`Attention::Once`]. False if the descriptor has been closed.
     pub fn rearm(&self, attachment: &Attachment) -> bool {
-        self.reactor.rearm(attachment, &self.source)
+        // Under the lock, so that a source that has just been detached does not come back.
+        let state = self.state.lock();
+        state.attachment.is_none() || self.reactor.rearm(attachment, &self.source)
     }
 
     /// Has `on_alarm` called at `deadline`, unless it is to be called sooner anyway.

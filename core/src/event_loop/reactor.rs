@@ -259,8 +259,8 @@ impl Reactor {
         self.lock().descriptors.attach(&self.poller, descriptor, source, attention)
     }
 
-    pub fn detach(&self, attachment: &Attachment, source: &Weak<dyn Source>) {
-        self.lock().descriptors.detach(&self.poller, attachment, source);
+    pub fn detach(&self, attachment: &Attachment) {
+        self.lock().descriptors.detach(&self.poller, attachment);
     }
 
     pub fn rearm(&self, attachment: &Attachment, source: &Weak<dyn Source>) -> bool {
