@@ -33,17 +33,36 @@ const FLAGS: u64 = (1 << FLAG_BITS) - 1;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Age(u64);
 
+thread_local! {
+    static LATEST: Cell<Age> = const { Cell::new(Age(0)) };
+    /// Set while this thread makes actors again: the age that they count up to.
+    static REPLAY_END: Cell<Option<Age>> = const { Cell::new(None) };
+}
+
 impl Age {
     /// The clock orders the spawns of all threads, without a counter that they would contend on.
     #[inline]
-    fn now() -> Self {
+    pub(crate) fn now() -> Self {
         /// Less than any spawn takes, and enough for 36 years in the bits that there are.
         const NANOSECONDS: u64 = 16;
-        thread_local!(static LATEST: Cell<u64> = const { Cell::new(0) });
 
         // A coarse clock may not have moved since this thread's last spawn.
-        LATEST.set((Instant::now().nanoseconds() / NANOSECONDS).max(LATEST.get() + 1));
-        Self(LATEST.get())
+        let next = Self(LATEST.get().0 + 1);
+        LATEST.set(match REPLAY_END.get() {
+            None => next.max(Self(Instant::now().nanoseconds() / NANOSECONDS)),
+            Some(end) => next.min(Self(end.0 - 1)),
+        });
+        LATEST.get()
+    }
+
+    /// Runs `make` again, which first ran from `since` until it had made an actor of this age. The
+    /// actors that it starts on this thread are older than that one, as they were then.
+    pub(crate) fn replay<T>(self, since: Self, make: impl FnOnce() -> T) -> T {
+        let outer = (LATEST.replace(since), REPLAY_END.replace(Some(self)));
+        let made = make();
+        LATEST.set(outer.0);
+        REPLAY_END.set(outer.1);
+        made
     }
 }
 

@@ -15,7 +15,7 @@ use crate::future::Interest;
 use crate::handle::{Handle, Ref};
 use crate::nesting::Nesting;
 use crate::process::Phase;
-use crate::reference::Reference;
+use crate::supervised::Supervised;
 use crate::sync::Mutex;
 
 thread_local! {
@@ -79,8 +79,8 @@ fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
 
 /// While the runtime goes on, a supervisor must not take the end of `actor` for a reason to restart it.
 pub(super) fn end_supervision(actor: &Actor) {
-    let supervised = (!Phase::Stopping.is_reached()).then(|| actor.stand_in()?.upgrade());
-    supervised.flatten().inspect(|supervised| drop(Reference::known(supervised).stop()));
+    let supervised = (!Phase::Stopping.is_reached()).then(|| actor.stand_in()?.upgrade_to());
+    supervised.flatten().inspect(|supervised: &Ref<Supervised>| supervised.end(Ok(())));
 }
 
 /// The actors that a stop has yet to end.
