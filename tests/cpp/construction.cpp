@@ -193,6 +193,28 @@ TEST(a_message_may_construct_an_actor_that_throws) {
     });
 }
 
+TEST(a_constructor_that_throws_tells_its_links_and_monitors_why) {
+    struct Doomed : Actor {
+        explicit Doomed(const std::function<void(Actor*)>& tie) { tie(this), giveUp(); }
+    };
+    const Journal log = captureLog();
+    const auto watcher = spawn(), linked = spawn();
+    Future<void> ended;
+    std::exception_ptr heard;
+    const auto tie = [&](Actor* doomed) {
+        ended = monitor(doomed);
+        monitor(watcher, doomed, [&](const Exit& exit) { heard = exit.reason; });
+        link(linked, doomed);
+    };
+    CHECK_THROWS(Status::Cancelled, makeRetained<Doomed>(tie));
+    watcher->waitTillCaughtUp();
+    CHECK(heard);
+    CHECK_THROWS(Status::Cancelled, std::rethrow_exception(heard));
+    CHECK_THROWS(Status::Cancelled, ended.get(patience));
+    CHECK_THROWS(Status::Cancelled, monitor(linked).get(patience));
+    CHECK_CONTAINS(log.text(), "the constructor gave up");
+}
+
 TEST(an_actor_may_be_over_aligned) {
     struct alignas(512) Aligned : Actor {};
     for (int i = 0; i < 10; ++i) {

@@ -93,7 +93,7 @@ void crash(OpenActor* actor) {
 TEST(stop_takes_its_steps_in_order) {
     const Scene scene;
     const Journal journal = scene.journal;
-    const auto actor = scene.add("a");
+    const auto actor = scene.add("a", {{}, 0, OnError::Resume, false, 1ms});
     const Promise<void> never;
     Future<void> suspended;
     actor->call([&] {
@@ -113,7 +113,7 @@ TEST(stop_takes_its_steps_in_order) {
     const auto stopped = stop(actor);
     CHECK(!stopped.ready());
     gate.open();
-    stopped.get(patience);
+    CHECK_CONTAINS(outcomeOf(stopped), "cut off 1 suspended call");
 
     CHECK_TEXT(journal.text(), "first, second, flushed 1, resumed, a stopped");
     CHECK_TEXT(outcomeOf(answered), "ok");
@@ -200,7 +200,7 @@ TEST(an_exception_from_on_stop_is_reported_and_the_exit_stays_normal) {
     const Scene scene;
     const auto actor = scene.add("a", fragile());
     actor->lastWords = explode;
-    stop(actor).get(patience);
+    CHECK_TEXT(outcomeOf(stop(actor)), "Boom");
     CHECK_TEXT(scene.journal.text(), "a stopped, caught boom");
     CHECK_TEXT(outcomeOf(monitor(actor)), "ok");
 }
@@ -273,7 +273,13 @@ TEST(kill_ends_an_actor_that_is_stuck_in_any_of_the_waits) {
         [&] { never.future().get(); },
         [&] { silent.wait().get(); },
         [&] { full->waitTillCaughtUp(); },
-        [&] { throw Error(full->enqueue(mustNotRun), "refused"); },
+        [&] {
+            // A call blocks only once it has sent a few messages past the bound.
+            Status status = Status::Ok;
+            while (status == Status::Ok)
+                status = full->enqueue(doNothing);
+            throw Error(status, "refused");
+        },
         [] { delay(1h).get(); },
         [] { receive(); },
     };

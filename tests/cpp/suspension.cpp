@@ -7,7 +7,8 @@ namespace {
 
 struct Recorder : OpenActor {
     Recorder(Journal journal, bool reentrant)
-        : OpenActor("recorder", {{}, 0, OnError::Resume, reentrant}), journal(std::move(journal)) {}
+        : OpenActor("recorder", {{}, 0, OnError::Resume, reentrant, 10ms}),
+          journal(std::move(journal)) {}
 
     void onStop() override { journal.add("stop"); }
 
@@ -18,16 +19,14 @@ struct Recorder : OpenActor {
 void withEachWait(const std::function<void(const std::function<void()>&)>& check) {
     const Promise<void> promise;
     const Condition condition;
-    const auto busy = spawn("busy", withCapacity(1));
+    const auto busy = spawn("busy");
     const Latch gate = busy->hold();
-    busy->enqueue(doNothing);
 
     check([&] { promise.future().get(); });
     check([] { delay(1h).get(); });
     check([&] { condition.wait().get(); });
     check([] { receive(); });
     check([&] { busy->waitTillCaughtUp(); });
-    check([&] { throw Error(busy->enqueue(mustNotRun), "the send ended"); });
     CHECK(!condition.signal());
     gate.open();
 }
@@ -43,7 +42,7 @@ void checkEndsEachWait(Future<void> (*end)(const ActorRef&), bool reentrant) {
             CHECK_THROWS(Status::Closed, delay(1h).get());
             journal.add("resumed");
         });
-        end(actor).get(patience);
+        CHECK(end(actor).wait(patience));
         CHECK_OUTCOME(call, Status::Ok);
         CHECK_TEXT(journal.text(), "resumed, stop");
         CHECK_EVENTUALLY(actor->eventCount() == 0);
@@ -204,7 +203,7 @@ TEST(stop_and_kill_resume_a_then_with_closed_before_on_stop) {
             delay(1h).then(
                 [&](Future<void> it) { journal.add(statusName(outcomeOf(it).status())); });
         });
-        end(actor).get(patience);
+        CHECK_OUTCOME(end(actor), end == End(stop) ? Status::Timeout : Status::Ok);
         CHECK_OUTCOME(skipped, Status::Closed);
         CHECK_TEXT(journal.text(), "Closed, stop");
     }
@@ -314,7 +313,7 @@ TEST(a_block_needs_no_room_and_is_taken_until_its_sender_has_stopped) {
 }
 
 TEST(shutdown_ends_suspended_calls_and_delays) {
-    const auto actor = spawnReentrant();
+    const auto actor = makeRetained<Recorder>(Journal(), true);
     const Promise<void> never;
     const auto blocked = blockOn(actor, [&] { never.future().get(); });
     Future<void> continued;
@@ -358,7 +357,7 @@ TEST(shutdown_ends_a_receive_and_runs_the_calls_behind_it) {
 
 TEST(continuations_that_keep_yielding_do_not_hold_up_a_stop) {
     captureLog();
-    const auto actor = spawn();
+    const auto actor = makeRetained<Recorder>(Journal(), false);
     const Promise<void> ready;
     ready.setValue();
     const Tally steps;

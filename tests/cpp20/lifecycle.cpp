@@ -12,7 +12,8 @@ namespace {
 class Waiter : public OpenActor {
 public:
     Waiter(const Journal& journal, const Future<void>& signal)
-        : OpenActor("waiter", {{}, 0, OnError::Stop}), _journal(journal), _signal(signal) {
+        : OpenActor("waiter", {{}, 0, OnError::Stop, false, 1ms}), _journal(journal),
+          _signal(signal) {
         expose("join", &Waiter::join);
         expose("crash", &Waiter::crash);
     }
@@ -71,7 +72,7 @@ TEST(an_exposed_coroutine_keeps_its_arguments_while_it_is_suspended) {
 TEST(stop_resumes_a_coroutine_with_closed_and_that_is_no_crash) {
     const Scene scene;
     const auto call = scene.suspend();
-    stop(scene.waiter).get(patience);
+    CHECK_THROWS(Status::Timeout, stop(scene.waiter).get(patience));
     CHECK_TEXT(scene.journal.text(), "Closed, stopped");
     CHECK_THROWS(Status::Closed, call.get(patience));
     monitor(scene.waiter).get(patience);
