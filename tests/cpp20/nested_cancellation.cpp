@@ -131,10 +131,12 @@ TEST(a_running_call_that_has_taken_nothing_is_refused_its_tuple) {
     const SequentialSpace space;
     CHECK_OK(space.put(7));
     const auto actor = spawn("", {{}, 0, OnError::Stop});
+    CHECK_OK(send(actor, 7));
     const std::vector<std::function<void()>> takes{
         [&] { space.get(7); },    [&] { space.getp(7); },
         [&] { space.getAll(7); }, [&] { space.getAsync(7).get(); },
         [&] { space.get(8); },    [] { Condition().wait().get(); },
+        [] { receive(); },        [] { receiveAsync().get(); },
     };
     for (const auto& take : takes) {
         const Latch entered, gate;
@@ -149,6 +151,7 @@ TEST(a_running_call_that_has_taken_nothing_is_refused_its_tuple) {
         CHECK_OUTCOME(inner, Status::Cancelled);
         CHECK_EQ(space.size(), 1);
     }
+    actor->call([] { CHECK_EQ(receive(0s).as<int>(), 7); });
 }
 
 TEST(a_running_call_that_has_taken_something_keeps_its_caller_from_being_cancelled) {
@@ -175,6 +178,29 @@ TEST(a_call_that_is_blocked_in_a_get_is_reached_through_its_caller) {
     CHECK(inner.then(mustNotRun).cancel());
     CHECK_OK(space.put(7));
     CHECK_OUTCOME(inner, Status::Cancelled);
+    CHECK_EQ(space.size(), 1);
+}
+
+TEST(a_supervised_call_is_reached_like_any_other) {
+    const SequentialSpace space;
+    const Latch entered, gate;
+    const Supervisor supervisor;
+    const ActorRef worker = supervisor.supervise([&] {
+        auto actor = spawn();
+        actor->expose("take", [&] {
+            entered.open();
+            gate.wait();
+            return numberOf(space.get(7));
+        });
+        return actor;
+    });
+    const auto running = worker.ask("take"), queued = worker.ask("take");
+    entered.wait();
+    CHECK(whenAll(running, queued).cancel());
+    CHECK_OK(space.put(7));
+    gate.open();
+    CHECK_OUTCOME(running, Status::Cancelled);
+    CHECK_OUTCOME(queued, Status::Cancelled);
     CHECK_EQ(space.size(), 1);
 }
 

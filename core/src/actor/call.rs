@@ -49,8 +49,19 @@ impl Frame<'_> {
     fn run_answered(&self, mut reply: Reply) {
         let Some((promise, future)) = reply.0.take() else { return };
         let Some(call) = self.actor.dequeue(&future) else { return };
-        self.reply.set(Some(promise));
-        step::run(Some(&future), || self.run(call));
+        self.run_for(Some(promise), Some(&future), || self.run(call));
+    }
+
+    /// Runs the first step of a call that is to answer `reply`, whose `future` has been claimed.
+    #[inline]
+    pub(super) fn run_for(
+        &self,
+        reply: Option<Promise>,
+        future: Option<&Future>,
+        run: impl FnOnce(),
+    ) {
+        self.reply.set(reply);
+        step::run(future, run);
         self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
     }
 }

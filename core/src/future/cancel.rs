@@ -166,7 +166,6 @@ impl Future {
         let would_lose = self.give_up(Mode::Withdraw).would_lose;
         if would_lose {
             self.set_passed_over(true);
-            self.keep_until_settled();
         } else {
             self.refund_when_settled();
         }
@@ -175,6 +174,12 @@ impl Future {
 
     /// The answer may still be on its way here from the future that took it.
     fn refund_when_settled(&self) {
+        let mut state = self.state.lock();
+        // A reader may give up on a long call again and again.
+        if std::mem::replace(&mut state.is_refund_due, true) && state.outcome.is_none() {
+            return;
+        }
+        drop(state);
         let this = self.to_ref();
         self.on_settled(Interest::Answers, move |outcome| this.refund(outcome));
     }

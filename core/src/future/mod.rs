@@ -76,6 +76,8 @@ struct State {
     refund: Option<Refund>,
     /// Whether it had a refund and several readers when it was settled.
     was_shared: bool,
+    /// A listener is to pay the refund as soon as it is settled.
+    is_refund_due: bool,
     /// Whether it is the future of an `ask`.
     is_call: bool,
     stage: Stage,

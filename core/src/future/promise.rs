@@ -80,11 +80,6 @@ impl Promise {
         &self.future
     }
 
-    /// False once its future is gone. It destroys nothing, so it may be asked under a lock.
-    pub(crate) fn may_be_awaited(&self) -> bool {
-        self.future.is_alive()
-    }
-
     /// Whether it has been given an answer, wanted or not.
     pub fn is_kept(&self) -> bool {
         self.is_kept.load(Ordering::Relaxed)

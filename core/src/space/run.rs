@@ -60,6 +60,16 @@ impl<'a> Ids<'a> {
         self.returned.is_empty().then_some(self.main)
     }
 
+    #[inline]
+    pub fn oldest(self) -> Option<Id> {
+        self.as_slice().map_or_else(|| self.oldest_first().next(), |ids| ids.first().copied())
+    }
+
+    #[inline]
+    pub fn newest(self) -> Option<Id> {
+        self.as_slice().map_or_else(|| self.newest_first().next(), |ids| ids.last().copied())
+    }
+
     pub fn oldest_first(self) -> impl Iterator<Item = Id> {
         merge(self.main.iter().copied(), self.returned(), |a, b| a < b)
     }

@@ -83,8 +83,8 @@ impl Tuples {
     /// That tuple.
     pub fn head(&self) -> Option<Id> {
         match self.strategy {
-            Strategy::Queue => self.all.ids().oldest_first().next(),
-            Strategy::Stack => self.all.ids().newest_first().next(),
+            Strategy::Queue => self.all.ids().oldest(),
+            Strategy::Stack => self.all.ids().newest(),
             _ => None,
         }
     }

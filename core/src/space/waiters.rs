@@ -77,7 +77,7 @@ impl Waiters {
         let (number, queue) =
             (self.next_number, &mut lines.entry(hash).or_default().0[access as usize]);
         let key = queue.push_back(Entry { waiter, number, key: None });
-        queue.back_mut().expect("it was just added").key = Some(key);
+        queue.get_mut(key).expect("it was just added").key = Some(key);
         Place { shape: shape.clone(), hash, access, number, key }
     }
 
