@@ -328,6 +328,61 @@ double poolWaits(uint64_t count) {
     return clock.milliseconds();
 }
 
+/// A task submits `count` others, which cannot start, and then does `action` to each.
+template <class F>
+double subtasks(uint64_t count, F action) {
+    ThreadPoolOptions options;
+    options.queueSize = 0;
+    options.maxThreads = 1;
+    ThreadPool pool(options);
+    const CpuClock clock;
+    pool.submit([&] {
+            for (const auto& task :
+                 shuffled(generate(count, [&](uint64_t) { return pool.submit([] {}); }))) {
+                action(task);
+            }
+        })
+        .get();
+    return clock.milliseconds();
+}
+
+double poolCancels(uint64_t count) {
+    return subtasks(count, [](const Future<void>& task) { task.cancel(); });
+}
+
+double poolSubtasks(uint64_t count) {
+    return subtasks(count, [](const Future<void>& task) { task.get(); });
+}
+
+double poolStops(uint64_t count) {
+    ThreadPool pool;
+    const auto last = pool.submitAfter(1h, [] {});
+    const CpuClock clock;
+    const auto stops = generate(count, [&](uint64_t) { return pool.stopAsync(); });
+    last.cancel();
+    whenAll(stops).get();
+    return clock.milliseconds();
+}
+
+double pools(uint64_t count) {
+    ThreadPoolOptions options;
+    options.minThreads = 0;
+    const CpuClock clock;
+    generate(count, [&](uint64_t) { return std::make_unique<ThreadPool>(options); });
+    return clock.milliseconds();
+}
+
+double blockedWorkers(uint64_t count) {
+    const Executor home = Executor::scheduler({"blocked", bench::kWorkers, count});
+    const CpuClock clock;
+    const auto actors = generate(count, [&](uint64_t) { return spawn({home}); });
+    for (const auto& gate : generate(count, [&](uint64_t it) { return hold(actors[it]); })) {
+        gate.setValue();
+    }
+    whenAll(generate(count, [&](uint64_t it) { return actors[it]->ask([] {}); })).get();
+    return clock.milliseconds();
+}
+
 double tuplesGivenBack(uint64_t count) {
     const SequentialSpace space;
     for (uint64_t number = 0; number < count; ++number) {
@@ -413,6 +468,11 @@ int main(int argc, char** argv) {
         {"router-full", [](uint64_t count) { return routed(count, Routing::RoundRobin, 1, 1); }},
         {"router-stopped", [](uint64_t count) { return routed(count, {}, 0, count); }},
         {"pool-waits", poolWaits},
+        {"pool-cancels", poolCancels},
+        {"pool-subtasks", poolSubtasks},
+        {"pool-stops", poolStops},
+        {"pools", pools},
+        {"blocked-workers", blockedWorkers},
         {"tuples-given-back", tuplesGivenBack},
         {"shared-lists", sharedLists},
         {"dump-time", dumpTime},
