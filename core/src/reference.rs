@@ -72,7 +72,7 @@ impl<'a> Reference<'a> {
     }
 
     fn queue(self, mut letter: Letter, attach: fn(&mut Letter, Promise)) -> Result<Ref<Future>> {
-        let (promise, future) = Promise::new();
+        let (promise, future) = Promise::for_call();
         attach(&mut letter, promise);
         match self.accept(&mut letter, Delivery::Queue) {
             Ok(Some(offered)) => return Ok(offered),

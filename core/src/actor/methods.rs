@@ -10,7 +10,7 @@ use super::{Actor, Delivery};
 use crate::diagnostics::Site;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::{Future, Promise, Subject};
+use crate::future::{Future, Promise, Subject, step};
 use crate::handle::Ref;
 use crate::log::warning;
 use crate::semaphore::Semaphore;
@@ -205,10 +205,13 @@ impl Actor {
                 return;
             }
             admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
+            let future = reply.as_ref().map(|it| it.future().unwrap_or_else(|| it.stand_in()));
             Frame::with_running(|frame| {
                 frame.reply.set(reply);
-                method(frame.actor, &name, &arguments);
-                frame.dispose((method, name, arguments), drop);
+                step::run(future.as_deref(), || {
+                    method(frame.actor, &name, &arguments);
+                    frame.dispose((method, name, arguments), drop);
+                });
                 frame.reply.take().inspect(|it| _ = it.settle(Ok(Value::default())));
             });
         };
