@@ -4,8 +4,6 @@
 
 #include <actorrt/actorrt.hpp>
 
-#include <sys/resource.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
@@ -354,6 +352,46 @@ double poolSubtasks(uint64_t count) {
     return subtasks(count, [](const Future<void>& task) { task.get(); });
 }
 
+double poolTimedWaits(uint64_t count) {
+    return ThreadPool().submit(timedWaits, count).get();
+}
+
+double queuePoppers(uint64_t count) {
+    FifoQueue queue;
+    const Condition ran;
+    const CpuClock clock;
+    auto poppers = generate(count, [&](uint64_t) {
+        return std::thread([&queue] {
+            if (const auto task = queue.pop()) {
+                task->run();
+            }
+        });
+    });
+    for (uint64_t task = 0; task < count; ++task) {
+        const auto hasRun = ran.wait();
+        queue.push([&ran] { ran.signal(); });
+        hasRun.get();
+    }
+    std::for_each(poppers.begin(), poppers.end(), std::mem_fn(&std::thread::join));
+    return clock.milliseconds();
+}
+
+double queueRefusals(uint64_t count) {
+    setLogHandler([](LogLevel, const std::string&) {});
+    ThreadPoolOptions options;
+    options.queue = std::make_shared<MixedQueue>(0, count);
+    ThreadPool pool(options);
+    uint64_t accepted = 0;
+    const CpuClock clock;
+    for (uint64_t task = 0; task < 2 * count; ++task) {
+        accepted += pool.post(TaskOptions{1h, 0s}, [] {}) == Status::Ok ? 1 : 0;
+    }
+    const double result = clock.milliseconds();
+    pool.stop(true);
+    checkSum(accepted, count);
+    return result;
+}
+
 double poolStops(uint64_t count) {
     ThreadPool pool;
     const auto last = pool.submitAfter(1h, [] {});
@@ -435,9 +473,13 @@ double dumpTime(uint64_t count) {
 /// Unlike the others, this gives the rise of the peak of resident memory, in KiB.
 double dumpMemory(uint64_t count) {
     const auto peak = [] {
-        rusage usage{};
-        getrusage(RUSAGE_SELF, &usage);
-        return static_cast<double>(usage.ru_maxrss);
+        // Not getrusage, whose peak may be that of the process that started this one.
+        std::ifstream status("/proc/self/status");
+        for (std::string word; status >> word && word != "VmHWM:";) {
+        }
+        double kibibytes = 0;
+        status >> kibibytes;
+        return kibibytes;
     };
     const auto actors = namedActors(count);
     const double before = peak();
@@ -470,6 +512,9 @@ int main(int argc, char** argv) {
         {"pool-waits", poolWaits},
         {"pool-cancels", poolCancels},
         {"pool-subtasks", poolSubtasks},
+        {"pool-timed-waits", poolTimedWaits},
+        {"queue-poppers", queuePoppers},
+        {"queue-refusals", queueRefusals},
         {"pool-stops", poolStops},
         {"pools", pools},
         {"blocked-workers", blockedWorkers},
