@@ -55,6 +55,9 @@ _ACTORS = (
     Workload("ring", "ns/message", 1_000_000, Speedup(5)),
     # 100 actors send `size` messages between them to one actor.
     Workload("fan-in", "ns/message", 5_000_000, Speedup(3)),
+    # 1 or 100 actors send `size` messages between them to a mailbox of 64.
+    Workload("bounded-1", "ns/message", 2_000_000, None),
+    Workload("bounded-100", "ns/message", 1_000_000, None),
     # Each actor spawns ten more, down to `size` leaves, whose numbers are summed on the way up.
     Workload("skynet", "ms", 1_000_000, Speedup(5)),
     # An outside thread asks one actor `size` times, and waits for each answer.

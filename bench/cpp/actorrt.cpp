@@ -15,7 +15,8 @@ using actorrt::Retained;
 
 class Counter : public Actor {
 public:
-    explicit Counter(uint64_t values) : _tally(values) {}
+    explicit Counter(uint64_t values, size_t capacity = 0)
+        : Actor("", {{}, capacity}), _tally(values) {}
     std::future<uint64_t> total() { return _total.get_future(); }
     void add(uint64_t value) { enqueue(&Counter::_add, value); }
     void holdUntil(std::future<void> gate) { enqueue(&Counter::_hold, std::move(gate)); }
@@ -112,6 +113,37 @@ double fanIn(uint64_t messages) {
     const bench::Stopwatch stopwatch;
     for (uint64_t first = 1; first <= bench::kFanInSenders; ++first) {
         makeRetained<Sender>(counter)->sendShare(first, messages);
+    }
+    bench::checkSum(total.get(), bench::sumUpTo(messages));
+    return stopwatch.nanosecondsPer(messages);
+}
+
+/// Sends one value in each of its own messages, so a full mailbox mutes it and blocks no thread.
+class PacedSender : public Actor {
+public:
+    PacedSender(Counter* counter, uint64_t stride) : _counter(counter), _stride(stride) {}
+    void sendFrom(uint64_t value, uint64_t last) { enqueue(&PacedSender::_sendFrom, value, last); }
+
+private:
+    void _sendFrom(uint64_t value, uint64_t last) {
+        if (value <= last) {
+            _counter->add(value);
+            sendFrom(value + _stride, last);
+        }
+    }
+
+    Retained<Counter> _counter;
+    uint64_t _stride;
+};
+
+template <uint64_t Senders>
+double bounded(uint64_t messages) {
+    constexpr size_t kCapacity = 64;
+    auto counter = makeRetained<Counter>(messages, kCapacity);
+    auto total = counter->total();
+    const bench::Stopwatch stopwatch;
+    for (uint64_t first = 1; first <= Senders; ++first) {
+        makeRetained<PacedSender>(counter, Senders)->sendFrom(first, messages);
     }
     bench::checkSum(total.get(), bench::sumUpTo(messages));
     return stopwatch.nanosecondsPer(messages);
@@ -364,6 +396,8 @@ int main(int argc, char** argv) {
         {"ping-pong", ring<2>},
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},
+        {"bounded-1", bounded<1>},
+        {"bounded-100", bounded<100>},
         {"skynet", skynet},
         {"ask", ask},
         {"busy", busy},

@@ -379,6 +379,7 @@ double queuePoppers(uint64_t count) {
 double queueRefusals(uint64_t count) {
     setLogHandler([](LogLevel, const std::string&) {});
     ThreadPoolOptions options;
+    options.delayQueueSize = count;
     options.queue = std::make_shared<MixedQueue>(0, count);
     ThreadPool pool(options);
     uint64_t accepted = 0;

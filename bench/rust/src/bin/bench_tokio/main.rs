@@ -12,7 +12,7 @@ use bench_peers::{
     TimerProbe,
 };
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::mpsc::{unbounded_channel, UnboundedReceiver, UnboundedSender};
+use tokio::sync::mpsc::{channel, unbounded_channel, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio_util::time::DelayQueue;
 
@@ -63,6 +63,32 @@ fn fan_in(messages: u64) -> f64 {
         runtime.spawn(async move {
             for value in (first..=messages).step_by(FAN_IN_SENDERS as usize) {
                 target.send(value).unwrap();
+            }
+        });
+    }
+    runtime.block_on(counter).unwrap();
+    nanoseconds_per(start.elapsed(), messages)
+}
+
+fn bounded<const SENDERS: u64>(messages: u64) -> f64 {
+    const CAPACITY: usize = 64;
+    let runtime = runtime();
+    let (target, mut mailbox) = channel(CAPACITY);
+    let counter = runtime.spawn(async move {
+        let (mut tally, mut batch) = (Tally::new(messages), Vec::with_capacity(CAPACITY));
+        while mailbox.recv_many(&mut batch, CAPACITY).await > 0 {
+            if batch.drain(..).any(|value| tally.add(value)) {
+                break;
+            }
+        }
+        tally.check();
+    });
+    let start = Instant::now();
+    for first in 1..=SENDERS {
+        let target = target.clone();
+        runtime.spawn(async move {
+            for value in (first..=messages).step_by(SENDERS as usize) {
+                target.send(value).await.unwrap();
             }
         });
     }
@@ -226,6 +252,8 @@ fn main() -> ExitCode {
         ("ping-pong", |hops| ring(2, hops)),
         ("ring", |hops| ring(RING_ACTORS, hops)),
         ("fan-in", fan_in),
+        ("bounded-1", bounded::<1>),
+        ("bounded-100", bounded::<100>),
         ("skynet", skynet),
         ("ask", ask),
         ("idle-memory", idle_memory),
