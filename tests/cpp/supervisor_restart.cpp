@@ -206,6 +206,22 @@ TEST(a_restarted_child_keeps_its_place_in_the_order_of_a_shutdown) {
     CHECK_TEXT(family.history(), "-a, +a, -c, -b, -a");
 }
 
+TEST(a_restarted_child_still_stops_before_the_actors_that_its_constructor_made) {
+    struct Parent : Actor {
+        explicit Parent(const Lineage& lineage) : helper(lineage()) {}
+        void onStop() override { helper.tell("note", "goodbye"); }
+        ActorRef helper;
+    };
+    const Lineage lineage{"helper"};
+    const Supervisor supervisor(prompt());
+    const ActorRef parent =
+        supervisor.supervise([lineage] { return makeRetained<Parent>(lineage); });
+    kill(parent).get(patience);
+    parent.as<Parent>(patience);
+    CHECK_OK(shutdown(patience));
+    CHECK_EQ(occurrences(lineage.journal, "goodbye"), 2);
+}
+
 TEST(a_failed_stop_hook_fails_the_stop_of_a_supervised_reference_and_of_a_router) {
     struct Clumsy : Actor {
         void onStop() override { throw Oops(7); }

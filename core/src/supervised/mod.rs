@@ -158,7 +158,6 @@ impl Supervised {
         let mut afterwards = Afterwards::default();
         let mut state = self.hand_over_values(actor);
         let previous = state.actor.replace(actor.to_ref());
-        previous.as_ref().inspect(|previous| actor.set_age(previous.age()));
         (state.is_vacant, state.is_awaited) = (false, false);
         let (room, on_demand) = (state.backlog.room.take(), state.on_demand.take());
         self.hand_over_calls(&mut state, &mut afterwards);

@@ -14,7 +14,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::{self, Actor};
+use crate::actor::{self, Actor, Age};
 use crate::error;
 use crate::error::Result;
 use crate::executor::ExecutorHandle;
@@ -98,7 +98,11 @@ impl Supervisor {
             }
         });
         let [restarts, _] = self.0.progress();
+        let since = Age::now();
         let (actor, reference) = (factory()?, Supervised::new(restarts));
+        // A restart changes nothing in the order of a shutdown.
+        let age = actor.age();
+        let factory = Box::new(move || age.replay(since, &factory).inspect(|it| it.set_age(age)));
         reference.install(&actor);
         let role = Role::Actor { reference: reference.clone(), restart, factory };
         let run = self.0.adopt(role).inspect_err(|_| actor.stop())?;
