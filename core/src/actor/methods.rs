@@ -10,7 +10,7 @@ use super::{Actor, Delivery};
 use crate::diagnostics::Site;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::future::{Future, Promise, Subject, step};
+use crate::future::{Future, Promise, Subject};
 use crate::handle::Ref;
 use crate::log::warning;
 use crate::semaphore::Semaphore;
@@ -207,12 +207,10 @@ impl Actor {
             admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
             let future = reply.as_ref().map(|it| it.future().unwrap_or_else(|| it.stand_in()));
             Frame::with_running(|frame| {
-                frame.reply.set(reply);
-                step::run(future.as_deref(), || {
+                frame.run_for(reply, future.as_deref(), || {
                     method(frame.actor, &name, &arguments);
                     frame.dispose((method, name, arguments), drop);
                 });
-                frame.reply.take().inspect(|it| _ = it.settle(Ok(Value::default())));
             });
         };
         Task::from_fn(run).with(Flag::Answered)
