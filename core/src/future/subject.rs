@@ -24,6 +24,8 @@ pub enum Subject {
     Tuple,
     RoomInSpace,
     Task,
+    /// What a coroutine of the host's does between the waits that we know of.
+    Host,
     FirstOfSeveral,
 }
 
@@ -40,6 +42,7 @@ const WORDS: [(&str, Option<&str>); Subject::FirstOfSeveral as usize + 1] = [
     ("a tuple", None),
     ("room in a space", None),
     ("a pool's task", None),
+    ("work on its event loop", None),
     ("the first of several futures", None),
 ];
 

@@ -89,7 +89,7 @@ mod tests {
         let [backoff, max_backoff] = [Duration::ZERO; 2];
         let policy =
             Policy { strategy, max_restarts: 1, period, backoff, max_backoff, stop_timeout };
-        let supervisor = Supervisor::new(c"", policy, None).unwrap();
+        let supervisor = Supervisor::new(c"", None, policy).unwrap();
         let runs = AtomicU32::new(0);
         let factory = move || match runs.fetch_add(1, Ordering::Relaxed) {
             0 => Ok(spawn()),

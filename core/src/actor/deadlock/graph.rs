@@ -69,7 +69,7 @@ impl Node {
     fn has_unknown_answerer(&self) -> bool {
         let Self::Future(future) = self else { return false };
         match future.subject() {
-            Subject::Delay | Subject::Task | Subject::Room => false,
+            Subject::Delay | Subject::Task | Subject::Room | Subject::Host => false,
             Subject::Value => !future.is_ready(),
             _ => !future.is_ready() && future.owner().is_none() && !future.has_needs(),
         }
