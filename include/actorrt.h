@@ -792,7 +792,8 @@ enum actorrt_status actorrt_drain(const uint32_t *context_type);
 
 // Like `actorrt_shutdown`, but it gives up only when the exit grace passes without progress.
 // Unless `context_type` is NULL, it ends only the actors of that type, and the runtime goes on.
-// If `drains` is false it kills the busy actors at once, and stops the others.
+// After an `actorrt_drain` that gave up, pass false for `drains`: the wait for the queued work then
+// gives up after a sixth of the grace.
 enum actorrt_status actorrt_finish(const uint32_t *context_type, bool drains);
 
 // Has SIGTERM and SIGINT do what `actorrt_finish` does, on a thread of the library's, after which

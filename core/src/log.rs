@@ -57,10 +57,6 @@ fn handler() -> Option<Arc<Handler>> {
     })
 }
 
-pub(crate) fn has_handler() -> bool {
-    !HANDLER.load(Ordering::Relaxed).is_null()
-}
-
 pub(crate) fn is_in_handler() -> bool {
     IN_HANDLER.get()
 }

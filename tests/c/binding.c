@@ -80,7 +80,7 @@ TEST(an_exit_waits_for_every_deferral_whether_or_not_it_fails) {
     CHECK(fulfil(channels[1].promise, 1));
     actorrt_release(channels[1].future);
     drain(host);
-    CHECK_OK(take_status(exited));
+    CHECK_STATUS(take_status(exited), ACTORRT_CLOSED);
     close_loop(host);
 }
 

@@ -144,23 +144,25 @@ static void construct_a_waiter(void* polls, void* actor_context) {
 }
 
 static void check_end_of_wait(actorrt_actor_options options,
-                              actorrt_status (*end)(actorrt_ref*, actorrt_future**)) {
+                              actorrt_status (*end)(actorrt_ref*, actorrt_future**),
+                              actorrt_status expected) {
+    options.stop_timeout_ns = MILLISECOND;
     actorrt_actor* parent = spawn_with(&options, NULL, NULL);
     int polls = 0;
     post(parent, construct_a_waiter, &polls);
     CHECK_EVENTUALLY(load(&polls) > 0);
     actorrt_future* exited = NULL;
     CHECK_OK(end(parent, &exited));
-    CHECK_OK(take_status(exited));
+    CHECK_STATUS(take_status(exited), expected);
     actorrt_release(parent);
 }
 
 TEST(killing_the_parent_ends_a_constructors_wait) {
-    check_end_of_wait(actor_options(), actorrt_ref_kill);
+    check_end_of_wait(actor_options(), actorrt_ref_kill, ACTORRT_OK);
 }
 
 TEST(stopping_a_reentrant_parent_ends_a_constructors_wait) {
-    check_end_of_wait(reentrant_options(), actorrt_ref_stop);
+    check_end_of_wait(reentrant_options(), actorrt_ref_stop, ACTORRT_TIMEOUT);
 }
 
 static void close_from_inside(void* data) {

@@ -114,13 +114,13 @@ TEST(a_finish_for_one_type_stops_those_newest_first_while_the_others_stay_busy) 
     actorrt_release(newer);
 }
 
-TEST(a_finish_that_does_not_drain_kills_the_busy_and_stops_the_idle) {
+TEST(a_finish_that_gives_up_kills_the_busy_and_stops_the_idle) {
     static int places[2], gate;
     actorrt_actor* idle = spawn_typed(OURS, &places[0]);
     actorrt_actor* stuck = spawn_typed(OURS, &places[1]);
     hold(stuck, &gate);
     post(stuck, must_not_run, NULL);
-    actorrt_set_exit_grace(ACTORRT_FOREVER);
+    actorrt_set_exit_grace(2000 * MILLISECOND);
     CHECK_STATUS(actorrt_finish(NULL, false), ACTORRT_TIMEOUT);
     CHECK_CONTAINS(actorrt_last_error(), "2 pending");
     CHECK_EQ(load(&places[0]), 1);

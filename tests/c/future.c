@@ -245,7 +245,9 @@ TEST(a_suspended_call_keeps_its_data_until_it_is_answered_cancelled_or_stopped) 
     const actorrt_status endings[] = {ACTORRT_OK, ACTORRT_CANCELLED, ACTORRT_CLOSED};
     for (size_t i = 0; i < 3; ++i) {
         const channel input = open_channel();
-        task self = {spawn(0), input.future, NULL, NULL, 0};
+        actorrt_actor_options options = actor_options();
+        options.stop_timeout_ns = 0;
+        task self = {spawn_with(&options, NULL, NULL), input.future, NULL, NULL, 0};
         actorrt_future* call = NULL;
         CHECK_OK(actorrt_actor_ask(self.actor, begin_task, &self, drop_task, &call));
         CHECK_OK(actorrt_actor_wait_till_caught_up(self.actor));

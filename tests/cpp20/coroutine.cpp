@@ -79,9 +79,13 @@ std::string longText() {
     return text;
 }
 
-void checkEndsEachSuspension(Future<void> (*end)(const ActorRef&)) {
+ActorOptions impatient() {
+    return {{}, 0, OnError::Resume, false, 1ms};
+}
+
+void checkEndsEachSuspension(Future<void> (*end)(const ActorRef&), Status expected) {
     const Journal journal;
-    const auto actor = makeRetained<Worker>(journal);
+    const auto actor = makeRetained<Worker>(journal, impatient());
     const Token token = makeToken();
     const Promise<void> promise;
     const Condition condition;
@@ -93,7 +97,7 @@ void checkEndsEachSuspension(Future<void> (*end)(const ActorRef&)) {
         co_await delay(1h);
         mustNotRun();
     });
-    end(actor).get(patience);
+    CHECK_OUTCOME(end(actor), expected);
     CHECK_OUTCOME(call, Status::Closed);
     CHECK_TEXT(journal.text(), "Closed, Closed, Closed, Closed, stop");
     CHECK(isReturned(token));
@@ -294,11 +298,11 @@ TEST(when_cancel_races_a_resumption_it_is_true_exactly_when_it_prevents_the_resu
 }
 
 TEST(stop_resumes_each_kind_of_suspension_with_closed) {
-    checkEndsEachSuspension(stop);
+    checkEndsEachSuspension(stop, Status::Timeout);
 }
 
 TEST(kill_resumes_each_kind_of_suspension_with_closed) {
-    checkEndsEachSuspension(kill);
+    checkEndsEachSuspension(kill, Status::Ok);
 }
 
 TEST(a_stopping_actor_still_takes_the_answers_that_have_come) {
@@ -316,7 +320,8 @@ TEST(a_stopping_actor_still_takes_the_answers_that_have_come) {
 TEST(shutdown_resumes_a_suspended_call_with_closed) {
     const Journal journal;
     const Promise<void> never;
-    start(makeRetained<Worker>(journal), [&] { return note(journal, never.future()); });
+    start(makeRetained<Worker>(journal, impatient()),
+          [&] { return note(journal, never.future()); });
     CHECK_OK(shutdown(patience));
     CHECK_TEXT(journal.text(), "Closed, stop");
 }
@@ -366,7 +371,7 @@ TEST(blocking_on_the_actors_own_coroutine_is_deadlock) {
     const auto actor = spawn();
     const Journal journal;
     CHECK_OUTCOME(runOn(actor, [&] { note(journal, delay(1h)).get(); }), Status::Deadlock);
-    stop(actor).get();
+    kill(actor).get();
 }
 
 TEST(outside_an_actor_it_starts_at_once_and_resumes_on_a_worker) {

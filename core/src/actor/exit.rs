@@ -53,10 +53,16 @@ impl Ending {
         }
     }
 
-    /// For each of `futures`.
-    fn outcomes(&self) -> [Outcome; 2] {
-        let stop = self.stop.failure.clone().map_or(Ok(()), Err);
-        [self.reason(), stop].map(|result| result.map(|()| Value::default()))
+    /// For one of `futures`. Drop it after the lock.
+    fn outcome(&mut self, which: usize) -> Outcome {
+        if which == EXIT {
+            return self.reason().map(|()| Value::default());
+        }
+        let Some(failure) = &mut self.stop.failure else { return Ok(Value::default()) };
+        // Once it has been raised, the host's exception may refer to the actor and keep it alive.
+        let (status, type_name) = (failure.status(), failure.type_name());
+        let copy = Error::from_host(status, type_name, failure.message(), Value::default());
+        Err(mem::replace(failure, copy))
     }
 }
 
@@ -90,10 +96,13 @@ impl Actor {
     fn end_future(&self, which: usize) -> Ref<Future> {
         let mut agenda = self.agenda();
         let ending = agenda.ending.get();
-        let (_, future) = ending.futures[which].get_or_insert_with(Promise::private);
-        let (future, outcomes) = (future.clone(), ending.is_announced.then(|| ending.outcomes()));
+        if !ending.is_announced {
+            return ending.futures[which].get_or_insert_with(Promise::private).1.clone();
+        }
+        let outcome = ending.outcome(which);
         drop(agenda);
-        outcomes.inspect(|outcomes| _ = future.settle(outcomes[which].clone()));
+        let (promise, future) = Promise::private();
+        promise.settle(outcome);
         future
     }
 
@@ -137,11 +146,9 @@ impl Actor {
         let mut agenda = self.agenda();
         let ending = agenda.ending.get();
         ending.is_announced = true;
-        let (futures, outcomes) = (mem::take(&mut ending.futures), ending.outcomes());
+        let due = [EXIT, STOP].map(|it| Some((ending.futures[it].take()?, ending.outcome(it))));
         drop(agenda);
-        for (future, outcome) in futures.into_iter().zip(outcomes) {
-            future.inspect(|(promise, _)| _ = promise.settle(outcome));
-        }
+        due.into_iter().flatten().for_each(|((promise, _future), it)| _ = promise.settle(it));
     }
 
     /// The supervised reference that stands for this actor and those that replace it.

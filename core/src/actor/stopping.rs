@@ -248,10 +248,10 @@ impl Actor {
         }
     }
 
-    /// Has the exit, after the stop hook, wait for `future`, whose failure is the stop's too.
+    /// Has the exit, after the stop hook, wait for `future`, whose failure is then the stop's.
     pub(super) fn defer_exit(&self, future: &Future) -> error::Result {
         let actor = self.downgrade();
-        future.on_settled(Interest::Watches, move |outcome| {
+        future.on_settled(Interest::Reads, move |outcome| {
             failure(outcome).zip(actor.upgrade()).inspect(|(error, actor)| actor.fail_stop(error));
         });
         // One of our own, so that a kill cancels nothing of the host's.

@@ -17,7 +17,7 @@ use crate::future::{Future, Interest, Outcome, Promise, Subscription, step};
 use crate::handle::{Handle, Presence, Ref, Weak};
 use crate::process::Observer;
 use crate::shutdown::progress::{self, Trace};
-use crate::sync::{Mutex, Ordering};
+use crate::sync::Mutex;
 use crate::task::{Flag, Task};
 use crate::wait::Sleeper;
 use crate::{error, scheduler, stage};
@@ -45,6 +45,8 @@ pub struct Suspensions {
 
 struct Blocked {
     sleeper: Arc<Sleeper>,
+    /// For this actor. A constructor keeps its own turn, though its reentrant creator does not.
+    keeps_turn: bool,
     /// Whether it began before any ending, and so is part of the backlog.
     is_backlog: bool,
     _listing: Option<BlockedWorker>,
@@ -77,16 +79,15 @@ impl Suspensions {
     }
 
     fn turn_keeper(&self) -> Option<&Arc<Sleeper>> {
-        self.sleepers().find(|sleeper| sleeper.keeps_turn.load(Ordering::Relaxed))
+        self.sleepers.values().find(|it| it.keeps_turn).map(|it| &it.sleeper)
     }
 
     /// Drop the items after the lock.
     fn waits(&self) -> impl Iterator<Item = Wait> {
         let suspended = self.continuations.iter().filter(|(_, it)| !it.is_woken);
-        let blocked =
-            self.sleepers().filter(|it| !it.keeps_turn.load(Ordering::Relaxed) && !it.is_woken());
+        let blocked = self.sleepers.values().filter(|it| !it.keeps_turn && !it.sleeper.is_woken());
         (suspended.map(|(id, it)| Wait::Suspended(id, it.future.clone(), it.result.clone())))
-            .chain(blocked.cloned().map(Wait::Blocked))
+            .chain(blocked.map(|it| Wait::Blocked(it.sleeper.clone())))
     }
 
     /// How many waits its calls are in.
@@ -101,6 +102,14 @@ impl Suspensions {
 
     pub fn is_blocked(&self) -> bool {
         self.turn_keeper().is_some()
+    }
+
+    /// What a stop waits for. A host that waits in its own way says only in a call's own future what
+    /// that needs.
+    pub fn needed_by_stop(&self) -> impl Iterator<Item = Ref<Future>> {
+        let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken);
+        let results = suspended.filter_map(|it| it.result.as_ref()?.upgrade());
+        self.awaited().into_iter().map(|(future, _)| future).chain(results)
     }
 
     /// What each call waits for that has not come, and which call that is.
@@ -405,6 +414,9 @@ impl Actor {
         if self.is_closing() {
             sleeper.awaited().map_or(Ok(()), |awaited| self.refuse_input(&awaited))?;
         }
+        let gives_up_turn = |it: &Frame<'_>| std::ptr::eq(it.actor, self) && it.lets_others_in();
+        let keeps_turn =
+            !Frame::with_current(|frame| frame.is_some_and(|it| it.chain().any(gives_up_turn)));
         let (is_backlog, _listing) = (!progress::is_tracing(), BlockedWorker::list(sleeper));
         let mut agenda = self.agenda();
         // The stop hook may wait, for its children for example.
@@ -414,7 +426,7 @@ impl Actor {
                 .awaited()
                 .map_or_else(|| self.stopped(), |it| self.refuse_wait(&it)));
         }
-        let blocked = Blocked { sleeper: sleeper.clone(), is_backlog, _listing };
+        let blocked = Blocked { sleeper: sleeper.clone(), keeps_turn, is_backlog, _listing };
         Ok(agenda.suspensions.get().sleepers.insert(blocked))
     }
 

@@ -172,6 +172,10 @@ impl Actor {
         })
     }
 
+    pub(crate) fn has_suspended_calls(&self) -> bool {
+        self.first_suspended_call().is_some()
+    }
+
     /// Whether it is in a call that the stop timeout does not apply to.
     fn has_unlimited_call(&self) -> bool {
         let agenda = self.agenda();

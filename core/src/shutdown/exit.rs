@@ -77,10 +77,8 @@ fn drain_for_exit() {
     if !signals::is_terminating() && !Phase::Draining.is_reached() {
         // SAFETY: this removes the poll, whose context may have been a local of `main`.
         unsafe { wait::set_interrupt_poll(None, std::ptr::null_mut()) };
-        // With no handler, the halt says the same.
-        if let Err(error) = super::drain_while(None, || Ok(()))
-            && log::has_handler()
-        {
+        // Now, since the statics that are destroyed before the halt may take that work with them.
+        if let Err(error) = super::drain_while(None, || Ok(())) {
             warning!("{error}");
         }
         races::acquire(&races::EVERYTHING);

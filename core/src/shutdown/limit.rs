@@ -40,6 +40,15 @@ impl Limit {
         Self::Deadline(Instant::after(OVERTIME))
     }
 
+    /// For a drain that follows one which gave up. A backlog that moves is still finished, and what
+    /// is stuck costs little more time.
+    pub fn brief(self) -> Self {
+        match self {
+            Self::Grace(grace) => Self::Grace(grace / 6),
+            Self::Deadline(_) => self,
+        }
+    }
+
     /// For the next stage of an ending.
     pub fn renewed(self) -> Self {
         match self {

@@ -30,7 +30,7 @@ use crate::actor::Actor;
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::live::{self, Ending};
-use crate::handle;
+use crate::handle::{self, Ref};
 use crate::log::warning;
 use crate::process::Phase;
 use crate::{cells, diagnostics, error, event_loop, os, races, scheduler, simulation, threads};
@@ -61,7 +61,7 @@ pub fn shutdown(timeout: Duration) -> Result {
 }
 
 /// Like [`shutdown`], but bounded by the grace without progress. With a `scope` it ends only those
-/// actors, and the runtime goes on. Unless it `drains`, it kills the busy ones at once.
+/// actors, and the runtime goes on. Unless it `drains`, it waits only for work that is moving.
 pub fn finish(scope: Scope, drains: bool) -> Result {
     let Some(busy) = end(scope, Limit::Grace(limit::grace()), drains)? else { return Ok(()) };
     let error = error!(Timeout, "the exit has cut work off; still busy: {busy}");
@@ -117,16 +117,18 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         simulation::close_all();
     }
     let Some(_tracing) = limit.take_turn(scope)? else { return Ok(Some(ANOTHER_ENDING.into())) };
-    let mut drain = Drain::begin(scope);
-    // One that only a timer keeps alive is kept until it has been stopped.
-    let mut kept = Vec::new();
     if is_final {
+        // First, so that a supervisor whose back-off the drain cuts short knows why.
         Phase::Draining.enter();
-        kept = drain::actors_in(scope);
-        kept.retain(|actor| actor.end_timers());
+    }
+    let mut drain = Drain::begin(scope);
+    // One that only a timer or a suspended call keeps alive is kept until it has been stopped.
+    let mut kept = drain::actors_in(scope);
+    kept.retain(|actor| (is_final && actor.end_timers()) || actor.has_suspended_calls());
+    if is_final {
         live::begin_draining(Ending::Shutdown);
     }
-    let is_drained = drains && drain.run(limit)?;
+    let is_drained = drain.run(if drains { limit } else { limit.brief() })?;
     let describe = || drain::describe_busy(scope, &drain::actors_in(scope));
     let mut busy = if is_drained { None } else { describe() };
 
@@ -136,7 +138,8 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     let limit = limit.renewed();
     let wait_until_quiet =
         |limit: Limit| limit.poll(|| limit::check_thread().map(|()| drain::is_quiet(scope)));
-    if cut_off(scope, busy.is_some()) && busy.is_none() {
+    let cut = cut_off(scope, busy.is_some());
+    if !cut.is_empty() && busy.is_none() {
         wait_until_quiet(limit)?;
     }
     let is_stopped = order::stop_all(scope, limit)?;
@@ -159,18 +162,18 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     } else if !wait_until_quiet(limit)? {
         busy = busy.or_else(describe);
     }
-    let unclosed = close(limit, kept)?;
+    let unclosed = close(limit, (kept, cut))?;
     Ok(busy.or(unclosed.map(String::from)))
 }
 
-/// Ends the calls that the drain has waited for long enough. False if there were none.
-fn cut_off(scope: Scope, has_given_up: bool) -> bool {
+/// Ends the calls that the drain has waited for long enough, and gives their actors.
+fn cut_off(scope: Scope, has_given_up: bool) -> Vec<Ref<Actor>> {
     let mut actors = drain::actors_in(scope);
     actors.retain(|actor| actor.event_count() > 0);
     // First, so that no actor is taken for busy because another's call has gone on.
     let (busy, idle): (Vec<_>, _) = actors.into_iter().partition(|it| has_given_up && it.is_busy());
     busy.iter().for_each(|actor| kill(actor));
-    idle.iter().filter(|actor| actor.cut_off_calls()).count() > 0
+    idle.into_iter().filter(|actor| actor.cut_off_calls()).collect()
 }
 
 fn kill(actor: &Actor) {
