@@ -252,6 +252,21 @@ TEST(a_worker_keeps_the_jobs_that_it_has_done_and_may_take_a_lock_to_clean_up) {
     CHECK_EQ(space.size(), 0);
 }
 
+TEST(a_get_that_timed_out_just_before_the_cancel_is_not_logged) {
+    const Journal log = captureLog();
+    const SequentialSpace space;
+    const auto actor = spawn();
+    Future<void> call;
+    actor->call([&] {
+        const auto get = space.getAsyncFor(1ms, 7);
+        call = get.then([](const Tuple&) { mustNotRun(); });
+        CHECK_EVENTUALLY(get.ready());
+        CHECK(call.cancel());
+    });
+    actor->call(doNothing);
+    CHECK_TEXT(log.text(), "");
+}
+
 TEST(a_helper_that_another_waits_for_goes_on) {
     const SequentialSpace space;
     const Future<int> shared = nextJob(space);

@@ -136,7 +136,11 @@ impl Survey {
 
 impl State {
     pub(super) fn is_cancelled(&self) -> bool {
-        matches!(&self.outcome, Some(Err(error)) if error.status() == Status::Cancelled)
+        self.has_failed_with(Status::Cancelled)
+    }
+
+    fn has_failed_with(&self, status: Status) -> bool {
+        matches!(&self.outcome, Some(Err(error)) if error.status() == status)
     }
 }
 
@@ -150,7 +154,21 @@ impl FutureBody {
 impl Future {
     /// True exactly when this prevented the answer. Its call can then use nothing up.
     pub fn cancel(&self) -> bool {
-        !self.is_ready() && !self.give_up(Mode::Cancel).is_late
+        !self.is_ready() && (self.cancel_alone() || !self.give_up(Mode::Cancel).is_late)
+    }
+
+    /// Most cancels reach nothing else, and need no survey.
+    fn cancel_alone(&self) -> bool {
+        let is_alone = |state: &mut State| {
+            let is_alone = state.stage == Stage::Waiting
+                && !state.has_taken
+                && matches!(state.upstream(), Upstream::None | Upstream::Any(_));
+            if is_alone {
+                self.note_aborted();
+            }
+            is_alone
+        };
+        self.settle_if(is_alone, Err(cancelled()))
     }
 
     /// For a reader that gives up: cancels it as soon as that can be done, and gives back what its
@@ -248,6 +266,10 @@ impl Future {
     pub(crate) fn withdraw_for(&self, result: &Weak<Self>) {
         if self.sole_refund().is_some() && Self::was_cancelled(result) {
             self.withdraw();
+            // That it had timed out as well is no news to anyone.
+            if self.state.lock().has_failed_with(Status::Timeout) {
+                self.is_read.store(true, Ordering::Relaxed);
+            }
         }
     }
 

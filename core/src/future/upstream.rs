@@ -124,9 +124,4 @@ impl Future {
             self.give_up(Mode::Withdraw);
         }
     }
-
-    /// Like `suspend_on`, for a caller that subscribes afterwards.
-    pub(crate) fn set_awaited(&self, awaited: &Self) -> bool {
-        self.suspend_on(awaited, || Ok(())).is_ok_and(|it| it == Some(true))
-    }
 }
