@@ -12,7 +12,7 @@ use crate::actor::{self, Actor};
 use crate::future::{Future, Subject};
 use crate::handle::Ref;
 
-/// How many futures, and how many queued tasks, it looks at. It runs on the monitor.
+/// How many futures it looks at. It runs on the monitor.
 const BUDGET: usize = 4096;
 
 /// Which task to start past the maximum.
@@ -60,7 +60,6 @@ pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy>
         }
     }
     // One of those actors may wait for a task of its own by means that we cannot see.
-    let state = crew.lock();
-    let own = state.backlog.line().find(BUDGET, |item| actors.contains(&item.asker()));
+    let own = crew.lock().backlog.find_asked_by(&actors);
     own.map(Remedy::Start).or(is_unknown.then_some(Remedy::Guess))
 }

@@ -3,7 +3,7 @@
 //! Each task in the line holds a permit, which may be an overdraft. One that a running task needs
 //! has left the line, and given its permit back.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ptr;
 use std::sync::Arc;
 
@@ -16,6 +16,8 @@ use crate::semaphore::{Semaphore, Woken};
 
 /// How far from each end of the line a task is looked for, before the index is asked.
 const REACH: usize = 16;
+/// How many of the actors' latest submits are remembered.
+const MAX_ASKERS: usize = 4096;
 
 pub struct Backlog {
     line: Line<Item>,
@@ -29,6 +31,8 @@ pub struct Backlog {
     /// Where the task of each future is, or was, by the future's address. It exists only while tasks
     /// wait for others in a long line, so that most submits pay nothing for it.
     index: Option<HashMap<usize, Key>>,
+    /// The latest tasks for which an actor got a future, with its address. Some may have left.
+    askers: VecDeque<(usize, Key)>,
     /// The senders that now have room. They are told once the pool is unlocked.
     pub woken: Vec<Woken>,
 }
@@ -81,8 +85,8 @@ impl Room {
 impl Backlog {
     pub fn new(order: Order, settings: &Settings) -> Self {
         let rooms = [settings.queue_size, settings.delay_queue_size].map(Room::new);
-        let (needed, needed_order, index, woken) = Default::default();
-        Self { line: Line::new(order), rooms, needed, needed_order, index, woken }
+        let (needed, needed_order, index, askers, woken) = Default::default();
+        Self { line: Line::new(order), rooms, needed, needed_order, index, askers, woken }
     }
 
     #[inline]
@@ -244,6 +248,23 @@ impl Backlog {
         }
     }
 
+    /// `actor` is the address of the one that got the future of that task, or zero.
+    #[inline]
+    pub fn note_asker(&mut self, actor: usize, key: Key) {
+        if actor != 0 {
+            if self.askers.len() == MAX_ASKERS {
+                self.askers.pop_front();
+            }
+            self.askers.push_back((actor, key));
+        }
+    }
+
+    /// A task that is due, and whose future one of `actors` got.
+    pub fn find_asked_by(&self, actors: &HashSet<usize>) -> Option<Key> {
+        let asked = self.askers.iter().filter(|(actor, _)| actors.contains(actor));
+        asked.map(|&(_, key)| key).find(|&key| self.line.get_due(key).is_some())
+    }
+
     /// Those that are not due.
     pub fn take_delayed(&mut self) -> Vec<Item> {
         let delayed = self.line.take_delayed();
@@ -267,6 +288,8 @@ impl Backlog {
         self.line.shrink();
         self.needed.shrink_to_fit();
         self.needed_order.shrink_to_fit();
-        self.index.take_if(|_| self.line.is_empty());
+        if self.line.is_empty() {
+            (self.index, self.askers) = Default::default();
+        }
     }
 }

@@ -36,9 +36,8 @@ pub fn issue(
     work: Work,
 ) -> Ref<Ticket> {
     let future = work.promise.as_ref().map(|promise| promise.weak_future().clone());
-    let asker = work.asker;
     let ticket = Ticket::create(TicketBody::of(work, urgency, Some((crew.downgrade(), key))));
-    state.backlog.insert(key, Item::Token { ticket: ticket.downgrade(), future, asker });
+    state.backlog.insert(key, Item::Token { ticket: ticket.downgrade(), future });
     ticket
 }
 
@@ -132,7 +131,7 @@ fn go_round(crew: &Crew, ticket: &Ticket) {
     if !state.is_discarding
         && let Some(work) = ticket.take_work_alone(Fate::Run)
     {
-        let token = state.backlog.replace(key, Item::Work(work));
+        let token = state.backlog.replace(key, work.into());
         if !key.is_delayed && !Worker::is_in(crew) {
             let room = state.backlog.room(false);
             state.detours_end = room.departures + room.used as u64;
@@ -155,6 +154,6 @@ fn keep(crew: &Crew, ticket: &Ticket) {
     // By the same key, a cancel still finds it.
     let own = ticket.origin.as_ref().filter(|(origin, _)| origin.is(crew));
     let key = own.map_or_else(|| state.backlog.new_key(ticket.urgency), |&(_, key)| key);
-    state.backlog.put_back(key, Item::Work(work));
+    state.backlog.put_back(key, work.into());
     crew.review(state);
 }

@@ -7,7 +7,7 @@ use super::crew::{Crew, Guard, State};
 use super::line::{Key, Urgency};
 use super::plugged;
 use super::settings::Growth;
-use super::ticket::TicketBody;
+use super::ticket::{Fate, TicketBody};
 use super::work::{Item, Work};
 use super::worker::Worker;
 use crate::actor::backpressure;
@@ -135,15 +135,16 @@ impl Crew {
         is_async: bool,
     ) -> Result<Option<Ref<Future>>> {
         let urgency = Urgency::after(how.delay, how.priority);
-        let (promise, future) = how.has_future.then(Promise::new).unzip();
-        // Taken now: once the lock is released the task may run, and release the caller's reference.
-        let watcher = future.as_ref().map(|future| {
+        let task = shutdown::progress::attach(task);
+        let (item, answer) = if how.has_future {
+            let (promise, future) = Promise::new();
             future.set_subject(Subject::Task);
             future.set_owner(Some(self.header().downgrade()));
-            (future, self.downgrade())
-        });
-        let task = shutdown::progress::attach(task);
-        let work = Work { task, promise, asker: if how.has_future { running_actor() } else { 0 } };
+            // Taken now: once the task is queued it may run, and release the caller's reference.
+            (Item::Submitted(task, promise), Some((future, self.downgrade())))
+        } else {
+            (Item::Posted(task), None)
+        };
         let refuse = |error: Error, work: Option<Work>| {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));
             error
@@ -153,16 +154,19 @@ impl Crew {
 
         let (mut state, is_overdraft) = match self.enter(&how, urgency.due.is_some(), &mut manner) {
             Ok(entered) => entered,
-            Err(error) => return Err(refuse(error, Some(work))),
+            Err(error) => return Err(refuse(error, item.into_dropped())),
         };
         let key = state.backlog.new_key(urgency);
         if is_own && how.has_future {
             Worker::note_subtask(&mut state, key);
+        } else if how.has_future {
+            state.backlog.note_asker(running_actor(), key);
         }
         let plugged = if self.options.queue.is_some() {
+            let work = item.into_work(Fate::Run).expect("it is no token");
             Some((self.to_ref(), plugged::issue(self, &mut state, key, urgency, work)))
         } else {
-            state.backlog.insert(key, Item::Work(work));
+            state.backlog.insert(key, item);
             None
         };
         if is_overdraft && !is_own {
@@ -172,8 +176,10 @@ impl Crew {
         if let Some((crew, ticket)) = plugged {
             plugged::push(&crew, &ticket, manner()).map_err(|(error, work)| refuse(error, work))?;
         }
-        watcher.into_iter().for_each(|(future, crew)| withdraw_on_cancel(future, crew, key));
-        Ok(future)
+        Ok(answer.map(|(future, crew)| {
+            withdraw_on_cancel(&future, crew, key);
+            future
+        }))
     }
 
     /// Fails if the pool takes no more tasks from the calling thread.

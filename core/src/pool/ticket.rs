@@ -42,7 +42,7 @@ impl Body for TicketBody {
 impl TicketBody {
     /// One that belongs to no pool. Its delay counts from now.
     pub fn new(task: Task, priority: i64, delay: Duration) -> Ref<Ticket> {
-        let work = Work { task, promise: None, asker: 0 };
+        let work = Work { task, promise: None };
         Ticket::create(Self::of(work, Urgency::after(delay, priority), None))
     }
 

@@ -12,8 +12,6 @@ use crate::task::Task;
 pub struct Work {
     pub task: Task,
     pub promise: Option<Promise>,
-    /// The address of the actor that got the future, or zero.
-    pub asker: usize,
 }
 
 impl Work {
@@ -44,29 +42,36 @@ pub fn discard(works: impl IntoIterator<Item = Work>, loss: Loss, reason: &Error
     }
 }
 
+/// Its tag is a whole word. With a tag tucked into a promise's flags, each move
+/// of one would straddle the stores before it, which doubles the cost of a small task.
+#[repr(usize)]
 pub enum Item {
-    Work(Work),
+    Posted(Task),
+    Submitted(Task, Promise),
     /// It stands for a task that is in a plugged queue.
     Token {
         ticket: Weak<Ticket>,
         future: Option<Weak<Future>>,
-        asker: usize,
     },
+}
+
+impl From<Work> for Item {
+    fn from(Work { task, promise }: Work) -> Self {
+        match promise {
+            Some(promise) => Self::Submitted(task, promise),
+            None => Self::Posted(task),
+        }
+    }
 }
 
 impl Item {
     pub fn future_address(&self) -> Option<usize> {
         let own = match self {
-            Self::Work(work) => work.promise.as_ref().map(Promise::weak_future),
+            Self::Posted(_) => None,
+            Self::Submitted(_, promise) => Some(promise.weak_future()),
             Self::Token { future, .. } => future.as_ref(),
         };
         own.map(|own| std::ptr::from_ref(own.header()).addr())
-    }
-
-    /// See [`Work::asker`].
-    pub fn asker(&self) -> usize {
-        let (Self::Work(Work { asker, .. }) | Self::Token { asker, .. }) = self;
-        *asker
     }
 
     /// Its own task, which is not to run.
@@ -77,7 +82,8 @@ impl Item {
     /// Its own task, wherever that is. Hold no lock.
     pub fn into_work(self, fate: Fate) -> Option<Work> {
         match self {
-            Self::Work(work) => Some(work),
+            Self::Posted(task) => Some(Work { task, promise: None }),
+            Self::Submitted(task, promise) => Some(Work { task, promise: Some(promise) }),
             Self::Token { ticket, .. } => ticket.upgrade()?.take_work(fate),
         }
     }

@@ -11,6 +11,7 @@ use super::stall::Signs;
 use super::ticket::Fate;
 use super::waits::Waits;
 use super::work::{Item, Work};
+use crate::actor::call;
 use crate::clock::Instant;
 use crate::executor::live;
 use crate::host::Hook;
@@ -46,39 +47,16 @@ pub struct Worker<'a> {
     depth: Cell<usize>,
     /// The sequence number of the task that it took last.
     sequence: Cell<u64>,
+    /// Where the token that it took last was in the line, unless a running task needed that.
+    token_key: Cell<Option<Key>>,
     /// Whether its seat's signs have to be cleared after this task.
     has_signs: Cell<bool>,
 }
 
-/// What a thread has taken to run. The usual kind is kept small, since it is moved about.
-enum Taken {
-    Work(Work),
-    /// The key is `None` for a task that a running one needs.
-    Token(Box<(Option<Key>, Item)>),
-}
-
-impl Taken {
-    #[inline(always)]
-    fn new(key: Option<Key>, item: Item) -> Self {
-        match item {
-            Item::Work(work) => Self::Work(work),
-            token => Self::Token(Box::new((key, token))),
-        }
-    }
-}
-
 pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
-    let (waits, depth, sequence, has_signs) = Default::default();
-    let worker = Worker {
-        crew,
-        waits,
-        seat,
-        parker,
-        probe: ThreadProbe::current(),
-        depth,
-        sequence,
-        has_signs,
-    };
+    let (waits, depth, sequence, token_key, has_signs) = Default::default();
+    let probe = ThreadProbe::current();
+    let worker = Worker { crew, waits, seat, parker, probe, depth, sequence, token_key, has_signs };
     FORGET_WORKER.install();
     // SAFETY: it is uninstalled below. The host's code cannot unwind.
     unsafe { Worker::install(Some(&worker)) };
@@ -181,7 +159,7 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(always)]
-    fn take(&self, state: &mut Guard<'_>) -> Option<Taken> {
+    fn take(&self, state: &mut Guard<'_>) -> Option<Item> {
         if Phase::Exiting.is_reached() {
             return None;
         }
@@ -191,12 +169,15 @@ impl<'a> Worker<'a> {
             state.change_signs(self.seat, |signs| signs.is_extra = true);
             let (sequence, item) = state.backlog.pop_needed()?;
             self.sequence.set(sequence);
-            Taken::new(None, item)
+            item
         } else if state.running < state.settings.max_threads {
             state.backlog.advance();
             let (key, item) = state.backlog.pop()?;
             self.sequence.set(key.sequence);
-            Taken::new(Some(key), item)
+            if let Item::Token { .. } = item {
+                self.token_key.set(Some(key));
+            }
+            item
         } else {
             return None;
         };
@@ -206,7 +187,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs tasks until there is none, and comes back as a searcher.
-    fn run_batch(&self, mut state: Guard<'a>, mut next: Taken) -> Guard<'a> {
+    fn run_batch(&self, mut state: Guard<'a>, mut next: Item) -> Guard<'a> {
         let (crew, hooks) = (self.crew, &self.crew.options.hooks);
         crew.review(state);
         self.call(hooks.batch_begin);
@@ -239,22 +220,28 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(always)]
-    fn run(&self, taken: Taken) {
+    fn run(&self, item: Item) {
         self.depth.update(|depth| depth + 1);
-        let work = match taken {
-            Taken::Work(work) => Some(work),
-            Taken::Token(boxed) => match *boxed {
-                (Some(key), token) => plugged::redeem(self.crew, key, token),
-                (None, token) => token.into_work(Fate::Run),
-            },
+        match item {
+            Item::Posted(task) => call::run_task(task, None),
+            Item::Submitted(task, promise) => call::run_task(task, Some(promise)),
+            token => self.run_token(token),
+        }
+        self.depth.update(|depth| depth - 1);
+    }
+
+    #[inline(never)]
+    fn run_token(&self, token: Item) {
+        let work = match self.token_key.take() {
+            Some(key) => plugged::redeem(self.crew, key, token),
+            None => token.into_work(Fate::Run),
         };
         work.into_iter().for_each(Work::run);
-        self.depth.update(|depth| depth - 1);
     }
 
     /// Runs a task that the running one waits for.
     pub fn run_nested(&self, key: Key, item: Item) {
-        self.run(Taken::new(None, item));
+        self.run(item);
         if key.sequence <= self.crew.lock().backlog_end {
             live::note_progress();
         }
