@@ -76,6 +76,18 @@ TEST(a_wait_for_an_actor_keeps_to_the_maximum) {
     checkStrictWhileWaitingFor(runOn(actor, doNothing), [&] { gate.open(); });
 }
 
+TEST(a_wait_for_a_supervised_actor_keeps_to_the_maximum) {
+    const Latch gate;
+    const Supervisor supervisor;
+    const ActorRef child = supervisor.supervise([gate] {
+        const auto actor = spawn();
+        actor->expose("work", [gate] { gate.wait(); });
+        return actor;
+    });
+    const auto answer = child.ask("work").then([](const Value&) {});
+    checkStrictWhileWaitingFor(answer, [&] { gate.open(); });
+}
+
 TEST(a_wait_for_a_delay_keeps_to_the_maximum_even_through_an_actor) {
     const auto direct = delay(1h), indirect = delay(1h);
     checkStrictWhileWaitingFor(direct, [&] { direct.cancel(); });

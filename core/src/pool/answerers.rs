@@ -56,7 +56,9 @@ pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy>
                 (.., false) => futures.push(state.links.threads.clone()),
             }
         } else {
-            is_unknown |= is_last && !matches!(future.subject(), Subject::Delay | Subject::Task);
+            let is_known =
+                matches!(future.subject(), Subject::Delay | Subject::Host | Subject::Task);
+            is_unknown |= is_last && !is_known;
         }
     }
     // One of those actors may wait for a task of its own by means that we cannot see.

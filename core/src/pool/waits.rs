@@ -74,7 +74,9 @@ impl Worker<'_> {
     fn lends_place(&self, future: &Future) -> bool {
         let is_ours = |owner: Weak<_>| owner.is(self.crew.header());
         self.waits.needs_task.get()
-            || future.owner().map_or(future.subject() != Subject::Delay, is_ours)
+            || future
+                .owner()
+                .map_or(!matches!(future.subject(), Subject::Delay | Subject::Host), is_ours)
     }
 }
 
