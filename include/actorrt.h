@@ -1320,7 +1320,7 @@ enum actorrt_status actorrt_call_keep(struct actorrt_call **call);
 enum actorrt_status actorrt_call_attach(void *data, actorrt_callback drop);
 
 // For a stop hook that suspends: the actor's exit is not announced until `future` is ready, or
-// until a later kill.
+// until a later kill. Its failure fails the stop's future, and is not logged.
 enum actorrt_status actorrt_call_defer_exit(struct actorrt_future *future);
 
 // Opens an exclusive section: the actor runs nothing but this call, whether it blocks or suspends.

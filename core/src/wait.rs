@@ -111,7 +111,6 @@ pub struct Sleeper {
     is_woken: AtomicBool,
     /// For reports.
     awaited: Option<Weak<Future>>,
-    pub(crate) keeps_turn: AtomicBool,
     pub(crate) cause: Option<Cause>,
     /// The simulation that it sleeps in.
     executor: Option<Ref<ExecutorHandle>>,

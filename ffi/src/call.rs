@@ -69,7 +69,7 @@ pub unsafe extern "C" fn actorrt_call_attach(
 }
 
 /// For a stop hook that suspends: the actor's exit is not announced until `future` is ready, or
-/// until a later kill.
+/// until a later kill. Its failure fails the stop's future, and is not logged.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_defer_exit(future: *mut actorrt_future) -> actorrt_status {
     guard(|| call::defer_exit(handle(future, "future")?))

@@ -52,6 +52,7 @@ TEST(a_push_can_be_interrupted) {
                  ACTORRT_INTERRUPTED);
     actorrt_thread_set_interrupt_poll(NULL, NULL);
     CHECK_EQ(drops, 1);
+    CHECK_OK(actorrt_batcher_close(batcher));
     actorrt_release(batcher);
     bump(&gate);
     finish(actor);

@@ -62,6 +62,7 @@ TEST(a_section_keeps_out_messages_timers_and_other_calls_continuations) {
         journal.add("section");
     });
     entered.wait();
+    CHECK_EVENTUALLY(dump().find(": suspended") != std::string::npos);
     others.setValue();
     actor->enqueueAfter(0ms, journal.adding("timer"));
     actor->enqueue(journal.adding("message"));

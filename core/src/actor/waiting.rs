@@ -14,7 +14,6 @@ use crate::future::{Future, Promise, Subject};
 use crate::handle::{Handle, Ref};
 use crate::races;
 use crate::stage;
-use crate::sync::Ordering;
 use crate::task::{Flag, Task};
 use crate::value::Value;
 use crate::wait::{self, Sleeper};
@@ -102,7 +101,6 @@ fn wait_in(
         let _link = Link::new(&frame.reply, future);
         wait_in(outer, future, sleeper, &|| actor.without_turn(sleep))
     } else {
-        sleeper.keeps_turn.store(true, Ordering::Relaxed);
         let _entry = deadlock::enter(actor, future, sleeper);
         wait_in(outer, future, sleeper, sleep)
     };
@@ -179,14 +177,16 @@ impl Actor {
         // The call is a message again, and the running one once a turn reaches it.
         let mut agenda = self.agenda();
         agenda.correction -= 1;
-        if self.word().add_message().messages() == 0 {
+        let before = self.word().add_message();
+        // A section that has suspended leaves the turn free, and still keeps this call out.
+        if before.messages() == 0 && !agenda.is_exclusive() {
             self.progress.begin_turn();
             return result;
         }
         let sleeper = Sleeper::new(None, false);
         let waker = sleeper.clone();
         let hand_over = Task::from_fn(move || waker.wake());
-        self.mailbox.push(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn));
+        self.deliver(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn), before);
         drop(agenda);
         sleeper.sleep();
         races::acquire(&self.progress);

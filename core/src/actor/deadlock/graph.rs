@@ -52,7 +52,7 @@ impl Node {
                 let agenda = actor.agenda();
                 let calls = agenda.suspensions.peek();
                 (calls.map_or(0, |it| it.len()) <= limit).then_some(())?;
-                calls.into_iter().flat_map(|it| it.awaited()).map(|(future, _)| future).collect()
+                calls.into_iter().flat_map(|it| it.needed_by_stop()).collect()
             }
         };
         (futures.len() <= limit).then_some(())?;
