@@ -334,6 +334,30 @@ TEST(a_signal_or_a_value_that_a_combiner_passed_over_goes_back) {
     });
 }
 
+TEST(what_a_cancelled_call_holds_but_has_not_awaited_goes_back) {
+    const SequentialSpace space;
+    const Condition condition;
+    const auto actor = spawn();
+    const auto call = actor->ask([&]() -> Future<void> {
+        const auto signal = condition.wait();
+        const auto value = receiveAsync();
+        co_await delay(0s).then(doNothing);
+        const auto tuple = space.getAsync(7);
+        space.put("has begun");
+        co_await delay(1h);
+    });
+    space.get("has begun");
+    const Future<void> nextInLine = condition.wait();
+    CHECK(condition.signal());
+    CHECK_OK(send(actor, 7));
+    CHECK_OK(space.put(7));
+    actor->call(doNothing);
+    CHECK(call.cancel());
+    nextInLine.get(patience);
+    CHECK(space.getFor(patience, 7));
+    actor->call([] { CHECK_EQ(receive(0s).as<int>(), 7); });
+}
+
 TEST(a_long_chain_of_coroutines_is_cancelled_to_its_end) {
     const SequentialSpace space;
     const auto after = [](Future<int> previous) -> Future<int> { co_return co_await previous; };

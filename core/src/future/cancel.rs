@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ptr;
 
 use super::upstream::Upstream;
-use super::{Future, FutureBody, Interest, Outcome, Promise, Stage, State, Subject};
+use super::{Future, FutureBody, Interest, News, Outcome, Promise, Stage, State, Subject};
 use crate::error;
 use crate::error::{Error, Status};
 use crate::handle::{Handle, Header, Ref, Weak, word};
@@ -249,7 +249,8 @@ impl Future {
             }
         }
         drop(locked);
-        news.into_iter().for_each(super::News::spread);
+        news.iter().for_each(News::pass_over);
+        news.into_iter().for_each(News::spread);
         Some(survey)
     }
 

@@ -104,6 +104,8 @@ struct Links {
     /// Futures that must all be ready first.
     needs: Vec<Weak<Future>>,
     upstream: Upstream,
+    /// The waits for something to use up that its call has begun, and may hold without awaiting.
+    requests: Vec<Weak<Future>>,
 }
 
 #[cfg(not(loom))]
@@ -126,15 +128,18 @@ struct News {
 }
 
 impl News {
+    /// Before any listener is told, and so before a cancelled call can drop what it holds.
+    fn pass_over(&self) {
+        self.links.as_ref().inspect(|links| links.pass_over(Some(&self.outcome)));
+    }
+
     fn spread(self) {
         let Self { outcome, listeners, links, skipped } = self;
         let notify = move || {
             if let Some((call, actor)) = skipped {
                 crate::actor::call::skip(call, actor);
             }
-            if let Some(links) = links {
-                links.upstream.pass_over(Some(&outcome));
-            }
+            drop(links);
             listeners.notify(&outcome);
         };
         NOTIFICATIONS.with(|nesting| nesting.run(notify));
@@ -193,7 +198,7 @@ impl FutureBody {
         }
         let news = self.settle_locked(&mut state, outcome);
         drop(state);
-        news.into_iter().for_each(News::spread);
+        news.into_iter().inspect(News::pass_over).for_each(News::spread);
         true
     }
 
@@ -398,7 +403,7 @@ impl Drop for FutureBody {
         state.refund.as_ref().filter(|_| is_passed_over).inspect(|refund| refund.owe());
         let (outcome, links) = (state.outcome.take_if(|_| !is_read), state.links.take());
         drop(state);
-        links.inspect(|links| links.upstream.pass_over(None));
+        links.inspect(|links| links.pass_over(None));
         if let Some(error) =
             outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
         {

@@ -91,9 +91,14 @@ pub(crate) fn take() -> Result {
 
 /// Like [`take`], for a `wait` that has yet to be served. A cancel can end the step's first such.
 pub(super) fn request(wait: Weak<Future>) -> Result {
-    admit(|state| match state.upstream() {
-        Upstream::Requested(earlier) if earlier.is_alive() => state.has_taken = true,
-        _ => state.set_upstream(Upstream::Requested(wait)),
+    admit(|state| {
+        match state.upstream() {
+            Upstream::Requested(earlier) if earlier.is_alive() => state.has_taken = true,
+            _ => state.set_upstream(Upstream::Requested(wait.clone())),
+        }
+        if let Some(links) = state.links() {
+            links.add_request(wait);
+        }
     })
 }
 

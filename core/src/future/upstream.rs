@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::cancel::Mode;
-use super::{Future, FutureBody, Outcome, Stage, State};
+use super::{Future, FutureBody, Links, Outcome, Stage, State};
 use crate::error::Result;
 use crate::handle::{Handle, Weak};
 
@@ -31,20 +31,32 @@ impl Upstream {
             Self::All(inputs) | Self::Any(inputs) => inputs,
         }
     }
+}
 
-    /// Tells a combiner's inputs which of them its `outcome`, if it ever had one, has no use for.
-    pub fn pass_over(&self, outcome: Option<&Outcome>) {
-        let winner = match (self, outcome) {
-            (Self::All(_), Some(Ok(_))) => return,
-            (Self::Any(_), Some(Ok(index))) => index.as_int().ok(),
-            (Self::All(_) | Self::Any(_), _) => None,
-            _ => return,
+impl Links {
+    /// Tells a combiner's inputs, or a call's requests, which of them its `outcome` has no use for.
+    pub(super) fn pass_over(&self, outcome: Option<&Outcome>) {
+        let (unused, winner) = match (&self.upstream, outcome) {
+            (Upstream::Any(inputs), Some(Ok(index))) => (inputs, index.as_int().ok()),
+            (_, Some(Ok(_))) => return,
+            (Upstream::All(inputs) | Upstream::Any(inputs), _) => (inputs, None),
+            (_, Some(Err(_))) => (&self.requests, None),
+            (_, None) => return,
         };
-        let mark = |input: &Weak<Future>, is_passed_over| {
-            input.upgrade().inspect(|it| it.set_passed_over(is_passed_over));
+        let mark = |future: &Weak<Future>, is_passed_over| {
+            future.upgrade().inspect(|it| it.set_passed_over(is_passed_over));
         };
-        self.futures().iter().for_each(|input| mark(input, true));
-        winner.inspect(|&winner| mark(&self.futures()[winner as usize], false));
+        unused.iter().for_each(|future| mark(future, true));
+        winner.inspect(|&winner| mark(&unused[winner as usize], false));
+    }
+
+    pub(super) fn add_request(&mut self, wait: Weak<Future>) {
+        // Those that are gone leave whenever the list would grow.
+        if self.requests.len() == self.requests.capacity() {
+            self.requests.retain(Weak::is_alive);
+            self.requests.reserve(self.requests.len());
+        }
+        self.requests.push(wait);
     }
 }
 
