@@ -48,12 +48,14 @@ auto generate(uint64_t count, F make) {
     return made;
 }
 
-/// So that leaving a list is not always from one of its ends.
+/// Every second item, and then the others. Leaving a list in this order is not from one of its
+/// ends, and unlike a random order it does not mostly measure cache misses.
 template <class T>
-std::vector<T> shuffled(std::vector<T> items) {
-    std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): the same order in each run
-    std::shuffle(items.begin(), items.end(), random);
-    return items;
+std::vector<T> interleaved(std::vector<T> items) {
+    const std::size_t half = (items.size() + 1) / 2;
+    return generate(items.size(), [&](uint64_t place) {
+        return std::move(items[place < half ? 2 * place : 2 * (place - half) + 1]);
+    });
 }
 
 /// Keeps an actor, and those that share its thread, from their messages until the result is set.
@@ -74,7 +76,7 @@ double listeners(uint64_t count) {
     const Promise<void> promise;
     const Future<void> future = promise.future();
     const CpuClock clock;
-    auto all = shuffled(generate(count, [&](uint64_t) { return whenAll(future); }));
+    auto all = interleaved(generate(count, [&](uint64_t) { return whenAll(future); }));
     all.resize(count / 2);
     promise.setValue();
     whenAll(all).get();
@@ -108,7 +110,7 @@ double cancelledAsks(uint64_t count) {
     const Promise<void> gate = hold(actor);
     const CpuClock clock;
     for (const auto& call :
-         shuffled(generate(count, [&](uint64_t) { return actor->ask([] {}); }))) {
+         interleaved(generate(count, [&](uint64_t) { return actor->ask([] {}); }))) {
         checkSum(call.cancel() ? 1 : 0, 1);
     }
     gate.setValue();
@@ -119,7 +121,7 @@ double cancelledAsks(uint64_t count) {
 double conditionWaiters(uint64_t count) {
     const Condition condition;
     const CpuClock clock;
-    const auto waits = shuffled(generate(count, [&](uint64_t) { return condition.wait(); }));
+    const auto waits = interleaved(generate(count, [&](uint64_t) { return condition.wait(); }));
     for (uint64_t wait = 0; wait < count / 2; ++wait) {
         waits[wait].cancel();
     }
@@ -171,7 +173,7 @@ double names(uint64_t count) {
     for (const std::string& name : all) {
         registerActor(name, actor);
     }
-    all = shuffled(std::move(all));
+    all = interleaved(std::move(all));
     for (uint64_t name = 0; name < count / 2; ++name) {
         checkSum(unregisterActor(all[name]) ? 1 : 0, 1);
     }
@@ -184,7 +186,7 @@ double watchers(uint64_t count) {
     const auto others = generate(count, [](uint64_t) { return spawn(); });
     std::atomic<uint64_t> notices{0};
     const CpuClock clock;
-    auto ends = shuffled(generate(count, [&](uint64_t) { return monitor(target); }));
+    auto ends = interleaved(generate(count, [&](uint64_t) { return monitor(target); }));
     for (const auto& other : others) {
         monitor(other, target, [&notices](const Exit&) { ++notices; });
     }
@@ -234,7 +236,7 @@ double watchedPaths(uint64_t count) {
         std::ofstream(path(made)).close();
         loop.run();
     }
-    for (const Watcher& watcher : shuffled(std::move(all))) {
+    for (const Watcher& watcher : interleaved(std::move(all))) {
         watcher.stop();
     }
     const double result = clock.milliseconds();
@@ -336,7 +338,7 @@ double subtasks(uint64_t count, F action) {
     const CpuClock clock;
     pool.submit([&] {
             for (const auto& task :
-                 shuffled(generate(count, [&](uint64_t) { return pool.submit([] {}); }))) {
+                 interleaved(generate(count, [&](uint64_t) { return pool.submit([] {}); }))) {
                 action(task);
             }
         })
@@ -428,7 +430,7 @@ double tuplesGivenBack(uint64_t count) {
         space.put("job", number);
     }
     const CpuClock clock;
-    shuffled(generate(count, [&](uint64_t) { return space.getAsync("job", formal<int>); }));
+    interleaved(generate(count, [&](uint64_t) { return space.getAsync("job", formal<int>); }));
     checkSum(space.size(), count);
     checkSum(space.get("job", formal<int>)[1].as<uint64_t>(), 0);
     return clock.milliseconds();

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import random
 import sys
 import time
 from collections.abc import Callable
@@ -57,7 +56,7 @@ def done_callbacks(size: int) -> float:
         for callback in callbacks:
             future.add_done_callback(callback)
         await asyncio.sleep(0)
-        for number in random.Random(0).sample(range(size), size // 2):
+        for number in range(1, size, 2):
             tasks[number].cancel()
             future.remove_done_callback(callbacks[number])
         await asyncio.sleep(0)
