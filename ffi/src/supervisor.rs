@@ -91,6 +91,7 @@ pub struct actorrt_supervisor_options {
 }
 
 impl Options for actorrt_supervisor_options {
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, executor);
     const DEFAULT: Self = Self {
         size: size_of::<Self>(),
         name: ptr::null(),
