@@ -275,8 +275,9 @@ TEST(a_task_cannot_call_shutdown) {
     CHECK_STATUS(pool.submit([] { return actorrt_shutdown(0); }).get(), Status::Deadlock);
 }
 
-TEST(exit_lets_a_running_task_finish_and_starts_no_other) {
+TEST(exit_with_no_grace_lets_a_running_task_finish_and_starts_no_other) {
     const std::string written = runInChild([] {
+        setExitGrace(0s);
         auto options = oneThread();
         options.name = "busy";
         static auto* const pool = new ThreadPool(options);
@@ -294,6 +295,19 @@ TEST(exit_lets_a_running_task_finish_and_starts_no_other) {
     });
     CHECK_CONTAINS(written, "finished");
     CHECK_CONTAINS(written, "pool \"busy\"");
+}
+
+TEST(exit_finishes_a_backlog_that_outlasts_the_grace) {
+    const auto child = [] {
+        setExitGrace(500ms);
+        auto options = oneThread();
+        options.startNow = false;
+        static auto* const pool = new ThreadPool(options);
+        for (int i = 0; i < 70; ++i)
+            pool->post([] { std::this_thread::sleep_for(10ms); });
+        pool->post([] { pool->post([] { fputs("finished", stderr); }); });
+    };
+    CHECK_TEXT(runInChild(child), "finished");
 }
 
 TEST(a_static_pool_runs_its_tasks_at_exit) {
