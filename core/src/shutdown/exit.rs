@@ -81,7 +81,6 @@ fn drain_for_exit() {
         if let Err(error) = super::drain_while(None, || Ok(())) {
             warning!("{error}");
         }
-        races::acquire(&races::EVERYTHING);
     }
     // Stop hooks must not run while the statics are destroyed.
     signals::disarm_or_await_death();

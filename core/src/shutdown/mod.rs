@@ -92,6 +92,7 @@ fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
     }
     let has_streams = || scope.is_none() && !are_streams_flushed();
     if limit.poll(|| check().map(|()| !has_streams() & drain.is_done()))? {
+        races::acquire(&races::EVERYTHING);
         return Ok(());
     }
     let busy = drain::describe_busy(scope, &drain::actors_in(scope));
@@ -158,6 +159,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
             while ending.pop_if(|actor| actor.has_exited()).is_some() {}
             Ok(ending.is_empty())
         })?;
+        races::acquire(&races::EVERYTHING);
         return Ok(busy);
     } else if !wait_until_quiet(limit)? {
         busy = busy.or_else(describe);

@@ -15,6 +15,7 @@ use crate::future::Interest;
 use crate::handle::{Handle, Ref};
 use crate::nesting::Nesting;
 use crate::process::Phase;
+use crate::races;
 use crate::supervised::Supervised;
 use crate::sync::Mutex;
 
@@ -65,6 +66,8 @@ fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
     drop((line, previous));
     let Some(actor) = next else { return };
 
+    // A hook may rely on all that the newer actors have done.
+    races::acquire(&races::EVERYTHING);
     let step = Arc::new(Step { line: shared.clone(), number: number + 1 });
     progress::begin_step(&actor, Arc::<Step>::downgrade(&step));
     // One that was killed may be stuck, and one from `new` is adopted before it is whole.
