@@ -19,20 +19,25 @@ UNTOUCHED = b"\xa5" * 256
 
 # Where the header allows NULL, besides a value, options, a context and its drop function.
 OPTIONAL = {
+    "actor_end_construction": "error",
     "actor_enqueue_after": "timer",
     "actor_enqueue_every": "timer",
     "actor_expose": "name",
+    "actor_pause_awaits": "promise",
     "actor_reserve": "site",
     "actor_trap_exits": "handler",
     "call_receive": "predicate",
     "call_receive_async": "predicate",
     "condition_broadcast": "woken",
     "condition_signal": "woke",
+    "drain": "context_type",
     "error_create": "type_name",
     "error_describe": "status type_name message original",
+    "finish": "context_type",
     "future_cancel": "prevented",
     "future_then": "promise",
     "future_then_on": "executor promise",
+    "future_try_withdraw": "withdrawn",
     "hosted_create": "fallback",
     "loop_call_every": "timer",
     "loop_call_later": "timer",
@@ -219,6 +224,8 @@ class Parameter:
             return {"host": b"127.0.0.1", "path": b"file"}.get(self.name, b"name")
         if spelling in ("const void *", "const uint8_t *"):
             return b"bytes"
+        if spelling == "const uint32_t *":
+            return (ctypes.c_uint32 * 1)(1)
         if spelling == "const message_type *":
             return world.message_type
         if spelling in ("const field *", "const site *"):

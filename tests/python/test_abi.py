@@ -84,7 +84,7 @@ def test_the_library_takes_every_size_that_an_options_struct_has_had(build_dir):
         ("ACTORRT_FULL = 4", "ACTORRT_FULL = 40", "enum actorrt_status: ACTORRT_FULL"),
         ("    ACTORRT_LOG_INFO = 1,", "", "enum actorrt_log_level: ACTORRT_LOG_INFO"),
         ("bool reentrant;", "", "field actorrt_actor_options.reentrant"),
-        ("bool reentrant;", "int x; bool reentrant;", "field actorrt_actor_options.reentrant"),
+        ("bool reentrant;", "char x; bool reentrant;", "field actorrt_actor_options.reentrant"),
         ("uint16_t port;\n}", "uint16_t port; int x;\n}", "struct actorrt_address"),
         ("(*actorrt_callback)(void *", "(*actorrt_callback)(int *", "typedef actorrt_callback"),
         ("ACTORRT_WRITABLE 2", "ACTORRT_WRITABLE 4", "define ACTORRT_WRITABLE"),
@@ -98,7 +98,7 @@ def test_a_break_is_found(old, new, broken):
 @pytest.mark.parametrize(
     ("old", "addition"),
     [
-        ("bool reentrant;", " size_t later;"),
+        ("bool stop_on_release;", " size_t later;"),
         ("ACTORRT_FAILED = 14,", " ACTORRT_LATER = 15,"),
         ("uint32_t actorrt_abi_version(void);", " void actorrt_later(void);"),
     ],
