@@ -10,7 +10,7 @@ from actorrt import Future
 from typing_extensions import assert_type
 
 
-class Counter(actorrt.Actor, capacity=10, on_error="stop"):
+class Counter(actorrt.Actor, capacity=10, on_error="stop", stop_timeout=1):
     def __init__(self, start: int = 0) -> None:
         self.total = start
         self.batcher = actorrt.Batcher(self._flush, latency=timedelta(seconds=1))
@@ -43,11 +43,17 @@ async def accepted(supervisor: actorrt.Supervisor) -> None:
     assert_type(actorrt.when_all([future]), Future[list[int]])
     assert_type(actorrt.Promise[str]().future, Future[str])
     assert_type(actorrt.stop(counter), Future[None])
+    assert_type(actorrt.tell_async(counter.add, 1), Future[None])
+    assert_type(counter.batcher.push_async(1), Future[None])
+    assert_type(counter.batcher.flush(), Future[None])
+    actorrt.tell_all(counter.add, range(3))
 
 
 def refused(counter: Counter) -> None:
     Counter("one")  # type: ignore[arg-type]
     counter.addd(1)  # type: ignore[attr-defined]
     actorrt.tell(counter.add, "one")  # type: ignore[arg-type]
+    actorrt.tell_async(counter.add, "one")  # type: ignore[arg-type]
+    actorrt.tell_all(counter.add, ["one"])  # type: ignore[list-item]
     actorrt.ask(counter.add, "one")  # type: ignore[call-overload]
     actorrt.stop("counter")  # type: ignore[arg-type]

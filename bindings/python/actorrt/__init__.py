@@ -3,7 +3,7 @@
 from . import _native, _wiring
 from ._actor import Actor, spawn
 from ._batcher import Batcher
-from ._calls import ask, asynchronize, tell, tell_all
+from ._calls import ask, asynchronize, tell, tell_all, tell_async
 from ._diagnostics import dump, set_debug, set_long_turn_limit, start_trace, stop_trace
 from ._errors import (
     AccessDenied,
@@ -152,6 +152,7 @@ __all__ = [
     "stop_trace",
     "tell",
     "tell_all",
+    "tell_async",
     "trap_exits",
     "unlink",
     "unregister",

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, TypeVar
 
-from . import _hooks, _members, _native, _settings
+from . import _collection, _hooks, _members, _native, _settings, _termination
 from ._errors import Error, InvalidArgument
 from ._executor import Executor, Home, dedicated_home
+from ._settings import Duration
 
 if TYPE_CHECKING:
     import asyncio
@@ -21,6 +23,7 @@ class _Options(NamedTuple):
     reentrant: bool = False
     stops_on_error: bool = False
     dedicated: bool = False
+    stop_timeout: float = 3.0
 
     def updated(
         self,
@@ -28,6 +31,7 @@ class _Options(NamedTuple):
         reentrant: bool | None,
         on_error: Literal["resume", "stop"] | None,
         dedicated: bool | None,
+        stop_timeout: Duration | None,
     ) -> _Options:
         return _Options(
             self.capacity if capacity is None else _settings.count("capacity", capacity),
@@ -36,6 +40,7 @@ class _Options(NamedTuple):
             if on_error is None
             else bool(_settings.choice("on_error", on_error, ("resume", "stop"))),
             self.dedicated if dedicated is None else bool(dedicated),
+            self.stop_timeout if stop_timeout is None else _native.to_seconds(stop_timeout),
         )
 
 
@@ -46,6 +51,7 @@ class _Plan:
         self.cls = cls
         self.members = _members.members_of(cls)
         self.is_async = _members.has_async_methods(cls)
+        self.has_on_stop = cls.on_stop is not Actor.on_stop
         self.takes_arguments = cls.__init__ is not object.__init__
         self.allocate: Callable[[type[Actor]], Actor] = super(Actor, cls).__new__
         options = cls._actorrt_options
@@ -53,15 +59,15 @@ class _Plan:
         self.blueprint = self.blueprint_with(cls.__name__, options)
 
     def blueprint_with(self, name: str, options: _Options) -> _native.Blueprint:
-        return _native.Blueprint(
-            self.cls,
-            self.members,
-            name,
-            options.capacity,
-            options.reentrant,
-            options.stops_on_error,
-            self.cls.after_event is not Actor.after_event,
+        settings = SimpleNamespace(
+            capacity=options.capacity,
+            reentrant=options.reentrant,
+            stops_on_error=options.stops_on_error,
+            stop_timeout=options.stop_timeout,
+            has_after_event=self.cls.after_event is not Actor.after_event,
+            has_on_stop=self.has_on_stop,
         )
+        return _native.Blueprint(self.cls, self.members, name, settings)
 
     def new_home(self, name: str, executor: object, dedicated: bool) -> Home | None:
         if dedicated and executor is not None:
@@ -73,7 +79,7 @@ class _Plan:
                 raise InvalidArgument(f"{name} has async methods, so it needs an asyncio loop")
             return executor._home
         if self.is_async or executor is not None:
-            from ._tasks import Tenant
+            from ._tenant import Tenant
 
             return Tenant.dedicated(name) if dedicated else Tenant.on(executor)
         return dedicated_home(name) if dedicated else None
@@ -87,12 +93,21 @@ class _Plan:
     ) -> Any:
         if (args or kwargs) and not self.takes_arguments:
             raise TypeError(f"{self.cls.__name__}() takes no arguments")
+        if not _termination.is_armed:
+            _termination.arm()
         instance = self.allocate(self.cls)
         proxy = _native.create(blueprint, instance, home, home.executor if home else None)
-        if home is None or home.can_initialize_here():
-            _native.initialize(proxy, instance, args, kwargs)
-        else:
-            _initialize_at_home(proxy, args, kwargs)
+        try:
+            if home is None or home.can_initialize_here():
+                _native.initialize(proxy, instance, args, kwargs)
+            elif (failure := _initialize_at_home(proxy, args, kwargs)) is not None:
+                raise failure
+        except BaseException:
+            # The actor keeps the exception as its exit reason, and the traceback keeps this frame.
+            del proxy
+            raise
+        if self.has_on_stop:
+            _collection.watch(instance._actorrt)
         return proxy
 
 
@@ -103,7 +118,7 @@ def _plan_of(cls: type[Actor]) -> _Plan:
 
 def _initialize_at_home(
     proxy: _native.Proxy, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> None:
+) -> BaseException | None:
     # Without a GIL, an object is freed by the thread that made it until that has dropped as many
     # references as it took. Dropping one that was taken at home makes up for the actor's own.
     taken_at_home: list[Actor] = []
@@ -112,12 +127,11 @@ def _initialize_at_home(
     finally:
         _native.start(proxy)
     try:
-        failure = initialized.result()
+        failure: BaseException | None = initialized.result()
     finally:
         initialized.cancel()
         taken_at_home.clear()
-    if failure is not None:
-        raise failure
+    return failure
 
 
 def _run_init(taken: list[Actor], /, *args: Any, **kwargs: Any) -> BaseException | None:
@@ -127,9 +141,9 @@ def _run_init(taken: list[Actor], /, *args: Any, **kwargs: Any) -> BaseException
     try:
         resident.instance.__init__(*args, **kwargs)
     except BaseException as failure:
-        _native.stop(resident.proxy)
-        resident.vacate()
+        _native.end_construction(resident.proxy, failure)
         return failure
+    _native.end_construction(resident.proxy, None)
     return None
 
 
@@ -154,10 +168,11 @@ class Actor:
 
     The class keywords, which subclasses inherit:
 
-    - `capacity`: how many calls may wait before `tell` does. 0, the default, is no bound.
+    - `capacity`: how many calls may wait before senders are held back. 0, the default, is no bound.
     - `reentrant`: whether it takes other calls while one blocks in a wait of this package.
     - `on_error`: after a call raises, it will `"resume"` (the default) or `"stop"`.
     - `dedicated`: whether it has a thread of its own, from `__init__` to `__del__`.
+    - `stop_timeout`: how long a stop waits for suspended calls. It is 3 s, and may be `math.inf`.
     """
 
     __module__ = "actorrt"
@@ -183,14 +198,16 @@ class Actor:
         reentrant: bool | None = None,
         on_error: Literal["resume", "stop"] | None = None,
         dedicated: bool | None = None,
+        stop_timeout: Duration | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init_subclass__(**kwargs)
         _members.check_class(cls)
         cls._actorrt_plan = None
-        options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated)
+        given = (capacity, reentrant, on_error, dedicated, stop_timeout)
+        options = cls._actorrt_options.updated(*given)
         # Left unset otherwise, so that a second base's are not hidden.
-        if (capacity, reentrant, on_error, dedicated) != (None,) * 4:
+        if any(option is not None for option in given):
             cls._actorrt_options = options
         if finalize := getattr(cls, "__del__", None):
             cls.__del__ = _kept_at_home(finalize)  # type: ignore[attr-defined]
@@ -213,7 +230,7 @@ class Actor:
         _hooks.log_failure(self._actorrt, exception)
 
     def on_stop(self) -> Any:
-        """A hook that runs last after a stop, a kill or a crash. It may be `async`."""
+        """A hook that runs last, however the actor ends. It may be `async`."""
 
 
 def spawn(
@@ -227,6 +244,7 @@ def spawn(
     reentrant: bool | None = None,
     on_error: Literal["resume", "stop"] | None = None,
     dedicated: bool | None = None,
+    stop_timeout: Duration | None = None,
 ) -> A:
     """Like `cls(*args, **kwargs)`, with a name for the log, an executor, or other options."""
     if not (isinstance(cls, type) and issubclass(cls, Actor)):
@@ -235,7 +253,7 @@ def spawn(
     # An executor that is passed takes the place of the class's dedicated thread.
     if executor is not None and dedicated is None:
         dedicated = False
-    options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated)
+    options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated, stop_timeout)
     name = cls.__name__ if name is None else name
     blueprint = plan.blueprint_with(name, options)
     home = plan.new_home(name, executor, options.dedicated)

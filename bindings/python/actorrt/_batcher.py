@@ -1,13 +1,14 @@
 """Collecting items for an actor to process together."""
 
+import functools
 import inspect
-import weakref
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
 from . import _hooks, _native, _settings
 from ._calls import from_inside, owner_of
 from ._errors import InvalidArgument
+from ._native import Future
 from ._settings import Duration
 from ._waiting import exclusive
 
@@ -18,7 +19,8 @@ class Batcher(Generic[T]):
     """Takes items from any thread, and calls `flush(items)` as a message of its actor.
 
     That happens `latency` after the first item of a batch, or once there are `capacity` items. At
-    `limit` items, `push` waits. The actor is the one whose method `flush` is, or the running one.
+    `limit` items, pushers are held back. The actor is the one whose method `flush` is, or the
+    running one. Pending items keep it and the batcher alive.
     """
 
     __module__ = "actorrt"
@@ -34,26 +36,34 @@ class Batcher(Generic[T]):
         resident = _native.Resident.current() if actor is None else _native.resident_of(actor)
         if resident is None:
             raise InvalidArgument("outside an actor, `flush` must be an actor's method")
-        self._flush = from_inside(resident, flush)
-        # Weak, since the collector cannot see what the runtime holds.
-        process = weakref.WeakMethod(self._process)
         self._batcher = _native.Batcher(
             resident.proxy,
-            lambda: (method := process()) and method(),
+            functools.partial(_process, from_inside(resident, flush)),
             latency,
             _settings.bound("capacity", capacity),
             _settings.bound("limit", limit),
         )
 
     def push(self, item: T, timeout: Duration | None = None) -> None:
-        """Add an item. At the limit, wait up to `timeout` for room, unless this is its actor."""
+        """Add an item. At the limit, hold the caller back, or wait up to `timeout` for room."""
         self._batcher.push(item, timeout)
 
-    @_hooks.isolated
-    def _process(self) -> Awaitable[None] | None:
-        items = self._batcher.pop()
-        result = self._flush(items) if items else None
-        return _exclusively(result) if inspect.iscoroutine(result) else None
+    def push_async(self, item: T) -> Future[None]:
+        """Add an item, and return a future for when it is within the limit.
+
+        Cancelling that takes the item back.
+        """
+        return self._batcher.push_async(item)
+
+    def flush(self) -> Future[None]:
+        """Flush the items that have been pushed, and return a future for the end of that."""
+        return self._batcher.flush()
+
+
+@_hooks.isolated
+def _process(flush: Callable[[list[T]], object], items: list[T]) -> Awaitable[None] | None:
+    result = flush(items)
+    return _exclusively(result) if inspect.iscoroutine(result) else None
 
 
 async def _exclusively(flush: Awaitable[object]) -> None:

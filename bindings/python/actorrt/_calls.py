@@ -44,6 +44,16 @@ def tell(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> N
     getattr(actor.tell, name)(*args, **kwargs)
 
 
+def tell_async(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Future[None]:
+    """Like `tell`, with a future for when the call is within the bound of the mailbox.
+
+    It never blocks. Cancelling the future takes the call back.
+    """
+    actor, name = _locate(method)
+    sent: Future[None] = _native.telling_async(getattr(actor.tell, name))(*args, **kwargs)
+    return sent
+
+
 def tell_all(method: Callable[[T], object], items: Iterable[T], /) -> None:
     """Tell `method(item)` for each item, in order."""
     actor, name = _locate(method)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from . import _log
 from ._errors import InvalidArgument
-from ._native import Future, Resident
+from ._native import Future, Promise, Resident, defer_exit
 
 if TYPE_CHECKING:
     from ._tasks import AsyncCall
@@ -79,6 +79,9 @@ def on_stop(resident: Resident) -> None:
             start_coroutine(resident, rest)
     except BaseException as failure:
         on_failure(resident, failure)
+        promise, failed = Promise.create()
+        promise.set_exception(failure)
+        defer_exit(failed)
     resident.vacate()
 
 

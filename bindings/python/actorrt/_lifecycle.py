@@ -30,7 +30,10 @@ def wait_till_caught_up(actor: Reference) -> None:
 
 
 def stop(actor: Reference | Supervisor) -> Future[None]:
-    """Refuse new calls, run the accepted ones, and then `on_stop`. It does not wait."""
+    """Refuse new calls, finish the accepted ones, and then run `on_stop`. It does not wait.
+
+    The future fails if the last flush or `on_stop` does, or if `stop_timeout` cuts a call off.
+    """
     return _native.stop(reference_to(actor))
 
 

@@ -65,7 +65,7 @@ class Host:
             self.run()
 
     def count_busy(self, change: int) -> None:
-        """A shutdown waits while any call is busy, as opposed to waiting for the runtime."""
+        """A shutdown waits while any call is busy, as opposed to suspended."""
         was_busy = self._busy_calls > 0
         self._busy_calls += change
         if was_busy != (self._busy_calls > 0):
@@ -187,8 +187,19 @@ def close_stalled_hosts() -> None:
             host.close()
 
 
-def close_all_hosts(deadline: float) -> None:
+def replace_default_executors() -> None:
+    """For an exit, just before `threading` closes the standard ones."""
+    for loop, _ in _hosts():
+        if loop.is_running():
+            with contextlib.suppress(RuntimeError):  # `threading` has closed them already.
+                from ._late_executor import LateExecutor
+
+                loop.set_default_executor(LateExecutor())
+
+
+def close_all_hosts(timeout: float) -> None:
     """Close each from its own loop if there is time, so that none is left inside a turn."""
+    deadline = time.monotonic() + timeout
     for loop, host in _hosts():
         if host.is_open:
             is_closed = threading.Event()

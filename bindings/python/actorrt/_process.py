@@ -1,29 +1,51 @@
-"""The end of the runtime: by `shutdown`, with the interpreter, and in the child of a fork."""
+"""The end of the runtime: by `shutdown`, with the interpreter, and in the child of a fork.
+
+An exit takes these steps:
+
+1. Before `threading` closes the executors and joins the threads, the runtime drains.
+2. The threads, and the `atexit` functions that are newer than this package, may go on using actors.
+3. The runtime drains what they left, and the actors stop.
+4. `multiprocessing` closes its queues.
+5. The gate closes, and the interpreter is finalized.
+"""
 
 import atexit
 import contextlib
-import gc
+import functools
 import os
 import sys
 import threading
-import time
-import types
-import weakref
+from collections.abc import Callable, Iterator
 
-from . import _loops, _native
-from ._errors import Error, Timeout
+from . import _finalization, _loops, _native, _pool, _termination
+from ._errors import Deadlock, Error, Timeout
 from ._log import logger
-from ._pool import ThreadPool
 from ._settings import Duration
 
 # Above those of multiprocessing's queues and pools, which the actors may still be using.
 _FINALIZER_PRIORITY = 20
-# Bounded, since a `__del__` may never return.
-_COLLECTION_WAIT = 1.0
+_DEFAULT_GRACE = 3.0
 
-_exit_grace = 3.0
-# Whether a shutdown has timed out, so that the exit need not wait for the same actors again.
-_has_given_up = False
+_grace = _DEFAULT_GRACE
+_atexit_count = 0
+# Whether `multiprocessing` has an `atexit` function that runs after ours without being moved.
+_is_multiprocessing_older = False
+
+
+class _Exit:
+    """How far this process is on its way out."""
+
+    def __init__(self) -> None:
+        self.has_begun = False
+        self.needs_drain = True
+        # Whether the latest drain has timed out, so that the same work is not waited for again.
+        self.has_given_up = False
+        self.has_finished = False
+        self.is_in_finalizers = False
+        self.postponed: Callable[[], object] | None = None
+
+
+_exit = _Exit()
 
 
 def shutdown(timeout: Duration | None = 3) -> None:
@@ -31,7 +53,6 @@ def shutdown(timeout: Duration | None = 3) -> None:
 
     After `timeout`, drop what is still queued and raise `Timeout`, naming the busy actors.
     """
-    global _has_given_up
     seconds = _native.to_seconds(timeout)
     # Inside an actor the runtime refuses, and then nothing should have been closed.
     if _native.current() is None:
@@ -39,89 +60,149 @@ def shutdown(timeout: Duration | None = 3) -> None:
     try:
         _native.shutdown(seconds)
     except Timeout:
-        _has_given_up = True
+        _exit.has_finished = True
         raise
 
 
 def set_exit_grace(duration: Duration | None) -> None:
-    """Set how long the actors get to finish when the interpreter exits. It is 3 s at first."""
-    global _exit_grace
-    _exit_grace = _native.to_seconds(duration)
+    """Set how long an exit waits while the actors make no progress. It is 3 s at first."""
+    global _grace
+    _grace = _native.to_seconds(duration)
+    _native.set_exit_grace(_grace)
 
 
-def _stop_python_side() -> None:
-    deadline = time.monotonic() + _exit_grace
-    _loops.close_stalled_hosts()
-    stopping, pools = [], []
-    for found in gc.get_objects():
-        if type(found) is _native.Resident:
-            with contextlib.suppress(Error):
-                stopping.append((found.proxy, _native.stop(found.proxy)))
-        elif issubclass(type(found), ThreadPool):
-            pools.append(found)
-    for actor, stopped in stopping:
+def _is_embedded() -> bool:
+    # A program that embeds Python passes it no command line, and may go on using the runtime.
+    return not sys.orig_argv
+
+
+@contextlib.contextmanager
+def _ending_at_interrupt() -> Iterator[None]:
+    """After Ctrl-C, nothing more is waited for."""
+    try:
+        yield
+    except BaseException:
+        set_exit_grace(0)
+        raise
+
+
+def _drain() -> None:
+    _exit.needs_drain, _exit.has_given_up = False, True
+    with _ending_at_interrupt(), contextlib.suppress(Error):
         try:
-            stopped.exception(deadline - time.monotonic())
-        except Timeout:
-            logger.warning("the interpreter is exiting, and %r is still busy", actor)
-            _native.kill(actor)
-    for pool in pools:
-        with contextlib.suppress(Error, AttributeError):  # It is inherited, or was never made.
-            if not pool.wait(deadline - time.monotonic()):
+            _native.drain(_is_embedded())
+        except Deadlock:
+            _loops.close_stalled_hosts()
+            _native.drain(_is_embedded())
+        if _is_embedded():
+            _wait_for_pools()
+        _exit.has_given_up = False
+
+
+def _has_other_threads() -> bool:
+    ours = (threading.current_thread(), threading.main_thread())
+    return any(not thread.daemon and thread not in ours for thread in threading.enumerate())
+
+
+def _has_later_users() -> bool:
+    return _has_other_threads() or atexit._ncallbacks() > _atexit_count
+
+
+def _drain_early() -> None:
+    global _atexit_count
+    if _exit.has_begun or _exit.has_finished:
+        return
+    _exit.has_begun = True
+    util = sys.modules.get("multiprocessing.util")
+    if util and not _is_multiprocessing_older and _native.has_actors():
+        _atexit_count += 1
+        if not _exit.is_in_finalizers:
+            _exit.postponed = util._exit_function
+    if not _has_later_users():
+        _loops.close_stalled_hosts()
+    elif _grace > _DEFAULT_GRACE:
+        # A call may be waiting for one of those users, and the next drain has the whole grace.
+        _native.set_exit_grace(_DEFAULT_GRACE)
+    try:
+        _drain()
+        _exit.needs_drain = _has_later_users()
+    finally:
+        _native.set_exit_grace(_grace)
+        if _exit.postponed:
+            atexit.unregister(_exit.postponed)
+    _loops.replace_default_executors()
+
+
+def _finish() -> None:
+    """The runtime logs what is cut off."""
+    if _exit.has_finished:
+        return
+    _exit.has_finished = True
+    _loops.close_stalled_hosts()
+    try:
+        if _exit.needs_drain:
+            _drain()
+    finally:
+        try:
+            with _ending_at_interrupt():
+                _stop_actors(drains=not _exit.has_given_up)
+        except BaseException:
+            _stop_actors(drains=False)
+            raise
+
+
+def _stop_actors(*, drains: bool) -> None:
+    with contextlib.suppress(Error):
+        _native.finish(_is_embedded(), drains)
+    if _is_embedded():
+        _close_pools(drains=drains)
+        _loops.close_all_hosts(_grace if drains else 0)
+
+
+def _wait_for_pools() -> None:
+    """Raise `Timeout` once a pool has started none of its tasks for the grace."""
+    for pool in list(_pool.live_pools):
+        backlog = sys.maxsize
+        while (left := pool.queued_count) < backlog and not pool.wait(_grace):
+            backlog = left
+        if left >= backlog:
+            raise Timeout(f"{pool!r} is still busy")
+
+
+def _close_pools(*, drains: bool) -> None:
+    with contextlib.suppress(Error):
+        if drains:
+            _wait_for_pools()
+    for pool in list(_pool.live_pools):
+        with contextlib.suppress(Error):  # It is inherited.
+            if not pool.wait(0):
                 logger.warning("the interpreter is exiting, and %r is still busy", pool)
             pool.shutdown(wait=False, cancel_futures=True)
-    _loops.close_all_hosts(deadline)
-
-
-def _finish_actors() -> None:
-    # The runtime logs what is cut off.
-    with contextlib.suppress(Error):
-        if not _has_given_up:
-            shutdown(_exit_grace)
-
-
-def _end_collections() -> None:
-    """Up to 3.11 any allocation may run a `__del__`, and `shim.c` cannot guard them all."""
-    gc.set_threshold(0)
-    deadline = time.monotonic() + _COLLECTION_WAIT
-    # Collecting does nothing while another thread is at it.
-    counts = gc.get_stats()
-    gc.collect(0)
-    while gc.get_stats() == counts and time.monotonic() < deadline:
-        time.sleep(0.001)
-
-
-def _stop_tracking_workers() -> None:
-    """From 3.13, `threading` tracks each worker that has called `current_thread`, under two locks.
-
-    Finalization takes both, and would wait for ever if it had halted a thread that holds one.
-    """
-    internals = vars(threading)
-    if not internals.keys() >= {"_DeleteDummyThreadOnDel", "_thread_local_info"}:
-        return
-    internals["_DeleteDummyThreadOnDel"].__del__ = lambda _: None
-    # The other lock is inside this `local`, which lives on while any thread is using it.
-    tracked = weakref.ref(internals["_thread_local_info"])
-    internals["_thread_local_info"] = types.SimpleNamespace()
-    for pause in (0, 0.001, 0.01, 0.1):
-        if tracked() is None:
-            return
-        time.sleep(pause)
-        gc.collect()  # Without a GIL, nothing else frees it.
 
 
 def _at_exit() -> None:
     try:
-        # A program that embeds Python passes it no command line, and may go on using the runtime.
-        if sys.orig_argv:
-            _finish_actors()
-        else:
-            _stop_python_side()
+        _finish()
     finally:
-        _native.close_gate()
-        if sys.version_info < (3, 12):
-            _end_collections()
-        _stop_tracking_workers()
+        try:
+            if _exit.postponed:
+                _exit.postponed()
+            _termination.flush_if_armed()
+        finally:
+            _finalization.prepare()
+
+
+def _around(join_threads: Callable[[], None]) -> Callable[[], None]:
+    """`threading`'s own exit hooks run newest first, so ours could come after the executors'."""
+
+    @functools.wraps(join_threads)
+    def drain_and_join() -> None:
+        _drain_early()
+        join_threads()
+        if _exit.is_in_finalizers:
+            _finish()
+
+    return drain_and_join
 
 
 def _finish_with_worker_process(_: object = None) -> None:
@@ -132,9 +213,15 @@ def _finish_with_worker_process(_: object = None) -> None:
 
 
 def _finish_worker_process() -> None:
-    # Unlike the interpreter, multiprocessing waits for the threads only after its finalizers.
-    threading._shutdown()  # type: ignore[attr-defined]
-    _finish_actors()
+    import multiprocessing
+
+    _exit.is_in_finalizers = True
+    # Up to 3.12 the threads are joined only after the finalizers, and after the daemon processes
+    # have been ended, which one of them may be waiting for. The actors then stop at that join.
+    if _has_other_threads() and (multiprocessing.active_children() or not _native.has_actors()):
+        _drain_early()
+    else:
+        threading._shutdown()  # type: ignore[attr-defined]
 
 
 def _watch_for_worker_process() -> None:
@@ -144,15 +231,20 @@ def _watch_for_worker_process() -> None:
 
 
 def _after_fork() -> None:
-    global _has_given_up
-    _has_given_up = False
+    global _exit
+    _exit = _Exit()
     _native.forget_parent()
     _loops.forget_parent()
+    _termination.forget_parent()
     _watch_for_worker_process()
 
 
 def install_hooks() -> None:
+    global _atexit_count, _is_multiprocessing_older
     atexit.register(_at_exit)
+    _atexit_count = atexit._ncallbacks()
+    _is_multiprocessing_older = "multiprocessing.util" in sys.modules
+    threading._shutdown = _around(threading._shutdown)  # type: ignore[attr-defined]
     os.register_at_fork(after_in_child=_after_fork)
     _watch_for_worker_process()
     # A spawned child imports its modules before it knows its parent.

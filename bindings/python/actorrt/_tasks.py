@@ -4,88 +4,54 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import functools
-import inspect
 import types
-from collections.abc import Callable, Coroutine, Generator
-from typing import Any
+import weakref
+from collections.abc import Coroutine, Generator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _hooks, _loops, _native
-from ._errors import Cancelled, Closed, without_catcher
-from ._executor import Home
+from ._errors import Cancelled, Closed, Deadlock, without_catcher
 from ._futures import answer
 from ._sections import SectionLock
 
+if TYPE_CHECKING:
+    from ._tenant import Tenant
+
+T = TypeVar("T")
 AnyCoroutine = Coroutine[Any, Any, Any]
+PromiseAndFuture = tuple[_native.Promise, _native.Future[Any]]
+
+# How many iterations of the loop a result or a cancel gets, to pass through nested tasks.
+NESTING_ITERATIONS = 12
+
+# The tasks that a call starts inherit this.
+_parent: contextvars.ContextVar[weakref.ref[AsyncCall]] = contextvars.ContextVar("actorrt call")
 
 
-class Tenant(Home):
-    """One actor's place on a loop."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        if loop.is_closed():
-            raise Closed("the asyncio loop is closed")
-        self.loop = loop
-        self.host = _loops.host_of(loop)
-        super().__init__(self.host.executor)
-        self.tasks: set[asyncio.Task[None]] = set()
-        self.section = SectionLock()
-        self._own_loop: _loops.LoopThread | None = None
-
-    @classmethod
-    def on(cls, loop: object) -> Tenant:
-        if loop is None:
-            return cls(_loops.background_loop())
-        if not isinstance(loop, asyncio.AbstractEventLoop):
-            raise TypeError(f"an executor is an actorrt.Executor or an asyncio loop, not {loop!r}")
-        return cls(loop)
-
-    @classmethod
-    def dedicated(cls, name: str) -> Tenant:
-        own_loop = _loops.LoopThread(name)
-        tenant = cls(own_loop.loop)
-        tenant._own_loop, tenant.thread = own_loop, own_loop.thread
-        return tenant
-
-    def can_initialize_here(self) -> bool:
-        return _loops.running_loop() is self.loop or not self.loop.is_running()
-
-    def start(self, resident: _native.Resident, coroutine: AnyCoroutine) -> _native.Future[Any]:
-        if self.host.is_open:
-            promise, future = _native.Promise.create()
-            AsyncCall(resident, self, coroutine, promise, is_stop_hook=False)
-            return future
-        # The loop has gone, and a worker is finishing what the actor had accepted.
-        result = asyncio.run(coroutine)
-        promise, future = _native.Promise.create()
-        answer(promise, result)
-        return future
-
-    def defer_stop(self, resident: _native.Resident) -> bool:
-        if self.host.is_open:
-            promise, stopped = _native.Promise.create()
-            AsyncCall(resident, self, _stop(resident, set(self.tasks)), promise, is_stop_hook=True)
-            _native.defer_exit(stopped)
-            return True
-        return False
+def parent_call() -> AsyncCall | None:
+    """Return the call that started the running task, unless that call has ended."""
+    reference = _parent.get(None)
+    call = reference and reference()
+    return call if call and not call._is_done and call._is_on_this_loop() else None
 
 
-async def _stop(resident: _native.Resident, unwinding: set[asyncio.Task[None]]) -> None:
+def end_if_input(future: _native.Future[Any]) -> Closed | None:
+    """Withdraw from a wait for input, if the running actor's stop has ended those, and say so."""
     try:
-        if unwinding:
-            await asyncio.wait(unwinding)
-        if inspect.iscoroutine(rest := resident.instance.on_stop()):
-            await rest
-    except BaseException as failure:
-        _hooks.on_failure(resident, failure)
-    resident.vacate()
+        _native.check_wait(future)
+    except Closed as closed:
+        _native.withdraw(future)
+        return closed.with_traceback(None)
+    return None
 
 
 class AsyncCall:
     """To the runtime, this is a call that is suspended on a gate, which opens when the task ends.
 
     So the runtime keeps the actor alive and counts the call, and it resumes the call early to tell
-    of a cancel, a stop or a kill.
+    of a cancel, a deadlock, a stop or a kill. After each step the call says what it now awaits.
     """
 
     def __init__(
@@ -93,16 +59,22 @@ class AsyncCall:
         resident: _native.Resident,
         tenant: Tenant,
         coroutine: AnyCoroutine,
-        promise: _native.Promise,
+        result: PromiseAndFuture,
         *,
         is_stop_hook: bool,
     ) -> None:
         self._resident, self._tenant, self._coroutine = resident, tenant, coroutine
-        # Not its future too: a failure's traceback leads here, and the collector misses that.
-        self._promise = promise
+        # The future is kept only until the end: a failure's traceback leads here, and the
+        # collector misses that cycle.
+        self._future: _native.Future[Any] | None
+        self._promise, self._future = result
         self._opener, self._gate = _native.Promise.create()
-        self._is_done = self._is_busy = self._is_cancelled = False
-        self._sections = 0
+        # Stands for the call where a cancel must not reach what it awaits.
+        self._detached: PromiseAndFuture | None = None
+        self._wait: tuple[_native.Future[Any], asyncio.Future[None]] | None = None
+        self._is_stop_hook = is_stop_hook
+        self._is_busy = self._is_cancelled = False
+        self._sections = self._reads_by_children = 0
         self._cause = _native.Cause.current()
         # Why the runtime has cancelled the task.
         self.interruption: BaseException | None = None
@@ -112,7 +84,7 @@ class AsyncCall:
             # Calls begin in order, so the next message waits for this one's first step.
             resident.pause()
         except BaseException:
-            self._is_done = True
+            self._future = None
             coroutine.close()
             self._promise.set_result(None)
             self._opener.set_result(None)
@@ -126,7 +98,26 @@ class AsyncCall:
         tenant.tasks.add(self._task)
         tenant.host.on_close.add(self._abandon)
 
+    @property
+    def _is_done(self) -> bool:
+        return self._future is None
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether its future is, which the task may have yet to hear."""
+        return self._future is not None and self._future.done()
+
+    def is_own_task(self) -> bool:
+        """False in a task that the call has started eagerly, which begins inside its step."""
+        return asyncio.current_task() is self._task
+
+    def _is_on_this_loop(self) -> bool:
+        return _loops.running_loop() is self._tenant.loop
+
+    # Steps.
+
     async def _run(self) -> None:
+        _parent.set(weakref.ref(self))
         await self._steps()
 
     @types.coroutine
@@ -138,6 +129,9 @@ class AsyncCall:
                 if tenant.section.excludes(self):
                     yield from tenant.section.wait(self)
                     continue
+                if not self._sections and self.note_cancel():
+                    self._task.cancel()
+                    yield
                 try:
                     tenant.host.follow_loop()
                     awaited = self._resident.run(self._take_caused_step, step)
@@ -154,78 +148,38 @@ class AsyncCall:
                     raise
                 step = functools.partial(coroutine.throw, thrown)
 
-    def _take_caused_step(self, step: Callable[[], Any]) -> Any:
+    def _take_caused_step(self, step: functools.partial[Any]) -> Any:
         return self._cause.run(self._take_step, step) if self._cause else self._take_step(step)
 
-    def _take_step(self, step: Callable[[], Any]) -> Any:
-        self._tenant.running = self
+    def _take_step(self, step: functools.partial[Any]) -> Any:
+        self._tenant.running, self._wait = self, None
         try:
-            return step()
+            # While it unwinds it may have to take a tuple, such as a lock.
+            return step() if self.interruption else self._promise.run_step(step.func, *step.args)
         except StopIteration as end:
+            self._future = None
             answer(self._promise, end.value)
         except asyncio.CancelledError:
+            self._future = None
             self._promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
         except BaseException as failure:
-            self._promise.set_exception(without_catcher(failure))
-            if self._is_cancelled and failure is not self.interruption:
-                _hooks.on_failure(self._resident, failure)
+            self._fail(without_catcher(failure))
             if isinstance(failure, KeyboardInterrupt):
-                self._is_done = True
                 raise
         finally:
             self._tenant.running = None
             self._tenant.section.pass_on(self)
             self._release_mailbox()
-        self._is_done = True
+            self._announce_wait()
         return None
 
-    def _interrupt(self, reason: BaseException | None) -> None:
-        if not self._tenant.host.is_open:
-            self._coroutine.close()
-            return
-        if reason is None or self._is_done:
-            return
-        self.interruption = reason
-        self._set_busy(True)
-        self._task.cancel()
-        if isinstance(reason, Cancelled):
-            self._is_cancelled = True
-            # Any later answer would be logged as unread.
-            self._promise.set_exception(reason)
-            # The task may go on for a while, and a stop must still reach it.
-            with contextlib.suppress(Closed):
-                _native.resume(self._gate, self._interrupt, None)
-
-    def _abandon(self) -> None:
-        self._promise.set_exception(Closed(f"the loop of actor {self._resident.name!r} has closed"))
-        self._opener.set_result(None)
-        self._tenant.section = SectionLock()
-        self._leave_tenant()
-
-    def _leave_tenant(self) -> None:
-        self._tenant.tasks.discard(self._task)
-        self._tenant.host.on_close.discard(self._abandon)
-
-    def _clean_up(self, task: asyncio.Task[None]) -> None:
-        tenant = self._tenant
-        self._leave_tenant()
-        if not task.cancelled():
-            task.exception()  # Only Ctrl-C, which the loop has raised.
-        if not self._is_done and tenant.host.is_open:
-            # It was cancelled before its first step.
-            self._is_done = True
-            self._coroutine.close()
-            self._promise.set_exception(
-                self.interruption or Closed("the call's task was cancelled")
-            )
-        self._release_mailbox()
-        while self._sections:
-            self.end_exclusive()
-        if tenant.host.is_open:
-            tenant.section.pass_on(self)
-        if self._is_done:
-            self._opener.set_result(None)
-        self._set_busy(False)
+    def _fail(self, failure: BaseException) -> None:
+        if self.note_cancel() and isinstance(failure, Cancelled):
+            self.interruption = failure
+        self._future = None
+        self._promise.set_exception(failure)
+        if self._is_cancelled and failure is not self.interruption:
+            _hooks.on_failure(self._resident, failure)
 
     def _release_mailbox(self) -> None:
         if self._holds_mailbox:
@@ -237,19 +191,137 @@ class AsyncCall:
         change, self._is_busy = is_busy - self._is_busy, is_busy
         self._tenant.host.count_busy(change)
 
-    def is_own_task(self) -> bool:
-        """False in a task that the call has started eagerly, which begins inside its step."""
-        return asyncio.current_task() is self._task
+    # What it awaits.
 
-    def wait_for(self, future: _native.Future[Any]) -> None:
-        """Tell the runtime what the call awaits, for its deadlock check and its shutdown."""
-        self._promise.depend_on(future)
-        # A stop cannot reach a call in an exclusive section, so a shutdown has to wait for it.
-        self._set_busy(self._sections > 0 or self.interruption is not None)
+    def wait_for(self, future: _native.Future[Any], waiter: asyncio.Future[None]) -> None:
+        """The runtime may end that wait by failing `waiter`. A stop may refuse it with `Closed`."""
+        if not self._sections and (closed := end_if_input(future)):
+            raise closed
+        self._wait = future, waiter
 
-    def end_wait(self) -> None:
-        self._promise.depend_on(self._gate)
-        self._set_busy(not self._is_done)
+    def _announce_wait(self) -> None:
+        """Tell the runtime what the call awaits, for a cancel, a stop and the deadlock check."""
+        if self._is_done:
+            return
+        awaited = self._wait[0] if self._wait else self._gate
+        if self._sections or self._is_cancelled:
+            self._promise.depend_on(self._gate)
+            self._detached_promise().depend_on(awaited)
+        else:
+            self._promise.depend_on(awaited)
+        if self._sections:
+            self._resident.pause_awaits(self._detached_promise())
+        # A stop timeout does not apply to these, so a drain has to wait for them.
+        is_unwinding = isinstance(self.interruption, Closed)
+        self._set_busy(self._sections > 0 or self._is_stop_hook or is_unwinding)
+
+    def _detached_promise(self) -> _native.Promise:
+        self._detached = self._detached or _native.Promise.create()
+        return self._detached[0]
+
+    def read_for_child(self, future: _native.Future[T]) -> T:
+        """What a task takes may be on its way to this call, which meanwhile cannot be cancelled."""
+        if self.is_cancelled:
+            return future.result()
+        self._reads_by_children += 1
+        self._tenant.loop.call_soon(
+            self._await_handover, asyncio.current_task(), self._reads_by_children, 0
+        )
+        return self._promise.run_step(_native.Future.result, future)
+
+    def _await_handover(self, child: asyncio.Task[Any] | None, read: int, iterations: int) -> None:
+        if self._is_done or read != self._reads_by_children:
+            return
+        if child and child.done() and iterations < NESTING_ITERATIONS:
+            self._tenant.loop.call_soon(self._await_handover, child, read, iterations + 1)
+        else:
+            self._announce_wait()
+
+    # What the runtime tells it.
+
+    def note_cancel(self) -> bool:
+        """Return true, once, if it has been cancelled. The caller then tells the coroutine."""
+        if self.interruption or not self.is_cancelled:
+            return False
+        self.interruption, self._is_cancelled = Cancelled("the call's future was cancelled"), True
+        # Any later answer would be logged as unread.
+        self._promise.set_exception(self.interruption)
+        return True
+
+    def _interrupt(self, reason: BaseException | None) -> None:
+        if not self._tenant.host.is_open:
+            self._coroutine.close()
+            return
+        if reason is None or self._is_done:
+            return
+        try:
+            self._suspend_again()
+        except Closed:
+            # It was killed, or the stop timeout has run out.
+            self.interruption = reason if isinstance(reason, Closed) else Closed(*reason.args)
+            self._task.cancel()
+        else:
+            self._end_wait(reason)
+        self._announce_wait()
+
+    def _suspend_again(self) -> None:
+        """Even a cancelled task may go on for a while, and a stop must still reach it."""
+        try:
+            _native.resume(self._gate, self._interrupt, self._promise)
+        except Cancelled:
+            if self.note_cancel():
+                self._task.cancel()
+            _native.resume(self._gate, self._interrupt, self._detached_promise())
+
+    def _end_wait(self, reason: BaseException) -> None:
+        if not self._wait or self._wait[0].done() or self._wait[1].done():
+            return
+        future, waiter = self._wait
+        # The task may have gone on to another wait, which a stop lets be.
+        if ending := reason if isinstance(reason, Deadlock) else end_if_input(future):
+            self._wait = None
+            waiter.set_exception(ending)
+
+    # Its end.
+
+    def _abandon(self) -> None:
+        self._promise.set_exception(Closed(f"the loop of actor {self._resident.name!r} has closed"))
+        self._open_gate()
+        self._tenant.section = SectionLock()
+        self._leave_tenant()
+
+    def _leave_tenant(self) -> None:
+        self._tenant.tasks.discard(self._task)
+        self._tenant.host.on_close.discard(self._abandon)
+
+    def _open_gate(self) -> None:
+        self._future = self._wait = None
+        self._opener.set_result(None)
+        if self._detached:
+            self._detached[0].set_result(None)
+
+    def _clean_up(self, task: asyncio.Task[None]) -> None:
+        tenant = self._tenant
+        self._leave_tenant()
+        if not task.cancelled():
+            task.exception()  # Only Ctrl-C, which the loop has raised.
+        if not self._is_done and tenant.host.is_open:
+            # It was cancelled before its first step.
+            self._future = None
+            self._coroutine.close()
+            self._promise.set_exception(
+                self.interruption or Closed("the call's task was cancelled")
+            )
+        self._release_mailbox()
+        while self._sections:
+            self.end_exclusive()
+        if tenant.host.is_open:
+            tenant.section.pass_on(self)
+        if self._is_done:
+            self._open_gate()
+        self._set_busy(False)
+
+    # Exclusive sections.
 
     def begin_exclusive(self) -> None:
         if not self._sections:
@@ -259,9 +331,12 @@ class AsyncCall:
 
     def end_exclusive(self) -> None:
         self._sections -= 1
-        tenant = self._tenant
-        if self._sections or not tenant.host.is_open:
+        if self._sections:
             return
-        tenant.section.owner = None
         with contextlib.suppress(Closed):
-            self._resident.resume()
+            if self._detached:
+                self._resident.pause_awaits(None)
+                self._detached[0].depend_on(self._gate)
+            if self._tenant.host.is_open:
+                self._tenant.section.owner = None
+                self._resident.resume()

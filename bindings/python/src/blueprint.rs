@@ -7,6 +7,7 @@ use pyo3::types::{PyDict, PyString, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::shim::Object;
+use crate::time::Time;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -54,6 +55,16 @@ impl Member {
     }
 }
 
+#[derive(FromPyObject)]
+pub struct Options {
+    pub capacity: usize,
+    pub reentrant: bool,
+    pub stops_on_error: bool,
+    pub stop_timeout: Time,
+    pub has_after_event: bool,
+    pub has_on_stop: bool,
+}
+
 #[pyclass(frozen, module = "actorrt._native")]
 pub struct Blueprint {
     pub class: Py<PyType>,
@@ -62,10 +73,7 @@ pub struct Blueprint {
     /// What `self.tell` and `self.ask` offer besides.
     pub private_members: Py<PyDict>,
     pub name: CString,
-    pub capacity: usize,
-    pub reentrant: bool,
-    pub stops_on_error: bool,
-    pub has_after_event: bool,
+    pub options: Options,
 }
 
 impl Blueprint {
@@ -95,22 +103,10 @@ impl Blueprint {
         actor_class: Py<PyType>,
         all_members: (Py<PyDict>, Py<PyDict>),
         name: CString,
-        capacity: usize,
-        reentrant: bool,
-        stops_on_error: bool,
-        has_after_event: bool,
+        options: Options,
     ) -> Self {
         let (class, (members, private_members)) = (actor_class, all_members);
-        Self {
-            class,
-            members,
-            private_members,
-            name,
-            capacity,
-            reentrant,
-            stops_on_error,
-            has_after_event,
-        }
+        Self { class, members, private_members, name, options }
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -54,13 +54,20 @@ pub fn receive<'py>(
 ) -> PyResult<Object<'py>> {
     let (test, data, drop) = native(predicate);
     let value = block(py, || make!(actorrt_call_receive(test, data, drop, timeout.0)))?;
-    value::import(py, value.get())
+    value::import(py, value.get()).inspect_err(|_| _ = run!(actorrt_call_put_back(value.get())))
 }
 
 #[pyfunction]
 pub fn receive_async(predicate: Option<&Object<'_>>, timeout: Time) -> PyResult<Future> {
     let (test, data, drop) = native(predicate);
     Ok(Future::new(make!(actorrt_call_receive_async(test, data, drop, timeout.0))?))
+}
+
+/// Fails if `future` waits for input, and the running actor's stop has ended such waits.
+#[pyfunction]
+pub fn check_wait(py: Python<'_>, future: &Future) -> PyResult<()> {
+    let future = future.native(py)?;
+    Ok(run!(actorrt_call_check_wait(future.get()))?)
 }
 
 #[pyfunction]

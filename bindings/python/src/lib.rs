@@ -22,6 +22,7 @@ mod value;
 // Actors and their calls.
 mod blueprint;
 mod call;
+mod collection;
 mod message;
 mod method;
 mod proxy;
@@ -45,6 +46,7 @@ mod simulation;
 mod space;
 mod stream;
 mod supervisor;
+mod termination;
 mod watcher;
 
 #[pyo3::pymodule(gil_used = false)]
@@ -57,18 +59,22 @@ mod _native {
     use crate::{
         batcher::Batcher,
         blueprint::{Blueprint, Member},
+        collection::{if_uncollectable, uncollectable_tuple_class},
         diagnostics::{Cause, dump, set_debug, set_long_turn_limit, start_trace, stop_trace},
         event_loop::Loop,
         executor::Executor,
         future::{Future, delay, resume, resume_on, when_all, when_any, withdraw},
-        inbox::{begin_exclusive, end_exclusive, receive, receive_async, send},
+        inbox::{begin_exclusive, check_wait, end_exclusive, receive, receive_async, send},
         lifecycle::{
             current, defer_exit, demonitor, event_count, kill, link, monitor, name_of, proxy_of,
             resident_of, stop, trap_exits, unlink, wait_till_caught_up, watch,
         },
-        method::{Method, Timer, bind},
+        method::{Method, Timer, bind, telling_async},
         pool::{Pool, finish_task, with_proxies},
-        process::{close_gate, forget_parent, install, live_handles, shutdown, to_seconds},
+        process::{
+            close_gate, drain, finish, forget_parent, install, live_handles, set_exit_grace,
+            shutdown, to_seconds,
+        },
         promise::{Condition, Promise},
         proxy::Proxy,
         queue::{Queue, Task},
@@ -76,10 +82,11 @@ mod _native {
         resident::Resident,
         simulation::{Simulation, now},
         space::{Space, Store, lookup_space, register_space, unregister_space},
-        spawn::{create, initialize, start},
+        spawn::{create, end_construction, has_actors, initialize, start},
         stream::Stream,
         supervisor::{nest, supervise, supervisor},
         template::Wildcard,
+        termination::finish_on_sigterm,
         value::Opaque,
         watcher::{InactivityTimeout, Listener, UdpSocket, Watcher},
     };

@@ -90,6 +90,10 @@ impl Draft {
         run!(actorrt_message_commit(self.0))
     }
 
+    pub fn tell_async(self) -> native::Result<Handle<sys::actorrt_future>> {
+        make!(actorrt_message_commit_async(self.0))
+    }
+
     pub fn ask(self) -> native::Result<Handle<sys::actorrt_future>> {
         make!(actorrt_message_commit_ask(self.0))
     }

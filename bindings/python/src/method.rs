@@ -26,6 +26,8 @@ pub enum Mode {
     Reply,
     /// It waits this long for room.
     Tell(Time),
+    /// A tell with a future for when it has room.
+    TellAsync,
     After(Time),
     Every(Time),
 }
@@ -164,21 +166,30 @@ impl Method {
 
     fn question(&self, arguments: Arguments<'_, '_>) -> PyResult<native::Result<Question>> {
         self.announce(arguments.0.py())?;
+        let (reader, purpose) = match self.mode {
+            Mode::TellAsync => (Reader::Nobody, Purpose::Tell),
+            _ => (Reader::Python, Purpose::Ask),
+        };
         if !self.is_direct() {
-            return Ok(Ok(Question::Named(self.named_arguments(arguments, Reader::Python)?)));
+            return Ok(Ok(Question::Named(self.named_arguments(arguments, reader)?)));
         }
         let how = match self.mode {
             Mode::Reply => sys::ACTORRT_DELIVER_REPLY,
             _ => sys::ACTORRT_DELIVER_QUEUE,
         };
         let call = self.call(arguments)?;
-        let place = message::reserve(self.proxy.get().handle().cast(), how, Purpose::Ask);
+        let place = message::reserve(self.proxy.get().handle().cast(), how, purpose);
         Ok(place.map(|place| Question::Direct(place.fill(call))))
     }
 
     fn ask(&self, question: Question) -> native::Result<Pending> {
         let (target, name) = (self.proxy.get().handle(), self.member.get().c_name.as_ptr());
+        let is_told = self.mode == Mode::TellAsync;
         match question {
+            Question::Direct(draft) if is_told => draft.tell_async(),
+            Question::Named(list) if is_told => {
+                make!(actorrt_ref_tell_async(target, name, list.get()))
+            }
             Question::Direct(draft) => draft.ask(),
             Question::Named(list) => make!(actorrt_ref_ask(target, name, list.get())),
         }
@@ -236,13 +247,9 @@ impl Method {
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
             Mode::Wait => self.wait(arguments),
-            Mode::Ask | Mode::Reply => {
+            Mode::Ask | Mode::Reply | Mode::TellAsync => {
                 let asked = self.question(arguments)?.and_then(|question| self.ask(question));
-                let refused = |it| match it {
-                    native::Failure { status: sys::ACTORRT_INHERITED, .. } => Err(it),
-                    _ => future::failed(&error::from_failure(&it)),
-                };
-                Future::new(asked.or_else(refused)?).into_bound_py_any(py)
+                with_refusal(asked)?.into_bound_py_any(py)
             }
             Mode::After(delay) => self.set_timer(arguments, delay, false),
             Mode::Every(period) => self.set_timer(arguments, period, true),
@@ -283,6 +290,21 @@ impl Method {
         visit.call(&self.proxy)?;
         visit.call(&self.member)
     }
+}
+
+/// A send that has a future reports its refusal there.
+pub fn with_refusal(sent: native::Result<Pending>) -> native::Result<Future> {
+    let refused = |it| match it {
+        native::Failure { status: sys::ACTORRT_INHERITED, .. } => Err(it),
+        _ => future::failed(&error::from_failure(&it)),
+    };
+    sent.or_else(refused).map(Future::new)
+}
+
+/// The same method, as a tell that waits for room inside a future.
+#[pyfunction]
+pub fn telling_async(py: Python<'_>, method: &Method) -> Method {
+    method.with_mode(py, Mode::TellAsync)
 }
 
 /// A callable that runs `function` as a message of `actor`, and gives a future.

@@ -90,6 +90,14 @@ impl<T> Handle<T> {
         self.0
     }
 
+    /// Whether this is the only reference. It runs no Python, so a collector's visit may ask.
+    pub fn is_unique(&self) -> bool {
+        let mut is_unique = false;
+        // SAFETY: we hold it.
+        unsafe { sys::actorrt_handle_is_unique(self.0.cast(), &mut is_unique) };
+        is_unique
+    }
+
     /// Where a call writes a new reference.
     pub fn out(&mut self) -> *mut *mut T {
         &raw mut self.0

@@ -11,18 +11,33 @@ use crate::blocking::block;
 use crate::helpers::{self, Helpers};
 use crate::native::{self, run};
 use crate::time::Time;
-use crate::{executor, gate, shim, sys};
+use crate::{executor, gate, shim, spawn, sys, termination};
+
+#[derive(Clone)]
+pub struct Line(sys::actorrt_log_level, String);
+
+impl Line {
+    pub fn log(self, py: Python<'_>) {
+        shim::discard_result(py, shim::call(helpers::helpers(py).log.bind(py), (self.0, self.1)));
+    }
+
+    pub fn write_to_stderr(&self) {
+        if self.0 >= sys::ACTORRT_LOG_WARNING {
+            // There is nowhere to report that this failed.
+            _ = writeln!(std::io::stderr(), "actorrt: {}", self.1);
+        }
+    }
+}
 
 unsafe extern "C" fn log(_: *mut c_void, level: sys::actorrt_log_level, line: *const c_char) {
     // SAFETY: the library passes a C string.
-    let line = unsafe { native::text(line) };
+    let line = Line(level, unsafe { native::text(line) });
+    if termination::is_under_way() && !gate::is_closed() && !gate::is_python_thread() {
+        return termination::keep_for_report(line);
+    }
     let copy = line.clone();
-    let is_passed_on = executor::run_or_post(move |py| {
-        shim::discard_result(py, shim::call(helpers::helpers(py).log.bind(py), (level, copy)));
-    });
-    if !is_passed_on && level >= sys::ACTORRT_LOG_WARNING {
-        // There is nowhere to report that this failed.
-        _ = writeln!(std::io::stderr(), "actorrt: {line}");
+    if !executor::run_or_post(|py| copy.log(py)) {
+        line.write_to_stderr();
     }
 }
 
@@ -40,6 +55,26 @@ pub fn shutdown(py: Python<'_>, timeout: Time) -> PyResult<()> {
     block(py, || run!(actorrt_shutdown(timeout.0)))
 }
 
+#[pyfunction]
+pub fn set_exit_grace(grace: Time) {
+    // SAFETY: it has no preconditions.
+    unsafe { sys::actorrt_set_exit_grace(grace.0) }
+}
+
+fn context_type(only_python: bool) -> *const u32 {
+    if only_python { &sys::ACTORRT_CONTEXT_PYTHON } else { ptr::null() }
+}
+
+#[pyfunction]
+pub fn drain(py: Python<'_>, only_python: bool) -> PyResult<()> {
+    block(py, || run!(actorrt_drain(context_type(only_python))))
+}
+
+#[pyfunction]
+pub fn finish(py: Python<'_>, only_python: bool, drains: bool) -> PyResult<()> {
+    block(py, || run!(actorrt_finish(context_type(only_python), drains)))
+}
+
 /// From here on, the runtime's threads keep out of the interpreter.
 #[pyfunction]
 pub fn close_gate(py: Python<'_>) {
@@ -51,6 +86,7 @@ pub fn close_gate(py: Python<'_>) {
 pub fn forget_parent() {
     gate::forget_other_threads();
     executor::forget_threads();
+    spawn::forget_actors();
 }
 
 #[pyfunction]

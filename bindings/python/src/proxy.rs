@@ -239,10 +239,7 @@ impl Proxy {
             Route::Direct(resident) => {
                 visit.call(resident)?;
                 // If nothing else holds the actor, its reference to the resident is as good as ours.
-                let mut is_unique = false;
-                // SAFETY: we hold it. It runs no Python.
-                unsafe { sys::actorrt_handle_is_unique(self.handle(), &mut is_unique) };
-                visit.call(is_unique.then_some(resident))
+                visit.call(self.handle.is_unique().then_some(resident))
             }
             Route::Indirect(blueprint) => visit.call(blueprint),
             Route::Foreign => Ok(()),

@@ -17,6 +17,7 @@ use crate::held::{self, Held};
 use crate::helpers::helpers;
 use crate::method::{Mode, Sender};
 use crate::native::{self, Handle, get, make, run};
+use crate::promise::Promise;
 use crate::proxy::Proxy;
 use crate::shim::{self, Object};
 use crate::{error, message, sys};
@@ -205,6 +206,11 @@ impl Resident {
     fn pause(&self) -> PyResult<()> {
         let actor = self.strong()?;
         Ok(run!(actorrt_actor_pause_mailbox(actor.get().cast()))?)
+    }
+
+    fn pause_awaits(&self, call: Option<&Promise>) -> PyResult<()> {
+        let (actor, call) = (self.strong()?, call.map_or(std::ptr::null_mut(), Promise::get));
+        Ok(run!(actorrt_actor_pause_awaits(actor.get().cast(), call))?)
     }
 
     fn resume(&self) -> PyResult<()> {

@@ -1,6 +1,9 @@
 //! Making an actor, and the hooks that the runtime calls on it.
 
 use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -15,6 +18,19 @@ use crate::proxy::Proxy;
 use crate::resident::Resident;
 use crate::shim::{self, Object};
 use crate::{error, held, sys};
+
+static ACTOR_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether this process has any Python actor that has not been destroyed.
+#[pyfunction]
+pub fn has_actors() -> bool {
+    ACTOR_COUNT.load(Relaxed) > 0
+}
+
+/// For the child of a fork, which never destroys those of its parent.
+pub fn forget_actors() {
+    ACTOR_COUNT.store(0, Relaxed);
+}
 
 /// # Safety
 /// This is a turn of the actor whose context is `resident`.
@@ -51,9 +67,10 @@ unsafe extern "C" fn on_failure(resident: *mut c_void, error: *mut sys::actorrt_
 }
 
 unsafe extern "C" fn drop_resident(resident: *mut c_void) {
+    ACTOR_COUNT.fetch_sub(1, Relaxed);
     let address = resident.expose_provenance();
     executor::run_or_post(move |py| {
-        let resident = std::ptr::with_exposed_provenance_mut(address);
+        let resident = ptr::with_exposed_provenance_mut(address);
         // SAFETY: `create` gave the actor this reference.
         let resident =
             unsafe { Bound::from_owned_ptr(py, resident).cast_into_unchecked::<Resident>() };
@@ -73,16 +90,18 @@ pub fn create<'py>(
     let options = sys::actorrt_actor_options {
         name: plan.name.as_ptr(),
         executor: Executor::or_default(executor)?,
-        capacity: plan.capacity,
+        capacity: plan.options.capacity,
         context_type: sys::ACTORRT_CONTEXT_PYTHON,
-        after_event: plan.has_after_event.then_some(after_event),
+        after_event: plan.options.has_after_event.then_some(after_event),
         on_stop: Some(on_stop),
         on_failure: Some(on_failure),
-        on_error: match plan.stops_on_error {
+        on_error: match plan.options.stops_on_error {
             true => sys::ACTORRT_ON_ERROR_STOP,
             false => sys::ACTORRT_ON_ERROR_RESUME,
         },
-        reentrant: plan.reentrant,
+        reentrant: plan.options.reentrant,
+        stop_timeout_ns: plan.options.stop_timeout.0,
+        stop_on_release: plan.options.has_on_stop,
         ..options!(actorrt_actor_options_init)?
     };
     let resident = Resident::new(blueprint.clone().unbind(), instance.clone(), home);
@@ -94,6 +113,7 @@ pub fn create<'py>(
         return Err(PyErr::fetch(py));
     }
     let context = held::into_data(&resident);
+    ACTOR_COUNT.fetch_add(1, Relaxed);
     let actor = make!(actorrt_actor_create(&options, context, Some(drop_resident)))?.cast();
     _ = resident.get().actor.set(make!(actorrt_weak_create(actor.get()))?);
     Resident::new_proxy(&resident, actor)
@@ -122,11 +142,27 @@ pub fn initialize<'py>(
         shim::discard(context);
         result?.map(shim::discard)
     })();
-    if initialized.is_err() {
+    let ended = match &initialized {
+        Ok(()) => Ok(()),
+        Err(failure) => {
+            end_construction(py, actor, Some(error::exception(py, failure.clone_ref(py))))
+        }
+    };
+    start(actor).and(ended).and(initialized)
+}
+
+/// Its age counts from now. After a `failure` it ends, and its links and monitors hear of that.
+#[pyfunction]
+pub fn end_construction(
+    py: Python<'_>,
+    actor: &Proxy,
+    failure: Option<Object<'_>>,
+) -> PyResult<()> {
+    if failure.is_some() {
         actor.resident(py).inspect(|resident| resident.get().vacate(py));
-        run!(actorrt_ref_stop(actor.handle(), std::ptr::null_mut()))?;
     }
-    start(actor).and(initialized)
+    let reason = failure.as_ref().map(error::from_exception).transpose()?.unwrap_or_default();
+    Ok(run!(actorrt_actor_end_construction(actor.handle().cast(), reason.get()))?)
 }
 
 fn init_member(py: Python<'_>) -> PyResult<&Bound<'_, Member>> {

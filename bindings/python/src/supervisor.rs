@@ -37,6 +37,8 @@ pub fn supervisor(py: Python<'_>, policy: Policy) -> PyResult<Bound<'_, Proxy>> 
         backoff_ns: policy.backoff.0,
         max_backoff_ns: policy.max_backoff.0,
         stop_timeout_ns: policy.stop_timeout.0,
+        // So that a restart calls the factory itself, and waits for no other thread.
+        executor: executor::default()?,
         ..options!(actorrt_supervisor_options_init)?
     };
     Proxy::of(py, make!(actorrt_supervisor_create(&options))?.cast())

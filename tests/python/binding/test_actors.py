@@ -330,7 +330,7 @@ def test_a_stopped_actor_lets_go_of_its_state():
     assert reference() is None
 
 
-def test_an_actor_that_is_only_released_runs_its_queue_but_not_the_hook():
+def test_an_actor_that_is_only_released_runs_its_queue_and_then_the_hook():
     class Mortal(Journal):
         def __del__(self):
             destroyed.set()
@@ -339,7 +339,7 @@ def test_an_actor_that_is_only_released_runs_its_queue_but_not_the_hook():
     Mortal(lines).tell.write("last")
     # Without a GIL, an object is freed by the thread that made it, and not while that blocks.
     wait_until(destroyed.is_set)
-    assert lines == ["last"]
+    assert lines == ["last", "stopped"]
 
 
 @pytest.mark.parametrize(

@@ -247,21 +247,23 @@ def test_a_method_goes_on_after_its_own_timeout():
 
 
 @pytest.mark.parametrize("end", [actorrt.stop, actorrt.kill])
-def test_an_end_unwinds_waiting_calls_before_the_hook(end):
+def test_an_end_unwinds_waiting_calls_before_the_hook(end, log):
+    log.allow("stop timeout")
     lines, promise = [], actorrt.Promise()
-    worker = Worker(lines)
+    worker = actorrt.spawn(Worker, [lines], stop_timeout=BRIEF)
     waits = [start_waiting(worker), start_waiting(worker, promise.future)]
     actorrt.wait_till_caught_up(worker)
-    end(worker).result(PATIENCE)
+    assert isinstance(end(worker).exception(PATIENCE), actorrt.Timeout) == (end is actorrt.stop)
     assert [type(it.exception()) for it in waits] == [actorrt.Closed] * 2
     assert lines == [asyncio.CancelledError, actorrt.Closed, "stopped"]
     assert promise.set_result("not cancelled")
 
 
 def test_a_told_call_that_a_stop_cuts_off_is_logged(log):
-    worker = Worker()
+    worker = actorrt.spawn(Worker, stop_timeout=BRIEF)
     worker.tell.run_async(asyncio.sleep, NEVER)
-    actorrt.stop(worker).result(PATIENCE)
+    assert isinstance(actorrt.stop(worker).exception(PATIENCE), actorrt.Timeout)
+    log.take("stop timeout")
     log.take("Closed")
 
 
@@ -277,7 +279,7 @@ def test_a_stop_runs_the_accepted_async_calls():
     assert actorrt.when_all(futures).result() == ["0", "1", "2"]
 
 
-def test_a_stop_reaches_a_call_that_ignored_a_cancel():
+def test_a_stop_reaches_a_call_that_ignored_a_cancel(log):
     began, ignored = threading.Event(), threading.Event()
 
     async def be_stubborn():
@@ -287,12 +289,13 @@ def test_a_stop_reaches_a_call_that_ignored_a_cancel():
         ignored.set()
         await asyncio.sleep(NEVER)
 
-    worker = Worker()
+    worker = actorrt.spawn(Worker, stop_timeout=BRIEF)
     future = worker.ask.run_async(be_stubborn)
     actorrt.wait_till_caught_up(worker)
     assert future.cancel()
     assert ignored.wait(PATIENCE)
-    actorrt.stop(worker).result(PATIENCE)
+    assert isinstance(actorrt.stop(worker).exception(PATIENCE), actorrt.Timeout)
+    log.take("stop timeout")
 
 
 def test_a_failure_after_a_cancel_is_logged_once(log):
@@ -314,7 +317,7 @@ def test_a_failing_async_stop_hook_is_logged(log):
         async def on_stop(self):
             await fail(ValueError("clumsy"))
 
-    actorrt.stop(Clumsy()).result()
+    assert isinstance(actorrt.stop(Clumsy()).exception(), ValueError)
     log.take("clumsy")
 
 

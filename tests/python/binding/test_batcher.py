@@ -1,6 +1,7 @@
 """Collecting items for an actor to process together."""
 
 import asyncio
+import gc
 import queue
 import threading
 import time
@@ -135,11 +136,12 @@ def test_a_failing_flush_is_logged_and_the_next_batch_runs(batches, log):
     assert take(batches, 1) == [1]
 
 
-def test_the_items_of_a_dropped_batcher_are_logged(batches, log):
-    store = Store(batches)
-    actorrt.Batcher(store.flush, latency=NEVER).push(1)
-    actorrt.stop(store).result()
-    log.take("batcher")
+def test_pending_items_keep_a_batcher_that_is_dropped_and_its_function(batches):
+    runner = Runner()
+    runner.run(actorrt.Batcher, lambda items: batches.put(items), NEVER).push(1)
+    gc.collect()
+    actorrt.stop(runner).result()
+    assert take(batches, 1) == [[1]]
 
 
 def test_async_flushes_do_not_overlap_and_a_stop_waits_for_the_last(batches):

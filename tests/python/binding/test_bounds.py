@@ -53,7 +53,7 @@ def test_a_stop_works_on_a_full_mailbox_and_turns_away_a_waiting_sender(log):
     narrow = Narrow()
     with held(narrow):
         fill(narrow)
-        sender = Counter().ask.run(narrow.tell.add, 1)
+        sender = Counter().ask.run(narrow.tell(timeout=PATIENCE).add, 1)
         with pytest.raises(actorrt.Timeout):
             sender.result(BRIEF)
         stopped = actorrt.stop(narrow)
@@ -67,11 +67,11 @@ def test_an_actors_tells_to_itself_need_no_room():
     assert narrow.add(0) == 4
 
 
-def test_waiting_for_room_from_an_actor_that_waits_for_the_sender_is_a_deadlock(log):
+def test_tells_to_an_actor_that_waits_for_the_sender_go_in_past_the_bound(log):
     narrow, sender = Narrow(), Counter()
-    with pytest.raises(actorrt.Deadlock):
-        narrow.run(sender.run, lambda: fill(narrow) or fill(narrow))
-    log.allow("refused")
+    narrow.run(sender.run, lambda: actorrt.tell_all(narrow.add, [1] * 100))
+    assert narrow.add(0) == 100
+    log.take("bound")
 
 
 def test_sent_values_take_room_until_they_are_received():

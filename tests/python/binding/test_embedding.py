@@ -1,7 +1,6 @@
 """A C++ program that embeds Python goes on using the runtime after Python has ended."""
 
 import asyncio
-import atexit
 import os
 import sys
 import sysconfig
@@ -10,7 +9,8 @@ from pathlib import Path
 
 import actorrt
 import pytest
-from process import PATIENCE, execute, run, source_of_call
+from process import execute, run, source_of_call
+from test_exit import exit_signal
 
 LIBPYTHON = Path(
     sysconfig.get_config_var("LIBDIR"),
@@ -40,9 +40,7 @@ class AsyncGuest(Guest):
 
 
 def leave_guests():
-    actorrt.set_exit_grace(PATIENCE)
-    exiting = threading.Event()
-    atexit.register(exiting.set)
+    exiting = exit_signal()
     guests = [Guest(), actorrt.spawn(Guest, dedicated=True), AsyncGuest()]
     guests[0].tell.run(exiting.wait)
     guests[0].tell.run(os.write, 1, b"queued\n")

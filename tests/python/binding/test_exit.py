@@ -1,7 +1,6 @@
 """The end of the interpreter. This does not import pytest, which 200 runs would pay for."""
 
 import asyncio
-import atexit
 import contextlib
 import ctypes
 import gc
@@ -23,9 +22,9 @@ def say(*words):
 
 
 def exit_signal():
-    """An event that is set just before the package's own exit handler runs."""
-    exiting = threading.Event()
-    atexit.register(exiting.set)
+    """An event that is set just before the exit drains."""
+    exiting, drain_and_join = threading.Event(), threading._shutdown
+    threading._shutdown = lambda: exiting.set() or drain_and_join()
     actorrt.set_exit_grace(PATIENCE)
     return exiting
 
@@ -203,8 +202,8 @@ def test_the_grace_can_be_set():
 
 
 class Interrupter(actorrt.Actor):
-    def interrupt_the_exit(self, is_refused):
-        is_refused.wait()
+    def interrupt_the_exit(self, is_draining):
+        is_draining.wait()
         os.kill(os.getpid(), signal.SIGINT)
         threading.Event().wait()
 
@@ -212,14 +211,9 @@ class Interrupter(actorrt.Actor):
 def leave_an_endless_exit():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     actorrt.set_exit_grace(None)
-    printer, is_refused = Printer(), threading.Event()
-    Interrupter().tell.interrupt_the_exit(is_refused)
-
-    def watch():
-        eventually(lambda: error_of(lambda: printer.push(0)))
-        is_refused.set()
-
-    threading.Thread(target=watch, daemon=True).start()
+    is_draining = threading.Event()
+    Interrupter().tell.interrupt_the_exit(is_draining)
+    Restless().run(lambda: actorrt.Batcher(lambda _: is_draining.set(), latency=3600).push(0))
 
 
 def test_ctrl_c_ends_the_grace():

@@ -251,6 +251,33 @@ def test_send_and_receive_cross(cls):
     assert python.take(None) == SAMPLE
 
 
+@each_class
+@isolated
+def test_a_value_that_cannot_be_converted_is_left_for_a_later_receive(cls):
+    class Key:
+        def __hash__(self):
+            return hash(self.name)
+
+    (native, python), key = start(cls), Key()
+    key.name = "key"
+    native.send(python, {key: 1})
+    native.send(python, "second")
+    del key.name
+    with pytest.raises(AttributeError):
+        python.take(None)
+    key.name = "key"
+    assert [python.take(None), python.take(None)] == [{key: 1}, "second"]
+
+
+@isolated
+def test_tell_async_and_tell_all_reach_another_language():
+    native, _ = start()
+    actorrt.tell_all(native.keep, ["first", "second"])
+    assert native.kept() == "second"
+    assert actorrt.tell_async(native.keep, "third").result(PATIENCE) is None
+    assert native.kept() == "third"
+
+
 @pytest.mark.parametrize("maker", ["Python", "C++"])
 @isolated
 def test_a_router_may_mix_languages(maker):

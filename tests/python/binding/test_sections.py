@@ -3,10 +3,11 @@
 import asyncio
 import os
 import sys
+import threading
 
 import actorrt
 import pytest
-from support import CHECKED, NEVER, PATIENCE, AsyncRunner
+from support import BRIEF, CHECKED, NEVER, PATIENCE, AsyncRunner
 
 pytestmark = CHECKED
 
@@ -72,13 +73,13 @@ def start_lazily(coroutine):
 
 
 def start_eagerly(coroutine):
-    if sys.version_info < (3, 12):
-        coroutine.close()
-        pytest.skip("tasks can start eagerly from 3.12")
     return asyncio.eager_task_factory(asyncio.get_running_loop(), coroutine)
 
 
-each_start = pytest.mark.parametrize("start", [start_lazily, start_eagerly])
+has_eager_tasks = pytest.mark.skipif(sys.version_info < (3, 12), reason="they came with 3.12")
+each_start = pytest.mark.parametrize(
+    "start", [start_lazily, pytest.param(start_eagerly, marks=has_eager_tasks)]
+)
 
 
 @each_start
@@ -89,3 +90,83 @@ def test_a_task_that_a_call_starts_is_not_the_actors(start):
         return actorrt.current()
 
     assert AsyncRunner().run_async(lambda: start(child())) is None
+
+
+@each_start
+def test_a_stop_does_not_take_a_child_tasks_wait_for_the_calls(start):
+    async def save():
+        heartbeat = start(wait_for_signal())
+        await gate.future
+        return heartbeat.cancel()
+
+    async def wait_for_signal():
+        await condition.wait_async()
+
+    actor, gate, condition = AsyncRunner(), actorrt.Promise(), actorrt.Condition()
+    call, stopped = actor.ask.run_async(save), actorrt.stop(actor)
+    with pytest.raises(actorrt.Timeout):
+        stopped.result(BRIEF)
+    gate.set_result(None)
+    assert (call.result(PATIENCE), stopped.result(PATIENCE)) == (True, None)
+
+
+async def exclusively(function, *args):
+    with actorrt.exclusive():
+        return await function(*args)
+
+
+@pytest.mark.parametrize("through_another", [False, True])
+@pytest.mark.parametrize("is_told", [False, True])
+def test_awaiting_ones_own_actor_in_a_section_is_a_deadlock(is_told, through_another, log):
+    actor, other = AsyncRunner(), AsyncRunner()
+    ask_back = (other.ask.run_async, actor.ask.run) if through_another else (actor.ask.run,)
+    if is_told:
+        actor.tell.run_async(exclusively, *ask_back, int)
+        log.take("Deadlock")
+    else:
+        with pytest.raises(actorrt.Deadlock):
+            actor.ask.run_async(exclusively, *ask_back, int).result(PATIENCE)
+    assert actor.ask.run(int).result(PATIENCE) == 0
+
+
+def test_a_section_may_await_another_actor_of_the_same_loop():
+    assert AsyncRunner().run_async(exclusively, AsyncRunner().ask.run_async, int, "1") == 1
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_a_cycle_among_async_calls_alone_is_a_deadlock(length):
+    calls, gate = [], actorrt.Promise()
+
+    async def wait_for_next(index):
+        await gate.future
+        try:
+            return await calls[(index + 1) % length]
+        except actorrt.Deadlock:
+            await asyncio.sleep(0)
+            return "gave way"
+
+    calls += [AsyncRunner().ask.run_async(wait_for_next, index) for index in range(length)]
+    gate.set_result(None)
+    assert actorrt.when_all(calls).result(PATIENCE) == ["gave way"] * length
+
+
+def test_awaiting_ones_own_stop_is_a_deadlock():
+    actor = actorrt.spawn(AsyncRunner, stop_timeout=NEVER)
+    with pytest.raises(actorrt.Deadlock):
+        actor.ask.run_async(actorrt.stop, actor).result(PATIENCE)
+    actorrt.monitor(actor).result(PATIENCE)
+
+
+def test_a_cancel_does_not_reach_the_call_that_a_section_awaits():
+    actor, other, gate, lines = AsyncRunner(), AsyncRunner(), actorrt.Promise(), []
+
+    async def transfer():
+        with actorrt.exclusive():
+            lines.append(await other.ask.run_async(lambda: began.set() or gate.future))
+
+    began = threading.Event()
+    call = actor.ask.run_async(transfer)
+    assert began.wait(PATIENCE)
+    assert call.cancel()
+    gate.set_result("committed")
+    assert actor.run(lambda: lines) == ["committed"]

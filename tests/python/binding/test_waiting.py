@@ -87,12 +87,13 @@ def test_a_kill_ends_a_sleep():
     assert isinstance(sleeping.exception(), actorrt.Closed)
 
 
-def test_a_stop_ends_the_sleep_of_a_reentrant_actor():
-    counter = Reentrant()
+def test_the_stop_timeout_ends_the_sleep_of_a_reentrant_actor(log):
+    counter = actorrt.spawn(Reentrant, stop_timeout=BRIEF)
     sleeping = start_waiting(counter, actorrt.sleep, NEVER)
     assert counter.add(1) == 1
-    actorrt.stop(counter).result(PATIENCE)
+    assert isinstance(actorrt.stop(counter).exception(PATIENCE), actorrt.Timeout)
     assert isinstance(sleeping.exception(), actorrt.Closed)
+    log.take("stop timeout")
 
 
 def test_receive_takes_the_oldest_match_and_leaves_the_rest():

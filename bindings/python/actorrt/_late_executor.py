@@ -1,0 +1,28 @@
+"""What keeps `asyncio.to_thread` and `getaddrinfo` working for the stop hooks at exit."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class LateExecutor(ThreadPoolExecutor):
+    """By then the standard one refuses all work. A loop insists on that class."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(fn(*args, **kwargs))
+                except BaseException as failure:
+                    future.set_exception(failure)
+
+        try:
+            threading.Thread(target=run, daemon=True).start()
+        except RuntimeError:
+            run()  # From 3.12, no thread starts in `atexit`.
+        return future

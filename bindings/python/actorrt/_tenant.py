@@ -1,0 +1,79 @@
+"""An actor's place on an asyncio loop."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from typing import Any
+
+from . import _hooks, _loops, _native
+from ._errors import Closed
+from ._executor import Home
+from ._futures import answer
+from ._sections import SectionLock
+from ._tasks import AnyCoroutine, AsyncCall
+
+
+class Tenant(Home):
+    """One actor's place on a loop."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        if loop.is_closed():
+            raise Closed("the asyncio loop is closed")
+        self.loop = loop
+        self.host = _loops.host_of(loop)
+        super().__init__(self.host.executor)
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.section = SectionLock()
+        self._own_loop: _loops.LoopThread | None = None
+
+    @classmethod
+    def on(cls, loop: object) -> Tenant:
+        if loop is None:
+            return cls(_loops.background_loop())
+        if not isinstance(loop, asyncio.AbstractEventLoop):
+            raise TypeError(f"an executor is an actorrt.Executor or an asyncio loop, not {loop!r}")
+        return cls(loop)
+
+    @classmethod
+    def dedicated(cls, name: str) -> Tenant:
+        own_loop = _loops.LoopThread(name)
+        tenant = cls(own_loop.loop)
+        tenant._own_loop, tenant.thread = own_loop, own_loop.thread
+        return tenant
+
+    def can_initialize_here(self) -> bool:
+        return _loops.running_loop() is self.loop or not self.loop.is_running()
+
+    def start(self, resident: _native.Resident, coroutine: AnyCoroutine) -> _native.Future[Any]:
+        if self.host.is_open:
+            promise, future = _native.Promise.create()
+            AsyncCall(resident, self, coroutine, (promise, future), is_stop_hook=False)
+            return future
+        # The loop has gone, and a worker is finishing what the actor had accepted.
+        result = asyncio.run(coroutine)
+        promise, future = _native.Promise.create()
+        answer(promise, result)
+        return future
+
+    def defer_stop(self, resident: _native.Resident) -> bool:
+        if self.host.is_open:
+            promise, stopped = _native.Promise.create()
+            hook = _stop(resident, set(self.tasks))
+            AsyncCall(resident, self, hook, (promise, stopped), is_stop_hook=True)
+            _native.defer_exit(stopped)
+            return True
+        return False
+
+
+async def _stop(resident: _native.Resident, unwinding: set[asyncio.Task[None]]) -> None:
+    try:
+        if unwinding:
+            await asyncio.wait(unwinding)
+        if inspect.iscoroutine(rest := resident.instance.on_stop()):
+            await rest
+    except BaseException as failure:
+        _hooks.on_failure(resident, failure)
+        raise
+    finally:
+        resident.vacate()

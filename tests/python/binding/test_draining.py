@@ -1,0 +1,286 @@
+"""An exit finishes the work that was accepted, while the standard library still works."""
+
+import asyncio
+import atexit
+import gc
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import actorrt
+import pytest
+from process import PATIENCE, isolated, output_of, run
+from test_exit import Printer, exit_signal, say
+
+
+class Stage(actorrt.Actor):
+    def __init__(self, following, pause):
+        self.following, self.pause, self.count = following, pause, 0
+
+    def work(self, item):
+        time.sleep(self.pause)
+        self.pass_on(item)
+
+    def pass_on(self, item):
+        self.count += 1
+        if self.following:
+            self.following.tell.work(item)
+
+    def on_stop(self):
+        say(self.count)
+
+
+class AsyncStage(Stage):
+    async def work(self, item):
+        self.lock = getattr(self, "lock", None) or asyncio.Lock()
+        async with self.lock:
+            await asyncio.sleep(self.pause)
+        self.pass_on(item)
+
+
+def leave_a_pipeline(is_async):
+    """It takes several times the grace, and ever longer from stage to stage."""
+    actorrt.set_exit_grace(1)
+    first = None
+    for pause in (0.05, 0.02, 0.01):
+        first = actorrt.spawn(AsyncStage if is_async else Stage, [first, pause], stop_timeout=1)
+    actorrt.tell_all(first.work, range(60))
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_backlog_is_finished_however_long_it_takes(is_async):
+    assert output_of(leave_a_pipeline, is_async=is_async) == ["60"] * 3
+
+
+class Librarian(actorrt.Actor):
+    def __init__(self):
+        self.rows = actorrt.Batcher(self.use_threads, latency=3600)
+        self.rows.push("flush")
+
+    async def use_threads(self, rows):
+        loop = asyncio.get_running_loop()
+        await loop.getaddrinfo("127.0.0.1", 0, flags=socket.AI_NUMERICHOST)
+        await asyncio.to_thread(say, *rows)
+
+    def use_an_executor(self, exiting):
+        exiting.wait()
+        with ThreadPoolExecutor() as executor:
+            executor.submit(say, "call").result()
+
+    async def on_stop(self):
+        await self.use_threads(["hook"])
+
+
+def leave_work_for_threads():
+    Librarian().tell.use_an_executor(exit_signal())
+
+
+def test_the_last_calls_can_use_threads():
+    assert output_of(leave_work_for_threads) == ["call", "flush", "hook"]
+
+
+class Session(actorrt.Actor):
+    def __init__(self, name, store=None):
+        self.name, self.store = name, store or Printer()
+
+    def on_stop(self):
+        self.store.tell.push(self.name)
+
+
+class AsyncSession(Session):
+    async def on_stop(self):
+        await asyncio.sleep(0)
+        super().on_stop()
+
+
+def leave_sessions(is_async):
+    cls, store = AsyncSession if is_async else Session, Printer()
+    return store, cls("older", store), cls("newer", store), cls("parent")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_actors_stop_newest_first_and_a_parent_before_its_children(is_async):
+    assert output_of(leave_sessions, is_async=is_async) == [
+        "['parent']",
+        "stopped",
+        "['newer']",
+        "['older']",
+        "stopped",
+    ]
+
+
+def leave_later_users():
+    printer = Printer()
+    printer.push("main")
+    atexit.register(printer.tell.push, "atexit")
+
+    def work():
+        threading.main_thread().join()
+        printer.tell(after=0.001).say("timer")
+        actorrt.sleep(0.002)
+        actorrt.wait_till_caught_up(printer)
+        printer.tell.push("thread")
+
+    threading.Thread(target=work).start()
+    return printer
+
+
+def test_threads_and_atexit_functions_have_their_use_of_actors_after_the_drain():
+    expected = ["['main']", "timer", "['thread', 'atexit']", "stopped"]
+    assert output_of(leave_later_users) == expected
+
+
+def leave_a_call_that_atexit_releases():
+    actorrt.set_exit_grace(None)
+    printer, released = Printer(), threading.Event()
+    atexit.register(released.set)
+    printer.tell.hold(released)
+    printer.tell.say("released")
+
+
+def test_a_call_may_wait_for_an_atexit_function():
+    assert output_of(leave_a_call_that_atexit_releases) == ["released", "stopped"]
+
+
+def leave_a_stuck_and_an_idle_actor(grace):
+    actorrt.set_exit_grace(grace)
+    idle, stuck = Printer(), actorrt.spawn(Printer, name="slowpoke")
+    stuck.tell.hold(threading.Event())
+    return idle
+
+
+def test_an_idle_actor_is_stopped_although_another_is_cut_off():
+    out, err = run(leave_a_stuck_and_an_idle_actor, grace=0.5)
+    assert out == "stopped\n"
+    assert "slowpoke" in err
+
+
+def test_a_grace_of_zero_skips_the_drain_and_reports():
+    assert "slowpoke" in run(leave_a_stuck_and_an_idle_actor, grace=0)[1]
+
+
+class Player(actorrt.Actor):
+    async def rally(self, other):
+        await asyncio.sleep(0.001)
+        other.tell.rally(self)
+
+    async def serve_for_ever(self, other):
+        while True:
+            await other.ask.wait(0.001)
+
+    async def wait(self, seconds):
+        await asyncio.sleep(seconds)
+
+
+def never_go_idle(method):
+    actorrt.set_exit_grace(0.2)
+    player = actorrt.spawn(Player, name="tireless", stop_timeout=3600)
+    getattr(player.tell, method)(3600 if method == "wait" else Player())
+
+
+@pytest.mark.parametrize("method", ["rally", "serve_for_ever", "wait"])
+def test_async_actors_that_never_finish_are_cut_off_and_reported(method):
+    assert run(never_go_idle, method=method)[1]
+
+
+def leave_a_frozen_actor():
+    printer = Printer()
+    printer.push(1)
+    gc.freeze()
+    return printer
+
+
+def test_an_embedding_hosts_exit_finds_frozen_actors():
+    prelude = "import sys; sys.orig_argv = []"
+    assert output_of(leave_a_frozen_actor, prelude=prelude) == ["[1]", "stopped"]
+
+
+def leave_tasks_in_a_pool():
+    actorrt.set_exit_grace(PATIENCE)
+    pool, printer = actorrt.ThreadPool(max_threads=1), Printer()
+    pool.submit(exit_signal().wait)
+    pool.submit(printer.say, "from the pool")
+    return pool, printer
+
+
+@pytest.mark.parametrize("prelude", ["", "import sys; sys.orig_argv = []"])
+def test_a_pools_tasks_can_use_actors(prelude):
+    assert output_of(leave_tasks_in_a_pool, prelude=prelude) == ["from the pool", "stopped"]
+
+
+class Feeder(actorrt.Actor):
+    def __init__(self, items):
+        self.items = items
+
+    def feed(self, item, exiting):
+        exiting.wait()
+        self.items.put(item)
+
+    def on_stop(self):
+        self.items.put(None)
+
+
+def consume(items):
+    say(*iter(lambda: items.get(timeout=PATIENCE), None))
+
+
+def feed_a_process():
+    context = multiprocessing.get_context("fork")
+    items = context.Queue()
+    context.Process(target=consume, args=(items,)).start()
+    feeder, exiting = Feeder(items), exit_signal()
+    feeder.tell.feed("call", exiting)
+    atexit.register(feeder.tell.feed, "atexit", exiting)
+
+
+@pytest.mark.parametrize("prelude", ["import actorrt", "import multiprocessing.util"])
+def test_multiprocessing_closes_its_queues_after_the_actors_have_stopped(prelude):
+    assert output_of(feed_a_process, prelude=prelude) == ["call atexit"]
+
+
+def wait_for_a_daemon_process(uses_actors):
+    helper = multiprocessing.get_context("fork").Process(target=signal.pause, daemon=True)
+    helper.start()
+    threading.Thread(target=multiprocessing.connection.wait, args=([helper.sentinel],)).start()
+    if uses_actors:
+        sys.kept = Printer()
+
+
+def run_a_child_with_a_daemon(uses_actors):
+    context = multiprocessing.get_context("fork")
+    child = context.Process(target=wait_for_a_daemon_process, args=(uses_actors,))
+    child.start()
+    child.join()
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="such a child hangs without the package")
+@pytest.mark.parametrize("uses_actors", [False, True])
+def test_a_child_ends_its_daemon_processes_before_it_joins_its_threads(uses_actors):
+    expected = ["stopped"] * uses_actors
+    assert output_of(run_a_child_with_a_daemon, uses_actors=uses_actors) == expected
+
+
+@isolated
+def test_the_grace_must_be_a_duration():
+    with pytest.raises(TypeError, match="duration"):
+        actorrt.set_exit_grace("long")
+
+
+def interrupt_twice():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    exiting, slow = exit_signal(), actorrt.spawn(Printer, name="slowpoke")
+    actorrt.set_exit_grace(None)
+    slow.tell.hold(exiting)
+    actorrt.asynchronize(slow, os.kill)(os.getpid(), signal.SIGINT)
+    slow.tell.hold(threading.Event())
+    signal.raise_signal(signal.SIGINT)
+
+
+def test_a_second_ctrl_c_ends_the_drain_and_reports():
+    assert "slowpoke" in run(interrupt_twice, status=-signal.SIGINT)[1]
