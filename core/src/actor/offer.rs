@@ -64,12 +64,18 @@ pub struct Offers {
 impl Actor {
     /// Like [`Actor::commit`], for a message that was reserved with [`Delivery::Queue`]. The future
     /// is ready when it is within the bound, and cancelling that takes it back.
-    pub fn commit_async(&self, mut task: Task) -> Result<Ref<Future>> {
+    pub fn commit_async(&self, task: Task) -> Result<Ref<Future>> {
         let room = self.room().filter(|room| task.has(Flag::HoldsPlace) && room.is_overdrawn());
         let Some(overdraft) = room.and_then(|room| room.reacquire()) else {
             return self.commit(task).map(|()| Future::settled(Ok(Value::default())));
         };
-        task = cause::attach(task, self);
+        self.offer(task, overdraft)
+    }
+
+    /// Queues `task`, which has made `overdraft` in this actor's room. This tells nobody who waits for
+    /// that room, so the caller may hold a lock.
+    pub(crate) fn offer(&self, task: Task, overdraft: Overdraft) -> Result<Ref<Future>> {
+        let task = cause::attach(task, self);
         // The sender may have no reference of its own.
         let (_hold, offer) = (self.to_ref(), Offer::new(task, overdraft, self));
         let sent = offer.future();
