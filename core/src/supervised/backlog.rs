@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::future::{Future, Subscription};
 use crate::handle::{Handle, Ref};
 use crate::semaphore::{Overdraft, Semaphore};
+use crate::task::Task;
 use crate::value::Value;
 
 #[derive(Default)]
@@ -64,8 +65,15 @@ enum Tenure {
 }
 
 impl Place {
-    pub fn offered(room: Arc<Semaphore>, offer: Ref<Future>) -> Self {
-        Self { room, tenure: Tenure::Offered(offer) }
+    /// Sends `actor`, whose room this is, the message of the call that has the place.
+    pub fn send(&mut self, actor: &Actor, message: Task) {
+        match mem::replace(&mut self.tenure, Tenure::Held) {
+            // As an offer, which a cancel can take out of the mailbox.
+            Tenure::Overdrawn(overdraft) => {
+                self.tenure = actor.offer(message, overdraft).map_or(Tenure::Held, Tenure::Offered);
+            }
+            _ => actor.send_quietly(message, Delivery::Queue),
+        }
     }
 
     /// Ready when the place is within the bound. `None` if it was from the start, or nobody asked.
@@ -143,11 +151,10 @@ impl Receiver {
         Ok(Some(Place { room, tenure: Tenure::Held }))
     }
 
-    /// Takes a place, free or not. One that is to be offered to an actor gets it that way.
+    /// Takes a place, free or not.
     pub fn overdraw(&self, letter: &Letter) -> Option<Place> {
         let room = self.room.clone()?;
         let tenure = match letter.admission() {
-            Some(_) if self.actor.is_some() => return None,
             Some(_) => room.acquire().map_or(Tenure::Held, Tenure::Overdrawn),
             None => {
                 room.overdraw();

@@ -122,21 +122,15 @@ impl Supervised {
     /// Has the actor run a call when its turn comes. If it refuses, the call waits for the next.
     fn summon(&self, receiver: &Receiver, method: &Method, number: u64, call: &mut Call) {
         let Some(actor) = &receiver.actor else { return };
-        let message = || {
-            let reference = self.to_ref();
-            Actor::relay_message(&call.letter, method.clone(), move || {
-                let Call { letter, place, .. } = reference.remove(number)?;
-                place.into_iter().for_each(Place::release);
-                Some(letter)
-            })
-        };
-        if call.letter.admission().is_some()
-            && let (None, Some(room)) = (&call.place, &receiver.room)
-            && let Ok(offer) = actor.send_async(message())
-        {
-            call.place = Some(Place::offered(room.clone(), offer));
-        } else {
-            actor.send_quietly(message(), Delivery::Queue);
+        let reference = self.to_ref();
+        let message = Actor::relay_message(&call.letter, method.clone(), move || {
+            let Call { letter, place, .. } = reference.remove(number)?;
+            place.into_iter().for_each(Place::release);
+            Some(letter)
+        });
+        match &mut call.place {
+            Some(place) => place.send(actor, message),
+            None => actor.send_quietly(message, Delivery::Queue),
         }
     }
 
