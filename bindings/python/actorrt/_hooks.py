@@ -79,10 +79,15 @@ def on_stop(resident: Resident) -> None:
             start_coroutine(resident, rest)
     except BaseException as failure:
         on_failure(resident, failure)
-        promise, failed = Promise.create()
-        promise.set_exception(failure)
-        defer_exit(failed)
+        _fail_stop(failure)
     resident.vacate()
+
+
+def _fail_stop(failure: BaseException) -> None:
+    # Not in a frame of the traceback, since the collector misses a cycle through an unread future.
+    promise, failed = Promise.create()
+    promise.set_exception(failure)
+    defer_exit(failed)
 
 
 def start_coroutine(resident: Resident, coroutine: Coroutine[Any, Any, Any]) -> Future[Any]:

@@ -116,7 +116,8 @@ def _drain_early() -> None:
     util = sys.modules.get("multiprocessing.util")
     if util and not _is_multiprocessing_older and _native.has_actors():
         _atexit_count += 1
-        if not _exit.is_in_finalizers:
+        # In a child, a finalizer stops the actors, and our `atexit` function may never run.
+        if not sys.modules["multiprocessing.process"].parent_process():
             _exit.postponed = util._exit_function
     if not _has_later_users():
         _loops.close_stalled_hosts()

@@ -120,7 +120,8 @@ def test_a_failing_caught_exception_has_both_exceptions_logged(log):
 def test_a_failing_hook_is_logged(hook, log):
     counter = type("Hooked", (Counter,), {hook: lambda self: 1 / 0})()
     assert counter.add(1) == 1
-    actorrt.stop(counter).result()
+    failure = actorrt.stop(counter).exception()
+    assert isinstance(failure, ZeroDivisionError if hook == "on_stop" else type(None))
     log.take("ZeroDivisionError")
 
 

@@ -168,11 +168,12 @@ def test_a_failing_done_callback_is_logged(is_in_actor, log):
     assert "Traceback" in log.take("ZeroDivisionError")
 
 
-def test_a_stop_ends_an_actors_continuations_with_closed():
-    runner, promise, seen = Runner(), actorrt.Promise(), []
+def test_the_stop_timeout_ends_an_actors_continuations_with_closed(log):
+    runner, promise, seen = actorrt.spawn(Runner, stop_timeout=0.01), actorrt.Promise(), []
     runner.run(promise.future.add_done_callback, lambda future: seen.append(future.exception()))
     chained = runner.ask.run(promise.future.then, seen.append)
-    actorrt.stop(runner).result()
+    assert isinstance(actorrt.stop(runner).exception(), actorrt.Timeout)
+    log.take("stop timeout")
     assert [type(it) for it in (*seen, chained.exception())] == [actorrt.Closed] * 2
     assert promise.set_result("not cancelled")
 
