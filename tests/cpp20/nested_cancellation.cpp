@@ -171,6 +171,49 @@ TEST(a_running_call_that_has_taken_something_keeps_its_caller_from_being_cancell
     CHECK_EQ(outer.get(patience), 7);
 }
 
+TEST(what_a_running_call_has_begun_but_not_yet_awaited_counts_as_its_own) {
+    for (const bool isCancelledFirst : {false, true}) {
+        const SequentialSpace space;
+        const auto far = spawn("", {{}, 0, OnError::Stop});
+        const Latch hasBegun, gate;
+        Future<int> helper;
+        const auto inner = spawn()->ask([&]() -> Future<int> {
+            helper = far->ask(nextJob, space);
+            hasBegun.open();
+            gate.wait();
+            co_return co_await helper;
+        });
+        const auto outer = inner.then(same);
+        hasBegun.wait();
+        if (isCancelledFirst)
+            CHECK(outer.cancel());
+        CHECK_OK(space.put(7));
+        CHECK(helper.wait(patience));
+        CHECK(!outer.cancel());
+        gate.open();
+        CHECK(inner.wait(patience));
+        if (isCancelledFirst)
+            CHECK(space.getFor(patience, 7));
+        else
+            CHECK_EQ(outer.get(patience), 7);
+        far->call(doNothing);
+    }
+}
+
+TEST(a_helper_that_an_earlier_step_left_running_outlives_the_cancel) {
+    const SequentialSpace space;
+    const auto actor = spawn();
+    Future<int> helper;
+    const auto call = actor->ask([&]() -> Future<void> {
+        helper = nextJob(space);
+        co_await delay(1h);
+    });
+    actor->call(doNothing);
+    CHECK(call.cancel());
+    CHECK_OK(space.put(7));
+    CHECK_EQ(helper.get(patience), 7);
+}
+
 TEST(a_call_that_is_blocked_in_a_get_is_reached_through_its_caller) {
     const SequentialSpace space;
     const auto inner = blockOn(spawn(), [&] { space.get(7); });

@@ -3,9 +3,26 @@
 use super::Outcome;
 use crate::wait_queue::{self, WaitQueue};
 
-pub(super) struct Listener {
-    pub interest: Interest,
-    pub notify: Box<dyn FnOnce(&Outcome) + Send>,
+/// The interest is in the box too, which keeps a future within its cell.
+pub(super) type Listener = Box<dyn Listen>;
+
+pub(super) trait Listen: Send {
+    fn interest(&self) -> Interest;
+    fn notify(self: Box<Self>, outcome: &Outcome);
+
+    fn is_reader(&self) -> bool {
+        self.interest() != Interest::Answers
+    }
+}
+
+impl<F: FnOnce(&Outcome) + Send> Listen for (Interest, F) {
+    fn interest(&self) -> Interest {
+        self.0
+    }
+
+    fn notify(self: Box<Self>, outcome: &Outcome) {
+        self.1(outcome);
+    }
 }
 
 /// What a listener does with a failure.
@@ -17,12 +34,6 @@ pub(crate) enum Interest {
     Watches,
     /// It has no use for the answer: it works for it, or is to give it back.
     Answers,
-}
-
-impl Listener {
-    fn is_reader(&self) -> bool {
-        self.interest != Interest::Answers
-    }
 }
 
 /// Most futures have one listener, which needs no queue.
@@ -51,7 +62,7 @@ impl Listeners {
 
     /// How many have a use for the answer.
     pub fn readers(&self) -> usize {
-        usize::from(self.first.as_ref().is_some_and(Listener::is_reader))
+        usize::from(self.first.as_ref().is_some_and(|it| it.is_reader()))
             + self.rest.as_ref().map_or(0, |rest| rest.readers)
     }
 
@@ -78,6 +89,6 @@ impl Listeners {
     pub fn notify(self, outcome: &Outcome) {
         let mut rest = self.rest;
         let queued = std::iter::from_fn(|| rest.as_mut()?.queue.pop_front());
-        self.first.into_iter().chain(queued).for_each(|listener| (listener.notify)(outcome));
+        self.first.into_iter().chain(queued).for_each(|listener| listener.notify(outcome));
     }
 }

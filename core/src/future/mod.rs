@@ -17,6 +17,8 @@ mod upstream;
 
 use std::collections::{HashSet, VecDeque};
 use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU16;
 
 use crate::error::{Error, Result, Status};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
@@ -29,7 +31,7 @@ use crate::value::Value;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub(crate) use listeners::Interest;
-use listeners::{Key, Listener, Listeners};
+use listeners::{Key, Listeners};
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
 pub(crate) use subject::Subject;
@@ -57,6 +59,10 @@ pub struct FutureBody {
     is_needed: AtomicBool,
     /// A `Subject`.
     subject: AtomicU8,
+    /// How many of its call's [steps](step) have ended. It changes under the lock.
+    steps: AtomicU16,
+    /// The steps that were running when it was made.
+    origin: Option<Arc<step::Lineage>>,
     state: Mutex<State>,
 }
 
@@ -198,7 +204,10 @@ impl FutureBody {
         }
         let news = self.settle_locked(&mut state, outcome);
         drop(state);
-        news.into_iter().inspect(News::pass_over).for_each(News::spread);
+        if let Some(news) = news {
+            news.pass_over();
+            news.spread();
+        }
         true
     }
 
@@ -212,7 +221,7 @@ impl FutureBody {
         let (listeners, links) = (mem::take(&mut state.listeners), state.links.take());
         let owner = state.owner.take();
         let skipped = state.call.take().map(|call| (call, owner));
-        if listeners.iter().any(|listener| listener.interest == Interest::Reads) {
+        if listeners.iter().any(|listener| listener.interest() == Interest::Reads) {
             self.is_read.store(true, Ordering::Relaxed);
         }
         let has_news = !listeners.is_empty() || links.is_some() || skipped.is_some();
@@ -301,7 +310,7 @@ impl FutureBody {
     ) -> Option<Key> {
         let mut state = self.state.lock();
         let Some(outcome) = state.outcome.clone() else {
-            return Some(state.listeners.push(Listener { interest, notify: Box::new(notify) }));
+            return Some(state.listeners.push(Box::new((interest, notify))));
         };
         drop(state);
         self.is_read.fetch_or(interest == Interest::Reads, Ordering::Relaxed);

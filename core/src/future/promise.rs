@@ -1,7 +1,7 @@
 //! The writing end of a future.
 
 use super::cancel::cancelled;
-use super::step::Mark;
+use super::step::{self, Mark};
 use super::{Future, FutureBody, Outcome, State, report_unread};
 use crate::error;
 use crate::error::Error;
@@ -28,7 +28,9 @@ impl Body for Promise {
 impl Promise {
     /// A promise and its future.
     pub fn new() -> (Self, Ref<Future>) {
-        Self::of(Future::create(FutureBody::default()), true)
+        let mut body = FutureBody::default();
+        body.origin = step::lineage();
+        Self::of(Future::create(body), true)
     }
 
     /// The same, for a promise that host code is to answer.

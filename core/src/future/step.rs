@@ -2,15 +2,20 @@
 //!
 //! A step and a cancel that reaches it agree under the future's lock. If the step takes a tuple, a
 //! signal or a received value first, the cancel fails. If the cancel is first, the step is refused.
+//!
+//! A cancel finds the calls that a step begins only once the step has suspended on them. So until it
+//! ends, what they take counts as taken by the step too, and they are refused if it is.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
+use std::sync::Arc;
 
 use super::cancel::cancelled;
 use super::upstream::Upstream;
 use super::{Future, Promise, State};
 use crate::error::Result;
-use crate::handle::{Handle, Weak};
+use crate::handle::{Handle, Ref, Weak};
+use crate::sync::Ordering;
 use crate::{actor, process};
 
 struct Step<'a> {
@@ -19,6 +24,68 @@ struct Step<'a> {
     actor: usize,
     /// Its host runs it unclaimed, so a cancel settles the future without the call knowing yet.
     is_unclaimed: bool,
+    /// Its future's origin. They are kept until it ends, since a space's lock may be held meanwhile.
+    ancestors: OnceCell<Vec<(Ref<Future>, u16)>>,
+    lineage: OnceCell<Arc<Lineage>>,
+}
+
+/// A step, and the running steps that led to it, the nearest first. Each is a future and how many of
+/// its steps had ended.
+pub(super) struct Lineage {
+    own: (Weak<Future>, u16),
+    ancestors: Vec<(Weak<Future>, u16)>,
+}
+
+/// So that a deep recursion of blocking calls costs no more for each than a shallow one.
+const MAX_ANCESTORS: usize = 16;
+
+impl Step<'_> {
+    #[inline]
+    fn with_current<T>(action: impl FnOnce(&Step<'_>) -> T) -> Option<T> {
+        // SAFETY: it is set only while `enter` is on this thread's stack.
+        let step = unsafe { CURRENT.get().as_ref() }?;
+        // After a fork it is still set, but the future is the parent's.
+        let is_ours =
+            step.actor == running_actor() && step.future.header().downcast::<Future>().is_some();
+        // A claimed call whose future is settled has been told so, and is cleaning up.
+        (is_ours && (step.is_unclaimed || !step.future.is_ready())).then(|| action(step))
+    }
+
+    fn ancestors(&self) -> &[(Ref<Future>, u16)] {
+        self.ancestors.get_or_init(|| {
+            let all = self
+                .future
+                .origin
+                .iter()
+                .flat_map(|it| std::iter::once(&it.own).chain(&it.ancestors));
+            all.filter_map(|(future, steps)| Some((future.upgrade()?, *steps))).collect()
+        })
+    }
+}
+
+impl Future {
+    /// Whether the step after that many others still counts for the calls that it began.
+    fn is_in_step(&self, steps: u16, state: &State) -> bool {
+        self.steps.load(Ordering::Relaxed) == steps
+            && (state.outcome.is_none() || state.is_cancelled())
+    }
+}
+
+/// The origin of a future that is made now.
+#[inline]
+pub(super) fn lineage() -> Option<Arc<Lineage>> {
+    Step::with_current(|step| {
+        let make = || {
+            let running = step
+                .ancestors()
+                .iter()
+                .filter(|(it, steps)| it.is_in_step(*steps, &it.state.lock()));
+            let ancestors = running.take(MAX_ANCESTORS).map(|(it, steps)| (it.downgrade(), *steps));
+            let own = (step.future.downgrade(), step.future.steps.load(Ordering::Relaxed));
+            Arc::new(Lineage { own, ancestors: ancestors.collect() })
+        };
+        step.lineage.get_or_init(make).clone()
+    })
 }
 
 thread_local! {
@@ -41,7 +108,10 @@ fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -
             CURRENT.set(self.0);
         }
     }
-    let step = future.map(|future| Step { future, actor: running_actor(), is_unclaimed });
+    let step = future.map(|future| {
+        let (ancestors, lineage) = Default::default();
+        Step { future, actor: running_actor(), is_unclaimed, ancestors, lineage }
+    });
     let _restore =
         Restore(CURRENT.replace(step.as_ref().map_or(ptr::null(), ptr::from_ref).cast()));
     action()
@@ -58,40 +128,48 @@ pub fn run_for_host(promise: &Promise, action: impl FnOnce()) {
     enter(Some(&promise.future().unwrap_or_else(|| promise.stand_in())), true, action);
 }
 
+impl State {
+    /// One that holds something may need more to finish with it.
+    fn refuses(&self) -> bool {
+        (self.is_withdrawn || self.is_cancelled()) && !self.has_taken
+    }
+}
+
 /// Calls `note` with the state of the running step's future, if there is one and it may take.
 #[inline]
-fn admit(note: impl FnOnce(&mut State)) -> Result {
-    // SAFETY: it is set only while `enter` is on this thread's stack.
-    let Some(step) = (unsafe { CURRENT.get().as_ref() }) else { return Ok(()) };
-    // After a fork it is still set, but the future is the parent's.
-    if step.actor != running_actor() || step.future.header().downcast::<Future>().is_none() {
-        return Ok(());
-    }
-    let mut state = step.future.state.lock();
-    let is_refused = match state.outcome {
-        None => state.is_withdrawn,
-        Some(_) => step.is_unclaimed && state.is_cancelled(),
+fn admit(is_taking: bool, note: impl FnOnce(&mut State)) -> Result {
+    let admit = |step: &Step<'_>| {
+        // The outermost first, so that none is marked for a take that one outside it refuses.
+        let is_refused_outside = step.ancestors().iter().rev().any(|(future, steps)| {
+            let mut state = future.state.lock();
+            let is_running = future.is_in_step(*steps, &state);
+            let refuses = is_running && state.refuses();
+            state.has_taken |= is_running && is_taking && !refuses;
+            refuses
+        });
+        let mut state = step.future.state.lock();
+        state.is_withdrawn |= is_refused_outside;
+        if state.refuses() {
+            return Err(cancelled());
+        } else if state.outcome.is_none() {
+            note(&mut state);
+        }
+        Ok(())
     };
-    // One that holds something may need more to finish with it.
-    if is_refused && !state.has_taken {
-        return Err(cancelled());
-    } else if state.outcome.is_none() {
-        note(&mut state);
-    }
-    Ok(())
+    Step::with_current(admit).unwrap_or(Ok(()))
 }
 
 /// Call before the running code is given something that is used up. It runs no host code.
 #[inline]
 pub(crate) fn take() -> Result {
-    admit(|state| state.has_taken = true)?;
+    admit(true, |state| state.has_taken = true)?;
     TAKINGS.set(TAKINGS.get().wrapping_add(1));
     Ok(())
 }
 
 /// Like [`take`], for a `wait` that has yet to be served. A cancel can end the step's first such.
 pub(super) fn request(wait: Weak<Future>) -> Result {
-    admit(|state| {
+    admit(false, |state| {
         match state.upstream() {
             Upstream::Requested(earlier) if earlier.is_alive() => state.has_taken = true,
             _ => state.set_upstream(Upstream::Requested(wait.clone())),

@@ -1,11 +1,10 @@
 //! What a future waits for, as far as a cancel may follow.
 
-use std::mem;
-
 use super::cancel::Mode;
 use super::{Future, FutureBody, Links, Outcome, Stage, State};
 use crate::error::Result;
 use crate::handle::{Handle, Weak};
+use crate::sync::Ordering;
 
 #[derive(Clone, Default)]
 pub(super) enum Upstream {
@@ -131,9 +130,12 @@ impl Future {
             return;
         }
         state.has_taken = false;
-        if mem::take(&mut state.is_withdrawn) {
+        if state.is_withdrawn {
+            // The step is not counted, so the calls that it began are still refused meanwhile.
             drop(state);
             self.give_up(Mode::Withdraw);
+        } else {
+            self.steps.fetch_add(1, Ordering::Relaxed);
         }
     }
 }
