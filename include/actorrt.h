@@ -1291,10 +1291,9 @@ enum actorrt_status actorrt_promise_run_step(struct actorrt_promise *promise,
                                              actorrt_callback step,
                                              void *data);
 
-// For such a binding: says that a call of `actor` is to answer the promise. Deadlock detection and a
-// pool's maximum then treat a wait for its future as a wait for that actor.
-enum actorrt_status actorrt_promise_set_answerer(struct actorrt_promise *promise,
-                                                 struct actorrt_actor *actor);
+// For such a binding: says that one of its coroutines, which is at work, is to answer the promise. A
+// pool then starts no task past its maximum for a wait on it, as it would for any other promise.
+enum actorrt_status actorrt_promise_set_hosted(struct actorrt_promise *promise);
 
 // Gives the call's future its value. Without this it is nil. A call with no future ignores it.
 enum actorrt_status actorrt_call_return(struct actorrt_value *value);

@@ -6,7 +6,6 @@ use actorrt_core::actor::call;
 use actorrt_core::future::{Promise, PromiseHandle, step};
 use actorrt_core::races;
 
-use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, give, guard, handle, required};
 use crate::error::actorrt_error;
 use crate::future::actorrt_future;
@@ -110,15 +109,11 @@ pub unsafe extern "C" fn actorrt_promise_run_step(
     })
 }
 
-/// For such a binding: says that a call of `actor` is to answer the promise. Deadlock detection and a
-/// pool's maximum then treat a wait for its future as a wait for that actor.
+/// For such a binding: says that one of its coroutines, which is at work, is to answer the promise. A
+/// pool then starts no task past its maximum for a wait on it, as it would for any other promise.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn actorrt_promise_set_answerer(
+pub unsafe extern "C" fn actorrt_promise_set_hosted(
     promise: *mut actorrt_promise,
-    actor: *mut actorrt_actor,
 ) -> actorrt_status {
-    guard(|| {
-        call::set_answerer(handle(promise, "promise")?, handle(actor, "actor")?);
-        Ok(())
-    })
+    guard(|| handle(promise, "promise").map(|promise| call::set_hosted(promise)))
 }

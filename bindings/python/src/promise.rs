@@ -69,9 +69,8 @@ impl Promise {
         )?
     }
 
-    fn set_answerer(&self, resident: &Resident) -> PyResult<()> {
-        let actor = resident.strong()?;
-        Ok(run!(actorrt_promise_set_answerer(self.get(), actor.get().cast()))?)
+    fn set_hosted(&self) -> PyResult<()> {
+        Ok(run!(actorrt_promise_set_hosted(self.get()))?)
     }
 }
 

@@ -980,10 +980,7 @@ unsafe extern "C" {
         step: actorrt_callback,
         data: *mut ::std::os::raw::c_void,
     ) -> actorrt_status;
-    pub fn actorrt_promise_set_answerer(
-        promise: *mut actorrt_promise,
-        actor: *mut actorrt_actor,
-    ) -> actorrt_status;
+    pub fn actorrt_promise_set_hosted(promise: *mut actorrt_promise) -> actorrt_status;
     pub fn actorrt_call_return(value: *mut actorrt_value) -> actorrt_status;
     pub fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status;

@@ -11,7 +11,7 @@ use super::{Actor, Delivery, deadlock};
 use crate::diagnostics::cause;
 use crate::error;
 use crate::error::{Error, Result, Status};
-use crate::future::{Future, Interest, Outcome, Promise, report_unread, step};
+use crate::future::{Future, Interest, Outcome, Promise, Subject, report_unread, step};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
 use crate::host::Context;
 use crate::log::warning;
@@ -278,9 +278,9 @@ pub fn suspend_by_host(promise: &Promise, awaited: &Future) {
     depend_on(promise, awaited);
 }
 
-/// Says that a call of `actor` is to answer `promise`.
-pub fn set_answerer(promise: &Promise, actor: &Actor) {
-    promise.future().inspect(|future| future.set_owner(Some(actor.header().downgrade())));
+/// Says that a call which its host runs is to answer `promise`.
+pub fn set_hosted(promise: &Promise) {
+    promise.future().inspect(|future| future.set_subject(Subject::Host));
 }
 
 /// Has the running actor's exit, after its stop hook, wait for `future`.
