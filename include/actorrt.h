@@ -25,7 +25,7 @@
 
 // Rises with each release that adds to this header. Nothing is ever removed or changed, so a
 // library whose `actorrt_abi_version()` is at least this has all of it.
-#define ACTORRT_ABI_VERSION 1
+#define ACTORRT_ABI_VERSION 2
 
 // As a timeout: never. As a delay: so long that it never ends.
 #define ACTORRT_FOREVER INT64_MAX

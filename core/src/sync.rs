@@ -17,7 +17,22 @@ pub use inner::atomic::{
 };
 
 use crate::clock::Instant;
+use crate::process::{self, PerProcess};
 use crate::races;
+
+/// How many threads with about that number are waiting for one of our mutexes.
+fn lock_waiters(thread: u32) -> &'static std::sync::atomic::AtomicU32 {
+    const SLOTS: usize = 256;
+    static WAITERS: PerProcess<Vec<std::sync::atomic::AtomicU32>> =
+        PerProcess::new(|| (0..SLOTS).map(|_| 0.into()).collect());
+    &WAITERS[thread as usize % SLOTS]
+}
+
+/// Whether the thread with that number may be asleep on one of our mutexes. Their holders never block,
+/// so it is only short of a core, and a thread to stand in for it would join the same queue.
+pub fn may_await_lock(thread: u32) -> bool {
+    lock_waiters(thread).load(Ordering::Relaxed) > 0
+}
 
 /// A mutex that unrelated actors share, and that so announces nothing: see [`races`].
 ///
@@ -30,8 +45,20 @@ impl<T> QuietMutex<T> {
         Self(inner::Mutex::new(value))
     }
 
+    #[inline]
     pub fn lock(&self) -> QuietGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        // To loom, the attempt would only multiply the interleavings.
+        let uncontended = (!cfg!(loom)).then(|| self.0.try_lock().ok()).flatten();
+        uncontended.unwrap_or_else(|| self.lock_contended())
+    }
+
+    #[cold]
+    fn lock_contended(&self) -> QuietGuard<'_, T> {
+        let waiters = lock_waiters(process::thread_number());
+        waiters.fetch_add(1, Ordering::Relaxed);
+        let guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        waiters.fetch_sub(1, Ordering::Relaxed);
+        guard
     }
 
     /// `None` if it stays locked for a moment, as it does when a debugger has stopped its holder.

@@ -11,7 +11,7 @@ use crate::status::actorrt_status;
 
 /// Rises with each release that adds to this header. Nothing is ever removed or changed, so a
 /// library whose `actorrt_abi_version()` is at least this has all of it.
-pub const ACTORRT_ABI_VERSION: u32 = 1;
+pub const ACTORRT_ABI_VERSION: u32 = 2;
 
 /// As a timeout: never. As a delay: so long that it never ends.
 pub const ACTORRT_FOREVER: i64 = i64::MAX;

@@ -2,7 +2,7 @@
 
 #![allow(dead_code, non_camel_case_types, clippy::undocumented_unsafe_blocks)]
 
-pub const ACTORRT_ABI_VERSION: u32 = 1;
+pub const ACTORRT_ABI_VERSION: u32 = 2;
 pub const ACTORRT_FOREVER: u64 = 9223372036854775807;
 pub const ACTORRT_CONTEXT_CPP: u32 = 1;
 pub const ACTORRT_CONTEXT_PYTHON: u32 = 2;

@@ -169,7 +169,7 @@ impl Actor {
     pub(super) fn wake_next_receiver(&self) {
         let take_due = || self.agenda().inbox.peek_mut().map_or(Vec::new(), Inbox::take_due);
         // One that is just giving up passes nothing on.
-        while !take_due().into_iter().fold(true, |are_woken, it| it.wake() && are_woken) {}
+        while take_due().into_iter().map(Receiver::wake).filter(|is_woken| !is_woken).count() > 0 {}
     }
 
     /// For a stop, which each of them has to notice.

@@ -102,7 +102,7 @@ impl Actor {
         let actor = self.downgrade();
         sent.on_answered(move |outcome| {
             let actor = outcome.is_err().then(|| actor.upgrade()).flatten();
-            actor.and_then(|actor| actor.take_offer(key)).map(Offer::withdraw);
+            actor.and_then(|actor| actor.take_offer(key)).into_iter().for_each(Offer::withdraw);
         });
         Ok(sent)
     }

@@ -84,8 +84,17 @@ impl Actor {
     }
 
     fn post_stop_step(&self, agenda: &mut Agenda) {
-        let step = Task::from_fn(|| Frame::with_running(|frame| frame.actor.take_stop_step()));
-        self.post_bookkeeping(agenda, step);
+        /// A step that panics queues no next one, so the stop has to end with it.
+        struct CloseOnPanic<'a>(&'a Actor);
+        impl Drop for CloseOnPanic<'_> {
+            fn drop(&mut self) {
+                if std::thread::panicking() {
+                    self.0.word().close();
+                }
+            }
+        }
+        let step = |frame: &Frame<'_>| CloseOnPanic(frame.actor).0.take_stop_step();
+        self.post_bookkeeping(agenda, Task::from_fn(move || Frame::with_running(step)));
     }
 
     /// Has a stop that waits look again.

@@ -195,6 +195,7 @@ pub fn write_stderr(text: &str) {
 pub struct ThreadProbe {
     id: libc::pid_t,
     clock: libc::clockid_t,
+    number: u32,
 }
 
 impl ThreadProbe {
@@ -204,7 +205,7 @@ impl ThreadProbe {
         unsafe {
             libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock);
             let id = libc::syscall(libc::SYS_gettid) as libc::pid_t;
-            Self { id, clock }
+            Self { id, clock, number: crate::process::thread_number() }
         }
     }
 
@@ -213,8 +214,14 @@ impl ThreadProbe {
         read_clock(self.clock)
     }
 
-    /// Whether the thread is running or only lacks a core. False without `/proc`.
+    /// Whether the thread is running, or only lacks a core or one of our locks. False without `/proc`.
     pub fn is_runnable(self) -> bool {
+        // On both sides, since it may get the lock, or begin to wait for one, while the file is read.
+        let awaits_lock = || crate::sync::may_await_lock(self.number);
+        awaits_lock() || self.is_runnable_to_kernel() || awaits_lock()
+    }
+
+    fn is_runnable_to_kernel(self) -> bool {
         let stat = std::fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
         // The state follows the thread's name, which is in parentheses and may hold anything.
         let after_name = stat.rsplit(|&byte| byte == b')').next();

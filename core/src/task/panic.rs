@@ -79,8 +79,10 @@ mod tests {
     fn one_in_a_stop_lets_the_stop_end() {
         let actor = spawn();
         actor.exit_future().on_settled(Interest::Watches, |_| panic!("injected"));
-        assert_ne!(status_of(&Reference::Actor(&actor).stop()), Some(Status::Timeout));
+        let stopped = Reference::Actor(&actor).stop();
+        actor::wait(&stopped, Duration::from_secs(30)).unwrap();
         actor.wait_till_caught_up().unwrap();
+        assert!(actor.has_exited());
     }
 
     #[test]

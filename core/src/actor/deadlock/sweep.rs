@@ -120,7 +120,7 @@ fn sweep() {
     for start in starts {
         match start {
             Start::Link(future) => {
-                _ = future.upgrade().map(|it| search.run(&Node::Future(it), None))
+                future.upgrade().map(|it| search.run(&Node::Future(it), None));
             }
             Start::Wait(sleeper) => {
                 let sleeper = sleeper.upgrade();
