@@ -211,3 +211,19 @@ def test_leaving_the_block_runs_the_calls_that_wait_for_a_restart(crash):
         crash(child)
         child.tell.run(done.append, "accepted")
     assert done == ["accepted"]
+
+
+def test_a_factory_that_waits_for_a_later_sibling_gets_deadlock(log):
+    later = []
+
+    def impatient():
+        for sibling in later:
+            sibling.add(1)
+        return Counter()
+
+    with actorrt.Supervisor("one_for_all", max_restarts=1, backoff=0) as supervisor:
+        first = supervisor.supervise(impatient)
+        later.append(supervisor.supervise(Counter))
+        actorrt.kill(first)
+        assert "deadlock" in str(actorrt.monitor(supervisor).exception(PATIENCE))
+    log.allow("deadlock")
