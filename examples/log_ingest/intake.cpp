@@ -1,5 +1,5 @@
 // The C++ half of service.py: it takes lines from TCP, and answers each. Loading this module
-// registers its actor.
+// registers the gateway.
 #include "parser.hpp"
 
 #include <actorrt/coroutine.hpp>
@@ -18,49 +18,46 @@ using actorrt::Value;
 constexpr std::size_t kParsers = 2;
 constexpr std::size_t kMaxLine = 8192;
 
+/// It is the newest actor, so a shutdown stops it first, and the others can still answer its lines.
 class Intake : public actorrt::Actor {
 public:
-    Intake() : Actor("intake") {
-        expose("open", &Intake::_open);
-        expose("close", &Intake::_close);
-        // Fails if the parsers crash so often that their supervisor gives up.
-        expose("until_ended", [this] { return actorrt::monitor(_supervisor); });
+    Intake(std::uint16_t port, const ActorRef& rule)
+        : Actor("intake"), _parsers(kParsers,
+                                    [&] {
+                                        return _supervisor.supervise(
+                                            [rule] { return actorrt::makeRetained<Parser>(rule); });
+                                    }),
+          _listener(actorrt::EventLoop::of(this).listen("localhost", port, &Intake::_serve,
+                                                        {.maxFrame = kMaxLine})) {
         actorrt::registerActor("parsers", _parsers);
+        actorrt::registerActor("supervisor", _supervisor);
     }
+
+    std::uint16_t port() const { return _listener.port(); }
 
 private:
-    std::uint16_t _open(std::uint16_t port, ActorRef rule, ActorRef store) {
-        _rule = std::move(rule);
-        _store = std::move(store);
-        const actorrt::StreamOptions options{.maxFrame = kMaxLine};
-        _listener =
-            actorrt::EventLoop::of(this).listen("localhost", port, &Intake::_serve, options);
-        return _listener.port();
-    }
-
-    // A stream pauses while 64 of its handlers are suspended, and each lasts until its line is
-    // committed. That is all it takes for a slow disk to hold the senders back.
     void _serve(const Stream& client) {
         _clients.emplace(client.handle(), client);
         client.onFrame(actorrt::Framing::delimiter("\n"),
                        [this, client, lines = std::uint64_t{0}](std::string_view line) mutable {
                            return _answer(client, ++lines, {line.begin(), line.end()});
                        });
-        // So is a sender that does not read its answers.
+        // A sender that does not read its answers is held back.
         client.onPendingWrite([client] { client.pauseReads(); });
         client.onEos([client] { client.resumeReads(); });
         client.onDisconnected([this, client](const actorrt::Disconnect& end) {
             if (end.reason != end.Closed && end.reason != end.PeerClosed)
                 std::cerr << "a sender was cut off: " << end.message << "\n";
             _clients.erase(client.handle());
-            _clientLeft.signal();
         });
     }
 
+    // A full mailbox mutes its sender, all the way back to here, and a muted actor reads no input.
+    // That is all it takes for a slow disk to hold the senders back.
     Future<void> _answer(Stream client, std::uint64_t number, std::vector<std::uint8_t> line) {
         std::string answer;
         try {
-            answer = co_await _ingest(std::move(line));
+            answer = co_await _submit(line);
         } catch (const actorrt::Error& error) {
             std::cerr << "a line was not stored: " << error.what() << "\n";
             answer = "retry";
@@ -68,39 +65,44 @@ private:
         client.writeFrame(std::to_string(number) + " " + answer);
     }
 
-    Future<std::string> _ingest(std::vector<std::uint8_t> line) {
-        const Value parsed = co_await _parsers.ask("parse", line);
-        if (parsed.kind() == Value::Kind::String)
-            co_return "malformed: " + parsed.as<std::string>();
-        const Value entry = co_await _rule.ask("apply", parsed);
-        if (entry.kind() == Value::Kind::Nil)
-            co_return "skipped";
-        co_await _store.ask("add", entry);
-        co_return "stored";
+    Future<std::string> _submit(const std::vector<std::uint8_t>& line) const {
+        const Receipt receipt;
+        _parsers.tell("parse", line, Value::opaque(receipt));
+        return receipt.future();
     }
 
-    /// Ends when every line that was taken has been answered.
-    Future<void> _close() {
-        _listener.close();
+    // Unlike the end of the process, a close sees the last answers through to the sender.
+    void onStop() override {
         for (const auto& [handle, client] : _clients)
-            client.closeAfterHandlers();
-        while (!_clients.empty())
-            co_await _clientLeft.wait();
-        co_await actorrt::stop(_supervisor);
+            client.close();
     }
 
     actorrt::Supervisor _supervisor;
-    actorrt::Router _parsers{
-        kParsers, [this] { return _supervisor.supervise(actorrt::makeRetained<Parser>); }};
-    ActorRef _rule;
-    ActorRef _store;
+    actorrt::Router _parsers;
     actorrt::Listener _listener;
     std::unordered_map<actorrt_stream*, Stream> _clients;
-    actorrt::Condition _clientLeft;
 };
 
-__attribute__((constructor)) void registerIntake() {
-    actorrt::registerActor("intake", actorrt::makeRetained<Intake>());
+/// What Python calls: it opens the intake, and fills in receipts.
+class Gateway : public actorrt::Actor {
+public:
+    Gateway() : Actor("gateway", {.capacity = kCapacity}) {
+        expose("open", [this](std::uint16_t port, const ActorRef& rule) {
+            _intake = actorrt::makeRetained<Intake>(port, rule);
+            return _intake->port();
+        });
+        expose("answer", [](const std::vector<Value>& receipts, const std::string& answer) {
+            for (const Value& receipt : receipts)
+                receipt.asOpaque<Receipt>().setValue(answer);
+        });
+    }
+
+private:
+    actorrt::Retained<Intake> _intake;
+};
+
+__attribute__((constructor)) void registerGateway() {
+    actorrt::registerActor("gateway", actorrt::makeRetained<Gateway>());
 }
 
 } // namespace

@@ -11,20 +11,39 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+/// How many messages may wait for each step.
+constexpr std::size_t kCapacity = 64;
+
+/// It travels with its line, and takes the answer. A step that fails drops it, which fails its
+/// future.
+using Receipt = actorrt::Promise<std::string>;
 
 /// Bad input is an answer, so anything that it throws is a bug, and has it restarted.
 class Parser : public actorrt::Actor {
 public:
-    Parser() : Actor("parser", {.onError = actorrt::OnError::Stop}) {
+    explicit Parser(actorrt::ActorRef rule)
+        : Actor("parser", {.capacity = kCapacity, .onError = actorrt::OnError::Stop}),
+          _rule(std::move(rule)) {
         expose("parse", &Parser::_parse);
     }
 
 private:
     static constexpr std::array<std::string_view, 4> kLevels{"DEBUG", "INFO", "WARNING", "ERROR"};
 
+    void _parse(const std::vector<std::uint8_t>& line, const actorrt::Value& receipt) const {
+        const actorrt::Value entry = read(line);
+        if (entry.kind() == actorrt::Value::Kind::String) {
+            receipt.asOpaque<Receipt>().setValue("malformed: " + entry.as<std::string>());
+        } else {
+            _rule.tell("apply", entry, receipt);
+        }
+    }
+
     /// Gives the entry as a map, or a string that says what is wrong.
-    actorrt::Value _parse(const std::vector<std::uint8_t>& bytes) const {
+    static actorrt::Value read(const std::vector<std::uint8_t>& bytes) {
         std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size());
         if (rest.ends_with('\r'))
             rest.remove_suffix(1);
@@ -56,4 +75,6 @@ private:
         skipSpaces();
         return word;
     }
+
+    actorrt::ActorRef _rule;
 };

@@ -1,48 +1,40 @@
 """Stores the log lines that it is sent over TCP. It prints its port, and ends on SIGTERM."""
 
 import argparse
-import contextlib
 import ctypes
 import re
-import signal
 import sqlite3
 
 import actorrt
-from store import Entry, Store, compress_segments
+from store import CAPACITY, Archiver, Entry, Store
 
-COMPRESSORS = 2
+ARCHIVERS = 2
 SECRET = re.compile(r"\b(password|token)=\S+", re.IGNORECASE)
 
 
-class Rule(actorrt.Actor):
-    def apply(self, entry: Entry) -> Entry | None:
-        """Gives what to store, if anything."""
+class Rule(actorrt.Actor, capacity=CAPACITY):
+    """Passes on what is to be stored."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.gateway = store, actorrt.lookup("gateway")
+
+    def apply(self, entry: Entry, receipt: actorrt.Opaque) -> None:
         if entry["level"] == "DEBUG":
-            return None
-        entry["message"] = SECRET.sub(r"\1=***", entry["message"])
-        return entry
+            self.gateway.tell.answer([receipt], "skipped")
+        else:
+            entry["message"] = SECRET.sub(r"\1=***", entry["message"])
+            actorrt.tell(self.store.add, entry, receipt)
 
 
 def serve(database: str, port: int) -> None:
-    loop, chores = actorrt.EventLoop.current(), actorrt.QueueSpace()
-    intake, store = actorrt.lookup("intake"), Store(database, chores)
-    with (
-        loop.watch_signal(signal.SIGTERM, lambda _: loop.stop()),
-        loop.watch_signal(signal.SIGINT, lambda _: loop.stop()),
-        actorrt.ThreadPool(min_threads=COMPRESSORS, max_threads=COMPRESSORS) as pool,
-        contextlib.closing(chores),
-    ):
-        # These end before the close only by failing, which ends the service.
-        intake_ended = intake.ask.until_ended()
-        compressors = [pool.submit(compress_segments, chores, store) for _ in range(COMPRESSORS)]
-        for part in (intake_ended, *compressors):
-            part.add_done_callback(lambda _: loop.stop())
-
-        print(intake.open(port, Rule(), store), flush=True)
-        loop.run()
-        intake.close()
-    for part in (intake_ended, *compressors):
-        part.result()
+    """Nothing here stops anything: each actor is newer than those it uses, and so stops first."""
+    chores, pool = actorrt.QueueSpace(), actorrt.ThreadPool(max_threads=ARCHIVERS)
+    store = Store(database, chores)
+    parts = [actorrt.ask(Archiver().run, chores, store, pool) for _ in range(ARCHIVERS)]
+    print(actorrt.lookup("gateway").open(port, Rule(store)), flush=True)
+    # Before a shutdown these end only by failing, which ends the service.
+    parts.append(actorrt.monitor(actorrt.lookup("supervisor")))
+    actorrt.when_all(parts).result()
 
 
 def main() -> None:

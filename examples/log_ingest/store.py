@@ -8,6 +8,8 @@ from typing import TypedDict
 
 import actorrt
 
+# How many messages may wait for each step.
+CAPACITY = 256
 SEGMENT_ROWS = 10_000
 SCHEMA = """
     pragma journal_mode = wal;
@@ -23,22 +25,19 @@ class Entry(TypedDict):
     message: str
 
 
-class Store(actorrt.Actor, dedicated=True):  # sqlite3 insists on one thread
+class Store(actorrt.Actor, dedicated=True, capacity=CAPACITY):  # sqlite3 insists on one thread
     """Commits entries in batches, and puts the number of each full segment in `chores`."""
 
     def __init__(self, path: str, chores: actorrt.Space) -> None:
         self.db = sqlite3.connect(path, timeout=20)
         self.db.executescript(SCHEMA)
         self.batcher = actorrt.Batcher(self._commit, latency=0.005, capacity=1000)
-        self.chores = chores
+        self.chores, self.gateway = chores, actorrt.lookup("gateway")
         self.next_segment = self._segment_of("min(id)")
         self._offer_full_segments()
 
-    def add(self, entry: Entry) -> actorrt.Future[None]:
-        """The future is done when the entry is on disk."""
-        committed: actorrt.Promise[None] = actorrt.Promise()
-        self.batcher.push((entry, committed))
-        return committed.future
+    def add(self, entry: Entry, receipt: actorrt.Opaque) -> None:
+        self.batcher.push((entry, receipt))
 
     def read(self, segment: int) -> list[tuple[int, str, str]]:
         query = "select time, level, message from entries where id between ? and ? order by id"
@@ -52,13 +51,12 @@ class Store(actorrt.Actor, dedicated=True):  # sqlite3 insists on one thread
     def on_stop(self) -> None:
         self.db.close()
 
-    def _commit(self, batch: list[tuple[Entry, actorrt.Promise[None]]]) -> None:
-        # If this raises, the promises are dropped, which fails their futures.
+    def _commit(self, batch: list[tuple[Entry, actorrt.Opaque]]) -> None:
+        # If this raises, the receipts are dropped, which fails their futures.
         with self.db:
             insert = "insert into entries values (null, :time, :level, :message)"
             self.db.executemany(insert, (entry for entry, _ in batch))
-        for _, committed in batch:
-            committed.set_result(None)
+        self.gateway.tell.answer([receipt for _, receipt in batch], "stored")
         self._offer_full_segments()
 
     def _offer_full_segments(self) -> None:
@@ -76,10 +74,12 @@ def _ids_of(segment: int) -> tuple[int, int]:
     return segment * SEGMENT_ROWS, (segment + 1) * SEGMENT_ROWS - 1
 
 
-def compress_segments(chores: actorrt.Space, store: Store) -> None:
-    """A pool's task, until `chores` is closed. What is left undone, the next start offers again."""
-    with contextlib.suppress(actorrt.Closed):
-        while True:
-            _, segment = chores.get("compress", int)
-            if rows := store.read(segment):
-                store.replace(segment, zlib.compress(json.dumps(rows).encode()))
+class Archiver(actorrt.Actor):
+    async def run(self, chores: actorrt.Space, store: Store, pool: actorrt.ThreadPool) -> None:
+        """Compresses segments until it is stopped. What it leaves, the next start offers again."""
+        with contextlib.suppress(actorrt.Closed):
+            while True:
+                _, segment = await chores.get_async("compress", int)
+                if rows := await actorrt.ask(store.read, segment):
+                    data = await pool.submit(zlib.compress, json.dumps(rows).encode())
+                    await actorrt.ask(store.replace, segment, data)

@@ -1,8 +1,11 @@
 """The log-ingest example, as a process with real sockets and a real database."""
 
+import asyncio
 import contextlib
 import json
+import os
 import re
+import resource
 import signal
 import socket
 import sqlite3
@@ -44,9 +47,29 @@ class Service:
             writer.submit(send_all, client, b"".join(line + b"\n" for line in lines))
             return read_answers(client, on_answer)
 
+    def exchange_without_end(self, lines, on_answer):
+        """After `lines`, it goes on sending others until the service hangs up."""
+        has_ended = threading.Event()
+
+        def send():
+            client.sendall(b"".join(line + b"\n" for line in lines))
+            while not has_ended.wait(0.01):
+                client.sendall(b"0 DEBUG more\n" * 10)
+            client.shutdown(socket.SHUT_WR)
+
+        with self.connect() as client, ThreadPoolExecutor(1) as writer:
+            writer.submit(send)
+            try:
+                return read_answers(client, on_answer)
+            finally:
+                has_ended.set()
+
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
-        assert self.process.wait(PATIENCE) == 0
+        self.await_end()
+
+    def await_end(self):
+        assert self.process.wait(PATIENCE) == -signal.SIGTERM
 
     def query(self, sql):
         with contextlib.closing(sqlite3.connect(self.database)) as db:
@@ -57,9 +80,12 @@ class Service:
         old = [row[2] for (data,) in archive for row in json.loads(zlib.decompress(data))]
         return Counter(old + [it for (it,) in self.query("select message from entries")])
 
-    def resident_bytes(self):
+    def status(self, field):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1])
+
+    def resident_bytes(self):
+        return self.status("VmRSS") * 1024
 
 
 def send_all(client, data):
@@ -144,11 +170,13 @@ def test_stopped_mid_stream_it_has_stored_exactly_what_it_acknowledged(start, ca
     sent = [lines_of(sender, 4000) for sender in range(50)]
     count = once_after(120_000, service.process.terminate)
     with ThreadPoolExecutor(len(sent)) as senders:
-        answered = list(senders.map(lambda lines: service.exchange(lines, count), sent))
-    assert service.process.wait(PATIENCE) == 0
+        answered = list(senders.map(lambda it: service.exchange_without_end(it, count), sent))
+    service.await_end()
 
-    assert 120_000 <= sum(map(len, answered)) < 200_000
+    assert sum(map(len, answered)) >= 120_000
     for lines, answers in zip(sent, answered, strict=True):
+        assert set(answers[len(lines) :]) <= {"skipped"}
+        del answers[len(lines) :]
         expected = ["malformed" if line in MALFORMED else "stored" for line in lines]
         assert [it.split(":")[0] for it in answers] == expected[: len(answers)]
     assert service.messages() == sum(map(acknowledged, sent, answered), Counter())
@@ -160,6 +188,49 @@ def test_stopped_mid_stream_it_has_stored_exactly_what_it_acknowledged(start, ca
     service.stop()
     assert sum(map(len, answered)) == 200_000
     assert service.messages() == sum(map(acknowledged, sent, answered), Counter())
+    assert capfd.readouterr().err == ""
+
+
+@pytest.fixture
+def many_descriptors():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], min(limits[1], 8192)), limits[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.usefixtures("many_descriptors")
+def test_thousands_of_senders_need_no_more_threads_and_each_line_is_stored_once(start, capfd):
+    connections, total = 3000, 200_000
+    service = start()
+    sent = [[] for _ in range(connections)]
+    for number in range(total):
+        sent[number % connections].append(b"%d INFO line %d" % (number, number))
+    assert service.exchange([b"0 DEBUG warm up"]) == ["skipped"]
+    threads = [service.status("Threads")]
+
+    async def exchange(connection, lines):
+        reader, writer = connection
+        writer.write(b"".join(line + b"\n" for line in lines))
+        writer.write_eof()
+        answers = (await reader.read()).splitlines()
+        writer.close()
+        await writer.wait_closed()
+        assert sorted(answers) == sorted(b"%d stored" % (it + 1) for it in range(len(lines)))
+
+    async def flood():
+        opened = [await asyncio.open_connection("127.0.0.1", service.port) for _ in sent]
+        done = asyncio.gather(*map(exchange, opened, sent))
+        while not done.done():
+            threads.append(service.status("Threads"))
+            await asyncio.wait([done], timeout=0.02)
+        await done
+
+    asyncio.run(asyncio.wait_for(flood(), 3 * PATIENCE))
+    service.stop()
+    assert service.messages() == Counter(f"line {number}" for number in range(total))
+    # Workers start when they are first needed, and a few spare ones stand in for slow calls.
+    assert max(threads) <= threads[0] + 2 * os.cpu_count() + 8
     assert capfd.readouterr().err == ""
 
 
