@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ PUTS = 500
 
 
 def cpu_milliseconds(job: Callable[[], object]) -> float:
+    gc.disable()  # as timeit does, since the collector's passes have a growth of their own
     start = time.process_time()
     job()
     return (time.process_time() - start) * 1e3
