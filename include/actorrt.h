@@ -818,6 +818,10 @@ void actorrt_thread_set_interrupt_poll(bool (*poll)(void *context), void *contex
 // now, if their own timeouts are later. It is how a send gets one. ACTORRT_FOREVER lifts it.
 void actorrt_thread_limit_waits(int64_t timeout_ns);
 
+// For a host's thread that does only the actors' work, such as the tasks that their calls start. A
+// shutdown then takes its sends for as long as it takes the actors' own.
+void actorrt_thread_adopt(void);
+
 // Sends every log line to `handler`. NULL restores the default: warnings and errors to stderr.
 // The previous handler's context is dropped when its last running call returns.
 void actorrt_log_set_handler(actorrt_log_handler handler, void *context, actorrt_callback drop);

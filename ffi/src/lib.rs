@@ -17,6 +17,8 @@ pub mod handle;
 
 pub mod process;
 
+pub mod thread;
+
 pub mod log;
 
 pub mod executor;

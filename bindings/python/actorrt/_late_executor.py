@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from . import _native
+
 T = TypeVar("T")
 
 
@@ -21,8 +23,12 @@ class LateExecutor(ThreadPoolExecutor):
                 except BaseException as failure:
                     future.set_exception(failure)
 
+        def serve() -> None:
+            _native.adopt_thread()
+            run()
+
         try:
-            threading.Thread(target=run, daemon=True).start()
+            threading.Thread(target=serve, daemon=True).start()
         except RuntimeError:
             run()  # From 3.12, no thread starts in `atexit`.
         return future

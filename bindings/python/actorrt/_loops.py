@@ -21,6 +21,7 @@ from ._log import logger
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+    from concurrent.futures import ThreadPoolExecutor
 
 
 def running_loop() -> AbstractEventLoop | None:
@@ -118,6 +119,7 @@ class LoopThread:
 
 
 def _serve(loop: AbstractEventLoop) -> None:
+    _native.adopt_thread()
     while True:
         try:
             loop.run_forever()
@@ -155,6 +157,7 @@ class _Registry:
         self.lock = threading.RLock()
         self.hosts: weakref.WeakKeyDictionary[AbstractEventLoop, Host] = weakref.WeakKeyDictionary()
         self.background: LoopThread | None = None
+        self.late_executor: ThreadPoolExecutor | None = None
 
 
 _registry = _Registry()
@@ -165,6 +168,8 @@ def host_of(loop: AbstractEventLoop) -> Host:
         host = _registry.hosts.get(loop)
         if host is None:
             host = _registry.hosts[loop] = Host(loop)
+            if _registry.late_executor:
+                loop.set_default_executor(_registry.late_executor)
         return host
 
 
@@ -189,12 +194,12 @@ def close_stalled_hosts() -> None:
 
 def replace_default_executors() -> None:
     """For an exit, just before `threading` closes the standard ones."""
-    for loop, _ in _hosts():
-        if loop.is_running():
-            with contextlib.suppress(RuntimeError):  # `threading` has closed them already.
-                from ._late_executor import LateExecutor
+    with contextlib.suppress(RuntimeError):  # It has closed them already.
+        from ._late_executor import LateExecutor
 
-                loop.set_default_executor(LateExecutor())
+        _registry.late_executor = LateExecutor()
+        for loop, _ in _hosts():
+            loop.set_default_executor(_registry.late_executor)
 
 
 def close_all_hosts(timeout: float) -> None:

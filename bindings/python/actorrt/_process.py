@@ -4,7 +4,7 @@ An exit takes these steps:
 
 1. Before `threading` closes the executors and joins the threads, the runtime drains.
 2. The threads, and the `atexit` functions that are newer than this package, may go on using actors.
-3. The runtime drains what they left, and the actors stop.
+3. As in a shutdown, what they left is finished, and the actors stop.
 4. `multiprocessing` closes its queues.
 5. The gate closes, and the interpreter is finalized.
 """
@@ -15,6 +15,7 @@ import functools
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from . import _finalization, _loops, _native, _pool, _termination
@@ -37,9 +38,8 @@ class _Exit:
 
     def __init__(self) -> None:
         self.has_begun = False
-        self.needs_drain = True
-        # Whether the latest drain has timed out, so that the same work is not waited for again.
-        self.has_given_up = False
+        # False once what is left has been waited for long enough, and nobody can add to it.
+        self.is_patient = True
         self.has_finished = False
         self.is_in_finalizers = False
         self.postponed: Callable[[], object] | None = None
@@ -87,7 +87,6 @@ def _ending_at_interrupt() -> Iterator[None]:
 
 
 def _drain() -> None:
-    _exit.needs_drain, _exit.has_given_up = False, True
     with _ending_at_interrupt(), contextlib.suppress(Error):
         try:
             _native.drain(_is_embedded())
@@ -96,7 +95,6 @@ def _drain() -> None:
             _native.drain(_is_embedded())
         if _is_embedded():
             _wait_for_pools()
-        _exit.has_given_up = False
 
 
 def _has_other_threads() -> bool:
@@ -124,14 +122,17 @@ def _drain_early() -> None:
     elif _grace > _DEFAULT_GRACE:
         # A call may be waiting for one of those users, and the next drain has the whole grace.
         _native.set_exit_grace(_DEFAULT_GRACE)
+    began = time.monotonic()
     try:
         _drain()
-        _exit.needs_drain = _has_later_users()
+        has_waited = time.monotonic() - began >= min(_grace, _DEFAULT_GRACE)
+        _exit.is_patient = _has_later_users() or not has_waited
     finally:
         _native.set_exit_grace(_grace)
         if _exit.postponed:
             atexit.unregister(_exit.postponed)
-    _loops.replace_default_executors()
+    if _has_later_users() or _native.has_actors():
+        _loops.replace_default_executors()
 
 
 def _finish() -> None:
@@ -141,18 +142,17 @@ def _finish() -> None:
     _exit.has_finished = True
     _loops.close_stalled_hosts()
     try:
-        if _exit.needs_drain:
-            _drain()
-    finally:
-        try:
-            with _ending_at_interrupt():
-                _stop_actors(drains=not _exit.has_given_up)
-        except BaseException:
-            _stop_actors(drains=False)
-            raise
+        with _ending_at_interrupt():
+            _stop_actors(drains=_exit.is_patient)
+    except BaseException:
+        _stop_actors(drains=False)
+        raise
 
 
 def _stop_actors(*, drains: bool) -> None:
+    with contextlib.suppress(Error):
+        if _is_embedded() and drains:
+            _wait_for_pools()
     with contextlib.suppress(Error):
         _native.finish(_is_embedded(), drains)
     if _is_embedded():

@@ -69,6 +69,7 @@ class AsyncCall:
         self._future: _native.Future[Any] | None
         self._promise, self._future = result
         self._opener, self._gate = _native.Promise.create()
+        self._opener.set_hosted()
         # Stands for the call where a cancel must not reach what it awaits.
         self._detached: PromiseAndFuture | None = None
         self._wait: tuple[_native.Future[Any], asyncio.Future[None]] | None = None

@@ -72,8 +72,8 @@ mod _native {
         method::{Method, Timer, bind, telling_async},
         pool::{Pool, finish_task, with_proxies},
         process::{
-            close_gate, drain, finish, forget_parent, install, live_handles, set_exit_grace,
-            shutdown, to_seconds,
+            adopt_thread, close_gate, drain, finish, forget_parent, install, live_handles,
+            set_exit_grace, shutdown, to_seconds,
         },
         promise::{Condition, Promise},
         proxy::Proxy,

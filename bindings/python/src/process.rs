@@ -75,6 +75,13 @@ pub fn finish(py: Python<'_>, only_python: bool, drains: bool) -> PyResult<()> {
     block(py, || run!(actorrt_finish(context_type(only_python), drains)))
 }
 
+/// For a thread that does only the actors' work, so that a shutdown does not refuse what it sends.
+#[pyfunction]
+pub fn adopt_thread() {
+    // SAFETY: it has no preconditions.
+    unsafe { sys::actorrt_thread_adopt() }
+}
+
 /// From here on, the runtime's threads keep out of the interpreter.
 #[pyfunction]
 pub fn close_gate(py: Python<'_>) {

@@ -66,7 +66,7 @@ impl Resident {
         Some(unsafe { held::from_data(py, context).cast_into_unchecked() })
     }
 
-    pub fn strong(&self) -> native::Result<Handle> {
+    fn strong(&self) -> native::Result<Handle> {
         let weak = self.actor.get().ok_or_else(|| error::closed("the actor never started"))?;
         make!(actorrt_weak_upgrade(weak.get())).map_err(|failure| match failure.status {
             sys::ACTORRT_CLOSED => error::closed("the actor is being destroyed"),

@@ -625,6 +625,7 @@ unsafe extern "C" {
         context: *mut ::std::os::raw::c_void,
     );
     pub fn actorrt_thread_limit_waits(timeout_ns: i64);
+    pub fn actorrt_thread_adopt();
     pub fn actorrt_log_set_handler(
         handler: actorrt_log_handler,
         context: *mut ::std::os::raw::c_void,

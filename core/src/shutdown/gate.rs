@@ -1,14 +1,25 @@
 //! Which new work the runtime takes, on its way out.
 
+use std::cell::Cell;
+
 use crate::error::Result;
 use crate::process::Phase;
 use crate::{actor, error, pool, scheduler, stage};
+
+thread_local! {
+    static IS_ADOPTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Has a shutdown take the calling thread's sends for as long as it takes the actors' own.
+pub fn adopt_thread() {
+    IS_ADOPTED.set(true);
+}
 
 /// Fails if the runtime takes no new work from the calling thread.
 pub(crate) fn admit_work() -> Result {
     if Phase::Closed.is_reached() {
         Err(error!(Closed, "the runtime has shut down"))
-    } else if Phase::Draining.is_reached() && !is_inside() {
+    } else if Phase::Draining.is_reached() && !is_inside() && !IS_ADOPTED.get() {
         Err(error!(Closed, "the runtime is shutting down"))
     } else {
         Ok(())

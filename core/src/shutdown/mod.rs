@@ -36,6 +36,7 @@ use crate::process::Phase;
 use crate::{cells, diagnostics, error, event_loop, os, races, scheduler, simulation, threads};
 use drain::Drain;
 pub(crate) use exit::prepare;
+pub use gate::adopt_thread;
 pub(crate) use gate::{admit_work, is_inside};
 use limit::Limit;
 pub use limit::set_exit_grace;

@@ -85,6 +85,34 @@ def test_the_last_calls_can_use_threads():
     assert output_of(leave_work_for_threads) == ["call", "flush", "hook"]
 
 
+def make_an_actor_late():
+    def work():
+        threading.main_thread().join()
+        sys.kept = Librarian()
+
+    threading.Thread(target=work).start()
+
+
+def test_so_can_those_of_an_actor_that_is_made_after_the_drain():
+    assert output_of(make_an_actor_late) == ["flush", "hook"]
+
+
+class Delegator(actorrt.Actor):
+    def __init__(self):
+        self.printer = Printer()
+
+    async def on_stop(self):
+        async def report():
+            await self.printer.ask.say("from a task")
+
+        await asyncio.gather(report())
+        await asyncio.to_thread(self.printer.tell.say, "from a thread")
+
+
+def test_the_tasks_and_threads_of_a_stop_hook_can_still_send():
+    assert output_of(Delegator) == ["from a task", "from a thread", "stopped"]
+
+
 class Session(actorrt.Actor):
     def __init__(self, name, store=None):
         self.name, self.store = name, store or Printer()

@@ -1,12 +1,14 @@
 """SIGTERM with its default action lets the actors finish, and then ends the process."""
 
 import asyncio
+import contextlib
 import ctypes
 import os
 import signal
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 import actorrt
@@ -116,6 +118,36 @@ def test_a_main_thread_that_keeps_the_gil_delays_the_end_only_by_the_grace():
 
 def test_with_no_actor_left_nothing_is_waited_for():
     run(hold_the_gil, has_actors=False, status=KILLED)
+
+
+class Tally(actorrt.Actor, capacity=20):
+    def __init__(self, sent):
+        self.sent, self.count = sent, 0
+
+    def add(self):
+        time.sleep(0.001)
+        self.count += 1
+
+    def on_stop(self):
+        print(self.sent.result() - self.count)
+
+
+def be_terminated_under_load():
+    actorrt.set_exit_grace(2)
+    sent, count = Future(), 0
+    tally = Tally(sent)
+    with contextlib.suppress(actorrt.Closed):
+        while True:
+            tally.tell.add()
+            count += 1
+            if count == 50:
+                terminate()
+    sent.set_result(count)
+    time.sleep(3600)
+
+
+def test_an_actor_that_is_kept_busy_from_outside_finishes_what_it_accepted():
+    assert run(be_terminated_under_load, status=KILLED)[0] == "0\n"
 
 
 def be_terminated_twice():
