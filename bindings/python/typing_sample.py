@@ -54,6 +54,6 @@ def refused(counter: Counter) -> None:
     counter.addd(1)  # type: ignore[attr-defined]
     actorrt.tell(counter.add, "one")  # type: ignore[arg-type]
     actorrt.tell_async(counter.add, "one")  # type: ignore[arg-type]
-    actorrt.tell_all(counter.add, ["one"])  # type: ignore[list-item]
+    actorrt.tell_all(counter.add, ["one"])  # type: ignore[arg-type]
     actorrt.ask(counter.add, "one")  # type: ignore[call-overload]
     actorrt.stop("counter")  # type: ignore[arg-type]

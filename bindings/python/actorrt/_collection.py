@@ -18,13 +18,9 @@ _ages = itertools.count()
 
 
 def watch(resident: _native.Resident) -> None:
-    _listen()
+    if _callback not in gc.callbacks:
+        gc.callbacks.append(_callback)
     resident.anchors.add(_Sentinel((next(_ages), resident)))
-
-
-@functools.cache
-def _listen() -> None:
-    gc.callbacks.append(functools.partial(_native.if_uncollectable, _stop_garbage))
 
 
 def _stop_garbage(count: int) -> None:
@@ -38,6 +34,9 @@ def _stop_garbage(count: int) -> None:
         with contextlib.suppress(Error):  # It is being stopped already.
             actors.append(resident.proxy)
     _stop_newest_first(actors)
+
+
+_callback = functools.partial(_native.if_uncollectable, _stop_garbage)
 
 
 def _stop_newest_first(actors: list[_native.Proxy], _: object = None) -> None:
