@@ -2,12 +2,13 @@
 
 import asyncio
 import concurrent.futures
+import threading
 import weakref
 
 import actorrt
 import pytest
 from actorrt import ThreadPool
-from support import BRIEF, CHECKED, PATIENCE, Runner
+from support import BRIEF, CHECKED, PATIENCE, Runner, wait_until
 from test_pool import Thing, occupied
 
 pytestmark = CHECKED
@@ -70,8 +71,24 @@ def test_an_actor_that_waits_for_a_pool_whose_task_calls_it_is_a_deadlock():
 
 
 class Service(actorrt.Actor):
+    async def nap(self, entered, is_over):
+        entered.set()
+        while not is_over.is_set():
+            await asyncio.sleep(0.001)
+
     async def offload(self, pool):
         return await asyncio.wrap_future(pool.submit(abs, -7))
+
+
+def test_a_wait_for_an_async_call_keeps_to_the_maximum():
+    entered, is_over = threading.Event(), threading.Event()
+    with ThreadPool(max_threads=1, scale_out=0.001) as pool:
+        pool.submit(Service().nap, entered, is_over)
+        wait_until(entered.is_set)
+        second = pool.submit(int)
+        early = concurrent.futures.wait([second], timeout=0.1).done
+        is_over.set()
+    assert not early
 
 
 def test_a_wait_for_an_async_call_that_needs_the_pool_is_rescued():
