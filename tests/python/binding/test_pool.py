@@ -753,7 +753,8 @@ def test_an_actor_takes_other_calls_while_it_awaits_a_task(pool):
 @pytest.mark.parametrize("end", [actorrt.stop, actorrt.kill])
 def test_ending_an_actor_ends_its_await_and_not_the_task(pool, log, end):
     log.allow("killed")
-    actor, seen = AsyncRunner(), []
+    log.allow("cut off 2 suspended")
+    actor, seen = actorrt.spawn(AsyncRunner, stop_timeout=BRIEF), []
 
     async def wait(future):
         seen.append("waiting")
@@ -773,13 +774,14 @@ def test_ending_an_actor_ends_its_await_and_not_the_task(pool, log, end):
         call.exception(PATIENCE)
 
 
-def test_stopping_a_reentrant_actor_ends_its_blocking_wait_and_not_the_task(pool):
-    actor = actorrt.spawn(Runner, reentrant=True)
+def test_stopping_a_reentrant_actor_ends_its_blocking_wait_and_not_the_task(pool, log):
+    log.allow("cut off 1 suspended")
+    actor = actorrt.spawn(Runner, reentrant=True, stop_timeout=BRIEF)
     with occupied(pool):
         queued = pool.submit(abs, -1)
         call = actor.ask.run(queued.result)
         assert actor.run(abs, -2) == 2
-        actorrt.stop(actor).result(PATIENCE)
+        assert isinstance(actorrt.stop(actor).exception(PATIENCE), actorrt.Timeout)
         assert isinstance(call.exception(PATIENCE), actorrt.Closed)
     assert queued.result(PATIENCE) == 1
 
