@@ -82,3 +82,43 @@ TEST(a_coroutine_that_handles_an_exit_keeps_its_captures) {
     gate.setValue();
     CHECK_EVENTUALLY(isReturned(token));
 }
+
+TEST(a_call_that_holds_a_tuple_cannot_be_cancelled_until_it_passes_that_on) {
+    const SequentialSpace space;
+    const auto actor = spawn();
+    const Promise<void> working, resting;
+    const Latch holds, hasPut;
+    const auto call = actor->ask([&]() -> Future<void> {
+        co_await space.getAsync("job");
+        holds.open();
+        co_await working.future();
+        CHECK_OK(space.put("done"));
+        hasPut.open();
+        co_await resting.future();
+    });
+    CHECK_OK(space.put("job"));
+    holds.wait();
+    actor->call(doNothing);
+    CHECK(!call.cancel());
+    working.setValue();
+    hasPut.wait();
+    actor->call(doNothing);
+    CHECK(call.cancel());
+}
+
+TEST(a_cancel_loses_no_tuple_that_a_call_returns_after_another_wait) {
+    const SequentialSpace space;
+    const auto actor = spawn();
+    for (int round = 0; round < 1000; ++round) {
+        const auto call = actor->ask([space]() -> Future<Tuple> {
+            const Tuple job = co_await space.getAsync("job");
+            co_await spawn()->ask(doNothing);
+            co_return job;
+        });
+        CHECK_OK(space.put("job"));
+        for (int i = 0; i < round % 20; ++i)
+            std::this_thread::yield();
+        call.cancel() ? space.getAsync("job").get(patience) : call.get(patience);
+        CHECK_EQ(space.size(), 0);
+    }
+}

@@ -55,6 +55,10 @@ pub(super) struct Survey {
     is_late: bool,
     /// A call has taken something that only its answer carries.
     would_lose: bool,
+    /// A call still holds what an earlier step took, and whether a combiner lies on the way to it.
+    holder: Option<bool>,
+    /// A wait for more was reached, so the calls are taken to be done with what they hold.
+    awaits_input: bool,
 }
 
 /// A future to look at, and whether the way to it led through a combiner.
@@ -68,12 +72,16 @@ impl Survey {
     /// `look` calls [`Survey::visit`] with a lead's future. `None` if it could not.
     fn of(
         root: &Future,
+        mode: Mode,
         mut look: impl FnMut(&mut Self, &Lead, &mut Vec<Lead>) -> Option<()>,
     ) -> Option<Self> {
         let (mut survey, mut leads) =
             (Self::default(), vec![(root.downgrade(), Link::Root, false)]);
         while let Some(lead) = leads.pop() {
             look(&mut survey, &lead, &mut leads)?;
+        }
+        if let Some(is_combined) = survey.holder.filter(|_| !survey.awaits_input) {
+            survey.note_loss(true, mode, is_combined);
         }
         Some(survey)
     }
@@ -97,6 +105,7 @@ impl Survey {
             return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
         }
 
+        self.awaits_input |= future.subject().is_input();
         let count = self.readers_reached.entry(address(future.header())).or_default();
         let Some(readers) = count.checked_add(1) else { return };
         *count = readers;
@@ -115,6 +124,9 @@ impl Survey {
         self.reached.push((address(future.header()), is_running));
         self.is_late |= is_running && link == Link::Root && mode == Mode::Cancel;
         self.note_loss(state.has_taken || state.stage == Stage::Suspending, mode, is_combined);
+        if state.holds_input {
+            self.holder = Some(is_combined && self.holder.unwrap_or(true));
+        }
         let next = match state.upstream() {
             // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
             Upstream::Any(_) if link == Link::Root => return,
@@ -162,6 +174,7 @@ impl Future {
         let is_alone = |state: &mut State| {
             let is_alone = state.stage == Stage::Waiting
                 && !state.has_taken
+                && !state.holds_input
                 && matches!(state.upstream(), Upstream::None | Upstream::Any(_));
             if is_alone {
                 self.note_aborted();
@@ -209,7 +222,7 @@ impl Future {
             if let Some(survey) = self.give_up_among(&known, mode) {
                 return survey;
             }
-            Survey::of(self, |survey, lead, leads| {
+            Survey::of(self, mode, |survey, lead, leads| {
                 if let Some(future) = lead.0.upgrade() {
                     survey.visit(mode, &future, &future.state.lock(), lead, leads);
                     known.insert(address(future.header()), future);
@@ -225,7 +238,7 @@ impl Future {
             .iter()
             .map(|(&address, future)| (address, (future, future.state.lock())))
             .collect();
-        let survey = Survey::of(self, |survey, lead, leads| {
+        let survey = Survey::of(self, mode, |survey, lead, leads| {
             match locked.get(&address(lead.0.header())) {
                 Some((future, state)) => survey.visit(mode, future, state, lead, leads),
                 None if lead.0.is_alive() => return None,

@@ -89,6 +89,8 @@ struct State {
     stage: Stage,
     /// Whether the [step] that is running, or that gave the answer, has taken something.
     has_taken: bool,
+    /// Whether its call has taken something in any step, and has not since put a tuple or asked for more.
+    holds_input: bool,
     /// Its call is to be cancelled when it next suspends.
     is_withdrawn: bool,
 }
@@ -214,6 +216,7 @@ impl FutureBody {
     /// It is not settled yet. This runs no host code.
     #[inline]
     fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Option<News> {
+        state.has_taken |= state.holds_input;
         if let Some(refund) = &state.refund {
             _ = outcome.as_ref().inspect(|answer| refund.note_answer(answer));
             state.was_shared = state.listeners.readers() > 1;

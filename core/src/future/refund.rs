@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Future, FutureBody, Outcome, Subject, step};
+use super::{Future, FutureBody, Outcome, step};
 use crate::handle::Handle;
 use crate::sync::{Mutex, Ordering};
 use crate::value::Value;
@@ -108,8 +108,7 @@ impl Future {
         let is_owed = !self.is_read.load(Ordering::Relaxed);
         let mut state = self.state.lock();
         // A later refund replaces the first for an answer that keeps nothing from anyone.
-        let is_unspent = state.refund.is_none()
-            && matches!(self.subject(), Subject::Tuple | Subject::Signal | Subject::Value);
+        let is_unspent = state.refund.is_none() && self.subject().is_input();
         let give_back = Some(Box::new(refund) as _);
         let debt = Debt { give_back, is_unspent, is_owed, answer: None, parts: Vec::new() };
         let mut refund = Some(Refund(Arc::new(Mutex::new(debt))));

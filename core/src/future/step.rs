@@ -3,6 +3,9 @@
 //! A step and a cancel that reaches it agree under the future's lock. If the step takes a tuple, a
 //! signal or a received value first, the cancel fails. If the cancel is first, the step is refused.
 //!
+//! What it has taken may be meant for the call's answer, so cancels go on failing while the call waits
+//! for other things. That ends when it puts a tuple or asks for more, as a worker does between two jobs.
+//!
 //! A cancel finds the calls that a step begins only once the step has suspended on them. So until it
 //! ends, what they take counts as taken by the step too, and they are refused if it is.
 
@@ -162,7 +165,12 @@ fn admit(is_taking: bool, note: impl FnOnce(&mut State)) -> Result {
 /// Call before the running code is given something that is used up. It runs no host code.
 #[inline]
 pub(crate) fn take() -> Result {
-    admit(true, |state| state.has_taken = true)?;
+    // A host's step outside the actor is that of a task on the side, whose later waits are unknown.
+    let holds_input = Step::with_current(|it| !it.is_unclaimed || it.actor != 0) == Some(true);
+    admit(true, |state| {
+        state.has_taken = true;
+        state.holds_input |= holds_input;
+    })?;
     TAKINGS.set(TAKINGS.get().wrapping_add(1));
     Ok(())
 }
@@ -170,6 +178,7 @@ pub(crate) fn take() -> Result {
 /// Like [`take`], for a `wait` that has yet to be served. A cancel can end the step's first such.
 pub(super) fn request(wait: Weak<Future>) -> Result {
     admit(false, |state| {
+        state.holds_input = false;
         match state.upstream() {
             Upstream::Requested(earlier) if earlier.is_alive() => state.has_taken = true,
             _ => state.set_upstream(Upstream::Requested(wait.clone())),
@@ -178,6 +187,12 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
             links.add_request(wait);
         }
     })
+}
+
+/// Call when the running code puts a tuple, by which it passes on what it has taken.
+#[inline]
+pub(crate) fn note_put() {
+    Step::with_current(|step| step.future.state.lock().holds_input = false);
 }
 
 /// A moment on one thread. A coroutine that never suspends has no step of its own, so its promise

@@ -46,6 +46,13 @@ const WORDS: [(&str, Option<&str>); Subject::FirstOfSeveral as usize + 1] = [
     ("the first of several futures", None),
 ];
 
+impl Subject {
+    /// Whether its answer is something that only one reader can have.
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::Tuple | Self::Signal | Self::Value)
+    }
+}
+
 impl Future {
     /// Call before anyone can wait for it.
     pub(crate) fn set_subject(&self, subject: Subject) {

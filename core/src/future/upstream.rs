@@ -115,15 +115,23 @@ impl Future {
 
     /// `source` has a listener that is to answer this future.
     pub(super) fn set_source(&self, source: &Self) {
+        // A coroutine's first step is that of the call which began it, and the later ones are its own.
+        let holds_input = self.state.lock().holds_input;
+        let is_passed_on = holds_input && {
+            let mut state = source.state.lock();
+            state.holds_input = true;
+            state.outcome.is_none()
+        };
         self.end_step(|state| {
+            state.holds_input &= !is_passed_on;
             state.stage = Stage::Waiting;
             state.set_upstream(Upstream::Forwarded(source.downgrade()));
             true
         });
     }
 
-    /// If `suspend` agrees, what the step took is the call's own from here on, and a withdrawal that
-    /// came meanwhile takes effect.
+    /// If `suspend` agrees, the step is over, and a withdrawal that came meanwhile takes effect if
+    /// it can.
     fn end_step(&self, suspend: impl FnOnce(&mut State) -> bool) {
         let mut state = self.state.lock();
         if state.outcome.is_some() || !suspend(&mut state) {

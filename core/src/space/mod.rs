@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use crate::actor::backpressure;
 use crate::error::{Result, Status};
-use crate::future::Future;
+use crate::future::{Future, step};
 use crate::handle::{Body, Kind, Object, Ref};
 use crate::value::{Field, MAX_DEPTH, Value};
 use crate::{actor, error, stage};
@@ -135,6 +135,7 @@ impl Space {
     /// in the space.
     #[inline]
     pub fn put(&self, tuple: Box<[Field]>, timeout: Duration) -> Result {
+        step::note_put();
         self.store
             .try_put(admit(tuple)?)?
             .map_or(Ok(()), |tuple| self.put_when_full(tuple, timeout))
@@ -165,6 +166,7 @@ impl Space {
 
     /// Like `put`, as a future, which also has any refusal.
     pub fn put_async(&self, tuple: Box<[Field]>, timeout: Duration) -> Result<Ref<Future>> {
+        step::note_put();
         match self.store.put(admit(tuple)?) {
             Ok(Answer::Now(nil)) => Ok(Future::settled(Ok(nil))),
             Ok(Answer::Later(stored)) => {

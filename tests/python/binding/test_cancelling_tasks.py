@@ -225,3 +225,30 @@ async def test_a_cancel_that_comes_after_a_call_has_taken_is_put_off_to_the_next
     release.set()
     await asyncio.wait([task])
     assert (got, task.cancelled()) == ([("job",)], True)
+
+
+def test_a_timeout_loses_no_tuple_that_a_call_returns_after_another_await():
+    class Taker(actorrt.Actor):
+        async def take(self, space):
+            job = await space.get_async("job")
+            await asyncio.sleep(0.001)
+            return job
+
+    async def race():
+        space, taker, chance = actorrt.SequentialSpace(), Taker(), random.Random(1)
+
+        async def take():
+            return await taker.ask.take(space)
+
+        for _ in range(300):
+            space.put("job")
+            task = asyncio.ensure_future(take())
+            await asyncio.sleep(chance.random() * 0.002)
+            task.cancel()
+            try:
+                await task
+            except asyncio.CancelledError:
+                await space.get_async("job", timeout=PATIENCE)
+            assert len(space) == 0
+
+    asyncio.run(race())
