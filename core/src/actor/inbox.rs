@@ -181,6 +181,8 @@ impl Actor {
 
     /// Leaves the relayed values for [`Actor::take_relayed_values`].
     pub(super) fn discard_inbox(&self) {
+        // They keep their places, and an actor that is only released has had no stop to do this.
+        self.close_bounds();
         let count = self.take_letters(false).len();
         if count > 0 {
             warning!("dead letters: {self} ended with {count} value(s) never received");
