@@ -21,6 +21,8 @@ pub struct Section {
     /// How many are open, one inside another.
     depth: u32,
     members: BTreeSet<ContinuationId>,
+    /// Set from the start of a run of its call until the review that follows.
+    is_running: bool,
     /// The addresses of the futures that those are to answer.
     results: BTreeSet<usize>,
     /// For a host that keeps a section of its own, by pausing the mailbox: the call that is in it.
@@ -61,6 +63,12 @@ impl Agenda {
         awaited.chain(self.section.peek().and_then(|it| it.paused_for.as_ref()?.upgrade()))
     }
 
+    /// Whether the section's call is running or about to, so that it may yet close the section.
+    pub(super) fn is_section_going_on(&self) -> bool {
+        let is_woken = |&id| self.suspensions.peek().is_some_and(|it| it.awaited_by(id).is_none());
+        self.section.peek().is_some_and(|it| it.is_running || it.members.iter().any(is_woken))
+    }
+
     fn forget_closed_section(&mut self) {
         if self.section.peek().is_some_and(|it| it.depth == 0 && it.paused_for.is_none()) {
             self.section.take();
@@ -89,6 +97,7 @@ impl Actor {
         };
         let is_member = section.members.remove(&id);
         if is_member {
+            section.is_running = true;
             result.inspect(|result| _ = section.results.remove(&address(result)));
             self.post_unstash(agenda);
         }
@@ -98,6 +107,7 @@ impl Actor {
     /// Runs as bookkeeping, some time after each run of a call that is in a section.
     pub(super) fn review_section(&self) {
         let mut agenda = self.agenda();
+        agenda.section.peek_mut().into_iter().for_each(|section| section.is_running = false);
         let open = agenda.section.peek().filter(|section| section.depth > 0);
         let is_left_open = open.is_some_and(|section| section.members.is_empty());
         let is_suspended = open.is_some() && !is_left_open;
@@ -150,6 +160,7 @@ pub fn begin_exclusive() -> Result {
     in_call(|frame| {
         let (actor, mut agenda) = (frame.actor, frame.actor.agenda());
         if !agenda.is_exclusive() {
+            agenda.section.get().is_running = true;
             actor.divert(&mut agenda);
             actor.post_unstash(&mut agenda);
         }

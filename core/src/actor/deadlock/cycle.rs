@@ -27,7 +27,10 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
     if cycle.iter().any(|node| matches!(node, Node::Muted(_))) {
         // All of them: one alone would take one message, and close the cycle again.
         return cycle.iter().filter(unmute).count() > 0;
-    } else if !cycle.iter().all(|node| !matches!(node, Node::Section(_)) || is_stuck(node)) {
+    } else if cycle
+        .iter()
+        .any(|node| matches!(node, Node::Section(actor) if !is_stuck(node, actor)))
+    {
         return false;
     }
     // Outside the lock, since they may turn out to be the last references.
@@ -79,18 +82,26 @@ fn still_waits(node: &Node, waits: &Waits) -> bool {
 }
 
 /// A section may have several continuations, and any one of them might close it.
-fn is_stuck(section: &Node) -> bool {
+fn is_stuck(section: &Node, actor: &Actor) -> bool {
+    let agenda = actor.agenda();
+    // One that goes on is checked again after its run.
+    if agenda.is_section_going_on() {
+        return false;
+    }
+    let awaited: Vec<_> = agenda.section_awaited().map(Node::Future).collect();
+    drop(agenda);
     let edges = |node: &Node| node.edges(usize::MAX, true).unwrap_or_default();
-    edges(section).into_iter().all(|awaited| {
-        // The nodes are kept, so that no address is reused.
-        let (mut found, mut seen, mut next) = (vec![awaited], HashSet::new(), 0);
-        while let Some(node) = found.get(next).filter(|node| node.id() != section.id()) {
-            let more = edges(node).into_iter().filter(|node| seen.insert(node.id()));
-            found.extend(more);
-            next += 1;
-        }
-        next < found.len()
-    })
+    !awaited.is_empty()
+        && awaited.into_iter().all(|awaited| {
+            // The nodes are kept, so that no address is reused.
+            let (mut found, mut seen, mut next) = (vec![awaited], HashSet::new(), 0);
+            while let Some(node) = found.get(next).filter(|node| node.id() != section.id()) {
+                let more = edges(node).into_iter().filter(|node| seen.insert(node.id()));
+                found.extend(more);
+                next += 1;
+            }
+            next < found.len()
+        })
 }
 
 fn actor_of(node: &Node) -> Option<Ref<Actor>> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{WAITS, Wait, cycle, live_wait, owner_of};
 use crate::actor::Actor;
 use crate::future::{Future, Subject};
-use crate::handle::Ref;
+use crate::handle::{Handle, Ref};
 use crate::wait::Sleeper;
 
 /// Something that may have to wait.
@@ -60,7 +60,10 @@ impl Node {
         if let Self::Future(future) = self
             && let Some(owner) = follows_actors.then(|| owner_of(future)).flatten()
         {
-            add_obstacles(&mut edges, Some(future), owner);
+            match future.subject() {
+                Subject::FirstOfSeveral => add_common_obstacles(&mut edges, future, owner, limit)?,
+                _ => add_obstacles(&mut edges, Some(future), owner),
+            }
         }
         Some(edges)
     }
@@ -95,6 +98,28 @@ pub fn add_obstacles(edges: &mut Vec<Node>, future: Option<&Future>, owner: Ref<
     let bottleneck = owner.bottleneck();
     let wait = live_wait(&WAITS.lock(), bottleneck).cloned();
     edges.extend(wait.map(|wait| Node::Blocked(owner, wait)));
+}
+
+/// The same for the first of several futures, all of which needed `owner` when it was made. What
+/// keeps it from an answer must keep each of them. `None` if they are more than `limit`.
+fn add_common_obstacles(
+    edges: &mut Vec<Node>,
+    first: &Future,
+    owner: Ref<Actor>,
+    limit: usize,
+) -> Option<()> {
+    let mut obstacles = Vec::new();
+    add_obstacles(&mut obstacles, Some(first), owner.clone());
+    if obstacles.is_empty() {
+        return Some(());
+    }
+    let sources = first.sources_up_to(limit)?;
+    if sources.iter().all(|it| it.owner().is_some_and(|it| it.is(owner.header()))) {
+        let has_receive = sources.iter().any(|it| it.subject() == Subject::Value);
+        obstacles.retain(|it| !(has_receive && matches!(it, Node::Section(_))));
+        edges.append(&mut obstacles);
+    }
+    Some(())
 }
 
 enum Mark {
