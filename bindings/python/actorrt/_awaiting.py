@@ -23,7 +23,8 @@ def await_future(future: _native.Future[T]) -> Generator[Any, None, T]:
     call = call if call and call.is_own_task() else None
     parent = None if call else _tasks.parent_call()
     if not future.done() or (parent and parent.is_cancelled):
-        yield from _wait(future, call, parent)
+        has_outlived_cancel = yield from _wait(future, call, parent)
+        parent = None if has_outlived_cancel else parent
     try:
         return parent.read_for_child(future) if parent else future.result()
     except Cancelled as cancelled:
@@ -34,7 +35,8 @@ def await_future(future: _native.Future[T]) -> Generator[Any, None, T]:
 
 def _wait(
     future: _native.Future[Any], call: _tasks.AsyncCall | None, parent: _tasks.AsyncCall | None
-) -> Generator[Any, None, None]:
+) -> Generator[Any, None, bool]:
+    """Return true if `parent` has been cancelled, and that has not reached this task."""
     if _native.Simulation.is_in_force():
         raise InvalidArgument("a simulation cannot model asyncio: call result() instead")
     task = asyncio.current_task()
@@ -43,7 +45,9 @@ def _wait(
         yield from _wait_until_done(future, call)
         if parent and parent.is_cancelled:
             # That cancel may be on its way to this task, which then must not have taken anything.
+            parent.deliver_cancel()
             yield from itertools.repeat(None, _tasks.NESTING_ITERATIONS)
+            return True
     except asyncio.CancelledError as cancel:
         if call and isinstance(call.interruption, Closed):
             # As in any other wait, a stop ends the waiting and not the call that is waited for.
@@ -54,6 +58,7 @@ def _wait(
         # Nothing can give back what the result holds, so the task gets it, and is cancelled later.
         if task:
             task.get_loop().call_soon(_cancel_again, task, earlier_cancels, cancel.args)
+    return False
 
 
 def _wait_until_done(

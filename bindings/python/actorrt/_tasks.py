@@ -130,8 +130,7 @@ class AsyncCall:
                 if tenant.section.excludes(self):
                     yield from tenant.section.wait(self)
                     continue
-                if not self._sections and self.note_cancel():
-                    self._task.cancel()
+                if self.deliver_cancel():
                     yield
                 try:
                     tenant.host.follow_loop()
@@ -222,8 +221,6 @@ class AsyncCall:
 
     def read_for_child(self, future: _native.Future[T]) -> T:
         """What a task takes may be on its way to this call, which meanwhile cannot be cancelled."""
-        if self.is_cancelled:
-            return future.result()
         self._reads_by_children += 1
         self._tenant.loop.call_soon(
             self._await_handover, asyncio.current_task(), self._reads_by_children, 0
@@ -249,6 +246,10 @@ class AsyncCall:
         self._promise.set_exception(self.interruption)
         return True
 
+    def deliver_cancel(self) -> bool:
+        """Cancel the task now if the call has been, since the runtime's word may come too late."""
+        return not self._sections and self.note_cancel() and self._task.cancel()
+
     def _interrupt(self, reason: BaseException | None) -> None:
         if not self._tenant.host.is_open:
             self._coroutine.close()
@@ -270,8 +271,7 @@ class AsyncCall:
         try:
             _native.resume(self._gate, self._interrupt, self._promise)
         except Cancelled:
-            if self.note_cancel():
-                self._task.cancel()
+            self.deliver_cancel()
             _native.resume(self._gate, self._interrupt, self._detached_promise())
 
     def _end_wait(self, reason: BaseException) -> None:
