@@ -32,53 +32,46 @@ Future<void> startChain(const Actors& actors, Duration timeout = Duration::forev
     return runOn(actors[0], [=] { callDown(actors, 1, timeout); });
 }
 
-/// Checks `wait`, which `alice` makes for `bob`, against a call from `bob` to `alice`. Whichever of
-/// the two begins to wait last is refused, and the other then goes on.
+/// Has `alice` begin `action` on `bob`, and `bob` a call to `alice`, the one when the other has
+/// blocked. Gives their futures in that order.
+std::pair<Future<void>, Future<void>> cross(bool isAliceLast,
+                                            const std::function<void(Collector* bob)>& action) {
+    const auto alice = spawn("alice");
+    const auto bob = makeRetained<Collector>("bob", withCapacity(1));
+    const Latch entered, gate;
+    const std::function<void()> alices = [=] { action(bob); };
+    const std::function<void()> bobs = [=] { runOn(alice, doNothing).get(); };
+    const OpenActor* actors[] = {alice, bob};
+
+    const auto last = runOn(actors[!isAliceLast], [=] {
+        entered.open();
+        gate.wait();
+        (isAliceLast ? alices : bobs)();
+    });
+    entered.wait();
+    const auto first = blockOn(actors[isAliceLast], isAliceLast ? bobs : alices);
+    gate.open();
+    return {first, last};
+}
+
+/// Whichever of the two begins to wait last is refused, and the other then goes on.
 void checkCycle(const std::function<void(Collector* bob)>& wait) {
     captureLog();
     for (const bool isAliceLast : {true, false}) {
-        const auto alice = spawn("alice");
-        const auto bob = makeRetained<Collector>("bob", withCapacity(1));
-        const Latch entered, gate;
-        const std::function<void()> alices = [&] { wait(bob); };
-        const std::function<void()> bobs = [&] { runOn(alice, doNothing).get(); };
-        const OpenActor* actors[] = {alice, bob};
-
-        const auto last = runOn(actors[!isAliceLast], [&] {
-            entered.open();
-            gate.wait();
-            (isAliceLast ? alices : bobs)();
-        });
-        entered.wait();
-        const auto first = blockOn(actors[isAliceLast], isAliceLast ? bobs : alices);
-        gate.open();
+        const auto [first, last] = cross(isAliceLast, wait);
         checkDeadlock(last, {"alice", "bob"});
         CHECK_OUTCOME(first, Status::Ok);
     }
 }
 
-/// The same for a `send` that `alice` repeats until it would block. Nothing is refused.
+/// For a `send` that `alice` repeats until it would block. Nothing is refused.
 void checkSendGivesWay(const std::function<Status(Collector* bob)>& send) {
     for (const bool isAliceLast : {true, false}) {
         const Journal log = captureLog();
-        const auto alice = spawn("alice");
-        const auto bob = makeRetained<Collector>("bob", withCapacity(1));
-        const Latch entered, gate;
-        const std::function<void()> alices = [&] {
+        const auto [first, last] = cross(isAliceLast, [&](Collector* bob) {
             for (int i = 0; i < 100; ++i)
                 CHECK_OK(send(bob));
-        };
-        const std::function<void()> bobs = [&] { runOn(alice, doNothing).get(); };
-        const OpenActor* actors[] = {alice, bob};
-
-        const auto last = runOn(actors[!isAliceLast], [&] {
-            entered.open();
-            gate.wait();
-            (isAliceLast ? alices : bobs)();
         });
-        entered.wait();
-        const auto first = blockOn(actors[isAliceLast], isAliceLast ? bobs : alices);
-        gate.open();
         CHECK_OUTCOME(last, Status::Ok);
         CHECK_OUTCOME(first, Status::Ok);
         CHECK_EQ(occurrences(log, "\"alice\" cannot wait for room"), 1);
