@@ -98,7 +98,7 @@ impl<'a> Reference<'a> {
     }
 
     /// Stops it for good. The future is ready when it has exited, and fails as
-    /// [`Actor::stop_future`] does. A supervisor's never fails.
+    /// [`Actor::stop_future`] does. A supervisor's fails if that of a child does.
     pub fn stop(self) -> Ref<Future> {
         match self {
             Self::Actor(it) => {
@@ -109,8 +109,9 @@ impl<'a> Reference<'a> {
             Self::Supervised(it) => it.stop(Outcome::clone),
             Self::Router(it) => it.for_all(|worker| worker.stop()),
             Self::Supervisor(it) => {
+                let stopped = it.stop_future();
                 it.stop();
-                it.exit(succeed)
+                stopped
             }
         }
     }

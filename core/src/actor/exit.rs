@@ -93,6 +93,13 @@ impl Actor {
         future
     }
 
+    /// Has the future of its stop fail as `stop` has, unless it has a failure already.
+    pub(crate) fn share_stop_failure(&self, stop: &Future) {
+        if let Some(Err(error)) = &stop.read() {
+            self.agenda().ending.get().stop.failure.get_or_insert_with(|| error.clone());
+        }
+    }
+
     fn end_future(&self, which: usize) -> Ref<Future> {
         let mut agenda = self.agenda();
         let ending = agenda.ending.get();

@@ -1,9 +1,10 @@
 //! What an ending asks of an actor: which of its work is worth waiting for, and to end the rest.
 //!
 //! A *wait for input* is one for a value, a signal or a tuple, directly or through the futures that
-//! it needs. Nobody owes an answer to it, so an ending does not wait for one.
+//! it needs, or for the first of several that all are. Nobody owes an answer to it, so an ending does
+//! not wait for one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,9 +25,9 @@ use crate::sync::QuietMutex;
 use crate::task::Task;
 use crate::wait::Sleeper;
 
-/// Through how many other actors a wait is followed, so that a long chain is not walked once for
-/// each of its links.
-const MAX_ACTORS: u32 = 32;
+/// Through how many other actors and `when_any`s a wait is followed, so that a long chain is not
+/// walked once for each of its links.
+const MAX_DEPTH: u32 = 32;
 
 /// What a call waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,30 +48,64 @@ enum Reach {
 
 /// Hold no lock.
 fn classify(waiter: Option<&Actor>, awaited: Vec<Ref<Future>>, reach: Reach) -> Awaits {
-    let mut unseen: Vec<_> = awaited.into_iter().map(|future| (future, 0)).collect();
-    let (mut seen, mut awaits) = (HashSet::new(), Awaits::Work);
-    while let Some((future, actors)) = unseen.pop() {
-        if future.is_ready() || !seen.insert(ptr::from_ref(&*future)) {
-            continue;
-        }
-        let owner = future.owner().and_then(|owner| owner.upgrade_to::<Actor>());
-        let is_own = owner.as_deref().zip(waiter).is_some_and(|(one, other)| ptr::eq(one, other));
-        let goes_on = owner.as_ref().is_some_and(|owner| !owner.is_closing());
-        let is_another = owner.is_some() || future.subject() == Subject::Task;
-        match future.subject() {
-            Subject::Value | Subject::Signal | Subject::Tuple => return Awaits::Input,
-            Subject::Exit if is_own || (goes_on && reach == Reach::AllActors) => {
-                return Awaits::Input;
+    Search { waiter, reach, choices: HashMap::new() }.classify(awaited, 0)
+}
+
+struct Search<'a> {
+    waiter: Option<&'a Actor>,
+    reach: Reach,
+    /// For each `when_any` that it has met, whether only input can end it.
+    choices: HashMap<*const Future, bool>,
+}
+
+impl Search<'_> {
+    fn classify(&mut self, awaited: Vec<Ref<Future>>, depth: u32) -> Awaits {
+        let (waiter, reach) = (self.waiter, self.reach);
+        let mut unseen: Vec<_> = awaited.into_iter().map(|future| (future, depth)).collect();
+        let (mut seen, mut awaits) = (HashSet::new(), Awaits::Work);
+        while let Some((future, depth)) = unseen.pop() {
+            if future.is_ready() || !seen.insert(ptr::from_ref(&*future)) {
+                continue;
             }
-            _ if is_own => awaits = Awaits::OwnCall,
-            _ if is_another && (reach == Reach::OwnCalls || actors == MAX_ACTORS) => {}
-            _ => {
-                let actors = actors + u32::from(is_another);
-                unseen.extend(future.needs().into_iter().map(|needed| (needed, actors)));
+            let owner = future.owner().and_then(|owner| owner.upgrade_to::<Actor>());
+            let is_own =
+                owner.as_deref().zip(waiter).is_some_and(|(one, other)| ptr::eq(one, other));
+            let goes_on = owner.as_ref().is_some_and(|owner| !owner.is_closing());
+            let is_another = owner.is_some() || future.subject() == Subject::Task;
+            match future.subject() {
+                Subject::Value | Subject::Signal | Subject::Tuple => return Awaits::Input,
+                Subject::Exit if is_own || (goes_on && reach == Reach::AllActors) => {
+                    return Awaits::Input;
+                }
+                Subject::FirstOfSeveral if self.is_all_input(&future, depth) => {
+                    return Awaits::Input;
+                }
+                _ if is_own => awaits = Awaits::OwnCall,
+                _ if is_another && (reach == Reach::OwnCalls || depth == MAX_DEPTH) => {}
+                _ => {
+                    let depth = depth + u32::from(is_another);
+                    unseen.extend(future.needs().into_iter().map(|needed| (needed, depth)));
+                }
             }
         }
+        awaits
     }
-    awaits
+
+    fn is_all_input(&mut self, choice: &Future, depth: u32) -> bool {
+        let key = ptr::from_ref(choice);
+        if let Some(&known) = self.choices.get(&key) {
+            return known;
+        }
+        // What a cycle that leads back here finds.
+        self.choices.insert(key, false);
+        let inputs = if depth < MAX_DEPTH { choice.alternatives() } else { Vec::new() };
+        let is_input = !inputs.is_empty()
+            && inputs.iter().all(|input| {
+                self.classify(input.upgrade().into_iter().collect(), depth + 1) == Awaits::Input
+            });
+        self.choices.insert(key, is_input);
+        is_input
+    }
 }
 
 /// Whether only input, or its actor's stop, can end a thread's wait.

@@ -117,6 +117,14 @@ impl Future {
         state.has_taken || state.refund.as_ref().is_some_and(Refund::is_unspent)
     }
 
+    /// The inputs of a [`when_any`] that is pending.
+    pub(crate) fn alternatives(&self) -> Vec<Weak<Self>> {
+        match self.state.lock().upstream() {
+            Upstream::Any(inputs) => inputs.clone(),
+            _ => Vec::new(),
+        }
+    }
+
     /// A quiet future with this one's outcome, as changed by `map`. It can be cancelled alone.
     pub(crate) fn follower(&self, map: fn(&Outcome) -> Outcome) -> Ref<Self> {
         let (promise, follower) = Promise::quiet();

@@ -118,6 +118,10 @@ impl Supervised {
         &self.end.1
     }
 
+    pub(crate) fn stop_future(&self) -> &Future {
+        &self.stopped.1
+    }
+
     fn receiver(&self, state: &mut State) -> Receiver {
         let actor = state.running().cloned();
         let room = match (&actor, &state.backlog.room) {

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::lane::Lane;
+use super::node::Node;
 use super::{Restart, Supervisor};
 use crate::actor::Actor;
 use crate::error::Result;
-use crate::handle::Ref;
+use crate::future::Future;
+use crate::handle::{Handle, Ref};
 use crate::log::warning;
 use crate::reference;
 use crate::supervised::Supervised;
@@ -68,11 +70,21 @@ impl Child {
 
     /// Its own reference, or all of those below a nested supervisor.
     pub fn references(self: &Arc<Self>) -> Vec<Ref<Supervised>> {
+        self.references_within(|_| true)
+    }
+
+    /// Makes those urgent. A supervisor is entered once, however many above it stop.
+    pub fn make_urgent(self: &Arc<Self>) {
+        self.references_within(Node::note_urgency).iter().for_each(|it| it.make_urgent());
+    }
+
+    fn references_within(self: &Arc<Self>, enters: fn(&Node) -> bool) -> Vec<Ref<Supervised>> {
         let (mut unseen, mut found) = (vec![self.clone()], Vec::new());
         while let Some(child) = unseen.pop() {
             match &child.role {
                 Role::Actor { reference, .. } => found.push(reference.clone()),
-                Role::Supervisor(inner) => unseen.extend(inner.0.children(..)),
+                Role::Supervisor(inner) if enters(&inner.0) => unseen.extend(inner.0.children(..)),
+                Role::Supervisor(_) => {}
             }
         }
         found
@@ -112,12 +124,15 @@ impl Child {
     }
 
     /// Ends the child for good once it has run the calls that it accepted, and waits for that.
-    /// The supervisor must be free to restart it meanwhile.
-    pub async fn stop(&self, lane: &Lane, timeout: Duration) {
+    /// The supervisor must be free to restart it meanwhile. This gives the future of that stop, which
+    /// is ready unless the child is stuck.
+    pub async fn stop(&self, lane: &Lane, timeout: Duration) -> Ref<Future> {
         match &self.role {
             Role::Supervisor(inner) => {
+                let stopped = inner.stop_future();
                 inner.stop();
-                lane.wait(&inner.exit(reference::succeed)).await;
+                lane.wait(&stopped).await;
+                stopped
             }
             Role::Actor { reference, .. } => {
                 if !lane.wait_within(reference.stop(reference::succeed), timeout).await {
@@ -127,6 +142,7 @@ impl Child {
                         kill(&actor, lane, timeout).await;
                     }
                 }
+                reference.stop_future().to_ref()
             }
         }
     }

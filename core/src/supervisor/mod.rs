@@ -64,6 +64,13 @@ impl SupervisorBody {
         }
     }
 
+    /// A future for its exit, which fails as the first of its children's stops did.
+    pub(crate) fn stop_future(&self) -> Ref<Future> {
+        let stopped = self.engine().stop_future();
+        stopped.set_needs(&self.0.progress());
+        stopped
+    }
+
     /// A future for its exit, as changed by `map`.
     pub(crate) fn exit(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
         let exit = reference::exit_of(self.engine(), map);
@@ -117,8 +124,7 @@ impl Supervisor {
         static NESTING: PerProcess<QuietMutex<()>> = PerProcess::new(QuietMutex::default);
 
         let _one_at_a_time = NESTING.lock();
-        let mut ancestors = std::iter::successors(Some(self.0.clone()), |it| Some(it.parent()?.0));
-        if ancestors.any(|it| Arc::ptr_eq(&it, &inner.0)) || inner.0.parent().is_some() {
+        if inner.0.contains(&self.0) || inner.0.parent().is_some() {
             let name = inner.engine();
             return Err(error!(InvalidArgument, "{name} has a parent, or would be its own"));
         }

@@ -41,6 +41,10 @@ struct State {
     parent: Option<(Weak<Node>, Weak<Child>)>,
     /// It has begun to stop, or has given up, and takes no more children.
     is_closed: bool,
+    /// A supervisor above it is stopping, and has made its children urgent.
+    is_urgent: bool,
+    /// Whether a supervisor was ever nested in it.
+    has_nested: bool,
 }
 
 trait Decision: std::future::Future<Output = ()> + Send + 'static {}
@@ -77,6 +81,18 @@ impl Node {
         self.state.lock().parent = Some((Arc::downgrade(parent), Arc::downgrade(child)));
     }
 
+    /// Whether `other` is this one, or is nested in it at any depth.
+    pub fn contains(self: &Arc<Self>, other: &Arc<Self>) -> bool {
+        let has_nested = self.state.lock().has_nested;
+        let above = |it: &Arc<Self>| Some(has_nested.then(|| it.parent())??.0);
+        std::iter::successors(Some(other.clone()), above).any(|it| Arc::ptr_eq(&it, self))
+    }
+
+    /// True the first time.
+    pub fn note_urgency(&self) -> bool {
+        !mem::replace(&mut self.state.lock().is_urgent, true)
+    }
+
     /// In the order in which they start.
     pub fn children(&self, numbers: impl RangeBounds<u64>) -> Vec<Arc<Child>> {
         self.state.lock().children.range(numbers).map(|(_, child)| child.clone()).collect()
@@ -89,6 +105,7 @@ impl Node {
             return Err(error!(Closed, "{} has stopped", *self.engine));
         }
         state.adopted += 1;
+        state.has_nested |= matches!(role, Role::Supervisor(_));
         let child = Child::new(state.adopted, role);
         state.children.insert(child.number, child.clone());
         Ok(child.run())
@@ -280,9 +297,10 @@ impl Node {
     async fn stop_children(self: Arc<Self>) {
         let children = self.children(..);
         // One that is stopping may call an older one that awaits its restart.
-        children.iter().flat_map(Child::references).for_each(|reference| reference.make_urgent());
+        children.iter().for_each(Child::make_urgent);
         for child in children.iter().rev() {
-            child.stop(&self.stopping, self.policy.stop_timeout).await;
+            let stopped = child.stop(&self.stopping, self.policy.stop_timeout).await;
+            self.engine.share_stop_failure(&stopped);
         }
         self.decide(|node| async move { node.engine.stop() });
     }
