@@ -22,6 +22,8 @@ static ARRIVALS: [AtomicU64; SIGNALS] = [const { AtomicU64::new(0) }; SIGNALS];
 static REPLACED: [AtomicPtr<libc::sigaction>; SIGNALS] =
     [const { AtomicPtr::new(ptr::null_mut()) }; SIGNALS];
 static DOORBELL: AtomicI32 = AtomicI32::new(-1);
+/// The process that catches them. A signal can reach the child of a fork before its fork hooks have run.
+static OWNER: AtomicI32 = AtomicI32::new(0);
 
 /// Runs `action` with every asynchronous signal blocked. A thread started in it inherits that.
 pub fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
@@ -86,6 +88,7 @@ impl Signal {
         DOORBELL.store(doorbell, SeqCst);
         // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
         unsafe {
+            OWNER.store(libc::getpid(), SeqCst);
             let (mut ours, mut replaced): (libc::sigaction, libc::sigaction) = mem::zeroed();
             ours.sa_sigaction = note as *const () as usize;
             ours.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
@@ -98,18 +101,24 @@ impl Signal {
 
     /// Puts the host's action back, unless the host has set another since.
     pub fn restore(self) {
-        let replaced = &REPLACED[self.index()];
-        if replaced.load(SeqCst).is_null() {
-            return;
+        self.put_back();
+        let replaced = REPLACED[self.index()].swap(ptr::null_mut(), SeqCst);
+        if !replaced.is_null() {
+            // SAFETY: the box is from `catch`.
+            drop(unsafe { Box::from_raw(replaced) });
         }
-        // SAFETY: all zeros is a valid action, and the box is from `catch`.
+    }
+
+    /// The part of `restore` that is safe in a signal handler. False if the action was not ours.
+    fn put_back(self) -> bool {
+        let replaced = REPLACED[self.index()].load(SeqCst);
+        // SAFETY: all zeros is a valid action, and `replaced` is from `catch`.
         unsafe {
             let mut current: libc::sigaction = mem::zeroed();
-            libc::sigaction(self.0, ptr::null(), &mut current);
-            if current.sa_sigaction == note as *const () as usize {
-                libc::sigaction(self.0, replaced.load(SeqCst), ptr::null_mut());
-            }
-            drop(Box::from_raw(replaced.swap(ptr::null_mut(), SeqCst)));
+            !replaced.is_null()
+                && libc::sigaction(self.0, ptr::null(), &mut current) == 0
+                && current.sa_sigaction == note as *const () as usize
+                && libc::sigaction(self.0, replaced, ptr::null_mut()) == 0
         }
     }
 
@@ -119,11 +128,15 @@ impl Signal {
 }
 
 extern "C" fn note(number: c_int) {
-    ARRIVALS[number as usize].fetch_add(1, SeqCst);
     // SAFETY: `errno` is this thread's, and the write reads eight bytes that are there.
     unsafe {
         let errno = *libc::__errno_location();
-        libc::write(DOORBELL.load(SeqCst), ptr::from_ref(&1_u64).cast(), size_of::<u64>());
+        if OWNER.load(SeqCst) == libc::getpid() {
+            ARRIVALS[number as usize].fetch_add(1, SeqCst);
+            libc::write(DOORBELL.load(SeqCst), ptr::from_ref(&1_u64).cast(), size_of::<u64>());
+        } else if Signal(number).put_back() {
+            libc::raise(number);
+        }
         *libc::__errno_location() = errno;
     }
 }

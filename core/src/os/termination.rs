@@ -16,6 +16,8 @@ const REPEATED: i32 = 1 << 8;
 
 /// One of those, or the signal that has come. It is a futex.
 static STATE: AtomicI32 = AtomicI32::new(DISARMED);
+/// The process that armed it. A signal can reach the child of a fork before its fork hooks have run.
+static OWNER: AtomicI32 = AtomicI32::new(0);
 
 extern "C" fn note(signal: c_int) {
     let note = |state| match state {
@@ -26,7 +28,8 @@ extern "C" fn note(signal: c_int) {
     // SAFETY: `errno` is this thread's, and all of this is safe in a signal handler.
     unsafe {
         let errno = *libc::__errno_location();
-        if STATE.fetch_update(SeqCst, SeqCst, note).is_ok() {
+        let is_ours = OWNER.load(SeqCst) == libc::getpid();
+        if is_ours && STATE.fetch_update(SeqCst, SeqCst, note).is_ok() {
             wake();
         } else {
             libc::signal(signal, libc::SIG_DFL);
@@ -57,6 +60,8 @@ pub fn has_default_action(signal: c_int) -> bool {
 
 /// True if the caller must now see to it that a thread calls [`wait`].
 pub fn arm() -> bool {
+    // SAFETY: no preconditions.
+    OWNER.store(unsafe { libc::getpid() }, SeqCst);
     STATE.compare_exchange(DISARMED, ARMED, SeqCst, SeqCst).is_ok()
 }
 
