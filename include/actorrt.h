@@ -1410,8 +1410,8 @@ enum actorrt_status actorrt_ref_send(actorrt_ref *target,
 // Refuses new messages, runs the accepted ones, flushes batchers, drops timers, lets suspended
 // calls finish within the stop timeout, and then calls `on_stop`. It does not wait: `*exited`,
 // which may be NULL, is ready when all that is done. It fails if the last flush or `on_stop` failed,
-// or if the timeout cut a call off, but a supervisor's never does. A supervised actor is restarted
-// only to run the calls that it has accepted.
+// or if the timeout cut a call off. A supervisor's fails as the first of its children's stops did. A
+// supervised actor is restarted only to run the calls that it has accepted.
 enum actorrt_status actorrt_ref_stop(actorrt_ref *target,
                                      struct actorrt_future **exited);
 

@@ -10,10 +10,11 @@ use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::unfinished::BlockedWorker;
 use super::{Actor, call, outside};
+use crate::clock::Instant;
 use crate::diagnostics::cause::Cause;
 use crate::error::{Error, Result};
 use crate::executor::{ExecutorHandle, Job};
-use crate::future::{Future, Interest, Outcome, Promise, Subscription, step};
+use crate::future::{Future, Interest, Outcome, Promise, Subject, Subscription, step};
 use crate::handle::{Handle, Presence, Ref, Weak};
 use crate::process::Observer;
 use crate::shutdown::progress::{self, Trace};
@@ -49,6 +50,8 @@ struct Blocked {
     keeps_turn: bool,
     /// Whether it began before any ending, and so is part of the backlog.
     is_backlog: bool,
+    /// The room that it waits for during an ending, and since when.
+    room: Option<(Ref<Future>, Instant)>,
     _listing: Option<BlockedWorker>,
 }
 
@@ -418,6 +421,9 @@ impl Actor {
         let keeps_turn =
             !Frame::with_current(|frame| frame.is_some_and(|it| it.chain().any(gives_up_turn)));
         let (is_backlog, _listing) = (!progress::is_tracing(), BlockedWorker::list(sleeper));
+        let awaited = if is_backlog { None } else { sleeper.awaited() };
+        let room =
+            awaited.filter(|it| it.subject() == Subject::Room).map(|it| (it, Instant::now()));
         let mut agenda = self.agenda();
         // The stop hook may wait, for its children for example.
         if self.refuses_suspension(&agenda) && !self.word().snapshot().is_closed() {
@@ -426,7 +432,7 @@ impl Actor {
                 .awaited()
                 .map_or_else(|| self.stopped(), |it| self.refuse_wait(&it)));
         }
-        let blocked = Blocked { sleeper: sleeper.clone(), keeps_turn, is_backlog, _listing };
+        let blocked = Blocked { sleeper: sleeper.clone(), keeps_turn, is_backlog, room, _listing };
         Ok(agenda.suspensions.get().sleepers.insert(blocked))
     }
 
@@ -436,8 +442,14 @@ impl Actor {
         let removed = agenda.suspensions.get().sleepers.remove(id);
         self.wake_stop(&mut agenda);
         drop(agenda);
-        if removed.is_some_and(|blocked| blocked.is_backlog) {
-            progress::note_backlog();
+        match &removed {
+            Some(Blocked { is_backlog: true, .. }) => progress::note_backlog(),
+            Some(Blocked { room: Some((room, since)), .. })
+                if room.read().is_some_and(|outcome| outcome.is_ok()) =>
+            {
+                progress::note_room(*since);
+            }
+            _ => {}
         }
     }
 

@@ -19,14 +19,19 @@ use crate::races;
 use crate::supervised::Supervised;
 use crate::sync::Mutex;
 
+/// An actor that is made during a stop is one generation after the actor that was being stopped. This
+/// many are stopped in their place, and as many again after the older actors. So an actor that replaces
+/// each one that exits is itself stopped, and stop hooks cannot make more actors for ever.
+const MAX_GENERATIONS: u32 = 8;
+
 thread_local! {
     static STEPS: Nesting = const { Nesting::new() };
 }
 
 #[derive(Default)]
 struct Line {
-    /// Oldest first.
-    waiting: Vec<Ref<Actor>>,
+    /// Oldest first, each with its generation.
+    waiting: Vec<(Ref<Actor>, u32)>,
     /// `None` when the last step is over.
     current: Option<Ref<Actor>>,
     /// That of the current step.
@@ -36,13 +41,14 @@ struct Line {
 struct Step {
     line: Arc<Mutex<Line>>,
     number: u64,
+    generation: u32,
 }
 
 impl progress::Step for Step {
     fn adopt(&self, actor: &Actor) {
         let mut line = self.line.lock();
-        if line.current.is_some() {
-            line.waiting.push(actor.to_ref());
+        if line.current.is_some() && self.generation < MAX_GENERATIONS {
+            line.waiting.push((actor.to_ref(), self.generation + 1));
         }
     }
 }
@@ -62,20 +68,24 @@ fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
     }
     line.number += 1;
     let next = line.waiting.pop();
-    let previous = std::mem::replace(&mut line.current, next.clone());
+    let previous = std::mem::replace(&mut line.current, next.as_ref().map(|it| it.0.clone()));
     drop((line, previous));
-    let Some(actor) = next else { return };
+    let Some((actor, generation)) = next else { return };
 
     // A hook may rely on all that the newer actors have done.
     races::acquire(&races::EVERYTHING);
-    let step = Arc::new(Step { line: shared.clone(), number: number + 1 });
+    let step = Arc::new(Step { line: shared.clone(), number: number + 1, generation });
     progress::begin_step(&actor, Arc::<Step>::downgrade(&step));
     // One that was killed may be stuck, and one from `new` is adopted before it is whole.
     if actor.is_discarding() || actor.is_under_construction() {
         return;
     }
     let held = step.clone();
-    actor.exit_future().on_settled(Interest::Watches, move |_| drop(held));
+    actor.exit_future().on_settled(Interest::Watches, move |_| {
+        // What its stop hook and its last flush have sent is a finite backlog now.
+        progress::note_backlog();
+        drop(held);
+    });
     end_supervision(&actor);
     actor.stop();
 }
@@ -98,8 +108,10 @@ pub(super) fn unstopped(scope: Scope) -> Vec<Ref<Actor>> {
 pub(super) fn stop_all(scope: Scope, limit: Limit) -> Result<bool> {
     let mut waiting = unstopped(scope);
     // A later round is for the actors that were made meanwhile.
+    let mut generations = std::iter::once(0).chain(MAX_GENERATIONS..2 * MAX_GENERATIONS);
     while waiting.iter().any(|actor| !actor.is_closing()) {
-        if !stop_in_order(waiting, limit)? {
+        let Some(generation) = generations.next() else { return Ok(false) };
+        if !stop_in_order(waiting, generation, limit)? {
             return Ok(false);
         }
         waiting = unstopped(scope);
@@ -113,7 +125,8 @@ pub(super) fn stop_all(scope: Scope, limit: Limit) -> Result<bool> {
     })
 }
 
-fn stop_in_order(waiting: Vec<Ref<Actor>>, limit: Limit) -> Result<bool> {
+fn stop_in_order(waiting: Vec<Ref<Actor>>, generation: u32, limit: Limit) -> Result<bool> {
+    let waiting = waiting.into_iter().map(|actor| (actor, generation)).collect();
     let shared = Arc::new(Mutex::new(Line { waiting, ..Line::default() }));
     advance(&shared, 0);
     let is_done = limit.poll(|| {

@@ -4,15 +4,15 @@
 //! removed from the work that was there at the start. Otherwise a send pays only for the test that
 //! finds nothing observing.
 //!
-//! | The end of a call | Is |
+//! | The end of a call, or of its first run | Is |
 //! |---|---|
 //! | That was queued, running or suspended at the start | Progress |
 //! | That is a few hops away, and was sent before one with fewer hops ended | Progress |
 //! | That is a few hops away, from a sender that may still be running | Credit: the time that it ran does not count |
 //! | That is further away, or came from a clock, an event or another thread | Nothing |
 //!
-//! So progress is finite, and credit has a limit. A call that feeds a slow consumer is waited for,
-//! and one that only ticks is not.
+//! A wait for room that such a sender gets is credit too. So progress is finite, and credit has a
+//! limit. A call that feeds a slow consumer is waited for, and one that only ticks is not.
 //!
 //! The ledger's lock is taken under an agenda's, and no other under it.
 
@@ -100,6 +100,11 @@ impl Ledger {
         self.ends[hops] = self.latest;
     }
 
+    fn add_credit(&mut self, since: Instant) {
+        let now = Instant::now();
+        self.credit = (self.credit + now.since(since)).min(now.since(self.latest));
+    }
+
     /// Where the running call came from. `None` if there is none, or it is no business of this ending.
     fn running(&self) -> Option<Origin> {
         actor::with_current(|actor| {
@@ -171,6 +176,12 @@ struct Call(Origin);
 
 impl Drop for Call {
     fn drop(&mut self) {
+        self.note_end();
+    }
+}
+
+impl Call {
+    fn note_end(&self) {
         let mut ledger = LEDGER.lock();
         if ledger.owner.is_some() && ledger.is_progress(&self.0) {
             let hops = ledger.hops(&self.0);
@@ -214,10 +225,10 @@ impl Trace {
         let (outer, started) = (CURRENT.replace(self), Instant::now());
         action();
         CURRENT.set(outer);
-        let (mut ledger, now) = (LEDGER.lock(), Instant::now());
+        let mut ledger = LEDGER.lock();
         ledger.activity += 1;
         if ledger.hops(&self.0.0) <= MAX_HOPS && !ledger.is_progress(&self.0.0) {
-            ledger.credit = (ledger.credit + now.since(started)).min(now.since(ledger.latest));
+            ledger.add_credit(started);
         }
     }
 }
@@ -258,7 +269,13 @@ pub(crate) fn attach(task: Task) -> Task {
         // Taken by the run, since a call that suspends keeps its task.
         let unrun = Cell::new(Some((Trace(Arc::new(Call(origin))), in_flight)));
         task.wrapped(move |task, context: *mut c_void| match unrun.take() {
-            Some((trace, _in_flight)) => trace.run(|| task.run(context)),
+            Some((trace, _in_flight)) => {
+                trace.run(|| task.run(context));
+                // It has suspended, and its continuation may have to queue behind a long backlog.
+                if Arc::strong_count(&trace.0) > 1 {
+                    trace.0.note_end();
+                }
+            }
             None => task.run(context),
         })
     }
@@ -273,6 +290,14 @@ pub(crate) fn note_backlog() {
 /// Counts progress that has sent nothing, such as that of a closing stream's output.
 pub(crate) fn note_output() {
     note_end(MAX_HOPS);
+}
+
+/// Gives credit for the time that the running call has waited for the room that it now has. The
+/// receiver may have spent it suspended, or waiting for work that is further away.
+pub(crate) fn note_room(since: Instant) {
+    if is_finishing() {
+        LEDGER.lock().add_credit(since);
+    }
 }
 
 fn note_end(hops: usize) {
