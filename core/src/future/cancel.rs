@@ -10,7 +10,7 @@
 //!    [step](super::step) can take nothing, and they are cancelled when they suspend.
 //! 4. It unlocks, and tells the listeners, the innermost first.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ptr;
 
 use super::upstream::Upstream;
@@ -59,6 +59,8 @@ pub(super) struct Survey {
     holder: Option<bool>,
     /// A wait for more was reached, so the calls are taken to be done with what they hold.
     awaits_input: bool,
+    /// What such calls wait for, to any depth.
+    helpers: HashSet<usize>,
 }
 
 /// A future to look at, and whether the way to it led through a combiner.
@@ -126,6 +128,9 @@ impl Survey {
         self.note_loss(state.has_taken || state.stage == Stage::Suspending, mode, is_combined);
         if state.holds_input {
             self.holder = Some(is_combined && self.holder.unwrap_or(true));
+        }
+        if state.holds_input || self.helpers.contains(&address(future.header())) {
+            self.helpers.extend(state.upstream().futures().iter().map(|it| address(it.header())));
         }
         let next = match state.upstream() {
             // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
@@ -255,6 +260,10 @@ impl Future {
             let (future, state) = locked.get_mut(address).expect("the survey looked at it");
             if *is_running || survey.is_late {
                 state.is_withdrawn = true;
+                // A helper would not see the holder from its own next suspension.
+                let is_spared =
+                    survey.is_late && !survey.awaits_input && survey.helpers.contains(address);
+                state.links().into_iter().for_each(|links| links.is_spared = is_spared);
                 future.set_passed_over(true);
             } else {
                 future.note_aborted();

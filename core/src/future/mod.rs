@@ -114,6 +114,8 @@ struct Links {
     upstream: Upstream,
     /// The waits for something to use up that its call has begun, and may hold without awaiting.
     requests: Vec<Weak<Future>>,
+    /// It is withdrawn, but not to be cancelled, since a call that holds something waits for it.
+    is_spared: bool,
 }
 
 #[cfg(not(loom))]
@@ -181,6 +183,8 @@ impl FutureBody {
                 return Some(Err(refusal));
             }
             refund.inspect(Refund::note_read);
+        } else if outcome.is_ok() && self.is_about(Subject::RoomInSpace) {
+            step::note_put();
         }
         self.is_read.store(true, Ordering::Relaxed);
         Some(outcome)

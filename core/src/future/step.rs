@@ -189,7 +189,7 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
     })
 }
 
-/// Call when the running code puts a tuple, by which it passes on what it has taken.
+/// Call when the running code learns that its put is in, by which it has passed on what it took.
 #[inline]
 pub(crate) fn note_put() {
     Step::with_current(|step| step.future.state.lock().holds_input = false);

@@ -1,12 +1,7 @@
 //! What a future is for, so that a report can say what a call waits on.
 
-use std::collections::HashSet;
-use std::ptr;
-
-use super::Future;
-use super::upstream::Upstream;
+use super::{Future, FutureBody};
 use crate::actor::Actor;
-use crate::handle::{Handle, Ref};
 use crate::sync::Ordering::Relaxed;
 
 /// How many futures a description follows.
@@ -58,6 +53,12 @@ impl Subject {
     }
 }
 
+impl FutureBody {
+    pub(super) fn is_about(&self, subject: Subject) -> bool {
+        self.subject.load(Relaxed) == subject as u8
+    }
+}
+
 impl Future {
     /// Call before anyone can wait for it.
     pub(crate) fn set_subject(&self, subject: Subject) {
@@ -67,28 +68,6 @@ impl Future {
     pub(crate) fn subject(&self) -> Subject {
         // SAFETY: it starts as zero, which is the default, and only `set_subject` writes it.
         unsafe { std::mem::transmute::<u8, Subject>(self.subject.load(Relaxed)) }
-    }
-
-    /// The futures of which any would settle this one, through those that only pass that on. `None` if
-    /// it would have to look at more than `limit`.
-    pub(crate) fn sources_up_to(&self, mut limit: usize) -> Option<Vec<Ref<Self>>> {
-        let (mut found, mut seen, mut sources) = (vec![self.to_ref()], HashSet::new(), Vec::new());
-        // They stay on the list, so that no address is reused.
-        let mut next = 0;
-        while let Some(future) = found.get(next).cloned() {
-            next += 1;
-            if !seen.insert(ptr::from_ref(&*future)) {
-                continue;
-            }
-            let state = future.state.lock();
-            if let upstream @ (Upstream::Any(_) | Upstream::Forwarded(_)) = state.upstream() {
-                limit = limit.checked_sub(upstream.futures().len())?;
-                found.extend(upstream.futures().iter().filter_map(|it| it.upgrade()));
-            } else {
-                sources.push(future.clone());
-            }
-        }
-        Some(sources)
     }
 
     /// What a wait for it waits for. It blocks on no lock for long.

@@ -1,9 +1,12 @@
 //! What a future waits for, as far as a cancel may follow.
 
+use std::collections::HashSet;
+use std::ptr;
+
 use super::cancel::Mode;
 use super::{Future, FutureBody, Links, Outcome, Stage, State};
 use crate::error::Result;
-use crate::handle::{Handle, Weak};
+use crate::handle::{Handle, Ref, Weak};
 use crate::sync::Ordering;
 
 #[derive(Clone, Default)]
@@ -79,6 +82,28 @@ impl FutureBody {
 }
 
 impl Future {
+    /// The futures of which any would settle this one, through those that only pass that on. `None` if
+    /// it would have to look at more than `limit`.
+    pub(crate) fn sources_up_to(&self, mut limit: usize) -> Option<Vec<Ref<Self>>> {
+        let (mut found, mut seen, mut sources) = (vec![self.to_ref()], HashSet::new(), Vec::new());
+        // They stay on the list, so that no address is reused.
+        let mut next = 0;
+        while let Some(future) = found.get(next).cloned() {
+            next += 1;
+            if !seen.insert(ptr::from_ref(&*future)) {
+                continue;
+            }
+            let state = future.state.lock();
+            if let upstream @ (Upstream::Any(_) | Upstream::Forwarded(_)) = state.upstream() {
+                limit = limit.checked_sub(upstream.futures().len())?;
+                found.extend(upstream.futures().iter().filter_map(|it| it.upgrade()));
+            } else {
+                sources.push(future.clone());
+            }
+        }
+        Some(sources)
+    }
+
     /// Suspends its call on `awaited`. The result is that of [`Future::link_to`].
     ///
     /// The call counts as running until `subscribe` has made it one of that future's readers, which
@@ -138,12 +163,12 @@ impl Future {
             return;
         }
         state.has_taken = false;
-        if state.is_withdrawn {
-            // The step is not counted, so the calls that it began are still refused meanwhile.
+        // A withdrawn step is not counted, so the calls that it began are still refused meanwhile.
+        if !state.is_withdrawn {
+            self.steps.fetch_add(1, Ordering::Relaxed);
+        } else if !state.links.as_ref().is_some_and(|links| links.is_spared) {
             drop(state);
             self.give_up(Mode::Withdraw);
-        } else {
-            self.steps.fetch_add(1, Ordering::Relaxed);
         }
     }
 }

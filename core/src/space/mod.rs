@@ -135,10 +135,10 @@ impl Space {
     /// in the space.
     #[inline]
     pub fn put(&self, tuple: Box<[Field]>, timeout: Duration) -> Result {
-        step::note_put();
         self.store
             .try_put(admit(tuple)?)?
             .map_or(Ok(()), |tuple| self.put_when_full(tuple, timeout))
+            .inspect(|()| step::note_put())
     }
 
     #[cold]
@@ -166,9 +166,11 @@ impl Space {
 
     /// Like `put`, as a future, which also has any refusal.
     pub fn put_async(&self, tuple: Box<[Field]>, timeout: Duration) -> Result<Ref<Future>> {
-        step::note_put();
         match self.store.put(admit(tuple)?) {
-            Ok(Answer::Now(nil)) => Ok(Future::settled(Ok(nil))),
+            Ok(Answer::Now(nil)) => {
+                step::note_put();
+                Ok(Future::settled(Ok(nil)))
+            }
             Ok(Answer::Later(stored)) => {
                 // Dropping the future is no reason to drop the tuple.
                 stored.keep_until_settled();

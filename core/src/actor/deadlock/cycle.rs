@@ -35,6 +35,16 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
     }
     // Outside the lock, since they may turn out to be the last references.
     let actors: Vec<_> = cycle.iter().map(actor_of).collect();
+    // A call may have been passed on between the look at its owner and that at the owner's wait.
+    let is_passed_on = |index: usize| {
+        let next = (index + 1) % cycle.len();
+        matches!(cycle[index], Node::Future(_))
+            && !matches!(cycle[next], Node::Future(_))
+            && actors[index].is_none()
+    };
+    if (0..cycle.len()).any(is_passed_on) {
+        return false;
+    }
     let error_at = |victim| describe(cycle, &actors, victim);
 
     // Under the lock, so that two searches do not each pick a victim.
