@@ -58,8 +58,9 @@ NEEDED = $(or $(NEEDS.$(call only,1)), \
 	$(if $(wildcard $(addprefix tests/$(call only,1)/$(call only,2),.c .cpp)), \
 		$(call only,1).$(call only,2),all))
 
-.PHONY: build examples demo test test-core check loom test-release test-packaging test-pythons \
-	sanitize soak bench bench-smoke lint lint-rust lint-cpp lint-python lint-ruby format header clean
+.PHONY: build examples demo test test-core check test-slow loom test-release test-packaging \
+	test-pythons sanitize soak bench bench-smoke lint lint-rust lint-cpp lint-python lint-ruby \
+	format header clean
 .NOTPARALLEL:
 
 build: $(BUILD)/dev/build.ninja
@@ -74,12 +75,16 @@ demo: $(BUILD)/dev/build.ninja
 
 test: $(BUILD)/dev/build.ninja $(TOOLS)/test.stamp
 	cmake --build $(BUILD)/dev --target $(strip $(NEEDED))
-	$(CTEST) --test-dir $(BUILD)/dev -LE packaging $(if $(ONLY),-R '^$(ONLY)(\.|$$)') $(CTEST_ARGS)
+	$(CTEST) --test-dir $(BUILD)/dev $(CTEST_ARGS) \
+		$(if $(ONLY),-LE packaging -R '^$(ONLY)(\.|$$)',-LE 'packaging|slow')
+
+test-slow: build $(TOOLS)/test.stamp
+	$(CTEST) --test-dir $(BUILD)/dev -L slow $(CTEST_ARGS)
 
 test-core:
 	cargo test --package actorrt-core --lib --locked --target-dir "$(CARGO_DIR)" $(ONLY)
 
-check: test loom test-release test-packaging test-pythons sanitize soak bench-smoke
+check: test test-slow loom test-release test-packaging test-pythons sanitize soak bench-smoke
 
 # Loom's flag would make a shared target directory rebuild on every switch.
 loom:

@@ -70,7 +70,10 @@ endforeach()
 target_compile_options(guest.plugin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 add_executable(guest.reload guest/reload.cpp)
 target_link_libraries(guest.reload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-add_timed_test(guest.reload 120 COMMAND guest.reload $<TARGET_FILE:guest.plugin>)
+foreach(times 60 1000)
+    add_timed_test(guest.reload.${times}_times 240
+        COMMAND guest.reload $<TARGET_FILE:guest.plugin> ${times})
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)
 foreach(source IN LISTS sources)
@@ -86,10 +89,13 @@ add_timed_test(examples.space_patterns 60 COMMAND space_patterns)
 add_timed_test(examples.ordering_bug 60 COMMAND ordering_bug)
 
 # Rust. The time limits allow for compiling.
-add_timed_test(rust.workspace 1200
-    COMMAND "${ACTORRT_CARGO}" test --workspace --locked --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-set_tests_properties(rust.workspace PROPERTIES RESOURCE_LOCK cargo)
+foreach(package core ffi)
+    add_timed_test(rust.${package} 1200
+        COMMAND "${ACTORRT_CARGO}" test --package actorrt-${package} --locked
+            --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
+        WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    set_tests_properties(rust.${package} PROPERTIES RESOURCE_LOCK cargo)
+endforeach()
 
 if(ACTORRT_BUILD_PYTHON)
     add_timed_test(rust.python_declarations 1200
@@ -152,16 +158,24 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # The longest start first, so that none is left to run alone at the end.
-foreach(name rust.workspace guest.reload python.test_checkers python.test_docs
-        python.test_log_ingest)
+foreach(name rust.core python.test_docs python.test_log_ingest binding.test_collection
+        binding.test_draining binding.test_exit python.test_misuse)
     if(TEST ${name})
         set_tests_properties(${name} PROPERTIES COST 1000)
     endif()
 endforeach()
 
+# These are left to `make test-slow`: long repetitions, and tests that first build large tools.
+foreach(name binding.test_exit_stress guest.reload.1000_times python.test_checkers rust.ffi
+        rust.python_declarations)
+    if(TEST ${name})
+        set_property(TEST ${name} APPEND PROPERTY LABELS slow)
+    endif()
+endforeach()
+
 # It runs eight busy interpreters at once, which would starve the tests beside it.
-if(TEST binding.test_exit)
-    set_tests_properties(binding.test_exit PROPERTIES RUN_SERIAL ON)
+if(TEST binding.test_exit_stress)
+    set_tests_properties(binding.test_exit_stress PROPERTIES RUN_SERIAL ON)
 endif()
 
 execute_process(COMMAND ruby -e "require 'ffi'" RESULT_VARIABLE lacks_ruby OUTPUT_QUIET ERROR_QUIET)

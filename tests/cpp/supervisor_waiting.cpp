@@ -81,8 +81,9 @@ TEST(supervisors_halt_restart_and_stop_in_order_with_no_thread_to_spare) {
     const ActorRef elder = outer.supervise(Lineage{"elder", inner.journal});
     outer.nest(inner.supervisor);
     crash(elder);
-    CHECK_EQ(generationOf(inner.b), 2);
+    // The elder comes back only after the others have been halted.
     CHECK_EQ(generationOf(elder), 2);
+    CHECK_EQ(generationOf(inner.b), 2);
     stop(outer).get(patience);
     CHECK_TEXT(inner.history(),
                "+elder, -elder, -c, -b, -a, +elder, +a, +b, +c, -c, -b, -a, -elder");

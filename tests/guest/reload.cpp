@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iterator>
+#include <string>
 #include <thread>
 
 namespace {
@@ -34,7 +35,7 @@ long entriesOf(const char* directory) {
 } // namespace
 
 int main(int argc, char** argv) {
-    require(argc == 2, "usage: reload MODULE");
+    require(argc == 3, "usage: reload MODULE TIMES");
     require(!dlopen("libactorrt.so.1", RTLD_NOW | RTLD_NOLOAD), "the library is loaded already");
     const auto repeat = [&](int times) {
         for (int i = 0; i < times; ++i)
@@ -42,7 +43,7 @@ int main(int argc, char** argv) {
     };
     repeat(10);
     const long descriptors = entriesOf("/proc/self/fd"), threads = entriesOf("/proc/self/task");
-    repeat(990);
+    repeat(std::stoi(argv[2]) - 10);
     // A few of each may still be on their way out.
     require(entriesOf("/proc/self/fd") < descriptors + 20, "descriptors have leaked");
     require(entriesOf("/proc/self/task") < threads + 20, "threads have leaked");

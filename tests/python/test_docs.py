@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(c|cpp|python)\n(.*?)^```\n(?:\s*```text\n(.*?)^```)?", re.M | re.S)
+FLAGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-pthread", f"-I{ROOT / 'include'}"]
 NAME = re.compile(r"(?:\b|(?<=-D))(?:actorrt|ACTORRT)_\w+")
 
 
@@ -20,7 +21,20 @@ def examples():
             yield pytest.param(*match.groups(), id=f"{page.stem}-{number}")
 
 
-def command_for(language, code, build_dir, tmp_path):
+@pytest.fixture(scope="module")
+def precompiled(tmp_path_factory):
+    """A directory in which GCC finds the main header ready, for a program that begins with it."""
+    directory = tmp_path_factory.mktemp("precompiled")
+    (directory / "actorrt").mkdir()
+    # A header of its own, since GCC warns of `#pragma once` in the file that it is given.
+    source = ["-x", "c++-header", directory / "whole.hpp"]
+    source[-1].write_text("#include <actorrt/actorrt.hpp>\n")
+    output = ["-o", directory / "actorrt" / "actorrt.hpp.gch"]
+    subprocess.run([os.environ["CXX"], "-std=c++17", *FLAGS, *source, *output], check=True)
+    return directory
+
+
+def command_for(language, code, build_dir, tmp_path, precompiled):
     if language == "python":
         if not (build_dir / "python").exists():
             pytest.skip("the Python package is not built")
@@ -31,17 +45,15 @@ def command_for(language, code, build_dir, tmp_path):
         compiler = [os.environ["CXX"], "-std=c++20" if "coroutine.hpp" in code else "-std=c++17"]
     source, program, lib = tmp_path / f"example.{language}", tmp_path / "example", build_dir / "lib"
     source.write_text(code)
-    warnings = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    link = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lactorrt", "-pthread"]
-    subprocess.run(
-        [*compiler, *warnings, f"-I{ROOT / 'include'}", source, "-o", program, *link], check=True
-    )
+    link = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lactorrt"]
+    flags = [f"-I{precompiled}", *FLAGS]
+    subprocess.run([*compiler, *flags, source, "-o", program, *link], check=True)
     return [program]
 
 
 @pytest.mark.parametrize(("language", "code", "output"), list(examples()))
-def test_example(language, code, output, build_dir, tmp_path):
-    command = command_for(language, code, build_dir, tmp_path)
+def test_example(language, code, output, build_dir, tmp_path, precompiled):
+    command = command_for(language, code, build_dir, tmp_path, precompiled)
 
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
 

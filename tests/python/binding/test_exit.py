@@ -1,4 +1,4 @@
-"""The end of the interpreter. This does not import pytest, which 200 runs would pay for."""
+"""The end of the interpreter. This does not import pytest, which each run would pay for."""
 
 import asyncio
 import contextlib
@@ -325,24 +325,23 @@ def collect_inside_calls():
     return Lingerer()
 
 
-def check_runs(scenario, count):
-    # Most of a run is spent waiting.
-    with ThreadPoolExecutor(8) as pool:
+def check_runs(scenario, count, at_once=2):
+    with ThreadPoolExecutor(at_once) as pool:
         for _, err in pool.map(lambda _: run(scenario), range(count)):
             assert "panicked" not in err
             assert "Fatal" not in err
 
 
 def test_actors_that_never_go_idle_end_with_status_0():
-    check_runs(never_go_idle, 200)
+    check_runs(never_go_idle, 8)
 
 
 def test_methods_and_threads_that_never_return_end_with_status_0():
-    check_runs(never_return, 200)
+    check_runs(never_return, 4)
 
 
 def test_a_daemon_thread_that_is_running_a_del_inside_a_call_ends_with_status_0():
-    check_runs(collect_inside_calls, 16)
+    check_runs(collect_inside_calls, 4)
 
 
 class Witness(actorrt.Actor):

@@ -235,7 +235,11 @@ def test_a_returned_future_reaches_cpp_as_a_value():
 @isolated
 def test_a_cycle_of_waits_across_languages_is_a_deadlock():
     native, python = start()
-    status, _, message = python.run(lambda self: native.error_of(self, "echo", 1))
+    # The wait that begins last fails, and the native one may begin before its caller's.
+    try:
+        status, _, message = python.run(lambda self: native.error_of(self, "echo", 1))
+    except actorrt.Error as error:
+        status, message = type(error).__name__, str(error)
     assert status == "Deadlock"
     assert "native" in message
     assert "Python" in message
