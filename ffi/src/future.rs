@@ -111,7 +111,8 @@ pub unsafe extern "C" fn actorrt_future_withdraw(future: *mut actorrt_future) ->
 }
 
 /// Like `actorrt_future_withdraw`. `*withdrawn`, which may be NULL, is false if the future's call has
-/// itself taken something, which cannot be given back. To keep that, wait for the outcome and use it.
+/// itself taken something, which cannot be given back, or if it is a send or a put that has gone in.
+/// Then wait for the outcome, and use it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_future_try_withdraw(
     future: *mut actorrt_future,

@@ -253,3 +253,47 @@ TEST(a_coroutine_that_keeps_sending_is_held_back_across_its_suspensions) {
     gate.open();
     call.get(patience);
 }
+
+TEST(an_async_send_in_a_cycle_of_sections_goes_in_past_the_bound) {
+    struct Peer : OpenActor {
+        Peer() : OpenActor("peer", withCapacity(1)) {
+            expose("count", [this] { ++count; });
+        }
+        using Actor::enqueueAsync;
+        int count = 0;
+    };
+    enum Route : std::uint8_t { Direct, Blocking, Supervised };
+    for (const Route route : {Direct, Blocking, Supervised}) {
+        const Journal log = captureLog();
+        const Supervisor supervisor;
+        const auto make = [&] { return supervisor.supervise([] { return makeRetained<Peer>(); }); };
+        const std::array<ActorRef, 2> peers{make(), make()};
+        const Promise<void> go;
+        const Tally inside;
+        std::vector<Future<void>> calls;
+        for (const std::size_t index : {0, 1})
+            calls.push_back(start(peers[index].as<Peer>(), [&, index]() -> Future<void> {
+                const Exclusive section;
+                inside.add();
+                co_await go.future();
+                const ActorRef& other = peers[1 - index];
+                const auto actor = other.as<Peer>();
+                for (int i = 0; i < 5; ++i) {
+                    const auto sent = route == Supervised
+                                          ? other.tellAsync("count")
+                                          : actor->enqueueAsync([actor] { ++actor->count; });
+                    if (route == Blocking)
+                        sent.get();
+                    co_await sent;
+                }
+            }));
+        inside.waitFor(2);
+        go.setValue();
+        CHECK_OUTCOME(whenAll(calls), Status::Ok);
+        for (const ActorRef& peer : peers) {
+            const auto actor = peer.as<Peer>();
+            actor->call([&] { CHECK_EQ(actor->count, 5); });
+        }
+        CHECK_CONTAINS(log.text(), "sends past the bound");
+    }
+}

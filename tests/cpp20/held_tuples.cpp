@@ -90,3 +90,17 @@ TEST(those_helpers_still_take_nothing) {
     CHECK_OUTCOME(call, Status::Cancelled);
     CHECK_EQ(space.size(), 1);
 }
+
+TEST(a_tuple_is_still_held_during_a_query) {
+    const SequentialSpace space;
+    const auto actor = spawn();
+    CHECK_OK(space.put("job"));
+    const auto call = actor->ask([&]() -> Future<void> {
+        co_await space.getAsync("job");
+        co_await space.queryAsync("settings");
+    });
+    CHECK_EVENTUALLY((actor->call(doNothing), space.size() == 0));
+    CHECK(!call.cancel());
+    CHECK_OK(space.put("settings"));
+    CHECK_OUTCOME(call, Status::Ok);
+}

@@ -13,6 +13,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::agenda::Agenda;
 use super::frame::Frame;
@@ -118,7 +119,7 @@ pub(crate) fn hold_back(overdraft: Overdraft, wait: impl FnOnce(&Future) -> Resu
         actor.agenda().debts.peek().is_none_or(|it| it.may_overdraw(receiver_of(&overdraft)))
     };
     if wait::has_limit() || !sender.as_ref().is_some_and(may_overdraw) {
-        match wait(overdraft.paid()).map_err(overdraw_after) {
+        match await_payment(&overdraft, wait).map_err(overdraw_after) {
             Ok(()) => return Ok(()),
             Err(Ok(())) => {}
             Err(refusal) => {
@@ -131,11 +132,30 @@ pub(crate) fn hold_back(overdraft: Overdraft, wait: impl FnOnce(&Future) -> Resu
     Ok(())
 }
 
+/// Blocks through `wait`. A reentrant call may then be kept from its turn, by a section that needs the
+/// same room, so it lends its permit out until it has the turn back.
+pub(crate) fn await_payment(overdraft: &Overdraft, wait: impl FnOnce(&Future) -> Result) -> Result {
+    if !Frame::with_current(|frame| frame.is_some_and(|it| it.chain().any(Frame::lets_others_in))) {
+        return wait(overdraft.paid());
+    }
+    // The listener and the waiter each set it, and so the second knows of the first.
+    let is_set = Arc::new(AtomicBool::new(false));
+    let (room, shared) = (overdraft.semaphore().clone(), is_set.clone());
+    overdraft.paid().on_answered(move |_| {
+        if !shared.swap(true, Ordering::AcqRel) {
+            room.release(1);
+        }
+    });
+    let waited = wait(overdraft.paid());
+    if is_set.swap(true, Ordering::AcqRel) {
+        overdraft.semaphore().overdraw();
+    }
+    waited
+}
+
 /// For a sender whose wait for room has failed with `error`. If that is because it cannot block,
 /// this says so in the log and succeeds: the message is to go in past the bound.
 pub(crate) fn overdraw_after(error: Error) -> Result {
-    thread_local!(static HAS_WARNED: Cell<bool> = const { Cell::new(false) });
-
     let sender = sender();
     let cannot_block = match error.status() {
         Status::Exhausted | Status::Deadlock => true,
@@ -148,14 +168,21 @@ pub(crate) fn overdraw_after(error: Error) -> Result {
     if !cannot_block {
         return Err(error);
     }
-    let (has_warned, who) = match sender.as_deref() {
+    warn_once(sender.as_deref(), &error);
+    Ok(())
+}
+
+/// Logs why `sender`, or else this thread, goes past a bound.
+pub(super) fn warn_once(sender: Option<&Actor>, error: &Error) {
+    thread_local!(static HAS_WARNED: Cell<bool> = const { Cell::new(false) });
+
+    let (has_warned, who) = match sender {
         Some(actor) => (mem::replace(&mut actor.agenda().debts.get().has_warned, true), actor as _),
         None => (HAS_WARNED.replace(true), &"a thread" as &dyn std::fmt::Display),
     };
     if !has_warned {
         warning!("{who} cannot wait for room, so it sends past the bound: {error}");
     }
-    Ok(())
 }
 
 impl Actor {
@@ -164,8 +191,8 @@ impl Actor {
         let (receiver, paid) = (receiver_of(&overdraft), overdraft.paid().to_ref());
         let mut listing = self.is_reentrant().then(|| deadlock::list_reentrant(self));
         let mut agenda = self.agenda();
-        // Read under the lock: a stop calls `unmute` after the change.
-        let mutes = !self.is_closing();
+        // Read under the lock: a stop calls `unmute` after the change, and has yet to if it is muted.
+        let mutes = !self.is_closing() || agenda.is_muted();
         let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
         let debts = agenda.debts.get();
         let replaced = debts.add(overdraft, calls, mutes);

@@ -38,6 +38,11 @@ impl Agenda {
         self.section.peek().is_some_and(|section| section.depth > 0)
     }
 
+    /// Whether a host keeps a section of its own, in which the actor gets no turn at all.
+    pub(super) fn is_paused(&self) -> bool {
+        self.section.peek().is_some_and(|section| section.paused_for.is_some())
+    }
+
     /// Call for each continuation that the running call makes.
     pub(super) fn join_section(&mut self, id: ContinuationId, result: Option<&Weak<Future>>) {
         if let Some(section) = self.section.peek_mut().filter(|section| section.depth > 0) {
@@ -82,7 +87,7 @@ impl Actor {
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        self.agenda().section.peek().is_some_and(|section| section.paused_for.is_some())
+        self.agenda().is_paused()
     }
 
     /// For a continuation that is about to run. False if a section keeps it out.
@@ -115,7 +120,7 @@ impl Actor {
             section.members.clone().into_iter().for_each(|id| self.wake(&mut agenda, id));
         }
         if is_left_open {
-            self.close_section(&mut agenda);
+            self.close_section(&mut agenda, true);
         }
         drop(agenda);
         if is_suspended {
@@ -134,11 +139,14 @@ impl Actor {
         }
     }
 
-    fn close_section(&self, agenda: &mut Agenda) {
+    fn close_section(&self, agenda: &mut Agenda, has_turn: bool) {
         let section = agenda.section.get();
         *section = Section { paused_for: section.paused_for.take(), ..Section::default() };
         agenda.forget_closed_section();
-        if agenda.stash.peek().is_some() {
+        if has_turn {
+            // Ahead of the mailbox, where later continuations would overtake the stashed ones.
+            self.unstash_next(agenda);
+        } else if agenda.stash.peek().is_some() {
             self.post_unstash(agenda);
         }
     }
@@ -165,6 +173,9 @@ pub fn begin_exclusive() -> Result {
             actor.post_unstash(&mut agenda);
         }
         agenda.section.get().depth += 1;
+        drop(agenda);
+        // The receiver that was woken last can no longer pass that on.
+        actor.wake_next_receiver();
         Ok(())
     })
 }
@@ -175,7 +186,7 @@ pub fn end_exclusive() -> Result {
         let mut agenda = frame.actor.agenda();
         match agenda.section.peek().map_or(0, |section| section.depth) {
             0 => return Err(error!(InvalidArgument, "no exclusive section is open")),
-            1 => frame.actor.close_section(&mut agenda),
+            1 => frame.actor.close_section(&mut agenda, frame.is_message),
             _ => agenda.section.get().depth -= 1,
         }
         Ok(())

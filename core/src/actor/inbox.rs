@@ -77,10 +77,11 @@ impl Inbox {
         self.letters.range((Excluded(seen), Unbounded)).next()
     }
 
-    /// The receivers that have something new to look at, and are next.
-    fn take_due(&mut self) -> Vec<Receiver> {
+    /// The receivers that have something new to look at, and are next. In a section that is all of
+    /// them, since the oldest may be kept out.
+    fn take_due(&mut self, is_exclusive: bool) -> Vec<Receiver> {
         let mut due = Vec::new();
-        for (line, most) in [(1, usize::MAX), (0, 1)] {
+        for (line, most) in [(1, usize::MAX), (0, if is_exclusive { usize::MAX } else { 1 })] {
             let has_news = |inbox: &Self| {
                 inbox.receivers[line].front().is_some_and(|it| inbox.unseen(it.cursor).is_some())
             };
@@ -167,7 +168,11 @@ impl Actor {
     }
 
     pub(super) fn wake_next_receiver(&self) {
-        let take_due = || self.agenda().inbox.peek_mut().map_or(Vec::new(), Inbox::take_due);
+        let take_due = || {
+            let mut agenda = self.agenda();
+            let is_exclusive = agenda.is_exclusive();
+            agenda.inbox.peek_mut().map_or(Vec::new(), |inbox| inbox.take_due(is_exclusive))
+        };
         // One that is just giving up passes nothing on.
         while take_due().into_iter().map(Receiver::wake).filter(|is_woken| !is_woken).count() > 0 {}
     }

@@ -167,6 +167,7 @@ impl Actor {
     }
 
     pub(super) fn end_diversion(&self, _locked: &mut Agenda) {
-        self.life.0.fetch_and(!DIVERTED, Relaxed);
+        // Release pairs with `is_diverted`, whose caller then sees the running message in the count.
+        self.life.0.fetch_and(!DIVERTED, Release);
     }
 }

@@ -76,6 +76,13 @@ impl Letter {
         }
     }
 
+    /// That promise, unless the deadlock check has answered it to let the sender go on.
+    fn open_promise(&self) -> Option<&Promise> {
+        let has_succeeded =
+            |it: Ref<Future>| it.is_ready() && it.read().is_some_and(|it| it.is_ok());
+        self.promise().filter(|promise| !promise.future().is_some_and(has_succeeded))
+    }
+
     /// The future that its sender has, if any.
     pub(crate) fn future(&self) -> Option<Ref<Future>> {
         self.promise()?.future()
@@ -92,7 +99,7 @@ impl Letter {
 
     /// Fails its future or, if it has none, logs it.
     pub(crate) fn refuse(self, error: Error) {
-        match self.promise() {
+        match self.open_promise() {
             Some(promise) => _ = promise.settle(Err(error)),
             None => warning!("dead letter: {self}: {error}"),
         }
@@ -226,7 +233,8 @@ impl Actor {
 
     /// Refuses what was waiting for this actor's successor. One line of the log covers them all.
     pub(crate) fn refuse_all(&self, letters: impl Iterator<Item = Letter>, error: &Error) {
-        let (answered, mut dead): (Vec<_>, Vec<_>) = letters.partition(|it| it.promise().is_some());
+        let (answered, mut dead): (Vec<_>, Vec<_>) =
+            letters.partition(|it| it.open_promise().is_some());
         match dead.len() {
             _ if self.expects(error) => {}
             0 => {}

@@ -87,8 +87,11 @@ impl Actor {
             return Err(self.stopped());
         }
         agenda.correction += 1;
+        let needs_marker = !agenda.offers.get().newest.is_some_and(|marker| {
+            self.mailbox.ends_with(marker)
+                || (agenda.stash_ends_with(marker) && self.word().snapshot().messages() == 0)
+        });
         let offers = agenda.offers.get();
-        let needs_marker = !offers.newest.is_some_and(|marker| self.mailbox.ends_with(marker));
         offers.markers += u64::from(needs_marker);
         let number = offers.markers;
         let key = offers.line.push_back((number, offer));

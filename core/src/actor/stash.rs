@@ -42,6 +42,14 @@ impl Agenda {
         self.debts.peek().is_some_and(|debts| debts.is_muting())
     }
 
+    /// Whether the task at `address` is the newest of the stashed messages.
+    pub(super) fn stash_ends_with(&self, address: usize) -> bool {
+        self.stash
+            .peek()
+            .and_then(|it| it.messages.back())
+            .is_some_and(|it| it.address() == address)
+    }
+
     /// The queue whose first task may run now.
     fn runnable(&mut self) -> Option<&mut VecDeque<Task>> {
         let (is_muted, is_exclusive) = (self.is_muted(), self.is_exclusive());
@@ -133,7 +141,7 @@ impl Actor {
     }
 
     /// The caller has the turn.
-    fn unstash_next(&self, agenda: &mut Agenda) {
+    pub(super) fn unstash_next(&self, agenda: &mut Agenda) {
         // SAFETY: we have the turn. What is in front already can only be another such task.
         if agenda.runnable().is_some() && unsafe { self.mailbox.has_room_in_front() } {
             agenda.correction -= 1;

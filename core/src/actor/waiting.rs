@@ -147,7 +147,9 @@ impl Actor {
     /// Blocks until every message that was queued before this call has run. Timers that are not
     /// yet due, and calls that have suspended, are left out.
     pub fn wait_till_caught_up(&self) -> Result {
-        if self.word().snapshot().messages() == 0 && !self.is_diverted() {
+        // Again after the diversion, which ends as the last stashed message starts.
+        let is_empty = || self.word().snapshot().messages() == 0;
+        if is_empty() && !self.is_diverted() && is_empty() {
             races::acquire(&self.progress);
             return Ok(());
         }

@@ -53,7 +53,7 @@ pub(super) struct Survey {
     readers_reached: HashMap<usize, usize>,
     /// Something keeps the cancel from taking effect now.
     is_late: bool,
-    /// A call has taken something that only its answer carries.
+    /// Only the answer tells of something that was taken, or sent.
     would_lose: bool,
     /// A call still holds what an earlier step took, and whether a combiner lies on the way to it.
     holder: Option<bool>,
@@ -99,7 +99,10 @@ impl Survey {
         let &(_, link, is_combined) = lead;
         // An answer that is used up stands in a cancel's way, unless a combiner can give it back.
         let holds_answer = state.refund.is_some() && mode == Mode::Cancel && link != Link::Input;
+        // A send that has gone in cannot be taken back, and a sender that heard otherwise would repeat it.
+        let is_send = future.is_send() && link != Link::Awaited && !is_combined;
         if let Some(outcome) = &state.outcome {
+            self.would_lose |= is_send && outcome.is_ok();
             // A forwarded outcome is on its way here.
             let is_passed_on =
                 link == Link::Forwarded && (mode == Mode::Cancel || outcome.is_err());
@@ -107,7 +110,8 @@ impl Survey {
             return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
         }
 
-        self.awaits_input |= future.subject().is_input();
+        // A query has no refund, since it takes nothing.
+        self.awaits_input |= future.subject().is_input() && state.refund.is_some();
         let count = self.readers_reached.entry(address(future.header())).or_default();
         let Some(readers) = count.checked_add(1) else { return };
         *count = readers;
@@ -120,6 +124,7 @@ impl Survey {
         let is_running = state.stage != Stage::Waiting;
         if is_running && state.refund.is_some() {
             // It is being served.
+            self.would_lose |= is_send;
             self.is_late |= link == Link::Root || holds_answer || link == Link::Forwarded;
             return;
         }
@@ -196,8 +201,8 @@ impl Future {
         self.refund_when_settled();
     }
 
-    /// The same, but false if its call has taken something, which only the answer has. The reader
-    /// may then still use that.
+    /// The same, but false if its call has taken something, which only the answer has, or if it is a
+    /// send that has gone in. The reader may then still use the answer.
     pub fn try_withdraw(&self) -> bool {
         let would_lose = self.give_up(Mode::Withdraw).would_lose;
         if would_lose {

@@ -54,6 +54,11 @@ impl Subject {
 }
 
 impl FutureBody {
+    /// Whether its success says that a message, an item or a tuple has gone in.
+    pub(super) fn is_send(&self) -> bool {
+        self.is_about(Subject::Room) || self.is_about(Subject::RoomInSpace)
+    }
+
     pub(super) fn is_about(&self, subject: Subject) -> bool {
         self.subject.load(Relaxed) == subject as u8
     }

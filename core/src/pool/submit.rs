@@ -260,7 +260,8 @@ impl Crew {
             let wait = |paid: &Future| self.wait_for_room(paid, patience, Instant::NEVER);
             return backpressure::hold_back(overdraft, wait);
         };
-        let waited = self.wait_for_room(overdraft.paid(), patience, deadline);
+        let wait = |paid: &Future| self.wait_for_room(paid, patience, deadline);
+        let waited = backpressure::await_payment(&overdraft, wait);
         waited.inspect_err(|_| _ = overdraft.cancel())
     }
 

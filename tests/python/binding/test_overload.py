@@ -1,6 +1,7 @@
 """Overload slows senders down. It loses nothing, and takes no thread for each of them."""
 
 import asyncio
+import contextlib
 import os
 import queue
 import threading
@@ -9,7 +10,17 @@ import weakref
 import actorrt
 import pytest
 from process import isolated
-from support import BRIEF, CHECKED, NEVER, PATIENCE, AsyncRunner, Runner, held, on_a_loop
+from support import (
+    BRIEF,
+    CHECKED,
+    NEVER,
+    PATIENCE,
+    AsyncRunner,
+    Runner,
+    held,
+    on_a_loop,
+    wait_until,
+)
 
 pytestmark = CHECKED
 
@@ -164,6 +175,47 @@ async def test_tell_async_waits_for_room_in_its_future(make):
         assert not third.done()
     assert await third is None
     assert await proxy.ask.read() == [1, 3]
+
+
+async def cancel_once_it_is_in(sent, make_room):
+    """Cancels a task that awaits `sent`, after the room has come and before the task resumes."""
+
+    async def send():
+        await sent
+        return "sent"
+
+    task = asyncio.ensure_future(send())
+    await asyncio.sleep(0)
+    assert not sent.done()
+    make_room()
+    wait_until(sent.done)
+    task.cancel()
+    assert await task == "sent"
+
+
+@on_a_loop
+async def test_a_tell_async_that_has_gone_in_is_not_reported_as_cancelled(make):
+    proxy = make()
+    with contextlib.ExitStack() as hold:
+        hold.enter_context(held(proxy))
+        await actorrt.tell_async(proxy.put, 1)
+        await cancel_once_it_is_in(actorrt.tell_async(proxy.put, 2), hold.close)
+    assert await proxy.ask.read() == [1, 2]
+
+
+@on_a_loop
+async def test_nor_is_a_push_async_or_a_put_async():
+    sink, space = Sink(), actorrt.SequentialSpace(1)
+    rows = actorrt.Batcher(sink.put_all, latency=NEVER, limit=1)
+    with contextlib.ExitStack() as hold:
+        hold.enter_context(held(sink))
+        rows.push(1)
+        await cancel_once_it_is_in(rows.push_async(2), hold.close)
+    await rows.flush()
+    assert await sink.ask.read() == [1, 2]
+    space.put(1)
+    await cancel_once_it_is_in(space.put_async(2), lambda: space.get(1))
+    assert len(space) == 1
 
 
 def test_tell_async_reports_a_refusal_in_its_future(make):

@@ -170,3 +170,14 @@ def test_a_cancel_does_not_reach_the_call_that_a_section_awaits():
     assert call.cancel()
     gate.set_result("committed")
     assert actor.run(lambda: lines) == ["committed"]
+
+
+def test_a_section_that_awaits_a_receive_is_a_deadlock():
+    async def receive_exclusively():
+        with actorrt.exclusive():
+            await actorrt.receive_async()
+
+    actor = AsyncRunner()
+    with pytest.raises(actorrt.Deadlock):
+        actor.ask.run_async(receive_exclusively).result(PATIENCE)
+    actorrt.stop(actor).result(PATIENCE)

@@ -1,7 +1,7 @@
 //! Who gives way in a cycle. It is the first of these that the cycle has:
 //!
 //! 1. Its muted actors, which are let go.
-//! 2. A send that is blocked for room, which then goes in past the bound.
+//! 2. A send that waits for room, blocked or in a future, which then goes in past the bound.
 //! 3. The blocking wait that has just closed it, or else any other, which fails with `Deadlock`.
 //! 4. A suspended call, which resumes with `Deadlock`.
 //! 5. A future, which fails with it. That is for calls that no turn of an actor can resume.
@@ -11,11 +11,12 @@ use std::sync::Arc;
 
 use super::graph::Node;
 use super::{WAITS, Waits, live_wait, owner_of};
-use crate::actor::Actor;
+use crate::actor::{Actor, backpressure};
 use crate::error;
 use crate::error::Error;
-use crate::future::Subject;
+use crate::future::{Future, Subject};
 use crate::handle::Ref;
+use crate::value::Value;
 use crate::wait::Sleeper;
 
 /// How many waits an error names.
@@ -52,13 +53,21 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
     if !cycle.iter().all(|node| still_waits(node, &waits)) {
         return false;
     }
-    let blocked = cycle.iter().enumerate().rev().filter_map(|(index, node)| match node {
-        Node::Blocked(_, wait) => Some((index, &wait.sleeper, wait.future.subject())),
+    if let Some((index, room)) = cycle.iter().enumerate().find_map(as_room) {
+        drop(waits);
+        let sender = index.checked_sub(1).unwrap_or(cycle.len() - 1);
+        let is_admitted = room.settle(Ok(Value::default()));
+        if is_admitted {
+            backpressure::warn_once(actors[sender].as_deref(), &error_at(sender));
+        }
+        return is_admitted;
+    }
+    let mut blocked = cycle.iter().enumerate().rev().filter_map(|(index, node)| match node {
+        Node::Blocked(_, wait) => Some((index, &wait.sleeper)),
         _ => None,
     });
-    let sender = blocked.clone().find(|&(.., subject)| subject == Subject::Room);
-    let closer = closer.map(|sleeper| (cycle.len() - 1, sleeper, Subject::Answer));
-    if let Some((victim, sleeper, _)) = sender.or(closer).or_else(|| blocked.clone().next()) {
+    let closer = closer.map(|sleeper| (cycle.len() - 1, sleeper));
+    if let Some((victim, sleeper)) = closer.or_else(|| blocked.next()) {
         sleeper.interrupt(error_at(victim));
         return true;
     }
@@ -78,6 +87,11 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
     let is_section = |index: usize| matches!(cycle[(index + 1) % cycle.len()], Node::Section(_));
     let victim = (0..cycle.len()).find(|&index| is_section(index)).unwrap_or(0);
     matches!(&cycle[victim], Node::Future(future) if future.settle(Err(error_at(victim))))
+}
+
+fn as_room((index, node): (usize, &Node)) -> Option<(usize, &Future)> {
+    let Node::Future(future) = node else { return None };
+    (future.subject() == Subject::Room).then_some((index, future))
 }
 
 /// The edges were read one by one, and some may be gone by now.

@@ -87,8 +87,10 @@ pub fn add_obstacles(edges: &mut Vec<Node>, future: Option<&Future>, owner: Ref<
     }
     if owner.is_diverted() {
         let agenda = owner.agenda();
-        // A receive goes on through a section.
-        if subject != Some(Subject::Value) && agenda.section_holds_up(future) {
+        // A receive goes on through a section, unless that is a host's pause.
+        if (subject != Some(Subject::Value) || agenda.is_paused())
+            && agenda.section_holds_up(future)
+        {
             edges.push(Node::Section(owner.clone()));
         }
         if agenda.is_muted() {
@@ -115,7 +117,8 @@ fn add_common_obstacles(
     }
     let sources = first.sources_up_to(limit)?;
     if sources.iter().all(|it| it.owner().is_some_and(|it| it.is(owner.header()))) {
-        let has_receive = sources.iter().any(|it| it.subject() == Subject::Value);
+        let has_receive =
+            !owner.is_paused() && sources.iter().any(|it| it.subject() == Subject::Value);
         obstacles.retain(|it| !(has_receive && matches!(it, Node::Section(_))));
         edges.append(&mut obstacles);
     }
