@@ -793,7 +793,7 @@ enum actorrt_status actorrt_drain(const uint32_t *context_type);
 // Like `actorrt_shutdown`, but it gives up only when the exit grace passes without progress.
 // Unless `context_type` is NULL, it ends only the actors of that type, and the runtime goes on.
 // After an `actorrt_drain` that gave up, pass false for `drains`: the wait for the queued work then
-// gives up after a sixth of the grace.
+// gives up after a sixth of the grace, unless some of that work came during that drain.
 enum actorrt_status actorrt_finish(const uint32_t *context_type, bool drains);
 
 // Has SIGTERM and SIGINT do what `actorrt_finish` does, on a thread of the library's, after which
@@ -1215,7 +1215,8 @@ enum actorrt_status actorrt_future_cancel(struct actorrt_future *future,
 enum actorrt_status actorrt_future_withdraw(struct actorrt_future *future);
 
 // Like `actorrt_future_withdraw`. `*withdrawn`, which may be NULL, is false if the future's call has
-// itself taken something, which cannot be given back. To keep that, wait for the outcome and use it.
+// itself taken something, which cannot be given back, or if it is a send or a put that has gone in.
+// Then wait for the outcome, and use it.
 enum actorrt_status actorrt_future_try_withdraw(struct actorrt_future *future,
                                                 bool *withdrawn);
 

@@ -56,7 +56,7 @@ pub unsafe extern "C" fn actorrt_drain(context_type: *const u32) -> actorrt_stat
 /// Like `actorrt_shutdown`, but it gives up only when the exit grace passes without progress.
 /// Unless `context_type` is NULL, it ends only the actors of that type, and the runtime goes on.
 /// After an `actorrt_drain` that gave up, pass false for `drains`: the wait for the queued work then
-/// gives up after a sixth of the grace.
+/// gives up after a sixth of the grace, unless some of that work came during that drain.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_finish(context_type: *const u32, drains: bool) -> actorrt_status {
     guard(|| shutdown::finish(context_type.as_ref().copied(), drains))

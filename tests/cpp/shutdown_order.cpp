@@ -133,3 +133,17 @@ TEST(a_simulations_actors_stop_newest_first_too) {
     CHECK_OK(shutdown(patience));
     CHECK_TEXT(journal.text(), "saved, store");
 }
+
+TEST(a_supervisor_that_a_stop_lets_go_of_leaves_its_children_to_the_shutdown) {
+    const Journal journal;
+    auto owned = std::make_optional<Supervisor>();
+    const Supervisor nested;
+    owned->supervise([=] { return onStop(journal.adding("owned")); });
+    nested.supervise([=] { return onStop(journal.adding("nested")); });
+    const auto session = onStop([=] { delay(50ms).get(), journal.add("session"); });
+    const auto owner = onStop([&] { owned.reset(); });
+    const Supervisor outer;
+    outer.nest(nested);
+    CHECK_OK(shutdown(patience));
+    CHECK_TEXT(journal.text(), "session, nested, owned");
+}

@@ -82,3 +82,51 @@ TEST(a_stop_waits_for_the_first_of_an_input_and_some_work) {
     CHECK_OUTCOME(suspended, Status::Ok);
     CHECK_OUTCOME(stopped, Status::Ok);
 }
+
+TEST(a_dropped_supervisor_kills_only_a_child_whose_backlog_has_ceased_to_shrink) {
+    const Simulation simulation;
+    const Journal log = captureLog(), journal;
+    SupervisorOptions options = prompt();
+    options.stopTimeout = 5s;
+    ActorRef child;
+    {
+        const Supervisor outer(options), inner(options);
+        outer.nest(inner);
+        child = inner.supervise(Lineage{"child", journal});
+        for (const auto pause : {4s, 4s, 4s, 3600s})
+            child.as<Child>()->ask([=] { delay(pause).get(), journal.add("slept"); });
+    }
+    monitor(child).get();
+    CHECK(simulation.now() == 20s);
+    delay(1s).get();
+    CHECK_TEXT(journal.text(), "+child, slept, slept, slept, -child");
+    CHECK_CONTAINS(outcomeOf(child.ask("generation")).what(), "its supervisor was dropped");
+}
+
+TEST(a_static_supervisor_has_stopped_its_children_when_its_destructor_returns) {
+    struct Slow : OpenActor {
+        void onStop() override {
+            std::this_thread::sleep_for(50ms);
+            fputs("child, ", stderr);
+        }
+    };
+    struct Older {
+        ~Older() { fputs("older", stderr); }
+    };
+    const std::string written = runInChild([] {
+        static const Older older;
+        static const Supervisor supervisor;
+        supervisor.supervise([] { return makeRetained<Slow>(); });
+    });
+    CHECK_TEXT(written, "child, older");
+}
+
+TEST(an_ending_that_gives_up_does_not_blame_a_longer_stop_timeout) {
+    const Journal log = captureLog();
+    const Promise<std::size_t> never;
+    const auto actor = spawn("patient", stoppingWithin(1h));
+    const auto suspended = suspendOn(actor, never.future());
+    CHECK_STATUS(shutdown(50ms), Status::Timeout);
+    CHECK_OUTCOME(suspended, Status::Closed);
+    CHECK_CONTAINS(log.text(), "the shutdown's timeout or the exit grace ran out");
+}

@@ -349,7 +349,8 @@ TEST(a_child_that_does_not_stop_in_time_is_killed) {
     const Family family(options);
     const auto actor = family.b.as<Child>();
     const auto stuck = actor->ask([] { CHECK_THROWS(Status::Closed, delay(1h).get()); });
-    stop(family.supervisor).get();
+    CHECK_THROWS(Status::Timeout, stop(family.supervisor).get());
+    CHECK_CONTAINS(family.log.text(), "killed after its supervisor's stop timeout of 20s");
     CHECK(simulation.now() == 20s);
     CHECK_CONTAINS(reasonOf(actor), "killed");
     CHECK_EVENTUALLY(stuck.ready());

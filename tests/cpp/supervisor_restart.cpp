@@ -240,7 +240,7 @@ TEST(a_failed_stop_hook_fails_the_stop_of_a_supervised_reference_and_of_a_router
     CHECK_EQ(oopsOf(stopped), 7);
 
     clumsy();
-    stop(family.supervisor).get(patience);
+    CHECK_EQ(oopsOf(stop(family.supervisor)), 7);
 }
 
 TEST(an_exit_runs_the_calls_that_wait_for_a_restart) {

@@ -27,8 +27,12 @@ def _stop_garbage(count: int) -> None:
     """At most the last `count` entries are new."""
     newest = gc.garbage[-count:]
     gc.garbage[-count:] = [it for it in newest if type(it) is not _Sentinel]
+    sentinels = sorted(it for it in newest if type(it) is _Sentinel)
+    # Such an actor may hold any of the others. Those that are garbage will be listed again.
+    if any(resident.is_resurrected for _, resident in sentinels):
+        return
     actors = []
-    for sentinel in sorted(it for it in newest if type(it) is _Sentinel):
+    for sentinel in sentinels:
         _, resident = sentinel
         resident.anchors.discard(sentinel)
         with contextlib.suppress(Error):  # It is being stopped already.

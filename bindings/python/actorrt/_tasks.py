@@ -25,6 +25,8 @@ PromiseAndFuture = tuple[_native.Promise, _native.Future[Any]]
 
 # How many iterations of the loop a result or a cancel gets, to pass through nested tasks.
 NESTING_ITERATIONS = 12
+# How long the end of a loop waits for a stop hook, in seconds.
+_HOOK_WAIT = 3.0
 
 # The tasks that a call starts inherit this.
 _parent: contextvars.ContextVar[weakref.ref[AsyncCall]] = contextvars.ContextVar("actorrt call")
@@ -45,6 +47,21 @@ def end_if_input(future: _native.Future[Any]) -> Closed | None:
         _native.withdraw(future)
         return closed.with_traceback(None)
     return None
+
+
+class _HookTask(asyncio.Task[None]):
+    """`asyncio.run` ends by cancelling every task, just after `main` has released its actors."""
+
+    tenant: Tenant
+
+    def cancel(self, msg: object = None) -> bool:
+        loop = self.get_loop()
+        # Otherwise it is the hook's own, as from a timeout.
+        if self.done() or loop.is_closed() or (loop.is_running() and self.tenant.has_begun_hook):
+            return super().cancel(msg)
+        timer = loop.call_later(_HOOK_WAIT, super().cancel, msg)
+        self.add_done_callback(lambda _: timer.cancel())
+        return True
 
 
 class AsyncCall:
@@ -94,7 +111,10 @@ class AsyncCall:
         self._set_busy(True)
         name = getattr(coroutine, "__qualname__", None)
         # Not by the loop's factory, which may start a task before it returns.
-        self._task = asyncio.Task(self._run(), loop=tenant.loop, name=name)
+        kind = _HookTask if is_stop_hook else asyncio.Task
+        self._task: asyncio.Task[None] = kind(self._run(), loop=tenant.loop, name=name)
+        if isinstance(self._task, _HookTask):
+            self._task.tenant = tenant
         self._task.add_done_callback(self._clean_up)
         tenant.tasks.add(self._task)
         tenant.host.on_close.add(self._abandon)
@@ -286,7 +306,12 @@ class AsyncCall:
     # Its end.
 
     def _abandon(self) -> None:
-        self._promise.set_exception(Closed(f"the loop of actor {self._resident.name!r} has closed"))
+        if self._is_stop_hook and self._future and not self._tenant.has_begun_hook:
+            self._coroutine.close()
+            self._tenant.stop_without_loop(self._resident, (self._promise, self._future))
+        else:
+            name = self._resident.name
+            self._promise.set_exception(Closed(f"the loop of actor {name!r} has closed"))
         self._open_gate()
         self._tenant.section = SectionLock()
         self._leave_tenant()

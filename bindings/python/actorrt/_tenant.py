@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import inspect
 from typing import Any
 
@@ -11,7 +12,7 @@ from ._errors import Closed
 from ._executor import Home
 from ._futures import answer
 from ._sections import SectionLock
-from ._tasks import AnyCoroutine, AsyncCall
+from ._tasks import AnyCoroutine, AsyncCall, PromiseAndFuture
 
 
 class Tenant(Home):
@@ -25,6 +26,7 @@ class Tenant(Home):
         super().__init__(self.host.executor)
         self.tasks: set[asyncio.Task[None]] = set()
         self.section = SectionLock()
+        self.has_begun_hook = False
         self._own_loop: _loops.LoopThread | None = None
 
     @classmethod
@@ -59,21 +61,35 @@ class Tenant(Home):
     def defer_stop(self, resident: _native.Resident) -> bool:
         if self.host.is_open:
             promise, stopped = _native.Promise.create()
-            hook = _stop(resident, set(self.tasks))
+            hook = self._stop(resident, set(self.tasks))
             AsyncCall(resident, self, hook, (promise, stopped), is_stop_hook=True)
             _native.defer_exit(stopped)
             return True
         return False
 
+    def stop_without_loop(self, resident: _native.Resident, result: PromiseAndFuture) -> None:
+        """Run the hook on a worker, since the loop has closed before it could begin."""
 
-async def _stop(resident: _native.Resident, unwinding: set[asyncio.Task[None]]) -> None:
-    try:
+        def run(_: object) -> None:
+            try:
+                asyncio.run(self._stop(resident, set()))
+            except BaseException as failure:
+                result[0].set_exception(failure)
+            else:
+                result[0].set_result(None)
+
+        with contextlib.suppress(Closed):  # The runtime has ended.
+            _native.resume_on(_native.when_all([]), None, run, None)
+
+    async def _stop(self, resident: _native.Resident, unwinding: set[asyncio.Task[None]]) -> None:
         if unwinding:
             await asyncio.wait(unwinding)
-        if inspect.iscoroutine(rest := resident.instance.on_stop()):
-            await rest
-    except BaseException as failure:
-        _hooks.on_failure(resident, failure)
-        raise
-    finally:
-        resident.vacate()
+        self.has_begun_hook = True
+        try:
+            if inspect.iscoroutine(rest := resident.instance.on_stop()):
+                await rest
+        except BaseException as failure:
+            _hooks.on_failure(resident, failure)
+            raise
+        finally:
+            resident.vacate()

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::prelude::*;
@@ -34,6 +35,8 @@ pub enum Route {
 pub struct Proxy {
     handle: Handle,
     pub route: Route,
+    /// Tells a resident that its proxy lives, when the collector has cleared the weak reference.
+    _life: Option<Arc<()>>,
 }
 
 thread_local! {
@@ -62,8 +65,8 @@ fn actors_of(target: *mut c_void) -> native::Result<Vec<Handle>> {
 }
 
 impl Proxy {
-    pub fn direct(handle: Handle, resident: &Bound<'_, Resident>) -> Self {
-        Self { handle, route: Route::Direct(resident.clone().unbind()) }
+    pub fn direct(handle: Handle, resident: &Bound<'_, Resident>, life: Arc<()>) -> Self {
+        Self { handle, route: Route::Direct(resident.clone().unbind()), _life: Some(life) }
     }
 
     pub fn of(py: Python<'_>, handle: Handle) -> PyResult<Bound<'_, Self>> {
@@ -87,7 +90,7 @@ impl Proxy {
             }
             _ => Route::Foreign,
         };
-        Ok(Self { handle, route })
+        Ok(Self { handle, route, _life: None })
     }
 
     pub fn handle(&self) -> *mut c_void {

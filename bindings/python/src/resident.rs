@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_void};
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PySet, PyTuple, PyWeakrefReference};
@@ -40,6 +40,7 @@ struct State {
     instance: Option<Held>,
     /// It has one at a time, so that the collector can tell when that is the only reference.
     proxy: Option<Py<PyWeakrefReference>>,
+    proxy_life: Weak<()>,
     anchors: Option<Held>,
 }
 
@@ -75,10 +76,13 @@ impl Resident {
     }
 
     pub fn new_proxy<'py>(this: &Bound<'py, Self>, actor: Handle) -> PyResult<Bound<'py, Proxy>> {
-        let proxy = Bound::new(this.py(), Proxy::direct(actor, this))?;
+        let life = Arc::new(());
+        let proxy_life = Arc::downgrade(&life);
+        let proxy = Bound::new(this.py(), Proxy::direct(actor, this, life))?;
         let weak = PyWeakrefReference::new(&proxy)?.unbind();
-        let replaced = this.get().state().proxy.replace(weak);
-        drop(replaced);
+        let mut state = this.get().state();
+        let replaced = (state.proxy.replace(weak), mem::replace(&mut state.proxy_life, proxy_life));
+        drop((state, replaced));
         Ok(proxy)
     }
 
@@ -166,6 +170,16 @@ impl Resident {
             Some(proxy) => Ok(proxy.cast_into()?),
             None => Self::new_proxy(this, this.get().strong()?),
         }
+    }
+
+    /// Whether the collector took its proxy for garbage, and a finalizer has kept that.
+    #[getter]
+    fn is_resurrected(&self, py: Python<'_>) -> bool {
+        let state = self.state();
+        let weak = state.proxy.as_ref().map(|weak| weak.bind(py).clone());
+        let is_alive = state.proxy_life.strong_count() > 0;
+        drop(state);
+        is_alive && weak.is_some_and(|weak| weak.upgrade().is_none())
     }
 
     #[getter]

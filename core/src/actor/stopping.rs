@@ -189,14 +189,15 @@ impl Actor {
         self.agenda().ending.get().stop.alarm = Some((alarm, subscription));
     }
 
-    /// Logs that the stop timeout has ended `count` calls, and has the stop's future fail.
-    pub(super) fn note_cut_off(&self, count: usize) {
+    /// Logs that `count` calls were cut off, and has the stop's future fail. `is_early` says that an
+    /// ending has given up, which it may do before the stop timeout.
+    pub(super) fn note_cut_off(&self, count: usize, is_early: bool) {
         if count > 0 && !self.is_discarding() {
-            let timeout = self.stop_timeout();
-            let error = error!(
-                Timeout,
-                "{self} cut off {count} suspended call(s) after its stop timeout of {timeout:?}"
-            );
+            let when = match is_early {
+                true => "when the shutdown's timeout or the exit grace ran out".into(),
+                false => format!("after its stop timeout of {:?}", self.stop_timeout()),
+            };
+            let error = error!(Timeout, "{self} cut off {count} suspended call(s) {when}");
             warning!("{error}");
             self.fail_stop(&error);
         }

@@ -316,7 +316,7 @@ impl Actor {
         let is_overdue = suspensions.map(|it| it.is_any_interrupted = true).is_some();
         let is_news = is_overdue && agenda.ending.get().stop.failure.is_none();
         drop(agenda);
-        self.note_cut_off(usize::from(is_news && self.would_wait_for(future)));
+        self.note_cut_off(usize::from(is_news && self.would_wait_for(future)), false);
         self.stopped()
     }
 

@@ -193,7 +193,7 @@ impl Actor {
     pub(super) fn end_suspensions(&self) {
         let Some(waits) = self.refuse_suspensions() else { return };
         let cut_off = waits.iter().filter(|it| self.awaits(it, Reach::OwnCalls) == Awaits::Work);
-        self.note_cut_off(cut_off.count());
+        self.note_cut_off(cut_off.count(), false);
         self.interrupt_waits(&waits, &self.stopped(), true);
     }
 
@@ -217,13 +217,13 @@ impl Actor {
         agenda.is_exclusive() || agenda.is_flushing()
     }
 
-    /// For a shutdown, which has waited out all the stop timeouts together: resumes with `Closed`
-    /// the calls that its stop would wait for. False if there were none.
-    pub(crate) fn cut_off_calls(&self) -> bool {
+    /// For a shutdown, which has waited out all the stop timeouts together unless it `is_early`:
+    /// resumes with `Closed` the calls that its stop would wait for. False if there were none.
+    pub(crate) fn cut_off_calls(&self, is_early: bool) -> bool {
         let mut waits = self.suspended_calls();
         waits.retain(|wait| self.awaits(wait, Reach::AllActors) == Awaits::Work);
         if !waits.is_empty() {
-            self.note_cut_off(waits.len());
+            self.note_cut_off(waits.len(), is_early);
             self.interrupt_waits(&waits, &self.stopped(), true);
         }
         !waits.is_empty()
@@ -231,8 +231,9 @@ impl Actor {
 
     /// Whether a message is queued, set aside or running.
     fn has_messages(&self) -> bool {
-        self.progress.unfinished(self.word()) > 0
-            || (self.is_diverted() && self.agenda().stash.peek().is_some())
+        // Again after the stash, from which a message may have just come.
+        let has_any = || self.progress.unfinished(self.word()) > 0;
+        has_any() || (self.is_diverted() && self.agenda().stash.peek().is_some()) || has_any()
     }
 
     /// Whether the call that has the turn is blocked in a wait for input.

@@ -8,11 +8,12 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::limit::Limit;
+use super::limit::{self, Limit};
 use super::{drain, is_inside, signals};
-use crate::actor::Actor;
+use crate::actor::{self, Actor};
 use crate::clock::Instant;
 use crate::executor::live;
+use crate::future::Future;
 use crate::handle::{self, Ref};
 use crate::log::{self, warning};
 use crate::process::{self, PerProcess, Phase};
@@ -23,6 +24,8 @@ use crate::{diagnostics, os, races, scheduler, wait};
 const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+/// Set once the exit has drained, and for as long as no wait of it has been in vain.
+static WAITS_FOR_STATICS: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static DRAIN_AT_EXIT: DrainAtExit = const { DrainAtExit };
@@ -78,12 +81,22 @@ fn drain_for_exit() {
         // SAFETY: this removes the poll, whose context may have been a local of `main`.
         unsafe { wait::set_interrupt_poll(None, std::ptr::null_mut()) };
         // Now, since the statics that are destroyed before the halt may take that work with them.
-        if let Err(error) = super::drain_while(None, || Ok(())) {
-            warning!("{error}");
+        match super::drain_while(None, || Ok(())) {
+            Ok(()) => WAITS_FOR_STATICS.store(true, Ordering::Relaxed),
+            Err(error) => warning!("{error}"),
         }
     }
     // Stop hooks must not run while the statics are destroyed.
     signals::disarm_or_await_death();
+}
+
+/// For a destructor that has begun some work. If it is a static's, the work would race with the other
+/// destructors and the halt, so this waits for its `end`, for up to the grace.
+pub(crate) fn finish_static(end: impl FnOnce() -> Ref<Future>) {
+    let is_static = WAITS_FOR_STATICS.load(Ordering::Relaxed) && os::is_main_thread();
+    if is_static && !is_inside() && actor::wait(&end(), limit::grace()).is_err() {
+        WAITS_FOR_STATICS.store(false, Ordering::Relaxed);
+    }
 }
 
 extern "C" fn on_exit() {

@@ -12,7 +12,8 @@
 //! 2. The [drain](mod@drain) waits for the queued work, and for all the stop timeouts together.
 //! 3. `Phase::Stopping`: calls that are still suspended are cut off. If the drain gave up, the actors
 //!    that are still busy are killed.
-//! 4. The actors are stopped in [order]. If that runs out of time, the rest are killed.
+//! 4. The actors are stopped in [order]. If that runs out of time, the rest are killed. With a
+//!    grace, the first time it kills only those that are stuck.
 //! 5. `Phase::Closed`: streams send their last, and pools close.
 //! 6. `Phase::Ended`: the threads are joined.
 
@@ -35,7 +36,7 @@ use crate::log::warning;
 use crate::process::Phase;
 use crate::{cells, diagnostics, error, event_loop, os, races, scheduler, simulation, threads};
 use drain::Drain;
-pub(crate) use exit::prepare;
+pub(crate) use exit::{finish_static, prepare};
 pub use gate::adopt_thread;
 pub(crate) use gate::{admit_work, is_inside};
 use limit::Limit;
@@ -64,8 +65,10 @@ pub fn shutdown(timeout: Duration) -> Result {
 /// Like [`shutdown`], but bounded by the grace without progress. With a `scope` it ends only those
 /// actors, and the runtime goes on. Unless it `drains`, it waits only for work that is moving.
 pub fn finish(scope: Scope, drains: bool) -> Result {
-    let Some(busy) = end(scope, Limit::Grace(limit::grace()), drains)? else { return Ok(()) };
-    let error = error!(Timeout, "the exit has cut work off; still busy: {busy}");
+    let grace = limit::grace();
+    let Some(busy) = end(scope, Limit::Grace(grace), drains)? else { return Ok(()) };
+    let error =
+        error!(Timeout, "the exit has cut work off, with a grace of {grace:?}; still busy: {busy}");
     warning!("{error}");
     Err(error)
 }
@@ -83,7 +86,10 @@ fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
         return Ok(());
     }
     let gave_up = |busy: &str| {
-        error!(Timeout, "the drain made no progress for {grace:?}; still busy: {busy}")
+        error!(
+            Timeout,
+            "the drain made no progress for the exit grace of {grace:?}; still busy: {busy}"
+        )
     };
     let limit = Limit::Grace(grace);
     let _tracing = limit.take_turn(scope)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
@@ -130,7 +136,10 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     if is_final {
         live::begin_draining(Ending::Shutdown);
     }
-    let is_drained = drain.run(if drains { limit } else { limit.brief() })?;
+    let is_drained = match drains {
+        true => drain.run(limit)?,
+        false => drain.run(limit.brief())? || (progress::has_recent_work() && drain.run(limit)?),
+    };
     let describe = || drain::describe_busy(scope, &drain::actors_in(scope));
     let mut busy = if is_drained { None } else { describe() };
 
@@ -144,11 +153,8 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     if !cut.is_empty() && busy.is_none() {
         wait_until_quiet(limit)?;
     }
-    let is_stopped = order::stop_all(scope, limit)?;
-    if !is_stopped {
-        busy = busy.or_else(describe).or_else(|| Some("actors that have yet to stop".into()));
-        order::unstopped(scope).iter().rev().for_each(|actor| kill(actor));
-    }
+    let unstopped = stop_in_order(scope, limit)?;
+    busy = merge(busy, unstopped);
     // What was killed may be stuck, and has only its stop hook left.
     let limit = match limit {
         Limit::Grace(_) if busy.is_some() => Limit::overtime(),
@@ -163,10 +169,41 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         races::acquire(&races::EVERYTHING);
         return Ok(busy);
     } else if !wait_until_quiet(limit)? {
-        busy = busy.or_else(describe);
+        busy = merge(busy, describe());
     }
     let unclosed = close(limit, (kept, cut))?;
     Ok(busy.or(unclosed.map(String::from)))
+}
+
+/// Stops the actors, and describes those that it had to kill.
+fn stop_in_order(scope: Scope, mut limit: Limit) -> Result<Option<String>> {
+    let (mut busy, mut goes_on) = (None, matches!(limit, Limit::Grace(_)));
+    while !order::stop_all(scope, limit)? {
+        let stuck = drain::describe_busy(scope, &drain::actors_in(scope));
+        busy = merge(busy, stuck).or_else(|| Some("actors that have yet to stop".into()));
+        // One stop hook that hangs must not cost the older actors theirs.
+        let spares_older = std::mem::take(&mut goes_on) && limit.is_over();
+        let unstopped = order::unstopped(scope);
+        unstopped
+            .iter()
+            .rev()
+            .filter(|it| it.is_closing() || !spares_older)
+            .for_each(|it| kill(it));
+        if !spares_older {
+            break;
+        }
+        limit = limit.renewed();
+    }
+    Ok(busy)
+}
+
+fn merge(earlier: Option<String>, later: Option<String>) -> Option<String> {
+    match (earlier, later) {
+        (Some(earlier), Some(later)) if earlier != later => {
+            Some(format!("{earlier}; then {later}"))
+        }
+        (earlier, later) => earlier.or(later),
+    }
 }
 
 /// Ends the calls that the drain has waited for long enough, and gives their actors.
@@ -176,7 +213,7 @@ fn cut_off(scope: Scope, has_given_up: bool) -> Vec<Ref<Actor>> {
     // First, so that no actor is taken for busy because another's call has gone on.
     let (busy, idle): (Vec<_>, _) = actors.into_iter().partition(|it| has_given_up && it.is_busy());
     busy.iter().for_each(|actor| kill(actor));
-    idle.into_iter().filter(|actor| actor.cut_off_calls()).collect()
+    idle.into_iter().filter(|actor| actor.cut_off_calls(has_given_up)).collect()
 }
 
 fn kill(actor: &Actor) {

@@ -60,6 +60,9 @@ struct Ledger {
     activity: u64,
     /// The messages of few hops that have not run.
     in_flight: usize,
+    /// The traced calls that have not ended, and how many of them an earlier ending had traced.
+    calls: usize,
+    inherited: usize,
     /// By an actor's address, where its latest call to suspend came from. That stands for the calls
     /// that its host continues directly.
     suspended: HashMap<usize, Origin>,
@@ -100,6 +103,17 @@ impl Ledger {
         self.ends[hops] = self.latest;
     }
 
+    fn begin_call(&mut self, origin: Origin) -> Trace {
+        self.calls += 1;
+        Trace(Arc::new(Call { origin, is_counted: true }))
+    }
+
+    fn note_call_end(&mut self, origin: &Origin) {
+        if self.owner.is_some() && self.is_progress(origin) {
+            self.note_end(self.hops(origin));
+        }
+    }
+
     fn add_credit(&mut self, since: Instant) {
         let now = Instant::now();
         self.credit = (self.credit + now.since(since)).min(now.since(self.latest));
@@ -115,7 +129,7 @@ impl Ledger {
             }
             // SAFETY: it is set only while `Trace::run` is on this thread's stack.
             if let Some(trace) = unsafe { CURRENT.get().as_ref() } {
-                return Some(trace.0.0.clone());
+                return Some(trace.0.origin.clone());
             }
             let is_ours = match actor {
                 Some(actor) => actor.is_in(self.scope),
@@ -142,7 +156,7 @@ impl Tracing {
             return None;
         }
         let outer = ledger.owner.replace(thread).map(|_| ledger.scope);
-        (ledger.scope, ledger.began) = (scope, Instant::now());
+        (ledger.scope, ledger.began, ledger.inherited) = (scope, Instant::now(), ledger.calls);
         ledger.note_end(0);
         Observer::Ending.set(true);
         Some(Self { outer })
@@ -156,7 +170,10 @@ impl Drop for Tracing {
             Some(scope) => ledger.scope = scope,
             None => {
                 Observer::Ending.set(false);
-                *ledger = Ledger { in_flight: ledger.in_flight, ..Ledger::default() };
+                // Another ending may be waiting for its turn, and must not find itself stalled.
+                let (Ledger { in_flight, calls, .. }, latest) = (&*ledger, Instant::now());
+                *ledger =
+                    Ledger { in_flight: *in_flight, calls: *calls, latest, ..Ledger::default() };
             }
         }
     }
@@ -172,20 +189,20 @@ pub(crate) fn is_tracing() -> bool {
 #[derive(Clone)]
 pub(crate) struct Trace(Arc<Call>);
 
-struct Call(Origin);
+struct Call {
+    origin: Origin,
+    is_counted: bool,
+}
 
 impl Drop for Call {
     fn drop(&mut self) {
-        self.note_end();
-    }
-}
-
-impl Call {
-    fn note_end(&self) {
         let mut ledger = LEDGER.lock();
-        if ledger.owner.is_some() && ledger.is_progress(&self.0) {
-            let hops = ledger.hops(&self.0);
-            ledger.note_end(hops);
+        ledger.note_call_end(&self.origin);
+        if self.is_counted {
+            // A forked child has a ledger of its own.
+            ledger.calls = ledger.calls.saturating_sub(1);
+            let is_inherited = self.origin.sent < ledger.began;
+            ledger.inherited = ledger.inherited.saturating_sub(is_inherited.into());
         }
     }
 }
@@ -194,7 +211,7 @@ impl Trace {
     /// For a call that was there at the start, if an ending is under way.
     #[inline]
     pub fn of_backlog() -> Option<Self> {
-        is_tracing().then(|| Self(Arc::new(Call(Origin::default()))))
+        is_tracing().then(|| Self(Arc::new(Call { origin: Origin::default(), is_counted: false })))
     }
 
     /// For a call of `actor` that suspends: its trace, and the stop that it holds up.
@@ -209,13 +226,9 @@ impl Trace {
             let step = origin.step.as_ref().and_then(Weak::upgrade);
             // SAFETY: it is set only while `run` is on this thread's stack.
             let running = unsafe { CURRENT.get().as_ref() }.cloned();
-            // Only what was there at the start has no hops, and each of those ends once.
+            // Only what was there at the start has no hops, or a call that loops would be progress.
             let first = || Origin { hops: origin.hops.max(1), sent: Instant::now(), ..origin };
-            let begun = || match Actor::is_called_directly() {
-                true => first(),
-                false => Origin::default(),
-            };
-            (Some(running.unwrap_or_else(|| Trace(Arc::new(Call(begun()))))), step)
+            (Some(running.unwrap_or_else(|| ledger.begin_call(first()))), step)
         }
         if is_tracing() { traced(actor) } else { (None, None) }
     }
@@ -227,7 +240,7 @@ impl Trace {
         CURRENT.set(outer);
         let mut ledger = LEDGER.lock();
         ledger.activity += 1;
-        if ledger.hops(&self.0.0) <= MAX_HOPS && !ledger.is_progress(&self.0.0) {
+        if ledger.hops(&self.0.origin) <= MAX_HOPS && !ledger.is_progress(&self.0.origin) {
             ledger.add_credit(started);
         }
     }
@@ -265,15 +278,16 @@ pub(crate) fn attach(task: Task) -> Task {
             InFlight { _step: origin.step.as_ref().and_then(Weak::upgrade) }
         });
         ledger.activity += 1;
+        let trace = ledger.begin_call(origin);
         drop(ledger);
         // Taken by the run, since a call that suspends keeps its task.
-        let unrun = Cell::new(Some((Trace(Arc::new(Call(origin))), in_flight)));
+        let unrun = Cell::new(Some((trace, in_flight)));
         task.wrapped(move |task, context: *mut c_void| match unrun.take() {
             Some((trace, _in_flight)) => {
                 trace.run(|| task.run(context));
                 // It has suspended, and its continuation may have to queue behind a long backlog.
                 if Arc::strong_count(&trace.0) > 1 {
-                    trace.0.note_end();
+                    LEDGER.lock().note_call_end(&trace.0.origin);
                 }
             }
             None => task.run(context),
@@ -284,12 +298,20 @@ pub(crate) fn attach(task: Task) -> Task {
 
 /// Counts the end of a piece of the work that was there at the start.
 pub(crate) fn note_backlog() {
-    note_end(0);
+    if is_tracing() {
+        LEDGER.lock().note_end(0);
+    }
 }
 
-/// Counts progress that has sent nothing, such as that of a closing stream's output.
-pub(crate) fn note_output() {
-    note_end(MAX_HOPS);
+/// Counts the output of a stream that began to close at `since`. One that was closed after the last
+/// call that was progress is none, or a server with clients would never end.
+pub(crate) fn note_output(since: Instant) {
+    if is_tracing() {
+        let mut ledger = LEDGER.lock();
+        if ledger.ends[..MAX_HOPS].iter().any(|&end| since <= end) {
+            ledger.note_end(MAX_HOPS);
+        }
+    }
 }
 
 /// Gives credit for the time that the running call has waited for the room that it now has. The
@@ -297,12 +319,6 @@ pub(crate) fn note_output() {
 pub(crate) fn note_room(since: Instant) {
     if is_finishing() {
         LEDGER.lock().add_credit(since);
-    }
-}
-
-fn note_end(hops: usize) {
-    if is_tracing() {
-        LEDGER.lock().note_end(hops);
     }
 }
 
@@ -324,6 +340,12 @@ pub(super) fn stalled_for(grace: Duration) -> Duration {
 /// Differs from an earlier one if anything was sent, or has gone on, in between.
 pub(super) fn activity() -> u64 {
     LEDGER.lock().activity
+}
+
+/// Whether work is left that was accepted during an earlier ending, and so has had less than the grace.
+pub(super) fn has_recent_work() -> bool {
+    let ledger = LEDGER.lock();
+    ledger.inherited > 0 || ledger.in_flight > 0
 }
 
 pub(super) fn is_any_in_flight() -> bool {

@@ -248,7 +248,7 @@ impl Supervised {
     }
 
     /// Takes no more letters. Returns the latest actor.
-    fn close(&self, error: Error) -> Option<Ref<Actor>> {
+    pub(crate) fn close(&self, error: Error) -> Option<Ref<Actor>> {
         let mut state = self.state.lock();
         state.closed.get_or_insert(error);
         state.is_urgent = true;

@@ -8,10 +8,12 @@ use super::lane::Lane;
 use super::node::Node;
 use super::{Restart, Supervisor};
 use crate::actor::Actor;
+use crate::error;
 use crate::error::Result;
 use crate::future::Future;
 use crate::handle::{Handle, Ref};
 use crate::log::warning;
+use crate::process::Phase;
 use crate::reference;
 use crate::supervised::Supervised;
 
@@ -29,6 +31,15 @@ pub(super) struct Child {
 pub(super) enum Role {
     Actor { reference: Ref<Supervised>, restart: Restart, factory: Factory },
     Supervisor(Ref<Supervisor>),
+}
+
+/// Why a supervisor stops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Request,
+    /// Its last handle has gone, as when `main` returns. Nobody has asked for a deadline then, so a
+    /// child gets the timeout again for as long as its backlog shrinks.
+    Release,
 }
 
 /// A child between two halts. It tells an exit that is news from one that the supervisor caused,
@@ -124,26 +135,16 @@ impl Child {
     }
 
     /// Ends the child for good once it has run the calls that it accepted, and waits for that.
-    /// The supervisor must be free to restart it meanwhile. This gives the future of that stop, which
-    /// is ready unless the child is stuck.
-    pub async fn stop(&self, lane: &Lane, timeout: Duration) -> Ref<Future> {
+    /// The supervisor must be free to restart it meanwhile. This gives the outcome of that stop.
+    pub async fn stop(&self, lane: &Lane, timeout: Duration, cause: Cause) -> Ref<Future> {
         match &self.role {
             Role::Supervisor(inner) => {
                 let stopped = inner.stop_future();
-                inner.stop();
+                inner.0.stop(cause);
                 lane.wait(&stopped).await;
                 stopped
             }
-            Role::Actor { reference, .. } => {
-                if !lane.wait_within(reference.stop(reference::succeed), timeout).await {
-                    let last = reference.latest();
-                    reference.kill();
-                    if let Some(actor) = last {
-                        kill(&actor, lane, timeout).await;
-                    }
-                }
-                reference.stop_future().to_ref()
-            }
+            Role::Actor { reference, .. } => stop(reference, lane, timeout, cause).await,
         }
     }
 
@@ -159,11 +160,39 @@ impl Child {
     pub fn end(&self, reason: &Result) {
         self.halts.fetch_add(1, Ordering::Relaxed);
         match &self.role {
+            // A shutdown stops it in its own place.
+            Role::Supervisor(_) if reason.is_ok() && Phase::Stopping.is_reached() => {}
             Role::Supervisor(inner) if reason.is_ok() => inner.stop(),
             Role::Supervisor(inner) => inner.engine().kill(),
             Role::Actor { reference, .. } => reference.end(reason.clone()),
         }
     }
+}
+
+async fn stop(reference: &Supervised, lane: &Lane, timeout: Duration, cause: Cause) -> Ref<Future> {
+    if cause == Cause::Release {
+        reference
+            .close(error!(Closed, "the supervised actor has stopped: its supervisor was dropped"));
+    }
+    let backlog = || reference.latest().map_or(0, |actor| actor.event_count());
+    let mut left = backlog();
+    while !lane.wait_within(reference.stop(reference::succeed), timeout).await {
+        let before = std::mem::replace(&mut left, backlog());
+        if cause == Cause::Release && left < before {
+            continue;
+        }
+        let last = reference.latest();
+        reference.kill();
+        let Some(actor) = last else { break };
+        let error = error!(
+            Timeout,
+            "{} was killed after its supervisor's stop timeout of {timeout:?}", *actor
+        );
+        warning!("{error}");
+        kill(&actor, lane, timeout).await;
+        return Future::settled(Err(error));
+    }
+    reference.stop_future().to_ref()
 }
 
 async fn kill(actor: &Actor, lane: &Lane, timeout: Duration) {

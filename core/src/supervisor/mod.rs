@@ -21,12 +21,12 @@ use crate::executor::ExecutorHandle;
 use crate::future::{Future, Outcome};
 use crate::handle::{Body, Handle, Kind, Object, Ref};
 use crate::host::Context;
-use crate::process::PerProcess;
-use crate::reference;
+use crate::process::{PerProcess, Phase};
 use crate::supervised::Supervised;
 use crate::sync::QuietMutex;
+use crate::{reference, shutdown};
 pub use child::Factory;
-use child::Role;
+use child::{Cause, Role};
 use node::Node;
 pub use policy::{Policy, Restart, Strategy};
 
@@ -42,7 +42,11 @@ impl Body for SupervisorBody {
 
 impl Drop for SupervisorBody {
     fn drop(&mut self) {
-        self.stop();
+        // By then a shutdown is stopping the engine and the children, each in its place.
+        if !Phase::Stopping.is_reached() {
+            self.0.stop(Cause::Release);
+        }
+        shutdown::finish_static(|| self.exit(reference::succeed));
     }
 }
 
@@ -53,7 +57,7 @@ impl SupervisorBody {
 
     /// Stops the children, last first, and then exits.
     pub(crate) fn stop(&self) {
-        self.0.stop();
+        self.0.stop(Cause::Request);
     }
 
     /// Kills the children. A nested supervisor has then failed, and any other has ended.

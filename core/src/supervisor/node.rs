@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::vec;
 
-use super::child::{Child, Role, Run};
+use super::child::{Cause, Child, Role, Run};
 use super::lane::Lane;
 use super::policy::{History, Policy};
 use crate::actor::Actor;
@@ -286,20 +286,20 @@ impl Node {
     }
 
     /// Stops the children, last first, and then the engine.
-    pub fn stop(self: &Arc<Self>) {
+    pub fn stop(self: &Arc<Self>, cause: Cause) {
         self.decide(|node| async move {
             if !mem::replace(&mut node.state.lock().is_closed, true) {
-                node.stopping.push(node.clone().stop_children());
+                node.stopping.push(node.clone().stop_children(cause));
             }
         });
     }
 
-    async fn stop_children(self: Arc<Self>) {
+    async fn stop_children(self: Arc<Self>, cause: Cause) {
         let children = self.children(..);
         // One that is stopping may call an older one that awaits its restart.
         children.iter().for_each(Child::make_urgent);
         for child in children.iter().rev() {
-            let stopped = child.stop(&self.stopping, self.policy.stop_timeout).await;
+            let stopped = child.stop(&self.stopping, self.policy.stop_timeout, cause).await;
             self.engine.share_stop_failure(&stopped);
         }
         self.decide(|node| async move { node.engine.stop() });

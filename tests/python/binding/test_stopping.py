@@ -244,3 +244,30 @@ def test_an_init_that_fails_tells_its_links_and_monitors_why(base, options):
     assert ends.pop().exception(PATIENCE) is reason
     assert not hooks.is_set()
     reason.__traceback__ = None
+
+
+def test_an_actor_that_a_finalizer_keeps_is_not_stopped_nor_is_its_child():
+    class Connection(Runner):
+        def __init__(self, child=None):
+            self.child = child
+
+        def query(self):
+            return self.child.query() if self.child else "answer"
+
+        def on_stop(self):
+            stopped.put(None)
+
+    class Lease:
+        def __init__(self):
+            self.connection, self.cycle = Connection(Connection()), self
+
+        def __del__(self):
+            free.append(self.connection)
+
+    free, stopped = [], queue.SimpleQueue()
+    Lease()
+    gc.collect()
+    assert free[0].query() == "answer"
+    assert stopped.empty()
+    free.clear()
+    assert [stopped.get(timeout=PATIENCE) for _ in range(2)] == [None, None]

@@ -236,7 +236,7 @@ impl Link {
         if sent > 0 {
             self.has_output_news = true;
             self.note_movement(limits);
-            self.is_closing().then(progress::note_output);
+            self.closing.as_ref().inspect(|closing| progress::note_output(closing.since));
         }
         if !output.is_empty() || output.capacity() <= KEPT_OUTPUT {
             self.output = output;
