@@ -40,7 +40,7 @@ foreach(source IN LISTS sources)
 
     file(READ "${source}" code)
     string(REGEX MATCH "(^|\n)#[^\n]*" first_directive "${code}")
-    if(first_directive MATCHES "(support|every_part)\\.hpp")
+    if(first_directive MATCHES "(support|every_part)\\.hpp" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
         target_precompile_headers(${program} REUSE_FROM support${standard})
     endif()
 

@@ -53,7 +53,7 @@ TEST(a_queued_ask_is_freed_by_the_cancel_of_what_follows_it) {
 TEST(cancels_that_race_their_calls_leave_the_capacity_as_it_was) {
     constexpr int capacity = 3;
     const auto actor = spawn("", withCapacity(capacity));
-    std::mt19937 random(14); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937 random(14);
     const Tally runs;
     int prevented = 0;
     for (int round = 0; round < MANY(5000); ++round) {
@@ -83,7 +83,7 @@ TEST(listeners_leave_in_any_order_and_the_rest_are_told_oldest_first) {
             else
                 leavers.push_back(std::move(next));
         }
-        std::mt19937 random(14); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+        std::mt19937 random(14);
         std::shuffle(leavers.begin(), leavers.end(), random);
         for (const auto& leaver : leavers)
             CHECK(leaver.cancel());

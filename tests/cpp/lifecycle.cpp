@@ -222,7 +222,7 @@ TEST(an_actor_can_stop_itself_but_not_wait_for_that) {
 
 TEST(the_calls_accepted_equal_the_calls_run_when_stop_races_senders) {
     const Scene scene;
-    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+    std::mt19937 random(1);
     for (int round = 0; round < 40; ++round) {
         const auto actor = scene.add("a", withCapacity(round % 2 * 8));
         const Tally accepted, run, runAtStop;

@@ -133,6 +133,7 @@ TEST(a_call_may_overdraw_each_of_many_receivers) {
     const Executor thread = Executor::dedicated();
     const Latch gate = spawn("", {thread})->hold();
     const Tally received;
+    receivers.reserve(100);
     for (int i = 0; i < 100; ++i)
         receivers.push_back(spawn("", {thread, 1}));
     const auto broadcast = runOn(spawn(), [&] {
@@ -149,6 +150,7 @@ TEST(full_actors_in_a_ring_lose_nothing_and_finish) {
     for (const std::size_t size : {2, 5, 300}) {
         const Journal log = captureLog();
         std::vector<Retained<OpenActor>> ring;
+        ring.reserve(size);
         for (std::size_t i = 0; i < size; ++i)
             ring.push_back(spawn("", withCapacity(1)));
         const Tally finished;
@@ -172,6 +174,7 @@ TEST(random_traffic_between_full_actors_arrives_in_order) {
     constexpr int size = 6, calls = 2000;
     captureLog();
     std::vector<Retained<OpenActor>> actors;
+    actors.reserve(size);
     for (int i = 0; i < size; ++i)
         actors.push_back(spawn("", {{}, std::size_t(1 + i % 3), OnError::Resume, i % 2 == 0}));
     // By sender, then receiver. Each is touched by one actor only.

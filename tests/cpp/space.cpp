@@ -146,7 +146,7 @@ TEST(more_shapes_than_indexes_all_find_their_matches) {
     constexpr int width = 5;
     for (const bool isPile : {false, true}) {
         const Space space = isPile ? Space(PileSpace()) : Space(SequentialSpace());
-        std::mt19937 random(3); // NOLINT(bugprone-random-generator-seed)
+        std::mt19937 random(3);
         std::vector<std::vector<int>> model;
         for (int step = 0; step < 3000; ++step) {
             std::vector<int> fields(width);

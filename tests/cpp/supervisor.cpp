@@ -428,7 +428,7 @@ TEST(children_that_crash_together_all_come_back) {
          {Strategy::OneForOne, Strategy::OneForAll, Strategy::RestForOne}) {
         const Family family(prompt(strategy, SIZE_MAX));
         const ActorRef children[] = {family.a, family.b, family.c};
-        std::mt19937 random(7); // NOLINT(bugprone-random-generator-seed)
+        std::mt19937 random(7);
         for (int round = 0; round < 100; ++round) {
             const auto first = kill(children[random() % 3]), second = kill(children[random() % 3]);
             first.get(patience);

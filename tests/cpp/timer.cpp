@@ -10,7 +10,7 @@ TEST(a_timer_never_fires_early) {
     constexpr int timers = 500;
     const auto actor = spawn();
     const Tally fired;
-    std::minstd_rand random(1); // NOLINT(bugprone-random-generator-seed)
+    std::minstd_rand random(1);
     for (int i = 0; i < timers; ++i) {
         const std::chrono::nanoseconds delay(random() % (20 * MILLISECOND));
         const int64_t due = check_now() + delay.count();
@@ -124,7 +124,7 @@ TEST(a_timer_that_races_its_cancel_either_runs_or_is_prevented) {
     constexpr int timers = 2000;
     const auto actor = spawn();
     std::vector<int> outcomes(timers);
-    std::minstd_rand random(2); // NOLINT(bugprone-random-generator-seed)
+    std::minstd_rand random(2);
     for (int& outcome : outcomes) {
         const std::chrono::microseconds delay(random() % 100);
         const Timer timer = actor->enqueueAfter(delay, [&outcome] { ++outcome; });

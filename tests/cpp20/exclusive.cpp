@@ -36,6 +36,7 @@ TEST(thousands_of_suspended_sections_hold_no_thread) {
     const Latch entered;
     const Tally inside;
     std::vector<Future<void>> calls;
+    calls.reserve(3000);
     for (int i = 0; i < 3000; ++i)
         calls.push_back(start(spawn(), [&]() -> Future<void> {
             const Exclusive section;
@@ -80,6 +81,7 @@ TEST(calls_that_wake_together_take_their_sections_one_at_a_time) {
     const Promise<void> go;
     int inside = 0;
     std::vector<Future<void>> calls;
+    calls.reserve(2000);
     for (int i = 0; i < 2000; ++i)
         calls.push_back(start(actor, [&]() -> Future<void> {
             co_await go.future();
@@ -182,6 +184,7 @@ TEST(coroutines_that_await_only_each_other_are_deadlock) {
         std::vector<Future<void>> calls;
         const auto actor = spawn("ring");
         const Latch gate = actor->hold();
+        calls.reserve(size);
         for (std::size_t i = 0; i < size; ++i)
             calls.push_back(
                 start(actor, [&calls, i, size] { return awaitIt(calls[(i + 1) % size]); }));
@@ -228,6 +231,7 @@ TEST(a_muted_actors_suspended_calls_may_each_overdraw) {
     const Latch gate = receiver->hold();
     const Promise<void> go;
     std::vector<Future<void>> calls;
+    calls.reserve(500);
     for (int i = 0; i < 500; ++i)
         calls.push_back(start(sender, [&]() -> Future<void> {
             co_await go.future();

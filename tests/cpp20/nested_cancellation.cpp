@@ -415,7 +415,7 @@ TEST(a_long_chain_of_coroutines_is_cancelled_to_its_end) {
 TEST(a_cancel_that_races_a_put_loses_no_tuple_by_any_route) {
     const Routes routes;
     const auto putter = spawn();
-    std::mt19937 random(14); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937 random(14);
     for (int round = 0; round < MANY(6000); ++round) {
         const SequentialSpace space;
         const auto put = putter->ask([space] { space.put(7); });
@@ -438,7 +438,7 @@ TEST(a_cancel_that_races_a_put_loses_no_tuple_by_any_route) {
 TEST(a_cancel_that_races_a_signal_loses_none_by_any_route) {
     const Routes routes;
     const auto signaller = spawn();
-    std::mt19937 random(14); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937 random(14);
     for (int round = 0; round < MANY(3000); ++round) {
         const Condition condition;
         const Latch isInLine;
