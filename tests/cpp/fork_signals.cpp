@@ -9,6 +9,7 @@ namespace {
 
 /// Call before the library is used, since the hooks of a child run oldest first.
 void signalEachChildAtOnce() {
+    check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer puts off a signal that comes in a fork");
     CHECK_EQ(pthread_atfork(nullptr, nullptr, [] { raise(SIGTERM); }), 0);
 }
 

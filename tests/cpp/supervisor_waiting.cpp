@@ -1,6 +1,8 @@
 // Supervisors, supervised references and routers wait without a thread.
 #include "supervisor_support.hpp"
 
+#include <algorithm>
+
 using namespace families;
 
 namespace {

@@ -47,21 +47,24 @@ struct Routes {
     Retained<OpenActor> near = spawn(), far = spawn();
     ThreadPool pool;
     std::vector<Route> all{
+        [this](const Take& take) { return near->ask(nested, take, 2); },
+        [this](const Take& take) { return near->ask(afterAPause, take); },
+        [this](const Take& take) { return near->ask(throughWhenAll, take).then(same); },
+        [this](const Take& take) {
+            return near->ask(nested, Take([this, take] { return far->ask(take); }), 0);
+        },
+// Outside an actor, ThreadSanitizer sees these compilers' own race on a coroutine's frame.
+#if !defined(__SANITIZE_THREAD__) || __GNUC__ < 15
         [](const Take& take) { return nested(take, 3); },
         [](const Take& take) { return take().then(same).then(same); },
         afterAPause,
         throughWhenAll,
         throughWhenAny,
-        [this](const Take& take) { return near->ask(nested, take, 2); },
-        [this](const Take& take) { return near->ask(afterAPause, take); },
-        [this](const Take& take) { return near->ask(throughWhenAll, take).then(same); },
         [this](const Take& take) { return pool.submit(nested, take, 1).then(same); },
-        [this](const Take& take) {
-            return near->ask(nested, Take([this, take] { return far->ask(take); }), 0);
-        },
         [this](const Take& take) {
             return nested([this, take] { return pool.submit(afterAPause, take); }, 0);
         },
+#endif
     };
 };
 

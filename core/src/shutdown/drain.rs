@@ -173,7 +173,9 @@ pub(super) fn actors_in(scope: Scope) -> Vec<Ref<Actor>> {
 
 /// Names those of `actors`, and the pools in `scope`, that have work left.
 pub(super) fn describe_busy(scope: Scope, actors: &[Ref<Actor>]) -> Option<String> {
-    let counted = actors.iter().map(|actor| (actor, actor.event_count()));
+    // One that has exited may still have our own bookkeeping queued.
+    let counted =
+        actors.iter().filter(|actor| !actor.has_exited()).map(|actor| (actor, actor.event_count()));
     let mut busy: Vec<_> = counted.filter(|&(_, events)| events > 0).collect();
     busy.sort_by_key(|&(actor, events)| (actor.name().is_empty(), std::cmp::Reverse(events)));
 
