@@ -50,6 +50,7 @@ struct Routes {
         [this](const Take& take) { return near->ask(nested, take, 2); },
         [this](const Take& take) { return near->ask(afterAPause, take); },
         [this](const Take& take) { return near->ask(throughWhenAll, take).then(same); },
+        [this](const Take& take) { return near->ask(throughWhenAny, take); },
         [this](const Take& take) {
             return near->ask(nested, Take([this, take] { return far->ask(take); }), 0);
         },

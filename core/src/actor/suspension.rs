@@ -145,11 +145,10 @@ struct Continuation {
 /// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
 /// on the shared scheduler. If `resume` is to answer a `promise`, cancelling that ends the wait.
 pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Result {
-    continue_with(future, promise, |result| {
-        super::with_current(|actor| match actor {
-            Some(actor) => actor.suspend(future, result, true, resume),
-            None => then_outside(future, result, None, resume),
-        })
+    super::with_current(|actor| {
+        let Some(actor) = actor else { return then_on(future, promise, None, resume) };
+        let result = promise.map(Promise::weak_future);
+        continue_with(future, result, |result| actor.suspend(future, result, true, resume))
     })
 }
 
@@ -160,15 +159,16 @@ pub fn then_on(
     executor: Option<&ExecutorHandle>,
     resume: Resume,
 ) -> Result {
-    continue_with(future, promise, |result| then_outside(future, result, executor, resume))
+    // The continuation may run before this returns, and release both of the caller's references.
+    let (future, result) = (future.to_ref(), promise.map(|it| it.weak_future().clone()));
+    continue_with(&future, result.as_ref(), |it| then_outside(&future, it, executor, resume))
 }
 
 fn continue_with(
     future: &Future,
-    promise: Option<&Promise>,
+    result: Option<&Weak<Future>>,
     subscribe: impl FnOnce(Option<&Weak<Future>>) -> Result,
 ) -> Result {
-    let result = promise.map(Promise::weak_future);
     if result.is_some_and(|result| !Future::claim(result)) {
         return Err(cancelled());
     }
