@@ -145,11 +145,17 @@ pub struct Search {
     marks: HashMap<(u8, usize), (Mark, Node)>,
     path: Vec<Node>,
     steps: Vec<Step>,
+    has_broken_cycle: bool,
 }
 
 impl Search {
     pub fn new(budget: usize, follows_actors: bool) -> Self {
-        Self { budget, follows_actors, marks: HashMap::new(), path: Vec::new(), steps: Vec::new() }
+        let (marks, path, steps) = (HashMap::new(), Vec::new(), Vec::new());
+        Self { budget, follows_actors, marks, path, steps, has_broken_cycle: false }
+    }
+
+    pub fn has_broken_cycle(&self) -> bool {
+        self.has_broken_cycle
     }
 
     /// Breaks every cycle that `start` leads to. `None` if the budget ran out first. `closer` is the
@@ -168,6 +174,7 @@ impl Search {
                 Some(&(Mark::Done { leads_to_unknown }, _)) => self.note(leads_to_unknown),
                 Some(&(Mark::OnPath(index), _)) => {
                     if cycle::resolve(&self.path[index..], closer.filter(|_| index == 0)) {
+                        self.has_broken_cycle = true;
                         // The path has been cut somewhere, and there may be another way round.
                         self.path.drain(..).for_each(|node| _ = self.marks.remove(&node.id()));
                         self.steps.clear();

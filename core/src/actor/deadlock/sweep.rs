@@ -21,7 +21,8 @@ use crate::wait_queue::{Key, WaitQueue};
 use crate::{scheduler, stage};
 
 const MIN_PAUSE: Duration = Duration::from_millis(1);
-/// A sweep is followed by a pause this many times as long, which bounds their share of a core.
+/// A sweep that finds no cycle is followed by a pause this many times as long, which bounds their
+/// share of a core. One that finds any is not: a ring of full actors stands still until the next.
 const PAUSE_RATIO: u32 = 10;
 
 #[derive(Default)]
@@ -134,9 +135,10 @@ fn sweep() {
         }
     }
     search_from_reentrant(&mut search);
+    let ratio = if search.has_broken_cycle() { 0 } else { PAUSE_RATIO };
     drop(search);
 
     let mut state = STATE.lock();
     state.unfinished -= 1;
-    state.not_before = Instant::after(Instant::now().since(began) * PAUSE_RATIO);
+    state.not_before = Instant::after(Instant::now().since(began) * ratio);
 }
