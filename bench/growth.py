@@ -26,6 +26,7 @@ SHAPES = (
     _shape("condition-waiters", 20_000),
     _shape("receivers", 2_000),
     _shape("muted-senders", 10_000),
+    _shape("muted-ring", 500),
     _shape("names", 10_000),
     _shape("watchers", 10_000),
     _shape("batchers", 10_000),

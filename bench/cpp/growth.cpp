@@ -4,6 +4,7 @@
 
 #include <actorrt/actorrt.hpp>
 
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
@@ -161,6 +162,32 @@ double mutedSenders(uint64_t count) {
     whenAll(unmuted).get();
     sink->waitTillCaughtUp();
     checkSum(arrived, 2 * count);
+    return clock.milliseconds();
+}
+
+double mutedRing(uint64_t count) {
+    constexpr uint64_t tokens = 5, hops = 10;
+    const auto ring = generate(count, [](uint64_t) { return spawn({{}, 1}); });
+    std::atomic<uint64_t> arrived{0};
+    const Promise<void> finished;
+    const std::function<void(uint64_t, uint64_t)> pass = [&](uint64_t at, uint64_t left) {
+        const uint64_t next = (at + 1) % count;
+        if (left > 0) {
+            ring[next]->enqueue([&pass, next, left] { pass(next, left - 1); });
+        } else if (++arrived == tokens * count) {
+            finished.setValue();
+        }
+    };
+    const CpuClock clock;
+    for (uint64_t token = 0; token < tokens * count; ++token) {
+        const uint64_t at = token / tokens;
+        ring[at]->ask([&pass, at] { pass(at, hops); });
+    }
+    finished.future().get();
+    for (const auto& actor : ring) {
+        actor->waitTillCaughtUp();
+    }
+    checkSum(arrived, tokens * count);
     return clock.milliseconds();
 }
 
@@ -501,6 +528,7 @@ int main(int argc, char** argv) {
         {"condition-waiters", conditionWaiters},
         {"receivers", receivers},
         {"muted-senders", mutedSenders},
+        {"muted-ring", mutedRing},
         {"names", names},
         {"watchers", watchers},
         {"batchers", batchers},

@@ -106,9 +106,11 @@ def cyclic_list(size: int) -> float:
     cyclic.append(cyclic)
 
     def job() -> None:
-        with contextlib.suppress(actorrt.InvalidArgument):
-            space.put(cyclic)
-            sys.exit("a list that holds itself was accepted")
+        # One refusal mostly measures the first touch of fresh pages, which varies tenfold.
+        for _ in range(10):
+            with contextlib.suppress(actorrt.InvalidArgument):
+                space.put(cyclic)
+                sys.exit("a list that holds itself was accepted")
 
     return cpu_milliseconds(job)
 
