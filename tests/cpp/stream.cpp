@@ -135,16 +135,16 @@ TEST(a_close_sends_everything_first_even_to_a_peer_that_keeps_talking) {
     CHECK_OK(connection.stream.write(bytes));
     connection.stream.close();
     CHECK_STATUS(connection.stream.write("x"), Status::Closed);
-    auto received = std::async(std::launch::async, [&peer = connection.peer] {
+    auto isWhole = std::async(std::launch::async, [&peer = connection.peer, &bytes] {
         std::string all;
         while (all.size() < moreThanSocketsHold) {
             send(peer, "chatter\n", 8, MSG_NOSIGNAL);
             all += peer.receive(1 << 16);
         }
-        return all;
+        return all == bytes;
     });
     loop().run();
-    CHECK(received.get() == bytes && pending > 0);
+    CHECK(isWhole.get() && pending > 0);
     CHECK_TEXT(journal.text(), "eos, Closed");
 }
 
