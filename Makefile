@@ -129,7 +129,8 @@ sanitize-%: $(TOOLS)/sanitize/ready $(TOOLS)/build.stamp
 soak: $(BUILD)/shipped/build.ninja
 	cmake --build $(BUILD)/shipped --target soak.soak
 	printf '%s\n' on_1_worker on_2_workers on_16_workers | \
-		SOAK_SECONDS="$(SOAK_SECONDS)" xargs -n 1 -P 3 $(BUILD)/shipped/tests/soak.soak
+		GLIBC_TUNABLES=glibc.malloc.tcache_count=0 SOAK_SECONDS="$(SOAK_SECONDS)" \
+		xargs -n 1 -P 3 $(BUILD)/shipped/tests/soak.soak
 
 bench: $(TOOLS)/build.stamp $(TOOLS)/bench.stamp
 	$(CONFIGURE) -B $(BUILD)/release -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \

@@ -1,4 +1,6 @@
 // Runs every flow at once, for SOAK_SECONDS, and checks that memory stays flat meanwhile.
+// Run it with GLIBC_TUNABLES=glibc.malloc.tcache_count=0. Otherwise the freed blocks that each
+// thread keeps count as allocated, and those take many seconds to level off.
 #include "overload.hpp"
 
 #include <malloc.h>
