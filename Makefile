@@ -34,7 +34,8 @@ LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked 
 	--profile quick --target-dir "$(CARGO_DIR)/loom"
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
-SANITIZED_CTEST = TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0" \
+SANITIZED_CTEST = \
+	TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0 suppressions='$(CURDIR)/tests/tsan.supp'" \
 	$(CTEST) --test-dir $(BUILD)/$@ -L native $(CTEST_ARGS)
 MICROMAMBA = @command -v micromamba >/dev/null || { \
 	echo "This needs tools from conda-forge: install micromamba and put it on PATH." >&2; exit 1; }; \
