@@ -131,6 +131,7 @@ public:
     using Actor::ask;
     using Actor::enqueue;
     using Actor::enqueueAfter;
+    using Actor::enqueueAsync;
     using Actor::enqueueEvery;
     using Actor::expose;
     using Actor::tryEnqueue;

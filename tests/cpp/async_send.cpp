@@ -11,7 +11,6 @@ namespace {
 struct Sink : OpenActor {
     explicit Sink(std::size_t capacity = 0) : OpenActor("sink", withCapacity(capacity)) {}
     using Actor::enqueueAll;
-    using Actor::enqueueAsync;
 
     void note(const std::string& entry) const { journal.add(entry); }
 

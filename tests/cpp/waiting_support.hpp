@@ -19,6 +19,12 @@ inline actorrt::Future<void> runOn(const OpenActor* actor, std::function<void()>
     return actor->ask(std::move(action));
 }
 
+/// The same for a coroutine.
+inline actorrt::Future<void> startOn(const OpenActor* actor,
+                                     std::function<actorrt::Future<void>()> coroutine) {
+    return actor->ask(std::move(coroutine));
+}
+
 /// Like runOn, but returns once `action` is blocked in one of the library's waits.
 inline actorrt::Future<void> blockOn(const OpenActor* actor, std::function<void()> action) {
     struct Watch {

@@ -7,10 +7,6 @@ using namespace actorrt;
 
 namespace {
 
-Future<void> start(const OpenActor* actor, std::function<Future<void>()> coroutine) {
-    return actor->ask(std::move(coroutine));
-}
-
 Future<void> awaitIt(Future<void> future) {
     co_await future;
 }
@@ -38,7 +34,7 @@ TEST(thousands_of_suspended_sections_hold_no_thread) {
     std::vector<Future<void>> calls;
     calls.reserve(3000);
     for (int i = 0; i < 3000; ++i)
-        calls.push_back(start(spawn(), [&]() -> Future<void> {
+        calls.push_back(startOn(spawn(), [&]() -> Future<void> {
             const Exclusive section;
             inside.add();
             co_await promise.future();
@@ -56,7 +52,7 @@ TEST(a_section_keeps_out_messages_timers_and_other_calls_continuations) {
     const Latch entered;
     actor->call([&] { others.future().then(journal.adding("continuation")); });
     const auto blocked = blockOn(actor, [&] { others.future().get(), journal.add("blocked"); });
-    const auto call = start(actor, [&]() -> Future<void> {
+    const auto call = startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         co_await awaitExclusively(own.future(), entered);
         co_await delay(5ms);
@@ -83,7 +79,7 @@ TEST(calls_that_wake_together_take_their_sections_one_at_a_time) {
     std::vector<Future<void>> calls;
     calls.reserve(2000);
     for (int i = 0; i < 2000; ++i)
-        calls.push_back(start(actor, [&]() -> Future<void> {
+        calls.push_back(startOn(actor, [&]() -> Future<void> {
             co_await go.future();
             const Exclusive section;
             CHECK_EQ(inside++, 0);
@@ -100,7 +96,7 @@ TEST(a_section_can_receive) {
     Future<Value> earlier;
     actor->call([&] { earlier = receiveAsync([](const Value& it) { return it.as<int>() == 2; }); });
     const Latch entered;
-    const auto call = start(actor, [&]() -> Future<void> {
+    const auto call = startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         entered.open();
         CHECK_EQ((co_await receiveAsync()).as<int>(), 1);
@@ -118,7 +114,8 @@ TEST(a_stop_waits_for_a_section_and_a_kill_unwinds_it) {
         const auto actor = spawn();
         const Promise<void> promise;
         const Latch entered;
-        const auto call = start(actor, [&] { return awaitExclusively(promise.future(), entered); });
+        const auto call =
+            startOn(actor, [&] { return awaitExclusively(promise.future(), entered); });
         entered.wait();
         const auto stopped = stop(actor);
         CHECK(!stopped.wait(20ms));
@@ -132,7 +129,7 @@ TEST(a_cancel_reaches_a_section) {
     const auto actor = spawn();
     const Promise<void> never;
     const Latch entered;
-    const auto call = start(actor, [&] { return awaitExclusively(never.future(), entered); });
+    const auto call = startOn(actor, [&] { return awaitExclusively(never.future(), entered); });
     entered.wait();
     CHECK_EVENTUALLY(call.cancel());
     runOn(actor, doNothing).get(patience);
@@ -149,27 +146,27 @@ TEST(a_section_that_is_left_open_is_closed_and_logged) {
 TEST(a_section_that_awaits_its_own_actor_is_deadlock) {
     const auto alice = spawn("alice"), bob = spawn("bob");
     const auto own = [&] { return runOn(alice, doNothing); };
-    checkDeadlock(start(alice, [&] { return awaitExclusively(own()); }), "alice");
-    checkDeadlock(start(alice, [&] { return awaitExclusively(start(bob, own)); }), "alice");
-    checkDeadlock(start(alice,
-                        [&]() -> Future<void> {
-                            const Exclusive section;
-                            const auto first = awaitIt(own()), second = awaitIt(own());
-                            co_await whenAll(first, second);
-                        }),
+    checkDeadlock(startOn(alice, [&] { return awaitExclusively(own()); }), "alice");
+    checkDeadlock(startOn(alice, [&] { return awaitExclusively(startOn(bob, own)); }), "alice");
+    checkDeadlock(startOn(alice,
+                          [&]() -> Future<void> {
+                              const Exclusive section;
+                              const auto first = awaitIt(own()), second = awaitIt(own());
+                              co_await whenAll(first, second);
+                          }),
                   "alice");
 }
 
 TEST(two_sections_that_await_each_others_actors_are_deadlock) {
     const auto alice = spawn("alice"), bob = spawn("bob");
     const auto back = [&] { return awaitExclusively(runOn(alice, doNothing)); };
-    checkDeadlock(start(alice, [&] { return awaitExclusively(start(bob, back)); }), "bob");
+    checkDeadlock(startOn(alice, [&] { return awaitExclusively(startOn(bob, back)); }), "bob");
 }
 
 TEST(a_call_to_itself_that_a_section_does_not_await_is_no_deadlock) {
     const auto actor = spawn();
     const Journal journal;
-    start(actor, [&]() -> Future<void> {
+    startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         runOn(actor, doNothing).then(journal.adding("later"));
         co_await delay(5ms);
@@ -187,7 +184,7 @@ TEST(coroutines_that_await_only_each_other_are_deadlock) {
         calls.reserve(size);
         for (std::size_t i = 0; i < size; ++i)
             calls.push_back(
-                start(actor, [&calls, i, size] { return awaitIt(calls[(i + 1) % size]); }));
+                startOn(actor, [&calls, i, size] { return awaitIt(calls[(i + 1) % size]); }));
         gate.open();
         for (const auto& call : calls)
             checkDeadlock(call, "ring");
@@ -198,7 +195,7 @@ TEST(a_coroutine_can_catch_its_deadlock_and_go_on) {
     const auto actor = spawn();
     const Promise<void> go;
     Future<void> call;
-    call = start(actor, [&]() -> Future<void> {
+    call = startOn(actor, [&]() -> Future<void> {
         co_await go.future();
         CHECK_THROWS(Status::Deadlock, co_await call);
         co_await delay(1ms);
@@ -223,7 +220,7 @@ TEST(coroutines_outside_the_actors_that_await_each_other_are_deadlock) {
 
 TEST(awaiting_ones_own_stop_is_deadlock) {
     const auto actor = spawn("alice");
-    checkDeadlock(start(actor, [&] { return awaitIt(stop(actor)); }), "alice");
+    checkDeadlock(startOn(actor, [&] { return awaitIt(stop(actor)); }), "alice");
 }
 
 TEST(a_muted_actors_suspended_calls_may_each_overdraw) {
@@ -233,7 +230,7 @@ TEST(a_muted_actors_suspended_calls_may_each_overdraw) {
     std::vector<Future<void>> calls;
     calls.reserve(500);
     for (int i = 0; i < 500; ++i)
-        calls.push_back(start(sender, [&]() -> Future<void> {
+        calls.push_back(startOn(sender, [&]() -> Future<void> {
             co_await go.future();
             CHECK_OK(receiver->enqueue(doNothing));
         }));
@@ -246,7 +243,7 @@ TEST(a_muted_actors_suspended_calls_may_each_overdraw) {
 TEST(a_coroutine_that_keeps_sending_is_held_back_across_its_suspensions) {
     const auto receiver = spawn("", withCapacity(1));
     const Latch gate = receiver->hold();
-    const auto call = start(spawn("sender"), [&]() -> Future<void> {
+    const auto call = startOn(spawn("sender"), [&]() -> Future<void> {
         for (int i = 0; i < 1000; ++i) {
             CHECK_OK(receiver->enqueue(doNothing));
             co_await delay(0ms);
@@ -263,7 +260,6 @@ TEST(an_async_send_in_a_cycle_of_sections_goes_in_past_the_bound) {
         Peer() : OpenActor("peer", withCapacity(1)) {
             expose("count", [this] { ++count; });
         }
-        using Actor::enqueueAsync;
         int count = 0;
     };
     enum Route : std::uint8_t { Direct, Blocking, Supervised };
@@ -276,7 +272,7 @@ TEST(an_async_send_in_a_cycle_of_sections_goes_in_past_the_bound) {
         const Tally inside;
         std::vector<Future<void>> calls;
         for (const std::size_t index : {0, 1})
-            calls.push_back(start(peers[index].as<Peer>(), [&, index]() -> Future<void> {
+            calls.push_back(startOn(peers[index].as<Peer>(), [&, index]() -> Future<void> {
                 const Exclusive section;
                 inside.add();
                 co_await go.future();

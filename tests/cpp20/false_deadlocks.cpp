@@ -7,10 +7,6 @@ using namespace actorrt;
 
 namespace {
 
-Future<void> start(const OpenActor* actor, std::function<Future<void>()> coroutine) {
-    return actor->ask(std::move(coroutine));
-}
-
 Future<void> awaitIt(Future<void> future) {
     co_await future;
 }
@@ -38,7 +34,7 @@ TEST(a_section_may_await_a_helper_that_is_running) {
         gate.wait();
         co_await delay(5ms);
     };
-    const auto call = start(actor, [&]() -> Future<void> {
+    const auto call = startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         const auto helped = helper();
         go.setValue();
@@ -54,7 +50,7 @@ TEST(a_section_may_await_a_helper_that_is_running) {
 TEST(a_section_that_is_about_to_go_on_holds_up_no_call_for_good) {
     const auto actor = spawn();
     const Promise<void> go;
-    const auto call = start(actor, [&]() -> Future<void> {
+    const auto call = startOn(actor, [&]() -> Future<void> {
         const auto section = awaitExclusively(go.future());
         go.setValue();
         co_await runOn(actor, doNothing);
@@ -66,7 +62,7 @@ TEST(a_section_may_await_the_first_of_its_helpers) {
     const auto actor = spawn();
     const Promise<void> never, go;
     const Latch entered;
-    const auto call = start(actor, [&]() -> Future<void> {
+    const auto call = startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         entered.open();
         co_await whenAny(awaitIt(never.future()), awaitIt(go.future()));
@@ -82,7 +78,7 @@ TEST(a_section_may_await_the_first_of_its_helpers) {
 TEST(a_section_may_await_the_first_of_two_receives) {
     const auto actor = spawn();
     const Latch entered;
-    const auto call = start(actor, [&]() -> Future<void> {
+    const auto call = startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         entered.open();
         co_await whenAny(receiveAsync(), receiveAsync());
@@ -102,7 +98,7 @@ TEST(a_section_that_awaits_the_first_of_its_own_actors_calls_is_deadlock) {
             const auto call = runOn(actor, doNothing);
             return hasHelpers ? awaitIt(call) : call;
         };
-        const auto call = start(actor, [&]() -> Future<void> {
+        const auto call = startOn(actor, [&]() -> Future<void> {
             const Exclusive section;
             const std::vector<Future<void>> calls{own(), own()};
             calls[co_await whenAny(calls)].get();
@@ -119,7 +115,7 @@ TEST(the_first_of_an_actors_calls_needs_it_only_until_one_is_passed_on) {
             return isPassedOn ? promise.future() : awaitIt(promise.future());
         };
         const Latch gate = actor->hold();
-        const auto first = whenAny(start(actor, answer), start(actor, answer));
+        const auto first = whenAny(startOn(actor, answer), startOn(actor, answer));
         gate.open();
         const auto waiting = blockOn(waiter, [&] { first.get(); });
         const auto back = [&] { runOn(waiter, doNothing).get(); };

@@ -9,15 +9,6 @@ using namespace actorrt;
 
 namespace {
 
-struct Peer : OpenActor {
-    using Actor::enqueueAsync;
-    using OpenActor::OpenActor;
-};
-
-Future<void> start(const OpenActor* actor, std::function<Future<void>()> coroutine) {
-    return actor->ask(std::move(coroutine));
-}
-
 void flood(const OpenActor* receiver, const Tally& ran) {
     for (int i = 0; i < 20; ++i)
         CHECK_OK(receiver->enqueue([ran] { ran.add(); }));
@@ -34,7 +25,7 @@ TEST(what_a_section_has_kept_out_goes_on_ahead_of_later_work) {
         first.future().then(journal.adding("first"));
         second.future().then(journal.adding("second"));
     });
-    start(actor, [&]() -> Future<void> {
+    startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         co_await gate.future();
     });
@@ -52,7 +43,7 @@ TEST(a_sender_that_a_section_keeps_out_holds_no_room_that_the_section_needs) {
     const Promise<void> go;
     const Tally ran;
     const Latch gate = receiver->hold();
-    const auto section = start(sender, [&]() -> Future<void> {
+    const auto section = startOn(sender, [&]() -> Future<void> {
         co_await go.future();
         const Exclusive exclusive;
         gate.open();
@@ -70,7 +61,7 @@ TEST(a_value_reaches_a_section_past_an_older_receiver_that_is_kept_out) {
     const auto is = [](int wanted) { return [=](const Value& it) { return it == wanted; }; };
     const auto older = blockOn(actor, [&] { receive(is(1)); });
     const Latch entered;
-    const auto section = start(actor, [&]() -> Future<void> {
+    const auto section = startOn(actor, [&]() -> Future<void> {
         const auto received = receiveAsync(is(2));
         const Exclusive exclusive;
         entered.open();
@@ -85,10 +76,10 @@ TEST(a_value_reaches_a_section_past_an_older_receiver_that_is_kept_out) {
 
 TEST(a_stop_lets_a_muted_actor_go_though_it_sends_meanwhile) {
     const auto receiver = spawn("receiver", withCapacity(1));
-    const auto sender = makeRetained<Peer>("sender", withCapacity(1));
+    const auto sender = spawn("sender", withCapacity(1));
     const Latch gate = receiver->hold(), muted;
     const Promise<Future<void>*> offered;
-    start(sender, [&]() -> Future<void> {
+    startOn(sender, [&]() -> Future<void> {
         receiver->enqueue(doNothing);
         receiver->enqueue(doNothing);
         muted.open();
@@ -125,9 +116,9 @@ TEST(a_reentrant_call_or_a_task_that_is_blocked_in_a_send_gives_way_in_a_cycle) 
 
 TEST(async_sends_that_are_cancelled_during_a_section_leave_nothing_behind) {
     const Simulation simulation;
-    const auto actor = makeRetained<Peer>("peer", withCapacity(1));
+    const auto actor = spawn("peer", withCapacity(1));
     const Promise<void> gate;
-    start(actor, [&]() -> Future<void> {
+    startOn(actor, [&]() -> Future<void> {
         const Exclusive section;
         co_await gate.future();
     });

@@ -36,17 +36,13 @@ Future<void> await(Future<void> future) {
     co_await future;
 }
 
-Future<void> start(const OpenActor* actor, std::function<Future<void>()> call) {
-    return actor->ask(std::move(call));
-}
-
 } // namespace
 
 TEST(a_stop_lets_suspended_calls_finish_before_the_hook) {
     const Journal log = captureLog(), journal;
     const auto actor = makeRetained<Hooked>(journal.adding("stop"), withStopTimeout(1h, true));
     const Promise<void> first, second;
-    const auto suspended = start(actor, [&]() -> Future<void> {
+    const auto suspended = startOn(actor, [&]() -> Future<void> {
         co_await first.future();
         co_await delay(1ms);
         journal.add("coroutine");
@@ -87,7 +83,7 @@ TEST(a_wait_for_input_ends_at_once_and_the_stop_succeeds) {
         }};
     for (const auto& wait : waits) {
         const auto actor = spawn("", withStopTimeout(Duration::forever(), true));
-        const auto call = start(actor, wait);
+        const auto call = startOn(actor, wait);
         CHECK_OUTCOME(stop(actor), Status::Ok);
         CHECK_OUTCOME(call, Status::Closed);
     }
@@ -111,9 +107,9 @@ TEST(a_call_whose_input_has_ended_may_clean_up_and_answer) {
 TEST(a_wait_for_another_actor_is_no_wait_for_input) {
     const Condition condition;
     const auto actor = spawn("", withStopTimeout(1h)), other = spawn();
-    const auto answer = start(other, [&] { return await(condition.wait()); });
+    const auto answer = startOn(other, [&] { return await(condition.wait()); });
     other->waitTillCaughtUp();
-    const auto call = start(actor, [&] { return await(answer); });
+    const auto call = startOn(actor, [&] { return await(answer); });
     const auto stopped = stop(actor);
     actor->waitTillCaughtUp();
     CHECK(condition.signal());
@@ -125,8 +121,8 @@ TEST(the_default_timeout_is_three_seconds_of_a_simulations_clock) {
     const Journal log = captureLog();
     const Simulation simulation;
     const auto actor = spawn("slow");
-    const auto inTime = start(actor, [] { return await(delay(2999ms)); });
-    const auto late = start(actor, [] { return await(delay(3001ms)); });
+    const auto inTime = startOn(actor, [] { return await(delay(2999ms)); });
+    const auto late = startOn(actor, [] { return await(delay(3001ms)); });
     const auto stopped = stop(actor);
     CHECK_OUTCOME(stopped, Status::Timeout);
     CHECK(simulation.now() == 3s);
@@ -141,7 +137,7 @@ TEST(the_default_timeout_is_three_seconds_of_a_simulations_clock) {
 TEST(a_stop_that_is_done_leaves_no_alarm_behind) {
     const Simulation simulation;
     const auto actor = spawn();
-    const auto call = start(actor, [] { return await(delay(1s)); });
+    const auto call = startOn(actor, [] { return await(delay(1s)); });
     const auto stopped = stop(actor);
     simulation.run();
     CHECK_OUTCOME(stopped, Status::Ok);
@@ -152,7 +148,7 @@ TEST(a_call_that_never_ends_is_cut_off_wherever_the_timeout_finds_it) {
     captureLog();
     Simulation::explore(20, [](Simulation&) {
         const auto actor = spawn();
-        const auto call = start(actor, []() -> Future<void> {
+        const auto call = startOn(actor, []() -> Future<void> {
             for (;;)
                 co_await delay(1s);
         });
@@ -163,7 +159,7 @@ TEST(a_call_that_never_ends_is_cut_off_wherever_the_timeout_finds_it) {
 
 TEST(a_kill_does_not_wait_for_the_timeout) {
     const auto actor = spawn("", withStopTimeout(Duration::forever()));
-    const auto call = start(actor, [] { return await(delay(1h)); });
+    const auto call = startOn(actor, [] { return await(delay(1h)); });
     const auto stopped = stop(actor);
     actor->waitTillCaughtUp();
     kill(actor);
@@ -174,7 +170,7 @@ TEST(a_kill_does_not_wait_for_the_timeout) {
 TEST(an_exclusive_section_outlasts_the_timeout) {
     const Simulation simulation;
     const auto actor = spawn();
-    const auto call = start(actor, []() -> Future<void> {
+    const auto call = startOn(actor, []() -> Future<void> {
         co_await delay(1s);
         const Exclusive section;
         co_await delay(10s);
@@ -263,7 +259,7 @@ TEST(a_last_flush_that_suspends_is_awaited_past_the_timeout) {
 TEST(a_shutdown_lets_suspended_calls_finish_while_all_actors_still_run) {
     const Journal log = captureLog(), journal;
     const auto older = spawn("", withStopTimeout(1h)), newer = spawn();
-    const auto call = start(older, [&]() -> Future<void> {
+    const auto call = startOn(older, [&]() -> Future<void> {
         co_await delay(20ms);
         co_await runOn(newer, journal.adding("answered"));
     });
@@ -277,7 +273,7 @@ TEST(a_shutdowns_stop_timeouts_run_together) {
     // One after the other, they would take minutes.
     std::vector<Future<void>> calls(2000);
     for (auto& call : calls)
-        call = start(spawn("", withStopTimeout(100ms)), [] { return await(delay(1h)); });
+        call = startOn(spawn("", withStopTimeout(100ms)), [] { return await(delay(1h)); });
     CHECK_OK(shutdown(patience));
     for (const auto& call : calls)
         CHECK_OUTCOME(call, Status::Closed);
@@ -287,8 +283,8 @@ TEST(a_shutdowns_stop_timeouts_run_together) {
 TEST(a_shutdown_does_not_wait_for_a_call_that_needs_another_actors_input) {
     const Condition condition;
     const auto older = spawn("", withStopTimeout(1h)), newer = spawn("", withStopTimeout(1h));
-    const auto call =
-        start(newer, [&] { return await(start(older, [&] { return await(condition.wait()); })); });
+    const auto call = startOn(
+        newer, [&] { return await(startOn(older, [&] { return await(condition.wait()); })); });
     CHECK_OK(shutdown(patience));
     CHECK_OUTCOME(call, Status::Closed);
 }
@@ -298,7 +294,7 @@ TEST(a_shutdowns_own_timeout_is_hard_and_the_hooks_still_run) {
     const Journal journal;
     const auto older = makeRetained<Hooked>(journal.adding("older"), withStopTimeout(1h));
     const auto newer = makeRetained<Hooked>(journal.adding("newer"));
-    const auto call = start(older, [] { return await(delay(1h)); });
+    const auto call = startOn(older, [] { return await(delay(1h)); });
     older->waitTillCaughtUp();
     CHECK_STATUS(shutdown(20ms), Status::Timeout);
     CHECK_CONTAINS(lastError(), "hooked");

@@ -102,7 +102,7 @@ fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
         races::acquire(&races::EVERYTHING);
         return Ok(());
     }
-    let busy = drain::describe_busy(scope, &drain::actors_in(scope));
+    let busy = describe_busy(scope);
     let busy = busy.or_else(|| has_streams().then(|| CLOSING_STREAM.into()));
     busy.map_or(Ok(()), |busy| Err(gave_up(&busy)))
 }
@@ -140,8 +140,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         true => drain.run(limit)?,
         false => drain.run(limit.brief())? || (progress::has_recent_work() && drain.run(limit)?),
     };
-    let describe = || drain::describe_busy(scope, &drain::actors_in(scope));
-    let mut busy = if is_drained { None } else { describe() };
+    let mut busy = if is_drained { None } else { describe_busy(scope) };
 
     if is_final {
         Phase::Stopping.enter();
@@ -169,7 +168,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         races::acquire(&races::EVERYTHING);
         return Ok(busy);
     } else if !wait_until_quiet(limit)? {
-        busy = merge(busy, describe());
+        busy = merge(busy, describe_busy(scope));
     }
     let unclosed = close(limit, (kept, cut))?;
     Ok(busy.or(unclosed.map(String::from)))
@@ -179,7 +178,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
 fn stop_in_order(scope: Scope, mut limit: Limit) -> Result<Option<String>> {
     let (mut busy, mut goes_on) = (None, matches!(limit, Limit::Grace(_)));
     while !order::stop_all(scope, limit)? {
-        let stuck = drain::describe_busy(scope, &drain::actors_in(scope));
+        let stuck = describe_busy(scope);
         busy = merge(busy, stuck).or_else(|| Some("actors that have yet to stop".into()));
         // One stop hook that hangs must not cost the older actors theirs.
         let spares_older = std::mem::take(&mut goes_on) && limit.is_over();
@@ -195,6 +194,10 @@ fn stop_in_order(scope: Scope, mut limit: Limit) -> Result<Option<String>> {
         limit = limit.renewed();
     }
     Ok(busy)
+}
+
+fn describe_busy(scope: Scope) -> Option<String> {
+    drain::describe_busy(scope, &drain::actors_in(scope))
 }
 
 fn merge(earlier: Option<String>, later: Option<String>) -> Option<String> {
