@@ -1181,6 +1181,11 @@ enum actorrt_status actorrt_error_describe(struct actorrt_error *error,
                                            const char **message,
                                            struct actorrt_value **original);
 
+// For a garbage collector: the `original` of the error that crashed `actor`, if only the actor still
+// holds that error, and otherwise NULL. It is borrowed. An exception often leads back to its actor.
+enum actorrt_status actorrt_actor_own_reason(struct actorrt_actor *actor,
+                                             struct actorrt_value **original);
+
 // Whether the outcome is there.
 enum actorrt_status actorrt_future_is_ready(struct actorrt_future *future, bool *ready);
 
@@ -1277,6 +1282,11 @@ enum actorrt_status actorrt_promise_set_error(struct actorrt_promise *promise,
                                               struct actorrt_error *error,
                                               bool *accepted);
 
+// Like `actorrt_promise_set_error`, for a caller's mistake that shows only after its call has
+// suspended. As with `actorrt_call_refuse`, no actor's error policy applies to `error`.
+enum actorrt_status actorrt_promise_refuse(struct actorrt_promise *promise,
+                                           struct actorrt_error *error);
+
 // Answers with the outcome of `source`, when that comes. Cancelling the promise's future
 // cancels `source` too, unless something else waits for it.
 enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
@@ -1315,6 +1325,10 @@ enum actorrt_status actorrt_call_fail(struct actorrt_error *error);
 // the actor is unharmed.
 enum actorrt_status actorrt_call_refuse(struct actorrt_error *error);
 
+// Notes on `error` that it arose in `method` of the running actor, which the log says if nobody
+// reads the failure. Only an error's first note counts, and outside an actor it does nothing.
+enum actorrt_status actorrt_call_blame(struct actorrt_error *error, const char *method);
+
 // For a call that suspends: its data is not dropped when it returns, but when `*call` is
 // released. It works in any continuation too. Elsewhere there is nothing to keep, and `*call` is
 // NULL.
@@ -1337,6 +1351,17 @@ enum actorrt_status actorrt_call_end_exclusive(void);
 
 // Whether an exclusive section is open; false outside an actor.
 bool actorrt_call_is_exclusive(void);
+
+// Asks `actor` to call `run(data, its context)` as a callback: a call that needs no room, and that
+// it takes even while it is blocked on the caller, in its stop hook too. If a wait for `*future`
+// would close such a cycle, the callback runs on the actor's thread, inside the wait that it is in.
+// If the actor can only run on the calling thread, it runs now, unless an exclusive section has
+// suspended. `drop(data)` is called in every case.
+enum actorrt_status actorrt_actor_call_back(struct actorrt_actor *actor,
+                                            actorrt_run run,
+                                            void *data,
+                                            actorrt_callback drop,
+                                            struct actorrt_future **future);
 
 // Makes a condition.
 enum actorrt_status actorrt_condition_create(struct actorrt_condition **condition);

@@ -1,6 +1,7 @@
 //! Why a call failed.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 use crate::handle::{Body, Kind, Object};
@@ -53,6 +54,9 @@ struct Details {
     message: String,
     type_name: String,
     original: Value,
+    /// Where it first arose, for the log.
+    origin: OnceLock<String>,
+    is_refusal: AtomicBool,
 }
 
 impl Drop for Error {
@@ -109,7 +113,8 @@ impl Error {
         original: Value,
     ) -> Self {
         let (message, type_name) = (format!("{message}\0"), format!("{type_name}\0"));
-        Self(Arc::new(Details { status, message, type_name, original }))
+        let (origin, is_refusal) = Default::default();
+        Self(Arc::new(Details { status, message, type_name, original, origin, is_refusal }))
     }
 
     /// The kind of failure.
@@ -130,6 +135,29 @@ impl Error {
     /// Nil unless a host gave one.
     pub fn original(&self) -> &Value {
         &self.0.original
+    }
+
+    pub(crate) fn is_unique(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+
+    /// Only the first counts, since an error is passed on from call to call.
+    pub(crate) fn note_origin(&self, origin: impl fmt::Display) {
+        self.0.origin.get_or_init(|| origin.to_string());
+    }
+
+    /// The call that it first failed, if that is known.
+    pub fn origin(&self) -> Option<&str> {
+        self.0.origin.get().map(String::as_str)
+    }
+
+    /// Says that it is a caller's mistake, for which no actor's error policy applies.
+    pub fn mark_as_refusal(&self) {
+        self.0.is_refusal.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.0.is_refusal.load(Ordering::Relaxed)
     }
 }
 

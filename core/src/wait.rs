@@ -99,11 +99,15 @@ pub(crate) fn deadline(timeout: Duration) -> Instant {
     if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(stage::now() + timeout) }
 }
 
+/// What a thread is asked to do before it goes on waiting.
+pub(crate) type Errand = Box<dyn FnOnce() + Send>;
+
 /// Lets another thread end a wait early.
 #[derive(Default)]
 pub struct Sleeper {
     parker: Parker,
     interruption: Mutex<Option<Error>>,
+    errand: Mutex<Option<Errand>>,
     /// Its actor's stop would end it, so a shutdown need not wait for it.
     ends_at_stop: bool,
     is_asleep: AtomicBool,
@@ -173,6 +177,16 @@ impl Sleeper {
     pub(crate) fn interrupt(&self, reason: Error) {
         *self.interruption.lock() = Some(reason);
         self.wake();
+    }
+
+    /// Ends the wait, which begins again after `errand`.
+    pub(crate) fn interrupt_to_run(&self, errand: Errand) {
+        *self.errand.lock() = Some(errand);
+        self.interrupt(error!(Interrupted, "the wait was interrupted for a callback"));
+    }
+
+    pub(crate) fn take_errand(&self) -> Option<Errand> {
+        self.errand.lock().take()
     }
 
     pub(crate) fn interruption(&self) -> Option<Error> {

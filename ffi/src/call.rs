@@ -1,15 +1,18 @@
 //! What the running call can say about itself.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::ptr;
 
 use actorrt_core::actor::call::{self, Call};
 use actorrt_core::host::Context;
+use actorrt_core::task::Closure;
 
-use crate::boundary::{Opaque, Out, give, guard, handle};
+use crate::actor::actorrt_actor;
+use crate::boundary::{Opaque, Out, give, guard, handle, lossy_text, required};
 use crate::error::actorrt_error;
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
+use crate::message::actorrt_run;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
 
@@ -49,6 +52,19 @@ pub unsafe extern "C" fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_refuse(error: *mut actorrt_error) -> actorrt_status {
     guard(|| call::refuse(handle(error, "error")?))
+}
+
+/// Notes on `error` that it arose in `method` of the running actor, which the log says if nobody
+/// reads the failure. Only an error's first note counts, and outside an actor it does nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_call_blame(
+    error: *mut actorrt_error,
+    method: *const c_char,
+) -> actorrt_status {
+    guard(|| {
+        call::blame(handle(error, "error")?, &required(lossy_text(method), "method")?);
+        Ok(())
+    })
 }
 
 /// For a call that suspends: its data is not dropped when it returns, but when `*call` is
@@ -93,4 +109,25 @@ pub extern "C" fn actorrt_call_end_exclusive() -> actorrt_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_call_is_exclusive() -> bool {
     call::is_exclusive()
+}
+
+/// Asks `actor` to call `run(data, its context)` as a callback: a call that needs no room, and that
+/// it takes even while it is blocked on the caller, in its stop hook too. If a wait for `*future`
+/// would close such a cycle, the callback runs on the actor's thread, inside the wait that it is in.
+/// If the actor can only run on the calling thread, it runs now, unless an exclusive section has
+/// suspended. `drop(data)` is called in every case.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_call_back(
+    actor: *mut actorrt_actor,
+    run: actorrt_run,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    let closure = Closure::new(run, Context::new(data, drop));
+    guard(|| {
+        let (actor, future) = (handle(actor, "actor")?, Out::new(future, "future")?);
+        required(run, "run")?;
+        future.set(give(actor.call_back(closure)?))
+    })
 }

@@ -6,6 +6,7 @@ use std::ptr;
 
 use actorrt_core::error::{Error, ErrorHandle};
 
+use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, give, guard, handle, lend, lossy_text, required};
 use crate::status::{self, actorrt_status};
 use crate::value::{actorrt_value, lend_value, take_value};
@@ -60,5 +61,18 @@ pub unsafe extern "C" fn actorrt_error_describe(
         Out::set_optional(message, || error.message().as_ptr().cast());
         Out::set_optional(original, || lend_value(error.original()));
         Ok(())
+    })
+}
+
+/// For a garbage collector: the `original` of the error that crashed `actor`, if only the actor still
+/// holds that error, and otherwise NULL. It is borrowed. An exception often leads back to its actor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_own_reason(
+    actor: *mut actorrt_actor,
+    original: *mut *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, original) = (handle(actor, "actor")?, Out::new(original, "original")?);
+        original.set(actor.with_own_reason(lend_value).unwrap_or(ptr::null_mut()))
     })
 }

@@ -64,6 +64,21 @@ pub unsafe extern "C" fn actorrt_promise_set_error(
     })
 }
 
+/// Like `actorrt_promise_set_error`, for a caller's mistake that shows only after its call has
+/// suspended. As with `actorrt_call_refuse`, no actor's error policy applies to `error`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_promise_refuse(
+    promise: *mut actorrt_promise,
+    error: *mut actorrt_error,
+) -> actorrt_status {
+    guard(|| {
+        let (promise, error) = (handle(promise, "promise")?, handle(error, "error")?);
+        error.mark_as_refusal();
+        promise.settle(Err((**error).clone()));
+        Ok(())
+    })
+}
+
 /// Answers with the outcome of `source`, when that comes. Cancelling the promise's future
 /// cancels `source` too, unless something else waits for it.
 #[unsafe(no_mangle)]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, TypeVar
 
-from . import _collection, _hooks, _members, _native, _settings, _termination
+from . import _collection, _guards, _hooks, _members, _native, _settings, _special, _termination
 from ._errors import Error, InvalidArgument
 from ._executor import Executor, Home, dedicated_home
 from ._settings import Duration
@@ -45,12 +45,21 @@ class _Options(NamedTuple):
 
 
 class _Plan:
-    """What spawning needs of a class. It is worked out on first use, after any class decorator."""
+    """What spawning needs of a class.
+
+    It is worked out on first use, after any class decorator, and again if a method is replaced.
+    """
 
     def __init__(self, cls: type[Actor]) -> None:
         self.cls = cls
+        _guards.install(cls, Actor)
+        # Before the rest, so that a change that comes meanwhile is noticed.
+        bases = (base for base in cls.__mro__ if base not in (Actor, object))
+        self.snapshot = _native.Snapshot([vars(base).values() for base in bases])
         self.members = _members.members_of(cls)
-        self.is_async = _members.has_async_methods(cls)
+        self.proxy_class = _special.proxy_class(_native.Proxy, self.members[0])
+        # A mock may be hiding one, and be gone while the actor lives.
+        self.is_async = cls._actorrt_began_async or _members.has_async_methods(cls)
         self.has_on_stop = cls.on_stop is not Actor.on_stop
         self.takes_arguments = cls.__init__ is not object.__init__
         self.allocate: Callable[[type[Actor]], Actor] = super(Actor, cls).__new__
@@ -66,6 +75,7 @@ class _Plan:
             stop_timeout=options.stop_timeout,
             has_after_event=self.cls.after_event is not Actor.after_event,
             has_on_stop=self.has_on_stop,
+            proxy_class=self.proxy_class,
         )
         return _native.Blueprint(self.cls, self.members, name, settings)
 
@@ -112,7 +122,9 @@ class _Plan:
 
 
 def _plan_of(cls: type[Actor]) -> _Plan:
-    cls._actorrt_plan = plan = cls._actorrt_plan or _Plan(cls)
+    plan = cls._actorrt_plan
+    if plan is None or not plan.snapshot.is_current():
+        cls._actorrt_plan = plan = _Plan(cls)
     return plan
 
 
@@ -150,15 +162,26 @@ def _run_init(taken: list[Actor], /, *args: Any, **kwargs: Any) -> BaseException
 def _kept_at_home(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
     """Wrap a `__del__`, since the collector calls that on whichever thread it runs on."""
 
+    finalizing = _guards.finalizing  # The module may be gone by then.
+
+    def run(self: Actor) -> None:
+        is_outermost = id(self) not in finalizing
+        finalizing.add(id(self))
+        try:
+            finalize(self)
+        finally:
+            if is_outermost:
+                finalizing.discard(id(self))
+
     @functools.wraps(finalize)
     def __del__(self: Actor) -> None:
         home = self._actorrt.home if hasattr(self, "_actorrt") else None
         try:
-            if home and home.run_if_elsewhere(lambda: finalize(self)):
+            if home and home.run_if_elsewhere(lambda: run(self)):
                 return
         except Error:
             pass  # The thread has ended.
-        finalize(self)
+        run(self)
 
     return __del__
 
@@ -180,6 +203,7 @@ class Actor:
     _actorrt: _native.Resident
     _actorrt_options: ClassVar[_Options] = _Options()
     _actorrt_plan: ClassVar[_Plan | None] = None
+    _actorrt_began_async: ClassVar[bool] = False
 
     @property
     def tell(self) -> Any:
@@ -204,6 +228,7 @@ class Actor:
         super().__init_subclass__(**kwargs)
         _members.check_class(cls)
         cls._actorrt_plan = None
+        cls._actorrt_began_async = _members.has_async_methods(cls)
         given = (capacity, reentrant, on_error, dedicated, stop_timeout)
         options = cls._actorrt_options.updated(*given)
         # Left unset otherwise, so that a second base's are not hidden.
@@ -213,7 +238,7 @@ class Actor:
             cls.__del__ = _kept_at_home(finalize)  # type: ignore[attr-defined]
 
     def __new__(cls: type[A], /, *args: Any, **kwargs: Any) -> A:
-        plan = cls._actorrt_plan or _plan_of(cls)
+        plan = _plan_of(cls)
         if plan.needs_home:
             return spawn(cls, args, kwargs)
         proxy: A = plan.start(plan.blueprint, None, args, kwargs)

@@ -1,8 +1,7 @@
 """Collecting items for an actor to process together."""
 
 import functools
-import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Generic, TypeVar
 
 from . import _hooks, _native, _settings
@@ -63,7 +62,7 @@ class Batcher(Generic[T]):
 @_hooks.isolated
 def _process(flush: Callable[[list[T]], object], items: list[T]) -> Awaitable[None] | None:
     result = flush(items)
-    return _exclusively(result) if inspect.iscoroutine(result) else None
+    return _exclusively(result) if isinstance(result, Coroutine) else None
 
 
 async def _exclusively(flush: Awaitable[object]) -> None:

@@ -28,12 +28,12 @@ def _locate(method: Any) -> tuple[Any, str]:
         return method.__self__, method.__name__
     owner = owner_of(method)
     if owner is not None and isinstance(method, MethodType):
-        cls, function = type(owner), method.__func__
-        if getattr(cls, method.__name__, None) is function:
+        cls, function = owner.__class__, method.__func__
+        if function == getattr(cls, getattr(method, "__name__", ""), None):
             return owner, method.__name__
         # It is mangled or decorated, or else it is what `super()` gave, and has no name here.
         for name in dir(cls):
-            if getattr(cls, name, None) is function:
+            if function == getattr(cls, name, None):
                 return owner, name
     raise TypeError(f"expected an actor's method, as in counter.add, not {method!r}")
 

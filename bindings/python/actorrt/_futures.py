@@ -1,12 +1,12 @@
 """Making futures, and going on from them."""
 
 import contextvars
-import inspect
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, Generic, TypeVar
 
 from . import _hooks, _loops, _native
+from ._deferring import PendingCall
 from ._errors import Cancelled, InvalidArgument, without_catcher
 from ._log import logger
 from ._native import Future
@@ -58,6 +58,8 @@ def _ours(future: Future[T] | PoolFuture[T]) -> Future[T]:
 def answer(promise: _native.Promise, result: object) -> None:
     if isinstance(result, (Future, PoolFuture)):
         promise.set_future(_ours(result))
+    elif isinstance(result, PendingCall):
+        promise.set_future(result.future)
     else:
         promise.set_result(result)
 
@@ -125,8 +127,8 @@ def add_done_callback(future: Future[T], callback: Callable[[Future[T]], object]
             promise.set_exception(failure)
             done.exception()
         try:
-            result = context.run(callback, done)
-            return context.run(_start, result) if inspect.iscoroutine(result) else None
+            result = _native.run_in(context, callback, done)
+            return context.run(_start, result) if isinstance(result, Coroutine) else None
         except BaseException:
             if _native.Resident.current():
                 raise
@@ -162,8 +164,8 @@ def then(future: Future[T], function: Callable[[T], object]) -> Future[Any]:
             promise.set_exception(failure)
             return
         try:
-            result = context.run(function, future.result())
-            answer(promise, context.run(_start, result) if inspect.iscoroutine(result) else result)
+            result = _native.run_in(context, function, future.result())
+            answer(promise, context.run(_start, result) if isinstance(result, Coroutine) else result)
         except BaseException as raised:
             promise.set_exception(without_catcher(raised))
 

@@ -2,19 +2,40 @@
 
 import contextvars
 import functools
-import inspect
+import weakref
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from . import _log
+from . import _log, _loops, _native
 from ._errors import InvalidArgument
-from ._native import Future, Promise, Resident, defer_exit
+from ._native import Future, Member, Promise, Resident, defer_exit
 
 if TYPE_CHECKING:
     from ._tasks import AsyncCall
+    from ._tenant import Tenant
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# The actor's place and the `async` call that a task was started from, which its tasks inherit.
+task_origin: contextvars.ContextVar[
+    "tuple[weakref.ref[Tenant], weakref.ref[AsyncCall] | None] | None"
+] = contextvars.ContextVar("actorrt call", default=None)
+
+
+class Unfinished:
+    """Something of a call's that outlasts it, and that the actor closes before its `on_stop`."""
+
+    def close(self) -> object:
+        """It may give a coroutine, which is to be awaited."""
+        raise NotImplementedError
+
+    def wind_down(self) -> None:
+        """Let a task that is in the middle of it end, since the stop will wait for that."""
+
+    @classmethod
+    def all_of(cls, resident: Resident) -> "list[Unfinished]":
+        return [it for it in resident.anchors.copy() if isinstance(it, cls)]
 
 
 def isolated(callback: Callable[P, T]) -> Callable[P, T]:
@@ -22,7 +43,8 @@ def isolated(callback: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(callback)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        return contextvars.Context().run(callback, *args, **kwargs)
+        call = functools.partial(callback, *args, **kwargs)
+        return _native.run_in(contextvars.Context(), call)
 
     return run
 
@@ -34,10 +56,23 @@ def running_resident() -> Resident:
     return resident
 
 
+def tenant_of(resident: Resident) -> "Tenant | None":
+    """Return the actor's place on an asyncio loop, if it has one."""
+    home: Any = resident.home
+    return home if hasattr(home, "loop") else None
+
+
 def stepping_call() -> "AsyncCall | None":
     """Return the `async` call whose step this thread is in."""
     resident = Resident.current()
     return resident.home.running if resident and resident.home else None
+
+
+def home_of_task() -> "Tenant | None":
+    """Return the place of the actor whose code started the running asyncio task, if any did."""
+    origin = task_origin.get()
+    home = origin[0]() if origin else None
+    return home if home and home.loop is _loops.running_loop() else None
 
 
 def log_failure(resident: Resident, exception: BaseException) -> None:
@@ -74,8 +109,14 @@ def on_stop(resident: Resident) -> None:
     home = resident.home
     if home and home.defer_stop(resident):
         return
+    for unfinished in Unfinished.all_of(resident):
+        try:
+            if isinstance(rest := unfinished.close(), Coroutine):
+                start_coroutine(resident, rest)
+        except BaseException as failure:
+            on_failure(resident, failure)
     try:
-        if inspect.iscoroutine(rest := resident.instance.on_stop()):
+        if isinstance(rest := resident.instance.on_stop(), Coroutine):
             start_coroutine(resident, rest)
     except BaseException as failure:
         on_failure(resident, failure)
@@ -90,13 +131,15 @@ def _fail_stop(failure: BaseException) -> None:
     defer_exit(failed)
 
 
-def start_coroutine(resident: Resident, coroutine: Coroutine[Any, Any, Any]) -> Future[Any]:
+def start_coroutine(
+    resident: Resident, coroutine: Coroutine[Any, Any, Any], member: Member | None = None
+) -> Future[Any]:
     """Run what a call returned as the rest of that call."""
-    future = resident.home.start(resident, coroutine) if resident.home else None
-    if future is None:
+    home = tenant_of(resident)
+    if home is None:
         coroutine.close()
         raise TypeError(
             f"actor {resident.name!r} is on no asyncio loop, so it cannot run {coroutine!r}: give "
             "its class an async method, or spawn it with a loop as the executor"
         )
-    return future
+    return home.start(resident, coroutine, member)

@@ -3,33 +3,23 @@
 import difflib
 import functools
 import inspect
-from collections.abc import Iterator
+import re
+import traceback
+from collections.abc import Callable
 from typing import Any
 
+from . import _deferring, _definitions
 from ._native import Member
+from ._special import SPECIAL_METHODS
 
 _HOOKS = ("after_event", "caught_exception", "on_stop")
 _SENDERS = ("tell", "ask")
-
-
-def _definitions(cls: type) -> Iterator[tuple[str, Any]]:
-    return ((name, inspect.getattr_static(cls, name, None)) for name in dir(cls))
-
-
-def _is_method(definition: Any) -> bool:
-    wrappers = (classmethod, functools.partialmethod, functools.singledispatchmethod)
-    return isinstance(definition, wrappers) or (
-        callable(definition) and not isinstance(definition, type)
-    )
-
-
-def _is_async(definition: Any) -> bool:
-    if isinstance(definition, property):
-        definition = definition.fget
-    elif isinstance(definition, (functools.partialmethod, functools.singledispatchmethod)):
-        definition = definition.func
-    is_async = inspect.iscoroutinefunction
-    return _is_method(definition) and is_async(inspect.unwrap(definition, stop=is_async))
+# The exceptions by which these methods answer, and which are no failure of the actor's.
+_ANSWERS: dict[str, type[Exception]] = {
+    "__next__": StopIteration,
+    "__anext__": StopAsyncIteration,
+    "__getitem__": LookupError,
+}
 
 
 def check_class(cls: type) -> None:
@@ -38,27 +28,54 @@ def check_class(cls: type) -> None:
         # `Actor` is one of them.
         if sum(name in vars(base) for base in cls.__mro__) > 1:
             raise TypeError(f"{cls.__name__} cannot define {name!r}: every actor has its own")
+    definitions = _definitions.of_class(cls)
     for name in ("__init__", "after_event", "caught_exception"):
-        if _is_async(inspect.getattr_static(cls, name)):
+        if _definitions.async_kind(name, definitions.get(name)):
             raise TypeError(f"{cls.__name__}.{name} cannot be async")
 
 
 def has_async_methods(cls: type) -> bool:
-    return any(_is_async(definition) for _, definition in _definitions(cls))
+    return any(_definitions.async_kind(*item) for item in _definitions.of_class(cls).items())
+
+
+def deferral_of(name: str, definition: object) -> Callable[[], object] | None:
+    kind = _definitions.async_kind(name, definition)
+    return _deferring.BY_KIND[kind] if kind else None
 
 
 def members_of(cls: type) -> tuple[dict[str, Member], dict[str, Member]]:
     """Return the public methods and properties, and the private ones."""
     public: dict[str, Member] = {}
     private: dict[str, Member] = {}
-    for name, definition in _definitions(cls):
-        if name.startswith("__") or name in _HOOKS or name in _SENDERS:
+    for name, definition in sorted(_definitions.of_class(cls).items()):
+        is_special = name in SPECIAL_METHODS
+        if (name.startswith("__") and not is_special) or name in _HOOKS or name in _SENDERS:
             continue
         is_property = isinstance(definition, (property, functools.cached_property))
-        if is_property or _is_method(definition):
-            members = private if name.startswith("_") else public
-            members[name] = Member(name, definition, is_property)
+        if is_property or _definitions.is_method(definition):
+            members = private if name.startswith("_") and not is_special else public
+            kind = "property" if is_property else "method"
+            members[name] = Member(name, definition, kind, deferral_of(name, definition))
     return public, private
+
+
+def is_refusal(member: Member, exception: BaseException) -> bool:
+    """Whether a call that raised this has left its actor unharmed."""
+    if type(exception) is not TypeError:
+        return isinstance(exception, _ANSWERS.get(member.name, ()))
+    if exception.__traceback__ is None:
+        return True  # It came from binding the arguments.
+    # Behind a decorator it has that one's frames, but the function that it names never began.
+    *_, function = _definitions.layers(member.name, member.definition)
+    name = getattr(function, "__name__", member.name)
+    code = getattr(function, "__code__", None)
+    has_begun = any(it.f_code is code for it, _ in traceback.walk_tb(exception.__traceback__))
+    complaint = next(iter(exception.args), None)
+    return (
+        not has_begun
+        and isinstance(complaint, str)
+        and re.match(rf"(\S*\.)?{re.escape(name)}\(\) (takes|missing|got) ", complaint) is not None
+    )
 
 
 def _unknown_method(self: object, *args: object) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from . import _native, _settings
+from . import _native, _settings, _special
 from ._actor import Reference
 
 # In the order of `actorrt_routing`.
@@ -39,4 +39,5 @@ class Router(_native.Proxy):
         routing: Literal["round_robin", "least_busy"] = "round_robin",
     ) -> Router:
         how = _settings.choice("routing", routing, _ROUTINGS)
-        return super().__new__(cls, _native.router(list(workers), how))
+        plain = _native.router(list(workers), how)
+        return super().__new__(_special.proxy_class(cls, dir(plain)), plain)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import contextvars
 import functools
 import types
 import weakref
 from collections.abc import Coroutine, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _hooks, _loops, _native
+from . import _deferring, _hooks, _lazy, _loops, _members, _native
 from ._errors import Cancelled, Closed, Deadlock, without_catcher
 from ._futures import answer
 from ._sections import SectionLock
 
 if TYPE_CHECKING:
+    from ._carrier import Carrier
     from ._tenant import Tenant
 
 T = TypeVar("T")
@@ -28,14 +28,11 @@ NESTING_ITERATIONS = 12
 # How long the end of a loop waits for a stop hook, in seconds.
 _HOOK_WAIT = 3.0
 
-# The tasks that a call starts inherit this.
-_parent: contextvars.ContextVar[weakref.ref[AsyncCall]] = contextvars.ContextVar("actorrt call")
-
 
 def parent_call() -> AsyncCall | None:
     """Return the call that started the running task, unless that call has ended."""
-    reference = _parent.get(None)
-    call = reference and reference()
+    origin = _hooks.task_origin.get()
+    call = origin and origin[1] and origin[1]()
     return call if call and not call._is_done and call._is_on_this_loop() else None
 
 
@@ -78,7 +75,9 @@ class AsyncCall:
         coroutine: AnyCoroutine,
         result: PromiseAndFuture,
         *,
-        is_stop_hook: bool,
+        is_stop_hook: bool = False,
+        member: _native.Member | None = None,
+        carrier: Carrier | None = None,
     ) -> None:
         self._resident, self._tenant, self._coroutine = resident, tenant, coroutine
         # The future is kept only until the end: a failure's traceback leads here, and the
@@ -90,7 +89,8 @@ class AsyncCall:
         # Stands for the call where a cancel must not reach what it awaits.
         self._detached: PromiseAndFuture | None = None
         self._wait: tuple[_native.Future[Any], asyncio.Future[None]] | None = None
-        self._is_stop_hook = is_stop_hook
+        self._is_stop_hook, self._member = is_stop_hook, member
+        self._is_carried = carrier is not None
         self._is_busy = self._is_cancelled = False
         self._sections = self._reads_by_children = 0
         self._cause = _native.Cause.current()
@@ -109,15 +109,19 @@ class AsyncCall:
             raise
         self._holds_mailbox = True
         self._set_busy(True)
-        name = getattr(coroutine, "__qualname__", None)
-        # Not by the loop's factory, which may start a task before it returns.
-        kind = _HookTask if is_stop_hook else asyncio.Task
-        self._task: asyncio.Task[None] = kind(self._run(), loop=tenant.loop, name=name)
-        if isinstance(self._task, _HookTask):
-            self._task.tenant = tenant
-        self._task.add_done_callback(self._clean_up)
+        self._task = carrier.run(self._run(), self._clean_up) if carrier else self._start_task()
         tenant.tasks.add(self._task)
         tenant.host.on_close.add(self._abandon)
+
+    def _start_task(self) -> asyncio.Task[None]:
+        name = getattr(self._coroutine, "__qualname__", None)
+        # Not by the loop's factory, which may start a task before it returns.
+        kind = _HookTask if self._is_stop_hook else asyncio.Task
+        task: asyncio.Task[None] = kind(self._run(), loop=self._tenant.loop, name=name)
+        if isinstance(task, _HookTask):
+            task.tenant = self._tenant
+        task.add_done_callback(self._clean_up)
+        return task
 
     @property
     def _is_done(self) -> bool:
@@ -127,6 +131,10 @@ class AsyncCall:
     def is_cancelled(self) -> bool:
         """Whether its future is, which the task may have yet to hear."""
         return self._future is not None and self._future.done()
+
+    @property
+    def is_exclusive(self) -> bool:
+        return self._sections > 0
 
     def is_own_task(self) -> bool:
         """False in a task that the call has started eagerly, which begins inside its step."""
@@ -138,8 +146,12 @@ class AsyncCall:
     # Steps.
 
     async def _run(self) -> None:
-        _parent.set(weakref.ref(self))
+        _hooks.task_origin.set((weakref.ref(self._tenant), weakref.ref(self)))
+        if self._is_carried:
+            return await self._steps()
+        lent = _native.lend_decimal(self._resident)
         await self._steps()
+        _native.keep_decimal(self._resident, lent)
 
     @types.coroutine
     def _steps(self) -> Generator[Any, None, None]:
@@ -171,6 +183,7 @@ class AsyncCall:
     def _take_caused_step(self, step: functools.partial[Any]) -> Any:
         return self._cause.run(self._take_step, step) if self._cause else self._take_step(step)
 
+    @_deferring.drives_coroutines
     def _take_step(self, step: functools.partial[Any]) -> Any:
         self._tenant.running, self._wait = self, None
         try:
@@ -178,7 +191,7 @@ class AsyncCall:
             return step() if self.interruption else self._promise.run_step(step.func, *step.args)
         except StopIteration as end:
             self._future = None
-            answer(self._promise, end.value)
+            answer(self._promise, _lazy.stream(self._resident, self._member, end.value))
         except asyncio.CancelledError:
             self._future = None
             self._promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
@@ -197,7 +210,10 @@ class AsyncCall:
         if self.note_cancel() and isinstance(failure, Cancelled):
             self.interruption = failure
         self._future = None
-        self._promise.set_exception(failure)
+        if member := self._member:
+            self._promise.fail_call(failure, member.name, _members.is_refusal(member, failure))
+        else:
+            self._promise.set_exception(failure)
         if self._is_cancelled and failure is not self.interruption:
             _hooks.on_failure(self._resident, failure)
 
@@ -329,7 +345,7 @@ class AsyncCall:
     def _clean_up(self, task: asyncio.Task[None]) -> None:
         tenant = self._tenant
         self._leave_tenant()
-        if not task.cancelled():
+        if task.done() and not task.cancelled():
             task.exception()  # Only Ctrl-C, which the loop has raised.
         if not self._is_done and tenant.host.is_open:
             # It was cancelled before its first step.

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import inspect
+import weakref
+from collections.abc import Coroutine
 from typing import Any
 
 from . import _hooks, _loops, _native
+from ._carrier import Carrier
 from ._errors import Closed
 from ._executor import Home
 from ._futures import answer
@@ -47,10 +49,20 @@ class Tenant(Home):
     def can_initialize_here(self) -> bool:
         return _loops.running_loop() is self.loop or not self.loop.is_running()
 
-    def start(self, resident: _native.Resident, coroutine: AnyCoroutine) -> _native.Future[Any]:
+    def adopt_context(self) -> None:
+        """The tasks that a plain method starts are this actor's, and not its caller's."""
+        _hooks.task_origin.set((weakref.ref(self), None))
+
+    def start(
+        self,
+        resident: _native.Resident,
+        coroutine: AnyCoroutine,
+        member: _native.Member | None = None,
+        carrier: Carrier | None = None,
+    ) -> _native.Future[Any]:
         if self.host.is_open:
             promise, future = _native.Promise.create()
-            AsyncCall(resident, self, coroutine, (promise, future), is_stop_hook=False)
+            AsyncCall(resident, self, coroutine, (promise, future), member=member, carrier=carrier)
             return future
         # The loop has gone, and a worker is finishing what the actor had accepted.
         result = asyncio.run(coroutine)
@@ -58,12 +70,19 @@ class Tenant(Home):
         answer(promise, result)
         return future
 
+    def start_in_stop(
+        self, resident: _native.Resident, coroutine: AnyCoroutine, carrier: Carrier | None = None
+    ) -> _native.Future[Any]:
+        """Like `start`, for a part of the stop hook."""
+        promise, future = _native.Promise.create()
+        AsyncCall(resident, self, coroutine, (promise, future), is_stop_hook=True, carrier=carrier)
+        return future
+
     def defer_stop(self, resident: _native.Resident) -> bool:
         if self.host.is_open:
-            promise, stopped = _native.Promise.create()
-            hook = self._stop(resident, set(self.tasks))
-            AsyncCall(resident, self, hook, (promise, stopped), is_stop_hook=True)
-            _native.defer_exit(stopped)
+            for unfinished in _hooks.Unfinished.all_of(resident):
+                unfinished.wind_down()
+            _native.defer_exit(self.start_in_stop(resident, self._stop(resident, set(self.tasks))))
             return True
         return False
 
@@ -85,8 +104,14 @@ class Tenant(Home):
         if unwinding:
             await asyncio.wait(unwinding)
         self.has_begun_hook = True
+        for unfinished in _hooks.Unfinished.all_of(resident):
+            try:
+                if isinstance(rest := unfinished.close(), Coroutine):
+                    await rest
+            except Exception as failure:
+                _hooks.on_failure(resident, failure)
         try:
-            if inspect.iscoroutine(rest := resident.instance.on_stop()):
+            if isinstance(rest := resident.instance.on_stop(), Coroutine):
                 await rest
         except BaseException as failure:
             _hooks.on_failure(resident, failure)

@@ -10,10 +10,10 @@ use pyo3::{PyTraverseError, PyVisit};
 use crate::blocking::deliver;
 use crate::future::Future;
 use crate::held::Held;
+use crate::leaving;
 use crate::method::with_refusal;
 use crate::native::{self, Handle, drop_box, get, make, options, run};
 use crate::proxy::Target;
-use crate::resident::Resident;
 use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::{call, error, held, sys};
@@ -108,13 +108,13 @@ impl Batcher {
     }
 
     fn push(&self, item: Object<'_>, timeout: Time) -> PyResult<()> {
-        let item = Resident::hide(item)?;
+        let item = leaving::hide(item)?;
         let message = deliver(item.py(), timeout, |how| self.reserve(how))?.fill(&item);
         Ok(run!(actorrt_message_commit(message))?)
     }
 
     fn push_async(&self, item: Object<'_>) -> PyResult<Future> {
-        let item = Resident::hide(item)?;
+        let item = leaving::hide(item)?;
         let message = self.reserve(sys::ACTORRT_DELIVER_QUEUE).map(|place| place.fill(&item));
         Ok(with_refusal(message.and_then(|it| make!(actorrt_message_commit_async(it))))?)
     }

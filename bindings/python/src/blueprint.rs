@@ -17,6 +17,8 @@ pub enum Kind {
     Property,
     /// Its `definition` is called, whatever the instance has.
     Function,
+    /// The same, with the instance as its first argument.
+    Unbound,
 }
 
 /// Something that a message can run.
@@ -29,20 +31,40 @@ pub struct Member {
     /// As the class has it. `None` for another language's.
     #[pyo3(get)]
     pub definition: Py<PyAny>,
+    /// For one whose caller may not want to wait. Called with nothing, it gives what to make of the
+    /// call's future, or `None` to wait after all.
+    pub deferral: Option<Py<PyAny>>,
 }
 
 impl Member {
     pub fn of(kind: Kind, name: Bound<'_, PyString>, definition: Object<'_>) -> PyResult<Self> {
         let c_name = name.extract()?;
-        Ok(Self { kind, name: name.unbind(), c_name, definition: definition.unbind() })
+        Ok(Self {
+            kind,
+            name: name.unbind(),
+            c_name,
+            definition: definition.unbind(),
+            deferral: None,
+        })
     }
 }
 
 #[pymethods]
 impl Member {
     #[new]
-    fn new(name: Bound<'_, PyString>, definition: Object<'_>, is_property: bool) -> PyResult<Self> {
-        Self::of(if is_property { Kind::Property } else { Kind::Method }, name, definition)
+    fn new(
+        name: Bound<'_, PyString>,
+        definition: Object<'_>,
+        kind: &str,
+        deferral: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let kind = match kind {
+            "property" => Kind::Property,
+            "function" => Kind::Function,
+            "unbound" => Kind::Unbound,
+            _ => Kind::Method,
+        };
+        Ok(Self { deferral, ..Self::of(kind, name, definition)? })
     }
 
     #[getter]
@@ -51,7 +73,8 @@ impl Member {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.definition)
+        visit.call(&self.definition)?;
+        visit.call(&self.deferral)
     }
 }
 
@@ -63,6 +86,8 @@ pub struct Options {
     pub stop_timeout: Time,
     pub has_after_event: bool,
     pub has_on_stop: bool,
+    /// `Proxy`, or a subclass that has the special methods of the actors' class.
+    pub proxy_class: Py<PyType>,
 }
 
 #[pyclass(frozen, module = "actorrt._native")]
@@ -111,6 +136,7 @@ impl Blueprint {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.class)?;
+        visit.call(&self.options.proxy_class)?;
         visit.call(&self.members)?;
         visit.call(&self.private_members)
     }

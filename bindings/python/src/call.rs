@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 
-use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -11,10 +10,11 @@ use crate::blueprint::{Kind, Member};
 use crate::future::Future;
 use crate::held::Held;
 use crate::helpers::helpers;
+use crate::leaving::{self, hide};
 use crate::native::run;
 use crate::resident::Resident;
 use crate::shim::{self, Object};
-use crate::{error, executor, value};
+use crate::{decimal, error, executor, gate, guard, value};
 
 /// Who reads a call's result.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,10 +45,10 @@ impl Arguments {
     fn new<'py>(args: &Bound<'py, PyTuple>, kwargs: Option<&Bound<'py, PyDict>>) -> PyResult<Self> {
         Ok(match (args.len(), kwargs) {
             (0, None) => Self::AtMostOne(None),
-            (1, None) => Self::AtMostOne(Some(Held::new(Resident::hide(args.get_item(0)?)?))),
+            (1, None) => Self::AtMostOne(Some(Held::new(hide(args.get_item(0)?)?))),
             _ => Self::Any(
-                Held::new(Resident::hide_in_args(args)?),
-                kwargs.map(Resident::hide_in_kwargs).transpose()?.map(Held::new),
+                Held::new(leaving::in_args(args, hide)?),
+                kwargs.map(|it| leaving::in_kwargs(it, hide)).transpose()?.map(Held::new),
             ),
         })
     }
@@ -74,26 +74,30 @@ impl Call {
             let error = error::from_failure(&error::closed("the actor's __init__ failed"));
             return drop(run!(actorrt_call_refuse(error.get())));
         };
-        let result = self.context(resident.py()).and_then(|context| {
-            let result = self.invoke(&context, &instance);
-            let result = result.and_then(|it| start_if_coroutine(resident, Some(&context), it));
+        let (py, member) = (resident.py(), self.member(resident.py()));
+        let result = self.context(py).and_then(|context| {
+            let result = self.invoke_as(resident, &context, &instance);
+            let origin = Some((&context, member));
+            let result = result.and_then(|it| continue_if_lazy(resident, origin, reader, it));
             shim::discard(context);
             result
         });
         shim::discard(instance);
         match result {
-            // With no traceback it came from binding the arguments, and the method never began.
-            Err(error) if is_mismatch(resident.py(), &error) => {
+            Err(error) if is_refusal(member, &error) => {
                 let mistake = match reader {
-                    Reader::OtherLanguage => {
-                        error::invalid(error.value(resident.py()).to_string()).into()
-                    }
+                    Reader::OtherLanguage => error::invalid(error.value(py).to_string()).into(),
                     _ => error,
                 };
-                refuse(resident.py(), mistake);
+                refuse(py, mistake, Some(member.get()));
             }
-            result => report(resident.py(), result, reader),
+            result => report(py, result, reader, Some(member.get())),
         }
+    }
+
+    fn member<'py>(&self, py: Python<'py>) -> &Bound<'py, Member> {
+        // SAFETY: `new` stored that type.
+        unsafe { self.member.bind(py).cast_unchecked() }
     }
 
     pub fn context<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
@@ -104,15 +108,25 @@ impl Call {
         }
     }
 
-    pub fn invoke<'py>(&self, context: &Object<'py>, on: &Object<'py>) -> PyResult<Object<'py>> {
-        let py = on.py();
-        // SAFETY: `new` stored that type.
-        let member = unsafe { self.member.bind(py).cast_unchecked::<Member>() }.get();
+    #[inline]
+    pub fn invoke_as<'py>(
+        &self,
+        resident: &Bound<'py, Resident>,
+        context: &Object<'py>,
+        instance: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        resident.get().adopt(context)?;
+        decimal::lending(resident, context, || self.invoke(context, instance))
+    }
+
+    fn invoke<'py>(&self, context: &Object<'py>, on: &Object<'py>) -> PyResult<Object<'py>> {
+        let (py, member) = (on.py(), self.member(on.py()).get());
         let (run, name) = (helpers(py).run_in_context.bind(py), member.name.bind(py));
         let function = match member.kind {
             Kind::Property => return shim::call(run, (context, &helpers(py).getattr, on, name)),
             Kind::Method => shim::getattr(on, name)?,
             Kind::Function => member.definition.bind(py).clone(),
+            Kind::Unbound => guard::bind(member.definition.bind(py), on)?,
         };
         match &self.arguments {
             Arguments::AtMostOne(argument) => {
@@ -151,24 +165,31 @@ fn prepend<'py>(
     }
 }
 
-fn is_mismatch(py: Python<'_>, error: &PyErr) -> bool {
-    error.get_type(py).is(py.get_type::<PyTypeError>()) && error.traceback(py).is_none()
+/// Whether it is the caller's mistake, such as wrong arguments, and no fault of the actor's.
+fn is_refusal(member: &Bound<'_, Member>, error: &PyErr) -> bool {
+    let py = member.py();
+    let exception = error::exception(py, error.clone_ref(py));
+    let verdict = shim::call(helpers(py).is_refusal.bind(py), (member, exception));
+    verdict.and_then(|it| it.is_truthy()).unwrap_or(false)
 }
 
-/// A coroutine becomes a task, and a future for that takes its place.
-fn start_if_coroutine<'py>(
+/// A coroutine becomes a task, and a future for that takes its place. A generator gives way to one
+/// whose steps are calls. `origin` is the context and the member of the call, if it has them.
+#[inline]
+fn continue_if_lazy<'py>(
     resident: &Bound<'py, Resident>,
-    context: Option<&Object<'py>>,
+    origin: Option<(&Object<'py>, &Bound<'py, Member>)>,
+    reader: Reader,
     result: Object<'py>,
 ) -> PyResult<Object<'py>> {
-    let (py, helpers) = (result.py(), helpers(result.py()));
-    if result.get_type_ptr() != helpers.coroutine_class.as_ptr().cast() {
+    if result.is_none() || result.is_exact_instance_of::<Future>() || !leaving::is_lazy(&result) {
         return Ok(result);
     }
-    let start = helpers.start_coroutine.bind(py);
-    match context {
-        Some(it) => shim::call(helpers.run_in_context.bind(py), (it, start, resident, result)),
-        None => shim::call(start, (resident, result)),
+    let (py, is_read) = (result.py(), reader != Reader::Nobody);
+    let (run, proceed) = (helpers(py).run_in_context.bind(py), helpers(py).continue_call.bind(py));
+    match origin {
+        Some((it, member)) => shim::call(run, (it, proceed, resident, member, result, is_read)),
+        None => shim::call(proceed, (resident, py.None(), result, is_read)),
     }
 }
 
@@ -181,8 +202,9 @@ pub unsafe fn run_callback(
     action: impl for<'py> FnOnce(Python<'py>) -> PyResult<Object<'py>>,
 ) {
     let run = |resident: &Bound<'_, Resident>| {
-        let result = action(resident.py()).and_then(|it| start_if_coroutine(resident, None, it));
-        report(resident.py(), result, Reader::Nobody);
+        let result = action(resident.py());
+        let result = result.and_then(|it| continue_if_lazy(resident, None, Reader::Nobody, it));
+        report(resident.py(), result, Reader::Nobody, None);
     };
     // SAFETY: promised by the caller.
     unsafe { in_turn(resident, run) }
@@ -196,20 +218,44 @@ pub unsafe fn in_turn(resident: *mut c_void, action: impl FnOnce(&Bound<'_, Resi
         executor::enter_turn(|py| action(&Borrowed::from_ptr(py, resident.cast()).cast_unchecked()))
     };
     if entered.is_none() {
-        let error = error::from_failure(&error::closed("the Python interpreter has ended"));
-        _ = run!(actorrt_call_refuse(error.get()));
+        refuse_after_exit();
     }
 }
 
+/// Like [`in_turn`], on a thread that may be inside a blocking wait.
+///
+/// # Safety
+/// As for that.
+pub unsafe fn in_callback(resident: *mut c_void, action: impl FnOnce(&Bound<'_, Resident>)) {
+    // SAFETY: promised by the caller.
+    let run = |py: Python<'_>| unsafe {
+        action(&Borrowed::from_ptr(py, resident.cast()).cast_unchecked());
+    };
+    gate::enter(run).unwrap_or_else(refuse_after_exit);
+}
+
+fn refuse_after_exit() {
+    let error = error::from_failure(&error::closed("the Python interpreter has ended"));
+    _ = run!(actorrt_call_refuse(error.get()));
+}
+
 /// Fails the running call for its caller's mistake.
-pub fn refuse(py: Python<'_>, mistake: PyErr) {
-    match error::from_exception(&error::exception(py, mistake)) {
+pub fn refuse(py: Python<'_>, mistake: PyErr, member: Option<&Member>) {
+    match to_error(&error::exception(py, mistake), member) {
         Ok(error) => _ = run!(actorrt_call_refuse(error.get())),
         Err(error) => error.write_unraisable(py, None),
     }
 }
 
-fn report(py: Python<'_>, result: PyResult<Object<'_>>, reader: Reader) {
+fn to_error(exception: &Object<'_>, member: Option<&Member>) -> PyResult<error::Error> {
+    let error = error::from_exception(exception)?;
+    if let Some(member) = member {
+        run!(actorrt_call_blame(error.get(), member.c_name.as_ptr()))?;
+    }
+    Ok(error)
+}
+
+fn report(py: Python<'_>, result: PyResult<Object<'_>>, reader: Reader, member: Option<&Member>) {
     let answered = result.and_then(|result| {
         let answered = answer(&result, reader);
         shim::discard(result);
@@ -218,7 +264,7 @@ fn report(py: Python<'_>, result: PyResult<Object<'_>>, reader: Reader) {
     if let Err(failure) = answered {
         executor::note_if_interrupt(py, &failure);
         let exception = error::exception(py, failure);
-        match error::from_exception(&exception) {
+        match to_error(&exception, member) {
             Ok(error) => _ = run!(actorrt_call_fail(error.get())),
             Err(error) => error.write_unraisable(py, Some(&exception)),
         }
@@ -244,7 +290,7 @@ fn answer(result: &Object<'_>, reader: Reader) -> PyResult<()> {
     }
     let value = match reader {
         Reader::Nobody => return Ok(()),
-        Reader::Python => value::wrap(&Resident::hide(result.clone())?)?,
+        Reader::Python => value::wrap(&hide(result.clone())?)?,
         Reader::OtherLanguage => value::export(result)?,
     };
     Ok(run!(actorrt_call_return(value.get()))?)

@@ -2,13 +2,16 @@
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyType;
+use pyo3::types::{PyDict, PyType};
 
 #[derive(FromPyObject)]
 pub struct Helpers {
     pub actor_class: Py<PyType>,
-    pub coroutine_class: Py<PyType>,
+    pub method_class: Py<PyAny>,
+    /// Of generators, coroutines and `contextlib`'s context managers.
+    pub lazy_classes: Vec<Py<PyType>>,
     pub pool_future_class: Py<PyType>,
+    pub modules: Py<PyDict>,
     pub adopt: Py<PyAny>,
     pub new_context: Py<PyAny>,
     pub copy_context: Py<PyAny>,
@@ -23,7 +26,10 @@ pub struct Helpers {
     pub after_event: Py<PyAny>,
     pub on_stop: Py<PyAny>,
     pub on_failure: Py<PyAny>,
-    pub start_coroutine: Py<PyAny>,
+    pub continue_call: Py<PyAny>,
+    pub hide_lazy: Py<PyAny>,
+    pub route_call: Py<PyAny>,
+    pub is_refusal: Py<PyAny>,
     pub await_future: Py<PyAny>,
     pub add_done_callback: Py<PyAny>,
     pub remove_done_callback: Py<PyAny>,

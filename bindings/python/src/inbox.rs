@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 
 use crate::blocking::{block, deliver};
 use crate::future::Future;
+use crate::leaving;
 use crate::native::{make, run};
 use crate::proxy::{Route, Target};
-use crate::resident::Resident;
 use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::value::{self, RawValue};
@@ -19,7 +19,7 @@ pub fn send(target: Target<'_>, item: Object<'_>, timeout: Time) -> PyResult<()>
     let py = item.py();
     let value = match target.route {
         Route::Foreign => value::export(&item)?,
-        _ => value::wrap(&Resident::hide(item)?)?,
+        _ => value::wrap(&leaving::hide(item)?)?,
     };
     deliver(py, timeout, |how| run!(actorrt_ref_send(target.handle(), how, value.get())))
 }
@@ -78,4 +78,10 @@ pub fn begin_exclusive() -> PyResult<()> {
 #[pyfunction]
 pub fn end_exclusive() -> PyResult<()> {
     Ok(run!(actorrt_call_end_exclusive())?)
+}
+
+#[pyfunction]
+pub fn is_exclusive() -> bool {
+    // SAFETY: it has no preconditions.
+    unsafe { sys::actorrt_call_is_exclusive() }
 }

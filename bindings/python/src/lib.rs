@@ -23,10 +23,14 @@ mod value;
 mod blueprint;
 mod call;
 mod collection;
+mod decimal;
+mod guard;
+mod leaving;
 mod message;
 mod method;
 mod proxy;
 mod resident;
+mod snapshot;
 mod spawn;
 
 // One for each further noun.
@@ -60,16 +64,21 @@ mod _native {
         batcher::Batcher,
         blueprint::{Blueprint, Member},
         collection::{if_uncollectable, uncollectable_tuple_class},
+        decimal::{fork_context, keep_decimal, lend_decimal, run_in},
         diagnostics::{Cause, dump, set_debug, set_long_turn_limit, start_trace, stop_trace},
         event_loop::Loop,
         executor::Executor,
         future::{Future, delay, resume, resume_on, when_all, when_any, withdraw},
-        inbox::{begin_exclusive, check_wait, end_exclusive, receive, receive_async, send},
+        guard::Guard,
+        inbox::{
+            begin_exclusive, check_wait, end_exclusive, is_exclusive, receive, receive_async, send,
+        },
+        leaving::hide,
         lifecycle::{
             current, defer_exit, demonitor, event_count, kill, link, monitor, name_of, proxy_of,
             resident_of, stop, trap_exits, unlink, wait_till_caught_up, watch,
         },
-        method::{Method, Timer, bind, telling_async},
+        method::{Method, Timer, asking, bind, call_back, telling_async},
         pool::{Pool, finish_task, with_proxies},
         process::{
             adopt_thread, close_gate, drain, finish, forget_parent, install, live_handles,
@@ -81,6 +90,7 @@ mod _native {
         registry::{lookup, register, router, unregister},
         resident::Resident,
         simulation::{Simulation, now},
+        snapshot::Snapshot,
         space::{Space, Store, lookup_space, register_space, unregister_space},
         spawn::{create, end_construction, has_actors, initialize, start},
         stream::Stream,

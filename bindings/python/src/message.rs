@@ -107,6 +107,24 @@ impl Draft {
     }
 }
 
+/// Sends `call` to a Python actor, which takes it even while it is blocked on the caller. It may run
+/// before this returns.
+pub fn call_back(actor: Actor, call: Call) -> native::Result<Handle<sys::actorrt_future>> {
+    unsafe extern "C" fn run(data: *mut c_void, resident: *mut c_void) {
+        // SAFETY: the data is the box below, and `actor` is a Python actor.
+        unsafe {
+            call::in_callback(resident, |resident| {
+                if let Some(call) = (*data.cast::<Option<Call>>()).take() {
+                    call.run(resident, Reader::Python);
+                    call.discard(resident.py());
+                }
+            });
+        }
+    }
+    let (data, drop) = (Box::into_raw(Box::new(Some(call))).cast(), drop_box::<Option<Call>>);
+    make!(actorrt_actor_call_back(actor, Some(run), data, Some(drop)))
+}
+
 /// A whole call as the one argument of a named call, so that a router or a supervised reference
 /// passes it on uncopied.
 type Envelope = Mutex<Option<(Call, Reader)>>;
@@ -153,7 +171,7 @@ pub unsafe extern "C" fn run_named(
                 call.run(resident, reader);
                 call.discard(py);
             }
-            Err(refusal) => call::refuse(py, refusal),
+            Err(refusal) => call::refuse(py, refusal, None),
         }
     };
     // SAFETY: only Python actors expose this.

@@ -21,6 +21,8 @@ use crate::{diagnostics, error, sys};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     Wait,
+    /// A wait for a call that the actor takes even while it is blocked on the caller.
+    Callback,
     Ask,
     /// An ask that needs no room, and that a stopping actor still takes.
     Reply,
@@ -118,6 +120,7 @@ pub struct Method {
 /// A call with a future, ready to be sent without the GIL.
 enum Question {
     Direct(Draft),
+    Callback(Call),
     Named(Value),
 }
 
@@ -173,11 +176,12 @@ impl Method {
         if !self.is_direct() {
             return Ok(Ok(Question::Named(self.named_arguments(arguments, reader)?)));
         }
+        let call = self.call(arguments)?;
         let how = match self.mode {
+            Mode::Callback => return Ok(Ok(Question::Callback(call))),
             Mode::Reply => sys::ACTORRT_DELIVER_REPLY,
             _ => sys::ACTORRT_DELIVER_QUEUE,
         };
-        let call = self.call(arguments)?;
         let place = message::reserve(self.proxy.get().handle().cast(), how, purpose);
         Ok(place.map(|place| Question::Direct(place.fill(call))))
     }
@@ -191,12 +195,23 @@ impl Method {
                 make!(actorrt_ref_tell_async(target, name, list.get()))
             }
             Question::Direct(draft) => draft.ask(),
+            Question::Callback(call) => message::call_back(target.cast(), call),
             Question::Named(list) => make!(actorrt_ref_ask(target, name, list.get())),
         }
     }
 
+    fn future(&self, arguments: Arguments<'_, '_>) -> PyResult<Future> {
+        Ok(with_refusal(self.question(arguments)?.and_then(|question| self.ask(question)))?)
+    }
+
     fn wait<'py>(&self, arguments: Arguments<'_, 'py>) -> PyResult<Object<'py>> {
-        let (py, question) = (arguments.0.py(), self.question(arguments)??);
+        let py = arguments.0.py();
+        let deferral = self.member.get().deferral.as_ref().map(|it| shim::call0(it.bind(py)));
+        if let Some(wrap) = deferral.transpose()?.filter(|it| !it.is_none()) {
+            let mode = if self.mode == Mode::Callback { Mode::Reply } else { Mode::Ask };
+            return shim::call(&wrap, (self.with_mode(py, mode).future(arguments)?,));
+        }
+        let question = self.question(arguments)??;
         // Sent without the GIL, so that the worker finds it free.
         let answer = block(py, || {
             let answer = self.ask(question)?;
@@ -246,10 +261,9 @@ impl Method {
         let (py, arguments) = (args.py(), (args, kwargs.filter(|it| !it.is_empty())));
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
-            Mode::Wait => self.wait(arguments),
+            Mode::Wait | Mode::Callback => self.wait(arguments),
             Mode::Ask | Mode::Reply | Mode::TellAsync => {
-                let asked = self.question(arguments)?.and_then(|question| self.ask(question));
-                with_refusal(asked)?.into_bound_py_any(py)
+                self.future(arguments)?.into_bound_py_any(py)
             }
             Mode::After(delay) => self.set_timer(arguments, delay, false),
             Mode::Every(period) => self.set_timer(arguments, period, true),
@@ -305,6 +319,18 @@ pub fn with_refusal(sent: native::Result<Pending>) -> native::Result<Future> {
 #[pyfunction]
 pub fn telling_async(py: Python<'_>, method: &Method) -> Method {
     method.with_mode(py, Mode::TellAsync)
+}
+
+/// The same method, as an ask.
+#[pyfunction]
+pub fn asking(py: Python<'_>, method: &Method) -> Method {
+    method.with_mode(py, Mode::Ask)
+}
+
+/// A callable that waits for `member`, which `actor` runs even while it is blocked on the caller.
+#[pyfunction]
+pub fn call_back<'py>(actor: Bound<'py, Proxy>, member: Bound<'py, Member>) -> Method {
+    Method::new(actor, member, Mode::Callback)
 }
 
 /// A callable that runs `function` as a message of `actor`, and gives a future.

@@ -1,10 +1,13 @@
 //! The writing ends of futures: promises and conditions.
 
+use std::ffi::CString;
+use std::ptr;
+
 use pyo3::prelude::*;
 
 use crate::future::{Future, Pending};
+use crate::leaving;
 use crate::native::{self, Handle, get, make, run};
-use crate::resident::Resident;
 use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::{error, sys, value};
@@ -32,7 +35,7 @@ impl Promise {
     }
 
     fn set_result(&self, result: Object<'_>) -> PyResult<bool> {
-        let value = value::wrap(&Resident::hide(result)?)?;
+        let value = value::wrap(&leaving::hide(result)?)?;
         Ok(get!(actorrt_promise_set_value(self.get(), value.get()))?)
     }
 
@@ -45,6 +48,16 @@ impl Promise {
     fn set_exception(&self, exception: &Object<'_>) -> PyResult<bool> {
         let error = error::from_exception(exception)?;
         Ok(get!(actorrt_promise_set_error(self.get(), error.get()))?)
+    }
+
+    /// For the exception of the running actor's `method`, which may be its caller's mistake.
+    fn fail_call(&self, exception: &Object<'_>, method: CString, is_refusal: bool) -> PyResult<()> {
+        let error = error::from_exception(exception)?;
+        run!(actorrt_call_blame(error.get(), method.as_ptr()))?;
+        Ok(match is_refusal {
+            true => run!(actorrt_promise_refuse(self.get(), error.get())),
+            false => run!(actorrt_promise_set_error(self.get(), error.get(), ptr::null_mut())),
+        }?)
     }
 
     fn set_future(&self, py: Python<'_>, source: &Future) -> PyResult<()> {

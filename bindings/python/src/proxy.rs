@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::mem::{self, ManuallyDrop};
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::prelude::*;
@@ -15,7 +17,7 @@ use crate::method::{Method, Mode, Sender};
 use crate::native::{self, Handle, get, make};
 use crate::resident::Resident;
 use crate::shim::{self, Object};
-use crate::{sys, value};
+use crate::{leaving, sys, value};
 
 /// How calls reach the target.
 pub enum Route {
@@ -38,6 +40,10 @@ pub struct Proxy {
     /// Tells a resident that its proxy lives, when the collector has cleared the weak reference.
     _life: Option<Arc<()>>,
 }
+
+/// A proxy on its way to `__new__` of a subclass.
+#[pyclass(frozen, module = "actorrt._native")]
+struct Unborn(Mutex<Option<Proxy>>);
 
 thread_local! {
     static MISSED: Cell<Option<PyErr>> = const { Cell::new(None) };
@@ -72,7 +78,16 @@ impl Proxy {
     pub fn of(py: Python<'_>, handle: Handle) -> PyResult<Bound<'_, Self>> {
         match Resident::of(py, handle.get()) {
             Some(resident) => Resident::proxy(&resident),
-            None => Bound::new(py, Self::indirect(py, handle)?),
+            None => Self::indirect(py, handle)?.into_object(py),
+        }
+    }
+
+    /// As an instance of the class that its blueprint asks for.
+    pub fn into_object(self, py: Python<'_>) -> PyResult<Bound<'_, Self>> {
+        let class = self.blueprint().map(|it| it.options.proxy_class.bind(py).clone());
+        match class.filter(|class| !class.is(py.get_type::<Self>())) {
+            Some(class) => Ok(class.call1((Unborn(Mutex::new(Some(self))),))?.cast_into()?),
+            None => Bound::new(py, self),
         }
     }
 
@@ -130,9 +145,17 @@ impl Proxy {
             None if name.to_str()?.starts_with('_') => Ok(None),
             None => {
                 let member = Member::of(Kind::Method, name.clone(), py.None().into_bound(py))?;
-                Bound::new(py, member).map(Some)
+                Bound::new(py, Member { deferral: self.deferral_of(name), ..member }).map(Some)
             }
         }
+    }
+
+    /// For actors of several classes, of which the first is taken to speak for all.
+    fn deferral_of(&self, name: &Bound<'_, PyString>) -> Option<Py<PyAny>> {
+        let actors = matches!(self.route, Route::Indirect(_)).then(|| self.actors().ok())??;
+        let resident = Resident::of(name.py(), actors.first()?.get())?;
+        let member = resident.get().blueprint.get().member(name).ok()??;
+        member.get().deferral.as_ref().map(|it| it.clone_ref(name.py()))
     }
 
     pub fn missing(&self, name: &Bound<'_, PyString>) -> PyErr {
@@ -159,7 +182,7 @@ impl Proxy {
                 false => method.into_bound_py_any(py),
             };
         }
-        let class = proxy.blueprint().filter(|_| this.is_exact_instance_of::<Self>());
+        let class = proxy.blueprint().filter(|it| this.get_type().is(&it.options.proxy_class));
         match (text, class.map(|blueprint| blueprint.class.bind(py))) {
             // So that `isinstance(Counter(), Counter)` holds.
             ("__class__", Some(class)) => Ok(class.clone().into_any()),
@@ -167,6 +190,17 @@ impl Proxy {
             _ if text.starts_with("__") => shim::plain_getattr(this, name),
             _ => Err(proxy.missing(name)),
         }
+    }
+
+    /// The exception that crashed its actor, whose traceback may lead here, if only that holds it.
+    fn own_reason(&self) -> Option<ManuallyDrop<Py<PyAny>>> {
+        let value = get!(actorrt_actor_own_reason(self.handle().cast())).ok()?;
+        let is_unique = !value.is_null() && get!(actorrt_handle_is_unique(value.cast())).ok()?;
+        let object =
+            is_unique.then(|| get!(actorrt_value_get_opaque(value, value::OBJECT.as_ptr())));
+        let object = NonNull::new(object?.ok()?)?;
+        // SAFETY: the value holds a reference, which this borrows. A visit has no token to make one.
+        Some(ManuallyDrop::new(unsafe { mem::transmute::<NonNull<c_void>, Py<PyAny>>(object) }))
     }
 
     pub fn member_names<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
@@ -178,8 +212,11 @@ impl Proxy {
 impl Proxy {
     /// For subclasses.
     #[new]
-    fn new(py: Python<'_>, other: &Self) -> PyResult<Self> {
-        Self::indirect(py, Handle::clone(&other.handle))
+    fn new(other: &Object<'_>) -> PyResult<Self> {
+        match other.cast::<Unborn>().ok().and_then(|it| it.get().0.lock().ok()?.take()) {
+            Some(proxy) => Ok(proxy),
+            None => Self::indirect(other.py(), other.cast::<Self>()?.get().handle.clone()),
+        }
     }
 
     fn __getattribute__<'py>(
@@ -203,13 +240,22 @@ impl Proxy {
         self.member_names(py).into_iter().chain(own).collect()
     }
 
-    fn __eq__(&self, other: &Self) -> bool {
-        self.handle() == other.handle()
+    /// It also equals its actor's `self`.
+    fn __eq__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
+        let py = other.py();
+        if let Ok(other) = other.cast::<Self>() {
+            (self.handle() == other.get().handle()).into_bound_py_any(py)
+        } else if Resident::is_instance(other) {
+            let both = self.resident(py).zip(Resident::of_instance(other).ok());
+            both.is_some_and(|(ours, theirs)| ours.is(theirs)).into_bound_py_any(py)
+        } else {
+            Ok(py.NotImplemented().into_bound(py))
+        }
     }
 
-    fn __hash__(&self) -> usize {
+    fn __hash__(&self, py: Python<'_>) -> isize {
         // Handles are aligned to a cache line.
-        self.handle().addr() >> 6
+        self.resident(py).map_or((self.handle().addr() >> 6).cast_signed(), |it| it.get().hash)
     }
 
     pub fn __repr__(&self) -> String {
@@ -242,7 +288,12 @@ impl Proxy {
             Route::Direct(resident) => {
                 visit.call(resident)?;
                 // If nothing else holds the actor, its reference to the resident is as good as ours.
-                visit.call(self.handle.is_unique().then_some(resident))
+                if !self.handle.is_unique() {
+                    return Ok(());
+                }
+                visit.call(resident)?;
+                let reason = resident.get().has_stopped().then(|| self.own_reason()).flatten();
+                visit.call(reason.as_deref())
             }
             Route::Indirect(blueprint) => visit.call(blueprint),
             Route::Foreign => Ok(()),
@@ -259,7 +310,7 @@ impl<'py> FromPyObject<'_, 'py> for Target<'py> {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let wrong =
             |_| PyTypeError::new_err(format!("expected an actor, not {}", object.get_type()));
-        Resident::hide(object.to_owned())?.cast_into().map(Self).map_err(wrong)
+        leaving::hide_instance(object.to_owned())?.cast_into().map(Self).map_err(wrong)
     }
 }
 

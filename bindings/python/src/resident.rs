@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PySet, PyTuple, PyWeakrefReference};
+use pyo3::types::{PySet, PyWeakrefReference};
 use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 
 use crate::blueprint::{Blueprint, Member};
@@ -24,12 +24,18 @@ use crate::{error, message, sys};
 
 #[pyclass(frozen, module = "actorrt._native")]
 pub struct Resident {
+    #[pyo3(get)]
     pub blueprint: Py<Blueprint>,
     /// What the package keeps about its thread or its event loop, if it has one. The collector is
     /// not shown it, so that the thread outlives the instance's `__del__`.
     home: Option<Held>,
     pub actor: OnceLock<Handle<sys::actorrt_weak>>,
+    /// The instance's by identity, which is also the proxy's, since the two are equal.
+    pub hash: isize,
+    is_on_loop: bool,
     is_exposed: AtomicBool,
+    has_decimal: AtomicBool,
+    has_stopped: AtomicBool,
     /// Nothing is allocated or dropped under this lock, so no collection starts there.
     state: Mutex<State>,
 }
@@ -42,15 +48,29 @@ struct State {
     proxy: Option<Py<PyWeakrefReference>>,
     proxy_life: Weak<()>,
     anchors: Option<Held>,
+    decimal: Option<Held>,
+}
+
+/// `object.__hash__(object)`, whatever its class defines.
+fn identity_hash(object: &Object<'_>) -> isize {
+    // SAFETY: that slot of `object` has this type, and takes any object.
+    unsafe {
+        let slot = ffi::PyType_GetSlot(&raw mut ffi::PyBaseObject_Type, ffi::Py_tp_hash);
+        mem::transmute::<*mut c_void, ffi::hashfunc>(slot)(object.as_ptr())
+    }
 }
 
 impl Resident {
     pub fn new(blueprint: Py<Blueprint>, instance: Object<'_>, home: Option<Object<'_>>) -> Self {
         Self {
             blueprint,
+            is_on_loop: home.as_ref().is_some_and(|it| it.hasattr("loop").unwrap_or(false)),
             home: home.map(Held::new),
             actor: OnceLock::new(),
+            hash: identity_hash(&instance),
             is_exposed: AtomicBool::new(false),
+            has_decimal: AtomicBool::new(false),
+            has_stopped: AtomicBool::new(false),
             state: Mutex::new(State { instance: Some(Held::new(instance)), ..State::default() }),
         }
     }
@@ -78,7 +98,7 @@ impl Resident {
     pub fn new_proxy<'py>(this: &Bound<'py, Self>, actor: Handle) -> PyResult<Bound<'py, Proxy>> {
         let life = Arc::new(());
         let proxy_life = Arc::downgrade(&life);
-        let proxy = Bound::new(this.py(), Proxy::direct(actor, this, life))?;
+        let proxy = Proxy::direct(actor, this, life).into_object(this.py())?;
         let weak = PyWeakrefReference::new(&proxy)?.unbind();
         let mut state = this.get().state();
         let replaced = (state.proxy.replace(weak), mem::replace(&mut state.proxy_life, proxy_life));
@@ -105,33 +125,61 @@ impl Resident {
         Ok(())
     }
 
-    fn is_instance(object: &Object<'_>) -> bool {
+    pub fn is_instance(object: &Object<'_>) -> bool {
         let class = helpers(object.py()).actor_class.as_ptr().cast();
         // SAFETY: both are alive. `isinstance` would believe a proxy's `__class__`.
         unsafe { ffi::PyType_IsSubtype(object.get_type_ptr(), class) != 0 }
     }
 
-    /// An actor's proxy in place of its instance. Anything else is left as it is.
     pub fn hide(object: Object<'_>) -> PyResult<Object<'_>> {
-        if !Self::is_instance(&object) {
-            return Ok(object);
-        }
-        let resident = shim::plain_getattr(&object, intern!(object.py(), "_actorrt"))?;
-        Ok(Self::proxy(resident.cast()?)?.into_any())
+        crate::leaving::hide(object)
+    }
+    pub fn hide_in_args<'py>(
+        args: &Bound<'py, pyo3::types::PyTuple>,
+    ) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
+        crate::leaving::in_args(args, crate::leaving::hide_instance)
+    }
+    pub fn hide_in_kwargs<'py>(
+        kwargs: &Bound<'py, pyo3::types::PyDict>,
+    ) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
+        crate::leaving::in_kwargs(kwargs, crate::leaving::hide_instance)
     }
 
-    pub fn hide_in_args<'py>(args: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyTuple>> {
-        if !args.iter_borrowed().any(|arg| Self::is_instance(&arg)) {
-            return Ok(args.clone());
-        }
-        PyTuple::new(args.py(), args.iter().map(Self::hide).collect::<PyResult<Vec<_>>>()?)
+    pub fn of_instance<'py>(instance: &Object<'py>) -> PyResult<Bound<'py, Self>> {
+        Ok(shim::plain_getattr(instance, intern!(instance.py(), "_actorrt"))?.cast_into()?)
     }
 
-    /// Always a copy, since `f(**options)` may pass the caller's own dict.
-    pub fn hide_in_kwargs<'py>(kwargs: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
-        let copy = PyDict::new(kwargs.py());
-        kwargs.iter().try_for_each(|(name, value)| copy.set_item(name, Self::hide(value)?))?;
-        Ok(copy)
+    /// Makes `context`, which is a copy of a caller's, that of a call of this actor.
+    #[inline]
+    pub fn adopt(&self, context: &Object<'_>) -> PyResult<()> {
+        let Some(home) = self.home.as_ref().filter(|_| self.is_on_loop) else { return Ok(()) };
+        let py = context.py();
+        let adopt = shim::getattr(home.bind(py), intern!(py, "adopt_context"))?;
+        shim::call_with(helpers(py).run_in_context.bind(py), context, adopt, None).map(drop)
+    }
+
+    pub fn holds(&self, instance: &Object<'_>) -> bool {
+        self.state().instance.as_ref().is_some_and(|own| own.as_py().is(instance))
+    }
+
+    pub fn has_decimal(&self) -> bool {
+        self.has_decimal.load(Ordering::Relaxed)
+    }
+
+    pub fn decimal<'py>(&self, py: Python<'py>) -> Option<Object<'py>> {
+        self.state().decimal.as_ref().map(|context| context.bind(py).clone())
+    }
+
+    pub fn set_decimal(&self, context: Object<'_>) {
+        let py = context.py();
+        let replaced = self.state().decimal.replace(Held::new(context));
+        self.has_decimal.store(true, Ordering::Relaxed);
+        replaced.into_iter().for_each(|it| it.discard(py));
+    }
+
+    /// For a stop, a kill or a failed `__init__`, as opposed to a mere release.
+    pub fn set_stopped(&self) {
+        self.has_stopped.store(true, Ordering::Relaxed);
     }
 
     /// Runs `action` now as a call of `actor`.
@@ -170,6 +218,11 @@ impl Resident {
             Some(proxy) => Ok(proxy.cast_into()?),
             None => Self::new_proxy(this, this.get().strong()?),
         }
+    }
+
+    #[getter]
+    pub fn has_stopped(&self) -> bool {
+        self.has_stopped.load(Ordering::Relaxed)
     }
 
     /// Whether the collector took its proxy for garbage, and a finalizer has kept that.

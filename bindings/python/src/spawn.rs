@@ -17,7 +17,7 @@ use crate::native::{make, options, run};
 use crate::proxy::Proxy;
 use crate::resident::Resident;
 use crate::shim::{self, Object};
-use crate::{error, held, sys};
+use crate::{decimal, error, held, sys};
 
 static ACTOR_COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -53,7 +53,12 @@ unsafe extern "C" fn after_event(resident: *mut c_void) {
 
 unsafe extern "C" fn on_stop(resident: *mut c_void) {
     // SAFETY: the library calls it so.
-    unsafe { run_hook(resident, |it| shim::call(helpers(it.py()).on_stop.bind(it.py()), (it,))) }
+    unsafe {
+        run_hook(resident, |it| {
+            it.cast::<Resident>()?.get().set_stopped();
+            shim::call(helpers(it.py()).on_stop.bind(it.py()), (it,))
+        });
+    }
 }
 
 unsafe extern "C" fn on_failure(resident: *mut c_void, error: *mut sys::actorrt_error) {
@@ -105,6 +110,7 @@ pub fn create<'py>(
         ..options!(actorrt_actor_options_init)?
     };
     let resident = Resident::new(blueprint.clone().unbind(), instance.clone(), home);
+    decimal::inherit(py)?.into_iter().for_each(|context| resident.set_decimal(context));
     let (resident, slot) = (Bound::new(py, resident)?, intern!(py, "_actorrt"));
     // SAFETY: all three are alive. This way it also works on a frozen dataclass.
     if unsafe { ffi::PyObject_GenericSetAttr(instance.as_ptr(), slot.as_ptr(), resident.as_ptr()) }
@@ -137,7 +143,9 @@ pub fn initialize<'py>(
         let kwargs = Some(kwargs).filter(|kwargs| !kwargs.is_empty());
         let call = Call::new(init_member(py)?.clone(), args, kwargs)?;
         let context = call.context(py)?;
-        let result = Resident::run_here(actor.handle(), || call.invoke(&context, instance));
+        let resident = Resident::of_instance(instance)?;
+        let run = || call.invoke_as(&resident, &context, instance);
+        let result = Resident::run_here(actor.handle(), run);
         call.discard(py);
         shim::discard(context);
         result?.map(shim::discard)
@@ -158,8 +166,9 @@ pub fn end_construction(
     actor: &Proxy,
     failure: Option<Object<'_>>,
 ) -> PyResult<()> {
-    if failure.is_some() {
-        actor.resident(py).inspect(|resident| resident.get().vacate(py));
+    if let (Some(_), Some(resident)) = (&failure, actor.resident(py)) {
+        resident.get().set_stopped();
+        resident.get().vacate(py);
     }
     let reason = failure.as_ref().map(error::from_exception).transpose()?.unwrap_or_default();
     Ok(run!(actorrt_actor_end_construction(actor.handle().cast(), reason.get()))?)

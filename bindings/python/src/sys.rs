@@ -901,6 +901,10 @@ unsafe extern "C" {
         message: *mut *const ::std::os::raw::c_char,
         original: *mut *mut actorrt_value,
     ) -> actorrt_status;
+    pub fn actorrt_actor_own_reason(
+        actor: *mut actorrt_actor,
+        original: *mut *mut actorrt_value,
+    ) -> actorrt_status;
     pub fn actorrt_future_is_ready(future: *mut actorrt_future, ready: *mut bool)
     -> actorrt_status;
     pub fn actorrt_future_wait(future: *mut actorrt_future, timeout_ns: i64) -> actorrt_status;
@@ -968,6 +972,10 @@ unsafe extern "C" {
         error: *mut actorrt_error,
         accepted: *mut bool,
     ) -> actorrt_status;
+    pub fn actorrt_promise_refuse(
+        promise: *mut actorrt_promise,
+        error: *mut actorrt_error,
+    ) -> actorrt_status;
     pub fn actorrt_promise_set_future(
         promise: *mut actorrt_promise,
         source: *mut actorrt_future,
@@ -986,6 +994,10 @@ unsafe extern "C" {
     pub fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status;
     pub fn actorrt_call_refuse(error: *mut actorrt_error) -> actorrt_status;
+    pub fn actorrt_call_blame(
+        error: *mut actorrt_error,
+        method: *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
     pub fn actorrt_call_keep(call: *mut *mut actorrt_call) -> actorrt_status;
     pub fn actorrt_call_attach(
         data: *mut ::std::os::raw::c_void,
@@ -995,6 +1007,13 @@ unsafe extern "C" {
     pub fn actorrt_call_begin_exclusive() -> actorrt_status;
     pub fn actorrt_call_end_exclusive() -> actorrt_status;
     pub fn actorrt_call_is_exclusive() -> bool;
+    pub fn actorrt_actor_call_back(
+        actor: *mut actorrt_actor,
+        run: actorrt_run,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
     pub fn actorrt_condition_create(condition: *mut *mut actorrt_condition) -> actorrt_status;
     pub fn actorrt_condition_wait(
         condition: *mut actorrt_condition,

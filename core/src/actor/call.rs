@@ -135,7 +135,7 @@ impl Ticket<'_> {
         self.ask_for(promise, future, call);
     }
 
-    fn ask_for(self, promise: Promise, future: Ref<Future>, call: Task) {
+    pub(super) fn ask_for(self, promise: Promise, future: Ref<Future>, call: Task) {
         let actor = self.actor.header();
         let cancelled =
             future.queue_call(call, actor.downgrade()).map(|it| (it, actor.downgrade()));
@@ -173,6 +173,7 @@ pub fn fail(error: &Error) -> Result {
         if !actor.expects(error) {
             cause::explain(error);
         }
+        error.note_origin(actor);
         let reply = reply.take();
         if reply.is_none() {
             actor.report_failure(error);
@@ -207,6 +208,13 @@ pub fn refuse(error: &Error) -> Result {
     })
 }
 
+/// Notes on `error` that it arose in `method` of the running actor, if there is one.
+pub fn blame(error: &Error, method: &str) {
+    Frame::with_current(|frame| {
+        frame.inspect(|it| error.note_origin(format_args!("method {method:?} of {}", it.actor)));
+    });
+}
+
 /// Has `future` end the running call: its value is the result, and its failure is the call's.
 pub fn answer_with(future: &Future) -> Result {
     if let Some(reply) = outside::take_reply() {
@@ -223,7 +231,8 @@ pub fn answer_with(future: &Future) -> Result {
             return Ok(());
         };
         let apply_policy = move |outcome: &Outcome| {
-            if let (Some(error), Some(actor)) = (failure(outcome), actor.upgrade()) {
+            let fault = failure(outcome).filter(|error| !error.is_refusal());
+            if let (Some(error), Some(actor)) = (fault, actor.upgrade()) {
                 actor.fail_late(error, false);
             }
         };
@@ -251,8 +260,8 @@ fn failure(outcome: &Outcome) -> Option<&Error> {
 
 fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
     match (failure(outcome), actor.upgrade()) {
-        (Some(error), Some(actor)) => actor.fail_late(error, true),
-        (Some(error), None) => report_unread(error.clone()),
+        (Some(error), Some(actor)) if !error.is_refusal() => actor.fail_late(error, true),
+        (Some(error), _) => report_unread(error.clone()),
         (None, _) => {}
     }
 }

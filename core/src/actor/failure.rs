@@ -1,10 +1,12 @@
 //! What a call that fails does to its actor: the failure hook, and the error policy.
 
 use super::Actor;
+use super::exit::Fate;
 use crate::diagnostics::cause;
 use crate::error::{Error, Status};
 use crate::future::report_unread;
 use crate::log::warning;
+use crate::value::Value;
 
 impl Actor {
     /// Whether `error` only tells of the close of its simulation.
@@ -18,6 +20,15 @@ impl Actor {
             _ if self.is_abandoned() || self.expects(error) => {}
             Some(hook) => hook.call(&self.context, error),
             None => warning!("{self} failed: {error}"),
+        }
+    }
+
+    /// Lends `read` the host's exception that crashed it, if nothing else holds that error.
+    pub fn with_own_reason<T>(&self, read: impl FnOnce(&Value) -> T) -> Option<T> {
+        let agenda = self.has_exited().then(|| self.agenda())?;
+        match &agenda.ending.peek()?.fate {
+            Some(Fate::Crashed(reason)) if reason.is_unique() => Some(read(reason.original())),
+            _ => None,
         }
     }
 
@@ -39,6 +50,7 @@ impl Actor {
         };
         if self.is_running() {
             cause::explain(error);
+            error.note_origin(self);
             return handle(self, error);
         } else if !is_unreported && !self.stops_on_error() {
             return;

@@ -16,7 +16,7 @@ use crate::races;
 use crate::stage;
 use crate::task::{Flag, Task};
 use crate::value::Value;
-use crate::wait::{self, Sleeper};
+use crate::wait::{self, Errand, Sleeper};
 
 /// A wait for very many futures looks at them all only once it has lasted this long.
 const CHECK_ALL_AFTER: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ pub fn wait(future: &Future, timeout: Duration) -> Result {
 }
 
 /// Whether a shutdown must let a wait finish.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Work,
     /// A stop ends it.
@@ -55,6 +55,23 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
 
 fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     let deadline = wait::deadline(timeout);
+    loop {
+        let mut errand = None;
+        let result = block_once(purpose, future, deadline, &mut errand);
+        // Out here, the thread is in no table and may run host code, which may wait in turn.
+        match errand {
+            Some(errand) => errand(),
+            None => return result,
+        }
+    }
+}
+
+fn block_once(
+    purpose: Purpose,
+    future: &Future,
+    deadline: Instant,
+    errand: &mut Option<Errand>,
+) -> Result {
     let is_checked = deadlock::check_thread(future, false)?;
     Frame::with_current(|frame| {
         wait::announce(future, frame.is_none() && deadline == Instant::NEVER)?;
@@ -78,11 +95,15 @@ fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
         };
         let link = outside::link_task_to(future);
         let entry = deadlock::enter_thread(frame, future, &sleeper);
-        wait::announce_sleep(future, &sleeper)?;
-        match frame.is_some() || link.is_some() || entry.is_some() {
-            true => wait_in(frame, future, &sleeper, &sleep),
-            false => wait::blocking(sleep),
+        let announced = wait::announce_sleep(future, &sleeper);
+        if frame.is_none() && link.is_none() && entry.is_none() {
+            return announced.and_then(|()| wait::blocking(sleep));
         }
+        let result = announced.and_then(|()| wait_in(frame, future, &sleeper, &sleep));
+        // Errands come only while it is in the table.
+        drop(entry);
+        *errand = sleeper.take_errand();
+        result
     })
 }
 

@@ -2,11 +2,12 @@
 
 use super::cancel::cancelled;
 use super::step::{self, Mark};
-use super::{Future, FutureBody, Outcome, State, report_unread};
+use super::{Future, FutureBody, Outcome, Stage, State, report_unread};
 use crate::error;
 use crate::error::Error;
 use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
 use crate::sync::{AtomicBool, Ordering};
+use crate::task::Task;
 
 /// The duty to answer a future. Dropping it unanswered fails the future.
 pub struct Promise {
@@ -62,6 +63,12 @@ impl Promise {
         future.is_read.store(!is_loud, Ordering::Relaxed);
         let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
         (Self { future: future.downgrade(), is_kept, is_loud, birth }, future)
+    }
+
+    /// A second promise for `future`, for whoever has taken its call from the holder of the first.
+    pub(crate) fn again(future: &Future) -> Self {
+        let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
+        Self { future: future.downgrade(), is_kept, is_loud: true, birth }
     }
 
     /// `None` if nobody wants the answer any more.
@@ -132,6 +139,16 @@ impl Promise {
             (None, _) => {}
         }
         false
+    }
+}
+
+impl FutureBody {
+    /// Like `claim_call`, but it changes nothing if the call has begun.
+    pub(crate) fn claim_queued_call(&self) -> Option<Task> {
+        let mut state = self.state.lock();
+        let call = state.call.take()?;
+        state.stage = Stage::Claimed;
+        Some(call)
     }
 }
 

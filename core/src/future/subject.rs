@@ -14,6 +14,8 @@ pub enum Subject {
     /// What a future is at first. With an owner, it is that actor's answer.
     #[default]
     Answer,
+    /// An answer that its owner gives even while it is blocked on the caller.
+    Callback,
     Exit,
     CatchUp,
     Room,
@@ -32,6 +34,7 @@ pub enum Subject {
 /// In the order of `Subject`: the words without an owner, and those before the owner's name.
 const WORDS: [(&str, Option<&str>); Subject::FirstOfSeveral as usize + 1] = [
     ("a promise", Some("an answer from")),
+    ("a callback", Some("an answer from")),
     ("an actor's exit", Some("the exit of")),
     ("an actor to catch up", Some("the earlier messages of")),
     ("room in a mailbox or a batcher", Some("room in the mailbox or a batcher of")),

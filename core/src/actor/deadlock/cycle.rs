@@ -2,15 +2,16 @@
 //!
 //! 1. Its muted actors, which are let go.
 //! 2. A send that waits for room, blocked or in a future, which then goes in past the bound.
-//! 3. The blocking wait that has just closed it, or else any other, which fails with `Deadlock`.
-//! 4. A suspended call, which resumes with `Deadlock`.
-//! 5. A future, which fails with it. That is for calls that no turn of an actor can resume.
+//! 3. A blocked actor that a [callback] is queued for, which runs that and then waits on.
+//! 4. The blocking wait that has just closed it, or else any other, which fails with `Deadlock`.
+//! 5. A suspended call, which resumes with `Deadlock`.
+//! 6. A future, which fails with it. That is for calls that no turn of an actor can resume.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::graph::Node;
-use super::{WAITS, Waits, live_wait, owner_of};
+use super::{WAITS, Waits, callback, live_wait, owner_of};
 use crate::actor::{Actor, backpressure};
 use crate::error;
 use crate::error::Error;
@@ -61,6 +62,15 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
             backpressure::warn_once(actors[sender].as_deref(), &error_at(sender));
         }
         return is_admitted;
+    }
+    let runs_callback = |index: usize| match (&cycle[index], &cycle[(index + 1) % cycle.len()]) {
+        (Node::Future(future), Node::Blocked(actor, wait)) => {
+            callback::hand_over(future, actor, wait)
+        }
+        _ => false,
+    };
+    if (0..cycle.len()).any(runs_callback) {
+        return true;
     }
     let mut blocked = cycle.iter().enumerate().rev().filter_map(|(index, node)| match node {
         Node::Blocked(_, wait) => Some((index, &wait.sleeper)),

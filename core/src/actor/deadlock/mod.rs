@@ -11,6 +11,7 @@
 //!
 //! A search holds one lock at a time. Breaking a cycle takes the table's lock before an agenda's.
 
+mod callback;
 mod cycle;
 mod graph;
 mod sweep;

@@ -1,0 +1,266 @@
+"""A generator that stays in its actor, and the one that stands for it elsewhere.
+
+Each step is a call, so nothing is produced before it is asked for.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import enum
+import sys
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _hooks, _log, _native
+from ._errors import Closed, Error, InvalidArgument
+
+if TYPE_CHECKING:
+    from ._carrier import Carrier
+
+Verb = Literal["send", "throw", "close"]
+
+
+class _How(enum.Enum):
+    """How a step ended. What is no failure of the actor's goes back as a result."""
+
+    YIELDED = enum.auto()
+    RETURNED = enum.auto()
+    RAISED = enum.auto()
+
+
+Outcome = tuple[_How, Any]
+
+
+def _is_passed_on(failure: BaseException, verb: Verb, thrown: object) -> bool:
+    """Whether it is what the caller threw in. A generator wraps the two that end an iteration."""
+    is_wrapped = isinstance(thrown, (StopIteration, StopAsyncIteration))
+    return verb == "throw" and (failure is thrown or (is_wrapped and failure.__cause__ is thrown))
+
+
+def _is_exclusive() -> bool:
+    call = _hooks.stepping_call()
+    return call.is_exclusive if call else _native.is_exclusive()
+
+
+def _open_section() -> InvalidArgument:
+    return InvalidArgument("an exclusive section cannot last across a yield: each step is a call")
+
+
+class _Steps(_hooks.Unfinished):
+    """The actor's side. Only the actor calls its methods."""
+
+    def __init__(self, resident: _native.Resident, generator: Any) -> None:
+        self._resident, self._generator = resident, generator
+        self._context = contextvars.copy_context()
+        self._has_begun = False
+
+    def take(self, verb: Verb, argument: Any) -> object:
+        if self._generator is None:
+            return _How.RAISED, Closed(f"actor {self._resident.name!r} has stopped")
+        if not self._has_begun:
+            self._has_begun = True
+            self._resident.anchors.add(self)
+            self._context.run(_native.lend_decimal, self._resident)
+        return self._take(verb, argument)
+
+    def _take(self, verb: Verb, argument: Any) -> object:
+        generator, was_exclusive = self._generator, _is_exclusive()
+        if getattr(generator, "gi_running", False):
+            return _How.RAISED, ValueError("generator already executing")
+        try:
+            if verb == "close":
+                return self._end(_How.RETURNED, self._context.run(generator.close))
+            value = self._context.run(getattr(generator, verb), argument)
+            if _is_exclusive() and not was_exclusive:
+                value = self._context.run(generator.throw, _open_section())
+        except StopIteration as end:
+            return self._end(_How.RETURNED, end.value)
+        except BaseException as failure:
+            outcome = self._end(_How.RAISED, failure)
+            if _is_passed_on(failure, verb, argument):
+                return outcome
+            del outcome
+            raise
+        return _How.YIELDED, _native.hide(value)
+
+    def _end(self, how: _How, value: object) -> Outcome:
+        self._resident.anchors.discard(self)
+        return how, _native.hide(value)
+
+    def close(self) -> object:
+        generator, self._generator = self._generator, None
+        return self._context.run(generator.close)
+
+
+class _AsyncSteps(_Steps):
+    _carrier: Carrier | None = None
+
+    def _take(self, verb: Verb, argument: Any) -> object:
+        from ._carrier import Carrier
+
+        home = _hooks.tenant_of(self._resident)
+        assert home
+        self._carrier = self._carrier or self._context.run(Carrier, home.loop)
+        if self._carrier.is_busy:
+            return _How.RAISED, RuntimeError("asynchronous generator is already running")
+        step = self._step(self._carrier, verb, argument)
+        return home.start(self._resident, step, None, self._carrier)
+
+    async def _step(self, carrier: Carrier, verb: Verb, argument: Any) -> Outcome:
+        generator = self._generator
+        cancel = carrier.take_cancel()
+        try:
+            if verb == "close":
+                return self._end(_How.RETURNED, await generator.aclose())
+            if verb == "throw" or cancel:
+                value = await generator.athrow(argument if verb == "throw" else cancel)
+            else:
+                value = await generator.asend(argument)
+            if _is_exclusive():
+                value = await generator.athrow(_open_section())
+        except StopAsyncIteration:
+            return self._end(_How.RETURNED, None)
+        except BaseException as failure:
+            outcome = self._end(_How.RAISED, failure)
+            if _is_passed_on(failure, verb, argument):
+                return outcome
+            del outcome
+            raise
+        return _How.YIELDED, _native.hide(value)
+
+    def _end(self, how: _How, value: object) -> Outcome:
+        if self._carrier:
+            self._carrier.finish()
+        return super()._end(how, value)
+
+    def wind_down(self) -> None:
+        if self._carrier and self._carrier.is_busy:
+            self._carrier.finish()
+
+    async def close(self) -> None:
+        generator, self._generator = self._generator, None
+
+        async def close() -> None:
+            await generator.aclose()
+
+        home = _hooks.tenant_of(self._resident)
+        if not (self._carrier and home and home.host.is_open):
+            return await close()
+        closed = home.start_in_stop(self._resident, close(), self._carrier)
+        self._carrier.finish()
+        await closed
+
+
+class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
+    """Stands for a generator of either kind, and serves as both. It keeps the actor alive."""
+
+    _has_begun = _has_returned = False
+    # A step that went on when its reader gave up, and whose item must not be lost.
+    _unread: _native.Future[Outcome] | None = None
+
+    def __init__(self, resident: _native.Resident, generator: object) -> None:
+        steps = (_AsyncSteps if isinstance(generator, AsyncGenerator) else _Steps)(
+            resident, generator
+        )
+        member = _native.Member("step", steps.take, "function", None)
+        self._call = _native.call_back(resident.proxy, member)
+        self._reply = _native.bind(resident.proxy, steps.take)
+
+    def _send(self, verb: Verb, argument: object) -> _native.Future[Outcome]:
+        # A stopping actor takes steps, but will see to the close itself.
+        send = _native.asking(self._reply) if verb == "close" else self._reply
+        outcome: _native.Future[Outcome] = send(verb, argument)
+        return outcome
+
+    def _wait(self, verb: Verb, argument: object) -> Outcome:
+        if self._has_returned:
+            return (_How.RAISED, argument) if verb == "throw" else (_How.RETURNED, None)
+        self._has_begun = True
+        outcome: Outcome = self._call(verb, argument)
+        return outcome
+
+    async def _await(self, verb: Verb, argument: object) -> Outcome:
+        if self._has_returned:
+            return self._wait(verb, argument)
+        self._has_begun = True
+        if self._unread is not None and verb == "send":
+            await _native.when_any([self._unread])
+        if self._unread is None or verb != "send" or self._unread.cancelled():
+            self._unread = self._send(verb, argument)
+        try:
+            outcome = await self._unread
+        except Exception:
+            self._unread = None
+            raise
+        self._unread = None
+        return outcome
+
+    def _unpack(self, outcome: Outcome, end: Callable[[Any], BaseException | None]) -> Any:
+        how, value = outcome
+        self._has_returned |= how is _How.RETURNED
+        if how is _How.RAISED:
+            raise value
+        if how is _How.RETURNED and (stop := end(value)) is not None:
+            raise stop
+        return value
+
+    def send(self, value: object, /) -> Any:
+        return self._unpack(self._wait("send", value), StopIteration)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._unpack(self._wait("throw", _instance_of(*exception)), StopIteration)
+
+    def close(self) -> Any:
+        with contextlib.suppress(Closed):  # The stop has closed it.
+            return self._unpack(self._wait("close", None), lambda _: None)
+
+    async def asend(self, value: object, /) -> Any:
+        return self._unpack(await self._await("send", value), lambda _: StopAsyncIteration())
+
+    async def athrow(self, *exception: Any) -> Any:
+        outcome = await self._await("throw", _instance_of(*exception))
+        return self._unpack(outcome, lambda _: StopAsyncIteration())
+
+    async def aclose(self) -> None:
+        with contextlib.suppress(Closed):
+            self._unpack(await self._await("close", None), lambda _: None)
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if self._has_begun and not self._has_returned and not is_finalizing():
+            with contextlib.suppress(Error):  # It is the parent process's.
+                closed = self._send("close", None)
+                # A refusal is no news: the stop has closed it.
+                if closed.done() and not isinstance(failure := closed.exception(), Closed | None):
+                    _log.log_failure("closing a generator", failure)
+
+
+def _instance_of(kind: Any, value: object = None, _traceback: object = None) -> BaseException:
+    """From the arguments of `throw`, in its old form or its new."""
+    if isinstance(value, BaseException):
+        return value
+    if isinstance(kind, type) and issubclass(kind, BaseException):
+        return kind() if value is None else kind(value)
+    if not isinstance(kind, BaseException):
+        raise TypeError(f"expected an exception, not {kind!r}")
+    return kind
+
+
+class RemoteContext:
+    """Stands for a context manager of either kind, given a generator that yields inside it."""
+
+    def __init__(self, steps: RemoteGenerator) -> None:
+        self._plain = contextlib.contextmanager(lambda: steps)()
+        self._async = contextlib.asynccontextmanager(lambda: steps)()
+
+    def __enter__(self) -> Any:
+        return self._plain.__enter__()
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        return self._plain.__exit__(*exception)
+
+    async def __aenter__(self) -> Any:
+        return await self._async.__aenter__()
+
+    async def __aexit__(self, *exception: Any) -> bool | None:
+        return await self._async.__aexit__(*exception)

@@ -1,0 +1,181 @@
+"""Keeping other actors from running an actor's methods.
+
+`self.method` can reach another actor in any number of ways, so the check is made at the call. Each
+function of the class gets a native `Guard`, which asks `route_call` unless its own actor is running.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
+
+from . import _definitions, _hooks, _members, _native
+from ._definitions import StandIn
+from ._errors import Closed
+from ._native import Guard, Member, Proxy, Resident
+from ._special import SPECIAL_METHODS
+
+# The ids of the instances whose `__del__` is running, on whichever thread the collector chose.
+finalizing: set[int] = set()
+_reviving = threading.RLock()
+
+
+def install(cls: type, root: type) -> None:
+    """Guard the methods of `cls`, which derives from `root`, that are not guarded yet."""
+    own = [base for base in cls.__mro__ if issubclass(base, root) and base is not root]
+    for base in own:
+        for name, definition in vars(base).copy().items():
+            if (guarded := _guarded(name, definition)) is not definition:
+                type.__setattr__(base, name, guarded)
+    # A mixin is not ours to change.
+    taken = {name for base in (*own, root) for name in vars(base)}
+    for name, definition in _definitions.of_class(cls).items():
+        if name not in taken and _runs_on_self(name, definition):
+            type.__setattr__(cls, name, _Inherited(cls, name))
+
+
+def _runs_on_self(name: str, definition: Any) -> bool:
+    """A descriptor with no function inside, such as a toolkit's signal, is left alone."""
+    *_, innermost = _definitions.layers(name, definition)
+    return (
+        (not name.startswith("__") or name in SPECIAL_METHODS)
+        and _definitions.is_method(definition)
+        and hasattr(innermost, "__code__")
+        and hasattr(type(definition), "__get__")
+        and not hasattr(type(definition), "__set__")
+        and not isinstance(definition, (staticmethod, classmethod))
+    )
+
+
+def _guarded(name: str, definition: Any) -> Any:
+    kind = type(definition)
+    if kind is Guard or issubclass(kind, StandIn):
+        return definition
+    if kind is property and type(definition.fget) is FunctionType:
+        parts = (definition.fget, definition.fset, definition.fdel)
+        get, assign, delete = (it and Guard(Guard.remove(it)) for it in parts)
+        return property(get, assign, delete, definition.__doc__)
+    if kind is FunctionType and name == "__eq__":
+        return _Equality(definition)
+    if not _runs_on_self(name, definition):
+        return definition
+    return Guard(definition) if kind is FunctionType else _Descriptor(definition)
+
+
+class _Descriptor(StandIn):
+    """Guards what another descriptor gives, and otherwise passes for that one."""
+
+    def _get(self, instance: object, owner: type | None) -> Any:
+        return self.definition.__get__(instance, owner)
+
+    def _real(self) -> Any:
+        return self.definition
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        bound = self._get(instance, owner)
+        if instance is None or not callable(bound):
+            return bound
+        if type(bound) is MethodType and bound.__self__ is instance:
+            return MethodType(Guard(Guard.remove(bound.__func__)), instance)
+        return MethodType(Guard(_AlreadyBound(bound)), instance)
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        return self._real()(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
+
+    __class__: Any = property(lambda self: self._real().__class__)
+
+
+class _Inherited(_Descriptor):
+    """For a mixin's method. It is looked up each time, since a subclass may put another first."""
+
+    def __init__(self, cls: type, name: str) -> None:
+        super().__init__(None)
+        self._cls: Any = cls
+        self._name = name
+
+    def _get(self, instance: object, owner: type | None) -> Any:
+        return getattr(super(self._cls, owner if instance is None else instance), self._name)
+
+    def _real(self) -> Any:
+        return self._get(None, self._cls)
+
+
+class _AlreadyBound:
+    """Takes an instance first, as a method's function does, and has no use for it."""
+
+    def __init__(self, bound: Callable[..., object]) -> None:
+        self._bound = bound
+
+    def __call__(self, _: object, /, *args: object, **kwargs: object) -> object:
+        return self._bound(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._bound, name)
+
+
+class _Equality(StandIn):
+    """An `__eq__` of the class's own, such as a dataclass's, would look for state in the proxy."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self.definition if instance is None else MethodType(self._equals, instance)
+
+    def _equals(self, instance: object, other: object) -> object:
+        is_own_proxy = isinstance(other, Proxy) and other == instance
+        return is_own_proxy or self.definition(instance, other)
+
+
+def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
+    """Return what to call in place of `function` on `owner`, or `None` if it may run here."""
+    if isinstance(owner, Proxy):
+        running = Resident.current()
+        if running and (instance := running.instance) is not None and owner == instance:
+            return MethodType(function, instance)
+    elif _is_for_another_actor(owner):
+        owner = proxy_for(owner)
+    else:
+        return None
+    name = getattr(function, "__name__", "callback")
+    member = Member(name, function, "unbound", _members.deferral_of(name, function))
+    return _native.call_back(owner, member)
+
+
+def _is_for_another_actor(instance: Any) -> bool:
+    """A pool's task or a thread is no actor: whoever gave it the method meant it to run there."""
+    in_call = _native.current() is not None
+    home = None if in_call else _hooks.home_of_task()
+    if not (in_call or home) or id(instance) in finalizing:
+        return False
+    try:
+        resident: Resident = object.__getattribute__(instance, "_actorrt")
+    except AttributeError:  # It is still in `__new__`.
+        return False
+    return in_call or home is not resident.home
+
+
+def proxy_for(instance: Any) -> Proxy:
+    """An instance can outlive its actor. Unless that was stopped, it is given another."""
+    with _reviving:
+        resident: Resident = instance._actorrt
+        try:
+            return resident.proxy
+        except Closed:
+            if resident.has_stopped:
+                raise Closed(
+                    f"actor {resident.name!r} has stopped, or was released and has an on_stop"
+                ) from None
+        home = resident.home
+        proxy = _native.create(resident.blueprint, instance, home, home.executor if home else None)
+        _native.start(proxy)
+        return proxy
+
+
+def forget_parent() -> None:
+    global _reviving
+    _reviving = threading.RLock()
+
+
+os.register_at_fork(after_in_child=forget_parent)

@@ -1,0 +1,109 @@
+//! What stands in an actor's class for each of its functions, so that no other actor runs one.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
+
+use crate::helpers::helpers;
+use crate::proxy::Proxy;
+use crate::resident::Resident;
+use crate::shim::{self, Object};
+
+/// It passes for its function, and adds no frame to a traceback.
+#[pyclass(frozen, weakref, module = "actorrt._native")]
+pub struct Guard(pub Py<PyAny>);
+
+/// `function` as a method of `owner`.
+pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
+    let class = helpers(owner.py()).method_class.bind(owner.py());
+    shim::call_with(class, function, owner.clone(), None)
+}
+
+/// Whether a call for `owner` may have to go through a mailbox.
+fn may_be_elsewhere(owner: &Object<'_>) -> bool {
+    let is_running = Resident::current(owner.py()).is_some_and(|it| it.get().holds(owner));
+    !is_running && (Resident::is_instance(owner) || owner.is_instance_of::<Proxy>())
+}
+
+#[pymethods]
+impl Guard {
+    #[new]
+    fn new(function: Py<PyAny>) -> Self {
+        Self(function)
+    }
+
+    /// What a guard stands for. Anything else is left as it is.
+    #[staticmethod]
+    fn remove(object: Object<'_>) -> Object<'_> {
+        match object.cast_exact::<Self>() {
+            Ok(guard) => guard.get().0.bind(object.py()).clone(),
+            Err(_) => object,
+        }
+    }
+
+    fn __get__<'py>(
+        this: &Bound<'py, Self>,
+        instance: &Object<'py>,
+        _class: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        if instance.is_none() { Ok(this.clone().into_any()) } else { bind(this, instance) }
+    }
+
+    #[pyo3(signature = (*args, **kwargs))]
+    fn __call__<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        let (py, kwargs) = (args.py(), kwargs.map(Bound::as_any));
+        let function = self.0.bind(py);
+        if let Some(owner) = args.iter_borrowed().next().filter(|it| may_be_elsewhere(it)) {
+            let detour = shim::call(helpers(py).route_call.bind(py), (function, owner))?;
+            if !detour.is_none() {
+                let result = shim::apply(&detour, args.get_slice(1, args.len()), kwargs);
+                shim::discard(detour);
+                return result;
+            }
+        }
+        shim::apply(function, args.clone(), kwargs)
+    }
+
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        match name.to_str()? {
+            "__get__" | "__call__" | "__reduce_ex__" => shim::plain_getattr(this, name),
+            _ => shim::getattr(this.get().0.bind(this.py()), name),
+        }
+    }
+
+    fn __setattr__(&self, name: &Bound<'_, PyString>, value: Object<'_>) -> PyResult<()> {
+        self.0.bind(name.py()).setattr(name, value)
+    }
+
+    fn __delattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+        self.0.bind(name.py()).delattr(name)
+    }
+
+    fn __eq__(&self, other: Object<'_>) -> bool {
+        Self::remove(other).is(&self.0)
+    }
+
+    fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
+        self.0.bind(py).hash()
+    }
+
+    fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        self.0.bind(py).repr()
+    }
+
+    /// By name, as a function is pickled.
+    fn __reduce_ex__<'py>(&self, protocol: Object<'py>) -> PyResult<Object<'py>> {
+        shim::getattr(self.0.bind(protocol.py()), intern!(protocol.py(), "__qualname__"))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.0)
+    }
+}

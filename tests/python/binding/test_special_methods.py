@@ -1,0 +1,157 @@
+"""`len`, `in`, `with` and the other operators on a proxy."""
+
+import collections.abc
+import contextlib
+
+import actorrt
+import pytest
+from support import CHECKED, AsyncRunner, Counter, Runner, on_a_loop
+
+pytestmark = CHECKED
+
+
+class Table(collections.abc.MutableMapping, actorrt.Actor, on_error="stop"):
+    def __init__(self, **items):
+        self._items = items
+
+    def _own(self):
+        assert actorrt.current() == self
+        return self._items
+
+    def __getitem__(self, key):
+        return self._own()[key]
+
+    def __setitem__(self, key, value):
+        self._own()[key] = value
+
+    def __delitem__(self, key):
+        del self._own()[key]
+
+    def __iter__(self):
+        return iter(self._own())
+
+    def __len__(self):
+        return len(self._own())
+
+    def __str__(self):
+        return f"table of {len(self)}"
+
+    def __repr__(self):
+        return "never shown"
+
+    def __call__(self, n, *, times=1):
+        return n * times
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, *_):
+        return kind is KeyError
+
+    def describe_to(self, other):
+        return other.run(lambda it: (str(it), len(it), bool(it)), self)
+
+
+def test_a_proxy_uses_the_classs_own_operators():
+    table = Table()
+    assert not table
+    table["a"], table["b"] = 1, 2
+    del table["b"]
+    assert (len(table), table["a"], "a" in table, "b" in table) == (1, 1, True, False)
+    assert (list(table), f"{table}", table(2, times=3)) == (["a"], "table of 1", 6)
+    with contextlib.ExitStack() as stack:
+        assert stack.enter_context(table) is table
+    with table:
+        table["missing"]
+    assert table.ask.__len__().result() == 1
+
+
+def test_repr_equality_and_hash_stay_local():
+    table = Table()
+    actorrt.stop(table).result()
+    assert "Table" in repr(table)
+    assert str(table) == repr(table)
+    assert table in {table}
+    assert table != Table()
+    with pytest.raises(actorrt.Closed):
+        len(table)
+
+
+def test_it_is_still_a_proxy_and_passes_for_its_class():
+    table = Table()
+    assert isinstance(table, actorrt.Proxy)
+    assert isinstance(table, Table)
+
+
+def test_a_class_without_them_has_none():
+    counter = Counter()
+    assert counter
+    assert not callable(counter)
+    assert not isinstance(counter, collections.abc.Sized)
+    with pytest.raises(TypeError):
+        iter(counter)
+
+
+def test_describing_an_actor_that_is_blocked_on_us_is_no_deadlock():
+    assert Table(a=1).describe_to(Runner()) == ("table of 1", 1, True)
+
+
+def test_the_end_of_an_iteration_is_no_crash():
+    class Countdown(actorrt.Actor, on_error="stop"):
+        left = 2
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            if not self.left:
+                raise StopIteration
+            self.left -= 1
+            return self.left
+
+    class Letters(actorrt.Actor, on_error="stop"):
+        def __getitem__(self, index):
+            return "ab"[index]
+
+    countdown, letters = Countdown(), Letters()
+    assert (list(countdown), list(countdown)) == ([1, 0], [])
+    assert (list(letters), list(letters)) == (["a", "b"], ["a", "b"])
+
+
+def test_routers_and_supervised_proxies_have_them_too():
+    assert actorrt.Router([Table(), Table()])(2, times=2) == 4
+    with actorrt.Supervisor() as supervisor:
+        assert len(supervisor.supervise(Table, a=1)) == 1
+
+
+class Feed(actorrt.Actor, on_error="stop"):
+    left = 2
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        self.left = 2
+
+    def __aiter__(self):
+        return self
+
+    async def __anext__(self):
+        if not self.left:
+            raise StopAsyncIteration
+        self.left -= 1
+        return self.left
+
+    async def __call__(self):
+        return "called"
+
+
+async def use(feed):
+    async with feed as entered:
+        return [item async for item in entered] + [await feed()]
+
+
+@on_a_loop
+async def test_the_async_ones_do_not_block():
+    feed = Feed()
+    assert await use(feed) == await AsyncRunner().run_async(use, feed) == [1, 0, "called"]
