@@ -52,7 +52,7 @@ def _guarded(name: str, definition: Any) -> Any:
     kind = type(definition)
     if kind is Guard or issubclass(kind, StandIn):
         return definition
-    if kind is property and type(definition.fget) is FunctionType:
+    if kind is property and definition.fget and type(definition.fget) is not Guard:
         parts = (definition.fget, definition.fset, definition.fdel)
         get, assign, delete = (it and Guard(Guard.remove(it)) for it in parts)
         return property(get, assign, delete, definition.__doc__)
