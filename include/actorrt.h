@@ -42,6 +42,10 @@
 // A bit of readiness: a write would not block.
 #define ACTORRT_WRITABLE 2
 
+// A bind flag: SO_REUSEPORT. The sockets of one user that all have it can share a port, and the system
+// spreads the connections or the datagrams over them.
+#define ACTORRT_REUSE_PORT 1
+
 // How a call ended. Later releases may add values.
 typedef enum actorrt_status {
     // It worked.
@@ -652,9 +656,10 @@ typedef struct actorrt_space_options {
 
 // One end of a socket.
 typedef struct actorrt_address {
-    // A numeric address, or a Unix socket's path. Empty if it has none.
+    // A numeric address, or a Unix socket's path. Empty if it has none. For an abstract socket, a NUL
+    // and then its name.
     char host[126];
-    // 0 for a Unix socket.
+    // 0 for a Unix socket, but the size of the name for an abstract one.
     uint16_t port;
 } actorrt_address;
 
@@ -709,6 +714,8 @@ typedef struct actorrt_stream_options {
     int64_t close_timeout_ns;
     // Whether it stays open for writing after ACTORRT_EVENT_EOF. Default: false, and it closes.
     bool half_open;
+    // For a TCP listener: ACTORRT_REUSE_PORT. Default: 0.
+    uint64_t bind_flags;
 } actorrt_stream_options;
 
 // The settings of a simulation.
@@ -1885,8 +1892,9 @@ enum actorrt_status actorrt_loop_watch_fd(struct actorrt_loop *event_loop,
                                           struct actorrt_watcher **watcher);
 
 // Gives ACTORRT_EVENT_SIGNAL to every watcher of the signal, on every loop. The process's own action
-// is set aside until the last of them ends, and is in force in the child of a fork. Some thread
-// must leave the signal unblocked. SIGKILL, SIGSTOP and the signals of a crash are refused.
+// is set aside until the last of them ends, and is in force in the child of a fork. An action
+// that is set later displaces the watchers, until another is made. Some thread must leave the signal
+// unblocked. SIGKILL, SIGSTOP and the signals of a crash are refused.
 enum actorrt_status actorrt_loop_watch_signal(struct actorrt_loop *event_loop,
                                               int signal,
                                               actorrt_event_handler handler,
@@ -1952,8 +1960,16 @@ enum actorrt_status actorrt_loop_connect_unix(struct actorrt_loop *event_loop,
                                               const struct actorrt_stream_options *options,
                                               struct actorrt_stream **stream);
 
+// Like `actorrt_loop_connect`, to an abstract Unix socket. Its `name` is 1 to 107 bytes of any value,
+// without the NUL that the system puts before them.
+enum actorrt_status actorrt_loop_connect_abstract(struct actorrt_loop *event_loop,
+                                                  const void *name,
+                                                  size_t size,
+                                                  const struct actorrt_stream_options *options,
+                                                  struct actorrt_stream **stream);
+
 // Makes a stream of a pipe, a connected socket, a terminal or a file. If this succeeds, the stream
-// owns `descriptor`, and has made it non-blocking and close-on-exec.
+// owns `descriptor`, which no child inherits unless it is 0, 1 or 2. Its duplicates keep their mode.
 enum actorrt_status actorrt_loop_adopt(struct actorrt_loop *event_loop,
                                        int descriptor,
                                        const struct actorrt_stream_options *options,
@@ -1961,7 +1977,7 @@ enum actorrt_status actorrt_loop_adopt(struct actorrt_loop *event_loop,
 
 // Sets the handler of one `kind` of event, from ACTORRT_EVENT_CONNECTED to ACTORRT_EVENT_DISCONNECTED.
 // A NULL `handler` removes it. Frames, the connect and the disconnect wait for their handler. A failure
-// that no handler hears is logged.
+// that no handler hears is logged, and so is input that has waited a second for one.
 enum actorrt_status actorrt_stream_set_handler(struct actorrt_stream *stream,
                                                enum actorrt_event_kind kind,
                                                actorrt_event_handler handler,
@@ -1998,7 +2014,7 @@ enum actorrt_status actorrt_stream_deliver_to(struct actorrt_stream *stream,
 
 // Sends what the system takes now, and buffers the rest. It never blocks, and takes all the bytes or
 // none: ACTORRT_FULL past `max_output`, ACTORRT_CONNECTION_FAILED if it finds the connection lost,
-// and ACTORRT_CLOSED after that or a close.
+// and ACTORRT_CLOSED after that or a close. The stream's first refusal of each status is logged.
 enum actorrt_status actorrt_stream_write(struct actorrt_stream *stream,
                                          const void *bytes,
                                          size_t size);
@@ -2008,6 +2024,16 @@ enum actorrt_status actorrt_stream_write(struct actorrt_stream *stream,
 enum actorrt_status actorrt_stream_write_frame(struct actorrt_stream *stream,
                                                const void *bytes,
                                                size_t size);
+
+// Like `actorrt_stream_write`, but a refusal is not logged.
+enum actorrt_status actorrt_stream_try_write(struct actorrt_stream *stream,
+                                             const void *bytes,
+                                             size_t size);
+
+// Like `actorrt_stream_write_frame`, but a refusal is not logged.
+enum actorrt_status actorrt_stream_try_write_frame(struct actorrt_stream *stream,
+                                                   const void *bytes,
+                                                   size_t size);
 
 // How many bytes wait to be sent.
 enum actorrt_status actorrt_stream_unsent(struct actorrt_stream *stream, size_t *size);
@@ -2025,10 +2051,12 @@ enum actorrt_status actorrt_stream_close(struct actorrt_stream *stream);
 // `close_timeout_ns` at most. Then it closes.
 enum actorrt_status actorrt_stream_close_after_handlers(struct actorrt_stream *stream);
 
-// Disconnects at once. If that drops any output, the peer sees a reset.
+// Disconnects at once, and drops what has not reached the peer. A TCP peer sees a reset. The system has
+// none for a Unix socket, a pipe or a terminal, whose peer sees an ordinary end.
 enum actorrt_status actorrt_stream_abort(struct actorrt_stream *stream);
 
-// The address of this end, or of the peer. ACTORRT_CLOSED unless it is connected.
+// The address of this end, or of the peer. It is known after the disconnect too. While it connects,
+// they are those of the latest attempt, and before the first the peer's host is the name being looked up.
 enum actorrt_status actorrt_stream_address(struct actorrt_stream *stream,
                                            bool of_peer,
                                            struct actorrt_address *address);
@@ -2054,6 +2082,17 @@ enum actorrt_status actorrt_loop_listen_unix(struct actorrt_loop *event_loop,
                                              actorrt_callback drop,
                                              struct actorrt_listener **listener);
 
+// Like `actorrt_loop_listen`, on an abstract Unix socket, which has no file. `name` is as for
+// `actorrt_loop_connect_abstract`.
+enum actorrt_status actorrt_loop_listen_abstract(struct actorrt_loop *event_loop,
+                                                 const void *name,
+                                                 size_t size,
+                                                 const struct actorrt_stream_options *options,
+                                                 actorrt_event_handler handler,
+                                                 void *data,
+                                                 actorrt_callback drop,
+                                                 struct actorrt_listener **listener);
+
 // Where it listens. Any thread may call it.
 enum actorrt_status actorrt_listener_address(struct actorrt_listener *listener,
                                              struct actorrt_address *address);
@@ -2070,13 +2109,30 @@ enum actorrt_status actorrt_loop_bind_udp(struct actorrt_loop *event_loop,
                                           actorrt_callback drop,
                                           struct actorrt_udp **udp);
 
+// Like `actorrt_loop_bind_udp`, with `bind_flags`: ACTORRT_REUSE_PORT, or 0.
+enum actorrt_status actorrt_loop_bind_udp_with(struct actorrt_loop *event_loop,
+                                               const char *host,
+                                               uint16_t port,
+                                               uint64_t bind_flags,
+                                               actorrt_event_handler handler,
+                                               void *data,
+                                               actorrt_callback drop,
+                                               struct actorrt_udp **udp);
+
 // Sends one datagram to a numeric address or "localhost". It never blocks: ACTORRT_FULL if the system
-// has no room.
+// has no room. The socket's first refusal of each status is logged.
 enum actorrt_status actorrt_udp_send(struct actorrt_udp *udp,
                                      const char *host,
                                      uint16_t port,
                                      const void *bytes,
                                      size_t size);
+
+// Like `actorrt_udp_send`, but a refusal is not logged.
+enum actorrt_status actorrt_udp_try_send(struct actorrt_udp *udp,
+                                         const char *host,
+                                         uint16_t port,
+                                         const void *bytes,
+                                         size_t size);
 
 // Where it is bound. Any thread may call it.
 enum actorrt_status actorrt_udp_address(struct actorrt_udp *udp, struct actorrt_address *address);

@@ -9,7 +9,7 @@ use actorrt_core::error::Result;
 use actorrt_core::event_loop::{Address, Change, Endpoint, Event, Handler, Readiness, Reason};
 use actorrt_core::host::Context;
 
-use crate::boundary::{lend, required, text};
+use crate::boundary::{array, lend, required, text};
 use crate::stream::actorrt_stream;
 
 /// A bit of readiness: a read would not block.
@@ -92,9 +92,10 @@ pub enum actorrt_disconnect {
 /// One end of a socket.
 #[repr(C)]
 pub struct actorrt_address {
-    /// A numeric address, or a Unix socket's path. Empty if it has none.
+    /// A numeric address, or a Unix socket's path. Empty if it has none. For an abstract socket, a NUL
+    /// and then its name.
     pub host: [c_char; 126],
-    /// 0 for a Unix socket.
+    /// 0 for a Unix socket, but the size of the name for an abstract one.
     pub port: u16,
 }
 
@@ -102,9 +103,16 @@ impl From<&Address> for actorrt_address {
     fn from(address: &Address) -> Self {
         let mut host = [0; 126];
         let (text, _nul) = host.split_at_mut(125);
-        text.iter_mut().zip(address.host.as_bytes()).for_each(|(to, &from)| *to = from as c_char);
-        Self { host, port: address.port }
+        text.iter_mut().zip(&*address.host()).for_each(|(to, &from)| *to = from as c_char);
+        match address {
+            Address::Abstract(name) => Self { host, port: name.len() as u16 },
+            _ => Self { host, port: address.port() },
+        }
     }
+}
+
+pub(crate) unsafe fn abstract_name<'a>(name: *const c_void, size: usize) -> Result<Endpoint<'a>> {
+    array(name.cast(), size, "name").map(Endpoint::Abstract)
 }
 
 pub(crate) unsafe fn endpoint<'a>(host: *const c_char, port: u16) -> Result<Endpoint<'a>> {

@@ -2,14 +2,16 @@
 
 use std::ffi::{c_char, c_void};
 
-use actorrt_core::event_loop::{Endpoint, Listener};
+use actorrt_core::error::Result;
+use actorrt_core::event_loop::{Endpoint, Handler, Listener, Loop};
+use actorrt_core::handle::Ref;
 
-use crate::boundary::{self, Opaque, Out, guard, handle};
-use crate::event::{actorrt_address, actorrt_event_handler, endpoint};
+use crate::boundary::{self, Opaque, Out, guard, handle, read_options};
+use crate::event::{abstract_name, actorrt_address, actorrt_event_handler, endpoint};
 use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use crate::stream::{actorrt_stream_options, limits};
+use crate::stream::{actorrt_stream_options, limits, reuses_port};
 use crate::watcher::start;
 
 /// Accepts connections, until it is closed or destroyed. When descriptors run out it logs that, and
@@ -18,6 +20,16 @@ pub struct actorrt_listener;
 
 impl Opaque for actorrt_listener {
     type Core = Listener;
+}
+
+unsafe fn listen(
+    event_loop: &Loop,
+    at: Endpoint,
+    options: *const actorrt_stream_options,
+    handler: Handler,
+) -> Result<Ref<Listener>> {
+    let reuse_port = reuses_port(read_options(options)?.bind_flags)?;
+    event_loop.listen(at, reuse_port, limits(options)?, handler)
 }
 
 /// Gives ACTORRT_EVENT_ACCEPTED for each TCP connection, whose stream has `options`. `host` is a
@@ -34,7 +46,7 @@ pub unsafe extern "C" fn actorrt_loop_listen(
     listener: *mut *mut actorrt_listener,
 ) -> actorrt_status {
     start(event_loop, (handler, data, drop), (listener, "listener"), |event_loop, handler| {
-        event_loop.listen(endpoint(host, port)?, limits(options)?, handler)
+        listen(event_loop, endpoint(host, port)?, options, handler)
     })
 }
 
@@ -51,7 +63,25 @@ pub unsafe extern "C" fn actorrt_loop_listen_unix(
     listener: *mut *mut actorrt_listener,
 ) -> actorrt_status {
     start(event_loop, (handler, data, drop), (listener, "listener"), |event_loop, handler| {
-        event_loop.listen(Endpoint::Path(boundary::path(path, "path")?), limits(options)?, handler)
+        listen(event_loop, Endpoint::Path(boundary::path(path, "path")?), options, handler)
+    })
+}
+
+/// Like `actorrt_loop_listen`, on an abstract Unix socket, which has no file. `name` is as for
+/// `actorrt_loop_connect_abstract`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_loop_listen_abstract(
+    event_loop: *mut actorrt_loop,
+    name: *const c_void,
+    size: usize,
+    options: *const actorrt_stream_options,
+    handler: actorrt_event_handler,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    listener: *mut *mut actorrt_listener,
+) -> actorrt_status {
+    start(event_loop, (handler, data, drop), (listener, "listener"), |event_loop, handler| {
+        listen(event_loop, abstract_name(name, size)?, options, handler)
     })
 }
 

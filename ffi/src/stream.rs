@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 
+use actorrt_core::error;
 use actorrt_core::error::Result;
 use actorrt_core::event_loop::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
 use actorrt_core::handle::Ref;
@@ -13,7 +14,9 @@ use crate::boundary::{
     self, Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options,
     read_options, required,
 };
-use crate::event::{actorrt_address, actorrt_event_handler, actorrt_event_kind, endpoint, owning};
+use crate::event::{
+    abstract_name, actorrt_address, actorrt_event_handler, actorrt_event_kind, endpoint, owning,
+};
 use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::process::ACTORRT_FOREVER;
@@ -26,6 +29,10 @@ pub struct actorrt_stream;
 impl Opaque for actorrt_stream {
     type Core = Stream;
 }
+
+/// A bind flag: SO_REUSEPORT. The sockets of one user that all have it can share a port, and the system
+/// spreads the connections or the datagrams over them.
+pub const ACTORRT_REUSE_PORT: u64 = 1;
 
 /// The settings of a stream.
 #[repr(C)]
@@ -45,6 +52,8 @@ pub struct actorrt_stream_options {
     pub close_timeout_ns: i64,
     /// Whether it stays open for writing after ACTORRT_EVENT_EOF. Default: false, and it closes.
     pub half_open: bool,
+    /// For a TCP listener: ACTORRT_REUSE_PORT. Default: 0.
+    pub bind_flags: u64,
 }
 
 impl Options for actorrt_stream_options {
@@ -56,7 +65,16 @@ impl Options for actorrt_stream_options {
         send_timeout_ns: ACTORRT_FOREVER,
         close_timeout_ns: 30_000_000_000,
         half_open: false,
+        bind_flags: 0,
     };
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, bind_flags);
+}
+
+pub(crate) fn reuses_port(bind_flags: u64) -> Result<bool> {
+    match bind_flags & !ACTORRT_REUSE_PORT {
+        0 => Ok(bind_flags != 0),
+        _ => Err(error!(InvalidArgument, "`bind_flags` has the unknown value {bind_flags}")),
+    }
 }
 
 pub(crate) unsafe fn limits(options: *const actorrt_stream_options) -> Result<Limits> {
@@ -118,8 +136,21 @@ pub unsafe extern "C" fn actorrt_loop_connect_unix(
     })
 }
 
+/// Like `actorrt_loop_connect`, to an abstract Unix socket. Its `name` is 1 to 107 bytes of any value,
+/// without the NUL that the system puts before them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_loop_connect_abstract(
+    event_loop: *mut actorrt_loop,
+    name: *const c_void,
+    size: usize,
+    options: *const actorrt_stream_options,
+    stream: *mut *mut actorrt_stream,
+) -> actorrt_status {
+    open(event_loop, options, stream, |it, limits| it.connect(abstract_name(name, size)?, limits))
+}
+
 /// Makes a stream of a pipe, a connected socket, a terminal or a file. If this succeeds, the stream
-/// owns `descriptor`, and has made it non-blocking and close-on-exec.
+/// owns `descriptor`, which no child inherits unless it is 0, 1 or 2. Its duplicates keep their mode.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_loop_adopt(
     event_loop: *mut actorrt_loop,
@@ -132,7 +163,7 @@ pub unsafe extern "C" fn actorrt_loop_adopt(
 
 /// Sets the handler of one `kind` of event, from ACTORRT_EVENT_CONNECTED to ACTORRT_EVENT_DISCONNECTED.
 /// A NULL `handler` removes it. Frames, the connect and the disconnect wait for their handler. A failure
-/// that no handler hears is logged.
+/// that no handler hears is logged, and so is input that has waited a second for one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_set_handler(
     stream: *mut actorrt_stream,
@@ -211,7 +242,7 @@ pub unsafe extern "C" fn actorrt_stream_deliver_to(
 
 /// Sends what the system takes now, and buffers the rest. It never blocks, and takes all the bytes or
 /// none: ACTORRT_FULL past `max_output`, ACTORRT_CONNECTION_FAILED if it finds the connection lost,
-/// and ACTORRT_CLOSED after that or a close.
+/// and ACTORRT_CLOSED after that or a close. The stream's first refusal of each status is logged.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_write(
     stream: *mut actorrt_stream,
@@ -230,6 +261,26 @@ pub unsafe extern "C" fn actorrt_stream_write_frame(
     size: usize,
 ) -> actorrt_status {
     guard(|| handle(stream, "stream")?.write_frame(array(bytes.cast(), size, "bytes")?))
+}
+
+/// Like `actorrt_stream_write`, but a refusal is not logged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_try_write(
+    stream: *mut actorrt_stream,
+    bytes: *const c_void,
+    size: usize,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.try_write(array(bytes.cast(), size, "bytes")?))
+}
+
+/// Like `actorrt_stream_write_frame`, but a refusal is not logged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_stream_try_write_frame(
+    stream: *mut actorrt_stream,
+    bytes: *const c_void,
+    size: usize,
+) -> actorrt_status {
+    guard(|| handle(stream, "stream")?.try_write_frame(array(bytes.cast(), size, "bytes")?))
 }
 
 /// How many bytes wait to be sent.
@@ -271,13 +322,15 @@ pub unsafe extern "C" fn actorrt_stream_close_after_handlers(
     guard(|| handle(stream, "stream")?.close_after_handlers())
 }
 
-/// Disconnects at once. If that drops any output, the peer sees a reset.
+/// Disconnects at once, and drops what has not reached the peer. A TCP peer sees a reset. The system has
+/// none for a Unix socket, a pipe or a terminal, whose peer sees an ordinary end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_abort(stream: *mut actorrt_stream) -> actorrt_status {
     guard(|| handle(stream, "stream")?.abort())
 }
 
-/// The address of this end, or of the peer. ACTORRT_CLOSED unless it is connected.
+/// The address of this end, or of the peer. It is known after the disconnect too. While it connects,
+/// they are those of the latest attempt, and before the first the peer's host is the name being looked up.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_address(
     stream: *mut actorrt_stream,

@@ -69,8 +69,9 @@ pub unsafe extern "C" fn actorrt_loop_watch_fd(
 }
 
 /// Gives ACTORRT_EVENT_SIGNAL to every watcher of the signal, on every loop. The process's own action
-/// is set aside until the last of them ends, and is in force in the child of a fork. Some thread
-/// must leave the signal unblocked. SIGKILL, SIGSTOP and the signals of a crash are refused.
+/// is set aside until the last of them ends, and is in force in the child of a fork. An action
+/// that is set later displaces the watchers, until another is made. Some thread must leave the signal
+/// unblocked. SIGKILL, SIGSTOP and the signals of a crash are refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_loop_watch_signal(
     event_loop: *mut actorrt_loop,

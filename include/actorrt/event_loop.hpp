@@ -195,10 +195,16 @@ public:
                                                  detail::portOf(port), &settings);
     }
 
+    /// A path that begins with a NUL names an abstract socket, here and in connectUnix.
     template <class F>
     Listener listenUnix(const std::string& path, F onAccept,
                         const StreamOptions& options = {}) const {
         const auto settings = detail::settingsOf(options);
+        if (isAbstract(path)) {
+            return start<Listener, detail::streamOf>(actorrt_loop_listen_abstract,
+                                                     std::move(onAccept), path.data() + 1,
+                                                     path.size() - 1, &settings);
+        }
         return start<Listener, detail::streamOf>(actorrt_loop_listen_unix, std::move(onAccept),
                                                  detail::terminated(path, "the path"), &settings);
     }
@@ -210,6 +216,8 @@ public:
     }
 
     Stream connectUnix(const std::string& path, const StreamOptions& options = {}) const {
+        if (isAbstract(path))
+            return open(actorrt_loop_connect_abstract, options, path.data() + 1, path.size() - 1);
         return open(actorrt_loop_connect_unix, options, detail::terminated(path, "the path"));
     }
 
@@ -220,10 +228,12 @@ public:
 
     /// `onDatagram(std::string_view, Address sender)` gets each that arrives.
     template <class F>
-    UdpSocket bindUdp(const std::string& host, int port, F onDatagram) const {
-        return start<UdpSocket, detail::datagramOf>(actorrt_loop_bind_udp, std::move(onDatagram),
-                                                    detail::terminated(host, "the host"),
-                                                    detail::portOf(port));
+    UdpSocket bindUdp(const std::string& host, int port, F onDatagram,
+                      bool reusePort = false) const {
+        const std::uint64_t flags = reusePort ? ACTORRT_REUSE_PORT : 0;
+        return start<UdpSocket, detail::datagramOf>(
+            actorrt_loop_bind_udp_with, std::move(onDatagram), detail::terminated(host, "the host"),
+            detail::portOf(port), flags);
     }
 
     /// From any thread: for the actors that are to live on the loop's thread.
@@ -253,6 +263,8 @@ public:
     actorrt_loop* handle() const noexcept { return _handle.get(); }
 
 private:
+    static bool isAbstract(const std::string& path) { return !path.empty() && path[0] == '\0'; }
+
     template <class F>
     actorrt_message* build(F callback) const {
         detail::Reserved reserved;

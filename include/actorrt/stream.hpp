@@ -16,7 +16,7 @@
 namespace actorrt {
 
 struct Address {
-    /// A numeric address, or a Unix socket's path.
+    /// A numeric address, or a Unix socket's path. An abstract socket's begins with a NUL.
     std::string host;
     std::uint16_t port = 0;
 };
@@ -35,6 +35,8 @@ struct StreamOptions {
     std::optional<Duration> closeTimeout{};
     /// Whether it stays open for writing after the peer has finished sending.
     bool halfOpen = false;
+    /// Whether a TCP listener shares its port with others that ask for that.
+    bool reusePort = false;
 };
 
 /// How a stream ended.
@@ -117,6 +119,7 @@ inline actorrt_stream_options settingsOf(const StreamOptions& options) {
     set(settings.send_timeout_ns, options.sendTimeout);
     set(settings.close_timeout_ns, options.closeTimeout);
     settings.half_open = options.halfOpen;
+    settings.bind_flags = options.reusePort ? ACTORRT_REUSE_PORT : 0;
     return settings;
 }
 
@@ -125,6 +128,8 @@ template <class Get, class... Args>
 Address addressFrom(Get get, Args... args) {
     actorrt_address address;
     check(get(args..., &address));
+    if (address.host[0] == '\0' && address.port > 0)
+        return {std::string(address.host, address.port + 1U), 0};
     return {address.host, address.port};
 }
 
@@ -206,7 +211,8 @@ public:
         return *this;
     }
 
-    /// Never blocks, and takes all the bytes or none: Full past the limit on unsent output.
+    /// Never blocks, and takes all the bytes or none: Full past the limit on unsent output. The
+    /// first refusal of each kind is logged.
     Status write(std::string_view bytes) const noexcept {
         return static_cast<Status>(actorrt_stream_write(handle(), bytes.data(), bytes.size()));
     }
@@ -215,6 +221,16 @@ public:
     Status writeFrame(std::string_view frame) const noexcept {
         return static_cast<Status>(
             actorrt_stream_write_frame(handle(), frame.data(), frame.size()));
+    }
+
+    /// Like write, but a refusal is not logged.
+    [[nodiscard]] Status tryWrite(std::string_view bytes) const noexcept {
+        return static_cast<Status>(actorrt_stream_try_write(handle(), bytes.data(), bytes.size()));
+    }
+
+    [[nodiscard]] Status tryWriteFrame(std::string_view frame) const noexcept {
+        return static_cast<Status>(
+            actorrt_stream_try_write_frame(handle(), frame.data(), frame.size()));
     }
 
     std::size_t unsent() const {
@@ -234,7 +250,7 @@ public:
     void closeAfterHandlers() const {
         detail::check(actorrt_stream_close_after_handlers(handle()));
     }
-    /// Disconnects at once, whatever is unsent.
+    /// Disconnects at once, whatever is unsent. Only TCP can show that to the peer as a reset.
     void abort() const { detail::check(actorrt_stream_abort(handle())); }
 
     Address localAddress() const {
@@ -282,6 +298,13 @@ public:
         const char* host = detail::terminated(to.host, "the host");
         return static_cast<Status>(
             actorrt_udp_send(handle(), host, to.port, bytes.data(), bytes.size()));
+    }
+
+    /// Like sendTo, but a refusal is not logged.
+    [[nodiscard]] Status trySendTo(const Address& to, std::string_view bytes) const {
+        const char* host = detail::terminated(to.host, "the host");
+        return static_cast<Status>(
+            actorrt_udp_try_send(handle(), host, to.port, bytes.data(), bytes.size()));
     }
 
     Address address() const { return detail::addressFrom(actorrt_udp_address, handle()); }

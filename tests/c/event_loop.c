@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -73,6 +74,33 @@ TEST(writing_to_a_closed_peer_raises_no_sigpipe) {
         write_to_closed_peer(stream);
     }
     CHECK(signal(SIGPIPE, SIG_DFL) == SIG_DFL);
+    actorrt_release(loop);
+}
+
+TEST(options_of_the_first_size_ask_for_no_bind_flags) {
+    actorrt_stream_options options;
+    memset(&options, 0xff, sizeof options);
+    CHECK_OK(actorrt_loop_current(&loop));
+    CHECK_OK(actorrt_stream_options_init(&options, offsetof(actorrt_stream_options, bind_flags)));
+    CHECK_OK(actorrt_loop_listen(loop, "::1", 0, &options, ignore, NULL, NULL, &out.listener));
+    actorrt_release(out.listener);
+    options.size = sizeof options;
+    CHECK_STATUS(actorrt_loop_listen(loop, "::1", 0, &options, ignore, NULL, NULL, &out.listener),
+                 ACTORRT_INVALID_ARGUMENT);
+    CHECK_CONTAINS(actorrt_last_error(), "`bind_flags`");
+    actorrt_release(loop);
+}
+
+TEST(an_abstract_address_has_its_size_in_place_of_a_port) {
+    char name[32];
+    const size_t size = (size_t)snprintf(name, sizeof name, "actorrt-%d", (int)getpid()) + 1;
+    CHECK_OK(actorrt_loop_current(&loop));
+    CHECK_OK(
+        actorrt_loop_listen_abstract(loop, name, size, NULL, ignore, NULL, NULL, &out.listener));
+    CHECK_OK(actorrt_listener_address(out.listener, &out.address));
+    CHECK(out.address.host[0] == 0 && out.address.port == size);
+    CHECK_TEXT(out.address.host + 1, name);
+    actorrt_release(out.listener);
     actorrt_release(loop);
 }
 

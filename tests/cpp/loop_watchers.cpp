@@ -1,6 +1,9 @@
 // Watchers of descriptors, signals and paths.
 #include "loop_support.hpp"
 
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
 #include <csignal>
 #include <fstream>
 
@@ -28,10 +31,72 @@ public:
         return std::exchange(_journal, {}).text();
     }
 
+    /// For a change that only a retry finds.
+    std::string await() {
+        runUntil([&] { return !_journal.text().empty(); });
+        return take();
+    }
+
 private:
     Journal _journal;
     Watcher _watcher;
 };
+
+/// Gives what has been added to the file since it was last asked.
+class Tail {
+public:
+    explicit Tail(const std::string& path)
+        : _watcher(loop().followFile(path, [this](std::string_view bytes) { _text += bytes; })) {}
+
+    std::string take() {
+        settle();
+        return std::exchange(_text, {});
+    }
+
+    std::string await() {
+        runUntil([&] { return !_text.empty(); });
+        return take();
+    }
+
+private:
+    std::string _text;
+    Watcher _watcher;
+};
+
+/// Has modes apply to this thread, even if it is root's.
+void obeyModes() {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    __user_cap_data_struct sets[2]{};
+    CHECK_EQ(syscall(SYS_capget, &header, sets), 0);
+    sets[0].effective = 0;
+    CHECK_EQ(syscall(SYS_capset, &header, sets), 0);
+}
+
+void setMode(const std::string& path, mode_t mode) {
+    CHECK_EQ(chmod(path.c_str(), mode), 0);
+}
+
+void repoint(const std::string& link, const std::string& target) {
+    fs::create_symlink(target, link + ".new");
+    fs::rename(link + ".new", link);
+}
+
+/// Shifts `file` to `file.1`, that to `file.2` and so on, and makes a new one.
+void rotate(const std::string& file, const std::string& text) {
+    const auto name = [&](int age) { return age == 0 ? file : file + "." + std::to_string(age); };
+    for (int age = 8; age >= 0; --age)
+        std::rename(name(age).c_str(), name(age + 1).c_str());
+    put(file, text);
+}
+
+int filesOpenIn(const TemporaryDirectory& directory) {
+    int count = 0;
+    std::error_code ignored;
+    const std::string prefix = fs::canonical(directory.path());
+    for (const auto& entry : fs::directory_iterator("/proc/self/fd"))
+        count += fs::read_symlink(entry, ignored).string().rfind(prefix, 0) == 0;
+    return count;
+}
 
 } // namespace
 
@@ -172,6 +237,21 @@ TEST(a_handler_that_the_host_set_meanwhile_is_kept) {
     signal(SIGUSR1, SIG_IGN);
     watcher = {};
     CHECK(signal(SIGUSR1, SIG_DFL) == SIG_IGN);
+}
+
+TEST(a_new_watcher_takes_the_signal_back_from_another_library) {
+    static std::atomic<int> others{0};
+    int heard = 0;
+    auto older = loop().watchSignal(SIGUSR1, [&] { ++heard; });
+    signal(SIGUSR1, [](int) { ++others; });
+    auto newer = loop().watchSignal(SIGUSR1, [&] { ++heard; });
+    raise(SIGUSR1);
+    settle();
+    CHECK(heard == 2 && others == 0);
+    older = {};
+    newer = {};
+    raise(SIGUSR1);
+    CHECK_EQ(others, 1);
 }
 
 TEST(a_directory_tells_which_entry_changed) {
@@ -327,4 +407,187 @@ TEST(a_large_file_is_followed_from_its_start) {
     const auto watcher = loop().followFile(directory / "log", take, true);
     settle();
     CHECK(all == contents);
+}
+
+TEST(a_link_may_be_repointed_at_any_level) {
+    // As in a Kubernetes volume, below a link of its own.
+    const TemporaryDirectory directory;
+    for (const std::string version : {"a/..1", "a/..2", "b/..1"}) {
+        fs::create_directories(directory / version);
+        put(directory / version + "/conf", version);
+    }
+    for (const std::string volume : {"a", "b"}) {
+        fs::create_symlink("..1", directory / volume + "/..data");
+        fs::create_symlink("..data/conf", directory / volume + "/conf");
+    }
+    fs::create_symlink(directory / "a", directory / "current");
+    const std::string file = directory / "current/conf";
+    PathLog changes(file);
+    Tail tail(file);
+
+    repoint(directory / "a/..data", "../a/./..2");
+    CHECK_TEXT(changes.take(), "Changed conf");
+    CHECK_TEXT(tail.take(), "a/..2");
+    fs::remove_all(directory / "a/..1");
+    CHECK_TEXT(changes.take(), "");
+    repoint(directory / "current", "b");
+    CHECK_TEXT(changes.take(), "Changed conf");
+    put(file, "!", std::ios::app);
+    CHECK_TEXT(changes.take(), "Changed conf");
+    CHECK_TEXT(tail.take(), "b/..1!");
+    CHECK_EQ(filesOpenIn(directory), 1);
+
+    repoint(directory / "current", "nowhere");
+    CHECK_TEXT(changes.take(), "Removed conf");
+    repoint(directory / "current", "current");
+    CHECK_TEXT(changes.take(), "");
+    repoint(directory / "current", "a");
+    CHECK_TEXT(changes.await(), "Created conf");
+}
+
+TEST(a_directory_above_may_be_replaced_and_its_neighbours_wake_nobody) {
+    const TemporaryDirectory directory;
+    for (const std::string top : {"top", "next"}) {
+        fs::create_directories(directory / top + "/sub");
+        put(directory / top + "/sub/conf", top);
+    }
+    PathLog changes(directory / "top/sub/conf");
+    settle();
+    put(directory / "neighbour", "");
+    CHECK(!isReadable(loop().descriptor()));
+    fs::rename(directory / "top", directory / "old");
+    CHECK_TEXT(changes.take(), "Removed conf");
+    fs::rename(directory / "next", directory / "top");
+    CHECK_TEXT(changes.take(), "Created conf");
+}
+
+TEST(a_directory_may_be_made_anew_while_the_old_one_is_still_open) {
+    const TemporaryDirectory directory;
+    fs::create_directory(directory / "sub");
+    const Descriptor held(creat((directory / "sub/log").c_str(), 0600));
+    Tail tail(directory / "sub/log");
+    fs::remove(directory / "sub/log");
+    settle();
+    fs::remove(directory / "sub");
+    fs::create_directory(directory / "sub");
+    put(directory / "sub/log", "new");
+    CHECK_TEXT(tail.take(), "new");
+}
+
+TEST(a_file_that_is_unreadable_for_a_while_is_picked_up_again) {
+    obeyModes();
+    const Journal log = captureLog();
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    put(file, "");
+    PathLog changes(file);
+    Tail tail(file);
+    fs::rename(file, file + ".1");
+    const Descriptor writer(creat(file.c_str(), 0));
+    writer.send("early");
+    CHECK_TEXT(changes.take(), "Changed log");
+    CHECK_TEXT(log.text(), "");
+    runUntil([&] { return log.has("cannot follow") && log.has("cannot watch"); });
+    CHECK_CONTAINS(log.text(), "will keep trying: Permission denied");
+
+    setMode(file, 0600);
+    CHECK_TEXT(changes.await(), "Changed log");
+    CHECK_TEXT(tail.await(), "early");
+    setMode(file, 0);
+    CHECK_TEXT(changes.take(), "Changed log");
+    writer.send("late");
+    CHECK_TEXT(changes.take(), "Changed log");
+    CHECK_TEXT(tail.take(), "late");
+}
+
+TEST(a_directory_that_is_unreadable_for_a_while_hides_no_change) {
+    obeyModes();
+    for (const mode_t mode : {0000, 0300}) {
+        const TemporaryDirectory directory;
+        const std::string sub = directory / "sub", file = sub + "/log";
+        fs::create_directory(sub);
+        put(file, "");
+        PathLog changes(file);
+        Tail tail(file);
+        rotate(file, "one");
+        setMode(sub, mode);
+        settle();
+        setMode(sub, 0700);
+        CHECK_TEXT(tail.await(), "one");
+        CHECK_TEXT(changes.await(), "Changed log");
+        rotate(file, "two");
+        CHECK_TEXT(tail.await(), "two");
+    }
+}
+
+TEST(every_rotation_is_read_though_the_loop_was_away) {
+    const Journal log = captureLog();
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    put(file, "");
+    Tail tail(file);
+    put(file, "a");
+    for (const char* text : {"b", "", "c", "d"})
+        rotate(file, text);
+    CHECK_TEXT(tail.take(), "abcd");
+    CHECK_EQ(filesOpenIn(directory), 1);
+    CHECK_TEXT(log.text(), "");
+
+    rotate(file, "deleted unseen");
+    fs::remove(file);
+    put(file, "e");
+    CHECK_TEXT(tail.take(), "e");
+    CHECK_CONTAINS(log.text(), "1 file(s) named");
+}
+
+TEST(a_follower_gets_nothing_from_before_it_began) {
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    Tail first(file);
+    for (const char* text : {"a", "b", "c"})
+        rotate(file, text);
+    Tail second(file);
+    put(file, "d", std::ios::app);
+    CHECK_TEXT(first.take(), "abcd");
+    CHECK_TEXT(second.take(), "d");
+}
+
+TEST(rotations_that_race_with_the_follower_lose_and_repeat_nothing) {
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    std::string written, read;
+    const auto watcher = loop().followFile(file, [&](std::string_view bytes) { read += bytes; });
+    std::thread writer([&] {
+        for (int i = 0; i < 100; ++i) {
+            std::rename(file.c_str(), (file + ".1").c_str());
+            put(file, std::to_string(i) + " ");
+            std::rename((file + ".1").c_str(), (file + "-" + std::to_string(i)).c_str());
+            written += std::to_string(i) + " ";
+        }
+    });
+    runUntil([&] { return read.find("99") != std::string::npos; });
+    writer.join();
+    CHECK_TEXT(read, written);
+}
+
+TEST(a_follower_closes_what_is_deleted_or_stays_empty) {
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    put(file, "");
+    Tail tail(file);
+    put(file, "last words");
+    fs::remove(file);
+    CHECK_TEXT(tail.take(), "last words");
+    CHECK_EQ(filesOpenIn(directory), 0);
+
+    for (int i = 0; i < 6; ++i) {
+        rotate(file, "");
+        settle();
+    }
+    CHECK_EQ(filesOpenIn(directory), 3);
+    put(file + ".1", "late");
+    CHECK_TEXT(tail.take(), "late");
+    fs::remove(file + ".1");
+    settle();
+    CHECK_EQ(filesOpenIn(directory), 1);
 }

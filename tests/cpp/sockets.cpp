@@ -1,7 +1,12 @@
 // Listening, connecting and datagrams.
 #include "loop_support.hpp"
 
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
+
+#include <fstream>
 
 namespace {
 
@@ -77,7 +82,117 @@ TEST(both_ends_know_their_addresses) {
     CHECK_EQ(connection.stream.peerAddress().port, ntohs(peer.sin_port));
     CHECK_TEXT(connection.stream.localAddress().host, "127.0.0.1");
     connection.stream.abort();
-    CHECK_THROWS(Status::Closed, connection.stream.peerAddress());
+    CHECK_EQ(connection.stream.peerAddress().port, ntohs(peer.sin_port));
+    CHECK_TEXT(connection.stream.localAddress().host, "127.0.0.1");
+}
+
+TEST(addresses_are_known_from_before_the_connect_until_after_a_reset) {
+    Stream server;
+    const auto listener = loop().listen("127.0.0.1", 0, [&](Stream it) { server = std::move(it); });
+    const Stream client = loop().connect("127.0.0.1", listener.port());
+    const auto port = client.localAddress().port;
+    CHECK(port != 0 && client.peerAddress().port == listener.port());
+    client.abort();
+    runUntil([&] { return server.handle() != nullptr; });
+    runUntil(record(server), "Lost");
+    CHECK(server.peerAddress().port == port && server.localAddress().port == listener.port());
+
+    // No label may be this long, so no query leaves the machine.
+    const std::string name(80, 'a');
+    const Stream unknown = loop().connect(name, 1);
+    CHECK_TEXT(exchange(unknown), "ConnectFailed");
+    CHECK(unknown.peerAddress().host == name && unknown.localAddress().host.empty());
+}
+
+TEST(an_abstract_socket_has_a_name_of_any_bytes) {
+    std::string name = '\0' + std::to_string(getpid()) + "-actorrt";
+    name.resize(108);
+    const auto listener = loop().listenUnix(name, echo);
+    CHECK(listener.address().host == name && listener.port() == 0);
+    const Stream stream = loop().connectUnix(name);
+    CHECK_TEXT(exchange(stream), "connected, [hi], PeerClosed");
+    CHECK(stream.peerAddress().host == name && stream.localAddress().host.empty());
+    CHECK_TEXT(exchange(loop().connectUnix(name.substr(0, 107))), "ConnectFailed");
+    for (const std::string& bad : {name + "x", name.substr(0, 1)})
+        CHECK_THROWS(Status::InvalidArgument, loop().connectUnix(bad));
+}
+
+TEST(sockets_that_all_ask_for_it_share_a_port) {
+    StreamOptions shared;
+    shared.reusePort = true;
+    const auto first = loop().listen("127.0.0.1", 0, mustNotRun, shared);
+    const auto second = loop().listen("127.0.0.1", first.port(), echo, shared);
+    CHECK_THROWS(Status::ConnectionFailed, (void)loop().listen("127.0.0.1", first.port(), echo));
+    first.close();
+    CHECK_TEXT(exchange(loop().connect("127.0.0.1", first.port())), "connected, [hi], PeerClosed");
+    CHECK_THROWS(Status::InvalidArgument, (void)loop().listenUnix("socket", echo, shared));
+
+    const auto one = loop().bindUdp("127.0.0.1", 0, doNothing, true);
+    const auto other = loop().bindUdp("127.0.0.1", one.port(), doNothing, true);
+    CHECK_THROWS(Status::ConnectionFailed,
+                 (void)loop().bindUdp("127.0.0.1", one.port(), doNothing));
+}
+
+TEST(a_client_never_connects_to_itself) {
+    // In a network of its own, where the system has only one port to give to a client.
+    const bool isAlone = unshare(CLONE_NEWNET) == 0 || unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0;
+    check_skip_if(!isAlone, "it needs a network namespace");
+    ifreq device{};
+    std::strcpy(device.ifr_name, "lo");
+    device.ifr_flags = IFF_UP;
+    CHECK_EQ(ioctl(Descriptor(socket(AF_INET, SOCK_DGRAM, 0)), SIOCSIFFLAGS, &device), 0);
+    std::ofstream range("/proc/sys/net/ipv4/ip_local_port_range");
+    check_skip_if(!(range << "40000 40000" << std::flush), "it needs to set the range of ports");
+
+    for (const char* host : {"127.0.0.1", "127.0.0.1", "0.0.0.0"}) {
+        int failure = 0;
+        loop()
+            .connect(host, 40000)
+            .onConnected(mustNotRun)
+            .onDisconnected([&](const Disconnect& end) {
+                CHECK_TEXT(nameOf(end), "ConnectFailed");
+                failure = end.errorNumber;
+            });
+        loop().run();
+        CHECK_EQ(failure, ECONNREFUSED);
+    }
+    const auto server = loop().listen("127.0.0.1", 40000, mustNotRun);
+}
+
+TEST(a_forked_child_keeps_no_port_connection_or_pipe) {
+    const std::string name = '\0' + std::to_string(getpid()) + "-actorrt";
+    const auto tcp = loop().listen("127.0.0.1", 0, echo), local = loop().listenUnix(name, echo);
+    const auto udp = loop().bindUdp("127.0.0.1", 0, doNothing);
+    Connection connection;
+    Pipe pipe, leash;
+    const Stream writer = loop().adopt(pipe.out.release());
+    const pid_t child = fork();
+    if (child == 0) {
+        leash.out.close();
+        _exit(isReadable(leash.in, CHECK_PATIENCE) ? 0 : 1);
+    }
+    udp.close();
+    const auto udpAgain = loop().bindUdp("127.0.0.1", udp.port(), doNothing);
+    CHECK_TEXT(exchange(loop().connect("127.0.0.1", tcp.port())), "connected, [hi], PeerClosed");
+    loop().close();
+    const auto tcpAgain = loop().listen("127.0.0.1", tcp.port(), echo);
+    const auto localAgain = loop().listenUnix(name, echo);
+    CHECK_TEXT(connection.peer.receive() + pipe.in.receive(), "");
+    CHECK_EQ(waitpid(child, nullptr, WNOHANG), 0);
+    leash.out.close();
+    CHECK_EQ(waitpid(child, nullptr, 0), child);
+}
+
+TEST(a_refused_datagram_is_logged_once) {
+    const Journal log = captureLog();
+    const auto udp = loop().bindUdp("127.0.0.1", 0, mustNotRun);
+    udp.close();
+    CHECK_STATUS(udp.trySendTo(udp.address(), "x"), Status::Closed);
+    CHECK_TEXT(log.text(), "");
+    for (int i = 0; i < 3; ++i)
+        CHECK_STATUS(udp.sendTo(udp.address(), "x"), Status::Closed);
+    CHECK_TEXT(log.text(), "a datagram was refused, and more like it will not be logged: "
+                           "the UDP socket is closed");
 }
 
 TEST(a_refused_connection_says_so_or_is_logged) {

@@ -1,6 +1,9 @@
 // Streams: their events, framing, limits and ends.
 #include "loop_support.hpp"
 
+#include <netinet/tcp.h>
+#include <termios.h>
+
 #include <future>
 
 namespace {
@@ -20,6 +23,24 @@ std::string drain(Descriptor& peer) {
         std::async(std::launch::async, [&] { return Descriptor(std::move(peer)).receive(); });
     loop().run();
     return all.get();
+}
+
+struct Terminal {
+    Terminal() {
+        CHECK(grantpt(master) == 0 && unlockpt(master) == 0);
+        char name[64];
+        CHECK_EQ(ptsname_r(master, name, sizeof name), 0);
+        slave = Descriptor(open(name, O_RDWR | O_NOCTTY));
+        termios settings{};
+        CHECK_EQ(tcgetattr(slave, &settings), 0);
+        cfmakeraw(&settings);
+        CHECK_EQ(tcsetattr(slave, TCSANOW, &settings), 0);
+    }
+    Descriptor master{posix_openpt(O_RDWR | O_NOCTTY)}, slave;
+};
+
+bool blocks(int descriptor) {
+    return (fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0;
 }
 
 } // namespace
@@ -282,12 +303,31 @@ TEST(input_and_the_disconnect_wait_for_their_handlers) {
     CHECK_TEXT(journal.text(), "early\n, PeerClosed");
 }
 
+TEST(input_that_waits_long_for_a_handler_is_logged_and_kept) {
+    const Journal log = captureLog();
+    Connection paused, late, forgotten;
+    paused.stream.pauseReads();
+    for (const Connection* connection : {&paused, &late, &forgotten})
+        connection->peer.send("a\n");
+    settle();
+    runUntil(record(late.stream), "[a]");
+    runUntil(log, "no frame handler");
+    forgotten.peer.send("b\n");
+    runUntil(record(forgotten.stream), "[a], [b]");
+    CHECK_TEXT(log.text(), "a stream has input and no frame handler, "
+                           "so neither that nor its end is delivered");
+    loop().close();
+}
+
 TEST(a_stream_that_nobody_holds_ends_with_its_peer) {
+    const Journal log = captureLog();
     Connection connection;
     connection.stream = {};
     connection.peer.send("unwanted");
     connection.peer.close();
     loop().run();
+    CHECK_TEXT(log.text(),
+               "a stream was dropped with no frame handler, so its input is thrown away");
 }
 
 TEST(a_reset_is_told_after_the_input_that_came_before_it) {
@@ -418,6 +458,35 @@ TEST(an_abort_that_drops_output_resets_the_peer) {
     CHECK(size < 0 && errno == ECONNRESET);
 }
 
+TEST(an_abort_resets_the_peer_also_with_nothing_unsent_or_beside_a_duplicate) {
+    Connection connection;
+    const Journal journal = record(connection.stream);
+    const Stream other = loop().adopt(dup(connection.peer));
+    CHECK_OK(other.write("a\n"));
+    other.abort();
+    runUntil(journal, "[a], Lost");
+}
+
+TEST(the_first_refused_write_of_each_kind_is_logged) {
+    const Journal log = captureLog();
+    StreamOptions options;
+    options.maxOutput = 1;
+    Connection connection(options);
+    const Stream& stream = connection.stream;
+    CHECK(stream.tryWrite("ab") == Status::Full && stream.tryWriteFrame("ab") == Status::Full);
+    CHECK_TEXT(log.text(), "");
+    CHECK_STATUS(stream.writeFrame("ab"), Status::Full);
+    const std::string first = log.text();
+    CHECK_CONTAINS(first, "a stream write was refused");
+    CHECK_STATUS(stream.write("ab"), Status::Full);
+    CHECK_TEXT(log.text(), first);
+    std::thread([&] { stream.write("a"); }).join();
+    CHECK_CONTAINS(log.text(), "belongs to another thread");
+    stream.abort();
+    stream.write("a");
+    CHECK_CONTAINS(log.text(), "the stream was closed");
+}
+
 TEST(a_handler_may_close_its_own_and_another_ready_stream) {
     Connection connections[2];
     int frames = 0, ends = 0;
@@ -480,4 +549,76 @@ TEST(a_file_can_be_adopted_and_other_things_stay_the_callers) {
     for (const int descriptor : {-1, int(datagrams), int(watched.in)})
         CHECK_THROWS(Status::InvalidArgument, loop().adopt(descriptor));
     CHECK(fcntl(datagrams, F_GETFD) == 0 && fcntl(watched.in, F_GETFD) == 0);
+}
+
+TEST(a_terminal_ends_like_a_pipe) {
+    for (const bool isMaster : {true, false}) {
+        Terminal terminal;
+        const Stream stream = loop().adopt((isMaster ? terminal.master : terminal.slave).release());
+        Descriptor& peer = isMaster ? terminal.slave : terminal.master;
+        const Journal journal = record(stream);
+        stream.onEof([&](std::string rest) { journal.add("eof " + rest); });
+        stream.onPendingRead([&](std::size_t size) { size == 2 ? peer.close() : void(); });
+        peer.send("a\nbc");
+        loop().run();
+        CHECK_TEXT(journal.text(), "[a], eof bc, PeerClosed");
+    }
+}
+
+TEST(output_does_not_wait_for_a_terminal_that_has_hung_up) {
+    Terminal terminal;
+    StreamOptions options;
+    options.closeTimeout = 1h;
+    const Stream stream = loop().adopt(terminal.master.release(), options);
+    const Journal journal = record(stream);
+    CHECK_OK(stream.write(pattern(1'000'000)));
+    terminal.slave.close();
+    runUntil(journal, "Lost");
+}
+
+TEST(an_adopted_descriptor_never_blocks_the_loop_though_its_duplicates_still_block) {
+    Pipe pipe;
+    Terminal one, other;
+    int ends[2];
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    const Descriptor sockets[] = {Descriptor(ends[0]), Descriptor(ends[1])};
+    const std::pair<int, int> ways[] = {{pipe.out, pipe.in},
+                                        {one.master, one.slave},
+                                        {other.slave, other.master},
+                                        {sockets[0], sockets[1]}};
+    const std::string bytes = pattern(500'000);
+    for (const auto& [from, to] : ways) {
+        const Stream writer = loop().adopt(dup(from)), reader = loop().adopt(dup(to));
+        std::string received;
+        reader.onFrame([&](std::string_view chunk) { received += chunk; });
+        CHECK_OK(writer.write(bytes));
+        CHECK(writer.unsent() > 0);
+        runUntil([&] { return received == bytes; });
+        settle();
+        CHECK(blocks(from) && blocks(to));
+        loop().close();
+        CHECK(blocks(from) && blocks(to));
+    }
+}
+
+TEST(an_adopted_socket_gets_its_delay_back) {
+    Connection connection;
+    const auto hasNoDelay = [&] {
+        int value = 0;
+        socklen_t size = sizeof value;
+        CHECK_EQ(getsockopt(connection.peer, IPPROTO_TCP, TCP_NODELAY, &value, &size), 0);
+        return value != 0;
+    };
+    const Stream stream = loop().adopt(dup(connection.peer));
+    CHECK(hasNoDelay());
+    loop().close();
+    CHECK(!hasNoDelay());
+}
+
+TEST(children_keep_an_adopted_standard_descriptor) {
+    Pipe pipe;
+    CHECK_EQ(dup2(pipe.in, STDIN_FILENO), STDIN_FILENO);
+    const Stream input = loop().adopt(STDIN_FILENO);
+    runInChild([] { CHECK_EQ(fcntl(STDIN_FILENO, F_GETFD), 0); });
+    input.abort();
 }

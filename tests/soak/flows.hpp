@@ -263,7 +263,7 @@ private:
         const auto session = spawn();
         stream.deliverTo(session);
         stream.onFrame(Framing::delimiter("\n"),
-                       [stream](std::string_view frame) { stream.writeFrame(frame); });
+                       [stream](std::string_view frame) { (void)stream.tryWriteFrame(frame); });
         stream.onDisconnected([ended = _ended](const Disconnect&) { ended.add(); });
     }
 

@@ -162,7 +162,10 @@ class EventLoop:
         on_accept: Callable[[Stream], object],
         options: StreamOptions | None = None,
     ) -> Listener:
-        """Like `listen`. The file replaces only a dead socket's, and is removed at the close."""
+        """Like `listen`. The file replaces only a dead socket's, and is removed at the close.
+
+        A path that begins with a NUL names an abstract socket, which has no file.
+        """
         return self._handle.listen_unix(os.fsdecode(path), checked(options), _accepting(on_accept))
 
     def connect(self, host: str, port: int, options: StreamOptions | None = None) -> Stream:
@@ -170,7 +173,7 @@ class EventLoop:
         return Stream(self._handle.connect(host, _port(port), checked(options)))
 
     def connect_unix(self, path: Path, options: StreamOptions | None = None) -> Stream:
-        """Like `connect`."""
+        """Like `connect`. A path that begins with a NUL names an abstract socket."""
         return Stream(self._handle.connect_unix(os.fsdecode(path), checked(options)))
 
     def adopt(self, file: int | _File, options: StreamOptions | None = None) -> Stream:
@@ -187,10 +190,15 @@ class EventLoop:
         return stream
 
     def bind_udp(
-        self, host: str, port: int, on_datagram: Callable[[bytes, tuple[str, int]], object]
+        self,
+        host: str,
+        port: int,
+        on_datagram: Callable[[bytes, tuple[str, int]], object],
+        *,
+        reuse_port: bool = False,
     ) -> UdpSocket:
         """Give `on_datagram` each that arrives, and its sender."""
-        return self._handle.bind_udp(host, _port(port), Handler(on_datagram))
+        return self._handle.bind_udp(host, _port(port), bool(reuse_port), Handler(on_datagram))
 
     def executor(self) -> Executor:
         """Return the executor of the actors that are to live on the loop's thread."""

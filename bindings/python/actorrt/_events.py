@@ -2,13 +2,12 @@
 
 import contextvars
 import enum
-import types
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
 from ._calls import from_inside
 from ._log import log_failure
-from ._native import Resident
+from ._native import Resident, run_in
 
 # The numbers of these three are those of the C API.
 
@@ -83,9 +82,9 @@ def dispatch(handler: Handler, resident: Resident | None, fields: tuple[Any, ...
     """On a thread's loop, only what is no `Exception` gets out, and ends the run."""
     arguments = handler.arguments(*fields)
     if resident:
-        return contextvars.Context().run(from_inside(resident, handler.callback), *arguments)
+        return run_in(contextvars.Context(), from_inside(resident, handler.callback), *arguments)
     try:
-        if isinstance(result := handler.callback(*arguments), types.CoroutineType):
+        if isinstance(result := handler.callback(*arguments), Coroutine):
             result.close()
             raise TypeError("only an async actor's callbacks can be coroutines")
     except Exception as failure:

@@ -31,6 +31,8 @@ class StreamOptions(NamedTuple):
     """How long a close may take to send what is left."""
     half_open: bool = False
     """Whether it stays open for writing after the peer has finished sending."""
+    reuse_port: bool = False
+    """Whether a TCP listener shares its port with others that ask for that."""
 
 
 StreamOptions.__module__ = "actorrt"
@@ -45,6 +47,7 @@ def checked(options: StreamOptions | None) -> StreamOptions:
         max_frame=_settings.count("max_frame", options.max_frame),
         max_output=_settings.count("max_output", options.max_output),
         half_open=bool(options.half_open),
+        reuse_port=bool(options.reuse_port),
     )
 
 
@@ -176,7 +179,7 @@ class Stream:
 
     @property
     def local_address(self) -> tuple[str, int]:
-        """The host and the port, or a path and 0."""
+        """The host and the port, or a path and 0. It is known after the disconnect too."""
         return self._handle.address(False)
 
     @property
@@ -205,5 +208,5 @@ class Stream:
         self._handle.close_after_handlers()
 
     def abort(self) -> None:
-        """Disconnect at once, whatever is unsent."""
+        """Disconnect at once, whatever is unsent. Only TCP can show that to the peer as a reset."""
         self._handle.abort()

@@ -1,6 +1,6 @@
 //! An event loop's callbacks: the way from an event to `_events.dispatch`.
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 
 use pyo3::prelude::*;
@@ -13,7 +13,7 @@ use crate::stream::Stream;
 use crate::{call, event_loop, gate, held, sys};
 
 /// A host, in the file system's encoding if it is a path, and a port.
-pub type Address = (std::ffi::OsString, u16);
+pub type Address = (OsString, u16);
 
 /// # Safety
 /// `text` is a C string that outlives `'a`.
@@ -22,12 +22,21 @@ unsafe fn os_text<'a>(text: *const c_char) -> &'a OsStr {
     OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
+/// An abstract socket's is as in Python's `socket`: a NUL and then its name.
+fn address_of(address: &sys::actorrt_address) -> Address {
+    let host = address.host.map(|byte| byte.to_ne_bytes()[0]);
+    let (size, port) = match host.iter().position(|&byte| byte == 0) {
+        Some(0) if address.port > 0 => (1 + usize::from(address.port), 0),
+        end => (end.unwrap_or(0), address.port),
+    };
+    (OsStr::from_bytes(&host[..size]).into(), port)
+}
+
 /// The address that `get` writes.
 pub fn address(get: impl FnOnce(*mut sys::actorrt_address) -> native::Result) -> PyResult<Address> {
     let mut address = sys::actorrt_address { host: [0; 126], port: 0 };
     get(&raw mut address)?;
-    // SAFETY: the library ends it with a NUL.
-    Ok((unsafe { os_text(address.host.as_ptr()) }.into(), address.port))
+    Ok(address_of(&address))
 }
 
 /// # Safety
@@ -53,10 +62,7 @@ unsafe fn fields<'py>(
             sys::ACTORRT_EVENT_PATH => (event.change, os_text(event.path)).into_pyobject(py),
             sys::ACTORRT_EVENT_APPENDED => (bytes(), event.offset).into_pyobject(py),
             sys::ACTORRT_EVENT_ACCEPTED => (Stream(Handle::share(event.stream)),).into_pyobject(py),
-            sys::ACTORRT_EVENT_DATAGRAM => {
-                let sender = &*event.sender;
-                (bytes(), (os_text(sender.host.as_ptr()), sender.port)).into_pyobject(py)
-            }
+            sys::ACTORRT_EVENT_DATAGRAM => (bytes(), address_of(&*event.sender)).into_pyobject(py),
             _ => Ok(PyTuple::empty(py)),
         }
     }

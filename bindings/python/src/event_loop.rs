@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::ffi::{CString, c_int, c_void};
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::ptr;
 
 use pyo3::prelude::*;
@@ -16,7 +17,7 @@ use crate::method::Timer;
 use crate::native::{self, Handle, c_path, get, make, run};
 use crate::proxy::Target;
 use crate::shim::{self, Object};
-use crate::stream::{Settings, Stream};
+use crate::stream::{Settings, Stream, bind_flags};
 use crate::time::Time;
 use crate::watcher::{InactivityTimeout, Listener, UdpSocket, Watcher};
 use crate::{gate, sys};
@@ -70,6 +71,12 @@ unsafe extern "C" fn holds(condition: *mut c_void) -> bool {
         answer.and_then(|it| it.is_truthy()).map_err(|failure| abort_run(py, failure)).ok()
     };
     gate::enter(ask).flatten().unwrap_or(false)
+}
+
+/// The name of an abstract socket, if the path begins with a NUL.
+fn abstract_name(path: &Path) -> Option<(*const c_void, usize)> {
+    let name = path.as_os_str().as_bytes().strip_prefix(b"\0")?;
+    Some((name.as_ptr().cast(), name.len()))
 }
 
 #[pymethods]
@@ -186,7 +193,15 @@ impl Loop {
         settings: Settings,
         handler: &Object<'_>,
     ) -> PyResult<Listener> {
-        let (this, path, options) = (self.0.get(), c_path(path)?, settings.options()?);
+        let (this, options) = (self.0.get(), settings.options()?);
+        if let Some((name, size)) = abstract_name(&path) {
+            let data = into_data(handler);
+            let made = make!(actorrt_loop_listen_abstract(
+                this, name, size, &options, HANDLER, data, DROP
+            ));
+            return Ok(Listener(made?));
+        }
+        let path = c_path(path)?;
         let (path, data) = (path.as_ptr(), into_data(handler));
         Ok(Listener(make!(actorrt_loop_listen_unix(this, path, &options, HANDLER, data, DROP))?))
     }
@@ -197,8 +212,12 @@ impl Loop {
     }
 
     fn connect_unix(&self, path: PathBuf, settings: Settings) -> PyResult<Stream> {
-        let (path, options) = (c_path(path)?, settings.options()?);
-        Ok(Stream(make!(actorrt_loop_connect_unix(self.0.get(), path.as_ptr(), &options))?))
+        let (this, options) = (self.0.get(), settings.options()?);
+        if let Some((name, size)) = abstract_name(&path) {
+            return Ok(Stream(make!(actorrt_loop_connect_abstract(this, name, size, &options))?));
+        }
+        let path = c_path(path)?;
+        Ok(Stream(make!(actorrt_loop_connect_unix(this, path.as_ptr(), &options))?))
     }
 
     fn adopt(&self, descriptor: c_int, settings: Settings) -> PyResult<Stream> {
@@ -206,8 +225,16 @@ impl Loop {
         Ok(Stream(make!(actorrt_loop_adopt(self.0.get(), descriptor, &options))?))
     }
 
-    fn bind_udp(&self, host: CString, port: u16, handler: &Object<'_>) -> PyResult<UdpSocket> {
+    fn bind_udp(
+        &self,
+        host: CString,
+        port: u16,
+        reuse_port: bool,
+        handler: &Object<'_>,
+    ) -> PyResult<UdpSocket> {
         let (this, host, data) = (self.0.get(), host.as_ptr(), into_data(handler));
-        Ok(UdpSocket(make!(actorrt_loop_bind_udp(this, host, port, HANDLER, data, DROP))?))
+        let flags = bind_flags(reuse_port);
+        let made = make!(actorrt_loop_bind_udp_with(this, host, port, flags, HANDLER, data, DROP));
+        Ok(UdpSocket(made?))
     }
 }

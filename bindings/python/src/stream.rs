@@ -16,11 +16,11 @@ use crate::{event_loop, gate, sys};
 
 /// In the order of `actorrt_stream_options`.
 #[derive(FromPyObject)]
-pub struct Settings(usize, usize, Time, Time, Time, bool);
+pub struct Settings(usize, usize, Time, Time, Time, bool, bool);
 
 impl Settings {
     pub fn options(&self) -> native::Result<sys::actorrt_stream_options> {
-        let Self(max_frame, max_output, connect, send, close, half_open) = *self;
+        let Self(max_frame, max_output, connect, send, close, half_open, reuse_port) = *self;
         Ok(sys::actorrt_stream_options {
             max_frame,
             max_output,
@@ -28,9 +28,14 @@ impl Settings {
             send_timeout_ns: send.0,
             close_timeout_ns: close.0,
             half_open,
+            bind_flags: bind_flags(reuse_port),
             ..options!(actorrt_stream_options_init)?
         })
     }
+}
+
+pub fn bind_flags(reuse_port: bool) -> u64 {
+    if reuse_port { sys::ACTORRT_REUSE_PORT.into() } else { 0 }
 }
 
 /// Any bytes-like object. The stable ABI of 3.10 has no buffers, so other kinds are copied.
@@ -103,9 +108,10 @@ impl Stream {
     fn write(&self, data: &Object<'_>, as_frame: bool) -> PyResult<()> {
         let bytes = bytes_of(data)?;
         let (start, size) = (bytes.as_bytes().as_ptr().cast(), bytes.as_bytes().len());
+        // A refusal is raised, so it needs no line in the log.
         Ok(match as_frame {
-            true => run!(actorrt_stream_write_frame(self.0.get(), start, size)),
-            false => run!(actorrt_stream_write(self.0.get(), start, size)),
+            true => run!(actorrt_stream_try_write_frame(self.0.get(), start, size)),
+            false => run!(actorrt_stream_try_write(self.0.get(), start, size)),
         }?)
     }
 

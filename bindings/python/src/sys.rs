@@ -8,6 +8,7 @@ pub const ACTORRT_CONTEXT_CPP: u32 = 1;
 pub const ACTORRT_CONTEXT_PYTHON: u32 = 2;
 pub const ACTORRT_READABLE: u32 = 1;
 pub const ACTORRT_WRITABLE: u32 = 2;
+pub const ACTORRT_REUSE_PORT: u32 = 1;
 pub const ACTORRT_OK: actorrt_status = 0;
 pub const ACTORRT_INVALID_ARGUMENT: actorrt_status = 1;
 pub const ACTORRT_TIMEOUT: actorrt_status = 2;
@@ -565,6 +566,7 @@ pub struct actorrt_stream_options {
     pub send_timeout_ns: i64,
     pub close_timeout_ns: i64,
     pub half_open: bool,
+    pub bind_flags: u64,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -1491,6 +1493,13 @@ unsafe extern "C" {
         options: *const actorrt_stream_options,
         stream: *mut *mut actorrt_stream,
     ) -> actorrt_status;
+    pub fn actorrt_loop_connect_abstract(
+        event_loop: *mut actorrt_loop,
+        name: *const ::std::os::raw::c_void,
+        size: usize,
+        options: *const actorrt_stream_options,
+        stream: *mut *mut actorrt_stream,
+    ) -> actorrt_status;
     pub fn actorrt_loop_adopt(
         event_loop: *mut actorrt_loop,
         descriptor: ::std::os::raw::c_int,
@@ -1541,6 +1550,16 @@ unsafe extern "C" {
         bytes: *const ::std::os::raw::c_void,
         size: usize,
     ) -> actorrt_status;
+    pub fn actorrt_stream_try_write(
+        stream: *mut actorrt_stream,
+        bytes: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_try_write_frame(
+        stream: *mut actorrt_stream,
+        bytes: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
     pub fn actorrt_stream_unsent(stream: *mut actorrt_stream, size: *mut usize) -> actorrt_status;
     pub fn actorrt_stream_set_paused(stream: *mut actorrt_stream, paused: bool) -> actorrt_status;
     pub fn actorrt_stream_close_write(stream: *mut actorrt_stream) -> actorrt_status;
@@ -1571,6 +1590,16 @@ unsafe extern "C" {
         drop: actorrt_callback,
         listener: *mut *mut actorrt_listener,
     ) -> actorrt_status;
+    pub fn actorrt_loop_listen_abstract(
+        event_loop: *mut actorrt_loop,
+        name: *const ::std::os::raw::c_void,
+        size: usize,
+        options: *const actorrt_stream_options,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        listener: *mut *mut actorrt_listener,
+    ) -> actorrt_status;
     pub fn actorrt_listener_address(
         listener: *mut actorrt_listener,
         address: *mut actorrt_address,
@@ -1585,7 +1614,24 @@ unsafe extern "C" {
         drop: actorrt_callback,
         udp: *mut *mut actorrt_udp,
     ) -> actorrt_status;
+    pub fn actorrt_loop_bind_udp_with(
+        event_loop: *mut actorrt_loop,
+        host: *const ::std::os::raw::c_char,
+        port: u16,
+        bind_flags: u64,
+        handler: actorrt_event_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        udp: *mut *mut actorrt_udp,
+    ) -> actorrt_status;
     pub fn actorrt_udp_send(
+        udp: *mut actorrt_udp,
+        host: *const ::std::os::raw::c_char,
+        port: u16,
+        bytes: *const ::std::os::raw::c_void,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_udp_try_send(
         udp: *mut actorrt_udp,
         host: *const ::std::os::raw::c_char,
         port: u16,

@@ -92,7 +92,7 @@ owner! {
     fn send_to(&self, address: (CString, u16), data: &Object<'_>) -> PyResult<()> {
         let ((host, port), bytes) = (address, stream::bytes_of(data)?);
         let (start, size) = (bytes.as_bytes().as_ptr().cast(), bytes.as_bytes().len());
-        Ok(run!(actorrt_udp_send(self.0.get(), host.as_ptr(), port, start, size))?)
+        Ok(run!(actorrt_udp_try_send(self.0.get(), host.as_ptr(), port, start, size))?)
     }
 
     #[getter]

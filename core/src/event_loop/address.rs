@@ -1,8 +1,10 @@
 //! Where a socket is, or is to go.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use socket2::SockAddr;
@@ -20,28 +22,63 @@ pub enum Endpoint<'a> {
     Host(&'a str, u16),
     /// A Unix socket.
     Path(&'a Path),
+    /// A Unix socket that has a name and no file.
+    Abstract(&'a [u8]),
 }
 
 /// As the host is told it.
-#[derive(Default)]
-pub struct Address {
-    /// A numeric address, or a Unix socket's path, which may be empty.
-    pub host: OsString,
-    /// Zero for a Unix socket.
-    pub port: u16,
+#[derive(Clone, PartialEq, Eq)]
+pub enum Address {
+    /// Of a TCP or UDP socket.
+    Numeric(SocketAddr),
+    /// A host that has not been looked up, and a port. With no port it is a Unix socket's path,
+    /// which may be empty.
+    Named(OsString, u16),
+    /// The name of an abstract Unix socket.
+    Abstract(Box<[u8]>),
 }
 
-impl From<SockAddr> for Address {
-    fn from(address: SockAddr) -> Self {
-        let (host, port) = match address.as_socket() {
-            Some(SocketAddr::V6(it)) if it.scope_id() != 0 => {
-                (format!("{}%{}", it.ip(), it.scope_id()).into(), it.port())
-            }
-            Some(it) => (it.ip().to_string().into(), it.port()),
-            None => (address.as_pathname().map(Into::into).unwrap_or_default(), 0),
-        };
-        Self { host, port }
+impl Default for Address {
+    fn default() -> Self {
+        Self::Named(OsString::new(), 0)
     }
+}
+
+impl From<&SockAddr> for Address {
+    fn from(address: &SockAddr) -> Self {
+        match (address.as_socket(), address.as_abstract_namespace()) {
+            (Some(numeric), _) => Self::Numeric(numeric),
+            (_, Some(name)) => Self::Abstract(name.into()),
+            _ => Self::Named(address.as_pathname().map(Into::into).unwrap_or_default(), 0),
+        }
+    }
+}
+
+impl Address {
+    /// As text. That of an abstract socket is a NUL and then its name.
+    pub fn host(&self) -> Cow<'_, [u8]> {
+        match self {
+            Self::Numeric(SocketAddr::V6(it)) if it.scope_id() != 0 => {
+                format!("{}%{}", it.ip(), it.scope_id()).into_bytes().into()
+            }
+            Self::Numeric(it) => it.ip().to_string().into_bytes().into(),
+            Self::Named(name, _) => name.as_bytes().into(),
+            Self::Abstract(name) => abstract_path(name).into(),
+        }
+    }
+
+    /// Zero for a Unix socket.
+    pub fn port(&self) -> u16 {
+        match self {
+            Self::Numeric(it) => it.port(),
+            Self::Named(_, port) => *port,
+            Self::Abstract(_) => 0,
+        }
+    }
+}
+
+fn abstract_path(name: &[u8]) -> Vec<u8> {
+    [b"\0", name].concat()
 }
 
 impl Endpoint<'_> {
@@ -63,6 +100,16 @@ impl Endpoint<'_> {
                 let size = path.as_os_str().len();
                 error!(InvalidArgument, "a socket's path has at most 107 bytes, not {size}")
             }),
+            Self::Abstract(name) => {
+                let address = SockAddr::unix(OsStr::from_bytes(&abstract_path(name)));
+                address.ok().filter(|_| !name.is_empty()).map(Some).ok_or_else(|| {
+                    let size = name.len();
+                    error!(
+                        InvalidArgument,
+                        "an abstract socket's name is 1 to 107 bytes, not {size}"
+                    )
+                })
+            }
         }
     }
 
@@ -83,6 +130,7 @@ impl fmt::Display for Endpoint<'_> {
         match self {
             Self::Host(host, port) => write!(f, "{:?} port {port}", host.trim()),
             Self::Path(path) => write!(f, "{path:?}"),
+            Self::Abstract(name) => write!(f, "the abstract socket \"{}\"", name.escape_ascii()),
         }
     }
 }

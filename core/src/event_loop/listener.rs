@@ -1,6 +1,7 @@
 //! Accepting connections, over TCP or a Unix socket.
 
 use std::ffi::c_int;
+use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixDatagram;
@@ -8,17 +9,18 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io, mem};
 
-use socket2::{SockAddr, Socket, Type};
+use socket2::{SockAddr, Type};
 
 use super::descriptors::Attention;
 use super::port::Port;
 use super::source::{Courier, Owned, Source};
 use super::{Address, Endpoint, Event, Handler, Limits, Loop, Readiness, stream};
 use crate::clock::Instant;
+use crate::error;
 use crate::error::{Error, Result};
 use crate::handle::{Body, Kind, Object, Ref};
 use crate::log::warning;
-use crate::os::{self, Channel, Medium};
+use crate::os::{self, Channel, CloseOnFork, Medium};
 use crate::sync::Mutex;
 
 /// How long it rests when it cannot accept. The connections wait in the kernel meanwhile.
@@ -41,11 +43,20 @@ pub struct Acceptor {
 }
 
 struct State {
-    socket: Socket,
+    socket: CloseOnFork,
     _file: Option<SocketFile>,
     handler: Handler,
     /// It has logged that it cannot accept, and has not caught up since.
     is_starved: bool,
+}
+
+impl Drop for State {
+    /// A child that is on its way to an `exec` still has the descriptor, but need not have the port.
+    fn drop(&mut self) {
+        if !self.socket.is_inherited() {
+            _ = self.socket.shutdown(Shutdown::Read);
+        }
+    }
 }
 
 /// Removes a Unix socket's file, unless another has taken its place.
@@ -64,12 +75,22 @@ impl Drop for SocketFile {
 }
 
 impl Loop {
-    /// Gives `handler` a stream with these `limits` for each connection.
-    pub fn listen(&self, at: Endpoint, limits: Limits, handler: Handler) -> Result<Ref<Listener>> {
+    /// Gives `handler` a stream with these `limits` for each connection. Listeners that all ask to
+    /// `reuse_port` share it.
+    pub fn listen(
+        &self,
+        at: Endpoint,
+        reuse_port: bool,
+        limits: Limits,
+        handler: Handler,
+    ) -> Result<Ref<Listener>> {
+        if reuse_port && !matches!(at, Endpoint::Host(..)) {
+            return Err(error!(InvalidArgument, "a Unix socket has no port to reuse"));
+        }
         limits.check()?;
         self.recipient()?;
         let refusal = |cause| Error::from_system(format_args!("listen on {at}"), &cause);
-        let (socket, file) = open(&at.numeric()?).map_err(refusal)?;
+        let (socket, file) = open(&at.numeric()?, reuse_port).map_err(refusal)?;
         let address = socket.local_addr().map_err(refusal)?;
         let state = Mutex::new(Some(State { socket, _file: file, handler, is_starved: false }));
         let acceptor = self.add(
@@ -84,9 +105,12 @@ impl Loop {
     }
 }
 
-fn open(address: &SockAddr) -> io::Result<(Socket, Option<SocketFile>)> {
+fn open(address: &SockAddr, reuse_port: bool) -> io::Result<(CloseOnFork, Option<SocketFile>)> {
     let socket = os::open_socket(address.domain(), Type::STREAM)?;
     socket.set_reuse_address(true)?;
+    if reuse_port {
+        socket.set_reuse_port(true)?;
+    }
     if let Some(path) = address.as_pathname().filter(|path| is_abandoned(path)) {
         fs::remove_file(path)?;
     }
@@ -109,7 +133,7 @@ fn is_abandoned(path: &Path) -> bool {
 impl Listener {
     /// With the port that the system chose.
     pub fn address(&self) -> Address {
-        self.0.address.clone().into()
+        Address::from(&self.0.address)
     }
 }
 
@@ -121,8 +145,8 @@ impl Source for Acceptor {
     fn step(&self, courier: &mut Courier) -> bool {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut() else { return false };
-        let socket = match os::accept(&state.socket) {
-            Ok(socket) => socket,
+        let (socket, peer) = match os::accept(&state.socket) {
+            Ok(accepted) => accepted,
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                 state.is_starved = false;
                 return false;
@@ -141,8 +165,14 @@ impl Source for Acceptor {
         let handler = state.handler.clone();
         drop(guard);
         let medium = if self.address.is_unix() { Medium::OtherSocket } else { Medium::Tcp };
-        match stream::accepted(&self.port, Channel::new(socket, medium), self.limits) {
-            Ok(stream) => courier.deliver(handler, &Event::Accepted(&stream)),
+        match stream::accepted(&self.port, Channel::new(socket, medium), &peer, self.limits) {
+            Ok(stream) => {
+                courier.deliver(handler, &Event::Accepted(&stream));
+                if courier.is_in_child() {
+                    // Dropping it may write, to a descriptor that the child does not have.
+                    mem::forget(stream);
+                }
+            }
             Err(error) => warning!("a listener has dropped a connection: {error}"),
         }
         true

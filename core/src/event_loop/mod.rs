@@ -17,6 +17,7 @@ mod listener;
 mod paths;
 mod port;
 mod reactor;
+mod refusals;
 mod resolver;
 mod run;
 mod signal_watch;

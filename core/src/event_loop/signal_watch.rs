@@ -46,9 +46,8 @@ impl Catch {
         let mut catches = CATCHES.lock();
         let doorbell = catches.doorbell.take().map_or_else(Doorbell::new, Ok)?;
         let doorbell = catches.doorbell.insert(doorbell).descriptor();
-        if catches.counts[signal.index()] == 0 {
-            signal.catch(doorbell)?;
-        }
+        // Also beside older ones, since another library may have replaced the handler.
+        signal.catch(doorbell)?;
         catches.counts[signal.index()] += 1;
         Ok(Self { signal, doorbell })
     }

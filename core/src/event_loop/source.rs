@@ -59,7 +59,7 @@ impl Courier {
         self.epoch == port.epoch()
     }
 
-    /// Whether a handler has forked, and this is the child. The descriptors are still the parent's.
+    /// Whether a handler has forked, and this is the child. The source is the parent's.
     pub fn is_in_child(&self) -> bool {
         self.generation != process::generation()
     }

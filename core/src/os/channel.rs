@@ -1,16 +1,19 @@
 //! A socket or a pipe that never blocks, and never raises SIGPIPE.
 
+use std::convert::Infallible;
 use std::ffi::c_int;
 use std::io;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::net::Shutdown;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::time::Duration;
 
-use socket2::{Protocol, Socket, Type};
+use socket2::{Protocol, SockAddr, Socket, Type};
 
-use super::{checked, without_sigpipe};
+use super::nonblocking::Access;
+use super::poller::hangs_up_within;
+use super::{CloseOnFork, checked, without_sigpipe};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Medium {
@@ -22,8 +25,12 @@ pub enum Medium {
 
 pub struct Channel {
     /// For a pipe, it only owns the descriptor.
-    socket: Socket,
+    socket: CloseOnFork,
     pub medium: Medium,
+    /// For a pipe. A socket is told in each call not to block.
+    access: Access,
+    /// It was adopted without `TCP_NODELAY`, and a duplicate may outlive it.
+    restores_delay: bool,
 }
 
 /// What [`Channel::inspect`] has found a descriptor to be.
@@ -34,12 +41,12 @@ pub struct Traits {
 }
 
 impl Channel {
-    pub fn new(socket: Socket, medium: Medium) -> Self {
+    pub fn new(socket: CloseOnFork, medium: Medium) -> Self {
         if medium == Medium::Tcp {
             // Without it the stream is only slower.
             _ = socket.set_tcp_nodelay(true);
         }
-        Self { socket, medium }
+        Self { socket, medium, access: Access::Direct, restores_delay: false }
     }
 
     /// Checks that `descriptor` carries a stream of bytes.
@@ -69,10 +76,22 @@ impl Channel {
     /// `descriptor` is open, and the caller gives it up.
     pub unsafe fn adopt(descriptor: RawFd, medium: Medium) -> Self {
         // SAFETY: promised by the caller.
-        let socket = unsafe { Socket::from_raw_fd(descriptor) };
-        // These fail only for a descriptor that is not open.
-        _ = socket.set_nonblocking(true).and(socket.set_cloexec(true));
-        Self::new(socket, medium)
+        let take = || Ok::<_, Infallible>(unsafe { Socket::from_raw_fd(descriptor) });
+        let Ok(socket) = CloseOnFork::open(take);
+        if descriptor > libc::STDERR_FILENO {
+            // It fails only for a descriptor that is not open.
+            _ = socket.set_cloexec(true);
+        } else {
+            // A child that lacked one of these would take its next file for it.
+            socket.exempt();
+        }
+        let restores_delay = medium == Medium::Tcp && socket.tcp_nodelay().is_ok_and(|on| !on);
+        let mut channel = Self::new(socket, medium);
+        channel.restores_delay = restores_delay;
+        if medium == Medium::Pipe {
+            channel.access = Access::to(descriptor);
+        }
+        channel
     }
 
     pub fn descriptor(&self) -> RawFd {
@@ -81,7 +100,7 @@ impl Channel {
 
     /// `None` for a pipe.
     pub fn socket(&self) -> Option<&Socket> {
-        (self.medium != Medium::Pipe).then_some(&self.socket)
+        (self.medium != Medium::Pipe).then_some(&*self.socket)
     }
 
     /// Appends up to `limit` bytes to `buffer`, and says how many.
@@ -90,22 +109,45 @@ impl Channel {
         let (fd, room) = (self.descriptor(), buffer.spare_capacity_mut().as_mut_ptr().cast());
         // SAFETY: there is room for `limit`, and the kernel fills in as many as it says.
         unsafe {
-            let count = transferred(|| match self.medium {
-                Medium::Pipe => libc::read(fd, room, limit),
-                _ => libc::recv(fd, room, limit, 0),
-            })?;
+            let count = match self.medium {
+                Medium::Pipe => {
+                    (self.access.with(fd, |fd| transferred(|| libc::read(fd, room, limit))))
+                        .or_else(|cause| if self.is_hang_up(&cause) { Ok(0) } else { Err(cause) })
+                }
+                _ => transferred(|| libc::recv(fd, room, limit, libc::MSG_DONTWAIT)),
+            }?;
             buffer.set_len(buffer.len() + count);
             Ok(count)
         }
     }
 
+    /// A terminal whose other side has closed fails a read, where a pipe would end.
+    fn is_hang_up(&self, cause: &io::Error) -> bool {
+        cause.raw_os_error() == Some(libc::EIO) && self.has_hung_up()
+    }
+
+    fn has_hung_up(&self) -> bool {
+        hangs_up_within(self.descriptor(), Duration::ZERO)
+    }
+
+    /// For output that found no room after a hang-up. A terminal would let that wait for ever.
+    pub fn check_reader(&self) -> io::Result<()> {
+        match self.has_hung_up() {
+            true => Err(io::Error::from_raw_os_error(libc::EPIPE)),
+            false => Ok(()),
+        }
+    }
+
     pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        const FLAGS: c_int = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
         let (fd, start, size) = (self.descriptor(), bytes.as_ptr().cast(), bytes.len());
         // SAFETY: the pointer and the size come from one slice.
         unsafe {
             match self.medium {
-                Medium::Pipe => without_sigpipe(|| transferred(|| libc::write(fd, start, size))),
-                _ => transferred(|| libc::send(fd, start, size, libc::MSG_NOSIGNAL)),
+                Medium::Pipe => without_sigpipe(|| {
+                    self.access.with(fd, |fd| transferred(|| libc::write(fd, start, size)))
+                }),
+                _ => transferred(|| libc::send(fd, start, size, FLAGS)),
             }
         }
     }
@@ -130,13 +172,32 @@ impl Channel {
         size
     }
 
-    /// Has closing it reset the connection, so that the peer cannot take it for complete.
-    pub fn reset_on_close(&self) {
-        self.socket().inspect(|socket| _ = socket.set_linger(Some(Duration::ZERO)));
+    /// Resets a TCP connection, so that the peer cannot take it for complete. Nothing else has a reset.
+    pub fn reset(&self) {
+        if self.medium != Medium::Tcp {
+            return;
+        }
+        // SAFETY: all zeros is the address `AF_UNSPEC`, and the kernel only reads it.
+        let status = unsafe {
+            let nowhere: libc::sockaddr = mem::zeroed();
+            libc::connect(self.descriptor(), &nowhere, size_of_val(&nowhere) as libc::socklen_t)
+        };
+        if status != 0 {
+            // Second best, since it waits for the last duplicate to be closed.
+            _ = self.socket.set_linger(Some(Duration::ZERO));
+        }
     }
 
     pub fn take_error(&self) -> Option<io::Error> {
         self.socket()?.take_error().ok()?
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        if self.restores_delay && !self.socket.is_inherited() {
+            _ = self.socket.set_tcp_nodelay(false);
+        }
     }
 }
 
@@ -170,14 +231,35 @@ pub fn is_in_progress(cause: &io::Error) -> bool {
     cause.raw_os_error() == Some(libc::EINPROGRESS)
 }
 
-/// A socket that never blocks, and is closed on exec.
-pub fn open_socket(domain: socket2::Domain, kind: Type) -> io::Result<Socket> {
-    Socket::new(domain, kind.nonblocking(), None)
+/// The failure of a connect to a port on which nobody listens.
+pub fn connection_refused() -> io::Error {
+    io::Error::from_raw_os_error(libc::ECONNREFUSED)
 }
 
-/// The same, for the next connection of `listener`.
-pub fn accept(listener: &Socket) -> io::Result<Socket> {
-    listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK).map(|(socket, _)| socket)
+/// A socket that never blocks, and that no child inherits.
+pub fn open_socket(domain: socket2::Domain, kind: Type) -> io::Result<CloseOnFork> {
+    CloseOnFork::open(|| Socket::new(domain, kind.nonblocking(), None))
+}
+
+/// The same for the next connection of `listener`, with the address of its peer.
+pub fn accept(listener: &Socket) -> io::Result<(CloseOnFork, SockAddr)> {
+    let mut peer = None;
+    let socket = CloseOnFork::open(|| {
+        let (socket, address) = listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?;
+        peer = Some(address);
+        io::Result::Ok(socket)
+    })?;
+    Ok((socket, peer.expect("it was accepted")))
+}
+
+/// Replaces what `buffer` has with the next datagram, of up to `limit` bytes, and gives its sender.
+pub fn receive(socket: &Socket, buffer: &mut Vec<u8>, limit: usize) -> io::Result<SockAddr> {
+    buffer.clear();
+    buffer.reserve(limit);
+    let (size, sender) = socket.recv_from(buffer.spare_capacity_mut())?;
+    // SAFETY: the kernel has filled in as many as it says.
+    unsafe { buffer.set_len(size) };
+    Ok(sender)
 }
 
 /// It blocks. glibc says that the name is unknown if it lacks a descriptor to read its own files.

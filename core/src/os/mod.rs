@@ -2,6 +2,8 @@
 
 mod channel;
 mod checkers;
+mod close_on_fork;
+mod nonblocking;
 mod notifier;
 mod poller;
 mod signals;
@@ -16,10 +18,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 pub use channel::{
-    Channel, Medium, accept, is_in_progress, is_mistake, is_shortage, look_up, open_socket,
+    Channel, Medium, accept, connection_refused, is_in_progress, is_mistake, is_shortage, look_up,
+    open_socket, receive,
 };
 pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
-pub use notifier::{Notice, NoticeKind, Notifier, WatchId, open_without_blocking};
+pub use close_on_fork::CloseOnFork;
+pub use notifier::{Notice, NoticeKind, Notifier, Scope, WatchId, open_without_blocking};
 pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};
 pub use signals::{SIGNALS, Signal, with_signals_blocked, without_sigpipe};
 

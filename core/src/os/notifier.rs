@@ -1,5 +1,6 @@
 //! The kernel's news of files and directories.
 
+use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -12,7 +13,27 @@ use inotify::{EventMask, Inotify, WatchMask};
 /// Stands for one file or directory, under whichever names it has.
 pub type WatchId = inotify::WatchDescriptor;
 
-pub struct Notifier(Inotify);
+/// Twice as many as the kernel keeps by default.
+const MAX_NOTICES: usize = 1 << 15;
+/// The two halves of a rename are parted only by the notices of other threads.
+const MAX_DEPARTURES: usize = 32;
+
+pub struct Notifier {
+    inotify: Inotify,
+    /// The first halves of the latest renames, with the cookie that the second has too.
+    departures: VecDeque<(u32, WatchId, OsString)>,
+}
+
+/// What is wanted of a path.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// That it is moved or deleted. It is refused unless it is a directory, and no link to one.
+    Directory,
+    /// The same, and that this entry of it comes or goes.
+    Entry(OsString),
+    /// Every change to it and to its entries.
+    Everything,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NoticeKind {
@@ -30,41 +51,63 @@ pub struct Notice {
     pub kind: NoticeKind,
     /// The entry of the watched directory. `None` if it is about what is watched.
     pub entry: Option<OsString>,
+    /// The name that the entry had, if it has been renamed within the directory.
+    pub origin: Option<OsString>,
 }
 
 impl Notifier {
     pub fn new() -> io::Result<Self> {
-        Inotify::init().map(Self)
+        Inotify::init().map(|inotify| Self { inotify, departures: VecDeque::new() })
     }
 
     pub fn descriptor(&self) -> RawFd {
-        self.0.as_raw_fd()
+        self.inotify.as_raw_fd()
     }
 
-    /// Watches for what comes and goes and, `with_contents`, for writes too.
-    pub fn add(&self, path: &Path, with_contents: bool) -> io::Result<WatchId> {
-        let mut mask = WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE;
-        mask |= WatchMask::DELETE_SELF | WatchMask::MOVE_SELF;
-        mask |= WatchMask::MASK_ADD | WatchMask::EXCL_UNLINK;
-        mask.set(WatchMask::MODIFY | WatchMask::ATTRIB, with_contents);
-        self.0.watches().add(path, mask)
+    /// A watch tells of all that was ever wanted of it.
+    pub fn add(&self, path: &Path, scope: &Scope) -> io::Result<WatchId> {
+        let itself = WatchMask::DELETE_SELF | WatchMask::MOVE_SELF | WatchMask::MASK_ADD;
+        let entries =
+            WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::EXCL_UNLINK;
+        let more = match scope {
+            Scope::Directory => WatchMask::ONLYDIR | WatchMask::DONT_FOLLOW,
+            Scope::Entry(_) => entries,
+            Scope::Everything => entries | WatchMask::MODIFY | WatchMask::ATTRIB,
+        };
+        self.inotify.watches().add(path, itself | more)
     }
 
     pub fn remove(&self, watch: WatchId) {
         // It fails only if the file is gone, and the watch with it.
-        _ = self.0.watches().remove(watch);
+        _ = self.inotify.watches().remove(watch);
     }
 
-    /// Some of the notices that are waiting, or none if there are none.
-    pub fn read(&mut self) -> Vec<Notice> {
-        let mut buffer = [0; 16 << 10];
-        let events = self.0.read_events(&mut buffer).into_iter().flatten();
-        let notice = |event: inotify::Event<&OsStr>| Notice {
-            watch: event.wd,
-            kind: kind_of(event.mask),
-            entry: event.name.map(OsStr::to_owned),
-        };
-        events.map(notice).collect()
+    /// The notices that are waiting, and whether a flood has kept it from reaching their end.
+    pub fn read(&mut self) -> (Vec<Notice>, bool) {
+        let (mut notices, mut buffer) = (Vec::new(), [0; 16 << 10]);
+        while notices.len() < MAX_NOTICES {
+            let count = notices.len();
+            let events = self.inotify.read_events(&mut buffer).into_iter().flatten();
+            notices.extend(events.map(|event| self.notice(event)));
+            if notices.len() == count {
+                return (notices, false);
+            }
+        }
+        (notices, true)
+    }
+
+    fn notice(&mut self, event: inotify::Event<&OsStr>) -> Notice {
+        let (entry, mut origin) = (event.name.map(OsStr::to_owned), None);
+        if event.mask.contains(EventMask::MOVED_FROM) {
+            self.departures.truncate(MAX_DEPARTURES - 1);
+            let name = entry.clone().unwrap_or_default();
+            self.departures.push_front((event.cookie, event.wd.clone(), name));
+        } else if event.mask.contains(EventMask::MOVED_TO) {
+            let first_half =
+                self.departures.iter().find(|it| it.0 == event.cookie && it.1 == event.wd);
+            origin = first_half.map(|it| it.2.clone());
+        }
+        Notice { watch: event.wd, kind: kind_of(event.mask), entry, origin }
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{ops, ptr};
 
 use super::checked;
+use crate::clock::Instant;
 
 /// How many descriptors one wait reports. The rest come first in the next.
 const BATCH: usize = 256;
@@ -17,6 +18,20 @@ const BATCH: usize = 256;
 unsafe fn owned(result: c_int) -> io::Result<OwnedFd> {
     // SAFETY: a new descriptor is ours alone.
     checked(result).map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) })
+}
+
+/// Whether the other side of a pipe or a terminal has gone, or goes within `timeout`.
+pub(super) fn hangs_up_within(fd: RawFd, timeout: Duration) -> bool {
+    let (mut polled, deadline) =
+        (libc::pollfd { fd, events: 0, revents: 0 }, Instant::after(timeout));
+    loop {
+        let milliseconds = deadline.remaining().as_millis() as c_int;
+        // SAFETY: there is one entry, and the kernel validates its descriptor.
+        match checked(unsafe { libc::poll(&mut polled, 1, milliseconds) }) {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+            _ => return polled.revents & libc::POLLHUP != 0,
+        }
+    }
 }
 
 /// A descriptor that is readable from `ring` until `silence`.

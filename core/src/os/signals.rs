@@ -82,8 +82,8 @@ impl Signal {
         ARRIVALS[self.index()].load(SeqCst)
     }
 
-    /// Counts its arrivals, and rings `doorbell` for each, which is never closed. Calls for one
-    /// signal must alternate with `restore`.
+    /// Counts its arrivals, and rings `doorbell` for each, which is never closed. If another action has
+    /// displaced ours since the last call, that becomes the one to `restore`. One call at a time.
     pub fn catch(self, doorbell: RawFd) -> io::Result<()> {
         DOORBELL.store(doorbell, SeqCst);
         // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
@@ -94,7 +94,14 @@ impl Signal {
             ours.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
             // Saved first, for a fork that comes in between.
             checked(libc::sigaction(self.0, ptr::null(), &mut replaced))?;
-            REPLACED[self.index()].store(Box::into_raw(Box::new(replaced)), SeqCst);
+            if replaced.sa_sigaction == ours.sa_sigaction {
+                if !REPLACED[self.index()].load(SeqCst).is_null() {
+                    return Ok(());
+                }
+                // A library had saved ours, and has put it back after its time.
+                replaced.sa_sigaction = libc::SIG_DFL;
+            }
+            self.remember(Box::into_raw(Box::new(replaced)));
             checked(libc::sigaction(self.0, &ours, ptr::null_mut())).map(drop)
         }
     }
@@ -102,7 +109,12 @@ impl Signal {
     /// Puts the host's action back, unless the host has set another since.
     pub fn restore(self) {
         self.put_back();
-        let replaced = REPLACED[self.index()].swap(ptr::null_mut(), SeqCst);
+        self.remember(ptr::null_mut());
+    }
+
+    /// `action` is null, or a box.
+    fn remember(self, action: *mut libc::sigaction) {
+        let replaced = REPLACED[self.index()].swap(action, SeqCst);
         if !replaced.is_null() {
             // SAFETY: the box is from `catch`.
             drop(unsafe { Box::from_raw(replaced) });

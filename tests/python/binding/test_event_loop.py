@@ -101,6 +101,18 @@ def test_a_signal_watcher_stands_in_for_pythons_handler():
         signal.raise_signal(signal.SIGINT)
 
 
+@process.isolated
+def test_a_new_signal_watcher_works_after_python_has_set_a_handler():
+    loop, seen = EventLoop.current(), []
+    with loop.watch_signal(signal.SIGUSR1, lambda _: seen.append("older")):
+        signal.signal(signal.SIGUSR1, lambda *_: seen.append("python"))
+        with loop.watch_signal(signal.SIGUSR1, lambda _: seen.append("newer")):
+            signal.raise_signal(signal.SIGUSR1)
+            loop.poll()
+    signal.raise_signal(signal.SIGUSR1)
+    assert seen == ["older", "newer", "python"]
+
+
 def test_a_watcher_stops_when_it_is_dropped(loop):
     seen = []
     ours, theirs = socket.socketpair()
@@ -202,6 +214,34 @@ def test_tcp_unix_and_udp_sockets(loop, tmp_path):
         with pytest.raises(ConnectionError, match="in use"):
             loop.listen(*tcp.address, greet)
     loop.run()
+
+
+def test_abstract_sockets_are_named_as_in_the_socket_module(loop):
+    name, accepted = f"\0actorrt\0{os.getpid()}", []
+    with loop.listen_unix(name.encode(), accepted.append) as listener:
+        assert listener.address == (name, 0)
+        with socket.socket(socket.AF_UNIX) as client:
+            client.bind(name + "-client")
+            client.connect(name)
+            loop.run_while(lambda: not accepted)
+        assert accepted.pop().peer_address == (name + "-client", 0)
+        stream = loop.connect_unix(name)
+        loop.run_while(lambda: not accepted)
+        accepted.pop().close()
+    loop.run()
+    assert (stream.local_address, stream.peer_address) == (("", 0), (name, 0))
+
+
+def test_a_port_is_shared_on_request(loop):
+    shared = StreamOptions(reuse_port=True)
+    with (
+        loop.listen("localhost", 0, print, shared) as tcp,
+        loop.bind_udp("localhost", 0, print, reuse_port=True) as udp,
+    ):
+        loop.listen(*tcp.address, print, shared).close()
+        loop.bind_udp(*udp.address, print, reuse_port=True).close()
+        with pytest.raises(ConnectionError, match="in use"):
+            loop.bind_udp(*udp.address, print)
 
 
 @pytest.mark.parametrize(

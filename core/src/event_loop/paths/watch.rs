@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::hub::Hearer;
-use super::location::{self, Location, News};
+use super::location::{Location, News};
+use super::retry::Retry;
 use crate::error::Result;
 use crate::event_loop::port::Port;
 use crate::event_loop::source::{Courier, Owned, Source};
@@ -31,16 +32,19 @@ struct State {
     /// `None` until it has started.
     location: Option<Location>,
     untold: VecDeque<News>,
+    retry: Retry,
 }
 
 impl Loop {
     /// Tells `handler` of each change to `path` and, if that is a directory, to its entries.
     pub fn watch_path(&self, path: &Path, handler: Handler) -> Result<Ref<Watcher>> {
-        let state = Mutex::new(Some(State { handler, location: None, untold: VecDeque::new() }));
+        let (location, untold, retry) = Default::default();
+        let state = Mutex::new(Some(State { handler, location, untold, retry }));
         let start = |watch: &Arc<PathWatch>| {
             let Some(state) = &mut *watch.state.lock() else { return Ok(()) };
             let hearer = Arc::<PathWatch>::downgrade(watch);
-            state.location = Some(Location::new(&self.reactor, path, hearer)?);
+            let location = state.location.insert(Location::new(&self.reactor, path, hearer)?);
+            state.retry.plan(&watch.port, &location.trouble);
             Ok(())
         };
         let watch = self.add(|port| PathWatch { port, path: path.into(), state }, start)?;
@@ -48,27 +52,40 @@ impl Loop {
     }
 }
 
+impl PathWatch {
+    fn note(&self, look: impl FnOnce(&mut Location) -> Option<News>) {
+        let mut guard = self.state.lock();
+        let Some(State { location: Some(location), untold, retry, .. }) = guard.as_mut() else {
+            return;
+        };
+        let news = look(location)
+            .map(|news| if untold.len() < MAX_UNTOLD { news } else { (Change::Overflow, None) });
+        let has_news = news.is_some();
+        untold.extend(news.filter(|news| untold.back() != Some(news)));
+        let failure = retry.plan(&self.port, &location.trouble);
+        drop(guard);
+        failure.inspect(|cause| {
+            warning!("cannot watch {:?}, and will keep trying: {cause}", self.path);
+        });
+        if has_news {
+            self.port.notify();
+        }
+    }
+}
+
 impl Hearer for PathWatch {
     fn hear(&self, notice: &Notice) {
-        let mut guard = self.state.lock();
-        let Some(State { location: Some(location), untold, .. }) = guard.as_mut() else { return };
-        let (news, failure) = match location.hear(notice) {
-            Ok(None) => return,
-            Ok(Some(news)) if untold.len() < MAX_UNTOLD => (news, None),
-            heard => ((Change::Overflow, None), heard.err()),
-        };
-        if untold.back() != Some(&news) {
-            untold.push_back(news);
-        }
-        drop(guard);
-        failure.inspect(|cause| warning!("{}", location::refusal(&self.path, cause)));
-        self.port.notify();
+        self.note(|location| location.hear(notice));
     }
 }
 
 impl Source for PathWatch {
     fn port(&self) -> &Port {
         &self.port
+    }
+
+    fn on_alarm(&self) {
+        self.note(|location| location.look_again().map(|change| (change, None)));
     }
 
     fn step(&self, courier: &mut Courier) -> bool {

@@ -7,10 +7,13 @@ use super::dialer::Dialer;
 use super::framing::{Cut, Framing};
 use super::input::Input;
 use super::link::{Flow, Link};
-use super::{Limits, StreamEvent, closed, peer_closed};
+use super::unhandled::{self, Unhandled};
+use super::{Addresses, Limits, StreamEvent, closed, peer_closed};
 use crate::actor::Actor;
 use crate::clock::Instant;
+use crate::error::Result;
 use crate::event_loop::port::Port;
+use crate::event_loop::refusals::Refusals;
 use crate::event_loop::source::{Courier, Source};
 use crate::event_loop::{Disconnect, Event, Handler, Readiness, Reason};
 use crate::future::{Future, Interest};
@@ -24,6 +27,7 @@ const MAX_SUSPENDED: usize = 64;
 pub struct Connection {
     pub port: Port,
     pub limits: Limits,
+    pub refusals: Refusals,
     pub state: Mutex<State>,
 }
 
@@ -32,9 +36,11 @@ pub struct State {
     /// Present until it is connected.
     pub dialer: Option<Box<Dialer>>,
     pub link: Link,
+    pub addresses: Addresses,
     /// `None` while a step has it.
     input: Option<Input>,
     pub is_paused: bool,
+    pub unhandled: Unhandled,
     /// The host's things. `None` once it is to hear no more.
     pub hooks: Option<Hooks>,
     /// An open stream keeps its actor alive.
@@ -113,6 +119,18 @@ impl State {
         !(self.is_paused && self.link.unsent() > 0) && self.handler(StreamEvent::Frame).is_some()
     }
 
+    fn lacks_frame_handler(&self) -> bool {
+        self.handler(StreamEvent::Frame).is_none()
+            && !(self.is_paused || self.link.is_closing() || self.closes_by.is_some())
+            && self.input.as_ref().is_some_and(Input::has_news)
+    }
+
+    /// Has the peer see a failure, where the system can show one. The stream must end next.
+    fn reset(&self) {
+        self.dialer.as_ref().inspect(|dialer| dialer.reset());
+        self.link.channel.as_ref().inspect(|channel| channel.reset());
+    }
+
     fn output_event(&self) -> StreamEvent {
         if self.link.unsent() == 0 { StreamEvent::Eos } else { StreamEvent::PendingWrite }
     }
@@ -182,9 +200,33 @@ impl Connection {
         result
     }
 
-    /// Ends it now, whatever is unsent.
-    pub fn abort(&self, verdict: Disconnect) {
-        let mut state = self.state.lock();
+    #[inline]
+    pub fn write(&self, bytes: &[u8]) -> Result {
+        self.port.check_thread()?;
+        self.update(|state| state.link.write(bytes, &self.limits))
+    }
+
+    pub fn write_frame(&self, frame: &[u8]) -> Result {
+        self.port.check_thread()?;
+        self.update(|state| match &state.hooks {
+            Some(hooks) => state.link.write(&hooks.framing.wrap(frame)?, &self.limits),
+            None => state.link.write(frame, &self.limits),
+        })
+    }
+
+    /// Ends it now. The peer sees a reset if any output is unsent.
+    pub fn end_now(&self, verdict: Disconnect) {
+        self.end_with(self.state.lock(), verdict);
+    }
+
+    /// The same, always with a reset: what is sent so far may be only a part of what was meant.
+    pub fn abort(&self) {
+        let state = self.state.lock();
+        state.reset();
+        self.end_with(state, closed());
+    }
+
+    fn end_with(&self, mut state: Guard<'_>, verdict: Disconnect) {
         if !state.is_finished {
             state.link.rule(verdict);
             self.finish(state);
@@ -215,6 +257,8 @@ impl Connection {
             .as_ref()
             .filter(|it| !it.0.has_passed())
             .inspect(|it| self.port.wake_by(it.0));
+        let lacks_handler = state.lacks_frame_handler();
+        state.unhandled.note(lacks_handler).inspect(|&due| self.port.wake_by(due));
         if state.link.has_output_news && state.handler(state.output_event()).is_none() {
             state.link.has_output_news = false;
         }
@@ -227,7 +271,7 @@ impl Connection {
         if state.link.is_closing() && state.link.unsent() == 0 {
             return true;
         }
-        match dialer.advance(&self.port) {
+        match dialer.advance(&self.port, &mut state.addresses) {
             Some(Ok((channel, failure))) => {
                 (state.dialer, state.is_connect_untold) = (None, true);
                 state.link.open(channel, &self.limits);
@@ -249,6 +293,9 @@ impl Connection {
         // However it ends, a bad frame that was waiting for the handlers is still the cause.
         let refusal = state.closes_by.take().map(|it| it.1).filter(|it| it.reason.is_failure());
         state.link.verdict = refusal.or(state.link.verdict.take());
+        if state.link.unsent() > 0 {
+            state.reset();
+        }
         state.untold_end = Some(state.link.finish());
         (state.is_finished, state.dialer, state.input) = (true, None, None);
         let _actor = state.actor.take();
@@ -359,9 +406,14 @@ impl Source for Connection {
 
     fn on_alarm(&self) {
         let mut state = self.state.lock();
-        let Some(what) = state.link.overdue(&self.limits) else { return self.settle(state) };
-        drop(state);
-        self.abort(Disconnect::new(Reason::TimedOut, what));
+        let is_unhandled = state.unhandled.take_due();
+        match state.link.overdue(&self.limits) {
+            Some(what) => self.end_with(state, Disconnect::new(Reason::TimedOut, what)),
+            None => self.settle(state),
+        }
+        if is_unhandled {
+            unhandled::warn();
+        }
     }
 
     fn step(&self, courier: &mut Courier) -> bool {
@@ -429,7 +481,7 @@ impl Source for Connection {
     }
 
     fn on_loop_closed(&self) {
-        self.abort(Disconnect::new(Reason::Closed, "the stream's event loop was closed"));
+        self.end_now(Disconnect::new(Reason::Closed, "the stream's event loop was closed"));
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use socket2::{SockAddr, Type};
 
-use super::EVERY_EDGE;
+use super::{Addresses, EVERY_EDGE};
 use crate::clock::Instant;
 use crate::event_loop::port::Port;
-use crate::event_loop::{Disconnect, Reason};
+use crate::event_loop::{Address, Disconnect, Reason};
 use crate::os::{self, Channel, Medium};
 
 /// A Unix socket whose backlog is full gives no sign when it has room again.
@@ -37,10 +37,17 @@ impl Dialer {
         self.addresses = Some(found.unwrap_or_default().into());
     }
 
+    /// The peer may have accepted the attempt already.
+    pub fn reset(&self) {
+        self.attempt.as_ref().inspect(|(channel, _)| channel.reset());
+    }
+
     /// `None` while it goes on. The channel is attached to `port`, and may have failed already.
+    /// `ends` are kept as those of the latest attempt.
     pub fn advance(
         &mut self,
         port: &Port,
+        ends: &mut Addresses,
     ) -> Option<Result<(Channel, Option<io::Error>), Disconnect>> {
         loop {
             if let Some((channel, gives_way_at)) = self.attempt.take() {
@@ -49,8 +56,13 @@ impl Dialer {
                         return Some(Ok((channel, Some(cause))));
                     }
                     Some(cause) => self.last_failure = cause,
-                    None if channel.socket().is_some_and(|it| it.peer_addr().is_ok()) => {
-                        return Some(Ok((channel, None)));
+                    None if ends.learn_peer(&channel) => {
+                        if !ends.is_self_connect() {
+                            return Some(Ok((channel, None)));
+                        }
+                        // After a plain close, the port would be kept from its server for a minute.
+                        channel.reset();
+                        self.last_failure = os::connection_refused();
                     }
                     None if gives_way_at.has_passed() => {}
                     None => {
@@ -77,8 +89,12 @@ impl Dialer {
             };
             // An address that never answers must leave time for the others.
             let share = self.deadline.remaining() / (addresses.len() as u32 + 1);
+            *ends = Addresses { local: Address::default(), peer: Address::from(&address) };
             match begin(&address, port) {
-                Ok(channel) => self.attempt = Some((channel, Instant::after(share))),
+                Ok(channel) => {
+                    ends.learn_local(&channel);
+                    self.attempt = Some((channel, Instant::after(share)));
+                }
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                     addresses.push_front(address);
                     port.wake_by(Instant::after(RETRY_AFTER));

@@ -205,7 +205,12 @@ impl Link {
         {
             match channel.write(&bytes[sent..]) {
                 Ok(count) => sent += count,
-                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => self.is_writable = false,
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                    self.is_writable = false;
+                    if let Some(Err(cause)) = self.has_hung_up.then(|| channel.check_reader()) {
+                        self.lose(&cause);
+                    }
+                }
                 Err(cause) => self.lose(&cause),
             }
         }
@@ -304,8 +309,7 @@ impl Link {
     /// Closes the descriptor, and says why. Detach it first.
     pub fn finish(&mut self) -> Disconnect {
         let unsent = std::mem::take(&mut self.output).len();
-        self.channel.take().filter(|_| unsent > 0).inspect(Channel::reset_on_close);
-        self.closing = None;
+        (self.channel, self.closing) = (None, None);
         self.has_output_news &= unsent == 0;
         let verdict = self.verdict.get_or_insert_with(super::peer_closed);
         Disconnect { unsent, ..verdict.clone() }

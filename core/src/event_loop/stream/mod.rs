@@ -1,10 +1,12 @@
 //! Buffered streams over TCP, Unix sockets and pipes.
 
+mod addresses;
 mod connection;
 mod dialer;
 mod framing;
 mod input;
 mod link;
+mod unhandled;
 
 use std::mem;
 use std::os::fd::RawFd;
@@ -15,6 +17,7 @@ use socket2::SockAddr;
 
 use super::descriptors::Attention;
 use super::port::Port;
+use super::refusals::Refusals;
 use super::{Address, Disconnect, Endpoint, Handler, Loop, Readiness, Reason, View, resolver};
 use crate::actor::Actor;
 use crate::error;
@@ -22,6 +25,7 @@ use crate::error::{Error, Result};
 use crate::handle::{Body, Kind, Object, Ref};
 use crate::os::Channel;
 use crate::sync::Mutex;
+use addresses::Addresses;
 use connection::{Connection, Hooks, State};
 use dialer::Dialer;
 pub use framing::{Framing, Measure};
@@ -89,9 +93,10 @@ impl Drop for Grip {
     fn drop(&mut self) {
         self.0.update(|state| {
             let is_finished = state.is_finished();
+            let unhandled = state.unhandled;
             if let Some(hooks) = state.hooks.as_mut().filter(|_| !is_finished) {
                 hooks.handlers[StreamEvent::Frame as usize]
-                    .get_or_insert_with(|| Arc::new(|_, _| ()));
+                    .get_or_insert_with(|| unhandled.discarder());
                 state.is_paused = false;
             }
         });
@@ -102,7 +107,9 @@ impl View {
     fn add_stream(&self, limits: Limits, dialer: Option<Dialer>) -> Result<Ref<Stream>> {
         limits.check()?;
         let state = Mutex::new(State::new(dialer.map(Box::new)));
-        let connection = self.add(|port| Connection { port, limits, state }, |_| Ok(()))?;
+        let refusals = Refusals::default();
+        let connection =
+            self.add(|port| Connection { port, limits, refusals, state }, |_| Ok(()))?;
         hold(&connection, connection.port.actor());
         Ok(Stream::create(Grip(connection)))
     }
@@ -118,12 +125,13 @@ impl View {
         let opened = stream.0.update(|state| {
             stream.0.port.attach(descriptor, EVERY_EDGE)?;
             let channel = take(state);
+            state.addresses.learn_local(&channel);
             state.link.open(channel, &limits);
             state.link.is_readable = stream.0.port.attachment().is_none();
             Ok(())
         });
         opened.map(|()| stream.clone()).map_err(|cause| {
-            stream.0.abort(closed());
+            stream.0.end_now(closed());
             Error::from_system(format_args!("watch descriptor {descriptor}"), &cause)
         })
     }
@@ -146,8 +154,16 @@ fn hold(connection: &Connection, mut actor: Option<Ref<Actor>>) {
 }
 
 /// A stream with the same loop and recipient as `listener`.
-pub(super) fn accepted(listener: &Port, channel: Channel, limits: Limits) -> Result<Ref<Stream>> {
-    listener.view().open_stream(channel.descriptor(), limits, |_| channel)
+pub(super) fn accepted(
+    listener: &Port,
+    channel: Channel,
+    peer: &SockAddr,
+    limits: Limits,
+) -> Result<Ref<Stream>> {
+    listener.view().open_stream(channel.descriptor(), limits, |state| {
+        state.addresses.peer = peer.into();
+        channel
+    })
 }
 
 impl Loop {
@@ -163,8 +179,8 @@ impl Loop {
             dial(&stream.0, Ok(address.into_iter().collect()));
             return Ok(stream);
         };
-        // This starts the timeout.
-        stream.0.update(|_| ());
+        // This also starts the timeout.
+        stream.0.update(|state| state.addresses.peer = Address::Named(host.trim().into(), port));
         let connection = Arc::downgrade(&stream.0);
         let asked = resolver::resolve(host.trim().into(), port, move |look_up| {
             if connection.upgrade().is_some_and(|it| !it.state.lock().is_finished()) {
@@ -172,7 +188,7 @@ impl Loop {
                 connection.upgrade().inspect(|connection| dial(connection, found));
             }
         });
-        asked.inspect_err(|_| stream.0.abort(closed())).map(|()| stream)
+        asked.inspect_err(|_| stream.0.end_now(closed())).map(|()| stream)
     }
 
     /// A stream over a connected socket, a pipe, a terminal or a file.
@@ -190,7 +206,9 @@ impl Loop {
                 state.link.outflow = Flow::Ended;
             }
             // SAFETY: promised by the caller.
-            unsafe { Channel::adopt(descriptor, traits.medium) }
+            let channel = unsafe { Channel::adopt(descriptor, traits.medium) };
+            state.addresses.learn_peer(&channel);
+            channel
         })
     }
 }
@@ -241,18 +259,32 @@ impl Stream {
         Ok(())
     }
 
-    /// Takes all of `bytes` or none, and never blocks.
+    /// Like `try_write`, and logs a refusal.
     #[inline]
     pub fn write(&self, bytes: &[u8]) -> Result {
-        self.update(|state| state.link.write(bytes, &self.0.limits))?
+        self.logging(|connection| connection.write(bytes))
     }
 
-    /// Like `write`, with the framing's delimiter or prefix.
+    /// Like `try_write_frame`, and logs a refusal.
     pub fn write_frame(&self, frame: &[u8]) -> Result {
-        self.update(|state| match &state.hooks {
-            Some(hooks) => state.link.write(&hooks.framing.wrap(frame)?, &self.0.limits),
-            None => state.link.write(frame, &self.0.limits),
-        })?
+        self.logging(|connection| connection.write_frame(frame))
+    }
+
+    #[inline]
+    fn logging(&self, write: impl FnOnce(&Connection) -> Result) -> Result {
+        let connection = self.0.clone();
+        write(&connection).inspect_err(|error| connection.refusals.report("a stream write", error))
+    }
+
+    /// Takes all of `bytes` or none, and never blocks.
+    #[inline]
+    pub fn try_write(&self, bytes: &[u8]) -> Result {
+        self.0.clone().write(bytes)
+    }
+
+    /// Like `try_write`, with the framing's delimiter or prefix.
+    pub fn try_write_frame(&self, frame: &[u8]) -> Result {
+        self.0.clone().write_frame(frame)
     }
 
     /// How many bytes wait to be sent.
@@ -280,19 +312,15 @@ impl Stream {
         self.update(|state| state.close_after_handlers(closed(), &self.0.limits))
     }
 
-    /// Disconnects now. If that drops any output, the peer sees a reset.
+    /// Disconnects now. A TCP peer sees a reset.
     pub fn abort(&self) -> Result {
-        self.0.port.check_thread().map(|()| self.0.clone().abort(closed()))
+        self.0.port.check_thread().map(|()| self.0.clone().abort())
     }
 
-    /// This end's, or the peer's.
+    /// This end's, or the peer's. Until it is connected, they are those of the latest attempt.
     pub fn address(&self, of_peer: bool) -> Result<Address> {
-        self.update(|state| {
-            let channel = state.link.channel.as_ref();
-            let channel = channel.ok_or_else(|| error!(Closed, "the stream is not connected"))?;
-            let Some(socket) = channel.socket() else { return Ok(Address::default()) };
-            let address = if of_peer { socket.peer_addr() } else { socket.local_addr() };
-            address.map(Address::from).map_err(|it| Error::from_system("get the address", &it))
-        })?
+        self.0.port.check_thread()?;
+        let Addresses { local, peer } = &self.0.state.lock().addresses;
+        Ok(if of_peer { peer } else { local }.clone())
     }
 }
