@@ -26,7 +26,7 @@ def transparent(function: F) -> F:
 
 
 def drives_coroutines(function: F) -> F:
-    """Mark one that steps coroutines. A compiled one has no frame, so this seems to be the caller."""
+    """Mark one that steps coroutines, and so seems to make the calls of a compiled one."""
     _drivers.add(function.__code__)
     return function
 

@@ -165,7 +165,9 @@ def then(future: Future[T], function: Callable[[T], object]) -> Future[Any]:
             return
         try:
             result = _native.run_in(context, function, future.result())
-            answer(promise, context.run(_start, result) if isinstance(result, Coroutine) else result)
+            answer(
+                promise, context.run(_start, result) if isinstance(result, Coroutine) else result
+            )
         except BaseException as raised:
             promise.set_exception(without_catcher(raised))
 

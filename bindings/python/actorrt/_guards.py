@@ -1,7 +1,7 @@
 """Keeping other actors from running an actor's methods.
 
 `self.method` can reach another actor in any number of ways, so the check is made at the call. Each
-function of the class gets a native `Guard`, which asks `route_call` unless its own actor is running.
+function of the class gets a `Guard`, which asks `route_call` unless its own actor is running.
 """
 
 import os

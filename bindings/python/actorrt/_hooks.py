@@ -44,7 +44,8 @@ def isolated(callback: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(callback)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
         call = functools.partial(callback, *args, **kwargs)
-        return _native.run_in(contextvars.Context(), call)
+        result: T = _native.run_in(contextvars.Context(), call)
+        return result
 
     return run
 

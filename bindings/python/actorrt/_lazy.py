@@ -1,4 +1,4 @@
-"""Objects that run more of an actor's code when they are used, and so must not leave it as they are."""
+"""Objects that run more of an actor's code when they are used, and so must not leave it."""
 
 import contextlib
 import types
@@ -9,6 +9,7 @@ from . import _guards, _hooks, _native
 from ._deferring import PendingCall
 from ._errors import Error
 from ._generators import RemoteContext, RemoteGenerator
+from ._members import Unread
 from ._native import Member, Resident
 
 
@@ -56,7 +57,7 @@ def continue_call(resident: Resident, member: Member | None, result: Any, is_rea
         return _hooks.start_coroutine(resident, result, member)
     streamed = stream(resident, member, result)
     if streamed is not result and not is_read:
-        raise TypeError(f"nobody can iterate or enter {result!r}, so its code will never run")
+        raise Unread(f"nobody can iterate or enter {result!r}, so its code will never run")
     return streamed
 
 

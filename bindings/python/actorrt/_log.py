@@ -1,6 +1,7 @@
 """The runtime's log, as `logging.getLogger("actorrt")`."""
 
 import logging
+from types import TracebackType
 
 from ._errors import describe_exception
 
@@ -17,4 +18,11 @@ def log(level: int, line: str) -> None:
 def log_failure(what: str, exception: BaseException) -> None:
     text = f"{type(exception).__name__}: {describe_exception(exception)[2]}"
     # As a repr, so that its line breaks cannot pass for further log lines.
-    logger.error("%s failed: %r", what, text, exc_info=exception)
+    logger.error("%s failed: %r", what, text, exc_info=exc_info(exception))
+
+
+def exc_info(
+    exception: BaseException,
+) -> tuple[type[BaseException], BaseException, TracebackType | None]:
+    """`logging` would ignore an exception that is falsy."""
+    return type(exception), exception, exception.__traceback__

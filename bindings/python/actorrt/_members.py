@@ -22,6 +22,10 @@ _ANSWERS: dict[str, type[Exception]] = {
 }
 
 
+class Unread(TypeError):
+    """A method was told, and all that it does is in a result that nobody gets."""
+
+
 def check_class(cls: type) -> None:
     """Refuse the definitions that could not work."""
     for name in _SENDERS:
@@ -54,15 +58,17 @@ def members_of(cls: type) -> tuple[dict[str, Member], dict[str, Member]]:
         is_property = isinstance(definition, (property, functools.cached_property))
         if is_property or _definitions.is_method(definition):
             members = private if name.startswith("_") and not is_special else public
-            kind = "property" if is_property else "method"
-            members[name] = Member(name, definition, kind, deferral_of(name, definition))
+            deferral = deferral_of(name, definition)
+            members[name] = Member(
+                name, definition, "property" if is_property else "method", deferral
+            )
     return public, private
 
 
 def is_refusal(member: Member, exception: BaseException) -> bool:
     """Whether a call that raised this has left its actor unharmed."""
     if type(exception) is not TypeError:
-        return isinstance(exception, _ANSWERS.get(member.name, ()))
+        return isinstance(exception, (Unread, _ANSWERS.get(member.name, ())))
     if exception.__traceback__ is None:
         return True  # It came from binding the arguments.
     # Behind a decorator it has that one's frames, but the function that it names never began.

@@ -1,5 +1,7 @@
 //! What stands in an actor's class for each of its functions, so that no other actor runs one.
 
+use std::cell::RefCell;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
@@ -13,6 +15,21 @@ use crate::shim::{self, Object};
 #[pyclass(frozen, weakref, module = "actorrt._native")]
 pub struct Guard(pub Py<PyAny>);
 
+/// A guarded call takes the C stack, which one from Python to Python does not. Past this many, a
+/// recursion goes on unguarded, so that it can go as deep as in any other class.
+const MAX_RECURSION: usize = 32;
+
+thread_local! {
+    /// The addresses of the functions whose guards this thread is inside.
+    static ENTERED: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
+
+fn is_in_deep_recursion(function: &Py<PyAny>) -> bool {
+    let is_in =
+        |all: &[usize]| all.len() >= MAX_RECURSION && all.contains(&function.as_ptr().addr());
+    ENTERED.try_with(|entered| is_in(&entered.borrow())).unwrap_or(false)
+}
+
 /// `function` as a method of `owner`.
 pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
     let class = helpers(owner.py()).method_class.bind(owner.py());
@@ -23,6 +40,10 @@ pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object
 fn may_be_elsewhere(owner: &Object<'_>) -> bool {
     let is_running = Resident::current(owner.py()).is_some_and(|it| it.get().holds(owner));
     !is_running && (Resident::is_instance(owner) || owner.is_instance_of::<Proxy>())
+}
+
+fn is_another_actors(instance: &Object<'_>) -> bool {
+    Resident::current(instance.py()).is_some_and(|it| !it.get().holds(instance))
 }
 
 #[pymethods]
@@ -46,7 +67,14 @@ impl Guard {
         instance: &Object<'py>,
         _class: &Object<'py>,
     ) -> PyResult<Object<'py>> {
-        if instance.is_none() { Ok(this.clone().into_any()) } else { bind(this, instance) }
+        let function = &this.get().0;
+        if instance.is_none() {
+            Ok(this.clone().into_any())
+        } else if is_in_deep_recursion(function) && !is_another_actors(instance) {
+            bind(function.bind(this.py()), instance)
+        } else {
+            bind(this, instance)
+        }
     }
 
     #[pyo3(signature = (*args, **kwargs))]
@@ -65,7 +93,11 @@ impl Guard {
                 return result;
             }
         }
-        shim::apply(function, args.clone(), kwargs)
+        // A finalizer may come here as the thread ends.
+        _ = ENTERED.try_with(|entered| entered.borrow_mut().push(function.as_ptr().addr()));
+        let result = shim::apply(function, args.clone(), kwargs);
+        _ = ENTERED.try_with(|entered| entered.borrow_mut().pop());
+        result
     }
 
     fn __getattribute__<'py>(

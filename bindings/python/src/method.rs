@@ -280,6 +280,10 @@ impl Method {
             "__doc__" | "__qualname__" | "__signature__" | "__annotations__" => {
                 shim::call(helpers(py).describe_member.bind(py), (&method.member, name))
             }
+            // By these `inspect` can tell that it is to be awaited.
+            "__code__" | "__defaults__" | "__kwdefaults__" if method.mode == Mode::Wait => {
+                shim::call(helpers(py).describe_member.bind(py), (&method.member, name))
+            }
             "__self__" => method.proxy.bind(py).into_bound_py_any(py),
             _ => shim::plain_getattr(this, name),
         }

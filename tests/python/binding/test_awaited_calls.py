@@ -1,6 +1,7 @@
 """`await proxy.method()`."""
 
 import asyncio
+import inspect
 
 import actorrt
 import pytest
@@ -54,6 +55,12 @@ async def test_it_serves_wherever_a_coroutine_does():
     assert await gather_all(cache.get(key) for key in "ab") == ["a", "b"]
     assert await (lambda: cache.get("c"))() == "c"
     assert await cache.relay(Cache()) == "passed on"
+
+
+def test_a_framework_can_tell_that_it_is_to_be_awaited():
+    cache = Cache()
+    methods = (cache.get, cache.run, cache.tell.get)
+    assert [inspect.iscoroutinefunction(it) for it in methods] == [True, False, False]
 
 
 def test_actors_on_one_loop_await_each_other():

@@ -7,6 +7,7 @@ import functools
 import gc
 import inspect
 import sqlite3
+import sys
 import threading
 import time
 import traceback
@@ -379,3 +380,17 @@ def test_a_mixins_method_can_still_be_overridden_further_down():
 
     Owner()
     assert Diamond().inherited() == "other"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="every call takes the C stack there")
+def test_a_method_recurses_as_deep_as_any_other():
+    class Walker(actorrt.Actor):
+        def depth(self, left):
+            return left and 1 + self.depth(left - 1)
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(101_000)
+    try:
+        assert Walker().depth(100_000) == 100_000
+    finally:
+        sys.setrecursionlimit(limit)

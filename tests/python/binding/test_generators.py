@@ -221,8 +221,10 @@ def test_a_supervised_actor_streams_too():
 
 
 def test_telling_a_generator_method_is_reported(log):
-    actorrt.spawn(Store, on_error="resume").tell.rows()
+    store = Store()
+    store.tell.rows()
     log.take("nobody can iterate")
+    assert store.seen() == []
 
 
 @both_kinds
