@@ -12,11 +12,12 @@ function(_actorrt_import_targets include_dir lib_dir)
 
     if(NOT arg_SHARED_ONLY)
         list(APPEND targets actorrt::static)
-        # Rust's standard library needs these: see `rustc --print native-static-libs`.
+        # Rust's standard library needs these: see `rustc --print native-static-libs`. Our threads
+        # and exit handlers outlive any `dlclose`, so a module that holds them stays loaded.
         add_library(actorrt::static STATIC IMPORTED ${arg_UNPARSED_ARGUMENTS})
         set_target_properties(actorrt::static PROPERTIES
             IMPORTED_LOCATION "${lib_dir}/libactorrt.a"
-            INTERFACE_LINK_LIBRARIES "-lutil;-lrt;-lpthread;-lm;-ldl")
+            INTERFACE_LINK_LIBRARIES "-lutil;-lrt;-lpthread;-lm;-ldl;-Wl,-z,nodelete")
     endif()
 
     # Without the condition, a C-only directory fails to configure if another one enables C++.

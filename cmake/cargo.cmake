@@ -6,6 +6,21 @@ if(NOT ACTORRT_CARGO)
     message(FATAL_ERROR "actorrt is written in Rust, and cargo was not found. "
         "Install Rust (https://rustup.rs), or pass -DACTORRT_CARGO=/path/to/cargo.")
 endif()
+
+# A cross or a conda toolchain has them only under the names that CMake has found.
+set(CMAKE_LD "${CMAKE_LINKER}")
+set(binutils)
+foreach(tool NM LD OBJCOPY AR)
+    string(TOLOWER ${tool} name)
+    find_program(ACTORRT_${tool} NAMES ${name}.bfd ${name} ${CMAKE_${tool}}
+        DOC "The GNU ${name} that makes libactorrt.a")
+    if(NOT ACTORRT_${tool})
+        message(FATAL_ERROR "actorrt makes its static library with GNU binutils, and ${name} was not "
+            "found. Install binutils, or pass -DACTORRT_${tool}=/path/to/${name}.")
+    endif()
+    list(APPEND binutils "-D${tool}=${ACTORRT_${tool}}")
+endforeach()
+
 set(ACTORRT_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo"
     CACHE PATH "Where cargo builds actorrt. Builds of the same source tree can share it")
 set(ACTORRT_CARGO_PROFILE release
@@ -32,8 +47,11 @@ add_custom_target(actorrt_cargo ALL
         --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
         "${actorrt_cargo_output}/libactorrt.so" "${actorrt_lib_dir}/libactorrt.so.1"
-    COMMAND "${CMAKE_COMMAND}" -E copy_if_different
-        "${actorrt_cargo_output}/libactorrt.a" "${actorrt_lib_dir}/libactorrt.a"
+    COMMAND "${CMAKE_COMMAND}" ${binutils}
+        "-DARCHIVE=${actorrt_cargo_output}/libactorrt.a"
+        "-DSHARED=${actorrt_cargo_output}/libactorrt.so"
+        "-DOUTPUT=${actorrt_lib_dir}/libactorrt.a"
+        -P "${PROJECT_SOURCE_DIR}/cmake/seal_archive.cmake"
     BYPRODUCTS "${actorrt_lib_dir}/libactorrt.so.1" "${actorrt_lib_dir}/libactorrt.a"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building libactorrt with cargo"

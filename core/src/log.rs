@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 use crate::process::PerProcess;
 use crate::sync::StaticMutex;
@@ -30,7 +30,11 @@ pub type Handler = Box<dyn Fn(Level, &str) + Send + Sync>;
 static HANDLER: AtomicPtr<Handler> = AtomicPtr::new(ptr::null_mut());
 static HANDLER_LOCK: PerProcess<StaticMutex<()>> = PerProcess::new(|| StaticMutex::new(()));
 
+/// Counts the starts and ends of the watched thread's writes, so it is odd during one.
+static WATCHED_WRITES: PerProcess<AtomicU64> = PerProcess::new(AtomicU64::default);
+
 thread_local! {
+    static IS_WATCHED: Cell<bool> = const { Cell::new(false) };
     static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -61,10 +65,33 @@ pub(crate) fn is_in_handler() -> bool {
     IN_HANDLER.get()
 }
 
+/// Says whether the calling thread's writes show in [`watched_write`]. Only one thread's may.
+pub(crate) fn watch_writes(is_watched: bool) {
+    IS_WATCHED.set(is_watched);
+}
+
+/// A number for the write that the watched thread is in. If it stays the same, that is blocked.
+pub(crate) fn watched_write() -> Option<u64> {
+    Some(WATCHED_WRITES.load(Ordering::Relaxed)).filter(|count| count % 2 == 1)
+}
+
+/// Runs a write that waits for its reader, who may never come.
+pub(crate) fn may_block<T>(write: impl FnOnce() -> T) -> T {
+    if !IS_WATCHED.replace(false) {
+        return write();
+    }
+    WATCHED_WRITES.fetch_add(1, Ordering::Relaxed);
+    let result = write();
+    WATCHED_WRITES.fetch_add(1, Ordering::Relaxed);
+    IS_WATCHED.set(true);
+    result
+}
+
 /// Logs a warning when the handler may no longer be safe to call.
 #[cold]
 pub(crate) fn write_to_stderr(message: impl fmt::Display) {
-    os::write_stderr(&format!("actorrt: {}\n", escape_controls(&message.to_string())));
+    let line = format!("actorrt: {}\n", escape_controls(&message.to_string()));
+    may_block(|| os::write_stderr(&line));
 }
 
 /// Logs one line. This runs host code, so hold no lock.
@@ -75,7 +102,7 @@ pub fn write(level: Level, message: impl fmt::Display) {
         // What a handler itself causes goes to stderr, or it could recurse without end.
         Some(handler) if !IN_HANDLER.replace(true) => {
             races::acquire(&HANDLER);
-            handler(level, &line);
+            may_block(|| handler(level, &line));
             IN_HANDLER.set(false);
         }
         _ if level >= Level::Warning => write_to_stderr(line),

@@ -1,6 +1,9 @@
 // The log.
 #include "support.hpp"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
 #include <csignal>
 #include <stdexcept>
 
@@ -17,6 +20,46 @@ void writeAtEveryLevel() {
     CHECK_OK(actorrt_log_write(ACTORRT_LOG_INFO, "info"));
     CHECK_OK(actorrt_log_write(ACTORRT_LOG_WARNING, "warning"));
     CHECK_OK(actorrt_log_write(ACTORRT_LOG_ERROR, "error"));
+}
+
+/// Runs `body` in a process whose stderr is a pipe that nobody reads. When that is full, one
+/// SIGTERM must end the process.
+void checkTerminatedWhileBlocked(void (*body)()) {
+    int ends[2];
+    CHECK_EQ(pipe(ends), 0);
+    const int capacity = fcntl(ends[0], F_SETPIPE_SZ, 1);
+    const pid_t child = fork();
+    CHECK_GE(child, 0);
+    if (child == 0) {
+        close(ends[0]);
+        CHECK_EQ(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
+        body();
+        _exit(0);
+    }
+    int unread = 0, status = 0;
+    CHECK_EVENTUALLY(ioctl(ends[0], FIONREAD, &unread) == 0 && unread == capacity);
+    CHECK_EQ(kill(child, SIGTERM), 0);
+    CHECK_EVENTUALLY(waitpid(child, &status, WNOHANG) == child);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+void overfillTheLog() {
+    warn(std::string(1 << 17, 'x').c_str());
+}
+
+void recordALongTrace() {
+    startTrace("/dev/stderr");
+    const auto actor = spawn(std::string(200, 'x'));
+    for (int i = 0; i < 500; ++i)
+        actor->enqueue(doNothing);
+    actor->waitTillCaughtUp();
+}
+
+void shutDownBrieflyOnSignals() {
+    setExitGrace(50ms);
+    shutdownOnSignals();
 }
 
 } // namespace
@@ -113,5 +156,39 @@ TEST(a_broken_stderr_raises_no_sigpipe) {
         CHECK_EQ(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
         std::signal(SIGPIPE, SIG_DFL);
         warn("nobody reads this");
+    });
+}
+
+TEST(a_sigpipe_that_the_host_has_pending_stays) {
+    runInChild([] {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, SIGPIPE);
+        CHECK_EQ(pthread_sigmask(SIG_BLOCK, &set, nullptr), 0);
+        raise(SIGPIPE);
+        warn("line");
+        CHECK(sigpending(&set) == 0 && sigismember(&set, SIGPIPE) == 1);
+    });
+}
+
+TEST(a_process_whose_write_of_a_line_or_a_trace_is_blocked_can_be_terminated) {
+    checkTerminatedWhileBlocked(overfillTheLog);
+    checkTerminatedWhileBlocked([] {
+        recordALongTrace();
+        stopTrace();
+    });
+}
+
+TEST(a_shutdown_on_a_signal_does_not_wait_for_ever_to_write_either) {
+    checkTerminatedWhileBlocked([] {
+        shutDownBrieflyOnSignals();
+        const auto actor = spawn();
+        actor->enqueueAfter(1h, mustNotRun); // the shutdown logs that it drops this
+        overfillTheLog();
+    });
+    checkTerminatedWhileBlocked([] {
+        shutDownBrieflyOnSignals();
+        recordALongTrace();
+        overfillTheLog();
     });
 }

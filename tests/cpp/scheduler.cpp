@@ -2,8 +2,8 @@
 #include "support.hpp"
 
 #include <sched.h>
+#include <sys/auxv.h>
 
-#include <bitset>
 #include <csignal>
 
 using namespace actorrt;
@@ -91,6 +91,35 @@ TEST(the_handler_that_hears_of_a_bad_setting_may_use_actors) {
     log.waitFor("ACTORRT_THREADS");
 }
 
+TEST(a_setgid_program_ignores_every_setting) {
+    if (getauxval(AT_SECURE) != 0) {
+        CHECK_EQ(startWorkers(), 1);
+        spawn()->call(doNothing);
+        int runs = 0;
+        Simulation::explore(3, [&](const Simulation&) { ++runs; });
+        CHECK_EQ(runs, 3);
+        CHECK_OK(shutdown(patience));
+        _Exit(0); // a leak check may not look into such a process
+    }
+    const gid_t own = getegid(), other = own + 1;
+    check_skip_if(setegid(other) != 0 || setegid(own) != 0, "only root can change its group");
+    char trace[] = "/tmp/actorrt-trace-XXXXXX";
+    FILE* file = fdopen(mkstemp(trace), "r");
+    CHECK(file);
+    const std::string written = runInChild([&] {
+        keepOneCpu();
+        setenv("ACTORRT_THREADS", "3", 1);
+        setenv("ACTORRT_DEBUG", "unfit", 1); // it would be reported
+        setenv("ACTORRT_SEED", "7", 1);
+        setenv("ACTORRT_TRACE", trace, 1);
+        CHECK_EQ(setegid(other), 0);
+        execl("/proc/self/exe", "test", "a_setgid_program_ignores_every_setting", nullptr);
+        FAIL("cannot run this program again");
+    });
+    unlink(trace);
+    CHECK_TEXT(written + readToEnd(file), "");
+}
+
 TEST(threads_may_race_to_the_first_use) {
     setenv("ACTORRT_THREADS", "2", 1);
     const Latch start;
@@ -114,22 +143,6 @@ TEST(workers_are_named_and_have_stacks_of_8_mib) {
         pthread_attr_destroy(&attributes);
         CHECK_GE(size, 8 * 1024 * 1024);
     });
-}
-
-TEST(every_thread_blocks_asynchronous_signals_and_not_faults) {
-    const auto isBlocked = [](const std::string& status, int signal) {
-        const std::string mask = status.substr(status.find("SigBlk:") + strlen("SigBlk:"));
-        return std::bitset<64>(std::stoull(mask, nullptr, 16)).test(signal - 1);
-    };
-    startWorkers();
-    const auto dedicated = spawn("", {Executor::dedicated()});
-    dedicated->call(doNothing);
-    for (const std::string& status : threadsNamed("actorrt")) {
-        for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGALRM, SIGUSR1, SIGPIPE})
-            CHECK(isBlocked(status, signal));
-        for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT})
-            CHECK(!isBlocked(status, signal));
-    }
 }
 
 TEST(the_hosts_signal_mask_and_handlers_are_left_alone) {

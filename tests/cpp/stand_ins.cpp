@@ -1,7 +1,11 @@
-// What schedulers and pools do when they can have no more threads.
+// What schedulers and pools do when they can have no more threads, or cannot see into /proc.
 #include "pool_support.hpp"
 
 #include <dlfcn.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <future>
 
 using namespace actorrt;
 
@@ -21,6 +25,40 @@ std::vector<Future<void>> startWaits(const Executor& executor, int count,
         });
     }
     return calls;
+}
+
+/// Runs `body` on one CPU in a process with no /proc, and in one whose /proc is its parent
+/// namespace's.
+void withoutOwnProc(void (*body)()) {
+    check_skip_if(CHECK_IS_SANITIZED, "a sanitizer needs /proc");
+    const int cpu = sched_getcpu();
+    CHECK_GE(cpu, 0);
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    CHECK_EQ(sched_setaffinity(0, sizeof only, &only), 0);
+    check_skip_if(unshare(CLONE_NEWNS) != 0 ||
+                      mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0,
+                  "it takes a privilege to make a namespace");
+    runInChild([&] {
+        CHECK_EQ(unshare(CLONE_NEWNS), 0);
+        CHECK_EQ(mount("none", "/proc", "tmpfs", 0, nullptr), 0);
+        body();
+    });
+    runInChild([&] {
+        CHECK_EQ(unshare(CLONE_NEWPID), 0);
+        runInChild(body);
+    });
+}
+
+void compute(std::chrono::nanoseconds time) {
+    const auto used = [] {
+        timespec now{};
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+        return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+    };
+    for (const auto end = used() + time; used() < end;) {
+    }
 }
 
 } // namespace
@@ -110,4 +148,71 @@ TEST(a_wait_for_subtasks_that_can_have_no_thread_fails) {
     const auto parent = [&] { whenAll(runIn(pool, doNothing), runIn(pool, doNothing)).get(); };
     CHECK_OUTCOME(runIn(pool, parent), Status::Exhausted);
     CHECK(pool.wait(patience));
+}
+
+TEST(without_proc_workers_that_only_lack_a_core_get_no_stand_ins) {
+    withoutOwnProc([] {
+        const Executor executor = workers(3);
+        const Tally running;
+        std::vector<Future<void>> calls(20);
+        for (auto& call : calls) {
+            call = runOn(spawn("", {executor}), [running] {
+                running.add();
+                compute(8ms);
+                // On an overloaded machine a guess may be wrong, which costs a thread for a moment.
+                CHECK_LE(running, 6);
+                running.add(-1);
+            });
+        }
+        CHECK_OUTCOME(whenAll(calls), Status::Ok);
+    });
+}
+
+TEST(without_proc_a_task_that_only_lacks_a_core_gets_no_extra_thread) {
+    withoutOwnProc([] {
+        auto options = threads(1, 1);
+        options.scaleOut = 1ms;
+        ThreadPool pool(options);
+        const Latch isDone;
+        std::vector<std::thread> rivals(4);
+        for (auto& rival : rivals)
+            rival = std::thread([isDone] { isDone.spin(); });
+        runIn(pool, [&] {
+            const auto subtask = runIn(pool, [isDone] { CHECK(isDone.isOpen()); });
+            compute(40ms);
+            isDone.open();
+        }).get(patience);
+        CHECK(pool.wait(patience));
+        for (auto& rival : rivals)
+            rival.join();
+    });
+}
+
+TEST(without_proc_calls_and_tasks_that_sleep_or_poll_are_still_replaced) {
+    withoutOwnProc([] {
+        using Wait = void (*)(const std::shared_future<void>&);
+        for (const Wait wait :
+             {Wait([](const auto& it) { it.wait_for(patience); }), Wait([](const auto& it) {
+                  CHECK_EVENTUALLY(it.wait_for(0s) == std::future_status::ready);
+              })}) {
+            const Executor executor = workers(1);
+            std::promise<void> entered, forCall, forTask;
+            const auto call = runOn(spawn("", {executor}), [&] {
+                entered.set_value();
+                wait(forCall.get_future());
+            });
+            entered.get_future().wait();
+            runOn(spawn("", {executor}), [&] { forCall.set_value(); }).get(patience / 2);
+            call.get();
+
+            auto options = threads(1, 1);
+            options.scaleOut = 1ms;
+            ThreadPool pool(options);
+            runIn(pool, [&] {
+                const auto answer = forTask.get_future().share();
+                const auto subtask = runIn(pool, [&] { forTask.set_value(); });
+                wait(answer);
+            }).get(patience / 2);
+        }
+    });
 }

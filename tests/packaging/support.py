@@ -41,3 +41,8 @@ def dynamic_section(binary):
 def installed(program):
     """Skips the test without it. `.ci/run` installs them all."""
     return program if shutil.which(program) else pytest.skip(f"{program} is missing")
+
+
+def pkg_config(lib_dir, *options):
+    output = run("pkg-config", *options, "actorrt", PKG_CONFIG_PATH=lib_dir / "pkgconfig")
+    return shlex.split(output)

@@ -1,6 +1,5 @@
 """Every supported way to use the library from another project."""
 
-import shlex
 import shutil
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from support import (
     SOURCE_DIR,
     VERSION,
     dynamic_section,
+    pkg_config,
     run,
 )
 
@@ -69,11 +69,6 @@ class Consumer:
 @pytest.fixture
 def consumer(tmp_path):
     return Consumer(tmp_path)
-
-
-def pkg_config(lib_dir, *options):
-    output = run("pkg-config", *options, "actorrt", PKG_CONFIG_PATH=lib_dir / "pkgconfig")
-    return shlex.split(output)
 
 
 @each_language
@@ -146,3 +141,9 @@ def test_the_library_alone_needs_neither_python_nor_a_cxx_compiler(tmp_path):
 def test_a_missing_cargo_is_explained(consumer):
     options = [f"-DSUBDIRECTORY={SOURCE_DIR}", "-DACTORRT_CARGO=OFF"]
     assert "cargo was not found" in consumer.configure("C", *options, succeeds=False)
+
+
+def test_missing_binutils_are_explained(consumer):
+    options = [f"-DSUBDIRECTORY={SOURCE_DIR}", "-DACTORRT_OBJCOPY=OFF"]
+    printed = consumer.configure("C", *options, succeeds=False)
+    assert "objcopy was not found" in " ".join(printed.split())

@@ -25,7 +25,7 @@ pub(crate) fn read_environment() {
         Ok(is_on) => is_on.into_iter().for_each(cause::set_enabled),
         Err(error) => warning!("{error}"),
     }
-    let path = std::env::var_os("ACTORRT_TRACE").unwrap_or_default();
+    let path = setting::raw("ACTORRT_TRACE");
     let path = path.to_str().map_or(&*path, |text| text.trim().as_ref());
     let started = match switch(&path.to_string_lossy().to_lowercase()) {
         _ if path.is_empty() => Ok(()),

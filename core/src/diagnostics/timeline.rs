@@ -14,7 +14,7 @@ use crate::clock::Instant;
 use crate::error::{Error, Result};
 use crate::process::{Observer, PerProcess};
 use crate::sync::QuietMutex;
-use crate::{error, os, shutdown};
+use crate::{error, log, os, shutdown};
 
 /// How many turns are kept, unless the host says otherwise.
 pub const DEFAULT_CAPACITY: usize = 100_000;
@@ -135,12 +135,25 @@ fn finish(key: (Instant, usize)) {
     recording.turns.push_back(Turn { ended, ..turn });
 }
 
+/// The file may be a pipe that nobody reads.
+struct Output<'a>(&'a File);
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        log::may_block(|| self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Recording {
     fn write(&self) -> io::Result<()> {
         // A pipe cannot be emptied, and need not be.
         _ = self.file.set_len(0);
         let now = Instant::now();
-        let mut out = BufWriter::new(&self.file);
+        let mut out = BufWriter::new(Output(&self.file));
         let (process, mut separator) = (std::process::id(), "");
         write!(out, r#"{{"otherData":{},"traceEvents":["#, json!({"droppedTurns": self.dropped}))?;
         let mut emit = |at: Moment, mut event: Json| {

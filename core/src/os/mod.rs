@@ -3,9 +3,13 @@
 mod channel;
 mod checkers;
 mod close_on_fork;
+mod main_thread;
 mod nonblocking;
 mod notifier;
 mod poller;
+mod probe;
+mod scheduling;
+mod signal_mask;
 mod signals;
 pub mod termination;
 
@@ -23,9 +27,13 @@ pub use channel::{
 };
 pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 pub use close_on_fork::CloseOnFork;
+pub use main_thread::main_thread_mask;
 pub use notifier::{Notice, NoticeKind, Notifier, Scope, WatchId, open_without_blocking};
 pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};
-pub use signals::{SIGNALS, Signal, with_signals_blocked, without_sigpipe};
+pub use probe::ThreadProbe;
+pub use scheduling::{Affinity, Priority, ThreadId, available_cpus};
+pub use signal_mask::{SignalMask, with_signals_blocked, without_sigpipe};
+pub use signals::{SIGNALS, Signal};
 
 /// The size of the pages that `map` asks for when it is told to.
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -125,10 +133,21 @@ macro_rules! at_load {
 }
 pub(crate) use at_load;
 
+fn thread_id() -> libc::pid_t {
+    // SAFETY: no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
 /// Whether this is the process's first thread. In the child of a fork, the one that forked is.
 pub fn is_main_thread() -> bool {
+    thread_id() as u32 == std::process::id()
+}
+
+/// Whether the program is setuid or setgid, or has file capabilities, and so has privileges that
+/// whoever set its environment may lack.
+pub fn is_privileged_program() -> bool {
     // SAFETY: no preconditions.
-    unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) }
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 pub fn at_exit(handler: extern "C" fn()) {
@@ -194,45 +213,6 @@ pub fn write_stderr(text: &str) {
     _ = without_sigpipe(|| Stderr.write_all(text.as_bytes()));
 }
 
-/// Lets one thread see whether another is computing or asleep in the kernel.
-#[derive(Clone, Copy)]
-pub struct ThreadProbe {
-    id: libc::pid_t,
-    clock: libc::clockid_t,
-    number: u32,
-}
-
-impl ThreadProbe {
-    pub fn current() -> Self {
-        let mut clock = 0;
-        // SAFETY: the calling thread is alive, and `clock` is writable.
-        unsafe {
-            libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock);
-            let id = libc::syscall(libc::SYS_gettid) as libc::pid_t;
-            Self { id, clock, number: crate::process::thread_number() }
-        }
-    }
-
-    /// `None` once the thread has ended.
-    pub fn cpu_time(self) -> Option<Duration> {
-        read_clock(self.clock)
-    }
-
-    /// Whether the thread is running, or only lacks a core or one of our locks. False without `/proc`.
-    pub fn is_runnable(self) -> bool {
-        // On both sides, since it may get the lock, or begin to wait for one, while the file is read.
-        let awaits_lock = || crate::sync::may_await_lock(self.number);
-        awaits_lock() || self.is_runnable_to_kernel() || awaits_lock()
-    }
-
-    fn is_runnable_to_kernel(self) -> bool {
-        let stat = std::fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
-        // The state follows the thread's name, which is in parentheses and may hold anything.
-        let after_name = stat.rsplit(|&byte| byte == b')').next();
-        after_name.is_some_and(|fields| fields.starts_with(b" R"))
-    }
-}
-
 /// How the system knows a thread.
 #[derive(Clone, Copy)]
 pub struct ThreadName {
@@ -245,7 +225,7 @@ impl ThreadName {
         let mut name = [0; 16];
         // SAFETY: it writes at most 16 bytes.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
-        Self { id: ThreadProbe::current().id, name }
+        Self { id: thread_id(), name }
     }
 
     pub fn name(&self) -> Cow<'_, str> {

@@ -1,21 +1,17 @@
-//! Keeping signals from our threads, and catching those that the host asks for.
+//! Catching the signals that the host asks for.
 
 use std::ffi::c_int;
 use std::io;
-use std::mem::{self, MaybeUninit};
+use std::mem;
 use std::os::fd::RawFd;
 use std::ptr;
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, Ordering::SeqCst};
 
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-
 use super::checked;
+use super::signal_mask::FAULTS;
 
 /// One more than the highest signal.
 pub const SIGNALS: usize = 65;
-
-/// A crash must reach the host's crash reporter.
-const FAULTS: [c_int; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
 
 static ARRIVALS: [AtomicU64; SIGNALS] = [const { AtomicU64::new(0) }; SIGNALS];
 /// What `catch` replaced. Atomic, since the child of a fork can take no lock.
@@ -24,38 +20,6 @@ static REPLACED: [AtomicPtr<libc::sigaction>; SIGNALS] =
 static DOORBELL: AtomicI32 = AtomicI32::new(-1);
 /// The process that catches them. A signal can reach the child of a fork before its fork hooks have run.
 static OWNER: AtomicI32 = AtomicI32::new(0);
-
-/// Runs `action` with every asynchronous signal blocked. A thread started in it inherits that.
-pub fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
-    let (mut blocked, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` and `pthread_sigmask` initialise the two sets before they are read.
-    unsafe {
-        libc::sigfillset(blocked.as_mut_ptr());
-        for fault in FAULTS {
-            libc::sigdelset(blocked.as_mut_ptr(), fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), previous.as_mut_ptr());
-        let result = action();
-        libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), ptr::null_mut());
-        result
-    }
-}
-
-/// Runs a write to what may be a pipe, and takes back the SIGPIPE that it raises.
-pub fn without_sigpipe<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    with_signals_blocked(|| {
-        let written = write();
-        // Not only after a failure: a write that a reader's close cuts short raises it too.
-        let mut pipe = MaybeUninit::uninit();
-        // SAFETY: the set is initialised before use, and all zeros is a valid timeout.
-        unsafe {
-            libc::sigemptyset(pipe.as_mut_ptr());
-            libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
-            libc::sigtimedwait(pipe.as_ptr(), ptr::null_mut(), &mem::zeroed());
-        }
-        written
-    })
-}
 
 /// A signal that a program can go on after.
 #[derive(Clone, Copy)]

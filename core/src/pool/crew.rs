@@ -45,6 +45,8 @@ slotmap::new_key_type! {
 
 pub struct CrewBody {
     pub options: Options,
+    /// Its tasks are the runtime's own.
+    is_private: bool,
     pub state: CachePadded<Mutex<State>>,
     /// Tells the thread that is spinning to look again. It polls this and not the lock.
     pub has_news: CachePadded<AtomicBool>,
@@ -138,7 +140,7 @@ impl State {
 }
 
 impl Crew {
-    pub(super) fn new(settings: Settings, options: Options) -> Ref<Self> {
+    pub(super) fn new(settings: Settings, options: Options, is_private: bool) -> Ref<Self> {
         let state = State {
             backlog: Backlog::new(options.order, &settings),
             running: 0,
@@ -165,7 +167,7 @@ impl Crew {
             end_waiters: Some(WaitQueue::default()),
         };
         let (state, has_news) = (Mutex::new(state).into(), AtomicBool::new(false).into());
-        Self::create_private(Box::new(CrewBody { options, state, has_news }))
+        Self::create_private(Box::new(CrewBody { options, is_private, state, has_news }))
     }
 
     #[inline]
@@ -238,7 +240,8 @@ impl Crew {
         });
         let crew = self.to_ref();
         let name = format!("{}-{}", self.options.name, state.seats.len() - 1);
-        let started = threads::spawn(name, move || worker::main(&crew, seat, &parker));
+        let spawn = if self.is_private { threads::spawn } else { threads::spawn_for_host };
+        let started = spawn(name, move || worker::main(&crew, seat, &parker));
         match started {
             Ok(()) => state.searching += 1,
             Err(_) => _ = state.seats.remove(seat),

@@ -63,21 +63,21 @@ pub struct Sizes {
 impl Pool {
     /// It takes tasks at once, and runs them when it is started.
     pub fn new(settings: Settings, options: Options) -> Result<Ref<Self>> {
-        Self::enlist(settings, options).map(Self::create)
+        Self::enlist(settings, options, false).map(Self::create)
     }
 
     /// One that the host never sees.
     pub(crate) fn private(settings: Settings, options: Options) -> Result<Ref<Self>> {
-        Self::enlist(settings, options).map(Self::create_private)
+        Self::enlist(settings, options, true).map(Self::create_private)
     }
 
-    fn enlist(settings: Settings, options: Options) -> Result<Owner> {
+    fn enlist(settings: Settings, options: Options, is_private: bool) -> Result<Owner> {
         settings.check()?;
         stage::refuse("a thread pool")?;
         shutdown::admit_work()?;
         shutdown::prepare();
         MONITOR.start()?;
-        let crew = Crew::new(settings, options);
+        let crew = Crew::new(settings, options, is_private);
         let listing = ending::Listing::new(&crew);
         crew.lock().listing = Some(listing);
         Ok(Owner(crew))

@@ -1,15 +1,13 @@
 //! How a pool is set up.
 
-use std::num::NonZero;
-use std::thread;
 use std::time::Duration;
 
 use super::line::Order;
 use super::queue::Queue;
-use crate::error;
 use crate::error::Result;
 use crate::handle::Ref;
 use crate::scheduler::{Hooks, MAX_THREADS};
+use crate::{error, threads};
 
 /// When a pool adds a thread, if it is below its maximum.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +51,7 @@ pub struct Options {
 
 /// One more than the CPUs that the process may use.
 pub fn default_max_threads() -> usize {
-    (thread::available_parallelism().map_or(1, NonZero::get) + 1).min(MAX_THREADS)
+    (threads::available_cpus() + 1).min(MAX_THREADS)
 }
 
 impl Settings {

@@ -17,6 +17,7 @@ use crate::future::Future;
 use crate::handle::Ref;
 use crate::os::ThreadProbe;
 use crate::process::Phase;
+use crate::scheduler::stillness::{self, Stillness};
 use crate::wait::Sleeper;
 
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
@@ -66,6 +67,8 @@ pub struct Watch {
     pub is_rescuing: bool,
     next_look: Option<Instant>,
     last_seen: Option<Sight>,
+    /// Where the kernel cannot be asked: the looks since the pool's `changes` were that many.
+    stillness: Option<(u64, Stillness)>,
 }
 
 /// A pool at a moment when all its threads slept.
@@ -75,6 +78,8 @@ struct Sight {
     changes: u64,
     /// Of the threads whose waits we cannot see.
     cpu_time: Duration,
+    /// False if some of those may only be preempted.
+    is_certain: bool,
 }
 
 impl Sight {
@@ -87,7 +92,7 @@ impl Sight {
 impl Watch {
     /// For new settings.
     pub fn restart(&mut self) {
-        (self.next_look, self.last_seen) = (None, None);
+        (self.next_look, self.last_seen, self.stillness) = (None, None, None);
     }
 }
 
@@ -123,6 +128,10 @@ impl State {
         self.watch.next_look.take_if(|time| time.has_passed())?;
         let seen = self.may_be_stalled().then(|| self.observe()).flatten();
         let before = self.watch.last_seen.take();
+        if let Some(pause) = seen.filter(|it| !it.is_certain).and_then(|it| self.doubt(it)) {
+            self.watch.next_look = Some(Instant::after(pause));
+            return None;
+        }
         let is_stalled = seen.zip(before).is_some_and(|(now, then)| now.is_still_since(then));
         if is_stalled && self.watch.blocked < self.running {
             self.rescue(Remedy::Guess);
@@ -158,9 +167,26 @@ impl State {
     /// `None` if any thread is at work.
     fn observe(&self) -> Option<Sight> {
         let unseen = self.all_signs().filter(|it| it.wait.is_none()).filter_map(|it| it.subtask);
-        let asleep_at = |(_, it): (_, ThreadProbe)| it.cpu_time().filter(|_| !it.is_runnable());
-        let cpu_time = unseen.map(asleep_at).sum::<Option<_>>()?;
-        Some(Sight { time: Instant::now(), changes: self.changes, cpu_time })
+        let (mut cpu_time, mut is_certain) = (Duration::ZERO, true);
+        for (_, probe) in unseen {
+            cpu_time += probe.cpu_time()?;
+            match probe.is_runnable() {
+                Some(true) => return None,
+                Some(false) => {}
+                None => is_certain = false,
+            }
+        }
+        Some(Sight { time: Instant::now(), changes: self.changes, cpu_time, is_certain })
+    }
+
+    /// How soon to look again, unless the threads have been still for long enough to be asleep.
+    fn doubt(&mut self, seen: Sight) -> Option<Duration> {
+        let has_changed = self.watch.stillness.take_if(|it| it.0 != seen.changes).is_some();
+        let (_, looks) = self.watch.stillness.get_or_insert((seen.changes, Stillness::cautious()));
+        match looks.look(seen.cpu_time) && !has_changed {
+            true => (!looks.is_asleep(self.running)).then_some(stillness::INTERVAL),
+            false => Some(GLANCE),
+        }
     }
 
     pub fn rescue(&mut self, remedy: Remedy) {

@@ -16,6 +16,7 @@ mod roster;
 mod seat;
 mod seat_set;
 mod shortage;
+pub(crate) mod stillness;
 mod suspects;
 mod watch;
 mod worker;
@@ -206,7 +207,7 @@ impl Scheduler {
             Some(scheduler) => {
                 // Taken here, so that a thread that is slow to start still has them.
                 let hooks = self.hooks.upgrade().unwrap_or_default();
-                threads::spawn(name, move || Worker::main(&scheduler, hooks, index))
+                threads::spawn_for_host(name, move || Worker::main(&scheduler, hooks, index))
             }
             None => Err(error!(Closed, "the process is exiting")),
         };

@@ -38,6 +38,8 @@ pub struct Monitor {
 struct State {
     timers: TimerQueue,
     newly_watched: Vec<Arc<Scheduler>>,
+    /// What it has to do as the [starter](threads::spawn_starter).
+    starts: Vec<threads::Body>,
     /// When the thread will next look at this. In the past while it is awake.
     wakes_at: Instant,
 }
@@ -45,7 +47,7 @@ struct State {
 impl Default for State {
     fn default() -> Self {
         let timers = TimerQueue::new(RESOLUTION);
-        Self { timers, newly_watched: Vec::new(), wakes_at: Instant::default() }
+        Self { timers, newly_watched: Vec::new(), starts: Vec::new(), wakes_at: Instant::default() }
     }
 }
 
@@ -77,7 +79,12 @@ impl Stalled {
 
 impl Monitor {
     pub fn start(&'static self) -> Result {
-        let spawn = || threads::spawn("actorrt-monitor".into(), || self.run());
+        let ask = |start| {
+            MONITOR.update(Instant::default(), |it| {
+                (!Phase::Ended.is_reached()).then(|| it.starts.push(start)).is_some()
+            })
+        };
+        let spawn = || threads::spawn_starter("actorrt-monitor".into(), || self.run(), ask);
         self.thread.get_or_try_init(spawn).copied()
     }
 
@@ -118,6 +125,11 @@ impl Monitor {
         let mut next_firing = Instant::default();
         loop {
             let mut state = self.state.lock();
+            if let Some(start) = state.starts.pop() {
+                drop(state);
+                start();
+                continue;
+            }
             let now = Instant::now();
             if watched.is_empty() && !state.newly_watched.is_empty() {
                 next_tick = now + TICK;

@@ -1,13 +1,10 @@
 //! How a scheduler is set up.
 
-use std::num::NonZero;
-use std::thread;
-
-use crate::error;
 use crate::error::Result;
 use crate::handle::Presence;
 use crate::host::{Context, Hook};
 use crate::log::warning;
+use crate::{error, setting, threads};
 
 /// The most workers that run at once, and also the most that may stand in for blocked ones.
 pub const MAX_THREADS: usize = 4096;
@@ -51,7 +48,7 @@ pub struct Options {
 
 impl Options {
     pub(super) fn shared() -> Self {
-        let setting = std::env::var_os("ACTORRT_THREADS").unwrap_or_default();
+        let setting = setting::raw("ACTORRT_THREADS");
         let threads = parse_thread_count(&setting.to_string_lossy()).unwrap_or_else(|error| {
             warning!("{error}; using one thread per CPU");
             0
@@ -79,9 +76,7 @@ impl Options {
             }
         }
         if self.threads == 0 {
-            // This heeds the affinity mask and cgroup quotas.
-            let cpus = thread::available_parallelism().map_or(1, NonZero::get);
-            self.threads = cpus.min(MAX_THREADS);
+            self.threads = threads::available_cpus().min(MAX_THREADS);
         }
         Ok(self)
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 
+use super::stillness::Stillness;
 use crate::clock::Instant;
 use crate::executor::{Job, JobEntry, JobId};
 use crate::os::ThreadProbe;
@@ -46,6 +47,8 @@ pub struct Sighting {
     pub since: Instant,
     /// At the last tick of this turn or, if batches hold a lock, at its last acquittal.
     pub cpu_time: Option<Duration>,
+    /// For a turn in which the kernel could not be asked whether the worker sleeps.
+    pub stillness: Option<Stillness>,
     /// The beats of a turn that has lasted a tick, and since when. That is never once it is reported.
     pub long_turn: Option<(u64, Instant)>,
 }

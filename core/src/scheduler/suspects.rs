@@ -31,12 +31,12 @@ pub struct Suspect {
 }
 
 impl Scheduler {
-    pub(super) fn suspect(&self, seat: usize, sighting: &Sighting) {
-        let &Sighting { beats, probe, since: turn_began, .. } = sighting;
+    pub(super) fn suspect(&self, seat: usize, sighting: &mut Sighting) {
+        let Sighting { beats, probe, since: turn_began, .. } = *sighting;
         let cpu_time = probe.and_then(ThreadProbe::cpu_time);
         // Until an acquitted worker has the lock back, the next stand-in would find it free.
         let used = cpu_time.zip(sighting.cpu_time).map(|(now, then)| now.saturating_sub(then));
-        if used.is_some_and(|used| used < RESUMED) && probe.is_some_and(ThreadProbe::is_runnable) {
+        if used.is_some_and(|used| used < RESUMED) && self.is_runnable(sighting) {
             return;
         }
         let mut suspects = self.suspects.lock();
@@ -70,6 +70,7 @@ impl Scheduler {
     pub(super) fn acquit(&self, suspect: &Suspect) {
         let mut sighting = self.seat(suspect.seat).sighting.lock();
         if sighting.beats == suspect.beats {
+            sighting.stillness = None;
             sighting.cpu_time = suspect.probe.and_then(ThreadProbe::cpu_time);
             self.roster.unstall(suspect.seat);
         }

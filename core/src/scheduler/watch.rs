@@ -9,6 +9,7 @@ use super::roster::Duty;
 use super::seat::{self, NEXT_JOB_GRACE, Seat, Sighting};
 use crate::clock::Instant;
 use crate::diagnostics::long_turns;
+use crate::os::ThreadProbe;
 use crate::process::Phase;
 use crate::{sync, threads};
 
@@ -59,7 +60,7 @@ impl Scheduler {
             *since = Instant::NEVER;
             let (job, name) = (seat.pulse.job(), format!("scheduler {:?}", self.options.name));
             // This thread runs no log handler, and every worker may be in such a turn.
-            _ = threads::spawn("actorrt-report".into(), move || {
+            _ = threads::spawn_for_host("actorrt-report".into(), move || {
                 long_turns::report(Some(job), &name);
             });
         }
@@ -80,7 +81,7 @@ impl Scheduler {
         let mut sighting = seat.sighting.lock();
         let beats = seat.pulse.beats();
         if beats != sighting.beats {
-            (sighting.beats, sighting.cpu_time) = (beats, None);
+            (sighting.beats, sighting.cpu_time, sighting.stillness) = (beats, None, None);
             if self.options.batch_holds_lock {
                 sighting.since = Instant::now();
             }
@@ -92,27 +93,56 @@ impl Scheduler {
                     .into_iter()
                     .for_each(|it| self.overdue.push(it));
             }
-        } else if !seat::is_in_turn(beats) || self.roster.duty(index) != Duty::Awake {
+        } else if !seat::is_in_turn(beats) {
             return;
+        } else if self.roster.duty(index) != Duty::Awake {
+            return self.review_guess(index, &mut sighting);
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.
             if self.options.batch_holds_lock {
-                self.suspect(index, &sighting);
-            } else if is_asleep_in_kernel(&mut sighting) {
+                self.suspect(index, &mut sighting);
+            } else if self.is_asleep_in_kernel(&mut sighting) {
                 self.roster.stall(index, || seat.pulse.beats() == beats);
             }
             seat.hand_over(&self.overdue);
         }
         seat.pulse.slice_is_over.store(true, Release);
     }
-}
 
-/// The CPU clock tells idle from busy, and the kernel's state tells asleep from preempted.
-fn is_asleep_in_kernel(sighting: &mut Sighting) -> bool {
-    let Some(probe) = sighting.probe else {
-        return false;
-    };
-    let before = std::mem::replace(&mut sighting.cpu_time, probe.cpu_time());
-    let used = (sighting.cpu_time.zip(before)).map(|(now, before)| now.saturating_sub(before));
-    used.is_some_and(|used| used < IDLE_CPU_TIME) && !probe.is_runnable()
+    /// The CPU clock tells idle from busy, and the kernel's state tells asleep from preempted.
+    fn is_asleep_in_kernel(&self, sighting: &mut Sighting) -> bool {
+        let now = sighting.probe.and_then(ThreadProbe::cpu_time);
+        let before = std::mem::replace(&mut sighting.cpu_time, now);
+        let is_idle =
+            now.zip(before).is_some_and(|(now, before)| now.saturating_sub(before) < IDLE_CPU_TIME);
+        if !is_idle && let Some((stillness, now)) = sighting.stillness.as_mut().zip(now) {
+            stillness.look(now);
+        }
+        is_idle && !self.is_runnable(sighting)
+    }
+
+    /// Asks the kernel, or else guesses from the looks of this turn.
+    pub(super) fn is_runnable(&self, sighting: &mut Sighting) -> bool {
+        let Some(probe) = sighting.probe else { return false };
+        if let Some(is_runnable) = probe.is_runnable() {
+            sighting.stillness = None;
+            return is_runnable;
+        }
+        let stillness = sighting.stillness.get_or_insert_default();
+        stillness.look(probe.cpu_time().unwrap_or_default());
+        !stillness.is_asleep(self.roster.awake())
+    }
+
+    /// Counts a worker as awake again if it was only guessed to sleep, and computes. Otherwise each
+    /// wrong guess would add a rival for the cores, and make the next more likely.
+    fn review_guess(&self, index: usize, sighting: &mut Sighting) {
+        if let Some(stillness) = &mut sighting.stillness
+            && !self.options.batch_holds_lock
+            && let Some(cpu_time) = sighting.probe.and_then(ThreadProbe::cpu_time)
+            && !stillness.look(cpu_time)
+            && self.roster.unstall(index)
+        {
+            stillness.note_mistake();
+        }
+    }
 }

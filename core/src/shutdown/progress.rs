@@ -26,6 +26,7 @@ use std::time::Duration;
 use super::gate;
 use crate::actor::{self, Actor};
 use crate::clock::Instant;
+use crate::log;
 use crate::process::{self, Observer, PerProcess};
 use crate::sync::QuietMutex;
 use crate::task::Task;
@@ -159,6 +160,7 @@ impl Tracing {
         (ledger.scope, ledger.began, ledger.inherited) = (scope, Instant::now(), ledger.calls);
         ledger.note_end(0);
         Observer::Ending.set(true);
+        log::watch_writes(true);
         Some(Self { outer })
     }
 }
@@ -170,6 +172,7 @@ impl Drop for Tracing {
             Some(scope) => ledger.scope = scope,
             None => {
                 Observer::Ending.set(false);
+                log::watch_writes(false);
                 // Another ending may be waiting for its turn, and must not find itself stalled.
                 let (Ledger { in_flight, calls, .. }, latest) = (&*ledger, Instant::now());
                 *ledger =

@@ -95,7 +95,7 @@ fn watch() {
     let Some(signal) = termination::wait() else { return };
     let is_done = Arc::new(AtomicBool::new(false));
     let done = is_done.clone();
-    let started = threads::spawn("actorrt-finish".into(), move || {
+    let started = threads::spawn_for_host("actorrt-finish".into(), move || {
         let finish = REQUEST.lock().finish.take();
         match finish {
             Some((finish, context)) => finish.call(&context),
@@ -117,18 +117,22 @@ fn watch() {
     termination::die_by(signal);
 }
 
-/// False if the ending has not begun within the grace, or has outlasted a second signal.
+/// False if the ending has not begun within the grace, has spent that long in one write to the log
+/// or a trace, or has outlasted a second signal.
 fn outwait(is_done: &AtomicBool) -> bool {
     let patience = || Instant::after(limit::grace().max(OVERTIME));
-    let (mut begins_by, mut ends_by) = (patience(), Instant::NEVER);
+    let (mut moves_by, mut ends_by) = (patience(), Instant::NEVER);
+    let mut last_write = None;
     while !is_done.load(Ordering::Acquire) {
-        if progress::is_tracing() {
-            begins_by = patience();
+        let write = log::watched_write();
+        let is_blocked = std::mem::replace(&mut last_write, write) == write && write.is_some();
+        if progress::is_tracing() && !is_blocked {
+            moves_by = patience();
         }
         if termination::is_repeated() {
             ends_by = ends_by.min(Instant::after(LAST_WORDS));
         }
-        if begins_by.min(ends_by).has_passed() {
+        if moves_by.min(ends_by).has_passed() {
             return false;
         }
         std::thread::sleep(WATCH_INTERVAL);

@@ -169,7 +169,7 @@ impl World {
         state.threads += 1;
         drop(state);
         let world = self.me.upgrade().expect("it is in use");
-        let started = threads::spawn("actorrt-sim".into(), move || {
+        let started = threads::spawn_for_host("actorrt-sim".into(), move || {
             stage::become_player();
             stage::within(Some(executor), || world.play());
         });
