@@ -833,6 +833,10 @@ void actorrt_thread_adopt(void);
 // The previous handler's context is dropped when its last running call returns.
 void actorrt_log_set_handler(actorrt_log_handler handler, void *context, actorrt_callback drop);
 
+// For a log handler: if its line reports a failure that nobody read, this gives that error, whose
+// original may have a traceback. Otherwise `*error` is NULL.
+enum actorrt_status actorrt_log_current_error(struct actorrt_error **error);
+
 // Writes one line to the log. Control characters are escaped, and bytes that are not UTF-8 are
 // replaced, so that a report is never lost to its own text.
 enum actorrt_status actorrt_log_write(enum actorrt_log_level level, const char *line);

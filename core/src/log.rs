@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
+use crate::error::Error;
 use crate::process::PerProcess;
 use crate::sync::StaticMutex;
 use crate::{os, races};
@@ -36,6 +37,7 @@ static WATCHED_WRITES: PerProcess<AtomicU64> = PerProcess::new(AtomicU64::defaul
 thread_local! {
     static IS_WATCHED: Cell<bool> = const { Cell::new(false) };
     static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
+    static FAILURE: Cell<*const Error> = const { Cell::new(ptr::null()) };
 }
 
 /// Replaces the handler. `None` restores the default: warnings and errors to stderr.
@@ -108,6 +110,23 @@ pub fn write(level: Level, message: impl fmt::Display) {
         _ if level >= Level::Warning => write_to_stderr(line),
         _ => {}
     }
+}
+
+/// Logs a failure that has reached nobody, and lends it to the handler.
+#[cold]
+pub(crate) fn write_unread(error: &Error) {
+    let outer = FAILURE.replace(error);
+    match error.origin() {
+        Some(origin) => warning!("nobody read a future that failed: {error} (in {origin})"),
+        None => warning!("nobody read a future that failed: {error}"),
+    }
+    FAILURE.set(outer);
+}
+
+/// In a handler, the failure that its line is about, if there is one.
+pub fn current_error() -> Option<Error> {
+    // SAFETY: it is set only while `write_unread` is on this thread's stack.
+    unsafe { FAILURE.get().as_ref() }.cloned()
 }
 
 /// Keeps users' text from forging a line or driving a terminal.

@@ -2,11 +2,14 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ptr;
 
+use actorrt_core::error::ErrorHandle;
 use actorrt_core::host::Context;
 use actorrt_core::log::{self, Level};
 
-use crate::boundary::{choice, guard, lossy_text, required};
+use crate::boundary::{Out, choice, give, guard, lossy_text, required};
+use crate::error::actorrt_error;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 
@@ -60,6 +63,18 @@ pub unsafe extern "C" fn actorrt_log_set_handler(
         }));
         Ok(())
     });
+}
+
+/// For a log handler: if its line reports a failure that nobody read, this gives that error, whose
+/// original may have a traceback. Otherwise `*error` is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_log_current_error(
+    error: *mut *mut actorrt_error,
+) -> actorrt_status {
+    guard(|| {
+        let error = Out::new(error, "error")?;
+        error.set(log::current_error().map_or(ptr::null_mut(), |it| give(ErrorHandle::create(it))))
+    })
 }
 
 /// Writes one line to the log. Control characters are escaped, and bytes that are not UTF-8 are

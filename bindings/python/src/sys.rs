@@ -633,6 +633,7 @@ unsafe extern "C" {
         context: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
     );
+    pub fn actorrt_log_current_error(error: *mut *mut actorrt_error) -> actorrt_status;
     pub fn actorrt_log_write(
         level: actorrt_log_level,
         line: *const ::std::os::raw::c_char,

@@ -22,7 +22,7 @@ use std::sync::atomic::AtomicU16;
 
 use crate::error::{Error, Result, Status};
 use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
-use crate::log::warning;
+use crate::log;
 use crate::nesting::Nesting;
 use crate::races;
 use crate::sync::{AtomicBool, AtomicU8, Mutex, Ordering};
@@ -423,7 +423,7 @@ impl Drop for FutureBody {
         if let Some(error) =
             outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
         {
-            warning!("nobody read a future that failed: {error}");
+            log::write_unread(&error);
         }
     }
 }
