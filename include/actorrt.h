@@ -754,6 +754,11 @@ void *actorrt_retain(void *handle);
 // serve as a drop function.
 void actorrt_release(void *handle);
 
+// Calls `drop(object)` on this thread: now or, if drop functions are nested 32 deep, before the
+// outermost of them is over. So a long chain of a host's own objects is freed as one of handles is,
+// without overflowing the stack.
+enum actorrt_status actorrt_drop_nested(void *object, actorrt_callback drop);
+
 // How many references `handle` has. A delayed call is one; a queued message is not.
 enum actorrt_status actorrt_handle_reference_count(const void *handle, size_t *count);
 
@@ -884,7 +889,7 @@ enum actorrt_status actorrt_actor_abandon(struct actorrt_actor *actor,
 
 // Gives up the caller's reference without destroying the actor: the next retain or send takes it
 // over. It is for bindings whose objects start with a count of zero. Call it at most once,
-// just before `actorrt_actor_start`.
+// before `actorrt_actor_start`.
 enum actorrt_status actorrt_actor_float(struct actorrt_actor *actor);
 
 // The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.
@@ -909,6 +914,48 @@ enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor, size_
 // Blocks until the messages that were queued before this call have run. It does not wait for
 // timers or suspended calls. It can fail as `actorrt_future_wait` does.
 enum actorrt_status actorrt_actor_wait_till_caught_up(struct actorrt_actor *actor);
+
+// Notes that an object is about to be constructed in `memory`, which is never read, by the
+// function named `maker`. That text is not copied, and must last until `actorrt_construction_end`.
+//
+// The `actorrt_construction_` functions are for a language that, like C++ with `new`, tells when the
+// expression around a constructor ends, and not when the constructor does. Others need none of them.
+enum actorrt_status actorrt_construction_begin(void *memory,
+                                               size_t size,
+                                               const char *maker,
+                                               uint64_t *ticket);
+
+// Gives the memory and the maker of the construction that `address` lies in, or NULL for both.
+enum actorrt_status actorrt_construction_find(const void *address,
+                                              const void **memory,
+                                              const char **maker);
+
+// Has the end of the construction that `address` lies in give that address. `*claimed` is false if
+// there is none, or it was claimed before.
+//
+// `actor` may be NULL. It is the object's, and has not been started. It starts before the end if this
+// thread waits for it, or, with a warning, if it has messages and a second has passed.
+enum actorrt_status actorrt_construction_claim(const void *address,
+                                               struct actorrt_actor *actor,
+                                               bool *claimed);
+
+// Ends a construction, on any thread, and gives the address that it was claimed for, or NULL. The
+// caller then passes that object's actor to `actorrt_construction_start`, or abandons it.
+enum actorrt_status actorrt_construction_end(uint64_t ticket, const void **address);
+
+// Like `actorrt_actor_start`, for an actor that was claimed, and so may have started already.
+enum actorrt_status actorrt_construction_start(struct actorrt_actor *actor);
+
+// Gives an actor that was claimed in the call that this thread is running, and has yet to start,
+// with its address and its maker. A `depth` of 0 is the latest. Past the earliest, all are NULL.
+enum actorrt_status actorrt_construction_actor(size_t depth,
+                                               struct actorrt_actor **actor,
+                                               const void **address,
+                                               const char **maker);
+
+// Gives the place of a pointer of the calling thread's, which is NULL at first. The C++ headers
+// keep the running `makeRetained` there, where a library that hides their symbols finds it too.
+enum actorrt_status actorrt_construction_slot(void ***slot);
 
 // Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
 // is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
@@ -1249,6 +1296,15 @@ enum actorrt_status actorrt_future_then(struct actorrt_future *future,
                                         void *data,
                                         actorrt_callback drop);
 
+// Like `actorrt_future_then`, but as a message of `actor`, whichever thread calls this. It takes no
+// room in the mailbox. If `actor` has stopped, this is ACTORRT_CLOSED.
+enum actorrt_status actorrt_future_then_as(struct actorrt_future *future,
+                                           struct actorrt_actor *actor,
+                                           struct actorrt_promise *promise,
+                                           actorrt_continuation continuation,
+                                           void *data,
+                                           actorrt_callback drop);
+
 // Like `actorrt_future_then`, but always outside any actor, on `executor` or, if that is NULL, on
 // the shared scheduler.
 enum actorrt_status actorrt_future_then_on(struct actorrt_future *future,
@@ -1345,7 +1401,7 @@ enum actorrt_status actorrt_call_blame(struct actorrt_error *error, const char *
 // NULL.
 enum actorrt_status actorrt_call_keep(struct actorrt_call **call);
 
-// Adds `data` to the call's own, to be dropped with it.
+// Adds `data` to the call's own, to be dropped with it. It works wherever there is a call to keep.
 enum actorrt_status actorrt_call_attach(void *data, actorrt_callback drop);
 
 // For a stop hook that suspends: the actor's exit is not announced until `future` is ready, or

@@ -175,7 +175,7 @@ pub unsafe extern "C" fn actorrt_actor_abandon(
 
 /// Gives up the caller's reference without destroying the actor: the next retain or send takes it
 /// over. It is for bindings whose objects start with a count of zero. Call it at most once,
-/// just before `actorrt_actor_start`.
+/// before `actorrt_actor_start`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status {
     guard(|| handle(actor, "actor").map(|actor| Ref::from_raw(NonNull::from(actor)).float()))

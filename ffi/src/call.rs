@@ -75,7 +75,7 @@ pub unsafe extern "C" fn actorrt_call_keep(call: *mut *mut actorrt_call) -> acto
     guard(|| Out::new(call, "call")?.set(call::keep_call().map_or(ptr::null_mut(), give)))
 }
 
-/// Adds `data` to the call's own, to be dropped with it.
+/// Adds `data` to the call's own, to be dropped with it. It works wherever there is a call to keep.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_attach(
     data: *mut c_void,

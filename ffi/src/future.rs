@@ -9,6 +9,7 @@ use actorrt_core::future::{self, Future, Outcome};
 use actorrt_core::host::Context;
 use actorrt_core::{actor, error};
 
+use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Out, array, duration, give, guard, handle, optional_handle, required,
 };
@@ -140,6 +141,25 @@ pub unsafe extern "C" fn actorrt_future_then(
         let data = Context::new(data, drop);
         let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
         actor::then(future, promise.map(|promise| &**promise), resume(continuation, data)?)
+    })
+}
+
+/// Like `actorrt_future_then`, but as a message of `actor`, whichever thread calls this. It takes no
+/// room in the mailbox. If `actor` has stopped, this is ACTORRT_CLOSED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_then_as(
+    future: *mut actorrt_future,
+    actor: *mut actorrt_actor,
+    promise: *mut actorrt_promise,
+    continuation: actorrt_continuation,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let data = Context::new(data, drop);
+        let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
+        let (actor, resume) = (handle(actor, "actor")?, resume(continuation, data)?);
+        actor::then_as(future, promise.map(|promise| &**promise), actor, resume)
     })
 }
 

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 
 use actorrt_core::error;
 use actorrt_core::handle::{self, Handle, Header, Ref, WeakHandle};
+use actorrt_core::host::Context;
 
 use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
 use crate::status::actorrt_status;
@@ -36,6 +37,20 @@ pub unsafe extern "C" fn actorrt_release(handle: *mut c_void) {
     if let Some(object) = NonNull::new(handle.cast::<Header>()) {
         guard(|| any_handle(handle, "handle").map(|_| drop(Ref::from_raw(object))));
     }
+}
+
+/// Calls `drop(object)` on this thread: now or, if drop functions are nested 32 deep, before the
+/// outermost of them is over. So a long chain of a host's own objects is freed as one of handles is,
+/// without overflowing the stack.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_drop_nested(
+    object: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        handle::drop_nested(Context::new(object, drop));
+        Ok(())
+    })
 }
 
 /// How many references `handle` has. A delayed call is one; a queued message is not.

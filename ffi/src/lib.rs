@@ -25,6 +25,8 @@ pub mod executor;
 
 pub mod actor;
 
+pub mod construction;
+
 pub mod hosted;
 
 pub mod message;

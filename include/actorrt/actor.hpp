@@ -1,6 +1,8 @@
 // The base class of actors.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/exposed.hpp>
 #include <actorrt/detail/sending.hpp>
@@ -18,8 +20,8 @@
 #include <cstdint>
 #include <exception>
 #include <string>
+#include <string_view>
 #include <type_traits>
-#include <typeinfo>
 #include <utility>
 
 namespace actorrt {
@@ -43,7 +45,7 @@ struct ActorOptions {
     Duration stopTimeout = std::chrono::seconds(3);
 };
 
-/// An object whose methods run one at a time, as messages. Make one with makeRetained.
+/// An object whose methods run one at a time, as messages. Make one with makeRetained or new.
 ///
 /// Each way of sending takes a method of the actor and its arguments, or any other callable. The
 /// arguments are converted to the parameters' own types, and copied or moved, before it returns.
@@ -98,7 +100,12 @@ public:
     }
 
     /// For the C API. It is borrowed.
-    actorrt_actor* actorHandle() const noexcept { return detail::Counting::actor(*this); }
+    actorrt_actor* actorHandle() const noexcept {
+        actorrt_actor* handle = detail::Counting::actor(*this);
+        if (!handle)
+            detail::abortForUseAfterRelease();
+        return handle;
+    }
 
 protected:
     ~Actor() override;
@@ -113,7 +120,7 @@ protected:
 
     /// Returns Full instead of waiting, and then leaves the arguments as they were.
     template <ACTORRT_DETAIL_PLACED_TYPES>
-    Status tryEnqueue(ACTORRT_DETAIL_PLACED_CALL) const {
+    [[nodiscard]] Status tryEnqueue(ACTORRT_DETAIL_PLACED_CALL) const {
         return ACTORRT_DETAIL_SEND_PLACED(
             sender(ACTORRT_DELIVER_TRY, &site).tell(ACTORRT_DETAIL_PARTS));
     }
@@ -177,7 +184,7 @@ protected:
     }
 
     template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    Status tryEnqueue(F&& function, Args&&... args) const {
+    [[nodiscard]] Status tryEnqueue(F&& function, Args&&... args) const {
         return sender(ACTORRT_DELIVER_TRY)
             .tell(std::forward<F>(function), std::forward<Args>(args)...);
     }
@@ -222,7 +229,7 @@ protected:
     virtual void caughtException(const std::exception& exception) {
         const std::string name = actorName();
         const std::string who =
-            name.empty() ? "of class " + detail::nameOf(&typeid(*this)) : '"' + name + '"';
+            name.empty() ? "of class " + detail::Downcast::className(*this) : '"' + name + '"';
         writeLog(LogLevel::Warning, "actor " + who + " threw: " + exception.what());
     }
 
@@ -231,6 +238,8 @@ protected:
     virtual void onStop() {}
 
 private:
+    friend struct detail::Downcast;
+
     detail::Sender sender(actorrt_delivery delivery,
                           const actorrt_site* site = nullptr) const noexcept {
         return {actorHandle(), delivery, site};
@@ -253,21 +262,56 @@ private:
         detail::failCallOnException([&] { (static_cast<Actor*>(context)->*hook)(); });
     }
 
-    static void deleteIfOwned(void* context) noexcept {
-        auto* actor = static_cast<Actor*>(context);
-        if (!detail::Construction::isFailed(actor) &&
-            std::exchange(actor->_isOwnedByRuntime, false))
-            delete actor;
+    /// It is not owned while its creation may still fail, nor once its destruction has begun.
+    static bool isOwned(detail::Origin origin) noexcept {
+        return origin == detail::Origin::Counted || origin == detail::Origin::Loose;
     }
 
-    /// False while creation may still fail, and once destruction has begun.
-    bool _isOwnedByRuntime = false;
+    __attribute__((no_sanitize("vptr"))) static void deleteIfOwned(void* context) noexcept {
+        const RefCounted& actor = *static_cast<Actor*>(context);
+        if (const auto origin = detail::Counting::origin(actor); isOwned(origin)) {
+            detail::Counting::setOrigin(actor, detail::Origin::Foreign);
+            detail::Counting::destroy(actor, origin);
+        }
+    }
+
+    /// Whether a new other than the placement one is making it, or what it is a part of.
+    bool isUnderNew() const noexcept {
+        const void* memory = nullptr;
+        const char* maker = nullptr;
+        actorrt_construction_find(this, &memory, &maker);
+        return memory && std::string_view(maker) != detail::NewExpression::placement;
+    }
+
+    /// Leaves the first reference to the expression. A second floats, for the first retain or send.
+    bool claimUnderNew(actorrt_actor* handle) noexcept {
+        actorrt_retain(handle);
+        actorrt_actor_float(handle);
+        bool isClaimed = false;
+        actorrt_construction_claim(static_cast<RefCounted*>(this), handle, &isClaimed);
+        return isClaimed;
+    }
+
+    [[noreturn]] static void refuseOwner() {
+        throw Error(Status::InvalidArgument,
+                    "actorrt: an actor deletes itself, so it cannot be on the stack, static, a "
+                    "member, in an array or a container, or from make_shared or make_unique. Make "
+                    "it with makeRetained, also if its class has an operator new of its own");
+    }
+
+    bool _isPorted = false;
+    mutable detail::ThrowSelf _throwSelf = nullptr;
     /// Fills the cache line. Every sender reads the handle in it, so a derived class's state there
     /// would bounce it between cores on each message.
-    [[maybe_unused]] std::array<std::uint64_t, 5> _gap;
+    [[maybe_unused]] std::array<std::uint64_t, 4> _gap;
 };
 
-inline Actor::Actor(const std::string& name, const ActorOptions& options) {
+inline Actor::Actor(const std::string& name, const ActorOptions& options)
+    : RefCounted(detail::OfActor()) {
+    detail::Construction* construction = detail::Construction::of(this);
+    if (!construction && !isUnderNew())
+        refuseOwner();
+
     actorrt_actor_options settings;
     detail::check(actorrt_actor_options_init(&settings, sizeof settings));
     settings.name = name.c_str();
@@ -284,19 +328,28 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options) {
     actorrt_actor* handle = nullptr;
     detail::check(actorrt_actor_create(&settings, this, deleteIfOwned, &handle));
     detail::Counting::setActor(*this, handle);
-    _isOwnedByRuntime = true;
-    if (!detail::Construction::claim(this, handle)) {
-        actorrt_actor_float(handle);
-        actorrt_actor_start(handle);
+    if (!(construction ? construction->claim(handle) : claimUnderNew(handle))) {
+        // Retaining takes over the floating reference, if there is one.
+        const auto refused = detail::Handle<actorrt_actor>::share(handle);
+        actorrt_actor_abandon(handle, nullptr, nullptr);
+        actorrt_release(handle);
+        refuseOwner();
     }
+    detail::Counting::setOrigin(*this,
+                                construction ? detail::Origin::Counted : detail::Origin::Loose);
 }
 
 inline Actor::~Actor() {
-    if (std::exchange(_isOwnedByRuntime, false)) {
-        // A derived constructor threw. Retaining takes over a floating reference, if there is one.
-        const auto handle = detail::Handle<actorrt_actor>::share(actorHandle());
-        detail::Construction::abandon(handle.get());
+    if (!isOwned(detail::Counting::origin(*this)))
+        return;
+    if (std::uncaught_exceptions() == 0 || !(detail::Construction::of(this) || isUnderNew())) {
+        detail::abortFor("an actor was deleted, but it deletes itself. Keep it in a Retained, not "
+                         "in a unique_ptr or a shared_ptr, and release it instead");
     }
+    // A derived constructor has thrown. Its maker ends the actor.
+    detail::Counting::setOrigin(*this, detail::Origin::Failed);
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // References to actors of any language.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor.hpp>
 #include <actorrt/future.hpp>
 #include <actorrt/value.hpp>
@@ -9,8 +11,8 @@
 #include <functional>
 #include <string>
 #include <type_traits>
-#include <typeinfo>
 #include <utility>
+#include <vector>
 
 namespace actorrt {
 
@@ -34,7 +36,7 @@ public:
 
     /// Returns Full instead of waiting.
     template <class... Args>
-    Status tryTell(detail::MethodName method, const Args&... args) const {
+    [[nodiscard]] Status tryTell(detail::MethodName method, const Args&... args) const {
         return deliver(ACTORRT_DELIVER_TRY, method, Value::list(args...));
     }
 
@@ -65,10 +67,10 @@ public:
         const auto actor = resolve(timeout);
         void* context = nullptr;
         actorrt_actor_context(actor.get(), ACTORRT_CONTEXT_CPP, &context);
-        if (auto* typed = dynamic_cast<T*>(static_cast<Actor*>(context)))
+        if (auto* typed =
+                context ? detail::Downcast::to<T>(*static_cast<Actor*>(context)) : nullptr)
             return typed;
-        throw Error(Status::InvalidArgument,
-                    "expected an actor of class " + detail::nameOf(&typeid(T)));
+        throw Error(Status::InvalidArgument, "expected an actor of class " + detail::nameOf<T>());
     }
 
     explicit operator bool() const noexcept { return handle() != nullptr; }
@@ -101,6 +103,19 @@ private:
     detail::Handle<actorrt_ref> _handle;
 };
 
+namespace detail {
+
+/// Calls a factory. It may return a plain pointer from new, to an actor that the messages from its
+/// constructor would otherwise free before it has a reference.
+template <class F>
+ActorRef makeBy(F& factory) {
+    std::vector<Handle<actorrt_actor>> made;
+    const Construction keeper(made);
+    return factory();
+}
+
+} // namespace detail
+
 /// Leaves `value` for the actor to receive. Until then it takes room in a bounded mailbox.
 inline Status send(const ActorRef& actor, const Value& value) {
     return static_cast<Status>(
@@ -108,7 +123,7 @@ inline Status send(const ActorRef& actor, const Value& value) {
 }
 
 /// Returns Full instead of waiting.
-inline Status trySend(const ActorRef& actor, const Value& value) {
+[[nodiscard]] inline Status trySend(const ActorRef& actor, const Value& value) {
     return static_cast<Status>(
         actorrt_ref_send(actor.handle(), ACTORRT_DELIVER_TRY, value.handle()));
 }
@@ -160,3 +175,5 @@ struct std::hash<actorrt::ActorRef> {
         return std::hash<void*>()(actor.handle());
     }
 };
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,9 +1,12 @@
 // Processing items in batches.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor.hpp>
 
 #include <cstddef>
+#include <memory>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -14,6 +17,10 @@ namespace actorrt {
 /// that actor.
 template <class T>
 class Batcher {
+    static_assert(!detail::isTextView<T> && !detail::isSpan<T>,
+                  "actorrt: a batcher's items outlive the push, so they cannot be views: use a "
+                  "std::string or another type that owns its data");
+
 public:
     /// `processor` is a method of `actor` or another callable, and should call pop(). It runs as a
     /// message, `latency` after the first item of a batch, or as soon as there are `capacity` or
@@ -29,10 +36,18 @@ public:
         options.latency_ns = latency.nanoseconds();
         options.capacity = capacity;
         options.limit = limit;
-        detail::check(actorrt_batcher_create(actor ? actor->actorHandle() : nullptr, &options,
-                                             detail::runCall<Call>,
-                                             new Call(std::in_place, std::forward<F>(processor)),
-                                             detail::deleteContext<Call>, _handle.out()));
+        using Shared = std::shared_ptr<Call>;
+        const auto run = [](void* data, void* receiver) noexcept {
+            const auto& call = *static_cast<Shared*>(data);
+            // A coroutine may outlive the batcher, and needs its captures.
+            if constexpr (detail::isFuture<detail::ResultOf<Call>>)
+                actorrt_call_attach(new Shared(call), detail::deleteContext<Shared>);
+            detail::runCall<Call>(call.get(), receiver);
+        };
+        detail::check(actorrt_batcher_create(
+            actor ? actor->actorHandle() : nullptr, &options, run,
+            new Shared(std::make_shared<Call>(std::in_place, std::forward<F>(processor))),
+            detail::deleteContext<Shared>, _handle.out()));
     }
 
     Batcher(const Batcher&) = delete;
@@ -49,7 +64,7 @@ public:
 
     /// Returns Full instead of waiting, and then leaves `item` as it was.
     template <class U = T>
-    Status tryPush(U&& item) {
+    [[nodiscard]] Status tryPush(U&& item) {
         return static_cast<Status>(
             add(ACTORRT_DELIVER_TRY, std::forward<U>(item), actorrt_message_commit));
     }
@@ -102,3 +117,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

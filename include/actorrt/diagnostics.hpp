@@ -1,6 +1,8 @@
 // Seeing what the actors do.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/handler.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/value.hpp>
@@ -44,3 +46,5 @@ inline void setLongTurnLimit(Duration limit) noexcept {
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // Time, as the C ABI takes it.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt.h>
 
 #include <chrono>
@@ -26,6 +28,8 @@ public:
     }
 
     static constexpr Duration forever() noexcept { return std::chrono::nanoseconds::max(); }
+    /// The same, for where Qt has made forever a macro.
+    static constexpr Duration infinite() noexcept { return forever(); }
 
     constexpr std::int64_t nanoseconds() const noexcept { return _nanoseconds; }
 
@@ -40,3 +44,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

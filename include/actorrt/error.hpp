@@ -1,6 +1,8 @@
 // How calls fail.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt.h>
 
 #include <iosfwd>
@@ -27,6 +29,9 @@ enum class Status : int {
     AccessDenied = ACTORRT_ACCESS_DENIED,
     Failed = ACTORRT_FAILED,
 };
+
+/// The same, for where Xlib has made Status a macro.
+using CallStatus = Status;
 
 /// A static name such as "Timeout".
 inline const char* statusName(Status status) noexcept {
@@ -79,3 +84,5 @@ inline bool inTime(actorrt_status status) {
 
 } // namespace detail
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // The event loop.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor.hpp>
 #include <actorrt/detail/handler.hpp>
 #include <actorrt/detail/message.hpp>
@@ -302,3 +304,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // Where actors run.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/handle.hpp>
 #include <actorrt/error.hpp>
@@ -68,3 +70,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

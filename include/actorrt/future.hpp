@@ -1,9 +1,13 @@
 // Answers that come later.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
+#include <actorrt/detail/call.hpp>
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/result.hpp>
 #include <actorrt/detail/signature.hpp>
+#include <actorrt/detail/under_construction.hpp>
 #include <actorrt/duration.hpp>
 
 #include <cstddef>
@@ -17,24 +21,9 @@
 
 namespace actorrt {
 
-template <class T>
-class Future;
+class ActorRef;
 
 namespace detail {
-
-/// What a Future holds when a function that returns R answers it.
-template <class R>
-struct Answer : std::false_type {
-    using type = R;
-};
-template <class T>
-struct Answer<Future<T>> : std::true_type {
-    using type = T;
-};
-template <class R>
-using AnswerOf = typename Answer<std::decay_t<R>>::type;
-template <class R>
-inline constexpr bool isFuture = Answer<std::decay_t<R>>::value;
 
 template <class T>
 using OrMonostate = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
@@ -70,8 +59,30 @@ Future<T> settled(actorrt_value* value, actorrt_error* error) {
     return Future<T>(std::move(channel.future));
 }
 
+/// With no `actor`, as whichever is running.
+inline actorrt_status continueAs(actorrt_actor* actor, actorrt_future* future,
+                                 actorrt_promise* promise, actorrt_continuation continuation,
+                                 void* data, actorrt_callback drop) noexcept {
+    return actor ? actorrt_future_then_as(future, actor, promise, continuation, data, drop)
+                 : actorrt_future_then(future, promise, continuation, data, drop);
+}
+
 template <class T, class F>
 struct Continuation;
+
+/// A method of the running actor, as a function.
+template <class Method, class Params = typename Signature<Method>::Params>
+struct OwnMethod;
+template <class Method, class... Params>
+struct OwnMethod<Method, List<Params...>> {
+    decltype(auto) operator()(Params... args) const {
+        void* actor = nullptr;
+        check(actorrt_actor_context(actorrt_actor_current(), ACTORRT_CONTEXT_CPP, &actor));
+        return invokeOn(*static_cast<Actor*>(actor), method, std::forward<Params>(args)...);
+    }
+
+    Method method;
+};
 
 } // namespace detail
 
@@ -129,26 +140,57 @@ public:
         return prevented;
     }
 
-    /// Runs `function` when this is ready: as a message of the calling actor, or else on the shared
-    /// scheduler. It takes the result, and is skipped after a failure; or it takes a ready
-    /// Future<T>, and always runs. Returns a future for what it returns or throws.
+    /// Runs `function` when this is ready: as a message of the calling actor, or of the one whose
+    /// constructor this is, or else on the shared scheduler. It takes the result, and is skipped
+    /// after a failure; or it takes a ready Future<T>, and always runs. Returns a future for what
+    /// it returns or throws.
     template <class F>
-    auto then(F function) const {
-        using Continuation = detail::Continuation<T, F>;
-        detail::Channel next;
-        const actorrt_status status =
-            actorrt_future_then(handle(), next.promise.get(), Continuation::run,
-                                new Continuation{std::move(function), next.promise},
-                                detail::deleteContext<Continuation>);
-        if (status != ACTORRT_OK)
-            next.set(nullptr, detail::errorOf(status).get());
-        return Future<detail::AnswerOf<typename Continuation::Result>>(std::move(next.future));
+    auto then(F function, detail::Caller caller = detail::Caller::get()) const {
+        return continueAs(detail::actorUnderConstruction(caller).get(), std::move(function));
+    }
+
+    /// The same from any thread, as a message of `actor`: a pointer, a Retained or an ActorRef.
+    /// `function` may be one of its methods.
+    template <class Receiver, class F>
+    auto then(const Receiver& actor, F function) const {
+        detail::Handle<actorrt_actor> receiver;
+        if constexpr (std::is_convertible_v<const Receiver&, const Actor*>) {
+            if (!actor)
+                throw Error(Status::InvalidArgument, "the actor of a then is null");
+            receiver = detail::Handle<actorrt_actor>::share(actor->actorHandle());
+        } else {
+            static_assert(std::is_base_of_v<ActorRef, Receiver>,
+                          "actorrt: then needs a pointer to an actor, a Retained or an ActorRef");
+            receiver = actor.resolve();
+        }
+        if constexpr (std::is_member_function_pointer_v<F>) {
+            return continueAs(receiver.get(), detail::OwnMethod<F>{function});
+        } else {
+            return continueAs(receiver.get(), std::move(function));
+        }
     }
 
     /// For the C API. It is borrowed.
     actorrt_future* handle() const noexcept { return _handle.get(); }
 
 private:
+    /// With no `actor`, as whichever is running.
+    template <class F>
+    auto continueAs(actorrt_actor* actor, F function) const {
+        using Continuation = detail::Continuation<T, F>;
+        using Answer = detail::AnswerOf<typename Continuation::Result>;
+        detail::requireOwnedResult<Answer,
+                                   !detail::ownsNothing<T> || !detail::capturesNothingOwned<F>>();
+        detail::Channel next;
+        const actorrt_status status =
+            detail::continueAs(actor, handle(), next.promise.get(), Continuation::run,
+                               new Continuation{std::move(function), next.promise},
+                               detail::deleteContext<Continuation>);
+        if (status != ACTORRT_OK)
+            next.set(nullptr, detail::errorOf(status).get());
+        return Future<Answer>(std::move(next.future));
+    }
+
     Value read(Duration timeout) const {
         detail::check(actorrt_future_wait(handle(), timeout.nanoseconds()));
         detail::Handle<actorrt_value> value;
@@ -233,8 +275,8 @@ struct Continuation {
         } else if constexpr (std::is_void_v<T>) {
             return function();
         } else {
-            return function(
-                std::move(argument.emplace(decode<T>(Value(Handle<actorrt_value>::share(value))))));
+            argument.emplace(decode<T>(Value(Handle<actorrt_value>::share(value))));
+            return invokeLasting<F>(function, std::move(*argument));
         }
     }
     using Result = decltype(call(std::declval<F&>(), std::declval<std::optional<Argument>&>(),
@@ -305,3 +347,5 @@ Future<std::size_t> whenAny(const Future<Ts>&... futures) {
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

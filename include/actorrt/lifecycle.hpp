@@ -2,6 +2,8 @@
 // stop() of their own.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor_ref.hpp>
 
 #include <exception>
@@ -94,3 +96,5 @@ inline void demonitor(Actor* watcher, const ActorRef& target) {
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

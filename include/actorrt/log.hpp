@@ -1,6 +1,8 @@
 // The log.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/handle.hpp>
 
@@ -39,3 +41,5 @@ inline void writeLog(LogLevel level, const std::string& line) noexcept {
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // What concerns the whole process.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/duration.hpp>
 #include <actorrt/error.hpp>
 
@@ -38,3 +40,5 @@ inline void shutdownOnSignals() {
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

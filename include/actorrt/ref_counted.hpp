@@ -1,11 +1,19 @@
 // Intrusive reference counting.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/construction.hpp>
+#include <actorrt/detail/deletion.hpp>
+#include <actorrt/detail/downcast.hpp>
+#include <actorrt/detail/new_expression.hpp>
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <functional>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -15,35 +23,86 @@ class Actor;
 
 namespace detail {
 struct Counting;
-}
+/// For the base of an actor, which looks after its own origin.
+struct OfActor {};
+} // namespace detail
 
 /// A base class for objects that delete themselves with their last reference. The count starts at
 /// 0, so make one with new or makeRetained, and give it to a Retained.
 class RefCounted {
+    using New = detail::NewExpression;
+    using Caller = detail::Caller;
+
 public:
     /// For an actor, a delayed call counts as a reference and a queued message does not.
     int refCount() const noexcept {
         if (!_actor)
-            return _count.load(std::memory_order_relaxed);
+            return _count.load(std::memory_order_relaxed) % dying;
         std::size_t count = 0;
         actorrt_handle_reference_count(_actor, &count);
         return static_cast<int>(count);
     }
 
+    // Every form of new, each with the delete that is called if the constructor throws.
+
+    static void* operator new(std::size_t size, New&& it = New(Caller::get())) {
+        return it.own(::operator new(size), size);
+    }
+    static void* operator new(std::size_t size, std::align_val_t alignment,
+                              New&& it = New(Caller::get())) {
+        return it.own(::operator new(size, alignment), size, alignment);
+    }
+    static void* operator new(std::size_t size, const std::nothrow_t& tag,
+                              New&& it = New(Caller::get())) noexcept {
+        return it.own(::operator new(size, tag), size);
+    }
+    static void* operator new(std::size_t size, std::align_val_t alignment,
+                              const std::nothrow_t& tag, New&& it = New(Caller::get())) noexcept {
+        return it.own(::operator new(size, alignment, tag), size, alignment);
+    }
+    static void* operator new(std::size_t size, void* memory,
+                              New&& it = New(Caller::get())) noexcept {
+        return it.borrow(memory, size);
+    }
+
+    static void operator delete(void*, New&& it) noexcept { it.fail(); }
+    static void operator delete(void*, std::align_val_t, New&& it) noexcept { it.fail(); }
+    static void operator delete(void*, const std::nothrow_t&, New&& it) noexcept { it.fail(); }
+    static void operator delete(void*, std::align_val_t, const std::nothrow_t&, New&& it) noexcept {
+        it.fail();
+    }
+    static void operator delete(void*, void*, New&& it) noexcept { it.fail(); }
+
+    static void operator delete(void* block, std::size_t size) noexcept {
+        detail::Deletion::free(block, size);
+    }
+    static void operator delete(void* block, std::size_t, std::align_val_t alignment) noexcept {
+        detail::Deletion::free(block, alignment);
+    }
+
 protected:
-    RefCounted() noexcept = default;
+    RefCounted() noexcept;
+    explicit RefCounted(detail::OfActor /*tag*/) noexcept {}
     /// A copy is a new object, with a count of its own.
-    RefCounted(const RefCounted& /*other*/) noexcept {}
+    RefCounted(const RefCounted& /*other*/) noexcept : RefCounted() {}
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it assigns nothing
     RefCounted& operator=(const RefCounted& /*other*/) noexcept { return *this; }
-    virtual ~RefCounted() = default;
+    virtual ~RefCounted();
 
 private:
     friend struct detail::Counting;
+    friend class detail::NewExpression;
+
+    /// Added to the count once it is 0, so that a destructor may retain and release its object.
+    static constexpr int dying = 1 << 30;
 
     /// An actor is counted by the runtime, together with its messages.
     actorrt_actor* _actor = nullptr;
     mutable std::atomic<int> _count{0};
+    /// The low bits of its distance from the start of new's block, which tell it from a member.
+    std::uint16_t _offset = 0;
+    /// Atomic, also so that what a destructor stores here is not optimised away.
+    mutable std::atomic<detail::Origin> _origin{detail::Origin::Foreign};
 };
 
 namespace detail {
@@ -52,11 +111,12 @@ namespace detail {
 #define ACTORRT_READS_REMAINS __attribute__((no_sanitize("vptr")))
 
 struct Counting {
-    ACTORRT_READS_REMAINS static void retain(const RefCounted& object) noexcept {
+    ACTORRT_READS_REMAINS static void retain(const RefCounted& object,
+                                             bool allocatesItself) noexcept {
         if (object._actor) {
             actorrt_retain(object._actor);
-        } else {
-            object._count.fetch_add(1, std::memory_order_relaxed);
+        } else if (object._count.fetch_add(1, std::memory_order_relaxed) == 0) {
+            noteFirstReference(object, allocatesItself);
         }
     }
 
@@ -64,15 +124,102 @@ struct Counting {
         if (object._actor) {
             actorrt_release(object._actor);
         } else if (object._count.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+            object._count.store(RefCounted::dying, std::memory_order_relaxed);
+            actorrt_drop_nested(const_cast<RefCounted*>(&object), destroyPlain);
+        }
+    }
+
+    ACTORRT_READS_REMAINS static actorrt_actor* actor(const RefCounted& object) noexcept {
+        return object._actor;
+    }
+    static void setActor(RefCounted& object, actorrt_actor* actor) noexcept {
+        object._actor = actor;
+    }
+
+    ACTORRT_READS_REMAINS static Origin origin(const RefCounted& object) noexcept {
+        return object._origin.load(std::memory_order_relaxed);
+    }
+    static void setOrigin(const RefCounted& object, Origin origin) noexcept {
+        object._origin.store(origin, std::memory_order_relaxed);
+    }
+
+    static void destroy(const RefCounted& object, Origin origin) noexcept {
+        if (origin == Origin::Counted) {
+            delete &object;
+        } else {
+            const Deletion deletion(dynamic_cast<const void*>(&object), &object, origin);
             delete &object;
         }
     }
 
-    static actorrt_actor* actor(const RefCounted& object) noexcept { return object._actor; }
-    static void setActor(RefCounted& object, actorrt_actor* actor) noexcept {
-        object._actor = actor;
+    static std::uint16_t offsetIn(const void* whole, const RefCounted& object) noexcept {
+        return static_cast<std::uint16_t>(reinterpret_cast<std::uintptr_t>(&object) -
+                                          reinterpret_cast<std::uintptr_t>(whole));
+    }
+
+private:
+    /// Within its new expression, that takes a reference too: a constructor may hand out `this`.
+    static void noteFirstReference(const RefCounted& object, bool allocatesItself) noexcept {
+        if (origin(object) == Origin::Buried) {
+            abortForUseAfterRelease();
+        } else if (origin(object) == Origin::Fresh) {
+            bool isClaimed = false;
+            object._count.fetch_add(1, std::memory_order_relaxed);
+            actorrt_construction_claim(&object, nullptr, &isClaimed);
+            if (!isClaimed)
+                object._count.fetch_sub(1, std::memory_order_relaxed);
+            setOrigin(object, isClaimed ? Origin::Counted : Origin::Loose);
+        } else if (allocatesItself) {
+            const_cast<RefCounted&>(object)._offset =
+                offsetIn(dynamic_cast<const void*>(&object), object);
+            setOrigin(object, Origin::Counted);
+        }
+    }
+
+    static void destroyPlain(void* data) noexcept {
+        const auto& object = *static_cast<const RefCounted*>(data);
+        const bool isWhole = offsetIn(dynamic_cast<const void*>(&object), object) == object._offset;
+        destroy(object, isWhole ? origin(object) : Origin::Foreign);
     }
 };
+
+ACTORRT_READS_REMAINS inline NewExpression::~NewExpression() {
+    const void* claimed = nullptr;
+    if (std::exchange(_isBegun, false))
+        actorrt_construction_end(_ticket, &claimed);
+    if (!claimed) {
+        if (std::exchange(_hasFailed, false))
+            _block.free();
+        return;
+    }
+    const auto& object = *static_cast<const RefCounted*>(claimed);
+    const bool hasFailed = _hasFailed || Counting::origin(object) == Origin::Failed;
+    if (!object._actor) {
+        if (!hasFailed) {
+            Counting::release(object);
+        } else if (object._count.load(std::memory_order_acquire) == 1) {
+            // Otherwise the references that it has handed out go on using the memory.
+            _block.free();
+        }
+        return;
+    }
+    Handle<actorrt_actor> actor;
+    *actor.out() = object._actor;
+    if (hasFailed) {
+        // Retaining takes over the floating reference, if it is still there.
+        const auto floating = Handle<actorrt_actor>::share(actor.get());
+        actorrt_actor_abandon(floating.get(), new Block(_block), [](void* remains) {
+            static_cast<Block*>(remains)->free();
+            delete static_cast<Block*>(remains);
+        });
+    } else if (dynamic_cast<const void*>(&object) != _block.memory) {
+        abortFor("an actor is a member of another object, but it deletes itself. Make the member a "
+                 "Retained, and the actor with makeRetained");
+    } else {
+        Construction::keepIfWanted(actor);
+        actorrt_construction_start(actor.get());
+    }
+}
 
 /// Goes through Actor where it can: a porting header's actor has a second RefCounted base.
 template <class T>
@@ -86,11 +233,35 @@ ACTORRT_READS_REMAINS const RefCounted& counted(const T* object) noexcept {
 
 } // namespace detail
 
+inline RefCounted::RefCounted() noexcept {
+    const void* memory = nullptr;
+    const char* maker = nullptr;
+    actorrt_construction_find(this, &memory, &maker);
+    if (memory) {
+        _offset = detail::Counting::offsetIn(memory, *this);
+        detail::Counting::setOrigin(*this, detail::Origin::Fresh);
+    }
+}
+
+inline RefCounted::~RefCounted() {
+    if (detail::Counting::origin(*this) == detail::Origin::Buried)
+        detail::abortForUseAfterRelease();
+    if (_count.load(std::memory_order_relaxed) % dying == 0)
+        return;
+    if (std::uncaught_exceptions() == 0) {
+        detail::abortFor(
+            "a RefCounted was destroyed while it had references. It deletes itself, so "
+            "it cannot be deleted, on the stack, static, a member, or owned by a "
+            "unique_ptr or a shared_ptr");
+    }
+    detail::Counting::setOrigin(*this, detail::Origin::Failed);
+}
+
 /// Adds a reference, unless `object` is null.
 template <class T>
 T* retain(T* object) noexcept {
     if (object)
-        detail::Counting::retain(detail::counted(object));
+        detail::Counting::retain(detail::counted(object), detail::allocatesItself<T>);
     return object;
 }
 
@@ -152,8 +323,7 @@ private:
 };
 
 /// Makes a T. If it is an actor, none of its messages runs before its constructor has returned,
-/// and nothing leaks if that throws. A constructor that sends to its actor, sets a timer or hands
-/// out `this` needs this instead of a plain new.
+/// and nothing leaks if that throws.
 template <class T, class... Args>
 Retained<T> makeRetained(Args&&... args) {
     if constexpr (!std::is_convertible_v<T*, const Actor*>) {
@@ -162,8 +332,9 @@ Retained<T> makeRetained(Args&&... args) {
         detail::Construction construction(detail::Storage::of<T>());
         try {
             T* actor = ::new (construction.memory()) T(std::forward<Args>(args)...);
-            return Retained<T>::adopt(
-                construction.finish(actor, detail::Counting::actor(detail::counted(actor))));
+            detail::Downcast::noteClass(*actor);
+            construction.finish();
+            return Retained<T>::adopt(actor);
         } catch (...) {
             construction.fail();
             throw;
@@ -175,3 +346,5 @@ Retained<T> makeRetained(Args&&... args) {
 
 template <class T>
 struct std::hash<actorrt::Retained<T>> : std::hash<T*> {};
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // Spreading calls over workers.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor_ref.hpp>
 
 #include <cstddef>
@@ -37,7 +39,7 @@ private:
     static std::vector<ActorRef> generate(std::size_t count, F& makeWorker) {
         std::vector<ActorRef> workers(count);
         for (ActorRef& worker : workers)
-            worker = makeWorker();
+            worker = detail::makeBy(makeWorker);
         return workers;
     }
 
@@ -55,3 +57,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

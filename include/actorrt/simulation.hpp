@@ -1,6 +1,8 @@
 // Running actors in a seeded order, on a virtual clock.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/executor.hpp>
@@ -132,3 +134,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

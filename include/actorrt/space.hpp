@@ -1,6 +1,8 @@
 // Tuple spaces: what is put in is found again by its contents.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor_ref.hpp>
 #include <actorrt/future.hpp>
 #include <actorrt/tuple.hpp>
@@ -288,3 +290,5 @@ struct ValueConverter<T, std::enable_if_t<std::is_convertible_v<T*, const Space*
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // An event loop's sockets and pipes.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/handler.hpp>
 #include <actorrt/watcher.hpp>
 
@@ -314,3 +316,5 @@ public:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

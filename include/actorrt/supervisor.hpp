@@ -1,6 +1,8 @@
 // Restarting actors that fail.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor_ref.hpp>
 
 #include <cstddef>
@@ -25,6 +27,8 @@ enum class Restart : int {
     OnFailure = ACTORRT_RESTART_ON_FAILURE,
     /// A normal stop too, unless it came through the supervised reference.
     Always = ACTORRT_RESTART_ALWAYS,
+    /// The same, for where Xlib has made Always a macro.
+    Permanent = Always,
     Never = ACTORRT_RESTART_NEVER,
 };
 
@@ -58,7 +62,7 @@ public:
                       "actorrt: supervise needs a function that makes an actor, not an actor");
         detail::Handle<actorrt_supervised> child;
         // The first is made here, so that its exception reaches the caller with its own type.
-        ActorRef first = factory();
+        ActorRef first = detail::makeBy(factory);
         detail::check(actorrt_supervisor_supervise(
             supervisor(), static_cast<actorrt_restart>(restart), Factory<F>::make,
             new Factory<F>{std::move(factory), std::move(first)}, detail::deleteContext<Factory<F>>,
@@ -77,7 +81,8 @@ private:
     struct Factory {
         static actorrt_actor* make(void* data, actorrt_error** error) noexcept try {
             auto& self = *static_cast<Factory*>(data);
-            const ActorRef actor = self.first ? std::move(self.first) : ActorRef(self.function());
+            const ActorRef actor =
+                self.first ? std::move(self.first) : detail::makeBy(self.function);
             return actor.resolve().detach();
         } catch (...) {
             *error = detail::currentError().detach();
@@ -113,3 +118,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // Blocking queues of tasks, for use by themselves or in a ThreadPool.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/task.hpp>
 #include <actorrt/duration.hpp>
 
@@ -199,3 +201,5 @@ public:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

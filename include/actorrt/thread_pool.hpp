@@ -1,6 +1,8 @@
 // Threads for work that blocks or takes long.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/message.hpp>
 #include <actorrt/task_queue.hpp>
 
@@ -210,9 +212,9 @@ private:
             &reserved.message, &reserved.data);
         if (status != ACTORRT_OK)
             return static_cast<Status>(status);
-        actorrt_message* task =
-            reserved.build<Call>(std::in_place, detail::asFunction(std::forward<F>(function)),
-                                 std::forward<Args>(args)...);
+        actorrt_message* task = reserved.build<Call>(
+            std::in_place, detail::asFunction<Args...>(std::forward<F>(function)),
+            std::forward<Args>(args)...);
         return static_cast<Status>(actorrt_message_commit_task(task, options, future));
     }
 
@@ -220,6 +222,7 @@ private:
     Future<detail::AnswerOf<std::invoke_result_t<detail::TaskCall<F, Args...>&>>>
     ask(const actorrt_task_options* options, F&& function, Args&&... args) {
         using T = detail::AnswerOf<std::invoke_result_t<detail::TaskCall<F, Args...>&>>;
+        detail::requireOwnedResult<T, detail::TaskCall<F, Args...>::ownsData>();
         detail::Handle<actorrt_future> future;
         const Status status = send<true>(options, future.out(), std::forward<F>(function),
                                          std::forward<Args>(args)...);
@@ -233,3 +236,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

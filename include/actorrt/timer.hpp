@@ -1,6 +1,8 @@
 // Cancelling delayed and repeating calls.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/handle.hpp>
 
 #include <utility>
@@ -29,3 +31,5 @@ private:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

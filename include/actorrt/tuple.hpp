@@ -1,6 +1,8 @@
 // Tuples, and the templates that match them.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/value.hpp>
 
 #include <array>
@@ -205,3 +207,5 @@ inline Tuple ValueConverter<Tuple>::from(const Value& value) {
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,8 +1,11 @@
 // Data that every language understands.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/handle.hpp>
+#include <actorrt/detail/type_name.hpp>
 #include <actorrt/error.hpp>
 
 #include <cstddef>
@@ -13,7 +16,6 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <typeinfo>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -39,13 +41,6 @@ inline constexpr bool convertsFromValue = false;
 template <class T>
 inline constexpr bool convertsFromValue<T, std::void_t<decltype(&ValueConverter<T>::from)>> = true;
 
-/// Never freed, since a value may outlive the statics.
-template <class T>
-const char* opaqueName() {
-    static const auto* name = new std::string(nameOf(&typeid(T)));
-    return name->c_str();
-}
-
 } // namespace detail
 
 /// An immutable value, which is cheap to copy. It is made from a bool, an integer, a double, a
@@ -55,6 +50,8 @@ public:
     enum class Kind : int {
         Nil = ACTORRT_VALUE_NIL,
         Bool = ACTORRT_VALUE_BOOL,
+        /// The same, for where Xlib has made Bool a macro.
+        Boolean = Bool,
         Int = ACTORRT_VALUE_INT,
         Double = ACTORRT_VALUE_DOUBLE,
         String = ACTORRT_VALUE_STRING,
@@ -310,3 +307,5 @@ struct ValueConverter<
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

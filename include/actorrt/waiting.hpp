@@ -1,6 +1,8 @@
 // What a call can wait for, besides another call.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/future.hpp>
 
 #include <cstddef>
@@ -106,3 +108,5 @@ template <class F, class = detail::IfPredicate<F>>
 }
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // What an event loop's watchers report, and their owners.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/handle.hpp>
 #include <actorrt/duration.hpp>
 #include <actorrt/error.hpp>
@@ -95,3 +97,5 @@ public:
 };
 
 } // namespace actorrt
+
+#include <actorrt/detail/pop_macros.hpp>

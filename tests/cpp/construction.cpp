@@ -1,4 +1,4 @@
-// makeRetained, and constructors that send, throw or make other actors.
+// makeRetained and new, and constructors that send, throw or make other actors.
 #include "support.hpp"
 
 using namespace actorrt;
@@ -52,6 +52,29 @@ struct SelfAllocated : OpenActor {
         isWhole = true;
     }
 
+    bool isWhole = false;
+};
+
+/// Notes on which actor, and when, what its constructor began goes on.
+struct Loader : OpenActor {
+    enum Way { Itself, ByAMethod };
+
+    Loader(const Executor& executor, Way way) : OpenActor("", {executor}) {
+        if (way == Itself) {
+            loaded = delay(0s).then([this] { return isOwnMessage(); });
+        } else {
+            load();
+        }
+        drain(executor);
+        isWhole = true;
+    }
+
+    void load() {
+        loaded = delay(0s).then([this] { return isOwnMessage(); });
+    }
+    bool isOwnMessage() const { return isWhole && currentActor() == this; }
+
+    Future<bool> loaded;
     bool isWhole = false;
 };
 
@@ -232,4 +255,158 @@ TEST(an_actor_may_have_its_own_allocator) {
     CHECK_EQ(SelfAllocated::allocations, 1);
     actor = nullptr;
     CHECK_EVENTUALLY(SelfAllocated::allocations == 0);
+}
+
+TEST(under_new_nothing_runs_before_the_most_derived_constructor_ends) {
+    struct alignas(512) Aligned : Whole {
+        using Whole::Whole;
+    };
+    const Executor executor = Executor::dedicated();
+    const Retained<Whole> plain = new Whole(executor);
+    const Retained<Whole> nothrow = new (std::nothrow) Whole(executor);
+    const Retained<Whole> aligned = new Aligned(executor);
+    const Retained<Whole> both = new (std::nothrow) Aligned(executor);
+    for (const Whole* actor : {plain, nothrow, aligned, both}) {
+        actor->notes.waitFor(5);
+        const volatile auto address = reinterpret_cast<std::uintptr_t>(actor);
+        CHECK(actor == plain || actor == nothrow || address % 512 == 0);
+    }
+}
+
+TEST(under_new_a_constructor_may_send_and_then_throw) {
+    struct Doomed : OpenActor {
+        Doomed(const Token& token, Retained<OpenActor>& escaped) {
+            enqueue([token] { mustNotRun(); });
+            enqueueAfter(0s, [token] { mustNotRun(); });
+            escaped = this;
+            giveUp();
+        }
+    };
+    struct alignas(512) Aligned : Doomed {
+        using Doomed::Doomed;
+    };
+    struct Early {
+        Early() { giveUp(); }
+    };
+    struct Unborn : Early, Actor {};
+    captureLog();
+    const Token token = makeToken();
+    Retained<OpenActor> escaped;
+    CHECK_THROWS(Status::Cancelled, new Doomed(token, escaped));
+    CHECK_THROWS(Status::Cancelled, new (std::nothrow) Aligned(token, escaped));
+    CHECK_THROWS(Status::Cancelled, new Unborn);
+    CHECK(isReturned(token));
+    CHECK_STATUS(escaped->enqueue(mustNotRun), Status::Closed);
+}
+
+TEST(under_new_an_argument_may_make_an_actor_or_throw) {
+    struct Outer : Whole {
+        Outer(const Executor& executor, Retained<Whole> inner) : Whole(executor), inner(inner) {}
+        Retained<Whole> inner;
+    };
+    const Executor executor = Executor::dedicated();
+    const Retained<Outer> outer = new Outer(executor, new Whole(executor));
+    outer->notes.waitFor(5);
+    outer->inner->notes.waitFor(5);
+    CHECK_THROWS(Status::Cancelled, new Outer(executor, (giveUp(), nullptr)));
+}
+
+TEST(the_expression_of_a_new_may_wait_for_its_actor) {
+    const Journal log = captureLog();
+    CHECK_EQ((new OpenActor)->ask([] { return 7; }).get(), 7);
+    CHECK_EQ(whenAll((new OpenActor)->ask([] { return 7; })).wait(), true);
+    Retained<OpenActor>(new OpenActor)->call(doNothing);
+    Simulation simulation;
+    const auto drive = [&](const Retained<OpenActor>& actor) {
+        const Latch ran;
+        actor->enqueue([ran] { ran.open(); });
+        simulation.run();
+        CHECK(ran.isOpen());
+    };
+    drive(new OpenActor);
+    CHECK_TEXT(log.text(), "");
+}
+
+TEST(an_expression_that_waits_for_its_new_actor_unseen_does_not_hang) {
+    const Journal log = captureLog();
+    Retained<OpenActor>(new OpenActor("late"))->hold().open();
+    log.waitFor("\"late\" was made with new");
+}
+
+TEST(a_factory_may_return_a_plain_pointer_to_an_actor_with_messages) {
+    struct Starter : OpenActor {
+        explicit Starter(const Executor& executor) : OpenActor("", {executor}) {
+            enqueue(doNothing);
+        }
+    };
+    const Executor executor = Executor::dedicated();
+    const auto make = [executor] {
+        auto* actor = new Starter(executor);
+        drain(executor);
+        return actor;
+    };
+    const Supervisor supervisor;
+    supervisor.supervise(make).as<Starter>()->call(doNothing);
+    stop(Router(2, make)).get();
+}
+
+TEST(under_new_a_parent_stops_before_the_children_of_its_constructor) {
+    struct Noted : Actor {
+        Noted(const char* name, Journal journal) : Actor(name), journal(std::move(journal)) {}
+        void onStop() override { journal.add(actorName()); }
+        Journal journal;
+    };
+    struct Parent : Noted {
+        using Noted::Noted;
+        Retained<Noted> first = new Noted("first", journal);
+        Retained<Noted> second = makeRetained<Noted>("second", journal);
+    };
+    const Journal journal;
+    const Retained<Parent> parent = new Parent("parent", journal);
+    CHECK_OK(actorrt::shutdown(patience));
+    CHECK_TEXT(journal.text(), "parent, second, first");
+}
+
+TEST(a_then_in_a_constructor_is_a_message_of_its_actor) {
+    const Executor executor = Executor::dedicated();
+    const auto check = [&](Loader::Way way, bool byNew) {
+        const Retained<Loader> loader = byNew ? Retained<Loader>(new Loader(executor, way))
+                                              : makeRetained<Loader>(executor, way);
+        CHECK(loader->loaded.get());
+    };
+    for (const auto way : {Loader::Itself, Loader::ByAMethod}) {
+        check(way, true);
+        check(way, false);
+        spawn()->call([&] { check(way, false); });
+    }
+    spawn()->call([&] { check(Loader::Itself, true); });
+}
+
+TEST(a_then_after_a_new_is_a_message_of_the_calling_actor) {
+    const Journal log = captureLog();
+    const auto caller = spawn();
+    const auto isCaller = [&] { return Actor::currentActor() == caller; };
+    CHECK(caller->ask([&] { return (new OpenActor)->ask(doNothing).then(isCaller); }).get());
+    CHECK_TEXT(log.text(), "");
+
+    struct Unclear {
+        static Future<bool> attach(OpenActor* actor, const std::function<bool()>& function) {
+            return actor->ask(doNothing).then(function);
+        }
+    };
+    CHECK(caller->ask([&] { return Unclear::attach(new OpenActor, isCaller); }).get());
+    CHECK_CONTAINS(log.text(), "use then(actor, function)");
+}
+
+TEST(a_message_that_runs_inside_a_constructor_keeps_its_own_thens) {
+    struct Waiter : Actor {
+        explicit Waiter(OpenActor* other) {
+            const auto isOther = [other] { return currentActor() == other; };
+            CHECK(other->ask([=] { return delay(1s).then(isOther); }).get());
+        }
+    };
+    const Simulation simulation;
+    const auto other = spawn();
+    makeRetained<Waiter>(other);
+    const Retained<Waiter> byNew = new Waiter(other);
 }

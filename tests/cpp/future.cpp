@@ -553,3 +553,29 @@ TEST(a_deeply_nested_destructor_can_wake_a_thread_and_join_it) {
     head = nullptr;
     CHECK_EQ(actorrt_live_handles(), 0);
 }
+
+TEST(then_may_name_the_actor_that_it_runs_on) {
+    struct Adder : OpenActor {
+        int add(int amount) { return CHECK(currentActor() == this), sum += amount; }
+        int sum = 0;
+    };
+    const auto adder = makeRetained<Adder>();
+    const Promise<int> promise;
+    const Future<int> one = promise.future();
+    const auto add = [&](int amount) { return adder->add(amount); };
+    std::vector sums{one.then(adder, add), one.then(ActorRef(adder), add)};
+    spawn()->call([&] { sums.push_back(one.then(adder.get(), &Adder::add)); });
+    CHECK_EQ(adder->eventCount(), 3);
+    CHECK(one.then(adder, add).cancel());
+    promise.setValue(1);
+    // These may run, and be freed, before then has returned.
+    for (int i = 0; i < MANY(5000); ++i)
+        sums.push_back(one.then(adder, add));
+    CHECK_EQ(whenAll(sums).get().back(), sums.size());
+
+    const auto cutOff = delay(1h).then(adder, mustNotRun);
+    kill(adder).get();
+    CHECK_THROWS(Status::Closed, cutOff.get());
+    CHECK_THROWS(Status::Closed, one.then(adder, add).get());
+    CHECK_THROWS(Status::InvalidArgument, one.then(Retained<Adder>(), add));
+}

@@ -30,12 +30,14 @@ OPTIONAL = {
     "call_receive_async": "predicate",
     "condition_broadcast": "woken",
     "condition_signal": "woke",
+    "construction_claim": "actor",
     "drain": "context_type",
     "error_create": "type_name",
     "error_describe": "status type_name message original",
     "finish": "context_type",
     "future_cancel": "prevented",
     "future_then": "promise",
+    "future_then_as": "promise",
     "future_then_on": "executor promise",
     "future_try_withdraw": "withdrawn",
     "hosted_create": "fallback",
@@ -66,7 +68,7 @@ WITHOUT_STATUS = {
     "status_name",
     "thread_set_interrupt_poll",
 }
-CONTEXTS = {"context", "data", "item", "object", "remains"}
+CONTEXTS = {"context", "data", "item", "memory", "object", "remains"}
 REFERENCES = {"actor", "router", "supervised", "supervisor"}
 # Text for people is kept even if it is not UTF-8, and a path or a frame may be any bytes.
 LOSSY = {"log_write.line", "error_create.type_name", "error_create.message"}

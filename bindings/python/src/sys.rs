@@ -592,6 +592,10 @@ unsafe extern "C" {
     pub fn actorrt_status_name(status: actorrt_status) -> *const ::std::os::raw::c_char;
     pub fn actorrt_retain(handle: *mut ::std::os::raw::c_void) -> *mut ::std::os::raw::c_void;
     pub fn actorrt_release(handle: *mut ::std::os::raw::c_void);
+    pub fn actorrt_drop_nested(
+        object: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
     pub fn actorrt_handle_reference_count(
         handle: *const ::std::os::raw::c_void,
         count: *mut usize,
@@ -685,6 +689,35 @@ unsafe extern "C" {
         count: *mut usize,
     ) -> actorrt_status;
     pub fn actorrt_actor_wait_till_caught_up(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_construction_begin(
+        memory: *mut ::std::os::raw::c_void,
+        size: usize,
+        maker: *const ::std::os::raw::c_char,
+        ticket: *mut u64,
+    ) -> actorrt_status;
+    pub fn actorrt_construction_find(
+        address: *const ::std::os::raw::c_void,
+        memory: *mut *const ::std::os::raw::c_void,
+        maker: *mut *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
+    pub fn actorrt_construction_claim(
+        address: *const ::std::os::raw::c_void,
+        actor: *mut actorrt_actor,
+        claimed: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_construction_end(
+        ticket: u64,
+        address: *mut *const ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_construction_start(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_construction_actor(
+        depth: usize,
+        actor: *mut *mut actorrt_actor,
+        address: *mut *const ::std::os::raw::c_void,
+        maker: *mut *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
+    pub fn actorrt_construction_slot(slot: *mut *mut *mut ::std::os::raw::c_void)
+    -> actorrt_status;
     pub fn actorrt_hosted_create(
         fallback: *mut actorrt_executor,
         executor: *mut *mut actorrt_executor,
@@ -932,6 +965,14 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_future_then(
         future: *mut actorrt_future,
+        promise: *mut actorrt_promise,
+        continuation: actorrt_continuation,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_future_then_as(
+        future: *mut actorrt_future,
+        actor: *mut actorrt_actor,
         promise: *mut actorrt_promise,
         continuation: actorrt_continuation,
         data: *mut ::std::os::raw::c_void,

@@ -305,8 +305,8 @@ pub fn keep_call() -> Option<Ref<Call>> {
 
 /// Adds `data` to the running call's, to be dropped with it.
 pub fn attach(data: Context) -> Result {
-    in_call(|frame| {
-        keep(kept_call(&frame.call), data);
-        Ok(())
-    })
+    let outside = || {
+        error!(InvalidArgument, "this thread is not running an actor's call, a task or a callback")
+    };
+    keep_call().map(|call| keep(call, data)).ok_or_else(outside)
 }

@@ -3,6 +3,7 @@
 mod agenda;
 pub(crate) mod backpressure;
 pub mod call;
+pub mod construction;
 mod deadlock;
 mod delay;
 mod exclusive;
@@ -68,7 +69,7 @@ pub use receive::{Predicate, put_back, receive, receive_async};
 pub use send::Delivery;
 use state::Progress;
 pub use stopping::DEFAULT_STOP_TIMEOUT;
-pub use suspension::{Resume, then, then_on};
+pub use suspension::{Resume, then, then_as, then_on};
 pub use ties::{Exit, ExitHandler};
 pub use timers::TimerId;
 pub use unfinished::check_input;

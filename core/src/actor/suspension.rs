@@ -152,6 +152,19 @@ pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Resul
     })
 }
 
+/// Like [`then`], but as a message of `actor`, from any thread.
+pub fn then_as(
+    future: &Future,
+    promise: Option<&Promise>,
+    actor: &Actor,
+    resume: Resume,
+) -> Result {
+    // The continuation may run before this returns, and release any of the caller's references.
+    let (future, result) = (future.to_ref(), promise.map(|it| it.weak_future().clone()));
+    let actor = actor.to_ref();
+    continue_with(&future, result.as_ref(), |it| actor.suspend(&future, it, true, resume))
+}
+
 /// Like [`then`], but outside any actor, on `executor` or else the shared scheduler.
 pub fn then_on(
     future: &Future,
@@ -276,7 +289,7 @@ impl Actor {
             trace,
             _hold: Postponed::new(self),
         });
-        if is_event {
+        if is_event && self.is_running() {
             agenda.join_section(id, result);
         }
         drop(agenda);
@@ -289,8 +302,10 @@ impl Actor {
         result.and_then(Weak::upgrade).inspect(|result| result.set_owner(owner));
         let mut subscriptions = vec![future.subscribe(Interest::Watches, waker())];
         subscriptions.extend(observe(result, waker()));
-        // It is still there: only a turn removes it, and this is the turn.
-        self.agenda().suspensions.get().continuations[id].subscriptions = subscriptions;
+        // Unless this is the turn, it may have run by now.
+        if let Some(it) = self.agenda().suspensions.get().continuations.get_mut(id) {
+            it.subscriptions = std::mem::take(&mut subscriptions);
+        }
         if let Err(stopped) = self.refuse_input(future) {
             // As a message, so that a call which only tries again cannot keep the turn.
             self.interrupt_waits(&[Wait::Suspended(id, future.to_ref(), None)], &stopped, false);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::frame::Frame;
 use super::state::AfterTurn;
-use super::{Actor, deadlock, outside, turn};
+use super::{Actor, construction, deadlock, outside, turn};
 use crate::clock::Instant;
 use crate::error::{Result, Status};
 use crate::executor::Affinity;
@@ -55,6 +55,7 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
 
 fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     let deadline = wait::deadline(timeout);
+    construction::start_those_needed_by(future);
     loop {
         let mut errand = None;
         let result = block_once(purpose, future, deadline, &mut errand);

@@ -15,6 +15,7 @@ use crate::races;
 use crate::sync::{AtomicU32, Ordering};
 pub use live::{Presence, live_count};
 pub use tag::{Kind, Tag};
+pub use teardown::drop_nested;
 pub(crate) use teardown::{Unheld, destroy_elsewhere, destroying_by};
 use word::Word;
 

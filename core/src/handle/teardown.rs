@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::Header;
+use crate::host::Context;
 use crate::nesting::Nesting;
 use crate::races;
 
@@ -37,6 +38,11 @@ pub fn destroying_by<T>(disposal: fn(Unheld), action: impl FnOnce() -> T) -> T {
     let result = action();
     DISPOSAL.set(outer);
     result
+}
+
+/// Drops a host's own object as ours are destroyed, so that a long chain of either needs no deep stack.
+pub fn drop_nested(object: Context) {
+    DESTRUCTORS.with(|nesting| nesting.run(|| drop(object)));
 }
 
 /// # Safety

@@ -2,6 +2,8 @@
 // it calls the C API. docs/porting-kthreadpool.md has the differences.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt.h>
 #include <actorrt/error.hpp>
 
@@ -452,3 +454,5 @@ private:
 };
 
 } // namespace kthreadpool
+
+#include <actorrt/detail/pop_macros.hpp>

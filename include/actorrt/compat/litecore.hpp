@@ -1,6 +1,8 @@
 // Couchbase LiteCore's actor API. These are real classes, so that they can be forward-declared.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actorrt.hpp>
 
 #include <chrono>
@@ -18,7 +20,13 @@ using actorrt::makeRetained;
 using actorrt::release;
 using actorrt::retain;
 
-class RefCounted : public actorrt::RefCounted {};
+class RefCounted : public actorrt::RefCounted {
+public:
+    RefCounted() noexcept = default;
+
+protected:
+    explicit RefCounted(actorrt::detail::OfActor tag) noexcept : actorrt::RefCounted(tag) {}
+};
 
 template <class T>
 class Retained : public actorrt::Retained<T> {
@@ -47,12 +55,16 @@ public:
     using RefCounted = litecore::RefCounted;
 
     explicit Actor(const std::string& name = {}, const actorrt::ActorOptions& options = {})
-        : actorrt::Actor(name, options) {
+        : actorrt::Actor(name, options), RefCounted(actorrt::detail::OfActor()) {
         actorrt::detail::Counting::setActor(static_cast<RefCounted&>(*this), actorHandle());
+        actorrt::detail::Downcast::notePorted<actorrt::Actor>(*this);
     }
 
     static Actor* currentActor() noexcept {
-        return dynamic_cast<Actor*>(actorrt::Actor::currentActor());
+        actorrt::Actor* current = actorrt::Actor::currentActor();
+        return current && actorrt::detail::Downcast::isPorted(*current)
+                   ? static_cast<Actor*>(current)
+                   : nullptr;
     }
 
     int refCount() const noexcept { return static_cast<const RefCounted*>(this)->refCount(); }
@@ -123,3 +135,5 @@ public:
 
 template <class T>
 struct std::hash<litecore::Retained<T>> : std::hash<T*> {};
+
+#include <actorrt/detail/pop_macros.hpp>

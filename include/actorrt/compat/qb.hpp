@@ -1,6 +1,8 @@
 // qb::io::async, over actorrt's event loop. docs/porting-qb.md lists the differences.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actorrt.hpp>
 
 #include <sys/stat.h>
@@ -40,14 +42,34 @@ inline actorrt::Duration seconds(double count) {
     return std::chrono::duration<double>(count);
 }
 
+template <class Event, class = void>
+inline constexpr bool hasView = false;
+template <class Event>
+inline constexpr bool
+    hasView<Event, std::enable_if_t<std::is_same_v<decltype(Event::bytes), std::string_view>>> =
+        true;
+
+/// `event`, or for a handler that may be a coroutine, a copy that lasts as long as its call.
+template <class Result, class Event>
+Event& lasting(Event& event) {
+    using actorrt::detail::keepWithCall;
+    if constexpr (!actorrt::detail::isFuture<Result>) {
+        return event;
+    } else if constexpr (hasView<Event>) {
+        return keepWithCall<Event>(Event{keepWithCall<std::string>(event.bytes)});
+    } else {
+        return keepWithCall<Event>(event);
+    }
+}
+
 /// Calls `handler.on(event)`, if there is one.
 template <class Handler, class Event>
 auto offer(Handler& handler, Event& event, int /*preferred*/) -> decltype(void(handler.on(event))) {
-    handler.on(event);
+    handler.on(lasting<decltype(handler.on(event))>(event));
 }
 template <class Handler, class Event>
 auto offer(Handler& handler, Event& event, long) -> decltype(void(handler.on(std::move(event)))) {
-    handler.on(std::move(event));
+    handler.on(std::move(lasting<decltype(handler.on(std::move(event)))>(event)));
 }
 template <class Handler, class Event>
 void offer(Handler& /*handler*/, Event& /*event*/, ...) {}
@@ -355,11 +377,8 @@ template <class Derived>
 class with_timeout {
 public:
     explicit with_timeout(double timeout = 3)
-        : _timeout(timeout),
-          _countdown(detail::EventLoop::current().watchInactivity(limit(), [this] {
-              event::timer expired;
-              static_cast<Derived&>(*this).on(expired);
-          })) {}
+        : _timeout(timeout), _countdown(detail::EventLoop::current().watchInactivity(
+                                 limit(), [this] { static_cast<Derived&>(*this).on(_expired); })) {}
     with_timeout(const with_timeout&) = delete;
     with_timeout& operator=(const with_timeout&) = delete;
 
@@ -379,6 +398,8 @@ private:
     }
 
     double _timeout;
+    /// A coroutine may refer to it after it has suspended.
+    event::timer _expired;
     actorrt::InactivityTimeout _countdown;
 };
 
@@ -452,3 +473,5 @@ template <class Derived>
 class output : public io<Derived> {};
 
 } // namespace qb::io::async
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,18 +1,23 @@
 // A method or a lambda together with its own copy of its arguments: the data of a message.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
+#include <actorrt/detail/arguments.hpp>
+#include <actorrt/detail/downcast.hpp>
 #include <actorrt/detail/exceptions.hpp>
+#include <actorrt/detail/result.hpp>
 #include <actorrt/detail/signature.hpp>
 #include <actorrt/error.hpp>
 
-#include <atomic>
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <typeinfo>
 #include <utility>
+#include <vector>
 
 namespace actorrt {
 class Actor;
@@ -23,7 +28,7 @@ class Retained;
 namespace actorrt::detail {
 
 /// What a message keeps for a parameter: a value of that type, which depends on no caller's data.
-template <class Value>
+template <class Value, class = void>
 struct Keep {
     using type = Value;
 };
@@ -32,11 +37,28 @@ template <class Char, class Traits>
 struct Keep<std::basic_string_view<Char, Traits>> {
     using type = std::basic_string<Char, Traits>;
 };
+template <class Char, class Traits>
+struct Keep<std::optional<std::basic_string_view<Char, Traits>>> {
+    using type = std::optional<std::basic_string<Char, Traits>>;
+};
 
-template <class T>
-inline constexpr bool isReferenceWrapper = false;
-template <class T>
-inline constexpr bool isReferenceWrapper<std::reference_wrapper<T>> = true;
+template <class Span>
+class CopiedSpan {
+public:
+    explicit CopiedSpan(Span span) : _items(span.begin(), span.end()) {}
+    Span view() const { return Span(_items.data(), _items.size()); }
+
+private:
+    std::vector<typename Span::value_type> _items;
+};
+
+/// A span that may be written through is how a caller asks to share. Flags have no vector.
+template <class Span>
+struct Keep<Span, std::enable_if_t<isSpan<Span> && std::is_const_v<typename Span::element_type> &&
+                                   isCopyable<typename Span::value_type> &&
+                                   !std::is_same_v<typename Span::value_type, bool>>> {
+    using type = CopiedSpan<Span>;
+};
 
 template <class T>
 std::true_type isRetained(const Retained<T>*);
@@ -80,52 +102,43 @@ struct Argument {
         } else if constexpr (!repeats) {
             return std::move(value);
         } else {
-            return Kept(value);
+            return std::move(keepWithCall<Kept>(value));
         }
     }
+
+    static constexpr bool ownsData = !ownsNothing<Kept> && !isShared<Param, Kept>;
 
     Kept value;
 };
 
-template <class Class, class = void>
-inline constexpr bool isPlainActorClass = false;
-template <class Class>
-inline constexpr bool
-    isPlainActorClass<Class, std::void_t<decltype(static_cast<Class*>(std::declval<Actor*>()))>> =
-        true;
+template <std::size_t index, class Param, class Span>
+struct Argument<index, Param, CopiedSpan<Span>> {
+    template <class Arg>
+    Argument(std::in_place_t /*tag*/, Arg&& argument)
+        : items(static_cast<Span>(std::forward<Arg>(argument))), view(items.view()) {}
 
-/// The part of `actor` that has the methods of Class. The compiler cannot check that there is one,
-/// since enqueue does not know the actor's own class.
-template <class Class, class AnActor>
-Class& receiver(AnActor& actor) {
-    // One derived class is remembered, so that a base's methods rarely need the slow cast.
-    static std::atomic<const std::type_info*> knownDerived{nullptr};
-    const std::type_info* actual = &typeid(actor);
-    if constexpr (isPlainActorClass<Class>) {
-        if (actual == &typeid(Class) || actual == knownDerived.load(std::memory_order_relaxed)) {
-            return static_cast<Class&>(actor);
-        }
+    template <bool repeats>
+    std::conditional_t<std::is_lvalue_reference_v<Param>, Span&, Span&&> pass() {
+        return static_cast<decltype(pass<repeats>())>(view);
     }
-    auto* part = dynamic_cast<Class*>(&actor);
-    if (!part) {
-        throw Error(Status::InvalidArgument, "a method of " + nameOf(&typeid(Class)) +
-                                                 " was sent to an actor of class " +
-                                                 nameOf(actual));
-    }
-    if (!knownDerived.load(std::memory_order_relaxed)) {
-        knownDerived.store(actual, std::memory_order_relaxed);
-    }
-    return *part;
-}
+
+    static constexpr bool ownsData = true;
+
+    CopiedSpan<Span> items;
+    Span view;
+};
 
 /// Calls a method of `actor`, or any other callable.
 template <class F, class... Args>
 decltype(auto) invokeOn([[maybe_unused]] Actor& actor, F& function, Args&&... args) {
     if constexpr (std::is_member_function_pointer_v<F>) {
-        return (receiver<typename Signature<F>::Class>(actor).*
-                function)(std::forward<Args>(args)...);
+        auto& object = receiver<typename Signature<std::remove_const_t<F>>::Class>(actor);
+        const auto method = [&](auto&&... each) -> decltype(auto) {
+            return (object.*function)(std::forward<decltype(each)>(each)...);
+        };
+        return invokeLasting<std::remove_const_t<F>>(method, std::forward<Args>(args)...);
     } else {
-        return function(std::forward<Args>(args)...);
+        return invokeLasting<F>(function, std::forward<Args>(args)...);
     }
 }
 
@@ -142,7 +155,11 @@ public:
     }
 
     /// For a task, which has no actor.
-    decltype(auto) operator()() { return _function(Arguments::template pass<repeats>()...); }
+    decltype(auto) operator()() {
+        return invokeLasting<F>(_function, Arguments::template pass<repeats>()...);
+    }
+
+    static constexpr bool ownsData = !capturesNothingOwned<F> || (Arguments::ownsData || ...);
 
 private:
     F _function;
@@ -154,6 +171,7 @@ struct BadCall {
     explicit BadCall(Anything&&... /*anything*/) {}
     void operator()(Actor& /*actor*/) {}
     void operator()() {}
+    static constexpr bool ownsData = false;
 };
 
 template <bool repeats, class F, class... Params, class... Args, std::size_t... indices>
@@ -197,3 +215,5 @@ using CallFor = typename decltype(chooseCall<repeats, std::decay_t<F>>(
     std::index_sequence_for<Args...>{}))::type;
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

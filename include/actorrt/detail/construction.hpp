@@ -1,15 +1,27 @@
 // How makeRetained holds an actor back until the most derived constructor has returned.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/handle.hpp>
+#include <actorrt/detail/new_expression.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace actorrt::detail {
+
+/// Whether T has an operator new in place of RefCounted's.
+template <class T, class = void>
+inline constexpr bool allocatesItself = true;
+template <class T>
+inline constexpr bool allocatesItself<
+    T, std::void_t<decltype(T::operator new(sizeof(T), std::declval<NewExpression>()))>> = false;
 
 /// Overloads that rank a class's own allocation functions above the global ones, as new does.
 template <class T>
@@ -54,8 +66,10 @@ struct Storage {
 
     template <class T>
     static Storage of() {
-        return {Allocation<T>::allocate(0), sizeof(T),
-                [](void* it) { Allocation<T>::free(it, 0); }};
+        // Only the global functions take a nullptr.
+        static constexpr std::conditional_t<allocatesItself<T>, int, std::nullptr_t> rank{};
+        return {Allocation<T>::allocate(rank), sizeof(T),
+                [](void* it) { Allocation<T>::free(it, rank); }};
     }
 
     bool contains(const void* address) const noexcept {
@@ -64,15 +78,21 @@ struct Storage {
     }
 };
 
-/// Exported, since makeRetained and the constructor may be in different shared libraries.
-class __attribute__((visibility("default"))) Construction {
+/// One makeRetained of an actor.
+class Construction {
 public:
     explicit Construction(Storage storage) noexcept
-        : _storage(storage), _outer(std::exchange(innermost, this)) {}
+        : _storage(storage), _slot(slot()), _outer(std::exchange(_slot, this)),
+          _runningActor(actorrt_actor_current()) {}
+    /// Makes nothing, and puts a reference in `kept` to each actor that new makes meanwhile.
+    explicit Construction(std::vector<Handle<actorrt_actor>>& kept) noexcept
+        : Construction(Storage()) {
+        _kept = &kept;
+    }
     Construction(const Construction&) = delete;
     Construction& operator=(const Construction&) = delete;
     ~Construction() {
-        innermost = _outer;
+        _slot = _outer;
         if (_storage.free)
             _storage.free(_storage.memory);
     }
@@ -80,33 +100,9 @@ public:
     void* memory() const noexcept { return _storage.memory; }
 
     /// Starts the actor, and leaves a reference to the caller.
-    template <class T>
-    T* finish(T* actor, actorrt_actor* handle) noexcept {
+    void finish() noexcept {
         _storage = {};
-        if (_actor.get()) {
-            actorrt_actor_start(_actor.detach());
-        } else {
-            // The constructor is in a library that hides this class, so it acted as under new.
-            actorrt_retain(handle);
-        }
-        return actor;
-    }
-
-    /// Takes the first reference, if makeRetained is making `object`. It may not be: a constructor
-    /// can make other actors with new, even before its own base.
-    static bool claim(const void* object, actorrt_actor* actor) noexcept {
-        Construction* current = innermost;
-        if (!current || current->_actor.get() || !current->_storage.contains(object))
-            return false;
-        *current->_actor.out() = actor;
-        return true;
-    }
-
-    /// For an actor whose constructor has thrown. Only a catch can tell what, so if makeRetained is
-    /// making the actor, that ends it by `fail`.
-    static void abandon(actorrt_actor* actor) noexcept {
-        if (!innermost || innermost->_actor.get() != actor)
-            actorrt_actor_abandon(actor, nullptr, nullptr);
+        actorrt_actor_start(_actor.detach());
     }
 
     /// Ends the actor, with the exception being handled as the reason. Its memory stays until the
@@ -115,24 +111,58 @@ public:
     void fail() noexcept {
         if (!_actor.get())
             return;
-        _hasFailed = true;
         actorrt_actor_end_construction(_actor.get(), currentError().get());
         actorrt_actor_abandon(_actor.get(), _storage.memory, _storage.free);
         _storage = {};
     }
 
-    /// Whether `object` is that of the actor that `fail` is ending, and so is destroyed already.
-    static bool isFailed(const void* object) noexcept {
-        return innermost && innermost->_hasFailed && innermost->_storage.contains(object);
+    /// The one whose memory has `object`, if any. There may be none while another is running: a
+    /// constructor can make other actors with new, even before its own base.
+    static Construction* of(const void* object) noexcept {
+        Construction* current = innermost();
+        return current && current->_storage.contains(object) ? current : nullptr;
+    }
+
+    /// Takes over the first reference. False if another actor in its memory was first.
+    bool claim(actorrt_actor* actor) noexcept {
+        if (_actor.get())
+            return false;
+        *_actor.out() = actor;
+        return true;
+    }
+
+    /// The actor whose constructor is running, unless a message is running inside that.
+    static actorrt_actor* currentActor() noexcept {
+        const Construction* current = innermost();
+        return current && current->_runningActor == actorrt_actor_current() ? current->_actor.get()
+                                                                            : nullptr;
+    }
+
+    static void keepIfWanted(const Handle<actorrt_actor>& actor) {
+        if (const Construction* current = innermost(); current && current->_kept)
+            current->_kept->push_back(actor);
     }
 
 private:
-    static inline thread_local Construction* innermost = nullptr;
+    /// The library has it, since a constructor may be in a shared library that hides our symbols.
+    /// Not inlined, or a coroutine might use one thread's on another.
+    [[gnu::noinline]] static void*& slot() noexcept {
+        static thread_local void** place = nullptr;
+        if (!place)
+            actorrt_construction_slot(&place);
+        return *place;
+    }
+
+    static Construction* innermost() noexcept { return static_cast<Construction*>(slot()); }
 
     Storage _storage;
-    Construction* _outer;
+    void*& _slot;
+    void* _outer;
+    actorrt_actor* _runningActor;
     Handle<actorrt_actor> _actor;
-    bool _hasFailed = false;
+    std::vector<Handle<actorrt_actor>>* _kept = nullptr;
 };
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

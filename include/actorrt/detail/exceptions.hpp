@@ -1,29 +1,20 @@
 // Exceptions on their way through the C ABI, which none may cross as itself.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/handle.hpp>
+#include <actorrt/detail/type_name.hpp>
 #include <actorrt/error.hpp>
 
 #include <cxxabi.h>
 
-#include <cstdlib>
 #include <exception>
 #include <functional>
-#include <memory>
 #include <stdexcept>
 #include <string>
-#include <typeinfo>
 
 namespace actorrt::detail {
-
-/// As source code spells it.
-inline std::string nameOf(const std::type_info* type) {
-    if (!type)
-        return "unknown";
-    const std::unique_ptr<char, void (*)(void*)> readable(
-        abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr), std::free);
-    return readable ? readable.get() : type->name();
-}
 
 /// Passes the exception being handled to `handler` as a std::exception, whatever its type.
 template <class Handler>
@@ -72,11 +63,18 @@ inline constexpr const char* exceptionTag = "std::exception_ptr";
                                 deleteContext<std::exception_ptr>, original.out());
     const std::string thrownType = nameOf(abi::__cxa_current_exception_type());
     Handle<actorrt_error> error;
+    const Error* ours = nullptr;
+    try {
+        throw;
+    } catch (const Error& it) {
+        // The caller's catch keeps it alive.
+        ours = &it;
+    } catch (...) {
+    }
     withCurrentException([&](const std::exception& exception) {
-        const auto* ours = dynamic_cast<const Error*>(&exception);
         const Status status =
             ours && ours->status() != Status::Ok ? ours->status() : Status::Failed;
-        const bool isPlain = typeid(exception) == typeid(Error);
+        const bool isPlain = thrownType == "actorrt::Error";
         actorrt_error_create(static_cast<actorrt_status>(status),
                              ours && isPlain ? ours->typeName() : thrownType.c_str(),
                              exception.what(), original.get(), error.out());
@@ -135,3 +133,5 @@ void failCallOnException(Action&& action) noexcept {
 }
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

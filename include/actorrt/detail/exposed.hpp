@@ -1,6 +1,8 @@
 // A method that is called by name, with Values for its arguments and its result.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/call.hpp>
 #include <actorrt/future.hpp>
 
@@ -82,6 +84,7 @@ private:
         } else if constexpr (!isFuture<Result>) {
             actorrt_call_return(Value(invoke()).handle());
         } else {
+            requireOwnedResult<T, (sizeof...(Params) > 0)>();
             // A coroutine may refer to its arguments after it has suspended.
             actorrt_call_attach(owned.release(), deleteContext<Arguments>);
             check(actorrt_call_return_future(asValueFuture(invoke()).handle()));
@@ -107,3 +110,5 @@ private:
 };
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // Ownership across the C ABI.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt.h>
 
 #include <utility>
@@ -56,3 +58,5 @@ void deleteContext(void* context) noexcept {
 }
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

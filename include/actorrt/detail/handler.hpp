@@ -1,6 +1,8 @@
 // A function as a callback of an event loop.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/actor.hpp>
 #include <actorrt/detail/call.hpp>
 #include <actorrt/future.hpp>
@@ -25,14 +27,36 @@ constexpr bool accepts() {
 template <class T>
 using Owning = std::conditional_t<std::is_same_v<T, std::string_view>, std::string, T>;
 
+/// The event's own data ends with the run, which a coroutine outlasts.
+template <class T>
+decltype(auto) keptWithCall(T&& argument) {
+    if constexpr (std::is_same_v<T, std::string_view>) {
+        using Text = std::pair<std::string, std::string_view>;
+        auto& [bytes, view] = keepWithCall<Text>(argument, std::string_view());
+        view = bytes;
+        return std::move(view);
+    } else {
+        return std::move(keepWithCall<T>(std::forward<T>(argument)));
+    }
+}
+
 template <class F, class... Args>
 decltype(auto) invokeHandler(F& function, [[maybe_unused]] void* actor, Args&&... args) {
-    if constexpr (std::is_member_function_pointer_v<F>) {
-        if (!actor)
-            throw Error(Status::InvalidArgument, "only an actor's event loop can call a method");
-        return invokeOn(*static_cast<Actor*>(actor), function, std::forward<Args>(args)...);
+    const auto invoke = [&](auto&&... each) -> decltype(auto) {
+        if constexpr (std::is_member_function_pointer_v<F>) {
+            if (!actor)
+                throw Error(Status::InvalidArgument,
+                            "only an actor's event loop can call a method");
+            return invokeOn(*static_cast<Actor*>(actor), function,
+                            std::forward<decltype(each)>(each)...);
+        } else {
+            return invokeLasting<F>(function, std::forward<decltype(each)>(each)...);
+        }
+    };
+    if constexpr (isFuture<decltype(invoke(std::forward<Args>(args)...))>) {
+        return invoke(keptWithCall(std::forward<Args>(args))...);
     } else {
-        return function(std::forward<Args>(args)...);
+        return invoke(std::forward<Args>(args)...);
     }
 }
 
@@ -95,3 +119,5 @@ inline const char* terminated(const std::string& text, const char* what) {
 }
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // Builds a C++ object inside a reserved message.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/future.hpp>
 
@@ -46,3 +48,5 @@ Future<T> sentOrRefused(actorrt_status status, Handle<actorrt_future> future) {
 }
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

@@ -1,6 +1,8 @@
 // How a future's result of any C++ type travels as a Value.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/tuple.hpp>
 #include <actorrt/value.hpp>
 
@@ -119,3 +121,5 @@ T decode([[maybe_unused]] const Value& value, [[maybe_unused]] bool mayMove) {
 }
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

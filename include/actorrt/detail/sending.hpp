@@ -1,6 +1,8 @@
 // Sending, for Actor and for those that send on its behalf.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt/detail/call.hpp>
 #include <actorrt/detail/message.hpp>
 #include <actorrt/future.hpp>
@@ -48,6 +50,7 @@ struct Sender {
     auto ask(F&& function, Args&&... args) const {
         using Call = CallFor<false, F, Args...>;
         using T = AnswerOf<ResultOf<Call>>;
+        requireOwnedResult<T, Call::ownsData>();
         Handle<actorrt_future> future;
         const auto commit = [&](actorrt_message* it) {
             return actorrt_message_commit_ask(it, future.out());
@@ -143,3 +146,5 @@ auto callback(actorrt_actor* actor, actorrt_site site, F function) {
 }
 
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

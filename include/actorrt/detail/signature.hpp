@@ -1,7 +1,14 @@
-// What a method or another callable takes.
+// What a method or another callable takes and gives.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <type_traits>
+
+namespace actorrt {
+template <class T>
+class Future;
+} // namespace actorrt
 
 namespace actorrt::detail {
 
@@ -48,4 +55,20 @@ template <class F, class... Args>
 using ParamsOf = std::conditional_t<std::is_void_v<typename Signature<F>::Params>,
                                     List<std::decay_t<Args>...>, typename Signature<F>::Params>;
 
+/// What a Future holds when a function that returns R answers it.
+template <class R>
+struct Answer : std::false_type {
+    using type = R;
+};
+template <class T>
+struct Answer<Future<T>> : std::true_type {
+    using type = T;
+};
+template <class R>
+using AnswerOf = typename Answer<std::decay_t<R>>::type;
+template <class R>
+inline constexpr bool isFuture = Answer<std::decay_t<R>>::value;
+
 } // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>

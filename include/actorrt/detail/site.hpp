@@ -1,6 +1,8 @@
 // Where a send comes from, for the log and for traces.
 #pragma once
 
+#include <actorrt/detail/push_macros.hpp>
+
 #include <actorrt.h>
 
 #include <cstddef>
@@ -90,3 +92,5 @@ decltype(auto) sendPresent(Send send, Args&&... args) {
         std::forward<F>(function), std::forward<A>(a), std::forward<B>(b), std::forward<C>(c),     \
         std::forward<D>(d), std::forward<E>(e), std::forward<G>(g))
 #define ACTORRT_DETAIL_PARTS std::forward<decltype(parts)>(parts)...
+
+#include <actorrt/detail/pop_macros.hpp>

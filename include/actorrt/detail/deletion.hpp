@@ -1,0 +1,114 @@
+// Freeing a RefCounted, and naming the mistakes of ownership that would corrupt the heap.
+#pragma once
+
+#include <actorrt/detail/push_macros.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+namespace actorrt::detail {
+
+/// Where a RefCounted has come from, which says what its last release may do.
+enum class Origin : std::uint8_t {
+    /// It is destroyed, and this is read from its zeroed memory.
+    Buried = 0,
+    /// Not from our operator new, or an actor that the runtime is not to delete.
+    Foreign,
+    /// From new, and never retained.
+    Fresh,
+    /// It has had a reference from the start.
+    Counted,
+    /// It has been a plain pointer, which may still be in use, or have another owner.
+    Loose,
+    /// Its constructor has thrown.
+    Failed,
+};
+
+/// For where nothing can be thrown, and going on would corrupt memory.
+[[noreturn, gnu::cold]] inline void abortFor(const char* mistake) noexcept {
+    std::fprintf(stderr, "actorrt: %s\n", mistake);
+    std::abort();
+}
+
+[[noreturn]] inline void abortForUseAfterRelease() noexcept {
+    abortFor("an actor or a RefCounted was used or deleted after its last reference or message had "
+             "gone. Keep it in a Retained, not in a plain pointer, a unique_ptr or a shared_ptr");
+}
+
+/// Tells operator delete about the object whose destructor has just run. Exported, since that
+/// destructor may be in another shared library.
+class __attribute__((visibility("default"))) Deletion {
+public:
+    /// `base` is the RefCounted in `whole`.
+    Deletion(const void* whole, const void* base, Origin origin) noexcept
+        : _whole(whole), _origin(origin), _outer(std::exchange(innermost, this)),
+          _offset(static_cast<const char*>(base) - static_cast<const char*>(whole)) {}
+    Deletion(const Deletion&) = delete;
+    Deletion& operator=(const Deletion&) = delete;
+    ~Deletion() { innermost = _outer; }
+
+    static void free(void* block, std::size_t size) noexcept {
+        const Deletion* deletion = check(block);
+        const bool isBuried = deletion && size <= maxGraveSize;
+        ::operator delete(isBuried ? bury(static_cast<char*>(block), size, deletion->_offset)
+                                   : block);
+    }
+
+    static void free(void* block, std::align_val_t alignment) noexcept {
+        check(block);
+        ::operator delete(block, alignment);
+    }
+
+private:
+    static constexpr std::size_t maxGraveSize = 16384;
+
+    static const Deletion* check(const void* block) noexcept {
+        if (!innermost || innermost->_whole != block)
+            return nullptr;
+        if (innermost->_origin == Origin::Foreign) {
+            abortFor("a RefCounted that new or makeRetained did not make has lost its last "
+                     "reference. A Retained cannot own one that is on the stack, static, a member, "
+                     "in a container, or from make_shared or make_unique");
+        }
+        return innermost;
+    }
+
+    /// Keeps the block for a while, so that a late call or delete ends in our message. Returns an
+    /// older one to free, or null.
+    static void* bury(char* block, std::size_t size, std::ptrdiff_t offset) noexcept {
+        static constexpr auto traps = [] {
+            std::array<void (*)(), 256> table{};
+            // A vtable has the type and the offsets before its functions.
+            for (std::size_t i = table.size() / 8; i < table.size(); ++i)
+                table[i] = abortForUseAfterRelease;
+            return table;
+        }();
+        static std::array<std::atomic<void*>, 128> graves{};
+        static std::atomic<std::size_t> next{0};
+
+        const auto* vtable = &traps[traps.size() / 8];
+        std::memset(block, 0, size);
+        std::memcpy(block, static_cast<const void*>(&vtable), sizeof vtable);
+        std::memcpy(block + offset, static_cast<const void*>(&vtable), sizeof vtable);
+        auto& grave = graves[next.fetch_add(1, std::memory_order_relaxed) % graves.size()];
+        return grave.exchange(block, std::memory_order_acq_rel);
+    }
+
+    static inline thread_local Deletion* innermost = nullptr;
+
+    const void* _whole;
+    Origin _origin;
+    Deletion* _outer;
+    std::ptrdiff_t _offset;
+};
+
+} // namespace actorrt::detail
+
+#include <actorrt/detail/pop_macros.hpp>
