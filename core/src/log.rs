@@ -104,7 +104,7 @@ pub fn write(level: Level, message: impl fmt::Display) {
         // What a handler itself causes goes to stderr, or it could recurse without end.
         Some(handler) if !IN_HANDLER.replace(true) => {
             races::acquire(&HANDLER);
-            may_block(|| handler(level, &line));
+            may_block(|| os::without_sigpipe(|| handler(level, &line)));
             IN_HANDLER.set(false);
         }
         _ if level >= Level::Warning => write_to_stderr(line),

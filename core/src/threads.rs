@@ -90,8 +90,9 @@ fn model() -> ThreadId {
     STARTER_ID.get().copied().filter(|_| IS_OURS.get()).unwrap_or_else(ThreadId::main)
 }
 
-/// Our own threads go by what the host's last saw, so that a stand-in starts without delay.
-fn main_thread_mask() -> SignalMask {
+/// Our own threads go by what the host's last saw, so that a stand-in starts without delay. So call
+/// it for whatever they may start the first thread of.
+pub fn main_thread_mask() -> SignalMask {
     static LAST_SEEN: PerProcess<QuietMutex<Option<SignalMask>>> =
         PerProcess::new(QuietMutex::default);
 

@@ -540,6 +540,49 @@ TEST(every_rotation_is_read_though_the_loop_was_away) {
     CHECK_CONTAINS(log.text(), "1 file(s) named");
 }
 
+TEST(a_rotated_file_is_read_after_a_rollback_or_an_unreadable_moment) {
+    obeyModes();
+    const TemporaryDirectory directory;
+    const std::string file = directory / "log";
+    put(file, "");
+    Tail tail(file);
+    settle();
+    rotate(file, "withdrawn");
+    fs::rename(file, file + ".bad");
+    fs::rename(file + ".1", file);
+    CHECK_TEXT(tail.take(), "withdrawn");
+
+    rotate(file, "b");
+    setMode(file, 0);
+    rotate(file, "c");
+    CHECK_TEXT(tail.take(), "");
+    setMode(file + ".1", 0600);
+    CHECK_TEXT(tail.await(), "bc");
+}
+
+TEST(a_file_that_is_out_of_a_followers_reach_is_logged) {
+    const Journal log = captureLog();
+    const TemporaryDirectory directory;
+    const std::string link = directory / "link", sub = directory / "sub", file = sub + "/log";
+    fs::create_directory(sub);
+    for (const char* name : {"a", "b", "c"})
+        put(directory / name, name);
+    put(file, "");
+    repoint(link, "a");
+    Tail linked(link), nested(file);
+    repoint(link, "b");
+    repoint(link, "c");
+    CHECK_TEXT(linked.take(), "c");
+    CHECK_CONTAINS(log.text(), "link\" changed too fast");
+
+    rotate(file, "unseen");
+    fs::rename(sub, sub + ".old");
+    fs::create_directory(sub);
+    put(file, "new");
+    CHECK_TEXT(nested.take(), "new");
+    CHECK_CONTAINS(log.text(), "log\" changed too fast");
+}
+
 TEST(a_follower_gets_nothing_from_before_it_began) {
     const TemporaryDirectory directory;
     const std::string file = directory / "log";

@@ -183,6 +183,33 @@ TEST(a_forked_child_keeps_no_port_connection_or_pipe) {
     CHECK_EQ(waitpid(child, nullptr, 0), child);
 }
 
+TEST(the_hosts_fork_handlers_may_use_sockets_and_locks) {
+    static std::mutex mutex;
+    const auto prepare = [] {
+        mutex.lock();
+        loop().listen("127.0.0.1", 0, echo).close();
+    };
+    const auto release = [] { mutex.unlock(); };
+    CHECK_EQ(pthread_atfork(prepare, release, release), 0);
+    loop().listen("127.0.0.1", 0, echo).close();
+    std::atomic<bool> isDone{false};
+    std::thread other([&] {
+        while (!isDone) {
+            loop().poll();
+            const std::lock_guard lock(mutex);
+            loop().bindUdp("127.0.0.1", 0, doNothing).close();
+        }
+    });
+    for (int i = 0; i < 10; ++i) {
+        const pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        CHECK_EQ(waitpid(child, nullptr, 0), child);
+    }
+    isDone = true;
+    other.join();
+}
+
 TEST(a_refused_datagram_is_logged_once) {
     const Journal log = captureLog();
     const auto udp = loop().bindUdp("127.0.0.1", 0, mustNotRun);

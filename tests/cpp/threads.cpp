@@ -146,6 +146,28 @@ TEST(threads_that_run_the_hosts_code_block_what_the_main_thread_does) {
     checkThatEachKindBlocks(blocked());
 }
 
+TEST(a_pool_whose_first_thread_the_monitor_starts_has_the_latest_mask) {
+    actorrt::delay(1ms).get();
+    blockOnly(setOf({SIGTERM}));
+    actorrt::ThreadPoolOptions options;
+    options.minThreads = 0;
+    actorrt::ThreadPool pool(options);
+    CHECK_TEXT(pool.submitAfter(5ms, blocked).get(), blocked());
+}
+
+TEST(a_log_handlers_write_to_a_broken_pipe_raises_no_signal) {
+    int ends[2], error = 0;
+    CHECK_EQ(pipe(ends), 0);
+    close(ends[0]);
+    std::signal(SIGPIPE, SIG_DFL);
+    actorrt::setLogHandler([&](actorrt::LogLevel, const std::string&) {
+        error = write(ends[1], "x", 1) < 0 ? errno : 0;
+    });
+    actorrt::writeLog(actorrt::LogLevel::Warning, "nobody reads this");
+    actorrt::setLogHandler(nullptr);
+    CHECK_EQ(error, EPIPE);
+}
+
 TEST(they_do_so_whatever_the_first_caller_blocks) {
     blockOnly(setOf({SIGUSR1}));
     const std::string expected = blocked();

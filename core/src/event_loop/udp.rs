@@ -54,6 +54,7 @@ impl Loop {
         let refusal = |cause| Error::from_system(format_args!("bind to {at}"), &cause);
         let wanted = at.numeric()?;
         let socket = os::open_socket(wanted.domain(), Type::DGRAM).map_err(refusal)?;
+        socket.hold_up_forks();
         if reuse_port {
             socket.set_reuse_port(true).map_err(refusal)?;
         }

@@ -41,6 +41,7 @@ pub fn main_thread_mask() -> Option<SignalMask> {
         // A program that waits for a signal blocks it in all its threads, so also in this one.
         let at_most = shown.with(own);
         match activity() {
+            _ if shown == own && !shown.has_reserved() => return Some(shown),
             _ if shown.is_temporary() => {}
             _ if shown == at_most => return Some(shown),
             after if after != before => {}
@@ -64,13 +65,23 @@ fn activity() -> Activity {
     let call = fs::read_to_string("/proc/self/syscall").unwrap_or_default();
     let mut fields = call.split_whitespace();
     let number = match fields.next().map(str::parse::<c_long>) {
-        None => return Activity::MayAwaitSignals,
+        None => return activity_by_kernel_function(),
         Some(Err(_)) => return Activity::Running,
         Some(Ok(number)) => number,
     };
     match SIGNAL_WAITS.iter().find(|wait| wait.0 == number) {
         Some(&(_, mask)) if fields.nth(mask) != Some("0x0") => Activity::MayAwaitSignals,
         _ => Activity::Asleep,
+    }
+}
+
+/// For a process that has given up its privileges, and so may not see its own system calls.
+fn activity_by_kernel_function() -> Activity {
+    let may_await = |name: &str| ["sig", "poll", "select"].iter().any(|it| name.contains(it));
+    match fs::read_to_string("/proc/self/wchan").as_deref() {
+        Ok("0") => Activity::Running,
+        Ok(name) if !name.is_empty() && !may_await(name) => Activity::Asleep,
+        _ => Activity::MayAwaitSignals,
     }
 }
 

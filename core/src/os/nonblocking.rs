@@ -58,6 +58,10 @@ impl Access {
                 // SAFETY: this request reads one int, and changes no other flag.
                 let set = |on: c_int| unsafe { libc::ioctl(descriptor, libc::FIONBIO, &on) };
                 let _toggling = TOGGLING.lock();
+                // SAFETY: the kernel validates the descriptor.
+                if unsafe { libc::fcntl(descriptor, libc::F_GETFL) } & libc::O_NONBLOCK != 0 {
+                    return call(descriptor);
+                }
                 set(1);
                 let result = call(descriptor);
                 set(0);

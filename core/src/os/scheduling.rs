@@ -9,7 +9,7 @@ use std::os::unix::thread::JoinHandleExt;
 use std::thread::{self, JoinHandle};
 use std::{mem, process};
 
-use super::{checked, thread_id, with_signals_blocked};
+use super::{checked, thread_id};
 
 /// The most that a kernel can be built for. A `cpu_set_t` holds only 1024.
 const MAX_CPUS: usize = 8192;
@@ -56,7 +56,7 @@ impl Affinity {
     }
 
     fn set(&self, thread: libc::pthread_t) {
-        // SAFETY: both callers keep the thread from being freed, and it reads only the array.
+        // SAFETY: the callers keep the thread from being freed, and it reads only the array.
         unsafe {
             libc::pthread_setaffinity_np(thread, size_of_val(&self.0), self.0.as_ptr().cast())
         };
@@ -68,14 +68,14 @@ pub fn available_cpus(model: ThreadId) -> usize {
     let of_calling_thread = || thread::available_parallelism().map_or(1, NonZero::get);
     let Some(affinity) = Affinity::to_restore(model) else { return of_calling_thread() };
     // The standard library tells the quota only together with the caller's own affinity.
-    let without_quota = affinity.count();
-    let ask = move || {
-        // SAFETY: no preconditions.
-        affinity.set(unsafe { libc::pthread_self() });
-        of_calling_thread()
-    };
-    let asker = with_signals_blocked(|| thread::Builder::new().spawn(ask));
-    asker.ok().and_then(|asker| asker.join().ok()).unwrap_or(without_quota)
+    // Another thread could not ask for it: in a static initializer, that would wait for the loader.
+    let Some(own) = Affinity::of(ThreadId::current()) else { return affinity.count() };
+    // SAFETY: no preconditions.
+    let thread = unsafe { libc::pthread_self() };
+    affinity.set(thread);
+    let count = of_calling_thread();
+    own.set(thread);
+    count
 }
 
 /// A scheduling policy, with its real-time priority, and a nice value.

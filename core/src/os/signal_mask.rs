@@ -1,7 +1,7 @@
 //! Which signals a thread blocks.
 
 use std::ffi::c_int;
-use std::{io, mem, ptr};
+use std::{mem, ptr};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGPIPE, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP};
 
@@ -41,7 +41,11 @@ impl SignalMask {
 
     /// Whether a thread has it only while the C library, or this one, starts a thread or a program.
     pub(super) fn is_temporary(self) -> bool {
-        self.0 & Self::of(RESERVED).0 != 0 || self == Self::asynchronous()
+        self.has_reserved() || self == Self::asynchronous()
+    }
+
+    pub(super) fn has_reserved(self) -> bool {
+        self.0 & Self::of(RESERVED).0 != 0
     }
 
     fn to_set(self) -> libc::sigset_t {
@@ -89,7 +93,7 @@ pub fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
 
 /// Runs a write to what may be a pipe, and takes back the SIGPIPE that it raises. It blocks no other
 /// signal, since the write may never end.
-pub fn without_sigpipe<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub fn without_sigpipe<T>(write: impl FnOnce() -> T) -> T {
     let pipe = SignalMask::of([SIGPIPE]).to_set();
     let was_blocked = has(&change(libc::SIG_BLOCK, &pipe), SIGPIPE);
     let host_has_one = was_blocked && is_pending(SIGPIPE);

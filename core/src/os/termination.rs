@@ -126,7 +126,7 @@ pub fn flush_stdout() {
         static stdout: *mut libc::FILE;
     }
     // SAFETY: libc keeps the stream for as long as the process lives.
-    unsafe { libc::fflush(stdout) };
+    super::without_sigpipe(|| unsafe { libc::fflush(stdout) });
 }
 
 /// Takes the default action of `signal`.

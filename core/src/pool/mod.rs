@@ -77,6 +77,7 @@ impl Pool {
         shutdown::admit_work()?;
         shutdown::prepare();
         MONITOR.start()?;
+        crate::threads::main_thread_mask();
         let crew = Crew::new(settings, options, is_private);
         let listing = ending::Listing::new(&crew);
         crew.lock().listing = Some(listing);

@@ -14,7 +14,7 @@ use crate::event_loop::source::{Courier, Owned, Source};
 use crate::event_loop::{Event, Handler, Loop, Watcher};
 use crate::handle::Ref;
 use crate::log::warning;
-use crate::os::Notice;
+use crate::os::{Notice, NoticeKind};
 use crate::sync::Mutex;
 
 struct Follower {
@@ -60,8 +60,15 @@ impl Loop {
 impl Hearer for Follower {
     fn hear(&self, notice: &Notice) {
         if let Some(State { location: Some(location), files, .. }) = &mut *self.state.lock() {
-            files.hear(notice, location.route.end.as_ref());
+            files.hear(notice, &location.route);
+            let is_at_home = |location: &Location| {
+                location.route.end.as_ref().is_some_and(|end| end.lease.covers(notice))
+            };
+            let is_rotation = notice.kind == NoticeKind::Vanished && notice.entry.is_some();
+            let was_at_home = is_at_home(location);
             location.hear(notice);
+            // The directory has been replaced since, so what came to the name there is not tracked.
+            files.is_unsure |= is_rotation && was_at_home && !is_at_home(location);
         }
     }
 
@@ -74,11 +81,14 @@ impl Hearer for Follower {
         let trouble =
             if let Trouble::None = files.trouble { &location.trouble } else { &files.trouble };
         let (failure, missed) = (retry.plan(&self.port, trouble), mem::take(&mut files.missed));
+        let may_have_missed = mem::take(&mut files.may_have_missed);
         drop(guard);
         let path = &self.path;
         failure.inspect(|cause| warning!("cannot follow {path:?}, and will keep trying: {cause}"));
         if missed > 0 {
             warning!("{missed} file(s) named {path:?} came and went before they could be read");
+        } else if may_have_missed {
+            warning!("{path:?} changed too fast to follow: a file in between may have been missed");
         }
         self.port.notify();
         wants_more

@@ -7,16 +7,20 @@
 use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::time::Duration;
 use std::{io, mem};
 
 use super::location::{Identity, Location, identity};
 use super::reader::{self, Chunk, Reader};
 use super::retry::Trouble;
-use super::route::{Entry, is_absence};
-use crate::os::{Notice, NoticeKind};
+use super::route::{Entry, Route, is_absence};
+use crate::clock::Instant;
+use crate::os::{Notice, NoticeKind, Scope};
 
 /// How many files it may be behind. Each takes a descriptor, and may keep a deleted file's space.
 const MAX_BEHIND: usize = 128;
+/// How long the later files wait for a rotated one that cannot be opened.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Succession {
@@ -29,7 +33,16 @@ pub struct Succession {
     phase: Phase,
     /// How many came and went unread, since that was last logged.
     pub missed: usize,
-    /// Why the file that has the name is not open.
+    /// Whether others may have, since that was last logged.
+    pub may_have_missed: bool,
+    /// Whether the notices were lost or ambiguous, since the names were last settled.
+    pub is_unsure: bool,
+    /// Whether a link on the way has been re-pointed since then.
+    is_repointed: bool,
+    /// Whether it has heard the notices that were waiting when it began.
+    has_caught_up: bool,
+    stuck_since: Option<Instant>,
+    /// Why a file that has or had the name is not open.
     pub trouble: Trouble,
 }
 
@@ -55,6 +68,7 @@ type Candidate = (Identity, Option<Reader>);
 impl Succession {
     pub fn start(location: &Location, at_end: bool) -> io::Result<Self> {
         let first = unless_absent(Reader::open(&location.path, &location.lessee, at_end))?;
+        location.lessee.ask_to_catch_up();
         Ok(Self {
             is_named: first.is_some(),
             readers: first.into_iter().collect(),
@@ -66,11 +80,21 @@ impl Succession {
         self.phase = Phase::Stale;
     }
 
-    /// `home` is where the name was before this notice.
-    pub fn hear(&mut self, notice: &Notice, home: Option<&Entry>) {
+    /// `route` is as it was before this notice.
+    pub fn hear(&mut self, notice: &Notice, route: &Route) {
+        let home = route.end.as_ref();
+        let is_on_the_way =
+            || route.covers(notice) && !home.is_some_and(|it| it.lease.covers(notice));
+        if matches!(notice.kind, NoticeKind::Appeared) && is_on_the_way() {
+            // A notice does not say where a link pointed in between.
+            self.is_unsure |= mem::replace(&mut self.is_repointed, true);
+        }
         match (notice.kind, &notice.entry) {
             (NoticeKind::Written, _) => return,
-            (NoticeKind::Overflow, _) => self.arrivals.clear(),
+            (NoticeKind::Overflow, _) => {
+                self.arrivals.clear();
+                self.is_unsure = true;
+            }
             (NoticeKind::Vanished, Some(_)) => {
                 let gone = self.arrivals.iter_mut().filter(|it| it.at.lease.covers(notice));
                 gone.for_each(|arrival| arrival.has_left = true);
@@ -103,19 +127,38 @@ impl Succession {
     pub fn catch_up(&mut self, location: &Location) -> bool {
         match mem::take(&mut self.phase) {
             Phase::Settled => {}
-            Phase::Stale => match unless_absent(self.find(&location.path, location)) {
-                Ok(named) => {
-                    let find = |it: &Arrival| {
-                        let name = it.at.lease.entry().filter(|_| !it.has_left)?;
-                        self.find(&it.at.directory.join(name), location).ok()
-                    };
-                    self.phase = Phase::Opened(self.arrivals.iter().map(find).collect(), named);
-                }
+            Phase::Stale => match self.open_all(location) {
+                Ok(opened) => self.phase = opened,
                 Err(cause) => (self.trouble, self.is_named) = (Trouble::Failure(cause), false),
             },
             Phase::Opened(arrivals, named) => self.admit(arrivals, named),
         }
-        !matches!(self.phase, Phase::Settled)
+        let is_settled = matches!(self.phase, Phase::Settled);
+        self.has_caught_up |= is_settled;
+        !is_settled
+    }
+
+    fn open_all(&mut self, location: &Location) -> io::Result<Phase> {
+        let named = unless_absent(self.find(&location.path, location))?;
+        let is_patient = self.stuck_since.is_none_or(|it| Instant::now().since(it) < PATIENCE);
+        let find = |arrival| match unless_absent(self.find_arrival(arrival, location)) {
+            Err(cause) if is_patient && cause.kind() != io::ErrorKind::InvalidInput => Err(cause),
+            found => Ok(found.ok().flatten()),
+        };
+        let arrivals = self.arrivals.iter().map(find).collect::<io::Result<_>>();
+        if arrivals.is_err() {
+            self.stuck_since.get_or_insert_with(Instant::now);
+        }
+        Ok(Phase::Opened(arrivals?, named))
+    }
+
+    fn find_arrival(&self, arrival: &Arrival, location: &Location) -> io::Result<Candidate> {
+        let Entry { directory, lease } = &arrival.at;
+        // Another directory may have that path by now.
+        let now = location.lessee.lease(directory, Scope::Directory);
+        let has_moved = now.is_ok_and(|now| now.watch != lease.watch);
+        let name = lease.entry().filter(|_| !arrival.has_left && !has_moved);
+        self.find(&directory.join(name.ok_or(io::ErrorKind::NotFound)?), location)
     }
 
     fn find(&self, path: &Path, location: &Location) -> io::Result<Candidate> {
@@ -128,15 +171,17 @@ impl Succession {
 
     fn admit(&mut self, mut arrivals: Vec<Option<Candidate>>, named: Option<Candidate>) {
         self.arrivals.clear();
-        self.trouble = Trouble::None;
+        (self.trouble, self.stuck_since, self.is_repointed) = (Trouble::None, None, false);
         // A watch that is shared may have had notices waiting from before the follower began.
         let newest = self.readers.back().map(|reader| reader.identity);
         let known =
             arrivals.iter().position(|it| it.as_ref().is_some_and(|it| Some(it.0) == newest));
-        arrivals.drain(..known.unwrap_or(0));
+        arrivals.drain(..known.filter(|_| !self.has_caught_up).unwrap_or(0));
         self.missed += arrivals.iter().filter(|it| it.is_none()).count();
 
         let holder = named.as_ref().map(|it| it.0);
+        self.may_have_missed |=
+            mem::take(&mut self.is_unsure) && holder.is_some() && holder != newest;
         for (identity, opened) in arrivals.into_iter().flatten().chain(named) {
             let place = self.readers.iter().position(|reader| reader.identity == identity);
             let reader = place.and_then(|place| self.readers.remove(place)).or(opened);
