@@ -54,6 +54,8 @@ SHAPES = (
     _shape("py-exclusive", 500),
     _shape("py-done-callbacks", 2_000),
     _shape("py-templates", 2_000),
+    _shape("py-equal-objects", 2_000),
+    _shape("py-base-classes", 500),
     _shape("py-shared-lists", 5),
     _shape("py-cyclic-list", 100_000),
 )

@@ -177,7 +177,7 @@ typedef enum actorrt_growth {
     ACTORRT_GROW_WHEN_FULL = 1,
 } actorrt_growth;
 
-// What a field is. Only a template can have the last two.
+// What a field is. Only a template can have the last three.
 typedef enum actorrt_field_kind {
     // `value`, which may be of any kind.
     ACTORRT_FIELD_VALUE = 0,
@@ -190,6 +190,9 @@ typedef enum actorrt_field_kind {
     ACTORRT_FIELD_FORMAL = 3,
     // It matches any field.
     ACTORRT_FIELD_ANY = 4,
+    // It matches any keyed value that has, among its classes, the object of the opaque `value`. If
+    // `formal` is ACTORRT_VALUE_HANDLE, it also matches any handle that has no classes.
+    ACTORRT_FIELD_CLASS = 5,
 } actorrt_field_kind;
 
 // Which tuple a get or a query finds.
@@ -1172,12 +1175,29 @@ enum actorrt_status actorrt_value_create_instance(const char *type_name,
                                                   actorrt_callback drop,
                                                   struct actorrt_value **value);
 
+// Makes a keyed value: a host's object that a space can match by its contents and its classes,
+// without calling the host. It retains the three values, none of which may be keyed.
+//
+// `object` is opaque. Every function reads and compares the new value as `readable`, or as `object`
+// if that is NULL. With an opaque `key` it instead equals the values of its kind that have that key.
+// `classes` are `count` addresses for ACTORRT_FIELD_CLASS, which `object` keeps from being reused.
+enum actorrt_status actorrt_value_create_keyed(struct actorrt_value *object,
+                                               struct actorrt_value *readable,
+                                               struct actorrt_value *key,
+                                               const void *const *classes,
+                                               size_t count,
+                                               struct actorrt_value **value);
+
+// The `object` of a keyed value, which is borrowed. For any other value it is NULL.
+enum actorrt_status actorrt_value_object(struct actorrt_value *value,
+                                         struct actorrt_value **result);
+
 // What kind of value it is.
 enum actorrt_status actorrt_value_kind_of(struct actorrt_value *value,
                                           enum actorrt_value_kind *result);
 
 // Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
-// matter, and a handle or an opaque object equals only itself.
+// matter, and a handle or an opaque object equals only itself, unless it is keyed.
 enum actorrt_status actorrt_value_equals(struct actorrt_value *value,
                                          struct actorrt_value *other,
                                          bool *result);

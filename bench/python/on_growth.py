@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import datetime
 import functools
 import gc
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import actorrt
 from harness import main
@@ -86,6 +87,33 @@ def templates(size: int) -> float:
     return cpu_milliseconds(job)
 
 
+def find_each(fields: Sequence[object], templates: Sequence[object]) -> float:
+    """Each template finds its own field, newest first: as a waiter, and then among them all."""
+    space = actorrt.SequentialSpace()
+
+    def job() -> None:
+        waits = [space.query_async("key", template) for template in reversed(templates)]
+        for field in fields:
+            space.put("key", field)
+        actorrt.when_all(waits).result()
+        for template in reversed(templates):
+            space.get("key", template, timeout=0)
+
+    return cpu_milliseconds(job)
+
+
+def equal_objects(size: int) -> float:
+    def days() -> list[datetime.date]:
+        return [datetime.date.fromordinal(number + 1) for number in range(size)]
+
+    return find_each(days(), days())
+
+
+def base_classes(size: int) -> float:
+    bases = [type("Base", (Exception,), {}) for _ in range(size)]
+    return find_each([type("Derived", (base,), {})() for base in bases], bases)
+
+
 def shared_lists(levels: int) -> float:
     space = actorrt.SequentialSpace()
     shared: list[object] = [1]
@@ -122,6 +150,8 @@ if __name__ == "__main__":
             "py-exclusive": exclusive,
             "py-done-callbacks": done_callbacks,
             "py-templates": templates,
+            "py-equal-objects": equal_objects,
+            "py-base-classes": base_classes,
             "py-shared-lists": shared_lists,
             "py-cyclic-list": cyclic_list,
         },

@@ -90,7 +90,9 @@ unsafe fn search<T>(
         space::check_length(count)?;
         let mut template = SmallVec::<[Pattern; 8]>::new();
         for field in array(fields, count, "fields")? {
-            template.push(field.to_pattern()?);
+            let pattern = field.to_pattern()?;
+            space::check_pattern(&pattern)?;
+            template.push(pattern);
         }
         output.set(find(space, &template)?)
     })

@@ -12,7 +12,7 @@ use crate::boundary::{array, choice, text};
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, actorrt_value_kind, create, get, give_value, take_value};
 
-/// What a field is. Only a template can have the last two.
+/// What a field is. Only a template can have the last three.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum actorrt_field_kind {
@@ -27,6 +27,9 @@ pub enum actorrt_field_kind {
     ACTORRT_FIELD_FORMAL = 3,
     /// It matches any field.
     ACTORRT_FIELD_ANY = 4,
+    /// It matches any keyed value that has, among its classes, the object of the opaque `value`. If
+    /// `formal` is ACTORRT_VALUE_HANDLE, it also matches any handle that has no classes.
+    ACTORRT_FIELD_CLASS = 5,
 }
 
 /// One field of a tuple or a template. Only the members that its kind names are read, and only
@@ -52,6 +55,7 @@ impl actorrt_field {
             ACTORRT_FIELD_STRING,
             ACTORRT_FIELD_FORMAL,
             ACTORRT_FIELD_ANY,
+            ACTORRT_FIELD_CLASS,
         ];
         Ok(Pattern::Actual(match choice(self.kind, KINDS, "field.kind")? {
             ACTORRT_FIELD_VALUE => Field::of(&take_value(self.value, "field.value")?),
@@ -61,16 +65,27 @@ impl actorrt_field {
             }
             ACTORRT_FIELD_FORMAL => return self.to_formal(),
             ACTORRT_FIELD_ANY => return Ok(Pattern::Any),
+            ACTORRT_FIELD_CLASS => return self.to_class(),
         }))
     }
 
     #[inline(always)]
-    unsafe fn to_formal(&self) -> Result<Pattern> {
+    unsafe fn formal_kind(&self) -> Result<ValueKind> {
         use ValueKind::*;
         const KINDS: &[ValueKind] =
             &[Nil, Bool, Int, Double, String, Bytes, List, Map, Handle, Opaque];
-        Ok(match choice(self.formal, KINDS, "field.formal")? {
-            Opaque => {
+        choice(self.formal, KINDS, "field.formal")
+    }
+
+    unsafe fn to_class(&self) -> Result<Pattern> {
+        let is_of_handles = self.formal_kind()? == ValueKind::Handle;
+        Pattern::class(take_value(self.value, "field.value")?, is_of_handles)
+    }
+
+    #[inline(always)]
+    unsafe fn to_formal(&self) -> Result<Pattern> {
+        Ok(match self.formal_kind()? {
+            ValueKind::Opaque => {
                 let (name, class) =
                     (text(self.text, "field.text")?, take_value(self.value, "field.value")?);
                 Pattern::Instance(Box::new((name.into(), class)))

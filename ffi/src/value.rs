@@ -219,6 +219,40 @@ pub unsafe extern "C" fn actorrt_value_create_instance(
     })
 }
 
+/// Makes a keyed value: a host's object that a space can match by its contents and its classes,
+/// without calling the host. It retains the three values, none of which may be keyed.
+///
+/// `object` is opaque. Every function reads and compares the new value as `readable`, or as `object`
+/// if that is NULL. With an opaque `key` it instead equals the values of its kind that have that key.
+/// `classes` are `count` addresses for ACTORRT_FIELD_CLASS, which `object` keeps from being reused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_create_keyed(
+    object: *mut actorrt_value,
+    readable: *mut actorrt_value,
+    key: *mut actorrt_value,
+    classes: *const *const c_void,
+    count: usize,
+    value: *mut *mut actorrt_value,
+) -> actorrt_status {
+    create(value, || {
+        Value::keyed(
+            take_value(object, "object")?,
+            take_value(readable, "readable")?,
+            take_value(key, "key")?,
+            array(classes, count, "classes")?.iter().map(|class| class.addr()),
+        )
+    })
+}
+
+/// The `object` of a keyed value, which is borrowed. For any other value it is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_value_object(
+    value: *mut actorrt_value,
+    result: *mut *mut actorrt_value,
+) -> actorrt_status {
+    get(value, result, |value| Ok(value.object().map_or(ptr::null_mut(), lend_value)))
+}
+
 /// What kind of value it is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_value_kind_of(
@@ -243,7 +277,7 @@ pub unsafe extern "C" fn actorrt_value_kind_of(
 }
 
 /// Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
-/// matter, and a handle or an opaque object equals only itself.
+/// matter, and a handle or an opaque object equals only itself, unless it is keyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_value_equals(
     value: *mut actorrt_value,

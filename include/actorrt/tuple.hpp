@@ -115,6 +115,9 @@ private:
         field.kind = ACTORRT_FIELD_FORMAL;
         field.formal = kindOf<Plain>();
         if constexpr (kindOf<Plain>() == ACTORRT_VALUE_OPAQUE) {
+            static_assert(
+                std::is_move_constructible_v<Plain>,
+                "actorrt: this formal could never match, since no field can have its type");
             field.text = opaqueName<Plain>();
             field.value = nullptr;
         }

@@ -258,3 +258,65 @@ TEST(the_formal_of_an_instance_needs_both_its_name_and_its_type) {
     actorrt_release(type);
     actorrt_release(other_type);
 }
+
+/// Addresses, for objects, keys and classes.
+static char things[3];
+
+static actorrt_value* thing(size_t index) {
+    actorrt_value* value = NULL;
+    CHECK_OK(actorrt_value_create_opaque("thing", &things[index], NULL, &value));
+    return value;
+}
+
+/// Whether a tuple of `value` matches the template, with and without an index.
+static bool is_match(actorrt_value* value, const actorrt_field* fields, size_t count) {
+    actorrt_space* space = make_space(ACTORRT_SPACE_SEQUENTIAL, 0);
+    actorrt_value *scanned = NULL, *indexed = NULL;
+    CHECK_OK(actorrt_space_put(space, FIELDS(VALUE(value)), 0));
+    CHECK_OK(actorrt_space_queryp(space, fields, count, &scanned));
+    for (int i = 0; i < 40; ++i)
+        CHECK_OK(actorrt_space_put(space, NULL, 0, 0));
+    CHECK_OK(actorrt_space_queryp(space, fields, count, &indexed));
+    CHECK(scanned == indexed);
+    const bool is_found = scanned != NULL;
+    actorrt_release(scanned);
+    actorrt_release(indexed);
+    actorrt_release(space);
+    return is_found;
+}
+
+#define CLASS(it, of) {.kind = ACTORRT_FIELD_CLASS, .formal = (of), .value = (it)}
+
+TEST(a_keyed_value_reads_as_another_and_has_classes) {
+    const void* const classes[] = {&things[1], &things[1]};
+    actorrt_value *object = thing(0), *base = thing(1), *seven = integer(7), *keyed, *carried;
+    CHECK_OK(actorrt_value_create_keyed(object, seven, NULL, classes, 2, &keyed));
+    CHECK_EQ(int_of(keyed), 7);
+    CHECK_OK(actorrt_value_object(keyed, &carried));
+    CHECK(carried == object);
+    CHECK_OK(actorrt_value_object(seven, &carried));
+    CHECK(carried == NULL);
+
+    CHECK(is_match(keyed, FIELDS(INT(7))) && is_match(seven, FIELDS(VALUE(keyed))));
+    CHECK(is_match(keyed, FIELDS(FORMAL(ACTORRT_VALUE_INT))) && !is_match(keyed, FIELDS(INT(8))));
+    CHECK(is_match(keyed, FIELDS(CLASS(base, ACTORRT_VALUE_OPAQUE))));
+    CHECK(!is_match(keyed, FIELDS(CLASS(object, ACTORRT_VALUE_OPAQUE))));
+    CHECK(!is_match(seven, FIELDS(CLASS(base, ACTORRT_VALUE_HANDLE))));
+    actorrt_release(keyed);
+    actorrt_release(seven);
+    actorrt_release(base);
+    actorrt_release(object);
+}
+
+TEST(values_of_one_kind_and_one_key_are_equal) {
+    actorrt_value *first = thing(0), *second = thing(1), *key = thing(2), *seven = integer(7);
+    actorrt_value *one, *twin, *number;
+    CHECK_OK(actorrt_value_create_keyed(first, NULL, key, NULL, 0, &one));
+    CHECK_OK(actorrt_value_create_keyed(second, NULL, key, NULL, 0, &twin));
+    CHECK_OK(actorrt_value_create_keyed(first, seven, key, NULL, 0, &number));
+    CHECK(is_match(one, FIELDS(VALUE(twin))) && !is_match(one, FIELDS(VALUE(first))));
+    CHECK(!is_match(number, FIELDS(VALUE(one))) && !is_match(number, FIELDS(INT(7))));
+    actorrt_value* const all[] = {first, second, key, seven, one, twin, number};
+    for (size_t i = 0; i < sizeof all / sizeof all[0]; ++i)
+        actorrt_release(all[i]);
+}

@@ -101,7 +101,7 @@ TEST(bad_fields_are_refused) {
     check_all_refuse("`fields`", space, NULL, 1);
     check_all_refuse("1024", space, nils, 1025);
     check_all_refuse("1024", space, nils, SIZE_MAX);
-    check_field_is_refused("field.kind", (actorrt_field){.kind = (actorrt_field_kind)5});
+    check_field_is_refused("field.kind", (actorrt_field){.kind = (actorrt_field_kind)6});
     check_field_is_refused("field.value", (actorrt_field){.value = (actorrt_value*)space});
 
     actorrt_field text = {.kind = ACTORRT_FIELD_STRING, .size = 1};
@@ -113,6 +113,11 @@ TEST(bad_fields_are_refused) {
     check_field_is_refused("field.formal", formal);
     formal.formal = ACTORRT_VALUE_OPAQUE;
     check_field_is_refused("field.text", formal);
+
+    actorrt_field of_class = {.kind = ACTORRT_FIELD_CLASS};
+    check_field_is_refused("`field.value` is nil, not an opaque object", of_class);
+    of_class.formal = (actorrt_value_kind)10;
+    check_field_is_refused("field.formal", of_class);
     tear_down();
 }
 
@@ -126,7 +131,7 @@ TEST(only_a_template_can_have_a_pattern) {
     tear_down();
 }
 
-TEST(the_deepest_tuple_that_is_accepted_can_still_be_listed) {
+TEST(the_deepest_tuple_can_still_be_listed_and_no_template_is_deeper) {
     actorrt_field field = {.kind = ACTORRT_FIELD_VALUE};
     actorrt_value* tuples = NULL;
     set_up();
@@ -136,7 +141,7 @@ TEST(the_deepest_tuple_that_is_accepted_can_still_be_listed) {
         CHECK_OK(actorrt_value_item(tuples, 0, &field.value));
         actorrt_release(tuples);
     }
-    check_puts_refuse("nest", space, &field, 1);
+    check_all_refuse("nest", space, &field, 1);
     actorrt_release(field.value);
     tear_down();
 }
@@ -173,5 +178,24 @@ TEST(tuple_and_instance_values_refuse_bad_arguments) {
     CHECK_REFUSED("`value`",
                   actorrt_value_create_instance("A", number, context(), probe_drop, NULL));
     actorrt_release(tuple);
+    tear_down();
+}
+
+TEST(keyed_values_refuse_bad_arguments) {
+    actorrt_value *object = NULL, *keyed = NULL;
+    set_up();
+    CHECK_OK(actorrt_value_create_opaque("A", &out, NULL, &object));
+    CHECK_OK(actorrt_value_create_keyed(object, NULL, NULL, NULL, 0, &keyed));
+    CHECK_REFUSED("`object`", actorrt_value_create_keyed(NULL, NULL, NULL, NULL, 0, &out.value));
+    CHECK_REFUSED("`object`", actorrt_value_create_keyed(keyed, NULL, NULL, NULL, 0, &out.value));
+    CHECK_REFUSED("`readable`",
+                  actorrt_value_create_keyed(object, keyed, NULL, NULL, 0, &out.value));
+    CHECK_REFUSED("`key`", actorrt_value_create_keyed(object, NULL, number, NULL, 0, &out.value));
+    CHECK_REFUSED("`classes`", actorrt_value_create_keyed(object, NULL, NULL, NULL, 1, &out.value));
+    CHECK_REFUSED("`value`", actorrt_value_create_keyed(object, NULL, NULL, NULL, 0, NULL));
+    CHECK_REFUSED("`value`", actorrt_value_object((actorrt_value*)space, &out.value));
+    CHECK_REFUSED("`result`", actorrt_value_object(keyed, NULL));
+    actorrt_release(keyed);
+    actorrt_release(object);
     tear_down();
 }

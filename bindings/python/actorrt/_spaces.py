@@ -9,7 +9,7 @@ from ._native import Space
 S = TypeVar("S", bound="_Strategy")
 
 ANY: Final[Any] = _native.Wildcard()
-"""In a template, it matches any field."""
+"""In a template, it matches any field, as `object` does."""
 
 
 class _Strategy(Space):

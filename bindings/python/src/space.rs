@@ -18,8 +18,9 @@ use crate::{gate, sys};
 
 /// Holds tuples, which are found by their contents. It is the base of the five strategies.
 ///
-/// A template is a call's arguments. A class there matches any field of that type, `ANY` matches any
-/// field, and anything else an equal one. A wait that raises has taken nothing.
+/// A template is a call's arguments. A class there matches its instances and those of its
+/// subclasses, `ANY` or `object` matches any field, and anything else an equal one. A wait that raises
+/// has taken nothing.
 #[pyclass(frozen, subclass, weakref, module = "actorrt")]
 pub struct Space(pub Handle<sys::actorrt_space>);
 

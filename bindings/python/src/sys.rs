@@ -73,6 +73,7 @@ pub const ACTORRT_FIELD_INT: actorrt_field_kind = 1;
 pub const ACTORRT_FIELD_STRING: actorrt_field_kind = 2;
 pub const ACTORRT_FIELD_FORMAL: actorrt_field_kind = 3;
 pub const ACTORRT_FIELD_ANY: actorrt_field_kind = 4;
+pub const ACTORRT_FIELD_CLASS: actorrt_field_kind = 5;
 pub type actorrt_field_kind = u32;
 pub const ACTORRT_SPACE_SEQUENTIAL: actorrt_retrieval = 0;
 pub const ACTORRT_SPACE_QUEUE: actorrt_retrieval = 1;
@@ -877,6 +878,18 @@ unsafe extern "C" {
         object: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
         value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_create_keyed(
+        object: *mut actorrt_value,
+        readable: *mut actorrt_value,
+        key: *mut actorrt_value,
+        classes: *const *const ::std::os::raw::c_void,
+        count: usize,
+        value: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_value_object(
+        value: *mut actorrt_value,
+        result: *mut *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_value_kind_of(
         value: *mut actorrt_value,

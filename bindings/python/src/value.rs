@@ -1,9 +1,13 @@
 //! Python objects as the runtime's values: wrapped as they are for Python, and copied for others.
 
+mod intern;
+mod keyed;
+
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ptr;
 
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{
     PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple,
@@ -11,13 +15,15 @@ use pyo3::types::{
 use pyo3::{IntoPyObjectExt, PyTypeInfo};
 
 use crate::error::invalid;
-use crate::native::{self, Handle, get, make, run};
+use crate::helpers::helpers;
+use crate::native::{self, Failure, Handle, get, make, run};
 use crate::proxy::Proxy;
 use crate::resident::Resident;
-use crate::shim::Object;
+use crate::shim::{self, Object};
 use crate::space::Space;
 use crate::template::{Template, Wildcard};
 use crate::{held, sys};
+use keyed::Description;
 
 pub type Value = Handle<sys::actorrt_value>;
 /// Borrowed.
@@ -27,7 +33,7 @@ pub const OBJECT: &CStr = c"python object";
 /// The library's own limit.
 const MAX_DEPTH: usize = 64;
 /// Text up to this length is copied again sooner than it is looked up.
-const SHORT: usize = 256;
+pub const SHORT: usize = 256;
 
 /// A value that is another language's own, and that Python can only pass on.
 #[pyclass(frozen, module = "actorrt")]
@@ -51,15 +57,6 @@ pub fn list(items: &[Value]) -> native::Result<Value> {
     make!(actorrt_value_create_list(items.as_ptr().cast(), items.len()))
 }
 
-/// Like `wrap`, with its class, which a template may ask for.
-fn wrap_instance(object: &Object<'_>) -> native::Result<Value> {
-    if object.is_none() {
-        return Ok(Value::default());
-    }
-    let (class, data) = (wrap(&object.get_type())?, held::into_data(object));
-    make!(actorrt_value_create_instance(OBJECT.as_ptr(), class.get(), data, Some(held::drop_data)))
-}
-
 /// What a copy is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Use {
@@ -67,11 +64,41 @@ enum Use {
     Call,
     /// Python may get it back from a space, and expects the type that it put.
     Field,
+    /// As a field, and what was meant as a pattern is refused.
+    Template,
+}
+
+/// Why an object has no value.
+enum Refusal {
+    /// It breaks a limit of the library's values. Inside a subclass's instance that is no error.
+    Limit(PyErr),
+    Other(PyErr),
+}
+
+type Exported = Result<Value, Refusal>;
+
+impl From<PyErr> for Refusal {
+    fn from(error: PyErr) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        let is_limit = failure.status == sys::ACTORRT_INVALID_ARGUMENT;
+        if is_limit { Self::Limit(failure.into()) } else { Self::Other(failure.into()) }
+    }
+}
+
+impl From<Refusal> for PyErr {
+    fn from((Refusal::Limit(error) | Refusal::Other(error)): Refusal) -> Self {
+        error
+    }
 }
 
 /// What every language can read is copied. Anything else is wrapped.
 pub fn export(object: &Object<'_>) -> PyResult<Value> {
-    Exporter { purpose: Use::Call, copies: BTreeMap::new() }.export(object, 0)
+    Ok(Exporter { purpose: Use::Call, copies: BTreeMap::new() }.export(object, 0)?)
 }
 
 /// It copies each large part once, however many places hold it, and the copies share it too.
@@ -85,25 +112,26 @@ fn as_plain<'a, 'py, T: PyTypeInfo>(
     object: &'a Object<'py>,
     purpose: Use,
 ) -> Option<&'a Bound<'py, T>> {
-    if purpose == Use::Field { object.cast_exact().ok() } else { object.cast().ok() }
+    if purpose == Use::Call { object.cast().ok() } else { object.cast_exact().ok() }
 }
 
 impl<'py> Exporter<'py> {
-    /// For the fields of one tuple or template.
-    pub fn for_fields() -> Self {
+    /// For the fields of one tuple.
+    pub fn for_tuple() -> Self {
         Self { purpose: Use::Field, copies: BTreeMap::new() }
     }
 
+    /// For the values of one template.
+    pub fn for_template() -> Self {
+        Self { purpose: Use::Template, copies: BTreeMap::new() }
+    }
+
     pub fn export_field(&mut self, object: &Object<'py>) -> PyResult<Value> {
-        self.export(object, 1)
+        Ok(self.export(object, 1)?)
     }
 
     /// The copy of a large `object`, which `copy` makes unless there is one.
-    fn once(
-        &mut self,
-        object: &Object<'py>,
-        copy: impl FnOnce(&mut Self) -> PyResult<Value>,
-    ) -> PyResult<Value> {
+    fn once(&mut self, object: &Object<'py>, copy: impl FnOnce(&mut Self) -> Exported) -> Exported {
         let address = object.as_ptr().addr();
         if let Some((_, known)) = self.copies.get(&address) {
             let endless =
@@ -121,7 +149,7 @@ impl<'py> Exporter<'py> {
         object: &Object<'py>,
         size: usize,
         copy: impl FnOnce() -> native::Result<Value>,
-    ) -> PyResult<Value> {
+    ) -> Exported {
         if size > SHORT { self.once(object, |_| Ok(copy()?)) } else { Ok(copy()?) }
     }
 
@@ -131,20 +159,29 @@ impl<'py> Exporter<'py> {
         depth: usize,
         items: impl FnOnce() -> PyResult<Vec<Object<'py>>>,
         make: impl FnOnce(Vec<Value>) -> native::Result<Value>,
-    ) -> PyResult<Value> {
-        if depth == MAX_DEPTH {
-            return Err(invalid(format!("a value may nest at most {MAX_DEPTH} deep")).into());
+    ) -> Exported {
+        // A space keeps one level for the list of all matches.
+        let limit = if self.purpose == Use::Call { MAX_DEPTH } else { MAX_DEPTH - 1 };
+        if depth == limit {
+            return Err(invalid(format!("a value may nest at most {limit} deep")).into());
         }
+        let has_field_keys = self.purpose != Use::Call && object.is_instance_of::<PyDict>();
         let copy = |this: &mut Self| {
             let items = items()?;
-            let values = items.iter().map(|item| this.export(item, depth + 1));
-            Ok(make(values.collect::<PyResult<_>>()?)?)
+            let values = items.iter().enumerate().map(|(index, item)| {
+                // The library's maps have no containers as keys.
+                match has_field_keys && index % 2 == 0 && is_container(item) {
+                    true => Ok(this.export_whole(item)?),
+                    false => this.export(item, depth + 1),
+                }
+            });
+            Ok(make(values.collect::<Result<_, _>>()?)?)
         };
         // A call's arguments, which mostly hold nothing large, then need no table.
         if depth == 0 { copy(self) } else { self.once(object, copy) }
     }
 
-    fn export(&mut self, object: &Object<'py>, depth: usize) -> PyResult<Value> {
+    fn export(&mut self, object: &Object<'py>, depth: usize) -> Exported {
         let bytes = |bytes: &[u8]| make!(actorrt_value_create_bytes(bytes.as_ptr(), bytes.len()));
         let (object, purpose) = (&Resident::hide(object.clone())?, self.purpose);
         if let Ok(flag) = object.cast::<PyBool>() {
@@ -158,7 +195,7 @@ impl<'py> Exporter<'py> {
         } else if let Some(number) = as_plain::<PyFloat>(object, purpose) {
             Ok(make!(actorrt_value_create_double(number.value()))?)
         } else if let Some(text) = as_plain::<PyString>(object, purpose) {
-            let text = text.to_str()?;
+            let text = text.to_str().map_err(Refusal::Limit)?;
             let copy = || make!(actorrt_value_create_string(text.as_ptr().cast(), text.len()));
             self.text(object, text.len(), copy)
         } else if let Some(data) = as_plain::<PyBytes>(object, purpose) {
@@ -169,33 +206,80 @@ impl<'py> Exporter<'py> {
             self.container(object, depth, || Ok(items.iter().collect()), |items| list(&items))
         } else if let Some(items) = as_plain::<PyTuple>(object, purpose) {
             let make =
-                |items: Vec<_>| if purpose == Use::Field { tuple(items) } else { list(&items) };
+                |items: Vec<_>| if purpose == Use::Call { list(&items) } else { tuple(items) };
             self.container(object, depth, || Ok(items.iter().collect()), make)
         } else if let Some(map) = as_plain::<PyDict>(object, purpose) {
             let items = || Ok(map.copy()?.iter().flat_map(<[_; 2]>::from).collect());
             self.container(object, depth, items, |items| {
                 make!(actorrt_value_create_map(items.as_ptr().cast(), items.len() / 2))
             })
+        } else if object.is_none() {
+            Ok(Value::default())
+        } else if let Ok(opaque) = object.cast::<Opaque>() {
+            Ok(opaque.get().0.clone())
+        } else if object.is_exact_instance_of::<Wildcard>() {
+            Err(Refusal::Other(invalid("ANY can only be a whole field of a template").into()))
+        } else if let Some(handle) = handle_of(object)? {
+            // Only a space needs a reference's classes.
+            let is_field = purpose == Use::Field;
+            Ok(if is_field { Description::default().into_value(object, &handle)? } else { handle })
         } else {
-            export_reference(object)
+            self.export_object(object, depth)
         }
+    }
+
+    /// For what Python gets back as itself. That of a call may also be put in a space later.
+    fn export_object(&mut self, object: &Object<'py>, depth: usize) -> Exported {
+        // One that is met again while it is being copied holds itself, and is then only itself.
+        if let Some((_, known)) = self.copies.get(&object.as_ptr().addr()) {
+            let by_identity = || Description::default().into_value(object, &Value::default());
+            return Ok(known.clone().map_or_else(by_identity, Ok)?);
+        }
+        let description = self.describe(object, true)?;
+        let Some(plain) = description.plain.clone() else {
+            return Ok(description.into_value(object, &Value::default())?);
+        };
+        self.once(object, |this| match this.export(&plain, depth) {
+            Ok(readable) => Ok(description.into_value(object, &readable)?),
+            Err(Refusal::Limit(_)) => Ok(this.export_whole(object)?),
+            Err(other) => Err(other),
+        })
+    }
+
+    /// As an object that other languages cannot read, even if it is of a type that is copied.
+    fn export_whole(&self, object: &Object<'py>) -> PyResult<Value> {
+        self.describe(object, false)?.into_value(object, &Value::default())
+    }
+
+    fn describe(&self, object: &Object<'py>, may_copy: bool) -> PyResult<Description<'py>> {
+        if self.purpose == Use::Template {
+            shim::call(helpers(object.py()).check_actual.bind(object.py()), (object, may_copy))?;
+        }
+        Description::of(object, may_copy).or_else(|error| {
+            // A call can carry an object that cannot be compared.
+            let is_harmless =
+                self.purpose == Use::Call && error.is_instance_of::<PyException>(object.py());
+            if is_harmless { Ok(Description::default()) } else { Err(error) }
+        })
     }
 }
 
-/// For what is not copied.
-fn export_reference(object: &Object<'_>) -> PyResult<Value> {
-    Ok(if let Ok(proxy) = object.cast::<Proxy>() {
-        let handle = proxy.get().export(object.py())?;
-        make!(actorrt_value_create_handle(handle))
+fn is_container(object: &Object<'_>) -> bool {
+    object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyDict>()
+}
+
+/// `None` unless it is a proxy or a space.
+fn handle_of(object: &Object<'_>) -> PyResult<Option<Value>> {
+    let handle = if let Ok(proxy) = object.cast::<Proxy>() {
+        proxy.get().export(object.py())?
     } else if let Ok(space) = object.cast::<Space>() {
-        make!(actorrt_value_create_handle(space.get().0.get().cast()))
-    } else if let Ok(opaque) = object.cast::<Opaque>() {
-        Ok(opaque.get().0.clone())
-    } else if object.is_exact_instance_of::<Wildcard>() {
-        Err(invalid("ANY can only be a whole field of a template"))
+        space.get().0.get().cast()
     } else {
-        wrap_instance(object)
-    }?)
+        return Ok(None);
+    };
+    Ok(Some(make!(actorrt_value_create_handle(handle))?))
 }
 
 fn tuple(items: Vec<Value>) -> native::Result<Value> {
@@ -270,6 +354,9 @@ impl<'py> Importer<'py> {
         let sized = |size| (value, if size > SHORT { place } else { Place::Whole });
         // SAFETY: the caller keeps it alive.
         let opaque = || Opaque(unsafe { Value::share(value) }).into_bound_py_any(py);
+        if let Some(object) = keyed::carried_by(py, value) {
+            return Ok(object);
+        }
         match get!(actorrt_value_kind_of(value))? {
             sys::ACTORRT_VALUE_NIL => Ok(py.None().into_bound(py)),
             sys::ACTORRT_VALUE_OPAQUE => unwrap(py, value).map_or_else(opaque, Ok),

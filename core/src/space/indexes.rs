@@ -3,7 +3,8 @@
 use std::collections::hash_map::Entry;
 
 use super::run::{Bucket, Id, Ids, Run, Slots};
-use super::template::{ByHash, Keys, Pattern, Shape};
+use super::shape::{ByHash, Keys, Shape};
+use super::template::Pattern;
 use crate::value::Value;
 
 /// Up to this many tuples, a scan is faster than keeping an index.
@@ -27,11 +28,10 @@ struct Index {
 impl Index {
     #[inline]
     fn insert(&mut self, keys: &Keys, id: Id, tuple: &Value) {
-        match keys.hash_tuple(&self.shape, tuple).map(|hash| self.buckets.entry(hash)) {
-            Some(Entry::Occupied(bucket)) => bucket.into_mut().insert(id),
-            Some(Entry::Vacant(place)) => _ = place.insert(Bucket::One(id)),
-            None => {}
-        }
+        keys.for_each_hash(&self.shape, tuple, |hash| match self.buckets.entry(hash) {
+            Entry::Occupied(bucket) => bucket.into_mut().insert(id),
+            Entry::Vacant(place) => _ = place.insert(Bucket::One(id)),
+        });
     }
 
     #[inline]
@@ -69,12 +69,13 @@ impl Indexes {
     #[inline]
     pub fn remove(&mut self, id: Id, tuple: &Value, slots: &Slots) {
         for Index { shape, buckets, .. } in &mut self.list {
-            if let Some(Entry::Occupied(mut bucket)) =
-                self.keys.hash_tuple(shape, tuple).map(|hash| buckets.entry(hash))
-                && !bucket.get_mut().remove(id, slots)
-            {
-                bucket.remove();
-            }
+            self.keys.for_each_hash(shape, tuple, |hash| {
+                if let Entry::Occupied(mut bucket) = buckets.entry(hash)
+                    && !bucket.get_mut().remove(id, slots)
+                {
+                    bucket.remove();
+                }
+            });
         }
     }
 

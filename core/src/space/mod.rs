@@ -10,6 +10,7 @@ mod loom_tests;
 mod model_tests;
 pub mod names;
 mod run;
+mod shape;
 mod template;
 mod tuples;
 mod waiters;
@@ -29,6 +30,8 @@ pub use template::Pattern;
 
 /// The most fields in a tuple or a template.
 pub const MAX_FIELDS: usize = 1024;
+/// One level is kept for the list of all matches.
+const MAX_TUPLE_DEPTH: u8 = MAX_DEPTH - 1;
 
 /// Which matching tuple a get or a query finds.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -106,12 +109,23 @@ pub fn check_length(fields: usize) -> Result {
     }
 }
 
+/// Refuses a field of a template that is too deep for any tuple to have.
+#[inline]
+pub fn check_pattern(pattern: &Pattern) -> Result {
+    match pattern {
+        Pattern::Actual(Field::Shared(value)) if value.depth() >= MAX_TUPLE_DEPTH => Err(error!(
+            InvalidArgument,
+            "the template could never match, since a tuple may nest at most {MAX_TUPLE_DEPTH} deep"
+        )),
+        _ => Ok(()),
+    }
+}
+
 #[inline(always)]
 fn admit(fields: Box<[Field]>) -> Result<Value> {
     let tuple = Value::tuple(fields)?;
-    // One level is kept for the list of all matches.
-    if tuple.depth() == MAX_DEPTH {
-        return Err(error!(InvalidArgument, "a tuple may nest at most {} deep", MAX_DEPTH - 1));
+    if tuple.depth() > MAX_TUPLE_DEPTH {
+        return Err(error!(InvalidArgument, "a tuple may nest at most {MAX_TUPLE_DEPTH} deep"));
     }
     Ok(tuple)
 }

@@ -1,35 +1,59 @@
 //! Seeded operations on the store, against a list that is scanned.
 
+use std::ptr;
+
 use fastrand::Rng;
 use proptest::prelude::{ProptestConfig, any, proptest};
 
 use super::indexes::MAX_INDEXES;
 use super::local::Local;
+use super::shape::{Keys, Shape};
 use super::waiters::MAX_OWN_SHAPES;
 use super::{Access, Answer, Pattern, Store, Strategy};
 use crate::future::Future;
 use crate::handle::Ref;
+use crate::host::Context;
 use crate::testing::seeded;
 use crate::value::{Data, Field, Value, ValueKind};
 
 const STRATEGIES: [Strategy; 5] =
     [Strategy::Sequential, Strategy::Queue, Strategy::Stack, Strategy::Pile, Strategy::Random];
 
-/// A field: one of few kinds, and one of few numbers, so that templates often match.
-#[derive(Clone, Copy, PartialEq, Debug)]
-struct Item(ValueKind, u8);
+/// A field: one of few kinds, and one of few numbers, so that templates often match. The last is
+/// a bit for each class that it has.
+#[derive(Clone, Copy, Debug)]
+struct Item(ValueKind, u8, u8);
+
+const CLASSES: u8 = 3;
+
+fn opaque(number: usize) -> Value {
+    static OBJECTS: [u8; 64] = [0; 64];
+    let object = ptr::from_ref(&OBJECTS[number]).cast_mut().cast();
+    // SAFETY: the name is static, and nothing reads the object.
+    unsafe { Value::opaque(c"test".as_ptr(), Context::new(object, None), Value::default()) }
+}
+
+fn keyed(readable: Value, key: Value, classes: impl Iterator<Item = usize>) -> Value {
+    let addresses = Vec::from_iter(classes.map(|it| opaque(it).opaque_address("").unwrap()));
+    Value::keyed(opaque(0), readable, key, addresses.into_iter()).unwrap()
+}
+
+fn class(number: usize) -> Pattern {
+    Pattern::class(opaque(number), false).unwrap()
+}
 
 impl Item {
     fn random(random: &mut Rng) -> Self {
         use ValueKind::*;
-        Self(*random.choice(&[Int, Int, Int, Double, String, List]).unwrap(), random.u8(..3))
+        let kind = *random.choice(&[Int, Int, Int, Double, String, List, Opaque]).unwrap();
+        Self(kind, random.u8(..3), if random.bool() { 0 } else { random.u8(..1 << CLASSES) })
     }
 
     /// Equal items are made in different ways.
     fn field(self, random: &mut Rng) -> Field {
-        let Self(kind, number) = self;
+        let Self(kind, number, bits) = self;
         let int = || Value::from(Data::Int(number.into()));
-        Field::of(&match kind {
+        let plain = match kind {
             ValueKind::Int => int(),
             ValueKind::Double => {
                 let sign = if random.bool() { 1.0 } else { -1.0 };
@@ -37,8 +61,15 @@ impl Item {
             }
             // Up to just past the length that is stored in place.
             ValueKind::String => Value::string(&"x".repeat(14 + usize::from(number))).unwrap(),
+            ValueKind::Opaque => opaque(number.into()),
             _ if random.bool() => Value::list(vec![int()]).unwrap(),
             _ => Value::tuple([Field::of(&int())].into()).unwrap(),
+        };
+        let classes = (0..CLASSES.into()).filter(|class| bits >> class & 1 == 1);
+        Field::of(&match kind {
+            _ if bits == 0 => plain,
+            ValueKind::Opaque => keyed(Value::default(), plain, classes),
+            _ => keyed(plain, Value::default(), classes),
         })
     }
 }
@@ -47,7 +78,8 @@ impl Item {
 #[derive(Clone)]
 struct Row(Vec<Item>, i64);
 
-/// For each field: 0 for any, 1 for the item's kind, and more for the item itself.
+/// For each field: 0 for any, 1 for the item's kind, 2 for the class that has the item's number, and
+/// more for the item itself.
 #[derive(Clone)]
 struct Wish(Vec<(u8, Item)>);
 
@@ -57,14 +89,15 @@ fn items(random: &mut Rng) -> Vec<Item> {
 
 impl Wish {
     fn random(random: &mut Rng) -> Self {
-        Self(items(random).into_iter().map(|item| (random.u8(..3), item)).collect())
+        Self(items(random).into_iter().map(|item| (random.u8(..4), item)).collect())
     }
 
     fn matches(&self, Row(items, _): &Row) -> bool {
         let fits = |(&(grip, wanted), item): (&(u8, Item), &Item)| match grip {
             0 => true,
             1 => wanted.0 == item.0,
-            _ => wanted == *item,
+            2 => item.2 >> wanted.1 & 1 == 1,
+            _ => (wanted.0, wanted.1) == (item.0, item.1),
         };
         self.0.len() == items.len() && self.0.iter().zip(items).all(fits)
     }
@@ -72,7 +105,11 @@ impl Wish {
     fn template(&self, random: &mut Rng) -> Vec<Pattern> {
         let patterns = self.0.iter().map(|&(grip, item)| match grip {
             0 => Pattern::Any,
+            1 if item.0 == ValueKind::Opaque => {
+                Pattern::Instance(Box::new((c"test".into(), Value::default())))
+            }
             1 => Pattern::Formal(item.0),
+            2 => class(item.1.into()),
             _ => Pattern::Actual(item.field(random)),
         });
         patterns.chain([Pattern::Any]).collect()
@@ -289,4 +326,23 @@ fn templates_of_many_shapes_wait_under_few_and_are_served_oldest_first() {
         assert!(get.read().is_some_and(|outcome| outcome.is_ok()));
     }
     assert_eq!(store.waiting_shape_count(), 0);
+}
+
+/// So an index, or a line of waiters, has nothing to pass over.
+#[test]
+fn a_tuple_has_few_hashes_and_shares_one_with_just_the_classes_that_match() {
+    const BASES: usize = 5;
+    let keys = Keys::default();
+    let field = Field::of(&keyed(Value::default(), Value::default(), 0..BASES));
+    for length in [1, 2, 3, 40] {
+        let tuple = Value::tuple(vec![field.clone(); length].into()).unwrap();
+        for (at, number) in (0..length).flat_map(|at| (0..=BASES).map(move |it| (at, it))) {
+            let mut template = vec![class(1); length];
+            template[at] = class(number);
+            let (shape, mut hashes) = (Shape::of(&template), Vec::new());
+            keys.for_each_hash(&shape, &tuple, |hash| hashes.push(hash));
+            assert!(hashes.len() <= BASES * BASES);
+            assert_eq!(hashes.contains(&keys.hash_template(&shape, &template)), number < BASES);
+        }
+    }
 }

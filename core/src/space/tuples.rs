@@ -172,18 +172,16 @@ fn first_match(ids: impl Iterator<Item = Id>, template: &[Pattern], slots: &Slot
         None
     }
     match last_actual(template) {
-        Some((at, &Field::Int(key))) => scan(
-            ids,
-            template,
-            slots,
-            move |it| matches!(it.get(at), Some(&Field::Int(it)) if it == key),
-        ),
-        Some((at, &Field::ShortText(key))) => scan(
-            ids,
-            template,
-            slots,
-            move |it| matches!(it.get(at), Some(&Field::ShortText(it)) if it == key),
-        ),
+        Some((at, &Field::Int(key))) => scan(ids, template, slots, move |it| match it.get(at) {
+            Some(&Field::Int(it)) => it == key,
+            other => matches!(other, Some(Field::SmallKeyed(_))),
+        }),
+        Some((at, &Field::ShortText(key))) => {
+            scan(ids, template, slots, move |it| match it.get(at) {
+                Some(&Field::ShortText(it)) => it == key,
+                other => matches!(other, Some(Field::SmallKeyed(_))),
+            })
+        }
         _ => scan(ids, template, slots, |_| true),
     }
 }

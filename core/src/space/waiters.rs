@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use super::Access;
-use super::template::{ByHash, Keys, Pattern, Shape, matches};
+use super::shape::{ByHash, Keys, Shape};
+use super::template::{Pattern, matches};
 use crate::future::Promise;
 use crate::value::Value;
 use crate::wait_queue::{Key, WaitQueue};
@@ -36,6 +37,9 @@ struct Entry {
     key: Option<Key>,
 }
 
+/// Waiters are served in the order of this: their access, and then their number.
+type Rank = (Access, u64);
+
 /// The waiters with one hash: the queries, and then the gets.
 #[derive(Default)]
 struct Line([WaitQueue<Entry>; 2]);
@@ -43,6 +47,15 @@ struct Line([WaitQueue<Entry>; 2]);
 impl Line {
     fn len(&self) -> usize {
         self.0.iter().map(WaitQueue::len).sum()
+    }
+
+    /// The first that matches `tuple`.
+    fn first_for(&self, tuple: &Value) -> Option<(Rank, Key)> {
+        [Access::Read, Access::Take].into_iter().find_map(|access| {
+            let mut queue = self.0[access as usize].iter();
+            let entry = queue.find(|it| matches(&it.waiter.template, tuple))?;
+            Some(((access, entry.number), entry.key?))
+        })
     }
 }
 
@@ -124,24 +137,26 @@ impl Waiters {
     #[inline]
     pub fn may_want(&self, tuple: &Value) -> bool {
         self.groups.iter().any(|Group { shape, lines }| {
-            self.keys.hash_tuple(shape, tuple).is_some_and(|hash| lines.contains_key(&hash))
+            let mut has_line = false;
+            self.keys.for_each_hash(shape, tuple, |hash| has_line |= lines.contains_key(&hash));
+            has_line
         })
     }
 
     /// The next to be offered `tuple`: a query if any matches it, and otherwise the oldest get.
     #[inline]
     pub fn pop_for(&mut self, tuple: &Value) -> Option<(Access, Waiter)> {
-        let first_in = |(at, group): (usize, &Group)| {
-            let hash = self.keys.hash_tuple(&group.shape, tuple)?;
-            let line = group.lines.get(&hash)?;
-            [Access::Read, Access::Take].into_iter().find_map(|access| {
-                let mut queue = line.0[access as usize].iter();
-                let entry = queue.find(|it| matches(&it.waiter.template, tuple))?;
-                Some(((access, entry.number), at, hash, entry.key?))
-            })
-        };
-        let firsts = self.groups.iter().enumerate().filter_map(first_in);
-        let ((access, _), at, hash, key) = firsts.min_by_key(|first| first.0)?;
+        let mut first: Option<(Rank, usize, u64, Key)> = None;
+        for (at, Group { shape, lines }) in self.groups.iter().enumerate() {
+            self.keys.for_each_hash(shape, tuple, |hash| {
+                if let Some((rank, key)) = lines.get(&hash).and_then(|line| line.first_for(tuple))
+                    && first.is_none_or(|(best, ..)| rank < best)
+                {
+                    first = Some((rank, at, hash, key));
+                }
+            });
+        }
+        let ((access, _), at, hash, key) = first?;
         Some((access, self.remove_from(at, hash, access, key)?))
     }
 

@@ -20,7 +20,7 @@ fn canonical(number: f64) -> u64 {
 
 /// Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
 /// matter, a tuple equals a list of its items, and handles and opaque objects are equal only to
-/// themselves.
+/// themselves. A keyed value is compared by its key, if it has one.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         Comparison::default().has_same_contents(self, other)
@@ -42,13 +42,21 @@ impl Data {
 }
 
 impl Value {
+    #[inline]
+    fn contents(&self) -> Option<&Data> {
+        self.compared().own_data()
+    }
+
     fn address(&self) -> usize {
-        self.data().map_or(0, |data| ptr::from_ref(data).addr())
+        self.contents().map_or(0, |data| ptr::from_ref(data).addr())
     }
 
     /// Whether a walk may meet it again, and would then rather not read it again.
     fn is_worth_remembering(&self) -> bool {
-        self.0.as_ref().is_some_and(|it| it.is_large() && it.header().reference_count() > 1)
+        let is_shared =
+            |it: &Self| it.0.as_ref().is_some_and(|it| it.header().reference_count() > 1);
+        self.contents().is_some_and(Data::is_large)
+            && (is_shared(self) || is_shared(self.compared()))
     }
 }
 
@@ -81,11 +89,15 @@ impl Comparison {
         true
     }
 
-    fn has_same_contents(&mut self, a: &Value, b: &Value) -> bool {
-        let (Some(a), Some(b)) = (a.data(), b.data()) else {
-            return a.0.is_none() && b.0.is_none();
+    fn has_same_contents(&mut self, left: &Value, right: &Value) -> bool {
+        let (Some(a), Some(b)) = (left.contents(), right.contents()) else {
+            return left.0.is_none() && right.0.is_none();
         };
         match (a, b) {
+            // These may be the keys of values of any kind.
+            (Data::Opaque(a), Data::Opaque(b)) => {
+                a.object.pointer() == b.object.pointer() && left.kind() == right.kind()
+            }
             _ if ptr::eq(a, b) => true,
             (Data::Bool(a), Data::Bool(b)) => a == b,
             (Data::Int(a), Data::Int(b)) => a == b,
@@ -107,7 +119,6 @@ impl Comparison {
                 entries(a).all(|(key, a)| others.get(&key).is_some_and(|b| self.is_equal(a, b)))
             }
             (Data::Handle(a), Data::Handle(b)) => ptr::eq::<Header>(&**a, &**b),
-            (Data::Opaque(a), Data::Opaque(b)) => a.object.pointer() == b.object.pointer(),
             _ => false,
         }
     }
@@ -130,21 +141,21 @@ struct Digests<'a> {
 impl Digests<'_> {
     fn feed_contents(&mut self, value: &Value, state: &mut impl Hasher) {
         value.feed_scalar(state);
-        if let Some(Data::Map(map)) = value.data() {
+        if let Some(Data::Map(map)) = value.contents() {
             let hash_of = |entry: &[Value]| {
                 let mut state = self.keys.build_hasher();
                 entry.iter().for_each(|item| self.feed_item(item, &mut state));
                 state.finish()
             };
             state.write_u64(map.items.chunks_exact(2).map(hash_of).fold(0, u64::wrapping_add));
-        } else if let Some(items) = value.data().and_then(Data::items) {
+        } else if let Some(items) = value.contents().and_then(Data::items) {
             state.write_usize(items.len());
             items.iter().for_each(|item| self.feed_item(item, state));
         }
     }
 
     fn feed_item(&mut self, item: &Value, state: &mut impl Hasher) {
-        if !item.data().is_some_and(Data::is_large) {
+        if !item.contents().is_some_and(Data::is_large) {
             return item.feed_scalar(state);
         }
         let digest = self.by_address.get(&item.address()).copied().unwrap_or_else(|| {
@@ -168,7 +179,7 @@ impl Value {
 
     fn feed_scalar<H: Hasher>(&self, state: &mut H) {
         state.write_u8(self.kind() as u8);
-        match self.data() {
+        match self.contents() {
             Some(Data::Bool(it)) => it.hash(state),
             Some(Data::Int(it)) => it.hash(state),
             Some(Data::Double(it)) => canonical(*it).hash(state),
@@ -176,7 +187,7 @@ impl Value {
             Some(Data::Bytes(it)) => it.hash(state),
             Some(Data::Handle(it)) => ptr::hash::<Header, H>(&**it, state),
             Some(Data::Opaque(it)) => it.object.pointer().hash(state),
-            None | Some(Data::List(_) | Data::Tuple(_) | Data::Map(_)) => {}
+            None | Some(Data::List(_) | Data::Tuple(_) | Data::Map(_) | Data::Keyed(_)) => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Immutable data that every language understands.
 
 mod equality;
+mod keyed;
 mod tuple;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use crate::handle::{Body, Header, Kind, Object, Ref};
 use crate::host::Context;
 use crate::{error, memory};
 use equality::Key;
+use keyed::Keyed;
 pub use tuple::{Field, Tuple};
 
 /// How deeply lists and maps may nest. Every layer walks a value by recursion.
@@ -43,6 +45,8 @@ pub enum Data {
     Map(Container),
     Handle(Ref<Header>),
     Opaque(Opaque),
+    /// To its readers it is another value.
+    Keyed(Box<Keyed>),
 }
 
 /// What a value is, to its readers.
@@ -92,7 +96,9 @@ impl From<Data> for Value {
                 true
             }
             Data::Tuple(tuple) => tuple.is_leaf,
-            Data::List(_) | Data::Map(_) | Data::Handle(_) | Data::Opaque(_) => false,
+            Data::List(_) | Data::Map(_) | Data::Handle(_) | Data::Opaque(_) | Data::Keyed(_) => {
+                false
+            }
         };
         Self(Some(ValueObject::create_leaf(data, is_leaf)))
     }
@@ -163,8 +169,14 @@ impl Value {
         Data::Opaque(Opaque { type_name, object, class }).into()
     }
 
-    /// `None` for nil.
+    /// What it reads as, which is never [`Data::Keyed`]. `None` for nil.
+    #[inline]
     pub fn data(&self) -> Option<&Data> {
+        self.as_keyed().map_or(self, |keyed| &keyed.readable).own_data()
+    }
+
+    #[inline]
+    fn own_data(&self) -> Option<&Data> {
         self.0.as_deref().map(|object| &**object)
     }
 
@@ -181,7 +193,7 @@ impl Value {
             Some(Data::List(_) | Data::Tuple(_)) => ValueKind::List,
             Some(Data::Map(_)) => ValueKind::Map,
             Some(Data::Handle(_)) => ValueKind::Handle,
-            Some(Data::Opaque(_)) => ValueKind::Opaque,
+            Some(Data::Opaque(_) | Data::Keyed(_)) => ValueKind::Opaque,
         }
     }
 
@@ -197,7 +209,7 @@ impl Value {
 
     #[inline]
     pub(crate) fn as_tuple(&self) -> Option<&Tuple> {
-        if let Some(Data::Tuple(tuple)) = self.data() { Some(tuple) } else { None }
+        if let Some(Data::Tuple(tuple)) = self.own_data() { Some(tuple) } else { None }
     }
 
     /// Empty unless it is a tuple.
@@ -209,7 +221,7 @@ impl Value {
     /// Whether it is a list that was made as a tuple.
     #[inline]
     pub fn is_tuple(&self) -> bool {
-        matches!(self.data(), Some(Data::Tuple(_)))
+        self.as_tuple().is_some()
     }
 
     /// The type's name and the class of an opaque object.

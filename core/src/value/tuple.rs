@@ -49,7 +49,7 @@ impl ShortText {
 }
 
 /// One item. Equal values make equal fields.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Field {
     /// An integer.
     Int(i64),
@@ -57,7 +57,26 @@ pub enum Field {
     ShortText(ShortText),
     /// Anything else.
     Shared(Value),
+    /// A keyed value that equals an integer or a short string.
+    SmallKeyed(Value),
 }
+
+impl PartialEq for Field {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::ShortText(a), Self::ShortText(b)) => a == b,
+            (Self::Shared(a), Self::Shared(b)) => a == b,
+            (Self::SmallKeyed(keyed), other) | (other, Self::SmallKeyed(keyed)) => {
+                other.equals_small(keyed)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Field {}
 
 impl Field {
     /// A copy of the text.
@@ -76,16 +95,42 @@ impl Field {
 
     /// It is shared, unless it is small.
     pub fn of(value: &Value) -> Self {
-        let small = match value.data() {
-            Some(&Data::Int(number)) => Some(Self::Int(number)),
-            Some(Data::String(_)) => value
-                .as_str()
-                .ok()
-                .and_then(|it| ShortText::pack(it.as_bytes()))
-                .map(Self::ShortText),
+        match Self::small(value) {
+            Some(_) if value.as_keyed().is_some() => Self::SmallKeyed(value.clone()),
+            Some(small) => small,
+            None => Self::Shared(value.clone()),
+        }
+    }
+
+    /// The integer or the short string that `value` equals.
+    #[inline]
+    fn small(value: &Value) -> Option<Self> {
+        match value.compared().own_data()? {
+            &Data::Int(number) => Some(Self::Int(number)),
+            Data::String(_) => {
+                ShortText::pack(value.as_str().ok()?.as_bytes()).map(Self::ShortText)
+            }
             _ => None,
-        };
-        small.unwrap_or_else(|| Self::Shared(value.clone()))
+        }
+    }
+
+    #[cold]
+    fn equals_small(&self, keyed: &Value) -> bool {
+        Self::small(keyed).is_some_and(|small| small == *self)
+    }
+
+    #[cold]
+    fn feed_small(keyed: &Value, state: &mut impl Hasher, keys: &RandomState) {
+        Self::small(keyed).inspect(|small| small.feed(state, keys));
+    }
+
+    /// The value, unless the field needs none.
+    #[inline]
+    pub(crate) fn as_value(&self) -> Option<&Value> {
+        match self {
+            Self::Int(_) | Self::ShortText(_) => None,
+            Self::Shared(value) | Self::SmallKeyed(value) => Some(value),
+        }
     }
 
     #[inline]
@@ -93,7 +138,7 @@ impl Field {
         match self {
             &Self::Int(number) => Data::Int(number).into(),
             Self::ShortText(text) => text.to_value(),
-            Self::Shared(value) => value.clone(),
+            Self::Shared(value) | Self::SmallKeyed(value) => value.clone(),
         }
     }
 
@@ -102,7 +147,7 @@ impl Field {
         match self {
             Self::Int(_) => ValueKind::Int,
             Self::ShortText(..) => ValueKind::String,
-            Self::Shared(value) => value.kind(),
+            Self::Shared(value) | Self::SmallKeyed(value) => value.kind(),
         }
     }
 
@@ -117,6 +162,7 @@ impl Field {
                 state.write_u8(2);
                 value.feed(state, keys);
             }
+            Self::SmallKeyed(keyed) => Self::feed_small(keyed, state, keys),
         }
     }
 }
@@ -138,8 +184,7 @@ pub struct Tuple {
 impl Tuple {
     #[inline(always)]
     pub(super) fn new(fields: Box<[Field]>) -> Result<Self> {
-        let shared =
-            fields.iter().filter_map(|it| if let Field::Shared(it) = it { Some(it) } else { None });
+        let shared = fields.iter().filter_map(Field::as_value);
         let is_leaf = shared.clone().next().is_none();
         let depth = if is_leaf { 1 } else { depth_around(shared)? };
         let (sequence, taken_from) = Default::default();

@@ -108,6 +108,8 @@ private:
         expose("take", [](const actorrt::Space& space, const Value& field) {
             return space.getAsync(field);
         });
+        expose("take_int",
+               [](const actorrt::Space& space) { return space.get(formal<int>)[0].as<int>(); });
         expose("move", [](const actorrt::Space& from, const actorrt::Space& to) {
             to.put(from.get(actorrt::anyField));
         });

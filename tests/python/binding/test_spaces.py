@@ -6,7 +6,6 @@ import contextlib
 import copy
 import dataclasses
 import datetime
-import enum
 import math
 import os
 import pickle
@@ -234,58 +233,10 @@ class Job:
     number: int
 
 
-class UrgentJob(Job):
-    pass
-
-
-@pytest.mark.parametrize("padding", [0, 100])
-def test_other_objects_match_by_identity_or_exact_class(padding):
-    job, twin, urgent = Job(1), Job(1), UrgentJob(1)
-    space = holding(*range(padding), job, twin, urgent, [job])
-    assert space.query(twin)[0] is twin
-    assert space.query([job])[0][0] is job
-    assert [space.queryp(it) for it in (Job(1), [twin], object)] == [None] * 3
-    assert list(map(id, contents(space, Job))) == [id(job), id(twin)]
-    assert list(map(id, contents(space, UrgentJob))) == [id(urgent)]
-
-
 def test_two_classes_of_one_name_differ():
     first, second = (type("Same", (), {}) for _ in range(2))
     assert matches(first, first())
     assert not matches(first, second())
-
-
-def test_matching_calls_no_method_of_an_object():
-    class Touchy:
-        def __eq__(self, other):
-            raise AssertionError
-
-        def __hash__(self):
-            raise AssertionError
-
-    objects = [Touchy() for _ in range(100)]
-    assert holding(*objects).get(objects[50])[0] is objects[50]
-
-
-class Level(enum.IntEnum):
-    LOW = 1
-    HIGH = 2
-
-
-def test_an_enum_member_is_not_its_value():
-    space = holding(1, Level.HIGH, Level.LOW)
-    assert space.query(Level(1))[0] is Level.LOW
-    assert space.query(Level)[0] is Level.HIGH
-    assert space.queryp(2) is None
-
-
-@pytest.mark.parametrize("base", [int, float, str, bytes, bytearray, list, tuple, dict])
-def test_a_subclass_of_a_copied_type_is_not_copied(base):
-    derived = type("Derived", (base,), {})
-    field = derived()
-    space = holding(field)
-    assert [space.queryp(it) for it in (base, base(), derived())] == [None] * 3
-    assert space.query(derived)[0] is space.query(field)[0] is field
 
 
 def test_a_class_that_is_put_is_an_object():
@@ -303,8 +254,6 @@ def test_proxies_and_spaces_are_references():
     assert type(found) is StackSpace
     found.put("shared")
     assert contents(inner) == ["shared"]
-    for formal in (Runner, actorrt.Actor, actorrt.Space, QueueSpace):
-        assert contents(space, formal) == contents(space)[:4]
 
 
 def test_an_actor_that_puts_itself_puts_its_proxy():
@@ -671,7 +620,7 @@ def holds_itself():
         ([0] * 1025, actorrt.InvalidArgument, "limit of 1024"),
         ([holds_itself()], actorrt.InvalidArgument, "64 deep"),
         ([[ANY]], actorrt.InvalidArgument, "whole field"),
-        ([{(1, 2): 3}], actorrt.InvalidArgument, "key"),
+        ([{math.nan: 1, -math.nan: 2}], actorrt.InvalidArgument, "key"),
         (["\ud800"], UnicodeEncodeError, "surrogates"),
     ],
 )
@@ -782,9 +731,3 @@ def test_an_object_keeps_its_identity_and_class_through_cpp():
     job, target = Job(1), SequentialSpace()
     start_native().move(holding(job), target)
     assert target.getp(Job)[0] is job
-
-
-@pytest.mark.parametrize("annotation", [list[int], int | str])
-def test_a_type_annotation_is_refused_as_a_formal(annotation):
-    with pytest.raises(TypeError, match="a formal is a class"):
-        actorrt.SequentialSpace().getp(annotation)
