@@ -22,6 +22,8 @@ class Carrier:
         self._idle: asyncio.Future[None] | None = None
         self._cancel: asyncio.CancelledError | None = None
         self._is_finished = False
+        self.is_free = asyncio.Event()
+        self.is_free.set()
 
     @property
     def is_busy(self) -> bool:
@@ -29,6 +31,7 @@ class Carrier:
 
     def run(self, job: Coroutine[Any, Any, None], on_end: OnEnd) -> asyncio.Task[None]:
         self._job = job, on_end
+        self.is_free.clear()
         if self._task is None or self._task.done():
             if sys.version_info >= (3, 11):
                 self._task = asyncio.Task(self._serve(), loop=self._loop, context=self._context)
@@ -69,3 +72,4 @@ class Carrier:
             (job, on_end), self._job = self._job, None
             job.close()
             on_end(task)
+            self.is_free.set()

@@ -52,6 +52,13 @@ def _writer_of(frame: FrameType) -> FrameType | None:
     return outer
 
 
+async def shielded(future: Future[T]) -> T:
+    """A cancel ends the wait, and leaves the call alone."""
+    if not future.done():
+        await _native.when_any([future])
+    return await future
+
+
 class PendingCall(Coroutine[Any, Any, T]):
     """A call that has been sent. It passes for the coroutine that a type checker expects."""
 
@@ -89,14 +96,14 @@ class Promised:
         self._iterator: AsyncIterator[Any] | None = None
 
     async def _call(self, name: str, *args: object) -> Any:
-        return await getattr(await self._future, name)(*args)
+        return await getattr(await shielded(self._future), name)(*args)
 
     def __aiter__(self) -> Promised:
         return self
 
     async def __anext__(self) -> Any:
         if self._iterator is None:
-            result = await self._future
+            result = await shielded(self._future)
             self._iterator = result if hasattr(type(result), "__anext__") else aiter(result)
         return await anext(self._iterator)
 
@@ -141,8 +148,14 @@ def _for_generator() -> type[Promised] | None:
     return Promised if _loops.running_loop() else None
 
 
+def _for_coroutine_callback() -> type[PendingCall[Any]] | None:
+    """Its caller takes it for any `async def` function, and may make a task of the result."""
+    return PendingCall if _loops.running_loop() else None
+
+
 # The native module calls these in the caller's stead. `None` has it wait.
 BY_KIND: dict[str, Callable[[], object]] = {
     "coroutine": _for_coroutine,
     "generator": _for_generator,
 }
+FOR_CALLBACKS = BY_KIND | {"coroutine": _for_coroutine_callback}

@@ -5,11 +5,12 @@ Each step is a call, so nothing is produced before it is asked for.
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import contextvars
 import enum
 import sys
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _hooks, _log, _native
@@ -30,6 +31,8 @@ class _How(enum.Enum):
 
 
 Outcome = tuple[_How, Any]
+# Where a step also leaves its item, which is then not lost if its reader has given up.
+Receipt = list[Outcome]
 
 
 def _is_passed_on(failure: BaseException, verb: Verb, thrown: object) -> bool:
@@ -54,17 +57,23 @@ class _Steps(_hooks.Unfinished):
         self._resident, self._generator = resident, generator
         self._context = contextvars.copy_context()
         self._has_begun = False
+        # Readers add to it, from any thread.
+        self.abandoned: collections.deque[Receipt] = collections.deque()
 
-    def take(self, verb: Verb, argument: Any) -> object:
+    def take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
+        while self.abandoned and verb == "send":
+            if unread := self.abandoned.popleft():
+                receipt.extend(unread)
+                return unread[0]
         if self._generator is None:
             return _How.RAISED, Closed(f"actor {self._resident.name!r} has stopped")
         if not self._has_begun:
             self._has_begun = True
             self._resident.anchors.add(self)
             self._context.run(_native.lend_decimal, self._resident)
-        return self._take(verb, argument)
+        return self._take(verb, argument, receipt)
 
-    def _take(self, verb: Verb, argument: Any) -> object:
+    def _take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
         generator, was_exclusive = self._generator, _is_exclusive()
         if getattr(generator, "gi_running", False):
             return _How.RAISED, ValueError("generator already executing")
@@ -82,7 +91,8 @@ class _Steps(_hooks.Unfinished):
                 return outcome
             del outcome
             raise
-        return _How.YIELDED, _native.hide(value)
+        receipt.append((_How.YIELDED, _native.hide(value)))
+        return receipt[0]
 
     def _end(self, how: _How, value: object) -> Outcome:
         self._resident.anchors.discard(self)
@@ -96,7 +106,19 @@ class _Steps(_hooks.Unfinished):
 class _AsyncSteps(_Steps):
     _carrier: Carrier | None = None
 
-    def _take(self, verb: Verb, argument: Any) -> object:
+    def take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
+        if self._carrier and self._carrier.is_busy and (self.abandoned or verb == "close"):
+            return self._take_later(self._carrier, verb, argument, receipt)
+        return super().take(verb, argument, receipt)
+
+    async def _take_later(
+        self, carrier: Carrier, verb: Verb, argument: Any, receipt: Receipt
+    ) -> object:
+        """A step that was cancelled may still be unwinding."""
+        await carrier.is_free.wait()
+        return super().take(verb, argument, receipt)
+
+    def _take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
         from ._carrier import Carrier
 
         home = _hooks.tenant_of(self._resident)
@@ -104,10 +126,10 @@ class _AsyncSteps(_Steps):
         self._carrier = self._carrier or self._context.run(Carrier, home.loop)
         if self._carrier.is_busy:
             return _How.RAISED, RuntimeError("asynchronous generator is already running")
-        step = self._step(self._carrier, verb, argument)
+        step = self._step(self._carrier, verb, argument, receipt)
         return home.start(self._resident, step, None, self._carrier)
 
-    async def _step(self, carrier: Carrier, verb: Verb, argument: Any) -> Outcome:
+    async def _step(self, carrier: Carrier, verb: Verb, argument: Any, receipt: Receipt) -> Outcome:
         generator = self._generator
         cancel = carrier.take_cancel()
         try:
@@ -127,7 +149,8 @@ class _AsyncSteps(_Steps):
                 return outcome
             del outcome
             raise
-        return _How.YIELDED, _native.hide(value)
+        receipt.append((_How.YIELDED, _native.hide(value)))
+        return receipt[0]
 
     def _end(self, how: _How, value: object) -> Outcome:
         if self._carrier:
@@ -156,8 +179,6 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
     """Stands for a generator of either kind, and serves as both. It keeps the actor alive."""
 
     _has_begun = _has_returned = False
-    # A step that went on when its reader gave up, and whose item must not be lost.
-    _unread: _native.Future[Outcome] | None = None
 
     def __init__(self, resident: _native.Resident, generator: object) -> None:
         steps = (_AsyncSteps if isinstance(generator, AsyncGenerator) else _Steps)(
@@ -165,36 +186,37 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
         )
         member = _native.Member("step", steps.take, "function", None)
         self._call = _native.call_back(resident.proxy, member)
+        self._abandoned = steps.abandoned
         self._reply = _native.bind(resident.proxy, steps.take)
 
-    def _send(self, verb: Verb, argument: object) -> _native.Future[Outcome]:
+    def _send(self, verb: Verb, argument: object, receipt: Receipt) -> _native.Future[Outcome]:
         # A stopping actor takes steps, but will see to the close itself.
         send = _native.asking(self._reply) if verb == "close" else self._reply
-        outcome: _native.Future[Outcome] = send(verb, argument)
+        outcome: _native.Future[Outcome] = send(verb, argument, receipt)
         return outcome
 
     def _wait(self, verb: Verb, argument: object) -> Outcome:
         if self._has_returned:
             return (_How.RAISED, argument) if verb == "throw" else (_How.RETURNED, None)
-        self._has_begun = True
-        outcome: Outcome = self._call(verb, argument)
-        return outcome
+        with self._stepping() as receipt:
+            outcome: Outcome = self._call(verb, argument, receipt)
+            return outcome
 
     async def _await(self, verb: Verb, argument: object) -> Outcome:
         if self._has_returned:
             return self._wait(verb, argument)
+        with self._stepping() as receipt:
+            return await self._send(verb, argument, receipt)
+
+    @contextlib.contextmanager
+    def _stepping(self) -> Iterator[Receipt]:
         self._has_begun = True
-        if self._unread is not None and verb == "send":
-            await _native.when_any([self._unread])
-        if self._unread is None or verb != "send" or self._unread.cancelled():
-            self._unread = self._send(verb, argument)
+        receipt: Receipt = []
         try:
-            outcome = await self._unread
-        except Exception:
-            self._unread = None
+            yield receipt
+        except BaseException:
+            self._abandoned.append(receipt)
             raise
-        self._unread = None
-        return outcome
 
     def _unpack(self, outcome: Outcome, end: Callable[[Any], BaseException | None]) -> Any:
         how, value = outcome
@@ -229,7 +251,7 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if self._has_begun and not self._has_returned and not is_finalizing():
             with contextlib.suppress(Error):  # It is the parent process's.
-                closed = self._send("close", None)
+                closed = self._send("close", None, [])
                 # A refusal is no news: the stop has closed it.
                 if closed.done() and not isinstance(failure := closed.exception(), Closed | None):
                     _log.log_failure("closing a generator", failure)

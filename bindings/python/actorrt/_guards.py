@@ -4,13 +4,16 @@
 function of the class gets a `Guard`, which asks `route_call` unless its own actor is running.
 """
 
+import contextvars
+import functools
+import inspect
 import os
 import threading
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from . import _definitions, _hooks, _members, _native
+from . import _deferring, _definitions, _hooks, _native
 from ._definitions import StandIn
 from ._errors import Closed
 from ._native import Guard, Member, Proxy, Resident
@@ -19,6 +22,15 @@ from ._special import SPECIAL_METHODS
 # The ids of the instances whose `__del__` is running, on whichever thread the collector chose.
 finalizing: set[int] = set()
 _reviving = threading.RLock()
+
+_BINARY = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
+_OTHERS = "lt le gt ge neg pos abs invert int float index bytes format missing"
+# The other special methods are the plumbing of any object, which Python uses from anywhere.
+_OPERATORS = {
+    *SPECIAL_METHODS,
+    *(f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")),
+    *(f"__{name}__" for name in _OTHERS.split()),
+}
 
 
 def install(cls: type, root: type) -> None:
@@ -33,13 +45,19 @@ def install(cls: type, root: type) -> None:
     for name, definition in _definitions.of_class(cls).items():
         if name not in taken and _runs_on_self(name, definition):
             type.__setattr__(cls, name, _Inherited(cls, name))
+        elif hasattr(type(definition), "__set__") and _is_shadowed(cls, name):
+            type.__setattr__(cls, name, _guarded(name, definition))
+
+
+def _is_shadowed(cls: type, name: str) -> bool:
+    return type(inspect.getattr_static(cls, name)) is _Inherited
 
 
 def _runs_on_self(name: str, definition: Any) -> bool:
     """A descriptor with no function inside, such as a toolkit's signal, is left alone."""
     *_, innermost = _definitions.layers(name, definition)
     return (
-        (not name.startswith("__") or name in SPECIAL_METHODS)
+        (not name.startswith("__") or name in _OPERATORS)
         and _definitions.is_method(definition)
         and hasattr(innermost, "__code__")
         and hasattr(type(definition), "__get__")
@@ -66,6 +84,8 @@ def _guarded(name: str, definition: Any) -> Any:
 class _Descriptor(StandIn):
     """Guards what another descriptor gives, and otherwise passes for that one."""
 
+    _guard: Guard | None = None
+
     def _get(self, instance: object, owner: type | None) -> Any:
         return self.definition.__get__(instance, owner)
 
@@ -74,17 +94,28 @@ class _Descriptor(StandIn):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         bound = self._get(instance, owner)
-        if instance is None or not callable(bound):
+        kind = type(bound)
+        if instance is None:
             return bound
-        if type(bound) is MethodType and bound.__self__ is instance:
-            return MethodType(Guard(Guard.remove(bound.__func__)), instance)
-        return MethodType(Guard(_AlreadyBound(bound)), instance)
+        if kind is MethodType and bound.__self__ is instance:
+            # Kept, since a `weakref.WeakMethod` lasts only as long as the function.
+            guard = self._guard
+            if guard != bound.__func__ or guard is None:
+                self._guard = guard = Guard(Guard.remove(bound.__func__))
+            return guard.__get__(instance, owner)
+        # Anything else may be more than a function, such as an event that takes `+=`.
+        if kind is FunctionType or kind.__module__ == functools.__name__:
+            return MethodType(Guard(_AlreadyBound(bound)), instance)
+        return bound
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         return self._real()(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real(), name)
+
+    def __deepcopy__(self, _memo: object) -> "_Descriptor":
+        return self
 
     __class__: Any = property(lambda self: self._real().__class__)
 
@@ -139,8 +170,9 @@ def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
     else:
         return None
     name = getattr(function, "__name__", "callback")
-    member = Member(name, function, "unbound", _members.deferral_of(name, function))
-    return _native.call_back(owner, member)
+    kind = _definitions.async_kind(name, function)
+    deferral = _deferring.FOR_CALLBACKS[kind] if kind else None
+    return _native.call_back(owner, Member(name, function, "unbound", deferral))
 
 
 def _is_for_another_actor(instance: Any) -> bool:
@@ -163,14 +195,19 @@ def proxy_for(instance: Any) -> Proxy:
         try:
             return resident.proxy
         except Closed:
-            if resident.has_stopped:
+            if not resident.can_be_revived:
                 raise Closed(
                     f"actor {resident.name!r} has stopped, or was released and has an on_stop"
                 ) from None
-        home = resident.home
-        proxy = _native.create(resident.blueprint, instance, home, home.executor if home else None)
-        _native.start(proxy)
-        return proxy
+        return contextvars.Context().run(_revive, instance, resident)
+
+
+def _revive(instance: Any, last: Resident) -> Proxy:
+    _native.lend_decimal(last)  # For the next to inherit.
+    home = last.home
+    proxy = _native.create(last.blueprint, instance, home, home.executor if home else None)
+    _native.start(proxy)
+    return proxy
 
 
 def forget_parent() -> None:

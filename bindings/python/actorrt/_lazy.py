@@ -73,8 +73,9 @@ def stream(resident: Resident, member: Member | None, result: Any) -> Any:
         return RemoteContext(RemoteGenerator(resident, _managing_async(result)))
     if issubclass(kind, Generator) or (issubclass(kind, AsyncGenerator) and is_on_loop):
         return RemoteGenerator(resident, result)
-    # These iterators read the actor's state, whatever their class.
-    if name in ("__iter__", "__reversed__") and hasattr(kind, "__next__"):
+    # These iterators read the actor's state or call its functions, as a generator would.
+    is_adapter = kind in (map, filter, zip, enumerate) or kind.__module__ == "itertools"
+    if (is_adapter or name in ("__iter__", "__reversed__")) and hasattr(kind, "__next__"):
         return RemoteGenerator(resident, _draining(result))
     if name == "__aiter__" and hasattr(kind, "__anext__") and is_on_loop:
         return RemoteGenerator(resident, _draining_async(result))

@@ -4,14 +4,19 @@ Python looks for these on an object's type, so each set of them gets a subclass 
 """
 
 import functools
+import inspect
+import logging
 from collections.abc import Callable, Iterable
+from types import FrameType
 from typing import Any, TypeVar
 
 from . import _deferring, _native
-from ._errors import Closed
+from ._errors import Cancelled, Closed, Deadlock, Inherited, Timeout
 from ._native import Member, Proxy
 
 P = TypeVar("P", bound=Proxy)
+
+_LOG_PATIENCE = 1.0
 
 
 def _waiting(name: str) -> Callable[..., Any]:
@@ -32,16 +37,45 @@ def _implicit(name: str) -> Callable[..., Any]:
     return lambda self: _native.call_back(self, member)()
 
 
+def _is_called_by_logging(frame: FrameType | None) -> bool:
+    return bool(frame and frame.f_back and frame.f_back.f_globals is vars(logging))
+
+
 def _describing(name: str) -> Callable[..., Any]:
-    describe = _implicit(name)
+    member = Member(name, None, "method", None)
 
     def forward(self: Proxy) -> Any:
+        # `logging` formats under its handler's lock, which the actor may be waiting for.
+        timeout = _LOG_PATIENCE if _is_called_by_logging(inspect.currentframe()) else None
         try:
-            return describe(self)
-        except Closed:  # It is most likely for a report of just that.
+            return _native.call_back(self, member, timeout)()
+        except (Closed, Deadlock, Inherited, Timeout):  # It may be for a report of just that.
             return repr(self)
 
     return forward
+
+
+def _entering(name: str) -> Callable[..., Any]:
+    async def forward(self: Proxy) -> Any:
+        entered = getattr(self.ask, name)()
+        try:
+            return await _deferring.shielded(entered)
+        except BaseException:
+
+            def leave(failure: BaseException | None) -> None:
+                if failure is None:
+                    self.ask.__aexit__(Cancelled, Cancelled("the caller has gone"), None)
+
+            # Nobody else would leave what the actor may yet enter.
+            if not entered.done() or entered.exception() is None:
+                _native.resume_on(entered, None, leave, None)
+            raise
+
+    return forward
+
+
+def _leaving(name: str) -> Callable[..., Any]:
+    return lambda self, /, *args: _deferring.shielded(getattr(self.ask, name)(*args))
 
 
 def _promising(name: str) -> Callable[..., Any]:
@@ -64,8 +98,8 @@ SPECIAL_METHODS: dict[str, Callable[[str], Callable[..., Any]]] = {
     "__exit__": _waiting,
     "__aiter__": _promising,
     "__anext__": _asking,
-    "__aenter__": _asking,
-    "__aexit__": _asking,
+    "__aenter__": _entering,
+    "__aexit__": _leaving,
 }
 
 

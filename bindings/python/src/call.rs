@@ -71,7 +71,9 @@ impl Call {
     /// Runs it as the running call of `resident`.
     pub fn run(&self, resident: &Bound<'_, Resident>, reader: Reader) {
         let Some(instance) = resident.get().instance(resident.py()) else {
-            let error = error::from_failure(&error::closed("the actor's __init__ failed"));
+            let error = error::from_failure(&error::closed(
+                "the actor has stopped, or its __init__ failed",
+            ));
             return drop(run!(actorrt_call_refuse(error.get())));
         };
         let (py, member) = (resident.py(), self.member(resident.py()));
@@ -290,7 +292,7 @@ fn answer(result: &Object<'_>, reader: Reader) -> PyResult<()> {
     }
     let value = match reader {
         Reader::Nobody => return Ok(()),
-        Reader::Python => value::wrap(&hide(result.clone())?)?,
+        Reader::Python => value::wrap(&leaving::hide_result(result.clone())?)?,
         Reader::OtherLanguage => value::export(result)?,
     };
     Ok(run!(actorrt_call_return(value.get()))?)

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
+use crate::gate;
 use crate::helpers::helpers;
 use crate::proxy::Proxy;
 use crate::resident::Resident;
@@ -39,7 +40,10 @@ pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object
 /// Whether a call for `owner` may have to go through a mailbox.
 fn may_be_elsewhere(owner: &Object<'_>) -> bool {
     let is_running = Resident::current(owner.py()).is_some_and(|it| it.get().holds(owner));
-    !is_running && (Resident::is_instance(owner) || owner.is_instance_of::<Proxy>())
+    // Once the gate has closed no other actor runs, and the package may be half gone.
+    !is_running
+        && (Resident::is_instance(owner) || owner.is_instance_of::<Proxy>())
+        && !gate::is_closed()
 }
 
 fn is_another_actors(instance: &Object<'_>) -> bool {
@@ -68,13 +72,10 @@ impl Guard {
         _class: &Object<'py>,
     ) -> PyResult<Object<'py>> {
         let function = &this.get().0;
-        if instance.is_none() {
-            Ok(this.clone().into_any())
-        } else if is_in_deep_recursion(function) && !is_another_actors(instance) {
-            bind(function.bind(this.py()), instance)
-        } else {
-            bind(this, instance)
-        }
+        let is_skipped =
+            is_in_deep_recursion(function) && (instance.is_none() || !is_another_actors(instance));
+        let found = if is_skipped { function.bind(this.py()) } else { this.as_any() };
+        if instance.is_none() { Ok(found.clone()) } else { bind(found, instance) }
     }
 
     #[pyo3(signature = (*args, **kwargs))]

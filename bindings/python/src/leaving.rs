@@ -21,7 +21,7 @@ pub fn hide_instance(object: Object<'_>) -> PyResult<Object<'_>> {
     }
 }
 
-/// All of the above. Containers are not looked into: the guards see to what is in those.
+/// All of the above. Containers are not looked into: the guards see to the methods in those.
 #[pyfunction]
 pub fn hide(object: Object<'_>) -> PyResult<Object<'_>> {
     let (py, class) = (object.py(), object.get_type_ptr().cast());
@@ -35,16 +35,29 @@ pub fn hide(object: Object<'_>) -> PyResult<Object<'_>> {
     }
 }
 
+/// The same, and for each part of a result such as `return rows, count`.
+pub fn hide_result(result: Object<'_>) -> PyResult<Object<'_>> {
+    const MAX_PARTS: usize = 8;
+    match result.cast_exact::<PyTuple>() {
+        Ok(parts) if parts.len() <= MAX_PARTS => in_args(parts, hide).map(Bound::into_any),
+        _ => hide(result),
+    }
+}
+
 /// Bound to the proxy, it keeps the actor alive as any bound method keeps its object.
 fn hide_method(method: Object<'_>) -> PyResult<Object<'_>> {
     let py = method.py();
-    let function = method.getattr(intern!(py, "__func__"))?;
-    if !function.is_exact_instance_of::<Guard>() {
+    let owner = method.getattr(intern!(py, "__self__"))?;
+    if !Resident::is_instance(&owner) {
         return Ok(method);
     }
+    // What `super()` or a deep recursion gives may have no guard.
+    let function = match method.getattr(intern!(py, "__func__"))? {
+        guard if guard.is_exact_instance_of::<Guard>() => guard,
+        function => Bound::new(py, Guard(function.unbind()))?.into_any(),
+    };
     // If its actor is gone, the guard knows what to do.
-    hide_instance(method.getattr(intern!(py, "__self__"))?)
-        .map_or(Ok(method), |owner| guard::bind(&function, &owner))
+    guard::bind(&function, &hide_instance(owner.clone()).unwrap_or(owner))
 }
 
 /// Whether a call's result may run more of the call's code when it is used.

@@ -22,7 +22,7 @@ use crate::{diagnostics, error, sys};
 pub enum Mode {
     Wait,
     /// A wait for a call that the actor takes even while it is blocked on the caller.
-    Callback,
+    Callback(Time),
     Ask,
     /// An ask that needs no room, and that a stopping actor still takes.
     Reply,
@@ -178,7 +178,7 @@ impl Method {
         }
         let call = self.call(arguments)?;
         let how = match self.mode {
-            Mode::Callback => return Ok(Ok(Question::Callback(call))),
+            Mode::Callback(_) => return Ok(Ok(Question::Callback(call))),
             Mode::Reply => sys::ACTORRT_DELIVER_REPLY,
             _ => sys::ACTORRT_DELIVER_QUEUE,
         };
@@ -208,16 +208,17 @@ impl Method {
         let py = arguments.0.py();
         let deferral = self.member.get().deferral.as_ref().map(|it| shim::call0(it.bind(py)));
         if let Some(wrap) = deferral.transpose()?.filter(|it| !it.is_none()) {
-            let mode = if self.mode == Mode::Callback { Mode::Reply } else { Mode::Ask };
+            let mode = if let Mode::Callback(_) = self.mode { Mode::Reply } else { Mode::Ask };
             return shim::call(&wrap, (self.with_mode(py, mode).future(arguments)?,));
         }
         let question = self.question(arguments)??;
+        let timeout = if let Mode::Callback(timeout) = self.mode { timeout } else { Time::FOREVER };
         // Sent without the GIL, so that the worker finds it free.
         let answer = block(py, || {
             let answer = self.ask(question)?;
             // Nobody could ever read the result of a wait that was given up.
             let cancel = |_: &_| _ = get!(actorrt_future_cancel(answer.get()));
-            run!(actorrt_future_wait(answer.get(), Time::FOREVER.0)).inspect_err(cancel)?;
+            run!(actorrt_future_wait(answer.get(), timeout.0)).inspect_err(cancel)?;
             Ok(answer)
         })?;
         future::read(py, &answer)?.map_err(PyErr::from_value)
@@ -261,7 +262,7 @@ impl Method {
         let (py, arguments) = (args.py(), (args, kwargs.filter(|it| !it.is_empty())));
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
-            Mode::Wait | Mode::Callback => self.wait(arguments),
+            Mode::Wait | Mode::Callback(_) => self.wait(arguments),
             Mode::Ask | Mode::Reply | Mode::TellAsync => {
                 self.future(arguments)?.into_bound_py_any(py)
             }
@@ -333,8 +334,13 @@ pub fn asking(py: Python<'_>, method: &Method) -> Method {
 
 /// A callable that waits for `member`, which `actor` runs even while it is blocked on the caller.
 #[pyfunction]
-pub fn call_back<'py>(actor: Bound<'py, Proxy>, member: Bound<'py, Member>) -> Method {
-    Method::new(actor, member, Mode::Callback)
+#[pyo3(signature = (actor, member, timeout = None))]
+pub fn call_back<'py>(
+    actor: Bound<'py, Proxy>,
+    member: Bound<'py, Member>,
+    timeout: Option<Time>,
+) -> Method {
+    Method::new(actor, member, Mode::Callback(timeout.unwrap_or(Time::FOREVER)))
 }
 
 /// A callable that runs `function` as a message of `actor`, and gives a future.

@@ -35,7 +35,7 @@ impl Promise {
     }
 
     fn set_result(&self, result: Object<'_>) -> PyResult<bool> {
-        let value = value::wrap(&leaving::hide(result)?)?;
+        let value = value::wrap(&leaving::hide_result(result)?)?;
         Ok(get!(actorrt_promise_set_value(self.get(), value.get()))?)
     }
 

@@ -177,6 +177,10 @@ impl Resident {
         replaced.into_iter().for_each(|it| it.discard(py));
     }
 
+    pub fn has_stopped(&self) -> bool {
+        self.has_stopped.load(Ordering::Relaxed)
+    }
+
     /// For a stop, a kill or a failed `__init__`, as opposed to a mere release.
     pub fn set_stopped(&self) {
         self.has_stopped.store(true, Ordering::Relaxed);
@@ -220,9 +224,10 @@ impl Resident {
         }
     }
 
+    /// Whether its instance is as good as new once the actor has been released.
     #[getter]
-    pub fn has_stopped(&self) -> bool {
-        self.has_stopped.load(Ordering::Relaxed)
+    fn can_be_revived(&self) -> bool {
+        !self.has_stopped() && !self.blueprint.get().options.has_on_stop
     }
 
     /// Whether the collector took its proxy for garbage, and a finalizer has kept that.

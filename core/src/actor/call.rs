@@ -48,7 +48,8 @@ impl Frame<'_> {
     /// Runs a call that has a future, unless that was cancelled.
     fn run_answered(&self, mut reply: Reply) {
         let Some((promise, future)) = reply.0.take() else { return };
-        let Some(call) = self.actor.dequeue(&future) else { return };
+        // It was cancelled, or is a callback that has been run ahead of its place.
+        let Some(call) = self.actor.dequeue(&future) else { return promise.renounce() };
         self.run_for(Some(promise), Some(&future), || self.run(call));
     }
 

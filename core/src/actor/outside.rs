@@ -103,7 +103,7 @@ pub(super) fn fail(reply: Option<Promise>, error: &Error) {
     }
 }
 
-/// For a wait of the running task, if there is one.
+/// For a wait of the running task, if there is one, or of a constructor that runs inside it.
 pub(super) fn link_task_to(needed: &Future) -> Option<Link> {
-    Outside::with_task(|it| Link::new(&it.reply, needed))
+    Outside::with_current(|it| Link::new(&it.reply, needed))
 }

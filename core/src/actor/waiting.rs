@@ -122,6 +122,10 @@ fn wait_in(
     let result = if frame.lets_others_in() {
         let _link = Link::new(&frame.reply, future);
         wait_in(outer, future, sleeper, &|| actor.without_turn(sleep))
+    } else if frame.chain().any(|it| std::ptr::eq(it.actor, actor) && it.lets_others_in()) {
+        // A callback, inside a call of its own actor that gives up the turn for both.
+        let _link = Link::new(&frame.reply, future);
+        wait_in(outer, future, sleeper, sleep)
     } else {
         let _entry = deadlock::enter(actor, future, sleeper);
         wait_in(outer, future, sleeper, sleep)

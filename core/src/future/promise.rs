@@ -99,6 +99,11 @@ impl Promise {
         Future::claim(&self.future)
     }
 
+    /// Leaves the future as it is.
+    pub(crate) fn renounce(self) {
+        self.is_kept.store(true, Ordering::Relaxed);
+    }
+
     /// Passes the duty to a new promise. This one counts as kept.
     pub(super) fn delegate(&self) -> Self {
         let is_kept = AtomicBool::new(self.is_kept.swap(true, Ordering::Relaxed));

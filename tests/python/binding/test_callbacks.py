@@ -70,6 +70,9 @@ class Owner(Mixin, Runner):
     def runner(self):
         return actorrt.current()
 
+    def __add__(self, _):
+        return actorrt.current()
+
     def rows(self):
         yield actorrt.current()
 
@@ -114,6 +117,7 @@ def test_a_callback_loses_no_update():
         lambda it: it.partial(),
         lambda it: it.inherited(),
         lambda it: it.runner,
+        lambda it: it + 1,
         lambda it: Owner.who(it),
         lambda it: next(it.rows()),
     ],
@@ -384,13 +388,93 @@ def test_a_mixins_method_can_still_be_overridden_further_down():
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="every call takes the C stack there")
 def test_a_method_recurses_as_deep_as_any_other():
-    class Walker(actorrt.Actor):
+    class Walking:
+        def inherited(self, left):
+            return left and 1 + self.inherited(left - 1)
+
+    class Walker(Walking, actorrt.Actor):
         def depth(self, left):
             return left and 1 + self.depth(left - 1)
+
+        def by_class(self, left):
+            return left and 1 + Walker.by_class(self, left - 1)
 
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(101_000)
     try:
-        assert Walker().depth(100_000) == 100_000
+        walker = Walker()
+        for method in (walker.depth, walker.inherited, walker.by_class):
+            assert method(100_000) == 100_000
     finally:
         sys.setrecursionlimit(limit)
+
+
+def test_an_async_stop_hook_may_be_called_back():
+    other, seen = Runner(), []
+
+    class Saver(Owner):
+        async def on_stop(self):
+            seen.append(await other.ask.run(self.who) == self)
+
+    actorrt.stop(Saver()).result()
+    assert seen == [True]
+
+
+def test_one_that_answers_later_outlasts_the_wait_that_it_ran_in():
+    began, late = actorrt.Promise(), actorrt.Promise()
+
+    class Later(Owner):
+        def later(self):
+            began.set_result(None)
+            return late.future
+
+        def go(self, other):
+            answer = other.ask.run(self.later)
+            while not began.future.done():
+                with contextlib.suppress(actorrt.Timeout):
+                    answer.result(BRIEF)
+            return [answer]
+
+    owner = Later()
+    (answer,) = owner.go(Runner())
+    actorrt.wait_till_caught_up(owner)
+    late.set_result("late")
+    assert answer.result() == "late"
+
+
+class Constructed(actorrt.Actor):
+    def __init__(self, callback):
+        callback()
+
+
+def test_a_constructor_in_a_pools_task_may_call_back_whoever_waits_for_that():
+    with actorrt.ThreadPool() as pool:
+        Owner().inside(lambda self: pool.submit(lambda: Constructed(self.who)).result(PATIENCE))
+
+
+def test_a_reentrant_owner_takes_calls_while_a_nested_callback_waits():
+    class Reentrant(Owner, reentrant=True):
+        def ask_around(self):
+            assert Runner().run(lambda it: it.who(), self) == self
+
+    Reentrant().inside(lambda self: Constructed(self.ask_around))
+
+
+def test_a_plain_method_may_start_a_task_for_an_async_callback():
+    class Listener(Owner):
+        async def hear(self):
+            return actorrt.current()
+
+    listener, emitter = Listener(), AsyncRunner()
+    task = emitter.run(lambda it: [asyncio.create_task(it[0]())], [leak(listener).hear])
+    assert emitter.run_async(task.pop) is listener
+
+
+def test_a_weak_method_of_a_mixin_lasts():
+    owner = Owner()
+    assert owner.inside(lambda self: weakref.WeakMethod(self.inherited)()()) is owner
+
+
+def test_a_method_that_super_gives_is_guarded_as_it_leaves():
+    owner = Owner()
+    assert owner.inside(lambda self: Runner().run(super(Owner, self).inherited)) is owner

@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import contextvars
 import sys
+import threading
 
 import actorrt
 import pytest
-from support import BRIEF, CHECKED, NEVER, AsyncRunner, Runner, held, on_a_loop
+from support import BRIEF, CHECKED, NEVER, PATIENCE, AsyncRunner, Runner, held, on_a_loop
 
 pytestmark = CHECKED
 
@@ -280,3 +281,46 @@ async def test_a_plain_step_that_outlasts_its_reader_loses_no_item():
     await asyncio.wait([first])
     go.set_result(None)
     assert [row async for row in steps] == ["a", "b"]
+
+
+@on_a_loop
+async def test_an_async_step_that_yields_as_its_reader_gives_up_loses_no_item():
+    began, go = actorrt.Promise(), threading.Event()
+
+    async def rows():
+        began.set_result(None)
+        go.wait(PATIENCE)
+        yield "a"
+        yield "b"
+
+    steps = await AsyncRunner().ask.run(rows)
+    first = asyncio.ensure_future(anext(steps))
+    await began.future
+    first.cancel()
+    await asyncio.wait([first])
+    go.set()
+    assert [row async for row in steps] == ["a", "b"]
+
+
+@on_a_loop
+async def test_tasks_that_share_one_get_each_item_once():
+    steps = await Store().ask.rows(40)
+
+    async def read():
+        return [row async for row in steps]
+
+    shares = await asyncio.gather(*(read() for _ in range(4)))
+    assert sorted(row for share in shares for row in share) == list(range(40))
+
+
+def test_one_that_is_part_of_a_result_or_behind_an_adapter_stays_in_its_actor():
+    class Pager(Store):
+        def page(self):
+            return self.rows(1), "more"
+
+        def numbered(self):
+            return enumerate(self.rows(1))
+
+    pager = Pager()
+    assert (list(pager.page()[0]), list(pager.numbered())) == ([0], [(0, 0)])
+    assert pager.seen() == [0, "closed"] * 2

@@ -1,11 +1,14 @@
 """`len`, `in`, `with` and the other operators on a proxy."""
 
+import asyncio
 import collections.abc
 import contextlib
+import io
+import logging
 
 import actorrt
 import pytest
-from support import CHECKED, AsyncRunner, Counter, Runner, on_a_loop
+from support import CHECKED, AsyncRunner, Counter, Runner, held, on_a_loop
 
 pytestmark = CHECKED
 
@@ -155,3 +158,55 @@ async def use(feed):
 async def test_the_async_ones_do_not_block():
     feed = Feed()
     assert await use(feed) == await AsyncRunner().run_async(use, feed) == [1, 0, "called"]
+
+
+@pytest.mark.parametrize("is_inside", [False, True])
+@on_a_loop
+async def test_a_cancel_never_skips_the_exit_of_an_async_with(is_inside):
+    class Lock(AsyncRunner):
+        def __init__(self, left):
+            self.left = left
+
+        async def __aenter__(self):
+            pass
+
+        async def __aexit__(self, *_):
+            self.left.set_result(None)
+
+    left, queued = actorrt.Promise(), asyncio.Event()
+    lock = Lock(left)
+
+    async def use():
+        if not is_inside:
+            busy.enter_context(held(lock))
+            queued.set()
+        async with lock:
+            busy.enter_context(held(lock))
+            queued.set()
+
+    with contextlib.ExitStack() as busy:
+        task = asyncio.create_task(use())
+        await queued.wait()
+        task.cancel()
+        await asyncio.wait([task])
+    await left.future
+
+
+def test_logging_an_actor_that_is_itself_logging_does_not_hang():
+    lines = io.StringIO()
+    handler, logger = logging.StreamHandler(lines), logging.Logger("shared")
+    logger.addHandler(handler)
+
+    class Chatty(actorrt.Actor):
+        def __str__(self):
+            return "chatty"
+
+        def chat(self):
+            logger.error("inside")
+
+    chatty = Chatty()
+    with handler.lock:
+        chatted = chatty.ask.chat()
+        logger.error("%s", chatty)
+    chatted.result()
+    assert lines.getvalue().splitlines() == [repr(chatty), "inside"]

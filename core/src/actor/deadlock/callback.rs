@@ -11,7 +11,7 @@ use crate::actor::frame::Frame;
 use crate::actor::{Actor, DEFAULT_STOP_TIMEOUT, Delivery, delay};
 use crate::error;
 use crate::error::Result;
-use crate::executor::Affinity;
+use crate::executor::{Affinity, Job};
 use crate::future::{Future, Interest, Promise, Subject, when_any};
 use crate::handle::{Handle, Ref};
 use crate::hosted::Hosted;
@@ -53,20 +53,30 @@ impl Actor {
     /// Whether a call may begin, given that its thread is running none.
     fn is_between_calls(&self) -> bool {
         let is_in_section = || self.is_diverted() && self.agenda().section.peek().is_some();
-        self.is_started() && !self.is_discarding() && !self.has_exited() && !is_in_section()
+        let is_open = !self.is_discarding() && !self.word().snapshot().is_closed();
+        self.is_started() && (is_open || self.is_in_stop_hook()) && !is_in_section()
     }
 
     fn is_in_stop_hook(&self) -> bool {
         self.word().snapshot().is_closed() && !self.has_exited()
     }
 
-    /// The mailbox is closed, so `call` runs only if the hook turns out to be blocked on the caller.
+    /// The mailbox is closed, so `call` runs only if the hook awaits, or is blocked on the caller.
     fn offer_to_stop_hook(&self, call: Task, promise: Promise, future: &Future) -> Result {
         let over = when_any(&[&self.exit_future(), &*delay(HOOK_PATIENCE)?])?;
         let (refusal, pending) = (error!(Closed, "{self} has stopped"), future.downgrade());
         drop(future.queue_call(call, self.header().downgrade()));
         let give_up = move |_: &_| _ = pending.upgrade().map(|it| it.abort(refusal));
         future.hold((over.subscribe(Interest::Watches, give_up), promise));
+        if self.private_executor().and_then(Hosted::find).is_some() {
+            let (actor, future) = (self.to_ref(), future.to_ref());
+            self.schedule(Job::from_fn(move || {
+                let call = actor.is_held_up_by_this_thread().then(|| future.claim_queued_call());
+                call.into_iter()
+                    .flatten()
+                    .for_each(|it| actor.run_nested(it, Promise::again(&future)));
+            }));
+        }
         Ok(())
     }
 
