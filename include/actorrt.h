@@ -918,33 +918,33 @@ enum actorrt_status actorrt_actor_event_count(struct actorrt_actor *actor, size_
 // timers or suspended calls. It can fail as `actorrt_future_wait` does.
 enum actorrt_status actorrt_actor_wait_till_caught_up(struct actorrt_actor *actor);
 
-// Notes that an object is about to be constructed in `memory`, which is never read, by the
-// function named `maker`. That text is not copied, and must last until `actorrt_construction_end`.
+// Notes that an object is about to be constructed in `memory`, with whatever the host wants to
+// remember of its `maker`. Neither is ever read.
 //
 // The `actorrt_construction_` functions are for a language that, like C++ with `new`, tells when the
 // expression around a constructor ends, and not when the constructor does. Others need none of them.
 enum actorrt_status actorrt_construction_begin(void *memory,
                                                size_t size,
-                                               const char *maker,
+                                               const void *maker,
                                                uint64_t *ticket);
 
 // Gives the memory and the maker of the construction that `address` lies in, or NULL for both.
 enum actorrt_status actorrt_construction_find(const void *address,
                                               const void **memory,
-                                              const char **maker);
+                                              const void **maker);
 
 // Has the end of the construction that `address` lies in give that address. `*claimed` is false if
 // there is none, or it was claimed before.
 //
 // `actor` may be NULL. It is the object's, and has not been started. It starts before the end if this
-// thread waits for it, or, with a warning, if it has messages and a second has passed.
+// thread waits for it, or, with a warning, if it has messages and three seconds have passed.
 enum actorrt_status actorrt_construction_claim(const void *address,
                                                struct actorrt_actor *actor,
                                                bool *claimed);
 
 // Ends a construction, on any thread, and gives the address that it was claimed for, or NULL. The
 // caller then passes that object's actor to `actorrt_construction_start`, or abandons it.
-enum actorrt_status actorrt_construction_end(uint64_t ticket, const void **address);
+enum actorrt_status actorrt_construction_end(void *memory, uint64_t ticket, const void **address);
 
 // Like `actorrt_actor_start`, for an actor that was claimed, and so may have started already.
 enum actorrt_status actorrt_construction_start(struct actorrt_actor *actor);
@@ -954,7 +954,7 @@ enum actorrt_status actorrt_construction_start(struct actorrt_actor *actor);
 enum actorrt_status actorrt_construction_actor(size_t depth,
                                                struct actorrt_actor **actor,
                                                const void **address,
-                                               const char **maker);
+                                               const void **maker);
 
 // Gives the place of a pointer of the calling thread's, which is NULL at first. The C++ headers
 // keep the running `makeRetained` there, where a library that hides their symbols finds it too.

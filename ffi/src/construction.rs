@@ -1,21 +1,21 @@
 //! Objects that C++'s `new` is making.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
 use actorrt_core::actor::construction;
 use actorrt_core::error::Result;
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{Out, give, guard, handle, optional_handle, required, text};
+use crate::boundary::{Out, give, guard, handle, optional_handle, required};
 use crate::status::actorrt_status;
 
 fn address_of(pointer: *const c_void, argument: &str) -> Result<usize> {
     required(NonNull::new(pointer.cast_mut()), argument).map(|it| it.as_ptr().expose_provenance())
 }
 
-/// Notes that an object is about to be constructed in `memory`, which is never read, by the
-/// function named `maker`. That text is not copied, and must last until `actorrt_construction_end`.
+/// Notes that an object is about to be constructed in `memory`, with whatever the host wants to
+/// remember of its `maker`. Neither is ever read.
 ///
 /// The `actorrt_construction_` functions are for a language that, like C++ with `new`, tells when the
 /// expression around a constructor ends, and not when the constructor does. Others need none of them.
@@ -23,11 +23,11 @@ fn address_of(pointer: *const c_void, argument: &str) -> Result<usize> {
 pub unsafe extern "C" fn actorrt_construction_begin(
     memory: *mut c_void,
     size: usize,
-    maker: *const c_char,
+    maker: *const c_void,
     ticket: *mut u64,
 ) -> actorrt_status {
     guard(|| {
-        let (start, maker) = (memory.expose_provenance(), text(maker, "maker")?);
+        let (start, maker) = (memory.expose_provenance(), maker.expose_provenance());
         Out::new(ticket, "ticket")?
             .set(construction::begin(start..start.saturating_add(size), maker))
     })
@@ -38,13 +38,13 @@ pub unsafe extern "C" fn actorrt_construction_begin(
 pub unsafe extern "C" fn actorrt_construction_find(
     address: *const c_void,
     memory: *mut *const c_void,
-    maker: *mut *const c_char,
+    maker: *mut *const c_void,
 ) -> actorrt_status {
     guard(|| {
         let (memory, maker) = (Out::new(memory, "memory")?, Out::new(maker, "maker")?);
         let found = construction::find(address_of(address, "address")?);
         memory.set(ptr::with_exposed_provenance(found.map_or(0, |(start, _)| start)))?;
-        maker.set(found.map_or(ptr::null(), |(_, maker)| maker.as_ptr()))
+        maker.set(ptr::with_exposed_provenance(found.map_or(0, |(_, maker)| maker)))
     })
 }
 
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn actorrt_construction_find(
 /// there is none, or it was claimed before.
 ///
 /// `actor` may be NULL. It is the object's, and has not been started. It starts before the end if this
-/// thread waits for it, or, with a warning, if it has messages and a second has passed.
+/// thread waits for it, or, with a warning, if it has messages and three seconds have passed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_construction_claim(
     address: *const c_void,
@@ -69,12 +69,14 @@ pub unsafe extern "C" fn actorrt_construction_claim(
 /// caller then passes that object's actor to `actorrt_construction_start`, or abandons it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_construction_end(
+    memory: *mut c_void,
     ticket: u64,
     address: *mut *const c_void,
 ) -> actorrt_status {
     guard(|| {
-        Out::new(address, "address")?
-            .set(ptr::with_exposed_provenance(construction::end(ticket).unwrap_or(0)))
+        Out::new(address, "address")?.set(ptr::with_exposed_provenance(
+            construction::end(memory.addr(), ticket).unwrap_or(0),
+        ))
     })
 }
 
@@ -91,13 +93,13 @@ pub unsafe extern "C" fn actorrt_construction_actor(
     depth: usize,
     actor: *mut *mut actorrt_actor,
     address: *mut *const c_void,
-    maker: *mut *const c_char,
+    maker: *mut *const c_void,
 ) -> actorrt_status {
     guard(|| {
         let (address, maker) = (Out::new(address, "address")?, Out::new(maker, "maker")?);
         let (actor, found) = (Out::new(actor, "actor")?, construction::candidate(depth));
         address.set(ptr::with_exposed_provenance(found.as_ref().map_or(0, |it| it.object)))?;
-        maker.set(found.as_ref().map_or(ptr::null(), |it| it.maker.as_ptr()))?;
+        maker.set(ptr::with_exposed_provenance(found.as_ref().map_or(0, |it| it.maker)))?;
         actor.set(found.map_or(ptr::null_mut(), |it| give(it.actor)))
     })
 }

@@ -275,12 +275,12 @@ private:
         }
     }
 
-    /// Whether a new other than the placement one is making it, or what it is a part of.
+    /// Whether a new that gives up its object is making it, or what it is a part of.
     bool isUnderNew() const noexcept {
         const void* memory = nullptr;
-        const char* maker = nullptr;
+        const void* maker = nullptr;
         actorrt_construction_find(this, &memory, &maker);
-        return memory && std::string_view(maker) != detail::NewExpression::placement;
+        return maker != nullptr;
     }
 
     /// Leaves the first reference to the expression. A second floats, for the first retain or send.

@@ -57,6 +57,9 @@ public:
                 return _self;
         }
         actorrt_actor* made = Construction::currentActor();
+        // As for then: no other actor could be meant.
+        if (outer == 1 && !_self && !made && !actorrt_actor_current())
+            return Unfinished(0).actor.get();
         return made && _self && _self == actorrt_actor_current() ? nullptr : made;
     }
 

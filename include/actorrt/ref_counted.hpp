@@ -30,14 +30,11 @@ struct OfActor {};
 /// A base class for objects that delete themselves with their last reference. The count starts at
 /// 0, so make one with new or makeRetained, and give it to a Retained.
 class RefCounted {
-    using New = detail::NewExpression;
-    using Caller = detail::Caller;
-
 public:
     /// For an actor, a delayed call counts as a reference and a queued message does not.
     int refCount() const noexcept {
         if (!_actor)
-            return _count.load(std::memory_order_relaxed) % dying;
+            return _count.load(std::memory_order_relaxed) % _dyingCount;
         std::size_t count = 0;
         actorrt_handle_reference_count(_actor, &count);
         return static_cast<int>(count);
@@ -45,33 +42,44 @@ public:
 
     // Every form of new, each with the delete that is called if the constructor throws.
 
-    static void* operator new(std::size_t size, New&& it = New(Caller::get())) {
+    static void*
+    operator new(std::size_t size,
+                 detail::NewExpression&& it = detail::NewExpression(detail::Caller::get())) {
         return it.own(::operator new(size), size);
     }
-    static void* operator new(std::size_t size, std::align_val_t alignment,
-                              New&& it = New(Caller::get())) {
+    static void*
+    operator new(std::size_t size, std::align_val_t alignment,
+                 detail::NewExpression&& it = detail::NewExpression(detail::Caller::get())) {
         return it.own(::operator new(size, alignment), size, alignment);
     }
-    static void* operator new(std::size_t size, const std::nothrow_t& tag,
-                              New&& it = New(Caller::get())) noexcept {
+    static void* operator new(
+        std::size_t size, const std::nothrow_t& tag,
+        detail::NewExpression&& it = detail::NewExpression(detail::Caller::get())) noexcept {
         return it.own(::operator new(size, tag), size);
     }
-    static void* operator new(std::size_t size, std::align_val_t alignment,
-                              const std::nothrow_t& tag, New&& it = New(Caller::get())) noexcept {
+    static void* operator new(
+        std::size_t size, std::align_val_t alignment, const std::nothrow_t& tag,
+        detail::NewExpression&& it = detail::NewExpression(detail::Caller::get())) noexcept {
         return it.own(::operator new(size, alignment, tag), size, alignment);
     }
-    static void* operator new(std::size_t size, void* memory,
-                              New&& it = New(Caller::get())) noexcept {
+    static void* operator new(
+        std::size_t size, void* memory,
+        detail::NewExpression&& it = detail::NewExpression(detail::Caller::get())) noexcept {
         return it.borrow(memory, size);
     }
 
-    static void operator delete(void*, New&& it) noexcept { it.fail(); }
-    static void operator delete(void*, std::align_val_t, New&& it) noexcept { it.fail(); }
-    static void operator delete(void*, const std::nothrow_t&, New&& it) noexcept { it.fail(); }
-    static void operator delete(void*, std::align_val_t, const std::nothrow_t&, New&& it) noexcept {
+    static void operator delete(void*, detail::NewExpression&& it) noexcept { it.fail(); }
+    static void operator delete(void*, std::align_val_t, detail::NewExpression&& it) noexcept {
         it.fail();
     }
-    static void operator delete(void*, void*, New&& it) noexcept { it.fail(); }
+    static void operator delete(void*, const std::nothrow_t&, detail::NewExpression&& it) noexcept {
+        it.fail();
+    }
+    static void operator delete(void*, std::align_val_t, const std::nothrow_t&,
+                                detail::NewExpression&& it) noexcept {
+        it.fail();
+    }
+    static void operator delete(void*, void*, detail::NewExpression&& it) noexcept { it.fail(); }
 
     static void operator delete(void* block, std::size_t size) noexcept {
         detail::Deletion::free(block, size);
@@ -94,15 +102,15 @@ private:
     friend class detail::NewExpression;
 
     /// Added to the count once it is 0, so that a destructor may retain and release its object.
-    static constexpr int dying = 1 << 30;
+    static constexpr int _dyingCount = 1 << 30;
 
     /// An actor is counted by the runtime, together with its messages.
     actorrt_actor* _actor = nullptr;
     mutable std::atomic<int> _count{0};
     /// The low bits of its distance from the start of new's block, which tell it from a member.
-    std::uint16_t _offset = 0;
+    std::uint16_t _offsetInBlock = 0;
     /// Atomic, also so that what a destructor stores here is not optimised away.
-    mutable std::atomic<detail::Origin> _origin{detail::Origin::Foreign};
+    mutable std::atomic<detail::Origin> _refCountedOrigin{detail::Origin::Foreign};
 };
 
 namespace detail {
@@ -124,8 +132,8 @@ struct Counting {
         if (object._actor) {
             actorrt_release(object._actor);
         } else if (object._count.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-            object._count.store(RefCounted::dying, std::memory_order_relaxed);
-            actorrt_drop_nested(const_cast<RefCounted*>(&object), destroyPlain);
+            object._count.store(RefCounted::_dyingCount, std::memory_order_relaxed);
+            dropPlain(const_cast<RefCounted*>(&object));
         }
     }
 
@@ -137,10 +145,10 @@ struct Counting {
     }
 
     ACTORRT_READS_REMAINS static Origin origin(const RefCounted& object) noexcept {
-        return object._origin.load(std::memory_order_relaxed);
+        return object._refCountedOrigin.load(std::memory_order_relaxed);
     }
     static void setOrigin(const RefCounted& object, Origin origin) noexcept {
-        object._origin.store(origin, std::memory_order_relaxed);
+        object._refCountedOrigin.store(origin, std::memory_order_relaxed);
     }
 
     static void destroy(const RefCounted& object, Origin origin) noexcept {
@@ -170,15 +178,31 @@ private:
                 object._count.fetch_sub(1, std::memory_order_relaxed);
             setOrigin(object, isClaimed ? Origin::Counted : Origin::Loose);
         } else if (allocatesItself) {
-            const_cast<RefCounted&>(object)._offset =
+            const_cast<RefCounted&>(object)._offsetInBlock =
                 offsetIn(dynamic_cast<const void*>(&object), object);
             setOrigin(object, Origin::Counted);
         }
     }
 
+    /// Destructors nest as C++ expects, until they have used this much of the stack.
+    [[gnu::noinline]] static void dropPlain(void* object) noexcept {
+        constexpr std::uintptr_t budget = 64 * 1024;
+        static thread_local std::uintptr_t top = 0;
+        const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+        const std::uintptr_t outer = top;
+        top = outer ? outer : here;
+        if (top - here < budget) {
+            destroyPlain(object);
+        } else {
+            actorrt_drop_nested(object, destroyPlain);
+        }
+        top = outer;
+    }
+
     static void destroyPlain(void* data) noexcept {
         const auto& object = *static_cast<const RefCounted*>(data);
-        const bool isWhole = offsetIn(dynamic_cast<const void*>(&object), object) == object._offset;
+        const bool isWhole =
+            offsetIn(dynamic_cast<const void*>(&object), object) == object._offsetInBlock;
         destroy(object, isWhole ? origin(object) : Origin::Foreign);
     }
 };
@@ -186,7 +210,7 @@ private:
 ACTORRT_READS_REMAINS inline NewExpression::~NewExpression() {
     const void* claimed = nullptr;
     if (std::exchange(_isBegun, false))
-        actorrt_construction_end(_ticket, &claimed);
+        actorrt_construction_end(_memory, _ticket, &claimed);
     if (!claimed) {
         if (std::exchange(_hasFailed, false))
             _block.free();
@@ -229,16 +253,28 @@ ACTORRT_READS_REMAINS const RefCounted& counted(const T* object) noexcept {
     return *static_cast<const Path*>(object);
 }
 
+/// The statement with the new has the pointer only once the constructor has returned.
+inline void startIfMadeBy(const RefCounted& object, Caller caller) noexcept {
+    actorrt_actor* actor = Counting::actor(object);
+    if (!actor || Counting::origin(object) != Origin::Loose)
+        return;
+    Handle<actorrt_actor> latest;
+    const void *address = nullptr, *maker = nullptr;
+    actorrt_construction_actor(0, latest.out(), &address, &maker);
+    if (latest.get() == actor && caller.follows(*static_cast<const Caller*>(maker), 0))
+        actorrt_construction_start(actor);
+}
+
 #undef ACTORRT_READS_REMAINS
 
 } // namespace detail
 
 inline RefCounted::RefCounted() noexcept {
     const void* memory = nullptr;
-    const char* maker = nullptr;
+    const void* maker = nullptr;
     actorrt_construction_find(this, &memory, &maker);
     if (memory) {
-        _offset = detail::Counting::offsetIn(memory, *this);
+        _offsetInBlock = detail::Counting::offsetIn(memory, *this);
         detail::Counting::setOrigin(*this, detail::Origin::Fresh);
     }
 }
@@ -246,7 +282,7 @@ inline RefCounted::RefCounted() noexcept {
 inline RefCounted::~RefCounted() {
     if (detail::Counting::origin(*this) == detail::Origin::Buried)
         detail::abortForUseAfterRelease();
-    if (_count.load(std::memory_order_relaxed) % dying == 0)
+    if (_count.load(std::memory_order_relaxed) % _dyingCount == 0)
         return;
     if (std::uncaught_exceptions() == 0) {
         detail::abortFor(
@@ -280,11 +316,22 @@ class Retained {
 
 public:
     Retained() noexcept = default;
-    Retained(T* object) noexcept : _object(actorrt::retain(object)) {}
-    Retained(const Retained& other) noexcept : Retained(other._object) {}
+    Retained(T* object, detail::Caller caller = detail::Caller::get()) noexcept
+        : _object(actorrt::retain(object)) {
+        if (object)
+            detail::startIfMadeBy(detail::counted(object), caller);
+    }
+    /// Sees a derived class's own operator new.
+    template <class U, class = IfConvertible<U>,
+              class = std::enable_if_t<!std::is_same_v<U, T> && detail::allocatesItself<U>>>
+    Retained(U* object) noexcept : _object(object) {
+        if (object)
+            detail::Counting::retain(detail::counted(_object), true);
+    }
+    Retained(const Retained& other) noexcept : _object(actorrt::retain(other._object)) {}
     Retained(Retained&& other) noexcept : _object(other.detach()) {}
     template <class U, class = IfConvertible<U>>
-    Retained(const Retained<U>& other) noexcept : Retained(other.get()) {}
+    Retained(const Retained<U>& other) noexcept : _object(actorrt::retain<T>(other.get())) {}
     template <class U, class = IfConvertible<U>>
     Retained(Retained<U>&& other) noexcept : _object(other.detach()) {}
     ~Retained() { actorrt::release(_object); }

@@ -329,9 +329,26 @@ TEST(the_expression_of_a_new_may_wait_for_its_actor) {
 
 TEST(an_expression_that_waits_for_its_new_actor_unseen_does_not_hang) {
     const Journal log = captureLog();
-    Retained<OpenActor>(new OpenActor("late"))->hold().open();
+    (new OpenActor("late"))->hold().open();
     log.waitFor("\"late\" was made with new");
 }
+
+TEST(an_expression_that_ends_the_process_or_the_runtime_loses_no_message) {
+    const auto sendThen = [](OpenActor* actor, bool exits) {
+        actor->enqueue([] { std::fputs("ran", stderr); });
+        exits ? std::exit(0) : void(actorrt::shutdown(patience));
+    };
+    for (const bool exits : {false, true})
+        CHECK_TEXT(runInChild([&] { sendThen(new OpenActor, exits); }), "ran");
+}
+
+#if !defined(__clang__)
+TEST(an_actor_starts_when_its_statement_gives_it_to_a_retained) {
+    const Journal log = captureLog();
+    Retained<OpenActor>(new OpenActor)->hold().open();
+    CHECK_TEXT(log.text(), "");
+}
+#endif
 
 TEST(a_factory_may_return_a_plain_pointer_to_an_actor_with_messages) {
     struct Starter : OpenActor {

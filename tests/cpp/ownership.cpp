@@ -43,7 +43,7 @@ std::string refusal(const std::function<void()>& mistake) {
 }
 
 /// Has the message that took over the actor's first reference free it.
-void pokeAndOutlive(OpenActor* actor) {
+[[maybe_unused]] void pokeAndOutlive(OpenActor* actor) {
     const std::size_t handles = actorrt_live_handles();
     actor->enqueue(doNothing);
     CHECK_EVENTUALLY(actorrt_live_handles() < handles);
@@ -105,6 +105,8 @@ TEST(deleting_an_actor_aborts) {
         CHECK_CONTAINS(lastWords(mistake), "an actor was deleted");
 }
 
+// AddressSanitizer is left to report these itself.
+#ifndef __SANITIZE_ADDRESS__
 TEST(using_what_its_last_reference_or_message_has_freed_aborts) {
     const std::function<void()> mistakes[] = {
         [] {
@@ -129,10 +131,15 @@ TEST(using_what_its_last_reference_or_message_has_freed_aborts) {
             const std::shared_ptr<Plain> owner(new Plain);
             release(retain(owner.get()));
         },
+        [] {
+            const auto owner = std::make_unique<Plain>();
+            release(retain(owner.get()));
+        },
     };
     for (const auto& mistake : mistakes)
         CHECK_CONTAINS(lastWords(mistake), "after its last reference or message had gone");
 }
+#endif
 
 TEST(releasing_a_ref_counted_that_has_another_owner_aborts) {
     struct Holder : RefCounted {
@@ -150,7 +157,6 @@ TEST(releasing_a_ref_counted_that_has_another_owner_aborts) {
         [] { release(retain(&makeRetained<Holder>()->member)); },
         [] { release(retain(std::vector<Plain>(2).data())); },
         [] { release(retain(std::make_shared<Plain>().get())); },
-        [] { release(retain(std::make_unique<Plain>().get())); },
     };
     for (const auto& mistake : mistakes)
         CHECK_CONTAINS(lastWords(mistake), "that new or makeRetained did not make");
@@ -186,6 +192,7 @@ TEST(a_ref_counted_may_be_allocated_in_its_own_way) {
     use(new (16) Trailing);
     use(new (::operator new(sizeof(Tracked) + 16)) Tracked);
     use(new (std::nothrow) Aligned);
+    use(std::make_unique<Tracked>().release());
     CHECK(isReturned(token));
 }
 
@@ -207,6 +214,24 @@ TEST(a_ref_counted_may_hand_out_this_while_it_is_made_or_destroyed) {
     CHECK_THROWS(Status::Cancelled, makeRetained<Fidget>(token, true));
     object = nullptr;
     CHECK(isReturned(token));
+}
+
+TEST(a_destructor_may_use_the_owners_above_it_in_a_deep_tree) {
+    struct Node : RefCounted {
+        explicit Node(Node* parent) : parent(parent) {}
+        ~Node() override {
+            child = nullptr;
+            CHECK(!parent || !parent->isGone);
+            isGone = true;
+        }
+        Node* parent;
+        Retained<Node> child;
+        std::atomic<bool> isGone{false};
+    };
+    const Retained<Node> root = new Node(nullptr);
+    Node* last = root;
+    for (int depth = 0; depth < 50; ++depth)
+        last = last->child = new Node(last);
 }
 
 TEST(a_long_chain_is_freed_without_overflowing_the_stack) {

@@ -693,13 +693,13 @@ unsafe extern "C" {
     pub fn actorrt_construction_begin(
         memory: *mut ::std::os::raw::c_void,
         size: usize,
-        maker: *const ::std::os::raw::c_char,
+        maker: *const ::std::os::raw::c_void,
         ticket: *mut u64,
     ) -> actorrt_status;
     pub fn actorrt_construction_find(
         address: *const ::std::os::raw::c_void,
         memory: *mut *const ::std::os::raw::c_void,
-        maker: *mut *const ::std::os::raw::c_char,
+        maker: *mut *const ::std::os::raw::c_void,
     ) -> actorrt_status;
     pub fn actorrt_construction_claim(
         address: *const ::std::os::raw::c_void,
@@ -707,6 +707,7 @@ unsafe extern "C" {
         claimed: *mut bool,
     ) -> actorrt_status;
     pub fn actorrt_construction_end(
+        memory: *mut ::std::os::raw::c_void,
         ticket: u64,
         address: *mut *const ::std::os::raw::c_void,
     ) -> actorrt_status;
@@ -715,7 +716,7 @@ unsafe extern "C" {
         depth: usize,
         actor: *mut *mut actorrt_actor,
         address: *mut *const ::std::os::raw::c_void,
-        maker: *mut *const ::std::os::raw::c_char,
+        maker: *mut *const ::std::os::raw::c_void,
     ) -> actorrt_status;
     pub fn actorrt_construction_slot(slot: *mut *mut *mut ::std::os::raw::c_void)
     -> actorrt_status;

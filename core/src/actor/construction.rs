@@ -8,7 +8,8 @@
 //! by address, which keeps threads apart as their allocator does.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_void};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -27,16 +28,17 @@ use crate::process::{self, PerProcess};
 use crate::scheduler::{self, MONITOR};
 use crate::sync::StaticMutex;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(3);
+/// How many may lie in one another's memory, as by a placement `new`.
+const MAX_OVERLAP: usize = 8;
 const SHARDS: usize = 32;
 /// Most objects lie within one region of this size, and so are found in the first shard tried.
 const REGION: usize = 1 << 16;
 
 struct Construction {
-    ticket: u64,
     memory: Range<usize>,
-    /// The host's name for the function that makes it.
-    maker: &'static CStr,
+    /// The address of what the host has noted about its maker.
+    maker: usize,
     /// The address that the host has claimed it for.
     object: Option<usize>,
     held: Option<HeldActor>,
@@ -70,9 +72,14 @@ impl Scope {
     }
 }
 
+/// The start of its memory, and its ticket.
+type Key = (usize, u64);
+
 #[derive(Default)]
 struct List {
-    open: Vec<Construction>,
+    open: BTreeMap<Key, Construction>,
+    /// Those whose actors may have yet to start. A suspended coroutine's has, and stays open.
+    unstarted: BTreeSet<Key>,
     tickets: u64,
 }
 
@@ -118,26 +125,24 @@ fn shard_of(address: usize) -> usize {
 }
 
 /// Notes that an object is about to be constructed in `memory`. Returns a ticket for [`end`].
-pub fn begin(memory: Range<usize>, maker: &'static CStr) -> u64 {
-    let index = shard_of(memory.start);
-    let shard = &TABLE.shards[index];
+pub fn begin(memory: Range<usize>, maker: usize) -> u64 {
+    let shard = &TABLE.shards[shard_of(memory.start)];
     let mut list = shard.list.lock();
     list.tickets += 1;
-    let ticket = list.tickets * SHARDS as u64 + index as u64;
-    // An earlier object there has been freed within its own expression.
-    let stale = list.open.iter_mut().filter(|it| it.memory.start == memory.start);
-    stale.for_each(|it| it.memory = 0..0);
-    list.open.push(Construction { ticket, memory, maker, object: None, held: None });
+    let key = (memory.start, list.tickets);
+    list.open.insert(key, Construction { memory, maker, object: None, held: None });
     shard.len.store(list.open.len(), Relaxed);
-    ticket
+    key.1
 }
 
 /// Gives what it was claimed for. An actor is left to the caller, to [`start`] or to abandon.
-pub fn end(ticket: u64) -> Option<usize> {
-    let shard = &TABLE.shards[ticket as usize % SHARDS];
+pub fn end(start: usize, ticket: u64) -> Option<usize> {
+    let shard = &TABLE.shards[shard_of(start)];
     let mut list = shard.list.lock();
-    let position = list.open.iter().rposition(|it| it.ticket == ticket)?;
-    let ended = list.open.remove(position);
+    let ended = list.open.remove(&(start, ticket))?;
+    if ended.held.is_some() {
+        list.unstarted.remove(&(start, ticket));
+    }
     shard.len.store(list.open.len(), Relaxed);
     drop(list);
     ended.object
@@ -154,12 +159,38 @@ fn with_construction<T>(
     mut action: impl FnMut(&mut Construction) -> T,
 ) -> Option<T> {
     shards_from(shard_of(address)).find_map(|shard| {
-        shard.list.lock().open.iter_mut().rfind(|it| it.memory.contains(&address)).map(&mut action)
+        let List { open, unstarted, .. } = &mut *shard.list.lock();
+        let mut nearest = open.range_mut(..=(address, u64::MAX)).rev().take(MAX_OVERLAP);
+        let (&key, found) = nearest.find(|(_, it)| it.memory.contains(&address))?;
+        let was_held = found.held.is_some();
+        let result = action(found);
+        if !was_held && found.held.is_some() {
+            unstarted.insert(key);
+        }
+        Some(result)
     })
 }
 
+/// Visits the held actors that have yet to start. `visit` gives each back or keeps it, since a
+/// reference is not to be dropped under the lock.
+fn for_each_unstarted(mut visit: impl FnMut(&mut Construction, Ref<Actor>) -> Option<Ref<Actor>>) {
+    let mut unwanted = Vec::new();
+    for shard in shards_from(0) {
+        let List { open, unstarted, .. } = &mut *shard.list.lock();
+        unstarted.retain(|key| {
+            let Some(it) = open.get_mut(key) else { return false };
+            let Some(actor) = it.held.as_ref().and_then(|it| it.actor.upgrade()) else {
+                return false;
+            };
+            let is_unstarted = !actor.is_started() || actor.is_simulated();
+            unwanted.extend(if is_unstarted { visit(it, actor) } else { Some(actor) });
+            is_unstarted
+        });
+    }
+}
+
 /// The start and the maker of the construction whose memory has `address`.
-pub fn find(address: usize) -> Option<(usize, &'static CStr)> {
+pub fn find(address: usize) -> Option<(usize, usize)> {
     with_construction(address, |it| (it.memory.start, it.maker))
 }
 
@@ -200,7 +231,7 @@ pub struct Candidate {
     /// As it was given to [`claim`].
     pub object: usize,
     /// As it was given to [`begin`].
-    pub maker: &'static CStr,
+    pub maker: usize,
     scope: Scope,
     number: u64,
 }
@@ -209,15 +240,13 @@ pub struct Candidate {
 #[cold]
 fn held_here() -> Vec<Candidate> {
     let (thread, mut found) = (process::thread_number(), Vec::new());
-    for shard in shards_from(0) {
-        found.extend(shard.list.lock().open.iter().filter_map(|it| {
-            let HeldActor { actor, scope, number, .. } = it.held.as_ref()?;
-            let (object, maker, scope, number) = (it.object?, it.maker, *scope, *number);
-            let actor = (scope.thread == thread).then(|| actor.upgrade())??;
-            Some(Candidate { actor, object, maker, scope, number })
-        }));
-    }
-    found.retain(|it| !it.actor.is_started() || it.actor.is_simulated());
+    for_each_unstarted(|it, actor| match (&it.held, it.object) {
+        (&Some(HeldActor { scope, number, .. }), Some(object)) if scope.thread == thread => {
+            found.push(Candidate { actor, object, maker: it.maker, scope, number });
+            None
+        }
+        _ => Some(actor),
+    });
     found.sort_by_key(|it| std::cmp::Reverse(it.number));
     if found.is_empty() {
         LATEST.set(0);
@@ -255,13 +284,23 @@ pub(super) fn start_those_needed_by(future: &Future) {
     }
 }
 
+/// For a thread that ends the runtime or the process, and so may never end its expressions.
+pub(crate) fn start_own() {
+    if LATEST.get() != 0 {
+        held_here()
+            .iter()
+            .filter(|it| !it.actor.is_simulated())
+            .for_each(|it| _ = it.actor.start());
+    }
+}
+
 /// One alarm serves all held actors, so that making one takes no lock that all threads share.
 fn watch() {
     // SeqCst pairs with `review`: it sees the caller's actor, or the caller sees the flag clear.
     std::sync::atomic::fence(SeqCst);
     if !TABLE.is_watched.load(Relaxed) && !TABLE.is_watched.swap(true, Relaxed) {
         let alarm = Alarm { target: WATCH.header().downgrade(), token: 0, ring };
-        MONITOR.set_alarm(Instant::after(PATIENCE / 4), alarm);
+        MONITOR.set_alarm(Instant::after(PATIENCE / 10), alarm);
     }
 }
 
@@ -275,12 +314,11 @@ fn review() {
     TABLE.is_watched.store(false, Relaxed);
     std::sync::atomic::fence(SeqCst);
     let (now, mut held) = (Instant::now(), Vec::new());
-    for shard in shards_from(0) {
-        for it in shard.list.lock().open.iter_mut().filter_map(|it| it.held.as_mut()) {
-            let is_overdue = *it.deadline.get_or_insert(now + PATIENCE) <= now;
-            held.extend(it.actor.upgrade().map(|actor| (actor, is_overdue)));
-        }
-    }
+    for_each_unstarted(|it, actor| {
+        let deadline = it.held.as_mut().map(|it| *it.deadline.get_or_insert(now + PATIENCE));
+        held.push((actor, deadline.is_some_and(|deadline| deadline <= now)));
+        None
+    });
     for (actor, is_overdue) in held.into_iter().filter(|(actor, _)| !actor.is_started()) {
         // The creator's turn counts as one.
         let has_messages = actor.word().snapshot().messages() > 1;

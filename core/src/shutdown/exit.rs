@@ -80,6 +80,7 @@ fn drain_for_exit() {
     if !signals::is_terminating() && !Phase::Draining.is_reached() {
         // SAFETY: this removes the poll, whose context may have been a local of `main`.
         unsafe { wait::set_interrupt_poll(None, std::ptr::null_mut()) };
+        actor::construction::start_own();
         // Now, since the statics that are destroyed before the halt may take that work with them.
         match super::drain_while(None, || Ok(())) {
             Ok(()) => WAITS_FOR_STATICS.store(true, Ordering::Relaxed),

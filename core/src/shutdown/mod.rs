@@ -54,6 +54,7 @@ const CLOSING_STREAM: &str = "a stream that is closing";
 /// it is interrupted, or finds work for an executor that this thread hosts, another call goes on
 /// from there.
 pub fn shutdown(timeout: Duration) -> Result {
+    crate::actor::construction::start_own();
     let Some(busy) = end(None, Limit::Deadline(Instant::after(timeout)), true)? else {
         return Ok(());
     };

@@ -67,8 +67,7 @@ inline constexpr bool ownsNothing =
 /// A lambda's captures cannot be seen. This takes two plain words, such as `this` and an index.
 template <class T>
 inline constexpr bool capturesNothingOwned =
-    ownsNothing<T> || (std::is_trivially_copyable_v<T> && alignof(T) == alignof(void*) &&
-                       sizeof(T) <= 2 * sizeof(void*));
+    ownsNothing<T> || (std::is_trivially_destructible_v<T> && alignof(T) >= alignof(int));
 
 /// The call's data is freed when it ends, and its future is read later.
 template <class Result, bool callOwnsData>

@@ -106,7 +106,7 @@ struct Argument {
         }
     }
 
-    static constexpr bool ownsData = !ownsNothing<Kept> && !isShared<Param, Kept>;
+    static constexpr bool ownsData = !ownsNothing<Kept>;
 
     Kept value;
 };

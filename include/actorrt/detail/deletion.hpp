@@ -67,7 +67,13 @@ public:
     }
 
 private:
+#if defined(__SANITIZE_ADDRESS__)
+    static constexpr std::size_t maxGraveSize = 0;
+#elif defined(__has_feature)
+    static constexpr std::size_t maxGraveSize = __has_feature(address_sanitizer) ? 0 : 16384;
+#else
     static constexpr std::size_t maxGraveSize = 16384;
+#endif
 
     static const Deletion* check(const void* block) noexcept {
         if (!innermost || innermost->_whole != block)

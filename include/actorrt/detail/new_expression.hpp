@@ -12,10 +12,12 @@
 
 namespace actorrt::detail {
 
-/// As a default argument, it is the name of the calling function.
+/// As a default argument, it is where the call is made. Clang 14 gives a new no line.
 struct Caller {
-    static constexpr Caller get(const char* function = __builtin_FUNCTION()) noexcept {
-        return Caller(function);
+    static constexpr Caller get(const char* function = __builtin_FUNCTION(),
+                                const char* file = __builtin_FILE(),
+                                int line = __builtin_LINE()) noexcept {
+        return Caller(function, file, line);
     }
 
     /// GCC adds a template's arguments.
@@ -24,19 +26,25 @@ struct Caller {
         return whole.substr(0, whole.find('<'));
     }
 
+    /// Whether it is in the function of `other`, at most `lines` further down.
+    constexpr bool follows(const Caller& other, int lines) const noexcept {
+        return line >= other.line && line - other.line <= lines &&
+               std::string_view(function) == other.function && std::string_view(file) == other.file;
+    }
+
     const char* function;
+    const char* file;
+    int line;
 
 private:
-    explicit constexpr Caller(const char* name) noexcept : function(name) {}
+    constexpr Caller(const char* name, const char* path, int number) noexcept
+        : function(name), file(path), line(number) {}
 };
 
 /// A default argument of operator new. That makes it a temporary of the whole expression, so it is
 /// destroyed after the constructor has run and its result has been used.
 class NewExpression {
 public:
-    /// Stands for the maker of what is in the caller's own memory.
-    static constexpr const char* placement = "placement new";
-
     explicit NewExpression(Caller caller) noexcept : _caller(caller) {}
     NewExpression(const NewExpression&) = delete;
     NewExpression& operator=(const NewExpression&) = delete;
@@ -46,15 +54,14 @@ public:
     /// Returns `memory`, which is from the global operator new, or null.
     void* own(void* memory, std::size_t size, std::align_val_t alignment = {}) noexcept {
         _block = {memory, alignment};
-        // Left unknown, its object is refused as one from make_shared is.
         const std::string_view maker = _caller.name();
-        if (maker != "make_unique" && maker != "make_unique_for_overwrite")
-            begin(memory, size, _caller.function);
+        const bool hasOwner = maker == "make_unique" || maker == "make_unique_for_overwrite";
+        begin(memory, size, hasOwner ? nullptr : &_caller);
         return memory;
     }
 
     void* borrow(void* memory, std::size_t size) noexcept {
-        begin(memory, size, placement);
+        begin(memory, size, nullptr);
         return memory;
     }
 
@@ -76,11 +83,14 @@ private:
         std::align_val_t alignment;
     };
 
-    void begin(void* memory, std::size_t size, const char* maker) noexcept {
+    /// With no `maker`, an actor is refused there. Another object may yet be given to a Retained.
+    void begin(void* memory, std::size_t size, const Caller* maker) noexcept {
+        _memory = memory;
         _isBegun = actorrt_construction_begin(memory, size, maker, &_ticket) == ACTORRT_OK;
     }
 
     Caller _caller;
+    void* _memory = nullptr;
     Block _block{};
     std::uint64_t _ticket = 0;
     bool _isBegun = false;

@@ -19,7 +19,9 @@ namespace actorrt::detail {
 struct Unfinished {
     /// 0 is the latest. Past the earliest, it is false.
     explicit Unfinished(std::size_t depth) noexcept {
-        actorrt_construction_actor(depth, actor.out(), &object, &maker);
+        const void* noted = nullptr;
+        actorrt_construction_actor(depth, actor.out(), &object, &noted);
+        maker = static_cast<const Caller*>(noted);
     }
 
     explicit operator bool() const noexcept { return object != nullptr; }
@@ -54,7 +56,7 @@ struct Unfinished {
 
     Handle<actorrt_actor> actor;
     const void* object = nullptr;
-    const char* maker = nullptr;
+    const Caller* maker = nullptr;
 };
 
 /// The actor whose constructor `caller` is in, if any.
@@ -64,9 +66,13 @@ inline Handle<actorrt_actor> actorUnderConstruction(Caller caller) {
         Unfinished made(depth);
         if (!made)
             return Handle<actorrt_actor>::share(byMakeRetained);
+        const Caller& maker = *made.maker;
+        if (caller.follows(maker, 0))
+            continue;
         if (made.isConstructedBy(caller))
             return std::move(made.actor);
-        if (std::string_view(made.maker) == caller.function)
+        constexpr int statementLines = 20;
+        if (maker.line ? caller.follows(maker, statementLines) : maker.name() == caller.name())
             continue;
         // Either the constructor has called this function, or the rest of the expression has. That
         // matters only if another actor could be meant.
@@ -74,7 +80,8 @@ inline Handle<actorrt_actor> actorUnderConstruction(Caller caller) {
             return std::move(made.actor);
         const std::string line =
             "then() in " + std::string(caller.name()) + " does not run on the actor that " +
-            made.maker + " is making with new. To say which is meant, use then(actor, function)";
+            maker.function +
+            " is making with new. To say which is meant, use then(actor, function)";
         actorrt_log_write(ACTORRT_LOG_WARNING, line.c_str());
     }
 }
