@@ -11,8 +11,8 @@ CTEST_ARGS ?=
 # How many tests run at once. Many of them mostly wait.
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 BENCH_ARGS ?=
-# What `make test-pythons` runs on: the oldest supported version, and one without a GIL.
-PYTHONS ?= 3.10 3.14t
+# What `make test-pythons` runs on: the oldest and the newest version, and one without a GIL.
+PYTHONS ?= 3.10 3.15 3.14t
 # What `make sanitize` runs under.
 SANITIZERS ?= address thread
 # How long `make soak` runs.
@@ -27,7 +27,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -Wno-unused-cli -DACTORRT_B
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-tools.txt
-PYTEST := pytest pytest-timeout
+PYTEST := cython pytest pytest-timeout setuptools
 CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked \

@@ -170,8 +170,8 @@ foreach(name rust.core python.test_docs python.test_log_ingest binding.test_coll
 endforeach()
 
 # These are left to `make test-slow`: long repetitions, and tests that first build large tools.
-foreach(name binding.test_exit_stress guest.reload.1000_times python.test_checkers rust.ffi
-        rust.python_declarations)
+foreach(name binding.test_cython binding.test_exit_stress guest.reload.1000_times python.test_checkers
+        rust.ffi rust.python_declarations)
     if(TEST ${name})
         set_property(TEST ${name} APPEND PROPERTY LABELS slow)
     endif()

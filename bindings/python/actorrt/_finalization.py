@@ -2,10 +2,7 @@
 
 import gc
 import sys
-import threading
 import time
-import types
-import weakref
 
 from . import _native
 
@@ -17,7 +14,6 @@ def prepare() -> None:
     _native.close_gate()
     if sys.version_info < (3, 12):
         _end_collections()
-    _stop_tracking_workers()
 
 
 def _end_collections() -> None:
@@ -29,22 +25,3 @@ def _end_collections() -> None:
     gc.collect(0)
     while gc.get_stats() == counts and time.monotonic() < deadline:
         time.sleep(0.001)
-
-
-def _stop_tracking_workers() -> None:
-    """From 3.13, `threading` tracks each worker that has called `current_thread`, under two locks.
-
-    Finalization takes both, and would wait for ever if it had halted a thread that holds one.
-    """
-    internals = vars(threading)
-    if not internals.keys() >= {"_DeleteDummyThreadOnDel", "_thread_local_info"}:
-        return
-    internals["_DeleteDummyThreadOnDel"].__del__ = lambda _: None
-    # The other lock is inside this `local`, which lives on while any thread is using it.
-    tracked = weakref.ref(internals["_thread_local_info"])
-    internals["_thread_local_info"] = types.SimpleNamespace()
-    for pause in (0, 0.001, 0.01, 0.1):
-        if tracked() is None:
-            return
-        time.sleep(pause)
-        gc.collect()  # Without a GIL, nothing else frees it.

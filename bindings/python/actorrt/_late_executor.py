@@ -1,11 +1,11 @@
 """What keeps `asyncio.to_thread` and `getaddrinfo` working for the stop hooks at exit."""
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from . import _native
+from ._threads import RuntimeThread
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class LateExecutor(ThreadPoolExecutor):
             run()
 
         try:
-            threading.Thread(target=serve, daemon=True).start()
+            RuntimeThread("actorrt-exit", serve).start()
         except RuntimeError:
-            run()  # From 3.12, no thread starts in `atexit`.
+            run()  # The first releases of 3.12 start no thread during an exit.
         return future

@@ -11,8 +11,9 @@ logger = logging.getLogger("actorrt")
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
 
 
-def log(level: int, line: str) -> None:
-    logger.log(_LEVELS[level], "%s", line)
+def log(level: int, line: str, failure: BaseException | None) -> None:
+    details = exc_info(failure) if failure is not None and failure.__traceback__ else None
+    logger.log(_LEVELS[level], "%s", line, exc_info=details)
 
 
 def log_failure(what: str, exception: BaseException) -> None:

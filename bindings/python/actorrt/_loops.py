@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from . import _native
 from ._errors import Error
 from ._log import logger
+from ._threads import RuntimeThread
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -112,10 +113,20 @@ class LoopThread:
         _stop_after(self, self.loop)
         is_running = threading.Event()
         self.loop.call_soon(is_running.set)
-        thread = threading.Thread(target=_serve, args=(self.loop,), name=name, daemon=True)
+        thread = _Server(name, self.loop)
         contextvars.Context().run(thread.start)
         is_running.wait()
         self.thread = thread.ident
+
+
+class _Server(RuntimeThread):
+    def __init__(self, name: str, loop: AbstractEventLoop) -> None:
+        super().__init__(name, lambda: _serve(loop))
+        self._loop = loop
+
+    def wake_for_hooks(self) -> None:
+        with contextlib.suppress(RuntimeError):  # It has closed.
+            self._loop.call_soon_threadsafe(self.apply_hooks, context=contextvars.Context())
 
 
 def _serve(loop: AbstractEventLoop) -> None:

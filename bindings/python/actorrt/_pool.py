@@ -73,6 +73,7 @@ class ThreadPool(concurrent.futures.Executor):
             max_threads = max(
                 _native.Pool.default_max_threads(), _settings.count("min_threads", min_threads)
             )
+        self._name = name
         self._configuring = threading.RLock()
         self._settings = _Settings(
             min_threads, max_threads, queue_size, delay_queue_size, keep_alive, scale_out, growth
@@ -93,7 +94,7 @@ class ThreadPool(concurrent.futures.Executor):
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> PoolFuture[T]:
         """Queue `fn(*args, **kwargs)`, and return a standard future that can also be awaited."""
-        return self._submit(PoolFuture(fn, args, kwargs), 0.0, 0, None)
+        return self._submit(PoolFuture(self._name, fn, args, kwargs), 0.0, 0, None)
 
     def submit_after(
         self, delay: Duration, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
@@ -112,7 +113,7 @@ class ThreadPool(concurrent.futures.Executor):
         timeout: Duration | None = None,
     ) -> PoolFuture[T]:
         """Like `submit`, with a delay, a priority, or a timeout on the wait for room."""
-        future = PoolFuture(fn, tuple(args), dict(kwargs or {}))
+        future = PoolFuture(self._name, fn, tuple(args), dict(kwargs or {}))
         # To the runtime, `None` is for ever.
         return self._submit(future, 0.0 if delay is None else delay, priority, timeout)
 

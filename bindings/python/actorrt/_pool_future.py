@@ -2,58 +2,30 @@
 
 from __future__ import annotations
 
-import _thread
 import concurrent.futures
-import contextvars
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
-from . import _loops, _native
+from . import _cpython, _loops, _native, _unread
 from ._errors import Cancelled, Closed, without_catcher
-from ._log import logger
 from ._settings import Duration
 
 T = TypeVar("T")
 
 
-class _Unread:
-    """Logs a failure when it is destroyed. Only the futures that fail pay for a `__del__`."""
-
-    def __init__(self, exception: BaseException) -> None:
-        self.exception: BaseException | None = exception
-
-    def __del__(self) -> None:
-        if self.exception is not None:
-            logger.error("nobody read the failure of a pool's task", exc_info=self.exception)
-
-
-class _Lock(_thread.RLock):  # type: ignore[misc]
-    """In place of a standard future's `Condition`, which is half the cost of a small task."""
-
-    __slots__ = ()
-
-    def notify_all(self) -> None:
-        """Nobody waits here: they wait in the runtime."""
-
-
-class PoolFuture(concurrent.futures.Future[T]):
+class PoolFuture(_cpython.LightFuture[T]):
     """A standard future that can also be awaited. The runtime knows of a wait for it."""
 
     __module__ = "actorrt"
     # Ready when the task has ended, or will never run. The pool sets it.
     _ended: _native.Future[None]
-    _unread: _Unread | None = None
-    _result = _exception = None
+    _failure: _unread.Failure | None = None
 
     def __init__(
-        self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, pool: str, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
-        # What the base class would set, and `concurrent.futures.wait` reads.
-        self._condition = _Lock()  # type: ignore[assignment]
-        self._state = "PENDING"
-        self._waiters = []
-        self._done_callbacks: list[object] = []
-        self._call = contextvars.copy_context(), function, _native.with_proxies(args, kwargs)
+        _cpython.LightFuture.__init__(self)
+        self._call = pool, _native.fork_context(), function, _native.with_proxies(args, kwargs)
 
     @staticmethod
     def _is_loop_running() -> bool:
@@ -61,25 +33,27 @@ class PoolFuture(concurrent.futures.Future[T]):
         return _loops.running_loop() is not None
 
     def _run(self) -> None:
-        context, function, (args, kwargs) = self._call
+        pool, context, function, (args, kwargs) = self._call
         del self._call
         if not self.set_running_or_notify_cancel():
             return
         try:
             result = context.run(function, *args, **kwargs)
         except BaseException as failure:
-            self._unread = _Unread(without_catcher(failure))
+            self._failure = _unread.Failure(without_catcher(failure), function, pool)
             self.set_exception(failure)
             del self  # The failure may lead back to this frame.
         else:
             self.set_result(result)
 
-    def _invoke_callbacks(self) -> None:
-        if self._done_callbacks:
-            if not self.cancelled():
-                # So that no waiter has to wait for them.
-                _native.finish_task()
-            super()._invoke_callbacks()  # type: ignore[misc]
+    def _before_callbacks(self) -> None:
+        if not self.cancelled():
+            # So that no waiter has to wait for them.
+            _native.finish_task()
+
+    def _note_read(self) -> None:
+        if self._failure and not self._is_inside_standard_wait():
+            self._failure.mark_read()
 
     def _drop(self) -> None:
         del self._call
@@ -91,18 +65,20 @@ class PoolFuture(concurrent.futures.Future[T]):
             self._ended.exception(timeout)
             # This fails unless the task was dropped, and `_drop` has yet to come.
             super().cancel()
-        if self._unread:
-            self._unread.exception = None
 
     def result(self, timeout: Duration | None = None) -> T:
         try:
             self._wait(timeout)
+            # The base class would take a falsy exception for none.
+            if self._failure and (failure := self.exception()) is not None:
+                raise failure
             return super().result()
         finally:
-            del self  # As above.
+            self = failure = None  # type: ignore[assignment]  # As above.
 
     def exception(self, timeout: Duration | None = None) -> BaseException | None:
         self._wait(timeout)
+        self._note_read()
         return super().exception()
 
     def cancel(self) -> bool:
@@ -114,7 +90,7 @@ class PoolFuture(concurrent.futures.Future[T]):
     def add_done_callback(self, fn: Callable[[concurrent.futures.Future[T]], object]) -> None:
         # From 3.11 `asyncio.wait` takes anything for a future of its loop. Its callback would run
         # on the pool's thread, where it cannot wake the loop.
-        if getattr(fn, "__module__", None) == "asyncio.tasks":
+        if _cpython.is_callback_of_asyncio_wait(fn):
             raise TypeError("give asyncio.wait a pool's future as asyncio.wrap_future(future)")
         super().add_done_callback(fn)
 

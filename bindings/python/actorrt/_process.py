@@ -5,8 +5,9 @@ An exit takes these steps:
 1. Before `threading` closes the executors and joins the threads, the runtime drains.
 2. The threads, and the `atexit` functions that are newer than this package, may go on using actors.
 3. As in a shutdown, what they left is finished, and the actors stop.
-4. `multiprocessing` closes its queues.
-5. The gate closes, and the interpreter is finalized.
+4. The threads that they started meanwhile are joined.
+5. `multiprocessing` closes its queues, and joins its children.
+6. The gate closes, and the interpreter is finalized.
 """
 
 import atexit
@@ -14,11 +15,10 @@ import contextlib
 import functools
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 
-from . import _finalization, _loops, _native, _pool, _termination
+from . import _cpython, _finalization, _loops, _native, _pool, _termination, _threads, _unread
 from ._errors import Deadlock, Error, Timeout
 from ._log import logger
 from ._settings import Duration
@@ -42,7 +42,8 @@ class _Exit:
         self.is_patient = True
         self.has_finished = False
         self.is_in_finalizers = False
-        self.postponed: Callable[[], object] | None = None
+        # False if Ctrl-C ended the wait for the threads.
+        self.has_joined = False
 
 
 _exit = _Exit()
@@ -97,13 +98,28 @@ def _drain() -> None:
             _wait_for_pools()
 
 
-def _has_other_threads() -> bool:
-    ours = (threading.current_thread(), threading.main_thread())
-    return any(not thread.daemon and thread not in ours for thread in threading.enumerate())
-
-
 def _has_later_users() -> bool:
-    return _has_other_threads() or atexit._ncallbacks() > _atexit_count
+    return bool(_threads.others_to_wait_for()) or _cpython.count_atexit_functions() > _atexit_count
+
+
+def _is_multiprocessing_child() -> bool:
+    process = sys.modules.get("multiprocessing.process")
+    return process is not None and process.parent_process() is not None
+
+
+def _newer_multiprocessing_exit() -> Callable[[], None] | None:
+    """Return its `atexit` function, if that would run before ours, or has come too late to run."""
+    # In a child, a finalizer stops the actors, and our `atexit` function may never run.
+    if _is_multiprocessing_older or _is_multiprocessing_child():
+        return None
+    return _cpython.multiprocessing_exit_function()
+
+
+def _postpone_multiprocessing() -> None:
+    """The actors may use its queues and start its processes until they have stopped."""
+    exit_function = _newer_multiprocessing_exit()
+    if exit_function and _native.has_actors():
+        atexit.unregister(exit_function)
 
 
 def _drain_early() -> None:
@@ -111,12 +127,9 @@ def _drain_early() -> None:
     if _exit.has_begun or _exit.has_finished:
         return
     _exit.has_begun = True
-    util = sys.modules.get("multiprocessing.util")
-    if util and not _is_multiprocessing_older and _native.has_actors():
+    has_multiprocessing = _cpython.multiprocessing_exit_function() is not None
+    if has_multiprocessing and not _is_multiprocessing_older and _native.has_actors():
         _atexit_count += 1
-        # In a child, a finalizer stops the actors, and our `atexit` function may never run.
-        if not sys.modules["multiprocessing.process"].parent_process():
-            _exit.postponed = util._exit_function
     if not _has_later_users():
         _loops.close_stalled_hosts()
     elif _grace > _DEFAULT_GRACE:
@@ -129,8 +142,6 @@ def _drain_early() -> None:
         _exit.is_patient = _has_later_users() or not has_waited
     finally:
         _native.set_exit_grace(_grace)
-        if _exit.postponed:
-            atexit.unregister(_exit.postponed)
     if _has_later_users() or _native.has_actors():
         _loops.replace_default_executors()
 
@@ -181,13 +192,22 @@ def _close_pools(*, drains: bool) -> None:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _at_exit() -> None:
+def _finish_and_join() -> None:
     try:
         _finish()
+        if _exit.has_joined:
+            _threads.join_after_actors()
+    finally:
+        _unread.report_all()
+
+
+def _at_exit() -> None:
+    try:
+        _finish_and_join()
     finally:
         try:
-            if _exit.postponed:
-                _exit.postponed()
+            if exit_function := _newer_multiprocessing_exit():
+                exit_function()
             _termination.flush_if_armed()
         finally:
             _finalization.prepare()
@@ -198,19 +218,22 @@ def _around(join_threads: Callable[[], None]) -> Callable[[], None]:
 
     @functools.wraps(join_threads)
     def drain_and_join() -> None:
-        _drain_early()
-        join_threads()
+        try:
+            _drain_early()
+            with _threads.joining():
+                join_threads()
+        finally:
+            _postpone_multiprocessing()
+        _exit.has_joined = True
         if _exit.is_in_finalizers:
-            _finish()
+            _finish_and_join()
 
     return drain_and_join
 
 
-def _finish_with_worker_process(_: object = None) -> None:
+def _finish_with_worker_process() -> None:
     """A multiprocessing child closes its queues before `atexit`, which a forked one skips."""
-    import multiprocessing.util
-
-    multiprocessing.util.Finalize(None, _finish_worker_process, exitpriority=_FINALIZER_PRIORITY)
+    _cpython.add_multiprocessing_finalizer(_finish_worker_process, _FINALIZER_PRIORITY)
 
 
 def _finish_worker_process() -> None:
@@ -219,37 +242,36 @@ def _finish_worker_process() -> None:
     _exit.is_in_finalizers = True
     # Up to 3.12 the threads are joined only after the finalizers, and after the daemon processes
     # have been ended, which one of them may be waiting for. The actors then stop at that join.
-    if _has_other_threads() and (multiprocessing.active_children() or not _native.has_actors()):
+    has_threads = bool(_threads.others_to_wait_for())
+    if has_threads and (multiprocessing.active_children() or not _native.has_actors()):
         _drain_early()
     else:
-        threading._shutdown()  # type: ignore[attr-defined]
+        _cpython.shut_down_threads()
 
 
 def _watch_for_worker_process() -> None:
     # One that is starting drops the finalizers that it has now.
-    if util := sys.modules.get("multiprocessing.util"):
-        util.register_after_fork(_after_fork, _finish_with_worker_process)
+    _cpython.call_in_multiprocessing_children(_finish_with_worker_process)
 
 
 def _after_fork() -> None:
     global _exit
     _exit = _Exit()
     _native.forget_parent()
+    _threads.forget_parent()
     _loops.forget_parent()
     _termination.forget_parent()
+    _unread.forget_parent()
     _watch_for_worker_process()
 
 
 def install_hooks() -> None:
     global _atexit_count, _is_multiprocessing_older
     atexit.register(_at_exit)
-    _atexit_count = atexit._ncallbacks()
-    _is_multiprocessing_older = "multiprocessing.util" in sys.modules
-    threading._shutdown = _around(threading._shutdown)  # type: ignore[attr-defined]
+    _atexit_count = _cpython.count_atexit_functions()
+    _is_multiprocessing_older = _cpython.multiprocessing_exit_function() is not None
+    _cpython.wrap_thread_shutdown(_around)
     os.register_at_fork(after_in_child=_after_fork)
     _watch_for_worker_process()
-    # A spawned child imports its modules before it knows its parent.
-    if (process := sys.modules.get("multiprocessing.process")) and (
-        process.parent_process() or hasattr(process.current_process(), "_inheriting")
-    ):
+    if _is_multiprocessing_child() or _cpython.is_multiprocessing_child_starting():
         _finish_with_worker_process()

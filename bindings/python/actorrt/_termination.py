@@ -4,13 +4,14 @@ The handler is the runtime's, so it needs neither the main thread nor the GIL. T
 module the action is still the default one.
 """
 
-import _signal  # type: ignore[import-not-found]
 import contextlib
 import functools
 import logging
+import signal
 import sys
+from collections.abc import Callable
 
-from . import _loops, _native
+from . import _cpython, _loops, _native, _unread
 
 is_armed = False
 _is_following_handlers = False
@@ -24,7 +25,7 @@ def arm() -> None:
         return  # The signals are the business of the program that embeds Python.
     if not _is_following_handlers:
         _is_following_handlers = True
-        _follow_handlers()
+        _cpython.wrap_signal_setter(_rearming)
     rearm()
 
 
@@ -34,22 +35,22 @@ def rearm() -> None:
         _native.finish_on_sigterm(_loops.close_stalled_hosts, _flush)
 
 
-def _follow_handlers() -> None:
+def _rearming(set_handler: Callable[..., object]) -> Callable[..., object]:
     """A server restores the default action when it is done, and may then raise the signal again."""
-    set_handler = _signal.signal
 
     @functools.wraps(set_handler)
-    def signal(number: int, handler: object, /) -> object:
+    def set_and_rearm(number: int, handler: object, /) -> object:
         previous = set_handler(number, handler)
-        if number == _signal.SIGTERM:
+        if number == signal.SIGTERM:
             rearm()
         return previous
 
-    _signal.signal = signal
+    return set_and_rearm
 
 
 def _flush() -> None:
     """Death by a signal skips what would otherwise write out the actors' last words."""
+    _unread.report_all()
     _flush_streams()
     logging.shutdown()
 

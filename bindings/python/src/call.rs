@@ -229,11 +229,8 @@ pub unsafe fn in_turn(resident: *mut c_void, action: impl FnOnce(&Bound<'_, Resi
 /// # Safety
 /// As for that.
 pub unsafe fn in_callback(resident: *mut c_void, action: impl FnOnce(&Bound<'_, Resident>)) {
-    // SAFETY: promised by the caller.
-    let run = |py: Python<'_>| unsafe {
-        action(&Borrowed::from_ptr(py, resident.cast()).cast_unchecked());
-    };
-    gate::enter(run).unwrap_or_else(refuse_after_exit);
+    // SAFETY: promised by the caller, and the thread is attached again, as a turn's is.
+    gate::enter(|_| unsafe { in_turn(resident, action) }).unwrap_or_else(refuse_after_exit);
 }
 
 fn refuse_after_exit() {

@@ -1,17 +1,20 @@
 //! The threads that run Python actors: each takes the GIL once for many turns.
 
+pub mod threading;
+
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem;
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
+use self::threading::Names;
 use crate::held::Held;
 use crate::native::{Handle, Result, drop_box, make, options, run};
 use crate::shim::{self, Attachment, Object};
@@ -23,8 +26,6 @@ static DEFAULT: AtomicPtr<sys::actorrt_executor> = AtomicPtr::new(ptr::null_mut(
 static IN_BATCHES: AtomicUsize = AtomicUsize::new(0);
 /// How many workers are giving up their thread states.
 static STOPPING: AtomicUsize = AtomicUsize::new(0);
-/// That of the last Python thread to start an executor, or of the one that imported the package.
-static SIGNAL_MASK: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static BATCH: Cell<Option<Attachment>> = const { Cell::new(None) };
@@ -34,16 +35,12 @@ thread_local! {
     static IS_INTERRUPTED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn remember_signal_mask() {
-    if gate::is_python_thread() {
-        SIGNAL_MASK.store(shim::signal_mask(), Relaxed);
-    }
-}
-
-/// The library blocks signals in its threads. A program that a method starts would inherit that,
-/// and be deaf to `terminate()` and Ctrl-C, so a worker gets the mask that a `Thread` would.
-pub extern "C" fn start_thread(_: *mut c_void) {
-    shim::set_signal_mask(SIGNAL_MASK.load(Relaxed));
+pub extern "C" fn start_thread(names: *mut c_void) {
+    // SAFETY: the context of the hooks is their `Names`, or NULL in a simulation.
+    let name = unsafe { names.cast::<Names>().as_ref() }.map(Names::next);
+    begin_batch(names);
+    gate::enter(|py| threading::enter(py, name.as_deref().unwrap_or("actorrt-sim")));
+    end_batch(names);
 }
 
 pub extern "C" fn begin_batch(_: *mut c_void) {
@@ -70,6 +67,7 @@ pub extern "C" fn stop_thread(_: *mut c_void) {
     match gate::attach() {
         Some(last) => {
             last.clear_thread_locals();
+            gate::enter(threading::leave);
             drop((pin, last));
         }
         None => mem::forget(pin),
@@ -135,12 +133,15 @@ pub fn let_workers_leave(py: Python<'_>) {
 /// # Safety
 /// The runtime called us as part of a turn or a job, and not from inside one of our own calls.
 pub unsafe fn enter_turn<T>(action: impl FnOnce(Python<'_>) -> T) -> Option<T> {
+    let action = |py: Python<'_>| {
+        threading::follow_hooks(py);
+        action(py)
+    };
     // SAFETY: a batch is detached only inside our own calls and the user's.
     if is_worker() { unsafe { gate::stay(action) } } else { gate::enter(action) }
 }
 
 fn start(name: &CStr, threads: usize, dedicated: bool) -> Result<Handle<sys::actorrt_executor>> {
-    remember_signal_mask();
     let has_gil = HAS_GIL.load(Relaxed);
     let options = sys::actorrt_scheduler_options {
         name: name.as_ptr(),
@@ -154,7 +155,7 @@ fn start(name: &CStr, threads: usize, dedicated: bool) -> Result<Handle<sys::act
         batch_holds_lock: has_gil,
         ..options!(actorrt_scheduler_options_init)?
     };
-    make!(actorrt_scheduler_create(&options, ptr::null_mut(), None))
+    make!(actorrt_scheduler_create(&options, Names::context(name, dedicated), Names::DROP))
 }
 
 /// That of the calling thread's simulation, or NULL.

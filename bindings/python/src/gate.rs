@@ -6,12 +6,15 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
+use pyo3::exceptions::PyImportError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::shim::Attachment;
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+/// The interpreter has been finalized, so one that exists now is another.
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 /// The threads that found it open and are not attached yet.
 static PASSING: AtomicUsize = AtomicUsize::new(0);
 
@@ -20,13 +23,41 @@ thread_local! {
     static HAS_KEY: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Refuses all but the first main interpreter of the process. The runtime's threads attach to the
+/// main one, and this module keeps classes and strings in statics, so it must precede any use of
+/// those.
+pub fn admit(_: Python<'_>) -> PyResult<()> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note_end() {
+        IS_CLOSED.store(true, SeqCst);
+        HAS_ENDED.store(true, SeqCst);
+    }
+
+    let refuse = |why: &'static str| Err(PyImportError::new_err(why));
+    // SAFETY: the thread is attached.
+    if unsafe { ffi::PyInterpreterState_GetID(ffi::PyInterpreterState_Get()) } != 0 {
+        return refuse("actorrt works only in the main interpreter, and this is a subinterpreter");
+    }
+    if HAS_ENDED.load(SeqCst) {
+        return refuse(
+            "actorrt works in only one interpreter of a process, and that one has been finalized",
+        );
+    }
+    // SAFETY: the thread is attached, and an extension module is never unloaded.
+    if !IS_WATCHING.load(SeqCst) && unsafe { ffi::Py_AtExit(Some(note_end)) } != 0 {
+        return refuse("actorrt needs Py_AtExit, which has no room for another function");
+    }
+    IS_WATCHING.store(true, SeqCst);
+    Ok(())
+}
+
 /// Runs `action` while the interpreter is sure to exist. `None` once the gate is closed.
 fn pass<T>(action: impl FnOnce() -> T) -> Option<T> {
     // Either `close` sees this count, or this sees that it is closed.
     PASSING.fetch_add(1, SeqCst);
     // SAFETY: it may be asked at any time.
-    let is_open =
-        !IS_CLOSED.load(SeqCst) || (HAS_KEY.get() && unsafe { ffi::Py_IsInitialized() } != 0);
+    let is_alive = || !HAS_ENDED.load(SeqCst) && unsafe { ffi::Py_IsInitialized() } != 0;
+    let is_open = !IS_CLOSED.load(SeqCst) || (HAS_KEY.get() && is_alive());
     let result = is_open.then(action);
     PASSING.fetch_sub(1, SeqCst);
     result

@@ -53,8 +53,21 @@ mod supervisor;
 mod termination;
 mod watcher;
 
-#[pyo3::pymodule(gil_used = false)]
-mod _native {
+use pyo3::prelude::*;
+
+/// The exports are a module of their own, so that none is made for an interpreter that is refused.
+#[pymodule(gil_used = false)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    gate::admit(module.py())?;
+    let exports = pyo3::wrap_pymodule!(exports)(module.py()).into_bound(module.py());
+    for name in exports.index()? {
+        module.add(&name.extract::<String>()?, exports.getattr(name.cast()?)?)?;
+    }
+    Ok(())
+}
+
+#[pymodule(name = "_native", module = "actorrt", submodule, gil_used = false)]
+mod exports {
     use pyo3::exceptions::PyImportError;
     use pyo3::prelude::*;
 

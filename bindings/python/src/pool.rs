@@ -9,8 +9,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::blocking::block;
+use crate::executor::threading::{self, Names};
 use crate::future::{Future, Pending};
 use crate::held::Held;
+use crate::leaving::{hide_instance, in_args, in_kwargs};
 use crate::native::{self, Handle, make, options, run};
 use crate::queue::Queue;
 use crate::resident::Resident;
@@ -60,6 +62,7 @@ fn notify(future: Held, method: &Bound<'_, PyString>) {
 unsafe extern "C" fn run_job(job: *mut c_void, _: *mut c_void) {
     // Not `enter_turn`: a subtask may run inside its parent's wait, which has let go of the GIL.
     gate::enter(|py| {
+        threading::follow_hooks(py);
         // SAFETY: it is the box that `try_submit` made.
         let future = unsafe { (*job.cast::<Job>()).take() };
         future.into_iter().for_each(|future| notify(future, intern!(py, "_run")));
@@ -112,7 +115,6 @@ impl Pool {
         order: sys::actorrt_order,
         queue: Option<&Queue>,
     ) -> PyResult<Self> {
-        executor::remember_signal_mask();
         let options = sys::actorrt_pool_options {
             name: name.as_ptr(),
             order,
@@ -124,7 +126,8 @@ impl Pool {
             ..options!(actorrt_pool_options_init)?
         };
         let settings = native_settings(settings)?;
-        Ok(Self(make!(actorrt_pool_create(&settings, &options, ptr::null_mut(), None))?))
+        let names = Names::context(&name, false);
+        Ok(Self(make!(actorrt_pool_create(&settings, &options, names, Names::DROP))?))
     }
 
     #[staticmethod]
@@ -202,6 +205,6 @@ pub fn with_proxies<'py>(
     args: &Bound<'py, PyTuple>,
     kwargs: &Bound<'py, PyDict>,
 ) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
-    let kwargs = if kwargs.is_empty() { kwargs.clone() } else { Resident::hide_in_kwargs(kwargs)? };
-    Ok((Resident::hide_in_args(args)?, kwargs))
+    let kwargs = if kwargs.is_empty() { kwargs.clone() } else { in_kwargs(kwargs, hide_instance)? };
+    Ok((in_args(args, hide_instance)?, kwargs))
 }

@@ -9,29 +9,38 @@ use pyo3::prelude::*;
 
 use crate::blocking::block;
 use crate::helpers::{self, Helpers};
-use crate::native::{self, run};
+use crate::native::{self, make, run};
 use crate::time::Time;
-use crate::{executor, gate, shim, spawn, sys, termination};
+use crate::{error, executor, gate, shim, spawn, sys, termination};
 
 #[derive(Clone)]
-pub struct Line(sys::actorrt_log_level, String);
+pub struct Line {
+    level: sys::actorrt_log_level,
+    text: String,
+    /// The failure that it reports, or NULL.
+    failure: error::Error,
+}
 
 impl Line {
     pub fn log(self, py: Python<'_>) {
-        shim::discard_result(py, shim::call(helpers::helpers(py).log.bind(py), (self.0, self.1)));
+        let log = |failure| {
+            shim::call(helpers::helpers(py).log.bind(py), (self.level, self.text, failure))
+        };
+        shim::discard_result(py, error::to_exception(py, self.failure.get()).and_then(log));
     }
 
     pub fn write_to_stderr(&self) {
-        if self.0 >= sys::ACTORRT_LOG_WARNING {
+        if self.level >= sys::ACTORRT_LOG_WARNING {
             // There is nowhere to report that this failed.
-            _ = writeln!(std::io::stderr(), "actorrt: {}", self.1);
+            _ = writeln!(std::io::stderr(), "actorrt: {}", self.text);
         }
     }
 }
 
 unsafe extern "C" fn log(_: *mut c_void, level: sys::actorrt_log_level, line: *const c_char) {
+    let failure = make!(actorrt_log_current_error()).unwrap_or_default();
     // SAFETY: the library passes a C string.
-    let line = Line(level, unsafe { native::text(line) });
+    let line = Line { level, text: unsafe { native::text(line) }, failure };
     if termination::is_under_way() && !gate::is_closed() && !gate::is_python_thread() {
         return termination::keep_for_report(line);
     }
@@ -42,12 +51,13 @@ unsafe extern "C" fn log(_: *mut c_void, level: sys::actorrt_log_level, line: *c
 }
 
 #[pyfunction]
-pub fn install(py: Python<'_>, helpers: Helpers, has_gil: bool) {
+pub fn install(py: Python<'_>, helpers: Helpers, has_gil: bool) -> PyResult<()> {
+    executor::threading::install(py)?;
     helpers::install(py, helpers);
     executor::HAS_GIL.store(has_gil, Ordering::Relaxed);
-    executor::remember_signal_mask();
     // SAFETY: the handler needs no context, and an extension module is never unloaded.
-    unsafe { sys::actorrt_log_set_handler(Some(log), ptr::null_mut(), None) }
+    unsafe { sys::actorrt_log_set_handler(Some(log), ptr::null_mut(), None) };
+    Ok(())
 }
 
 #[pyfunction]

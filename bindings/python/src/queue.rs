@@ -19,6 +19,7 @@ pub struct Task(Handle<sys::actorrt_task>);
 
 unsafe extern "C" fn run_function(function: *mut c_void, _: *mut c_void) {
     gate::enter(|py| {
+        executor::threading::follow_hooks(py);
         // SAFETY: the data is the function.
         let failure =
             shim::call0(&unsafe { held::from_data(py, function) }).map(shim::discard).err();

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use pyo3::prelude::*;
-use pyo3::types::{PySet, PyWeakrefReference};
+use pyo3::types::{PyBool, PySet, PyWeakrefReference};
 use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 
 use crate::blueprint::{Blueprint, Member};
@@ -99,7 +99,10 @@ impl Resident {
         let life = Arc::new(());
         let proxy_life = Arc::downgrade(&life);
         let proxy = Proxy::direct(actor, this, life).into_object(this.py())?;
-        let weak = PyWeakrefReference::new(&proxy)?.unbind();
+        // From 3.15 the collector clears it before the finalizers only if it has a callback, and
+        // `is_resurrected` needs that. Any callable will do.
+        let callback = this.py().get_type::<PyBool>();
+        let weak = PyWeakrefReference::new_with(&proxy, callback)?.unbind();
         let mut state = this.get().state();
         let replaced = (state.proxy.replace(weak), mem::replace(&mut state.proxy_life, proxy_life));
         drop((state, replaced));
@@ -129,20 +132,6 @@ impl Resident {
         let class = helpers(object.py()).actor_class.as_ptr().cast();
         // SAFETY: both are alive. `isinstance` would believe a proxy's `__class__`.
         unsafe { ffi::PyType_IsSubtype(object.get_type_ptr(), class) != 0 }
-    }
-
-    pub fn hide(object: Object<'_>) -> PyResult<Object<'_>> {
-        crate::leaving::hide(object)
-    }
-    pub fn hide_in_args<'py>(
-        args: &Bound<'py, pyo3::types::PyTuple>,
-    ) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
-        crate::leaving::in_args(args, crate::leaving::hide_instance)
-    }
-    pub fn hide_in_kwargs<'py>(
-        kwargs: &Bound<'py, pyo3::types::PyDict>,
-    ) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
-        crate::leaving::in_kwargs(kwargs, crate::leaving::hide_instance)
     }
 
     pub fn of_instance<'py>(instance: &Object<'py>) -> PyResult<Bound<'py, Self>> {

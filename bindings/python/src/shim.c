@@ -5,8 +5,6 @@
 // function here stops the unwinding before it gets there, and parks the thread, as 3.14 does.
 
 #include <pthread.h>
-#include <signal.h>
-#include <stdint.h>
 #include <unistd.h>
 
 // From the stable ABI, so that building needs no Python headers.
@@ -72,26 +70,4 @@ int shim_attach(void) {
 
 void shim_detach(int state) {
     PARK_ON_EXIT(PyGILState_Release(state));
-}
-
-// The calling thread's signal mask, with bit n - 1 for signal n.
-
-enum { MASK_BITS = 64 };
-
-uint64_t shim_signal_mask(void) {
-    sigset_t blocked;
-    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
-    uint64_t mask = 0;
-    for (unsigned bit = 0; bit < MASK_BITS; ++bit)
-        mask |= (uint64_t)(sigismember(&blocked, (int)bit + 1) == 1) << bit;
-    return mask;
-}
-
-void shim_set_signal_mask(uint64_t mask) {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    for (unsigned bit = 0; bit < MASK_BITS; ++bit)
-        if ((mask >> bit) & 1U)
-            sigaddset(&blocked, (int)bit + 1);
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 }

@@ -20,10 +20,6 @@ unsafe extern "C" {
     fn shim_clear_thread_locals();
     fn shim_attach() -> c_int;
     fn shim_detach(state: c_int);
-    #[link_name = "shim_signal_mask"]
-    pub safe fn signal_mask() -> u64;
-    #[link_name = "shim_set_signal_mask"]
-    pub safe fn set_signal_mask(mask: u64);
 }
 
 pub type Object<'py> = Bound<'py, PyAny>;

@@ -12,18 +12,11 @@ use crate::shim::{self, Object};
 use crate::time::Time;
 use crate::{error, gate, held, sys};
 
-/// Python then knows the thread, so that what a call drops is dropped there and then.
-extern "C" fn start_thread(nothing: *mut c_void) {
-    executor::start_thread(nothing);
-    executor::begin_batch(nothing);
-    executor::end_batch(nothing);
-}
-
 fn settings(seed: u64, max_steps: u64) -> native::Result<sys::actorrt_simulation_options> {
     Ok(sys::actorrt_simulation_options {
         seed,
         max_steps,
-        thread_start: Some(start_thread),
+        thread_start: Some(executor::start_thread),
         thread_stop: Some(executor::stop_thread),
         ..options!(actorrt_simulation_options_init)?
     })

@@ -16,9 +16,9 @@ use pyo3::{IntoPyObjectExt, PyTypeInfo};
 
 use crate::error::invalid;
 use crate::helpers::helpers;
+use crate::leaving;
 use crate::native::{self, Failure, Handle, get, make, run};
 use crate::proxy::Proxy;
-use crate::resident::Resident;
 use crate::shim::{self, Object};
 use crate::space::Space;
 use crate::template::{Template, Wildcard};
@@ -183,7 +183,7 @@ impl<'py> Exporter<'py> {
 
     fn export(&mut self, object: &Object<'py>, depth: usize) -> Exported {
         let bytes = |bytes: &[u8]| make!(actorrt_value_create_bytes(bytes.as_ptr(), bytes.len()));
-        let (object, purpose) = (&Resident::hide(object.clone())?, self.purpose);
+        let (object, purpose) = (&leaving::hide(object.clone())?, self.purpose);
         if let Ok(flag) = object.cast::<PyBool>() {
             Ok(make!(actorrt_value_create_bool(flag.is_true()))?)
         } else if as_plain::<PyInt>(object, purpose).is_some() {

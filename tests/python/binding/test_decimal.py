@@ -92,3 +92,14 @@ def test_a_local_context_stays_with_its_call():
     assert actor.run(precision) == 28
     go.set_result(None)
     assert (inside.result(), actor.run(precision)) == (2, 28)
+
+
+def test_a_pools_task_gets_a_copy_of_its_submitters():
+    def submit(pool):
+        change(5)
+        seen = pool.submit(precision).result()
+        pool.submit(change, 2).result()
+        return seen, precision()
+
+    with actorrt.ThreadPool() as pool:
+        assert Runner().run(submit, pool) == (5, 5)

@@ -15,8 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import actorrt
 import pytest
-from process import PATIENCE, isolated, output_of, run
+from process import PATIENCE, execute, isolated, output_of, run
 from test_exit import Printer, exit_signal, say
+
+starts_threads_at_exit = pytest.mark.skipif(
+    (3, 12) <= sys.version_info < (3, 12, 3), reason="it starts no thread during an exit"
+)
 
 
 class Stage(actorrt.Actor):
@@ -81,6 +85,7 @@ def leave_work_for_threads():
     Librarian().tell.use_an_executor(exit_signal())
 
 
+@starts_threads_at_exit
 def test_the_last_calls_can_use_threads():
     assert output_of(leave_work_for_threads) == ["call", "flush", "hook"]
 
@@ -93,6 +98,7 @@ def make_an_actor_late():
     threading.Thread(target=work).start()
 
 
+@starts_threads_at_exit
 def test_so_can_those_of_an_actor_that_is_made_after_the_drain():
     assert output_of(make_an_actor_late) == ["flush", "hook"]
 
@@ -242,6 +248,183 @@ def test_a_pools_tasks_can_use_actors(prelude):
     assert output_of(leave_tasks_in_a_pool, prelude=prelude) == ["from the pool", "stopped"]
 
 
+def say_later(word):
+    time.sleep(0.1)  # By then an exit that does not wait is over.
+    say(word)
+
+
+def start_thread(word):
+    threading.Thread(target=say_later, args=(word,)).start()
+
+
+class Starter(actorrt.Actor):
+    def __init__(self, start, last_word):
+        self.start, self.last_word = start, last_word
+
+    def start_after(self, event, word):
+        event.wait()
+        self.start(word)
+
+    def on_stop(self):
+        self.start(self.last_word)
+
+
+class AsyncStarter(Starter):
+    async def on_stop(self):
+        await asyncio.to_thread(super().on_stop)
+
+
+def start_threads_to_the_end():
+    exiting, pool = exit_signal(), actorrt.ThreadPool()
+    starters = Starter(start_thread, "hook"), AsyncStarter(start_thread, "async-hook")
+    for starter in starters:
+        starter.tell.start_after(exiting, "drain")
+    pool.submit(start_thread, "task")
+    return starters, pool
+
+
+def start_threads_in_a_child():
+    context = multiprocessing.get_context("fork")
+    child = context.Process(target=lambda: setattr(sys, "kept", start_threads_to_the_end()))
+    child.start()
+    child.join()
+
+
+@starts_threads_at_exit
+@pytest.mark.parametrize("scenario", [start_threads_to_the_end, start_threads_in_a_child])
+def test_exit_waits_for_the_threads_that_calls_tasks_and_hooks_start(scenario):
+    assert sorted(output_of(scenario)) == ["async-hook", "drain", "drain", "hook", "task"]
+
+
+class Spawner(actorrt.Actor):
+    """Each of its threads lasts until the next has started, or the actor has stopped."""
+
+    def __init__(self):
+        self.release = threading.Event()
+
+    def spawn(self):
+        previous, self.release = self.release, threading.Event()
+        say("started")
+        threading.Thread(target=self.work, args=(self.release,)).start()
+        previous.set()
+
+    @staticmethod
+    def work(release):
+        release.wait()
+        say_later("ended")
+
+    def on_stop(self):
+        self.release.set()
+
+
+def keep_starting_threads():
+    spawner = Spawner()
+    spawner.spawn()
+    spawner.tell(every=0.01).spawn()
+    return spawner
+
+
+@starts_threads_at_exit
+def test_an_actor_that_keeps_starting_threads_ends_and_so_do_they():
+    words = output_of(keep_starting_threads)
+    assert words.count("started") == words.count("ended") > 1
+
+
+def start_threads_in_a_call_that_is_cut_off():
+    def spawn_for_ever():
+        while True:
+            threading.Thread(target=time.sleep, args=(0.05,)).start()
+            time.sleep(0.005)
+
+    actorrt.set_exit_grace(0.01)
+    actorrt.ThreadPool(name="tireless").submit(spawn_for_ever)
+
+
+@starts_threads_at_exit
+def test_a_task_that_is_cut_off_cannot_prolong_the_exit_with_threads():
+    assert "tireless" in run(start_threads_in_a_call_that_is_cut_off)[1]
+
+
+def work_after_the_main_thread():
+    def use_later(word):
+        time.sleep(0.1)  # By then the actors have stopped, unless the exit waits.
+        printer.say(word)
+
+    def start(word):
+        thread = threading.Thread(target=use_later, args=(word,))
+        assert not thread.daemon
+        thread.start()
+
+    def work():
+        threading.main_thread().join()
+        actorrt.asynchronize(printer, start)("late").result()
+
+    printer = Printer()
+    threading.Thread(target=work).start()
+    return printer
+
+
+@starts_threads_at_exit
+def test_a_thread_that_a_call_starts_for_a_thread_that_outlives_the_main_one_can_use_actors():
+    assert output_of(work_after_the_main_thread) == ["late", "stopped"]
+
+
+# It imports `multiprocessing` only when it needs it, unlike this file.
+LATE_STARTER = """
+import actorrt, sys, time
+
+def start(word):
+    import multiprocessing
+    say_later = f"import time; time.sleep(0.1); print({word!r})"
+    multiprocessing.get_context("spawn").Process(target=exec, args=(say_later,)).start()
+
+class Starter(actorrt.Actor):
+    def work(self):
+        time.sleep(0.1)
+        start("drain")
+
+    def on_stop(self):
+        start("hook")
+
+starter = Starter()
+if sys.argv[1] == "drain":
+    starter.tell.work()
+"""
+
+
+@pytest.mark.parametrize("first", ["drain", "hook"])
+def test_exit_waits_for_a_process_although_multiprocessing_is_imported_during_it(first):
+    # It runs last, and a child that is not waited for would print after it.
+    prelude = "import atexit; atexit.register(print, 'end', flush=True)"
+    out, err = execute(sys.executable, "-c", prelude + LATE_STARTER, first)
+    *words, last = out.split()
+    assert (set(words), last, err) == ({first, "hook"}, "end", "")
+
+
+def interrupt_the_wait_for_a_thread():
+    def interrupt_and_stay():
+        threading.main_thread().join()
+        while not has_stopped.wait(0.2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        threading.Event().wait()
+
+    def handle(*_):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    has_stopped = threading.Event()
+    signal.signal(signal.SIGINT, handle)
+    starter = Starter(lambda word: (say(word), has_stopped.set()), "stopped")
+    threading.Thread(target=interrupt_and_stay).start()
+    return starter
+
+
+def test_a_thread_is_not_waited_for_again_after_ctrl_c():
+    out, err = run(interrupt_the_wait_for_a_thread)
+    assert out == "stopped\n"
+    assert "KeyboardInterrupt" in err
+
+
 class Feeder(actorrt.Actor):
     def __init__(self, items):
         self.items = items
@@ -267,6 +450,7 @@ def feed_a_process():
     atexit.register(feeder.tell.feed, "atexit", exiting)
 
 
+@starts_threads_at_exit
 @pytest.mark.parametrize("prelude", ["import actorrt", "import multiprocessing.util"])
 def test_multiprocessing_closes_its_queues_after_the_actors_have_stopped(prelude):
     assert output_of(feed_a_process, prelude=prelude) == ["call atexit"]

@@ -1,13 +1,15 @@
 """Where an exception goes, and what it does to the actor."""
 
 import concurrent.futures
+import gc
 import pickle
 import queue
 import traceback
+import weakref
 
 import actorrt
 import pytest
-from support import CHECKED, Counter, held
+from support import CHECKED, Counter, held, wait_until
 
 pytestmark = CHECKED
 
@@ -154,3 +156,45 @@ def test_wrong_arguments_are_the_callers_mistake_and_no_crash(log):
     fragile.tell.add(1, tims=2)
     log.take("tims")
     assert fragile.add(1) == 1
+
+
+class Falsy(Exception):
+    def __bool__(self):
+        return False
+
+
+class Careless(actorrt.Actor):
+    def plain(self):
+        raise Falsy("spilt")
+
+    async def awaiting(self):
+        raise Falsy("spilt")
+
+
+@pytest.mark.parametrize("method", ["plain", "awaiting"])
+def test_an_unread_failure_is_logged_with_its_actor_method_and_traceback(method, log):
+    getattr(actorrt.spawn(Careless, name="waiter").ask, method)()
+    entry = log.take("nobody read")
+    assert f'in method "{method}" of actor "waiter"' in entry
+    assert 'raise Falsy("spilt")' in entry
+
+
+@pytest.mark.parametrize("method", ["plain", "awaiting"])
+def test_a_falsy_exception_is_raised_and_logged_like_any_other(method, log):
+    careless = Careless()
+    with pytest.raises(Falsy):
+        getattr(careless, method)()
+    getattr(careless.tell, method)()
+    assert 'raise Falsy("spilt")' in log.take("failed")
+
+
+def test_a_crashed_actor_is_collected_though_its_exception_leads_back_to_it(log):
+    def crash():
+        careless = actorrt.spawn(Careless, on_error="stop")
+        with pytest.raises(Falsy):
+            careless.plain()
+        return weakref.ref(careless)
+
+    proxy = crash()
+    log.take("crashed")
+    wait_until(lambda: gc.collect() is not None and proxy() is None)

@@ -371,23 +371,6 @@ def test_no_call_enters_python_once_finalization_has_begun():
         assert run(be_called_during_finalization, prelude=prelude)[0] == "True 0\n"
 
 
-def test_the_local_that_tracks_workers_is_gone_before_finalization():
-    if sys.version_info < (3, 13):
-        import pytest
-
-        pytest.skip("threading tracks foreign threads from 3.13")
-    prelude = (
-        "import atexit, threading, weakref\n"
-        "tracked = weakref.ref(threading._thread_local_info)\n"
-        "atexit.register(lambda: print(tracked()))"
-    )
-    assert run(be_known_to_threading, prelude=prelude)[0] == "None\n"
-
-
-def be_known_to_threading():
-    Restless().run(threading.current_thread)
-
-
 class SlowToGo:
     def __init__(self, going):
         self.going = going

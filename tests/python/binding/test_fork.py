@@ -5,6 +5,7 @@ import gc
 import logging
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
@@ -186,6 +187,51 @@ def test_so_do_those_of_a_server_that_has_imported_the_package():
 @isolated
 def test_a_method_can_start_a_process(method):
     Worker().run(check_child_finishes, method)
+
+
+def be_an_ordinary_child(results):
+    def finish_last():
+        threading.main_thread().join()
+        results.put("waited for")
+
+    assert threading.enumerate() == [threading.current_thread()] == [threading.main_thread()]
+    threading.Thread(target=finish_last).start()
+
+
+def stay(results):
+    results.put("started")
+    time.sleep(PATIENCE)
+
+
+def check_children_are_ordinary(method):
+    context = multiprocessing.get_context(method)
+    results = context.SimpleQueue()
+    child = context.Process(target=be_an_ordinary_child, args=(results,))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    assert not results.empty()
+    assert results.get() == "waited for"
+    child = context.Process(target=stay, args=(results,))
+    child.start()
+    assert results.get() == "started"
+    child.terminate()
+    child.join()
+    assert child.exitcode == -signal.SIGTERM
+
+
+class AsyncRunner(Worker):
+    async def run(self, function, *args):
+        return function(*args)
+
+
+@each_start_method
+@isolated
+def test_the_child_of_a_worker_is_like_that_of_any_thread(method):
+    actorrt.ThreadPool().submit(check_children_are_ordinary, method).result()
+    if method == "fork":  # Only this one inherits anything from the kind of thread.
+        for actor in (Worker(), AsyncRunner()):
+            actor.run(check_children_are_ordinary, method)
 
 
 def leave_a_thread(results):

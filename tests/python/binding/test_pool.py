@@ -4,8 +4,10 @@ import asyncio
 import concurrent.futures
 import contextlib
 import contextvars
+import functools
 import gc
 import os
+import signal
 import sys
 import threading
 import time
@@ -143,15 +145,120 @@ def test_a_task_that_raises_fails_its_future_and_kills_no_thread(pool, kind):
     assert pool.submit(threading.get_native_id).result(PATIENCE) == thread
 
 
-def test_a_failure_that_nobody_reads_is_logged(pool, log):
-    pool.submit(fail, ValueError("unread"))
-    if not HAS_GIL:
-        # What an idle thread has made is freed only by a collection.
-        assert pool.wait(PATIENCE)
-        gc.collect()
-    entry = log.take("nobody read")
-    assert "ValueError: unread" in entry
+class FalsyError(Exception):
+    def __len__(self):
+        return 0
+
+
+class UndecidedError(Exception):
+    def __bool__(self):
+        raise AssertionError("its truth was asked for")
+
+
+class Failing:
+    def __call__(self, exception):
+        fail(exception)
+
+    def __getattr__(self, name):
+        raise KeyError(name)
+
+
+def settle(pool):
+    assert pool.wait(PATIENCE)
+    # Without a GIL, what an idle thread has made is freed only by a collection.
+    gc.collect()
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "kind"),
+    [
+        (fail, "fail", ValueError),
+        (functools.partial(fail), "fail", FalsyError),
+        (Failing(), "Failing", ValueError),
+    ],
+    ids=["function", "partial", "object"],
+)
+def test_a_failure_that_nobody_reads_is_logged(log, function, name, kind):
+    with ThreadPool(name="mine") as pool:
+        pool.submit(function, kind("unread"))
+        settle(pool)
+    entry = log.take(f"nobody read the failure of {name}, a task of the pool 'mine'")
+    assert f"{kind.__name__}: unread" in entry
     assert "in fail" in entry
+
+
+def test_a_standard_wait_reads_no_failure(pool, log):
+    future = pool.submit(int, "x")
+    assert pool.wait(PATIENCE)
+    assert concurrent.futures.wait([future], PATIENCE, "FIRST_EXCEPTION").done == {future}
+    del future
+    settle(pool)
+    log.take("nobody read the failure of int")
+
+
+def keep_failures(ending):
+    pool = ThreadPool()
+    sys.kept = read, _ = pool.submit(int, "read"), pool.submit(int, "unread")
+    read.exception()
+    pool.wait()
+    if ending == "fork" and os.fork():
+        os.wait()
+    elif ending == "sigterm":
+        sys.actor = Runner()
+        os.kill(os.getpid(), signal.SIGTERM)
+        threading.Event().wait()
+
+
+@pytest.mark.parametrize("ending", ["exit", "fork", "sigterm"])
+def test_a_failure_that_is_unread_when_the_process_ends_is_logged_once(ending):
+    _, err = run(keep_failures, ending=ending, status=-signal.SIGTERM * (ending == "sigterm"))
+    assert err.count("nobody read") == err.count("ValueError") == 1
+    assert "'unread'" in err
+
+
+async def failure_of(start):
+    try:
+        await start()
+    except Exception as failure:
+        return failure
+
+
+def raise_from_await(start):
+    failure = asyncio.run(failure_of(start))
+    if failure is not None:
+        raise failure
+
+
+WAYS_TO_READ = {
+    "result": lambda pool, *call: pool.submit(*call).result(),
+    "map": lambda pool, function, argument: list(pool.map(function, [argument])),
+    "wait": lambda pool, *call: concurrent.futures.wait([pool.submit(*call)]).done.pop().result(),
+    "as_completed": lambda pool, *call: next(
+        concurrent.futures.as_completed([pool.submit(*call)])
+    ).result(),
+    "await": lambda pool, *call: raise_from_await(lambda: pool.submit(*call)),
+    "run_in_executor": lambda pool, *call: raise_from_await(
+        lambda: asyncio.get_running_loop().run_in_executor(pool, *call)
+    ),
+    "then": lambda pool, *call: pool.submit(*call).then(id).result(),
+    "when_all": lambda pool, *call: actorrt.when_all([pool.submit(*call)]).result(),
+    "method": lambda pool, *call: Runner().run(pool.submit, *call),
+}
+
+
+@pytest.mark.parametrize("kind", [FalsyError, UndecidedError])
+@pytest.mark.parametrize("way", WAYS_TO_READ)
+def test_a_failure_is_raised_whatever_its_truth_and_then_not_logged(pool, way, kind):
+    with contextlib.suppress(kind):
+        WAYS_TO_READ[way](pool, fail, kind())
+        pytest.fail("nothing was raised")
+    settle(pool)
+
+
+def test_the_repr_of_a_future_names_a_falsy_failure(pool):
+    future = pool.submit(fail, FalsyError())
+    future.exception(PATIENCE)
+    assert "raised FalsyError" in repr(future)
 
 
 @pytest.mark.parametrize("wait", ["result", "exception"])

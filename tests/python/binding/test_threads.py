@@ -1,9 +1,11 @@
-"""The Python actors' scheduler, and the GIL."""
+"""The threads that run Python actors and tasks, and the GIL."""
 
+import asyncio
 import ctypes
 import logging
 import os
 import queue
+import sys
 import threading
 import time
 
@@ -18,6 +20,25 @@ class Worker(actorrt.Actor):
 
     def run(self, function, *args):
         return function(*args)
+
+
+class AsyncWorker(Worker):
+    async def run(self, function, *args):
+        return function(*args)
+
+
+def runners():
+    """For each kind of thread, by the start of its name, a way to call a function on one."""
+    pool = actorrt.ThreadPool(max_threads=1, name="a-pool-with-a-long-name")
+    own = actorrt.Executor.scheduler("own", threads=1)
+    return {
+        "actorrt-py-": Worker().run,
+        "own-": actorrt.spawn(Worker, executor=own).run,
+        "alone": actorrt.spawn(Worker, executor=actorrt.Executor.dedicated("alone")).run,
+        "a-pool-with-a-long-name-": lambda *call: pool.submit(*call).result(),
+        "actorrt-asyncio": AsyncWorker().run,
+        "AsyncWorker": actorrt.spawn(AsyncWorker, dedicated=True).run,
+    }
 
 
 def run_on_each(actors, function, *args):
@@ -176,3 +197,124 @@ def test_without_a_gil_actors_run_in_parallel():
         arrived.clear()
         run_on_each([Worker(), Worker()], meet)
         assert len(set(arrived)) == 2
+
+
+# As ordinary Python threads
+
+
+def describe_own_thread():
+    thread = threading.current_thread()
+    assert (thread.ident, thread.native_id) == (threading.get_ident(), threading.get_native_id())
+    assert not threading.Thread().daemon
+    with pytest.raises(RuntimeError, match="current thread"):
+        thread.join()
+    return thread
+
+
+@isolated
+def test_a_thread_is_named_and_listed_for_as_long_as_it_lives():
+    runs = runners()
+    threads = {name: run(describe_own_thread) for name, run in runs.items()}
+    for name, thread in threads.items():
+        assert thread.name.startswith(name)
+        assert thread.name in repr(thread)
+        assert thread in threading.enumerate()
+        thread.join(0)
+        assert thread.is_alive()
+        assert thread.daemon, "code that joins all the others would hang"
+        with pytest.raises(RuntimeError, match="once"):
+            thread.start()
+    runs.clear()
+    del threads["actorrt-py-"], threads["actorrt-asyncio"]
+    eventually(lambda: not any(it.is_alive() for it in threads.values()), collect=True)
+    for thread in threads.values():
+        thread.join()
+    shared = ("MainThread", "actorrt-py-", "actorrt-asyncio")
+    assert [it for it in threading.enumerate() if not it.name.startswith(shared)] == []
+
+
+@isolated
+def test_a_pools_threads_are_listed_before_their_first_task_and_gone_after_its_shutdown():
+    # Like a profiler that keeps its figures by thread.
+    threading.setprofile(lambda *_: threading.current_thread())
+    pool = actorrt.ThreadPool(min_threads=3, name="idle")
+    eventually(lambda: threading.active_count() == 4)
+    threads = [it for it in threading.enumerate() if it is not threading.main_thread()]
+    assert sorted(it.name for it in threads) == ["idle-0", "idle-1", "idle-2"]
+    pool.shutdown(wait=False)
+    for thread in threads:
+        thread.join()
+    assert threading.enumerate() == [threading.main_thread()]
+
+
+def probe():
+    pass
+
+
+def recorder(seen):
+    def record(frame, event, _):
+        if frame.f_code is probe.__code__ and event == "call":
+            seen.append(threading.current_thread().name)
+
+    return record
+
+
+@pytest.mark.parametrize("setter", ["settrace", "setprofile"])
+@isolated
+def test_threads_follow_the_hooks_of_threading(setter):
+    first, second, set_hook = [], [], getattr(threading, setter)
+    set_hook(recorder(first))
+    runs = runners()
+    for hook in (recorder(second), None, None):
+        for run in runs.values():
+            run(probe)
+        set_hook(hook)
+    for seen in (first, second):
+        assert all(name.startswith(stem) for name, stem in zip(seen, runs, strict=True))
+
+
+@isolated
+def test_a_hook_reaches_work_that_was_accepted_before_it():
+    seen, entered, released = [], threading.Semaphore(0), threading.Event()
+
+    def hold():
+        entered.release()
+        released.wait()
+
+    actor, pool = actorrt.spawn(Worker, dedicated=True), actorrt.ThreadPool(max_threads=1)
+    actor.tell.run(hold)
+    pool.submit(hold)
+    futures = [actor.ask.run(probe), pool.submit(probe)]
+    loop = AsyncWorker().run(asyncio.get_running_loop)
+    assert all(entered.acquire(timeout=PATIENCE) for _ in futures)
+    threading.settrace(recorder(seen))
+    loop.call_soon_threadsafe(probe)
+    released.set()
+    eventually(lambda: len(seen) == 3)
+
+
+@isolated
+def test_without_a_hook_no_thread_sets_one():
+    # On an interpreter without a GIL, that could leave the child of a fork unable to run actors.
+    events = []
+    sys.addaudithook(lambda event, _: event.startswith("sys.set") and events.append(event))
+    with actorrt.ThreadPool() as pool:
+        pool.submit(probe).result()
+    assert events == []
+
+
+@isolated
+def test_a_hook_replaces_neither_another_kind_nor_that_of_the_users_thread():
+    def debugger(*_):
+        pass
+
+    actor = actorrt.spawn(Worker, dedicated=True)
+    actor.run(sys.settrace, debugger)
+    threading.setprofile(recorder([]))
+    assert actor.run(sys.gettrace) is debugger
+
+    async def main():
+        hosted = actorrt.spawn(Worker, executor=asyncio.get_running_loop())
+        return await hosted.ask.run(sys.getprofile)
+
+    assert asyncio.run(main()) is None
