@@ -30,6 +30,7 @@ OPTIONAL = {
     "call_receive_async": "predicate",
     "condition_broadcast": "woken",
     "condition_signal": "woke",
+    "construction_begin": "maker",
     "construction_claim": "actor",
     "drain": "context_type",
     "error_create": "type_name",
@@ -71,7 +72,7 @@ WITHOUT_STATUS = {
 CONTEXTS = {"context", "data", "item", "memory", "object", "remains"}
 REFERENCES = {"actor", "router", "supervised", "supervisor"}
 # Text for people is kept even if it is not UTF-8, and a path or a frame may be any bytes.
-LOSSY = {"log_write.line", "error_create.type_name", "error_create.message"}
+LOSSY = {"call_blame.method", "log_write.line", "error_create.type_name", "error_create.message"}
 
 
 class World:
@@ -226,6 +227,8 @@ class Parameter:
             return {"host": b"127.0.0.1", "path": b"file"}.get(self.name, b"name")
         if spelling in ("const void *", "const uint8_t *"):
             return b"bytes"
+        if spelling == "const void *const *":
+            return (c_void_p * 1)(1)
         if spelling == "const uint32_t *":
             return (ctypes.c_uint32 * 1)(1)
         if spelling == "const message_type *":
