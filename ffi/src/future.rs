@@ -237,3 +237,12 @@ pub unsafe extern "C" fn actorrt_future_delay(
 ) -> actorrt_status {
     guard(|| Out::new(future, "future")?.set(give(actor::delay(duration(delay_ns))?)))
 }
+
+/// If it has failed and nobody has read that, logs it now, and not at its destruction. It is for a
+/// host that may end without destroying its objects.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_report_unread(
+    future: *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| handle(future, "future").map(|future| future.report_if_unread()))
+}

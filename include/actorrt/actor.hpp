@@ -299,7 +299,7 @@ private:
                     "it with makeRetained, also if its class has an operator new of its own");
     }
 
-    bool _isPorted = false;
+    [[maybe_unused]] bool _isPorted = false;
     mutable detail::ThrowSelf _throwSelf = nullptr;
     /// Fills the cache line. Every sender reads the handle in it, so a derived class's state there
     /// would bounce it between cores on each message.
@@ -330,7 +330,7 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options)
     detail::Counting::setActor(*this, handle);
     if (!(construction ? construction->claim(handle) : claimUnderNew(handle))) {
         // Retaining takes over the floating reference, if there is one.
-        const auto refused = detail::Handle<actorrt_actor>::share(handle);
+        [[maybe_unused]] const auto refused = detail::Handle<actorrt_actor>::share(handle);
         actorrt_actor_abandon(handle, nullptr, nullptr);
         actorrt_release(handle);
         refuseOwner();

@@ -71,6 +71,7 @@ WITHOUT_STATUS = {
 }
 CONTEXTS = {"context", "data", "item", "memory", "object", "remains"}
 REFERENCES = {"actor", "router", "supervised", "supervisor"}
+NOT_NIL = {"value_create_keyed.object"}
 # Text for people is kept even if it is not UTF-8, and a path or a frame may be any bytes.
 LOSSY = {"call_blame.method", "log_write.line", "error_create.type_name", "error_create.message"}
 
@@ -197,7 +198,7 @@ class Parameter:
         handles = self.world.handles | {"message": self.world.reserve("actor")}
         self.bad = {f"a {kind}": it for kind, it in handles.items() if kind not in kinds}
         self.bad["no handle"] = ctypes.create_string_buffer(64)
-        self.is_optional |= kinds == {"value"}
+        self.is_optional |= kinds == {"value"} and f"{self.function}.{self.name}" not in NOT_NIL
         if kinds == {"message"} and self.function == "message_commit_task":
             return self.world.reserve("pool")
         return handles[min(kinds)]

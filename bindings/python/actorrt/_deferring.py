@@ -15,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _CAN_AWAIT = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 _ANONYMOUS = {"<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>"}
+_GIVE_AWAITABLES = {"__anext__", "__aenter__", "__aexit__", "__await__"}
 _transparent: set[CodeType] = set()
 _drivers: set[CodeType] = set()
 
@@ -37,7 +38,8 @@ def _is_from_coroutine(frame: FrameType | None) -> bool:
         frame = _writer_of(frame) or frame.f_back
     if frame is None:
         return False
-    if frame.f_code.co_flags & _CAN_AWAIT or frame.f_code in _drivers:
+    code = frame.f_code
+    if code.co_flags & _CAN_AWAIT or code in _drivers or code.co_name in _GIVE_AWAITABLES:
         return True
     import asyncio
 

@@ -31,7 +31,7 @@ class _How(enum.Enum):
 
 
 Outcome = tuple[_How, Any]
-# Where a step also leaves its item, which is then not lost if its reader has given up.
+# Where a step also leaves its outcome, which is then not lost if its reader has given up.
 Receipt = list[Outcome]
 
 
@@ -62,6 +62,10 @@ class _Steps(_hooks.Unfinished):
 
     def take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
         while self.abandoned and verb == "send":
+            if self.abandoned[0] and argument is not None:
+                return _How.RAISED, RuntimeError(
+                    "a step that was given up has left its item unread"
+                )
             if unread := self.abandoned.popleft():
                 receipt.extend(unread)
                 return unread[0]
@@ -84,12 +88,15 @@ class _Steps(_hooks.Unfinished):
             if _is_exclusive() and not was_exclusive:
                 value = self._context.run(generator.throw, _open_section())
         except StopIteration as end:
-            return self._end(_How.RETURNED, end.value)
+            receipt.append(self._end(_How.RETURNED, end.value))
+            return receipt[0]
         except BaseException as failure:
-            outcome = self._end(_How.RAISED, failure)
+            receipt.append(self._end(_How.RAISED, failure))
             if _is_passed_on(failure, verb, argument):
-                return outcome
-            del outcome
+                return receipt[0]
+            if not isinstance(failure, Exception):  # It was cancelled, or interrupted.
+                receipt.clear()
+            del receipt  # The failure leads back to this frame.
             raise
         receipt.append((_How.YIELDED, _native.hide(value)))
         return receipt[0]
@@ -144,10 +151,12 @@ class _AsyncSteps(_Steps):
         except StopAsyncIteration:
             return self._end(_How.RETURNED, None)
         except BaseException as failure:
-            outcome = self._end(_How.RAISED, failure)
+            receipt.append(self._end(_How.RAISED, failure))
             if _is_passed_on(failure, verb, argument):
-                return outcome
-            del outcome
+                return receipt[0]
+            if not isinstance(failure, Exception):  # It was cancelled, or interrupted.
+                receipt.clear()
+            del receipt  # The failure leads back to this frame.
             raise
         receipt.append((_How.YIELDED, _native.hide(value)))
         return receipt[0]
@@ -214,8 +223,9 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
         receipt: Receipt = []
         try:
             yield receipt
-        except BaseException:
-            self._abandoned.append(receipt)
+        except BaseException as reason:
+            if not receipt or receipt[0][1] is not reason:
+                self._abandoned.append(receipt)
             raise
 
     def _unpack(self, outcome: Outcome, end: Callable[[Any], BaseException | None]) -> Any:

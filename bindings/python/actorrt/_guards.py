@@ -13,7 +13,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from . import _deferring, _definitions, _hooks, _native
+from . import _deferring, _definitions, _hooks, _loops, _native
 from ._definitions import StandIn
 from ._errors import Closed
 from ._native import Guard, Member, Proxy, Resident
@@ -22,6 +22,7 @@ from ._special import SPECIAL_METHODS
 # The ids of the instances whose `__del__` is running, on whichever thread the collector chose.
 finalizing: set[int] = set()
 _reviving = threading.RLock()
+_main_thread = threading.main_thread().ident
 
 _BINARY = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
 _OTHERS = "lt le gt ge neg pos abs invert int float index bytes format missing"
@@ -104,7 +105,7 @@ class _Descriptor(StandIn):
                 self._guard = guard = Guard(Guard.remove(bound.__func__))
             return guard.__get__(instance, owner)
         # Anything else may be more than a function, such as an event that takes `+=`.
-        if kind is FunctionType or kind.__module__ == functools.__name__:
+        if isinstance(bound, (FunctionType, MethodType)) or kind.__module__ == functools.__name__:
             return MethodType(Guard(_AlreadyBound(bound)), instance)
         return bound
 
@@ -165,7 +166,7 @@ def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
         running = Resident.current()
         if running and (instance := running.instance) is not None and owner == instance:
             return MethodType(function, instance)
-    elif _is_for_another_actor(owner):
+    elif _is_from_outside(owner):
         owner = proxy_for(owner)
     else:
         return None
@@ -175,17 +176,24 @@ def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
     return _native.call_back(owner, Member(name, function, "unbound", deferral))
 
 
-def _is_for_another_actor(instance: Any) -> bool:
-    """A pool's task or a thread is no actor: whoever gave it the method meant it to run there."""
+def _is_from_outside(instance: Any) -> bool:
+    """Whoever gave the method to a pool or a thread of its own meant it to run there."""
     in_call = _native.current() is not None
     home = None if in_call else _hooks.home_of_task()
-    if not (in_call or home) or id(instance) in finalizing:
+    is_main = threading.get_ident() == _main_thread
+    if not (in_call or home or is_main) or id(instance) in finalizing:
         return False
     try:
         resident: Resident = object.__getattribute__(instance, "_actorrt")
     except AttributeError:  # It is still in `__new__`.
         return False
-    return in_call or home is not resident.home
+    if in_call or home:
+        return in_call or home is not resident.home
+    own = _hooks.tenant_of(resident)
+    is_at_home = own is not None and (
+        own.loop is _loops.running_loop() or not own.loop.is_running()
+    )
+    return resident.is_running and not is_at_home
 
 
 def proxy_for(instance: Any) -> Proxy:
@@ -211,8 +219,9 @@ def _revive(instance: Any, last: Resident) -> Proxy:
 
 
 def forget_parent() -> None:
-    global _reviving
-    _reviving = threading.RLock()
+    # The parent's actors do not run here, and a child that it started has its own main thread.
+    global _reviving, _main_thread
+    _reviving, _main_thread = threading.RLock(), threading.get_ident()
 
 
 os.register_at_fork(after_in_child=forget_parent)

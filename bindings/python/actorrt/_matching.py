@@ -52,7 +52,10 @@ def describe_field(field: Any, may_copy: bool) -> tuple[object, object, int | No
     if may_copy and issubclass(cls, _COPIED):
         base = next(it for it in _COPIED if issubclass(cls, it))
         has_own_equality = cls.__eq__ is not base.__eq__ and not is_numpy
-        return _COPIERS[base](field), field, _hash_of(field) if has_own_equality else None
+        key_hash = _hash_of(field) if has_own_equality else None
+        if has_own_equality and key_hash is None and cls.__module__ != "collections":
+            return None, field, None  # Its contents are not all that it compares.
+        return _COPIERS[base](field), field, key_hash
     if may_copy and is_numpy and field.dtype.kind in "biuf":
         number = field.item()
         if type(number) in (bool, int, float):  # A long double stays as it is.
@@ -66,9 +69,12 @@ def describe_field(field: Any, may_copy: bool) -> tuple[object, object, int | No
     return None, key, key_hash
 
 
-def is_equal(field: object, other: object) -> bool:
+def is_equal(field: object, other: object, their_hash: int) -> bool | None:
+    """`None` if `other` has changed since both had that hash."""
     try:
-        return bool(field == other)
+        if field == other:
+            return True
+        return False if _hash_of(other) == their_hash else None
     except Exception:
         # `other` may be in any space, and many an `__eq__` expects only its own class.
         if type(field) is type(other):

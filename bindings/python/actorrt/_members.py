@@ -55,7 +55,10 @@ def members_of(cls: type) -> tuple[dict[str, Member], dict[str, Member]]:
         is_special = name in SPECIAL_METHODS
         if (name.startswith("__") and not is_special) or name in _HOOKS or name in _SENDERS:
             continue
-        is_property = isinstance(definition, (property, functools.cached_property))
+        # The second kind is such as a `PropertyMock`.
+        is_property = isinstance(definition, (property, functools.cached_property)) or (
+            callable(definition) and hasattr(type(definition), "__set__")
+        )
         if is_property or _definitions.is_method(definition):
             members = private if name.startswith("_") and not is_special else public
             deferral = deferral_of(name, definition)

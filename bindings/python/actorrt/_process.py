@@ -220,7 +220,7 @@ def _around(join_threads: Callable[[], None]) -> Callable[[], None]:
     def drain_and_join() -> None:
         try:
             _drain_early()
-            with _threads.joining():
+            with _threads.joining(_grace):
                 join_threads()
         finally:
             _postpone_multiprocessing()
@@ -271,7 +271,9 @@ def install_hooks() -> None:
     _atexit_count = _cpython.count_atexit_functions()
     _is_multiprocessing_older = _cpython.multiprocessing_exit_function() is not None
     _cpython.wrap_thread_shutdown(_around)
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(
+        before=_native.begin_fork, after_in_parent=_native.end_fork, after_in_child=_after_fork
+    )
     _watch_for_worker_process()
     if _is_multiprocessing_child() or _cpython.is_multiprocessing_child_starting():
         _finish_with_worker_process()

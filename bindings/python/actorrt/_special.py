@@ -44,11 +44,11 @@ def _is_called_by_logging(frame: FrameType | None) -> bool:
 def _describing(name: str) -> Callable[..., Any]:
     member = Member(name, None, "method", None)
 
-    def forward(self: Proxy) -> Any:
+    def forward(self: Proxy, /, *args: object) -> Any:
         # `logging` formats under its handler's lock, which the actor may be waiting for.
         timeout = _LOG_PATIENCE if _is_called_by_logging(inspect.currentframe()) else None
         try:
-            return _native.call_back(self, member, timeout)()
+            return _native.call_back(self, member, timeout)(*args)
         except (Closed, Deadlock, Inherited, Timeout):  # It may be for a report of just that.
             return repr(self)
 
@@ -84,6 +84,7 @@ def _promising(name: str) -> Callable[..., Any]:
 
 SPECIAL_METHODS: dict[str, Callable[[str], Callable[..., Any]]] = {
     "__str__": _describing,
+    "__format__": _describing,
     "__bool__": _implicit,
     "__len__": _implicit,
     "__contains__": _waiting,

@@ -9,7 +9,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, final
 
-from . import _cpython
+from . import _cpython, _native
+from ._errors import Error
+from ._log import logger
 
 
 class _Hook:
@@ -49,7 +51,14 @@ _have_actors_stopped = False
 _given_up: set[threading.Thread] = set()
 
 
+# The name of the last actor to have made a thread that its `on_stop` might be meant to end.
+_last_starter: str | None = None
+
+
 def _daemon_of_new_thread() -> bool:
+    global _last_starter
+    if (resident := _native.Resident.current()) and resident.has_on_stop:
+        _last_starter = resident.name
     if not _is_in_join:
         return _have_actors_stopped
     has_earlier = any(it.daemon is not _LATE for it in others_to_wait_for())
@@ -60,9 +69,10 @@ def _daemon_of_new_thread() -> bool:
 class RuntimeThread(threading.Thread):
     """A thread that runs the user's code, and that an exit does not wait for."""
 
+    _is_running = False
+
     def __init__(self, name: str, target: Callable[[], object] | None = None) -> None:
         super().__init__(target=target, name=name, daemon=True)
-        self._is_running = False
         self._applied = {hook: hook.setting for hook in _HOOKS}
 
     @property
@@ -197,16 +207,33 @@ def others_to_wait_for() -> list[threading.Thread]:
     return [thread for thread in _others() if not thread.daemon]
 
 
+def _explain_join(_: object) -> None:
+    if _is_in_join and (threads := others_to_wait_for()):
+        logger.warning(
+            "the exit is waiting for the threads %r, and runs no on_stop until they have ended: if "
+            "that of actor %r is to end one, start it with daemon=True",
+            [thread.name for thread in threads],
+            _last_starter,
+        )
+
+
 @contextlib.contextmanager
-def joining() -> Iterator[None]:
+def joining(patience: float) -> Iterator[None]:
     """For as long as `threading` is doing that."""
     global _is_in_join
     _is_in_join = True
+    reminder = None
+    if _last_starter and others_to_wait_for():
+        with contextlib.suppress(Error):  # The runtime has shut down.
+            reminder = _native.delay(patience)
+            _native.resume_on(reminder, None, _explain_join, None)
     try:
         yield
         _given_up.update(others_to_wait_for())
     finally:
         _is_in_join = False
+        if reminder:
+            reminder.cancel()
 
 
 def join_after_actors() -> None:

@@ -1,12 +1,14 @@
-"""The failures of pools' tasks that nobody has read."""
+"""The failures that nobody has read. The runtime keeps all but those of pools' tasks."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import weakref
 from typing import Any
 
+from . import _native
 from ._log import exc_info, logger
 
 # In the order in which they failed.
@@ -51,6 +53,10 @@ def report_all() -> None:
     """For the end of the process, which destroys its objects too late for `logging`, or never."""
     for failure in _living():
         failure.report()
+    # An exception's traceback may lead to its future, in a cycle that the collector cannot see.
+    for candidate in gc.get_objects() if _native.has_any_failed() else ():
+        if type(candidate) is _native.Future:
+            _native.report_unread(candidate)
 
 
 def forget_parent() -> None:

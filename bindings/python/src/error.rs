@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::prelude::*;
 
@@ -14,6 +15,9 @@ use crate::{sys, value};
 pub const NO_ROOM: sys::actorrt_status = sys::actorrt_status::MAX;
 
 pub type Error = Handle<sys::actorrt_error>;
+
+/// Whether any exception has been made an error.
+pub static HAS_MADE_ANY: AtomicBool = AtomicBool::new(false);
 
 fn new_exception<'py>(
     py: Python<'py>,
@@ -84,6 +88,7 @@ pub fn describe(exception: &Object<'_>) -> PyResult<(sys::actorrt_status, CStrin
 /// An error that other languages can read, and that Python raises again as itself.
 pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
     let (status, type_name, message) = describe(exception)?;
+    HAS_MADE_ANY.store(true, Ordering::Relaxed);
     let original = value::wrap(exception)?;
     Ok(make!(actorrt_error_create(status, type_name.as_ptr(), message.as_ptr(), original.get()))?)
 }

@@ -38,7 +38,7 @@ thread_local! {
 pub extern "C" fn start_thread(names: *mut c_void) {
     // SAFETY: the context of the hooks is their `Names`, or NULL in a simulation.
     let name = unsafe { names.cast::<Names>().as_ref() }.map(Names::next);
-    begin_batch(names);
+    gate::between_forks(|| begin_batch(names));
     gate::enter(|py| threading::enter(py, name.as_deref().unwrap_or("actorrt-sim")));
     end_batch(names);
 }
@@ -67,8 +67,10 @@ pub extern "C" fn stop_thread(_: *mut c_void) {
     match gate::attach() {
         Some(last) => {
             last.clear_thread_locals();
-            gate::enter(threading::leave);
             drop((pin, last));
+            // With a new state, since from 3.13 only the end of the old one drops its locals, whose
+            // finalizers may ask for the current thread.
+            gate::between_forks(|| _ = gate::enter(threading::leave));
         }
         None => mem::forget(pin),
     }

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::mem;
 use std::ptr;
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
@@ -289,4 +290,16 @@ pub fn when_all(futures: Vec<Bound<'_, Future>>) -> PyResult<Future> {
 pub fn when_any(futures: Vec<Bound<'_, Future>>) -> PyResult<Future> {
     let futures = natives(&futures)?;
     Ok(Future::new(make!(actorrt_future_when_any(futures.as_ptr().cast(), futures.len()))?))
+}
+
+/// Whether Python code has ever failed a future.
+#[pyfunction]
+pub fn has_any_failed() -> bool {
+    error::HAS_MADE_ANY.load(Ordering::Relaxed)
+}
+
+#[pyfunction]
+pub fn report_unread(future: &Future) {
+    // One that is the parent process's is refused.
+    future.unread().inspect(|it| _ = run!(actorrt_future_report_unread(it.get())));
 }

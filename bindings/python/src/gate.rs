@@ -5,6 +5,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyImportError;
 use pyo3::ffi;
@@ -17,6 +18,11 @@ static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 /// The threads that found it open and are not attached yet.
 static PASSING: AtomicUsize = AtomicUsize::new(0);
+
+/// The forks that are under way, and the threads that are getting their first state. Either sees the
+/// other. Up to CPython 3.11 a child would inherit the lock that such a thread holds.
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+static NEWCOMERS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     /// The thread that closed it is the one that will finalize, so it cannot race with that.
@@ -61,6 +67,37 @@ fn pass<T>(action: impl FnOnce() -> T) -> Option<T> {
     let result = is_open.then(action);
     PASSING.fetch_sub(1, SeqCst);
     result
+}
+
+/// Bounded, since the other side may need a lock of the user's.
+fn await_none(count: &AtomicUsize) {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while count.load(SeqCst) > 0 && Instant::now() < deadline {
+        thread::sleep(Duration::from_micros(50));
+    }
+}
+
+/// Runs a thread's first attachment, at a moment when no other forks.
+pub fn between_forks(attach: impl FnOnce()) {
+    NEWCOMERS.fetch_add(1, SeqCst);
+    for _ in (0..3).take_while(|_| FORKS.load(SeqCst) > 0) {
+        NEWCOMERS.fetch_sub(1, SeqCst);
+        await_none(&FORKS);
+        NEWCOMERS.fetch_add(1, SeqCst);
+    }
+    attach();
+    NEWCOMERS.fetch_sub(1, SeqCst);
+}
+
+pub fn begin_fork(py: Python<'_>) {
+    FORKS.fetch_add(1, SeqCst);
+    if NEWCOMERS.load(SeqCst) > 0 {
+        py.detach(|| await_none(&NEWCOMERS));
+    }
+}
+
+pub fn end_fork() {
+    FORKS.fetch_sub(1, SeqCst);
 }
 
 pub fn attach() -> Option<Attachment> {
@@ -114,5 +151,5 @@ pub fn close(py: Python<'_>) {
 
 /// For the child of a fork, which lacks the threads that were passing.
 pub fn forget_other_threads() {
-    PASSING.store(0, SeqCst);
+    [&PASSING, &FORKS, &NEWCOMERS].iter().for_each(|count| count.store(0, SeqCst));
 }

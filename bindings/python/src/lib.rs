@@ -81,7 +81,10 @@ mod exports {
         diagnostics::{Cause, dump, set_debug, set_long_turn_limit, start_trace, stop_trace},
         event_loop::Loop,
         executor::Executor,
-        future::{Future, delay, resume, resume_on, when_all, when_any, withdraw},
+        future::{
+            Future, delay, has_any_failed, report_unread, resume, resume_on, when_all, when_any,
+            withdraw,
+        },
         guard::Guard,
         inbox::{
             begin_exclusive, check_wait, end_exclusive, is_exclusive, receive, receive_async, send,
@@ -94,8 +97,8 @@ mod exports {
         method::{Method, Timer, asking, bind, call_back, telling_async},
         pool::{Pool, finish_task, with_proxies},
         process::{
-            adopt_thread, close_gate, drain, finish, forget_parent, install, live_handles,
-            set_exit_grace, shutdown, to_seconds,
+            adopt_thread, begin_fork, close_gate, drain, end_fork, finish, forget_parent, install,
+            live_handles, set_exit_grace, shutdown, to_seconds,
         },
         promise::{Condition, Promise},
         proxy::Proxy,

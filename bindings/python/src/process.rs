@@ -116,3 +116,13 @@ pub fn live_handles() -> usize {
 pub fn to_seconds(time: Time) -> f64 {
     time.seconds()
 }
+
+#[pyfunction]
+pub fn begin_fork(py: Python<'_>) {
+    gate::begin_fork(py);
+}
+
+#[pyfunction]
+pub fn end_fork() {
+    gate::end_fork();
+}

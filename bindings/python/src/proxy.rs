@@ -235,6 +235,13 @@ impl Proxy {
         Err(PyAttributeError::new_err(message))
     }
 
+    /// `mock.patch.object` ends with this, which hides the error of the above.
+    fn __delattr__(&self, name: &str) -> PyResult<()> {
+        let message =
+            format!("cannot set or delete {name:?} of a proxy: to mock it, patch the class");
+        Err(PyAttributeError::new_err(message))
+    }
+
     fn __dir__<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
         let own = ["tell", "ask"].map(|name| PyString::new(py, name).into_any());
         self.member_names(py).into_iter().chain(own).collect()

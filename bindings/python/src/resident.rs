@@ -213,10 +213,21 @@ impl Resident {
         }
     }
 
+    /// Whether its actor may yet run a call, in this process.
+    #[getter]
+    fn is_running(&self) -> bool {
+        !self.has_stopped() && self.strong().is_ok()
+    }
+
+    #[getter]
+    fn has_on_stop(&self) -> bool {
+        self.blueprint.get().options.has_on_stop
+    }
+
     /// Whether its instance is as good as new once the actor has been released.
     #[getter]
     fn can_be_revived(&self) -> bool {
-        !self.has_stopped() && !self.blueprint.get().options.has_on_stop
+        !self.has_stopped() && !self.has_on_stop()
     }
 
     /// Whether the collector took its proxy for garbage, and a finalizer has kept that.

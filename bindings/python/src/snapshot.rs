@@ -9,7 +9,10 @@ use crate::shim::Object;
 
 /// For each of some namespaces, a live view of its values and those that were definitions.
 #[pyclass(frozen, module = "actorrt._native")]
-pub struct Snapshot(Vec<(Py<PyAny>, Vec<Option<Py<PyAny>>>)>);
+pub struct Snapshot(Vec<(Py<PyAny>, Known)>);
+
+/// In the order of a namespace, with `None` for data.
+type Known = Vec<Option<Py<PyAny>>>;
 
 /// As opposed to data, which may change freely and is not to be kept alive.
 fn is_definition(value: &Object<'_>) -> bool {

@@ -1016,6 +1016,7 @@ unsafe extern "C" {
         any: *mut *mut actorrt_future,
     ) -> actorrt_status;
     pub fn actorrt_future_delay(delay_ns: i64, future: *mut *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_future_report_unread(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_promise_create(
         promise: *mut *mut actorrt_promise,
         future: *mut *mut actorrt_future,

@@ -86,6 +86,9 @@ fn block_once(
         let sleeper = Sleeper::new(Some(future), frame.is_some_and(rests));
         let sleep_until = |deadline| wait::sleep_on(future, deadline, &sleeper);
         let sleep = || {
+            if future.subject() == Subject::Callback && stage::current().is_none() {
+                return deadlock::watch_over(future, deadline, sleep_until);
+            }
             let check_at = if is_checked { deadline } else { Instant::after(CHECK_ALL_AFTER) };
             match sleep_until(check_at.min(deadline)) {
                 Err(error) if error.status() == Status::Timeout && check_at < deadline => {

@@ -190,6 +190,14 @@ impl FutureBody {
         Some(outcome)
     }
 
+    /// Logs now what its destruction would: a failure that nobody has read.
+    pub fn report_if_unread(&self) {
+        let failure = self.state.lock().outcome.as_ref().and_then(|it| it.as_ref().err().cloned());
+        if let Some(error) = failure.filter(|_| !self.is_read.swap(true, Ordering::Relaxed)) {
+            report_unread(error);
+        }
+    }
+
     fn set_passed_over(&self, is_passed_over: bool) {
         self.is_passed_over.store(is_passed_over, Ordering::Relaxed);
     }

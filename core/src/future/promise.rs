@@ -148,6 +148,11 @@ impl Promise {
 }
 
 impl FutureBody {
+    /// Whether it keeps a call that has not begun.
+    pub(crate) fn is_queued(&self) -> bool {
+        self.state.lock().call.is_some()
+    }
+
     /// Like `claim_call`, but it changes nothing if the call has begun.
     pub(crate) fn claim_queued_call(&self) -> Option<Task> {
         let mut state = self.state.lock();

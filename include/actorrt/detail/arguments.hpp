@@ -34,11 +34,20 @@ inline constexpr bool isSpan = false;
 template <class T>
 inline constexpr bool isSpan<T, std::void_t<typename T::element_type, decltype(T::extent)>> = true;
 
+/// A view of std::ranges, told without that large header. One that owns its range cannot be copied.
+template <class T, class = void>
+inline constexpr bool isRangeAdaptor = false;
+template <class T>
+inline constexpr bool isRangeAdaptor<T, std::void_t<decltype(std::declval<T&>().begin()),
+                                                    decltype(std::declval<T>().base().begin())>> =
+    std::is_copy_constructible_v<T>;
+
 /// Whether a T refers to data that it does not own, as far as its type says.
 template <class T, class = void>
 inline constexpr bool hasViews = false;
 template <class T>
-inline constexpr bool isView = isTextView<T> || isSpan<T> || isReferenceWrapper<T> || hasViews<T>;
+inline constexpr bool isView =
+    isTextView<T> || isSpan<T> || isRangeAdaptor<T> || isReferenceWrapper<T> || hasViews<T>;
 template <class T>
 inline constexpr bool isView<const T> = isView<T>;
 template <class T>

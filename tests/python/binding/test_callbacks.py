@@ -478,3 +478,32 @@ def test_a_weak_method_of_a_mixin_lasts():
 def test_a_method_that_super_gives_is_guarded_as_it_leaves():
     owner = Owner()
     assert owner.inside(lambda self: Runner().run(super(Owner, self).inherited)) is owner
+
+
+def test_the_main_thread_does_not_run_it_either():
+    owner = Owner()
+    instance = leak(owner)
+    assert instance.who() is owner
+    actorrt.stop(owner).result()
+    assert instance.who() is None
+
+
+def test_it_runs_while_its_owner_waits_for_the_first_of_several():
+    def race(self):
+        answer = Runner().ask.run(self.who)
+        timeout = actorrt.delay(PATIENCE)
+        return actorrt.when_any([answer, timeout]).result()
+
+    assert Owner().inside(race) == 0
+
+
+def test_one_that_is_stuck_behind_an_unknown_wait_is_logged(log):
+    owner, go = actorrt.spawn(Owner, name="sleeper"), actorrt.Promise()
+    callbacks = [leak(owner).who]
+    owner.tell.run(go.future.result)
+    answer = Runner().ask.run(call_first, callbacks)
+    assert 'for actor "sleeper", which is waiting for a promise' in log.take(
+        "a callback has waited"
+    )
+    go.set_result(None)
+    assert answer.result() is owner

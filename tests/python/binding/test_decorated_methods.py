@@ -145,3 +145,17 @@ def test_a_method_that_is_added_later_is_offered():
     Growing()
     Growing.added = lambda self: self.made
     assert Growing().added() == 2
+
+
+def test_a_property_can_be_mocked():
+    class Gauge(actorrt.Actor):
+        @property
+        def level(self):
+            return 1
+
+    with mock.patch.object(Gauge, "level", new_callable=mock.PropertyMock, return_value=5):
+        gauge = Gauge()
+        assert gauge.level == 5
+    assert gauge.level == 1
+    with pytest.raises(AttributeError, match="patch the class"), mock.patch.object(gauge, "level"):
+        pass

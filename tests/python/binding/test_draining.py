@@ -496,3 +496,36 @@ def interrupt_twice():
 
 def test_a_second_ctrl_c_ends_the_drain_and_reports():
     assert "slowpoke" in run(interrupt_twice, status=-signal.SIGINT)[1]
+
+
+def test_a_failure_in_a_global_future_is_logged_at_exit():
+    program = """if True:
+        import actorrt
+        class Saver(actorrt.Actor):
+            def save(self):
+                raise OSError("disk full")
+        unread, read = Saver().ask.save(), Saver().ask.save()
+        read.exception()
+    """
+    _, err = execute(sys.executable, "-c", program)
+    assert err.count('in method "save" of actor "Saver"') == 1
+    assert "Traceback" in err
+
+
+def test_an_exit_that_waits_for_a_thread_that_on_stop_would_end_says_so():
+    program = """if True:
+        import actorrt, logging, threading
+        done = threading.Event()
+        class Poller(actorrt.Actor):
+            def start(self):
+                threading.Thread(target=done.wait, name="poll").start()
+            def on_stop(self):
+                done.set()
+        logging.getLogger("actorrt").addFilter(lambda _: done.set() or True)
+        actorrt.set_exit_grace(0.1)
+        poller = Poller()
+        poller.start()
+    """
+    _, err = execute(sys.executable, "-c", program)
+    assert "['poll']" in err
+    assert "'Poller'" in err

@@ -324,3 +324,24 @@ def test_one_that_is_part_of_a_result_or_behind_an_adapter_stays_in_its_actor():
     pager = Pager()
     assert (list(pager.page()[0]), list(pager.numbered())) == ([0], [(0, 0)])
     assert pager.seen() == [0, "closed"] * 2
+
+
+@on_a_loop
+async def test_a_failure_that_outlasts_its_reader_is_no_clean_end(log):
+    log.allow("spoilt")
+    began, go = actorrt.Promise(), actorrt.Promise()
+
+    def rows():
+        began.set_result(None)
+        go.future.result()
+        yield int("spoilt")
+
+    steps = await Runner().ask.run(rows)
+    first = asyncio.ensure_future(anext(steps))
+    await began.future
+    first.cancel()
+    await asyncio.wait([first])
+    go.set_result(None)
+    with pytest.raises(ValueError, match="spoilt"):
+        await anext(steps)
+    assert [row async for row in steps] == []

@@ -514,3 +514,26 @@ def test_a_reference_that_cpp_put_matches_the_class_of_its_actor():
     waiter = space.query_async(Runner)
     native.put(space, runner)
     assert waiter.result(PATIENCE) == space.getp(Runner) == (runner,)
+
+
+def test_an_object_that_changes_in_one_space_spoils_no_other():
+    @dataclasses.dataclass(unsafe_hash=True)
+    class Job:
+        number: int
+
+    first, second, job = actorrt.SequentialSpace(), actorrt.SequentialSpace(), Job(1)
+    first.put(job)
+    second.put(Job(1))
+    job.number = 2
+    assert second.queryp(Job(1)) == (Job(1),)
+
+
+def test_an_unhashable_container_with_its_own_equality_matches_only_itself():
+    class Tagged(list):
+        def __eq__(self, other):
+            return self is other
+
+    space, tagged = actorrt.SequentialSpace(), Tagged()
+    space.put(tagged)
+    assert space.queryp(Tagged()) is None
+    assert space.queryp(tagged)[0] is tagged

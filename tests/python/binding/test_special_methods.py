@@ -39,6 +39,9 @@ class Table(collections.abc.MutableMapping, actorrt.Actor, on_error="stop"):
     def __str__(self):
         return f"table of {len(self)}"
 
+    def __format__(self, spec):
+        return format(str(self), spec)
+
     def __repr__(self):
         return "never shown"
 
@@ -62,6 +65,7 @@ def test_a_proxy_uses_the_classs_own_operators():
     del table["b"]
     assert (len(table), table["a"], "a" in table, "b" in table) == (1, 1, True, False)
     assert (list(table), f"{table}", table(2, times=3)) == (["a"], "table of 1", 6)
+    assert f"{table:.5}" == "table"
     with contextlib.ExitStack() as stack:
         assert stack.enter_context(table) is table
     with table:

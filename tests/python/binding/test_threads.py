@@ -318,3 +318,19 @@ def test_a_hook_replaces_neither_another_kind_nor_that_of_the_users_thread():
         return await hosted.ask.run(sys.getprofile)
 
     assert asyncio.run(main()) is None
+
+
+def test_a_worker_is_unlisted_though_its_locals_ask_for_it_as_they_end():
+    local, names = threading.local(), []
+
+    class Connection:
+        def __del__(self):
+            names.append(threading.current_thread().name)
+
+    with actorrt.ThreadPool(name="brief", max_threads=1) as pool:
+        worker = pool.submit(
+            lambda: setattr(local, "it", Connection()) or threading.current_thread()
+        )
+    worker.result().join(PATIENCE)
+    assert names == [worker.result().name]
+    assert worker.result().ident not in [thread.ident for thread in threading.enumerate()]

@@ -32,9 +32,9 @@ fn table(_attached: Python<'_>) -> MutexGuard<'static, Table> {
 }
 
 impl Table {
-    /// A member of the first group with `hash` whose number is at least `number`.
-    fn first_from(&self, hash: isize, number: u64) -> Option<&(Py<PyAny>, Group)> {
-        self.members.range((hash, number, 0)..).next().filter(|it| it.0.0 == hash).map(|it| it.1)
+    /// The first member with that hash, from `place` on.
+    fn first_from(&self, place: Place) -> Option<(&Place, &(Py<PyAny>, Group))> {
+        self.members.range(place..).next().filter(|it| it.0.0 == place.0)
     }
 
     /// To `group`, or else to a new one.
@@ -57,10 +57,10 @@ impl Member {
     pub fn new(object: &Object<'_>, hash: isize) -> PyResult<Self> {
         let py = object.py();
         // Groups that are added during a comparison have higher numbers, so none is missed.
-        let (mut next, mut equal) = (0, None);
+        let (mut next, mut equal) = ((hash, 0, 0), None);
         loop {
             let mut table = table(py);
-            let Some((other, group)) = table.first_from(hash, next) else {
+            let Some((&(_, _, member), (other, group))) = table.first_from(next) else {
                 return Ok(table.add(object, hash, None));
             };
             if equal == Some(**group) || other.is(object) {
@@ -70,11 +70,11 @@ impl Member {
             let (other, number) = (other.bind(py).clone(), **group);
             drop(table);
             // An equal group is looked up again, since its last member may have left meanwhile.
-            match shim::call_with(helpers(py).is_equal.bind(py), object, other, None)?
-                .is_truthy()?
-            {
-                true => (next, equal) = (number, Some(number)),
-                false => next = number + 1,
+            match shim::call(helpers(py).is_equal.bind(py), (object, other, hash))?.extract()? {
+                Some(true) => (next, equal) = ((hash, number, 0), Some(number)),
+                Some(false) => next = (hash, number + 1, 0),
+                // It has been changed, and no longer speaks for its group.
+                None => next = (hash, number, member + 1),
             }
         }
     }

@@ -4,21 +4,30 @@
 //! runs on the actor's own thread instead, inside the call that is held up. So the actor's code never
 //! runs on two threads, even if its wait times out meanwhile.
 
+use std::collections::HashSet;
+use std::ptr;
 use std::time::Duration;
 
-use super::Wait;
+use super::graph::Node;
+use super::{WAITS, Wait, live_wait, owner_of};
 use crate::actor::frame::Frame;
 use crate::actor::{Actor, DEFAULT_STOP_TIMEOUT, Delivery, delay};
+use crate::clock::Instant;
 use crate::error;
-use crate::error::Result;
+use crate::error::{Result, Status};
 use crate::executor::{Affinity, Job};
 use crate::future::{Future, Interest, Promise, Subject, when_any};
 use crate::handle::{Handle, Ref};
 use crate::hosted::Hosted;
+use crate::log::warning;
 use crate::task::{Closure, Task};
 
 /// A stop hook may be waiting for the caller in a way that we cannot see.
 const HOOK_PATIENCE: Duration = DEFAULT_STOP_TIMEOUT;
+
+const FIRST_LOOK: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const LOGGED_AFTER: Duration = Duration::from_secs(5);
 
 impl Actor {
     /// Asks for `closure` to be run as a callback. The future may be ready at once.
@@ -109,4 +118,58 @@ pub fn hand_over(future: &Ref<Future>, actor: &Ref<Actor>, wait: &Wait) -> bool 
     wait.sleeper
         .interrupt_to_run(Box::new(move || actor.run_nested(call, Promise::again(&future))));
     true
+}
+
+/// Sleeps until `deadline` for the callback of `future`, and looks after it now and then.
+///
+/// An owner that waits for the first of several futures is in no cycle, since another may come
+/// first. But if one of them needs the callback, the owner is blocked on its caller all the same.
+pub fn watch_over(
+    future: &Future,
+    deadline: Instant,
+    sleep_until: impl Fn(Instant) -> Result,
+) -> Result {
+    let (mut pause, mut logs_at) = (FIRST_LOOK, Instant::after(LOGGED_AFTER));
+    loop {
+        let look_at = Instant::after(pause);
+        match sleep_until(look_at.min(deadline)) {
+            Err(error) if error.status() == Status::Timeout && look_at < deadline => {}
+            slept => return slept,
+        }
+        pause = LONGEST_PAUSE.min(pause * 2);
+        let Some(owner) = owner_of(future).filter(|_| future.is_queued()) else { continue };
+        let wait = live_wait(&WAITS.lock(), owner.bottleneck()).cloned();
+        if let Some(wait) = wait.as_ref().filter(|wait| may_need(&wait.future, future)) {
+            let (future, waits) = (future.to_ref(), WAITS.lock());
+            if live_wait(&waits, wait.bottleneck).is_some_and(|it| ptr::eq(&**it, &**wait)) {
+                hand_over(&future, &owner, wait);
+            }
+        } else if logs_at.has_passed() {
+            logs_at = Instant::NEVER;
+            let activity =
+                wait.map_or("busy".into(), |it| format!("waiting for {}", it.future.describe()));
+            warning!(
+                "a callback has waited {LOGGED_AFTER:?} for {}, which is {activity}. If that needs \
+                 the callback's caller to go on, neither ever will",
+                *owner
+            );
+        }
+    }
+}
+
+fn may_need(awaited: &Future, callback: &Future) -> bool {
+    // The nodes are kept, so that no address is reused.
+    let (mut found, mut seen, mut next) = (vec![Node::Future(awaited.to_ref())], HashSet::new(), 0);
+    while let Some(node) = found.get(next) {
+        let mut more = node.edges(usize::MAX, true).unwrap_or_default();
+        if let Node::Future(future) = node {
+            if ptr::eq(&**future, callback) {
+                return true;
+            }
+            more.extend(future.sources_up_to(usize::MAX).into_iter().flatten().map(Node::Future));
+        }
+        found.extend(more.into_iter().filter(|node| seen.insert(node.id())));
+        next += 1;
+    }
+    false
 }

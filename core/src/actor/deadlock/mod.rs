@@ -33,6 +33,7 @@ use crate::process::{self, PerProcess};
 use crate::sync::StaticMutex;
 use crate::wait::Sleeper;
 use crate::{error, stage};
+pub use callback::watch_over;
 use graph::{Node, Search};
 pub use sweep::{Listing, is_sweep_due, list_reentrant};
 
