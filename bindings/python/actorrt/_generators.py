@@ -35,12 +35,6 @@ Outcome = tuple[_How, Any]
 Receipt = list[Outcome]
 
 
-def _is_passed_on(failure: BaseException, verb: Verb, thrown: object) -> bool:
-    """Whether it is what the caller threw in. A generator wraps the two that end an iteration."""
-    is_wrapped = isinstance(thrown, (StopIteration, StopAsyncIteration))
-    return verb == "throw" and (failure is thrown or (is_wrapped and failure.__cause__ is thrown))
-
-
 def _is_exclusive() -> bool:
     call = _hooks.stepping_call()
     return call.is_exclusive if call else _native.is_exclusive()
@@ -91,15 +85,23 @@ class _Steps(_hooks.Unfinished):
             receipt.append(self._end(_How.RETURNED, end.value))
             return receipt[0]
         except BaseException as failure:
-            receipt.append(self._end(_How.RAISED, failure))
-            if _is_passed_on(failure, verb, argument):
+            if self._note_failure(failure, verb, argument, receipt):
                 return receipt[0]
-            if not isinstance(failure, Exception):  # It was cancelled, or interrupted.
-                receipt.clear()
-            del receipt  # The failure leads back to this frame.
             raise
         receipt.append((_How.YIELDED, _native.hide(value)))
         return receipt[0]
+
+    def _note_failure(
+        self, failure: BaseException, verb: Verb, thrown: object, receipt: Receipt
+    ) -> bool:
+        """Return whether it is only what the caller threw in, and so no failure of the actor's."""
+        # A generator wraps the two that end an iteration.
+        is_wrapped = isinstance(thrown, (StopIteration, StopAsyncIteration))
+        is_same = failure is thrown or (is_wrapped and failure.__cause__ is thrown)
+        outcome, is_passed_on = self._end(_How.RAISED, failure), verb == "throw" and is_same
+        if is_passed_on or isinstance(failure, Exception):  # As opposed to a cancel.
+            receipt.append(outcome)
+        return is_passed_on
 
     def _end(self, how: _How, value: object) -> Outcome:
         self._resident.anchors.discard(self)
@@ -151,12 +153,8 @@ class _AsyncSteps(_Steps):
         except StopAsyncIteration:
             return self._end(_How.RETURNED, None)
         except BaseException as failure:
-            receipt.append(self._end(_How.RAISED, failure))
-            if _is_passed_on(failure, verb, argument):
+            if self._note_failure(failure, verb, argument, receipt):
                 return receipt[0]
-            if not isinstance(failure, Exception):  # It was cancelled, or interrupted.
-                receipt.clear()
-            del receipt  # The failure leads back to this frame.
             raise
         receipt.append((_How.YIELDED, _native.hide(value)))
         return receipt[0]
@@ -188,6 +186,7 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
     """Stands for a generator of either kind, and serves as both. It keeps the actor alive."""
 
     _has_begun = _has_returned = False
+    _latest: _native.Future[Outcome] | None = None
 
     def __init__(self, resident: _native.Resident, generator: object) -> None:
         steps = (_AsyncSteps if isinstance(generator, AsyncGenerator) else _Steps)(
@@ -215,7 +214,11 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
         if self._has_returned:
             return self._wait(verb, argument)
         with self._stepping() as receipt:
-            return await self._send(verb, argument, receipt)
+            earlier, self._latest = self._latest, self._send(verb, argument, receipt)
+            outcome = await self._latest
+        if outcome[0] is _How.RAISED and earlier is not None and earlier.done():
+            earlier.exception()  # This step has passed its failure on, so that is not unread.
+        return outcome
 
     @contextlib.contextmanager
     def _stepping(self) -> Iterator[Receipt]:

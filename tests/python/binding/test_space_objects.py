@@ -319,7 +319,12 @@ def test_an_abstract_class_works_until_it_has_virtual_subclasses():
     assert matches(Figure, Square())
     assert matches(Square, Square())
     assert matches(collections.UserDict, collections.UserDict())
-    Square.register(type("Tile", (), {}))
+
+    # It has a name, since a registry holds its classes weakly.
+    @Square.register
+    class Tile:
+        pass
+
     with pytest.raises(
         TypeError, match=r"Figure cannot be a formal.*Square has virtual subclasses"
     ):
