@@ -9,6 +9,7 @@
 #include <actorrt/actorrt.hpp>
 
 #include <dirent.h>
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,6 +96,16 @@ private:
     };
     std::shared_ptr<State> _state = std::make_shared<State>();
 };
+
+/// Pins the calling thread to the CPU that it is on.
+inline void keepOneCpu() {
+    const int cpu = sched_getcpu();
+    CHECK_GE(cpu, 0);
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    CHECK_EQ(sched_setaffinity(0, sizeof only, &only), 0);
+}
 
 /// Sends the warnings and errors of the rest of the case to the result.
 inline Journal captureLog() {

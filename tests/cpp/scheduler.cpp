@@ -24,15 +24,6 @@ std::size_t startWorkers() {
     return started - threadsNamed("actorrt-monitor").size();
 }
 
-void keepOneCpu() {
-    const int cpu = sched_getcpu();
-    CHECK_GE(cpu, 0);
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
-    CHECK_EQ(sched_setaffinity(0, sizeof only, &only), 0);
-}
-
 /// Returns the warnings of a process with one CPU and that setting.
 std::string checkWorkers(const char* setting, std::size_t expected) {
     return runInChild([&] {

@@ -31,12 +31,7 @@ std::vector<Future<void>> startWaits(const Executor& executor, int count,
 /// namespace's.
 void withoutOwnProc(void (*body)()) {
     check_skip_if(CHECK_IS_SANITIZED, "a sanitizer needs /proc");
-    const int cpu = sched_getcpu();
-    CHECK_GE(cpu, 0);
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
-    CHECK_EQ(sched_setaffinity(0, sizeof only, &only), 0);
+    keepOneCpu();
     check_skip_if(unshare(CLONE_NEWNS) != 0 ||
                       mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0,
                   "it takes a privilege to make a namespace");

@@ -60,13 +60,8 @@ std::string scheduling(pid_t thread = 0) {
 }
 
 void pinAndLowerThisThread() {
-    const int cpu = sched_getcpu();
-    CHECK_GE(cpu, 0);
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
+    keepOneCpu();
     const sched_param none{};
-    CHECK_EQ(sched_setaffinity(0, sizeof only, &only), 0);
     CHECK_EQ(sched_setscheduler(0, SCHED_BATCH, &none), 0);
     CHECK_EQ(setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, 0) + 2, 19)), 0);
 }

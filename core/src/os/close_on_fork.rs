@@ -6,7 +6,7 @@
 //! one: each is listed after it is opened, and struck off before it is closed.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::{self, PipeReader, PipeWriter};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
@@ -26,10 +26,11 @@ use crate::sync::StaticMutex;
 const PATIENCE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_micros(50);
 
-/// Each with whether it holds an address for as long as any process has it.
-type List = StaticMutex<HashMap<RawFd, bool>>;
+/// Each with whether it holds an address for as long as any process has it. Valgrind would call a
+/// hash table possibly lost.
+type List = StaticMutex<BTreeMap<RawFd, bool>>;
 
-static OPEN: PerProcess<List> = PerProcess::new(|| StaticMutex::new(HashMap::new()));
+static OPEN: PerProcess<List> = PerProcess::new(|| StaticMutex::new(BTreeMap::new()));
 static IS_USED: AtomicBool = AtomicBool::new(false);
 // SeqCst on both: either the fork sees the change, or the change sees the fork.
 static IS_FORKING: AtomicBool = AtomicBool::new(false);
