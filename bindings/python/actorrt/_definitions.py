@@ -8,8 +8,6 @@ from typing import Any, Literal
 
 from ._native import Guard
 
-AsyncKind = Literal["coroutine", "generator"]
-
 _FUNCTOOLS = (functools.partialmethod, functools.singledispatchmethod)
 _LOOP_RUNNERS = {"run", "run_until_complete"}
 _MAX_LAYERS = 100
@@ -77,7 +75,7 @@ def _contents(cell: Any) -> object:
         return None
 
 
-def async_kind(name: str, definition: Any) -> AsyncKind | None:
+def async_kind(name: str, definition: Any) -> Literal["coroutine", "generator"] | None:
     """Say whether calling it gives something that needs an asyncio loop, and what."""
     for layer in filter(callable, layers(name, definition)):
         if inspect.iscoroutinefunction(layer):

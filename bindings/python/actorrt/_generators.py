@@ -19,15 +19,15 @@ from ._errors import Closed, Error, InvalidArgument
 if TYPE_CHECKING:
     from ._carrier import Carrier
 
-Verb = Literal["send", "throw", "close"]
+    Verb = Literal["send", "throw", "close"]
 
 
 class _How(enum.Enum):
     """How a step ended. What is no failure of the actor's goes back as a result."""
 
-    YIELDED = enum.auto()
-    RETURNED = enum.auto()
-    RAISED = enum.auto()
+    YIELDED = 1
+    RETURNED = 2
+    RAISED = 3
 
 
 Outcome = tuple[_How, Any]

@@ -40,7 +40,7 @@ async def _draining_async(iterator: AsyncIterator[Any]) -> AsyncGenerator[Any, N
 _Manager = type(contextlib.contextmanager(_managing)(None))
 _AsyncManager = type(contextlib.asynccontextmanager(_managing_async)(None))
 
-CLASSES = (
+CLASSES: tuple[type, ...] = (
     types.GeneratorType,
     types.AsyncGeneratorType,
     types.CoroutineType,

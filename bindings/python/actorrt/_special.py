@@ -3,7 +3,6 @@
 Python looks for these on an object's type, so each set of them gets a subclass of `Proxy`.
 """
 
-import functools
 import inspect
 import logging
 from collections.abc import Callable, Iterable
@@ -104,13 +103,17 @@ SPECIAL_METHODS: dict[str, Callable[[str], Callable[..., Any]]] = {
 }
 
 
+_subclasses: dict[tuple[type, frozenset[str]], Any] = {}
+
+
 def proxy_class(base: type[P], names: Iterable[str]) -> type[P]:
     """Return `base`, or a subclass of it that has the special methods among `names`."""
     special = frozenset(SPECIAL_METHODS.keys() & names)
-    return _subclass(base, special) if special else base  # type: ignore[arg-type]
-
-
-@functools.cache
-def _subclass(base: type, names: frozenset[str]) -> Any:
-    methods = {name: SPECIAL_METHODS[name](name) for name in names}
-    return type(base.__name__, (base,), {"__slots__": (), "__module__": base.__module__, **methods})
+    if not special:
+        return base
+    if (base, special) not in _subclasses:
+        methods = {name: SPECIAL_METHODS[name](name) for name in special}
+        namespace = {"__slots__": (), "__module__": base.__module__, **methods}
+        _subclasses[base, special] = type(base.__name__, (base,), namespace)
+    subclass: type[P] = _subclasses[base, special]
+    return subclass
