@@ -11,7 +11,7 @@ import contextvars
 import enum
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from . import _hooks, _log, _native
 from ._errors import Closed, Error, InvalidArgument
@@ -19,7 +19,8 @@ from ._errors import Closed, Error, InvalidArgument
 if TYPE_CHECKING:
     from ._carrier import Carrier
 
-    Verb = Literal["send", "throw", "close"]
+# The name of a generator's method: "send", "throw" or "close".
+Verb = str
 
 
 class _How(enum.Enum):
