@@ -36,6 +36,7 @@ def _await_future(future: _native.Future[Any]) -> Generator[Any, None, Any]:
 def install() -> None:
     helpers = types.SimpleNamespace(
         actor_class=_actor.Actor,
+        function_class=types.FunctionType,
         method_class=types.MethodType,
         lazy_classes=_lazy.CLASSES,
         pool_future_class=_pool_future.PoolFuture,

@@ -126,7 +126,7 @@ impl Call {
         let (run, name) = (helpers(py).run_in_context.bind(py), member.name.bind(py));
         let function = match member.kind {
             Kind::Property => return shim::call(run, (context, &helpers(py).getattr, on, name)),
-            Kind::Method => shim::getattr(on, name)?,
+            Kind::Method => guard::look_up(on, name)?,
             Kind::Function => member.definition.bind(py).clone(),
             Kind::Unbound => guard::bind(member.definition.bind(py), on)?,
         };

@@ -1,10 +1,12 @@
 //! What stands in an actor's class for each of its functions, so that no other actor runs one.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::{mem, ptr};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern};
+use pyo3::{PyTraverseError, PyVisit, ffi, intern};
 
 use crate::gate;
 use crate::helpers::helpers;
@@ -23,6 +25,8 @@ const MAX_RECURSION: usize = 32;
 thread_local! {
     /// The addresses of the functions whose guards this thread is inside.
     static ENTERED: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    /// The address of the instance whose method is being looked up for one of its own messages.
+    static DISPATCHED: Cell<usize> = const { Cell::new(0) };
 }
 
 fn is_in_deep_recursion(function: &Py<PyAny>) -> bool {
@@ -35,6 +39,31 @@ fn is_in_deep_recursion(function: &Py<PyAny>) -> bool {
 pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
     let class = helpers(owner.py()).method_class.bind(owner.py());
     shim::call_with(class, function, owner.clone(), None)
+}
+
+/// The method that a message of `instance` is to run, which needs no guard.
+#[inline]
+pub fn look_up<'py>(instance: &Object<'py>, name: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+    DISPATCHED.set(instance.as_ptr().addr());
+    let found = shim::getattr(instance, name);
+    DISPATCHED.set(0);
+    found
+}
+
+/// Like `bind`, and faster for a plain function.
+fn bind_itself<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
+    if !function.get_type().is(&helpers(owner.py()).function_class) {
+        return bind(function, owner);
+    }
+    // SAFETY: a function's type has this slot, which runs no Python code and gives a new reference.
+    unsafe {
+        let get = ffi::PyType_GetSlot(function.get_type_ptr(), ffi::Py_tp_descr_get);
+        let get = mem::transmute::<*mut c_void, ffi::descrgetfunc>(get);
+        Bound::from_owned_ptr_or_err(
+            owner.py(),
+            get(function.as_ptr(), owner.as_ptr(), ptr::null_mut()),
+        )
+    }
 }
 
 /// Whether a call for `owner` may have to go through a mailbox.
@@ -72,6 +101,9 @@ impl Guard {
         _class: &Object<'py>,
     ) -> PyResult<Object<'py>> {
         let function = &this.get().0;
+        if DISPATCHED.replace(0) == instance.as_ptr().addr() {
+            return bind_itself(function.bind(this.py()), instance);
+        }
         let is_skipped =
             is_in_deep_recursion(function) && (instance.is_none() || !is_another_actors(instance));
         let found = if is_skipped { function.bind(this.py()) } else { this.as_any() };

@@ -7,6 +7,7 @@ use pyo3::types::{PyDict, PyType};
 #[derive(FromPyObject)]
 pub struct Helpers {
     pub actor_class: Py<PyType>,
+    pub function_class: Py<PyType>,
     pub method_class: Py<PyAny>,
     /// Of generators, coroutines and `contextlib`'s context managers.
     pub lazy_classes: Vec<Py<PyType>>,

@@ -12,7 +12,7 @@ from support import CHECKED, Runner
 
 pytestmark = CHECKED
 
-SOURCE = """
+SOURCE = """# cython: freethreading_compatible = True
 import actorrt
 
 class Compiled(actorrt.Actor, on_error="stop"):
