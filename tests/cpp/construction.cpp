@@ -342,13 +342,14 @@ TEST(an_expression_that_ends_the_process_or_the_runtime_loses_no_message) {
         CHECK_TEXT(runInChild([&] { sendThen(new OpenActor, exits); }), "ran");
 }
 
-#if !defined(__clang__)
 TEST(an_actor_starts_when_its_statement_gives_it_to_a_retained) {
+#ifdef __clang__
+    check_skip_if(true, "Clang does not give a new its line");
+#endif
     const Journal log = captureLog();
     Retained<OpenActor>(new OpenActor)->hold().open();
     CHECK_TEXT(log.text(), "");
 }
-#endif
 
 TEST(a_factory_may_return_a_plain_pointer_to_an_actor_with_messages) {
     struct Starter : OpenActor {

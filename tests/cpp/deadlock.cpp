@@ -92,6 +92,25 @@ TEST(in_a_cycle_through_a_batchers_limit_the_push_gives_way) {
     checkSendGivesWay([](Collector* bob) { return bob->items.push(1); });
 }
 
+TEST(a_sender_that_keeps_giving_way_is_not_left_muted) {
+    // Its waits come and go while the other's search runs, which must still reach its muting.
+    const auto race = [] {
+        for (int round = 0; round < 25; ++round) {
+            const auto [first, last] = cross(false, [](Collector* bob) {
+                for (int i = 0; i < 100; ++i)
+                    CHECK_OK(bob->items.push(1));
+            });
+            CHECK_OUTCOME(last, Status::Ok);
+        }
+    };
+    captureLog();
+    std::vector<std::thread> racers(8);
+    for (auto& racer : racers)
+        racer = std::thread(race);
+    for (auto& racer : racers)
+        racer.join();
+}
+
 TEST(a_cycle_through_a_reentrant_actor_is_deadlock) {
     const auto alice = spawn("alice"), bob = spawnReentrant("bob");
     checkDeadlock(startChain({alice, bob, alice}), {"alice", "bob"});

@@ -43,7 +43,7 @@ std::string refusal(const std::function<void()>& mistake) {
 }
 
 /// Has the message that took over the actor's first reference free it.
-[[maybe_unused]] void pokeAndOutlive(OpenActor* actor) {
+void pokeAndOutlive(OpenActor* actor) {
     const std::size_t handles = actorrt_live_handles();
     actor->enqueue(doNothing);
     CHECK_EVENTUALLY(actorrt_live_handles() < handles);
@@ -105,9 +105,8 @@ TEST(deleting_an_actor_aborts) {
         CHECK_CONTAINS(lastWords(mistake), "an actor was deleted");
 }
 
-// AddressSanitizer is left to report these itself.
-#ifndef __SANITIZE_ADDRESS__
 TEST(using_what_its_last_reference_or_message_has_freed_aborts) {
+    check_skip_if(CHECK_IS_SANITIZED && !CHECK_IS_UNDER_TSAN, "AddressSanitizer reports these");
     const std::function<void()> mistakes[] = {
         [] {
             auto* actor = new Poked;
@@ -139,7 +138,6 @@ TEST(using_what_its_last_reference_or_message_has_freed_aborts) {
     for (const auto& mistake : mistakes)
         CHECK_CONTAINS(lastWords(mistake), "after its last reference or message had gone");
 }
-#endif
 
 TEST(releasing_a_ref_counted_that_has_another_owner_aborts) {
     struct Holder : RefCounted {

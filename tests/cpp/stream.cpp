@@ -619,6 +619,7 @@ TEST(children_keep_an_adopted_standard_descriptor) {
     Pipe pipe;
     CHECK_EQ(dup2(pipe.in, STDIN_FILENO), STDIN_FILENO);
     const Stream input = loop().adopt(STDIN_FILENO);
-    runInChild([] { CHECK_EQ(fcntl(STDIN_FILENO, F_GETFD), 0); });
+    // With no exit, at which a leak check would miss what the parent's loop holds.
+    runInChild([] { _exit(fcntl(STDIN_FILENO, F_GETFD)); });
     input.abort();
 }

@@ -23,17 +23,33 @@ use crate::wait::Sleeper;
 /// How many waits an error names.
 const MAX_NAMED: usize = 16;
 
-/// Each node waits for the next, and the last for the first. False if it was no cycle after all.
-pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
+/// What has become of a cycle that a search found.
+#[derive(PartialEq, Eq)]
+pub enum Verdict {
+    Broken,
+    /// One of its edges has gone meanwhile. Its other nodes may still be in another cycle.
+    Gone,
+    /// It stays, and may yet end by itself.
+    Left,
+}
+
+impl Verdict {
+    fn broken_or(is_broken: bool, otherwise: Self) -> Self {
+        if is_broken { Self::Broken } else { otherwise }
+    }
+}
+
+/// Each node waits for the next, and the last for the first.
+pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
     let unmute = |node: &&Node| matches!(node, Node::Muted(actor) if actor.unmute());
     if cycle.iter().any(|node| matches!(node, Node::Muted(_))) {
         // All of them: one alone would take one message, and close the cycle again.
-        return cycle.iter().filter(unmute).count() > 0;
+        return Verdict::broken_or(cycle.iter().filter(unmute).count() > 0, Verdict::Gone);
     } else if cycle
         .iter()
         .any(|node| matches!(node, Node::Section(actor) if !is_stuck(node, actor)))
     {
-        return false;
+        return Verdict::Left;
     }
     // Outside the lock, since they may turn out to be the last references.
     let actors: Vec<_> = cycle.iter().map(actor_of).collect();
@@ -45,14 +61,14 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
             && actors[index].is_none()
     };
     if (0..cycle.len()).any(is_passed_on) {
-        return false;
+        return Verdict::Gone;
     }
     let error_at = |victim| describe(cycle, &actors, victim);
 
     // Under the lock, so that two searches do not each pick a victim.
     let waits = WAITS.lock();
     if !cycle.iter().all(|node| still_waits(node, &waits)) {
-        return false;
+        return Verdict::Gone;
     }
     if let Some((index, room)) = cycle.iter().enumerate().find_map(as_room) {
         drop(waits);
@@ -61,7 +77,7 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
         if is_admitted {
             backpressure::warn_once(actors[sender].as_deref(), &error_at(sender));
         }
-        return is_admitted;
+        return Verdict::broken_or(is_admitted, Verdict::Gone);
     }
     let runs_callback = |index: usize| match (&cycle[index], &cycle[(index + 1) % cycle.len()]) {
         (Node::Future(future), Node::Blocked(actor, wait)) => {
@@ -70,7 +86,7 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
         _ => false,
     };
     if (0..cycle.len()).any(runs_callback) {
-        return true;
+        return Verdict::Broken;
     }
     let mut blocked = cycle.iter().enumerate().rev().filter_map(|(index, node)| match node {
         Node::Blocked(_, wait) => Some((index, &wait.sleeper)),
@@ -79,7 +95,7 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
     let closer = closer.map(|sleeper| (cycle.len() - 1, sleeper));
     if let Some((victim, sleeper)) = closer.or_else(|| blocked.next()) {
         sleeper.interrupt(error_at(victim));
-        return true;
+        return Verdict::Broken;
     }
     let interrupt = |(victim, node): (usize, &Node)| {
         let (Some(actor), Node::Future(awaited)) =
@@ -91,12 +107,13 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> bool {
         !actor.is_paused() && actor.interrupt_call(result, awaited, || error_at(victim))
     };
     if cycle.iter().enumerate().rev().any(interrupt) {
-        return true;
+        return Verdict::Broken;
     }
     drop(waits);
     let is_section = |index: usize| matches!(cycle[(index + 1) % cycle.len()], Node::Section(_));
     let victim = (0..cycle.len()).find(|&index| is_section(index)).unwrap_or(0);
-    matches!(&cycle[victim], Node::Future(future) if future.settle(Err(error_at(victim))))
+    let fails = |future: &Future| future.settle(Err(error_at(victim)));
+    Verdict::broken_or(matches!(&cycle[victim], Node::Future(it) if fails(it)), Verdict::Left)
 }
 
 fn as_room((index, node): (usize, &Node)) -> Option<(usize, &Future)> {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{WAITS, Wait, cycle, live_wait, owner_of};
+use super::cycle::{self, Verdict};
+use super::{WAITS, Wait, live_wait, owner_of};
 use crate::actor::Actor;
 use crate::future::{Future, Subject};
 use crate::handle::{Handle, Ref};
@@ -173,8 +174,10 @@ impl Search {
                 None => self.enter(node)?,
                 Some(&(Mark::Done { leads_to_unknown }, _)) => self.note(leads_to_unknown),
                 Some(&(Mark::OnPath(index), _)) => {
-                    if cycle::resolve(&self.path[index..], closer.filter(|_| index == 0)) {
-                        self.has_broken_cycle = true;
+                    let verdict =
+                        cycle::resolve(&self.path[index..], closer.filter(|_| index == 0));
+                    self.has_broken_cycle |= verdict == Verdict::Broken;
+                    if verdict != Verdict::Left {
                         // The path has been cut somewhere, and there may be another way round.
                         self.path.drain(..).for_each(|node| _ = self.marks.remove(&node.id()));
                         self.steps.clear();
