@@ -101,8 +101,10 @@ TEST(a_post_that_cannot_block_goes_past_the_bound_and_is_logged_once) {
 }
 
 TEST(an_actor_is_let_go_when_the_pools_tasks_wait_for_it) {
-    for (const int postsInOneCall : {1, 50}) {
-        captureLog();
+    captureLog();
+    // Many times, since the task's first wait races with the overdrafts of the call.
+    for (int round = 0; round < MANY(200); ++round) {
+        const int postsInOneCall = round == 0 ? 1 : 50;
         ThreadPool pool(oneThread(1));
         const auto actor = spawn();
         const Tally answers;

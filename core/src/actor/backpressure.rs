@@ -42,6 +42,8 @@ pub struct Debts {
     run: u64,
     listing: Option<deadlock::Listing>,
     has_warned: bool,
+    /// How many searches of others have followed them since the actor's own last did.
+    searches: Cell<isize>,
 }
 
 struct Debt {
@@ -74,6 +76,7 @@ impl Debts {
 
     /// What the actor is muted until.
     pub fn awaited(&self) -> impl Iterator<Item = Ref<Future>> {
+        self.searches.update(|count| count.saturating_add(1));
         self.all.values().filter(|debt| debt.mutes).map(|debt| debt.overdraft.paid().to_ref())
     }
 
@@ -196,7 +199,13 @@ impl Actor {
         let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
         let debts = agenda.debts.get();
         let replaced = debts.add(overdraft, calls, mutes);
-        let is_new_edge = mutes && !replaced.as_ref().is_some_and(|debt| debt.mutes);
+        // A search that has just followed the debt that this replaces will find it paid.
+        let is_known =
+            replaced.as_ref().is_some_and(|debt| debt.mutes) && debts.searches.get() <= 0;
+        let is_new_edge = mutes && !is_known;
+        if is_new_edge {
+            debts.searches.set(-1);
+        }
         if mutes {
             mem::swap(&mut debts.listing, &mut listing);
         }
