@@ -300,7 +300,7 @@ private:
     }
 
     [[maybe_unused]] bool _isPorted = false;
-    mutable detail::ThrowSelf _throwSelf = nullptr;
+    [[maybe_unused]] mutable detail::ThrowSelf _throwSelf = nullptr;
     /// Fills the cache line. Every sender reads the handle in it, so a derived class's state there
     /// would bounce it between cores on each message.
     [[maybe_unused]] std::array<std::uint64_t, 4> _gap;

@@ -7,7 +7,9 @@ from support import BUILD_DIR, CC, CXX, SOURCE_DIR, dynamic_section, installed, 
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 INCLUDE_DIR = SOURCE_DIR / "include"
-HEADERS = sorted(str(path.relative_to(INCLUDE_DIR)) for path in INCLUDE_DIR.rglob("*.h*"))
+# These go around the body of another header, so neither means anything alone.
+BRACKETS = {"actorrt/detail/push_macros.hpp", "actorrt/detail/pop_macros.hpp"}
+HEADERS = sorted({str(p.relative_to(INCLUDE_DIR)) for p in INCLUDE_DIR.rglob("*.h*")} - BRACKETS)
 NEEDS_CPP20 = {"actorrt/coroutine.hpp"}
 
 
