@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from . import _deferring, _native
 from ._errors import Cancelled, Closed, Deadlock, Inherited, Timeout
-from ._native import Member, Proxy
+from ._native import Future, Member, Proxy
 
 P = TypeVar("P", bound=Proxy)
 
@@ -54,26 +54,48 @@ def _describing(name: str) -> Callable[..., Any]:
     return forward
 
 
+def _leave_once_entered(entered: Future[Any], leave: Callable[..., object]) -> None:
+    """The caller has given up, and nobody else would leave what the actor may yet enter."""
+
+    def on_done(failure: BaseException | None) -> None:
+        if failure is None:
+            leave(Cancelled, Cancelled("the caller has gone"), None)
+
+    if not entered.done() or entered.exception() is None:
+        _native.resume_on(entered, None, on_done, None)
+
+
 def _entering(name: str) -> Callable[..., Any]:
-    async def forward(self: Proxy) -> Any:
+    def forward(self: Proxy) -> Any:
         entered = getattr(self.ask, name)()
         try:
-            return await _deferring.shielded(entered)
+            return entered.result()
         except BaseException:
-
-            def leave(failure: BaseException | None) -> None:
-                if failure is None:
-                    self.ask.__aexit__(Cancelled, Cancelled("the caller has gone"), None)
-
-            # Nobody else would leave what the actor may yet enter.
-            if not entered.done() or entered.exception() is None:
-                _native.resume_on(entered, None, leave, None)
+            entered.cancel()
+            _leave_once_entered(entered, self.ask.__exit__)
             raise
 
     return forward
 
 
 def _leaving(name: str) -> Callable[..., Any]:
+    """Ctrl-C would withdraw a plain call, but ends only the wait for an ask."""
+    return lambda self, /, *args: getattr(self.ask, name)(*args).result()
+
+
+def _entering_async(name: str) -> Callable[..., Any]:
+    async def forward(self: Proxy) -> Any:
+        entered = getattr(self.ask, name)()
+        try:
+            return await _deferring.shielded(entered)
+        except BaseException:
+            _leave_once_entered(entered, self.ask.__aexit__)
+            raise
+
+    return forward
+
+
+def _leaving_async(name: str) -> Callable[..., Any]:
     return lambda self, /, *args: _deferring.shielded(getattr(self.ask, name)(*args))
 
 
@@ -94,12 +116,12 @@ SPECIAL_METHODS: dict[str, Callable[[str], Callable[..., Any]]] = {
     "__reversed__": _waiting,
     "__next__": _waiting,
     "__call__": _waiting,
-    "__enter__": _waiting,
-    "__exit__": _waiting,
+    "__enter__": _entering,
+    "__exit__": _leaving,
     "__aiter__": _promising,
     "__anext__": _asking,
-    "__aenter__": _entering,
-    "__aexit__": _leaving,
+    "__aenter__": _entering_async,
+    "__aexit__": _leaving_async,
 }
 
 

@@ -289,3 +289,52 @@ def test_workers_leave_alone_a_signal_that_the_program_has_blocked():
     assert Recorder().seen == []
     os.kill(os.getpid(), signal.SIGUSR1)
     assert signal.sigwait([signal.SIGUSR1]) == signal.SIGUSR1
+
+
+class Room(Recorder):
+    def __init__(self, door):
+        super().__init__()
+        self.door = door
+
+    def __enter__(self):
+        self.door.wait()
+        self.items.append("entered")
+
+    def __exit__(self, kind, *_):
+        self.items.append(kind)
+
+
+@isolated
+def test_a_with_that_is_interrupted_while_it_is_queued_enters_nothing():
+    door = threading.Event()
+    door.set()
+    room = Room(door)
+    release = hold(room)
+    with interrupted(), room:
+        pass
+    release()
+    assert room.seen == []
+
+
+@isolated
+def test_a_with_that_is_interrupted_while_it_enters_is_left():
+    door = threading.Event()
+    room = Room(door)
+    with interrupted(), room:
+        pass
+    door.set()
+    eventually(lambda: room.seen == ["entered", actorrt.Cancelled])
+
+
+@isolated
+def test_a_with_that_is_interrupted_while_it_leaves_is_left():
+    door = threading.Event()
+    door.set()
+    room = Room(door)
+    stack = contextlib.ExitStack()
+    stack.enter_context(room)
+    release = hold(room)
+    with interrupted():
+        stack.close()
+    release()
+    assert room.seen == ["entered", None]
