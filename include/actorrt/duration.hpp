@@ -7,6 +7,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ratio>
+#include <type_traits>
 
 namespace actorrt {
 
@@ -18,12 +20,13 @@ public:
 
     template <class Rep, class Period>
     constexpr Duration(std::chrono::duration<Rep, Period> duration) noexcept {
-        const auto exact = std::chrono::duration<long double, std::nano>(duration).count();
-        if (exact >= static_cast<long double>(ACTORRT_FOREVER)) {
-            _nanoseconds = ACTORRT_FOREVER;
-        } else if (exact > 0) {
-            _nanoseconds = static_cast<std::int64_t>(exact);
-            _nanoseconds += static_cast<long double>(_nanoseconds) < exact ? 1 : 0;
+        using Unit = std::ratio_divide<Period, std::nano>;
+        // Rounding a long double can take a sixth of a timer's whole time.
+        if constexpr (std::is_integral_v<Rep> && Unit::den == 1) {
+            _nanoseconds =
+                scale<std::common_type_t<Rep, std::int64_t>>(duration.count(), Unit::num);
+        } else {
+            _nanoseconds = roundUp(std::chrono::duration<long double, std::nano>(duration).count());
         }
     }
 
@@ -40,6 +43,20 @@ public:
     }
 
 private:
+    template <class Count>
+    static constexpr std::int64_t scale(Count count, std::int64_t unit) noexcept {
+        if (count > static_cast<Count>(ACTORRT_FOREVER / unit))
+            return ACTORRT_FOREVER;
+        return count > 0 ? static_cast<std::int64_t>(count) * unit : 0;
+    }
+
+    static constexpr std::int64_t roundUp(long double exact) noexcept {
+        if (exact >= static_cast<long double>(ACTORRT_FOREVER))
+            return ACTORRT_FOREVER;
+        const auto whole = exact > 0 ? static_cast<std::int64_t>(exact) : 0;
+        return whole + (static_cast<long double>(whole) < exact ? 1 : 0);
+    }
+
     std::int64_t _nanoseconds = 0;
 };
 

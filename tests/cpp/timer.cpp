@@ -78,6 +78,18 @@ TEST(a_duration_rounds_up) {
     CHECK_EQ(Duration(3ms).nanoseconds(), 3000000);
 }
 
+TEST(a_duration_saturates_at_both_ends) {
+    using std::chrono::duration;
+    constexpr std::int64_t longest = ACTORRT_FOREVER / 1000;
+    CHECK_EQ(Duration(std::chrono::microseconds(longest)).nanoseconds(), longest * 1000);
+    CHECK_EQ(Duration(std::chrono::microseconds(longest + 1)).nanoseconds(), ACTORRT_FOREVER);
+    CHECK_EQ(Duration(duration<std::uint64_t, std::nano>::max()).nanoseconds(), ACTORRT_FOREVER);
+    CHECK_EQ(Duration(duration<short>::max()).nanoseconds(), 32767000000000);
+    CHECK_EQ(Duration(duration<double>::max()).nanoseconds(), ACTORRT_FOREVER);
+    CHECK_EQ(Duration(std::chrono::hours::min()).nanoseconds(), 0);
+    CHECK_EQ(Duration(duration<double>(-0.5)).nanoseconds(), 0);
+}
+
 TEST(cancel_is_true_once_and_frees_the_call_and_the_actor_at_once) {
     struct Owner : OpenActor {
         Token token;
