@@ -43,9 +43,17 @@ int same(int number) {
     return number;
 }
 
+Retained<OpenActor> spawnTaker() {
+    auto actor = spawn();
+    actor->expose("take", [](const Value& take) { return take.asOpaque<Take>()(); });
+    return actor;
+}
+
 struct Routes {
     Retained<OpenActor> near = spawn(), far = spawn();
     ThreadPool pool;
+    Supervisor supervisor;
+    ActorRef supervised = supervisor.supervise(spawnTaker);
     std::vector<Route> all{
         [this](const Take& take) { return near->ask(nested, take, 2); },
         [this](const Take& take) { return near->ask(afterAPause, take); },
@@ -53,6 +61,11 @@ struct Routes {
         [this](const Take& take) { return near->ask(throughWhenAny, take); },
         [this](const Take& take) {
             return near->ask(nested, Take([this, take] { return far->ask(take); }), 0);
+        },
+        [this](const Take& take) {
+            return supervised.ask("take", Value::opaque(take)).then([](const Value& number) {
+                return number.as<int>();
+            });
         },
 // Outside an actor, ThreadSanitizer sees these compilers' own race on a coroutine's frame.
 #if !defined(__SANITIZE_THREAD__) || __GNUC__ < 15

@@ -208,11 +208,14 @@ impl Actor {
             let Some(Letter::Call { method: name, arguments, reply, admission }) = fetch() else {
                 return;
             };
-            if !reply.iter().chain(&admission).all(Promise::claim) {
+            let Some(future) = reply.as_ref().map_or(Some(None), Promise::claim_for_step) else {
+                return;
+            };
+            if !admission.iter().all(Promise::claim) {
                 return;
             }
             admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
-            let future = reply.as_ref().map(|it| it.future().unwrap_or_else(|| it.stand_in()));
+            let future = future.or_else(|| reply.as_ref().map(Promise::stand_in));
             Frame::with_running(|frame| {
                 frame.run_for(reply, future.as_deref(), || {
                     method(frame.actor, &name, &arguments);

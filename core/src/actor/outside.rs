@@ -69,10 +69,10 @@ pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
 /// Runs a task, unless its future was cancelled.
 #[inline]
 pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
-    if reply.as_ref().is_none_or(Promise::claim) {
+    if let Some(future) = reply.as_ref().map_or(Some(None), Promise::claim_for_step) {
         // A task that runs this one inside itself cannot end first.
-        let _link = reply.as_ref().filter(|_| !CURRENT.get().is_null()).and_then(link_outer_task);
-        let future = reply.as_ref().and_then(Promise::future);
+        let _link =
+            future.as_deref().filter(|_| !CURRENT.get().is_null()).and_then(link_outer_task);
         let call = Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() };
         call.enter(|| {
             step::run(future.as_deref(), || task.run(ptr::null_mut()));
@@ -82,8 +82,8 @@ pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
 }
 
 #[cold]
-fn link_outer_task(inner: &Promise) -> Option<Link> {
-    link_task_to(&*inner.future()?)
+fn link_outer_task(inner: &Future) -> Option<Link> {
+    link_task_to(inner)
 }
 
 pub(super) fn keep_call() -> Option<Ref<Call>> {

@@ -99,6 +99,15 @@ impl Promise {
         Future::claim(&self.future)
     }
 
+    /// Like `claim`, for a call that runs next. It gives the future, unless that was only dropped.
+    /// Hold that until the [step] ends: a cancel that withdraws the call leaves its mark there, and
+    /// may release every other reference.
+    #[inline]
+    pub(crate) fn claim_for_step(&self) -> Option<Option<Ref<Future>>> {
+        let future = self.future();
+        future.as_ref().map_or_else(|| self.claim(), |it| it.set_claimed()).then_some(future)
+    }
+
     /// Leaves the future as it is.
     pub(crate) fn renounce(self) {
         self.is_kept.store(true, Ordering::Relaxed);
