@@ -199,9 +199,10 @@ impl Actor {
         let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
         let debts = agenda.debts.get();
         let replaced = debts.add(overdraft, calls, mutes);
-        // A search that has just followed the debt that this replaces will find it paid.
-        let is_known =
-            replaced.as_ref().is_some_and(|debt| debt.mutes) && debts.searches.get() <= 0;
+        // A search ends at a debt that is paid. The actor's own may have, if the one that this
+        // replaces is, and another's that has just followed that one will.
+        let is_unpaid = |debt: &Debt| debt.mutes && !debt.overdraft.paid().is_ready();
+        let is_known = replaced.as_ref().is_some_and(is_unpaid) && debts.searches.get() <= 0;
         let is_new_edge = mutes && !is_known;
         if is_new_edge {
             debts.searches.set(-1);
