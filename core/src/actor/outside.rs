@@ -71,19 +71,13 @@ pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
 pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
     if let Some(future) = reply.as_ref().map_or(Some(None), Promise::claim_for_step) {
         // A task that runs this one inside itself cannot end first.
-        let _link =
-            future.as_deref().filter(|_| !CURRENT.get().is_null()).and_then(link_outer_task);
+        let _link = future.as_deref().filter(|_| !CURRENT.get().is_null()).and_then(link_task_to);
         let call = Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() };
         call.enter(|| {
             step::run(future.as_deref(), || task.run(ptr::null_mut()));
             task
         });
     }
-}
-
-#[cold]
-fn link_outer_task(inner: &Future) -> Option<Link> {
-    link_task_to(inner)
 }
 
 pub(super) fn keep_call() -> Option<Ref<Call>> {
