@@ -314,6 +314,22 @@ TEST(a_destructor_may_send_while_shutdown_drains) {
     CHECK_TEXT(journal.text(), "saved");
 }
 
+TEST(a_destructor_that_shutdown_itself_runs_may_send) {
+    const Journal log = captureLog(), journal;
+    const auto store = spawn(), waiter = spawn();
+    const auto saveAtTheEnd = [&](const char* entry) {
+        return std::shared_ptr<void>(nullptr, [store, save = journal.adding(entry)](void*) {
+            CHECK_OK(store->enqueue(save));
+        });
+    };
+    actorrt::ThreadPool pool;
+    waiter->enqueueAfter(1h, [held = saveAtTheEnd("timer")] {});
+    pool.postAfter(1h, [held = saveAtTheEnd("task")] {});
+    CHECK_OK(actorrt::shutdown(patience));
+    CHECK(journal.has("timer") && journal.has("task"));
+    CHECK(!log.has("refused"));
+}
+
 TEST(shutdown_does_not_succeed_while_a_destructor_runs) {
     struct Lingering : OpenActor {
         ~Lingering() override { entered.open(), gate.wait(); }

@@ -15,6 +15,17 @@ pub fn adopt_thread() {
     IS_ADOPTED.set(true);
 }
 
+/// The same, until the result is dropped.
+pub(super) fn adopt_thread_for_now() -> impl Sized {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_ADOPTED.set(self.0);
+        }
+    }
+    Restore(IS_ADOPTED.replace(true))
+}
+
 /// Fails if the runtime takes no new work from the calling thread.
 pub(crate) fn admit_work() -> Result {
     if Phase::Closed.is_reached() {

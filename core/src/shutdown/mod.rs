@@ -121,6 +121,8 @@ fn check_caller() -> Result {
 /// Describes what it has cut off.
 fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     check_caller()?;
+    // Any reference that this thread drops may be the last, and a destructor may send.
+    let _adoption = gate::adopt_thread_for_now();
     let is_final = scope.is_none();
     if is_final {
         simulation::close_all();
