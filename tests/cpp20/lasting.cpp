@@ -109,6 +109,7 @@ TEST(a_constant_span_is_copied_and_another_is_shared) {
     gate.open();
     CHECK_EQ(copied.get(), 3);
     CHECK_EQ(fixed.get(), 1);
+    actor->waitTillCaughtUp();
     CHECK_EQ(numbers[1], 5);
 }
 
