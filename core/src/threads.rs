@@ -7,7 +7,6 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
@@ -15,7 +14,7 @@ use slotmap::{DefaultKey, SlotMap};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::log::warning;
-use crate::os::{Affinity, Priority, SignalMask, ThreadId};
+use crate::os::{Affinity, Priority, SignalMask, Thread, ThreadId};
 use crate::process::PerProcess;
 use crate::sync::{Parker, QuietMutex};
 use crate::{error, os, races};
@@ -31,7 +30,7 @@ pub type Body = Box<dyn FnOnce() + Send>;
 pub type AskStarter = fn(Body) -> bool;
 
 // Not a hash table, whose pointer into its own middle makes valgrind call it possibly lost.
-static THREADS: PerProcess<QuietMutex<SlotMap<DefaultKey, JoinHandle<()>>>> =
+static THREADS: PerProcess<QuietMutex<SlotMap<DefaultKey, Thread>>> =
     PerProcess::new(QuietMutex::default);
 
 static IS_JOINING: PerProcess<AtomicBool> = PerProcess::new(AtomicBool::default);
@@ -113,7 +112,6 @@ fn start_at_full_priority(name: String, body: Body) -> Result {
 
 /// `body` is told whether its thread has the priority of the process.
 fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
-    let builder = thread::Builder::new().name(name).stack_size(STACK_SIZE);
     let model = model();
     let (affinity, priority) = (Affinity::to_restore(model), Priority::to_restore(model));
     let is_moved = affinity.is_some();
@@ -132,8 +130,9 @@ fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
     };
     // Under the lock, so that the thread cannot look for its entry before it is there.
     let mut threads = THREADS.lock();
+    let spawn = |key| Thread::spawn(name, STACK_SIZE, move || main(key));
     let key = threads
-        .try_insert_with_key(|key| os::with_signals_blocked(|| builder.spawn(move || main(key))))
+        .try_insert_with_key(|key| os::with_signals_blocked(|| spawn(key)))
         .map_err(|cause| error!(Exhausted, "cannot start a thread: {cause}"))?;
     // From here, since it would never run beside a real-time creator that keeps its one CPU busy.
     affinity.inspect(|affinity| affinity.give_to(&threads[key]));
@@ -190,9 +189,6 @@ pub fn join_finished() -> bool {
     let finished: Vec<_> = keys.into_iter().filter_map(|key| threads.remove(key)).collect();
     let none_left = threads.is_empty();
     drop(threads);
-    for thread in finished {
-        // A panic has been reported where it happened.
-        let _ = thread.join();
-    }
+    finished.into_iter().for_each(Thread::join);
     none_left
 }

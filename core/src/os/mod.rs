@@ -12,6 +12,7 @@ mod scheduling;
 mod signal_mask;
 mod signals;
 pub mod termination;
+mod thread;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_int, c_void};
@@ -34,6 +35,7 @@ pub use probe::ThreadProbe;
 pub use scheduling::{Affinity, Priority, ThreadId, available_cpus};
 pub use signal_mask::{SignalMask, with_signals_blocked, without_sigpipe};
 pub use signals::{SIGNALS, Signal};
+pub use thread::Thread;
 
 /// The size of the pages that `map` asks for when it is told to.
 pub const HUGE_PAGE: usize = 2 << 20;

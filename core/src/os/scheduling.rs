@@ -5,11 +5,9 @@
 
 use std::ffi::{c_int, c_ulong};
 use std::num::NonZero;
-use std::os::unix::thread::JoinHandleExt;
-use std::thread::{self, JoinHandle};
-use std::{mem, process};
+use std::{mem, process, thread};
 
-use super::{checked, thread_id};
+use super::{Thread, checked, thread_id};
 
 /// The most that a kernel can be built for. A `cpu_set_t` holds only 1024.
 const MAX_CPUS: usize = 8192;
@@ -51,8 +49,8 @@ impl Affinity {
     }
 
     /// For a thread that has not ended. The kernel refuses only CPUs that it could never use.
-    pub fn give_to(&self, thread: &JoinHandle<()>) {
-        self.set(thread.as_pthread_t());
+    pub fn give_to(&self, thread: &Thread) {
+        self.set(thread.id());
     }
 
     fn set(&self, thread: libc::pthread_t) {
