@@ -16,16 +16,6 @@ pub struct Nesting {
     postponed: ManuallyDrop<RefCell<Postponed>>,
 }
 
-/// A panic must not leave the thread looking nested, or what it postpones would never run.
-struct Restore<'a>(&'a Cell<u32>, u32);
-
-impl Drop for Restore<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.set(self.1);
-    }
-}
-
 impl Nesting {
     pub const fn new() -> Self {
         Self { depth: Cell::new(0), postponed: ManuallyDrop::new(RefCell::new(Vec::new())) }
@@ -43,7 +33,8 @@ impl Nesting {
             return self.postponed.borrow_mut().push(Box::new(action));
         }
         self.depth.set(outer + 1);
-        let _restore = Restore(&self.depth, outer);
+        // A panic must not leave the thread looking nested, or what it postpones would never run.
+        scopeguard::defer!(self.depth.set(outer));
         action();
         while outer == 0 && !self.postponed.borrow().is_empty() {
             self.postponed.take().into_iter().for_each(|action| action());

@@ -111,14 +111,8 @@ fn set_ignored(is_ignored: bool) -> bool {
 
 #[inline(always)]
 fn with_ignored<T>(is_ignored: bool, action: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        #[inline(always)]
-        fn drop(&mut self) {
-            set_ignored(self.0);
-        }
-    }
-    let _restore = are_watched().then(|| Restore(set_ignored(is_ignored)));
+    let restore = |was_ignored| _ = set_ignored(was_ignored);
+    let _restore = are_watched().then(|| scopeguard::guard(set_ignored(is_ignored), restore));
     action()
 }
 

@@ -78,14 +78,8 @@ impl<'a> Frame<'a> {
 
 #[inline]
 fn replacing<T>(frame: *const Frame<'static>, action: impl FnOnce() -> T) -> T {
-    struct Restore<'a>(&'a Cell<*const Frame<'static>>, *const Frame<'static>);
-    impl Drop for Restore<'_> {
-        fn drop(&mut self) {
-            self.0.set(self.1);
-        }
-    }
     CURRENT.with(|current| {
-        let _restore = Restore(current, current.replace(frame));
+        let _restore = scopeguard::guard(current.replace(frame), |outer| current.set(outer));
         action()
     })
 }

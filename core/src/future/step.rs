@@ -104,19 +104,12 @@ fn running_actor() -> usize {
 
 #[inline]
 fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -> T) -> T {
-    struct Restore(*const Step<'static>);
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            CURRENT.set(self.0);
-        }
-    }
     let step = future.map(|future| {
         let (ancestors, lineage) = Default::default();
         Step { future, actor: running_actor(), is_unclaimed, ancestors, lineage }
     });
-    let _restore =
-        Restore(CURRENT.replace(step.as_ref().map_or(ptr::null(), ptr::from_ref).cast()));
+    let outer = CURRENT.replace(step.as_ref().map_or(ptr::null(), ptr::from_ref).cast());
+    let _restore = scopeguard::guard(outer, |outer| CURRENT.set(outer));
     action()
 }
 

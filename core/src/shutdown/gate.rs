@@ -17,13 +17,7 @@ pub fn adopt_thread() {
 
 /// The same, until the result is dropped.
 pub(super) fn adopt_thread_for_now() -> impl Sized {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_ADOPTED.set(self.0);
-        }
-    }
-    Restore(IS_ADOPTED.replace(true))
+    scopeguard::guard(IS_ADOPTED.replace(true), |was_adopted| IS_ADOPTED.set(was_adopted))
 }
 
 /// Fails if the runtime takes no new work from the calling thread.
