@@ -199,8 +199,8 @@ impl Actor {
         let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
         let debts = agenda.debts.get();
         let replaced = debts.add(overdraft, calls, mutes);
-        // A search ends at a debt that is paid. The actor's own may have, if the one that this
-        // replaces is, and another's that has just followed that one will.
+        // A search for a deadlock ends at a paid debt. So search again if the debt that this
+        // replaces is paid, or if another search has just followed it.
         let is_unpaid = |debt: &Debt| debt.mutes && !debt.overdraft.paid().is_ready();
         let is_known = replaced.as_ref().is_some_and(is_unpaid) && debts.searches.get() <= 0;
         let is_new_edge = mutes && !is_known;

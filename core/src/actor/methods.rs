@@ -208,7 +208,7 @@ impl Actor {
             let Some(Letter::Call { method: name, arguments, reply, admission }) = fetch() else {
                 return;
             };
-            let Some(future) = reply.as_ref().map_or(Some(None), Promise::claim_for_step) else {
+            let Some(future) = Promise::claim_for_step(reply.as_ref()) else {
                 return;
             };
             if !admission.iter().all(Promise::claim) {

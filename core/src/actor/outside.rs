@@ -69,7 +69,7 @@ pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
 /// Runs a task, unless its future was cancelled.
 #[inline]
 pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
-    if let Some(future) = reply.as_ref().map_or(Some(None), Promise::claim_for_step) {
+    if let Some(future) = Promise::claim_for_step(reply.as_ref()) {
         // A task that runs this one inside itself cannot end first.
         let _link = future.as_deref().filter(|_| !CURRENT.get().is_null()).and_then(link_task_to);
         let call = Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() };

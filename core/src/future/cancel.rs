@@ -335,10 +335,18 @@ impl Future {
     /// Begins the work for `future`, which from now on cannot be cancelled. False if it has been.
     /// One that was only dropped is still worked for.
     pub(crate) fn claim(future: &Weak<Self>) -> bool {
-        match future.upgrade() {
+        Self::claim_and_hold(future).is_some()
+    }
+
+    /// Like `claim`, but it also gives the future, unless that was only dropped.
+    #[inline]
+    pub(super) fn claim_and_hold(future: &Weak<Self>) -> Option<Option<Ref<Self>>> {
+        let held = future.upgrade();
+        let is_wanted = match &held {
             Some(future) => future.set_claimed(),
             None => future.header().word.load(Ordering::Acquire) & ABORTED == 0,
-        }
+        };
+        is_wanted.then_some(held)
     }
 
     pub(super) fn was_cancelled(future: &Weak<Self>) -> bool {

@@ -103,9 +103,8 @@ impl Promise {
     /// Hold that until the [step] ends: a cancel that withdraws the call leaves its mark there, and
     /// may release every other reference.
     #[inline]
-    pub(crate) fn claim_for_step(&self) -> Option<Option<Ref<Future>>> {
-        let future = self.future();
-        future.as_ref().map_or_else(|| self.claim(), |it| it.set_claimed()).then_some(future)
+    pub(crate) fn claim_for_step(reply: Option<&Self>) -> Option<Option<Ref<Future>>> {
+        reply.map_or(Some(None), |reply| Future::claim_and_hold(&reply.future))
     }
 
     /// Leaves the future as it is.
