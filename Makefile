@@ -35,7 +35,7 @@ LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked 
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
 SANITIZED_CTEST = \
-	TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0 suppressions='$(CURDIR)/tests/tsan.supp'" \
+	TSAN_OPTIONS="atexit_sleep_ms=0 die_after_fork=0" \
 	$(CTEST) --test-dir $(BUILD)/$@ -L native $(CTEST_ARGS)
 MICROMAMBA = @command -v micromamba >/dev/null || { \
 	echo "This needs tools from conda-forge: install micromamba and put it on PATH." >&2; exit 1; }; \

@@ -120,3 +120,40 @@ TEST(on_2_workers) {
 TEST(on_16_workers) {
     soakOn("16");
 }
+
+TEST(in_children_of_a_busy_parent) {
+    check_skip_if(CHECK_IS_SANITIZED, "a sanitizer has a heap of its own");
+    // Each burst makes a worker's queue grow and shrink, and has the others steal from it.
+    const auto burstWhile = [](const std::function<bool()>& goesOn) {
+        std::vector<actorrt::Retained<OpenActor>> actors(4000);
+        std::generate(actors.begin(), actors.end(), [] { return spawn(); });
+        while (goesOn()) {
+            spawn()->call([&] {
+                for (const auto& actor : actors)
+                    actor->enqueue(doNothing);
+            });
+            for (const auto& actor : actors)
+                while (actor->eventCount() > 0)
+                    std::this_thread::yield();
+        }
+    };
+    std::atomic<bool> isDone{false};
+    const Latch isLoaded;
+    std::thread load(burstWhile, [&] {
+        isLoaded.open();
+        return !isDone;
+    });
+    isLoaded.wait();
+    for (int i = 0; i < 20; ++i) {
+        runInChild([&] {
+            std::vector<Memory> samples;
+            burstWhile([&] {
+                samples.push_back(measure());
+                return samples.size() < 100;
+            });
+            checkFlat("allocated", samples, &Memory::allocated, 1 << 20);
+        });
+    }
+    isDone = true;
+    load.join();
+}

@@ -10,6 +10,7 @@
 //! | `overdue` | what a worker holds or wakes while one call keeps it | anyone, oldest first |
 //! | `injector` | what other threads wake | anyone, oldest first |
 
+mod deque;
 mod monitor;
 mod options;
 mod roster;
@@ -35,7 +36,7 @@ use crate::handle::Ref;
 use crate::process::{PerProcess, Phase};
 use crate::races;
 use crate::sync::{QuietMutex, TryOnce};
-use crate::{error, os, shutdown, threads};
+use crate::{error, shutdown, threads};
 pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
 use roster::{Duty, Recruit, Roster};
@@ -65,14 +66,6 @@ pub(crate) struct Scheduler {
 }
 
 static SHARED: PerProcess<TryOnce<Arc<Scheduler>>> = PerProcess::new(TryOnce::default);
-
-// The deques share one lazy static. A child that was forked while a worker made it would wait for good.
-os::at_load!(PREPARE_AT_LOAD, {
-    extern "C" fn prepare_deques() {
-        crossbeam_epoch::default_collector();
-    }
-    prepare_deques
-});
 
 /// The default executor, started on first use.
 #[inline]
@@ -108,8 +101,6 @@ impl Scheduler {
         if Phase::Stopping.is_reached() {
             return Err(error!(Closed, "the runtime has shut down"));
         }
-        // This keeps it in a program that links the static library.
-        std::hint::black_box(&PREPARE_AT_LOAD);
         MONITOR.start()?;
         let max_threads = options.threads + options.extra_threads;
         let scheduler = Arc::<Self>::new_cyclic(|me| Self {

@@ -1,13 +1,15 @@
 //! One worker's queues, and what other threads can see of it. A seat outlives its threads.
 
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
+use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
 
+use super::deque::{Deque, Stealer};
 use super::stillness::Stillness;
 use crate::clock::Instant;
 use crate::executor::{Job, JobEntry, JobId};
@@ -20,9 +22,9 @@ pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);
 /// The ends of the queues that only the seat's thread may use.
 pub struct Deques {
     /// Actors that this worker woke. Newest first, which keeps a spawn tree small and warm.
-    pub woken: Deque<Job>,
+    pub woken: Deque,
     /// Actors whose turn ended with messages left. Oldest first.
-    pub yielded: Deque<Job>,
+    pub yielded: Deque,
 }
 
 /// What the worker writes on every turn.
@@ -59,8 +61,8 @@ pub struct Seat {
     pub sighting: QuietMutex<Sighting>,
     /// Here while the seat has no thread.
     pub deques: QuietMutex<Option<Deques>>,
-    woken: Stealer<Job>,
-    yielded: Stealer<Job>,
+    woken: Arc<CachePadded<Stealer>>,
+    yielded: Arc<CachePadded<Stealer>>,
 }
 
 impl Pulse {
@@ -121,7 +123,7 @@ pub fn is_in_turn(beats: u64) -> bool {
 
 impl Seat {
     pub fn new() -> Self {
-        let (woken, yielded) = (Deque::new_lifo(), Deque::new_fifo());
+        let (woken, yielded) = (Deque::new(), Deque::new());
         Self {
             pulse: CachePadded::default(),
             parker: Parker::default(),
@@ -145,12 +147,8 @@ impl Seat {
         self.stealable() + usize::from(self.pulse.has_next())
     }
 
-    pub fn steal_oldest_woken(&self) -> Option<Job> {
-        persist(|| self.woken.steal())
-    }
-
     pub fn steal(&self) -> Option<Job> {
-        (self.steal_oldest_woken()).or_else(|| persist(|| self.yielded.steal()))
+        self.woken.steal().or_else(|| self.yielded.steal())
     }
 
     /// Moves every job to where busy workers look too: they steal only when they run dry.
@@ -160,17 +158,6 @@ impl Seat {
         queued.for_each(|job| queue.push(job));
         if let Some(job) = self.pulse.take_next() {
             queue.push(job);
-        }
-    }
-}
-
-/// Repeats a steal that only lost a race.
-pub fn persist(steal: impl Fn() -> Steal<Job>) -> Option<Job> {
-    loop {
-        match steal() {
-            Steal::Success(job) => return Some(job),
-            Steal::Empty => return None,
-            Steal::Retry => std::hint::spin_loop(),
         }
     }
 }

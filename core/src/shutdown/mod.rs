@@ -256,8 +256,6 @@ fn close(limit: Limit, kept: impl Sized) -> Result<Option<&'static str>> {
     races::acquire(&races::EVERYTHING);
     cells::flush_thread();
     cells::trim();
-    // Unlinks what the workers' deques kept for each thread, which valgrind calls possibly lost.
-    crossbeam_epoch::pin().flush();
     if let Err(error) = diagnostics::timeline::stop() {
         warning!("{error}");
     }

@@ -11,6 +11,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::deque::Deque;
 use super::roster::Duty;
 use super::seat::{Deques, Seat};
 use super::suspects::Suspect;
@@ -128,7 +129,7 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(never)]
-    fn queue(&self, deque: &crossbeam_deque::Worker<Job>, job: Job) {
+    fn queue(&self, deque: &Deque, job: Job) {
         deque.push(job);
         self.scheduler.notify();
     }

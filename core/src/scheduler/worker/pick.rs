@@ -1,10 +1,9 @@
 //! Which job a busy worker runs next.
 
-use crossbeam_deque::Injector;
+use crossbeam_deque::{Injector, Steal};
 
 use super::Worker;
 use crate::executor::Job;
-use crate::scheduler::seat;
 
 /// Every this many picks, the oldest work goes first. Prime, so that it cannot fall in step with
 /// a workload.
@@ -46,9 +45,9 @@ impl Worker<'_> {
     #[inline]
     fn pick_newest(&self) -> Option<Job> {
         (self.seat.pulse.take_next())
-            .or_else(|| self.deques.woken.pop())
+            .or_else(|| self.deques.woken.pop_newest())
             .or_else(|| self.take_shared())
-            .or_else(|| self.deques.yielded.pop())
+            .or_else(|| self.deques.yielded.pop_oldest())
     }
 
     /// Gives each queue in turn the first go, so that none can starve another.
@@ -59,9 +58,8 @@ impl Worker<'_> {
             match self.fair_turn.replace((self.fair_turn.get() + 1) % QUEUES) {
                 0 => take(&self.scheduler.injector),
                 1 => take(&self.scheduler.overdue),
-                2 => self.deques.yielded.pop(),
-                3 if self.deques.woken.is_empty() => None,
-                3 => self.seat.steal_oldest_woken(),
+                2 => self.deques.yielded.pop_oldest(),
+                3 => self.deques.woken.pop_oldest(),
                 _ => self.seat.pulse.take_next(),
             }
         })
@@ -93,5 +91,11 @@ impl Worker<'_> {
 }
 
 fn take(queue: &Injector<Job>) -> Option<Job> {
-    (!queue.is_empty()).then(|| seat::persist(|| queue.steal()))?
+    while !queue.is_empty() {
+        if let Steal::Success(job) = queue.steal() {
+            return Some(job);
+        }
+        std::hint::spin_loop();
+    }
+    None
 }
