@@ -40,8 +40,9 @@ impl SignalMask {
     }
 
     /// Whether a thread has it only while the C library, or this one, starts a thread or a program.
+    /// AddressSanitizer does the same, but leaves SIGPIPE out.
     pub(super) fn is_temporary(self) -> bool {
-        self.has_reserved() || self == Self::asynchronous()
+        self.has_reserved() || self.with(Self::of([SIGPIPE])) == Self::asynchronous()
     }
 
     pub(super) fn has_reserved(self) -> bool {
