@@ -35,8 +35,12 @@ void race(Send send) {
     send(second, [=] {
         hasBegun.give();
         hasWritten.await();
-        spawn()->enqueue(doNothing);
-        spawn()->enqueueAfter(1us, doNothing);
+        // These two outlive the write. A destructor comes after its actor's messages, and so after
+        // whatever their worker ran before, which may be a message from the first writer.
+        const auto told = spawn(), timed = spawn();
+        told->enqueue(doNothing);
+        timed->enqueueAfter(1us, doNothing);
+        static_cast<void>(spawn());
         ++shared;
         isOver.give();
     });
