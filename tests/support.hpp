@@ -281,3 +281,8 @@ inline std::string runInChild(const std::function<void()>& body, int expectedExi
         FAIL("the child ended with wait status %#x, and wrote:\n%s", status, written.c_str());
     return written;
 }
+
+/// The child could inherit a lock of the sanitizer's own allocator.
+inline void skipIfBusyThreadsCannotFork() {
+    check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer does not follow a fork of busy threads");
+}

@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
 
-use crate::os;
+use crate::os::ForkHook;
 
 static GENERATION: AtomicU32 = AtomicU32::new(0xAC << 24);
 static PHASE: AtomicU8 = AtomicU8::new(Phase::Running as u8);
@@ -105,35 +105,10 @@ pub fn thread_number() -> u32 {
     NUMBER.get()
 }
 
-/// A function to run in the child of a fork, to forget what the forking thread was doing.
-pub struct ForkHook {
-    installed: AtomicBool,
-    handler: extern "C" fn(),
-}
-
-impl ForkHook {
-    pub const fn new(handler: extern "C" fn()) -> Self {
-        let installed = AtomicBool::new(false);
-        Self { installed, handler }
-    }
-
-    /// Racing callers each install it, so that none goes on before it is in place. Running twice
-    /// must be harmless.
-    pub fn install(&self) {
-        if !self.installed.load(Ordering::Acquire) {
-            os::at_fork_in_child(self.handler);
-            self.installed.store(true, Ordering::Release);
-        }
-    }
-}
-
-static NEW_GENERATION: ForkHook = ForkHook::new({
-    extern "C" fn begin() {
-        GENERATION.fetch_add(1 << 8, Ordering::Relaxed);
-        PHASE.store(Phase::Running as u8, Ordering::SeqCst);
-        OBSERVERS.fetch_and(Observer::Causes as u32, Ordering::Relaxed);
-    }
-    begin
+static NEW_GENERATION: ForkHook = ForkHook::new(|| {
+    GENERATION.fetch_add(1 << 8, Ordering::Relaxed);
+    PHASE.store(Phase::Running as u8, Ordering::SeqCst);
+    OBSERVERS.fetch_and(Observer::Causes as u32, Ordering::Relaxed);
 });
 
 /// Call before making a handle that must not be used in the child of a fork.

@@ -11,8 +11,8 @@ use crate::clock::Instant;
 use crate::error::Result;
 use crate::executor::ExecutorHandle;
 use crate::handle::{Header, Ref};
-use crate::os::ThreadExit;
-use crate::process::{ForkHook, Observer};
+use crate::os::{ForkHook, ThreadExit};
+use crate::process::Observer;
 use crate::wait::Sleeper;
 use crate::{error, races};
 
@@ -51,12 +51,9 @@ static LEAVE_AT_EXIT: ThreadExit = ThreadExit::new({
     leave
 });
 
-static FORGET_STAGE: ForkHook = ForkHook::new({
-    extern "C" fn forget() {
-        STACK.with(|stack| std::mem::forget(stack.take()));
-        IS_PLAYER.set(false);
-    }
-    forget
+static FORGET_STAGE: ForkHook = ForkHook::new(|| {
+    STACK.with(|stack| std::mem::forget(stack.take()));
+    IS_PLAYER.set(false);
 });
 
 /// Puts the calling thread in a simulation until that ends.

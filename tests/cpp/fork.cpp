@@ -98,6 +98,7 @@ TEST(the_parents_work_never_runs_in_the_child) {
 }
 
 TEST(a_fork_may_come_at_any_moment_of_a_busy_runtime) {
+    skipIfBusyThreadsCannotFork();
     struct Churner : OpenActor {
         void churn(const Latch& stop) {
             spawn()->enqueueAfter(100us, doNothing);

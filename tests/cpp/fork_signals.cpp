@@ -1,4 +1,4 @@
-// A signal that reaches the child of a fork before the library's fork hooks have run.
+// Signals in the child of a fork, which may come before the library's fork hooks have run.
 #include "support.hpp"
 
 #include <csignal>
@@ -7,10 +7,23 @@ using namespace actorrt;
 
 namespace {
 
-/// Call before the library is used, since the hooks of a child run oldest first.
+bool isChildSignalled = false;
+
+[[maybe_unused]] void hookChildren() {
+    pthread_atfork(nullptr, nullptr, [] {
+        if (isChildSignalled)
+            raise(SIGTERM);
+    });
+}
+
+#if !CHECK_IS_UNDER_TSAN
+/// Before the library is loaded, since the hooks of a child run oldest first.
+[[gnu::used, gnu::section(".preinit_array")]] void (*hookChildrenFirst)() = hookChildren;
+#endif
+
 void signalEachChildAtOnce() {
     check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer puts off a signal that comes in a fork");
-    CHECK_EQ(pthread_atfork(nullptr, nullptr, [] { raise(SIGTERM); }), 0);
+    isChildSignalled = true;
 }
 
 void checkThatAChildDies() {
@@ -38,4 +51,11 @@ TEST(it_is_not_taken_by_the_parents_watcher) {
     const auto actor = spawn();
     const auto watcher = EventLoop::of(actor).watchSignal(SIGTERM, [](int) { mustNotRun(); });
     checkThatAChildDies();
+}
+
+TEST(a_watcher_does_not_give_a_child_the_handler_for_the_parents_shutdown) {
+    shutdownOnSignals();
+    const auto actor = spawn();
+    const auto watcher = EventLoop::of(actor).watchSignal(SIGTERM, [](int) { mustNotRun(); });
+    runInChild([] { CHECK(std::signal(SIGTERM, SIG_DFL) == SIG_DFL); });
 }

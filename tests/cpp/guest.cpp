@@ -228,7 +228,7 @@ TEST(exit_may_come_from_any_kind_of_call_under_load) {
 }
 
 TEST(a_child_that_is_forked_under_load_uses_every_part_afresh) {
-    check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer does not follow a fork of busy threads");
+    skipIfBusyThreadsCannotFork();
     const Load load;
     for (int i = 0; i < 40; ++i) {
         const auto body = [] {

@@ -44,6 +44,29 @@ extern "C" int check() {
 }
 """
 
+FORKER = """
+#include <actorrt/actorrt.hpp>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct Oracle : actorrt::Actor {
+    int answer() { return ask([] { return 42; }).get(); }
+};
+
+static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    alarm(10);
+    _exit(actorrt::makeRetained<Oracle>()->answer());
+});
+
+int main() {
+    actorrt::makeRetained<Oracle>()->answer();
+    int status = 0;
+    waitpid(fork(), &status, 0);
+    return !WIFEXITED(status) || WEXITSTATUS(status) != 42;
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def flags(lib_dir):
@@ -86,6 +109,12 @@ def test_a_program_keeps_the_systems_maths(flags, tmp_path):
     )
     run(CC, source, *flags, "-o", tmp_path / "maths")
     run(tmp_path / "maths")
+
+
+def test_a_fork_handler_from_a_static_constructor_finds_a_fresh_runtime(flags, tmp_path):
+    (tmp_path / "forker.cpp").write_text(FORKER)
+    run(CXX, "-std=c++17", tmp_path / "forker.cpp", *flags, "-o", tmp_path / "forker")
+    run(tmp_path / "forker")
 
 
 @pytest.mark.parametrize("is_first", [True, False])

@@ -15,8 +15,8 @@ use std::ffi::c_void;
 use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 
-use crate::os::{self, ThreadExit};
-use crate::process::{ForkHook, PerProcess};
+use crate::os::{self, ForkHook, ThreadExit};
+use crate::process::PerProcess;
 use crate::races;
 use crate::sync::StaticMutex;
 use depot::Depot;
@@ -105,13 +105,10 @@ static FLUSH_AT_EXIT: ThreadExit = ThreadExit::new({
     flush
 });
 
-static FORGET_CACHE: ForkHook = ForkHook::new({
-    extern "C" fn forget() {
-        for class in Class::all() {
-            ThreadCache::current().with(class, |shelf| *shelf = Shelf::BARE);
-        }
+static FORGET_CACHE: ForkHook = ForkHook::new(|| {
+    for class in Class::all() {
+        ThreadCache::current().with(class, |shelf| *shelf = Shelf::BARE);
     }
-    forget
 });
 
 /// This thread's cells. Keep it across a loop to look the thread-local up only once.

@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::handle::{self, Handle, Ref};
 use crate::hosted::{self, Hosted};
 use crate::log::{self, Level};
-use crate::os::ThreadExit;
-use crate::process::{self, ForkHook, PerProcess};
+use crate::os::{ForkHook, ThreadExit};
+use crate::process::{self, PerProcess};
 use crate::races;
 use crate::sync::TryOnce;
 use crate::{error, scheduler, shutdown, threads};
@@ -30,11 +30,8 @@ static CLOSE_AT_EXIT: ThreadExit = ThreadExit::new({
     close
 });
 
-static FORGET_LOOP: ForkHook = ForkHook::new({
-    extern "C" fn forget() {
-        CURRENT.set(None);
-    }
-    forget
+static FORGET_LOOP: ForkHook = ForkHook::new(|| {
+    CURRENT.set(None);
 });
 
 static BACKGROUND: PerProcess<TryOnce<Arc<Reactor>>> = PerProcess::new(TryOnce::default);

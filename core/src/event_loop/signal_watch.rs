@@ -11,8 +11,8 @@ use super::{Event, Handler, Loop, Readiness, Watcher};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::handle::Ref;
-use crate::os::{Doorbell, SIGNALS, Signal};
-use crate::process::{ForkHook, PerProcess};
+use crate::os::{Doorbell, ForkHook, SIGNALS, Signal, termination};
+use crate::process::PerProcess;
 use crate::shutdown;
 use crate::sync::{Mutex, QuietMutex};
 
@@ -27,11 +27,10 @@ static CATCHES: PerProcess<QuietMutex<Catches>> =
     PerProcess::new(|| QuietMutex::new(Catches { doorbell: None, counts: [0; SIGNALS] }));
 
 /// The child has none of the watchers, and must not be deaf to SIGTERM.
-static RESTORE_IN_CHILD: ForkHook = ForkHook::new({
-    extern "C" fn restore() {
-        Signal::restore_all();
-    }
-    restore
+static RESTORE_IN_CHILD: ForkHook = ForkHook::new(|| {
+    Signal::restore_all();
+    // That may have put back the handler for the parent's shutdown.
+    termination::reset();
 });
 
 /// While any of these lives, the signal is ours.

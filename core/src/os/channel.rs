@@ -5,7 +5,6 @@ use std::ffi::c_int;
 use std::io;
 use std::mem::{self, ManuallyDrop};
 use std::net::Shutdown;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::time::Duration;
 
@@ -260,13 +259,4 @@ pub fn receive(socket: &Socket, buffer: &mut Vec<u8>, limit: usize) -> io::Resul
     // SAFETY: the kernel has filled in as many as it says.
     unsafe { buffer.set_len(size) };
     Ok(sender)
-}
-
-/// It blocks. glibc says that the name is unknown if it lacks a descriptor to read its own files.
-pub fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-    // SAFETY: `errno` is this thread's.
-    unsafe { *libc::__errno_location() = 0 };
-    let found = (host, port).to_socket_addrs();
-    let shortage = Some(io::Error::last_os_error()).filter(is_shortage);
-    found.map(Iterator::collect).map_err(|cause| shortage.unwrap_or(cause))
 }

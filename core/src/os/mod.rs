@@ -3,6 +3,9 @@
 mod channel;
 mod checkers;
 mod close_on_fork;
+mod fork;
+mod fork_gate;
+mod lookup;
 mod main_thread;
 mod nonblocking;
 mod notifier;
@@ -23,11 +26,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 pub use channel::{
-    Channel, Medium, accept, connection_refused, is_in_progress, is_mistake, is_shortage, look_up,
+    Channel, Medium, accept, connection_refused, is_in_progress, is_mistake, is_shortage,
     open_socket, receive,
 };
 pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
-pub use close_on_fork::CloseOnFork;
+pub use close_on_fork::{CloseOnFork, between_forks};
+pub use fork::ForkHook;
+pub use lookup::look_up;
 pub use main_thread::main_thread_mask;
 pub use notifier::{Notice, NoticeKind, Notifier, Scope, WatchId, open_without_blocking};
 pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};
@@ -125,11 +130,12 @@ pub fn prefetch_for_write<T>(address: *const T) {
     }
 }
 
-/// Has the thread that loads the library call `$function`. The static `$name` must be used somewhere.
+/// Has the thread that loads the library call `$function`, before any constructor of a program that
+/// links it. The static `$name` must be used somewhere.
 macro_rules! at_load {
     ($name:ident, $function:expr) => {
         #[used]
-        #[unsafe(link_section = ".init_array")]
+        #[unsafe(link_section = ".init_array.00099")]
         static $name: extern "C" fn() = $function;
     };
 }
@@ -155,12 +161,6 @@ pub fn is_privileged_program() -> bool {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler outlives its registration.
     unsafe { libc::atexit(handler) };
-}
-
-/// Runs `handler` in the child of every later fork, on its only thread.
-pub fn at_fork_in_child(handler: extern "C" fn()) {
-    // SAFETY: the library is never unloaded, so the handler outlives its registration.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
 /// A function to run when a thread ends, later than the host's thread-local destructors, which

@@ -7,14 +7,35 @@ use std::ffi::{CString, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::{ptr, slice};
+
+use super::at_load;
+
+/// The size of the program's thread-locals, which glibc takes out of each thread's stack.
+static LOCALS_SIZE: AtomicUsize = AtomicUsize::new(0);
+
+// Later, the child of a fork may have inherited the loader's lock.
+at_load!(MEASURE_AT_LOAD, measure_locals);
+
+extern "C" fn measure_locals() {
+    extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+        // SAFETY: the loader describes one of its objects, which has that many segments.
+        let segments =
+            unsafe { slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()) };
+        let locals = segments.iter().filter(|it| it.p_type == libc::PT_TLS);
+        LOCALS_SIZE.fetch_add(locals.map(|it| it.p_memsz as usize).sum(), Ordering::Relaxed);
+        0
+    }
+    // SAFETY: `add` does not use the argument.
+    unsafe { libc::dl_iterate_phdr(Some(add), ptr::null_mut()) };
+}
 
 /// Dropping this detaches the thread.
 pub struct Thread {
-    /// `None` once it is joined.
-    id: Option<libc::pthread_t>,
+    id: libc::pthread_t,
+    is_joined: bool,
     is_finished: Arc<AtomicBool>,
 }
 
@@ -29,6 +50,8 @@ extern "C" fn run(start: *mut c_void) -> *mut c_void {
     let Start { name, body, is_finished } = *unsafe { Box::from_raw(start.cast::<Start>()) };
     // SAFETY: the name is terminated, and the kernel cuts a long one short.
     unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    #[cfg(target_env = "gnu")]
+    super::lookup::glibc::forget_resolver();
     // A panic has been reported where it happened.
     _ = panic::catch_unwind(AssertUnwindSafe(body));
     is_finished.store(true, Ordering::Release);
@@ -39,6 +62,21 @@ fn check(code: c_int) -> io::Result<()> {
     if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) }
 }
 
+/// # Safety
+/// `start` is a box, which is the new thread's if there is one.
+unsafe fn create(stack_size: usize, start: *mut Start) -> io::Result<libc::pthread_t> {
+    let (mut id, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let attributes = attributes.as_mut_ptr();
+    // SAFETY: the attributes are initialized first, and the id by a creation that succeeds.
+    unsafe {
+        check(libc::pthread_attr_init(attributes))?;
+        scopeguard::defer!(_ = libc::pthread_attr_destroy(attributes));
+        check(libc::pthread_attr_setstacksize(attributes, stack_size))?;
+        check(libc::pthread_create(id.as_mut_ptr(), attributes, run, start.cast()))?;
+        Ok(id.assume_init())
+    }
+}
+
 impl Thread {
     pub fn spawn(
         name: String,
@@ -47,25 +85,19 @@ impl Thread {
     ) -> io::Result<Self> {
         let (name, body, is_finished) = (CString::new(name)?, Box::new(body), Arc::default());
         let start = Start { name, body, is_finished: Arc::clone(&is_finished) };
-        let (mut id, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-        let attributes = attributes.as_mut_ptr();
-        // SAFETY: the attributes are initialized first, and the id by a creation that succeeds. The
-        // box is the new thread's if there is one, and otherwise ours again.
-        unsafe {
-            check(libc::pthread_attr_init(attributes))?;
-            let start = Box::into_raw(Box::new(start));
-            let created =
-                check(libc::pthread_attr_setstacksize(attributes, stack_size)).and_then(|()| {
-                    check(libc::pthread_create(id.as_mut_ptr(), attributes, run, start.cast()))
-                });
-            libc::pthread_attr_destroy(attributes);
-            created.inspect_err(|_| drop(Box::from_raw(start)))?;
-            Ok(Self { id: Some(id.assume_init()), is_finished })
-        }
+        let start = Box::into_raw(Box::new(start));
+        // This keeps it in a program that links the static library.
+        std::hint::black_box(&MEASURE_AT_LOAD);
+        // SAFETY: the box is the new thread's if there is one, and otherwise ours again.
+        let id = unsafe {
+            create(stack_size + LOCALS_SIZE.load(Ordering::Relaxed), start)
+                .inspect_err(|_| drop(Box::from_raw(start)))?
+        };
+        Ok(Self { id, is_joined: false, is_finished })
     }
 
     pub(super) fn id(&self) -> libc::pthread_t {
-        self.id.expect("a join consumes it")
+        self.id
     }
 
     /// Whether its body has returned. Its thread-local destructors may still be running.
@@ -75,13 +107,15 @@ impl Thread {
 
     pub fn join(mut self) {
         // SAFETY: it has been neither joined nor detached.
-        self.id.take().map(|id| unsafe { libc::pthread_join(id, ptr::null_mut()) });
+        self.is_joined = unsafe { libc::pthread_join(self.id, ptr::null_mut()) } == 0;
     }
 }
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        // SAFETY: as in `join`.
-        self.id.map(|id| unsafe { libc::pthread_detach(id) });
+        if !self.is_joined {
+            // SAFETY: as in `join`.
+            unsafe { libc::pthread_detach(self.id) };
+        }
     }
 }

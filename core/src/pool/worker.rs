@@ -15,8 +15,8 @@ use crate::actor::call;
 use crate::clock::Instant;
 use crate::executor::live;
 use crate::host::Hook;
-use crate::os::ThreadProbe;
-use crate::process::{ForkHook, Phase};
+use crate::os::{ForkHook, ThreadProbe};
+use crate::process::Phase;
 use crate::sync::{self, Ordering, Parker};
 use crate::{cells, wait};
 
@@ -29,12 +29,9 @@ thread_local! {
     static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(ptr::null()) };
 }
 
-static FORGET_WORKER: ForkHook = ForkHook::new({
-    extern "C" fn forget() {
-        // SAFETY: nothing is installed.
-        unsafe { Worker::install(None) }
-    }
-    forget
+static FORGET_WORKER: ForkHook = ForkHook::new(|| {
+    // SAFETY: nothing is installed.
+    unsafe { Worker::install(None) }
 });
 
 pub struct Worker<'a> {

@@ -45,9 +45,14 @@ pub(crate) fn prepare() {
         // This keeps it in a program that links the static library.
         std::hint::black_box(&WATCH_AT_LOAD);
         watch_main_thread();
-        if !IS_PREPARED.swap(true, Ordering::Relaxed) {
-            process::watch_for_forks();
-            os::at_exit(on_exit);
+        if IS_PREPARED.load(Ordering::Relaxed) {
+            return;
+        }
+        process::watch_for_forks();
+        // A child that inherited the lock of `atexit` could never exit.
+        let register =
+            || (!IS_PREPARED.swap(true, Ordering::Relaxed)).then(|| os::at_exit(on_exit));
+        if os::between_forks(register).is_some() {
             diagnostics::read_environment();
         }
     }

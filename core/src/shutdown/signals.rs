@@ -12,8 +12,9 @@ use super::{prepare, progress};
 use crate::clock::Instant;
 use crate::error::Result;
 use crate::host::{Context, Hook};
+use crate::os::ForkHook;
 use crate::os::termination::{self, SIGINT, SIGTERM};
-use crate::process::{ForkHook, PerProcess, Phase};
+use crate::process::{PerProcess, Phase};
 use crate::sync::Mutex;
 use crate::{error, log, threads};
 
@@ -30,11 +31,8 @@ struct Request {
 
 static REQUEST: PerProcess<Mutex<Request>> = PerProcess::new(Mutex::default);
 
-static RESET_IN_CHILD: ForkHook = ForkHook::new({
-    extern "C" fn reset() {
-        termination::reset();
-    }
-    reset
+static RESET_IN_CHILD: ForkHook = ForkHook::new(|| {
+    termination::reset();
 });
 
 /// Has SIGTERM and SIGINT [finish](super::finish) the work, where they have their default action.

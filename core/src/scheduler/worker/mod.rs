@@ -20,8 +20,8 @@ use crate::clock::Instant;
 use crate::executor::{Job, Progress, Slice};
 use crate::host::Hook;
 use crate::log::{self, Level};
-use crate::os::ThreadProbe;
-use crate::process::{ForkHook, Phase};
+use crate::os::{ForkHook, ThreadProbe};
+use crate::process::Phase;
 use crate::races;
 use crate::wait;
 use habits::{Habits, Theft};
@@ -36,12 +36,9 @@ thread_local! {
     static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(ptr::null()) };
 }
 
-static FORGET_WORKER: ForkHook = ForkHook::new({
-    extern "C" fn forget() {
-        // SAFETY: nothing is installed.
-        unsafe { Worker::install(None) }
-    }
-    forget
+static FORGET_WORKER: ForkHook = ForkHook::new(|| {
+    // SAFETY: nothing is installed.
+    unsafe { Worker::install(None) }
 });
 
 pub struct Worker<'a> {
