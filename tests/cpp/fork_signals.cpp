@@ -1,5 +1,7 @@
-// Signals in the child of a fork, which may come before the library's fork hooks have run.
+// Signals that come in the midst of a fork, between the library's fork handlers.
 #include "support.hpp"
+
+#include <fcntl.h>
 
 #include <csignal>
 
@@ -7,23 +9,30 @@ using namespace actorrt;
 
 namespace {
 
-bool isChildSignalled = false;
+enum Moment { Never, BeforeFork, InParent, InChild };
 
-[[maybe_unused]] void hookChildren() {
-    pthread_atfork(nullptr, nullptr, [] {
-        if (isChildSignalled)
-            raise(SIGTERM);
-    });
+Moment signalledAt = Never;
+
+template <Moment Now>
+void signalOnce() {
+    if (signalledAt == Now) {
+        signalledAt = Never;
+        raise(SIGTERM);
+    }
+}
+
+[[maybe_unused]] void hookForks() {
+    pthread_atfork(signalOnce<BeforeFork>, signalOnce<InParent>, signalOnce<InChild>);
 }
 
 #if !CHECK_IS_UNDER_TSAN
-/// Before the library is loaded, since the hooks of a child run oldest first.
-[[gnu::used, gnu::section(".preinit_array")]] void (*hookChildrenFirst)() = hookChildren;
+/// Before the library is loaded, since the oldest handlers run nearest to the fork.
+[[gnu::used, gnu::section(".preinit_array")]] void (*hookForksFirst)() = hookForks;
 #endif
 
-void signalEachChildAtOnce() {
+void signalNextFork(Moment moment) {
     check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer puts off a signal that comes in a fork");
-    isChildSignalled = true;
+    signalledAt = moment;
 }
 
 void checkThatAChildDies() {
@@ -36,17 +45,28 @@ void checkThatAChildDies() {
     CHECK_EQ(WTERMSIG(status), SIGTERM);
 }
 
+int adopted = -1;
+
+void checkThatAChildLacksTheDescriptor() {
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(fcntl(adopted, F_GETFD) == -1 ? 0 : 1);
+    int status = 0;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    CHECK_EQ(status, 0);
+}
+
 } // namespace
 
 TEST(it_is_not_taken_for_the_parents_shutdown) {
-    signalEachChildAtOnce();
+    signalNextFork(InChild);
     shutdownOnSignals();
     checkThatAChildDies();
     CHECK(!actorrt_is_terminating());
 }
 
 TEST(it_is_not_taken_by_the_parents_watcher) {
-    signalEachChildAtOnce();
+    signalNextFork(InChild);
     shutdownOnSignals();
     const auto actor = spawn();
     const auto watcher = EventLoop::of(actor).watchSignal(SIGTERM, [](int) { mustNotRun(); });
@@ -58,4 +78,21 @@ TEST(a_watcher_does_not_give_a_child_the_handler_for_the_parents_shutdown) {
     const auto actor = spawn();
     const auto watcher = EventLoop::of(actor).watchSignal(SIGTERM, [](int) { mustNotRun(); });
     runInChild([] { CHECK(std::signal(SIGTERM, SIG_DFL) == SIG_DFL); });
+}
+
+TEST(its_handler_may_fork_too) {
+    signalNextFork(Never);
+    // Often enough that the child's alarm ends a fork that waits for itself.
+    runInChild([] {
+        int ends[2];
+        CHECK_EQ(pipe(ends), 0);
+        const Stream stream = EventLoop::current().adopt(adopted = ends[1]);
+        std::signal(SIGTERM, [](int) { checkThatAChildLacksTheDescriptor(); });
+        for (int i = 0; i < 10; ++i) {
+            for (const Moment moment : {BeforeFork, InParent, InChild}) {
+                signalNextFork(moment);
+                checkThatAChildLacksTheDescriptor();
+            }
+        }
+    });
 }
