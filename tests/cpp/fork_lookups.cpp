@@ -64,8 +64,10 @@ TEST(a_lookup_that_gets_no_answer_stops_neither_a_fork_nor_the_childs_lookups) {
     CHECK_EVENTUALLY(begun == 1);
     runInChild([] {
         isStuck = false;
-        lookUpAName();
-        CHECK_EQ(begun.load(), 2);
+        // Often enough that the child's alarm ends lookups that wait for the parent's fork.
+        for (int i = 0; i < 20; ++i)
+            lookUpAName();
+        CHECK_EQ(begun.load(), 21);
     });
     isStuck = false;
     client.join();

@@ -1,6 +1,8 @@
 //! Keeps forks out of work that a child must not find half done.
 //!
 //! A fork closes the gate, waits for the threads that are inside, and opens it again afterwards.
+//! Whoever it has held back goes before a new fork, or a run of forks would starve them.
+//!
 //! Every wait is bounded, since a fork may come from a signal handler, or with the host's locks held.
 //! A fork that gives up begins a new *round*. Threads of an earlier round no longer count, so slow
 //! work holds up one fork and not each.
@@ -23,6 +25,8 @@ const ROUND: u64 = 1 << 32;
 
 pub struct ForkGate {
     state: AtomicU64,
+    /// How many threads and forks wait for it to open.
+    held_back: AtomicU64,
     /// How long a fork may hold back other threads, and other forks.
     longest_closure: Duration,
 }
@@ -42,7 +46,7 @@ fn retry_for<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Opti
 
 impl ForkGate {
     pub const fn new(longest_closure: Duration) -> Self {
-        Self { state: AtomicU64::new(0), longest_closure }
+        Self { state: AtomicU64::new(0), held_back: AtomicU64::new(0), longest_closure }
     }
 
     /// Gives the state as it was, unless `change` declines.
@@ -52,19 +56,32 @@ impl ForkGate {
 
     /// Runs `work` once a fork in progress is over, and holds off the next.
     pub fn between_forks<T>(&self, work: impl FnOnce() -> T) -> T {
-        let enter = || self.update(|state| (state & CLOSED == 0).then_some(state + 1));
-        let entered = retry_for(self.longest_closure, enter);
-        let round = entered.unwrap_or_else(|| self.state.fetch_add(1, SeqCst)) / ROUND;
+        let round = self.when_open(|state| state + 1) / ROUND;
         scopeguard::defer! {
             self.update(|state| (state / ROUND == round).then(|| state - 1));
         }
         work()
     }
 
+    /// Adds a thread or a fork to the state once the gate is open, and gives the state as it was.
+    fn when_open(&self, add: fn(u64) -> u64) -> u64 {
+        let attempt = || self.update(|state| (state & CLOSED == 0).then(|| add(state)));
+        attempt().unwrap_or_else(|| {
+            self.held_back.fetch_add(1, SeqCst);
+            // It is zero already in the child of a signal handler that has interrupted this wait.
+            scopeguard::defer!(
+                _ = self.held_back.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1))
+            );
+            retry_for(self.longest_closure, attempt)
+                .or_else(|| self.update(|state| Some(add(state))))
+                .expect("the last change never declines")
+        })
+    }
+
     /// Holds back other threads, and waits for those that are inside.
     pub fn close(&self) {
-        let close = || self.update(|state| (state & CLOSED == 0).then_some(state | CLOSED));
-        retry_for(self.longest_closure, close);
+        retry_for(self.longest_closure, || (self.held_back.load(SeqCst) == 0).then_some(()));
+        self.when_open(|state| state | CLOSED);
         if retry_for(PATIENCE, || (self.state.load(SeqCst) & INSIDE == 0).then_some(())).is_none() {
             self.begin_round();
         }
@@ -74,8 +91,9 @@ impl ForkGate {
         self.state.fetch_and(!CLOSED, SeqCst);
     }
 
-    /// There the threads that were inside are gone.
+    /// There the threads that were inside, or held back, are gone.
     pub fn open_in_child(&self) {
+        self.held_back.store(0, SeqCst);
         self.begin_round();
         self.open();
     }
@@ -87,7 +105,22 @@ impl ForkGate {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+
     use super::*;
+
+    #[test]
+    fn a_thread_that_was_held_back_goes_in_before_the_next_fork() {
+        static GATE: ForkGate = ForkGate::new(Duration::from_secs(600));
+        let (sender, work) = mpsc::channel();
+        GATE.close();
+        thread::spawn(move || GATE.between_forks(|| sender.send(())));
+        let patience = Duration::from_secs(30);
+        retry_for(patience, || (GATE.held_back.load(SeqCst) == 1).then_some(())).unwrap();
+        GATE.open();
+        GATE.close();
+        work.recv_timeout(patience).unwrap();
+    }
 
     #[test]
     fn work_that_a_fork_has_given_up_on_counts_no_more() {
