@@ -182,6 +182,19 @@ TEST(they_do_so_whatever_the_first_caller_blocks) {
     }
 }
 
+TEST(they_do_so_if_it_lets_in_only_faults_and_sigpipe) {
+    check_skip_if(CHECK_IS_SANITIZED, "a sanitizer has that mask while it starts a thread");
+    sigset_t set;
+    sigfillset(&set);
+    for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGPIPE})
+        sigdelset(&set, signal);
+    blockOnly(set);
+    std::thread([expected = blocked()] {
+        blockOnly(setOf({}));
+        checkThatEachKindBlocks(expected);
+    }).join();
+}
+
 TEST(they_block_a_signal_that_the_main_thread_is_in_sigwait_for) {
     checkWhileMainWaits([] {
         const sigset_t awaited = setOf({SIGUSR1});

@@ -55,8 +55,11 @@ pub fn thread_sanitizer() -> Option<&'static ThreadSanitizer> {
     (entries[7] != 0).then(|| unsafe { &*entries.as_ptr().cast() })
 }
 
+pub(super) fn has_sanitizer() -> bool {
+    SYMBOLS.any_sanitizer != 0
+}
+
 /// Whether a sanitizer or valgrind watches `malloc` in this process.
 pub fn has_memory_checker() -> bool {
-    SYMBOLS.any_sanitizer != 0
-        || std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload"))
+    has_sanitizer() || std::env::var("LD_PRELOAD").is_ok_and(|list| list.contains("vgpreload"))
 }

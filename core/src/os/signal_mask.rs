@@ -5,6 +5,8 @@ use std::{mem, ptr};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGPIPE, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP};
 
+use super::checkers::has_sanitizer;
+
 /// A crash must reach the host's crash reporter.
 pub(super) const FAULTS: [c_int; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
 /// The C library keeps these for itself, so no program can block them.
@@ -42,7 +44,8 @@ impl SignalMask {
     /// Whether a thread has it only while the C library, or this one, starts a thread or a program.
     /// AddressSanitizer does the same, but leaves SIGPIPE out.
     pub(super) fn is_temporary(self) -> bool {
-        self.has_reserved() || self.with(Self::of([SIGPIPE])) == Self::asynchronous()
+        let left_out = Self::of(has_sanitizer().then_some(SIGPIPE));
+        self.has_reserved() || self.with(left_out) == Self::asynchronous()
     }
 
     pub(super) fn has_reserved(self) -> bool {
