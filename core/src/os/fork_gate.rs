@@ -44,6 +44,10 @@ fn retry_for<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Opti
     }
 }
 
+fn reaches_zero(limit: Duration, count: impl Fn() -> u64) -> bool {
+    retry_for(limit, || (count() == 0).then_some(())).is_some()
+}
+
 impl ForkGate {
     pub const fn new(longest_closure: Duration) -> Self {
         Self { state: AtomicU64::new(0), held_back: AtomicU64::new(0), longest_closure }
@@ -68,7 +72,7 @@ impl ForkGate {
         let attempt = || self.update(|state| (state & CLOSED == 0).then(|| add(state)));
         attempt().unwrap_or_else(|| {
             self.held_back.fetch_add(1, SeqCst);
-            // It is zero already in the child of a signal handler that has interrupted this wait.
+            // A fork may have written this waiter off.
             scopeguard::defer!(
                 _ = self.held_back.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1))
             );
@@ -80,9 +84,12 @@ impl ForkGate {
 
     /// Holds back other threads, and waits for those that are inside.
     pub fn close(&self) {
-        retry_for(self.longest_closure, || (self.held_back.load(SeqCst) == 0).then_some(()));
+        if !reaches_zero(self.longest_closure, || self.held_back.load(SeqCst)) {
+            // A waiter that is stuck, as in a signal handler, must not hold up every fork.
+            self.held_back.store(0, SeqCst);
+        }
         self.when_open(|state| state | CLOSED);
-        if retry_for(PATIENCE, || (self.state.load(SeqCst) & INSIDE == 0).then_some(())).is_none() {
+        if !reaches_zero(PATIENCE, || self.state.load(SeqCst) & INSIDE) {
             self.begin_round();
         }
     }
@@ -120,6 +127,16 @@ mod tests {
         GATE.open();
         GATE.close();
         work.recv_timeout(patience).unwrap();
+    }
+
+    #[test]
+    fn a_waiter_that_is_stuck_or_gone_is_written_off() {
+        for step in [ForkGate::close, ForkGate::open_in_child] {
+            let gate = ForkGate::new(PAUSE);
+            gate.held_back.store(1, SeqCst);
+            step(&gate);
+            assert_eq!(gate.held_back.load(SeqCst), 0);
+        }
     }
 
     #[test]
