@@ -1,7 +1,8 @@
-// Signals that come in the midst of a fork, between the library's fork handlers.
+// Signals that come in the midst of a fork, or of work that holds forks off.
 #include "support.hpp"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -9,7 +10,7 @@ using namespace actorrt;
 
 namespace {
 
-enum Moment { Never, BeforeFork, InParent, InChild };
+enum Moment { Never, InSocket, BeforeFork, InParent, InChild };
 
 Moment signalledAt = Never;
 
@@ -30,7 +31,7 @@ void signalOnce() {
 [[gnu::used, gnu::section(".preinit_array")]] void (*hookForksFirst)() = hookForks;
 #endif
 
-void signalNextFork(Moment moment) {
+void signalAt(Moment moment) {
     check_skip_if(CHECK_IS_UNDER_TSAN, "ThreadSanitizer puts off a signal that comes in a fork");
     signalledAt = moment;
 }
@@ -56,17 +57,31 @@ void checkThatAChildLacksTheDescriptor() {
     CHECK_EQ(status, 0);
 }
 
+Stream adoptAPipeAndForkOnTheSignal() {
+    int ends[2];
+    CHECK_EQ(pipe(ends), 0);
+    std::signal(SIGTERM, [](int) { checkThatAChildLacksTheDescriptor(); });
+    return EventLoop::current().adopt(adopted = ends[1]);
+}
+
 } // namespace
 
+/// Takes the place of the system's, for the library too.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int socket(int domain, int type, int protocol) noexcept {
+    signalOnce<InSocket>();
+    return static_cast<int>(syscall(SYS_socket, domain, type, protocol));
+}
+
 TEST(it_is_not_taken_for_the_parents_shutdown) {
-    signalNextFork(InChild);
+    signalAt(InChild);
     shutdownOnSignals();
     checkThatAChildDies();
     CHECK(!actorrt_is_terminating());
 }
 
 TEST(it_is_not_taken_by_the_parents_watcher) {
-    signalNextFork(InChild);
+    signalAt(InChild);
     shutdownOnSignals();
     const auto actor = spawn();
     const auto watcher = EventLoop::of(actor).watchSignal(SIGTERM, [](int) { mustNotRun(); });
@@ -81,18 +96,22 @@ TEST(a_watcher_does_not_give_a_child_the_handler_for_the_parents_shutdown) {
 }
 
 TEST(its_handler_may_fork_too) {
-    signalNextFork(Never);
+    signalAt(Never);
     // Often enough that the child's alarm ends a fork that waits for itself.
     runInChild([] {
-        int ends[2];
-        CHECK_EQ(pipe(ends), 0);
-        const Stream stream = EventLoop::current().adopt(adopted = ends[1]);
-        std::signal(SIGTERM, [](int) { checkThatAChildLacksTheDescriptor(); });
+        const Stream stream = adoptAPipeAndForkOnTheSignal();
         for (int i = 0; i < 10; ++i) {
             for (const Moment moment : {BeforeFork, InParent, InChild}) {
-                signalNextFork(moment);
+                signalAt(moment);
                 checkThatAChildLacksTheDescriptor();
             }
         }
     });
+}
+
+TEST(its_handler_may_fork_while_a_socket_is_being_opened) {
+    const Stream stream = adoptAPipeAndForkOnTheSignal();
+    signalAt(InSocket);
+    EventLoop::current().bindUdp("127.0.0.1", 0, doNothing).close();
+    CHECK(signalledAt == Never);
 }

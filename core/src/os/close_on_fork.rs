@@ -1,8 +1,9 @@
 //! Descriptors that the child of a fork does not keep. Linux has no `O_CLOFORK`.
 //!
 //! They are opened and closed inside a [`ForkGate`], so the child finds an exact list. If one of its
-//! waits runs out, a child may keep a descriptor, but it never closes a wrong one: each is listed
-//! after it is opened, and struck off before it is closed.
+//! waits runs out, or a signal handler forks in the midst of a change or a fork, a child may keep a
+//! descriptor. It never closes a wrong one: each is listed after it is opened, and struck off before
+//! it is closed.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -22,21 +23,18 @@ use crate::sync::StaticMutex;
 
 /// Each with whether it holds an address for as long as any process has it. Valgrind would call a
 /// hash table possibly lost.
-type List = StaticMutex<BTreeMap<RawFd, bool>>;
-
-static OPEN: PerProcess<List> = PerProcess::new(|| StaticMutex::new(BTreeMap::new()));
+static OPEN: PerProcess<StaticMutex<BTreeMap<RawFd, bool>>> =
+    PerProcess::new(|| StaticMutex::new(BTreeMap::new()));
 static IS_USED: AtomicBool = AtomicBool::new(false);
 static CHANGES: ForkGate = ForkGate::new(PATIENCE);
 
-/// A fork in progress.
-struct Fork {
-    open: Option<&'static List>,
-    /// The child closes it last, and the parent waits for that, so that it may bind an address again.
-    handshake: Option<(PipeReader, PipeWriter)>,
-}
+/// A pipe that the child of a fork closes last. The parent waits for that, so that it may bind an
+/// address again.
+type Handshake = (PipeReader, PipeWriter);
 
 thread_local! {
-    static FORK: Cell<Option<ManuallyDrop<Fork>>> = const { Cell::new(None) };
+    /// Set while this thread's fork has the gate closed.
+    static FORK: Cell<Option<ManuallyDrop<Option<Handshake>>>> = const { Cell::new(None) };
     /// Whether this thread is in a change or a fork, for which it then must not wait.
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
@@ -111,27 +109,26 @@ pub(super) fn before_fork() {
         return;
     }
     CHANGES.close();
-    let open = IS_USED.load(Relaxed).then(|| &*OPEN);
-    let holds_address = open.is_some_and(|open| open.lock().values().any(|&holds| holds));
-    let handshake = holds_address.then(io::pipe).and_then(Result::ok);
-    FORK.set(Some(ManuallyDrop::new(Fork { open, handshake })));
+    let holds_address = IS_USED.load(Relaxed) && OPEN.lock().values().any(|&holds| holds);
+    FORK.set(Some(ManuallyDrop::new(holds_address.then(io::pipe).and_then(Result::ok))));
 }
 
 pub(super) fn in_parent() {
-    let Some(fork) = FORK.take().map(ManuallyDrop::into_inner) else { return };
+    let Some(handshake) = FORK.take().map(ManuallyDrop::into_inner) else { return };
     // Listed, or the next fork's child would keep it.
-    let reader = fork.handshake.map(|(reader, _writer)| OwnedFd::from(reader).into());
+    let reader = handshake.map(|(reader, _writer)| OwnedFd::from(reader).into());
     let reader = reader.map(CloseOnFork::list);
     CHANGES.open();
     IS_INSIDE.set(false);
     reader.map(|reader| hangs_up_within(reader.as_raw_fd(), PATIENCE));
 }
 
+/// Also for a fork that has not closed the gate.
 pub(super) fn in_child() {
     CHANGES.open_in_child();
-    let Some(fork) = FORK.take().map(ManuallyDrop::into_inner) else { return };
     IS_INSIDE.set(false);
-    let open = fork.open.and_then(|open| open.lock_briefly());
+    let _handshake = FORK.take().map(ManuallyDrop::into_inner);
+    let open = IS_USED.swap(false, Relaxed).then(|| OPEN.lock_briefly()).flatten();
     for &descriptor in open.iter().flat_map(|open| open.keys()) {
         // SAFETY: its owner is inherited, and so neither uses nor closes it.
         unsafe { libc::close(descriptor) };
