@@ -183,6 +183,27 @@ TEST(a_forked_child_keeps_no_port_connection_or_pipe) {
     CHECK_EQ(waitpid(child, nullptr, 0), child);
 }
 
+TEST(an_address_can_be_bound_again_while_another_thread_forks) {
+    skipIfBusyThreadsCannotFork();
+    const std::string name = '\0' + std::to_string(getpid()) + "-actorrt";
+    std::atomic<bool> isDone{false};
+    std::thread forker([&] {
+        for (int i = 0; i < 200; ++i) {
+            const pid_t child = fork();
+            if (child == 0)
+                _exit(0);
+            CHECK_EQ(waitpid(child, nullptr, 0), child);
+        }
+        isDone = true;
+    });
+    while (!isDone) {
+        const auto listener = loop().listenUnix(name, echo);
+        std::this_thread::yield();
+        listener.close();
+    }
+    forker.join();
+}
+
 TEST(the_hosts_fork_handlers_may_use_sockets_and_locks) {
     static std::mutex mutex;
     const auto prepare = [] {

@@ -106,10 +106,7 @@ impl Loop {
 }
 
 fn open(address: &SockAddr, reuse_port: bool) -> io::Result<(CloseOnFork, Option<SocketFile>)> {
-    let socket = os::open_socket(address.domain(), Type::STREAM)?;
-    if address.is_unix() {
-        socket.hold_up_forks();
-    }
+    let socket = os::open_socket_to_bind(address.domain(), Type::STREAM)?;
     socket.set_reuse_address(true)?;
     if reuse_port {
         socket.set_reuse_port(true)?;

@@ -53,8 +53,7 @@ impl Loop {
     ) -> Result<Ref<UdpSocket>> {
         let refusal = |cause| Error::from_system(format_args!("bind to {at}"), &cause);
         let wanted = at.numeric()?;
-        let socket = os::open_socket(wanted.domain(), Type::DGRAM).map_err(refusal)?;
-        socket.hold_up_forks();
+        let socket = os::open_socket_to_bind(wanted.domain(), Type::DGRAM).map_err(refusal)?;
         if reuse_port {
             socket.set_reuse_port(true).map_err(refusal)?;
         }

@@ -8,8 +8,9 @@ use std::net::Shutdown;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::time::Duration;
 
-use socket2::{Protocol, SockAddr, Socket, Type};
+use socket2::{Domain, Protocol, SockAddr, Socket, Type};
 
+use super::fork_gate::between_forks;
 use super::nonblocking::Access;
 use super::poller::hangs_up_within;
 use super::{CloseOnFork, checked, without_sigpipe};
@@ -236,8 +237,20 @@ pub fn connection_refused() -> io::Error {
 }
 
 /// A socket that never blocks, and that no child inherits.
-pub fn open_socket(domain: socket2::Domain, kind: Type) -> io::Result<CloseOnFork> {
+pub fn open_socket(domain: Domain, kind: Type) -> io::Result<CloseOnFork> {
     CloseOnFork::open(|| Socket::new(domain, kind.nonblocking(), None))
+}
+
+/// Only the last close frees the address of any but a TCP socket, so forks wait for their children.
+pub fn open_socket_to_bind(domain: Domain, kind: Type) -> io::Result<CloseOnFork> {
+    // As one change, since a child's copy of it also has the address that it gets later.
+    between_forks(|| {
+        let socket = open_socket(domain, kind)?;
+        if domain == Domain::UNIX || kind == Type::DGRAM {
+            socket.hold_up_forks();
+        }
+        Ok(socket)
+    })
 }
 
 /// The same for the next connection of `listener`, with the address of its peer.

@@ -3,22 +3,16 @@
 //! They are registered at load, since glibc leaves out any that come once a fork has begun. It also
 //! makes the handlers of a host that links us run outside ours, so that they may use the library.
 
-use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use super::fork_gate::{CHANGES, DEPTH};
 use super::lookup::LOOKUPS;
 use super::{at_load, close_on_fork};
 
 /// Oldest first, with room for every static of that type.
 static HOOKS: [AtomicPtr<ForkHook>; 16] = [const { AtomicPtr::new(ptr::null_mut()) }; 16];
-
-thread_local! {
-    /// How many forks this thread is in, since a signal handler may interrupt one with another. Only
-    /// the outermost closes and opens the gates.
-    static DEPTH: Cell<u32> = const { Cell::new(0) };
-}
 
 /// A function to run in the child of a fork, on its only thread, to forget what the parent was doing.
 pub struct ForkHook(fn());
@@ -56,6 +50,7 @@ extern "C" fn before_fork() {
     }
     // First, so that the loops go on while it waits for a slow name server.
     LOOKUPS.close();
+    CHANGES.close();
     close_on_fork::before_fork();
 }
 
@@ -66,17 +61,18 @@ extern "C" fn in_parent() {
     // SAFETY: `errno` is this thread's. It says why a fork has failed.
     let errno = unsafe { *libc::__errno_location() };
     LOOKUPS.open();
-    // Before the wait for the child, in which another fork needs the gates again.
+    close_on_fork::wait_for_child();
+    CHANGES.open();
     DEPTH.set(0);
-    close_on_fork::in_parent();
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
 }
 
 extern "C" fn in_child() {
     LOOKUPS.open_in_child();
+    CHANGES.open_in_child();
     close_on_fork::in_child();
-    // The child of a signal handler may never return to the fork that it has interrupted.
+    // The child of a signal handler may never return to what it has interrupted.
     DEPTH.set(0);
     // SAFETY: a slot is null, or has a static's address.
     let hooks = HOOKS.iter().map_while(|slot| unsafe { slot.load(Acquire).as_ref() });

@@ -7,6 +7,7 @@
 //! A fork that gives up begins a new *round*. Threads of an earlier round no longer count, so slow
 //! work holds up one fork and not each.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
@@ -22,6 +23,21 @@ const PAUSE: Duration = Duration::from_micros(50);
 const INSIDE: u64 = CLOSED - 1;
 const CLOSED: u64 = 1 << 31;
 const ROUND: u64 = 1 << 32;
+
+pub(super) static CHANGES: ForkGate = ForkGate::new(PATIENCE);
+
+thread_local! {
+    /// How many changes and forks this thread is in. Only the outermost waits at a gate, since the
+    /// others come from the host's fork handlers, or from a signal handler that has interrupted it.
+    pub(super) static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Runs a brief change, such as opening a descriptor and listing it, with no fork in its midst.
+pub fn between_forks<T>(change: impl FnOnce() -> T) -> T {
+    let outer = DEPTH.replace(DEPTH.get() + 1);
+    scopeguard::defer!(DEPTH.set(outer));
+    if outer == 0 { CHANGES.between_forks(change) } else { change() }
+}
 
 pub struct ForkGate {
     state: AtomicU64,

@@ -27,11 +27,12 @@ use std::time::Duration;
 
 pub use channel::{
     Channel, Medium, accept, connection_refused, is_in_progress, is_mistake, is_shortage,
-    open_socket, receive,
+    open_socket, open_socket_to_bind, receive,
 };
 pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
-pub use close_on_fork::{CloseOnFork, between_forks};
+pub use close_on_fork::CloseOnFork;
 pub use fork::ForkHook;
+pub use fork_gate::between_forks;
 pub use lookup::look_up;
 pub use main_thread::main_thread_mask;
 pub use notifier::{Notice, NoticeKind, Notifier, Scope, WatchId, open_without_blocking};
