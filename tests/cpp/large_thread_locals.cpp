@@ -5,7 +5,7 @@
 
 namespace {
 
-thread_local std::array<volatile char, 9 << 20> scratch;
+alignas(1 << 20) thread_local std::array<volatile char, 9 << 20> scratch;
 
 } // namespace
 

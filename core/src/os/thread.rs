@@ -25,7 +25,9 @@ extern "C" fn measure_locals() {
         let segments =
             unsafe { slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()) };
         let locals = segments.iter().filter(|it| it.p_type == libc::PT_TLS);
-        LOCALS_SIZE.fetch_add(locals.map(|it| it.p_memsz as usize).sum(), Ordering::Relaxed);
+        // glibc rounds the block's size, its place and the stack's size to their alignment.
+        let size = locals.map(|it| (it.p_memsz + 4 * it.p_align) as usize).sum();
+        LOCALS_SIZE.fetch_add(size, Ordering::Relaxed);
         0
     }
     // SAFETY: `add` does not use the argument.
