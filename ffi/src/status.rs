@@ -115,7 +115,7 @@ pub(crate) fn publish(error: &Error) -> actorrt_status {
     }
     let message = error.to_string();
     let fits = |&length: &usize| message.is_char_boundary(length);
-    let length = (0..LAST_ERROR_SIZE).rfind(fits).unwrap_or(0);
+    let length = (0..LAST_ERROR_SIZE.min(message.len() + 1)).rfind(fits).unwrap_or(0);
     LAST_ERROR.with(|buffer| {
         // SAFETY: only this thread reaches the buffer, and no other borrow of it is alive.
         let buffer = unsafe { &mut *buffer.get() };
