@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use actorrt_core::error::Result;
+use actorrt_core::error::{Result, Status};
 use actorrt_core::handle::Handle;
 use actorrt_core::host::{Context, Hook};
 use actorrt_core::pool::{self, Growth, Pool, Settings};
@@ -272,7 +272,13 @@ pub unsafe extern "C" fn actorrt_pool_submit(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let (pool, task) = closure_task(pool, run, Context::new(data, drop))?;
+        let made = closure_task(pool, run, Context::new(data, drop));
+        let (pool, task) = made.inspect_err(|error| {
+            // A submit in a forked child is a refusal like any other, and not a bad argument.
+            if error.status() == Status::Inherited {
+                _ = task::submission(options, !future.is_null()).inspect(|how| how.report(error));
+            }
+        })?;
         submit(pool, task, options, future)
     })
 }

@@ -210,6 +210,9 @@ private:
         const actorrt_status status = actorrt_pool_reserve(
             handle(), &detail::messageType<Call, detail::runTask<Call, hasFuture>>,
             &reserved.message, &reserved.data);
+        // Only a submit has what decides whether a refusal is logged. It fails in the same way.
+        if (status == ACTORRT_INHERITED)
+            actorrt_pool_submit(handle(), options, nullptr, nullptr, nullptr, future);
         if (status != ACTORRT_OK)
             return static_cast<Status>(status);
         actorrt_message* task = reserved.build<Call>(

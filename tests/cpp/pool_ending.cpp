@@ -348,7 +348,8 @@ TEST(a_forked_child_cannot_use_its_parents_pool_but_can_make_its_own) {
         useNewPool();
         CHECK_OK(shutdown(patience));
     };
-    CHECK_TEXT(runInChild(child), "");
+    CHECK_TEXT(runInChild(child),
+               "actorrt: a task was refused: `pool` was made before this process was forked\n");
     gate.open();
     CHECK_EQ(queued.get(), getpid());
 }

@@ -22,7 +22,6 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::future::Future;
 use crate::handle::{Body, Handle, Kind, Object, Ref};
-use crate::log::warning;
 use crate::scheduler::MONITOR;
 use crate::task::{Draft, Shape, Task};
 use crate::{shutdown, stage};
@@ -126,14 +125,10 @@ impl Pool {
         Draft::new(shape, self.header())
     }
 
-    /// A task that is refused is dropped. That is logged if nothing suggests that the caller looks.
+    /// A task that is refused is dropped, and [reported](Submission::report).
     #[inline]
     pub fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
-        self.0.submit(task, how, false).inspect_err(|error| {
-            if !how.has_future && how.timeout == Duration::MAX {
-                warning!("a task was refused: {error}");
-            }
-        })
+        self.0.submit(task, how, false).inspect_err(|error| how.report(error))
     }
 
     /// For a thread that runs a loop of the host's: the task waits for room inside its future, as an

@@ -15,6 +15,7 @@ use crate::clock::Instant;
 use crate::error::{Error, Result, Status};
 use crate::future::{Future, Promise, Subject};
 use crate::handle::{Handle, Ref, Weak};
+use crate::log::warning;
 use crate::semaphore::Overdraft;
 use crate::task::Task;
 use crate::{actor, error, shutdown, stage, wait};
@@ -33,6 +34,16 @@ pub struct Submission {
     pub priority: i64,
     /// Whether to give a future.
     pub has_future: bool,
+}
+
+impl Submission {
+    /// Logs a refusal, if nothing suggests that the caller looks.
+    #[cold]
+    pub fn report(self, error: &Error) {
+        if !self.has_future && self.timeout == Duration::MAX {
+            warning!("a task was refused: {error}");
+        }
+    }
 }
 
 /// What a full queue does to one submitter.
