@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use crate::error::{Error, ErrorHandle};
-use crate::races;
+use crate::{process, races};
 
 /// A host function that takes one pointer.
 pub type Callback = unsafe extern "C" fn(context: *mut c_void);
@@ -37,6 +37,12 @@ impl Context {
         let result = races::in_host(|| call(self.pointer));
         self.note_use();
         result
+    }
+
+    /// Like `lend`, for a call that the child of a fork cannot return from.
+    #[inline]
+    pub fn lend_to_call(&self, call: impl FnOnce(*mut c_void)) {
+        process::confining_children(|| self.lend(call));
     }
 
     #[inline]
@@ -87,7 +93,7 @@ impl Hook {
     pub(crate) fn call(self, context: &Context) {
         if let Some(callback) = self.0 {
             // SAFETY: promised by the caller of `Hook::new`.
-            context.lend(|pointer| unsafe { callback(pointer) });
+            context.lend_to_call(|pointer| unsafe { callback(pointer) });
         }
     }
 }
@@ -109,6 +115,7 @@ impl FailureHook {
     pub(crate) fn call(self, context: &Context, error: &Error) {
         let handle = ErrorHandle::create(error.clone());
         // SAFETY: promised by the caller of `FailureHook::new`.
-        context.lend(|pointer| unsafe { self.0(pointer, ptr::from_ref(&*handle).cast_mut()) });
+        context
+            .lend_to_call(|pointer| unsafe { self.0(pointer, ptr::from_ref(&*handle).cast_mut()) });
     }
 }

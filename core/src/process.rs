@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
 
-use crate::os::ForkHook;
+use crate::os::{self, ForkHook};
 
 static GENERATION: AtomicU32 = AtomicU32::new(0xAC << 24);
 static PHASE: AtomicU8 = AtomicU8::new(Phase::Running as u8);
@@ -114,6 +114,27 @@ static NEW_GENERATION: ForkHook = ForkHook::new(|| {
 /// Call before making a handle that must not be used in the child of a fork.
 pub fn watch_for_forks() {
     NEW_GENERATION.install();
+}
+
+/// Runs one of the host's calls. If that forks, the child ends as it returns, since all that would
+/// come next is the parent's work.
+#[inline(always)]
+pub fn confining_children<T>(call: impl FnOnce() -> T) -> T {
+    #[cold]
+    fn end_child() -> ! {
+        // Not the log, whose handler may take a lock that another thread held at the fork.
+        os::write_stderr(
+            "actorrt: the child of a fork has left the actor's call or the task that forked, and so \
+             it ends; it should call exec or _exit there\n",
+        );
+        os::exit_at_once(1)
+    }
+    let before = generation();
+    let result = call();
+    if generation() != before {
+        end_child();
+    }
+    result
 }
 
 /// A lazy static that a forked child builds anew. The parent's copy is leaked there, since a

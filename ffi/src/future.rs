@@ -188,7 +188,7 @@ unsafe fn resume(continuation: actorrt_continuation, data: Context) -> Result<Re
     Ok(Box::new(move |outcome: &Outcome| {
         let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);
         with_lent_error(outcome.as_ref().err(), |error| {
-            data.lend(|data| continuation(data, value, error));
+            data.lend_to_call(|data| continuation(data, value, error));
         });
     }))
 }

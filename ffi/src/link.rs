@@ -32,7 +32,7 @@ unsafe fn owning(handler: actorrt_exit_handler, data: Context) -> Option<ExitHan
         let exited = exit.actor.as_deref().map_or(ptr::null_mut(), lend);
         with_lent_error(exit.reason.as_ref().err(), |reason| {
             let (context, name) = (actor.context_pointer(), exit.name.as_ptr());
-            data.lend(|data| handler(data, context, exited, name, reason));
+            data.lend_to_call(|data| handler(data, context, exited, name, reason));
         });
     }))
 }

@@ -58,7 +58,7 @@ pub unsafe extern "C" fn actorrt_actor_expose(
         let name = (!name.is_null()).then(|| text(name, "name")).transpose()?;
         let method: Method = Arc::new(move |actor, name, arguments| {
             let (context, arguments) = (actor.context_pointer(), lend_value(arguments));
-            data.lend(|data| method(data, context, name.as_ptr(), arguments));
+            data.lend_to_call(|data| method(data, context, name.as_ptr(), arguments));
         });
         actor.expose(name, method);
         Ok(())

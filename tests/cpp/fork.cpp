@@ -13,6 +13,34 @@ void useNewActors() {
     CHECK_EVENTUALLY(actorrt_live_handles() == handles);
 }
 
+/// Has `queue` queue a call whose child returns, and one behind it, which only the parent may run.
+template <class Queue>
+void checkThatAChildEndsWithItsCall(Queue queue) {
+    skipIfBusyThreadsCannotFork();
+    const std::string written = runInChild([&] {
+        const Latch isQueued;
+        const Promise<pid_t> child;
+        const Promise<void> later;
+        const auto forks = [=] {
+            isQueued.wait();
+            if (const pid_t made = fork())
+                child.setValue(made);
+        };
+        [[maybe_unused]] const auto kept = queue(forks, [later, parent = getpid()] {
+            CHECK_EQ(getpid(), parent);
+            later.setValue();
+        });
+        isQueued.open();
+        later.future().get(patience);
+        int status = 0;
+        const pid_t made = child.future().get(patience);
+        CHECK_EQ(waitpid(made, &status, 0), made);
+        CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 1);
+    });
+    CHECK_TEXT(written, "actorrt: the child of a fork has left the actor's call or the task that "
+                        "forked, and so it ends; it should call exec or _exit there\n");
+}
+
 } // namespace
 
 TEST(inherited_handles_fail_with_their_own_status) {
@@ -122,6 +150,57 @@ TEST(an_actor_may_fork) {
             CHECK_OK(shutdown(patience));
         });
     });
+}
+
+TEST(a_child_ends_where_it_leaves_a_message) {
+    checkThatAChildEndsWithItsCall([](auto first, auto second) {
+        const auto actor = spawn();
+        actor->enqueue(first);
+        return actor->enqueue(second);
+    });
+}
+
+TEST(a_child_ends_where_it_leaves_an_asked_call) {
+    checkThatAChildEndsWithItsCall(
+        [](auto first, auto second) { return spawn()->ask(first).then(second); });
+}
+
+TEST(a_child_ends_where_it_leaves_a_continuation) {
+    checkThatAChildEndsWithItsCall(
+        [](auto first, auto second) { return delay(1ms).then(first).then(second); });
+}
+
+TEST(a_child_ends_where_it_leaves_a_task) {
+    checkThatAChildEndsWithItsCall([](auto first, auto second) {
+        ThreadPoolOptions options;
+        options.minThreads = options.maxThreads = 1;
+        auto pool = std::make_unique<ThreadPool>(options);
+        pool->post(first);
+        pool->post(second);
+        return pool;
+    });
+}
+
+TEST(a_child_may_leave_a_callback_of_its_threads_loop) {
+    for (const bool repeats : {false, true}) {
+        runInChild([&] {
+            const EventLoop loop = EventLoop::current();
+            pid_t child = -1;
+            const auto forks = [&] { child = fork(); };
+            repeats ? void(loop.callEvery(1ms, forks)) : void(loop.post(forks));
+            try {
+                loop.runWhile([&] { return child < 0; });
+            } catch (const Error& error) {
+                CHECK_STATUS(error.status(), Status::Inherited);
+                useNewActors();
+                CHECK_OK(shutdown(patience));
+                _exit(7);
+            }
+            int status = 0;
+            CHECK_EQ(waitpid(child, &status, 0), child);
+            CHECK_EQ(status, 7 << 8);
+        });
+    }
 }
 
 TEST(the_child_of_a_process_that_has_shut_down_starts_afresh) {

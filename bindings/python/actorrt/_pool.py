@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from . import _native, _queues, _settings
-from ._errors import Error, Timeout
+from ._errors import Error, Inherited, Timeout
 from ._pool_future import PoolFuture
 from ._settings import Duration
 
@@ -142,6 +143,11 @@ class ThreadPool(concurrent.futures.Executor):
         stopped = self._pool.stop(bool(cancel_futures))
         if wait:
             stopped.result()
+
+    def __exit__(self, *_: object) -> None:
+        # The child of a fork leaves the parent's pool alone.
+        with contextlib.suppress(Inherited):
+            self.shutdown()
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import NoReturn
 
 from . import _cpython, _finalization, _loops, _native, _pool, _termination, _threads, _unread
 from ._errors import Deadlock, Error, Timeout
@@ -263,6 +264,34 @@ def _after_fork() -> None:
     _termination.forget_parent()
     _unread.forget_parent()
     _watch_for_worker_process()
+
+
+def _report_leaving(failure: BaseException | None) -> int:
+    """Print what Python would at the end of a program, and return its exit status."""
+    if isinstance(failure, SystemExit):
+        if isinstance(failure.code, int | None):
+            return failure.code or 0
+        print(failure.code, file=sys.stderr)
+        return 1
+    if failure is not None and not isinstance(failure, StopIteration):
+        sys.excepthook(type(failure), failure, failure.__traceback__)
+    logger.warning(
+        "the child of a fork has left the actor's call or the task that forked, and so it ends; "
+        "it should call os.exec*, sys.exit or os._exit there"
+    )
+    return 1
+
+
+def end_child(failure: BaseException | None) -> NoReturn:
+    """End as a `multiprocessing` child does, since all that would come next is the parent's work."""
+    status = 1
+    try:
+        status = _report_leaving(failure)
+        _cpython.shut_down_threads()
+        _finish_and_join()
+    finally:
+        _termination.flush_streams()
+        os._exit(status & 0xFF)
 
 
 def install_hooks() -> None:

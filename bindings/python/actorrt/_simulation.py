@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import operator
 from collections.abc import Callable
 
 from . import _native, _settings
-from ._errors import Error, InvalidArgument
+from ._errors import Error, Inherited, InvalidArgument
 from ._executor import Executor, Home
 from ._settings import Duration
 
@@ -57,7 +58,9 @@ class Simulation:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        # The child of a fork leaves the parent's actors alone.
+        with contextlib.suppress(Inherited):
+            self.close()
 
     @classmethod
     def explore(

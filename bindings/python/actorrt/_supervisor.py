@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from . import _native, _settings
 from ._actor import Reference
+from ._errors import Inherited
 from ._settings import Duration
 
 R = TypeVar("R", bound=Reference)
@@ -78,7 +80,9 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _native.stop(self._reference).result()
+        # The child of a fork leaves the parent's actors alone.
+        with contextlib.suppress(Inherited):
+            _native.stop(self._reference).result()
 
 
 def reference_to(target: Reference | Supervisor) -> Reference:

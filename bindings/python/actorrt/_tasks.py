@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import sys
 import types
 import weakref
 from collections.abc import Coroutine, Generator
@@ -186,9 +187,15 @@ class AsyncCall:
     @_deferring.drives_coroutines
     def _take_step(self, step: functools.partial[Any]) -> Any:
         self._tenant.running, self._wait = self, None
+        generation = _native.generation()
         try:
-            # While it unwinds it may have to take a tuple, such as a lock.
-            return step() if self.interruption else self._promise.run_step(step.func, *step.args)
+            try:
+                # While it unwinds it may have to take a tuple, such as a lock.
+                return (
+                    step() if self.interruption else self._promise.run_step(step.func, *step.args)
+                )
+            finally:
+                _native.end_if_child(generation, sys.exc_info()[1])
         except StopIteration as end:
             self._future = None
             answer(self._promise, _lazy.stream(self._resident, self._member, end.value))

@@ -51,11 +51,11 @@ def _rearming(set_handler: Callable[..., object]) -> Callable[..., object]:
 def _flush() -> None:
     """Death by a signal skips what would otherwise write out the actors' last words."""
     _unread.report_all()
-    _flush_streams()
+    flush_streams()
     logging.shutdown()
 
 
-def _flush_streams() -> None:
+def flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):  # It is closed or gone.
             stream.flush()
@@ -64,7 +64,7 @@ def _flush_streams() -> None:
 def flush_if_armed() -> None:
     """For an exit, which the signal may overtake once the gate has closed."""
     if is_armed:
-        _flush_streams()
+        flush_streams()
 
 
 def forget_parent() -> None:

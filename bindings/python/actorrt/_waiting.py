@@ -83,7 +83,7 @@ class Condition:
 
 class _Section:
     def __init__(self) -> None:
-        self._endings: list[Callable[[], None]] = []
+        self._endings: list[tuple[Callable[[], None], int]] = []
 
     def __enter__(self) -> None:
         call = _hooks.stepping_call()
@@ -92,10 +92,13 @@ class _Section:
         # An `async` call's section has to last from one step to the next.
         owner = call or _native
         owner.begin_exclusive()
-        self._endings.append(owner.end_exclusive)
+        self._endings.append((owner.end_exclusive, _native.generation()))
 
     def __exit__(self, *_: object) -> None:
-        self._endings.pop()()
+        end, generation = self._endings.pop()
+        # The child of a fork has no actor to let messages into.
+        if generation == _native.generation():
+            end()
 
     async def __aenter__(self) -> None:
         self.__enter__()

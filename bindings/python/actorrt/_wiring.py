@@ -51,6 +51,7 @@ def install() -> None:
         describe_member=_members.describe_member,
         missing_member=_members.missing_member,
         log=_log.log,
+        end_child=_process.end_child,
         on_long_wait=_loops.on_long_wait,
         after_event=_hooks.after_event,
         on_stop=_hooks.on_stop,

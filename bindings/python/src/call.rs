@@ -14,7 +14,7 @@ use crate::leaving::{self, hide};
 use crate::native::run;
 use crate::resident::Resident;
 use crate::shim::{self, Object};
-use crate::{decimal, error, executor, gate, guard, value};
+use crate::{decimal, error, executor, fork, gate, guard, value};
 
 /// Who reads a call's result.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +78,8 @@ impl Call {
         };
         let (py, member) = (resident.py(), self.member(resident.py()));
         let result = self.context(py).and_then(|context| {
-            let result = self.invoke_as(resident, &context, &instance);
+            let result =
+                fork::confining_children(py, || self.invoke_as(resident, &context, &instance));
             let origin = Some((&context, member));
             let result = result.and_then(|it| continue_if_lazy(resident, origin, reader, it));
             shim::discard(context);
@@ -204,7 +205,7 @@ pub unsafe fn run_callback(
     action: impl for<'py> FnOnce(Python<'py>) -> PyResult<Object<'py>>,
 ) {
     let run = |resident: &Bound<'_, Resident>| {
-        let result = action(resident.py());
+        let result = fork::confining_children(resident.py(), || action(resident.py()));
         let result = result.and_then(|it| continue_if_lazy(resident, None, Reader::Nobody, it));
         report(resident.py(), result, Reader::Nobody, None);
     };

@@ -23,6 +23,7 @@ pub struct Helpers {
     pub describe_member: Py<PyAny>,
     pub missing_member: Py<PyAny>,
     pub log: Py<PyAny>,
+    pub end_child: Py<PyAny>,
     pub on_long_wait: Py<PyAny>,
     pub after_event: Py<PyAny>,
     pub on_stop: Py<PyAny>,

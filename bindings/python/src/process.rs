@@ -11,7 +11,7 @@ use crate::blocking::block;
 use crate::helpers::{self, Helpers};
 use crate::native::{self, make, run};
 use crate::time::Time;
-use crate::{error, executor, gate, shim, spawn, sys, termination};
+use crate::{error, executor, fork, gate, shim, spawn, sys, termination};
 
 #[derive(Clone)]
 pub struct Line {
@@ -101,6 +101,7 @@ pub fn close_gate(py: Python<'_>) {
 
 #[pyfunction]
 pub fn forget_parent() {
+    fork::begin_generation();
     gate::forget_other_threads();
     executor::forget_threads();
     spawn::forget_actors();

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::executor::ExecutorHandle;
 use crate::handle::{self, Handle};
 use crate::hosted::Hosted;
-use crate::races;
+use crate::{process, races};
 
 impl Actor {
     /// Runs `action` now as a call of this actor, on a thread that already excludes its messages:
@@ -24,6 +24,7 @@ impl Actor {
             races::release(&self.progress);
         };
         if !self.is_being_created_here() {
+            let call = || process::confining_children(call);
             return self
                 .started_host()?
                 .call_directly(|| long_turns::on_event_loop(turn::job_id(self), call));

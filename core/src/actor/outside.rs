@@ -2,7 +2,7 @@
 //! made outside the actors.
 
 use std::cell::Cell;
-use std::ptr;
+use std::{mem, ptr};
 
 use super::call::{self, Call};
 use super::frame::Frame;
@@ -11,16 +11,17 @@ use crate::error::Error;
 use crate::future::{Future, Promise, step};
 use crate::handle::Ref;
 use crate::log::warning;
+use crate::process;
 use crate::task::Task;
 use crate::value::Value;
 
 /// What a [`Frame`] is to a turn.
-#[derive(Default)]
 struct Outside {
     call: Cell<Option<Ref<Call>>>,
     reply: Cell<Option<Promise>>,
     /// What the log calls it. `None` for a continuation, which has no result to give.
     role: Option<&'static str>,
+    generation: u32,
 }
 
 thread_local! {
@@ -28,6 +29,18 @@ thread_local! {
 }
 
 impl Outside {
+    #[inline]
+    fn new(role: Option<&'static str>, reply: Option<Promise>) -> Self {
+        let generation = process::generation();
+        Self { call: Cell::new(None), reply: Cell::new(reply), role, generation }
+    }
+
+    /// Whether it has forked, and this is the child. Its data and its reply are the parent's.
+    #[inline]
+    fn is_inherited(&self) -> bool {
+        self.generation != process::generation()
+    }
+
     /// `run` returns the call's data.
     #[inline]
     fn enter<T: Send + 'static>(self, run: impl FnOnce() -> T) {
@@ -35,6 +48,9 @@ impl Outside {
         // This thread may be inside an actor's call, as when that runs a hosted executor.
         let data = Frame::leave(run);
         CURRENT.set(outer);
+        if self.is_inherited() {
+            return mem::forget((self, data));
+        }
         self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
         if let Some(kept) = self.call.take() {
             call::keep(kept, data);
@@ -57,13 +73,12 @@ impl Outside {
 
 /// `run` returns the continuation's data.
 pub(super) fn run_continuation<T: Send + 'static>(run: impl FnOnce() -> T) {
-    Outside::default().enter(run);
+    Outside::new(None, None).enter(run);
 }
 
 /// `run` returns the callback's data.
 pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
-    let callback = Outside { role: Some("an event loop's callback"), ..Outside::default() };
-    callback.enter(|| step::run(None, run));
+    Outside::new(Some("an event loop's callback"), None).enter(|| step::run(None, run));
 }
 
 /// Runs a task, unless its future was cancelled.
@@ -72,8 +87,7 @@ pub(crate) fn run_task(task: Task, reply: Option<Promise>) {
     if let Some(future) = Promise::claim_for_step(reply.as_ref()) {
         // A task that runs this one inside itself cannot end first.
         let _link = future.as_deref().filter(|_| !CURRENT.get().is_null()).and_then(link_task_to);
-        let call = Outside { reply: Cell::new(reply), role: Some("a task"), ..Outside::default() };
-        call.enter(|| {
+        Outside::new(Some("a task"), reply).enter(|| {
             step::run(future.as_deref(), || task.run(ptr::null_mut()));
             task
         });
@@ -87,7 +101,7 @@ pub(super) fn keep_call() -> Option<Ref<Call>> {
 /// `None` unless the running call is a task. Then its promise, if it has one and has not used it.
 #[inline]
 pub(super) fn take_reply() -> Option<Option<Promise>> {
-    Outside::with_task(|it| Some(it.reply.take()))
+    Outside::with_task(|it| Some(if it.is_inherited() { None } else { it.reply.take() }))
 }
 
 pub(super) fn fail(reply: Option<Promise>, error: &Error) {
@@ -99,5 +113,5 @@ pub(super) fn fail(reply: Option<Promise>, error: &Error) {
 
 /// For a wait of the running task, if there is one, or of a constructor that runs inside it.
 pub(super) fn link_task_to(needed: &Future) -> Option<Link> {
-    Outside::with_current(|it| Link::new(&it.reply, needed))
+    Outside::with_current(|it| (!it.is_inherited()).then(|| Link::new(&it.reply, needed))?)
 }

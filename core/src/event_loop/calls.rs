@@ -14,6 +14,7 @@ use crate::error;
 use crate::error::Result;
 use crate::executor::{AlarmId, TimerBody};
 use crate::handle::{Handle, Header};
+use crate::process;
 use crate::task::{Draft, Shape, Task};
 use crate::timer::TimerKey;
 
@@ -101,7 +102,7 @@ fn cancel(owner: &Header, key: TimerKey) -> bool {
 /// Like `run_timer`, it says how many calls ran.
 pub fn run(call: Task) -> usize {
     call::run_callback(|| {
-        call.run(ptr::null_mut());
+        call.run_unconfined(ptr::null_mut());
         call
     });
     1
@@ -126,10 +127,14 @@ pub fn run_timer(reactor: &Reactor, alarm: AlarmId) -> usize {
 
 fn run_beat(reactor: &Reactor, id: BeatId, beat: Arc<Beat>) -> usize {
     let Beat { first_due, period, .. } = *beat;
+    let generation = process::generation();
     call::run_callback(|| {
-        beat.call.run(ptr::null_mut());
+        beat.call.run_unconfined(ptr::null_mut());
         beat
     });
+    if generation != process::generation() {
+        return 1;
+    }
     let due = Instant::now().next_beat(first_due, period);
     let state = &mut *reactor.lock();
     if let Some((_, alarm)) = state.beats.get_mut(id) {

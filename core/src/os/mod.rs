@@ -159,6 +159,12 @@ pub fn is_privileged_program() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
+/// Ends the process with no destructor and no `atexit` function.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: no preconditions.
+    unsafe { libc::_exit(status) }
+}
+
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler outlives its registration.
     unsafe { libc::atexit(handler) };

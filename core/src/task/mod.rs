@@ -15,6 +15,7 @@ use crate::cells::ThreadCache;
 use crate::error;
 use crate::error::Result;
 use crate::handle::Header;
+use crate::process;
 use crate::races;
 use crate::sync::Ordering;
 pub use closure::Closure;
@@ -185,6 +186,12 @@ impl Task {
 
     #[inline]
     pub(crate) fn run(&self, context: *mut c_void) {
+        process::confining_children(|| self.run_unconfined(context));
+    }
+
+    /// For a caller that looks out for the child of a fork itself.
+    #[inline]
+    pub(crate) fn run_unconfined(&self, context: *mut c_void) {
         if let Some(run) = self.0.header().run {
             // SAFETY: promised to `Shape::new`.
             self.0.call(|| unsafe { run(self.payload(), context) });

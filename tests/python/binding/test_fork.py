@@ -1,6 +1,7 @@
 """The child of a fork has a runtime of its own, and leaves the parent's alone."""
 
 import asyncio
+import concurrent.futures
 import gc
 import logging
 import multiprocessing
@@ -14,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import actorrt
 import pytest
-from process import PATIENCE, isolated, output_of
+from process import PATIENCE, isolated, output_of, run
 
 each_start_method = pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 
@@ -67,6 +68,8 @@ def test_inherited_handles_raise_a_clear_error():
     router, supervisor = actorrt.Router([actor]), actorrt.Supervisor()
     supervised, executor = supervisor.supervise(Worker), actorrt.Executor.dedicated()
     actorrt.register("parent's", actor)
+    pool = actorrt.ThreadPool()
+    task = pool.submit_after(3600, print)
 
     async def wait():
         await promise.future
@@ -87,6 +90,11 @@ def test_inherited_handles_raise_a_clear_error():
         promise.future.result,
         condition.signal,
         timer.cancel,
+        task.result,
+        task.done,
+        lambda: task.add_done_callback(print),
+        lambda: concurrent.futures.wait([task]),
+        lambda: next(concurrent.futures.as_completed([task])),
     ]
 
     def child():
@@ -99,6 +107,7 @@ def test_inherited_handles_raise_a_clear_error():
         assert "parent" in repr(promise.future)
 
     in_child(child)
+    assert task.cancel()
     assert timer.cancel()
     assert promise.set_result(1)
 
@@ -261,3 +270,66 @@ def test_the_workers_of_a_pool_can_use_actors(method):
         assert list(pool.map(use_new_actors, range(4))) == [0, 1, 2, 3]
         with pytest.raises(TypeError, match="one process"):
             pool.submit(print, Worker()).result()
+
+
+@pytest.mark.parametrize("name", ["ThreadPool", "Supervisor", "Simulation"])
+@isolated
+def test_a_child_can_exit_from_a_with_block(name):
+    try:
+        with getattr(actorrt, name)():
+            if (child := os.fork()) == 0:
+                sys.exit(7)
+    except SystemExit as end:
+        os._exit(end.code)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+def exit_from_a_section():
+    with actorrt.exclusive():
+        return os.fork() or sys.exit(7)
+
+
+LEAVINGS = {
+    "exit": lambda: os.fork() or sys.exit(7),
+    "exit from a section": exit_from_a_section,
+    "exit after a send": lambda: os.fork() or (Worker().tell.run(print, "child's"), sys.exit()),
+    "exit with a reason": lambda: os.fork() or sys.exit("no way"),
+    "failed exec": lambda: os.fork() or os.execv("/nonexistent", ["it"]),
+    "return": os.fork,
+}
+
+
+def leave_a_call_in_a_child(kind, how):
+    if kind == "pool":
+        submit = actorrt.ThreadPool(max_threads=1).submit
+    else:
+        submit = (AsyncRunner if kind == "async" else Worker)().ask.run
+    is_queued = threading.Event()
+    child = submit(lambda: is_queued.wait() and LEAVINGS[how]())
+    later = submit(os.write, 1, b"parent's\n")
+    is_queued.set()
+    later.result()
+    print(os.waitstatus_to_exitcode(os.waitpid(child.result(), 0)[1]))
+
+
+@pytest.mark.parametrize("kind", ["plain", "async", "pool"])
+@pytest.mark.parametrize(
+    ("how", "printed", "causes"),
+    [
+        ("exit", ["7"], []),
+        ("exit after a send", ["0", "child's"], []),
+        ("exit with a reason", ["1"], ["no way"]),
+        ("failed exec", ["1"], ["FileNotFoundError", "the child of a fork has left"]),
+        ("return", ["1"], ["the child of a fork has left"]),
+    ],
+)
+def test_a_child_ends_where_it_leaves_the_call_that_forked(kind, how, printed, causes):
+    out, err = run(leave_a_call_in_a_child, kind=kind, how=how)
+    assert sorted(out.splitlines()) == [*printed, "parent's"]
+    assert all(cause in err for cause in causes) if causes else err == ""
+
+
+@pytest.mark.parametrize("kind", ["plain", "async"])
+def test_so_it_does_from_an_exclusive_section(kind):
+    lines = output_of(leave_a_call_in_a_child, kind=kind, how="exit from a section")
+    assert lines == ["parent's", "7"]

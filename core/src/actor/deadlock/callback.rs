@@ -20,6 +20,7 @@ use crate::future::{Future, Interest, Promise, Subject, when_any};
 use crate::handle::{Handle, Ref};
 use crate::hosted::Hosted;
 use crate::log::warning;
+use crate::process;
 use crate::task::{Closure, Task};
 
 /// A stop hook may be waiting for the caller in a way that we cannot see.
@@ -34,7 +35,7 @@ impl Actor {
     pub fn call_back(&self, closure: Closure) -> Result<Ref<Future>> {
         let call = Task::from_fn(move || {
             Frame::with_running(|frame| {
-                closure.call(frame.actor.context_pointer());
+                process::confining_children(|| closure.call(frame.actor.context_pointer()));
                 frame.dispose(closure, drop);
             });
         });
