@@ -151,7 +151,7 @@ def _run_init(taken: list[Actor], /, *args: Any, **kwargs: Any) -> BaseException
     resident = _hooks.running_resident()
     taken.append(resident.instance)
     try:
-        resident.instance.__init__(*args, **kwargs)
+        _native.confined(resident.instance.__init__, *args, **kwargs)
     except BaseException as failure:
         _native.end_construction(resident.proxy, failure)
         return failure

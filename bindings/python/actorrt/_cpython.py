@@ -76,6 +76,12 @@ def add_multiprocessing_finalizer(finalize: Callable[[], None], priority: int) -
     multiprocessing.util.Finalize(None, finalize, exitpriority=priority)
 
 
+def run_multiprocessing_finalizers() -> None:
+    """They flush its queues. Unlike its exit function, this leaves a parent's children alone."""
+    if util := sys.modules.get("multiprocessing.util"):
+        util._run_finalizers()
+
+
 def call_in_multiprocessing_children(function: Callable[[], None]) -> None:
     """It is for the forked ones, and lasts as long as `function` does."""
     if util := sys.modules.get("multiprocessing.util"):
@@ -86,6 +92,16 @@ def is_multiprocessing_child_starting() -> bool:
     """A spawned child imports its modules before it knows its parent."""
     process = sys.modules.get("multiprocessing.process")
     return process is not None and hasattr(process.current_process(), "_inheriting")
+
+
+# A loop that is told to stop still runs the callbacks that are ready.
+
+
+def call_first(loop: Any, callback: Callable[[], object]) -> None:
+    """On a loop that is not asyncio's own, this is only `call_soon`."""
+    loop.call_soon(callback)
+    if ready := getattr(loop, "_ready", None):
+        ready.rotate(1)
 
 
 # Wrapping `signal.signal` would miss whoever has imported that by name.
@@ -116,8 +132,14 @@ class LightFuture(concurrent.futures.Future[T]):
     def __init__(self) -> None:
         self._condition = _Lock()  # type: ignore[assignment]
         self._state = "PENDING"
-        self._waiters = []
+        self._waits: list[Any] = []
         self._done_callbacks: list[object] = []
+
+    @property
+    def _waiters(self) -> list[Any]:  # type: ignore[override]
+        """`wait` and `as_completed` add themselves here, so a `done` that raises can stop them."""
+        self.done()
+        return self._waits
 
     def done(self) -> bool:
         # One read needs no lock, and each wait begins with this.

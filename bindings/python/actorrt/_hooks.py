@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from . import _log, _loops, _native
 from ._errors import InvalidArgument
-from ._native import Future, Member, Promise, Resident, defer_exit
+from ._native import Future, Member, Promise, Resident, confined, defer_exit
 
 if TYPE_CHECKING:
     from ._tasks import AsyncCall
@@ -87,7 +87,7 @@ def on_failure(resident: Resident, exception: BaseException) -> None:
         log_failure(resident, exception)
         return
     try:
-        instance.caught_exception(exception)
+        confined(instance.caught_exception, exception)
     except BaseException as failure:
         if failure is not exception:
             log_failure(resident, exception)
@@ -98,7 +98,7 @@ def on_failure(resident: Resident, exception: BaseException) -> None:
 def after_event(resident: Resident) -> None:
     try:
         if (instance := resident.instance) is not None:
-            instance.after_event()
+            confined(instance.after_event)
     except BaseException as failure:
         on_failure(resident, failure)
 
@@ -112,12 +112,12 @@ def on_stop(resident: Resident) -> None:
         return
     for unfinished in Unfinished.all_of(resident):
         try:
-            if isinstance(rest := unfinished.close(), Coroutine):
+            if isinstance(rest := confined(unfinished.close), Coroutine):
                 start_coroutine(resident, rest)
         except BaseException as failure:
             on_failure(resident, failure)
     try:
-        if isinstance(rest := resident.instance.on_stop(), Coroutine):
+        if isinstance(rest := confined(resident.instance.on_stop), Coroutine):
             start_coroutine(resident, rest)
     except BaseException as failure:
         on_failure(resident, failure)

@@ -15,13 +15,13 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from . import _native
+from . import _cpython, _native
 from ._errors import Error
 from ._log import logger
 from ._threads import RuntimeThread
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+    from asyncio import AbstractEventLoop, Task
     from concurrent.futures import ThreadPoolExecutor
 
 
@@ -129,14 +129,46 @@ class _Server(RuntimeThread):
             self._loop.call_soon_threadsafe(self.apply_hooks, context=contextvars.Context())
 
 
+class _Served(threading.local):
+    """The loop of a `_Server`. The child of a fork inherits it, with the parent's tasks."""
+
+    loop: AbstractEventLoop | None = None
+    generation = 0
+    forker: weakref.ref[Task[object]] | None = None
+
+
+_served = _Served()
+
+
+def note_fork() -> None:
+    """In the child, asyncio no longer tells which task is running."""
+    if _served.loop:
+        task = sys.modules["asyncio"].current_task(_served.loop)
+        _served.forker = task and weakref.ref(task)
+
+
+def _end_after_callback(loop: AbstractEventLoop) -> None:
+    """For the child of a fork."""
+    task = _served.forker and _served.forker()
+
+    def end() -> None:
+        has_ended = task and task.done() and not task.cancelled()
+        _native.end_if_child(_served.generation, task.exception() if task and has_ended else None)
+
+    _cpython.call_first(loop, end)
+
+
 def _serve(loop: AbstractEventLoop) -> None:
     _native.adopt_thread()
+    _served.loop, _served.generation = loop, _native.generation()
     while True:
         try:
             loop.run_forever()
             break
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit) as failure:
+            _native.end_if_child(_served.generation, failure)
             logger.exception("a task tried to end the loop of %r", threading.current_thread().name)
+    _served.loop = None
     loop.close()
 
 
@@ -229,3 +261,6 @@ def close_all_hosts(timeout: float) -> None:
 def forget_parent() -> None:
     global _registry
     _registry = _Registry()
+    if _served.loop:
+        _end_after_callback(_served.loop)
+        _served.loop = None

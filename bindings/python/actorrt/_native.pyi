@@ -1,7 +1,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextvars import Context
 from types import GenericAlias, SimpleNamespace
-from typing import Any, Generic, Literal, NoReturn, TypeVar, final, overload
+from typing import Any, Generic, Literal, NoReturn, ParamSpec, TypeVar, final, overload
 
 from typing_extensions import Self, disjoint_base
 
@@ -49,6 +49,7 @@ __all__ = [
     "call_back",
     "check_wait",
     "close_gate",
+    "confined",
     "create",
     "current",
     "defer_exit",
@@ -120,6 +121,7 @@ __all__ = [
     "withdraw",
 ]
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 _U = TypeVar("_U")
 _T_co = TypeVar("_T_co", covariant=True)
@@ -571,6 +573,7 @@ def close_gate() -> None: ...
 def begin_fork() -> None: ...
 def end_fork() -> None: ...
 def forget_parent() -> None: ...
+def confined(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T: ...
 def generation() -> int: ...
 def end_if_child(before: int, failure: BaseException | None) -> None: ...
 def live_handles() -> int: ...

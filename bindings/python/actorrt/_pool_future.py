@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
+import functools
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
@@ -13,21 +14,6 @@ from ._settings import Duration
 T = TypeVar("T")
 
 
-class _Waiters(list[object]):
-    """The standard `wait` and `as_completed` add themselves, and call no method of the future."""
-
-    __slots__ = ("generation",)
-    generation: int
-
-    def check_process(self) -> None:
-        if self.generation != _native.generation():
-            raise Inherited("the task was submitted before this process was forked")
-
-    def append(self, waiter: object) -> None:
-        self.check_process()
-        super().append(waiter)
-
-
 class PoolFuture(_cpython.LightFuture[T]):
     """A standard future that can also be awaited. The runtime knows of a wait for it."""
 
@@ -35,14 +21,12 @@ class PoolFuture(_cpython.LightFuture[T]):
     # Ready when the task has ended, or will never run. The pool sets it.
     _ended: _native.Future[None]
     _failure: _unread.Failure | None = None
-    _waiters: _Waiters  # type: ignore[assignment]
 
     def __init__(
         self, pool: str, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         _cpython.LightFuture.__init__(self)
-        self._waiters = _Waiters()
-        self._waiters.generation = _native.generation()
+        self._generation = _native.generation()
         self._call = pool, _native.fork_context(), function, _native.with_proxies(args, kwargs)
 
     @staticmethod
@@ -58,12 +42,12 @@ class PoolFuture(_cpython.LightFuture[T]):
         try:
             result = context.run(function, *args, **kwargs)
         except BaseException as failure:
-            _native.end_if_child(self._waiters.generation, failure)
+            _native.end_if_child(self._generation, failure)
             self._failure = _unread.Failure(without_catcher(failure), function, pool)
             self.set_exception(failure)
             del self  # The failure may lead back to this frame.
         else:
-            _native.end_if_child(self._waiters.generation, None)
+            _native.end_if_child(self._generation, None)
             self.set_result(result)
 
     def _before_callbacks(self) -> None:
@@ -81,8 +65,8 @@ class PoolFuture(_cpython.LightFuture[T]):
         self.set_running_or_notify_cancel()
 
     def done(self) -> bool:
-        if not (is_done := super().done()):
-            self._waiters.check_process()
+        if not (is_done := super().done()) and self._generation != _native.generation():
+            raise Inherited("the task was submitted before this process was forked")
         return is_done
 
     def _wait(self, timeout: Duration | None) -> None:
@@ -117,8 +101,7 @@ class PoolFuture(_cpython.LightFuture[T]):
         # on the pool's thread, where it cannot wake the loop.
         if _cpython.is_callback_of_asyncio_wait(fn):
             raise TypeError("give asyncio.wait a pool's future as asyncio.wrap_future(future)")
-        self.done()  # It would never be called in the child of a fork.
-        super().add_done_callback(fn)
+        super().add_done_callback(fn if self.done() else functools.partial(_native.confined, fn))
 
     def then(self, function: Callable[[T], Any]) -> _native.Future[Any]:
         """Like `Future.then`: it runs as a message of the calling actor, if there is one."""

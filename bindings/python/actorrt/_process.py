@@ -289,6 +289,7 @@ def end_child(failure: BaseException | None) -> NoReturn:
         status = _report_leaving(failure)
         _cpython.shut_down_threads()
         _finish_and_join()
+        _cpython.run_multiprocessing_finalizers()
     finally:
         _termination.flush_streams()
         os._exit(status & 0xFF)
@@ -303,6 +304,7 @@ def install_hooks() -> None:
     os.register_at_fork(
         before=_native.begin_fork, after_in_parent=_native.end_fork, after_in_child=_after_fork
     )
+    os.register_at_fork(before=_loops.note_fork)
     _watch_for_worker_process()
     if _is_multiprocessing_child() or _cpython.is_multiprocessing_child_starting():
         _finish_with_worker_process()

@@ -94,7 +94,7 @@ class AsyncCall:
         self._is_carried = carrier is not None
         self._is_busy = self._is_cancelled = False
         self._sections = self._reads_by_children = 0
-        self._cause = _native.Cause.current()
+        self._cause, self._generation = _native.Cause.current(), _native.generation()
         # Why the runtime has cancelled the task.
         self.interruption: BaseException | None = None
         try:
@@ -127,6 +127,11 @@ class AsyncCall:
     @property
     def _is_done(self) -> bool:
         return self._future is None
+
+    @property
+    def _is_inherited(self) -> bool:
+        """The child of a fork may go on with the user's loop, as `asyncio.run` does at its end."""
+        return self._generation != _native.generation()
 
     @property
     def is_cancelled(self) -> bool:
@@ -177,6 +182,8 @@ class AsyncCall:
             except GeneratorExit:
                 raise
             except BaseException as thrown:
+                if self._is_inherited:
+                    return
                 if self._is_done:
                     raise
                 step = functools.partial(coroutine.throw, thrown)
@@ -187,7 +194,6 @@ class AsyncCall:
     @_deferring.drives_coroutines
     def _take_step(self, step: functools.partial[Any]) -> Any:
         self._tenant.running, self._wait = self, None
-        generation = _native.generation()
         try:
             try:
                 # While it unwinds it may have to take a tuple, such as a lock.
@@ -195,7 +201,7 @@ class AsyncCall:
                     step() if self.interruption else self._promise.run_step(step.func, *step.args)
                 )
             finally:
-                _native.end_if_child(generation, sys.exc_info()[1])
+                _native.end_if_child(self._generation, sys.exc_info()[1])
         except StopIteration as end:
             self._future = None
             answer(self._promise, _lazy.stream(self._resident, self._member, end.value))
@@ -352,6 +358,8 @@ class AsyncCall:
     def _clean_up(self, task: asyncio.Task[None]) -> None:
         tenant = self._tenant
         self._leave_tenant()
+        if self._is_inherited:
+            return
         if task.done() and not task.cancelled():
             task.exception()  # Only Ctrl-C, which the loop has raised.
         if not self._is_done and tenant.host.is_open:

@@ -103,7 +103,7 @@ class Tenant(Home):
     async def _stop(self, resident: _native.Resident, unwinding: set[asyncio.Task[None]]) -> None:
         if unwinding:
             await asyncio.wait(unwinding)
-        self.has_begun_hook = True
+        self.has_begun_hook, generation = True, _native.generation()
         for unfinished in _hooks.Unfinished.all_of(resident):
             try:
                 if isinstance(rest := unfinished.close(), Coroutine):
@@ -114,6 +114,7 @@ class Tenant(Home):
             if isinstance(rest := resident.instance.on_stop(), Coroutine):
                 await rest
         except BaseException as failure:
+            _native.end_if_child(generation, failure)
             _hooks.on_failure(resident, failure)
             raise
         finally:

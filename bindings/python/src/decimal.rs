@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 
+use crate::fork;
 use crate::helpers::helpers;
 use crate::resident::Resident;
 use crate::shim::{self, Object};
@@ -152,6 +153,7 @@ pub fn keep_decimal<'py>(
 pub fn run_in<'py>(context: &Object<'py>, call: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
     let py = context.py();
     let run = || shim::apply(&context.getattr(intern!(py, "run"))?, call.clone(), None);
+    let run = || fork::confining_children(py, run);
     match Resident::current(py) {
         Some(resident) => lending(&resident, context, run),
         None => run(),

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::error;
 use crate::helpers::helpers;
@@ -31,6 +32,17 @@ pub fn end_if_child(py: Python<'_>, before: u32, failure: Option<Object<'_>>) ->
         shim::call(helpers(py).end_child.bind(py), (failure.unwrap_or(py.None().into_bound(py)),))?;
     }
     Ok(())
+}
+
+/// `function(*args, **kwargs)`, which the child of a fork does not return from.
+#[pyfunction]
+#[pyo3(signature = (function, /, *args, **kwargs))]
+pub fn confined<'py>(
+    function: &Object<'py>,
+    args: Bound<'py, PyTuple>,
+    kwargs: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Object<'py>> {
+    confining_children(function.py(), || shim::apply(function, args, kwargs.map(Bound::as_any)))
 }
 
 #[inline]

@@ -82,7 +82,7 @@ mod exports {
         diagnostics::{Cause, dump, set_debug, set_long_turn_limit, start_trace, stop_trace},
         event_loop::Loop,
         executor::Executor,
-        fork::{end_if_child, generation},
+        fork::{confined, end_if_child, generation},
         future::{
             Future, delay, has_any_failed, report_unread, resume, resume_on, when_all, when_any,
             withdraw,

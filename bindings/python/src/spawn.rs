@@ -156,7 +156,7 @@ pub fn initialize<'py>(
             end_construction(py, actor, Some(error::exception(py, failure.clone_ref(py))))
         }
     };
-    start(actor).and(ended).and(initialized)
+    initialized.and(start(actor)).and(ended)
 }
 
 /// Its age counts from now. After a `failure` it ends, and its links and monitors hear of that.

@@ -299,11 +299,19 @@ LEAVINGS = {
 }
 
 
+class SubtaskRunner(Worker):
+    async def run(self, function, *args):
+        async def call():
+            return function(*args)
+
+        return await asyncio.create_task(call())
+
+
+RUNNERS = {"plain": Worker, "async": AsyncRunner, "subtask": SubtaskRunner}
+
+
 def leave_a_call_in_a_child(kind, how):
-    if kind == "pool":
-        submit = actorrt.ThreadPool(max_threads=1).submit
-    else:
-        submit = (AsyncRunner if kind == "async" else Worker)().ask.run
+    submit = actorrt.ThreadPool(max_threads=1).submit if kind == "pool" else RUNNERS[kind]().ask.run
     is_queued = threading.Event()
     child = submit(lambda: is_queued.wait() and LEAVINGS[how]())
     later = submit(os.write, 1, b"parent's\n")
@@ -312,7 +320,7 @@ def leave_a_call_in_a_child(kind, how):
     print(os.waitstatus_to_exitcode(os.waitpid(child.result(), 0)[1]))
 
 
-@pytest.mark.parametrize("kind", ["plain", "async", "pool"])
+@pytest.mark.parametrize("kind", [*RUNNERS, "pool"])
 @pytest.mark.parametrize(
     ("how", "printed", "causes"),
     [
@@ -333,3 +341,113 @@ def test_a_child_ends_where_it_leaves_the_call_that_forked(kind, how, printed, c
 def test_so_it_does_from_an_exclusive_section(kind):
     lines = output_of(leave_a_call_in_a_child, kind=kind, how="exit from a section")
     assert lines == ["parent's", "7"]
+
+
+def leave_a_loops_callback_in_a_child(how):
+    class Starter(actorrt.Actor):
+        async def start(self):
+            loop, children = asyncio.get_running_loop(), []
+            loop.call_soon(lambda: children.append(LEAVINGS[how]()))
+            loop.call_soon(os.write, 1, b"parent's\n")
+            await asyncio.sleep(0)
+            return children[0]
+
+    print(os.waitstatus_to_exitcode(os.waitpid(Starter().start(), 0)[1]))
+
+
+@pytest.mark.parametrize(("how", "status"), [("exit", "7"), ("failed exec", "1"), ("return", "1")])
+def test_a_child_runs_none_of_the_callbacks_that_its_loop_has_ready(how, status):
+    out, _ = run(leave_a_loops_callback_in_a_child, how=how)
+    assert out.splitlines() == ["parent's", status]
+
+
+def exit_a_child_from(place):
+    status = concurrent.futures.Future()
+
+    def fork(*_):
+        if not status.done():
+            status.set_result(os.waitstatus_to_exitcode(os.waitpid(LEAVINGS["exit"](), 0)[1]))
+
+    def in_hook(hook, base=Worker):
+        actor = type("Hooked", (base,), {hook: fork})()
+        if hook == "caught_exception":
+            actor.tell.run(int, "one")
+        actor.echo(1)
+        actorrt.stop(actor)
+
+    def in_callback(method):
+        promise = actorrt.Promise()
+        getattr(promise.future, method)(fork)
+        promise.set_result(1)
+
+    def in_pools_callback():
+        release = threading.Event()
+        task = actorrt.ThreadPool().submit(release.wait)
+        task.add_done_callback(fork)
+        task.add_done_callback(lambda _, parent=os.getpid(): os.getpid() == parent or os._exit(2))
+        release.set()
+
+    match place.split():
+        case ["pool"]:
+            in_pools_callback()
+        case ["future", method]:
+            in_callback(method)
+        case ["async", hook]:
+            in_hook(hook, AsyncWorker)
+        case [hook]:
+            in_hook(hook)
+    print(status.result(PATIENCE))
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *("__init__", "after_event", "caught_exception", "on_stop"),
+        *("async __init__", "async on_stop"),
+        *("future then", "future add_done_callback", "pool"),
+    ],
+)
+def test_a_childs_exit_status_is_kept_wherever_it_was_forked(place):
+    assert output_of(exit_a_child_from, place=place) == ["7"]
+
+
+@isolated
+def test_a_child_that_exits_from_a_call_flushes_its_multiprocessing_queues():
+    results, item = multiprocessing.Queue(), bytes(1 << 22)
+    child = Worker().run(lambda: os.fork() or (results.put(item), sys.exit()))
+    assert results.get(timeout=PATIENCE) == item
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@isolated
+def test_a_child_can_read_the_tasks_that_ended_before_the_fork():
+    task = actorrt.ThreadPool().submit(int, "7")
+    concurrent.futures.wait([task])
+
+    def child():
+        assert [it.result() for it in concurrent.futures.as_completed([task])] == [7]
+
+    in_child(child)
+
+
+def exit_a_child_through_the_users_loop():
+    async def main():
+        begun, release = asyncio.Event(), asyncio.Event()
+
+        class Guest(actorrt.Actor):
+            async def wait(self):
+                begun.set()
+                await release.wait()
+                return "parent's"
+
+        waiting = actorrt.spawn(Guest, executor=asyncio.get_running_loop()).ask.wait()
+        await begun.wait()
+        print(os.waitstatus_to_exitcode(os.waitpid(LEAVINGS["exit"](), 0)[1]))
+        release.set()
+        print(await waiting)
+
+    asyncio.run(main())
+
+
+def test_a_child_can_exit_through_a_loop_that_has_the_parents_calls():
+    assert output_of(exit_a_child_through_the_users_loop) == ["7", "parent's"]
