@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import concurrent.futures
-import functools
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
@@ -101,7 +100,7 @@ class PoolFuture(_cpython.LightFuture[T]):
         # on the pool's thread, where it cannot wake the loop.
         if _cpython.is_callback_of_asyncio_wait(fn):
             raise TypeError("give asyncio.wait a pool's future as asyncio.wrap_future(future)")
-        super().add_done_callback(fn if self.done() else functools.partial(_native.confined, fn))
+        super().add_done_callback(fn if self.done() else lambda it: _native.confined(fn, it))
 
     def then(self, function: Callable[[T], Any]) -> _native.Future[Any]:
         """Like `Future.then`: it runs as a message of the calling actor, if there is one."""

@@ -283,7 +283,7 @@ def _report_leaving(failure: BaseException | None) -> int:
 
 
 def end_child(failure: BaseException | None) -> NoReturn:
-    """End as a `multiprocessing` child does, since all that would come next is the parent's work."""
+    """End as a `multiprocessing` child does, since all that comes next is the parent's work."""
     status = 1
     try:
         status = _report_leaving(failure)

@@ -1,6 +1,7 @@
 """The private parts of CPython that the package relies on. A new version fails here first."""
 
 import ast
+import asyncio
 import atexit
 import concurrent.futures
 import multiprocessing
@@ -103,6 +104,17 @@ def test_signal_sets_handlers_through_the_wrapper():
     assert seen == [signal.SIGUSR1]
 
 
+def test_a_callback_can_go_ahead_of_those_that_a_loop_has_ready():
+    async def main():
+        loop, order = asyncio.get_running_loop(), []
+        loop.call_soon(order.append, "ready")
+        _cpython.call_first(loop, lambda: order.append("first"))
+        await asyncio.sleep(0)
+        return order
+
+    assert asyncio.run(main()) == ["first", "ready"]
+
+
 WAS_STARTING = _cpython.is_multiprocessing_child_starting()
 
 
@@ -124,6 +136,16 @@ def use_multiprocessing_hooks():
     for _ in range(2):
         _cpython.multiprocessing_exit_function()()
         print("exited")
+
+
+def run_finalizers():
+    add_finalizer()
+    _cpython.run_multiprocessing_finalizers()
+    print("ran")
+
+
+def test_the_finalizers_of_multiprocessing_can_run_early():
+    assert output_of(run_finalizers) == ["finalizer", "ran"]
 
 
 def test_the_hooks_of_multiprocessing():

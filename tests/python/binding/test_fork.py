@@ -381,10 +381,10 @@ def exit_a_child_from(place):
         promise.set_result(1)
 
     def in_pools_callback():
-        release = threading.Event()
+        release, parent = threading.Event(), os.getpid()
         task = actorrt.ThreadPool().submit(release.wait)
         task.add_done_callback(fork)
-        task.add_done_callback(lambda _, parent=os.getpid(): os.getpid() == parent or os._exit(2))
+        task.add_done_callback(lambda _: os.getpid() == parent or os._exit(2))
         release.set()
 
     match place.split():
