@@ -137,9 +137,13 @@ class LightFuture(concurrent.futures.Future[T]):
 
     @property
     def _waiters(self) -> list[Any]:  # type: ignore[override]
-        """`wait` and `as_completed` add themselves here, so a `done` that raises can stop them."""
-        self.done()
-        return self._waits
+        """`wait` and `as_completed` add themselves here, and call no method of the future."""
+        is_over = self._state in ("FINISHED", "CANCELLED_AND_NOTIFIED")
+        return self._waits if is_over else self._guard_waiters(self._waits)
+
+    def _guard_waiters(self, waiters: list[Any]) -> list[Any]:
+        """Called for as long as they would have to wait."""
+        return waiters
 
     def done(self) -> bool:
         # One read needs no lock, and each wait begins with this.

@@ -13,7 +13,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _cpython, _native
 from ._errors import Error
@@ -151,10 +151,18 @@ def _end_after_callback(loop: AbstractEventLoop) -> None:
     """For the child of a fork."""
     task = _served.forker and _served.forker()
 
-    def end() -> None:
-        has_ended = task and task.done() and not task.cancelled()
-        _native.end_if_child(_served.generation, task.exception() if task and has_ended else None)
+    def end(failure: BaseException | None = None) -> None:
+        if task:
+            failure = task.exception() if task.done() and not task.cancelled() else None
+        _native.end_if_child(_served.generation, failure)
 
+    def on_error(loop: AbstractEventLoop, context: dict[str, Any]) -> None:
+        # In a newer asyncio each step of a task fails in a child, and that hides a `SystemExit`.
+        if "handle" in context:
+            end(context.get("exception"))
+        loop.default_exception_handler(context)
+
+    loop.set_exception_handler(on_error)
     _cpython.call_first(loop, end)
 
 

@@ -12,6 +12,15 @@ from ._settings import Duration
 
 T = TypeVar("T")
 
+_INHERITED = "the task was submitted before this process was forked"
+
+
+class _InheritedWaiters(list[Any]):
+    """The waits that began before the fork can still leave."""
+
+    def append(self, waiter: object) -> None:
+        raise Inherited(_INHERITED)
+
 
 class PoolFuture(_cpython.LightFuture[T]):
     """A standard future that can also be awaited. The runtime knows of a wait for it."""
@@ -65,8 +74,11 @@ class PoolFuture(_cpython.LightFuture[T]):
 
     def done(self) -> bool:
         if not (is_done := super().done()) and self._generation != _native.generation():
-            raise Inherited("the task was submitted before this process was forked")
+            raise Inherited(_INHERITED)
         return is_done
+
+    def _guard_waiters(self, waiters: list[Any]) -> list[Any]:
+        return waiters if self._generation == _native.generation() else _InheritedWaiters(waiters)
 
     def _wait(self, timeout: Duration | None) -> None:
         if not self.done():

@@ -54,8 +54,9 @@ class _HookTask(asyncio.Task[None]):
 
     def cancel(self, msg: object = None) -> bool:
         loop = self.get_loop()
-        # Otherwise it is the hook's own, as from a timeout.
-        if self.done() or loop.is_closed() or (loop.is_running() and self.tenant.has_begun_hook):
+        # The hook may cancel itself, as by a timeout.
+        is_own = loop.is_running() and self.tenant.has_begun_hook
+        if is_own or self.done() or loop.is_closed() or self.tenant.is_inherited:
             return super().cancel(msg)
         timer = loop.call_later(_HOOK_WAIT, super().cancel, msg)
         self.add_done_callback(lambda _: timer.cancel())
@@ -94,7 +95,7 @@ class AsyncCall:
         self._is_carried = carrier is not None
         self._is_busy = self._is_cancelled = False
         self._sections = self._reads_by_children = 0
-        self._cause, self._generation = _native.Cause.current(), _native.generation()
+        self._cause = _native.Cause.current()
         # Why the runtime has cancelled the task.
         self.interruption: BaseException | None = None
         try:
@@ -127,11 +128,6 @@ class AsyncCall:
     @property
     def _is_done(self) -> bool:
         return self._future is None
-
-    @property
-    def _is_inherited(self) -> bool:
-        """The child of a fork may go on with the user's loop, as `asyncio.run` does at its end."""
-        return self._generation != _native.generation()
 
     @property
     def is_cancelled(self) -> bool:
@@ -182,8 +178,8 @@ class AsyncCall:
             except GeneratorExit:
                 raise
             except BaseException as thrown:
-                if self._is_inherited:
-                    return
+                if tenant.is_inherited:
+                    raise asyncio.CancelledError from None
                 if self._is_done:
                     raise
                 step = functools.partial(coroutine.throw, thrown)
@@ -201,7 +197,7 @@ class AsyncCall:
                     step() if self.interruption else self._promise.run_step(step.func, *step.args)
                 )
             finally:
-                _native.end_if_child(self._generation, sys.exc_info()[1])
+                _native.end_if_child(self._tenant.generation, sys.exc_info()[1])
         except StopIteration as end:
             self._future = None
             answer(self._promise, _lazy.stream(self._resident, self._member, end.value))
@@ -358,7 +354,7 @@ class AsyncCall:
     def _clean_up(self, task: asyncio.Task[None]) -> None:
         tenant = self._tenant
         self._leave_tenant()
-        if self._is_inherited:
+        if tenant.is_inherited:
             return
         if task.done() and not task.cancelled():
             task.exception()  # Only Ctrl-C, which the loop has raised.

@@ -29,6 +29,7 @@ class Tenant(Home):
         self.tasks: set[asyncio.Task[None]] = set()
         self.section = SectionLock()
         self.has_begun_hook = False
+        self.generation = _native.generation()
         self._own_loop: _loops.LoopThread | None = None
 
     @classmethod
@@ -45,6 +46,11 @@ class Tenant(Home):
         tenant = cls(own_loop.loop)
         tenant._own_loop, tenant.thread = own_loop, own_loop.thread
         return tenant
+
+    @property
+    def is_inherited(self) -> bool:
+        """The child of a fork may go on with the user's loop, as `asyncio.run` does at its end."""
+        return self.generation != _native.generation()
 
     def can_initialize_here(self) -> bool:
         return _loops.running_loop() is self.loop or not self.loop.is_running()
@@ -101,21 +107,27 @@ class Tenant(Home):
             _native.resume_on(_native.when_all([]), None, run, None)
 
     async def _stop(self, resident: _native.Resident, unwinding: set[asyncio.Task[None]]) -> None:
+        """A fork's child does none of the rest, whether it forked here or only collects this."""
         if unwinding:
             await asyncio.wait(unwinding)
-        self.has_begun_hook, generation = True, _native.generation()
+        self.has_begun_hook = True
         for unfinished in _hooks.Unfinished.all_of(resident):
             try:
                 if isinstance(rest := unfinished.close(), Coroutine):
                     await rest
             except Exception as failure:
+                if self.is_inherited:
+                    raise
                 _hooks.on_failure(resident, failure)
+            if self.is_inherited:
+                return
         try:
             if isinstance(rest := resident.instance.on_stop(), Coroutine):
                 await rest
         except BaseException as failure:
-            _native.end_if_child(generation, failure)
-            _hooks.on_failure(resident, failure)
+            if not self.is_inherited:
+                _hooks.on_failure(resident, failure)
             raise
         finally:
-            resident.vacate()
+            if not self.is_inherited:
+                resident.vacate()

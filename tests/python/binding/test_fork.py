@@ -430,24 +430,128 @@ def test_a_child_can_read_the_tasks_that_ended_before_the_fork():
     in_child(child)
 
 
-def exit_a_child_through_the_users_loop():
+@isolated
+def test_a_child_cannot_wait_for_a_task_that_the_parent_is_cancelling():
+    task, outcome = actorrt.ThreadPool().submit_after(3600, print), concurrent.futures.Future()
+
+    def child():
+        with pytest.raises(actorrt.Inherited):
+            concurrent.futures.wait([task], PATIENCE)
+
+    task.add_done_callback(lambda _: outcome.set_result(in_child(child)))
+    assert task.cancel()
+    outcome.result(0)
+
+
+@isolated
+def test_a_child_can_leave_the_parents_as_completed():
+    pool = actorrt.ThreadPool()
+    tasks = [pool.submit(int), pool.submit_after(3600, print)]
+    completed = concurrent.futures.as_completed(tasks)
+    assert next(completed) is tasks[0]
+    in_child(completed.close)
+    assert tasks[1].cancel()
+    assert list(completed) == [tasks[1]]
+
+
+def exit_a_child_through_the_users_loop(kind):
     async def main():
-        begun, release = asyncio.Event(), asyncio.Event()
+        loop, begun, release = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
 
         class Guest(actorrt.Actor):
-            async def wait(self):
+            async def call(self):
                 begun.set()
                 await release.wait()
-                return "parent's"
+                print("parent's")
 
-        waiting = actorrt.spawn(Guest, executor=asyncio.get_running_loop()).ask.wait()
+            async def steps(self):
+                yield await self.call()
+
+            async def on_stop(self):
+                if kind == "hook":
+                    await self.call()
+
+        async def use(guest):
+            if kind == "call":
+                await guest.call()
+            if kind == "generator":
+                assert [it async for it in await guest.ask.steps()] == [None]
+
+        def fork():
+            print(os.waitstatus_to_exitcode(os.waitpid(LEAVINGS["exit"](), 0)[1]))
+            release.set()
+
+        using = asyncio.create_task(use(actorrt.spawn(Guest, executor=loop)))
         await begun.wait()
-        print(os.waitstatus_to_exitcode(os.waitpid(LEAVINGS["exit"](), 0)[1]))
-        release.set()
-        print(await waiting)
+        # In Python 3.15 a child that exits from a task hangs, with or without actors.
+        loop.call_soon(fork)
+        await release.wait()
+        await using
 
     asyncio.run(main())
 
 
-def test_a_child_can_exit_through_a_loop_that_has_the_parents_calls():
-    assert output_of(exit_a_child_through_the_users_loop) == ["7", "parent's"]
+@pytest.mark.parametrize("kind", ["call", "generator", "hook"])
+def test_a_child_can_exit_through_a_loop_that_has_the_parents_calls(kind):
+    out, _ = run(exit_a_child_through_the_users_loop, kind=kind)
+    assert out.splitlines() == ["7", "parent's"]
+
+
+@isolated
+def test_a_child_outlives_the_collection_of_the_parents_stop_hook():
+    logging.disable()
+    gc.disable()
+    loop, begun = asyncio.new_event_loop(), asyncio.Event()
+
+    class Guest(actorrt.Actor):
+        async def on_stop(self):
+            begun.set()
+            await asyncio.Event().wait()
+
+    actorrt.spawn(Guest, executor=loop)
+    loop.run_until_complete(begun.wait())
+    loop.close()
+    del loop
+    in_child(gc.collect)
+
+
+def leave_a_stop_in_a_child(kind, place, how):
+    freed = threading.Event()
+
+    def fork_in(here):
+        if here == place and (child := LEAVINGS[how]()):
+            os.waitpid(child, 0)
+
+    class State:
+        def __del__(self):
+            os.write(1, b"freed\n")
+            freed.set()
+
+    class Stopping(RUNNERS[kind]):
+        def items(self):
+            self.state = State()
+            try:
+                yield
+            finally:
+                fork_in("generator")
+
+        def caught_exception(self, exception):
+            os.write(1, b"caught\n")
+
+        def on_stop(self):
+            os.write(1, b"stopped\n")
+            fork_in("hook")
+
+    actor = Stopping()
+    next(items := actor.items())
+    actorrt.stop(actor)
+    del actor, items
+    assert freed.wait(PATIENCE)
+
+
+@pytest.mark.parametrize("kind", ["plain", "async"])
+@pytest.mark.parametrize("place", ["generator", "hook"])
+@pytest.mark.parametrize("how", ["failed exec", "return"])
+def test_a_child_does_not_finish_the_parents_stop(kind, place, how):
+    out, _ = run(leave_a_stop_in_a_child, kind=kind, place=place, how=how)
+    assert out.splitlines() == ["stopped", "freed"]
