@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import actorrt
 import pytest
-from process import PATIENCE, eventually, isolated, output_of, run
+from process import HAS_GIL, PATIENCE, eventually, isolated, output_of, run
 
 each_start_method = pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 
@@ -546,8 +546,8 @@ def leave_a_stop_in_a_child(kind, place, how):
     next(items := actor.items())
     actorrt.stop(actor)
     del actor, items
-    # Without a GIL it is this thread that frees the actor, and not while it blocks.
-    eventually(freed.is_set)
+    # Without a GIL, what an idle worker has made is freed only by a collection.
+    eventually(freed.is_set, collect=not HAS_GIL)
 
 
 @pytest.mark.parametrize("kind", ["plain", "async"])
