@@ -4,11 +4,6 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
-use actorrt_core::actor::{self, Actor};
-use actorrt_core::error;
-use actorrt_core::handle::Ref;
-use actorrt_core::host::{Context, FailureHook, Hook};
-
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, lend,
     optional_handle, optional_text, read_options,
@@ -18,6 +13,10 @@ use crate::executor::actorrt_executor;
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::actor::{self, Actor};
+use actorrt_core::base::handle::Ref;
+use actorrt_core::base::host::{FailureHook, Hook, UserData};
+use actorrt_core::error;
 
 /// A context, and a mailbox whose messages run on it one at a time. It lives while it has a
 /// reference, or a queued, delayed or suspended call.
@@ -113,7 +112,7 @@ pub unsafe extern "C" fn actorrt_actor_create(
     actor: *mut *mut actorrt_actor,
 ) -> actorrt_status {
     guard(|| {
-        let context = Context::new(context, drop);
+        let context = UserData::new(context, drop);
         let (options, actor) = (read_options(options)?, Out::new(actor, "actor")?);
         let options = actor::Options {
             name: optional_text(options.name, "options.name")?,
@@ -168,7 +167,7 @@ pub unsafe extern "C" fn actorrt_actor_abandon(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let remains = Context::new(remains, drop);
+        let remains = UserData::new(remains, drop);
         handle(actor, "actor")?.abandon(remains)
     })
 }

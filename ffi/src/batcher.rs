@@ -3,10 +3,6 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use actorrt_core::batcher::{self, Batch, Batcher};
-use actorrt_core::host::Context;
-use actorrt_core::task::Closure;
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, read_options, required,
@@ -17,6 +13,9 @@ use crate::message::{
     self, actorrt_delivery, actorrt_message, actorrt_message_type, actorrt_run, reserve_with,
 };
 use crate::status::actorrt_status;
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::task::Closure;
+use actorrt_core::batcher::{self, Batch, Batcher};
 
 /// Collects items for an actor to process together. A pending call to its processor keeps it and
 /// the actor alive. Items that the processor has left when it is destroyed are logged and dropped.
@@ -73,7 +72,7 @@ pub unsafe extern "C" fn actorrt_batcher_create(
     batcher: *mut *mut actorrt_batcher,
 ) -> actorrt_status {
     guard(|| {
-        let context = Context::new(context, drop);
+        let context = UserData::new(context, drop);
         let (actor, options) = (handle(actor, "actor")?, read_options(options)?);
         let processor = Closure::new(Some(required(processor, "processor")?), context);
         let options = batcher::Options {
@@ -94,7 +93,7 @@ pub unsafe extern "C" fn actorrt_batcher_push(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let item = Closure::new(None, Context::new(item, drop));
+        let item = Closure::new(None, UserData::new(item, drop));
         let delivery = message::delivery(delivery)?;
         let batcher = message::receiver_or_report(handle(batcher, "batcher"), delivery)?;
         batcher.commit(item.into_task(|shape| batcher.reserve(shape, delivery))?)

@@ -10,17 +10,16 @@ use std::ptr::{self, NonNull};
 use std::str::Utf8Error;
 use std::time::Duration;
 
-use actorrt_core::error;
-use actorrt_core::error::{Error, Result};
-use actorrt_core::handle::{Header, Ref, Tag, Typed};
-use actorrt_core::races;
-
 use crate::status::{self, actorrt_status};
+use actorrt_core::base::error::{Error, Result};
+use actorrt_core::base::handle::{Header, Ref, Tag, Typed};
+use actorrt_core::base::tsan;
+use actorrt_core::error;
 
 /// Runs the body of an export. An error or a panic becomes a status and the last error.
 #[inline]
 pub fn guard(body: impl FnOnce() -> Result) -> actorrt_status {
-    races::in_library(|| match panic::catch_unwind(AssertUnwindSafe(body)) {
+    tsan::in_library(|| match panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => actorrt_status::ACTORRT_OK,
         Ok(Err(error)) => status::publish(&error),
         Err(_) => status::publish(&error!(Internal, "actorrt panicked; please report this")),

@@ -3,10 +3,6 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use actorrt_core::actor::call::{self, Call};
-use actorrt_core::host::Context;
-use actorrt_core::task::Closure;
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, give, guard, handle, lossy_text, required};
 use crate::error::actorrt_error;
@@ -15,6 +11,9 @@ use crate::handle::actorrt_callback;
 use crate::message::actorrt_run;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
+use actorrt_core::actor::call::{self, Call};
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::task::Closure;
 
 /// Keeps the data of a call that has suspended: see `actorrt_call_keep`.
 ///
@@ -81,7 +80,7 @@ pub unsafe extern "C" fn actorrt_call_attach(
     data: *mut c_void,
     drop: actorrt_callback,
 ) -> actorrt_status {
-    guard(|| call::attach(Context::new(data, drop)))
+    guard(|| call::attach(UserData::new(data, drop)))
 }
 
 /// For a stop hook that suspends: the actor's exit is not announced until `future` is ready, or
@@ -124,7 +123,7 @@ pub unsafe extern "C" fn actorrt_actor_call_back(
     drop: actorrt_callback,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    let closure = Closure::new(run, Context::new(data, drop));
+    let closure = Closure::new(run, UserData::new(data, drop));
     guard(|| {
         let (actor, future) = (handle(actor, "actor")?, Out::new(future, "future")?);
         required(run, "run")?;

@@ -4,17 +4,18 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use actorrt_core::diagnostics::cause::{self, Cause, CauseHandle};
-use actorrt_core::diagnostics::{Site, dump, long_turns, timeline};
-use actorrt_core::handle::Handle;
-use actorrt_core::races;
-use actorrt_core::value::Value;
-
 use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, required};
 use crate::handle::actorrt_callback;
 use crate::message::actorrt_site;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value};
+use actorrt_core::base::handle::Handle;
+use actorrt_core::base::trace::cause::{self, Cause, CauseHandle};
+use actorrt_core::base::trace::{Site, timeline};
+use actorrt_core::base::tsan;
+use actorrt_core::base::value::Value;
+use actorrt_core::scheduler::long_turns;
+use actorrt_core::top::dump;
 
 /// Does what ACTORRT_DEBUG=1 in the environment does, or undoes it: a call that fails logs the chain of
 /// messages that led to it, and a deadlock's error has those of its waits.
@@ -63,7 +64,7 @@ pub unsafe extern "C" fn actorrt_cause_run(
 ) -> actorrt_status {
     guard(|| {
         let (cause, callback) = (handle(cause, "cause")?.to_ref(), required(callback, "callback")?);
-        cause.run(|| races::in_host(|| callback(data)));
+        cause.run(|| tsan::in_host(|| callback(data)));
         Ok(())
     })
 }

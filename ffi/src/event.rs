@@ -5,12 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::Arc;
 
-use actorrt_core::error::Result;
-use actorrt_core::event_loop::{Address, Change, Endpoint, Event, Handler, Readiness, Reason};
-use actorrt_core::host::Context;
-
 use crate::boundary::{array, lend, required, text};
 use crate::stream::actorrt_stream;
+use actorrt_core::base::error::Result;
+use actorrt_core::base::host::UserData;
+use actorrt_core::io::{Address, Change, Endpoint, Event, Handler, Readiness, Reason};
 
 /// A bit of readiness: a read would not block.
 pub const ACTORRT_READABLE: u32 = 1;
@@ -159,7 +158,7 @@ pub type actorrt_event_handler = Option<
     ),
 >;
 
-pub(crate) unsafe fn owning(handler: actorrt_event_handler, data: Context) -> Result<Handler> {
+pub(crate) unsafe fn owning(handler: actorrt_event_handler, data: UserData) -> Result<Handler> {
     let handler = required(handler, "handler")?;
     Ok(Arc::new(move |event, actor| {
         with_lent(event, |event| data.lend(|data| handler(data, actor, event)));

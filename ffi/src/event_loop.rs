@@ -2,13 +2,6 @@
 
 use std::ffi::{c_int, c_void};
 
-use actorrt_core::error::Result;
-use actorrt_core::event_loop::{Loop, Until};
-use actorrt_core::handle::Handle;
-use actorrt_core::host::Context;
-use actorrt_core::races;
-use actorrt_core::task::{Closure, Task};
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle, nanoseconds, required};
 use crate::executor::actorrt_executor;
@@ -16,6 +9,12 @@ use crate::handle::actorrt_callback;
 use crate::message::{actorrt_message, actorrt_message_type, actorrt_run, reserve_with};
 use crate::status::actorrt_status;
 use crate::timer::{actorrt_timer, set_timer};
+use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::Handle;
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::task::{Closure, Task};
+use actorrt_core::base::tsan;
+use actorrt_core::io::{Loop, Until};
 
 /// An event loop. Unless a function says otherwise, a thread's loop and all that is made from it are
 /// for that thread alone: on another, a call is ACTORRT_INVALID_ARGUMENT. Any thread may release them.
@@ -87,7 +86,7 @@ pub unsafe extern "C" fn actorrt_loop_run_while(
 ) -> actorrt_status {
     guard(|| {
         let condition = required(condition, "condition")?;
-        run(event_loop, Until::False(&|| races::in_host(|| condition(data)))).map(drop)
+        run(event_loop, Until::False(&|| tsan::in_host(|| condition(data)))).map(drop)
     })
 }
 
@@ -145,7 +144,7 @@ pub unsafe extern "C" fn actorrt_loop_next_timeout(
 unsafe fn closure_call<'a>(
     event_loop: *mut actorrt_loop,
     run: actorrt_run,
-    data: Context,
+    data: UserData,
 ) -> Result<(&'a Loop, Task)> {
     let (event_loop, run) = (handle(event_loop, "event_loop")?, required(run, "run")?);
     Ok((event_loop, Closure::new(Some(run), data).into_task(|shape| event_loop.reserve(shape))?))
@@ -161,7 +160,7 @@ pub unsafe extern "C" fn actorrt_loop_post(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let (event_loop, call) = closure_call(event_loop, run, Context::new(data, drop))?;
+        let (event_loop, call) = closure_call(event_loop, run, UserData::new(data, drop))?;
         event_loop.post(call)
     })
 }
@@ -194,7 +193,7 @@ pub unsafe extern "C" fn actorrt_loop_call_later(
     drop: actorrt_callback,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    let call = || closure_call(event_loop, run, Context::new(data, drop));
+    let call = || closure_call(event_loop, run, UserData::new(data, drop));
     set_timer(Loop::commit_after, call, delay_ns, timer)
 }
 
@@ -209,6 +208,6 @@ pub unsafe extern "C" fn actorrt_loop_call_every(
     drop: actorrt_callback,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    let call = || closure_call(event_loop, run, Context::new(data, drop));
+    let call = || closure_call(event_loop, run, UserData::new(data, drop));
     set_timer(Loop::commit_every, call, period_ns, timer)
 }

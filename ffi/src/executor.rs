@@ -3,15 +3,14 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use actorrt_core::executor::ExecutorHandle;
-use actorrt_core::host::{Context, Hook};
-use actorrt_core::scheduler;
-
 use crate::boundary::{
     Opaque, Options, Out, give, guard, init_options, optional_text, read_options,
 };
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::base::host::{Hook, UserData};
+use actorrt_core::exec::executor::ExecutorHandle;
+use actorrt_core::scheduler;
 
 /// Where an actor's messages run. Its threads end when it and all its actors are gone.
 pub struct actorrt_executor;
@@ -90,7 +89,7 @@ pub unsafe extern "C" fn actorrt_scheduler_create(
     executor: *mut *mut actorrt_executor,
 ) -> actorrt_status {
     guard(|| {
-        let context = Context::new(context, drop);
+        let context = UserData::new(context, drop);
         let (options, executor) = (read_options(options)?, Out::new(executor, "executor")?);
         let name = optional_text(options.name, "options.name")?.to_string_lossy();
         let hooks = scheduler::Hooks {

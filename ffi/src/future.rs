@@ -3,12 +3,6 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use actorrt_core::actor::Resume;
-use actorrt_core::error::{ErrorHandle, Result};
-use actorrt_core::future::{self, Future, Outcome};
-use actorrt_core::host::Context;
-use actorrt_core::{actor, error};
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Out, array, duration, give, guard, handle, optional_handle, required,
@@ -19,6 +13,11 @@ use crate::handle::actorrt_callback;
 use crate::promise::actorrt_promise;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value, lend_value};
+use actorrt_core::actor::{self, Resume};
+use actorrt_core::base::error::{ErrorHandle, Result};
+use actorrt_core::base::host::UserData;
+use actorrt_core::error;
+use actorrt_core::exec::future::{self, Future, Outcome};
 
 /// A value or an error that comes later. It can be read any number of times. A failure that nobody
 /// has read is logged when the future is destroyed.
@@ -138,7 +137,7 @@ pub unsafe extern "C" fn actorrt_future_then(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
+        let data = UserData::new(data, drop);
         let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
         actor::then(future, promise.map(|promise| &**promise), resume(continuation, data)?)
     })
@@ -156,7 +155,7 @@ pub unsafe extern "C" fn actorrt_future_then_as(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
+        let data = UserData::new(data, drop);
         let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
         let (actor, resume) = (handle(actor, "actor")?, resume(continuation, data)?);
         actor::then_as(future, promise.map(|promise| &**promise), actor, resume)
@@ -175,7 +174,7 @@ pub unsafe extern "C" fn actorrt_future_then_on(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
+        let data = UserData::new(data, drop);
         let (future, promise) = (handle(future, "future")?, optional_handle(promise, "promise")?);
         let (executor, resume) =
             (optional_handle(executor, "executor")?, resume(continuation, data)?);
@@ -183,7 +182,7 @@ pub unsafe extern "C" fn actorrt_future_then_on(
     })
 }
 
-unsafe fn resume(continuation: actorrt_continuation, data: Context) -> Result<Resume> {
+unsafe fn resume(continuation: actorrt_continuation, data: UserData) -> Result<Resume> {
     let continuation = required(continuation, "continuation")?;
     Ok(Box::new(move |outcome: &Outcome| {
         let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);

@@ -3,12 +3,11 @@
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-use actorrt_core::error;
-use actorrt_core::handle::{self, Handle, Header, Ref, WeakHandle};
-use actorrt_core::host::Context;
-
 use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
 use crate::status::actorrt_status;
+use actorrt_core::base::handle::{self, Handle, Header, Ref, WeakHandle};
+use actorrt_core::base::host::UserData;
+use actorrt_core::error;
 
 /// A callback that takes only its context, such as a drop function.
 pub type actorrt_callback = Option<unsafe extern "C" fn(context: *mut c_void)>;
@@ -48,7 +47,7 @@ pub unsafe extern "C" fn actorrt_drop_nested(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        handle::drop_nested(Context::new(object, drop));
+        handle::drop_nested(UserData::new(object, drop));
         Ok(())
     })
 }

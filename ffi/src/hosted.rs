@@ -2,17 +2,16 @@
 
 use std::ffi::{c_int, c_void};
 
-use actorrt_core::actor;
-use actorrt_core::handle::Handle;
-use actorrt_core::hosted::{self, Hosted};
-use actorrt_core::races;
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, give, guard, handle, optional_handle, required};
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::promise::actorrt_promise;
 use crate::status::actorrt_status;
+use actorrt_core::actor;
+use actorrt_core::base::handle::Handle;
+use actorrt_core::base::tsan;
+use actorrt_core::hosted::{self, Hosted};
 
 /// Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
 /// is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
@@ -72,7 +71,7 @@ pub unsafe extern "C" fn actorrt_actor_run_here(
 ) -> actorrt_status {
     guard(|| {
         let (actor, callback) = (handle(actor, "actor")?, required(callback, "callback")?);
-        actor.run_here(|| races::in_host(|| callback(data)))
+        actor.run_here(|| tsan::in_host(|| callback(data)))
     })
 }
 

@@ -4,14 +4,13 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use actorrt_core::actor::ExitHandler;
-use actorrt_core::host::Context;
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{guard, handle, lend, required};
 use crate::error::{actorrt_error, with_lent_error};
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::actor::ExitHandler;
+use actorrt_core::base::host::UserData;
 
 /// Receives an exit notice, as a message that needs no room and follows what the exited actor sent
 /// before. `exited` is NULL if that actor was destroyed, and `reason` is NULL after a normal exit.
@@ -26,7 +25,7 @@ pub type actorrt_exit_handler = Option<
     ),
 >;
 
-unsafe fn owning(handler: actorrt_exit_handler, data: Context) -> Option<ExitHandler> {
+unsafe fn owning(handler: actorrt_exit_handler, data: UserData) -> Option<ExitHandler> {
     let handler = handler?;
     Some(Arc::new(move |actor, exit| {
         let exited = exit.actor.as_deref().map_or(ptr::null_mut(), lend);
@@ -69,7 +68,7 @@ pub unsafe extern "C" fn actorrt_actor_trap_exits(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let handler = owning(handler, Context::new(data, drop));
+        let handler = owning(handler, UserData::new(data, drop));
         handle(actor, "actor").map(|actor| actor.trap_exits(handler))
     })
 }
@@ -84,7 +83,7 @@ pub unsafe extern "C" fn actorrt_actor_monitor(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let handler = required(owning(handler, Context::new(data, drop)), "handler")?;
+        let handler = required(owning(handler, UserData::new(data, drop)), "handler")?;
         handle(actor, "actor")?.monitor(handle(target, "target")?, &handler)
     })
 }

@@ -4,14 +4,13 @@ use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use actorrt_core::error::ErrorHandle;
-use actorrt_core::host::Context;
-use actorrt_core::log::{self, Level};
-
 use crate::boundary::{Out, choice, give, guard, lossy_text, required};
 use crate::error::actorrt_error;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::base::error::ErrorHandle;
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::log::{self, Level};
 
 /// How serious a log line is.
 #[repr(C)]
@@ -53,7 +52,7 @@ pub unsafe extern "C" fn actorrt_log_set_handler(
     context: *mut c_void,
     drop: actorrt_callback,
 ) {
-    let context = Context::new(context, drop);
+    let context = UserData::new(context, drop);
     guard(|| {
         log::set_handler(handler.map(|handler| -> log::Handler {
             Box::new(move |level, line| {

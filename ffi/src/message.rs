@@ -5,22 +5,21 @@ use std::fmt;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 
-use actorrt_core::actor::{Actor, Delivery};
-use actorrt_core::batcher::Batcher;
-use actorrt_core::diagnostics::Site;
-use actorrt_core::error;
-use actorrt_core::error::{Result, Status};
-use actorrt_core::event_loop::Loop;
-use actorrt_core::handle::{Kind, Typed};
-use actorrt_core::host::Context;
-use actorrt_core::pool::Pool;
-use actorrt_core::task::{Closure, Draft, Shape, Task};
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, choice, give, guard, handle, lossy_text, required, tag};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::actor::{Actor, Delivery};
+use actorrt_core::base::error::{Result, Status};
+use actorrt_core::base::handle::{Kind, Typed};
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::task::{Closure, Draft, Shape, Task};
+use actorrt_core::base::trace::Site;
+use actorrt_core::batcher::Batcher;
+use actorrt_core::error;
+use actorrt_core::io::Loop;
+use actorrt_core::pool::Pool;
 
 /// Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
 pub type actorrt_run = Option<unsafe extern "C" fn(data: *mut c_void, actor_context: *mut c_void)>;
@@ -190,7 +189,7 @@ pub(crate) unsafe fn closure_message<'a>(
     actor: *mut actorrt_actor,
     delivery: Result<Delivery>,
     run: actorrt_run,
-    data: Context,
+    data: UserData,
 ) -> Result<(&'a Actor, Task)> {
     let delivery = delivery?;
     let actor = receiver_or_report(handle(actor, "actor"), delivery)?;
@@ -209,7 +208,7 @@ pub unsafe extern "C" fn actorrt_actor_enqueue(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
+        let data = UserData::new(data, drop);
         let (actor, task) = closure_message(actor, self::delivery(delivery), run, data)?;
         actor.commit(task)
     })
@@ -227,7 +226,7 @@ pub unsafe extern "C" fn actorrt_actor_ask(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let (data, future) = (Context::new(data, drop), Out::new(future, "future")?);
+        let (data, future) = (UserData::new(data, drop), Out::new(future, "future")?);
         let (actor, task) = closure_message(actor, Ok(Delivery::Queue), run, data)?;
         future.set(give(actor.commit_ask(task)))
     })

@@ -4,13 +4,6 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use actorrt_core::error::{Result, Status};
-use actorrt_core::handle::Handle;
-use actorrt_core::host::{Context, Hook};
-use actorrt_core::pool::{self, Growth, Pool, Settings};
-use actorrt_core::scheduler::Hooks;
-use actorrt_core::task::{Closure, Task};
-
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, nanoseconds,
     optional_handle, optional_text, read_options, required, write_options,
@@ -21,6 +14,12 @@ use crate::message::{self, actorrt_message, actorrt_message_type, actorrt_run, r
 use crate::queue::{self, actorrt_order, actorrt_queue};
 use crate::status::actorrt_status;
 use crate::task::{self, actorrt_task_options};
+use actorrt_core::base::error::{Result, Status};
+use actorrt_core::base::handle::Handle;
+use actorrt_core::base::host::{Hook, UserData};
+use actorrt_core::base::task::{Closure, Task};
+use actorrt_core::pool::{self, Growth, Pool, Settings};
+use actorrt_core::scheduler::Hooks;
 
 /// Threads for tasks that may block, between a minimum and a maximum. Destroying it is a stop that
 /// is not forced, and does not wait.
@@ -160,7 +159,7 @@ pub unsafe extern "C" fn actorrt_pool_create(
     pool: *mut *mut actorrt_pool,
 ) -> actorrt_status {
     guard(|| {
-        let context = Context::new(context, drop);
+        let context = UserData::new(context, drop);
         let (options, pool) = (read_options(options)?, Out::new(pool, "pool")?);
         let name = optional_text(options.name, "options.name")?.to_string_lossy();
         let options = pool::Options {
@@ -272,7 +271,7 @@ pub unsafe extern "C" fn actorrt_pool_submit(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let made = closure_task(pool, run, Context::new(data, drop));
+        let made = closure_task(pool, run, UserData::new(data, drop));
         let (pool, task) = made.inspect_err(|error| {
             // A submit in a forked child is a refusal like any other, and not a bad argument.
             if error.status() == Status::Inherited {
@@ -295,7 +294,7 @@ pub unsafe extern "C" fn actorrt_pool_submit_async(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let (pool, task) = closure_task(pool, run, Context::new(data, drop))?;
+        let (pool, task) = closure_task(pool, run, UserData::new(data, drop))?;
         let future = Out::new(future, "future")?;
         future.set(give(pool.submit_async(task, task::submission(options, true)?)?))
     })
@@ -305,7 +304,7 @@ pub unsafe extern "C" fn actorrt_pool_submit_async(
 unsafe fn closure_task<'a>(
     pool: *mut actorrt_pool,
     run: actorrt_run,
-    data: Context,
+    data: UserData,
 ) -> Result<(&'a Pool, Task)> {
     let (pool, run) = (handle(pool, "pool")?, required(run, "run")?);
     Ok((pool, Closure::new(Some(run), data).into_task(|shape| pool.reserve(shape))?))

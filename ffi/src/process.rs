@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 
-use actorrt_core::host::{Context, Hook};
-use actorrt_core::{shutdown, wait};
-
 use crate::boundary::{duration, guard, required};
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::base::host::{Hook, UserData};
+use actorrt_core::exec::wait;
+use actorrt_core::top::shutdown;
 
 /// Rises with each release that adds to this header. Nothing is ever removed or changed, so a
 /// library whose `actorrt_abi_version()` is at least this has all of it.
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn actorrt_finish_on_sigterm(
 ) -> actorrt_status {
     guard(|| {
         let finish = Hook::new(Some(required(finish, "finish")?));
-        shutdown::finish_on_sigterm(finish, Context::new(context, None))
+        shutdown::finish_on_sigterm(finish, UserData::new(context, None))
     })
 }
 

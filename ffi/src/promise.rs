@@ -2,16 +2,15 @@
 
 use std::ffi::c_void;
 
-use actorrt_core::actor::call;
-use actorrt_core::future::{Promise, PromiseHandle, step};
-use actorrt_core::races;
-
 use crate::boundary::{Opaque, Out, give, guard, handle, required};
 use crate::error::actorrt_error;
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
+use actorrt_core::actor::call;
+use actorrt_core::base::tsan;
+use actorrt_core::exec::future::{Promise, PromiseHandle, step};
 
 /// The writing end of a future. The first answer wins. If it is destroyed with none, its future
 /// fails with ACTORRT_CLOSED.
@@ -119,7 +118,7 @@ pub unsafe extern "C" fn actorrt_promise_run_step(
 ) -> actorrt_status {
     guard(|| {
         let (promise, step) = (handle(promise, "promise")?, required(step, "step")?);
-        step::run_for_host(promise, || races::in_host(|| step(data)));
+        step::run_for_host(promise, || tsan::in_host(|| step(data)));
         Ok(())
     })
 }

@@ -5,13 +5,6 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::time::Duration;
 
-use actorrt_core::error;
-use actorrt_core::error::Result;
-use actorrt_core::handle::Ref;
-use actorrt_core::host::Context;
-use actorrt_core::pool::queue::{self, Queue, TaskQueue};
-use actorrt_core::pool::{Order, Ticket};
-
 use crate::boundary::{
     Opaque, Out, choice, duration, give, guard, handle, lend, nanoseconds, required, take,
 };
@@ -19,6 +12,12 @@ use crate::error::actorrt_error;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::task::actorrt_task;
+use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::Ref;
+use actorrt_core::base::host::UserData;
+use actorrt_core::error;
+use actorrt_core::pool::queue::{self, Queue, TaskQueue};
+use actorrt_core::pool::{Order, Ticket};
 
 /// A blocking queue of tasks, for use by itself or in a pool.
 pub struct actorrt_queue;
@@ -71,7 +70,7 @@ struct HostQueue {
     push: actorrt_push,
     pop: actorrt_pop,
     clear: actorrt_callback,
-    context: Context,
+    context: UserData,
 }
 
 /// Calls a function of the host's that may leave an error.
@@ -143,7 +142,7 @@ pub unsafe extern "C" fn actorrt_queue_create_custom(
     queue: *mut *mut actorrt_queue,
 ) -> actorrt_status {
     guard(|| {
-        let context = Context::new(context, drop);
+        let context = UserData::new(context, drop);
         required(push, "push").and(required(pop, "pop")).and(required(clear, "clear"))?;
         let queue = Out::new(queue, "queue")?;
         queue.set(give(Queue::create(Box::new(HostQueue { push, pop, clear, context }))))

@@ -2,20 +2,19 @@
 
 use std::ffi::c_void;
 
-use actorrt_core::actor::{self, Predicate};
-use actorrt_core::host::Context;
-
 use crate::boundary::{Out, duration, give, guard};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value, lend_value, take_value};
+use actorrt_core::actor::{self, Predicate};
+use actorrt_core::base::host::UserData;
 
 /// Says whether `value`, which is borrowed, is the one wanted. It runs on the receiving actor.
 pub type actorrt_predicate =
     Option<unsafe extern "C" fn(data: *mut c_void, value: *mut actorrt_value) -> bool>;
 
-unsafe fn owning(predicate: actorrt_predicate, data: Context) -> Predicate {
+unsafe fn owning(predicate: actorrt_predicate, data: UserData) -> Predicate {
     Box::new(move |value| predicate.is_none_or(|it| data.lend(|data| it(data, lend_value(value)))))
 }
 
@@ -31,7 +30,7 @@ pub unsafe extern "C" fn actorrt_call_receive(
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
     guard(|| {
-        let predicate = owning(predicate, Context::new(data, drop));
+        let predicate = owning(predicate, UserData::new(data, drop));
         Out::new(value, "value")?.set(give_value(actor::receive(predicate, duration(timeout_ns))?))
     })
 }
@@ -47,7 +46,7 @@ pub unsafe extern "C" fn actorrt_call_receive_async(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let predicate = owning(predicate, Context::new(data, drop));
+        let predicate = owning(predicate, UserData::new(data, drop));
         Out::new(future, "future")?
             .set(give(actor::receive_async(predicate, duration(timeout_ns))?))
     })

@@ -4,14 +4,6 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use actorrt_core::actor::Method;
-use actorrt_core::error::Result;
-use actorrt_core::future::Future;
-use actorrt_core::handle::{Handle, Ref};
-use actorrt_core::host::Context;
-use actorrt_core::reference::Reference;
-use actorrt_core::value::{Data, Value};
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, text};
 use crate::future::actorrt_future;
@@ -19,6 +11,13 @@ use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value, lend_value, take_value};
+use actorrt_core::actor::Method;
+use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::{Handle, Ref};
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::value::{Data, Value};
+use actorrt_core::exec::future::Future;
+use actorrt_core::supervision::reference::Reference;
 
 /// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
 /// converts to a pointer to this.
@@ -53,7 +52,7 @@ pub unsafe extern "C" fn actorrt_actor_expose(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
+        let data = UserData::new(data, drop);
         let (actor, method) = (handle(actor, "actor")?, required(method, "method")?);
         let name = (!name.is_null()).then(|| text(name, "name")).transpose()?;
         let method: Method = Arc::new(move |actor, name, arguments| {

@@ -4,14 +4,6 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use actorrt_core::error::{ErrorHandle, Result};
-use actorrt_core::handle::Handle;
-use actorrt_core::host::{Context, Hook};
-use actorrt_core::races;
-use actorrt_core::scheduler::Hooks;
-use actorrt_core::simulation::{self, Simulation};
-use actorrt_core::stage;
-
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, lend, nanoseconds,
     read_options, required, take,
@@ -20,6 +12,13 @@ use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
+use actorrt_core::base::error::{ErrorHandle, Result};
+use actorrt_core::base::handle::Handle;
+use actorrt_core::base::host::{Hook, UserData};
+use actorrt_core::base::tsan;
+use actorrt_core::exec::stage;
+use actorrt_core::scheduler::Hooks;
+use actorrt_core::simulation::{self, Simulation};
 
 /// Runs actors one message at a time, in an order drawn from a seed, on a virtual clock. Until it is
 /// closed or destroyed, the thread that made it is in it: the actors that this thread makes are
@@ -64,7 +63,7 @@ impl Options for actorrt_simulation_options {
 unsafe fn settings(options: *const actorrt_simulation_options) -> Result<simulation::Options> {
     let options = read_options(options)?;
     let hooks = Arc::new(Hooks {
-        context: Context::new(options.context, None),
+        context: UserData::new(options.context, None),
         thread_start: Hook::new(options.thread_start),
         thread_stop: Hook::new(options.thread_stop),
         ..Hooks::default()
@@ -172,7 +171,7 @@ pub unsafe extern "C" fn actorrt_simulation_explore(
         let body = required(body, "body")?;
         let attempt = |simulation: &Simulation| {
             let error =
-                take(races::in_host(|| body(data, lend(simulation))), "the result of `body`")?;
+                take(tsan::in_host(|| body(data, lend(simulation))), "the result of `body`")?;
             error.map_or(Ok(()), |error| Err((**error).clone()))
         };
         match simulation::explore(&settings(options)?, count, attempt)? {

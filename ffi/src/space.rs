@@ -3,11 +3,6 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use actorrt_core::error::Result;
-use actorrt_core::space::{self, Access, Pattern, Space, Strategy, names};
-use actorrt_core::value::Field;
-use smallvec::SmallVec;
-
 use crate::boundary::{
     Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options, read_options,
     text,
@@ -16,6 +11,10 @@ use crate::future::actorrt_future;
 use crate::status::actorrt_status;
 use crate::tuple::{actorrt_field, actual_fields};
 use crate::value::{actorrt_value, give_value, take_value};
+use actorrt_core::base::error::Result;
+use actorrt_core::base::value::Field;
+use actorrt_core::space::{self, Access, Pattern, Space, Strategy, names};
+use smallvec::SmallVec;
 
 /// Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a
 /// tuple that is found is a list. A template matches a tuple of the same length whose every field it

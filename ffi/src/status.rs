@@ -4,11 +4,10 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
-use actorrt_core::diagnostics::Site;
-use actorrt_core::error;
-use actorrt_core::error::{Error, Result, Status};
-
 use crate::boundary::choice;
+use actorrt_core::base::error::{Error, Result, Status};
+use actorrt_core::base::trace::Site;
+use actorrt_core::error;
 
 /// How a call ended. Later releases may add values.
 #[repr(C)]

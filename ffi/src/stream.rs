@@ -3,12 +3,6 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 
-use actorrt_core::error;
-use actorrt_core::error::Result;
-use actorrt_core::event_loop::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
-use actorrt_core::handle::Ref;
-use actorrt_core::host::Context;
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     self, Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options,
@@ -21,6 +15,11 @@ use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::process::ACTORRT_FOREVER;
 use crate::status::actorrt_status;
+use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::Ref;
+use actorrt_core::base::host::UserData;
+use actorrt_core::error;
+use actorrt_core::io::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
 
 /// A connection or a pipe. It lives on without a reference until it is closed or disconnects, and
 /// then drops its handlers, so they may hold a reference to it.
@@ -176,7 +175,7 @@ pub unsafe extern "C" fn actorrt_stream_set_handler(
     const KINDS: [StreamEvent; 7] =
         [Connected, Frame, PendingRead, PendingWrite, Eof, Eos, Disconnected];
     guard(|| {
-        let handler = owning(handler, Context::new(data, drop)).ok();
+        let handler = owning(handler, UserData::new(data, drop)).ok();
         handle(stream, "stream")?.set_handler(choice(kind, &KINDS, "kind")?, handler)
     })
 }
@@ -223,7 +222,7 @@ pub unsafe extern "C" fn actorrt_stream_frame_by_function(
     drop: actorrt_callback,
 ) -> actorrt_status {
     guard(|| {
-        let (data, measure) = (Context::new(data, drop), required(measure, "measure")?);
+        let (data, measure) = (UserData::new(data, drop), required(measure, "measure")?);
         let measure =
             move |bytes: &[u8]| data.lend(|data| measure(data, bytes.as_ptr().cast(), bytes.len()));
         handle(stream, "stream")?.set_framing(Framing::Custom(Box::new(measure)))

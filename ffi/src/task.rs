@@ -2,11 +2,6 @@
 
 use std::ffi::c_void;
 
-use actorrt_core::error::Result;
-use actorrt_core::host::Context;
-use actorrt_core::pool::{Submission, Ticket, TicketBody};
-use actorrt_core::task::{Closure, Draft};
-
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, nanoseconds, read_options,
     required,
@@ -15,6 +10,10 @@ use crate::handle::actorrt_callback;
 use crate::message::actorrt_run;
 use crate::process::ACTORRT_FOREVER;
 use crate::status::actorrt_status;
+use actorrt_core::base::error::Result;
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::task::{Closure, Draft};
+use actorrt_core::pool::{Submission, Ticket, TicketBody};
 
 /// What a queue holds: work that runs at most once, with a priority and a due time. If a pool made
 /// it, destroying it unrun fails its future, and is logged.
@@ -76,7 +75,7 @@ pub unsafe extern "C" fn actorrt_task_create(
     task: *mut *mut actorrt_task,
 ) -> actorrt_status {
     guard(|| {
-        let data = Context::new(data, drop);
+        let data = UserData::new(data, drop);
         let (how, task) = (submission(options, false)?, Out::new(task, "task")?);
         let work = Closure::new(Some(required(run, "run")?), data).into_task(Draft::unaddressed)?;
         task.set(give(TicketBody::new(work, how.priority, how.delay)))

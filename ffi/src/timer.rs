@@ -3,18 +3,17 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
-use actorrt_core::actor::{Actor, Delivery};
-use actorrt_core::error::Result;
-use actorrt_core::event_loop::Loop;
-use actorrt_core::executor::{Timer, TimerBody};
-use actorrt_core::host::Context;
-use actorrt_core::task::Task;
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle};
 use crate::handle::actorrt_callback;
 use crate::message::{actorrt_message, actorrt_run, closure_message, is_for, reserved};
 use crate::status::actorrt_status;
+use actorrt_core::actor::{Actor, Delivery};
+use actorrt_core::base::error::Result;
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::task::Task;
+use actorrt_core::exec::executor::{Timer, TimerBody};
+use actorrt_core::io::Loop;
 
 /// The means to cancel a delayed or repeating call. Releasing it cancels nothing.
 pub struct actorrt_timer;
@@ -49,7 +48,7 @@ pub unsafe extern "C" fn actorrt_actor_enqueue_after(
     drop: actorrt_callback,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    let message = || closure_message(actor, Ok(Delivery::Reply), run, Context::new(data, drop));
+    let message = || closure_message(actor, Ok(Delivery::Reply), run, UserData::new(data, drop));
     set_timer(Actor::commit_after, message, delay_ns, timer)
 }
 
@@ -64,7 +63,7 @@ pub unsafe extern "C" fn actorrt_actor_enqueue_every(
     drop: actorrt_callback,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    let message = || closure_message(actor, Ok(Delivery::Reply), run, Context::new(data, drop));
+    let message = || closure_message(actor, Ok(Delivery::Reply), run, UserData::new(data, drop));
     set_timer(Actor::commit_every, message, period_ns, timer)
 }
 

@@ -4,19 +4,18 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use actorrt_core::error::Result;
-use actorrt_core::handle::Handle;
-use actorrt_core::host::Context;
-use actorrt_core::memory;
-use actorrt_core::reference::Reference;
-use actorrt_core::value::{Data, Value, ValueKind, ValueObject};
-
 use crate::boundary::{
     Opaque, Out, any_handle, array, give, guard, lend, not_utf8, optional_handle, take, text,
 };
 use crate::handle::actorrt_callback;
 use crate::reference::actorrt_ref;
 use crate::status::actorrt_status;
+use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::Handle;
+use actorrt_core::base::host::UserData;
+use actorrt_core::base::memory;
+use actorrt_core::base::value::{Data, Value, ValueKind, ValueObject};
+use actorrt_core::supervision::reference::Reference;
 
 /// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
 /// a value is.
@@ -212,7 +211,7 @@ pub unsafe extern "C" fn actorrt_value_create_instance(
     drop: actorrt_callback,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    let object = Context::new(object, drop);
+    let object = UserData::new(object, drop);
     create(value, || {
         let type_name = text(type_name, "type_name").map(CStr::as_ptr)?;
         Ok(Value::opaque(type_name, object, take_value(r#type, "type")?))

@@ -14,9 +14,9 @@ use super::stash::Stash;
 use super::suspension::Suspensions;
 use super::ties::Ties;
 use super::timers::{Appointment, TimerId};
-use crate::handle::{Handle, Ref};
-use crate::sync::MutexGuard;
-use crate::task::{Flag, Task};
+use crate::base::handle::{Handle, Ref};
+use crate::base::sync::MutexGuard;
+use crate::base::task::{Flag, Task};
 
 /// Each part is made on first use, since most actors need few of them.
 #[derive(Default)]

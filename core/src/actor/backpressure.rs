@@ -18,13 +18,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::agenda::Agenda;
 use super::frame::Frame;
 use super::{Actor, deadlock};
-use crate::error::{Error, Result, Status};
-use crate::future::Future;
-use crate::handle::{Handle, Ref};
-use crate::log::warning;
-use crate::process::Phase;
-use crate::semaphore::Overdraft;
-use crate::wait;
+use crate::base::error::{Error, Result, Status};
+use crate::base::handle::{Handle, Ref};
+use crate::base::log::warning;
+use crate::base::runtime::Phase;
+use crate::exec::future::Future;
+use crate::exec::semaphore::Overdraft;
+use crate::exec::wait;
 
 /// How many places of one receiver a call may overdraw before it blocks.
 const ALLOWANCE: usize = 8;

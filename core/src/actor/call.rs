@@ -8,16 +8,16 @@ use super::outside;
 pub(crate) use super::outside::{run_callback, run_task};
 use super::send::Ticket;
 use super::{Actor, Delivery, deadlock};
-use crate::diagnostics::cause;
+use crate::base::error::{Error, Result, Status};
+use crate::base::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
+use crate::base::host::UserData;
+use crate::base::log::warning;
+use crate::base::sync::Mutex;
+use crate::base::task::{Flag, Task};
+use crate::base::trace::cause;
+use crate::base::value::Value;
 use crate::error;
-use crate::error::{Error, Result, Status};
-use crate::future::{Future, Interest, Outcome, Promise, Subject, report_unread, step};
-use crate::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
-use crate::host::Context;
-use crate::log::warning;
-use crate::sync::Mutex;
-use crate::task::{Flag, Task};
-use crate::value::Value;
+use crate::exec::future::{Future, Interest, Outcome, Promise, Subject, report_unread, step};
 
 /// Keeps the data of a call that is suspended, and so not done when its run returns.
 pub type Call = Object<Belongings>;
@@ -305,7 +305,7 @@ pub fn keep_call() -> Option<Ref<Call>> {
 }
 
 /// Adds `data` to the running call's, to be dropped with it.
-pub fn attach(data: Context) -> Result {
+pub fn attach(data: UserData) -> Result {
     let outside = || {
         error!(InvalidArgument, "this thread is not running an actor's call, a task or a callback")
     };

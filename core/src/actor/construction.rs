@@ -19,14 +19,14 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::{Actor, with_current};
-use crate::clock::Instant;
-use crate::executor::{Alarm, Executor, Job};
-use crate::future::{Future, FutureBody};
-use crate::handle::{Handle, Header, Ref, Weak};
-use crate::log::warning;
-use crate::process::{self, PerProcess};
+use crate::base::clock::Instant;
+use crate::base::handle::{Handle, Header, Ref, Weak};
+use crate::base::log::warning;
+use crate::base::runtime::{self, PerProcess};
+use crate::base::sync::StaticMutex;
+use crate::exec::executor::{Alarm, Executor, Job};
+use crate::exec::future::{Future, FutureBody};
 use crate::scheduler::{self, MONITOR};
-use crate::sync::StaticMutex;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 /// How many may lie in one another's memory, as by a placement `new`.
@@ -65,7 +65,7 @@ struct Scope {
 impl Scope {
     fn current() -> Self {
         Self {
-            thread: process::thread_number(),
+            thread: runtime::thread_number(),
             running_actor: with_current(|actor| actor.map_or(0, |it| ptr::from_ref(it).addr())),
             slot: SLOT.get().addr(),
         }
@@ -239,7 +239,7 @@ pub struct Candidate {
 /// This thread's, innermost first.
 #[cold]
 fn held_here() -> Vec<Candidate> {
-    let (thread, mut found) = (process::thread_number(), Vec::new());
+    let (thread, mut found) = (runtime::thread_number(), Vec::new());
     for_each_unstarted(|it, actor| match (&it.held, it.object) {
         (&Some(HeldActor { scope, number, .. }), Some(object)) if scope.thread == thread => {
             found.push(Candidate { actor, object, maker: it.maker, scope, number });

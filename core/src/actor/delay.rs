@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::executor::{Alarm, AlarmId, Executor, ExecutorHandle};
-use crate::future::{Future, FutureBody, Subject};
-use crate::handle::{Handle, Header, Ref};
-use crate::process::Phase;
-use crate::value::Value;
-use crate::{error, scheduler, stage, wait};
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Header, Ref};
+use crate::base::runtime::Phase;
+use crate::base::value::Value;
+use crate::exec::executor::{Alarm, AlarmId, Executor, ExecutorHandle};
+use crate::exec::future::{Future, FutureBody, Subject};
+use crate::exec::{stage, wait};
+use crate::{error, scheduler};
 
 const SUCCEED: u64 = 0;
 const TIME_OUT: u64 = 1;

@@ -10,11 +10,11 @@ use super::agenda::Agenda;
 use super::call::in_call;
 use super::suspension::ContinuationId;
 use super::{deadlock, with_current};
+use crate::base::error::Result;
+use crate::base::handle::{Ref, Weak};
+use crate::base::log::warning;
 use crate::error;
-use crate::error::Result;
-use crate::future::{Future, Promise};
-use crate::handle::{Ref, Weak};
-use crate::log::warning;
+use crate::exec::future::{Future, Promise};
 
 #[derive(Default)]
 pub struct Section {

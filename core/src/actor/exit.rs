@@ -4,13 +4,13 @@ use std::mem;
 
 use super::Actor;
 use super::stopping::Stop;
+use crate::base::error::{Error, Result};
+use crate::base::handle::{self, Handle, Header, Ref};
+use crate::base::host::UserData;
+use crate::base::value::Value;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::executor::Job;
-use crate::future::{Future, Interest, Outcome, Promise, Subject};
-use crate::handle::{self, Handle, Header, Ref};
-use crate::host::Context;
-use crate::value::Value;
+use crate::exec::executor::Job;
+use crate::exec::future::{Future, Interest, Outcome, Promise, Subject};
 
 /// What an actor collects on its way to an exit.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Ending {
     /// The messages that were dropped without running.
     pub dead_letters: usize,
     /// What the host left in place of an abandoned context.
-    pub remains: Context,
+    pub remains: UserData,
     /// `None` for a normal exit.
     pub fate: Option<Fate>,
     /// What the exit waits for, after the stop hook. A kill cancels them.

@@ -2,11 +2,11 @@
 
 use super::Actor;
 use super::exit::Fate;
-use crate::diagnostics::cause;
-use crate::error::{Error, Status};
-use crate::future::report_unread;
-use crate::log::warning;
-use crate::value::Value;
+use crate::base::error::{Error, Status};
+use crate::base::log::warning;
+use crate::base::trace::cause;
+use crate::base::value::Value;
+use crate::exec::future::report_unread;
 
 impl Actor {
     /// Whether `error` only tells of the close of its simulation.

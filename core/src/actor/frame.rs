@@ -6,8 +6,8 @@ use std::ptr;
 
 use super::Actor;
 use super::call::Call;
-use crate::future::Promise;
-use crate::handle::{Handle, Ref};
+use crate::base::handle::{Handle, Ref};
+use crate::exec::future::Promise;
 
 pub struct Frame<'a> {
     pub actor: &'a Actor,

@@ -2,13 +2,13 @@
 
 use super::frame::Frame;
 use super::{Actor, turn};
-use crate::diagnostics::long_turns;
+use crate::base::error::Result;
+use crate::base::handle::{self, Handle};
+use crate::base::{runtime, tsan};
 use crate::error;
-use crate::error::Result;
-use crate::executor::ExecutorHandle;
-use crate::handle::{self, Handle};
+use crate::exec::executor::ExecutorHandle;
 use crate::hosted::Hosted;
-use crate::{process, races};
+use crate::scheduler::long_turns;
 
 impl Actor {
     /// Runs `action` now as a call of this actor, on a thread that already excludes its messages:
@@ -16,15 +16,15 @@ impl Actor {
     pub fn run_here(&self, action: impl FnOnce()) -> Result {
         let _hold = self.to_ref();
         let call = || {
-            races::acquire(&self.progress);
+            tsan::acquire(&self.progress);
             if self.is_diverted() {
                 self.agenda().debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
             }
             Frame::enter_nested(self, action);
-            races::release(&self.progress);
+            tsan::release(&self.progress);
         };
         if !self.is_being_created_here() {
-            let call = || process::confining_children(call);
+            let call = || runtime::confining_children(call);
             return self
                 .started_host()?
                 .call_directly(|| long_turns::on_event_loop(turn::job_id(self), call));
@@ -45,7 +45,7 @@ impl Actor {
 
     /// Does nothing if it is not paused.
     pub fn resume_mailbox(&self) -> Result {
-        races::release(&self.progress);
+        tsan::release(&self.progress);
         self.hosted().map(|host| host.resume(turn::job_id(self), 1))
     }
 
@@ -79,7 +79,7 @@ pub fn close_executor(executor: &ExecutorHandle) -> Result {
         let guests = actors.iter().filter(|it| is_guest(it) && !it.is_under_construction());
         for guest in guests {
             // What this thread has shared with it now goes to another.
-            races::release(&guest.progress);
+            tsan::release(&guest.progress);
             guest.stop();
         }
     }

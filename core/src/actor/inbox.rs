@@ -10,12 +10,12 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::{Actor, Delivery};
-use crate::error::Result;
-use crate::future::{Future, Promise, Subject};
-use crate::handle::{Handle, Ref, Weak};
-use crate::log::warning;
-use crate::value::Value;
-use crate::wait_queue::{Key, WaitQueue};
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::log::warning;
+use crate::base::value::Value;
+use crate::exec::future::{Future, Promise, Subject};
+use crate::exec::wait_queue::{Key, WaitQueue};
 
 #[derive(Default)]
 pub struct Inbox {

@@ -10,10 +10,10 @@
 use std::cell::Cell;
 
 use super::{Actor, Options, agenda::Agenda};
-use crate::clock::Instant;
-use crate::process;
-use crate::sync::AtomicU64;
-use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::base::clock::Instant;
+use crate::base::runtime;
+use crate::base::sync::AtomicU64;
+use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 /// Turns drop the messages.
 const KILLED: u64 = 1 << 0;
@@ -75,7 +75,7 @@ impl Life {
             | (u64::from(options.stops_on_error) * STOPS_ON_ERROR)
             | (u64::from(options.is_reentrant) * REENTRANT)
             | (u64::from(options.stops_on_release) * STOPS_ON_RELEASE);
-        Self(AtomicU64::new(u64::from(process::thread_number()) << FLAG_BITS | flags))
+        Self(AtomicU64::new(u64::from(runtime::thread_number()) << FLAG_BITS | flags))
     }
 
     #[inline]
@@ -116,7 +116,7 @@ impl Actor {
 
     pub(super) fn is_being_created_here(&self) -> bool {
         let word = self.life.0.load(Relaxed);
-        word & UNSTARTED != 0 && word >> FLAG_BITS == u64::from(process::thread_number())
+        word & UNSTARTED != 0 && word >> FLAG_BITS == u64::from(runtime::thread_number())
     }
 
     /// For an actor that has been started.

@@ -7,16 +7,16 @@ use std::sync::atomic::AtomicBool;
 use super::exit::Fate;
 use super::state::AfterTurn;
 use super::{Actor, ActorBody, turn};
+use crate::base::error::{Error, Result};
+use crate::base::handle::{self, Body, Doomed, Handle, Kind, Ref, word};
+use crate::base::host::UserData;
+use crate::base::log::warning;
+use crate::base::runtime::Phase;
+use crate::base::sync::Ordering;
+use crate::base::tsan;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::executor::{Affinity, Job, Progress, Slice};
-use crate::handle::{self, Body, Doomed, Handle, Kind, Ref, word};
-use crate::host::Context;
-use crate::log::warning;
-use crate::process::Phase;
-use crate::races;
-use crate::shutdown::progress;
-use crate::sync::Ordering;
+use crate::exec::executor::{Affinity, Job, Progress, Slice};
+use crate::exec::progress;
 
 impl Actor {
     /// Lets the actor run. Its messages so far run first.
@@ -38,7 +38,7 @@ impl Actor {
     /// Call once, after it counts as started, and while holding a reference.
     #[inline]
     fn end_creators_turn(&self) -> Option<Job> {
-        races::release(&self.progress);
+        tsan::release(&self.progress);
         let after = self.progress.end_turn(self.word());
         // SAFETY: the turn was the creator's, and is still ours if there are messages.
         (after == AfterTurn::RunAgain).then(|| unsafe { turn::into_job(self) })
@@ -58,7 +58,7 @@ impl Actor {
     ///
     /// # Safety
     /// None of the actor's messages is running, or starts during this call.
-    pub unsafe fn abandon(&self, remains: Context) -> Result {
+    pub unsafe fn abandon(&self, remains: UserData) -> Result {
         if self.word().is_dead() || !self.life.abandon() {
             return Err(error!(InvalidArgument, "{self} was abandoned or destroyed before"));
         }
@@ -132,9 +132,9 @@ impl Actor {
     /// # Safety
     /// Call once, when no message or hook can run any more.
     unsafe fn drop_context(&self) {
-        races::acquire(&self.progress);
+        tsan::acquire(&self.progress);
         // SAFETY: promised by the caller. The copy that stays behind is never dropped.
-        drop(unsafe { std::ptr::read::<Context>(&*self.context) });
+        drop(unsafe { std::ptr::read::<UserData>(&*self.context) });
     }
 }
 

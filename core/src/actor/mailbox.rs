@@ -7,9 +7,9 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
-use crate::sync::AtomicPtr;
-use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::task::{Task, TaskHeader};
+use crate::base::sync::AtomicPtr;
+use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::base::task::{Task, TaskHeader};
 
 /// `tail` comes first so that the actor can end its senders' cache line with it.
 #[derive(Default)]

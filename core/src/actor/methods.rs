@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use super::frame::Frame;
 use super::{Actor, Delivery};
-use crate::diagnostics::Site;
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
+use crate::base::log::warning;
+use crate::base::task::{Flag, Task};
+use crate::base::trace::Site;
+use crate::base::value::Value;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::future::{Future, Promise, Subject};
-use crate::handle::Ref;
-use crate::log::warning;
-use crate::semaphore::Semaphore;
-use crate::shutdown;
-use crate::task::{Flag, Task};
-use crate::value::Value;
+use crate::exec::future::{Future, Promise, Subject};
+use crate::exec::gate;
+use crate::exec::semaphore::Semaphore;
 
 /// Takes the name and the list of arguments. It runs in the actor's turn, as the running call.
 pub type Method = Arc<dyn Fn(&Actor, &CStr, &Value) + Send + Sync>;
@@ -186,7 +186,7 @@ impl Actor {
         if state.is_closing() {
             return Err(self.stopped());
         } else if delivery != Delivery::Reply {
-            shutdown::admit_work()?;
+            gate::admit_work()?;
         }
         self.admit(state, Delivery::Reply).and(method)
     }

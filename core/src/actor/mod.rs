@@ -42,16 +42,18 @@ use std::time::Duration;
 
 use once_cell::race::OnceBox;
 
-use crate::error::Result;
-use crate::executor::{Executor, ExecutorHandle, Job, JobEntry};
-use crate::handle::word::Word;
-use crate::handle::{Handle, Object, Ref};
-use crate::host::{Context, FailureHook, Hook};
-use crate::process::{Observer, Phase};
-use crate::semaphore::Semaphore;
-use crate::stage::{self, Stage};
-use crate::sync::Mutex;
-use crate::{error, scheduler, shutdown};
+use crate::base::error::Result;
+use crate::base::handle::word::Word;
+use crate::base::handle::{Handle, Object, Ref};
+use crate::base::host::{FailureHook, Hook, UserData};
+use crate::base::runtime::{Observer, Phase};
+use crate::base::sync::Mutex;
+use crate::exec::executor::{Executor, ExecutorHandle, Job, JobEntry};
+use crate::exec::semaphore::Semaphore;
+use crate::exec::stage::{self, Stage};
+use crate::exec::{gate, progress};
+use crate::top::shutdown;
+use crate::{error, scheduler};
 use agenda::Agenda;
 pub(crate) use deadlock::{check_link, check_wait, holding_up, is_sweep_due};
 pub use delay::{delay, expire};
@@ -91,7 +93,7 @@ pub struct ActorBody {
     progress: Progress,
     context_type: u32,
     /// Dropped by hand while the rest is still whole, since its finalizer may use the handle.
-    context: ManuallyDrop<Context>,
+    context: ManuallyDrop<UserData>,
     after_event: Hook,
     on_stop: Hook,
     life: Life,
@@ -99,7 +101,7 @@ pub struct ActorBody {
 
 #[cfg(not(loom))]
 const _: () = {
-    let body = size_of::<crate::handle::Header>();
+    let body = size_of::<crate::base::handle::Header>();
     assert!(body + std::mem::offset_of!(ActorBody, mailbox) + size_of::<usize>() == 64);
     assert!(size_of::<Actor>() == 128);
 };
@@ -146,10 +148,10 @@ pub struct Options<'a> {
 impl Actor {
     /// A new actor. It takes messages at once, and runs them after [`Actor::start`].
     #[inline]
-    pub fn new(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
+    pub fn new(options: Options<'_>, context: UserData) -> Result<Ref<Self>> {
         shutdown::prepare();
         if Phase::Draining.is_reached() {
-            shutdown::admit_work()?;
+            gate::admit_work()?;
         }
         if Observer::Simulation.is_present()
             || options.executor.is_some_and(|it| it.stage().is_some())
@@ -160,7 +162,7 @@ impl Actor {
     }
 
     #[cold]
-    fn new_near_simulation(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
+    fn new_near_simulation(options: Options<'_>, context: UserData) -> Result<Ref<Self>> {
         let current = stage::current();
         let executor = options.executor.or(current.as_deref());
         let Some(stage) = executor.and_then(|executor| executor.stage()) else {
@@ -180,7 +182,7 @@ impl Actor {
     }
 
     #[inline(always)]
-    fn build(options: Options<'_>, context: Context) -> Result<Ref<Self>> {
+    fn build(options: Options<'_>, context: UserData) -> Result<Ref<Self>> {
         if options.executor.is_none() {
             scheduler::shared()?;
         }
@@ -221,7 +223,7 @@ impl Actor {
     }
 
     /// Whether an ending that is for `scope` concerns it.
-    pub(crate) fn is_in(&self, scope: shutdown::Scope) -> bool {
+    pub(crate) fn is_in(&self, scope: progress::Scope) -> bool {
         scope.is_none_or(|context_type| context_type == self.context_type)
     }
 

@@ -7,14 +7,14 @@
 
 use super::frame::Frame;
 use super::{Actor, Delivery};
-use crate::diagnostics::cause;
-use crate::error::Result;
-use crate::future::Future;
-use crate::handle::{Handle, Ref};
-use crate::semaphore::Overdraft;
-use crate::task::{Flag, Task};
-use crate::value::Value;
-use crate::wait_queue::{Key, WaitQueue};
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref};
+use crate::base::task::{Flag, Task};
+use crate::base::trace::cause;
+use crate::base::value::Value;
+use crate::exec::future::Future;
+use crate::exec::semaphore::Overdraft;
+use crate::exec::wait_queue::{Key, WaitQueue};
 
 /// A task that has overdrawn its receiver's room, and whose sender waits for that to be paid.
 pub struct Offer {

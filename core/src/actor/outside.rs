@@ -7,13 +7,13 @@ use std::{mem, ptr};
 use super::call::{self, Call};
 use super::frame::Frame;
 use super::waiting::Link;
-use crate::error::Error;
-use crate::future::{Future, Promise, step};
-use crate::handle::Ref;
-use crate::log::warning;
-use crate::process;
-use crate::task::Task;
-use crate::value::Value;
+use crate::base::error::Error;
+use crate::base::handle::Ref;
+use crate::base::log::warning;
+use crate::base::runtime;
+use crate::base::task::Task;
+use crate::base::value::Value;
+use crate::exec::future::{Future, Promise, step};
 
 /// What a [`Frame`] is to a turn.
 struct Outside {
@@ -31,14 +31,14 @@ thread_local! {
 impl Outside {
     #[inline]
     fn new(role: Option<&'static str>, reply: Option<Promise>) -> Self {
-        let generation = process::generation();
+        let generation = runtime::generation();
         Self { call: Cell::new(None), reply: Cell::new(reply), role, generation }
     }
 
     /// Whether it has forked, and this is the child. Its data and its reply are the parent's.
     #[inline]
     fn is_inherited(&self) -> bool {
-        self.generation != process::generation()
+        self.generation != runtime::generation()
     }
 
     /// `run` returns the call's data.

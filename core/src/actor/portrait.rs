@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{Actor, turn};
-use crate::diagnostics::cause::Cause;
-use crate::executor::JobId;
+use crate::base::trace::cause::Cause;
+use crate::exec::executor::JobId;
 
 pub struct Portrait {
     pub state: &'static str,

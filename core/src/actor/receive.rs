@@ -7,13 +7,14 @@ use super::frame::Frame;
 use super::inbox::{Cursor, Stamp};
 use super::waiting::Purpose;
 use super::{Actor, delay, waiting};
-use crate::error::Result;
-use crate::future::{Future, Outcome, Promise, Subject, step};
-use crate::handle::{Handle, Ref, Weak};
-use crate::log::warning;
-use crate::sync::Mutex;
-use crate::value::Value;
-use crate::{error, stage, wait};
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::log::warning;
+use crate::base::sync::Mutex;
+use crate::base::value::Value;
+use crate::error;
+use crate::exec::future::{Future, Outcome, Promise, Subject, step};
+use crate::exec::{stage, wait};
 
 /// Says whether a value is the one wanted. It runs in the actor's turn.
 pub type Predicate = Box<dyn FnMut(&Value) -> bool + Send>;

@@ -7,15 +7,16 @@ use std::time::Duration;
 use super::frame::Frame;
 use super::state::{MAX_MESSAGES, Snapshot};
 use super::{Actor, backpressure, turn, wait};
-use crate::diagnostics::{Site, cause};
-use crate::error::{Error, Result, Status};
-use crate::handle::Handle;
-use crate::log::warning;
-use crate::process::{Observer, Phase};
-use crate::semaphore::Semaphore;
-use crate::task::{Draft, Flag, Shape, Task};
-use crate::wait_queue::{Key, WaitQueue};
-use crate::{error, os, shutdown, stage};
+use crate::base::error::{Error, Result, Status};
+use crate::base::handle::Handle;
+use crate::base::log::warning;
+use crate::base::runtime::{Observer, Phase};
+use crate::base::task::{Draft, Flag, Shape, Task};
+use crate::base::trace::{Site, cause};
+use crate::exec::semaphore::Semaphore;
+use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::exec::{gate, stage};
+use crate::{error, sys};
 
 /// The limits of an actor's batchers.
 pub type Bounds = WaitQueue<Arc<Semaphore>>;
@@ -77,7 +78,7 @@ impl Actor {
     /// senders' cache line is fetched once, for writing. `actor` may be any pointer.
     #[inline]
     pub fn expect_send(actor: *const Self) {
-        os::prefetch_for_write(actor);
+        sys::prefetch_for_write(actor);
     }
 
     /// Makes room for a message, which `what` describes in the log. On failure the sender still
@@ -121,7 +122,7 @@ impl Actor {
             self.check_world()?;
         }
         if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
-            shutdown::admit_work()?;
+            gate::admit_work()?;
         }
         self.room().map_or(Ok(false), |room| self.take_place(room, delivery, || ()))
     }

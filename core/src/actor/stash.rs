@@ -20,7 +20,7 @@ use std::collections::VecDeque;
 use super::Actor;
 use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
-use crate::task::{Flag, Task};
+use crate::base::task::{Flag, Task};
 
 #[derive(Default)]
 pub struct Stash {

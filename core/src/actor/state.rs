@@ -5,10 +5,10 @@
 //! the actor if the count is still above zero. A new actor starts with a count of one, as if its
 //! creator were in a turn, so nothing runs before `start` ends that turn.
 
-use crate::handle::word::{self, DEAD, FIRST_FLAG, MESSAGE, Word};
-use crate::races;
-use crate::sync::AtomicU32;
-use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::base::handle::word::{self, DEAD, FIRST_FLAG, MESSAGE, Word};
+use crate::base::sync::AtomicU32;
+use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::base::tsan;
 
 /// New messages are refused, but not replies.
 const CLOSING: u64 = FIRST_FLAG;
@@ -107,7 +107,7 @@ impl Progress {
 
     #[inline]
     pub fn begin_turn(&self) {
-        races::acquire(self);
+        tsan::acquire(self);
         let next_turn = (self.0.load(Relaxed) | MAX_BATCH).wrapping_add(1);
         self.0.store(next_turn, Release);
     }
@@ -115,7 +115,7 @@ impl Progress {
     /// Counts one more message as finished.
     #[inline]
     pub fn advance(&self) {
-        races::release(self);
+        tsan::release(self);
         // Release pairs with `unfinished`.
         self.0.store(self.0.load(Relaxed) + 1, Release);
     }
@@ -159,7 +159,7 @@ impl Progress {
             let progress = self.0.load(Acquire);
             let snapshot = word.snapshot();
             if self.0.load(Acquire) == progress {
-                races::acquire(self);
+                tsan::acquire(self);
                 let turn_is_open = is_odd(progress) == (snapshot.0 & PARITY != 0);
                 let finished = if turn_is_open { progress % TURN } else { 0 };
                 return (snapshot.messages() - u64::from(finished), turn_is_open);

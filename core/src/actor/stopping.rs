@@ -15,14 +15,14 @@ use super::Actor;
 use super::agenda::Agenda;
 use super::delay::delay;
 use super::frame::Frame;
-use crate::clock::Instant;
+use crate::base::clock::Instant;
+use crate::base::error::{self, Error, Status};
+use crate::base::handle::{Handle, Ref};
+use crate::base::log::warning;
+use crate::base::task::Task;
+use crate::base::value::Value;
 use crate::error;
-use crate::error::{Error, Status};
-use crate::future::{Future, Interest, Outcome, Promise, Subscription};
-use crate::handle::{Handle, Ref};
-use crate::log::warning;
-use crate::task::Task;
-use crate::value::Value;
+use crate::exec::future::{Future, Interest, Outcome, Promise, Subscription};
 
 /// How long a stop waits for suspended calls, unless the actor has a timeout of its own.
 pub const DEFAULT_STOP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -265,7 +265,7 @@ impl Actor {
             failure(outcome).zip(actor.upgrade()).inspect(|(error, actor)| actor.fail_stop(error));
         });
         // One of our own, so that a kill cancels nothing of the host's.
-        let deferral = crate::future::when_any(&[future])?;
+        let deferral = crate::exec::future::when_any(&[future])?;
         self.agenda().ending.get().deferrals.push(deferral);
         Ok(())
     }

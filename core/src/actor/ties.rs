@@ -9,9 +9,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::Actor;
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref, Weak};
 use crate::error;
-use crate::error::Result;
-use crate::handle::{Handle, Ref, Weak};
 
 /// The news that an actor has ended.
 #[derive(Clone)]

@@ -11,17 +11,17 @@ use slotmap::{Key, KeyData};
 use super::agenda::{Agenda, Postponed};
 use super::frame::Frame;
 use super::{Actor, Delivery};
-use crate::clock::Instant;
-use crate::diagnostics::cause;
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Header};
+use crate::base::log::warning;
+use crate::base::runtime::Phase;
+use crate::base::task::{Flag, Task};
+use crate::base::trace::cause;
 use crate::error;
-use crate::error::Result;
-use crate::executor::{Alarm, AlarmId, TimerBody};
-use crate::handle::{Handle, Header};
-use crate::log::warning;
-use crate::process::Phase;
-use crate::shutdown::progress;
-use crate::task::{Flag, Task};
-use crate::timer::TimerKey;
+use crate::exec::executor::{Alarm, AlarmId, TimerBody};
+use crate::exec::progress;
+use crate::exec::timer::TimerKey;
 
 slotmap::new_key_type! {
     /// Names one of an actor's timers. It is never reused.

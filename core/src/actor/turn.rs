@@ -7,12 +7,12 @@ use std::time::Duration;
 use super::frame::Frame;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody};
-use crate::cells::ThreadCache;
-use crate::error::Error;
-use crate::executor::{Job, JobEntry, JobId, Progress, Slice};
-use crate::handle::{self, Header};
-use crate::sync;
-use crate::task::{Flag, Task};
+use crate::base::alloc::ThreadCache;
+use crate::base::error::Error;
+use crate::base::handle::{self, Header};
+use crate::base::sync;
+use crate::base::task::{Flag, Task};
+use crate::exec::executor::{Job, JobEntry, JobId, Progress, Slice};
 
 /// A turn that has caught up with a busy sender lingers, to let it get ahead again. Running right
 /// behind it would bounce the mailbox's cache line between two cores on every message. The pause

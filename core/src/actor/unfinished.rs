@@ -15,15 +15,15 @@ use super::Actor;
 use super::call::in_call;
 use super::frame::Frame;
 use super::suspension::Wait;
-use crate::error::Result;
-use crate::future::{Future, Subject};
-use crate::handle::{Handle, Ref};
-use crate::process::PerProcess;
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref};
+use crate::base::runtime::PerProcess;
+use crate::base::sync::QuietMutex;
+use crate::base::task::Task;
+use crate::exec::future::{Future, Subject};
+use crate::exec::progress;
+use crate::exec::wait::Sleeper;
 use crate::scheduler;
-use crate::shutdown::progress;
-use crate::sync::QuietMutex;
-use crate::task::Task;
-use crate::wait::Sleeper;
 
 /// Through how many other actors and `when_any`s a wait is followed, so that a long chain is not
 /// walked once for each of its links.

@@ -7,16 +7,16 @@ use std::time::Duration;
 use super::frame::Frame;
 use super::state::AfterTurn;
 use super::{Actor, construction, deadlock, outside, turn};
-use crate::clock::Instant;
-use crate::error::{Result, Status};
-use crate::executor::Affinity;
-use crate::future::{Future, Promise, Subject};
-use crate::handle::{Handle, Ref};
-use crate::races;
-use crate::stage;
-use crate::task::{Flag, Task};
-use crate::value::Value;
-use crate::wait::{self, Errand, Sleeper};
+use crate::base::clock::Instant;
+use crate::base::error::{Result, Status};
+use crate::base::handle::{Handle, Ref};
+use crate::base::task::{Flag, Task};
+use crate::base::tsan;
+use crate::base::value::Value;
+use crate::exec::executor::Affinity;
+use crate::exec::future::{Future, Promise, Subject};
+use crate::exec::stage;
+use crate::exec::wait::{self, Errand, Sleeper};
 
 /// A wait for very many futures looks at them all only once it has lasted this long.
 const CHECK_ALL_AFTER: Duration = Duration::from_secs(1);
@@ -179,7 +179,7 @@ impl Actor {
         // Again after the diversion, which ends as the last stashed message starts.
         let is_empty = || self.word().snapshot().messages() == 0;
         if is_empty() && !self.is_diverted() && is_empty() {
-            races::acquire(&self.progress);
+            tsan::acquire(&self.progress);
             return Ok(());
         }
         let (promise, caught_up) = Promise::private();
@@ -220,7 +220,7 @@ impl Actor {
         self.deliver(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn), before);
         drop(agenda);
         sleeper.sleep();
-        races::acquire(&self.progress);
+        tsan::acquire(&self.progress);
         result
     }
 }

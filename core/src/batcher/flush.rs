@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::Batcher;
 use crate::actor::{Actor, call};
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::value::Value;
 use crate::error;
-use crate::future::{self, Future, Interest, Outcome, Promise};
-use crate::handle::{Handle, Ref, Weak};
-use crate::value::Value;
+use crate::exec::future::{self, Future, Interest, Outcome, Promise};
 
 /// The calls of the processor that a flush may have to wait for.
 #[derive(Default)]

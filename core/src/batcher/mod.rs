@@ -11,18 +11,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Offer, TimerId};
-use crate::diagnostics::Site;
-use crate::error::Result;
-use crate::future::{Future, Outcome};
-use crate::handle::{Body, Handle, Kind, Object, Ref, Weak};
-use crate::log::warning;
-use crate::process::Phase;
-use crate::semaphore::Semaphore;
-use crate::sync::Mutex;
-use crate::task::{Closure, Draft, Flag, Shape, Task};
-use crate::value::Value;
-use crate::wait_queue::{Key, WaitQueue};
-use crate::{error, shutdown, stage};
+use crate::base::error::{self, Result};
+use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::log::warning;
+use crate::base::runtime::Phase;
+use crate::base::sync::Mutex;
+use crate::base::task::{Closure, Draft, Flag, Shape, Task};
+use crate::base::trace::Site;
+use crate::base::value::Value;
+use crate::error;
+use crate::exec::future::{Future, Outcome};
+use crate::exec::semaphore::Semaphore;
+use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::exec::{gate, stage};
 use flush::Flushes;
 
 /// The pause before a processor is called again for a full batch that it left unpopped.
@@ -129,7 +130,7 @@ impl Batcher {
         } else if Actor::is_stopping(&self.actor) {
             Err(self.stopped())
         } else {
-            shutdown::admit_work()
+            gate::admit_work()
         }
     }
 

@@ -9,8 +9,8 @@ use std::ptr;
 use super::crew::Crew;
 use super::line::Key;
 use crate::actor::{self, Actor};
-use crate::future::{Future, Subject};
-use crate::handle::Ref;
+use crate::base::handle::Ref;
+use crate::exec::future::{Future, Subject};
 
 /// How many futures it looks at. It runs on the monitor.
 const BUDGET: usize = 4096;

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use super::line::{Key, Line, Order, Urgency};
 use super::settings::Settings;
 use super::work::Item;
-use crate::clock::Instant;
-use crate::future::Future;
-use crate::semaphore::{Semaphore, Woken};
+use crate::base::clock::Instant;
+use crate::exec::future::Future;
+use crate::exec::semaphore::{Semaphore, Woken};
 
 /// How far from each end of the line a task is looked for, before the index is asked.
 const REACH: usize = 16;

@@ -21,17 +21,18 @@ use super::stall::{Signs, Watch};
 use super::submit::Overload;
 use super::work::Item;
 use super::worker;
-use crate::clock::Instant;
-use crate::error::Result;
-use crate::executor::{Alarm, AlarmId};
-use crate::future::Promise;
-use crate::handle::{Body, Handle, Header, Kind, Object, Ref};
-use crate::process::Phase;
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{Body, Handle, Header, Kind, Object, Ref};
+use crate::base::runtime::Phase;
+use crate::base::sync::{AtomicBool, Mutex, MutexGuard, Ordering, Parker};
+use crate::base::threads;
+use crate::base::value::Value;
+use crate::error;
+use crate::exec::executor::{Alarm, AlarmId};
+use crate::exec::future::Promise;
+use crate::exec::wait_queue::{self, WaitQueue};
 use crate::scheduler::{DEFAULT_EXTRA_THREADS, MONITOR};
-use crate::sync::{AtomicBool, Mutex, MutexGuard, Ordering, Parker};
-use crate::value::Value;
-use crate::wait_queue::{self, WaitQueue};
-use crate::{error, threads};
 
 /// How soon to ask the system again for a thread that it has refused.
 pub const RETRY: Duration = Duration::from_millis(50);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::crew::Crew;
 use super::work::{self, Item, Loss};
 use super::worker::Worker;
+use crate::base::handle::{Handle, Ref};
 use crate::error;
-use crate::executor::live::{self, Ending, Live, Membership, Report, Rest};
-use crate::handle::{Handle, Ref};
+use crate::exec::executor::live::{self, Ending, Live, Membership, Report, Rest};
 
 /// The pool keeps this until it has ended, and so keeps itself: one that was released may have
 /// delayed tasks and no thread yet.

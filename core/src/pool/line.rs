@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::time::Duration;
 
-use crate::clock::Instant;
+use crate::base::clock::Instant;
 
 /// Which of the tasks that are due goes first.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -254,7 +254,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::base::testing::seeded;
 
     /// What each order's doc comment says, for a task that is due.
     fn precedence(order: Order, key: Key) -> (i64, Instant, u64) {

@@ -4,8 +4,8 @@
 //! needs what its thread waits for. So whatever waits for the pool as a whole (for its rest, its end
 //! or room) needs only the one, and tasks without a future of their own count too. None is answered.
 
-use crate::future::{Future, FutureBody, Subject};
-use crate::handle::Ref;
+use crate::base::handle::Ref;
+use crate::exec::future::{Future, FutureBody, Subject};
 
 pub struct Links {
     pub threads: Ref<Future>,

@@ -19,12 +19,13 @@ mod worker;
 
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::future::Future;
-use crate::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::error::Result;
+use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::task::{Draft, Shape, Task};
+use crate::exec::future::Future;
+use crate::exec::{gate, stage};
 use crate::scheduler::MONITOR;
-use crate::task::{Draft, Shape, Task};
-use crate::{shutdown, stage};
+use crate::top::shutdown;
 use crew::Crew;
 pub use line::Order;
 pub use settings::{Growth, Options, Settings, default_max_threads};
@@ -73,10 +74,10 @@ impl Pool {
     fn enlist(settings: Settings, options: Options, is_private: bool) -> Result<Owner> {
         settings.check()?;
         stage::refuse("a thread pool")?;
-        shutdown::admit_work()?;
+        gate::admit_work()?;
         shutdown::prepare();
         MONITOR.start()?;
-        crate::threads::main_thread_mask();
+        crate::base::threads::main_thread_mask();
         let crew = Crew::new(settings, options, is_private);
         let listing = ending::Listing::new(&crew);
         crew.lock().listing = Some(listing);

@@ -14,11 +14,11 @@ use super::ticket::{Fate, Ticket, TicketBody};
 use super::work::{self, Item, Loss, Work};
 use super::worker::Worker;
 use crate::actor::backpressure;
-use crate::clock::Instant;
-use crate::error::{Error, Status};
-use crate::handle::{Handle, Ref};
-use crate::log::warning;
-use crate::wait;
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Status};
+use crate::base::handle::{Handle, Ref};
+use crate::base::log::warning;
+use crate::exec::wait;
 
 /// Nothing can wake a thread that is inside the host's queue, so it comes out this often.
 const POLL: Duration = Duration::from_millis(10);

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use super::line::{Key, Line, Order};
 use super::ticket::Ticket;
-use crate::clock::Instant;
-use crate::error::{Result, Status};
-use crate::future::{Future, Promise};
-use crate::handle::{Body, Handle, Kind, Object, Ref};
-use crate::semaphore::Semaphore;
-use crate::sync::Mutex;
-use crate::wait_queue::WaitQueue;
-use crate::{actor, error, stage, wait};
+use crate::base::clock::Instant;
+use crate::base::error::{Result, Status};
+use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::sync::Mutex;
+use crate::exec::future::{Future, Promise};
+use crate::exec::semaphore::Semaphore;
+use crate::exec::wait_queue::WaitQueue;
+use crate::exec::{stage, wait};
+use crate::{actor, error};
 
 /// A blocking queue: ours, or the host's.
 pub trait TaskQueue: Send + Sync {

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::line::Order;
 use super::queue::Queue;
-use crate::error::Result;
-use crate::handle::Ref;
+use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::base::threads;
+use crate::error;
 use crate::scheduler::{Hooks, MAX_THREADS};
-use crate::{error, threads};
 
 /// When a pool adds a thread, if it is below its maximum.
 #[derive(Clone, Copy, PartialEq, Eq)]

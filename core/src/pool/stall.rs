@@ -11,14 +11,14 @@ use std::time::Duration;
 use super::answerers::Remedy;
 use super::crew::{Crew, SeatId, State};
 use super::line::Key;
-use crate::clock::Instant;
+use crate::base::clock::Instant;
+use crate::base::handle::Ref;
+use crate::base::runtime::Phase;
 use crate::error;
-use crate::future::Future;
-use crate::handle::Ref;
-use crate::os::ThreadProbe;
-use crate::process::Phase;
+use crate::exec::future::Future;
+use crate::exec::wait::Sleeper;
 use crate::scheduler::stillness::{self, Stillness};
-use crate::wait::Sleeper;
+use crate::sys::ThreadProbe;
 
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
 /// to wait for another.

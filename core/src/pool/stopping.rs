@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::crew::{Crew, RETRY};
 use super::work::{self, Item, Loss};
 use super::worker::{self, Worker};
-use crate::error::{Error, Result, Status};
-use crate::future::{Future, Promise, Subject};
-use crate::handle::{Handle, Ref, Weak};
-use crate::process::Phase;
-use crate::value::Value;
-use crate::{actor, error, wait_queue};
+use crate::base::error::{Error, Result, Status};
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::runtime::Phase;
+use crate::base::value::Value;
+use crate::exec::future::{Future, Promise, Subject};
+use crate::exec::wait_queue;
+use crate::{actor, error};
 
 /// A place among those who wait for a pool's end. Their future holds it.
 struct EndWaiter(Weak<Crew>, wait_queue::Key);

@@ -10,15 +10,16 @@ use super::settings::Growth;
 use super::ticket::{Fate, TicketBody};
 use super::work::{Item, Work};
 use super::worker::Worker;
-use crate::actor::backpressure;
-use crate::clock::Instant;
-use crate::error::{Error, Result, Status};
-use crate::future::{Future, Promise, Subject};
-use crate::handle::{Handle, Ref, Weak};
-use crate::log::warning;
-use crate::semaphore::Overdraft;
-use crate::task::Task;
-use crate::{actor, error, shutdown, stage, wait};
+use crate::actor::{self, backpressure};
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Result, Status};
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::log::warning;
+use crate::base::task::Task;
+use crate::error;
+use crate::exec::future::{Future, Promise, Subject};
+use crate::exec::semaphore::Overdraft;
+use crate::exec::{gate, progress, stage, wait};
 
 /// The least time between two of one submitter's calls for another thread.
 const MIN_SCALE_OUT: Duration = Duration::from_millis(1);
@@ -146,7 +147,7 @@ impl Crew {
         is_async: bool,
     ) -> Result<Option<Ref<Future>>> {
         let urgency = Urgency::after(how.delay, how.priority);
-        let task = shutdown::progress::attach(task);
+        let task = progress::attach(task);
         let (item, answer) = if how.has_future {
             let (promise, future) = Promise::new();
             future.set_subject(Subject::Task);
@@ -197,7 +198,7 @@ impl Crew {
     #[inline]
     pub(super) fn admit(&self, state: &Guard<'_>) -> Result {
         stage::refuse("a thread pool")?;
-        if state.is_stopping { Err(self.stopped()) } else { shutdown::admit_work() }
+        if state.is_stopping { Err(self.stopped()) } else { gate::admit_work() }
     }
 
     /// Locks the pool with a permit taken, and says whether there was none free.

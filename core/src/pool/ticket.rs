@@ -7,12 +7,12 @@ use super::crew::Crew;
 use super::line::{Key, Urgency};
 use super::queue::Place;
 use super::work::{self, Loss, Work};
-use crate::clock::Instant;
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{Body, Kind, Object, Ref, Weak};
+use crate::base::sync::Mutex;
+use crate::base::task::Task;
 use crate::error;
-use crate::error::Result;
-use crate::handle::{Body, Kind, Object, Ref, Weak};
-use crate::sync::Mutex;
-use crate::task::Task;
 
 /// See the module.
 pub type Ticket = Object<TicketBody>;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::stall::Wait;
 use super::worker::Worker;
-use crate::error::Result;
-use crate::future::{Future, Subject};
-use crate::handle::{Handle, Ref, Weak};
-use crate::wait::{Sleeper, ThreadOwner};
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::exec::future::{Future, Subject};
+use crate::exec::wait::{Sleeper, ThreadOwner};
 use crate::{actor, error};
 
 /// How many subtasks may run one inside another on a thread's stack.

@@ -2,11 +2,11 @@
 
 use super::ticket::{Fate, Ticket};
 use crate::actor::call;
-use crate::error::Error;
-use crate::future::{Future, Promise};
-use crate::handle::Weak;
-use crate::log::warning;
-use crate::task::Task;
+use crate::base::error::Error;
+use crate::base::handle::Weak;
+use crate::base::log::warning;
+use crate::base::task::Task;
+use crate::exec::future::{Future, Promise};
 
 /// A host's task, and where its result goes. Dropping it may run host code.
 pub struct Work {

@@ -12,13 +12,14 @@ use super::ticket::Fate;
 use super::waits::Waits;
 use super::work::{Item, Work};
 use crate::actor::call;
-use crate::clock::Instant;
-use crate::executor::live;
-use crate::host::Hook;
-use crate::os::{ForkHook, ThreadProbe};
-use crate::process::Phase;
-use crate::sync::{self, Ordering, Parker};
-use crate::{cells, wait};
+use crate::base::alloc;
+use crate::base::clock::Instant;
+use crate::base::host::Hook;
+use crate::base::runtime::Phase;
+use crate::base::sync::{self, Ordering, Parker};
+use crate::exec::executor::live;
+use crate::exec::wait;
+use crate::sys::{ForkHook, ThreadProbe};
 
 /// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
 const SPIN: Duration = Duration::from_micros(30);
@@ -275,8 +276,8 @@ impl<'a> Worker<'a> {
         state.seats[self.seat].idle = Some(state.idle.push_back(self.seat));
         drop(state);
         if is_tidying {
-            cells::flush_thread();
-            cells::trim();
+            alloc::flush_thread();
+            alloc::trim();
         }
         self.parker.park_until(if is_tidying { retirement } else { retirement.min(tidy_up_at) });
 

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use crate::executor::{Job, JobEntry};
-use crate::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::{AtomicBool, AtomicIsize, AtomicPtr, QuietMutex, fence};
+use crate::base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::base::sync::{AtomicBool, AtomicIsize, AtomicPtr, QuietMutex, fence};
+use crate::exec::executor::{Job, JobEntry};
 
 const MIN_CAPACITY: usize = if cfg!(loom) { 2 } else { 64 };
 
@@ -205,7 +205,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::base::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded(200))]
@@ -252,7 +252,7 @@ mod loom_tests {
     use loom::thread;
 
     use super::*;
-    use crate::testing::check;
+    use crate::base::testing::check;
 
     /// The owner pushes at each `+`, and pops the newest at `n` and the oldest at `o`.
     fn each_job_is_taken_once(before: usize, script: &'static str, steals: &'static [usize]) {

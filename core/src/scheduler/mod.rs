@@ -11,6 +11,7 @@
 //! | `injector` | what other threads wake | anyone, oldest first |
 
 mod deque;
+pub mod long_turns;
 mod monitor;
 mod options;
 mod roster;
@@ -28,15 +29,16 @@ use std::sync::{Arc, OnceLock, Weak};
 use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
 
-use crate::clock::Instant;
-use crate::error::Result;
-use crate::executor::live::{self, Live, Membership, Report, Rest};
-use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
-use crate::handle::Ref;
-use crate::process::{PerProcess, Phase};
-use crate::races;
-use crate::sync::{QuietMutex, TryOnce};
-use crate::{error, shutdown, threads};
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::Ref;
+use crate::base::runtime::{PerProcess, Phase};
+use crate::base::sync::{QuietMutex, TryOnce};
+use crate::base::{threads, tsan};
+use crate::error;
+use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
+use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
+use crate::top::shutdown;
 pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
 use roster::{Duty, Recruit, Roster};
@@ -90,7 +92,7 @@ pub(crate) fn shared_handle() -> Result<Ref<ExecutorHandle>> {
 pub fn create(options: Options, hooks: Hooks) -> Result<Ref<ExecutorHandle>> {
     shutdown::prepare();
     let hooks = Arc::new(hooks);
-    races::release(&*hooks);
+    tsan::release(&*hooks);
     let scheduler = Scheduler::start(options, Arc::downgrade(&hooks))?;
     Ok(ExecutorHandle::create(Arc::new(Private { scheduler, _hooks: hooks })))
 }

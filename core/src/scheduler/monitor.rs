@@ -8,14 +8,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::Scheduler;
-use crate::clock::Instant;
-use crate::error::Result;
-use crate::executor::{Executor, Job};
-use crate::handle::{self, Unheld};
-use crate::process::{PerProcess, Phase};
-use crate::sync::{Condvar, QuietMutex, TryOnce};
-use crate::timer::{Alarm, AlarmId, TimerQueue};
-use crate::{cells, threads};
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{self, Unheld};
+use crate::base::runtime::{PerProcess, Phase};
+use crate::base::sync::{Condvar, QuietMutex, TryOnce};
+use crate::base::{alloc, threads};
+use crate::exec::executor::{Executor, Job};
+use crate::exec::timer::{Alarm, AlarmId, TimerQueue};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = Duration::from_micros(400);
@@ -165,7 +165,7 @@ impl Monitor {
                 }
                 next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };
                 if watched.is_empty() && !has_alarms {
-                    cells::flush_thread();
+                    alloc::flush_thread();
                 }
             }
         }

@@ -1,10 +1,11 @@
 //! How a scheduler is set up.
 
-use crate::error::Result;
-use crate::handle::Presence;
-use crate::host::{Context, Hook};
-use crate::log::warning;
-use crate::{error, setting, threads};
+use crate::base::error::Result;
+use crate::base::handle::Presence;
+use crate::base::host::{Hook, UserData};
+use crate::base::log::warning;
+use crate::base::{setting, threads};
+use crate::error;
 
 /// The most workers that run at once, and also the most that may stand in for blocked ones.
 pub const MAX_THREADS: usize = 4096;
@@ -15,7 +16,7 @@ pub const DEFAULT_EXTRA_THREADS: usize = 512;
 #[derive(Default)]
 pub struct Hooks {
     /// Passed to every hook, and dropped when the scheduler and its threads are gone.
-    pub context: Context,
+    pub context: UserData,
     /// First on a new thread.
     pub thread_start: Hook,
     /// Last on a thread.

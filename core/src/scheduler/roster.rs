@@ -10,8 +10,8 @@
 use std::collections::VecDeque;
 
 use super::seat_set::SeatSet;
-use crate::sync::Ordering::{Relaxed, SeqCst};
-use crate::sync::{AtomicU32, QuietMutex, fence};
+use crate::base::sync::Ordering::{Relaxed, SeqCst};
+use crate::base::sync::{AtomicU32, QuietMutex, fence};
 
 const SEARCHING: u32 = 1;
 const AWAKE: u32 = 1 << 16;
@@ -344,9 +344,9 @@ mod loom_tests {
     use loom::thread;
 
     use super::*;
-    use crate::clock::Instant;
-    use crate::sync::{AtomicBool, Parker};
-    use crate::testing::check;
+    use crate::base::clock::Instant;
+    use crate::base::sync::{AtomicBool, Parker};
+    use crate::base::testing::check;
 
     /// The roster around the simplest queue. A lost wake leaves every thread parked, which loom
     /// reports as a deadlock.

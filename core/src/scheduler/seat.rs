@@ -11,10 +11,10 @@ use crossbeam_utils::CachePadded;
 
 use super::deque::{Deque, Stealer};
 use super::stillness::Stillness;
-use crate::clock::Instant;
-use crate::executor::{Job, JobEntry, JobId};
-use crate::os::ThreadProbe;
-use crate::sync::{Parker, QuietMutex};
+use crate::base::clock::Instant;
+use crate::base::sync::{Parker, QuietMutex};
+use crate::exec::executor::{Job, JobEntry, JobId};
+use crate::sys::ThreadProbe;
 
 /// A turn that lasts this long is no longer about to run its worker's next job.
 pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);

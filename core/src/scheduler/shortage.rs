@@ -2,10 +2,10 @@
 
 use super::Scheduler;
 use super::roster::Shortage;
-use crate::executor::Job;
-use crate::log::warning;
-use crate::process::Phase;
-use crate::threads;
+use crate::base::log::warning;
+use crate::base::runtime::Phase;
+use crate::base::threads;
+use crate::exec::executor::Job;
 
 impl Scheduler {
     /// For a worker, whose wait the system has refused a stand-in or else the scheduler's limit.

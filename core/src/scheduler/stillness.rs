@@ -7,8 +7,8 @@
 use std::time::Duration;
 
 use super::monitor::TICK;
-use crate::clock::Instant;
-use crate::os::{Affinity, ThreadId};
+use crate::base::clock::Instant;
+use crate::sys::{Affinity, ThreadId};
 
 /// How often to look.
 pub const INTERVAL: Duration = TICK;

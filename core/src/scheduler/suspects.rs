@@ -10,8 +10,8 @@ use std::time::Duration;
 use super::Scheduler;
 use super::roster::Duty;
 use super::seat::Sighting;
-use crate::clock::Instant;
-use crate::os::ThreadProbe;
+use crate::base::clock::Instant;
+use crate::sys::ThreadProbe;
 
 /// A lock that came this soon was free, so nobody was waiting for it.
 const UNCONTENDED: Duration = Duration::from_millis(1);

@@ -7,11 +7,11 @@ use super::Scheduler;
 use super::monitor::{MONITOR, TICK};
 use super::roster::Duty;
 use super::seat::{self, NEXT_JOB_GRACE, Seat, Sighting};
-use crate::clock::Instant;
-use crate::diagnostics::long_turns;
-use crate::os::ThreadProbe;
-use crate::process::Phase;
-use crate::{sync, threads};
+use crate::base::clock::Instant;
+use crate::base::runtime::Phase;
+use crate::base::{sync, threads};
+use crate::scheduler::long_turns;
+use crate::sys::ThreadProbe;
 
 /// A thread that used less of a tick than this was not computing.
 const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();

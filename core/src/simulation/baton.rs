@@ -10,16 +10,16 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::ending::{Life, closed};
 use super::world::{Goal, Run, Runnable, State, Step, World};
-use crate::clock::Instant;
-use crate::diagnostics::long_turns;
-use crate::error::{Result, Status};
-use crate::executor::{Executor, Progress, Slice};
-use crate::process::Phase;
-use crate::scheduler::DEFAULT_EXTRA_THREADS;
-use crate::stage;
-use crate::sync::Parker;
-use crate::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
-use crate::{error, races, threads};
+use crate::base::clock::Instant;
+use crate::base::error::{Result, Status};
+use crate::base::runtime::Phase;
+use crate::base::sync::Parker;
+use crate::base::{threads, tsan};
+use crate::error;
+use crate::exec::executor::{Executor, Progress, Slice};
+use crate::exec::stage;
+use crate::exec::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
+use crate::scheduler::{DEFAULT_EXTRA_THREADS, long_turns};
 
 /// Where one thread waits for the baton.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl Seat {
         self.is_dismissed.store(true, SeqCst);
         self.parker.unpark();
         self.has_left.park_until(Instant::NEVER);
-        races::acquire(self);
+        tsan::acquire(self);
     }
 }
 
@@ -200,7 +200,7 @@ impl World {
             }
         }
         hooks.thread_stop.call(&hooks.context);
-        races::release(&*seat);
+        tsan::release(&*seat);
         seat.has_left.unpark();
     }
 }

@@ -5,12 +5,13 @@ use std::mem;
 use std::sync::{Arc, Weak};
 
 use super::world::{Goal, Runnable, Wake, World};
-use crate::error::{Error, Result};
-use crate::executor::Executor;
-use crate::log::warning;
-use crate::process::{self, Observer, PerProcess, Phase};
-use crate::sync::QuietMutex;
-use crate::{error, stage};
+use crate::base::error::{Error, Result};
+use crate::base::log::warning;
+use crate::base::runtime::{self, Observer, PerProcess, Phase};
+use crate::base::sync::QuietMutex;
+use crate::error;
+use crate::exec::executor::Executor;
+use crate::exec::stage;
 
 /// How often a close fails the waits of calls that keep beginning new ones.
 const ROUNDS: usize = 8;
@@ -33,7 +34,7 @@ impl Life {
     }
 
     pub fn lets_this_thread_run(self) -> bool {
-        !self.is_ending() || self == Self::Closing(process::thread_number())
+        !self.is_ending() || self == Self::Closing(runtime::thread_number())
     }
 }
 
@@ -78,7 +79,7 @@ impl World {
 
     pub fn close(&self) {
         // Its threads are gone in a forked child, and halted in an exit.
-        if self.generation != process::generation() || Phase::Exiting.is_reached() {
+        if self.generation != runtime::generation() || Phase::Exiting.is_reached() {
             return;
         }
         let mut state = self.state.lock();
@@ -89,7 +90,7 @@ impl World {
             state.life = Life::Doomed;
             return;
         }
-        state.life = Life::Closing(process::thread_number());
+        state.life = Life::Closing(runtime::thread_number());
         let executor = state.executor.clone();
         drop(state);
         stage::as_driver_of(executor, || {

@@ -1,8 +1,10 @@
 //! Trying one seed after another.
 
 use super::{Options, Simulation};
-use crate::error::{Error, Result};
-use crate::{error, process, setting, wait};
+use crate::base::error::{Error, Result};
+use crate::base::{runtime, setting};
+use crate::error;
+use crate::exec::wait;
 
 /// Calls `body` with a new simulation for each of `count` seeds from that of `options` on, or only for
 /// the one in `ACTORRT_SEED`. Gives the first for which it fails, and how.
@@ -21,7 +23,7 @@ pub fn explore(
         let simulation = Simulation::new(Options { seed, ..options.clone() })?;
         let outcome = body(&simulation);
         simulation.close();
-        if outcome.is_ok() && simulation.world.generation != process::generation() {
+        if outcome.is_ok() && simulation.world.generation != runtime::generation() {
             return Err(error!(
                 Inherited,
                 "the simulation was made before this process was forked"

@@ -11,11 +11,12 @@ mod world;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::executor::{Executor, ExecutorHandle};
-use crate::handle::{Body, Kind, Object, Ref};
-use crate::scheduler::Hooks;
-use crate::{error, scheduler, shutdown, stage};
+use crate::base::error::Result;
+use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::error;
+use crate::exec::executor::{Executor, ExecutorHandle};
+use crate::exec::{gate, stage};
+use crate::scheduler::{self, Hooks};
 pub(crate) use ending::close_all;
 pub use explore::explore;
 use world::{Goal, World};
@@ -53,7 +54,7 @@ impl Drop for Director {
 impl Simulation {
     /// The calling thread becomes its driver.
     pub fn new(options: Options) -> Result<Ref<Self>> {
-        if shutdown::is_inside() {
+        if gate::is_inside() {
             return Err(error!(InvalidArgument, "an actor or a task cannot make a simulation"));
         } else if options.max_steps == 0 {
             return Err(error!(
@@ -61,7 +62,7 @@ impl Simulation {
                 "a simulation's limit of steps must be above zero"
             ));
         }
-        shutdown::admit_work()?;
+        gate::admit_work()?;
         // It takes over what a close cannot finish, when there may be no thread left to start it.
         scheduler::shared()?;
         let (world, executor) = World::new(options);

@@ -8,15 +8,15 @@ use super::Options;
 use super::baton::Seat;
 use super::ending::{Life, closed};
 use crate::actor::Actor;
-use crate::clock::Instant;
-use crate::error::{Error, Result};
-use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId};
-use crate::handle::{Handle, Header, Ref, Weak};
-use crate::process::{self, Observer};
-use crate::stage::{self, EPOCH, Stage};
-use crate::sync::{Mutex, MutexGuard};
-use crate::timer::TimerQueue;
-use crate::wait::Sleeper;
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Handle, Header, Ref, Weak};
+use crate::base::runtime::{self, Observer};
+use crate::base::sync::{Mutex, MutexGuard};
+use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId};
+use crate::exec::stage::{self, EPOCH, Stage};
+use crate::exec::timer::TimerQueue;
+use crate::exec::wait::Sleeper;
 use crate::{error, scheduler};
 
 /// How many waits a report names.
@@ -189,7 +189,7 @@ impl World {
         let world = Arc::new_cyclic(|me| Self {
             options,
             me: me.clone(),
-            generation: process::generation(),
+            generation: runtime::generation(),
             state,
         });
         let executor = ExecutorHandle::create_private(world.clone());

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use super::run::{Bucket, Id, Ids, Run, Slots};
 use super::shape::{ByHash, Keys, Shape};
 use super::template::Pattern;
-use crate::value::Value;
+use crate::base::value::Value;
 
 /// Up to this many tuples, a scan is faster than keeping an index.
 pub const SMALL: usize = 32;

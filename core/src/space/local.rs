@@ -13,13 +13,13 @@ use super::template::Pattern;
 use super::tuples::Tuples;
 use super::waiters::{Place, Waiter, Waiters};
 use super::{Access, Answer, Store, Strategy};
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
+use crate::base::sync::{Mutex, MutexGuard};
+use crate::base::value::Value;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::future::{Future, Promise, Subject, step};
-use crate::handle::Ref;
-use crate::sync::{Mutex, MutexGuard};
-use crate::value::Value;
-use crate::wait_queue::WaitQueue;
+use crate::exec::future::{Future, Promise, Subject, step};
+use crate::exec::wait_queue::WaitQueue;
 
 pub struct Local {
     me: Weak<Self>,

@@ -6,10 +6,10 @@ use loom::thread;
 
 use super::local::Local;
 use super::{Access, Answer, Pattern, Store, Strategy};
-use crate::future::Future;
-use crate::handle::Ref;
-use crate::testing::check;
-use crate::value::{Field, Value};
+use crate::base::handle::Ref;
+use crate::base::testing::check;
+use crate::base::value::{Field, Value};
+use crate::exec::future::Future;
 
 const ANY: &[Pattern] = &[Pattern::Any];
 

@@ -20,12 +20,13 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::backpressure;
-use crate::error::{Result, Status};
-use crate::future::{Future, step};
-use crate::handle::{Body, Kind, Object, Ref};
-use crate::value::{Field, MAX_DEPTH, Value};
-use crate::{actor, error, stage};
+use crate::actor::{self, backpressure};
+use crate::base::error::{self, Result, Status};
+use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::value::{Field, MAX_DEPTH, Value};
+use crate::error;
+use crate::exec::future::{Future, step};
+use crate::exec::stage;
 pub use template::Pattern;
 
 /// The most fields in a tuple or a template.

@@ -10,11 +10,11 @@ use super::local::Local;
 use super::shape::{Keys, Shape};
 use super::waiters::MAX_OWN_SHAPES;
 use super::{Access, Answer, Pattern, Store, Strategy};
-use crate::future::Future;
-use crate::handle::Ref;
-use crate::host::Context;
-use crate::testing::seeded;
-use crate::value::{Data, Field, Value, ValueKind};
+use crate::base::handle::Ref;
+use crate::base::host::UserData;
+use crate::base::testing::seeded;
+use crate::base::value::{Data, Field, Value, ValueKind};
+use crate::exec::future::Future;
 
 const STRATEGIES: [Strategy; 5] =
     [Strategy::Sequential, Strategy::Queue, Strategy::Stack, Strategy::Pile, Strategy::Random];
@@ -30,7 +30,7 @@ fn opaque(number: usize) -> Value {
     static OBJECTS: [u8; 64] = [0; 64];
     let object = ptr::from_ref(&OBJECTS[number]).cast_mut().cast();
     // SAFETY: the name is static, and nothing reads the object.
-    unsafe { Value::opaque(c"test".as_ptr(), Context::new(object, None), Value::default()) }
+    unsafe { Value::opaque(c"test".as_ptr(), UserData::new(object, None), Value::default()) }
 }
 
 fn keyed(readable: Value, key: Value, classes: impl Iterator<Item = usize>) -> Value {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 
 use super::Space;
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Handle, Ref};
+use crate::base::runtime::PerProcess;
+use crate::base::sync::Mutex;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::handle::{Handle, Ref};
-use crate::process::PerProcess;
-use crate::sync::Mutex;
 
 static NAMES: PerProcess<Mutex<BTreeMap<CString, Ref<Space>>>> = PerProcess::new(Mutex::default);
 

@@ -9,7 +9,7 @@ use std::slice;
 use slotmap::SlotMap;
 
 use super::indexes::SMALL;
-use crate::value::Value;
+use crate::base::value::Value;
 
 slotmap::new_key_type! {
     pub struct Slot;

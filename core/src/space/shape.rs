@@ -8,7 +8,7 @@ use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher, RandomState};
 
 use super::template::{Class, Pattern, classes_of};
-use crate::value::{Field, Value};
+use crate::base::value::{Field, Value};
 
 /// What a pattern fixes of a field.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,8 +2,8 @@
 
 use std::ffi::CString;
 
-use crate::error::Result;
-use crate::value::{Field, Value, ValueKind};
+use crate::base::error::Result;
+use crate::base::value::{Field, Value, ValueKind};
 
 /// One field of a template.
 #[derive(Clone)]

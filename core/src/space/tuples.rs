@@ -9,7 +9,7 @@ use super::Strategy;
 use super::indexes::{Indexes, SMALL};
 use super::run::{Id, Ids, Run, Slots};
 use super::template::{Pattern, last_actual, matches};
-use crate::value::{Field, Value};
+use crate::base::value::{Field, Value};
 
 /// With an index at least half of the candidates match, so this many draws all but never fail.
 const DRAWS: usize = 16;

@@ -12,16 +12,16 @@ use super::graph::Node;
 use super::{WAITS, Wait, live_wait, owner_of};
 use crate::actor::frame::Frame;
 use crate::actor::{Actor, DEFAULT_STOP_TIMEOUT, Delivery, delay};
-use crate::clock::Instant;
+use crate::base::clock::Instant;
+use crate::base::error::{Result, Status};
+use crate::base::handle::{Handle, Ref};
+use crate::base::log::warning;
+use crate::base::runtime;
+use crate::base::task::{Closure, Task};
 use crate::error;
-use crate::error::{Result, Status};
-use crate::executor::{Affinity, Job};
-use crate::future::{Future, Interest, Promise, Subject, when_any};
-use crate::handle::{Handle, Ref};
+use crate::exec::executor::{Affinity, Job};
+use crate::exec::future::{Future, Interest, Promise, Subject, when_any};
 use crate::hosted::Hosted;
-use crate::log::warning;
-use crate::process;
-use crate::task::{Closure, Task};
 
 /// A stop hook may be waiting for the caller in a way that we cannot see.
 const HOOK_PATIENCE: Duration = DEFAULT_STOP_TIMEOUT;
@@ -35,7 +35,7 @@ impl Actor {
     pub fn call_back(&self, closure: Closure) -> Result<Ref<Future>> {
         let call = Task::from_fn(move || {
             Frame::with_running(|frame| {
-                process::confining_children(|| closure.call(frame.actor.context_pointer()));
+                runtime::confining_children(|| closure.call(frame.actor.context_pointer()));
                 frame.dispose(closure, drop);
             });
         });

@@ -13,12 +13,12 @@ use std::sync::Arc;
 use super::graph::Node;
 use super::{WAITS, Waits, callback, live_wait, owner_of};
 use crate::actor::{Actor, backpressure};
+use crate::base::error::Error;
+use crate::base::handle::Ref;
+use crate::base::value::Value;
 use crate::error;
-use crate::error::Error;
-use crate::future::{Future, Subject};
-use crate::handle::Ref;
-use crate::value::Value;
-use crate::wait::Sleeper;
+use crate::exec::future::{Future, Subject};
+use crate::exec::wait::Sleeper;
 
 /// How many waits an error names.
 const MAX_NAMED: usize = 16;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::cycle::{self, Verdict};
 use super::{WAITS, Wait, live_wait, owner_of};
 use crate::actor::Actor;
-use crate::future::{Future, Subject};
-use crate::handle::{Handle, Ref};
-use crate::wait::Sleeper;
+use crate::base::handle::{Handle, Ref};
+use crate::exec::future::{Future, Subject};
+use crate::exec::wait::Sleeper;
 
 /// Something that may have to wait.
 #[derive(Clone)]

@@ -23,16 +23,17 @@ use std::sync::Arc;
 
 use super::Actor;
 use super::frame::Frame;
-use crate::diagnostics::cause::Cause;
-use crate::error::Result;
-use crate::executor::{Affinity, ExecutorHandle};
-use crate::future::{Future, Subject};
-use crate::handle::{Handle, Ref};
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref};
+use crate::base::runtime::{self, PerProcess};
+use crate::base::sync::StaticMutex;
+use crate::base::trace::cause::Cause;
+use crate::error;
+use crate::exec::executor::{Affinity, ExecutorHandle};
+use crate::exec::future::{Future, Subject};
+use crate::exec::stage;
+use crate::exec::wait::Sleeper;
 use crate::hosted::{self, Hosted};
-use crate::process::{self, PerProcess};
-use crate::sync::StaticMutex;
-use crate::wait::Sleeper;
-use crate::{error, stage};
 pub use callback::watch_over;
 use graph::{Node, Search};
 pub use sweep::{Listing, is_sweep_due, list_reentrant};
@@ -166,7 +167,7 @@ pub fn enter_thread(
     future: &Future,
     sleeper: &Arc<Sleeper>,
 ) -> Option<Entry> {
-    let host = hosted::has_run_on_this_thread().then(|| Waiter::Host(process::thread_number()))?;
+    let host = hosted::has_run_on_this_thread().then(|| Waiter::Host(runtime::thread_number()))?;
     let mut frames = frame.into_iter().flat_map(Frame::chain);
     let is_needed = frames.all(|frame| frame.actor.bottleneck() != host.bottleneck());
     is_needed.then(|| enter_as(host, future, sleeper))

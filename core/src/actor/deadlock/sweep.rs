@@ -10,15 +10,16 @@ use std::time::Duration;
 use super::graph::{Node, Search};
 use crate::actor::frame::Frame;
 use crate::actor::{Actor, delay};
-use crate::clock::Instant;
-use crate::executor::{Executor, Job};
-use crate::future::{Future, Interest};
-use crate::handle::{Handle, Weak};
-use crate::process::PerProcess;
-use crate::sync::StaticMutex;
-use crate::wait::Sleeper;
-use crate::wait_queue::{Key, WaitQueue};
-use crate::{scheduler, stage};
+use crate::base::clock::Instant;
+use crate::base::handle::{Handle, Weak};
+use crate::base::runtime::PerProcess;
+use crate::base::sync::StaticMutex;
+use crate::exec::executor::{Executor, Job};
+use crate::exec::future::{Future, Interest};
+use crate::exec::stage;
+use crate::exec::wait::Sleeper;
+use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::scheduler;
 
 const MIN_PAUSE: Duration = Duration::from_millis(1);
 /// A sweep that finds no cycle is followed by a pause this many times as long, which bounds their

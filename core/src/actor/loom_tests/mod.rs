@@ -8,10 +8,10 @@ use loom::thread;
 
 use super::mailbox::Mailbox;
 use super::state::{AfterTurn, Progress, UNSTARTED};
-use crate::handle::word::{REFERENCE, Word};
-use crate::sync::{AtomicU32, Ordering};
-use crate::task::Task;
-use crate::testing::check;
+use crate::base::handle::word::{REFERENCE, Word};
+use crate::base::sync::{AtomicU32, Ordering};
+use crate::base::task::Task;
+use crate::base::testing::check;
 
 /// An actor without an executor: whoever gets the turn runs it on the spot.
 struct Model {

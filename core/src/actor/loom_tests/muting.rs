@@ -9,13 +9,15 @@ use std::sync::atomic::AtomicBool;
 use loom::thread;
 
 use crate::actor::{Actor, Options};
-use crate::clock::Instant;
-use crate::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Progress, Slice};
-use crate::handle::Ref;
-use crate::host::Context;
-use crate::semaphore::Semaphore;
-use crate::sync::Mutex;
-use crate::testing::check;
+use crate::base::clock::Instant;
+use crate::base::handle::Ref;
+use crate::base::host::UserData;
+use crate::base::sync::Mutex;
+use crate::base::testing::check;
+use crate::exec::executor::{
+    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Progress, Slice,
+};
+use crate::exec::semaphore::Semaphore;
 
 #[derive(Default)]
 struct Queue(Mutex<VecDeque<Job>>);
@@ -55,7 +57,7 @@ impl Model {
         let (queue, room) = (Arc::new(Queue::default()), Semaphore::new(1));
         let executor = ExecutorHandle::create_private(queue.clone());
         let options = Options { executor: Some(&executor), ..Options::default() };
-        let sender = Actor::build(options, Context::default()).unwrap();
+        let sender = Actor::build(options, UserData::default()).unwrap();
         sender.start().unwrap();
         assert!(room.try_acquire());
         Arc::new(Self { queue, sender, room, ran: Mutex::default() })

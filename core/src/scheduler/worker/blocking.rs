@@ -1,12 +1,12 @@
 //! How a worker gives up its place while a call waits, and takes it back.
 
 use super::Worker;
+use crate::base::error::Result;
+use crate::base::runtime::Phase;
 use crate::error;
-use crate::error::Result;
-use crate::process::Phase;
+use crate::exec::wait::ThreadOwner;
 use crate::scheduler::Scheduler;
 use crate::scheduler::roster::Duty;
-use crate::wait::ThreadOwner;
 
 impl ThreadOwner for Worker<'_> {
     fn before_blocking(&self) -> Result {

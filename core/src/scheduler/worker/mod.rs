@@ -16,14 +16,14 @@ use super::roster::Duty;
 use super::seat::{Deques, Seat};
 use super::suspects::Suspect;
 use super::{Hooks, Scheduler};
-use crate::clock::Instant;
-use crate::executor::{Job, Progress, Slice};
-use crate::host::Hook;
-use crate::log::{self, Level};
-use crate::os::{ForkHook, ThreadProbe};
-use crate::process::Phase;
-use crate::races;
-use crate::wait;
+use crate::base::clock::Instant;
+use crate::base::host::Hook;
+use crate::base::log::{self, Level};
+use crate::base::runtime::Phase;
+use crate::base::tsan;
+use crate::exec::executor::{Job, Progress, Slice};
+use crate::exec::wait;
+use crate::sys::{ForkHook, ThreadProbe};
 use habits::{Habits, Theft};
 use pick::FAIR_PICK_INTERVAL;
 use rest::Found;
@@ -59,7 +59,7 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn main(scheduler: &'a Scheduler, hooks: Arc<Hooks>, index: usize) {
-        races::acquire(&*hooks);
+        tsan::acquire(&*hooks);
         let seat = scheduler.seat(index);
         seat.sighting.lock().probe = Some(ThreadProbe::current());
         let worker = Self {

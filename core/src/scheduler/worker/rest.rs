@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::Worker;
 use super::habits::Habits;
-use crate::clock::Instant;
-use crate::executor::Job;
+use crate::base::clock::Instant;
+use crate::base::{alloc, sync};
+use crate::exec::executor::Job;
 use crate::scheduler::Scheduler;
 use crate::scheduler::roster::Duty;
 use crate::scheduler::seat::{NEXT_JOB_GRACE, Seat};
-use crate::{cells, sync};
 
 /// How long a worker sleeps before it gives back memory and, if it is spare, its thread.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -106,9 +106,9 @@ impl<'a> Worker<'a> {
             }
             if !self.seat.parker.park_until(tidy_up_at) {
                 tidy_up_at = Instant::NEVER;
-                cells::flush_thread();
+                alloc::flush_thread();
                 if roster.awake() == 0 {
-                    cells::trim();
+                    alloc::trim();
                 }
                 if roster.retire(self.index, options.threads) {
                     return false;

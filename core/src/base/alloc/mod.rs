@@ -1,0 +1,252 @@
+//! Recycled memory for messages and handles.
+//!
+//! Most messages are allocated on one thread and freed on another, which is `malloc`'s worst
+//! case. Here each thread keeps two magazines of free cells per size, and trades a whole magazine
+//! with the size's [`Depot`] when both are empty or both are full.
+//!
+//! Under a memory checker no magazine is ever issued, so every call falls through to `malloc`.
+
+mod depot;
+mod slab;
+
+use std::alloc::Layout;
+use std::cell::UnsafeCell;
+use std::ffi::c_void;
+use std::mem::{self, ManuallyDrop};
+use std::ptr::NonNull;
+
+use crate::base::runtime::PerProcess;
+use crate::base::sync::StaticMutex;
+use crate::base::tsan;
+use crate::sys::{self, ForkHook, ThreadExit};
+use depot::Depot;
+
+/// Every cell starts a cache line, so two messages never share one.
+pub const ALIGNMENT: usize = 64;
+const LARGEST: usize = 2048;
+const SIZES: usize = (LARGEST / ALIGNMENT).ilog2() as usize + 1;
+const CLASSES: usize = SIZES + 1;
+
+/// How many allocations ahead to fetch a cell: about one cache miss's worth of sends.
+const PREFETCH_DISTANCE: usize = 24;
+
+/// Cells of one size and use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Class(u8);
+
+impl Class {
+    /// Holds actors and nothing else, so that [`for_each_actor_cell`] can find them all.
+    pub const ACTOR: Self = Self(SIZES as u8);
+
+    /// The smallest class that holds `size` bytes, if any does.
+    #[inline]
+    pub const fn fitting(size: usize) -> Option<Self> {
+        if size <= ALIGNMENT {
+            // Nearly every message, and a branch is quicker than counting bits.
+            return Some(Self(0));
+        } else if size > LARGEST {
+            return None;
+        }
+        let lines_beyond_first = (size - 1) / ALIGNMENT;
+        Some(Self((usize::BITS - lines_beyond_first.leading_zeros()) as u8))
+    }
+
+    pub const fn size(self) -> usize {
+        match self {
+            // Loom's atomics and locks are larger than the real ones.
+            Self::ACTOR if cfg!(loom) => LARGEST,
+            Self::ACTOR => 2 * ALIGNMENT,
+            Self(index) => ALIGNMENT << index,
+        }
+    }
+
+    pub fn layout(self) -> Layout {
+        Layout::from_size_align(self.size(), ALIGNMENT).expect("a cell's size is small")
+    }
+
+    fn depot(self) -> &'static StaticMutex<Depot> {
+        &DEPOTS[usize::from(self.0)]
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        (0..CLASSES as u8).map(Self)
+    }
+}
+
+static DEPOTS: PerProcess<[StaticMutex<Depot>; CLASSES]> = PerProcess::new(|| {
+    FORGET_CACHE.install();
+    let checked = sys::has_memory_checker();
+    std::array::from_fn(|index| StaticMutex::new(Depot::new(Class(index as u8), checked)))
+});
+
+/// Free cells. Its capacity is fixed, and zero until the depot issues a real one.
+type Magazine = Vec<NonNull<u8>>;
+
+/// With two magazines, a thread that hovers at the edge of one doesn't trade on every call.
+struct Shelf {
+    loaded: Magazine,
+    spare: Magazine,
+}
+
+impl Shelf {
+    const BARE: Self = Self { loaded: Vec::new(), spare: Vec::new() };
+}
+
+thread_local! {
+    // No destructor, so that it stays usable in the host's. `FLUSH_AT_EXIT` cleans up.
+    static CACHE: UnsafeCell<ManuallyDrop<[Shelf; CLASSES]>> =
+        const { UnsafeCell::new(ManuallyDrop::new([Shelf::BARE; CLASSES])) };
+}
+
+static FLUSH_AT_EXIT: ThreadExit = ThreadExit::new({
+    extern "C" fn flush(_: *mut c_void) {
+        tsan::in_library(flush_thread);
+    }
+    flush
+});
+
+static FORGET_CACHE: ForkHook = ForkHook::new(|| {
+    for class in Class::all() {
+        ThreadCache::current().with(class, |shelf| *shelf = Shelf::BARE);
+    }
+});
+
+/// This thread's cells. Keep it across a loop to look the thread-local up only once.
+#[derive(Clone, Copy)]
+pub struct ThreadCache(NonNull<[Shelf; CLASSES]>);
+
+impl ThreadCache {
+    #[inline]
+    pub fn current() -> Self {
+        CACHE.with(|cache| Self(NonNull::from(cache).cast()))
+    }
+
+    /// A cheap label for this thread. Two threads may happen to share one.
+    #[inline]
+    pub fn thread_mark(self) -> u8 {
+        (self.0.addr().get() >> 12) as u8
+    }
+
+    #[inline]
+    fn with<T>(self, class: Class, action: impl FnOnce(&mut Shelf) -> T) -> T {
+        // SAFETY: `Self` is not `Send`, so this is the owning thread, and no action in this
+        // module reaches the cache a second time. Every `Class` is below `CLASSES`.
+        action(unsafe { self.0.cast::<Shelf>().add(usize::from(class.0)).as_mut() })
+    }
+
+    /// `None` when the system has no memory left.
+    #[inline]
+    pub fn allocate(self, class: Class) -> Option<NonNull<u8>> {
+        self.with(class, |shelf| {
+            let Some(cell) = shelf.loaded.pop() else {
+                return allocate_slowly(shelf, class);
+            };
+            let upcoming = shelf.loaded.len().wrapping_sub(PREFETCH_DISTANCE);
+            if let Some(upcoming) = shelf.loaded.get(upcoming) {
+                sys::prefetch_for_write(upcoming.as_ptr());
+            }
+            Some(cell)
+        })
+    }
+
+    /// # Safety
+    /// `cell` was allocated with `class`, on any thread, and nothing uses it any more.
+    #[inline]
+    pub unsafe fn free(self, cell: NonNull<u8>, class: Class) {
+        self.with(class, |shelf| {
+            if has_room(&shelf.loaded) {
+                shelf.loaded.push(cell);
+            } else {
+                // SAFETY: promised by the caller.
+                unsafe { free_slowly(shelf, cell, class) }
+            }
+        });
+    }
+}
+
+fn has_room(magazine: &Magazine) -> bool {
+    magazine.len() != magazine.capacity()
+}
+
+/// A thread gets magazines only if it will hand them back.
+fn may_cache(shelf: &Shelf, depot: &Depot) -> bool {
+    let is_armed = shelf.loaded.capacity() + shelf.spare.capacity() > 0;
+    is_armed || (depot.issues_magazines() && FLUSH_AT_EXIT.arm())
+}
+
+#[cold]
+fn allocate_slowly(shelf: &mut Shelf, class: Class) -> Option<NonNull<u8>> {
+    mem::swap(&mut shelf.loaded, &mut shelf.spare);
+    if shelf.loaded.is_empty() {
+        let mut depot = class.depot().lock();
+        if !may_cache(shelf, &depot) {
+            return depot.allocate_one();
+        }
+        depot.trade_for_full(&mut shelf.loaded);
+        drop(depot);
+        for cell in shelf.loaded.iter().rev().take(PREFETCH_DISTANCE) {
+            sys::prefetch_for_write(cell.as_ptr());
+        }
+    }
+    shelf.loaded.pop()
+}
+
+/// # Safety
+/// As for [`ThreadCache::free`].
+#[cold]
+unsafe fn free_slowly(shelf: &mut Shelf, cell: NonNull<u8>, class: Class) {
+    mem::swap(&mut shelf.loaded, &mut shelf.spare);
+    if !has_room(&shelf.loaded) {
+        let mut depot = class.depot().lock();
+        if !may_cache(shelf, &depot) {
+            // SAFETY: promised by the caller.
+            return unsafe { depot.free_one(cell) };
+        }
+        depot.trade_for_empty(&mut shelf.loaded);
+    }
+    shelf.loaded.push(cell);
+}
+
+/// Hands back the cells that this thread has cached.
+pub fn flush_thread() {
+    for class in Class::all() {
+        let shelf = ThreadCache::current().with(class, |shelf| mem::replace(shelf, Shelf::BARE));
+        for magazine in [shelf.loaded, shelf.spare] {
+            if !magazine.is_empty() {
+                class.depot().lock().reclaim(&magazine);
+            }
+        }
+    }
+}
+
+/// Gives every page that holds no live or thread-cached cell back to the system.
+pub fn trim() {
+    Class::all().for_each(|class| class.depot().lock().trim());
+}
+
+/// Visits every cell that may hold an actor. The others are zeroed or hold a dead one.
+///
+/// `visit` runs under the depot's lock, which keeps the cells mapped, so it must not allocate or
+/// free any.
+pub fn for_each_actor_cell(visit: impl FnMut(NonNull<u8>)) {
+    Class::ACTOR.depot().lock().for_each_issued(visit);
+}
+
+/// The same, or `None` if they stay locked for a moment.
+pub fn for_each_actor_cell_briefly(visit: impl FnMut(NonNull<u8>)) -> Option<()> {
+    Class::ACTOR.depot().lock_briefly().map(|depot| depot.for_each_issued(visit))
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_gets_the_smallest_class_that_holds_it() {
+        for size in 1..=LARGEST {
+            let fitted = Class::fitting(size).map(Class::size);
+            assert_eq!(fitted, Some(size.next_power_of_two().max(ALIGNMENT)));
+        }
+        assert!(Class::fitting(LARGEST + 1).is_none());
+    }
+}

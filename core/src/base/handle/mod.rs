@@ -1,0 +1,385 @@
+//! Ref-counted objects: what the host knows as handles.
+
+mod live;
+mod tag;
+mod teardown;
+pub(crate) mod word;
+
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
+use std::ptr::{self, NonNull};
+
+use crate::base::alloc::{self, ThreadCache};
+use crate::base::sync::{AtomicU32, Ordering};
+use crate::base::tsan;
+pub use live::{Presence, live_count};
+pub use tag::{Kind, Tag};
+pub use teardown::drop_nested;
+pub(crate) use teardown::{Unheld, destroy_elsewhere, destroying_by};
+use word::Word;
+
+/// The start of every object. On its own it stands for an object of any kind.
+#[repr(C)]
+pub struct Header {
+    pub(crate) word: Word,
+    tag: Tag,
+    /// The weak references, plus one until the body is destroyed. The last frees the cell.
+    weak: AtomicU32,
+    class: &'static Class,
+}
+
+/// What is needed to end an object whose type is not known.
+struct Class {
+    destroy: unsafe fn(NonNull<Header>),
+    cells: alloc::Class,
+    is_counted: bool,
+    /// See [`Object::create_leaf`].
+    is_leaf: bool,
+}
+
+impl Header {
+    /// The object, if it is an `O`.
+    #[inline]
+    pub fn downcast<O: Typed>(&self) -> Option<&O> {
+        // SAFETY: the tag says which type of object this header starts.
+        (self.tag.is(O::KIND)).then(|| unsafe { NonNull::from(self).cast().as_ref() })
+    }
+
+    /// How many references there are, not counting a floating one.
+    pub fn reference_count(&self) -> usize {
+        let word = self.word.load(Ordering::Acquire);
+        tsan::acquire(self);
+        let unowned = u64::from(word & (word::FLOATING | word::DEAD) != 0);
+        word::references(word).saturating_sub(unowned) as usize
+    }
+
+    /// Whether one reference is all that holds it: no other, and no message.
+    pub fn is_unique(&self) -> bool {
+        let is_unique = self.word.load(Ordering::Acquire) / word::REFERENCE == 1;
+        if is_unique {
+            tsan::acquire(&tsan::EVERYTHING);
+        }
+        is_unique
+    }
+}
+
+/// The contents of one kind of object.
+pub trait Body: Send + Sync + Sized + 'static {
+    /// No two bodies share a kind.
+    const KIND: Kind;
+
+    /// Called when nothing holds the object any more. Dropping `object` destroys it.
+    fn last_release(object: Doomed<Self>) {
+        drop(object);
+    }
+}
+
+/// A header and a body. It exists only inside a [`Ref`], so a borrow of it can be retained.
+#[repr(C)]
+pub struct Object<B> {
+    header: Header,
+    body: B,
+}
+
+impl<B> Deref for Object<B> {
+    type Target = B;
+
+    #[inline]
+    fn deref(&self) -> &B {
+        &self.body
+    }
+}
+
+impl<B: Body> Object<B> {
+    const COUNTED: Class = Class {
+        // SAFETY: `teardown` passes an object of this class that nothing holds.
+        destroy: |header| B::last_release(Doomed(header.cast())),
+        cells: {
+            let class = match (B::KIND, alloc::Class::fitting(size_of::<Self>())) {
+                (Kind::Actor, _) | (_, None) => alloc::Class::ACTOR,
+                (_, Some(class)) => class,
+            };
+            assert!(size_of::<Self>() <= class.size() && align_of::<Self>() <= alloc::ALIGNMENT);
+            class
+        },
+        is_counted: true,
+        is_leaf: false,
+    };
+    const UNCOUNTED: Class = Class { is_counted: false, ..Self::COUNTED };
+
+    const LEAF: Class = Class { is_leaf: true, ..Self::COUNTED };
+
+    /// Moves `body` into a new object.
+    #[inline]
+    pub fn create(body: B) -> Ref<Self> {
+        Self::create_in(&Self::COUNTED, body, 0)
+    }
+
+    /// Like `create`. If `is_leaf`, it holds no object and nothing of the host's, and so can be
+    /// destroyed at once on any thread.
+    #[inline]
+    pub(crate) fn create_leaf(body: B, is_leaf: bool) -> Ref<Self> {
+        Self::create_in(if is_leaf { &Self::LEAF } else { &Self::COUNTED }, body, 0)
+    }
+
+    /// An object that the host never sees, and which stays out of [`live_count`].
+    pub(crate) fn create_private(body: B) -> Ref<Self> {
+        Self::create_in(&Self::UNCOUNTED, body, 0)
+    }
+
+    /// An object whose word starts with `bits` besides its reference.
+    #[inline]
+    pub(crate) fn create_with(body: B, bits: u64) -> Ref<Self> {
+        Self::create_in(&Self::COUNTED, body, bits)
+    }
+
+    #[inline(always)]
+    fn create_in(class: &'static Class, body: B, bits: u64) -> Ref<Self> {
+        let Some(cell) = ThreadCache::current().allocate(class.cells) else {
+            std::alloc::handle_alloc_error(class.cells.layout())
+        };
+        if class.is_counted {
+            live::add(1);
+        }
+        let object = cell.cast::<Self>().as_ptr();
+        // SAFETY: the cell is ours, and fits. `all_actors` may be reading its first word, so that
+        // one is stored atomically and last. Release pairs with `Word::try_retain`.
+        unsafe {
+            (&raw mut (*object).body).write(body);
+            (&raw mut (*object).header.tag).write(Tag::new(B::KIND));
+            (&raw mut (*object).header.weak).write(AtomicU32::new(1));
+            (&raw mut (*object).header.class).write(class);
+            // Loom's atomics have to be constructed.
+            #[cfg(loom)]
+            (&raw mut (*object).header.word).write(Word::new(0));
+            ((*object).header.word).store(word::REFERENCE | bits, Ordering::Release);
+        }
+        Ref(cell.cast(), PhantomData)
+    }
+}
+
+/// Something that a [`Ref`] can point to.
+///
+/// # Safety
+/// It starts with a [`Header`], and exists only in a cell that this module allocated.
+pub unsafe trait Handle: Send + Sync + Sized {
+    /// The object, with its type forgotten.
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: the trait's contract.
+        unsafe { NonNull::from(self).cast().as_ref() }
+    }
+
+    /// A new reference.
+    #[inline]
+    fn to_ref(&self) -> Ref<Self> {
+        self.header().word.retain();
+        Ref(NonNull::from(self), PhantomData)
+    }
+
+    /// A reference that does not keep the object alive.
+    fn downgrade(&self) -> Weak<Self> {
+        self.header().weak.fetch_add(1, Ordering::Relaxed);
+        Weak(NonNull::from(self))
+    }
+}
+
+// SAFETY: headers are made by `create_in` alone.
+unsafe impl Handle for Header {}
+// SAFETY: as above, and `Object` is `repr(C)`.
+unsafe impl<B: Body> Handle for Object<B> {}
+
+/// A handle of one particular kind.
+///
+/// # Safety
+/// Every header with this kind starts a `Self`.
+pub unsafe trait Typed: Handle {
+    /// What its tag says.
+    const KIND: Kind;
+}
+
+// SAFETY: `create_in` tags an object with its body's kind.
+unsafe impl<B: Body> Typed for Object<B> {
+    const KIND: Kind = B::KIND;
+}
+
+/// An owning reference.
+pub struct Ref<O: Handle>(NonNull<O>, PhantomData<O>);
+
+// SAFETY: every `Handle` is `Send + Sync`, and the count is atomic.
+unsafe impl<O: Handle> Send for Ref<O> {}
+// SAFETY: as above.
+unsafe impl<O: Handle> Sync for Ref<O> {}
+
+impl<O: Handle> Ref<O> {
+    /// Passes the reference on to whoever gets the pointer.
+    pub fn into_raw(self) -> NonNull<O> {
+        ManuallyDrop::new(self).0
+    }
+
+    /// # Safety
+    /// The caller owns a reference to `object`, and gives it up.
+    pub unsafe fn from_raw(object: NonNull<O>) -> Self {
+        Self(object, PhantomData)
+    }
+
+    /// A drop that never destroys the object: the last hold is given back instead.
+    pub(crate) fn release_if_shared(self) -> Option<Self> {
+        let this = ManuallyDrop::new(self);
+        (!this.header().word.release_if_shared()).then(|| ManuallyDrop::into_inner(this))
+    }
+
+    /// Leaves the reference to whoever next retains the object or sends it a message.
+    pub fn float(self) {
+        self.header().word.float();
+        mem::forget(self);
+    }
+}
+
+impl<O: Handle> Deref for Ref<O> {
+    type Target = O;
+
+    #[inline]
+    fn deref(&self) -> &O {
+        // SAFETY: our reference keeps it alive.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<O: Handle> Clone for Ref<O> {
+    fn clone(&self) -> Self {
+        self.to_ref()
+    }
+}
+
+impl<O: Handle> Drop for Ref<O> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.header().word.release() {
+            // SAFETY: ours was the last hold.
+            unsafe { destroy(self.0) }
+        }
+    }
+}
+
+/// # Safety
+/// The caller gave up the last hold on `object`.
+pub(crate) unsafe fn destroy<O: Handle>(object: NonNull<O>) {
+    // SAFETY: promised by the caller.
+    unsafe { teardown::destroy(object.cast()) }
+}
+
+/// Every live actor.
+pub(crate) fn all_actors<O: Typed>() -> Vec<Ref<O>> {
+    let mut actors = Vec::new();
+    alloc::for_each_actor_cell(|cell| actors.extend(actor_in(cell)));
+    actors
+}
+
+/// The same, or `None` if they stay locked for a moment.
+pub(crate) fn all_actors_briefly<O: Typed>() -> Option<Vec<Ref<O>>> {
+    let mut actors = Vec::new();
+    alloc::for_each_actor_cell_briefly(|cell| actors.extend(actor_in(cell))).map(|()| actors)
+}
+
+fn actor_in<O: Typed>(cell: NonNull<u8>) -> Option<Ref<O>> {
+    assert!(O::KIND == Kind::Actor);
+    // SAFETY: an actor cell's first word is always a `Word`, and one that can be retained belongs to
+    // a complete actor.
+    unsafe { cell.cast::<Word>().as_ref().try_retain().then(|| Ref::from_raw(cell.cast())) }
+}
+
+/// A reference that keeps only the header.
+pub struct Weak<O: Handle>(NonNull<O>);
+
+// SAFETY: as for `Ref`.
+unsafe impl<O: Handle> Send for Weak<O> {}
+// SAFETY: as for `Ref`.
+unsafe impl<O: Handle> Sync for Weak<O> {}
+
+impl<O: Handle> Weak<O> {
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: our weak count keeps the cell, and the header outlives the body.
+        unsafe { self.0.cast().as_ref() }
+    }
+
+    /// `None` once the object's destruction is certain.
+    pub fn upgrade(&self) -> Option<Ref<O>> {
+        (self.header().word.try_retain()).then(|| Ref(self.0, PhantomData))
+    }
+
+    /// A hint: the object may go at any moment.
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.header().word.is_dead()
+    }
+
+    /// Whether this refers to `object`.
+    pub fn is(&self, object: &O) -> bool {
+        ptr::eq(self.0.as_ptr(), object)
+    }
+}
+
+impl Weak<Header> {
+    /// The object, if it is still alive and is an `O`.
+    pub(crate) fn upgrade_to<O: Typed>(&self) -> Option<Ref<O>> {
+        self.header().tag.is(O::KIND).then(|| self.upgrade())?.map(|object| {
+            // SAFETY: the tag says which type of object it is.
+            unsafe { Ref::from_raw(object.into_raw().cast()) }
+        })
+    }
+}
+
+impl<O: Handle> Clone for Weak<O> {
+    fn clone(&self) -> Self {
+        self.header().weak.fetch_add(1, Ordering::Relaxed);
+        Self(self.0)
+    }
+}
+
+impl<O: Handle> Drop for Weak<O> {
+    fn drop(&mut self) {
+        let Header { weak, class, .. } = self.header();
+        let cells = class.cells;
+        // A count of one is ours alone, which spares most objects the subtraction. Each Release
+        // pairs with the Acquire of the thread that frees the cell.
+        if weak.load(Ordering::Acquire) == 1 || weak.fetch_sub(1, Ordering::AcqRel) == 1 {
+            // SAFETY: the body is gone, and so is every other pointer to the cell.
+            unsafe { ThreadCache::current().free(self.0.cast(), cells) }
+        }
+    }
+}
+
+/// A weak reference as a handle of its own, for hosts.
+pub type WeakHandle = Object<Weak<Header>>;
+
+impl Body for Weak<Header> {
+    const KIND: Kind = Kind::Weak;
+}
+
+/// An object that nothing holds, still whole until this is dropped.
+pub struct Doomed<B: Body>(NonNull<Object<B>>);
+
+// SAFETY: every `Body` is `Send`.
+unsafe impl<B: Body> Send for Doomed<B> {}
+
+impl<B: Body> Deref for Doomed<B> {
+    type Target = Object<B>;
+
+    fn deref(&self) -> &Object<B> {
+        // SAFETY: only our drop destroys it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<B: Body> Drop for Doomed<B> {
+    fn drop(&mut self) {
+        let is_counted = self.header.class.is_counted;
+        // SAFETY: nothing else can reach the body. Weak references touch only the header.
+        unsafe { ptr::drop_in_place(&raw mut (*self.0.as_ptr()).body) };
+        drop(Weak(self.0));
+        if is_counted {
+            live::add(-1);
+        }
+    }
+}

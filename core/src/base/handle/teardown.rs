@@ -1,0 +1,63 @@
+//! Decides where an object that nothing holds is destroyed.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::Header;
+use crate::base::host::UserData;
+use crate::base::nesting::Nesting;
+use crate::base::tsan;
+
+/// An object of any kind that nothing holds. Dropping this destroys it.
+pub struct Unheld(NonNull<Header>);
+
+// SAFETY: every body is `Send`.
+unsafe impl Send for Unheld {}
+
+impl Drop for Unheld {
+    fn drop(&mut self) {
+        tsan::acquire(self.0.as_ptr());
+        // SAFETY: an object stays allocated until its class has destroyed it.
+        unsafe { (self.0.as_ref().class.destroy)(self.0) }
+    }
+}
+
+thread_local! {
+    static DESTRUCTORS: Nesting = const { Nesting::new() };
+    static DISPOSAL: Cell<Option<fn(Unheld)>> = const { Cell::new(None) };
+}
+
+/// For a thread that must run no host code: what it would destroy goes to `disposal` instead.
+pub fn destroy_elsewhere(disposal: fn(Unheld)) {
+    DISPOSAL.set(Some(disposal));
+}
+
+/// The same, only while `action` runs.
+pub fn destroying_by<T>(disposal: fn(Unheld), action: impl FnOnce() -> T) -> T {
+    let outer = DISPOSAL.replace(Some(disposal));
+    let result = action();
+    DISPOSAL.set(outer);
+    result
+}
+
+/// Drops a host's own object as ours are destroyed, so that a long chain of either needs no deep stack.
+pub fn drop_nested(object: UserData) {
+    DESTRUCTORS.with(|nesting| nesting.run(|| drop(object)));
+}
+
+/// # Safety
+/// The caller gave up the last hold on `object`.
+#[inline(never)]
+pub unsafe fn destroy(object: NonNull<Header>) {
+    // SAFETY: it is allocated until it is destroyed.
+    let Header { word, class, .. } = unsafe { object.as_ref() };
+    word.mark_dead();
+    let object = Unheld(object);
+    if class.is_leaf {
+        return drop(object);
+    }
+    match DISPOSAL.get() {
+        Some(disposal) => disposal(object),
+        None => DESTRUCTORS.with(|nesting| nesting.run(|| drop(object))),
+    }
+}

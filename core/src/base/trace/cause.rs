@@ -1,0 +1,137 @@
+//! The chain of messages that has led to the running one.
+//!
+//! While anything records, each message is wrapped in one that knows its cause. Otherwise a message
+//! pays only for the test that finds nothing recording.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use super::site::{self, Site};
+use super::timeline::{self, Moment};
+use crate::actor::Actor;
+use crate::base::handle::{Body, Kind, Object};
+use crate::base::log::warning;
+use crate::base::runtime::Observer;
+use crate::base::task::Task;
+use crate::exec::progress;
+
+/// How many messages a chain shows. It keeps up to twice as many, so that it is seldom cut.
+const DEPTH: usize = 16;
+
+/// A message, and those that led to it.
+#[derive(Clone)]
+pub struct Cause(Arc<Link>);
+
+/// A cause as a host holds it.
+pub type CauseHandle = Object<Cause>;
+
+impl Body for Cause {
+    const KIND: Kind = Kind::Cause;
+}
+
+struct Link {
+    label: Arc<Label>,
+    earlier: Option<Cause>,
+    /// How many links the chain has, and how many it would have had if it had never been cut.
+    kept: usize,
+    total: u64,
+}
+
+/// One message.
+pub(super) struct Label {
+    pub actor: Box<str>,
+    pub site: Site,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Cause> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Whether failures and deadlocks show their causes. It applies to the messages sent from now on.
+pub fn set_enabled(is_enabled: bool) {
+    crate::top::shutdown::prepare();
+    Observer::Causes.set(is_enabled);
+}
+
+impl Cause {
+    /// That of the running call, if it is known.
+    #[inline]
+    pub fn current() -> Option<Self> {
+        // SAFETY: it is set only while `run` is on this thread's stack.
+        Observer::is_any_recording().then(|| unsafe { CURRENT.get().as_ref() }.cloned())?
+    }
+
+    /// The same, if causes are to be shown.
+    pub(crate) fn shown() -> Option<Self> {
+        Self::current().filter(|_| Observer::Causes.is_present())
+    }
+
+    fn after(earlier: Option<Self>, label: Arc<Label>) -> Self {
+        let earlier = earlier.map(|it| if it.0.kept < 2 * DEPTH { it } else { it.cut(DEPTH) });
+        let (kept, total) = earlier.as_ref().map_or((1, 1), |it| (it.0.kept + 1, it.0.total + 1));
+        Self(Arc::new(Link { label, earlier, kept, total }))
+    }
+
+    fn cut(&self, kept: usize) -> Self {
+        let earlier = self.0.earlier.as_ref().filter(|_| kept > 1).map(|it| it.cut(kept - 1));
+        Self(Arc::new(Link { label: self.0.label.clone(), earlier, kept, total: self.0.total }))
+    }
+
+    /// Runs `action` as this message, or as a later part of it.
+    pub fn run<T>(&self, action: impl FnOnce() -> T) -> T {
+        self.run_after(None, action)
+    }
+
+    fn run_after<T>(&self, sent: Option<Moment>, action: impl FnOnce() -> T) -> T {
+        let outer = CURRENT.replace(self);
+        let result = timeline::record(&self.0.label, sent, action);
+        CURRENT.set(outer);
+        result
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let links = std::iter::successors(Some(self), |cause| cause.0.earlier.as_ref());
+        for (index, Self(link)) in links.take(DEPTH).enumerate() {
+            let Label { actor, site } = &*link.label;
+            write!(f, "{}{} on {actor}", if index == 0 { "" } else { " <- " }, site.method())?;
+            site.place().map_or(Ok(()), |place| write!(f, " from {place}"))?;
+        }
+        match self.0.total.saturating_sub(DEPTH as u64) {
+            0 => Ok(()),
+            more => write!(f, " <- {more} more"),
+        }
+    }
+}
+
+/// Has `task` know that the running call is sending it to `actor`, for a report and for an ending.
+#[inline(always)]
+pub(crate) fn attach(task: Task, actor: &Actor) -> Task {
+    #[cold]
+    #[inline(never)]
+    fn observed(task: Task, actor: &Actor) -> Task {
+        progress::attach(label(task, actor))
+    }
+    if Observer::is_any_present() { observed(task, actor) } else { task }
+}
+
+/// The same only for a report, for a task that is not queued now.
+#[inline(always)]
+pub(crate) fn label(task: Task, actor: &Actor) -> Task {
+    #[cold]
+    #[inline(never)]
+    fn wrap(task: Task, actor: &Actor) -> Task {
+        let label = Label { actor: site::shortened(&actor.to_string()), site: Site::take() };
+        let (cause, sent) = (Cause::after(Cause::shown(), Arc::new(label)), Moment::now());
+        task.wrapped(move |task, context: *mut c_void| cause.run_after(sent, || task.run(context)))
+    }
+    if Observer::is_any_recording() { wrap(task, actor) } else { task }
+}
+
+/// Logs how the running call, which has failed, came about.
+pub(crate) fn explain(failure: &crate::base::error::Error) {
+    Cause::shown().inspect(|cause| warning!("a call failed: {failure}; it was {cause}"));
+}

@@ -1,0 +1,158 @@
+//! The seam between actors and whatever runs them.
+
+pub(crate) mod live;
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::base::clock::Instant;
+use crate::base::handle::{Body, Kind, Object};
+use crate::base::tsan;
+use crate::exec::stage::Stage;
+pub use crate::exec::timer::{Alarm, AlarmId, Timer, TimerBody};
+
+/// Where an actor's turns run, and the source of its time.
+///
+/// No method runs host code, so callers may hold a lock.
+pub trait Executor: Any + Send + Sync {
+    /// Runs `job` soon, but never inside this call.
+    fn schedule(&self, job: Job);
+
+    /// Whether it is a scheduler, and the calling thread one of its workers.
+    fn has_caller_as_worker(&self) -> bool {
+        false
+    }
+
+    /// The time by which alarms are set.
+    fn now(&self) -> Instant;
+
+    /// Rings `alarm` at `deadline` or later.
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId;
+
+    /// Like `set_alarm`, for a timer that repeats without end.
+    fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.set_alarm(deadline, alarm)
+    }
+
+    /// Returns the alarm, unless it has been taken to ring.
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm>;
+
+    /// Which threads can run its jobs.
+    fn affinity(&self) -> Affinity;
+
+    /// One of its actors has one more, or one less, call that is delayed or suspended.
+    fn count_postponed(&self, _change: isize) {}
+
+    /// `Some` for a simulation.
+    fn stage(&self) -> Option<&dyn Stage> {
+        None
+    }
+}
+
+/// How an executor relates to the calling thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Affinity {
+    /// Its jobs may run on any of several threads.
+    AnyThread,
+    /// Only the calling thread runs its jobs.
+    ThisThread,
+    /// Only one thread runs its jobs, and this is not it.
+    OtherThread,
+}
+
+/// An executor as a host holds it.
+pub type ExecutorHandle = Object<Arc<dyn Executor>>;
+
+impl Body for Arc<dyn Executor> {
+    const KIND: Kind = Kind::Executor;
+}
+
+/// The right and the duty to run something once. One word, so that an atomic can hold it.
+#[must_use]
+pub struct Job(NonNull<JobEntry>);
+
+// SAFETY: promised by the caller of `Job::from_raw`.
+unsafe impl Send for Job {}
+
+/// The same for every job of one actor.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct JobId(pub usize);
+
+impl JobId {
+    pub fn of(entry: NonNull<JobEntry>) -> Self {
+        Self(entry.addr().get())
+    }
+}
+
+/// A field of whatever is to be run. `run` finds the rest from the field's address.
+pub(crate) struct JobEntry {
+    pub run: unsafe fn(NonNull<JobEntry>, &Slice<'_>) -> Progress,
+}
+
+/// How a job's run ended.
+pub enum Progress {
+    /// Nothing is left.
+    Done,
+    /// There is more to do.
+    More(Job),
+    /// There is so much more to do that it is worth a longer share of the thread.
+    Backlogged(Job),
+    /// There is more to do, once another thread gets a core and finishes its send.
+    Stalled(Job),
+}
+
+/// What an executor tells the job that it runs.
+pub struct Slice<'a> {
+    /// Set when the job has had its share of the thread.
+    pub(crate) is_over: &'a AtomicBool,
+    /// Whether the thread has nothing else to do.
+    pub(crate) is_alone: &'a dyn Fn() -> bool,
+}
+
+impl Slice<'_> {
+    #[inline]
+    pub(crate) fn is_over(&self) -> bool {
+        self.is_over.load(Ordering::Relaxed)
+    }
+}
+
+impl Job {
+    /// # Safety
+    /// `entry.run(entry, ..)` must be safe to call once, on any thread.
+    #[inline]
+    pub(crate) unsafe fn from_raw(entry: NonNull<JobEntry>) -> Self {
+        Self(entry)
+    }
+
+    #[inline]
+    pub(crate) fn into_raw(self) -> NonNull<JobEntry> {
+        self.0
+    }
+
+    pub(crate) fn id(&self) -> JobId {
+        JobId::of(self.0)
+    }
+
+    pub(crate) fn from_fn<F: FnOnce() + Send + 'static>(action: F) -> Self {
+        #[repr(C)]
+        struct Boxed<F>(JobEntry, F);
+
+        unsafe fn run<F: FnOnce()>(entry: NonNull<JobEntry>, _: &Slice<'_>) -> Progress {
+            tsan::acquire(entry.as_ptr());
+            // SAFETY: the entry starts the box made below, and a job runs once.
+            unsafe { Box::from_raw(entry.cast::<Boxed<F>>().as_ptr()).1() };
+            Progress::Done
+        }
+        let boxed = Box::new(Boxed(JobEntry { run: run::<F> }, action));
+        tsan::release(&*boxed);
+        Self(NonNull::from(Box::leak(boxed)).cast())
+    }
+
+    #[inline]
+    pub(crate) fn run(self, slice: &Slice<'_>) -> Progress {
+        // SAFETY: promised by the caller of `from_raw`.
+        unsafe { (self.0.as_ref().run)(self.0, slice) }
+    }
+}

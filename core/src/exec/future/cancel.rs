@@ -1,0 +1,355 @@
+//! Cancelling, and how far it reaches.
+//!
+//! A cancel goes [upstream](super::upstream) to each call, combiner and wait for something to use up,
+//! as long as nothing else waits for that. It is all or nothing:
+//!
+//! 1. It surveys what it reaches, with one lock at a time.
+//! 2. It locks all of those, in the order of their addresses, and surveys again. Nothing else holds
+//!    two futures' locks. If it now reaches another, it starts over.
+//! 3. Unless something is in the way, it settles those that wait. Those that run are *withdrawn*: their
+//!    [step](super::step) can take nothing, and they are cancelled when they suspend.
+//! 4. It unlocks, and tells the listeners, the innermost first.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ptr;
+
+use super::upstream::Upstream;
+use super::{Future, FutureBody, Interest, News, Outcome, Promise, Stage, State, Subject};
+use crate::base::error::{Error, Status};
+use crate::base::handle::{Handle, Header, Ref, Weak, word};
+use crate::base::sync::Ordering;
+use crate::error;
+
+/// In the header, which outlives the future for as long as its promise lives.
+const ABORTED: u64 = word::FIRST_FLAG;
+
+pub(super) fn cancelled() -> Error {
+    error!(Cancelled, "the future was cancelled")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// It does nothing unless it can prevent the answer with no loss.
+    Cancel,
+    /// It does what it can, and what is on its way is given back.
+    Withdraw,
+}
+
+/// How a survey came to a future.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Root,
+    Awaited,
+    Forwarded,
+    Input,
+}
+
+/// What a survey has found. Futures are named by their addresses.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The nearest first, each with whether its call is running.
+    reached: Vec<(usize, bool)>,
+    /// How many of a future's readers have been reached. It is `usize::MAX` once that future is.
+    readers_reached: HashMap<usize, usize>,
+    /// Something keeps the cancel from taking effect now.
+    is_late: bool,
+    /// Only the answer tells of something that was taken, or sent.
+    would_lose: bool,
+    /// A call still holds what an earlier step took, and whether a combiner lies on the way to it.
+    holder: Option<bool>,
+    /// A wait for more was reached, so the calls are taken to be done with what they hold.
+    awaits_input: bool,
+    /// What such calls wait for, to any depth.
+    helpers: HashSet<usize>,
+}
+
+/// A future to look at, and whether the way to it led through a combiner.
+type Lead = (Weak<Future>, Link, bool);
+
+fn address(future: &Header) -> usize {
+    ptr::from_ref(future).addr()
+}
+
+impl Survey {
+    /// `look` calls [`Survey::visit`] with a lead's future. `None` if it could not.
+    fn of(
+        root: &Future,
+        mode: Mode,
+        mut look: impl FnMut(&mut Self, &Lead, &mut Vec<Lead>) -> Option<()>,
+    ) -> Option<Self> {
+        let (mut survey, mut leads) =
+            (Self::default(), vec![(root.downgrade(), Link::Root, false)]);
+        while let Some(lead) = leads.pop() {
+            look(&mut survey, &lead, &mut leads)?;
+        }
+        if let Some(is_combined) = survey.holder.filter(|_| !survey.awaits_input) {
+            survey.note_loss(true, mode, is_combined);
+        }
+        Some(survey)
+    }
+
+    fn visit(
+        &mut self,
+        mode: Mode,
+        future: &Future,
+        state: &State,
+        lead: &Lead,
+        leads: &mut Vec<Lead>,
+    ) {
+        let &(_, link, is_combined) = lead;
+        // An answer that is used up stands in a cancel's way, unless a combiner can give it back.
+        let holds_answer = state.refund.is_some() && mode == Mode::Cancel && link != Link::Input;
+        // A send that has gone in cannot be taken back, and a sender that heard otherwise would repeat it.
+        let is_send = future.is_send() && link != Link::Awaited && !is_combined;
+        if let Some(outcome) = &state.outcome {
+            self.would_lose |= is_send && outcome.is_ok();
+            // A forwarded outcome is on its way here.
+            let is_passed_on =
+                link == Link::Forwarded && (mode == Mode::Cancel || outcome.is_err());
+            self.is_late |= link == Link::Root || is_passed_on || outcome.is_ok() && holds_answer;
+            return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
+        }
+
+        // A query has no refund, since it takes nothing.
+        self.awaits_input |= future.subject().is_input() && state.refund.is_some();
+        let count = self.readers_reached.entry(address(future.header())).or_default();
+        let Some(readers) = count.checked_add(1) else { return };
+        *count = readers;
+        let is_shared = readers < state.listeners.readers();
+        if link != Link::Root && (is_shared || link != Link::Forwarded && !future.is_work(state)) {
+            return;
+        }
+        *count = usize::MAX;
+
+        let is_running = state.stage != Stage::Waiting;
+        if is_running && state.refund.is_some() {
+            // It is being served.
+            self.would_lose |= is_send;
+            self.is_late |= link == Link::Root || holds_answer || link == Link::Forwarded;
+            return;
+        }
+        self.reached.push((address(future.header()), is_running));
+        self.is_late |= is_running && link == Link::Root && mode == Mode::Cancel;
+        self.note_loss(state.has_taken || state.stage == Stage::Suspending, mode, is_combined);
+        if state.holds_input {
+            self.holder = Some(is_combined && self.holder.unwrap_or(true));
+        }
+        if state.holds_input || self.helpers.contains(&address(future.header())) {
+            self.helpers.extend(state.upstream().futures().iter().map(|it| address(it.header())));
+        }
+        let next = match state.upstream() {
+            // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
+            Upstream::Any(_) if link == Link::Root => return,
+            _ if state.stage == Stage::Suspending => return,
+            Upstream::All(_) | Upstream::Any(_) => Link::Input,
+            Upstream::Forwarded(_) => Link::Forwarded,
+            _ => Link::Awaited,
+        };
+        let is_combined = is_combined || next == Link::Input;
+        leads.extend(state.upstream().futures().iter().map(|it| (it.clone(), next, is_combined)));
+    }
+
+    fn note_loss(&mut self, is_held: bool, mode: Mode, is_combined: bool) {
+        self.would_lose |= is_held;
+        // A combiner may never finish, and so a withdrawal cannot wait for that.
+        self.is_late |= is_held && (mode == Mode::Cancel || !is_combined);
+    }
+}
+
+impl State {
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.has_failed_with(Status::Cancelled)
+    }
+
+    fn has_failed_with(&self, status: Status) -> bool {
+        matches!(&self.outcome, Some(Err(error)) if error.status() == status)
+    }
+}
+
+impl FutureBody {
+    /// Whether a cancel has reached its running call.
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        self.state.lock().is_withdrawn
+    }
+}
+
+impl Future {
+    /// True exactly when this prevented the answer. Its call can then use nothing up.
+    pub fn cancel(&self) -> bool {
+        !self.is_ready() && (self.cancel_alone() || !self.give_up(Mode::Cancel).is_late)
+    }
+
+    /// Most cancels reach nothing else, and need no survey.
+    fn cancel_alone(&self) -> bool {
+        let is_alone = |state: &mut State| {
+            let is_alone = state.stage == Stage::Waiting
+                && !state.has_taken
+                && !state.holds_input
+                && matches!(state.upstream(), Upstream::None | Upstream::Any(_));
+            if is_alone {
+                self.note_aborted();
+            }
+            is_alone
+        };
+        self.settle_if(is_alone, Err(cancelled()))
+    }
+
+    /// For a reader that gives up: cancels it as soon as that can be done, and gives back what its
+    /// answer used up.
+    pub fn withdraw(&self) {
+        self.give_up(Mode::Withdraw);
+        self.refund_when_settled();
+    }
+
+    /// The same, but false if its call has taken something, which only the answer has, or if it is a
+    /// send that has gone in. The reader may then still use the answer.
+    pub fn try_withdraw(&self) -> bool {
+        let would_lose = self.give_up(Mode::Withdraw).would_lose;
+        if would_lose {
+            self.set_passed_over(true);
+        } else {
+            self.refund_when_settled();
+        }
+        !would_lose
+    }
+
+    /// The answer may still be on its way here from the future that took it.
+    fn refund_when_settled(&self) {
+        let mut state = self.state.lock();
+        // A reader may give up on a long call again and again.
+        if std::mem::replace(&mut state.is_refund_due, true) && state.outcome.is_none() {
+            return;
+        }
+        drop(state);
+        let this = self.to_ref();
+        self.on_settled(Interest::Answers, move |outcome| this.refund(outcome));
+    }
+
+    pub(super) fn give_up(&self, mode: Mode) -> Survey {
+        // It outlives the locks, since any of these references may turn out to be the last.
+        let mut known = BTreeMap::from([(address(self.header()), self.to_ref())]);
+        loop {
+            if let Some(survey) = self.give_up_among(&known, mode) {
+                return survey;
+            }
+            Survey::of(self, mode, |survey, lead, leads| {
+                if let Some(future) = lead.0.upgrade() {
+                    survey.visit(mode, &future, &future.state.lock(), lead, leads);
+                    known.insert(address(future.header()), future);
+                }
+                Some(())
+            });
+        }
+    }
+
+    /// `None`, with nothing done, if it reaches a future that is not `known`.
+    fn give_up_among(&self, known: &BTreeMap<usize, Ref<Self>>, mode: Mode) -> Option<Survey> {
+        let mut locked: HashMap<_, _> = known
+            .iter()
+            .map(|(&address, future)| (address, (future, future.state.lock())))
+            .collect();
+        let survey = Survey::of(self, mode, |survey, lead, leads| {
+            match locked.get(&address(lead.0.header())) {
+                Some((future, state)) => survey.visit(mode, future, state, lead, leads),
+                None if lead.0.is_alive() => return None,
+                None => {}
+            }
+            Some(())
+        })?;
+        if survey.is_late && mode == Mode::Cancel {
+            return Some(survey);
+        }
+
+        let (mut news, error) = (Vec::new(), cancelled());
+        for (address, is_running) in survey.reached.iter().rev() {
+            let (future, state) = locked.get_mut(address).expect("the survey looked at it");
+            if *is_running || survey.is_late {
+                state.is_withdrawn = true;
+                // A helper would not see the holder from its own next suspension.
+                let is_spared =
+                    survey.is_late && !survey.awaits_input && survey.helpers.contains(address);
+                state.links().into_iter().for_each(|links| links.is_spared = is_spared);
+                future.set_passed_over(true);
+            } else {
+                future.note_aborted();
+                news.extend(future.settle_locked(state, Err(error.clone())));
+            }
+        }
+        drop(locked);
+        news.iter().for_each(News::pass_over);
+        news.into_iter().for_each(News::spread);
+        Some(survey)
+    }
+
+    /// Whether work is done, or something used up, for its sake. A plain promise, a delay or an exit
+    /// goes on regardless, so the cancel of a call that awaits one leaves it alone.
+    fn is_work(&self, state: &State) -> bool {
+        state.is_call
+            || state.refund.is_some()
+            || !state.upstream().futures().is_empty()
+            || self.subject() == Subject::Task
+    }
+
+    /// For a continuation that is not given this future's outcome, since `result` is settled.
+    pub(crate) fn withdraw_for(&self, result: &Weak<Self>) {
+        if self.sole_refund().is_some() && Self::was_cancelled(result) {
+            self.withdraw();
+            // That it had timed out as well is no news to anyone.
+            if self.state.lock().has_failed_with(Status::Timeout) {
+                self.is_read.store(true, Ordering::Relaxed);
+            }
+        }
+    }
+
+    /// Answers `promise` with this future's `outcome`, and its refund.
+    pub(super) fn pass_on(&self, outcome: &Outcome, promise: &Promise) {
+        let (refund, has_taken) = (self.delegate_refund(), self.state.lock().has_taken);
+        let mut unshared = refund.clone();
+        let is_accepted = promise.settle_with_state(outcome.clone(), |state| {
+            state.has_taken |= has_taken;
+            if unshared.is_some() {
+                std::mem::swap(&mut state.refund, &mut unshared);
+            }
+        });
+        if !is_accepted
+            && let Some(refund) = refund.filter(|_| Self::was_cancelled(promise.weak_future()))
+        {
+            refund.pay(outcome);
+        }
+    }
+
+    /// Fails it, unless it is settled or claimed.
+    pub(crate) fn abort(&self, error: Error) -> bool {
+        let was_aborted = self.settle_unless_claimed(error);
+        if was_aborted {
+            self.note_aborted();
+        }
+        was_aborted
+    }
+
+    fn note_aborted(&self) {
+        // Release pairs with `claim`, which reads it only once our reference is gone.
+        self.header().word.fetch_or(ABORTED, Ordering::Release);
+    }
+
+    /// Begins the work for `future`, which from now on cannot be cancelled. False if it has been.
+    /// One that was only dropped is still worked for.
+    pub(crate) fn claim(future: &Weak<Self>) -> bool {
+        Self::claim_and_hold(future).is_some()
+    }
+
+    /// Like `claim`, but it also gives the future, unless that was only dropped.
+    #[inline]
+    pub(super) fn claim_and_hold(future: &Weak<Self>) -> Option<Option<Ref<Self>>> {
+        let held = future.upgrade();
+        let is_wanted = match &held {
+            Some(future) => future.set_claimed(),
+            None => future.header().word.load(Ordering::Acquire) & ABORTED == 0,
+        };
+        is_wanted.then_some(held)
+    }
+
+    pub(super) fn was_cancelled(future: &Weak<Self>) -> bool {
+        future.upgrade().map_or_else(|| !Self::claim(future), |it| it.state.lock().is_cancelled())
+    }
+}

@@ -1,0 +1,181 @@
+//! The writing end of a future.
+
+use super::cancel::cancelled;
+use super::step::{self, Mark};
+use super::{Future, FutureBody, Outcome, Stage, State, report_unread};
+use crate::base::error::Error;
+use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::sync::{AtomicBool, Ordering};
+use crate::base::task::Task;
+use crate::error;
+
+/// The duty to answer a future. Dropping it unanswered fails the future.
+pub struct Promise {
+    future: Weak<Future>,
+    is_kept: AtomicBool,
+    /// Whether a failure is worth a log line if nobody reads it.
+    is_loud: bool,
+    /// When its host made it.
+    birth: Mark,
+}
+
+/// A promise as a host holds it.
+pub type PromiseHandle = Object<Promise>;
+
+impl Body for Promise {
+    const KIND: Kind = Kind::Promise;
+}
+
+impl Promise {
+    /// A promise and its future.
+    pub fn new() -> (Self, Ref<Future>) {
+        let mut body = FutureBody::default();
+        body.origin = step::lineage();
+        Self::of(Future::create(body), true)
+    }
+
+    /// The same, for a promise that host code is to answer.
+    pub fn for_host() -> (Self, Ref<Future>) {
+        let (mut promise, future) = Self::new();
+        promise.birth = Mark::now();
+        (promise, future)
+    }
+
+    /// The same, for a call that may wait elsewhere before it reaches a mailbox. The cancel of
+    /// whatever waits for it then reaches it there too.
+    pub fn for_call() -> (Self, Ref<Future>) {
+        let (promise, future) = Self::new();
+        future.state.lock().is_call = true;
+        (promise, future)
+    }
+
+    /// For a future whose failure has been reported elsewhere, or is no news.
+    pub(crate) fn quiet() -> (Self, Ref<Future>) {
+        Self::of(Future::create(FutureBody::default()), false)
+    }
+
+    /// Quiet, and for a future that the host never sees.
+    pub(crate) fn private() -> (Self, Ref<Future>) {
+        Self::of(Future::create_private(FutureBody::default()), false)
+    }
+
+    fn of(future: Ref<Future>, is_loud: bool) -> (Self, Ref<Future>) {
+        future.is_read.store(!is_loud, Ordering::Relaxed);
+        let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
+        (Self { future: future.downgrade(), is_kept, is_loud, birth }, future)
+    }
+
+    /// A second promise for `future`, for whoever has taken its call from the holder of the first.
+    pub(crate) fn again(future: &Future) -> Self {
+        let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
+        Self { future: future.downgrade(), is_kept, is_loud: true, birth }
+    }
+
+    /// `None` if nobody wants the answer any more.
+    pub(crate) fn future(&self) -> Option<Ref<Future>> {
+        self.future.upgrade()
+    }
+
+    /// For one whose future is gone: a future that nobody sees, and that is cancelled if that was.
+    pub(crate) fn stand_in(&self) -> Ref<Future> {
+        let future = Future::create_private(FutureBody::default());
+        if Future::was_cancelled(&self.future) {
+            future.settle(Err(cancelled()));
+        }
+        future
+    }
+
+    pub(crate) fn weak_future(&self) -> &Weak<Future> {
+        &self.future
+    }
+
+    /// Whether it has been given an answer, wanted or not.
+    pub fn is_kept(&self) -> bool {
+        self.is_kept.load(Ordering::Relaxed)
+    }
+
+    /// Begins the work: from now on the future cannot be cancelled. False if it has been.
+    pub(crate) fn claim(&self) -> bool {
+        Future::claim(&self.future)
+    }
+
+    /// Like `claim`, for a call that runs next. It gives the future, unless that was only dropped.
+    /// Hold that until the [step] ends: a cancel that withdraws the call leaves its mark there, and
+    /// may release every other reference.
+    #[inline]
+    pub(crate) fn claim_for_step(reply: Option<&Self>) -> Option<Option<Ref<Future>>> {
+        reply.map_or(Some(None), |reply| Future::claim_and_hold(&reply.future))
+    }
+
+    /// Leaves the future as it is.
+    pub(crate) fn renounce(self) {
+        self.is_kept.store(true, Ordering::Relaxed);
+    }
+
+    /// Passes the duty to a new promise. This one counts as kept.
+    pub(super) fn delegate(&self) -> Self {
+        let is_kept = AtomicBool::new(self.is_kept.swap(true, Ordering::Relaxed));
+        Self { future: self.future.clone(), is_kept, is_loud: self.is_loud, birth: self.birth }
+    }
+
+    /// For a failure that is reported elsewhere. False if the future was settled first.
+    pub(crate) fn fail_quietly(&self, error: Error) -> bool {
+        self.is_kept.store(true, Ordering::Relaxed);
+        self.future().is_none_or(|future| {
+            future.is_read.store(true, Ordering::Relaxed);
+            future.settle(Err(error))
+        })
+    }
+
+    /// False if the future was cancelled, answered or destroyed first.
+    pub fn settle(&self, outcome: Outcome) -> bool {
+        self.settle_with_state(outcome, |state| {
+            state.has_taken |= state.listeners.is_empty() && self.birth.is_before_a_take();
+        })
+    }
+
+    /// `prepare` runs under the future's lock, if this is its answer.
+    #[inline]
+    pub(super) fn settle_with_state(
+        &self,
+        outcome: Outcome,
+        prepare: impl FnOnce(&mut State),
+    ) -> bool {
+        let is_allowed = |state: &mut State| {
+            prepare(state);
+            true
+        };
+        let is_first = !self.is_kept.swap(true, Ordering::Relaxed);
+        match (self.future(), &outcome) {
+            (Some(future), _) => return future.settle_if(is_allowed, outcome),
+            (None, Err(error)) if is_first && self.is_loud => report_unread(error.clone()),
+            (None, _) => {}
+        }
+        false
+    }
+}
+
+impl FutureBody {
+    /// Whether it keeps a call that has not begun.
+    pub(crate) fn is_queued(&self) -> bool {
+        self.state.lock().call.is_some()
+    }
+
+    /// Like `claim_call`, but it changes nothing if the call has begun.
+    pub(crate) fn claim_queued_call(&self) -> Option<Task> {
+        let mut state = self.state.lock();
+        let call = state.call.take()?;
+        state.stage = Stage::Claimed;
+        Some(call)
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        if !self.is_kept()
+            && let Some(future) = self.future().filter(|future| !future.is_ready())
+        {
+            future.settle(Err(error!(Closed, "the promise was dropped without an answer")));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Giving back what an answer used up, such as a signal or a tuple, if nobody has the use of it.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::{Future, FutureBody, Outcome, step};
+use crate::base::handle::Handle;
+use crate::base::sync::{Mutex, Ordering};
+use crate::base::value::Value;
+
+/// Every future that passes the answer on shares this. It is paid at most once: when a reader gives
+/// up, or when the last of those futures goes and none was read. So dropping it may run host code.
+#[derive(Clone)]
+pub(super) struct Refund(Arc<Mutex<Debt>>);
+
+struct Debt {
+    give_back: Option<Box<dyn FnOnce(Value) + Send>>,
+    /// Whether the answer uses something up, and nobody has read it.
+    is_unspent: bool,
+    /// Whether it is due if no reader comes.
+    is_owed: bool,
+    /// Kept for that, while it is unspent.
+    answer: Option<Value>,
+    /// For an answer that is made of others: theirs, each with its value.
+    parts: Vec<(Refund, Value)>,
+}
+
+impl Drop for Debt {
+    fn drop(&mut self) {
+        if let Some((give_back, answer)) = self.give_back.take().zip(self.answer.take())
+            && self.is_owed
+        {
+            give_back(answer);
+        }
+        // Parts nest to any depth, so none of this file recurses through them.
+        while let Some((Refund(part), _)) = self.parts.pop() {
+            Arc::into_inner(part).inspect(|last| self.parts.append(&mut last.lock().parts));
+        }
+    }
+}
+
+impl Refund {
+    pub fn of_parts(parts: Vec<(Self, Value)>) -> Self {
+        let is_unspent = parts.iter().any(|(part, _)| part.is_unspent());
+        let debt = Debt { give_back: None, is_unspent, is_owed: false, answer: None, parts };
+        Self(Arc::new(Mutex::new(debt)))
+    }
+
+    pub fn is_unspent(&self) -> bool {
+        self.0.lock().is_unspent
+    }
+
+    pub fn pay(&self, outcome: &Outcome) {
+        let Ok(answer) = outcome else { return };
+        let mut unpaid = vec![(self.clone(), answer.clone())];
+        while let Some((Self(debt), answer)) = unpaid.pop() {
+            let mut debt = debt.lock();
+            unpaid.append(&mut debt.parts);
+            let give_back = debt.give_back.take();
+            drop(debt);
+            give_back.into_iter().for_each(|give_back| give_back(answer.clone()));
+        }
+    }
+
+    /// It runs no host code.
+    pub fn note_answer(&self, answer: &Value) {
+        let mut debt = self.0.lock();
+        if debt.is_unspent && debt.give_back.is_some() {
+            debt.answer.get_or_insert_with(|| answer.clone());
+        }
+    }
+
+    /// The caller holds the answer, so this runs no host code.
+    pub fn note_read(&self) {
+        self.change_with_parts(|debt| {
+            debt.answer = None;
+            mem::take(&mut debt.is_unspent)
+        });
+    }
+
+    /// Makes it due if no reader comes.
+    pub fn owe(&self) {
+        self.change_with_parts(|debt| !mem::replace(&mut debt.is_owed, true));
+    }
+
+    /// It goes on to the parts of each debt for which `change` is true.
+    fn change_with_parts(&self, change: fn(&mut Debt) -> bool) {
+        let mut parts = Vec::new();
+        let mut next = Some(self.clone());
+        while let Some(Self(debt)) = next {
+            let mut debt = debt.lock();
+            if change(&mut debt) {
+                parts.extend(debt.parts.iter().map(|(part, _)| part.clone()));
+            }
+            next = parts.pop();
+        }
+    }
+}
+
+impl Future {
+    /// Has `refund` undo its answer for a reader that gives up, and lets a cancel reach it. Unless the
+    /// future is a quiet one, that also happens if the answer is never read. It does nothing once the
+    /// future is settled.
+    ///
+    /// Set the subject first: a wait for a tuple, a signal or a value uses something up, and so
+    /// fails here if the running [step] may take nothing.
+    pub(crate) fn set_refund(&self, refund: impl FnOnce(Value) + Send + 'static) {
+        let is_owed = !self.is_read.load(Ordering::Relaxed);
+        let mut state = self.state.lock();
+        // A later refund replaces the first for an answer that keeps nothing from anyone.
+        let is_unspent = state.refund.is_none() && self.subject().is_input();
+        let give_back = Some(Box::new(refund) as _);
+        let debt = Debt { give_back, is_unspent, is_owed, answer: None, parts: Vec::new() };
+        let mut refund = Some(Refund(Arc::new(Mutex::new(debt))));
+        if state.outcome.is_none() {
+            mem::swap(&mut state.refund, &mut refund);
+        }
+        drop(state);
+        if is_unspent && let Err(refusal) = step::request(self.downgrade()) {
+            self.settle(Err(refusal));
+        }
+    }
+}
+
+impl FutureBody {
+    /// Gives back what `outcome` used up, if anything.
+    pub(super) fn refund(&self, outcome: &Outcome) {
+        let refund = self.state.lock().refund.clone();
+        refund.inspect(|refund| refund.pay(outcome));
+    }
+
+    /// Its refund, for a reader that no longer listens, unless there is or was another.
+    pub(super) fn sole_refund(&self) -> Option<Refund> {
+        let state = self.state.lock();
+        state.refund.clone().filter(|_| !state.was_shared && state.listeners.readers() == 0)
+    }
+
+    /// For a listener that passes the answer on. If the refund cannot go with it, the answer counts
+    /// as read.
+    pub(super) fn delegate_refund(&self) -> Option<Refund> {
+        self.sole_refund().or_else(|| {
+            self.state.lock().refund.as_ref().inspect(|refund| refund.note_read());
+            None
+        })
+    }
+}

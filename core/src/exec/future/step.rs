@@ -1,0 +1,213 @@
+//! The running step of a call that has a future: its code from one suspension to the next.
+//!
+//! A step and a cancel that reaches it agree under the future's lock. If the step takes a tuple, a
+//! signal or a received value first, the cancel fails. If the cancel is first, the step is refused.
+//!
+//! What it has taken may be meant for the call's answer, so cancels go on failing while the call waits
+//! for other things. That ends when it puts a tuple or asks for more, as a worker does between two jobs.
+//!
+//! A cancel finds the calls that a step begins only once the step has suspended on them. So until it
+//! ends, what they take counts as taken by the step too, and they are refused if it is.
+
+use std::cell::{Cell, OnceCell};
+use std::ptr;
+use std::sync::Arc;
+
+use super::cancel::cancelled;
+use super::upstream::Upstream;
+use super::{Future, Promise, State};
+use crate::actor;
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::runtime;
+use crate::base::sync::Ordering;
+
+struct Step<'a> {
+    future: &'a Future,
+    /// Its address, or zero. Another actor's turn may run inside the step, and is no part of it.
+    actor: usize,
+    /// Its host runs it unclaimed, so a cancel settles the future without the call knowing yet.
+    is_unclaimed: bool,
+    /// Its future's origin. They are kept until it ends, since a space's lock may be held meanwhile.
+    ancestors: OnceCell<Vec<(Ref<Future>, u16)>>,
+    lineage: OnceCell<Arc<Lineage>>,
+}
+
+/// A step, and the running steps that led to it, the nearest first. Each is a future and how many of
+/// its steps had ended.
+pub(super) struct Lineage {
+    own: (Weak<Future>, u16),
+    ancestors: Vec<(Weak<Future>, u16)>,
+}
+
+/// So that a deep recursion of blocking calls costs no more for each than a shallow one.
+const MAX_ANCESTORS: usize = 16;
+
+impl Step<'_> {
+    #[inline]
+    fn with_current<T>(action: impl FnOnce(&Step<'_>) -> T) -> Option<T> {
+        // SAFETY: it is set only while `enter` is on this thread's stack.
+        let step = unsafe { CURRENT.get().as_ref() }?;
+        // After a fork it is still set, but the future is the parent's.
+        let is_ours =
+            step.actor == running_actor() && step.future.header().downcast::<Future>().is_some();
+        // A claimed call whose future is settled has been told so, and is cleaning up.
+        (is_ours && (step.is_unclaimed || !step.future.is_ready())).then(|| action(step))
+    }
+
+    fn ancestors(&self) -> &[(Ref<Future>, u16)] {
+        self.ancestors.get_or_init(|| {
+            let all = self
+                .future
+                .origin
+                .iter()
+                .flat_map(|it| std::iter::once(&it.own).chain(&it.ancestors));
+            all.filter_map(|(future, steps)| Some((future.upgrade()?, *steps))).collect()
+        })
+    }
+}
+
+impl Future {
+    /// Whether the step after that many others still counts for the calls that it began.
+    fn is_in_step(&self, steps: u16, state: &State) -> bool {
+        self.steps.load(Ordering::Relaxed) == steps
+            && (state.outcome.is_none() || state.is_cancelled())
+    }
+}
+
+/// The origin of a future that is made now.
+#[inline]
+pub(super) fn lineage() -> Option<Arc<Lineage>> {
+    Step::with_current(|step| {
+        let make = || {
+            let running = step
+                .ancestors()
+                .iter()
+                .filter(|(it, steps)| it.is_in_step(*steps, &it.state.lock()));
+            let ancestors = running.take(MAX_ANCESTORS).map(|(it, steps)| (it.downgrade(), *steps));
+            let own = (step.future.downgrade(), step.future.steps.load(Ordering::Relaxed));
+            Arc::new(Lineage { own, ancestors: ancestors.collect() })
+        };
+        step.lineage.get_or_init(make).clone()
+    })
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Step<'static>> = const { Cell::new(ptr::null()) };
+    /// How often this thread has taken something.
+    static TAKINGS: Cell<u32> = const { Cell::new(0) };
+}
+
+#[inline]
+fn running_actor() -> usize {
+    actor::with_current(|actor| actor.map_or(0, |it| ptr::from_ref(it).addr()))
+}
+
+#[inline]
+fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -> T) -> T {
+    let step = future.map(|future| {
+        let (ancestors, lineage) = Default::default();
+        Step { future, actor: running_actor(), is_unclaimed, ancestors, lineage }
+    });
+    let outer = CURRENT.replace(step.as_ref().map_or(ptr::null(), ptr::from_ref).cast());
+    let _restore = scopeguard::guard(outer, |outer| CURRENT.set(outer));
+    action()
+}
+
+/// Runs `action` as a step of the call that is to answer `future`, or of none.
+#[inline]
+pub(crate) fn run<T>(future: Option<&Future>, action: impl FnOnce() -> T) -> T {
+    enter(future, false, action)
+}
+
+/// For a host that suspends its calls by its own means, and has not told this one of a cancel.
+pub fn run_for_host(promise: &Promise, action: impl FnOnce()) {
+    enter(Some(&promise.future().unwrap_or_else(|| promise.stand_in())), true, action);
+}
+
+impl State {
+    /// One that holds something may need more to finish with it.
+    fn refuses(&self) -> bool {
+        (self.is_withdrawn || self.is_cancelled()) && !self.has_taken
+    }
+}
+
+/// Calls `note` with the state of the running step's future, if there is one and it may take.
+#[inline]
+fn admit(is_taking: bool, note: impl FnOnce(&mut State)) -> Result {
+    let admit = |step: &Step<'_>| {
+        // The outermost first, so that none is marked for a take that one outside it refuses.
+        let is_refused_outside = step.ancestors().iter().rev().any(|(future, steps)| {
+            let mut state = future.state.lock();
+            let is_running = future.is_in_step(*steps, &state);
+            let refuses = is_running && state.refuses();
+            state.has_taken |= is_running && is_taking && !refuses;
+            refuses
+        });
+        let mut state = step.future.state.lock();
+        state.is_withdrawn |= is_refused_outside;
+        if state.refuses() {
+            return Err(cancelled());
+        } else if state.outcome.is_none() {
+            note(&mut state);
+        }
+        Ok(())
+    };
+    Step::with_current(admit).unwrap_or(Ok(()))
+}
+
+/// Call before the running code is given something that is used up. It runs no host code.
+#[inline]
+pub(crate) fn take() -> Result {
+    // A host's step outside the actor is that of a task on the side, whose later waits are unknown.
+    let holds_input = Step::with_current(|it| !it.is_unclaimed || it.actor != 0) == Some(true);
+    admit(true, |state| {
+        state.has_taken = true;
+        state.holds_input |= holds_input;
+    })?;
+    TAKINGS.set(TAKINGS.get().wrapping_add(1));
+    Ok(())
+}
+
+/// Like [`take`], for a `wait` that has yet to be served. A cancel can end the step's first such.
+pub(super) fn request(wait: Weak<Future>) -> Result {
+    admit(false, |state| {
+        state.holds_input = false;
+        match state.upstream() {
+            Upstream::Requested(earlier) if earlier.is_alive() => state.has_taken = true,
+            _ => state.set_upstream(Upstream::Requested(wait.clone())),
+        }
+        if let Some(links) = state.links() {
+            links.add_request(wait);
+        }
+    })
+}
+
+/// Call when the running code learns that its put is in, by which it has passed on what it took.
+#[inline]
+pub(crate) fn note_put() {
+    Step::with_current(|step| step.future.state.lock().holds_input = false);
+}
+
+/// A moment on one thread. A coroutine that never suspends has no step of its own, so its promise
+/// tells by this whether it took anything. The default is no moment.
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(2))]
+pub(super) struct Mark {
+    thread: u16,
+    takings: u32,
+}
+
+impl Mark {
+    pub fn now() -> Self {
+        Self { thread: (runtime::thread_number() as u16).max(1), takings: TAKINGS.get() }
+    }
+
+    /// Whether this is its thread, and has taken something since.
+    pub fn is_before_a_take(self) -> bool {
+        self.thread != 0 && {
+            let now = Self::now();
+            now.thread == self.thread && now.takings != self.takings
+        }
+    }
+}

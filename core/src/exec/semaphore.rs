@@ -1,0 +1,329 @@
+//! The bound on a queue: a number of permits, which can be overdrawn.
+//!
+//! Whoever asks takes a permit at once, so `available` may fall below zero. Permits that come back
+//! pay off those overdrafts in the order in which they were made. What the holder does until its
+//! own is paid is its business: a thread blocks before it sends, an actor sends and is muted, and an
+//! `ask` does not care.
+//!
+//! While permits are left, taking and returning one is a single atomic operation. Below zero,
+//! `available` falls only under the lock, and whoever raises it then locks and calls `Line::pay`.
+//! That lock is a leaf, and futures are answered after it.
+
+use std::sync::Arc;
+
+use crate::base::handle::Ref;
+use crate::base::sync::Ordering::{AcqRel, Acquire, Release};
+use crate::base::sync::{AtomicIsize, QuietMutex};
+use crate::base::value::Value;
+use crate::exec::future::{Future, Promise, Subject};
+use crate::exec::wait_queue::{Key, WaitQueue};
+
+const UNLIMITED: isize = isize::MAX / 2;
+
+/// See the module.
+pub struct Semaphore {
+    available: AtomicIsize,
+    line: QuietMutex<Line>,
+}
+
+struct Line {
+    limit: isize,
+    debtors: WaitQueue<Debtor>,
+    /// The overdrafts from the first debtor's on, whether or not anyone waits for them.
+    length: isize,
+}
+
+struct Debtor {
+    promise: Promise,
+    /// The overdrafts right behind this one that nobody waits for.
+    followers: isize,
+}
+
+/// The debtors that can go on. Dropping this tells them, so hold no lock by then.
+#[derive(Default)]
+pub struct Woken(Vec<Promise>);
+
+impl Drop for Woken {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.iter().for_each(|debtor| _ = debtor.settle(Ok(Value::default())));
+    }
+}
+
+impl Line {
+    fn pay(&mut self, available: &AtomicIsize) -> Woken {
+        let (unpaid, mut woken) = (-available.load(Acquire), Woken::default());
+        while self.length > unpaid
+            && let Some(Debtor { promise, followers }) = self.debtors.pop_front()
+        {
+            self.length -= 1 + followers;
+            woken.0.push(promise);
+        }
+        woken
+    }
+
+    /// Takes a debtor out. `owed` is how much of its own overdraft stays.
+    fn remove(&mut self, key: Key, owed: isize) -> Option<Promise> {
+        let staying = owed + self.debtors.get(key)?.followers;
+        if let Some(ahead) = self.debtors.ahead_of(key) {
+            ahead.followers += staying;
+            self.length += staying;
+        }
+        let Debtor { promise, followers } = self.debtors.remove(key)?;
+        self.length -= 1 + followers;
+        Some(promise)
+    }
+}
+
+fn permits_for(limit: usize) -> isize {
+    if limit == 0 { UNLIMITED } else { limit.min(UNLIMITED as usize) as isize }
+}
+
+impl Semaphore {
+    /// A `limit` of zero is none.
+    pub fn new(limit: usize) -> Arc<Self> {
+        let limit = permits_for(limit);
+        let line = QuietMutex::new(Line { limit, debtors: WaitQueue::default(), length: 0 });
+        Arc::new(Self { available: AtomicIsize::new(limit), line })
+    }
+
+    /// Zero for none.
+    pub fn limit(&self) -> usize {
+        (self.line.lock().limit % UNLIMITED) as usize
+    }
+
+    pub fn is_overdrawn(&self) -> bool {
+        self.available.load(Acquire) < 0
+    }
+
+    /// Takes a permit, if one is free.
+    #[inline]
+    pub fn try_acquire(&self) -> bool {
+        self.available.fetch_update(AcqRel, Acquire, |it| (it > 0).then(|| it - 1)).is_ok()
+    }
+
+    /// Takes a permit, free or not, for a holder that will not wait.
+    pub fn overdraw(&self) {
+        if self.try_acquire() {
+            return;
+        }
+        let mut line = self.line.lock();
+        self.available.fetch_sub(1, AcqRel);
+        if let Some(last) = line.debtors.back_mut() {
+            last.followers += 1;
+            line.length += 1;
+        }
+    }
+
+    /// Takes a permit, free or not. `None` if it was free.
+    #[inline]
+    pub fn acquire(self: &Arc<Self>) -> Option<Overdraft> {
+        if self.try_acquire() { None } else { self.queue_up() }
+    }
+
+    #[cold]
+    fn queue_up(self: &Arc<Self>) -> Option<Overdraft> {
+        let (promise, paid) = Promise::quiet();
+        paid.set_subject(Subject::Room);
+        let mut line = self.line.lock();
+        if self.available.fetch_sub(1, AcqRel) > 0 {
+            return None;
+        }
+        line.length += 1;
+        let key = line.debtors.push_back(Debtor { promise, followers: 0 });
+        Some(Overdraft { semaphore: self.clone(), key, paid })
+    }
+
+    /// Gives back permits whose holders have had their turn.
+    #[inline]
+    pub fn release(&self, count: usize) -> Woken {
+        match self.available.fetch_add(count as isize, AcqRel) {
+            0.. => Woken::default(),
+            _ => self.line.lock().pay(&self.available),
+        }
+    }
+
+    /// Gives back the permit of a holder that did not wait, and leaves before its turn. It is taken
+    /// to be the newest, so that it lets nobody in who was ahead of it.
+    pub fn refund(&self) -> Woken {
+        let mut line = self.line.lock();
+        if let Some(last) = line.debtors.back_mut().filter(|last| last.followers > 0) {
+            last.followers -= 1;
+            line.length -= 1;
+        }
+        self.available.fetch_add(1, AcqRel);
+        line.pay(&self.available)
+    }
+
+    /// For the newest holder that did not wait, and now wants to know when it is within the limit.
+    pub fn reacquire(self: &Arc<Self>) -> Option<Overdraft> {
+        self.refund();
+        self.acquire()
+    }
+
+    /// A lower limit takes no permit away: it holds back the later ones.
+    pub fn set_limit(&self, limit: usize) -> Woken {
+        let (mut line, limit) = (self.line.lock(), permits_for(limit));
+        self.available.fetch_add(limit - std::mem::replace(&mut line.limit, limit), AcqRel);
+        line.pay(&self.available)
+    }
+
+    /// For a queue that takes no more: every debtor goes on, and finds that out from the queue.
+    pub fn close(&self) -> Woken {
+        let mut line = self.line.lock();
+        self.available.store(UNLIMITED, Release);
+        line.pay(&self.available)
+    }
+}
+
+/// A permit that was taken beyond the limit. Dropping this keeps the permit, and stops waiting for
+/// it to be paid. That may tell the future's listeners, so hold no lock that they need.
+pub struct Overdraft {
+    semaphore: Arc<Semaphore>,
+    key: Key,
+    paid: Ref<Future>,
+}
+
+impl Overdraft {
+    /// Ready when the permit is within the limit.
+    pub fn paid(&self) -> &Future {
+        &self.paid
+    }
+
+    pub fn semaphore(&self) -> &Arc<Semaphore> {
+        &self.semaphore
+    }
+
+    /// Gives the permit back, paid or not.
+    pub fn cancel(self) -> Woken {
+        let Semaphore { available, line } = &*self.semaphore;
+        let mut line = line.lock();
+        let promise = line.remove(self.key, 0);
+        available.fetch_add(1, AcqRel);
+        let woken = line.pay(available);
+        drop((line, promise));
+        woken
+    }
+}
+
+impl Drop for Overdraft {
+    fn drop(&mut self) {
+        let promise = self.semaphore.line.lock().remove(self.key, 1);
+        promise.inspect(|promise| _ = promise.settle(Ok(Value::default())));
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        /// The model is the list of holders, of which the first `limit` are within the bound.
+        #[test]
+        fn the_oldest_holders_are_those_within_the_limit(
+            limit in 1..4usize,
+            steps in prop::collection::vec((0..7, 0..16usize), 0..100),
+        ) {
+            let semaphore = Semaphore::new(limit);
+            let mut holders: Vec<Option<Overdraft>> = Vec::new();
+            for (action, pick) in steps {
+                let is_debtor = holders.get(pick).is_some_and(Option::is_some);
+                match action {
+                    0 if !holders.is_empty() => drop((holders.remove(0), semaphore.release(1))),
+                    1 if is_debtor => drop(holders.remove(pick).map(Overdraft::cancel)),
+                    2 if is_debtor => holders[pick] = None,
+                    3 => holders.push((semaphore.overdraw(), None).1),
+                    4 if holders.last().is_some_and(Option::is_none) => {
+                        drop((holders.pop(), semaphore.refund()));
+                    }
+                    _ => {
+                        holders.push(semaphore.acquire());
+                        prop_assert_eq!(holders.last().unwrap().is_some(), holders.len() > limit);
+                    }
+                }
+                for (index, holder) in holders.iter().enumerate() {
+                    let is_paid = holder.as_ref().map(|it| it.paid().is_ready());
+                    prop_assert!(is_paid.is_none_or(|is_paid| is_paid == (index < limit)));
+                }
+                prop_assert_eq!(semaphore.is_overdrawn(), holders.len() > limit);
+            }
+        }
+    }
+}
+
+#[cfg(all(test, loom))]
+mod loom_tests {
+    use loom::thread;
+
+    use super::*;
+    use crate::base::testing::check;
+
+    fn full() -> Arc<Semaphore> {
+        let semaphore = Semaphore::new(1);
+        assert!(semaphore.try_acquire());
+        semaphore
+    }
+
+    fn is_paid(overdraft: &Option<Overdraft>) -> bool {
+        overdraft.as_ref().is_none_or(|it| it.paid().is_ready())
+    }
+
+    #[test]
+    fn a_permit_that_comes_back_reaches_exactly_one_of_two_who_ask() {
+        check(|| {
+            let semaphore = full();
+            let askers = [(); 2].map(|()| {
+                let semaphore = semaphore.clone();
+                thread::spawn(move || semaphore.acquire())
+            });
+            semaphore.release(1);
+            let overdrafts = askers.map(|asker| asker.join().unwrap());
+            assert_eq!(overdrafts.iter().filter(|it| is_paid(it)).count(), 1);
+            semaphore.release(1);
+            assert!(overdrafts.iter().all(is_paid));
+        });
+    }
+
+    #[test]
+    fn a_debtor_that_leaves_the_wait_queue_as_it_is_paid_passes_the_permit_on() {
+        check(|| {
+            let semaphore = full();
+            let [first, second, third] = [(); 3].map(|()| semaphore.acquire());
+            let leaver = thread::spawn(move || drop(first.map(Overdraft::cancel)));
+            semaphore.release(1);
+            leaver.join().unwrap();
+            assert!(is_paid(&second) && !is_paid(&third));
+        });
+    }
+
+    #[test]
+    fn an_overdraft_that_nobody_waits_for_keeps_its_place() {
+        check(|| {
+            let semaphore = full();
+            let [first, second, third] = [(); 3].map(|()| semaphore.acquire());
+            let shared = semaphore.clone();
+            let other = thread::spawn(move || drop((second, shared.overdraw())));
+            semaphore.release(2);
+            other.join().unwrap();
+            assert!(is_paid(&first) && !is_paid(&third));
+            semaphore.release(1);
+            assert!(is_paid(&third) && semaphore.is_overdrawn());
+        });
+    }
+
+    #[test]
+    fn a_close_leaves_nobody_waiting() {
+        check(|| {
+            let semaphore = full();
+            let shared = semaphore.clone();
+            let asker = thread::spawn(move || shared.acquire());
+            semaphore.close();
+            assert!(is_paid(&asker.join().unwrap()));
+        });
+    }
+}

@@ -1,0 +1,340 @@
+//! An executor with no thread of its own: the host's event loop polls a descriptor and runs it.
+//!
+//! It belongs to the thread that ran it last. Only that thread runs and pauses its jobs.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::collections::{HashMap, VecDeque};
+use std::mem;
+use std::os::fd::RawFd;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Weak};
+
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref};
+use crate::base::runtime::{self, Phase};
+use crate::base::sync::{QuietGuard, QuietMutex};
+use crate::error;
+use crate::exec::executor::live::{self, Live, Membership, Rest};
+use crate::exec::executor::{
+    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, Progress, Slice,
+};
+use crate::scheduler::{MONITOR, long_turns};
+use crate::sys::Doorbell;
+
+/// See the module.
+pub struct Hosted {
+    /// Between runs, it rings exactly while there are jobs.
+    doorbell: Doorbell,
+    /// Runs the jobs once this is closed.
+    fallback: Ref<ExecutorHandle>,
+    /// Its thread's number. Zero before the first run.
+    thread: AtomicU32,
+    /// The event loop that runs it, if that is one of ours.
+    pub(crate) event_loop: Option<Weak<dyn Any + Send + Sync>>,
+    is_closed: AtomicBool,
+    slice_is_over: AtomicBool,
+    state: QuietMutex<State>,
+    _membership: Membership,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    pauses: HashMap<JobId, Pause>,
+    /// How many of those hold a job back.
+    held_jobs: usize,
+    is_running: bool,
+    is_ringing: bool,
+    /// How many of its actors' calls are delayed or suspended.
+    postponed: usize,
+    /// How many calls the host is making as one of the actors. No job may start meanwhile.
+    direct_calls: usize,
+    /// Set by a close, which takes effect once those have returned.
+    is_closing: bool,
+    /// The host has work of its own for the actors.
+    is_busy: bool,
+    /// Rises whenever it is given work.
+    changes: u64,
+}
+
+impl State {
+    fn has_work(&self) -> bool {
+        self.is_running
+            || self.is_busy
+            || self.direct_calls > 0
+            || !self.jobs.is_empty()
+            || self.held_jobs > 0
+    }
+}
+
+#[derive(Default)]
+struct Pause {
+    depth: usize,
+    job: Option<Job>,
+}
+
+thread_local! {
+    static HAS_HOSTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// With no `fallback`, that is the shared scheduler.
+pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> {
+    Ok(ExecutorHandle::create(enlist(fallback, 0, None)?))
+}
+
+/// For the event loop of `thread`, which has called [`note_thread`].
+pub(crate) fn create_for_loop(
+    thread: u32,
+    event_loop: Weak<dyn Any + Send + Sync>,
+) -> Result<Ref<ExecutorHandle>> {
+    Ok(ExecutorHandle::create_private(enlist(None, thread, Some(event_loop))?))
+}
+
+fn enlist(
+    fallback: Option<&ExecutorHandle>,
+    thread: u32,
+    event_loop: Option<Weak<dyn Any + Send + Sync>>,
+) -> Result<Arc<Hosted>> {
+    if Phase::Stopping.is_reached() {
+        return Err(error!(Closed, "the runtime has shut down"));
+    } else if fallback.is_some_and(|it| it.affinity() != Affinity::AnyThread) {
+        // The actors of a closed executor count on a stand-in when they block.
+        return Err(error!(InvalidArgument, "`fallback` is bound to one thread"));
+    }
+    MONITOR.start()?;
+    let no_descriptor = |cause| error!(Exhausted, "cannot make a descriptor: {cause}");
+    let doorbell = Doorbell::new().map_err(no_descriptor)?;
+    let fallback = fallback.map_or_else(crate::scheduler::shared_handle, |it| Ok(it.to_ref()))?;
+    Ok(Arc::<Hosted>::new_cyclic(|me| Hosted {
+        doorbell,
+        fallback,
+        thread: AtomicU32::new(thread),
+        event_loop,
+        is_closed: AtomicBool::new(false),
+        slice_is_over: AtomicBool::new(false),
+        state: QuietMutex::default(),
+        _membership: live::join(me.clone()),
+    }))
+}
+
+impl Hosted {
+    /// Fails for any other kind of executor.
+    pub fn of(executor: &ExecutorHandle) -> Result<&Self> {
+        Self::find(executor).ok_or_else(|| error!(InvalidArgument, "the executor is not hosted"))
+    }
+
+    pub(crate) fn find(executor: &ExecutorHandle) -> Option<&Self> {
+        let executor: &dyn Any = &***executor;
+        executor.downcast_ref()
+    }
+
+    /// Readable while there is something to run.
+    pub fn descriptor(&self) -> RawFd {
+        self.doorbell.descriptor()
+    }
+
+    /// Gives a turn to each job that is waiting now, so that none can keep the host's loop.
+    pub fn run(&self) -> Result {
+        let mut state = self.state.lock();
+        self.check_open(&state)?;
+        if state.direct_calls > 0 || mem::replace(&mut state.is_running, true) {
+            return Err(error!(InvalidArgument, "the executor is running already"));
+        }
+        self.thread.store(runtime::thread_number(), Relaxed);
+        note_thread();
+        let slice = Slice { is_over: &self.slice_is_over, is_alone: &|| false };
+        for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
+            let Some(job) = state.jobs.pop_front() else { break };
+            if let Some(pause) = state.pauses.get_mut(&job.id()) {
+                pause.job = Some(job);
+                state.held_jobs += 1;
+                continue;
+            }
+            drop(state);
+            self.slice_is_over.store(false, Relaxed);
+            match long_turns::on_event_loop(job.id(), || job.run(&slice)) {
+                Progress::Done => {}
+                Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
+                    self.schedule(job);
+                }
+            }
+            state = self.state.lock();
+        }
+        state.is_running = false;
+        self.set_doorbell(&mut state);
+        Ok(())
+    }
+
+    fn set_doorbell(&self, state: &mut State) {
+        let has_jobs = !state.jobs.is_empty();
+        if !state.is_running && mem::replace(&mut state.is_ringing, has_jobs) != has_jobs {
+            if has_jobs { self.doorbell.ring() } else { self.doorbell.silence() }
+        }
+    }
+
+    /// Whether its actors have calls that are queued, delayed or suspended.
+    pub(crate) fn expects_jobs(&self) -> bool {
+        let state = self.state.lock();
+        !state.is_closing && (state.postponed > 0 || !state.jobs.is_empty())
+    }
+
+    pub(crate) fn has_jobs(&self) -> bool {
+        !self.state.lock().jobs.is_empty()
+    }
+
+    fn check_open(&self, state: &State) -> Result {
+        if state.is_closing {
+            Err(error!(Closed, "the executor is closed"))
+        } else if Phase::Exiting.is_reached() {
+            Err(error!(Closed, "the process is exiting"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Locks it for a call that only its own thread may make.
+    fn lock_as_host(&self) -> Result<QuietGuard<'_, State>> {
+        let state = self.state.lock();
+        self.check_open(&state)?;
+        match self.thread() {
+            Some(thread) if thread == runtime::thread_number() => Ok(state),
+            Some(_) => Err(error!(InvalidArgument, "the executor belongs to another thread")),
+            None => Err(error!(InvalidArgument, "no thread has run the executor yet")),
+        }
+    }
+
+    /// The number of the only thread that runs it. `None` before the first run, and once closed.
+    pub(crate) fn thread(&self) -> Option<u32> {
+        Some(self.thread.load(Relaxed)).filter(|&it| it != 0 && !self.is_closed.load(Relaxed))
+    }
+
+    /// Runs `action` on its thread, and lets no job start meanwhile, here or on the fallback.
+    pub(crate) fn call_directly(&self, action: impl FnOnce()) -> Result {
+        self.lock_as_host()?.direct_calls += 1;
+        action();
+        let mut state = self.state.lock();
+        state.direct_calls -= 1;
+        state.changes += 1;
+        if state.is_closing {
+            drop(state);
+            self.close();
+        }
+        Ok(())
+    }
+
+    /// While it is busy, a shutdown waits for it.
+    pub fn set_busy(&self, is_busy: bool) {
+        let mut state = self.state.lock();
+        state.is_busy = is_busy && !state.is_closing;
+        state.changes += 1;
+    }
+
+    /// Ends the current turn after its message, and holds `job` back until as many resumes.
+    pub(crate) fn pause(&self, job: JobId) -> Result {
+        self.lock_as_host()?.pauses.entry(job).or_default().depth += 1;
+        self.slice_is_over.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Takes back up to `count` pauses.
+    pub(crate) fn resume(&self, job: JobId, count: usize) {
+        let mut state = self.state.lock();
+        let Some(pause) = state.pauses.get_mut(&job) else { return };
+        pause.depth = pause.depth.saturating_sub(count);
+        if pause.depth == 0
+            && let Some(Pause { job: Some(job), .. }) = state.pauses.remove(&job)
+        {
+            state.held_jobs -= 1;
+            self.queue(&mut state, job);
+        }
+    }
+
+    /// Passes its jobs, and all later ones, to the fallback.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        state.is_closing = true;
+        if state.direct_calls > 0 {
+            return;
+        }
+        self.is_closed.store(true, Relaxed);
+        (state.is_busy, state.held_jobs) = (false, 0);
+        let paused = mem::take(&mut state.pauses).into_values().filter_map(|pause| pause.job);
+        paused.chain(state.jobs.drain(..)).for_each(|job| self.fallback.schedule(job));
+        self.set_doorbell(&mut state);
+    }
+
+    fn queue(&self, state: &mut State, job: Job) {
+        if self.is_closed.load(Relaxed) {
+            return self.fallback.schedule(job);
+        }
+        state.jobs.push_back(job);
+        state.changes += 1;
+        self.set_doorbell(state);
+    }
+}
+
+impl Executor for Hosted {
+    fn schedule(&self, job: Job) {
+        self.queue(&mut self.state.lock(), job);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        MONITOR.set_alarm(deadline, alarm)
+    }
+
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
+        MONITOR.cancel_alarm(id)
+    }
+
+    fn affinity(&self) -> Affinity {
+        if self.is_closed.load(Relaxed) {
+            Affinity::AnyThread
+        } else if self.thread.load(Relaxed) == runtime::thread_number() {
+            Affinity::ThisThread
+        } else {
+            Affinity::OtherThread
+        }
+    }
+
+    fn count_postponed(&self, change: isize) {
+        if self.event_loop.is_none() {
+            return;
+        }
+        let mut state = self.state.lock();
+        state.postponed = state.postponed.wrapping_add_signed(change);
+        if state.postponed == 0 && !state.is_running && !state.is_closing {
+            // The loop may be asleep, with nothing else to wait for.
+            self.queue(&mut state, Job::from_fn(|| ()));
+        }
+    }
+}
+
+impl Live for Hosted {
+    fn rest(&self) -> Option<Rest> {
+        let state = self.state.lock();
+        (!state.has_work()).then_some(Rest { stamp: state.changes, blocked: 0 })
+    }
+
+    fn needs_this_thread(&self) -> bool {
+        self.event_loop.is_none()
+            && self.affinity() == Affinity::ThisThread
+            && self.state.lock().has_work()
+    }
+}
+
+/// From now on, hosted executors may belong to this thread.
+pub(crate) fn note_thread() {
+    HAS_HOSTED.set(true);
+}
+
+/// False if no hosted executor can belong to this thread.
+pub(crate) fn has_run_on_this_thread() -> bool {
+    HAS_HOSTED.get()
+}

@@ -1,0 +1,137 @@
+//! A timeout that activity puts off. A reset only notes the time: the alarm, when it rings, finds
+//! out that it came too soon, and is set anew.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::port::Port;
+use super::source::{Courier, Owned, Source};
+use super::{Event, Handler, Loop};
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::runtime;
+use crate::base::sync::Mutex;
+
+/// In place of a time: it has run out, or is off.
+const AT_REST: u64 = u64::MAX;
+
+/// An inactivity timeout.
+pub type Inactivity = Object<Activity>;
+
+/// What an [`Inactivity`] holds: all that a reset needs, in the cache line of the handle.
+pub struct Activity {
+    /// When there last was any. It becomes `AT_REST` only under the countdown's lock.
+    since: AtomicU64,
+    /// The only thread that may use it, unless it is an actor's.
+    thread: Option<u32>,
+    countdown: Owned<Countdown>,
+}
+
+impl Body for Activity {
+    const KIND: Kind = Kind::Inactivity;
+}
+
+struct Countdown {
+    port: Port,
+    activity: OnceLock<Weak<Inactivity>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// `None` once it has ended.
+    handler: Option<Handler>,
+    timeout: Duration,
+}
+
+impl Loop {
+    /// Tells `handler` once `timeout` has passed without a reset.
+    pub fn watch_inactivity(&self, timeout: Duration, handler: Handler) -> Result<Ref<Inactivity>> {
+        let state = Mutex::new(State { handler: Some(handler), timeout });
+        let activity = OnceLock::new();
+        let countdown = Owned(self.add(|port| Countdown { port, activity, state }, |_| Ok(()))?);
+        let thread = self.actor.is_none().then_some(self.reactor.thread);
+        let it = Inactivity::create(Activity { since: AtomicU64::new(AT_REST), thread, countdown });
+        it.countdown.0.activity.get_or_init(|| it.downgrade());
+        it.restart(None).map(|()| it)
+    }
+}
+
+impl Activity {
+    /// Counts from now, also if it has run out.
+    #[inline]
+    pub fn reset(&self) -> Result {
+        let now = Instant::now().nanoseconds();
+        if self.thread == Some(runtime::thread_number()) && self.since.load(Relaxed) != AT_REST {
+            // Only this thread lets it run out, so no exchange is needed.
+            self.since.store(now, Relaxed);
+            return Ok(());
+        }
+        self.countdown.0.port.check_thread()?;
+        if self.since.swap(now, Relaxed) == AT_REST { self.restart(None) } else { Ok(()) }
+    }
+
+    /// Counts to `timeout` from now. `Duration::MAX` turns it off.
+    pub fn set(&self, timeout: Duration) -> Result {
+        self.countdown.0.port.check_thread()?;
+        self.restart(Some(timeout))
+    }
+
+    /// No event starts afterwards.
+    pub fn stop(&self) -> Result {
+        self.countdown.stop()
+    }
+
+    fn restart(&self, timeout: Option<Duration>) -> Result {
+        let Countdown { port, state, .. } = &*self.countdown.0;
+        let (now, mut state) = (Instant::now(), state.lock());
+        state.timeout = timeout.unwrap_or(state.timeout);
+        if state.handler.is_none() || state.timeout == Duration::MAX {
+            self.since.store(AT_REST, Relaxed);
+            port.deactivate();
+            return Ok(());
+        }
+        self.since.store(now.nanoseconds(), Relaxed);
+        port.activate().map(|()| port.wake_by(now + state.timeout))
+    }
+
+    /// The handler, if the time has come. Otherwise it sets the alarm.
+    fn expire(&self) -> Option<Handler> {
+        let Countdown { port, state, .. } = &*self.countdown.0;
+        let state = state.lock();
+        let handler = state.handler.as_ref().filter(|_| state.timeout != Duration::MAX)?;
+        let due = |since| Instant::default() + Duration::from_nanos(since) + state.timeout;
+        let run_out = |since| due(since).has_passed().then_some(AT_REST);
+        match self.since.fetch_update(Relaxed, Relaxed, run_out) {
+            Ok(_) => {
+                port.deactivate();
+                Some(handler.clone())
+            }
+            Err(since) => {
+                port.wake_by(due(since));
+                None
+            }
+        }
+    }
+}
+
+impl Source for Countdown {
+    fn port(&self) -> &Port {
+        &self.port
+    }
+
+    /// The verdict waits until here, so that a reset that is ahead of it in a mailbox still counts.
+    fn step(&self, courier: &mut Courier) -> bool {
+        let activity = self.activity.get().and_then(Weak::upgrade);
+        if let Some(handler) = activity.and_then(|activity| activity.expire()) {
+            courier.deliver(handler, &Event::Inactive);
+        }
+        false
+    }
+
+    fn end(&self) {
+        let _handler = self.state.lock().handler.take();
+        self.port.deactivate();
+    }
+}

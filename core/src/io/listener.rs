@@ -1,0 +1,185 @@
+//! Accepting connections, over TCP or a Unix socket.
+
+use std::ffi::c_int;
+use std::net::Shutdown;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::net::UnixDatagram;
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io, mem};
+
+use socket2::{SockAddr, Type};
+
+use super::descriptors::Attention;
+use super::port::Port;
+use super::source::{Courier, Owned, Source};
+use super::{Address, Endpoint, Event, Handler, Limits, Loop, Readiness, stream};
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::log::warning;
+use crate::base::sync::Mutex;
+use crate::error;
+use crate::sys::{self, Channel, CloseOnFork, Medium};
+
+/// How long it rests when it cannot accept. The connections wait in the kernel meanwhile.
+const RETRY_AFTER: Duration = Duration::from_millis(50);
+
+/// A listening socket.
+pub type Listener = Object<Owned<Acceptor>>;
+
+impl Body for Owned<Acceptor> {
+    const KIND: Kind = Kind::Listener;
+}
+
+/// What a [`Listener`] owns.
+pub struct Acceptor {
+    port: Port,
+    address: SockAddr,
+    limits: Limits,
+    /// `None` once it has ended.
+    state: Mutex<Option<State>>,
+}
+
+struct State {
+    socket: CloseOnFork,
+    _file: Option<SocketFile>,
+    handler: Handler,
+    /// It has logged that it cannot accept, and has not caught up since.
+    is_starved: bool,
+}
+
+impl Drop for State {
+    /// A child that is on its way to an `exec` still has the descriptor, but need not have the port.
+    fn drop(&mut self) {
+        if !self.socket.is_inherited() {
+            _ = self.socket.shutdown(Shutdown::Read);
+        }
+    }
+}
+
+/// Removes a Unix socket's file, unless another has taken its place.
+struct SocketFile(PathBuf, (u64, u64));
+
+fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()))
+}
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        if identity(&self.0).is_ok_and(|found| found == self.1) {
+            _ = fs::remove_file(&self.0);
+        }
+    }
+}
+
+impl Loop {
+    /// Gives `handler` a stream with these `limits` for each connection. Listeners that all ask to
+    /// `reuse_port` share it.
+    pub fn listen(
+        &self,
+        at: Endpoint,
+        reuse_port: bool,
+        limits: Limits,
+        handler: Handler,
+    ) -> Result<Ref<Listener>> {
+        if reuse_port && !matches!(at, Endpoint::Host(..)) {
+            return Err(error!(InvalidArgument, "a Unix socket has no port to reuse"));
+        }
+        limits.check()?;
+        self.recipient()?;
+        let refusal = |cause| Error::from_system(format_args!("listen on {at}"), &cause);
+        let (socket, file) = open(&at.numeric()?, reuse_port).map_err(refusal)?;
+        let address = socket.local_addr().map_err(refusal)?;
+        let state = Mutex::new(Some(State { socket, _file: file, handler, is_starved: false }));
+        let acceptor = self.add(
+            |port| Acceptor { port, address, limits, state },
+            |it| {
+                let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
+                let attention = Attention::Edges(Readiness::READ);
+                it.port.attach(socket.as_raw_fd(), attention).map_err(refusal)
+            },
+        )?;
+        Ok(Listener::create(Owned(acceptor)))
+    }
+}
+
+fn open(address: &SockAddr, reuse_port: bool) -> io::Result<(CloseOnFork, Option<SocketFile>)> {
+    let socket = sys::open_socket_to_bind(address.domain(), Type::STREAM)?;
+    socket.set_reuse_address(true)?;
+    if reuse_port {
+        socket.set_reuse_port(true)?;
+    }
+    if let Some(path) = address.as_pathname().filter(|path| is_abandoned(path)) {
+        fs::remove_file(path)?;
+    }
+    socket.bind(address)?;
+    let remember = |path| io::Result::Ok(SocketFile(path::absolute(path)?, identity(path)?));
+    let file = address.as_pathname().map(remember).transpose()?;
+    // The system cuts this down to its own limit.
+    socket.listen(c_int::MAX)?;
+    Ok((socket, file))
+}
+
+/// Whether it is the file of a socket that nobody has any more, as after a crash.
+fn is_abandoned(path: &Path) -> bool {
+    // A listener refuses the wrong type of socket in another way, and does not notice.
+    let probe = || UnixDatagram::unbound()?.connect(path);
+    fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+        && probe().is_err_and(|cause| cause.kind() == io::ErrorKind::ConnectionRefused)
+}
+
+impl Listener {
+    /// With the port that the system chose.
+    pub fn address(&self) -> Address {
+        Address::from(&self.0.address)
+    }
+}
+
+impl Source for Acceptor {
+    fn port(&self) -> &Port {
+        &self.port
+    }
+
+    fn step(&self, courier: &mut Courier) -> bool {
+        let mut guard = self.state.lock();
+        let Some(state) = guard.as_mut() else { return false };
+        let (socket, peer) = match sys::accept(&state.socket) {
+            Ok(accepted) => accepted,
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                state.is_starved = false;
+                return false;
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => return true,
+            Err(cause) => {
+                self.port.wake_by(Instant::after(RETRY_AFTER));
+                let is_news = !mem::replace(&mut state.is_starved, true);
+                drop(guard);
+                if is_news {
+                    warning!("a listener cannot accept, and will keep trying: {cause}");
+                }
+                return false;
+            }
+        };
+        let handler = state.handler.clone();
+        drop(guard);
+        let medium = if self.address.is_unix() { Medium::OtherSocket } else { Medium::Tcp };
+        match stream::accepted(&self.port, Channel::new(socket, medium), &peer, self.limits) {
+            Ok(stream) => {
+                courier.deliver(handler, &Event::Accepted(&stream));
+                if courier.is_in_child() {
+                    // Dropping it may write, to a descriptor that the child does not have.
+                    mem::forget(stream);
+                }
+            }
+            Err(error) => warning!("a listener has dropped a connection: {error}"),
+        }
+        true
+    }
+
+    fn end(&self) {
+        let _state = self.state.lock().take();
+        self.port.deactivate();
+    }
+}

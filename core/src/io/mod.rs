@@ -1,0 +1,130 @@
+//! The event loop: timers, descriptors, signals, files and streams, alone or under actors.
+//!
+//! A [`Loop`] is a view of a `Reactor`: its own thread's, or an actor's. Everything that it watches
+//! is a `Source`, whose work has two halves. The reactor's thread tells it what the system reports,
+//! which runs no host code. Then its recipient, the same thread or the actor, takes its events.
+//!
+//! Locks nest in this order: a source's, its port's or the path hub's, the reactor's.
+
+mod address;
+mod calls;
+mod descriptors;
+mod event;
+mod fd_watch;
+mod homes;
+mod inactivity;
+mod listener;
+mod paths;
+mod port;
+mod reactor;
+mod refusals;
+mod resolver;
+mod run;
+mod signal_watch;
+mod source;
+mod stream;
+mod udp;
+
+use std::os::fd::RawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::actor::Actor;
+use crate::base::error::Result;
+use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::error;
+use crate::exec::executor::ExecutorHandle;
+use crate::exec::stage;
+pub use crate::sys::Readiness;
+pub use address::{Address, Endpoint};
+pub use event::{Change, Disconnect, Event, Handler, Reason};
+pub(crate) use homes::{flush_own_streams, run_own_actors, stop_background};
+pub use inactivity::Inactivity;
+pub use listener::Listener;
+use reactor::Reactor;
+pub use run::Until;
+pub use source::Watcher;
+pub(crate) use stream::is_any_closing;
+pub use stream::{Framing, Limits, Measure, Stream, StreamEvent};
+pub use udp::UdpSocket;
+
+/// An event loop, and whom its events go to.
+pub type Loop = Object<View>;
+
+/// What a [`Loop`] holds.
+pub struct View {
+    reactor: Arc<Reactor>,
+    /// `None` if the events go to the reactor's own thread.
+    actor: Option<Weak<Actor>>,
+}
+
+impl Body for View {
+    const KIND: Kind = Kind::Loop;
+}
+
+impl Loop {
+    /// The calling thread's, which is made on first use.
+    pub fn current() -> Result<Ref<Self>> {
+        stage::refuse("an event loop").and_then(|()| homes::of_this_thread())
+    }
+
+    /// One whose events are messages of `actor`, and which any thread may use.
+    pub fn of(actor: &Actor) -> Result<Ref<Self>> {
+        stage::refuse("an event loop")?;
+        let view = View { reactor: homes::of_actor(actor)?, actor: Some(actor.downgrade()) };
+        Ok(Self::create(view))
+    }
+
+    /// Runs callbacks, and says how many.
+    pub fn run(&self, until: Until<'_>) -> Result<usize> {
+        self.own_reactor()?.clone().run(until)
+    }
+
+    /// Ends the current run or, if there is none, the next.
+    pub fn stop(&self) -> Result {
+        self.threads_reactor()?.stop();
+        Ok(())
+    }
+
+    /// Ends all that it watches, drops its calls, and stops its actors. The thread gets a new one.
+    pub fn close(&self) -> Result {
+        self.own_reactor().map(|_| homes::close_this_threads())
+    }
+
+    /// Runs actors on the loop.
+    pub fn executor(&self) -> Result<Ref<ExecutorHandle>> {
+        self.threads_reactor()?.executor()
+    }
+
+    /// Readable while the loop has something to do.
+    pub fn descriptor(&self) -> Result<RawFd> {
+        Ok(self.threads_reactor()?.descriptor())
+    }
+
+    /// How long it is until the next timer is due. `Duration::MAX` if there is none.
+    pub fn next_timeout(&self) -> Result<Duration> {
+        Ok(self.own_reactor()?.next_timeout())
+    }
+}
+
+impl View {
+    fn threads_reactor(&self) -> Result<&Arc<Reactor>> {
+        match self.actor {
+            None => Ok(&self.reactor),
+            Some(_) => Err(error!(InvalidArgument, "an actor's event loop is not its to drive")),
+        }
+    }
+
+    fn own_reactor(&self) -> Result<&Arc<Reactor>> {
+        self.threads_reactor()?.check_thread()?;
+        self.reactor.check_open().map(|()| &self.reactor)
+    }
+
+    /// The actor that is to get a new source's events, if the calling thread may make one.
+    fn recipient(&self) -> Result<Option<Ref<Actor>>> {
+        stage::refuse("an event loop")?;
+        let Some(actor) = &self.actor else { return self.own_reactor().map(|_| None) };
+        let actor = actor.upgrade().ok_or_else(|| error!(Closed, "the actor is gone"))?;
+        if actor.is_closing() { Err(actor.stopped()) } else { Ok(Some(actor)) }
+    }
+}

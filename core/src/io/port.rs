@@ -1,0 +1,295 @@
+//! What ties a source to its reactor, and to the recipient of its events.
+//!
+//! A source has at most one visit queued or running, which is why a slow recipient holds back the
+//! reading, and no queue of events can grow.
+
+use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::{mem, ptr};
+
+use super::descriptors::{Attachment, Attention};
+use super::reactor::{Reactor, SourceId, Work};
+use super::source::{Courier, Source};
+use super::{Handler, View};
+use crate::actor::{Actor, call};
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::handle::{self, Handle, Ref};
+use crate::base::sync::{Mutex, MutexGuard};
+use crate::exec::executor::AlarmId;
+use crate::exec::future::{Interest, Subscription};
+
+/// How many events one source may deliver before the others get their turn.
+const STEPS_PER_VISIT: usize = 32;
+
+pub struct Port {
+    pub reactor: Arc<Reactor>,
+    source: Weak<dyn Source>,
+    /// How many actors it has been given to. Changed under the lock.
+    epoch: AtomicU32,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    turn: Turn,
+    /// `None` for the reactor's thread.
+    actor: Option<handle::Weak<Actor>>,
+    /// Ends the source when that actor exits.
+    exit: Option<Subscription>,
+    /// Present while it keeps the loop running.
+    id: Option<SourceId>,
+    alarm: Option<(Instant, AlarmId)>,
+    attachment: Option<Attachment>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Turn {
+    #[default]
+    Idle,
+    Queued,
+    Running,
+    /// There is news that the running step may have missed.
+    RunningLate,
+}
+
+impl View {
+    /// Makes a source and starts it. If that fails, it is ended.
+    pub(super) fn add<S: Source>(
+        &self,
+        create: impl FnOnce(Port) -> S,
+        start: impl FnOnce(&Arc<S>) -> Result,
+    ) -> Result<Arc<S>> {
+        let actor = self.recipient()?;
+        let source = Port::around(&self.reactor, create);
+        let port = source.port();
+        port.activate().inspect_err(|_| source.end())?;
+        actor.inspect(|actor| port.deliver_to(actor));
+        start(&source).inspect_err(|_| source.end())?;
+        Ok(source)
+    }
+}
+
+impl Port {
+    pub fn around<S: Source>(reactor: &Arc<Reactor>, create: impl FnOnce(Self) -> S) -> Arc<S> {
+        Arc::new_cyclic(|source: &Weak<S>| {
+            create(Self {
+                reactor: reactor.clone(),
+                source: source.clone(),
+                epoch: AtomicU32::new(0),
+                state: Mutex::default(),
+            })
+        })
+    }
+
+    fn source(&self) -> Arc<dyn Source> {
+        self.source.upgrade().expect("the source is in use")
+    }
+
+    #[inline]
+    pub fn epoch(&self) -> u32 {
+        self.epoch.load(Relaxed)
+    }
+
+    /// An actor's source may be used from any thread.
+    #[inline]
+    pub fn check_thread(&self) -> Result {
+        if self.epoch() > 0 { Ok(()) } else { self.reactor.check_thread() }
+    }
+
+    /// From now on its events are messages of `actor`, and it ends with that. Hold no lock.
+    pub fn deliver_to(&self, actor: &Actor) {
+        let mut state = self.state.lock();
+        let epoch = self.epoch.fetch_add(1, Relaxed) + 1;
+        state.actor = Some(actor.downgrade());
+        drop(state);
+        let source = self.source.clone();
+        let end = move |_: &_| {
+            source.upgrade().filter(|it| it.port().epoch() == epoch).inspect(|it| it.end());
+        };
+        let mut exit = Some(actor.exit_future().subscribe(Interest::Watches, end));
+        let mut state = self.state.lock();
+        if self.epoch() == epoch {
+            mem::swap(&mut state.exit, &mut exit);
+        }
+    }
+
+    /// For making a source with the same loop and recipient.
+    pub fn view(&self) -> View {
+        View { reactor: self.reactor.clone(), actor: self.state.lock().actor.clone() }
+    }
+
+    /// The recipient, if it is an actor that is alive.
+    pub fn actor(&self) -> Option<Ref<Actor>> {
+        self.state.lock().actor.as_ref()?.upgrade()
+    }
+
+    /// Has the reactor keep the source alive, and the source keep the loop running.
+    pub fn activate(&self) -> Result {
+        let mut state = self.state.lock();
+        if state.id.is_none() {
+            state.id = Some(self.reactor.enrol(self.source())?);
+        }
+        Ok(())
+    }
+
+    /// Undoes `activate`, `attach` and `wake_by`. The caller holds the source.
+    pub fn deactivate(&self) {
+        self.detach();
+        let mut state = self.state.lock();
+        state.alarm.take().inspect(|&(_, alarm)| self.reactor.cancel_alarm(alarm));
+        state.id.take().inspect(|&id| self.reactor.dismiss(id));
+    }
+
+    /// Has `on_ready` hear of `descriptor`, which stays open until `detach`.
+    pub fn attach(&self, descriptor: RawFd, attention: Attention) -> std::io::Result<()> {
+        let mut state = self.state.lock();
+        state.attachment = self.reactor.attach(descriptor, &self.source, attention)?;
+        Ok(())
+    }
+
+    pub fn detach(&self) {
+        self.state.lock().attachment.take().inspect(|it| self.reactor.detach(it));
+    }
+
+    /// `None` if the descriptor is always ready.
+    pub fn attachment(&self) -> Option<Attachment> {
+        self.state.lock().attachment
+    }
+
+    /// For [`Attention::Once`]. False if the descriptor has been closed.
+    pub fn rearm(&self, attachment: &Attachment) -> bool {
+        // Under the lock, so that a source that has just been detached does not come back.
+        let state = self.state.lock();
+        state.attachment.is_none() || self.reactor.rearm(attachment, &self.source)
+    }
+
+    /// Has `on_alarm` called at `deadline`, unless it is to be called sooner anyway.
+    pub fn wake_by(&self, deadline: Instant) {
+        let mut state = self.state.lock();
+        if deadline < state.alarm.map_or(Instant::NEVER, |(at, _)| at) {
+            state.alarm.inspect(|&(_, later)| self.reactor.cancel_alarm(later));
+            state.alarm = Some((deadline, self.reactor.set_alarm(deadline, self.source.clone())));
+        }
+    }
+
+    /// Call before `on_alarm`, which must ask anew for the time that it still wants.
+    pub fn forget_alarm(&self) {
+        self.state.lock().alarm.take().inspect(|&(_, alarm)| self.reactor.cancel_alarm(alarm));
+    }
+
+    /// Sees to it that the source gets a step. Hold no lock.
+    pub fn notify(&self) {
+        let mut state = self.state.lock();
+        match state.turn {
+            Turn::Idle => self.queue(state),
+            Turn::Running => state.turn = Turn::RunningLate,
+            Turn::Queued | Turn::RunningLate => {}
+        }
+    }
+
+    fn queue(&self, mut state: MutexGuard<'_, State>) {
+        state.turn = Turn::Queued;
+        let actor = state.actor.clone();
+        drop(state);
+        let Some(actor) = actor else {
+            let queued = self.reactor.push(Work::Visit(self.source()));
+            return queued.unwrap_or_else(|_| self.source().end());
+        };
+        if let Some(recipient) = actor.upgrade() {
+            let visit = Visit { source: Some(self.source()), actor };
+            _ = recipient.post_event(|actor| visit.run(actor));
+        } else {
+            self.decline(&actor);
+        }
+    }
+
+    /// The reactor has closed, and will not run the visit that it has queued.
+    pub fn pass_on(&self) {
+        self.queue(self.state.lock());
+    }
+
+    /// `actor` has not run the visit, and will not. It is stopping, or is no longer the recipient.
+    fn decline(&self, actor: &handle::Weak<Actor>) {
+        let mut state = self.state.lock();
+        if state.is_for(Some(actor)) {
+            state.turn = Turn::Idle;
+        } else {
+            self.queue(state);
+        }
+    }
+
+    /// Gives the epoch. `None` if the recipient has changed, and the visit has been passed on.
+    fn begin_visit(&self, actor: Option<&handle::Weak<Actor>>) -> Option<u32> {
+        let mut state = self.state.lock();
+        if !state.is_for(actor) {
+            self.queue(state);
+            return None;
+        }
+        state.turn = Turn::Running;
+        Some(self.epoch())
+    }
+
+    fn end_visit(&self, has_more: bool) {
+        let mut state = self.state.lock();
+        if has_more || state.turn == Turn::RunningLate {
+            self.queue(state);
+        } else {
+            state.turn = Turn::Idle;
+        }
+    }
+}
+
+impl State {
+    fn is_for(&self, actor: Option<&handle::Weak<Actor>>) -> bool {
+        let address = |actor: &handle::Weak<Actor>| ptr::from_ref(actor.header());
+        self.actor.as_ref().map(address) == actor.map(address)
+    }
+}
+
+/// The reactor's thread takes some of the source's events, and says how many.
+pub fn visit(source: &dyn Source) -> usize {
+    let port = source.port();
+    let Some(epoch) = port.begin_visit(None) else { return 0 };
+    let mut courier = Courier::new(ptr::null_mut(), epoch);
+    let (mut delivered, mut has_more) = (0, true);
+    for _ in 0..STEPS_PER_VISIT {
+        call::run_callback(|| {
+            has_more = source.step(&mut courier);
+            delivered += usize::from(courier.handler.is_some());
+            courier.handler.take()
+        });
+        if courier.is_in_child() {
+            return delivered;
+        } else if !has_more || !courier.serves(port) || port.reactor.is_closed() {
+            break;
+        }
+    }
+    port.end_visit(has_more);
+    delivered
+}
+
+/// The message in which an actor takes one event.
+struct Visit {
+    source: Option<Arc<dyn Source>>,
+    actor: handle::Weak<Actor>,
+}
+
+impl Visit {
+    fn run(mut self, actor: &Actor) -> Option<Handler> {
+        let source = mem::take(&mut self.source)?;
+        let epoch = source.port().begin_visit(Some(&self.actor))?;
+        let mut courier = Courier::new(actor.context_pointer(), epoch);
+        let (has_more, rest) = call::noting_rest(|| source.step(&mut courier));
+        rest.inspect(|rest| source.clone().on_suspended(rest));
+        source.port().end_visit(has_more);
+        courier.handler
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        self.source.take().inspect(|source| source.port().decline(&self.actor));
+    }
+}

@@ -1,0 +1,321 @@
+//! One loop's state: its queue of work, its alarms, and the sources that keep it running.
+//!
+//! Any thread may change it, under one lock. Only its own thread runs it.
+
+use std::collections::VecDeque;
+use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+use std::{io, mem};
+
+use slotmap::SlotMap;
+
+use super::calls::{Beat, BeatId};
+use super::descriptors::{Attachment, Attention, Descriptors};
+use super::paths::Hub;
+use super::source::Source;
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
+use crate::base::log::warning;
+use crate::base::runtime;
+use crate::base::sync::{Mutex, MutexGuard, TryOnce};
+use crate::base::task::Task;
+use crate::exec::executor::{AlarmId, ExecutorHandle};
+use crate::exec::timer::TimerQueue;
+use crate::hosted::{self, Hosted};
+use crate::sys::{AlarmClock, Doorbell, Poller, Readiness, Trigger};
+use crate::{actor, error};
+
+/// Timers that are closer together than this share a wake, which costs far more than they do.
+const RESOLUTION: Duration = Duration::from_micros(500);
+
+/// The tokens of its own descriptors. No descriptor has a negative number.
+pub const DOORBELL: u64 = u64::MAX;
+pub const ALARM_CLOCK: u64 = u64::MAX - 1;
+pub const ACTORS: u64 = u64::MAX - 2;
+
+slotmap::new_key_type! {
+    pub struct SourceId;
+}
+
+pub struct Reactor {
+    pub(super) poller: Poller,
+    doorbell: Doorbell,
+    alarm_clock: AlarmClock,
+    /// The number of the thread whose loop it is. Zero for the runtime's own.
+    pub(super) thread: u32,
+    executor: TryOnce<Ref<ExecutorHandle>>,
+    pub(super) path_hub: Mutex<Option<Arc<Hub>>>,
+    /// Changed under the lock.
+    is_closed: AtomicBool,
+    /// Only its own thread uses these two.
+    pub(super) is_running: AtomicBool,
+    pub(super) is_stopping: AtomicBool,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    pub queue: VecDeque<Work>,
+    pub alarms: TimerQueue<Wake>,
+    /// How many of the alarms are calls.
+    pub delayed: usize,
+    pub beats: SlotMap<BeatId, (Arc<Beat>, AlarmId)>,
+    sources: SlotMap<SourceId, Arc<dyn Source>>,
+    pub descriptors: Descriptors,
+    /// When the alarm clock rings.
+    pub alarm_clock: Instant,
+    /// Its thread will look at all this before it next sleeps or returns.
+    pub is_awake: bool,
+    /// The doorbell has an edge that its thread has yet to wait for.
+    pub is_rung: bool,
+}
+
+/// Dropping it may run host code.
+pub enum Work {
+    Call(Task),
+    /// It stays among the alarms until it starts, so that a cancel works up to then.
+    Timer(AlarmId),
+    Visit(Arc<dyn Source>),
+    Stop,
+}
+
+/// What an alarm is for. Two words, since there may be millions.
+pub enum Wake {
+    Call(Task),
+    Beat(BeatId),
+    Source(Box<Weak<dyn Source>>),
+}
+
+impl State {
+    /// Whether anything but its actors could still make an event.
+    pub fn has_work(&self) -> bool {
+        self.queue.len() + self.delayed + self.beats.len() + self.sources.len() > 0
+    }
+}
+
+impl Reactor {
+    pub fn new(thread: u32) -> Result<Arc<Self>> {
+        let open = || -> io::Result<_> {
+            let (poller, doorbell, clock) = (Poller::new()?, Doorbell::new()?, AlarmClock::new()?);
+            poller.add(doorbell.descriptor(), DOORBELL, Readiness::READ, Trigger::Edges)?;
+            poller.add(clock.descriptor(), ALARM_CLOCK, Readiness::READ, Trigger::Edges)?;
+            Ok((poller, doorbell, clock))
+        };
+        let (poller, doorbell, alarm_clock) =
+            open().map_err(|cause| Error::from_system("make an event loop", &cause))?;
+        let state = Mutex::new(State {
+            queue: VecDeque::new(),
+            alarms: TimerQueue::new(RESOLUTION),
+            delayed: 0,
+            beats: SlotMap::default(),
+            sources: SlotMap::default(),
+            descriptors: Descriptors::default(),
+            alarm_clock: Instant::NEVER,
+            is_awake: false,
+            is_rung: false,
+        });
+        let (executor, path_hub, is_closed, is_running, is_stopping) = Default::default();
+        Ok(Arc::new(Self {
+            poller,
+            doorbell,
+            alarm_clock,
+            thread,
+            executor,
+            path_hub,
+            is_closed,
+            is_running,
+            is_stopping,
+            state,
+        }))
+    }
+
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    #[inline]
+    fn is_own_thread(&self) -> bool {
+        self.thread == runtime::thread_number()
+    }
+
+    #[inline]
+    pub fn check_thread(&self) -> Result {
+        match self.is_own_thread() {
+            true => Ok(()),
+            false => Err(error!(InvalidArgument, "the event loop belongs to another thread")),
+        }
+    }
+
+    #[inline]
+    pub fn check_open(&self) -> Result {
+        if self.is_closed() { Err(error!(Closed, "the event loop is closed")) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.poller.descriptor()
+    }
+
+    pub fn next_timeout(&self) -> Duration {
+        let has_jobs = self.hosted().is_some_and(Hosted::has_jobs);
+        let state = self.lock();
+        let is_due = has_jobs || !state.queue.is_empty();
+        if is_due { Duration::ZERO } else { state.alarms.next_due().remaining() }
+    }
+
+    /// Call after queueing work, or setting an alarm for `deadline`.
+    #[inline]
+    pub(super) fn announce(&self, state: &mut State, deadline: Instant) {
+        if state.is_awake {
+            return;
+        } else if deadline < state.alarm_clock {
+            self.set_alarm_clock(state);
+        }
+        if !state.queue.is_empty() {
+            self.ring(state);
+        }
+    }
+
+    /// Call after removing something, which may have been all that a run was waiting for.
+    pub(super) fn announce_loss(&self, state: &mut State) {
+        if !state.is_awake && !state.has_work() && !self.is_own_thread() {
+            self.ring(state);
+        }
+    }
+
+    fn ring(&self, state: &mut State) {
+        if !mem::replace(&mut state.is_rung, true) {
+            self.doorbell.ring();
+        }
+    }
+
+    /// It is never put off, since ringing in vain costs less than setting it often.
+    pub(super) fn set_alarm_clock(&self, state: &mut State) {
+        let due = state.alarms.next_due();
+        if due < state.alarm_clock {
+            state.alarm_clock = due;
+            self.alarm_clock.set(Duration::from_nanos(due.nanoseconds()));
+        }
+    }
+
+    /// If it is closed, `work` is dropped.
+    pub fn push(&self, work: Work) -> Result {
+        let mut state = self.lock();
+        self.check_open()?;
+        state.queue.push_back(work);
+        self.announce(&mut state, Instant::NEVER);
+        Ok(())
+    }
+
+    pub fn stop(&self) {
+        if self.is_own_thread() && self.is_running.load(Relaxed) {
+            self.is_stopping.store(true, Relaxed);
+        } else {
+            // In the queue, so that what was posted before it still runs.
+            _ = self.push(Work::Stop);
+        }
+    }
+
+    pub fn enrol(&self, source: Arc<dyn Source>) -> Result<SourceId> {
+        let mut state = self.lock();
+        self.check_open().map(|()| state.sources.insert(source))
+    }
+
+    /// The caller holds the source.
+    pub fn dismiss(&self, id: SourceId) {
+        let mut state = self.lock();
+        state.sources.remove(id);
+        self.announce_loss(&mut state);
+    }
+
+    pub fn set_alarm(&self, deadline: Instant, source: Weak<dyn Source>) -> AlarmId {
+        let mut state = self.lock();
+        let id = state.alarms.insert(deadline, Wake::Source(Box::new(source)));
+        self.announce(&mut state, deadline);
+        id
+    }
+
+    pub fn cancel_alarm(&self, id: AlarmId) {
+        self.lock().alarms.remove(id);
+    }
+
+    pub fn attach(
+        &self,
+        descriptor: RawFd,
+        source: &Weak<dyn Source>,
+        attention: Attention,
+    ) -> io::Result<Option<Attachment>> {
+        let actors = self.hosted().map(Hosted::descriptor);
+        let own = [Some(self.doorbell.descriptor()), Some(self.alarm_clock.descriptor()), actors];
+        if own.contains(&Some(descriptor)) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is the event loop's own"));
+        }
+        self.lock().descriptors.attach(&self.poller, descriptor, source, attention)
+    }
+
+    pub fn detach(&self, attachment: &Attachment) {
+        self.lock().descriptors.detach(&self.poller, attachment);
+    }
+
+    pub fn rearm(&self, attachment: &Attachment, source: &Weak<dyn Source>) -> bool {
+        self.lock().descriptors.rearm(&self.poller, attachment, source)
+    }
+
+    pub fn executor(self: &Arc<Self>) -> Result<Ref<ExecutorHandle>> {
+        self.check_open()?;
+        let create = || {
+            let executor = hosted::create_for_loop(self.thread, Arc::<Self>::downgrade(self))?;
+            let descriptor = Hosted::of(&executor)?.descriptor();
+            let added = self.poller.add(descriptor, ACTORS, Readiness::READ, Trigger::Level);
+            added.map_err(|cause| Error::from_system("make an executor", &cause))?;
+            Ok::<_, Error>(executor)
+        };
+        let executor = self.executor.get_or_try_init(create)?.clone();
+        // Under the lock, so that either this sees a close, or that sees the executor.
+        let _state = self.lock();
+        self.check_open().map(|()| executor)
+    }
+
+    pub(super) fn hosted(&self) -> Option<&Hosted> {
+        self.executor.get().and_then(|executor| Hosted::find(executor))
+    }
+
+    /// For its own thread.
+    pub fn close(&self) {
+        let mut state = self.lock();
+        self.is_closed.store(true, Relaxed);
+        let (queue, delayed) = (mem::take(&mut state.queue), mem::take(&mut state.delayed));
+        let timers = (state.alarms.take_all(), mem::take(&mut state.beats));
+        let sources = mem::take(&mut state.sources);
+        drop(state);
+
+        sources.values().for_each(|source| source.on_loop_closed());
+        self.discard(queue, delayed);
+        drop(timers);
+        let hub = self.path_hub.lock().take();
+        hub.inspect(|hub| hub.end());
+        self.executor.get().inspect(|executor| _ = actor::close_executor(executor));
+    }
+
+    /// Drops what a closed loop had yet to do, beside `delayed` calls.
+    pub(super) fn discard(&self, queue: impl IntoIterator<Item = Work>, delayed: usize) {
+        let mut lost = delayed;
+        for work in queue {
+            match work {
+                Work::Call(_) => lost += 1,
+                Work::Visit(source) => source.port().pass_on(),
+                Work::Timer(_) | Work::Stop => {}
+            }
+        }
+        if lost > 0 {
+            warning!("dead letters: an event loop closed with {lost} call(s) that never ran");
+        }
+    }
+}

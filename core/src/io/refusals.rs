@@ -1,0 +1,21 @@
+//! Logging what a stream or a socket refuses to send, for senders that may not look.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::base::error::Error;
+use crate::base::log::warning;
+
+/// A bit for each status that has been logged.
+#[derive(Default)]
+pub struct Refusals(AtomicU32);
+
+impl Refusals {
+    /// Only the first of each kind, since a sender that does not look goes on. Hold no lock.
+    #[cold]
+    pub fn report(&self, what: &str, error: &Error) {
+        let kind = 1 << error.status() as u32;
+        if self.0.fetch_or(kind, Relaxed) & kind == 0 {
+            warning!("{what} was refused, and more like it will not be logged: {error}");
+        }
+    }
+}

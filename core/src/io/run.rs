@@ -1,0 +1,221 @@
+//! Running a loop. An iteration waits, tells the sources what the system reports, and then does the
+//! work that is queued by then.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{io, mem};
+
+use super::reactor::{ACTORS, ALARM_CLOCK, DOORBELL, Reactor, Wake, Work};
+use super::source::Source;
+use super::{calls, port};
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Result};
+use crate::base::runtime;
+use crate::error;
+use crate::exec::executor::AlarmId;
+use crate::exec::wait;
+use crate::hosted::Hosted;
+use crate::sys::{Readiness, Reports};
+
+/// Whoever clears a flag need not wake the loop.
+const FLAG_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// When a run ends, if it is not stopped first.
+#[derive(Clone, Copy)]
+pub enum Until<'a> {
+    /// When nothing is left that could make an event.
+    Idle,
+    /// Never.
+    Stopped,
+    /// After an iteration that ran a callback, after this long, or when it is idle.
+    Event(Duration),
+    /// When this is false.
+    False(&'a dyn Fn() -> bool),
+}
+
+/// What one call of `run` keeps between its iterations.
+struct Run<'a> {
+    reactor: &'a Reactor,
+    reports: Reports,
+    ready: Vec<(Arc<dyn Source>, Readiness)>,
+    ringing: Vec<(AlarmId, Option<Arc<dyn Source>>)>,
+    batch: VecDeque<Work>,
+    next_interrupt_check: Instant,
+    generation: u32,
+}
+
+impl Reactor {
+    /// Says how many callbacks ran. The actors' turns in one iteration count as one.
+    pub fn run(&self, until: Until<'_>) -> Result<usize> {
+        if self.is_running.swap(true, Relaxed) {
+            return Err(error!(InvalidArgument, "the event loop is running already"));
+        }
+        wait::set_in_event_loop(true);
+        let mut run = Run::new(self);
+        let result = run.until(until);
+        run.end();
+        result
+    }
+
+    /// Lets the sources do what needs no callback, such as sending. Their events stay queued.
+    pub fn listen_briefly(&self) {
+        let (mut run, was_awake) = (Run::new(self), self.lock().is_awake);
+        _ = self.poller.wait(&mut run.reports, Duration::ZERO);
+        run.tell_sources();
+        let mut state = self.lock();
+        state.is_awake = was_awake;
+        self.announce(&mut state, Instant::default());
+    }
+}
+
+impl<'a> Run<'a> {
+    fn new(reactor: &'a Reactor) -> Self {
+        Self {
+            reactor,
+            reports: Reports::default(),
+            ready: Vec::new(),
+            ringing: Vec::new(),
+            batch: VecDeque::new(),
+            next_interrupt_check: wait::next_interrupt_check(),
+            generation: runtime::generation(),
+        }
+    }
+
+    fn until(&mut self, until: Until<'_>) -> Result<usize> {
+        let (deadline, ends_when_idle) = match until {
+            Until::Event(timeout) => (Instant::after(timeout), true),
+            _ => (Instant::NEVER, matches!(until, Until::Idle)),
+        };
+        let mut total = 0;
+        loop {
+            let wakes_at = match until {
+                Until::False(flag) if !flag() => return Ok(total),
+                Until::False(_) => Instant::after(FLAG_POLL_INTERVAL),
+                _ => deadline,
+            };
+            let was_idle = self.wait(wakes_at, ends_when_idle)?;
+            let count = self.dispatch()?;
+            total += count;
+            let is_over = match until {
+                Until::Event(_) if count > 0 || deadline.has_passed() => true,
+                _ => was_idle && count == 0,
+            };
+            if is_over || self.reactor.is_stopping.load(Relaxed) || self.reactor.is_closed() {
+                return Ok(total);
+            }
+        }
+    }
+
+    /// True if it did not wait, since it may end and is idle. Even then it takes the reports, so that
+    /// the loop's descriptor does not stay readable.
+    fn wait(&mut self, deadline: Instant, ends_when_idle: bool) -> Result<bool> {
+        let reactor = self.reactor;
+        let has_actors = reactor.hosted().is_some_and(Hosted::expects_jobs);
+        let mut state = reactor.lock();
+        let is_idle = ends_when_idle && !has_actors && !state.has_work();
+        state.is_awake = is_idle || !state.queue.is_empty();
+        let timeout = if state.is_awake {
+            Duration::ZERO
+        } else {
+            reactor.set_alarm_clock(&mut state);
+            deadline.min(self.next_interrupt_check).remaining()
+        };
+        drop(state);
+
+        let was_signalled = match reactor.poller.wait(&mut self.reports, timeout) {
+            Err(cause) if cause.kind() != io::ErrorKind::Interrupted => {
+                return Err(Error::from_system("wait for events", &cause));
+            }
+            waited => waited.is_err(),
+        };
+        // Before anything that can fail, since an edge is reported only once.
+        self.tell_sources();
+        if was_signalled || self.next_interrupt_check.has_passed() {
+            wait::check_interrupt()?;
+            self.next_interrupt_check = wait::next_interrupt_check();
+        }
+        Ok(is_idle)
+    }
+
+    fn tell_sources(&mut self) {
+        let mut guard = self.reactor.lock();
+        let state = &mut *guard;
+        state.is_awake = true;
+        for report in self.reports.iter() {
+            match report.0 {
+                DOORBELL => state.is_rung = false,
+                ALARM_CLOCK => state.alarm_clock = Instant::NEVER,
+                ACTORS => {}
+                _ => state.descriptors.route(&self.reactor.poller, report, &mut self.ready),
+            }
+        }
+        if state.alarms.next_due() != Instant::NEVER {
+            state.alarms.list_due(Instant::now(), |id, wake| match wake {
+                Wake::Source(source) => self.ringing.push((id, source.upgrade())),
+                Wake::Call(call) => {
+                    call.prefetch();
+                    state.queue.push_back(Work::Timer(id));
+                }
+                Wake::Beat(_) => state.queue.push_back(Work::Timer(id)),
+            });
+            self.ringing.iter().for_each(|&(id, _)| _ = state.alarms.remove(id));
+        }
+        drop(guard);
+
+        self.ready.drain(..).for_each(|(source, readiness)| source.on_ready(readiness));
+        for source in self.ringing.drain(..).filter_map(|(_, source)| source) {
+            source.port().forget_alarm();
+            source.on_alarm();
+        }
+    }
+
+    fn dispatch(&mut self) -> Result<usize> {
+        let reactor = self.reactor;
+        let mut count = 0;
+        if let Some(actors) = reactor.hosted().filter(|actors| actors.has_jobs()) {
+            actors.run()?;
+            count += 1;
+        }
+        mem::swap(&mut self.batch, &mut reactor.lock().queue);
+        while self.is_usable()?
+            && let Some(work) = self.batch.pop_front()
+        {
+            count += match work {
+                Work::Call(call) => calls::run(call),
+                Work::Timer(id) => calls::run_timer(reactor, id),
+                Work::Visit(source) => port::visit(&*source),
+                Work::Stop => {
+                    reactor.is_stopping.store(true, Relaxed);
+                    0
+                }
+            };
+        }
+        Ok(count)
+    }
+
+    /// A callback may close the loop, or fork.
+    fn is_usable(&self) -> Result<bool> {
+        match self.generation == runtime::generation() {
+            true => Ok(!self.reactor.is_closed()),
+            false => {
+                Err(error!(Inherited, "the event loop was made before this process was forked"))
+            }
+        }
+    }
+
+    fn end(mut self) {
+        wait::set_in_event_loop(false);
+        let (reactor, unfinished) = (self.reactor, mem::take(&mut self.batch));
+        if self.is_usable().is_err() {
+            return mem::forget(unfinished);
+        }
+        reactor.is_running.store(false, Relaxed);
+        reactor.is_stopping.store(false, Relaxed);
+        reactor.discard(unfinished, 0);
+        let mut state = reactor.lock();
+        state.is_awake = false;
+        reactor.announce(&mut state, Instant::default());
+    }
+}

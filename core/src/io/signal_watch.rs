@@ -1,0 +1,130 @@
+//! Signals. The handler only counts, and rings one doorbell that every interested loop hears.
+
+use std::ffi::c_int;
+use std::io;
+use std::os::fd::RawFd;
+
+use super::descriptors::Attention;
+use super::port::Port;
+use super::source::{Courier, Owned, Source};
+use super::{Event, Handler, Loop, Readiness, Watcher};
+use crate::base::error::{Error, Result};
+use crate::base::handle::Ref;
+use crate::base::runtime::PerProcess;
+use crate::base::sync::{Mutex, QuietMutex};
+use crate::error;
+use crate::sys::{Doorbell, ForkHook, SIGNALS, Signal, termination};
+use crate::top::shutdown;
+
+struct Catches {
+    /// Never closed, since a handler may be running at any time.
+    doorbell: Option<Doorbell>,
+    /// How many there are of each signal.
+    counts: [usize; SIGNALS],
+}
+
+static CATCHES: PerProcess<QuietMutex<Catches>> =
+    PerProcess::new(|| QuietMutex::new(Catches { doorbell: None, counts: [0; SIGNALS] }));
+
+/// The child has none of the watchers, and must not be deaf to SIGTERM.
+static RESTORE_IN_CHILD: ForkHook = ForkHook::new(|| {
+    Signal::restore_all();
+    // That may have put back the handler for the parent's shutdown.
+    termination::reset();
+});
+
+/// While any of these lives, the signal is ours.
+struct Catch {
+    signal: Signal,
+    doorbell: RawFd,
+}
+
+impl Catch {
+    fn new(signal: Signal) -> io::Result<Self> {
+        RESTORE_IN_CHILD.install();
+        let mut catches = CATCHES.lock();
+        let doorbell = catches.doorbell.take().map_or_else(Doorbell::new, Ok)?;
+        let doorbell = catches.doorbell.insert(doorbell).descriptor();
+        // Also beside older ones, since another library may have replaced the handler.
+        signal.catch(doorbell)?;
+        catches.counts[signal.index()] += 1;
+        Ok(Self { signal, doorbell })
+    }
+}
+
+impl Drop for Catch {
+    fn drop(&mut self) {
+        let count = &mut CATCHES.lock().counts[self.signal.index()];
+        *count -= 1;
+        if *count == 0 {
+            self.signal.restore();
+            shutdown::catch_signals_again();
+        }
+    }
+}
+
+struct SignalWatch {
+    port: Port,
+    /// `None` once it has ended.
+    state: Mutex<Option<State>>,
+}
+
+struct State {
+    catch: Catch,
+    handler: Handler,
+    /// How many of the signal's arrivals it has told of, or came before it.
+    seen: u64,
+}
+
+impl State {
+    fn is_behind(&self) -> bool {
+        self.seen < self.catch.signal.arrivals()
+    }
+}
+
+impl Loop {
+    /// Tells `handler` of each arrival of the signal, in place of the host's own action.
+    pub fn watch_signal(&self, number: c_int, handler: Handler) -> Result<Ref<Watcher>> {
+        let unfit = || error!(InvalidArgument, "signal {number} cannot be watched");
+        let signal = Signal::new(number).ok_or_else(unfit)?;
+        let refusal = |cause| Error::from_system(format_args!("watch signal {number}"), &cause);
+        self.recipient()?;
+        let (seen, catch) = (signal.arrivals(), Catch::new(signal).map_err(refusal)?);
+        let doorbell = catch.doorbell;
+        let state = Mutex::new(Some(State { catch, handler, seen }));
+        // The doorbell is never silenced, so this reports any arrival that came meanwhile.
+        let watch = self.add(
+            |port| SignalWatch { port, state },
+            |watch| watch.port.attach(doorbell, Attention::Rings).map_err(refusal),
+        )?;
+        Ok(Watcher::create(Owned(watch)))
+    }
+}
+
+impl Source for SignalWatch {
+    fn port(&self) -> &Port {
+        &self.port
+    }
+
+    fn on_ready(&self, _: Readiness) {
+        if self.state.lock().as_ref().is_some_and(State::is_behind) {
+            self.port.notify();
+        }
+    }
+
+    fn step(&self, courier: &mut Courier) -> bool {
+        let mut guard = self.state.lock();
+        let Some(state) = guard.as_mut().filter(|state| state.is_behind()) else { return false };
+        state.seen += 1;
+        let (handler, signal) = (state.handler.clone(), state.catch.signal);
+        let has_more = state.is_behind();
+        drop(guard);
+        courier.deliver(handler, &Event::Signal(signal.number()));
+        has_more
+    }
+
+    fn end(&self) {
+        let _state = self.state.lock().take();
+        self.port.deactivate();
+    }
+}

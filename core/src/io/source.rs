@@ -1,0 +1,95 @@
+//! The things that a loop watches.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::port::Port;
+use super::{Event, Handler, Readiness};
+use crate::base::error::Result;
+use crate::base::handle::{Body, Kind, Object};
+use crate::base::runtime;
+use crate::exec::future::Future;
+
+/// No method is called under a lock.
+pub trait Source: Send + Sync + 'static {
+    fn port(&self) -> &Port;
+
+    /// On the reactor's thread. It must run no host code: it notifies the port instead.
+    fn on_ready(&self, _readiness: Readiness) {
+        self.port().notify();
+    }
+
+    /// Like `on_ready`, at a time that it gave to `wake_by`, or earlier.
+    fn on_alarm(&self) {
+        self.port().notify();
+    }
+
+    /// On the recipient's thread, one at a time: delivers at most one event. True if there may be more.
+    fn step(&self, courier: &mut Courier) -> bool;
+
+    /// The handler of the last step is a coroutine, which goes on until `rest` is ready.
+    fn on_suspended(self: Arc<Self>, _rest: &Future) {}
+
+    /// Nobody wants its events any more. It may be called again.
+    fn end(&self);
+
+    /// Its reactor will tell it nothing more.
+    fn on_loop_closed(&self) {
+        self.end();
+    }
+}
+
+/// Takes one event to the host.
+pub struct Courier {
+    actor_context: *mut c_void,
+    /// That of the port when the visit began.
+    epoch: u32,
+    generation: u32,
+    /// It belongs to the running call, which may be suspended and outlast the source.
+    pub handler: Option<Handler>,
+}
+
+impl Courier {
+    pub fn new(actor_context: *mut c_void, epoch: u32) -> Self {
+        Self { actor_context, epoch, generation: runtime::generation(), handler: None }
+    }
+
+    /// False if the source has a new recipient, whose handlers must not run here.
+    pub fn serves(&self, port: &Port) -> bool {
+        self.epoch == port.epoch()
+    }
+
+    /// Whether a handler has forked, and this is the child. The source is the parent's.
+    pub fn is_in_child(&self) -> bool {
+        self.generation != runtime::generation()
+    }
+
+    /// Hold no lock.
+    pub fn deliver(&mut self, handler: Handler, event: &Event<'_>) {
+        self.handler.insert(handler)(event, self.actor_context);
+    }
+}
+
+/// A source that ends with its handle.
+pub struct Owned<S: Source + ?Sized>(pub(super) Arc<S>);
+
+impl<S: Source + ?Sized> Owned<S> {
+    /// No event starts afterwards.
+    pub fn stop(&self) -> Result {
+        // Dropping the handler may release the caller's reference.
+        self.0.port().check_thread().map(|()| self.0.clone().end())
+    }
+}
+
+impl<S: Source + ?Sized> Drop for Owned<S> {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+/// Of a descriptor, a signal or a path.
+pub type Watcher = Object<Owned<dyn Source>>;
+
+impl Body for Owned<dyn Source> {
+    const KIND: Kind = Kind::Watcher;
+}

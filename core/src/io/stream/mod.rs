@@ -1,0 +1,326 @@
+//! Buffered streams over TCP, Unix sockets and pipes.
+
+mod addresses;
+mod connection;
+mod dialer;
+mod framing;
+mod input;
+mod link;
+mod unhandled;
+
+use std::mem;
+use std::os::fd::RawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::SockAddr;
+
+use super::descriptors::Attention;
+use super::port::Port;
+use super::refusals::Refusals;
+use super::{Address, Disconnect, Endpoint, Handler, Loop, Readiness, Reason, View, resolver};
+use crate::actor::Actor;
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::sync::Mutex;
+use crate::error;
+use crate::sys::Channel;
+use addresses::Addresses;
+use connection::{Connection, Hooks, State};
+use dialer::Dialer;
+pub use framing::{Framing, Measure};
+use link::Flow;
+pub(crate) use link::is_any_closing;
+
+const EVERY_EDGE: Attention = Attention::Edges(Readiness::ALL);
+/// For a frame, and for unsent output.
+const MAX_LIMIT: usize = 1 << 30;
+
+/// The settings of a stream.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// In bytes, without the delimiter or prefix.
+    pub max_frame: usize,
+    /// How many bytes may wait to be sent.
+    pub max_output: usize,
+    /// For the lookup and all attempts together.
+    pub connect_timeout: Duration,
+    /// How long output may wait without any of it being taken.
+    pub send_timeout: Duration,
+    /// How long a close may take to send what is left.
+    pub close_timeout: Duration,
+    /// Whether it stays open for writing after the peer has finished.
+    pub is_half_open: bool,
+}
+
+impl Limits {
+    pub(super) fn check(&self) -> Result {
+        let sizes = [("a frame", self.max_frame), ("unsent output", self.max_output)];
+        match sizes.into_iter().find(|(_, size)| !(1..=MAX_LIMIT).contains(size)) {
+            Some((what, size)) => {
+                Err(error!(InvalidArgument, "the limit on {what} is 1 to {MAX_LIMIT}, not {size}"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// The events that a stream has a handler for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs, reason = "see `Event`")]
+pub enum StreamEvent {
+    Connected,
+    Frame,
+    PendingRead,
+    PendingWrite,
+    Eof,
+    Eos,
+    Disconnected,
+}
+
+/// A stream. It lives on without its handle until it is closed or disconnects.
+pub type Stream = Object<Grip>;
+
+/// What a [`Stream`] holds.
+pub struct Grip(Arc<Connection>);
+
+impl Body for Grip {
+    const KIND: Kind = Kind::Stream;
+}
+
+impl Drop for Grip {
+    /// Input that nobody can ever take would hide the peer's close, so it is thrown away.
+    fn drop(&mut self) {
+        self.0.update(|state| {
+            let is_finished = state.is_finished();
+            let unhandled = state.unhandled;
+            if let Some(hooks) = state.hooks.as_mut().filter(|_| !is_finished) {
+                hooks.handlers[StreamEvent::Frame as usize]
+                    .get_or_insert_with(|| unhandled.discarder());
+                state.is_paused = false;
+            }
+        });
+    }
+}
+
+impl View {
+    fn add_stream(&self, limits: Limits, dialer: Option<Dialer>) -> Result<Ref<Stream>> {
+        limits.check()?;
+        let state = Mutex::new(State::new(dialer.map(Box::new)));
+        let refusals = Refusals::default();
+        let connection =
+            self.add(|port| Connection { port, limits, refusals, state }, |_| Ok(()))?;
+        hold(&connection, connection.port.actor());
+        Ok(Stream::create(Grip(connection)))
+    }
+
+    /// `take` is called only if nothing can fail any more.
+    fn open_stream(
+        &self,
+        descriptor: RawFd,
+        limits: Limits,
+        take: impl FnOnce(&mut State) -> Channel,
+    ) -> Result<Ref<Stream>> {
+        let stream = self.add_stream(limits, None)?;
+        let opened = stream.0.update(|state| {
+            stream.0.port.attach(descriptor, EVERY_EDGE)?;
+            let channel = take(state);
+            state.addresses.learn_local(&channel);
+            state.link.open(channel, &limits);
+            state.link.is_readable = stream.0.port.attachment().is_none();
+            Ok(())
+        });
+        opened.map(|()| stream.clone()).map_err(|cause| {
+            stream.0.end_now(closed());
+            Error::from_system(format_args!("watch descriptor {descriptor}"), &cause)
+        })
+    }
+}
+
+fn peer_closed() -> Disconnect {
+    Disconnect::new(Reason::PeerClosed, "the peer closed the stream")
+}
+
+fn closed() -> Disconnect {
+    Disconnect::new(Reason::Closed, "the stream was closed")
+}
+
+/// Has the stream keep `actor` alive while it is open.
+fn hold(connection: &Connection, mut actor: Option<Ref<Actor>>) {
+    let mut state = connection.state.lock();
+    if state.hooks.is_some() && !state.is_finished() {
+        mem::swap(&mut state.actor, &mut actor);
+    }
+}
+
+/// A stream with the same loop and recipient as `listener`.
+pub(super) fn accepted(
+    listener: &Port,
+    channel: Channel,
+    peer: &SockAddr,
+    limits: Limits,
+) -> Result<Ref<Stream>> {
+    listener.view().open_stream(channel.descriptor(), limits, |state| {
+        state.addresses.peer = peer.into();
+        channel
+    })
+}
+
+impl Loop {
+    /// It takes writes at once. A failure to connect is told as its disconnect.
+    pub fn connect(&self, to: Endpoint, limits: Limits) -> Result<Ref<Stream>> {
+        let address = to.parse()?;
+        let dialer = Dialer::new(to.to_string(), limits.connect_timeout);
+        let stream = self.add_stream(limits, Some(dialer))?;
+        let dial = |connection: &Connection, found| {
+            connection.update(|state| state.dialer.as_mut().map(|it| it.set_addresses(found)));
+        };
+        let (None, Endpoint::Host(host, port)) = (&address, to) else {
+            dial(&stream.0, Ok(address.into_iter().collect()));
+            return Ok(stream);
+        };
+        // This also starts the timeout.
+        stream.0.update(|state| state.addresses.peer = Address::Named(host.trim().into(), port));
+        let connection = Arc::downgrade(&stream.0);
+        let asked = resolver::resolve(host.trim().into(), port, move |look_up| {
+            if connection.upgrade().is_some_and(|it| !it.state.lock().is_finished()) {
+                let found = look_up().map(|all| all.into_iter().map(SockAddr::from).collect());
+                connection.upgrade().inspect(|connection| dial(connection, found));
+            }
+        });
+        asked.inspect_err(|_| stream.0.end_now(closed())).map(|()| stream)
+    }
+
+    /// A stream over a connected socket, a pipe, a terminal or a file.
+    ///
+    /// # Safety
+    /// If this succeeds, the caller has given up `descriptor`.
+    pub unsafe fn adopt(&self, descriptor: RawFd, limits: Limits) -> Result<Ref<Stream>> {
+        let traits = Channel::inspect(descriptor).map_err(|cause| {
+            Error::from_system(format_args!("make a stream of descriptor {descriptor}"), &cause)
+        })?;
+        self.open_stream(descriptor, limits, |state| {
+            if !traits.can_read {
+                state.link.inflow = Flow::Ended;
+            } else if !traits.can_write {
+                state.link.outflow = Flow::Ended;
+            }
+            // SAFETY: promised by the caller.
+            let channel = unsafe { Channel::adopt(descriptor, traits.medium) };
+            state.addresses.learn_peer(&channel);
+            channel
+        })
+    }
+}
+
+impl Stream {
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
+        self.0.port.check_thread()?;
+        // A change that ends it may destroy its actor, and with that the caller's reference.
+        Ok(self.0.clone().update(change))
+    }
+
+    /// Replaces the handler of `event`. After the disconnect, only one for that is still of use.
+    pub fn set_handler(&self, event: StreamEvent, mut handler: Option<Handler>) -> Result {
+        self.update(|state| {
+            if event == StreamEvent::Disconnected && state.is_finished() && !state.is_orphaned {
+                state.hooks.get_or_insert_with(Hooks::default);
+            }
+            if let Some(hooks) = &mut state.hooks {
+                mem::swap(&mut hooks.handlers[event as usize], &mut handler);
+            }
+        })
+    }
+
+    /// It applies from the next frame on, so a frame's handler may change it.
+    pub fn set_framing(&self, framing: Framing) -> Result {
+        let mut framing = Arc::new(framing);
+        self.update(|state| {
+            if let Some(hooks) = &mut state.hooks {
+                mem::swap(&mut hooks.framing, &mut framing);
+                hooks.is_framing_new = true;
+            }
+        })
+    }
+
+    /// From now on its events are messages of `actor`, and any thread may use it. Any thread may
+    /// do this, since the actor's constructor need not run on the loop's.
+    pub fn deliver_to(&self, actor: &Actor) -> Result {
+        if actor.is_simulated() {
+            return Err(error!(InvalidArgument, "a simulation cannot model a stream"));
+        } else if actor.is_closing() {
+            return Err(actor.stopped());
+        }
+        // The last actor may go with its hold, and take the caller's reference along.
+        let connection = self.0.clone();
+        connection.port.deliver_to(actor);
+        hold(&connection, connection.port.actor());
+        connection.update(|_| ());
+        Ok(())
+    }
+
+    /// Like `try_write`, and logs a refusal.
+    #[inline]
+    pub fn write(&self, bytes: &[u8]) -> Result {
+        self.logging(|connection| connection.write(bytes))
+    }
+
+    /// Like `try_write_frame`, and logs a refusal.
+    pub fn write_frame(&self, frame: &[u8]) -> Result {
+        self.logging(|connection| connection.write_frame(frame))
+    }
+
+    #[inline]
+    fn logging(&self, write: impl FnOnce(&Connection) -> Result) -> Result {
+        let connection = self.0.clone();
+        write(&connection).inspect_err(|error| connection.refusals.report("a stream write", error))
+    }
+
+    /// Takes all of `bytes` or none, and never blocks.
+    #[inline]
+    pub fn try_write(&self, bytes: &[u8]) -> Result {
+        self.0.clone().write(bytes)
+    }
+
+    /// Like `try_write`, with the framing's delimiter or prefix.
+    pub fn try_write_frame(&self, frame: &[u8]) -> Result {
+        self.0.clone().write_frame(frame)
+    }
+
+    /// How many bytes wait to be sent.
+    pub fn unsent(&self) -> Result<usize> {
+        self.update(|state| state.link.unsent())
+    }
+
+    /// While it is paused, it delivers no frame and reads nothing.
+    pub fn set_paused(&self, is_paused: bool) -> Result {
+        self.update(|state| state.is_paused = is_paused)
+    }
+
+    /// Tells the peer, after what is unsent, that no more will come. It goes on reading.
+    pub fn end_output(&self) -> Result {
+        self.update(|state| state.link.end_output())
+    }
+
+    /// Delivers no more frames, sends what is unsent, and disconnects.
+    pub fn close(&self) -> Result {
+        self.update(|state| state.close(closed()))
+    }
+
+    /// Delivers no more frames, and closes once no handler is suspended, or at the close timeout.
+    pub fn close_after_handlers(&self) -> Result {
+        self.update(|state| state.close_after_handlers(closed(), &self.0.limits))
+    }
+
+    /// Disconnects now. A TCP peer sees a reset.
+    pub fn abort(&self) -> Result {
+        self.0.port.check_thread().map(|()| self.0.clone().abort())
+    }
+
+    /// This end's, or the peer's. Until it is connected, they are those of the latest attempt.
+    pub fn address(&self, of_peer: bool) -> Result<Address> {
+        self.0.port.check_thread()?;
+        let Addresses { local, peer } = &self.0.state.lock().addresses;
+        Ok(if of_peer { peer } else { local }.clone())
+    }
+}

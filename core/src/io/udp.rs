@@ -1,0 +1,117 @@
+//! Datagrams.
+
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::{io, mem};
+
+use socket2::{SockAddr, Type};
+
+use super::descriptors::Attention;
+use super::port::Port;
+use super::refusals::Refusals;
+use super::source::{Courier, Owned, Source};
+use super::{Address, Endpoint, Event, Handler, Loop, Readiness};
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::sync::Mutex;
+use crate::error;
+use crate::sys::{self, CloseOnFork};
+
+/// More than any datagram has.
+const BUFFER_SIZE: usize = 1 << 16;
+
+/// A bound UDP socket.
+pub type UdpSocket = Object<Owned<Datagrams>>;
+
+impl Body for Owned<Datagrams> {
+    const KIND: Kind = Kind::UdpSocket;
+}
+
+/// What a [`UdpSocket`] owns.
+pub struct Datagrams {
+    port: Port,
+    address: SockAddr,
+    refusals: Refusals,
+    /// `None` once it has ended.
+    state: Mutex<Option<State>>,
+}
+
+struct State {
+    socket: CloseOnFork,
+    handler: Handler,
+    /// Empty before the first datagram, and while the handler has it.
+    buffer: Vec<u8>,
+}
+
+impl Loop {
+    /// Gives `handler` each datagram that comes to `at`. Sockets that all ask to `reuse_port` share it.
+    pub fn bind_udp(
+        &self,
+        at: Endpoint,
+        reuse_port: bool,
+        handler: Handler,
+    ) -> Result<Ref<UdpSocket>> {
+        let refusal = |cause| Error::from_system(format_args!("bind to {at}"), &cause);
+        let wanted = at.numeric()?;
+        let socket = sys::open_socket_to_bind(wanted.domain(), Type::DGRAM).map_err(refusal)?;
+        if reuse_port {
+            socket.set_reuse_port(true).map_err(refusal)?;
+        }
+        let address = socket.bind(&wanted).and_then(|()| socket.local_addr()).map_err(refusal)?;
+        let state = Mutex::new(Some(State { socket, handler, buffer: Vec::new() }));
+        let start = |it: &Arc<Datagrams>| {
+            let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
+            it.port.attach(socket.as_raw_fd(), Attention::Edges(Readiness::READ)).map_err(refusal)
+        };
+        let create = |port| Datagrams { port, address, refusals: Refusals::default(), state };
+        Ok(UdpSocket::create(Owned(self.add(create, start)?)))
+    }
+}
+
+impl UdpSocket {
+    /// With the port that the system chose.
+    pub fn address(&self) -> Address {
+        Address::from(&self.0.address)
+    }
+
+    /// Like `try_send`, and logs a refusal.
+    pub fn send(&self, to: Endpoint, bytes: &[u8]) -> Result {
+        self.try_send(to, bytes).inspect_err(|error| self.0.refusals.report("a datagram", error))
+    }
+
+    /// Never blocks: it is `Full` if the system has no room.
+    pub fn try_send(&self, to: Endpoint, bytes: &[u8]) -> Result {
+        self.0.port.check_thread()?;
+        let address = to.numeric()?;
+        let state = self.0.state.lock();
+        let state = state.as_ref().ok_or_else(|| error!(Closed, "the UDP socket is closed"))?;
+        state.socket.send_to(bytes, &address).map(drop).map_err(|cause| {
+            Error::from_system(format_args!("send {} bytes to {to}", bytes.len()), &cause)
+        })
+    }
+}
+
+impl Source for Datagrams {
+    fn port(&self) -> &Port {
+        &self.port
+    }
+
+    fn step(&self, courier: &mut Courier) -> bool {
+        let mut guard = self.state.lock();
+        let Some(state) = guard.as_mut() else { return false };
+        let sender = match sys::receive(&state.socket, &mut state.buffer, BUFFER_SIZE) {
+            Ok(sender) => sender,
+            // Any other is the news of an earlier send, and is told once.
+            Err(cause) => return cause.kind() != io::ErrorKind::WouldBlock,
+        };
+        let (handler, buffer) = (state.handler.clone(), mem::take(&mut state.buffer));
+        drop(guard);
+        courier.deliver(handler, &Event::Datagram(&buffer, &Address::from(&sender)));
+        self.state.lock().as_mut().map(|state| state.buffer = buffer).is_some()
+    }
+
+    fn end(&self) {
+        let _state = self.state.lock().take();
+        self.port.deactivate();
+    }
+}

@@ -1,0 +1,83 @@
+//! Names under which any language in the process can find an actor.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::ptr;
+
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Handle, Header, Ref, Weak};
+use crate::base::runtime::PerProcess;
+use crate::base::sync::Mutex;
+use crate::error;
+use crate::exec::future::{Interest, Subscription};
+use crate::supervision::reference::Reference;
+
+static NAMES: PerProcess<Mutex<BTreeMap<CString, Entry>>> = PerProcess::new(Mutex::default);
+
+struct Entry {
+    target: Ref<Header>,
+    /// Frees the name when the target ends.
+    watch: Option<Subscription>,
+}
+
+/// Gives `target` the name, in place of whatever had it, and keeps it alive until it ends.
+pub fn register(name: &CStr, target: Reference<'_>) -> Result {
+    if name.is_empty() {
+        return Err(error!(InvalidArgument, "`name` is empty"));
+    }
+    let entry = Entry { target: target.header().to_ref(), watch: None };
+    let replaced = NAMES.lock().insert(name.into(), entry);
+    drop(replaced);
+    watch(name, target);
+    Ok(())
+}
+
+fn watch(name: &CStr, target: Reference<'_>) {
+    let (owned_name, weak) = (name.to_owned(), target.header().downgrade());
+    let mut watch =
+        Some(target.exit().subscribe(Interest::Watches, move |_| ended(&owned_name, &weak)));
+    let mut names = NAMES.lock();
+    if let Some(entry) = names.get_mut(name).filter(|it| ptr::eq(&*it.target, target.header())) {
+        std::mem::swap(&mut entry.watch, &mut watch);
+    }
+    drop(names);
+}
+
+/// The name passes to the reference that outlives a restart, if there is one.
+fn ended(name: &CStr, target: &Weak<Header>) {
+    let heir = target.upgrade().and_then(|target| stand_in(&target));
+    let mut names = NAMES.lock();
+    if !names.get(name).is_some_and(|entry| target.is(&entry.target)) {
+        return drop(names);
+    }
+    let previous = match &heir {
+        Some(heir) => names.insert(name.into(), Entry { target: heir.clone(), watch: None }),
+        None => names.remove(name),
+    };
+    drop((names, previous));
+    heir.inspect(|heir| watch(name, Reference::known(heir)));
+}
+
+fn stand_in(target: &Header) -> Option<Ref<Header>> {
+    match Reference::known(target) {
+        Reference::Actor(actor) => actor.stand_in()?.upgrade(),
+        _ => None,
+    }
+}
+
+/// What has the name. A supervised actor is found as the reference that outlives its restarts.
+pub fn lookup(name: &CStr) -> Result<Ref<Header>> {
+    let target = NAMES.lock().get(name).map(|entry| entry.target.clone());
+    let target = target.ok_or_else(|| unknown(name))?;
+    Ok(stand_in(&target).unwrap_or(target))
+}
+
+/// Frees the name.
+pub fn unregister(name: &CStr) -> Result {
+    let entry = NAMES.lock().remove(name);
+    entry.map(drop).ok_or_else(|| unknown(name))
+}
+
+fn unknown(name: &CStr) -> Error {
+    error!(NotFound, "no actor is registered as {name:?}")
+}

@@ -1,0 +1,209 @@
+//! One reference that spreads its calls over several workers.
+
+use std::sync::Arc;
+
+use crate::actor::{Actor, Delivery, Letter};
+use crate::base::error::{Result, Status};
+use crate::base::handle::{Body, Handle, Header, Kind, Object, Ref};
+use crate::base::sync::QuietMutex;
+use crate::base::value::Value;
+use crate::error;
+use crate::exec::future::{self, Future, Interest, Promise};
+use crate::supervision::reference::{self, Accepted, Reference};
+
+/// How many workers a call may look at, on average. What one call does not use is saved for later
+/// ones, so the limit shows only in a larger router that stays busy.
+const LOOKS_PER_CALL: usize = 32;
+/// The savings are capped at this many looks at every worker.
+const SAVED_ROUNDS: usize = 4;
+
+/// Which worker is tried first.
+#[derive(Clone, Copy)]
+pub enum Routing {
+    /// Each in turn.
+    RoundRobin,
+    /// The one with the fewest events.
+    LeastBusy,
+}
+
+/// A router. It keeps its workers alive.
+pub type Router = Object<RouterBody>;
+
+type Workers = Arc<[Ref<Header>]>;
+
+/// What a [`Router`] holds.
+pub struct RouterBody {
+    workers: Workers,
+    routing: Routing,
+    rotation: QuietMutex<Rotation>,
+}
+
+struct Rotation {
+    /// Those that had not stopped when they were last counted.
+    workers: Workers,
+    next: usize,
+    saved_looks: usize,
+    /// How often a call has passed over a stopped worker since then.
+    wasted_looks: usize,
+}
+
+/// One call's way round the workers.
+struct Round {
+    workers: Workers,
+    first: usize,
+    /// How many it may look at for the best. It may look at all for one that has not stopped.
+    reach: usize,
+    looks: usize,
+    wasted_looks: usize,
+}
+
+impl Body for RouterBody {
+    const KIND: Kind = Kind::Router;
+}
+
+impl Router {
+    /// Each worker is an actor or a supervised reference.
+    pub fn new(workers: &[Reference<'_>], routing: Routing) -> Result<Ref<Self>> {
+        let is_worker =
+            |it: &Reference| matches!(it, Reference::Actor(_) | Reference::Supervised(_));
+        if workers.is_empty() || !workers.iter().all(is_worker) {
+            return Err(error!(
+                InvalidArgument,
+                "a router needs one or more workers, each an actor"
+            ));
+        }
+        let workers: Workers = workers.iter().map(|worker| worker.header().to_ref()).collect();
+        let saved_looks = SAVED_ROUNDS * workers.len();
+        let rotation = Rotation { workers: workers.clone(), next: 0, saved_looks, wasted_looks: 0 };
+        Ok(Self::create(RouterBody { workers, routing, rotation: QuietMutex::new(rotation) }))
+    }
+
+    /// Passes over workers that have stopped, and over those that are full or restarting while
+    /// another is not.
+    pub(crate) fn accept(&self, letter: &mut Letter, delivery: Delivery) -> Accepted {
+        let mut round = self.begin_round();
+        if let Routing::LeastBusy = self.routing {
+            round.begin_at_least_busy();
+        }
+        let answer = round.offer_to_ready(letter).unwrap_or_else(|| round.offer(letter, delivery));
+        self.end_round(&round);
+        answer
+    }
+
+    fn begin_round(&self) -> Round {
+        let mut rotation = self.rotation.lock();
+        let Rotation { workers, next, saved_looks, .. } = &mut *rotation;
+        let (first, reach) = (*next, workers.len().min(LOOKS_PER_CALL + *saved_looks));
+        *next = (first + 1) % workers.len().max(1);
+        Round { workers: workers.clone(), first, reach, looks: 0, wasted_looks: 0 }
+    }
+
+    fn end_round(&self, round: &Round) {
+        let count = round.workers.len();
+        if count <= LOOKS_PER_CALL {
+            return;
+        }
+        let mut rotation = self.rotation.lock();
+        let saved_looks = (rotation.saved_looks + LOOKS_PER_CALL).saturating_sub(round.looks);
+        rotation.saved_looks = saved_looks.min(SAVED_ROUNDS * count);
+        // The next call need not look at the same ones.
+        rotation.next += round.looks.saturating_sub(1);
+        rotation.wasted_looks += round.wasted_looks;
+        if rotation.wasted_looks >= count {
+            let open = rotation.workers.iter().filter(|it| !has_stopped(Reference::known(it)));
+            (rotation.workers, rotation.wasted_looks) = (open.cloned().collect(), 0);
+        }
+        rotation.next %= rotation.workers.len().max(1);
+    }
+
+    pub(crate) fn workers(&self) -> impl Iterator<Item = Reference<'_>> {
+        self.workers.iter().map(|worker| Reference::known(worker))
+    }
+
+    /// A future for all those that `action` gives. If any fail, it has the failure of the first
+    /// worker among them, but only once the others are ready too.
+    pub(crate) fn for_all(&self, action: fn(Reference<'_>) -> Ref<Future>) -> Ref<Future> {
+        let futures: Vec<_> = self.workers().map(action).collect();
+        let ends: Vec<_> = futures.iter().map(|it| it.follower(reference::succeed)).collect();
+        ends.iter().zip(&futures).for_each(|(end, future)| _ = end.set_needs(&[future]));
+        let ended = future::join(&ends.iter().map(|end| &**end).collect::<Vec<_>>());
+        let (promise, all) = Promise::quiet();
+        all.set_needs(&[&ended]);
+        all.hold(ended.subscribe(Interest::Reads, move |_| {
+            let failure = futures.iter().find_map(|future| future.read()?.err());
+            promise.settle(failure.map_or(Ok(Value::default()), Err));
+        }));
+        all
+    }
+}
+
+impl Round {
+    fn worker(&self, step: usize) -> Reference<'_> {
+        Reference::known(&self.workers[(self.first + step) % self.workers.len()])
+    }
+
+    /// The actor that takes a worker's calls now, if there is one.
+    fn look_at(&mut self, step: usize) -> Option<Ref<Actor>> {
+        let worker = self.worker(step);
+        let actor = match worker {
+            Reference::Actor(actor) => (!actor.is_closing()).then(|| actor.to_ref()),
+            Reference::Supervised(supervised) => supervised.current(),
+            _ => None,
+        };
+        self.wasted_looks += usize::from(actor.is_none() && has_stopped(worker));
+        self.looks = self.looks.max(step + 1);
+        actor
+    }
+
+    fn begin_at_least_busy(&mut self) {
+        let mut best = (usize::MAX, 0);
+        for step in 0..self.reach {
+            best = best.min((self.look_at(step).map_or(usize::MAX, |it| it.event_count()), step));
+            if best.0 == 0 {
+                break;
+            }
+        }
+        self.first += best.1;
+    }
+
+    /// Gives the answer of the first worker that is running and has room.
+    fn offer_to_ready(&mut self, letter: &mut Letter) -> Option<Accepted> {
+        (0..self.reach).find_map(|step| {
+            self.look_at(step)?;
+            let answer = self.worker(step).accept(letter, Delivery::Try);
+            (!matches!(status_of(&answer), Some(Status::Full | Status::Closed))).then_some(answer)
+        })
+    }
+
+    /// Gives the first answer that another worker would not change.
+    fn offer(&mut self, letter: &mut Letter, delivery: Delivery) -> Accepted {
+        let mut full = 0;
+        for step in 0..self.workers.len() {
+            let answer = self.worker(step).accept(letter, delivery);
+            match status_of(&answer) {
+                Some(Status::Full) => full += 1,
+                Some(Status::Closed) if has_stopped(self.worker(step)) => self.wasted_looks += 1,
+                _ => return answer,
+            }
+            if full == self.reach {
+                break;
+            }
+        }
+        Err(match full {
+            0 => error!(Closed, "no worker of the router takes calls any more"),
+            _ => error!(Full, "no worker of the router has room"),
+        })
+    }
+}
+
+fn status_of(answer: &Accepted) -> Option<Status> {
+    answer.as_ref().err().map(|error| error.status())
+}
+
+fn has_stopped(worker: Reference<'_>) -> bool {
+    match worker {
+        Reference::Actor(actor) => actor.is_closing(),
+        Reference::Supervised(supervised) => supervised.is_closed(),
+        _ => true,
+    }
+}

@@ -1,0 +1,325 @@
+//! A reference that outlives its actor's restarts, and keeps the letters that have not started.
+//!
+//! The supervisor installs an actor. When that exits, the reference is *vacant* until the next.
+//! A stop *closes* it: it takes no more letters, but it is restarted for those that it has. It
+//! *ends* when there will be no more actors, and refuses what is left.
+//!
+//! Its lock comes before an actor's agenda, and no future is settled under it.
+
+mod backlog;
+mod sending;
+
+use std::ptr;
+use std::time::Duration;
+
+use crate::actor::{self, Actor, call};
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::sync::Mutex;
+use crate::base::value::Value;
+use crate::error;
+use crate::exec::future::{Condition, Future, Interest, Outcome, Promise, Subject};
+use crate::exec::semaphore::Semaphore;
+use crate::exec::stage;
+use crate::supervision::reference::{self, Reference};
+use backlog::{Backlog, Receiver};
+use sending::Afterwards;
+
+/// A supervised reference.
+pub type Supervised = Object<SupervisedBody>;
+
+/// What a [`Supervised`] holds.
+pub struct SupervisedBody {
+    state: Mutex<State>,
+    /// Broadcast when there is a new actor, or will be no more.
+    changed: Ref<Condition>,
+    /// Settled with the reason for its end.
+    end: (Promise, Ref<Future>),
+    /// Settled after that, as the stop of its last actor is.
+    stopped: (Promise, Ref<Future>),
+    /// The progress of the supervisor's decisions, for deadlock detection.
+    restart: Ref<Future>,
+}
+
+/// See [`Supervised::on_urgent_demand`].
+pub(crate) type Demand = Box<dyn FnOnce(&Supervised) + Send>;
+
+#[derive(Default)]
+struct State {
+    /// The latest actor, which may have exited.
+    actor: Option<Ref<Actor>>,
+    is_vacant: bool,
+    backlog: Backlog,
+    /// Why it takes no more letters.
+    closed: Option<Error>,
+    /// The reason for its end, once that is decided. It comes when the reference is vacant.
+    fate: Option<Result>,
+    /// Whether someone has waited for the next actor itself.
+    is_awaited: bool,
+    is_urgent: bool,
+    on_demand: Option<Demand>,
+}
+
+impl Body for SupervisedBody {
+    const KIND: Kind = Kind::Supervised;
+}
+
+impl State {
+    fn running(&self) -> Option<&Ref<Actor>> {
+        self.actor.as_ref().filter(|actor| !actor.is_closing())
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.is_vacant && (!self.backlog.is_empty() || self.is_awaited && self.closed.is_none())
+    }
+}
+
+fn has_stopped() -> Error {
+    error!(Closed, "the supervised actor has stopped")
+}
+
+impl Supervised {
+    pub(crate) fn new(restart: &Future) -> Ref<Self> {
+        let (state, changed, restart) = (Mutex::default(), Condition::new(), restart.to_ref());
+        let (end, stopped) = (Promise::private(), Promise::private());
+        stopped.1.set_subject(Subject::Exit);
+        Self::create(SupervisedBody { state, changed, end, stopped, restart })
+    }
+
+    /// `None` during a restart, and once it is closed.
+    pub(crate) fn current(&self) -> Option<Ref<Actor>> {
+        let state = self.state.lock();
+        state.running().filter(|_| state.closed.is_none()).cloned()
+    }
+
+    /// The latest actor, even if it is on its way out.
+    pub(crate) fn latest(&self) -> Option<Ref<Actor>> {
+        self.state.lock().actor.clone()
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.state.lock().closed.is_some()
+    }
+
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.state.lock().is_vacant
+    }
+
+    pub(crate) fn takes_another_actor(&self) -> bool {
+        self.state.lock().fate.is_none()
+    }
+
+    /// Whether anything waits for its next actor.
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.state.lock().is_wanted()
+    }
+
+    pub(crate) fn end_future(&self) -> &Future {
+        &self.end.1
+    }
+
+    pub(crate) fn stop_future(&self) -> &Future {
+        &self.stopped.1
+    }
+
+    fn receiver(&self, state: &mut State) -> Receiver {
+        let actor = state.running().cloned();
+        let room = match (&actor, &state.backlog.room) {
+            (Some(actor), _) => actor.room_for_caller(),
+            (None, Some(room)) => Some(room.clone()),
+            (None, None) => {
+                // The next actor will have the same bound as the last.
+                state.backlog.room =
+                    state.actor.as_ref().and_then(|it| it.capacity()).map(Semaphore::new);
+                state.backlog.room.clone()
+            }
+        };
+        Receiver { actor, restart: self.restart.clone(), room }
+    }
+
+    pub(crate) fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
+        let deadline = stage::now() + timeout;
+        loop {
+            let mut state = self.state.lock();
+            if let Some(found) = state.closed.clone().map(Err).or(state.running().cloned().map(Ok))
+            {
+                return found;
+            }
+            state.is_awaited = true;
+            let changed = self.changed.wait();
+            drop(state);
+            changed.set_subject(Subject::Restart);
+            changed.set_needs(&[&self.restart]);
+            self.review();
+            actor::wait(&changed, stage::time_until(deadline))?;
+        }
+    }
+
+    /// Makes `actor` the current one, and gives it the letters that wait, in order. Only the
+    /// supervisor calls this, while the reference is new or vacant.
+    pub(crate) fn install(&self, actor: &Actor) {
+        actor.set_stand_in(self.header());
+        let mut afterwards = Afterwards::default();
+        let mut state = self.hand_over_values(actor);
+        let previous = state.actor.replace(actor.to_ref());
+        (state.is_vacant, state.is_awaited) = (false, false);
+        let (room, on_demand) = (state.backlog.room.take(), state.on_demand.take());
+        self.hand_over_calls(&mut state, &mut afterwards);
+        let is_closed = state.closed.is_some();
+        self.stopped.1.set_needs(&[]);
+        self.stopped.1.set_owner(Some(actor.header().downgrade()));
+        drop((state, previous, on_demand));
+        afterwards.finish(self);
+        room.inspect(|room| _ = room.close());
+        self.changed.broadcast();
+        if is_closed {
+            actor.stop();
+        }
+    }
+
+    /// When `actor` exits, the reference takes back its letters, and then calls `report`.
+    pub(crate) fn watch(&self, actor: &Actor, report: impl FnOnce(Result) + Send + 'static) {
+        let (this, watched) = (self.to_ref(), actor.to_ref());
+        actor.exit_future().on_settled(Interest::Watches, move |outcome| {
+            this.vacate(&watched);
+            report(outcome.clone().map(drop));
+        });
+    }
+
+    /// Takes back what `actor` has not started. It has exited, or was killed and is stuck.
+    pub(crate) fn vacate(&self, actor: &Actor) {
+        let has_stopped = actor.exit_future().read().is_some_and(|exit| exit.is_ok());
+        let mut state = self.state.lock();
+        if state.is_vacant || !state.actor.as_deref().is_some_and(|it| ptr::eq(it, actor)) {
+            return;
+        }
+        state.is_vacant = true;
+        let (receiver, mut afterwards) = (self.receiver(&mut state), Afterwards::default());
+        for value in actor.take_relayed_values().into_iter().rev() {
+            receiver.room.as_ref().inspect(|room| room.overdraw());
+            state.backlog.values.push_front(value);
+        }
+        for (&number, call) in &mut state.backlog.calls {
+            afterwards.transfer(&receiver, call);
+            afterwards.note(&receiver, number, call);
+        }
+        afterwards.owe(&receiver, Some(self.stopped.1.clone()));
+        // It has had its chance to receive the values.
+        if has_stopped && state.closed.is_some() && state.backlog.calls.is_empty() {
+            state.fate.get_or_insert(Ok(()));
+        }
+        drop(state);
+        afterwards.finish(self);
+        self.review();
+    }
+
+    /// Calls `action` once the reference is urgent and wanted, unless it gets an actor first. This
+    /// replaces an earlier one.
+    pub(crate) fn on_urgent_demand(&self, action: Demand) {
+        let mut state = self.state.lock();
+        let is_due = state.is_vacant && state.fate.is_none();
+        let replaced = is_due.then(|| state.on_demand.replace(action));
+        drop((state, replaced));
+        self.review();
+    }
+
+    /// From now on, someone is waiting for its letters to be run.
+    pub(crate) fn make_urgent(&self) {
+        self.state.lock().is_urgent = true;
+        self.review();
+    }
+
+    /// Ends a vacant reference whose time has come, or else asks for its restart if that is urgent.
+    fn review(&self) {
+        let mut state = self.state.lock();
+        if !state.is_vacant {
+            return;
+        } else if state.closed.is_some() && state.backlog.is_empty() {
+            state.fate.get_or_insert(Ok(()));
+        }
+        if state.fate.is_some() {
+            drop(state);
+            self.conclude();
+        } else if state.is_urgent && state.is_wanted() {
+            let on_demand = state.on_demand.take();
+            drop(state);
+            on_demand.into_iter().for_each(|action| action(self));
+        }
+    }
+
+    /// Takes no more letters. Returns the latest actor.
+    pub(crate) fn close(&self, error: Error) -> Option<Ref<Actor>> {
+        let mut state = self.state.lock();
+        state.closed.get_or_insert(error);
+        state.is_urgent = true;
+        let (room, actor) = (state.backlog.room.take(), state.actor.clone());
+        drop(state);
+        room.inspect(|room| _ = room.close());
+        self.changed.broadcast();
+        actor
+    }
+
+    /// There will be no more actors. One that still runs is killed if `reason` is an error, and
+    /// otherwise stopped.
+    pub(crate) fn end(&self, reason: Result) {
+        let reason = self.state.lock().fate.get_or_insert(reason).clone();
+        let last = self.close(match &reason {
+            Ok(()) => has_stopped(),
+            Err(reason) => error!(Closed, "the supervised actor is not restarted: {reason}"),
+        });
+        match last {
+            Some(actor) if reason.is_err() => {
+                actor.kill();
+                self.vacate(&actor);
+            }
+            last => _ = last.inspect(|actor| actor.stop()),
+        }
+        self.review();
+    }
+
+    /// Refuses what is left, and announces the end. It may be called again.
+    fn conclude(&self) {
+        let mut state = self.state.lock();
+        let Some((reason, error)) = state.fate.clone().zip(state.closed.clone()) else { return };
+        let Some(last) = state.actor.take() else { return };
+        let (left, on_demand) = (state.backlog.take_all(), state.on_demand.take());
+        drop((state, on_demand));
+        let error = match &reason {
+            Ok(()) => error,
+            Err(reason) => error!(Closed, "the supervised actor is not restarted: {reason}"),
+        };
+        last.refuse_all(left.into_iter().map(|call| call.letter), &error);
+        self.end.0.settle(reason.map(|()| Value::default()));
+        call::forward(&Reference::Actor(&last).stop(), &self.stopped.0);
+    }
+
+    /// Ends it for good, once it has run the calls that it accepted. The future has the outcome of
+    /// the last actor's stop, as changed by `map`.
+    pub(crate) fn stop(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
+        let stopped = self.stopped.1.follower(map);
+        stopped.set_subject(Subject::Exit);
+        stopped.set_needs(&[&self.stopped.1]);
+        self.close(has_stopped()).inspect(|actor| actor.stop());
+        self.review();
+        stopped
+    }
+
+    /// Kills the actor. If the reference is stopping, it is not restarted.
+    pub(crate) fn kill(&self) -> Ref<Future> {
+        let mut state = self.state.lock();
+        let is_closed = state.closed.is_some();
+        if is_closed {
+            state.fate.get_or_insert(Ok(()));
+        }
+        let Some(actor) = state.actor.clone() else {
+            return Future::settled(Ok(Value::default()));
+        };
+        drop(state);
+        let killed = reference::ended(&actor, Actor::kill);
+        if is_closed {
+            self.vacate(&actor);
+            self.review();
+        }
+        killed
+    }
+}

@@ -1,0 +1,122 @@
+//! Runs a supervisor's `async` tasks on its engine, one after the other.
+//!
+//! A task that waits is a suspended call of the engine, so it holds no thread. The tasks behind it
+//! in its lane stay behind it.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use crate::actor::{self, Actor, Delivery, call};
+use crate::base::handle::{Handle, Ref};
+use crate::base::sync::Mutex;
+use crate::base::task;
+use crate::base::trace::Site;
+use crate::exec::future::{Future, Promise, Subject};
+
+type Task = Pin<Box<dyn std::future::Future<Output = ()> + Send>>;
+
+pub(super) struct Lane {
+    engine: Ref<Actor>,
+    progress: (Promise, Ref<Future>),
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    queued: VecDeque<Task>,
+    /// A task has begun, and not ended.
+    is_busy: bool,
+    /// What that task has just stopped to wait for.
+    awaited: Option<Ref<Future>>,
+}
+
+impl Lane {
+    pub fn new(engine: &Actor) -> Arc<Self> {
+        let progress = Promise::private();
+        progress.1.set_subject(Subject::Restart);
+        progress.1.set_owner(Some(engine.header().downgrade()));
+        Arc::new(Self { engine: engine.to_ref(), progress, state: Mutex::default() })
+    }
+
+    /// A future that is never ready, and needs whatever the lane waits for. A wait that depends on
+    /// the lane needs this in turn, which is how the deadlock check sees through a supervisor.
+    pub fn progress(&self) -> &Future {
+        &self.progress.1
+    }
+
+    /// Drops `task` if the engine exits first.
+    pub fn push(self: &Arc<Self>, task: impl std::future::Future<Output = ()> + Send + 'static) {
+        let (lane, task): (_, Task) = (self.clone(), Box::pin(task));
+        self.post(move || {
+            let mut state = lane.state.lock();
+            if mem::replace(&mut state.is_busy, true) {
+                return state.queued.push_back(task);
+            }
+            drop(state);
+            lane.run(task);
+        });
+    }
+
+    fn post(&self, action: impl FnOnce() + Send + 'static) {
+        Site::suggest(|| "a decision".into());
+        self.engine.send_quietly(task::Task::from_fn(action), Delivery::Reply);
+    }
+
+    fn run(self: Arc<Self>, mut task: Task) {
+        if task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            return self.suspend(task);
+        }
+        let mut state = self.state.lock();
+        let next = state.queued.pop_front();
+        state.is_busy = next.is_some();
+        drop(state);
+        if let Some(next) = next {
+            let lane = self.clone();
+            self.post(move || lane.run(next));
+        }
+    }
+
+    fn suspend(self: Arc<Self>, task: Task) {
+        let awaited = self.state.lock().awaited.take().expect("a task waits only through `wait`");
+        let mut rest = Some((self.clone(), task, awaited.clone()));
+        // Only the engine's end resumes it early or refuses it, and that ends the children too.
+        let resume = Box::new(move |_: &_| {
+            if let Some((lane, task, _)) = rest.take().filter(|(.., awaited)| awaited.is_ready()) {
+                lane.run(task);
+            }
+        });
+        _ = actor::then(&awaited, None, resume);
+        call::depend_on(&self.progress.0, &awaited);
+    }
+
+    /// Suspends the running task, which is one of this lane's, until `future` is ready.
+    pub async fn wait(&self, future: &Future) {
+        let poll = |_: &mut Context<'_>| {
+            if future.is_ready() {
+                return Poll::Ready(());
+            }
+            self.state.lock().awaited = Some(future.to_ref());
+            Poll::Pending
+        };
+        std::future::poll_fn(poll).await;
+    }
+
+    /// Like `wait`, but it fails `future` after `timeout`. False if that has failed.
+    pub async fn wait_within(&self, future: Ref<Future>, timeout: Duration) -> bool {
+        if !future.is_ready() && actor::expire(&future, timeout).is_err() {
+            return false;
+        }
+        self.wait(&future).await;
+        future.read().is_some_and(|outcome| outcome.is_ok())
+    }
+
+    /// Drops the tasks that have not begun. Call when the engine has exited.
+    pub fn clear(&self) {
+        let queued = mem::take(&mut self.state.lock().queued);
+        drop(queued);
+    }
+}

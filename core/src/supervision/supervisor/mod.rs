@@ -1,0 +1,140 @@
+//! Supervisors: they restart the actors that fail, and give up when too many do.
+//!
+//! A supervisor runs on an actor of its own, the engine, in two lanes. Its decisions take one lane,
+//! so each is complete, with its waits for children, before the next begins. Its stop takes the
+//! other, since a child that crashes then may need a restart to run the calls that it accepted.
+//! A supervisor may wait for one that is nested in it, but never the other way round.
+
+mod child;
+mod lane;
+mod node;
+mod policy;
+
+use std::ffi::CStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::actor::{self, Actor, Age};
+use crate::base::error::Result;
+use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::host::UserData;
+use crate::base::runtime::{PerProcess, Phase};
+use crate::base::sync::QuietMutex;
+use crate::error;
+use crate::exec::executor::ExecutorHandle;
+use crate::exec::future::{Future, Outcome};
+use crate::supervision::reference;
+use crate::supervision::supervised::Supervised;
+use crate::top::shutdown;
+pub use child::Factory;
+use child::{Cause, Role};
+use node::Node;
+pub use policy::{Policy, Restart, Strategy};
+
+/// A supervisor. When it is destroyed, it stops its children.
+pub type Supervisor = Object<SupervisorBody>;
+
+/// What a [`Supervisor`] holds.
+pub struct SupervisorBody(Arc<Node>);
+
+impl Body for SupervisorBody {
+    const KIND: Kind = Kind::Supervisor;
+}
+
+impl Drop for SupervisorBody {
+    fn drop(&mut self) {
+        // By then a shutdown is stopping the engine and the children, each in its place.
+        if !Phase::Stopping.is_reached() {
+            self.0.stop(Cause::Release);
+        }
+        shutdown::finish_static(|| self.exit(reference::succeed));
+    }
+}
+
+impl SupervisorBody {
+    pub(crate) fn engine(&self) -> &Actor {
+        self.0.engine()
+    }
+
+    /// Stops the children, last first, and then exits.
+    pub(crate) fn stop(&self) {
+        self.0.stop(Cause::Request);
+    }
+
+    /// Kills the children. A nested supervisor has then failed, and any other has ended.
+    pub(crate) fn kill(&self) -> Ref<Future> {
+        match self.0.parent() {
+            None => reference::ended(self.engine(), Actor::kill),
+            Some(_) => self.0.kill_children(),
+        }
+    }
+
+    /// A future for its exit, which fails as the first of its children's stops did.
+    pub(crate) fn stop_future(&self) -> Ref<Future> {
+        let stopped = self.engine().stop_future();
+        stopped.set_needs(&self.0.progress());
+        stopped
+    }
+
+    /// A future for its exit, as changed by `map`.
+    pub(crate) fn exit(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
+        let exit = reference::exit_of(self.engine(), map);
+        exit.set_needs(&self.0.progress());
+        exit
+    }
+}
+
+impl Supervisor {
+    /// With no children. Restarts call the factories on `executor`, or else the shared scheduler.
+    pub fn new(
+        name: &CStr,
+        executor: Option<&ExecutorHandle>,
+        policy: Policy,
+    ) -> Result<Ref<Self>> {
+        let name = if name.is_empty() { c"supervisor" } else { name };
+        // Its waits for children have timeouts of their own.
+        let stop_timeout = Some(Duration::MAX);
+        let options = actor::Options { name, executor, stop_timeout, ..Default::default() };
+        let engine = Actor::new(options, UserData::default())?;
+        engine.start()?;
+        Ok(Self::create(SupervisorBody(Node::new(engine, policy))))
+    }
+
+    /// Starts a child, by calling `factory` on this thread. Restarts call it on the engine's.
+    pub fn supervise(&self, restart: Restart, factory: Factory) -> Result<Ref<Supervised>> {
+        let factory: Factory = Box::new(move || {
+            let actor = factory()?;
+            match actor.is_started() {
+                true => Ok(actor),
+                false => Err(error!(InvalidArgument, "the factory did not start {}", *actor)),
+            }
+        });
+        let [restarts, _] = self.0.progress();
+        let since = Age::now();
+        let (actor, reference) = (factory()?, Supervised::new(restarts));
+        // A restart changes nothing in the order of a shutdown.
+        let age = actor.age();
+        let factory = Box::new(move || age.replay(since, &factory).inspect(|it| it.set_age(age)));
+        reference.install(&actor);
+        let role = Role::Actor { reference: reference.clone(), restart, factory };
+        let run = self.0.adopt(role).inspect_err(|_| actor.stop())?;
+        self.0.watch(run, &reference, &actor);
+        Ok(reference)
+    }
+
+    /// Makes `inner` a child. When it gives up, this one treats that as the child's failure, and
+    /// restarts all the children of `inner`, whose references stay valid.
+    pub fn nest(&self, inner: &Self) -> Result {
+        // Two nestings at once could close a cycle that neither sees.
+        static NESTING: PerProcess<QuietMutex<()>> = PerProcess::new(QuietMutex::default);
+
+        let _one_at_a_time = NESTING.lock();
+        if inner.0.contains(&self.0) || inner.0.parent().is_some() {
+            let name = inner.engine();
+            return Err(error!(InvalidArgument, "{name} has a parent, or would be its own"));
+        }
+        let run = self.0.adopt(Role::Supervisor(inner.to_ref()))?;
+        inner.0.set_parent(&self.0, &run.child);
+        Ok(())
+    }
+}

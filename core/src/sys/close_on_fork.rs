@@ -1,0 +1,110 @@
+//! Descriptors that the child of a fork does not keep. Linux has no `O_CLOFORK`.
+//!
+//! They are opened and closed [`between_forks`], so the child finds an exact list. If a wait for
+//! that runs out, or a signal handler forks in the midst of a change or a fork, a child may keep a
+//! descriptor. It never closes a wrong one: each is listed after it is opened, and struck off before
+//! it is closed.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::{self, PipeReader, PipeWriter};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use socket2::Socket;
+
+use super::fork_gate::{PATIENCE, between_forks};
+use super::poller::hangs_up_within;
+use crate::base::runtime::{self, PerProcess};
+use crate::base::sync::StaticMutex;
+
+/// Each with whether it holds an address for as long as any process has it. Valgrind would call a
+/// hash table possibly lost.
+static OPEN: PerProcess<StaticMutex<BTreeMap<RawFd, bool>>> =
+    PerProcess::new(|| StaticMutex::new(BTreeMap::new()));
+static IS_USED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// A pipe that the child of this thread's fork closes last. The parent waits for that, so that it
+    /// may bind an address again.
+    static HANDSHAKE: Cell<Option<ManuallyDrop<(PipeReader, PipeWriter)>>> = const { Cell::new(None) };
+}
+
+/// A socket, or any other descriptor, that is closed in the child of a fork.
+pub struct CloseOnFork {
+    socket: ManuallyDrop<Socket>,
+    generation: u32,
+}
+
+impl CloseOnFork {
+    pub(super) fn open<E>(open: impl FnOnce() -> Result<Socket, E>) -> Result<Self, E> {
+        runtime::watch_for_forks();
+        between_forks(|| {
+            let socket = ManuallyDrop::new(open()?);
+            OPEN.lock().insert(socket.as_raw_fd(), false);
+            IS_USED.store(true, Relaxed);
+            Ok(Self { socket, generation: runtime::generation() })
+        })
+    }
+
+    /// Has a child keep it after all.
+    pub(super) fn exempt(&self) {
+        between_forks(|| OPEN.lock().remove(&self.socket.as_raw_fd()));
+    }
+
+    /// Has each fork wait until its child has closed it.
+    pub(super) fn hold_up_forks(&self) {
+        between_forks(|| OPEN.lock().insert(self.socket.as_raw_fd(), true));
+    }
+
+    /// If so, its number may have another use by now.
+    pub fn is_inherited(&self) -> bool {
+        self.generation != runtime::generation()
+    }
+}
+
+impl Deref for CloseOnFork {
+    type Target = Socket;
+
+    fn deref(&self) -> &Socket {
+        &self.socket
+    }
+}
+
+impl Drop for CloseOnFork {
+    fn drop(&mut self) {
+        if !self.is_inherited() {
+            between_forks(|| {
+                OPEN.lock().remove(&self.socket.as_raw_fd());
+                // SAFETY: nothing uses it after this.
+                unsafe { ManuallyDrop::drop(&mut self.socket) };
+            });
+        }
+    }
+}
+
+pub(super) fn before_fork() {
+    let holds_address = IS_USED.load(Relaxed) && OPEN.lock().values().any(|&holds| holds);
+    HANDSHAKE.set(holds_address.then(io::pipe).and_then(Result::ok).map(ManuallyDrop::new));
+}
+
+/// Call it before the gate opens, or another thread could close a socket that the child still has.
+pub(super) fn wait_for_child() {
+    if let Some((reader, writer)) = HANDSHAKE.take().map(ManuallyDrop::into_inner) {
+        drop(writer);
+        hangs_up_within(reader.as_raw_fd(), PATIENCE);
+    }
+}
+
+/// Also for a fork that has not closed the gate.
+pub(super) fn in_child() {
+    let _handshake = HANDSHAKE.take().map(ManuallyDrop::into_inner);
+    let open = IS_USED.swap(false, Relaxed).then(|| OPEN.lock_briefly()).flatten();
+    for &descriptor in open.iter().flat_map(|open| open.keys()) {
+        // SAFETY: its owner is inherited, and so neither uses nor closes it.
+        unsafe { libc::close(descriptor) };
+    }
+}

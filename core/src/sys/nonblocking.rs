@@ -1,0 +1,90 @@
+//! Using the host's pipe or terminal without blocking, and without leaving `O_NONBLOCK` on it. Every
+//! duplicate shares that flag, such as the shell's own terminal, and no exit would take it back.
+
+use std::ffi::{c_int, c_uint};
+use std::fs::File;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+
+use super::{CloseOnFork, checked};
+use crate::base::runtime::PerProcess;
+use crate::base::sync::StaticMutex;
+
+/// Held while a flag is set for one call, since two streams may have duplicates of one descriptor.
+static TOGGLING: PerProcess<StaticMutex<()>> = PerProcess::new(|| StaticMutex::new(()));
+
+/// How to read and write a descriptor.
+pub enum Access {
+    /// It never blocks as it is.
+    Direct,
+    /// Through a second opening, whose flags are ours alone.
+    Reopened(CloseOnFork),
+    /// With the flag set for the moment of each call.
+    Toggled,
+}
+
+impl Access {
+    /// For one that is no socket.
+    pub fn to(descriptor: RawFd) -> Self {
+        Self::choose(descriptor).unwrap_or(Self::Toggled)
+    }
+
+    fn choose(descriptor: RawFd) -> io::Result<Self> {
+        let toggling = TOGGLING.lock();
+        // SAFETY: the kernel validates the descriptor, and the borrow never closes it.
+        let (flags, file) = unsafe {
+            let flags = checked(libc::fcntl(descriptor, libc::F_GETFL))?;
+            (flags, ManuallyDrop::new(File::from_raw_fd(descriptor)))
+        };
+        drop(toggling);
+        let about = file.metadata()?;
+        if flags & libc::O_NONBLOCK != 0 || about.is_file() {
+            Ok(Self::Direct)
+        } else if about.file_type().is_fifo() || terminal_of(descriptor) == Some(about.rdev()) {
+            reopen(descriptor, flags & libc::O_ACCMODE).map(Self::Reopened)
+        } else {
+            Ok(Self::Toggled)
+        }
+    }
+
+    /// Gives `call` a descriptor that does not block, in place of `descriptor`.
+    pub fn with<T>(&self, descriptor: RawFd, call: impl FnOnce(RawFd) -> T) -> T {
+        match self {
+            Self::Direct => call(descriptor),
+            Self::Reopened(own) => call(own.as_raw_fd()),
+            Self::Toggled => {
+                // SAFETY: this request reads one int, and changes no other flag.
+                let set = |on: c_int| unsafe { libc::ioctl(descriptor, libc::FIONBIO, &on) };
+                let _toggling = TOGGLING.lock();
+                // SAFETY: the kernel validates the descriptor.
+                if unsafe { libc::fcntl(descriptor, libc::F_GETFL) } & libc::O_NONBLOCK != 0 {
+                    return call(descriptor);
+                }
+                set(1);
+                let result = call(descriptor);
+                set(0);
+                result
+            }
+        }
+    }
+}
+
+/// The terminal's own device. Opening another, such as `/dev/ptmx`, need not lead to it again.
+fn terminal_of(descriptor: RawFd) -> Option<u64> {
+    let mut device: c_uint = 0;
+    // SAFETY: on a terminal, this request writes one int.
+    let is_found = unsafe {
+        libc::isatty(descriptor) == 1 && libc::ioctl(descriptor, libc::TIOCGDEV, &mut device) == 0
+    };
+    is_found.then_some(device.into())
+}
+
+fn reopen(descriptor: RawFd, mode: c_int) -> io::Result<CloseOnFork> {
+    let mut options = File::options();
+    options.read(mode != libc::O_WRONLY).write(mode != libc::O_RDONLY);
+    options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
+    let path = format!("/proc/thread-self/fd/{descriptor}");
+    CloseOnFork::open(|| options.open(path).map(|file| OwnedFd::from(file).into()))
+}

@@ -1,0 +1,4 @@
+//! What concerns the whole runtime, and so may use every other layer.
+
+pub mod dump;
+pub mod shutdown;

@@ -1,0 +1,119 @@
+//! How long an ending waits, and the loop in which it does.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::base::clock::Instant;
+use crate::base::error::Result;
+use crate::base::runtime::Phase;
+use crate::exec::executor::live;
+use crate::exec::progress::{self, Scope, Tracing};
+use crate::exec::wait;
+use crate::{error, io, sys};
+
+/// The least time that stop hooks and thread exits get, whatever is left of the limit.
+pub(super) const OVERTIME: Duration = Duration::from_millis(100);
+/// A wait looks often at first, and then more and more seldom.
+const FIRST_PAUSE: Duration = Duration::from_micros(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+
+static GRACE: AtomicU64 = AtomicU64::new(3_000_000_000);
+
+/// Sets how long an exit waits without progress. Zero skips its drain.
+pub fn set_exit_grace(grace: Duration) {
+    GRACE.store(grace.as_nanos().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
+}
+
+pub(super) fn grace() -> Duration {
+    Duration::from_nanos(GRACE.load(Ordering::Relaxed))
+}
+
+/// When an ending gives up.
+#[derive(Clone, Copy)]
+pub(super) enum Limit {
+    Deadline(Instant),
+    /// After this long without progress, or at a second signal.
+    Grace(Duration),
+}
+
+impl Limit {
+    pub fn overtime() -> Self {
+        Self::Deadline(Instant::after(OVERTIME))
+    }
+
+    /// For a drain that follows one which gave up. A backlog that moves is still finished, and what
+    /// is stuck costs little more time.
+    pub fn brief(self) -> Self {
+        match self {
+            Self::Grace(grace) => Self::Grace(grace / 6),
+            Self::Deadline(_) => self,
+        }
+    }
+
+    /// For the next stage of an ending.
+    pub fn renewed(self) -> Self {
+        match self {
+            Self::Deadline(deadline) => Self::Deadline(deadline.max(Instant::after(OVERTIME))),
+            Self::Grace(grace) if grace < OVERTIME || sys::termination::is_repeated() => {
+                Self::overtime()
+            }
+            Self::Grace(_) => {
+                progress::note_backlog();
+                self
+            }
+        }
+    }
+
+    pub fn is_over(self) -> bool {
+        match self {
+            Self::Deadline(deadline) => deadline.has_passed(),
+            Self::Grace(grace) => {
+                sys::termination::is_repeated() || progress::stalled_for(grace) >= grace
+            }
+        }
+    }
+
+    /// False if the limit came first.
+    pub fn poll(self, mut is_done: impl FnMut() -> Result<bool>) -> Result<bool> {
+        let mut next_check = Instant::after(wait::INTERRUPT_POLL_INTERVAL);
+        let mut pause = FIRST_PAUSE;
+        while !is_done()? {
+            if self.is_over() {
+                return Ok(false);
+            } else if next_check.has_passed() && !Phase::Exiting.is_reached() {
+                wait::check_interrupt()?;
+                next_check = Instant::after(wait::INTERRUPT_POLL_INTERVAL);
+            }
+            if !Phase::Exiting.is_reached() && io::run_own_actors() {
+                pause = FIRST_PAUSE;
+            } else {
+                std::thread::sleep(pause);
+                pause = (pause + pause / 4).min(LONGEST_PAUSE);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Endings take turns. `None` if another thread's has outlasted this one's limit.
+    pub fn take_turn(self, scope: Scope) -> Result<Option<Tracing>> {
+        let patience = match self {
+            Self::Deadline(_) => self.renewed(),
+            // The other has the same grace, and then its overtime.
+            Self::Grace(grace) => Self::Grace(grace.saturating_add(10 * OVERTIME)),
+        };
+        let mut tracing = None;
+        patience.poll(|| {
+            tracing = Tracing::begin(scope);
+            Ok(tracing.is_some())
+        })?;
+        Ok(tracing)
+    }
+}
+
+/// Fails if a wait on this thread would keep an executor from finishing.
+pub(super) fn check_thread() -> Result {
+    match live::needs_this_thread() {
+        true => Err(error!(Deadlock, "shutdown waits for an executor that only this thread runs")),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,146 @@
+//! Stopping actors one at a time, newest first.
+//!
+//! Each stop is a [`Step`], which the actor's exit and the messages that it sends all hold. Whoever
+//! lets go of it last stops the next actor. So the workers pass from one actor to the next by
+//! themselves, and the thread that waits only helps a step along that something idle is holding.
+
+use std::sync::Arc;
+
+use super::drain;
+use super::limit::{self, Limit};
+use crate::actor::Actor;
+use crate::base::error::Result;
+use crate::base::handle::{Handle, Ref};
+use crate::base::nesting::Nesting;
+use crate::base::runtime::Phase;
+use crate::base::sync::Mutex;
+use crate::base::tsan;
+use crate::exec::future::Interest;
+use crate::exec::progress::{self, Scope};
+use crate::supervision::supervised::Supervised;
+
+/// An actor that is made during a stop is one generation after the actor that was being stopped. This
+/// many are stopped in their place, and as many again after the older actors. So an actor that replaces
+/// each one that exits is itself stopped, and stop hooks cannot make more actors for ever.
+const MAX_GENERATIONS: u32 = 8;
+
+thread_local! {
+    static STEPS: Nesting = const { Nesting::new() };
+}
+
+#[derive(Default)]
+struct Line {
+    /// Oldest first, each with its generation.
+    waiting: Vec<(Ref<Actor>, u32)>,
+    /// `None` when the last step is over.
+    current: Option<Ref<Actor>>,
+    /// That of the current step.
+    number: u64,
+}
+
+struct Step {
+    line: Arc<Mutex<Line>>,
+    number: u64,
+    generation: u32,
+}
+
+impl progress::Step for Step {
+    fn adopt(&self, actor: &Actor) {
+        let mut line = self.line.lock();
+        if line.current.is_some() && self.generation < MAX_GENERATIONS {
+            line.waiting.push((actor.to_ref(), self.generation + 1));
+        }
+    }
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        let (line, number) = (self.line.clone(), self.number);
+        STEPS.with(|nesting| nesting.run(move || advance(&line, number)));
+    }
+}
+
+/// Ends the step with that `number`, unless it is over, and begins the next.
+fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
+    let mut line = shared.lock();
+    if line.number != number {
+        return;
+    }
+    line.number += 1;
+    let next = line.waiting.pop();
+    let previous = std::mem::replace(&mut line.current, next.as_ref().map(|it| it.0.clone()));
+    drop((line, previous));
+    let Some((actor, generation)) = next else { return };
+
+    // A hook may rely on all that the newer actors have done.
+    tsan::acquire(&tsan::EVERYTHING);
+    let step = Arc::new(Step { line: shared.clone(), number: number + 1, generation });
+    progress::begin_step(&actor, Arc::<Step>::downgrade(&step));
+    // One that was killed may be stuck, and one from `new` is adopted before it is whole.
+    if actor.is_discarding() || actor.is_under_construction() {
+        return;
+    }
+    let held = step.clone();
+    actor.exit_future().on_settled(Interest::Watches, move |_| {
+        // What its stop hook and its last flush have sent is a finite backlog now.
+        progress::note_backlog();
+        drop(held);
+    });
+    end_supervision(&actor);
+    actor.stop();
+}
+
+/// While the runtime goes on, a supervisor must not take the end of `actor` for a reason to restart it.
+pub(super) fn end_supervision(actor: &Actor) {
+    let supervised = (!Phase::Stopping.is_reached()).then(|| actor.stand_in()?.upgrade_to());
+    supervised.flatten().inspect(|supervised: &Ref<Supervised>| supervised.end(Ok(())));
+}
+
+/// The actors that a stop has yet to end.
+pub(super) fn unstopped(scope: Scope) -> Vec<Ref<Actor>> {
+    let mut actors = drain::actors_in(scope);
+    actors.retain(|actor| !actor.is_discarding() && !actor.has_exited());
+    actors.sort_by_cached_key(|actor| actor.age());
+    actors
+}
+
+/// False if the limit came first.
+pub(super) fn stop_all(scope: Scope, limit: Limit) -> Result<bool> {
+    let mut waiting = unstopped(scope);
+    // A later round is for the actors that were made meanwhile.
+    let mut generations = std::iter::once(0).chain(MAX_GENERATIONS..2 * MAX_GENERATIONS);
+    while waiting.iter().any(|actor| !actor.is_closing()) {
+        let Some(generation) = generations.next() else { return Ok(false) };
+        if !stop_in_order(waiting, generation, limit)? {
+            return Ok(false);
+        }
+        waiting = unstopped(scope);
+        if limit.is_over() && !waiting.is_empty() {
+            return Ok(false);
+        }
+    }
+    limit.poll(|| {
+        while waiting.pop_if(|actor| actor.has_exited()).is_some() {}
+        limit::check_thread().map(|()| waiting.is_empty())
+    })
+}
+
+fn stop_in_order(waiting: Vec<Ref<Actor>>, generation: u32, limit: Limit) -> Result<bool> {
+    let waiting = waiting.into_iter().map(|actor| (actor, generation)).collect();
+    let shared = Arc::new(Mutex::new(Line { waiting, ..Line::default() }));
+    advance(&shared, 0);
+    let is_done = limit.poll(|| {
+        let line = shared.lock();
+        let (current, number) = (line.current.clone(), line.number);
+        drop(line);
+        let Some(actor) = current else { return Ok(true) };
+        // The input that it, or a message from it, is blocked on can only come from an older actor.
+        if (actor.has_exited() || actor.is_blocked_on_input()) && drain::is_at_rest() {
+            advance(&shared, number);
+        }
+        limit::check_thread().map(|()| false)
+    });
+    // No step that is under way finds its own number again.
+    let _unfinished = std::mem::take(&mut *shared.lock());
+    is_done
+}
