@@ -11,9 +11,10 @@ use crate::handle::actorrt_callback;
 use crate::message::actorrt_run;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
-use actorrt_core::actor::call::{self, Call};
+use actorrt_core::actor::call;
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::Closure;
+use actorrt_core::exec::call::{Call, keep_call};
 
 /// Keeps the data of a call that has suspended: see `actorrt_call_keep`.
 ///
@@ -71,7 +72,7 @@ pub unsafe extern "C" fn actorrt_call_blame(
 /// NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_keep(call: *mut *mut actorrt_call) -> actorrt_status {
-    guard(|| Out::new(call, "call")?.set(call::keep_call().map_or(ptr::null_mut(), give)))
+    guard(|| Out::new(call, "call")?.set(keep_call().map_or(ptr::null_mut(), give)))
 }
 
 /// Adds `data` to the call's own, to be dropped with it. It works wherever there is a call to keep.

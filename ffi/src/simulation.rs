@@ -16,7 +16,7 @@ use actorrt_core::base::error::{ErrorHandle, Result};
 use actorrt_core::base::handle::Handle;
 use actorrt_core::base::host::{Hook, UserData};
 use actorrt_core::base::tsan;
-use actorrt_core::exec::stage;
+use actorrt_core::exec::current;
 use actorrt_core::scheduler::Hooks;
 use actorrt_core::simulation::{self, Simulation};
 
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn actorrt_simulation_executor(
 /// The executor of the simulation that the calling thread is in, or NULL. It is borrowed.
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_simulation_current() -> *mut actorrt_executor {
-    stage::current().map_or(ptr::null_mut(), |executor| lend(&*executor))
+    current::executor().map_or(ptr::null_mut(), |executor| lend(&*executor))
 }
 
 /// Runs until only repeating timers are left. If calls are then still waiting, this is
@@ -187,5 +187,5 @@ pub unsafe extern "C" fn actorrt_simulation_explore(
 /// else the monotonic clock's.
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_now() -> i64 {
-    nanoseconds(stage::time())
+    nanoseconds(current::time())
 }

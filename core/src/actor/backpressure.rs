@@ -15,9 +15,10 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::agenda::Agenda;
-use super::frame::Frame;
+use super::cold::ColdState;
+use super::running::ActorCall;
 use super::{Actor, deadlock};
+use crate::base::context::context;
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref};
 use crate::base::log::warning;
@@ -109,9 +110,7 @@ fn receiver_of(overdraft: &Overdraft) -> usize {
 /// The actor whose call this thread is in. One that is still being made has no turns to hold back,
 /// so its creator stands for it.
 fn sender() -> Option<Ref<Actor>> {
-    Frame::with_current(|frame| {
-        Some(frame?.chain().find(|frame| frame.actor.is_started())?.actor.to_ref())
-    })
+    ActorCall::with_current(|cx| Some(cx?.chain().find(|cx| cx.actor.is_started())?.actor.to_ref()))
 }
 
 /// Holds the calling sender back for `overdraft`, blocking through `wait` if it comes to that. Hold
@@ -119,7 +118,7 @@ fn sender() -> Option<Ref<Actor>> {
 pub(crate) fn hold_back(overdraft: Overdraft, wait: impl FnOnce(&Future) -> Result) -> Result {
     let sender = sender();
     let may_overdraw = |actor: &Ref<Actor>| {
-        actor.agenda().debts.peek().is_none_or(|it| it.may_overdraw(receiver_of(&overdraft)))
+        actor.cold().debts.peek().is_none_or(|it| it.may_overdraw(receiver_of(&overdraft)))
     };
     if wait::has_limit() || !sender.as_ref().is_some_and(may_overdraw) {
         match await_payment(&overdraft, wait).map_err(overdraw_after) {
@@ -138,15 +137,16 @@ pub(crate) fn hold_back(overdraft: Overdraft, wait: impl FnOnce(&Future) -> Resu
 /// Blocks through `wait`. A reentrant call may then be kept from its turn, by a section that needs the
 /// same room, so it lends its permit out until it has the turn back.
 pub(crate) fn await_payment(overdraft: &Overdraft, wait: impl FnOnce(&Future) -> Result) -> Result {
-    if !Frame::with_current(|frame| frame.is_some_and(|it| it.chain().any(Frame::lets_others_in))) {
+    if !ActorCall::with_current(|cx| cx.is_some_and(|it| it.chain().any(ActorCall::lets_others_in)))
+    {
         return wait(overdraft.paid());
     }
     // The listener and the waiter each set it, and so the second knows of the first.
     let is_set = Arc::new(AtomicBool::new(false));
-    let (room, shared) = (overdraft.semaphore().clone(), is_set.clone());
+    let (semaphore, shared) = (overdraft.semaphore().clone(), is_set.clone());
     overdraft.paid().on_answered(move |_| {
         if !shared.swap(true, Ordering::AcqRel) {
-            room.release(1);
+            semaphore.release(1);
         }
     });
     let waited = wait(overdraft.paid());
@@ -177,11 +177,11 @@ pub(crate) fn overdraw_after(error: Error) -> Result {
 
 /// Logs why `sender`, or else this thread, goes past a bound.
 pub(super) fn warn_once(sender: Option<&Actor>, error: &Error) {
-    thread_local!(static HAS_WARNED: Cell<bool> = const { Cell::new(false) });
-
     let (has_warned, who) = match sender {
-        Some(actor) => (mem::replace(&mut actor.agenda().debts.get().has_warned, true), actor as _),
-        None => (HAS_WARNED.replace(true), &"a thread" as &dyn std::fmt::Display),
+        Some(actor) => (mem::replace(&mut actor.cold().debts.get().has_warned, true), actor as _),
+        None => {
+            (context().has_warned_of_overdraft.replace(true), &"a thread" as &dyn std::fmt::Display)
+        }
     };
     if !has_warned {
         warning!("{who} cannot wait for room, so it sends past the bound: {error}");
@@ -193,11 +193,11 @@ impl Actor {
     pub(super) fn mute(&self, overdraft: Overdraft) {
         let (receiver, paid) = (receiver_of(&overdraft), overdraft.paid().to_ref());
         let mut listing = self.is_reentrant().then(|| deadlock::list_reentrant(self));
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         // Read under the lock: a stop calls `unmute` after the change, and has yet to if it is muted.
-        let mutes = !self.is_closing() || agenda.is_muted();
-        let calls = 1 + agenda.suspensions.peek().map_or(0, |it| it.len());
-        let debts = agenda.debts.get();
+        let mutes = !self.is_closing() || cold.is_muted();
+        let calls = 1 + cold.suspensions.peek().map_or(0, |it| it.len());
+        let debts = cold.debts.get();
         let replaced = debts.add(overdraft, calls, mutes);
         // A search for a deadlock ends at a paid debt. So search again if the debt that this
         // replaces is paid, or if another search has just followed it.
@@ -210,8 +210,8 @@ impl Actor {
         if mutes {
             mem::swap(&mut debts.listing, &mut listing);
         }
-        self.divert(&mut agenda);
-        drop((agenda, replaced, listing));
+        self.divert(&mut cold);
+        drop((cold, replaced, listing));
 
         let (actor, awaited) = (self.downgrade(), paid.downgrade());
         paid.on_answered(move |_| {
@@ -224,35 +224,35 @@ impl Actor {
     }
 
     fn settle_debt(&self, receiver: usize, is_it: impl Fn(&Debt) -> bool) {
-        let mut agenda = self.agenda();
-        let debts = agenda.debts.get();
+        let mut cold = self.cold();
+        let debts = cold.debts.get();
         if !debts.all.get(&receiver).is_some_and(is_it) {
             return;
         }
         let debt = debts.all.remove(&receiver).expect("it was just there");
         debts.muting -= usize::from(debt.mutes);
-        let listing = self.go_on_if_unmuted(&mut agenda);
-        drop((agenda, debt, listing));
+        let listing = self.go_on_if_unmuted(&mut cold);
+        drop((cold, debt, listing));
     }
 
     /// Lets it take messages again, though its overdrafts are unpaid. False if it was not muted.
     pub(super) fn unmute(&self) -> bool {
-        let mut agenda = self.agenda();
-        let Some(debts) = agenda.debts.peek_mut().filter(|it| it.is_muting()) else { return false };
+        let mut cold = self.cold();
+        let Some(debts) = cold.debts.peek_mut().filter(|it| it.is_muting()) else { return false };
         debts.all.values_mut().for_each(|debt| debt.mutes = false);
         debts.muting = 0;
-        let listing = self.go_on_if_unmuted(&mut agenda);
-        drop((agenda, listing));
+        let listing = self.go_on_if_unmuted(&mut cold);
+        drop((cold, listing));
         true
     }
 
     /// Drop the result after the lock.
-    fn go_on_if_unmuted(&self, agenda: &mut Agenda) -> Option<deadlock::Listing> {
-        if agenda.debts.get().is_muting() {
+    fn go_on_if_unmuted(&self, cold: &mut ColdState) -> Option<deadlock::Listing> {
+        if cold.debts.get().is_muting() {
             return None;
-        } else if agenda.stash.peek().is_some() {
-            self.post_unstash(agenda);
+        } else if cold.stash.peek().is_some() {
+            self.post_unstash(cold);
         }
-        agenda.debts.get().listing.take()
+        cold.debts.get().listing.take()
     }
 }

@@ -7,26 +7,27 @@
 //! A coroutine may end an expression on another thread, so the list is the process's. It is sharded
 //! by address, which keeps threads apart as their allocator does.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::{Actor, with_current};
+use super::Actor;
 use crate::base::clock::Instant;
+use crate::base::context::{self, context};
 use crate::base::handle::{Handle, Header, Ref, Weak};
 use crate::base::log::warning;
-use crate::base::runtime::{self, PerProcess};
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::StaticMutex;
+use crate::exec::call::running_actor;
 use crate::exec::executor::{Alarm, Executor, Job};
 use crate::exec::future::{Future, FutureBody};
-use crate::scheduler::{self, MONITOR};
+use crate::scheduler;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 /// How many may lie in one another's memory, as by a placement `new`.
@@ -65,9 +66,9 @@ struct Scope {
 impl Scope {
     fn current() -> Self {
         Self {
-            thread: runtime::thread_number(),
-            running_actor: with_current(|actor| actor.map_or(0, |it| ptr::from_ref(it).addr())),
-            slot: SLOT.get().addr(),
+            thread: context::thread_number(),
+            running_actor: running_actor(),
+            slot: context().constructor.get().addr(),
         }
     }
 }
@@ -83,38 +84,29 @@ struct List {
     tickets: u64,
 }
 
+#[derive(Default)]
 struct Shard {
     /// That of `open`, so that a search need not lock an empty shard.
     len: AtomicUsize,
     list: StaticMutex<List>,
 }
 
-struct Table {
+#[derive(Default)]
+pub(crate) struct Table {
     shards: [CachePadded<Shard>; SHARDS],
     is_watched: AtomicBool,
+    /// An alarm needs an object to ring for.
+    alarm_target: OnceLock<Ref<Future>>,
 }
 
-static TABLE: PerProcess<Table> = PerProcess::new(|| Table {
-    shards: std::array::from_fn(|_| {
-        CachePadded::new(Shard { len: 0.into(), list: StaticMutex::new(List::default()) })
-    }),
-    is_watched: false.into(),
-});
-
-/// An alarm needs an object to ring for.
-static WATCH: PerProcess<Ref<Future>> =
-    PerProcess::new(|| Future::create_private(FutureBody::default()));
-
-thread_local! {
-    static SLOT: Cell<*mut c_void> = const { Cell::new(ptr::null_mut()) };
-    /// The number of this thread's latest held actor, or 0 once it has been seen to hold none.
-    static LATEST: Cell<u64> = const { Cell::new(0) };
+impl Part for part::Constructions {
+    type State = Table;
 }
 
 /// A word of the calling thread's, in which a host notes a constructor that it does surround. Every
 /// copy of that host's code in the process sees the same one.
 pub fn slot() -> *mut *mut c_void {
-    SLOT.with(Cell::as_ptr)
+    context().constructor.as_ptr()
 }
 
 fn shard_of(address: usize) -> usize {
@@ -126,7 +118,7 @@ fn shard_of(address: usize) -> usize {
 
 /// Notes that an object is about to be constructed in `memory`. Returns a ticket for [`end`].
 pub fn begin(memory: Range<usize>, maker: usize) -> u64 {
-    let shard = &TABLE.shards[shard_of(memory.start)];
+    let shard = &RUNTIME.constructions.shards[shard_of(memory.start)];
     let mut list = shard.list.lock();
     list.tickets += 1;
     let key = (memory.start, list.tickets);
@@ -137,7 +129,7 @@ pub fn begin(memory: Range<usize>, maker: usize) -> u64 {
 
 /// Gives what it was claimed for. An actor is left to the caller, to [`start`] or to abandon.
 pub fn end(start: usize, ticket: u64) -> Option<usize> {
-    let shard = &TABLE.shards[shard_of(start)];
+    let shard = &RUNTIME.constructions.shards[shard_of(start)];
     let mut list = shard.list.lock();
     let ended = list.open.remove(&(start, ticket))?;
     if ended.held.is_some() {
@@ -150,7 +142,7 @@ pub fn end(start: usize, ticket: u64) -> Option<usize> {
 
 /// The shards in use, from `first` on. Whatever the caller is ordered after is in them.
 fn shards_from(first: usize) -> impl Iterator<Item = &'static Shard> {
-    let (before, after) = TABLE.shards.split_at(first);
+    let (before, after) = RUNTIME.constructions.shards.split_at(first);
     after.iter().chain(before).map(|it| &**it).filter(|it| it.len.load(Relaxed) > 0)
 }
 
@@ -182,7 +174,7 @@ fn for_each_unstarted(mut visit: impl FnMut(&mut Construction, Ref<Actor>) -> Op
             let Some(actor) = it.held.as_ref().and_then(|it| it.actor.upgrade()) else {
                 return false;
             };
-            let is_unstarted = !actor.is_started() || actor.is_simulated();
+            let is_unstarted = !actor.is_started() || actor.is_deterministic();
             unwanted.extend(if is_unstarted { visit(it, actor) } else { Some(actor) });
             is_unstarted
         });
@@ -197,8 +189,8 @@ pub fn find(address: usize) -> Option<(usize, usize)> {
 /// Has [`end`] give `object`. False if that is in no construction, or in one that is claimed.
 pub fn claim(object: usize, actor: Option<&Actor>) -> bool {
     let hold = |actor: &Actor| {
-        LATEST.set(LATEST.get() + 1);
-        let (scope, number) = (Scope::current(), LATEST.get());
+        context().latest_held.set(context().latest_held.get() + 1);
+        let (scope, number) = (Scope::current(), context().latest_held.get());
         HeldActor { actor: actor.downgrade(), scope, number, deadline: None }
     };
     let mut held = actor.map(hold);
@@ -208,7 +200,7 @@ pub fn claim(object: usize, actor: Option<&Actor>) -> bool {
     let is_claimed = with_construction(object, take).flatten().is_some();
     match actor.filter(|_| is_claimed) {
         // It runs only when this thread lets it, and nothing may be left to the real clock.
-        Some(actor) if actor.is_simulated() => _ = actor.start(),
+        Some(actor) if actor.is_deterministic() => _ = actor.start(),
         Some(_) => watch(),
         None => {}
     }
@@ -217,7 +209,7 @@ pub fn claim(object: usize, actor: Option<&Actor>) -> bool {
 
 /// For an actor whose constructor has ended. It may have been started before.
 pub fn start(actor: &Actor) {
-    if actor.is_simulated() {
+    if actor.is_deterministic() {
         actor.reset_age();
     } else {
         _ = actor.start();
@@ -226,7 +218,7 @@ pub fn start(actor: &Actor) {
 
 /// An actor whose constructor may be what the calling thread is running.
 pub struct Candidate {
-    /// Unstarted, unless it is simulated.
+    /// Unstarted, unless its executor is deterministic.
     pub actor: Ref<Actor>,
     /// As it was given to [`claim`].
     pub object: usize,
@@ -239,7 +231,7 @@ pub struct Candidate {
 /// This thread's, innermost first.
 #[cold]
 fn held_here() -> Vec<Candidate> {
-    let (thread, mut found) = (runtime::thread_number(), Vec::new());
+    let (thread, mut found) = (context::thread_number(), Vec::new());
     for_each_unstarted(|it, actor| match (&it.held, it.object) {
         (&Some(HeldActor { scope, number, .. }), Some(object)) if scope.thread == thread => {
             found.push(Candidate { actor, object, maker: it.maker, scope, number });
@@ -249,7 +241,7 @@ fn held_here() -> Vec<Candidate> {
     });
     found.sort_by_key(|it| std::cmp::Reverse(it.number));
     if found.is_empty() {
-        LATEST.set(0);
+        context().latest_held.set(0);
     }
     found
 }
@@ -257,7 +249,7 @@ fn held_here() -> Vec<Candidate> {
 /// The innermost but `depth` of those that were claimed in the call that this thread is running.
 #[inline]
 pub fn candidate(depth: usize) -> Option<Candidate> {
-    if LATEST.get() == 0 {
+    if context().latest_held.get() == 0 {
         return None;
     }
     let scope = Scope::current();
@@ -276,7 +268,7 @@ pub(super) fn start_those_needed_by(future: &Future) {
             needed.inspect(|it| _ = it.actor.start());
         }
     }
-    if LATEST.get() != 0 {
+    if context().latest_held.get() != 0 {
         let held = held_here();
         if !held.is_empty() {
             start_among(&held, future);
@@ -286,10 +278,10 @@ pub(super) fn start_those_needed_by(future: &Future) {
 
 /// For a thread that ends the runtime or the process, and so may never end its expressions.
 pub(crate) fn start_own() {
-    if LATEST.get() != 0 {
+    if context().latest_held.get() != 0 {
         held_here()
             .iter()
-            .filter(|it| !it.actor.is_simulated())
+            .filter(|it| !it.actor.is_deterministic())
             .for_each(|it| _ = it.actor.start());
     }
 }
@@ -298,9 +290,15 @@ pub(crate) fn start_own() {
 fn watch() {
     // SeqCst pairs with `review`: it sees the caller's actor, or the caller sees the flag clear.
     std::sync::atomic::fence(SeqCst);
-    if !TABLE.is_watched.load(Relaxed) && !TABLE.is_watched.swap(true, Relaxed) {
-        let alarm = Alarm { target: WATCH.header().downgrade(), token: 0, ring };
-        MONITOR.set_alarm(Instant::after(PATIENCE / 10), alarm);
+    if !RUNTIME.constructions.is_watched.load(Relaxed)
+        && !RUNTIME.constructions.is_watched.swap(true, Relaxed)
+    {
+        let target = RUNTIME
+            .constructions
+            .alarm_target
+            .get_or_init(|| Future::create_private(FutureBody::default()));
+        let alarm = Alarm { target: target.header().downgrade(), token: 0, ring };
+        RUNTIME.monitor.set_alarm(Instant::after(PATIENCE / 10), alarm);
     }
 }
 
@@ -311,7 +309,7 @@ fn ring(_: &Header, _: &[u64], is_due: bool) {
 }
 
 fn review() {
-    TABLE.is_watched.store(false, Relaxed);
+    RUNTIME.constructions.is_watched.store(false, Relaxed);
     std::sync::atomic::fence(SeqCst);
     let (now, mut held) = (Instant::now(), Vec::new());
     for_each_unstarted(|it, actor| {
@@ -321,7 +319,7 @@ fn review() {
     });
     for (actor, is_overdue) in held.into_iter().filter(|(actor, _)| !actor.is_started()) {
         // The creator's turn counts as one.
-        let has_messages = actor.word().snapshot().messages() > 1;
+        let has_messages = actor.word().state().messages() > 1;
         if !(is_overdue && has_messages) {
             watch();
         } else if let Ok(shared) = scheduler::shared() {

@@ -8,7 +8,7 @@ use crate::base::runtime::Phase;
 use crate::base::value::Value;
 use crate::exec::executor::{Alarm, AlarmId, Executor, ExecutorHandle};
 use crate::exec::future::{Future, FutureBody, Subject};
-use crate::exec::{stage, wait};
+use crate::exec::{current, wait};
 use crate::{error, scheduler};
 
 const SUCCEED: u64 = 0;
@@ -47,7 +47,7 @@ impl Drop for AlarmGuard {
 
 fn set_alarm(future: &Future, time: Duration, token: u64) -> Result {
     let executor = super::with_current(|actor| Some(actor?.private_executor()?.to_ref()));
-    let executor = executor.or_else(stage::current);
+    let executor = executor.or_else(current::executor);
     let clock = clock(&executor)?;
     let alarm = Alarm { target: future.header().downgrade(), token, ring };
     let id = clock.set_alarm(clock.now() + time, alarm);

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::Actor;
-use super::agenda::Agenda;
 use super::call::in_call;
+use super::cold::ColdState;
 use super::suspension::ContinuationId;
 use super::{deadlock, with_current};
 use crate::base::error::Result;
@@ -33,7 +33,7 @@ fn address(future: &Weak<Future>) -> usize {
     std::ptr::from_ref(future.header()).addr()
 }
 
-impl Agenda {
+impl ColdState {
     pub(super) fn is_exclusive(&self) -> bool {
         self.section.peek().is_some_and(|section| section.depth > 0)
     }
@@ -83,97 +83,97 @@ impl Agenda {
 
 impl Actor {
     pub(super) fn is_exclusive(&self) -> bool {
-        self.is_diverted() && self.agenda().is_exclusive()
+        self.is_diverted() && self.cold().is_exclusive()
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        self.agenda().is_paused()
+        self.cold().is_paused()
     }
 
     /// For a continuation that is about to run. False if a section keeps it out.
     pub(super) fn enter_section(
         &self,
-        agenda: &mut Agenda,
+        cold: &mut ColdState,
         id: ContinuationId,
         result: Option<&Weak<Future>>,
     ) -> bool {
-        let Some(section) = agenda.section.peek_mut().filter(|it| it.depth > 0) else {
+        let Some(section) = cold.section.peek_mut().filter(|it| it.depth > 0) else {
             return true;
         };
         let is_member = section.members.remove(&id);
         if is_member {
             section.is_running = true;
             result.inspect(|result| _ = section.results.remove(&address(result)));
-            self.post_unstash(agenda);
+            self.post_unstash(cold);
         }
         is_member
     }
 
     /// Runs as bookkeeping, some time after each run of a call that is in a section.
     pub(super) fn review_section(&self) {
-        let mut agenda = self.agenda();
-        agenda.section.peek_mut().into_iter().for_each(|section| section.is_running = false);
-        let open = agenda.section.peek().filter(|section| section.depth > 0);
+        let mut cold = self.cold();
+        cold.section.peek_mut().into_iter().for_each(|section| section.is_running = false);
+        let open = cold.section.peek().filter(|section| section.depth > 0);
         let is_left_open = open.is_some_and(|section| section.members.is_empty());
         let is_suspended = open.is_some() && !is_left_open;
         if let Some(section) = open.filter(|_| self.is_discarding()) {
-            section.members.clone().into_iter().for_each(|id| self.wake(&mut agenda, id));
+            section.members.clone().into_iter().for_each(|id| self.wake(&mut cold, id));
         }
         if is_left_open {
-            self.close_section(&mut agenda, true);
+            self.close_section(&mut cold, true);
         }
-        drop(agenda);
+        drop(cold);
         if is_suspended {
             deadlock::check_section(self);
         } else if is_left_open && !self.is_discarding() {
             warning!("a call of {self} ended with its exclusive section open");
         }
-        self.skip_bookkeeping(&mut self.agenda());
+        self.skip_bookkeeping(&mut self.cold());
     }
 
     /// For a kill, which a suspended section must not keep waiting.
     pub(super) fn unwind_section(&self) {
-        let mut agenda = self.agenda();
-        if agenda.is_exclusive() {
-            self.post_unstash(&mut agenda);
+        let mut cold = self.cold();
+        if cold.is_exclusive() {
+            self.post_unstash(&mut cold);
         }
     }
 
-    fn close_section(&self, agenda: &mut Agenda, has_turn: bool) {
-        let section = agenda.section.get();
+    fn close_section(&self, cold: &mut ColdState, has_turn: bool) {
+        let section = cold.section.get();
         *section = Section { paused_for: section.paused_for.take(), ..Section::default() };
-        agenda.forget_closed_section();
+        cold.forget_closed_section();
         if has_turn {
             // Ahead of the mailbox, where later continuations would overtake the stashed ones.
-            self.unstash_next(agenda);
-        } else if agenda.stash.peek().is_some() {
-            self.post_unstash(agenda);
+            self.unstash_next(cold);
+        } else if cold.stash.peek().is_some() {
+            self.post_unstash(cold);
         }
     }
 
     /// Tells the deadlock check that the mailbox stays paused until the call that is to answer
     /// `call` goes on or, with none, that it no longer does.
     pub fn pause_awaits(&self, call: Option<&Promise>) {
-        let mut agenda = self.agenda();
-        agenda.section.get().paused_for = call.map(|call| call.weak_future().clone());
-        agenda.forget_closed_section();
-        self.divert(&mut agenda);
-        drop(agenda);
+        let mut cold = self.cold();
+        cold.section.get().paused_for = call.map(|call| call.weak_future().clone());
+        cold.forget_closed_section();
+        self.divert(&mut cold);
+        drop(cold);
         deadlock::check_section(self);
     }
 }
 
 /// Until the matching [`end_exclusive`], no wait of the running call lets other messages in.
 pub fn begin_exclusive() -> Result {
-    in_call(|frame| {
-        let (actor, mut agenda) = (frame.actor, frame.actor.agenda());
-        if !agenda.is_exclusive() {
-            agenda.section.get().is_running = true;
-            actor.divert(&mut agenda);
-            actor.post_unstash(&mut agenda);
+    in_call(|cx| {
+        let (actor, mut cold) = (cx.actor, cx.actor.cold());
+        if !cold.is_exclusive() {
+            cold.section.get().is_running = true;
+            actor.divert(&mut cold);
+            actor.post_unstash(&mut cold);
         }
-        agenda.section.get().depth += 1;
-        drop(agenda);
+        cold.section.get().depth += 1;
+        drop(cold);
         // The receiver that was woken last can no longer pass that on.
         actor.wake_next_receiver();
         Ok(())
@@ -182,12 +182,12 @@ pub fn begin_exclusive() -> Result {
 
 /// Closes the innermost exclusive section.
 pub fn end_exclusive() -> Result {
-    in_call(|frame| {
-        let mut agenda = frame.actor.agenda();
-        match agenda.section.peek().map_or(0, |section| section.depth) {
+    in_call(|cx| {
+        let mut cold = cx.actor.cold();
+        match cold.section.peek().map_or(0, |section| section.depth) {
             0 => return Err(error!(InvalidArgument, "no exclusive section is open")),
-            1 => frame.actor.close_section(&mut agenda, frame.is_message),
-            _ => agenda.section.get().depth -= 1,
+            1 => cx.actor.close_section(&mut cold, cx.is_message()),
+            _ => cold.section.get().depth -= 1,
         }
         Ok(())
     })

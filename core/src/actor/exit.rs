@@ -25,11 +25,11 @@ pub struct Ending {
     pub deferrals: Vec<Ref<Future>>,
     pub stop: Stop,
     has_exited: bool,
-    /// Set once its ties have been told, too.
+    /// Set once its links have been told, too.
     is_announced: bool,
     /// The futures of its exit and of its stop, once they are asked for.
     futures: [Option<(Promise, Ref<Future>)>; 2],
-    stand_in: Option<handle::Weak<Header>>,
+    supervised_ref: Option<handle::Weak<Header>>,
 }
 
 #[derive(Clone)]
@@ -67,10 +67,10 @@ impl Ending {
 }
 
 impl Actor {
-    /// Why it takes no more messages. Do not hold the agenda.
+    /// Why it takes no more messages. Do not hold the cold state.
     #[cold]
     pub(crate) fn stopped(&self) -> Error {
-        let fate = self.agenda().ending.peek().and_then(|ending| ending.fate.clone());
+        let fate = self.cold().ending.peek().and_then(|ending| ending.fate.clone());
         match fate {
             None => error!(Closed, "{self} has stopped"),
             Some(Fate::Killed(error)) => error,
@@ -96,37 +96,37 @@ impl Actor {
     /// Has the future of its stop fail as `stop` has, unless it has a failure already.
     pub(crate) fn share_stop_failure(&self, stop: &Future) {
         if let Some(Err(error)) = &stop.read() {
-            self.agenda().ending.get().stop.failure.get_or_insert_with(|| error.clone());
+            self.cold().ending.get().stop.failure.get_or_insert_with(|| error.clone());
         }
     }
 
     fn end_future(&self, which: usize) -> Ref<Future> {
-        let mut agenda = self.agenda();
-        let ending = agenda.ending.get();
+        let mut cold = self.cold();
+        let ending = cold.ending.get();
         if !ending.is_announced {
             return ending.futures[which].get_or_insert_with(Promise::private).1.clone();
         }
         let outcome = ending.outcome(which);
-        drop(agenda);
+        drop(cold);
         let (promise, future) = Promise::private();
         promise.settle(outcome);
         future
     }
 
     pub(crate) fn has_exited(&self) -> bool {
-        self.word().snapshot().is_closed() && self.agenda().ending.get().is_announced
+        self.word().state().is_closed() && self.cold().ending.get().is_announced
     }
 
     /// `None` until it has exited.
     pub(super) fn exit_reason(&self) -> Option<Result> {
-        self.agenda().ending.peek().filter(|it| it.has_exited).map(Ending::reason)
+        self.cold().ending.peek().filter(|it| it.has_exited).map(Ending::reason)
     }
 
     pub(super) fn announce_exit_when_due(&self) {
         let pending = loop {
-            let last = self.agenda().ending.get().deferrals.last().cloned();
+            let last = self.cold().ending.get().deferrals.last().cloned();
             match last {
-                Some(last) if last.is_ready() => self.agenda().ending.get().deferrals.pop(),
+                Some(last) if last.is_ready() => self.cold().ending.get().deferrals.pop(),
                 pending => break pending,
             };
         };
@@ -140,30 +140,30 @@ impl Actor {
 
     pub(super) fn announce_exit(&self) {
         self.discard_inbox();
-        let mut agenda = self.agenda();
-        let methods = agenda.methods.take();
-        let ending = agenda.ending.get();
+        let mut cold = self.cold();
+        let methods = cold.methods.take();
+        let ending = cold.ending.get();
         if mem::replace(&mut ending.has_exited, true) {
-            return drop(agenda);
+            return drop(cold);
         }
         let reason = ending.reason();
-        drop((agenda, methods));
-        // The ties first, so that whoever waits for the exit finds them told.
-        self.tell_ties(reason);
-        let mut agenda = self.agenda();
-        let ending = agenda.ending.get();
+        drop((cold, methods));
+        // The links first, so that whoever waits for the exit finds them told.
+        self.tell_links(reason);
+        let mut cold = self.cold();
+        let ending = cold.ending.get();
         ending.is_announced = true;
         let due = [EXIT, STOP].map(|it| Some((ending.futures[it].take()?, ending.outcome(it))));
-        drop(agenda);
+        drop(cold);
         due.into_iter().flatten().for_each(|((promise, _future), it)| _ = promise.settle(it));
     }
 
     /// The supervised reference that stands for this actor and those that replace it.
-    pub(crate) fn stand_in(&self) -> Option<handle::Weak<Header>> {
-        self.agenda().ending.peek()?.stand_in.clone()
+    pub(crate) fn supervised_ref(&self) -> Option<handle::Weak<Header>> {
+        self.cold().ending.peek()?.supervised_ref.clone()
     }
 
-    pub(crate) fn set_stand_in(&self, stand_in: &Header) {
-        self.agenda().ending.get().stand_in = Some(stand_in.downgrade());
+    pub(crate) fn set_supervised_ref(&self, supervised_ref: &Header) {
+        self.cold().ending.get().supervised_ref = Some(supervised_ref.downgrade());
     }
 }

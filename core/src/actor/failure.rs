@@ -25,8 +25,8 @@ impl Actor {
 
     /// Lends `read` the host's exception that crashed it, if nothing else holds that error.
     pub fn with_own_reason<T>(&self, read: impl FnOnce(&Value) -> T) -> Option<T> {
-        let agenda = self.has_exited().then(|| self.agenda())?;
-        match &agenda.ending.peek()?.fate {
+        let cold = self.has_exited().then(|| self.cold())?;
+        match &cold.ending.peek()?.fate {
             Some(Fate::Crashed(reason)) if reason.is_unique() => Some(read(reason.original())),
             _ => None,
         }

@@ -1,9 +1,9 @@
 //! What a host that lends its own thread can do for an actor: act as it, and pause its mailbox.
 
-use super::frame::Frame;
+use super::running::ActorCall;
 use super::{Actor, turn};
 use crate::base::error::Result;
-use crate::base::handle::{self, Handle};
+use crate::base::handle::Handle;
 use crate::base::{runtime, tsan};
 use crate::error;
 use crate::exec::executor::ExecutorHandle;
@@ -18,9 +18,9 @@ impl Actor {
         let call = || {
             tsan::acquire(&self.progress);
             if self.is_diverted() {
-                self.agenda().debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
+                self.cold().debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
             }
-            Frame::enter_nested(self, action);
+            ActorCall::enter_directly(self, action);
             tsan::release(&self.progress);
         };
         if !self.is_being_created_here() {
@@ -75,7 +75,7 @@ pub fn close_executor(executor: &ExecutorHandle) -> Result {
     if executor.header().reference_count() > 1 {
         let is_guest =
             |actor: &Actor| actor.private_executor().is_some_and(|it| std::ptr::eq(it, executor));
-        let actors = handle::all_actors::<Actor>();
+        let actors = Actor::all();
         let guests = actors.iter().filter(|it| is_guest(it) && !it.is_under_construction());
         for guest in guests {
             // What this thread has shared with it now goes to another.

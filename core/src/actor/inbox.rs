@@ -39,7 +39,7 @@ pub struct Stamp {
 
 struct Letter {
     value: Value,
-    holds_place: bool,
+    holds_permit: bool,
 }
 
 /// How far one receive has looked.
@@ -65,8 +65,7 @@ impl Drop for Place {
     fn drop(&mut self) {
         let Some(actor) = self.actor.upgrade() else { return };
         let line = usize::from(self.is_exclusive);
-        let receiver =
-            actor.agenda().inbox.peek_mut().map(|it| it.receivers[line].remove(self.key));
+        let receiver = actor.cold().inbox.peek_mut().map(|it| it.receivers[line].remove(self.key));
         drop(receiver);
     }
 }
@@ -95,40 +94,40 @@ impl Inbox {
 impl Actor {
     /// Leaves `value` for a receive. Until then it takes a place in a bounded mailbox.
     pub(crate) fn send_value(&self, value: &Value, delivery: Delivery, is_relayed: bool) -> Result {
-        let holds_place = self.admit(self.word().snapshot(), delivery)?;
-        let mut agenda = self.agenda();
+        let holds_permit = self.admit(self.word().state(), delivery)?;
+        let mut cold = self.cold();
         // Read under the lock, which the last rites take before they empty the inbox.
-        if delivery.is_refused_by(self.word().snapshot()) {
-            drop(agenda);
+        if delivery.is_refused_by(self.word().state()) {
+            drop(cold);
             return Err(self.stopped());
         }
-        let inbox = agenda.inbox.get();
+        let inbox = cold.inbox.get();
         inbox.letters_sent += 1;
         let stamp = Stamp { number: inbox.letters_sent, is_relayed };
-        inbox.letters.insert(stamp, Letter { value: value.clone(), holds_place });
-        drop(agenda);
+        inbox.letters.insert(stamp, Letter { value: value.clone(), holds_permit });
+        drop(cold);
         self.wake_next_receiver();
         Ok(())
     }
 
     /// Returns a value that was received for nobody to its place in the order.
     pub(super) fn put_back(&self, stamp: Stamp, value: Value) {
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         // Read under the lock, as in `send_value`.
-        if self.word().snapshot().is_closed() {
-            drop(agenda);
+        if self.word().state().is_closed() {
+            drop(cold);
             return warning!("dead letter: a value was given back to {self}, which has stopped");
         }
-        let inbox = agenda.inbox.get();
-        let replaced = inbox.letters.insert(stamp, Letter { value, holds_place: false });
+        let inbox = cold.inbox.get();
+        let replaced = inbox.letters.insert(stamp, Letter { value, holds_permit: false });
         inbox.returns += 1;
-        drop((agenda, replaced));
+        drop((cold, replaced));
         self.wake_next_receiver();
     }
 
     /// The number of the newest value that has been sent.
     pub(super) fn newest_letter(&self) -> u64 {
-        self.agenda().inbox.get().letters_sent
+        self.cold().inbox.get().letters_sent
     }
 
     /// Moves `cursor` to the next value up to number `newest`. If there is none, this gives a future
@@ -139,8 +138,8 @@ impl Actor {
         newest: u64,
         is_exclusive: bool,
     ) -> std::result::Result<Value, Ref<Future>> {
-        let mut agenda = self.agenda();
-        let inbox = agenda.inbox.get();
+        let mut cold = self.cold();
+        let inbox = cold.inbox.get();
         let unseen = inbox.unseen(*cursor).map(|(&stamp, letter)| (stamp, letter.value.clone()));
         match unseen {
             Some((seen, value)) if seen.number <= newest => {
@@ -154,7 +153,7 @@ impl Actor {
                 let receiver = Receiver { arrival: promise, cursor: *cursor };
                 let key = inbox.receivers[usize::from(is_exclusive)].push_back(receiver);
                 arrival.hold(Place { actor: self.downgrade(), is_exclusive, key });
-                drop(agenda);
+                drop(cold);
                 self.wake_next_receiver();
                 Err(arrival)
             }
@@ -163,15 +162,15 @@ impl Actor {
 
     /// False if it has been taken already.
     pub(super) fn take_letter(&self, stamp: Stamp) -> bool {
-        let letter = self.agenda().inbox.get().letters.remove(&stamp);
-        letter.inspect(|it| _ = it.holds_place.then(|| self.free_place())).is_some()
+        let letter = self.cold().inbox.get().letters.remove(&stamp);
+        letter.inspect(|it| _ = it.holds_permit.then(|| self.release_permit())).is_some()
     }
 
     pub(super) fn wake_next_receiver(&self) {
         let take_due = || {
-            let mut agenda = self.agenda();
-            let is_exclusive = agenda.is_exclusive();
-            agenda.inbox.peek_mut().map_or(Vec::new(), |inbox| inbox.take_due(is_exclusive))
+            let mut cold = self.cold();
+            let is_exclusive = cold.is_exclusive();
+            cold.inbox.peek_mut().map_or(Vec::new(), |inbox| inbox.take_due(is_exclusive))
         };
         // One that is just giving up passes nothing on.
         while take_due().into_iter().map(Receiver::wake).filter(|is_woken| !is_woken).count() > 0 {}
@@ -180,7 +179,7 @@ impl Actor {
     /// For a stop, which each of them has to notice.
     pub(super) fn wake_receivers(&self) {
         let take_all = |inbox: &mut Inbox| inbox.receivers.each_mut().map(WaitQueue::take_all);
-        let all = self.agenda().inbox.peek_mut().map(take_all);
+        let all = self.cold().inbox.peek_mut().map(take_all);
         all.into_iter().flatten().flatten().for_each(|receiver| _ = receiver.wake());
     }
 
@@ -200,8 +199,8 @@ impl Actor {
     }
 
     fn take_letters(&self, are_relayed: bool) -> Vec<Value> {
-        let mut agenda = self.agenda();
-        let Some(Inbox { letters, .. }) = agenda.inbox.peek_mut() else { return Vec::new() };
+        let mut cold = self.cold();
+        let Some(Inbox { letters, .. }) = cold.inbox.peek_mut() else { return Vec::new() };
         let all = std::mem::take(letters).into_iter();
         let (taken, left): (BTreeMap<_, _>, _) = all.partition(|it| it.0.is_relayed == are_relayed);
         *letters = left;

@@ -7,11 +7,9 @@
 //! +---------------------------------------------+-------+
 //! ```
 
-use std::cell::Cell;
-
-use super::{Actor, Options, agenda::Agenda};
+use super::{Actor, Options, cold::ColdState};
 use crate::base::clock::Instant;
-use crate::base::runtime;
+use crate::base::context::{self, context};
 use crate::base::sync::AtomicU64;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
@@ -33,12 +31,6 @@ const FLAGS: u64 = (1 << FLAG_BITS) - 1;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Age(u64);
 
-thread_local! {
-    static LATEST: Cell<Age> = const { Cell::new(Age(0)) };
-    /// Set while this thread makes actors again: the age that they count up to.
-    static REPLAY_END: Cell<Option<Age>> = const { Cell::new(None) };
-}
-
 impl Age {
     /// The clock orders the spawns of all threads, without a counter that they would contend on.
     #[inline]
@@ -47,22 +39,20 @@ impl Age {
         const NANOSECONDS: u64 = 16;
 
         // A coarse clock may not have moved since this thread's last spawn.
-        let next = Self(LATEST.get().0 + 1);
-        LATEST.set(match REPLAY_END.get() {
-            None => next.max(Self(Instant::now().nanoseconds() / NANOSECONDS)),
-            Some(end) => next.min(Self(end.0 - 1)),
+        let (latest, replayed) = (&context().latest_age, &context().replayed_age);
+        latest.update(|latest| match replayed.get() {
+            None => (latest + 1).max(Instant::now().nanoseconds() / NANOSECONDS),
+            Some(end) => (latest + 1).min(end - 1),
         });
-        LATEST.get()
+        Self(latest.get())
     }
 
     /// Runs `make` again, which first ran from `since` until it had made an actor of this age. The
     /// actors that it starts on this thread are older than that one, as they were then.
     pub(crate) fn replay<T>(self, since: Self, make: impl FnOnce() -> T) -> T {
-        let outer = (LATEST.replace(since), REPLAY_END.replace(Some(self)));
-        let made = make();
-        LATEST.set(outer.0);
-        REPLAY_END.set(outer.1);
-        made
+        let _latest = context::replace_for_now(&context().latest_age, since.0);
+        let _replayed = context::replace_for_now(&context().replayed_age, Some(self.0));
+        make()
     }
 }
 
@@ -75,7 +65,7 @@ impl Life {
             | (u64::from(options.stops_on_error) * STOPS_ON_ERROR)
             | (u64::from(options.is_reentrant) * REENTRANT)
             | (u64::from(options.stops_on_release) * STOPS_ON_RELEASE);
-        Self(AtomicU64::new(u64::from(runtime::thread_number()) << FLAG_BITS | flags))
+        Self(AtomicU64::new(u64::from(context::thread_number()) << FLAG_BITS | flags))
     }
 
     #[inline]
@@ -116,7 +106,7 @@ impl Actor {
 
     pub(super) fn is_being_created_here(&self) -> bool {
         let word = self.life.0.load(Relaxed);
-        word & UNSTARTED != 0 && word >> FLAG_BITS == u64::from(runtime::thread_number())
+        word & UNSTARTED != 0 && word >> FLAG_BITS == u64::from(context::thread_number())
     }
 
     /// For an actor that has been started.
@@ -162,11 +152,11 @@ impl Actor {
         self.life.0.load(SeqCst) & DIVERTED != 0
     }
 
-    pub(super) fn divert(&self, _locked: &mut Agenda) {
+    pub(super) fn divert(&self, _locked: &mut ColdState) {
         self.life.0.fetch_or(DIVERTED, SeqCst);
     }
 
-    pub(super) fn end_diversion(&self, _locked: &mut Agenda) {
+    pub(super) fn end_diversion(&self, _locked: &mut ColdState) {
         // Release pairs with `is_diverted`, whose caller then sees the running message in the count.
         self.life.0.fetch_and(!DIVERTED, Release);
     }

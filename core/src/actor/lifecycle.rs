@@ -8,14 +8,14 @@ use super::exit::Fate;
 use super::state::AfterTurn;
 use super::{Actor, ActorBody, turn};
 use crate::base::error::{Error, Result};
-use crate::base::handle::{self, Body, Doomed, Handle, Kind, Ref, word};
+use crate::base::handle::{self, Doomed, Handle, Ref, impl_body, word};
 use crate::base::host::UserData;
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::sync::Ordering;
 use crate::base::tsan;
 use crate::error;
-use crate::exec::executor::{Affinity, Job, Progress, Slice};
+use crate::exec::executor::{Affinity, Job, JobStatus, Slice};
 use crate::exec::progress;
 
 impl Actor {
@@ -28,7 +28,7 @@ impl Actor {
         if !self.life.start() {
             return Err(error!(InvalidArgument, "{self} was started or abandoned before"));
         }
-        progress::note_start(self);
+        progress::note_start(self.header());
         if let Some(job) = self.end_creators_turn() {
             self.schedule(job);
         }
@@ -63,14 +63,14 @@ impl Actor {
             return Err(error!(InvalidArgument, "{self} was abandoned or destroyed before"));
         }
         let _hold = self.to_ref();
-        self.agenda().ending.get().remains = remains;
+        self.cold().ending.get().remains = remains;
         self.end_abruptly(Fate::Crashed(error!(Failed, "the constructor of {self} failed")));
         if self.life.start() {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
             let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
             let mut job = self.end_creators_turn();
             while let Some(
-                Progress::More(next) | Progress::Backlogged(next) | Progress::Stalled(next),
+                JobStatus::More(next) | JobStatus::Backlogged(next) | JobStatus::Stalled(next),
             ) = job.map(|job| job.run(&slice))
             {
                 job = Some(next);
@@ -95,21 +95,21 @@ impl Actor {
 
     /// True if this is what ends it.
     fn end_abruptly(&self, fate: Fate) -> bool {
-        let mut agenda = self.agenda();
-        let ending = agenda.ending.get();
+        let mut cold = self.cold();
+        let ending = cold.ending.get();
         // Once the stop hook has begun, it is too late to change how the actor ended.
-        let decides = ending.fate.is_none() && !self.word().snapshot().is_closed();
+        let decides = ending.fate.is_none() && !self.word().state().is_closed();
         if decides {
             ending.fate = Some(fate);
         }
         let deferrals = ending.deferrals.clone();
-        drop(agenda);
+        drop(cold);
         self.life.kill();
         self.interrupt_sleepers(&self.stopped());
         deferrals.into_iter().for_each(|deferral| _ = deferral.cancel());
         self.end_pauses();
         self.stop();
-        self.wake_stop(&mut self.agenda());
+        self.wake_stop(&mut self.cold());
         self.unwind_section();
         decides
     }
@@ -121,12 +121,12 @@ impl Actor {
     }
 
     pub(crate) fn is_closing(&self) -> bool {
-        self.word().snapshot().is_closing()
+        self.word().state().is_closing()
     }
 
     /// Whether `actor` has begun to stop, or is gone.
     pub(crate) fn is_stopping(actor: &handle::Weak<Self>) -> bool {
-        actor.header().word.snapshot().is_closing()
+        actor.header().word.state().is_closing()
     }
 
     /// # Safety
@@ -138,40 +138,48 @@ impl Actor {
     }
 }
 
-impl Body for ActorBody {
-    const KIND: Kind = Kind::Actor;
-
+impl_body!(
+    ActorBody,
+    Actor,
     #[inline]
     fn last_release(actor: Doomed<Self>) {
-        fn destroy(actor: Doomed<ActorBody>) {
-            if !actor.is_abandoned() {
-                // SAFETY: nothing holds the actor, so it has no messages.
-                unsafe { actor.drop_context() }
-            }
-            if actor.side.get().is_some() {
-                // The next actor in this cell must not find itself paused.
-                actor.end_pauses();
-                actor.announce_exit();
-            }
+        last_release(actor);
+    },
+    fn describe(actor: &Actor) -> Option<String> {
+        Some(actor.to_string())
+    }
+);
+
+#[inline]
+fn last_release(actor: Doomed<ActorBody>) {
+    fn destroy(actor: Doomed<ActorBody>) {
+        if !actor.is_abandoned() {
+            // SAFETY: nothing holds the actor, so it has no messages.
+            unsafe { actor.drop_context() }
         }
-        #[cold]
-        fn stop_first(actor: Doomed<ActorBody>) {
-            actor.word().fetch_and(!word::DEAD, Ordering::AcqRel);
-            // SAFETY: a destruction holds one reference, which is ours now that it is called off.
-            let revived = unsafe { Ref::from_raw(NonNull::from(&*actor)) };
-            mem::forget(actor);
-            revived.stop();
+        if actor.side.get().is_some() {
+            // The next actor in this cell must not find itself paused.
+            actor.end_pauses();
+            actor.announce_exit();
         }
-        // After a shutdown there is no thread to stop it on.
-        if actor.life.take_stop_on_release() && !Phase::Closed.is_reached() {
-            return stop_first(actor);
+    }
+    #[cold]
+    fn stop_first(actor: Doomed<ActorBody>) {
+        actor.word().fetch_and(!word::DEAD, Ordering::AcqRel);
+        // SAFETY: a destruction holds one reference, which is ours now that it is called off.
+        let revived = unsafe { Ref::from_raw(NonNull::from(&*actor)) };
+        mem::forget(actor);
+        revived.stop();
+    }
+    // After a shutdown there is no thread to stop it on.
+    if actor.life.take_stop_on_release() && !Phase::Closed.is_reached() {
+        return stop_first(actor);
+    }
+    // An actor that lives on one thread ends there too, unless that thread has ended.
+    match actor.private_executor().filter(|_| !actor.is_abandoned()) {
+        Some(it) if it.affinity() == Affinity::OtherThread && !Phase::Ended.is_reached() => {
+            it.to_ref().schedule(Job::from_fn(|| destroy(actor)));
         }
-        // An actor that lives on one thread ends there too, unless that thread has ended.
-        match actor.private_executor().filter(|_| !actor.is_abandoned()) {
-            Some(it) if it.affinity() == Affinity::OtherThread && !Phase::Ended.is_reached() => {
-                it.to_ref().schedule(Job::from_fn(|| destroy(actor)));
-            }
-            _ => destroy(actor),
-        }
+        _ => destroy(actor),
     }
 }

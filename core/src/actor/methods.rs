@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 use std::fmt;
 use std::sync::Arc;
 
-use super::frame::Frame;
+use super::running::ActorCall;
 use super::{Actor, Delivery};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
@@ -119,20 +119,19 @@ impl Actor {
     /// Makes `method` callable as `name` or, with none, as every name that has no method. It
     /// replaces an earlier one.
     pub fn expose(&self, name: Option<&CStr>, method: Method) {
-        let mut agenda = self.agenda();
-        let methods = agenda.methods.get();
+        let mut cold = self.cold();
+        let methods = cold.methods.get();
         let replaced = match name {
             Some(name) => methods.named.insert(name.into(), method),
             None => methods.fallback.replace(method),
         };
-        drop(agenda);
+        drop(cold);
         drop(replaced);
     }
 
     fn method(&self, name: &CStr) -> Result<Method> {
-        let agenda = self.agenda();
-        let found =
-            agenda.methods.peek().and_then(|it| it.named.get(name).or(it.fallback.as_ref()));
+        let cold = self.cold();
+        let found = cold.methods.peek().and_then(|it| it.named.get(name).or(it.fallback.as_ref()));
         found.cloned().ok_or_else(|| error!(NotFound, "{self} has no method {name:?}"))
     }
 
@@ -150,26 +149,26 @@ impl Actor {
             }
         };
         // In this order, since an exit removes the methods.
-        let (method, state) = (self.method(name), self.word().snapshot());
+        let (method, state) = (self.method(name), self.word().state());
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
         }
         let call = (method?, name.clone(), arguments.clone());
-        let run = move |frame: &Frame<'_>| {
-            call.0(frame.actor, &call.1, &call.2);
-            frame.dispose(call, drop);
+        let run = move |cx: ActorCall<'_>| {
+            call.0(cx.actor, &call.1, &call.2);
+            cx.dispose(call, drop);
         };
         let suggest_site = || Site::suggest(|| name.to_string_lossy().into());
         let mut offered = None;
         if admission.is_some() && delivery == Delivery::Queue {
             suggest_site();
-            offered = Some(self.send_async(Task::from_fn(|| Frame::with_running(run)))?);
+            offered = Some(self.send_async(Task::from_fn(|| ActorCall::with_running(run)))?);
         } else {
             let ticket = self.count_message(delivery, self.admit(state, delivery)?)?;
             suggest_site();
             match reply.take() {
                 Some(promise) => ticket.ask(promise, run),
-                None => ticket.send(Task::from_fn(|| Frame::with_running(run))),
+                None => ticket.send(Task::from_fn(|| ActorCall::with_running(run))),
             }
         }
         admission.take().inspect(|admission| _ = admission.settle(Ok(Value::default())));
@@ -182,7 +181,7 @@ impl Actor {
     /// Finds the method for `letter`, and fails if the actor would refuse it. It takes no place.
     pub(crate) fn check_call(&self, letter: &Letter, delivery: Delivery) -> Result<Method> {
         // In this order, since an exit removes the methods.
-        let (method, state) = (self.method(letter.name()), self.word().snapshot());
+        let (method, state) = (self.method(letter.name()), self.word().state());
         if state.is_closing() {
             return Err(self.stopped());
         } else if delivery != Delivery::Reply {
@@ -193,7 +192,7 @@ impl Actor {
 
     /// The bound that holds for what the calling thread sends.
     pub(crate) fn room_for_caller(&self) -> Option<Arc<Semaphore>> {
-        self.room().filter(|_| !self.is_running()).cloned()
+        self.semaphore().filter(|_| !self.is_running()).cloned()
     }
 
     /// A message that runs what `fetch` gives, which is `letter` unless that has gone elsewhere.
@@ -215,11 +214,11 @@ impl Actor {
                 return;
             }
             admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
-            let future = future.or_else(|| reply.as_ref().map(Promise::stand_in));
-            Frame::with_running(|frame| {
-                frame.run_for(reply, future.as_deref(), || {
-                    method(frame.actor, &name, &arguments);
-                    frame.dispose((method, name, arguments), drop);
+            let future = future.or_else(|| reply.as_ref().map(Promise::placeholder));
+            ActorCall::with_running(|cx| {
+                cx.run_for(reply, future.as_deref(), || {
+                    method(cx.actor, &name, &arguments);
+                    cx.dispose((method, name, arguments), drop);
                 });
             });
         };

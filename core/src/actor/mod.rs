@@ -1,15 +1,15 @@
 //! Actors: a mailbox, the host's context, and the rule that one turn at a time has both.
 
-mod agenda;
 pub(crate) mod backpressure;
 pub mod call;
+mod cold;
 pub mod construction;
 mod deadlock;
 mod delay;
 mod exclusive;
 mod exit;
 mod failure;
-mod frame;
+mod hooks;
 mod hosting;
 mod inbox;
 mod life;
@@ -20,15 +20,16 @@ mod mailbox;
 mod methods;
 mod name;
 mod offer;
-mod outside;
-mod portrait;
+
+mod links;
 mod receive;
+mod running;
 mod send;
+mod snapshot;
 mod stash;
 mod state;
 mod stopping;
 mod suspension;
-mod ties;
 mod timers;
 mod turn;
 mod unfinished;
@@ -44,35 +45,33 @@ use once_cell::race::OnceBox;
 
 use crate::base::error::Result;
 use crate::base::handle::word::Word;
-use crate::base::handle::{Handle, Object, Ref};
+use crate::base::handle::{self, Handle, Object, Ref};
 use crate::base::host::{FailureHook, Hook, UserData};
-use crate::base::runtime::{Observer, Phase};
+use crate::base::runtime::{self, Phase};
 use crate::base::sync::Mutex;
 use crate::exec::executor::{Executor, ExecutorHandle, Job, JobEntry};
 use crate::exec::semaphore::Semaphore;
-use crate::exec::stage::{self, Stage};
-use crate::exec::{gate, progress};
-use crate::top::shutdown;
-use crate::{error, scheduler};
-use agenda::Agenda;
-pub(crate) use deadlock::{check_link, check_wait, holding_up, is_sweep_due};
+use crate::exec::{current, gate};
+use crate::scheduler;
+use cold::ColdState;
+pub(crate) use deadlock::{check_link, is_sweep_due};
 pub use delay::{delay, expire};
-use frame::Frame;
-pub use frame::with_current;
 pub use hosting::close_executor;
 pub use life::Age;
 use life::Life;
+pub use links::{Exit, ExitHandler};
 use mailbox::Mailbox;
 pub use methods::{Letter, Method};
 use name::Name;
 pub(crate) use offer::Offer;
-pub(crate) use portrait::Portrait;
 pub use receive::{Predicate, put_back, receive, receive_async};
+use running::ActorCall;
+pub use running::with_current;
 pub use send::Delivery;
-use state::Progress;
+pub(crate) use snapshot::Snapshot;
+use state::TurnProgress;
 pub use stopping::DEFAULT_STOP_TIMEOUT;
 pub use suspension::{Resume, then, then_as, then_on};
-pub use ties::{Exit, ExitHandler};
 pub use timers::TimerId;
 pub use unfinished::check_input;
 pub(crate) use unfinished::resting_threads;
@@ -90,7 +89,7 @@ pub struct ActorBody {
     job: JobEntry,
     /// Straddles the two lines.
     mailbox: Mailbox,
-    progress: Progress,
+    progress: TurnProgress,
     context_type: u32,
     /// Dropped by hand while the rest is still whole, since its finalizer may use the handle.
     context: ManuallyDrop<UserData>,
@@ -112,10 +111,10 @@ struct Side {
     /// `None` for the shared scheduler, so that spawning touches no shared count.
     executor: Option<Ref<ExecutorHandle>>,
     /// Present from creation, or never.
-    room: Option<Arc<Semaphore>>,
+    semaphore: Option<Arc<Semaphore>>,
     /// `None` for the default.
     stop_timeout: Option<Duration>,
-    agenda: Mutex<Agenda>,
+    cold: Mutex<ColdState>,
 }
 
 /// The settings of an actor.
@@ -149,36 +148,37 @@ impl Actor {
     /// A new actor. It takes messages at once, and runs them after [`Actor::start`].
     #[inline]
     pub fn new(options: Options<'_>, context: UserData) -> Result<Ref<Self>> {
-        shutdown::prepare();
+        runtime::prepare();
         if Phase::Draining.is_reached() {
             gate::admit_work()?;
         }
-        if Observer::Simulation.is_present()
-            || options.executor.is_some_and(|it| it.stage().is_some())
-        {
-            return Self::new_near_simulation(options, context);
+        match current::executor() {
+            None if options.executor.is_none() => Self::build(options, context),
+            entered => Self::new_on(entered.as_deref(), options, context),
         }
-        Self::build(options, context)
     }
 
-    #[cold]
-    fn new_near_simulation(options: Options<'_>, context: UserData) -> Result<Ref<Self>> {
-        let current = stage::current();
-        let executor = options.executor.or(current.as_deref());
-        let Some(stage) = executor.and_then(|executor| executor.stage()) else {
-            stage::refuse("an actor on another executor")?;
-            return Self::build(options, context);
-        };
-        if stage.is_ending() {
-            return Err(error!(Closed, "the simulation is closed"));
-        } else if !stage::is_in(stage) {
-            return Err(error!(
-                InvalidArgument,
-                "a simulation cannot model another thread's actor"
-            ));
-        }
-        Self::build(Options { executor, ..options }, context)
-            .inspect(|it| stage.enlist(it.header()))
+    /// For an actor that is not for the shared scheduler.
+    #[inline(never)]
+    fn new_on(
+        entered: Option<&ExecutorHandle>,
+        options: Options<'_>,
+        context: UserData,
+    ) -> Result<Ref<Self>> {
+        let executor = options.executor.or(entered).expect("there is one of them");
+        executor.admit_actor()?;
+        Self::build(Options { executor: Some(executor), ..options }, context)
+            .inspect(|actor| executor.adopt(actor.header()))
+    }
+
+    /// Every live actor.
+    pub(crate) fn all() -> Vec<Ref<Self>> {
+        handle::all_actors().into_iter().filter_map(Ref::into_typed).collect()
+    }
+
+    /// The same, or `None` if they stay locked for a moment.
+    pub(crate) fn all_briefly() -> Option<Vec<Ref<Self>>> {
+        Some(handle::all_actors_briefly()?.into_iter().filter_map(Ref::into_typed).collect())
     }
 
     #[inline(always)]
@@ -191,9 +191,9 @@ impl Actor {
             (None, 0, None) => OnceBox::new(),
             (executor, capacity, _) => OnceBox::with_value(Box::new(Side {
                 executor: executor.map(Handle::to_ref),
-                room: (capacity > 0).then(|| Semaphore::new(capacity)),
+                semaphore: (capacity > 0).then(|| Semaphore::new(capacity)),
                 stop_timeout,
-                agenda: Mutex::default(),
+                cold: Mutex::default(),
             })),
         };
         let body = ActorBody {
@@ -202,7 +202,7 @@ impl Actor {
             name: Name::new(options.name),
             job: JobEntry { run: turn::run_job },
             mailbox: Mailbox::default(),
-            progress: Progress::unstarted(),
+            progress: TurnProgress::unstarted(),
             context: ManuallyDrop::new(context),
             after_event: options.after_event,
             on_stop: options.on_stop,
@@ -222,11 +222,6 @@ impl Actor {
         (self.context_type == context_type && !self.is_abandoned()).then(|| self.context.pointer())
     }
 
-    /// Whether an ending that is for `scope` concerns it.
-    pub(crate) fn is_in(&self, scope: progress::Scope) -> bool {
-        scope.is_none_or(|context_type| context_type == self.context_type)
-    }
-
     /// The calls that are queued, delayed, suspended or running. A repeating timer counts only while it runs.
     pub fn event_count(&self) -> usize {
         let unfinished = || self.progress.unfinished(self.word());
@@ -235,13 +230,13 @@ impl Actor {
         let Some(side) = self.side.get() else {
             return uncorrected as usize;
         };
-        let agenda = side.agenda.lock();
-        unfinished().saturating_add_signed(agenda.correction) as usize
+        let cold = side.cold.lock();
+        unfinished().saturating_add_signed(cold.correction) as usize
     }
 
     /// How many messages may wait, if there is a bound.
     pub(crate) fn capacity(&self) -> Option<usize> {
-        self.room().map(|room| room.limit())
+        self.semaphore().map(|semaphore| semaphore.limit())
     }
 
     /// The host's pointer, for a callback that runs in the actor's turn.
@@ -259,8 +254,8 @@ impl Actor {
     }
 
     #[inline]
-    fn room(&self) -> Option<&Arc<Semaphore>> {
-        self.side.get()?.room.as_ref()
+    fn semaphore(&self) -> Option<&Arc<Semaphore>> {
+        self.side.get()?.semaphore.as_ref()
     }
 
     #[inline]
@@ -268,20 +263,17 @@ impl Actor {
         self.side.get()?.executor.as_deref()
     }
 
-    fn stage(&self) -> Option<&dyn Stage> {
-        self.private_executor()?.stage()
+    /// See [`Executor::is_deterministic`].
+    pub(crate) fn is_deterministic(&self) -> bool {
+        self.private_executor().is_some_and(|executor| executor.is_deterministic())
     }
 
-    pub(crate) fn is_simulated(&self) -> bool {
-        self.stage().is_some()
-    }
-
-    /// What the close of a simulation drops, its user has asked it to.
+    /// See [`Executor::is_discarding`].
     fn logs_dead_letters(&self) -> bool {
-        !self.stage().is_some_and(Stage::is_ending)
+        !self.private_executor().is_some_and(|executor| executor.is_discarding())
     }
 
-    fn executor(&self) -> &dyn Executor {
+    pub(crate) fn executor(&self) -> &dyn Executor {
         match self.private_executor() {
             Some(executor) => &***executor,
             None => shared_scheduler(),
@@ -315,8 +307,8 @@ impl Actor {
     /// Whether the calling thread is in one of this actor's calls, perhaps with others inside it.
     #[inline]
     fn is_on_this_stack(&self) -> bool {
-        let is_ours = |frame: &Frame<'_>| std::ptr::eq(frame.actor, self);
-        Frame::with_current(|frame| frame.is_some_and(|frame| frame.chain().any(is_ours)))
+        let is_ours = |cx: ActorCall<'_>| std::ptr::eq(cx.actor, self);
+        ActorCall::with_current(|cx| cx.is_some_and(|cx| cx.chain().any(is_ours)))
     }
 }
 

@@ -1,18 +1,18 @@
 //! Sends that wait for room in a future.
 //!
 //! Such a message has its place in the order at once, but until there is room its sender can take it
-//! back, and nothing can be taken out of a mailbox. So it lies in the agenda, and the mailbox has a
+//! back, and nothing can be taken out of a mailbox. So it lies in the cold state, and the mailbox has a
 //! marker. Offers with no other message between them share one, so those that time out one after
 //! another leave nothing behind.
 
-use super::frame::Frame;
+use super::running::ActorCall;
 use super::{Actor, Delivery};
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref};
 use crate::base::task::{Flag, Task};
-use crate::base::trace::cause;
 use crate::base::value::Value;
 use crate::exec::future::Future;
+use crate::exec::progress;
 use crate::exec::semaphore::Overdraft;
 use crate::exec::wait_queue::{Key, WaitQueue};
 
@@ -28,7 +28,7 @@ impl Offer {
         overdraft.paid().set_owner(Some(receiver.header().downgrade()));
         // So that the cancel of a coroutine that awaits it takes the offer back.
         overdraft.paid().set_refund(drop);
-        Self { task: task.with(Flag::HoldsPlace), overdraft }
+        Self { task: task.with(Flag::HoldsPermit), overdraft }
     }
 
     /// The sender's future. If that fails, the receiver is to withdraw the offer.
@@ -65,8 +65,10 @@ impl Actor {
     /// Like [`Actor::commit`], for a message that was reserved with [`Delivery::Queue`]. The future
     /// is ready when it is within the bound, and cancelling that takes it back.
     pub fn commit_async(&self, task: Task) -> Result<Ref<Future>> {
-        let room = self.room().filter(|room| task.has(Flag::HoldsPlace) && room.is_overdrawn());
-        let Some(overdraft) = room.and_then(|room| room.reacquire()) else {
+        let semaphore = self
+            .semaphore()
+            .filter(|semaphore| task.has(Flag::HoldsPermit) && semaphore.is_overdrawn());
+        let Some(overdraft) = semaphore.and_then(|semaphore| semaphore.reacquire()) else {
             return self.commit(task).map(|()| Future::settled(Ok(Value::default())));
         };
         self.offer(task, overdraft)
@@ -75,32 +77,32 @@ impl Actor {
     /// Queues `task`, which has made `overdraft` in this actor's room. This tells nobody who waits for
     /// that room, so the caller may hold a lock.
     pub(crate) fn offer(&self, task: Task, overdraft: Overdraft) -> Result<Ref<Future>> {
-        let task = cause::attach(task, self);
+        let task = progress::observe(task, self);
         // The sender may have no reference of its own.
         let (_hold, offer) = (self.to_ref(), Offer::new(task, overdraft, self));
         let sent = offer.future();
 
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         // Read under the lock, which a stop takes before it queues its own marker.
         if self.is_closing() {
-            drop(agenda);
+            drop(cold);
             return Err(self.stopped());
         }
-        agenda.correction += 1;
-        let needs_marker = !agenda.offers.get().newest.is_some_and(|marker| {
+        cold.correction += 1;
+        let needs_marker = !cold.offers.get().newest.is_some_and(|marker| {
             self.mailbox.ends_with(marker)
-                || (agenda.stash_ends_with(marker) && self.word().snapshot().messages() == 0)
+                || (cold.stash_ends_with(marker) && self.word().state().messages() == 0)
         });
-        let offers = agenda.offers.get();
+        let offers = cold.offers.get();
         offers.markers += u64::from(needs_marker);
         let number = offers.markers;
         let key = offers.line.push_back((number, offer));
         if needs_marker {
             let marker = marker(number);
             offers.newest = Some(marker.address());
-            self.post_bookkeeping(&mut agenda, marker);
+            self.post_bookkeeping(&mut cold, marker);
         }
-        drop(agenda);
+        drop(cold);
 
         let actor = self.downgrade();
         sent.on_answered(move |outcome| {
@@ -112,36 +114,36 @@ impl Actor {
 
     /// The same, for a message that was not reserved from this actor.
     pub(crate) fn send_async(&self, task: Task) -> Result<Ref<Future>> {
-        let holds_place = self.admit(self.word().snapshot(), Delivery::Queue)?;
-        self.commit_async(task.with(Flag::Checked).with_if(Flag::HoldsPlace, holds_place))
+        let holds_permit = self.admit(self.word().state(), Delivery::Queue)?;
+        self.commit_async(task.with(Flag::Checked).with_if(Flag::HoldsPermit, holds_permit))
     }
 
     fn take_offer(&self, key: Key) -> Option<Offer> {
-        let mut agenda = self.agenda();
-        let (_, offer) = agenda.offers.get().line.remove(key)?;
-        agenda.correction -= 1;
+        let mut cold = self.cold();
+        let (_, offer) = cold.offers.get().line.remove(key)?;
+        cold.correction -= 1;
         Some(offer)
     }
 
     /// Runs as a marker: takes its oldest offer, and stays in front while it has more.
     fn reach_offers(&self, number: u64) {
-        let mut agenda = self.agenda();
-        let Offers { line, markers, newest } = agenda.offers.get();
+        let mut cold = self.cold();
+        let Offers { line, markers, newest } = cold.offers.get();
         newest.take_if(|_| number == *markers);
         let offer = line.front().is_some_and(|it| it.0 == number).then(|| line.pop_front());
-        let Some((_, offer)) = offer.flatten() else { return self.skip_bookkeeping(&mut agenda) };
-        drop(agenda);
+        let Some((_, offer)) = offer.flatten() else { return self.skip_bookkeeping(&mut cold) };
+        drop(cold);
 
         let task = offer.accept();
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         // A stashed marker counts for nothing, and a stashed message for what its offer did.
-        agenda.correction -= i64::from(task.is_none());
-        self.put_in_front(&mut agenda, task.into_iter().chain([marker(number)]));
-        self.skip_bookkeeping(&mut agenda);
+        cold.correction -= i64::from(task.is_none());
+        self.put_in_front(&mut cold, task.into_iter().chain([marker(number)]));
+        self.skip_bookkeeping(&mut cold);
     }
 }
 
 fn marker(number: u64) -> Task {
-    let reach = move || Frame::with_running(|frame| frame.actor.reach_offers(number));
+    let reach = move || ActorCall::with_running(|cx| cx.actor.reach_offers(number));
     Task::from_fn(reach).with(Flag::Bookkeeping)
 }

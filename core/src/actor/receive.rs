@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::frame::Frame;
 use super::inbox::{Cursor, Stamp};
+use super::running::ActorCall;
 use super::waiting::Purpose;
 use super::{Actor, delay, waiting};
 use crate::base::error::Result;
@@ -14,7 +14,7 @@ use crate::base::sync::Mutex;
 use crate::base::value::Value;
 use crate::error;
 use crate::exec::future::{Future, Outcome, Promise, Subject, step};
-use crate::exec::{stage, wait};
+use crate::exec::{current, wait};
 
 /// Says whether a value is the one wanted. It runs in the actor's turn.
 pub type Predicate = Box<dyn FnMut(&Value) -> bool + Send>;
@@ -102,16 +102,16 @@ impl Drop for EndSearch {
     }
 }
 
-fn in_actor<T>(action: impl FnOnce(&Frame<'_>) -> Result<T>) -> Result<T> {
+fn in_actor<T>(action: impl FnOnce(ActorCall<'_>) -> Result<T>) -> Result<T> {
     let outside = || Err(error!(InvalidArgument, "receive works only inside an actor"));
-    Frame::with_current(|frame| frame.map_or_else(outside, action))
+    ActorCall::with_current(|cx| cx.map_or_else(outside, action))
 }
 
 /// Blocks until the running actor has been sent a value that matches, and takes the oldest.
 pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
-    let deadline = stage::now() + timeout;
-    in_actor(|frame @ &Frame { actor, .. }| {
-        let mut search = Search::new(actor, predicate, !frame.lets_others_in());
+    let deadline = current::now() + timeout;
+    in_actor(|cx @ ActorCall { actor, .. }| {
+        let mut search = Search::new(actor, predicate, !cx.lets_others_in());
         loop {
             let was_closing = actor.is_closing();
             match search.step(actor) {
@@ -120,16 +120,16 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
                         actor.put_back(search.cursor.seen, value);
                         return Err(refusal);
                     }
-                    actor.agenda().inbox.get().last_received = Some(search.cursor.seen);
+                    actor.cold().inbox.get().last_received = Some(search.cursor.seen);
                     return Ok(value);
                 }
                 // A stopping actor is sent no more.
                 Err(_) if was_closing => return Err(actor.stopped()),
                 // A value may have come just before the stop.
                 Err(_) if actor.is_closing() => {}
-                Err(_) if deadline <= stage::now() => return Err(wait::timed_out()),
+                Err(_) if deadline <= current::now() => return Err(wait::timed_out()),
                 Err(arrival) => {
-                    waiting::wait_as(Purpose::Idle, &arrival, stage::time_until(deadline))?;
+                    waiting::wait_as(Purpose::Idle, &arrival, current::time_until(deadline))?;
                 }
             }
         }
@@ -138,8 +138,8 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
 
 /// Undoes the running actor's latest [`receive`], which gave `value`.
 pub fn put_back(value: Value) -> Result {
-    in_actor(|&Frame { actor, .. }| {
-        let stamp = actor.agenda().inbox.get().last_received.take();
+    in_actor(|ActorCall { actor, .. }| {
+        let stamp = actor.cold().inbox.get().last_received.take();
         let stamp = stamp
             .ok_or_else(|| error!(InvalidArgument, "no received value is left to put back"))?;
         actor.put_back(stamp, value);
@@ -149,7 +149,7 @@ pub fn put_back(value: Value) -> Result {
 
 /// Like [`receive`], as a future. One that times out, is cancelled or is dropped takes nothing.
 pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Future>> {
-    in_actor(|&Frame { actor, .. }| {
+    in_actor(|ActorCall { actor, .. }| {
         let (promise, result) = Promise::quiet();
         result.set_subject(Subject::Value);
         result.set_owner(Some(actor.header().downgrade()));

@@ -4,18 +4,18 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::frame::Frame;
-use super::state::{MAX_MESSAGES, Snapshot};
+use super::running::ActorCall;
+use super::state::{MAX_MESSAGES, State};
 use super::{Actor, backpressure, turn, wait};
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::Handle;
 use crate::base::log::warning;
 use crate::base::runtime::{Observer, Phase};
 use crate::base::task::{Draft, Flag, Shape, Task};
-use crate::base::trace::{Site, cause};
+use crate::base::trace::Site;
 use crate::exec::semaphore::Semaphore;
 use crate::exec::wait_queue::{Key, WaitQueue};
-use crate::exec::{gate, stage};
+use crate::exec::{current, gate, progress};
 use crate::{error, sys};
 
 /// The limits of an actor's batchers.
@@ -36,7 +36,7 @@ pub enum Delivery {
 }
 
 impl Delivery {
-    pub(super) fn is_refused_by(self, state: Snapshot) -> bool {
+    pub(super) fn is_refused_by(self, state: State) -> bool {
         if self == Self::Reply { state.is_closed() } else { state.is_closing() }
     }
 
@@ -48,9 +48,9 @@ impl Delivery {
         }
     }
 
-    pub(crate) fn mark(self, draft: &mut Draft, holds_place: bool) {
-        if holds_place {
-            draft.set(Flag::HoldsPlace);
+    pub(crate) fn mark(self, draft: &mut Draft, holds_permit: bool) {
+        if holds_permit {
+            draft.set(Flag::HoldsPermit);
         }
         match self {
             Self::Wait => {}
@@ -90,12 +90,12 @@ impl Actor {
 
     #[inline(always)]
     fn try_reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
-        let state = self.word().snapshot();
+        let state = self.word().state();
         let draft = Draft::new(shape, self.header())?;
         if state.is_closing()
             || state.messages() >= MAX_MESSAGES
             || delivery != Delivery::Wait
-            || self.room().is_some()
+            || self.semaphore().is_some()
             || Phase::Draining.is_reached()
             || Observer::is_any_present()
         {
@@ -105,57 +105,42 @@ impl Actor {
     }
 
     #[inline(never)]
-    fn admit_draft(&self, mut draft: Draft, state: Snapshot, delivery: Delivery) -> Result<Draft> {
+    fn admit_draft(&self, mut draft: Draft, state: State, delivery: Delivery) -> Result<Draft> {
         delivery.mark(&mut draft, self.admit(state, delivery)?);
         Ok(draft)
     }
 
     /// Decides whether a message may come. True if it then holds a place in the actor's room.
-    pub(super) fn admit(&self, state: Snapshot, delivery: Delivery) -> Result<bool> {
+    pub(super) fn admit(&self, state: State, delivery: Delivery) -> Result<bool> {
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
         }
         if state.messages() >= MAX_MESSAGES {
             return Err(error!(Full, "{self} has {MAX_MESSAGES} messages, which is the limit"));
         }
-        if Observer::Simulation.is_present() {
-            self.check_world()?;
+        if current::may_be_entered() {
+            self.executor().admit_send(self)?;
         }
         if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
             gate::admit_work()?;
         }
-        self.room().map_or(Ok(false), |room| self.take_place(room, delivery, || ()))
+        self.semaphore()
+            .map_or(Ok(false), |semaphore| self.acquire_permit(semaphore, delivery, || ()))
     }
 
-    /// No message passes between a simulation and the threads outside it.
-    #[cold]
-    fn check_world(&self) -> Result {
-        match self.stage() {
-            Some(stage) if !stage::is_in(stage) => Err(error!(
-                InvalidArgument,
-                "a simulation cannot model another thread's call to {self}"
-            )),
-            None if stage::is_player() => Err(error!(
-                InvalidArgument,
-                "a simulation cannot model a call to {self}, outside it"
-            )),
-            _ => Ok(()),
-        }
-    }
-
-    /// Takes a place in `room`, which this actor empties. False if none is needed.
-    pub(crate) fn take_place(
+    /// Takes a place in `semaphore`, which this actor empties. False if none is needed.
+    pub(crate) fn acquire_permit(
         &self,
-        room: &Arc<Semaphore>,
+        semaphore: &Arc<Semaphore>,
         delivery: Delivery,
         when_full: impl FnOnce(),
     ) -> Result<bool> {
         if delivery == Delivery::Reply || self.is_own_send() {
             return Ok(false);
-        } else if room.try_acquire() {
+        } else if semaphore.try_acquire() {
             return Ok(true);
         } else if delivery == Delivery::Wait {
-            let Some(overdraft) = room.acquire() else { return Ok(true) };
+            let Some(overdraft) = semaphore.acquire() else { return Ok(true) };
             overdraft.paid().set_owner(Some(self.header().downgrade()));
             when_full();
             backpressure::hold_back(overdraft, |paid| wait(paid, Duration::MAX))?;
@@ -165,7 +150,7 @@ impl Actor {
         if delivery == Delivery::Try {
             return Err(error!(Full, "{self} has no room"));
         }
-        room.overdraw();
+        semaphore.overdraw();
         Ok(true)
     }
 
@@ -178,7 +163,7 @@ impl Actor {
     /// A sender with no reference of its own must expect the actor to be gone after a success.
     #[inline(always)]
     pub fn commit(&self, task: Task) -> Result {
-        let task = cause::attach(task, self);
+        let task = progress::observe(task, self);
         let before = self.word().add_message();
         if before.is_closing() {
             return self.commit_while_closing(task, before);
@@ -188,7 +173,7 @@ impl Actor {
     }
 
     #[cold]
-    fn commit_while_closing(&self, task: Task, before: Snapshot) -> Result {
+    fn commit_while_closing(&self, task: Task, before: State) -> Result {
         let delivery = Delivery::of(&task);
         self.check_counted(before, delivery)
             .map_err(|error| delivery.report("a message", error))?;
@@ -200,20 +185,20 @@ impl Actor {
     pub(super) fn count_message(
         &self,
         delivery: Delivery,
-        holds_place: bool,
+        holds_permit: bool,
     ) -> Result<Ticket<'_>> {
         let before = self.word().add_message();
         self.check_counted(before, delivery)?;
-        Ok(Ticket { actor: self, before, holds_place })
+        Ok(Ticket { actor: self, before, holds_permit })
     }
 
-    fn check_counted(&self, before: Snapshot, delivery: Delivery) -> Result {
+    fn check_counted(&self, before: State, delivery: Delivery) -> Result {
         if !delivery.is_refused_by(before) {
             return Ok(());
         }
         let error = self.stopped();
         // The count is up, and only a turn may take it down, so give the turn something to run.
-        let filler = Task::from_fn(|| Frame::with_running(|frame| frame.actor.progress.advance()));
+        let filler = Task::from_fn(|| ActorCall::with_running(|cx| cx.actor.progress.advance()));
         self.deliver(filler.with(Flag::Bookkeeping), before);
         Err(error)
     }
@@ -224,7 +209,7 @@ impl Actor {
         &self,
         action: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result {
-        if self.word().snapshot().is_closed() {
+        if self.word().state().is_closed() {
             return Err(self.stopped());
         }
         Site::suggest(|| "a notice".into());
@@ -247,45 +232,53 @@ impl Actor {
 
     /// For a message that was not reserved from this actor. It goes in as [`Delivery::Queue`] does.
     pub(crate) fn admit_and_commit(&self, task: Task) -> Result {
-        let holds_place = self.admit(self.word().snapshot(), Delivery::Queue)?;
-        self.count_message(Delivery::Queue, holds_place)?.send(task);
+        let holds_permit = self.admit(self.word().state(), Delivery::Queue)?;
+        self.count_message(Delivery::Queue, holds_permit)?.send(task);
         Ok(())
     }
 
     /// Gives back the room of a message that [`Actor::reserve`] gave.
     pub fn abandon_draft(&self, draft: Draft) {
         Site::forget();
-        if draft.has(Flag::HoldsPlace) {
-            self.room().inspect(|room| _ = room.refund());
+        if draft.has(Flag::HoldsPermit) {
+            self.refund_permit();
         }
     }
 
-    pub(super) fn free_place(&self) {
-        self.room().inspect(|room| _ = room.release(1));
+    /// For a message that leaves before its turn.
+    pub(super) fn refund_permit(&self) {
+        self.semaphore().inspect(|semaphore| _ = semaphore.refund());
     }
 
-    /// Has a stop close `room`, which only this actor empties, until [`Actor::remove_bound`].
-    pub(crate) fn add_bound(&self, room: &Arc<Semaphore>) -> Key {
-        let key = self.agenda().bounds.get().push_back(room.clone());
+    pub(super) fn release_permit(&self) {
+        self.semaphore().inspect(|semaphore| _ = semaphore.release(1));
+    }
+
+    /// Has a stop close `semaphore`, which only this actor empties, until [`Actor::remove_bound`].
+    pub(crate) fn add_bound(&self, semaphore: &Arc<Semaphore>) -> Key {
+        let key = self.cold().bounds.get().push_back(semaphore.clone());
         if self.is_closing() {
-            room.close();
+            semaphore.close();
         }
         key
     }
 
     pub(crate) fn remove_bound(&self, key: Key) {
-        self.agenda().bounds.get().remove(key);
+        self.cold().bounds.get().remove(key);
     }
 
     /// Lets those go who wait for room in its mailbox or its batchers.
     pub(super) fn close_bounds(&self) {
-        let batchers = self.agenda().bounds.peek_mut().map(WaitQueue::take_all);
-        self.room().into_iter().chain(batchers.iter().flatten()).for_each(|room| _ = room.close());
+        let batchers = self.cold().bounds.peek_mut().map(WaitQueue::take_all);
+        self.semaphore()
+            .into_iter()
+            .chain(batchers.iter().flatten())
+            .for_each(|semaphore| _ = semaphore.close());
     }
 
     /// Puts in the mailbox a message that `add_message` counted when the state was `before`.
     #[inline(always)]
-    pub(super) fn deliver(&self, task: Task, before: Snapshot) {
+    pub(super) fn deliver(&self, task: Task, before: State) {
         if before.messages() > 0 {
             return self.mailbox.push(task);
         }
@@ -299,20 +292,20 @@ impl Actor {
 }
 
 fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static) -> Task {
-    Task::from_fn(|| Frame::with_running(|frame| frame.dispose(action(frame.actor), drop)))
+    Task::from_fn(|| ActorCall::with_running(|cx| cx.dispose(action(cx.actor), drop)))
 }
 
 /// A message that is counted. The actor's turns stall until it is sent.
 #[must_use]
 pub(super) struct Ticket<'a> {
     pub actor: &'a Actor,
-    before: Snapshot,
-    pub holds_place: bool,
+    before: State,
+    pub holds_permit: bool,
 }
 
 impl Ticket<'_> {
     pub fn send(self, task: Task) {
-        let task = cause::attach(task, self.actor);
-        self.actor.deliver(task.with_if(Flag::HoldsPlace, self.holds_place), self.before);
+        let task = progress::observe(task, self.actor);
+        self.actor.deliver(task.with_if(Flag::HoldsPermit, self.holds_permit), self.before);
     }
 }

@@ -13,13 +13,13 @@
 //! Whoever ends either state posts an *unstash* task. A turn that reaches it runs the oldest stashed
 //! task in its stead, and puts another at the front of the mailbox if there is more.
 //!
-//! All of it is under the agenda's lock, and only a turn changes the stash.
+//! All of it is under the cold state's lock, and only a turn changes the stash.
 
 use std::collections::VecDeque;
 
 use super::Actor;
-use super::agenda::{Agenda, Postponed};
-use super::frame::Frame;
+use super::cold::{ColdState, Postponed};
+use super::running::ActorCall;
 use crate::base::task::{Flag, Task};
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Stash {
     }
 }
 
-impl Agenda {
+impl ColdState {
     pub(super) fn is_muted(&self) -> bool {
         self.debts.peek().is_some_and(|debts| debts.is_muting())
     }
@@ -79,7 +79,7 @@ impl Agenda {
 }
 
 fn unstash() -> Task {
-    let run = || Frame::with_running(|frame| frame.actor.review_section());
+    let run = || ActorCall::with_running(|cx| cx.actor.review_section());
     Task::from_fn(run).with(Flag::Bookkeeping).with(Flag::Unstashes)
 }
 
@@ -87,64 +87,64 @@ impl Actor {
     /// Gives what the turn is to run for `task`, which it has just taken from the mailbox. `None`
     /// if that has been stashed, and counted as finished.
     pub(super) fn screen(&self, task: Task) -> Option<Task> {
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         let task = if task.has(Flag::Unstashes) {
             // The two tasks' corrections of the event count cancel out.
-            let stashed = agenda.runnable().and_then(VecDeque::pop_front);
-            self.unstash_next(&mut agenda);
+            let stashed = cold.runnable().and_then(VecDeque::pop_front);
+            self.unstash_next(&mut cold);
             stashed.unwrap_or(task)
-        } else if agenda.holds_back(&task) {
-            self.stash(&mut agenda, task);
+        } else if cold.holds_back(&task) {
+            self.stash(&mut cold, task);
             return None;
         } else {
             task
         };
-        agenda.debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
-        if agenda.stash.peek().is_some_and(|stash| stash.len() == 0) {
+        cold.debts.peek_mut().into_iter().for_each(|debts| debts.begin_run());
+        if cold.stash.peek().is_some_and(|stash| stash.len() == 0) {
             // The running task keeps the actor alive, so this destroys nothing.
-            agenda.stash.take();
+            cold.stash.take();
         }
-        let has_debts = agenda.debts.peek().is_some_and(|debts| !debts.is_empty());
-        if !has_debts && agenda.stash.peek().is_none() && agenda.section.peek().is_none() {
-            self.end_diversion(&mut agenda);
+        let has_debts = cold.debts.peek().is_some_and(|debts| !debts.is_empty());
+        if !has_debts && cold.stash.peek().is_none() && cold.section.peek().is_none() {
+            self.end_diversion(&mut cold);
         }
         Some(task)
     }
 
     /// Sets the running task aside.
-    pub(super) fn stash(&self, agenda: &mut Agenda, task: Task) {
-        let stash = self.stash_in(agenda);
+    pub(super) fn stash(&self, cold: &mut ColdState, task: Task) {
+        let stash = self.stash_in(cold);
         match task.has(Flag::Resumes) || task.has(Flag::TakesTurn) {
             true => stash.resumptions.push_back(task),
             false => stash.messages.push_back(task),
         }
-        agenda.correction += 1;
+        cold.correction += 1;
         self.progress.advance();
     }
 
     /// Has `tasks` run next. The caller has the turn, and sees to the count of events.
     pub(super) fn put_in_front(
         &self,
-        agenda: &mut Agenda,
+        cold: &mut ColdState,
         tasks: impl DoubleEndedIterator<Item = Task>,
     ) {
-        let stash = self.stash_in(agenda);
+        let stash = self.stash_in(cold);
         tasks.rev().for_each(|task| stash.messages.push_front(task));
-        self.divert(agenda);
-        self.unstash_next(agenda);
+        self.divert(cold);
+        self.unstash_next(cold);
     }
 
-    fn stash_in<'a>(&self, agenda: &'a mut Agenda) -> &'a mut Stash {
-        let stash = agenda.stash.get();
+    fn stash_in<'a>(&self, cold: &'a mut ColdState) -> &'a mut Stash {
+        let stash = cold.stash.get();
         stash.hold.get_or_insert_with(|| Postponed::new(self));
         stash
     }
 
     /// The caller has the turn.
-    pub(super) fn unstash_next(&self, agenda: &mut Agenda) {
+    pub(super) fn unstash_next(&self, cold: &mut ColdState) {
         // SAFETY: we have the turn. What is in front already can only be another such task.
-        if agenda.runnable().is_some() && unsafe { self.mailbox.has_room_in_front() } {
-            agenda.correction -= 1;
+        if cold.runnable().is_some() && unsafe { self.mailbox.has_room_in_front() } {
+            cold.correction -= 1;
             self.word().add_message();
             // SAFETY: we have the turn, and this is no message, so it has no place in the order.
             unsafe { self.mailbox.put_first(unstash()) };
@@ -152,7 +152,7 @@ impl Actor {
     }
 
     /// Has a turn look at the stash, and at the exclusive section.
-    pub(super) fn post_unstash(&self, agenda: &mut Agenda) {
-        self.post_bookkeeping(agenda, unstash());
+    pub(super) fn post_unstash(&self, cold: &mut ColdState) {
+        self.post_bookkeeping(cold, unstash());
     }
 }

@@ -14,7 +14,7 @@ use crate::base::tsan;
 const CLOSING: u64 = FIRST_FLAG;
 /// Replies are refused too.
 const CLOSED: u64 = FIRST_FLAG << 1;
-/// Flips at the end of each turn. See [`Progress`].
+/// Flips at the end of each turn. See [`TurnProgress`].
 const PARITY: u64 = FIRST_FLAG << 2;
 
 /// The bits of a new actor's word.
@@ -25,9 +25,9 @@ pub const MAX_MESSAGES: u64 = 250_000_000;
 
 /// The word at one moment.
 #[derive(Clone, Copy)]
-pub struct Snapshot(u64);
+pub struct State(u64);
 
-impl Snapshot {
+impl State {
     /// Queued messages, and those that the current turn has run.
     #[inline]
     pub fn messages(self) -> u64 {
@@ -57,24 +57,24 @@ pub enum AfterTurn {
 
 impl Word {
     #[inline]
-    pub(super) fn snapshot(&self) -> Snapshot {
+    pub(super) fn state(&self) -> State {
         // Acquire pairs with `end_turn`: whoever sees no messages sees all that they did.
-        Snapshot(self.load(Acquire))
+        State(self.load(Acquire))
     }
 
     /// Counts a message, which the caller must then put in the mailbox. If there were none
     /// before, the caller has the turn.
     #[inline]
-    pub(super) fn add_message(&self) -> Snapshot {
+    pub(super) fn add_message(&self) -> State {
         // Acquire pairs with `end_turn`, which is how one turn sees the last one's writes.
         let before = self.fetch_add(MESSAGE, AcqRel);
         self.adopt_if_floating(before);
-        Snapshot(before)
+        State(before)
     }
 
     /// False if it was closing already.
     pub(super) fn begin_closing(&self) -> bool {
-        !Snapshot(self.fetch_or(CLOSING, AcqRel)).is_closing()
+        !State(self.fetch_or(CLOSING, AcqRel)).is_closing()
     }
 
     /// Refuses replies from now on.
@@ -84,7 +84,7 @@ impl Word {
 
     /// Refuses replies from now on, if the count is still `messages`.
     pub(super) fn finish_closing(&self, messages: u64) -> bool {
-        let close = |word| (Snapshot(word).messages() == messages).then_some(word | CLOSED);
+        let close = |word| (State(word).messages() == messages).then_some(word | CLOSED);
         self.fetch_update(AcqRel, Acquire, close).is_ok()
     }
 }
@@ -93,13 +93,13 @@ impl Word {
 ///
 /// The high half numbers the turn, and the low half counts its finished messages. They are still
 /// in the word's count while the word's `PARITY` equals the turn's. Only a turn writes this.
-pub struct Progress(AtomicU32);
+pub struct TurnProgress(AtomicU32);
 
 /// The most messages that one turn can count.
 pub const MAX_BATCH: u32 = 0xFFFF;
 const TURN: u32 = MAX_BATCH + 1;
 
-impl Progress {
+impl TurnProgress {
     /// In the creator's turn, whose one message is not an event.
     pub fn unstarted() -> Self {
         Self(AtomicU32::new(1))
@@ -137,9 +137,9 @@ impl Progress {
         let progress = self.0.load(Relaxed);
         let flip = if is_odd(progress) { PARITY.wrapping_neg() } else { PARITY };
         let change = flip.wrapping_sub(u64::from(progress % TURN) * MESSAGE);
-        // Release pairs with `add_message` and `snapshot`. Acquire pairs with `Word::release`.
+        // Release pairs with `add_message` and `state`. Acquire pairs with `Word::release`.
         let after = word.fetch_add(change, AcqRel).wrapping_add(change);
-        if Snapshot(after).messages() > 0 {
+        if State(after).messages() > 0 {
             AfterTurn::RunAgain
         } else if word::is_held(after) {
             AfterTurn::Idle
@@ -157,12 +157,12 @@ impl Progress {
     pub fn unfinished_and_turn(&self, word: &Word) -> (u64, bool) {
         loop {
             let progress = self.0.load(Acquire);
-            let snapshot = word.snapshot();
+            let state = word.state();
             if self.0.load(Acquire) == progress {
                 tsan::acquire(self);
-                let turn_is_open = is_odd(progress) == (snapshot.0 & PARITY != 0);
+                let turn_is_open = is_odd(progress) == (state.0 & PARITY != 0);
                 let finished = if turn_is_open { progress % TURN } else { 0 };
-                return (snapshot.messages() - u64::from(finished), turn_is_open);
+                return (state.messages() - u64::from(finished), turn_is_open);
             }
         }
     }

@@ -12,15 +12,14 @@ use std::mem;
 use std::time::Duration;
 
 use super::Actor;
-use super::agenda::Agenda;
+use super::cold::ColdState;
 use super::delay::delay;
-use super::frame::Frame;
+use super::running::ActorCall;
 use crate::base::clock::Instant;
 use crate::base::error::{self, Error, Status};
 use crate::base::handle::{Handle, Ref};
 use crate::base::log::warning;
 use crate::base::task::Task;
-use crate::base::value::Value;
 use crate::error;
 use crate::exec::future::{Future, Interest, Outcome, Promise, Subscription};
 
@@ -28,7 +27,7 @@ use crate::exec::future::{Future, Interest, Outcome, Promise, Subscription};
 pub const DEFAULT_STOP_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many steps the replies that were on their way get, after the timeout.
 const LATE_STEPS: u32 = 8;
-/// Busy actors keep a simulation's clock still, so this many steps at one time count as a timeout.
+/// Busy actors keep a virtual clock still, so this many steps at one time count as a timeout.
 const STEPS_AT_ONE_TIME: u32 = 100_000;
 
 /// How far a stop has come.
@@ -49,7 +48,7 @@ pub struct Stop {
     pub failure: Option<Error>,
 }
 
-impl Agenda {
+impl ColdState {
     /// Whether a stop has ended the waits for input.
     pub(super) fn has_ended_input(&self) -> bool {
         self.ending.peek().is_some_and(|ending| ending.stop.began.is_some())
@@ -76,14 +75,14 @@ impl Actor {
         self.unmute();
         self.end_timers();
         self.wake_receivers();
-        self.post_stop_step(&mut self.agenda());
+        self.post_stop_step(&mut self.cold());
     }
 
     pub(super) fn stop_timeout(&self) -> Duration {
         self.side.get().and_then(|side| side.stop_timeout).unwrap_or(DEFAULT_STOP_TIMEOUT)
     }
 
-    fn post_stop_step(&self, agenda: &mut Agenda) {
+    fn post_stop_step(&self, cold: &mut ColdState) {
         /// A step that panics queues no next one, so the stop has to end with it.
         struct CloseOnPanic<'a>(&'a Actor);
         impl Drop for CloseOnPanic<'_> {
@@ -93,29 +92,29 @@ impl Actor {
                 }
             }
         }
-        let step = |frame: &Frame<'_>| CloseOnPanic(frame.actor).0.take_stop_step();
-        self.post_bookkeeping(agenda, Task::from_fn(move || Frame::with_running(step)));
+        let step = |cx: ActorCall<'_>| CloseOnPanic(cx.actor).0.take_stop_step();
+        self.post_bookkeeping(cold, Task::from_fn(move || ActorCall::with_running(step)));
     }
 
     /// Has a stop that waits look again.
-    pub(super) fn wake_stop(&self, agenda: &mut Agenda) {
-        if agenda.ending.peek_mut().is_some_and(|it| mem::take(&mut it.stop.is_waiting)) {
-            self.post_stop_step(agenda);
+    pub(super) fn wake_stop(&self, cold: &mut ColdState) {
+        if cold.ending.peek_mut().is_some_and(|it| mem::take(&mut it.stop.is_waiting)) {
+            self.post_stop_step(cold);
         }
     }
 
     fn take_stop_step(&self) {
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         let up_to_this_one = u64::from(self.progress.finished()) + 1;
-        let is_held_up = agenda.has_suspended_calls() || self.awaits_flush(&agenda);
+        let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
         if is_held_up || !self.word().finish_closing(up_to_this_one) {
-            drop(agenda);
+            drop(cold);
             return self.wind_down();
         }
-        self.begin_event(&mut agenda);
-        let ending = agenda.ending.get();
+        self.begin_event(&mut cold);
+        let ending = cold.ending.get();
         let (dropped, alarm) = (mem::take(&mut ending.dead_letters), ending.stop.alarm.take());
-        drop((agenda, alarm));
+        drop((cold, alarm));
 
         if dropped > 0 && self.logs_dead_letters() {
             warning!("dead letters: {self} ended with {dropped} message(s) that never ran");
@@ -127,28 +126,28 @@ impl Actor {
         self.progress.advance();
     }
 
-    fn awaits_flush(&self, agenda: &Agenda) -> bool {
-        agenda.is_flushing() && !self.is_discarding()
+    fn awaits_flush(&self, cold: &ColdState) -> bool {
+        cold.is_flushing() && !self.is_discarding()
     }
 
     /// A step that has found something left.
     fn wind_down(&self) {
         let now = self.executor().now();
-        if !self.agenda().has_ended_input() {
-            self.agenda().ending.get().stop.began = Some(now);
+        if !self.cold().has_ended_input() {
+            self.cold().ending.get().stop.began = Some(now);
             self.end_waits_for_input();
             self.set_stop_alarm();
         }
-        let is_overdue = self.is_stop_overdue(&mut self.agenda(), now);
+        let is_overdue = self.is_stop_overdue(&mut self.cold(), now);
         if is_overdue {
             self.end_suspensions();
         }
 
-        let mut agenda = self.agenda();
-        let is_held_up = agenda.has_suspended_calls() || self.awaits_flush(&agenda);
+        let mut cold = self.cold();
+        let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
         // What would have woken the stop may have come while this step ran.
-        let has_news = !is_overdue && self.is_stop_overdue(&mut agenda, now);
-        let stop = &mut agenda.ending.get().stop;
+        let has_news = !is_overdue && self.is_stop_overdue(&mut cold, now);
+        let stop = &mut cold.ending.get().stop;
         if is_held_up && !has_news {
             stop.is_waiting = true;
         } else {
@@ -156,25 +155,25 @@ impl Actor {
             if stop.late_steps > LATE_STEPS {
                 self.word().close();
             }
-            self.post_stop_step(&mut agenda);
+            self.post_stop_step(&mut cold);
         }
-        self.skip_bookkeeping(&mut agenda);
+        self.skip_bookkeeping(&mut cold);
     }
 
-    fn is_stop_overdue(&self, agenda: &mut Agenda, now: Instant) -> bool {
-        if self.is_discarding() || agenda.is_flushing() {
+    fn is_stop_overdue(&self, cold: &mut ColdState, now: Instant) -> bool {
+        if self.is_discarding() || cold.is_flushing() {
             return self.is_discarding();
         }
         let timeout = match self.stop_timeout() {
             // No timeout lets replies alone put the stop off for ever.
-            Duration::MAX if !agenda.has_suspended_calls() => DEFAULT_STOP_TIMEOUT,
+            Duration::MAX if !cold.has_suspended_calls() => DEFAULT_STOP_TIMEOUT,
             timeout => timeout,
         };
-        let Stop { began, alarm, steps_at, .. } = &mut agenda.ending.get().stop;
+        let Stop { began, alarm, steps_at, .. } = &mut cold.ending.get().stop;
         *steps_at = (now, if steps_at.0 == now { steps_at.1.saturating_add(1) } else { 0 });
         began.is_some_and(|began| began + timeout <= now)
             || alarm.as_ref().is_some_and(|(alarm, _)| alarm.is_ready())
-            || (steps_at.1 > STEPS_AT_ONE_TIME && self.is_simulated())
+            || (steps_at.1 > STEPS_AT_ONE_TIME && self.is_deterministic())
     }
 
     fn set_stop_alarm(&self) {
@@ -184,9 +183,9 @@ impl Actor {
         }
         let (alarm, actor) =
             (delay(timeout).unwrap_or_else(|error| Future::settled(Err(error))), self.downgrade());
-        let wake = move |_: &_| _ = actor.upgrade().inspect(|it| it.wake_stop(&mut it.agenda()));
+        let wake = move |_: &_| _ = actor.upgrade().inspect(|it| it.wake_stop(&mut it.cold()));
         let subscription = alarm.subscribe(Interest::Reads, wake);
-        self.agenda().ending.get().stop.alarm = Some((alarm, subscription));
+        self.cold().ending.get().stop.alarm = Some((alarm, subscription));
     }
 
     /// Logs that `count` calls were cut off, and has the stop's future fail. `is_early` says that an
@@ -205,7 +204,7 @@ impl Actor {
 
     /// The first failure is the one that is told.
     fn fail_stop(&self, error: &Error) {
-        self.agenda().ending.get().stop.failure.get_or_insert_with(|| error.clone());
+        self.cold().ending.get().stop.failure.get_or_insert_with(|| error.clone());
     }
 
     /// Runs `flush` in the running turn, and gives its outcome. It may go on as a suspended call,
@@ -213,13 +212,13 @@ impl Actor {
     pub(crate) fn run_flush(&self, flush: impl FnOnce()) -> Ref<Future> {
         let flushed = self.run_for_stop(flush);
         if !flushed.is_ready() {
-            self.agenda().ending.get().stop.flushes += 1;
+            self.cold().ending.get().stop.flushes += 1;
             let actor = self.downgrade();
             flushed.on_settled(Interest::Watches, move |_| {
                 let Some(actor) = actor.upgrade() else { return };
-                let mut agenda = actor.agenda();
-                agenda.ending.get().stop.flushes -= 1;
-                actor.wake_stop(&mut agenda);
+                let mut cold = actor.cold();
+                cold.ending.get().stop.flushes -= 1;
+                actor.wake_stop(&mut cold);
             });
         }
         flushed
@@ -228,10 +227,10 @@ impl Actor {
     /// Runs a call that nobody has asked for with a future, to learn how it ends.
     fn run_for_stop(&self, call: impl FnOnce()) -> Ref<Future> {
         let (promise, outcome) = Promise::quiet();
-        Frame::with_running(|frame| {
-            frame.reply.set(Some(promise));
+        ActorCall::with_running(|cx| {
+            cx.reply.set(Some(promise));
             call();
-            frame.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
+            cx.answer_nil();
         });
         match outcome.read() {
             Some(Ok(_)) => {}
@@ -266,7 +265,7 @@ impl Actor {
         });
         // One of our own, so that a kill cancels nothing of the host's.
         let deferral = crate::exec::future::when_any(&[future])?;
-        self.agenda().ending.get().deferrals.push(deferral);
+        self.cold().ending.get().deferrals.push(deferral);
         Ok(())
     }
 }

@@ -1,15 +1,15 @@
 //! The waits that an actor's calls are in, so that a stop or a kill can end them.
 //!
-//! A continuation stays in the agenda until it runs. Its future and the mailbox carry only its id.
+//! A continuation stays in the cold state until it runs. Its future and the mailbox carry only its id.
 
 use std::sync::Arc;
 
 use slotmap::SlotMap;
 
-use super::agenda::{Agenda, Postponed};
-use super::frame::Frame;
+use super::cold::{ColdState, Postponed};
+use super::running::ActorCall;
 use super::unfinished::BlockedWorker;
-use super::{Actor, call, outside};
+use super::{Actor, call};
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Handle, Presence, Ref, Weak};
@@ -17,10 +17,11 @@ use crate::base::runtime::Observer;
 use crate::base::sync::Mutex;
 use crate::base::task::{Flag, Task};
 use crate::base::trace::cause::Cause;
+use crate::exec::call::run_continuation;
+use crate::exec::current;
 use crate::exec::executor::{ExecutorHandle, Job};
 use crate::exec::future::{Future, Interest, Outcome, Promise, Subject, Subscription, step};
 use crate::exec::progress::{self, Trace};
-use crate::exec::stage;
 use crate::exec::wait::Sleeper;
 use crate::{error, scheduler};
 
@@ -52,7 +53,7 @@ struct Blocked {
     /// Whether it began before any ending, and so is part of the backlog.
     is_backlog: bool,
     /// The room that it waits for during an ending, and since when.
-    room: Option<(Ref<Future>, Instant)>,
+    semaphore: Option<(Ref<Future>, Instant)>,
     _listing: Option<BlockedWorker>,
 }
 
@@ -213,7 +214,7 @@ fn then_outside(
     executor: Option<&ExecutorHandle>,
     resume: Resume,
 ) -> Result {
-    let executor = executor.map(Handle::to_ref).or_else(stage::current);
+    let executor = executor.map(Handle::to_ref).or_else(current::executor);
     let executor = executor.map_or_else(scheduler::shared_handle, Ok)?;
     // Whichever future is settled first takes the continuation, and ends both subscriptions.
     let pending = Arc::new(Mutex::new(Some((resume, executor, Vec::new()))));
@@ -224,7 +225,7 @@ fn then_outside(
             executor.clone().schedule(Job::from_fn(move || {
                 let presence = Presence::default();
                 drop((executor, subscriptions));
-                outside::run_continuation(move || {
+                run_continuation(move || {
                     step::run(result.as_ref().and_then(Weak::upgrade).as_deref(), || {
                         let outcome = outcome_for(&future, result.as_ref());
                         let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
@@ -258,7 +259,7 @@ fn observe(
 }
 
 fn resumption(id: ContinuationId) -> Task {
-    let resume = move || Frame::with_running(|frame| frame.actor.resume(frame, id));
+    let resume = move || ActorCall::with_running(|cx| cx.actor.resume(cx, id));
     Task::from_fn(resume).with(Flag::Bookkeeping).with(Flag::Resumes)
 }
 
@@ -270,14 +271,14 @@ impl Actor {
         is_event: bool,
         resume: Resume,
     ) -> Result {
-        let (trace, step) = Trace::suspend(self);
-        let mut agenda = self.agenda();
-        if self.refuses_suspension(&agenda) {
-            drop(agenda);
+        let (trace, step) = Trace::suspend(self.header());
+        let mut cold = self.cold();
+        if self.refuses_suspension(&cold) {
+            drop(cold);
             return Err(self.refuse_wait(future));
         }
-        agenda.correction += i64::from(is_event);
-        let id = agenda.suspensions.get().continuations.insert(Continuation {
+        cold.correction += i64::from(is_event);
+        let id = cold.suspensions.get().continuations.insert(Continuation {
             resume,
             future: future.to_ref(),
             result: result.cloned(),
@@ -291,20 +292,20 @@ impl Actor {
             _hold: Postponed::new(self),
         });
         if is_event && self.is_running() {
-            agenda.join_section(id, result);
+            cold.join_section(id, result);
         }
-        drop(agenda);
+        drop(cold);
 
         let waker = || {
             let actor = self.downgrade();
-            move |_: &Outcome| _ = actor.upgrade().inspect(|it| it.wake(&mut it.agenda(), id))
+            move |_: &Outcome| _ = actor.upgrade().inspect(|it| it.wake(&mut it.cold(), id))
         };
         let owner = Some(self.header().downgrade());
         result.and_then(Weak::upgrade).inspect(|result| result.set_owner(owner));
         let mut subscriptions = vec![future.subscribe(Interest::Watches, waker())];
         subscriptions.extend(observe(result, waker()));
         // Unless this is the turn, it may have run by now.
-        if let Some(it) = self.agenda().suspensions.get().continuations.get_mut(id) {
+        if let Some(it) = self.cold().suspensions.get().continuations.get_mut(id) {
             it.subscriptions = std::mem::take(&mut subscriptions);
         }
         if let Err(stopped) = self.refuse_input(future) {
@@ -318,33 +319,33 @@ impl Actor {
         Ok(())
     }
 
-    fn refuses_suspension(&self, agenda: &Agenda) -> bool {
+    fn refuses_suspension(&self, cold: &ColdState) -> bool {
         self.is_discarding()
-            || self.word().snapshot().is_closed()
-            || agenda.suspensions.peek().is_some_and(|it| it.are_ended || it.is_unwinding)
+            || self.word().state().is_closed()
+            || cold.suspensions.peek().is_some_and(|it| it.are_ended || it.is_unwinding)
     }
 
     /// A call that was between two waits at the stop timeout is cut off at its next.
     #[cold]
     fn refuse_wait(&self, future: &Future) -> Error {
-        let mut agenda = self.agenda();
-        let suspensions = agenda.suspensions.peek_mut().filter(|it| it.are_ended);
+        let mut cold = self.cold();
+        let suspensions = cold.suspensions.peek_mut().filter(|it| it.are_ended);
         let is_overdue = suspensions.map(|it| it.is_any_interrupted = true).is_some();
-        let is_news = is_overdue && agenda.ending.get().stop.failure.is_none();
-        drop(agenda);
+        let is_news = is_overdue && cold.ending.get().stop.failure.is_none();
+        drop(cold);
         self.note_cut_off(usize::from(is_news && self.would_wait_for(future)), false);
         self.stopped()
     }
 
     pub(super) fn has_interrupted_calls(&self) -> bool {
-        self.agenda().suspensions.peek().is_some_and(|it| it.is_any_interrupted)
+        self.cold().suspensions.peek().is_some_and(|it| it.is_any_interrupted)
     }
 
-    pub(super) fn wake(&self, agenda: &mut Agenda, id: ContinuationId) {
-        let continuation = agenda.suspensions.get().continuations.get_mut(id);
+    pub(super) fn wake(&self, cold: &mut ColdState, id: ContinuationId) {
+        let continuation = cold.suspensions.get().continuations.get_mut(id);
         if let Some(continuation) = continuation.filter(|it| !it.is_woken) {
             continuation.is_woken = true;
-            self.post_bookkeeping(agenda, resumption(id));
+            self.post_bookkeeping(cold, resumption(id));
         }
     }
 
@@ -356,8 +357,8 @@ impl Actor {
         awaited: &Future,
         error: impl FnOnce() -> Error,
     ) -> bool {
-        let mut agenda = self.agenda();
-        let Suspensions { continuations, sleepers, .. } = agenda.suspensions.get();
+        let mut cold = self.cold();
+        let Suspensions { continuations, sleepers, .. } = cold.suspensions.get();
         let is_it = |it: &Continuation| match result {
             Some(result) => it.result.as_ref().is_some_and(|own| own.is(result)),
             None => std::ptr::eq(&*it.future, awaited),
@@ -366,7 +367,7 @@ impl Actor {
         let is_sleeper = |it: &&Arc<Sleeper>| it.awaits(awaited) && it.interruption().is_none();
         if let Some((id, it)) = continuations.iter_mut().find(|(_, it)| !it.is_woken && is_it(it)) {
             it.interruption = Some(error());
-            self.wake(&mut agenda, id);
+            self.wake(&mut cold, id);
         } else if let Some(sleeper) = sleepers.find(is_sleeper) {
             sleeper.interrupt(error());
         } else {
@@ -376,14 +377,14 @@ impl Actor {
         true
     }
 
-    fn resume(&self, frame: &Frame<'_>, id: ContinuationId) {
-        let mut agenda = self.agenda();
-        let Continuation { result, is_event, .. } = &agenda.suspensions.get().continuations[id];
+    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId) {
+        let mut cold = self.cold();
+        let Continuation { result, is_event, .. } = &cold.suspensions.get().continuations[id];
         let result = result.clone();
-        if *is_event && !self.enter_section(&mut agenda, id, result.as_ref()) {
-            return self.stash(&mut agenda, resumption(id));
+        if *is_event && !self.enter_section(&mut cold, id, result.as_ref()) {
+            return self.stash(&mut cold, resumption(id));
         }
-        let removed = agenda.suspensions.get().continuations.remove(id);
+        let removed = cold.suspensions.get().continuations.remove(id);
         let Continuation {
             mut resume,
             future,
@@ -395,11 +396,11 @@ impl Actor {
             is_cut_off,
             ..
         } = removed.expect("a continuation is woken once");
-        agenda.suspensions.get().is_unwinding = is_cut_off;
-        self.wake_stop(&mut agenda);
-        agenda.correction -= i64::from(is_event);
-        self.begin_event(&mut agenda);
-        drop(agenda);
+        cold.suspensions.get().is_unwinding = is_cut_off;
+        self.wake_stop(&mut cold);
+        cold.correction -= i64::from(is_event);
+        self.begin_event(&mut cold);
+        drop(cold);
         drop(subscriptions);
 
         if self.is_abandoned() {
@@ -422,9 +423,9 @@ impl Actor {
             outcome
         });
         if is_cut_off {
-            self.agenda().suspensions.get().is_unwinding = false;
+            self.cold().suspensions.get().is_unwinding = false;
         }
-        frame.dispose((resume, outcome), drop);
+        cx.dispose((resume, outcome), drop);
         self.finish_event();
     }
 
@@ -433,35 +434,36 @@ impl Actor {
         if self.is_closing() {
             sleeper.awaited().map_or(Ok(()), |awaited| self.refuse_input(&awaited))?;
         }
-        let gives_up_turn = |it: &Frame<'_>| std::ptr::eq(it.actor, self) && it.lets_others_in();
+        let gives_up_turn = |it: ActorCall<'_>| std::ptr::eq(it.actor, self) && it.lets_others_in();
         let keeps_turn =
-            !Frame::with_current(|frame| frame.is_some_and(|it| it.chain().any(gives_up_turn)));
+            !ActorCall::with_current(|cx| cx.is_some_and(|it| it.chain().any(gives_up_turn)));
         let (is_backlog, _listing) = (!progress::is_tracing(), BlockedWorker::list(sleeper));
         let awaited = if is_backlog { None } else { sleeper.awaited() };
-        let room =
+        let semaphore =
             awaited.filter(|it| it.subject() == Subject::Room).map(|it| (it, Instant::now()));
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         // The stop hook may wait, for its children for example.
-        if self.refuses_suspension(&agenda) && !self.word().snapshot().is_closed() {
-            drop(agenda);
+        if self.refuses_suspension(&cold) && !self.word().state().is_closed() {
+            drop(cold);
             return Err(sleeper
                 .awaited()
                 .map_or_else(|| self.stopped(), |it| self.refuse_wait(&it)));
         }
-        let blocked = Blocked { sleeper: sleeper.clone(), keeps_turn, is_backlog, room, _listing };
-        Ok(agenda.suspensions.get().sleepers.insert(blocked))
+        let blocked =
+            Blocked { sleeper: sleeper.clone(), keeps_turn, is_backlog, semaphore, _listing };
+        Ok(cold.suspensions.get().sleepers.insert(blocked))
     }
 
     /// The caller has the turn.
     pub(super) fn remove_sleeper(&self, id: SleeperId) {
-        let mut agenda = self.agenda();
-        let removed = agenda.suspensions.get().sleepers.remove(id);
-        self.wake_stop(&mut agenda);
-        drop(agenda);
+        let mut cold = self.cold();
+        let removed = cold.suspensions.get().sleepers.remove(id);
+        self.wake_stop(&mut cold);
+        drop(cold);
         match &removed {
             Some(Blocked { is_backlog: true, .. }) => progress::note_backlog(),
-            Some(Blocked { room: Some((room, since)), .. })
-                if room.read().is_some_and(|outcome| outcome.is_ok()) =>
+            Some(Blocked { semaphore: Some((semaphore, since)), .. })
+                if semaphore.read().is_some_and(|outcome| outcome.is_ok()) =>
             {
                 progress::note_room(*since);
             }
@@ -471,13 +473,13 @@ impl Actor {
 
     /// Fails the blocking waits that the actor's calls are in.
     pub(crate) fn interrupt_sleepers(&self, reason: &Error) {
-        let agenda = self.agenda();
-        let sleepers = agenda.suspensions.peek().into_iter().flat_map(Suspensions::sleepers);
+        let cold = self.cold();
+        let sleepers = cold.suspensions.peek().into_iter().flat_map(Suspensions::sleepers);
         sleepers.for_each(|sleeper| sleeper.interrupt(reason.clone()));
     }
 
     fn peek_suspensions<T>(&self, look: impl FnOnce(&Suspensions) -> Option<T>) -> Option<T> {
-        look(self.side.get()?.agenda.lock().suspensions.peek()?)
+        look(self.side.get()?.cold.lock().suspensions.peek()?)
     }
 
     /// The thread that is blocked with its turn.
@@ -497,17 +499,17 @@ impl Actor {
     /// Lets no more calls suspend, and gives the waits of those that have. `None` if that was done
     /// before, or there is no need.
     pub(super) fn refuse_suspensions(&self) -> Option<Vec<Wait>> {
-        let mut agenda = self.agenda();
-        let suspensions = agenda.suspensions.peek_mut().filter(|it| it.len() > 0)?;
+        let mut cold = self.cold();
+        let suspensions = cold.suspensions.peek_mut().filter(|it| it.len() > 0)?;
         (!std::mem::replace(&mut suspensions.are_ended, true))
             .then(|| suspensions.waits().collect())
     }
 
     /// Has those of `waits` that are still on fail with `reason`, which is one of our own errors.
     pub(super) fn interrupt_waits(&self, waits: &[Wait], reason: &Error, is_cut_off: bool) {
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         for wait in waits {
-            let suspensions = agenda.suspensions.get();
+            let suspensions = cold.suspensions.get();
             suspensions.is_any_interrupted = true;
             match *wait {
                 Wait::Blocked(ref sleeper) => sleeper.interrupt(reason.clone()),
@@ -516,7 +518,7 @@ impl Actor {
                         it.interruption.get_or_insert_with(|| reason.clone());
                         it.is_cut_off |= is_cut_off;
                     }
-                    self.wake(&mut agenda, id);
+                    self.wake(&mut cold, id);
                 }
             }
         }

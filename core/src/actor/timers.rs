@@ -1,6 +1,6 @@
 //! Delayed and repeating calls.
 //!
-//! The call stays in the agenda until it starts. The alarm and the mailbox carry only its id, so
+//! The call stays in the cold state until it starts. The alarm and the mailbox carry only its id, so
 //! cancelling works at any point before that, and frees the call at once.
 
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use slotmap::{Key, KeyData};
 
-use super::agenda::{Agenda, Postponed};
-use super::frame::Frame;
+use super::cold::{ColdState, Postponed};
+use super::running::ActorCall;
 use super::{Actor, Delivery};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
@@ -28,7 +28,7 @@ slotmap::new_key_type! {
     pub struct TimerId;
 }
 
-pub struct Appointment {
+pub struct TimerEntry {
     call: TimedCall,
     /// `None` once the id is in the mailbox. An alarm that rings after that finds nothing to do.
     alarm: Option<AlarmId>,
@@ -46,7 +46,7 @@ enum TimedCall {
     },
 }
 
-impl Appointment {
+impl TimerEntry {
     fn repeats(&self) -> bool {
         matches!(self.call, TimedCall::Every { .. })
     }
@@ -78,8 +78,8 @@ impl Actor {
     ) -> Result<TimerBody> {
         // Taken first: without a reference of the caller's, the actor may not outlive the commit.
         let owner = self.header().downgrade();
-        if call.take(Flag::HoldsPlace) {
-            self.free_place();
+        if call.take(Flag::HoldsPermit) {
+            self.release_permit();
         }
         let delivery = Delivery::of(&call);
         let set = if period.is_some_and(|period| period.is_zero()) {
@@ -110,111 +110,110 @@ impl Actor {
     ) -> Result<TimerId> {
         let (call, due) = (cause::label(call, self), self.executor().now() + delay);
         let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
-        let mut agenda = self.agenda();
+        let mut cold = self.cold();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
-        let state = self.word().snapshot();
+        let state = self.word().state();
         let is_ending = state.is_closing() || Phase::Draining.is_reached();
         if state.is_closed() || (state.is_closing() && at_stop == AtStop::Drop) {
-            drop(agenda);
+            drop(cold);
             return Err(self.stopped());
         } else if is_ending && at_stop == AtStop::Drop {
             return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
         }
-        agenda.correction += i64::from(period.is_none());
+        cold.correction += i64::from(period.is_none());
         let call = match period {
             None => TimedCall::Once(call),
             Some(period) => TimedCall::Every { call: Arc::new(call), period, due },
         };
-        let appointment = Appointment { call, alarm: None, at_stop, _hold: Postponed::new(self) };
-        let id = agenda.timers.get().insert(appointment);
+        let entry = TimerEntry { call, alarm: None, at_stop, _hold: Postponed::new(self) };
+        let id = cold.timers.get().insert(entry);
         if delay.is_zero() || is_ending || is_hurried {
-            self.post_timer(&mut agenda, id);
+            self.post_timer(&mut cold, id);
         } else {
-            self.set_alarm(&mut agenda, id, due);
+            self.set_alarm(&mut cold, id, due);
         }
         Ok(id)
     }
 
-    fn set_alarm(&self, agenda: &mut Agenda, id: TimerId, due: Instant) {
+    fn set_alarm(&self, cold: &mut ColdState, id: TimerId, due: Instant) {
         let alarm = Alarm { target: self.header().downgrade(), token: id.data().as_ffi(), ring };
-        let (appointment, executor) = (&mut agenda.timers.get()[id], self.executor());
-        appointment.alarm = Some(match appointment.repeats() {
+        let (entry, executor) = (&mut cold.timers.get()[id], self.executor());
+        entry.alarm = Some(match entry.repeats() {
             true => executor.set_beat(due, alarm),
             false => executor.set_alarm(due, alarm),
         });
     }
 
-    fn post_timer(&self, agenda: &mut Agenda, id: TimerId) {
-        let run =
-            Task::from_fn(move || Frame::with_running(|frame| frame.actor.run_timer(frame, id)));
-        self.post_bookkeeping(agenda, progress::attach(run));
+    fn post_timer(&self, cold: &mut ColdState, id: TimerId) {
+        let run = Task::from_fn(move || ActorCall::with_running(|cx| cx.actor.run_timer(cx, id)));
+        self.post_bookkeeping(cold, progress::attach(run));
     }
 
     /// Makes a timer due now. The caller holds a reference, so no host code runs.
     pub(crate) fn hasten_timer(&self, id: TimerId) {
-        self.hasten(&mut self.agenda(), id);
+        self.hasten(&mut self.cold(), id);
     }
 
     /// Makes the timers due that a stop would not drop. The caller holds a reference.
     pub(crate) fn hasten_flushes(&self) {
         let Some(side) = self.side.get() else { return };
-        let mut agenda = side.agenda.lock();
-        let timers = agenda.timers.peek().into_iter().flatten();
+        let mut cold = side.cold.lock();
+        let timers = cold.timers.peek().into_iter().flatten();
         let flushes = timers.filter(|(_, it)| it.at_stop == AtStop::RunNow);
         let ids: Vec<_> = flushes.map(|(id, _)| id).collect();
-        ids.into_iter().for_each(|id| self.hasten(&mut agenda, id));
+        ids.into_iter().for_each(|id| self.hasten(&mut cold, id));
     }
 
-    fn hasten(&self, agenda: &mut Agenda, id: TimerId) {
-        if agenda.timers.get().get_mut(id).is_some_and(|it| self.cancel_alarm(it)) {
-            self.post_timer(agenda, id);
+    fn hasten(&self, cold: &mut ColdState, id: TimerId) {
+        if cold.timers.get().get_mut(id).is_some_and(|it| self.cancel_alarm(it)) {
+            self.post_timer(cold, id);
         }
     }
 
     /// False if the timer is in the mailbox already.
-    fn cancel_alarm(&self, appointment: &mut Appointment) -> bool {
-        appointment.alarm.take().map(|alarm| self.executor().cancel_alarm(alarm)).is_some()
+    fn cancel_alarm(&self, entry: &mut TimerEntry) -> bool {
+        entry.alarm.take().map(|alarm| self.executor().cancel_alarm(alarm)).is_some()
     }
 
     /// The caller holds a reference.
     pub(crate) fn cancel_timer(&self, id: TimerId) -> bool {
-        let removed = self.remove_timer(&mut self.agenda(), id);
+        let removed = self.remove_timer(&mut self.cold(), id);
         removed.is_some()
     }
 
     /// The result holds the host's call: drop it after the lock.
-    fn remove_timer(&self, agenda: &mut Agenda, id: TimerId) -> Option<Appointment> {
-        let mut appointment = agenda.timers.get().remove(id)?;
-        agenda.correction -= i64::from(!appointment.repeats());
-        self.cancel_alarm(&mut appointment);
-        Some(appointment)
+    fn remove_timer(&self, cold: &mut ColdState, id: TimerId) -> Option<TimerEntry> {
+        let mut entry = cold.timers.get().remove(id)?;
+        cold.correction -= i64::from(!entry.repeats());
+        self.cancel_alarm(&mut entry);
+        Some(entry)
     }
 
-    fn run_timer(&self, frame: &Frame<'_>, id: TimerId) {
-        let mut agenda = self.agenda();
-        let Some(appointment) = agenda.timers.get().get(id) else {
-            return self.skip_bookkeeping(&mut agenda);
+    fn run_timer(&self, cx: ActorCall<'_>, id: TimerId) {
+        let mut cold = self.cold();
+        let Some(entry) = cold.timers.get().get(id) else {
+            return self.skip_bookkeeping(&mut cold);
         };
         let is_discarding = self.is_discarding();
-        let call = match &appointment.call {
+        let call = match &entry.call {
             &TimedCall::Every { ref call, period, due } if !is_discarding => {
                 TimedCall::Every { call: call.clone(), period, due }
             }
-            _ => self.remove_timer(&mut agenda, id).expect("it was just there").call,
+            _ => self.remove_timer(&mut cold, id).expect("it was just there").call,
         };
-        self.begin_event(&mut agenda);
+        self.begin_event(&mut cold);
         if is_discarding {
-            agenda.ending.get().dead_letters += usize::from(matches!(call, TimedCall::Once(_)));
-            drop((agenda, call));
+            cold.ending.get().dead_letters += usize::from(matches!(call, TimedCall::Once(_)));
+            drop((cold, call));
             return self.progress.advance();
         }
-        drop(agenda);
+        drop(cold);
 
         match call {
-            TimedCall::Once(call) => frame.run(call),
+            TimedCall::Once(call) => cx.run(call),
             TimedCall::Every { call, period, due } => {
                 call.run(self.context.pointer());
-                frame.dispose(call, drop);
+                cx.dispose(call, drop);
                 self.repeat(id, period, due);
             }
         }
@@ -224,9 +223,9 @@ impl Actor {
     /// Keeps to the beat of `first_due`, and skips the beats that have passed.
     fn repeat(&self, id: TimerId, period: Duration, first_due: Instant) {
         let due = self.executor().now().next_beat(first_due, period);
-        let mut agenda = self.agenda();
-        if agenda.timers.get().contains_key(id) {
-            self.set_alarm(&mut agenda, id, due);
+        let mut cold = self.cold();
+        if cold.timers.get().contains_key(id) {
+            self.set_alarm(&mut cold, id, due);
         }
     }
 
@@ -234,18 +233,18 @@ impl Actor {
     /// holds a reference, and has made `set_timer` refuse new ones.
     /// True if any was dropped.
     pub(crate) fn end_timers(&self) -> bool {
-        let mut agenda = self.agenda();
-        let ids: Vec<_> = agenda.timers.peek().into_iter().flat_map(|it| it.keys()).collect();
+        let mut cold = self.cold();
+        let ids: Vec<_> = cold.timers.peek().into_iter().flat_map(|it| it.keys()).collect();
         let mut dropped = Vec::new();
         for id in ids {
-            let appointment = &mut agenda.timers.get()[id];
-            if appointment.at_stop == AtStop::RunNow {
-                self.hasten(&mut agenda, id);
-            } else if appointment.repeats() || self.cancel_alarm(appointment) {
-                dropped.extend(self.remove_timer(&mut agenda, id));
+            let entry = &mut cold.timers.get()[id];
+            if entry.at_stop == AtStop::RunNow {
+                self.hasten(&mut cold, id);
+            } else if entry.repeats() || self.cancel_alarm(entry) {
+                dropped.extend(self.remove_timer(&mut cold, id));
             }
         }
-        drop(agenda);
+        drop(cold);
         let lost = dropped.iter().filter(|it| !it.repeats()).count();
         if lost > 0 && self.logs_dead_letters() {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
@@ -265,16 +264,16 @@ fn ring(actor: &Header, ids: &[u64], is_due: bool) {
     if !is_due {
         return;
     }
-    let mut agenda = actor.agenda();
+    let mut cold = actor.cold();
     // A pass of its own, so that the cache misses overlap.
     let take_alarm = |&id: &u64| {
         let id = KeyData::from_ffi(id).into();
-        let appointment = agenda.timers.get().get_mut(id)?;
-        if let TimedCall::Once(call) = &appointment.call {
+        let entry = cold.timers.get().get_mut(id)?;
+        if let TimedCall::Once(call) = &entry.call {
             call.prefetch();
         }
-        appointment.alarm.take().map(|_| id)
+        entry.alarm.take().map(|_| id)
     };
     let due: Vec<TimerId> = ids.iter().filter_map(take_alarm).collect();
-    due.into_iter().for_each(|id| actor.post_timer(&mut agenda, id));
+    due.into_iter().for_each(|id| actor.post_timer(&mut cold, id));
 }

@@ -4,15 +4,15 @@ use std::mem;
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use super::frame::Frame;
+use super::running::ActorCall;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody};
-use crate::base::alloc::ThreadCache;
+use crate::base::context::context;
 use crate::base::error::Error;
 use crate::base::handle::{self, Header};
 use crate::base::sync;
 use crate::base::task::{Flag, Task};
-use crate::exec::executor::{Job, JobEntry, JobId, Progress, Slice};
+use crate::exec::executor::{Job, JobEntry, JobId, JobStatus, Slice};
 
 /// A turn that has caught up with a busy sender lingers, to let it get ahead again. Running right
 /// behind it would bounce the mailbox's cache line between two cores on every message. The pause
@@ -38,14 +38,14 @@ pub(super) fn job_id(actor: &Actor) -> JobId {
 
 /// # Safety
 /// `entry` comes from `into_job`.
-pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> Progress {
+pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> JobStatus {
     // SAFETY: the job carries the turn, and the count of messages keeps the actor alive.
     let actor = unsafe { entry.byte_sub(JOB_OFFSET).cast::<Actor>() };
     // SAFETY: as above.
-    let end = unsafe { Frame::enter(actor.as_ref(), |frame| run_batch(frame, slice)) };
+    let end = unsafe { ActorCall::enter(actor.as_ref(), |cx| run_batch(cx, slice)) };
     if let BatchEnd::HandOver(wake_taker) = end {
         wake_taker.run_once();
-        return Progress::Done;
+        return JobStatus::Done;
     }
     // SAFETY: as above. This is the last use of the borrow.
     let after = unsafe { actor.as_ref().progress.end_turn(actor.as_ref().word()) };
@@ -57,12 +57,12 @@ pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> Pro
         (after == AfterTurn::RunAgain).then(|| into_job(actor.as_ref()))
     };
     match end {
-        BatchEnd::Normal => job.map_or(Progress::Done, Progress::More),
-        BatchEnd::Backlogged => job.map_or(Progress::Done, Progress::Backlogged),
-        BatchEnd::Stalled => job.map_or(Progress::Done, Progress::Stalled),
+        BatchEnd::Normal => job.map_or(JobStatus::Done, JobStatus::More),
+        BatchEnd::Backlogged => job.map_or(JobStatus::Done, JobStatus::Backlogged),
+        BatchEnd::Stalled => job.map_or(JobStatus::Done, JobStatus::Stalled),
         BatchEnd::Epilogue(task) | BatchEnd::HandOver(task) => {
             task.run_once();
-            job.map_or(Progress::Done, Progress::More)
+            job.map_or(JobStatus::Done, JobStatus::More)
         }
     }
 }
@@ -84,10 +84,10 @@ enum BatchEnd {
 /// # Safety
 /// The caller has the turn.
 #[inline]
-unsafe fn run_batch(frame: &Frame<'_>, slice: &Slice<'_>) -> BatchEnd {
-    let (actor, cache) = (frame.actor, ThreadCache::current());
+unsafe fn run_batch(cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
+    let (actor, cache) = (cx.actor, &context().cache);
     actor.progress.begin_turn();
-    let batch = actor.word().snapshot().messages().min(MAX_BATCH.into()) as u32;
+    let batch = actor.word().state().messages().min(MAX_BATCH.into()) as u32;
     let mut sender_is_elsewhere = false;
     // Not a count of our own: a call that waits may come back in a later turn.
     while actor.progress.finished() < batch {
@@ -101,9 +101,9 @@ unsafe fn run_batch(frame: &Frame<'_>, slice: &Slice<'_>) -> BatchEnd {
         sender_is_elsewhere = task.is_foreign(cache);
         if task.is_plain() && actor.is_running_freely() {
             task.run(actor.context.pointer());
-            frame.dispose(task, |task| task.drop_into(cache));
+            cx.dispose(task, |task| task.drop_into(cache));
             actor.finish_event();
-        } else if let Some(end) = actor.run_special(frame, task) {
+        } else if let Some(end) = actor.run_special(cx, task) {
             return end;
         }
         if slice.is_over() {
@@ -131,8 +131,8 @@ impl Actor {
     /// its last step.
     pub(crate) fn recover(&self, error: Error, is_bookkeeping: bool) {
         self.crash(error.clone());
-        Frame::with_running(|frame| _ = frame.reply.take().map(|reply| reply.settle(Err(error))));
-        if self.word().snapshot().is_closed() {
+        ActorCall::with_running(|cx| _ = cx.reply.take().map(|reply| reply.settle(Err(error))));
+        if self.word().state().is_closed() {
             // Its stop may have been at the last step.
             self.announce_exit();
         }
@@ -143,24 +143,24 @@ impl Actor {
 
     /// Returns how the batch ends, if this task ends it.
     #[inline(never)]
-    fn run_special(&self, frame: &Frame<'_>, task: Task) -> Option<BatchEnd> {
+    fn run_special(&self, cx: ActorCall<'_>, task: Task) -> Option<BatchEnd> {
         let task = if self.is_diverted() { self.screen(task)? } else { task };
-        if task.has(Flag::HoldsPlace) {
-            self.free_place();
+        if task.has(Flag::HoldsPermit) {
+            self.release_permit();
         }
         if task.has(Flag::TakesTurn) {
             return Some(BatchEnd::HandOver(task));
         } else if task.has(Flag::AfterTurn) {
-            self.skip_bookkeeping(&mut self.agenda());
+            self.skip_bookkeeping(&mut self.cold());
             return Some(BatchEnd::Epilogue(task));
         } else if task.has(Flag::Bookkeeping) {
             task.run_once();
         } else if self.is_discarding() {
-            self.agenda().ending.get().dead_letters += usize::from(!task.has(Flag::Answered));
+            self.cold().ending.get().dead_letters += usize::from(!task.has(Flag::Answered));
             drop(task);
             self.progress.advance();
         } else {
-            frame.run(task);
+            cx.run(task);
             self.finish_event();
         }
         None

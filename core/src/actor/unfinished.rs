@@ -13,11 +13,11 @@ use slotmap::{DefaultKey, SlotMap};
 
 use super::Actor;
 use super::call::in_call;
-use super::frame::Frame;
+use super::running::ActorCall;
 use super::suspension::Wait;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::PerProcess;
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::QuietMutex;
 use crate::base::task::Task;
 use crate::exec::future::{Future, Subject};
@@ -115,8 +115,9 @@ fn is_resting(sleeper: &Sleeper) -> bool {
         || (!sleeper.is_woken() && classify(None, awaited(), Reach::AllActors) == Awaits::Input)
 }
 
-static BLOCKED: PerProcess<QuietMutex<SlotMap<DefaultKey, Arc<Sleeper>>>> =
-    PerProcess::new(QuietMutex::default);
+impl Part for part::BlockedWorkers {
+    type State = QuietMutex<SlotMap<DefaultKey, Arc<Sleeper>>>;
+}
 
 /// While this lives, a worker is listed as blocked in an actor's call.
 pub struct BlockedWorker(DefaultKey);
@@ -124,19 +125,20 @@ pub struct BlockedWorker(DefaultKey);
 impl BlockedWorker {
     /// `None` on any other thread.
     pub fn list(sleeper: &Arc<Sleeper>) -> Option<Self> {
-        scheduler::is_worker_thread().then(|| Self(BLOCKED.lock().insert(sleeper.clone())))
+        scheduler::is_worker_thread()
+            .then(|| Self(RUNTIME.blocked_workers.lock().insert(sleeper.clone())))
     }
 }
 
 impl Drop for BlockedWorker {
     fn drop(&mut self) {
-        let _sleeper = BLOCKED.lock().remove(self.0);
+        let _sleeper = RUNTIME.blocked_workers.lock().remove(self.0);
     }
 }
 
 /// How many workers are blocked in waits that an ending judges by itself, as it does suspended calls.
 pub(crate) fn resting_threads() -> usize {
-    let mut sleepers: Vec<_> = BLOCKED.lock().values().cloned().collect();
+    let mut sleepers: Vec<_> = RUNTIME.blocked_workers.lock().values().cloned().collect();
     // A wait is listed once for each of the calls that it is inside.
     sleepers.sort_unstable_by_key(Arc::as_ptr);
     sleepers.dedup_by_key(|sleeper| Arc::as_ptr(sleeper));
@@ -146,7 +148,7 @@ pub(crate) fn resting_threads() -> usize {
 /// For a host that waits in its own way. It fails if the running actor's stop would end a wait for
 /// `future` at once.
 pub fn check_input(future: &Future) -> Result {
-    in_call(|frame| frame.actor.refuse_input_within(future, || Reach::OwnCalls))
+    in_call(|cx| cx.actor.refuse_input_within(future, || Reach::OwnCalls))
 }
 
 impl Actor {
@@ -155,7 +157,7 @@ impl Actor {
     }
 
     fn reach_of_stop(&self) -> Reach {
-        if progress::is_being_stopped(self) { Reach::AllActors } else { Reach::OwnCalls }
+        if progress::is_being_stopped(self.header()) { Reach::AllActors } else { Reach::OwnCalls }
     }
 
     pub(super) fn end_waits_for_input(&self) {
@@ -171,13 +173,13 @@ impl Actor {
     }
 
     fn refuse_input_within(&self, future: &Future, reach: impl FnOnce() -> Reach) -> Result {
-        let state = self.word().snapshot();
+        let state = self.word().state();
         if state.is_closing()
             && !state.is_closed()
-            && (self.is_discarding() || self.agenda().has_ended_input())
+            && (self.is_discarding() || self.cold().has_ended_input())
             && classify(Some(self), vec![future.to_ref()], reach()) == Awaits::Input
         {
-            self.agenda().suspensions.get().is_any_interrupted = true;
+            self.cold().suspensions.get().is_any_interrupted = true;
             return Err(self.stopped());
         }
         Ok(())
@@ -213,8 +215,8 @@ impl Actor {
 
     /// Whether it is in a call that the stop timeout does not apply to.
     fn has_unlimited_call(&self) -> bool {
-        let agenda = self.agenda();
-        agenda.is_exclusive() || agenda.is_flushing()
+        let cold = self.cold();
+        cold.is_exclusive() || cold.is_flushing()
     }
 
     /// For a shutdown, which has waited out all the stop timeouts together unless it `is_early`:
@@ -233,7 +235,7 @@ impl Actor {
     fn has_messages(&self) -> bool {
         // Again after the stash, from which a message may have just come.
         let has_any = || self.progress.unfinished(self.word()) > 0;
-        has_any() || (self.is_diverted() && self.agenda().stash.peek().is_some()) || has_any()
+        has_any() || (self.is_diverted() && self.cold().stash.peek().is_some()) || has_any()
     }
 
     /// Whether the call that has the turn is blocked in a wait for input.
@@ -259,18 +261,13 @@ impl Actor {
     pub(super) fn post_marker(&self, reached: impl FnOnce() + Send + 'static) {
         let marker = Task::from_fn(|| {
             reached();
-            Frame::with_running(|frame| frame.actor.skip_bookkeeping(&mut frame.actor.agenda()));
+            ActorCall::with_running(|cx| cx.actor.skip_bookkeeping(&mut cx.actor.cold()));
         });
-        self.post_bookkeeping(&mut self.agenda(), marker);
+        self.post_bookkeeping(&mut self.cold(), marker);
     }
 
     /// Changes whenever one of its messages ends.
     pub(crate) fn progress_stamp(&self) -> u32 {
         self.progress.stamp()
-    }
-
-    /// Whether this thread is in a call that the actor's host makes directly.
-    pub(crate) fn is_called_directly() -> bool {
-        Frame::with_current(|frame| frame.is_some_and(|frame| !frame.is_message))
     }
 }

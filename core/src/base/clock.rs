@@ -1,6 +1,8 @@
 //! Monotonic time that saturates instead of overflowing.
 
 use std::ops::Add;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::sys;
@@ -61,6 +63,23 @@ impl Add<Duration> for Instant {
     fn add(self, delay: Duration) -> Self {
         let nanos = u64::try_from(delay.as_nanos()).unwrap_or(u64::MAX);
         Self(self.0.saturating_add(nanos)).min(Self::NEVER)
+    }
+}
+
+/// A setting that any thread may change. It saturates at some 584 years.
+pub(crate) struct AtomicDuration(AtomicU64);
+
+impl AtomicDuration {
+    pub const fn new(time: Duration) -> Self {
+        Self(AtomicU64::new(time.as_nanos() as u64))
+    }
+
+    pub fn get(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Relaxed))
+    }
+
+    pub fn set(&self, time: Duration) {
+        self.0.store(time.as_nanos().try_into().unwrap_or(u64::MAX), Relaxed);
     }
 }
 

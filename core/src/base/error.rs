@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
-use crate::base::handle::{Body, Kind, Object};
+use crate::base::handle::{Object, impl_body};
 use crate::base::tsan;
 use crate::base::value::Value;
 use crate::sys;
@@ -77,9 +77,7 @@ impl Drop for Details {
 /// An error as a host holds it.
 pub type ErrorHandle = Object<Error>;
 
-impl Body for Error {
-    const KIND: Kind = Kind::Error;
-}
+impl_body!(Error, Error);
 
 /// The result of every fallible call.
 pub type Result<T = ()> = std::result::Result<T, Error>;

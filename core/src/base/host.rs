@@ -9,6 +9,9 @@ use crate::base::{runtime, tsan};
 /// A host function that takes one pointer.
 pub type Callback = unsafe extern "C" fn(context: *mut c_void);
 
+/// Returns true to end the wait that the calling thread is in.
+pub type InterruptPoll = unsafe extern "C" fn(context: *mut c_void) -> bool;
+
 /// A host's pointer together with its finalizer, which runs once, when this is dropped.
 ///
 /// The finalizer may call back into the runtime, so never drop one of these under a lock.

@@ -2,12 +2,14 @@
 
 pub(crate) mod alloc;
 pub mod clock;
+pub(crate) mod context;
 pub mod error;
 pub mod handle;
 pub mod host;
 pub mod log;
 pub mod memory;
 pub(crate) mod nesting;
+pub(crate) mod probe;
 pub(crate) mod runtime;
 pub(crate) mod setting;
 pub(crate) mod sync;

@@ -1,7 +1,6 @@
 //! Keeps a long chain of callbacks, each of which sets off the next, from overflowing the stack.
 
 use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
 
 /// Ordinary ownership trees are shallower than this, so their destructors nest as C++ expects.
 const MAX_DEPTH: u32 = 32;
@@ -12,13 +11,13 @@ type Postponed = Vec<Box<dyn FnOnce()>>;
 /// can still wake a thread and then wait for it.
 pub struct Nesting {
     depth: Cell<u32>,
-    /// Emptied and freed by the outermost call, so a thread-local of this needs no destructor.
-    postponed: ManuallyDrop<RefCell<Postponed>>,
+    /// Emptied and freed by the outermost call.
+    postponed: RefCell<Postponed>,
 }
 
 impl Nesting {
     pub const fn new() -> Self {
-        Self { depth: Cell::new(0), postponed: ManuallyDrop::new(RefCell::new(Vec::new())) }
+        Self { depth: Cell::new(0), postponed: RefCell::new(Vec::new()) }
     }
 
     /// Runs `action` now or, if these calls are nested deeply, before the outermost one returns.

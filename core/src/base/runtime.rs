@@ -1,21 +1,207 @@
-//! State that exists once per process, and afresh in the child of a fork.
+//! Everything that exists once in a process.
+//!
+//! The child of a fork keeps the settings of the [`Runtime`], and builds its [`State`] anew.
+//!
+//! A layer above this one keeps its share in a [`Lazy`] field, whose type it alone knows: it says what
+//! that is by implementing [`Part`] for the field's name. The same goes for the hooks below, and so
+//! nothing here imports from above.
 
-use std::cell::Cell;
-use std::marker::PhantomData;
 use std::ops::Deref;
-use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
+use std::sync::OnceLock;
+use std::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering,
+};
+use std::time::Duration;
 
-use crate::sys::{self, ForkHook};
+use once_cell::race::OnceBox;
 
-static GENERATION: AtomicU32 = AtomicU32::new(0xAC << 24);
-static PHASE: AtomicU8 = AtomicU8::new(Phase::Running as u8);
+use super::clock::{AtomicDuration, Instant};
+use super::context::context;
+use super::error::Error;
+use super::handle::{self, Header, Ref};
+use super::sync::{self, StaticMutex};
+use super::trace::timeline;
+use super::{alloc, log, threads};
+pub use crate::sys::generation;
+use crate::sys::{self, PerProcess};
 
-/// Differs between this process and each one that it descends from by `fork`. Its low byte is
-/// zero and its high byte is a marker, so that a `Tag` is this plus a kind.
+/// See the module. Its atomics are std's, since loom's cannot be built in a constant.
+pub struct Runtime {
+    phase: AtomicU8,
+    /// A bit for each of the first three [`Observer`]s, and above those a count of the simulations.
+    observers: AtomicU32,
+    state: PerProcess<State>,
+    /// How long an exit waits without progress.
+    pub exit_grace: AtomicDuration,
+    /// A turn that lasts longer than this is logged.
+    pub long_turn: AtomicDuration,
+    /// Null, or an `Arc`'s count. A child keeps it, and so it lies outside its lock.
+    pub log_handler: AtomicPtr<log::Handler>,
+    /// Whether the exit will call us.
+    pub is_exit_hooked: AtomicBool,
+    /// The generation of the process whose thread is looking a symbol up, or zero.
+    pub symbol_reader: AtomicU32,
+    pub next_thread: AtomicU32,
+    pub next_space: AtomicU32,
+}
+
+pub static RUNTIME: Runtime = Runtime {
+    phase: AtomicU8::new(Phase::Running as u8),
+    observers: AtomicU32::new(0),
+    state: PerProcess::new(),
+    exit_grace: AtomicDuration::new(Duration::from_secs(3)),
+    long_turn: AtomicDuration::new(Duration::from_secs(10)),
+    log_handler: AtomicPtr::new(std::ptr::null_mut()),
+    is_exit_hooked: AtomicBool::new(false),
+    symbol_reader: AtomicU32::new(0),
+    next_thread: AtomicU32::new(1),
+    next_space: AtomicU32::new(1),
+};
+
+/// What a child must not share with its parent. It is made on first use.
+#[derive(Default)]
+pub struct State {
+    _fork_hook: ForkHook,
+    pub depots: alloc::Depots,
+    pub live_handles: handle::LiveCounts,
+    pub lock_waiters: sync::LockWaiters,
+    pub threads: threads::Threads,
+    pub log: log::Shared,
+    pub timeline: StaticMutex<Option<timeline::Recording>>,
+
+    pub executors: Lazy<part::Executors>,
+    /// Counts the pieces of work that have ended, of those that a drain waits for.
+    pub drain_progress: AtomicU64,
+    pub ledger: Lazy<part::Ledger>,
+    /// When the waits that another thread's `exit` has made hopeless fail.
+    pub waits_fail_at: OnceLock<Instant>,
+    /// Set once the exit has drained, and for as long as no wait of it has been in vain.
+    pub waits_for_statics: AtomicBool,
+
+    pub monitor: Lazy<part::Monitor>,
+    pub scheduler: Lazy<part::Scheduler>,
+    pub spaces: Lazy<part::Spaces>,
+
+    pub constructions: Lazy<part::Constructions>,
+    pub blocked_waits: Lazy<part::BlockedWaits>,
+    pub blocked_workers: Lazy<part::BlockedWorkers>,
+    pub sweep: Lazy<part::Sweep>,
+
+    pub registry: Lazy<part::Registry>,
+    /// Held while one supervisor is put under another.
+    pub supervision_tree: StaticMutex<()>,
+
+    pub io_loop: Lazy<part::IoLoop>,
+    pub resolver: Lazy<part::Resolver>,
+    pub signal_watches: Lazy<part::SignalWatches>,
+    /// Called when a signal's last watcher has given it its default action back.
+    pub on_signal_restored: OnceLock<fn()>,
+    pub closing_streams: AtomicUsize,
+    pub simulations: Lazy<part::Simulations>,
+
+    pub termination: Lazy<part::Termination>,
+    /// What an exit was too late to destroy, kept in a leak checker's sight.
+    pub undestroyed: StaticMutex<Vec<Ref<Header>>>,
+}
+
+/// The names of the [`Lazy`] fields.
+pub mod part {
+    pub enum BlockedWaits {}
+    pub enum BlockedWorkers {}
+    pub enum Constructions {}
+    pub enum Executors {}
+    pub enum IoLoop {}
+    pub enum Ledger {}
+    pub enum Monitor {}
+    pub enum Registry {}
+    pub enum Resolver {}
+    pub enum Scheduler {}
+    pub enum SignalWatches {}
+    pub enum Simulations {}
+    pub enum Spaces {}
+    pub enum Sweep {}
+    pub enum Termination {}
+}
+
+/// Gives a name in [`part`] its type.
+pub(crate) trait Part {
+    /// Racing threads may each build one, and all but one drop theirs.
+    type State: Default;
+}
+
+/// A part that is made on first use.
+pub(crate) struct Lazy<P: Part>(OnceBox<P::State>);
+
+impl<P: Part> Default for Lazy<P> {
+    fn default() -> Self {
+        Self(OnceBox::new())
+    }
+}
+
+impl<P: Part> Deref for Lazy<P> {
+    type Target = P::State;
+
+    #[inline]
+    fn deref(&self) -> &P::State {
+        #[cold]
+        fn create<T: Default>(cell: &OnceBox<T>) -> &T {
+            cell.get_or_init(Box::default)
+        }
+
+        self.0.get().unwrap_or_else(|| create(&self.0))
+    }
+}
+
+impl Deref for Runtime {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+/// Making one installs the hook, so there is never a state that a child would keep.
+struct ForkHook;
+
+impl Default for ForkHook {
+    fn default() -> Self {
+        static IN_CHILD: fn() = || {
+            RUNTIME.state.reset();
+            RUNTIME.phase.store(Phase::Running as u8, Ordering::SeqCst);
+            RUNTIME.observers.fetch_and(Observer::Causes as u32, Ordering::Relaxed);
+            context().forget_parent();
+        };
+        sys::set_child_hook(&IN_CHILD);
+        Self
+    }
+}
+
+/// What `top/shutdown` does for the layers below it.
+pub(crate) trait ExitHook {
+    /// Sees to it that the exit drains and halts the runtime. Each thread calls it once in a process.
+    fn hook_exit();
+}
+
+/// What `actor` does for a task that has panicked.
+pub(crate) trait PanicHook {
+    fn crash_running_actor(error: Error, is_bookkeeping: bool);
+}
+
+/// Call before making an actor, a pool or a scheduler.
 #[inline]
-pub fn generation() -> u32 {
-    GENERATION.load(Ordering::Relaxed)
+pub fn prepare() {
+    #[cold]
+    fn prepare_thread() {
+        // So that a child, in which this thread is the main one, prepares again.
+        ForkHook::default();
+        context().is_prepared.set(true);
+        Runtime::hook_exit();
+    }
+
+    if !context().is_prepared.get() {
+        prepare_thread();
+    }
 }
 
 /// How far the runtime is on its way out. It only moves forward.
@@ -37,16 +223,13 @@ pub enum Phase {
 impl Phase {
     #[inline]
     pub fn is_reached(self) -> bool {
-        PHASE.load(Ordering::SeqCst) >= self as u8
+        RUNTIME.phase.load(Ordering::SeqCst) >= self as u8
     }
 
     pub fn enter(self) {
-        PHASE.fetch_max(self as u8, Ordering::SeqCst);
+        RUNTIME.phase.fetch_max(self as u8, Ordering::SeqCst);
     }
 }
-
-/// A bit for each of the first three, and above those a count of the simulations.
-static OBSERVERS: AtomicU32 = AtomicU32::new(0);
 
 /// Something that a send must take the slow way for. One word has them all, so that none costs a
 /// send more than one load while it is absent.
@@ -61,59 +244,36 @@ pub enum Observer {
 impl Observer {
     #[inline]
     pub fn is_any_present() -> bool {
-        OBSERVERS.load(Ordering::Relaxed) != 0
+        RUNTIME.observers.load(Ordering::Relaxed) != 0
     }
 
     #[inline]
     pub fn is_any_recording() -> bool {
-        !OBSERVERS.load(Ordering::Relaxed).is_multiple_of(Self::Ending as u32)
+        !RUNTIME.observers.load(Ordering::Relaxed).is_multiple_of(Self::Ending as u32)
     }
 
     #[inline]
     pub fn is_present(self) -> bool {
-        let all = OBSERVERS.load(Ordering::Relaxed);
+        let all = RUNTIME.observers.load(Ordering::Relaxed);
         if let Self::Simulation = self { all >= self as u32 } else { all & self as u32 != 0 }
     }
 
     /// For one of the first three.
     pub fn set(self, is_present: bool) {
         match is_present {
-            true => OBSERVERS.fetch_or(self as u32, Ordering::Relaxed),
-            false => OBSERVERS.fetch_and(!(self as u32), Ordering::Relaxed),
+            true => RUNTIME.observers.fetch_or(self as u32, Ordering::Relaxed),
+            false => RUNTIME.observers.fetch_and(!(self as u32), Ordering::Relaxed),
         };
     }
 
     /// For a simulation.
     pub fn arrive(self) {
-        OBSERVERS.fetch_add(self as u32, Ordering::Relaxed);
+        RUNTIME.observers.fetch_add(self as u32, Ordering::Relaxed);
     }
 
     pub fn leave(self) {
-        OBSERVERS.fetch_sub(self as u32, Ordering::Relaxed);
+        RUNTIME.observers.fetch_sub(self as u32, Ordering::Relaxed);
     }
-}
-
-/// A small number, never zero, that tells this thread from the others.
-#[inline]
-pub fn thread_number() -> u32 {
-    static NEXT: AtomicU32 = AtomicU32::new(1);
-    thread_local!(static NUMBER: Cell<u32> = const { Cell::new(0) });
-
-    while NUMBER.get() == 0 {
-        NUMBER.set(NEXT.fetch_add(1, Ordering::Relaxed));
-    }
-    NUMBER.get()
-}
-
-static NEW_GENERATION: ForkHook = ForkHook::new(|| {
-    GENERATION.fetch_add(1 << 8, Ordering::Relaxed);
-    PHASE.store(Phase::Running as u8, Ordering::SeqCst);
-    OBSERVERS.fetch_and(Observer::Causes as u32, Ordering::Relaxed);
-});
-
-/// Call before making a handle that must not be used in the child of a fork.
-pub fn watch_for_forks() {
-    NEW_GENERATION.install();
 }
 
 /// Runs one of the host's calls. If that forks, the child ends as it returns, since all that would
@@ -135,53 +295,4 @@ pub fn confining_children<T>(call: impl FnOnce() -> T) -> T {
         end_child();
     }
     result
-}
-
-/// A lazy static that a forked child builds anew. The parent's copy is leaked there, since a
-/// thread that no longer exists may have been halfway through changing it.
-pub struct PerProcess<T> {
-    current: AtomicPtr<Instance<T>>,
-    /// Racing threads may each call this. All but one result is dropped.
-    create: fn() -> T,
-    shares: PhantomData<T>,
-}
-
-struct Instance<T> {
-    generation: u32,
-    value: T,
-    /// Keeps the parent's copy in a leak checker's sight.
-    _inherited: *mut Self,
-}
-
-impl<T> PerProcess<T> {
-    pub const fn new(create: fn() -> T) -> Self {
-        Self { current: AtomicPtr::new(ptr::null_mut()), create, shares: PhantomData }
-    }
-
-    #[cold]
-    fn replace(&self, stale: *mut Instance<T>) -> &T {
-        watch_for_forks();
-        let (generation, value) = (generation(), (self.create)());
-        let fresh = Box::into_raw(Box::new(Instance { generation, value, _inherited: stale }));
-        let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);
-        if (self.current.compare_exchange(stale, fresh, success, failure)).is_err() {
-            // SAFETY: it was never published.
-            drop(unsafe { Box::from_raw(fresh) });
-        }
-        self
-    }
-}
-
-impl<T> Deref for PerProcess<T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        let current = self.current.load(Ordering::Acquire);
-        // SAFETY: a published instance is never freed.
-        match unsafe { current.as_ref() } {
-            Some(instance) if instance.generation == generation() => &instance.value,
-            _ => self.replace(current),
-        }
-    }
 }

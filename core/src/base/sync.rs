@@ -17,19 +17,25 @@ pub use inner::atomic::{
 };
 
 use crate::base::clock::Instant;
-use crate::base::runtime::{self, PerProcess};
-use crate::base::tsan;
+use crate::base::runtime::RUNTIME;
+use crate::base::{context, tsan};
 
-/// How many threads with about that number are waiting for one of our mutexes.
+/// How many threads wait for one of our mutexes, by their numbers. Several numbers share a count.
+pub struct LockWaiters([std::sync::atomic::AtomicU32; 256]);
+
+impl Default for LockWaiters {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| 0.into()))
+    }
+}
+
 fn lock_waiters(thread: u32) -> &'static std::sync::atomic::AtomicU32 {
-    const SLOTS: usize = 256;
-    static WAITERS: PerProcess<Vec<std::sync::atomic::AtomicU32>> =
-        PerProcess::new(|| (0..SLOTS).map(|_| 0.into()).collect());
-    &WAITERS[thread as usize % SLOTS]
+    let LockWaiters(counts) = &RUNTIME.lock_waiters;
+    &counts[thread as usize % counts.len()]
 }
 
 /// Whether the thread with that number may be asleep on one of our mutexes. Their holders never block,
-/// so it is only short of a core, and a thread to stand in for it would join the same queue.
+/// so it is only short of a core, and a spare thread would join the same queue.
 pub fn may_await_lock(thread: u32) -> bool {
     lock_waiters(thread).load(Ordering::Relaxed) > 0
 }
@@ -54,7 +60,7 @@ impl<T> QuietMutex<T> {
 
     #[cold]
     fn lock_contended(&self) -> QuietGuard<'_, T> {
-        let waiters = lock_waiters(runtime::thread_number());
+        let waiters = lock_waiters(context::thread_number());
         waiters.fetch_add(1, Ordering::Relaxed);
         let guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         waiters.fetch_sub(1, Ordering::Relaxed);
@@ -140,6 +146,7 @@ impl<T> Mutex<T> {
 pub type StaticMutex<T> = QuietMutex<T>;
 
 #[cfg(loom)]
+#[derive(Default)]
 pub struct StaticMutex<T>(std::sync::Mutex<T>);
 
 #[cfg(loom)]

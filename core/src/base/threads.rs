@@ -4,7 +4,6 @@
 //! has the CPUs and the priority of the main thread. It blocks every asynchronous signal, unless it
 //! runs the host's code: a program that it started would inherit that, and could not be terminated.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,10 +11,11 @@ use std::time::Duration;
 use slotmap::{DefaultKey, SlotMap};
 
 use crate::base::clock::Instant;
+use crate::base::context::context;
 use crate::base::error::Result;
 use crate::base::log::warning;
-use crate::base::runtime::PerProcess;
-use crate::base::sync::{Parker, QuietMutex};
+use crate::base::runtime::RUNTIME;
+use crate::base::sync::{Parker, StaticMutex};
 use crate::base::tsan;
 use crate::error;
 use crate::sys::{self, Affinity, Priority, SignalMask, Thread, ThreadId};
@@ -30,17 +30,18 @@ pub type Body = Box<dyn FnOnce() + Send>;
 /// Has the starter run that soon. False if it has ended.
 pub type AskStarter = fn(Body) -> bool;
 
-// Not a hash table, whose pointer into its own middle makes valgrind call it possibly lost.
-static THREADS: PerProcess<QuietMutex<SlotMap<DefaultKey, Thread>>> =
-    PerProcess::new(QuietMutex::default);
-
-static IS_JOINING: PerProcess<AtomicBool> = PerProcess::new(AtomicBool::default);
-static STARTER: PerProcess<OnceLock<AskStarter>> = PerProcess::new(OnceLock::new);
-/// Set once the starter has the CPUs and the priority of the process.
-static STARTER_ID: PerProcess<OnceLock<ThreadId>> = PerProcess::new(OnceLock::new);
-
-thread_local! {
-    static IS_OURS: Cell<bool> = const { Cell::new(false) };
+/// The threads' part of the runtime.
+#[derive(Default)]
+pub struct Threads {
+    // Not a hash table, whose pointer into its own middle makes valgrind call it possibly lost.
+    running: StaticMutex<SlotMap<DefaultKey, Thread>>,
+    is_joining: AtomicBool,
+    starter: OnceLock<AskStarter>,
+    /// Set once the starter has the CPUs and the priority of the process.
+    starter_id: OnceLock<ThreadId>,
+    /// What the main thread was last seen to block.
+    main_mask: StaticMutex<Option<SignalMask>>,
+    has_reported_priority: AtomicBool,
 }
 
 /// Starts a thread for the runtime's own code.
@@ -71,11 +72,11 @@ pub fn spawn_starter(
     main_thread_mask();
     start(name, |has_priority| {
         if has_priority {
-            _ = STARTER_ID.set(ThreadId::current());
+            _ = RUNTIME.threads.starter_id.set(ThreadId::current());
         }
         body();
     })?;
-    _ = STARTER.set(ask);
+    _ = RUNTIME.threads.starter.set(ask);
     Ok(())
 }
 
@@ -87,21 +88,24 @@ pub fn available_cpus() -> usize {
 /// Whose CPUs and priority a new thread gets. The starter stands for the main thread as it was, so
 /// that one which pins itself later does not draw the stand-ins onto its CPU.
 fn model() -> ThreadId {
-    STARTER_ID.get().copied().filter(|_| IS_OURS.get()).unwrap_or_else(ThreadId::main)
+    RUNTIME
+        .threads
+        .starter_id
+        .get()
+        .copied()
+        .filter(|_| context().is_runtime_thread.get())
+        .unwrap_or_else(ThreadId::main)
 }
 
 /// Our own threads go by what the host's last saw, so that a stand-in starts without delay. So call
 /// it for whatever they may start the first thread of.
 pub fn main_thread_mask() -> SignalMask {
-    static LAST_SEEN: PerProcess<QuietMutex<Option<SignalMask>>> =
-        PerProcess::new(QuietMutex::default);
-
     let seen = match sys::is_main_thread() {
         true => Some(SignalMask::current()),
-        false if IS_OURS.get() => None,
+        false if context().is_runtime_thread.get() => None,
         false => sys::main_thread_mask(),
     };
-    let mut last_seen = LAST_SEEN.lock();
+    let mut last_seen = RUNTIME.threads.main_mask.lock();
     // With nothing to go by, the caller has most likely inherited it.
     let mask = seen.or(*last_seen).unwrap_or_else(SignalMask::current);
     *last_seen.insert(mask)
@@ -118,19 +122,19 @@ fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
     let is_moved = affinity.is_some();
     let main = move |key| {
         tsan::enter_thread();
-        IS_OURS.set(true);
+        context().is_runtime_thread.set(true);
         if is_moved {
             // The move comes first, since a hook may pin the thread.
-            drop(THREADS.lock());
+            drop(RUNTIME.threads.running.lock());
         }
         body(priority.is_none_or(Priority::adopt));
-        if !IS_JOINING.load(Ordering::SeqCst) {
+        if !RUNTIME.threads.is_joining.load(Ordering::SeqCst) {
             // Nobody will join it, so detach, which frees its stack.
-            THREADS.lock().remove(key);
+            RUNTIME.threads.running.lock().remove(key);
         }
     };
     // Under the lock, so that the thread cannot look for its entry before it is there.
-    let mut threads = THREADS.lock();
+    let mut threads = RUNTIME.threads.running.lock();
     let spawn = |key| Thread::spawn(name, STACK_SIZE, move || main(key));
     let key = threads
         .try_insert_with_key(|key| sys::with_signals_blocked(|| spawn(key)))
@@ -143,7 +147,7 @@ fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
 /// Has a thread of the starter's run `body`, or else runs it. The creator could not wait for that,
 /// since it may hold a lock that the starter needs.
 fn hand_over(name: String, body: Body) {
-    let ours = Arc::new((QuietMutex::new(Some(body)), Parker::default()));
+    let ours = Arc::new((StaticMutex::new(Some(body)), Parker::default()));
     let (starters, replacements) = (ours.clone(), ours.clone());
     let take_over = move |has_priority: bool| {
         let body = has_priority.then(|| replacements.0.lock().take()).flatten();
@@ -151,7 +155,7 @@ fn hand_over(name: String, body: Body) {
         body.into_iter().for_each(|body| body());
     };
     let replace = move || start(name, take_over).unwrap_or_else(|_| starters.1.unpark());
-    if STARTER.get().is_some_and(|ask| ask(Box::new(replace))) {
+    if RUNTIME.threads.starter.get().is_some_and(|ask| ask(Box::new(replace))) {
         ours.1.park_until(Instant::after(HANDOVER_WAIT));
     }
     let left = ours.0.lock().take();
@@ -162,9 +166,7 @@ fn hand_over(name: String, body: Body) {
 }
 
 fn report_low_priority() {
-    static IS_REPORTED: PerProcess<AtomicBool> = PerProcess::new(AtomicBool::default);
-
-    if !IS_REPORTED.swap(true, Ordering::Relaxed) {
+    if !RUNTIME.threads.has_reported_priority.swap(true, Ordering::Relaxed) {
         // The log handler may wait for the work that this thread has yet to begin.
         _ = spawn_for_host("actorrt-report".into(), || {
             warning!(
@@ -177,15 +179,15 @@ fn report_low_priority() {
 
 /// Threads that finish during `action` are kept for [`join_finished`].
 pub fn while_joining<T>(action: impl FnOnce() -> T) -> T {
-    IS_JOINING.store(true, Ordering::SeqCst);
+    RUNTIME.threads.is_joining.store(true, Ordering::SeqCst);
     let result = action();
-    IS_JOINING.store(false, Ordering::SeqCst);
+    RUNTIME.threads.is_joining.store(false, Ordering::SeqCst);
     result
 }
 
 /// Joins the threads that have finished. True if none is left.
 pub fn join_finished() -> bool {
-    let mut threads = THREADS.lock();
+    let mut threads = RUNTIME.threads.running.lock();
     let keys: Vec<_> = threads.iter().filter(|it| it.1.is_finished()).map(|it| it.0).collect();
     let finished: Vec<_> = keys.into_iter().filter_map(|key| threads.remove(key)).collect();
     let none_left = threads.is_empty();

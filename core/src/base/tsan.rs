@@ -15,14 +15,10 @@
 //! What unrelated actors share, such as the scheduler's queues, announces nothing: that would hide
 //! their races.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 
-use crate::sys::{self, ThreadExit, ThreadSanitizer};
-
-thread_local! {
-    static IS_IGNORED: Cell<bool> = const { Cell::new(false) };
-}
+use crate::base::context::context;
+use crate::sys::{self, ThreadSanitizer};
 
 /// An instrumented build announces nothing, so that its real synchronisation is what gets checked.
 #[inline(always)]
@@ -97,7 +93,7 @@ pub(crate) fn unchecked(action: impl FnOnce()) {
 #[cold]
 #[inline(never)]
 fn set_ignored(is_ignored: bool) -> bool {
-    let was_ignored = IS_IGNORED.replace(is_ignored);
+    let was_ignored = context().is_ignored_by_tsan.replace(is_ignored);
     match sanitizer().filter(|_| was_ignored != is_ignored) {
         Some(sanitizer) if is_ignored => {
             release(&EVERYTHING);
@@ -130,13 +126,14 @@ pub fn in_host<T>(action: impl FnOnce() -> T) -> T {
 
 /// First on a thread of our own. It lasts through the destructors of our thread-locals.
 pub(crate) fn enter_thread() {
-    static LEAVE: ThreadExit = ThreadExit::new({
-        extern "C" fn leave(_: *mut c_void) {
-            set_ignored(false);
-        }
-        leave
-    });
-    if are_watched() && LEAVE.arm() {
+    if are_watched() && context().clean_up_at_exit() {
         set_ignored(true);
+    }
+}
+
+/// Last on any thread.
+pub(crate) fn leave_thread() {
+    if are_watched() {
+        set_ignored(false);
     }
 }

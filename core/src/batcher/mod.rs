@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Offer, TimerId};
 use crate::base::error::{self, Result};
-use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::sync::Mutex;
@@ -23,7 +23,7 @@ use crate::error;
 use crate::exec::future::{Future, Outcome};
 use crate::exec::semaphore::Semaphore;
 use crate::exec::wait_queue::{Key, WaitQueue};
-use crate::exec::{gate, stage};
+use crate::exec::{current, gate};
 use flush::Flushes;
 
 /// The pause before a processor is called again for a full batch that it left unpopped.
@@ -83,9 +83,7 @@ struct Call {
     is_due: bool,
 }
 
-impl Body for BatcherBody {
-    const KIND: Kind = Kind::Batcher;
-}
+impl_body!(BatcherBody, Batcher);
 
 impl Batcher {
     /// A batcher that calls `processor` as a message of `actor`.
@@ -113,12 +111,12 @@ impl Batcher {
         if delivery != Delivery::Reply {
             self.admit()?;
         }
-        let holds_place = self.room.as_ref().map_or(Ok(false), |(room, _)| {
+        let holds_permit = self.room.as_ref().map_or(Ok(false), |(room, _)| {
             let actor = self.live_actor()?;
             let when_full = || self.retry(&actor, &mut self.state.lock(), Duration::ZERO);
-            actor.take_place(room, delivery, when_full)
+            actor.acquire_permit(room, delivery, when_full)
         })?;
-        delivery.mark(&mut draft, holds_place);
+        delivery.mark(&mut draft, holds_permit);
         Ok(draft)
     }
 
@@ -145,7 +143,7 @@ impl Batcher {
     #[inline(never)]
     pub fn commit(&self, item: Task) -> Result {
         self.add(item, |state, item| state.items.push(item)).map_err(|(error, item)| {
-            self.free_places(usize::from(item.has(Flag::HoldsPlace)));
+            self.free_places(usize::from(item.has(Flag::HoldsPermit)));
             Delivery::of(&item).report(ITEM, error)
         })
     }
@@ -154,7 +152,7 @@ impl Batcher {
     /// within the limit, and cancelling that takes it back.
     pub fn commit_async(&self, item: Task) -> Result<Ref<Future>> {
         let room =
-            self.room.as_ref().filter(|it| item.has(Flag::HoldsPlace) && it.0.is_overdrawn());
+            self.room.as_ref().filter(|it| item.has(Flag::HoldsPermit) && it.0.is_overdrawn());
         let Some(overdraft) = room.and_then(|(room, _)| room.reacquire()) else {
             return self.commit(item).map(|()| Future::settled(Ok(Value::default())));
         };
@@ -246,7 +244,7 @@ impl Batcher {
 
     /// Gives back the room of an item that [`Batcher::reserve`] gave.
     pub fn abandon_draft(&self, draft: Draft) {
-        self.free_places(usize::from(draft.has(Flag::HoldsPlace)));
+        self.free_places(usize::from(draft.has(Flag::HoldsPermit)));
     }
 
     /// Takes every item, oldest first.
@@ -310,13 +308,13 @@ impl BatcherBody {
             actor.cancel_timer(call.timer);
         }
         let items = if offers.is_empty() { items } else { merge(items, offers) };
-        self.free_places(items.iter().filter(|it| it.has(Flag::HoldsPlace)).count());
+        self.free_places(items.iter().filter(|it| it.has(Flag::HoldsPermit)).count());
         items
     }
 
     fn discard_items(&self) {
         let (count, owner) = (self.take_items(|| Err(self.closed())).len(), &self.owner);
-        if count > 0 && !stage::is_closing() {
+        if count > 0 && !current::is_discarding() {
             warning!("dead letters: a batcher of {owner} ended with {count} item(s) never popped");
         }
     }
@@ -346,9 +344,7 @@ unsafe impl Send for BatchBody {}
 // SAFETY: as above.
 unsafe impl Sync for BatchBody {}
 
-impl Body for BatchBody {
-    const KIND: Kind = Kind::Batch;
-}
+impl_body!(BatchBody, Batch);
 
 impl BatchBody {
     /// The items, oldest first.

@@ -14,22 +14,27 @@
 //! A wait for room that such a sender gets is credit too. So progress is finite, and credit has a
 //! limit. A call that feeds a slow consumer is waited for, and one that only ticks is not.
 //!
-//! The ledger's lock is taken under an agenda's, and no other under it.
+//! The ledger's lock is taken under a cold state's, and no other under it.
 
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::fmt::Display;
 use std::ptr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::gate;
-use crate::actor::{self, Actor};
 use crate::base::clock::Instant;
+use crate::base::context::{self, Slot, context, slot};
+use crate::base::handle::Header;
 use crate::base::log;
-use crate::base::runtime::{self, Observer, PerProcess};
+use crate::base::runtime::{Observer, Part, RUNTIME, Runtime, part};
 use crate::base::sync::QuietMutex;
 use crate::base::task::Task;
+use crate::base::trace::cause;
+use crate::exec::actor_hooks::ActorHooks;
+use crate::exec::call::{CallContext, Callee};
 
 /// The most stages of a pipeline that count. Actors that keep each other busy get as many sends.
 const MAX_HOPS: usize = 8;
@@ -40,14 +45,18 @@ const MAX_CREDIT: u32 = 9;
 /// stops the next actor.
 pub(crate) trait Step: Send + Sync {
     /// Has `actor`, which is the newest now, stopped next.
-    fn adopt(&self, actor: &Actor);
+    fn adopt(&self, actor: &Header);
 }
 
 /// Which actors an ending is for: those of one context type, or everything.
 pub type Scope = Option<u32>;
 
+pub(crate) fn is_in(actor: &Header, scope: Scope) -> bool {
+    scope.is_none() || scope == Runtime::context_type(actor)
+}
+
 #[derive(Default)]
-struct Ledger {
+pub(crate) struct Ledger {
     /// The number of the thread whose ending this is.
     owner: Option<u32>,
     scope: Scope,
@@ -71,10 +80,12 @@ struct Ledger {
     stopping: Option<(usize, Weak<dyn Step>)>,
 }
 
-static LEDGER: PerProcess<QuietMutex<Ledger>> = PerProcess::new(QuietMutex::default);
+impl Part for part::Ledger {
+    type State = QuietMutex<Ledger>;
+}
 
-thread_local! {
-    static CURRENT: Cell<*const Trace> = const { Cell::new(ptr::null()) };
+impl Slot for slot::Progress {
+    type Value<'a> = Trace;
 }
 
 #[derive(Clone, Default)]
@@ -84,7 +95,7 @@ struct Origin {
     step: Option<Weak<dyn Step>>,
 }
 
-fn address(actor: &Actor) -> usize {
+fn address(actor: &Header) -> usize {
     ptr::from_ref(actor).addr()
 }
 
@@ -122,21 +133,22 @@ impl Ledger {
 
     /// Where the running call came from. `None` if there is none, or it is no business of this ending.
     fn running(&self) -> Option<Origin> {
-        actor::with_current(|actor| {
+        CallContext::with_current(|call| {
+            let actor = call.and_then(CallContext::actor);
             if let Some((_, step)) =
                 self.stopping.as_ref().filter(|it| Some(it.0) == actor.map(address))
             {
                 return Some(Origin { step: Some(step.clone()), ..Origin::default() });
             }
-            // SAFETY: it is set only while `Trace::run` is on this thread's stack.
-            if let Some(trace) = unsafe { CURRENT.get().as_ref() } {
-                return Some(trace.0.origin.clone());
+            if let Some(origin) = context().progress.with(|trace| Some(trace?.0.origin.clone())) {
+                return Some(origin);
             }
             let is_ours = match actor {
-                Some(actor) => actor.is_in(self.scope),
+                Some(actor) => is_in(actor, self.scope),
                 None => self.scope.is_none() && gate::is_inside(),
             };
-            let continued = actor.filter(|_| Actor::is_called_directly());
+            let continued =
+                actor.filter(|_| call.is_some_and(|it| matches!(it.callee(), Callee::Direct(_))));
             let origin = continued.and_then(|actor| self.suspended.get(&address(actor)));
             origin.cloned().or_else(|| is_ours.then(Origin::default))
         })
@@ -152,7 +164,7 @@ pub(crate) struct Tracing {
 impl Tracing {
     /// `None` while another thread has an ending under way.
     pub fn begin(scope: Scope) -> Option<Self> {
-        let (mut ledger, thread) = (LEDGER.lock(), runtime::thread_number());
+        let (mut ledger, thread) = (RUNTIME.ledger.lock(), context::thread_number());
         if ledger.owner.is_some_and(|owner| owner != thread) {
             return None;
         }
@@ -167,7 +179,7 @@ impl Tracing {
 
 impl Drop for Tracing {
     fn drop(&mut self) {
-        let mut ledger = LEDGER.lock();
+        let mut ledger = RUNTIME.ledger.lock();
         match self.outer {
             Some(scope) => ledger.scope = scope,
             None => {
@@ -199,7 +211,7 @@ struct Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        let mut ledger = LEDGER.lock();
+        let mut ledger = RUNTIME.ledger.lock();
         ledger.note_call_end(&self.origin);
         if self.is_counted {
             // A forked child has a ledger of its own.
@@ -219,16 +231,15 @@ impl Trace {
 
     /// For a call of `actor` that suspends: its trace, and the stop that it holds up.
     #[inline]
-    pub fn suspend(actor: &Actor) -> (Option<Self>, Option<Arc<dyn Step>>) {
+    pub fn suspend(actor: &Header) -> (Option<Self>, Option<Arc<dyn Step>>) {
         #[cold]
-        fn traced(actor: &Actor) -> (Option<Trace>, Option<Arc<dyn Step>>) {
-            let mut ledger = LEDGER.lock();
+        fn traced(actor: &Header) -> (Option<Trace>, Option<Arc<dyn Step>>) {
+            let mut ledger = RUNTIME.ledger.lock();
             ledger.activity += 1;
             let origin = ledger.running().unwrap_or_else(far);
             ledger.suspended.insert(address(actor), origin.clone());
             let step = origin.step.as_ref().and_then(Weak::upgrade);
-            // SAFETY: it is set only while `run` is on this thread's stack.
-            let running = unsafe { CURRENT.get().as_ref() }.cloned();
+            let running = context().progress.with(|trace| trace.cloned());
             // Only what was there at the start has no hops, or a call that loops would be progress.
             let first = || Origin { hops: origin.hops.max(1), sent: Instant::now(), ..origin };
             (Some(running.unwrap_or_else(|| ledger.begin_call(first()))), step)
@@ -238,10 +249,9 @@ impl Trace {
 
     /// Runs `action` as this call, or as a later part of it.
     pub fn run(&self, action: impl FnOnce()) {
-        let (outer, started) = (CURRENT.replace(self), Instant::now());
-        action();
-        CURRENT.set(outer);
-        let mut ledger = LEDGER.lock();
+        let started = Instant::now();
+        context().progress.set(Some(self), action);
+        let mut ledger = RUNTIME.ledger.lock();
         ledger.activity += 1;
         if ledger.hops(&self.0.origin) <= MAX_HOPS && !ledger.is_progress(&self.0.origin) {
             ledger.add_credit(started);
@@ -260,10 +270,22 @@ struct InFlight {
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        let mut ledger = LEDGER.lock();
+        let mut ledger = RUNTIME.ledger.lock();
         // A forked child has a ledger of its own.
         ledger.in_flight = ledger.in_flight.saturating_sub(1);
     }
+}
+
+/// Has `task` know that the running call is sending it to `actor`, for a report and for an ending.
+#[inline(always)]
+pub(crate) fn observe(task: Task, actor: &dyn Display) -> Task {
+    #[cold]
+    #[inline(never)]
+    fn observed(task: Task, actor: &dyn Display) -> Task {
+        attach(cause::label(task, actor))
+    }
+
+    if Observer::is_any_present() { observed(task, actor) } else { task }
 }
 
 /// Has `task`, which is to run once, know how far it is from the work that an ending began with.
@@ -272,7 +294,7 @@ pub(crate) fn attach(task: Task) -> Task {
     #[cold]
     #[inline(never)]
     fn wrap(task: Task) -> Task {
-        let mut ledger = LEDGER.lock();
+        let mut ledger = RUNTIME.ledger.lock();
         let sender = ledger.running().map(|it| (ledger.hops(&it) + 1, it.step));
         let near = sender.filter(|&(hops, _)| hops <= MAX_HOPS);
         let origin = near.map_or_else(far, |(hops, step)| Origin { hops, step, ..far() });
@@ -290,7 +312,7 @@ pub(crate) fn attach(task: Task) -> Task {
                 trace.run(|| task.run(context));
                 // It has suspended, and its continuation may have to queue behind a long backlog.
                 if Arc::strong_count(&trace.0) > 1 {
-                    LEDGER.lock().note_call_end(&trace.0.origin);
+                    RUNTIME.ledger.lock().note_call_end(&trace.0.origin);
                 }
             }
             None => task.run(context),
@@ -302,7 +324,7 @@ pub(crate) fn attach(task: Task) -> Task {
 /// Counts the end of a piece of the work that was there at the start.
 pub(crate) fn note_backlog() {
     if is_tracing() {
-        LEDGER.lock().note_end(0);
+        RUNTIME.ledger.lock().note_end(0);
     }
 }
 
@@ -310,7 +332,7 @@ pub(crate) fn note_backlog() {
 /// call that was progress is none, or a server with clients would never end.
 pub(crate) fn note_output(since: Instant) {
     if is_tracing() {
-        let mut ledger = LEDGER.lock();
+        let mut ledger = RUNTIME.ledger.lock();
         if ledger.ends[..MAX_HOPS].iter().any(|&end| since <= end) {
             ledger.note_end(MAX_HOPS);
         }
@@ -321,59 +343,59 @@ pub(crate) fn note_output(since: Instant) {
 /// receiver may have spent it suspended, or waiting for work that is further away.
 pub(crate) fn note_room(since: Instant) {
     if is_finishing() {
-        LEDGER.lock().add_credit(since);
+        RUNTIME.ledger.lock().add_credit(since);
     }
 }
 
 /// Whether what the running call sends is part of the work that an ending is to finish.
 pub(crate) fn is_finishing() -> bool {
     is_tracing() && {
-        let ledger = LEDGER.lock();
+        let ledger = RUNTIME.ledger.lock();
         ledger.running().is_some_and(|origin| ledger.hops(&origin) < MAX_HOPS)
     }
 }
 
 /// How long it has been without progress, less the credit that `grace` allows.
 pub(crate) fn stalled_for(grace: Duration) -> Duration {
-    let ledger = LEDGER.lock();
+    let ledger = RUNTIME.ledger.lock();
     let credit = ledger.credit.min(grace.saturating_mul(MAX_CREDIT));
     Instant::now().since(ledger.latest).saturating_sub(credit)
 }
 
 /// Differs from an earlier one if anything was sent, or has gone on, in between.
 pub(crate) fn activity() -> u64 {
-    LEDGER.lock().activity
+    RUNTIME.ledger.lock().activity
 }
 
 /// Whether work is left that was accepted during an earlier ending, and so has had less than the grace.
 pub(crate) fn has_recent_work() -> bool {
-    let ledger = LEDGER.lock();
+    let ledger = RUNTIME.ledger.lock();
     ledger.inherited > 0 || ledger.in_flight > 0
 }
 
 pub(crate) fn is_any_in_flight() -> bool {
-    LEDGER.lock().in_flight > 0
+    RUNTIME.ledger.lock().in_flight > 0
 }
 
 /// From now on, what `actor` sends holds `step`.
-pub(crate) fn begin_step(actor: &Actor, step: Weak<dyn Step>) {
-    let mut ledger = LEDGER.lock();
+pub(crate) fn begin_step(actor: &Header, step: Weak<dyn Step>) {
+    let mut ledger = RUNTIME.ledger.lock();
     ledger.stopping = Some((address(actor), step));
     ledger.note_end(0);
 }
 
 /// Whether an ending is waiting for the stop of `actor`, before it stops the older actors.
-pub(crate) fn is_being_stopped(actor: &Actor) -> bool {
-    is_tracing() && LEDGER.lock().stopping.as_ref().is_some_and(|it| it.0 == address(actor))
+pub(crate) fn is_being_stopped(actor: &Header) -> bool {
+    is_tracing() && RUNTIME.ledger.lock().stopping.as_ref().is_some_and(|it| it.0 == address(actor))
 }
 
 /// Call when `actor` has been started.
 #[inline]
-pub(crate) fn note_start(actor: &Actor) {
+pub(crate) fn note_start(actor: &Header) {
     #[cold]
-    fn offer(actor: &Actor) {
-        let ledger = LEDGER.lock();
-        let stopping = ledger.stopping.as_ref().filter(|_| actor.is_in(ledger.scope));
+    fn offer(actor: &Header) {
+        let ledger = RUNTIME.ledger.lock();
+        let stopping = ledger.stopping.as_ref().filter(|_| is_in(actor, ledger.scope));
         let step = stopping.and_then(|(_, step)| step.upgrade());
         drop(ledger);
         step.inspect(|step| step.adopt(actor));

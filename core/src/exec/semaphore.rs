@@ -6,7 +6,7 @@
 //! `ask` does not care.
 //!
 //! While permits are left, taking and returning one is a single atomic operation. Below zero,
-//! `available` falls only under the lock, and whoever raises it then locks and calls `Line::pay`.
+//! `available` falls only under the lock, and whoever raises it then locks and calls `Debts::pay`.
 //! That lock is a leaf, and futures are answered after it.
 
 use std::sync::Arc;
@@ -23,10 +23,10 @@ const UNLIMITED: isize = isize::MAX / 2;
 /// See the module.
 pub struct Semaphore {
     available: AtomicIsize,
-    line: QuietMutex<Line>,
+    debts: QuietMutex<Debts>,
 }
 
-struct Line {
+struct Debts {
     limit: isize,
     debtors: WaitQueue<Debtor>,
     /// The overdrafts from the first debtor's on, whether or not anyone waits for them.
@@ -50,7 +50,7 @@ impl Drop for Woken {
     }
 }
 
-impl Line {
+impl Debts {
     fn pay(&mut self, available: &AtomicIsize) -> Woken {
         let (unpaid, mut woken) = (-available.load(Acquire), Woken::default());
         while self.length > unpaid
@@ -83,13 +83,13 @@ impl Semaphore {
     /// A `limit` of zero is none.
     pub fn new(limit: usize) -> Arc<Self> {
         let limit = permits_for(limit);
-        let line = QuietMutex::new(Line { limit, debtors: WaitQueue::default(), length: 0 });
-        Arc::new(Self { available: AtomicIsize::new(limit), line })
+        let debts = QuietMutex::new(Debts { limit, debtors: WaitQueue::default(), length: 0 });
+        Arc::new(Self { available: AtomicIsize::new(limit), debts })
     }
 
     /// Zero for none.
     pub fn limit(&self) -> usize {
-        (self.line.lock().limit % UNLIMITED) as usize
+        (self.debts.lock().limit % UNLIMITED) as usize
     }
 
     pub fn is_overdrawn(&self) -> bool {
@@ -107,11 +107,11 @@ impl Semaphore {
         if self.try_acquire() {
             return;
         }
-        let mut line = self.line.lock();
+        let mut debts = self.debts.lock();
         self.available.fetch_sub(1, AcqRel);
-        if let Some(last) = line.debtors.back_mut() {
+        if let Some(last) = debts.debtors.back_mut() {
             last.followers += 1;
-            line.length += 1;
+            debts.length += 1;
         }
     }
 
@@ -125,12 +125,12 @@ impl Semaphore {
     fn queue_up(self: &Arc<Self>) -> Option<Overdraft> {
         let (promise, paid) = Promise::quiet();
         paid.set_subject(Subject::Room);
-        let mut line = self.line.lock();
+        let mut debts = self.debts.lock();
         if self.available.fetch_sub(1, AcqRel) > 0 {
             return None;
         }
-        line.length += 1;
-        let key = line.debtors.push_back(Debtor { promise, followers: 0 });
+        debts.length += 1;
+        let key = debts.debtors.push_back(Debtor { promise, followers: 0 });
         Some(Overdraft { semaphore: self.clone(), key, paid })
     }
 
@@ -139,20 +139,20 @@ impl Semaphore {
     pub fn release(&self, count: usize) -> Woken {
         match self.available.fetch_add(count as isize, AcqRel) {
             0.. => Woken::default(),
-            _ => self.line.lock().pay(&self.available),
+            _ => self.debts.lock().pay(&self.available),
         }
     }
 
     /// Gives back the permit of a holder that did not wait, and leaves before its turn. It is taken
     /// to be the newest, so that it lets nobody in who was ahead of it.
     pub fn refund(&self) -> Woken {
-        let mut line = self.line.lock();
-        if let Some(last) = line.debtors.back_mut().filter(|last| last.followers > 0) {
+        let mut debts = self.debts.lock();
+        if let Some(last) = debts.debtors.back_mut().filter(|last| last.followers > 0) {
             last.followers -= 1;
-            line.length -= 1;
+            debts.length -= 1;
         }
         self.available.fetch_add(1, AcqRel);
-        line.pay(&self.available)
+        debts.pay(&self.available)
     }
 
     /// For the newest holder that did not wait, and now wants to know when it is within the limit.
@@ -163,16 +163,16 @@ impl Semaphore {
 
     /// A lower limit takes no permit away: it holds back the later ones.
     pub fn set_limit(&self, limit: usize) -> Woken {
-        let (mut line, limit) = (self.line.lock(), permits_for(limit));
-        self.available.fetch_add(limit - std::mem::replace(&mut line.limit, limit), AcqRel);
-        line.pay(&self.available)
+        let (mut debts, limit) = (self.debts.lock(), permits_for(limit));
+        self.available.fetch_add(limit - std::mem::replace(&mut debts.limit, limit), AcqRel);
+        debts.pay(&self.available)
     }
 
     /// For a queue that takes no more: every debtor goes on, and finds that out from the queue.
     pub fn close(&self) -> Woken {
-        let mut line = self.line.lock();
+        let mut debts = self.debts.lock();
         self.available.store(UNLIMITED, Release);
-        line.pay(&self.available)
+        debts.pay(&self.available)
     }
 }
 
@@ -196,19 +196,19 @@ impl Overdraft {
 
     /// Gives the permit back, paid or not.
     pub fn cancel(self) -> Woken {
-        let Semaphore { available, line } = &*self.semaphore;
-        let mut line = line.lock();
-        let promise = line.remove(self.key, 0);
+        let Semaphore { available, debts } = &*self.semaphore;
+        let mut debts = debts.lock();
+        let promise = debts.remove(self.key, 0);
         available.fetch_add(1, AcqRel);
-        let woken = line.pay(available);
-        drop((line, promise));
+        let woken = debts.pay(available);
+        drop((debts, promise));
         woken
     }
 }
 
 impl Drop for Overdraft {
     fn drop(&mut self) {
-        let promise = self.semaphore.line.lock().remove(self.key, 1);
+        let promise = self.semaphore.debts.lock().remove(self.key, 1);
         promise.inspect(|promise| _ = promise.settle(Ok(Value::default())));
     }
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use slotmap::KeyData;
 
 use crate::base::clock::Instant;
-use crate::base::handle::{Body, Header, Kind, Object, Ref, Weak};
+use crate::base::handle::{Header, Object, Ref, Weak, impl_body};
 use crate::base::tsan;
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
@@ -63,9 +63,7 @@ pub(crate) enum TimerKey {
     Alarm(AlarmId),
 }
 
-impl Body for TimerBody {
-    const KIND: Kind = Kind::Timer;
-}
+impl_body!(TimerBody, Timer);
 
 impl TimerBody {
     /// For a host that wants it.

@@ -1,25 +1,25 @@
 //! The one place where a thread blocks on a future.
 
-use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crate::base::clock::Instant;
+use crate::base::context::{self, Slot, context, slot};
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::host::InterruptPoll;
 use crate::base::log::warning;
-use crate::base::runtime::{PerProcess, Phase};
+use crate::base::runtime::{Phase, RUNTIME};
 use crate::base::sync::{self, Mutex, Parker};
 use crate::base::trace::cause::Cause;
 use crate::base::tsan;
 use crate::error;
-use crate::exec::executor::ExecutorHandle;
+use crate::exec::current;
+use crate::exec::executor::{ExecutorHandle, SimHooks};
 use crate::exec::future::{Future, Interest};
-use crate::exec::stage::{self, Stage};
 
 /// Long enough to cover the wake of a sleeping worker and a short call on it.
 const SPIN: Duration = Duration::from_micros(30);
@@ -48,55 +48,52 @@ pub(crate) trait ThreadOwner {
     fn after_blocking(&self);
 }
 
-/// Returns true to end the wait that the calling thread is in.
-pub type InterruptPoll = unsafe extern "C" fn(context: *mut c_void) -> bool;
-
-thread_local! {
-    static OWNER: Cell<Option<NonNull<dyn ThreadOwner>>> = const { Cell::new(None) };
-    static IS_IN_EVENT_LOOP: Cell<bool> = const { Cell::new(false) };
-    static IS_IN_EXIT: Cell<bool> = const { Cell::new(false) };
-    static LIMIT: Cell<Instant> = const { Cell::new(Instant::NEVER) };
-    static INTERRUPT_POLL: Cell<Option<(InterruptPoll, *mut c_void)>> = const { Cell::new(None) };
-}
-
-/// # Safety
-/// `owner` stays valid until it is replaced.
-pub(crate) unsafe fn set_thread_owner(owner: Option<NonNull<dyn ThreadOwner>>) {
-    OWNER.set(owner);
+impl Slot for slot::Owner {
+    type Value<'a> = dyn ThreadOwner + 'a;
 }
 
 /// Has this thread's waits ask `poll`, every 50 ms, whether to give up.
 ///
 /// # Safety
-/// `poll(context)` must be safe to call on this thread until it is replaced.
-pub unsafe fn set_interrupt_poll(poll: Option<InterruptPoll>, context: *mut c_void) {
-    INTERRUPT_POLL.set(poll.map(|poll| (poll, context)));
+/// `poll(data)` must be safe to call on this thread until it is replaced.
+pub unsafe fn set_interrupt_poll(poll: Option<InterruptPoll>, data: *mut c_void) {
+    context().interrupt_poll.set(poll.map(|poll| (poll, data)));
 }
 
 /// Has this thread's waits time out after `timeout` from now, whatever their own timeouts.
 pub fn set_limit(timeout: Duration) {
-    LIMIT.set(if timeout == Duration::MAX { Instant::NEVER } else { stage::now() + timeout });
+    context().wait_limit.set(if timeout == Duration::MAX {
+        Instant::NEVER
+    } else {
+        current::now() + timeout
+    });
 }
 
-/// Runs `wait` on the clock of another simulation, or with none on the system's.
-pub(crate) fn within(home: Option<Ref<ExecutorHandle>>, wait: impl FnOnce() -> Result) -> Result {
-    let (limit, time_left) = (LIMIT.get(), stage::time_until(LIMIT.get()));
-    let result = stage::within(home, || {
+/// Runs `wait` on the clock of `executor`, or with none on the system's.
+pub(crate) fn within(
+    executor: Option<Ref<ExecutorHandle>>,
+    wait: impl FnOnce() -> Result,
+) -> Result {
+    let time_left = current::time_until(context().wait_limit.get());
+    let _limit = context::replace_for_now(&context().wait_limit, Instant::NEVER);
+    current::within(executor, || {
         set_limit(time_left);
         wait()
-    });
-    LIMIT.set(limit);
-    result
+    })
 }
 
 /// Whether the host has given this thread's waits a timeout, as it does for a send that has one.
 pub(crate) fn has_limit() -> bool {
-    LIMIT.get() != Instant::NEVER
+    context().wait_limit.get() != Instant::NEVER
 }
 
 /// When a wait that begins now must end.
 pub(crate) fn deadline(timeout: Duration) -> Instant {
-    if timeout == Duration::MAX { LIMIT.get() } else { LIMIT.get().min(stage::now() + timeout) }
+    if timeout == Duration::MAX {
+        context().wait_limit.get()
+    } else {
+        context().wait_limit.get().min(current::now() + timeout)
+    }
 }
 
 /// What a thread is asked to do before it goes on waiting.
@@ -127,7 +124,7 @@ impl Sleeper {
             ends_at_stop,
             awaited,
             cause,
-            executor: stage::current(),
+            executor: current::executor(),
             ..Self::default()
         })
     }
@@ -141,8 +138,8 @@ impl Sleeper {
         self.awaited.as_ref().is_some_and(|awaited| awaited.is(future))
     }
 
-    fn stage(&self) -> Option<&dyn Stage> {
-        self.executor.as_ref()?.stage()
+    fn sim_hooks(&self) -> Option<&dyn SimHooks> {
+        self.executor.as_ref()?.sim_hooks()
     }
 
     pub(crate) fn is_woken(&self) -> bool {
@@ -156,8 +153,8 @@ impl Sleeper {
     /// For a wait that nothing else may end.
     pub(crate) fn sleep(self: &Arc<Self>) {
         while !self.is_woken() {
-            match self.stage().filter(|stage| !stage.has_ended()) {
-                Some(stage) => _ = stage.park(self, Instant::NEVER),
+            match self.sim_hooks().filter(|hooks| !hooks.has_ended()) {
+                Some(hooks) => _ = hooks.park(self, Instant::NEVER),
                 None => _ = self.parker.park_until(Instant::NEVER),
             }
         }
@@ -170,7 +167,7 @@ impl Sleeper {
     pub(crate) fn wake(&self) {
         self.is_woken.store(true, SeqCst);
         self.parker.unpark();
-        self.stage().inspect(|stage| stage.wake(self));
+        self.sim_hooks().inspect(|hooks| hooks.wake(self));
     }
 
     /// `reason` must be one of our own errors, which can be dropped under a lock.
@@ -196,23 +193,26 @@ impl Sleeper {
 
 /// Says whether this thread's waits hold up its event loop.
 pub(crate) fn set_in_event_loop(is_in_loop: bool) {
-    IS_IN_EVENT_LOOP.set(is_in_loop);
+    context().is_in_event_loop.set(is_in_loop);
 }
 
 pub(crate) fn is_in_event_loop() -> bool {
-    IS_IN_EVENT_LOOP.get()
+    context().is_in_event_loop.get()
 }
 
 /// When a wait that begins now must next call [`check_interrupt`].
 pub(crate) fn next_interrupt_check() -> Instant {
-    INTERRUPT_POLL.get().map_or(Instant::NEVER, |_| Instant::after(INTERRUPT_POLL_INTERVAL))
+    context()
+        .interrupt_poll
+        .get()
+        .map_or(Instant::NEVER, |_| Instant::after(INTERRUPT_POLL_INTERVAL))
 }
 
 /// Asks the thread's interrupt poll, if it has one.
 pub(crate) fn check_interrupt() -> Result {
     // SAFETY: promised to `set_interrupt_poll`.
     let ask = |(poll, context): (InterruptPoll, _)| tsan::in_host(|| unsafe { poll(context) });
-    match INTERRUPT_POLL.get().is_some_and(ask) {
+    match context().interrupt_poll.get().is_some_and(ask) {
         true => Err(error!(Interrupted, "the wait was interrupted")),
         false => Ok(()),
     }
@@ -224,46 +224,40 @@ pub(crate) fn timed_out() -> Error {
 
 /// See [`ThreadOwner::before_waiting_for`].
 pub(crate) fn announce(future: &Future, may_run_here: bool) -> Result {
-    // SAFETY: promised to `set_thread_owner`.
-    OWNER.get().map_or(Ok(()), |it| unsafe { it.as_ref() }.before_waiting_for(future, may_run_here))
+    context().owner.with(|it| it.map_or(Ok(()), |it| it.before_waiting_for(future, may_run_here)))
 }
 
 /// See [`ThreadOwner::before_sleeping`].
 pub(crate) fn announce_sleep(future: &Future, sleeper: &Arc<Sleeper>) -> Result {
-    // SAFETY: promised to `set_thread_owner`.
-    OWNER.get().map_or(Ok(()), |it| unsafe { it.as_ref() }.before_sleeping(future, sleeper))
+    context().owner.with(|it| it.map_or(Ok(()), |it| it.before_sleeping(future, sleeper)))
 }
 
 /// Runs `sleep` with the thread's owner told that it blocks.
 pub(crate) fn blocking(sleep: impl FnOnce() -> Result) -> Result {
     let is_exiting = Phase::Exiting.is_reached();
-    if is_exiting && IS_IN_EXIT.get() {
+    if is_exiting && context().is_in_exit.get() {
         return Err(exiting());
     }
-    // Taken out meanwhile, since the owner's hooks run host code, which may wait in turn.
-    let installed = OWNER.take();
-    // SAFETY: promised to `set_thread_owner`.
-    let owner = installed.map(|owner| unsafe { owner.as_ref() });
-    let admitted = owner.map_or(Ok(()), ThreadOwner::before_blocking);
-    let result = admitted.and_then(|()| {
+    let block = |owner: Option<&dyn ThreadOwner>| {
+        owner.map_or(Ok(()), ThreadOwner::before_blocking)?;
         let result = if is_exiting { outwait_exit() } else { sleep() };
         owner.inspect(|owner| owner.after_blocking());
         result
-    });
-    OWNER.set(installed);
-    result
+    };
+    // Taken out meanwhile, since the owner's hooks run host code, which may wait in turn.
+    context().owner.with(|owner| context().owner.set(None, || block(owner)))
 }
 
 /// Says that this is the thread that runs `exit`.
 pub(crate) fn set_in_exit() {
-    IS_IN_EXIT.set(true);
+    context().is_in_exit.set(true);
 }
 
 /// Stands in for a wait that another thread's `exit` has made hopeless. Failing at once would end
 /// the process with an uncaught exception, and never failing would hang a destructor that joins us.
 fn outwait_exit() -> Result {
-    static GIVES_UP_AT: PerProcess<Instant> = PerProcess::new(|| Instant::after(EXIT_PATIENCE));
-    Parker::default().park_until(*GIVES_UP_AT);
+    let fails_at = RUNTIME.waits_fail_at.get_or_init(|| Instant::after(EXIT_PATIENCE));
+    Parker::default().park_until(*fails_at);
     Err(exiting())
 }
 
@@ -292,8 +286,8 @@ fn park(future: &Future, deadline: Instant, sleeper: &Arc<Sleeper>) -> Result {
             return Err(reason);
         } else if deadline <= sleeper.executor.as_ref().map_or_else(Instant::now, |it| it.now()) {
             return Err(timed_out());
-        } else if let Some(stage) = sleeper.stage() {
-            stage.park(sleeper, deadline)?;
+        } else if let Some(hooks) = sleeper.sim_hooks() {
+            hooks.park(sleeper, deadline)?;
             continue;
         } else if warns_at.has_passed() {
             warns_at = Instant::NEVER;

@@ -3,7 +3,6 @@
 //! It belongs to the thread that ran it last. Only that thread runs and pauses its jobs.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::os::fd::RawFd;
@@ -12,22 +11,23 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Weak};
 
 use crate::base::clock::Instant;
+use crate::base::context::{self, context};
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::{self, Phase};
+use crate::base::runtime::{Phase, RUNTIME};
 use crate::base::sync::{QuietGuard, QuietMutex};
 use crate::error;
 use crate::exec::executor::live::{self, Live, Membership, Rest};
 use crate::exec::executor::{
-    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, Progress, Slice,
+    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, JobStatus, Slice,
 };
-use crate::scheduler::{MONITOR, long_turns};
-use crate::sys::Doorbell;
+use crate::scheduler::long_turns;
+use crate::sys::Waker;
 
 /// See the module.
 pub struct Hosted {
     /// Between runs, it rings exactly while there are jobs.
-    doorbell: Doorbell,
+    waker: Waker,
     /// Runs the jobs once this is closed.
     fallback: Ref<ExecutorHandle>,
     /// Its thread's number. Zero before the first run.
@@ -76,10 +76,6 @@ struct Pause {
     job: Option<Job>,
 }
 
-thread_local! {
-    static HAS_HOSTED: Cell<bool> = const { Cell::new(false) };
-}
-
 /// With no `fallback`, that is the shared scheduler.
 pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> {
     Ok(ExecutorHandle::create(enlist(fallback, 0, None)?))
@@ -104,12 +100,12 @@ fn enlist(
         // The actors of a closed executor count on a stand-in when they block.
         return Err(error!(InvalidArgument, "`fallback` is bound to one thread"));
     }
-    MONITOR.start()?;
+    RUNTIME.monitor.start()?;
     let no_descriptor = |cause| error!(Exhausted, "cannot make a descriptor: {cause}");
-    let doorbell = Doorbell::new().map_err(no_descriptor)?;
+    let waker = Waker::new().map_err(no_descriptor)?;
     let fallback = fallback.map_or_else(crate::scheduler::shared_handle, |it| Ok(it.to_ref()))?;
     Ok(Arc::<Hosted>::new_cyclic(|me| Hosted {
-        doorbell,
+        waker,
         fallback,
         thread: AtomicU32::new(thread),
         event_loop,
@@ -133,7 +129,7 @@ impl Hosted {
 
     /// Readable while there is something to run.
     pub fn descriptor(&self) -> RawFd {
-        self.doorbell.descriptor()
+        self.waker.descriptor()
     }
 
     /// Gives a turn to each job that is waiting now, so that none can keep the host's loop.
@@ -143,7 +139,7 @@ impl Hosted {
         if state.direct_calls > 0 || mem::replace(&mut state.is_running, true) {
             return Err(error!(InvalidArgument, "the executor is running already"));
         }
-        self.thread.store(runtime::thread_number(), Relaxed);
+        self.thread.store(context::thread_number(), Relaxed);
         note_thread();
         let slice = Slice { is_over: &self.slice_is_over, is_alone: &|| false };
         for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
@@ -156,22 +152,22 @@ impl Hosted {
             drop(state);
             self.slice_is_over.store(false, Relaxed);
             match long_turns::on_event_loop(job.id(), || job.run(&slice)) {
-                Progress::Done => {}
-                Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
+                JobStatus::Done => {}
+                JobStatus::More(job) | JobStatus::Backlogged(job) | JobStatus::Stalled(job) => {
                     self.schedule(job);
                 }
             }
             state = self.state.lock();
         }
         state.is_running = false;
-        self.set_doorbell(&mut state);
+        self.set_waker(&mut state);
         Ok(())
     }
 
-    fn set_doorbell(&self, state: &mut State) {
+    fn set_waker(&self, state: &mut State) {
         let has_jobs = !state.jobs.is_empty();
         if !state.is_running && mem::replace(&mut state.is_ringing, has_jobs) != has_jobs {
-            if has_jobs { self.doorbell.ring() } else { self.doorbell.silence() }
+            if has_jobs { self.waker.wake() } else { self.waker.clear() }
         }
     }
 
@@ -200,7 +196,7 @@ impl Hosted {
         let state = self.state.lock();
         self.check_open(&state)?;
         match self.thread() {
-            Some(thread) if thread == runtime::thread_number() => Ok(state),
+            Some(thread) if thread == context::thread_number() => Ok(state),
             Some(_) => Err(error!(InvalidArgument, "the executor belongs to another thread")),
             None => Err(error!(InvalidArgument, "no thread has run the executor yet")),
         }
@@ -263,7 +259,7 @@ impl Hosted {
         (state.is_busy, state.held_jobs) = (false, 0);
         let paused = mem::take(&mut state.pauses).into_values().filter_map(|pause| pause.job);
         paused.chain(state.jobs.drain(..)).for_each(|job| self.fallback.schedule(job));
-        self.set_doorbell(&mut state);
+        self.set_waker(&mut state);
     }
 
     fn queue(&self, state: &mut State, job: Job) {
@@ -272,7 +268,7 @@ impl Hosted {
         }
         state.jobs.push_back(job);
         state.changes += 1;
-        self.set_doorbell(state);
+        self.set_waker(state);
     }
 }
 
@@ -286,17 +282,17 @@ impl Executor for Hosted {
     }
 
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        MONITOR.set_alarm(deadline, alarm)
+        RUNTIME.monitor.set_alarm(deadline, alarm)
     }
 
     fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        MONITOR.cancel_alarm(id)
+        RUNTIME.monitor.cancel_alarm(id)
     }
 
     fn affinity(&self) -> Affinity {
         if self.is_closed.load(Relaxed) {
             Affinity::AnyThread
-        } else if self.thread.load(Relaxed) == runtime::thread_number() {
+        } else if self.thread.load(Relaxed) == context::thread_number() {
             Affinity::ThisThread
         } else {
             Affinity::OtherThread
@@ -331,10 +327,10 @@ impl Live for Hosted {
 
 /// From now on, hosted executors may belong to this thread.
 pub(crate) fn note_thread() {
-    HAS_HOSTED.set(true);
+    context().has_hosted.set(true);
 }
 
 /// False if no hosted executor can belong to this thread.
 pub(crate) fn has_run_on_this_thread() -> bool {
-    HAS_HOSTED.get()
+    context().has_hosted.get()
 }

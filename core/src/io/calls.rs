@@ -8,13 +8,14 @@ use slotmap::Key;
 
 use super::Loop;
 use super::reactor::{Reactor, Wake, Work};
-use crate::actor::{Delivery, call};
+use crate::actor::Delivery;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Header};
 use crate::base::runtime;
 use crate::base::task::{Draft, Shape, Task};
 use crate::error;
+use crate::exec::call::run_callback;
 use crate::exec::executor::{AlarmId, TimerBody};
 use crate::exec::timer::TimerKey;
 
@@ -101,7 +102,7 @@ fn cancel(owner: &Header, key: TimerKey) -> bool {
 
 /// Like `run_timer`, it says how many calls ran.
 pub fn run(call: Task) -> usize {
-    call::run_callback(|| {
+    run_callback(|| {
         call.run_unconfined(ptr::null_mut());
         call
     });
@@ -128,7 +129,7 @@ pub fn run_timer(reactor: &Reactor, alarm: AlarmId) -> usize {
 fn run_beat(reactor: &Reactor, id: BeatId, beat: Arc<Beat>) -> usize {
     let Beat { first_due, period, .. } = *beat;
     let generation = runtime::generation();
-    call::run_callback(|| {
+    run_callback(|| {
         beat.call.run_unconfined(ptr::null_mut());
         beat
     });

@@ -16,7 +16,7 @@ use crate::sys::{Poller, Readiness, Trigger};
 pub enum Attention {
     /// For one of the library's own, which it reads and writes until they would block.
     Edges(Readiness),
-    /// For a doorbell that several sources hear.
+    /// For a waker that several sources hear.
     Rings,
     /// For one of the host's: once, and then after each `rearm`. If the host closes it while a
     /// duplicate is open, the poller can no longer be told to drop it, and would report it for ever.

@@ -1,45 +1,36 @@
 //! Where loops live: one for each thread that asks, and one of the runtime's own for actors.
 
-use std::cell::Cell;
-use std::ffi::c_void;
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::reactor::Reactor;
 use super::{Loop, Until, View};
 use crate::actor::Actor;
+use crate::base::context::{self, context};
 use crate::base::error::Result;
-use crate::base::handle::{self, Handle, Ref};
+use crate::base::handle::{self, Ref};
 use crate::base::log::{self, Level};
-use crate::base::runtime::{self, PerProcess};
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::TryOnce;
-use crate::base::{threads, tsan};
+use crate::base::threads;
 use crate::exec::gate;
 use crate::hosted::{self, Hosted};
-use crate::sys::{ForkHook, ThreadExit};
 use crate::{error, scheduler};
 
-thread_local! {
-    /// Holds a reference.
-    static CURRENT: Cell<Option<NonNull<Loop>>> = const { Cell::new(None) };
+/// A thread's own loop, which is closed when the thread lets go of it.
+struct ThreadLoop(Ref<Loop>);
+
+impl Drop for ThreadLoop {
+    fn drop(&mut self) {
+        self.0.reactor.close();
+    }
 }
 
-static CLOSE_AT_EXIT: ThreadExit = ThreadExit::new({
-    extern "C" fn close(_: *mut c_void) {
-        tsan::in_library(close_this_threads);
-    }
-    close
-});
-
-static FORGET_LOOP: ForkHook = ForkHook::new(|| {
-    CURRENT.set(None);
-});
-
-static BACKGROUND: PerProcess<TryOnce<Arc<Reactor>>> = PerProcess::new(TryOnce::default);
+impl Part for part::IoLoop {
+    type State = TryOnce<Arc<Reactor>>;
+}
 
 fn existing() -> Option<Ref<Loop>> {
-    // SAFETY: the thread's reference keeps it alive.
-    CURRENT.get().map(|current| unsafe { current.as_ref() }.to_ref())
+    Some(context().event_loop.borrow().as_ref()?.downcast_ref::<ThreadLoop>()?.0.clone())
 }
 
 pub fn of_this_thread() -> Result<Ref<Loop>> {
@@ -50,21 +41,19 @@ pub fn of_this_thread() -> Result<Ref<Loop>> {
             InvalidArgument,
             "a scheduler's worker has no event loop: ask for the actor's instead"
         ));
-    } else if !CLOSE_AT_EXIT.arm() {
+    } else if !context().clean_up_at_exit() {
         return Err(error!(Exhausted, "cannot make an event loop: no thread-local key is left"));
     }
-    let reactor = Reactor::new(runtime::thread_number())?;
+    let reactor = Reactor::new(context::thread_number())?;
     let created = Loop::create_private(View { reactor, actor: None });
-    FORGET_LOOP.install();
-    runtime::watch_for_forks();
+
     hosted::note_thread();
-    CURRENT.set(Some(created.clone().into_raw()));
+    context().event_loop.replace(Some(Box::new(ThreadLoop(created.clone()))));
     Ok(created)
 }
 
 pub fn close_this_threads() {
-    // SAFETY: the thread gives up its reference.
-    CURRENT.take().inspect(|&current| unsafe { Ref::from_raw(current) }.reactor.close());
+    drop(context().event_loop.take());
 }
 
 /// The loop that `actor` lives on, or else the runtime's own.
@@ -75,7 +64,7 @@ pub fn of_actor(actor: &Actor) -> Result<Arc<Reactor>> {
         return Ok(own);
     }
     gate::admit_work()?;
-    BACKGROUND.get_or_try_init(start_background).cloned()
+    RUNTIME.io_loop.get_or_try_init(start_background).cloned()
 }
 
 fn start_background() -> Result<Arc<Reactor>> {
@@ -104,5 +93,5 @@ pub fn flush_own_streams() {
 }
 
 pub fn stop_background() {
-    BACKGROUND.get().inspect(|reactor| reactor.stop());
+    RUNTIME.io_loop.get().inspect(|reactor| reactor.stop());
 }

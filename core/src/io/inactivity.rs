@@ -9,9 +9,9 @@ use super::port::Port;
 use super::source::{Courier, Owned, Source};
 use super::{Event, Handler, Loop};
 use crate::base::clock::Instant;
+use crate::base::context;
 use crate::base::error::Result;
-use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
-use crate::base::runtime;
+use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::sync::Mutex;
 
 /// In place of a time: it has run out, or is off.
@@ -29,9 +29,7 @@ pub struct Activity {
     countdown: Owned<Countdown>,
 }
 
-impl Body for Activity {
-    const KIND: Kind = Kind::Inactivity;
-}
+impl_body!(Activity, Inactivity);
 
 struct Countdown {
     port: Port,
@@ -63,7 +61,7 @@ impl Activity {
     #[inline]
     pub fn reset(&self) -> Result {
         let now = Instant::now().nanoseconds();
-        if self.thread == Some(runtime::thread_number()) && self.since.load(Relaxed) != AT_REST {
+        if self.thread == Some(context::thread_number()) && self.since.load(Relaxed) != AT_REST {
             // Only this thread lets it run out, so no exchange is needed.
             self.since.store(now, Relaxed);
             return Ok(());

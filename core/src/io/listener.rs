@@ -17,7 +17,7 @@ use super::source::{Courier, Owned, Source};
 use super::{Address, Endpoint, Event, Handler, Limits, Loop, Readiness, stream};
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::handle::{Object, Ref, impl_body};
 use crate::base::log::warning;
 use crate::base::sync::Mutex;
 use crate::error;
@@ -29,9 +29,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(50);
 /// A listening socket.
 pub type Listener = Object<Owned<Acceptor>>;
 
-impl Body for Owned<Acceptor> {
-    const KIND: Kind = Kind::Listener;
-}
+impl_body!(Owned<Acceptor>, Listener);
 
 /// What a [`Listener`] owns.
 pub struct Acceptor {

@@ -31,10 +31,10 @@ use std::time::Duration;
 
 use crate::actor::Actor;
 use crate::base::error::Result;
-use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::error;
+use crate::exec::current;
 use crate::exec::executor::ExecutorHandle;
-use crate::exec::stage;
 pub use crate::sys::Readiness;
 pub use address::{Address, Endpoint};
 pub use event::{Change, Disconnect, Event, Handler, Reason};
@@ -58,19 +58,17 @@ pub struct View {
     actor: Option<Weak<Actor>>,
 }
 
-impl Body for View {
-    const KIND: Kind = Kind::Loop;
-}
+impl_body!(View, Loop);
 
 impl Loop {
     /// The calling thread's, which is made on first use.
     pub fn current() -> Result<Ref<Self>> {
-        stage::refuse("an event loop").and_then(|()| homes::of_this_thread())
+        current::admit("an event loop").and_then(|()| homes::of_this_thread())
     }
 
     /// One whose events are messages of `actor`, and which any thread may use.
     pub fn of(actor: &Actor) -> Result<Ref<Self>> {
-        stage::refuse("an event loop")?;
+        current::admit("an event loop")?;
         let view = View { reactor: homes::of_actor(actor)?, actor: Some(actor.downgrade()) };
         Ok(Self::create(view))
     }
@@ -122,7 +120,7 @@ impl View {
 
     /// The actor that is to get a new source's events, if the calling thread may make one.
     fn recipient(&self) -> Result<Option<Ref<Actor>>> {
-        stage::refuse("an event loop")?;
+        current::admit("an event loop")?;
         let Some(actor) = &self.actor else { return self.own_reactor().map(|_| None) };
         let actor = actor.upgrade().ok_or_else(|| error!(Closed, "the actor is gone"))?;
         if actor.is_closing() { Err(actor.stopped()) } else { Ok(Some(actor)) }

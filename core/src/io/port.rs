@@ -17,6 +17,7 @@ use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::handle::{self, Handle, Ref};
 use crate::base::sync::{Mutex, MutexGuard};
+use crate::exec::call::run_callback;
 use crate::exec::executor::AlarmId;
 use crate::exec::future::{Interest, Subscription};
 
@@ -255,7 +256,7 @@ pub fn visit(source: &dyn Source) -> usize {
     let mut courier = Courier::new(ptr::null_mut(), epoch);
     let (mut delivered, mut has_more) = (0, true);
     for _ in 0..STEPS_PER_VISIT {
-        call::run_callback(|| {
+        run_callback(|| {
             has_more = source.step(&mut courier);
             delivered += usize::from(courier.handler.is_some());
             courier.handler.take()
@@ -281,7 +282,7 @@ impl Visit {
         let source = mem::take(&mut self.source)?;
         let epoch = source.port().begin_visit(Some(&self.actor))?;
         let mut courier = Courier::new(actor.context_pointer(), epoch);
-        let (has_more, rest) = call::noting_rest(|| source.step(&mut courier));
+        let (has_more, rest) = call::noting_remainder(|| source.step(&mut courier));
         rest.inspect(|rest| source.clone().on_suspended(rest));
         source.port().end_visit(has_more);
         courier.handler

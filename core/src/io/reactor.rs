@@ -16,23 +16,23 @@ use super::descriptors::{Attachment, Attention, Descriptors};
 use super::paths::Hub;
 use super::source::Source;
 use crate::base::clock::Instant;
+use crate::base::context;
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
 use crate::base::log::warning;
-use crate::base::runtime;
 use crate::base::sync::{Mutex, MutexGuard, TryOnce};
 use crate::base::task::Task;
 use crate::exec::executor::{AlarmId, ExecutorHandle};
 use crate::exec::timer::TimerQueue;
 use crate::hosted::{self, Hosted};
-use crate::sys::{AlarmClock, Doorbell, Poller, Readiness, Trigger};
+use crate::sys::{AlarmClock, Poller, Readiness, Trigger, Waker};
 use crate::{actor, error};
 
 /// Timers that are closer together than this share a wake, which costs far more than they do.
 const RESOLUTION: Duration = Duration::from_micros(500);
 
 /// The tokens of its own descriptors. No descriptor has a negative number.
-pub const DOORBELL: u64 = u64::MAX;
+pub const WAKER: u64 = u64::MAX;
 pub const ALARM_CLOCK: u64 = u64::MAX - 1;
 pub const ACTORS: u64 = u64::MAX - 2;
 
@@ -42,7 +42,7 @@ slotmap::new_key_type! {
 
 pub struct Reactor {
     pub(super) poller: Poller,
-    doorbell: Doorbell,
+    waker: Waker,
     alarm_clock: AlarmClock,
     /// The number of the thread whose loop it is. Zero for the runtime's own.
     pub(super) thread: u32,
@@ -68,7 +68,7 @@ pub struct State {
     pub alarm_clock: Instant,
     /// Its thread will look at all this before it next sleeps or returns.
     pub is_awake: bool,
-    /// The doorbell has an edge that its thread has yet to wait for.
+    /// The waker has an edge that its thread has yet to wait for.
     pub is_rung: bool,
 }
 
@@ -98,12 +98,12 @@ impl State {
 impl Reactor {
     pub fn new(thread: u32) -> Result<Arc<Self>> {
         let open = || -> io::Result<_> {
-            let (poller, doorbell, clock) = (Poller::new()?, Doorbell::new()?, AlarmClock::new()?);
-            poller.add(doorbell.descriptor(), DOORBELL, Readiness::READ, Trigger::Edges)?;
+            let (poller, waker, clock) = (Poller::new()?, Waker::new()?, AlarmClock::new()?);
+            poller.add(waker.descriptor(), WAKER, Readiness::READ, Trigger::Edges)?;
             poller.add(clock.descriptor(), ALARM_CLOCK, Readiness::READ, Trigger::Edges)?;
-            Ok((poller, doorbell, clock))
+            Ok((poller, waker, clock))
         };
-        let (poller, doorbell, alarm_clock) =
+        let (poller, waker, alarm_clock) =
             open().map_err(|cause| Error::from_system("make an event loop", &cause))?;
         let state = Mutex::new(State {
             queue: VecDeque::new(),
@@ -119,7 +119,7 @@ impl Reactor {
         let (executor, path_hub, is_closed, is_running, is_stopping) = Default::default();
         Ok(Arc::new(Self {
             poller,
-            doorbell,
+            waker,
             alarm_clock,
             thread,
             executor,
@@ -138,7 +138,7 @@ impl Reactor {
 
     #[inline]
     fn is_own_thread(&self) -> bool {
-        self.thread == runtime::thread_number()
+        self.thread == context::thread_number()
     }
 
     #[inline]
@@ -192,7 +192,7 @@ impl Reactor {
 
     fn ring(&self, state: &mut State) {
         if !mem::replace(&mut state.is_rung, true) {
-            self.doorbell.ring();
+            self.waker.wake();
         }
     }
 
@@ -253,7 +253,7 @@ impl Reactor {
         attention: Attention,
     ) -> io::Result<Option<Attachment>> {
         let actors = self.hosted().map(Hosted::descriptor);
-        let own = [Some(self.doorbell.descriptor()), Some(self.alarm_clock.descriptor()), actors];
+        let own = [Some(self.waker.descriptor()), Some(self.alarm_clock.descriptor()), actors];
         if own.contains(&Some(descriptor)) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is the event loop's own"));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::base::handle::Ref;
-use crate::base::runtime::PerProcess;
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::TryOnce;
 use crate::base::task::Task;
 use crate::pool::{Growth, Options, Order, Pool, Settings, Submission};
@@ -15,7 +15,9 @@ use crate::sys;
 /// Enough that a few names that time out do not hold up the rest.
 const MAX_LOOKUPS: usize = 16;
 
-static POOL: PerProcess<TryOnce<Ref<Pool>>> = PerProcess::new(TryOnce::default);
+impl Part for part::Resolver {
+    type State = TryOnce<Ref<Pool>>;
+}
 
 fn start_pool() -> Result<Ref<Pool>> {
     let settings = Settings {
@@ -42,5 +44,9 @@ pub fn resolve(
     let look_up = move || sys::look_up(&host, port);
     let at_once = Duration::ZERO;
     let how = Submission { delay: at_once, timeout: at_once, priority: 0, has_future: false };
-    POOL.get_or_try_init(start_pool)?.submit(Task::from_fn(move || finish(&look_up)), how).map(drop)
+    RUNTIME
+        .resolver
+        .get_or_try_init(start_pool)?
+        .submit(Task::from_fn(move || finish(&look_up)), how)
+        .map(drop)
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::reactor::{ACTORS, ALARM_CLOCK, DOORBELL, Reactor, Wake, Work};
+use super::reactor::{ACTORS, ALARM_CLOCK, Reactor, WAKER, Wake, Work};
 use super::source::Source;
 use super::{calls, port};
 use crate::base::clock::Instant;
@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
         state.is_awake = true;
         for report in self.reports.iter() {
             match report.0 {
-                DOORBELL => state.is_rung = false,
+                WAKER => state.is_rung = false,
                 ALARM_CLOCK => state.alarm_clock = Instant::NEVER,
                 ACTORS => {}
                 _ => state.descriptors.route(&self.reactor.poller, report, &mut self.ready),

@@ -1,4 +1,4 @@
-//! Signals. The handler only counts, and rings one doorbell that every interested loop hears.
+//! Signals. The handler only counts, and rings one waker that every interested loop hears.
 
 use std::ffi::c_int;
 use std::io;
@@ -10,55 +10,53 @@ use super::source::{Courier, Owned, Source};
 use super::{Event, Handler, Loop, Readiness, Watcher};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
-use crate::base::runtime::PerProcess;
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::{Mutex, QuietMutex};
 use crate::error;
-use crate::sys::{Doorbell, ForkHook, SIGNALS, Signal, termination};
-use crate::top::shutdown;
+use crate::sys::{SIGNALS, Signal, Waker};
 
-struct Catches {
+pub(crate) struct Catches {
     /// Never closed, since a handler may be running at any time.
-    doorbell: Option<Doorbell>,
+    waker: Option<Waker>,
     /// How many there are of each signal.
     counts: [usize; SIGNALS],
 }
 
-static CATCHES: PerProcess<QuietMutex<Catches>> =
-    PerProcess::new(|| QuietMutex::new(Catches { doorbell: None, counts: [0; SIGNALS] }));
+impl Part for part::SignalWatches {
+    type State = QuietMutex<Catches>;
+}
 
-/// The child has none of the watchers, and must not be deaf to SIGTERM.
-static RESTORE_IN_CHILD: ForkHook = ForkHook::new(|| {
-    Signal::restore_all();
-    // That may have put back the handler for the parent's shutdown.
-    termination::reset();
-});
+impl Default for Catches {
+    fn default() -> Self {
+        Self { waker: None, counts: [0; SIGNALS] }
+    }
+}
 
 /// While any of these lives, the signal is ours.
 struct Catch {
     signal: Signal,
-    doorbell: RawFd,
+    waker: RawFd,
 }
 
 impl Catch {
     fn new(signal: Signal) -> io::Result<Self> {
-        RESTORE_IN_CHILD.install();
-        let mut catches = CATCHES.lock();
-        let doorbell = catches.doorbell.take().map_or_else(Doorbell::new, Ok)?;
-        let doorbell = catches.doorbell.insert(doorbell).descriptor();
+        let mut catches = RUNTIME.signal_watches.lock();
+        let waker = catches.waker.take().map_or_else(Waker::new, Ok)?;
+        let waker = catches.waker.insert(waker).descriptor();
         // Also beside older ones, since another library may have replaced the handler.
-        signal.catch(doorbell)?;
+        signal.catch(waker)?;
         catches.counts[signal.index()] += 1;
-        Ok(Self { signal, doorbell })
+        Ok(Self { signal, waker })
     }
 }
 
 impl Drop for Catch {
     fn drop(&mut self) {
-        let count = &mut CATCHES.lock().counts[self.signal.index()];
+        let count = &mut RUNTIME.signal_watches.lock().counts[self.signal.index()];
         *count -= 1;
         if *count == 0 {
             self.signal.restore();
-            shutdown::catch_signals_again();
+            RUNTIME.on_signal_restored.get().inspect(|restored| restored());
         }
     }
 }
@@ -90,12 +88,12 @@ impl Loop {
         let refusal = |cause| Error::from_system(format_args!("watch signal {number}"), &cause);
         self.recipient()?;
         let (seen, catch) = (signal.arrivals(), Catch::new(signal).map_err(refusal)?);
-        let doorbell = catch.doorbell;
+        let waker = catch.waker;
         let state = Mutex::new(Some(State { catch, handler, seen }));
-        // The doorbell is never silenced, so this reports any arrival that came meanwhile.
+        // The waker is never silenced, so this reports any arrival that came meanwhile.
         let watch = self.add(
             |port| SignalWatch { port, state },
-            |watch| watch.port.attach(doorbell, Attention::Rings).map_err(refusal),
+            |watch| watch.port.attach(waker, Attention::Rings).map_err(refusal),
         )?;
         Ok(Watcher::create(Owned(watch)))
     }

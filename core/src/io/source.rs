@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::port::Port;
 use super::{Event, Handler, Readiness};
 use crate::base::error::Result;
-use crate::base::handle::{Body, Kind, Object};
+use crate::base::handle::{Object, impl_body};
 use crate::base::runtime;
 use crate::exec::future::Future;
 
@@ -90,6 +90,4 @@ impl<S: Source + ?Sized> Drop for Owned<S> {
 /// Of a descriptor, a signal or a path.
 pub type Watcher = Object<Owned<dyn Source>>;
 
-impl Body for Owned<dyn Source> {
-    const KIND: Kind = Kind::Watcher;
-}
+impl_body!(Owned<dyn Source>, Watcher);

@@ -12,7 +12,7 @@ use super::refusals::Refusals;
 use super::source::{Courier, Owned, Source};
 use super::{Address, Endpoint, Event, Handler, Loop, Readiness};
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::handle::{Object, Ref, impl_body};
 use crate::base::sync::Mutex;
 use crate::error;
 use crate::sys::{self, CloseOnFork};
@@ -23,9 +23,7 @@ const BUFFER_SIZE: usize = 1 << 16;
 /// A bound UDP socket.
 pub type UdpSocket = Object<Owned<Datagrams>>;
 
-impl Body for Owned<Datagrams> {
-    const KIND: Kind = Kind::UdpSocket;
-}
+impl_body!(Owned<Datagrams>, UdpSocket);
 
 /// What a [`UdpSocket`] owns.
 pub struct Datagrams {

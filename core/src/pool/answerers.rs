@@ -8,8 +8,9 @@ use std::ptr;
 
 use super::crew::Crew;
 use super::line::Key;
-use crate::actor::{self, Actor};
 use crate::base::handle::Ref;
+use crate::base::runtime::Runtime;
+use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::future::{Future, Subject};
 
 /// How many futures it looks at. It runs on the monitor.
@@ -39,9 +40,9 @@ pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy>
         };
         let (owner, is_last) = (future.owner(), needs.is_empty());
         futures.extend(needs);
-        if let Some(actor) = owner.as_ref().and_then(|it| it.upgrade_to::<Actor>()) {
+        if let Some(actor) = owner.as_ref().and_then(|it| it.upgrade().filter(|it| it.is_actor())) {
             if actors.insert(ptr::from_ref(&*actor).addr()) {
-                futures.extend(actor::holding_up(&actor));
+                futures.extend(Runtime::holding_up(&actor));
             }
             is_unknown |= future.subject() == Subject::Value;
         } else if let Some(pool) = owner.and_then(|it| it.upgrade_to::<Crew>()) {

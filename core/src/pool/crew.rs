@@ -23,8 +23,8 @@ use super::work::Item;
 use super::worker;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::handle::{Body, Handle, Header, Kind, Object, Ref};
-use crate::base::runtime::Phase;
+use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
+use crate::base::runtime::{Phase, RUNTIME};
 use crate::base::sync::{AtomicBool, Mutex, MutexGuard, Ordering, Parker};
 use crate::base::threads;
 use crate::base::value::Value;
@@ -32,7 +32,7 @@ use crate::error;
 use crate::exec::executor::{Alarm, AlarmId};
 use crate::exec::future::Promise;
 use crate::exec::wait_queue::{self, WaitQueue};
-use crate::scheduler::{DEFAULT_EXTRA_THREADS, MONITOR};
+use crate::scheduler::DEFAULT_EXTRA_THREADS;
 
 /// How soon to ask the system again for a thread that it has refused.
 pub const RETRY: Duration = Duration::from_millis(50);
@@ -53,9 +53,7 @@ pub struct CrewBody {
     pub has_news: CachePadded<AtomicBool>,
 }
 
-impl Body for Box<CrewBody> {
-    const KIND: Kind = Kind::PoolThreads;
-}
+impl_body!(Box<CrewBody>, PoolThreads);
 
 pub struct State {
     pub backlog: Backlog,
@@ -263,9 +261,9 @@ impl Crew {
 
     #[cold]
     fn set_alarm(&self, state: &mut State, deadline: Instant) {
-        state.alarm.and_then(|(_, id)| MONITOR.cancel_alarm(id));
+        state.alarm.and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
         let alarm = Alarm { target: self.header().downgrade(), token: 0, ring };
-        state.alarm = Some((deadline, MONITOR.set_alarm(deadline, alarm)));
+        state.alarm = Some((deadline, RUNTIME.monitor.set_alarm(deadline, alarm)));
     }
 
     #[cold]
@@ -280,7 +278,7 @@ impl Crew {
         if state.seats.len() + state.leaving == 0
             && let Some(mut waiters) = state.end_waiters.take()
         {
-            state.alarm.take().and_then(|(_, id)| MONITOR.cancel_alarm(id));
+            state.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
             let listing = state.listing.take();
             drop((state, listing));
             waiters.take_all().into_iter().for_each(answer);
@@ -301,7 +299,7 @@ fn ring(crew: &Header, _: &[u64], is_due: bool) {
     let mut state = crew.lock();
     if is_due && !state.is_drained() {
         // This may be an older alarm, which was taken to ring just before it was replaced.
-        state.alarm.take().and_then(|(_, id)| MONITOR.cancel_alarm(id));
+        state.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
         state.retry_at = Instant::NEVER;
         state.backlog.advance();
         crew.grow_if_overloaded(&mut state);

@@ -20,19 +20,17 @@ mod worker;
 use std::time::Duration;
 
 use crate::base::error::Result;
-use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::handle::{Handle, Object, Ref, impl_body};
+use crate::base::runtime::{self, RUNTIME};
 use crate::base::task::{Draft, Shape, Task};
 use crate::exec::future::Future;
-use crate::exec::{gate, stage};
-use crate::scheduler::MONITOR;
-use crate::top::shutdown;
+use crate::exec::{current, gate};
 use crew::Crew;
 pub use line::Order;
 pub use settings::{Growth, Options, Settings, default_max_threads};
 pub use submit::Submission;
 pub use ticket::{Ticket, TicketBody};
 use work::Loss;
-use worker::Worker;
 
 /// A pool as its users own it. Destroying this begins a stop, and its threads go on without it.
 pub type Pool = Object<Owner>;
@@ -40,9 +38,7 @@ pub type Pool = Object<Owner>;
 /// What a [`Pool`] holds.
 pub struct Owner(Ref<Crew>);
 
-impl Body for Owner {
-    const KIND: Kind = Kind::Pool;
-}
+impl_body!(Owner, Pool);
 
 impl Drop for Owner {
     fn drop(&mut self) {
@@ -73,10 +69,10 @@ impl Pool {
 
     fn enlist(settings: Settings, options: Options, is_private: bool) -> Result<Owner> {
         settings.check()?;
-        stage::refuse("a thread pool")?;
+        current::admit("a thread pool")?;
         gate::admit_work()?;
-        shutdown::prepare();
-        MONITOR.start()?;
+        runtime::prepare();
+        RUNTIME.monitor.start()?;
         crate::base::threads::main_thread_mask();
         let crew = Crew::new(settings, options, is_private);
         let listing = ending::Listing::new(&crew);
@@ -161,9 +157,4 @@ impl Pool {
         crew.stop(None);
         crew.join();
     }
-}
-
-/// Whether the calling thread is a pool's.
-pub(crate) fn is_pool_thread() -> bool {
-    Worker::with_current(|worker| worker.is_some())
 }

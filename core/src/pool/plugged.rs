@@ -13,11 +13,12 @@ use super::submit::Manner;
 use super::ticket::{Fate, Ticket, TicketBody};
 use super::work::{self, Item, Loss, Work};
 use super::worker::Worker;
-use crate::actor::backpressure;
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Status};
 use crate::base::handle::{Handle, Ref};
 use crate::base::log::warning;
+use crate::base::runtime::Runtime;
+use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::wait;
 
 /// Nothing can wake a thread that is inside the host's queue, so it comes out this often.
@@ -56,7 +57,7 @@ pub fn push(crew: &Crew, ticket: &Ticket, manner: Manner) -> Result<(), (Error, 
             Err(error) if error.status() != Status::Timeout => {
                 if deadline != Some(Instant::NEVER) || error.status() == Status::Closed {
                     break Err(error);
-                } else if let Err(refusal) = backpressure::overdraw_after(error) {
+                } else if let Err(refusal) = Runtime::overdraw_after(error) {
                     break Err(refusal);
                 }
                 go_round(crew, ticket);

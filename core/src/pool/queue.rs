@@ -7,13 +7,15 @@ use super::line::{Key, Line, Order};
 use super::ticket::Ticket;
 use crate::base::clock::Instant;
 use crate::base::error::{Result, Status};
-use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::handle::{Handle, Object, Ref, impl_body};
+use crate::base::runtime::Runtime;
 use crate::base::sync::Mutex;
+use crate::error;
+use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::future::{Future, Promise};
 use crate::exec::semaphore::Semaphore;
 use crate::exec::wait_queue::WaitQueue;
-use crate::exec::{stage, wait};
-use crate::{actor, error};
+use crate::exec::{current, wait};
 
 /// A blocking queue: ours, or the host's.
 pub trait TaskQueue: Send + Sync {
@@ -28,9 +30,7 @@ pub trait TaskQueue: Send + Sync {
 /// A queue as a host holds it.
 pub type Queue = Object<Box<dyn TaskQueue>>;
 
-impl Body for Box<dyn TaskQueue> {
-    const KIND: Kind = Kind::Queue;
-}
+impl_body!(Box<dyn TaskQueue>, Queue);
 
 /// A size of zero is no bound. Only the mixed order has a `delay_size` of its own.
 pub fn create(order: Order, size: usize, delay_size: usize) -> Ref<Queue> {
@@ -95,7 +95,7 @@ impl Shared {
                 (None, deadline.min(state.line.next_due()))
             };
             drop(state);
-            let waited = actor::wait(&woken, wake_at.remaining());
+            let waited = Runtime::wait(&woken, wake_at.remaining());
             state = self.state.lock();
             follower.and_then(|key| state.followers.remove(key));
             state.leader.take_if(|leader| is_for(leader, &woken));
@@ -119,7 +119,7 @@ impl TaskQueue for BuiltIn {
     fn push(&self, task: &Ticket, timeout: Duration) -> Result {
         let is_delayed = task.urgency.due.is_some();
         if let Some(overdraft) = self.0.room(is_delayed).acquire() {
-            actor::wait(overdraft.paid(), timeout).inspect_err(|_| _ = overdraft.cancel())?;
+            Runtime::wait(overdraft.paid(), timeout).inspect_err(|_| _ = overdraft.cancel())?;
         }
         let mut state = self.0.state.lock();
         let key = state.line.new_key(task.urgency);
@@ -137,7 +137,7 @@ impl TaskQueue for BuiltIn {
     }
 
     fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>> {
-        stage::refuse("a pool's queue")?;
+        current::admit("a pool's queue")?;
         let (key, task) = self.0.pop_by(wait::deadline(timeout))?;
         self.0.release(key);
         Ok(task)

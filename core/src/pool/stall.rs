@@ -13,12 +13,12 @@ use super::crew::{Crew, SeatId, State};
 use super::line::Key;
 use crate::base::clock::Instant;
 use crate::base::handle::Ref;
+use crate::base::probe::ThreadProbe;
 use crate::base::runtime::Phase;
 use crate::error;
 use crate::exec::future::Future;
 use crate::exec::wait::Sleeper;
 use crate::scheduler::stillness::{self, Stillness};
-use crate::sys::ThreadProbe;
 
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
 /// to wait for another.

@@ -8,11 +8,12 @@ use super::work::{self, Item, Loss};
 use super::worker::{self, Worker};
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::runtime::Phase;
+use crate::base::runtime::{Phase, Runtime};
 use crate::base::value::Value;
+use crate::error;
+use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::future::{Future, Promise, Subject};
 use crate::exec::wait_queue;
-use crate::{actor, error};
 
 /// A place among those who wait for a pool's end. Their future holds it.
 struct EndWaiter(Weak<Crew>, wait_queue::Key);
@@ -36,7 +37,7 @@ impl Crew {
         rested.set_needs(&[&state.links.threads]);
         let key = state.rest_waiters.push_back(promise);
         self.review(state);
-        let waited = self.check_threads().and_then(|()| actor::wait(&rested, timeout));
+        let waited = self.check_threads().and_then(|()| Runtime::wait(&rested, timeout));
         let promise = self.lock().rest_waiters.remove(key);
         drop(promise);
         waited
@@ -95,7 +96,7 @@ impl Crew {
             // With no thread it may yet turn out that it can have none.
             let timeout = if self.lock().seats.is_empty() { RETRY } else { Duration::MAX };
             let ended = self.end();
-            match actor::wait(&ended, timeout).map(|()| ended.read()) {
+            match Runtime::wait(&ended, timeout).map(|()| ended.read()) {
                 Ok(Some(Ok(_))) => return,
                 Ok(_) => worker::run_without_a_thread(self),
                 Err(error) => {
@@ -114,7 +115,7 @@ impl Crew {
         let sleepers: Vec<_> = self.lock().waits().map(|wait| wait.sleeper.clone()).collect();
         for sleeper in sleepers {
             // A task waits for this thread if waiting for the same thing is a deadlock.
-            let probed = sleeper.awaited().map(|awaited| actor::wait(&awaited, PROBE));
+            let probed = sleeper.awaited().map(|awaited| Runtime::wait(&awaited, PROBE));
             if probed.is_some_and(|it| it.is_err_and(|it| it.status() == Status::Deadlock)) {
                 sleeper.interrupt(error.clone());
             }

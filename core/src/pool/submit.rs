@@ -1,6 +1,5 @@
 //! Getting a task into a pool.
 
-use std::ptr;
 use std::time::Duration;
 
 use super::crew::{Crew, Guard, State};
@@ -10,16 +9,18 @@ use super::settings::Growth;
 use super::ticket::{Fate, TicketBody};
 use super::work::{Item, Work};
 use super::worker::Worker;
-use crate::actor::{self, backpressure};
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref, Weak};
 use crate::base::log::warning;
+use crate::base::runtime::Runtime;
 use crate::base::task::Task;
 use crate::error;
+use crate::exec::actor_hooks::ActorHooks;
+use crate::exec::call::running_actor;
 use crate::exec::future::{Future, Promise, Subject};
 use crate::exec::semaphore::Overdraft;
-use crate::exec::{gate, progress, stage, wait};
+use crate::exec::{current, gate, progress, wait};
 
 /// The least time between two of one submitter's calls for another thread.
 const MIN_SCALE_OUT: Duration = Duration::from_millis(1);
@@ -81,12 +82,6 @@ impl Manner {
             Self::Until(deadline) => Some(deadline),
         }
     }
-}
-
-/// Its address, or zero.
-#[inline]
-fn running_actor() -> usize {
-    actor::with_current(|actor| actor.map_or(0, |actor| ptr::from_ref(actor).addr()))
 }
 
 /// What [`Patience`] is to the tasks that went in past the bound, whose senders have gone on.
@@ -197,7 +192,7 @@ impl Crew {
     /// Fails if the pool takes no more tasks from the calling thread.
     #[inline]
     pub(super) fn admit(&self, state: &Guard<'_>) -> Result {
-        stage::refuse("a thread pool")?;
+        current::admit("a thread pool")?;
         if state.is_stopping { Err(self.stopped()) } else { gate::admit_work() }
     }
 
@@ -270,16 +265,16 @@ impl Crew {
         let Manner::Until(deadline) = manner else {
             overdraft.paid().set_needs(&[threads]);
             let wait = |paid: &Future| self.wait_for_room(paid, patience, Instant::NEVER);
-            return backpressure::hold_back(overdraft, wait);
+            return Runtime::hold_back(overdraft, wait);
         };
         let wait = |paid: &Future| self.wait_for_room(paid, patience, deadline);
-        let waited = backpressure::await_payment(&overdraft, wait);
+        let waited = Runtime::await_payment(&overdraft, wait);
         waited.inspect_err(|_| _ = overdraft.cancel())
     }
 
     fn wait_for_room(&self, paid: &Future, mut patience: Patience, deadline: Instant) -> Result {
         loop {
-            match actor::wait(paid, deadline.min(patience.0).remaining()) {
+            match Runtime::wait(paid, deadline.min(patience.0).remaining()) {
                 Err(error) if error.status() != Status::Timeout => return Err(error),
                 Err(_) if deadline.has_passed() => return Err(self.no_room()),
                 Err(_) => patience.grow_if_over(self),

@@ -9,7 +9,7 @@ use super::queue::Place;
 use super::work::{self, Loss, Work};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::handle::{Body, Kind, Object, Ref, Weak};
+use crate::base::handle::{Object, Ref, Weak, impl_body};
 use crate::base::sync::Mutex;
 use crate::base::task::Task;
 use crate::error;
@@ -35,9 +35,7 @@ pub enum Fate {
     Dropped,
 }
 
-impl Body for TicketBody {
-    const KIND: Kind = Kind::Task;
-}
+impl_body!(TicketBody, Task);
 
 impl TicketBody {
     /// One that belongs to no pool. Its delay counts from now.

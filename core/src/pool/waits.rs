@@ -7,9 +7,11 @@ use super::stall::Wait;
 use super::worker::Worker;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::runtime::Runtime;
+use crate::error;
+use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::future::{Future, Subject};
 use crate::exec::wait::{Sleeper, ThreadOwner};
-use crate::{actor, error};
 
 /// How many subtasks may run one inside another on a thread's stack.
 const MAX_NESTING: usize = 64;
@@ -116,7 +118,7 @@ impl ThreadOwner for Worker<'_> {
         self.change_signs(&mut state, |signs| signs.wait = Some(wait));
         self.crew.review(state);
         if is_searched {
-            actor::check_wait(&future, &sleeper).inspect_err(|_| self.after_blocking())?;
+            Runtime::check_wait(&future, &sleeper).inspect_err(|_| self.after_blocking())?;
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! What waits in a pool's line.
 
 use super::ticket::{Fate, Ticket};
-use crate::actor::call;
 use crate::base::error::Error;
 use crate::base::handle::Weak;
 use crate::base::log::warning;
 use crate::base::task::Task;
+use crate::exec::call;
 use crate::exec::future::{Future, Promise};
 
 /// A host's task, and where its result goes. Dropping it may run host code.

@@ -1,7 +1,7 @@
 //! The life of a pool's thread: take a task, run it, spin, sleep, retire.
 
 use std::cell::Cell;
-use std::ptr::{self, NonNull};
+use std::ptr::{self};
 use std::time::Duration;
 
 use super::crew::{Crew, Guard, SeatId};
@@ -11,29 +11,24 @@ use super::stall::Signs;
 use super::ticket::Fate;
 use super::waits::Waits;
 use super::work::{Item, Work};
-use crate::actor::call;
 use crate::base::alloc;
 use crate::base::clock::Instant;
+use crate::base::context::{Slot, context, slot};
 use crate::base::host::Hook;
+use crate::base::probe::ThreadProbe;
 use crate::base::runtime::Phase;
 use crate::base::sync::{self, Ordering, Parker};
+use crate::exec::call;
 use crate::exec::executor::live;
-use crate::exec::wait;
-use crate::sys::{ForkHook, ThreadProbe};
 
 /// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
 const SPIN: Duration = Duration::from_micros(30);
 /// How long a thread idles before it gives back memory.
 const TIDY_UP_AFTER: Duration = Duration::from_secs(1);
 
-thread_local! {
-    static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(ptr::null()) };
+impl Slot for slot::PoolWorker {
+    type Value<'a> = Worker<'a>;
 }
-
-static FORGET_WORKER: ForkHook = ForkHook::new(|| {
-    // SAFETY: nothing is installed.
-    unsafe { Worker::install(None) }
-});
 
 pub struct Worker<'a> {
     pub crew: &'a Crew,
@@ -55,14 +50,13 @@ pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
     let (waits, depth, sequence, token_key, has_signs) = Default::default();
     let probe = ThreadProbe::current();
     let worker = Worker { crew, waits, seat, parker, probe, depth, sequence, token_key, has_signs };
-    FORGET_WORKER.install();
-    // SAFETY: it is uninstalled below. The host's code cannot unwind.
-    unsafe { Worker::install(Some(&worker)) };
-    worker.call(crew.options.hooks.thread_start);
-    worker.work();
-    worker.call(crew.options.hooks.thread_stop);
-    // SAFETY: nothing is installed.
-    unsafe { Worker::install(None) };
+    context().pool_worker.set(Some(&worker), || {
+        context().owner.set(Some(&worker), || {
+            worker.call(crew.options.hooks.thread_start);
+            worker.work();
+            worker.call(crew.options.hooks.thread_stop);
+        })
+    });
 
     let mut state = crew.lock();
     state.leaving -= 1;
@@ -90,19 +84,9 @@ pub fn run_without_a_thread(crew: &Crew) {
 }
 
 impl<'a> Worker<'a> {
-    /// # Safety
-    /// `worker` stays where it is until it is replaced.
-    unsafe fn install(worker: Option<&Worker<'_>>) {
-        let worker = worker.map(|worker| NonNull::from(worker).cast::<Worker<'static>>());
-        CURRENT.set(worker.map_or(ptr::null(), |worker| worker.as_ptr()));
-        // SAFETY: promised by the caller.
-        unsafe { wait::set_thread_owner(worker.map(|worker| worker as _)) }
-    }
-
     #[inline]
     pub fn with_current<T>(action: impl FnOnce(Option<&Worker<'_>>) -> T) -> T {
-        // SAFETY: promised to `install`.
-        action(unsafe { CURRENT.get().as_ref() })
+        context().pool_worker.with(action)
     }
 
     /// Whether the calling thread is one of `crew`'s.

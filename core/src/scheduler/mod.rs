@@ -32,14 +32,13 @@ use crossbeam_utils::CachePadded;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
-use crate::base::runtime::{PerProcess, Phase};
+use crate::base::runtime::{self, Part, Phase, RUNTIME, part};
 use crate::base::sync::{QuietMutex, TryOnce};
 use crate::base::{threads, tsan};
 use crate::error;
 use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
 use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
-use crate::top::shutdown;
-pub(crate) use monitor::{MONITOR, destroy_on_a_worker};
+pub(crate) use monitor::destroy_on_a_worker;
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
 use roster::{Duty, Recruit, Roster};
 use seat::Seat;
@@ -67,7 +66,9 @@ pub(crate) struct Scheduler {
     _membership: Membership,
 }
 
-static SHARED: PerProcess<TryOnce<Arc<Scheduler>>> = PerProcess::new(TryOnce::default);
+impl Part for part::Scheduler {
+    type State = TryOnce<Arc<Scheduler>>;
+}
 
 /// The default executor, started on first use.
 #[inline]
@@ -75,11 +76,11 @@ pub(crate) fn shared() -> Result<&'static Scheduler> {
     #[cold]
     fn start() -> Result<&'static Arc<Scheduler>> {
         // Outside the cell's lock, since a bad setting is logged.
-        shutdown::prepare();
+        runtime::prepare();
         let options = Options::shared();
-        SHARED.get_or_try_init(|| Scheduler::start(options, Weak::new()))
+        RUNTIME.scheduler.get_or_try_init(|| Scheduler::start(options, Weak::new()))
     }
-    Ok(SHARED.get().map_or_else(start, Ok)?)
+    Ok(RUNTIME.scheduler.get().map_or_else(start, Ok)?)
 }
 
 /// The same, for whoever takes any executor.
@@ -90,7 +91,7 @@ pub(crate) fn shared_handle() -> Result<Ref<ExecutorHandle>> {
 
 /// Starts a private scheduler. Its threads end when the handle and its actors are gone.
 pub fn create(options: Options, hooks: Hooks) -> Result<Ref<ExecutorHandle>> {
-    shutdown::prepare();
+    runtime::prepare();
     let hooks = Arc::new(hooks);
     tsan::release(&*hooks);
     let scheduler = Scheduler::start(options, Arc::downgrade(&hooks))?;
@@ -103,7 +104,7 @@ impl Scheduler {
         if Phase::Stopping.is_reached() {
             return Err(error!(Closed, "the runtime has shut down"));
         }
-        MONITOR.start()?;
+        RUNTIME.monitor.start()?;
         let max_threads = options.threads + options.extra_threads;
         let scheduler = Arc::<Self>::new_cyclic(|me| Self {
             me: me.clone(),
@@ -239,11 +240,11 @@ impl Executor for Scheduler {
     }
 
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        MONITOR.set_alarm(deadline, alarm)
+        RUNTIME.monitor.set_alarm(deadline, alarm)
     }
 
     fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        MONITOR.cancel_alarm(id)
+        RUNTIME.monitor.cancel_alarm(id)
     }
 
     fn affinity(&self) -> Affinity {
@@ -349,5 +350,5 @@ pub(crate) fn is_shared_thread() -> bool {
 /// Makes every thread act on the phase that was just entered.
 pub(crate) fn announce_phase() {
     live::announce_phase();
-    MONITOR.nudge();
+    RUNTIME.monitor.nudge();
 }

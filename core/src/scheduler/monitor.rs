@@ -11,7 +11,7 @@ use super::Scheduler;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::handle::{self, Unheld};
-use crate::base::runtime::{PerProcess, Phase};
+use crate::base::runtime::{Part, Phase, RUNTIME, part};
 use crate::base::sync::{Condvar, QuietMutex, TryOnce};
 use crate::base::{alloc, threads};
 use crate::exec::executor::{Executor, Job};
@@ -26,7 +26,9 @@ const RESOLUTION: Duration = Duration::from_micros(100);
 /// The most alarms that ring in a row, so that a flood of them does not hold up a tick.
 const MAX_RINGS: usize = 1024;
 
-pub static MONITOR: PerProcess<Monitor> = PerProcess::new(Monitor::default);
+impl Part for part::Monitor {
+    type State = Monitor;
+}
 
 #[derive(Default)]
 pub struct Monitor {
@@ -80,7 +82,7 @@ impl Stalled {
 impl Monitor {
     pub fn start(&'static self) -> Result {
         let ask = |start| {
-            MONITOR.update(Instant::default(), |it| {
+            RUNTIME.monitor.update(Instant::default(), |it| {
                 (!Phase::Ended.is_reached()).then(|| it.starts.push(start)).is_some()
             })
         };

@@ -12,9 +12,9 @@ use crossbeam_utils::CachePadded;
 use super::deque::{Deque, Stealer};
 use super::stillness::Stillness;
 use crate::base::clock::Instant;
+use crate::base::probe::ThreadProbe;
 use crate::base::sync::{Parker, QuietMutex};
 use crate::exec::executor::{Job, JobEntry, JobId};
-use crate::sys::ThreadProbe;
 
 /// A turn that lasts this long is no longer about to run its worker's next job.
 pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);

@@ -11,7 +11,7 @@ use super::Scheduler;
 use super::roster::Duty;
 use super::seat::Sighting;
 use crate::base::clock::Instant;
-use crate::sys::ThreadProbe;
+use crate::base::probe::ThreadProbe;
 
 /// A lock that came this soon was free, so nobody was waiting for it.
 const UNCONTENDED: Duration = Duration::from_millis(1);

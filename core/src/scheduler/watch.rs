@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::time::Duration;
 
 use super::Scheduler;
-use super::monitor::{MONITOR, TICK};
+use super::monitor::TICK;
 use super::roster::Duty;
 use super::seat::{self, NEXT_JOB_GRACE, Seat, Sighting};
 use crate::base::clock::Instant;
-use crate::base::runtime::Phase;
+use crate::base::probe::ThreadProbe;
+use crate::base::runtime::{Phase, RUNTIME};
 use crate::base::{sync, threads};
 use crate::scheduler::long_turns;
-use crate::sys::ThreadProbe;
 
 /// A thread that used less of a tick than this was not computing.
 const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
@@ -24,7 +24,7 @@ impl Scheduler {
             && !self.is_watched.swap(true, SeqCst)
             && let Some(me) = self.me.upgrade()
         {
-            MONITOR.watch(me);
+            RUNTIME.monitor.watch(me);
         }
     }
 

@@ -11,13 +11,14 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use super::ending::{Life, closed};
 use super::world::{Goal, Run, Runnable, State, Step, World};
 use crate::base::clock::Instant;
+use crate::base::context::context;
 use crate::base::error::{Result, Status};
 use crate::base::runtime::Phase;
 use crate::base::sync::Parker;
 use crate::base::{threads, tsan};
 use crate::error;
-use crate::exec::executor::{Executor, Progress, Slice};
-use crate::exec::stage;
+use crate::exec::current;
+use crate::exec::executor::{Executor, JobStatus, Slice};
 use crate::exec::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
 use crate::scheduler::{DEFAULT_EXTRA_THREADS, long_turns};
 
@@ -62,7 +63,7 @@ impl World {
     /// For the driver: runs it to `goal`.
     pub fn drive(&self, goal: Goal) -> Result {
         self.executor()?;
-        if stage::is_player() || !stage::is_in(self) {
+        if current::is_own_thread() || !current::has_entered(self) {
             return Err(error!(
                 InvalidArgument,
                 "only the thread that made a simulation can run it"
@@ -75,9 +76,9 @@ impl World {
         verdict.unwrap_or(Ok(()))
     }
 
-    /// See [`stage::Stage::park`].
+    /// See [`SimHooks::park`](crate::exec::executor::SimHooks::park).
     pub fn block(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {
-        let (seat, is_player) = (Arc::default(), stage::is_player());
+        let (seat, is_player) = (Arc::default(), current::is_own_thread());
         let mut state = self.state.lock();
         if sleeper.is_woken() {
             return Ok(());
@@ -170,8 +171,8 @@ impl World {
         drop(state);
         let world = self.me.upgrade().expect("it is in use");
         let started = threads::spawn_for_host("actorrt-sim".into(), move || {
-            stage::become_player();
-            stage::within(Some(executor), || world.play());
+            context().is_simulation_thread.set(true);
+            current::within(Some(executor), || world.play());
         });
         started.inspect_err(|_| self.state.lock().threads -= 1)
     }
@@ -187,8 +188,8 @@ impl World {
                 _ if Phase::Exiting.is_reached() => _ = seat.parker.park_until(Instant::NEVER),
                 Step::Ring(alarm) => alarm.ring(true),
                 Step::Run(job) => match job.run(&slice) {
-                    Progress::Done => {}
-                    Progress::More(job) | Progress::Backlogged(job) | Progress::Stalled(job) => {
+                    JobStatus::Done => {}
+                    JobStatus::More(job) | JobStatus::Backlogged(job) | JobStatus::Stalled(job) => {
                         self.schedule(job);
                     }
                 },

@@ -5,18 +5,21 @@ use std::mem;
 use std::sync::{Arc, Weak};
 
 use super::world::{Goal, Runnable, Wake, World};
+use crate::base::context;
 use crate::base::error::{Error, Result};
 use crate::base::log::warning;
-use crate::base::runtime::{self, Observer, PerProcess, Phase};
+use crate::base::runtime::{self, Observer, Part, Phase, RUNTIME, part};
 use crate::base::sync::QuietMutex;
 use crate::error;
+use crate::exec::current;
 use crate::exec::executor::Executor;
-use crate::exec::stage;
 
 /// How often a close fails the waits of calls that keep beginning new ones.
 const ROUNDS: usize = 8;
 
-static OPEN: PerProcess<QuietMutex<Vec<Weak<World>>>> = PerProcess::new(QuietMutex::default);
+impl Part for part::Simulations {
+    type State = QuietMutex<Vec<Weak<World>>>;
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -34,7 +37,7 @@ impl Life {
     }
 
     pub fn lets_this_thread_run(self) -> bool {
-        !self.is_ending() || self == Self::Closing(runtime::thread_number())
+        !self.is_ending() || self == Self::Closing(context::thread_number())
     }
 }
 
@@ -43,7 +46,7 @@ pub fn closed() -> Error {
 }
 
 pub fn enlist(world: &Arc<World>) {
-    let mut open = OPEN.lock();
+    let mut open = RUNTIME.simulations.lock();
     open.retain(|other| other.strong_count() > 0);
     open.push(Arc::downgrade(world));
 }
@@ -51,7 +54,7 @@ pub fn enlist(world: &Arc<World>) {
 /// For a shutdown, which cannot wait for what only a driver can run. The actors of the calling
 /// thread's simulations first finish what needs no more time to pass, and stop newest first.
 pub(crate) fn close_all() {
-    let open: Vec<_> = OPEN.lock().iter().rev().filter_map(Weak::upgrade).collect();
+    let open: Vec<_> = RUNTIME.simulations.lock().iter().rev().filter_map(Weak::upgrade).collect();
     for world in open {
         let catch_up = || world.drive(Goal::Until(world.now()));
         if catch_up().is_ok() {
@@ -90,10 +93,10 @@ impl World {
             state.life = Life::Doomed;
             return;
         }
-        state.life = Life::Closing(runtime::thread_number());
+        state.life = Life::Closing(context::thread_number());
         let executor = state.executor.clone();
         drop(state);
-        stage::as_driver_of(executor, || {
+        current::as_driver_of(executor, || {
             self.kill_actors();
             if let Err(cause) = self.unwind() {
                 warning!(

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::error::Result;
-use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::handle::{Object, Ref, impl_body};
 use crate::error;
 use crate::exec::executor::{Executor, ExecutorHandle};
-use crate::exec::{gate, stage};
+use crate::exec::{current, gate};
 use crate::scheduler::{self, Hooks};
 pub(crate) use ending::close_all;
 pub use explore::explore;
@@ -41,9 +41,7 @@ pub struct Director {
     executor: Ref<ExecutorHandle>,
 }
 
-impl Body for Director {
-    const KIND: Kind = Kind::Simulation;
-}
+impl_body!(Director, Simulation);
 
 impl Drop for Director {
     fn drop(&mut self) {
@@ -67,7 +65,7 @@ impl Simulation {
         scheduler::shared()?;
         let (world, executor) = World::new(options);
         ending::enlist(&world);
-        stage::enter(Some(executor.clone()));
+        current::enter(Some(executor.clone()));
         Ok(Self::create(Director { world, executor }))
     }
 

@@ -1,6 +1,7 @@
 //! A simulation's state, and the choice of what happens next.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::sync::{self, Arc};
 use std::time::Duration;
 
@@ -13,8 +14,10 @@ use crate::base::error::{Error, Result};
 use crate::base::handle::{Handle, Header, Ref, Weak};
 use crate::base::runtime::{self, Observer};
 use crate::base::sync::{Mutex, MutexGuard};
-use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId};
-use crate::exec::stage::{self, EPOCH, Stage};
+use crate::exec::current::{self, EPOCH};
+use crate::exec::executor::{
+    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, SimHooks,
+};
 use crate::exec::timer::TimerQueue;
 use crate::exec::wait::Sleeper;
 use crate::{error, scheduler};
@@ -207,7 +210,7 @@ impl World {
 
     /// For a change that only a thread of the simulation should make.
     fn lock_to_change(&self) -> MutexGuard<'_, State> {
-        let is_member = stage::is_in(self);
+        let is_member = current::has_entered(self);
         let mut state = self.state.lock();
         state.was_intruded |= !is_member;
         state
@@ -318,13 +321,31 @@ impl Executor for World {
         Affinity::AnyThread
     }
 
-    fn stage(&self) -> Option<&dyn Stage> {
-        Some(self)
+    fn is_deterministic(&self) -> bool {
+        true
     }
-}
 
-impl Stage for World {
-    fn enlist(&self, actor: &Header) {
+    fn is_discarding(&self) -> bool {
+        self.state.lock().life.is_ending()
+    }
+
+    fn seed(&self) -> Option<u64> {
+        Some(self.state.lock().random.u64(..))
+    }
+
+    fn admit(&self, what: &dyn Display) -> Result {
+        Err(error!(InvalidArgument, "a simulation cannot model {what}"))
+    }
+
+    fn admit_actor(&self) -> Result {
+        match () {
+            () if self.is_discarding() => Err(closed()),
+            () if current::has_entered(self) => Ok(()),
+            () => self.admit(&"another thread's actor"),
+        }
+    }
+
+    fn adopt(&self, actor: &Header) {
         let actors = &mut self.state.lock().actors;
         if actors.len() == actors.capacity() {
             actors.retain(Weak::is_alive);
@@ -333,16 +354,21 @@ impl Stage for World {
         actors.push(actor.downgrade());
     }
 
-    fn is_ending(&self) -> bool {
-        self.state.lock().life.is_ending()
+    fn admit_send(&self, actor: &dyn Display) -> Result {
+        match current::has_entered(self) {
+            true => Ok(()),
+            false => self.admit(&format_args!("another thread's call to {actor}")),
+        }
     }
 
+    fn sim_hooks(&self) -> Option<&dyn SimHooks> {
+        Some(self)
+    }
+}
+
+impl SimHooks for World {
     fn has_ended(&self) -> bool {
         self.state.lock().life == Life::Ended
-    }
-
-    fn draw(&self) -> u64 {
-        self.state.lock().random.u64(..)
     }
 
     fn park(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {

@@ -4,7 +4,7 @@
 //! there is room. A waiter's future is claimed under the lock, so that a cancel or a timeout comes
 //! either before the tuple is its own or too late. It is answered after the lock is released.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::{mem, slice};
 
@@ -15,6 +15,7 @@ use super::waiters::{Place, Waiter, Waiters};
 use super::{Access, Answer, Store, Strategy};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
+use crate::base::runtime::RUNTIME;
 use crate::base::sync::{Mutex, MutexGuard};
 use crate::base::value::Value;
 use crate::error;
@@ -137,9 +138,8 @@ impl<F: FnMut(&Local)> Drop for Exit<F> {
 
 impl Local {
     pub fn new(strategy: Strategy, capacity: usize, seed: u64) -> Arc<Self> {
-        static SPACES: AtomicU32 = AtomicU32::new(1);
         let state = State {
-            number: SPACES.fetch_add(1, Ordering::Relaxed).max(1),
+            number: RUNTIME.next_space.fetch_add(1, Ordering::Relaxed).max(1),
             tuples: Tuples::new(strategy, seed),
             capacity: if capacity == 0 { usize::MAX } else { capacity },
             next_sequence: 0,

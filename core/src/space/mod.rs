@@ -20,13 +20,14 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::{self, backpressure};
 use crate::base::error::{self, Result, Status};
-use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::handle::{Object, Ref, impl_body};
+use crate::base::runtime::Runtime;
 use crate::base::value::{Field, MAX_DEPTH, Value};
 use crate::error;
+use crate::exec::actor_hooks::ActorHooks;
+use crate::exec::current;
 use crate::exec::future::{Future, step};
-use crate::exec::stage;
 pub use template::Pattern;
 
 /// The most fields in a tuple or a template.
@@ -97,9 +98,7 @@ pub struct SpaceBody {
     store: Arc<dyn Store>,
 }
 
-impl Body for SpaceBody {
-    const KIND: Kind = Kind::Space;
-}
+impl_body!(SpaceBody, Space);
 
 /// For a tuple or a template, before any work is spent on it.
 #[inline]
@@ -134,9 +133,8 @@ fn admit(fields: Box<[Field]>) -> Result<Value> {
 impl Space {
     /// A `capacity` of zero is no bound. The `seed` is for the random strategy.
     pub fn new(strategy: Strategy, capacity: usize, seed: Option<u64>) -> Ref<Self> {
-        let seed = seed.or_else(|| {
-            (strategy == Strategy::Random).then(|| Some(stage::current()?.stage()?.draw()))?
-        });
+        let seed =
+            seed.or_else(|| (strategy == Strategy::Random).then(|| current::executor()?.seed())?);
         let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
         Self::create(SpaceBody { strategy, store: local::Local::new(strategy, capacity, seed) })
     }
@@ -159,9 +157,9 @@ impl Space {
     #[cold]
     fn put_when_full(&self, tuple: Value, timeout: Duration) -> Result {
         let Answer::Later(stored) = self.store.put(tuple.clone())? else { return Ok(()) };
-        match actor::wait(&stored, timeout) {
+        match Runtime::wait(&stored, timeout) {
             Err(error) if stored.cancel() => {
-                backpressure::overdraw_after(reworded(error, "the space stayed full"))?;
+                Runtime::overdraw_after(reworded(error, "the space stayed full"))?;
                 self.store.overdraw(tuple)
             }
             // Without an outcome it has been claimed, and so the tuple is in.
@@ -202,7 +200,7 @@ impl Space {
             Answer::Now(tuple) => return Ok(tuple),
             Answer::Later(found) => found,
         };
-        if let Err(error) = actor::wait(&found, timeout) {
+        if let Err(error) = Runtime::wait(&found, timeout) {
             found.withdraw();
             return Err(reworded(error, "no tuple matched in time"));
         }
@@ -245,7 +243,7 @@ impl Space {
 
 fn expiring(future: Ref<Future>, timeout: Duration) -> Result<Ref<Future>> {
     if !future.is_ready() {
-        actor::expire(&future, timeout).inspect_err(|_| future.withdraw())?;
+        Runtime::expire(&future, timeout).inspect_err(|_| future.withdraw())?;
     }
     Ok(future)
 }

@@ -6,15 +6,17 @@ use std::ptr;
 
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Handle, Header, Ref, Weak};
-use crate::base::runtime::PerProcess;
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::Mutex;
 use crate::error;
 use crate::exec::future::{Interest, Subscription};
 use crate::supervision::reference::Reference;
 
-static NAMES: PerProcess<Mutex<BTreeMap<CString, Entry>>> = PerProcess::new(Mutex::default);
+impl Part for part::Registry {
+    type State = Mutex<BTreeMap<CString, Entry>>;
+}
 
-struct Entry {
+pub(crate) struct Entry {
     target: Ref<Header>,
     /// Frees the name when the target ends.
     watch: Option<Subscription>,
@@ -26,7 +28,7 @@ pub fn register(name: &CStr, target: Reference<'_>) -> Result {
         return Err(error!(InvalidArgument, "`name` is empty"));
     }
     let entry = Entry { target: target.header().to_ref(), watch: None };
-    let replaced = NAMES.lock().insert(name.into(), entry);
+    let replaced = RUNTIME.registry.lock().insert(name.into(), entry);
     drop(replaced);
     watch(name, target);
     Ok(())
@@ -36,7 +38,7 @@ fn watch(name: &CStr, target: Reference<'_>) {
     let (owned_name, weak) = (name.to_owned(), target.header().downgrade());
     let mut watch =
         Some(target.exit().subscribe(Interest::Watches, move |_| ended(&owned_name, &weak)));
-    let mut names = NAMES.lock();
+    let mut names = RUNTIME.registry.lock();
     if let Some(entry) = names.get_mut(name).filter(|it| ptr::eq(&*it.target, target.header())) {
         std::mem::swap(&mut entry.watch, &mut watch);
     }
@@ -45,8 +47,8 @@ fn watch(name: &CStr, target: Reference<'_>) {
 
 /// The name passes to the reference that outlives a restart, if there is one.
 fn ended(name: &CStr, target: &Weak<Header>) {
-    let heir = target.upgrade().and_then(|target| stand_in(&target));
-    let mut names = NAMES.lock();
+    let heir = target.upgrade().and_then(|target| supervised_ref(&target));
+    let mut names = RUNTIME.registry.lock();
     if !names.get(name).is_some_and(|entry| target.is(&entry.target)) {
         return drop(names);
     }
@@ -58,23 +60,23 @@ fn ended(name: &CStr, target: &Weak<Header>) {
     heir.inspect(|heir| watch(name, Reference::known(heir)));
 }
 
-fn stand_in(target: &Header) -> Option<Ref<Header>> {
+fn supervised_ref(target: &Header) -> Option<Ref<Header>> {
     match Reference::known(target) {
-        Reference::Actor(actor) => actor.stand_in()?.upgrade(),
+        Reference::Actor(actor) => actor.supervised_ref()?.upgrade(),
         _ => None,
     }
 }
 
 /// What has the name. A supervised actor is found as the reference that outlives its restarts.
 pub fn lookup(name: &CStr) -> Result<Ref<Header>> {
-    let target = NAMES.lock().get(name).map(|entry| entry.target.clone());
+    let target = RUNTIME.registry.lock().get(name).map(|entry| entry.target.clone());
     let target = target.ok_or_else(|| unknown(name))?;
-    Ok(stand_in(&target).unwrap_or(target))
+    Ok(supervised_ref(&target).unwrap_or(target))
 }
 
 /// Frees the name.
 pub fn unregister(name: &CStr) -> Result {
-    let entry = NAMES.lock().remove(name);
+    let entry = RUNTIME.registry.lock().remove(name);
     entry.map(drop).ok_or_else(|| unknown(name))
 }
 

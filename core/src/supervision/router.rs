@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::actor::{Actor, Delivery, Letter};
 use crate::base::error::{Result, Status};
-use crate::base::handle::{Body, Handle, Header, Kind, Object, Ref};
+use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
 use crate::base::sync::QuietMutex;
 use crate::base::value::Value;
 use crate::error;
@@ -57,9 +57,7 @@ struct Round {
     wasted_looks: usize,
 }
 
-impl Body for RouterBody {
-    const KIND: Kind = Kind::Router;
-}
+impl_body!(RouterBody, Router);
 
 impl Router {
     /// Each worker is an actor or a supervised reference.

@@ -11,21 +11,21 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use socket2::Socket;
 
 use super::fork_gate::{PATIENCE, between_forks};
 use super::poller::hangs_up_within;
-use crate::base::runtime::{self, PerProcess};
-use crate::base::sync::StaticMutex;
+use super::{PerProcess, generation};
 
 /// Each with whether it holds an address for as long as any process has it. Valgrind would call a
 /// hash table possibly lost.
-static OPEN: PerProcess<StaticMutex<BTreeMap<RawFd, bool>>> =
-    PerProcess::new(|| StaticMutex::new(BTreeMap::new()));
-static IS_USED: AtomicBool = AtomicBool::new(false);
+static OPEN: PerProcess<Mutex<BTreeMap<RawFd, bool>>> = PerProcess::new();
+
+fn lock_open() -> MutexGuard<'static, BTreeMap<RawFd, bool>> {
+    OPEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 thread_local! {
     /// A pipe that the child of this thread's fork closes last. The parent waits for that, so that it
@@ -41,28 +41,27 @@ pub struct CloseOnFork {
 
 impl CloseOnFork {
     pub(super) fn open<E>(open: impl FnOnce() -> Result<Socket, E>) -> Result<Self, E> {
-        runtime::watch_for_forks();
         between_forks(|| {
             let socket = ManuallyDrop::new(open()?);
-            OPEN.lock().insert(socket.as_raw_fd(), false);
-            IS_USED.store(true, Relaxed);
-            Ok(Self { socket, generation: runtime::generation() })
+            lock_open().insert(socket.as_raw_fd(), false);
+
+            Ok(Self { socket, generation: generation() })
         })
     }
 
     /// Has a child keep it after all.
     pub(super) fn exempt(&self) {
-        between_forks(|| OPEN.lock().remove(&self.socket.as_raw_fd()));
+        between_forks(|| lock_open().remove(&self.socket.as_raw_fd()));
     }
 
     /// Has each fork wait until its child has closed it.
     pub(super) fn hold_up_forks(&self) {
-        between_forks(|| OPEN.lock().insert(self.socket.as_raw_fd(), true));
+        between_forks(|| lock_open().insert(self.socket.as_raw_fd(), true));
     }
 
     /// If so, its number may have another use by now.
     pub fn is_inherited(&self) -> bool {
-        self.generation != runtime::generation()
+        self.generation != generation()
     }
 }
 
@@ -78,7 +77,7 @@ impl Drop for CloseOnFork {
     fn drop(&mut self) {
         if !self.is_inherited() {
             between_forks(|| {
-                OPEN.lock().remove(&self.socket.as_raw_fd());
+                lock_open().remove(&self.socket.as_raw_fd());
                 // SAFETY: nothing uses it after this.
                 unsafe { ManuallyDrop::drop(&mut self.socket) };
             });
@@ -87,7 +86,7 @@ impl Drop for CloseOnFork {
 }
 
 pub(super) fn before_fork() {
-    let holds_address = IS_USED.load(Relaxed) && OPEN.lock().values().any(|&holds| holds);
+    let holds_address = OPEN.get().is_some() && lock_open().values().any(|&holds| holds);
     HANDSHAKE.set(holds_address.then(io::pipe).and_then(Result::ok).map(ManuallyDrop::new));
 }
 
@@ -102,9 +101,10 @@ pub(super) fn wait_for_child() {
 /// Also for a fork that has not closed the gate.
 pub(super) fn in_child() {
     let _handshake = HANDSHAKE.take().map(ManuallyDrop::into_inner);
-    let open = IS_USED.swap(false, Relaxed).then(|| OPEN.lock_briefly()).flatten();
+    let open = OPEN.get().and_then(|open| open.try_lock().ok());
     for &descriptor in open.iter().flat_map(|open| open.keys()) {
         // SAFETY: its owner is inherited, and so neither uses nor closes it.
         unsafe { libc::close(descriptor) };
     }
+    OPEN.reset();
 }

@@ -2,42 +2,44 @@
 //!
 //! They are registered at load, since glibc leaves out any that come once a fork has begun. It also
 //! makes the handlers of a host that links us run outside ours, so that they may use the library.
+//!
+//! | When | Steps, in order |
+//! |---|---|
+//! | Before | Close the [gate](super::fork_gate) of lookups, and then that of changes to descriptors |
+//! | In the parent | Open the first gate, wait for the child to close its sockets, and open the second |
+//! | In the child | Open both, close [our descriptors](super::close_on_fork), give the signals back, begin a new [`generation`], and call the hook |
+//!
+//! A fork takes none of the runtime's locks, so the child may find any of them held, and the data
+//! behind it half changed. It therefore never touches the parent's state: the hook has it build its
+//! own, and the generation in each handle's tag makes the parent's handles invalid.
+//!
+//! A thread that forks inside a fork or a change, as from a signal handler, passes both gates.
 
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use super::fork_gate::{CHANGES, DEPTH};
 use super::lookup::LOOKUPS;
-use super::{at_load, close_on_fork};
+use super::{Signal, at_load, close_on_fork, nonblocking, termination};
 
-/// Oldest first, with room for every static of that type.
-static HOOKS: [AtomicPtr<ForkHook>; 16] = [const { AtomicPtr::new(ptr::null_mut()) }; 16];
+static GENERATION: AtomicU32 = AtomicU32::new(0xAC << 24);
+static CHILD_HOOK: AtomicPtr<fn()> = AtomicPtr::new(ptr::null_mut());
 
-/// A function to run in the child of a fork, on its only thread, to forget what the parent was doing.
-pub struct ForkHook(fn());
-
-impl ForkHook {
-    pub const fn new(handler: fn()) -> Self {
-        Self(handler)
-    }
-
-    /// It may be called again, and counts for a fork that is under way.
-    pub fn install(&'static self) {
-        // This keeps it in a program that links the static library.
-        std::hint::black_box(&REGISTER_AT_LOAD);
-        let me = ptr::from_ref(self).cast_mut();
-        let is_mine = |slot: &AtomicPtr<Self>| {
-            if slot.load(Acquire).is_null() {
-                _ = slot.compare_exchange(ptr::null_mut(), me, AcqRel, Acquire);
-            }
-            slot.load(Acquire) == me
-        };
-        assert!(HOOKS.iter().any(is_mine), "there is no room for another fork hook");
-    }
+/// Differs between this process and each one that it descends from by `fork`. Its low byte is
+/// zero and its high byte is a marker, so that a `Tag` is this plus a kind.
+#[inline]
+pub fn generation() -> u32 {
+    GENERATION.load(Relaxed)
 }
 
-at_load!(REGISTER_AT_LOAD, register);
+/// Has the child of each fork call `hook`, on its only thread. It counts for a fork that is under way.
+pub fn set_child_hook(hook: &'static fn()) {
+    keep_fork_handlers();
+    CHILD_HOOK.store(ptr::from_ref(hook).cast_mut(), Release);
+}
+
+at_load!(register, keep_fork_handlers);
 
 extern "C" fn register() {
     // SAFETY: the library is never unloaded, so the handlers outlive their registration.
@@ -74,7 +76,12 @@ extern "C" fn in_child() {
     close_on_fork::in_child();
     // The child of a signal handler may never return to what it has interrupted.
     DEPTH.set(0);
-    // SAFETY: a slot is null, or has a static's address.
-    let hooks = HOOKS.iter().map_while(|slot| unsafe { slot.load(Acquire).as_ref() });
-    hooks.for_each(|hook| (hook.0)());
+    nonblocking::in_child();
+    // The child has none of the watchers, and must not be deaf to SIGTERM. In this order, since the
+    // first may put back the handler for the parent's shutdown.
+    Signal::restore_all();
+    termination::in_child();
+    GENERATION.fetch_add(1 << 8, Relaxed);
+    // SAFETY: it is null, or came from a static reference.
+    unsafe { CHILD_HOOK.load(Acquire).as_ref() }.inspect(|hook| hook());
 }

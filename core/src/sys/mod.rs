@@ -9,6 +9,7 @@ mod lookup;
 mod main_thread;
 mod nonblocking;
 mod notifier;
+mod per_process;
 mod poller;
 mod probe;
 mod scheduling;
@@ -31,12 +32,13 @@ pub use channel::{
 };
 pub use checkers::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 pub use close_on_fork::CloseOnFork;
-pub use fork::ForkHook;
+pub use fork::{generation, set_child_hook};
 pub use fork_gate::between_forks;
 pub use lookup::look_up;
 pub use main_thread::main_thread_mask;
 pub use notifier::{Notice, NoticeKind, Notifier, Scope, WatchId, open_without_blocking};
-pub use poller::{AlarmClock, Doorbell, Poller, Readiness, Reports, Trigger};
+pub use per_process::PerProcess;
+pub use poller::{AlarmClock, Poller, Readiness, Reports, Trigger, Waker};
 pub use probe::ThreadProbe;
 pub use scheduling::{Affinity, Priority, ThreadId, available_cpus};
 pub use signal_mask::{SignalMask, with_signals_blocked, without_sigpipe};
@@ -132,12 +134,15 @@ pub fn prefetch_for_write<T>(address: *const T) {
 }
 
 /// Has the thread that loads the library call `$function`, before any constructor of a program that
-/// links it. The static `$name` must be used somewhere.
+/// links it. This defines `$keep`, which something must call, or a static link would leave that out.
 macro_rules! at_load {
-    ($name:ident, $function:expr) => {
-        #[used]
-        #[unsafe(link_section = ".init_array.00099")]
-        static $name: extern "C" fn() = $function;
+    ($function:expr, $keep:ident) => {
+        fn $keep() {
+            #[used]
+            #[unsafe(link_section = ".init_array.00099")]
+            static AT_LOAD: extern "C" fn() = $function;
+            std::hint::black_box(&AT_LOAD);
+        }
     };
 }
 pub(crate) use at_load;

@@ -7,13 +7,16 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::sync::Mutex;
 
-use super::{CloseOnFork, checked};
-use crate::base::runtime::PerProcess;
-use crate::base::sync::StaticMutex;
+use super::{CloseOnFork, PerProcess, checked};
 
 /// Held while a flag is set for one call, since two streams may have duplicates of one descriptor.
-static TOGGLING: PerProcess<StaticMutex<()>> = PerProcess::new(|| StaticMutex::new(()));
+static TOGGLING: PerProcess<Mutex<()>> = PerProcess::new();
+
+pub(super) fn in_child() {
+    TOGGLING.reset();
+}
 
 /// How to read and write a descriptor.
 pub enum Access {

@@ -7,8 +7,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 use std::{ops, ptr};
 
-use super::checked;
-use crate::base::clock::Instant;
+use super::{checked, monotonic_time};
 
 /// How many descriptors one wait reports. The rest come first in the next.
 const BATCH: usize = 256;
@@ -23,9 +22,9 @@ unsafe fn owned(result: c_int) -> io::Result<OwnedFd> {
 /// Whether the other side of a pipe or a terminal has gone, or goes within `timeout`.
 pub(super) fn hangs_up_within(fd: RawFd, timeout: Duration) -> bool {
     let (mut polled, deadline) =
-        (libc::pollfd { fd, events: 0, revents: 0 }, Instant::after(timeout));
+        (libc::pollfd { fd, events: 0, revents: 0 }, monotonic_time() + timeout);
     loop {
-        let milliseconds = deadline.remaining().as_millis() as c_int;
+        let milliseconds = deadline.saturating_sub(monotonic_time()).as_millis() as c_int;
         // SAFETY: there is one entry, and the kernel validates its descriptor.
         match checked(unsafe { libc::poll(&mut polled, 1, milliseconds) }) {
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
@@ -34,10 +33,10 @@ pub(super) fn hangs_up_within(fd: RawFd, timeout: Duration) -> bool {
     }
 }
 
-/// A descriptor that is readable from `ring` until `silence`.
-pub struct Doorbell(File);
+/// A descriptor that is readable from `wake` until `clear`.
+pub struct Waker(File);
 
-impl Doorbell {
+impl Waker {
     pub fn new() -> io::Result<Self> {
         // SAFETY: it takes no pointer, and makes a descriptor.
         unsafe { owned(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }
@@ -48,14 +47,14 @@ impl Doorbell {
         self.0.as_raw_fd()
     }
 
-    /// Each ring is an edge, so a poller that watches for [`Trigger::Edges`] need not silence it.
-    pub fn ring(&self) {
-        // It fails only if it is ringing already.
+    /// Each wake is an edge, so a poller that watches for [`Trigger::Edges`] need not clear it.
+    pub fn wake(&self) {
+        // It fails only if it is readable already.
         _ = (&self.0).write(&1_u64.to_ne_bytes());
     }
 
-    pub fn silence(&self) {
-        // It fails only if it is silent already.
+    pub fn clear(&self) {
+        // It fails only if it is clear already.
         _ = (&self.0).read(&mut [0; 8]);
     }
 }

@@ -4,14 +4,12 @@ use std::fs;
 use std::time::Duration;
 
 use super::read_clock;
-use crate::base::{runtime, sync};
 
 #[derive(Clone, Copy)]
 pub struct ThreadProbe {
     /// Its id in `/proc`, which is not its own if that belongs to an outer PID namespace.
     listed_as: Option<u32>,
     clock: libc::clockid_t,
-    number: u32,
 }
 
 impl ThreadProbe {
@@ -21,7 +19,7 @@ impl ThreadProbe {
         unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
         let entry = fs::read_link("/proc/thread-self").unwrap_or_default();
         let listed_as = entry.file_name().and_then(|id| id.to_str()?.parse().ok());
-        Self { listed_as, clock, number: runtime::thread_number() }
+        Self { listed_as, clock }
     }
 
     /// `None` once the thread has ended.
@@ -29,19 +27,9 @@ impl ThreadProbe {
         read_clock(self.clock)
     }
 
-    /// Whether the thread is running, or only lacks a core or one of our locks. `None` if the
-    /// kernel cannot be asked: there is no `/proc` that lists it, or no descriptor to read that.
+    /// Whether the thread is running, or only lacks a core. `None` if the kernel cannot be asked: there
+    /// is no `/proc` that lists it, or no descriptor to read that.
     pub fn is_runnable(self) -> Option<bool> {
-        // On both sides, since it may get the lock, or begin to wait for one, while the file is read.
-        let awaits_lock = || sync::may_await_lock(self.number);
-        if awaits_lock() {
-            return Some(true);
-        }
-        let to_kernel = self.is_runnable_to_kernel();
-        if awaits_lock() { Some(true) } else { to_kernel }
-    }
-
-    fn is_runnable_to_kernel(self) -> Option<bool> {
         let stat = fs::read(format!("/proc/self/task/{}/stat", self.listed_as?)).ok()?;
         // The state follows the thread's name, which is in parentheses and may hold anything.
         let after_name = stat.rsplit(|&byte| byte == b')').next()?;

@@ -17,7 +17,7 @@ static ARRIVALS: [AtomicU64; SIGNALS] = [const { AtomicU64::new(0) }; SIGNALS];
 /// What `catch` replaced. Atomic, since the child of a fork can take no lock.
 static REPLACED: [AtomicPtr<libc::sigaction>; SIGNALS] =
     [const { AtomicPtr::new(ptr::null_mut()) }; SIGNALS];
-static DOORBELL: AtomicI32 = AtomicI32::new(-1);
+static WAKER: AtomicI32 = AtomicI32::new(-1);
 /// The process that catches them. A signal can reach the child of a fork before its fork hooks have run.
 static OWNER: AtomicI32 = AtomicI32::new(0);
 
@@ -46,10 +46,10 @@ impl Signal {
         ARRIVALS[self.index()].load(SeqCst)
     }
 
-    /// Counts its arrivals, and rings `doorbell` for each, which is never closed. If another action has
+    /// Counts its arrivals, and rings `waker` for each, which is never closed. If another action has
     /// displaced ours since the last call, that becomes the one to `restore`. One call at a time.
-    pub fn catch(self, doorbell: RawFd) -> io::Result<()> {
-        DOORBELL.store(doorbell, SeqCst);
+    pub fn catch(self, waker: RawFd) -> io::Result<()> {
+        WAKER.store(waker, SeqCst);
         // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
         unsafe {
             OWNER.store(libc::getpid(), SeqCst);
@@ -109,7 +109,7 @@ extern "C" fn note(number: c_int) {
         let errno = *libc::__errno_location();
         if OWNER.load(SeqCst) == libc::getpid() {
             ARRIVALS[number as usize].fetch_add(1, SeqCst);
-            libc::write(DOORBELL.load(SeqCst), ptr::from_ref(&1_u64).cast(), size_of::<u64>());
+            libc::write(WAKER.load(SeqCst), ptr::from_ref(&1_u64).cast(), size_of::<u64>());
         } else if Signal(number).put_back() {
             libc::raise(number);
         }

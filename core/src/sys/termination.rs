@@ -110,7 +110,13 @@ pub fn disarm() -> bool {
 }
 
 /// The same whatever has come, for the child of a fork.
-pub fn reset() {
+pub(super) fn in_child() {
+    if OWNER.load(SeqCst) != 0 {
+        reset();
+    }
+}
+
+fn reset() {
     STATE.store(DISARMED, SeqCst);
     for signal in [SIGTERM, SIGINT] {
         if action(signal) == note as *const () as usize {

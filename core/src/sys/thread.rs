@@ -17,7 +17,7 @@ use super::at_load;
 static LOCALS_SIZE: AtomicUsize = AtomicUsize::new(0);
 
 // Later, the child of a fork may have inherited the loader's lock.
-at_load!(MEASURE_AT_LOAD, measure_locals);
+at_load!(measure_locals, keep_measurement);
 
 extern "C" fn measure_locals() {
     extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
@@ -88,8 +88,7 @@ impl Thread {
         let (name, body, is_finished) = (CString::new(name)?, Box::new(body), Arc::default());
         let start = Start { name, body, is_finished: Arc::clone(&is_finished) };
         let start = Box::into_raw(Box::new(start));
-        // This keeps it in a program that links the static library.
-        std::hint::black_box(&MEASURE_AT_LOAD);
+        keep_measurement();
         // SAFETY: the box is the new thread's if there is one, and otherwise ours again.
         let id = unsafe {
             create(stack_size + LOCALS_SIZE.load(Ordering::Relaxed), start)

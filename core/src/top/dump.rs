@@ -7,14 +7,14 @@ use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
-use crate::actor::{Actor, Portrait};
+use crate::actor::{Actor, Snapshot};
 use crate::base::handle;
 use crate::exec::executor::live::{self, Counters, Report};
 use crate::{scheduler, sys};
 
 struct Dump {
     /// Each with its name, and how the log calls it.
-    actors: Vec<(String, String, Portrait)>,
+    actors: Vec<(String, String, Snapshot)>,
     /// How many have no name and nothing to do.
     unlisted: usize,
     schedulers: Vec<Counters>,
@@ -26,12 +26,12 @@ impl Dump {
     fn take() -> Self {
         // Ours may be the last reference to an actor, whose destructor could be stuck too.
         handle::destroying_by(scheduler::destroy_on_a_worker, || {
-            let all = handle::all_actors_briefly::<Actor>();
+            let all = Actor::all_briefly();
             let Report { schedulers, pools, is_partial } = live::report();
             let (mut actors, mut unlisted) = (Vec::new(), 0);
             let mut is_complete = all.is_some() && !is_partial;
             for actor in all.into_iter().flatten() {
-                match actor.portrait() {
+                match actor.snapshot() {
                     Some(it) if !it.is_busy() && actor.name().is_empty() => unlisted += 1,
                     Some(it) => {
                         actors.push((actor.name().to_string_lossy().into(), actor.to_string(), it));
@@ -50,7 +50,7 @@ impl Dump {
 /// For people: a line for each actor, wait, scheduler and pool. The busiest actors come first.
 pub fn text() -> String {
     let (dump, mut lines) = (Dump::take(), Vec::new());
-    for (_, actor, Portrait { state, queued, delayed, waits }) in &dump.actors {
+    for (_, actor, Snapshot { state, queued, delayed, waits }) in &dump.actors {
         lines.push(format!("{actor}: {state}, {queued} queued, {delayed} delayed"));
         lines.extend(waits.iter().map(|wait| format!("  waits for {wait}")));
     }
@@ -73,8 +73,8 @@ pub fn json() -> String {
     let Dump { actors, unlisted, schedulers, pools, is_complete } = Dump::take();
     // One actor at a time: a tree of them all would take twenty times the room of its text.
     let mut text = String::from(r#"{"actors":["#);
-    for (index, (name, label, portrait)) in actors.into_iter().enumerate() {
-        let Portrait { state, queued, delayed, waits } = portrait;
+    for (index, (name, label, snapshot)) in actors.into_iter().enumerate() {
+        let Snapshot { state, queued, delayed, waits } = snapshot;
         let waits: Vec<_> = waits.iter().map(ToString::to_string).collect();
         let actor = json!({
             "name": name, "label": label, "state": state,

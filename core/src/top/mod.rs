@@ -1,4 +1,6 @@
 //! What concerns the whole runtime, and so may use every other layer.
 
 pub mod dump;
+#[cfg(all(test, not(loom)))]
+mod panic_tests;
 pub mod shutdown;

@@ -9,14 +9,14 @@ use std::ptr;
 use std::time::Duration;
 
 use super::graph::Node;
-use super::{WAITS, Wait, live_wait, owner_of};
-use crate::actor::frame::Frame;
+use super::{Wait, live_wait, owner_of};
+use crate::actor::running::ActorCall;
 use crate::actor::{Actor, DEFAULT_STOP_TIMEOUT, Delivery, delay};
 use crate::base::clock::Instant;
 use crate::base::error::{Result, Status};
 use crate::base::handle::{Handle, Ref};
 use crate::base::log::warning;
-use crate::base::runtime;
+use crate::base::runtime::{self, RUNTIME};
 use crate::base::task::{Closure, Task};
 use crate::error;
 use crate::exec::executor::{Affinity, Job};
@@ -34,9 +34,9 @@ impl Actor {
     /// Asks for `closure` to be run as a callback. The future may be ready at once.
     pub fn call_back(&self, closure: Closure) -> Result<Ref<Future>> {
         let call = Task::from_fn(move || {
-            Frame::with_running(|frame| {
-                runtime::confining_children(|| closure.call(frame.actor.context_pointer()));
-                frame.dispose(closure, drop);
+            ActorCall::with_running(|cx| {
+                runtime::confining_children(|| closure.call(cx.actor.context_pointer()));
+                cx.dispose(closure, drop);
             });
         });
         let (promise, future) = Promise::new();
@@ -46,7 +46,7 @@ impl Actor {
             self.run_nested(call, promise);
             return Ok(future);
         }
-        let admitted = self.admit(self.word().snapshot(), Delivery::Reply);
+        let admitted = self.admit(self.word().state(), Delivery::Reply);
         match admitted.and_then(|_| self.count_message(Delivery::Reply, false)) {
             Ok(ticket) => ticket.ask_for(promise, future.clone(), call),
             Err(_) if self.is_in_stop_hook() => self.offer_to_stop_hook(call, promise, &future)?,
@@ -62,13 +62,13 @@ impl Actor {
 
     /// Whether a call may begin, given that its thread is running none.
     fn is_between_calls(&self) -> bool {
-        let is_in_section = || self.is_diverted() && self.agenda().section.peek().is_some();
-        let is_open = !self.is_discarding() && !self.word().snapshot().is_closed();
+        let is_in_section = || self.is_diverted() && self.cold().section.peek().is_some();
+        let is_open = !self.is_discarding() && !self.word().state().is_closed();
         self.is_started() && (is_open || self.is_in_stop_hook()) && !is_in_section()
     }
 
     fn is_in_stop_hook(&self) -> bool {
-        self.word().snapshot().is_closed() && !self.has_exited()
+        self.word().state().is_closed() && !self.has_exited()
     }
 
     /// The mailbox is closed, so `call` runs only if the hook awaits, or is blocked on the caller.
@@ -95,12 +95,14 @@ impl Actor {
         let future = promise.future();
         let mut reply = Some(promise);
         let run = || {
-            Frame::with_running(|it| it.run_for(reply.take(), future.as_deref(), || it.run(call)));
+            ActorCall::with_running(|it| {
+                it.run_for(reply.take(), future.as_deref(), || it.run(call))
+            });
         };
         let is_hosted = self.private_executor().and_then(Hosted::find).is_some();
         if !is_hosted || self.is_on_this_stack() {
             let _hold = self.to_ref();
-            Frame::enter_nested(self, run);
+            ActorCall::enter_directly(self, run);
         } else if let Err(refusal) = self.run_here(run) {
             reply.inspect(|reply| _ = reply.settle(Err(refusal)));
         }
@@ -139,9 +141,9 @@ pub fn watch_over(
         }
         pause = LONGEST_PAUSE.min(pause * 2);
         let Some(owner) = owner_of(future).filter(|_| future.is_queued()) else { continue };
-        let wait = live_wait(&WAITS.lock(), owner.bottleneck()).cloned();
+        let wait = live_wait(&RUNTIME.blocked_waits.lock(), owner.bottleneck()).cloned();
         if let Some(wait) = wait.as_ref().filter(|wait| may_need(&wait.future, future)) {
-            let (future, waits) = (future.to_ref(), WAITS.lock());
+            let (future, waits) = (future.to_ref(), RUNTIME.blocked_waits.lock());
             if live_wait(&waits, wait.bottleneck).is_some_and(|it| ptr::eq(&**it, &**wait)) {
                 hand_over(&future, &owner, wait);
             }

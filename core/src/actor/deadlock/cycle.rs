@@ -11,10 +11,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::graph::Node;
-use super::{WAITS, Waits, callback, live_wait, owner_of};
+use super::{Waits, callback, live_wait, owner_of};
 use crate::actor::{Actor, backpressure};
 use crate::base::error::Error;
 use crate::base::handle::Ref;
+use crate::base::runtime::RUNTIME;
 use crate::base::value::Value;
 use crate::error;
 use crate::exec::future::{Future, Subject};
@@ -66,14 +67,14 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
     let error_at = |victim| describe(cycle, &actors, victim);
 
     // Under the lock, so that two searches do not each pick a victim.
-    let waits = WAITS.lock();
+    let waits = RUNTIME.blocked_waits.lock();
     if !cycle.iter().all(|node| still_waits(node, &waits)) {
         return Verdict::Gone;
     }
-    if let Some((index, room)) = cycle.iter().enumerate().find_map(as_room) {
+    if let Some((index, semaphore)) = cycle.iter().enumerate().find_map(as_room) {
         drop(waits);
         let sender = index.checked_sub(1).unwrap_or(cycle.len() - 1);
-        let is_admitted = room.settle(Ok(Value::default()));
+        let is_admitted = semaphore.settle(Ok(Value::default()));
         if is_admitted {
             backpressure::warn_once(actors[sender].as_deref(), &error_at(sender));
         }
@@ -134,13 +135,13 @@ fn still_waits(node: &Node, waits: &Waits) -> bool {
 
 /// A section may have several continuations, and any one of them might close it.
 fn is_stuck(section: &Node, actor: &Actor) -> bool {
-    let agenda = actor.agenda();
+    let cold = actor.cold();
     // One that goes on is checked again after its run.
-    if agenda.is_section_going_on() {
+    if cold.is_section_going_on() {
         return false;
     }
-    let awaited: Vec<_> = agenda.section_awaited().map(Node::Future).collect();
-    drop(agenda);
+    let awaited: Vec<_> = cold.section_awaited().map(Node::Future).collect();
+    drop(cold);
     let edges = |node: &Node| node.edges(usize::MAX, true).unwrap_or_default();
     !awaited.is_empty()
         && awaited.into_iter().all(|awaited| {

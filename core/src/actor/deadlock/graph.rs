@@ -5,9 +5,10 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::cycle::{self, Verdict};
-use super::{WAITS, Wait, live_wait, owner_of};
+use super::{Wait, live_wait, owner_of};
 use crate::actor::Actor;
 use crate::base::handle::{Handle, Ref};
+use crate::base::runtime::RUNTIME;
 use crate::exec::future::{Future, Subject};
 use crate::exec::wait::Sleeper;
 
@@ -45,13 +46,13 @@ impl Node {
         let futures: Vec<_> = match self {
             Self::Future(future) => future.needs_up_to(limit)?,
             Self::Blocked(_, wait) => vec![wait.future.clone()],
-            Self::Muted(actor) => up_to_limit(
-                &mut actor.agenda().debts.peek().into_iter().flat_map(|it| it.awaited()),
-            ),
-            Self::Section(actor) => up_to_limit(&mut actor.agenda().section_awaited()),
+            Self::Muted(actor) => {
+                up_to_limit(&mut actor.cold().debts.peek().into_iter().flat_map(|it| it.awaited()))
+            }
+            Self::Section(actor) => up_to_limit(&mut actor.cold().section_awaited()),
             Self::Stopping(actor) => {
-                let agenda = actor.agenda();
-                let calls = agenda.suspensions.peek();
+                let cold = actor.cold();
+                let calls = cold.suspensions.peek();
                 (calls.map_or(0, |it| it.len()) <= limit).then_some(())?;
                 calls.into_iter().flat_map(|it| it.needed_by_stop()).collect()
             }
@@ -87,19 +88,17 @@ pub fn add_obstacles(edges: &mut Vec<Node>, future: Option<&Future>, owner: Ref<
         edges.push(Node::Stopping(owner.clone()));
     }
     if owner.is_diverted() {
-        let agenda = owner.agenda();
+        let cold = owner.cold();
         // A receive goes on through a section, unless that is a host's pause.
-        if (subject != Some(Subject::Value) || agenda.is_paused())
-            && agenda.section_holds_up(future)
-        {
+        if (subject != Some(Subject::Value) || cold.is_paused()) && cold.section_holds_up(future) {
             edges.push(Node::Section(owner.clone()));
         }
-        if agenda.is_muted() {
+        if cold.is_muted() {
             edges.push(Node::Muted(owner.clone()));
         }
     }
     let bottleneck = owner.bottleneck();
-    let wait = live_wait(&WAITS.lock(), bottleneck).cloned();
+    let wait = live_wait(&RUNTIME.blocked_waits.lock(), bottleneck).cloned();
     edges.extend(wait.map(|wait| Node::Blocked(owner, wait)));
 }
 

@@ -9,7 +9,7 @@
 //! [`sweep`], which looks at each future once however many waits lead there. [`cycle`] decides who
 //! gives way.
 //!
-//! A search holds one lock at a time. Breaking a cycle takes the table's lock before an agenda's.
+//! A search holds one lock at a time. Breaking a cycle takes the table's lock before a cold state's.
 
 mod callback;
 mod cycle;
@@ -22,16 +22,17 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::Actor;
-use super::frame::Frame;
+use super::running::ActorCall;
+use crate::base::context;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::{self, PerProcess};
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::StaticMutex;
 use crate::base::trace::cause::Cause;
 use crate::error;
+use crate::exec::current;
 use crate::exec::executor::{Affinity, ExecutorHandle};
 use crate::exec::future::{Future, Subject};
-use crate::exec::stage;
 use crate::exec::wait::Sleeper;
 use crate::hosted::{self, Hosted};
 pub use callback::watch_over;
@@ -43,7 +44,7 @@ const REACH: usize = 64;
 
 /// What a blocking wait holds up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Bottleneck {
+pub(crate) enum Bottleneck {
     /// An actor, or a dedicated thread's executor, by address.
     Object(usize),
     /// A thread, by number, and with it whichever hosted executors belong to it at the moment.
@@ -52,7 +53,9 @@ enum Bottleneck {
 
 type Waits = BTreeMap<Bottleneck, Arc<Wait>>;
 
-static WAITS: PerProcess<StaticMutex<Waits>> = PerProcess::new(|| StaticMutex::new(Waits::new()));
+impl Part for part::BlockedWaits {
+    type State = StaticMutex<Waits>;
+}
 
 /// Who is in a wait.
 #[derive(Clone)]
@@ -85,7 +88,7 @@ impl fmt::Display for Waiter {
 }
 
 /// A blocking wait that keeps an actor's turn, or a thread that actors need.
-struct Wait {
+pub(crate) struct Wait {
     waiter: Waiter,
     /// As it was then: it changes when the actor starts or its executor moves or closes.
     bottleneck: Bottleneck,
@@ -103,7 +106,7 @@ pub struct Entry(Bottleneck);
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let wait = WAITS.lock().remove(&self.0);
+        let wait = RUNTIME.blocked_waits.lock().remove(&self.0);
         drop(wait);
     }
 }
@@ -125,9 +128,9 @@ fn owner_of(future: &Future) -> Option<Ref<Actor>> {
     future.owner()?.upgrade_to()
 }
 
-/// In a simulation nothing may be left to the real clock.
+/// Under a deterministic executor nothing may be left to the real clock.
 fn reach() -> usize {
-    if stage::current().is_some() { usize::MAX } else { REACH }
+    if current::is_deterministic() { usize::MAX } else { REACH }
 }
 
 /// Fails if `future` needs an actor that cannot run until the calling thread goes on. Unless it
@@ -163,20 +166,20 @@ pub fn enter(actor: &Actor, future: &Future, sleeper: &Arc<Sleeper>) -> Entry {
 
 /// Enters the wait of a thread that hosts executors, unless one of their actors will.
 pub fn enter_thread(
-    frame: Option<&Frame<'_>>,
+    cx: Option<ActorCall<'_>>,
     future: &Future,
     sleeper: &Arc<Sleeper>,
 ) -> Option<Entry> {
-    let host = hosted::has_run_on_this_thread().then(|| Waiter::Host(runtime::thread_number()))?;
-    let mut frames = frame.into_iter().flat_map(Frame::chain);
-    let is_needed = frames.all(|frame| frame.actor.bottleneck() != host.bottleneck());
+    let host = hosted::has_run_on_this_thread().then(|| Waiter::Host(context::thread_number()))?;
+    let mut calls = cx.into_iter().flat_map(ActorCall::chain);
+    let is_needed = calls.all(|cx| cx.actor.bottleneck() != host.bottleneck());
     is_needed.then(|| enter_as(host, future, sleeper))
 }
 
 fn enter_as(waiter: Waiter, future: &Future, sleeper: &Arc<Sleeper>) -> Entry {
     let bottleneck = waiter.bottleneck();
     let wait = Wait { waiter, bottleneck, future: future.to_ref(), sleeper: sleeper.clone() };
-    let replaced = WAITS.lock().insert(bottleneck, Arc::new(wait));
+    let replaced = RUNTIME.blocked_waits.lock().insert(bottleneck, Arc::new(wait));
     drop(replaced);
     Entry(bottleneck)
 }

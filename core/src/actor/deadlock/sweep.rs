@@ -8,15 +8,15 @@ use std::sync::{self, Arc};
 use std::time::Duration;
 
 use super::graph::{Node, Search};
-use crate::actor::frame::Frame;
 use crate::actor::{Actor, delay};
 use crate::base::clock::Instant;
 use crate::base::handle::{Handle, Weak};
-use crate::base::runtime::PerProcess;
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::StaticMutex;
+use crate::exec::call::CallContext;
+use crate::exec::current;
 use crate::exec::executor::{Executor, Job};
 use crate::exec::future::{Future, Interest};
-use crate::exec::stage;
 use crate::exec::wait::Sleeper;
 use crate::exec::wait_queue::{Key, WaitQueue};
 use crate::scheduler;
@@ -27,7 +27,7 @@ const MIN_PAUSE: Duration = Duration::from_millis(1);
 const PAUSE_RATIO: u32 = 10;
 
 #[derive(Default)]
-struct State {
+pub(crate) struct State {
     starts: Vec<Start>,
     reentrant: WaitQueue<Weak<Actor>>,
     /// Whether one is to come, and how many are to come or under way.
@@ -36,8 +36,9 @@ struct State {
     not_before: Instant,
 }
 
-static STATE: PerProcess<StaticMutex<State>> =
-    PerProcess::new(|| StaticMutex::new(State::default()));
+impl Part for part::Sweep {
+    type State = StaticMutex<State>;
+}
 
 /// Where a search gave up. It keeps nothing alive.
 enum Start {
@@ -51,17 +52,17 @@ pub struct Listing(Key);
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        STATE.lock().reentrant.remove(self.0);
+        RUNTIME.sweep.lock().reentrant.remove(self.0);
     }
 }
 
 pub fn list_reentrant(actor: &Actor) -> Listing {
-    Listing(STATE.lock().reentrant.push_back(actor.downgrade()))
+    Listing(RUNTIME.sweep.lock().reentrant.push_back(actor.downgrade()))
 }
 
 /// Whether actors that seem to be at rest may be about to go on.
 pub fn is_sweep_due() -> bool {
-    STATE.lock().unfinished > 0
+    RUNTIME.sweep.lock().unfinished > 0
 }
 
 pub(super) fn postpone(node: &Node, closer: Option<&Arc<Sleeper>>) {
@@ -72,38 +73,38 @@ pub(super) fn postpone(node: &Node, closer: Option<&Arc<Sleeper>>) {
             Start::Actor(it.downgrade())
         }
     };
-    STATE.lock().starts.push(start);
+    RUNTIME.sweep.lock().starts.push(start);
     request();
 }
 
 /// Call after adding an edge.
 pub(super) fn review_reentrant() {
-    if STATE.lock().reentrant.is_empty() {
-    } else if stage::current().is_some() {
+    if RUNTIME.sweep.lock().reentrant.is_empty() {
+    } else if current::is_deterministic() {
         search_from_reentrant(&mut Search::new(usize::MAX, true));
     } else {
         request();
     }
 }
 
-/// Those of the calling thread's simulation, or else of none.
+/// Those that keep the same time as the calling thread.
 fn search_from_reentrant(search: &mut Search) {
-    let listed: Vec<_> = STATE.lock().reentrant.iter().cloned().collect();
-    let is_ours = |actor: &Actor| actor.stage().map_or(stage::current().is_none(), stage::is_in);
+    let listed: Vec<_> = RUNTIME.sweep.lock().reentrant.iter().cloned().collect();
+    let is_ours = |actor: &Actor| current::shares_clock_with(actor.executor());
     for actor in listed.iter().filter_map(Weak::upgrade).filter(|actor| is_ours(actor)) {
         search.run(&Node::Muted(actor), None);
     }
 }
 
 fn request() {
-    let mut state = STATE.lock();
+    let mut state = RUNTIME.sweep.lock();
     if mem::replace(&mut state.is_requested, true) {
         return;
     }
     state.unfinished += 1;
     let pause = state.not_before.since(Instant::now()).max(MIN_PAUSE);
     drop(state);
-    match (scheduler::shared(), Frame::leave(|| delay(pause))) {
+    match (scheduler::shared(), CallContext::leave_actors(|| delay(pause))) {
         // Not on the monitor, whose timers a large search would hold up.
         (Ok(shared), Ok(due)) => {
             due.on_settled(Interest::Reads, |_| shared.schedule(Job::from_fn(sweep)));
@@ -114,7 +115,7 @@ fn request() {
 
 fn sweep() {
     let (began, mut search) = (Instant::now(), Search::new(usize::MAX, true));
-    let mut state = STATE.lock();
+    let mut state = RUNTIME.sweep.lock();
     state.is_requested = false;
     let starts = mem::take(&mut state.starts);
     drop(state);
@@ -139,7 +140,7 @@ fn sweep() {
     let ratio = if search.has_broken_cycle() { 0 } else { PAUSE_RATIO };
     drop(search);
 
-    let mut state = STATE.lock();
+    let mut state = RUNTIME.sweep.lock();
     state.unfinished -= 1;
     state.not_before = Instant::after(Instant::now().since(began) * ratio);
 }

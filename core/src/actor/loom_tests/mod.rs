@@ -7,7 +7,7 @@ use loom::sync::Arc;
 use loom::thread;
 
 use super::mailbox::Mailbox;
-use super::state::{AfterTurn, Progress, UNSTARTED};
+use super::state::{AfterTurn, TurnProgress, UNSTARTED};
 use crate::base::handle::word::{REFERENCE, Word};
 use crate::base::sync::{AtomicU32, Ordering};
 use crate::base::task::Task;
@@ -16,7 +16,7 @@ use crate::base::testing::check;
 /// An actor without an executor: whoever gets the turn runs it on the spot.
 struct Model {
     word: Word,
-    progress: Progress,
+    progress: TurnProgress,
     mailbox: Mailbox,
     /// Loom fails the test if two accesses to this are not ordered.
     seen: UnsafeCell<Vec<u32>>,
@@ -30,7 +30,7 @@ impl Model {
     fn unstarted(references: u64) -> Arc<Self> {
         Arc::new(Self {
             word: Word::new(UNSTARTED + references * REFERENCE),
-            progress: Progress::unstarted(),
+            progress: TurnProgress::unstarted(),
             mailbox: Mailbox::default(),
             seen: UnsafeCell::default(),
             destructions: AtomicU32::new(0),
@@ -75,7 +75,7 @@ impl Model {
 
     fn run_batch(&self) {
         self.progress.begin_turn();
-        for _ in 0..self.word.snapshot().messages() {
+        for _ in 0..self.word.state().messages() {
             // SAFETY: we have the turn.
             let Some(task) = (unsafe { self.mailbox.pop() }) else {
                 return thread::yield_now();

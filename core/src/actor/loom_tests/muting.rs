@@ -15,7 +15,7 @@ use crate::base::host::UserData;
 use crate::base::sync::Mutex;
 use crate::base::testing::check;
 use crate::exec::executor::{
-    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Progress, Slice,
+    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobStatus, Slice,
 };
 use crate::exec::semaphore::Semaphore;
 
@@ -48,19 +48,19 @@ impl Executor for Queue {
 struct Model {
     queue: Arc<Queue>,
     sender: Ref<Actor>,
-    room: Arc<Semaphore>,
+    semaphore: Arc<Semaphore>,
     ran: Mutex<Vec<u32>>,
 }
 
 impl Model {
     fn new() -> Arc<Self> {
-        let (queue, room) = (Arc::new(Queue::default()), Semaphore::new(1));
+        let (queue, semaphore) = (Arc::new(Queue::default()), Semaphore::new(1));
         let executor = ExecutorHandle::create_private(queue.clone());
         let options = Options { executor: Some(&executor), ..Options::default() };
         let sender = Actor::build(options, UserData::default()).unwrap();
         sender.start().unwrap();
-        assert!(room.try_acquire());
-        Arc::new(Self { queue, sender, room, ran: Mutex::default() })
+        assert!(semaphore.try_acquire());
+        Arc::new(Self { queue, sender, semaphore, ran: Mutex::default() })
     }
 
     /// Has the sender take a message that sends one on.
@@ -68,7 +68,7 @@ impl Model {
         let model = self.clone();
         let send = move |sender: &Actor| {
             model.ran.lock().push(number);
-            model.room.acquire().into_iter().for_each(|overdraft| sender.mute(overdraft));
+            model.semaphore.acquire().into_iter().for_each(|overdraft| sender.mute(overdraft));
         };
         self.sender.post(send).unwrap();
     }
@@ -77,9 +77,9 @@ impl Model {
         let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
         while let Some(job) = { self.queue.0.lock().pop_front() } {
             match job.run(&slice) {
-                Progress::Done => {}
-                Progress::More(job) | Progress::Backlogged(job) => self.queue.schedule(job),
-                Progress::Stalled(job) => {
+                JobStatus::Done => {}
+                JobStatus::More(job) | JobStatus::Backlogged(job) => self.queue.schedule(job),
+                JobStatus::Stalled(job) => {
                     thread::yield_now();
                     self.queue.schedule(job);
                 }
@@ -97,7 +97,7 @@ impl Model {
     }
 
     fn finish(&self, expected: &[u32]) {
-        self.room.close();
+        self.semaphore.close();
         self.run_turns();
         assert_eq!((&**self.ran.lock(), self.sender.event_count()), (expected, 0));
     }
@@ -108,7 +108,7 @@ fn each_permit_that_comes_back_lets_a_muted_sender_take_one_message() {
     check(|| {
         let model = Model::new();
         (1..=3).for_each(|number| model.relay(number));
-        model.race(|model| _ = model.room.release(1));
+        model.race(|model| _ = model.semaphore.release(1));
         assert_eq!(*model.ran.lock(), [1, 2]);
         model.finish(&[1, 2, 3]);
     });
@@ -122,7 +122,7 @@ fn a_message_that_comes_as_the_muting_ends_stays_behind_those_in_the_stash() {
         model.run_turns();
         model.relay(3);
         model.race(|model| {
-            model.room.close();
+            model.semaphore.close();
             model.relay(4);
         });
         assert_eq!(*model.ran.lock(), [1, 2, 3, 4]);

@@ -11,14 +11,13 @@ mod slab;
 
 use std::alloc::Layout;
 use std::cell::UnsafeCell;
-use std::ffi::c_void;
-use std::mem::{self, ManuallyDrop};
+use std::mem::{self};
 use std::ptr::NonNull;
 
-use crate::base::runtime::PerProcess;
+use crate::base::context::context;
+use crate::base::runtime::RUNTIME;
 use crate::base::sync::StaticMutex;
-use crate::base::tsan;
-use crate::sys::{self, ForkHook, ThreadExit};
+use crate::sys::{self};
 use depot::Depot;
 
 /// Every cell starts a cache line, so two messages never share one.
@@ -65,7 +64,7 @@ impl Class {
     }
 
     fn depot(self) -> &'static StaticMutex<Depot> {
-        &DEPOTS[usize::from(self.0)]
+        &RUNTIME.depots.0[usize::from(self.0)]
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -73,11 +72,15 @@ impl Class {
     }
 }
 
-static DEPOTS: PerProcess<[StaticMutex<Depot>; CLASSES]> = PerProcess::new(|| {
-    FORGET_CACHE.install();
-    let checked = sys::has_memory_checker();
-    std::array::from_fn(|index| StaticMutex::new(Depot::new(Class(index as u8), checked)))
-});
+/// One for each class.
+pub struct Depots([StaticMutex<Depot>; CLASSES]);
+
+impl Default for Depots {
+    fn default() -> Self {
+        let checked = sys::has_memory_checker();
+        Self(std::array::from_fn(|index| StaticMutex::new(Depot::new(Class(index as u8), checked))))
+    }
+}
 
 /// Free cells. Its capacity is fixed, and zero until the depot issues a real one.
 type Magazine = Vec<NonNull<u8>>;
@@ -92,51 +95,35 @@ impl Shelf {
     const BARE: Self = Self { loaded: Vec::new(), spare: Vec::new() };
 }
 
-thread_local! {
-    // No destructor, so that it stays usable in the host's. `FLUSH_AT_EXIT` cleans up.
-    static CACHE: UnsafeCell<ManuallyDrop<[Shelf; CLASSES]>> =
-        const { UnsafeCell::new(ManuallyDrop::new([Shelf::BARE; CLASSES])) };
-}
+/// One thread's cells. Keep it across a loop, to look the thread-local up only once.
+pub struct Cache(UnsafeCell<[Shelf; CLASSES]>);
 
-static FLUSH_AT_EXIT: ThreadExit = ThreadExit::new({
-    extern "C" fn flush(_: *mut c_void) {
-        tsan::in_library(flush_thread);
+impl Cache {
+    pub const fn new() -> Self {
+        Self(UnsafeCell::new([Shelf::BARE; CLASSES]))
     }
-    flush
-});
 
-static FORGET_CACHE: ForkHook = ForkHook::new(|| {
-    for class in Class::all() {
-        ThreadCache::current().with(class, |shelf| *shelf = Shelf::BARE);
-    }
-});
-
-/// This thread's cells. Keep it across a loop to look the thread-local up only once.
-#[derive(Clone, Copy)]
-pub struct ThreadCache(NonNull<[Shelf; CLASSES]>);
-
-impl ThreadCache {
+    /// A cheap label for its thread. Two threads may happen to share one.
     #[inline]
-    pub fn current() -> Self {
-        CACHE.with(|cache| Self(NonNull::from(cache).cast()))
+    pub fn thread_mark(&self) -> u8 {
+        (self.0.get().addr() >> 12) as u8
     }
 
-    /// A cheap label for this thread. Two threads may happen to share one.
-    #[inline]
-    pub fn thread_mark(self) -> u8 {
-        (self.0.addr().get() >> 12) as u8
+    /// For the child of a fork, whose depots know nothing of these cells.
+    pub fn forget(&self) {
+        Class::all().for_each(|class| self.with(class, |shelf| *shelf = Shelf::BARE));
     }
 
     #[inline]
-    fn with<T>(self, class: Class, action: impl FnOnce(&mut Shelf) -> T) -> T {
-        // SAFETY: `Self` is not `Send`, so this is the owning thread, and no action in this
-        // module reaches the cache a second time. Every `Class` is below `CLASSES`.
-        action(unsafe { self.0.cast::<Shelf>().add(usize::from(class.0)).as_mut() })
+    fn with<T>(&self, class: Class, action: impl FnOnce(&mut Shelf) -> T) -> T {
+        // SAFETY: it is not `Sync`, and no action in this module reaches the cache a second time.
+        // Every `Class` is below `CLASSES`.
+        action(unsafe { &mut *self.0.get().cast::<Shelf>().add(usize::from(class.0)) })
     }
 
     /// `None` when the system has no memory left.
     #[inline]
-    pub fn allocate(self, class: Class) -> Option<NonNull<u8>> {
+    pub fn allocate(&self, class: Class) -> Option<NonNull<u8>> {
         self.with(class, |shelf| {
             let Some(cell) = shelf.loaded.pop() else {
                 return allocate_slowly(shelf, class);
@@ -152,7 +139,7 @@ impl ThreadCache {
     /// # Safety
     /// `cell` was allocated with `class`, on any thread, and nothing uses it any more.
     #[inline]
-    pub unsafe fn free(self, cell: NonNull<u8>, class: Class) {
+    pub unsafe fn free(&self, cell: NonNull<u8>, class: Class) {
         self.with(class, |shelf| {
             if has_room(&shelf.loaded) {
                 shelf.loaded.push(cell);
@@ -171,7 +158,7 @@ fn has_room(magazine: &Magazine) -> bool {
 /// A thread gets magazines only if it will hand them back.
 fn may_cache(shelf: &Shelf, depot: &Depot) -> bool {
     let is_armed = shelf.loaded.capacity() + shelf.spare.capacity() > 0;
-    is_armed || (depot.issues_magazines() && FLUSH_AT_EXIT.arm())
+    is_armed || (depot.issues_magazines() && context().clean_up_at_exit())
 }
 
 #[cold]
@@ -192,7 +179,7 @@ fn allocate_slowly(shelf: &mut Shelf, class: Class) -> Option<NonNull<u8>> {
 }
 
 /// # Safety
-/// As for [`ThreadCache::free`].
+/// As for [`Cache::free`].
 #[cold]
 unsafe fn free_slowly(shelf: &mut Shelf, cell: NonNull<u8>, class: Class) {
     mem::swap(&mut shelf.loaded, &mut shelf.spare);
@@ -210,7 +197,7 @@ unsafe fn free_slowly(shelf: &mut Shelf, cell: NonNull<u8>, class: Class) {
 /// Hands back the cells that this thread has cached.
 pub fn flush_thread() {
     for class in Class::all() {
-        let shelf = ThreadCache::current().with(class, |shelf| mem::replace(shelf, Shelf::BARE));
+        let shelf = context().cache.with(class, |shelf| mem::replace(shelf, Shelf::BARE));
         for magazine in [shelf.loaded, shelf.spare] {
             if !magazine.is_empty() {
                 class.depot().lock().reclaim(&magazine);

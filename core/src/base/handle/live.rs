@@ -4,30 +4,37 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 
 use crossbeam_utils::CachePadded;
 
-use crate::base::runtime::{self, PerProcess};
-use crate::base::tsan;
+use crate::base::runtime::RUNTIME;
+use crate::base::{context, tsan};
 
 /// The first threads each have a stripe to themselves, and so need no atomic addition.
 const OWNED_STRIPES: usize = 128;
 const STRIPES: usize = OWNED_STRIPES + 64;
 
-static COUNTS: PerProcess<[CachePadded<AtomicIsize>; STRIPES]> =
-    PerProcess::new(|| std::array::from_fn(|_| CachePadded::default()));
+pub struct LiveCounts(Box<[CachePadded<AtomicIsize>; STRIPES]>);
+
+impl Default for LiveCounts {
+    fn default() -> Self {
+        // Not by way of the stack, of which the host's thread may have little.
+        let stripes: Box<[_]> = (0..STRIPES).map(|_| CachePadded::default()).collect();
+        Self(stripes.try_into().expect("it has that length"))
+    }
+}
 
 #[inline]
 pub(super) fn add(change: isize) {
-    let thread = runtime::thread_number() as usize;
-    if let Some(own) = COUNTS[..OWNED_STRIPES].get(thread) {
+    let (thread, counts) = (context::thread_number() as usize, &RUNTIME.live_handles.0);
+    if let Some(own) = counts[..OWNED_STRIPES].get(thread) {
         own.store(own.load(Ordering::Relaxed) + change, Ordering::Release);
     } else {
-        let shared = &COUNTS[OWNED_STRIPES..];
+        let shared = &counts[OWNED_STRIPES..];
         shared[thread % shared.len()].fetch_add(change, Ordering::Release);
     }
 }
 
 /// The number of live handles. Exact whenever no thread is creating or destroying one.
 pub fn live_count() -> usize {
-    let counts = COUNTS.iter().map(|count| count.load(Ordering::Acquire));
+    let counts = RUNTIME.live_handles.0.iter().map(|count| count.load(Ordering::Acquire));
     let count = counts.sum::<isize>().max(0) as usize;
     tsan::acquire(&tsan::EVERYTHING);
     count

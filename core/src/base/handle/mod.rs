@@ -10,9 +10,11 @@ use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use crate::base::alloc::{self, ThreadCache};
+use crate::base::alloc::{self};
+use crate::base::context::context;
 use crate::base::sync::{AtomicU32, Ordering};
 use crate::base::tsan;
+pub(crate) use live::LiveCounts;
 pub use live::{Presence, live_count};
 pub use tag::{Kind, Tag};
 pub use teardown::drop_nested;
@@ -32,6 +34,7 @@ pub struct Header {
 /// What is needed to end an object whose type is not known.
 struct Class {
     destroy: unsafe fn(NonNull<Header>),
+    describe: fn(&Header) -> Option<String>,
     cells: alloc::Class,
     is_counted: bool,
     /// See [`Object::create_leaf`].
@@ -44,6 +47,22 @@ impl Header {
     pub fn downcast<O: Typed>(&self) -> Option<&O> {
         // SAFETY: the tag says which type of object this header starts.
         (self.tag.is(O::KIND)).then(|| unsafe { NonNull::from(self).cast().as_ref() })
+    }
+
+    /// Whether it is an actor, and of this process.
+    #[inline]
+    pub(crate) fn is_actor(&self) -> bool {
+        self.tag.is(Kind::Actor)
+    }
+
+    /// What a report calls it, if it has a name for one.
+    pub(crate) fn describe(&self) -> Option<String> {
+        (self.class.describe)(self)
+    }
+
+    /// Whether `address` lies in the object.
+    pub(crate) fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(ptr::from_ref(self).addr()) < self.class.cells.size()
     }
 
     /// How many references there are, not counting a floating one.
@@ -65,15 +84,41 @@ impl Header {
 }
 
 /// The contents of one kind of object.
-pub trait Body: Send + Sync + Sized + 'static {
-    /// No two bodies share a kind.
+///
+/// # Safety
+/// No other body has its kind, since [`Header::downcast`] goes by that. [`impl_body`] sees to it.
+pub unsafe trait Body: Send + Sync + Sized + 'static {
+    /// What its tag says.
     const KIND: Kind;
 
     /// Called when nothing holds the object any more. Dropping `object` destroys it.
     fn last_release(object: Doomed<Self>) {
         drop(object);
     }
+
+    /// See [`Header::describe`]. It must take no lock.
+    fn describe(_object: &Object<Self>) -> Option<String> {
+        None
+    }
 }
+
+/// Implemented once for each kind that has a body.
+#[allow(dead_code, reason = "only the conflict of two implementations matters")]
+pub(crate) trait Taken<const KIND: u8> {}
+
+/// Makes a type the [`Body`] of a kind. A second body for that kind does not compile.
+macro_rules! impl_body {
+    ($body:ty, $kind:ident $(, $method:item)*) => {
+        impl $crate::base::handle::Taken<{ $crate::base::handle::Kind::$kind as u8 }> for () {}
+
+        // SAFETY: the line above would conflict with that of another body of this kind.
+        unsafe impl $crate::base::handle::Body for $body {
+            const KIND: $crate::base::handle::Kind = $crate::base::handle::Kind::$kind;
+            $($method)*
+        }
+    };
+}
+pub(crate) use impl_body;
 
 /// A header and a body. It exists only inside a [`Ref`], so a borrow of it can be retained.
 #[repr(C)]
@@ -95,6 +140,7 @@ impl<B: Body> Object<B> {
     const COUNTED: Class = Class {
         // SAFETY: `teardown` passes an object of this class that nothing holds.
         destroy: |header| B::last_release(Doomed(header.cast())),
+        describe: |header| B::describe(header.downcast()?),
         cells: {
             let class = match (B::KIND, alloc::Class::fitting(size_of::<Self>())) {
                 (Kind::Actor, _) | (_, None) => alloc::Class::ACTOR,
@@ -136,7 +182,7 @@ impl<B: Body> Object<B> {
 
     #[inline(always)]
     fn create_in(class: &'static Class, body: B, bits: u64) -> Ref<Self> {
-        let Some(cell) = ThreadCache::current().allocate(class.cells) else {
+        let Some(cell) = context().cache.allocate(class.cells) else {
             std::alloc::handle_alloc_error(class.cells.layout())
         };
         if class.is_counted {
@@ -224,6 +270,11 @@ impl<O: Handle> Ref<O> {
         Self(object, PhantomData)
     }
 
+    /// The same reference, with its type forgotten.
+    pub(crate) fn upcast(self) -> Ref<Header> {
+        Ref(self.into_raw().cast(), PhantomData)
+    }
+
     /// A drop that never destroys the object: the last hold is given back instead.
     pub(crate) fn release_if_shared(self) -> Option<Self> {
         let this = ManuallyDrop::new(self);
@@ -234,6 +285,13 @@ impl<O: Handle> Ref<O> {
     pub fn float(self) {
         self.header().word.float();
         mem::forget(self);
+    }
+}
+
+impl Ref<Header> {
+    /// The same reference, if the object is an `O`.
+    pub(crate) fn into_typed<O: Typed>(self) -> Option<Ref<O>> {
+        self.tag.is(O::KIND).then(|| Ref(self.into_raw().cast(), PhantomData))
     }
 }
 
@@ -271,20 +329,19 @@ pub(crate) unsafe fn destroy<O: Handle>(object: NonNull<O>) {
 }
 
 /// Every live actor.
-pub(crate) fn all_actors<O: Typed>() -> Vec<Ref<O>> {
+pub(crate) fn all_actors() -> Vec<Ref<Header>> {
     let mut actors = Vec::new();
     alloc::for_each_actor_cell(|cell| actors.extend(actor_in(cell)));
     actors
 }
 
 /// The same, or `None` if they stay locked for a moment.
-pub(crate) fn all_actors_briefly<O: Typed>() -> Option<Vec<Ref<O>>> {
+pub(crate) fn all_actors_briefly() -> Option<Vec<Ref<Header>>> {
     let mut actors = Vec::new();
     alloc::for_each_actor_cell_briefly(|cell| actors.extend(actor_in(cell))).map(|()| actors)
 }
 
-fn actor_in<O: Typed>(cell: NonNull<u8>) -> Option<Ref<O>> {
-    assert!(O::KIND == Kind::Actor);
+fn actor_in(cell: NonNull<u8>) -> Option<Ref<Header>> {
     // SAFETY: an actor cell's first word is always a `Word`, and one that can be retained belongs to
     // a complete actor.
     unsafe { cell.cast::<Word>().as_ref().try_retain().then(|| Ref::from_raw(cell.cast())) }
@@ -323,10 +380,7 @@ impl<O: Handle> Weak<O> {
 impl Weak<Header> {
     /// The object, if it is still alive and is an `O`.
     pub(crate) fn upgrade_to<O: Typed>(&self) -> Option<Ref<O>> {
-        self.header().tag.is(O::KIND).then(|| self.upgrade())?.map(|object| {
-            // SAFETY: the tag says which type of object it is.
-            unsafe { Ref::from_raw(object.into_raw().cast()) }
-        })
+        self.header().tag.is(O::KIND).then(|| self.upgrade())??.into_typed()
     }
 }
 
@@ -345,7 +399,7 @@ impl<O: Handle> Drop for Weak<O> {
         // pairs with the Acquire of the thread that frees the cell.
         if weak.load(Ordering::Acquire) == 1 || weak.fetch_sub(1, Ordering::AcqRel) == 1 {
             // SAFETY: the body is gone, and so is every other pointer to the cell.
-            unsafe { ThreadCache::current().free(self.0.cast(), cells) }
+            unsafe { context().cache.free(self.0.cast(), cells) }
         }
     }
 }
@@ -353,9 +407,7 @@ impl<O: Handle> Drop for Weak<O> {
 /// A weak reference as a handle of its own, for hosts.
 pub type WeakHandle = Object<Weak<Header>>;
 
-impl Body for Weak<Header> {
-    const KIND: Kind = Kind::Weak;
-}
+impl_body!(Weak<Header>, Weak);
 
 /// An object that nothing holds, still whole until this is dropped.
 pub struct Doomed<B: Body>(NonNull<Object<B>>);

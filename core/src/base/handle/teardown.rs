@@ -1,11 +1,10 @@
 //! Decides where an object that nothing holds is destroyed.
 
-use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::Header;
+use crate::base::context::{self, context};
 use crate::base::host::UserData;
-use crate::base::nesting::Nesting;
 use crate::base::tsan;
 
 /// An object of any kind that nothing holds. Dropping this destroys it.
@@ -22,27 +21,20 @@ impl Drop for Unheld {
     }
 }
 
-thread_local! {
-    static DESTRUCTORS: Nesting = const { Nesting::new() };
-    static DISPOSAL: Cell<Option<fn(Unheld)>> = const { Cell::new(None) };
-}
-
 /// For a thread that must run no host code: what it would destroy goes to `disposal` instead.
 pub fn destroy_elsewhere(disposal: fn(Unheld)) {
-    DISPOSAL.set(Some(disposal));
+    context().disposal.set(Some(disposal));
 }
 
 /// The same, only while `action` runs.
 pub fn destroying_by<T>(disposal: fn(Unheld), action: impl FnOnce() -> T) -> T {
-    let outer = DISPOSAL.replace(Some(disposal));
-    let result = action();
-    DISPOSAL.set(outer);
-    result
+    let _disposal = context::replace_for_now(&context().disposal, Some(disposal));
+    action()
 }
 
 /// Drops a host's own object as ours are destroyed, so that a long chain of either needs no deep stack.
 pub fn drop_nested(object: UserData) {
-    DESTRUCTORS.with(|nesting| nesting.run(|| drop(object)));
+    context().destructors.run(|| drop(object));
 }
 
 /// # Safety
@@ -56,8 +48,8 @@ pub unsafe fn destroy(object: NonNull<Header>) {
     if class.is_leaf {
         return drop(object);
     }
-    match DISPOSAL.get() {
+    match context().disposal.get() {
         Some(disposal) => disposal(object),
-        None => DESTRUCTORS.with(|nesting| nesting.run(|| drop(object))),
+        None => context().destructors.run(|| drop(object)),
     }
 }

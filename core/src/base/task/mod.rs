@@ -11,7 +11,8 @@ use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
-use crate::base::alloc::ThreadCache;
+use crate::base::alloc::Cache;
+use crate::base::context::context;
 use crate::base::error::{self, Result};
 use crate::base::handle::Header;
 use crate::base::sync::Ordering;
@@ -26,7 +27,7 @@ pub use storage::TaskHeader;
 #[derive(Clone, Copy)]
 pub(crate) enum Flag {
     /// It holds a permit of its receiver's `Semaphore`.
-    HoldsPlace = 1 << 0,
+    HoldsPermit = 1 << 0,
     /// It is the runtime's own, not a call: the actor's hooks and its event count pass it over.
     Bookkeeping = 1 << 1,
     /// It ends the turn that reaches it, and runs only then.
@@ -123,7 +124,7 @@ fn no_memory(size: usize) -> error::Error {
 impl Drop for Draft {
     fn drop(&mut self) {
         // SAFETY: this is its last use.
-        unsafe { self.0.free(ThreadCache::current()) }
+        unsafe { self.0.free(&context().cache) }
     }
 }
 
@@ -217,7 +218,7 @@ impl Task {
     /// Whether it asks nothing of a turn but to be run.
     #[inline]
     pub(crate) fn is_plain(&self) -> bool {
-        const SPECIAL: u16 = Flag::HoldsPlace as u16 | Flag::Bookkeeping as u16;
+        const SPECIAL: u16 = Flag::HoldsPermit as u16 | Flag::Bookkeeping as u16;
         self.0.header().flags & SPECIAL == 0
     }
 
@@ -248,13 +249,13 @@ impl Task {
 
     /// Whether another thread made it. A hint: it may wrongly say no.
     #[inline]
-    pub(crate) fn is_foreign(&self, cache: ThreadCache) -> bool {
+    pub(crate) fn is_foreign(&self, cache: &Cache) -> bool {
         self.0.header().origin != cache.thread_mark()
     }
 
     /// `drop`, for a caller that already has the thread's cache at hand.
     #[inline]
-    pub(crate) fn drop_into(self, cache: ThreadCache) {
+    pub(crate) fn drop_into(self, cache: &Cache) {
         // SAFETY: the task is forgotten afterwards.
         unsafe { ManuallyDrop::new(self).destroy(cache) }
     }
@@ -262,7 +263,7 @@ impl Task {
     /// # Safety
     /// `self` is not used afterwards.
     #[inline]
-    unsafe fn destroy(&mut self, cache: ThreadCache) {
+    unsafe fn destroy(&mut self, cache: &Cache) {
         // SAFETY: promised to `Shape::new`, and by the caller.
         unsafe {
             if let Some(drop) = self.0.header().drop {
@@ -288,6 +289,6 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         // SAFETY: this is its last use.
-        unsafe { self.destroy(ThreadCache::current()) }
+        unsafe { self.destroy(&context().cache) }
     }
 }

@@ -13,7 +13,8 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
 use super::{Flag, RunFn, Shape};
-use crate::base::alloc::{Class, ThreadCache};
+use crate::base::alloc::{Cache, Class};
+use crate::base::context::context;
 use crate::base::handle::{Kind, Tag};
 use crate::base::host::Callback;
 use crate::base::sync::AtomicPtr;
@@ -50,7 +51,7 @@ unsafe impl Sync for Storage {}
 impl Storage {
     #[inline(always)]
     pub fn allocate(shape: &Shape) -> Option<Self> {
-        let cache = ThreadCache::current();
+        let cache = &context().cache;
         let fitting = Class::fitting(HEADER_SIZE + shape.size);
         let (memory, class, flags) = match fitting {
             Some(class) if shape.alignment <= align_of::<TaskHeader>() => {
@@ -140,7 +141,7 @@ impl Storage {
     /// # Safety
     /// `self` is not used afterwards.
     #[inline]
-    pub unsafe fn free(&self, cache: ThreadCache) {
+    pub unsafe fn free(&self, cache: &Cache) {
         let TaskHeader { class, flags, .. } = *self.header();
         // SAFETY: this undoes `allocate`.
         unsafe {

@@ -3,19 +3,17 @@
 //! While anything records, each message is wrapped in one that knows its cause. Otherwise a message
 //! pays only for the test that finds nothing recording.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
 use super::site::{self, Site};
 use super::timeline::{self, Moment};
-use crate::actor::Actor;
-use crate::base::handle::{Body, Kind, Object};
+use crate::base::context::{Slot, context, slot};
+use crate::base::handle::{Object, impl_body};
 use crate::base::log::warning;
-use crate::base::runtime::Observer;
+use crate::base::runtime::{self, Observer};
 use crate::base::task::Task;
-use crate::exec::progress;
 
 /// How many messages a chain shows. It keeps up to twice as many, so that it is seldom cut.
 const DEPTH: usize = 16;
@@ -27,9 +25,7 @@ pub struct Cause(Arc<Link>);
 /// A cause as a host holds it.
 pub type CauseHandle = Object<Cause>;
 
-impl Body for Cause {
-    const KIND: Kind = Kind::Cause;
-}
+impl_body!(Cause, Cause);
 
 struct Link {
     label: Arc<Label>,
@@ -45,13 +41,13 @@ pub(super) struct Label {
     pub site: Site,
 }
 
-thread_local! {
-    static CURRENT: Cell<*const Cause> = const { Cell::new(std::ptr::null()) };
+impl Slot for slot::Cause {
+    type Value<'a> = Cause;
 }
 
 /// Whether failures and deadlocks show their causes. It applies to the messages sent from now on.
 pub fn set_enabled(is_enabled: bool) {
-    crate::top::shutdown::prepare();
+    runtime::prepare();
     Observer::Causes.set(is_enabled);
 }
 
@@ -59,8 +55,7 @@ impl Cause {
     /// That of the running call, if it is known.
     #[inline]
     pub fn current() -> Option<Self> {
-        // SAFETY: it is set only while `run` is on this thread's stack.
-        Observer::is_any_recording().then(|| unsafe { CURRENT.get().as_ref() }.cloned())?
+        Observer::is_any_recording().then(|| context().cause.with(|cause| cause.cloned()))?
     }
 
     /// The same, if causes are to be shown.
@@ -85,10 +80,7 @@ impl Cause {
     }
 
     fn run_after<T>(&self, sent: Option<Moment>, action: impl FnOnce() -> T) -> T {
-        let outer = CURRENT.replace(self);
-        let result = timeline::record(&self.0.label, sent, action);
-        CURRENT.set(outer);
-        result
+        context().cause.set(Some(self), || timeline::record(&self.0.label, sent, action))
     }
 }
 
@@ -107,23 +99,12 @@ impl fmt::Display for Cause {
     }
 }
 
-/// Has `task` know that the running call is sending it to `actor`, for a report and for an ending.
+/// Has `task` know, for a report, that the running call is sending it to `actor`.
 #[inline(always)]
-pub(crate) fn attach(task: Task, actor: &Actor) -> Task {
+pub(crate) fn label(task: Task, actor: &dyn fmt::Display) -> Task {
     #[cold]
     #[inline(never)]
-    fn observed(task: Task, actor: &Actor) -> Task {
-        progress::attach(label(task, actor))
-    }
-    if Observer::is_any_present() { observed(task, actor) } else { task }
-}
-
-/// The same only for a report, for a task that is not queued now.
-#[inline(always)]
-pub(crate) fn label(task: Task, actor: &Actor) -> Task {
-    #[cold]
-    #[inline(never)]
-    fn wrap(task: Task, actor: &Actor) -> Task {
+    fn wrap(task: Task, actor: &dyn fmt::Display) -> Task {
         let label = Label { actor: site::shortened(&actor.to_string()), site: Site::take() };
         let (cause, sent) = (Cause::after(Cause::shown(), Arc::new(label)), Moment::now());
         task.wrapped(move |task, context: *mut c_void| cause.run_after(sent, || task.run(context)))

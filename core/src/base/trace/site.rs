@@ -1,12 +1,10 @@
 //! Where a message comes from.
 
-use std::cell::Cell;
-use std::mem::ManuallyDrop;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use crate::base::runtime::{self, Observer};
+use crate::base::context::context;
+use crate::base::runtime::{self, Observer, RUNTIME};
 use crate::base::sync;
 
 /// Longer names are cut short, which bounds the memory of a trace.
@@ -22,11 +20,6 @@ pub struct Site {
     line: u32,
 }
 
-thread_local! {
-    /// The next send takes it, so it needs no destructor.
-    static NEXT: ManuallyDrop<Cell<Option<Site>>> = const { ManuallyDrop::new(Cell::new(None)) };
-}
-
 pub(super) fn shortened(text: &str) -> Box<str> {
     text.chars().take(MAX_TEXT).collect()
 }
@@ -34,13 +27,11 @@ pub(super) fn shortened(text: &str) -> Box<str> {
 /// The library's own lock may be held by a thread that a debugger has stopped, or that a fork has left
 /// behind. So it is taken only behind one of ours, which we can give up on.
 fn symbol_at(function: usize) -> Option<String> {
-    /// The generation of the process whose thread has it, or zero.
-    static HOLDER: AtomicU32 = AtomicU32::new(0);
     /// The first lookup reads the program's symbols, which takes a while.
     const PATIENCE: Duration = Duration::from_secs(2);
 
     let ours = runtime::generation();
-    let take = || match HOLDER.compare_exchange(0, ours, Acquire, Relaxed) {
+    let take = || match RUNTIME.symbol_reader.compare_exchange(0, ours, Acquire, Relaxed) {
         Ok(_) => Some(true),
         Err(holder) => (holder != ours).then_some(false),
     };
@@ -48,7 +39,7 @@ fn symbol_at(function: usize) -> Option<String> {
     // It expects a return address, and the last of its answers is the one not inlined.
     let (address, mut name) = (std::ptr::without_provenance_mut(function.saturating_add(1)), None);
     backtrace::resolve(address, |symbol| name = symbol.name().map(|it| it.to_string()));
-    HOLDER.store(0, Release);
+    RUNTIME.symbol_reader.store(0, Release);
     name
 }
 
@@ -63,7 +54,7 @@ impl Site {
     #[cold]
     pub fn announce(method: &str, function: usize, file: &str, line: u32) {
         let site = Self { method: shortened(method), function, file: shortened(file), line };
-        NEXT.with(|next| next.set(Some(site)));
+        context().next_site.set(Some(site));
     }
 
     /// Names the method of the calling thread's next send, unless its sender has.
@@ -74,7 +65,7 @@ impl Site {
             if site.method.is_empty() {
                 site.method = shortened(&method());
             }
-            NEXT.with(|next| next.set(Some(site)));
+            context().next_site.set(Some(site));
         }
     }
 
@@ -84,7 +75,7 @@ impl Site {
     }
 
     pub(super) fn take() -> Self {
-        NEXT.with(|next| next.take()).unwrap_or_default()
+        context().next_site.take().unwrap_or_default()
     }
 
     /// It may have to read the program's symbols.

@@ -1,6 +1,5 @@
 //! The latest turns of each thread, as a file in the Chrome trace format.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -11,29 +10,28 @@ use serde_json::{Value as Json, json};
 
 use super::cause::Label;
 use crate::base::clock::Instant;
+use crate::base::context::context;
 use crate::base::error::{self, Error, Result};
 use crate::base::log;
-use crate::base::runtime::{Observer, PerProcess};
-use crate::base::sync::QuietMutex;
-use crate::top::shutdown;
+use crate::base::runtime::{self, Observer, RUNTIME};
 use crate::{error, sys};
 
 /// How many turns are kept, unless the host says otherwise.
 pub const DEFAULT_CAPACITY: usize = 100_000;
 const MAX_CAPACITY: usize = 10_000_000;
 
-struct Recording {
+pub(crate) struct Recording {
     path: PathBuf,
     file: File,
     began: Instant,
     capacity: usize,
-    turns: VecDeque<Turn>,
+    turns: VecDeque<Span>,
     /// By their start, and the address of their label.
-    running: BTreeMap<(Instant, usize), Turn>,
+    running: BTreeMap<(Instant, usize), Span>,
     dropped: u64,
 }
 
-struct Turn {
+struct Span {
     label: Arc<Label>,
     sent: Option<Moment>,
     began: Moment,
@@ -48,20 +46,12 @@ pub(super) struct Moment {
     time: Instant,
 }
 
-static RECORDING: PerProcess<QuietMutex<Option<Recording>>> = PerProcess::new(QuietMutex::default);
-
 impl Moment {
     /// `None` unless a timeline is being recorded.
     pub fn now() -> Option<Self> {
-        thread_local! {
-            /// With the generation of the process that it was read in.
-            static THREAD: Cell<Option<(u32, sys::ThreadName)>> = const { Cell::new(None) };
-        }
         Observer::Timeline.is_present().then(|| {
-            let generation = crate::base::runtime::generation();
-            let known = THREAD.get().filter(|known| known.0 == generation);
-            let thread = known.map_or_else(sys::ThreadName::current, |known| known.1);
-            THREAD.set(Some((generation, thread)));
+            let thread = context().name.get().unwrap_or_else(sys::ThreadName::current);
+            context().name.set(Some(thread));
             Self { thread, time: Instant::now() }
         })
     }
@@ -69,8 +59,8 @@ impl Moment {
 
 /// Keeps the latest `capacity` turns, until [`stop`] or the end of the process writes them to `path`.
 pub fn start(path: &Path, capacity: usize) -> Result {
-    shutdown::prepare();
-    let mut recording = RECORDING.lock();
+    runtime::prepare();
+    let mut recording = RUNTIME.timeline.lock();
     if let Some(Recording { path, .. }) = &*recording {
         return Err(error!(InvalidArgument, "a trace is being recorded already, for {path:?}"));
     } else if !(1..=MAX_CAPACITY).contains(&capacity) {
@@ -98,7 +88,7 @@ pub fn start(path: &Path, capacity: usize) -> Result {
 
 /// Writes the file. It does nothing if no trace is being recorded.
 pub fn stop() -> Result {
-    let mut slot = RECORDING.lock();
+    let mut slot = RUNTIME.timeline.lock();
     Observer::Timeline.set(false);
     let Some(recording) = slot.take() else { return Ok(()) };
     drop(slot);
@@ -117,9 +107,9 @@ fn refusal(path: &Path, cause: &io::Error) -> Error {
 pub(super) fn record<T>(label: &Arc<Label>, sent: Option<Moment>, turn: impl FnOnce() -> T) -> T {
     let Some(began) = Moment::now() else { return turn() };
     let key = (began.time, Arc::as_ptr(label).addr());
-    if let Some(recording) = &mut *RECORDING.lock() {
+    if let Some(recording) = &mut *RUNTIME.timeline.lock() {
         let label = label.clone();
-        recording.running.insert(key, Turn { label, sent, began, ended: Instant::NEVER });
+        recording.running.insert(key, Span { label, sent, began, ended: Instant::NEVER });
     }
     let result = turn();
     finish(key);
@@ -128,13 +118,13 @@ pub(super) fn record<T>(label: &Arc<Label>, sent: Option<Moment>, turn: impl FnO
 
 fn finish(key: (Instant, usize)) {
     let ended = Instant::now();
-    let Some(recording) = &mut *RECORDING.lock() else { return };
+    let Some(recording) = &mut *RUNTIME.timeline.lock() else { return };
     let Some(turn) = recording.running.remove(&key) else { return };
     if recording.turns.len() == recording.capacity {
         recording.turns.pop_front();
         recording.dropped += 1;
     }
-    recording.turns.push_back(Turn { ended, ..turn });
+    recording.turns.push_back(Span { ended, ..turn });
 }
 
 /// The file may be a pipe that nobody reads.
@@ -168,7 +158,7 @@ impl Recording {
         };
         let (mut methods, mut threads) = (HashMap::new(), HashMap::new());
         let turns = self.turns.iter().chain(self.running.values());
-        for (id, Turn { label, sent, began, ended }) in turns.enumerate() {
+        for (id, Span { label, sent, began, ended }) in turns.enumerate() {
             let Label { actor, site } = &**label;
             let name = &*methods.entry(site).or_insert_with(|| site.method());
             let mut args = json!({"actor": actor, "from": site.place()});

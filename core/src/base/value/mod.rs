@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::ffi::{CStr, c_char, c_void};
 
 use crate::base::error::Result;
-use crate::base::handle::{Body, Header, Kind, Object, Ref};
+use crate::base::handle::{Header, Object, Ref, impl_body};
 use crate::base::host::UserData;
 use crate::base::memory;
 use crate::error;
@@ -85,9 +85,7 @@ unsafe impl Send for Opaque {}
 // SAFETY: as above.
 unsafe impl Sync for Opaque {}
 
-impl Body for Data {
-    const KIND: Kind = Kind::Value;
-}
+impl_body!(Data, Value);
 
 impl From<Data> for Value {
     #[inline(always)]

@@ -3,12 +3,12 @@
 //! It is how an ending drains them and knows that they are idle, and how a dump finds them. Joining
 //! and leaving take constant time. No method of [`Live`] is called under the list's lock.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use slotmap::{DefaultKey, SlotMap};
 
-use crate::base::runtime::{self, PerProcess};
+use crate::base::runtime::{self, Part, RUNTIME, part};
 use crate::base::sync::QuietMutex;
 
 /// What the runtime asks of everything that runs work.
@@ -77,14 +77,15 @@ pub(crate) struct Report {
 }
 
 #[derive(Default)]
-struct List {
+pub(crate) struct List {
     /// Each with its number in the order of joining.
     members: SlotMap<DefaultKey, (u64, Weak<dyn Live>)>,
     joined: u64,
 }
 
-static LIST: PerProcess<QuietMutex<List>> = PerProcess::new(QuietMutex::default);
-static PROGRESS: AtomicU64 = AtomicU64::new(0);
+impl Part for part::Executors {
+    type State = QuietMutex<List>;
+}
 
 /// A place on the list, which dropping this gives up.
 pub(crate) struct Membership {
@@ -96,14 +97,14 @@ impl Drop for Membership {
     fn drop(&mut self) {
         // A forked child has a list of its own.
         if self.generation == runtime::generation() {
-            LIST.lock().members.remove(self.key);
+            RUNTIME.executors.lock().members.remove(self.key);
         }
     }
 }
 
 /// `member` may still be under construction, as in `Arc::new_cyclic`.
 pub(crate) fn join(member: Weak<dyn Live>) -> Membership {
-    let mut list = LIST.lock();
+    let mut list = RUNTIME.executors.lock();
     list.joined += 1;
     let entry = (list.joined, member);
     Membership { key: list.members.insert(entry), generation: runtime::generation() }
@@ -124,7 +125,7 @@ fn oldest_first(mut members: Members) -> impl DoubleEndedIterator<Item = Arc<dyn
 }
 
 fn all() -> impl DoubleEndedIterator<Item = Arc<dyn Live>> {
-    let members = LIST.lock().snapshot();
+    let members = RUNTIME.executors.lock().snapshot();
     oldest_first(members)
 }
 
@@ -135,13 +136,13 @@ pub(crate) fn begin_draining(ending: Ending) {
 
 /// Counts the end of a piece of work that an ending is to wait for.
 pub(crate) fn note_progress() {
-    PROGRESS.fetch_add(1, Ordering::Relaxed);
+    RUNTIME.drain_progress.fetch_add(1, Ordering::Relaxed);
 }
 
 /// Rises with each [`note_progress`]. A pool calls that for the tasks that it had when it began to
 /// drain.
 pub(crate) fn progress() -> u64 {
-    PROGRESS.load(Ordering::Relaxed)
+    RUNTIME.drain_progress.load(Ordering::Relaxed)
 }
 
 /// Whether there was a moment during this call when none had anything to do. `resting` counts the
@@ -149,7 +150,7 @@ pub(crate) fn progress() -> u64 {
 pub(crate) fn are_all_at_rest(resting: impl FnOnce() -> usize) -> bool {
     // One look could miss work that hops from one executor to another.
     let look = || {
-        let members = LIST.lock().snapshot();
+        let members = RUNTIME.executors.lock().snapshot();
         members.iter().map(|(number, it)| Some((*number, it.rest()?))).collect::<Option<Vec<_>>>()
     };
     look().is_some_and(|first| {
@@ -185,7 +186,7 @@ pub(crate) fn describe_busy() -> Vec<String> {
 
 /// See [`Live::report`].
 pub(crate) fn report() -> Report {
-    let members = LIST.lock_briefly().map(|list| list.snapshot());
+    let members = RUNTIME.executors.lock_briefly().map(|list| list.snapshot());
     let mut report = Report { is_partial: members.is_none(), ..Report::default() };
     oldest_first(members.unwrap_or_default()).for_each(|it| it.report(&mut report));
     report

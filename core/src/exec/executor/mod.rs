@@ -3,14 +3,18 @@
 pub(crate) mod live;
 
 use std::any::Any;
+use std::fmt::Display;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::clock::Instant;
-use crate::base::handle::{Body, Kind, Object};
+use crate::base::error::Result;
+use crate::base::handle::{Header, Object, impl_body};
 use crate::base::tsan;
-use crate::exec::stage::Stage;
+use crate::exec::current;
+use crate::exec::wait::Sleeper;
+
 pub use crate::exec::timer::{Alarm, AlarmId, Timer, TimerBody};
 
 /// Where an actor's turns run, and the source of its time.
@@ -45,10 +49,60 @@ pub trait Executor: Any + Send + Sync {
     /// One of its actors has one more, or one less, call that is delayed or suspended.
     fn count_postponed(&self, _change: isize) {}
 
-    /// `Some` for a simulation.
-    fn stage(&self) -> Option<&dyn Stage> {
+    /// Whether it keeps a virtual clock, and runs the same way each time. Nothing that concerns its
+    /// actors may then be left to the real clock, or to another thread.
+    fn is_deterministic(&self) -> bool {
+        false
+    }
+
+    /// Whether it is dropping or failing work because its user has asked it to, which is no news.
+    fn is_discarding(&self) -> bool {
+        false
+    }
+
+    /// For something random that has been given none.
+    fn seed(&self) -> Option<u64> {
         None
     }
+
+    /// Fails if its threads and actors cannot use `what`, which lies outside it.
+    fn admit(&self, _what: &dyn Display) -> Result {
+        Ok(())
+    }
+
+    /// Fails if the calling thread cannot make an actor on it.
+    fn admit_actor(&self) -> Result {
+        current::admit("an actor on another executor")
+    }
+
+    /// Takes in an actor that it has admitted.
+    fn adopt(&self, _actor: &Header) {}
+
+    /// Fails if the calling thread cannot send to its `actor`. It is asked only while some thread
+    /// [may have entered](current::may_be_entered) an executor.
+    fn admit_send(&self, actor: &dyn Display) -> Result {
+        match current::is_own_thread() {
+            true => current::admit(format_args!("a call to {actor}, outside it")),
+            false => Ok(()),
+        }
+    }
+
+    /// `Some` if the threads that have entered it block through it.
+    fn sim_hooks(&self) -> Option<&dyn SimHooks> {
+        None
+    }
+}
+
+/// How a simulation blocks and wakes the threads that have entered it.
+pub trait SimHooks {
+    /// Lets the others run until `sleeper` is woken, or its clock reaches `deadline`.
+    fn park(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result;
+
+    /// Call after marking `sleeper` as woken.
+    fn wake(&self, sleeper: &Sleeper);
+
+    /// Whether it will run nothing more.
+    fn has_ended(&self) -> bool;
 }
 
 /// How an executor relates to the calling thread.
@@ -65,9 +119,7 @@ pub enum Affinity {
 /// An executor as a host holds it.
 pub type ExecutorHandle = Object<Arc<dyn Executor>>;
 
-impl Body for Arc<dyn Executor> {
-    const KIND: Kind = Kind::Executor;
-}
+impl_body!(Arc<dyn Executor>, Executor);
 
 /// The right and the duty to run something once. One word, so that an atomic can hold it.
 #[must_use]
@@ -88,11 +140,11 @@ impl JobId {
 
 /// A field of whatever is to be run. `run` finds the rest from the field's address.
 pub(crate) struct JobEntry {
-    pub run: unsafe fn(NonNull<JobEntry>, &Slice<'_>) -> Progress,
+    pub run: unsafe fn(NonNull<JobEntry>, &Slice<'_>) -> JobStatus,
 }
 
 /// How a job's run ended.
-pub enum Progress {
+pub enum JobStatus {
     /// Nothing is left.
     Done,
     /// There is more to do.
@@ -139,11 +191,11 @@ impl Job {
         #[repr(C)]
         struct Boxed<F>(JobEntry, F);
 
-        unsafe fn run<F: FnOnce()>(entry: NonNull<JobEntry>, _: &Slice<'_>) -> Progress {
+        unsafe fn run<F: FnOnce()>(entry: NonNull<JobEntry>, _: &Slice<'_>) -> JobStatus {
             tsan::acquire(entry.as_ptr());
             // SAFETY: the entry starts the box made below, and a job runs once.
             unsafe { Box::from_raw(entry.cast::<Boxed<F>>().as_ptr()).1() };
-            Progress::Done
+            JobStatus::Done
         }
         let boxed = Box::new(Boxed(JobEntry { run: run::<F> }, action));
         tsan::release(&*boxed);
@@ -151,7 +203,7 @@ impl Job {
     }
 
     #[inline]
-    pub(crate) fn run(self, slice: &Slice<'_>) -> Progress {
+    pub(crate) fn run(self, slice: &Slice<'_>) -> JobStatus {
         // SAFETY: promised by the caller of `from_raw`.
         unsafe { (self.0.as_ref().run)(self.0, slice) }
     }

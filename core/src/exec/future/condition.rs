@@ -1,7 +1,7 @@
 //! A condition variable whose waits are futures.
 
 use super::{Future, Promise, Subject};
-use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::sync::Mutex;
 use crate::base::value::Value;
 use crate::exec::wait_queue::{Key, WaitQueue};
@@ -13,9 +13,7 @@ pub type Condition = Object<Waiters>;
 #[derive(Default)]
 pub struct Waiters(Mutex<WaitQueue<Promise>>);
 
-impl Body for Waiters {
-    const KIND: Kind = Kind::Condition;
-}
+impl_body!(Waiters, Condition);
 
 /// Takes a waiter out of the line as soon as its future is settled or dropped.
 struct Place(Weak<Condition>, Key);

@@ -20,13 +20,16 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU16;
 
+use crate::base::context::context;
 use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Body, Handle, Header, Kind, Object, Ref, Weak};
-use crate::base::nesting::Nesting;
+use crate::base::handle::{Handle, Header, Object, Ref, Weak, impl_body};
+use crate::base::runtime::Runtime;
 use crate::base::sync::{AtomicBool, AtomicU8, Mutex, Ordering};
-use crate::base::task::Task;
+use crate::base::task::{Flag, Task};
 use crate::base::value::Value;
 use crate::base::{log, tsan};
+use crate::exec::actor_hooks::ActorHooks;
+use crate::exec::call::{Call, CallData};
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub(crate) use listeners::Interest;
@@ -35,10 +38,6 @@ pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
 pub(crate) use subject::Subject;
 use upstream::Upstream;
-
-thread_local! {
-    static NOTIFICATIONS: Nesting = const { Nesting::new() };
-}
 
 /// A future's answer.
 pub type Outcome = Result<Value>;
@@ -146,18 +145,25 @@ impl News {
         let Self { outcome, listeners, links, skipped } = self;
         let notify = move || {
             if let Some((call, actor)) = skipped {
-                crate::actor::call::skip(call, actor);
+                skip_call(call, actor);
             }
             drop(links);
             listeners.notify(&outcome);
         };
-        NOTIFICATIONS.with(|nesting| nesting.run(notify));
+        context().notifications.run(notify);
     }
 }
 
-impl Body for FutureBody {
-    const KIND: Kind = Kind::Future;
+/// Frees a call that was cancelled before `actor` started it, and its permit for the mailbox.
+#[cold]
+pub(crate) fn skip_call(call: Task, actor: Option<Weak<Header>>) {
+    let actor = actor.filter(|_| call.has(Flag::HoldsPermit)).and_then(|it| it.upgrade());
+    // By way of a handle, which is destroyed only where host code may run.
+    Call::create(CallData::default()).keep(call);
+    actor.inspect(|actor| Runtime::refund_permit(actor));
 }
+
+impl_body!(FutureBody, Future);
 
 impl FutureBody {
     /// Whether the answer is there.

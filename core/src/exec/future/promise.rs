@@ -4,7 +4,7 @@ use super::cancel::cancelled;
 use super::step::{self, Mark};
 use super::{Future, FutureBody, Outcome, Stage, State, report_unread};
 use crate::base::error::Error;
-use crate::base::handle::{Body, Handle, Kind, Object, Ref, Weak};
+use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::sync::{AtomicBool, Ordering};
 use crate::base::task::Task;
 use crate::error;
@@ -22,9 +22,7 @@ pub struct Promise {
 /// A promise as a host holds it.
 pub type PromiseHandle = Object<Promise>;
 
-impl Body for Promise {
-    const KIND: Kind = Kind::Promise;
-}
+impl_body!(Promise, Promise);
 
 impl Promise {
     /// A promise and its future.
@@ -77,7 +75,7 @@ impl Promise {
     }
 
     /// For one whose future is gone: a future that nobody sees, and that is cancelled if that was.
-    pub(crate) fn stand_in(&self) -> Ref<Future> {
+    pub(crate) fn placeholder(&self) -> Ref<Future> {
         let future = Future::create_private(FutureBody::default());
         if Future::was_cancelled(&self.future) {
             future.settle(Err(cancelled()));

@@ -9,20 +9,19 @@
 //! A cancel finds the calls that a step begins only once the step has suspended on them. So until it
 //! ends, what they take counts as taken by the step too, and they are refused if it is.
 
-use std::cell::{Cell, OnceCell};
-use std::ptr;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::cancel::cancelled;
 use super::upstream::Upstream;
 use super::{Future, Promise, State};
-use crate::actor;
+use crate::base::context::{self, Slot, context, slot};
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::runtime;
 use crate::base::sync::Ordering;
+use crate::exec::call::running_actor;
 
-struct Step<'a> {
+pub(crate) struct Step<'a> {
     future: &'a Future,
     /// Its address, or zero. Another actor's turn may run inside the step, and is no part of it.
     actor: usize,
@@ -46,13 +45,14 @@ const MAX_ANCESTORS: usize = 16;
 impl Step<'_> {
     #[inline]
     fn with_current<T>(action: impl FnOnce(&Step<'_>) -> T) -> Option<T> {
-        // SAFETY: it is set only while `enter` is on this thread's stack.
-        let step = unsafe { CURRENT.get().as_ref() }?;
-        // After a fork it is still set, but the future is the parent's.
-        let is_ours =
-            step.actor == running_actor() && step.future.header().downcast::<Future>().is_some();
-        // A claimed call whose future is settled has been told so, and is cleaning up.
-        (is_ours && (step.is_unclaimed || !step.future.is_ready())).then(|| action(step))
+        context().step.with(|step| {
+            let step = step?;
+            // After a fork it is still set, but the future is the parent's.
+            let is_ours = step.actor == running_actor()
+                && step.future.header().downcast::<Future>().is_some();
+            // A claimed call whose future is settled has been told so, and is cleaning up.
+            (is_ours && (step.is_unclaimed || !step.future.is_ready())).then(|| action(step))
+        })
     }
 
     fn ancestors(&self) -> &[(Ref<Future>, u16)] {
@@ -92,15 +92,8 @@ pub(super) fn lineage() -> Option<Arc<Lineage>> {
     })
 }
 
-thread_local! {
-    static CURRENT: Cell<*const Step<'static>> = const { Cell::new(ptr::null()) };
-    /// How often this thread has taken something.
-    static TAKINGS: Cell<u32> = const { Cell::new(0) };
-}
-
-#[inline]
-fn running_actor() -> usize {
-    actor::with_current(|actor| actor.map_or(0, |it| ptr::from_ref(it).addr()))
+impl Slot for slot::Step {
+    type Value<'a> = Step<'a>;
 }
 
 #[inline]
@@ -109,9 +102,7 @@ fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -
         let (ancestors, lineage) = Default::default();
         Step { future, actor: running_actor(), is_unclaimed, ancestors, lineage }
     });
-    let outer = CURRENT.replace(step.as_ref().map_or(ptr::null(), ptr::from_ref).cast());
-    let _restore = scopeguard::guard(outer, |outer| CURRENT.set(outer));
-    action()
+    context().step.set(step.as_ref(), action)
 }
 
 /// Runs `action` as a step of the call that is to answer `future`, or of none.
@@ -122,7 +113,7 @@ pub(crate) fn run<T>(future: Option<&Future>, action: impl FnOnce() -> T) -> T {
 
 /// For a host that suspends its calls by its own means, and has not told this one of a cancel.
 pub fn run_for_host(promise: &Promise, action: impl FnOnce()) {
-    enter(Some(&promise.future().unwrap_or_else(|| promise.stand_in())), true, action);
+    enter(Some(&promise.future().unwrap_or_else(|| promise.placeholder())), true, action);
 }
 
 impl State {
@@ -165,7 +156,7 @@ pub(crate) fn take() -> Result {
         state.has_taken = true;
         state.holds_input |= holds_input;
     })?;
-    TAKINGS.set(TAKINGS.get().wrapping_add(1));
+    context().takings.set(context().takings.get().wrapping_add(1));
     Ok(())
 }
 
@@ -200,7 +191,7 @@ pub(super) struct Mark {
 
 impl Mark {
     pub fn now() -> Self {
-        Self { thread: (runtime::thread_number() as u16).max(1), takings: TAKINGS.get() }
+        Self { thread: (context::thread_number() as u16).max(1), takings: context().takings.get() }
     }
 
     /// Whether this is its thread, and has taken something since.

@@ -1,13 +1,13 @@
 //! What a future is for, so that a report can say what a call waits on.
 
 use super::{Future, FutureBody};
-use crate::actor::Actor;
+
 use crate::base::sync::Ordering::Relaxed;
 
 /// How many futures a description follows.
 const REACH: usize = 8;
 
-/// What its answer would be the news of.
+/// What a future waits for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Subject {
@@ -89,8 +89,8 @@ impl Future {
         let owner = state.owner.clone();
         let needs = state.links.as_ref().map(|links| links.needs.clone()).unwrap_or_default();
         drop(state);
-        if let Some((words, owner)) = owned.zip(owner.and_then(|it| it.upgrade_to::<Actor>())) {
-            return format!("{words} {}", *owner);
+        if let Some((words, owner)) = owned.zip(owner.and_then(|it| it.upgrade()?.describe())) {
+            return format!("{words} {owner}");
         }
         let needs = needs.iter().filter_map(|needed| needed.upgrade());
         let mut pending = needs.filter(|needed| !needed.is_ready() && reach > 0);

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::Limits;
@@ -10,7 +10,7 @@ use super::input::{Arrival, Input};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::base::runtime::PerProcess;
+use crate::base::runtime::RUNTIME;
 use crate::error;
 use crate::exec::progress;
 use crate::io::{Disconnect, Reason};
@@ -58,8 +58,6 @@ pub struct Link {
     pub verdict: Option<Disconnect>,
 }
 
-static CLOSING: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::default);
-
 /// It is sending its last, and reads only to throw away.
 struct Closing {
     since: Instant,
@@ -67,20 +65,20 @@ struct Closing {
 
 impl Closing {
     fn begin() -> Self {
-        CLOSING.fetch_add(1, Relaxed);
+        RUNTIME.closing_streams.fetch_add(1, Relaxed);
         Self { since: Instant::now() }
     }
 }
 
 impl Drop for Closing {
     fn drop(&mut self) {
-        CLOSING.fetch_sub(1, Relaxed);
+        RUNTIME.closing_streams.fetch_sub(1, Relaxed);
     }
 }
 
 /// Whether any stream of any loop is sending its last.
 pub fn is_any_closing() -> bool {
-    CLOSING.load(Relaxed) > 0
+    RUNTIME.closing_streams.load(Relaxed) > 0
 }
 
 impl Disconnect {

@@ -21,7 +21,7 @@ use super::refusals::Refusals;
 use super::{Address, Disconnect, Endpoint, Handler, Loop, Readiness, Reason, View, resolver};
 use crate::actor::Actor;
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Body, Kind, Object, Ref};
+use crate::base::handle::{Object, Ref, impl_body};
 use crate::base::sync::Mutex;
 use crate::error;
 use crate::sys::Channel;
@@ -84,9 +84,7 @@ pub type Stream = Object<Grip>;
 /// What a [`Stream`] holds.
 pub struct Grip(Arc<Connection>);
 
-impl Body for Grip {
-    const KIND: Kind = Kind::Stream;
-}
+impl_body!(Grip, Stream);
 
 impl Drop for Grip {
     /// Input that nobody can ever take would hide the peer's close, so it is thrown away.
@@ -246,9 +244,8 @@ impl Stream {
     /// From now on its events are messages of `actor`, and any thread may use it. Any thread may
     /// do this, since the actor's constructor need not run on the loop's.
     pub fn deliver_to(&self, actor: &Actor) -> Result {
-        if actor.is_simulated() {
-            return Err(error!(InvalidArgument, "a simulation cannot model a stream"));
-        } else if actor.is_closing() {
+        actor.executor().admit(&"a stream")?;
+        if actor.is_closing() {
             return Err(actor.stopped());
         }
         // The last actor may go with its hold, and take the caller's reference along.

@@ -7,7 +7,7 @@ mod rest;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr::{self, NonNull};
+use std::ptr::{self};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -17,13 +17,13 @@ use super::seat::{Deques, Seat};
 use super::suspects::Suspect;
 use super::{Hooks, Scheduler};
 use crate::base::clock::Instant;
+use crate::base::context::{Slot, context, slot};
 use crate::base::host::Hook;
 use crate::base::log::{self, Level};
+use crate::base::probe::ThreadProbe;
 use crate::base::runtime::Phase;
 use crate::base::tsan;
-use crate::exec::executor::{Job, Progress, Slice};
-use crate::exec::wait;
-use crate::sys::{ForkHook, ThreadProbe};
+use crate::exec::executor::{Job, JobStatus, Slice};
 use habits::{Habits, Theft};
 use pick::FAIR_PICK_INTERVAL;
 use rest::Found;
@@ -32,14 +32,9 @@ use rest::Found;
 /// A sender's call cannot be cut short, so without these the senders would outrun their receiver.
 const BACKLOG_EXTENSIONS: u32 = 8;
 
-thread_local! {
-    static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(ptr::null()) };
+impl Slot for slot::Worker {
+    type Value<'a> = Worker<'a>;
 }
-
-static FORGET_WORKER: ForkHook = ForkHook::new(|| {
-    // SAFETY: nothing is installed.
-    unsafe { Worker::install(None) }
-});
 
 pub struct Worker<'a> {
     scheduler: &'a Scheduler,
@@ -74,16 +69,18 @@ impl<'a> Worker<'a> {
             is_running: Cell::new(false),
             is_in_batch: Cell::new(false),
         };
-        FORGET_WORKER.install();
-        // SAFETY: it is uninstalled below, and `work` cannot unwind past that.
-        unsafe { Worker::install(Some(&worker)) };
-        worker.call(worker.hooks.thread_start);
-        while panic::catch_unwind(AssertUnwindSafe(|| worker.work())).is_err() {
-            log::write(Level::Error, "a worker panicked, and the actor that it ran is lost");
-            worker.recover();
-        }
-        // SAFETY: nothing is installed.
-        unsafe { Worker::install(None) };
+        context().worker.set(Some(&worker), || {
+            context().owner.set(Some(&worker), || {
+                worker.call(worker.hooks.thread_start);
+                while panic::catch_unwind(AssertUnwindSafe(|| worker.work())).is_err() {
+                    log::write(
+                        Level::Error,
+                        "a worker panicked, and the actor that it ran is lost",
+                    );
+                    worker.recover();
+                }
+            })
+        });
         worker.call(worker.hooks.thread_stop);
 
         *seat.deques.lock() = Some(worker.deques);
@@ -92,19 +89,9 @@ impl<'a> Worker<'a> {
         scheduler.notify_if_queued();
     }
 
-    /// # Safety
-    /// `worker` stays where it is until it is replaced.
-    unsafe fn install(worker: Option<&Worker<'_>>) {
-        let worker = worker.map(|worker| NonNull::from(worker).cast::<Worker<'static>>());
-        CURRENT.set(worker.map_or(ptr::null(), |worker| worker.as_ptr()));
-        // SAFETY: promised by the caller.
-        unsafe { wait::set_thread_owner(worker.map(|worker| worker as _)) }
-    }
-
     #[inline]
     pub fn with_current<T>(action: impl FnOnce(Option<&Worker<'_>>) -> T) -> T {
-        // SAFETY: promised to `install`.
-        action(unsafe { CURRENT.get().as_ref() })
+        context().worker.with(action)
     }
 
     pub fn serves(&self, scheduler: &Scheduler) -> bool {
@@ -211,15 +198,15 @@ impl<'a> Worker<'a> {
             self.seat.pulse.beat();
 
             let unfinished = match progress {
-                Progress::Done => None,
-                Progress::Backlogged(same) if extensions < BACKLOG_EXTENSIONS => {
+                JobStatus::Done => None,
+                JobStatus::Backlogged(same) if extensions < BACKLOG_EXTENSIONS => {
                     extensions += 1;
                     self.extend_turn();
                     job = same;
                     continue;
                 }
-                Progress::More(job) | Progress::Backlogged(job) => Some(job),
-                Progress::Stalled(job) => {
+                JobStatus::More(job) | JobStatus::Backlogged(job) => Some(job),
+                JobStatus::Stalled(job) => {
                     std::thread::yield_now();
                     Some(job)
                 }

@@ -129,7 +129,7 @@ impl Receiver {
     }
 
     /// Takes a place for a new letter. It may hold the sender back, so hold no lock.
-    pub fn take_place(&self, letter: &Letter, delivery: Delivery) -> Result<Option<Place>> {
+    pub fn acquire_permit(&self, letter: &Letter, delivery: Delivery) -> Result<Option<Place>> {
         let Some(room) = self.room.clone() else { return Ok(None) };
         match delivery {
             Delivery::Reply => return Ok(None),

@@ -4,7 +4,7 @@
 //! A stop *closes* it: it takes no more letters, but it is restarted for those that it has. It
 //! *ends* when there will be no more actors, and refuses what is left.
 //!
-//! Its lock comes before an actor's agenda, and no future is settled under it.
+//! Its lock comes before an actor's cold state, and no future is settled under it.
 
 mod backlog;
 mod sending;
@@ -14,13 +14,13 @@ use std::time::Duration;
 
 use crate::actor::{self, Actor, call};
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::handle::{Handle, Object, Ref, impl_body};
 use crate::base::sync::Mutex;
 use crate::base::value::Value;
 use crate::error;
+use crate::exec::current;
 use crate::exec::future::{Condition, Future, Interest, Outcome, Promise, Subject};
 use crate::exec::semaphore::Semaphore;
-use crate::exec::stage;
 use crate::supervision::reference::{self, Reference};
 use backlog::{Backlog, Receiver};
 use sending::Afterwards;
@@ -60,9 +60,7 @@ struct State {
     on_demand: Option<Demand>,
 }
 
-impl Body for SupervisedBody {
-    const KIND: Kind = Kind::Supervised;
-}
+impl_body!(SupervisedBody, Supervised);
 
 impl State {
     fn running(&self) -> Option<&Ref<Actor>> {
@@ -138,7 +136,7 @@ impl Supervised {
     }
 
     pub(crate) fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
-        let deadline = stage::now() + timeout;
+        let deadline = current::now() + timeout;
         loop {
             let mut state = self.state.lock();
             if let Some(found) = state.closed.clone().map(Err).or(state.running().cloned().map(Ok))
@@ -151,14 +149,14 @@ impl Supervised {
             changed.set_subject(Subject::Restart);
             changed.set_needs(&[&self.restart]);
             self.review();
-            actor::wait(&changed, stage::time_until(deadline))?;
+            actor::wait(&changed, current::time_until(deadline))?;
         }
     }
 
     /// Makes `actor` the current one, and gives it the letters that wait, in order. Only the
     /// supervisor calls this, while the reference is new or vacant.
     pub(crate) fn install(&self, actor: &Actor) {
-        actor.set_stand_in(self.header());
+        actor.set_supervised_ref(self.header());
         let mut afterwards = Afterwards::default();
         let mut state = self.hand_over_values(actor);
         let previous = state.actor.replace(actor.to_ref());

@@ -91,7 +91,7 @@ impl Supervised {
             (Some(actor), _) => Some(actor.check_call(letter, delivery)?),
             (None, _) => gate::admit_work().map(|()| None)?,
         };
-        let place = receiver.take_place(letter, delivery)?;
+        let place = receiver.acquire_permit(letter, delivery)?;
         let mut state = self.state.lock();
         if state.closed.is_some() || !self.receiver(&mut state).is(receiver) {
             drop(state);

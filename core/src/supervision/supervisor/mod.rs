@@ -16,16 +16,15 @@ use std::time::Duration;
 
 use crate::actor::{self, Actor, Age};
 use crate::base::error::Result;
-use crate::base::handle::{Body, Handle, Kind, Object, Ref};
+use crate::base::handle::{Handle, Object, Ref, impl_body};
 use crate::base::host::UserData;
-use crate::base::runtime::{PerProcess, Phase};
-use crate::base::sync::QuietMutex;
+use crate::base::runtime::{Phase, RUNTIME};
 use crate::error;
 use crate::exec::executor::ExecutorHandle;
 use crate::exec::future::{Future, Outcome};
+use crate::exec::gate;
 use crate::supervision::reference;
 use crate::supervision::supervised::Supervised;
-use crate::top::shutdown;
 pub use child::Factory;
 use child::{Cause, Role};
 use node::Node;
@@ -37,9 +36,7 @@ pub type Supervisor = Object<SupervisorBody>;
 /// What a [`Supervisor`] holds.
 pub struct SupervisorBody(Arc<Node>);
 
-impl Body for SupervisorBody {
-    const KIND: Kind = Kind::Supervisor;
-}
+impl_body!(SupervisorBody, Supervisor);
 
 impl Drop for SupervisorBody {
     fn drop(&mut self) {
@@ -47,7 +44,7 @@ impl Drop for SupervisorBody {
         if !Phase::Stopping.is_reached() {
             self.0.stop(Cause::Release);
         }
-        shutdown::finish_static(|| self.exit(reference::succeed));
+        gate::finish_static(|| self.exit(reference::succeed));
     }
 }
 
@@ -126,9 +123,7 @@ impl Supervisor {
     /// restarts all the children of `inner`, whose references stay valid.
     pub fn nest(&self, inner: &Self) -> Result {
         // Two nestings at once could close a cycle that neither sees.
-        static NESTING: PerProcess<QuietMutex<()>> = PerProcess::new(QuietMutex::default);
-
-        let _one_at_a_time = NESTING.lock();
+        let _one_at_a_time = RUNTIME.supervision_tree.lock();
         if inner.0.contains(&self.0) || inner.0.parent().is_some() {
             let name = inner.engine();
             return Err(error!(InvalidArgument, "{name} has a parent, or would be its own"));

@@ -18,8 +18,8 @@ use crate::base::runtime::Phase;
 use crate::base::sync::Mutex;
 use crate::base::value::Value;
 use crate::error;
+use crate::exec::current;
 use crate::exec::future::{Future, Interest, Promise};
-use crate::exec::stage;
 use crate::supervision::reference;
 use crate::supervision::supervised::Supervised;
 
@@ -160,7 +160,7 @@ impl Node {
         } else if let Some(unwanted) = self.unwanted(std::slice::from_ref(&run)) {
             return self.on_demand(&unwanted, move |node| node.report_exit(run, reason));
         }
-        let pause = self.state.lock().history.record(&self.policy, stage::now());
+        let pause = self.state.lock().history.record(&self.policy, current::now());
         let Some(pause) = pause else { return self.give_up(reason).await };
 
         let affected = self.children(self.policy.strategy.affected(child.number));

@@ -12,7 +12,7 @@ use super::limit::{self, Limit};
 use crate::actor::{self, Actor};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::handle::{self, Handle, Ref, Weak};
+use crate::base::handle::{Handle, Ref, Weak};
 use crate::exec::executor::live;
 use crate::exec::progress::{self, Scope, Trace};
 
@@ -166,8 +166,10 @@ pub(super) fn is_quiet(scope: Scope) -> bool {
 
 /// Those whose constructors have ended. Only its driver can run a simulation's.
 pub(super) fn actors_in(scope: Scope) -> Vec<Ref<Actor>> {
-    let mut actors = handle::all_actors::<Actor>();
-    actors.retain(|it| it.is_in(scope) && !it.is_under_construction() && !it.is_simulated());
+    let mut actors = Actor::all();
+    actors.retain(|it| {
+        progress::is_in(it.header(), scope) && !it.is_under_construction() && !it.is_deterministic()
+    });
     actors
 }
 

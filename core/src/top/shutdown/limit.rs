@@ -1,11 +1,10 @@
 //! How long an ending waits, and the loop in which it does.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::runtime::Phase;
+use crate::base::runtime::{Phase, RUNTIME};
 use crate::exec::executor::live;
 use crate::exec::progress::{self, Scope, Tracing};
 use crate::exec::wait;
@@ -17,15 +16,13 @@ pub(super) const OVERTIME: Duration = Duration::from_millis(100);
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
-static GRACE: AtomicU64 = AtomicU64::new(3_000_000_000);
-
 /// Sets how long an exit waits without progress. Zero skips its drain.
 pub fn set_exit_grace(grace: Duration) {
-    GRACE.store(grace.as_nanos().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
+    RUNTIME.exit_grace.set(grace);
 }
 
 pub(super) fn grace() -> Duration {
-    Duration::from_nanos(GRACE.load(Ordering::Relaxed))
+    RUNTIME.exit_grace.get()
 }
 
 /// When an ending gives up.

@@ -30,7 +30,7 @@ use std::time::Duration;
 use crate::actor::Actor;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::handle::{self, Ref};
+use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::{alloc, threads, trace, tsan};
@@ -39,12 +39,10 @@ use crate::exec::gate::{self, is_inside};
 use crate::exec::progress::{self, Scope};
 use crate::{error, io, scheduler, simulation, sys};
 use drain::Drain;
-pub(crate) use exit::{finish_static, prepare};
 
 use limit::Limit;
 pub use limit::set_exit_grace;
 
-pub(crate) use signals::catch_signals_again;
 pub use signals::{finish_on_sigterm, is_terminating, shut_down_on_signals};
 
 const ANOTHER_ENDING: &str = "another thread's shutdown or drain";
@@ -241,7 +239,7 @@ fn close(limit: Limit, kept: impl Sized) -> Result<Option<&'static str>> {
     io::stop_background();
     live::close_all();
     drop(kept);
-    for actor in handle::all_actors::<Actor>().iter().filter(|it| !it.is_started()) {
+    for actor in Actor::all().iter().filter(|it| !it.is_started()) {
         warning!(
             "{} was never started, so its {} message(s) never ran",
             **actor,

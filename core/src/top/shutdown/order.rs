@@ -9,9 +9,9 @@ use std::sync::Arc;
 use super::drain;
 use super::limit::{self, Limit};
 use crate::actor::Actor;
+use crate::base::context::context;
 use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref};
-use crate::base::nesting::Nesting;
+use crate::base::handle::{Handle, Header, Ref};
 use crate::base::runtime::Phase;
 use crate::base::sync::Mutex;
 use crate::base::tsan;
@@ -23,10 +23,6 @@ use crate::supervision::supervised::Supervised;
 /// many are stopped in their place, and as many again after the older actors. So an actor that replaces
 /// each one that exits is itself stopped, and stop hooks cannot make more actors for ever.
 const MAX_GENERATIONS: u32 = 8;
-
-thread_local! {
-    static STEPS: Nesting = const { Nesting::new() };
-}
 
 #[derive(Default)]
 struct Line {
@@ -45,7 +41,8 @@ struct Step {
 }
 
 impl progress::Step for Step {
-    fn adopt(&self, actor: &Actor) {
+    fn adopt(&self, actor: &Header) {
+        let actor: &Actor = actor.downcast().expect("only actors are started");
         let mut line = self.line.lock();
         if line.current.is_some() && self.generation < MAX_GENERATIONS {
             line.waiting.push((actor.to_ref(), self.generation + 1));
@@ -56,7 +53,7 @@ impl progress::Step for Step {
 impl Drop for Step {
     fn drop(&mut self) {
         let (line, number) = (self.line.clone(), self.number);
-        STEPS.with(|nesting| nesting.run(move || advance(&line, number)));
+        context().stops.run(move || advance(&line, number));
     }
 }
 
@@ -75,7 +72,7 @@ fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
     // A hook may rely on all that the newer actors have done.
     tsan::acquire(&tsan::EVERYTHING);
     let step = Arc::new(Step { line: shared.clone(), number: number + 1, generation });
-    progress::begin_step(&actor, Arc::<Step>::downgrade(&step));
+    progress::begin_step(actor.header(), Arc::<Step>::downgrade(&step));
     // One that was killed may be stuck, and one from `new` is adopted before it is whole.
     if actor.is_discarding() || actor.is_under_construction() {
         return;
@@ -92,7 +89,7 @@ fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
 
 /// While the runtime goes on, a supervisor must not take the end of `actor` for a reason to restart it.
 pub(super) fn end_supervision(actor: &Actor) {
-    let supervised = (!Phase::Stopping.is_reached()).then(|| actor.stand_in()?.upgrade_to());
+    let supervised = (!Phase::Stopping.is_reached()).then(|| actor.supervised_ref()?.upgrade_to());
     supervised.flatten().inspect(|supervised: &Ref<Supervised>| supervised.end(Ok(())));
 }
 

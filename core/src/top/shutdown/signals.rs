@@ -8,15 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::limit::{self, OVERTIME};
-use super::prepare;
+
 use crate::base::clock::Instant;
 use crate::base::error::{self, Result};
 use crate::base::host::{Hook, UserData};
-use crate::base::runtime::{PerProcess, Phase};
+use crate::base::runtime::{self, Part, Phase, RUNTIME, part};
 use crate::base::sync::Mutex;
 use crate::base::{log, threads};
 use crate::exec::progress;
-use crate::sys::ForkHook;
 use crate::sys::termination::{self, SIGINT, SIGTERM};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(5);
@@ -24,17 +23,15 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(5);
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-struct Request {
+pub(crate) struct Request {
     signals: Vec<i32>,
     /// The host's own way to finish, if it has one.
     finish: Option<(Hook, UserData)>,
 }
 
-static REQUEST: PerProcess<Mutex<Request>> = PerProcess::new(Mutex::default);
-
-static RESET_IN_CHILD: ForkHook = ForkHook::new(|| {
-    termination::reset();
-});
+impl Part for part::Termination {
+    type State = Mutex<Request>;
+}
 
 /// Has SIGTERM and SIGINT [finish](super::finish) the work, where they have their default action.
 pub fn shut_down_on_signals() -> Result {
@@ -52,9 +49,9 @@ pub fn is_terminating() -> bool {
 }
 
 fn catch(signals: &[i32], mut finish: Option<(Hook, UserData)>) -> Result {
-    prepare();
-    RESET_IN_CHILD.install();
-    let mut request = REQUEST.lock();
+    runtime::prepare();
+    RUNTIME.on_signal_restored.get_or_init(|| catch_again);
+    let mut request = RUNTIME.termination.lock();
     if finish.is_some() {
         std::mem::swap(&mut request.finish, &mut finish);
     }
@@ -64,9 +61,9 @@ fn catch(signals: &[i32], mut finish: Option<(Hook, UserData)>) -> Result {
 }
 
 /// For a signal that has just got its default action back from an event loop's watcher.
-pub(crate) fn catch_signals_again() {
+fn catch_again() {
     // With no thread to be had, the default action is all that there is.
-    _ = install(&REQUEST.lock());
+    _ = install(&RUNTIME.termination.lock());
 }
 
 fn install(request: &Request) -> Result {
@@ -95,7 +92,7 @@ fn watch() {
     let is_done = Arc::new(AtomicBool::new(false));
     let done = is_done.clone();
     let started = threads::spawn_for_host("actorrt-finish".into(), move || {
-        let finish = REQUEST.lock().finish.take();
+        let finish = RUNTIME.termination.lock().finish.take();
         match finish {
             Some((finish, context)) => finish.call(&context),
             // It logs what it cuts off.

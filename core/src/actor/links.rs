@@ -1,6 +1,6 @@
 //! Links and monitors: who hears when an actor exits.
 //!
-//! A tie is recorded on both actors, and weakly, so it keeps neither alive and whichever exits
+//! A link is recorded on both actors, and weakly, so it keeps neither alive and whichever exits
 //! first can remove it from the other. What the exit means is read from the hearer's own record.
 
 use std::collections::HashMap;
@@ -28,18 +28,18 @@ pub struct Exit {
 pub type ExitHandler = Arc<dyn Fn(&Actor, &Exit) + Send + Sync>;
 
 #[derive(Default)]
-pub struct Ties {
+pub struct Links {
     /// By the peer's address, which its weak reference keeps from being reused.
-    peers: HashMap<usize, Tie>,
+    peers: HashMap<usize, Link>,
     made: u64,
     trap: Option<ExitHandler>,
 }
 
-struct Tie {
+struct Link {
     peer: Weak<Actor>,
     /// Peers hear in this order, which a simulation needs to be the same in each run.
     number: u64,
-    is_link: bool,
+    is_fatal: bool,
     /// This actor's monitors of the peer.
     monitors: Vec<ExitHandler>,
 }
@@ -51,47 +51,47 @@ fn address(actor: &Actor) -> usize {
 impl Actor {
     /// From now on, when either crashes or is killed, so is the other, unless it traps exits.
     pub fn link(&self, other: &Self) -> Result {
-        self.tie(other, |tie| tie.is_link = true, |tie| tie.is_link = true)
+        self.connect(other, |link| link.is_fatal = true, |link| link.is_fatal = true)
     }
 
     /// Has this actor run `handler` when `target` exits, for whatever reason.
     pub fn monitor(&self, target: &Self, handler: &ExitHandler) -> Result {
-        self.tie(target, |tie| tie.monitors.push(handler.clone()), |_| ())
+        self.connect(target, |link| link.monitors.push(handler.clone()), |_| ())
     }
 
     /// Removes the link, if there is one.
     pub fn unlink(&self, other: &Self) {
         for (actor, peer) in [(self, other), (other, self)] {
-            actor.change_tie(peer, |tie| tie.is_link = false);
+            actor.change_link(peer, |link| link.is_fatal = false);
         }
     }
 
     /// Removes this actor's monitors of `target`. A notice that is already queued still runs.
     pub fn demonitor(&self, target: &Self) {
-        drop(self.change_tie(target, |tie| std::mem::take(&mut tie.monitors)));
+        drop(self.change_link(target, |link| std::mem::take(&mut link.monitors)));
     }
 
     /// Has `handler` run when a linked actor exits, for whatever reason, instead of following it.
     pub fn trap_exits(&self, handler: Option<ExitHandler>) {
-        let replaced = std::mem::replace(&mut self.agenda().ties.get().trap, handler);
+        let replaced = std::mem::replace(&mut self.cold().links.get().trap, handler);
         drop(replaced);
     }
 
-    fn change_tie<T>(&self, peer: &Self, change: impl FnOnce(&mut Tie) -> T) -> Option<T> {
-        self.agenda().ties.peek_mut()?.peers.get_mut(&address(peer)).map(change)
+    fn change_link<T>(&self, peer: &Self, change: impl FnOnce(&mut Link) -> T) -> Option<T> {
+        self.cold().links.peek_mut()?.peers.get_mut(&address(peer)).map(change)
     }
 
-    fn tie(
+    fn connect(
         &self,
         other: &Self,
-        ours: impl FnOnce(&mut Tie),
-        theirs: impl FnOnce(&mut Tie),
+        ours: impl FnOnce(&mut Link),
+        theirs: impl FnOnce(&mut Link),
     ) -> Result {
         if ptr::eq(self, other) {
             return Err(error!(InvalidArgument, "{self} cannot be tied to itself"));
         }
-        self.record_tie(other, ours);
-        other.record_tie(self, theirs);
+        self.record_link(other, ours);
+        other.record_link(self, theirs);
         // An exit between the two records reaches the hearer twice, and the second finds nothing.
         for (actor, hearer) in [(self, other), (other, self)] {
             if let Some(reason) = actor.exit_reason() {
@@ -101,18 +101,18 @@ impl Actor {
         Ok(())
     }
 
-    fn record_tie(&self, peer: &Self, change: impl FnOnce(&mut Tie)) {
-        let mut agenda = self.agenda();
-        if agenda.ending.peek().is_none_or(|ending| !ending.has_exited()) {
-            let Ties { peers, made, .. } = agenda.ties.get();
+    fn record_link(&self, peer: &Self, change: impl FnOnce(&mut Link)) {
+        let mut cold = self.cold();
+        if cold.ending.peek().is_none_or(|ending| !ending.has_exited()) {
+            let Links { peers, made, .. } = cold.links.get();
             *made += 1;
-            let untied = || Tie {
+            let unlinked = || Link {
                 peer: peer.downgrade(),
                 number: *made,
-                is_link: false,
+                is_fatal: false,
                 monitors: Vec::new(),
             };
-            change(peers.entry(address(peer)).or_insert_with(untied));
+            change(peers.entry(address(peer)).or_insert_with(unlinked));
         }
     }
 
@@ -121,25 +121,25 @@ impl Actor {
     }
 
     /// Call once, after the exit is recorded.
-    pub(super) fn tell_ties(&self, reason: Result) {
-        let Some(ties) = self.agenda().ties.take() else { return };
+    pub(super) fn tell_links(&self, reason: Result) {
+        let Some(links) = self.cold().links.take() else { return };
         let exit = self.exit(!self.word().is_dead(), reason);
-        let mut peers: Vec<_> = ties.peers.values().collect();
-        peers.sort_unstable_by_key(|tie| tie.number);
-        let peers = peers.into_iter().filter_map(|tie| tie.peer.upgrade());
+        let mut peers: Vec<_> = links.peers.values().collect();
+        peers.sort_unstable_by_key(|link| link.number);
+        let peers = peers.into_iter().filter_map(|link| link.peer.upgrade());
         peers.for_each(|peer| peer.hear_exit(self, &exit));
     }
 
     fn hear_exit(&self, peer: &Self, exit: &Exit) {
-        let mut agenda = self.agenda();
-        let Some(ties) = agenda.ties.peek_mut() else { return };
-        let Some(Tie { is_link, mut monitors, .. }) = ties.peers.remove(&address(peer)) else {
+        let mut cold = self.cold();
+        let Some(links) = cold.links.peek_mut() else { return };
+        let Some(Link { is_fatal, mut monitors, .. }) = links.peers.remove(&address(peer)) else {
             return;
         };
-        let trap = ties.trap.clone().filter(|_| is_link);
-        drop(agenda);
+        let trap = links.trap.clone().filter(|_| is_fatal);
+        drop(cold);
 
-        if is_link
+        if is_fatal
             && trap.is_none()
             && let Err(reason) = &exit.reason
         {

@@ -6,7 +6,7 @@ use super::{Actor, turn};
 use crate::base::trace::cause::Cause;
 use crate::exec::executor::JobId;
 
-pub struct Portrait {
+pub struct Snapshot {
     pub state: &'static str,
     /// The messages that have not started.
     pub queued: u64,
@@ -25,7 +25,7 @@ impl fmt::Display for Wait {
     }
 }
 
-impl Portrait {
+impl Snapshot {
     pub fn is_busy(&self) -> bool {
         !matches!(self.state, "idle" | "stopped") || self.delayed > 0
     }
@@ -38,24 +38,24 @@ impl Actor {
 
     /// `None` if it is locked.
     pub(crate) fn waits(&self) -> Option<Vec<Wait>> {
-        self.portrait().map(|portrait| portrait.waits)
+        self.snapshot().map(|snapshot| snapshot.waits)
     }
 
     /// `None` if it is locked.
-    pub(crate) fn portrait(&self) -> Option<Portrait> {
-        let agenda = self.side.get().map(|side| side.agenda.lock_briefly());
-        let agenda = agenda.map_or(Some(None), |locked| locked.map(Some))?;
-        let delayed = agenda.as_ref().and_then(|it| it.timers.peek()).map_or(0, |all| all.len());
-        let suspensions = agenda.as_ref().and_then(|agenda| agenda.suspensions.peek());
+    pub(crate) fn snapshot(&self) -> Option<Snapshot> {
+        let cold = self.side.get().map(|side| side.cold.lock_briefly());
+        let cold = cold.map_or(Some(None), |locked| locked.map(Some))?;
+        let delayed = cold.as_ref().and_then(|it| it.timers.peek()).map_or(0, |all| all.len());
+        let suspensions = cold.as_ref().and_then(|cold| cold.suspensions.peek());
         let mut awaited = suspensions.map(|it| it.awaited()).unwrap_or_default();
-        let debts = agenda.as_ref().and_then(|agenda| agenda.debts.peek());
+        let debts = cold.as_ref().and_then(|cold| cold.debts.peek());
         awaited.extend(debts.into_iter().flat_map(|it| it.awaited()).map(|paid| (paid, None)));
         let is_muted = debts.is_some_and(|it| it.is_muting());
-        let stashed = agenda.as_ref().and_then(|it| it.stash.peek()).map_or(0, |it| it.len());
+        let stashed = cold.as_ref().and_then(|it| it.stash.peek()).map_or(0, |it| it.len());
         let is_blocked = suspensions.is_some_and(|it| it.is_blocked());
-        let (word, is_started) = (self.word().snapshot(), self.is_started());
+        let (word, is_started) = (self.word().state(), self.is_started());
         let (unfinished, is_in_turn) = self.progress.unfinished_and_turn(self.word());
-        drop(agenda);
+        drop(cold);
 
         let is_running = is_in_turn && is_started && unfinished > 0;
         let state = match () {
@@ -71,6 +71,6 @@ impl Actor {
         };
         let waits = awaited.into_iter().map(|(future, cause)| Wait(future.describe(), cause));
         let queued = unfinished - u64::from(is_running) + stashed as u64;
-        Some(Portrait { state, queued, delayed, waits: waits.collect() })
+        Some(Snapshot { state, queued, delayed, waits: waits.collect() })
     }
 }

@@ -7,24 +7,24 @@ use super::backpressure::Debts;
 use super::exclusive::Section;
 use super::exit::Ending;
 use super::inbox::Inbox;
+use super::links::Links;
 use super::methods::Methods;
 use super::offer::Offers;
 use super::send::Bounds;
 use super::stash::Stash;
 use super::suspension::Suspensions;
-use super::ties::Ties;
-use super::timers::{Appointment, TimerId};
+use super::timers::{TimerEntry, TimerId};
 use crate::base::handle::{Handle, Ref};
 use crate::base::sync::MutexGuard;
 use crate::base::task::{Flag, Task};
 
 /// Each part is made on first use, since most actors need few of them.
 #[derive(Default)]
-pub struct Agenda {
+pub struct ColdState {
     /// What to add to the unfinished messages to get the events: plus the delayed, suspended and
     /// stashed calls, minus the bookkeeping messages. It changes together with the count, under the lock.
     pub correction: i64,
-    pub timers: Part<SlotMap<TimerId, Appointment>>,
+    pub timers: Part<SlotMap<TimerId, TimerEntry>>,
     pub suspensions: Part<Suspensions>,
     pub stash: Part<Stash>,
     pub debts: Part<Debts>,
@@ -33,7 +33,7 @@ pub struct Agenda {
     pub bounds: Part<Bounds>,
     pub inbox: Part<Inbox>,
     pub methods: Part<Methods>,
-    pub ties: Part<Ties>,
+    pub links: Part<Links>,
     pub ending: Part<Ending>,
 }
 
@@ -76,27 +76,27 @@ impl Drop for Postponed {
 }
 
 impl Actor {
-    pub(super) fn agenda(&self) -> MutexGuard<'_, Agenda> {
-        self.side().agenda.lock()
+    pub(super) fn cold(&self) -> MutexGuard<'_, ColdState> {
+        self.side().cold.lock()
     }
 
     /// Queues a task that is not an event. Whatever the actor's state, it runs. It must then
     /// either call `skip_bookkeeping`, or `begin_event` and later `progress.advance`.
     ///
     /// Both need the lock, so the actor lives at least as long as the caller holds it.
-    pub(super) fn post_bookkeeping(&self, agenda: &mut Agenda, task: Task) {
-        agenda.correction -= 1;
+    pub(super) fn post_bookkeeping(&self, cold: &mut ColdState, task: Task) {
+        cold.correction -= 1;
         self.deliver(task.with(Flag::Bookkeeping), self.word().add_message());
     }
 
     /// Finishes the running bookkeeping task, without it ever having counted as an event.
-    pub(super) fn skip_bookkeeping(&self, agenda: &mut Agenda) {
-        agenda.correction += 1;
+    pub(super) fn skip_bookkeeping(&self, cold: &mut ColdState) {
+        cold.correction += 1;
         self.progress.advance();
     }
 
     /// Makes the running bookkeeping task count as the running call.
-    pub(super) fn begin_event(&self, agenda: &mut Agenda) {
-        agenda.correction += 1;
+    pub(super) fn begin_event(&self, cold: &mut ColdState) {
+        cold.correction += 1;
     }
 }

@@ -1,0 +1,250 @@
+//! Everything that the runtime keeps for each thread, in one thread-local.
+//!
+//! It has no destructor, so the host's thread-local destructors can still call us. What it owns is
+//! given up after those, by [`Context::clean_up_at_exit`], and forgotten in the child of a fork.
+//!
+//! What a thread is in the middle of lies on its stack, and a [`Scoped`] field points to it. A layer
+//! above this one gives such a field its type, by implementing [`Slot`] for the field's name.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::mem::{self, ManuallyDrop};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::clock::Instant;
+use super::handle::{Header, Ref, Unheld};
+use super::host::InterruptPoll;
+use super::nesting::Nesting;
+use super::runtime::RUNTIME;
+use super::trace::Site;
+use super::{alloc, tsan};
+use crate::sys::{ThreadExit, ThreadName};
+
+/// See the module.
+pub(crate) struct Context {
+    // Which thread it is.
+    number: Cell<u32>,
+    /// Read once, for a timeline.
+    pub name: Cell<Option<ThreadName>>,
+    pub is_runtime_thread: Cell<bool>,
+    pub is_simulation_thread: Cell<bool>,
+    /// A shutdown takes its sends for as long as it takes the actors' own.
+    pub is_adopted: Cell<bool>,
+    pub has_hosted: Cell<bool>,
+    pub is_prepared: Cell<bool>,
+    pub worker: Scoped<slot::Worker>,
+    pub pool_worker: Scoped<slot::PoolWorker>,
+    pub owner: Scoped<slot::Owner>,
+
+    // What it owns.
+    pub cache: alloc::Cache,
+    pub event_loop: RefCell<Option<Box<dyn Any>>>,
+    /// The executors that it has entered. The last is in force, and `None` stands for the defaults.
+    pub entered: RefCell<Vec<Option<Ref<Header>>>>,
+
+    // What it is running.
+    pub call: Scoped<slot::Call>,
+    pub step: Scoped<slot::Step>,
+    pub cause: Scoped<slot::Cause>,
+    pub progress: Scoped<slot::Progress>,
+    /// Its next send takes this.
+    pub next_site: Cell<Option<Site>>,
+    /// How often it has taken a tuple, a signal or a value.
+    pub takings: Cell<u32>,
+    pub destructors: Nesting,
+    pub notifications: Nesting,
+    pub stops: Nesting,
+    /// Set while it must run no host code: what it would destroy goes here instead.
+    pub disposal: Cell<Option<fn(Unheld)>>,
+    pub is_ignored_by_tsan: Cell<bool>,
+
+    // How it waits.
+    pub wait_limit: Cell<Instant>,
+    pub interrupt_poll: Cell<Option<(InterruptPoll, *mut c_void)>>,
+    pub is_in_event_loop: Cell<bool>,
+    pub is_in_exit: Cell<bool>,
+    pub has_warned_of_overdraft: Cell<bool>,
+
+    // How it logs.
+    pub is_in_log_handler: Cell<bool>,
+    pub are_writes_watched: Cell<bool>,
+    pub logged_error: Scoped<slot::LoggedError>,
+
+    // The actors that it makes.
+    pub latest_age: Cell<u64>,
+    /// Set while it makes actors again: the age that they count up to.
+    pub replayed_age: Cell<Option<u64>>,
+    /// The host's own note of a constructor that is running.
+    pub constructor: Cell<*mut c_void>,
+    /// The number of its latest actor from `new`, or 0 once it has been seen to hold none.
+    pub latest_held: Cell<u64>,
+}
+
+thread_local! {
+    static CONTEXT: ManuallyDrop<Context> = const {
+        ManuallyDrop::new(Context {
+            number: Cell::new(0),
+            name: Cell::new(None),
+            is_runtime_thread: Cell::new(false),
+            is_simulation_thread: Cell::new(false),
+            is_adopted: Cell::new(false),
+            has_hosted: Cell::new(false),
+            is_prepared: Cell::new(false),
+            worker: Scoped::new(),
+            pool_worker: Scoped::new(),
+            owner: Scoped::new(),
+            cache: alloc::Cache::new(),
+            event_loop: RefCell::new(None),
+            entered: RefCell::new(Vec::new()),
+            call: Scoped::new(),
+            step: Scoped::new(),
+            cause: Scoped::new(),
+            progress: Scoped::new(),
+            next_site: Cell::new(None),
+            takings: Cell::new(0),
+            destructors: Nesting::new(),
+            notifications: Nesting::new(),
+            stops: Nesting::new(),
+            disposal: Cell::new(None),
+            is_ignored_by_tsan: Cell::new(false),
+            wait_limit: Cell::new(Instant::NEVER),
+            interrupt_poll: Cell::new(None),
+            is_in_event_loop: Cell::new(false),
+            is_in_exit: Cell::new(false),
+            has_warned_of_overdraft: Cell::new(false),
+            is_in_log_handler: Cell::new(false),
+            are_writes_watched: Cell::new(false),
+            logged_error: Scoped::new(),
+            latest_age: Cell::new(0),
+            replayed_age: Cell::new(None),
+            constructor: Cell::new(ptr::null_mut()),
+            latest_held: Cell::new(0),
+        })
+    };
+}
+
+/// The calling thread's. Keep it across a loop, to look the thread-local up only once.
+#[inline]
+pub(crate) fn context() -> &'static Context {
+    // SAFETY: it is never dropped, and the reference cannot leave the thread, since it is not `Sync`.
+    CONTEXT.with(|context| unsafe { &*ptr::from_ref::<Context>(context) })
+}
+
+/// A small number, never zero, that tells this thread from the others.
+#[inline]
+pub(crate) fn thread_number() -> u32 {
+    let number = &context().number;
+    while number.get() == 0 {
+        number.set(RUNTIME.next_thread.fetch_add(1, Relaxed));
+    }
+    number.get()
+}
+
+impl Context {
+    /// Call before giving it something to own. False if the system has no thread-local key left.
+    pub fn clean_up_at_exit(&self) -> bool {
+        extern "C" fn clean_up(_: *mut c_void) {
+            tsan::in_library(|| {
+                drop(context().event_loop.take());
+                drop(context().entered.take());
+                // Last, since the others free cells.
+                alloc::flush_thread();
+            });
+            tsan::leave_thread();
+        }
+
+        static AT_EXIT: ThreadExit = ThreadExit::new(clean_up);
+        AT_EXIT.arm()
+    }
+
+    /// For the child of a fork. The calls on its stack stay, and are known by their generation.
+    pub(super) fn forget_parent(&self) {
+        self.cache.forget();
+        mem::forget((self.event_loop.take(), self.entered.take()));
+        self.worker.0.set(None);
+        self.pool_worker.0.set(None);
+        self.owner.0.set(None);
+        self.name.set(None);
+        self.is_simulation_thread.set(false);
+        self.is_prepared.set(false);
+    }
+}
+
+/// The names of the [`Scoped`] fields.
+pub(crate) mod slot {
+    pub enum Call {}
+    pub enum Cause {}
+    pub enum LoggedError {}
+    pub enum Owner {}
+    pub enum PoolWorker {}
+    pub enum Progress {}
+    pub enum Step {}
+    pub enum Worker {}
+}
+
+/// Gives a name in [`slot`] its type.
+pub(crate) trait Slot {
+    type Value<'a>: ?Sized;
+}
+
+/// Lends a value to whatever a thread calls during a scope.
+pub(crate) struct Scoped<S: Slot>(Cell<Option<NonNull<S::Value<'static>>>>);
+
+impl<S: Slot> Scoped<S> {
+    const fn new() -> Self {
+        Self(Cell::new(None))
+    }
+
+    /// Has `value` in force until `scope` returns or unwinds.
+    #[inline]
+    pub fn set<T>(&self, value: Option<&S::Value<'_>>, scope: impl FnOnce() -> T) -> T {
+        // SAFETY: only a lifetime changes, and `with` never shows the wrong one.
+        let value = unsafe { mem::transmute_copy(&value.map(NonNull::from)) };
+        let _restore = scopeguard::guard(self.0.replace(value), |outer| self.0.set(outer));
+        scope()
+    }
+
+    /// `action` must work for any lifetime, so it can neither keep the value nor store a borrow in it.
+    #[inline]
+    pub fn with<T>(&self, action: impl FnOnce(Option<&S::Value<'_>>) -> T) -> T {
+        // SAFETY: the `set` that lent it is further out on this thread's stack.
+        action(self.0.get().map(|value| unsafe { value.as_ref() }))
+    }
+
+    #[inline]
+    pub fn is_set(&self) -> bool {
+        self.0.get().is_some()
+    }
+}
+
+/// Has `cell` hold `value` until the result is dropped.
+#[inline]
+pub(crate) fn replace_for_now<T: Copy>(cell: &Cell<T>, value: T) -> impl Sized {
+    scopeguard::guard(cell.replace(value), |outer| cell.set(outer))
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use super::{Scoped, Slot};
+
+    impl Slot for u32 {
+        type Value<'a> = &'a u32;
+    }
+
+    #[test]
+    fn a_scope_that_unwinds_puts_the_outer_value_back() {
+        let scoped = Scoped::<u32>::new();
+        let read = || scoped.with(|value| value.map(|value| **value));
+        scoped.set(Some(&&1), || {
+            let inner = || scoped.set(Some(&&2), || panic!("with {:?}", read()));
+            let payload = catch_unwind(AssertUnwindSafe(inner)).unwrap_err();
+            assert_eq!(payload.downcast_ref::<String>().unwrap(), "with Some(2)");
+            assert_eq!(read(), Some(1));
+        });
+        assert_eq!(read(), None);
+    }
+}
