@@ -49,6 +49,8 @@ struct ActorOptions {
 ///
 /// Each way of sending takes a method of the actor and its arguments, or any other callable. The
 /// arguments are converted to the parameters' own types, and copied or moved, before it returns.
+/// A detail::Method is that method or callable: it converts implicitly, and notes the caller's file
+/// and line for traces.
 class Actor : public RefCounted {
 public:
     explicit Actor(const std::string& name = {}, const ActorOptions& options = {});
@@ -86,16 +88,18 @@ public:
     /// A function with the parameters of `function`, which any thread may call to run `function`
     /// as a message of this actor. It keeps the actor alive, and never waits for room.
     template <class F>
-    auto asynchronize(F function, detail::Here here = detail::Here::get()) const {
-        const actorrt_site site = here.siteOf(function);
+    auto asynchronize(F function,
+                      detail::SourceLocation location = detail::SourceLocation::current()) const {
+        const actorrt_site site = detail::siteOf(function, location);
         return detail::callback<false>(actorHandle(), site, std::move(function));
     }
 
     /// Like asynchronize, but each call returns a Future of the result. Pass it with a call, and
     /// the receiver can wait for this actor to run it.
     template <class F>
-    auto makeBlock(F function, detail::Here here = detail::Here::get()) const {
-        const actorrt_site site = here.siteOf(function);
+    auto makeBlock(F function,
+                   detail::SourceLocation location = detail::SourceLocation::current()) const {
+        const actorrt_site site = detail::siteOf(function, location);
         return detail::callback<true>(actorHandle(), site, std::move(function));
     }
 
@@ -112,41 +116,41 @@ protected:
 
     /// Queues a call. A full mailbox holds the sender back: an actor takes no message until there
     /// is room, and any other thread blocks. A refusal is also logged.
-    template <ACTORRT_DETAIL_PLACED_TYPES>
-    Status enqueue(ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(
-            sender(ACTORRT_DELIVER_WAIT, &site).tell(ACTORRT_DETAIL_PARTS));
+    template <class... Args>
+    Status enqueue(detail::Method<Args...> method, Args&&... args) const {
+        return method.draft(actorHandle(), ACTORRT_DELIVER_WAIT, std::forward<Args>(args)...)
+            .commit();
     }
 
     /// Returns Full instead of waiting, and then leaves the arguments as they were.
-    template <ACTORRT_DETAIL_PLACED_TYPES>
-    [[nodiscard]] Status tryEnqueue(ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(
-            sender(ACTORRT_DELIVER_TRY, &site).tell(ACTORRT_DETAIL_PARTS));
+    template <class... Args>
+    [[nodiscard]] Status tryEnqueue(detail::Method<Args...> method, Args&&... args) const {
+        return method.draft(actorHandle(), ACTORRT_DELIVER_TRY, std::forward<Args>(args)...)
+            .commit();
     }
 
     /// Queues a call, and never blocks. The future is ready when the call is within the mailbox's
     /// bound, and cancelling it takes the call back.
-    template <ACTORRT_DETAIL_PLACED_TYPES>
-    Future<void> enqueueAsync(ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(
-            sender(ACTORRT_DELIVER_QUEUE, &site).tellAsync(ACTORRT_DETAIL_PARTS));
+    template <class... Args>
+    Future<void> enqueueAsync(detail::Method<Args...> method, Args&&... args) const {
+        return method.draft(actorHandle(), ACTORRT_DELIVER_QUEUE, std::forward<Args>(args)...)
+            .commitAsync();
     }
 
     /// Like enqueue, once for each item of `range` as the argument. It ends at the first refusal.
     /// The items of a range that is passed as an rvalue are moved only if they cannot be copied.
     template <class F, class Range>
     Status enqueueAll(const F& function, Range&& range,
-                      detail::Here here = detail::Here::get()) const {
-        const actorrt_site site = here.siteOf(function);
+                      detail::SourceLocation location = detail::SourceLocation::current()) const {
+        const actorrt_site site = detail::siteOf(function, location);
         for (auto&& item : range) {
             using Item = std::remove_reference_t<decltype(item)>;
             // An rvalue may still be a view of items that its caller goes on to use.
             constexpr bool moves =
                 !std::is_lvalue_reference_v<Range> && !std::is_copy_constructible_v<Item>;
             const Status status =
-                sender(ACTORRT_DELIVER_WAIT, &site)
-                    .tell(function, static_cast<std::conditional_t<moves, Item&&, Item&>>(item));
+                detail::tell(actorHandle(), ACTORRT_DELIVER_WAIT, site, function,
+                             static_cast<std::conditional_t<moves, Item&&, Item&>>(item));
             if (status != Status::Ok)
                 return status;
         }
@@ -155,62 +159,34 @@ protected:
 
     /// Queues a call, and returns a Future of what it returns or throws. It never blocks. A call
     /// that returns a Future<T> gives a Future<T>.
-    template <ACTORRT_DETAIL_PLACED_TYPES>
-    auto ask(ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(
-            sender(ACTORRT_DELIVER_QUEUE, &site).ask(ACTORRT_DETAIL_PARTS));
+    ///
+    /// Read it as `ask(method, args...)`. Its result depends on the method's type, which a
+    /// detail::Method would erase. So it spells out its first arguments, and the default of the
+    /// seventh is the caller's location.
+    template <class F, class A1 = detail::Omitted, class A2 = detail::Omitted,
+              class A3 = detail::Omitted, class A4 = detail::Omitted, class A5 = detail::Omitted,
+              class A6 = detail::Omitted, class A7 = detail::SourceLocation, class... Rest>
+    auto ask(F&& method, A1&& a1 = {}, A2&& a2 = {}, A3&& a3 = {}, A4&& a4 = {}, A5&& a5 = {},
+             A6&& a6 = {}, A7&& a7 = detail::SourceLocation::current(), Rest&&... rest) const {
+        return detail::askWithoutDefaults(
+            actorHandle(), std::forward<F>(method), std::forward<A1>(a1), std::forward<A2>(a2),
+            std::forward<A3>(a3), std::forward<A4>(a4), std::forward<A5>(a5), std::forward<A6>(a6),
+            std::forward<A7>(a7), std::forward<Rest>(rest)...);
     }
 
     /// Runs a call after `delay`, and never earlier.
-    template <ACTORRT_DETAIL_PLACED_TYPES>
-    Timer enqueueAfter(Duration delay, ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(sender(ACTORRT_DELIVER_REPLY, &site)
-                                              .template later<false>(delay, ACTORRT_DETAIL_PARTS));
+    template <class... Args>
+    Timer enqueueAfter(Duration delay, detail::Method<Args...> method, Args&&... args) const {
+        return method.draft(actorHandle(), ACTORRT_DELIVER_REPLY, std::forward<Args>(args)...)
+            .commitAfter(delay);
     }
 
     /// Runs a call every `period`, until it is cancelled or the actor stops.
-    template <ACTORRT_DETAIL_PLACED_TYPES>
-    Timer enqueueEvery(Duration period, ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(sender(ACTORRT_DELIVER_REPLY, &site)
-                                              .template later<true>(period, ACTORRT_DETAIL_PARTS));
-    }
-
-    // The same with more than six arguments, whose file and line a trace does not know.
-
-    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    Status enqueue(F&& function, Args&&... args) const {
-        return sender(ACTORRT_DELIVER_WAIT)
-            .tell(std::forward<F>(function), std::forward<Args>(args)...);
-    }
-
-    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    [[nodiscard]] Status tryEnqueue(F&& function, Args&&... args) const {
-        return sender(ACTORRT_DELIVER_TRY)
-            .tell(std::forward<F>(function), std::forward<Args>(args)...);
-    }
-
-    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    Future<void> enqueueAsync(F&& function, Args&&... args) const {
-        return sender(ACTORRT_DELIVER_QUEUE)
-            .tellAsync(std::forward<F>(function), std::forward<Args>(args)...);
-    }
-
-    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    auto ask(F&& function, Args&&... args) const {
-        return sender(ACTORRT_DELIVER_QUEUE)
-            .ask(std::forward<F>(function), std::forward<Args>(args)...);
-    }
-
-    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    Timer enqueueAfter(Duration delay, F&& function, Args&&... args) const {
-        return sender(ACTORRT_DELIVER_REPLY)
-            .later<false>(delay, std::forward<F>(function), std::forward<Args>(args)...);
-    }
-
-    template <class F, class... Args, detail::IfTooManyToPlace<Args...> = 0>
-    Timer enqueueEvery(Duration period, F&& function, Args&&... args) const {
-        return sender(ACTORRT_DELIVER_REPLY)
-            .later<true>(period, std::forward<F>(function), std::forward<Args>(args)...);
+    template <class... Args>
+    Timer enqueueEvery(Duration period, detail::RepeatingMethod<Args...> method,
+                       Args&&... args) const {
+        return method.draft(actorHandle(), ACTORRT_DELIVER_REPLY, std::forward<Args>(args)...)
+            .commitEvery(period);
     }
 
     /// Lets any language call a method, or a lambda, as `name`. Do it in the constructor.
@@ -239,11 +215,6 @@ protected:
 
 private:
     friend struct detail::Downcast;
-
-    detail::Sender sender(actorrt_delivery delivery,
-                          const actorrt_site* site = nullptr) const noexcept {
-        return {actorHandle(), delivery, site};
-    }
 
     static void reportFailure(void* context, actorrt_error* error) noexcept {
         detail::logExceptions("caughtException", [&] {

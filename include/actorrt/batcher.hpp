@@ -58,27 +58,20 @@ public:
     /// refusal is also logged.
     template <class U = T>
     Status push(U&& item) {
-        return static_cast<Status>(
-            add(ACTORRT_DELIVER_WAIT, std::forward<U>(item), actorrt_message_commit));
+        return draft(ACTORRT_DELIVER_WAIT, std::forward<U>(item)).commit();
     }
 
     /// Returns Full instead of waiting, and then leaves `item` as it was.
     template <class U = T>
     [[nodiscard]] Status tryPush(U&& item) {
-        return static_cast<Status>(
-            add(ACTORRT_DELIVER_TRY, std::forward<U>(item), actorrt_message_commit));
+        return draft(ACTORRT_DELIVER_TRY, std::forward<U>(item)).commit();
     }
 
     /// Never blocks. The future is ready when the item is within the limit, and cancelling it takes
     /// the item back.
     template <class U = T>
     Future<void> pushAsync(U&& item) {
-        detail::Handle<actorrt_future> pushed;
-        const auto commit = [&](actorrt_message* it) {
-            return actorrt_message_commit_async(it, pushed.out());
-        };
-        const actorrt_status status = add(ACTORRT_DELIVER_QUEUE, std::forward<U>(item), commit);
-        return detail::sentOrRefused<void>(status, std::move(pushed));
+        return draft(ACTORRT_DELIVER_QUEUE, std::forward<U>(item)).commitAsync();
     }
 
     /// Has the processor called now. The future is ready when it has dealt with every item that was
@@ -102,15 +95,15 @@ public:
     }
 
 private:
-    template <class U, class Commit>
-    actorrt_status add(actorrt_delivery delivery, U&& item, Commit commit) {
+    template <class U>
+    detail::Draft draft(actorrt_delivery delivery, U&& item) {
         static_assert(std::is_convertible_v<U, T>,
                       "actorrt: the item is not of the batcher's type");
         detail::Reserved reserved;
         const actorrt_status status =
             actorrt_batcher_reserve(_handle.get(), delivery, &detail::messageType<T, nullptr>,
                                     &reserved.message, &reserved.data);
-        return status == ACTORRT_OK ? commit(reserved.build<T>(std::forward<U>(item))) : status;
+        return {status, status == ACTORRT_OK ? reserved.build<T>(std::forward<U>(item)) : nullptr};
     }
 
     detail::Handle<actorrt_batcher> _handle;

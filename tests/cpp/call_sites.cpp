@@ -110,3 +110,26 @@ TEST(six_arguments_keep_the_site) {
     checkSite("Target::six", [](Target& it) { it.enqueue(&Target::six, 1, 2, 3, 4, 5, 6); });
     checkSite("Target::six", [](Target& it) { it.ask(&Target::six, 1, 2, 3, 4, 5, 6).wait(); });
 }
+
+TEST(more_arguments_keep_the_site) {
+    const auto f = &Target::seven;
+    const std::string name = "Target::seven";
+    checkSite(name, [&](Target& it) { it.enqueue(f, 1, 2, 3, 4, 5, 6, 7); });
+    checkSite(name, [&](Target& it) { CHECK_OK(it.tryEnqueue(f, 1, 2, 3, 4, 5, 6, 7)); });
+    checkSite(name, [&](Target& it) { it.enqueueAsync(f, 1, 2, 3, 4, 5, 6, 7).get(); });
+    checkSite(name, [&](Target& it) { it.enqueueAfter(1ms, f, 1, 2, 3, 4, 5, 6, 7); });
+    checkSite(name, [&](Target& it) { it.enqueueEvery(1ms, f, 1, 2, 3, 4, 5, 6, 7); });
+    const auto g = &Ported::seven;
+    checkSite<Ported>("Ported::seven", [&](Ported& it) { it.enqueue(g, 1, 2, 3, 4, 5, 6, 7); });
+}
+
+TEST(an_ask_with_more_arguments_has_only_its_method) {
+    setDebug(true);
+    const Journal log = captureLog();
+    const auto actor = makeRetained<Target>();
+    const auto sum = [](auto... numbers) { return (numbers + ...); };
+    CHECK_EQ(actor->ask(sum, 1, 2, 3, 4, 5, 6, 7, 8, 9).get(), 45);
+    actor->ask(&Target::seven, 1, 2, 3, 4, 5, 6, 7).wait();
+    log.waitFor("it was Target::seven on actor \"target\"");
+    CHECK(!log.has(" from "));
+}

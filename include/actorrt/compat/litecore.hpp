@@ -8,7 +8,6 @@
 #include <chrono>
 #include <cstddef>
 #include <string>
-#include <type_traits>
 #include <utility>
 
 /// The name and the pointer of a method, for the named form of enqueue.
@@ -45,12 +44,6 @@ using delay_t = std::chrono::duration<double>;
 
 /// Both bases count on the one actor, so a reference through either keeps it alive.
 class Actor : public actorrt::Actor, public litecore::RefCounted {
-    using MethodName = actorrt::detail::MethodName;
-    using Sender = actorrt::detail::Sender;
-
-    template <class T>
-    using IfUnnamed = std::enable_if_t<!std::is_convertible_v<T, const char*>, int>;
-
 public:
     using RefCounted = litecore::RefCounted;
 
@@ -73,49 +66,29 @@ public:
 
     /// `name` must last as long as the result, as a literal does.
     template <class F>
-    auto asynchronize(MethodName name, F function) const {
+    auto asynchronize(actorrt::detail::MethodName name, F function) const {
         return actorrt::detail::callback<false>(actorHandle(), name.site, std::move(function));
     }
 
 protected:
     ~Actor() override = default;
 
-    template <ACTORRT_DETAIL_PLACED_TYPES, IfUnnamed<F> = 0>
-    actorrt::Status enqueue(ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(
-            (Sender{actorHandle(), ACTORRT_DELIVER_WAIT, &site}.tell(ACTORRT_DETAIL_PARTS)));
+    using actorrt::Actor::enqueue;
+    using actorrt::Actor::enqueueAfter;
+
+    /// The named form, whose first two arguments FUNCTION_TO_QUEUE gives.
+    template <class... Args>
+    actorrt::Status enqueue(const char* name, actorrt::detail::Method<Args...> method,
+                            Args&&... args) const {
+        method.name = name;
+        return actorrt::Actor::enqueue(std::move(method), std::forward<Args>(args)...);
     }
 
-    template <class F, class... Args, IfUnnamed<F> = 0,
-              actorrt::detail::IfTooManyToPlace<Args...> = 0>
-    actorrt::Status enqueue(F&& function, Args&&... args) const {
-        return actorrt::Actor::enqueue(std::forward<F>(function), std::forward<Args>(args)...);
-    }
-
-    template <class... Parts>
-    actorrt::Status enqueue(MethodName name, Parts&&... parts) const {
-        return Sender{actorHandle(), ACTORRT_DELIVER_WAIT, &name.site}.tell(
-            std::forward<Parts>(parts)...);
-    }
-
-    template <ACTORRT_DETAIL_PLACED_TYPES, IfUnnamed<F> = 0>
-    actorrt::Timer enqueueAfter(actorrt::Duration delay, ACTORRT_DETAIL_PLACED_CALL) const {
-        return ACTORRT_DETAIL_SEND_PLACED(
-            (Sender{actorHandle(), ACTORRT_DELIVER_REPLY, &site}.template later<false>(
-                delay, ACTORRT_DETAIL_PARTS)));
-    }
-
-    template <class F, class... Args, IfUnnamed<F> = 0,
-              actorrt::detail::IfTooManyToPlace<Args...> = 0>
-    actorrt::Timer enqueueAfter(actorrt::Duration delay, F&& function, Args&&... args) const {
-        return actorrt::Actor::enqueueAfter(delay, std::forward<F>(function),
-                                            std::forward<Args>(args)...);
-    }
-
-    template <class... Parts>
-    actorrt::Timer enqueueAfter(actorrt::Duration delay, MethodName name, Parts&&... parts) const {
-        return Sender{actorHandle(), ACTORRT_DELIVER_REPLY, &name.site}.later<false>(
-            delay, std::forward<Parts>(parts)...);
+    template <class... Args>
+    actorrt::Timer enqueueAfter(actorrt::Duration delay, const char* name,
+                                actorrt::detail::Method<Args...> method, Args&&... args) const {
+        method.name = name;
+        return actorrt::Actor::enqueueAfter(delay, std::move(method), std::forward<Args>(args)...);
     }
 };
 

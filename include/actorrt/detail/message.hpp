@@ -1,10 +1,11 @@
-// Builds a C++ object inside a reserved message.
+// Builds a C++ object inside a reserved message, and commits the message.
 #pragma once
 
 #include <actorrt/detail/push_macros.hpp>
 
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/future.hpp>
+#include <actorrt/timer.hpp>
 
 #include <new>
 #include <type_traits>
@@ -40,12 +41,48 @@ struct Reserved {
     }
 };
 
-/// The future that a send gave, or else one for its refusal.
-template <class T>
-Future<T> sentOrRefused(actorrt_status status, Handle<actorrt_future> future) {
-    return status == ACTORRT_OK ? Future<T>(std::move(future))
-                                : settled<T>(nullptr, errorOf(status).get());
-}
+/// A message that is built and must be committed once, or else the status that refused it.
+struct Draft {
+    Status commit() const {
+        return static_cast<Status>(status == ACTORRT_OK ? actorrt_message_commit(message) : status);
+    }
+
+    /// `commitWith` is a C function that gives a future. A refusal gives one that has failed.
+    template <class T, auto commitWith>
+    Future<T> commitForFuture() const {
+        Handle<actorrt_future> future;
+        const actorrt_status result =
+            status == ACTORRT_OK ? commitWith(message, future.out()) : status;
+        return result == ACTORRT_OK ? Future<T>(std::move(future))
+                                    : settled<T>(nullptr, errorOf(result).get());
+    }
+
+    Future<void> commitAsync() const {
+        return commitForFuture<void, actorrt_message_commit_async>();
+    }
+
+    /// `commitWith` is a C function that sets a timer. A refusal throws.
+    template <auto commitWith>
+    Timer commitForTimer(Duration time) const {
+        Handle<actorrt_timer> timer;
+        const actorrt_status result =
+            status == ACTORRT_OK ? commitWith(message, time.nanoseconds(), timer.out()) : status;
+        // An actor that renews its timer while it stops has done nothing wrong.
+        if (result != ACTORRT_CLOSED)
+            check(result);
+        return Timer(std::move(timer));
+    }
+
+    Timer commitAfter(Duration delay) const {
+        return commitForTimer<actorrt_message_commit_after>(delay);
+    }
+    Timer commitEvery(Duration period) const {
+        return commitForTimer<actorrt_message_commit_every>(period);
+    }
+
+    actorrt_status status;
+    actorrt_message* message;
+};
 
 } // namespace actorrt::detail
 

@@ -5,11 +5,13 @@
 
 #include <actorrt/detail/call.hpp>
 #include <actorrt/detail/message.hpp>
+#include <actorrt/detail/site.hpp>
 #include <actorrt/future.hpp>
-#include <actorrt/timer.hpp>
 
+#include <cstddef>
 #include <functional>
 #include <memory>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -33,82 +35,120 @@ void runCall(void* data, void* actor) noexcept {
     });
 }
 
-/// One message's receiver and manner. `site` may be null.
-struct Sender {
-    actorrt_actor* actor;
-    actorrt_delivery delivery;
-    const actorrt_site* site = nullptr;
+/// Reserves a message for `actor`, and builds a Call in it from a function and its arguments.
+/// Without the `inline`, GCC leaves it out of line at -O2, which costs 30 instructions.
+template <class Call, bool isAsk = false, class... Parts>
+inline Draft draftCall(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_site& site,
+                       Parts&&... parts) {
+    Reserved reserved;
+    const actorrt_status status =
+        actorrt_actor_reserve(actor, delivery, &messageType<Call, runCall<Call, isAsk>>, &site,
+                              &reserved.message, &reserved.data);
+    if (status != ACTORRT_OK)
+        return {status, nullptr};
+    return {status, reserved.build<Call>(std::in_place, std::forward<Parts>(parts)...)};
+}
 
-    template <class F, class... Args>
-    Status tell(F&& function, Args&&... args) const {
-        const auto commit = [](actorrt_message* it) { return actorrt_message_commit(it); };
-        return static_cast<Status>(send<CallFor<false, F, Args...>, false>(
-            commit, std::forward<F>(function), std::forward<Args>(args)...));
+template <class F, class... Args>
+inline Status tell(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_site& site,
+                   F&& function, Args&&... args) {
+    return detail::draftCall<CallFor<false, F, Args...>>(
+               actor, delivery, site, std::forward<F>(function), std::forward<Args>(args)...)
+        .commit();
+}
+
+template <class F, class... Args>
+inline auto ask(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_site& site,
+                F&& function, Args&&... args) {
+    using Call = CallFor<false, F, Args...>;
+    using T = AnswerOf<ResultOf<Call>>;
+    requireOwnedResult<T, Call::ownsData>();
+    const Draft draft = detail::draftCall<Call, true>(
+        actor, delivery, site, std::forward<F>(function), std::forward<Args>(args)...);
+    return draft.commitForFuture<T, actorrt_message_commit_ask>();
+}
+
+/// Refers to a method or another callable that is sent with Args, and knows where the send is.
+///
+/// No default argument can follow a deduced parameter pack, so a variadic send cannot take its
+/// caller's location itself. The implicit constructor of this parameter takes it instead. That
+/// erases the callable's type, as a function_ref does, and an optimiser inlines the indirect call.
+template <bool repeats, class... Args>
+class MethodRef {
+public:
+    /// Text is not a method, but the name that precedes one in LiteCore's form.
+    template <class F, class = std::enable_if_t<!std::is_convertible_v<F, const char*>>>
+    MethodRef(F&& function, SourceLocation location = SourceLocation::current()) noexcept
+        : _function(
+              const_cast<void*>(reinterpret_cast<const volatile void*>(std::addressof(function)))),
+          _draft(draftAs<F>), _location(location) {}
+
+    Draft draft(actorrt_actor* actor, actorrt_delivery delivery, Args&&... args) const {
+        return _draft(actor, delivery, _function, _location, name, std::forward<Args>(args)...);
     }
 
-    template <class F, class... Args>
-    auto ask(F&& function, Args&&... args) const {
-        using Call = CallFor<false, F, Args...>;
-        using T = AnswerOf<ResultOf<Call>>;
-        requireOwnedResult<T, Call::ownsData>();
-        Handle<actorrt_future> future;
-        const auto commit = [&](actorrt_message* it) {
-            return actorrt_message_commit_ask(it, future.out());
-        };
-        const actorrt_status status =
-            send<Call, true>(commit, std::forward<F>(function), std::forward<Args>(args)...);
-        return sentOrRefused<T>(status, std::move(future));
-    }
-
-    template <class F, class... Args>
-    Future<void> tellAsync(F&& function, Args&&... args) const {
-        Handle<actorrt_future> sent;
-        const auto commit = [&](actorrt_message* it) {
-            return actorrt_message_commit_async(it, sent.out());
-        };
-        const actorrt_status status = send<CallFor<false, F, Args...>, false>(
-            commit, std::forward<F>(function), std::forward<Args>(args)...);
-        return sentOrRefused<void>(status, std::move(sent));
-    }
-
-    template <bool repeats, class F, class... Args>
-    Timer later(Duration time, F&& function, Args&&... args) const {
-        Handle<actorrt_timer> timer;
-        const auto commit = [&](actorrt_message* message) {
-            const auto set = repeats ? actorrt_message_commit_every : actorrt_message_commit_after;
-            return set(message, time.nanoseconds(), timer.out());
-        };
-        const actorrt_status status = send<CallFor<repeats, F, Args...>, false>(
-            commit, std::forward<F>(function), std::forward<Args>(args)...);
-        // An actor that renews its timer while it stops has done nothing wrong.
-        if (status != ACTORRT_CLOSED)
-            check(status);
-        return Timer(std::move(timer));
-    }
+    /// What traces show in place of the method's symbol, or null.
+    const char* name = nullptr;
 
 private:
-    /// Builds the call in a message, and passes that to `commit`.
-    template <class Call, bool isAsk, class Commit, class... Parts>
-    actorrt_status send(Commit commit, Parts&&... parts) const {
-        Reserved reserved;
-        const actorrt_status status =
-            actorrt_actor_reserve(actor, delivery, &messageType<Call, runCall<Call, isAsk>>, site,
-                                  &reserved.message, &reserved.data);
-        if (status != ACTORRT_OK)
-            return status;
-        return commit(reserved.build<Call>(std::in_place, std::forward<Parts>(parts)...));
+    template <class F>
+    static Draft draftAs(actorrt_actor* actor, actorrt_delivery delivery, void* erased,
+                         SourceLocation location, const char* name, Args&&... args) {
+        auto& function = *reinterpret_cast<std::remove_reference_t<F>*>(erased);
+        return detail::draftCall<CallFor<repeats, F, Args...>>(
+            actor, delivery, detail::siteOf(function, location, name), std::forward<F>(function),
+            std::forward<Args>(args)...);
     }
+
+    void* _function;
+    Draft (*_draft)(actorrt_actor*, actorrt_delivery, void*, SourceLocation, const char*,
+                    Args&&...);
+    SourceLocation _location;
 };
+
+/// Identity leaves Args to be deduced from the arguments that follow.
+template <class... Args>
+using Method = MethodRef<false, typename Identity<Args>::type...>;
+template <class... Args>
+using RepeatingMethod = MethodRef<true, typename Identity<Args>::type...>;
+
+/// The default of an argument of Actor::ask that was left out.
+struct Omitted {};
+
+template <class F, class Tuple, std::size_t... indices>
+inline auto askWithPrefix(actorrt_actor* actor, const actorrt_site& site, F&& function,
+                          [[maybe_unused]] Tuple args,
+                          std::index_sequence<indices...> /*indices*/) {
+    return detail::ask(actor, ACTORRT_DELIVER_QUEUE, site, std::forward<F>(function),
+                       // NOLINTNEXTLINE(bugprone-use-after-move): each takes another element
+                       std::get<indices>(std::move(args))...);
+}
+
+/// Asks with those of `args` that the caller gave. If any was left out, the last is its location.
+template <class F, class... Args>
+inline auto askWithoutDefaults(actorrt_actor* actor, F&& function, Args&&... args) {
+    constexpr std::size_t given =
+        (std::size_t{!std::is_same_v<Args, Omitted> && !std::is_same_v<Args, SourceLocation>} +
+         ...);
+    auto all = std::forward_as_tuple(std::forward<Args>(args)...);
+    auto location = SourceLocation::current(nullptr, 0);
+    if constexpr (given < sizeof...(Args))
+        location = std::get<sizeof...(Args) - 1>(all);
+    return detail::askWithPrefix(actor, detail::siteOf(function, location),
+                                 std::forward<F>(function), std::move(all),
+                                 std::make_index_sequence<given>{});
+}
 
 /// A function object that runs `function` as a reply to `actor`, which it keeps alive.
 template <bool isAsk, class F>
 auto forwardTo(actorrt_actor* actor, actorrt_site site, F function) {
     return [actor = Handle<actorrt_actor>::share(actor), site, function](auto&&... args) {
-        const Sender sender{actor.get(), ACTORRT_DELIVER_REPLY, &site};
         if constexpr (isAsk) {
-            return sender.ask(function, std::forward<decltype(args)>(args)...);
+            return detail::ask(actor.get(), ACTORRT_DELIVER_REPLY, site, function,
+                               std::forward<decltype(args)>(args)...);
         } else {
-            sender.tell(function, std::forward<decltype(args)>(args)...);
+            detail::tell(actor.get(), ACTORRT_DELIVER_REPLY, site, function,
+                         std::forward<decltype(args)>(args)...);
         }
     };
 }
