@@ -105,7 +105,7 @@ public:
 
     /// For the C API. It is borrowed.
     actorrt_actor* actorHandle() const noexcept {
-        actorrt_actor* handle = detail::Counting::actor(*this);
+        actorrt_actor* handle = detail::RefCounting::actor(*this);
         if (!handle)
             detail::abortForUseAfterRelease();
         return handle;
@@ -235,14 +235,14 @@ private:
 
     /// It is not owned while its creation may still fail, nor once its destruction has begun.
     static bool isOwned(detail::Origin origin) noexcept {
-        return origin == detail::Origin::Counted || origin == detail::Origin::Loose;
+        return origin == detail::Origin::Counted || origin == detail::Origin::RawPointer;
     }
 
     __attribute__((no_sanitize("vptr"))) static void deleteIfOwned(void* context) noexcept {
         const RefCounted& actor = *static_cast<Actor*>(context);
-        if (const auto origin = detail::Counting::origin(actor); isOwned(origin)) {
-            detail::Counting::setOrigin(actor, detail::Origin::Foreign);
-            detail::Counting::destroy(actor, origin);
+        if (const auto origin = detail::RefCounting::origin(actor); isOwned(origin)) {
+            detail::RefCounting::setOrigin(actor, detail::Origin::Unmanaged);
+            detail::RefCounting::destroy(actor, origin);
         }
     }
 
@@ -298,7 +298,7 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options)
 
     actorrt_actor* handle = nullptr;
     detail::check(actorrt_actor_create(&settings, this, deleteIfOwned, &handle));
-    detail::Counting::setActor(*this, handle);
+    detail::RefCounting::setActor(*this, handle);
     if (!(construction ? construction->claim(handle) : claimUnderNew(handle))) {
         // Retaining takes over the floating reference, if there is one.
         [[maybe_unused]] const auto refused = detail::Handle<actorrt_actor>::share(handle);
@@ -306,19 +306,19 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options)
         actorrt_release(handle);
         refuseOwner();
     }
-    detail::Counting::setOrigin(*this,
-                                construction ? detail::Origin::Counted : detail::Origin::Loose);
+    detail::RefCounting::setOrigin(*this, construction ? detail::Origin::Counted
+                                                       : detail::Origin::RawPointer);
 }
 
 inline Actor::~Actor() {
-    if (!isOwned(detail::Counting::origin(*this)))
+    if (!isOwned(detail::RefCounting::origin(*this)))
         return;
     if (std::uncaught_exceptions() == 0 || !(detail::Construction::of(this) || isUnderNew())) {
         detail::abortFor("an actor was deleted, but it deletes itself. Keep it in a Retained, not "
                          "in a unique_ptr or a shared_ptr, and release it instead");
     }
     // A derived constructor has thrown. Its maker ends the actor.
-    detail::Counting::setOrigin(*this, detail::Origin::Failed);
+    detail::RefCounting::setOrigin(*this, detail::Origin::Failed);
 }
 
 } // namespace actorrt

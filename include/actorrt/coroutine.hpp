@@ -22,16 +22,18 @@ namespace detail {
 
 class CoroutineBase {
 public:
-    CoroutineBase() : _outerActors(Unfinished::count()) { check(actorrt_call_keep(_call.out())); }
+    CoroutineBase() : _outerActors(UnstartedActor::count()) {
+        check(actorrt_call_keep(_call.out()));
+    }
 
     /// It is given the coroutine's arguments, of which a method's object is the first.
     template <class First, class... Rest>
     explicit CoroutineBase(const First& first, const Rest&... /*rest*/) : CoroutineBase() {
         if constexpr (std::is_convertible_v<const First*, const Actor*>) {
-            _self = Counting::actor(static_cast<const Actor&>(first));
+            _self = RefCounting::actor(static_cast<const Actor&>(first));
         } else if constexpr (std::is_convertible_v<const First&, const Actor*>) {
             const Actor* actor = first;
-            _self = actor ? Counting::actor(*actor) : nullptr;
+            _self = actor ? RefCounting::actor(*actor) : nullptr;
         }
     }
 
@@ -50,16 +52,16 @@ public:
     actorrt_actor* prepareToSuspend() noexcept {
         // No constructor spans a suspension, so those that this coroutine has run are done.
         const std::size_t outer = std::exchange(_outerActors, 0);
-        for (std::size_t count = Unfinished::count(); count > outer; --count)
-            actorrt_construction_start(Unfinished(0).actor.get());
+        for (std::size_t count = UnstartedActor::count(); count > outer; --count)
+            actorrt_construction_start(UnstartedActor(0).actor.get());
         for (std::size_t depth = 0; _self && depth < outer; ++depth) {
-            if (Unfinished(depth).actor.get() == _self)
+            if (UnstartedActor(depth).actor.get() == _self)
                 return _self;
         }
         actorrt_actor* made = Construction::currentActor();
         // As for then: no other actor could be meant.
         if (outer == 1 && !_self && !made && !actorrt_actor_current())
-            return Unfinished(0).actor.get();
+            return UnstartedActor(0).actor.get();
         return made && _self && _self == actorrt_actor_current() ? nullptr : made;
     }
 

@@ -33,7 +33,7 @@ inline void setDebug(bool enabled) noexcept {
 /// As ACTORRT_TRACE=path: keeps the latest turns, by default 100,000, until stopTrace(), shutdown
 /// or the exit writes them in the Chrome trace format.
 inline void startTrace(const std::string& path, std::size_t maxTurns = 0) {
-    detail::check(actorrt_trace_start(detail::terminated(path, "the path"), maxTurns));
+    detail::check(actorrt_trace_start(detail::cString(path, "the path"), maxTurns));
 }
 
 inline void stopTrace() {

@@ -175,7 +175,7 @@ public:
     template <class F>
     Watcher watchPath(const std::string& path, F callback) const {
         return start<Watcher, detail::changeOf>(actorrt_loop_watch_path, std::move(callback),
-                                                detail::terminated(path, "the path"));
+                                                detail::cString(path, "the path"));
     }
 
     /// `callback(std::string_view, uint64_t offset)` gets what is added to the file. One that is
@@ -183,7 +183,7 @@ public:
     template <class F>
     Watcher followFile(const std::string& path, F callback, bool fromStart = false) const {
         return start<Watcher, detail::chunkOf>(actorrt_loop_follow_file, std::move(callback),
-                                               detail::terminated(path, "the path"), fromStart);
+                                               detail::cString(path, "the path"), fromStart);
     }
 
     /// `onAccept(Stream)` gets each TCP connection. `host` is numeric or "localhost", and with a
@@ -193,7 +193,7 @@ public:
                     const StreamOptions& options = {}) const {
         const auto settings = detail::settingsOf(options);
         return start<Listener, detail::streamOf>(actorrt_loop_listen, std::move(onAccept),
-                                                 detail::terminated(host, "the host"),
+                                                 detail::cString(host, "the host"),
                                                  detail::portOf(port), &settings);
     }
 
@@ -208,19 +208,19 @@ public:
                                                      path.size() - 1, &settings);
         }
         return start<Listener, detail::streamOf>(actorrt_loop_listen_unix, std::move(onAccept),
-                                                 detail::terminated(path, "the path"), &settings);
+                                                 detail::cString(path, "the path"), &settings);
     }
 
     /// The stream takes writes at once. If the connection fails, it disconnects.
     Stream connect(const std::string& host, int port, const StreamOptions& options = {}) const {
-        return open(actorrt_loop_connect, options, detail::terminated(host, "the host"),
+        return open(actorrt_loop_connect, options, detail::cString(host, "the host"),
                     detail::portOf(port));
     }
 
     Stream connectUnix(const std::string& path, const StreamOptions& options = {}) const {
         if (isAbstract(path))
             return open(actorrt_loop_connect_abstract, options, path.data() + 1, path.size() - 1);
-        return open(actorrt_loop_connect_unix, options, detail::terminated(path, "the path"));
+        return open(actorrt_loop_connect_unix, options, detail::cString(path, "the path"));
     }
 
     /// Takes over a pipe, a connected socket, a terminal or a file, unless it throws.
@@ -234,7 +234,7 @@ public:
                       bool reusePort = false) const {
         const std::uint64_t flags = reusePort ? ACTORRT_REUSE_PORT : 0;
         return start<UdpSocket, detail::datagramOf>(
-            actorrt_loop_bind_udp_with, std::move(onDatagram), detail::terminated(host, "the host"),
+            actorrt_loop_bind_udp_with, std::move(onDatagram), detail::cString(host, "the host"),
             detail::portOf(port), flags);
     }
 

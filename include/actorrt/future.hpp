@@ -276,7 +276,7 @@ struct Continuation {
             return function();
         } else {
             argument.emplace(decode<T>(Value(Handle<actorrt_value>::share(value))));
-            return invokeLasting<F>(function, std::move(*argument));
+            return invokeKeepingTemporaries<F>(function, std::move(*argument));
         }
     }
     using Result = decltype(call(std::declval<F&>(), std::declval<std::optional<Argument>&>(),

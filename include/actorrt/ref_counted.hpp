@@ -22,7 +22,7 @@ namespace actorrt {
 class Actor;
 
 namespace detail {
-struct Counting;
+struct RefCounting;
 /// For the base of an actor, which looks after its own origin.
 struct OfActor {};
 } // namespace detail
@@ -98,7 +98,7 @@ protected:
     virtual ~RefCounted();
 
 private:
-    friend struct detail::Counting;
+    friend struct detail::RefCounting;
     friend class detail::NewExpression;
 
     /// Added to the count once it is 0, so that a destructor may retain and release its object.
@@ -110,16 +110,16 @@ private:
     /// The low bits of its distance from the start of new's block, which tell it from a member.
     std::uint16_t _offsetInBlock = 0;
     /// Atomic, also so that what a destructor stores here is not optimised away.
-    mutable std::atomic<detail::Origin> _refCountedOrigin{detail::Origin::Foreign};
+    mutable std::atomic<detail::Origin> _refCountedOrigin{detail::Origin::Unmanaged};
 };
 
 namespace detail {
 
 // After a constructor has thrown, a reference that it handed out still reads the actor's handle.
-#define ACTORRT_READS_REMAINS __attribute__((no_sanitize("vptr")))
+#define ACTORRT_NO_VPTR_CHECK __attribute__((no_sanitize("vptr")))
 
-struct Counting {
-    ACTORRT_READS_REMAINS static void retain(const RefCounted& object,
+struct RefCounting {
+    ACTORRT_NO_VPTR_CHECK static void retain(const RefCounted& object,
                                              bool allocatesItself) noexcept {
         if (object._actor) {
             actorrt_retain(object._actor);
@@ -128,7 +128,7 @@ struct Counting {
         }
     }
 
-    ACTORRT_READS_REMAINS static void release(const RefCounted& object) noexcept {
+    ACTORRT_NO_VPTR_CHECK static void release(const RefCounted& object) noexcept {
         if (object._actor) {
             actorrt_release(object._actor);
         } else if (object._count.fetch_sub(1, std::memory_order_acq_rel) == 1) {
@@ -137,14 +137,14 @@ struct Counting {
         }
     }
 
-    ACTORRT_READS_REMAINS static actorrt_actor* actor(const RefCounted& object) noexcept {
+    ACTORRT_NO_VPTR_CHECK static actorrt_actor* actor(const RefCounted& object) noexcept {
         return object._actor;
     }
     static void setActor(RefCounted& object, actorrt_actor* actor) noexcept {
         object._actor = actor;
     }
 
-    ACTORRT_READS_REMAINS static Origin origin(const RefCounted& object) noexcept {
+    ACTORRT_NO_VPTR_CHECK static Origin origin(const RefCounted& object) noexcept {
         return object._refCountedOrigin.load(std::memory_order_relaxed);
     }
     static void setOrigin(const RefCounted& object, Origin origin) noexcept {
@@ -168,15 +168,15 @@ struct Counting {
 private:
     /// Within its new expression, that takes a reference too: a constructor may hand out `this`.
     static void noteFirstReference(const RefCounted& object, bool allocatesItself) noexcept {
-        if (origin(object) == Origin::Buried) {
+        if (origin(object) == Origin::Destroyed) {
             abortForUseAfterRelease();
-        } else if (origin(object) == Origin::Fresh) {
+        } else if (origin(object) == Origin::Unretained) {
             bool isClaimed = false;
             object._count.fetch_add(1, std::memory_order_relaxed);
             actorrt_construction_claim(&object, nullptr, &isClaimed);
             if (!isClaimed)
                 object._count.fetch_sub(1, std::memory_order_relaxed);
-            setOrigin(object, isClaimed ? Origin::Counted : Origin::Loose);
+            setOrigin(object, isClaimed ? Origin::Counted : Origin::RawPointer);
         } else if (allocatesItself) {
             const_cast<RefCounted&>(object)._offsetInBlock =
                 offsetIn(dynamic_cast<const void*>(&object), object);
@@ -203,11 +203,11 @@ private:
         const auto& object = *static_cast<const RefCounted*>(data);
         const bool isWhole =
             offsetIn(dynamic_cast<const void*>(&object), object) == object._offsetInBlock;
-        destroy(object, isWhole ? origin(object) : Origin::Foreign);
+        destroy(object, isWhole ? origin(object) : Origin::Unmanaged);
     }
 };
 
-ACTORRT_READS_REMAINS inline NewExpression::~NewExpression() {
+ACTORRT_NO_VPTR_CHECK inline NewExpression::~NewExpression() {
     const void* claimed = nullptr;
     if (std::exchange(_isBegun, false))
         actorrt_construction_end(_memory, _ticket, &claimed);
@@ -217,10 +217,10 @@ ACTORRT_READS_REMAINS inline NewExpression::~NewExpression() {
         return;
     }
     const auto& object = *static_cast<const RefCounted*>(claimed);
-    const bool hasFailed = _hasFailed || Counting::origin(object) == Origin::Failed;
+    const bool hasFailed = _hasFailed || RefCounting::origin(object) == Origin::Failed;
     if (!object._actor) {
         if (!hasFailed) {
-            Counting::release(object);
+            RefCounting::release(object);
         } else if (object._count.load(std::memory_order_acquire) == 1) {
             // Otherwise the references that it has handed out go on using the memory.
             _block.free();
@@ -247,7 +247,7 @@ ACTORRT_READS_REMAINS inline NewExpression::~NewExpression() {
 
 /// Goes through Actor where it can: a porting header's actor has a second RefCounted base.
 template <class T>
-ACTORRT_READS_REMAINS const RefCounted& counted(const T* object) noexcept {
+ACTORRT_NO_VPTR_CHECK const RefCounted& counted(const T* object) noexcept {
     static_assert(std::is_base_of_v<RefCounted, T>, "actorrt: the type is not a RefCounted");
     using Path = std::conditional_t<std::is_convertible_v<const T*, const Actor*>, Actor, T>;
     return *static_cast<const Path*>(object);
@@ -255,8 +255,8 @@ ACTORRT_READS_REMAINS const RefCounted& counted(const T* object) noexcept {
 
 /// The statement with the new has the pointer only once the constructor has returned.
 inline void startIfMadeBy(const RefCounted& object, Caller caller) noexcept {
-    actorrt_actor* actor = Counting::actor(object);
-    if (!actor || Counting::origin(object) != Origin::Loose)
+    actorrt_actor* actor = RefCounting::actor(object);
+    if (!actor || RefCounting::origin(object) != Origin::RawPointer)
         return;
     Handle<actorrt_actor> latest;
     const void *address = nullptr, *maker = nullptr;
@@ -265,7 +265,7 @@ inline void startIfMadeBy(const RefCounted& object, Caller caller) noexcept {
         actorrt_construction_start(actor);
 }
 
-#undef ACTORRT_READS_REMAINS
+#undef ACTORRT_NO_VPTR_CHECK
 
 } // namespace detail
 
@@ -274,13 +274,13 @@ inline RefCounted::RefCounted() noexcept {
     const void* maker = nullptr;
     actorrt_construction_find(this, &memory, &maker);
     if (memory) {
-        _offsetInBlock = detail::Counting::offsetIn(memory, *this);
-        detail::Counting::setOrigin(*this, detail::Origin::Fresh);
+        _offsetInBlock = detail::RefCounting::offsetIn(memory, *this);
+        detail::RefCounting::setOrigin(*this, detail::Origin::Unretained);
     }
 }
 
 inline RefCounted::~RefCounted() {
-    if (detail::Counting::origin(*this) == detail::Origin::Buried)
+    if (detail::RefCounting::origin(*this) == detail::Origin::Destroyed)
         detail::abortForUseAfterRelease();
     if (_count.load(std::memory_order_relaxed) % _dyingCount == 0)
         return;
@@ -290,14 +290,14 @@ inline RefCounted::~RefCounted() {
             "it cannot be deleted, on the stack, static, a member, or owned by a "
             "unique_ptr or a shared_ptr");
     }
-    detail::Counting::setOrigin(*this, detail::Origin::Failed);
+    detail::RefCounting::setOrigin(*this, detail::Origin::Failed);
 }
 
 /// Adds a reference, unless `object` is null.
 template <class T>
 T* retain(T* object) noexcept {
     if (object)
-        detail::Counting::retain(detail::counted(object), detail::allocatesItself<T>);
+        detail::RefCounting::retain(detail::counted(object), detail::allocatesItself<T>);
     return object;
 }
 
@@ -305,7 +305,7 @@ T* retain(T* object) noexcept {
 template <class T>
 void release(T* object) noexcept {
     if (object)
-        detail::Counting::release(detail::counted(object));
+        detail::RefCounting::release(detail::counted(object));
 }
 
 /// Owns one reference to a RefCounted, or nothing. It converts to and from T*.
@@ -326,7 +326,7 @@ public:
               class = std::enable_if_t<!std::is_same_v<U, T> && detail::allocatesItself<U>>>
     Retained(U* object) noexcept : _object(object) {
         if (object)
-            detail::Counting::retain(detail::counted(_object), true);
+            detail::RefCounting::retain(detail::counted(_object), true);
     }
     Retained(const Retained& other) noexcept : _object(actorrt::retain(other._object)) {}
     Retained(Retained&& other) noexcept : _object(other.detach()) {}

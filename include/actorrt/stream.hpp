@@ -297,14 +297,14 @@ public:
 
     /// To a numeric address or "localhost". It never blocks: Full if the system has no room.
     Status sendTo(const Address& to, std::string_view bytes) const {
-        const char* host = detail::terminated(to.host, "the host");
+        const char* host = detail::cString(to.host, "the host");
         return static_cast<Status>(
             actorrt_udp_send(handle(), host, to.port, bytes.data(), bytes.size()));
     }
 
     /// Like sendTo, but a refusal is not logged.
     [[nodiscard]] Status trySendTo(const Address& to, std::string_view bytes) const {
-        const char* host = detail::terminated(to.host, "the host");
+        const char* host = detail::cString(to.host, "the host");
         return static_cast<Status>(
             actorrt_udp_try_send(handle(), host, to.port, bytes.data(), bytes.size()));
     }

@@ -49,7 +49,7 @@ public:
 
     explicit Actor(const std::string& name = {}, const actorrt::ActorOptions& options = {})
         : actorrt::Actor(name, options), RefCounted(actorrt::detail::OfActor()) {
-        actorrt::detail::Counting::setActor(static_cast<RefCounted&>(*this), actorHandle());
+        actorrt::detail::RefCounting::setActor(static_cast<RefCounted&>(*this), actorHandle());
         actorrt::detail::Downcast::notePorted<actorrt::Actor>(*this);
     }
 

@@ -34,7 +34,7 @@ inline constexpr bool isSpan = false;
 template <class T>
 inline constexpr bool isSpan<T, std::void_t<typename T::element_type, decltype(T::extent)>> = true;
 
-/// A view of std::ranges, told without that large header. One that owns its range cannot be copied.
+/// Detects a std::ranges view without that large header. One that owns its range is move-only.
 template <class T, class = void>
 inline constexpr bool isRangeAdaptor = false;
 template <class T>
@@ -62,7 +62,7 @@ template <class T, std::size_t size>
 inline constexpr bool isView<std::array<T, size>> = isView<T>;
 template <class A, class B>
 inline constexpr bool isView<std::pair<A, B>> = isView<A> || isView<B>;
-/// Only the standard's sort of template, since another class may have itself among its items.
+/// Looks only into templates like the standard containers: another class may be its own value_type.
 template <template <class...> class Container, class Item, class... Rest>
 inline constexpr bool
     hasViews<Container<Item, Rest...>, std::void_t<typename Container<Item, Rest...>::value_type>> =
@@ -73,7 +73,8 @@ template <class T>
 inline constexpr bool ownsNothing =
     std::is_scalar_v<T> || std::is_void_v<T> || std::is_empty_v<T> || isTextView<T> || isSpan<T> ||
     isReferenceWrapper<T>;
-/// A lambda's captures cannot be seen. This takes two plain words, such as `this` and an index.
+/// A lambda's captures cannot be inspected, so this guesses: they own nothing if they need no
+/// destructor and are aligned like pointers or integers, as `this` and an index are.
 template <class T>
 inline constexpr bool capturesNothingOwned =
     ownsNothing<T> || (std::is_trivially_destructible_v<T> && alignof(T) >= alignof(int));
@@ -94,9 +95,10 @@ T& keepWithCall(Args&&... args) {
     return *kept;
 }
 
-/// A reference that is given another type binds to a temporary, which a coroutine would outlive.
+/// An argument that is converted for a reference parameter is a temporary, which a coroutine would
+/// outlive. This keeps it until the call ends.
 template <class Param, class Arg>
-decltype(auto) bindLasting(Arg&& argument) {
+decltype(auto) keepIfConverted(Arg&& argument) {
     using Wanted = std::decay_t<Param>;
     using Given = std::decay_t<Arg>;
     if constexpr (std::is_reference_v<Param> && !std::is_convertible_v<Given*, const Wanted*> &&
@@ -109,7 +111,7 @@ decltype(auto) bindLasting(Arg&& argument) {
 
 template <class Invoke, class... Params, class... Args>
 decltype(auto) invokeWith(List<Params...> /*params*/, Invoke&& invoke, Args&&... args) {
-    return invoke(bindLasting<Params>(std::forward<Args>(args))...);
+    return invoke(keepIfConverted<Params>(std::forward<Args>(args))...);
 }
 
 template <class Params, std::size_t count>
@@ -120,7 +122,7 @@ inline constexpr bool hasLength<List<Params...>, count> = sizeof...(Params) == c
 /// Calls `invoke`, which stands for an F. If that may be a coroutine, what its parameters refer to
 /// lasts as long as the call, provided that `args` do.
 template <class F, class Invoke, class... Args>
-decltype(auto) invokeLasting(Invoke&& invoke, Args&&... args) {
+decltype(auto) invokeKeepingTemporaries(Invoke&& invoke, Args&&... args) {
     using Params = typename Signature<F>::Params;
     if constexpr (isFuture<std::invoke_result_t<Invoke, Args...>> &&
                   hasLength<Params, sizeof...(Args)>) {

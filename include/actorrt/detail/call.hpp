@@ -29,16 +29,16 @@ namespace actorrt::detail {
 
 /// What a message keeps for a parameter: a value of that type, which depends on no caller's data.
 template <class Value, class = void>
-struct Keep {
+struct Stored {
     using type = Value;
 };
 /// A view would dangle, so the text is copied.
 template <class Char, class Traits>
-struct Keep<std::basic_string_view<Char, Traits>> {
+struct Stored<std::basic_string_view<Char, Traits>> {
     using type = std::basic_string<Char, Traits>;
 };
 template <class Char, class Traits>
-struct Keep<std::optional<std::basic_string_view<Char, Traits>>> {
+struct Stored<std::optional<std::basic_string_view<Char, Traits>>> {
     using type = std::optional<std::basic_string<Char, Traits>>;
 };
 
@@ -52,11 +52,12 @@ private:
     std::vector<typename Span::value_type> _items;
 };
 
-/// A span that may be written through is how a caller asks to share. Flags have no vector.
+/// A span of const items is copied, but for bools, whose vector is not contiguous. A mutable span
+/// is how a caller asks to share.
 template <class Span>
-struct Keep<Span, std::enable_if_t<isSpan<Span> && std::is_const_v<typename Span::element_type> &&
-                                   isCopyable<typename Span::value_type> &&
-                                   !std::is_same_v<typename Span::value_type, bool>>> {
+struct Stored<Span, std::enable_if_t<isSpan<Span> && std::is_const_v<typename Span::element_type> &&
+                                     isCopyable<typename Span::value_type> &&
+                                     !std::is_same_v<typename Span::value_type, bool>>> {
     using type = CopiedSpan<Span>;
 };
 
@@ -73,7 +74,7 @@ inline constexpr bool isShared =
     (std::is_pointer_v<Param> && decltype(isRetained(std::declval<std::decay_t<Arg>*>()))::value);
 
 template <class Param, class Arg>
-inline constexpr bool fits =
+inline constexpr bool isPassable =
     std::is_convertible_v<Arg,
                           std::conditional_t<isShared<Param, Arg>, Param, std::decay_t<Param>>>;
 
@@ -136,9 +137,10 @@ decltype(auto) invokeOn([[maybe_unused]] Actor& actor, F& function, Args&&... ar
         const auto method = [&](auto&&... each) -> decltype(auto) {
             return (object.*function)(std::forward<decltype(each)>(each)...);
         };
-        return invokeLasting<std::remove_const_t<F>>(method, std::forward<Args>(args)...);
+        return invokeKeepingTemporaries<std::remove_const_t<F>>(method,
+                                                                std::forward<Args>(args)...);
     } else {
-        return invokeLasting<F>(function, std::forward<Args>(args)...);
+        return invokeKeepingTemporaries<F>(function, std::forward<Args>(args)...);
     }
 }
 
@@ -156,7 +158,7 @@ public:
 
     /// For a task, which has no actor.
     decltype(auto) operator()() {
-        return invokeLasting<F>(_function, Arguments::template pass<repeats>()...);
+        return invokeKeepingTemporaries<F>(_function, Arguments::template pass<repeats>()...);
     }
 
     static constexpr bool ownsData = !capturesNothingOwned<F> || (Arguments::ownsData || ...);
@@ -165,7 +167,7 @@ private:
     F _function;
 };
 
-/// Stands in for a Call that has been refused, so that its static_assert is the only error.
+/// Replaces a Call that cannot compile, so that its static_assert is the only error.
 struct BadCall {
     template <class... Anything>
     explicit BadCall(Anything&&... /*anything*/) {}
@@ -182,7 +184,7 @@ auto chooseCall(List<Params...> /*params*/, List<Args...> /*args*/,
     if constexpr (!countsMatch) {
         return Identity<BadCall>{};
     } else {
-        constexpr bool typesMatch = (fits<Params, Args> && ...);
+        constexpr bool typesMatch = (isPassable<Params, Args> && ...);
         static_assert(typesMatch,
                       "actorrt: an argument does not convert to its parameter's type "
                       "(what cannot be copied needs std::move, std::ref or a Retained)");
@@ -197,11 +199,11 @@ auto chooseCall(List<Params...> /*params*/, List<Args...> /*args*/,
         static_assert(isCallable, "actorrt: expected a method, or something that can be called "
                                   "with these arguments");
         if constexpr (typesMatch && canRepeat && isCallable) {
-            return Identity<
-                Call<repeats, F,
-                     Argument<indices, Params,
-                              std::conditional_t<isShared<Params, Args>, std::decay_t<Args>,
-                                                 typename Keep<std::decay_t<Params>>::type>>...>>{};
+            return Identity<Call<
+                repeats, F,
+                Argument<indices, Params,
+                         std::conditional_t<isShared<Params, Args>, std::decay_t<Args>,
+                                            typename Stored<std::decay_t<Params>>::type>>...>>{};
         } else {
             return Identity<BadCall>{};
         }

@@ -78,7 +78,7 @@ struct Storage {
     }
 };
 
-/// One makeRetained of an actor.
+/// One call of makeRetained for an actor. They nest, and each thread has a stack of them.
 class Construction {
 public:
     explicit Construction(Storage storage) noexcept
@@ -116,8 +116,8 @@ public:
         _storage = {};
     }
 
-    /// The one whose memory has `object`, if any. There may be none while another is running: a
-    /// constructor can make other actors with new, even before its own base.
+    /// The innermost Construction, if its memory contains `object`. It may not: a constructor can
+    /// make other actors with new, even before its own base.
     static Construction* of(const void* object) noexcept {
         Construction* current = innermost();
         return current && current->_storage.contains(object) ? current : nullptr;
@@ -144,13 +144,13 @@ public:
     }
 
 private:
-    /// The library has it, since a constructor may be in a shared library that hides our symbols.
-    /// Not inlined, or a coroutine might use one thread's on another.
+    /// This thread's innermost Construction. The library stores it, since a constructor may be in a
+    /// shared library that hides our symbols. Inlined, its address could outlast a co_await.
     [[gnu::noinline]] static void*& slot() noexcept {
-        static thread_local void** place = nullptr;
-        if (!place)
-            actorrt_construction_slot(&place);
-        return *place;
+        static thread_local void** cached = nullptr;
+        if (!cached)
+            actorrt_construction_slot(&cached);
+        return *cached;
     }
 
     static Construction* innermost() noexcept { return static_cast<Construction*>(slot()); }

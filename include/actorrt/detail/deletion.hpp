@@ -17,16 +17,16 @@ namespace actorrt::detail {
 
 /// Where a RefCounted has come from, which says what its last release may do.
 enum class Origin : std::uint8_t {
-    /// It is destroyed, and this is read from its zeroed memory.
-    Buried = 0,
+    /// What the zeroed memory of a quarantined object reads as.
+    Destroyed = 0,
     /// Not from our operator new, or an actor that the runtime is not to delete.
-    Foreign,
+    Unmanaged,
     /// From new, and never retained.
-    Fresh,
+    Unretained,
     /// It has had a reference from the start.
     Counted,
-    /// It has been a plain pointer, which may still be in use, or have another owner.
-    Loose,
+    /// It has been held by a plain pointer, which may still be in use or have another owner.
+    RawPointer,
     /// Its constructor has thrown.
     Failed,
 };
@@ -56,9 +56,9 @@ public:
 
     static void free(void* block, std::size_t size) noexcept {
         const Deletion* deletion = check(block);
-        const bool isBuried = deletion && size <= maxGraveSize;
-        ::operator delete(isBuried ? bury(static_cast<char*>(block), size, deletion->_offset)
-                                   : block);
+        const bool isQuarantined = deletion && size <= maxQuarantinedSize;
+        ::operator delete(
+            isQuarantined ? quarantine(static_cast<char*>(block), size, deletion->_offset) : block);
     }
 
     static void free(void* block, std::align_val_t alignment) noexcept {
@@ -68,17 +68,17 @@ public:
 
 private:
 #if defined(__SANITIZE_ADDRESS__)
-    static constexpr std::size_t maxGraveSize = 0;
+    static constexpr std::size_t maxQuarantinedSize = 0;
 #elif defined(__has_feature)
-    static constexpr std::size_t maxGraveSize = __has_feature(address_sanitizer) ? 0 : 16384;
+    static constexpr std::size_t maxQuarantinedSize = __has_feature(address_sanitizer) ? 0 : 16384;
 #else
-    static constexpr std::size_t maxGraveSize = 16384;
+    static constexpr std::size_t maxQuarantinedSize = 16384;
 #endif
 
     static const Deletion* check(const void* block) noexcept {
         if (!innermost || innermost->_whole != block)
             return nullptr;
-        if (innermost->_origin == Origin::Foreign) {
+        if (innermost->_origin == Origin::Unmanaged) {
             abortFor("a RefCounted that new or makeRetained did not make has lost its last "
                      "reference. A Retained cannot own one that is on the stack, static, a member, "
                      "in a container, or from make_shared or make_unique");
@@ -86,9 +86,9 @@ private:
         return innermost;
     }
 
-    /// Keeps the block for a while, so that a late call or delete ends in our message. Returns an
-    /// older one to free, or null.
-    static void* bury(char* block, std::size_t size, std::ptrdiff_t offset) noexcept {
+    /// Delays freeing the block, and gives it a vtable of traps, so that a use after free aborts
+    /// with our message. Returns an older block to free, or null.
+    static void* quarantine(char* block, std::size_t size, std::ptrdiff_t offset) noexcept {
         static constexpr auto traps = [] {
             std::array<void (*)(), 256> table{};
             // A vtable has the type and the offsets before its functions.
@@ -96,15 +96,15 @@ private:
                 table[i] = abortForUseAfterRelease;
             return table;
         }();
-        static std::array<std::atomic<void*>, 128> graves{};
+        static std::array<std::atomic<void*>, 128> ring{};
         static std::atomic<std::size_t> next{0};
 
         const auto* vtable = &traps[traps.size() / 8];
         std::memset(block, 0, size);
         std::memcpy(block, static_cast<const void*>(&vtable), sizeof vtable);
         std::memcpy(block + offset, static_cast<const void*>(&vtable), sizeof vtable);
-        auto& grave = graves[next.fetch_add(1, std::memory_order_relaxed) % graves.size()];
-        return grave.exchange(block, std::memory_order_acq_rel);
+        auto& oldest = ring[next.fetch_add(1, std::memory_order_relaxed) % ring.size()];
+        return oldest.exchange(block, std::memory_order_acq_rel);
     }
 
     static inline thread_local Deletion* innermost = nullptr;

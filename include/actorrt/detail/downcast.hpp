@@ -59,7 +59,7 @@ struct Downcast {
         return nameOf(&typeid(actor));
     }
 
-    /// Null if it has no such part.
+    /// Like dynamic_cast: null if `actor` is not a Class.
     template <class Class, class AnActor>
     static Class* to(AnActor& actor) {
         // One derived class is remembered, so that a base's methods rarely need the slow cast.
@@ -109,7 +109,7 @@ struct Downcast {
         }
     }
 
-    /// Only makeRetained sees the class.
+    /// Whether makeRetained has recorded the actor's class. A plain new cannot.
     template <class AnActor>
     static bool isKnown(AnActor& actor) noexcept {
         return actor._throwSelf != nullptr;

@@ -19,7 +19,7 @@ namespace actorrt::detail {
 /// Passes the exception being handled to `handler` as a std::exception, whatever its type.
 template <class Handler>
 void withCurrentException(Handler&& handler) {
-    const auto standIn = [](const std::string& detail) {
+    const auto substitute = [](const std::string& detail) {
         return std::runtime_error("an exception of type " +
                                   nameOf(abi::__cxa_current_exception_type()) + detail);
     };
@@ -28,9 +28,9 @@ void withCurrentException(Handler&& handler) {
     } catch (const std::exception& exception) {
         handler(exception);
     } catch (const char* text) {
-        handler(standIn(text ? std::string(": ") + text : ""));
+        handler(substitute(text ? std::string(": ") + text : ""));
     } catch (...) {
-        handler(standIn(""));
+        handler(substitute(""));
     }
 }
 
@@ -99,7 +99,7 @@ inline Handle<actorrt_error> errorOf(actorrt_status status) noexcept {
     return error;
 }
 
-/// The original if C++ threw it, and otherwise an Error.
+/// The original exception if C++ threw it, and otherwise an Error.
 inline std::exception_ptr exceptionOf(actorrt_error* error) {
     actorrt_status status = ACTORRT_FAILED;
     const char* type = nullptr;
@@ -113,8 +113,8 @@ inline std::exception_ptr exceptionOf(actorrt_error* error) {
     return std::make_exception_ptr(Error(static_cast<Status>(status), message, type));
 }
 
-/// Passes whatever `action` throws to `fail`, once this thread has let go of the exception: were it
-/// the last to do so, ThreadSanitizer would see a race with the thread that catches it next.
+/// Passes whatever `action` throws to `fail`, after leaving the catch block. If this thread dropped
+/// the exception's last reference, ThreadSanitizer would see a race with the one that rethrows it.
 template <class Action, class Fail>
 void passException(Action&& action, Fail&& fail) noexcept {
     Handle<actorrt_error> error;

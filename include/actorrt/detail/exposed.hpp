@@ -93,8 +93,8 @@ private:
 
     template <class T>
     static auto asValueFuture(Future<T> future) {
-        if constexpr (std::is_void_v<T> || travelsAsItself<T> ||
-                      (travelsAsInt<T> && std::is_signed_v<T>)) {
+        if constexpr (std::is_void_v<T> || isEncodedAsIs<T> ||
+                      (isEncodedAsInt<T> && std::is_signed_v<T>)) {
             return future;
         } else {
             std::size_t references = 0;

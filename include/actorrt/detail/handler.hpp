@@ -27,9 +27,9 @@ constexpr bool accepts() {
 template <class T>
 using Owning = std::conditional_t<std::is_same_v<T, std::string_view>, std::string, T>;
 
-/// The event's own data ends with the run, which a coroutine outlasts.
+/// Copies an event's argument for a coroutine, which outlives the event's own data.
 template <class T>
-decltype(auto) keptWithCall(T&& argument) {
+decltype(auto) keepEventArgument(T&& argument) {
     if constexpr (std::is_same_v<T, std::string_view>) {
         using Text = std::pair<std::string, std::string_view>;
         auto& [bytes, view] = keepWithCall<Text>(argument, std::string_view());
@@ -50,11 +50,11 @@ decltype(auto) invokeHandler(F& function, [[maybe_unused]] void* actor, Args&&..
             return invokeOn(*static_cast<Actor*>(actor), function,
                             std::forward<decltype(each)>(each)...);
         } else {
-            return invokeLasting<F>(function, std::forward<decltype(each)>(each)...);
+            return invokeKeepingTemporaries<F>(function, std::forward<decltype(each)>(each)...);
         }
     };
     if constexpr (isFuture<decltype(invoke(std::forward<Args>(args)...))>) {
-        return invoke(keptWithCall(std::forward<Args>(args))...);
+        return invoke(keepEventArgument(std::forward<Args>(args))...);
     } else {
         return invoke(std::forward<Args>(args)...);
     }
@@ -63,8 +63,8 @@ decltype(auto) invokeHandler(F& function, [[maybe_unused]] void* actor, Args&&..
 /// Calls `function` with as many of the arguments as it takes, and with strings in place of views
 /// if it asks for those.
 template <class F, class Arguments, std::size_t... indices>
-decltype(auto) callWithSome(F& function, void* actor, [[maybe_unused]] Arguments& arguments,
-                            std::index_sequence<indices...> /*count*/) {
+decltype(auto) callWithPrefix(F& function, void* actor, [[maybe_unused]] Arguments& arguments,
+                              std::index_sequence<indices...> /*count*/) {
     if constexpr (accepts<F, std::tuple_element_t<indices, Arguments>...>()) {
         return invokeHandler(function, actor, std::move(std::get<indices>(arguments))...);
     } else if constexpr (accepts<F, Owning<std::tuple_element_t<indices, Arguments>>...>()) {
@@ -72,8 +72,8 @@ decltype(auto) callWithSome(F& function, void* actor, [[maybe_unused]] Arguments
             function, actor,
             Owning<std::tuple_element_t<indices, Arguments>>(std::get<indices>(arguments))...);
     } else if constexpr (sizeof...(indices) > 0) {
-        return callWithSome(function, actor, arguments,
-                            std::make_index_sequence<sizeof...(indices) - 1>{});
+        return callWithPrefix(function, actor, arguments,
+                              std::make_index_sequence<sizeof...(indices) - 1>{});
     } else {
         static_assert(accepts<F>(), "actorrt: the handler does not take its event's arguments");
     }
@@ -82,8 +82,8 @@ decltype(auto) callWithSome(F& function, void* actor, [[maybe_unused]] Arguments
 template <class F, class... Args>
 void runHandler(void* function, void* actor, std::tuple<Args...> arguments) {
     const auto call = [&]() -> decltype(auto) {
-        return callWithSome(*static_cast<F*>(function), actor, arguments,
-                            std::index_sequence_for<Args...>{});
+        return callWithPrefix(*static_cast<F*>(function), actor, arguments,
+                              std::index_sequence_for<Args...>{});
     };
     if constexpr (isFuture<decltype(call())>) {
         check(actorrt_call_return_future(call().handle()));
@@ -112,7 +112,7 @@ inline std::tuple<std::string_view> bytesOf(const actorrt_event& event) noexcept
 }
 
 /// Text for a C function, which a NUL would cut short.
-inline const char* terminated(const std::string& text, const char* what) {
+inline const char* cString(const std::string& text, const char* what) {
     if (text.find('\0') != std::string::npos)
         throw Error(Status::InvalidArgument, std::string(what) + " contains a NUL");
     return text.c_str();

@@ -23,7 +23,7 @@ inline constexpr actorrt_message_type messageType{
     sizeof(Data), alignof(Data), run,
     std::is_trivially_destructible_v<Data> ? nullptr : &destroyData<Data>};
 
-/// The outputs of a reserve.
+/// The outputs of a C function that reserves a message.
 struct Reserved {
     actorrt_message* message;
     void* data;

@@ -12,7 +12,7 @@
 
 namespace actorrt::detail {
 
-/// As a default argument, it is where the call is made. Clang 14 gives a new no line.
+/// As a default argument, the calling function and its location. In a new, Clang 14 gives line 0.
 struct Caller {
     static constexpr Caller get(const char* function = __builtin_FUNCTION(),
                                 const char* file = __builtin_FILE(),
@@ -20,7 +20,7 @@ struct Caller {
         return Caller(function, file, line);
     }
 
-    /// GCC adds a template's arguments.
+    /// The function's name, without the template arguments that GCC adds.
     constexpr std::string_view name() const noexcept {
         const std::string_view whole = function;
         return whole.substr(0, whole.find('<'));
@@ -48,7 +48,7 @@ public:
     explicit NewExpression(Caller caller) noexcept : _caller(caller) {}
     NewExpression(const NewExpression&) = delete;
     NewExpression& operator=(const NewExpression&) = delete;
-    /// It is in ref_counted.hpp.
+    /// Defined in ref_counted.hpp.
     inline ~NewExpression();
 
     /// Returns `memory`, which is from the global operator new, or null.
@@ -83,7 +83,7 @@ private:
         std::align_val_t alignment;
     };
 
-    /// With no `maker`, an actor is refused there. Another object may yet be given to a Retained.
+    /// A null `maker` means that the memory has another owner, so no actor may be built in it.
     void begin(void* memory, std::size_t size, const Caller* maker) noexcept {
         _memory = memory;
         _isBegun = actorrt_construction_begin(memory, size, maker, &_ticket) == ACTORRT_OK;

@@ -1,4 +1,4 @@
-// How a future's result of any C++ type travels as a Value.
+// How a future's result of any C++ type is encoded as a Value.
 #pragma once
 
 #include <actorrt/detail/push_macros.hpp>
@@ -35,22 +35,22 @@ struct Box {
     std::atomic<bool> isTaken{false};
 };
 
-/// These need no allocation beyond their Value's. A uint64_t wraps round and back.
+/// These need no Box. A uint64_t is stored as the int64_t with the same bits.
 template <class T>
-inline constexpr bool travelsAsInt =
+inline constexpr bool isEncodedAsInt =
     std::is_integral_v<T> && !std::is_same_v<T, bool> &&
     std::numeric_limits<std::conditional_t<std::is_integral_v<T>, T, int>>::digits <= 64;
 template <class T>
-inline constexpr bool travelsAsItself = std::is_same_v<T, Value> || std::is_same_v<T, Tuple> ||
-                                        std::is_same_v<T, bool> || std::is_same_v<T, double>;
+inline constexpr bool isEncodedAsIs = std::is_same_v<T, Value> || std::is_same_v<T, Tuple> ||
+                                      std::is_same_v<T, bool> || std::is_same_v<T, double>;
 
 inline constexpr const char* boxTag = "actorrt::detail::Box";
 
 template <class T>
 Value encode(T result) {
-    if constexpr (travelsAsItself<T>) {
+    if constexpr (isEncodedAsIs<T>) {
         return result;
-    } else if constexpr (travelsAsInt<T>) {
+    } else if constexpr (isEncodedAsInt<T>) {
         return static_cast<std::int64_t>(result);
     } else {
         Handle<actorrt_value> boxed;
@@ -65,10 +65,10 @@ T decode(const Value& value, bool mayMove = false);
 
 /// The results that whenAll gathers, which arrive as a list.
 template <class T>
-struct Gathered : std::false_type {};
+struct ListDecoder : std::false_type {};
 
 template <class T>
-struct Gathered<std::vector<T>> : std::true_type {
+struct ListDecoder<std::vector<T>> : std::true_type {
     static std::vector<T> from(const std::vector<Value>& items) {
         std::vector<T> results;
         results.reserve(items.size());
@@ -79,7 +79,7 @@ struct Gathered<std::vector<T>> : std::true_type {
 };
 
 template <class... Ts>
-struct Gathered<std::tuple<Ts...>> : std::true_type {
+struct ListDecoder<std::tuple<Ts...>> : std::true_type {
     static std::tuple<Ts...> from(const std::vector<Value>& items) {
         return from(items, std::index_sequence_for<Ts...>{});
     }
@@ -96,14 +96,14 @@ template <class T>
 T decode([[maybe_unused]] const Value& value, [[maybe_unused]] bool mayMove) {
     if constexpr (std::is_void_v<T> || std::is_same_v<T, std::monostate>) {
         return T();
-    } else if constexpr (travelsAsItself<T>) {
+    } else if constexpr (isEncodedAsIs<T>) {
         return value.as<T>();
-    } else if constexpr (travelsAsInt<T>) {
+    } else if constexpr (isEncodedAsInt<T>) {
         return static_cast<T>(value.as<std::int64_t>());
     } else {
-        if constexpr (Gathered<T>::value) {
+        if constexpr (ListDecoder<T>::value) {
             if (value.kind() == Value::Kind::List) {
-                return Gathered<T>::from(value.as<std::vector<Value>>());
+                return ListDecoder<T>::from(value.as<std::vector<Value>>());
             }
         }
         void* object = nullptr;

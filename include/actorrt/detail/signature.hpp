@@ -20,7 +20,7 @@ struct Identity {
     using type = T;
 };
 
-/// `Params` is a List, or void for a generic or overloaded callable, which has no one answer.
+/// `Params` is a List, or void for a generic or overloaded callable, which has no single signature.
 template <class F, class = void>
 struct Signature {
     using Params = void;

@@ -17,7 +17,7 @@
 
 namespace actorrt::detail {
 
-/// As source code spells it.
+/// The demangled name.
 inline std::string nameOf(const std::type_info* type) {
     if (!type)
         return "unknown";
@@ -40,7 +40,7 @@ const std::type_info* typeOf() noexcept {
 #endif
 }
 
-/// It is the same under GCC and Clang, unlike __PRETTY_FUNCTION__.
+/// The name of T, which is the same under GCC and Clang, unlike __PRETTY_FUNCTION__.
 template <class T>
 std::string nameOf() {
     const std::string name = nameOf(typeOf<Identity<std::remove_cv_t<T>>>());

@@ -1,4 +1,4 @@
-// Whose message a `then` or a co_await becomes, while an actor is being made.
+// Which actor runs the continuation of a `then` or a co_await, while one is being constructed.
 #pragma once
 
 #include <actorrt/detail/push_macros.hpp>
@@ -16,9 +16,9 @@
 namespace actorrt::detail {
 
 /// An actor that new is making in the running call. Its constructor may have returned.
-struct Unfinished {
-    /// 0 is the latest. Past the earliest, it is false.
-    explicit Unfinished(std::size_t depth) noexcept {
+struct UnstartedActor {
+    /// A `depth` of 0 is the newest. Past the oldest, the result converts to false.
+    explicit UnstartedActor(std::size_t depth) noexcept {
         const void* noted = nullptr;
         actorrt_construction_actor(depth, actor.out(), &object, &noted);
         maker = static_cast<const Caller*>(noted);
@@ -28,7 +28,7 @@ struct Unfinished {
 
     static std::size_t count() noexcept {
         std::size_t count = 0;
-        while (Unfinished(count))
+        while (UnstartedActor(count))
             ++count;
         return count;
     }
@@ -63,7 +63,7 @@ struct Unfinished {
 inline Handle<actorrt_actor> actorUnderConstruction(Caller caller) {
     actorrt_actor* byMakeRetained = Construction::currentActor();
     for (std::size_t depth = 0;; ++depth) {
-        Unfinished made(depth);
+        UnstartedActor made(depth);
         if (!made)
             return Handle<actorrt_actor>::share(byMakeRetained);
         const Caller& maker = *made.maker;
@@ -76,7 +76,7 @@ inline Handle<actorrt_actor> actorUnderConstruction(Caller caller) {
             continue;
         // Either the constructor has called this function, or the rest of the expression has. That
         // matters only if another actor could be meant.
-        if (!actorrt_actor_current() && !byMakeRetained && !Unfinished(depth + 1))
+        if (!actorrt_actor_current() && !byMakeRetained && !UnstartedActor(depth + 1))
             return std::move(made.actor);
         const std::string line =
             "then() in " + std::string(caller.name()) + " does not run on the actor that " +
