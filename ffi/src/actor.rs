@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
-use std::ptr::{self, NonNull};
+use std::ptr::{self};
 
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, lend,
@@ -14,7 +14,7 @@ use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use actorrt_core::actor::{self, Actor};
-use actorrt_core::base::handle::Ref;
+use actorrt_core::base::handle::{Handle, Lent, Ref};
 use actorrt_core::base::host::{FailureHook, Hook, UserData};
 use actorrt_core::error;
 
@@ -134,7 +134,7 @@ pub unsafe extern "C" fn actorrt_actor_create(
 /// Lets a new actor run its messages.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_start(actor: *mut actorrt_actor) -> actorrt_status {
-    guard(|| handle(actor, "actor")?.start())
+    guard(|| Lent::new(handle(actor, "actor")?).start())
 }
 
 /// Says that the actor's constructor has ended. Call it before the start, or in the actor's own call.
@@ -177,7 +177,7 @@ pub unsafe extern "C" fn actorrt_actor_abandon(
 /// before `actorrt_actor_start`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status {
-    guard(|| handle(actor, "actor").map(|actor| Ref::from_raw(NonNull::from(actor)).float()))
+    guard(|| handle(actor, "actor").map(Handle::pointer).map(|actor| Ref::from_raw(actor).float()))
 }
 
 /// The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.

@@ -6,13 +6,13 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::str::Utf8Error;
 use std::time::Duration;
 
 use crate::status::{self, actorrt_status};
 use actorrt_core::base::error::{Error, Result};
-use actorrt_core::base::handle::{Header, Ref, Tag, Typed};
+use actorrt_core::base::handle::{Handle, Header, Ref, Tag, Typed};
 use actorrt_core::base::tsan;
 use actorrt_core::error;
 
@@ -71,7 +71,7 @@ pub unsafe fn optional_handle<'a, C: Opaque>(
 
 /// Takes over a reference that the host gives up, unless it is NULL.
 pub unsafe fn take<C: Opaque>(pointer: *mut C, what: &str) -> Result<Option<Ref<C::Core>>> {
-    Ok(optional_handle(pointer, what)?.map(|object| Ref::from_raw(NonNull::from(object))))
+    Ok(optional_handle(pointer, what)?.map(|object| Ref::from_raw(object.pointer())))
 }
 
 /// `count` items. The pointer may be NULL if there are none.
@@ -89,7 +89,7 @@ pub unsafe fn array<'a, T>(items: *const T, count: usize, argument: &str) -> Res
 
 /// Lends a handle to the host.
 pub fn lend<C: Opaque>(object: &C::Core) -> *mut C {
-    ptr::from_ref(object).cast_mut().cast()
+    object.pointer().as_ptr().cast()
 }
 
 /// Gives a reference to the host.

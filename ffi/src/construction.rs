@@ -8,6 +8,7 @@ use crate::boundary::{Out, give, guard, handle, optional_handle, required};
 use crate::status::actorrt_status;
 use actorrt_core::actor::construction;
 use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::Lent;
 
 fn address_of(pointer: *const c_void, argument: &str) -> Result<usize> {
     required(NonNull::new(pointer.cast_mut()), argument).map(|it| it.as_ptr().expose_provenance())
@@ -82,7 +83,7 @@ pub unsafe extern "C" fn actorrt_construction_end(
 /// Like `actorrt_actor_start`, for an actor that was claimed, and so may have started already.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_construction_start(actor: *mut actorrt_actor) -> actorrt_status {
-    guard(|| handle(actor, "actor").map(construction::start))
+    guard(|| handle(actor, "actor").map(Lent::new).map(construction::start))
 }
 
 /// Gives an actor that was claimed in the call that this thread is running, and has yet to start,

@@ -1,11 +1,10 @@
 //! What every handle can do.
 
 use std::ffi::c_void;
-use std::ptr::NonNull;
 
 use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
 use crate::status::actorrt_status;
-use actorrt_core::base::handle::{self, Handle, Header, Ref, WeakHandle};
+use actorrt_core::base::handle::{self, Handle, Ref, WeakHandle};
 use actorrt_core::base::host::UserData;
 use actorrt_core::error;
 
@@ -33,8 +32,10 @@ pub unsafe extern "C" fn actorrt_retain(handle: *mut c_void) -> *mut c_void {
 /// serve as a drop function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_release(handle: *mut c_void) {
-    if let Some(object) = NonNull::new(handle.cast::<Header>()) {
-        guard(|| any_handle(handle, "handle").map(|_| drop(Ref::from_raw(object))));
+    if !handle.is_null() {
+        guard(|| {
+            any_handle(handle, "handle").map(Handle::pointer).map(|it| drop(Ref::from_raw(it)))
+        });
     }
 }
 

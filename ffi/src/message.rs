@@ -12,7 +12,7 @@ use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::base::error::{Result, Status};
-use actorrt_core::base::handle::{Kind, Typed};
+use actorrt_core::base::handle::{Kind, Lent, Typed};
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::{Closure, Draft, Shape, Task};
 use actorrt_core::base::trace::Site;
@@ -210,7 +210,7 @@ pub unsafe extern "C" fn actorrt_actor_enqueue(
     guard(|| {
         let data = UserData::new(data, drop);
         let (actor, task) = closure_message(actor, self::delivery(delivery), run, data)?;
-        actor.commit(task)
+        Lent::new(actor).commit(task)
     })
 }
 
@@ -228,7 +228,7 @@ pub unsafe extern "C" fn actorrt_actor_ask(
     guard(|| {
         let (data, future) = (UserData::new(data, drop), Out::new(future, "future")?);
         let (actor, task) = closure_message(actor, Ok(Delivery::Queue), run, data)?;
-        future.set(give(actor.commit_ask(task)))
+        future.set(give(Lent::new(actor).commit_ask(task)))
     })
 }
 
@@ -265,7 +265,7 @@ pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -
     guard(|| {
         let draft = take_draft(message)?;
         match receiver(&draft) {
-            Receiver::Actor(actor) => actor.commit(draft.finish()),
+            Receiver::Actor(actor) => Lent::new(actor).commit(draft.finish()),
             Receiver::Batcher(batcher) => batcher.commit(draft.finish()),
             Receiver::Loop(event_loop) => event_loop.post(draft.finish()),
             Receiver::Pool(pool) => {
@@ -286,7 +286,7 @@ pub unsafe extern "C" fn actorrt_message_commit_ask(
     guard(|| {
         let future = Out::new(future, "future")?;
         let (actor, task) = reserved::<Actor>(message)?;
-        future.set(give(actor.commit_ask(task)))
+        future.set(give(Lent::new(actor).commit_ask(task)))
     })
 }
 
@@ -302,9 +302,11 @@ pub unsafe extern "C" fn actorrt_message_commit_async(
     guard(|| {
         let sent = Out::new(sent, "sent")?;
         sent.set(give(if is_for::<Batcher>(message) {
-            reserved::<Batcher>(message).and_then(|(batcher, item)| batcher.commit_async(item))?
+            let (batcher, item) = reserved::<Batcher>(message)?;
+            batcher.commit_async(item)?
         } else {
-            reserved::<Actor>(message).and_then(|(actor, task)| actor.commit_async(task))?
+            let (actor, task) = reserved::<Actor>(message)?;
+            Lent::new(actor).commit_async(task)?
         }))
     })
 }

@@ -10,6 +10,7 @@ use crate::message::{actorrt_message, actorrt_run, closure_message, is_for, rese
 use crate::status::actorrt_status;
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::{Handle, Lent};
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::Task;
 use actorrt_core::exec::executor::{Timer, TimerBody};
@@ -23,7 +24,7 @@ impl Opaque for actorrt_timer {
 }
 
 #[inline]
-pub(crate) unsafe fn set_timer<'a, O: 'a>(
+pub(crate) unsafe fn set_timer<'a, O: Handle + 'a>(
     commit: impl FnOnce(&O, Task, Duration) -> Result<TimerBody>,
     message: impl FnOnce() -> Result<(&'a O, Task)>,
     nanoseconds: i64,
@@ -31,7 +32,7 @@ pub(crate) unsafe fn set_timer<'a, O: 'a>(
 ) -> actorrt_status {
     guard(|| {
         let (receiver, task) = message()?;
-        let set = commit(receiver, task, duration(nanoseconds))?;
+        let set = commit(&Lent::new(receiver).hold(), task, duration(nanoseconds))?;
         Out::set_optional(timer, || give(set.into_handle()));
         Ok(())
     })

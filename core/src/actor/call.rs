@@ -3,10 +3,10 @@
 pub use super::exclusive::{begin_exclusive, end_exclusive, is_exclusive};
 use super::running::ActorCall;
 
-use super::send::Ticket;
+use super::send::Counted;
 use super::{Actor, Delivery, deadlock};
 use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::handle::{Handle, Lent, Ref, Weak};
 use crate::base::host::UserData;
 use crate::base::log::warning;
 use crate::base::task::{Flag, Task};
@@ -45,17 +45,19 @@ impl Drop for Reply {
     }
 }
 
-impl Actor {
-    /// Like [`Actor::commit`], but the call's result, or its refusal, arrives in a future.
-    pub fn commit_ask(&self, call: Task) -> Ref<Future> {
+impl Lent<'_, Actor> {
+    /// Like [`commit`](Self::commit), but the call's result, or its refusal, arrives in a future.
+    pub fn commit_ask(self, call: Task) -> Ref<Future> {
         let (promise, future) = Promise::new();
-        match self.count_message(Delivery::of(&call), false) {
-            Ok(ticket) => ticket.ask_for(promise, future.clone(), call),
+        match Counted::new(&self).check(Delivery::of(&call)) {
+            Ok(counted) => counted.ask_for(promise, future.clone(), call),
             Err(error) => _ = promise.settle(Err(error)),
         }
         future
     }
+}
 
+impl Actor {
     /// The call that `future` keeps, unless it was cancelled. Its turn has come.
     fn dequeue(&self, future: &Future) -> Option<Task> {
         let mut call = future.claim_call()?;
@@ -70,7 +72,7 @@ impl Actor {
     }
 }
 
-impl Ticket<'_> {
+impl Counted {
     pub(super) fn ask(
         mut self,
         promise: Promise,
@@ -83,7 +85,7 @@ impl Ticket<'_> {
     }
 
     pub(super) fn ask_for(self, promise: Promise, future: Ref<Future>, call: Task) {
-        let actor = self.actor.header();
+        let actor = self.actor().header();
         let cancelled =
             future.queue_call(call, actor.downgrade()).map(|it| (it, actor.downgrade()));
         let reply = Reply(Some((promise, future)));

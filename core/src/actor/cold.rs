@@ -10,10 +10,11 @@ use super::inbox::Inbox;
 use super::links::Links;
 use super::methods::Methods;
 use super::offer::Offers;
-use super::send::Bounds;
+use super::send::{Bounds, Counted};
 use super::stash::Stash;
 use super::suspension::Suspensions;
 use super::timers::{TimerEntry, TimerId};
+use super::turn::Turn;
 use crate::base::handle::{Handle, Ref};
 use crate::base::sync::MutexGuard;
 use crate::base::task::{Flag, Task};
@@ -81,18 +82,20 @@ impl Actor {
     }
 
     /// Queues a task that is not an event. Whatever the actor's state, it runs. It must then
-    /// either call `skip_bookkeeping`, or `begin_event` and later `progress.advance`.
+    /// either call `skip_bookkeeping`, or `begin_event` and later `finish_task`.
     ///
     /// Both need the lock, so the actor lives at least as long as the caller holds it.
     pub(super) fn post_bookkeeping(&self, cold: &mut ColdState, task: Task) {
         cold.correction -= 1;
-        self.deliver(task.with(Flag::Bookkeeping), self.word().add_message());
+        Counted::new(self).deliver(task.with(Flag::Bookkeeping));
     }
+}
 
+impl Turn {
     /// Finishes the running bookkeeping task, without it ever having counted as an event.
     pub(super) fn skip_bookkeeping(&self, cold: &mut ColdState) {
         cold.correction += 1;
-        self.progress.advance();
+        self.finish_task();
     }
 
     /// Makes the running bookkeeping task count as the running call.

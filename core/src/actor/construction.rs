@@ -20,7 +20,7 @@ use crossbeam_utils::CachePadded;
 use super::Actor;
 use crate::base::clock::Instant;
 use crate::base::context::{self, context};
-use crate::base::handle::{Handle, Header, Ref, Weak};
+use crate::base::handle::{Handle, Header, Lent, Ref, Weak};
 use crate::base::log::warning;
 use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::StaticMutex;
@@ -208,7 +208,7 @@ pub fn claim(object: usize, actor: Option<&Actor>) -> bool {
 }
 
 /// For an actor whose constructor has ended. It may have been started before.
-pub fn start(actor: &Actor) {
+pub fn start(actor: Lent<'_, Actor>) {
     if actor.is_deterministic() {
         actor.reset_age();
     } else {

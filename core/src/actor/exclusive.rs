@@ -9,6 +9,7 @@ use super::Actor;
 use super::call::in_call;
 use super::cold::ColdState;
 use super::suspension::ContinuationId;
+use super::turn::Turn;
 use super::{deadlock, with_current};
 use crate::base::error::Result;
 use crate::base::handle::{Ref, Weak};
@@ -109,28 +110,6 @@ impl Actor {
         is_member
     }
 
-    /// Runs as bookkeeping, some time after each run of a call that is in a section.
-    pub(super) fn review_section(&self) {
-        let mut cold = self.cold();
-        cold.section.peek_mut().into_iter().for_each(|section| section.is_running = false);
-        let open = cold.section.peek().filter(|section| section.depth > 0);
-        let is_left_open = open.is_some_and(|section| section.members.is_empty());
-        let is_suspended = open.is_some() && !is_left_open;
-        if let Some(section) = open.filter(|_| self.is_discarding()) {
-            section.members.clone().into_iter().for_each(|id| self.wake(&mut cold, id));
-        }
-        if is_left_open {
-            self.close_section(&mut cold, true);
-        }
-        drop(cold);
-        if is_suspended {
-            deadlock::check_section(self);
-        } else if is_left_open && !self.is_discarding() {
-            warning!("a call of {self} ended with its exclusive section open");
-        }
-        self.skip_bookkeeping(&mut self.cold());
-    }
-
     /// For a kill, which a suspended section must not keep waiting.
     pub(super) fn unwind_section(&self) {
         let mut cold = self.cold();
@@ -139,13 +118,13 @@ impl Actor {
         }
     }
 
-    fn close_section(&self, cold: &mut ColdState, has_turn: bool) {
+    fn close_section(&self, cold: &mut ColdState, turn: Option<&Turn>) {
         let section = cold.section.get();
         *section = Section { paused_for: section.paused_for.take(), ..Section::default() };
         cold.forget_closed_section();
-        if has_turn {
+        if let Some(turn) = turn {
             // Ahead of the mailbox, where later continuations would overtake the stashed ones.
-            self.unstash_next(cold);
+            turn.unstash_next(cold);
         } else if cold.stash.peek().is_some() {
             self.post_unstash(cold);
         }
@@ -160,6 +139,30 @@ impl Actor {
         self.divert(&mut cold);
         drop(cold);
         deadlock::check_section(self);
+    }
+}
+
+impl Turn {
+    /// Runs as bookkeeping, some time after each run of a call that is in a section.
+    pub(super) fn review_section(&self) {
+        let mut cold = self.cold();
+        cold.section.peek_mut().into_iter().for_each(|section| section.is_running = false);
+        let open = cold.section.peek().filter(|section| section.depth > 0);
+        let is_left_open = open.is_some_and(|section| section.members.is_empty());
+        let is_suspended = open.is_some() && !is_left_open;
+        if let Some(section) = open.filter(|_| self.is_discarding()) {
+            section.members.clone().into_iter().for_each(|id| self.wake(&mut cold, id));
+        }
+        if is_left_open {
+            self.close_section(&mut cold, Some(self));
+        }
+        drop(cold);
+        if is_suspended {
+            deadlock::check_section(self);
+        } else if is_left_open && !self.is_discarding() {
+            warning!("a call of {} ended with its exclusive section open", **self);
+        }
+        self.skip_bookkeeping(&mut self.cold());
     }
 }
 
@@ -186,7 +189,7 @@ pub fn end_exclusive() -> Result {
         let mut cold = cx.actor.cold();
         match cold.section.peek().map_or(0, |section| section.depth) {
             0 => return Err(error!(InvalidArgument, "no exclusive section is open")),
-            1 => cx.actor.close_section(&mut cold, cx.is_message()),
+            1 => cx.actor.close_section(&mut cold, cx.turn()),
             _ => cold.section.get().depth -= 1,
         }
         Ok(())

@@ -134,7 +134,7 @@ impl Actor {
         let actor = self.to_ref();
         deferral.on_settled(Interest::Watches, move |_| {
             // Not on this thread, which may be one that runs no host code.
-            actor.clone().schedule(Job::from_fn(move || actor.announce_exit_when_due()));
+            actor.clone().executor().schedule(Job::from_fn(move || actor.announce_exit_when_due()));
         });
     }
 

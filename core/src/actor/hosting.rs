@@ -1,7 +1,7 @@
 //! What a host that lends its own thread can do for an actor: act as it, and pause its mailbox.
 
+use super::Actor;
 use super::running::ActorCall;
-use super::{Actor, turn};
 use crate::base::error::Result;
 use crate::base::handle::Handle;
 use crate::base::{runtime, tsan};
@@ -27,7 +27,7 @@ impl Actor {
             let call = || runtime::confining_children(call);
             return self
                 .started_host()?
-                .call_directly(|| long_turns::on_event_loop(turn::job_id(self), call));
+                .call_directly(|| long_turns::on_event_loop(self.job_id(), call));
         }
         call();
         Ok(())
@@ -35,7 +35,7 @@ impl Actor {
 
     /// Starts none of its messages until the matching [`Actor::resume_mailbox`], or a kill.
     pub fn pause_mailbox(&self) -> Result {
-        self.started_host()?.pause(turn::job_id(self))?;
+        self.started_host()?.pause(self.job_id())?;
         // After the pause, so that either this or the kill itself ends it.
         if self.is_discarding() {
             self.end_pauses();
@@ -46,12 +46,12 @@ impl Actor {
     /// Does nothing if it is not paused.
     pub fn resume_mailbox(&self) -> Result {
         tsan::release(&self.progress);
-        self.hosted().map(|host| host.resume(turn::job_id(self), 1))
+        self.hosted().map(|host| host.resume(self.job_id(), 1))
     }
 
     pub(super) fn end_pauses(&self) {
         if let Some(host) = self.private_executor().and_then(Hosted::find) {
-            host.resume(turn::job_id(self), usize::MAX);
+            host.resume(self.job_id(), usize::MAX);
         }
     }
 

@@ -17,7 +17,7 @@ use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 const KILLED: u64 = 1 << 0;
 /// The context is gone, so no hook is called. It comes with `KILLED`.
 const ABANDONED: u64 = 1 << 1;
-/// Turns must show each task to [`Actor::screen`].
+/// Turns must show each task to [`Turn::screen`](super::turn::Turn::screen).
 const DIVERTED: u64 = 1 << 2;
 const UNSTARTED: u64 = 1 << 3;
 const STOPS_ON_ERROR: u64 = 1 << 4;

@@ -1,14 +1,13 @@
 //! Starting, killing and destroying an actor.
 
 use std::mem;
-use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 
 use super::exit::Fate;
-use super::state::AfterTurn;
-use super::{Actor, ActorBody, turn};
+use super::turn::Turn;
+use super::{Actor, ActorBody};
 use crate::base::error::{Error, Result};
-use crate::base::handle::{self, Doomed, Handle, Ref, impl_body, word};
+use crate::base::handle::{self, Doomed, Handle, Lent, Ref, impl_body, word};
 use crate::base::host::UserData;
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
@@ -18,30 +17,37 @@ use crate::error;
 use crate::exec::executor::{Affinity, Job, JobStatus, Slice};
 use crate::exec::progress;
 
-impl Actor {
+impl Lent<'_, Actor> {
     /// Lets the actor run. Its messages so far run first.
     #[inline]
-    pub fn start(&self) -> Result {
-        if self.is_on_this_stack() && !self.is_started() {
-            return Err(error!(InvalidArgument, "{self} cannot be started from its own call"));
+    pub fn start(self) -> Result {
+        let actor = &*self;
+        if actor.is_on_this_stack() && !actor.is_started() {
+            return Err(error!(InvalidArgument, "{actor} cannot be started from its own call"));
         }
-        if !self.life.start() {
-            return Err(error!(InvalidArgument, "{self} was started or abandoned before"));
-        }
-        progress::note_start(self.header());
-        if let Some(job) = self.end_creators_turn() {
-            self.schedule(job);
+        let Some(turn) = actor.take_creators_turn() else {
+            return Err(error!(InvalidArgument, "{actor} was started or abandoned before"));
+        };
+        progress::note_start(actor.header());
+        tsan::release(&actor.progress);
+        if let Some(turn) = turn.end() {
+            turn.schedule();
         }
         Ok(())
     }
+}
 
-    /// Call once, after it counts as started, and while holding a reference.
+impl Actor {
+    /// See [`Lent::start`].
+    pub(crate) fn start(&self) -> Result {
+        Lent::new(self).start()
+    }
+
+    /// Marks it as started. `None` if it was before.
     #[inline]
-    fn end_creators_turn(&self) -> Option<Job> {
-        tsan::release(&self.progress);
-        let after = self.progress.end_turn(self.word());
-        // SAFETY: the turn was the creator's, and is still ours if there are messages.
-        (after == AfterTurn::RunAgain).then(|| unsafe { turn::into_job(self) })
+    fn take_creators_turn(&self) -> Option<Turn> {
+        // SAFETY: a new actor's count is one, for its creator, and only one caller starts it.
+        self.life.start().then(|| unsafe { Turn::claim(self.pointer()) })
     }
 
     /// For a constructor that ends later than the start, or fails. A failure is a crash that is not
@@ -65,10 +71,11 @@ impl Actor {
         let _hold = self.to_ref();
         self.cold().ending.get().remains = remains;
         self.end_abruptly(Fate::Crashed(error!(Failed, "the constructor of {self} failed")));
-        if self.life.start() {
+        if let Some(turn) = self.take_creators_turn() {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
             let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
-            let mut job = self.end_creators_turn();
+            tsan::release(&self.progress);
+            let mut job = turn.end().map(Turn::into_job);
             while let Some(
                 JobStatus::More(next) | JobStatus::Backlogged(next) | JobStatus::Stalled(next),
             ) = job.map(|job| job.run(&slice))
@@ -167,7 +174,7 @@ fn last_release(actor: Doomed<ActorBody>) {
     fn stop_first(actor: Doomed<ActorBody>) {
         actor.word().fetch_and(!word::DEAD, Ordering::AcqRel);
         // SAFETY: a destruction holds one reference, which is ours now that it is called off.
-        let revived = unsafe { Ref::from_raw(NonNull::from(&*actor)) };
+        let revived = unsafe { Ref::from_raw(actor.pointer()) };
         mem::forget(actor);
         revived.stop();
     }

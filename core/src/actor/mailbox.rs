@@ -38,7 +38,7 @@ impl Mailbox {
     ///
     /// # Safety
     /// The caller has the turn.
-    pub unsafe fn has_room_in_front(&self) -> bool {
+    pub unsafe fn is_front_free(&self) -> bool {
         // SAFETY: `first` belongs to the turn.
         unsafe { (*self.first.as_ptr()).is_none() }
     }

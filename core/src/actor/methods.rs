@@ -164,11 +164,11 @@ impl Actor {
             suggest_site();
             offered = Some(self.send_async(Task::from_fn(|| ActorCall::with_running(run)))?);
         } else {
-            let ticket = self.count_message(delivery, self.admit(state, delivery)?)?;
+            let counted = self.count_message(delivery, self.admit(state, delivery)?)?;
             suggest_site();
             match reply.take() {
-                Some(promise) => ticket.ask(promise, run),
-                None => ticket.send(Task::from_fn(|| ActorCall::with_running(run))),
+                Some(promise) => counted.ask(promise, run),
+                None => counted.send(Task::from_fn(|| ActorCall::with_running(run))),
             }
         }
         admission.take().inspect(|admission| _ = admission.settle(Ok(Value::default())));
@@ -228,7 +228,7 @@ impl Actor {
     /// Queues a message that needs no place, and is no dead letter if it is refused or dropped.
     pub(crate) fn send_quietly(&self, message: Task, delivery: Delivery) {
         match self.count_message(delivery, false) {
-            Ok(ticket) => ticket.send(message.with(Flag::Answered)),
+            Ok(counted) => counted.send(message.with(Flag::Answered)),
             Err(_) => Site::forget(),
         }
     }

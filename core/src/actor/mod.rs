@@ -49,7 +49,7 @@ use crate::base::handle::{self, Handle, Object, Ref};
 use crate::base::host::{FailureHook, Hook, UserData};
 use crate::base::runtime::{self, Phase};
 use crate::base::sync::Mutex;
-use crate::exec::executor::{Executor, ExecutorHandle, Job, JobEntry};
+use crate::exec::executor::{Executor, ExecutorHandle, JobEntry};
 use crate::exec::semaphore::Semaphore;
 use crate::exec::{current, gate};
 use crate::scheduler;
@@ -277,25 +277,6 @@ impl Actor {
         match self.private_executor() {
             Some(executor) => &***executor,
             None => shared_scheduler(),
-        }
-    }
-
-    /// Passes `job` to the actor's executor. The actor may be gone by the time this returns.
-    #[inline(never)]
-    fn schedule(&self, job: Job) {
-        #[inline(never)]
-        fn on_private(actor: &Actor, job: Job) {
-            // The actor may take its executor with it. Workers do without a hold, since they would
-            // all contend on that count.
-            let executor = actor.private_executor().filter(|it| !it.has_caller_as_worker());
-            match executor.map(Handle::to_ref) {
-                Some(executor) => executor.schedule(job),
-                None => scheduler::schedule_here(job),
-            }
-        }
-        match self.private_executor() {
-            None => shared_scheduler().schedule(job),
-            Some(_) => on_private(self, job),
         }
     }
 

@@ -5,10 +5,10 @@
 //! marker. Offers with no other message between them share one, so those that time out one after
 //! another leave nothing behind.
 
-use super::running::ActorCall;
+use super::turn::Turn;
 use super::{Actor, Delivery};
 use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref};
+use crate::base::handle::{Handle, Lent, Ref};
 use crate::base::task::{Flag, Task};
 use crate::base::value::Value;
 use crate::exec::future::Future;
@@ -61,24 +61,26 @@ pub struct Offers {
     newest: Option<usize>,
 }
 
-impl Actor {
-    /// Like [`Actor::commit`], for a message that was reserved with [`Delivery::Queue`]. The future
+impl Lent<'_, Actor> {
+    /// Like [`commit`](Self::commit), for a message that was reserved with [`Delivery::Queue`]. The future
     /// is ready when it is within the bound, and cancelling that takes it back.
-    pub fn commit_async(&self, task: Task) -> Result<Ref<Future>> {
+    pub fn commit_async(self, task: Task) -> Result<Ref<Future>> {
         let semaphore = self
             .semaphore()
             .filter(|semaphore| task.has(Flag::HoldsPermit) && semaphore.is_overdrawn());
         let Some(overdraft) = semaphore.and_then(|semaphore| semaphore.reacquire()) else {
             return self.commit(task).map(|()| Future::settled(Ok(Value::default())));
         };
-        self.offer(task, overdraft)
+        self.hold().offer(task, overdraft)
     }
+}
 
+impl Actor {
     /// Queues `task`, which has made `overdraft` in this actor's room. This tells nobody who waits for
     /// that room, so the caller may hold a lock.
     pub(crate) fn offer(&self, task: Task, overdraft: Overdraft) -> Result<Ref<Future>> {
         let task = progress::observe(task, self);
-        // The sender may have no reference of its own.
+        // As any send does, this takes over a floating reference.
         let (_hold, offer) = (self.to_ref(), Offer::new(task, overdraft, self));
         let sent = offer.future();
 
@@ -115,7 +117,8 @@ impl Actor {
     /// The same, for a message that was not reserved from this actor.
     pub(crate) fn send_async(&self, task: Task) -> Result<Ref<Future>> {
         let holds_permit = self.admit(self.word().state(), Delivery::Queue)?;
-        self.commit_async(task.with(Flag::Checked).with_if(Flag::HoldsPermit, holds_permit))
+        Lent::new(self)
+            .commit_async(task.with(Flag::Checked).with_if(Flag::HoldsPermit, holds_permit))
     }
 
     fn take_offer(&self, key: Key) -> Option<Offer> {
@@ -124,7 +127,9 @@ impl Actor {
         cold.correction -= 1;
         Some(offer)
     }
+}
 
+impl Turn {
     /// Runs as a marker: takes its oldest offer, and stays in front while it has more.
     fn reach_offers(&self, number: u64) {
         let mut cold = self.cold();
@@ -144,6 +149,6 @@ impl Actor {
 }
 
 fn marker(number: u64) -> Task {
-    let reach = move || ActorCall::with_running(|cx| cx.actor.reach_offers(number));
+    let reach = move || Turn::with_current(|turn| turn.reach_offers(number));
     Task::from_fn(reach).with(Flag::Bookkeeping)
 }

@@ -1,8 +1,10 @@
 //! The running call, where it is an actor's.
 
 use std::ops::Deref;
+use std::ptr;
 
 use super::Actor;
+use super::turn::Turn;
 use crate::base::handle::Handle;
 use crate::exec::call::{CallContext, Callee};
 
@@ -29,13 +31,10 @@ impl<'a> ActorCall<'a> {
     }
 
     /// For a turn. It is inside another call if that runs a hosted executor.
-    ///
-    /// # Safety
-    /// The caller has the turn.
     #[inline]
-    pub unsafe fn enter<T>(actor: &Actor, action: impl FnOnce(ActorCall<'_>) -> T) -> T {
-        let callee = Callee::Turn(actor.header());
-        // SAFETY: promised by the caller.
+    pub(super) fn enter<T>(turn: &Turn, action: impl FnOnce(ActorCall<'_>) -> T) -> T {
+        let (actor, callee) = (&**turn, Callee::Turn(turn.header()));
+        // SAFETY: the turn is borrowed for as long.
         unsafe { CallContext::enter(callee, |context| action(ActorCall { actor, context })) }
     }
 
@@ -45,9 +44,11 @@ impl<'a> ActorCall<'a> {
         unsafe { CallContext::enter(Callee::Direct(actor.header()), |_| action()) }
     }
 
-    /// False for a call that the host makes directly.
-    pub fn is_message(self) -> bool {
-        matches!(self.callee(), Callee::Turn(_))
+    /// `None` for a call that the host makes directly.
+    pub(super) fn turn(&self) -> Option<&Turn> {
+        // SAFETY: a turn is a pointer to its actor, and `enter` has borrowed this one.
+        let lend = || unsafe { &*ptr::from_ref(&self.actor).cast::<Turn>() };
+        matches!(self.callee(), Callee::Turn(_)).then(lend)
     }
 
     /// The actor's call that this one runs inside, and holds up when it blocks.
@@ -65,7 +66,12 @@ impl<'a> ActorCall<'a> {
         CallContext::with_current(|context| action(context.and_then(ActorCall::of)))
     }
 
-    /// For our own tasks, which only ever run in a turn.
+    /// For our own bookkeeping, which only a turn runs.
+    pub(super) fn with_turn(action: impl FnOnce(&Turn, ActorCall<'_>)) {
+        Self::with_running(|cx| action(cx.turn().expect("only a turn runs it"), cx));
+    }
+
+    /// For our own tasks, which only ever run as an actor's call.
     pub fn with_running(action: impl FnOnce(ActorCall<'_>)) {
         Self::with_current(|call| action(call.expect("an actor's task runs in its turn")));
     }

@@ -1,14 +1,16 @@
 //! Sending: reserve a message, build it in place, then commit or abandon it.
 
 use std::fmt::Display;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::running::ActorCall;
 use super::state::{MAX_MESSAGES, State};
-use super::{Actor, backpressure, turn, wait};
+use super::turn::Turn;
+use super::{Actor, backpressure, wait};
 use crate::base::error::{Error, Result, Status};
-use crate::base::handle::Handle;
+use crate::base::handle::{Handle, Lent};
 use crate::base::log::warning;
 use crate::base::runtime::{Observer, Phase};
 use crate::base::task::{Draft, Flag, Shape, Task};
@@ -158,49 +160,9 @@ impl Actor {
         self.is_running() || self.is_being_created_here()
     }
 
-    /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
-    ///
-    /// A sender with no reference of its own must expect the actor to be gone after a success.
-    #[inline(always)]
-    pub fn commit(&self, task: Task) -> Result {
-        let task = progress::observe(task, self);
-        let before = self.word().add_message();
-        if before.is_closing() {
-            return self.commit_while_closing(task, before);
-        }
-        self.deliver(task, before);
-        Ok(())
-    }
-
-    #[cold]
-    fn commit_while_closing(&self, task: Task, before: State) -> Result {
-        let delivery = Delivery::of(&task);
-        self.check_counted(before, delivery)
-            .map_err(|error| delivery.report("a message", error))?;
-        self.deliver(task, before);
-        Ok(())
-    }
-
     /// The first half of a commit, for a sender that builds its task only once it is accepted.
-    pub(super) fn count_message(
-        &self,
-        delivery: Delivery,
-        holds_permit: bool,
-    ) -> Result<Ticket<'_>> {
-        let before = self.word().add_message();
-        self.check_counted(before, delivery)?;
-        Ok(Ticket { actor: self, before, holds_permit })
-    }
-
-    fn check_counted(&self, before: State, delivery: Delivery) -> Result {
-        if !delivery.is_refused_by(before) {
-            return Ok(());
-        }
-        let error = self.stopped();
-        // The count is up, and only a turn may take it down, so give the turn something to run.
-        let filler = Task::from_fn(|| ActorCall::with_running(|cx| cx.actor.progress.advance()));
-        self.deliver(filler.with(Flag::Bookkeeping), before);
-        Err(error)
+    pub(super) fn count_message(&self, delivery: Delivery, holds_permit: bool) -> Result<Counted> {
+        Counted { holds_permit, ..Counted::new(self) }.check(delivery)
     }
 
     /// Runs `action` as a reply, and treats what it returns as the call's data. A refusal is not
@@ -275,19 +237,26 @@ impl Actor {
             .chain(batchers.iter().flatten())
             .for_each(|semaphore| _ = semaphore.close());
     }
+}
 
-    /// Puts in the mailbox a message that `add_message` counted when the state was `before`.
+impl Lent<'_, Actor> {
+    /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
     #[inline(always)]
-    pub(super) fn deliver(&self, task: Task, before: State) {
-        if before.messages() > 0 {
-            return self.mailbox.push(task);
+    pub fn commit(self, task: Task) -> Result {
+        #[cold]
+        fn while_closing(counted: Counted, task: Task) -> Result {
+            let delivery = Delivery::of(&task);
+            counted.check(delivery).map_err(|it| delivery.report("a message", it))?.deliver(task);
+            Ok(())
         }
-        // SAFETY: raising the count from zero gave us the turn, and nothing was queued.
-        let job = unsafe {
-            self.mailbox.put_first(task);
-            turn::into_job(self)
-        };
-        self.schedule(job);
+
+        let task = progress::observe(task, &*self);
+        let counted = Counted::new(&self);
+        if counted.before.is_closing() {
+            return while_closing(counted, task);
+        }
+        counted.deliver(task);
+        Ok(())
     }
 }
 
@@ -295,17 +264,61 @@ fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static)
     Task::from_fn(|| ActorCall::with_running(|cx| cx.dispose(action(cx.actor), drop)))
 }
 
-/// A message that is counted. The actor's turns stall until it is sent.
+/// A message that is in its actor's count, which keeps the actor alive until it is delivered. The
+/// actor's turns stall meanwhile.
 #[must_use]
-pub(super) struct Ticket<'a> {
-    pub actor: &'a Actor,
+pub(super) struct Counted {
+    actor: NonNull<Actor>,
     before: State,
     pub holds_permit: bool,
 }
 
-impl Ticket<'_> {
+impl Counted {
+    #[inline(always)]
+    pub fn new(actor: &Actor) -> Self {
+        Self { actor: actor.pointer(), before: actor.word().add_message(), holds_permit: false }
+    }
+
+    #[inline(always)]
+    pub fn actor(&self) -> &Actor {
+        // SAFETY: see the type.
+        unsafe { self.actor.as_ref() }
+    }
+
+    /// Fails if the actor had stopped taking such messages.
+    pub fn check(self, delivery: Delivery) -> Result<Self> {
+        if !delivery.is_refused_by(self.before) {
+            return Ok(self);
+        }
+        let error = self.actor().stopped();
+        // The count is up, and only a turn may take it down, so give the turn something to run.
+        let filler = Task::from_fn(|| Turn::with_current(Turn::finish_task));
+        self.deliver(filler.with(Flag::Bookkeeping));
+        Err(error)
+    }
+
+    /// Whether it has woken the actor, and so comes with the turn.
+    #[inline(always)]
+    pub fn has_turn(&self) -> bool {
+        self.before.messages() == 0
+    }
+
+    /// For a message that was not reserved.
     pub fn send(self, task: Task) {
-        let task = progress::observe(task, self.actor);
-        self.actor.deliver(task.with_if(Flag::HoldsPermit, self.holds_permit), self.before);
+        let task =
+            progress::observe(task, self.actor()).with_if(Flag::HoldsPermit, self.holds_permit);
+        self.deliver(task);
+    }
+
+    /// The actor may be gone by the time this returns.
+    #[inline(always)]
+    pub fn deliver(self, task: Task) {
+        if !self.has_turn() {
+            return self.actor().mailbox.push(task);
+        }
+        // SAFETY: this message has raised the count from zero.
+        let turn = unsafe { Turn::claim(self.actor) };
+        turn.put_first(task);
+        turn.schedule();
     }
 }

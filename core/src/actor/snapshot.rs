@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::{Actor, turn};
+use super::Actor;
 use crate::base::trace::cause::Cause;
-use crate::exec::executor::JobId;
 
 pub struct Snapshot {
     pub state: &'static str,
@@ -32,10 +31,6 @@ impl Snapshot {
 }
 
 impl Actor {
-    pub(crate) fn job_id(&self) -> JobId {
-        turn::job_id(self)
-    }
-
     /// `None` if it is locked.
     pub(crate) fn waits(&self) -> Option<Vec<Wait>> {
         self.snapshot().map(|snapshot| snapshot.waits)

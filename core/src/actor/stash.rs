@@ -1,6 +1,6 @@
 //! The messages that an actor sets aside while it is muted, or in an exclusive section.
 //!
-//! Either state *diverts* the actor: its turns then show each task to [`Actor::screen`] instead of
+//! Either state *diverts* the actor: its turns then show each task to [`Turn::screen`] instead of
 //! running it at once. So the mailbox keeps moving, and what has to get through does.
 //!
 //! | Task | Muted | In a section |
@@ -19,7 +19,7 @@ use std::collections::VecDeque;
 
 use super::Actor;
 use super::cold::{ColdState, Postponed};
-use super::running::ActorCall;
+use super::turn::Turn;
 use crate::base::task::{Flag, Task};
 
 #[derive(Default)]
@@ -79,11 +79,18 @@ impl ColdState {
 }
 
 fn unstash() -> Task {
-    let run = || ActorCall::with_running(|cx| cx.actor.review_section());
+    let run = || Turn::with_current(Turn::review_section);
     Task::from_fn(run).with(Flag::Bookkeeping).with(Flag::Unstashes)
 }
 
 impl Actor {
+    /// Has a turn look at the stash, and at the exclusive section.
+    pub(super) fn post_unstash(&self, cold: &mut ColdState) {
+        self.post_bookkeeping(cold, unstash());
+    }
+}
+
+impl Turn {
     /// Gives what the turn is to run for `task`, which it has just taken from the mailbox. `None`
     /// if that has been stashed, and counted as finished.
     pub(super) fn screen(&self, task: Task) -> Option<Task> {
@@ -119,10 +126,10 @@ impl Actor {
             false => stash.messages.push_back(task),
         }
         cold.correction += 1;
-        self.progress.advance();
+        self.finish_task();
     }
 
-    /// Has `tasks` run next. The caller has the turn, and sees to the count of events.
+    /// Has `tasks` run next. The caller sees to the count of events.
     pub(super) fn put_in_front(
         &self,
         cold: &mut ColdState,
@@ -140,19 +147,13 @@ impl Actor {
         stash
     }
 
-    /// The caller has the turn.
     pub(super) fn unstash_next(&self, cold: &mut ColdState) {
-        // SAFETY: we have the turn. What is in front already can only be another such task.
-        if cold.runnable().is_some() && unsafe { self.mailbox.has_room_in_front() } {
+        // What is in front already can only be another such task.
+        if cold.runnable().is_some() && self.is_front_free() {
             cold.correction -= 1;
             self.word().add_message();
-            // SAFETY: we have the turn, and this is no message, so it has no place in the order.
-            unsafe { self.mailbox.put_first(unstash()) };
+            // This is no message, so it has no place in the order.
+            self.put_first(unstash());
         }
-    }
-
-    /// Has a turn look at the stash, and at the exclusive section.
-    pub(super) fn post_unstash(&self, cold: &mut ColdState) {
-        self.post_bookkeeping(cold, unstash());
     }
 }

@@ -15,6 +15,7 @@ use super::Actor;
 use super::cold::ColdState;
 use super::delay::delay;
 use super::running::ActorCall;
+use super::turn::Turn;
 use crate::base::clock::Instant;
 use crate::base::error::{self, Error, Status};
 use crate::base::handle::{Handle, Ref};
@@ -92,8 +93,11 @@ impl Actor {
                 }
             }
         }
-        let step = |cx: ActorCall<'_>| CloseOnPanic(cx.actor).0.take_stop_step();
-        self.post_bookkeeping(cold, Task::from_fn(move || ActorCall::with_running(step)));
+        let step = |turn: &Turn| {
+            let _guard = CloseOnPanic(turn);
+            turn.take_stop_step();
+        };
+        self.post_bookkeeping(cold, Task::from_fn(move || Turn::with_current(step)));
     }
 
     /// Has a stop that waits look again.
@@ -103,61 +107,8 @@ impl Actor {
         }
     }
 
-    fn take_stop_step(&self) {
-        let mut cold = self.cold();
-        let up_to_this_one = u64::from(self.progress.finished()) + 1;
-        let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
-        if is_held_up || !self.word().finish_closing(up_to_this_one) {
-            drop(cold);
-            return self.wind_down();
-        }
-        self.begin_event(&mut cold);
-        let ending = cold.ending.get();
-        let (dropped, alarm) = (mem::take(&mut ending.dead_letters), ending.stop.alarm.take());
-        drop((cold, alarm));
-
-        if dropped > 0 && self.logs_dead_letters() {
-            warning!("dead letters: {self} ended with {dropped} message(s) that never ran");
-        }
-        if !self.is_abandoned() && self.on_stop.is_set() {
-            self.run_for_stop(|| self.on_stop.call(&self.context));
-        }
-        self.announce_exit_when_due();
-        self.progress.advance();
-    }
-
     fn awaits_flush(&self, cold: &ColdState) -> bool {
         cold.is_flushing() && !self.is_discarding()
-    }
-
-    /// A step that has found something left.
-    fn wind_down(&self) {
-        let now = self.executor().now();
-        if !self.cold().has_ended_input() {
-            self.cold().ending.get().stop.began = Some(now);
-            self.end_waits_for_input();
-            self.set_stop_alarm();
-        }
-        let is_overdue = self.is_stop_overdue(&mut self.cold(), now);
-        if is_overdue {
-            self.end_suspensions();
-        }
-
-        let mut cold = self.cold();
-        let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
-        // What would have woken the stop may have come while this step ran.
-        let has_news = !is_overdue && self.is_stop_overdue(&mut cold, now);
-        let stop = &mut cold.ending.get().stop;
-        if is_held_up && !has_news {
-            stop.is_waiting = true;
-        } else {
-            stop.late_steps = stop.late_steps.saturating_add(is_overdue.into());
-            if stop.late_steps > LATE_STEPS {
-                self.word().close();
-            }
-            self.post_stop_step(&mut cold);
-        }
-        self.skip_bookkeeping(&mut cold);
     }
 
     fn is_stop_overdue(&self, cold: &mut ColdState, now: Instant) -> bool {
@@ -267,6 +218,61 @@ impl Actor {
         let deferral = crate::exec::future::when_any(&[future])?;
         self.cold().ending.get().deferrals.push(deferral);
         Ok(())
+    }
+}
+
+impl Turn {
+    fn take_stop_step(&self) {
+        let mut cold = self.cold();
+        let up_to_this_one = u64::from(self.progress.finished()) + 1;
+        let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
+        if is_held_up || !self.word().finish_closing(up_to_this_one) {
+            drop(cold);
+            return self.wind_down();
+        }
+        self.begin_event(&mut cold);
+        let ending = cold.ending.get();
+        let (dropped, alarm) = (mem::take(&mut ending.dead_letters), ending.stop.alarm.take());
+        drop((cold, alarm));
+
+        if dropped > 0 && self.logs_dead_letters() {
+            warning!("dead letters: {} ended with {dropped} message(s) that never ran", **self);
+        }
+        if !self.is_abandoned() && self.on_stop.is_set() {
+            self.run_for_stop(|| self.on_stop.call(&self.context));
+        }
+        self.announce_exit_when_due();
+        self.finish_task();
+    }
+
+    /// A step that has found something left.
+    fn wind_down(&self) {
+        let now = self.executor().now();
+        if !self.cold().has_ended_input() {
+            self.cold().ending.get().stop.began = Some(now);
+            self.end_waits_for_input();
+            self.set_stop_alarm();
+        }
+        let is_overdue = self.is_stop_overdue(&mut self.cold(), now);
+        if is_overdue {
+            self.end_suspensions();
+        }
+
+        let mut cold = self.cold();
+        let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
+        // What would have woken the stop may have come while this step ran.
+        let has_news = !is_overdue && self.is_stop_overdue(&mut cold, now);
+        let stop = &mut cold.ending.get().stop;
+        if is_held_up && !has_news {
+            stop.is_waiting = true;
+        } else {
+            stop.late_steps = stop.late_steps.saturating_add(is_overdue.into());
+            if stop.late_steps > LATE_STEPS {
+                self.word().close();
+            }
+            self.post_stop_step(&mut cold);
+        }
+        self.skip_bookkeeping(&mut cold);
     }
 }
 

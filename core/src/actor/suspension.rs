@@ -8,6 +8,7 @@ use slotmap::SlotMap;
 
 use super::cold::{ColdState, Postponed};
 use super::running::ActorCall;
+use super::turn::Turn;
 use super::unfinished::BlockedWorker;
 use super::{Actor, call};
 use crate::base::clock::Instant;
@@ -259,7 +260,7 @@ fn observe(
 }
 
 fn resumption(id: ContinuationId) -> Task {
-    let resume = move || ActorCall::with_running(|cx| cx.actor.resume(cx, id));
+    let resume = move || ActorCall::with_turn(|turn, cx| turn.resume(cx, id));
     Task::from_fn(resume).with(Flag::Bookkeeping).with(Flag::Resumes)
 }
 
@@ -377,58 +378,6 @@ impl Actor {
         true
     }
 
-    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId) {
-        let mut cold = self.cold();
-        let Continuation { result, is_event, .. } = &cold.suspensions.get().continuations[id];
-        let result = result.clone();
-        if *is_event && !self.enter_section(&mut cold, id, result.as_ref()) {
-            return self.stash(&mut cold, resumption(id));
-        }
-        let removed = cold.suspensions.get().continuations.remove(id);
-        let Continuation {
-            mut resume,
-            future,
-            subscriptions,
-            is_event,
-            cause,
-            trace,
-            interruption,
-            is_cut_off,
-            ..
-        } = removed.expect("a continuation is woken once");
-        cold.suspensions.get().is_unwinding = is_cut_off;
-        self.wake_stop(&mut cold);
-        cold.correction -= i64::from(is_event);
-        self.begin_event(&mut cold);
-        drop(cold);
-        drop(subscriptions);
-
-        if self.is_abandoned() {
-            return self.progress.advance();
-        }
-        let outcome = step::run(result.as_ref().and_then(Weak::upgrade).as_deref(), || {
-            // Even a killed actor resumes its calls, so that they unwind.
-            let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
-            let outcome = outcome.flatten().or(interruption.map(Err));
-            let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
-            drop(future);
-            let mut run = || match &cause {
-                Some(cause) => cause.run(|| resume(&outcome)),
-                None => resume(&outcome),
-            };
-            match trace.or_else(Trace::of_backlog) {
-                Some(trace) => trace.run(run),
-                None => run(),
-            }
-            outcome
-        });
-        if is_cut_off {
-            self.cold().suspensions.get().is_unwinding = false;
-        }
-        cx.dispose((resume, outcome), drop);
-        self.finish_event();
-    }
-
     /// Registers a thread that is about to block in one of the actor's calls.
     pub(super) fn add_sleeper(&self, sleeper: &Arc<Sleeper>) -> Result<SleeperId> {
         if self.is_closing() {
@@ -454,7 +403,6 @@ impl Actor {
         Ok(cold.suspensions.get().sleepers.insert(blocked))
     }
 
-    /// The caller has the turn.
     pub(super) fn remove_sleeper(&self, id: SleeperId) {
         let mut cold = self.cold();
         let removed = cold.suspensions.get().sleepers.remove(id);
@@ -522,5 +470,59 @@ impl Actor {
                 }
             }
         }
+    }
+}
+
+impl Turn {
+    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId) {
+        let mut cold = self.cold();
+        let Continuation { result, is_event, .. } = &cold.suspensions.get().continuations[id];
+        let result = result.clone();
+        if *is_event && !self.enter_section(&mut cold, id, result.as_ref()) {
+            return self.stash(&mut cold, resumption(id));
+        }
+        let removed = cold.suspensions.get().continuations.remove(id);
+        let Continuation {
+            mut resume,
+            future,
+            subscriptions,
+            is_event,
+            cause,
+            trace,
+            interruption,
+            is_cut_off,
+            ..
+        } = removed.expect("a continuation is woken once");
+        cold.suspensions.get().is_unwinding = is_cut_off;
+        self.wake_stop(&mut cold);
+        cold.correction -= i64::from(is_event);
+        self.begin_event(&mut cold);
+        drop(cold);
+        drop(subscriptions);
+
+        if self.is_abandoned() {
+            return self.finish_task();
+        }
+        let outcome = step::run(result.as_ref().and_then(Weak::upgrade).as_deref(), || {
+            // Even a killed actor resumes its calls, so that they unwind.
+            let outcome = (!self.is_discarding()).then(|| outcome_for(&future, result.as_ref()));
+            let outcome = outcome.flatten().or(interruption.map(Err));
+            let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
+            drop(future);
+            let mut run = || match &cause {
+                Some(cause) => cause.run(|| resume(&outcome)),
+                None => resume(&outcome),
+            };
+            match trace.or_else(Trace::of_backlog) {
+                Some(trace) => trace.run(run),
+                None => run(),
+            }
+            outcome
+        });
+        if is_cut_off {
+            self.cold().suspensions.get().is_unwinding = false;
+        }
+        cx.dispose((resume, outcome), drop);
+        self.finish_event();
     }
 }

@@ -10,6 +10,7 @@ use slotmap::{Key, KeyData};
 
 use super::cold::{ColdState, Postponed};
 use super::running::ActorCall;
+use super::turn::Turn;
 use super::{Actor, Delivery};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
@@ -76,7 +77,6 @@ impl Actor {
         delay: Duration,
         period: Option<Duration>,
     ) -> Result<TimerBody> {
-        // Taken first: without a reference of the caller's, the actor may not outlive the commit.
         let owner = self.header().downgrade();
         if call.take(Flag::HoldsPermit) {
             self.release_permit();
@@ -145,7 +145,7 @@ impl Actor {
     }
 
     fn post_timer(&self, cold: &mut ColdState, id: TimerId) {
-        let run = Task::from_fn(move || ActorCall::with_running(|cx| cx.actor.run_timer(cx, id)));
+        let run = Task::from_fn(move || ActorCall::with_turn(|turn, cx| turn.run_timer(cx, id)));
         self.post_bookkeeping(cold, progress::attach(run));
     }
 
@@ -189,37 +189,6 @@ impl Actor {
         Some(entry)
     }
 
-    fn run_timer(&self, cx: ActorCall<'_>, id: TimerId) {
-        let mut cold = self.cold();
-        let Some(entry) = cold.timers.get().get(id) else {
-            return self.skip_bookkeeping(&mut cold);
-        };
-        let is_discarding = self.is_discarding();
-        let call = match &entry.call {
-            &TimedCall::Every { ref call, period, due } if !is_discarding => {
-                TimedCall::Every { call: call.clone(), period, due }
-            }
-            _ => self.remove_timer(&mut cold, id).expect("it was just there").call,
-        };
-        self.begin_event(&mut cold);
-        if is_discarding {
-            cold.ending.get().dead_letters += usize::from(matches!(call, TimedCall::Once(_)));
-            drop((cold, call));
-            return self.progress.advance();
-        }
-        drop(cold);
-
-        match call {
-            TimedCall::Once(call) => cx.run(call),
-            TimedCall::Every { call, period, due } => {
-                call.run(self.context.pointer());
-                cx.dispose(call, drop);
-                self.repeat(id, period, due);
-            }
-        }
-        self.finish_event();
-    }
-
     /// Keeps to the beat of `first_due`, and skips the beats that have passed.
     fn repeat(&self, id: TimerId, period: Duration, first_due: Instant) {
         let due = self.executor().now().next_beat(first_due, period);
@@ -250,6 +219,39 @@ impl Actor {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
         !dropped.is_empty()
+    }
+}
+
+impl Turn {
+    fn run_timer(&self, cx: ActorCall<'_>, id: TimerId) {
+        let mut cold = self.cold();
+        let Some(entry) = cold.timers.get().get(id) else {
+            return self.skip_bookkeeping(&mut cold);
+        };
+        let is_discarding = self.is_discarding();
+        let call = match &entry.call {
+            &TimedCall::Every { ref call, period, due } if !is_discarding => {
+                TimedCall::Every { call: call.clone(), period, due }
+            }
+            _ => self.remove_timer(&mut cold, id).expect("it was just there").call,
+        };
+        self.begin_event(&mut cold);
+        if is_discarding {
+            cold.ending.get().dead_letters += usize::from(matches!(call, TimedCall::Once(_)));
+            drop((cold, call));
+            return self.finish_task();
+        }
+        drop(cold);
+
+        match call {
+            TimedCall::Once(call) => cx.run(call),
+            TimedCall::Every { call, period, due } => {
+                call.run(self.context.pointer());
+                cx.dispose(call, drop);
+                self.repeat(id, period, due);
+            }
+        }
+        self.finish_event();
     }
 }
 

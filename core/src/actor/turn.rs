@@ -1,18 +1,20 @@
 //! A turn: one thread runs a batch of an actor's messages.
 
 use std::mem;
+use std::ops::Deref;
 use std::ptr::NonNull;
 use std::time::Duration;
 
 use super::running::ActorCall;
 use super::state::{AfterTurn, MAX_BATCH};
-use super::{Actor, ActorBody};
+use super::{Actor, ActorBody, shared_scheduler};
 use crate::base::context::context;
 use crate::base::error::Error;
-use crate::base::handle::{self, Header};
+use crate::base::handle::{self, Handle, Header};
 use crate::base::sync;
 use crate::base::task::{Flag, Task};
-use crate::exec::executor::{Job, JobEntry, JobId, JobStatus, Slice};
+use crate::exec::executor::{Executor, Job, JobEntry, JobId, JobStatus, Slice};
+use crate::scheduler;
 
 /// A turn that has caught up with a busy sender lingers, to let it get ahead again. Running right
 /// behind it would bounce the mailbox's cache line between two cores on every message. The pause
@@ -24,38 +26,117 @@ const LONG_BATCH: u32 = 4096;
 
 const JOB_OFFSET: usize = size_of::<Header>() + mem::offset_of!(ActorBody, job);
 
-/// # Safety
-/// The caller has the actor's turn, and gives it up.
-#[inline]
-pub(super) unsafe fn into_job(actor: &Actor) -> Job {
-    // SAFETY: the entry is `run_job`, which needs exactly the turn.
-    unsafe { Job::from_raw(NonNull::from(actor).byte_add(JOB_OFFSET).cast()) }
+/// The right to run an actor: to take from its mailbox, and to count its messages as finished. An
+/// actor has at most one, and lives while it does. A [`Job`] carries it from thread to thread.
+#[must_use]
+#[repr(transparent)]
+pub(super) struct Turn(NonNull<Actor>);
+
+impl Deref for Turn {
+    type Target = Actor;
+
+    #[inline]
+    fn deref(&self) -> &Actor {
+        // SAFETY: the count of messages keeps it alive until the turn ends.
+        unsafe { self.0.as_ref() }
+    }
 }
 
-pub(super) fn job_id(actor: &Actor) -> JobId {
-    JobId::of(NonNull::from(&actor.job))
+impl Turn {
+    /// # Safety
+    /// The caller has raised the actor's count of messages from zero, or stands for whoever has, and
+    /// no other `Turn` of the actor is used until this one has ended.
+    #[inline]
+    pub unsafe fn claim(actor: NonNull<Actor>) -> Self {
+        Self(actor)
+    }
+
+    /// See [`ActorCall::with_turn`].
+    pub fn with_current(action: impl FnOnce(&Self)) {
+        ActorCall::with_turn(|turn, _| action(turn));
+    }
+
+    #[inline]
+    pub fn into_job(self) -> Job {
+        // SAFETY: the entry is `run_job`, which needs exactly the turn.
+        unsafe { Job::from_raw(self.0.byte_add(JOB_OFFSET).cast()) }
+    }
+
+    /// Passes it to the actor's executor. The actor may be gone by the time this returns.
+    #[inline(never)]
+    pub fn schedule(self) {
+        #[inline(never)]
+        fn on_private(turn: Turn) {
+            // The actor may take its executor with it. Workers do without a hold, since they would
+            // all contend on that count.
+            let executor = turn.private_executor().filter(|it| !it.has_caller_as_worker());
+            match executor.map(Handle::to_ref) {
+                Some(executor) => executor.schedule(turn.into_job()),
+                None => scheduler::schedule_here(turn.into_job()),
+            }
+        }
+
+        match self.private_executor() {
+            None => shared_scheduler().schedule(self.into_job()),
+            Some(_) => on_private(self),
+        }
+    }
+
+    /// Takes the finished messages off the count. It goes on if any are left.
+    #[inline]
+    pub fn end(self) -> Option<Self> {
+        match self.progress.end_turn(self.word()) {
+            AfterTurn::RunAgain => return Some(self),
+            AfterTurn::Idle => {}
+            // SAFETY: the count was the last hold.
+            AfterTurn::Destroy => unsafe { handle::destroy(self.0) },
+        }
+        None
+    }
+
+    /// Has `task` run before whatever is queued. Nothing else may be [in front](Self::is_front_free).
+    #[inline]
+    pub fn put_first(&self, task: Task) {
+        // SAFETY: this is the turn.
+        unsafe { self.mailbox.put_first(task) }
+    }
+
+    pub fn is_front_free(&self) -> bool {
+        // SAFETY: this is the turn.
+        unsafe { self.mailbox.is_front_free() }
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<Task> {
+        // SAFETY: this is the turn.
+        unsafe { self.mailbox.pop() }
+    }
+
+    /// Counts the running task as finished.
+    #[inline]
+    pub fn finish_task(&self) {
+        self.progress.advance();
+    }
+
+    /// What follows every call.
+    #[inline]
+    pub fn finish_event(&self) {
+        self.after_event.call(&self.context);
+        self.finish_task();
+    }
 }
 
 /// # Safety
-/// `entry` comes from `into_job`.
+/// `entry` comes from [`Turn::into_job`].
 pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> JobStatus {
-    // SAFETY: the job carries the turn, and the count of messages keeps the actor alive.
-    let actor = unsafe { entry.byte_sub(JOB_OFFSET).cast::<Actor>() };
-    // SAFETY: as above.
-    let end = unsafe { ActorCall::enter(actor.as_ref(), |cx| run_batch(cx, slice)) };
+    // SAFETY: the job has carried the turn.
+    let turn = unsafe { Turn::claim(entry.byte_sub(JOB_OFFSET).cast()) };
+    let end = ActorCall::enter(&turn, |cx| run_batch(&turn, cx, slice));
     if let BatchEnd::HandOver(wake_taker) = end {
         wake_taker.run_once();
         return JobStatus::Done;
     }
-    // SAFETY: as above. This is the last use of the borrow.
-    let after = unsafe { actor.as_ref().progress.end_turn(actor.as_ref().word()) };
-    // SAFETY: `end_turn` says what is ours: the turn again, or the last hold.
-    let job = unsafe {
-        if after == AfterTurn::Destroy {
-            handle::destroy(actor);
-        }
-        (after == AfterTurn::RunAgain).then(|| into_job(actor.as_ref()))
-    };
+    let job = turn.end().map(Turn::into_job);
     match end {
         BatchEnd::Normal => job.map_or(JobStatus::Done, JobStatus::More),
         BatchEnd::Backlogged => job.map_or(JobStatus::Done, JobStatus::Backlogged),
@@ -80,19 +161,15 @@ enum BatchEnd {
 }
 
 /// Runs the messages that were there when the turn began, so that no sender can prolong it.
-///
-/// # Safety
-/// The caller has the turn.
 #[inline]
-unsafe fn run_batch(cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
+fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
     let (actor, cache) = (cx.actor, &context().cache);
     actor.progress.begin_turn();
     let batch = actor.word().state().messages().min(MAX_BATCH.into()) as u32;
     let mut sender_is_elsewhere = false;
     // Not a count of our own: a call that waits may come back in a later turn.
     while actor.progress.finished() < batch {
-        // SAFETY: promised by the caller.
-        let Some(task) = (unsafe { actor.mailbox.pop() }) else {
+        let Some(task) = turn.pop() else {
             if actor.progress.finished() == 0 {
                 return BatchEnd::Stalled;
             }
@@ -102,8 +179,8 @@ unsafe fn run_batch(cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
         if task.is_plain() && actor.is_running_freely() {
             task.run(actor.context.pointer());
             cx.dispose(task, |task| task.drop_into(cache));
-            actor.finish_event();
-        } else if let Some(end) = actor.run_special(cx, task) {
+            turn.finish_event();
+        } else if let Some(end) = turn.run_special(cx, task) {
             return end;
         }
         if slice.is_over() {
@@ -120,11 +197,8 @@ unsafe fn run_batch(cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
 }
 
 impl Actor {
-    /// What follows every call.
-    #[inline]
-    pub(super) fn finish_event(&self) {
-        self.after_event.call(&self.context);
-        self.progress.advance();
+    pub(crate) fn job_id(&self) -> JobId {
+        JobId::of(NonNull::from(&self.job))
     }
 
     /// The running task has panicked. If it `is_bookkeeping`, it was to count itself as finished, as
@@ -137,10 +211,12 @@ impl Actor {
             self.announce_exit();
         }
         if is_bookkeeping {
-            self.progress.advance();
+            Turn::with_current(Turn::finish_task);
         }
     }
+}
 
+impl Turn {
     /// Returns how the batch ends, if this task ends it.
     #[inline(never)]
     fn run_special(&self, cx: ActorCall<'_>, task: Task) -> Option<BatchEnd> {
@@ -158,7 +234,7 @@ impl Actor {
         } else if self.is_discarding() {
             self.cold().ending.get().dead_letters += usize::from(!task.has(Flag::Answered));
             drop(task);
-            self.progress.advance();
+            self.finish_task();
         } else {
             cx.run(task);
             self.finish_event();

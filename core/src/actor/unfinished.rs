@@ -13,8 +13,8 @@ use slotmap::{DefaultKey, SlotMap};
 
 use super::Actor;
 use super::call::in_call;
-use super::running::ActorCall;
 use super::suspension::Wait;
+use super::turn::Turn;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref};
 use crate::base::runtime::{Part, RUNTIME, part};
@@ -261,7 +261,7 @@ impl Actor {
     pub(super) fn post_marker(&self, reached: impl FnOnce() + Send + 'static) {
         let marker = Task::from_fn(|| {
             reached();
-            ActorCall::with_running(|cx| cx.actor.skip_bookkeeping(&mut cx.actor.cold()));
+            Turn::with_current(|turn| turn.skip_bookkeeping(&mut turn.cold()));
         });
         self.post_bookkeeping(&mut self.cold(), marker);
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::running::ActorCall;
-use super::state::AfterTurn;
-use super::{Actor, construction, deadlock, turn};
+use super::send::Counted;
+use super::turn::Turn;
+use super::{Actor, construction, deadlock};
 use crate::base::clock::Instant;
 use crate::base::error::{Result, Status};
 use crate::base::handle::Handle;
@@ -124,7 +125,7 @@ fn wait_in(
     let id = actor.add_sleeper(sleeper)?;
     let result = if cx.lets_others_in() {
         let _dependency = cx.depend_on(future);
-        wait_in(outer, future, sleeper, &|| actor.without_turn(sleep))
+        wait_in(outer, future, sleeper, &|| cx.without_turn(sleep))
     } else if cx.chain().any(|it| std::ptr::eq(it.actor, actor) && it.lets_others_in()) {
         // A callback, inside a call of its own actor that gives up the turn for both.
         let _dependency = cx.depend_on(future);
@@ -144,7 +145,7 @@ impl ActorCall<'_> {
         actor.is_reentrant()
             && !actor.is_exclusive()
             // A call that is no message has no turn to give up.
-            && self.is_message()
+            && self.turn().is_some()
             && !actor.word().state().is_closed()
             // Others need a thread to run on.
             && actor.executor().affinity() == Affinity::AnyThread
@@ -169,37 +170,44 @@ impl Actor {
         caught_up.set_owner(Some(self.header().downgrade()));
         wait(&caught_up, Duration::MAX)
     }
+}
 
-    /// Ends the turn with the running call suspended, runs `sleep`, and gets a turn back.
-    fn without_turn(&self, sleep: impl FnOnce() -> Result) -> Result {
-        let _hold = self.to_ref();
-        let mut cold = self.cold();
+impl ActorCall<'_> {
+    /// Ends the turn with this call suspended, runs `sleep`, and gets a turn back.
+    fn without_turn(self, sleep: impl FnOnce() -> Result) -> Result {
+        let actor = self.actor.to_ref();
+        let lent = self.turn().expect("only a message lets others in");
+        // SAFETY: the calls on this stack cannot use theirs until this returns, and it then has a
+        // turn again. `sleep` is run outside them.
+        let turn = unsafe { Turn::claim(lent.pointer()) };
+        let mut cold = actor.cold();
         cold.correction += 1;
-        self.progress.advance();
-        if self.progress.end_turn(self.word()) == AfterTurn::RunAgain {
-            // SAFETY: the turn is still ours, and we give it up.
-            self.schedule(unsafe { turn::into_job(self) });
-        }
+        turn.finish_task();
+        turn.end().into_iter().for_each(Turn::schedule);
         drop(cold);
 
-        let result = CallContext::leave_actors(sleep);
+        // Even if `sleep` panics, since the calls that unwind count on the turn.
+        scopeguard::defer!(actor.regain_turn());
+        CallContext::leave_actors(sleep)
+    }
+}
 
-        // The call is a message again, and the running one once a turn reaches it.
+impl Actor {
+    /// Makes the suspended call a message again, and blocks until a turn reaches it.
+    fn regain_turn(&self) {
         let mut cold = self.cold();
         cold.correction -= 1;
-        let before = self.word().add_message();
+        let counted = Counted::new(self);
         // A section that has suspended leaves the turn free, and still keeps this call out.
-        if before.messages() == 0 && !cold.is_exclusive() {
-            self.progress.begin_turn();
-            return result;
+        if counted.has_turn() && !cold.is_exclusive() {
+            return self.progress.begin_turn();
         }
         let sleeper = Sleeper::new(None, false);
         let waker = sleeper.clone();
         let hand_over = Task::from_fn(move || waker.wake());
-        self.deliver(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn), before);
+        counted.deliver(hand_over.with(Flag::Bookkeeping).with(Flag::TakesTurn));
         drop(cold);
         sleeper.sleep();
         tsan::acquire(&self.progress);
-        result
     }
 }

@@ -48,7 +48,7 @@ impl Actor {
         }
         let admitted = self.admit(self.word().state(), Delivery::Reply);
         match admitted.and_then(|_| self.count_message(Delivery::Reply, false)) {
-            Ok(ticket) => ticket.ask_for(promise, future.clone(), call),
+            Ok(counted) => counted.ask_for(promise, future.clone(), call),
             Err(_) if self.is_in_stop_hook() => self.offer_to_stop_hook(call, promise, &future)?,
             Err(refusal) => return Err(refusal),
         }
@@ -80,7 +80,7 @@ impl Actor {
         future.hold((over.subscribe(Interest::Watches, give_up), promise));
         if self.private_executor().and_then(Hosted::find).is_some() {
             let (actor, future) = (self.to_ref(), future.to_ref());
-            self.schedule(Job::from_fn(move || {
+            actor.clone().executor().schedule(Job::from_fn(move || {
                 let call = actor.is_held_up_by_this_thread().then(|| future.claim_queued_call());
                 call.into_iter()
                     .flatten()

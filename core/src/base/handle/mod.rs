@@ -46,7 +46,7 @@ impl Header {
     #[inline]
     pub fn downcast<O: Typed>(&self) -> Option<&O> {
         // SAFETY: the tag says which type of object this header starts.
-        (self.tag.is(O::KIND)).then(|| unsafe { NonNull::from(self).cast().as_ref() })
+        (self.tag.is(O::KIND)).then(|| unsafe { self.pointer().cast().as_ref() })
     }
 
     /// Whether it is an actor, and of this process.
@@ -189,6 +189,7 @@ impl<B: Body> Object<B> {
             live::add(1);
         }
         let object = cell.cast::<Self>().as_ptr();
+        object.expose_provenance();
         // SAFETY: the cell is ours, and fits. `all_actors` may be reading its first word, so that
         // one is stored atomically and last. Release pairs with `Word::try_retain`.
         unsafe {
@@ -217,17 +218,26 @@ pub unsafe trait Handle: Send + Sync + Sized {
         unsafe { NonNull::from(self).cast().as_ref() }
     }
 
+    /// A pointer that may reach the whole object, and destroy it. One that is derived from `self` may
+    /// do neither, so this has the provenance that the object's creation exposed.
+    #[inline]
+    fn pointer(&self) -> NonNull<Self> {
+        let pointer = ptr::with_exposed_provenance_mut(ptr::from_ref(self).addr());
+        // SAFETY: a reference is not null.
+        unsafe { NonNull::new_unchecked(pointer) }
+    }
+
     /// A new reference.
     #[inline]
     fn to_ref(&self) -> Ref<Self> {
         self.header().word.retain();
-        Ref(NonNull::from(self), PhantomData)
+        Ref(self.pointer(), PhantomData)
     }
 
     /// A reference that does not keep the object alive.
     fn downgrade(&self) -> Weak<Self> {
         self.header().weak.fetch_add(1, Ordering::Relaxed);
-        Weak(NonNull::from(self))
+        Weak(self.pointer())
     }
 }
 
@@ -345,6 +355,36 @@ fn actor_in(cell: NonNull<u8>) -> Option<Ref<Header>> {
     // SAFETY: an actor cell's first word is always a `Word`, and one that can be retained belongs to
     // a complete actor.
     unsafe { cell.cast::<Word>().as_ref().try_retain().then(|| Ref::from_raw(cell.cast())) }
+}
+
+/// A handle that the host has lent for a send, and that is valid only until the message is queued:
+/// the message may then run, and give up the last hold.
+///
+/// A `&O` argument must stay valid until its function returns, so it cannot stand for that.
+pub struct Lent<'a, O: Handle>(NonNull<O>, PhantomData<&'a O>);
+
+impl<'a, O: Handle> Lent<'a, O> {
+    /// To call a method that takes `self`.
+    #[inline]
+    pub fn new(object: &'a O) -> Self {
+        Self(object.pointer(), PhantomData)
+    }
+
+    /// For a send that is not worth avoiding the count. A floating reference stays as it is.
+    pub fn hold(self) -> Ref<O> {
+        self.header().word.add_reference();
+        Ref(self.0, PhantomData)
+    }
+}
+
+impl<O: Handle> Deref for Lent<'_, O> {
+    type Target = O;
+
+    #[inline]
+    fn deref(&self) -> &O {
+        // SAFETY: whatever queues the message consumes `self` first.
+        unsafe { self.0.as_ref() }
+    }
 }
 
 /// A reference that keeps only the header.

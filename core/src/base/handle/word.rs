@@ -47,12 +47,18 @@ impl Word {
     /// The caller already keeps the object alive.
     #[inline]
     pub fn retain(&self) {
+        self.adopt_if_floating(self.add_reference());
+    }
+
+    /// Gives the word as it was.
+    #[inline]
+    pub fn add_reference(&self) -> u64 {
         let before = self.fetch_add(REFERENCE, Relaxed);
         if references(before) >= MAX_REFERENCES {
             // Carrying on would free the object while it is in use.
             std::process::abort();
         }
-        self.adopt_if_floating(before);
+        before
     }
 
     /// Gives up the floating reference, once the caller has added a hold of its own.
