@@ -27,7 +27,7 @@ use crate::exec::future::Future;
 use crate::exec::semaphore::Overdraft;
 use crate::exec::wait;
 
-/// How many places of one receiver a call may overdraw before it blocks.
+/// How many permits of one receiver a call may overdraw before it blocks.
 const ALLOWANCE: usize = 8;
 
 /// An actor's unpaid overdrafts.

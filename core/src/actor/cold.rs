@@ -25,23 +25,23 @@ pub struct ColdState {
     /// What to add to the unfinished messages to get the events: plus the delayed, suspended and
     /// stashed calls, minus the bookkeeping messages. It changes together with the count, under the lock.
     pub correction: i64,
-    pub timers: Part<SlotMap<TimerId, TimerEntry>>,
-    pub suspensions: Part<Suspensions>,
-    pub stash: Part<Stash>,
-    pub debts: Part<Debts>,
-    pub section: Part<Section>,
-    pub offers: Part<Offers>,
-    pub bounds: Part<Bounds>,
-    pub inbox: Part<Inbox>,
-    pub methods: Part<Methods>,
-    pub links: Part<Links>,
-    pub ending: Part<Ending>,
+    pub timers: LazyBox<SlotMap<TimerId, TimerEntry>>,
+    pub suspensions: LazyBox<Suspensions>,
+    pub stash: LazyBox<Stash>,
+    pub debts: LazyBox<Debts>,
+    pub section: LazyBox<Section>,
+    pub offers: LazyBox<Offers>,
+    pub bounds: LazyBox<Bounds>,
+    pub inbox: LazyBox<Inbox>,
+    pub methods: LazyBox<Methods>,
+    pub links: LazyBox<Links>,
+    pub ending: LazyBox<Ending>,
 }
 
 #[derive(Default)]
-pub struct Part<T>(Option<Box<T>>);
+pub struct LazyBox<T>(Option<Box<T>>);
 
-impl<T: Default> Part<T> {
+impl<T: Default> LazyBox<T> {
     pub fn get(&mut self) -> &mut T {
         self.0.get_or_insert_default()
     }

@@ -48,22 +48,22 @@ struct Construction {
 /// An actor that waits for the end of its expression.
 struct HeldActor {
     actor: Weak<Actor>,
-    scope: Scope,
+    creator: Creator,
     /// Greater for a later one of the same thread.
     number: u64,
     /// Counted from when the watch first saw it, which spares the others the clock.
     deadline: Option<Instant>,
 }
 
-/// What a thread is in the middle of.
+/// The thread that makes an actor, and the call and the constructor that it is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Scope {
+struct Creator {
     thread: u32,
     running_actor: usize,
     slot: usize,
 }
 
-impl Scope {
+impl Creator {
     fn current() -> Self {
         Self {
             thread: context::thread_number(),
@@ -190,8 +190,8 @@ pub fn find(address: usize) -> Option<(usize, usize)> {
 pub fn claim(object: usize, actor: Option<&Actor>) -> bool {
     let hold = |actor: &Actor| {
         context().latest_held.set(context().latest_held.get() + 1);
-        let (scope, number) = (Scope::current(), context().latest_held.get());
-        HeldActor { actor: actor.downgrade(), scope, number, deadline: None }
+        let (creator, number) = (Creator::current(), context().latest_held.get());
+        HeldActor { actor: actor.downgrade(), creator, number, deadline: None }
     };
     let mut held = actor.map(hold);
     let take = |it: &mut Construction| {
@@ -224,7 +224,7 @@ pub struct Candidate {
     pub object: usize,
     /// As it was given to [`begin`].
     pub maker: usize,
-    scope: Scope,
+    creator: Creator,
     number: u64,
 }
 
@@ -233,8 +233,8 @@ pub struct Candidate {
 fn held_here() -> Vec<Candidate> {
     let (thread, mut found) = (context::thread_number(), Vec::new());
     for_each_unstarted(|it, actor| match (&it.held, it.object) {
-        (&Some(HeldActor { scope, number, .. }), Some(object)) if scope.thread == thread => {
-            found.push(Candidate { actor, object, maker: it.maker, scope, number });
+        (&Some(HeldActor { creator, number, .. }), Some(object)) if creator.thread == thread => {
+            found.push(Candidate { actor, object, maker: it.maker, creator, number });
             None
         }
         _ => Some(actor),
@@ -252,8 +252,8 @@ pub fn candidate(depth: usize) -> Option<Candidate> {
     if context().latest_held.get() == 0 {
         return None;
     }
-    let scope = Scope::current();
-    held_here().into_iter().filter(|it| it.scope == scope).nth(depth)
+    let creator = Creator::current();
+    held_here().into_iter().filter(|it| it.creator == creator).nth(depth)
 }
 
 /// Call before this thread blocks on `future`, which would otherwise be a deadlock.

@@ -19,25 +19,25 @@ use crate::exec::wait_queue::{Key, WaitQueue};
 
 #[derive(Default)]
 pub struct Inbox {
-    letters: BTreeMap<Stamp, Letter>,
-    letters_sent: u64,
+    values: BTreeMap<Position, Entry>,
+    sent: u64,
     /// How many were put back, each of which sends the searches back to the start.
     returns: u64,
     /// Those that let other calls run meanwhile, and those that do not.
     receivers: [WaitQueue<Receiver>; 2],
     /// What the latest blocking receive took.
-    pub last_received: Option<Stamp>,
+    pub last_received: Option<Position>,
 }
 
-/// A letter's place in the order.
+/// A value's place in the order.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stamp {
+pub struct Position {
     number: u64,
     /// It came through a supervised reference, and outlives the actor.
     is_relayed: bool,
 }
 
-struct Letter {
+struct Entry {
     value: Value,
     holds_permit: bool,
 }
@@ -45,7 +45,7 @@ struct Letter {
 /// How far one receive has looked.
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
-    pub seen: Stamp,
+    pub seen: Position,
     returns: u64,
 }
 
@@ -54,37 +54,37 @@ struct Receiver {
     cursor: Cursor,
 }
 
-/// Takes a receiver out of the line as soon as its future is settled or dropped.
-struct Place {
+/// Takes a receiver out of the queue as soon as its future is settled or dropped.
+struct Registration {
     actor: Weak<Actor>,
     is_exclusive: bool,
     key: Key,
 }
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         let Some(actor) = self.actor.upgrade() else { return };
-        let line = usize::from(self.is_exclusive);
-        let receiver = actor.cold().inbox.peek_mut().map(|it| it.receivers[line].remove(self.key));
+        let queue = usize::from(self.is_exclusive);
+        let receiver = actor.cold().inbox.peek_mut().map(|it| it.receivers[queue].remove(self.key));
         drop(receiver);
     }
 }
 
 impl Inbox {
-    fn unseen(&self, cursor: Cursor) -> Option<(&Stamp, &Letter)> {
-        let seen = if cursor.returns == self.returns { cursor.seen } else { Stamp::default() };
-        self.letters.range((Excluded(seen), Unbounded)).next()
+    fn unseen(&self, cursor: Cursor) -> Option<(&Position, &Entry)> {
+        let seen = if cursor.returns == self.returns { cursor.seen } else { Position::default() };
+        self.values.range((Excluded(seen), Unbounded)).next()
     }
 
     /// The receivers that have something new to look at, and are next. In a section that is all of
     /// them, since the oldest may be kept out.
     fn take_due(&mut self, is_exclusive: bool) -> Vec<Receiver> {
         let mut due = Vec::new();
-        for (line, most) in [(1, usize::MAX), (0, if is_exclusive { usize::MAX } else { 1 })] {
-            let has_news = |inbox: &Self| {
-                inbox.receivers[line].front().is_some_and(|it| inbox.unseen(it.cursor).is_some())
+        for (queue, most) in [(1, usize::MAX), (0, if is_exclusive { usize::MAX } else { 1 })] {
+            let has_unseen = |inbox: &Self| {
+                inbox.receivers[queue].front().is_some_and(|it| inbox.unseen(it.cursor).is_some())
             };
-            let next = || has_news(self).then(|| self.receivers[line].pop_front())?;
+            let next = || has_unseen(self).then(|| self.receivers[queue].pop_front())?;
             due.extend(std::iter::from_fn(next).take(most));
         }
         due
@@ -92,26 +92,26 @@ impl Inbox {
 }
 
 impl Actor {
-    /// Leaves `value` for a receive. Until then it takes a place in a bounded mailbox.
+    /// Leaves `value` for a receive. Until then it holds a permit of a bounded mailbox.
     pub(crate) fn send_value(&self, value: &Value, delivery: Delivery, is_relayed: bool) -> Result {
         let holds_permit = self.admit(self.word().state(), delivery)?;
         let mut cold = self.cold();
-        // Read under the lock, which the last rites take before they empty the inbox.
+        // Read under the lock, which the end of a stop takes before it empties the inbox.
         if delivery.is_refused_by(self.word().state()) {
             drop(cold);
             return Err(self.stopped());
         }
         let inbox = cold.inbox.get();
-        inbox.letters_sent += 1;
-        let stamp = Stamp { number: inbox.letters_sent, is_relayed };
-        inbox.letters.insert(stamp, Letter { value: value.clone(), holds_permit });
+        inbox.sent += 1;
+        let position = Position { number: inbox.sent, is_relayed };
+        inbox.values.insert(position, Entry { value: value.clone(), holds_permit });
         drop(cold);
         self.wake_next_receiver();
         Ok(())
     }
 
     /// Returns a value that was received for nobody to its place in the order.
-    pub(super) fn put_back(&self, stamp: Stamp, value: Value) {
+    pub(super) fn put_back(&self, position: Position, value: Value) {
         let mut cold = self.cold();
         // Read under the lock, as in `send_value`.
         if self.word().state().is_closed() {
@@ -119,20 +119,20 @@ impl Actor {
             return warning!("dead letter: a value was given back to {self}, which has stopped");
         }
         let inbox = cold.inbox.get();
-        let replaced = inbox.letters.insert(stamp, Letter { value, holds_permit: false });
+        let replaced = inbox.values.insert(position, Entry { value, holds_permit: false });
         inbox.returns += 1;
         drop((cold, replaced));
         self.wake_next_receiver();
     }
 
     /// The number of the newest value that has been sent.
-    pub(super) fn newest_letter(&self) -> u64 {
-        self.cold().inbox.get().letters_sent
+    pub(super) fn newest_value(&self) -> u64 {
+        self.cold().inbox.get().sent
     }
 
     /// Moves `cursor` to the next value up to number `newest`. If there is none, this gives a future
     /// for when to look again. `is_exclusive` says that no other call runs until then.
-    pub(super) fn next_letter(
+    pub(super) fn next_value(
         &self,
         cursor: &mut Cursor,
         newest: u64,
@@ -140,7 +140,8 @@ impl Actor {
     ) -> std::result::Result<Value, Ref<Future>> {
         let mut cold = self.cold();
         let inbox = cold.inbox.get();
-        let unseen = inbox.unseen(*cursor).map(|(&stamp, letter)| (stamp, letter.value.clone()));
+        let unseen =
+            inbox.unseen(*cursor).map(|(&position, entry)| (position, entry.value.clone()));
         match unseen {
             Some((seen, value)) if seen.number <= newest => {
                 *cursor = Cursor { seen, returns: inbox.returns };
@@ -152,7 +153,7 @@ impl Actor {
                 arrival.set_subject(Subject::Value);
                 let receiver = Receiver { arrival: promise, cursor: *cursor };
                 let key = inbox.receivers[usize::from(is_exclusive)].push_back(receiver);
-                arrival.hold(Place { actor: self.downgrade(), is_exclusive, key });
+                arrival.hold(Registration { actor: self.downgrade(), is_exclusive, key });
                 drop(cold);
                 self.wake_next_receiver();
                 Err(arrival)
@@ -161,9 +162,9 @@ impl Actor {
     }
 
     /// False if it has been taken already.
-    pub(super) fn take_letter(&self, stamp: Stamp) -> bool {
-        let letter = self.cold().inbox.get().letters.remove(&stamp);
-        letter.inspect(|it| _ = it.holds_permit.then(|| self.release_permit())).is_some()
+    pub(super) fn take_value(&self, position: Position) -> bool {
+        let entry = self.cold().inbox.get().values.remove(&position);
+        entry.inspect(|it| _ = it.holds_permit.then(|| self.release_permit())).is_some()
     }
 
     pub(super) fn wake_next_receiver(&self) {
@@ -187,7 +188,7 @@ impl Actor {
     pub(super) fn discard_inbox(&self) {
         // They keep their places, and an actor that is only released has had no stop to do this.
         self.close_bounds();
-        let count = self.take_letters(false).len();
+        let count = self.take_values(false).len();
         if count > 0 {
             warning!("dead letters: {self} ended with {count} value(s) never received");
         }
@@ -195,16 +196,16 @@ impl Actor {
 
     /// Oldest first.
     pub(crate) fn take_relayed_values(&self) -> Vec<Value> {
-        self.take_letters(true)
+        self.take_values(true)
     }
 
-    fn take_letters(&self, are_relayed: bool) -> Vec<Value> {
+    fn take_values(&self, are_relayed: bool) -> Vec<Value> {
         let mut cold = self.cold();
-        let Some(Inbox { letters, .. }) = cold.inbox.peek_mut() else { return Vec::new() };
-        let all = std::mem::take(letters).into_iter();
+        let Some(Inbox { values, .. }) = cold.inbox.peek_mut() else { return Vec::new() };
+        let all = std::mem::take(values).into_iter();
         let (taken, left): (BTreeMap<_, _>, _) = all.partition(|it| it.0.is_relayed == are_relayed);
-        *letters = left;
-        taken.into_values().map(|letter| letter.value).collect()
+        *values = left;
+        taken.into_values().map(|entry| entry.value).collect()
     }
 }
 

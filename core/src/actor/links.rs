@@ -1,6 +1,6 @@
 //! Links and monitors: who hears when an actor exits.
 //!
-//! A link is recorded on both actors, and weakly, so it keeps neither alive and whichever exits
+//! Either is recorded on both actors, and weakly, so it keeps neither alive and whichever exits
 //! first can remove it from the other. What the exit means is read from the hearer's own record.
 
 use std::collections::HashMap;
@@ -39,6 +39,7 @@ struct Link {
     peer: Weak<Actor>,
     /// Peers hear in this order, which a simulation needs to be the same in each run.
     number: u64,
+    /// False if there are only monitors.
     is_fatal: bool,
     /// This actor's monitors of the peer.
     monitors: Vec<ExitHandler>,

@@ -1,4 +1,40 @@
 //! Actors: a mailbox, the host's context, and the rule that one turn at a time has both.
+//!
+//! # States
+//!
+//! One atomic word ([`state`]) has the count of messages, which decides who may run the actor.
+//!
+//! | State | Messages | Who has the [`Turn`](turn::Turn) | Ends when |
+//! |---|---|---|---|
+//! | Unstarted | 1, and any that were sent | Its creator | It is started or abandoned |
+//! | Idle | 0 | Nobody | A sender raises the count, and so takes the turn |
+//! | Scheduled | Above 0 | A job in its executor's queue | A thread runs the job |
+//! | Running | Above 0 | That thread | The turn subtracts what it ran: to Idle at 0, or else to Scheduled |
+//!
+//! In any of those it is also *open*, *closing* (it takes only replies) or *closed* (it takes nothing),
+//! in that order: see [`stopping`]. A kill has its turns drop the messages. While it is *diverted*, by
+//! [muting](backpressure) or an [exclusive section](exclusive), they move the messages to the [`stash`].
+//! It is destroyed when it has neither a reference nor a message.
+//!
+//! # Who may touch what
+//!
+//! | Part | By |
+//! |---|---|
+//! | The word, the [`flags`], the mailbox's tail | Any thread, atomically |
+//! | The mailbox's head, the turn's progress | The turn. Any thread may read the progress |
+//! | The host's context and hooks | The turn, or a [direct call](hosting) on a thread that excludes it |
+//! | The [`cold`] state: timers, suspended calls, the stash, links, the inbox | Any thread, under its lock |
+//!
+//! A plain message takes no lock.
+//!
+//! # Lock order
+//!
+//! 1. The [`deadlock`] check's table of blocked waits, or a batcher's state.
+//! 2. One actor's cold state, and never two.
+//! 3. A future, a semaphore, an executor's queues and timers, or the ledger of an ending.
+//!
+//! Host code never runs under any of them. A message, an error, a value or a last reference may run
+//! some when it is dropped, so those are dropped after the lock.
 
 pub(crate) mod backpressure;
 pub mod call;
@@ -9,10 +45,10 @@ mod delay;
 mod exclusive;
 mod exit;
 mod failure;
+mod flags;
 mod hooks;
 mod hosting;
 mod inbox;
-mod life;
 mod lifecycle;
 #[cfg(all(test, loom))]
 mod loom_tests;
@@ -56,9 +92,9 @@ use crate::scheduler;
 use cold::ColdState;
 pub(crate) use deadlock::{check_link, is_sweep_due};
 pub use delay::{delay, expire};
+pub use flags::Age;
+use flags::Flags;
 pub use hosting::close_executor;
-pub use life::Age;
-use life::Life;
 pub use links::{Exit, ExitHandler};
 use mailbox::Mailbox;
 pub use methods::{Letter, Method};
@@ -83,7 +119,7 @@ pub type Actor = Object<ActorBody>;
 /// Two cache lines, with the header: senders write the first, and the turn writes the second.
 #[repr(C)]
 pub struct ActorBody {
-    side: OnceBox<Side>,
+    side: OnceBox<SideTable>,
     on_failure: Option<FailureHook>,
     name: Name,
     job: JobEntry,
@@ -95,7 +131,7 @@ pub struct ActorBody {
     context: ManuallyDrop<UserData>,
     after_event: Hook,
     on_stop: Hook,
-    life: Life,
+    life: Flags,
 }
 
 #[cfg(not(loom))]
@@ -107,7 +143,7 @@ const _: () = {
 
 /// What most actors never need.
 #[derive(Default)]
-struct Side {
+struct SideTable {
     /// `None` for the shared scheduler, so that spawning touches no shared count.
     executor: Option<Ref<ExecutorHandle>>,
     /// Present from creation, or never.
@@ -189,7 +225,7 @@ impl Actor {
         let stop_timeout = options.stop_timeout.filter(|&it| it != DEFAULT_STOP_TIMEOUT);
         let side = match (options.executor, options.capacity, stop_timeout) {
             (None, 0, None) => OnceBox::new(),
-            (executor, capacity, _) => OnceBox::with_value(Box::new(Side {
+            (executor, capacity, _) => OnceBox::with_value(Box::new(SideTable {
                 executor: executor.map(Handle::to_ref),
                 semaphore: (capacity > 0).then(|| Semaphore::new(capacity)),
                 stop_timeout,
@@ -207,7 +243,7 @@ impl Actor {
             after_event: options.after_event,
             on_stop: options.on_stop,
             context_type: options.context_type,
-            life: Life::new(&options),
+            life: Flags::new(&options),
         };
         Ok(Self::create_with(body, state::UNSTARTED))
     }
@@ -249,7 +285,7 @@ impl Actor {
         &self.header().word
     }
 
-    fn side(&self) -> &Side {
+    fn side(&self) -> &SideTable {
         self.side.get_or_init(Box::default)
     }
 

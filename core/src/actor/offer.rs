@@ -16,7 +16,7 @@ use crate::exec::progress;
 use crate::exec::semaphore::Overdraft;
 use crate::exec::wait_queue::{Key, WaitQueue};
 
-/// A task that has overdrawn its receiver's room, and whose sender waits for that to be paid.
+/// A task that has overdrawn its receiver's semaphore, and whose sender waits for that to be paid.
 pub struct Offer {
     task: Task,
     overdraft: Overdraft,
@@ -76,8 +76,8 @@ impl Lent<'_, Actor> {
 }
 
 impl Actor {
-    /// Queues `task`, which has made `overdraft` in this actor's room. This tells nobody who waits for
-    /// that room, so the caller may hold a lock.
+    /// Queues `task`, which has made `overdraft` in this actor's semaphore. This wakes none of
+    /// that one's waiters, so the caller may hold a lock.
     pub(crate) fn offer(&self, task: Task, overdraft: Overdraft) -> Result<Ref<Future>> {
         let task = progress::observe(task, self);
         // As any send does, this takes over a floating reference.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::inbox::{Cursor, Stamp};
+use super::inbox::{Cursor, Position};
 use super::running::ActorCall;
 use super::waiting::Purpose;
 use super::{Actor, delay, waiting};
@@ -25,7 +25,7 @@ struct Search {
     actor: Weak<Actor>,
     predicate: Predicate,
     cursor: Cursor,
-    /// See [`Actor::next_letter`].
+    /// See [`Actor::next_value`].
     is_exclusive: bool,
 }
 
@@ -37,10 +37,10 @@ impl Drop for Search {
 
 /// What a `receive_async` shares with its future.
 #[derive(Default)]
-struct Progress {
+struct SearchState {
     /// What the search is suspended on.
     arrival: Option<Weak<Future>>,
-    taken: Stamp,
+    taken: Position,
 }
 
 impl Search {
@@ -51,21 +51,21 @@ impl Search {
     /// Takes the first match, or else gives a future for when to look again.
     fn step(&mut self, actor: &Actor) -> std::result::Result<Value, Ref<Future>> {
         // Values may come faster than the predicate reads them, and a timeout must get its chance.
-        let newest = actor.newest_letter();
+        let newest = actor.newest_value();
         loop {
-            let value = actor.next_letter(&mut self.cursor, newest, self.is_exclusive)?;
+            let value = actor.next_value(&mut self.cursor, newest, self.is_exclusive)?;
             // The predicate may itself have received it.
-            if (self.predicate)(&value) && actor.take_letter(self.cursor.seen) {
+            if (self.predicate)(&value) && actor.take_value(self.cursor.seen) {
                 return Ok(value);
             }
         }
     }
 
-    fn continue_for(mut self, actor: &Actor, promise: Promise, progress: Arc<Mutex<Progress>>) {
+    fn continue_for(mut self, actor: &Actor, promise: Promise, state: Arc<Mutex<SearchState>>) {
         let Some(result) = promise.future().filter(|result| !result.is_ready()) else { return };
         let arrival = match self.step(actor) {
             Ok(value) => {
-                progress.lock().taken = self.cursor.seen;
+                state.lock().taken = self.cursor.seen;
                 if !promise.settle(Ok(value.clone())) {
                     actor.put_back(self.cursor.seen, value);
                 }
@@ -73,15 +73,15 @@ impl Search {
             }
             Err(arrival) => arrival,
         };
-        progress.lock().arrival = Some(arrival.downgrade());
+        state.lock().arrival = Some(arrival.downgrade());
         if result.is_ready() {
             // It was settled too early for its `EndSearch` to see this arrival.
             return drop(arrival);
         }
-        let mut rest = Some((self, promise, progress));
+        let mut rest = Some((self, promise, state));
         let resume = move |outcome: &Outcome| match (rest.take(), outcome) {
-            (Some((search, promise, progress)), Ok(_)) => super::with_current(|actor| {
-                search.continue_for(actor.expect("it resumes in a turn"), promise, progress);
+            (Some((search, promise, state)), Ok(_)) => super::with_current(|actor| {
+                search.continue_for(actor.expect("it resumes in a turn"), promise, state);
             }),
             (Some((_, promise, _)), Err(error)) => _ = promise.settle(Err(error.clone())),
             (None, _) => {}
@@ -93,7 +93,7 @@ impl Search {
 }
 
 /// Ends the search's suspension, and so frees the actor, when the result is settled or dropped.
-struct EndSearch(Arc<Mutex<Progress>>);
+struct EndSearch(Arc<Mutex<SearchState>>);
 
 impl Drop for EndSearch {
     fn drop(&mut self) {
@@ -139,10 +139,10 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
 /// Undoes the running actor's latest [`receive`], which gave `value`.
 pub fn put_back(value: Value) -> Result {
     in_actor(|ActorCall { actor, .. }| {
-        let stamp = actor.cold().inbox.get().last_received.take();
-        let stamp = stamp
+        let position = actor.cold().inbox.get().last_received.take();
+        let position = position
             .ok_or_else(|| error!(InvalidArgument, "no received value is left to put back"))?;
-        actor.put_back(stamp, value);
+        actor.put_back(position, value);
         Ok(())
     })
 }
@@ -153,17 +153,17 @@ pub fn receive_async(predicate: Predicate, timeout: Duration) -> Result<Ref<Futu
         let (promise, result) = Promise::quiet();
         result.set_subject(Subject::Value);
         result.set_owner(Some(actor.header().downgrade()));
-        let progress = Arc::<Mutex<Progress>>::default();
-        let (owner, shared) = (actor.downgrade(), progress.clone());
+        let state = Arc::<Mutex<SearchState>>::default();
+        let (owner, shared) = (actor.downgrade(), state.clone());
         result.set_refund(move |value| {
-            let stamp = shared.lock().taken;
+            let position = shared.lock().taken;
             match owner.upgrade() {
-                Some(actor) => actor.put_back(stamp, value),
+                Some(actor) => actor.put_back(position, value),
                 None => warning!("dead letter: a value was given back to an actor that is gone"),
             }
         });
-        result.hold(EndSearch(progress.clone()));
-        Search::new(actor, predicate, actor.is_exclusive()).continue_for(actor, promise, progress);
+        result.hold(EndSearch(state.clone()));
+        Search::new(actor, predicate, actor.is_exclusive()).continue_for(actor, promise, state);
         if !result.is_ready() {
             delay::expire(&result, timeout)?;
         }

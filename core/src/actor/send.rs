@@ -33,7 +33,7 @@ pub enum Delivery {
     Try,
     /// Needs no room, and is accepted while the actor is stopping. For callbacks and timers.
     Reply,
-    /// Never waits: if there is no room, it goes in ahead of its place. For calls with a future.
+    /// Never waits: if there is no room, it goes in past the bound. For calls with a future.
     Queue,
 }
 
@@ -112,7 +112,7 @@ impl Actor {
         Ok(draft)
     }
 
-    /// Decides whether a message may come. True if it then holds a place in the actor's room.
+    /// Decides whether a message may come. True if it then holds a permit of the actor's semaphore.
     pub(super) fn admit(&self, state: State, delivery: Delivery) -> Result<bool> {
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
@@ -130,7 +130,7 @@ impl Actor {
             .map_or(Ok(false), |semaphore| self.acquire_permit(semaphore, delivery, || ()))
     }
 
-    /// Takes a place in `semaphore`, which this actor empties. False if none is needed.
+    /// Takes a permit of `semaphore`, which this actor gives back. False if none is needed.
     pub(crate) fn acquire_permit(
         &self,
         semaphore: &Arc<Semaphore>,
@@ -179,7 +179,7 @@ impl Actor {
         Ok(())
     }
 
-    /// Like `post`, for news from outside: it takes its place in line, and is refused once the actor
+    /// Like `post`, for an event from outside: it takes a permit, and is refused once the actor
     /// or the runtime is stopping. If it is dropped unrun, that is no dead letter.
     pub(crate) fn post_event<T: Send + 'static>(
         &self,
@@ -199,7 +199,7 @@ impl Actor {
         Ok(())
     }
 
-    /// Gives back the room of a message that [`Actor::reserve`] gave.
+    /// Gives back the permit of a message that [`Actor::reserve`] gave.
     pub fn abandon_draft(&self, draft: Draft) {
         Site::forget();
         if draft.has(Flag::HoldsPermit) {
@@ -216,7 +216,7 @@ impl Actor {
         self.semaphore().inspect(|semaphore| _ = semaphore.release(1));
     }
 
-    /// Has a stop close `semaphore`, which only this actor empties, until [`Actor::remove_bound`].
+    /// Has a stop close `semaphore`, whose permits only this actor gives back, until [`Actor::remove_bound`].
     pub(crate) fn add_bound(&self, semaphore: &Arc<Semaphore>) -> Key {
         let key = self.cold().bounds.get().push_back(semaphore.clone());
         if self.is_closing() {

@@ -9,7 +9,7 @@
 //! | A reply | Runs, if it overtakes nothing | Stashed |
 //! | A call that resumes | Runs | Stashed, unless it is the section's |
 //!
-//! A stashed message keeps its place in a bounded mailbox, and later ones are stashed behind it.
+//! A stashed message keeps its permit of a bounded mailbox, and later ones are stashed behind it.
 //! Whoever ends either state posts an *unstash* task. A turn that reaches it runs the oldest stashed
 //! task in its stead, and puts another at the front of the mailbox if there is more.
 //!

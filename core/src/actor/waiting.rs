@@ -17,7 +17,7 @@ use crate::exec::call::{CallContext, task_depends_on};
 use crate::exec::current;
 use crate::exec::executor::Affinity;
 use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::wait::{self, Errand, Sleeper};
+use crate::exec::wait::{self, NestedCall, Sleeper};
 
 /// A wait for very many futures looks at them all only once it has lasted this long.
 const CHECK_ALL_AFTER: Duration = Duration::from_secs(1);
@@ -57,11 +57,11 @@ fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     let deadline = wait::deadline(timeout);
     construction::start_those_needed_by(future);
     loop {
-        let mut errand = None;
-        let result = block_once(purpose, future, deadline, &mut errand);
+        let mut nested_call = None;
+        let result = block_once(purpose, future, deadline, &mut nested_call);
         // Out here, the thread is in no table and may run host code, which may wait in turn.
-        match errand {
-            Some(errand) => errand(),
+        match nested_call {
+            Some(nested_call) => nested_call(),
             None => return result,
         }
     }
@@ -71,7 +71,7 @@ fn block_once(
     purpose: Purpose,
     future: &Future,
     deadline: Instant,
-    errand: &mut Option<Errand>,
+    nested_call: &mut Option<NestedCall>,
 ) -> Result {
     let is_checked = deadlock::check_thread(future, false)?;
     ActorCall::with_current(|cx| {
@@ -104,9 +104,9 @@ fn block_once(
             return announced.and_then(|()| wait::blocking(sleep));
         }
         let result = announced.and_then(|()| wait_in(cx, future, &sleeper, &sleep));
-        // Errands come only while it is in the table.
+        // Nested calls come only while it is in the table.
         drop(entry);
-        *errand = sleeper.take_errand();
+        *nested_call = sleeper.take_nested_call();
         result
     })
 }

@@ -97,7 +97,6 @@ pub struct State {
     /// Called when a signal's last watcher has given it its default action back.
     pub on_signal_restored: OnceLock<fn()>,
     pub closing_streams: AtomicUsize,
-    pub simulations: Lazy<part::Simulations>,
 
     pub termination: Lazy<part::Termination>,
     /// What an exit was too late to destroy, kept in a leak checker's sight.
@@ -117,7 +116,7 @@ pub mod part {
     pub enum Resolver {}
     pub enum Scheduler {}
     pub enum SignalWatches {}
-    pub enum Simulations {}
+
     pub enum Spaces {}
     pub enum Sweep {}
     pub enum Termination {}

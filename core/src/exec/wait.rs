@@ -1,4 +1,18 @@
 //! The one place where a thread blocks on a future.
+//!
+//! `actor/waiting.rs` takes every blocking wait through these steps, on the waiting thread:
+//!
+//! 1. [`announce`]: the thread's [owner](ThreadOwner) may refuse the wait, or work for its answer.
+//! 2. It makes a [`Sleeper`], and lists that with each actor on its stack and with the deadlock check.
+//!    From here on another thread may interrupt it.
+//! 3. [`blocking`]: the owner gives the thread's other work away, or refuses for lack of a thread.
+//! 4. [`sleep_on`]: it spins briefly, subscribes to the future, and parks.
+//! 5. It wakes for the answer, an interruption, its deadline or the host's interrupt poll, and undoes
+//!    the steps above in reverse. A [`NestedCall`] that it was given runs now, and it then starts again.
+//!
+//! Only the waiter parks on a sleeper. Any thread may wake or interrupt it, under any lock, since a
+//! sleeper's own locks are leaves, and a wake that comes before the park is remembered. A wait that
+//! fails leaves the future as it is. The waiter holds no lock in any of the steps.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -97,14 +111,14 @@ pub(crate) fn deadline(timeout: Duration) -> Instant {
 }
 
 /// What a thread is asked to do before it goes on waiting.
-pub(crate) type Errand = Box<dyn FnOnce() + Send>;
+pub(crate) type NestedCall = Box<dyn FnOnce() + Send>;
 
 /// Lets another thread end a wait early.
 #[derive(Default)]
 pub struct Sleeper {
     parker: Parker,
     interruption: Mutex<Option<Error>>,
-    errand: Mutex<Option<Errand>>,
+    nested_call: Mutex<Option<NestedCall>>,
     /// Its actor's stop would end it, so a shutdown need not wait for it.
     ends_at_stop: bool,
     is_asleep: AtomicBool,
@@ -176,14 +190,14 @@ impl Sleeper {
         self.wake();
     }
 
-    /// Ends the wait, which begins again after `errand`.
-    pub(crate) fn interrupt_to_run(&self, errand: Errand) {
-        *self.errand.lock() = Some(errand);
+    /// Ends the wait, which begins again after `nested_call`.
+    pub(crate) fn interrupt_to_run(&self, nested_call: NestedCall) {
+        *self.nested_call.lock() = Some(nested_call);
         self.interrupt(error!(Interrupted, "the wait was interrupted for a callback"));
     }
 
-    pub(crate) fn take_errand(&self) -> Option<Errand> {
-        self.errand.lock().take()
+    pub(crate) fn take_nested_call(&self) -> Option<NestedCall> {
+        self.nested_call.lock().take()
     }
 
     pub(crate) fn interruption(&self) -> Option<Error> {

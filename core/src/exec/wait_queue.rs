@@ -1,4 +1,4 @@
-//! The line that waiters stand in: first in, first out, and any of them can leave in constant time.
+//! A queue of waiters: first in, first out, and any of them can leave in constant time.
 //!
 //! The links lie beside each waiter, in one slab. It has no lock of its own: it belongs to whatever
 //! the waiters wait for, which also decides who can go on.

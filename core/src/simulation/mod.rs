@@ -3,9 +3,9 @@
 //! While it is open, the thread that made it is its driver: the actors that this makes are simulated,
 //! and its blocking waits run the simulation.
 
-mod baton;
-mod ending;
+mod close;
 mod explore;
+mod threads;
 mod world;
 
 use std::sync::Arc;
@@ -14,12 +14,12 @@ use std::time::Duration;
 use crate::base::error::Result;
 use crate::base::handle::{Object, Ref, impl_body};
 use crate::error;
+pub(crate) use crate::exec::executor::live::before_shutdown as close_all;
 use crate::exec::executor::{Executor, ExecutorHandle};
 use crate::exec::{current, gate};
 use crate::scheduler::{self, Hooks};
-pub(crate) use ending::close_all;
 pub use explore::explore;
-use world::{Goal, World};
+use world::{Until, World};
 
 /// The settings of a simulation.
 #[derive(Clone)]
@@ -33,17 +33,17 @@ pub struct Options {
 }
 
 /// A simulation as a host holds it. Destroying it closes it.
-pub type Simulation = Object<Director>;
+pub type Simulation = Object<SimulationBody>;
 
 /// What a [`Simulation`] holds.
-pub struct Director {
+pub struct SimulationBody {
     world: Arc<World>,
     executor: Ref<ExecutorHandle>,
 }
 
-impl_body!(Director, Simulation);
+impl_body!(SimulationBody, Simulation);
 
-impl Drop for Director {
+impl Drop for SimulationBody {
     fn drop(&mut self) {
         self.world.close();
     }
@@ -64,9 +64,9 @@ impl Simulation {
         // It takes over what a close cannot finish, when there may be no thread left to start it.
         scheduler::shared()?;
         let (world, executor) = World::new(options);
-        ending::enlist(&world);
+
         current::enter(Some(executor.clone()));
-        Ok(Self::create(Director { world, executor }))
+        Ok(Self::create(SimulationBody { world, executor }))
     }
 
     /// For actors' options.
@@ -76,13 +76,13 @@ impl Simulation {
 
     /// Runs until only repeating timers are left. It fails if a call is then still waiting.
     pub fn run(&self) -> Result {
-        self.world.clone().drive(Goal::Idle)?;
+        self.world.clone().drive(Until::Idle)?;
         self.world.describe_waits().map_or(Ok(()), |waits| Err(self.world.stuck(&waits)))
     }
 
     /// Runs all that is due within `time`, and moves the clock on by that.
     pub fn advance(&self, time: Duration) -> Result {
-        self.world.clone().drive(Goal::Until(self.world.now() + time))
+        self.world.clone().drive(Until::Time(self.world.now() + time))
     }
 
     /// How far its clock has come.

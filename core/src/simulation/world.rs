@@ -6,8 +6,8 @@ use std::sync::{self, Arc};
 use std::time::Duration;
 
 use super::Options;
-use super::baton::Seat;
-use super::ending::{Life, closed};
+use super::close::{Lifecycle, closed};
+use super::threads::SimThread;
 use crate::actor::Actor;
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result};
@@ -15,6 +15,7 @@ use crate::base::handle::{Handle, Header, Ref, Weak};
 use crate::base::runtime::{self, Observer};
 use crate::base::sync::{Mutex, MutexGuard};
 use crate::exec::current::{self, EPOCH};
+use crate::exec::executor::live::{self, Membership};
 use crate::exec::executor::{
     Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, SimHooks,
 };
@@ -33,42 +34,43 @@ pub struct World {
     /// Of the process that made it.
     pub generation: u32,
     pub state: Mutex<State>,
+    _membership: Membership,
 }
 
 pub struct State {
     /// Its own handle, until it has ended.
     pub executor: Option<Ref<ExecutorHandle>>,
-    pub life: Life,
+    pub lifecycle: Lifecycle,
     random: fastrand::Rng,
     now: Instant,
-    pub alarms: TimerQueue<Wake>,
+    pub alarms: TimerQueue<Event>,
     /// How many of the alarms are not beats.
     deadlines: usize,
     ringing: VecDeque<AlarmId>,
     pub runnable: Vec<Runnable>,
     pub parked: Vec<Parked>,
     /// Its threads that are in no call, and how many it has in all.
-    pub idle: Vec<Arc<Seat>>,
+    pub idle: Vec<Arc<SimThread>>,
     pub threads: usize,
     pub run: Option<Run>,
     /// In the order of their making.
     pub actors: Vec<Weak<Header>>,
     /// A thread from outside has done something since the last run ended.
-    was_intruded: bool,
+    is_disturbed: bool,
 }
 
 pub enum Runnable {
     Job(Job),
-    Thread(Arc<Seat>),
+    Thread(Arc<SimThread>),
 }
 
 pub struct Parked {
-    pub seat: Arc<Seat>,
+    pub thread: Arc<SimThread>,
     pub sleeper: Arc<Sleeper>,
     alarm: Option<AlarmId>,
 }
 
-pub enum Wake {
+pub enum Event {
     Alarm(Alarm),
     /// It keeps no run going: its timer repeats, or is never due.
     Beat(Alarm),
@@ -77,57 +79,57 @@ pub enum Wake {
 
 /// When a run ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Goal {
+pub enum Until {
     Idle,
-    Until(Instant),
+    Time(Instant),
     /// When the driver, which is parked like any other thread, is woken and chosen.
     Woken,
 }
 
-/// The driver's time without the baton.
+/// The driver's time without the run token.
 pub struct Run {
-    pub driver: Arc<Seat>,
-    pub goal: Goal,
+    pub driver: Arc<SimThread>,
+    pub until: Until,
     pub steps: u64,
-    /// The latest job to have the baton, for a report.
+    /// The latest job to have the run token, for a report.
     pub job: Option<JobId>,
     /// Once this is set, the run ends at its next step.
-    pub verdict: Option<Result>,
+    pub result: Option<Result>,
 }
 
-/// What the thread with the baton is to do.
-pub enum Step {
+/// What the thread with the run token is to do.
+pub enum Action {
     Run(Job),
     Ring(Alarm),
     /// It has been listed as idle.
-    HandOver(Arc<Seat>),
+    HandOver(Arc<SimThread>),
     /// The simulation has ended without it.
     Leave,
 }
 
 impl State {
-    fn set(&mut self, deadline: Instant, wake: Wake) -> AlarmId {
-        self.deadlines += usize::from(!matches!(wake, Wake::Beat(_)));
+    fn set(&mut self, deadline: Instant, wake: Event) -> AlarmId {
+        self.deadlines += usize::from(!matches!(wake, Event::Beat(_)));
         self.alarms.insert(deadline, wake)
     }
 
-    fn unset(&mut self, id: AlarmId) -> Option<Wake> {
+    fn unset(&mut self, id: AlarmId) -> Option<Event> {
         let wake = self.alarms.remove(id)?;
-        self.deadlines -= usize::from(!matches!(wake, Wake::Beat(_)));
+        self.deadlines -= usize::from(!matches!(wake, Event::Beat(_)));
         Some(wake)
     }
 
-    pub fn park(&mut self, seat: &Arc<Seat>, sleeper: &Arc<Sleeper>, deadline: Instant) {
-        let timeout = Wake::Timeout(sleeper.clone());
+    pub fn park(&mut self, thread: &Arc<SimThread>, sleeper: &Arc<Sleeper>, deadline: Instant) {
+        let timeout = Event::Timeout(sleeper.clone());
         let alarm = (deadline != Instant::NEVER).then(|| self.set(deadline, timeout));
-        self.parked.push(Parked { seat: seat.clone(), sleeper: sleeper.clone(), alarm });
+        self.parked.push(Parked { thread: thread.clone(), sleeper: sleeper.clone(), alarm });
     }
 
-    pub fn unpark(&mut self, sleeper: &Sleeper) -> Option<Arc<Seat>> {
+    pub fn unpark(&mut self, sleeper: &Sleeper) -> Option<Arc<SimThread>> {
         let at = self.parked.iter().position(|it| std::ptr::eq(&*it.sleeper, sleeper))?;
-        let Parked { seat, alarm, .. } = self.parked.remove(at);
+        let Parked { thread, alarm, .. } = self.parked.remove(at);
         alarm.and_then(|alarm| self.unset(alarm));
-        Some(seat)
+        Some(thread)
     }
 
     fn wake(&mut self, sleeper: &Sleeper) {
@@ -135,14 +137,16 @@ impl State {
         self.runnable.extend(woken.map(Runnable::Thread));
     }
 
-    /// `None` once the goal is reached, or can never be.
-    fn choose(&mut self, goal: Goal) -> Option<Step> {
+    /// `None` once its end is reached, or can never be.
+    fn choose(&mut self, until: Until) -> Option<Action> {
         loop {
             // All that are due together ring before any runs, as on a real clock they may.
             while let Some(id) = self.ringing.pop_front() {
                 match self.unset(id) {
-                    Some(Wake::Alarm(alarm) | Wake::Beat(alarm)) => return Some(Step::Ring(alarm)),
-                    Some(Wake::Timeout(sleeper)) => self.wake(&sleeper),
+                    Some(Event::Alarm(alarm) | Event::Beat(alarm)) => {
+                        return Some(Action::Ring(alarm));
+                    }
+                    Some(Event::Timeout(sleeper)) => self.wake(&sleeper),
                     None => {}
                 }
             }
@@ -150,18 +154,18 @@ impl State {
                 // As a u64, so that a seed means the same on every machine.
                 let chosen = self.random.u64(..self.runnable.len() as u64) as usize;
                 return Some(match self.runnable.swap_remove(chosen) {
-                    Runnable::Job(job) => Step::Run(job),
-                    Runnable::Thread(seat) => Step::HandOver(seat),
+                    Runnable::Job(job) => Action::Run(job),
+                    Runnable::Thread(thread) => Action::HandOver(thread),
                 });
             }
             let due = self.alarms.next_due();
-            match goal {
-                Goal::Until(end) if end < due || due == Instant::NEVER => {
+            match until {
+                Until::Time(end) if end < due || due == Instant::NEVER => {
                     // At the end of time no alarm could be set any more.
                     self.now = if end == Instant::NEVER { self.now } else { end };
                     return None;
                 }
-                Goal::Idle if self.deadlines == 0 => return None,
+                Until::Idle if self.deadlines == 0 => return None,
                 _ if due == Instant::NEVER => return None,
                 _ => self.now = due,
             }
@@ -175,7 +179,7 @@ impl World {
         Observer::Simulation.arrive();
         let state = Mutex::new(State {
             executor: None,
-            life: Life::Open,
+            lifecycle: Lifecycle::Open,
             random: fastrand::Rng::with_seed(options.seed),
             now: Instant::default() + EPOCH,
             alarms: TimerQueue::new(Duration::from_nanos(1)),
@@ -187,9 +191,10 @@ impl World {
             threads: 0,
             run: None,
             actors: Vec::new(),
-            was_intruded: false,
+            is_disturbed: false,
         });
-        let world = Arc::new_cyclic(|me| Self {
+        let world = Arc::<Self>::new_cyclic(|me| Self {
+            _membership: live::join(me.clone()),
             options,
             me: me.clone(),
             generation: runtime::generation(),
@@ -212,43 +217,43 @@ impl World {
     fn lock_to_change(&self) -> MutexGuard<'_, State> {
         let is_member = current::has_entered(self);
         let mut state = self.state.lock();
-        state.was_intruded |= !is_member;
+        state.is_disturbed |= !is_member;
         state
     }
 
-    /// For the thread with the baton.
-    pub fn next_step(&self, seat: &Arc<Seat>) -> Step {
+    /// For the thread with the run token.
+    pub fn next_action(&self, thread: &Arc<SimThread>) -> Action {
         let state = &mut *self.state.lock();
-        if state.life == Life::Ended {
-            return Step::Leave;
+        if state.lifecycle == Lifecycle::Ended {
+            return Action::Leave;
         }
-        let mut run = state.run.take().expect("the driver has passed the baton");
-        let least = if state.life.is_ending() { CLOSING_STEPS } else { 0 };
+        let mut run = state.run.take().expect("the driver has passed the token");
+        let least = if state.lifecycle.is_ending() { CLOSING_STEPS } else { 0 };
         let max_steps = self.options.max_steps.max(least);
-        if std::mem::take(&mut state.was_intruded) && state.life == Life::Open {
-            run.verdict = Some(Err(error!(
+        if std::mem::take(&mut state.is_disturbed) && state.lifecycle == Lifecycle::Open {
+            run.result = Some(Err(error!(
                 InvalidArgument,
                 "a simulation cannot model the other thread that has woken one of its calls"
             )));
         } else if run.steps == max_steps {
-            run.verdict = Some(Err(error!(
+            run.result = Some(Err(error!(
                 Exhausted,
                 "the simulation is still busy after {max_steps} steps, which is its limit"
             )));
         }
         run.steps += 1;
-        let step = run.verdict.is_none().then(|| state.choose(run.goal)).flatten();
-        let step = step.unwrap_or_else(|| {
-            run.verdict.get_or_insert(Ok(()));
-            Step::HandOver(run.driver.clone())
+        let action = run.result.is_none().then(|| state.choose(run.until)).flatten();
+        let action = action.unwrap_or_else(|| {
+            run.result.get_or_insert(Ok(()));
+            Action::HandOver(run.driver.clone())
         });
-        match &step {
-            Step::Run(job) => run.job = Some(job.id()),
-            Step::HandOver(_) => state.idle.push(seat.clone()),
-            Step::Ring(_) | Step::Leave => {}
+        match &action {
+            Action::Run(job) => run.job = Some(job.id()),
+            Action::HandOver(_) => state.idle.push(thread.clone()),
+            Action::Ring(_) | Action::Leave => {}
         }
         state.run = Some(run);
-        step
+        action
     }
 
     pub fn live_actors(&self) -> Vec<Ref<Actor>> {
@@ -289,7 +294,7 @@ impl World {
 impl Executor for World {
     fn schedule(&self, job: Job) {
         let mut state = self.lock_to_change();
-        if state.life != Life::Ended {
+        if state.lifecycle != Lifecycle::Ended {
             return state.runnable.push(Runnable::Job(job));
         }
         drop(state);
@@ -302,18 +307,18 @@ impl Executor for World {
     }
 
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        let wake = if deadline == Instant::NEVER { Wake::Beat } else { Wake::Alarm };
+        let wake = if deadline == Instant::NEVER { Event::Beat } else { Event::Alarm };
         self.lock_to_change().set(deadline, wake(alarm))
     }
 
     fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        self.lock_to_change().set(deadline, Wake::Beat(alarm))
+        self.lock_to_change().set(deadline, Event::Beat(alarm))
     }
 
     fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
         match self.state.lock().unset(id)? {
-            Wake::Alarm(alarm) | Wake::Beat(alarm) => Some(alarm),
-            Wake::Timeout(_) => None,
+            Event::Alarm(alarm) | Event::Beat(alarm) => Some(alarm),
+            Event::Timeout(_) => None,
         }
     }
 
@@ -326,7 +331,7 @@ impl Executor for World {
     }
 
     fn is_discarding(&self) -> bool {
-        self.state.lock().life.is_ending()
+        self.state.lock().lifecycle.is_ending()
     }
 
     fn seed(&self) -> Option<u64> {
@@ -368,7 +373,7 @@ impl Executor for World {
 
 impl SimHooks for World {
     fn has_ended(&self) -> bool {
-        self.state.lock().life == Life::Ended
+        self.state.lock().lifecycle == Lifecycle::Ended
     }
 
     fn park(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {

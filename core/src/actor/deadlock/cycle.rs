@@ -26,7 +26,7 @@ const MAX_NAMED: usize = 16;
 
 /// What has become of a cycle that a search found.
 #[derive(PartialEq, Eq)]
-pub enum Verdict {
+pub enum Resolution {
     Broken,
     /// One of its edges has gone meanwhile. Its other nodes may still be in another cycle.
     Gone,
@@ -34,23 +34,23 @@ pub enum Verdict {
     Left,
 }
 
-impl Verdict {
+impl Resolution {
     fn broken_or(is_broken: bool, otherwise: Self) -> Self {
         if is_broken { Self::Broken } else { otherwise }
     }
 }
 
 /// Each node waits for the next, and the last for the first.
-pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
+pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Resolution {
     let unmute = |node: &&Node| matches!(node, Node::Muted(actor) if actor.unmute());
     if cycle.iter().any(|node| matches!(node, Node::Muted(_))) {
         // All of them: one alone would take one message, and close the cycle again.
-        return Verdict::broken_or(cycle.iter().filter(unmute).count() > 0, Verdict::Gone);
+        return Resolution::broken_or(cycle.iter().filter(unmute).count() > 0, Resolution::Gone);
     } else if cycle
         .iter()
         .any(|node| matches!(node, Node::Section(actor) if !is_stuck(node, actor)))
     {
-        return Verdict::Left;
+        return Resolution::Left;
     }
     // Outside the lock, since they may turn out to be the last references.
     let actors: Vec<_> = cycle.iter().map(actor_of).collect();
@@ -62,23 +62,23 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
             && actors[index].is_none()
     };
     if (0..cycle.len()).any(is_passed_on) {
-        return Verdict::Gone;
+        return Resolution::Gone;
     }
     let error_at = |victim| describe(cycle, &actors, victim);
 
     // Under the lock, so that two searches do not each pick a victim.
     let waits = RUNTIME.blocked_waits.lock();
     if !cycle.iter().all(|node| still_waits(node, &waits)) {
-        return Verdict::Gone;
+        return Resolution::Gone;
     }
-    if let Some((index, semaphore)) = cycle.iter().enumerate().find_map(as_room) {
+    if let Some((index, room)) = cycle.iter().enumerate().find_map(as_wait_for_room) {
         drop(waits);
         let sender = index.checked_sub(1).unwrap_or(cycle.len() - 1);
-        let is_admitted = semaphore.settle(Ok(Value::default()));
+        let is_admitted = room.settle(Ok(Value::default()));
         if is_admitted {
             backpressure::warn_once(actors[sender].as_deref(), &error_at(sender));
         }
-        return Verdict::broken_or(is_admitted, Verdict::Gone);
+        return Resolution::broken_or(is_admitted, Resolution::Gone);
     }
     let runs_callback = |index: usize| match (&cycle[index], &cycle[(index + 1) % cycle.len()]) {
         (Node::Future(future), Node::Blocked(actor, wait)) => {
@@ -87,7 +87,7 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
         _ => false,
     };
     if (0..cycle.len()).any(runs_callback) {
-        return Verdict::Broken;
+        return Resolution::Broken;
     }
     let mut blocked = cycle.iter().enumerate().rev().filter_map(|(index, node)| match node {
         Node::Blocked(_, wait) => Some((index, &wait.sleeper)),
@@ -96,7 +96,7 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
     let closer = closer.map(|sleeper| (cycle.len() - 1, sleeper));
     if let Some((victim, sleeper)) = closer.or_else(|| blocked.next()) {
         sleeper.interrupt(error_at(victim));
-        return Verdict::Broken;
+        return Resolution::Broken;
     }
     let interrupt = |(victim, node): (usize, &Node)| {
         let (Some(actor), Node::Future(awaited)) =
@@ -108,16 +108,16 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Verdict {
         !actor.is_paused() && actor.interrupt_call(result, awaited, || error_at(victim))
     };
     if cycle.iter().enumerate().rev().any(interrupt) {
-        return Verdict::Broken;
+        return Resolution::Broken;
     }
     drop(waits);
     let is_section = |index: usize| matches!(cycle[(index + 1) % cycle.len()], Node::Section(_));
     let victim = (0..cycle.len()).find(|&index| is_section(index)).unwrap_or(0);
     let fails = |future: &Future| future.settle(Err(error_at(victim)));
-    Verdict::broken_or(matches!(&cycle[victim], Node::Future(it) if fails(it)), Verdict::Left)
+    Resolution::broken_or(matches!(&cycle[victim], Node::Future(it) if fails(it)), Resolution::Left)
 }
 
-fn as_room((index, node): (usize, &Node)) -> Option<(usize, &Future)> {
+fn as_wait_for_room((index, node): (usize, &Node)) -> Option<(usize, &Future)> {
     let Node::Future(future) = node else { return None };
     (future.subject() == Subject::Room).then_some((index, future))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ptr;
 use std::sync::Arc;
 
-use super::cycle::{self, Verdict};
+use super::cycle::{self, Resolution};
 use super::{Wait, live_wait, owner_of};
 use crate::actor::Actor;
 use crate::base::handle::{Handle, Ref};
@@ -132,7 +132,7 @@ enum Mark {
     Done { leads_to_unknown: bool },
 }
 
-struct Step {
+struct Frame {
     unfollowed: Vec<Node>,
     leads_to_unknown: bool,
 }
@@ -144,14 +144,14 @@ pub struct Search {
     /// Each with its node, which keeps the address from being reused.
     marks: HashMap<(u8, usize), (Mark, Node)>,
     path: Vec<Node>,
-    steps: Vec<Step>,
+    frames: Vec<Frame>,
     has_broken_cycle: bool,
 }
 
 impl Search {
     pub fn new(budget: usize, follows_actors: bool) -> Self {
-        let (marks, path, steps) = (HashMap::new(), Vec::new(), Vec::new());
-        Self { budget, follows_actors, marks, path, steps, has_broken_cycle: false }
+        let (marks, path, frames) = (HashMap::new(), Vec::new(), Vec::new());
+        Self { budget, follows_actors, marks, path, frames, has_broken_cycle: false }
     }
 
     pub fn has_broken_cycle(&self) -> bool {
@@ -163,7 +163,8 @@ impl Search {
     pub fn run(&mut self, start: &Node, closer: Option<&Arc<Sleeper>>) -> Option<()> {
         let mut next = Some(start.clone());
         loop {
-            let Some(node) = next.take().or_else(|| self.steps.last_mut()?.unfollowed.pop()) else {
+            let Some(node) = next.take().or_else(|| self.frames.last_mut()?.unfollowed.pop())
+            else {
                 if self.leave().is_none() {
                     return Some(());
                 }
@@ -173,13 +174,13 @@ impl Search {
                 None => self.enter(node)?,
                 Some(&(Mark::Done { leads_to_unknown }, _)) => self.note(leads_to_unknown),
                 Some(&(Mark::OnPath(index), _)) => {
-                    let verdict =
+                    let resolution =
                         cycle::resolve(&self.path[index..], closer.filter(|_| index == 0));
-                    self.has_broken_cycle |= verdict == Verdict::Broken;
-                    if verdict != Verdict::Left {
+                    self.has_broken_cycle |= resolution == Resolution::Broken;
+                    if resolution != Resolution::Left {
                         // The path has been cut somewhere, and there may be another way round.
                         self.path.drain(..).for_each(|node| _ = self.marks.remove(&node.id()));
-                        self.steps.clear();
+                        self.frames.clear();
                         let has_failed = closer.is_some_and(|it| it.interruption().is_some());
                         next = (!has_failed).then(|| start.clone());
                     }
@@ -191,14 +192,14 @@ impl Search {
     fn enter(&mut self, node: Node) -> Option<()> {
         let unfollowed = node.edges(self.budget, self.follows_actors)?;
         self.budget = self.budget.checked_sub(unfollowed.len())?;
-        self.steps.push(Step { unfollowed, leads_to_unknown: node.has_unknown_answerer() });
+        self.frames.push(Frame { unfollowed, leads_to_unknown: node.has_unknown_answerer() });
         self.marks.insert(node.id(), (Mark::OnPath(self.path.len()), node.clone()));
         self.path.push(node);
         Some(())
     }
 
     fn leave(&mut self) -> Option<()> {
-        let (node, Step { mut leads_to_unknown, .. }) = (self.path.pop()?, self.steps.pop()?);
+        let (node, Frame { mut leads_to_unknown, .. }) = (self.path.pop()?, self.frames.pop()?);
         if let Node::Muted(actor) = &node
             && actor.is_reentrant()
             && leads_to_unknown
@@ -213,6 +214,6 @@ impl Search {
     }
 
     fn note(&mut self, leads_to_unknown: bool) {
-        self.steps.last_mut().into_iter().for_each(|it| it.leads_to_unknown |= leads_to_unknown);
+        self.frames.last_mut().into_iter().for_each(|it| it.leads_to_unknown |= leads_to_unknown);
     }
 }

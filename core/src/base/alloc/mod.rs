@@ -86,21 +86,21 @@ impl Default for Depots {
 type Magazine = Vec<NonNull<u8>>;
 
 /// With two magazines, a thread that hovers at the edge of one doesn't trade on every call.
-struct Shelf {
+struct ClassCache {
     loaded: Magazine,
     spare: Magazine,
 }
 
-impl Shelf {
-    const BARE: Self = Self { loaded: Vec::new(), spare: Vec::new() };
+impl ClassCache {
+    const EMPTY: Self = Self { loaded: Vec::new(), spare: Vec::new() };
 }
 
 /// One thread's cells. Keep it across a loop, to look the thread-local up only once.
-pub struct Cache(UnsafeCell<[Shelf; CLASSES]>);
+pub struct Cache(UnsafeCell<[ClassCache; CLASSES]>);
 
 impl Cache {
     pub const fn new() -> Self {
-        Self(UnsafeCell::new([Shelf::BARE; CLASSES]))
+        Self(UnsafeCell::new([ClassCache::EMPTY; CLASSES]))
     }
 
     /// A cheap label for its thread. Two threads may happen to share one.
@@ -111,25 +111,25 @@ impl Cache {
 
     /// For the child of a fork, whose depots know nothing of these cells.
     pub fn forget(&self) {
-        Class::all().for_each(|class| self.with(class, |shelf| *shelf = Shelf::BARE));
+        Class::all().for_each(|class| self.with(class, |cache| *cache = ClassCache::EMPTY));
     }
 
     #[inline]
-    fn with<T>(&self, class: Class, action: impl FnOnce(&mut Shelf) -> T) -> T {
+    fn with<T>(&self, class: Class, action: impl FnOnce(&mut ClassCache) -> T) -> T {
         // SAFETY: it is not `Sync`, and no action in this module reaches the cache a second time.
         // Every `Class` is below `CLASSES`.
-        action(unsafe { &mut *self.0.get().cast::<Shelf>().add(usize::from(class.0)) })
+        action(unsafe { &mut *self.0.get().cast::<ClassCache>().add(usize::from(class.0)) })
     }
 
     /// `None` when the system has no memory left.
     #[inline]
     pub fn allocate(&self, class: Class) -> Option<NonNull<u8>> {
-        self.with(class, |shelf| {
-            let Some(cell) = shelf.loaded.pop() else {
-                return allocate_slowly(shelf, class);
+        self.with(class, |cache| {
+            let Some(cell) = cache.loaded.pop() else {
+                return allocate_slowly(cache, class);
             };
-            let upcoming = shelf.loaded.len().wrapping_sub(PREFETCH_DISTANCE);
-            if let Some(upcoming) = shelf.loaded.get(upcoming) {
+            let upcoming = cache.loaded.len().wrapping_sub(PREFETCH_DISTANCE);
+            if let Some(upcoming) = cache.loaded.get(upcoming) {
                 sys::prefetch_for_write(upcoming.as_ptr());
             }
             Some(cell)
@@ -140,12 +140,12 @@ impl Cache {
     /// `cell` was allocated with `class`, on any thread, and nothing uses it any more.
     #[inline]
     pub unsafe fn free(&self, cell: NonNull<u8>, class: Class) {
-        self.with(class, |shelf| {
-            if has_room(&shelf.loaded) {
-                shelf.loaded.push(cell);
+        self.with(class, |cache| {
+            if has_room(&cache.loaded) {
+                cache.loaded.push(cell);
             } else {
                 // SAFETY: promised by the caller.
-                unsafe { free_slowly(shelf, cell, class) }
+                unsafe { free_slowly(cache, cell, class) }
             }
         });
     }
@@ -156,49 +156,49 @@ fn has_room(magazine: &Magazine) -> bool {
 }
 
 /// A thread gets magazines only if it will hand them back.
-fn may_cache(shelf: &Shelf, depot: &Depot) -> bool {
-    let is_armed = shelf.loaded.capacity() + shelf.spare.capacity() > 0;
+fn may_cache(cache: &ClassCache, depot: &Depot) -> bool {
+    let is_armed = cache.loaded.capacity() + cache.spare.capacity() > 0;
     is_armed || (depot.issues_magazines() && context().clean_up_at_exit())
 }
 
 #[cold]
-fn allocate_slowly(shelf: &mut Shelf, class: Class) -> Option<NonNull<u8>> {
-    mem::swap(&mut shelf.loaded, &mut shelf.spare);
-    if shelf.loaded.is_empty() {
+fn allocate_slowly(cache: &mut ClassCache, class: Class) -> Option<NonNull<u8>> {
+    mem::swap(&mut cache.loaded, &mut cache.spare);
+    if cache.loaded.is_empty() {
         let mut depot = class.depot().lock();
-        if !may_cache(shelf, &depot) {
+        if !may_cache(cache, &depot) {
             return depot.allocate_one();
         }
-        depot.trade_for_full(&mut shelf.loaded);
+        depot.trade_for_full(&mut cache.loaded);
         drop(depot);
-        for cell in shelf.loaded.iter().rev().take(PREFETCH_DISTANCE) {
+        for cell in cache.loaded.iter().rev().take(PREFETCH_DISTANCE) {
             sys::prefetch_for_write(cell.as_ptr());
         }
     }
-    shelf.loaded.pop()
+    cache.loaded.pop()
 }
 
 /// # Safety
 /// As for [`Cache::free`].
 #[cold]
-unsafe fn free_slowly(shelf: &mut Shelf, cell: NonNull<u8>, class: Class) {
-    mem::swap(&mut shelf.loaded, &mut shelf.spare);
-    if !has_room(&shelf.loaded) {
+unsafe fn free_slowly(cache: &mut ClassCache, cell: NonNull<u8>, class: Class) {
+    mem::swap(&mut cache.loaded, &mut cache.spare);
+    if !has_room(&cache.loaded) {
         let mut depot = class.depot().lock();
-        if !may_cache(shelf, &depot) {
+        if !may_cache(cache, &depot) {
             // SAFETY: promised by the caller.
             return unsafe { depot.free_one(cell) };
         }
-        depot.trade_for_empty(&mut shelf.loaded);
+        depot.trade_for_empty(&mut cache.loaded);
     }
-    shelf.loaded.push(cell);
+    cache.loaded.push(cell);
 }
 
 /// Hands back the cells that this thread has cached.
 pub fn flush_thread() {
     for class in Class::all() {
-        let shelf = context().cache.with(class, |shelf| mem::replace(shelf, Shelf::BARE));
-        for magazine in [shelf.loaded, shelf.spare] {
+        let cache = context().cache.with(class, |cache| mem::replace(cache, ClassCache::EMPTY));
+        for magazine in [cache.loaded, cache.spare] {
             if !magazine.is_empty() {
                 class.depot().lock().reclaim(&magazine);
             }

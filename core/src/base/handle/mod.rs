@@ -46,10 +46,16 @@ impl Header {
     #[inline]
     pub fn downcast<O: Typed>(&self) -> Option<&O> {
         // SAFETY: the tag says which type of object this header starts.
-        (self.tag.is(O::KIND)).then(|| unsafe { self.pointer().cast().as_ref() })
+        self.is::<O>().then(|| unsafe { self.pointer().cast().as_ref() })
     }
 
-    /// Whether it is an actor, and of this process.
+    /// Whether it is an `O` of this process. Unlike `downcast`, this suits one that is destroyed.
+    #[inline]
+    pub(crate) fn is<O: Typed>(&self) -> bool {
+        self.tag.is(O::KIND)
+    }
+
+    /// Whether it is an actor of this process.
     #[inline]
     pub(crate) fn is_actor(&self) -> bool {
         self.tag.is(Kind::Actor)
@@ -301,7 +307,7 @@ impl<O: Handle> Ref<O> {
 impl Ref<Header> {
     /// The same reference, if the object is an `O`.
     pub(crate) fn into_typed<O: Typed>(self) -> Option<Ref<O>> {
-        self.tag.is(O::KIND).then(|| Ref(self.into_raw().cast(), PhantomData))
+        self.is::<O>().then(|| Ref(self.into_raw().cast(), PhantomData))
     }
 }
 
@@ -420,7 +426,7 @@ impl<O: Handle> Weak<O> {
 impl Weak<Header> {
     /// The object, if it is still alive and is an `O`.
     pub(crate) fn upgrade_to<O: Typed>(&self) -> Option<Ref<O>> {
-        self.header().tag.is(O::KIND).then(|| self.upgrade())??.into_typed()
+        self.header().is::<O>().then(|| self.upgrade())??.into_typed()
     }
 }
 

@@ -20,17 +20,17 @@ const DEPTH: usize = 16;
 
 /// A message, and those that led to it.
 #[derive(Clone)]
-pub struct Cause(Arc<Link>);
+pub struct Cause(Arc<Node>);
 
 /// A cause as a host holds it.
 pub type CauseHandle = Object<Cause>;
 
 impl_body!(Cause, Cause);
 
-struct Link {
+struct Node {
     label: Arc<Label>,
     earlier: Option<Cause>,
-    /// How many links the chain has, and how many it would have had if it had never been cut.
+    /// How many nodes the chain has, and how many it would have had if it had never been cut.
     kept: usize,
     total: u64,
 }
@@ -66,12 +66,12 @@ impl Cause {
     fn after(earlier: Option<Self>, label: Arc<Label>) -> Self {
         let earlier = earlier.map(|it| if it.0.kept < 2 * DEPTH { it } else { it.cut(DEPTH) });
         let (kept, total) = earlier.as_ref().map_or((1, 1), |it| (it.0.kept + 1, it.0.total + 1));
-        Self(Arc::new(Link { label, earlier, kept, total }))
+        Self(Arc::new(Node { label, earlier, kept, total }))
     }
 
     fn cut(&self, kept: usize) -> Self {
         let earlier = self.0.earlier.as_ref().filter(|_| kept > 1).map(|it| it.cut(kept - 1));
-        Self(Arc::new(Link { label: self.0.label.clone(), earlier, kept, total: self.0.total }))
+        Self(Arc::new(Node { label: self.0.label.clone(), earlier, kept, total: self.0.total }))
     }
 
     /// Runs `action` as this message, or as a later part of it.
@@ -86,9 +86,9 @@ impl Cause {
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let links = std::iter::successors(Some(self), |cause| cause.0.earlier.as_ref());
-        for (index, Self(link)) in links.take(DEPTH).enumerate() {
-            let Label { actor, site } = &*link.label;
+        let nodes = std::iter::successors(Some(self), |cause| cause.0.earlier.as_ref());
+        for (index, Self(node)) in nodes.take(DEPTH).enumerate() {
+            let Label { actor, site } = &*node.label;
             write!(f, "{}{} on {actor}", if index == 0 { "" } else { " <- " }, site.method())?;
             site.place().map_or(Ok(()), |place| write!(f, " from {place}"))?;
         }

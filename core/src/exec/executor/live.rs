@@ -13,6 +13,9 @@ use crate::base::sync::QuietMutex;
 
 /// What the runtime asks of everything that runs work.
 pub(crate) trait Live: Send + Sync {
+    /// The first step of a shutdown, while work is still taken.
+    fn before_shutdown(&self) {}
+
     /// From now on it runs what it has without being asked to.
     fn begin_draining(&self, _ending: Ending) {}
 
@@ -127,6 +130,11 @@ fn oldest_first(mut members: Members) -> impl DoubleEndedIterator<Item = Arc<dyn
 fn all() -> impl DoubleEndedIterator<Item = Arc<dyn Live>> {
     let members = RUNTIME.executors.lock().snapshot();
     oldest_first(members)
+}
+
+/// See [`Live::before_shutdown`]. The newest goes first.
+pub(crate) fn before_shutdown() {
+    all().rev().for_each(|it| it.before_shutdown());
 }
 
 /// See [`Live::begin_draining`]. The newest goes first.

@@ -55,7 +55,7 @@ pub trait Executor: Any + Send + Sync {
         false
     }
 
-    /// Whether it is dropping or failing work because its user has asked it to, which is no news.
+    /// Whether it is dropping or failing work because its user has asked it to, which is not logged.
     fn is_discarding(&self) -> bool {
         false
     }
@@ -121,7 +121,7 @@ pub type ExecutorHandle = Object<Arc<dyn Executor>>;
 
 impl_body!(Arc<dyn Executor>, Executor);
 
-/// The right and the duty to run something once. One word, so that an atomic can hold it.
+/// The right and the obligation to run something once. One word, so that an atomic can hold it.
 #[must_use]
 pub struct Job(NonNull<JobEntry>);
 

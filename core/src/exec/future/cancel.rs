@@ -3,8 +3,8 @@
 //! A cancel goes [upstream](super::upstream) to each call, combiner and wait for something to use up,
 //! as long as nothing else waits for that. It is all or nothing:
 //!
-//! 1. It surveys what it reaches, with one lock at a time.
-//! 2. It locks all of those, in the order of their addresses, and surveys again. Nothing else holds
+//! 1. It traverses what it reaches, with one lock at a time.
+//! 2. It locks all of those, in the order of their addresses, and traverses again. Nothing else holds
 //!    two futures' locks. If it now reaches another, it starts over.
 //! 3. Unless something is in the way, it settles those that wait. Those that run are *withdrawn*: their
 //!    [step](super::step) can take nothing, and they are cancelled when they suspend.
@@ -14,7 +14,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ptr;
 
 use super::upstream::Upstream;
-use super::{Future, FutureBody, Interest, News, Outcome, Promise, Stage, State, Subject};
+use super::{
+    Future, FutureBody, Interest, Notification, Outcome, Promise, RunState, State, Subject,
+};
 use crate::base::error::{Error, Status};
 use crate::base::handle::{Handle, Header, Ref, Weak, word};
 use crate::base::sync::Ordering;
@@ -35,18 +37,18 @@ pub(super) enum Mode {
     Withdraw,
 }
 
-/// How a survey came to a future.
+/// How a traversal came to a future.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Link {
+enum Via {
     Root,
     Awaited,
     Forwarded,
     Input,
 }
 
-/// What a survey has found. Futures are named by their addresses.
+/// What a traversal has found. Futures are named by their addresses.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Traversal {
     /// The nearest first, each with whether its call is running.
     reached: Vec<(usize, bool)>,
     /// How many of a future's readers have been reached. It is `usize::MAX` once that future is.
@@ -64,28 +66,28 @@ pub(super) struct Survey {
 }
 
 /// A future to look at, and whether the way to it led through a combiner.
-type Lead = (Weak<Future>, Link, bool);
+type Visit = (Weak<Future>, Via, bool);
 
 fn address(future: &Header) -> usize {
     ptr::from_ref(future).addr()
 }
 
-impl Survey {
-    /// `look` calls [`Survey::visit`] with a lead's future. `None` if it could not.
+impl Traversal {
+    /// `look` calls [`Traversal::visit`] with each future. `None` if it could not.
     fn of(
         root: &Future,
         mode: Mode,
-        mut look: impl FnMut(&mut Self, &Lead, &mut Vec<Lead>) -> Option<()>,
+        mut look: impl FnMut(&mut Self, &Visit, &mut Vec<Visit>) -> Option<()>,
     ) -> Option<Self> {
-        let (mut survey, mut leads) =
-            (Self::default(), vec![(root.downgrade(), Link::Root, false)]);
-        while let Some(lead) = leads.pop() {
-            look(&mut survey, &lead, &mut leads)?;
+        let (mut traversal, mut unvisited) =
+            (Self::default(), vec![(root.downgrade(), Via::Root, false)]);
+        while let Some(next) = unvisited.pop() {
+            look(&mut traversal, &next, &mut unvisited)?;
         }
-        if let Some(is_combined) = survey.holder.filter(|_| !survey.awaits_input) {
-            survey.note_loss(true, mode, is_combined);
+        if let Some(is_combined) = traversal.holder.filter(|_| !traversal.awaits_input) {
+            traversal.note_loss(true, mode, is_combined);
         }
-        Some(survey)
+        Some(traversal)
     }
 
     fn visit(
@@ -93,20 +95,19 @@ impl Survey {
         mode: Mode,
         future: &Future,
         state: &State,
-        lead: &Lead,
-        leads: &mut Vec<Lead>,
+        next: &Visit,
+        unvisited: &mut Vec<Visit>,
     ) {
-        let &(_, link, is_combined) = lead;
+        let &(_, via, is_combined) = next;
         // An answer that is used up stands in a cancel's way, unless a combiner can give it back.
-        let holds_answer = state.refund.is_some() && mode == Mode::Cancel && link != Link::Input;
+        let holds_answer = state.refund.is_some() && mode == Mode::Cancel && via != Via::Input;
         // A send that has gone in cannot be taken back, and a sender that heard otherwise would repeat it.
-        let is_send = future.is_send() && link != Link::Awaited && !is_combined;
+        let is_send = future.is_send() && via != Via::Awaited && !is_combined;
         if let Some(outcome) = &state.outcome {
             self.would_lose |= is_send && outcome.is_ok();
             // A forwarded outcome is on its way here.
-            let is_passed_on =
-                link == Link::Forwarded && (mode == Mode::Cancel || outcome.is_err());
-            self.is_late |= link == Link::Root || is_passed_on || outcome.is_ok() && holds_answer;
+            let is_passed_on = via == Via::Forwarded && (mode == Mode::Cancel || outcome.is_err());
+            self.is_late |= via == Via::Root || is_passed_on || outcome.is_ok() && holds_answer;
             return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
         }
 
@@ -116,37 +117,42 @@ impl Survey {
         let Some(readers) = count.checked_add(1) else { return };
         *count = readers;
         let is_shared = readers < state.listeners.readers();
-        if link != Link::Root && (is_shared || link != Link::Forwarded && !future.is_work(state)) {
+        if via != Via::Root && (is_shared || via != Via::Forwarded && !future.is_work(state)) {
             return;
         }
         *count = usize::MAX;
 
-        let is_running = state.stage != Stage::Waiting;
+        let is_running = state.run_state != RunState::Waiting;
         if is_running && state.refund.is_some() {
             // It is being served.
             self.would_lose |= is_send;
-            self.is_late |= link == Link::Root || holds_answer || link == Link::Forwarded;
+            self.is_late |= via == Via::Root || holds_answer || via == Via::Forwarded;
             return;
         }
         self.reached.push((address(future.header()), is_running));
-        self.is_late |= is_running && link == Link::Root && mode == Mode::Cancel;
-        self.note_loss(state.has_taken || state.stage == Stage::Suspending, mode, is_combined);
+        self.is_late |= is_running && via == Via::Root && mode == Mode::Cancel;
+        self.note_loss(
+            state.has_taken || state.run_state == RunState::Suspending,
+            mode,
+            is_combined,
+        );
         if state.holds_input {
             self.holder = Some(is_combined && self.holder.unwrap_or(true));
         }
         if state.holds_input || self.helpers.contains(&address(future.header())) {
             self.helpers.extend(state.upstream().futures().iter().map(|it| address(it.header())));
         }
-        let next = match state.upstream() {
+        let onward = match state.upstream() {
             // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
-            Upstream::Any(_) if link == Link::Root => return,
-            _ if state.stage == Stage::Suspending => return,
-            Upstream::All(_) | Upstream::Any(_) => Link::Input,
-            Upstream::Forwarded(_) => Link::Forwarded,
-            _ => Link::Awaited,
+            Upstream::Any(_) if via == Via::Root => return,
+            _ if state.run_state == RunState::Suspending => return,
+            Upstream::All(_) | Upstream::Any(_) => Via::Input,
+            Upstream::Forwarded(_) => Via::Forwarded,
+            _ => Via::Awaited,
         };
-        let is_combined = is_combined || next == Link::Input;
-        leads.extend(state.upstream().futures().iter().map(|it| (it.clone(), next, is_combined)));
+        let is_combined = is_combined || onward == Via::Input;
+        unvisited
+            .extend(state.upstream().futures().iter().map(|it| (it.clone(), onward, is_combined)));
     }
 
     fn note_loss(&mut self, is_held: bool, mode: Mode, is_combined: bool) {
@@ -179,10 +185,10 @@ impl Future {
         !self.is_ready() && (self.cancel_alone() || !self.give_up(Mode::Cancel).is_late)
     }
 
-    /// Most cancels reach nothing else, and need no survey.
+    /// Most cancels reach nothing else, and need no traversal.
     fn cancel_alone(&self) -> bool {
         let is_alone = |state: &mut State| {
-            let is_alone = state.stage == Stage::Waiting
+            let is_alone = state.run_state == RunState::Waiting
                 && !state.has_taken
                 && !state.holds_input
                 && matches!(state.upstream(), Upstream::None | Upstream::Any(_));
@@ -225,16 +231,16 @@ impl Future {
         self.on_settled(Interest::Answers, move |outcome| this.refund(outcome));
     }
 
-    pub(super) fn give_up(&self, mode: Mode) -> Survey {
+    pub(super) fn give_up(&self, mode: Mode) -> Traversal {
         // It outlives the locks, since any of these references may turn out to be the last.
         let mut known = BTreeMap::from([(address(self.header()), self.to_ref())]);
         loop {
-            if let Some(survey) = self.give_up_among(&known, mode) {
-                return survey;
+            if let Some(traversal) = self.give_up_among(&known, mode) {
+                return traversal;
             }
-            Survey::of(self, mode, |survey, lead, leads| {
-                if let Some(future) = lead.0.upgrade() {
-                    survey.visit(mode, &future, &future.state.lock(), lead, leads);
+            Traversal::of(self, mode, |traversal, next, unvisited| {
+                if let Some(future) = next.0.upgrade() {
+                    traversal.visit(mode, &future, &future.state.lock(), next, unvisited);
                     known.insert(address(future.header()), future);
                 }
                 Some(())
@@ -243,42 +249,43 @@ impl Future {
     }
 
     /// `None`, with nothing done, if it reaches a future that is not `known`.
-    fn give_up_among(&self, known: &BTreeMap<usize, Ref<Self>>, mode: Mode) -> Option<Survey> {
+    fn give_up_among(&self, known: &BTreeMap<usize, Ref<Self>>, mode: Mode) -> Option<Traversal> {
         let mut locked: HashMap<_, _> = known
             .iter()
             .map(|(&address, future)| (address, (future, future.state.lock())))
             .collect();
-        let survey = Survey::of(self, mode, |survey, lead, leads| {
-            match locked.get(&address(lead.0.header())) {
-                Some((future, state)) => survey.visit(mode, future, state, lead, leads),
-                None if lead.0.is_alive() => return None,
+        let traversal = Traversal::of(self, mode, |traversal, next, unvisited| {
+            match locked.get(&address(next.0.header())) {
+                Some((future, state)) => traversal.visit(mode, future, state, next, unvisited),
+                None if next.0.is_alive() => return None,
                 None => {}
             }
             Some(())
         })?;
-        if survey.is_late && mode == Mode::Cancel {
-            return Some(survey);
+        if traversal.is_late && mode == Mode::Cancel {
+            return Some(traversal);
         }
 
-        let (mut news, error) = (Vec::new(), cancelled());
-        for (address, is_running) in survey.reached.iter().rev() {
-            let (future, state) = locked.get_mut(address).expect("the survey looked at it");
-            if *is_running || survey.is_late {
+        let (mut notification, error) = (Vec::new(), cancelled());
+        for (address, is_running) in traversal.reached.iter().rev() {
+            let (future, state) = locked.get_mut(address).expect("the traversal has seen it");
+            if *is_running || traversal.is_late {
                 state.is_withdrawn = true;
                 // A helper would not see the holder from its own next suspension.
-                let is_spared =
-                    survey.is_late && !survey.awaits_input && survey.helpers.contains(address);
-                state.links().into_iter().for_each(|links| links.is_spared = is_spared);
+                let is_spared = traversal.is_late
+                    && !traversal.awaits_input
+                    && traversal.helpers.contains(address);
+                state.edges().into_iter().for_each(|edges| edges.is_spared = is_spared);
                 future.set_passed_over(true);
             } else {
                 future.note_aborted();
-                news.extend(future.settle_locked(state, Err(error.clone())));
+                notification.extend(future.settle_locked(state, Err(error.clone())));
             }
         }
         drop(locked);
-        news.iter().for_each(News::pass_over);
-        news.into_iter().for_each(News::spread);
-        Some(survey)
+        notification.iter().for_each(Notification::pass_over);
+        notification.into_iter().for_each(Notification::deliver);
+        Some(traversal)
     }
 
     /// Whether work is done, or something used up, for its sake. A plain promise, a delay or an exit
@@ -294,7 +301,7 @@ impl Future {
     pub(crate) fn withdraw_for(&self, result: &Weak<Self>) {
         if self.sole_refund().is_some() && Self::was_cancelled(result) {
             self.withdraw();
-            // That it had timed out as well is no news to anyone.
+            // A timeout of a wait that was cancelled is not worth a log line.
             if self.state.lock().has_failed_with(Status::Timeout) {
                 self.is_read.store(true, Ordering::Relaxed);
             }

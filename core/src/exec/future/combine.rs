@@ -24,16 +24,16 @@ pub fn join(inputs: &[&Future]) -> Ref<Future> {
 }
 
 fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> {
-    struct Gathering {
+    struct Join {
         promise: Promise,
         values: Mutex<Vec<Value>>,
         refunds: Mutex<Vec<(Refund, Value)>>,
-        /// Whether any input's call has. `missing` publishes it.
+        /// Whether any input's call has taken something. `missing` publishes it.
         has_taken: AtomicBool,
         missing: AtomicUsize,
         finish: fn(Vec<Value>) -> Outcome,
     }
-    impl Gathering {
+    impl Join {
         fn arrive(&self) {
             tsan::release(&self.missing);
             if self.missing.fetch_sub(1, Ordering::AcqRel) == 1 {
@@ -53,7 +53,7 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
     all.set_inputs(Upstream::All, inputs);
     let values = Mutex::new(vec![Value::default(); inputs.len()]);
     // One more than the inputs, which stands for this call and covers there being none.
-    let gathering = Arc::new(Gathering {
+    let join = Arc::new(Join {
         promise,
         values,
         refunds: Mutex::default(),
@@ -63,19 +63,19 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
     });
     // An input that is not subscribed to stays unread, so its own failure is still logged.
     for (index, input) in inputs.iter().enumerate().take_while(|_| !all.is_ready()) {
-        let (gathering, source) = (gathering.clone(), input.to_ref());
+        let (join, source) = (join.clone(), input.to_ref());
         all.hold(input.subscribe(Interest::Reads, move |outcome| match outcome {
             Ok(value) => {
-                gathering.values.lock()[index] = value.clone();
+                join.values.lock()[index] = value.clone();
                 let refund = source.delegate_refund();
-                gathering.refunds.lock().extend(refund.map(|refund| (refund, value.clone())));
-                gathering.has_taken.fetch_or(source.state.lock().has_taken, Ordering::Relaxed);
-                gathering.arrive();
+                join.refunds.lock().extend(refund.map(|refund| (refund, value.clone())));
+                join.has_taken.fetch_or(source.state.lock().has_taken, Ordering::Relaxed);
+                join.arrive();
             }
-            Err(error) => _ = gathering.promise.settle(Err(error.clone())),
+            Err(error) => _ = join.promise.settle(Err(error.clone())),
         }));
     }
-    gathering.arrive();
+    join.arrive();
     all.set_needs(inputs);
     all
 }
@@ -92,7 +92,7 @@ pub fn when_any(inputs: &[&Future]) -> Result<Ref<Future>> {
     for (index, input) in inputs.iter().enumerate().take_while(|_| !any.is_ready()) {
         let (promise, source) = (promise.clone(), input.to_ref());
         let win = move |outcome: &Outcome| {
-            // The index alone may be the news of a signal, which nothing could then pass on.
+            // The reader may use only the index, and a signal that it stands for could then not be refunded.
             let has_taken = outcome.is_ok() && source.uses_up();
             let index = Ok(Data::Int(index as i64).into());
             promise.settle_with_state(index, |state| state.has_taken = has_taken);

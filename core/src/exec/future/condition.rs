@@ -6,7 +6,7 @@ use crate::base::sync::Mutex;
 use crate::base::value::Value;
 use crate::exec::wait_queue::{Key, WaitQueue};
 
-/// A line of waiters. Those left when it is destroyed fail with `Closed`.
+/// A queue of waiters. Those left when it is destroyed fail with `Closed`.
 pub type Condition = Object<Waiters>;
 
 /// What a [`Condition`] holds.
@@ -15,10 +15,10 @@ pub struct Waiters(Mutex<WaitQueue<Promise>>);
 
 impl_body!(Waiters, Condition);
 
-/// Takes a waiter out of the line as soon as its future is settled or dropped.
-struct Place(Weak<Condition>, Key);
+/// Takes a waiter out of the queue as soon as its future is settled or dropped.
+struct Registration(Weak<Condition>, Key);
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         let condition = self.0.upgrade();
         let promise = condition.as_ref().and_then(|condition| condition.0.lock().remove(self.1));
@@ -39,24 +39,24 @@ impl Condition {
         let condition = self.downgrade();
         future.set_refund(move |_| _ = condition.upgrade().inspect(|it| _ = it.signal()));
         let key = self.0.lock().push_back(promise);
-        future.hold(Place(self.downgrade(), key));
+        future.hold(Registration(self.downgrade(), key));
         future
     }
 
     /// Wakes the oldest waiter. False if there is none.
     pub fn signal(&self) -> bool {
-        let mut line = std::iter::from_fn(|| self.0.lock().pop_front());
-        line.any(|waiter| waiter.settle(Ok(Value::default())))
+        let mut waiters = std::iter::from_fn(|| self.0.lock().pop_front());
+        waiters.any(|waiter| waiter.settle(Ok(Value::default())))
     }
 
     /// Wakes every waiter, and says how many there were.
     pub fn broadcast(&self) -> usize {
-        let line = self.0.lock().take_all();
+        let waiters = self.0.lock().take_all();
         let wake = |waiter: &Promise| {
             // It is kept from nobody, so there is nothing to pass on.
             waiter.future().inspect(|future| future.set_refund(drop));
             waiter.settle(Ok(Value::default()))
         };
-        line.into_iter().filter(wake).count()
+        waiters.into_iter().filter(wake).count()
     }
 }

@@ -2,6 +2,16 @@
 //!
 //! A future owns what works towards its answer, such as its alarm or its inputs, and a promise
 //! refers to it only weakly. So a future that is settled, or that nobody wants, holds nothing.
+//!
+//! | State | Means | A cancel |
+//! |---|---|---|
+//! | `Waiting` | Its work has not begun, or is suspended | Settles it, and goes [upstream] |
+//! | `Claimed`, `Suspending` | A [step] of its call is running | Fails, or withdraws the call |
+//! | Settled | It has its outcome, for good | Fails |
+//!
+//! All of that is under the future's own lock, which any thread may take, under any other lock.
+//! Whoever settles it takes the listeners out, unlocks, and then calls them. Only a [cancel] holds
+//! several futures' locks, in the order of their addresses.
 
 mod cancel;
 mod combine;
@@ -73,7 +83,7 @@ struct State {
     /// The actor that must take a turn for the answer to come, if that is known.
     owner: Option<Weak<Header>>,
     /// Most futures have none, and so fit a cell of half the size.
-    links: Option<Box<Links>>,
+    edges: Option<Box<Edges>>,
     /// Whether anyone has followed `needs`.
     is_searched: bool,
     /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
@@ -84,7 +94,7 @@ struct State {
     is_refund_due: bool,
     /// Whether it is the future of an `ask`.
     is_call: bool,
-    stage: Stage,
+    run_state: RunState,
     /// Whether the [step] that is running, or that gave the answer, has taken something.
     has_taken: bool,
     /// Whether its call has taken something in any step, and has not since put a tuple or asked for more.
@@ -94,7 +104,7 @@ struct State {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
+enum RunState {
     #[default]
     Waiting,
     /// The answer is being worked out, and it is too late to cancel.
@@ -105,7 +115,7 @@ enum Stage {
 
 /// What a future has only until it is settled.
 #[derive(Default)]
-struct Links {
+struct Edges {
     holds: Vec<Box<dyn Send>>,
     /// Futures that must all be ready first.
     needs: Vec<Weak<Future>>,
@@ -121,33 +131,33 @@ const _: () = assert!(size_of::<Future>() <= 128);
 
 impl State {
     /// `None` once it is settled.
-    fn links(&mut self) -> Option<&mut Links> {
-        self.outcome.is_none().then(|| &mut **self.links.get_or_insert_default())
+    fn edges(&mut self) -> Option<&mut Edges> {
+        self.outcome.is_none().then(|| &mut **self.edges.get_or_insert_default())
     }
 }
 
 /// What is left to do for a future that has been settled, once no lock is held.
-struct News {
+struct Notification {
     outcome: Outcome,
     listeners: Listeners,
-    links: Option<Box<Links>>,
+    edges: Option<Box<Edges>>,
     /// With the actor that was to run it.
     skipped: Option<(Task, Option<Weak<Header>>)>,
 }
 
-impl News {
+impl Notification {
     /// Before any listener is told, and so before a cancelled call can drop what it holds.
     fn pass_over(&self) {
-        self.links.as_ref().inspect(|links| links.pass_over(Some(&self.outcome)));
+        self.edges.as_ref().inspect(|edges| edges.pass_over(Some(&self.outcome)));
     }
 
-    fn spread(self) {
-        let Self { outcome, listeners, links, skipped } = self;
+    fn deliver(self) {
+        let Self { outcome, listeners, edges, skipped } = self;
         let notify = move || {
             if let Some((call, actor)) = skipped {
                 skip_call(call, actor);
             }
-            drop(links);
+            drop(edges);
             listeners.notify(&outcome);
         };
         context().notifications.run(notify);
@@ -209,7 +219,7 @@ impl FutureBody {
 
     /// False if it is settled or claimed.
     fn settle_unless_claimed(&self, error: Error) -> bool {
-        self.settle_if(|state| state.stage == Stage::Waiting, Err(error))
+        self.settle_if(|state| state.run_state == RunState::Waiting, Err(error))
     }
 
     pub(crate) fn settle(&self, outcome: Outcome) -> bool {
@@ -221,41 +231,46 @@ impl FutureBody {
         if state.outcome.is_some() || !is_allowed(&mut state) {
             return false;
         }
-        let news = self.settle_locked(&mut state, outcome);
+        let notification = self.settle_locked(&mut state, outcome);
         drop(state);
-        if let Some(news) = news {
-            news.pass_over();
-            news.spread();
+        if let Some(notification) = notification {
+            notification.pass_over();
+            notification.deliver();
         }
         true
     }
 
     /// It is not settled yet. This runs no host code.
     #[inline]
-    fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Option<News> {
+    fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Option<Notification> {
         state.has_taken |= state.holds_input;
         if let Some(refund) = &state.refund {
             _ = outcome.as_ref().inspect(|answer| refund.note_answer(answer));
             state.was_shared = state.listeners.readers() > 1;
         }
-        let (listeners, links) = (mem::take(&mut state.listeners), state.links.take());
+        let (listeners, edges) = (mem::take(&mut state.listeners), state.edges.take());
         let owner = state.owner.take();
         let skipped = state.call.take().map(|call| (call, owner));
         if listeners.iter().any(|listener| listener.interest() == Interest::Reads) {
             self.is_read.store(true, Ordering::Relaxed);
         }
-        let has_news = !listeners.is_empty() || links.is_some() || skipped.is_some();
-        let news = has_news.then(|| News { outcome: outcome.clone(), listeners, links, skipped });
+        let must_notify = !listeners.is_empty() || edges.is_some() || skipped.is_some();
+        let notification = must_notify.then(|| Notification {
+            outcome: outcome.clone(),
+            listeners,
+            edges,
+            skipped,
+        });
         state.outcome = Some(outcome);
         tsan::release(&self.is_ready);
         self.is_ready.store(true, Ordering::Release);
-        news
+        notification
     }
 
     /// Turns cancelling off. False if it is settled already.
     fn set_claimed(&self) -> bool {
         let mut state = self.state.lock();
-        state.stage = Stage::Claimed;
+        state.run_state = RunState::Claimed;
         state.outcome.is_none()
     }
 
@@ -272,15 +287,15 @@ impl FutureBody {
     /// Claims it, and gives its call, unless that was cancelled.
     pub(crate) fn claim_call(&self) -> Option<Task> {
         let mut state = self.state.lock();
-        state.stage = Stage::Claimed;
+        state.run_state = RunState::Claimed;
         state.call.take()
     }
 
     /// Keeps `resource` until the future is settled or destroyed.
     pub(crate) fn hold(&self, resource: impl Send + 'static) {
         let mut state = self.state.lock();
-        if let Some(links) = state.links() {
-            links.holds.push(Box::new(resource));
+        if let Some(edges) = state.edges() {
+            edges.holds.push(Box::new(resource));
         }
     }
 
@@ -297,12 +312,12 @@ impl FutureBody {
     pub(crate) fn needs_up_to(&self, limit: usize) -> Option<Vec<Ref<Future>>> {
         let mut state = self.state.lock();
         state.is_searched = true;
-        let needs = state.links.as_ref().map_or(&[][..], |links| &links.needs);
+        let needs = state.edges.as_ref().map_or(&[][..], |edges| &edges.needs);
         (needs.len() <= limit).then(|| needs.iter().filter_map(Weak::upgrade).collect())
     }
 
     pub(crate) fn has_needs(&self) -> bool {
-        self.state.lock().links.as_ref().is_some_and(|links| !links.needs.is_empty())
+        self.state.lock().edges.as_ref().is_some_and(|edges| !edges.needs.is_empty())
     }
 
     /// True if a waiter may need this future, so that the new links could close a cycle.
@@ -310,8 +325,8 @@ impl FutureBody {
         // SeqCst pairs with `link_to`: of two links that close a cycle at once, one sees the other.
         needs.iter().for_each(|needed| needed.is_needed.store(true, Ordering::SeqCst));
         let mut state = self.state.lock();
-        if let Some(links) = state.links() {
-            links.needs = needs.iter().map(|needed| needed.downgrade()).collect();
+        if let Some(edges) = state.edges() {
+            edges.needs = needs.iter().map(|needed| needed.downgrade()).collect();
         }
         state.is_searched
     }
@@ -430,9 +445,9 @@ impl Drop for FutureBody {
         }
         let mut state = self.state.lock();
         state.refund.as_ref().filter(|_| is_passed_over).inspect(|refund| refund.owe());
-        let (outcome, links) = (state.outcome.take_if(|_| !is_read), state.links.take());
+        let (outcome, edges) = (state.outcome.take_if(|_| !is_read), state.edges.take());
         drop(state);
-        links.inspect(|links| links.pass_over(None));
+        edges.inspect(|edges| edges.pass_over(None));
         if let Some(error) =
             outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
         {

@@ -1,22 +1,22 @@
 //! The writing end of a future.
 
 use super::cancel::cancelled;
-use super::step::{self, Mark};
-use super::{Future, FutureBody, Outcome, Stage, State, report_unread};
+use super::step::{self, TakeCount};
+use super::{Future, FutureBody, Outcome, RunState, State, report_unread};
 use crate::base::error::Error;
 use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::sync::{AtomicBool, Ordering};
 use crate::base::task::Task;
 use crate::error;
 
-/// The duty to answer a future. Dropping it unanswered fails the future.
+/// The obligation to answer a future. Dropping it unanswered fails the future.
 pub struct Promise {
     future: Weak<Future>,
     is_kept: AtomicBool,
     /// Whether a failure is worth a log line if nobody reads it.
     is_loud: bool,
-    /// When its host made it.
-    birth: Mark,
+    /// The thread's count when its host made it.
+    takes_at_start: TakeCount,
 }
 
 /// A promise as a host holds it.
@@ -35,7 +35,7 @@ impl Promise {
     /// The same, for a promise that host code is to answer.
     pub fn for_host() -> (Self, Ref<Future>) {
         let (mut promise, future) = Self::new();
-        promise.birth = Mark::now();
+        promise.takes_at_start = TakeCount::now();
         (promise, future)
     }
 
@@ -47,7 +47,7 @@ impl Promise {
         (promise, future)
     }
 
-    /// For a future whose failure has been reported elsewhere, or is no news.
+    /// For a future whose failure has been reported elsewhere, or need not be.
     pub(crate) fn quiet() -> (Self, Ref<Future>) {
         Self::of(Future::create(FutureBody::default()), false)
     }
@@ -59,14 +59,14 @@ impl Promise {
 
     fn of(future: Ref<Future>, is_loud: bool) -> (Self, Ref<Future>) {
         future.is_read.store(!is_loud, Ordering::Relaxed);
-        let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
-        (Self { future: future.downgrade(), is_kept, is_loud, birth }, future)
+        let (is_kept, takes_at_start) = (AtomicBool::new(false), TakeCount::default());
+        (Self { future: future.downgrade(), is_kept, is_loud, takes_at_start }, future)
     }
 
     /// A second promise for `future`, for whoever has taken its call from the holder of the first.
     pub(crate) fn again(future: &Future) -> Self {
-        let (is_kept, birth) = (AtomicBool::new(false), Mark::default());
-        Self { future: future.downgrade(), is_kept, is_loud: true, birth }
+        let (is_kept, takes_at_start) = (AtomicBool::new(false), TakeCount::default());
+        Self { future: future.downgrade(), is_kept, is_loud: true, takes_at_start }
     }
 
     /// `None` if nobody wants the answer any more.
@@ -110,10 +110,15 @@ impl Promise {
         self.is_kept.store(true, Ordering::Relaxed);
     }
 
-    /// Passes the duty to a new promise. This one counts as kept.
+    /// Passes the obligation to a new promise. This one counts as kept.
     pub(super) fn delegate(&self) -> Self {
         let is_kept = AtomicBool::new(self.is_kept.swap(true, Ordering::Relaxed));
-        Self { future: self.future.clone(), is_kept, is_loud: self.is_loud, birth: self.birth }
+        Self {
+            future: self.future.clone(),
+            is_kept,
+            is_loud: self.is_loud,
+            takes_at_start: self.takes_at_start,
+        }
     }
 
     /// For a failure that is reported elsewhere. False if the future was settled first.
@@ -128,7 +133,7 @@ impl Promise {
     /// False if the future was cancelled, answered or destroyed first.
     pub fn settle(&self, outcome: Outcome) -> bool {
         self.settle_with_state(outcome, |state| {
-            state.has_taken |= state.listeners.is_empty() && self.birth.is_before_a_take();
+            state.has_taken |= state.listeners.is_empty() && self.takes_at_start.is_before_a_take();
         })
     }
 
@@ -163,7 +168,7 @@ impl FutureBody {
     pub(crate) fn claim_queued_call(&self) -> Option<Task> {
         let mut state = self.state.lock();
         let call = state.call.take()?;
-        state.stage = Stage::Claimed;
+        state.run_state = RunState::Claimed;
         Some(call)
     }
 }

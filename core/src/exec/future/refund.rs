@@ -11,9 +11,9 @@ use crate::base::value::Value;
 /// Every future that passes the answer on shares this. It is paid at most once: when a reader gives
 /// up, or when the last of those futures goes and none was read. So dropping it may run host code.
 #[derive(Clone)]
-pub(super) struct Refund(Arc<Mutex<Debt>>);
+pub(super) struct Refund(Arc<Mutex<RefundState>>);
 
-struct Debt {
+struct RefundState {
     give_back: Option<Box<dyn FnOnce(Value) + Send>>,
     /// Whether the answer uses something up, and nobody has read it.
     is_unspent: bool,
@@ -25,7 +25,7 @@ struct Debt {
     parts: Vec<(Refund, Value)>,
 }
 
-impl Drop for Debt {
+impl Drop for RefundState {
     fn drop(&mut self) {
         if let Some((give_back, answer)) = self.give_back.take().zip(self.answer.take())
             && self.is_owed
@@ -42,8 +42,9 @@ impl Drop for Debt {
 impl Refund {
     pub fn of_parts(parts: Vec<(Self, Value)>) -> Self {
         let is_unspent = parts.iter().any(|(part, _)| part.is_unspent());
-        let debt = Debt { give_back: None, is_unspent, is_owed: false, answer: None, parts };
-        Self(Arc::new(Mutex::new(debt)))
+        let state =
+            RefundState { give_back: None, is_unspent, is_owed: false, answer: None, parts };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     pub fn is_unspent(&self) -> bool {
@@ -53,44 +54,44 @@ impl Refund {
     pub fn pay(&self, outcome: &Outcome) {
         let Ok(answer) = outcome else { return };
         let mut unpaid = vec![(self.clone(), answer.clone())];
-        while let Some((Self(debt), answer)) = unpaid.pop() {
-            let mut debt = debt.lock();
-            unpaid.append(&mut debt.parts);
-            let give_back = debt.give_back.take();
-            drop(debt);
+        while let Some((Self(state), answer)) = unpaid.pop() {
+            let mut state = state.lock();
+            unpaid.append(&mut state.parts);
+            let give_back = state.give_back.take();
+            drop(state);
             give_back.into_iter().for_each(|give_back| give_back(answer.clone()));
         }
     }
 
     /// It runs no host code.
     pub fn note_answer(&self, answer: &Value) {
-        let mut debt = self.0.lock();
-        if debt.is_unspent && debt.give_back.is_some() {
-            debt.answer.get_or_insert_with(|| answer.clone());
+        let mut state = self.0.lock();
+        if state.is_unspent && state.give_back.is_some() {
+            state.answer.get_or_insert_with(|| answer.clone());
         }
     }
 
     /// The caller holds the answer, so this runs no host code.
     pub fn note_read(&self) {
-        self.change_with_parts(|debt| {
-            debt.answer = None;
-            mem::take(&mut debt.is_unspent)
+        self.change_with_parts(|state| {
+            state.answer = None;
+            mem::take(&mut state.is_unspent)
         });
     }
 
     /// Makes it due if no reader comes.
     pub fn owe(&self) {
-        self.change_with_parts(|debt| !mem::replace(&mut debt.is_owed, true));
+        self.change_with_parts(|state| !mem::replace(&mut state.is_owed, true));
     }
 
-    /// It goes on to the parts of each debt for which `change` is true.
-    fn change_with_parts(&self, change: fn(&mut Debt) -> bool) {
+    /// It goes on to the parts of each refund for which `change` is true.
+    fn change_with_parts(&self, change: fn(&mut RefundState) -> bool) {
         let mut parts = Vec::new();
         let mut next = Some(self.clone());
-        while let Some(Self(debt)) = next {
-            let mut debt = debt.lock();
-            if change(&mut debt) {
-                parts.extend(debt.parts.iter().map(|(part, _)| part.clone()));
+        while let Some(Self(state)) = next {
+            let mut state = state.lock();
+            if change(&mut state) {
+                parts.extend(state.parts.iter().map(|(part, _)| part.clone()));
             }
             next = parts.pop();
         }
@@ -110,8 +111,9 @@ impl Future {
         // A later refund replaces the first for an answer that keeps nothing from anyone.
         let is_unspent = state.refund.is_none() && self.subject().is_input();
         let give_back = Some(Box::new(refund) as _);
-        let debt = Debt { give_back, is_unspent, is_owed, answer: None, parts: Vec::new() };
-        let mut refund = Some(Refund(Arc::new(Mutex::new(debt))));
+        let unpaid =
+            RefundState { give_back, is_unspent, is_owed, answer: None, parts: Vec::new() };
+        let mut refund = Some(Refund(Arc::new(Mutex::new(unpaid))));
         if state.outcome.is_none() {
             mem::swap(&mut state.refund, &mut refund);
         }

@@ -48,8 +48,7 @@ impl Step<'_> {
         context().step.with(|step| {
             let step = step?;
             // After a fork it is still set, but the future is the parent's.
-            let is_ours = step.actor == running_actor()
-                && step.future.header().downcast::<Future>().is_some();
+            let is_ours = step.actor == running_actor() && step.future.header().is::<Future>();
             // A claimed call whose future is settled has been told so, and is cleaning up.
             (is_ours && (step.is_unclaimed || !step.future.is_ready())).then(|| action(step))
         })
@@ -168,8 +167,8 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
             Upstream::Requested(earlier) if earlier.is_alive() => state.has_taken = true,
             _ => state.set_upstream(Upstream::Requested(wait.clone())),
         }
-        if let Some(links) = state.links() {
-            links.add_request(wait);
+        if let Some(edges) = state.edges() {
+            edges.add_request(wait);
         }
     })
 }
@@ -180,16 +179,16 @@ pub(crate) fn note_put() {
     Step::with_current(|step| step.future.state.lock().holds_input = false);
 }
 
-/// A moment on one thread. A coroutine that never suspends has no step of its own, so its promise
-/// tells by this whether it took anything. The default is no moment.
+/// How often one thread had taken something. A coroutine that never suspends has no step of its own, so its promise
+/// tells by this whether it took anything. The default belongs to no thread.
 #[derive(Clone, Copy, Default)]
 #[repr(Rust, packed(2))]
-pub(super) struct Mark {
+pub(super) struct TakeCount {
     thread: u16,
     takings: u32,
 }
 
-impl Mark {
+impl TakeCount {
     pub fn now() -> Self {
         Self { thread: (context::thread_number() as u16).max(1), takings: context().takings.get() }
     }

@@ -87,7 +87,7 @@ impl Future {
         let (plain, owned) = WORDS[usize::from(self.subject.load(Relaxed))];
         let Some(state) = self.state.lock_briefly() else { return plain.into() };
         let owner = state.owner.clone();
-        let needs = state.links.as_ref().map(|links| links.needs.clone()).unwrap_or_default();
+        let needs = state.edges.as_ref().map(|edges| edges.needs.clone()).unwrap_or_default();
         drop(state);
         if let Some((words, owner)) = owned.zip(owner.and_then(|it| it.upgrade()?.describe())) {
             return format!("{words} {owner}");

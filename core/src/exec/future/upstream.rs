@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ptr;
 
 use super::cancel::Mode;
-use super::{Future, FutureBody, Links, Outcome, Stage, State};
+use super::{Edges, Future, FutureBody, Outcome, RunState, State};
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref, Weak};
 use crate::base::sync::Ordering;
@@ -35,7 +35,7 @@ impl Upstream {
     }
 }
 
-impl Links {
+impl Edges {
     /// Tells a combiner's inputs, or a call's requests, which of them its `outcome` has no use for.
     pub(super) fn pass_over(&self, outcome: Option<&Outcome>) {
         let (unused, winner) = match (&self.upstream, outcome) {
@@ -64,13 +64,13 @@ impl Links {
 
 impl State {
     pub(super) fn upstream(&self) -> &Upstream {
-        self.links.as_ref().map_or(&Upstream::None, |links| &links.upstream)
+        self.edges.as_ref().map_or(&Upstream::None, |edges| &edges.upstream)
     }
 
     /// Does nothing once it is settled.
     pub(super) fn set_upstream(&mut self, upstream: Upstream) {
-        if let Some(links) = self.links() {
-            links.upstream = upstream;
+        if let Some(edges) = self.edges() {
+            edges.upstream = upstream;
         }
     }
 }
@@ -114,16 +114,17 @@ impl Future {
         subscribe: impl FnOnce() -> Result,
     ) -> Result<Option<bool>> {
         let mut state = self.state.lock();
-        state.stage = Stage::Suspending;
+        state.run_state = RunState::Suspending;
         state.set_upstream(Upstream::Awaited(awaited.downgrade()));
         drop(state);
         let is_searched = self.link_to(awaited);
         let subscribed = subscribe();
         self.end_step(|state| {
             let is_same_wait = state.upstream().futures().first().is_some_and(|it| it.is(awaited));
-            let is_current = state.stage == Stage::Suspending && is_same_wait;
+            let is_current = state.run_state == RunState::Suspending && is_same_wait;
             if is_current {
-                state.stage = if subscribed.is_ok() { Stage::Waiting } else { Stage::Claimed };
+                state.run_state =
+                    if subscribed.is_ok() { RunState::Waiting } else { RunState::Claimed };
             }
             is_current && subscribed.is_ok()
         });
@@ -149,7 +150,7 @@ impl Future {
         };
         self.end_step(|state| {
             state.holds_input &= !is_passed_on;
-            state.stage = Stage::Waiting;
+            state.run_state = RunState::Waiting;
             state.set_upstream(Upstream::Forwarded(source.downgrade()));
             true
         });
@@ -166,7 +167,7 @@ impl Future {
         // A withdrawn step is not counted, so the calls that it began are still refused meanwhile.
         if !state.is_withdrawn {
             self.steps.fetch_add(1, Ordering::Relaxed);
-        } else if !state.links.as_ref().is_some_and(|links| links.is_spared) {
+        } else if !state.edges.as_ref().is_some_and(|edges| edges.is_spared) {
             drop(state);
             self.give_up(Mode::Withdraw);
         }

@@ -25,7 +25,7 @@ const REENTRANT: u64 = 1 << 5;
 /// Cleared by a stop.
 const STOPS_ON_RELEASE: u64 = 1 << 6;
 const FLAG_BITS: u32 = 8;
-const FLAGS: u64 = (1 << FLAG_BITS) - 1;
+const ALL_FLAGS: u64 = (1 << FLAG_BITS) - 1;
 
 /// When an actor's constructor ended. A newer actor's is greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,9 +56,9 @@ impl Age {
     }
 }
 
-pub struct Life(AtomicU64);
+pub struct Flags(AtomicU64);
 
-impl Life {
+impl Flags {
     #[inline]
     pub fn new(options: &Options<'_>) -> Self {
         let flags = UNSTARTED
@@ -77,7 +77,7 @@ impl Life {
     #[inline]
     pub fn start(&self) -> bool {
         let age = Age::now().0 << FLAG_BITS;
-        let start = |word| (word & UNSTARTED != 0).then_some(word & FLAGS & !UNSTARTED | age);
+        let start = |word| (word & UNSTARTED != 0).then_some(word & ALL_FLAGS & !UNSTARTED | age);
         // Release pairs with `is_started`.
         self.0.fetch_update(Release, Relaxed, start).is_ok()
     }
@@ -116,7 +116,7 @@ impl Actor {
 
     /// Gives it another place in the order of a shutdown, if it has been started.
     pub fn set_age(&self, Age(age): Age) {
-        let set = |word| (word & UNSTARTED == 0).then_some(word & FLAGS | age << FLAG_BITS);
+        let set = |word| (word & UNSTARTED == 0).then_some(word & ALL_FLAGS | age << FLAG_BITS);
         _ = self.life.0.fetch_update(Relaxed, Relaxed, set);
     }
 

@@ -1,37 +1,32 @@
 //! Closing a simulation. Whatever cannot be finished in it goes on in the real world, so that no
-//! call is lost and no thread is left waiting for the baton.
+//! call is lost and no thread is left waiting for the run token.
 
 use std::mem;
-use std::sync::{Arc, Weak};
 
-use super::world::{Goal, Runnable, Wake, World};
+use super::world::{Event, Runnable, Until, World};
 use crate::base::context;
 use crate::base::error::{Error, Result};
 use crate::base::log::warning;
-use crate::base::runtime::{self, Observer, Part, Phase, RUNTIME, part};
-use crate::base::sync::QuietMutex;
+use crate::base::runtime::{self, Observer, Phase};
 use crate::error;
 use crate::exec::current;
 use crate::exec::executor::Executor;
+use crate::exec::executor::live::Live;
 
 /// How often a close fails the waits of calls that keep beginning new ones.
 const ROUNDS: usize = 8;
 
-impl Part for part::Simulations {
-    type State = QuietMutex<Vec<Weak<World>>>;
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Life {
+pub enum Lifecycle {
     Open,
     /// It is to close once the current run has ended.
-    Doomed,
+    CloseRequested,
     /// Only the thread with this number may run it.
     Closing(u32),
     Ended,
 }
 
-impl Life {
+impl Lifecycle {
     pub fn is_ending(self) -> bool {
         matches!(self, Self::Closing(_) | Self::Ended)
     }
@@ -45,20 +40,13 @@ pub fn closed() -> Error {
     error!(Closed, "the simulation is closed")
 }
 
-pub fn enlist(world: &Arc<World>) {
-    let mut open = RUNTIME.simulations.lock();
-    open.retain(|other| other.strong_count() > 0);
-    open.push(Arc::downgrade(world));
-}
-
-/// For a shutdown, which cannot wait for what only a driver can run. The actors of the calling
-/// thread's simulations first finish what needs no more time to pass, and stop newest first.
-pub(crate) fn close_all() {
-    let open: Vec<_> = RUNTIME.simulations.lock().iter().rev().filter_map(Weak::upgrade).collect();
-    for world in open {
-        let catch_up = || world.drive(Goal::Until(world.now()));
+impl Live for World {
+    /// A shutdown cannot wait for what only a driver can run. If the caller is that, the actors first
+    /// finish what needs no more time to pass, and stop newest first.
+    fn before_shutdown(&self) {
+        let catch_up = || self.drive(Until::Time(self.now()));
         if catch_up().is_ok() {
-            let mut actors = world.live_actors();
+            let mut actors = self.live_actors();
             actors.retain(|actor| !actor.is_under_construction());
             actors.sort_by_key(|actor| actor.age());
             for actor in actors.into_iter().rev() {
@@ -68,14 +56,14 @@ pub(crate) fn close_all() {
                 }
             }
         }
-        world.close();
+        self.close();
     }
 }
 
 impl World {
-    /// Call when the driver has the baton again.
-    pub fn close_if_doomed(&self) {
-        if self.state.lock().life == Life::Doomed {
+    /// Call when the driver has the run token again.
+    pub fn close_if_requested(&self) {
+        if self.state.lock().lifecycle == Lifecycle::CloseRequested {
             self.close();
         }
     }
@@ -86,14 +74,14 @@ impl World {
             return;
         }
         let mut state = self.state.lock();
-        if state.life.is_ending() {
+        if state.lifecycle.is_ending() {
             return;
         } else if let Some(run) = &mut state.run {
-            run.verdict.get_or_insert(Err(closed()));
-            state.life = Life::Doomed;
+            run.result.get_or_insert(Err(closed()));
+            state.lifecycle = Lifecycle::CloseRequested;
             return;
         }
-        state.life = Life::Closing(context::thread_number());
+        state.lifecycle = Lifecycle::Closing(context::thread_number());
         let executor = state.executor.clone();
         drop(state);
         current::as_driver_of(executor, || {
@@ -107,9 +95,9 @@ impl World {
         });
     }
 
-    /// For a driver that gives up on getting the baton back.
+    /// For a driver that gives up on getting the run token back.
     pub fn abandon(&self) {
-        self.state.lock().life = Life::Closing(0);
+        self.state.lock().lifecycle = Lifecycle::Closing(0);
         self.kill_actors();
         self.end();
     }
@@ -120,7 +108,7 @@ impl World {
 
     fn unwind(&self) -> Result {
         for _ in 0..ROUNDS {
-            self.drive(Goal::Idle)?;
+            self.drive(Until::Idle)?;
             if !self.fail_waits() {
                 return Ok(());
             }
@@ -138,23 +126,23 @@ impl World {
 
     fn end(&self) {
         let mut state = self.state.lock();
-        if mem::replace(&mut state.life, Life::Ended) == Life::Ended {
+        if mem::replace(&mut state.lifecycle, Lifecycle::Ended) == Lifecycle::Ended {
             return;
         }
         let (alarms, idle) = (state.alarms.take_all(), mem::take(&mut state.idle));
         let (runnable, parked) = (mem::take(&mut state.runnable), mem::take(&mut state.parked));
         let _last = (state.executor.take(), mem::take(&mut state.actors));
         drop(state);
-        idle.iter().for_each(|seat| seat.dismiss());
-        parked.iter().for_each(|it| it.seat.resume());
+        idle.iter().for_each(|thread| thread.join());
+        parked.iter().for_each(|it| it.thread.resume());
         for next in runnable {
             match next {
                 Runnable::Job(job) => self.schedule(job),
-                Runnable::Thread(seat) => seat.resume(),
+                Runnable::Thread(thread) => thread.resume(),
             }
         }
         for wake in alarms {
-            if let Wake::Alarm(alarm) | Wake::Beat(alarm) = wake {
+            if let Event::Alarm(alarm) | Event::Beat(alarm) = wake {
                 alarm.ring(false);
             }
         }

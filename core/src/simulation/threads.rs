@@ -1,15 +1,15 @@
-//! The threads of a simulation, of which only the one with the baton runs.
+//! The threads of a simulation, of which only the one with the run token runs.
 //!
 //! Calls run on threads of the simulation's own, so that each blocked one keeps a stack and can be
-//! resumed in any order. The thread with the baton takes step after step, until its call blocks or the
+//! resumed in any order. The thread with the run token takes step after step, until its call blocks or the
 //! step is to resume another thread.
 
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use super::ending::{Life, closed};
-use super::world::{Goal, Run, Runnable, State, Step, World};
+use super::close::{Lifecycle, closed};
+use super::world::{Action, Run, Runnable, State, Until, World};
 use crate::base::clock::Instant;
 use crate::base::context::context;
 use crate::base::error::{Result, Status};
@@ -22,23 +22,23 @@ use crate::exec::executor::{Executor, JobStatus, Slice};
 use crate::exec::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
 use crate::scheduler::{DEFAULT_EXTRA_THREADS, long_turns};
 
-/// Where one thread waits for the baton.
+/// Where one thread waits for the run token.
 #[derive(Default)]
-pub struct Seat {
+pub struct SimThread {
     parker: Parker,
-    is_dismissed: AtomicBool,
-    /// Wakes whoever dismissed it.
+    is_told_to_exit: AtomicBool,
+    /// Wakes whoever joins it.
     has_left: Parker,
 }
 
-impl Seat {
+impl SimThread {
     pub fn resume(&self) {
         self.parker.unpark();
     }
 
     /// Ends an idle thread, and waits for its last hook.
-    pub fn dismiss(&self) {
-        self.is_dismissed.store(true, SeqCst);
+    pub fn join(&self) {
+        self.is_told_to_exit.store(true, SeqCst);
         self.parker.unpark();
         self.has_left.park_until(Instant::NEVER);
         tsan::acquire(self);
@@ -46,22 +46,22 @@ impl Seat {
 }
 
 impl State {
-    fn begin_run(&mut self, goal: Goal, driver: &Arc<Seat>) -> Result {
+    fn begin_run(&mut self, until: Until, driver: &Arc<SimThread>) -> Result {
         if Phase::Exiting.is_reached() {
             return Err(error!(Closed, "the process is exiting"));
-        } else if !self.life.lets_this_thread_run() {
+        } else if !self.lifecycle.lets_this_thread_run() {
             return Err(closed());
         } else if self.run.is_some() {
             return Err(error!(InvalidArgument, "the simulation is running already"));
         }
-        self.run = Some(Run { driver: driver.clone(), goal, steps: 0, job: None, verdict: None });
+        self.run = Some(Run { driver: driver.clone(), until, steps: 0, job: None, result: None });
         Ok(())
     }
 }
 
 impl World {
-    /// For the driver: runs it to `goal`.
-    pub fn drive(&self, goal: Goal) -> Result {
+    /// For the driver: runs it to `until`.
+    pub fn drive(&self, until: Until) -> Result {
         self.executor()?;
         if current::is_own_thread() || !current::has_entered(self) {
             return Err(error!(
@@ -70,66 +70,66 @@ impl World {
             ));
         }
         let driver = Arc::default();
-        self.state.lock().begin_run(goal, &driver)?;
-        let verdict = self.lend_baton(&driver);
-        self.close_if_doomed();
-        verdict.unwrap_or(Ok(()))
+        self.state.lock().begin_run(until, &driver)?;
+        let result = self.lend_token(&driver);
+        self.close_if_requested();
+        result.unwrap_or(Ok(()))
     }
 
     /// See [`SimHooks::park`](crate::exec::executor::SimHooks::park).
     pub fn block(&self, sleeper: &Arc<Sleeper>, deadline: Instant) -> Result {
-        let (seat, is_player) = (Arc::default(), current::is_own_thread());
+        let (thread, is_own_thread) = (Arc::default(), current::is_own_thread());
         let mut state = self.state.lock();
         if sleeper.is_woken() {
             return Ok(());
-        } else if state.life == Life::Ended {
+        } else if state.lifecycle == Lifecycle::Ended {
             return Err(closed());
-        } else if !is_player {
-            state.begin_run(Goal::Woken, &seat)?;
+        } else if !is_own_thread {
+            state.begin_run(Until::Woken, &thread)?;
         }
-        state.park(&seat, sleeper, deadline);
+        state.park(&thread, sleeper, deadline);
         drop(state);
-        let verdict = match is_player {
-            true => self.pass_baton(sleeper.is_for_future()).err().map(Err).or_else(|| {
-                seat.parker.park_until(Instant::NEVER);
+        let result = match is_own_thread {
+            true => self.pass_token(sleeper.is_for_future()).err().map(Err).or_else(|| {
+                thread.parker.park_until(Instant::NEVER);
                 None
             }),
-            false => self.lend_baton(&seat),
+            false => self.lend_token(&thread),
         };
-        let result = verdict.map_or(Ok(()), |verdict| {
+        let result = result.map_or(Ok(()), |result| {
             let mut state = self.state.lock();
             state.unpark(sleeper);
             state
                 .runnable
-                .retain(|it| !matches!(it, Runnable::Thread(it) if Arc::ptr_eq(it, &seat)));
+                .retain(|it| !matches!(it, Runnable::Thread(it) if Arc::ptr_eq(it, &thread)));
             drop(state);
-            verdict?;
+            result?;
             let wanted = sleeper.awaited().map(|future| future.describe()).unwrap_or_default();
             let others =
                 self.describe_waits().map(|waits| format!("; {waits}")).unwrap_or_default();
             Err(self.stuck(&format!("its thread waits for {wanted}{others}")))
         });
-        if !is_player {
-            self.close_if_doomed();
+        if !is_own_thread {
+            self.close_if_requested();
         }
         result
     }
 
-    /// Gives the verdict of the run that has just begun. It has none if it ended by choosing the driver.
-    fn lend_baton(&self, driver: &Seat) -> Option<Result> {
-        let passed = self.pass_baton(false).and_then(|()| self.await_baton(driver));
+    /// Gives the result of the run that has just begun. It has none if it ended by choosing the driver.
+    fn lend_token(&self, driver: &SimThread) -> Option<Result> {
+        let passed = self.pass_token(false).and_then(|()| self.await_token(driver));
         let run = self.state.lock().run.take().expect("only the driver ends it");
-        match passed.err().map(Err).or(run.verdict) {
+        match passed.err().map(Err).or(run.result) {
             Some(Err(limit)) if limit.status() == Status::Exhausted && run.steps > 0 => {
                 Some(Err(self.overrun(&limit, run.job)))
             }
-            verdict => verdict,
+            result => result,
         }
     }
 
-    /// A call that blocks for real keeps the baton, and the driver is the one to say so. One interrupt
+    /// A call that blocks for real keeps the run token, and the driver is the one to say so. One interrupt
     /// ends the run when that call returns. A second ends the simulation without it.
-    fn await_baton(&self, driver: &Seat) -> Result {
+    fn await_token(&self, driver: &SimThread) -> Result {
         let (mut steps, mut since, mut was_interrupted) = (0, Instant::now(), false);
         while !driver.parker.park_until(Instant::after(INTERRUPT_POLL_INTERVAL)) {
             let interruption = wait::check_interrupt().err();
@@ -140,7 +140,7 @@ impl World {
             was_interrupted |= interruption.is_some();
             let mut state = self.state.lock();
             let run = state.run.as_mut().expect("only the driver ends it");
-            run.verdict = interruption.map(Err).or(run.verdict.take());
+            run.result = interruption.map(Err).or(run.result.take());
             let job = run.job;
             if mem::replace(&mut steps, run.steps) != steps {
                 since = Instant::now();
@@ -154,7 +154,7 @@ impl World {
     }
 
     /// To an idle thread, or else a new one.
-    fn pass_baton(&self, is_limited: bool) -> Result {
+    fn pass_token(&self, is_limited: bool) -> Result {
         let mut state = self.state.lock();
         if let Some(idle) = state.idle.pop() {
             drop(state);
@@ -172,36 +172,36 @@ impl World {
         let world = self.me.upgrade().expect("it is in use");
         let started = threads::spawn_for_host("actorrt-sim".into(), move || {
             context().is_simulation_thread.set(true);
-            current::within(Some(executor), || world.play());
+            current::within(Some(executor), || world.run_thread());
         });
         started.inspect_err(|_| self.state.lock().threads -= 1)
     }
 
-    /// The life of one of its threads, which starts with the baton.
-    fn play(&self) {
-        let (seat, hooks) = (Arc::<Seat>::default(), &self.options.hooks);
+    /// The life of one of its threads, which starts with the run token.
+    fn run_thread(&self) {
+        let (thread, hooks) = (Arc::<SimThread>::default(), &self.options.hooks);
         // A turn that is over from the start runs one message.
         let slice = Slice { is_over: &AtomicBool::new(true), is_alone: &|| false };
         hooks.thread_start.call(&hooks.context);
-        while !seat.is_dismissed.load(SeqCst) {
-            match self.next_step(&seat) {
-                _ if Phase::Exiting.is_reached() => _ = seat.parker.park_until(Instant::NEVER),
-                Step::Ring(alarm) => alarm.ring(true),
-                Step::Run(job) => match job.run(&slice) {
+        while !thread.is_told_to_exit.load(SeqCst) {
+            match self.next_action(&thread) {
+                _ if Phase::Exiting.is_reached() => _ = thread.parker.park_until(Instant::NEVER),
+                Action::Ring(alarm) => alarm.ring(true),
+                Action::Run(job) => match job.run(&slice) {
                     JobStatus::Done => {}
                     JobStatus::More(job) | JobStatus::Backlogged(job) | JobStatus::Stalled(job) => {
                         self.schedule(job);
                     }
                 },
-                Step::HandOver(next) => {
+                Action::HandOver(next) => {
                     next.parker.unpark();
-                    seat.parker.park_until(Instant::NEVER);
+                    thread.parker.park_until(Instant::NEVER);
                 }
-                Step::Leave => break,
+                Action::Leave => break,
             }
         }
         hooks.thread_stop.call(&hooks.context);
-        tsan::release(&*seat);
-        seat.has_left.unpark();
+        tsan::release(&*thread);
+        thread.has_left.unpark();
     }
 }
