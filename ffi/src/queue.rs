@@ -16,8 +16,8 @@ use actorrt_core::base::error::Result;
 use actorrt_core::base::handle::Ref;
 use actorrt_core::base::host::UserData;
 use actorrt_core::error;
-use actorrt_core::pool::queue::{self, Queue, TaskQueue};
-use actorrt_core::pool::{Order, Ticket};
+use actorrt_core::pool::blocking_queue::{self, BlockingQueue, Queue};
+use actorrt_core::pool::{Order, TaskHandle};
 
 /// A blocking queue of tasks, for use by itself or in a pool.
 pub struct actorrt_queue;
@@ -84,8 +84,8 @@ unsafe fn fallible<T>(
     result?.ok_or_else(|| error.map_or_else(timed_out, |error| (**error).clone()))
 }
 
-impl TaskQueue for HostQueue {
-    fn push(&self, task: &Ticket, timeout: Duration) -> Result {
+impl BlockingQueue for HostQueue {
+    fn push(&self, task: &TaskHandle, timeout: Duration) -> Result {
         let (task, timeout) = (lend(task), nanoseconds(timeout));
         // SAFETY: promised to `actorrt_queue_create_custom`.
         unsafe {
@@ -97,7 +97,7 @@ impl TaskQueue for HostQueue {
         }
     }
 
-    fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>> {
+    fn pop(&self, timeout: Duration) -> Result<Ref<TaskHandle>> {
         let timeout = nanoseconds(timeout);
         // SAFETY: as above.
         unsafe {
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn actorrt_queue_create(
 ) -> actorrt_status {
     guard(|| {
         let (order, queue) = (self::order(order, "order")?, Out::new(queue, "queue")?);
-        queue.set(give(queue::create(order, size, delay_size)))
+        queue.set(give(blocking_queue::create(order, size, delay_size)))
     })
 }
 

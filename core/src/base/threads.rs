@@ -82,12 +82,12 @@ pub fn spawn_starter(
 
 /// How many CPUs a new thread may use.
 pub fn available_cpus() -> usize {
-    sys::available_cpus(model())
+    sys::available_cpus(template())
 }
 
 /// Whose CPUs and priority a new thread gets. The starter stands for the main thread as it was, so
-/// that one which pins itself later does not draw the stand-ins onto its CPU.
-fn model() -> ThreadId {
+/// that one which pins itself later does not draw the spare threads onto its CPU.
+fn template() -> ThreadId {
     RUNTIME
         .threads
         .starter_id
@@ -97,7 +97,7 @@ fn model() -> ThreadId {
         .unwrap_or_else(ThreadId::main)
 }
 
-/// Our own threads go by what the host's last saw, so that a stand-in starts without delay. So call
+/// Our own threads go by what the host's last saw, so that a spare thread starts without delay. So call
 /// it for whatever they may start the first thread of.
 pub fn main_thread_mask() -> SignalMask {
     let seen = match sys::is_main_thread() {
@@ -117,8 +117,8 @@ fn start_at_full_priority(name: String, body: Body) -> Result {
 
 /// `body` is told whether its thread has the priority of the process.
 fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
-    let model = model();
-    let (affinity, priority) = (Affinity::to_restore(model), Priority::to_restore(model));
+    let template = template();
+    let (affinity, priority) = (Affinity::to_restore(template), Priority::to_restore(template));
     let is_moved = affinity.is_some();
     let main = move |key| {
         tsan::enter_thread();

@@ -47,7 +47,7 @@ struct State {
     /// How many of those hold a job back.
     held_jobs: usize,
     is_running: bool,
-    is_ringing: bool,
+    is_readable: bool,
     /// How many of its actors' calls are delayed or suspended.
     postponed: usize,
     /// How many calls the host is making as one of the actors. No job may start meanwhile.
@@ -78,7 +78,7 @@ struct Pause {
 
 /// With no `fallback`, that is the shared scheduler.
 pub fn create(fallback: Option<&ExecutorHandle>) -> Result<Ref<ExecutorHandle>> {
-    Ok(ExecutorHandle::create(enlist(fallback, 0, None)?))
+    Ok(ExecutorHandle::create(build(fallback, 0, None)?))
 }
 
 /// For the event loop of `thread`, which has called [`note_thread`].
@@ -86,10 +86,10 @@ pub(crate) fn create_for_loop(
     thread: u32,
     event_loop: Weak<dyn Any + Send + Sync>,
 ) -> Result<Ref<ExecutorHandle>> {
-    Ok(ExecutorHandle::create_private(enlist(None, thread, Some(event_loop))?))
+    Ok(ExecutorHandle::create_private(build(None, thread, Some(event_loop))?))
 }
 
-fn enlist(
+fn build(
     fallback: Option<&ExecutorHandle>,
     thread: u32,
     event_loop: Option<Weak<dyn Any + Send + Sync>>,
@@ -97,7 +97,7 @@ fn enlist(
     if Phase::Stopping.is_reached() {
         return Err(error!(Closed, "the runtime has shut down"));
     } else if fallback.is_some_and(|it| it.affinity() != Affinity::AnyThread) {
-        // The actors of a closed executor count on a stand-in when they block.
+        // The actors of a closed executor count on a spare thread when they block.
         return Err(error!(InvalidArgument, "`fallback` is bound to one thread"));
     }
     RUNTIME.monitor.start()?;
@@ -166,7 +166,7 @@ impl Hosted {
 
     fn set_waker(&self, state: &mut State) {
         let has_jobs = !state.jobs.is_empty();
-        if !state.is_running && mem::replace(&mut state.is_ringing, has_jobs) != has_jobs {
+        if !state.is_running && mem::replace(&mut state.is_readable, has_jobs) != has_jobs {
             if has_jobs { self.waker.wake() } else { self.waker.clear() }
         }
     }

@@ -1,19 +1,19 @@
 //! The elastic thread pool: threads for tasks that may block, between a minimum and a maximum.
 
-mod answerers;
 mod backlog;
-mod crew;
-mod ending;
-mod line;
-mod links;
-mod plugged;
-pub mod queue;
+mod blocking;
+pub mod blocking_queue;
+mod custom_queue;
+mod registration;
+mod rescue;
 mod settings;
+mod shared;
 mod stall;
 mod stopping;
 mod submit;
-mod ticket;
-mod waits;
+mod task_handle;
+mod task_queue;
+mod wait_nodes;
 mod work;
 mod worker;
 
@@ -25,22 +25,22 @@ use crate::base::runtime::{self, RUNTIME};
 use crate::base::task::{Draft, Shape, Task};
 use crate::exec::future::Future;
 use crate::exec::{current, gate};
-use crew::Crew;
-pub use line::Order;
 pub use settings::{Growth, Options, Settings, default_max_threads};
+use shared::PoolShared;
 pub use submit::Submission;
-pub use ticket::{Ticket, TicketBody};
-use work::Loss;
+pub use task_handle::{TaskHandle, TaskHandleBody};
+pub use task_queue::Order;
+use work::DiscardCause;
 
 /// A pool as its users own it. Destroying this begins a stop, and its threads go on without it.
-pub type Pool = Object<Owner>;
+pub type Pool = Object<PoolBody>;
 
 /// What a [`Pool`] holds.
-pub struct Owner(Ref<Crew>);
+pub struct PoolBody(Ref<PoolShared>);
 
-impl_body!(Owner, Pool);
+impl_body!(PoolBody, Pool);
 
-impl Drop for Owner {
+impl Drop for PoolBody {
     fn drop(&mut self) {
         self.0.stop(None);
     }
@@ -59,25 +59,25 @@ pub struct Sizes {
 impl Pool {
     /// It takes tasks at once, and runs them when it is started.
     pub fn new(settings: Settings, options: Options) -> Result<Ref<Self>> {
-        Self::enlist(settings, options, false).map(Self::create)
+        Self::build(settings, options, false).map(Self::create)
     }
 
     /// One that the host never sees.
     pub(crate) fn private(settings: Settings, options: Options) -> Result<Ref<Self>> {
-        Self::enlist(settings, options, true).map(Self::create_private)
+        Self::build(settings, options, true).map(Self::create_private)
     }
 
-    fn enlist(settings: Settings, options: Options, is_private: bool) -> Result<Owner> {
+    fn build(settings: Settings, options: Options, is_private: bool) -> Result<PoolBody> {
         settings.check()?;
         current::admit("a thread pool")?;
         gate::admit_work()?;
         runtime::prepare();
         RUNTIME.monitor.start()?;
         crate::base::threads::main_thread_mask();
-        let crew = Crew::new(settings, options, is_private);
-        let listing = ending::Listing::new(&crew);
-        crew.lock().listing = Some(listing);
-        Ok(Owner(crew))
+        let pool = PoolShared::new(settings, options, is_private);
+        let registration = registration::Registration::new(&pool);
+        pool.lock().registration = Some(registration);
+        Ok(PoolBody(pool))
     }
 
     /// Starts the minimum of threads. It may be called again.
@@ -85,9 +85,9 @@ impl Pool {
         let mut state = self.0.lock();
         self.0.admit(&state)?;
         state.is_started = true;
-        let staffed = self.0.staff(&mut state);
-        self.0.review(state);
-        staffed
+        let started = self.0.start_min_threads(&mut state);
+        self.0.dispatch(state);
+        started
     }
 
     /// Those in force.
@@ -101,19 +101,19 @@ impl Pool {
         let mut state = self.0.lock();
         state.settings = settings;
         state.backlog.set_limits(&settings);
-        state.watch.restart();
+        state.stall.restart();
         state.restart_overload();
         state.wake_all();
-        let staffed = self.0.staff(&mut state);
-        self.0.review(state);
-        staffed
+        let started = self.0.start_min_threads(&mut state);
+        self.0.dispatch(state);
+        started
     }
 
     /// See [`Sizes`].
     pub fn sizes(&self) -> Sizes {
         let state = self.0.lock();
-        let [queued, delayed] = [false, true].map(|it| state.backlog.room(it).used);
-        Sizes { threads: state.seats.len(), queued, delayed }
+        let [queued, delayed] = [false, true].map(|it| state.backlog.semaphore(it).used);
+        Sizes { threads: state.threads.len(), queued, delayed }
     }
 
     /// Memory for a task that is built in place. It takes no place in the queue.
@@ -137,7 +137,7 @@ impl Pool {
 
     /// Blocks until no task is queued, delayed or running.
     pub fn wait(&self, timeout: Duration) -> Result {
-        self.0.clone().wait_for_rest(timeout)
+        self.0.clone().wait_until_idle(timeout)
     }
 
     /// Refuses new tasks. With `force` it drops those that have not started, and otherwise runs
@@ -146,15 +146,15 @@ impl Pool {
     /// The future is ready when the threads have ended, or at once for one of those threads.
     pub fn stop(&self, force: bool) -> Ref<Future> {
         // A task that is dropped here may own the caller's reference.
-        let crew = self.0.clone();
-        crew.stop(force.then_some(Loss::AskedFor));
-        crew.end()
+        let pool = self.0.clone();
+        pool.stop(force.then_some(DiscardCause::ForcedStop));
+        pool.end()
     }
 
     /// A stop that is not forced, and a wait for it that no kill, timeout or interrupt ends.
     pub fn join(&self) {
-        let crew = self.0.clone();
-        crew.stop(None);
-        crew.join();
+        let pool = self.0.clone();
+        pool.stop(None);
+        pool.join();
     }
 }

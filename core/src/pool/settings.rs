@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::line::Order;
-use super::queue::Queue;
+use super::blocking_queue::Queue;
+use super::task_queue::Order;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::threads;

@@ -8,9 +8,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::answerers::Remedy;
-use super::crew::{Crew, SeatId, State};
-use super::line::Key;
+use super::rescue::Rescue;
+use super::shared::{PoolShared, State, ThreadKey};
+use super::task_queue::TaskKey;
 use crate::base::clock::Instant;
 use crate::base::handle::Ref;
 use crate::base::probe::ThreadProbe;
@@ -22,50 +22,50 @@ use crate::scheduler::stillness::{self, Stillness};
 
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
 /// to wait for another.
-const GLANCE: Duration = Duration::from_millis(10);
+const SHORT_INTERVAL: Duration = Duration::from_millis(10);
 /// Threads that use less than one part in this many of a core are taken to be polling.
 const POLLING_SHARE: u32 = 8;
 
 /// Why one thread's task may be waiting for the pool.
 #[derive(Default)]
-pub struct Signs {
+pub struct WaitStatus {
     /// The one of our waits that it is in.
     pub wait: Option<Wait>,
     /// The last task with a future that it submitted, and the means to see whether it sleeps.
-    pub subtask: Option<(Key, ThreadProbe)>,
+    pub subtask: Option<(TaskKey, ThreadProbe)>,
     /// Its task was started past the maximum.
     pub is_extra: bool,
 }
 
 pub struct Wait {
     pub sleeper: Arc<Sleeper>,
-    /// See `links`.
-    pub link: Ref<Future>,
+    /// See `wait_nodes`.
+    pub node: Ref<Future>,
     /// Whether a needed task may run in its thread's place.
-    pub lends_place: bool,
+    pub allows_spare: bool,
 }
 
-impl Signs {
-    fn lends_place(&self) -> bool {
-        self.wait.as_ref().is_some_and(|wait| wait.lends_place)
+impl WaitStatus {
+    fn allows_spare(&self) -> bool {
+        self.wait.as_ref().is_some_and(|wait| wait.allows_spare)
     }
 
-    fn is_suspect(&self) -> bool {
+    fn may_be_blocked(&self) -> bool {
         self.wait.is_some() || self.subtask.is_some()
     }
 }
 
 #[derive(Default)]
-pub struct Watch {
+pub struct StallDetector {
     /// How many threads have signs of waiting.
-    suspects: usize,
+    maybe_blocked: usize,
     /// How many of those are in one of our waits.
     pub blocked: usize,
     /// How many of those lend their places.
-    pub lenders: usize,
+    pub spares_allowed: usize,
     /// Whether the first needed task may start even with no place for it.
     pub is_rescuing: bool,
-    next_look: Option<Instant>,
+    next_check: Option<Instant>,
     last_seen: Option<Sight>,
     /// Where the kernel cannot be asked: the looks since the pool's `changes` were that many.
     stillness: Option<(u64, Stillness)>,
@@ -89,84 +89,87 @@ impl Sight {
     }
 }
 
-impl Watch {
+impl StallDetector {
     /// For new settings.
     pub fn restart(&mut self) {
-        (self.next_look, self.last_seen, self.stillness) = (None, None, None);
+        (self.next_check, self.last_seen, self.stillness) = (None, None, None);
     }
 }
 
 impl State {
-    pub fn change_signs(&mut self, seat: SeatId, change: impl FnOnce(&mut Signs)) {
-        let signs = &mut self.seats[seat].signs;
-        self.watch.suspects -= usize::from(signs.is_suspect());
-        self.watch.blocked -= usize::from(signs.wait.is_some());
-        self.watch.lenders -= usize::from(signs.lends_place());
-        change(signs);
-        self.watch.lenders += usize::from(signs.lends_place());
-        self.watch.blocked += usize::from(signs.wait.is_some());
-        self.watch.suspects += usize::from(signs.is_suspect());
+    pub fn update_status(&mut self, thread: ThreadKey, change: impl FnOnce(&mut WaitStatus)) {
+        let status = &mut self.threads[thread].status;
+        self.stall.maybe_blocked -= usize::from(status.may_be_blocked());
+        self.stall.blocked -= usize::from(status.wait.is_some());
+        self.stall.spares_allowed -= usize::from(status.allows_spare());
+        change(status);
+        self.stall.spares_allowed += usize::from(status.allows_spare());
+        self.stall.blocked += usize::from(status.wait.is_some());
+        self.stall.maybe_blocked += usize::from(status.may_be_blocked());
         self.changes += 1;
     }
 
     #[inline]
     fn may_be_stalled(&self) -> bool {
-        self.watch.suspects > 0 && self.watch.suspects == self.running && self.backlog.has_due()
+        self.stall.maybe_blocked > 0
+            && self.stall.maybe_blocked == self.running
+            && self.backlog.has_due()
     }
 
     #[inline]
-    pub fn next_look(&mut self) -> Instant {
+    pub fn next_check(&mut self) -> Instant {
         match self.may_be_stalled() {
-            true => *self.watch.next_look.get_or_insert_with(|| Instant::after(GLANCE)),
+            true => *self.stall.next_check.get_or_insert_with(|| Instant::after(SHORT_INTERVAL)),
             false => Instant::NEVER,
         }
     }
 
     /// Rescues the pool if a thread is in a wait that we cannot see. If they are all in ours, it gives
     /// what they wait for, which has to be followed without the lock.
-    pub fn look_for_stall(&mut self) -> Option<Vec<Ref<Future>>> {
-        self.watch.next_look.take_if(|time| time.has_passed())?;
+    pub fn check_for_stall(&mut self) -> Option<Vec<Ref<Future>>> {
+        self.stall.next_check.take_if(|time| time.has_passed())?;
         let seen = self.may_be_stalled().then(|| self.observe()).flatten();
-        let before = self.watch.last_seen.take();
+        let before = self.stall.last_seen.take();
         if let Some(pause) = seen.filter(|it| !it.is_certain).and_then(|it| self.doubt(it)) {
-            self.watch.next_look = Some(Instant::after(pause));
+            self.stall.next_check = Some(Instant::after(pause));
             return None;
         }
         let is_stalled = seen.zip(before).is_some_and(|(now, then)| now.is_still_since(then));
-        if is_stalled && self.watch.blocked < self.running {
-            self.rescue(Remedy::Guess);
+        if is_stalled && self.stall.blocked < self.running {
+            self.rescue(Rescue::Any);
             return None;
         }
-        let is_chain = self.all_signs().any(|it| it.is_extra && it.subtask.is_some());
-        let patience = if is_chain { GLANCE } else { self.settings.scale_out.max(GLANCE) };
-        self.watch.last_seen = seen;
-        self.watch.next_look = seen.map(|_| Instant::after(patience));
+        let is_chain = self.statuses().any(|it| it.is_extra && it.subtask.is_some());
+        let scale_out =
+            if is_chain { SHORT_INTERVAL } else { self.settings.scale_out.max(SHORT_INTERVAL) };
+        self.stall.last_seen = seen;
+        self.stall.next_check = seen.map(|_| Instant::after(scale_out));
         is_stalled.then(|| self.waits().filter_map(|wait| wait.sleeper.awaited()).collect())
     }
 
     pub fn waits(&self) -> impl Iterator<Item = &Wait> {
-        self.all_signs().filter_map(|signs| signs.wait.as_ref())
+        self.statuses().filter_map(|status| status.wait.as_ref())
     }
 
     /// The system has refused a thread. If all wait while a task is needed, one has to give up.
-    pub fn fail_a_stuck_wait(&self, crew: &Crew) {
+    pub fn fail_a_stuck_wait(&self, pool: &PoolShared) {
         if self.backlog.needed_count() > 0
-            && self.watch.blocked == self.seats.len()
+            && self.stall.blocked == self.threads.len()
             && !Phase::Exiting.is_reached()
-            && let Some(wait) = self.waits().max_by_key(|wait| wait.lends_place)
+            && let Some(wait) = self.waits().max_by_key(|wait| wait.allows_spare)
         {
-            let error = error!(Exhausted, "{crew} cannot start a thread for a task that is needed");
+            let error = error!(Exhausted, "{pool} cannot start a thread for a task that is needed");
             wait.sleeper.interrupt(error);
         }
     }
 
-    fn all_signs(&self) -> impl Iterator<Item = &Signs> {
-        self.seats.values().map(|seat| &seat.signs)
+    fn statuses(&self) -> impl Iterator<Item = &WaitStatus> {
+        self.threads.values().map(|thread| &thread.status)
     }
 
     /// `None` if any thread is at work.
     fn observe(&self) -> Option<Sight> {
-        let unseen = self.all_signs().filter(|it| it.wait.is_none()).filter_map(|it| it.subtask);
+        let unseen = self.statuses().filter(|it| it.wait.is_none()).filter_map(|it| it.subtask);
         let (mut cpu_time, mut is_certain) = (Duration::ZERO, true);
         for (_, probe) in unseen {
             cpu_time += probe.cpu_time()?;
@@ -181,28 +184,28 @@ impl State {
 
     /// How soon to look again, unless the threads have been still for long enough to be asleep.
     fn doubt(&mut self, seen: Sight) -> Option<Duration> {
-        let has_changed = self.watch.stillness.take_if(|it| it.0 != seen.changes).is_some();
-        let (_, looks) = self.watch.stillness.get_or_insert((seen.changes, Stillness::cautious()));
+        let has_changed = self.stall.stillness.take_if(|it| it.0 != seen.changes).is_some();
+        let (_, looks) = self.stall.stillness.get_or_insert((seen.changes, Stillness::cautious()));
         match looks.look(seen.cpu_time) && !has_changed {
             true => (!looks.is_asleep(self.running)).then_some(stillness::INTERVAL),
-            false => Some(GLANCE),
+            false => Some(SHORT_INTERVAL),
         }
     }
 
-    pub fn rescue(&mut self, remedy: Remedy) {
+    pub fn rescue(&mut self, rescue: Rescue) {
         if !self.may_add_extra_thread() {
             return;
         }
-        let line = self.backlog.line();
+        let queue = self.backlog.queue();
         let queued_subtask =
-            |it: &Signs| Some(it.subtask?.0).filter(|&it| line.get_due(it).is_some());
-        let key = match remedy {
-            Remedy::Start(key) => Some(key),
-            Remedy::Guess => (self.all_signs().find_map(queued_subtask))
-                .or_else(|| line.first().filter(|_| self.backlog.needed_count() == 0)),
+            |it: &WaitStatus| Some(it.subtask?.0).filter(|&it| queue.get_due(it).is_some());
+        let key = match rescue {
+            Rescue::Task(key) => Some(key),
+            Rescue::Any => (self.statuses().find_map(queued_subtask))
+                .or_else(|| queue.first().filter(|_| self.backlog.needed_count() == 0)),
         };
         key.inspect(|&key| self.backlog.mark_needed(key));
-        self.watch.is_rescuing = true;
-        self.watch.restart();
+        self.stall.is_rescuing = true;
+        self.stall.restart();
     }
 }

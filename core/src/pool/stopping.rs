@@ -3,8 +3,8 @@
 use std::mem;
 use std::time::Duration;
 
-use super::crew::{Crew, RETRY};
-use super::work::{self, Item, Loss};
+use super::shared::{PoolShared, RETRY};
+use super::work::{self, DiscardCause, Item};
 use super::worker::{self, Worker};
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref, Weak};
@@ -16,29 +16,29 @@ use crate::exec::future::{Future, Promise, Subject};
 use crate::exec::wait_queue;
 
 /// A place among those who wait for a pool's end. Their future holds it.
-struct EndWaiter(Weak<Crew>, wait_queue::Key);
+struct EndWaiter(Weak<PoolShared>, wait_queue::Key);
 
 impl Drop for EndWaiter {
     fn drop(&mut self) {
-        let Some(crew) = self.0.upgrade() else { return };
-        let promise = crew.lock().end_waiters.as_mut().and_then(|it| it.remove(self.1));
+        let Some(pool) = self.0.upgrade() else { return };
+        let promise = pool.lock().end_waiters.as_mut().and_then(|it| it.remove(self.1));
         drop(promise);
     }
 }
 
-impl Crew {
-    pub(super) fn wait_for_rest(&self, timeout: Duration) -> Result {
+impl PoolShared {
+    pub(super) fn wait_until_idle(&self, timeout: Duration) -> Result {
         if Worker::is_in(self) {
             return Err(error!(Deadlock, "a task of {self} cannot wait for all its tasks"));
         }
-        let (promise, rested) = Promise::private();
-        rested.set_subject(Subject::Task);
+        let (promise, idle) = Promise::private();
+        idle.set_subject(Subject::Task);
         let mut state = self.lock();
-        rested.set_needs(&[&state.links.threads]);
-        let key = state.rest_waiters.push_back(promise);
-        self.review(state);
-        let waited = self.check_threads().and_then(|()| Runtime::wait(&rested, timeout));
-        let promise = self.lock().rest_waiters.remove(key);
+        idle.set_needs(&[&state.wait_nodes.threads]);
+        let key = state.idle_waiters.push_back(promise);
+        self.dispatch(state);
+        let waited = self.check_threads().and_then(|()| Runtime::wait(&idle, timeout));
+        let promise = self.lock().idle_waiters.remove(key);
         drop(promise);
         waited
     }
@@ -51,18 +51,18 @@ impl Crew {
         }
     }
 
-    /// With a `loss`, it is forced.
-    pub(super) fn stop(&self, loss: Option<Loss>) {
+    /// With a `cause`, it is forced.
+    pub(super) fn stop(&self, cause: Option<DiscardCause>) {
         let mut state = self.lock();
         (state.is_started, state.is_stopping) = (true, true);
         state.backlog.lift_limit(false);
         state.backlog.lift_limit(true);
-        let Some(loss) = loss.filter(|_| !mem::replace(&mut state.is_discarding, true)) else {
-            return self.review(state);
+        let Some(cause) = cause.filter(|_| !mem::replace(&mut state.is_discarding, true)) else {
+            return self.dispatch(state);
         };
         let items = state.backlog.take_all();
-        self.review(state);
-        work::discard(items.into_iter().filter_map(Item::into_dropped), loss, &self.stopped());
+        self.dispatch(state);
+        work::discard(items.into_iter().filter_map(Item::into_dropped), cause, &self.stopped());
         self.options.queue.as_ref().inspect(|queue| queue.clear());
     }
 
@@ -77,7 +77,7 @@ impl Crew {
             promise.settle(Err(error));
         } else {
             let mut state = self.lock();
-            ended.set_needs(&[&state.links.threads]);
+            ended.set_needs(&[&state.wait_nodes.threads]);
             if let Some(waiters) = &mut state.end_waiters {
                 let waiter = EndWaiter(self.downgrade(), waiters.push_back(promise));
                 drop(state);
@@ -94,7 +94,7 @@ impl Crew {
         const POLL: Duration = Duration::from_millis(1);
         loop {
             // With no thread it may yet turn out that it can have none.
-            let timeout = if self.lock().seats.is_empty() { RETRY } else { Duration::MAX };
+            let timeout = if self.lock().threads.is_empty() { RETRY } else { Duration::MAX };
             let ended = self.end();
             match Runtime::wait(&ended, timeout).map(|()| ended.read()) {
                 Ok(Some(Ok(_))) => return,

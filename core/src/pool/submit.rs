@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::crew::{Crew, Guard, State};
-use super::line::{Key, Urgency};
-use super::plugged;
+use super::custom_queue;
 use super::settings::Growth;
-use super::ticket::{Fate, TicketBody};
+use super::shared::{Guard, PoolShared, State};
+use super::task_handle::{Disposition, TaskHandleBody};
+use super::task_queue::{TaskKey, Urgency};
 use super::work::{Item, Work};
 use super::worker::Worker;
 use crate::base::clock::Instant;
@@ -50,7 +50,7 @@ impl Submission {
 
 /// What a full queue does to one submitter.
 #[derive(Clone, Copy)]
-pub enum Manner {
+pub enum FullPolicy {
     /// The task goes in past the bound. It is one of the pool's own, for which waiting could be for
     /// ever, or it has a future to wait in.
     Overdraw,
@@ -60,7 +60,7 @@ pub enum Manner {
     Until(Instant),
 }
 
-impl Manner {
+impl FullPolicy {
     #[inline]
     fn of(how: &Submission, overdraws: bool) -> Self {
         if overdraws {
@@ -74,7 +74,7 @@ impl Manner {
         }
     }
 
-    /// Until when to wait for room in a plugged queue. `None` for not at all.
+    /// Until when to wait for room in a custom queue. `None` for not at all.
     pub fn deadline(self) -> Option<Instant> {
         match self {
             Self::Overdraw => None,
@@ -84,15 +84,15 @@ impl Manner {
     }
 }
 
-/// What [`Patience`] is to the tasks that went in past the bound, whose senders have gone on.
+/// What [`ScaleOutTimer`] is to the tasks that went in past the bound, whose senders have gone on.
 pub struct Overload {
     pub grows_at: Instant,
-    /// By this many departures from the line, those tasks are all within the bound.
-    relieved_at: u64,
+    /// By this many departures from the queue, those tasks are all within the bound.
+    ends_at: u64,
 }
 
 impl Overload {
-    pub const NONE: Self = Self { grows_at: Instant::NEVER, relieved_at: 0 };
+    pub const NONE: Self = Self { grows_at: Instant::NEVER, ends_at: 0 };
 }
 
 impl State {
@@ -105,13 +105,13 @@ impl State {
 
     /// Begins to time the tasks that are past the bound now.
     pub(super) fn restart_overload(&mut self) {
-        let (room, size) = (self.backlog.room(false), self.settings.queue_size);
-        let past_own = if size == 0 { 0 } else { room.used.saturating_sub(size) };
-        let excess = (past_own as u64).max(self.detours_end.saturating_sub(room.departures));
-        self.overload = match excess > 0 && self.seats.len() < self.settings.max_threads {
+        let (semaphore, size) = (self.backlog.semaphore(false), self.settings.queue_size);
+        let past_own = if size == 0 { 0 } else { semaphore.used.saturating_sub(size) };
+        let excess = (past_own as u64).max(self.bypasses_end.saturating_sub(semaphore.dequeued));
+        self.overload = match excess > 0 && self.threads.len() < self.settings.max_threads {
             true => Overload {
-                grows_at: Patience::of(self, false).0,
-                relieved_at: room.departures + excess,
+                grows_at: ScaleOutTimer::of(self, false).0,
+                ends_at: semaphore.dequeued + excess,
             },
             false => Overload::NONE,
         };
@@ -119,20 +119,20 @@ impl State {
 }
 
 /// How long a submitter has left to wait for room, before the pool grows for it.
-pub struct Patience(Instant);
+pub struct ScaleOutTimer(Instant);
 
-impl Patience {
-    pub fn grow_if_over(&mut self, crew: &Crew) {
+impl ScaleOutTimer {
+    pub fn grow_if_expired(&mut self, pool: &PoolShared) {
         if self.0.has_passed() {
-            let mut state = crew.lock();
-            crew.grow(&mut state);
-            crew.review(state);
-            *self = crew.patience(false);
+            let mut state = pool.lock();
+            pool.grow(&mut state);
+            pool.dispatch(state);
+            *self = pool.scale_out(false);
         }
     }
 }
 
-impl Crew {
+impl PoolShared {
     /// With `is_async`, the submitter never waits.
     #[inline]
     pub(super) fn submit(
@@ -156,10 +156,10 @@ impl Crew {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));
             error
         };
-        let (is_own, mut manner) = (Worker::is_in(self), None);
-        let mut manner = || *manner.get_or_insert_with(|| Manner::of(&how, is_own || is_async));
+        let (is_own, mut policy) = (Worker::is_in(self), None);
+        let mut policy = || *policy.get_or_insert_with(|| FullPolicy::of(&how, is_own || is_async));
 
-        let (mut state, is_overdraft) = match self.enter(&how, urgency.due.is_some(), &mut manner) {
+        let (mut state, is_overdraft) = match self.enter(&how, urgency.due.is_some(), &mut policy) {
             Ok(entered) => entered,
             Err(error) => return Err(refuse(error, item.into_dropped())),
         };
@@ -167,11 +167,14 @@ impl Crew {
         if is_own && how.has_future {
             Worker::note_subtask(&mut state, key);
         } else if how.has_future {
-            state.backlog.note_asker(running_actor(), key);
+            state.backlog.note_actor_task(running_actor(), key);
         }
-        let plugged = if self.options.queue.is_some() {
-            let work = item.into_work(Fate::Run).expect("it is no token");
-            Some((self.to_ref(), plugged::issue(self, &mut state, key, urgency, work)))
+        let custom = if self.options.queue.is_some() {
+            let work = item.into_work(Disposition::Run).expect("it is no placeholder");
+            Some((
+                self.to_ref(),
+                custom_queue::insert_placeholder(self, &mut state, key, urgency, work),
+            ))
         } else {
             state.backlog.insert(key, item);
             None
@@ -179,12 +182,13 @@ impl Crew {
         if is_overdraft && !is_own {
             state.note_overdraft();
         }
-        self.review(state);
-        if let Some((crew, ticket)) = plugged {
-            plugged::push(&crew, &ticket, manner()).map_err(|(error, work)| refuse(error, work))?;
+        self.dispatch(state);
+        if let Some((pool, handle)) = custom {
+            custom_queue::push(&pool, &handle, policy())
+                .map_err(|(error, work)| refuse(error, work))?;
         }
-        Ok(answer.map(|(future, crew)| {
-            withdraw_on_cancel(&future, crew, key);
+        Ok(answer.map(|(future, pool)| {
+            withdraw_on_cancel(&future, pool, key);
             future
         }))
     }
@@ -202,11 +206,11 @@ impl Crew {
         &self,
         how: &Submission,
         is_delayed: bool,
-        manner: impl FnOnce() -> Manner,
+        policy: impl FnOnce() -> FullPolicy,
     ) -> Result<(Guard<'_>, bool)> {
         let mut state = self.lock();
         self.admit(&state)?;
-        if state.seats.is_empty()
+        if state.threads.is_empty()
             && state.is_started
             && !is_delayed
             && (how.has_future || how.timeout != Duration::MAX)
@@ -214,10 +218,10 @@ impl Crew {
             // Now, while a failure can still be heard of. A plain post waits for a thread instead.
             self.add_thread(&mut state)?;
         }
-        if state.backlog.room_mut(is_delayed).try_acquire() {
+        if state.backlog.semaphore_mut(is_delayed).try_acquire() {
             Ok((state, false))
         } else {
-            self.enter_full(state, is_delayed, manner()).map(|state| (state, true))
+            self.enter_full(state, is_delayed, policy()).map(|state| (state, true))
         }
     }
 
@@ -226,23 +230,24 @@ impl Crew {
         &'a self,
         mut state: Guard<'a>,
         is_delayed: bool,
-        manner: Manner,
+        policy: FullPolicy,
     ) -> Result<Guard<'a>> {
-        let permits = state.backlog.room_mut(is_delayed).for_overdraft().clone();
-        if let Manner::Overdraw = manner {
+        let permits = state.backlog.semaphore_mut(is_delayed).for_overdraft().clone();
+        if let FullPolicy::Overdraw = policy {
             permits.overdraw();
             return Ok(state);
         }
         let Some(overdraft) = permits.acquire() else { return Ok(state) };
         // The pool may be destroyed meanwhile. Then this is turned away, and returns no guard.
         let _hold = self.to_ref();
-        let (patience, threads) = (Patience::of(&state, is_delayed), state.links.threads.clone());
+        let (scale_out, threads) =
+            (ScaleOutTimer::of(&state, is_delayed), state.wait_nodes.threads.clone());
         drop(state);
         overdraft.paid().set_owner(Some(self.header().downgrade()));
-        self.hold_back(overdraft, manner, patience, &threads)?;
+        self.hold_back(overdraft, policy, scale_out, &threads)?;
 
         let state = self.lock();
-        let verdict = match is_delayed && state.sheds_delayed {
+        let verdict = match is_delayed && state.refuses_delayed {
             // A shutdown turns away even those from whom it still takes work.
             true => Err(self.stopped()),
             false => self.admit(&state),
@@ -258,26 +263,31 @@ impl Crew {
     fn hold_back(
         &self,
         overdraft: Overdraft,
-        manner: Manner,
-        patience: Patience,
+        policy: FullPolicy,
+        scale_out: ScaleOutTimer,
         threads: &Future,
     ) -> Result {
-        let Manner::Until(deadline) = manner else {
+        let FullPolicy::Until(deadline) = policy else {
             overdraft.paid().set_needs(&[threads]);
-            let wait = |paid: &Future| self.wait_for_room(paid, patience, Instant::NEVER);
+            let wait = |paid: &Future| self.wait_for_permit(paid, scale_out, Instant::NEVER);
             return Runtime::hold_back(overdraft, wait);
         };
-        let wait = |paid: &Future| self.wait_for_room(paid, patience, deadline);
+        let wait = |paid: &Future| self.wait_for_permit(paid, scale_out, deadline);
         let waited = Runtime::await_payment(&overdraft, wait);
         waited.inspect_err(|_| _ = overdraft.cancel())
     }
 
-    fn wait_for_room(&self, paid: &Future, mut patience: Patience, deadline: Instant) -> Result {
+    fn wait_for_permit(
+        &self,
+        paid: &Future,
+        mut scale_out: ScaleOutTimer,
+        deadline: Instant,
+    ) -> Result {
         loop {
-            match Runtime::wait(paid, deadline.min(patience.0).remaining()) {
+            match Runtime::wait(paid, deadline.min(scale_out.0).remaining()) {
                 Err(error) if error.status() != Status::Timeout => return Err(error),
-                Err(_) if deadline.has_passed() => return Err(self.no_room()),
-                Err(_) => patience.grow_if_over(self),
+                Err(_) if deadline.has_passed() => return Err(self.stayed_full()),
+                Err(_) => scale_out.grow_if_expired(self),
                 Ok(()) => return Ok(()),
             }
             // A short wait is over before it would ask.
@@ -287,7 +297,7 @@ impl Crew {
 
     pub(super) fn grow_if_overloaded(&self, state: &mut State) {
         if state.overload.grows_at.has_passed() {
-            if state.backlog.room(false).departures < state.overload.relieved_at {
+            if state.backlog.semaphore(false).dequeued < state.overload.ends_at {
                 self.grow(state);
             }
             state.restart_overload();
@@ -295,16 +305,16 @@ impl Crew {
     }
 
     fn grow(&self, state: &mut State) {
-        if state.is_started && state.seats.len() < state.settings.max_threads {
+        if state.is_started && state.threads.len() < state.settings.max_threads {
             self.try_to_add_thread(state);
         }
     }
 
-    pub(super) fn patience(&self, is_delayed: bool) -> Patience {
-        Patience::of(&self.lock(), is_delayed)
+    pub(super) fn scale_out(&self, is_delayed: bool) -> ScaleOutTimer {
+        ScaleOutTimer::of(&self.lock(), is_delayed)
     }
 
-    pub(super) fn no_room(&self) -> Error {
+    pub(super) fn stayed_full(&self) -> Error {
         error!(Timeout, "the queue of {self} stayed full")
     }
 
@@ -314,14 +324,14 @@ impl Crew {
     }
 }
 
-fn withdraw_on_cancel(future: &Future, crew: Weak<Crew>, key: Key) {
+fn withdraw_on_cancel(future: &Future, pool: Weak<PoolShared>, key: TaskKey) {
     future.on_answered(move |outcome| {
-        let item = outcome.is_err().then(|| crew.upgrade()?.withdraw(key)).flatten();
-        item.and_then(Item::into_dropped).into_iter().for_each(TicketBody::dispose);
+        let item = outcome.is_err().then(|| pool.upgrade()?.withdraw(key)).flatten();
+        item.and_then(Item::into_dropped).into_iter().for_each(TaskHandleBody::dispose);
     });
 }
 
-impl Patience {
+impl ScaleOutTimer {
     fn of(state: &State, is_delayed: bool) -> Self {
         // More threads make no room among the delayed tasks.
         Self(match state.settings.growth == Growth::WhenFull && !is_delayed {

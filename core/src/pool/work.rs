@@ -1,6 +1,6 @@
-//! What waits in a pool's line.
+//! What waits in a pool's queue.
 
-use super::ticket::{Fate, Ticket};
+use super::task_handle::{Disposition, TaskHandle};
 use crate::base::error::Error;
 use crate::base::handle::Weak;
 use crate::base::log::warning;
@@ -23,20 +23,22 @@ impl Work {
 
 /// Why tasks are dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Loss {
+pub enum DiscardCause {
     /// A forced stop, for which failing a task's future is notice enough.
-    AskedFor,
+    ForcedStop,
     Unexpected,
 }
 
-/// Ends tasks that will never run, with one line in the log for them all.
-pub fn discard(works: impl IntoIterator<Item = Work>, loss: Loss, reason: &Error) {
-    let is_news = |Work { promise, .. }: Work| {
+/// Ends tasks that will never run, with one queue in the log for them all.
+pub fn discard(works: impl IntoIterator<Item = Work>, cause: DiscardCause, reason: &Error) {
+    let is_logged = |Work { promise, .. }: Work| {
         promise.is_none_or(|promise| {
-            promise.claim() && promise.fail_quietly(reason.clone()) && loss == Loss::Unexpected
+            promise.claim()
+                && promise.fail_quietly(reason.clone())
+                && cause == DiscardCause::Unexpected
         })
     };
-    let count = works.into_iter().map(is_news).filter(|&is_news| is_news).count();
+    let count = works.into_iter().map(is_logged).filter(|&is_logged| is_logged).count();
     if count > 0 {
         warning!("dead letter: {count} task(s) never ran: {reason}");
     }
@@ -48,9 +50,9 @@ pub fn discard(works: impl IntoIterator<Item = Work>, loss: Loss, reason: &Error
 pub enum Item {
     Posted(Task),
     Submitted(Task, Promise),
-    /// It stands for a task that is in a plugged queue.
-    Token {
-        ticket: Weak<Ticket>,
+    /// It stands for a task that is in a custom queue.
+    Placeholder {
+        handle: Weak<TaskHandle>,
         future: Option<Weak<Future>>,
     },
 }
@@ -69,22 +71,22 @@ impl Item {
         let own = match self {
             Self::Posted(_) => None,
             Self::Submitted(_, promise) => Some(promise.weak_future()),
-            Self::Token { future, .. } => future.as_ref(),
+            Self::Placeholder { future, .. } => future.as_ref(),
         };
         own.map(|own| std::ptr::from_ref(own.header()).addr())
     }
 
     /// Its own task, which is not to run.
     pub fn into_dropped(self) -> Option<Work> {
-        self.into_work(Fate::Dropped)
+        self.into_work(Disposition::Dropped)
     }
 
     /// Its own task, wherever that is. Hold no lock.
-    pub fn into_work(self, fate: Fate) -> Option<Work> {
+    pub fn into_work(self, disposition: Disposition) -> Option<Work> {
         match self {
             Self::Posted(task) => Some(Work { task, promise: None }),
             Self::Submitted(task, promise) => Some(Work { task, promise: Some(promise) }),
-            Self::Token { ticket, .. } => ticket.upgrade()?.take_work(fate),
+            Self::Placeholder { handle, .. } => handle.upgrade()?.take_work(disposition),
         }
     }
 }

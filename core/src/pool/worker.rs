@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::ptr::{self};
 use std::time::Duration;
 
-use super::crew::{Crew, Guard, SeatId};
-use super::line::Key;
-use super::plugged;
-use super::stall::Signs;
-use super::ticket::Fate;
-use super::waits::Waits;
+use super::blocking::WaitScratch;
+use super::custom_queue;
+use super::shared::{Guard, PoolShared, ThreadKey};
+use super::stall::WaitStatus;
+use super::task_handle::Disposition;
+use super::task_queue::TaskKey;
 use super::work::{Item, Work};
 use crate::base::alloc;
 use crate::base::clock::Instant;
@@ -24,61 +24,62 @@ use crate::exec::executor::live;
 /// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
 const SPIN: Duration = Duration::from_micros(30);
 /// How long a thread idles before it gives back memory.
-const TIDY_UP_AFTER: Duration = Duration::from_secs(1);
+const TRIM_AFTER: Duration = Duration::from_secs(1);
 
 impl Slot for slot::PoolWorker {
     type Value<'a> = Worker<'a>;
 }
 
 pub struct Worker<'a> {
-    pub crew: &'a Crew,
-    pub waits: Waits,
-    seat: SeatId,
+    pub pool: &'a PoolShared,
+    pub waits: WaitScratch,
+    thread: ThreadKey,
     parker: &'a Parker,
     probe: ThreadProbe,
     /// How many tasks are on its stack.
     depth: Cell<usize>,
     /// The sequence number of the task that it took last.
     sequence: Cell<u64>,
-    /// Where the token that it took last was in the line, unless a running task needed that.
-    token_key: Cell<Option<Key>>,
-    /// Whether its seat's signs have to be cleared after this task.
-    has_signs: Cell<bool>,
+    /// Where the placeholder that it took last was in the queue, unless a running task needed that.
+    placeholder_key: Cell<Option<TaskKey>>,
+    /// Whether its entry's signs have to be cleared after this task.
+    has_status: Cell<bool>,
 }
 
-pub fn main(crew: &Crew, seat: SeatId, parker: &Parker) {
-    let (waits, depth, sequence, token_key, has_signs) = Default::default();
+pub fn main(pool: &PoolShared, thread: ThreadKey, parker: &Parker) {
+    let (waits, depth, sequence, placeholder_key, has_status) = Default::default();
     let probe = ThreadProbe::current();
-    let worker = Worker { crew, waits, seat, parker, probe, depth, sequence, token_key, has_signs };
+    let worker =
+        Worker { pool, waits, thread, parker, probe, depth, sequence, placeholder_key, has_status };
     context().pool_worker.set(Some(&worker), || {
         context().owner.set(Some(&worker), || {
-            worker.call(crew.options.hooks.thread_start);
+            worker.call(pool.options.hooks.thread_start);
             worker.work();
-            worker.call(crew.options.hooks.thread_stop);
+            worker.call(pool.options.hooks.thread_stop);
         })
     });
 
-    let mut state = crew.lock();
-    state.leaving -= 1;
-    crew.review(state);
+    let mut state = pool.lock();
+    state.exiting -= 1;
+    pool.dispatch(state);
 }
 
 /// For a caller that must see the tasks done when no thread can be had: it runs those that are due.
-pub fn run_without_a_thread(crew: &Crew) {
-    let hooks = &crew.options.hooks;
+pub fn run_without_a_thread(pool: &PoolShared) {
+    let hooks = &pool.options.hooks;
     hooks.thread_start.call(&hooks.context);
     hooks.batch_begin.call(&hooks.context);
-    let mut state = crew.lock();
+    let mut state = pool.lock();
     while state.is_starved() {
         let backlog = &mut state.backlog;
         let next = backlog.pop_needed().map(|it| it.1).or_else(|| backlog.pop().map(|it| it.1));
         state.running += 1;
-        crew.review(state);
-        next.and_then(|item| item.into_work(Fate::Run)).into_iter().for_each(Work::run);
-        state = crew.lock();
+        pool.dispatch(state);
+        next.and_then(|item| item.into_work(Disposition::Run)).into_iter().for_each(Work::run);
+        state = pool.lock();
         state.running -= 1;
     }
-    crew.review(state);
+    pool.dispatch(state);
     hooks.batch_end.call(&hooks.context);
     hooks.thread_stop.call(&hooks.context);
 }
@@ -89,17 +90,17 @@ impl<'a> Worker<'a> {
         context().pool_worker.with(action)
     }
 
-    /// Whether the calling thread is one of `crew`'s.
+    /// Whether the calling thread is one of `pool`'s.
     #[inline]
-    pub fn is_in(crew: &Crew) -> bool {
-        Self::with_current(|worker| worker.is_some_and(|it| ptr::eq(it.crew, crew)))
+    pub fn is_in(pool: &PoolShared) -> bool {
+        Self::with_current(|worker| worker.is_some_and(|it| ptr::eq(it.pool, pool)))
     }
 
     /// The calling thread, which is one of this pool's, has submitted a task with a future.
-    pub fn note_subtask(state: &mut Guard<'_>, key: Key) {
+    pub fn note_subtask(state: &mut Guard<'_>, key: TaskKey) {
         Worker::with_current(|worker| {
             worker.inspect(|it| {
-                it.change_signs(state, |signs| signs.subtask = Some((key, it.probe)));
+                it.update_status(state, |status| status.subtask = Some((key, it.probe)));
             });
         });
     }
@@ -109,21 +110,21 @@ impl<'a> Worker<'a> {
         self.depth.get()
     }
 
-    pub fn change_signs(&self, state: &mut Guard<'_>, change: impl FnOnce(&mut Signs)) {
+    pub fn update_status(&self, state: &mut Guard<'_>, change: impl FnOnce(&mut WaitStatus)) {
         // A thread's own hooks are no task.
         if self.depth.get() > 0 {
-            self.has_signs.set(true);
-            state.change_signs(self.seat, change);
+            self.has_status.set(true);
+            state.update_status(self.thread, change);
         }
     }
 
     fn call(&self, hook: Hook) {
-        hook.call(&self.crew.options.hooks.context);
+        hook.call(&self.pool.options.hooks.context);
     }
 
-    /// Starts as a searcher, and returns with its seat given up.
+    /// Starts as a searcher, and returns with its entry given up.
     fn work(&self) {
-        let mut state = self.crew.lock();
+        let mut state = self.pool.lock();
         let mut idle_since = Instant::now();
         loop {
             state.searching -= 1;
@@ -131,9 +132,9 @@ impl<'a> Worker<'a> {
                 state = self.run_batch(state, first);
                 idle_since = Instant::now();
             } else if self.should_retire(&state, idle_since) {
-                state.seats.remove(self.seat);
-                state.leaving += 1;
-                return self.crew.review(state);
+                state.threads.remove(self.thread);
+                state.exiting += 1;
+                return self.pool.dispatch(state);
             } else {
                 state = self.sleep(state, idle_since);
             }
@@ -146,9 +147,9 @@ impl<'a> Worker<'a> {
             return None;
         }
         let taken = if state.may_start_needed() {
-            state.watch.is_rescuing = false;
-            self.has_signs.set(true);
-            state.change_signs(self.seat, |signs| signs.is_extra = true);
+            state.stall.is_rescuing = false;
+            self.has_status.set(true);
+            state.update_status(self.thread, |status| status.is_extra = true);
             let (sequence, item) = state.backlog.pop_needed()?;
             self.sequence.set(sequence);
             item
@@ -156,8 +157,8 @@ impl<'a> Worker<'a> {
             state.backlog.advance();
             let (key, item) = state.backlog.pop()?;
             self.sequence.set(key.sequence);
-            if let Item::Token { .. } = item {
-                self.token_key.set(Some(key));
+            if let Item::Placeholder { .. } = item {
+                self.placeholder_key.set(Some(key));
             }
             item
         } else {
@@ -170,35 +171,35 @@ impl<'a> Worker<'a> {
 
     /// Runs tasks until there is none, and comes back as a searcher.
     fn run_batch(&self, mut state: Guard<'a>, mut next: Item) -> Guard<'a> {
-        let (crew, hooks) = (self.crew, &self.crew.options.hooks);
-        crew.review(state);
+        let (pool, hooks) = (self.pool, &self.pool.options.hooks);
+        pool.dispatch(state);
         self.call(hooks.batch_begin);
         loop {
             self.run(next);
-            state = crew.state.lock_politely();
+            state = pool.state.lock_politely();
             state.running -= 1;
             if self.sequence.get() <= state.backlog_end {
                 live::note_progress();
             }
-            if self.has_signs.take() {
-                state.change_signs(self.seat, |signs| *signs = Signs::default());
+            if self.has_status.take() {
+                state.update_status(self.thread, |status| *status = WaitStatus::default());
             }
             let Some(taken) = self.take(&mut state) else { break };
             next = taken;
-            crew.review(state);
+            pool.dispatch(state);
         }
         state.searching += 1;
         let spins = state.searching == 1;
         if spins {
             state.is_spinning = true;
-            crew.has_news.store(false, Ordering::Relaxed);
+            pool.is_notified.store(false, Ordering::Relaxed);
         }
-        crew.review(state);
+        pool.dispatch(state);
         self.call(hooks.batch_end);
         if spins {
-            sync::spin_for(SPIN, || crew.has_news.load(Ordering::Relaxed).then_some(()));
+            sync::spin_for(SPIN, || pool.is_notified.load(Ordering::Relaxed).then_some(()));
         }
-        crew.state.lock_politely()
+        pool.state.lock_politely()
     }
 
     #[inline(always)]
@@ -207,24 +208,24 @@ impl<'a> Worker<'a> {
         match item {
             Item::Posted(task) => call::run_task(task, None),
             Item::Submitted(task, promise) => call::run_task(task, Some(promise)),
-            token => self.run_token(token),
+            placeholder => self.run_placeholder(placeholder),
         }
         self.depth.update(|depth| depth - 1);
     }
 
     #[inline(never)]
-    fn run_token(&self, token: Item) {
-        let work = match self.token_key.take() {
-            Some(key) => plugged::redeem(self.crew, key, token),
-            None => token.into_work(Fate::Run),
+    fn run_placeholder(&self, placeholder: Item) {
+        let work = match self.placeholder_key.take() {
+            Some(key) => custom_queue::resolve_placeholder(self.pool, key, placeholder),
+            None => placeholder.into_work(Disposition::Run),
         };
         work.into_iter().for_each(Work::run);
     }
 
     /// Runs a task that the running one waits for.
-    pub fn run_nested(&self, key: Key, item: Item) {
+    pub fn run_nested(&self, key: TaskKey, item: Item) {
         self.run(item);
-        if key.sequence <= self.crew.lock().backlog_end {
+        if key.sequence <= self.pool.lock().backlog_end {
             live::note_progress();
         }
     }
@@ -234,11 +235,11 @@ impl<'a> Worker<'a> {
         if Phase::Exiting.is_reached() {
             // The host's statics may be gone, so not even a hook runs.
             Instant::NEVER
-        } else if state.seats.len() > state.settings.max_threads
+        } else if state.threads.len() > state.settings.max_threads
             || state.is_stopping && state.is_drained()
         {
             Instant::default()
-        } else if state.seats.len() > state.settings.min_threads {
+        } else if state.threads.len() > state.settings.min_threads {
             idle_since + state.settings.keep_alive
         } else {
             Instant::NEVER
@@ -251,23 +252,22 @@ impl<'a> Worker<'a> {
 
     /// Comes back as a searcher.
     fn sleep(&self, mut state: Guard<'a>, idle_since: Instant) -> Guard<'a> {
-        let (retirement, tidy_up_at) =
-            (self.retirement(&state, idle_since), idle_since + TIDY_UP_AFTER);
-        let is_tidying = tidy_up_at.has_passed();
-        if is_tidying {
+        let (retirement, trim_at) = (self.retirement(&state, idle_since), idle_since + TRIM_AFTER);
+        let is_trimming = trim_at.has_passed();
+        if is_trimming {
             state.backlog.shrink();
         }
-        state.seats[self.seat].idle = Some(state.idle.push_back(self.seat));
+        state.threads[self.thread].idle = Some(state.idle.push_back(self.thread));
         drop(state);
-        if is_tidying {
+        if is_trimming {
             alloc::flush_thread();
             alloc::trim();
         }
-        self.parker.park_until(if is_tidying { retirement } else { retirement.min(tidy_up_at) });
+        self.parker.park_until(if is_trimming { retirement } else { retirement.min(trim_at) });
 
-        let mut state = self.crew.lock();
+        let mut state = self.pool.lock();
         // Whoever took it off the list has counted it.
-        if state.seats[self.seat].idle.take().and_then(|key| state.idle.remove(key)).is_some() {
+        if state.threads[self.thread].idle.take().and_then(|key| state.idle.remove(key)).is_some() {
             state.searching += 1;
         }
         state

@@ -4,23 +4,23 @@
 //!
 //! | Place | What goes there | Who takes it |
 //! |---|---|---|
-//! | a seat's `next` | the actor that its worker woke last | that worker, without waking another |
-//! | a seat's `woken` | what that displaces | that worker, newest first; thieves, oldest first |
-//! | a seat's `yielded` | an actor whose turn ended early | anyone, oldest first |
+//! | a slot's `next` | the actor that its worker woke last | that worker, without waking another |
+//! | a slot's `woken` | what that displaces | that worker, newest first; thieves, oldest first |
+//! | a slot's `yielded` | an actor whose turn ended early | anyone, oldest first |
 //! | `overdue` | what a worker holds or wakes while one call keeps it | anyone, oldest first |
 //! | `injector` | what other threads wake | anyone, oldest first |
 
+mod bit_set;
 mod deque;
+mod exhaustion;
+mod gil_stall;
+mod idle;
 pub mod long_turns;
 mod monitor;
 mod options;
-mod roster;
-mod seat;
-mod seat_set;
-mod shortage;
+mod slot;
 pub(crate) mod stillness;
-mod suspects;
-mod watch;
+mod tick;
 mod worker;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -38,11 +38,11 @@ use crate::base::{threads, tsan};
 use crate::error;
 use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
 use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
+use gil_stall::TentativeStall;
+use idle::{IdleSet, Wakeup, WorkerState};
 pub(crate) use monitor::destroy_on_a_worker;
 pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
-use roster::{Duty, Recruit, Roster};
-use seat::Seat;
-use suspects::Suspect;
+use slot::WorkerSlot;
 use worker::Worker;
 
 pub(crate) struct Scheduler {
@@ -52,15 +52,15 @@ pub(crate) struct Scheduler {
     hooks: Weak<Hooks>,
     injector: Injector<Job>,
     overdue: Injector<Job>,
-    roster: CachePadded<Roster>,
-    seats: Box<[OnceLock<Box<Seat>>]>,
-    /// No seat from this index on has been used.
-    seats_used: AtomicUsize,
-    suspects: QuietMutex<Vec<Suspect>>,
+    idle: CachePadded<IdleSet>,
+    slots: Box<[OnceLock<Box<WorkerSlot>>]>,
+    /// No slot from this index on has been used.
+    slots_used: AtomicUsize,
+    tentative_stalls: QuietMutex<Vec<TentativeStall>>,
     /// Whether the monitor has it on its list.
     is_watched: AtomicBool,
     /// When the monitor is to watch it again, though no worker is awake.
-    next_look: QuietMutex<Instant>,
+    recheck_at: QuietMutex<Instant>,
     /// Set when no actor and no handle refers to it any more.
     is_released: AtomicBool,
     _membership: Membership,
@@ -111,31 +111,31 @@ impl Scheduler {
             hooks,
             injector: Injector::new(),
             overdue: Injector::new(),
-            roster: Roster::new(options.threads, max_threads).into(),
-            seats: (0..max_threads).map(|_| OnceLock::new()).collect(),
-            seats_used: AtomicUsize::new(0),
-            suspects: QuietMutex::default(),
+            idle: IdleSet::new(options.threads, max_threads).into(),
+            slots: (0..max_threads).map(|_| OnceLock::new()).collect(),
+            slots_used: AtomicUsize::new(0),
+            tentative_stalls: QuietMutex::default(),
             is_watched: AtomicBool::new(false),
-            next_look: QuietMutex::new(Instant::NEVER),
+            recheck_at: QuietMutex::new(Instant::NEVER),
             is_released: AtomicBool::new(false),
             _membership: live::join(me.clone()),
             options,
         });
-        let staffed = scheduler.staff(scheduler.options.threads);
-        staffed.inspect_err(|_| scheduler.release())?;
+        let started = scheduler.ensure_workers(scheduler.options.threads);
+        started.inspect_err(|_| scheduler.release())?;
         Ok(scheduler)
     }
 
     fn release(&self) {
         self.is_released.store(true, Ordering::SeqCst);
-        self.nudge_workers();
+        self.interrupt_workers();
     }
 
     /// Makes every worker look at the phase and at `is_released`.
-    fn nudge_workers(&self) {
-        for (_, seat) in self.used_seats() {
-            seat.pulse.slice_is_over.store(true, Ordering::SeqCst);
-            seat.parker.unpark();
+    fn interrupt_workers(&self) {
+        for (_, slot) in self.used_slots() {
+            slot.heartbeat.slice_is_over.store(true, Ordering::SeqCst);
+            slot.parker.unpark();
         }
     }
 
@@ -143,19 +143,19 @@ impl Scheduler {
         self.is_released.load(Ordering::SeqCst) || Phase::Ended.is_reached()
     }
 
-    fn seat(&self, index: usize) -> &Seat {
-        self.seats[index].get_or_init(|| Box::new(Seat::new()))
+    fn slot(&self, index: usize) -> &WorkerSlot {
+        self.slots[index].get_or_init(|| Box::new(WorkerSlot::new()))
     }
 
-    fn used_seats(&self) -> impl Iterator<Item = (usize, &Seat)> + Clone {
-        let used = self.seats[..self.seats_used.load(Ordering::SeqCst)].iter();
-        (used.enumerate()).filter_map(|(index, seat)| Some((index, &**seat.get()?)))
+    fn used_slots(&self) -> impl Iterator<Item = (usize, &WorkerSlot)> + Clone {
+        let used = self.slots[..self.slots_used.load(Ordering::SeqCst)].iter();
+        (used.enumerate()).filter_map(|(index, slot)| Some((index, &**slot.get()?)))
     }
 
     /// Those that may have jobs.
     #[inline]
-    fn active_seats(&self) -> impl Iterator<Item = (usize, &Seat)> + Clone {
-        self.roster.active().filter_map(|index| Some((index, &**self.seats[index].get()?)))
+    fn active_slots(&self) -> impl Iterator<Item = (usize, &WorkerSlot)> + Clone {
+        self.idle.active().filter_map(|index| Some((index, &**self.slots[index].get()?)))
     }
 
     fn has_shared_jobs(&self) -> bool {
@@ -163,39 +163,39 @@ impl Scheduler {
     }
 
     fn has_queued(&self) -> bool {
-        self.has_shared_jobs() || self.active_seats().any(|(_, seat)| seat.has_queued())
+        self.has_shared_jobs() || self.active_slots().any(|(_, slot)| slot.has_queued())
     }
 
     /// Sees to it that a job that was just queued is found.
     #[inline]
     fn notify(&self) {
-        if let Some(recruit) = self.roster.recruit() {
-            self.rouse(recruit);
+        if let Some(wakeup) = self.idle.worker_to_notify() {
+            self.wake(wakeup);
         }
     }
 
     fn notify_if_queued(&self) {
-        if self.roster.would_recruit() && self.has_queued() {
+        if self.idle.should_notify() && self.has_queued() {
             self.notify();
         }
     }
 
     #[cold]
-    fn rouse(&self, recruit: Recruit) {
-        match recruit {
-            Recruit::Wake(index) => self.seat(index).parker.unpark(),
+    fn wake(&self, wakeup: Wakeup) {
+        match wakeup {
+            Wakeup::Unpark(index) => self.slot(index).parker.unpark(),
             // If the system has no thread to give, the monitor tries again.
-            Recruit::Start(index) => _ = self.start_worker(index),
+            Wakeup::Spawn(index) => _ = self.start_worker(index),
         }
-        self.be_watched();
+        self.ensure_watched();
     }
 
     /// Starts threads until `wanted` are free to take work.
-    fn staff(&self, wanted: usize) -> Result {
+    fn ensure_workers(&self, wanted: usize) -> Result {
         for _ in 0..wanted {
-            if let Some(index) = self.roster.recruit_up_to(wanted) {
+            if let Some(index) = self.idle.reserve_spawn(wanted) {
                 let started = self.start_worker(index);
-                self.be_watched();
+                self.ensure_watched();
                 started?;
             }
         }
@@ -203,8 +203,8 @@ impl Scheduler {
     }
 
     fn start_worker(&self, index: usize) -> Result {
-        self.seat(index);
-        self.seats_used.fetch_max(index + 1, Ordering::SeqCst);
+        self.slot(index);
+        self.slots_used.fetch_max(index + 1, Ordering::SeqCst);
         let Options { name, .. } = &self.options;
         let name = if self.options.is_dedicated { name.clone() } else { format!("{name}-{index}") };
         let started = match self.me.upgrade().filter(|_| !Phase::Exiting.is_reached()) {
@@ -215,7 +215,7 @@ impl Scheduler {
             }
             None => Err(error!(Closed, "the process is exiting")),
         };
-        self.roster.end_start(index, started.is_ok());
+        self.idle.finish_spawn(index, started.is_ok());
         started
     }
 
@@ -298,34 +298,35 @@ impl Drop for Private {
 
 impl Live for Scheduler {
     fn rest(&self) -> Option<Rest> {
-        let (blocked, stamp) = self.roster.rest_stamp().filter(|_| !self.has_queued())?;
+        let (blocked, stamp) = self.idle.idle_stamp().filter(|_| !self.has_queued())?;
         Some(Rest { stamp, blocked })
     }
 
     fn is_running_elsewhere(&self) -> bool {
         let is_own = Worker::with_current(|worker| worker.is_some_and(|it| it.serves(self)));
-        self.roster.count(&[Duty::Awake, Duty::Stalled]) > usize::from(is_own)
+        self.idle.count(&[WorkerState::Awake, WorkerState::Stalled]) > usize::from(is_own)
     }
 
     fn announce_phase(&self) {
-        self.nudge_workers();
+        self.interrupt_workers();
     }
 
     fn report(&self, report: &mut Report) {
-        let duties = [Duty::Awake, Duty::Asleep, Duty::Blocked, Duty::Stalled];
-        let Some([awake, asleep, blocked, stalled]) = self.roster.census(duties) else {
+        let states =
+            [WorkerState::Awake, WorkerState::Asleep, WorkerState::Blocked, WorkerState::Stalled];
+        let Some([awake, asleep, blocked, stalled]) = self.idle.try_counts(states) else {
             return report.is_partial = true;
         };
-        let seats = self.used_seats().map(|(_, seat)| seat);
+        let slots = self.used_slots().map(|(_, slot)| slot);
         let shared = self.injector.len() + self.overdue.len();
         let counts = [
             ("awake", awake),
             ("asleep", asleep),
             ("blocked", blocked),
             ("stalled", stalled),
-            ("queued", seats.clone().map(Seat::queued).sum::<usize>() + shared),
+            ("queued", slots.clone().map(WorkerSlot::queued).sum::<usize>() + shared),
         ];
-        let turns = ("turns", seats.map(|seat| seat.pulse.beats().div_ceil(2)).sum());
+        let turns = ("turns", slots.map(|slot| slot.heartbeat.beats().div_ceil(2)).sum());
         let counts = counts.into_iter().map(|(what, count)| (what, count as u64)).chain([turns]);
         report.schedulers.push((self.options.name.clone(), counts.collect()));
     }
@@ -350,5 +351,5 @@ pub(crate) fn is_shared_thread() -> bool {
 /// Makes every thread act on the phase that was just entered.
 pub(crate) fn announce_phase() {
     live::announce_phase();
-    RUNTIME.monitor.nudge();
+    RUNTIME.monitor.wake();
 }

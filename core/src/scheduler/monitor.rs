@@ -55,26 +55,26 @@ impl Default for State {
 
 /// The schedulers that are to be watched again, by time and then by address.
 #[derive(Default)]
-struct Stalled(BTreeMap<(Instant, usize), Weak<Scheduler>>);
+struct Rechecks(BTreeMap<(Instant, usize), Weak<Scheduler>>);
 
-impl Stalled {
-    fn next_look(&self) -> Instant {
+impl Rechecks {
+    fn recheck_at(&self) -> Instant {
         self.0.first_key_value().map_or(Instant::NEVER, |(&(time, _), _)| time)
     }
 
     /// For one that needs no more ticks.
     fn plan(&mut self, scheduler: &Scheduler) {
-        let (look, address) = (scheduler.next_long_turn(), scheduler.me.as_ptr().addr());
-        let before = std::mem::replace(&mut *scheduler.next_look.lock(), look);
+        let (due, address) = (scheduler.next_long_turn(), scheduler.me.as_ptr().addr());
+        let before = std::mem::replace(&mut *scheduler.recheck_at.lock(), due);
         self.0.remove(&(before, address));
-        if look != Instant::NEVER {
-            self.0.insert((look, address), scheduler.me.clone());
+        if due != Instant::NEVER {
+            self.0.insert((due, address), scheduler.me.clone());
         }
     }
 
     fn watch_overdue(&mut self, now: Instant) {
         while let Some(first) = self.0.first_entry().filter(|first| first.key().0 <= now) {
-            first.remove().upgrade().inspect(|scheduler| scheduler.be_watched());
+            first.remove().upgrade().inspect(|scheduler| scheduler.ensure_watched());
         }
     }
 }
@@ -102,7 +102,7 @@ impl Monitor {
         self.update(Instant::after(TICK), |it| it.newly_watched.push(scheduler));
     }
 
-    pub fn nudge(&self) {
+    pub fn wake(&self) {
         self.update(Instant::default(), |_| ());
     }
 
@@ -121,7 +121,7 @@ impl Monitor {
     fn run(&self) {
         handle::destroy_elsewhere(destroy_on_a_worker);
         let mut watched: Vec<Arc<Scheduler>> = Vec::new();
-        let mut stalled = Stalled::default();
+        let mut rechecks = Rechecks::default();
         let mut due = Vec::new();
         let mut next_tick = Instant::NEVER;
         let mut next_firing = Instant::default();
@@ -144,8 +144,8 @@ impl Monitor {
             } else if Phase::Exiting.is_reached() {
                 return;
             }
-            let next_look = stalled.next_look();
-            let wakes_at = next_tick.min(next_look).min(next_firing.max(state.timers.next_due()));
+            let recheck_at = rechecks.recheck_at();
+            let wakes_at = next_tick.min(recheck_at).min(next_firing.max(state.timers.next_due()));
             if now < wakes_at {
                 state.wakes_at = wakes_at;
                 self.changed.wait_until(state, wakes_at).wakes_at = Instant::default();
@@ -160,10 +160,10 @@ impl Monitor {
                 Alarm::ring_all(&due);
                 due.clear();
             }
-            stalled.watch_overdue(now);
+            rechecks.watch_overdue(now);
             if now >= next_tick {
                 for scheduler in watched.extract_if(.., |scheduler| !scheduler.tick()) {
-                    stalled.plan(&scheduler);
+                    rechecks.plan(&scheduler);
                 }
                 next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };
                 if watched.is_empty() && !has_alarms {

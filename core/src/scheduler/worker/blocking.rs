@@ -6,17 +6,17 @@ use crate::base::runtime::Phase;
 use crate::error;
 use crate::exec::wait::ThreadOwner;
 use crate::scheduler::Scheduler;
-use crate::scheduler::roster::Duty;
+use crate::scheduler::idle::WorkerState;
 
 impl ThreadOwner for Worker<'_> {
     fn before_blocking(&self) -> Result {
         if !self.is_running.get() {
             return Err(error!(Deadlock, "an executor's hook may not wait"));
         }
-        let Scheduler { roster, options, .. } = self.scheduler;
-        // A dedicated thread needs no stand-in: its actors simply wait with it.
+        let Scheduler { idle, options, .. } = self.scheduler;
+        // A dedicated thread needs no spare thread: its actors simply wait with it.
         let limit = if options.is_dedicated { 1 } else { options.extra_threads };
-        if !roster.block(self.index, limit) {
+        if !idle.block(self.index, limit) {
             self.scheduler.report_refused_wait(false);
             let name = &options.name;
             return Err(error!(
@@ -25,9 +25,9 @@ impl ThreadOwner for Worker<'_> {
             ));
         }
         self.is_running.set(false);
-        self.seat.hand_over(&self.scheduler.overdue);
+        self.slot.hand_over(&self.scheduler.overdue);
         self.scheduler.notify_if_queued();
-        if let Err(error) = self.scheduler.staff(1) {
+        if let Err(error) = self.scheduler.ensure_workers(1) {
             self.resume();
             self.scheduler.report_refused_wait(true);
             return Err(error);
@@ -45,14 +45,14 @@ impl ThreadOwner for Worker<'_> {
 impl Worker<'_> {
     fn resume(&self) {
         // A wait is no part of a long turn.
-        self.seat.sighting.lock().long_turn = None;
-        self.scheduler.roster.set(self.index, Duty::Awake);
+        self.slot.sample.lock().long_turn = None;
+        self.scheduler.idle.set(self.index, WorkerState::Awake);
         if Phase::Exiting.is_reached() {
             // `block_begin` has let go of whatever the batch held.
             self.is_in_batch.set(false);
             self.halt();
         }
-        self.scheduler.be_watched();
+        self.scheduler.ensure_watched();
         self.is_running.set(true);
     }
 }

@@ -1,9 +1,9 @@
 //! The life of a worker thread: pick a job, run it, search, sleep.
 
+mod backoff;
 mod blocking;
-mod habits;
 mod pick;
-mod rest;
+mod search;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -12,27 +12,27 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::deque::Deque;
-use super::roster::Duty;
-use super::seat::{Deques, Seat};
-use super::suspects::Suspect;
+use super::gil_stall::TentativeStall;
+use super::idle::WorkerState;
+use super::slot::{Deques, WorkerSlot};
 use super::{Hooks, Scheduler};
 use crate::base::clock::Instant;
-use crate::base::context::{Slot, context, slot};
+use crate::base::context::{self, context};
 use crate::base::host::Hook;
 use crate::base::log::{self, Level};
 use crate::base::probe::ThreadProbe;
 use crate::base::runtime::Phase;
 use crate::base::tsan;
 use crate::exec::executor::{Job, JobStatus, Slice};
-use habits::{Habits, Theft};
+use backoff::{StealBackoff, StealOutcome};
 use pick::FAIR_PICK_INTERVAL;
-use rest::Found;
+use search::Found;
 
 /// How many turns in a row an actor with a backlog gets beyond its first, each up to a tick long.
 /// A sender's call cannot be cut short, so without these the senders would outrun their receiver.
 const BACKLOG_EXTENSIONS: u32 = 8;
 
-impl Slot for slot::Worker {
+impl context::Slot for context::slot::Worker {
     type Value<'a> = Worker<'a>;
 }
 
@@ -40,12 +40,12 @@ pub struct Worker<'a> {
     scheduler: &'a Scheduler,
     hooks: Arc<Hooks>,
     index: usize,
-    seat: &'a Seat,
+    slot: &'a WorkerSlot,
     deques: Deques,
     picks_until_fair: Cell<u32>,
     /// The queue that goes first on the next fair pick.
-    fair_turn: Cell<usize>,
-    /// At first its own seat, so that thieves spread out.
+    fair_queue: Cell<usize>,
+    /// At first its own slot, so that thieves spread out.
     last_victim: Cell<usize>,
     /// True in a turn, except while it waits.
     is_running: Cell<bool>,
@@ -55,16 +55,16 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn main(scheduler: &'a Scheduler, hooks: Arc<Hooks>, index: usize) {
         tsan::acquire(&*hooks);
-        let seat = scheduler.seat(index);
-        seat.sighting.lock().probe = Some(ThreadProbe::current());
+        let slot = scheduler.slot(index);
+        slot.sample.lock().probe = Some(ThreadProbe::current());
         let worker = Self {
             scheduler,
             hooks,
             index,
-            seat,
-            deques: (seat.deques.lock().take()).expect("a vacant seat has its deques"),
+            slot,
+            deques: (slot.deques.lock().take()).expect("a vacant slot has its deques"),
             picks_until_fair: Cell::new(FAIR_PICK_INTERVAL),
-            fair_turn: Cell::new(0),
+            fair_queue: Cell::new(0),
             last_victim: Cell::new(index),
             is_running: Cell::new(false),
             is_in_batch: Cell::new(false),
@@ -83,9 +83,9 @@ impl<'a> Worker<'a> {
         });
         worker.call(worker.hooks.thread_stop);
 
-        *seat.deques.lock() = Some(worker.deques);
-        scheduler.roster.set(index, Duty::Vacant);
-        // A job may have come while this, the last seat, was neither free nor of use.
+        *slot.deques.lock() = Some(worker.deques);
+        scheduler.idle.set(index, WorkerState::Vacant);
+        // A job may have come while this, the last slot, was neither free nor of use.
         scheduler.notify_if_queued();
     }
 
@@ -107,7 +107,7 @@ impl<'a> Worker<'a> {
         if !self.is_running.get() || self.slice_is_over() {
             // This call may go on for long, and the monitor may have stopped watching it.
             self.scheduler.share(&self.scheduler.overdue, job);
-        } else if let Some(displaced) = self.seat.pulse.put_next(job) {
+        } else if let Some(displaced) = self.slot.heartbeat.put_next(job) {
             self.queue(&self.deques.woken, displaced);
         }
     }
@@ -120,7 +120,7 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn slice_is_over(&self) -> bool {
-        self.seat.pulse.slice_is_over.load(Ordering::Relaxed)
+        self.slot.heartbeat.slice_is_over.load(Ordering::Relaxed)
     }
 
     fn call(&self, hook: Hook) {
@@ -129,39 +129,39 @@ impl<'a> Worker<'a> {
 
     /// Starts as a searcher. Returns when the thread is to end.
     fn work(&self) {
-        let mut habits = Habits::new();
+        let mut backoff = StealBackoff::new();
         loop {
-            self.work_while_found(&mut habits);
+            self.work_while_found(&mut backoff);
             let fell_asleep = Instant::now();
             if !self.sleep() {
                 return;
             }
-            habits.note_sleep(Instant::now().since(fell_asleep));
+            backoff.note_sleep(Instant::now().since(fell_asleep));
         }
     }
 
-    fn work_while_found(&self, habits: &mut Habits) {
-        let roster = &self.scheduler.roster;
-        let mut next = self.search(habits);
+    fn work_while_found(&self, backoff: &mut StealBackoff) {
+        let idle = &self.scheduler.idle;
+        let mut next = self.search(backoff);
         while let Some(Found { job, is_stolen }) = next {
             match is_stolen {
-                true => habits.note_theft(self.run_stolen(job)),
-                false => self.run_until_dry(job),
+                true => backoff.note_steal(self.run_stolen(job)),
+                false => self.run_until_empty(job),
             }
-            if roster.has_surplus() || !roster.start_searching() {
+            if idle.has_surplus() || !idle.start_searching() {
                 return;
             }
-            next = self.search(habits).inspect(|_| habits.note_find());
+            next = self.search(backoff).inspect(|_| backoff.note_find());
         }
     }
 
-    fn run_stolen(&self, job: Job) -> Theft {
-        let (start, beats) = (Instant::now(), self.seat.pulse.beats());
-        self.run_until_dry(job);
-        Theft {
+    fn run_stolen(&self, job: Job) -> StealOutcome {
+        let (start, beats) = (Instant::now(), self.slot.heartbeat.beats());
+        self.run_until_empty(job);
+        StealOutcome {
             busy: start..Instant::now(),
-            turns: (self.seat.pulse.beats() - beats) / 2,
-            still_queued: self.scheduler.active_seats().map(|(_, seat)| seat.stealable()).sum(),
+            turns: (self.slot.heartbeat.beats() - beats) / 2,
+            still_queued: self.scheduler.active_slots().map(|(_, slot)| slot.stealable()).sum(),
         }
     }
 
@@ -169,16 +169,16 @@ impl<'a> Worker<'a> {
     #[cold]
     fn recover(&self) {
         if self.is_running.replace(false) {
-            self.seat.pulse.beat();
+            self.slot.heartbeat.beat();
         }
         self.end_batch();
-        self.seat.hand_over(&self.scheduler.overdue);
-        self.scheduler.roster.resume_searching(self.index);
+        self.slot.hand_over(&self.scheduler.overdue);
+        self.scheduler.idle.resume_searching(self.index);
     }
 
-    fn run_until_dry(&self, mut job: Job) {
+    fn run_until_empty(&self, mut job: Job) {
         let slice =
-            Slice { is_over: &self.seat.pulse.slice_is_over, is_alone: &|| self.is_alone() };
+            Slice { is_over: &self.slot.heartbeat.slice_is_over, is_alone: &|| self.is_alone() };
         // A tick that came while this worker had nothing to run is no reason to hurry.
         self.start_slice();
         let mut extensions = 0;
@@ -187,15 +187,15 @@ impl<'a> Worker<'a> {
             if !self.is_in_batch.replace(true)
                 && let Some(busy) = self.begin_batch()
             {
-                self.step_aside(Some(job));
+                self.hand_over_all(Some(job));
                 self.end_batch();
-                return busy.iter().for_each(|suspect| self.scheduler.acquit(suspect));
+                return busy.iter().for_each(|stall| self.scheduler.revoke_stall(stall));
             }
-            self.seat.pulse.begin_turn(job.id());
+            self.slot.heartbeat.begin_turn(job.id());
             self.is_running.set(true);
             let progress = job.run(&slice);
             self.is_running.set(false);
-            self.seat.pulse.beat();
+            self.slot.heartbeat.beat();
 
             let unfinished = match progress {
                 JobStatus::Done => None,
@@ -220,10 +220,10 @@ impl<'a> Worker<'a> {
     }
 
     /// Gives the workers that this one came to stand in for, if any turn out not to be blocked.
-    fn begin_batch(&self) -> Option<Vec<Suspect>> {
+    fn begin_batch(&self) -> Option<Vec<TentativeStall>> {
         let asked_at = self.scheduler.options.batch_holds_lock.then(Instant::now);
         self.call(self.hooks.batch_begin);
-        Some(self.scheduler.take_busy_suspects(asked_at?)).filter(|busy| !busy.is_empty())
+        Some(self.scheduler.take_false_stalls(asked_at?)).filter(|busy| !busy.is_empty())
     }
 
     /// Between two slices. A lock's owner decides when to share it: asking for it anew this often
@@ -242,10 +242,10 @@ impl<'a> Worker<'a> {
 
     fn start_slice(&self) {
         // Acquire pairs with the monitor, which sets the flag after it finds a worker stalled.
-        if self.slice_is_over() && self.seat.pulse.slice_is_over.swap(false, Ordering::AcqRel) {
-            let roster = &self.scheduler.roster;
-            if roster.unstall(self.index) {
-                self.scheduler.be_watched();
+        if self.slice_is_over() && self.slot.heartbeat.slice_is_over.swap(false, Ordering::AcqRel) {
+            let idle = &self.scheduler.idle;
+            if idle.unstall(self.index) {
+                self.scheduler.ensure_watched();
             }
         }
     }
@@ -254,7 +254,7 @@ impl<'a> Worker<'a> {
         self.break_batch();
         self.start_slice();
         // What this worker was about to run is not to wait for it through another slice.
-        if let Some(next) = self.seat.pulse.take_next() {
+        if let Some(next) = self.slot.heartbeat.take_next() {
             self.queue(&self.deques.woken, next);
         }
     }
@@ -270,9 +270,9 @@ impl<'a> Worker<'a> {
     #[cold]
     fn halt(&self) -> ! {
         self.end_batch();
-        self.scheduler.roster.set(self.index, Duty::Leaving);
+        self.scheduler.idle.set(self.index, WorkerState::Exiting);
         loop {
-            self.seat.parker.park_until(Instant::NEVER);
+            self.slot.parker.park_until(Instant::NEVER);
         }
     }
 }

@@ -13,7 +13,7 @@ impl Worker<'_> {
     pub(super) fn is_alone(&self) -> bool {
         // Lingering with the lock would only hold the sender back.
         !self.scheduler.options.batch_holds_lock
-            && !self.seat.pulse.has_next()
+            && !self.slot.heartbeat.has_next()
             && self.deques.woken.is_empty()
             && self.deques.yielded.is_empty()
             && !self.scheduler.has_shared_jobs()
@@ -25,8 +25,8 @@ impl Worker<'_> {
         let picks = self.picks_until_fair.get() - 1;
         self.picks_until_fair.set(picks);
         let next = if picks == 0 || self.slice_is_over() {
-            if !self.may_go_on() {
-                self.step_aside(unfinished);
+            if !self.maintain() {
+                self.hand_over_all(unfinished);
                 return None;
             }
             self.pick_oldest()
@@ -44,7 +44,7 @@ impl Worker<'_> {
 
     #[inline]
     fn pick_newest(&self) -> Option<Job> {
-        (self.seat.pulse.take_next())
+        (self.slot.heartbeat.take_next())
             .or_else(|| self.deques.woken.pop_newest())
             .or_else(|| self.take_shared())
             .or_else(|| self.deques.yielded.pop_oldest())
@@ -55,12 +55,12 @@ impl Worker<'_> {
     fn pick_oldest(&self) -> Option<Job> {
         const QUEUES: usize = 5;
         (0..QUEUES).find_map(|_| {
-            match self.fair_turn.replace((self.fair_turn.get() + 1) % QUEUES) {
+            match self.fair_queue.replace((self.fair_queue.get() + 1) % QUEUES) {
                 0 => take(&self.scheduler.injector),
                 1 => take(&self.scheduler.overdue),
                 2 => self.deques.yielded.pop_oldest(),
                 3 => self.deques.woken.pop_oldest(),
-                _ => self.seat.pulse.take_next(),
+                _ => self.slot.heartbeat.take_next(),
             }
         })
     }
@@ -71,19 +71,19 @@ impl Worker<'_> {
 
     /// The housekeeping before a fair pick. False if blocked workers are back and too many run.
     #[inline(never)]
-    fn may_go_on(&self) -> bool {
+    fn maintain(&self) -> bool {
         self.picks_until_fair.set(FAIR_PICK_INTERVAL);
         if !self.slice_is_over() {
             return true;
         }
         self.break_batch();
         self.start_slice();
-        !self.scheduler.roster.has_surplus()
+        !self.scheduler.idle.has_surplus()
     }
 
     #[cold]
-    pub(super) fn step_aside(&self, unfinished: Option<Job>) {
-        self.seat.hand_over(&self.scheduler.overdue);
+    pub(super) fn hand_over_all(&self, unfinished: Option<Job>) {
+        self.slot.hand_over(&self.scheduler.overdue);
         if let Some(job) = unfinished {
             self.scheduler.overdue.push(job);
         }

@@ -20,22 +20,22 @@ const MANY: usize = 256;
 
 /// One thread's own.
 #[derive(Default)]
-pub struct Waits {
+pub struct WaitScratch {
     /// Whether the wait that is beginning has found a task of the pool to wait for.
     needs_task: Cell<bool>,
     /// That of the wait that is beginning.
     sleeper: Cell<Option<Arc<Sleeper>>>,
     /// The futures with many needs that it has looked through.
-    looked_through: RefCell<Vec<Weak<Future>>>,
+    scanned: RefCell<Vec<Weak<Future>>>,
 }
 
 impl Worker<'_> {
     /// Leaves them out if they are many, and no queued task can have been missed among them.
     fn needs_of(&self, future: &Future) -> Vec<Ref<Future>> {
         future.all_needs_up_to(MANY).unwrap_or_else(|| {
-            let mut known = self.waits.looked_through.borrow_mut();
+            let mut known = self.waits.scanned.borrow_mut();
             known.retain(Weak::is_alive);
-            if known.iter().any(|it| it.is(future)) || !self.crew.lock().backlog.line().has_due() {
+            if known.iter().any(|it| it.is(future)) || !self.pool.lock().backlog.queue().has_due() {
                 return Vec::new();
             }
             known.push(future.downgrade());
@@ -46,35 +46,35 @@ impl Worker<'_> {
 
     fn is_own_task(&self, future: &Future) -> bool {
         future.subject() == Subject::Task
-            && future.owner().is_some_and(|owner| owner.is(self.crew.header()))
+            && future.owner().is_some_and(|owner| owner.is(self.pool.header()))
     }
 
-    /// Runs the task that answers `future`, if it is in the line.
+    /// Runs the task that answers `future`, if it is in the queue.
     fn run_here(&self, future: &Future) {
-        let mut state = self.crew.lock();
+        let mut state = self.pool.lock();
         let Some(key) = state.backlog.find(future) else { return };
         let item = state.backlog.remove(key);
         state.changes += 1;
-        self.crew.review(state);
+        self.pool.dispatch(state);
         item.into_iter().for_each(|item| self.run_nested(key, item));
     }
 
-    /// Has other threads start those of `tasks` that are in the line.
-    fn pass_on(&self, tasks: &[&Future]) -> Result {
-        let mut state = self.crew.lock();
+    /// Has other threads start those of `tasks` that are in the queue.
+    fn mark_needed(&self, tasks: &[&Future]) -> Result {
+        let mut state = self.pool.lock();
         let queued: Vec<_> = tasks.iter().filter_map(|task| state.backlog.find(task)).collect();
         if !queued.is_empty() && !state.may_add_extra_thread() {
-            return Err(error!(Exhausted, "{} has no thread left for a subtask", self.crew));
+            return Err(error!(Exhausted, "{} has no thread left for a subtask", self.pool));
         }
         // They go ahead of earlier waits' tasks: depth first blocks the fewest threads.
         queued.into_iter().rev().for_each(|key| state.backlog.mark_needed(key));
-        self.crew.review(state);
+        self.pool.dispatch(state);
         Ok(())
     }
 
     /// Whether tasks that others wait for may run in this thread's place meanwhile.
-    fn lends_place(&self, future: &Future) -> bool {
-        let is_ours = |owner: Weak<_>| owner.is(self.crew.header());
+    fn allows_spare(&self, future: &Future) -> bool {
+        let is_ours = |owner: Weak<_>| owner.is(self.pool.header());
         self.waits.needs_task.get()
             || future
                 .owner()
@@ -96,7 +96,7 @@ impl ThreadOwner for Worker<'_> {
         {
             tasks.iter().take_while(|_| !future.is_ready()).for_each(|task| self.run_here(task));
         } else {
-            self.pass_on(&tasks)?;
+            self.mark_needed(&tasks)?;
         }
         self.waits.needs_task.set(!tasks.is_empty());
         Ok(())
@@ -111,12 +111,12 @@ impl ThreadOwner for Worker<'_> {
     fn before_blocking(&self) -> Result {
         let Some(sleeper) = self.waits.sleeper.take() else { return Ok(()) };
         let Some(future) = sleeper.awaited() else { return Ok(()) };
-        let lends_place = self.lends_place(&future);
-        let mut state = self.crew.lock();
-        let (link, is_searched) = state.links.link(&future);
-        let wait = Wait { sleeper: sleeper.clone(), link, lends_place };
-        self.change_signs(&mut state, |signs| signs.wait = Some(wait));
-        self.crew.review(state);
+        let allows_spare = self.allows_spare(&future);
+        let mut state = self.pool.lock();
+        let (node, is_searched) = state.wait_nodes.attach(&future);
+        let wait = Wait { sleeper: sleeper.clone(), node, allows_spare };
+        self.update_status(&mut state, |status| status.wait = Some(wait));
+        self.pool.dispatch(state);
         if is_searched {
             Runtime::check_wait(&future, &sleeper).inspect_err(|_| self.after_blocking())?;
         }
@@ -124,9 +124,9 @@ impl ThreadOwner for Worker<'_> {
     }
 
     fn after_blocking(&self) {
-        let (mut state, mut wait) = (self.crew.lock(), None);
-        self.change_signs(&mut state, |signs| wait = signs.wait.take());
-        wait.into_iter().for_each(|wait| state.links.unlink(wait.link));
-        self.crew.review(state);
+        let (mut state, mut wait) = (self.pool.lock(), None);
+        self.update_status(&mut state, |status| wait = status.wait.take());
+        wait.into_iter().for_each(|wait| state.wait_nodes.detach(wait.node));
+        self.pool.dispatch(state);
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::line::{Key, Line, Order};
-use super::ticket::Ticket;
+use super::task_handle::TaskHandle;
+use super::task_queue::{Order, TaskKey, TaskQueue};
 use crate::base::clock::Instant;
 use crate::base::error::{Result, Status};
 use crate::base::handle::{Handle, Object, Ref, impl_body};
@@ -18,26 +18,28 @@ use crate::exec::wait_queue::WaitQueue;
 use crate::exec::{current, wait};
 
 /// A blocking queue: ours, or the host's.
-pub trait TaskQueue: Send + Sync {
+pub trait BlockingQueue: Send + Sync {
     /// Waits for room, or fails with `Timeout`.
-    fn push(&self, task: &Ticket, timeout: Duration) -> Result;
+    fn push(&self, task: &TaskHandle, timeout: Duration) -> Result;
     /// Waits for a task, or fails with `Timeout`.
-    fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>>;
+    fn pop(&self, timeout: Duration) -> Result<Ref<TaskHandle>>;
     /// Drops every task.
     fn clear(&self);
 }
 
 /// A queue as a host holds it.
-pub type Queue = Object<Box<dyn TaskQueue>>;
+pub type Queue = Object<Box<dyn BlockingQueue>>;
 
-impl_body!(Box<dyn TaskQueue>, Queue);
+impl_body!(Box<dyn BlockingQueue>, Queue);
 
 /// A size of zero is no bound. Only the mixed order has a `delay_size` of its own.
 pub fn create(order: Order, size: usize, delay_size: usize) -> Ref<Queue> {
-    let room = Semaphore::new(size);
-    let delay_room = if order == Order::Mixed { Semaphore::new(delay_size) } else { room.clone() };
-    let state = State { line: Line::new(order), leader: None, followers: WaitQueue::default() };
-    let shared = Shared { rooms: [room, delay_room], state: Mutex::new(state) };
+    let semaphore = Semaphore::new(size);
+    let delay_semaphore =
+        if order == Order::Mixed { Semaphore::new(delay_size) } else { semaphore.clone() };
+    let state =
+        State { queue: TaskQueue::new(order), leader: None, followers: WaitQueue::default() };
+    let shared = Shared { semaphores: [semaphore, delay_semaphore], state: Mutex::new(state) };
     Queue::create(Box::new(BuiltIn(Arc::new(shared))))
 }
 
@@ -45,44 +47,44 @@ struct BuiltIn(Arc<Shared>);
 
 struct Shared {
     /// For the tasks with no delay, and for the delayed ones.
-    rooms: [Arc<Semaphore>; 2],
+    semaphores: [Arc<Semaphore>; 2],
     state: Mutex<State>,
 }
 
 /// Of the threads that wait for a task, only the leader watches the clock. Each is woken by dropping
 /// its promise, and wakes the next if it leaves tasks behind.
 struct State {
-    line: Line<Ref<Ticket>>,
+    queue: TaskQueue<Ref<TaskHandle>>,
     leader: Option<Promise>,
     followers: WaitQueue<Promise>,
 }
 
-/// Where a ticket is.
-pub(super) struct Place(Weak<Shared>, Key);
+/// Where a handle is.
+pub(super) struct QueueEntry(Weak<Shared>, TaskKey);
 
-impl Place {
+impl QueueEntry {
     /// For a task that has no work any more. Hold no lock.
-    pub(super) fn vacate(self) {
+    pub(super) fn remove(self) {
         let Some(shared) = self.0.upgrade() else { return };
-        let task = shared.state.lock().line.remove(self.1);
+        let task = shared.state.lock().queue.remove(self.1);
         task.inspect(|_| shared.release(self.1));
     }
 }
 
 impl Shared {
-    fn room(&self, is_delayed: bool) -> &Arc<Semaphore> {
-        &self.rooms[usize::from(is_delayed)]
+    fn semaphore(&self, is_delayed: bool) -> &Arc<Semaphore> {
+        &self.semaphores[usize::from(is_delayed)]
     }
 
-    fn release(&self, key: Key) {
-        self.room(key.is_delayed).release(1);
+    fn release(&self, key: TaskKey) {
+        self.semaphore(key.is_delayed).release(1);
     }
 
-    fn pop_by(&self, deadline: Instant) -> Result<(Key, Ref<Ticket>)> {
+    fn pop_by(&self, deadline: Instant) -> Result<(TaskKey, Ref<TaskHandle>)> {
         let mut state = self.state.lock();
         let popped = loop {
-            state.line.advance(Instant::now);
-            if let Some(first) = state.line.pop() {
+            state.queue.advance(Instant::now);
+            if let Some(first) = state.queue.pop() {
                 break Ok(first);
             } else if deadline.has_passed() {
                 break Err(error!(Timeout, "no task came due in time"));
@@ -92,7 +94,7 @@ impl Shared {
                 (Some(state.followers.push_back(promise)), deadline)
             } else {
                 state.leader = Some(promise);
-                (None, deadline.min(state.line.next_due()))
+                (None, deadline.min(state.queue.next_due()))
             };
             drop(state);
             let waited = Runtime::wait(&woken, wake_at.remaining());
@@ -104,7 +106,7 @@ impl Shared {
                 _ => {}
             }
         };
-        if state.leader.is_none() && !state.line.is_empty() {
+        if state.leader.is_none() && !state.queue.is_empty() {
             state.followers.pop_front();
         }
         popped
@@ -115,28 +117,28 @@ fn is_for(promise: &Promise, future: &Future) -> bool {
     promise.weak_future().is(future)
 }
 
-impl TaskQueue for BuiltIn {
-    fn push(&self, task: &Ticket, timeout: Duration) -> Result {
+impl BlockingQueue for BuiltIn {
+    fn push(&self, task: &TaskHandle, timeout: Duration) -> Result {
         let is_delayed = task.urgency.due.is_some();
-        if let Some(overdraft) = self.0.room(is_delayed).acquire() {
+        if let Some(overdraft) = self.0.semaphore(is_delayed).acquire() {
             Runtime::wait(overdraft.paid(), timeout).inspect_err(|_| _ = overdraft.cancel())?;
         }
         let mut state = self.0.state.lock();
-        let key = state.line.new_key(task.urgency);
-        state.line.insert(key, task.to_ref());
+        let key = state.queue.new_key(task.urgency);
+        state.queue.insert(key, task.to_ref());
         state.leader.take().or_else(|| state.followers.pop_front());
         drop(state);
 
         // One that was cancelled would otherwise keep its place until its turn.
         if is_delayed || task.origin.is_some() {
-            let place = || Place(Arc::downgrade(&self.0), key);
-            *task.place.lock() = Some(place());
-            task.origin.as_ref().and(task.fate()).inspect(|_| place().vacate());
+            let entry = || QueueEntry(Arc::downgrade(&self.0), key);
+            *task.entry.lock() = Some(entry());
+            task.origin.as_ref().and(task.disposition()).inspect(|_| entry().remove());
         }
         Ok(())
     }
 
-    fn pop(&self, timeout: Duration) -> Result<Ref<Ticket>> {
+    fn pop(&self, timeout: Duration) -> Result<Ref<TaskHandle>> {
         current::admit("a pool's queue")?;
         let (key, task) = self.0.pop_by(wait::deadline(timeout))?;
         self.0.release(key);
@@ -144,7 +146,7 @@ impl TaskQueue for BuiltIn {
     }
 
     fn clear(&self) {
-        let tasks = self.0.state.lock().line.take_all();
+        let tasks = self.0.state.lock().queue.take_all();
         tasks.iter().for_each(|&(key, _)| self.0.release(key));
     }
 }

@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 use std::ptr;
 
-use super::crew::Crew;
-use super::line::Key;
+use super::shared::PoolShared;
+use super::task_queue::TaskKey;
 use crate::base::handle::Ref;
 use crate::base::runtime::Runtime;
 use crate::exec::actor_hooks::ActorHooks;
@@ -18,15 +18,15 @@ const BUDGET: usize = 4096;
 
 /// Which task to start past the maximum.
 #[derive(Clone, Copy)]
-pub enum Remedy {
+pub enum Rescue {
     /// The one that a thread waits for.
-    Start(Key),
+    Task(TaskKey),
     /// Any might be the answer.
-    Guess,
+    Any,
 }
 
 /// `None` if no queued task could end any of the waits for `futures`. Hold no lock.
-pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy> {
+pub fn find_rescue(pool: &PoolShared, mut futures: Vec<Ref<Future>>) -> Option<Rescue> {
     let (mut seen, mut actors, mut is_unknown) = (HashSet::new(), HashSet::new(), false);
     let (limit, mut next) = (futures.len() + BUDGET, 0);
     // They stay on the list, so that no address is reused.
@@ -36,7 +36,7 @@ pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy>
             continue;
         }
         let Some(needs) = future.needs_up_to(limit.saturating_sub(futures.len())) else {
-            return Some(Remedy::Guess);
+            return Some(Rescue::Any);
         };
         let (owner, is_last) = (future.owner(), needs.is_empty());
         futures.extend(needs);
@@ -45,16 +45,16 @@ pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy>
                 futures.extend(Runtime::holding_up(&actor));
             }
             is_unknown |= future.subject() == Subject::Value;
-        } else if let Some(pool) = owner.and_then(|it| it.upgrade_to::<Crew>()) {
-            let mut state = pool.lock();
-            match (future.subject(), state.backlog.find(&future), ptr::eq(&*pool, crew)) {
-                (_, Some(key), true) => return Some(Remedy::Start(key)),
+        } else if let Some(other) = owner.and_then(|it| it.upgrade_to::<PoolShared>()) {
+            let mut state = other.lock();
+            match (future.subject(), state.backlog.find(&future), ptr::eq(&*other, pool)) {
+                (_, Some(key), true) => return Some(Rescue::Task(key)),
                 // It may be among the needed ones, with no place.
                 (Subject::Task, None, true) => is_unknown |= state.backlog.needed_count() > 0,
                 (Subject::Task, None, false) if state.backlog.needed_count() == 0 => {}
                 // Room in this pool, or the first of several of its tasks.
                 (.., true) => is_unknown = true,
-                (.., false) => futures.push(state.links.threads.clone()),
+                (.., false) => futures.push(state.wait_nodes.threads.clone()),
             }
         } else {
             let is_known =
@@ -63,6 +63,6 @@ pub fn find_remedy(crew: &Crew, mut futures: Vec<Ref<Future>>) -> Option<Remedy>
         }
     }
     // One of those actors may wait for a task of its own by means that we cannot see.
-    let own = crew.lock().backlog.find_asked_by(&actors);
-    own.map(Remedy::Start).or(is_unknown.then_some(Remedy::Guess))
+    let own = pool.lock().backlog.find_submitted_by(&actors);
+    own.map(Rescue::Task).or(is_unknown.then_some(Rescue::Any))
 }

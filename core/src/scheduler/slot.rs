@@ -1,4 +1,4 @@
-//! One worker's queues, and what other threads can see of it. A seat outlives its threads.
+//! One worker's queues, and what other threads can see of it. A slot outlives its threads.
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::exec::executor::{Job, JobEntry, JobId};
 /// A turn that lasts this long is no longer about to run its worker's next job.
 pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);
 
-/// The ends of the queues that only the seat's thread may use.
+/// The ends of the queues that only the slot's thread may use.
 pub struct Deques {
     /// Actors that this worker woke. Newest first, which keeps a spawn tree small and warm.
     pub woken: Deque,
@@ -29,7 +29,7 @@ pub struct Deques {
 
 /// What the worker writes on every turn.
 #[derive(Default)]
-pub struct Pulse {
+pub struct Heartbeat {
     /// The job to run next. Only the worker fills it. Anyone may empty it.
     next: AtomicPtr<JobEntry>,
     /// Counts the starts and ends of turns, so it is odd during one.
@@ -42,7 +42,7 @@ pub struct Pulse {
 
 /// What the monitor last saw.
 #[derive(Default)]
-pub struct Sighting {
+pub struct TurnSample {
     pub probe: Option<ThreadProbe>,
     pub beats: u64,
     /// When it first saw `beats`, if batches hold a lock.
@@ -55,17 +55,17 @@ pub struct Sighting {
     pub long_turn: Option<(u64, Instant)>,
 }
 
-pub struct Seat {
-    pub pulse: CachePadded<Pulse>,
+pub struct WorkerSlot {
+    pub heartbeat: CachePadded<Heartbeat>,
     pub parker: Parker,
-    pub sighting: QuietMutex<Sighting>,
-    /// Here while the seat has no thread.
+    pub sample: QuietMutex<TurnSample>,
+    /// Here while the slot has no thread.
     pub deques: QuietMutex<Option<Deques>>,
     woken: Arc<CachePadded<Stealer>>,
     yielded: Arc<CachePadded<Stealer>>,
 }
 
-impl Pulse {
+impl Heartbeat {
     /// Returns the job that `job` displaces.
     #[inline]
     pub fn put_next(&self, job: Job) -> Option<Job> {
@@ -121,13 +121,13 @@ pub fn is_in_turn(beats: u64) -> bool {
     beats % 2 == 1
 }
 
-impl Seat {
+impl WorkerSlot {
     pub fn new() -> Self {
         let (woken, yielded) = (Deque::new(), Deque::new());
         Self {
-            pulse: CachePadded::default(),
+            heartbeat: CachePadded::default(),
             parker: Parker::default(),
-            sighting: QuietMutex::default(),
+            sample: QuietMutex::default(),
             woken: woken.stealer(),
             yielded: yielded.stealer(),
             deques: QuietMutex::new(Some(Deques { woken, yielded })),
@@ -144,7 +144,7 @@ impl Seat {
     }
 
     pub fn queued(&self) -> usize {
-        self.stealable() + usize::from(self.pulse.has_next())
+        self.stealable() + usize::from(self.heartbeat.has_next())
     }
 
     pub fn steal(&self) -> Option<Job> {
@@ -156,7 +156,7 @@ impl Seat {
         // Counted first, since the worker may be adding more.
         let queued = (0..self.stealable()).map_while(|_| self.steal());
         queued.for_each(|job| queue.push(job));
-        if let Some(job) = self.pulse.take_next() {
+        if let Some(job) = self.heartbeat.take_next() {
             queue.push(job);
         }
     }

@@ -35,9 +35,9 @@ impl Urgency {
     }
 }
 
-/// Names a task in a line.
+/// Names a task in a queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key {
+pub struct TaskKey {
     /// Counts from one, in the order of coming.
     pub sequence: u64,
     /// When it came, if it is not delayed and the order needs to know.
@@ -46,7 +46,7 @@ pub struct Key {
     pub is_delayed: bool,
 }
 
-impl Key {
+impl TaskKey {
     #[inline]
     fn plain(sequence: u64) -> Self {
         Self { sequence, due: Instant::default(), priority: 0, is_delayed: false }
@@ -55,56 +55,56 @@ impl Key {
 
 type Rank = (Reverse<i64>, Instant, u64);
 
-pub struct Line<T> {
+pub struct TaskQueue<T> {
     order: Order,
     /// In the mixed order, the tasks with no delay, by sequence. This is the fast path.
     /// One that leaves from the middle leaves a gap, so that no other has to move. Neither end is one.
     plain: VecDeque<(u64, Option<T>)>,
     gaps: usize,
     /// Any others that are due.
-    ranked: BTreeMap<Rank, (Key, T)>,
-    delayed: BTreeMap<(Instant, u64), (Key, T)>,
+    ranked: BTreeMap<Rank, (TaskKey, T)>,
+    delayed: BTreeMap<(Instant, u64), (TaskKey, T)>,
     next_sequence: u64,
 }
 
-impl<T> Line<T> {
+impl<T> TaskQueue<T> {
     pub fn new(order: Order) -> Self {
         let (plain, ranked, delayed) = Default::default();
         Self { order, plain, gaps: 0, ranked, delayed, next_sequence: 0 }
     }
 
-    fn rank(&self, key: Key) -> Rank {
+    fn rank(&self, key: TaskKey) -> Rank {
         let priority = if self.order == Order::Priority { key.priority } else { 0 };
         let due = if self.order == Order::Fifo { Instant::default() } else { key.due };
         (Reverse(priority), due, key.sequence)
     }
 
-    fn is_plain(&self, key: Key) -> bool {
+    fn is_plain(&self, key: TaskKey) -> bool {
         self.order == Order::Mixed && !key.is_delayed
     }
 
     /// Where a plain task is, or else where it belongs.
-    fn position(&self, key: Key) -> Result<usize, usize> {
+    fn position(&self, key: TaskKey) -> Result<usize, usize> {
         self.plain.binary_search_by_key(&key.sequence, |&(sequence, _)| sequence)
     }
 
     #[inline]
-    pub fn new_key(&mut self, Urgency { priority, due }: Urgency) -> Key {
+    pub fn new_key(&mut self, Urgency { priority, due }: Urgency) -> TaskKey {
         self.next_sequence += 1;
         if self.order == Order::Mixed && due.is_none() {
-            return Key::plain(self.next_sequence);
+            return TaskKey::plain(self.next_sequence);
         }
         let (is_delayed, due) = (due.is_some(), due.unwrap_or_else(Instant::now));
-        Key { sequence: self.next_sequence, due, priority, is_delayed }
+        TaskKey { sequence: self.next_sequence, due, priority, is_delayed }
     }
 
     pub fn last_sequence(&self) -> u64 {
         self.next_sequence
     }
 
-    /// `key` is not in the line. If it was before, the task gets that place back.
+    /// `key` is not in the queue. If it was before, the task gets that place back.
     #[inline(always)]
-    pub fn insert(&mut self, key: Key, task: T) {
+    pub fn insert(&mut self, key: TaskKey, task: T) {
         if self.is_plain(key) && key.sequence == self.next_sequence {
             self.plain.push_back((key.sequence, Some(task)));
         } else {
@@ -113,7 +113,7 @@ impl<T> Line<T> {
     }
 
     #[inline(never)]
-    fn insert_in_order(&mut self, key: Key, task: T) {
+    fn insert_in_order(&mut self, key: TaskKey, task: T) {
         if key.is_delayed {
             self.delayed.insert((key.due, key.sequence), (key, task));
         } else if !self.is_plain(key) {
@@ -121,7 +121,7 @@ impl<T> Line<T> {
         } else {
             match self.position(key) {
                 Ok(gap) => (self.plain[gap].1, self.gaps) = (Some(task), self.gaps - 1),
-                Err(place) => self.plain.insert(place, (key.sequence, Some(task))),
+                Err(at) => self.plain.insert(at, (key.sequence, Some(task))),
             }
         }
     }
@@ -142,10 +142,10 @@ impl<T> Line<T> {
         }
     }
 
-    pub fn remove(&mut self, key: Key) -> Option<T> {
+    pub fn remove(&mut self, key: TaskKey) -> Option<T> {
         if self.is_plain(key) {
-            let place = self.position(key).ok()?;
-            let task = self.plain[place].1.take()?;
+            let at = self.position(key).ok()?;
+            let task = self.plain[at].1.take()?;
             self.gaps += 1;
             self.close_gaps();
             return Some(task);
@@ -170,7 +170,7 @@ impl<T> Line<T> {
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<(Key, T)> {
+    pub fn pop(&mut self) -> Option<(TaskKey, T)> {
         if !self.ranked.is_empty() {
             return self.ranked.pop_first().map(|(_, entry)| entry);
         }
@@ -178,22 +178,22 @@ impl<T> Line<T> {
         if self.gaps > 0 {
             self.close_gaps();
         }
-        Some((Key::plain(sequence), task?))
+        Some((TaskKey::plain(sequence), task?))
     }
 
     /// The task that `pop` would give.
-    pub fn first(&self) -> Option<Key> {
+    pub fn first(&self) -> Option<TaskKey> {
         self.due().flatten().next().map(|(key, _)| key)
     }
 
     /// With `None` for each gap.
-    fn due(&self) -> impl DoubleEndedIterator<Item = Option<(Key, &T)>> {
-        let plain = self.plain.iter().map(|(it, task)| Some((Key::plain(*it), task.as_ref()?)));
+    fn due(&self) -> impl DoubleEndedIterator<Item = Option<(TaskKey, &T)>> {
+        let plain = self.plain.iter().map(|(it, task)| Some((TaskKey::plain(*it), task.as_ref()?)));
         self.ranked.values().map(|(key, task)| Some((*key, task))).chain(plain)
     }
 
     /// Every task, due or not.
-    pub fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
+    pub fn iter(&self) -> impl Iterator<Item = (TaskKey, &T)> {
         self.due().flatten().chain(self.delayed.values().map(|(key, task)| (*key, task)))
     }
 
@@ -209,7 +209,7 @@ impl<T> Line<T> {
     }
 
     /// That task, if it is among those that `pop` would give.
-    pub fn get_due(&self, key: Key) -> Option<&T> {
+    pub fn get_due(&self, key: TaskKey) -> Option<&T> {
         match self.is_plain(key) {
             true => self.plain[self.position(key).ok()?].1.as_ref(),
             false => self.ranked.get(&self.rank(key)).map(|(_, task)| task),
@@ -225,18 +225,18 @@ impl<T> Line<T> {
         !self.has_due() && self.delayed.is_empty()
     }
 
-    /// Looks among the due tasks, at no more than `reach` from each end.
-    pub fn find(&self, reach: usize, is_wanted: impl Fn(&T) -> bool) -> Option<Key> {
-        let reach = reach.min((self.ranked.len() + self.plain.len()).div_ceil(2));
-        let ends = self.due().rev().zip(self.due()).take(reach).flat_map(<[_; 2]>::from);
+    /// Looks among the due tasks, at no more than `limit` from each end.
+    pub fn find(&self, limit: usize, is_wanted: impl Fn(&T) -> bool) -> Option<TaskKey> {
+        let limit = limit.min((self.ranked.len() + self.plain.len()).div_ceil(2));
+        let ends = self.due().rev().zip(self.due()).take(limit).flat_map(<[_; 2]>::from);
         ends.flatten().find(|(_, task)| is_wanted(task)).map(|(key, _)| key)
     }
 
-    pub fn take_delayed(&mut self) -> Vec<(Key, T)> {
+    pub fn take_delayed(&mut self) -> Vec<(TaskKey, T)> {
         mem::take(&mut self.delayed).into_values().collect()
     }
 
-    pub fn take_all(&mut self) -> Vec<(Key, T)> {
+    pub fn take_all(&mut self) -> Vec<(TaskKey, T)> {
         let mut all: Vec<_> = std::iter::from_fn(|| self.pop()).collect();
         self.shrink();
         all.append(&mut self.take_delayed());
@@ -257,7 +257,7 @@ mod tests {
     use crate::base::testing::seeded;
 
     /// What each order's doc comment says, for a task that is due.
-    fn precedence(order: Order, key: Key) -> (i64, Instant, u64) {
+    fn precedence(order: Order, key: TaskKey) -> (i64, Instant, u64) {
         match order {
             Order::Mixed => (i64::from(!key.is_delayed), key.due, key.sequence),
             Order::Fifo => (0, Instant::default(), key.sequence),
@@ -274,34 +274,34 @@ mod tests {
             order in prop::sample::select(&[Order::Mixed, Order::Fifo, Order::Priority, Order::Delay]),
             steps in prop::collection::vec((0..6u8, 0..20u64, -2..3i64), 0..200),
         ) {
-            let (mut line, mut now) = (Line::new(order), Instant::default());
-            let (mut inside, mut outside) = (Vec::<Key>::new(), Vec::new());
+            let (mut queue, mut now) = (TaskQueue::new(order), Instant::default());
+            let (mut inside, mut outside) = (Vec::<TaskKey>::new(), Vec::new());
             for (action, amount, priority) in steps {
                 let time = Duration::from_nanos(amount);
                 match action {
                     0..=2 => {
                         let due = (action == 0).then_some(now + time);
                         let returning = outside.pop().filter(|_| action == 2);
-                        let key = returning.unwrap_or_else(|| line.new_key(Urgency { priority, due }));
-                        line.insert(key, key.sequence);
+                        let key = returning.unwrap_or_else(|| queue.new_key(Urgency { priority, due }));
+                        queue.insert(key, key.sequence);
                         inside.push(key);
                     }
                     3 if !inside.is_empty() => {
                         let key = inside.remove(amount as usize % inside.len());
-                        prop_assert_eq!(line.remove(key), Some(key.sequence));
-                        prop_assert_eq!(line.remove(key), None);
+                        prop_assert_eq!(queue.remove(key), Some(key.sequence));
+                        prop_assert_eq!(queue.remove(key), None);
                         outside.push(key);
                     }
                     _ => {
                         now = now + time / 4;
-                        line.advance(|| now);
+                        queue.advance(|| now);
                         let due = inside.iter().filter(|key| !key.is_delayed || key.due <= now);
                         let first = due.min_by_key(|&&key| precedence(order, key)).copied();
-                        prop_assert_eq!(line.pop(), first.map(|key| (key, key.sequence)));
+                        prop_assert_eq!(queue.pop(), first.map(|key| (key, key.sequence)));
                         inside.retain(|&key| Some(key) != first);
                     }
                 }
-                prop_assert_eq!(line.is_empty(), inside.is_empty());
+                prop_assert_eq!(queue.is_empty(), inside.is_empty());
             }
         }
     }

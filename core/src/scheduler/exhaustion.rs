@@ -1,28 +1,28 @@
 //! The warning that blocked calls have used up a scheduler's extra threads, once for an episode.
 
 use super::Scheduler;
-use super::roster::Shortage;
+use super::idle::Exhaustion;
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::threads;
 use crate::exec::executor::Job;
 
 impl Scheduler {
-    /// For a worker, whose wait the system has refused a stand-in or else the scheduler's limit.
+    /// For a worker, whose wait the system has refused a spare thread or else the scheduler's limit.
     #[cold]
     pub(super) fn report_refused_wait(&self, by_system: bool) {
         if !Phase::Exiting.is_reached() {
-            self.roster.begin_shortage(by_system).inspect(|&it| warning!("{}", self.explain(it)));
+            self.idle.begin_exhaustion(by_system).inspect(|&it| warning!("{}", self.explain(it)));
         }
     }
 
     /// For the monitor, which runs no log handler itself.
-    pub(super) fn look_for_shortage(&self) {
+    pub(super) fn check_exhaustion(&self) {
         if self.options.extra_threads == 0 || Phase::Exiting.is_reached() {
             return;
         }
-        let Some(shortage) = self.roster.find_shortage() else { return };
-        let line = self.explain(shortage);
+        let Some(exhaustion) = self.idle.find_exhaustion() else { return };
+        let line = self.explain(exhaustion);
         let report = move || warning!("{line}");
         if threads::spawn_for_host("actorrt-report".into(), report.clone()).is_err() {
             // Late is better than never.
@@ -30,7 +30,7 @@ impl Scheduler {
         }
     }
 
-    fn explain(&self, Shortage { blocked, stalled, is_refused }: Shortage) -> String {
+    fn explain(&self, Exhaustion { blocked, stalled, is_refused }: Exhaustion) -> String {
         let limit = match is_refused {
             true => "the obtainable threads".into(),
             false => format!("the {} extra threads", self.options.extra_threads),

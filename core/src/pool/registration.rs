@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::crew::Crew;
-use super::work::{self, Item, Loss};
+use super::shared::PoolShared;
+use super::work::{self, DiscardCause, Item};
 use super::worker::Worker;
 use crate::base::handle::{Handle, Ref};
 use crate::error;
@@ -11,74 +11,79 @@ use crate::exec::executor::live::{self, Ending, Live, Membership, Report, Rest};
 
 /// The pool keeps this until it has ended, and so keeps itself: one that was released may have
 /// delayed tasks and no thread yet.
-pub struct Listing {
-    crew: Ref<Crew>,
+pub struct Registration {
+    pool: Ref<PoolShared>,
     _membership: Membership,
 }
 
-impl Listing {
-    pub fn new(crew: &Crew) -> Arc<Self> {
+impl Registration {
+    pub fn new(pool: &PoolShared) -> Arc<Self> {
         Arc::<Self>::new_cyclic(|me| Self {
-            crew: crew.to_ref(),
+            pool: pool.to_ref(),
             _membership: live::join(me.clone()),
         })
     }
 }
 
-impl Live for Listing {
+impl Live for Registration {
     fn begin_draining(&self, ending: Ending) {
-        let mut state = self.crew.lock();
+        let mut state = self.pool.lock();
         state.is_started = true;
-        state.backlog_end = state.backlog.line().last_sequence();
+        state.backlog_end = state.backlog.queue().last_sequence();
         state.backlog.advance();
         // Room among the delayed tasks may be far off, and its senders have other work to finish.
         state.backlog.lift_limit(true);
         if ending == Ending::Exit {
-            return self.crew.review(state);
+            return self.pool.dispatch(state);
         }
-        state.sheds_delayed = true;
+        state.refuses_delayed = true;
         let delayed = state.backlog.take_delayed();
-        self.crew.review(state);
+        self.pool.dispatch(state);
         let works = delayed.into_iter().filter_map(Item::into_dropped);
-        work::discard(works, Loss::Unexpected, &error!(Closed, "the runtime is shutting down"));
+        work::discard(
+            works,
+            DiscardCause::Unexpected,
+            &error!(Closed, "the runtime is shutting down"),
+        );
     }
 
     fn rest(&self) -> Option<Rest> {
-        let state = self.crew.lock();
+        let state = self.pool.lock();
         let is_busy = state.running > 0 || state.backlog.has_due();
         (!is_busy).then_some(Rest { stamp: state.changes, blocked: 0 })
     }
 
     fn is_running_elsewhere(&self) -> bool {
-        let state = self.crew.lock();
-        state.running > state.watch.blocked + usize::from(Worker::is_in(&self.crew))
+        let state = self.pool.lock();
+        state.running > state.stall.blocked + usize::from(Worker::is_in(&self.pool))
     }
 
     fn close(&self) {
-        self.crew.stop(Some(Loss::Unexpected));
+        self.pool.stop(Some(DiscardCause::Unexpected));
     }
 
     fn describe_busy(&self) -> Option<String> {
-        let state = self.crew.lock();
-        let pending = state.running + state.backlog.needed_count() + state.backlog.room(false).used;
-        match state.backlog.room(true).used {
-            0 => (pending > 0).then(|| format!("{} ({pending} pending)", *self.crew)),
-            delayed => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.crew)),
+        let state = self.pool.lock();
+        let pending =
+            state.running + state.backlog.needed_count() + state.backlog.semaphore(false).used;
+        match state.backlog.semaphore(true).used {
+            0 => (pending > 0).then(|| format!("{} ({pending} pending)", *self.pool)),
+            delayed => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.pool)),
         }
     }
 
     fn report(&self, report: &mut Report) {
-        let Some(state) = self.crew.state.lock_briefly() else {
+        let Some(state) = self.pool.state.lock_briefly() else {
             return report.is_partial = true;
         };
-        let [queued, delayed] = [false, true].map(|it| state.backlog.room(it).used);
+        let [queued, delayed] = [false, true].map(|it| state.backlog.semaphore(it).used);
         let counts = [
-            ("threads", state.seats.len()),
+            ("threads", state.threads.len()),
             ("running", state.running),
             ("queued", queued),
             ("delayed", delayed),
         ];
         let counts = counts.map(|(what, count)| (what, count as u64));
-        report.pools.push((self.crew.options.name.clone(), counts.into()));
+        report.pools.push((self.pool.options.name.clone(), counts.into()));
     }
 }

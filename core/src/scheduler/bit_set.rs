@@ -1,21 +1,21 @@
-//! A set of seats that is read without a lock, a bit for each.
+//! A set of slots that is read without a lock, a bit for each.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 const BITS: usize = u64::BITS as usize;
 
-/// It orders nothing: the roster's fences do that.
-pub struct SeatSet(Box<[AtomicU64]>);
+/// It orders nothing: the idle set's fences do that.
+pub struct AtomicBitSet(Box<[AtomicU64]>);
 
-impl SeatSet {
-    pub fn new(seats: usize) -> Self {
-        Self((0..seats.div_ceil(BITS)).map(|_| AtomicU64::new(0)).collect())
+impl AtomicBitSet {
+    pub fn new(len: usize) -> Self {
+        Self((0..len.div_ceil(BITS)).map(|_| AtomicU64::new(0)).collect())
     }
 
     /// Only one thread at a time may call this.
-    pub fn set(&self, seat: usize, is_member: bool) {
-        let (word, bit) = (&self.0[seat / BITS], 1 << (seat % BITS));
+    pub fn set(&self, member: usize, is_member: bool) {
+        let (word, bit) = (&self.0[member / BITS], 1 << (member % BITS));
         let others = word.load(Relaxed) & !bit;
         word.store(if is_member { others | bit } else { others }, Relaxed);
     }
@@ -38,8 +38,8 @@ mod tests {
 
     #[test]
     fn it_gives_its_members_in_order_across_words() {
-        let set = SeatSet::new(130);
-        [129, 0, 64, 63, 7].into_iter().for_each(|seat| set.set(seat, true));
+        let set = AtomicBitSet::new(130);
+        [129, 0, 64, 63, 7].into_iter().for_each(|member| set.set(member, true));
         set.set(7, false);
         assert_eq!(set.iter().collect::<Vec<_>>(), [0, 63, 64, 129]);
     }

@@ -7,7 +7,7 @@
 use crate::base::handle::Ref;
 use crate::exec::future::{Future, FutureBody, Subject};
 
-pub struct Links {
+pub struct WaitNodes {
     pub threads: Ref<Future>,
     all: Vec<Ref<Future>>,
     unused: Vec<Ref<Future>>,
@@ -19,33 +19,33 @@ fn new_node() -> Ref<Future> {
     node
 }
 
-impl Links {
+impl WaitNodes {
     pub fn new() -> Self {
         Self { threads: new_node(), all: Vec::new(), unused: Vec::new() }
     }
 
     /// For a thread that blocks on `awaited`. Also says whether a search from there is called for.
-    pub fn link(&mut self, awaited: &Future) -> (Ref<Future>, bool) {
+    pub fn attach(&mut self, awaited: &Future) -> (Ref<Future>, bool) {
         if self.unused.is_empty() {
             self.grow();
         }
-        let link = self.unused.pop().expect("it has just grown");
-        let is_searched = link.set_needs(&[awaited]);
-        (link, is_searched)
+        let node = self.unused.pop().expect("it has just grown");
+        let is_searched = node.set_needs(&[awaited]);
+        (node, is_searched)
     }
 
-    pub fn unlink(&mut self, link: Ref<Future>) {
-        link.set_needs(&[]);
-        self.unused.push(link);
+    pub fn detach(&mut self, node: Ref<Future>) {
+        node.set_needs(&[]);
+        self.unused.push(node);
     }
 
     /// By doubling, since all the links are set anew.
     fn grow(&mut self) {
         self.unused.resize_with(self.all.len().max(1), new_node);
         self.all.extend_from_slice(&self.unused);
-        if self.threads.set_needs(&Vec::from_iter(self.all.iter().map(|link| &**link))) {
+        if self.threads.set_needs(&Vec::from_iter(self.all.iter().map(|node| &**node))) {
             // Asking marks them as searched, as they would be if they had been there.
-            self.unused.iter().for_each(|link| _ = link.needs());
+            self.unused.iter().for_each(|node| _ = node.needs());
         }
     }
 }

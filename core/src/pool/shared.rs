@@ -1,6 +1,6 @@
 //! What a pool's handle and its threads share, under one lock.
 //!
-//! Whoever changes the state ends with [`Crew::review`], which sees to everything that follows
+//! Whoever changes the state ends with [`PoolShared::dispatch`], which sees to everything that follows
 //! from it: a thread for a task that could start, the alarm, and those who wait for room or rest.
 
 use std::fmt;
@@ -11,14 +11,14 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use slotmap::SlotMap;
 
-use super::answerers;
 use super::backlog::Backlog;
-use super::ending::Listing;
-use super::line::Key;
-use super::links::Links;
+use super::registration::Registration;
+use super::rescue;
 use super::settings::{Growth, Options, Settings};
-use super::stall::{Signs, Watch};
+use super::stall::{StallDetector, WaitStatus};
 use super::submit::Overload;
+use super::task_queue::TaskKey;
+use super::wait_nodes::WaitNodes;
 use super::work::Item;
 use super::worker;
 use crate::base::clock::Instant;
@@ -37,34 +37,34 @@ use crate::scheduler::DEFAULT_EXTRA_THREADS;
 /// How soon to ask the system again for a thread that it has refused.
 pub const RETRY: Duration = Duration::from_millis(50);
 
-pub type Crew = Object<Box<CrewBody>>;
+pub type PoolShared = Object<Box<SharedBody>>;
 pub type Guard<'a> = MutexGuard<'a, State>;
 
 slotmap::new_key_type! {
-    pub struct SeatId;
+    pub struct ThreadKey;
 }
 
-pub struct CrewBody {
+pub struct SharedBody {
     pub options: Options,
     /// Its tasks are the runtime's own.
     is_private: bool,
     pub state: CachePadded<Mutex<State>>,
     /// Tells the thread that is spinning to look again. It polls this and not the lock.
-    pub has_news: CachePadded<AtomicBool>,
+    pub is_notified: CachePadded<AtomicBool>,
 }
 
-impl_body!(Box<CrewBody>, PoolThreads);
+impl_body!(Box<SharedBody>, PoolThreads);
 
 pub struct State {
     pub backlog: Backlog,
     /// The threads that are in a task.
     pub running: usize,
-    /// Those that are awake, and will look at the line before they sleep.
+    /// Those that are awake, and will look at the queue before they sleep.
     pub searching: usize,
-    /// Whether one of those is polling `has_news`, and has not been told.
+    /// Whether one of those is polling `is_notified`, and has not been told.
     pub is_spinning: bool,
     /// Those that sleep. The newest is woken first, so that the rest can retire.
-    pub idle: WaitQueue<SeatId>,
+    pub idle: WaitQueue<ThreadKey>,
     /// Rises with every sign of life.
     pub changes: u64,
     pub is_started: bool,
@@ -72,31 +72,31 @@ pub struct State {
     /// A forced stop has been made.
     pub is_discarding: bool,
     /// A shutdown has dropped the tasks that were not due.
-    pub sheds_delayed: bool,
+    pub refuses_delayed: bool,
     /// The sequence number of the last task that it had when the runtime began to drain it.
     pub backlog_end: u64,
     /// Until it has ended.
-    pub listing: Option<Arc<Listing>>,
+    pub registration: Option<Arc<Registration>>,
     pub settings: Settings,
-    pub seats: SlotMap<SeatId, Seat>,
-    /// Threads that have given up their seats, and are in their last hook.
-    pub leaving: usize,
-    pub watch: Watch,
-    pub links: Links,
+    pub threads: SlotMap<ThreadKey, ThreadEntry>,
+    /// Threads that have given up their entries, and are in their last hook.
+    pub exiting: usize,
+    pub stall: StallDetector,
+    pub wait_nodes: WaitNodes,
     pub overload: Overload,
-    /// By this many departures from the line, every task that went round a plugged queue has left.
-    pub detours_end: u64,
+    /// By this many departures from the queue, every task that went round a custom queue has left.
+    pub bypasses_end: u64,
     alarm: Option<(Instant, AlarmId)>,
     retry_at: Instant,
     /// Answered when no task is left. Only blocked threads listen to these.
-    pub rest_waiters: WaitQueue<Promise>,
+    pub idle_waiters: WaitQueue<Promise>,
     /// Answered when the last thread has gone. `None` from then on.
     pub end_waiters: Option<WaitQueue<Promise>>,
 }
 
-pub struct Seat {
+pub struct ThreadEntry {
     pub parker: Arc<Parker>,
-    pub signs: Signs,
+    pub status: WaitStatus,
     /// Its place among the idle, which it may have lost.
     pub idle: Option<wait_queue::Key>,
 }
@@ -106,14 +106,14 @@ impl State {
     #[inline]
     fn has_work(&self) -> bool {
         self.may_start_needed()
-            || self.backlog.line().has_due() && self.running < self.settings.max_threads
+            || self.backlog.queue().has_due() && self.running < self.settings.max_threads
     }
 
     #[inline]
     pub fn may_start_needed(&self) -> bool {
         self.backlog.needed_count() > 0
-            && (self.running < self.settings.max_threads + self.watch.lenders
-                || self.watch.is_rescuing)
+            && (self.running < self.settings.max_threads + self.stall.spares_allowed
+                || self.stall.is_rescuing)
             && self.may_add_extra_thread()
     }
 
@@ -124,7 +124,7 @@ impl State {
 
     /// Whether it has tasks to run and no thread, since the system has just refused one.
     pub fn is_starved(&self) -> bool {
-        self.seats.is_empty() && self.retry_at != Instant::NEVER && self.backlog.has_due()
+        self.threads.is_empty() && self.retry_at != Instant::NEVER && self.backlog.has_due()
     }
 
     pub fn may_add_extra_thread(&self) -> bool {
@@ -134,11 +134,11 @@ impl State {
     /// Has every sleeping thread look at the state again.
     pub fn wake_all(&mut self) {
         self.searching += self.idle.len();
-        self.idle.take_all().into_iter().for_each(|seat| self.seats[seat].parker.unpark());
+        self.idle.take_all().into_iter().for_each(|thread| self.threads[thread].parker.unpark());
     }
 }
 
-impl Crew {
+impl PoolShared {
     pub(super) fn new(settings: Settings, options: Options, is_private: bool) -> Ref<Self> {
         let state = State {
             backlog: Backlog::new(options.order, &settings),
@@ -150,23 +150,23 @@ impl Crew {
             is_started: false,
             is_stopping: false,
             is_discarding: false,
-            sheds_delayed: false,
+            refuses_delayed: false,
             backlog_end: 0,
-            listing: None,
+            registration: None,
             settings,
-            seats: SlotMap::default(),
-            leaving: 0,
-            watch: Watch::default(),
-            links: Links::new(),
+            threads: SlotMap::default(),
+            exiting: 0,
+            stall: StallDetector::default(),
+            wait_nodes: WaitNodes::new(),
             overload: Overload::NONE,
-            detours_end: 0,
+            bypasses_end: 0,
             alarm: None,
             retry_at: Instant::NEVER,
-            rest_waiters: WaitQueue::default(),
+            idle_waiters: WaitQueue::default(),
             end_waiters: Some(WaitQueue::default()),
         };
-        let (state, has_news) = (Mutex::new(state).into(), AtomicBool::new(false).into());
-        Self::create_private(Box::new(CrewBody { options, is_private, state, has_news }))
+        let (state, is_notified) = (Mutex::new(state).into(), AtomicBool::new(false).into());
+        Self::create_private(Box::new(SharedBody { options, is_private, state, is_notified }))
     }
 
     #[inline]
@@ -176,34 +176,34 @@ impl Crew {
 
     /// See the module. It may run host code, once it has unlocked the pool.
     #[inline]
-    pub(super) fn review(&self, mut state: Guard<'_>) {
-        let recruit = (state.is_started && state.has_work()).then(|| self.recruit(&mut state));
-        let next_alarm = state.backlog.line().next_due().min(state.next_look());
+    pub(super) fn dispatch(&self, mut state: Guard<'_>) {
+        let parker = (state.is_started && state.has_work()).then(|| self.notify_one(&mut state));
+        let next_alarm = state.backlog.queue().next_due().min(state.next_check());
         let next_alarm = next_alarm.min(state.retry_at).min(state.overload.grows_at);
         if next_alarm < state.alarm.map_or(Instant::NEVER, |(deadline, _)| deadline) {
             self.set_alarm(&mut state, next_alarm);
         }
         let _woken = (!state.backlog.woken.is_empty()).then(|| mem::take(&mut state.backlog.woken));
-        if (state.is_stopping || !state.rest_waiters.is_empty()) && state.is_drained() {
-            return self.announce_rest(state);
+        if (state.is_stopping || !state.idle_waiters.is_empty()) && state.is_drained() {
+            return self.finish_drain(state);
         }
         drop(state);
-        if let Some(Some(parker)) = recruit {
+        if let Some(Some(parker)) = parker {
             parker.unpark();
         }
     }
 
     /// One thread is enough: when it takes a task, it reviews the state in turn.
     #[inline]
-    fn recruit(&self, state: &mut State) -> Option<Arc<Parker>> {
+    fn notify_one(&self, state: &mut State) -> Option<Arc<Parker>> {
         if state.searching > 0 {
-            self.tell_spinner(state);
-        } else if let Some(seat) = state.idle.back_mut().copied() {
-            state.seats[seat].idle.take().and_then(|key| state.idle.remove(key));
+            self.notify_spinner(state);
+        } else if let Some(thread) = state.idle.back_mut().copied() {
+            state.threads[thread].idle.take().and_then(|key| state.idle.remove(key));
             state.searching += 1;
-            return Some(state.seats[seat].parker.clone());
+            return Some(state.threads[thread].parker.clone());
         } else if state.settings.growth == Growth::Eager
-            || state.seats.is_empty()
+            || state.threads.is_empty()
             || state.may_start_needed()
         {
             self.try_to_add_thread(state);
@@ -212,9 +212,9 @@ impl Crew {
     }
 
     #[inline]
-    fn tell_spinner(&self, state: &mut State) {
+    fn notify_spinner(&self, state: &mut State) {
         if mem::take(&mut state.is_spinning) {
-            self.has_news.store(true, Ordering::Relaxed);
+            self.is_notified.store(true, Ordering::Relaxed);
         }
     }
 
@@ -232,27 +232,27 @@ impl Crew {
             return Err(error!(Closed, "the process is exiting"));
         }
         let parker = Arc::new(Parker::default());
-        let seat = state.seats.insert(Seat {
+        let thread = state.threads.insert(ThreadEntry {
             parker: parker.clone(),
-            signs: Signs::default(),
+            status: WaitStatus::default(),
             idle: None,
         });
-        let crew = self.to_ref();
-        let name = format!("{}-{}", self.options.name, state.seats.len() - 1);
+        let pool = self.to_ref();
+        let name = format!("{}-{}", self.options.name, state.threads.len() - 1);
         let spawn = if self.is_private { threads::spawn } else { threads::spawn_for_host };
-        let started = spawn(name, move || worker::main(&crew, seat, &parker));
+        let started = spawn(name, move || worker::main(&pool, thread, &parker));
         match started {
             Ok(()) => state.searching += 1,
-            Err(_) => _ = state.seats.remove(seat),
+            Err(_) => _ = state.threads.remove(thread),
         }
         started
     }
 
     /// Starts threads up to the minimum.
-    pub(super) fn staff(&self, state: &mut State) -> Result {
+    pub(super) fn start_min_threads(&self, state: &mut State) -> Result {
         while state.is_started
             && !state.is_stopping
-            && state.seats.len() < state.settings.min_threads
+            && state.threads.len() < state.settings.min_threads
         {
             self.add_thread(state)?;
         }
@@ -267,57 +267,57 @@ impl Crew {
     }
 
     #[cold]
-    fn announce_rest(&self, mut state: Guard<'_>) {
+    fn finish_drain(&self, mut state: Guard<'_>) {
         let answer = |promise: Promise| _ = promise.settle(Ok(Value::default()));
-        state.rest_waiters.take_all().into_iter().for_each(answer);
+        state.idle_waiters.take_all().into_iter().for_each(answer);
         if !state.is_stopping {
             return;
         }
         state.wake_all();
-        self.tell_spinner(&mut state);
-        if state.seats.len() + state.leaving == 0
+        self.notify_spinner(&mut state);
+        if state.threads.len() + state.exiting == 0
             && let Some(mut waiters) = state.end_waiters.take()
         {
             state.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
-            let listing = state.listing.take();
-            drop((state, listing));
+            let registration = state.registration.take();
+            drop((state, registration));
             waiters.take_all().into_iter().for_each(answer);
         }
     }
 
     /// Takes an item out, unless it has started.
-    pub(super) fn withdraw(&self, key: Key) -> Option<Item> {
+    pub(super) fn withdraw(&self, key: TaskKey) -> Option<Item> {
         let mut state = self.lock();
         let item = state.backlog.withdraw(key)?;
-        self.review(state);
+        self.dispatch(state);
         Some(item)
     }
 }
 
-fn ring(crew: &Header, _: &[u64], is_due: bool) {
-    let crew: &Crew = crew.downcast().expect("`set_alarm` gave a crew");
-    let mut state = crew.lock();
+fn ring(pool: &Header, _: &[u64], is_due: bool) {
+    let pool: &PoolShared = pool.downcast().expect("`set_alarm` gave a pool");
+    let mut state = pool.lock();
     if is_due && !state.is_drained() {
         // This may be an older alarm, which was taken to ring just before it was replaced.
         state.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
         state.retry_at = Instant::NEVER;
         state.backlog.advance();
-        crew.grow_if_overloaded(&mut state);
-        let (stalled_on, changes) = (state.look_for_stall(), state.changes);
-        crew.review(state);
-        if let Some(remedy) = stalled_on.and_then(|futures| answerers::find_remedy(crew, futures)) {
-            let mut state = crew.lock();
+        pool.grow_if_overloaded(&mut state);
+        let (stalled_on, changes) = (state.check_for_stall(), state.changes);
+        pool.dispatch(state);
+        if let Some(rescue) = stalled_on.and_then(|futures| rescue::find_rescue(pool, futures)) {
+            let mut state = pool.lock();
             if state.changes == changes {
-                state.rescue(remedy);
+                state.rescue(rescue);
             }
-            crew.review(state);
+            pool.dispatch(state);
         }
     } else {
         (state.alarm, state.retry_at, state.overload) = (None, Instant::NEVER, Overload::NONE);
     }
 }
 
-impl fmt::Display for Crew {
+impl fmt::Display for PoolShared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "pool {:?}", self.options.name)
     }

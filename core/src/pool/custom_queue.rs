@@ -1,0 +1,171 @@
+//! A pool whose tasks pass through a queue of the host's.
+//!
+//! The pool's own queue still counts and times them, by a placeholder for each. A thread that takes a
+//! placeholder pops whichever task the queue chooses. So the threads sleep while there is nothing to do,
+//! and no queue can make a task early, or lose one unnoticed.
+
+use std::time::Duration;
+
+use super::blocking_queue::Queue;
+use super::shared::{Guard, PoolShared};
+use super::submit::FullPolicy;
+use super::task_handle::{Disposition, TaskHandle, TaskHandleBody};
+use super::task_queue::{TaskKey, Urgency};
+use super::work::{self, DiscardCause, Item, Work};
+use super::worker::Worker;
+use crate::base::clock::Instant;
+use crate::base::error::{Error, Status};
+use crate::base::handle::{Handle, Ref};
+use crate::base::log::warning;
+use crate::base::runtime::Runtime;
+use crate::exec::actor_hooks::ActorHooks;
+use crate::exec::wait;
+
+/// Nothing can wake a thread that is inside the host's queue, so it comes out this often.
+const POLL: Duration = Duration::from_millis(10);
+
+fn queue_of(pool: &PoolShared) -> &Queue {
+    pool.options.queue.as_ref().expect("only a pool with a queue has placeholders")
+}
+
+/// Puts a placeholder in the queue, which has room for it.
+pub fn insert_placeholder(
+    pool: &PoolShared,
+    state: &mut Guard<'_>,
+    key: TaskKey,
+    urgency: Urgency,
+    work: Work,
+) -> Ref<TaskHandle> {
+    let future = work.promise.as_ref().map(|promise| promise.weak_future().clone());
+    let handle =
+        TaskHandle::create(TaskHandleBody::of(work, urgency, Some((pool.downgrade(), key))));
+    state.backlog.insert(key, Item::Placeholder { handle: handle.downgrade(), future });
+    handle
+}
+
+/// Pushes a handle that has its placeholder. An error gives the task back, unless a stop has dropped it.
+///
+/// The placeholder may be redeemed meanwhile, and a task that has run that way was not refused.
+pub fn push(
+    pool: &PoolShared,
+    handle: &TaskHandle,
+    policy: FullPolicy,
+) -> Result<(), (Error, Option<Work>)> {
+    // The task of a sender that must not block goes round a full queue.
+    let deadline = policy.deadline();
+    let mut scale_out = pool.scale_out(handle.urgency.due.is_some());
+    let pushed = loop {
+        let slice = deadline.map_or(Duration::ZERO, |it| it.remaining().min(POLL));
+        match queue_of(pool).push(handle, slice) {
+            Ok(()) => break Ok(()),
+            Err(_) if handle.disposition().is_some() => break Ok(()),
+            Err(error) if error.status() != Status::Timeout => {
+                if deadline != Some(Instant::NEVER) || error.status() == Status::Closed {
+                    break Err(error);
+                } else if let Err(refusal) = Runtime::overdraw_after(error) {
+                    break Err(refusal);
+                }
+                bypass(pool, handle);
+                return Ok(());
+            }
+            Err(_) if deadline.is_none() => {
+                bypass(pool, handle);
+                return Ok(());
+            }
+            Err(_) if deadline.is_some_and(Instant::has_passed) => break Err(pool.stayed_full()),
+            Err(_) => {}
+        }
+        if let Err(refusal) = wait::check_interrupt().and_then(|()| pool.admit(&pool.lock())) {
+            break Err(refusal);
+        }
+        scale_out.grow_if_expired(pool);
+    };
+    let work = pushed.as_ref().err().and_then(|_| handle.take_work(Disposition::Dropped));
+    match handle.disposition() {
+        Some(Disposition::Dropped) => Err((pushed.err().unwrap_or_else(|| pool.stopped()), work)),
+        _ => Ok(()),
+    }
+}
+
+/// It waits outside the thread's batch, whose lock a submitter may need in order to push.
+fn pop(pool: &PoolShared) -> Result<Ref<TaskHandle>, Error> {
+    match queue_of(pool).pop(Duration::ZERO) {
+        Err(error) if error.status() == Status::Timeout => {}
+        popped => return popped,
+    }
+    let hooks = &pool.options.hooks;
+    hooks.batch_end.call(&hooks.context);
+    let popped = queue_of(pool).pop(POLL);
+    hooks.batch_begin.call(&hooks.context);
+    popped
+}
+
+/// The task to run for `placeholder`, which has left the queue.
+pub fn resolve_placeholder(pool: &PoolShared, key: TaskKey, placeholder: Item) -> Option<Work> {
+    let Item::Placeholder { handle: own, .. } = &placeholder else {
+        return placeholder.into_work(Disposition::Run);
+    };
+    let own = own.upgrade().filter(|own| own.disposition().is_none())?;
+    let chosen = match pop(pool) {
+        Ok(early) if !early.remaining_delay().is_zero() => {
+            move_to_pool(pool, &early);
+            None
+        }
+        Ok(chosen) => chosen.take_work(Disposition::Run),
+        Err(error) if error.status() == Status::Timeout => None,
+        Err(error) => {
+            warning!("the queue of {pool} failed, so a task runs out of its order: {error}");
+            own.take_work(Disposition::Run)
+        }
+    };
+    let mut state = pool.lock();
+    if state.is_discarding {
+        drop(state);
+        work::discard(
+            own.take_work(Disposition::Dropped),
+            DiscardCause::ForcedStop,
+            &pool.stopped(),
+        );
+    } else if own.disposition().is_none() {
+        // Whoever takes that work looks for the placeholder afterwards, so none is left behind.
+        state.backlog.put_back(key, placeholder);
+        pool.dispatch(state);
+    }
+    chosen
+}
+
+/// Puts the task of a handle that the queue has no room for in its placeholder's place.
+fn bypass(pool: &PoolShared, handle: &TaskHandle) {
+    let &(_, key) = handle.origin.as_ref().expect("the pool has issued it");
+    let mut state = pool.lock();
+    // A forced stop has taken the placeholder, and drops the task. Any other pool has not ended: if the
+    // placeholder is not in the queue, a thread has it, and finds the handle spent.
+    if !state.is_discarding
+        && let Some(work) = handle.take_work_in_place(Disposition::Run)
+    {
+        let placeholder = state.backlog.replace(key, work.into());
+        if !key.is_delayed && !Worker::is_in(pool) {
+            let bound = state.backlog.semaphore(false);
+            state.bypasses_end = bound.dequeued + bound.used as u64;
+            state.note_overdraft();
+        }
+        pool.dispatch(state);
+        drop(placeholder);
+    }
+}
+
+/// Moves a task that is not in the queue to the pool's own queue. Only its threads call this, so
+/// the pool does not seem to be at rest meanwhile.
+fn move_to_pool(pool: &PoolShared, handle: &TaskHandle) {
+    let Some(work) = handle.take_work(Disposition::Run) else { return };
+    let mut state = pool.lock();
+    if state.is_discarding {
+        drop(state);
+        return work::discard([work], DiscardCause::ForcedStop, &pool.stopped());
+    }
+    // By the same key, a cancel still finds it.
+    let own = handle.origin.as_ref().filter(|(origin, _)| origin.is(pool));
+    let key = own.map_or_else(|| state.backlog.new_key(handle.urgency), |&(_, key)| key);
+    state.backlog.put_back(key, work.into());
+    pool.dispatch(state);
+}

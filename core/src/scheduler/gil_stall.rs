@@ -1,0 +1,78 @@
+//! Tells a blocked worker from a busy one when batches share a lock, such as Python's GIL.
+//!
+//! From outside, waiting for that lock looks like any other sleep. So the monitor only suspects a
+//! worker whose call is long, and lets a spare thread come. The spare thread has to take the lock itself,
+//! and what it sees meanwhile decides.
+
+use std::mem;
+use std::time::Duration;
+
+use super::Scheduler;
+use super::idle::WorkerState;
+use super::slot::TurnSample;
+use crate::base::clock::Instant;
+use crate::base::probe::ThreadProbe;
+
+/// A lock that came this soon was free, so nobody was waiting for it.
+const UNCONTENDED: Duration = Duration::from_millis(1);
+/// A call that computes for this long gets a spare thread anyway, in case it spins for another actor.
+/// Each spare thread that is already at work makes it four times as long.
+const OVERRUN: Duration = Duration::from_millis(100);
+/// An acquitted worker that has computed for this long is past retaking the lock, which takes
+/// microseconds.
+const RESUMED: Duration = Duration::from_micros(200);
+
+pub struct TentativeStall {
+    index: usize,
+    beats: u64,
+    turn_began: Instant,
+    probe: Option<ThreadProbe>,
+    cpu_time: Option<Duration>,
+}
+
+impl Scheduler {
+    pub(super) fn stall_tentatively(&self, index: usize, sample: &mut TurnSample) {
+        let TurnSample { beats, probe, since: turn_began, .. } = *sample;
+        let cpu_time = probe.and_then(ThreadProbe::cpu_time);
+        // Until an acquitted worker has the lock back, the next spare thread would find it free.
+        let used = cpu_time.zip(sample.cpu_time).map(|(now, then)| now.saturating_sub(then));
+        if used.is_some_and(|used| used < RESUMED) && self.is_runnable(sample) {
+            return;
+        }
+        let mut tentative_stalls = self.tentative_stalls.lock();
+        tentative_stalls.retain(|other| other.index != index);
+        tentative_stalls.push(TentativeStall { index, beats, turn_began, probe, cpu_time });
+        self.idle.stall(index, || self.slot(index).heartbeat.beats() == beats);
+    }
+
+    /// The suspects that are not blocked. The caller has just taken the lock, which it asked for
+    /// at `asked_at`.
+    pub(super) fn take_false_stalls(&self, asked_at: Instant) -> Vec<TentativeStall> {
+        let mut tentative_stalls = mem::take(&mut *self.tentative_stalls.lock());
+        if tentative_stalls.is_empty() {
+            return tentative_stalls;
+        }
+        let now = Instant::now();
+        let spares = self.idle.count(&[WorkerState::Stalled]).saturating_sub(1).min(8);
+        tentative_stalls.retain(|stall| {
+            now.since(asked_at) > UNCONTENDED
+                && self.slot(stall.index).heartbeat.beats() == stall.beats
+                && self.idle.state(stall.index) == WorkerState::Stalled
+                // A thread that waits for the lock wakes now and then to ask for it.
+                && stall.probe.and_then(ThreadProbe::cpu_time) != stall.cpu_time
+                && now.since(stall.turn_began) < OVERRUN * (1 << (2 * spares))
+        });
+        tentative_stalls
+    }
+
+    /// Counts a busy suspect as awake again. Drop the lock first: a worker that sleeps until then
+    /// would be suspected anew.
+    pub(super) fn revoke_stall(&self, stall: &TentativeStall) {
+        let mut sample = self.slot(stall.index).sample.lock();
+        if sample.beats == stall.beats {
+            sample.stillness = None;
+            sample.cpu_time = stall.probe.and_then(ThreadProbe::cpu_time);
+            self.idle.unstall(stall.index);
+        }
+    }
+}

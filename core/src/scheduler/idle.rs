@@ -1,0 +1,483 @@
+//! The sleep and wake protocol: which workers are awake, and when one more is needed.
+//!
+//! No wake is lost because both sides write first and look second, with a fence between:
+//!
+//! - Whoever queues a job then calls [`IdleSet::worker_to_notify`]. That finds nobody only if a worker is
+//!   searching, or if enough are awake.
+//! - Whoever ends either of those reasons, by `stop_searching` or by taking a worker off
+//!   [`WorkerState::Awake`], then looks at the queues, and recruits if it sees a job.
+
+use std::collections::VecDeque;
+
+use super::bit_set::AtomicBitSet;
+use crate::base::sync::Ordering::{Relaxed, SeqCst};
+use crate::base::sync::{AtomicU32, QuietMutex, fence};
+
+const SEARCHING: u32 = 1;
+const AWAKE: u32 = 1 << 16;
+
+/// What the thread in a slot is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WorkerState {
+    /// There is no thread.
+    Vacant,
+    /// Running turns or searching for one.
+    Awake,
+    /// Parked for lack of work.
+    Asleep,
+    /// In one of our waits.
+    Blocked,
+    /// In a turn, but the monitor found it asleep in the kernel.
+    Stalled,
+    /// On its way out.
+    Exiting,
+}
+
+/// A worker that is now counted as awake and searching, and must be made so.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Wakeup {
+    Unpark(usize),
+    Spawn(usize),
+}
+
+/// Why no more threads can stand in for those that are held up.
+#[derive(Clone, Copy)]
+pub struct Exhaustion {
+    pub blocked: usize,
+    pub stalled: usize,
+    /// The system has refused a thread. Otherwise the scheduler is at its own limit.
+    pub is_refused: bool,
+}
+
+pub struct IdleSet {
+    /// The searching and the awake workers. The latter changes only under the lock.
+    counts: AtomicU32,
+    synced: QuietMutex<Synced>,
+    /// The awake and the stalled, which are all that can have jobs. It changes only under the lock.
+    active: AtomicBitSet,
+    /// How many workers should run at once.
+    parallelism: usize,
+    max_threads: usize,
+}
+
+#[derive(Default)]
+struct Synced {
+    states: Vec<WorkerState>,
+    /// How many slots have each state, but for the vacant ones.
+    totals: [usize; WorkerState::Exiting as usize + 1],
+    /// Woken last first: that one's cache is warm, and the others get to retire.
+    asleep: VecDeque<usize>,
+    vacant: Vec<usize>,
+    /// How many count as awake, though the system has yet to give them a thread.
+    starting: usize,
+    /// Whether the system refused the last thread that was asked for.
+    is_refused: bool,
+    /// How many were held up when a exhaustion was reported. It ends when most of them are back.
+    exhaustion: Option<usize>,
+    changes: u64,
+}
+
+impl Synced {
+    fn count(&self, states: &[WorkerState]) -> usize {
+        states.iter().map(|&state| self.totals[state as usize]).sum()
+    }
+
+    fn blocked_or_stalled(&self) -> usize {
+        self.count(&[WorkerState::Blocked, WorkerState::Stalled])
+    }
+
+    /// The newest is the one to be woken, and the oldest the one to retire.
+    fn remove_sleeper(&mut self, index: usize) {
+        let position = match self.asleep.back() == Some(&index) {
+            true => Some(self.asleep.len() - 1),
+            false => self.asleep.iter().position(|&it| it == index),
+        };
+        position.and_then(|position| self.asleep.remove(position));
+    }
+
+    /// `None` if this one has been reported.
+    fn begin_exhaustion(&mut self, is_refused: bool) -> Option<Exhaustion> {
+        let (blocked, stalled) =
+            (self.count(&[WorkerState::Blocked]), self.count(&[WorkerState::Stalled]));
+        self.exhaustion.is_none().then(|| {
+            self.exhaustion = Some(blocked + stalled);
+            Exhaustion { blocked, stalled, is_refused }
+        })
+    }
+}
+
+impl IdleSet {
+    pub fn new(parallelism: usize, max_threads: usize) -> Self {
+        let (synced, active) = (QuietMutex::default(), AtomicBitSet::new(max_threads));
+        Self { counts: AtomicU32::new(0), synced, active, parallelism, max_threads }
+    }
+
+    /// The slots that may have jobs, in order. However many are blocked, this does not visit them.
+    #[inline]
+    pub fn active(&self) -> impl Iterator<Item = usize> + Clone {
+        self.active.iter()
+    }
+
+    pub fn awake(&self) -> usize {
+        (self.counts.load(SeqCst) / AWAKE) as usize
+    }
+
+    pub fn has_surplus(&self) -> bool {
+        self.awake() > self.parallelism
+    }
+
+    #[inline]
+    fn needs_searcher(&self) -> bool {
+        let counts = self.counts.load(Relaxed);
+        counts.is_multiple_of(AWAKE) && ((counts / AWAKE) as usize) < self.parallelism
+    }
+
+    /// Whether a queued job would need a recruit.
+    #[inline]
+    pub fn should_notify(&self) -> bool {
+        // Pairs with the fences in `stop_searching` and `transition`.
+        fence(SeqCst);
+        self.needs_searcher()
+    }
+
+    /// Picks a worker to go and find a job that was just queued, unless one will anyway.
+    #[inline]
+    pub fn worker_to_notify(&self) -> Option<Wakeup> {
+        self.should_notify().then(|| self.worker_to_notify_locked())?
+    }
+
+    #[cold]
+    fn worker_to_notify_locked(&self) -> Option<Wakeup> {
+        let mut synced = self.synced.lock();
+        if !self.needs_searcher() {
+            return None;
+        }
+        let Some(&index) = synced.asleep.back() else {
+            return self.claim_vacant_slot(&mut synced).map(Wakeup::Spawn);
+        };
+        self.make_searcher(&mut synced, index);
+        Some(Wakeup::Unpark(index))
+    }
+
+    /// A slot for a new thread, if fewer than `wanted` are awake or asleep. It counts as searching.
+    ///
+    /// A thread that another is starting does not count until the system has given it, so this may
+    /// wait for that answer.
+    pub fn reserve_spawn(&self, wanted: usize) -> Option<usize> {
+        loop {
+            let mut synced = self.synced.lock();
+            let free = self.awake() + synced.asleep.len();
+            if free < wanted {
+                return self.claim_vacant_slot(&mut synced);
+            } else if free >= wanted + synced.starting {
+                return None;
+            }
+            drop(synced);
+            std::thread::yield_now();
+        }
+    }
+
+    /// Call `finish_spawn` with the result.
+    fn claim_vacant_slot(&self, synced: &mut Synced) -> Option<usize> {
+        let index = synced.vacant.pop().unwrap_or(synced.states.len());
+        if index == self.max_threads {
+            return None;
+        } else if index == synced.states.len() {
+            synced.states.push(WorkerState::Vacant);
+        }
+        synced.starting += 1;
+        self.make_searcher(synced, index);
+        Some(index)
+    }
+
+    /// Says whether the system gave a thread for the slot.
+    pub fn finish_spawn(&self, index: usize, has_started: bool) {
+        let mut synced = self.synced.lock();
+        synced.starting -= 1;
+        synced.is_refused = !has_started;
+        if !has_started {
+            self.counts.fetch_sub(SEARCHING, SeqCst);
+            self.transition(&mut synced, index, WorkerState::Vacant);
+        }
+    }
+
+    fn make_searcher(&self, synced: &mut Synced, index: usize) {
+        self.counts.fetch_add(SEARCHING, SeqCst);
+        self.transition(synced, index, WorkerState::Awake);
+    }
+
+    fn transition(&self, synced: &mut Synced, index: usize, state: WorkerState) {
+        synced.changes += 1;
+        let before = std::mem::replace(&mut synced.states[index], state);
+        synced.totals[before as usize] -= usize::from(before != WorkerState::Vacant);
+        synced.totals[state as usize] += usize::from(state != WorkerState::Vacant);
+        self.active.set(index, matches!(state, WorkerState::Awake | WorkerState::Stalled));
+        match before {
+            WorkerState::Awake => _ = self.counts.fetch_sub(AWAKE, SeqCst),
+            WorkerState::Asleep => synced.remove_sleeper(index),
+            _ => {}
+        }
+        match state {
+            WorkerState::Awake => _ = self.counts.fetch_add(AWAKE, SeqCst),
+            WorkerState::Asleep => synced.asleep.push_back(index),
+            WorkerState::Vacant => synced.vacant.push(index),
+            _ => {}
+        }
+        let blocked_or_stalled = synced.blocked_or_stalled();
+        synced.exhaustion.take_if(|at_first| 2 * blocked_or_stalled < *at_first);
+        // Pairs with the fence in `wakeup`.
+        fence(SeqCst);
+    }
+
+    pub fn set(&self, index: usize, state: WorkerState) {
+        self.transition(&mut self.synced.lock(), index, state);
+    }
+
+    /// Stops counting an awake worker. Finding it asleep took time, so `is_in_same_turn` is asked
+    /// under the lock: a worker that has slept and been notified since must stay counted.
+    pub fn stall(&self, index: usize, is_in_same_turn: impl FnOnce() -> bool) {
+        self.change(index, WorkerState::Stalled, |state| {
+            state == WorkerState::Awake && is_in_same_turn()
+        });
+    }
+
+    /// False if it was not stalled.
+    pub fn unstall(&self, index: usize) -> bool {
+        self.change(index, WorkerState::Awake, |state| state == WorkerState::Stalled)
+    }
+
+    fn change(
+        &self,
+        index: usize,
+        to: WorkerState,
+        applies: impl FnOnce(WorkerState) -> bool,
+    ) -> bool {
+        let mut synced = self.synced.lock();
+        let applies = applies(synced.states[index]);
+        if applies {
+            self.transition(&mut synced, index, to);
+        }
+        applies
+    }
+
+    /// Marks the slot as blocked, unless `limit` slots already are.
+    pub fn block(&self, index: usize, limit: usize) -> bool {
+        let mut synced = self.synced.lock();
+        let is_allowed = synced.count(&[WorkerState::Blocked]) < limit;
+        if is_allowed {
+            self.transition(&mut synced, index, WorkerState::Blocked);
+        }
+        is_allowed
+    }
+
+    /// For a wait that was refused. `None` if this exhaustion has been reported.
+    pub fn begin_exhaustion(&self, is_refused: bool) -> Option<Exhaustion> {
+        self.synced.lock().begin_exhaustion(is_refused)
+    }
+
+    /// The same, if a stalled worker can have no spare thread.
+    pub fn find_exhaustion(&self) -> Option<Exhaustion> {
+        let mut synced = self.synced.lock();
+        let is_full = !self.has_vacancy_among(&synced);
+        let is_short = synced.count(&[WorkerState::Stalled]) > 0
+            && self.awake() + synced.asleep.len() < self.parallelism
+            && (is_full || synced.is_refused);
+        is_short.then(|| synced.begin_exhaustion(!is_full))?
+    }
+
+    /// How many slots have each of `states`. `None` if it stays locked for a moment.
+    pub fn try_counts<const N: usize>(&self, states: [WorkerState; N]) -> Option<[usize; N]> {
+        self.synced.lock_briefly().map(|synced| states.map(|state| synced.count(&[state])))
+    }
+
+    /// Lets a sleeping worker go if more than `keep` are awake or asleep.
+    pub fn retire(&self, index: usize, keep: usize) -> bool {
+        let mut synced = self.synced.lock();
+        let may_go = synced.states[index] == WorkerState::Asleep
+            && self.awake() + synced.asleep.len() > keep;
+        if may_go {
+            self.transition(&mut synced, index, WorkerState::Exiting);
+        }
+        may_go
+    }
+
+    /// False if enough workers search already: more would only fight over the same queues.
+    pub fn start_searching(&self) -> bool {
+        let searching = (self.counts.load(Relaxed) % AWAKE) as usize;
+        let may_search = 2 * searching < self.parallelism;
+        if may_search {
+            self.counts.fetch_add(SEARCHING, SeqCst);
+        }
+        may_search
+    }
+
+    /// Counts the slot as awake and searching, whatever the others do.
+    pub fn resume_searching(&self, index: usize) {
+        self.make_searcher(&mut self.synced.lock(), index);
+    }
+
+    pub fn stop_searching(&self) {
+        self.counts.fetch_sub(SEARCHING, SeqCst);
+        // Pairs with the fence in `wakeup`.
+        fence(SeqCst);
+    }
+
+    pub fn has_vacancy(&self) -> bool {
+        self.has_vacancy_among(&self.synced.lock())
+    }
+
+    fn has_vacancy_among(&self, synced: &Synced) -> bool {
+        synced.states.len() < self.max_threads || !synced.vacant.is_empty()
+    }
+
+    pub fn state(&self, index: usize) -> WorkerState {
+        self.synced.lock().states[index]
+    }
+
+    pub fn count(&self, states: &[WorkerState]) -> usize {
+        self.synced.lock().count(states)
+    }
+
+    /// `None` while any worker is running. Otherwise how many are blocked, and a number that rises
+    /// whenever any changes its state.
+    pub fn idle_stamp(&self) -> Option<(usize, u64)> {
+        let synced = self.synced.lock();
+        let is_still = synced.count(&[WorkerState::Awake, WorkerState::Stalled]) == 0;
+        is_still.then(|| (synced.count(&[WorkerState::Blocked]), synced.changes))
+    }
+}
+
+#[cfg(all(test, loom))]
+mod loom_tests {
+    use loom::sync::Arc;
+    use loom::thread;
+
+    use super::*;
+    use crate::base::clock::Instant;
+    use crate::base::sync::{AtomicBool, Parker};
+    use crate::base::testing::check;
+
+    /// The idle set around the simplest queue. A lost wake leaves every thread parked, which loom
+    /// reports as a deadlock.
+    struct Model {
+        idle: IdleSet,
+        queued: AtomicU32,
+        parkers: [Parker; 2],
+        job_taken: Parker,
+    }
+
+    impl Model {
+        fn with_workers(workers: usize, parallelism: usize) -> Arc<Self> {
+            let idle = IdleSet::new(parallelism, workers);
+            (0..workers)
+                .for_each(|_| idle.finish_spawn(idle.reserve_spawn(workers).unwrap(), true));
+            Arc::new(Self {
+                idle,
+                queued: AtomicU32::new(0),
+                parkers: Default::default(),
+                job_taken: Parker::default(),
+            })
+        }
+
+        fn notify(&self) {
+            if let Some(Wakeup::Unpark(index)) = self.idle.worker_to_notify() {
+                self.parkers[index].unpark();
+            }
+        }
+
+        fn notify_if_queued(&self) {
+            if self.idle.should_notify() && self.queued.load(Relaxed) > 0 {
+                self.notify();
+            }
+        }
+
+        fn push(&self) {
+            self.queued.fetch_add(1, Relaxed);
+            self.notify();
+        }
+
+        /// Searches and sleeps as a worker does, until it has a job.
+        fn take_job(&self, index: usize) {
+            loop {
+                let found = self.queued.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1));
+                self.idle.stop_searching();
+                if found.is_ok() {
+                    return self.notify_if_queued();
+                }
+                self.idle.set(index, WorkerState::Asleep);
+                self.notify_if_queued();
+                while self.idle.state(index) != WorkerState::Awake {
+                    self.parkers[index].park_until(Instant::NEVER);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_job_queued_as_the_worker_falls_asleep_is_taken() {
+        check(|| {
+            let model = Model::with_workers(1, 1);
+            let shared = model.clone();
+            let worker = thread::spawn(move || shared.take_job(0));
+            model.push();
+            worker.join().unwrap();
+            assert_eq!(model.queued.load(Relaxed), 0);
+        });
+    }
+
+    #[test]
+    fn a_late_stall_by_the_monitor_does_not_strand_a_worker() {
+        check(|| {
+            let model = Model::with_workers(1, 1);
+            model.idle.stop_searching();
+            let turn_is_over = Arc::new(AtomicBool::new(false));
+            let (shared, flag) = (model.clone(), turn_is_over.clone());
+            let monitor = thread::spawn(move || shared.idle.stall(0, || !flag.load(Relaxed)));
+            let shared = model.clone();
+            let worker = thread::spawn(move || {
+                turn_is_over.store(true, Relaxed);
+                assert!(shared.idle.start_searching());
+                shared.take_job(0);
+            });
+            model.push();
+            monitor.join().unwrap();
+            worker.join().unwrap();
+        });
+    }
+
+    #[test]
+    fn two_jobs_reach_two_workers_though_the_first_never_comes_back() {
+        check(|| {
+            let model = Model::with_workers(2, 2);
+            let workers = [0, 1].map(|index| {
+                let model = model.clone();
+                thread::spawn(move || model.take_job(index))
+            });
+            model.push();
+            model.push();
+            workers.into_iter().for_each(|worker| worker.join().unwrap());
+            assert_eq!(model.queued.load(Relaxed), 0);
+        });
+    }
+
+    #[test]
+    fn a_job_queued_as_the_only_awake_worker_blocks_goes_to_a_sleeper() {
+        check(|| {
+            let model = Model::with_workers(2, 1);
+            model.idle.stop_searching();
+            let (for_blocker, for_spare) = (model.clone(), model.clone());
+            let blocker = thread::spawn(move || {
+                assert!(for_blocker.idle.block(0, 1));
+                for_blocker.notify_if_queued();
+                for_blocker.job_taken.park_until(Instant::NEVER);
+            });
+            let spare = thread::spawn(move || {
+                for_spare.take_job(1);
+                for_spare.job_taken.unpark();
+            });
+            model.push();
+            blocker.join().unwrap();
+            spare.join().unwrap();
+        });
+    }
+}

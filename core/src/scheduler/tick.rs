@@ -1,0 +1,150 @@
+//! What the monitor does for a busy scheduler on each tick.
+
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::time::Duration;
+
+use super::Scheduler;
+use super::idle::WorkerState;
+use super::monitor::TICK;
+use super::slot::{self, NEXT_JOB_GRACE, TurnSample, WorkerSlot};
+use crate::base::clock::Instant;
+use crate::base::probe::ThreadProbe;
+use crate::base::runtime::{Phase, RUNTIME};
+use crate::base::{sync, threads};
+use crate::scheduler::long_turns;
+
+/// A thread that used less of a tick than this was not computing.
+const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
+
+impl Scheduler {
+    /// Call after making a worker awake.
+    pub(super) fn ensure_watched(&self) {
+        // Either this load or the one of the idle set in `recheck_needs_monitor` sees the other's write.
+        if !self.is_watched.load(SeqCst)
+            && !self.is_watched.swap(true, SeqCst)
+            && let Some(me) = self.me.upgrade()
+        {
+            RUNTIME.monitor.watch(me);
+        }
+    }
+
+    /// Returns whether it needs another tick.
+    pub(super) fn tick(&self) -> bool {
+        for (index, slot) in self.active_slots() {
+            self.time_turn(index, slot);
+            self.check_worker(index, slot);
+        }
+        self.notify_if_queued();
+        self.check_exhaustion();
+        self.needs_monitor() || self.recheck_needs_monitor()
+    }
+
+    /// When it needs a tick though no worker is awake, since a stalled one's turn becomes long.
+    pub(super) fn next_long_turn(&self) -> Instant {
+        let stalled = self
+            .active_slots()
+            .filter(|&(index, _)| self.idle.state(index) == WorkerState::Stalled);
+        let due = stalled.filter_map(|(_, slot)| Some(slot.sample.lock().long_turn?.1));
+        due.min().map_or(Instant::NEVER, |since| since + long_turns::limit())
+    }
+
+    fn time_turn(&self, index: usize, slot: &WorkerSlot) {
+        let (mut sample, beats) = (slot.sample.lock(), slot.heartbeat.beats());
+        let is_same = beats == sample.beats && slot::is_in_turn(beats);
+        if !is_same || !matches!(self.idle.state(index), WorkerState::Awake | WorkerState::Stalled)
+        {
+            sample.long_turn = None;
+            return;
+        }
+        let known = sample.long_turn.filter(|known| known.0 == beats);
+        let (_, since) = sample.long_turn.insert(known.unwrap_or((beats, Instant::now())));
+        if (*since + long_turns::limit()).has_passed() {
+            *since = Instant::NEVER;
+            let (job, name) = (slot.heartbeat.job(), format!("scheduler {:?}", self.options.name));
+            // This thread runs no log handler, and every worker may be in such a turn.
+            _ = threads::spawn_for_host("actorrt-report".into(), move || {
+                long_turns::report(Some(job), &name);
+            });
+        }
+    }
+
+    /// Jobs with no worker and a slot free mean that the system refused a thread.
+    fn needs_monitor(&self) -> bool {
+        self.idle.awake() > 0
+            || (self.has_queued() && self.idle.has_vacancy() && !Phase::Exiting.is_reached())
+    }
+
+    fn recheck_needs_monitor(&self) -> bool {
+        self.is_watched.store(false, SeqCst);
+        self.needs_monitor() && !self.is_watched.swap(true, SeqCst)
+    }
+
+    fn check_worker(&self, index: usize, slot: &WorkerSlot) {
+        let mut sample = slot.sample.lock();
+        let beats = slot.heartbeat.beats();
+        if beats != sample.beats {
+            (sample.beats, sample.cpu_time, sample.stillness) = (beats, None, None);
+            if self.options.batch_holds_lock {
+                sample.since = Instant::now();
+            }
+            // With a worker to spare, the next job need not wait for a second tick to prove stale.
+            if self.idle.awake() < self.options.threads && slot.heartbeat.has_next() {
+                sync::pause(NEXT_JOB_GRACE);
+                slot.heartbeat
+                    .take_next_if_still(beats)
+                    .into_iter()
+                    .for_each(|it| self.overdue.push(it));
+            }
+        } else if !slot::is_in_turn(beats) {
+            return;
+        } else if self.idle.state(index) != WorkerState::Awake {
+            return self.review_guess(index, &mut sample);
+        } else {
+            // One call has run for a whole tick. What waits behind it must not wait any longer.
+            if self.options.batch_holds_lock {
+                self.stall_tentatively(index, &mut sample);
+            } else if self.is_asleep_in_kernel(&mut sample) {
+                self.idle.stall(index, || slot.heartbeat.beats() == beats);
+            }
+            slot.hand_over(&self.overdue);
+        }
+        slot.heartbeat.slice_is_over.store(true, Release);
+    }
+
+    /// The CPU clock tells idle from busy, and the kernel's state tells asleep from preempted.
+    fn is_asleep_in_kernel(&self, sample: &mut TurnSample) -> bool {
+        let now = sample.probe.and_then(ThreadProbe::cpu_time);
+        let before = std::mem::replace(&mut sample.cpu_time, now);
+        let is_idle =
+            now.zip(before).is_some_and(|(now, before)| now.saturating_sub(before) < IDLE_CPU_TIME);
+        if !is_idle && let Some((stillness, now)) = sample.stillness.as_mut().zip(now) {
+            stillness.look(now);
+        }
+        is_idle && !self.is_runnable(sample)
+    }
+
+    /// Asks the kernel, or else guesses from the looks of this turn.
+    pub(super) fn is_runnable(&self, sample: &mut TurnSample) -> bool {
+        let Some(probe) = sample.probe else { return false };
+        if let Some(is_runnable) = probe.is_runnable() {
+            sample.stillness = None;
+            return is_runnable;
+        }
+        let stillness = sample.stillness.get_or_insert_default();
+        stillness.look(probe.cpu_time().unwrap_or_default());
+        !stillness.is_asleep(self.idle.awake())
+    }
+
+    /// Counts a worker as awake again if it was only guessed to sleep, and computes. Otherwise each
+    /// wrong guess would add a rival for the cores, and make the next more likely.
+    fn review_guess(&self, index: usize, sample: &mut TurnSample) {
+        if let Some(stillness) = &mut sample.stillness
+            && !self.options.batch_holds_lock
+            && let Some(cpu_time) = sample.probe.and_then(ThreadProbe::cpu_time)
+            && !stillness.look(cpu_time)
+            && self.idle.unstall(index)
+        {
+            stillness.note_mistake();
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! What a worker learns from its last searches: how long to look, and how soon to steal.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::base::clock::Instant;
+
+/// The longest that it looks for work before it sleeps. The contract allows 50 µs.
+const MAX_SEARCH: Duration = Duration::from_micros(40);
+/// A whole search might have spared a shorter sleep than this, much of which is the wake itself.
+const BRIEF_SLEEP: Duration = Duration::from_micros(200);
+/// Moving a shorter turn than this costs the two cores more in cache misses than it saves.
+const WORTH_STEALING: Duration = Duration::from_micros(1);
+/// With this many jobs queued the others need help, however small the ones at the front are.
+const LONG_QUEUE: usize = 256;
+const MIN_PAUSE: Duration = Duration::from_micros(1);
+const MAX_PAUSE: Duration = Duration::from_micros(32);
+/// Once its pauses add up to this, it steals as many jobs as are queued. That keeps fairness.
+const MAX_TOTAL_PAUSE: Duration = Duration::from_micros(400);
+
+pub struct StealBackoff {
+    search: Duration,
+    /// From the end of one steal's work to the next steal.
+    pause: Duration,
+    next_steal: Instant,
+    /// The sum of the pauses since it last reached `MAX_TOTAL_PAUSE`.
+    total_pause: Duration,
+    /// The steals that it is to make without a pause.
+    unpaused_steals: usize,
+}
+
+/// A stolen job, and all the work that followed from it.
+pub struct StealOutcome {
+    pub busy: Range<Instant>,
+    pub turns: u64,
+    /// With all workers, afterwards.
+    pub still_queued: usize,
+}
+
+impl StealOutcome {
+    /// A job that wakes others is the start of work that can go on beside its victim's.
+    fn is_tiny(&self) -> bool {
+        self.turns == 1
+            && self.busy.end.since(self.busy.start) < WORTH_STEALING
+            && self.still_queued < LONG_QUEUE
+    }
+}
+
+impl StealBackoff {
+    pub fn new() -> Self {
+        Self {
+            search: MAX_SEARCH,
+            pause: Duration::ZERO,
+            next_steal: Instant::default(),
+            total_pause: Duration::ZERO,
+            unpaused_steals: 0,
+        }
+    }
+
+    pub fn search(&self) -> Duration {
+        self.search
+    }
+
+    /// Until then it leaves other workers' queues alone.
+    pub fn next_steal(&self) -> Instant {
+        self.next_steal
+    }
+
+    /// It ran dry, and found more work without sleeping.
+    pub fn note_find(&mut self) {
+        self.search = MAX_SEARCH;
+    }
+
+    pub fn note_sleep(&mut self, slept: Duration) {
+        match slept < BRIEF_SLEEP {
+            true => self.search = MAX_SEARCH,
+            false => *self = Self { search: self.search / 2, ..Self::new() },
+        }
+    }
+
+    pub fn note_steal(&mut self, outcome: StealOutcome) {
+        self.next_steal = outcome.busy.end;
+        if self.total_pause >= MAX_TOTAL_PAUSE {
+            (self.total_pause, self.unpaused_steals) = (Duration::ZERO, outcome.still_queued);
+        }
+        self.unpaused_steals = self.unpaused_steals.min(outcome.still_queued);
+        if self.unpaused_steals > 0 {
+            self.unpaused_steals -= 1;
+            return;
+        }
+        self.pause = match outcome.is_tiny() {
+            true => (self.pause * 2).clamp(MIN_PAUSE, MAX_PAUSE),
+            false => self.pause / 2,
+        };
+        self.total_pause += self.pause;
+        self.next_steal = outcome.busy.end + self.pause;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LONG: Duration = Duration::from_millis(1);
+
+    /// Steals as soon as it may. Gives the pause that follows.
+    fn steal(
+        backoff: &mut StealBackoff,
+        gained: Duration,
+        turns: u64,
+        still_queued: usize,
+    ) -> Duration {
+        let at = backoff.next_steal();
+        backoff.note_steal(StealOutcome { busy: at..at + gained, turns, still_queued });
+        backoff.next_steal().since(at + gained)
+    }
+
+    fn steal_tiny_job(backoff: &mut StealBackoff, still_queued: usize) -> Duration {
+        steal(backoff, Duration::ZERO, 1, still_queued)
+    }
+
+    fn after_tiny_steals(count: usize) -> StealBackoff {
+        let mut backoff = StealBackoff::new();
+        (0..count).for_each(|_| _ = steal_tiny_job(&mut backoff, 0));
+        backoff
+    }
+
+    #[test]
+    fn long_sleeps_end_the_search_until_work_comes_quickly_again() {
+        let resets: [fn(&mut StealBackoff); 2] =
+            [StealBackoff::note_find, |it| it.note_sleep(BRIEF_SLEEP / 2)];
+        for reset in resets {
+            let mut backoff = StealBackoff::new();
+            (0..20).for_each(|_| backoff.note_sleep(LONG));
+            assert_eq!(backoff.search(), Duration::ZERO);
+            reset(&mut backoff);
+            assert_eq!(backoff.search(), MAX_SEARCH);
+        }
+    }
+
+    #[test]
+    fn tiny_steals_lengthen_the_pause_up_to_a_limit() {
+        assert_eq!(steal_tiny_job(&mut StealBackoff::new(), 0), MIN_PAUSE);
+        assert_eq!(steal_tiny_job(&mut after_tiny_steals(40), 0), MAX_PAUSE);
+    }
+
+    #[test]
+    fn real_work_or_further_turns_or_long_queues_end_the_pauses() {
+        let outcomes =
+            [(WORTH_STEALING, 1, 0), (Duration::ZERO, 2, 0), (Duration::ZERO, 1, LONG_QUEUE)];
+        for (gained, turns, queued) in outcomes {
+            let mut backoff = after_tiny_steals(8);
+            (0..20).for_each(|_| _ = steal(&mut backoff, gained, turns, queued));
+            assert_eq!(backoff.pause, Duration::ZERO);
+        }
+    }
+
+    #[test]
+    fn a_long_sleep_ends_the_pauses() {
+        let mut backoff = after_tiny_steals(8);
+        backoff.note_sleep(LONG);
+        assert_eq!(steal(&mut backoff, WORTH_STEALING, 1, 0), Duration::ZERO);
+    }
+
+    #[test]
+    fn pauses_keep_no_job_waiting_for_long() {
+        for (history, queued) in (0..30).flat_map(|it| [1, 20, LONG_QUEUE - 1].map(|len| (it, len)))
+        {
+            let mut backoff = after_tiny_steals(history);
+            // Each job that it takes is replaced, so a job is taken `queued` steals after it came.
+            let pauses: Vec<_> = (0..1000).map(|_| steal_tiny_job(&mut backoff, queued)).collect();
+            let longest_wait = pauses.windows(queued).map(|it| it.iter().sum::<Duration>()).max();
+            assert!(longest_wait.unwrap() <= MAX_TOTAL_PAUSE + MAX_PAUSE, "{history}, {queued}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What a worker does when it has run dry: it searches, and then sleeps.
+
+use std::time::Duration;
+
+use super::Worker;
+use super::backoff::StealBackoff;
+use crate::base::clock::Instant;
+use crate::base::{alloc, sync};
+use crate::exec::executor::Job;
+use crate::scheduler::Scheduler;
+use crate::scheduler::idle::WorkerState;
+use crate::scheduler::slot::{NEXT_JOB_GRACE, WorkerSlot};
+
+/// How long a worker sleeps before it gives back memory and, if it is spare, its thread.
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
+
+pub struct Found {
+    pub job: Job,
+    /// From another worker's queue.
+    pub is_stolen: bool,
+}
+
+impl From<Job> for Found {
+    fn from(job: Job) -> Self {
+        Self { job, is_stolen: false }
+    }
+}
+
+/// A worker that holds a next job.
+struct NextJobVictim<'a> {
+    slot: &'a WorkerSlot,
+    beats: u64,
+    overdue: Instant,
+}
+
+impl NextJobVictim<'_> {
+    fn steal(self) -> Option<Found> {
+        sync::pause(self.overdue.remaining());
+        self.slot.heartbeat.take_next_if_still(self.beats).map(Found::from)
+    }
+}
+
+impl<'a> Worker<'a> {
+    /// Looks everywhere for a while, and then stops counting as a searcher.
+    pub(super) fn search(&self, backoff: &StealBackoff) -> Option<Found> {
+        let end = Instant::after(backoff.search());
+        let mut victim = None;
+        let anywhere = || self.take_shared().map(Found::from).or_else(|| self.steal(&mut victim));
+        let found = (self.await_shared(backoff.next_steal()).map(Found::from))
+            .or_else(|| sync::spin_for(end.remaining(), anywhere))
+            .or_else(|| victim?.steal());
+        self.scheduler.idle.stop_searching();
+        found.inspect(|_| self.scheduler.notify_if_queued())
+    }
+
+    /// It keeps its core: nobody else is woken for queued jobs while it counts as a searcher.
+    fn await_shared(&self, end: Instant) -> Option<Job> {
+        while !end.has_passed() {
+            if let Some(job) = self.take_shared() {
+                return Some(job);
+            }
+            std::hint::spin_loop();
+        }
+        None
+    }
+
+    fn steal(&self, victim: &mut Option<NextJobVictim<'a>>) -> Option<Found> {
+        // Each thief goes on behind its last victim, so that no queue hides another.
+        let last = self.last_victim.get();
+        let slots = self.scheduler.active_slots().filter(|&(index, _)| index != self.index);
+        let later = slots.clone().filter(|&(index, _)| index > last);
+        let others = later.chain(slots.filter(|&(index, _)| index <= last));
+
+        let mut busy = others.clone().filter(|(_, slot)| slot.has_queued());
+        if let Some((index, job)) = busy.find_map(|(index, slot)| Some((index, slot.steal()?))) {
+            self.last_victim.set(index);
+            return Some(Found { job, is_stolen: true });
+        }
+        if let Some(victim) = victim.take_if(|it| it.overdue.has_passed()) {
+            return victim.steal();
+        }
+        if victim.is_none() {
+            *victim = others.map(|it| it.1).find(|it| it.heartbeat.has_next()).map(|slot| {
+                NextJobVictim {
+                    slot,
+                    beats: slot.heartbeat.beats(),
+                    overdue: Instant::after(NEXT_JOB_GRACE),
+                }
+            });
+        }
+        None
+    }
+
+    /// True when notified, and so a searcher again. False when the thread is to end.
+    pub(super) fn sleep(&self) -> bool {
+        let Scheduler { idle, options, .. } = self.scheduler;
+        idle.set(self.index, WorkerState::Asleep);
+        self.scheduler.notify_if_queued();
+
+        let mut trim_at = Instant::after(KEEP_ALIVE);
+        loop {
+            self.halt_if_exiting();
+            if self.scheduler.is_ending() && idle.retire(self.index, 0) {
+                return false;
+            }
+            if idle.state(self.index) == WorkerState::Awake {
+                return true;
+            }
+            if !self.slot.parker.park_until(trim_at) {
+                trim_at = Instant::NEVER;
+                alloc::flush_thread();
+                if idle.awake() == 0 {
+                    alloc::trim();
+                }
+                if idle.retire(self.index, options.threads) {
+                    return false;
+                }
+            }
+        }
+    }
+}
