@@ -18,8 +18,8 @@ use actorrt_core::base::error::{Result, Status};
 use actorrt_core::base::handle::Handle;
 use actorrt_core::base::host::{Hook, UserData};
 use actorrt_core::base::task::{Closure, Task};
+use actorrt_core::exec::worker::Hooks;
 use actorrt_core::pool::{self, Growth, Pool, Settings};
-use actorrt_core::scheduler::Hooks;
 
 /// Threads for tasks that may block, between a minimum and a maximum. Destroying it is a stop that
 /// is not forced, and does not wait.

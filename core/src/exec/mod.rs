@@ -12,3 +12,4 @@ pub(crate) mod semaphore;
 pub(crate) mod timer;
 pub mod wait;
 pub(crate) mod wait_queue;
+pub mod worker;

@@ -93,10 +93,9 @@ fn pop(pool: &PoolShared) -> Result<Ref<TaskHandle>, Error> {
         Err(error) if error.status() == Status::Timeout => {}
         popped => return popped,
     }
-    let hooks = &pool.options.hooks;
-    hooks.batch_end.call(&hooks.context);
+    pool.options.hooks.call(|it| it.batch_end);
     let popped = queue_of(pool).pop(POLL);
-    hooks.batch_begin.call(&hooks.context);
+    pool.options.hooks.call(|it| it.batch_begin);
     popped
 }
 

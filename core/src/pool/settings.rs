@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::threads;
 use crate::error;
-use crate::scheduler::{Hooks, MAX_THREADS};
+use crate::exec::worker::{Hooks, MAX_THREADS};
 
 /// When a pool adds a thread, if it is below its maximum.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -32,7 +32,7 @@ use crate::error;
 use crate::exec::executor::{Alarm, AlarmId};
 use crate::exec::future::Promise;
 use crate::exec::wait_queue::{self, WaitQueue};
-use crate::scheduler::DEFAULT_EXTRA_THREADS;
+use crate::exec::worker::DEFAULT_EXTRA_THREADS;
 
 /// How soon to ask the system again for a thread that it has refused.
 pub const RETRY: Duration = Duration::from_millis(50);

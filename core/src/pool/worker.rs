@@ -14,17 +14,15 @@ use super::work::{Item, Work};
 use crate::base::alloc;
 use crate::base::clock::Instant;
 use crate::base::context::{Slot, context, slot};
-use crate::base::host::Hook;
 use crate::base::probe::ThreadProbe;
 use crate::base::runtime::Phase;
 use crate::base::sync::{self, Ordering, Parker};
 use crate::exec::call;
 use crate::exec::executor::live;
+use crate::exec::worker::{TRIM_AFTER, WorkerThread};
 
 /// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
 const SPIN: Duration = Duration::from_micros(30);
-/// How long a thread idles before it gives back memory.
-const TRIM_AFTER: Duration = Duration::from_secs(1);
 
 impl Slot for slot::PoolWorker {
     type Value<'a> = Worker<'a>;
@@ -51,13 +49,7 @@ pub fn main(pool: &PoolShared, thread: ThreadKey, parker: &Parker) {
     let probe = ThreadProbe::current();
     let worker =
         Worker { pool, waits, thread, parker, probe, depth, sequence, placeholder_key, has_status };
-    context().pool_worker.set(Some(&worker), || {
-        context().owner.set(Some(&worker), || {
-            worker.call(pool.options.hooks.thread_start);
-            worker.work();
-            worker.call(pool.options.hooks.thread_stop);
-        })
-    });
+    worker.run_thread(&context().pool_worker, &pool.options.hooks);
 
     let mut state = pool.lock();
     state.exiting -= 1;
@@ -67,8 +59,8 @@ pub fn main(pool: &PoolShared, thread: ThreadKey, parker: &Parker) {
 /// For a caller that must see the tasks done when no thread can be had: it runs those that are due.
 pub fn run_without_a_thread(pool: &PoolShared) {
     let hooks = &pool.options.hooks;
-    hooks.thread_start.call(&hooks.context);
-    hooks.batch_begin.call(&hooks.context);
+    hooks.call(|it| it.thread_start);
+    hooks.call(|it| it.batch_begin);
     let mut state = pool.lock();
     while state.is_starved() {
         let backlog = &mut state.backlog;
@@ -80,8 +72,31 @@ pub fn run_without_a_thread(pool: &PoolShared) {
         state.running -= 1;
     }
     pool.dispatch(state);
-    hooks.batch_end.call(&hooks.context);
-    hooks.thread_stop.call(&hooks.context);
+    hooks.call(|it| it.batch_end);
+    hooks.call(|it| it.thread_stop);
+}
+
+impl WorkerThread for Worker<'_> {
+    /// The pool's end waits for the hook, which so must not wait for that end.
+    const IS_CURRENT_IN_STOP_HOOK: bool = true;
+
+    fn work(&self) {
+        let mut state = self.pool.lock();
+        let mut idle_since = Instant::now();
+        loop {
+            state.searching -= 1;
+            if let Some(first) = self.take(&mut state) {
+                state = self.run_batch(state, first);
+                idle_since = Instant::now();
+            } else if self.should_retire(&state, idle_since) {
+                state.threads.remove(self.thread);
+                state.exiting += 1;
+                return self.pool.dispatch(state);
+            } else {
+                state = self.sleep(state, idle_since);
+            }
+        }
+    }
 }
 
 impl<'a> Worker<'a> {
@@ -118,29 +133,6 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn call(&self, hook: Hook) {
-        hook.call(&self.pool.options.hooks.context);
-    }
-
-    /// Starts as a searcher, and returns with its entry given up.
-    fn work(&self) {
-        let mut state = self.pool.lock();
-        let mut idle_since = Instant::now();
-        loop {
-            state.searching -= 1;
-            if let Some(first) = self.take(&mut state) {
-                state = self.run_batch(state, first);
-                idle_since = Instant::now();
-            } else if self.should_retire(&state, idle_since) {
-                state.threads.remove(self.thread);
-                state.exiting += 1;
-                return self.pool.dispatch(state);
-            } else {
-                state = self.sleep(state, idle_since);
-            }
-        }
-    }
-
     #[inline(always)]
     fn take(&self, state: &mut Guard<'_>) -> Option<Item> {
         if Phase::Exiting.is_reached() {
@@ -173,7 +165,7 @@ impl<'a> Worker<'a> {
     fn run_batch(&self, mut state: Guard<'a>, mut next: Item) -> Guard<'a> {
         let (pool, hooks) = (self.pool, &self.pool.options.hooks);
         pool.dispatch(state);
-        self.call(hooks.batch_begin);
+        hooks.call(|it| it.batch_begin);
         loop {
             self.run(next);
             state = pool.state.lock_politely();
@@ -195,7 +187,7 @@ impl<'a> Worker<'a> {
             pool.is_notified.store(false, Ordering::Relaxed);
         }
         pool.dispatch(state);
-        self.call(hooks.batch_end);
+        hooks.call(|it| it.batch_end);
         if spins {
             sync::spin_for(SPIN, || pool.is_notified.load(Ordering::Relaxed).then_some(()));
         }

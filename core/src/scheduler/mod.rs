@@ -38,10 +38,11 @@ use crate::base::{threads, tsan};
 use crate::error;
 use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
 use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
+pub use crate::exec::worker::{DEFAULT_EXTRA_THREADS, Hooks};
 use gil_stall::TentativeStall;
 use idle::{IdleSet, Wakeup, WorkerState};
 pub(crate) use monitor::destroy_on_a_worker;
-pub use options::{DEFAULT_EXTRA_THREADS, Hooks, MAX_THREADS, Options};
+pub use options::Options;
 use slot::WorkerSlot;
 use worker::Worker;
 

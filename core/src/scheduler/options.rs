@@ -1,37 +1,10 @@
 //! How a scheduler is set up.
 
 use crate::base::error::Result;
-use crate::base::handle::Presence;
-use crate::base::host::{Hook, UserData};
 use crate::base::log::warning;
 use crate::base::{setting, threads};
 use crate::error;
-
-/// The most workers that run at once, and also the most that may stand in for blocked ones.
-pub const MAX_THREADS: usize = 4096;
-/// Each costs address space for its stack and little else, so the cap only has to stop a runaway.
-pub const DEFAULT_EXTRA_THREADS: usize = 512;
-
-/// Host functions that a worker calls, always in pairs.
-#[derive(Default)]
-pub struct Hooks {
-    /// Passed to every hook, and dropped when the scheduler and its threads are gone.
-    pub context: UserData,
-    /// First on a new thread.
-    pub thread_start: Hook,
-    /// Last on a thread.
-    pub thread_stop: Hook,
-    /// Before a run of turns.
-    pub batch_begin: Hook,
-    /// After a run of turns: when work runs out, or the time slice does.
-    pub batch_end: Hook,
-    /// Before a turn blocks in one of our waits.
-    pub block_begin: Hook,
-    /// After that wait.
-    pub block_end: Hook,
-    /// Last, so that it outlasts the context.
-    pub presence: Option<Presence>,
-}
+use crate::exec::worker::{DEFAULT_EXTRA_THREADS, MAX_THREADS};
 
 /// The settings of a scheduler.
 pub struct Options {

@@ -32,13 +32,13 @@ impl ThreadOwner for Worker<'_> {
             self.scheduler.report_refused_wait(true);
             return Err(error);
         }
-        self.call(self.hooks.block_begin);
+        self.hooks.call(|it| it.block_begin);
         Ok(())
     }
 
     fn after_blocking(&self) {
         self.resume();
-        self.call(self.hooks.block_end);
+        self.hooks.call(|it| it.block_end);
     }
 }
 

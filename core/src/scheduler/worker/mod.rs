@@ -18,12 +18,12 @@ use super::slot::{Deques, WorkerSlot};
 use super::{Hooks, Scheduler};
 use crate::base::clock::Instant;
 use crate::base::context::{self, context};
-use crate::base::host::Hook;
 use crate::base::log::{self, Level};
 use crate::base::probe::ThreadProbe;
 use crate::base::runtime::Phase;
 use crate::base::tsan;
 use crate::exec::executor::{Job, JobStatus, Slice};
+use crate::exec::worker::WorkerThread;
 use backoff::{StealBackoff, StealOutcome};
 use pick::FAIR_PICK_INTERVAL;
 use search::Found;
@@ -52,6 +52,18 @@ pub struct Worker<'a> {
     is_in_batch: Cell<bool>,
 }
 
+impl WorkerThread for Worker<'_> {
+    /// No actor is left on the thread by then, so the hook may wait as any other thread does.
+    const IS_CURRENT_IN_STOP_HOOK: bool = false;
+
+    fn work(&self) {
+        while panic::catch_unwind(AssertUnwindSafe(|| self.search_and_sleep())).is_err() {
+            log::write(Level::Error, "a worker panicked, and the actor that it ran is lost");
+            self.recover();
+        }
+    }
+}
+
 impl<'a> Worker<'a> {
     pub fn main(scheduler: &'a Scheduler, hooks: Arc<Hooks>, index: usize) {
         tsan::acquire(&*hooks);
@@ -69,19 +81,7 @@ impl<'a> Worker<'a> {
             is_running: Cell::new(false),
             is_in_batch: Cell::new(false),
         };
-        context().worker.set(Some(&worker), || {
-            context().owner.set(Some(&worker), || {
-                worker.call(worker.hooks.thread_start);
-                while panic::catch_unwind(AssertUnwindSafe(|| worker.work())).is_err() {
-                    log::write(
-                        Level::Error,
-                        "a worker panicked, and the actor that it ran is lost",
-                    );
-                    worker.recover();
-                }
-            })
-        });
-        worker.call(worker.hooks.thread_stop);
+        worker.run_thread(&context().worker, &worker.hooks);
 
         *slot.deques.lock() = Some(worker.deques);
         scheduler.idle.set(index, WorkerState::Vacant);
@@ -123,12 +123,7 @@ impl<'a> Worker<'a> {
         self.slot.heartbeat.slice_is_over.load(Ordering::Relaxed)
     }
 
-    fn call(&self, hook: Hook) {
-        hook.call(&self.hooks.context);
-    }
-
-    /// Starts as a searcher. Returns when the thread is to end.
-    fn work(&self) {
+    fn search_and_sleep(&self) {
         let mut backoff = StealBackoff::new();
         loop {
             self.work_while_found(&mut backoff);
@@ -165,7 +160,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Restores what `work` expects after a panic in a turn.
+    /// Restores what `search_and_sleep` expects after a panic in a turn.
     #[cold]
     fn recover(&self) {
         if self.is_running.replace(false) {
@@ -222,7 +217,7 @@ impl<'a> Worker<'a> {
     /// Gives the workers that this one came to stand in for, if any turn out not to be blocked.
     fn begin_batch(&self) -> Option<Vec<TentativeStall>> {
         let asked_at = self.scheduler.options.batch_holds_lock.then(Instant::now);
-        self.call(self.hooks.batch_begin);
+        self.hooks.call(|it| it.batch_begin);
         Some(self.scheduler.take_false_stalls(asked_at?)).filter(|busy| !busy.is_empty())
     }
 
@@ -236,7 +231,7 @@ impl<'a> Worker<'a> {
 
     fn end_batch(&self) {
         if self.is_in_batch.replace(false) {
-            self.call(self.hooks.batch_end);
+            self.hooks.call(|it| it.batch_end);
         }
     }
 

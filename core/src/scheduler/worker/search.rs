@@ -1,18 +1,14 @@
 //! What a worker does when it has run dry: it searches, and then sleeps.
 
-use std::time::Duration;
-
 use super::Worker;
 use super::backoff::StealBackoff;
 use crate::base::clock::Instant;
 use crate::base::{alloc, sync};
 use crate::exec::executor::Job;
+use crate::exec::worker::TRIM_AFTER;
 use crate::scheduler::Scheduler;
 use crate::scheduler::idle::WorkerState;
 use crate::scheduler::slot::{NEXT_JOB_GRACE, WorkerSlot};
-
-/// How long a worker sleeps before it gives back memory and, if it is spare, its thread.
-const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 pub struct Found {
     pub job: Job,
@@ -97,7 +93,7 @@ impl<'a> Worker<'a> {
         idle.set(self.index, WorkerState::Asleep);
         self.scheduler.notify_if_queued();
 
-        let mut trim_at = Instant::after(KEEP_ALIVE);
+        let mut trim_at = Instant::after(TRIM_AFTER);
         loop {
             self.halt_if_exiting();
             if self.scheduler.is_ending() && idle.retire(self.index, 0) {
