@@ -5,6 +5,7 @@
 //! `std::future`. If nothing has moved for the scale-out time, one more task starts, unless
 //! `answerers` finds that every wait will end without it.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,18 +14,19 @@ use super::shared::{PoolShared, State, ThreadKey};
 use super::task_queue::TaskKey;
 use crate::base::clock::Instant;
 use crate::base::handle::Ref;
-use crate::base::probe::ThreadProbe;
+use crate::base::probe::{Activity, SAMPLE_INTERVAL, Sampler, ThreadProbe};
 use crate::base::runtime::Phase;
 use crate::error;
 use crate::exec::future::Future;
 use crate::exec::wait::Sleeper;
-use crate::scheduler::stillness::{self, Stillness};
 
 /// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
 /// to wait for another.
 const SHORT_INTERVAL: Duration = Duration::from_millis(10);
 /// Threads that use less than one part in this many of a core are taken to be polling.
 const POLLING_SHARE: u32 = 8;
+/// A rescue cannot be taken back, so a guess that the threads sleep takes four times as long.
+const CAUTION: u32 = 2;
 
 /// Why one thread's task may be waiting for the pool.
 #[derive(Default)]
@@ -66,33 +68,14 @@ pub struct StallDetector {
     /// Whether the first needed task may start even with no place for it.
     pub is_rescuing: bool,
     next_check: Option<Instant>,
-    last_seen: Option<Sight>,
-    /// Where the kernel cannot be asked: the looks since the pool's `changes` were that many.
-    stillness: Option<(u64, Stillness)>,
-}
-
-/// A pool at a moment when all its threads slept.
-#[derive(Clone, Copy)]
-struct Sight {
-    time: Instant,
-    changes: u64,
-    /// Of the threads whose waits we cannot see.
-    cpu_time: Duration,
-    /// False if some of those may only be preempted.
-    is_certain: bool,
-}
-
-impl Sight {
-    fn is_still_since(self, before: Self) -> bool {
-        let used = self.cpu_time.saturating_sub(before.cpu_time);
-        self.changes == before.changes && used <= self.time.since(before.time) / POLLING_SHARE
-    }
+    /// For the threads whose waits we cannot see, since the pool's `changes` were `sampled_changes`.
+    sampler: Sampler,
+    sampled_changes: u64,
 }
 
 impl StallDetector {
-    /// For new settings.
     pub fn restart(&mut self) {
-        (self.next_check, self.last_seen, self.stillness) = (None, None, None);
+        (self.next_check, self.sampler) = (None, Sampler::default());
     }
 }
 
@@ -128,22 +111,14 @@ impl State {
     /// what they wait for, which has to be followed without the lock.
     pub fn check_for_stall(&mut self) -> Option<Vec<Ref<Future>>> {
         self.stall.next_check.take_if(|time| time.has_passed())?;
-        let seen = self.may_be_stalled().then(|| self.observe()).flatten();
-        let before = self.stall.last_seen.take();
-        if let Some(pause) = seen.filter(|it| !it.is_certain).and_then(|it| self.doubt(it)) {
-            self.stall.next_check = Some(Instant::after(pause));
-            return None;
-        }
-        let is_stalled = seen.zip(before).is_some_and(|(now, then)| now.is_still_since(then));
+        let is_stalled = self.sample_blocked_threads()?;
         if is_stalled && self.stall.blocked < self.running {
             self.rescue(Rescue::Any);
             return None;
         }
         let is_chain = self.statuses().any(|it| it.is_extra && it.subtask.is_some());
-        let scale_out =
-            if is_chain { SHORT_INTERVAL } else { self.settings.scale_out.max(SHORT_INTERVAL) };
-        self.stall.last_seen = seen;
-        self.stall.next_check = seen.map(|_| Instant::after(scale_out));
+        let interval = if is_chain { Duration::ZERO } else { self.settings.scale_out };
+        self.stall.next_check = Some(Instant::after(interval.max(SHORT_INTERVAL)));
         is_stalled.then(|| self.waits().filter_map(|wait| wait.sleeper.awaited()).collect())
     }
 
@@ -167,29 +142,26 @@ impl State {
         self.threads.values().map(|thread| &thread.status)
     }
 
-    /// `None` if any thread is at work.
-    fn observe(&self) -> Option<Sight> {
-        let unseen = self.statuses().filter(|it| it.wait.is_none()).filter_map(|it| it.subtask);
-        let (mut cpu_time, mut is_certain) = (Duration::ZERO, true);
-        for (_, probe) in unseen {
-            cpu_time += probe.cpu_time()?;
-            match probe.is_runnable() {
-                Some(true) => return None,
-                Some(false) => {}
-                None => is_certain = false,
+    /// Whether nothing has moved since the last check. `None` unless all the threads are asleep.
+    fn sample_blocked_threads(&mut self) -> Option<bool> {
+        let unseen = self.statuses().filter(|it| it.wait.is_none());
+        let threads: Vec<_> = unseen.filter_map(|it| Some(it.subtask?.1)).collect();
+        let (may_be_stalled, stall) = (self.may_be_stalled(), &mut self.stall);
+        let has_changed = mem::replace(&mut stall.sampled_changes, self.changes) != self.changes;
+        let was_guess_cut_short = has_changed && mem::take(&mut stall.sampler).is_guessing();
+        let activity =
+            may_be_stalled.then(|| stall.sampler.activity(&threads, self.running, CAUTION));
+        let pause = match activity {
+            Some(Activity::Asleep) => {
+                let usage = stall.sampler.usage(&threads);
+                return Some(usage.is_some_and(|(used, elapsed)| used <= elapsed / POLLING_SHARE));
             }
-        }
-        Some(Sight { time: Instant::now(), changes: self.changes, cpu_time, is_certain })
-    }
-
-    /// How soon to look again, unless the threads have been still for long enough to be asleep.
-    fn doubt(&mut self, seen: Sight) -> Option<Duration> {
-        let has_changed = self.stall.stillness.take_if(|it| it.0 != seen.changes).is_some();
-        let (_, looks) = self.stall.stillness.get_or_insert((seen.changes, Stillness::cautious()));
-        match looks.look(seen.cpu_time) && !has_changed {
-            true => (!looks.is_asleep(self.running)).then_some(stillness::INTERVAL),
-            false => Some(SHORT_INTERVAL),
-        }
+            Some(Activity::Quiet) if !was_guess_cut_short => SAMPLE_INTERVAL,
+            _ => SHORT_INTERVAL,
+        };
+        stall.sampler.baseline = None;
+        stall.next_check = may_be_stalled.then(|| Instant::after(pause));
+        None
     }
 
     pub fn rescue(&mut self, rescue: Rescue) {

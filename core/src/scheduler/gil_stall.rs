@@ -11,7 +11,7 @@ use super::Scheduler;
 use super::idle::WorkerState;
 use super::slot::TurnSample;
 use crate::base::clock::Instant;
-use crate::base::probe::ThreadProbe;
+use crate::base::probe::{Sample, Sampler, ThreadProbe};
 
 /// A lock that came this soon was free, so nobody was waiting for it.
 const UNCONTENDED: Duration = Duration::from_millis(1);
@@ -33,36 +33,36 @@ pub struct TentativeStall {
 impl Scheduler {
     pub(super) fn stall_tentatively(&self, index: usize, sample: &mut TurnSample) {
         let TurnSample { beats, probe, since: turn_began, .. } = *sample;
-        let cpu_time = probe.and_then(ThreadProbe::cpu_time);
+        let now = Sample::of(probe.as_slice());
         // Until an acquitted worker has the lock back, the next spare thread would find it free.
-        let used = cpu_time.zip(sample.cpu_time).map(|(now, then)| now.saturating_sub(then));
-        if used.is_some_and(|used| used < RESUMED) && self.is_runnable(sample) {
+        let used = now.zip(sample.sampler.baseline).map(|(now, then)| now.since(then).0);
+        if used.is_some_and(|used| used < RESUMED) && !self.is_asleep(sample) {
             return;
         }
-        let mut tentative_stalls = self.tentative_stalls.lock();
-        tentative_stalls.retain(|other| other.index != index);
-        tentative_stalls.push(TentativeStall { index, beats, turn_began, probe, cpu_time });
+        let (mut stalls, cpu_time) = (self.tentative_stalls.lock(), now.map(|it| it.cpu_time));
+        stalls.retain(|other| other.index != index);
+        stalls.push(TentativeStall { index, beats, turn_began, probe, cpu_time });
         self.idle.stall(index, || self.slot(index).heartbeat.beats() == beats);
     }
 
     /// The suspects that are not blocked. The caller has just taken the lock, which it asked for
     /// at `asked_at`.
     pub(super) fn take_false_stalls(&self, asked_at: Instant) -> Vec<TentativeStall> {
-        let mut tentative_stalls = mem::take(&mut *self.tentative_stalls.lock());
-        if tentative_stalls.is_empty() {
-            return tentative_stalls;
+        let mut stalls = mem::take(&mut *self.tentative_stalls.lock());
+        if stalls.is_empty() {
+            return stalls;
         }
         let now = Instant::now();
         let spares = self.idle.count(&[WorkerState::Stalled]).saturating_sub(1).min(8);
-        tentative_stalls.retain(|stall| {
+        stalls.retain(|stall| {
             now.since(asked_at) > UNCONTENDED
                 && self.slot(stall.index).heartbeat.beats() == stall.beats
                 && self.idle.state(stall.index) == WorkerState::Stalled
                 // A thread that waits for the lock wakes now and then to ask for it.
-                && stall.probe.and_then(ThreadProbe::cpu_time) != stall.cpu_time
+                && Sample::of(stall.probe.as_slice()).map(|it| it.cpu_time) != stall.cpu_time
                 && now.since(stall.turn_began) < OVERRUN * (1 << (2 * spares))
         });
-        tentative_stalls
+        stalls
     }
 
     /// Counts a busy suspect as awake again. Drop the lock first: a worker that sleeps until then
@@ -70,8 +70,8 @@ impl Scheduler {
     pub(super) fn revoke_stall(&self, stall: &TentativeStall) {
         let mut sample = self.slot(stall.index).sample.lock();
         if sample.beats == stall.beats {
-            sample.stillness = None;
-            sample.cpu_time = stall.probe.and_then(ThreadProbe::cpu_time);
+            sample.sampler = Sampler::default();
+            sample.sampler.baseline = Sample::of(stall.probe.as_slice());
             self.idle.unstall(stall.index);
         }
     }

@@ -19,7 +19,7 @@ pub mod long_turns;
 mod monitor;
 mod options;
 mod slot;
-pub(crate) mod stillness;
+
 mod tick;
 mod worker;
 

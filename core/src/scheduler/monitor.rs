@@ -11,6 +11,7 @@ use super::Scheduler;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::handle::{self, Unheld};
+use crate::base::probe::SAMPLE_INTERVAL;
 use crate::base::runtime::{Part, Phase, RUNTIME, part};
 use crate::base::sync::{Condvar, QuietMutex, TryOnce};
 use crate::base::{alloc, threads};
@@ -18,7 +19,7 @@ use crate::exec::executor::{Executor, Job};
 use crate::exec::timer::{Alarm, AlarmId, TimerQueue};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
-pub const TICK: Duration = Duration::from_micros(400);
+pub const TICK: Duration = SAMPLE_INTERVAL;
 /// Alarms that are closer together than this share a wake, which costs far more than they do.
 const COALESCE: Duration = Duration::from_micros(300);
 /// Close to the kernel's own timer slack.

@@ -10,9 +10,9 @@ use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
 
 use super::deque::{Deque, Stealer};
-use super::stillness::Stillness;
+
 use crate::base::clock::Instant;
-use crate::base::probe::ThreadProbe;
+use crate::base::probe::{Sampler, ThreadProbe};
 use crate::base::sync::{Parker, QuietMutex};
 use crate::exec::executor::{Job, JobEntry, JobId};
 
@@ -47,10 +47,8 @@ pub struct TurnSample {
     pub beats: u64,
     /// When it first saw `beats`, if batches hold a lock.
     pub since: Instant,
-    /// At the last tick of this turn or, if batches hold a lock, at its last acquittal.
-    pub cpu_time: Option<Duration>,
-    /// For a turn in which the kernel could not be asked whether the worker sleeps.
-    pub stillness: Option<Stillness>,
+    /// For this turn. Its baseline is the last tick or, if batches hold a lock, the last false stall.
+    pub sampler: Sampler,
     /// The beats of a turn that has lasted a tick, and since when. That is never once it is reported.
     pub long_turn: Option<(u64, Instant)>,
 }

@@ -8,7 +8,7 @@ use super::idle::WorkerState;
 use super::monitor::TICK;
 use super::slot::{self, NEXT_JOB_GRACE, TurnSample, WorkerSlot};
 use crate::base::clock::Instant;
-use crate::base::probe::ThreadProbe;
+use crate::base::probe::{Activity, Sampler};
 use crate::base::runtime::{Phase, RUNTIME};
 use crate::base::{sync, threads};
 use crate::scheduler::long_turns;
@@ -83,7 +83,7 @@ impl Scheduler {
         let mut sample = slot.sample.lock();
         let beats = slot.heartbeat.beats();
         if beats != sample.beats {
-            (sample.beats, sample.cpu_time, sample.stillness) = (beats, None, None);
+            (sample.beats, sample.sampler) = (beats, Sampler::default());
             if self.options.batch_holds_lock {
                 sample.since = Instant::now();
             }
@@ -98,12 +98,12 @@ impl Scheduler {
         } else if !slot::is_in_turn(beats) {
             return;
         } else if self.idle.state(index) != WorkerState::Awake {
-            return self.review_guess(index, &mut sample);
+            return self.revoke_wrong_guess(index, &mut sample);
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.
             if self.options.batch_holds_lock {
                 self.stall_tentatively(index, &mut sample);
-            } else if self.is_asleep_in_kernel(&mut sample) {
+            } else if self.is_idle_and_asleep(&mut sample) {
                 self.idle.stall(index, || slot.heartbeat.beats() == beats);
             }
             slot.hand_over(&self.overdue);
@@ -111,40 +111,25 @@ impl Scheduler {
         slot.heartbeat.slice_is_over.store(true, Release);
     }
 
-    /// The CPU clock tells idle from busy, and the kernel's state tells asleep from preempted.
-    fn is_asleep_in_kernel(&self, sample: &mut TurnSample) -> bool {
-        let now = sample.probe.and_then(ThreadProbe::cpu_time);
-        let before = std::mem::replace(&mut sample.cpu_time, now);
-        let is_idle =
-            now.zip(before).is_some_and(|(now, before)| now.saturating_sub(before) < IDLE_CPU_TIME);
-        if !is_idle && let Some((stillness, now)) = sample.stillness.as_mut().zip(now) {
-            stillness.look(now);
+    fn is_idle_and_asleep(&self, sample: &mut TurnSample) -> bool {
+        let (thread, sampler) = (sample.probe.as_slice(), &mut sample.sampler);
+        if sampler.usage(thread).is_some_and(|(used, _)| used < IDLE_CPU_TIME) {
+            return self.is_asleep(sample);
         }
-        is_idle && !self.is_runnable(sample)
+        sampler.update_guess(thread);
+        false
     }
 
-    /// Asks the kernel, or else guesses from the looks of this turn.
-    pub(super) fn is_runnable(&self, sample: &mut TurnSample) -> bool {
-        let Some(probe) = sample.probe else { return false };
-        if let Some(is_runnable) = probe.is_runnable() {
-            sample.stillness = None;
-            return is_runnable;
-        }
-        let stillness = sample.stillness.get_or_insert_default();
-        stillness.look(probe.cpu_time().unwrap_or_default());
-        !stillness.is_asleep(self.idle.awake())
+    pub(super) fn is_asleep(&self, TurnSample { probe, sampler, .. }: &mut TurnSample) -> bool {
+        sampler.activity(probe.as_slice(), self.idle.awake(), 0) == Activity::Asleep
     }
 
     /// Counts a worker as awake again if it was only guessed to sleep, and computes. Otherwise each
     /// wrong guess would add a rival for the cores, and make the next more likely.
-    fn review_guess(&self, index: usize, sample: &mut TurnSample) {
-        if let Some(stillness) = &mut sample.stillness
-            && !self.options.batch_holds_lock
-            && let Some(cpu_time) = sample.probe.and_then(ThreadProbe::cpu_time)
-            && !stillness.look(cpu_time)
-            && self.idle.unstall(index)
-        {
-            stillness.note_mistake();
+    fn revoke_wrong_guess(&self, index: usize, TurnSample { probe, sampler, .. }: &mut TurnSample) {
+        let is_wrong = !self.options.batch_holds_lock && sampler.update_guess(probe.as_slice());
+        if is_wrong && self.idle.unstall(index) {
+            sampler.note_wrong_guess();
         }
     }
 }
