@@ -13,7 +13,7 @@ use crate::status::actorrt_status;
 use actorrt_core::base::error::Result;
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::{Closure, Draft};
-use actorrt_core::pool::{Submission, TaskHandle, TaskHandleBody};
+use actorrt_core::pool::{Submission, TaskHandle};
 
 /// What a queue holds: work that runs at most once, with a priority and a due time. If a pool made
 /// it, destroying it unrun fails its future, and is logged.
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn actorrt_task_create(
         let data = UserData::new(data, drop);
         let (how, task) = (submission(options, false)?, Out::new(task, "task")?);
         let work = Closure::new(Some(required(run, "run")?), data).into_task(Draft::unaddressed)?;
-        task.set(give(TaskHandleBody::new(work, how.priority, how.delay)))
+        task.set(give(TaskHandle::new(work, how.priority, how.delay)))
     })
 }
 

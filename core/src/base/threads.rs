@@ -61,6 +61,11 @@ pub fn spawn_for_host(name: String, body: impl FnOnce() + Send + 'static) -> Res
     start_at_full_priority(name, Box::new(body))
 }
 
+/// For a thread that must not run the log handler itself.
+pub fn spawn_to_log(report: impl FnOnce() + Send + 'static) -> Result {
+    spawn_for_host("actorrt-report".into(), report)
+}
+
 /// Starts the *starter*, which is among the first. A thread cannot raise its priority without a
 /// privilege, so the starter replaces those that a creator of low priority has left too low.
 pub fn spawn_starter(
@@ -88,13 +93,8 @@ pub fn available_cpus() -> usize {
 /// Whose CPUs and priority a new thread gets. The starter stands for the main thread as it was, so
 /// that one which pins itself later does not draw the spare threads onto its CPU.
 fn template() -> ThreadId {
-    RUNTIME
-        .threads
-        .starter_id
-        .get()
-        .copied()
-        .filter(|_| context().is_runtime_thread.get())
-        .unwrap_or_else(ThreadId::main)
+    let starter = RUNTIME.threads.starter_id.get().copied();
+    starter.filter(|_| context().is_runtime_thread.get()).unwrap_or_else(ThreadId::main)
 }
 
 /// Our own threads go by what the host's last saw, so that a spare thread starts without delay. So call
@@ -168,7 +168,7 @@ fn hand_over(name: String, body: Body) {
 fn report_low_priority() {
     if !RUNTIME.threads.has_reported_priority.swap(true, Ordering::Relaxed) {
         // The log handler may wait for the work that this thread has yet to begin.
-        _ = spawn_for_host("actorrt-report".into(), || {
+        _ = spawn_to_log(|| {
             warning!(
                 "the runtime's threads have a lower priority than the main thread, and the system \
                  refuses to raise it; make the first actor or pool on a thread of full priority"

@@ -117,6 +117,11 @@ impl Backlog {
         self.needed.len()
     }
 
+    /// How many tasks with no delay are in the queue, and how many delayed ones.
+    pub fn sizes(&self) -> [usize; 2] {
+        self.semaphores.each_ref().map(|it| it.used)
+    }
+
     /// Whether any task could start now.
     #[inline]
     pub fn has_due(&self) -> bool {
@@ -129,9 +134,8 @@ impl Backlog {
     }
 
     pub fn set_limits(&mut self, settings: &Settings) {
-        for (semaphore, size) in
-            self.semaphores.iter_mut().zip([settings.queue_size, settings.delay_queue_size])
-        {
+        let sizes = [settings.queue_size, settings.delay_queue_size];
+        for (semaphore, size) in self.semaphores.iter_mut().zip(sizes) {
             self.woken.extend(semaphore.set_limit(size));
         }
     }

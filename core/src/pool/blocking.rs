@@ -74,11 +74,9 @@ impl Worker<'_> {
 
     /// Whether tasks that others wait for may run in this thread's place meanwhile.
     fn allows_spare(&self, future: &Future) -> bool {
-        let is_ours = |owner: Weak<_>| owner.is(self.pool.header());
+        let is_unknown = || !matches!(future.subject(), Subject::Delay | Subject::Host);
         self.waits.needs_task.get()
-            || future
-                .owner()
-                .map_or(!matches!(future.subject(), Subject::Delay | Subject::Host), is_ours)
+            || future.owner().map_or_else(is_unknown, |it| it.is(self.pool.header()))
     }
 }
 
@@ -91,7 +89,7 @@ impl ThreadOwner for Worker<'_> {
         let is_single = |it: &Future| it.needs().iter().filter(|it| !it.is_ready()).count() <= 1;
         if tasks.is_empty() {
         } else if may_run_here
-            && (1..MAX_NESTING).contains(&self.depth())
+            && (1..MAX_NESTING).contains(&self.depth.get())
             && all.clone().all(is_single)
         {
             tasks.iter().take_while(|_| !future.is_ready()).for_each(|task| self.run_here(task));
@@ -104,7 +102,7 @@ impl ThreadOwner for Worker<'_> {
 
     fn before_sleeping(&self, _: &Future, sleeper: &Arc<Sleeper>) -> Result {
         // A thread's own hooks are no task.
-        self.waits.sleeper.set((self.depth() > 0).then(|| sleeper.clone()));
+        self.waits.sleeper.set((self.depth.get() > 0).then(|| sleeper.clone()));
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use crate::base::runtime::Runtime;
 use crate::base::sync::Mutex;
 use crate::error;
 use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::{Future, Promise};
+use crate::exec::future::Promise;
 use crate::exec::semaphore::Semaphore;
 use crate::exec::wait_queue::WaitQueue;
 use crate::exec::{current, wait};
@@ -34,12 +34,11 @@ impl_body!(Box<dyn BlockingQueue>, Queue);
 
 /// A size of zero is no bound. Only the mixed order has a `delay_size` of its own.
 pub fn create(order: Order, size: usize, delay_size: usize) -> Ref<Queue> {
-    let semaphore = Semaphore::new(size);
-    let delay_semaphore =
-        if order == Order::Mixed { Semaphore::new(delay_size) } else { semaphore.clone() };
+    let plain = Semaphore::new(size);
+    let delayed = if order == Order::Mixed { Semaphore::new(delay_size) } else { plain.clone() };
     let state =
         State { queue: TaskQueue::new(order), leader: None, followers: WaitQueue::default() };
-    let shared = Shared { semaphores: [semaphore, delay_semaphore], state: Mutex::new(state) };
+    let shared = Shared { semaphores: [plain, delayed], state: Mutex::new(state) };
     Queue::create(Box::new(BuiltIn(Arc::new(shared))))
 }
 
@@ -100,7 +99,7 @@ impl Shared {
             let waited = Runtime::wait(&woken, wake_at.remaining());
             state = self.state.lock();
             follower.and_then(|key| state.followers.remove(key));
-            state.leader.take_if(|leader| is_for(leader, &woken));
+            state.leader.take_if(|leader| leader.weak_future().is(&woken));
             match waited {
                 Err(error) if error.status() != Status::Timeout => break Err(error),
                 _ => {}
@@ -111,10 +110,6 @@ impl Shared {
         }
         popped
     }
-}
-
-fn is_for(promise: &Promise, future: &Future) -> bool {
-    promise.weak_future().is(future)
 }
 
 impl BlockingQueue for BuiltIn {

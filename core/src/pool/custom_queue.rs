@@ -9,9 +9,10 @@ use std::time::Duration;
 use super::blocking_queue::Queue;
 use super::shared::{Guard, PoolShared};
 use super::submit::FullPolicy;
-use super::task_handle::{Disposition, TaskHandle, TaskHandleBody};
+use super::task_handle::Disposition::{Dropped, Run};
+use super::task_handle::{TaskHandle, TaskHandleBody};
 use super::task_queue::{TaskKey, Urgency};
-use super::work::{self, DiscardCause, Item, Work};
+use super::work::{self, Discard, Item, Work};
 use super::worker::Worker;
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Status};
@@ -37,8 +38,8 @@ pub fn insert_placeholder(
     work: Work,
 ) -> Ref<TaskHandle> {
     let future = work.promise.as_ref().map(|promise| promise.weak_future().clone());
-    let handle =
-        TaskHandle::create(TaskHandleBody::of(work, urgency, Some((pool.downgrade(), key))));
+    let origin = Some((pool.downgrade(), key));
+    let handle = TaskHandle::create(TaskHandleBody::of(work, urgency, origin));
     state.backlog.insert(key, Item::Placeholder { handle: handle.downgrade(), future });
     handle
 }
@@ -53,7 +54,7 @@ pub fn push(
 ) -> Result<(), (Error, Option<Work>)> {
     // The task of a sender that must not block goes round a full queue.
     let deadline = policy.deadline();
-    let mut scale_out = pool.scale_out(handle.urgency.due.is_some());
+    let mut grows_at = pool.lock().scale_out_at(handle.urgency.due.is_some());
     let pushed = loop {
         let slice = deadline.map_or(Duration::ZERO, |it| it.remaining().min(POLL));
         match queue_of(pool).push(handle, slice) {
@@ -78,11 +79,11 @@ pub fn push(
         if let Err(refusal) = wait::check_interrupt().and_then(|()| pool.admit(&pool.lock())) {
             break Err(refusal);
         }
-        scale_out.grow_if_expired(pool);
+        pool.grow_if_due(&mut grows_at);
     };
-    let work = pushed.as_ref().err().and_then(|_| handle.take_work(Disposition::Dropped));
+    let work = pushed.as_ref().err().and_then(|_| handle.take_work(Dropped));
     match handle.disposition() {
-        Some(Disposition::Dropped) => Err((pushed.err().unwrap_or_else(|| pool.stopped()), work)),
+        Some(Dropped) => Err((pushed.err().unwrap_or_else(|| pool.stopped()), work)),
         _ => Ok(()),
     }
 }
@@ -102,7 +103,7 @@ fn pop(pool: &PoolShared) -> Result<Ref<TaskHandle>, Error> {
 /// The task to run for `placeholder`, which has left the queue.
 pub fn resolve_placeholder(pool: &PoolShared, key: TaskKey, placeholder: Item) -> Option<Work> {
     let Item::Placeholder { handle: own, .. } = &placeholder else {
-        return placeholder.into_work(Disposition::Run);
+        return placeholder.into_work(Run);
     };
     let own = own.upgrade().filter(|own| own.disposition().is_none())?;
     let chosen = match pop(pool) {
@@ -110,21 +111,17 @@ pub fn resolve_placeholder(pool: &PoolShared, key: TaskKey, placeholder: Item) -
             move_to_pool(pool, &early);
             None
         }
-        Ok(chosen) => chosen.take_work(Disposition::Run),
+        Ok(chosen) => chosen.take_work(Run),
         Err(error) if error.status() == Status::Timeout => None,
         Err(error) => {
             warning!("the queue of {pool} failed, so a task runs out of its order: {error}");
-            own.take_work(Disposition::Run)
+            own.take_work(Run)
         }
     };
     let mut state = pool.lock();
     if state.is_discarding {
         drop(state);
-        work::discard(
-            own.take_work(Disposition::Dropped),
-            DiscardCause::ForcedStop,
-            &pool.stopped(),
-        );
+        work::discard(own.take_work(Dropped), Discard::Forced, &pool.stopped());
     } else if own.disposition().is_none() {
         // Whoever takes that work looks for the placeholder afterwards, so none is left behind.
         state.backlog.put_back(key, placeholder);
@@ -140,7 +137,7 @@ fn bypass(pool: &PoolShared, handle: &TaskHandle) {
     // A forced stop has taken the placeholder, and drops the task. Any other pool has not ended: if the
     // placeholder is not in the queue, a thread has it, and finds the handle spent.
     if !state.is_discarding
-        && let Some(work) = handle.take_work_in_place(Disposition::Run)
+        && let Some(work) = handle.take_work_in_place(Run)
     {
         let placeholder = state.backlog.replace(key, work.into());
         if !key.is_delayed && !Worker::is_in(pool) {
@@ -156,11 +153,11 @@ fn bypass(pool: &PoolShared, handle: &TaskHandle) {
 /// Moves a task that is not in the queue to the pool's own queue. Only its threads call this, so
 /// the pool does not seem to be at rest meanwhile.
 fn move_to_pool(pool: &PoolShared, handle: &TaskHandle) {
-    let Some(work) = handle.take_work(Disposition::Run) else { return };
+    let Some(work) = handle.take_work(Run) else { return };
     let mut state = pool.lock();
     if state.is_discarding {
         drop(state);
-        return work::discard([work], DiscardCause::ForcedStop, &pool.stopped());
+        return work::discard([work], Discard::Forced, &pool.stopped());
     }
     // By the same key, a cancel still finds it.
     let own = handle.origin.as_ref().filter(|(origin, _)| origin.is(pool));

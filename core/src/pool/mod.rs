@@ -25,12 +25,13 @@ use crate::base::runtime::{self, RUNTIME};
 use crate::base::task::{Draft, Shape, Task};
 use crate::exec::future::Future;
 use crate::exec::{current, gate};
+use registration::Registration;
 pub use settings::{Growth, Options, Settings, default_max_threads};
 use shared::PoolShared;
 pub use submit::Submission;
-pub use task_handle::{TaskHandle, TaskHandleBody};
+pub use task_handle::TaskHandle;
 pub use task_queue::Order;
-use work::DiscardCause;
+use work::Discard;
 
 /// A pool as its users own it. Destroying this begins a stop, and its threads go on without it.
 pub type Pool = Object<PoolBody>;
@@ -75,7 +76,7 @@ impl Pool {
         RUNTIME.monitor.start()?;
         crate::base::threads::main_thread_mask();
         let pool = PoolShared::new(settings, options, is_private);
-        let registration = registration::Registration::new(&pool);
+        let registration = Registration::new(pool.clone());
         pool.lock().registration = Some(registration);
         Ok(PoolBody(pool))
     }
@@ -112,7 +113,7 @@ impl Pool {
     /// See [`Sizes`].
     pub fn sizes(&self) -> Sizes {
         let state = self.0.lock();
-        let [queued, delayed] = [false, true].map(|it| state.backlog.semaphore(it).used);
+        let [queued, delayed] = state.backlog.sizes();
         Sizes { threads: state.threads.len(), queued, delayed }
     }
 
@@ -147,7 +148,7 @@ impl Pool {
     pub fn stop(&self, force: bool) -> Ref<Future> {
         // A task that is dropped here may own the caller's reference.
         let pool = self.0.clone();
-        pool.stop(force.then_some(DiscardCause::ForcedStop));
+        pool.stop(force.then_some(Discard::Forced));
         pool.end()
     }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::shared::PoolShared;
-use super::work::{self, DiscardCause, Item};
+use super::work::{self, Discard, Item};
 use super::worker::Worker;
-use crate::base::handle::{Handle, Ref};
+use crate::base::handle::Ref;
 use crate::error;
 use crate::exec::executor::live::{self, Ending, Live, Membership, Report, Rest};
 
@@ -17,11 +17,8 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn new(pool: &PoolShared) -> Arc<Self> {
-        Arc::<Self>::new_cyclic(|me| Self {
-            pool: pool.to_ref(),
-            _membership: live::join(me.clone()),
-        })
+    pub fn new(pool: Ref<PoolShared>) -> Arc<Self> {
+        Arc::<Self>::new_cyclic(|me| Self { pool, _membership: live::join(me.clone()) })
     }
 }
 
@@ -40,11 +37,7 @@ impl Live for Registration {
         let delayed = state.backlog.take_delayed();
         self.pool.dispatch(state);
         let works = delayed.into_iter().filter_map(Item::into_dropped);
-        work::discard(
-            works,
-            DiscardCause::Unexpected,
-            &error!(Closed, "the runtime is shutting down"),
-        );
+        work::discard(works, Discard::Unexpected, &error!(Closed, "the runtime is shutting down"));
     }
 
     fn rest(&self) -> Option<Rest> {
@@ -59,16 +52,16 @@ impl Live for Registration {
     }
 
     fn close(&self) {
-        self.pool.stop(Some(DiscardCause::Unexpected));
+        self.pool.stop(Some(Discard::Unexpected));
     }
 
     fn describe_busy(&self) -> Option<String> {
         let state = self.pool.lock();
-        let pending =
-            state.running + state.backlog.needed_count() + state.backlog.semaphore(false).used;
-        match state.backlog.semaphore(true).used {
+        let [queued, delayed] = state.backlog.sizes();
+        let pending = state.running + state.backlog.needed_count() + queued;
+        match delayed {
             0 => (pending > 0).then(|| format!("{} ({pending} pending)", *self.pool)),
-            delayed => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.pool)),
+            _ => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.pool)),
         }
     }
 
@@ -76,7 +69,7 @@ impl Live for Registration {
         let Some(state) = self.pool.state.lock_briefly() else {
             return report.is_partial = true;
         };
-        let [queued, delayed] = [false, true].map(|it| state.backlog.semaphore(it).used);
+        let [queued, delayed] = state.backlog.sizes();
         let counts = [
             ("threads", state.threads.len()),
             ("running", state.running),

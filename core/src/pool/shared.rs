@@ -94,6 +94,7 @@ pub struct State {
     pub end_waiters: Option<WaitQueue<Promise>>,
 }
 
+#[derive(Default)]
 pub struct ThreadEntry {
     pub parker: Arc<Parker>,
     pub status: WaitStatus,
@@ -129,6 +130,17 @@ impl State {
 
     pub fn may_add_extra_thread(&self) -> bool {
         self.running < self.settings.max_threads + DEFAULT_EXTRA_THREADS
+    }
+
+    fn cancel_alarm(&mut self) {
+        self.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
+    }
+
+    /// Counts a sleeping thread as searching, unless that has been done.
+    #[inline]
+    pub fn mark_searching(&mut self, thread: ThreadKey) {
+        let was_idle = self.threads[thread].idle.take().and_then(|key| self.idle.remove(key));
+        self.searching += usize::from(was_idle.is_some());
     }
 
     /// Has every sleeping thread look at the state again.
@@ -199,8 +211,7 @@ impl PoolShared {
         if state.searching > 0 {
             self.notify_spinner(state);
         } else if let Some(thread) = state.idle.back_mut().copied() {
-            state.threads[thread].idle.take().and_then(|key| state.idle.remove(key));
-            state.searching += 1;
+            state.mark_searching(thread);
             return Some(state.threads[thread].parker.clone());
         } else if state.settings.growth == Growth::Eager
             || state.threads.is_empty()
@@ -231,13 +242,8 @@ impl PoolShared {
         if Phase::Exiting.is_reached() {
             return Err(error!(Closed, "the process is exiting"));
         }
-        let parker = Arc::new(Parker::default());
-        let thread = state.threads.insert(ThreadEntry {
-            parker: parker.clone(),
-            status: WaitStatus::default(),
-            idle: None,
-        });
-        let pool = self.to_ref();
+        let thread = state.threads.insert(ThreadEntry::default());
+        let (pool, parker) = (self.to_ref(), state.threads[thread].parker.clone());
         let name = format!("{}-{}", self.options.name, state.threads.len() - 1);
         let spawn = if self.is_private { threads::spawn } else { threads::spawn_for_host };
         let started = spawn(name, move || worker::main(&pool, thread, &parker));
@@ -261,7 +267,7 @@ impl PoolShared {
 
     #[cold]
     fn set_alarm(&self, state: &mut State, deadline: Instant) {
-        state.alarm.and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
+        state.cancel_alarm();
         let alarm = Alarm { target: self.header().downgrade(), token: 0, ring };
         state.alarm = Some((deadline, RUNTIME.monitor.set_alarm(deadline, alarm)));
     }
@@ -278,7 +284,7 @@ impl PoolShared {
         if state.threads.len() + state.exiting == 0
             && let Some(mut waiters) = state.end_waiters.take()
         {
-            state.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
+            state.cancel_alarm();
             let registration = state.registration.take();
             drop((state, registration));
             waiters.take_all().into_iter().for_each(answer);
@@ -299,7 +305,7 @@ fn ring(pool: &Header, _: &[u64], is_due: bool) {
     let mut state = pool.lock();
     if is_due && !state.is_drained() {
         // This may be an older alarm, which was taken to ring just before it was replaced.
-        state.alarm.take().and_then(|(_, id)| RUNTIME.monitor.cancel_alarm(id));
+        state.cancel_alarm();
         state.retry_at = Instant::NEVER;
         state.backlog.advance();
         pool.grow_if_overloaded(&mut state);

@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::shared::{PoolShared, RETRY};
-use super::work::{self, DiscardCause, Item};
+use super::work::{self, Discard, Item};
 use super::worker::{self, Worker};
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref, Weak};
@@ -52,7 +52,7 @@ impl PoolShared {
     }
 
     /// With a `cause`, it is forced.
-    pub(super) fn stop(&self, cause: Option<DiscardCause>) {
+    pub(super) fn stop(&self, cause: Option<Discard>) {
         let mut state = self.lock();
         (state.is_started, state.is_stopping) = (true, true);
         state.backlog.lift_limit(false);

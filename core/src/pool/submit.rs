@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::backlog::CachedSemaphore;
 use super::custom_queue;
 use super::settings::Growth;
 use super::shared::{Guard, PoolShared, State};
-use super::task_handle::{Disposition, TaskHandleBody};
+use super::task_handle::{Disposition, TaskHandle};
 use super::task_queue::{TaskKey, Urgency};
 use super::work::{Item, Work};
 use super::worker::Worker;
@@ -19,7 +20,6 @@ use crate::error;
 use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::call::running_actor;
 use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::semaphore::Overdraft;
 use crate::exec::{current, gate, progress, wait};
 
 /// The least time between two of one submitter's calls for another thread.
@@ -96,6 +96,15 @@ impl Overload {
 }
 
 impl State {
+    /// When the pool grows for a submitter that begins to wait for room now.
+    pub(super) fn scale_out_at(&self, is_delayed: bool) -> Instant {
+        // More threads make no room among the delayed tasks.
+        match self.settings.growth == Growth::WhenFull && !is_delayed {
+            true => Instant::after(self.settings.scale_out.max(MIN_SCALE_OUT)),
+            false => Instant::NEVER,
+        }
+    }
+
     /// A task has gone in that found no room.
     pub(super) fn note_overdraft(&mut self) {
         if self.overload.grows_at == Instant::NEVER {
@@ -105,29 +114,14 @@ impl State {
 
     /// Begins to time the tasks that are past the bound now.
     pub(super) fn restart_overload(&mut self) {
-        let (semaphore, size) = (self.backlog.semaphore(false), self.settings.queue_size);
-        let past_own = if size == 0 { 0 } else { semaphore.used.saturating_sub(size) };
-        let excess = (past_own as u64).max(self.bypasses_end.saturating_sub(semaphore.dequeued));
-        self.overload = match excess > 0 && self.threads.len() < self.settings.max_threads {
-            true => Overload {
-                grows_at: ScaleOutTimer::of(self, false).0,
-                ends_at: semaphore.dequeued + excess,
-            },
-            false => Overload::NONE,
-        };
-    }
-}
-
-/// How long a submitter has left to wait for room, before the pool grows for it.
-pub struct ScaleOutTimer(Instant);
-
-impl ScaleOutTimer {
-    pub fn grow_if_expired(&mut self, pool: &PoolShared) {
-        if self.0.has_passed() {
-            let mut state = pool.lock();
-            pool.grow(&mut state);
-            pool.dispatch(state);
-            *self = pool.scale_out(false);
+        let &CachedSemaphore { used, dequeued, .. } = self.backlog.semaphore(false);
+        let size = self.settings.queue_size;
+        let past_own = if size == 0 { 0 } else { used.saturating_sub(size) };
+        let excess = (past_own as u64).max(self.bypasses_end.saturating_sub(dequeued));
+        self.overload = Overload::NONE;
+        if excess > 0 && self.threads.len() < self.settings.max_threads {
+            self.overload =
+                Overload { grows_at: self.scale_out_at(false), ends_at: dequeued + excess };
         }
     }
 }
@@ -240,11 +234,17 @@ impl PoolShared {
         let Some(overdraft) = permits.acquire() else { return Ok(state) };
         // The pool may be destroyed meanwhile. Then this is turned away, and returns no guard.
         let _hold = self.to_ref();
-        let (scale_out, threads) =
-            (ScaleOutTimer::of(&state, is_delayed), state.wait_nodes.threads.clone());
+        let (grows_at, threads) =
+            (state.scale_out_at(is_delayed), state.wait_nodes.threads.clone());
         drop(state);
         overdraft.paid().set_owner(Some(self.header().downgrade()));
-        self.hold_back(overdraft, policy, scale_out, &threads)?;
+        if let FullPolicy::Until(deadline) = policy {
+            let wait = |paid: &Future| self.wait_for_permit(paid, grows_at, deadline);
+            Runtime::await_payment(&overdraft, wait).inspect_err(|_| _ = overdraft.cancel())?;
+        } else {
+            overdraft.paid().set_needs(&[&threads]);
+            Runtime::hold_back(overdraft, |it| self.wait_for_permit(it, grows_at, Instant::NEVER))?;
+        }
 
         let state = self.lock();
         let verdict = match is_delayed && state.refuses_delayed {
@@ -260,34 +260,12 @@ impl PoolShared {
         Ok(state)
     }
 
-    fn hold_back(
-        &self,
-        overdraft: Overdraft,
-        policy: FullPolicy,
-        scale_out: ScaleOutTimer,
-        threads: &Future,
-    ) -> Result {
-        let FullPolicy::Until(deadline) = policy else {
-            overdraft.paid().set_needs(&[threads]);
-            let wait = |paid: &Future| self.wait_for_permit(paid, scale_out, Instant::NEVER);
-            return Runtime::hold_back(overdraft, wait);
-        };
-        let wait = |paid: &Future| self.wait_for_permit(paid, scale_out, deadline);
-        let waited = Runtime::await_payment(&overdraft, wait);
-        waited.inspect_err(|_| _ = overdraft.cancel())
-    }
-
-    fn wait_for_permit(
-        &self,
-        paid: &Future,
-        mut scale_out: ScaleOutTimer,
-        deadline: Instant,
-    ) -> Result {
+    fn wait_for_permit(&self, paid: &Future, mut grows_at: Instant, deadline: Instant) -> Result {
         loop {
-            match Runtime::wait(paid, deadline.min(scale_out.0).remaining()) {
+            match Runtime::wait(paid, deadline.min(grows_at).remaining()) {
                 Err(error) if error.status() != Status::Timeout => return Err(error),
                 Err(_) if deadline.has_passed() => return Err(self.stayed_full()),
-                Err(_) => scale_out.grow_if_expired(self),
+                Err(_) => self.grow_if_due(&mut grows_at),
                 Ok(()) => return Ok(()),
             }
             // A short wait is over before it would ask.
@@ -310,8 +288,14 @@ impl PoolShared {
         }
     }
 
-    pub(super) fn scale_out(&self, is_delayed: bool) -> ScaleOutTimer {
-        ScaleOutTimer::of(&self.lock(), is_delayed)
+    /// For a submitter that waits for room. It moves `grows_at` on to the next time.
+    pub(super) fn grow_if_due(&self, grows_at: &mut Instant) {
+        if grows_at.has_passed() {
+            let mut state = self.lock();
+            self.grow(&mut state);
+            *grows_at = state.scale_out_at(false);
+            self.dispatch(state);
+        }
     }
 
     pub(super) fn stayed_full(&self) -> Error {
@@ -327,16 +311,6 @@ impl PoolShared {
 fn withdraw_on_cancel(future: &Future, pool: Weak<PoolShared>, key: TaskKey) {
     future.on_answered(move |outcome| {
         let item = outcome.is_err().then(|| pool.upgrade()?.withdraw(key)).flatten();
-        item.and_then(Item::into_dropped).into_iter().for_each(TaskHandleBody::dispose);
+        item.and_then(Item::into_dropped).into_iter().for_each(TaskHandle::dispose);
     });
-}
-
-impl ScaleOutTimer {
-    fn of(state: &State, is_delayed: bool) -> Self {
-        // More threads make no room among the delayed tasks.
-        Self(match state.settings.growth == Growth::WhenFull && !is_delayed {
-            true => Instant::after(state.settings.scale_out.max(MIN_SCALE_OUT)),
-            false => Instant::NEVER,
-        })
-    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::blocking_queue::QueueEntry;
 use super::shared::PoolShared;
 use super::task_queue::{TaskKey, Urgency};
-use super::work::{self, DiscardCause, Work};
+use super::work::{self, Discard, Work};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::handle::{Object, Ref, Weak, impl_body};
@@ -17,11 +17,13 @@ use crate::error;
 /// See the module.
 pub type TaskHandle = Object<TaskHandleBody>;
 
+type Origin = (Weak<PoolShared>, TaskKey);
+
 /// What a [`TaskHandle`] holds.
 pub struct TaskHandleBody {
     pub(super) urgency: Urgency,
     /// Where its placeholder is, if a pool made it.
-    pub(super) origin: Option<(Weak<PoolShared>, TaskKey)>,
+    pub(super) origin: Option<Origin>,
     /// Where a queue of ours has it, so that it can leave once it has no work.
     pub(super) entry: Mutex<Option<QueueEntry>>,
     /// Its work, or else what became of that.
@@ -37,24 +39,22 @@ pub enum Disposition {
 
 impl_body!(TaskHandleBody, Task);
 
-impl TaskHandleBody {
+impl TaskHandle {
     /// One that belongs to no pool. Its delay counts from now.
-    pub fn new(task: Task, priority: i64, delay: Duration) -> Ref<TaskHandle> {
+    pub fn new(task: Task, priority: i64, delay: Duration) -> Ref<Self> {
         let work = Work { task, promise: None };
-        TaskHandle::create(Self::of(work, Urgency::after(delay, priority), None))
-    }
-
-    pub(super) fn of(
-        work: Work,
-        urgency: Urgency,
-        origin: Option<(Weak<PoolShared>, TaskKey)>,
-    ) -> Self {
-        Self { urgency, origin, entry: Mutex::default(), work: Mutex::new(Ok(work)) }
+        Self::create(TaskHandleBody::of(work, Urgency::after(delay, priority), None))
     }
 
     /// Drops `work`, on another thread if this one must run no host code.
     pub(super) fn dispose(work: Work) {
-        drop(TaskHandle::create_private(Self::of(work, Urgency::default(), None)));
+        drop(Self::create_private(TaskHandleBody::of(work, Urgency::default(), None)));
+    }
+}
+
+impl TaskHandleBody {
+    pub(super) fn of(work: Work, urgency: Urgency, origin: Option<Origin>) -> Self {
+        Self { urgency, origin, entry: Mutex::default(), work: Mutex::new(Ok(work)) }
     }
 
     /// Higher goes first, in a priority queue.
@@ -64,10 +64,8 @@ impl TaskHandleBody {
 
     /// How long until it is due. One that has run or was dropped is due, so that it can be popped.
     pub fn remaining_delay(&self) -> Duration {
-        self.urgency
-            .due
-            .filter(|_| self.disposition().is_none())
-            .map_or(Duration::ZERO, |due| due.since(Instant::now()))
+        let due = self.urgency.due.filter(|_| self.disposition().is_none());
+        due.map_or(Duration::ZERO, |due| due.since(Instant::now()))
     }
 
     /// Runs it on this thread, due or not.
@@ -103,10 +101,11 @@ impl TaskHandleBody {
 
 impl Drop for TaskHandleBody {
     fn drop(&mut self) {
-        if let Some(work) = self.origin.as_ref().and_then(|_| self.take_work(Disposition::Dropped))
+        if self.origin.is_some()
+            && let Some(work) = self.take_work(Disposition::Dropped)
         {
             let reason = error!(Closed, "the pool's queue dropped the task");
-            work::discard([work], DiscardCause::Unexpected, &reason);
+            work::discard([work], Discard::Unexpected, &reason);
         }
     }
 }

@@ -23,19 +23,17 @@ impl Work {
 
 /// Why tasks are dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum DiscardCause {
+pub enum Discard {
     /// A forced stop, for which failing a task's future is notice enough.
-    ForcedStop,
+    Forced,
     Unexpected,
 }
 
 /// Ends tasks that will never run, with one queue in the log for them all.
-pub fn discard(works: impl IntoIterator<Item = Work>, cause: DiscardCause, reason: &Error) {
+pub fn discard(works: impl IntoIterator<Item = Work>, cause: Discard, reason: &Error) {
     let is_logged = |Work { promise, .. }: Work| {
         promise.is_none_or(|promise| {
-            promise.claim()
-                && promise.fail_quietly(reason.clone())
-                && cause == DiscardCause::Unexpected
+            promise.claim() && promise.fail_quietly(reason.clone()) && cause == Discard::Unexpected
         })
     };
     let count = works.into_iter().map(is_logged).filter(|&is_logged| is_logged).count();

@@ -35,7 +35,7 @@ pub struct Worker<'a> {
     parker: &'a Parker,
     probe: ThreadProbe,
     /// How many tasks are on its stack.
-    depth: Cell<usize>,
+    pub depth: Cell<usize>,
     /// The sequence number of the task that it took last.
     sequence: Cell<u64>,
     /// Where the placeholder that it took last was in the queue, unless a running task needed that.
@@ -88,7 +88,7 @@ impl WorkerThread for Worker<'_> {
             if let Some(first) = self.take(&mut state) {
                 state = self.run_batch(state, first);
                 idle_since = Instant::now();
-            } else if self.should_retire(&state, idle_since) {
+            } else if self.retirement(&state, idle_since).has_passed() {
                 state.threads.remove(self.thread);
                 state.exiting += 1;
                 return self.pool.dispatch(state);
@@ -100,29 +100,18 @@ impl WorkerThread for Worker<'_> {
 }
 
 impl<'a> Worker<'a> {
-    #[inline]
-    pub fn with_current<T>(action: impl FnOnce(Option<&Worker<'_>>) -> T) -> T {
-        context().pool_worker.with(action)
-    }
-
     /// Whether the calling thread is one of `pool`'s.
     #[inline]
     pub fn is_in(pool: &PoolShared) -> bool {
-        Self::with_current(|worker| worker.is_some_and(|it| ptr::eq(it.pool, pool)))
+        context().pool_worker.with(|worker| worker.is_some_and(|it| ptr::eq(it.pool, pool)))
     }
 
     /// The calling thread, which is one of this pool's, has submitted a task with a future.
     pub fn note_subtask(state: &mut Guard<'_>, key: TaskKey) {
-        Worker::with_current(|worker| {
-            worker.inspect(|it| {
-                it.update_status(state, |status| status.subtask = Some((key, it.probe)));
-            });
+        context().pool_worker.with(|worker| {
+            let Some(worker) = worker else { return };
+            worker.update_status(state, |status| status.subtask = Some((key, worker.probe)));
         });
-    }
-
-    /// How many tasks are on its stack.
-    pub fn depth(&self) -> usize {
-        self.depth.get()
     }
 
     pub fn update_status(&self, state: &mut Guard<'_>, change: impl FnOnce(&mut WaitStatus)) {
@@ -238,10 +227,6 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn should_retire(&self, state: &Guard<'_>, idle_since: Instant) -> bool {
-        self.retirement(state, idle_since).has_passed()
-    }
-
     /// Comes back as a searcher.
     fn sleep(&self, mut state: Guard<'a>, idle_since: Instant) -> Guard<'a> {
         let (retirement, trim_at) = (self.retirement(&state, idle_since), idle_since + TRIM_AFTER);
@@ -258,10 +243,7 @@ impl<'a> Worker<'a> {
         self.parker.park_until(if is_trimming { retirement } else { retirement.min(trim_at) });
 
         let mut state = self.pool.lock();
-        // Whoever took it off the list has counted it.
-        if state.threads[self.thread].idle.take().and_then(|key| state.idle.remove(key)).is_some() {
-            state.searching += 1;
-        }
+        state.mark_searching(self.thread);
         state
     }
 }

@@ -78,24 +78,29 @@ impl Stealer {
 
     /// Takes the oldest job.
     pub fn steal(&self) -> Option<Job> {
-        while !self.is_empty() {
-            let front = self.front.load(Acquire);
+        let has_job = |front| self.back.load(Acquire).wrapping_sub(front) > 0;
+        self.take_oldest(|front| {
             // Pairs with the fence in `pop_newest`.
-            fence(SeqCst);
-            if self.back.load(Acquire).wrapping_sub(front) <= 0 {
-                break;
-            }
+            has_job(front).then(|| fence(SeqCst))?;
             // A ring that has been replaced since still has the job, until somebody takes that.
-            let entry = match self.is_grown.load(Acquire) {
+            has_job(front).then(|| match self.is_grown.load(Acquire) {
                 true => self.ring.lock().slot(front).load(Relaxed),
                 false => self.smallest.slot(front).load(Relaxed),
-            };
+            })
+        })
+    }
+
+    /// `read` gives what was pushed at an index, or `None` if that is not before `back`.
+    #[inline(always)]
+    fn take_oldest(&self, read: impl Fn(isize) -> Option<*mut JobEntry>) -> Option<Job> {
+        loop {
+            let front = self.front.load(Acquire);
+            let entry = read(front)?;
             if self.advance(front) {
                 // SAFETY: the index is ours.
                 return unsafe { job_of(entry) };
             }
         }
-        None
     }
 
     #[inline]
@@ -152,29 +157,24 @@ impl Deque {
         if older <= 0 {
             back.store(newest.wrapping_add(1), Release);
         }
+        let entry = is_ours.then(|| self.ring.borrow().slot(newest).load(Relaxed))?;
+        self.shrink_if_sparse();
         // SAFETY: the index is ours.
-        is_ours.then(|| unsafe { self.take(newest) })?
+        unsafe { job_of(entry) }
     }
 
     #[inline]
     pub fn pop_oldest(&self) -> Option<Job> {
-        let Stealer { front, back, .. } = &**self.shared;
-        let advance = |front: isize| (front != back.load(Relaxed)).then(|| front.wrapping_add(1));
-        let oldest = front.fetch_update(SeqCst, Relaxed, advance).ok()?;
-        // SAFETY: the index is ours.
-        unsafe { self.take(oldest) }
+        let back = self.shared.back.load(Relaxed);
+        let read = |front| (front != back).then(|| self.ring.borrow().slot(front).load(Relaxed));
+        self.shared.take_oldest(read).inspect(|_| self.shrink_if_sparse())
     }
 
-    /// # Safety
-    /// The caller alone has taken `index`.
     #[inline]
-    unsafe fn take(&self, index: isize) -> Option<Job> {
-        let entry = self.ring.borrow().slot(index).load(Relaxed);
+    fn shrink_if_sparse(&self) {
         if self.capacity() > MIN_CAPACITY && self.shared.len() < self.capacity() / 4 {
             self.resize(self.capacity() / 2);
         }
-        // SAFETY: promised by the caller.
-        unsafe { job_of(entry) }
     }
 
     #[cold]

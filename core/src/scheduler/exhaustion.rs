@@ -24,7 +24,7 @@ impl Scheduler {
         let Some(exhaustion) = self.idle.find_exhaustion() else { return };
         let line = self.explain(exhaustion);
         let report = move || warning!("{line}");
-        if threads::spawn_for_host("actorrt-report".into(), report.clone()).is_err() {
+        if threads::spawn_to_log(report.clone()).is_err() {
             // Late is better than never.
             self.share(&self.overdue, Job::from_fn(report));
         }

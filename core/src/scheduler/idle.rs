@@ -5,16 +5,19 @@
 //! - Whoever queues a job then calls [`IdleSet::worker_to_notify`]. That finds nobody only if a worker is
 //!   searching, or if enough are awake.
 //! - Whoever ends either of those reasons, by `stop_searching` or by taking a worker off
-//!   [`WorkerState::Awake`], then looks at the queues, and recruits if it sees a job.
+//!   [`Awake`], then looks at the queues, and recruits if it sees a job.
 
 use std::collections::VecDeque;
 
 use super::bit_set::AtomicBitSet;
 use crate::base::sync::Ordering::{Relaxed, SeqCst};
 use crate::base::sync::{AtomicU32, QuietMutex, fence};
+use crate::exec::executor::live::Rest;
+use WorkerState::{Asleep, Awake, Blocked, Exiting, Stalled, Vacant};
 
 const SEARCHING: u32 = 1;
 const AWAKE: u32 = 1 << 16;
+const OCCUPIED: [WorkerState; 5] = [Awake, Asleep, Blocked, Stalled, Exiting];
 
 /// What the thread in a slot is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +67,7 @@ pub struct IdleSet {
 struct Synced {
     states: Vec<WorkerState>,
     /// How many slots have each state, but for the vacant ones.
-    totals: [usize; WorkerState::Exiting as usize + 1],
+    totals: [usize; Exiting as usize + 1],
     /// Woken last first: that one's cache is warm, and the others get to retire.
     asleep: VecDeque<usize>,
     vacant: Vec<usize>,
@@ -82,8 +85,8 @@ impl Synced {
         states.iter().map(|&state| self.totals[state as usize]).sum()
     }
 
-    fn blocked_or_stalled(&self) -> usize {
-        self.count(&[WorkerState::Blocked, WorkerState::Stalled])
+    fn available(&self) -> usize {
+        self.count(&[Awake, Asleep])
     }
 
     /// The newest is the one to be woken, and the oldest the one to retire.
@@ -97,8 +100,7 @@ impl Synced {
 
     /// `None` if this one has been reported.
     fn begin_exhaustion(&mut self, is_refused: bool) -> Option<Exhaustion> {
-        let (blocked, stalled) =
-            (self.count(&[WorkerState::Blocked]), self.count(&[WorkerState::Stalled]));
+        let (blocked, stalled) = (self.count(&[Blocked]), self.count(&[Stalled]));
         self.exhaustion.is_none().then(|| {
             self.exhaustion = Some(blocked + stalled);
             Exhaustion { blocked, stalled, is_refused }
@@ -166,10 +168,9 @@ impl IdleSet {
     pub fn reserve_spawn(&self, wanted: usize) -> Option<usize> {
         loop {
             let mut synced = self.synced.lock();
-            let free = self.awake() + synced.asleep.len();
-            if free < wanted {
+            if synced.available() < wanted {
                 return self.claim_vacant_slot(&mut synced);
-            } else if free >= wanted + synced.starting {
+            } else if synced.available() >= wanted + synced.starting {
                 return None;
             }
             drop(synced);
@@ -183,7 +184,7 @@ impl IdleSet {
         if index == self.max_threads {
             return None;
         } else if index == synced.states.len() {
-            synced.states.push(WorkerState::Vacant);
+            synced.states.push(Vacant);
         }
         synced.starting += 1;
         self.make_searcher(synced, index);
@@ -197,34 +198,34 @@ impl IdleSet {
         synced.is_refused = !has_started;
         if !has_started {
             self.counts.fetch_sub(SEARCHING, SeqCst);
-            self.transition(&mut synced, index, WorkerState::Vacant);
+            self.transition(&mut synced, index, Vacant);
         }
     }
 
     fn make_searcher(&self, synced: &mut Synced, index: usize) {
         self.counts.fetch_add(SEARCHING, SeqCst);
-        self.transition(synced, index, WorkerState::Awake);
+        self.transition(synced, index, Awake);
     }
 
     fn transition(&self, synced: &mut Synced, index: usize, state: WorkerState) {
         synced.changes += 1;
         let before = std::mem::replace(&mut synced.states[index], state);
-        synced.totals[before as usize] -= usize::from(before != WorkerState::Vacant);
-        synced.totals[state as usize] += usize::from(state != WorkerState::Vacant);
-        self.active.set(index, matches!(state, WorkerState::Awake | WorkerState::Stalled));
+        synced.totals[before as usize] -= usize::from(before != Vacant);
+        synced.totals[state as usize] += usize::from(state != Vacant);
+        self.active.set(index, matches!(state, Awake | Stalled));
         match before {
-            WorkerState::Awake => _ = self.counts.fetch_sub(AWAKE, SeqCst),
-            WorkerState::Asleep => synced.remove_sleeper(index),
+            Awake => _ = self.counts.fetch_sub(AWAKE, SeqCst),
+            Asleep => synced.remove_sleeper(index),
             _ => {}
         }
         match state {
-            WorkerState::Awake => _ = self.counts.fetch_add(AWAKE, SeqCst),
-            WorkerState::Asleep => synced.asleep.push_back(index),
-            WorkerState::Vacant => synced.vacant.push(index),
+            Awake => _ = self.counts.fetch_add(AWAKE, SeqCst),
+            Asleep => synced.asleep.push_back(index),
+            Vacant => synced.vacant.push(index),
             _ => {}
         }
-        let blocked_or_stalled = synced.blocked_or_stalled();
-        synced.exhaustion.take_if(|at_first| 2 * blocked_or_stalled < *at_first);
+        let stuck = synced.count(&[Blocked, Stalled]);
+        synced.exhaustion.take_if(|at_first| 2 * stuck < *at_first);
         // Pairs with the fence in `wakeup`.
         fence(SeqCst);
     }
@@ -236,24 +237,17 @@ impl IdleSet {
     /// Stops counting an awake worker. Finding it asleep took time, so `is_in_same_turn` is asked
     /// under the lock: a worker that has slept and been notified since must stay counted.
     pub fn stall(&self, index: usize, is_in_same_turn: impl FnOnce() -> bool) {
-        self.change(index, WorkerState::Stalled, |state| {
-            state == WorkerState::Awake && is_in_same_turn()
-        });
+        self.set_if(index, Stalled, |it| it.states[index] == Awake && is_in_same_turn());
     }
 
     /// False if it was not stalled.
     pub fn unstall(&self, index: usize) -> bool {
-        self.change(index, WorkerState::Awake, |state| state == WorkerState::Stalled)
+        self.set_if(index, Awake, |it| it.states[index] == Stalled)
     }
 
-    fn change(
-        &self,
-        index: usize,
-        to: WorkerState,
-        applies: impl FnOnce(WorkerState) -> bool,
-    ) -> bool {
+    fn set_if(&self, index: usize, to: WorkerState, applies: impl FnOnce(&Synced) -> bool) -> bool {
         let mut synced = self.synced.lock();
-        let applies = applies(synced.states[index]);
+        let applies = applies(&synced);
         if applies {
             self.transition(&mut synced, index, to);
         }
@@ -262,12 +256,7 @@ impl IdleSet {
 
     /// Marks the slot as blocked, unless `limit` slots already are.
     pub fn block(&self, index: usize, limit: usize) -> bool {
-        let mut synced = self.synced.lock();
-        let is_allowed = synced.count(&[WorkerState::Blocked]) < limit;
-        if is_allowed {
-            self.transition(&mut synced, index, WorkerState::Blocked);
-        }
-        is_allowed
+        self.set_if(index, Blocked, |it| it.count(&[Blocked]) < limit)
     }
 
     /// For a wait that was refused. `None` if this exhaustion has been reported.
@@ -278,11 +267,9 @@ impl IdleSet {
     /// The same, if a stalled worker can have no spare thread.
     pub fn find_exhaustion(&self) -> Option<Exhaustion> {
         let mut synced = self.synced.lock();
-        let is_full = !self.has_vacancy_among(&synced);
-        let is_short = synced.count(&[WorkerState::Stalled]) > 0
-            && self.awake() + synced.asleep.len() < self.parallelism
-            && (is_full || synced.is_refused);
-        is_short.then(|| synced.begin_exhaustion(!is_full))?
+        let is_full = synced.count(&OCCUPIED) == self.max_threads;
+        let is_short = synced.count(&[Stalled]) > 0 && synced.available() < self.parallelism;
+        (is_short && (is_full || synced.is_refused)).then(|| synced.begin_exhaustion(!is_full))?
     }
 
     /// How many slots have each of `states`. `None` if it stays locked for a moment.
@@ -292,13 +279,7 @@ impl IdleSet {
 
     /// Lets a sleeping worker go if more than `keep` are awake or asleep.
     pub fn retire(&self, index: usize, keep: usize) -> bool {
-        let mut synced = self.synced.lock();
-        let may_go = synced.states[index] == WorkerState::Asleep
-            && self.awake() + synced.asleep.len() > keep;
-        if may_go {
-            self.transition(&mut synced, index, WorkerState::Exiting);
-        }
-        may_go
+        self.set_if(index, Exiting, |it| it.states[index] == Asleep && it.available() > keep)
     }
 
     /// False if enough workers search already: more would only fight over the same queues.
@@ -323,11 +304,7 @@ impl IdleSet {
     }
 
     pub fn has_vacancy(&self) -> bool {
-        self.has_vacancy_among(&self.synced.lock())
-    }
-
-    fn has_vacancy_among(&self, synced: &Synced) -> bool {
-        synced.states.len() < self.max_threads || !synced.vacant.is_empty()
+        self.count(&OCCUPIED) < self.max_threads
     }
 
     pub fn state(&self, index: usize) -> WorkerState {
@@ -338,12 +315,11 @@ impl IdleSet {
         self.synced.lock().count(states)
     }
 
-    /// `None` while any worker is running. Otherwise how many are blocked, and a number that rises
-    /// whenever any changes its state.
-    pub fn idle_stamp(&self) -> Option<(usize, u64)> {
+    /// `None` while any worker is running.
+    pub fn rest(&self) -> Option<Rest> {
         let synced = self.synced.lock();
-        let is_still = synced.count(&[WorkerState::Awake, WorkerState::Stalled]) == 0;
-        is_still.then(|| (synced.count(&[WorkerState::Blocked]), synced.changes))
+        let rest = Rest { stamp: synced.changes, blocked: synced.count(&[Blocked]) };
+        (synced.count(&[Awake, Stalled]) == 0).then_some(rest)
     }
 }
 
@@ -404,9 +380,9 @@ mod loom_tests {
                 if found.is_ok() {
                     return self.notify_if_queued();
                 }
-                self.idle.set(index, WorkerState::Asleep);
+                self.idle.set(index, Asleep);
                 self.notify_if_queued();
-                while self.idle.state(index) != WorkerState::Awake {
+                while self.idle.state(index) != Awake {
                     self.parkers[index].park_until(Instant::NEVER);
                 }
             }

@@ -23,6 +23,7 @@ mod slot;
 mod tick;
 mod worker;
 
+use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -30,6 +31,7 @@ use crossbeam_deque::Injector;
 use crossbeam_utils::CachePadded;
 
 use crate::base::clock::Instant;
+use crate::base::context::context;
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::runtime::{self, Part, Phase, RUNTIME, part};
@@ -40,7 +42,8 @@ use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
 use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 pub use crate::exec::worker::{DEFAULT_EXTRA_THREADS, Hooks};
 use gil_stall::TentativeStall;
-use idle::{IdleSet, Wakeup, WorkerState};
+use idle::WorkerState::{Asleep, Awake, Blocked, Stalled};
+use idle::{IdleSet, Wakeup};
 pub(crate) use monitor::destroy_on_a_worker;
 pub use options::Options;
 use slot::WorkerSlot;
@@ -129,15 +132,7 @@ impl Scheduler {
 
     fn release(&self) {
         self.is_released.store(true, Ordering::SeqCst);
-        self.interrupt_workers();
-    }
-
-    /// Makes every worker look at the phase and at `is_released`.
-    fn interrupt_workers(&self) {
-        for (_, slot) in self.used_slots() {
-            slot.heartbeat.slice_is_over.store(true, Ordering::SeqCst);
-            slot.parker.unpark();
-        }
+        self.announce_phase();
     }
 
     fn is_ending(&self) -> bool {
@@ -148,9 +143,10 @@ impl Scheduler {
         self.slots[index].get_or_init(|| Box::new(WorkerSlot::new()))
     }
 
-    fn used_slots(&self) -> impl Iterator<Item = (usize, &WorkerSlot)> + Clone {
-        let used = self.slots[..self.slots_used.load(Ordering::SeqCst)].iter();
-        (used.enumerate()).filter_map(|(index, slot)| Some((index, &**slot.get()?)))
+    fn used_slots(&self) -> impl Iterator<Item = &WorkerSlot> + Clone {
+        self.slots[..self.slots_used.load(Ordering::SeqCst)]
+            .iter()
+            .filter_map(|it| Some(&**it.get()?))
     }
 
     /// Those that may have jobs.
@@ -206,8 +202,8 @@ impl Scheduler {
     fn start_worker(&self, index: usize) -> Result {
         self.slot(index);
         self.slots_used.fetch_max(index + 1, Ordering::SeqCst);
-        let Options { name, .. } = &self.options;
-        let name = if self.options.is_dedicated { name.clone() } else { format!("{name}-{index}") };
+        let Options { name, is_dedicated, .. } = &self.options;
+        let name = if *is_dedicated { name.clone() } else { format!("{name}-{index}") };
         let started = match self.me.upgrade().filter(|_| !Phase::Exiting.is_reached()) {
             Some(scheduler) => {
                 // Taken here, so that a thread that is slow to start still has them.
@@ -230,10 +226,14 @@ impl Scheduler {
 impl Executor for Scheduler {
     #[inline]
     fn schedule(&self, job: Job) {
-        Worker::with_current(|worker| match worker {
-            Some(worker) if worker.serves(self) => worker.run_next(job),
+        context().worker.with(|worker| match worker {
+            Some(worker) if ptr::eq(worker.scheduler, self) => worker.run_next(job),
             _ => self.share(&self.injector, job),
         });
+    }
+
+    fn has_caller_as_worker(&self) -> bool {
+        context().worker.with(|worker| worker.is_some_and(|it| ptr::eq(it.scheduler, self)))
     }
 
     fn now(&self) -> Instant {
@@ -251,7 +251,7 @@ impl Executor for Scheduler {
     fn affinity(&self) -> Affinity {
         if !self.options.is_dedicated {
             Affinity::AnyThread
-        } else if Worker::with_current(|worker| worker.is_some_and(|it| it.serves(self))) {
+        } else if self.has_caller_as_worker() {
             Affinity::ThisThread
         } else {
             Affinity::OtherThread
@@ -271,7 +271,7 @@ impl Executor for Private {
     }
 
     fn has_caller_as_worker(&self) -> bool {
-        Worker::with_current(|worker| worker.is_some_and(|it| it.serves(&self.scheduler)))
+        self.scheduler.has_caller_as_worker()
     }
 
     fn now(&self) -> Instant {
@@ -299,26 +299,27 @@ impl Drop for Private {
 
 impl Live for Scheduler {
     fn rest(&self) -> Option<Rest> {
-        let (blocked, stamp) = self.idle.idle_stamp().filter(|_| !self.has_queued())?;
-        Some(Rest { stamp, blocked })
+        self.idle.rest().filter(|_| !self.has_queued())
     }
 
     fn is_running_elsewhere(&self) -> bool {
-        let is_own = Worker::with_current(|worker| worker.is_some_and(|it| it.serves(self)));
-        self.idle.count(&[WorkerState::Awake, WorkerState::Stalled]) > usize::from(is_own)
+        self.idle.count(&[Awake, Stalled]) > usize::from(self.has_caller_as_worker())
     }
 
+    /// Also has them look at `is_released`.
     fn announce_phase(&self) {
-        self.interrupt_workers();
+        for slot in self.used_slots() {
+            slot.heartbeat.slice_is_over.store(true, Ordering::SeqCst);
+            slot.parker.unpark();
+        }
     }
 
     fn report(&self, report: &mut Report) {
-        let states =
-            [WorkerState::Awake, WorkerState::Asleep, WorkerState::Blocked, WorkerState::Stalled];
+        let states = [Awake, Asleep, Blocked, Stalled];
         let Some([awake, asleep, blocked, stalled]) = self.idle.try_counts(states) else {
             return report.is_partial = true;
         };
-        let slots = self.used_slots().map(|(_, slot)| slot);
+        let slots = self.used_slots();
         let shared = self.injector.len() + self.overdue.len();
         let counts = [
             ("awake", awake),
@@ -336,17 +337,17 @@ impl Live for Scheduler {
 /// Gives `job` to the scheduler of the calling thread, which is a worker.
 #[inline]
 pub(crate) fn schedule_here(job: Job) {
-    Worker::with_current(|worker| worker.expect("the caller is a worker").run_next(job));
+    context().worker.with(|worker| worker.expect("the caller is a worker").run_next(job));
 }
 
 /// Whether the calling thread is a worker.
 pub(crate) fn is_worker_thread() -> bool {
-    Worker::with_current(|worker| worker.is_some())
+    context().worker.is_set()
 }
 
 /// Whether the calling thread is a worker that other actors need, and that may end.
 pub(crate) fn is_shared_thread() -> bool {
-    Worker::with_current(|worker| worker.is_some_and(|it| !it.is_dedicated()))
+    context().worker.with(|worker| worker.is_some_and(|it| !it.scheduler.options.is_dedicated))
 }
 
 /// Makes every thread act on the phase that was just entered.

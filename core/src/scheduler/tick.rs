@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::time::Duration;
 
 use super::Scheduler;
-use super::idle::WorkerState;
+use super::idle::WorkerState::{Awake, Stalled};
 use super::monitor::TICK;
 use super::slot::{self, NEXT_JOB_GRACE, TurnSample, WorkerSlot};
 use crate::base::clock::Instant;
@@ -19,7 +19,7 @@ const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
 impl Scheduler {
     /// Call after making a worker awake.
     pub(super) fn ensure_watched(&self) {
-        // Either this load or the one of the idle set in `recheck_needs_monitor` sees the other's write.
+        // Either this load or the one of the idle set in `tick` sees the other's write.
         if !self.is_watched.load(SeqCst)
             && !self.is_watched.swap(true, SeqCst)
             && let Some(me) = self.me.upgrade()
@@ -36,14 +36,15 @@ impl Scheduler {
         }
         self.notify_if_queued();
         self.check_exhaustion();
-        self.needs_monitor() || self.recheck_needs_monitor()
+        self.needs_monitor() || {
+            self.is_watched.store(false, SeqCst);
+            self.needs_monitor() && !self.is_watched.swap(true, SeqCst)
+        }
     }
 
     /// When it needs a tick though no worker is awake, since a stalled one's turn becomes long.
     pub(super) fn next_long_turn(&self) -> Instant {
-        let stalled = self
-            .active_slots()
-            .filter(|&(index, _)| self.idle.state(index) == WorkerState::Stalled);
+        let stalled = self.active_slots().filter(|&(index, _)| self.idle.state(index) == Stalled);
         let due = stalled.filter_map(|(_, slot)| Some(slot.sample.lock().long_turn?.1));
         due.min().map_or(Instant::NEVER, |since| since + long_turns::limit())
     }
@@ -51,8 +52,7 @@ impl Scheduler {
     fn time_turn(&self, index: usize, slot: &WorkerSlot) {
         let (mut sample, beats) = (slot.sample.lock(), slot.heartbeat.beats());
         let is_same = beats == sample.beats && slot::is_in_turn(beats);
-        if !is_same || !matches!(self.idle.state(index), WorkerState::Awake | WorkerState::Stalled)
-        {
+        if !is_same || !matches!(self.idle.state(index), Awake | Stalled) {
             sample.long_turn = None;
             return;
         }
@@ -62,9 +62,7 @@ impl Scheduler {
             *since = Instant::NEVER;
             let (job, name) = (slot.heartbeat.job(), format!("scheduler {:?}", self.options.name));
             // This thread runs no log handler, and every worker may be in such a turn.
-            _ = threads::spawn_for_host("actorrt-report".into(), move || {
-                long_turns::report(Some(job), &name);
-            });
+            _ = threads::spawn_to_log(move || long_turns::report(Some(job), &name));
         }
     }
 
@@ -72,11 +70,6 @@ impl Scheduler {
     fn needs_monitor(&self) -> bool {
         self.idle.awake() > 0
             || (self.has_queued() && self.idle.has_vacancy() && !Phase::Exiting.is_reached())
-    }
-
-    fn recheck_needs_monitor(&self) -> bool {
-        self.is_watched.store(false, SeqCst);
-        self.needs_monitor() && !self.is_watched.swap(true, SeqCst)
     }
 
     fn check_worker(&self, index: usize, slot: &WorkerSlot) {
@@ -90,14 +83,12 @@ impl Scheduler {
             // With a worker to spare, the next job need not wait for a second tick to prove stale.
             if self.idle.awake() < self.options.threads && slot.heartbeat.has_next() {
                 sync::pause(NEXT_JOB_GRACE);
-                slot.heartbeat
-                    .take_next_if_still(beats)
-                    .into_iter()
-                    .for_each(|it| self.overdue.push(it));
+                let stale = slot.heartbeat.take_next_if_still(beats);
+                stale.into_iter().for_each(|job| self.overdue.push(job));
             }
         } else if !slot::is_in_turn(beats) {
             return;
-        } else if self.idle.state(index) != WorkerState::Awake {
+        } else if self.idle.state(index) != Awake {
             return self.revoke_wrong_guess(index, &mut sample);
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.

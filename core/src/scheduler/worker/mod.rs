@@ -7,7 +7,6 @@ mod search;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr::{self};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -37,7 +36,7 @@ impl context::Slot for context::slot::Worker {
 }
 
 pub struct Worker<'a> {
-    scheduler: &'a Scheduler,
+    pub scheduler: &'a Scheduler,
     hooks: Arc<Hooks>,
     index: usize,
     slot: &'a WorkerSlot,
@@ -87,19 +86,6 @@ impl<'a> Worker<'a> {
         scheduler.idle.set(index, WorkerState::Vacant);
         // A job may have come while this, the last slot, was neither free nor of use.
         scheduler.notify_if_queued();
-    }
-
-    #[inline]
-    pub fn with_current<T>(action: impl FnOnce(Option<&Worker<'_>>) -> T) -> T {
-        context().worker.with(action)
-    }
-
-    pub fn serves(&self, scheduler: &Scheduler) -> bool {
-        ptr::eq(self.scheduler, scheduler)
-    }
-
-    pub fn is_dedicated(&self) -> bool {
-        self.scheduler.options.is_dedicated
     }
 
     #[inline]
@@ -237,11 +223,11 @@ impl<'a> Worker<'a> {
 
     fn start_slice(&self) {
         // Acquire pairs with the monitor, which sets the flag after it finds a worker stalled.
-        if self.slice_is_over() && self.slot.heartbeat.slice_is_over.swap(false, Ordering::AcqRel) {
-            let idle = &self.scheduler.idle;
-            if idle.unstall(self.index) {
-                self.scheduler.ensure_watched();
-            }
+        if self.slice_is_over()
+            && self.slot.heartbeat.slice_is_over.swap(false, Ordering::AcqRel)
+            && self.scheduler.idle.unstall(self.index)
+        {
+            self.scheduler.ensure_watched();
         }
     }
 

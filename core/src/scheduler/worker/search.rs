@@ -65,7 +65,7 @@ impl<'a> Worker<'a> {
         let last = self.last_victim.get();
         let slots = self.scheduler.active_slots().filter(|&(index, _)| index != self.index);
         let later = slots.clone().filter(|&(index, _)| index > last);
-        let others = later.chain(slots.filter(|&(index, _)| index <= last));
+        let mut others = later.chain(slots.filter(|&(index, _)| index <= last));
 
         let mut busy = others.clone().filter(|(_, slot)| slot.has_queued());
         if let Some((index, job)) = busy.find_map(|(index, slot)| Some((index, slot.steal()?))) {
@@ -76,12 +76,9 @@ impl<'a> Worker<'a> {
             return victim.steal();
         }
         if victim.is_none() {
-            *victim = others.map(|it| it.1).find(|it| it.heartbeat.has_next()).map(|slot| {
-                NextJobVictim {
-                    slot,
-                    beats: slot.heartbeat.beats(),
-                    overdue: Instant::after(NEXT_JOB_GRACE),
-                }
+            *victim = others.find(|(_, slot)| slot.heartbeat.has_next()).map(|(_, slot)| {
+                let (beats, overdue) = (slot.heartbeat.beats(), Instant::after(NEXT_JOB_GRACE));
+                NextJobVictim { slot, beats, overdue }
             });
         }
         None
