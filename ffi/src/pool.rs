@@ -183,7 +183,7 @@ pub unsafe extern "C" fn actorrt_pool_create(
 /// Lets the pool run its tasks, and starts its minimum of threads. It may be called again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_start(pool: *mut actorrt_pool) -> actorrt_status {
-    guard(|| handle(pool, "pool")?.start())
+    guard(|| handle(pool, "pool")?.retain_shared().start())
 }
 
 /// Gives the settings in force. `settings` must have been through its init function.
@@ -193,7 +193,7 @@ pub unsafe extern "C" fn actorrt_pool_get_settings(
     settings: *mut actorrt_pool_settings,
 ) -> actorrt_status {
     guard(|| {
-        let current = handle(pool, "pool")?.settings();
+        let current = handle(pool, "pool")?.retain_shared().settings();
         let growth = match current.growth {
             Growth::Eager => actorrt_growth::ACTORRT_GROW_EAGERLY,
             Growth::WhenFull => actorrt_growth::ACTORRT_GROW_WHEN_FULL,
@@ -218,7 +218,7 @@ pub unsafe extern "C" fn actorrt_pool_set_settings(
     pool: *mut actorrt_pool,
     settings: *const actorrt_pool_settings,
 ) -> actorrt_status {
-    guard(|| handle(pool, "pool")?.configure(read_settings(settings)?))
+    guard(|| handle(pool, "pool")?.retain_shared().configure(read_settings(settings)?))
 }
 
 /// How many threads it has, how many tasks with no delay have yet to start, and how many delayed
@@ -231,7 +231,7 @@ pub unsafe extern "C" fn actorrt_pool_sizes(
     delayed: *mut usize,
 ) -> actorrt_status {
     guard(|| {
-        let sizes = handle(pool, "pool")?.sizes();
+        let sizes = handle(pool, "pool")?.retain_shared().sizes();
         Out::report(threads, sizes.threads);
         Out::report(queued, sizes.queued);
         Out::report(delayed, sizes.delayed);
@@ -241,13 +241,13 @@ pub unsafe extern "C" fn actorrt_pool_sizes(
 
 #[inline]
 pub(crate) unsafe fn submit(
-    pool: &Pool,
+    pool: *const Pool,
     task: Task,
     options: *const actorrt_task_options,
     future: *mut *mut actorrt_future,
 ) -> Result {
     let how = task::submission(options, !future.is_null())?;
-    if let Some(answer) = pool.submit(task, how)? {
+    if let Some(answer) = Pool::submit_raw(pool, task, how, false)? {
         Out::report(future, give(answer));
     }
     Ok(())
@@ -296,7 +296,8 @@ pub unsafe extern "C" fn actorrt_pool_submit_async(
     guard(|| {
         let (pool, task) = closure_task(pool, run, UserData::new(data, drop))?;
         let future = Out::new(future, "future")?;
-        future.set(give(pool.submit_async(task, task::submission(options, true)?)?))
+        let answer = Pool::submit_raw(pool, task, task::submission(options, true)?, true)?;
+        future.set(give(answer.expect("one was asked for")))
     })
 }
 
@@ -348,7 +349,7 @@ pub unsafe extern "C" fn actorrt_pool_wait(
     pool: *mut actorrt_pool,
     timeout_ns: i64,
 ) -> actorrt_status {
-    guard(|| handle(pool, "pool")?.wait(duration(timeout_ns)))
+    guard(|| handle(pool, "pool")?.retain_shared().wait(duration(timeout_ns)))
 }
 
 /// Refuses new tasks, and wakes those who wait for room. The accepted tasks run, each when it is
@@ -365,7 +366,7 @@ pub unsafe extern "C" fn actorrt_pool_stop(
     stopped: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let ended = handle(pool, "pool")?.stop(force);
+        let ended = handle(pool, "pool")?.retain_shared().stop(force);
         Out::set_optional(stopped, || give(ended));
         Ok(())
     })
@@ -376,5 +377,5 @@ pub unsafe extern "C" fn actorrt_pool_stop(
 /// gets ACTORRT_DEADLOCK, and if the pool can get no thread the caller runs the tasks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_pool_join(pool: *mut actorrt_pool) -> actorrt_status {
-    guard(|| handle(pool, "pool").map(Pool::join))
+    guard(|| handle(pool, "pool").map(Pool::retain_shared).map(|shared| shared.join()))
 }

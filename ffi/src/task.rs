@@ -11,6 +11,7 @@ use crate::message::actorrt_run;
 use crate::process::ACTORRT_FOREVER;
 use crate::status::actorrt_status;
 use actorrt_core::base::error::Result;
+use actorrt_core::base::handle::Handle;
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::{Closure, Draft};
 use actorrt_core::pool::{Submission, TaskHandle};
@@ -102,5 +103,5 @@ pub unsafe extern "C" fn actorrt_task_describe(
 /// ACTORRT_CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_task_run(task: *mut actorrt_task) -> actorrt_status {
-    guard(|| handle(task, "task")?.run())
+    guard(|| handle(task, "task")?.to_ref().run())
 }

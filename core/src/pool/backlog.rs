@@ -86,15 +86,8 @@ impl Backlog {
     pub fn new(order: Order, settings: &Settings) -> Self {
         let semaphores = [settings.queue_size, settings.delay_queue_size].map(CachedSemaphore::new);
         let (needed, needed_order, index, actor_tasks, woken) = Default::default();
-        Self {
-            queue: TaskQueue::new(order),
-            semaphores,
-            needed,
-            needed_order,
-            index,
-            actor_tasks,
-            woken,
-        }
+        let queue = TaskQueue::new(order);
+        Self { queue, semaphores, needed, needed_order, index, actor_tasks, woken }
     }
 
     #[inline]

@@ -17,8 +17,6 @@ mod wait_nodes;
 mod work;
 mod worker;
 
-use std::time::Duration;
-
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Object, Ref, impl_body};
 use crate::base::runtime::{self, RUNTIME};
@@ -31,7 +29,6 @@ use shared::PoolShared;
 pub use submit::Submission;
 pub use task_handle::TaskHandle;
 pub use task_queue::Order;
-use work::Discard;
 
 /// A pool as its users own it. Destroying this begins a stop, and its threads go on without it.
 pub type Pool = Object<PoolBody>;
@@ -43,7 +40,7 @@ impl_body!(PoolBody, Pool);
 
 impl Drop for PoolBody {
     fn drop(&mut self) {
-        self.0.stop(None);
+        self.0.begin_stop(None);
     }
 }
 
@@ -81,81 +78,62 @@ impl Pool {
         Ok(PoolBody(pool))
     }
 
-    /// Starts the minimum of threads. It may be called again.
-    pub fn start(&self) -> Result {
-        let mut state = self.0.lock();
-        self.0.admit(&state)?;
-        state.is_started = true;
-        let started = self.0.start_min_threads(&mut state);
-        self.0.dispatch(state);
-        started
-    }
-
-    /// Those in force.
-    pub fn settings(&self) -> Settings {
-        self.0.lock().settings
-    }
-
-    /// A lower maximum or size ends no task: it holds back the later ones.
-    pub fn configure(&self, settings: Settings) -> Result {
-        settings.check()?;
-        let mut state = self.0.lock();
-        state.settings = settings;
-        state.backlog.set_limits(&settings);
-        state.stall.restart();
-        state.restart_overload();
-        state.wake_all();
-        let started = self.0.start_min_threads(&mut state);
-        self.0.dispatch(state);
-        started
-    }
-
-    /// See [`Sizes`].
-    pub fn sizes(&self) -> Sizes {
-        let state = self.0.lock();
-        let [queued, delayed] = state.backlog.sizes();
-        Sizes { threads: state.threads.len(), queued, delayed }
-    }
-
     /// Memory for a task that is built in place. It takes no place in the queue.
     #[inline]
     pub fn reserve(&self, shape: &Shape) -> Result<Draft> {
         Draft::new(shape, self.header())
     }
 
-    /// A task that is refused is dropped, and [reported](Submission::report).
-    #[inline]
-    pub fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
-        self.0.submit(task, how, false).inspect_err(|error| how.report(error))
+    /// Call the pool through this, since a task may release the caller's reference meanwhile.
+    pub fn retain_shared(&self) -> Ref<PoolShared> {
+        self.0.clone()
     }
 
-    /// For a thread that runs a loop of the host's: the task waits for room inside its future, as an
-    /// actor's does. The timeout is not used.
-    pub fn submit_async(&self, task: Task, how: Submission) -> Result<Ref<Future>> {
-        let future = self.0.submit(task, Submission { has_future: true, ..how }, true)?;
-        Ok(future.expect("one was asked for"))
+    pub(crate) fn start(&self) -> Result {
+        self.0.start()
     }
 
-    /// Blocks until no task is queued, delayed or running.
-    pub fn wait(&self, timeout: Duration) -> Result {
-        self.0.clone().wait_until_idle(timeout)
+    /// [`Pool::submit_raw`], for a caller that keeps its reference.
+    pub(crate) fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
+        // SAFETY: it is borrowed for the whole call.
+        unsafe { Self::submit_raw(self, task, how, false) }
+    }
+}
+
+impl PoolShared {
+    /// Starts the minimum of threads. It may be called again.
+    pub fn start(&self) -> Result {
+        let mut state = self.lock();
+        self.admit(&state)?;
+        state.is_started = true;
+        let started = self.start_min_threads(&mut state);
+        self.dispatch(state);
+        started
     }
 
-    /// Refuses new tasks. With `force` it drops those that have not started, and otherwise runs
-    /// them, each when it is due.
-    ///
-    /// The future is ready when the threads have ended, or at once for one of those threads.
-    pub fn stop(&self, force: bool) -> Ref<Future> {
-        // A task that is dropped here may own the caller's reference.
-        let pool = self.0.clone();
-        pool.stop(force.then_some(Discard::Forced));
-        pool.end()
+    /// Those in force.
+    pub fn settings(&self) -> Settings {
+        self.lock().settings
     }
 
-    /// A stop that is not forced, and a wait for it that no kill, timeout or interrupt ends.
-    pub fn join(&self) {
-        let pool = self.0.clone();
-        pool.stop(None);
-        pool.join();
+    /// A lower maximum or size ends no task: it holds back the later ones.
+    pub fn configure(&self, settings: Settings) -> Result {
+        settings.check()?;
+        let mut state = self.lock();
+        state.settings = settings;
+        state.backlog.set_limits(&settings);
+        state.stall.restart();
+        state.restart_overload();
+        state.wake_all();
+        let started = self.start_min_threads(&mut state);
+        self.dispatch(state);
+        started
+    }
+
+    /// See [`Sizes`].
+    pub fn sizes(&self) -> Sizes {
+        let state = self.lock();
+        let [queued, delayed] = state.backlog.sizes();
+        Sizes { threads: state.threads.len(), queued, delayed }
     }
 }

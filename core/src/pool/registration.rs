@@ -52,7 +52,7 @@ impl Live for Registration {
     }
 
     fn close(&self) {
-        self.pool.stop(Some(Discard::Unexpected));
+        self.pool.begin_stop(Some(Discard::Unexpected));
     }
 
     fn describe_busy(&self) -> Option<String> {

@@ -16,7 +16,7 @@ use super::registration::Registration;
 use super::rescue;
 use super::settings::{Growth, Options, Settings};
 use super::stall::{StallDetector, WaitStatus};
-use super::submit::Overload;
+
 use super::task_queue::TaskKey;
 use super::wait_nodes::WaitNodes;
 use super::work::Item;
@@ -31,12 +31,14 @@ use crate::base::value::Value;
 use crate::error;
 use crate::exec::executor::{Alarm, AlarmId};
 use crate::exec::future::Promise;
+use crate::exec::semaphore::Woken;
 use crate::exec::wait_queue::{self, WaitQueue};
 use crate::exec::worker::DEFAULT_EXTRA_THREADS;
 
 /// How soon to ask the system again for a thread that it has refused.
 pub const RETRY: Duration = Duration::from_millis(50);
 
+/// See the module.
 pub type PoolShared = Object<Box<SharedBody>>;
 pub type Guard<'a> = MutexGuard<'a, State>;
 
@@ -45,12 +47,12 @@ slotmap::new_key_type! {
 }
 
 pub struct SharedBody {
-    pub options: Options,
+    pub(super) options: Options,
     /// Its tasks are the runtime's own.
     is_private: bool,
-    pub state: CachePadded<Mutex<State>>,
+    pub(super) state: CachePadded<Mutex<State>>,
     /// Tells the thread that is spinning to look again. It polls this and not the lock.
-    pub is_notified: CachePadded<AtomicBool>,
+    pub(super) is_notified: CachePadded<AtomicBool>,
 }
 
 impl_body!(Box<SharedBody>, PoolThreads);
@@ -83,7 +85,10 @@ pub struct State {
     pub exiting: usize,
     pub stall: StallDetector,
     pub wait_nodes: WaitNodes,
-    pub overload: Overload,
+    /// When it grows for the tasks that went in past the bound, whose senders have gone on.
+    pub grows_at: Instant,
+    /// Once this many are dequeued, those tasks are all within the bound.
+    pub overload_end: u64,
     /// By this many departures from the queue, every task that went round a custom queue has left.
     pub bypasses_end: u64,
     alarm: Option<(Instant, AlarmId)>,
@@ -100,6 +105,19 @@ pub struct ThreadEntry {
     pub status: WaitStatus,
     /// Its place among the idle, which it may have lost.
     pub idle: Option<wait_queue::Key>,
+}
+
+pub(super) struct Wakeups {
+    thread: Option<Arc<Parker>>,
+    _senders: Option<Vec<Woken>>,
+}
+
+impl Wakeups {
+    #[inline(always)]
+    pub fn unlock_and_wake(self, state: Guard<'_>) {
+        drop(state);
+        self.thread.as_ref().inspect(|parker| parker.unpark());
+    }
 }
 
 impl State {
@@ -170,7 +188,8 @@ impl PoolShared {
             exiting: 0,
             stall: StallDetector::default(),
             wait_nodes: WaitNodes::new(),
-            overload: Overload::NONE,
+            grows_at: Instant::NEVER,
+            overload_end: 0,
             bypasses_end: 0,
             alarm: None,
             retry_at: Instant::NEVER,
@@ -189,19 +208,26 @@ impl PoolShared {
     /// See the module. It may run host code, once it has unlocked the pool.
     #[inline]
     pub(super) fn dispatch(&self, mut state: Guard<'_>) {
-        let parker = (state.is_started && state.has_work()).then(|| self.notify_one(&mut state));
-        let next_alarm = state.backlog.queue().next_due().min(state.next_check());
-        let next_alarm = next_alarm.min(state.retry_at).min(state.overload.grows_at);
-        if next_alarm < state.alarm.map_or(Instant::NEVER, |(deadline, _)| deadline) {
-            self.set_alarm(&mut state, next_alarm);
-        }
-        let _woken = (!state.backlog.woken.is_empty()).then(|| mem::take(&mut state.backlog.woken));
+        let wakeups = self.collect_wakeups(&mut state);
         if (state.is_stopping || !state.idle_waiters.is_empty()) && state.is_drained() {
             return self.finish_drain(state);
         }
-        drop(state);
-        if let Some(Some(parker)) = parker {
-            parker.unpark();
+        wakeups.unlock_and_wake(state);
+    }
+
+    /// The part of `dispatch` that needs `self`, unless the pool is drained.
+    #[inline(always)]
+    pub(super) fn collect_wakeups(&self, state: &mut State) -> Wakeups {
+        let thread = (state.is_started && state.has_work()).then(|| self.notify_one(state));
+        let next_alarm = state.backlog.queue().next_due().min(state.next_check());
+        let next_alarm = next_alarm.min(state.retry_at).min(state.grows_at);
+        if next_alarm < state.alarm.map_or(Instant::NEVER, |(deadline, _)| deadline) {
+            self.set_alarm(state, next_alarm);
+        }
+        let woken = &mut state.backlog.woken;
+        Wakeups {
+            thread: thread.flatten(),
+            _senders: (!woken.is_empty()).then(|| mem::take(woken)),
         }
     }
 
@@ -319,7 +345,7 @@ fn ring(pool: &Header, _: &[u64], is_due: bool) {
             pool.dispatch(state);
         }
     } else {
-        (state.alarm, state.retry_at, state.overload) = (None, Instant::NEVER, Overload::NONE);
+        (state.alarm, state.retry_at, state.grows_at) = (None, Instant::NEVER, Instant::NEVER);
     }
 }
 

@@ -27,7 +27,8 @@ impl Drop for EndWaiter {
 }
 
 impl PoolShared {
-    pub(super) fn wait_until_idle(&self, timeout: Duration) -> Result {
+    /// Blocks until no task is queued, delayed or running.
+    pub fn wait(&self, timeout: Duration) -> Result {
         if Worker::is_in(self) {
             return Err(error!(Deadlock, "a task of {self} cannot wait for all its tasks"));
         }
@@ -51,8 +52,17 @@ impl PoolShared {
         }
     }
 
+    /// Refuses new tasks. With `force` it drops those that have not started, and otherwise runs
+    /// them, each when it is due.
+    ///
+    /// The future is ready when the threads have ended, or at once for one of those threads.
+    pub fn stop(&self, force: bool) -> Ref<Future> {
+        self.begin_stop(force.then_some(Discard::Forced));
+        self.end()
+    }
+
     /// With a `cause`, it is forced.
-    pub(super) fn stop(&self, cause: Option<Discard>) {
+    pub(super) fn begin_stop(&self, cause: Option<Discard>) {
         let mut state = self.lock();
         (state.is_started, state.is_stopping) = (true, true);
         state.backlog.lift_limit(false);
@@ -67,7 +77,7 @@ impl PoolShared {
     }
 
     /// For a pool that is stopping. It is ready when the threads have ended.
-    pub(super) fn end(&self) -> Ref<Future> {
+    fn end(&self) -> Ref<Future> {
         let (promise, ended) = Promise::quiet();
         ended.set_subject(Subject::Task);
         // Once the process is exiting, the threads have halted for good.
@@ -89,9 +99,10 @@ impl PoolShared {
         ended
     }
 
-    /// Waits for the end of a pool that is stopping, and cannot fail.
-    pub(super) fn join(&self) {
+    /// A stop that is not forced, and a wait for it that no kill, timeout or interrupt ends.
+    pub fn join(&self) {
         const POLL: Duration = Duration::from_millis(1);
+        self.begin_stop(None);
         loop {
             // With no thread it may yet turn out that it can have none.
             let timeout = if self.lock().threads.is_empty() { RETRY } else { Duration::MAX };

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Pool;
 use super::backlog::CachedSemaphore;
 use super::custom_queue;
 use super::settings::Growth;
@@ -84,17 +85,6 @@ impl FullPolicy {
     }
 }
 
-/// What [`ScaleOutTimer`] is to the tasks that went in past the bound, whose senders have gone on.
-pub struct Overload {
-    pub grows_at: Instant,
-    /// By this many departures from the queue, those tasks are all within the bound.
-    ends_at: u64,
-}
-
-impl Overload {
-    pub const NONE: Self = Self { grows_at: Instant::NEVER, ends_at: 0 };
-}
-
 impl State {
     /// When the pool grows for a submitter that begins to wait for room now.
     pub(super) fn scale_out_at(&self, is_delayed: bool) -> Instant {
@@ -107,7 +97,7 @@ impl State {
 
     /// A task has gone in that found no room.
     pub(super) fn note_overdraft(&mut self) {
-        if self.overload.grows_at == Instant::NEVER {
+        if self.grows_at == Instant::NEVER {
             self.restart_overload();
         }
     }
@@ -118,42 +108,49 @@ impl State {
         let size = self.settings.queue_size;
         let past_own = if size == 0 { 0 } else { used.saturating_sub(size) };
         let excess = (past_own as u64).max(self.bypasses_end.saturating_sub(dequeued));
-        self.overload = Overload::NONE;
-        if excess > 0 && self.threads.len() < self.settings.max_threads {
-            self.overload =
-                Overload { grows_at: self.scale_out_at(false), ends_at: dequeued + excess };
-        }
+        let may_grow = excess > 0 && self.threads.len() < self.settings.max_threads;
+        self.grows_at = if may_grow { self.scale_out_at(false) } else { Instant::NEVER };
+        self.overload_end = dequeued + excess;
     }
 }
 
-impl PoolShared {
-    /// With `is_async`, the submitter never waits.
+impl Pool {
+    /// A task that is refused is dropped, and [reported](Submission::report). With `is_async` the
+    /// caller never blocks: the task waits for room inside its future, as an actor's does.
+    ///
+    /// # Safety
+    /// `pool` is alive until the task runs or is dropped, or the caller blocks for room. Its last
+    /// reference may go from then on, which a `&self` argument would not allow.
     #[inline]
-    pub(super) fn submit(
-        &self,
+    pub unsafe fn submit_raw(
+        pool: *const Self,
         task: Task,
         how: Submission,
         is_async: bool,
     ) -> Result<Option<Ref<Future>>> {
+        // SAFETY: promised by the caller. Destroying the handle takes the lock, so the shared part lasts
+        // while that is held.
+        let pool: &PoolShared = &unsafe { &*pool }.0;
         let urgency = Urgency::after(how.delay, how.priority);
         let task = progress::attach(task);
         let (item, answer) = if how.has_future {
             let (promise, future) = Promise::new();
             future.set_subject(Subject::Task);
-            future.set_owner(Some(self.header().downgrade()));
-            // Taken now: once the task is queued it may run, and release the caller's reference.
-            (Item::Submitted(task, promise), Some((future, self.downgrade())))
+            future.set_owner(Some(pool.header().downgrade()));
+            (Item::Submitted(task, promise), Some((future, pool.downgrade())))
         } else {
             (Item::Posted(task), None)
         };
         let refuse = |error: Error, work: Option<Work>| {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));
+            how.report(&error);
             error
         };
-        let (is_own, mut policy) = (Worker::is_in(self), None);
+        let (is_own, mut policy) = (Worker::is_in(pool), None);
         let mut policy = || *policy.get_or_insert_with(|| FullPolicy::of(&how, is_own || is_async));
 
-        let (mut state, is_overdraft) = match self.enter(&how, urgency.due.is_some(), &mut policy) {
+        let (is_delayed, mut hold) = (urgency.due.is_some(), None);
+        let (mut state, is_overdraft) = match pool.enter(&how, is_delayed, &mut policy, &mut hold) {
             Ok(entered) => entered,
             Err(error) => return Err(refuse(error, item.into_dropped())),
         };
@@ -163,12 +160,10 @@ impl PoolShared {
         } else if how.has_future {
             state.backlog.note_actor_task(running_actor(), key);
         }
-        let custom = if self.options.queue.is_some() {
+        let custom = if pool.options.queue.is_some() {
             let work = item.into_work(Disposition::Run).expect("it is no placeholder");
-            Some((
-                self.to_ref(),
-                custom_queue::insert_placeholder(self, &mut state, key, urgency, work),
-            ))
+            hold.get_or_insert_with(|| pool.to_ref());
+            Some(custom_queue::insert_placeholder(pool, &mut state, key, urgency, work))
         } else {
             state.backlog.insert(key, item);
             None
@@ -176,9 +171,10 @@ impl PoolShared {
         if is_overdraft && !is_own {
             state.note_overdraft();
         }
-        self.dispatch(state);
-        if let Some((pool, handle)) = custom {
-            custom_queue::push(&pool, &handle, policy())
+        // From here on only `hold` and weak references may be used.
+        pool.collect_wakeups(&mut state).unlock_and_wake(state);
+        if let (Some(pool), Some(handle)) = (&hold, &custom) {
+            custom_queue::push(pool, handle, policy())
                 .map_err(|(error, work)| refuse(error, work))?;
         }
         Ok(answer.map(|(future, pool)| {
@@ -186,7 +182,9 @@ impl PoolShared {
             future
         }))
     }
+}
 
+impl PoolShared {
     /// Fails if the pool takes no more tasks from the calling thread.
     #[inline]
     pub(super) fn admit(&self, state: &Guard<'_>) -> Result {
@@ -194,13 +192,15 @@ impl PoolShared {
         if state.is_stopping { Err(self.stopped()) } else { gate::admit_work() }
     }
 
-    /// Locks the pool with a permit taken, and says whether there was none free.
+    /// Locks the pool with a permit taken, and says whether there was none free. It fills `hold` before
+    /// it blocks, since the pool may be destroyed meanwhile.
     #[inline]
     fn enter(
         &self,
         how: &Submission,
         is_delayed: bool,
         policy: impl FnOnce() -> FullPolicy,
+        hold: &mut Option<Ref<Self>>,
     ) -> Result<(Guard<'_>, bool)> {
         let mut state = self.lock();
         self.admit(&state)?;
@@ -215,7 +215,7 @@ impl PoolShared {
         if state.backlog.semaphore_mut(is_delayed).try_acquire() {
             Ok((state, false))
         } else {
-            self.enter_full(state, is_delayed, policy()).map(|state| (state, true))
+            self.enter_full(state, is_delayed, policy(), hold).map(|state| (state, true))
         }
     }
 
@@ -225,6 +225,7 @@ impl PoolShared {
         mut state: Guard<'a>,
         is_delayed: bool,
         policy: FullPolicy,
+        hold: &mut Option<Ref<Self>>,
     ) -> Result<Guard<'a>> {
         let permits = state.backlog.semaphore_mut(is_delayed).for_overdraft().clone();
         if let FullPolicy::Overdraw = policy {
@@ -232,10 +233,9 @@ impl PoolShared {
             return Ok(state);
         }
         let Some(overdraft) = permits.acquire() else { return Ok(state) };
-        // The pool may be destroyed meanwhile. Then this is turned away, and returns no guard.
-        let _hold = self.to_ref();
-        let (grows_at, threads) =
-            (state.scale_out_at(is_delayed), state.wait_nodes.threads.clone());
+        *hold = Some(self.to_ref());
+        let grows_at = state.scale_out_at(is_delayed);
+        let threads = state.wait_nodes.threads.clone();
         drop(state);
         overdraft.paid().set_owner(Some(self.header().downgrade()));
         if let FullPolicy::Until(deadline) = policy {
@@ -274,8 +274,8 @@ impl PoolShared {
     }
 
     pub(super) fn grow_if_overloaded(&self, state: &mut State) {
-        if state.overload.grows_at.has_passed() {
-            if state.backlog.semaphore(false).dequeued < state.overload.ends_at {
+        if state.grows_at.has_passed() {
+            if state.backlog.semaphore(false).dequeued < state.overload_end {
                 self.grow(state);
             }
             state.restart_overload();

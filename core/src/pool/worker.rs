@@ -1,7 +1,7 @@
 //! The life of a pool's thread: take a task, run it, spin, sleep, retire.
 
 use std::cell::Cell;
-use std::ptr::{self};
+use std::ptr;
 use std::time::Duration;
 
 use super::blocking::WaitScratch;
