@@ -1,9 +1,10 @@
 //! Tells whether other threads are blocked, for the schedulers' ticks and the pools' stall checks.
 //!
-//! A thread's CPU clock tells idle from busy, and the kernel's state tells asleep from preempted. Where
-//! the kernel cannot be asked, a [`Sampler`] guesses: a preempted thread soon gets a core and keeps it
-//! for a time slice, while one that polls between sleeps only ever uses a little. It counts that wait
-//! in samples and not in time, so the wait grows when the sampler is short of a core too.
+//! A thread's CPU clock tells idle from busy, and the kernel's state tells asleep from preempted.
+//! Where the kernel cannot be asked, a [`Sampler`] guesses: a preempted thread soon gets a core and
+//! keeps it for a time slice, while one that polls between sleeps only ever uses a little. It
+//! counts that wait in samples and not in time, so the wait grows when the sampler is short of a
+//! core too.
 
 use std::time::Duration;
 
@@ -35,7 +36,8 @@ impl ThreadProbe {
     /// Whether the thread is running, or only lacks a core or one of our locks. `None` if the
     /// system cannot tell.
     fn is_runnable(self) -> Option<bool> {
-        // On both sides, since it may get the lock, or begin to wait for one, while the system is asked.
+        // On both sides, since it may get the lock, or begin to wait for one, while the system is
+        // asked.
         let awaits_lock = || sync::may_await_lock(self.number);
         if awaits_lock() {
             return Some(true);
@@ -101,8 +103,8 @@ impl Sampler {
         Some(self.baseline?.since(before?))
     }
 
-    /// Asks the kernel, or else guesses, with `rivals` threads wanting a core. The wait for a guess of
-    /// `Asleep` starts out doubled `caution` times.
+    /// Asks the kernel, or else guesses, with `rivals` threads wanting a core. The wait for a guess
+    /// of `Asleep` starts out doubled `caution` times.
     pub fn activity(&mut self, threads: &[ThreadProbe], rivals: usize, caution: u32) -> Activity {
         let mut is_known = true;
         let answers = threads.iter().map(|it| it.is_runnable());

@@ -90,15 +90,15 @@ pub fn available_cpus() -> usize {
     sys::available_cpus(template())
 }
 
-/// Whose CPUs and priority a new thread gets. The starter stands for the main thread as it was, so
-/// that one which pins itself later does not draw the spare threads onto its CPU.
+/// Whose CPUs and priority a new thread gets. The starter has those that the main thread had, so if
+/// that pins itself later, the spare threads do not follow it.
 fn template() -> ThreadId {
     let starter = RUNTIME.threads.starter_id.get().copied();
     starter.filter(|_| context().is_runtime_thread.get()).unwrap_or_else(ThreadId::main)
 }
 
-/// Our own threads go by what the host's last saw, so that a spare thread starts without delay. So call
-/// it for whatever they may start the first thread of.
+/// Our own threads use the mask that a host's thread last saw, so that a spare starts at once. So
+/// call this when creating anything whose first thread one of ours may start.
 pub fn main_thread_mask() -> SignalMask {
     let seen = match sys::is_main_thread() {
         true => Some(SignalMask::current()),
@@ -124,7 +124,7 @@ fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
         tsan::enter_thread();
         context().is_runtime_thread.set(true);
         if is_moved {
-            // The move comes first, since a hook may pin the thread.
+            // Waits for the creator to set its CPUs, since a hook may pin the thread.
             drop(RUNTIME.threads.running.lock());
         }
         body(priority.is_none_or(Priority::adopt));
@@ -139,7 +139,7 @@ fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
     let key = threads
         .try_insert_with_key(|key| sys::with_signals_blocked(|| spawn(key)))
         .map_err(|cause| error!(Exhausted, "cannot start a thread: {cause}"))?;
-    // From here, since it would never run beside a real-time creator that keeps its one CPU busy.
+    // Set by the creator: if that is real-time and keeps its one CPU busy, the thread never runs.
     affinity.inspect(|affinity| affinity.give_to(&threads[key]));
     Ok(())
 }

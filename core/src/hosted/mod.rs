@@ -1,6 +1,17 @@
 //! An executor with no thread of its own: the host's event loop polls a descriptor and runs it.
 //!
-//! It belongs to the thread that ran it last. Only that thread runs and pauses its jobs.
+//! It belongs to the thread that ran it last. Only that thread runs its jobs, pauses them, and
+//! calls its actors directly. Any thread may schedule, resume and close.
+//!
+//! | State | Jobs |
+//! |---|---|
+//! | idle | wait, and the descriptor is readable exactly while there are any |
+//! | in `run` | take one turn each, unless paused. The descriptor is left as it is |
+//! | in a direct call | cannot be started by a `run`, and a close is put off |
+//! | closing | wait for the direct calls to return, which they would overlap on another thread |
+//! | closed | go to the fallback, as do all later ones |
+//!
+//! It has one lock, which comes before the fallback's. No job or direct call runs under it.
 
 use std::any::Any;
 use std::collections::{HashMap, VecDeque};
@@ -26,7 +37,6 @@ use crate::sys::Waker;
 
 /// See the module.
 pub struct Hosted {
-    /// Between runs, it rings exactly while there are jobs.
     waker: Waker,
     /// Runs the jobs once this is closed.
     fallback: Ref<ExecutorHandle>,
@@ -44,15 +54,14 @@ pub struct Hosted {
 struct State {
     jobs: VecDeque<Job>,
     pauses: HashMap<JobId, Pause>,
-    /// How many of those hold a job back.
+    /// How many of the pauses hold a job back.
     held_jobs: usize,
     is_running: bool,
     is_readable: bool,
     /// How many of its actors' calls are delayed or suspended.
     postponed: usize,
-    /// How many calls the host is making as one of the actors. No job may start meanwhile.
+    /// How many calls the host is making as one of the actors.
     direct_calls: usize,
-    /// Set by a close, which takes effect once those have returned.
     is_closing: bool,
     /// The host has work of its own for the actors.
     is_busy: bool,
@@ -248,7 +257,7 @@ impl Hosted {
         }
     }
 
-    /// Passes its jobs, and all later ones, to the fallback.
+    /// Passes its jobs to the fallback, now or when the direct calls have returned.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         state.is_closing = true;

@@ -23,13 +23,12 @@ pub struct Backlog {
     queue: TaskQueue<Item>,
     /// For the tasks with no delay, and for the delayed ones.
     semaphores: [CachedSemaphore; 2],
-    /// Tasks that running ones wait for, by sequence number. They go first, and may use the places
-    /// of blocked threads.
+    /// The tasks that running ones wait for, by sequence number.
     needed: HashMap<u64, Item>,
     /// Their order. It may also name some that were cancelled.
     needed_order: VecDeque<u64>,
-    /// Where the task of each future is, or was, by the future's address. It exists only while tasks
-    /// wait for others in a long queue, so that most submits pay nothing for it.
+    /// Where the task of each future is, or was, by the future's address. It exists only while
+    /// tasks wait for others in a long queue, so that most submits pay nothing for it.
     index: Option<HashMap<usize, TaskKey>>,
     /// The latest tasks for which an actor got a future, with its address. Some may have left.
     actor_tasks: VecDeque<(usize, TaskKey)>,
@@ -39,10 +38,9 @@ pub struct Backlog {
 
 pub struct CachedSemaphore {
     permits: Arc<Semaphore>,
-    /// Permits that are free, and kept here since the pool's lock is held anyway. Passing each through
-    /// the semaphore would cost the submitter and the threads another shared cache queue.
+    /// Free permits, kept under the pool's lock to spare each task another shared cache line.
     cached: usize,
-    /// False only if it is not. Permits are taken under the pool's lock, so that can be known.
+    /// If false, the semaphore need not be asked: it is only overdrawn under the pool's lock.
     may_be_overdrawn: bool,
     /// How many tasks are in the queue.
     pub used: usize,
@@ -133,7 +131,7 @@ impl Backlog {
         }
     }
 
-    /// Lets go of every sender that waits for room.
+    /// Wakes every sender that waits for a permit.
     pub fn lift_limit(&mut self, is_delayed: bool) {
         self.woken.push(self.semaphore(is_delayed).permits.close());
     }
@@ -153,7 +151,7 @@ impl Backlog {
         self.queue.insert(key, item);
     }
 
-    /// For an item that had a place before.
+    /// For an item that was accepted before, and so may overdraw.
     pub fn put_back(&mut self, key: TaskKey, item: Item) {
         let semaphore = self.semaphore_mut(key.is_delayed);
         if !semaphore.try_acquire() {
@@ -245,7 +243,7 @@ impl Backlog {
 
     #[cold]
     fn add_to_index(&mut self, key: TaskKey, item: &Item) {
-        // Once it is mostly out of date, making it anew costs less than the departures have.
+        // An index that is mostly stale is cheaper to rebuild than to keep up at each dequeue.
         let most = 2 * (self.queue.span() + SCAN_LIMIT);
         self.index.take_if(|index| index.len() > most);
         if let Some((index, address)) = self.index.as_mut().zip(item.future_address()) {

@@ -18,19 +18,19 @@ const MAX_NESTING: usize = 64;
 /// A future that needs more than this many is looked through once, and not at each wait for it.
 const MANY: usize = 256;
 
-/// One thread's own.
+/// What a thread keeps between the steps of a wait.
 #[derive(Default)]
 pub struct WaitScratch {
     /// Whether the wait that is beginning has found a task of the pool to wait for.
     needs_task: Cell<bool>,
-    /// That of the wait that is beginning.
+    /// The sleeper of the wait that is beginning.
     sleeper: Cell<Option<Arc<Sleeper>>>,
     /// The futures with many needs that it has looked through.
     scanned: RefCell<Vec<Weak<Future>>>,
 }
 
 impl Worker<'_> {
-    /// Leaves them out if they are many, and no queued task can have been missed among them.
+    /// All that `future` needs. A long list is skipped if it was scanned before, or no task is due.
     fn needs_of(&self, future: &Future) -> Vec<Ref<Future>> {
         future.all_needs_up_to(MANY).unwrap_or_else(|| {
             let mut known = self.waits.scanned.borrow_mut();
@@ -72,7 +72,7 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Whether tasks that others wait for may run in this thread's place meanwhile.
+    /// Whether a spare thread may run a needed task while this one waits.
     fn allows_spare(&self, future: &Future) -> bool {
         let is_unknown = || !matches!(future.subject(), Subject::Delay | Subject::Host);
         self.waits.needs_task.get()

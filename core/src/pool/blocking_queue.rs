@@ -1,4 +1,4 @@
-//! Queues of tasks as objects of their own: for use by themselves, or to plug into a pool.
+//! Queues of tasks as objects of their own: for use by themselves, or as a pool's custom queue.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -50,15 +50,15 @@ struct Shared {
     state: Mutex<State>,
 }
 
-/// Of the threads that wait for a task, only the leader watches the clock. Each is woken by dropping
-/// its promise, and wakes the next if it leaves tasks behind.
+/// Of the threads that wait for a task, only the leader watches the clock. Each is woken by
+/// dropping its promise, and wakes the next if it leaves tasks behind.
 struct State {
     queue: TaskQueue<Ref<TaskHandle>>,
     leader: Option<Promise>,
     followers: WaitQueue<Promise>,
 }
 
-/// Where a handle is.
+/// Lets a task be removed from the queue that has it.
 pub(super) struct QueueEntry(Weak<Shared>, TaskKey);
 
 impl QueueEntry {
@@ -124,7 +124,7 @@ impl BlockingQueue for BuiltIn {
         state.leader.take().or_else(|| state.followers.pop_front());
         drop(state);
 
-        // One that was cancelled would otherwise keep its place until its turn.
+        // A cancelled task would otherwise keep its permit until it is popped.
         if is_delayed || task.origin.is_some() {
             let entry = || QueueEntry(Arc::downgrade(&self.0), key);
             *task.entry.lock() = Some(entry());

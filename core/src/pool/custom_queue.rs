@@ -1,8 +1,8 @@
 //! A pool whose tasks pass through a queue of the host's.
 //!
-//! The pool's own queue still counts and times them, by a placeholder for each. A thread that takes a
-//! placeholder pops whichever task the queue chooses. So the threads sleep while there is nothing to do,
-//! and no queue can make a task early, or lose one unnoticed.
+//! The pool's backlog still counts and times them, by a placeholder for each. A thread that takes
+//! one pops whichever task the custom queue chooses. So the threads sleep while there is nothing to
+//! do, and no queue can make a task early, or lose one unnoticed.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ fn queue_of(pool: &PoolShared) -> &Queue {
     pool.options.queue.as_ref().expect("only a pool with a queue has placeholders")
 }
 
-/// Puts a placeholder in the queue, which has room for it.
+/// Puts a placeholder for `work` in the backlog. The caller has taken a permit.
 pub fn insert_placeholder(
     pool: &PoolShared,
     state: &mut Guard<'_>,
@@ -44,15 +44,15 @@ pub fn insert_placeholder(
     handle
 }
 
-/// Pushes a handle that has its placeholder. An error gives the task back, unless a stop has dropped it.
+/// Pushes a task that has a placeholder. An error gives it back, unless a stop has dropped it.
 ///
-/// The placeholder may be redeemed meanwhile, and a task that has run that way was not refused.
+/// A thread may take the placeholder and run the task meanwhile, and then it was not refused.
 pub fn push(
     pool: &PoolShared,
     handle: &TaskHandle,
     policy: FullPolicy,
 ) -> Result<(), (Error, Option<Work>)> {
-    // The task of a sender that must not block goes round a full queue.
+    // The task of a sender that must not block bypasses a full queue.
     let deadline = policy.deadline();
     let mut grows_at = pool.lock().scale_out_at(handle.urgency.due.is_some());
     let pushed = loop {
@@ -100,7 +100,7 @@ fn pop(pool: &PoolShared) -> Result<Ref<TaskHandle>, Error> {
     popped
 }
 
-/// The task to run for `placeholder`, which has left the queue.
+/// The task to run for `placeholder`, which has left the backlog.
 pub fn resolve_placeholder(pool: &PoolShared, key: TaskKey, placeholder: Item) -> Option<Work> {
     let Item::Placeholder { handle: own, .. } = &placeholder else {
         return placeholder.into_work(Run);
@@ -130,12 +130,12 @@ pub fn resolve_placeholder(pool: &PoolShared, key: TaskKey, placeholder: Item) -
     chosen
 }
 
-/// Puts the task of a handle that the queue has no room for in its placeholder's place.
+/// Replaces a placeholder by its task, for which the custom queue has no room.
 fn bypass(pool: &PoolShared, handle: &TaskHandle) {
-    let &(_, key) = handle.origin.as_ref().expect("the pool has issued it");
+    let &(_, key) = handle.origin.as_ref().expect("the pool made it");
     let mut state = pool.lock();
-    // A forced stop has taken the placeholder, and drops the task. Any other pool has not ended: if the
-    // placeholder is not in the queue, a thread has it, and finds the handle spent.
+    // After a forced stop, that drops the task. Otherwise the pool has not ended: if the
+    // placeholder is not in the backlog, a thread has it, and will find the handle empty.
     if !state.is_discarding
         && let Some(work) = handle.take_work_in_place(Run)
     {
@@ -150,8 +150,8 @@ fn bypass(pool: &PoolShared, handle: &TaskHandle) {
     }
 }
 
-/// Moves a task that is not in the queue to the pool's own queue. Only its threads call this, so
-/// the pool does not seem to be at rest meanwhile.
+/// Moves a task that was popped early to the backlog. Only the pool's threads call this, so the
+/// pool does not seem idle meanwhile.
 fn move_to_pool(pool: &PoolShared, handle: &TaskHandle) {
     let Some(work) = handle.take_work(Run) else { return };
     let mut state = pool.lock();

@@ -1,4 +1,23 @@
 //! The elastic thread pool: threads for tasks that may block, between a minimum and a maximum.
+//!
+//! One lock guards all of its [state](shared::State), and any thread may take it. Whoever changes
+//! that ends with [`PoolShared::dispatch`], which sets the alarm, unlocks, tells the waiters, and
+//! wakes or starts one thread if a task could run. That thread dispatches in turn when it takes its
+//! task.
+//!
+//! | The pool is | From | It takes tasks | It runs them |
+//! |---|---|---|---|
+//! | new | its creation | yes | no |
+//! | started | `start`, or the runtime's drain | yes | yes |
+//! | stopping | `stop`, or the handle's destruction | no | yes, unless the stop is forced |
+//! | ended | the exit of its last thread, with no task left | no | |
+//!
+//! A thread is *searching*, *running* a task, *idle* or *exiting*. Only it changes that, except
+//! that whoever wakes an idle one counts it as searching. A task that a running one waits for is
+//! *needed*: it goes first, and may start past the maximum ([`blocking`], [`stall`]).
+//!
+//! Lock order: the pool's comes before those of semaphores, futures, task handles and the monitor,
+//! and no thread holds two pools'. Tasks, hooks, destructors and a custom queue run outside it.
 
 mod backlog;
 mod blocking;
@@ -78,7 +97,7 @@ impl Pool {
         Ok(PoolBody(pool))
     }
 
-    /// Memory for a task that is built in place. It takes no place in the queue.
+    /// Memory for a task that is built in place. It takes no permit.
     #[inline]
     pub fn reserve(&self, shape: &Shape) -> Result<Draft> {
         Draft::new(shape, self.header())
@@ -111,7 +130,7 @@ impl PoolShared {
         started
     }
 
-    /// Those in force.
+    /// The settings in force.
     pub fn settings(&self) -> Settings {
         self.lock().settings
     }

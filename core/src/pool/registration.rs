@@ -9,8 +9,7 @@ use crate::base::handle::Ref;
 use crate::error;
 use crate::exec::executor::live::{self, Ending, Live, Membership, Report, Rest};
 
-/// The pool keeps this until it has ended, and so keeps itself: one that was released may have
-/// delayed tasks and no thread yet.
+/// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.
 pub struct Registration {
     pool: Ref<PoolShared>,
     _membership: Membership,

@@ -1,7 +1,7 @@
 //! Follows the waits of a stalled pool to whoever is to answer them.
 //!
-//! A wait for an actor, a timer, or another pool's running task ends without this pool's help, and is
-//! no reason to pass its maximum. But each of those may wait in turn, so this goes to the end.
+//! A wait for an actor, a timer, or another pool's running task ends without this pool's help, and
+//! is no reason to pass its maximum. But each of those may wait in turn, so this goes to the end.
 
 use std::collections::HashSet;
 use std::ptr;
@@ -49,7 +49,7 @@ pub fn find_rescue(pool: &PoolShared, mut futures: Vec<Ref<Future>>) -> Option<R
             let mut state = other.lock();
             match (future.subject(), state.backlog.find(&future), ptr::eq(&*other, pool)) {
                 (_, Some(key), true) => return Some(Rescue::Task(key)),
-                // It may be among the needed ones, with no place.
+                // It may be a needed task that has no thread yet.
                 (Subject::Task, None, true) => is_unknown |= state.backlog.needed_count() > 0,
                 (Subject::Task, None, false) if state.backlog.needed_count() == 0 => {}
                 // Room in this pool, or the first of several of its tasks.

@@ -1,7 +1,4 @@
 //! What a pool's handle and its threads share, under one lock.
-//!
-//! Whoever changes the state ends with [`PoolShared::dispatch`], which sees to everything that follows
-//! from it: a thread for a task that could start, the alarm, and those who wait for room or rest.
 
 use std::fmt;
 use std::mem;
@@ -51,7 +48,8 @@ pub struct SharedBody {
     /// Its tasks are the runtime's own.
     is_private: bool,
     pub(super) state: CachePadded<Mutex<State>>,
-    /// Tells the thread that is spinning to look again. It polls this and not the lock.
+    /// Polled by the spinning thread instead of the lock. It orders nothing: that thread then
+    /// locks.
     pub(super) is_notified: CachePadded<AtomicBool>,
 }
 
@@ -67,7 +65,7 @@ pub struct State {
     pub is_spinning: bool,
     /// Those that sleep. The newest is woken first, so that the rest can retire.
     pub idle: WaitQueue<ThreadKey>,
-    /// Rises with every sign of life.
+    /// Rises whenever a task starts, blocks or goes on.
     pub changes: u64,
     pub is_started: bool,
     pub is_stopping: bool,
@@ -89,7 +87,7 @@ pub struct State {
     pub grows_at: Instant,
     /// Once this many are dequeued, those tasks are all within the bound.
     pub overload_end: u64,
-    /// By this many departures from the queue, every task that went round a custom queue has left.
+    /// Once this many are dequeued, every task that bypassed a custom queue has left.
     pub bypasses_end: u64,
     alarm: Option<(Instant, AlarmId)>,
     retry_at: Instant,
@@ -103,7 +101,7 @@ pub struct State {
 pub struct ThreadEntry {
     pub parker: Arc<Parker>,
     pub status: WaitStatus,
-    /// Its place among the idle, which it may have lost.
+    /// Its key in `idle`, which is stale if it has been woken.
     pub idle: Option<wait_queue::Key>,
 }
 
@@ -205,7 +203,7 @@ impl PoolShared {
         self.state.lock()
     }
 
-    /// See the module. It may run host code, once it has unlocked the pool.
+    /// Unlocks, and acts on whatever has changed. That may run host code.
     #[inline]
     pub(super) fn dispatch(&self, mut state: Guard<'_>) {
         let wakeups = self.collect_wakeups(&mut state);
@@ -231,7 +229,7 @@ impl PoolShared {
         }
     }
 
-    /// One thread is enough: when it takes a task, it reviews the state in turn.
+    /// One thread is enough: it dispatches again when it takes a task.
     #[inline]
     fn notify_one(&self, state: &mut State) -> Option<Arc<Parker>> {
         if state.searching > 0 {

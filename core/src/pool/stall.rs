@@ -1,9 +1,9 @@
 //! Keeps a pool going when all its threads wait for tasks that have no thread.
 //!
-//! A wait of ours for a queued task is dealt with at once, in `waits`. This is for the rest: a wait
-//! that leads back to the pool by some other way, or one that we cannot see, such as on a
+//! A wait of ours for a queued task is dealt with at once, in `blocking`. This is for the rest: a
+//! wait that leads back to the pool by some other way, or one that we cannot see, such as on a
 //! `std::future`. If nothing has moved for the scale-out time, one more task starts, unless
-//! `answerers` finds that every wait will end without it.
+//! `rescue` finds that every wait will end without it.
 
 use std::mem;
 use std::sync::Arc;
@@ -20,8 +20,7 @@ use crate::error;
 use crate::exec::future::Future;
 use crate::exec::wait::Sleeper;
 
-/// Long enough for a task to reach its wait. It is also the pace while each rescued task turns out
-/// to wait for another.
+/// Enough for a task to reach its wait. Also the pace while each rescued task waits for another.
 const SHORT_INTERVAL: Duration = Duration::from_millis(10);
 /// Threads that use less than one part in this many of a core are taken to be polling.
 const POLLING_SHARE: u32 = 8;
@@ -31,7 +30,7 @@ const CAUTION: u32 = 2;
 /// Why one thread's task may be waiting for the pool.
 #[derive(Default)]
 pub struct WaitStatus {
-    /// The one of our waits that it is in.
+    /// Set while it is in one of our waits.
     pub wait: Option<Wait>,
     /// The last task with a future that it submitted, and the means to see whether it sleeps.
     pub subtask: Option<(TaskKey, ThreadProbe)>,
@@ -43,7 +42,7 @@ pub struct Wait {
     pub sleeper: Arc<Sleeper>,
     /// See `wait_nodes`.
     pub node: Ref<Future>,
-    /// Whether a needed task may run in its thread's place.
+    /// Whether a spare thread may run a needed task meanwhile.
     pub allows_spare: bool,
 }
 
@@ -59,16 +58,17 @@ impl WaitStatus {
 
 #[derive(Default)]
 pub struct StallDetector {
-    /// How many threads have signs of waiting.
+    /// How many threads are in a wait, or have submitted a subtask that they may wait for.
     maybe_blocked: usize,
     /// How many of those are in one of our waits.
     pub blocked: usize,
-    /// How many of those lend their places.
+    /// How many of those waits allow a spare thread.
     pub spares_allowed: usize,
-    /// Whether the first needed task may start even with no place for it.
+    /// Whether the first needed task may start even if no wait allows a spare thread.
     pub is_rescuing: bool,
     next_check: Option<Instant>,
-    /// For the threads whose waits we cannot see, since the pool's `changes` were `sampled_changes`.
+    /// For the threads whose waits we cannot see, since the pool's `changes` were
+    /// `sampled_changes`.
     sampler: Sampler,
     sampled_changes: u64,
 }
@@ -107,8 +107,8 @@ impl State {
         }
     }
 
-    /// Rescues the pool if a thread is in a wait that we cannot see. If they are all in ours, it gives
-    /// what they wait for, which has to be followed without the lock.
+    /// Rescues the pool if a thread is in a wait that we cannot see. If they are all in ours, it
+    /// gives what they wait for, which has to be followed without the lock.
     pub fn check_for_stall(&mut self) -> Option<Vec<Ref<Future>>> {
         self.stall.next_check.take_if(|time| time.has_passed())?;
         let is_stalled = self.sample_blocked_threads()?;

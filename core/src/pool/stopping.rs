@@ -1,4 +1,4 @@
-//! Waiting for a pool to be at rest, and stopping it.
+//! Waiting for a pool to be idle, and stopping it.
 
 use std::mem;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::future::{Future, Promise, Subject};
 use crate::exec::wait_queue;
 
-/// A place among those who wait for a pool's end. Their future holds it.
+/// An entry in `end_waiters`, which goes when the waiter's future does.
 struct EndWaiter(Weak<PoolShared>, wait_queue::Key);
 
 impl Drop for EndWaiter {
@@ -104,7 +104,7 @@ impl PoolShared {
         const POLL: Duration = Duration::from_millis(1);
         self.begin_stop(None);
         loop {
-            // With no thread it may yet turn out that it can have none.
+            // A pool with no thread may yet be refused one, so look again.
             let timeout = if self.lock().threads.is_empty() { RETRY } else { Duration::MAX };
             let ended = self.end();
             match Runtime::wait(&ended, timeout).map(|()| ended.read()) {
@@ -120,7 +120,7 @@ impl PoolShared {
         }
     }
 
-    /// Breaks a cycle at its tasks, since the calling thread cannot give way.
+    /// Breaks a deadlock by failing the tasks' waits, since a join cannot fail.
     fn fail_waits_for_this_thread(&self, error: &Error) {
         const PROBE: Duration = Duration::from_millis(20);
         let sleepers: Vec<_> = self.lock().waits().map(|wait| wait.sleeper.clone()).collect();

@@ -23,7 +23,7 @@ use crate::exec::call::running_actor;
 use crate::exec::future::{Future, Promise, Subject};
 use crate::exec::{current, gate, progress, wait};
 
-/// The least time between two of one submitter's calls for another thread.
+/// The least time between two threads that are added for one submitter.
 const MIN_SCALE_OUT: Duration = Duration::from_millis(1);
 
 /// How one task is submitted.
@@ -52,10 +52,10 @@ impl Submission {
 /// What a full queue does to one submitter.
 #[derive(Clone, Copy)]
 pub enum FullPolicy {
-    /// The task goes in past the bound. It is one of the pool's own, for which waiting could be for
-    /// ever, or it has a future to wait in.
+    /// It goes in past the bound: the submitter is one of the pool's tasks, or can wait in a
+    /// future.
     Overdraw,
-    /// It is never refused: see [`backpressure`].
+    /// It is never refused: see `ActorHooks::hold_back`.
     HoldBack,
     /// The submitter blocks, and fails at this time.
     Until(Instant),
@@ -128,8 +128,8 @@ impl Pool {
         how: Submission,
         is_async: bool,
     ) -> Result<Option<Ref<Future>>> {
-        // SAFETY: promised by the caller. Destroying the handle takes the lock, so the shared part lasts
-        // while that is held.
+        // SAFETY: promised by the caller. The handle's destructor takes the lock, so the shared
+        // part lasts for as long as that is held.
         let pool: &PoolShared = &unsafe { &*pool }.0;
         let urgency = Urgency::after(how.delay, how.priority);
         let task = progress::attach(task);
@@ -192,8 +192,8 @@ impl PoolShared {
         if state.is_stopping { Err(self.stopped()) } else { gate::admit_work() }
     }
 
-    /// Locks the pool with a permit taken, and says whether there was none free. It fills `hold` before
-    /// it blocks, since the pool may be destroyed meanwhile.
+    /// Locks the pool with a permit taken, and says whether there was none free. It fills `hold`
+    /// before it blocks, since the pool may be destroyed meanwhile.
     #[inline]
     fn enter(
         &self,
@@ -209,7 +209,7 @@ impl PoolShared {
             && !is_delayed
             && (how.has_future || how.timeout != Duration::MAX)
         {
-            // Now, while a failure can still be heard of. A plain post waits for a thread instead.
+            // Now, while the caller can still be told of a failure. A plain post waits instead.
             self.add_thread(&mut state)?;
         }
         if state.backlog.semaphore_mut(is_delayed).try_acquire() {
@@ -248,7 +248,7 @@ impl PoolShared {
 
         let state = self.lock();
         let verdict = match is_delayed && state.refuses_delayed {
-            // A shutdown turns away even those from whom it still takes work.
+            // A shutdown takes no delayed task, even from those whose other work it takes.
             true => Err(self.stopped()),
             false => self.admit(&state),
         };
@@ -268,7 +268,7 @@ impl PoolShared {
                 Err(_) => self.grow_if_due(&mut grows_at),
                 Ok(()) => return Ok(()),
             }
-            // A short wait is over before it would ask.
+            // A short wait ends before it would poll for an interrupt.
             wait::check_interrupt()?;
         }
     }

@@ -79,7 +79,7 @@ impl TaskHandleBody {
         self.work.lock().as_ref().err().copied()
     }
 
-    /// Hold no lock.
+    /// Also removes its placeholder and its queue entry. Hold no lock.
     pub(super) fn take_work(&self, disposition: Disposition) -> Option<Work> {
         let work = self.take_work_in_place(disposition)?;
         if let Some((pool, key)) = &self.origin {
@@ -90,7 +90,7 @@ impl TaskHandleBody {
         Some(work)
     }
 
-    /// Leaves its placeholder and its place as they are.
+    /// Leaves its placeholder and its queue entry as they are.
     pub(super) fn take_work_in_place(&self, disposition: Disposition) -> Option<Work> {
         match &mut *self.work.lock() {
             slot @ Ok(_) => mem::replace(slot, Err(disposition)).ok(),

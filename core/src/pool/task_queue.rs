@@ -20,7 +20,7 @@ pub enum Order {
     Delay,
 }
 
-/// What a task says about its place.
+/// What decides a task's position, besides when it came.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Urgency {
     pub priority: i64,
@@ -57,8 +57,8 @@ type Rank = (Reverse<i64>, Instant, u64);
 
 pub struct TaskQueue<T> {
     order: Order,
-    /// In the mixed order, the tasks with no delay, by sequence. This is the fast path.
-    /// One that leaves from the middle leaves a gap, so that no other has to move. Neither end is one.
+    /// In the mixed order, the tasks with no delay, by sequence. This is the fast path. One that
+    /// leaves from the middle leaves a gap, so that no other has to move. Neither end is one.
     plain: VecDeque<(u64, Option<T>)>,
     gaps: usize,
     /// Any others that are due.
@@ -102,7 +102,7 @@ impl<T> TaskQueue<T> {
         self.next_sequence
     }
 
-    /// `key` is not in the queue. If it was before, the task gets that place back.
+    /// `key` is not in the queue. If it was before, the task gets that position back.
     #[inline(always)]
     pub fn insert(&mut self, key: TaskKey, task: T) {
         if self.is_plain(key) && key.sequence == self.next_sequence {

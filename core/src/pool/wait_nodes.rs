@@ -1,8 +1,8 @@
 //! Shows the deadlock check what a pool's threads wait for.
 //!
-//! One future stands for all the threads, and needs a link for each that is blocked. That in turn
-//! needs what its thread waits for. So whatever waits for the pool as a whole (for its rest, its end
-//! or room) needs only the one, and tasks without a future of their own count too. None is answered.
+//! One future stands for all the threads. It needs a node for each that is blocked, which needs
+//! what that thread waits for. So a wait for the pool as a whole (to be idle, to end, or for a
+//! permit) needs only the one, and tasks without a future count too. None is ever answered.
 
 use crate::base::handle::Ref;
 use crate::exec::future::{Future, FutureBody, Subject};
@@ -39,12 +39,12 @@ impl WaitNodes {
         self.unused.push(node);
     }
 
-    /// By doubling, since all the links are set anew.
+    /// By doubling, since all the nodes are set anew.
     fn grow(&mut self) {
         self.unused.resize_with(self.all.len().max(1), new_node);
         self.all.extend_from_slice(&self.unused);
         if self.threads.set_needs(&Vec::from_iter(self.all.iter().map(|node| &**node))) {
-            // Asking marks them as searched, as they would be if they had been there.
+            // Reading their needs marks them as searched, as the older nodes are.
             self.unused.iter().for_each(|node| _ = node.needs());
         }
     }

@@ -29,7 +29,7 @@ pub enum Discard {
     Unexpected,
 }
 
-/// Ends tasks that will never run, with one queue in the log for them all.
+/// Ends tasks that will never run, with one line in the log for them all.
 pub fn discard(works: impl IntoIterator<Item = Work>, cause: Discard, reason: &Error) {
     let is_logged = |Work { promise, .. }: Work| {
         promise.is_none_or(|promise| {

@@ -38,9 +38,9 @@ pub struct Worker<'a> {
     pub depth: Cell<usize>,
     /// The sequence number of the task that it took last.
     sequence: Cell<u64>,
-    /// Where the placeholder that it took last was in the queue, unless a running task needed that.
+    /// The key of the placeholder that it took last, unless that was for a needed task.
     placeholder_key: Cell<Option<TaskKey>>,
-    /// Whether its entry's signs have to be cleared after this task.
+    /// Whether its `WaitStatus` has to be cleared after this task.
     has_status: Cell<bool>,
 }
 
@@ -77,7 +77,7 @@ pub fn run_without_a_thread(pool: &PoolShared) {
 }
 
 impl WorkerThread for Worker<'_> {
-    /// The pool's end waits for the hook, which so must not wait for that end.
+    /// The pool's end waits for the hook, so a stop made there must not wait for that end.
     const IS_CURRENT_IN_STOP_HOOK: bool = true;
 
     fn work(&self) {

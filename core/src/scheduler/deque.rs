@@ -1,11 +1,12 @@
 //! A Chase-Lev work-stealing deque of jobs.
 //!
-//! The jobs are those from `front` up to `back`, in a ring. Only the owner writes `back` and the ring.
-//! Anyone takes the oldest job by advancing `front`, and so does the owner if its newest is the last.
+//! The jobs are those from `front` up to `back`, in a ring. Only the owner writes `back` and the
+//! ring. Anyone takes the oldest job by advancing `front`, and so does the owner if its newest is
+//! the last.
 //!
-//! The smallest ring lasts as long as the deque. A thief locks a larger one to read it, and the owner
-//! to replace it, so that it is freed at once. Crossbeam's deque leaves that to a process-wide
-//! collector, which frees nothing more in a child that was forked during a steal.
+//! The smallest ring lasts as long as the deque. A thief locks a larger one to read it, and the
+//! owner to replace it, so that it is freed at once. Crossbeam's deque leaves that to a
+//! process-wide collector, which frees nothing more in a child that was forked during a steal.
 
 use std::cell::RefCell;
 use std::ptr::NonNull;

@@ -8,7 +8,7 @@ use crate::base::threads;
 use crate::exec::executor::Job;
 
 impl Scheduler {
-    /// For a worker, whose wait the system has refused a spare thread or else the scheduler's limit.
+    /// For a worker whose wait can have no spare thread.
     #[cold]
     pub(super) fn report_refused_wait(&self, by_system: bool) {
         if !Phase::Exiting.is_reached() {
@@ -25,7 +25,7 @@ impl Scheduler {
         let line = self.explain(exhaustion);
         let report = move || warning!("{line}");
         if threads::spawn_to_log(report.clone()).is_err() {
-            // Late is better than never.
+            // A worker logs it, once one is free.
             self.share(&self.overdue, Job::from_fn(report));
         }
     }

@@ -1,8 +1,8 @@
 //! Tells a blocked worker from a busy one when batches share a lock, such as Python's GIL.
 //!
-//! From outside, waiting for that lock looks like any other sleep. So the monitor only suspects a
-//! worker whose call is long, and lets a spare thread come. The spare thread has to take the lock itself,
-//! and what it sees meanwhile decides.
+//! From outside, waiting for that lock looks like any other sleep. So the monitor stalls a worker
+//! in a long call only tentatively. The spare thread that comes has to take the lock itself, and
+//! what it sees meanwhile decides.
 
 use std::mem;
 use std::time::Duration;
@@ -15,11 +15,10 @@ use crate::base::probe::{Sample, Sampler, ThreadProbe};
 
 /// A lock that came this soon was free, so nobody was waiting for it.
 const UNCONTENDED: Duration = Duration::from_millis(1);
-/// A call that computes for this long gets a spare thread anyway, in case it spins for another actor.
-/// Each spare thread that is already at work makes it four times as long.
+/// A call that computes for this long gets a spare thread anyway, in case it spins for another
+/// actor. Each spare that is already at work makes it four times as long.
 const OVERRUN: Duration = Duration::from_millis(100);
-/// An acquitted worker that has computed for this long is past retaking the lock, which takes
-/// microseconds.
+/// After a false stall, a worker that has computed for this long has retaken the lock.
 const RESUMED: Duration = Duration::from_micros(200);
 
 pub struct TentativeStall {
@@ -34,7 +33,7 @@ impl Scheduler {
     pub(super) fn stall_tentatively(&self, index: usize, sample: &mut TurnSample) {
         let TurnSample { beats, probe, since: turn_began, .. } = *sample;
         let now = Sample::of(probe.as_slice());
-        // Until an acquitted worker has the lock back, the next spare thread would find it free.
+        // Until a falsely stalled worker has the lock back, the next spare would find it free.
         let used = now.zip(sample.sampler.baseline).map(|(now, then)| now.since(then).0);
         if used.is_some_and(|used| used < RESUMED) && !self.is_asleep(sample) {
             return;
@@ -45,8 +44,7 @@ impl Scheduler {
         self.idle.stall(index, || self.slot(index).heartbeat.beats() == beats);
     }
 
-    /// The suspects that are not blocked. The caller has just taken the lock, which it asked for
-    /// at `asked_at`.
+    /// The stalls whose workers are busy. The caller asked for the lock at `asked_at`, and has it.
     pub(super) fn take_false_stalls(&self, asked_at: Instant) -> Vec<TentativeStall> {
         let mut stalls = mem::take(&mut *self.tentative_stalls.lock());
         if stalls.is_empty() {
@@ -65,8 +63,7 @@ impl Scheduler {
         stalls
     }
 
-    /// Counts a busy suspect as awake again. Drop the lock first: a worker that sleeps until then
-    /// would be suspected anew.
+    /// Counts the worker as awake. Drop the lock first, or it is found asleep and stalled again.
     pub(super) fn revoke_stall(&self, stall: &TentativeStall) {
         let mut sample = self.slot(stall.index).sample.lock();
         if sample.beats == stall.beats {

@@ -1,11 +1,20 @@
-//! The sleep and wake protocol: which workers are awake, and when one more is needed.
+//! The workers' states, and the protocol by which they sleep and wake. Every change of state is
+//! made under the one lock, which is a leaf.
 //!
-//! No wake is lost because both sides write first and look second, with a fence between:
+//! | From | To | By |
+//! |---|---|---|
+//! | `Vacant`, `Asleep` | `Awake`, and searching | whoever needs a worker, and then spawns or unparks it |
+//! | `Awake` | `Stalled` | the monitor |
+//! | `Stalled` | `Awake` | the worker between turns, or whoever finds that the stall was false |
+//! | `Awake`, `Stalled` | `Asleep`; or `Blocked`, and then `Awake` | the worker |
+//! | `Asleep` | `Exiting`, and then `Vacant` | the worker. In `exit`, any state becomes `Exiting` for good |
+//! | `Awake` | `Vacant` | the spawner, if the system refuses the thread |
 //!
-//! - Whoever queues a job then calls [`IdleSet::worker_to_notify`]. That finds nobody only if a worker is
-//!   searching, or if enough are awake.
-//! - Whoever ends either of those reasons, by `stop_searching` or by taking a worker off
-//!   [`Awake`], then looks at the queues, and recruits if it sees a job.
+//! No wake is lost, because both sides write first and read second, with a fence between:
+//!
+//! - Whoever queues a job then calls [`IdleSet::worker_to_notify`]. That finds nobody only if a
+//!   worker is searching, if enough are awake, or if all slots are in use.
+//! - Whoever ends one of those reasons then looks at the queues, and notifies if it sees a job.
 
 use std::collections::VecDeque;
 
@@ -43,7 +52,7 @@ pub enum Wakeup {
     Spawn(usize),
 }
 
-/// Why no more threads can stand in for those that are held up.
+/// Why no more spare threads can be had.
 #[derive(Clone, Copy)]
 pub struct Exhaustion {
     pub blocked: usize,
@@ -75,7 +84,7 @@ struct Synced {
     starting: usize,
     /// Whether the system refused the last thread that was asked for.
     is_refused: bool,
-    /// How many were held up when a exhaustion was reported. It ends when most of them are back.
+    /// How many were stuck when exhaustion was reported. It ends when most of them are back.
     exhaustion: Option<usize>,
     changes: u64,
 }
@@ -134,7 +143,7 @@ impl IdleSet {
         counts.is_multiple_of(AWAKE) && ((counts / AWAKE) as usize) < self.parallelism
     }
 
-    /// Whether a queued job would need a recruit.
+    /// Whether a queued job would need another worker.
     #[inline]
     pub fn should_notify(&self) -> bool {
         // Pairs with the fences in `stop_searching` and `transition`.
@@ -178,7 +187,7 @@ impl IdleSet {
         }
     }
 
-    /// Call `finish_spawn` with the result.
+    /// The caller starts the thread, and then calls `finish_spawn`.
     fn claim_vacant_slot(&self, synced: &mut Synced) -> Option<usize> {
         let index = synced.vacant.pop().unwrap_or(synced.states.len());
         if index == self.max_threads {
@@ -226,7 +235,7 @@ impl IdleSet {
         }
         let stuck = synced.count(&[Blocked, Stalled]);
         synced.exhaustion.take_if(|at_first| 2 * stuck < *at_first);
-        // Pairs with the fence in `wakeup`.
+        // Pairs with the fence in `should_notify`.
         fence(SeqCst);
     }
 
@@ -299,7 +308,7 @@ impl IdleSet {
 
     pub fn stop_searching(&self) {
         self.counts.fetch_sub(SEARCHING, SeqCst);
-        // Pairs with the fence in `wakeup`.
+        // Pairs with the fence in `should_notify`.
         fence(SeqCst);
     }
 

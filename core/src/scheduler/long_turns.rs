@@ -31,7 +31,7 @@ pub(crate) fn on_event_loop<T>(job: JobId, turn: impl FnOnce() -> T) -> T {
 /// Logs that `job` has kept a thread of `executor` past the limit. It may have ended since.
 #[cold]
 pub(crate) fn report(job: Option<JobId>, executor: &str) {
-    // Ours may be the last reference to an actor, and this thread no place for its destructor.
+    // Ours may be the last reference to an actor, whose destructor must not run on this thread.
     let who = handle::destroying_by(scheduler::destroy_on_a_worker, || {
         let actor =
             job.and_then(|job| handle::all_actors().into_iter().find(|it| it.contains(job.0)));

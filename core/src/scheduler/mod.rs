@@ -1,14 +1,22 @@
 //! The work-stealing scheduler: the shared one, private ones and dedicated threads.
 //!
-//! A job goes to one of five places:
+//! Each worker has a [`WorkerSlot`]. [`idle`] has their states and the wake protocol. One that
+//! blocks is replaced by a *spare thread*: at once in our waits, and otherwise when a [`tick`]
+//! finds it asleep.
 //!
-//! | Place | What goes there | Who takes it |
-//! |---|---|---|
-//! | a slot's `next` | the actor that its worker woke last | that worker, without waking another |
-//! | a slot's `woken` | what that displaces | that worker, newest first; thieves, oldest first |
-//! | a slot's `yielded` | an actor whose turn ended early | anyone, oldest first |
-//! | `overdue` | what a worker holds or wakes while one call keeps it | anyone, oldest first |
-//! | `injector` | what other threads wake | anyone, oldest first |
+//! | Queue | What goes there | Who pushes | Who takes it |
+//! |---|---|---|---|
+//! | a slot's `next` | the actor woken last | its worker, waking nobody | that worker; anyone, once the turn drags on |
+//! | a slot's `woken` | what that displaces | its worker | that worker, newest first; thieves, oldest first |
+//! | a slot's `yielded` | an actor whose turn ended early | its worker | anyone, oldest first |
+//! | `overdue` | what a long or blocked call holds up | workers, the monitor | anyone, oldest first |
+//! | `injector` | what other threads wake | those threads | anyone, oldest first |
+//!
+//! A scheduler *runs* until its handle is released or the runtime ends. Its workers then finish the
+//! queued jobs, and exit instead of sleeping. In `exit` they halt before their next turn.
+//!
+//! Lock order: a slot's `sample`, then `tentative_stalls`, then the idle set. `sample` also comes
+//! before a deque's lock and the list of threads. No job or hook runs under any of them.
 
 mod bit_set;
 mod deque;

@@ -1,7 +1,16 @@
-//! The one thread that keeps time for every scheduler.
+//! The one thread that fires every alarm, and ticks each scheduler that has a worker awake.
 //!
-//! It fires alarms, and ticks while any worker is awake. It runs no host code, so no actor can
-//! make a timer late. With no alarm set and no worker awake, it sleeps without a deadline.
+//! It runs no host code, so no actor can make a timer late: even the destructors that it sets off
+//! run on a worker. Its lock is a leaf, which it drops before it rings, ticks or starts a thread.
+//!
+//! - It is *awake*, or *waits* until `wakes_at`, which is never if it has nothing to do. Any thread
+//!   may add work under the lock, and wakes it only if that work is due earlier.
+//! - An alarm is *set* until it is taken out under the lock, by a cancel or to ring. So only one of
+//!   those gets it, but it may ring after a cancel that came too late.
+//! - Whoever raises a scheduler's `is_watched` puts it on the list to tick. Only the monitor lowers
+//!   that, and it then looks at the workers once more.
+//! - It *ends* at once in `exit`. After a shutdown it waits until no scheduler needs a tick, and
+//!   rings the remaining alarms as not due.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -63,7 +72,7 @@ impl Rechecks {
         self.0.first_key_value().map_or(Instant::NEVER, |(&(time, _), _)| time)
     }
 
-    /// For one that needs no more ticks.
+    /// For one that needs no more ticks, until a stalled worker's turn becomes long.
     fn plan(&mut self, scheduler: &Scheduler) {
         let (due, address) = (scheduler.next_long_turn(), scheduler.me.as_ptr().addr());
         let before = std::mem::replace(&mut *scheduler.recheck_at.lock(), due);
@@ -176,7 +185,7 @@ impl Monitor {
 }
 
 pub fn destroy_on_a_worker(object: Unheld) {
-    // With no thread to be had, late timers are better than a leak.
+    // With no scheduler, it is dropped here: late timers are better than a leak.
     if let Ok(shared) = super::shared() {
         shared.schedule(Job::from_fn(|| drop(object)));
     }

@@ -12,7 +12,7 @@ pub struct Options {
     pub name: String,
     /// How many workers run at once. Zero means one per CPU.
     pub threads: usize,
-    /// How many more threads may stand in for blocked workers.
+    /// How many spare threads it may have, for blocked workers.
     pub extra_threads: usize,
     /// One thread, which is never replaced. The two counts are then ignored.
     pub is_dedicated: bool,

@@ -21,18 +21,17 @@ pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);
 
 /// The ends of the queues that only the slot's thread may use.
 pub struct Deques {
-    /// Actors that this worker woke. Newest first, which keeps a spawn tree small and warm.
+    /// Newest first, which keeps a spawn tree small and warm.
     pub woken: Deque,
-    /// Actors whose turn ended with messages left. Oldest first.
     pub yielded: Deque,
 }
 
 /// What the worker writes on every turn.
 #[derive(Default)]
 pub struct Heartbeat {
-    /// The job to run next. Only the worker fills it. Anyone may empty it.
     next: AtomicPtr<JobEntry>,
-    /// Counts the starts and ends of turns, so it is odd during one.
+    /// Counts the starts and ends of turns, so it is odd during one. Its Release pairs with the
+    /// Acquire in `beats`, and publishes `job`.
     beats: AtomicU64,
     /// The `JobId` of the latest turn.
     job: AtomicUsize,
@@ -47,9 +46,10 @@ pub struct TurnSample {
     pub beats: u64,
     /// When it first saw `beats`, if batches hold a lock.
     pub since: Instant,
-    /// For this turn. Its baseline is the last tick or, if batches hold a lock, the last false stall.
+    /// For this turn. Its baseline is the last tick or, if batches hold a lock, the last false
+    /// stall.
     pub sampler: Sampler,
-    /// The beats of a turn that has lasted a tick, and since when. That is never once it is reported.
+    /// The beats of a turn that has lasted a tick, and since when: `NEVER` once it is reported.
     pub long_turn: Option<(u64, Instant)>,
 }
 

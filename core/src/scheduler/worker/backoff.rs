@@ -7,7 +7,7 @@ use crate::base::clock::Instant;
 
 /// The longest that it looks for work before it sleeps. The contract allows 50 µs.
 const MAX_SEARCH: Duration = Duration::from_micros(40);
-/// A whole search might have spared a shorter sleep than this, much of which is the wake itself.
+/// A full search might have avoided a sleep that is shorter than this.
 const BRIEF_SLEEP: Duration = Duration::from_micros(200);
 /// Moving a shorter turn than this costs the two cores more in cache misses than it saves.
 const WORTH_STEALING: Duration = Duration::from_micros(1);
@@ -33,12 +33,12 @@ pub struct StealBackoff {
 pub struct StealOutcome {
     pub busy: Range<Instant>,
     pub turns: u64,
-    /// With all workers, afterwards.
+    /// How many jobs all the workers had queued afterwards.
     pub still_queued: usize,
 }
 
 impl StealOutcome {
-    /// A job that wakes others is the start of work that can go on beside its victim's.
+    /// Not one that woke others, which starts work that can go on beside its victim's.
     fn is_tiny(&self) -> bool {
         self.turns == 1
             && self.busy.end.since(self.busy.start) < WORTH_STEALING
@@ -104,14 +104,9 @@ mod tests {
     const LONG: Duration = Duration::from_millis(1);
 
     /// Steals as soon as it may. Gives the pause that follows.
-    fn steal(
-        backoff: &mut StealBackoff,
-        gained: Duration,
-        turns: u64,
-        still_queued: usize,
-    ) -> Duration {
+    fn steal(backoff: &mut StealBackoff, gained: Duration, turns: u64, queued: usize) -> Duration {
         let at = backoff.next_steal();
-        backoff.note_steal(StealOutcome { busy: at..at + gained, turns, still_queued });
+        backoff.note_steal(StealOutcome { busy: at..at + gained, turns, still_queued: queued });
         backoff.next_steal().since(at + gained)
     }
 

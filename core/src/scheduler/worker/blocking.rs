@@ -1,4 +1,4 @@
-//! How a worker gives up its place while a call waits, and takes it back.
+//! How a worker hands its jobs to a spare thread while a call waits, and resumes.
 
 use super::Worker;
 use crate::base::error::Result;
@@ -14,7 +14,7 @@ impl ThreadOwner for Worker<'_> {
             return Err(error!(Deadlock, "an executor's hook may not wait"));
         }
         let Scheduler { idle, options, .. } = self.scheduler;
-        // A dedicated thread needs no spare thread: its actors simply wait with it.
+        // A dedicated thread needs no spare: its actors simply wait with it.
         let limit = if options.is_dedicated { 1 } else { options.extra_threads };
         if !idle.block(self.index, limit) {
             self.scheduler.report_refused_wait(false);

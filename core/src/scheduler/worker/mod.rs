@@ -52,7 +52,7 @@ pub struct Worker<'a> {
 }
 
 impl WorkerThread for Worker<'_> {
-    /// No actor is left on the thread by then, so the hook may wait as any other thread does.
+    /// It has left the scheduler by then, so the hook may wait as any other thread does.
     const IS_CURRENT_IN_STOP_HOOK: bool = false;
 
     fn work(&self) {
@@ -84,7 +84,7 @@ impl<'a> Worker<'a> {
 
         *slot.deques.lock() = Some(worker.deques);
         scheduler.idle.set(index, WorkerState::Vacant);
-        // A job may have come while this, the last slot, was neither free nor of use.
+        // A job may have come while every slot was in use, and found no worker.
         scheduler.notify_if_queued();
     }
 
@@ -200,15 +200,15 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Gives the workers that this one came to stand in for, if any turn out not to be blocked.
+    /// Gives the false stalls that this worker was woken for, if there are any.
     fn begin_batch(&self) -> Option<Vec<TentativeStall>> {
         let asked_at = self.scheduler.options.batch_holds_lock.then(Instant::now);
         self.hooks.call(|it| it.batch_begin);
         Some(self.scheduler.take_false_stalls(asked_at?)).filter(|busy| !busy.is_empty())
     }
 
-    /// Between two slices. A lock's owner decides when to share it: asking for it anew this often
-    /// would keep its other waiters from ever timing out and getting their turn.
+    /// Between two slices. A batch that holds a lock goes on: retaking it this often would keep its
+    /// other waiters from ever timing out and getting their turn.
     fn break_batch(&self) {
         if !self.scheduler.options.batch_holds_lock {
             self.end_batch();
@@ -234,7 +234,7 @@ impl<'a> Worker<'a> {
     fn extend_turn(&self) {
         self.break_batch();
         self.start_slice();
-        // What this worker was about to run is not to wait for it through another slice.
+        // The next job must not wait through another slice.
         if let Some(next) = self.slot.heartbeat.take_next() {
             self.queue(&self.deques.woken, next);
         }

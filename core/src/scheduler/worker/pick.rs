@@ -11,7 +11,7 @@ pub const FAIR_PICK_INTERVAL: u32 = 61;
 
 impl Worker<'_> {
     pub(super) fn is_alone(&self) -> bool {
-        // Lingering with the lock would only hold the sender back.
+        // A turn that waited for more messages would keep the lock from their sender.
         !self.scheduler.options.batch_holds_lock
             && !self.slot.heartbeat.has_next()
             && self.deques.woken.is_empty()

@@ -22,7 +22,7 @@ impl From<Job> for Found {
     }
 }
 
-/// A worker that holds a next job.
+/// Another worker, whose next job is stolen if its turn lasts until `overdue`.
 struct NextJobVictim<'a> {
     slot: &'a WorkerSlot,
     beats: u64,
@@ -49,7 +49,7 @@ impl<'a> Worker<'a> {
         found.inspect(|_| self.scheduler.notify_if_queued())
     }
 
-    /// It keeps its core: nobody else is woken for queued jobs while it counts as a searcher.
+    /// Waits out a backoff. It spins, since nobody else is woken while it counts as a searcher.
     fn await_shared(&self, end: Instant) -> Option<Job> {
         while !end.has_passed() {
             if let Some(job) = self.take_shared() {
