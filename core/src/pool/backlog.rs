@@ -4,8 +4,8 @@
 //! has left the queue, and given its permit back.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::ptr;
 use std::sync::Arc;
+use std::{iter, ptr};
 
 use super::settings::Settings;
 use super::task_queue::{Order, TaskKey, TaskQueue, Urgency};
@@ -271,19 +271,16 @@ impl Backlog {
     /// Those that are not due.
     pub fn take_delayed(&mut self) -> Vec<Item> {
         let delayed = self.queue.take_delayed();
-        self.note_all_dequeued(delayed)
+        delayed.iter().for_each(|(key, _)| self.note_dequeued(*key));
+        delayed.into_iter().map(|(_, item)| item).collect()
     }
 
     pub fn take_all(&mut self) -> Vec<Item> {
-        let queued = self.queue.take_all();
-        let mut all = self.note_all_dequeued(queued);
-        all.extend(std::iter::from_fn(|| self.pop_needed()).map(|(_, item)| item));
+        let mut all = Vec::from_iter(iter::from_fn(|| self.pop()).map(|(_, item)| item));
+        all.append(&mut self.take_delayed());
+        all.extend(iter::from_fn(|| self.pop_needed()).map(|(_, item)| item));
+        self.queue.shrink();
         all
-    }
-
-    fn note_all_dequeued(&mut self, tasks: Vec<(TaskKey, Item)>) -> Vec<Item> {
-        tasks.iter().for_each(|(key, _)| self.note_dequeued(*key));
-        tasks.into_iter().map(|(_, item)| item).collect()
     }
 
     /// Gives back the memory of a burst.

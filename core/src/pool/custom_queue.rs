@@ -7,16 +7,16 @@
 use std::time::Duration;
 
 use super::blocking_queue::Queue;
-use super::shared::{Guard, PoolShared};
+use super::shared::PoolShared;
 use super::submit::FullPolicy;
 use super::task_handle::Disposition::{Dropped, Run};
-use super::task_handle::{TaskHandle, TaskHandleBody};
-use super::task_queue::{TaskKey, Urgency};
+use super::task_handle::TaskHandle;
+use super::task_queue::TaskKey;
 use super::work::{self, Discard, Item, Work};
 use super::worker::Worker;
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Status};
-use crate::base::handle::{Handle, Ref};
+use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::runtime::Runtime;
 use crate::exec::actor_hooks::ActorHooks;
@@ -27,21 +27,6 @@ const POLL: Duration = Duration::from_millis(10);
 
 fn queue_of(pool: &PoolShared) -> &Queue {
     pool.options.queue.as_ref().expect("only a pool with a queue has placeholders")
-}
-
-/// Puts a placeholder for `work` in the backlog. The caller has taken a permit.
-pub fn insert_placeholder(
-    pool: &PoolShared,
-    state: &mut Guard<'_>,
-    key: TaskKey,
-    urgency: Urgency,
-    work: Work,
-) -> Ref<TaskHandle> {
-    let future = work.promise.as_ref().map(|promise| promise.weak_future().clone());
-    let origin = Some((pool.downgrade(), key));
-    let handle = TaskHandle::create(TaskHandleBody::of(work, urgency, origin));
-    state.backlog.insert(key, Item::Placeholder { handle: handle.downgrade(), future });
-    handle
 }
 
 /// Pushes a task that has a placeholder. An error gives it back, unless a stop has dropped it.
@@ -102,9 +87,7 @@ fn pop(pool: &PoolShared) -> Result<Ref<TaskHandle>, Error> {
 
 /// The task to run for `placeholder`, which has left the backlog.
 pub fn resolve_placeholder(pool: &PoolShared, key: TaskKey, placeholder: Item) -> Option<Work> {
-    let Item::Placeholder { handle: own, .. } = &placeholder else {
-        return placeholder.into_work(Run);
-    };
+    let Item::Placeholder { handle: own, .. } = &placeholder else { unreachable!() };
     let own = own.upgrade().filter(|own| own.disposition().is_none())?;
     let chosen = match pop(pool) {
         Ok(early) if !early.remaining_delay().is_zero() => {

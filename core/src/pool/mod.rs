@@ -1,9 +1,8 @@
 //! The elastic thread pool: threads for tasks that may block, between a minimum and a maximum.
 //!
 //! One lock guards all of its [state](shared::State), and any thread may take it. Whoever changes
-//! that ends with [`PoolShared::dispatch`], which sets the alarm, unlocks, tells the waiters, and
-//! wakes or starts one thread if a task could run. That thread dispatches in turn when it takes its
-//! task.
+//! that ends with [`PoolShared::dispatch`], which sets the alarm, tells the waiters, and wakes or
+//! starts one thread if a task could run. That thread dispatches in turn when it takes its task.
 //!
 //! | The pool is | From | It takes tasks | It runs them |
 //! |---|---|---|---|

@@ -69,13 +69,8 @@ impl Live for Registration {
             return report.is_partial = true;
         };
         let [queued, delayed] = state.backlog.sizes();
-        let counts = [
-            ("threads", state.threads.len()),
-            ("running", state.running),
-            ("queued", queued),
-            ("delayed", delayed),
-        ];
-        let counts = counts.map(|(what, count)| (what, count as u64));
-        report.pools.push((self.pool.options.name.clone(), counts.into()));
+        let counts = [state.threads.len(), state.running, queued, delayed].map(|it| it as u64);
+        let counts = ["threads", "running", "queued", "delayed"].into_iter().zip(counts);
+        report.pools.push((self.pool.options.name.clone(), counts.collect()));
     }
 }

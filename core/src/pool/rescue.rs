@@ -57,9 +57,8 @@ pub fn find_rescue(pool: &PoolShared, mut futures: Vec<Ref<Future>>) -> Option<R
                 (.., false) => futures.push(state.wait_nodes.threads.clone()),
             }
         } else {
-            let is_known =
-                matches!(future.subject(), Subject::Delay | Subject::Host | Subject::Task);
-            is_unknown |= is_last && !is_known;
+            let known = [Subject::Delay, Subject::Host, Subject::Task];
+            is_unknown |= is_last && !known.contains(&future.subject());
         }
     }
     // One of those actors may wait for a task of its own by means that we cannot see.

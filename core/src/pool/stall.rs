@@ -67,8 +67,7 @@ pub struct StallDetector {
     /// Whether the first needed task may start even if no wait allows a spare thread.
     pub is_rescuing: bool,
     next_check: Option<Instant>,
-    /// For the threads whose waits we cannot see, since the pool's `changes` were
-    /// `sampled_changes`.
+    /// For the threads whose waits we cannot see. It restarts with each of the pool's `changes`.
     sampler: Sampler,
     sampled_changes: u64,
 }
@@ -146,11 +145,10 @@ impl State {
     fn sample_blocked_threads(&mut self) -> Option<bool> {
         let unseen = self.statuses().filter(|it| it.wait.is_none());
         let threads: Vec<_> = unseen.filter_map(|it| Some(it.subtask?.1)).collect();
-        let (may_be_stalled, stall) = (self.may_be_stalled(), &mut self.stall);
+        let (is_needed, stall) = (self.may_be_stalled(), &mut self.stall);
         let has_changed = mem::replace(&mut stall.sampled_changes, self.changes) != self.changes;
         let was_guess_cut_short = has_changed && mem::take(&mut stall.sampler).is_guessing();
-        let activity =
-            may_be_stalled.then(|| stall.sampler.activity(&threads, self.running, CAUTION));
+        let activity = is_needed.then(|| stall.sampler.activity(&threads, self.running, CAUTION));
         let pause = match activity {
             Some(Activity::Asleep) => {
                 let usage = stall.sampler.usage(&threads);
@@ -160,7 +158,7 @@ impl State {
             _ => SHORT_INTERVAL,
         };
         stall.sampler.baseline = None;
-        stall.next_check = may_be_stalled.then(|| Instant::after(pause));
+        stall.next_check = is_needed.then(|| Instant::after(pause));
         None
     }
 

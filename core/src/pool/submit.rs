@@ -7,7 +7,7 @@ use super::backlog::CachedSemaphore;
 use super::custom_queue;
 use super::settings::Growth;
 use super::shared::{Guard, PoolShared, State};
-use super::task_handle::{Disposition, TaskHandle};
+use super::task_handle::TaskHandle;
 use super::task_queue::{TaskKey, Urgency};
 use super::work::{Item, Work};
 use super::worker::Worker;
@@ -161,9 +161,10 @@ impl Pool {
             state.backlog.note_actor_task(running_actor(), key);
         }
         let custom = if pool.options.queue.is_some() {
-            let work = item.into_work(Disposition::Run).expect("it is no placeholder");
+            let (placeholder, handle) = item.into_placeholder(urgency, (pool.downgrade(), key));
+            state.backlog.insert(key, placeholder);
             hold.get_or_insert_with(|| pool.to_ref());
-            Some(custom_queue::insert_placeholder(pool, &mut state, key, urgency, work))
+            Some(handle)
         } else {
             state.backlog.insert(key, item);
             None
@@ -247,17 +248,11 @@ impl PoolShared {
         }
 
         let state = self.lock();
-        let verdict = match is_delayed && state.refuses_delayed {
-            // A shutdown takes no delayed task, even from those whose other work it takes.
-            true => Err(self.stopped()),
-            false => self.admit(&state),
-        };
-        if let Err(error) = verdict {
-            drop(state);
-            permits.refund();
-            return Err(error);
-        }
-        Ok(state)
+        // A shutdown takes no delayed task, even from those whose other work it takes.
+        let is_refused = is_delayed && state.refuses_delayed;
+        let verdict = if is_refused { Err(self.stopped()) } else { self.admit(&state) };
+        // The error drops the guard before the refund wakes anyone.
+        verdict.map(|()| state).inspect_err(|_| _ = permits.refund())
     }
 
     fn wait_for_permit(&self, paid: &Future, mut grows_at: Instant, deadline: Instant) -> Result {

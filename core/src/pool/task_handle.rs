@@ -17,7 +17,7 @@ use crate::error;
 /// See the module.
 pub type TaskHandle = Object<TaskHandleBody>;
 
-type Origin = (Weak<PoolShared>, TaskKey);
+pub(super) type Origin = (Weak<PoolShared>, TaskKey);
 
 /// What a [`TaskHandle`] holds.
 pub struct TaskHandleBody {

@@ -1,8 +1,9 @@
 //! What waits in a pool's queue.
 
-use super::task_handle::{Disposition, TaskHandle};
+use super::task_handle::{Disposition, Origin, TaskHandle, TaskHandleBody};
+use super::task_queue::Urgency;
 use crate::base::error::Error;
-use crate::base::handle::Weak;
+use crate::base::handle::{Handle, Ref, Weak};
 use crate::base::log::warning;
 use crate::base::task::Task;
 use crate::exec::call;
@@ -31,12 +32,10 @@ pub enum Discard {
 
 /// Ends tasks that will never run, with one line in the log for them all.
 pub fn discard(works: impl IntoIterator<Item = Work>, cause: Discard, reason: &Error) {
-    let is_logged = |Work { promise, .. }: Work| {
-        promise.is_none_or(|promise| {
-            promise.claim() && promise.fail_quietly(reason.clone()) && cause == Discard::Unexpected
-        })
-    };
-    let count = works.into_iter().map(is_logged).filter(|&is_logged| is_logged).count();
+    let is_unexpected = cause == Discard::Unexpected;
+    let fail = |promise: Promise| promise.claim() && promise.fail_quietly(reason.clone());
+    let fail_and_log = |Work { promise, .. }| promise.is_none_or(|it| fail(it) && is_unexpected);
+    let count = works.into_iter().map(fail_and_log).filter(|&is_logged| is_logged).count();
     if count > 0 {
         warning!("dead letter: {count} task(s) never ran: {reason}");
     }
@@ -72,6 +71,14 @@ impl Item {
             Self::Placeholder { future, .. } => future.as_ref(),
         };
         own.map(|own| std::ptr::from_ref(own.header()).addr())
+    }
+
+    /// For a custom queue: moves its task into a handle.
+    pub fn into_placeholder(self, urgency: Urgency, origin: Origin) -> (Self, Ref<TaskHandle>) {
+        let work = self.into_work(Disposition::Run).expect("it is no placeholder");
+        let future = work.promise.as_ref().map(|promise| promise.weak_future().clone());
+        let handle = TaskHandle::create(TaskHandleBody::of(work, urgency, Some(origin)));
+        (Self::Placeholder { handle: handle.downgrade(), future }, handle)
     }
 
     /// Its own task, which is not to run.

@@ -1,5 +1,6 @@
 //! A set of slots that is read without a lock, a bit for each.
 
+use std::iter::successors;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,10 +25,8 @@ impl AtomicBitSet {
     pub fn iter(&self) -> impl Iterator<Item = usize> + Clone {
         self.0.iter().enumerate().flat_map(|(index, word)| {
             let nonzero = |bits: u64| Some(bits).filter(|&bits| bits != 0);
-            std::iter::successors(nonzero(word.load(Relaxed)), move |bits| {
-                nonzero(bits & (bits - 1))
-            })
-            .map(move |bits| index * BITS + bits.trailing_zeros() as usize)
+            let rests = successors(nonzero(word.load(Relaxed)), move |it| nonzero(it & (it - 1)));
+            rests.map(move |bits| index * BITS + bits.trailing_zeros() as usize)
         })
     }
 }

@@ -1,8 +1,7 @@
 //! The work-stealing scheduler: the shared one, private ones and dedicated threads.
 //!
-//! Each worker has a [`WorkerSlot`]. [`idle`] has their states and the wake protocol. One that
-//! blocks is replaced by a *spare thread*: at once in our waits, and otherwise when a [`tick`]
-//! finds it asleep.
+//! Each worker has a [`WorkerSlot`], and a state in [`idle`]. One that blocks is replaced by a
+//! *spare thread*: at once in our waits, and otherwise when a [`tick`] finds it asleep.
 //!
 //! | Queue | What goes there | Who pushes | Who takes it |
 //! |---|---|---|---|
@@ -133,8 +132,7 @@ impl Scheduler {
             _membership: live::join(me.clone()),
             options,
         });
-        let started = scheduler.ensure_workers(scheduler.options.threads);
-        started.inspect_err(|_| scheduler.release())?;
+        scheduler.ensure_workers(scheduler.options.threads).inspect_err(|_| scheduler.release())?;
         Ok(scheduler)
     }
 
@@ -329,15 +327,11 @@ impl Live for Scheduler {
         };
         let slots = self.used_slots();
         let shared = self.injector.len() + self.overdue.len();
-        let counts = [
-            ("awake", awake),
-            ("asleep", asleep),
-            ("blocked", blocked),
-            ("stalled", stalled),
-            ("queued", slots.clone().map(WorkerSlot::queued).sum::<usize>() + shared),
-        ];
-        let turns = ("turns", slots.map(|slot| slot.heartbeat.beats().div_ceil(2)).sum());
-        let counts = counts.into_iter().map(|(what, count)| (what, count as u64)).chain([turns]);
+        let queued = slots.clone().map(WorkerSlot::queued).sum::<usize>() + shared;
+        let turns = slots.map(|slot| slot.heartbeat.beats().div_ceil(2)).sum();
+        let counts = [awake, asleep, blocked, stalled, queued].map(|it| it as u64);
+        let names = ["awake", "asleep", "blocked", "stalled", "queued"];
+        let counts = names.into_iter().zip(counts).chain([("turns", turns)]);
         report.schedulers.push((self.options.name.clone(), counts.collect()));
     }
 }

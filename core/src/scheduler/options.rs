@@ -41,13 +41,12 @@ impl Options {
         if self.is_dedicated {
             (self.threads, self.extra_threads) = (1, 0);
         }
-        for (name, count) in [("threads", self.threads), ("extra threads", self.extra_threads)] {
-            if count > MAX_THREADS {
-                return Err(error!(
-                    InvalidArgument,
-                    "{count} {name} are over the limit of {MAX_THREADS}"
-                ));
-            }
+        let counts = [("threads", self.threads), ("extra threads", self.extra_threads)];
+        if let Some((name, count)) = counts.into_iter().find(|it| it.1 > MAX_THREADS) {
+            return Err(error!(
+                InvalidArgument,
+                "{count} {name} are over the limit of {MAX_THREADS}"
+            ));
         }
         if self.threads == 0 {
             self.threads = threads::available_cpus().min(MAX_THREADS);

@@ -121,15 +121,10 @@ pub fn is_in_turn(beats: u64) -> bool {
 
 impl WorkerSlot {
     pub fn new() -> Self {
-        let (woken, yielded) = (Deque::new(), Deque::new());
-        Self {
-            heartbeat: CachePadded::default(),
-            parker: Parker::default(),
-            sample: QuietMutex::default(),
-            woken: woken.stealer(),
-            yielded: yielded.stealer(),
-            deques: QuietMutex::new(Some(Deques { woken, yielded })),
-        }
+        let deques = Deques { woken: Deque::new(), yielded: Deque::new() };
+        let (woken, yielded) = (deques.woken.stealer(), deques.yielded.stealer());
+        let (heartbeat, parker, sample) = Default::default();
+        Self { heartbeat, parker, sample, deques: QuietMutex::new(Some(deques)), woken, yielded }
     }
 
     /// Leaves out the next job, which its worker is about to run.

@@ -30,10 +30,7 @@ impl Scheduler {
 
     /// Returns whether it needs another tick.
     pub(super) fn tick(&self) -> bool {
-        for (index, slot) in self.active_slots() {
-            self.time_turn(index, slot);
-            self.check_worker(index, slot);
-        }
+        self.active_slots().for_each(|(index, slot)| self.check_worker(index, slot));
         self.notify_if_queued();
         self.check_exhaustion();
         self.needs_monitor() || {
@@ -49,8 +46,7 @@ impl Scheduler {
         due.min().map_or(Instant::NEVER, |since| since + long_turns::limit())
     }
 
-    fn time_turn(&self, index: usize, slot: &WorkerSlot) {
-        let (mut sample, beats) = (slot.sample.lock(), slot.heartbeat.beats());
+    fn time_turn(&self, index: usize, slot: &WorkerSlot, sample: &mut TurnSample, beats: u64) {
         let is_same = beats == sample.beats && slot::is_in_turn(beats);
         if !is_same || !matches!(self.idle.state(index), Awake | Stalled) {
             sample.long_turn = None;
@@ -73,8 +69,8 @@ impl Scheduler {
     }
 
     fn check_worker(&self, index: usize, slot: &WorkerSlot) {
-        let mut sample = slot.sample.lock();
-        let beats = slot.heartbeat.beats();
+        let (mut sample, beats) = (slot.sample.lock(), slot.heartbeat.beats());
+        self.time_turn(index, slot, &mut sample, beats);
         if beats != sample.beats {
             (sample.beats, sample.sampler) = (beats, Sampler::default());
             if self.options.batch_holds_lock {
@@ -99,6 +95,7 @@ impl Scheduler {
             }
             slot.hand_over(&self.overdue);
         }
+        // Release pairs with the swap in `start_slice`.
         slot.heartbeat.slice_is_over.store(true, Release);
     }
 

@@ -48,13 +48,8 @@ impl StealOutcome {
 
 impl StealBackoff {
     pub fn new() -> Self {
-        Self {
-            search: MAX_SEARCH,
-            pause: Duration::ZERO,
-            next_steal: Instant::default(),
-            total_pause: Duration::ZERO,
-            unpaused_steals: 0,
-        }
+        let (pause, next_steal, total_pause, unpaused_steals) = Default::default();
+        Self { search: MAX_SEARCH, pause, next_steal, total_pause, unpaused_steals }
     }
 
     pub fn search(&self) -> Duration {

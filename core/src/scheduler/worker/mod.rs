@@ -124,10 +124,10 @@ impl<'a> Worker<'a> {
     fn work_while_found(&self, backoff: &mut StealBackoff) {
         let idle = &self.scheduler.idle;
         let mut next = self.search(backoff);
-        while let Some(Found { job, is_stolen }) = next {
-            match is_stolen {
-                true => backoff.note_steal(self.run_stolen(job)),
-                false => self.run_until_empty(job),
+        while let Some(found) = next {
+            match found {
+                Found::Stolen(job) => backoff.note_steal(self.run_stolen(job)),
+                Found::Other(job) => self.run_until_empty(job),
             }
             if idle.has_surplus() || !idle.start_searching() {
                 return;

@@ -10,16 +10,10 @@ use crate::scheduler::Scheduler;
 use crate::scheduler::idle::WorkerState;
 use crate::scheduler::slot::{NEXT_JOB_GRACE, WorkerSlot};
 
-pub struct Found {
-    pub job: Job,
-    /// From another worker's queue.
-    pub is_stolen: bool,
-}
-
-impl From<Job> for Found {
-    fn from(job: Job) -> Self {
-        Self { job, is_stolen: false }
-    }
+pub enum Found {
+    /// From another worker's deque.
+    Stolen(Job),
+    Other(Job),
 }
 
 /// Another worker, whose next job is stolen if its turn lasts until `overdue`.
@@ -30,9 +24,9 @@ struct NextJobVictim<'a> {
 }
 
 impl NextJobVictim<'_> {
-    fn steal(self) -> Option<Found> {
+    fn steal(self) -> Option<Job> {
         sync::pause(self.overdue.remaining());
-        self.slot.heartbeat.take_next_if_still(self.beats).map(Found::from)
+        self.slot.heartbeat.take_next_if_still(self.beats)
     }
 }
 
@@ -41,10 +35,10 @@ impl<'a> Worker<'a> {
     pub(super) fn search(&self, backoff: &StealBackoff) -> Option<Found> {
         let end = Instant::after(backoff.search());
         let mut victim = None;
-        let anywhere = || self.take_shared().map(Found::from).or_else(|| self.steal(&mut victim));
-        let found = (self.await_shared(backoff.next_steal()).map(Found::from))
+        let anywhere = || self.take_shared().map(Found::Other).or_else(|| self.steal(&mut victim));
+        let found = (self.await_shared(backoff.next_steal()).map(Found::Other))
             .or_else(|| sync::spin_for(end.remaining(), anywhere))
-            .or_else(|| victim?.steal());
+            .or_else(|| victim?.steal().map(Found::Other));
         self.scheduler.idle.stop_searching();
         found.inspect(|_| self.scheduler.notify_if_queued())
     }
@@ -70,10 +64,10 @@ impl<'a> Worker<'a> {
         let mut busy = others.clone().filter(|(_, slot)| slot.has_queued());
         if let Some((index, job)) = busy.find_map(|(index, slot)| Some((index, slot.steal()?))) {
             self.last_victim.set(index);
-            return Some(Found { job, is_stolen: true });
+            return Some(Found::Stolen(job));
         }
         if let Some(victim) = victim.take_if(|it| it.overdue.has_passed()) {
-            return victim.steal();
+            return victim.steal().map(Found::Other);
         }
         if victim.is_none() {
             *victim = others.find(|(_, slot)| slot.heartbeat.has_next()).map(|(_, slot)| {
