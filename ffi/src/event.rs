@@ -1,7 +1,6 @@
 //! What an event loop tells its handlers.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::Arc;
 
@@ -203,7 +202,7 @@ fn with_lent(event: &Event<'_>, action: impl FnOnce(&actorrt_event)) {
         Event::Signal(number) => actorrt_event { number, ..new(ACTORRT_EVENT_SIGNAL) },
         Event::Inactive => new(ACTORRT_EVENT_INACTIVE),
         Event::Path(what, path) => {
-            text = terminated(path.as_os_str().as_bytes());
+            text = terminated(path.as_os_str().as_encoded_bytes());
             let (change, path) = (change(what), text.as_ptr().cast());
             actorrt_event { change, path, ..new(ACTORRT_EVENT_PATH) }
         }

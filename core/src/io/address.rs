@@ -1,16 +1,15 @@
 //! Where a socket is, or is to go.
 
 use std::borrow::Cow;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use socket2::SockAddr;
 
 use crate::base::error::Result;
-use crate::error;
+use crate::{error, sys};
 
 /// The longest name that DNS has.
 const MAX_HOST: usize = 253;
@@ -62,7 +61,7 @@ impl Address {
                 format!("{}%{}", it.ip(), it.scope_id()).into_bytes().into()
             }
             Self::Numeric(it) => it.ip().to_string().into_bytes().into(),
-            Self::Named(name, _) => name.as_bytes().into(),
+            Self::Named(name, _) => name.as_encoded_bytes().into(),
             Self::Abstract(name) => abstract_path(name).into(),
         }
     }
@@ -96,12 +95,14 @@ impl Endpoint<'_> {
             Self::Path(path) if path.as_os_str().is_empty() => {
                 Err(error!(InvalidArgument, "a socket's path cannot be empty"))
             }
-            Self::Path(path) => SockAddr::unix(path).map(Some).map_err(|_| {
-                let size = path.as_os_str().len();
-                error!(InvalidArgument, "a socket's path has at most 107 bytes, not {size}")
-            }),
+            Self::Path(path) => {
+                sys::unix_address(path.as_os_str().as_encoded_bytes()).map(Some).map_err(|_| {
+                    let size = path.as_os_str().len();
+                    error!(InvalidArgument, "a socket's path has at most 107 bytes, not {size}")
+                })
+            }
             Self::Abstract(name) => {
-                let address = SockAddr::unix(OsStr::from_bytes(&abstract_path(name)));
+                let address = sys::unix_address(&abstract_path(name));
                 address.ok().filter(|_| !name.is_empty()).map(Some).ok_or_else(|| {
                     let size = name.len();
                     error!(

@@ -5,11 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
 
 use super::source::Source;
-use crate::sys::{Poller, Readiness, Trigger};
+use crate::sys::{Poller, RawFd, Readiness, Trigger};
 
 /// How a source wants to hear of a descriptor.
 #[derive(Clone, Copy, PartialEq, Eq)]

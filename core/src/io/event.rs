@@ -1,11 +1,11 @@
 //! What a loop tells the host.
 
 use std::ffi::{c_int, c_void};
-use std::os::fd::RawFd;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{Address, Readiness, Stream};
+use crate::sys::RawFd;
 
 /// Receives an event, and the context of the actor whose message that is, or else null.
 ///

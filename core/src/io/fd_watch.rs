@@ -1,7 +1,5 @@
 //! The readiness of one of the host's descriptors.
 
-use std::os::fd::RawFd;
-
 use super::descriptors::Attention;
 use super::port::Port;
 use super::source::{Courier, Owned, Source};
@@ -11,6 +9,7 @@ use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::sync::Mutex;
 use crate::error;
+use crate::sys::RawFd;
 
 struct FdWatch {
     port: Port,

@@ -2,9 +2,6 @@
 
 use std::ffi::c_int;
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::os::unix::net::UnixDatagram;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io, mem};
@@ -21,7 +18,7 @@ use crate::base::handle::{Object, Ref, impl_body};
 use crate::base::log::warning;
 use crate::base::sync::Mutex;
 use crate::error;
-use crate::sys::{self, Channel, CloseOnFork, Medium};
+use crate::sys::{self, Channel, CloseOnFork, FileId, Medium};
 
 /// How long it rests when it cannot accept. The connections wait in the kernel meanwhile.
 const RETRY_AFTER: Duration = Duration::from_millis(50);
@@ -58,15 +55,15 @@ impl Drop for State {
 }
 
 /// Removes a Unix socket's file, unless another has taken its place.
-struct SocketFile(PathBuf, (u64, u64));
+struct SocketFile(PathBuf, FileId);
 
-fn identity(path: &Path) -> io::Result<(u64, u64)> {
-    fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()))
+fn id_at(path: &Path) -> io::Result<FileId> {
+    fs::symlink_metadata(path).map(|file| sys::file_id(&file))
 }
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        if identity(&self.0).is_ok_and(|found| found == self.1) {
+        if id_at(&self.0).is_ok_and(|found| found == self.1) {
             _ = fs::remove_file(&self.0);
         }
     }
@@ -96,7 +93,7 @@ impl Loop {
             |it| {
                 let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
                 let attention = Attention::Edges(Readiness::READ);
-                it.port.attach(socket.as_raw_fd(), attention).map_err(refusal)
+                it.port.attach(socket.descriptor(), attention).map_err(refusal)
             },
         )?;
         Ok(Listener::create(Owned(acceptor)))
@@ -104,28 +101,17 @@ impl Loop {
 }
 
 fn open(address: &SockAddr, reuse_port: bool) -> io::Result<(CloseOnFork, Option<SocketFile>)> {
-    let socket = sys::open_socket_to_bind(address.domain(), Type::STREAM)?;
+    let socket = sys::open_socket_to_bind(address.domain(), Type::STREAM, reuse_port)?;
     socket.set_reuse_address(true)?;
-    if reuse_port {
-        socket.set_reuse_port(true)?;
-    }
-    if let Some(path) = address.as_pathname().filter(|path| is_abandoned(path)) {
+    if let Some(path) = address.as_pathname().filter(|path| sys::is_stale_socket(path)) {
         fs::remove_file(path)?;
     }
     socket.bind(address)?;
-    let remember = |path| io::Result::Ok(SocketFile(path::absolute(path)?, identity(path)?));
+    let remember = |path| io::Result::Ok(SocketFile(path::absolute(path)?, id_at(path)?));
     let file = address.as_pathname().map(remember).transpose()?;
     // The system cuts this down to its own limit.
     socket.listen(c_int::MAX)?;
     Ok((socket, file))
-}
-
-/// Whether it is the file of a socket that nobody has any more, as after a crash.
-fn is_abandoned(path: &Path) -> bool {
-    // A listener refuses the wrong type of socket in another way, and does not notice.
-    let probe = || UnixDatagram::unbound()?.connect(path);
-    fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
-        && probe().is_err_and(|cause| cause.kind() == io::ErrorKind::ConnectionRefused)
 }
 
 impl Listener {

@@ -25,7 +25,6 @@ mod source;
 mod stream;
 mod udp;
 
-use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +34,7 @@ use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::error;
 use crate::exec::current;
 use crate::exec::executor::ExecutorHandle;
+use crate::sys::RawFd;
 pub use crate::sys::Readiness;
 pub use address::{Address, Endpoint};
 pub use event::{Change, Disconnect, Event, Handler, Reason};

@@ -3,7 +3,6 @@
 //! A source has at most one visit queued or running, which is why a slow recipient holds back the
 //! reading, and no queue of events can grow.
 
-use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::{mem, ptr};
@@ -20,6 +19,7 @@ use crate::base::sync::{Mutex, MutexGuard};
 use crate::exec::call::run_callback;
 use crate::exec::executor::AlarmId;
 use crate::exec::future::{Interest, Subscription};
+use crate::sys::RawFd;
 
 /// How many events one source may deliver before the others get their turn.
 const STEPS_PER_VISIT: usize = 32;

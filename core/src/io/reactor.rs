@@ -3,7 +3,6 @@
 //! Any thread may change it, under one lock. Only its own thread runs it.
 
 use std::collections::VecDeque;
-use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -25,7 +24,7 @@ use crate::base::task::Task;
 use crate::exec::executor::{AlarmId, ExecutorHandle};
 use crate::exec::timer::TimerQueue;
 use crate::hosted::{self, Hosted};
-use crate::sys::{AlarmClock, Poller, Readiness, Trigger, Waker};
+use crate::sys::{AlarmClock, Poller, RawFd, Readiness, Trigger, Waker};
 use crate::{actor, error};
 
 /// Timers that are closer together than this share a wake, which costs far more than they do.

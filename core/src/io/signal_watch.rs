@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::os::fd::RawFd;
 
 use super::descriptors::Attention;
 use super::port::Port;
@@ -13,7 +12,7 @@ use crate::base::handle::Ref;
 use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::{Mutex, QuietMutex};
 use crate::error;
-use crate::sys::{SIGNALS, Signal, Waker};
+use crate::sys::{RawFd, SIGNALS, Signal, Waker};
 
 pub(crate) struct Catches {
     /// Never closed, since a handler may be running at any time.

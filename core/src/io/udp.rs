@@ -1,6 +1,5 @@
 //! Datagrams.
 
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::{io, mem};
 
@@ -51,15 +50,13 @@ impl Loop {
     ) -> Result<Ref<UdpSocket>> {
         let refusal = |cause| Error::from_system(format_args!("bind to {at}"), &cause);
         let wanted = at.numeric()?;
-        let socket = sys::open_socket_to_bind(wanted.domain(), Type::DGRAM).map_err(refusal)?;
-        if reuse_port {
-            socket.set_reuse_port(true).map_err(refusal)?;
-        }
+        let socket =
+            sys::open_socket_to_bind(wanted.domain(), Type::DGRAM, reuse_port).map_err(refusal)?;
         let address = socket.bind(&wanted).and_then(|()| socket.local_addr()).map_err(refusal)?;
         let state = Mutex::new(Some(State { socket, handler, buffer: Vec::new() }));
         let start = |it: &Arc<Datagrams>| {
             let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
-            it.port.attach(socket.as_raw_fd(), Attention::Edges(Readiness::READ)).map_err(refusal)
+            it.port.attach(socket.descriptor(), Attention::Edges(Readiness::READ)).map_err(refusal)
         };
         let create = |port| Datagrams { port, address, refusals: Refusals::default(), state };
         Ok(UdpSocket::create(Owned(self.add(create, start)?)))

@@ -8,6 +8,8 @@
 //! work holds up one fork and not each.
 
 use std::cell::Cell;
+use std::io::{PipeReader, PipeWriter};
+use std::mem::ManuallyDrop;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
@@ -26,17 +28,28 @@ const ROUND: u64 = 1 << 32;
 
 pub(super) static CHANGES: ForkGate = ForkGate::new(PATIENCE);
 
+/// A thread's part in forks. It has no destructor, so it can be used while the thread ends.
+pub(super) struct ForkState {
+    /// How many changes and forks the thread is in. Only the outermost waits at a gate: the others
+    /// come from the host's fork handlers, or from a signal handler that has interrupted it.
+    pub depth: Cell<u32>,
+    /// A pipe that the child of this thread's fork closes last. The parent waits for that, so that it
+    /// may bind an address again.
+    pub handshake: Cell<Option<ManuallyDrop<(PipeReader, PipeWriter)>>>,
+}
+
 thread_local! {
-    /// How many changes and forks this thread is in. Only the outermost waits at a gate, since the
-    /// others come from the host's fork handlers, or from a signal handler that has interrupted it.
-    pub(super) static DEPTH: Cell<u32> = const { Cell::new(0) };
+    pub(super) static FORK_STATE: ForkState =
+        const { ForkState { depth: Cell::new(0), handshake: Cell::new(None) } };
 }
 
 /// Runs a brief change, such as opening a descriptor and listing it, with no fork in its midst.
 pub fn between_forks<T>(change: impl FnOnce() -> T) -> T {
-    let outer = DEPTH.replace(DEPTH.get() + 1);
-    scopeguard::defer!(DEPTH.set(outer));
-    if outer == 0 { CHANGES.between_forks(change) } else { change() }
+    FORK_STATE.with(|ForkState { depth, .. }| {
+        let outer = depth.replace(depth.get() + 1);
+        scopeguard::defer!(depth.set(outer));
+        if outer == 0 { CHANGES.between_forks(change) } else { change() }
+    })
 }
 
 pub struct ForkGate {

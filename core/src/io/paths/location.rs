@@ -4,8 +4,6 @@
 //! looks again whenever either tells of a change to the name.
 
 use std::ffi::OsString;
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::{io, mem};
@@ -16,7 +14,7 @@ use super::route::{Route, is_absence};
 use crate::base::error::{Error, Result};
 use crate::io::Change;
 use crate::io::reactor::Reactor;
-use crate::sys::{Notice, NoticeKind, Scope};
+use crate::sys::{FileId, Notice, NoticeKind, Scope, file_id};
 
 pub struct Location {
     /// Absolute, so that it does not follow the working directory.
@@ -31,16 +29,9 @@ pub struct Location {
 
 /// The file that has the name.
 struct Holder {
-    identity: Identity,
+    identity: FileId,
     /// `None` until it can be read.
     lease: Option<Lease>,
-}
-
-/// A device and an inode. Once a file is deleted and closed, another may get its identity.
-pub type Identity = (u64, u64);
-
-pub fn identity(about: &Metadata) -> Identity {
-    (about.dev(), about.ino())
 }
 
 /// What has become of the name or, if there is an entry, of that.
@@ -106,7 +97,7 @@ impl Location {
             }
         };
         self.route = route;
-        let (identity, old) = (identity(&about), self.file.take());
+        let (identity, old) = (file_id(&about), self.file.take());
         let change = match (&old, &leased) {
             (None, _) => Some(Change::Created),
             (Some(old), _) if old.identity != identity => Some(Change::Changed),

@@ -2,12 +2,11 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use super::hub::{Lease, Lessee};
-use super::location::{Identity, identity};
-use crate::sys::{self, Scope};
+
+use crate::sys::{self, FileId, Scope, file_id};
 
 const CHUNK: usize = 64 << 10;
 /// How many of the last bytes are read again. The size alone would not show that a file has been
@@ -19,7 +18,7 @@ pub type Chunk = (Vec<u8>, u64);
 
 pub struct Reader {
     file: File,
-    pub identity: Identity,
+    pub identity: FileId,
     /// It stays when the file is renamed.
     _lease: Lease,
     offset: u64,
@@ -42,8 +41,8 @@ impl Reader {
         let offset = if at_end { about.len() } else { 0 };
         let mut last = vec![0; offset.min(OVERLAP as u64) as usize];
         let start = offset - last.len() as u64;
-        file.read_at(&mut last, start)?;
-        Ok(Self { file, identity: identity(&about), _lease, offset, last })
+        sys::read_at(&file, &mut last, start)?;
+        Ok(Self { file, identity: file_id(&about), _lease, offset, last })
     }
 
     pub fn has_unread(&self) -> bool {
@@ -51,13 +50,13 @@ impl Reader {
     }
 
     pub fn is_deleted(&self) -> bool {
-        self.file.metadata().is_ok_and(|about| about.nlink() == 0)
+        sys::is_deleted(&self.file)
     }
 
     /// `None` at its end.
     pub fn read(&mut self) -> io::Result<Option<Chunk>> {
         let mut bytes = vec![0; self.last.len() + CHUNK];
-        let size = self.file.read_at(&mut bytes, self.offset - self.last.len() as u64)?;
+        let size = sys::read_at(&self.file, &mut bytes, self.offset - self.last.len() as u64)?;
         bytes.truncate(size);
         if !bytes.starts_with(&self.last) {
             (self.offset, self.last) = (0, Vec::new());

@@ -10,12 +10,12 @@ use std::path::Path;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::location::{Identity, Location, identity};
+use super::location::Location;
 use super::reader::{self, Chunk, Reader};
 use super::retry::Trouble;
 use super::route::{Entry, Route, is_absence};
 use crate::base::clock::Instant;
-use crate::sys::{Notice, NoticeKind, Scope};
+use crate::sys::{FileId, Notice, NoticeKind, Scope, file_id};
 
 /// How many files it may be behind. Each takes a descriptor, and may keep a deleted file's space.
 const MAX_BEHIND: usize = 128;
@@ -63,7 +63,7 @@ enum Phase {
 }
 
 /// With no reader if one of the readers has it.
-type Candidate = (Identity, Option<Reader>);
+type Candidate = (FileId, Option<Reader>);
 
 impl Succession {
     pub fn start(location: &Location, at_end: bool) -> io::Result<Self> {
@@ -162,7 +162,7 @@ impl Succession {
     }
 
     fn find(&self, path: &Path, location: &Location) -> io::Result<Candidate> {
-        let identity = identity(&reader::check_regular(path.metadata()?)?);
+        let identity = file_id(&reader::check_regular(path.metadata()?)?);
         if self.readers.iter().any(|reader| reader.identity == identity) {
             return Ok((identity, None));
         }

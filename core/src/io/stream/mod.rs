@@ -9,7 +9,6 @@ mod link;
 mod unhandled;
 
 use std::mem;
-use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,7 +23,7 @@ use crate::base::error::{Error, Result};
 use crate::base::handle::{Object, Ref, impl_body};
 use crate::base::sync::Mutex;
 use crate::error;
-use crate::sys::Channel;
+use crate::sys::{Channel, RawFd};
 use addresses::Addresses;
 use connection::{Connection, Hooks, State};
 use dialer::Dialer;

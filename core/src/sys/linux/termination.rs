@@ -6,7 +6,7 @@ use std::{io, mem, ptr};
 
 pub use libc::{SIGINT, SIGTERM};
 
-use super::checked;
+use super::{checked, preserving_errno};
 
 /// No thread waits for a signal, so one that finds our handler takes its default action.
 const DISARMED: i32 = -1;
@@ -25,9 +25,8 @@ extern "C" fn note(signal: c_int) {
         ARMED => Some(signal),
         first => Some(first | REPEATED),
     };
-    // SAFETY: `errno` is this thread's, and all of this is safe in a signal handler.
-    unsafe {
-        let errno = *libc::__errno_location();
+    // SAFETY: all of this is safe in a signal handler.
+    preserving_errno(|| unsafe {
         let is_ours = OWNER.load(SeqCst) == libc::getpid();
         if is_ours && STATE.fetch_update(SeqCst, SeqCst, note).is_ok() {
             wake();
@@ -35,8 +34,7 @@ extern "C" fn note(signal: c_int) {
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);
         }
-        *libc::__errno_location() = errno;
-    }
+    });
 }
 
 fn wake() {
@@ -132,7 +130,7 @@ pub fn flush_stdout() {
         static stdout: *mut libc::FILE;
     }
     // SAFETY: libc keeps the stream for as long as the process lives.
-    super::without_sigpipe(|| unsafe { libc::fflush(stdout) });
+    super::signal_mask::without_sigpipe(|| unsafe { libc::fflush(stdout) });
 }
 
 /// Takes the default action of `signal`.

@@ -9,7 +9,9 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::sync::Mutex;
 
-use super::{CloseOnFork, PerProcess, checked};
+use super::checked;
+use super::close_on_fork::CloseOnFork;
+use crate::sys::PerProcess;
 
 /// Held while a flag is set for one call, since two streams may have duplicates of one descriptor.
 static TOGGLING: PerProcess<Mutex<()>> = PerProcess::new();

@@ -1,19 +1,22 @@
 //! A socket or a pipe that never blocks, and never raises SIGPIPE.
 
 use std::convert::Infallible;
-use std::ffi::c_int;
+use std::ffi::{OsStr, c_int};
 use std::io;
 use std::mem::{self, ManuallyDrop};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use socket2::{Domain, Protocol, SockAddr, Socket, Type};
 
-use super::fork_gate::between_forks;
+use super::checked;
+use super::close_on_fork::CloseOnFork;
 use super::nonblocking::Access;
 use super::poller::hangs_up_within;
-use super::{CloseOnFork, checked, without_sigpipe};
+use super::signal_mask::without_sigpipe;
+use crate::sys::fork_gate::between_forks;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Medium {
@@ -95,7 +98,7 @@ impl Channel {
     }
 
     pub fn descriptor(&self) -> RawFd {
-        self.socket.as_raw_fd()
+        self.socket.descriptor()
     }
 
     /// `None` for a pipe.
@@ -236,18 +239,30 @@ pub fn connection_refused() -> io::Error {
     io::Error::from_raw_os_error(libc::ECONNREFUSED)
 }
 
+/// Of a Unix socket. A `path` that starts with a NUL is an abstract name.
+pub fn unix_address(path: &[u8]) -> io::Result<SockAddr> {
+    SockAddr::unix(OsStr::from_bytes(path))
+}
+
 /// A socket that never blocks, and that no child inherits.
 pub fn open_socket(domain: Domain, kind: Type) -> io::Result<CloseOnFork> {
     CloseOnFork::open(|| Socket::new(domain, kind.nonblocking(), None))
 }
 
 /// Only the last close frees the address of any but a TCP socket, so forks wait for their children.
-pub fn open_socket_to_bind(domain: Domain, kind: Type) -> io::Result<CloseOnFork> {
+pub fn open_socket_to_bind(
+    domain: Domain,
+    kind: Type,
+    reuse_port: bool,
+) -> io::Result<CloseOnFork> {
     // As one change, since a child's copy of it also has the address that it gets later.
     between_forks(|| {
         let socket = open_socket(domain, kind)?;
         if domain == Domain::UNIX || kind == Type::DGRAM {
             socket.hold_up_forks();
+        }
+        if reuse_port {
+            socket.set_reuse_port(true)?;
         }
         Ok(socket)
     })

@@ -7,8 +7,8 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use super::fork_gate::ForkGate;
-use super::is_shortage;
+use super::channel::is_shortage;
+use crate::sys::fork_gate::ForkGate;
 
 /// Closed for longer than a fork waits for a slow lookup, or the next would begin just as it forks.
 pub(super) static LOOKUPS: ForkGate = ForkGate::new(Duration::from_secs(5));

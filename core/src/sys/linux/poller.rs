@@ -7,7 +7,8 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 use std::{ops, ptr};
 
-use super::{checked, monotonic_time};
+use super::checked;
+use super::clock::monotonic_time;
 
 /// How many descriptors one wait reports. The rest come first in the next.
 const BATCH: usize = 256;

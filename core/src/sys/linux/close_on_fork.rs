@@ -5,9 +5,8 @@
 //! descriptor. It never closes a wrong one: each is listed after it is opened, and struck off before
 //! it is closed.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::{self, PipeReader, PipeWriter};
+
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
@@ -15,9 +14,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use socket2::Socket;
 
-use super::fork_gate::{PATIENCE, between_forks};
-use super::poller::hangs_up_within;
-use super::{PerProcess, generation};
+use crate::sys::fork_gate::between_forks;
+
+use super::fork::generation;
+use crate::sys::PerProcess;
 
 /// Each with whether it holds an address for as long as any process has it. Valgrind would call a
 /// hash table possibly lost.
@@ -25,12 +25,6 @@ static OPEN: PerProcess<Mutex<BTreeMap<RawFd, bool>>> = PerProcess::new();
 
 fn lock_open() -> MutexGuard<'static, BTreeMap<RawFd, bool>> {
     OPEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-thread_local! {
-    /// A pipe that the child of this thread's fork closes last. The parent waits for that, so that it
-    /// may bind an address again.
-    static HANDSHAKE: Cell<Option<ManuallyDrop<(PipeReader, PipeWriter)>>> = const { Cell::new(None) };
 }
 
 /// A socket, or any other descriptor, that is closed in the child of a fork.
@@ -51,7 +45,7 @@ impl CloseOnFork {
 
     /// Has a child keep it after all.
     pub(super) fn exempt(&self) {
-        between_forks(|| lock_open().remove(&self.socket.as_raw_fd()));
+        between_forks(|| lock_open().remove(&self.descriptor()));
     }
 
     /// Has each fork wait until its child has closed it.
@@ -59,7 +53,11 @@ impl CloseOnFork {
         between_forks(|| lock_open().insert(self.socket.as_raw_fd(), true));
     }
 
-    /// If so, its number may have another use by now.
+    pub fn descriptor(&self) -> RawFd {
+        self.socket.as_raw_fd()
+    }
+
+    /// Whether the parent opened it. If so, its number may have another use by now.
     pub fn is_inherited(&self) -> bool {
         self.generation != generation()
     }
@@ -77,7 +75,7 @@ impl Drop for CloseOnFork {
     fn drop(&mut self) {
         if !self.is_inherited() {
             between_forks(|| {
-                lock_open().remove(&self.socket.as_raw_fd());
+                lock_open().remove(&self.descriptor());
                 // SAFETY: nothing uses it after this.
                 unsafe { ManuallyDrop::drop(&mut self.socket) };
             });
@@ -85,22 +83,13 @@ impl Drop for CloseOnFork {
     }
 }
 
-pub(super) fn before_fork() {
-    let holds_address = OPEN.get().is_some() && lock_open().values().any(|&holds| holds);
-    HANDSHAKE.set(holds_address.then(io::pipe).and_then(Result::ok).map(ManuallyDrop::new));
-}
-
-/// Call it before the gate opens, or another thread could close a socket that the child still has.
-pub(super) fn wait_for_child() {
-    if let Some((reader, writer)) = HANDSHAKE.take().map(ManuallyDrop::into_inner) {
-        drop(writer);
-        hangs_up_within(reader.as_raw_fd(), PATIENCE);
-    }
+/// Whether a fork must wait until its child has closed them.
+pub(super) fn holds_address() -> bool {
+    OPEN.get().is_some() && lock_open().values().any(|&holds| holds)
 }
 
 /// Also for a fork that has not closed the gate.
 pub(super) fn in_child() {
-    let _handshake = HANDSHAKE.take().map(ManuallyDrop::into_inner);
     let open = OPEN.get().and_then(|open| open.try_lock().ok());
     for &descriptor in open.iter().flat_map(|open| open.keys()) {
         // SAFETY: its owner is inherited, and so neither uses nor closes it.

@@ -7,8 +7,8 @@ use std::os::fd::RawFd;
 use std::ptr;
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, Ordering::SeqCst};
 
-use super::checked;
 use super::signal_mask::FAULTS;
+use super::{checked, preserving_errno};
 
 /// One more than the highest signal.
 pub const SIGNALS: usize = 65;
@@ -104,15 +104,13 @@ impl Signal {
 }
 
 extern "C" fn note(number: c_int) {
-    // SAFETY: `errno` is this thread's, and the write reads eight bytes that are there.
-    unsafe {
-        let errno = *libc::__errno_location();
+    // SAFETY: the write reads eight bytes that are there, and `catch` was promised its descriptor.
+    preserving_errno(|| unsafe {
         if OWNER.load(SeqCst) == libc::getpid() {
             ARRIVALS[number as usize].fetch_add(1, SeqCst);
             libc::write(WAKER.load(SeqCst), ptr::from_ref(&1_u64).cast(), size_of::<u64>());
         } else if Signal(number).put_back() {
             libc::raise(number);
         }
-        *libc::__errno_location() = errno;
-    }
+    });
 }

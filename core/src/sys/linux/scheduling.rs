@@ -7,7 +7,8 @@ use std::ffi::{c_int, c_ulong};
 use std::num::NonZero;
 use std::{mem, process, thread};
 
-use super::{Thread, checked, thread_id};
+use super::checked;
+use super::thread::{Thread, thread_id};
 
 /// The most that a kernel can be built for. A `cpu_set_t` holds only 1024.
 const MAX_CPUS: usize = 8192;

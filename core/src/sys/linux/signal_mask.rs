@@ -5,7 +5,7 @@ use std::{mem, ptr};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGPIPE, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP};
 
-use super::checkers::has_sanitizer;
+use super::sanitizer::has_sanitizer;
 
 /// A crash must reach the host's crash reporter.
 pub(super) const FAULTS: [c_int; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
+
 use std::path::Path;
 
 use inotify::{EventMask, Inotify, WatchMask};
@@ -119,9 +119,4 @@ fn kind_of(mask: EventMask) -> NoticeKind {
         _ if mask.contains(EventMask::ATTRIB) => NoticeKind::Touched,
         _ => NoticeKind::Vanished,
     }
-}
-
-/// Opens it for reading, without waiting for a writer if it is a named pipe.
-pub fn open_without_blocking(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }

@@ -3,15 +3,16 @@
 //! One of `std::thread`'s takes a global lock as it ends. If the process forks just then, none can
 //! ever end in the child.
 
-use std::ffi::{CString, c_int, c_void};
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::{ptr, slice};
 
-use super::at_load;
+use super::process::at_load;
 
 /// The size of the program's thread-locals, which glibc takes out of each thread's stack.
 static LOCALS_SIZE: AtomicUsize = AtomicUsize::new(0);
@@ -118,5 +119,67 @@ impl Drop for Thread {
             // SAFETY: as in `join`.
             unsafe { libc::pthread_detach(self.id) };
         }
+    }
+}
+
+pub(super) fn thread_id() -> libc::pid_t {
+    // SAFETY: no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
+/// Whether this is the process's first thread. In the child of a fork, the one that forked is.
+pub fn is_main_thread() -> bool {
+    thread_id() as u32 == std::process::id()
+}
+
+/// A function to run when a thread ends, later than the host's thread-local destructors, which
+/// may still call us.
+pub struct ThreadExit {
+    /// The pthread key plus one, or zero before first use.
+    key: AtomicU32,
+    handler: unsafe extern "C" fn(*mut c_void),
+}
+
+impl ThreadExit {
+    pub const fn new(handler: extern "C" fn(*mut c_void)) -> Self {
+        Self { key: AtomicU32::new(0), handler }
+    }
+
+    /// Arms the handler for this thread. False if the process has run out of pthread keys.
+    pub fn arm(&self) -> bool {
+        // SAFETY: the key is valid once published, and its value is never dereferenced.
+        unsafe {
+            if self.key.load(Ordering::Acquire) == 0 {
+                let mut key = 0;
+                if libc::pthread_key_create(&mut key, Some(self.handler)) != 0 {
+                    return false;
+                }
+                let (success, failure) = (Ordering::Release, Ordering::Relaxed);
+                if (self.key.compare_exchange(0, key + 1, success, failure)).is_err() {
+                    libc::pthread_key_delete(key);
+                }
+            }
+            libc::pthread_setspecific(self.key.load(Ordering::Acquire) - 1, ptr::dangling()) == 0
+        }
+    }
+}
+
+/// How the system knows a thread.
+#[derive(Clone, Copy)]
+pub struct ThreadName {
+    pub id: libc::pid_t,
+    name: [u8; 16],
+}
+
+impl ThreadName {
+    pub fn current() -> Self {
+        let mut name = [0; 16];
+        // SAFETY: it writes at most 16 bytes.
+        unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+        Self { id: thread_id(), name }
+    }
+
+    pub fn name(&self) -> Cow<'_, str> {
+        CStr::from_bytes_until_nul(&self.name).unwrap_or_default().to_string_lossy()
     }
 }

@@ -7,7 +7,8 @@ use std::ffi::c_long;
 use std::time::Duration;
 use std::{fs, thread};
 
-use super::{SignalMask, monotonic_time, read_clock};
+use super::clock::{monotonic_time, read_clock};
+use super::signal_mask::SignalMask;
 
 const PAUSE: Duration = Duration::from_micros(100);
 /// How long the main thread gets to show its mask. It may have to wait for a core first.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use super::read_clock;
+use super::clock::read_clock;
 
 #[derive(Clone, Copy)]
 pub struct ThreadProbe {
