@@ -65,6 +65,8 @@ impl Batcher {
     /// Has the processor called now. The future is ready when it has dealt with every item that was
     /// pushed before, and fails if one of those calls does.
     pub fn flush(&self) -> Ref<Future> {
+        // The call that this hastens may release every other reference.
+        let _hold = self.to_ref();
         let actor = match self.live_actor() {
             Ok(actor) => actor,
             Err(error) => return Future::settled(Err(error)),

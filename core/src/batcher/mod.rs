@@ -7,6 +7,7 @@ mod flush;
 
 use std::ffi::c_void;
 use std::mem;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -142,10 +143,12 @@ impl Batcher {
     /// Adds an item that [`Batcher::reserve`] gave.
     #[inline(never)]
     pub fn commit(&self, item: Task) -> Result {
-        self.add(item, |state, item| state.items.push(item)).map_err(|(error, item)| {
-            self.free_places(usize::from(item.has(Flag::HoldsPermit)));
-            Delivery::of(&item).report(ITEM, error)
-        })
+        Self::add(self, item, |state, item| state.items.push(item)).map_err(
+            |(this, error, item)| {
+                this.free_places(usize::from(item.has(Flag::HoldsPermit)));
+                Delivery::of(&item).report(ITEM, error)
+            },
+        )
     }
 
     /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
@@ -158,8 +161,9 @@ impl Batcher {
         };
         let offer = Offer::new(item, overdraft, &*self.live_actor()?);
         let (pushed, batcher) = (offer.future(), self.downgrade());
-        let added = self.add(offer, |state, it| state.offers.push_back((state.items.len(), it)));
-        let key = added.map_err(|(error, offer)| {
+        let added =
+            Self::add(self, offer, |state, it| state.offers.push_back((state.items.len(), it)));
+        let key = added.map_err(|(_this, error, offer)| {
             offer.withdraw();
             error
         })?;
@@ -172,23 +176,26 @@ impl Batcher {
     }
 
     /// Has `store` keep `item`, unless the processor can no longer be called for it.
+    ///
+    /// The item or the actor may hold the batcher's last reference. So a success does not use `this` once
+    /// it has unlocked, and a failure comes with a reference.
     #[inline]
     fn add<T, R>(
-        &self,
+        this: impl Deref<Target = Self>,
         item: T,
         store: impl FnOnce(&mut State, T) -> R,
-    ) -> std::result::Result<R, (error::Error, T)> {
+    ) -> std::result::Result<R, (Ref<Self>, error::Error, T)> {
         // Declared before the lock, since dropping it may destroy the actor.
         let actor;
-        let mut state = self.state.lock();
+        let mut state = this.state.lock();
         let count = state.len() + 1;
-        let is_covered = |call: &Call| call.is_due || count < self.threshold;
+        let is_covered = |call: &Call| call.is_due || count < this.threshold;
         if !state.call.as_ref().is_some_and(is_covered) {
-            actor = self.live_actor();
+            actor = this.live_actor();
             let arranged = (actor.as_ref().map_err(Clone::clone))
-                .and_then(|actor| self.arrange_call(actor, &mut state, count));
+                .and_then(|actor| this.arrange_call(actor, &mut state, count));
             if let Err(error) = arranged {
-                return Err((error, item));
+                return Err((this.to_ref(), error, item));
             }
         }
         Ok(store(&mut state, item))

@@ -43,7 +43,8 @@ impl Catch {
         let waker = catches.waker.take().map_or_else(Waker::new, Ok)?;
         let waker = catches.waker.insert(waker).descriptor();
         // Also beside older ones, since another library may have replaced the handler.
-        signal.catch(waker)?;
+        // SAFETY: the waker is never closed, and the lock keeps other calls out.
+        unsafe { signal.catch(waker)? };
         catches.counts[signal.index()] += 1;
         Ok(Self { signal, waker })
     }
@@ -54,7 +55,8 @@ impl Drop for Catch {
         let count = &mut RUNTIME.signal_watches.lock().counts[self.signal.index()];
         *count -= 1;
         if *count == 0 {
-            self.signal.restore();
+            // SAFETY: the lock keeps other calls out.
+            unsafe { self.signal.restore() };
             RUNTIME.on_signal_restored.get().inspect(|restored| restored());
         }
     }

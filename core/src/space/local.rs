@@ -166,6 +166,8 @@ impl Local {
     #[inline(never)]
     fn run_errands(&self, mut state: MutexGuard<'_, State>) {
         let errands = mem::take(&mut state.errands);
+        // Each waiter makes two. The first to be served may release the space before the next is.
+        let _hold = (errands.len() > 2).then(|| self.me.upgrade());
         drop(state);
         for errand in &errands {
             // Whoever settles a future outright overrides even a claim.

@@ -97,7 +97,8 @@ extern "C" fn in_child() {
     nonblocking::in_child();
     // The child has none of the watchers, and must not be deaf to SIGTERM. In this order, since the
     // first may put back the handler for the parent's shutdown.
-    Signal::restore_all();
+    // SAFETY: this is the only thread.
+    unsafe { Signal::restore_all() };
     termination::in_child();
     GENERATION.fetch_add(1 << 8, Relaxed);
     // SAFETY: it is null, or came from a static reference.

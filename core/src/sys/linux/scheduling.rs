@@ -51,11 +51,19 @@ impl Affinity {
 
     /// For a thread that has not ended. The kernel refuses only CPUs that it could never use.
     pub fn give_to(&self, thread: &Thread) {
-        self.set(thread.id());
+        // SAFETY: a `Thread` is neither joined nor detached while it is borrowed.
+        unsafe { self.set(thread.id()) };
     }
 
-    fn set(&self, thread: libc::pthread_t) {
-        // SAFETY: the callers keep the thread from being freed, and it reads only the array.
+    fn adopt(&self) {
+        // SAFETY: the calling thread is alive.
+        unsafe { self.set(libc::pthread_self()) };
+    }
+
+    /// # Safety
+    /// `thread` has not been freed.
+    unsafe fn set(&self, thread: libc::pthread_t) {
+        // SAFETY: promised by the caller, and it reads only the array.
         unsafe {
             libc::pthread_setaffinity_np(thread, size_of_val(&self.0), self.0.as_ptr().cast())
         };
@@ -69,11 +77,9 @@ pub fn available_cpus(model: ThreadId) -> usize {
     // The standard library tells the quota only together with the caller's own affinity.
     // Another thread could not ask for it: in a static initializer, that would wait for the loader.
     let Some(own) = Affinity::of(ThreadId::current()) else { return affinity.count() };
-    // SAFETY: no preconditions.
-    let thread = unsafe { libc::pthread_self() };
-    affinity.set(thread);
+    affinity.adopt();
     let count = of_calling_thread();
-    own.set(thread);
+    own.adopt();
     count
 }
 

@@ -46,9 +46,13 @@ impl Signal {
         ARRIVALS[self.index()].load(SeqCst)
     }
 
-    /// Counts its arrivals, and rings `waker` for each, which is never closed. If another action has
-    /// displaced ours since the last call, that becomes the one to `restore`. One call at a time.
-    pub fn catch(self, waker: RawFd) -> io::Result<()> {
+    /// Counts its arrivals, and wakes `waker` for each. If another action has displaced ours since the
+    /// last call, that becomes the one to `restore`.
+    ///
+    /// # Safety
+    /// `waker` is a `Waker`'s descriptor that is never closed, and no other `catch` or `restore` runs
+    /// meanwhile.
+    pub unsafe fn catch(self, waker: RawFd) -> io::Result<()> {
         WAKER.store(waker, SeqCst);
         // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
         unsafe {
@@ -65,22 +69,25 @@ impl Signal {
                 // A library had saved ours, and has put it back after its time.
                 replaced.sa_sigaction = libc::SIG_DFL;
             }
-            self.remember(Box::into_raw(Box::new(replaced)));
+            self.remember(Some(Box::new(replaced)));
             checked(libc::sigaction(self.0, &ours, ptr::null_mut())).map(drop)
         }
     }
 
     /// Puts the host's action back, unless the host has set another since.
-    pub fn restore(self) {
+    ///
+    /// # Safety
+    /// No other `catch` or `restore` runs meanwhile: this frees the action that they read.
+    pub unsafe fn restore(self) {
         self.put_back();
-        self.remember(ptr::null_mut());
+        self.remember(None);
     }
 
-    /// `action` is null, or a box.
-    fn remember(self, action: *mut libc::sigaction) {
+    fn remember(self, action: Option<Box<libc::sigaction>>) {
+        let action = action.map_or(ptr::null_mut(), Box::into_raw);
         let replaced = REPLACED[self.index()].swap(action, SeqCst);
         if !replaced.is_null() {
-            // SAFETY: the box is from `catch`.
+            // SAFETY: it is a box from an earlier call.
             drop(unsafe { Box::from_raw(replaced) });
         }
     }
@@ -98,8 +105,11 @@ impl Signal {
         }
     }
 
-    pub fn restore_all() {
-        (1..SIGNALS as c_int).for_each(|number| Self(number).restore());
+    /// # Safety
+    /// As for `restore`.
+    pub(super) unsafe fn restore_all() {
+        // SAFETY: promised by the caller.
+        (1..SIGNALS as c_int).for_each(|number| unsafe { Self(number).restore() });
     }
 }
 
