@@ -9,10 +9,11 @@ use std::sync::{Arc, Weak};
 use std::{mem, slice};
 
 use super::run::Id;
+use super::store::{Answer, Store, promise_of_match};
 use super::template::Pattern;
 use super::tuples::Tuples;
 use super::waiters::{Place, Waiter, Waiters};
-use super::{Access, Answer, Store, Strategy};
+use super::{Access, Strategy};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
 use crate::base::runtime::RUNTIME;
@@ -214,7 +215,7 @@ impl Local {
         template: &[Pattern],
         access: Access,
     ) -> Ref<Future> {
-        let (promise, future) = self.promise_of_tuple(access);
+        let (promise, future) = promise_of_match(&self.me, access);
         let place: Place =
             state.waiters.insert(access, Waiter { template: template.into(), promise });
         drop(state);
@@ -223,17 +224,6 @@ impl Local {
             drop(waiter);
         }));
         future
-    }
-
-    fn promise_of_tuple(&self, access: Access) -> (Promise, Ref<Future>) {
-        let (promise, future) = Promise::new();
-        future.set_subject(Subject::Tuple);
-        if access == Access::Take {
-            let space = self.me.clone();
-            // If the space is gone, so are all its tuples.
-            future.set_refund(move |tuple| _ = space.upgrade().map(|it| it.give_back(&[tuple])));
-        }
-        (promise, future)
     }
 
     /// Looks once.
@@ -274,12 +264,12 @@ impl Drop for Local {
 }
 
 impl Store for Local {
-    fn put(&self, tuple: Value) -> Result<Answer> {
+    fn put(&self, tuple: Value) -> Result<Answer<()>> {
         let state = self.state.lock();
         if !state.is_closed && !state.has_room() {
             return Ok(Answer::Later(self.wait_for_room(state, tuple)));
         }
-        self.add_unless_closed(state, tuple).map(|()| Answer::Now(Value::default()))
+        self.add_unless_closed(state, tuple).map(Answer::Now)
     }
 
     fn try_put(&self, tuple: Value) -> Result<Option<Value>> {
@@ -290,11 +280,11 @@ impl Store for Local {
         self.add_unless_closed(state, tuple).map(|()| None)
     }
 
-    fn overdraw(&self, tuple: Value) -> Result {
-        self.add_unless_closed(self.state.lock(), tuple)
+    fn overdraw(&self, tuple: Value) -> Result<Answer<()>> {
+        self.add_unless_closed(self.state.lock(), tuple).map(Answer::Now)
     }
 
-    fn give_back(&self, tuples: &[Value]) -> Result {
+    fn give_back(&self, tuples: &[Value]) -> Result<Answer<()>> {
         let (mut state, mut result) = (self.state.lock(), Ok(()));
         for tuple in tuples {
             let taken_from = tuple.as_tuple().map(|it| &it.taken_from);
@@ -307,11 +297,11 @@ impl Store for Local {
             }
         }
         self.release(state);
-        result
+        result.map(Answer::Now)
     }
 
-    fn poll(&self, template: &[Pattern], access: Access) -> Result<Value> {
-        Ok(self.find(template, access)?.unwrap_or_default())
+    fn poll(&self, template: &[Pattern], access: Access) -> Result<Answer> {
+        Ok(Answer::Now(self.find(template, access)?.unwrap_or_default()))
     }
 
     fn wait(&self, template: &[Pattern], access: Access) -> Result<Answer> {
@@ -326,7 +316,7 @@ impl Store for Local {
         match self.wait(template, access)? {
             Answer::Now(tuple) => {
                 // The running step has taken it, and so is not refused this future.
-                let (promise, future) = self.promise_of_tuple(access);
+                let (promise, future) = promise_of_match(&self.me, access);
                 promise.settle(Ok(tuple));
                 Ok(future)
             }
@@ -334,7 +324,7 @@ impl Store for Local {
         }
     }
 
-    fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Vec<Value>> {
+    fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Answer<Vec<Value>>> {
         let mut state = self.state.lock();
         let found = state.tuples.find_all(template);
         if access == Access::Take && !found.is_empty() {
@@ -346,14 +336,14 @@ impl Store for Local {
         });
         let found = found.collect();
         self.release(state);
-        Ok(found)
+        Ok(Answer::Now(found))
     }
 
-    fn size(&self) -> Result<usize> {
-        Ok(self.state.lock().tuples.len())
+    fn size(&self) -> Result<Answer<usize>> {
+        Ok(Answer::Now(self.state.lock().tuples.len()))
     }
 
-    fn close(&self) -> Result {
+    fn close(&self) -> Result<Answer<()>> {
         let mut state = self.state.lock();
         state.is_closed = true;
         let (waiters, putters) = (state.waiters.take_all(), state.putters.take_all());
@@ -361,6 +351,6 @@ impl Store for Local {
         waiters.iter().for_each(|waiter| _ = waiter.promise.fail_quietly(closed()));
         // A put that nobody looks at is a lost tuple, and is logged.
         putters.iter().for_each(|(_, promise)| _ = promise.settle(Err(closed())));
-        Ok(())
+        Ok(Answer::Now(()))
     }
 }

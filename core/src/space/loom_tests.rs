@@ -37,7 +37,7 @@ fn a_get_that_is_cancelled_against_a_put_takes_nothing() {
             put.join().unwrap();
 
             assert_eq!(has_tuple(&get), !is_cancelled);
-            assert_eq!(store.size().unwrap(), usize::from(is_cancelled));
+            assert_eq!(store.size().unwrap().now(), usize::from(is_cancelled));
         });
     }
 }
@@ -52,7 +52,7 @@ fn a_get_that_is_withdrawn_against_a_put_leaves_the_tuple_to_the_next() {
         put.join().unwrap();
 
         assert!(has_tuple(&second));
-        assert_eq!(store.size().unwrap(), 0);
+        assert_eq!(store.size().unwrap().now(), 0);
     });
 }
 
@@ -64,7 +64,7 @@ fn a_get_that_is_dropped_against_a_put_takes_nothing() {
         drop(get);
         put.join().unwrap();
 
-        assert_eq!(store.size().unwrap(), 1);
+        assert_eq!(store.size().unwrap().now(), 1);
     });
 }
 
@@ -79,6 +79,6 @@ fn a_put_that_is_cancelled_against_a_get_adds_nothing() {
         let is_cancelled = put.cancel();
         get.join().unwrap();
 
-        assert_eq!(store.size().unwrap(), usize::from(!is_cancelled));
+        assert_eq!(store.size().unwrap().now(), usize::from(!is_cancelled));
     });
 }

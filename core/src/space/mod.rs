@@ -11,12 +11,15 @@ mod model_tests;
 pub mod names;
 mod run;
 mod shape;
+pub(crate) mod store;
+#[cfg(all(test, not(loom)))]
+mod store_tests;
 mod template;
 mod tuples;
 mod waiters;
 
 use std::hash::{BuildHasher, RandomState};
-use std::slice;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +31,7 @@ use crate::error;
 use crate::exec::actor_hooks::ActorHooks;
 use crate::exec::current;
 use crate::exec::future::{Future, step};
+use store::{Answer, Store, tuples_in};
 pub use template::Pattern;
 
 /// The most fields in a tuple or a template.
@@ -57,36 +61,6 @@ pub enum Access {
     Read,
     /// A get: it leaves.
     Take,
-}
-
-/// A result that costs no future if it is there at once.
-enum Answer {
-    Now(Value),
-    /// Cancelling it undoes the request, and a tuple that was taken for it can be refunded.
-    Later(Ref<Future>),
-}
-
-/// The seam between a space and wherever its tuples are kept. Any call may fail.
-trait Store: Send + Sync {
-    /// Nil, once there is room.
-    fn put(&self, tuple: Value) -> Result<Answer>;
-    /// If there is no room, this gives the tuple back.
-    fn try_put(&self, tuple: Value) -> Result<Option<Value>>;
-    /// Adds it whether or not there is room.
-    fn overdraw(&self, tuple: Value) -> Result;
-    /// Returns tuples that were taken to their old places, even if it is now full or closed.
-    fn give_back(&self, tuples: &[Value]) -> Result;
-    /// A match, or else nil.
-    fn poll(&self, template: &[Pattern], access: Access) -> Result<Value>;
-    /// Every match that is within reach.
-    fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Vec<Value>>;
-    /// A match, once there is one.
-    fn wait(&self, template: &[Pattern], access: Access) -> Result<Answer>;
-    /// The same, but always as a future, so that even a match that was there can be refunded.
-    fn request(&self, template: &[Pattern], access: Access) -> Result<Ref<Future>>;
-    fn size(&self) -> Result<usize>;
-    /// Fails every wait, and every later one, with `Closed`.
-    fn close(&self) -> Result;
 }
 
 /// A space as a host holds it.
@@ -136,7 +110,12 @@ impl Space {
         let seed =
             seed.or_else(|| (strategy == Strategy::Random).then(|| current::executor()?.seed())?);
         let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
-        Self::create(SpaceBody { strategy, store: local::Local::new(strategy, capacity, seed) })
+        Self::with_store(strategy, local::Local::new(strategy, capacity, seed))
+    }
+
+    /// `strategy` is the one that `store` follows.
+    pub(crate) fn with_store(strategy: Strategy, store: Arc<dyn Store>) -> Ref<Self> {
+        Self::create(SpaceBody { strategy, store })
     }
 
     /// As it was made.
@@ -157,10 +136,11 @@ impl Space {
     #[cold]
     fn put_when_full(&self, tuple: Value, timeout: Duration) -> Result {
         let Answer::Later(stored) = self.store.put(tuple.clone())? else { return Ok(()) };
-        match Runtime::wait(&stored, timeout) {
+        match Runtime::wait(&stored, self.extended(timeout)) {
             Err(error) if stored.cancel() => {
                 Runtime::overdraw_after(reworded(error, "the space stayed full"))?;
-                self.store.overdraw(tuple)
+                // It cannot block, so a failure that comes later is only logged.
+                self.store.overdraw(tuple).map(drop)
             }
             // Without an outcome it has been claimed, and so the tuple is in.
             _ => stored.read().transpose().map(drop),
@@ -170,24 +150,20 @@ impl Space {
     /// Returns a tuple that was taken from this space, or a list of such, to its old place, even if
     /// the space is now full or closed. Any other is refused, and so is one that is back already.
     pub fn give_back(&self, taken: &Value) -> Result {
-        self.store.give_back(if taken.is_tuple() {
-            slice::from_ref(taken)
-        } else {
-            taken.as_list()?
-        })
+        self.store.give_back(tuples_in(taken)?)?.resolve(|_| Ok(()))
     }
 
     /// Like `put`, as a future, which also has any refusal.
     pub fn put_async(&self, tuple: Box<[Field]>, timeout: Duration) -> Result<Ref<Future>> {
         match self.store.put(admit(tuple)?) {
-            Ok(Answer::Now(nil)) => {
+            Ok(Answer::Now(())) => {
                 step::note_put();
-                Ok(Future::settled(Ok(nil)))
+                Ok(Future::settled(Ok(Value::default())))
             }
             Ok(Answer::Later(stored)) => {
                 // Dropping the future is no reason to drop the tuple.
                 stored.keep_until_settled();
-                expiring(stored, timeout)
+                self.expiring(stored, timeout)
             }
             Err(error) => Ok(Future::settled(Err(error))),
         }
@@ -196,15 +172,10 @@ impl Space {
     /// Waits for a match. If this fails, it has taken nothing.
     #[inline]
     pub fn wait(&self, template: &[Pattern], access: Access, timeout: Duration) -> Result<Value> {
-        let found = match self.store.wait(template, access)? {
-            Answer::Now(tuple) => return Ok(tuple),
-            Answer::Later(found) => found,
-        };
-        if let Err(error) = Runtime::wait(&found, timeout) {
-            found.withdraw();
-            return Err(reworded(error, "no tuple matched in time"));
+        match self.store.wait(template, access)? {
+            Answer::Now(tuple) => Ok(tuple),
+            Answer::Later(found) => wait_for(found, self.extended(timeout)),
         }
-        found.read().expect("it is ready")
     }
 
     /// Like `wait`, as a future. It takes nothing if it times out or is cancelled, and it gives its
@@ -215,37 +186,65 @@ impl Space {
         access: Access,
         timeout: Duration,
     ) -> Result<Ref<Future>> {
-        let found = self.store.request(template, access);
-        found.map_or_else(|error| Ok(Future::settled(Err(error))), |found| expiring(found, timeout))
+        match self.store.request(template, access) {
+            Ok(found) => self.expiring(found, timeout),
+            Err(error) => Ok(Future::settled(Err(error))),
+        }
     }
 
     /// A match, or else nil.
     #[inline]
     pub fn poll(&self, template: &[Pattern], access: Access) -> Result<Value> {
-        self.store.poll(template, access)
+        self.store.poll(template, access)?.resolve(Ok)
     }
 
     /// A list of the matches. In a queue or a stack, it ends at the first tuple that is none.
     pub fn poll_all(&self, template: &[Pattern], access: Access) -> Result<Value> {
-        Value::list(self.store.poll_all(template, access)?)
+        let found = self.store.poll_all(template, access)?;
+        Value::list(found.resolve(|list| Ok(list.as_list()?.to_vec()))?)
     }
 
     /// How many tuples it holds.
     pub fn size(&self) -> Result<usize> {
-        self.store.size()
+        self.store.size()?.resolve(|size| Ok(size.as_int()? as usize))
     }
 
     /// Refuses puts, and fails every wait with `Closed`. What it holds can still be taken.
     pub fn close(&self) -> Result {
-        self.store.close()
+        self.store.close()?.resolve(|_| Ok(()))
+    }
+
+    fn extended(&self, timeout: Duration) -> Duration {
+        timeout.saturating_add(self.store.round_trip())
+    }
+
+    fn expiring(&self, future: Ref<Future>, timeout: Duration) -> Result<Ref<Future>> {
+        if !future.is_ready() {
+            Runtime::expire(&future, self.extended(timeout)).inspect_err(|_| future.withdraw())?;
+        }
+        Ok(future)
     }
 }
 
-fn expiring(future: Ref<Future>, timeout: Duration) -> Result<Ref<Future>> {
-    if !future.is_ready() {
-        Runtime::expire(&future, timeout).inspect_err(|_| future.withdraw())?;
+impl<T> Answer<T> {
+    /// Blocks until it is there. Like any wait, that lets another thread take a worker's place.
+    #[inline(always)]
+    fn resolve(self, convert: impl FnOnce(Value) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Now(answer) => Ok(answer),
+            Self::Later(future) => convert(wait_for(future, Duration::MAX)?),
+        }
     }
-    Ok(future)
+}
+
+/// If the wait fails, what the request has taken goes back.
+#[cold]
+fn wait_for(future: Ref<Future>, timeout: Duration) -> Result<Value> {
+    if let Err(error) = Runtime::wait(&future, timeout) {
+        future.withdraw();
+        return Err(reworded(error, "no tuple matched in time"));
+    }
+    future.read().expect("it is ready")
 }
 
 fn reworded(error: error::Error, timeout: &str) -> error::Error {

@@ -189,12 +189,12 @@ impl Model {
         let access = if random.u8(..3) == 0 { Access::Read } else { Access::Take };
         match random.u8(..20) {
             0..10 => {
-                let found = store.poll(&template, access).unwrap();
+                let found = store.poll(&template, access).unwrap().now();
                 self.check_found(&wish, access, found.data().map(|_| serial(&found)));
             }
             10 => {
                 let found: Vec<_> =
-                    store.poll_all(&template, access).unwrap().iter().map(serial).collect();
+                    store.poll_all(&template, access).unwrap().now().iter().map(serial).collect();
                 assert_eq!(found, self.reach(&wish));
                 self.rows.retain(|row| access == Access::Read || !found.contains(&row.1));
             }
@@ -235,7 +235,7 @@ proptest! {
                     model.step(&store, random);
                 }
                 model.serve();
-                assert_eq!(store.size().unwrap(), model.rows.len());
+                assert_eq!(store.size().unwrap().now(), model.rows.len());
                 assert!(store.index_count() <= MAX_INDEXES);
             }
             model.putters.iter().for_each(|(_, future)| assert!(future.cancel()));
@@ -258,10 +258,13 @@ fn an_index_that_is_not_used_is_dropped() {
     assert_eq!(store.index_count(), 1);
 
     for _ in 0..10_000 {
-        store.put(store.poll(&[Pattern::Any], Access::Take).unwrap()).unwrap();
+        store.put(store.poll(&[Pattern::Any], Access::Take).unwrap().now()).unwrap();
     }
     assert_eq!(store.index_count(), 1, "only the wildcard's is left");
-    assert_eq!(serial(&store.poll(&[Pattern::Actual(Field::Int(7))], Access::Read).unwrap()), 7);
+    assert_eq!(
+        serial(&store.poll(&[Pattern::Actual(Field::Int(7))], Access::Read).unwrap().now()),
+        7
+    );
 }
 
 #[test]
@@ -271,7 +274,7 @@ fn what_is_left_of_a_burst_keeps_its_order() {
         store.poll(&[Pattern::Actual(Field::Int(number))], Access::Take).unwrap();
     }
     let left: Vec<_> =
-        store.poll_all(&[Pattern::Any], Access::Take).unwrap().iter().map(serial).collect();
+        store.poll_all(&[Pattern::Any], Access::Take).unwrap().now().iter().map(serial).collect();
     assert_eq!(left, Vec::from_iter((0..10_000).step_by(1000)));
     assert_eq!(store.index_count(), 0);
 }
@@ -297,11 +300,11 @@ fn tuples_that_come_back_in_any_order_are_found_in_their_old_one() {
                     store.give_back(&[tuple]).unwrap();
                 }
                 4 => {
-                    let found = store.poll_all(&wish.template(random), Access::Read).unwrap();
+                    let found = store.poll_all(&wish.template(random), Access::Read).unwrap().now();
                     assert_eq!(Vec::from_iter(found.iter().map(serial)), model.reach(&wish));
                 }
                 _ => {
-                    let found = store.poll(&wish.template(random), Access::Take).unwrap();
+                    let found = store.poll(&wish.template(random), Access::Take).unwrap().now();
                     model.check_found(&wish, Access::Take, found.data().map(|_| serial(&found)));
                     out.extend(found.is_tuple().then_some(found));
                 }
