@@ -18,7 +18,7 @@ use crate::base::handle::{Object, Ref, impl_body};
 use crate::base::log::warning;
 use crate::base::sync::Mutex;
 use crate::error;
-use crate::sys::{self, Channel, CloseOnFork, FileId, Medium};
+use crate::sys::{self, Channel, CloseOnFork, FileId};
 
 /// How long it rests when it cannot accept. The connections wait in the kernel meanwhile.
 const RETRY_AFTER: Duration = Duration::from_millis(50);
@@ -148,8 +148,8 @@ impl Source for Acceptor {
         };
         let handler = state.handler.clone();
         drop(guard);
-        let medium = if self.address.is_unix() { Medium::OtherSocket } else { Medium::Tcp };
-        match stream::accepted(&self.port, Channel::new(socket, medium), &peer, self.limits) {
+        let channel = Channel::of_socket(&self.address, socket);
+        match stream::accepted(&self.port, channel, &peer, self.limits) {
             Ok(stream) => {
                 courier.deliver(handler, &Event::Accepted(&stream));
                 if courier.is_in_child() {

@@ -151,7 +151,11 @@ impl Port {
     }
 
     pub fn detach(&self) {
-        self.state.lock().attachment.take().inspect(|it| self.reactor.detach(it));
+        let (reactor, mut state) = (&self.reactor, self.state.lock());
+        state
+            .attachment
+            .take()
+            .inspect(|it| reactor.lock().descriptors.detach(&reactor.poller, it));
     }
 
     /// `None` if the descriptor is always ready.
@@ -162,8 +166,9 @@ impl Port {
     /// For [`Attention::Once`]. False if the descriptor has been closed.
     pub fn rearm(&self, attachment: &Attachment) -> bool {
         // Under the lock, so that a source that has just been detached does not come back.
-        let state = self.state.lock();
-        state.attachment.is_none() || self.reactor.rearm(attachment, &self.source)
+        let (reactor, state) = (&self.reactor, self.state.lock());
+        state.attachment.is_none()
+            || reactor.lock().descriptors.rearm(&reactor.poller, attachment, &self.source)
     }
 
     /// Has `on_alarm` called at `deadline`, unless it is to be called sooner anyway.

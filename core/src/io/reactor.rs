@@ -259,14 +259,6 @@ impl Reactor {
         self.lock().descriptors.attach(&self.poller, descriptor, source, attention)
     }
 
-    pub fn detach(&self, attachment: &Attachment) {
-        self.lock().descriptors.detach(&self.poller, attachment);
-    }
-
-    pub fn rearm(&self, attachment: &Attachment, source: &Weak<dyn Source>) -> bool {
-        self.lock().descriptors.rearm(&self.poller, attachment, source)
-    }
-
     pub fn executor(self: &Arc<Self>) -> Result<Ref<ExecutorHandle>> {
         self.check_open()?;
         let create = || {

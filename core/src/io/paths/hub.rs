@@ -104,8 +104,8 @@ impl Hub {
     /// Passes on the notices that are waiting. True if it should look again.
     fn look(&self) -> bool {
         let mut state = self.state.lock();
-        let (mut behind, (notices, has_more)) =
-            (mem::take(&mut state.behind), state.notifier.read());
+        let mut behind = mem::take(&mut state.behind);
+        let (notices, has_more) = state.notifier.read();
         drop(state);
         for notice in &notices {
             for hearer in self.hearers_of(notice) {

@@ -45,7 +45,7 @@ pub struct State {
     pub hooks: Option<Hooks>,
     /// An open stream keeps its actor alive.
     pub actor: Option<Ref<Actor>>,
-    is_finished: bool,
+    pub is_finished: bool,
     /// Its recipient is gone, and no handler can run any more.
     pub is_orphaned: bool,
     suspended: usize,
@@ -59,21 +59,12 @@ pub struct State {
 }
 
 /// Dropping it runs host code.
+#[derive(Default)]
 pub struct Hooks {
     pub handlers: [Option<Handler>; StreamEvent::Disconnected as usize + 1],
     pub framing: Arc<Framing>,
     /// The input has yet to be told that the framing is new.
     pub is_framing_new: bool,
-}
-
-impl Default for Hooks {
-    fn default() -> Self {
-        Self {
-            handlers: Default::default(),
-            framing: Arc::new(Framing::Raw),
-            is_framing_new: false,
-        }
-    }
 }
 
 /// What a step can do, in the order of precedence.
@@ -104,10 +95,6 @@ impl State {
 
     pub fn handler(&self, event: StreamEvent) -> Option<&Handler> {
         self.hooks.as_ref()?.handlers[event as usize].as_ref()
-    }
-
-    pub fn is_finished(&self) -> bool {
-        self.is_finished
     }
 
     fn holds_frames_back(&self) -> bool {
@@ -174,12 +161,6 @@ impl State {
     pub fn close(&mut self, verdict: Disconnect) {
         if !self.is_finished {
             self.link.close(verdict);
-        }
-    }
-
-    fn close_as_planned(&mut self) {
-        if let Some((_, verdict)) = &self.closes_by {
-            self.close(verdict.clone());
         }
     }
 
@@ -434,7 +415,9 @@ impl Source for Connection {
             Some(Chore::Frame) => self.frame(state, courier),
             Some(Chore::TellEof) => self.tell_eof(state, courier),
             Some(Chore::Close) => {
-                state.close_as_planned();
+                if let Some((_, verdict)) = state.closes_by.clone() {
+                    state.close(verdict);
+                }
                 state
             }
             Some(Chore::TellConnected) => {

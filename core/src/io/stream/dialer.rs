@@ -10,7 +10,7 @@ use super::{Addresses, EVERY_EDGE};
 use crate::base::clock::Instant;
 use crate::io::port::Port;
 use crate::io::{Address, Disconnect, Reason};
-use crate::sys::{self, Channel, Medium};
+use crate::sys::{self, Channel};
 
 /// A Unix socket whose backlog is full gives no sign when it has room again.
 const RETRY_AFTER: Duration = Duration::from_millis(10);
@@ -111,7 +111,6 @@ fn begin(address: &SockAddr, port: &Port) -> io::Result<Channel> {
     socket
         .connect(address)
         .or_else(|it| if sys::is_in_progress(&it) { Ok(()) } else { Err(it) })?;
-    let medium = if address.is_unix() { Medium::OtherSocket } else { Medium::Tcp };
-    let channel = Channel::new(socket, medium);
+    let channel = Channel::of_socket(address, socket);
     port.attach(channel.descriptor(), EVERY_EDGE).map(|()| channel)
 }

@@ -16,8 +16,10 @@ const MAX_DELIMITER: usize = 256;
 pub type Measure = Box<dyn Fn(&[u8]) -> i64 + Send + Sync>;
 
 /// Where one frame ends and the next begins. Dropping it may run host code.
+#[derive(Default)]
 pub enum Framing {
     /// A frame is whatever has arrived.
+    #[default]
     Raw,
     /// These bytes follow each frame.
     Delimiter(Box<[u8]>),

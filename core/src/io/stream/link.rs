@@ -139,7 +139,7 @@ impl Link {
         if self.inflow == Flow::Ended
             && self.channel.as_ref().is_some_and(|it| it.socket().is_none())
         {
-            self.rule(Disconnect::new(Reason::Closed, "the stream was closed"));
+            self.rule(super::closed());
         }
     }
 

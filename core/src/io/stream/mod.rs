@@ -89,11 +89,9 @@ impl Drop for Grip {
     /// Input that nobody can ever take would hide the peer's close, so it is thrown away.
     fn drop(&mut self) {
         self.0.update(|state| {
-            let is_finished = state.is_finished();
-            let unhandled = state.unhandled;
-            if let Some(hooks) = state.hooks.as_mut().filter(|_| !is_finished) {
+            if let Some(hooks) = state.hooks.as_mut().filter(|_| !state.is_finished) {
                 hooks.handlers[StreamEvent::Frame as usize]
-                    .get_or_insert_with(|| unhandled.discarder());
+                    .get_or_insert_with(|| state.unhandled.discarder());
                 state.is_paused = false;
             }
         });
@@ -145,7 +143,7 @@ fn closed() -> Disconnect {
 /// Has the stream keep `actor` alive while it is open.
 fn hold(connection: &Connection, mut actor: Option<Ref<Actor>>) {
     let mut state = connection.state.lock();
-    if state.hooks.is_some() && !state.is_finished() {
+    if state.hooks.is_some() && !state.is_finished {
         mem::swap(&mut state.actor, &mut actor);
     }
 }
@@ -180,7 +178,7 @@ impl Loop {
         stream.0.update(|state| state.addresses.peer = Address::Named(host.trim().into(), port));
         let connection = Arc::downgrade(&stream.0);
         let asked = resolver::resolve(host.trim().into(), port, move |look_up| {
-            if connection.upgrade().is_some_and(|it| !it.state.lock().is_finished()) {
+            if connection.upgrade().is_some_and(|it| !it.state.lock().is_finished) {
                 let found = look_up().map(|all| all.into_iter().map(SockAddr::from).collect());
                 connection.upgrade().inspect(|connection| dial(connection, found));
             }
@@ -220,7 +218,7 @@ impl Stream {
     /// Replaces the handler of `event`. After the disconnect, only one for that is still of use.
     pub fn set_handler(&self, event: StreamEvent, mut handler: Option<Handler>) -> Result {
         self.update(|state| {
-            if event == StreamEvent::Disconnected && state.is_finished() && !state.is_orphaned {
+            if event == StreamEvent::Disconnected && state.is_finished && !state.is_orphaned {
                 state.hooks.get_or_insert_with(Hooks::default);
             }
             if let Some(hooks) = &mut state.hooks {

@@ -11,9 +11,8 @@ use std::time::Duration;
 
 use socket2::{Domain, Protocol, SockAddr, Socket, Type};
 
-use super::checked;
 use super::close_on_fork::CloseOnFork;
-use super::nonblocking::Access;
+use super::nonblocking::{Access, status_flags};
 use super::poller::hangs_up_within;
 use super::signal_mask::without_sigpipe;
 use crate::sys::fork_gate::between_forks;
@@ -44,7 +43,12 @@ pub struct Traits {
 }
 
 impl Channel {
-    pub fn new(socket: CloseOnFork, medium: Medium) -> Self {
+    /// `address` is that of either end.
+    pub fn of_socket(address: &SockAddr, socket: CloseOnFork) -> Self {
+        Self::new(socket, if address.is_unix() { Medium::OtherSocket } else { Medium::Tcp })
+    }
+
+    fn new(socket: CloseOnFork, medium: Medium) -> Self {
         if medium == Medium::Tcp {
             // Without it the stream is only slower.
             _ = socket.set_tcp_nodelay(true);
@@ -54,11 +58,9 @@ impl Channel {
 
     /// Checks that `descriptor` carries a stream of bytes.
     pub fn inspect(descriptor: RawFd) -> io::Result<Traits> {
-        // SAFETY: the kernel validates the descriptor, and the borrow never closes it.
-        let (flags, socket) = unsafe {
-            let flags = checked(libc::fcntl(descriptor, libc::F_GETFL))?;
-            (flags, ManuallyDrop::new(Socket::from_raw_fd(descriptor)))
-        };
+        let access = status_flags(descriptor)? & libc::O_ACCMODE;
+        // SAFETY: it is open, and the borrow never closes it.
+        let socket = ManuallyDrop::new(unsafe { Socket::from_raw_fd(descriptor) });
         let refuse = |what| Err(io::Error::new(io::ErrorKind::InvalidInput, what));
         let medium = match socket.r#type() {
             Err(_) => Medium::Pipe,
@@ -67,7 +69,7 @@ impl Channel {
             Ok(_) if socket.protocol()? == Some(Protocol::TCP) => Medium::Tcp,
             Ok(_) => Medium::OtherSocket,
         };
-        let access = flags & libc::O_ACCMODE;
+
         Ok(Traits {
             medium,
             can_read: access != libc::O_WRONLY,

@@ -20,6 +20,12 @@ pub(super) fn in_child() {
     TOGGLING.reset();
 }
 
+/// Its access mode and its `O_NONBLOCK`, among others.
+pub(super) fn status_flags(descriptor: RawFd) -> io::Result<c_int> {
+    // SAFETY: the kernel validates the descriptor.
+    checked(unsafe { libc::fcntl(descriptor, libc::F_GETFL) })
+}
+
 /// How to read and write a descriptor.
 pub enum Access {
     /// It never blocks as it is.
@@ -38,12 +44,10 @@ impl Access {
 
     fn choose(descriptor: RawFd) -> io::Result<Self> {
         let toggling = TOGGLING.lock();
-        // SAFETY: the kernel validates the descriptor, and the borrow never closes it.
-        let (flags, file) = unsafe {
-            let flags = checked(libc::fcntl(descriptor, libc::F_GETFL))?;
-            (flags, ManuallyDrop::new(File::from_raw_fd(descriptor)))
-        };
+        let flags = status_flags(descriptor)?;
         drop(toggling);
+        // SAFETY: it is open, and the borrow never closes it.
+        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
         let about = file.metadata()?;
         if flags & libc::O_NONBLOCK != 0 || about.is_file() {
             Ok(Self::Direct)
@@ -63,8 +67,7 @@ impl Access {
                 // SAFETY: this request reads one int, and changes no other flag.
                 let set = |on: c_int| unsafe { libc::ioctl(descriptor, libc::FIONBIO, &on) };
                 let _toggling = TOGGLING.lock();
-                // SAFETY: the kernel validates the descriptor.
-                if unsafe { libc::fcntl(descriptor, libc::F_GETFL) } & libc::O_NONBLOCK != 0 {
+                if !status_flags(descriptor).is_ok_and(|flags| flags & libc::O_NONBLOCK == 0) {
                     return call(descriptor);
                 }
                 set(1);

@@ -1,6 +1,9 @@
 //! The process: its load, its exit, its privileges and its standard error.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
 
 use super::signal_mask::without_sigpipe;
 
@@ -38,19 +41,8 @@ pub fn at_exit(handler: extern "C" fn()) {
 
 /// Writes without a lock, which a fork could leave held, and without raising SIGPIPE.
 pub fn write_stderr(text: &str) {
-    struct Stderr;
-    impl Write for Stderr {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            // SAFETY: the pointer and the length come from one slice.
-            let written =
-                unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
-            usize::try_from(written).map_err(|_| io::Error::last_os_error())
-        }
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
+    // SAFETY: the kernel validates the descriptor, and the borrow never closes it.
+    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
     // There is nowhere to report that this failed.
-    _ = without_sigpipe(|| Stderr.write_all(text.as_bytes()));
+    _ = without_sigpipe(|| stderr.write_all(text.as_bytes()));
 }

@@ -54,24 +54,19 @@ impl Signal {
     /// meanwhile.
     pub unsafe fn catch(self, waker: RawFd) -> io::Result<()> {
         WAKER.store(waker, SeqCst);
-        // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
-        unsafe {
-            OWNER.store(libc::getpid(), SeqCst);
-            let (mut ours, mut replaced): (libc::sigaction, libc::sigaction) = mem::zeroed();
-            ours.sa_sigaction = note as *const () as usize;
-            ours.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
-            // Saved first, for a fork that comes in between.
-            checked(libc::sigaction(self.0, ptr::null(), &mut replaced))?;
-            if replaced.sa_sigaction == ours.sa_sigaction {
-                if !REPLACED[self.index()].load(SeqCst).is_null() {
-                    return Ok(());
-                }
-                // A library had saved ours, and has put it back after its time.
-                replaced.sa_sigaction = libc::SIG_DFL;
+        OWNER.store(std::process::id() as i32, SeqCst);
+        // Saved first, for a fork that comes in between.
+        let mut replaced = action(self.0);
+        if replaced.sa_sigaction == note as *const () as usize {
+            if !REPLACED[self.index()].load(SeqCst).is_null() {
+                return Ok(());
             }
-            self.remember(Some(Box::new(replaced)));
-            checked(libc::sigaction(self.0, &ours, ptr::null_mut())).map(drop)
+            // A library had saved ours, and has put it back since we stopped watching.
+            replaced.sa_sigaction = libc::SIG_DFL;
         }
+        self.remember(Some(Box::new(replaced)));
+        // SAFETY: `note` is safe in a signal handler.
+        unsafe { set_handler(self.0, note) }
     }
 
     /// Puts the host's action back, unless the host has set another since.
@@ -95,14 +90,9 @@ impl Signal {
     /// The part of `restore` that is safe in a signal handler. False if the action was not ours.
     fn put_back(self) -> bool {
         let replaced = REPLACED[self.index()].load(SeqCst);
-        // SAFETY: all zeros is a valid action, and `replaced` is from `catch`.
-        unsafe {
-            let mut current: libc::sigaction = mem::zeroed();
-            !replaced.is_null()
-                && libc::sigaction(self.0, ptr::null(), &mut current) == 0
-                && current.sa_sigaction == note as *const () as usize
-                && libc::sigaction(self.0, replaced, ptr::null_mut()) == 0
-        }
+        !replaced.is_null() && action(self.0).sa_sigaction == note as *const () as usize
+// SAFETY: `replaced` is from `catch`.
+&& unsafe { libc::sigaction(self.0, replaced, ptr::null_mut()) } == 0
     }
 
     /// # Safety
@@ -110,6 +100,27 @@ impl Signal {
     pub(super) unsafe fn restore_all() {
         // SAFETY: promised by the caller.
         (1..SIGNALS as c_int).for_each(|number| unsafe { Self(number).restore() });
+    }
+}
+
+pub(super) fn action(signal: c_int) -> libc::sigaction {
+    // SAFETY: all zeros is a valid action, and this only reads the current one.
+    unsafe {
+        let mut current = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut current);
+        current
+    }
+}
+
+/// # Safety
+/// `handler` is async-signal-safe.
+pub(super) unsafe fn set_handler(signal: c_int, handler: extern "C" fn(c_int)) -> io::Result<()> {
+    // SAFETY: all zeros is a valid action, and the caller vouches for the handler.
+    unsafe {
+        let mut ours: libc::sigaction = mem::zeroed();
+        ours.sa_sigaction = handler as usize;
+        ours.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
+        checked(libc::sigaction(signal, &ours, ptr::null_mut())).map(drop)
     }
 }
 

@@ -6,7 +6,8 @@ use std::{io, mem, ptr};
 
 pub use libc::{SIGINT, SIGTERM};
 
-use super::{checked, preserving_errno};
+use super::preserving_errno;
+use super::signals::{action, set_handler};
 
 /// No thread waits for a signal, so one that finds our handler takes its default action.
 const DISARMED: i32 = -1;
@@ -43,35 +44,20 @@ fn wake() {
     unsafe { libc::syscall(libc::SYS_futex, STATE.as_ptr(), wake, c_int::MAX) };
 }
 
-fn action(signal: c_int) -> libc::sighandler_t {
-    // SAFETY: all zeros is a valid action, and this only reads the current one.
-    unsafe {
-        let mut current: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut current);
-        current.sa_sigaction
-    }
-}
-
 pub fn has_default_action(signal: c_int) -> bool {
-    action(signal) == libc::SIG_DFL
+    action(signal).sa_sigaction == libc::SIG_DFL
 }
 
 /// True if the caller must now see to it that a thread calls [`wait`].
 pub fn arm() -> bool {
-    // SAFETY: no preconditions.
-    OWNER.store(unsafe { libc::getpid() }, SeqCst);
+    OWNER.store(std::process::id() as i32, SeqCst);
     STATE.compare_exchange(DISARMED, ARMED, SeqCst, SeqCst).is_ok()
 }
 
 /// Call after [`arm`], for SIGTERM or SIGINT.
 pub fn catch(signal: c_int) -> io::Result<()> {
-    // SAFETY: all zeros is a valid action, and `note` is safe in a signal handler.
-    unsafe {
-        let mut ours: libc::sigaction = mem::zeroed();
-        ours.sa_sigaction = note as *const () as usize;
-        ours.sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
-        checked(libc::sigaction(signal, &ours, ptr::null_mut())).map(drop)
-    }
+    // SAFETY: `note` is safe in a signal handler.
+    unsafe { set_handler(signal, note) }
 }
 
 /// Blocks until a signal has come, and gives that. `None` once it is disarmed.
@@ -117,7 +103,7 @@ pub(super) fn in_child() {
 fn reset() {
     STATE.store(DISARMED, SeqCst);
     for signal in [SIGTERM, SIGINT] {
-        if action(signal) == note as *const () as usize {
+        if action(signal).sa_sigaction == note as *const () as usize {
             // SAFETY: no preconditions.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }
