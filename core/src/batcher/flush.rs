@@ -73,7 +73,7 @@ impl Batcher {
         };
         let mut state = self.state.lock();
         let has_items = state.len() > 0;
-        if has_items && let Err(error) = self.arrange_call(&actor, &mut state, usize::MAX) {
+        if has_items && let Err(error) = self.ensure_call(&actor, &mut state, usize::MAX) {
             return Future::settled(Err(error));
         }
         let Flushes { next, running, suspended, suspensions, joined } = &mut state.flushes;

@@ -55,7 +55,7 @@ pub struct BatcherBody {
     /// The capacity or the limit, whichever comes first.
     threshold: usize,
     /// Its limit, and where the actor keeps that.
-    room: Option<(Arc<Semaphore>, Key)>,
+    limit: Option<(Arc<Semaphore>, Key)>,
     state: Mutex<State>,
 }
 
@@ -68,7 +68,7 @@ struct State {
     /// Set once the host's side has gone, so that the processor must not run.
     is_closed: bool,
     /// The call to the processor, until it starts.
-    call: Option<Call>,
+    call: Option<PendingCall>,
     /// Numbers the calls, so that one that has started can tell whether it is still `call`.
     calls_made: u64,
 }
@@ -79,7 +79,7 @@ impl State {
     }
 }
 
-struct Call {
+struct PendingCall {
     timer: TimerId,
     is_due: bool,
 }
@@ -90,14 +90,14 @@ impl Batcher {
     /// A batcher that calls `processor` as a message of `actor`.
     pub fn new(actor: &Actor, options: Options, processor: Closure) -> Ref<Self> {
         let bounds = [options.capacity, options.limit].into_iter();
-        let room = (options.limit > 0).then(|| Semaphore::new(options.limit));
+        let limit = (options.limit > 0).then(|| Semaphore::new(options.limit));
         Self::create(BatcherBody {
             actor: actor.downgrade(),
             owner: actor.to_string(),
             processor,
             latency: options.latency,
             threshold: bounds.filter(|&it| it > 0).min().unwrap_or(usize::MAX),
-            room: room.map(|room| (room.clone(), actor.add_bound(&room))),
+            limit: limit.map(|limit| (limit.clone(), actor.add_bound(&limit))),
             state: Mutex::default(),
         })
     }
@@ -112,10 +112,10 @@ impl Batcher {
         if delivery != Delivery::Reply {
             self.admit()?;
         }
-        let holds_permit = self.room.as_ref().map_or(Ok(false), |(room, _)| {
+        let holds_permit = self.limit.as_ref().map_or(Ok(false), |(limit, _)| {
             let actor = self.live_actor()?;
             let when_full = || self.retry(&actor, &mut self.state.lock(), Duration::ZERO);
-            actor.acquire_permit(room, delivery, when_full)
+            actor.acquire_permit(limit, delivery, when_full)
         })?;
         delivery.mark(&mut draft, holds_permit);
         Ok(draft)
@@ -136,7 +136,7 @@ impl Batcher {
     /// Calls the processor again for a batch that it left, as one that throws does.
     fn retry(&self, actor: &Actor, state: &mut State, delay: Duration) {
         if state.len() > 0 && state.call.is_none() {
-            _ = self.make_call(actor, state, delay);
+            _ = self.schedule_call(actor, state, delay);
         }
     }
 
@@ -145,7 +145,7 @@ impl Batcher {
     pub fn commit(&self, item: Task) -> Result {
         Self::add(self, item, |state, item| state.items.push(item)).map_err(
             |(this, error, item)| {
-                this.free_places(usize::from(item.has(Flag::HoldsPermit)));
+                this.release_permits(usize::from(item.has(Flag::HoldsPermit)));
                 Delivery::of(&item).report(ITEM, error)
             },
         )
@@ -154,9 +154,9 @@ impl Batcher {
     /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
     /// within the limit, and cancelling that takes it back.
     pub fn commit_async(&self, item: Task) -> Result<Ref<Future>> {
-        let room =
-            self.room.as_ref().filter(|it| item.has(Flag::HoldsPermit) && it.0.is_overdrawn());
-        let Some(overdraft) = room.and_then(|(room, _)| room.reacquire()) else {
+        let limit =
+            self.limit.as_ref().filter(|it| item.has(Flag::HoldsPermit) && it.0.is_overdrawn());
+        let Some(overdraft) = limit.and_then(|(limit, _)| limit.reacquire()) else {
             return self.commit(item).map(|()| Future::settled(Ok(Value::default())));
         };
         let offer = Offer::new(item, overdraft, &*self.live_actor()?);
@@ -189,11 +189,11 @@ impl Batcher {
         let actor;
         let mut state = this.state.lock();
         let count = state.len() + 1;
-        let is_covered = |call: &Call| call.is_due || count < this.threshold;
+        let is_covered = |call: &PendingCall| call.is_due || count < this.threshold;
         if !state.call.as_ref().is_some_and(is_covered) {
             actor = this.live_actor();
             let arranged = (actor.as_ref().map_err(Clone::clone))
-                .and_then(|actor| this.arrange_call(actor, &mut state, count));
+                .and_then(|actor| this.ensure_call(actor, &mut state, count));
             if let Err(error) = arranged {
                 return Err((this.to_ref(), error, item));
             }
@@ -202,7 +202,7 @@ impl Batcher {
     }
 
     /// Sees to it that the processor is called in time for a batch of `count` items.
-    fn arrange_call(&self, actor: &Actor, state: &mut State, count: usize) -> Result {
+    fn ensure_call(&self, actor: &Actor, state: &mut State, count: usize) -> Result {
         let is_due = count >= self.threshold || self.latency.is_zero();
         match &mut state.call {
             Some(call) if is_due && !call.is_due => {
@@ -211,13 +211,17 @@ impl Batcher {
             }
             Some(_) => {}
             None => {
-                self.make_call(actor, state, if is_due { Duration::ZERO } else { self.latency })?;
+                self.schedule_call(
+                    actor,
+                    state,
+                    if is_due { Duration::ZERO } else { self.latency },
+                )?;
             }
         }
         Ok(())
     }
 
-    fn make_call(&self, actor: &Actor, state: &mut State, delay: Duration) -> Result {
+    fn schedule_call(&self, actor: &Actor, state: &mut State, delay: Duration) -> Result {
         if state.is_closed {
             return Err(self.closed());
         }
@@ -226,7 +230,7 @@ impl Batcher {
         let process = move || batcher.process(number);
         Site::suggest(|| "a batcher's processor".into());
         state.call =
-            Some(Call { timer: actor.run_after(delay, process)?, is_due: delay.is_zero() });
+            Some(PendingCall { timer: actor.run_after(delay, process)?, is_due: delay.is_zero() });
         Ok(())
     }
 
@@ -242,7 +246,7 @@ impl Batcher {
             let actor = actor.expect("a timer runs in a turn");
             self.end_call(&actor.run_flush(|| self.processor.call(actor.context_pointer())));
             // On the way to a stop there is no pause, and the stop releases the pushers anyway.
-            let is_awaited = self.room.as_ref().is_some_and(|(room, _)| room.is_overdrawn());
+            let is_awaited = self.limit.as_ref().is_some_and(|(limit, _)| limit.is_overdrawn());
             if is_awaited && !actor.is_closing() && !Phase::Draining.is_reached() {
                 self.retry(actor, &mut self.state.lock(), RETRY);
             }
@@ -251,7 +255,7 @@ impl Batcher {
 
     /// Gives back the room of an item that [`Batcher::reserve`] gave.
     pub fn abandon_draft(&self, draft: Draft) {
-        self.free_places(usize::from(draft.has(Flag::HoldsPermit)));
+        self.release_permits(usize::from(draft.has(Flag::HoldsPermit)));
     }
 
     /// Takes every item, oldest first.
@@ -296,8 +300,8 @@ impl BatcherBody {
         error!(Closed, "the batcher of {} is closed", self.owner)
     }
 
-    fn free_places(&self, count: usize) {
-        self.room.as_ref().inspect(|(room, _)| _ = room.release(count));
+    fn release_permits(&self, count: usize) {
+        self.limit.as_ref().inspect(|(limit, _)| _ = limit.release(count));
     }
 
     /// `outcome` is what to tell those who have flushed them, unless the processor is running.
@@ -315,7 +319,7 @@ impl BatcherBody {
             actor.cancel_timer(call.timer);
         }
         let items = if offers.is_empty() { items } else { merge(items, offers) };
-        self.free_places(items.iter().filter(|it| it.has(Flag::HoldsPermit)).count());
+        self.release_permits(items.iter().filter(|it| it.has(Flag::HoldsPermit)).count());
         items
     }
 
@@ -330,8 +334,8 @@ impl BatcherBody {
 impl Drop for BatcherBody {
     fn drop(&mut self) {
         self.discard_items();
-        if let Some((room, key)) = self.room.take() {
-            room.close();
+        if let Some((limit, key)) = self.limit.take() {
+            limit.close();
             self.actor.upgrade().inspect(|actor| actor.remove_bound(key));
         }
     }

@@ -1,8 +1,8 @@
 //! The readiness of one of the host's descriptors.
 
-use super::descriptors::Attention;
-use super::port::Port;
-use super::source::{Courier, Owned, Source};
+use super::descriptors::WatchMode;
+use super::registration::Registration;
+use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Event, Handler, Loop, Readiness, Watcher};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
@@ -12,9 +12,9 @@ use crate::error;
 use crate::sys::RawFd;
 
 struct FdWatch {
-    port: Port,
+    registration: Registration,
     descriptor: RawFd,
-    wanted: Readiness,
+    interest: Readiness,
     state: Mutex<State>,
 }
 
@@ -25,36 +25,38 @@ struct State {
 }
 
 impl Loop {
-    /// Tells `handler`, in each iteration, for as long as `descriptor` is ready for what is `wanted`.
+    /// Tells `handler`, in each iteration, for as long as `descriptor` is ready for what is `interest`.
     pub fn watch_fd(
         &self,
         descriptor: RawFd,
-        wanted: Readiness,
+        interest: Readiness,
         handler: Handler,
     ) -> Result<Ref<Watcher>> {
-        if wanted == Readiness::NONE {
+        if interest == Readiness::NONE {
             return Err(error!(InvalidArgument, "a descriptor is watched for reading or writing"));
         }
-        let state = Mutex::new(State { handler: Some(handler), readiness: wanted });
-        let watch =
-            self.add(|port| FdWatch { port, descriptor, wanted, state }, |it| it.start())?;
-        Ok(Watcher::create(Owned(watch)))
+        let state = Mutex::new(State { handler: Some(handler), readiness: interest });
+        let watch = self.add(
+            |registration| FdWatch { registration, descriptor, interest, state },
+            |it| it.start(),
+        )?;
+        Ok(Watcher::create(SourceHandle(watch)))
     }
 }
 
 impl FdWatch {
     fn start(&self) -> Result {
-        let Self { port, descriptor, wanted, .. } = self;
-        port.attach(*descriptor, Attention::Once(*wanted)).map_err(|cause| {
+        let Self { registration, descriptor, interest, .. } = self;
+        registration.attach(*descriptor, WatchMode::Oneshot(*interest)).map_err(|cause| {
             Error::from_system(format_args!("watch descriptor {descriptor}"), &cause)
         })?;
-        if port.attachment().is_none() {
-            port.notify();
+        if registration.attachment().is_none() {
+            registration.notify();
         }
         Ok(())
     }
 
-    fn give_up(&self) {
+    fn end_as_closed(&self) {
         if self.state.lock().handler.is_some() {
             warning!("descriptor {} was closed before its watcher was stopped", self.descriptor);
         }
@@ -63,36 +65,36 @@ impl FdWatch {
 }
 
 impl Source for FdWatch {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
     fn on_ready(&self, readiness: Readiness) {
-        self.state.lock().readiness = readiness & self.wanted;
-        self.port.notify();
+        self.state.lock().readiness = readiness & self.interest;
+        self.registration.notify();
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let state = self.state.lock();
         let Some(handler) = state.handler.clone() else { return false };
-        let (readiness, attachment) = (state.readiness, self.port.attachment());
+        let (readiness, attachment) = (state.readiness, self.registration.attachment());
         drop(state);
-        let is_current = |it| self.port.reactor.lock().descriptors.is_current(&it);
+        let is_current = |it| self.registration.reactor.lock().descriptors.is_current(&it);
         if !attachment.is_none_or(is_current) {
-            self.give_up();
+            self.end_as_closed();
             return false;
         }
-        courier.deliver(handler, &Event::Ready(self.descriptor, readiness));
+        dispatcher.deliver(handler, &Event::Ready(self.descriptor, readiness));
         match attachment {
-            Some(attachment) if !self.port.rearm(&attachment) => self.give_up(),
+            Some(attachment) if !self.registration.rearm(&attachment) => self.end_as_closed(),
             Some(_) => {}
-            None => self.port.notify(),
+            None => self.registration.notify(),
         }
         false
     }
 
     fn end(&self) {
         let _handler = self.state.lock().handler.take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

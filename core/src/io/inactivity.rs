@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::port::Port;
-use super::source::{Courier, Owned, Source};
+use super::registration::Registration;
+use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Event, Handler, Loop};
 use crate::base::clock::Instant;
 use crate::base::context;
@@ -15,25 +15,25 @@ use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::sync::Mutex;
 
 /// In place of a time: it has run out, or is off.
-const AT_REST: u64 = u64::MAX;
+const DISARMED: u64 = u64::MAX;
 
 /// An inactivity timeout.
-pub type Inactivity = Object<Activity>;
+pub type Inactivity = Object<InactivityBody>;
 
 /// What an [`Inactivity`] holds: all that a reset needs, in the cache line of the handle.
-pub struct Activity {
-    /// When there last was any. It becomes `AT_REST` only under the countdown's lock.
+pub struct InactivityBody {
+    /// When there last was any. It becomes `DISARMED` only under the countdown's lock.
     since: AtomicU64,
     /// The only thread that may use it, unless it is an actor's.
     thread: Option<u32>,
-    countdown: Owned<Countdown>,
+    countdown: SourceHandle<Countdown>,
 }
 
-impl_body!(Activity, Inactivity);
+impl_body!(InactivityBody, Inactivity);
 
 struct Countdown {
-    port: Port,
-    activity: OnceLock<Weak<Inactivity>>,
+    registration: Registration,
+    handle: OnceLock<Weak<Inactivity>>,
     state: Mutex<State>,
 }
 
@@ -47,32 +47,38 @@ impl Loop {
     /// Tells `handler` once `timeout` has passed without a reset.
     pub fn watch_inactivity(&self, timeout: Duration, handler: Handler) -> Result<Ref<Inactivity>> {
         let state = Mutex::new(State { handler: Some(handler), timeout });
-        let activity = OnceLock::new();
-        let countdown = Owned(self.add(|port| Countdown { port, activity, state }, |_| Ok(()))?);
+        let handle = OnceLock::new();
+        let countdown = SourceHandle(
+            self.add(|registration| Countdown { registration, handle, state }, |_| Ok(()))?,
+        );
         let thread = self.actor.is_none().then_some(self.reactor.thread);
-        let it = Inactivity::create(Activity { since: AtomicU64::new(AT_REST), thread, countdown });
-        it.countdown.0.activity.get_or_init(|| it.downgrade());
+        let it = Inactivity::create(InactivityBody {
+            since: AtomicU64::new(DISARMED),
+            thread,
+            countdown,
+        });
+        it.countdown.0.handle.get_or_init(|| it.downgrade());
         it.restart(None).map(|()| it)
     }
 }
 
-impl Activity {
+impl InactivityBody {
     /// Counts from now, also if it has run out.
     #[inline]
     pub fn reset(&self) -> Result {
         let now = Instant::now().nanoseconds();
-        if self.thread == Some(context::thread_number()) && self.since.load(Relaxed) != AT_REST {
+        if self.thread == Some(context::thread_number()) && self.since.load(Relaxed) != DISARMED {
             // Only this thread lets it run out, so no exchange is needed.
             self.since.store(now, Relaxed);
             return Ok(());
         }
-        self.countdown.0.port.check_thread()?;
-        if self.since.swap(now, Relaxed) == AT_REST { self.restart(None) } else { Ok(()) }
+        self.countdown.0.registration.check_thread()?;
+        if self.since.swap(now, Relaxed) == DISARMED { self.restart(None) } else { Ok(()) }
     }
 
     /// Counts to `timeout` from now. `Duration::MAX` turns it off.
     pub fn set(&self, timeout: Duration) -> Result {
-        self.countdown.0.port.check_thread()?;
+        self.countdown.0.registration.check_thread()?;
         self.restart(Some(timeout))
     }
 
@@ -82,32 +88,32 @@ impl Activity {
     }
 
     fn restart(&self, timeout: Option<Duration>) -> Result {
-        let Countdown { port, state, .. } = &*self.countdown.0;
+        let Countdown { registration, state, .. } = &*self.countdown.0;
         let (now, mut state) = (Instant::now(), state.lock());
         state.timeout = timeout.unwrap_or(state.timeout);
         if state.handler.is_none() || state.timeout == Duration::MAX {
-            self.since.store(AT_REST, Relaxed);
-            port.deactivate();
+            self.since.store(DISARMED, Relaxed);
+            registration.deactivate();
             return Ok(());
         }
         self.since.store(now.nanoseconds(), Relaxed);
-        port.activate().map(|()| port.wake_by(now + state.timeout))
+        registration.activate().map(|()| registration.wake_by(now + state.timeout))
     }
 
     /// The handler, if the time has come. Otherwise it sets the alarm.
     fn expire(&self) -> Option<Handler> {
-        let Countdown { port, state, .. } = &*self.countdown.0;
+        let Countdown { registration, state, .. } = &*self.countdown.0;
         let state = state.lock();
         let handler = state.handler.as_ref().filter(|_| state.timeout != Duration::MAX)?;
         let due = |since| Instant::default() + Duration::from_nanos(since) + state.timeout;
-        let run_out = |since| due(since).has_passed().then_some(AT_REST);
+        let run_out = |since| due(since).has_passed().then_some(DISARMED);
         match self.since.fetch_update(Relaxed, Relaxed, run_out) {
             Ok(_) => {
-                port.deactivate();
+                registration.deactivate();
                 Some(handler.clone())
             }
             Err(since) => {
-                port.wake_by(due(since));
+                registration.wake_by(due(since));
                 None
             }
         }
@@ -115,21 +121,21 @@ impl Activity {
 }
 
 impl Source for Countdown {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
     /// The verdict waits until here, so that a reset that is ahead of it in a mailbox still counts.
-    fn step(&self, courier: &mut Courier) -> bool {
-        let activity = self.activity.get().and_then(Weak::upgrade);
-        if let Some(handler) = activity.and_then(|activity| activity.expire()) {
-            courier.deliver(handler, &Event::Inactive);
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
+        let handle = self.handle.get().and_then(Weak::upgrade);
+        if let Some(handler) = handle.and_then(|handle| handle.expire()) {
+            dispatcher.deliver(handler, &Event::Inactive);
         }
         false
     }
 
     fn end(&self) {
         let _handler = self.state.lock().handler.take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

@@ -8,9 +8,9 @@ use std::{fs, io, mem};
 
 use socket2::{SockAddr, Type};
 
-use super::descriptors::Attention;
-use super::port::Port;
-use super::source::{Courier, Owned, Source};
+use super::descriptors::WatchMode;
+use super::registration::Registration;
+use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Address, Endpoint, Event, Handler, Limits, Loop, Readiness, stream};
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result};
@@ -24,13 +24,13 @@ use crate::sys::{self, Channel, CloseOnFork, FileId};
 const RETRY_AFTER: Duration = Duration::from_millis(50);
 
 /// A listening socket.
-pub type Listener = Object<Owned<Acceptor>>;
+pub type Listener = Object<SourceHandle<Acceptor>>;
 
-impl_body!(Owned<Acceptor>, Listener);
+impl_body!(SourceHandle<Acceptor>, Listener);
 
 /// What a [`Listener`] owns.
 pub struct Acceptor {
-    port: Port,
+    registration: Registration,
     address: SockAddr,
     limits: Limits,
     /// `None` once it has ended.
@@ -84,19 +84,19 @@ impl Loop {
         }
         limits.check()?;
         self.recipient()?;
-        let refusal = |cause| Error::from_system(format_args!("listen on {at}"), &cause);
-        let (socket, file) = open(&at.numeric()?, reuse_port).map_err(refusal)?;
-        let address = socket.local_addr().map_err(refusal)?;
+        let to_error = |cause| Error::from_system(format_args!("listen on {at}"), &cause);
+        let (socket, file) = open(&at.numeric()?, reuse_port).map_err(to_error)?;
+        let address = socket.local_addr().map_err(to_error)?;
         let state = Mutex::new(Some(State { socket, _file: file, handler, is_starved: false }));
         let acceptor = self.add(
-            |port| Acceptor { port, address, limits, state },
+            |registration| Acceptor { registration, address, limits, state },
             |it| {
                 let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
-                let attention = Attention::Edges(Readiness::READ);
-                it.port.attach(socket.descriptor(), attention).map_err(refusal)
+                let mode = WatchMode::Edge(Readiness::READ);
+                it.registration.attach(socket.descriptor(), mode).map_err(to_error)
             },
         )?;
-        Ok(Listener::create(Owned(acceptor)))
+        Ok(Listener::create(SourceHandle(acceptor)))
     }
 }
 
@@ -122,11 +122,11 @@ impl Listener {
 }
 
 impl Source for Acceptor {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut() else { return false };
         let (socket, peer) = match sys::accept(&state.socket) {
@@ -137,10 +137,10 @@ impl Source for Acceptor {
             }
             Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => return true,
             Err(cause) => {
-                self.port.wake_by(Instant::after(RETRY_AFTER));
-                let is_news = !mem::replace(&mut state.is_starved, true);
+                self.registration.wake_by(Instant::after(RETRY_AFTER));
+                let is_first = !mem::replace(&mut state.is_starved, true);
                 drop(guard);
-                if is_news {
+                if is_first {
                     warning!("a listener cannot accept, and will keep trying: {cause}");
                 }
                 return false;
@@ -149,10 +149,10 @@ impl Source for Acceptor {
         let handler = state.handler.clone();
         drop(guard);
         let channel = Channel::of_socket(&self.address, socket);
-        match stream::accepted(&self.port, channel, &peer, self.limits) {
+        match stream::accepted(&self.registration, channel, &peer, self.limits) {
             Ok(stream) => {
-                courier.deliver(handler, &Event::Accepted(&stream));
-                if courier.is_in_child() {
+                dispatcher.deliver(handler, &Event::Accepted(&stream));
+                if dispatcher.is_in_child() {
                     // Dropping it may write, to a descriptor that the child does not have.
                     mem::forget(stream);
                 }
@@ -164,6 +164,6 @@ impl Source for Acceptor {
 
     fn end(&self) {
         let _state = self.state.lock().take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

@@ -8,18 +8,18 @@
 
 mod address;
 mod calls;
+mod default_loop;
 mod descriptors;
+mod driver;
 mod event;
 mod fd_watch;
-mod homes;
 mod inactivity;
 mod listener;
+mod log_once;
 mod paths;
-mod port;
 mod reactor;
-mod refusals;
+mod registration;
 mod resolver;
-mod run;
 mod signal_watch;
 mod source;
 mod stream;
@@ -37,40 +37,41 @@ use crate::exec::executor::ExecutorHandle;
 use crate::sys::RawFd;
 pub use crate::sys::Readiness;
 pub use address::{Address, Endpoint};
+pub(crate) use default_loop::{flush_own_streams, run_own_actors, stop_background};
+pub use driver::Until;
 pub use event::{Change, Disconnect, Event, Handler, Reason};
-pub(crate) use homes::{flush_own_streams, run_own_actors, stop_background};
 pub use inactivity::Inactivity;
 pub use listener::Listener;
 use reactor::Reactor;
-pub use run::Until;
 pub use source::Watcher;
 pub(crate) use stream::is_any_closing;
 pub use stream::{Framing, Limits, Measure, Stream, StreamEvent};
 pub use udp::UdpSocket;
 
 /// An event loop, and whom its events go to.
-pub type Loop = Object<View>;
+pub type Loop = Object<LoopBody>;
 
 /// What a [`Loop`] holds.
-pub struct View {
+pub struct LoopBody {
     reactor: Arc<Reactor>,
     /// `None` if the events go to the reactor's own thread.
     actor: Option<Weak<Actor>>,
 }
 
-impl_body!(View, Loop);
+impl_body!(LoopBody, Loop);
 
 impl Loop {
     /// The calling thread's, which is made on first use.
     pub fn current() -> Result<Ref<Self>> {
-        current::admit("an event loop").and_then(|()| homes::of_this_thread())
+        current::admit("an event loop").and_then(|()| default_loop::of_this_thread())
     }
 
     /// One whose events are messages of `actor`, and which any thread may use.
     pub fn of(actor: &Actor) -> Result<Ref<Self>> {
         current::admit("an event loop")?;
-        let view = View { reactor: homes::of_actor(actor)?, actor: Some(actor.downgrade()) };
-        Ok(Self::create(view))
+        let body =
+            LoopBody { reactor: default_loop::of_actor(actor)?, actor: Some(actor.downgrade()) };
+        Ok(Self::create(body))
     }
 
     /// Runs callbacks, and says how many.
@@ -80,23 +81,23 @@ impl Loop {
 
     /// Ends the current run or, if there is none, the next.
     pub fn stop(&self) -> Result {
-        self.threads_reactor()?.stop();
+        self.thread_reactor()?.stop();
         Ok(())
     }
 
     /// Ends all that it watches, drops its calls, and stops its actors. The thread gets a new one.
     pub fn close(&self) -> Result {
-        self.own_reactor().map(|_| homes::close_this_threads())
+        self.own_reactor().map(|_| default_loop::close_current())
     }
 
     /// Runs actors on the loop.
     pub fn executor(&self) -> Result<Ref<ExecutorHandle>> {
-        self.threads_reactor()?.executor()
+        self.thread_reactor()?.executor()
     }
 
     /// Readable while the loop has something to do.
     pub fn descriptor(&self) -> Result<RawFd> {
-        Ok(self.threads_reactor()?.descriptor())
+        Ok(self.thread_reactor()?.descriptor())
     }
 
     /// How long it is until the next timer is due. `Duration::MAX` if there is none.
@@ -105,8 +106,8 @@ impl Loop {
     }
 }
 
-impl View {
-    fn threads_reactor(&self) -> Result<&Arc<Reactor>> {
+impl LoopBody {
+    fn thread_reactor(&self) -> Result<&Arc<Reactor>> {
         match self.actor {
             None => Ok(&self.reactor),
             Some(_) => Err(error!(InvalidArgument, "an actor's event loop is not its to drive")),
@@ -114,7 +115,7 @@ impl View {
     }
 
     fn own_reactor(&self) -> Result<&Arc<Reactor>> {
-        self.threads_reactor()?.check_thread()?;
+        self.thread_reactor()?.check_thread()?;
         self.reactor.check_open().map(|()| &self.reactor)
     }
 

@@ -11,8 +11,8 @@ use std::{io, mem};
 use slotmap::SlotMap;
 
 use super::calls::{Beat, BeatId};
-use super::descriptors::{Attachment, Attention, Descriptors};
-use super::paths::Hub;
+use super::descriptors::{Attachment, Descriptors, WatchMode};
+use super::paths::WatchRegistry;
 use super::source::Source;
 use crate::base::clock::Instant;
 use crate::base::context;
@@ -24,7 +24,7 @@ use crate::base::task::Task;
 use crate::exec::executor::{AlarmId, ExecutorHandle};
 use crate::exec::timer::TimerQueue;
 use crate::hosted::{self, Hosted};
-use crate::sys::{AlarmClock, Poller, RawFd, Readiness, Trigger, Waker};
+use crate::sys::{DeadlineTimer, Poller, RawFd, Readiness, Trigger, Waker};
 use crate::{actor, error};
 
 /// Timers that are closer together than this share a wake, which costs far more than they do.
@@ -32,7 +32,7 @@ const RESOLUTION: Duration = Duration::from_micros(500);
 
 /// The tokens of its own descriptors. No descriptor has a negative number.
 pub const WAKER: u64 = u64::MAX;
-pub const ALARM_CLOCK: u64 = u64::MAX - 1;
+pub const TIMER: u64 = u64::MAX - 1;
 pub const ACTORS: u64 = u64::MAX - 2;
 
 slotmap::new_key_type! {
@@ -42,11 +42,11 @@ slotmap::new_key_type! {
 pub struct Reactor {
     pub(super) poller: Poller,
     waker: Waker,
-    alarm_clock: AlarmClock,
+    timer: DeadlineTimer,
     /// The number of the thread whose loop it is. Zero for the runtime's own.
     pub(super) thread: u32,
     executor: TryOnce<Ref<ExecutorHandle>>,
-    pub(super) path_hub: Mutex<Option<Arc<Hub>>>,
+    pub(super) watch_registry: Mutex<Option<Arc<WatchRegistry>>>,
     /// Changed under the lock.
     is_closed: AtomicBool,
     /// Only its own thread uses these two.
@@ -64,11 +64,11 @@ pub struct State {
     sources: SlotMap<SourceId, Arc<dyn Source>>,
     pub descriptors: Descriptors,
     /// When the alarm clock rings.
-    pub alarm_clock: Instant,
+    pub timer_due: Instant,
     /// Its thread will look at all this before it next sleeps or returns.
     pub is_awake: bool,
     /// The waker has an edge that its thread has yet to wait for.
-    pub is_rung: bool,
+    pub is_woken: bool,
 }
 
 /// Dropping it may run host code.
@@ -76,7 +76,7 @@ pub enum Work {
     Call(Task),
     /// It stays among the alarms until it starts, so that a cancel works up to then.
     Timer(AlarmId),
-    Visit(Arc<dyn Source>),
+    Dispatch(Arc<dyn Source>),
     Stop,
 }
 
@@ -97,12 +97,12 @@ impl State {
 impl Reactor {
     pub fn new(thread: u32) -> Result<Arc<Self>> {
         let open = || -> io::Result<_> {
-            let (poller, waker, clock) = (Poller::new()?, Waker::new()?, AlarmClock::new()?);
-            poller.add(waker.descriptor(), WAKER, Readiness::READ, Trigger::Edges)?;
-            poller.add(clock.descriptor(), ALARM_CLOCK, Readiness::READ, Trigger::Edges)?;
-            Ok((poller, waker, clock))
+            let (poller, waker, timer) = (Poller::new()?, Waker::new()?, DeadlineTimer::new()?);
+            poller.add(waker.descriptor(), WAKER, Readiness::READ, Trigger::Edge)?;
+            poller.add(timer.descriptor(), TIMER, Readiness::READ, Trigger::Edge)?;
+            Ok((poller, waker, timer))
         };
-        let (poller, waker, alarm_clock) =
+        let (poller, waker, timer) =
             open().map_err(|cause| Error::from_system("make an event loop", &cause))?;
         let state = Mutex::new(State {
             queue: VecDeque::new(),
@@ -111,18 +111,18 @@ impl Reactor {
             beats: SlotMap::default(),
             sources: SlotMap::default(),
             descriptors: Descriptors::default(),
-            alarm_clock: Instant::NEVER,
+            timer_due: Instant::NEVER,
             is_awake: false,
-            is_rung: false,
+            is_woken: false,
         });
-        let (executor, path_hub, is_closed, is_running, is_stopping) = Default::default();
+        let (executor, watch_registry, is_closed, is_running, is_stopping) = Default::default();
         Ok(Arc::new(Self {
             poller,
             waker,
-            alarm_clock,
+            timer,
             thread,
             executor,
-            path_hub,
+            watch_registry,
             is_closed,
             is_running,
             is_stopping,
@@ -174,33 +174,33 @@ impl Reactor {
     pub(super) fn announce(&self, state: &mut State, deadline: Instant) {
         if state.is_awake {
             return;
-        } else if deadline < state.alarm_clock {
-            self.set_alarm_clock(state);
+        } else if deadline < state.timer_due {
+            self.set_timer(state);
         }
         if !state.queue.is_empty() {
-            self.ring(state);
+            self.wake(state);
         }
     }
 
     /// Call after removing something, which may have been all that a run was waiting for.
     pub(super) fn announce_loss(&self, state: &mut State) {
         if !state.is_awake && !state.has_work() && !self.is_own_thread() {
-            self.ring(state);
+            self.wake(state);
         }
     }
 
-    fn ring(&self, state: &mut State) {
-        if !mem::replace(&mut state.is_rung, true) {
+    fn wake(&self, state: &mut State) {
+        if !mem::replace(&mut state.is_woken, true) {
             self.waker.wake();
         }
     }
 
     /// It is never put off, since ringing in vain costs less than setting it often.
-    pub(super) fn set_alarm_clock(&self, state: &mut State) {
+    pub(super) fn set_timer(&self, state: &mut State) {
         let due = state.alarms.next_due();
-        if due < state.alarm_clock {
-            state.alarm_clock = due;
-            self.alarm_clock.set(Duration::from_nanos(due.nanoseconds()));
+        if due < state.timer_due {
+            state.timer_due = due;
+            self.timer.set(Duration::from_nanos(due.nanoseconds()));
         }
     }
 
@@ -222,13 +222,13 @@ impl Reactor {
         }
     }
 
-    pub fn enrol(&self, source: Arc<dyn Source>) -> Result<SourceId> {
+    pub fn add_source(&self, source: Arc<dyn Source>) -> Result<SourceId> {
         let mut state = self.lock();
         self.check_open().map(|()| state.sources.insert(source))
     }
 
     /// The caller holds the source.
-    pub fn dismiss(&self, id: SourceId) {
+    pub fn remove_source(&self, id: SourceId) {
         let mut state = self.lock();
         state.sources.remove(id);
         self.announce_loss(&mut state);
@@ -249,14 +249,14 @@ impl Reactor {
         &self,
         descriptor: RawFd,
         source: &Weak<dyn Source>,
-        attention: Attention,
+        mode: WatchMode,
     ) -> io::Result<Option<Attachment>> {
         let actors = self.hosted().map(Hosted::descriptor);
-        let own = [Some(self.waker.descriptor()), Some(self.alarm_clock.descriptor()), actors];
+        let own = [Some(self.waker.descriptor()), Some(self.timer.descriptor()), actors];
         if own.contains(&Some(descriptor)) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is the event loop's own"));
         }
-        self.lock().descriptors.attach(&self.poller, descriptor, source, attention)
+        self.lock().descriptors.attach(&self.poller, descriptor, source, mode)
     }
 
     pub fn executor(self: &Arc<Self>) -> Result<Ref<ExecutorHandle>> {
@@ -290,8 +290,8 @@ impl Reactor {
         sources.values().for_each(|source| source.on_loop_closed());
         self.discard(queue, delayed);
         drop(timers);
-        let hub = self.path_hub.lock().take();
-        hub.inspect(|hub| hub.end());
+        let registry = self.watch_registry.lock().take();
+        registry.inspect(|registry| registry.end());
         self.executor.get().inspect(|executor| _ = actor::close_executor(executor));
     }
 
@@ -301,7 +301,7 @@ impl Reactor {
         for work in queue {
             match work {
                 Work::Call(_) => lost += 1,
-                Work::Visit(source) => source.port().pass_on(),
+                Work::Dispatch(source) => source.registration().requeue(),
                 Work::Timer(_) | Work::Stop => {}
             }
         }

@@ -3,9 +3,9 @@
 use std::ffi::c_int;
 use std::io;
 
-use super::descriptors::Attention;
-use super::port::Port;
-use super::source::{Courier, Owned, Source};
+use super::descriptors::WatchMode;
+use super::registration::Registration;
+use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Event, Handler, Loop, Readiness, Watcher};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
@@ -14,7 +14,7 @@ use crate::base::sync::{Mutex, QuietMutex};
 use crate::error;
 use crate::sys::{RawFd, SIGNALS, Signal, Waker};
 
-pub(crate) struct Catches {
+pub(crate) struct CaughtSignals {
     /// Never closed, since a handler may be running at any time.
     waker: Option<Waker>,
     /// How many there are of each signal.
@@ -22,35 +22,35 @@ pub(crate) struct Catches {
 }
 
 impl Part for part::SignalWatches {
-    type State = QuietMutex<Catches>;
+    type State = QuietMutex<CaughtSignals>;
 }
 
-impl Default for Catches {
+impl Default for CaughtSignals {
     fn default() -> Self {
         Self { waker: None, counts: [0; SIGNALS] }
     }
 }
 
 /// While any of these lives, the signal is ours.
-struct Catch {
+struct SignalGuard {
     signal: Signal,
     waker: RawFd,
 }
 
-impl Catch {
+impl SignalGuard {
     fn new(signal: Signal) -> io::Result<Self> {
-        let mut catches = RUNTIME.signal_watches.lock();
-        let waker = catches.waker.take().map_or_else(Waker::new, Ok)?;
-        let waker = catches.waker.insert(waker).descriptor();
+        let mut caught = RUNTIME.signal_watches.lock();
+        let waker = caught.waker.take().map_or_else(Waker::new, Ok)?;
+        let waker = caught.waker.insert(waker).descriptor();
         // Also beside older ones, since another library may have replaced the handler.
         // SAFETY: the waker is never closed, and the lock keeps other calls out.
         unsafe { signal.catch(waker)? };
-        catches.counts[signal.index()] += 1;
+        caught.counts[signal.index()] += 1;
         Ok(Self { signal, waker })
     }
 }
 
-impl Drop for Catch {
+impl Drop for SignalGuard {
     fn drop(&mut self) {
         let count = &mut RUNTIME.signal_watches.lock().counts[self.signal.index()];
         *count -= 1;
@@ -63,13 +63,13 @@ impl Drop for Catch {
 }
 
 struct SignalWatch {
-    port: Port,
+    registration: Registration,
     /// `None` once it has ended.
     state: Mutex<Option<State>>,
 }
 
 struct State {
-    catch: Catch,
+    catch: SignalGuard,
     handler: Handler,
     /// How many of the signal's arrivals it has told of, or came before it.
     seen: u64,
@@ -86,44 +86,44 @@ impl Loop {
     pub fn watch_signal(&self, number: c_int, handler: Handler) -> Result<Ref<Watcher>> {
         let unfit = || error!(InvalidArgument, "signal {number} cannot be watched");
         let signal = Signal::new(number).ok_or_else(unfit)?;
-        let refusal = |cause| Error::from_system(format_args!("watch signal {number}"), &cause);
+        let to_error = |cause| Error::from_system(format_args!("watch signal {number}"), &cause);
         self.recipient()?;
-        let (seen, catch) = (signal.arrivals(), Catch::new(signal).map_err(refusal)?);
+        let (seen, catch) = (signal.arrivals(), SignalGuard::new(signal).map_err(to_error)?);
         let waker = catch.waker;
         let state = Mutex::new(Some(State { catch, handler, seen }));
         // The waker is never silenced, so this reports any arrival that came meanwhile.
         let watch = self.add(
-            |port| SignalWatch { port, state },
-            |watch| watch.port.attach(waker, Attention::Rings).map_err(refusal),
+            |registration| SignalWatch { registration, state },
+            |watch| watch.registration.attach(waker, WatchMode::SharedWaker).map_err(to_error),
         )?;
-        Ok(Watcher::create(Owned(watch)))
+        Ok(Watcher::create(SourceHandle(watch)))
     }
 }
 
 impl Source for SignalWatch {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
     fn on_ready(&self, _: Readiness) {
         if self.state.lock().as_ref().is_some_and(State::is_behind) {
-            self.port.notify();
+            self.registration.notify();
         }
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut().filter(|state| state.is_behind()) else { return false };
         state.seen += 1;
         let (handler, signal) = (state.handler.clone(), state.catch.signal);
         let has_more = state.is_behind();
         drop(guard);
-        courier.deliver(handler, &Event::Signal(signal.number()));
+        dispatcher.deliver(handler, &Event::Signal(signal.number()));
         has_more
     }
 
     fn end(&self) {
         let _state = self.state.lock().take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

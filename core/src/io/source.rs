@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::port::Port;
+use super::registration::Registration;
 use super::{Event, Handler, Readiness};
 use crate::base::error::Result;
 use crate::base::handle::{Object, impl_body};
@@ -12,20 +12,20 @@ use crate::exec::future::Future;
 
 /// No method is called under a lock.
 pub trait Source: Send + Sync + 'static {
-    fn port(&self) -> &Port;
+    fn registration(&self) -> &Registration;
 
     /// On the reactor's thread. It must run no host code: it notifies the port instead.
     fn on_ready(&self, _readiness: Readiness) {
-        self.port().notify();
+        self.registration().notify();
     }
 
     /// Like `on_ready`, at a time that it gave to `wake_by`, or earlier.
     fn on_alarm(&self) {
-        self.port().notify();
+        self.registration().notify();
     }
 
     /// On the recipient's thread, one at a time: delivers at most one event. True if there may be more.
-    fn step(&self, courier: &mut Courier) -> bool;
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool;
 
     /// The handler of the last step is a coroutine, which goes on until `rest` is ready.
     fn on_suspended(self: Arc<Self>, _rest: &Future) {}
@@ -40,7 +40,7 @@ pub trait Source: Send + Sync + 'static {
 }
 
 /// Takes one event to the host.
-pub struct Courier {
+pub struct Dispatcher {
     actor_context: *mut c_void,
     /// That of the port when the visit began.
     epoch: u32,
@@ -49,14 +49,14 @@ pub struct Courier {
     pub handler: Option<Handler>,
 }
 
-impl Courier {
+impl Dispatcher {
     pub fn new(actor_context: *mut c_void, epoch: u32) -> Self {
         Self { actor_context, epoch, generation: runtime::generation(), handler: None }
     }
 
     /// False if the source has a new recipient, whose handlers must not run here.
-    pub fn serves(&self, port: &Port) -> bool {
-        self.epoch == port.epoch()
+    pub fn is_current(&self, registration: &Registration) -> bool {
+        self.epoch == registration.epoch()
     }
 
     /// Whether a handler has forked, and this is the child. The source is the parent's.
@@ -71,23 +71,23 @@ impl Courier {
 }
 
 /// A source that ends with its handle.
-pub struct Owned<S: Source + ?Sized>(pub(super) Arc<S>);
+pub struct SourceHandle<S: Source + ?Sized>(pub(super) Arc<S>);
 
-impl<S: Source + ?Sized> Owned<S> {
+impl<S: Source + ?Sized> SourceHandle<S> {
     /// No event starts afterwards.
     pub fn stop(&self) -> Result {
         // Dropping the handler may release the caller's reference.
-        self.0.port().check_thread().map(|()| self.0.clone().end())
+        self.0.registration().check_thread().map(|()| self.0.clone().end())
     }
 }
 
-impl<S: Source + ?Sized> Drop for Owned<S> {
+impl<S: Source + ?Sized> Drop for SourceHandle<S> {
     fn drop(&mut self) {
         self.0.end();
     }
 }
 
 /// Of a descriptor, a signal or a path.
-pub type Watcher = Object<Owned<dyn Source>>;
+pub type Watcher = Object<SourceHandle<dyn Source>>;
 
-impl_body!(Owned<dyn Source>, Watcher);
+impl_body!(SourceHandle<dyn Source>, Watcher);

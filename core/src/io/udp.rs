@@ -5,10 +5,10 @@ use std::{io, mem};
 
 use socket2::{SockAddr, Type};
 
-use super::descriptors::Attention;
-use super::port::Port;
-use super::refusals::Refusals;
-use super::source::{Courier, Owned, Source};
+use super::descriptors::WatchMode;
+use super::log_once::LogOnce;
+use super::registration::Registration;
+use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Address, Endpoint, Event, Handler, Loop, Readiness};
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Object, Ref, impl_body};
@@ -20,15 +20,15 @@ use crate::sys::{self, CloseOnFork};
 const BUFFER_SIZE: usize = 1 << 16;
 
 /// A bound UDP socket.
-pub type UdpSocket = Object<Owned<Datagrams>>;
+pub type UdpSocket = Object<SourceHandle<UdpSource>>;
 
-impl_body!(Owned<Datagrams>, UdpSocket);
+impl_body!(SourceHandle<UdpSource>, UdpSocket);
 
 /// What a [`UdpSocket`] owns.
-pub struct Datagrams {
-    port: Port,
+pub struct UdpSource {
+    registration: Registration,
     address: SockAddr,
-    refusals: Refusals,
+    send_errors: LogOnce,
     /// `None` once it has ended.
     state: Mutex<Option<State>>,
 }
@@ -48,18 +48,25 @@ impl Loop {
         reuse_port: bool,
         handler: Handler,
     ) -> Result<Ref<UdpSocket>> {
-        let refusal = |cause| Error::from_system(format_args!("bind to {at}"), &cause);
+        let to_error = |cause| Error::from_system(format_args!("bind to {at}"), &cause);
         let wanted = at.numeric()?;
         let socket =
-            sys::open_socket_to_bind(wanted.domain(), Type::DGRAM, reuse_port).map_err(refusal)?;
-        let address = socket.bind(&wanted).and_then(|()| socket.local_addr()).map_err(refusal)?;
+            sys::open_socket_to_bind(wanted.domain(), Type::DGRAM, reuse_port).map_err(to_error)?;
+        let address = socket.bind(&wanted).and_then(|()| socket.local_addr()).map_err(to_error)?;
         let state = Mutex::new(Some(State { socket, handler, buffer: Vec::new() }));
-        let start = |it: &Arc<Datagrams>| {
+        let start = |it: &Arc<UdpSource>| {
             let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
-            it.port.attach(socket.descriptor(), Attention::Edges(Readiness::READ)).map_err(refusal)
+            it.registration
+                .attach(socket.descriptor(), WatchMode::Edge(Readiness::READ))
+                .map_err(to_error)
         };
-        let create = |port| Datagrams { port, address, refusals: Refusals::default(), state };
-        Ok(UdpSocket::create(Owned(self.add(create, start)?)))
+        let create = |registration| UdpSource {
+            registration,
+            address,
+            send_errors: LogOnce::default(),
+            state,
+        };
+        Ok(UdpSocket::create(SourceHandle(self.add(create, start)?)))
     }
 }
 
@@ -71,12 +78,12 @@ impl UdpSocket {
 
     /// Like `try_send`, and logs a refusal.
     pub fn send(&self, to: Endpoint, bytes: &[u8]) -> Result {
-        self.try_send(to, bytes).inspect_err(|error| self.0.refusals.report("a datagram", error))
+        self.try_send(to, bytes).inspect_err(|error| self.0.send_errors.report("a datagram", error))
     }
 
     /// Never blocks: it is `Full` if the system has no room.
     pub fn try_send(&self, to: Endpoint, bytes: &[u8]) -> Result {
-        self.0.port.check_thread()?;
+        self.0.registration.check_thread()?;
         let address = to.numeric()?;
         let state = self.0.state.lock();
         let state = state.as_ref().ok_or_else(|| error!(Closed, "the UDP socket is closed"))?;
@@ -86,12 +93,12 @@ impl UdpSocket {
     }
 }
 
-impl Source for Datagrams {
-    fn port(&self) -> &Port {
-        &self.port
+impl Source for UdpSource {
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut() else { return false };
         let sender = match sys::receive(&state.socket, &mut state.buffer, BUFFER_SIZE) {
@@ -101,12 +108,12 @@ impl Source for Datagrams {
         };
         let (handler, buffer) = (state.handler.clone(), mem::take(&mut state.buffer));
         drop(guard);
-        courier.deliver(handler, &Event::Datagram(&buffer, &Address::from(&sender)));
+        dispatcher.deliver(handler, &Event::Datagram(&buffer, &Address::from(&sender)));
         self.state.lock().as_mut().map(|state| state.buffer = buffer).is_some()
     }
 
     fn end(&self) {
         let _state = self.state.lock().take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

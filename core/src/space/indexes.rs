@@ -2,8 +2,8 @@
 
 use std::collections::hash_map::Entry;
 
-use super::run::{Bucket, Id, Ids, Run, Slots};
-use super::shape::{ByHash, Keys, Shape};
+use super::id_list::{Bucket, Id, IdList, Ids, Slots};
+use super::shape::{ByHash, HashKeys, Shape};
 use super::template::Pattern;
 use crate::base::value::Value;
 
@@ -27,15 +27,15 @@ struct Index {
 
 impl Index {
     #[inline]
-    fn insert(&mut self, keys: &Keys, id: Id, tuple: &Value) {
+    fn insert(&mut self, keys: &HashKeys, id: Id, tuple: &Value) {
         keys.for_each_hash(&self.shape, tuple, |hash| match self.buckets.entry(hash) {
             Entry::Occupied(bucket) => bucket.into_mut().insert(id),
-            Entry::Vacant(place) => _ = place.insert(Bucket::One(id)),
+            Entry::Vacant(entry) => _ = entry.insert(Bucket::One(id)),
         });
     }
 
     #[inline]
-    fn candidates(&self, keys: &Keys, template: &[Pattern]) -> Ids<'_> {
+    fn candidates(&self, keys: &HashKeys, template: &[Pattern]) -> Ids<'_> {
         let bucket = self.buckets.get(&keys.hash_template(&self.shape, template));
         bucket.map_or(Ids::of(&[]), Bucket::ids)
     }
@@ -43,7 +43,7 @@ impl Index {
 
 #[derive(Default)]
 pub struct Indexes {
-    keys: Keys,
+    keys: HashKeys,
     list: Vec<Index>,
     /// Counts the look-ups.
     clock: usize,
@@ -92,7 +92,7 @@ impl Indexes {
     pub fn candidates<'a>(
         &'a mut self,
         template: &[Pattern],
-        all: &'a Run,
+        all: &'a IdList,
         slots: &Slots,
     ) -> Ids<'a> {
         if slots.len() <= SMALL {
@@ -101,7 +101,7 @@ impl Indexes {
         self.look_up(template, all, slots)
     }
 
-    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a Run, slots: &Slots) -> Ids<'a> {
+    fn look_up<'a>(&'a mut self, template: &[Pattern], all: &'a IdList, slots: &Slots) -> Ids<'a> {
         self.clock += 1;
         let own = self.list.iter().position(|index| index.shape.is_of(template));
         let Some(chosen) = own.or_else(|| self.build_or_borrow(template, all, slots)) else {
@@ -115,7 +115,12 @@ impl Indexes {
     /// With no room for its own index, a template uses one that fixes less, or else scans. Only
     /// when that has cost as much as a build does it replace one, so many shapes cannot thrash.
     #[cold]
-    fn build_or_borrow(&mut self, template: &[Pattern], all: &Run, slots: &Slots) -> Option<usize> {
+    fn build_or_borrow(
+        &mut self,
+        template: &[Pattern],
+        all: &IdList,
+        slots: &Slots,
+    ) -> Option<usize> {
         if self.list.len() == MAX_INDEXES {
             let coarser = self.list.iter().enumerate().filter(|(_, it)| it.shape.covers(template));
             let best =

@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::{mem, slice};
 
-use super::run::Id;
+use super::id_list::Id;
 use super::store::{Answer, Store, promise_of_match};
 use super::template::Pattern;
 use super::tuples::Tuples;
-use super::waiters::{Place, Waiter, Waiters};
+use super::waiters::{Waiter, WaiterId, Waiters};
 use super::{Access, Strategy};
 use crate::base::error::{Error, Result};
 use crate::base::handle::Ref;
@@ -23,7 +23,7 @@ use crate::error;
 use crate::exec::future::{Future, Promise, Subject, step};
 use crate::exec::wait_queue::WaitQueue;
 
-pub struct Local {
+pub struct LocalStore {
     me: Weak<Self>,
     state: Mutex<State>,
 }
@@ -38,14 +38,14 @@ struct State {
     /// The puts that wait for room, oldest first.
     putters: WaitQueue<(Value, Promise)>,
     is_closed: bool,
-    errands: Vec<Errand>,
+    deferred: Vec<Deferred>,
 }
 
 /// A tuple or, after a miss, the lock.
 type Found<'a> = std::result::Result<Value, MutexGuard<'a, State>>;
 
 /// What may run host code, and so waits until the lock is released.
-enum Errand {
+enum Deferred {
     Answer(Ref<Future>, Value, Access),
     Drop(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send>),
 }
@@ -61,7 +61,7 @@ impl State {
         let future = promise.future();
         let claimed = future.clone().filter(|_| promise.claim());
         // After the answer, or it would fail the future.
-        self.errands.push(Errand::Drop(Box::new((promise, future, rest))));
+        self.deferred.push(Deferred::Drop(Box::new((promise, future, rest))));
         claimed
     }
 
@@ -69,7 +69,7 @@ impl State {
     fn offer(&mut self, tuple: &Value) -> bool {
         while let Some((access, Waiter { template, promise })) = self.waiters.pop_for(tuple) {
             if let Some(future) = self.claim(promise, template) {
-                self.errands.push(Errand::Answer(future, tuple.clone(), access));
+                self.deferred.push(Deferred::Answer(future, tuple.clone(), access));
                 if access == Access::Take {
                     self.note_taken(tuple);
                     return true;
@@ -95,12 +95,12 @@ impl State {
     fn add(&mut self, tuple: Value) {
         self.next_sequence += 1;
         tuple.as_tuple().inspect(|it| it.sequence.store(self.next_sequence, Ordering::Relaxed));
-        self.place(tuple);
+        self.offer_or_insert(tuple);
     }
 
     /// A tuple that was taken is held by its errand, so no drop here is its last.
     #[inline]
-    fn place(&mut self, tuple: Value) {
+    fn offer_or_insert(&mut self, tuple: Value) {
         if self.tuples.has_head() || !self.waiters.may_want(&tuple) || !self.offer(&tuple) {
             self.tuples.insert(tuple);
         }
@@ -118,7 +118,7 @@ impl State {
                 && let Some((tuple, promise)) = self.putters.pop_front()
             {
                 if let Some(future) = self.claim(promise, tuple.clone()) {
-                    self.errands.push(Errand::Answer(future, Value::default(), Access::Read));
+                    self.deferred.push(Deferred::Answer(future, Value::default(), Access::Read));
                     self.add(tuple);
                 }
             } else {
@@ -129,15 +129,15 @@ impl State {
 }
 
 /// Takes a wait out of its space when its future is settled or destroyed.
-struct Exit<F: FnMut(&Local)>(Weak<Local>, F);
+struct RemoveOnDrop<F: FnMut(&LocalStore)>(Weak<LocalStore>, F);
 
-impl<F: FnMut(&Local)> Drop for Exit<F> {
+impl<F: FnMut(&LocalStore)> Drop for RemoveOnDrop<F> {
     fn drop(&mut self) {
         self.0.upgrade().inspect(|space| self.1(space));
     }
 }
 
-impl Local {
+impl LocalStore {
     pub fn new(strategy: Strategy, capacity: usize, seed: u64) -> Arc<Self> {
         let state = State {
             number: RUNTIME.next_space.fetch_add(1, Ordering::Relaxed).max(1),
@@ -147,32 +147,32 @@ impl Local {
             waiters: Waiters::default(),
             putters: WaitQueue::default(),
             is_closed: false,
-            errands: Vec::new(),
+            deferred: Vec::new(),
         };
         Arc::new_cyclic(|me| Self { me: me.clone(), state: Mutex::new(state) })
     }
 
     /// Ends a change to the tuples.
     #[inline(always)]
-    fn release(&self, mut state: MutexGuard<'_, State>) {
+    fn unlock(&self, mut state: MutexGuard<'_, State>) {
         if !state.putters.is_empty() || !state.waiters.is_empty() && state.tuples.has_head() {
             state.serve();
         }
         state.tuples.shrink();
-        if !state.errands.is_empty() {
-            self.run_errands(state);
+        if !state.deferred.is_empty() {
+            self.run_deferred(state);
         }
     }
 
     #[inline(never)]
-    fn run_errands(&self, mut state: MutexGuard<'_, State>) {
-        let errands = mem::take(&mut state.errands);
+    fn run_deferred(&self, mut state: MutexGuard<'_, State>) {
+        let deferred = mem::take(&mut state.deferred);
         // Each waiter makes two. The first to be served may release the space before the next is.
-        let _hold = (errands.len() > 2).then(|| self.me.upgrade());
+        let _hold = (deferred.len() > 2).then(|| self.me.upgrade());
         drop(state);
-        for errand in &errands {
+        for action in &deferred {
             // Whoever settles a future outright overrides even a claim.
-            if let Errand::Answer(future, value, access) = errand
+            if let Deferred::Answer(future, value, access) = action
                 && !future.settle(Ok(value.clone()))
                 && *access == Access::Take
             {
@@ -189,7 +189,7 @@ impl Local {
             return Err(closed());
         }
         state.add(tuple);
-        self.release(state);
+        self.unlock(state);
         Ok(())
     }
 
@@ -201,7 +201,7 @@ impl Local {
         future.set_refund(drop);
         let key = state.putters.push_back((tuple, promise));
         drop(state);
-        future.hold(Exit(self.me.clone(), move |space| {
+        future.hold(RemoveOnDrop(self.me.clone(), move |space| {
             let putter = space.state.lock().putters.remove(key);
             drop(putter);
         }));
@@ -216,11 +216,11 @@ impl Local {
         access: Access,
     ) -> Ref<Future> {
         let (promise, future) = promise_of_match(&self.me, access);
-        let place: Place =
+        let key: WaiterId =
             state.waiters.insert(access, Waiter { template: template.into(), promise });
         drop(state);
-        future.hold(Exit(self.me.clone(), move |space| {
-            let waiter = space.state.lock().waiters.remove(&place);
+        future.hold(RemoveOnDrop(self.me.clone(), move |space| {
+            let waiter = space.state.lock().waiters.remove(&key);
             drop(waiter);
         }));
         future
@@ -236,7 +236,7 @@ impl Local {
         }
         step::take()?;
         let tuple = state.take(id);
-        self.release(state);
+        self.unlock(state);
         Ok(Ok(tuple))
     }
 
@@ -257,13 +257,13 @@ fn closed() -> Error {
 }
 
 /// Tells those who still wait why, unlike a promise that is just dropped.
-impl Drop for Local {
+impl Drop for LocalStore {
     fn drop(&mut self) {
         _ = self.close();
     }
 }
 
-impl Store for Local {
+impl Store for LocalStore {
     fn put(&self, tuple: Value) -> Result<Answer<()>> {
         let state = self.state.lock();
         if !state.is_closed && !state.has_room() {
@@ -291,12 +291,12 @@ impl Store for Local {
             match taken_from.filter(|it| it.load(Ordering::Relaxed) == state.number) {
                 Some(taken_from) => {
                     taken_from.store(0, Ordering::Relaxed);
-                    state.place(tuple.clone());
+                    state.offer_or_insert(tuple.clone());
                 }
                 None => result = Err(error!(InvalidArgument, "the tuple is not out of this space")),
             }
         }
-        self.release(state);
+        self.unlock(state);
         result.map(Answer::Now)
     }
 
@@ -335,7 +335,7 @@ impl Store for Local {
             Access::Take => state.take(id),
         });
         let found = found.collect();
-        self.release(state);
+        self.unlock(state);
         Ok(Answer::Now(found))
     }
 

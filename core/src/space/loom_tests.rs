@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use loom::thread;
 
-use super::local::Local;
+use super::local::LocalStore;
 use super::{Access, Answer, Pattern, Store, Strategy};
 use crate::base::handle::Ref;
 use crate::base::testing::check;
@@ -22,7 +22,7 @@ fn has_tuple(future: &Future) -> bool {
 }
 
 /// A get that waits, and the thread that puts its tuple.
-fn racing_put(store: &Arc<Local>) -> (Ref<Future>, thread::JoinHandle<()>) {
+fn racing_put(store: &Arc<LocalStore>) -> (Ref<Future>, thread::JoinHandle<()>) {
     let (get, store) = (store.request(ANY, Access::Take).unwrap(), store.clone());
     (get, thread::spawn(move || assert!(matches!(store.put(tuple(1)), Ok(Answer::Now(_))))))
 }
@@ -31,7 +31,7 @@ fn racing_put(store: &Arc<Local>) -> (Ref<Future>, thread::JoinHandle<()>) {
 fn a_get_that_is_cancelled_against_a_put_takes_nothing() {
     for strategy in [Strategy::Sequential, Strategy::Queue] {
         check(move || {
-            let store = Local::new(strategy, 0, 0);
+            let store = LocalStore::new(strategy, 0, 0);
             let (get, put) = racing_put(&store);
             let is_cancelled = get.cancel();
             put.join().unwrap();
@@ -45,7 +45,7 @@ fn a_get_that_is_cancelled_against_a_put_takes_nothing() {
 #[test]
 fn a_get_that_is_withdrawn_against_a_put_leaves_the_tuple_to_the_next() {
     check(|| {
-        let store = Local::new(Strategy::Sequential, 0, 0);
+        let store = LocalStore::new(Strategy::Sequential, 0, 0);
         let first = store.request(ANY, Access::Take).unwrap();
         let (second, put) = racing_put(&store);
         first.withdraw();
@@ -59,7 +59,7 @@ fn a_get_that_is_withdrawn_against_a_put_leaves_the_tuple_to_the_next() {
 #[test]
 fn a_get_that_is_dropped_against_a_put_takes_nothing() {
     check(|| {
-        let store = Local::new(Strategy::Sequential, 0, 0);
+        let store = LocalStore::new(Strategy::Sequential, 0, 0);
         let (get, put) = racing_put(&store);
         drop(get);
         put.join().unwrap();
@@ -71,7 +71,7 @@ fn a_get_that_is_dropped_against_a_put_takes_nothing() {
 #[test]
 fn a_put_that_is_cancelled_against_a_get_adds_nothing() {
     check(|| {
-        let store = Local::new(Strategy::Sequential, 1, 0);
+        let store = LocalStore::new(Strategy::Sequential, 1, 0);
         store.put(tuple(1)).unwrap();
         let Ok(Answer::Later(put)) = store.put(tuple(2)) else { panic!("the space is full") };
         let other = store.clone();

@@ -2,6 +2,7 @@
 //!
 //! This file has the waiting, which is the same for any [`Store`].
 
+mod id_list;
 mod indexes;
 mod local;
 #[cfg(all(test, loom))]
@@ -9,7 +10,6 @@ mod loom_tests;
 #[cfg(all(test, not(loom)))]
 mod model_tests;
 pub mod names;
-mod run;
 mod shape;
 pub(crate) mod store;
 #[cfg(all(test, not(loom)))]
@@ -96,7 +96,7 @@ pub fn check_pattern(pattern: &Pattern) -> Result {
 }
 
 #[inline(always)]
-fn admit(fields: Box<[Field]>) -> Result<Value> {
+fn checked_tuple(fields: Box<[Field]>) -> Result<Value> {
     let tuple = Value::tuple(fields)?;
     if tuple.depth() > MAX_TUPLE_DEPTH {
         return Err(error!(InvalidArgument, "a tuple may nest at most {MAX_TUPLE_DEPTH} deep"));
@@ -110,7 +110,7 @@ impl Space {
         let seed =
             seed.or_else(|| (strategy == Strategy::Random).then(|| current::executor()?.seed())?);
         let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
-        Self::with_store(strategy, local::Local::new(strategy, capacity, seed))
+        Self::with_store(strategy, local::LocalStore::new(strategy, capacity, seed))
     }
 
     /// `strategy` is the one that `store` follows.
@@ -128,7 +128,7 @@ impl Space {
     #[inline]
     pub fn put(&self, tuple: Box<[Field]>, timeout: Duration) -> Result {
         self.store
-            .try_put(admit(tuple)?)?
+            .try_put(checked_tuple(tuple)?)?
             .map_or(Ok(()), |tuple| self.put_when_full(tuple, timeout))
             .inspect(|()| step::note_put())
     }
@@ -138,7 +138,7 @@ impl Space {
         let Answer::Later(stored) = self.store.put(tuple.clone())? else { return Ok(()) };
         match Runtime::wait(&stored, self.extended(timeout)) {
             Err(error) if stored.cancel() => {
-                Runtime::overdraw_after(reworded(error, "the space stayed full"))?;
+                Runtime::overdraw_after(with_timeout_message(error, "the space stayed full"))?;
                 // It cannot block, so a failure that comes later is only logged.
                 self.store.overdraw(tuple).map(drop)
             }
@@ -155,7 +155,7 @@ impl Space {
 
     /// Like `put`, as a future, which also has any refusal.
     pub fn put_async(&self, tuple: Box<[Field]>, timeout: Duration) -> Result<Ref<Future>> {
-        match self.store.put(admit(tuple)?) {
+        match self.store.put(checked_tuple(tuple)?) {
             Ok(Answer::Now(())) => {
                 step::note_put();
                 Ok(Future::settled(Ok(Value::default())))
@@ -242,11 +242,11 @@ impl<T> Answer<T> {
 fn wait_for(future: Ref<Future>, timeout: Duration) -> Result<Value> {
     if let Err(error) = Runtime::wait(&future, timeout) {
         future.withdraw();
-        return Err(reworded(error, "no tuple matched in time"));
+        return Err(with_timeout_message(error, "no tuple matched in time"));
     }
     future.read().expect("it is ready")
 }
 
-fn reworded(error: error::Error, timeout: &str) -> error::Error {
+fn with_timeout_message(error: error::Error, timeout: &str) -> error::Error {
     if error.status() == Status::Timeout { error!(Timeout, "{timeout}") } else { error }
 }

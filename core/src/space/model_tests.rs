@@ -6,8 +6,8 @@ use fastrand::Rng;
 use proptest::prelude::{ProptestConfig, any, proptest};
 
 use super::indexes::MAX_INDEXES;
-use super::local::Local;
-use super::shape::{Keys, Shape};
+use super::local::LocalStore;
+use super::shape::{HashKeys, Shape};
 use super::waiters::MAX_OWN_SHAPES;
 use super::{Access, Answer, Pattern, Store, Strategy};
 use crate::base::handle::Ref;
@@ -81,19 +81,19 @@ struct Row(Vec<Item>, i64);
 /// For each field: 0 for any, 1 for the item's kind, 2 for the class that has the item's number, and
 /// more for the item itself.
 #[derive(Clone)]
-struct Wish(Vec<(u8, Item)>);
+struct Template(Vec<(u8, Item)>);
 
 fn items(random: &mut Rng) -> Vec<Item> {
     (0..random.usize(1..=3)).map(|_| Item::random(random)).collect()
 }
 
-impl Wish {
+impl Template {
     fn random(random: &mut Rng) -> Self {
         Self(items(random).into_iter().map(|item| (random.u8(..4), item)).collect())
     }
 
     fn matches(&self, Row(items, _): &Row) -> bool {
-        let fits = |(&(grip, wanted), item): (&(u8, Item), &Item)| match grip {
+        let fits = |(&(constraint, wanted), item): (&(u8, Item), &Item)| match constraint {
             0 => true,
             1 => wanted.0 == item.0,
             2 => item.2 >> wanted.1 & 1 == 1,
@@ -103,7 +103,7 @@ impl Wish {
     }
 
     fn template(&self, random: &mut Rng) -> Vec<Pattern> {
-        let patterns = self.0.iter().map(|&(grip, item)| match grip {
+        let patterns = self.0.iter().map(|&(constraint, item)| match constraint {
             0 => Pattern::Any,
             1 if item.0 == ValueKind::Opaque => {
                 Pattern::Instance(Box::new((c"test".into(), Value::default())))
@@ -126,7 +126,7 @@ struct Model {
     capacity: usize,
     /// Oldest first.
     rows: Vec<Row>,
-    waiters: Vec<(Access, Wish, Ref<Future>)>,
+    waiters: Vec<(Access, Template, Ref<Future>)>,
     putters: Vec<(Row, Ref<Future>)>,
 }
 
@@ -136,17 +136,17 @@ impl Model {
     }
 
     /// The serials that a `getAll` gives.
-    fn reach(&self, wish: &Wish) -> Vec<i64> {
+    fn reach(&self, wanted: &Template) -> Vec<i64> {
         let mut rows: Vec<_> = self.rows.iter().collect();
         if matches!(self.strategy, Strategy::Stack | Strategy::Pile) {
             rows.reverse();
         }
-        let rows = rows.into_iter().take_while(|row| !self.has_head() || wish.matches(row));
-        rows.filter(|row| wish.matches(row)).map(|row| row.1).collect()
+        let rows = rows.into_iter().take_while(|row| !self.has_head() || wanted.matches(row));
+        rows.filter(|row| wanted.matches(row)).map(|row| row.1).collect()
     }
 
-    fn check_found(&mut self, wish: &Wish, access: Access, found: Option<i64>) {
-        let reach = self.reach(wish);
+    fn check_found(&mut self, wanted: &Template, access: Access, found: Option<i64>) {
+        let reach = self.reach(wanted);
         match found.filter(|_| self.strategy == Strategy::Random) {
             Some(serial) => assert!(reach.contains(&serial)),
             None => assert_eq!(found, reach.first().copied()),
@@ -160,9 +160,9 @@ impl Model {
             let ready =
                 self.waiters.iter().enumerate().filter(|(_, it)| !self.reach(&it.1).is_empty());
             if let Some((_, at)) = ready.map(|(at, it)| (it.0, at)).min() {
-                let (access, wish, future) = self.waiters.remove(at);
+                let (access, wanted, future) = self.waiters.remove(at);
                 let found = future.read().expect("it is served").unwrap();
-                self.check_found(&wish, access, Some(serial(&found)));
+                self.check_found(&wanted, access, Some(serial(&found)));
             } else if self.rows.len() < self.capacity && !self.putters.is_empty() {
                 let (row, future) = self.putters.remove(0);
                 assert!(future.read().is_some_and(|outcome| outcome.is_ok()));
@@ -175,7 +175,7 @@ impl Model {
         assert!(self.putters.iter().all(|(_, future)| !future.is_ready()));
     }
 
-    fn put(&mut self, store: &Local, row: Row, random: &mut Rng) {
+    fn put(&mut self, store: &LocalStore, row: Row, random: &mut Rng) {
         let fields = row.0.iter().map(|item| item.field(random)).chain([Field::Int(row.1)]);
         match store.put(Value::tuple(fields.collect()).unwrap()).unwrap() {
             Answer::Now(_) => self.rows.push(row),
@@ -183,23 +183,23 @@ impl Model {
         }
     }
 
-    fn step(&mut self, store: &Local, random: &mut Rng) {
-        let wish = Wish::random(random);
-        let template = wish.template(random);
+    fn step(&mut self, store: &LocalStore, random: &mut Rng) {
+        let wanted = Template::random(random);
+        let template = wanted.template(random);
         let access = if random.u8(..3) == 0 { Access::Read } else { Access::Take };
         match random.u8(..20) {
             0..10 => {
                 let found = store.poll(&template, access).unwrap().now();
-                self.check_found(&wish, access, found.data().map(|_| serial(&found)));
+                self.check_found(&wanted, access, found.data().map(|_| serial(&found)));
             }
             10 => {
                 let found: Vec<_> =
                     store.poll_all(&template, access).unwrap().now().iter().map(serial).collect();
-                assert_eq!(found, self.reach(&wish));
+                assert_eq!(found, self.reach(&wanted));
                 self.rows.retain(|row| access == Access::Read || !found.contains(&row.1));
             }
-            11..14 if self.reach(&wish).is_empty() => {
-                self.waiters.push((access, wish, store.request(&template, access).unwrap()));
+            11..14 if self.reach(&wanted).is_empty() => {
+                self.waiters.push((access, wanted, store.request(&template, access).unwrap()));
             }
             // A tuple that is given back returns to its place, as the later steps check.
             14 if self.waiters.is_empty() && self.putters.is_empty() => {
@@ -224,7 +224,7 @@ proptest! {
         for strategy in STRATEGIES {
             let random = &mut Rng::with_seed(seed);
             let capacity = if is_bounded { random.usize(1..60) } else { usize::MAX };
-            let store = Local::new(strategy, capacity, seed);
+            let store = LocalStore::new(strategy, capacity, seed);
             let (rows, waiters, putters) = Default::default();
             let mut model = Model { strategy, capacity, rows, waiters, putters };
             for number in 0..1500 {
@@ -243,8 +243,8 @@ proptest! {
     }
 }
 
-fn numbered(count: i64) -> std::sync::Arc<Local> {
-    let store = Local::new(Strategy::Sequential, 0, 0);
+fn numbered(count: i64) -> std::sync::Arc<LocalStore> {
+    let store = LocalStore::new(Strategy::Sequential, 0, 0);
     for number in 0..count {
         store.put(Value::tuple([Field::Int(number)].into()).unwrap()).unwrap();
     }
@@ -282,12 +282,12 @@ fn what_is_left_of_a_burst_keeps_its_order() {
 #[test]
 fn tuples_that_come_back_in_any_order_are_found_in_their_old_one() {
     for (seed, strategy) in (0..).zip(STRATEGIES.repeat(4)) {
-        let (random, store) = (&mut Rng::with_seed(seed), Local::new(strategy, 0, seed));
+        let (random, store) = (&mut Rng::with_seed(seed), LocalStore::new(strategy, 0, seed));
         let (rows, waiters, putters) = Default::default();
         let mut model = Model { strategy, capacity: usize::MAX, rows, waiters, putters };
         let (mut all, mut out) = (Vec::new(), Vec::new());
         for _ in 0..2000 {
-            let wish = Wish::random(random);
+            let wanted = Template::random(random);
             match random.u8(..8) {
                 0 | 1 => {
                     all.push(Row(items(random), all.len() as i64));
@@ -300,12 +300,13 @@ fn tuples_that_come_back_in_any_order_are_found_in_their_old_one() {
                     store.give_back(&[tuple]).unwrap();
                 }
                 4 => {
-                    let found = store.poll_all(&wish.template(random), Access::Read).unwrap().now();
-                    assert_eq!(Vec::from_iter(found.iter().map(serial)), model.reach(&wish));
+                    let found =
+                        store.poll_all(&wanted.template(random), Access::Read).unwrap().now();
+                    assert_eq!(Vec::from_iter(found.iter().map(serial)), model.reach(&wanted));
                 }
                 _ => {
-                    let found = store.poll(&wish.template(random), Access::Take).unwrap().now();
-                    model.check_found(&wish, Access::Take, found.data().map(|_| serial(&found)));
+                    let found = store.poll(&wanted.template(random), Access::Take).unwrap().now();
+                    model.check_found(&wanted, Access::Take, found.data().map(|_| serial(&found)));
                     out.extend(found.is_tuple().then_some(found));
                 }
             }
@@ -316,7 +317,7 @@ fn tuples_that_come_back_in_any_order_are_found_in_their_old_one() {
 #[test]
 fn templates_of_many_shapes_wait_under_few_and_are_served_oldest_first() {
     const FIELDS: usize = 9;
-    let store = Local::new(Strategy::Sequential, 0, 0);
+    let store = LocalStore::new(Strategy::Sequential, 0, 0);
     let wait = |bits: usize| {
         let field =
             |at| if bits >> at & 1 == 1 { Pattern::Actual(Field::Int(1)) } else { Pattern::Any };
@@ -335,7 +336,7 @@ fn templates_of_many_shapes_wait_under_few_and_are_served_oldest_first() {
 #[test]
 fn a_tuple_has_few_hashes_and_shares_one_with_just_the_classes_that_match() {
     const BASES: usize = 5;
-    let keys = Keys::default();
+    let keys = HashKeys::default();
     let field = Field::of(&keyed(Value::default(), Value::default(), 0..BASES));
     for length in [1, 2, 3, 40] {
         let tuple = Value::tuple(vec![field.clone(); length].into()).unwrap();

@@ -12,7 +12,7 @@ use crate::base::value::{Field, Value};
 
 /// What a pattern fixes of a field.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Grip {
+enum Constraint {
     Nothing,
     Kind,
     OpaqueType,
@@ -20,7 +20,7 @@ enum Grip {
     Value,
 }
 
-impl Grip {
+impl Constraint {
     #[inline]
     fn of(pattern: &Pattern) -> Self {
         match pattern {
@@ -41,7 +41,7 @@ impl Grip {
 /// What a template fixes, without what it fixes it to.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Shape {
-    grips: Box<[Grip]>,
+    constraints: Box<[Constraint]>,
     /// The fields whose classes are hashed. Each multiplies a tuple's hashes, so these are only the
     /// first and the last with a class, which are often a tag and a payload.
     hashed: Vec<usize>,
@@ -51,44 +51,49 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(template: &[Pattern]) -> Self {
-        Self::new(template.iter().map(Grip::of).collect(), template)
+        Self::new(template.iter().map(Constraint::of).collect(), template)
     }
 
-    fn new(grips: Box<[Grip]>, template: &[Pattern]) -> Self {
-        let fixed = (0..grips.len()).filter(|&at| grips[at] == Grip::Class);
+    fn new(constraints: Box<[Constraint]>, template: &[Pattern]) -> Self {
+        let fixed = (0..constraints.len()).filter(|&at| constraints[at] == Constraint::Class);
         let classes = fixed.filter_map(|at| Some((at, template[at].as_class()?)));
         // A handle without classes has no hash in common with the classes that match it.
         let mut hashable = classes.clone().filter(|it| !it.1.is_of_handles).map(|it| it.0);
         let hashed = Vec::from_iter([hashable.next(), hashable.next_back()].into_iter().flatten());
         let required = classes.filter(|it| !hashed.contains(&it.0)).collect();
-        Self { grips, hashed, required }
+        Self { constraints, hashed, required }
     }
 
     /// Those that fix one field as `template` does, and nothing else. Values come before types, and
     /// the last field first, since the first is often a tag.
     pub fn of_each_field(template: &[Pattern]) -> impl Iterator<Item = Self> {
-        let fields = move |grip| {
-            (0..template.len()).rev().filter(move |&at| Grip::of(&template[at]) == grip)
+        let fields = move |constraint| {
+            (0..template.len()).rev().filter(move |&at| Constraint::of(&template[at]) == constraint)
         };
-        [Grip::Value, Grip::Class, Grip::OpaqueType, Grip::Kind].into_iter().flat_map(fields).map(
-            |at| {
-                let mut grips = vec![Grip::Nothing; template.len()];
-                grips[at] = Grip::of(&template[at]);
-                Self::new(grips.into(), template)
-            },
-        )
+        [Constraint::Value, Constraint::Class, Constraint::OpaqueType, Constraint::Kind]
+            .into_iter()
+            .flat_map(fields)
+            .map(|at| {
+                let mut constraints = vec![Constraint::Nothing; template.len()];
+                constraints[at] = Constraint::of(&template[at]);
+                Self::new(constraints.into(), template)
+            })
     }
 
     #[inline]
     pub fn is_of(&self, template: &[Pattern]) -> bool {
-        self.grips.iter().copied().eq(template.iter().map(Grip::of))
+        self.constraints.iter().copied().eq(template.iter().map(Constraint::of))
             && (!self.has_classes() || self.has_classes_of(template))
     }
 
     /// Whether `template` fixes all that this does, so that its matches share one hash here.
     pub fn covers(&self, template: &[Pattern]) -> bool {
-        self.grips.len() == template.len()
-            && self.grips.iter().zip(template).all(|(grip, it)| grip.follows_from(Grip::of(it)))
+        self.constraints.len() == template.len()
+            && self
+                .constraints
+                .iter()
+                .zip(template)
+                .all(|(constraint, it)| constraint.follows_from(Constraint::of(it)))
             && self.has_classes_of(template)
     }
 
@@ -105,22 +110,22 @@ impl Shape {
 
 /// Secret, so that nobody can choose tuples that collide.
 #[derive(Default)]
-pub struct Keys(RandomState);
+pub struct HashKeys(RandomState);
 
-impl Keys {
+impl HashKeys {
     /// Visits the hash of each template of that shape that matches `tuple`.
     #[inline]
     pub fn for_each_hash(&self, shape: &Shape, tuple: &Value, mut visit: impl FnMut(u64)) {
         let fields = tuple.fields();
-        if fields.len() != shape.grips.len() {
+        if fields.len() != shape.constraints.len() {
             return;
         }
         let mut state = Buffered::new(&self.0);
         shape
-            .grips
+            .constraints
             .iter()
             .zip(fields)
-            .for_each(|(&grip, field)| self.feed(grip, field, &mut state));
+            .for_each(|(&constraint, field)| self.feed(constraint, field, &mut state));
         if !shape.has_classes() {
             visit(state.finish());
         } else if shape.required.iter().all(|&(at, class)| class.matches(&fields[at])) {
@@ -149,11 +154,13 @@ impl Keys {
     #[inline]
     pub fn hash_template(&self, shape: &Shape, template: &[Pattern]) -> u64 {
         let mut state = Buffered::new(&self.0);
-        for (&grip, pattern) in shape.grips.iter().zip(template) {
+        for (&constraint, pattern) in shape.constraints.iter().zip(template) {
             match pattern {
-                Pattern::Actual(field) => self.feed(grip, field, &mut state),
-                Pattern::Formal(kind) if grip == Grip::Kind => state.write_u8(*kind as u8),
-                Pattern::Instance(it) if grip == Grip::OpaqueType => {
+                Pattern::Actual(field) => self.feed(constraint, field, &mut state),
+                Pattern::Formal(kind) if constraint == Constraint::Kind => {
+                    state.write_u8(*kind as u8)
+                }
+                Pattern::Instance(it) if constraint == Constraint::OpaqueType => {
                     self.feed_opaque_type(&it.0, &it.1, &mut state);
                 }
                 _ => {}
@@ -164,15 +171,15 @@ impl Keys {
     }
 
     #[inline(always)]
-    fn feed(&self, grip: Grip, field: &Field, state: &mut impl Hasher) {
-        match grip {
-            Grip::Nothing | Grip::Class => {}
-            Grip::Kind => state.write_u8(field.kind() as u8),
-            Grip::OpaqueType => match field.as_value().and_then(Value::opaque_type) {
+    fn feed(&self, constraint: Constraint, field: &Field, state: &mut impl Hasher) {
+        match constraint {
+            Constraint::Nothing | Constraint::Class => {}
+            Constraint::Kind => state.write_u8(field.kind() as u8),
+            Constraint::OpaqueType => match field.as_value().and_then(Value::opaque_type) {
                 Some((name, class)) => self.feed_opaque_type(name, class, state),
                 None => state.write_u8(0),
             },
-            Grip::Value => field.feed(state, &self.0),
+            Constraint::Value => field.feed(state, &self.0),
         }
     }
 
@@ -199,8 +206,8 @@ impl Buffered {
 impl Hasher for Buffered {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
-        if let Some(place) = self.bytes.get_mut(self.length..self.length + bytes.len()) {
-            place.copy_from_slice(bytes);
+        if let Some(spare) = self.bytes.get_mut(self.length..self.length + bytes.len()) {
+            spare.copy_from_slice(bytes);
             self.length += bytes.len();
         } else {
             self.state.write(&self.bytes[..std::mem::take(&mut self.length)]);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use super::local::Local;
+use super::local::LocalStore;
 use super::store::{Answer, Store, promise_of_match};
 use super::{Access, Pattern, Space, Strategy};
 use crate::base::error::{Result, Status};
@@ -17,7 +17,7 @@ const LONG: Duration = Duration::from_secs(60);
 
 struct Remote {
     me: Weak<Self>,
-    server: Arc<Local>,
+    server: Arc<LocalStore>,
     requests: mpsc::Sender<Box<dyn FnOnce() + Send>>,
     round_trip: Duration,
 }
@@ -34,7 +34,7 @@ impl Remote {
                 serve();
             }
         });
-        let server = Local::new(Strategy::Sequential, 0, 0);
+        let server = LocalStore::new(Strategy::Sequential, 0, 0);
         let store = Arc::new_cyclic(|me| Self { me: me.clone(), server, requests, round_trip });
         (Space::with_store(Strategy::Sequential, store), pause)
     }
@@ -42,7 +42,7 @@ impl Remote {
     fn send<T>(
         &self,
         (promise, future): (Promise, Ref<Future>),
-        serve: impl FnOnce(&Local) -> Result<Answer<T>> + Send + 'static,
+        serve: impl FnOnce(&LocalStore) -> Result<Answer<T>> + Send + 'static,
         encode: impl FnOnce(T) -> Value + Send + 'static,
     ) -> Ref<Future> {
         let server = self.server.clone();
@@ -56,7 +56,7 @@ impl Remote {
 
     fn command(
         &self,
-        serve: impl FnOnce(&Local) -> Result<Answer<()>> + Send + 'static,
+        serve: impl FnOnce(&LocalStore) -> Result<Answer<()>> + Send + 'static,
     ) -> Result<Answer<()>> {
         Ok(Answer::Later(self.send(Promise::new(), serve, |()| Value::default())))
     }
@@ -93,11 +93,13 @@ impl Store for Remote {
     }
 
     fn size(&self) -> Result<Answer<usize>> {
-        Ok(Answer::Later(self.send(Promise::new(), Local::size, |it| Data::Int(it as i64).into())))
+        Ok(Answer::Later(
+            self.send(Promise::new(), LocalStore::size, |it| Data::Int(it as i64).into()),
+        ))
     }
 
     fn close(&self) -> Result<Answer<()>> {
-        self.command(Local::close)
+        self.command(LocalStore::close)
     }
 
     fn round_trip(&self) -> Duration {

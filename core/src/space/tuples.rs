@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use fastrand::Rng;
 
 use super::Strategy;
+use super::id_list::{Id, IdList, Ids, Slots};
 use super::indexes::{Indexes, SMALL};
-use super::run::{Id, Ids, Run, Slots};
 use super::template::{Pattern, last_actual, matches};
 use crate::base::value::{Field, Value};
 
@@ -19,7 +19,7 @@ const BURST: usize = 4096;
 pub struct Tuples {
     strategy: Strategy,
     slots: Slots,
-    all: Run,
+    all: IdList,
     indexes: Indexes,
     random: Rng,
     /// A random space draws from a slice, so it files each tuple last, even one that comes back.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::Access;
-use super::shape::{ByHash, Keys, Shape};
+use super::shape::{ByHash, HashKeys, Shape};
 use super::template::{Pattern, matches};
 use crate::base::value::Value;
 use crate::exec::future::Promise;
@@ -21,7 +21,7 @@ pub struct Waiter {
 }
 
 /// Names a waiter.
-pub struct Place {
+pub struct WaiterId {
     shape: Arc<Shape>,
     hash: u64,
     access: Access,
@@ -42,9 +42,9 @@ type Rank = (Access, u64);
 
 /// The waiters with one hash: the queries, and then the gets.
 #[derive(Default)]
-struct Line([WaitQueue<Entry>; 2]);
+struct Queues([WaitQueue<Entry>; 2]);
 
-impl Line {
+impl Queues {
     fn len(&self) -> usize {
         self.0.iter().map(WaitQueue::len).sum()
     }
@@ -62,12 +62,12 @@ impl Line {
 struct Group {
     shape: Arc<Shape>,
     /// None is empty.
-    lines: ByHash<Line>,
+    by_hash: ByHash<Queues>,
 }
 
 #[derive(Default)]
 pub struct Waiters {
-    keys: Keys,
+    keys: HashKeys,
     /// None is empty.
     groups: Vec<Group>,
     next_number: u64,
@@ -79,19 +79,19 @@ impl Waiters {
         self.groups.is_empty()
     }
 
-    pub fn insert(&mut self, access: Access, waiter: Waiter) -> Place {
+    pub fn insert(&mut self, access: Access, waiter: Waiter) -> WaiterId {
         let at = self.group_for(&waiter.template).unwrap_or_else(|shape| {
-            self.groups.push(Group { shape: Arc::new(shape), lines: ByHash::default() });
+            self.groups.push(Group { shape: Arc::new(shape), by_hash: ByHash::default() });
             self.groups.len() - 1
         });
-        let Group { shape, lines } = &mut self.groups[at];
+        let Group { shape, by_hash } = &mut self.groups[at];
         let hash = self.keys.hash_template(shape, &waiter.template);
         self.next_number += 1;
         let (number, queue) =
-            (self.next_number, &mut lines.entry(hash).or_default().0[access as usize]);
+            (self.next_number, &mut by_hash.entry(hash).or_default().0[access as usize]);
         let key = queue.push_back(Entry { waiter, number, key: None });
         queue.get_mut(key).expect("it was just added").key = Some(key);
-        Place { shape: shape.clone(), hash, access, number, key }
+        WaiterId { shape: shape.clone(), hash, access, number, key }
     }
 
     /// The index of the group in which `template` has least company, or the shape of a new one.
@@ -102,10 +102,10 @@ impl Waiters {
             return Err(Shape::of(template));
         }
         let coarser = || self.groups.iter().enumerate().filter(|(_, it)| it.shape.covers(template));
-        let company = |(at, Group { shape, lines }): (usize, &Group)| {
-            (lines.get(&self.keys.hash_template(shape, template)).map_or(0, Line::len), at)
+        let load = |(at, Group { shape, by_hash }): (usize, &Group)| {
+            (by_hash.get(&self.keys.hash_template(shape, template)).map_or(0, Queues::len), at)
         };
-        match coarser().map(company).min() {
+        match coarser().map(load).min() {
             Some((0, at)) => Ok(at),
             best => {
                 let mut shapes = Shape::of_each_field(template);
@@ -115,19 +115,19 @@ impl Waiters {
         }
     }
 
-    pub fn remove(&mut self, place: &Place) -> Option<Waiter> {
-        let at = self.groups.iter().position(|group| Arc::ptr_eq(&group.shape, &place.shape))?;
+    pub fn remove(&mut self, id: &WaiterId) -> Option<Waiter> {
+        let at = self.groups.iter().position(|group| Arc::ptr_eq(&group.shape, &id.shape))?;
         // Its line may have gone, and a new one has keys of its own.
-        let queue = &self.groups[at].lines.get(&place.hash)?.0[place.access as usize];
-        queue.get(place.key).filter(|entry| entry.number == place.number)?;
-        self.remove_from(at, place.hash, place.access, place.key)
+        let queue = &self.groups[at].by_hash.get(&id.hash)?.0[id.access as usize];
+        queue.get(id.key).filter(|entry| entry.number == id.number)?;
+        self.remove_from(at, id.hash, id.access, id.key)
     }
 
     fn remove_from(&mut self, at: usize, hash: u64, access: Access, key: Key) -> Option<Waiter> {
-        let lines = &mut self.groups[at].lines;
-        let line = lines.get_mut(&hash)?;
-        let entry = line.0[access as usize].remove(key);
-        if line.len() == 0 && lines.remove(&hash).is_some() && lines.is_empty() {
+        let by_hash = &mut self.groups[at].by_hash;
+        let queues = by_hash.get_mut(&hash)?;
+        let entry = queues.0[access as usize].remove(key);
+        if queues.len() == 0 && by_hash.remove(&hash).is_some() && by_hash.is_empty() {
             self.groups.swap_remove(at);
         }
         entry.map(|entry| entry.waiter)
@@ -136,10 +136,10 @@ impl Waiters {
     /// Whether any might match `tuple`. It is all that most puts need to know.
     #[inline]
     pub fn may_want(&self, tuple: &Value) -> bool {
-        self.groups.iter().any(|Group { shape, lines }| {
-            let mut has_line = false;
-            self.keys.for_each_hash(shape, tuple, |hash| has_line |= lines.contains_key(&hash));
-            has_line
+        self.groups.iter().any(|Group { shape, by_hash }| {
+            let mut has_waiter = false;
+            self.keys.for_each_hash(shape, tuple, |hash| has_waiter |= by_hash.contains_key(&hash));
+            has_waiter
         })
     }
 
@@ -147,9 +147,10 @@ impl Waiters {
     #[inline]
     pub fn pop_for(&mut self, tuple: &Value) -> Option<(Access, Waiter)> {
         let mut first: Option<(Rank, usize, u64, Key)> = None;
-        for (at, Group { shape, lines }) in self.groups.iter().enumerate() {
+        for (at, Group { shape, by_hash }) in self.groups.iter().enumerate() {
             self.keys.for_each_hash(shape, tuple, |hash| {
-                if let Some((rank, key)) = lines.get(&hash).and_then(|line| line.first_for(tuple))
+                if let Some((rank, key)) =
+                    by_hash.get(&hash).and_then(|queues| queues.first_for(tuple))
                     && first.is_none_or(|(best, ..)| rank < best)
                 {
                     first = Some((rank, at, hash, key));
@@ -161,8 +162,8 @@ impl Waiters {
     }
 
     pub fn take_all(&mut self) -> Vec<Waiter> {
-        let lines = self.groups.drain(..).flat_map(|group| group.lines.into_values());
-        let entries = lines.flat_map(|line| line.0).flat_map(|mut queue| queue.take_all());
+        let by_hash = self.groups.drain(..).flat_map(|group| group.by_hash.into_values());
+        let entries = by_hash.flat_map(|queues| queues.0).flat_map(|mut queue| queue.take_all());
         entries.map(|entry| entry.waiter).collect()
     }
 

@@ -18,7 +18,7 @@ use std::time::Duration;
 use super::monotonic_time;
 
 /// How long a fork waits for the threads that are inside.
-pub const PATIENCE: Duration = Duration::from_secs(1);
+pub const MAX_WAIT: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_micros(50);
 
 // The parts of the state.
@@ -26,7 +26,7 @@ const INSIDE: u64 = CLOSED - 1;
 const CLOSED: u64 = 1 << 31;
 const ROUND: u64 = 1 << 32;
 
-pub(super) static CHANGES: ForkGate = ForkGate::new(PATIENCE);
+pub(super) static CHANGES: ForkGate = ForkGate::new(MAX_WAIT);
 
 /// A thread's part in forks. It has no destructor, so it can be used while the thread ends.
 pub(super) struct ForkState {
@@ -118,7 +118,7 @@ impl ForkGate {
             self.held_back.store(0, SeqCst);
         }
         self.when_open(|state| state | CLOSED);
-        if !reaches_zero(PATIENCE, || self.state.load(SeqCst) & INSIDE) {
+        if !reaches_zero(MAX_WAIT, || self.state.load(SeqCst) & INSIDE) {
             self.begin_round();
         }
     }
@@ -151,11 +151,11 @@ mod tests {
         let (sender, work) = mpsc::channel();
         GATE.close();
         thread::spawn(move || GATE.between_forks(|| sender.send(())));
-        let patience = Duration::from_secs(30);
-        retry_for(patience, || (GATE.held_back.load(SeqCst) == 1).then_some(())).unwrap();
+        let timeout = Duration::from_secs(30);
+        retry_for(timeout, || (GATE.held_back.load(SeqCst) == 1).then_some(())).unwrap();
         GATE.open();
         GATE.close();
-        work.recv_timeout(patience).unwrap();
+        work.recv_timeout(timeout).unwrap();
     }
 
     #[test]
@@ -170,7 +170,7 @@ mod tests {
 
     #[test]
     fn work_that_a_fork_has_given_up_on_counts_no_more() {
-        let gate = ForkGate::new(PATIENCE);
+        let gate = ForkGate::new(MAX_WAIT);
         let inside = || gate.state.load(SeqCst) & INSIDE;
         gate.between_forks(|| {
             assert_eq!(inside(), 1);

@@ -43,11 +43,11 @@ pub use os::termination;
 
 // Readiness: one wait for descriptors, a deadline and other threads.
 pub use os::RawFd;
-pub use os::poller::{AlarmClock, Poller, Readiness, Reports, Trigger, Waker};
+pub use os::poller::{DeadlineTimer, PollEvents, Poller, Readiness, Trigger, Waker};
 
 // Sockets and pipes, and the errors that the standard library has no kind for.
 pub use os::channel::{
-    Channel, Medium, accept, connection_refused, is_in_progress, is_mistake, is_shortage,
+    Channel, ChannelKind, accept, connection_refused, is_in_progress, is_mistake, is_shortage,
     open_socket, open_socket_to_bind, receive, unix_address,
 };
 pub use os::close_on_fork::CloseOnFork;
@@ -55,4 +55,4 @@ pub use os::lookup::look_up;
 
 // Files, and changes to them.
 pub use os::file::{FileId, file_id, is_deleted, is_stale_socket, open_without_blocking, read_at};
-pub use os::fs_watcher::{Notice, NoticeKind, Notifier, Scope, WatchId};
+pub use os::fs_watcher::{FsEvent, FsEventKind, FsWatcher, WatchId, WatchScope};

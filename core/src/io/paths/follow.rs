@@ -4,21 +4,21 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::hub::Hearer;
-use super::location::{self, Location};
-use super::retry::{Retry, Trouble};
-use super::succession::Succession;
+use super::registry::Subscriber;
+use super::retry::{Coverage, Retry};
+use super::rotation::Rotation;
+use super::watched_path::{self, WatchedPath};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::sync::Mutex;
-use crate::io::port::Port;
-use crate::io::source::{Courier, Owned, Source};
+use crate::io::registration::Registration;
+use crate::io::source::{Dispatcher, Source, SourceHandle};
 use crate::io::{Event, Handler, Loop, Watcher};
-use crate::sys::{Notice, NoticeKind};
+use crate::sys::{FsEvent, FsEventKind};
 
 struct Follower {
-    port: Port,
+    registration: Registration,
     path: PathBuf,
     /// `None` once it has ended.
     state: Mutex<Option<State>>,
@@ -27,8 +27,8 @@ struct Follower {
 struct State {
     handler: Handler,
     /// `None` until it has started.
-    location: Option<Location>,
-    files: Succession,
+    watched: Option<WatchedPath>,
+    files: Rotation,
     retry: Retry,
 }
 
@@ -40,47 +40,49 @@ impl Loop {
         from_start: bool,
         handler: Handler,
     ) -> Result<Ref<Watcher>> {
-        let (location, files, retry) = Default::default();
-        let state = Mutex::new(Some(State { handler, location, files, retry }));
+        let (watched, files, retry) = Default::default();
+        let state = Mutex::new(Some(State { handler, watched, files, retry }));
         let start = |follower: &Arc<Follower>| {
             let Some(state) = &mut *follower.state.lock() else { return Ok(()) };
-            let hearer = Arc::<Follower>::downgrade(follower);
-            let location = state.location.insert(Location::new(&self.reactor, path, hearer)?);
-            let started = Succession::start(location, !from_start);
-            state.files = started.map_err(|cause| location::refusal(path, &cause))?;
-            state.retry.plan(&follower.port, &location.trouble);
+            let subscriber = Arc::<Follower>::downgrade(follower);
+            let watched = state.watched.insert(WatchedPath::new(&self.reactor, path, subscriber)?);
+            let started = Rotation::start(watched, !from_start);
+            state.files = started.map_err(|cause| watched_path::to_error(path, &cause))?;
+            state.retry.schedule(&follower.registration, &watched.coverage);
             Ok(())
         };
-        let follower = self.add(|port| Follower { port, path: path.into(), state }, start)?;
-        follower.port.notify();
-        Ok(Watcher::create(Owned(follower)))
+        let follower =
+            self.add(|registration| Follower { registration, path: path.into(), state }, start)?;
+        follower.registration.notify();
+        Ok(Watcher::create(SourceHandle(follower)))
     }
 }
 
-impl Hearer for Follower {
-    fn hear(&self, notice: &Notice) {
-        if let Some(State { location: Some(location), files, .. }) = &mut *self.state.lock() {
-            files.hear(notice, &location.route);
-            let is_at_home = |location: &Location| {
-                location.route.end.as_ref().is_some_and(|end| end.lease.covers(notice))
+impl Subscriber for Follower {
+    fn on_event(&self, event: &FsEvent) {
+        if let Some(State { watched: Some(watched), files, .. }) = &mut *self.state.lock() {
+            files.on_event(event, &watched.walk);
+            let is_for_name = |watched: &WatchedPath| {
+                watched.walk.end.as_ref().is_some_and(|end| end.watch.covers(event))
             };
-            let is_rotation = notice.kind == NoticeKind::Vanished && notice.entry.is_some();
-            let was_at_home = is_at_home(location);
-            location.hear(notice);
+            let is_rotation = event.kind == FsEventKind::Removed && event.entry.is_some();
+            let was_for_name = is_for_name(watched);
+            watched.on_event(event);
             // The directory has been replaced since, so what came to the name there is not tracked.
-            files.is_unsure |= is_rotation && was_at_home && !is_at_home(location);
+            files.is_unsure |= is_rotation && was_for_name && !is_for_name(watched);
         }
     }
 
     fn catch_up(&self) -> bool {
         let mut guard = self.state.lock();
-        let Some(State { location: Some(location), files, retry, .. }) = guard.as_mut() else {
+        let Some(State { watched: Some(watched), files, retry, .. }) = guard.as_mut() else {
             return false;
         };
-        let wants_more = files.catch_up(location);
-        let trouble =
-            if let Trouble::None = files.trouble { &location.trouble } else { &files.trouble };
-        let (failure, missed) = (retry.plan(&self.port, trouble), mem::take(&mut files.missed));
+        let wants_more = files.catch_up(watched);
+        let coverage =
+            if let Coverage::Full = files.coverage { &watched.coverage } else { &files.coverage };
+        let (failure, missed) =
+            (retry.schedule(&self.registration, coverage), mem::take(&mut files.missed));
         let may_have_missed = mem::take(&mut files.may_have_missed);
         drop(guard);
         let path = &self.path;
@@ -90,31 +92,33 @@ impl Hearer for Follower {
         } else if may_have_missed {
             warning!("{path:?} changed too fast to follow: a file in between may have been missed");
         }
-        self.port.notify();
+        self.registration.notify();
         wants_more
     }
 }
 
 impl Source for Follower {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
     fn on_alarm(&self) {
-        if let Some(State { location: Some(location), files, .. }) = &mut *self.state.lock() {
-            location.look_again();
-            files.doubt();
-            location.lessee.ask_to_catch_up();
+        if let Some(State { watched: Some(watched), files, .. }) = &mut *self.state.lock() {
+            watched.rescan();
+            files.mark_stale();
+            watched.client.ask_to_catch_up();
         }
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut() else { return false };
         let (read, handler) = (state.files.read(), state.handler.clone());
         drop(guard);
         match &read {
-            Ok(Some((bytes, offset))) => courier.deliver(handler, &Event::Appended(bytes, *offset)),
+            Ok(Some((bytes, offset))) => {
+                dispatcher.deliver(handler, &Event::Appended(bytes, *offset))
+            }
             Ok(None) => {}
             Err(cause) => warning!("cannot read {:?}: {cause}", self.path),
         }
@@ -123,6 +127,6 @@ impl Source for Follower {
 
     fn end(&self) {
         let _state = self.state.lock().take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

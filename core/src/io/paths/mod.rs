@@ -1,12 +1,12 @@
 //! Files and directories.
 
 mod follow;
-mod hub;
-mod location;
 mod reader;
+mod registry;
 mod retry;
-mod route;
-mod succession;
+mod rotation;
+mod walk;
 mod watch;
+mod watched_path;
 
-pub use hub::Hub;
+pub use registry::WatchRegistry;

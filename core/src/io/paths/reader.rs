@@ -4,9 +4,9 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;
 
-use super::hub::{Lease, Lessee};
+use super::registry::{WatchClient, WatchGuard};
 
-use crate::sys::{self, FileId, Scope, file_id};
+use crate::sys::{self, FileId, WatchScope, file_id};
 
 const CHUNK: usize = 64 << 10;
 /// How many of the last bytes are read again. The size alone would not show that a file has been
@@ -18,35 +18,35 @@ pub type Chunk = (Vec<u8>, u64);
 
 pub struct Reader {
     file: File,
-    pub identity: FileId,
+    pub id: FileId,
     /// It stays when the file is renamed.
-    _lease: Lease,
+    _watch: WatchGuard,
     offset: u64,
     /// The bytes that end at `offset`.
     last: Vec<u8>,
 }
 
-pub fn check_regular(about: Metadata) -> io::Result<Metadata> {
-    match about.is_file() {
-        true => Ok(about),
+pub fn check_regular(metadata: Metadata) -> io::Result<Metadata> {
+    match metadata.is_file() {
+        true => Ok(metadata),
         false => Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")),
     }
 }
 
 impl Reader {
-    pub fn open(path: &Path, lessee: &Lessee, at_end: bool) -> io::Result<Self> {
-        let _lease = lessee.lease(path, Scope::Everything)?;
+    pub fn open(path: &Path, client: &WatchClient, at_end: bool) -> io::Result<Self> {
+        let _watch = client.watch(path, WatchScope::Everything)?;
         let file = sys::open_without_blocking(path)?;
-        let about = check_regular(file.metadata()?)?;
-        let offset = if at_end { about.len() } else { 0 };
+        let metadata = check_regular(file.metadata()?)?;
+        let offset = if at_end { metadata.len() } else { 0 };
         let mut last = vec![0; offset.min(OVERLAP as u64) as usize];
         let start = offset - last.len() as u64;
         sys::read_at(&file, &mut last, start)?;
-        Ok(Self { file, identity: file_id(&about), _lease, offset, last })
+        Ok(Self { file, id: file_id(&metadata), _watch, offset, last })
     }
 
     pub fn has_unread(&self) -> bool {
-        self.file.metadata().is_ok_and(|about| about.len() != self.offset)
+        self.file.metadata().is_ok_and(|metadata| metadata.len() != self.offset)
     }
 
     pub fn is_deleted(&self) -> bool {

@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{io, mem};
 
 use crate::base::clock::Instant;
-use crate::io::port::Port;
+use crate::io::registration::Registration;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -13,40 +13,40 @@ const LOGGED_AFTER: Duration = Duration::from_secs(1);
 
 /// What a look has left unwatched.
 #[derive(Default)]
-pub enum Trouble {
+pub enum Coverage {
     #[default]
-    None,
+    Full,
     /// The path can be used, but some change to it might not be told.
-    BlindSpot,
-    Failure(io::Error),
+    Partial,
+    Failed(io::Error),
 }
 
-impl Trouble {
-    pub fn note_blind_spot(&mut self) {
-        if let Self::None = self {
-            *self = Self::BlindSpot;
+impl Coverage {
+    pub fn set_partial(&mut self) {
+        if let Self::Full = self {
+            *self = Self::Partial;
         }
     }
 }
 
 #[derive(Default)]
 pub struct Retry {
-    troubled_since: Option<Instant>,
+    incomplete_since: Option<Instant>,
     failing_since: Option<Instant>,
     is_logged: bool,
 }
 
 impl Retry {
     /// Sets the alarm if there is trouble. Gives its cause once, when that is to be logged.
-    pub fn plan(&mut self, port: &Port, trouble: &Trouble) -> Option<String> {
-        if let Trouble::None = trouble {
+    pub fn schedule(&mut self, registration: &Registration, coverage: &Coverage) -> Option<String> {
+        if let Coverage::Full = coverage {
             *self = Self::default();
             return None;
         }
         let now = Instant::now();
-        let lasted = now.since(*self.troubled_since.get_or_insert(now));
-        port.wake_by(now + lasted.clamp(FIRST_PAUSE, LONGEST_PAUSE));
-        let Trouble::Failure(cause) = trouble else {
+        let lasted = now.since(*self.incomplete_since.get_or_insert(now));
+        registration.wake_by(now + lasted.clamp(FIRST_PAUSE, LONGEST_PAUSE));
+        let Coverage::Failed(cause) = coverage else {
             (self.failing_since, self.is_logged) = (None, false);
             return None;
         };

@@ -4,23 +4,23 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::hub::Hearer;
-use super::location::{Location, News};
+use super::registry::Subscriber;
 use super::retry::Retry;
+use super::watched_path::{PathChange, WatchedPath};
 use crate::base::error::Result;
 use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::sync::Mutex;
-use crate::io::port::Port;
-use crate::io::source::{Courier, Owned, Source};
+use crate::io::registration::Registration;
+use crate::io::source::{Dispatcher, Source, SourceHandle};
 use crate::io::{Change, Event, Handler, Loop, Watcher};
-use crate::sys::Notice;
+use crate::sys::FsEvent;
 
 /// As many as the kernel keeps by default.
-const MAX_UNTOLD: usize = 16384;
+const MAX_PENDING: usize = 16384;
 
 struct PathWatch {
-    port: Port,
+    registration: Registration,
     /// As the host gave it.
     path: PathBuf,
     /// `None` once it has ended.
@@ -30,77 +30,79 @@ struct PathWatch {
 struct State {
     handler: Handler,
     /// `None` until it has started.
-    location: Option<Location>,
-    untold: VecDeque<News>,
+    watched: Option<WatchedPath>,
+    pending: VecDeque<PathChange>,
     retry: Retry,
 }
 
 impl Loop {
     /// Tells `handler` of each change to `path` and, if that is a directory, to its entries.
     pub fn watch_path(&self, path: &Path, handler: Handler) -> Result<Ref<Watcher>> {
-        let (location, untold, retry) = Default::default();
-        let state = Mutex::new(Some(State { handler, location, untold, retry }));
+        let (watched, pending, retry) = Default::default();
+        let state = Mutex::new(Some(State { handler, watched, pending, retry }));
         let start = |watch: &Arc<PathWatch>| {
             let Some(state) = &mut *watch.state.lock() else { return Ok(()) };
-            let hearer = Arc::<PathWatch>::downgrade(watch);
-            let location = state.location.insert(Location::new(&self.reactor, path, hearer)?);
-            state.retry.plan(&watch.port, &location.trouble);
+            let subscriber = Arc::<PathWatch>::downgrade(watch);
+            let watched = state.watched.insert(WatchedPath::new(&self.reactor, path, subscriber)?);
+            state.retry.schedule(&watch.registration, &watched.coverage);
             Ok(())
         };
-        let watch = self.add(|port| PathWatch { port, path: path.into(), state }, start)?;
-        Ok(Watcher::create(Owned(watch)))
+        let watch =
+            self.add(|registration| PathWatch { registration, path: path.into(), state }, start)?;
+        Ok(Watcher::create(SourceHandle(watch)))
     }
 }
 
 impl PathWatch {
-    fn note(&self, look: impl FnOnce(&mut Location) -> Option<News>) {
+    fn record(&self, find: impl FnOnce(&mut WatchedPath) -> Option<PathChange>) {
         let mut guard = self.state.lock();
-        let Some(State { location: Some(location), untold, retry, .. }) = guard.as_mut() else {
+        let Some(State { watched: Some(watched), pending, retry, .. }) = guard.as_mut() else {
             return;
         };
-        let news = look(location)
-            .map(|news| if untold.len() < MAX_UNTOLD { news } else { (Change::Overflow, None) });
-        let has_news = news.is_some();
-        untold.extend(news.filter(|news| untold.back() != Some(news)));
-        let failure = retry.plan(&self.port, &location.trouble);
+        let change = find(watched).map(|change| {
+            if pending.len() < MAX_PENDING { change } else { (Change::Overflow, None) }
+        });
+        let has_change = change.is_some();
+        pending.extend(change.filter(|change| pending.back() != Some(change)));
+        let failure = retry.schedule(&self.registration, &watched.coverage);
         drop(guard);
         failure.inspect(|cause| {
             warning!("cannot watch {:?}, and will keep trying: {cause}", self.path);
         });
-        if has_news {
-            self.port.notify();
+        if has_change {
+            self.registration.notify();
         }
     }
 }
 
-impl Hearer for PathWatch {
-    fn hear(&self, notice: &Notice) {
-        self.note(|location| location.hear(notice));
+impl Subscriber for PathWatch {
+    fn on_event(&self, event: &FsEvent) {
+        self.record(|watched| watched.on_event(event));
     }
 }
 
 impl Source for PathWatch {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
     fn on_alarm(&self) {
-        self.note(|location| location.look_again().map(|change| (change, None)));
+        self.record(|watched| watched.rescan().map(|change| (change, None)));
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut() else { return false };
-        let Some((change, entry)) = state.untold.pop_front() else { return false };
-        let (handler, has_more) = (state.handler.clone(), !state.untold.is_empty());
+        let Some((change, entry)) = state.pending.pop_front() else { return false };
+        let (handler, has_more) = (state.handler.clone(), !state.pending.is_empty());
         drop(guard);
         let entry = entry.map(|entry| self.path.join(entry));
-        courier.deliver(handler, &Event::Path(change, entry.as_ref().unwrap_or(&self.path)));
+        dispatcher.deliver(handler, &Event::Path(change, entry.as_ref().unwrap_or(&self.path)));
         has_more
     }
 
     fn end(&self) {
         let _state = self.state.lock().take();
-        self.port.deactivate();
+        self.registration.deactivate();
     }
 }

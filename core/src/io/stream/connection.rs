@@ -4,9 +4,9 @@ use std::mem;
 use std::sync::Arc;
 
 use super::dialer::Dialer;
-use super::framing::{Cut, Framing};
+use super::framing::{Decoded, Framing};
 use super::input::Input;
-use super::link::{Flow, Link};
+use super::transport::{Half, Transport};
 use super::unhandled::{self, Unhandled};
 use super::{Addresses, Limits, StreamEvent, closed, peer_closed};
 use crate::actor::Actor;
@@ -16,18 +16,18 @@ use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::sync::{Mutex, MutexGuard};
 use crate::exec::future::{Future, Interest};
-use crate::io::port::Port;
-use crate::io::refusals::Refusals;
-use crate::io::source::{Courier, Source};
+use crate::io::log_once::LogOnce;
+use crate::io::registration::Registration;
+use crate::io::source::{Dispatcher, Source};
 use crate::io::{Disconnect, Event, Handler, Readiness, Reason};
 
 /// How many of its handlers may be suspended before it delivers no more frames.
 const MAX_SUSPENDED: usize = 64;
 
 pub struct Connection {
-    pub port: Port,
+    pub registration: Registration,
     pub limits: Limits,
-    pub refusals: Refusals,
+    pub send_errors: LogOnce,
     pub state: Mutex<State>,
 }
 
@@ -35,14 +35,14 @@ pub struct Connection {
 pub struct State {
     /// Present until it is connected.
     pub dialer: Option<Box<Dialer>>,
-    pub link: Link,
+    pub transport: Transport,
     pub addresses: Addresses,
     /// `None` while a step has it.
     input: Option<Input>,
     pub is_paused: bool,
     pub unhandled: Unhandled,
     /// The host's things. `None` once it is to hear no more.
-    pub hooks: Option<Hooks>,
+    pub callbacks: Option<Callbacks>,
     /// An open stream keeps its actor alive.
     pub actor: Option<Ref<Actor>>,
     pub is_finished: bool,
@@ -52,15 +52,15 @@ pub struct State {
     /// It takes no more input, and closes by this time or once no handler is suspended.
     closes_by: Option<(Instant, Disconnect)>,
     /// A handler of `Eos` may always write more, so the input goes next.
-    has_told_eos: bool,
+    has_emitted_eos: bool,
     /// These two wait for a handler, which another thread may be about to set.
-    is_connect_untold: bool,
-    untold_end: Option<Disconnect>,
+    is_connect_pending: bool,
+    pending_disconnect: Option<Disconnect>,
 }
 
 /// Dropping it runs host code.
 #[derive(Default)]
-pub struct Hooks {
+pub struct Callbacks {
     pub handlers: [Option<Handler>; StreamEvent::Disconnected as usize + 1],
     pub framing: Arc<Framing>,
     /// The input has yet to be told that the framing is new.
@@ -69,15 +69,15 @@ pub struct Hooks {
 
 /// What a step can do, in the order of precedence.
 #[derive(Clone, Copy)]
-enum Chore {
-    TellConnected,
-    TellOutput,
-    TellDisconnected,
+enum Action {
+    EmitConnected,
+    EmitOutput,
+    EmitDisconnected,
     /// To drop the handlers, which often hold the stream.
-    LetGo,
+    DropCallbacks,
     Frame,
     Read,
-    TellEof,
+    EmitEof,
     Close,
 }
 
@@ -88,13 +88,13 @@ impl State {
         Self {
             dialer,
             input: Some(Input::default()),
-            hooks: Some(Hooks::default()),
+            callbacks: Some(Callbacks::default()),
             ..Self::default()
         }
     }
 
     pub fn handler(&self, event: StreamEvent) -> Option<&Handler> {
-        self.hooks.as_ref()?.handlers[event as usize].as_ref()
+        self.callbacks.as_ref()?.handlers[event as usize].as_ref()
     }
 
     fn holds_frames_back(&self) -> bool {
@@ -103,70 +103,74 @@ impl State {
 
     /// With output unsent, a pause may be waiting for that to go, which after a failure it never will.
     fn is_reading(&self) -> bool {
-        !(self.is_paused && self.link.unsent() > 0) && self.handler(StreamEvent::Frame).is_some()
+        !(self.is_paused && self.transport.unsent() > 0)
+            && self.handler(StreamEvent::Frame).is_some()
     }
 
     fn lacks_frame_handler(&self) -> bool {
         self.handler(StreamEvent::Frame).is_none()
-            && !(self.is_paused || self.link.is_closing() || self.closes_by.is_some())
-            && self.input.as_ref().is_some_and(Input::has_news)
+            && !(self.is_paused || self.transport.is_closing() || self.closes_by.is_some())
+            && self.input.as_ref().is_some_and(Input::has_unsearched)
     }
 
     /// Has the peer see a failure, where the system can show one. The stream must end next.
     fn reset(&self) {
         self.dialer.as_ref().inspect(|dialer| dialer.reset());
-        self.link.channel.as_ref().inspect(|channel| channel.reset());
+        self.transport.channel.as_ref().inspect(|channel| channel.reset());
     }
 
     fn output_event(&self) -> StreamEvent {
-        if self.link.unsent() == 0 { StreamEvent::Eos } else { StreamEvent::PendingWrite }
+        if self.transport.unsent() == 0 { StreamEvent::Eos } else { StreamEvent::PendingWrite }
     }
 
-    fn next_chore(&self) -> Option<Chore> {
-        self.hooks.as_ref()?;
-        let hears = |event| self.handler(event).is_some();
-        if self.is_connect_untold && hears(StreamEvent::Connected) {
-            Some(Chore::TellConnected)
-        } else if self.link.has_output_news && hears(self.output_event()) {
-            let gives_way = self.has_told_eos && self.link.unsent() == 0;
-            self.input_chore().filter(|_| gives_way).or(Some(Chore::TellOutput))
-        } else if self.untold_end.is_some() && hears(StreamEvent::Disconnected) {
-            Some(Chore::TellDisconnected)
+    fn next_action(&self) -> Option<Action> {
+        self.callbacks.as_ref()?;
+        let handles = |event| self.handler(event).is_some();
+        if self.is_connect_pending && handles(StreamEvent::Connected) {
+            Some(Action::EmitConnected)
+        } else if self.transport.has_output_event && handles(self.output_event()) {
+            let input_goes_first = self.has_emitted_eos && self.transport.unsent() == 0;
+            self.input_action().filter(|_| input_goes_first).or(Some(Action::EmitOutput))
+        } else if self.pending_disconnect.is_some() && handles(StreamEvent::Disconnected) {
+            Some(Action::EmitDisconnected)
         } else if self.is_finished {
-            Some(Chore::LetGo)
+            Some(Action::DropCallbacks)
         } else {
-            self.input_chore()
+            self.input_action()
         }
     }
 
-    fn input_chore(&self) -> Option<Chore> {
-        let (link, hooks, input) = (&self.link, self.hooks.as_ref()?, self.input.as_ref()?);
-        if link.channel.is_none() || link.is_closing() {
+    fn input_action(&self) -> Option<Action> {
+        let (transport, callbacks, input) =
+            (&self.transport, self.callbacks.as_ref()?, self.input.as_ref()?);
+        if transport.channel.is_none() || transport.is_closing() {
             return None;
         } else if let Some((deadline, _)) = self.closes_by {
-            return (self.suspended == 0 || deadline.has_passed()).then_some(Chore::Close);
-        } else if input.has_news() || (hooks.is_framing_new && !input.unframed().is_empty()) {
+            return (self.suspended == 0 || deadline.has_passed()).then_some(Action::Close);
+        } else if input.has_unsearched()
+            || (callbacks.is_framing_new && !input.unframed().is_empty())
+        {
             let is_wanted = !self.holds_frames_back() && self.handler(StreamEvent::Frame).is_some();
-            return is_wanted.then_some(Chore::Frame);
+            return is_wanted.then_some(Action::Frame);
         }
-        match link.inflow {
+        match transport.read_half {
             // A broken one looks anyway, since it ends at once if it has no more frames.
-            _ if self.holds_frames_back() && !link.is_broken => None,
-            Flow::Open => link.is_readable.then_some(Chore::Read),
-            Flow::Ending => Some(Chore::TellEof),
-            Flow::Ended => None,
+            _ if self.holds_frames_back() && !transport.is_broken => None,
+            Half::Open => transport.is_readable.then_some(Action::Read),
+            Half::Ending => Some(Action::EmitEof),
+            Half::Ended => None,
         }
     }
 
-    pub fn close(&mut self, verdict: Disconnect) {
+    pub fn close(&mut self, disconnect: Disconnect) {
         if !self.is_finished {
-            self.link.close(verdict);
+            self.transport.close(disconnect);
         }
     }
 
-    pub fn close_after_handlers(&mut self, verdict: Disconnect, limits: &Limits) {
+    pub fn close_after_handlers(&mut self, disconnect: Disconnect, limits: &Limits) {
         if !self.is_finished {
-            self.closes_by.get_or_insert((Instant::after(limits.close_timeout), verdict));
+            self.closes_by.get_or_insert((Instant::after(limits.close_timeout), disconnect));
         }
     }
 }
@@ -177,27 +181,29 @@ impl Connection {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        self.settle(state);
+        self.advance_and_notify(state);
         result
     }
 
     #[inline]
     pub fn write(&self, bytes: &[u8]) -> Result {
-        self.port.check_thread()?;
-        self.update(|state| state.link.write(bytes, &self.limits))
+        self.registration.check_thread()?;
+        self.update(|state| state.transport.write(bytes, &self.limits))
     }
 
     pub fn write_frame(&self, frame: &[u8]) -> Result {
-        self.port.check_thread()?;
-        self.update(|state| match &state.hooks {
-            Some(hooks) => state.link.write(&hooks.framing.wrap(frame)?, &self.limits),
-            None => state.link.write(frame, &self.limits),
+        self.registration.check_thread()?;
+        self.update(|state| match &state.callbacks {
+            Some(callbacks) => {
+                state.transport.write(&callbacks.framing.encode(frame)?, &self.limits)
+            }
+            None => state.transport.write(frame, &self.limits),
         })
     }
 
     /// Ends it now. The peer sees a reset if any output is unsent.
-    pub fn end_now(&self, verdict: Disconnect) {
-        self.end_with(self.state.lock(), verdict);
+    pub fn end_now(&self, disconnect: Disconnect) {
+        self.end_with(self.state.lock(), disconnect);
     }
 
     /// The same, always with a reset: what is sent so far may be only a part of what was meant.
@@ -207,16 +213,16 @@ impl Connection {
         self.end_with(state, closed());
     }
 
-    fn end_with(&self, mut state: Guard<'_>, verdict: Disconnect) {
+    fn end_with(&self, mut state: Guard<'_>, disconnect: Disconnect) {
         if !state.is_finished {
-            state.link.rule(verdict);
+            state.transport.set_disconnect(disconnect);
             self.finish(state);
         }
     }
 
-    fn settle(&self, state: Guard<'_>) {
-        if self.advance(state).is_some_and(|state| state.next_chore().is_some()) {
-            self.port.notify();
+    fn advance_and_notify(&self, state: Guard<'_>) {
+        if self.advance(state).is_some_and(|state| state.next_action().is_some()) {
+            self.registration.notify();
         }
     }
 
@@ -224,24 +230,24 @@ impl Connection {
     fn advance<'a>(&self, mut state: Guard<'a>) -> Option<Guard<'a>> {
         let is_reading = state.is_reading();
         let is_over = !state.is_finished
-            && (self.dial(&mut state) || state.link.advance(&self.limits, is_reading));
+            && (self.dial(&mut state) || state.transport.advance(&self.limits, is_reading));
         if is_over {
             self.finish(state);
             return None;
         }
-        let has_deadline = state.link.unsent() > 0 || state.link.is_closing();
-        if has_deadline && state.link.channel.is_some() {
-            self.port.wake_by(state.link.next_look(&self.limits));
+        let has_deadline = state.transport.unsent() > 0 || state.transport.is_closing();
+        if has_deadline && state.transport.channel.is_some() {
+            self.registration.wake_by(state.transport.next_check(&self.limits));
         }
         state
             .closes_by
             .as_ref()
             .filter(|it| !it.0.has_passed())
-            .inspect(|it| self.port.wake_by(it.0));
+            .inspect(|it| self.registration.wake_by(it.0));
         let lacks_handler = state.lacks_frame_handler();
-        state.unhandled.note(lacks_handler).inspect(|&due| self.port.wake_by(due));
-        if state.link.has_output_news && state.handler(state.output_event()).is_none() {
-            state.link.has_output_news = false;
+        state.unhandled.note(lacks_handler).inspect(|&due| self.registration.wake_by(due));
+        if state.transport.has_output_event && state.handler(state.output_event()).is_none() {
+            state.transport.has_output_event = false;
         }
         Some(state)
     }
@@ -249,20 +255,20 @@ impl Connection {
     /// True if it is not to be connected.
     fn dial(&self, state: &mut State) -> bool {
         let Some(dialer) = &mut state.dialer else { return false };
-        if state.link.is_closing() && state.link.unsent() == 0 {
+        if state.transport.is_closing() && state.transport.unsent() == 0 {
             return true;
         }
-        match dialer.advance(&self.port, &mut state.addresses) {
+        match dialer.advance(&self.registration, &mut state.addresses) {
             Some(Ok((channel, failure))) => {
-                (state.dialer, state.is_connect_untold) = (None, true);
-                state.link.open(channel, &self.limits);
+                (state.dialer, state.is_connect_pending) = (None, true);
+                state.transport.open(channel, &self.limits);
                 // The edge that told of the connection may have told of input too.
-                state.link.note(Readiness::READ | Readiness::MARK);
-                failure.inspect(|cause| state.link.lose(cause));
+                state.transport.set_ready(Readiness::READ | Readiness::MARK);
+                failure.inspect(|cause| state.transport.fail(cause));
                 false
             }
-            Some(Err(verdict)) => {
-                state.link.rule(verdict);
+            Some(Err(disconnect)) => {
+                state.transport.set_disconnect(disconnect);
                 true
             }
             None => false,
@@ -270,65 +276,66 @@ impl Connection {
     }
 
     fn finish(&self, mut state: Guard<'_>) {
-        self.port.detach();
+        self.registration.detach();
         // However it ends, a bad frame that was waiting for the handlers is still the cause.
-        let refusal = state.closes_by.take().map(|it| it.1).filter(|it| it.reason.is_failure());
-        state.link.verdict = refusal.or(state.link.verdict.take());
-        if state.link.unsent() > 0 {
+        let failure = state.closes_by.take().map(|it| it.1).filter(|it| it.reason.is_failure());
+        state.transport.disconnect = failure.or(state.transport.disconnect.take());
+        if state.transport.unsent() > 0 {
             state.reset();
         }
-        state.untold_end = Some(state.link.finish());
+        state.pending_disconnect = Some(state.transport.finish());
         (state.is_finished, state.dialer, state.input) = (true, None, None);
         let _actor = state.actor.take();
         drop(state);
         // In this order, so that neither the loop nor the actor ends before the last event.
-        self.port.notify();
-        self.port.deactivate();
+        self.registration.notify();
+        self.registration.deactivate();
     }
 
     /// Gives the lock back, with all that the handler may have changed.
-    fn tell<'a>(
+    fn emit<'a>(
         &'a self,
         state: Guard<'a>,
-        courier: &mut Courier,
+        dispatcher: &mut Dispatcher,
         kind: StreamEvent,
         event: &Event<'_>,
     ) -> Guard<'a> {
-        let handler = state.handler(kind).filter(|_| courier.serves(&self.port));
+        let handler = state.handler(kind).filter(|_| dispatcher.is_current(&self.registration));
         let Some(handler) = handler.cloned() else { return state };
         drop(state);
-        courier.deliver(handler, event);
+        dispatcher.deliver(handler, event);
         self.state.lock()
     }
 
-    fn frame<'a>(&'a self, mut state: Guard<'a>, courier: &mut Courier) -> Guard<'a> {
-        let State { input: lent @ Some(_), hooks: Some(hooks), .. } = &mut *state else {
+    fn frame<'a>(&'a self, mut state: Guard<'a>, dispatcher: &mut Dispatcher) -> Guard<'a> {
+        let State { input: lent @ Some(_), callbacks: Some(callbacks), .. } = &mut *state else {
             return state;
         };
         let mut input = lent.take().unwrap_or_default();
-        if mem::take(&mut hooks.is_framing_new) {
+        if mem::take(&mut callbacks.is_framing_new) {
             input.search_again();
         }
-        let (framing, max_frame) = (hooks.framing.clone(), self.limits.max_frame);
-        let handler = hooks.handlers[StreamEvent::Frame as usize].clone();
+        let (framing, max_frame) = (callbacks.framing.clone(), self.limits.max_frame);
+        let handler = callbacks.handlers[StreamEvent::Frame as usize].clone();
         drop(state);
-        let deliver = |frame| handler.map(|handler| courier.deliver(handler, &Event::Frame(frame)));
+        let deliver =
+            |frame| handler.map(|handler| dispatcher.deliver(handler, &Event::Frame(frame)));
         let failure = input.next(&framing, max_frame).map(deliver).err();
         drop(framing);
 
         let (mut state, pending) = (self.state.lock(), input.unframed().len());
         if state.is_finished {
             return state;
-        } else if !state.link.is_readable {
+        } else if !state.transport.is_readable {
             input.shrink();
         }
         state.input = Some(input);
         match failure {
-            Some(Cut::Incomplete) => {
+            Some(Decoded::Incomplete) => {
                 let event = Event::PendingRead(pending);
-                return self.tell(state, courier, StreamEvent::PendingRead, &event);
+                return self.emit(state, dispatcher, StreamEvent::PendingRead, &event);
             }
-            Some(Cut::TooLarge) => {
+            Some(Decoded::TooLarge) => {
                 let message = format_args!("a frame is over the limit of {max_frame} bytes");
                 self.refuse(&mut state, Reason::FrameTooLarge, message);
             }
@@ -342,21 +349,21 @@ impl Connection {
 
     /// The frames before the bad one were taken, and so may still be answered.
     fn refuse(&self, state: &mut State, reason: Reason, message: impl ToString) {
-        let verdict = Disconnect::new(reason, message);
-        match state.suspended > 0 && state.link.verdict.is_none() {
-            true => state.close_after_handlers(verdict, &self.limits),
-            false => state.close(verdict),
+        let disconnect = Disconnect::new(reason, message);
+        match state.suspended > 0 && state.transport.disconnect.is_none() {
+            true => state.close_after_handlers(disconnect, &self.limits),
+            false => state.close(disconnect),
         }
     }
 
-    fn tell_eof<'a>(&'a self, mut state: Guard<'a>, courier: &mut Courier) -> Guard<'a> {
+    fn emit_eof<'a>(&'a self, mut state: Guard<'a>, dispatcher: &mut Dispatcher) -> Guard<'a> {
         let input = state.input.replace(Input::default()).unwrap_or_default();
         let rest = input.unframed();
         // After a failure the input has not ended, but has been cut off.
-        if state.link.verdict.is_none() {
-            let is_heard = state.handler(StreamEvent::Eof).is_some();
-            state = self.tell(state, courier, StreamEvent::Eof, &Event::Eof(rest));
-            if !rest.is_empty() && !is_heard {
+        if state.transport.disconnect.is_none() {
+            let is_handled = state.handler(StreamEvent::Eof).is_some();
+            state = self.emit(state, dispatcher, StreamEvent::Eof, &Event::Eof(rest));
+            if !rest.is_empty() && !is_handled {
                 let size = rest.len();
                 self.refuse(
                     &mut state,
@@ -367,20 +374,20 @@ impl Connection {
                 state.close_after_handlers(peer_closed(), &self.limits);
             }
         }
-        state.link.inflow = Flow::Ended;
+        state.transport.read_half = Half::Ended;
         state
     }
 }
 
 impl Source for Connection {
-    fn port(&self) -> &Port {
-        &self.port
+    fn registration(&self) -> &Registration {
+        &self.registration
     }
 
     fn on_ready(&self, readiness: Readiness) {
         self.update(|state| {
-            if state.link.channel.is_some() {
-                state.link.note(readiness);
+            if state.transport.channel.is_some() {
+                state.transport.set_ready(readiness);
             }
         });
     }
@@ -388,62 +395,67 @@ impl Source for Connection {
     fn on_alarm(&self) {
         let mut state = self.state.lock();
         let is_unhandled = state.unhandled.take_due();
-        match state.link.overdue(&self.limits) {
+        match state.transport.overdue(&self.limits) {
             Some(what) => self.end_with(state, Disconnect::new(Reason::TimedOut, what)),
-            None => self.settle(state),
+            None => self.advance_and_notify(state),
         }
         if is_unhandled {
             unhandled::warn();
         }
     }
 
-    fn step(&self, courier: &mut Courier) -> bool {
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let mut state = self.state.lock();
-        if !courier.serves(&self.port) {
+        if !dispatcher.is_current(&self.registration) {
             return true;
-        } else if let Some(Chore::Read) = state.next_chore()
-            && let State { link, input: Some(input), .. } = &mut *state
+        } else if let Some(Action::Read) = state.next_action()
+            && let State { transport, input: Some(input), .. } = &mut *state
         {
-            link.read(input);
-            if !link.is_readable {
+            transport.read(input);
+            if !transport.is_readable {
                 input.shrink();
             }
         }
-        let chore = state.next_chore();
-        state.has_told_eos = matches!(chore, Some(Chore::TellOutput)) && state.link.unsent() == 0;
-        let state = match chore {
-            Some(Chore::Frame) => self.frame(state, courier),
-            Some(Chore::TellEof) => self.tell_eof(state, courier),
-            Some(Chore::Close) => {
-                if let Some((_, verdict)) = state.closes_by.clone() {
-                    state.close(verdict);
+        let action = state.next_action();
+        state.has_emitted_eos =
+            matches!(action, Some(Action::EmitOutput)) && state.transport.unsent() == 0;
+        let state = match action {
+            Some(Action::Frame) => self.frame(state, dispatcher),
+            Some(Action::EmitEof) => self.emit_eof(state, dispatcher),
+            Some(Action::Close) => {
+                if let Some((_, disconnect)) = state.closes_by.clone() {
+                    state.close(disconnect);
                 }
                 state
             }
-            Some(Chore::TellConnected) => {
-                state.is_connect_untold = false;
-                self.tell(state, courier, StreamEvent::Connected, &Event::Connected)
+            Some(Action::EmitConnected) => {
+                state.is_connect_pending = false;
+                self.emit(state, dispatcher, StreamEvent::Connected, &Event::Connected)
             }
-            Some(Chore::TellOutput) => {
-                state.link.has_output_news = false;
-                let (kind, unsent) = (state.output_event(), state.link.unsent());
+            Some(Action::EmitOutput) => {
+                state.transport.has_output_event = false;
+                let (kind, unsent) = (state.output_event(), state.transport.unsent());
                 let event = if unsent == 0 { Event::Eos } else { Event::PendingWrite(unsent) };
-                self.tell(state, courier, kind, &event)
+                self.emit(state, dispatcher, kind, &event)
             }
-            Some(chore @ (Chore::TellDisconnected | Chore::LetGo)) => {
-                let end = state.untold_end.take_if(|_| matches!(chore, Chore::TellDisconnected));
-                let hooks = state.hooks.take();
+            Some(action @ (Action::EmitDisconnected | Action::DropCallbacks)) => {
+                let end = state
+                    .pending_disconnect
+                    .take_if(|_| matches!(action, Action::EmitDisconnected));
+                let callbacks = state.callbacks.take();
                 drop(state);
-                let last =
-                    |hooks: &Hooks| hooks.handlers[StreamEvent::Disconnected as usize].clone();
-                if let Some((end, handler)) = end.zip(hooks.as_ref().and_then(last)) {
-                    courier.deliver(handler, &Event::Disconnected(&end));
+                let last = |callbacks: &Callbacks| {
+                    callbacks.handlers[StreamEvent::Disconnected as usize].clone()
+                };
+                if let Some((end, handler)) = end.zip(callbacks.as_ref().and_then(last)) {
+                    dispatcher.deliver(handler, &Event::Disconnected(&end));
                 }
                 return false;
             }
-            Some(Chore::Read) | None => state,
+            Some(Action::Read) | None => state,
         };
-        !courier.is_in_child() && self.advance(state).is_some_and(|it| it.next_chore().is_some())
+        !dispatcher.is_in_child()
+            && self.advance(state).is_some_and(|it| it.next_action().is_some())
     }
 
     fn on_suspended(self: Arc<Self>, rest: &Future) {
@@ -459,7 +471,7 @@ impl Source for Connection {
         let _dropped = self.update(|state| {
             state.close(closed());
             state.is_orphaned = true;
-            (state.hooks.take(), state.actor.take())
+            (state.callbacks.take(), state.actor.take())
         });
     }
 
@@ -470,8 +482,8 @@ impl Source for Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let untold = self.state.lock().untold_end.take();
-        match untold {
+        let pending = self.state.lock().pending_disconnect.take();
+        match pending {
             Some(Disconnect { unsent: lost @ 1.., message, .. }) => {
                 warning!("a stream ended with {lost} byte(s) unsent: {message}");
             }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use socket2::{SockAddr, Type};
 
-use super::{Addresses, EVERY_EDGE};
+use super::{ALL_EDGES, Addresses};
 use crate::base::clock::Instant;
-use crate::io::port::Port;
+use crate::io::registration::Registration;
 use crate::io::{Address, Disconnect, Reason};
 use crate::sys::{self, Channel};
 
@@ -42,43 +42,43 @@ impl Dialer {
         self.attempt.as_ref().inspect(|(channel, _)| channel.reset());
     }
 
-    /// `None` while it goes on. The channel is attached to `port`, and may have failed already.
-    /// `ends` are kept as those of the latest attempt.
+    /// `None` while it goes on. The channel is attached to `registration`, and may have failed already.
+    /// `endpoints` are kept as those of the latest attempt.
     pub fn advance(
         &mut self,
-        port: &Port,
-        ends: &mut Addresses,
+        registration: &Registration,
+        endpoints: &mut Addresses,
     ) -> Option<Result<(Channel, Option<io::Error>), Disconnect>> {
         loop {
-            if let Some((channel, gives_way_at)) = self.attempt.take() {
+            if let Some((channel, attempt_deadline)) = self.attempt.take() {
                 match channel.take_error() {
                     Some(cause) if matches!(cause.kind(), ConnectionReset | BrokenPipe) => {
                         return Some(Ok((channel, Some(cause))));
                     }
                     Some(cause) => self.last_failure = cause,
-                    None if ends.learn_peer(&channel) => {
-                        if !ends.is_self_connect() {
+                    None if endpoints.learn_peer(&channel) => {
+                        if !endpoints.is_self_connect() {
                             return Some(Ok((channel, None)));
                         }
                         // After a plain close, the port would be kept from its server for a minute.
                         channel.reset();
                         self.last_failure = sys::connection_refused();
                     }
-                    None if gives_way_at.has_passed() => {}
+                    None if attempt_deadline.has_passed() => {}
                     None => {
-                        self.attempt = Some((channel, gives_way_at));
-                        port.wake_by(gives_way_at);
+                        self.attempt = Some((channel, attempt_deadline));
+                        registration.wake_by(attempt_deadline);
                         return None;
                     }
                 }
-                port.detach();
+                registration.detach();
             }
             let what = || format!("cannot connect to {}", self.target);
             if self.deadline.has_passed() {
                 let message = format_args!("{}: the connect timeout ran out", what());
                 return Some(Err(Disconnect::new(Reason::TimedOut, message)));
             }
-            port.wake_by(self.deadline);
+            registration.wake_by(self.deadline);
             let addresses = self.addresses.as_mut()?;
             let Some(address) = addresses.pop_front() else {
                 return Some(Err(Disconnect::of(
@@ -89,15 +89,15 @@ impl Dialer {
             };
             // An address that never answers must leave time for the others.
             let share = self.deadline.remaining() / (addresses.len() as u32 + 1);
-            *ends = Addresses { local: Address::default(), peer: Address::from(&address) };
-            match begin(&address, port) {
+            *endpoints = Addresses { local: Address::default(), peer: Address::from(&address) };
+            match begin(&address, registration) {
                 Ok(channel) => {
-                    ends.learn_local(&channel);
+                    endpoints.learn_local(&channel);
                     self.attempt = Some((channel, Instant::after(share)));
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                     addresses.push_front(address);
-                    port.wake_by(Instant::after(RETRY_AFTER));
+                    registration.wake_by(Instant::after(RETRY_AFTER));
                     return None;
                 }
                 Err(cause) => self.last_failure = cause,
@@ -106,11 +106,11 @@ impl Dialer {
     }
 }
 
-fn begin(address: &SockAddr, port: &Port) -> io::Result<Channel> {
+fn begin(address: &SockAddr, registration: &Registration) -> io::Result<Channel> {
     let socket = sys::open_socket(address.domain(), Type::STREAM)?;
     socket
         .connect(address)
         .or_else(|it| if sys::is_in_progress(&it) { Ok(()) } else { Err(it) })?;
     let channel = Channel::of_socket(address, socket);
-    port.attach(channel.descriptor(), EVERY_EDGE).map(|()| channel)
+    registration.attach(channel.descriptor(), ALL_EDGES).map(|()| channel)
 }

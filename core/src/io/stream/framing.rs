@@ -36,7 +36,7 @@ pub enum Framing {
 
 /// What the input begins with.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Cut {
+pub enum Decoded {
     /// A frame, and where the next begins.
     Frame(Range<usize>, usize),
     Incomplete,
@@ -65,24 +65,26 @@ impl Framing {
     }
 
     /// The first `searched` bytes of `input` were found to be incomplete before. It may run host code.
-    pub(super) fn cut(&self, input: &[u8], searched: usize, max_frame: usize) -> Cut {
+    pub(super) fn decode(&self, input: &[u8], searched: usize, max_frame: usize) -> Decoded {
         let sized = |start: usize, size: u64| match usize::try_from(size) {
             Ok(size) if size <= max_frame && size <= input.len() - start => {
-                Cut::Frame(start..start + size, start + size)
+                Decoded::Frame(start..start + size, start + size)
             }
-            Ok(size) if size <= max_frame => Cut::Incomplete,
-            _ => Cut::TooLarge,
+            Ok(size) if size <= max_frame => Decoded::Incomplete,
+            _ => Decoded::TooLarge,
         };
         match *self {
             Self::Raw => sized(0, input.len().min(max_frame) as u64),
             Self::Delimiter(ref delimiter) => {
                 let from = searched.saturating_sub(delimiter.len() - 1);
                 match memmem::find(&input[from..], delimiter).map(|found| from + found) {
-                    Some(size) if size <= max_frame => Cut::Frame(0..size, size + delimiter.len()),
-                    None if input.len().saturating_sub(delimiter.len()) < max_frame => {
-                        Cut::Incomplete
+                    Some(size) if size <= max_frame => {
+                        Decoded::Frame(0..size, size + delimiter.len())
                     }
-                    _ => Cut::TooLarge,
+                    None if input.len().saturating_sub(delimiter.len()) < max_frame => {
+                        Decoded::Incomplete
+                    }
+                    _ => Decoded::TooLarge,
                 }
             }
             Self::LengthPrefix { width, is_little_endian } => {
@@ -90,20 +92,20 @@ impl Framing {
                 match input.get(..width) {
                     Some(it) if is_little_endian => sized(width, it.iter().rfold(0, append)),
                     Some(it) => sized(width, it.iter().fold(0, append)),
-                    None => Cut::Incomplete,
+                    None => Decoded::Incomplete,
                 }
             }
             Self::Custom(ref measure) => match u64::try_from(measure(input)) {
-                Ok(0) if input.len() <= max_frame => Cut::Incomplete,
-                Ok(0) => Cut::TooLarge,
+                Ok(0) if input.len() <= max_frame => Decoded::Incomplete,
+                Ok(0) => Decoded::TooLarge,
                 Ok(size) => sized(0, size),
-                Err(_) => Cut::Refused,
+                Err(_) => Decoded::Refused,
             },
         }
     }
 
     /// The bytes that the same framing would cut `frame` out of.
-    pub(super) fn wrap(&self, frame: &[u8]) -> Result<Vec<u8>> {
+    pub(super) fn encode(&self, frame: &[u8]) -> Result<Vec<u8>> {
         match *self {
             Self::Raw | Self::Custom(_) => memory::joined(&[frame]),
             Self::Delimiter(ref delimiter) => {
@@ -153,28 +155,28 @@ mod tests {
                 true => Framing::LengthPrefix { width, is_little_endian },
                 false => Framing::Delimiter(delimiter.into()),
             };
-            let frames: Vec<_> = frames.into_iter().filter(|it| framing.wrap(it).is_ok()).collect();
-            let wire: Vec<_> = frames.iter().flat_map(|it| framing.wrap(it).unwrap()).collect();
+            let frames: Vec<_> = frames.into_iter().filter(|it| framing.encode(it).is_ok()).collect();
+            let wire: Vec<_> = frames.iter().flat_map(|it| framing.encode(it).unwrap()).collect();
 
-            let (mut input, mut found, mut last) = (Vec::new(), Vec::new(), Cut::Incomplete);
+            let (mut input, mut found, mut last) = (Vec::new(), Vec::new(), Decoded::Incomplete);
             for bytes in wire.chunks(chunk) {
                 let mut searched = input.len();
                 input.extend(bytes);
-                last = framing.cut(&input, searched, max_frame);
-                while let Cut::Frame(frame, next) = last {
+                last = framing.decode(&input, searched, max_frame);
+                while let Decoded::Frame(frame, next) = last {
                     found.push(input[frame].to_vec());
                     input.drain(..next);
                     searched = 0;
-                    last = framing.cut(&input, searched, max_frame);
+                    last = framing.decode(&input, searched, max_frame);
                 }
-                if last == Cut::TooLarge {
+                if last == Decoded::TooLarge {
                     break;
                 }
             }
 
             let fitting = frames.iter().take_while(|it| it.len() <= max_frame).count();
             prop_assert_eq!(&found[..], &frames[..fitting]);
-            prop_assert_eq!(last == Cut::TooLarge, fitting < frames.len());
+            prop_assert_eq!(last == Decoded::TooLarge, fitting < frames.len());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::framing::{Cut, Framing};
+use super::framing::{Decoded, Framing};
 use crate::sys::Channel;
 
 /// Reads begin small, since most connections are idle or carry short messages.
@@ -21,11 +21,11 @@ pub struct Input {
 }
 
 /// How a read ended.
-pub enum Arrival {
+pub enum ReadSize {
     /// It filled the room that it had.
-    Plenty,
-    Little,
-    End,
+    Full,
+    Short,
+    Eof,
 }
 
 impl Input {
@@ -34,7 +34,7 @@ impl Input {
     }
 
     /// Whether it has bytes that the framing has not seen.
-    pub fn has_news(&self) -> bool {
+    pub fn has_unsearched(&self) -> bool {
         self.searched < self.unframed().len()
     }
 
@@ -43,15 +43,15 @@ impl Input {
         self.searched = 0;
     }
 
-    pub fn read(&mut self, channel: &Channel) -> io::Result<Arrival> {
+    pub fn read(&mut self, channel: &Channel) -> io::Result<ReadSize> {
         self.bytes.drain(..self.start);
         self.start = 0;
-        let room = (self.last_read * 4).clamp(MIN_READ, MAX_READ);
-        self.last_read = channel.read(&mut self.bytes, room)?;
+        let limit = (self.last_read * 4).clamp(MIN_READ, MAX_READ);
+        self.last_read = channel.read(&mut self.bytes, limit)?;
         Ok(match self.last_read {
-            0 => Arrival::End,
-            size if size == room => Arrival::Plenty,
-            _ => Arrival::Little,
+            0 => ReadSize::Eof,
+            size if size == limit => ReadSize::Full,
+            _ => ReadSize::Short,
         })
     }
 
@@ -67,10 +67,10 @@ impl Input {
     }
 
     /// The next frame, which counts as delivered. It may run host code.
-    pub fn next(&mut self, framing: &Framing, max_frame: usize) -> Result<&[u8], Cut> {
+    pub fn next(&mut self, framing: &Framing, max_frame: usize) -> Result<&[u8], Decoded> {
         let input = &self.bytes[self.start..];
-        match framing.cut(input, self.searched, max_frame) {
-            Cut::Frame(frame, next) => {
+        match framing.decode(input, self.searched, max_frame) {
+            Decoded::Frame(frame, next) => {
                 (self.start, self.searched) = (self.start + next, 0);
                 Ok(&input[frame])
             }

@@ -5,7 +5,7 @@ mod connection;
 mod dialer;
 mod framing;
 mod input;
-mod link;
+mod transport;
 mod unhandled;
 
 use std::mem;
@@ -14,10 +14,10 @@ use std::time::Duration;
 
 use socket2::SockAddr;
 
-use super::descriptors::Attention;
-use super::port::Port;
-use super::refusals::Refusals;
-use super::{Address, Disconnect, Endpoint, Handler, Loop, Readiness, Reason, View, resolver};
+use super::descriptors::WatchMode;
+use super::log_once::LogOnce;
+use super::registration::Registration;
+use super::{Address, Disconnect, Endpoint, Handler, Loop, LoopBody, Readiness, Reason, resolver};
 use crate::actor::Actor;
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Object, Ref, impl_body};
@@ -25,13 +25,13 @@ use crate::base::sync::Mutex;
 use crate::error;
 use crate::sys::{Channel, RawFd};
 use addresses::Addresses;
-use connection::{Connection, Hooks, State};
+use connection::{Callbacks, Connection, State};
 use dialer::Dialer;
 pub use framing::{Framing, Measure};
-use link::Flow;
-pub(crate) use link::is_any_closing;
+use transport::Half;
+pub(crate) use transport::is_any_closing;
 
-const EVERY_EDGE: Attention = Attention::Edges(Readiness::ALL);
+const ALL_EDGES: WatchMode = WatchMode::Edge(Readiness::ALL);
 /// For a frame, and for unsent output.
 const MAX_LIMIT: usize = 1 << 30;
 
@@ -78,19 +78,19 @@ pub enum StreamEvent {
 }
 
 /// A stream. It lives on without its handle until it is closed or disconnects.
-pub type Stream = Object<Grip>;
+pub type Stream = Object<StreamHandle>;
 
 /// What a [`Stream`] holds.
-pub struct Grip(Arc<Connection>);
+pub struct StreamHandle(Arc<Connection>);
 
-impl_body!(Grip, Stream);
+impl_body!(StreamHandle, Stream);
 
-impl Drop for Grip {
+impl Drop for StreamHandle {
     /// Input that nobody can ever take would hide the peer's close, so it is thrown away.
     fn drop(&mut self) {
         self.0.update(|state| {
-            if let Some(hooks) = state.hooks.as_mut().filter(|_| !state.is_finished) {
-                hooks.handlers[StreamEvent::Frame as usize]
+            if let Some(callbacks) = state.callbacks.as_mut().filter(|_| !state.is_finished) {
+                callbacks.handlers[StreamEvent::Frame as usize]
                     .get_or_insert_with(|| state.unhandled.discarder());
                 state.is_paused = false;
             }
@@ -98,15 +98,17 @@ impl Drop for Grip {
     }
 }
 
-impl View {
+impl LoopBody {
     fn add_stream(&self, limits: Limits, dialer: Option<Dialer>) -> Result<Ref<Stream>> {
         limits.check()?;
         let state = Mutex::new(State::new(dialer.map(Box::new)));
-        let refusals = Refusals::default();
-        let connection =
-            self.add(|port| Connection { port, limits, refusals, state }, |_| Ok(()))?;
-        hold(&connection, connection.port.actor());
-        Ok(Stream::create(Grip(connection)))
+        let send_errors = LogOnce::default();
+        let connection = self.add(
+            |registration| Connection { registration, limits, send_errors, state },
+            |_| Ok(()),
+        )?;
+        hold(&connection, connection.registration.actor());
+        Ok(Stream::create(StreamHandle(connection)))
     }
 
     /// `take` is called only if nothing can fail any more.
@@ -118,11 +120,11 @@ impl View {
     ) -> Result<Ref<Stream>> {
         let stream = self.add_stream(limits, None)?;
         let opened = stream.0.update(|state| {
-            stream.0.port.attach(descriptor, EVERY_EDGE)?;
+            stream.0.registration.attach(descriptor, ALL_EDGES)?;
             let channel = take(state);
             state.addresses.learn_local(&channel);
-            state.link.open(channel, &limits);
-            state.link.is_readable = stream.0.port.attachment().is_none();
+            state.transport.open(channel, &limits);
+            state.transport.is_readable = stream.0.registration.attachment().is_none();
             Ok(())
         });
         opened.map(|()| stream.clone()).map_err(|cause| {
@@ -143,19 +145,19 @@ fn closed() -> Disconnect {
 /// Has the stream keep `actor` alive while it is open.
 fn hold(connection: &Connection, mut actor: Option<Ref<Actor>>) {
     let mut state = connection.state.lock();
-    if state.hooks.is_some() && !state.is_finished {
+    if state.callbacks.is_some() && !state.is_finished {
         mem::swap(&mut state.actor, &mut actor);
     }
 }
 
 /// A stream with the same loop and recipient as `listener`.
 pub(super) fn accepted(
-    listener: &Port,
+    listener: &Registration,
     channel: Channel,
     peer: &SockAddr,
     limits: Limits,
 ) -> Result<Ref<Stream>> {
-    listener.view().open_stream(channel.descriptor(), limits, |state| {
+    listener.event_loop().open_stream(channel.descriptor(), limits, |state| {
         state.addresses.peer = peer.into();
         channel
     })
@@ -191,17 +193,17 @@ impl Loop {
     /// # Safety
     /// If this succeeds, the caller has given up `descriptor`.
     pub unsafe fn adopt(&self, descriptor: RawFd, limits: Limits) -> Result<Ref<Stream>> {
-        let traits = Channel::inspect(descriptor).map_err(|cause| {
+        let info = Channel::inspect(descriptor).map_err(|cause| {
             Error::from_system(format_args!("make a stream of descriptor {descriptor}"), &cause)
         })?;
         self.open_stream(descriptor, limits, |state| {
-            if !traits.can_read {
-                state.link.inflow = Flow::Ended;
-            } else if !traits.can_write {
-                state.link.outflow = Flow::Ended;
+            if !info.can_read {
+                state.transport.read_half = Half::Ended;
+            } else if !info.can_write {
+                state.transport.write_half = Half::Ended;
             }
             // SAFETY: promised by the caller.
-            let channel = unsafe { Channel::adopt(descriptor, traits.medium) };
+            let channel = unsafe { Channel::adopt(descriptor, info.kind) };
             state.addresses.learn_peer(&channel);
             channel
         })
@@ -210,7 +212,7 @@ impl Loop {
 
 impl Stream {
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
-        self.0.port.check_thread()?;
+        self.0.registration.check_thread()?;
         // A change that ends it may destroy its actor, and with that the caller's reference.
         Ok(self.0.clone().update(change))
     }
@@ -219,10 +221,10 @@ impl Stream {
     pub fn set_handler(&self, event: StreamEvent, mut handler: Option<Handler>) -> Result {
         self.update(|state| {
             if event == StreamEvent::Disconnected && state.is_finished && !state.is_orphaned {
-                state.hooks.get_or_insert_with(Hooks::default);
+                state.callbacks.get_or_insert_with(Callbacks::default);
             }
-            if let Some(hooks) = &mut state.hooks {
-                mem::swap(&mut hooks.handlers[event as usize], &mut handler);
+            if let Some(callbacks) = &mut state.callbacks {
+                mem::swap(&mut callbacks.handlers[event as usize], &mut handler);
             }
         })
     }
@@ -231,9 +233,9 @@ impl Stream {
     pub fn set_framing(&self, framing: Framing) -> Result {
         let mut framing = Arc::new(framing);
         self.update(|state| {
-            if let Some(hooks) = &mut state.hooks {
-                mem::swap(&mut hooks.framing, &mut framing);
-                hooks.is_framing_new = true;
+            if let Some(callbacks) = &mut state.callbacks {
+                mem::swap(&mut callbacks.framing, &mut framing);
+                callbacks.is_framing_new = true;
             }
         })
     }
@@ -247,8 +249,8 @@ impl Stream {
         }
         // The last actor may go with its hold, and take the caller's reference along.
         let connection = self.0.clone();
-        connection.port.deliver_to(actor);
-        hold(&connection, connection.port.actor());
+        connection.registration.deliver_to(actor);
+        hold(&connection, connection.registration.actor());
         connection.update(|_| ());
         Ok(())
     }
@@ -267,7 +269,8 @@ impl Stream {
     #[inline]
     fn logging(&self, write: impl FnOnce(&Connection) -> Result) -> Result {
         let connection = self.0.clone();
-        write(&connection).inspect_err(|error| connection.refusals.report("a stream write", error))
+        write(&connection)
+            .inspect_err(|error| connection.send_errors.report("a stream write", error))
     }
 
     /// Takes all of `bytes` or none, and never blocks.
@@ -283,7 +286,7 @@ impl Stream {
 
     /// How many bytes wait to be sent.
     pub fn unsent(&self) -> Result<usize> {
-        self.update(|state| state.link.unsent())
+        self.update(|state| state.transport.unsent())
     }
 
     /// While it is paused, it delivers no frame and reads nothing.
@@ -293,7 +296,7 @@ impl Stream {
 
     /// Tells the peer, after what is unsent, that no more will come. It goes on reading.
     pub fn end_output(&self) -> Result {
-        self.update(|state| state.link.end_output())
+        self.update(|state| state.transport.end_output())
     }
 
     /// Delivers no more frames, sends what is unsent, and disconnects.
@@ -308,12 +311,12 @@ impl Stream {
 
     /// Disconnects now. A TCP peer sees a reset.
     pub fn abort(&self) -> Result {
-        self.0.port.check_thread().map(|()| self.0.clone().abort())
+        self.0.registration.check_thread().map(|()| self.0.clone().abort())
     }
 
     /// This end's, or the peer's. Until it is connected, they are those of the latest attempt.
     pub fn address(&self, of_peer: bool) -> Result<Address> {
-        self.0.port.check_thread()?;
+        self.0.registration.check_thread()?;
         let Addresses { local, peer } = &self.0.state.lock().addresses;
         Ok(if of_peer { peer } else { local }.clone())
     }

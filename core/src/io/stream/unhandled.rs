@@ -9,7 +9,7 @@ use crate::base::log::warning;
 use crate::io::Handler;
 
 /// Another thread may be about to set the handler.
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Default)]
 pub enum Unhandled {
@@ -28,7 +28,7 @@ impl Unhandled {
             Self::Logged => return None,
             _ if !is_waiting => None,
             Self::WarnsAt(due) => Some(due),
-            Self::None => Some(Instant::after(PATIENCE)),
+            Self::None => Some(Instant::after(MAX_WAIT)),
         };
         *self = due.map_or(Self::None, Self::WarnsAt);
         due

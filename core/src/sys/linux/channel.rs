@@ -12,13 +12,13 @@ use std::time::Duration;
 use socket2::{Domain, Protocol, SockAddr, Socket, Type};
 
 use super::close_on_fork::CloseOnFork;
-use super::nonblocking::{Access, status_flags};
+use super::nonblocking::{NonBlocking, status_flags};
 use super::poller::hangs_up_within;
 use super::signal_mask::without_sigpipe;
 use crate::sys::fork_gate::between_forks;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Medium {
+pub enum ChannelKind {
     Tcp,
     OtherSocket,
     /// Also a terminal or a file.
@@ -28,16 +28,16 @@ pub enum Medium {
 pub struct Channel {
     /// For a pipe, it only owns the descriptor.
     socket: CloseOnFork,
-    pub medium: Medium,
+    pub kind: ChannelKind,
     /// For a pipe. A socket is told in each call not to block.
-    access: Access,
+    non_blocking: NonBlocking,
     /// It was adopted without `TCP_NODELAY`, and a duplicate may outlive it.
     restores_delay: bool,
 }
 
 /// What [`Channel::inspect`] has found a descriptor to be.
-pub struct Traits {
-    pub medium: Medium,
+pub struct ChannelInfo {
+    pub kind: ChannelKind,
     pub can_read: bool,
     pub can_write: bool,
 }
@@ -45,33 +45,36 @@ pub struct Traits {
 impl Channel {
     /// `address` is that of either end.
     pub fn of_socket(address: &SockAddr, socket: CloseOnFork) -> Self {
-        Self::new(socket, if address.is_unix() { Medium::OtherSocket } else { Medium::Tcp })
+        Self::new(
+            socket,
+            if address.is_unix() { ChannelKind::OtherSocket } else { ChannelKind::Tcp },
+        )
     }
 
-    fn new(socket: CloseOnFork, medium: Medium) -> Self {
-        if medium == Medium::Tcp {
+    fn new(socket: CloseOnFork, kind: ChannelKind) -> Self {
+        if kind == ChannelKind::Tcp {
             // Without it the stream is only slower.
             _ = socket.set_tcp_nodelay(true);
         }
-        Self { socket, medium, access: Access::Direct, restores_delay: false }
+        Self { socket, kind, non_blocking: NonBlocking::Direct, restores_delay: false }
     }
 
     /// Checks that `descriptor` carries a stream of bytes.
-    pub fn inspect(descriptor: RawFd) -> io::Result<Traits> {
+    pub fn inspect(descriptor: RawFd) -> io::Result<ChannelInfo> {
         let access = status_flags(descriptor)? & libc::O_ACCMODE;
         // SAFETY: it is open, and the borrow never closes it.
         let socket = ManuallyDrop::new(unsafe { Socket::from_raw_fd(descriptor) });
         let refuse = |what| Err(io::Error::new(io::ErrorKind::InvalidInput, what));
-        let medium = match socket.r#type() {
-            Err(_) => Medium::Pipe,
-            Ok(kind) if kind != Type::STREAM => return refuse("it is no stream socket"),
+        let kind = match socket.r#type() {
+            Err(_) => ChannelKind::Pipe,
+            Ok(it) if it != Type::STREAM => return refuse("it is no stream socket"),
             Ok(_) if socket.is_listener()? => return refuse("it is a listening socket"),
-            Ok(_) if socket.protocol()? == Some(Protocol::TCP) => Medium::Tcp,
-            Ok(_) => Medium::OtherSocket,
+            Ok(_) if socket.protocol()? == Some(Protocol::TCP) => ChannelKind::Tcp,
+            Ok(_) => ChannelKind::OtherSocket,
         };
 
-        Ok(Traits {
-            medium,
+        Ok(ChannelInfo {
+            kind,
             can_read: access != libc::O_WRONLY,
             can_write: access != libc::O_RDONLY,
         })
@@ -79,7 +82,7 @@ impl Channel {
 
     /// # Safety
     /// `descriptor` is open, and the caller gives it up.
-    pub unsafe fn adopt(descriptor: RawFd, medium: Medium) -> Self {
+    pub unsafe fn adopt(descriptor: RawFd, kind: ChannelKind) -> Self {
         // SAFETY: promised by the caller.
         let take = || Ok::<_, Infallible>(unsafe { Socket::from_raw_fd(descriptor) });
         let Ok(socket) = CloseOnFork::open(take);
@@ -88,13 +91,13 @@ impl Channel {
             _ = socket.set_cloexec(true);
         } else {
             // A child that lacked one of these would take its next file for it.
-            socket.exempt();
+            socket.keep_in_child();
         }
-        let restores_delay = medium == Medium::Tcp && socket.tcp_nodelay().is_ok_and(|on| !on);
-        let mut channel = Self::new(socket, medium);
+        let restores_delay = kind == ChannelKind::Tcp && socket.tcp_nodelay().is_ok_and(|on| !on);
+        let mut channel = Self::new(socket, kind);
         channel.restores_delay = restores_delay;
-        if medium == Medium::Pipe {
-            channel.access = Access::to(descriptor);
+        if kind == ChannelKind::Pipe {
+            channel.non_blocking = NonBlocking::to(descriptor);
         }
         channel
     }
@@ -105,21 +108,21 @@ impl Channel {
 
     /// `None` for a pipe.
     pub fn socket(&self) -> Option<&Socket> {
-        (self.medium != Medium::Pipe).then_some(&*self.socket)
+        (self.kind != ChannelKind::Pipe).then_some(&*self.socket)
     }
 
     /// Appends up to `limit` bytes to `buffer`, and says how many.
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> io::Result<usize> {
         buffer.try_reserve(limit)?;
-        let (fd, room) = (self.descriptor(), buffer.spare_capacity_mut().as_mut_ptr().cast());
+        let (fd, spare) = (self.descriptor(), buffer.spare_capacity_mut().as_mut_ptr().cast());
         // SAFETY: there is room for `limit`, and the kernel fills in as many as it says.
         unsafe {
-            let count = match self.medium {
-                Medium::Pipe => {
-                    (self.access.with(fd, |fd| transferred(|| libc::read(fd, room, limit))))
+            let count = match self.kind {
+                ChannelKind::Pipe => {
+                    (self.non_blocking.with(fd, |fd| transferred(|| libc::read(fd, spare, limit))))
                         .or_else(|cause| if self.is_hang_up(&cause) { Ok(0) } else { Err(cause) })
                 }
-                _ => transferred(|| libc::recv(fd, room, limit, libc::MSG_DONTWAIT)),
+                _ => transferred(|| libc::recv(fd, spare, limit, libc::MSG_DONTWAIT)),
             }?;
             buffer.set_len(buffer.len() + count);
             Ok(count)
@@ -148,9 +151,9 @@ impl Channel {
         let (fd, start, size) = (self.descriptor(), bytes.as_ptr().cast(), bytes.len());
         // SAFETY: the pointer and the size come from one slice.
         unsafe {
-            match self.medium {
-                Medium::Pipe => without_sigpipe(|| {
-                    self.access.with(fd, |fd| transferred(|| libc::write(fd, start, size)))
+            match self.kind {
+                ChannelKind::Pipe => without_sigpipe(|| {
+                    self.non_blocking.with(fd, |fd| transferred(|| libc::write(fd, start, size)))
                 }),
                 _ => transferred(|| libc::send(fd, start, size, FLAGS)),
             }
@@ -166,7 +169,7 @@ impl Channel {
     pub fn is_output_acknowledged(&self) -> bool {
         /// The end of output counts as a byte.
         const END_MARK: c_int = 1;
-        self.medium != Medium::Tcp || self.in_flight() <= END_MARK
+        self.kind != ChannelKind::Tcp || self.in_flight() <= END_MARK
     }
 
     /// How much of what was written the peer has yet to take. Zero for a pipe.
@@ -179,7 +182,7 @@ impl Channel {
 
     /// Resets a TCP connection, so that the peer cannot take it for complete. Nothing else has a reset.
     pub fn reset(&self) {
-        if self.medium != Medium::Tcp {
+        if self.kind != ChannelKind::Tcp {
             return;
         }
         // SAFETY: all zeros is the address `AF_UNSPEC`, and the kernel only reads it.
@@ -261,7 +264,7 @@ pub fn open_socket_to_bind(
     between_forks(|| {
         let socket = open_socket(domain, kind)?;
         if domain == Domain::UNIX || kind == Type::DGRAM {
-            socket.hold_up_forks();
+            socket.set_holds_address();
         }
         if reuse_port {
             socket.set_reuse_port(true)?;

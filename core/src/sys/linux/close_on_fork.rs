@@ -44,12 +44,12 @@ impl CloseOnFork {
     }
 
     /// Has a child keep it after all.
-    pub(super) fn exempt(&self) {
+    pub(super) fn keep_in_child(&self) {
         between_forks(|| lock_open().remove(&self.descriptor()));
     }
 
     /// Has each fork wait until its child has closed it.
-    pub(super) fn hold_up_forks(&self) {
+    pub(super) fn set_holds_address(&self) {
         between_forks(|| lock_open().insert(self.socket.as_raw_fd(), true));
     }
 

@@ -28,7 +28,7 @@ use super::poller::hangs_up_within;
 use super::process::at_load;
 use super::signals::Signal;
 use super::{close_on_fork, nonblocking, preserving_errno, termination};
-use crate::sys::fork_gate::{CHANGES, FORK_STATE, ForkState, PATIENCE};
+use crate::sys::fork_gate::{CHANGES, FORK_STATE, ForkState, MAX_WAIT};
 
 static GENERATION: AtomicU32 = AtomicU32::new(0xAC << 24);
 static CHILD_HOOK: AtomicPtr<fn()> = AtomicPtr::new(ptr::null_mut());
@@ -77,7 +77,7 @@ extern "C" fn in_parent() {
             // Before the gate opens, or another thread could close a socket that the child has.
             if let Some((reader, writer)) = handshake.take().map(ManuallyDrop::into_inner) {
                 drop(writer);
-                hangs_up_within(reader.as_raw_fd(), PATIENCE);
+                hangs_up_within(reader.as_raw_fd(), MAX_WAIT);
             }
             CHANGES.open();
         });

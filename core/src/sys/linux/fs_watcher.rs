@@ -14,19 +14,19 @@ use inotify::{EventMask, Inotify, WatchMask};
 pub type WatchId = inotify::WatchDescriptor;
 
 /// Twice as many as the kernel keeps by default.
-const MAX_NOTICES: usize = 1 << 15;
+const MAX_EVENTS: usize = 1 << 15;
 /// The two halves of a rename are parted only by the notices of other threads.
-const MAX_DEPARTURES: usize = 32;
+const MAX_MOVES: usize = 32;
 
-pub struct Notifier {
+pub struct FsWatcher {
     inotify: Inotify,
     /// The first halves of the latest renames, with the cookie that the second has too.
-    departures: VecDeque<(u32, WatchId, OsString)>,
+    moves_from: VecDeque<(u32, WatchId, OsString)>,
 }
 
 /// What is wanted of a path.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
+pub enum WatchScope {
     /// That it is moved or deleted. It is refused unless it is a directory, and no link to one.
     Directory,
     /// The same, and that this entry of it comes or goes.
@@ -36,28 +36,28 @@ pub enum Scope {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum NoticeKind {
-    Appeared,
-    Written,
-    Vanished,
+pub enum FsEventKind {
+    Created,
+    Modified,
+    Removed,
     /// Its attributes changed, which losing a name does too.
-    Touched,
+    AttributesChanged,
     /// The kernel has dropped notices.
     Overflow,
 }
 
-pub struct Notice {
-    pub watch: WatchId,
-    pub kind: NoticeKind,
+pub struct FsEvent {
+    pub watch_id: WatchId,
+    pub kind: FsEventKind,
     /// The entry of the watched directory. `None` if it is about what is watched.
     pub entry: Option<OsString>,
     /// The name that the entry had, if it has been renamed within the directory.
-    pub origin: Option<OsString>,
+    pub renamed_from: Option<OsString>,
 }
 
-impl Notifier {
+impl FsWatcher {
     pub fn new() -> io::Result<Self> {
-        Inotify::init().map(|inotify| Self { inotify, departures: VecDeque::new() })
+        Inotify::init().map(|inotify| Self { inotify, moves_from: VecDeque::new() })
     }
 
     pub fn descriptor(&self) -> RawFd {
@@ -65,58 +65,57 @@ impl Notifier {
     }
 
     /// A watch tells of all that was ever wanted of it.
-    pub fn add(&self, path: &Path, scope: &Scope) -> io::Result<WatchId> {
+    pub fn add(&self, path: &Path, scope: &WatchScope) -> io::Result<WatchId> {
         let itself = WatchMask::DELETE_SELF | WatchMask::MOVE_SELF | WatchMask::MASK_ADD;
         let entries =
             WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::EXCL_UNLINK;
         let more = match scope {
-            Scope::Directory => WatchMask::ONLYDIR | WatchMask::DONT_FOLLOW,
-            Scope::Entry(_) => entries,
-            Scope::Everything => entries | WatchMask::MODIFY | WatchMask::ATTRIB,
+            WatchScope::Directory => WatchMask::ONLYDIR | WatchMask::DONT_FOLLOW,
+            WatchScope::Entry(_) => entries,
+            WatchScope::Everything => entries | WatchMask::MODIFY | WatchMask::ATTRIB,
         };
         self.inotify.watches().add(path, itself | more)
     }
 
-    pub fn remove(&self, watch: WatchId) {
+    pub fn remove(&self, watch_id: WatchId) {
         // It fails only if the file is gone, and the watch with it.
-        _ = self.inotify.watches().remove(watch);
+        _ = self.inotify.watches().remove(watch_id);
     }
 
     /// The notices that are waiting, and whether a flood has kept it from reaching their end.
-    pub fn read(&mut self) -> (Vec<Notice>, bool) {
-        let (mut notices, mut buffer) = (Vec::new(), [0; 16 << 10]);
-        while notices.len() < MAX_NOTICES {
-            let count = notices.len();
-            let events = self.inotify.read_events(&mut buffer).into_iter().flatten();
-            notices.extend(events.map(|event| self.notice(event)));
-            if notices.len() == count {
-                return (notices, false);
+    pub fn read(&mut self) -> (Vec<FsEvent>, bool) {
+        let (mut events, mut buffer) = (Vec::new(), [0; 16 << 10]);
+        while events.len() < MAX_EVENTS {
+            let count = events.len();
+            let batch = self.inotify.read_events(&mut buffer).into_iter().flatten();
+            events.extend(batch.map(|raw| self.convert(raw)));
+            if events.len() == count {
+                return (events, false);
             }
         }
-        (notices, true)
+        (events, true)
     }
 
-    fn notice(&mut self, event: inotify::Event<&OsStr>) -> Notice {
-        let (entry, mut origin) = (event.name.map(OsStr::to_owned), None);
-        if event.mask.contains(EventMask::MOVED_FROM) {
-            self.departures.truncate(MAX_DEPARTURES - 1);
+    fn convert(&mut self, raw: inotify::Event<&OsStr>) -> FsEvent {
+        let (entry, mut renamed_from) = (raw.name.map(OsStr::to_owned), None);
+        if raw.mask.contains(EventMask::MOVED_FROM) {
+            self.moves_from.truncate(MAX_MOVES - 1);
             let name = entry.clone().unwrap_or_default();
-            self.departures.push_front((event.cookie, event.wd.clone(), name));
-        } else if event.mask.contains(EventMask::MOVED_TO) {
-            let first_half =
-                self.departures.iter().find(|it| it.0 == event.cookie && it.1 == event.wd);
-            origin = first_half.map(|it| it.2.clone());
+            self.moves_from.push_front((raw.cookie, raw.wd.clone(), name));
+        } else if raw.mask.contains(EventMask::MOVED_TO) {
+            let first_half = self.moves_from.iter().find(|it| it.0 == raw.cookie && it.1 == raw.wd);
+            renamed_from = first_half.map(|it| it.2.clone());
         }
-        Notice { watch: event.wd, kind: kind_of(event.mask), entry, origin }
+        FsEvent { watch_id: raw.wd, kind: kind_of(raw.mask), entry, renamed_from }
     }
 }
 
-fn kind_of(mask: EventMask) -> NoticeKind {
+fn kind_of(mask: EventMask) -> FsEventKind {
     match mask {
-        _ if mask.contains(EventMask::Q_OVERFLOW) => NoticeKind::Overflow,
-        _ if mask.intersects(EventMask::CREATE | EventMask::MOVED_TO) => NoticeKind::Appeared,
-        _ if mask.contains(EventMask::MODIFY) => NoticeKind::Written,
-        _ if mask.contains(EventMask::ATTRIB) => NoticeKind::Touched,
-        _ => NoticeKind::Vanished,
+        _ if mask.contains(EventMask::Q_OVERFLOW) => FsEventKind::Overflow,
+        _ if mask.intersects(EventMask::CREATE | EventMask::MOVED_TO) => FsEventKind::Created,
+        _ if mask.contains(EventMask::MODIFY) => FsEventKind::Modified,
+        _ if mask.contains(EventMask::ATTRIB) => FsEventKind::AttributesChanged,
+        _ => FsEventKind::Removed,
     }
 }

@@ -12,7 +12,7 @@ use super::signal_mask::SignalMask;
 
 const PAUSE: Duration = Duration::from_micros(100);
 /// How long the main thread gets to show its mask. It may have to wait for a core first.
-const PATIENCE: Duration = Duration::from_millis(200);
+const MAX_WAIT: Duration = Duration::from_millis(200);
 /// A thread that has computed for this long is not just on its way out of a wait.
 const COMPUTING: Duration = Duration::from_micros(200);
 
@@ -37,7 +37,7 @@ enum Activity {
 /// `None` if it cannot be seen. The caller is another of the host's threads.
 pub fn main_thread_mask() -> Option<SignalMask> {
     let (own, began, cpu_time_before) = (SignalMask::current(), monotonic_time(), cpu_time());
-    while monotonic_time() < began + PATIENCE {
+    while monotonic_time() < began + MAX_WAIT {
         let (before, shown) = (activity(), shown_mask()?);
         // A program that waits for a signal blocks it in all its threads, so also in this one.
         let at_most = shown.with(own);

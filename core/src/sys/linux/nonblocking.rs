@@ -27,7 +27,7 @@ pub(super) fn status_flags(descriptor: RawFd) -> io::Result<c_int> {
 }
 
 /// How to read and write a descriptor.
-pub enum Access {
+pub enum NonBlocking {
     /// It never blocks as it is.
     Direct,
     /// Through a second opening, whose flags are ours alone.
@@ -36,7 +36,7 @@ pub enum Access {
     Toggled,
 }
 
-impl Access {
+impl NonBlocking {
     /// For one that is no socket.
     pub fn to(descriptor: RawFd) -> Self {
         Self::choose(descriptor).unwrap_or(Self::Toggled)
@@ -48,10 +48,11 @@ impl Access {
         drop(toggling);
         // SAFETY: it is open, and the borrow never closes it.
         let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
-        let about = file.metadata()?;
-        if flags & libc::O_NONBLOCK != 0 || about.is_file() {
+        let metadata = file.metadata()?;
+        if flags & libc::O_NONBLOCK != 0 || metadata.is_file() {
             Ok(Self::Direct)
-        } else if about.file_type().is_fifo() || terminal_of(descriptor) == Some(about.rdev()) {
+        } else if metadata.file_type().is_fifo() || terminal_of(descriptor) == Some(metadata.rdev())
+        {
             reopen(descriptor, flags & libc::O_ACCMODE).map(Self::Reopened)
         } else {
             Ok(Self::Toggled)

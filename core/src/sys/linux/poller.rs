@@ -48,7 +48,7 @@ impl Waker {
         self.0.as_raw_fd()
     }
 
-    /// Each wake is an edge, so a poller that watches for [`Trigger::Edges`] need not clear it.
+    /// Each wake is an edge, so a poller that watches for [`Trigger::Edge`] need not clear it.
     pub fn wake(&self) {
         // It fails only if it is readable already.
         _ = (&self.0).write(&1_u64.to_ne_bytes());
@@ -61,9 +61,9 @@ impl Waker {
 }
 
 /// A descriptor that has an edge at a deadline.
-pub struct AlarmClock(OwnedFd);
+pub struct DeadlineTimer(OwnedFd);
 
-impl AlarmClock {
+impl DeadlineTimer {
     pub fn new() -> io::Result<Self> {
         // SAFETY: it takes no pointer, and makes a descriptor.
         unsafe { owned(libc::timerfd_create(libc::CLOCK_MONOTONIC, libc::TFD_CLOEXEC)) }.map(Self)
@@ -131,30 +131,30 @@ pub enum Trigger {
     /// For as long as it is ready.
     Level,
     /// Each time that it becomes ready.
-    Edges,
+    Edge,
     /// When it is ready, and then not until it is modified.
-    Once,
+    Oneshot,
 }
 
 pub struct Poller(OwnedFd);
 
 /// What a wait found.
-pub struct Reports(Vec<libc::epoll_event>);
+pub struct PollEvents(Vec<libc::epoll_event>);
 
-impl Default for Reports {
+impl Default for PollEvents {
     fn default() -> Self {
         Self(Vec::with_capacity(BATCH))
     }
 }
 
-impl Reports {
+impl PollEvents {
     /// Each token, with its readiness. What has failed or hung up blocks neither reads nor writes.
     pub fn iter(&self) -> impl Iterator<Item = (u64, Readiness)> {
-        self.0.iter().map(|report| match Readiness(report.events) {
+        self.0.iter().map(|event| match Readiness(event.events) {
             ended if ended.has(Readiness::HANG_UP | Readiness::ERROR) => {
-                (report.u64, ended | Readiness::READ | Readiness::WRITE | Readiness::MARK)
+                (event.u64, ended | Readiness::READ | Readiness::WRITE | Readiness::MARK)
             }
-            readiness => (report.u64, readiness),
+            readiness => (event.u64, readiness),
         })
     }
 }
@@ -172,18 +172,24 @@ impl Poller {
 
     /// Fails with `AlreadyExists` if it is there, and with `PermissionDenied` for one that is always
     /// ready, such as a regular file's.
-    pub fn add(&self, fd: RawFd, token: u64, wanted: Readiness, when: Trigger) -> io::Result<()> {
-        self.control(libc::EPOLL_CTL_ADD, fd, token, wanted, when)
+    pub fn add(
+        &self,
+        fd: RawFd,
+        token: u64,
+        interest: Readiness,
+        trigger: Trigger,
+    ) -> io::Result<()> {
+        self.control(libc::EPOLL_CTL_ADD, fd, token, interest, trigger)
     }
 
     pub fn modify(
         &self,
         fd: RawFd,
         token: u64,
-        wanted: Readiness,
-        when: Trigger,
+        interest: Readiness,
+        trigger: Trigger,
     ) -> io::Result<()> {
-        self.control(libc::EPOLL_CTL_MOD, fd, token, wanted, when)
+        self.control(libc::EPOLL_CTL_MOD, fd, token, interest, trigger)
     }
 
     pub fn remove(&self, fd: RawFd) {
@@ -196,31 +202,31 @@ impl Poller {
         operation: c_int,
         fd: RawFd,
         token: u64,
-        wanted: Readiness,
-        when: Trigger,
+        interest: Readiness,
+        trigger: Trigger,
     ) -> io::Result<()> {
-        let mode = match when {
+        let mode = match trigger {
             Trigger::Level => 0,
-            Trigger::Edges => libc::EPOLLET,
-            Trigger::Once => libc::EPOLLONESHOT,
+            Trigger::Edge => libc::EPOLLET,
+            Trigger::Oneshot => libc::EPOLLONESHOT,
         };
-        let mut event = libc::epoll_event { events: wanted.0 | mode as u32, u64: token };
+        let mut event = libc::epoll_event { events: interest.0 | mode as u32, u64: token };
         // SAFETY: the kernel validates the descriptors, and only reads `event`.
         checked(unsafe { libc::epoll_ctl(self.descriptor(), operation, fd, &mut event) }).map(drop)
     }
 
     /// `Duration::MAX` waits for ever. Other timeouts are rounded up to a millisecond.
-    pub fn wait(&self, reports: &mut Reports, timeout: Duration) -> io::Result<()> {
+    pub fn wait(&self, events: &mut PollEvents, timeout: Duration) -> io::Result<()> {
         let milliseconds = match timeout {
             Duration::MAX => -1,
             _ => timeout.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(c_int::MAX),
         };
-        reports.0.clear();
+        events.0.clear();
         // SAFETY: there is room for `BATCH`, and the kernel fills in as many as it says.
         unsafe {
-            let room = reports.0.as_mut_ptr();
-            let found = libc::epoll_wait(self.descriptor(), room, BATCH as c_int, milliseconds);
-            reports.0.set_len(checked(found)? as usize);
+            let buffer = events.0.as_mut_ptr();
+            let found = libc::epoll_wait(self.descriptor(), buffer, BATCH as c_int, milliseconds);
+            events.0.set_len(checked(found)? as usize);
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Signal {
         OWNER.store(std::process::id() as i32, SeqCst);
         // Saved first, for a fork that comes in between.
         let mut replaced = action(self.0);
-        if replaced.sa_sigaction == note as *const () as usize {
+        if replaced.sa_sigaction == on_signal as *const () as usize {
             if !REPLACED[self.index()].load(SeqCst).is_null() {
                 return Ok(());
             }
@@ -65,8 +65,8 @@ impl Signal {
             replaced.sa_sigaction = libc::SIG_DFL;
         }
         self.remember(Some(Box::new(replaced)));
-        // SAFETY: `note` is safe in a signal handler.
-        unsafe { set_handler(self.0, note) }
+        // SAFETY: `on_signal` is safe in a signal handler.
+        unsafe { set_handler(self.0, on_signal) }
     }
 
     /// Puts the host's action back, unless the host has set another since.
@@ -90,7 +90,7 @@ impl Signal {
     /// The part of `restore` that is safe in a signal handler. False if the action was not ours.
     fn put_back(self) -> bool {
         let replaced = REPLACED[self.index()].load(SeqCst);
-        !replaced.is_null() && action(self.0).sa_sigaction == note as *const () as usize
+        !replaced.is_null() && action(self.0).sa_sigaction == on_signal as *const () as usize
 // SAFETY: `replaced` is from `catch`.
 && unsafe { libc::sigaction(self.0, replaced, ptr::null_mut()) } == 0
     }
@@ -124,7 +124,7 @@ pub(super) unsafe fn set_handler(signal: c_int, handler: extern "C" fn(c_int)) -
     }
 }
 
-extern "C" fn note(number: c_int) {
+extern "C" fn on_signal(number: c_int) {
     // SAFETY: the write reads eight bytes that are there, and `catch` was promised its descriptor.
     preserving_errno(|| unsafe {
         if OWNER.load(SeqCst) == libc::getpid() {

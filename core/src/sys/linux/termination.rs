@@ -20,7 +20,7 @@ static STATE: AtomicI32 = AtomicI32::new(DISARMED);
 /// The process that armed it. A signal can reach the child of a fork before its fork hooks have run.
 static OWNER: AtomicI32 = AtomicI32::new(0);
 
-extern "C" fn note(signal: c_int) {
+extern "C" fn on_signal(signal: c_int) {
     let note = |state| match state {
         DISARMED => None,
         ARMED => Some(signal),
@@ -56,8 +56,8 @@ pub fn arm() -> bool {
 
 /// Call after [`arm`], for SIGTERM or SIGINT.
 pub fn catch(signal: c_int) -> io::Result<()> {
-    // SAFETY: `note` is safe in a signal handler.
-    unsafe { set_handler(signal, note) }
+    // SAFETY: `on_signal` is safe in a signal handler.
+    unsafe { set_handler(signal, on_signal) }
 }
 
 /// Blocks until a signal has come, and gives that. `None` once it is disarmed.
@@ -103,7 +103,7 @@ pub(super) fn in_child() {
 fn reset() {
     STATE.store(DISARMED, SeqCst);
     for signal in [SIGTERM, SIGINT] {
-        if action(signal).sa_sigaction == note as *const () as usize {
+        if action(signal).sa_sigaction == on_signal as *const () as usize {
             // SAFETY: no preconditions.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }

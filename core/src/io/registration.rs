@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::{mem, ptr};
 
-use super::descriptors::{Attachment, Attention};
+use super::descriptors::{Attachment, WatchMode};
 use super::reactor::{Reactor, SourceId, Work};
-use super::source::{Courier, Source};
-use super::{Handler, View};
+use super::source::{Dispatcher, Source};
+use super::{Handler, LoopBody};
 use crate::actor::{Actor, call};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
@@ -22,9 +22,9 @@ use crate::exec::future::{Interest, Subscription};
 use crate::sys::RawFd;
 
 /// How many events one source may deliver before the others get their turn.
-const STEPS_PER_VISIT: usize = 32;
+const EVENTS_PER_DISPATCH: usize = 32;
 
-pub struct Port {
+pub struct Registration {
     pub reactor: Arc<Reactor>,
     source: Weak<dyn Source>,
     /// How many actors it has been given to. Changed under the lock.
@@ -34,7 +34,7 @@ pub struct Port {
 
 #[derive(Default)]
 struct State {
-    turn: Turn,
+    dispatch: DispatchState,
     /// `None` for the reactor's thread.
     actor: Option<handle::Weak<Actor>>,
     /// Ends the source when that actor exits.
@@ -46,34 +46,34 @@ struct State {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Turn {
+enum DispatchState {
     #[default]
     Idle,
     Queued,
     Running,
     /// There is news that the running step may have missed.
-    RunningLate,
+    Notified,
 }
 
-impl View {
+impl LoopBody {
     /// Makes a source and starts it. If that fails, it is ended.
     pub(super) fn add<S: Source>(
         &self,
-        create: impl FnOnce(Port) -> S,
+        create: impl FnOnce(Registration) -> S,
         start: impl FnOnce(&Arc<S>) -> Result,
     ) -> Result<Arc<S>> {
         let actor = self.recipient()?;
-        let source = Port::around(&self.reactor, create);
-        let port = source.port();
-        port.activate().inspect_err(|_| source.end())?;
-        actor.inspect(|actor| port.deliver_to(actor));
+        let source = Registration::new_cyclic(&self.reactor, create);
+        let registration = source.registration();
+        registration.activate().inspect_err(|_| source.end())?;
+        actor.inspect(|actor| registration.deliver_to(actor));
         start(&source).inspect_err(|_| source.end())?;
         Ok(source)
     }
 }
 
-impl Port {
-    pub fn around<S: Source>(reactor: &Arc<Reactor>, create: impl FnOnce(Self) -> S) -> Arc<S> {
+impl Registration {
+    pub fn new_cyclic<S: Source>(reactor: &Arc<Reactor>, create: impl FnOnce(Self) -> S) -> Arc<S> {
         Arc::new_cyclic(|source: &Weak<S>| {
             create(Self {
                 reactor: reactor.clone(),
@@ -107,7 +107,7 @@ impl Port {
         drop(state);
         let source = self.source.clone();
         let end = move |_: &_| {
-            source.upgrade().filter(|it| it.port().epoch() == epoch).inspect(|it| it.end());
+            source.upgrade().filter(|it| it.registration().epoch() == epoch).inspect(|it| it.end());
         };
         let mut exit = Some(actor.exit_future().subscribe(Interest::Watches, end));
         let mut state = self.state.lock();
@@ -117,8 +117,8 @@ impl Port {
     }
 
     /// For making a source with the same loop and recipient.
-    pub fn view(&self) -> View {
-        View { reactor: self.reactor.clone(), actor: self.state.lock().actor.clone() }
+    pub fn event_loop(&self) -> LoopBody {
+        LoopBody { reactor: self.reactor.clone(), actor: self.state.lock().actor.clone() }
     }
 
     /// The recipient, if it is an actor that is alive.
@@ -130,7 +130,7 @@ impl Port {
     pub fn activate(&self) -> Result {
         let mut state = self.state.lock();
         if state.id.is_none() {
-            state.id = Some(self.reactor.enrol(self.source())?);
+            state.id = Some(self.reactor.add_source(self.source())?);
         }
         Ok(())
     }
@@ -140,13 +140,13 @@ impl Port {
         self.detach();
         let mut state = self.state.lock();
         state.alarm.take().inspect(|&(_, alarm)| self.reactor.cancel_alarm(alarm));
-        state.id.take().inspect(|&id| self.reactor.dismiss(id));
+        state.id.take().inspect(|&id| self.reactor.remove_source(id));
     }
 
     /// Has `on_ready` hear of `descriptor`, which stays open until `detach`.
-    pub fn attach(&self, descriptor: RawFd, attention: Attention) -> std::io::Result<()> {
+    pub fn attach(&self, descriptor: RawFd, mode: WatchMode) -> std::io::Result<()> {
         let mut state = self.state.lock();
-        state.attachment = self.reactor.attach(descriptor, &self.source, attention)?;
+        state.attachment = self.reactor.attach(descriptor, &self.source, mode)?;
         Ok(())
     }
 
@@ -163,7 +163,7 @@ impl Port {
         self.state.lock().attachment
     }
 
-    /// For [`Attention::Once`]. False if the descriptor has been closed.
+    /// For [`WatchMode::Oneshot`]. False if the descriptor has been closed.
     pub fn rearm(&self, attachment: &Attachment) -> bool {
         // Under the lock, so that a source that has just been detached does not come back.
         let (reactor, state) = (&self.reactor, self.state.lock());
@@ -181,38 +181,38 @@ impl Port {
     }
 
     /// Call before `on_alarm`, which must ask anew for the time that it still wants.
-    pub fn forget_alarm(&self) {
+    pub fn clear_alarm(&self) {
         self.state.lock().alarm.take().inspect(|&(_, alarm)| self.reactor.cancel_alarm(alarm));
     }
 
     /// Sees to it that the source gets a step. Hold no lock.
     pub fn notify(&self) {
         let mut state = self.state.lock();
-        match state.turn {
-            Turn::Idle => self.queue(state),
-            Turn::Running => state.turn = Turn::RunningLate,
-            Turn::Queued | Turn::RunningLate => {}
+        match state.dispatch {
+            DispatchState::Idle => self.queue(state),
+            DispatchState::Running => state.dispatch = DispatchState::Notified,
+            DispatchState::Queued | DispatchState::Notified => {}
         }
     }
 
     fn queue(&self, mut state: MutexGuard<'_, State>) {
-        state.turn = Turn::Queued;
+        state.dispatch = DispatchState::Queued;
         let actor = state.actor.clone();
         drop(state);
         let Some(actor) = actor else {
-            let queued = self.reactor.push(Work::Visit(self.source()));
+            let queued = self.reactor.push(Work::Dispatch(self.source()));
             return queued.unwrap_or_else(|_| self.source().end());
         };
         if let Some(recipient) = actor.upgrade() {
-            let visit = Visit { source: Some(self.source()), actor };
-            _ = recipient.post_event(|actor| visit.run(actor));
+            let message = DispatchMessage { source: Some(self.source()), actor };
+            _ = recipient.post_event(|actor| message.run(actor));
         } else {
             self.decline(&actor);
         }
     }
 
     /// The reactor has closed, and will not run the visit that it has queued.
-    pub fn pass_on(&self) {
+    pub fn requeue(&self) {
         self.queue(self.state.lock());
     }
 
@@ -220,29 +220,29 @@ impl Port {
     fn decline(&self, actor: &handle::Weak<Actor>) {
         let mut state = self.state.lock();
         if state.is_for(Some(actor)) {
-            state.turn = Turn::Idle;
+            state.dispatch = DispatchState::Idle;
         } else {
             self.queue(state);
         }
     }
 
     /// Gives the epoch. `None` if the recipient has changed, and the visit has been passed on.
-    fn begin_visit(&self, actor: Option<&handle::Weak<Actor>>) -> Option<u32> {
+    fn begin_dispatch(&self, actor: Option<&handle::Weak<Actor>>) -> Option<u32> {
         let mut state = self.state.lock();
         if !state.is_for(actor) {
             self.queue(state);
             return None;
         }
-        state.turn = Turn::Running;
+        state.dispatch = DispatchState::Running;
         Some(self.epoch())
     }
 
-    fn end_visit(&self, has_more: bool) {
+    fn end_dispatch(&self, has_more: bool) {
         let mut state = self.state.lock();
-        if has_more || state.turn == Turn::RunningLate {
+        if has_more || state.dispatch == DispatchState::Notified {
             self.queue(state);
         } else {
-            state.turn = Turn::Idle;
+            state.dispatch = DispatchState::Idle;
         }
     }
 }
@@ -255,47 +255,50 @@ impl State {
 }
 
 /// The reactor's thread takes some of the source's events, and says how many.
-pub fn visit(source: &dyn Source) -> usize {
-    let port = source.port();
-    let Some(epoch) = port.begin_visit(None) else { return 0 };
-    let mut courier = Courier::new(ptr::null_mut(), epoch);
+pub fn dispatch(source: &dyn Source) -> usize {
+    let registration = source.registration();
+    let Some(epoch) = registration.begin_dispatch(None) else { return 0 };
+    let mut dispatcher = Dispatcher::new(ptr::null_mut(), epoch);
     let (mut delivered, mut has_more) = (0, true);
-    for _ in 0..STEPS_PER_VISIT {
+    for _ in 0..EVENTS_PER_DISPATCH {
         run_callback(|| {
-            has_more = source.step(&mut courier);
-            delivered += usize::from(courier.handler.is_some());
-            courier.handler.take()
+            has_more = source.dispatch(&mut dispatcher);
+            delivered += usize::from(dispatcher.handler.is_some());
+            dispatcher.handler.take()
         });
-        if courier.is_in_child() {
+        if dispatcher.is_in_child() {
             return delivered;
-        } else if !has_more || !courier.serves(port) || port.reactor.is_closed() {
+        } else if !has_more
+            || !dispatcher.is_current(registration)
+            || registration.reactor.is_closed()
+        {
             break;
         }
     }
-    port.end_visit(has_more);
+    registration.end_dispatch(has_more);
     delivered
 }
 
 /// The message in which an actor takes one event.
-struct Visit {
+struct DispatchMessage {
     source: Option<Arc<dyn Source>>,
     actor: handle::Weak<Actor>,
 }
 
-impl Visit {
+impl DispatchMessage {
     fn run(mut self, actor: &Actor) -> Option<Handler> {
         let source = mem::take(&mut self.source)?;
-        let epoch = source.port().begin_visit(Some(&self.actor))?;
-        let mut courier = Courier::new(actor.context_pointer(), epoch);
-        let (has_more, rest) = call::noting_remainder(|| source.step(&mut courier));
+        let epoch = source.registration().begin_dispatch(Some(&self.actor))?;
+        let mut dispatcher = Dispatcher::new(actor.context_pointer(), epoch);
+        let (has_more, rest) = call::noting_remainder(|| source.dispatch(&mut dispatcher));
         rest.inspect(|rest| source.clone().on_suspended(rest));
-        source.port().end_visit(has_more);
-        courier.handler
+        source.registration().end_dispatch(has_more);
+        dispatcher.handler
     }
 }
 
-impl Drop for Visit {
+impl Drop for DispatchMessage {
     fn drop(&mut self) {
-        self.source.take().inspect(|source| source.port().decline(&self.actor));
+        self.source.take().inspect(|source| source.registration().decline(&self.actor));
     }
 }

@@ -7,9 +7,9 @@ use crate::base::log::warning;
 
 /// A bit for each status that has been logged.
 #[derive(Default)]
-pub struct Refusals(AtomicU32);
+pub struct LogOnce(AtomicU32);
 
-impl Refusals {
+impl LogOnce {
     /// Only the first of each kind, since a sender that does not look goes on. Hold no lock.
     #[cold]
     pub fn report(&self, what: &str, error: &Error) {

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::reactor::{ACTORS, ALARM_CLOCK, Reactor, WAKER, Wake, Work};
+use super::reactor::{ACTORS, Reactor, TIMER, WAKER, Wake, Work};
 use super::source::Source;
-use super::{calls, port};
+use super::{calls, registration};
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result};
 use crate::base::runtime;
@@ -17,7 +17,7 @@ use crate::error;
 use crate::exec::executor::AlarmId;
 use crate::exec::wait;
 use crate::hosted::Hosted;
-use crate::sys::{Readiness, Reports};
+use crate::sys::{PollEvents, Readiness};
 
 /// Whoever clears a flag need not wake the loop.
 const FLAG_POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -36,11 +36,11 @@ pub enum Until<'a> {
 }
 
 /// What one call of `run` keeps between its iterations.
-struct Run<'a> {
+struct Driver<'a> {
     reactor: &'a Reactor,
-    reports: Reports,
+    events: PollEvents,
     ready: Vec<(Arc<dyn Source>, Readiness)>,
-    ringing: Vec<(AlarmId, Option<Arc<dyn Source>>)>,
+    due_alarms: Vec<(AlarmId, Option<Arc<dyn Source>>)>,
     batch: VecDeque<Work>,
     next_interrupt_check: Instant,
     generation: u32,
@@ -53,30 +53,30 @@ impl Reactor {
             return Err(error!(InvalidArgument, "the event loop is running already"));
         }
         wait::set_in_event_loop(true);
-        let mut run = Run::new(self);
-        let result = run.until(until);
-        run.end();
+        let mut driver = Driver::new(self);
+        let result = driver.until(until);
+        driver.end();
         result
     }
 
     /// Lets the sources do what needs no callback, such as sending. Their events stay queued.
-    pub fn listen_briefly(&self) {
-        let (mut run, was_awake) = (Run::new(self), self.lock().is_awake);
-        _ = self.poller.wait(&mut run.reports, Duration::ZERO);
-        run.tell_sources();
+    pub fn poll_now(&self) {
+        let (mut driver, was_awake) = (Driver::new(self), self.lock().is_awake);
+        _ = self.poller.wait(&mut driver.events, Duration::ZERO);
+        driver.notify_sources();
         let mut state = self.lock();
         state.is_awake = was_awake;
         self.announce(&mut state, Instant::default());
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> Driver<'a> {
     fn new(reactor: &'a Reactor) -> Self {
         Self {
             reactor,
-            reports: Reports::default(),
+            events: PollEvents::default(),
             ready: Vec::new(),
-            ringing: Vec::new(),
+            due_alarms: Vec::new(),
             batch: VecDeque::new(),
             next_interrupt_check: wait::next_interrupt_check(),
             generation: runtime::generation(),
@@ -96,7 +96,7 @@ impl<'a> Run<'a> {
                 _ => deadline,
             };
             let was_idle = self.wait(wakes_at, ends_when_idle)?;
-            let count = self.dispatch()?;
+            let count = self.run_queue()?;
             total += count;
             let is_over = match until {
                 Until::Event(_) if count > 0 || deadline.has_passed() => true,
@@ -119,19 +119,19 @@ impl<'a> Run<'a> {
         let timeout = if state.is_awake {
             Duration::ZERO
         } else {
-            reactor.set_alarm_clock(&mut state);
+            reactor.set_timer(&mut state);
             deadline.min(self.next_interrupt_check).remaining()
         };
         drop(state);
 
-        let was_signalled = match reactor.poller.wait(&mut self.reports, timeout) {
+        let was_signalled = match reactor.poller.wait(&mut self.events, timeout) {
             Err(cause) if cause.kind() != io::ErrorKind::Interrupted => {
                 return Err(Error::from_system("wait for events", &cause));
             }
             waited => waited.is_err(),
         };
         // Before anything that can fail, since an edge is reported only once.
-        self.tell_sources();
+        self.notify_sources();
         if was_signalled || self.next_interrupt_check.has_passed() {
             wait::check_interrupt()?;
             self.next_interrupt_check = wait::next_interrupt_check();
@@ -139,39 +139,39 @@ impl<'a> Run<'a> {
         Ok(is_idle)
     }
 
-    fn tell_sources(&mut self) {
+    fn notify_sources(&mut self) {
         let mut guard = self.reactor.lock();
         let state = &mut *guard;
         state.is_awake = true;
-        for report in self.reports.iter() {
-            match report.0 {
-                WAKER => state.is_rung = false,
-                ALARM_CLOCK => state.alarm_clock = Instant::NEVER,
+        for event in self.events.iter() {
+            match event.0 {
+                WAKER => state.is_woken = false,
+                TIMER => state.timer_due = Instant::NEVER,
                 ACTORS => {}
-                _ => state.descriptors.route(&self.reactor.poller, report, &mut self.ready),
+                _ => state.descriptors.route(&self.reactor.poller, event, &mut self.ready),
             }
         }
         if state.alarms.next_due() != Instant::NEVER {
             state.alarms.list_due(Instant::now(), |id, wake| match wake {
-                Wake::Source(source) => self.ringing.push((id, source.upgrade())),
+                Wake::Source(source) => self.due_alarms.push((id, source.upgrade())),
                 Wake::Call(call) => {
                     call.prefetch();
                     state.queue.push_back(Work::Timer(id));
                 }
                 Wake::Beat(_) => state.queue.push_back(Work::Timer(id)),
             });
-            self.ringing.iter().for_each(|&(id, _)| _ = state.alarms.remove(id));
+            self.due_alarms.iter().for_each(|&(id, _)| _ = state.alarms.remove(id));
         }
         drop(guard);
 
         self.ready.drain(..).for_each(|(source, readiness)| source.on_ready(readiness));
-        for source in self.ringing.drain(..).filter_map(|(_, source)| source) {
-            source.port().forget_alarm();
+        for source in self.due_alarms.drain(..).filter_map(|(_, source)| source) {
+            source.registration().clear_alarm();
             source.on_alarm();
         }
     }
 
-    fn dispatch(&mut self) -> Result<usize> {
+    fn run_queue(&mut self) -> Result<usize> {
         let reactor = self.reactor;
         let mut count = 0;
         if let Some(actors) = reactor.hosted().filter(|actors| actors.has_jobs()) {
@@ -185,7 +185,7 @@ impl<'a> Run<'a> {
             count += match work {
                 Work::Call(call) => calls::run(call),
                 Work::Timer(id) => calls::run_timer(reactor, id),
-                Work::Visit(source) => port::visit(&*source),
+                Work::Dispatch(source) => registration::dispatch(&*source),
                 Work::Stop => {
                     reactor.is_stopping.store(true, Relaxed);
                     0

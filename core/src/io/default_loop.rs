@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::reactor::Reactor;
-use super::{Loop, Until, View};
+use super::{Loop, LoopBody, Until};
 use crate::actor::Actor;
 use crate::base::context::{self, context};
 use crate::base::error::Result;
@@ -45,14 +45,14 @@ pub fn of_this_thread() -> Result<Ref<Loop>> {
         return Err(error!(Exhausted, "cannot make an event loop: no thread-local key is left"));
     }
     let reactor = Reactor::new(context::thread_number())?;
-    let created = Loop::create_private(View { reactor, actor: None });
+    let created = Loop::create_private(LoopBody { reactor, actor: None });
 
     hosted::note_thread();
     context().event_loop.replace(Some(Box::new(ThreadLoop(created.clone()))));
     Ok(created)
 }
 
-pub fn close_this_threads() {
+pub fn close_current() {
     drop(context().event_loop.take());
 }
 
@@ -89,7 +89,7 @@ pub fn run_own_actors() -> bool {
 
 /// The same for the streams that are sending their last.
 pub fn flush_own_streams() {
-    existing().inspect(|current| current.reactor.listen_briefly());
+    existing().inspect(|current| current.reactor.poll_now());
 }
 
 pub fn stop_background() {

@@ -10,27 +10,27 @@ use std::path::Path;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::location::Location;
 use super::reader::{self, Chunk, Reader};
-use super::retry::Trouble;
-use super::route::{Entry, Route, is_absence};
+use super::retry::Coverage;
+use super::walk::{Entry, PathWalk, is_absence};
+use super::watched_path::WatchedPath;
 use crate::base::clock::Instant;
-use crate::sys::{FileId, Notice, NoticeKind, Scope, file_id};
+use crate::sys::{FileId, FsEvent, FsEventKind, WatchScope, file_id};
 
 /// How many files it may be behind. Each takes a descriptor, and may keep a deleted file's space.
 const MAX_BEHIND: usize = 128;
 /// How long the later files wait for a rotated one that cannot be opened.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Succession {
+pub struct Rotation {
     /// The oldest comes first, and is the one being read.
     readers: VecDeque<Reader>,
     /// Whether the last of those has the name.
     is_named: bool,
     /// The files that have come to the name since, oldest first.
     arrivals: VecDeque<Arrival>,
-    phase: Phase,
+    scan: Scan,
     /// How many came and went unread, since that was last logged.
     pub missed: usize,
     /// Whether others may have, since that was last logged.
@@ -43,7 +43,7 @@ pub struct Succession {
     has_caught_up: bool,
     stuck_since: Option<Instant>,
     /// Why a file that has or had the name is not open.
-    pub trouble: Trouble,
+    pub coverage: Coverage,
 }
 
 struct Arrival {
@@ -53,7 +53,7 @@ struct Arrival {
 }
 
 #[derive(Default)]
-enum Phase {
+enum Scan {
     #[default]
     Settled,
     /// The names may have changed.
@@ -65,10 +65,10 @@ enum Phase {
 /// With no reader if one of the readers has it.
 type Candidate = (FileId, Option<Reader>);
 
-impl Succession {
-    pub fn start(location: &Location, at_end: bool) -> io::Result<Self> {
-        let first = unless_absent(Reader::open(&location.path, &location.lessee, at_end))?;
-        location.lessee.ask_to_catch_up();
+impl Rotation {
+    pub fn start(watched: &WatchedPath, at_end: bool) -> io::Result<Self> {
+        let first = unless_absent(Reader::open(&watched.path, &watched.client, at_end))?;
+        watched.client.ask_to_catch_up();
         Ok(Self {
             is_named: first.is_some(),
             readers: first.into_iter().collect(),
@@ -76,45 +76,44 @@ impl Succession {
         })
     }
 
-    pub fn doubt(&mut self) {
-        self.phase = Phase::Stale;
+    pub fn mark_stale(&mut self) {
+        self.scan = Scan::Stale;
     }
 
-    /// `route` is as it was before this notice.
-    pub fn hear(&mut self, notice: &Notice, route: &Route) {
-        let home = route.end.as_ref();
-        let is_on_the_way =
-            || route.covers(notice) && !home.is_some_and(|it| it.lease.covers(notice));
-        if matches!(notice.kind, NoticeKind::Appeared) && is_on_the_way() {
+    /// `walk` is as it was before this notice.
+    pub fn on_event(&mut self, event: &FsEvent, walk: &PathWalk) {
+        let end = walk.end.as_ref();
+        let is_on_the_way = || walk.covers(event) && !end.is_some_and(|it| it.watch.covers(event));
+        if matches!(event.kind, FsEventKind::Created) && is_on_the_way() {
             // A notice does not say where a link pointed in between.
             self.is_unsure |= mem::replace(&mut self.is_repointed, true);
         }
-        match (notice.kind, &notice.entry) {
-            (NoticeKind::Written, _) => return,
-            (NoticeKind::Overflow, _) => {
+        match (event.kind, &event.entry) {
+            (FsEventKind::Modified, _) => return,
+            (FsEventKind::Overflow, _) => {
                 self.arrivals.clear();
                 self.is_unsure = true;
             }
-            (NoticeKind::Vanished, Some(_)) => {
-                let gone = self.arrivals.iter_mut().filter(|it| it.at.lease.covers(notice));
+            (FsEventKind::Removed, Some(_)) => {
+                let gone = self.arrivals.iter_mut().filter(|it| it.at.watch.covers(event));
                 gone.for_each(|arrival| arrival.has_left = true);
             }
-            (NoticeKind::Appeared, Some(name)) => self.track(notice, name, home),
+            (FsEventKind::Created, Some(name)) => self.track(event, name, end),
             _ => {}
         }
-        self.doubt();
+        self.mark_stale();
     }
 
-    fn track(&mut self, notice: &Notice, name: &OsStr, home: Option<&Entry>) {
+    fn track(&mut self, event: &FsEvent, name: &OsStr, end: Option<&Entry>) {
         let count = self.arrivals.len();
         // Whichever had this name was overwritten, deleted, or moved out of the directory.
-        self.arrivals.retain(|it| !it.at.lease.covers(notice));
+        self.arrivals.retain(|it| !it.at.watch.covers(event));
         self.missed += count - self.arrivals.len();
-        for arrival in self.arrivals.iter_mut().filter(|it| it.at.lease.is_origin_of(notice)) {
-            (arrival.at.lease, arrival.has_left) = (arrival.at.lease.beside(name), false);
+        for arrival in self.arrivals.iter_mut().filter(|it| it.at.watch.is_renamed_by(event)) {
+            (arrival.at.watch, arrival.has_left) = (arrival.at.watch.sibling(name), false);
         }
-        if let Some(Entry { directory, lease }) = home.filter(|home| home.lease.covers(notice)) {
-            let at = Entry { directory: directory.clone(), lease: lease.beside(name) };
+        if let Some(Entry { directory, watch }) = end.filter(|end| end.watch.covers(event)) {
+            let at = Entry { directory: directory.clone(), watch: watch.sibling(name) };
             self.arrivals.push_back(Arrival { at, has_left: false });
         }
         if self.arrivals.len() > MAX_BEHIND {
@@ -124,84 +123,84 @@ impl Succession {
     }
 
     /// Call when every notice has been heard. True if it needs another call, after another look.
-    pub fn catch_up(&mut self, location: &Location) -> bool {
-        match mem::take(&mut self.phase) {
-            Phase::Settled => {}
-            Phase::Stale => match self.open_all(location) {
-                Ok(opened) => self.phase = opened,
-                Err(cause) => (self.trouble, self.is_named) = (Trouble::Failure(cause), false),
+    pub fn catch_up(&mut self, watched: &WatchedPath) -> bool {
+        match mem::take(&mut self.scan) {
+            Scan::Settled => {}
+            Scan::Stale => match self.open_all(watched) {
+                Ok(opened) => self.scan = opened,
+                Err(cause) => (self.coverage, self.is_named) = (Coverage::Failed(cause), false),
             },
-            Phase::Opened(arrivals, named) => self.admit(arrivals, named),
+            Scan::Opened(arrivals, named) => self.admit(arrivals, named),
         }
-        let is_settled = matches!(self.phase, Phase::Settled);
+        let is_settled = matches!(self.scan, Scan::Settled);
         self.has_caught_up |= is_settled;
         !is_settled
     }
 
-    fn open_all(&mut self, location: &Location) -> io::Result<Phase> {
-        let named = unless_absent(self.find(&location.path, location))?;
-        let is_patient = self.stuck_since.is_none_or(|it| Instant::now().since(it) < PATIENCE);
-        let find = |arrival| match unless_absent(self.find_arrival(arrival, location)) {
-            Err(cause) if is_patient && cause.kind() != io::ErrorKind::InvalidInput => Err(cause),
+    fn open_all(&mut self, watched: &WatchedPath) -> io::Result<Scan> {
+        let named = unless_absent(self.find(&watched.path, watched))?;
+        let may_wait = self.stuck_since.is_none_or(|it| Instant::now().since(it) < MAX_WAIT);
+        let find = |arrival| match unless_absent(self.find_arrival(arrival, watched)) {
+            Err(cause) if may_wait && cause.kind() != io::ErrorKind::InvalidInput => Err(cause),
             found => Ok(found.ok().flatten()),
         };
         let arrivals = self.arrivals.iter().map(find).collect::<io::Result<_>>();
         if arrivals.is_err() {
             self.stuck_since.get_or_insert_with(Instant::now);
         }
-        Ok(Phase::Opened(arrivals?, named))
+        Ok(Scan::Opened(arrivals?, named))
     }
 
-    fn find_arrival(&self, arrival: &Arrival, location: &Location) -> io::Result<Candidate> {
-        let Entry { directory, lease } = &arrival.at;
+    fn find_arrival(&self, arrival: &Arrival, watched: &WatchedPath) -> io::Result<Candidate> {
+        let Entry { directory, watch } = &arrival.at;
         // Another directory may have that path by now.
-        let now = location.lessee.lease(directory, Scope::Directory);
-        let has_moved = now.is_ok_and(|now| now.watch != lease.watch);
-        let name = lease.entry().filter(|_| !arrival.has_left && !has_moved);
-        self.find(&directory.join(name.ok_or(io::ErrorKind::NotFound)?), location)
+        let now = watched.client.watch(directory, WatchScope::Directory);
+        let has_moved = now.is_ok_and(|now| now.watch_id != watch.watch_id);
+        let name = watch.entry().filter(|_| !arrival.has_left && !has_moved);
+        self.find(&directory.join(name.ok_or(io::ErrorKind::NotFound)?), watched)
     }
 
-    fn find(&self, path: &Path, location: &Location) -> io::Result<Candidate> {
-        let identity = file_id(&reader::check_regular(path.metadata()?)?);
-        if self.readers.iter().any(|reader| reader.identity == identity) {
-            return Ok((identity, None));
+    fn find(&self, path: &Path, watched: &WatchedPath) -> io::Result<Candidate> {
+        let id = file_id(&reader::check_regular(path.metadata()?)?);
+        if self.readers.iter().any(|reader| reader.id == id) {
+            return Ok((id, None));
         }
-        Reader::open(path, &location.lessee, false).map(|reader| (reader.identity, Some(reader)))
+        Reader::open(path, &watched.client, false).map(|reader| (reader.id, Some(reader)))
     }
 
     fn admit(&mut self, mut arrivals: Vec<Option<Candidate>>, named: Option<Candidate>) {
         self.arrivals.clear();
-        (self.trouble, self.stuck_since, self.is_repointed) = (Trouble::None, None, false);
+        (self.coverage, self.stuck_since, self.is_repointed) = (Coverage::Full, None, false);
         // A watch that is shared may have had notices waiting from before the follower began.
-        let newest = self.readers.back().map(|reader| reader.identity);
+        let newest = self.readers.back().map(|reader| reader.id);
         let known =
             arrivals.iter().position(|it| it.as_ref().is_some_and(|it| Some(it.0) == newest));
         arrivals.drain(..known.filter(|_| !self.has_caught_up).unwrap_or(0));
         self.missed += arrivals.iter().filter(|it| it.is_none()).count();
 
-        let holder = named.as_ref().map(|it| it.0);
+        let current = named.as_ref().map(|it| it.0);
         self.may_have_missed |=
-            mem::take(&mut self.is_unsure) && holder.is_some() && holder != newest;
-        for (identity, opened) in arrivals.into_iter().flatten().chain(named) {
-            let place = self.readers.iter().position(|reader| reader.identity == identity);
-            let reader = place.and_then(|place| self.readers.remove(place)).or(opened);
+            mem::take(&mut self.is_unsure) && current.is_some() && current != newest;
+        for (id, opened) in arrivals.into_iter().flatten().chain(named) {
+            let index = self.readers.iter().position(|reader| reader.id == id);
+            let reader = index.and_then(|index| self.readers.remove(index)).or(opened);
             self.readers.extend(reader);
         }
-        self.is_named = holder.is_some() && self.readers.back().map(|it| it.identity) == holder;
-        if holder.is_some() && !self.is_named {
+        self.is_named = current.is_some() && self.readers.back().map(|it| it.id) == current;
+        if current.is_some() && !self.is_named {
             // Its reader has finished since it was found.
-            self.doubt();
+            self.mark_stale();
         }
         self.close_idle();
     }
 
     /// A writer may still have the file being read, or the one that last lost the name.
     fn close_idle(&mut self) {
-        let (count, mut place) = (self.readers.len(), 0);
+        let (count, mut index) = (self.readers.len(), 0);
         self.readers.retain(|reader| {
-            place += 1;
-            let may_grow = place + 1 >= count && !reader.is_deleted();
-            place == 1 || (place == count && self.is_named) || may_grow || reader.has_unread()
+            index += 1;
+            let may_grow = index + 1 >= count && !reader.is_deleted();
+            index == 1 || (index == count && self.is_named) || may_grow || reader.has_unread()
         });
         while self.readers.len() > MAX_BEHIND {
             self.readers.remove(1);

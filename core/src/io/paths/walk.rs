@@ -8,16 +8,16 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::hub::{Lease, Lessee};
-use super::retry::Trouble;
-use crate::sys::{Notice, Scope};
+use super::registry::{WatchClient, WatchGuard};
+use super::retry::Coverage;
+use crate::sys::{FsEvent, WatchScope};
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
 
 #[derive(Default)]
-pub struct Route {
-    steps: Vec<Lease>,
+pub struct PathWalk {
+    steps: Vec<WatchGuard>,
     /// `None` if it ends early.
     pub end: Option<Entry>,
 }
@@ -26,7 +26,7 @@ pub struct Route {
 pub struct Entry {
     /// It leads through no link.
     pub directory: PathBuf,
-    pub lease: Lease,
+    pub watch: WatchGuard,
 }
 
 pub fn is_absence(cause: &io::Error) -> bool {
@@ -38,10 +38,10 @@ fn parts(path: &Path) -> impl Iterator<Item = OsString> {
     path.iter().rev().filter(|&part| part != ".").map(OsStr::to_owned)
 }
 
-impl Route {
+impl PathWalk {
     /// Each step is watched before it is looked at, so that no change comes in between.
-    pub fn trace(path: &Path, lessee: &Lessee, trouble: &mut Trouble) -> Self {
-        let (mut route, mut directory) = (Self::default(), PathBuf::new());
+    pub fn new(path: &Path, client: &WatchClient, coverage: &mut Coverage) -> Self {
+        let (mut walk, mut directory) = (Self::default(), PathBuf::new());
         let (mut ahead, mut links): (Vec<_>, _) = (parts(path).collect(), 0);
         while let Some(part) = ahead.pop() {
             let next = directory.join(&part);
@@ -50,12 +50,12 @@ impl Route {
             } else if part == "/" {
                 directory = next;
             } else if !ahead.is_empty()
-                && let Ok(lease) = lessee.lease(&next, Scope::Directory)
+                && let Ok(watch) = client.watch(&next, WatchScope::Directory)
             {
-                route.steps.push(lease);
+                walk.steps.push(watch);
                 directory = next;
             } else {
-                let lease = watch_entry(&directory, &part, lessee, trouble);
+                let watch = watch_entry(&directory, &part, client, coverage);
                 let found = next.symlink_metadata();
                 if found.as_ref().is_ok_and(|it| it.is_symlink()) && links < MAX_LINKS {
                     links += 1;
@@ -64,20 +64,20 @@ impl Route {
                     directory = next;
                 } else {
                     if found.is_err() {
-                        route.watch_removal(&directory, lease.as_ref(), lessee, trouble);
+                        walk.watch_removal(&directory, watch.as_ref(), client, coverage);
                     }
-                    match lease {
-                        Some(lease) if ahead.is_empty() => {
-                            route.end = Some(Entry { directory, lease });
+                    match watch {
+                        Some(watch) if ahead.is_empty() => {
+                            walk.end = Some(Entry { directory, watch });
                         }
-                        lease => route.steps.extend(lease),
+                        watch => walk.steps.extend(watch),
                     }
                     break;
                 }
-                route.steps.extend(lease);
+                walk.steps.extend(watch);
             }
         }
-        route
+        walk
     }
 
     /// For a directory that may be empty. It would tell of its own removal only once no process has
@@ -85,38 +85,38 @@ impl Route {
     fn watch_removal(
         &mut self,
         directory: &Path,
-        held: Option<&Lease>,
-        lessee: &Lessee,
-        trouble: &mut Trouble,
+        held: Option<&WatchGuard>,
+        client: &WatchClient,
+        coverage: &mut Coverage,
     ) {
         let (Some(parent), Some(name)) = (directory.parent(), directory.file_name()) else {
             return;
         };
-        self.steps.extend(watch_entry(parent, name, lessee, trouble));
-        let now = lessee.lease(directory, Scope::Directory).ok();
-        if now.as_ref().map(|it| &it.watch) != held.map(|it| &it.watch) {
-            trouble.note_blind_spot();
+        self.steps.extend(watch_entry(parent, name, client, coverage));
+        let now = client.watch(directory, WatchScope::Directory).ok();
+        if now.as_ref().map(|it| &it.watch_id) != held.map(|it| &it.watch_id) {
+            coverage.set_partial();
         }
     }
 
-    pub fn covers(&self, notice: &Notice) -> bool {
-        self.steps.iter().chain(self.end.iter().map(|end| &end.lease)).any(|it| it.covers(notice))
+    pub fn covers(&self, event: &FsEvent) -> bool {
+        self.steps.iter().chain(self.end.iter().map(|end| &end.watch)).any(|it| it.covers(event))
     }
 }
 
 fn watch_entry(
     directory: &Path,
     name: &OsStr,
-    lessee: &Lessee,
-    trouble: &mut Trouble,
-) -> Option<Lease> {
-    match lessee.lease(directory, Scope::Entry(name.into())) {
-        Ok(lease) => return Some(lease),
+    client: &WatchClient,
+    coverage: &mut Coverage,
+) -> Option<WatchGuard> {
+    match client.watch(directory, WatchScope::Entry(name.into())) {
+        Ok(watch) => return Some(watch),
         // It may be entered but not read, or it has just gone.
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied || is_absence(&cause) => {
-            trouble.note_blind_spot();
+            coverage.set_partial();
         }
-        Err(cause) => *trouble = Trouble::Failure(cause),
+        Err(cause) => *coverage = Coverage::Failed(cause),
     }
     None
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::Limits;
-use super::input::{Arrival, Input};
+use super::input::{Input, ReadSize};
 use crate::base::clock::Instant;
 use crate::base::error::Result;
 use crate::base::memory;
@@ -14,7 +14,7 @@ use crate::base::runtime::RUNTIME;
 use crate::error;
 use crate::exec::progress;
 use crate::io::{Disconnect, Reason};
-use crate::sys::{Channel, Medium, Readiness};
+use crate::sys::{Channel, ChannelKind, Readiness};
 
 const SMALL_WRITE: usize = 64 << 10;
 
@@ -25,7 +25,7 @@ const KEPT_OUTPUT: usize = 16 << 10;
 
 /// How far one direction is on its way to its end.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Flow {
+pub enum Half {
     #[default]
     Open,
     /// No more bytes come, but some may be buffered.
@@ -34,28 +34,28 @@ pub enum Flow {
 }
 
 #[derive(Default)]
-pub struct Link {
+pub struct Transport {
     /// `None` until it is connected, and once it has ended.
     pub channel: Option<Channel>,
     /// Set by an edge, and cleared when a call would block.
     pub is_readable: bool,
     is_writable: bool,
     /// Whether a short read no longer shows that there is nothing more.
-    has_mark: bool,
+    must_drain: bool,
     has_hung_up: bool,
-    pub inflow: Flow,
-    pub outflow: Flow,
+    pub read_half: Half,
+    pub write_half: Half,
     output: VecDeque<u8>,
     /// When the output last moved, or began to wait. Only kept if there is a send timeout.
-    moved_at: Instant,
+    progress_at: Instant,
     /// How much the system held then. It tells of room only once much of that has gone.
     in_flight: i32,
     /// Whether it has moved, or begun to wait, since the host was told.
-    pub has_output_news: bool,
+    pub has_output_event: bool,
     closing: Option<Closing>,
     pub is_broken: bool,
     /// Why it is to end. Present if it is closing or broken.
-    pub verdict: Option<Disconnect>,
+    pub disconnect: Option<Disconnect>,
 }
 
 /// It is sending its last, and reads only to throw away.
@@ -92,12 +92,12 @@ impl Disconnect {
     }
 }
 
-impl Link {
+impl Transport {
     pub fn open(&mut self, channel: Channel, limits: &Limits) {
-        self.has_mark = channel.medium != Medium::Tcp;
+        self.must_drain = channel.kind != ChannelKind::Tcp;
         (self.channel, self.is_writable) = (Some(channel), true);
-        self.note_movement(limits);
-        self.has_output_news = !self.output.is_empty();
+        self.note_progress(limits);
+        self.has_output_event = !self.output.is_empty();
     }
 
     pub fn unsent(&self) -> usize {
@@ -108,44 +108,45 @@ impl Link {
         self.closing.is_some()
     }
 
-    pub fn note(&mut self, readiness: Readiness) {
+    pub fn set_ready(&mut self, readiness: Readiness) {
         self.is_readable |= readiness.has(Readiness::READ);
         self.is_writable |= readiness.has(Readiness::WRITE);
-        self.has_mark |= readiness.has(Readiness::MARK);
+        self.must_drain |= readiness.has(Readiness::MARK);
         self.has_hung_up |= readiness.has(Readiness::HANG_UP | Readiness::ERROR);
         let failed = self.channel.as_ref().filter(|_| readiness.has(Readiness::ERROR));
         if let Some(cause) = failed.and_then(Channel::take_error) {
-            self.lose(&cause);
+            self.fail(&cause);
         }
     }
 
     /// The first failure is the one that is told.
-    pub fn rule(&mut self, verdict: Disconnect) {
-        let overrules = |old: &Disconnect| verdict.reason.is_failure() && !old.reason.is_failure();
-        if self.verdict.as_ref().is_none_or(overrules) {
-            self.verdict = Some(verdict);
+    pub fn set_disconnect(&mut self, disconnect: Disconnect) {
+        let replaces =
+            |old: &Disconnect| disconnect.reason.is_failure() && !old.reason.is_failure();
+        if self.disconnect.as_ref().is_none_or(replaces) {
+            self.disconnect = Some(disconnect);
         }
     }
 
-    pub fn lose(&mut self, cause: &io::Error) {
-        (self.is_broken, self.is_readable, self.has_mark) = (true, true, true);
-        self.rule(Disconnect::of(Reason::Lost, "the connection was lost", cause));
+    pub fn fail(&mut self, cause: &io::Error) {
+        (self.is_broken, self.is_readable, self.must_drain) = (true, true, true);
+        self.set_disconnect(Disconnect::of(Reason::Lost, "the connection was lost", cause));
     }
 
     pub fn end_output(&mut self) {
-        if self.outflow == Flow::Open {
-            self.outflow = Flow::Ending;
+        if self.write_half == Half::Open {
+            self.write_half = Half::Ending;
         }
-        if self.inflow == Flow::Ended
+        if self.read_half == Half::Ended
             && self.channel.as_ref().is_some_and(|it| it.socket().is_none())
         {
-            self.rule(super::closed());
+            self.set_disconnect(super::closed());
         }
     }
 
     /// It ends once the output is sent.
-    pub fn close(&mut self, verdict: Disconnect) {
-        self.rule(verdict);
+    pub fn close(&mut self, disconnect: Disconnect) {
+        self.set_disconnect(disconnect);
         self.end_output();
         self.closing.get_or_insert_with(Closing::begin);
     }
@@ -153,16 +154,16 @@ impl Link {
     pub fn read(&mut self, input: &mut Input) {
         let Some(channel) = &self.channel else { return };
         match input.read(channel) {
-            Ok(Arrival::Plenty) => {}
-            Ok(Arrival::Little) => self.is_readable = self.has_mark,
-            Ok(Arrival::End) => self.inflow = Flow::Ending,
-            Err(_) if self.is_broken => self.inflow = Flow::Ending,
+            Ok(ReadSize::Full) => {}
+            Ok(ReadSize::Short) => self.is_readable = self.must_drain,
+            Ok(ReadSize::Eof) => self.read_half = Half::Ending,
+            Err(_) if self.is_broken => self.read_half = Half::Ending,
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
-                (self.is_readable, self.has_mark) = (false, channel.medium != Medium::Tcp);
+                (self.is_readable, self.must_drain) = (false, channel.kind != ChannelKind::Tcp);
             }
             Err(cause) => {
-                self.inflow = Flow::Ending;
-                self.lose(&cause);
+                self.read_half = Half::Ending;
+                self.fail(&cause);
             }
         }
     }
@@ -170,9 +171,9 @@ impl Link {
     /// Takes all of `bytes`, or none.
     pub fn write(&mut self, bytes: &[u8], limits: &Limits) -> Result {
         let (size, unsent, limit) = (bytes.len(), self.output.len(), limits.max_output);
-        if let Some(verdict) = &self.verdict {
-            return Err(error!(Closed, "{}", verdict.message));
-        } else if self.outflow != Flow::Open {
+        if let Some(disconnect) = &self.disconnect {
+            return Err(error!(Closed, "{}", disconnect.message));
+        } else if self.write_half != Half::Open {
             return Err(error!(Closed, "the stream's output is closed"));
         } else if size > limit - unsent {
             return Err(error!(
@@ -185,13 +186,13 @@ impl Link {
             self.output.try_reserve(size).map_err(|_| memory::lack_of(unsent + size))?;
         }
         let sent = if unsent == 0 { self.send(bytes) } else { 0 };
-        if let Some(verdict) = &self.verdict {
-            return Err(error!(ConnectionFailed, "{}", verdict.message));
+        if let Some(disconnect) = &self.disconnect {
+            return Err(error!(ConnectionFailed, "{}", disconnect.message));
         }
         self.output.extend(&bytes[sent..]);
-        self.has_output_news = true;
+        self.has_output_event = true;
         if unsent == 0 && sent < size {
-            self.note_movement(limits);
+            self.note_progress(limits);
         }
         Ok(())
     }
@@ -207,18 +208,18 @@ impl Link {
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                     self.is_writable = false;
                     if let Some(Err(cause)) = self.has_hung_up.then(|| channel.check_reader()) {
-                        self.lose(&cause);
+                        self.fail(&cause);
                     }
                 }
-                Err(cause) => self.lose(&cause),
+                Err(cause) => self.fail(&cause),
             }
         }
         sent
     }
 
-    fn note_movement(&mut self, limits: &Limits) {
+    fn note_progress(&mut self, limits: &Limits) {
         if limits.send_timeout != Duration::MAX {
-            self.moved_at = Instant::now();
+            self.progress_at = Instant::now();
             self.in_flight = self.channel.as_ref().map_or(0, Channel::in_flight);
         }
     }
@@ -226,7 +227,7 @@ impl Link {
     /// What has taken too long, if anything has.
     pub fn overdue(&mut self, limits: &Limits) -> Option<&'static str> {
         if self.channel.as_ref()?.in_flight() < self.in_flight {
-            self.note_movement(limits);
+            self.note_progress(limits);
         }
         let (deadline, what) = self.deadline(limits);
         deadline.has_passed().then_some(what)
@@ -238,8 +239,8 @@ impl Link {
         let sent = self.send(front) + self.send(back);
         output.drain(..sent);
         if sent > 0 {
-            self.has_output_news = true;
-            self.note_movement(limits);
+            self.has_output_event = true;
+            self.note_progress(limits);
             self.closing.as_ref().inspect(|closing| progress::note_output(closing.since));
         }
         if !output.is_empty() || output.capacity() <= KEPT_OUTPUT {
@@ -254,7 +255,8 @@ impl Link {
         if !self.output.is_empty() {
             self.flush(limits);
         }
-        let is_plain = self.verdict.is_none() && self.outflow == Flow::Open && !self.has_hung_up;
+        let is_plain =
+            self.disconnect.is_none() && self.write_half == Half::Open && !self.has_hung_up;
         !is_plain && self.approach_end(is_reading)
     }
 
@@ -264,23 +266,23 @@ impl Link {
         }
         let Some(channel) = &self.channel else { return false };
         if self.is_broken {
-            return !is_reading || self.is_closing() || self.inflow == Flow::Ended;
-        } else if self.outflow == Flow::Ending && self.output.is_empty() {
+            return !is_reading || self.is_closing() || self.read_half == Half::Ended;
+        } else if self.write_half == Half::Ending && self.output.is_empty() {
             channel.end_output();
-            self.outflow = Flow::Ended;
+            self.write_half = Half::Ended;
         }
         if self.is_closing() {
             // Input that came after the close would reset the connection, and cut the output short.
-            let is_safe = self.inflow != Flow::Open || channel.is_output_acknowledged();
-            return self.outflow == Flow::Ended && is_safe;
+            let is_safe = self.read_half != Half::Open || channel.is_output_acknowledged();
+            return self.write_half == Half::Ended && is_safe;
         }
-        self.inflow == Flow::Ended && (self.outflow == Flow::Ended || self.has_hung_up)
+        self.read_half == Half::Ended && (self.write_half == Half::Ended || self.has_hung_up)
     }
 
     fn discard_input(&mut self) {
         let mut scrap = Input::default();
         for _ in 0..MAX_DISCARDS {
-            if self.is_readable && self.inflow == Flow::Open {
+            if self.is_readable && self.read_half == Half::Open {
                 self.read(&mut scrap);
                 scrap.clear();
             }
@@ -288,8 +290,8 @@ impl Link {
     }
 
     /// When it must look again, if no edge comes first.
-    pub fn next_look(&self, limits: &Limits) -> Instant {
-        let has_leftovers = self.is_closing() && self.is_readable && self.inflow == Flow::Open;
+    pub fn next_check(&self, limits: &Limits) -> Instant {
+        let has_leftovers = self.is_closing() && self.is_readable && self.read_half == Half::Open;
         if has_leftovers { Instant::now() } else { self.deadline(limits).0 }
     }
 
@@ -297,7 +299,7 @@ impl Link {
     fn deadline(&self, limits: &Limits) -> (Instant, &'static str) {
         let close =
             self.closing.as_ref().map_or(Instant::NEVER, |it| it.since + limits.close_timeout);
-        match self.moved_at + limits.send_timeout {
+        match self.progress_at + limits.send_timeout {
             send if send < close && !self.output.is_empty() => {
                 (send, "the peer took no output within the send timeout")
             }
@@ -309,8 +311,8 @@ impl Link {
     pub fn finish(&mut self) -> Disconnect {
         let unsent = std::mem::take(&mut self.output).len();
         (self.channel, self.closing) = (None, None);
-        self.has_output_news &= unsent == 0;
-        let verdict = self.verdict.get_or_insert_with(super::peer_closed);
-        Disconnect { unsent, ..verdict.clone() }
+        self.has_output_event &= unsent == 0;
+        let disconnect = self.disconnect.get_or_insert_with(super::peer_closed);
+        Disconnect { unsent, ..disconnect.clone() }
     }
 }

@@ -12,20 +12,20 @@ use super::indexes::SMALL;
 use crate::base::value::Value;
 
 slotmap::new_key_type! {
-    pub struct Slot;
+    pub struct SlotKey;
 }
 
-pub type Slots = SlotMap<Slot, Value>;
+pub type Slots = SlotMap<SlotKey, Value>;
 
 #[derive(Clone, Copy)]
 pub struct Id {
     /// Rises with each put.
     pub sequence: u64,
-    pub slot: Slot,
+    pub slot: SlotKey,
 }
 
 #[derive(Default)]
-pub struct Run {
+pub struct IdList {
     /// At least half are live. From `start` on, the first and the last are.
     ids: Vec<Id>,
     start: usize,
@@ -35,7 +35,7 @@ pub struct Run {
 }
 
 /// By sequence. All are live.
-type Returned = BTreeMap<u64, Slot>;
+type Returned = BTreeMap<u64, SlotKey>;
 
 /// The ids of a run or a bucket, some of which are dead.
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ fn merge(
     })
 }
 
-impl Run {
+impl IdList {
     #[inline]
     pub fn insert(&mut self, id: Id) {
         if self.ids.last().is_none_or(|last| last.sequence < id.sequence) {
@@ -122,22 +122,22 @@ impl Run {
         if self.remove_returned(id) {
             return;
         } else if self.ids.len() > SMALL {
-            return self.count_gone(slots);
+            return self.count_dead(slots);
         }
         self.live -= 1;
-        let place = self.main().iter().position(|it| it.slot == id.slot);
-        self.ids.remove(self.start + place.expect("it was inserted"));
+        let index = self.main().iter().position(|it| it.slot == id.slot);
+        self.ids.remove(self.start + index.expect("it was inserted"));
         if self.ids.len() > self.live {
             self.sweep(slots);
         }
     }
 
     /// One of the `ids` has left `slots`.
-    fn count_gone(&mut self, slots: &Slots) {
-        let is_gone = |id: &&Id| !slots.contains_key(id.slot);
+    fn count_dead(&mut self, slots: &Slots) {
+        let is_dead = |id: &&Id| !slots.contains_key(id.slot);
         self.live -= 1;
-        self.start += self.main().iter().take_while(is_gone).count();
-        self.ids.truncate(self.ids.len() - self.main().iter().rev().take_while(is_gone).count());
+        self.start += self.main().iter().take_while(is_dead).count();
+        self.ids.truncate(self.ids.len() - self.main().iter().rev().take_while(is_dead).count());
         if self.ids.len() > 2 * self.live {
             self.sweep(slots);
         }
@@ -163,34 +163,34 @@ impl Run {
 /// The tuples with one hash. Most keys have one, which then needs no allocation.
 pub enum Bucket {
     One(Id),
-    Many(Box<Run>),
+    Many(Box<IdList>),
 }
 
 impl Bucket {
     pub fn insert(&mut self, id: Id) {
         match self {
-            Self::Many(run) => run.insert(id),
+            Self::Many(list) => list.insert(id),
             &mut Self::One(first) => {
-                let mut run = Box::<Run>::default();
-                [first, id].into_iter().for_each(|id| run.insert(id));
-                *self = Self::Many(run);
+                let mut list = Box::<IdList>::default();
+                [first, id].into_iter().for_each(|id| list.insert(id));
+                *self = Self::Many(list);
             }
         }
     }
 
     /// `id` has left `slots`. False if that leaves it empty.
     pub fn remove(&mut self, id: Id, slots: &Slots) -> bool {
-        let Self::Many(run) = self else { return false };
-        if !run.remove_returned(id) {
-            run.count_gone(slots);
+        let Self::Many(list) = self else { return false };
+        if !list.remove_returned(id) {
+            list.count_dead(slots);
         }
-        run.live > 0 || !run.returned.is_empty()
+        list.live > 0 || !list.returned.is_empty()
     }
 
     pub fn ids(&self) -> Ids<'_> {
         match self {
             Self::One(id) => Ids::of(slice::from_ref(id)),
-            Self::Many(run) => run.ids(),
+            Self::Many(list) => list.ids(),
         }
     }
 }
