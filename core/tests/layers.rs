@@ -100,11 +100,15 @@ fn mentions(tokens: TokenStream, word: &str) -> bool {
 }
 
 /// The files that have `word` in their code, and are not under one of `allowed`.
-fn strays(word: &str, allowed: &[&str]) -> Vec<PathBuf> {
+fn strays(word: &str, allowed: &[&str]) -> Vec<String> {
     let is_stray = |(path, tokens): &(PathBuf, TokenStream)| {
         !allowed.iter().any(|home| path.starts_with(home)) && mentions(tokens.clone(), word)
     };
-    sources(Path::new("")).into_iter().filter(is_stray).map(|(path, _)| path).collect()
+    sources(Path::new(""))
+        .into_iter()
+        .filter(is_stray)
+        .map(|(path, _)| path.display().to_string())
+        .collect()
 }
 
 #[test]
@@ -147,26 +151,26 @@ fn each_way_to_name_a_later_layer_is_found() {
 fn a_threads_state_is_in_its_context() {
     // `sys` lies below the context, and the exit needs a destructor, which the context must not have.
     let allowed = ["sys", "base/context.rs", "top/shutdown/exit.rs"];
-    assert_eq!(strays("thread_local", &allowed), [Path::new(""); 0]);
+    assert_eq!(strays("thread_local", &allowed), [""; 0]);
 }
 
 #[test]
 fn the_state_of_a_process_is_in_the_runtime() {
-    assert_eq!(strays("PerProcess", &["sys", "base/runtime.rs"]), [Path::new(""); 0]);
+    assert_eq!(strays("PerProcess", &["sys", "base/runtime.rs"]), [""; 0]);
 }
 
 #[test]
 fn only_the_executor_seam_knows_of_simulations() {
     for word in ["Simulation", "SimHooks", "sim_hooks", "is_simulation_thread"] {
-        assert_eq!(strays(word, &["base", "exec", "simulation"]), [Path::new(""); 0], "{word}");
+        assert_eq!(strays(word, &["base", "exec", "simulation"]), [""; 0], "{word}");
     }
 }
 
 #[test]
 fn only_sys_names_an_operating_system() {
     for word in ["libc", "inotify", "unix", "linux", "windows_sys", "target_os", "target_env"] {
-        assert_eq!(strays(word, &["sys"]), [Path::new(""); 0], "{word}");
+        assert_eq!(strays(word, &["sys"]), [""; 0], "{word}");
     }
     // `hosted` takes `RawFd` from `std::os`.
-    assert_eq!(strays("os", &["sys", "hosted"]), [Path::new(""); 0]);
+    assert_eq!(strays("os", &["sys", "hosted"]), [""; 0]);
 }
