@@ -19,7 +19,8 @@ pub struct Flushes {
     /// The calls that have suspended, each by how many did so before it.
     suspended: BTreeMap<u64, Ref<Future>>,
     suspensions: u64,
-    /// Stands for those below that number until it is ready, so that no flush lists them all anew.
+    /// One future for those below that number, until it is ready, so that no flush lists them all
+    /// again.
     joined: Option<(u64, Weak<Future>)>,
 }
 
@@ -91,7 +92,7 @@ impl Batcher {
 
         calls.extend(self.join_suspended(suspended, end));
         if let Some(next) = next {
-            // A kill drops the call without a word.
+            // A kill drops the call without settling its waiter.
             let (waiter, owner) = (next.downgrade(), self.owner.clone());
             next.hold(actor.exit_future().subscribe(Interest::Watches, move |_| {
                 let error = error!(Closed, "{owner} ended before its batcher was flushed");

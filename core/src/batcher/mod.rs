@@ -1,7 +1,20 @@
 //! Collects items one at a time, so that an actor can process them in batches.
 //!
-//! While there are items, one cancellable timer on the actor stands for the call to the processor.
-//! Reaching the capacity hastens it, and a pop cancels it, so no call outlives its batch.
+//! One cancellable timer on the actor stands for the next call to the processor. It holds the
+//! batcher, and so pending items keep both alive.
+//!
+//! | `State::call` | Means | Leaves on |
+//! |---|---|---|
+//! | `None` | No items, or a started call has yet to pop them or has left them | A push or a flush. Pushers that wait at the limit retry it |
+//! | Delayed | The first item is waiting out the latency | The threshold or a flush, which make it due. Its start, or a pop |
+//! | Due | The timer has been told to fire now | Its start, or a pop |
+//!
+//! Any thread may push, pop, flush or close, under the batcher's one lock. Only the actor's turn
+//! runs the processor, without that lock. A pop cancels the timer, and a call that had just started
+//! sees by its number that it is stale.
+//!
+//! The actor's locks and the timers' nest inside the batcher's. Items are dropped, futures settled
+//! and permits released only outside it.
 
 mod flush;
 
@@ -54,7 +67,7 @@ pub struct BatcherBody {
     latency: Duration,
     /// The capacity or the limit, whichever comes first.
     threshold: usize,
-    /// Its limit, and where the actor keeps that.
+    /// The semaphore of its limit, and the key under which the actor lists that.
     limit: Option<(Arc<Semaphore>, Key)>,
     state: Mutex<State>,
 }
@@ -102,7 +115,7 @@ impl Batcher {
         })
     }
 
-    /// Makes room for an item. On failure the pusher still has its value.
+    /// Allocates an item, and takes its permit. On failure the pusher still has its value.
     pub fn reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
         (self.try_reserve(shape, delivery)).map_err(|error| delivery.report(ITEM, error))
     }
@@ -143,12 +156,11 @@ impl Batcher {
     /// Adds an item that [`Batcher::reserve`] gave.
     #[inline(never)]
     pub fn commit(&self, item: Task) -> Result {
-        Self::add(self, item, |state, item| state.items.push(item)).map_err(
-            |(this, error, item)| {
-                this.release_permits(usize::from(item.has(Flag::HoldsPermit)));
-                Delivery::of(&item).report(ITEM, error)
-            },
-        )
+        let added = Self::add(self, item, |state, item| state.items.push(item));
+        added.map_err(|(this, error, item)| {
+            this.release_permits(usize::from(item.has(Flag::HoldsPermit)));
+            Delivery::of(&item).report(ITEM, error)
+        })
     }
 
     /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
@@ -177,8 +189,8 @@ impl Batcher {
 
     /// Has `store` keep `item`, unless the processor can no longer be called for it.
     ///
-    /// The item or the actor may hold the batcher's last reference. So a success does not use `this` once
-    /// it has unlocked, and a failure comes with a reference.
+    /// The item or the actor may hold the batcher's last reference. So a success does not use
+    /// `this` once it has unlocked, and a failure comes with a reference.
     #[inline]
     fn add<T, R>(
         this: impl Deref<Target = Self>,
@@ -201,7 +213,7 @@ impl Batcher {
         Ok(store(&mut state, item))
     }
 
-    /// Sees to it that the processor is called in time for a batch of `count` items.
+    /// Makes sure that the processor is called in time for a batch of `count` items.
     fn ensure_call(&self, actor: &Actor, state: &mut State, count: usize) -> Result {
         let is_due = count >= self.threshold || self.latency.is_zero();
         match &mut state.call {
@@ -253,7 +265,7 @@ impl Batcher {
         });
     }
 
-    /// Gives back the room of an item that [`Batcher::reserve`] gave.
+    /// Releases the permit of an item that [`Batcher::reserve`] gave.
     pub fn abandon_draft(&self, draft: Draft) {
         self.release_permits(usize::from(draft.has(Flag::HoldsPermit)));
     }
@@ -275,7 +287,7 @@ impl Batcher {
     }
 }
 
-/// Puts each offer that still stands after as many of `items` as were pushed before it.
+/// Puts each offer that was not cancelled after as many of `items` as were pushed before it.
 fn merge(items: Vec<Task>, offers: Vec<(usize, Offer)>) -> Vec<Task> {
     let mut merged = Vec::with_capacity(items.len() + offers.len());
     let (mut items, mut taken) = (items.into_iter(), 0);

@@ -14,7 +14,7 @@ use crate::{error, sys};
 /// The longest name that DNS has.
 const MAX_HOST: usize = 253;
 
-/// As the host gives it.
+/// An address that the host passes in.
 #[derive(Clone, Copy)]
 pub enum Endpoint<'a> {
     /// A name or a numeric address, and a port.
@@ -25,7 +25,7 @@ pub enum Endpoint<'a> {
     Abstract(&'a [u8]),
 }
 
-/// As the host is told it.
+/// An address that is reported to the host.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Address {
     /// Of a TCP or UDP socket.

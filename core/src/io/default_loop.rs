@@ -1,4 +1,4 @@
-//! Where loops live: one for each thread that asks, and one of the runtime's own for actors.
+//! The loops that exist: one for each thread that asks, and a background one for actors.
 
 use std::sync::Arc;
 
@@ -80,14 +80,14 @@ fn start_background() -> Result<Arc<Reactor>> {
     Ok(reactor)
 }
 
-/// For an ending, which would otherwise wait for actors that only this thread can run. False if none
-/// has run.
+/// For a shutdown or an exit, which would otherwise wait for actors that only this thread can run.
+/// False if none has run.
 pub fn run_own_actors() -> bool {
     let Some(current) = existing() else { return false };
     current.reactor.hosted().is_some_and(|actors| actors.has_jobs() && actors.run().is_ok())
 }
 
-/// The same for the streams that are sending their last.
+/// Likewise, lets this thread's closing streams send.
 pub fn flush_own_streams() {
     existing().inspect(|current| current.reactor.poll_now());
 }

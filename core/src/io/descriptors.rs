@@ -1,7 +1,7 @@
-//! Which sources hear of which descriptors.
+//! Which sources are attached to which descriptors.
 //!
-//! A number can be closed and reused at any moment, so each use of it has a generation. Reports and
-//! attachments of an earlier one find nothing.
+//! A descriptor can be closed and its number reused at any moment, so each use of a number has a
+//! generation. Events and attachments of an earlier one find nothing.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,19 +10,19 @@ use std::sync::{Arc, Weak};
 use super::source::Source;
 use crate::sys::{Poller, RawFd, Readiness, Trigger};
 
-/// How a source wants to hear of a descriptor.
+/// How a source watches a descriptor.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WatchMode {
     /// For one of the library's own, which it reads and writes until they would block.
     Edge(Readiness),
-    /// For a waker that several sources hear.
+    /// For a waker that several sources watch.
     SharedWaker,
     /// For one of the host's: once, and then after each `rearm`. If the host closes it while a
     /// duplicate is open, the poller can no longer be told to drop it, and would report it for ever.
     Oneshot(Readiness),
 }
 
-/// One use of a descriptor's number.
+/// One use of a descriptor's number, as the poller reports it.
 #[derive(Clone, Copy)]
 struct Token {
     descriptor: RawFd,
@@ -39,7 +39,7 @@ impl Token {
     }
 }
 
-/// One source's part in that.
+/// One source's interest in a token.
 #[derive(Clone, Copy)]
 pub struct Attachment {
     token: Token,
@@ -59,7 +59,7 @@ struct Entry {
     token: Token,
     trigger: Trigger,
     attachments: usize,
-    /// By what they want, of which there are few kinds, so that nothing walks past the others.
+    /// Grouped by interest, so that an event walks only the sources that it is for.
     armed: Vec<(Readiness, Sources)>,
 }
 
@@ -164,7 +164,7 @@ impl Descriptors {
         entry.arm(poller).is_ok()
     }
 
-    /// Adds to `ready` the sources that a report is for.
+    /// Adds to `ready` the sources that a poller's event is for.
     pub fn route(
         &mut self,
         poller: &Poller,

@@ -1,5 +1,5 @@
-//! Running a loop. An iteration waits, tells the sources what the system reports, and then does the
-//! work that is queued by then.
+//! Running a loop. Each iteration polls, passes readiness and due alarms to the sources, runs the
+//! loop's actors, and then does the work that is queued by then.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::exec::wait;
 use crate::hosted::Hosted;
 use crate::sys::{PollEvents, Readiness};
 
-/// Whoever clears a flag need not wake the loop.
+/// The flag is polled, since whoever clears it need not wake the loop.
 const FLAG_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// When a run ends, if it is not stopped first.
@@ -108,7 +108,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// True if it did not wait, since it may end and is idle. Even then it takes the reports, so that
+    /// True if the loop is idle and the run may end. It still polls then, without blocking, so that
     /// the loop's descriptor does not stay readable.
     fn wait(&mut self, deadline: Instant, ends_when_idle: bool) -> Result<bool> {
         let reactor = self.reactor;

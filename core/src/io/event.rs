@@ -44,7 +44,7 @@ pub enum Event<'a> {
     Disconnected(&'a Disconnect),
 }
 
-/// What has become of a path.
+/// How a path has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     /// It was made, or moved there.
@@ -53,7 +53,7 @@ pub enum Change {
     Changed,
     /// It was deleted, or moved away.
     Removed,
-    /// Changes came faster than they were taken, and some are untold.
+    /// Changes came faster than they were handled, and some are not reported.
     Overflow,
 }
 

@@ -25,7 +25,7 @@ struct State {
 }
 
 impl Loop {
-    /// Tells `handler`, in each iteration, for as long as `descriptor` is ready for what is `interest`.
+    /// Calls `handler` in each iteration, for as long as `descriptor` is ready for `interest`.
     pub fn watch_fd(
         &self,
         descriptor: RawFd,

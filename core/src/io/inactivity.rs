@@ -1,5 +1,5 @@
-//! A timeout that activity puts off. A reset only notes the time: the alarm, when it rings, finds
-//! out that it came too soon, and is set anew.
+//! A timeout that activity puts off. A reset only stores the time: an alarm that fires too soon is
+//! set again.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,7 +22,7 @@ pub type Inactivity = Object<InactivityBody>;
 
 /// What an [`Inactivity`] holds: all that a reset needs, in the cache line of the handle.
 pub struct InactivityBody {
-    /// When there last was any. It becomes `DISARMED` only under the countdown's lock.
+    /// The time of the last activity. It becomes `DISARMED` only under the countdown's lock.
     since: AtomicU64,
     /// The only thread that may use it, unless it is an actor's.
     thread: Option<u32>,
@@ -44,7 +44,7 @@ struct State {
 }
 
 impl Loop {
-    /// Tells `handler` once `timeout` has passed without a reset.
+    /// Calls `handler` once `timeout` has passed without a reset.
     pub fn watch_inactivity(&self, timeout: Duration, handler: Handler) -> Result<Ref<Inactivity>> {
         let state = Mutex::new(State { handler: Some(handler), timeout });
         let handle = OnceLock::new();
@@ -125,7 +125,7 @@ impl Source for Countdown {
         &self.registration
     }
 
-    /// The verdict waits until here, so that a reset that is ahead of it in a mailbox still counts.
+    /// It decides only here, so that a reset that is ahead of it in a mailbox still counts.
     fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool {
         let handle = self.handle.get().and_then(Weak::upgrade);
         if let Some(handler) = handle.and_then(|handle| handle.expire()) {

@@ -20,7 +20,7 @@ use crate::base::sync::Mutex;
 use crate::error;
 use crate::sys::{self, Channel, CloseOnFork, FileId};
 
-/// How long it rests when it cannot accept. The connections wait in the kernel meanwhile.
+/// The pause after a failed accept. The connections wait in the kernel meanwhile.
 const RETRY_AFTER: Duration = Duration::from_millis(50);
 
 /// A listening socket.
@@ -46,7 +46,7 @@ struct State {
 }
 
 impl Drop for State {
-    /// A child that is on its way to an `exec` still has the descriptor, but need not have the port.
+    /// Frees the port now, although a child that has yet to `exec` may still have the descriptor.
     fn drop(&mut self) {
         if !self.socket.is_inherited() {
             _ = self.socket.shutdown(Shutdown::Read);

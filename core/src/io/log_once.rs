@@ -1,4 +1,4 @@
-//! Logging what a stream or a socket refuses to send, for senders that may not look.
+//! Logging the sends that a stream or a socket refuses, for senders that ignore the result.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -10,7 +10,7 @@ use crate::base::log::warning;
 pub struct LogOnce(AtomicU32);
 
 impl LogOnce {
-    /// Only the first of each kind, since a sender that does not look goes on. Hold no lock.
+    /// Logs only the first error of each status, since such a sender keeps sending. Hold no lock.
     #[cold]
     pub fn report(&self, what: &str, error: &Error) {
         let kind = 1 << error.status() as u32;

@@ -1,10 +1,12 @@
 //! The event loop: timers, descriptors, signals, files and streams, alone or under actors.
 //!
-//! A [`Loop`] is a view of a `Reactor`: its own thread's, or an actor's. Everything that it watches
-//! is a `Source`, whose work has two halves. The reactor's thread tells it what the system reports,
-//! which runs no host code. Then its recipient, the same thread or the actor, takes its events.
+//! | Module | Holds |
+//! |---|---|
+//! | `reactor` | One loop's shared state, with its protocol and the lock order |
+//! | `driver` | The iteration that a reactor's thread runs |
+//! | `source`, `registration` | What a loop watches, and how its events reach their recipient |
 //!
-//! Locks nest in this order: a source's, its port's or the path hub's, the reactor's.
+//! A [`Loop`] is a reactor and a *recipient* for events: the reactor's own thread, or an actor.
 
 mod address;
 mod calls;
@@ -48,7 +50,7 @@ pub(crate) use stream::is_any_closing;
 pub use stream::{Framing, Limits, Measure, Stream, StreamEvent};
 pub use udp::UdpSocket;
 
-/// An event loop, and whom its events go to.
+/// A handle to an event loop.
 pub type Loop = Object<LoopBody>;
 
 /// What a [`Loop`] holds.
@@ -66,7 +68,7 @@ impl Loop {
         current::admit("an event loop").and_then(|()| default_loop::of_this_thread())
     }
 
-    /// One whose events are messages of `actor`, and which any thread may use.
+    /// A loop whose events are messages of `actor`. Any thread may use it.
     pub fn of(actor: &Actor) -> Result<Ref<Self>> {
         current::admit("an event loop")?;
         let body =

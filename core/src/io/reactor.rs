@@ -1,6 +1,23 @@
 //! One loop's state: its queue of work, its alarms, and the sources that keep it running.
 //!
-//! Any thread may change it, under one lock. Only its own thread runs it.
+//! Any thread may change [`State`], under its lock. Only the reactor's own thread polls, runs the
+//! queue and closes it.
+//!
+//! | State | Means | Another thread that adds work |
+//! |---|---|---|
+//! | Awake (`is_awake`) | Its thread will look at the state again before it sleeps or returns | Does nothing more |
+//! | Asleep | Its thread is in the poller, or is not running the loop | Wakes the waker, unless `is_woken`, or brings the timer forward |
+//! | Closed | Final. Its queue, alarms and sources have been taken out | Is refused |
+//!
+//! The waker and the timer are edge-triggered and never read, so an iteration makes one system
+//! call. A host that polls [`Reactor::descriptor`] from its own loop is woken in the same way.
+//!
+//! Locks nest in this order, and no host code runs under any of them:
+//!
+//! 1. A source's own state.
+//! 2. The `watch_registry` slot, or the registry's state.
+//! 3. A `Registration`'s state.
+//! 4. The reactor's [`State`].
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -49,7 +66,7 @@ pub struct Reactor {
     pub(super) watch_registry: Mutex<Option<Arc<WatchRegistry>>>,
     /// Changed under the lock.
     is_closed: AtomicBool,
-    /// Only its own thread uses these two.
+    /// Only its own thread writes these two.
     pub(super) is_running: AtomicBool,
     pub(super) is_stopping: AtomicBool,
     state: Mutex<State>,
@@ -63,11 +80,11 @@ pub struct State {
     pub beats: SlotMap<BeatId, (Arc<Beat>, AlarmId)>,
     sources: SlotMap<SourceId, Arc<dyn Source>>,
     pub descriptors: Descriptors,
-    /// When the alarm clock rings.
+    /// When the timer is set to fire.
     pub timer_due: Instant,
-    /// Its thread will look at all this before it next sleeps or returns.
+    /// See the module.
     pub is_awake: bool,
-    /// The waker has an edge that its thread has yet to wait for.
+    /// The waker has been woken since the last poll that reported it.
     pub is_woken: bool,
 }
 
@@ -195,7 +212,7 @@ impl Reactor {
         }
     }
 
-    /// It is never put off, since ringing in vain costs less than setting it often.
+    /// It is only ever brought forward: a needless wake costs less than setting it often.
     pub(super) fn set_timer(&self, state: &mut State) {
         let due = state.alarms.next_due();
         if due < state.timer_due {
@@ -278,7 +295,7 @@ impl Reactor {
         self.executor.get().and_then(|executor| Hosted::find(executor))
     }
 
-    /// For its own thread.
+    /// Call on its own thread.
     pub fn close(&self) {
         let mut state = self.lock();
         self.is_closed.store(true, Relaxed);
@@ -295,7 +312,7 @@ impl Reactor {
         self.executor.get().inspect(|executor| _ = actor::close_executor(executor));
     }
 
-    /// Drops what a closed loop had yet to do, beside `delayed` calls.
+    /// Drops the work of a closed loop, and logs the calls that are lost, `delayed` ones included.
     pub(super) fn discard(&self, queue: impl IntoIterator<Item = Work>, delayed: usize) {
         let mut lost = delayed;
         for work in queue {

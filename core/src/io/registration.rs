@@ -1,7 +1,25 @@
 //! What ties a source to its reactor, and to the recipient of its events.
 //!
-//! A source has at most one visit queued or running, which is why a slow recipient holds back the
-//! reading, and no queue of events can grow.
+//! A source is *active* while the reactor holds it, which keeps it alive and the loop running.
+//! [`LoopBody::add`] activates it, and it deactivates itself when it ends or has nothing to wait for.
+//! Its descriptor and its alarm refer to it only weakly.
+//!
+//! The reactor's thread calls `on_ready` and `on_alarm`, which may flush output but run no host
+//! code. They `notify`, which queues a *dispatch* with the recipient, where the source reads and calls
+//! its handler.
+//!
+//! | [`DispatchState`] | On `notify`, from any thread | The recipient |
+//! |---|---|---|
+//! | `Idle` | Queues a dispatch: `Queued` | |
+//! | `Queued` | | Starts it: `Running`. A stopping actor drops it: `Idle` |
+//! | `Running` | `Notified` | Ends it: `Queued` if the source has more, or else `Idle` |
+//! | `Notified` | | Ends it: `Queued` |
+//!
+//! So a source has at most one dispatch queued or running. A slow recipient holds back the reading,
+//! and no queue of events can grow.
+//!
+//! `deliver_to` changes the recipient and raises the epoch. A dispatch that then reaches the old
+//! recipient is queued again, for the new one.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -21,7 +39,7 @@ use crate::exec::executor::AlarmId;
 use crate::exec::future::{Interest, Subscription};
 use crate::sys::RawFd;
 
-/// How many events one source may deliver before the others get their turn.
+/// How many events a source may deliver on the reactor's thread before the others may.
 const EVENTS_PER_DISPATCH: usize = 32;
 
 pub struct Registration {
@@ -51,7 +69,7 @@ enum DispatchState {
     Idle,
     Queued,
     Running,
-    /// There is news that the running step may have missed.
+    /// Running, and notified of something that the dispatch may have missed.
     Notified,
 }
 
@@ -99,7 +117,7 @@ impl Registration {
         if self.epoch() > 0 { Ok(()) } else { self.reactor.check_thread() }
     }
 
-    /// From now on its events are messages of `actor`, and it ends with that. Hold no lock.
+    /// Makes its events messages of `actor`, and ends it when that exits. Hold no lock.
     pub fn deliver_to(&self, actor: &Actor) {
         let mut state = self.state.lock();
         let epoch = self.epoch.fetch_add(1, Relaxed) + 1;
@@ -143,7 +161,7 @@ impl Registration {
         state.id.take().inspect(|&id| self.reactor.remove_source(id));
     }
 
-    /// Has `on_ready` hear of `descriptor`, which stays open until `detach`.
+    /// Has `on_ready` called for `descriptor`, which must stay open until `detach`.
     pub fn attach(&self, descriptor: RawFd, mode: WatchMode) -> std::io::Result<()> {
         let mut state = self.state.lock();
         state.attachment = self.reactor.attach(descriptor, &self.source, mode)?;
@@ -180,12 +198,12 @@ impl Registration {
         }
     }
 
-    /// Call before `on_alarm`, which must ask anew for the time that it still wants.
+    /// Call before `on_alarm`, which must set the alarm again if it still needs one.
     pub fn clear_alarm(&self) {
         self.state.lock().alarm.take().inspect(|&(_, alarm)| self.reactor.cancel_alarm(alarm));
     }
 
-    /// Sees to it that the source gets a step. Hold no lock.
+    /// Makes sure that a dispatch follows. Hold no lock.
     pub fn notify(&self) {
         let mut state = self.state.lock();
         match state.dispatch {
@@ -211,12 +229,12 @@ impl Registration {
         }
     }
 
-    /// The reactor has closed, and will not run the visit that it has queued.
+    /// For a dispatch that a closed reactor had queued.
     pub fn requeue(&self) {
         self.queue(self.state.lock());
     }
 
-    /// `actor` has not run the visit, and will not. It is stopping, or is no longer the recipient.
+    /// `actor` has dropped the dispatch: it is stopping, or is no longer the recipient.
     fn decline(&self, actor: &handle::Weak<Actor>) {
         let mut state = self.state.lock();
         if state.is_for(Some(actor)) {
@@ -226,7 +244,8 @@ impl Registration {
         }
     }
 
-    /// Gives the epoch. `None` if the recipient has changed, and the visit has been passed on.
+    /// Gives the epoch. `None` if the recipient has changed, and the dispatch is queued for the new
+    /// one.
     fn begin_dispatch(&self, actor: Option<&handle::Weak<Actor>>) -> Option<u32> {
         let mut state = self.state.lock();
         if !state.is_for(actor) {
@@ -254,7 +273,7 @@ impl State {
     }
 }
 
-/// The reactor's thread takes some of the source's events, and says how many.
+/// Delivers some of the source's events on the reactor's thread, and says how many.
 pub fn dispatch(source: &dyn Source) -> usize {
     let registration = source.registration();
     let Some(epoch) = registration.begin_dispatch(None) else { return 0 };
@@ -279,7 +298,7 @@ pub fn dispatch(source: &dyn Source) -> usize {
     delivered
 }
 
-/// The message in which an actor takes one event.
+/// Delivers one event to an actor.
 struct DispatchMessage {
     source: Option<Arc<dyn Source>>,
     actor: handle::Weak<Actor>,

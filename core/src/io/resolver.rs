@@ -34,8 +34,7 @@ fn start_pool() -> Result<Ref<Pool>> {
     pool.start().map(|()| pool)
 }
 
-/// Calls `finish` on another thread. It passes a function that does the lookup, if that is still
-/// wanted by then.
+/// Calls `finish` on another thread, with a function that does the lookup. It may skip that call.
 pub fn resolve(
     host: String,
     port: u16,

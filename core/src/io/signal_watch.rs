@@ -1,4 +1,4 @@
-//! Signals. The handler only counts, and rings one waker that every interested loop hears.
+//! Signals. The handler only counts them, and wakes one waker that every interested loop watches.
 
 use std::ffi::c_int;
 use std::io;
@@ -17,7 +17,7 @@ use crate::sys::{RawFd, SIGNALS, Signal, Waker};
 pub(crate) struct CaughtSignals {
     /// Never closed, since a handler may be running at any time.
     waker: Option<Waker>,
-    /// How many there are of each signal.
+    /// How many guards each signal has.
     counts: [usize; SIGNALS],
 }
 
@@ -42,7 +42,7 @@ impl SignalGuard {
         let mut caught = RUNTIME.signal_watches.lock();
         let waker = caught.waker.take().map_or_else(Waker::new, Ok)?;
         let waker = caught.waker.insert(waker).descriptor();
-        // Also beside older ones, since another library may have replaced the handler.
+        // Even if it is caught already, since another library may have replaced the handler.
         // SAFETY: the waker is never closed, and the lock keeps other calls out.
         unsafe { signal.catch(waker)? };
         caught.counts[signal.index()] += 1;
@@ -71,7 +71,7 @@ struct SignalWatch {
 struct State {
     catch: SignalGuard,
     handler: Handler,
-    /// How many of the signal's arrivals it has told of, or came before it.
+    /// The signal's count of arrivals, up to the last that it has delivered or that came before it.
     seen: u64,
 }
 
@@ -82,7 +82,7 @@ impl State {
 }
 
 impl Loop {
-    /// Tells `handler` of each arrival of the signal, in place of the host's own action.
+    /// Calls `handler` for each arrival of the signal, in place of the host's own action.
     pub fn watch_signal(&self, number: c_int, handler: Handler) -> Result<Ref<Watcher>> {
         let unfit = || error!(InvalidArgument, "signal {number} cannot be watched");
         let signal = Signal::new(number).ok_or_else(unfit)?;
@@ -91,7 +91,7 @@ impl Loop {
         let (seen, catch) = (signal.arrivals(), SignalGuard::new(signal).map_err(to_error)?);
         let waker = catch.waker;
         let state = Mutex::new(Some(State { catch, handler, seen }));
-        // The waker is never silenced, so this reports any arrival that came meanwhile.
+        // The waker is never cleared, so attaching it reports any arrival that came meanwhile.
         let watch = self.add(
             |registration| SignalWatch { registration, state },
             |watch| watch.registration.attach(waker, WatchMode::SharedWaker).map_err(to_error),

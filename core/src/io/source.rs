@@ -1,4 +1,4 @@
-//! The things that a loop watches.
+//! What a loop watches. [`Registration`]'s module has the life cycle.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use crate::exec::future::Future;
 pub trait Source: Send + Sync + 'static {
     fn registration(&self) -> &Registration;
 
-    /// On the reactor's thread. It must run no host code: it notifies the port instead.
+    /// Called on the reactor's thread. It must run no host code, and notifies the registration
+    /// instead.
     fn on_ready(&self, _readiness: Readiness) {
         self.registration().notify();
     }
@@ -27,25 +28,26 @@ pub trait Source: Send + Sync + 'static {
     /// On the recipient's thread, one at a time: delivers at most one event. True if there may be more.
     fn dispatch(&self, dispatcher: &mut Dispatcher) -> bool;
 
-    /// The handler of the last step is a coroutine, which goes on until `rest` is ready.
+    /// The last event's handler has suspended, and goes on until `rest` is ready.
     fn on_suspended(self: Arc<Self>, _rest: &Future) {}
 
     /// Nobody wants its events any more. It may be called again.
     fn end(&self);
 
-    /// Its reactor will tell it nothing more.
+    /// Its reactor has closed.
     fn on_loop_closed(&self) {
         self.end();
     }
 }
 
-/// Takes one event to the host.
+/// Calls a handler on behalf of one recipient.
 pub struct Dispatcher {
     actor_context: *mut c_void,
-    /// That of the port when the visit began.
+    /// The registration's, when the dispatch began.
     epoch: u32,
     generation: u32,
-    /// It belongs to the running call, which may be suspended and outlast the source.
+    /// The last handler called. The running call keeps it, since that may suspend and outlast the
+    /// source.
     pub handler: Option<Handler>,
 }
 
@@ -87,7 +89,7 @@ impl<S: Source + ?Sized> Drop for SourceHandle<S> {
     }
 }
 
-/// Of a descriptor, a signal or a path.
+/// A watcher of a descriptor, a signal or a path.
 pub type Watcher = Object<SourceHandle<dyn Source>>;
 
 impl_body!(SourceHandle<dyn Source>, Watcher);

@@ -103,7 +103,7 @@ impl Source for UdpSource {
         let Some(state) = guard.as_mut() else { return false };
         let sender = match sys::receive(&state.socket, &mut state.buffer, BUFFER_SIZE) {
             Ok(sender) => sender,
-            // Any other is the news of an earlier send, and is told once.
+            // Any other error is about an earlier send, and the kernel reports it once.
             Err(cause) => return cause.kind() != io::ErrorKind::WouldBlock,
         };
         let (handler, buffer) = (state.handler.clone(), mem::take(&mut state.buffer));

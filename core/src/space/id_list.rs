@@ -1,6 +1,6 @@
 //! Some of a space's tuples, oldest first.
 //!
-//! A tuple is in several runs, and is taken through one. The others only count it as gone, which
+//! A tuple is in several lists, and is taken through one. The others only count it as dead, which
 //! needs no search, and sweep it out later.
 
 use std::collections::BTreeMap;
@@ -30,14 +30,15 @@ pub struct IdList {
     ids: Vec<Id>,
     start: usize,
     live: usize,
-    /// The tuples that came back after newer ones. Among the `ids`, each would move all those.
+    /// The tuples that were given back after newer ones came. An insertion into `ids` would be
+    /// linear.
     returned: Returned,
 }
 
 /// By sequence. All are live.
 type Returned = BTreeMap<u64, SlotKey>;
 
-/// The ids of a run or a bucket, some of which are dead.
+/// The ids of a list or a bucket, some of which are dead.
 #[derive(Clone, Copy)]
 pub struct Ids<'a> {
     main: &'a [Id],
@@ -116,7 +117,7 @@ impl IdList {
         !self.returned.is_empty() && self.returned.remove(&id.sequence).is_some()
     }
 
-    /// `id` has left `slots`. A short run is scanned for each look-up, so it keeps no dead ids.
+    /// `id` has left `slots`. A short list is scanned for each look-up, so it keeps no dead ids.
     #[inline]
     pub fn remove(&mut self, id: Id, slots: &Slots) {
         if self.remove_returned(id) {

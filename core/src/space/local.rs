@@ -1,8 +1,16 @@
-//! A store in this process's memory, under one lock.
+//! A store in this process's memory, under one lock that any thread may take.
 //!
-//! While the lock is free, no waiter matches a tuple that is within reach, and no put waits if
-//! there is room. A waiter's future is claimed under the lock, so that a cancel or a timeout comes
-//! either before the tuple is its own or too late. It is answered after the lock is released.
+//! While the lock is free, no waiter matches a tuple that the strategy lets it reach, and no put
+//! waits if there is room. A get, a query or a put that has to wait goes through these states:
+//!
+//! | State | Entered | A cancel or a timeout |
+//! |---|---|---|
+//! | Queued | Under the lock | Succeeds, and then takes the lock to dequeue it |
+//! | Claimed | Under the lock, by whoever brings the tuple or the room | Is too late |
+//! | Answered | By that thread, once it has unlocked | A get that is withdrawn or never read gives its tuple back |
+//!
+//! A future's lock nests inside the store's. No host code runs under either, so answers and drops
+//! are [`Deferred`].
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -98,7 +106,7 @@ impl State {
         self.offer_or_insert(tuple);
     }
 
-    /// A tuple that was taken is held by its errand, so no drop here is its last.
+    /// A get that takes the tuple holds it in `deferred`, so no drop here is its last.
     #[inline]
     fn offer_or_insert(&mut self, tuple: Value) {
         if self.tuples.has_head() || !self.waiters.may_want(&tuple) || !self.offer(&tuple) {
@@ -106,7 +114,7 @@ impl State {
         }
     }
 
-    /// Restores what the module promises.
+    /// Serves waiters and puts until the module's invariant holds again.
     #[cold]
     fn serve(&mut self) {
         loop {
@@ -197,7 +205,7 @@ impl LocalStore {
     fn wait_for_room(&self, mut state: MutexGuard<'_, State>, tuple: Value) -> Ref<Future> {
         let (promise, future) = Promise::new();
         future.set_subject(Subject::RoomInSpace);
-        // A put cannot be taken back, but this has a cancel treat it as it does a get.
+        // A put cannot be taken back, but a refund makes a cancel treat it as it does a get.
         future.set_refund(drop);
         let key = state.putters.push_back((tuple, promise));
         drop(state);
@@ -226,7 +234,7 @@ impl LocalStore {
         future
     }
 
-    /// Looks once.
+    /// Searches once, without waiting.
     #[inline(always)]
     fn find(&self, template: &[Pattern], access: Access) -> Result<Found<'_>> {
         let mut state = self.state.lock();
@@ -256,7 +264,7 @@ fn closed() -> Error {
     error!(Closed, "the space is closed")
 }
 
-/// Tells those who still wait why, unlike a promise that is just dropped.
+/// Fails those who still wait with a clearer error than a dropped promise would.
 impl Drop for LocalStore {
     fn drop(&mut self) {
         _ = self.close();

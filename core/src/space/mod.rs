@@ -1,6 +1,6 @@
 //! Tuple spaces: what is put in is found again by its contents.
 //!
-//! This file has the waiting, which is the same for any [`Store`].
+//! This file has the blocking and the timeouts, which are the same for any `Store`.
 
 mod id_list;
 mod indexes;
@@ -123,8 +123,8 @@ impl Space {
         self.strategy
     }
 
-    /// Waits for room or, where it cannot block, goes past the bound. If this fails, the tuple is not
-    /// in the space.
+    /// Waits for room or, where it cannot block, goes past the bound. If this fails, the tuple is
+    /// not in the space.
     #[inline]
     pub fn put(&self, tuple: Box<[Field]>, timeout: Duration) -> Result {
         self.store

@@ -332,7 +332,7 @@ fn templates_of_many_shapes_wait_under_few_and_are_served_oldest_first() {
     assert_eq!(store.waiting_shape_count(), 0);
 }
 
-/// So an index, or a line of waiters, has nothing to pass over.
+/// So an index, or a queue of waiters, has nothing to pass over.
 #[test]
 fn a_tuple_has_few_hashes_and_shares_one_with_just_the_classes_that_match() {
     const BASES: usize = 5;

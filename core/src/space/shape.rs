@@ -158,7 +158,7 @@ impl HashKeys {
             match pattern {
                 Pattern::Actual(field) => self.feed(constraint, field, &mut state),
                 Pattern::Formal(kind) if constraint == Constraint::Kind => {
-                    state.write_u8(*kind as u8)
+                    state.write_u8(*kind as u8);
                 }
                 Pattern::Instance(it) if constraint == Constraint::OpaqueType => {
                     self.feed_opaque_type(&it.0, &it.1, &mut state);

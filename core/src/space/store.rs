@@ -82,7 +82,7 @@ pub(crate) fn promise_of_match<S: Store + 'static>(
         let store = store.clone();
         // If the store is gone, so are all its tuples.
         future.set_refund(move |taken| {
-            _ = store.upgrade().map(|it| it.give_back(tuples_in(&taken)?))
+            _ = store.upgrade().map(|it| it.give_back(tuples_in(&taken)?));
         });
     }
     (promise, future)

@@ -75,7 +75,7 @@ impl Tuples {
         left.for_each(|tuple| self.insert(tuple));
     }
 
-    /// Whether only one tuple at a time is within reach.
+    /// Whether only one tuple at a time, the head, can be found.
     pub fn has_head(&self) -> bool {
         matches!(self.strategy, Strategy::Queue | Strategy::Stack)
     }

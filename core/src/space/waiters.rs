@@ -94,7 +94,8 @@ impl Waiters {
         WaiterId { shape: shape.clone(), hash, access, number, key }
     }
 
-    /// The index of the group in which `template` has least company, or the shape of a new one.
+    /// The index of the group in which the fewest waiters share `template`'s hash, or the shape of
+    /// a new one.
     fn group_for(&self, template: &[Pattern]) -> Result<usize, Shape> {
         if let Some(own) = self.groups.iter().position(|group| group.shape.is_of(template)) {
             return Ok(own);
@@ -117,7 +118,7 @@ impl Waiters {
 
     pub fn remove(&mut self, id: &WaiterId) -> Option<Waiter> {
         let at = self.groups.iter().position(|group| Arc::ptr_eq(&group.shape, &id.shape))?;
-        // Its line may have gone, and a new one has keys of its own.
+        // Its queues may have been replaced, and new ones reuse the keys.
         let queue = &self.groups[at].by_hash.get(&id.hash)?.0[id.access as usize];
         queue.get(id.key).filter(|entry| entry.number == id.number)?;
         self.remove_from(at, id.hash, id.access, id.key)

@@ -101,7 +101,7 @@ impl ForkGate {
         let attempt = || self.update(|state| (state & CLOSED == 0).then(|| add(state)));
         attempt().unwrap_or_else(|| {
             self.held_back.fetch_add(1, SeqCst);
-            // A fork may have written this waiter off.
+            // A fork may have reset the count.
             scopeguard::defer!(
                 _ = self.held_back.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1))
             );
@@ -127,7 +127,7 @@ impl ForkGate {
         self.state.fetch_and(!CLOSED, SeqCst);
     }
 
-    /// There the threads that were inside, or held back, are gone.
+    /// In the child, the threads that were inside or held back are gone.
     pub fn open_in_child(&self) {
         self.held_back.store(0, SeqCst);
         self.begin_round();

@@ -68,7 +68,7 @@ impl Subscriber for Follower {
             let is_rotation = event.kind == FsEventKind::Removed && event.entry.is_some();
             let was_for_name = is_for_name(watched);
             watched.on_event(event);
-            // The directory has been replaced since, so what came to the name there is not tracked.
+            // The directory has been replaced since, so a new file in the old one goes untracked.
             files.is_unsure |= is_rotation && was_for_name && !is_for_name(watched);
         }
     }
@@ -117,7 +117,7 @@ impl Source for Follower {
         drop(guard);
         match &read {
             Ok(Some((bytes, offset))) => {
-                dispatcher.deliver(handler, &Event::Appended(bytes, *offset))
+                dispatcher.deliver(handler, &Event::Appended(bytes, *offset));
             }
             Ok(None) => {}
             Err(cause) => warning!("cannot read {:?}: {cause}", self.path),

@@ -1,4 +1,4 @@
-//! Files and directories.
+//! Watching files and directories (`watch`), and following a file as `tail -F` does (`follow`).
 
 mod follow;
 mod reader;

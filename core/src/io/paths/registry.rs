@@ -1,4 +1,4 @@
-//! One notifier for all of a loop's paths, since the system allows a user only a few.
+//! One [`FsWatcher`] for all of a loop's paths, since the system allows a user only a few.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
@@ -14,15 +14,14 @@ use crate::io::registration::Registration;
 use crate::io::source::{Dispatcher, Source};
 use crate::sys::{FsEvent, FsEventKind, FsWatcher, Readiness, WatchId, WatchScope};
 
-/// How often it looks at the notices in one iteration. A busy directory must not keep the loop.
+/// How often it reads events in one iteration. A busy directory must not keep the loop.
 const MAX_READS: usize = 3;
 
-/// Hears of the paths that it has leases for, on the reactor's thread.
+/// Gets the events of its watches, on the reactor's thread.
 pub trait Subscriber: Send + Sync {
     fn on_event(&self, event: &FsEvent);
 
-    /// It has heard all that had happened when the hub last looked. True to be told so again, after
-    /// another look.
+    /// Called once it has had every event of a read. True to be called again after another read.
     fn catch_up(&self) -> bool {
         false
     }
@@ -35,27 +34,27 @@ pub struct WatchRegistry {
 
 struct State {
     watcher: FsWatcher,
-    /// One for each lease. None of the inner maps is empty.
+    /// One for each [`WatchGuard`]. None of the inner maps is empty.
     subscribers: HashMap<WatchId, BTreeMap<WatchKey, Weak<dyn Subscriber>>>,
     watches_added: u64,
-    /// Those that are to catch up after the next look.
+    /// Those that are to catch up after the next read.
     behind: Subscribers,
 }
 
 /// By their addresses.
 type Subscribers = BTreeMap<usize, Weak<dyn Subscriber>>;
 
-/// What a lease is for, and its number.
+/// A guard's scope, and its number.
 type WatchKey = (WatchScope, u64);
 
-/// A hearer, as one who takes leases.
+/// Adds watches for one subscriber.
 #[derive(Clone)]
 pub struct WatchClient {
     registry: Arc<WatchRegistry>,
     subscriber: Weak<dyn Subscriber>,
 }
 
-/// One hearer's share of a watch.
+/// One subscriber's share of a watch, which is removed with its last guard.
 pub struct WatchGuard {
     pub watch_id: WatchId,
     client: WatchClient,
@@ -84,7 +83,7 @@ impl WatchRegistry {
         Ok(registry)
     }
 
-    /// Each once. News of one entry costs nothing for those who watch the others.
+    /// Each once. An event about one entry costs nothing for those who watch the others.
     fn subscribers_of(&self, event: &FsEvent) -> Vec<Weak<dyn Subscriber>> {
         let state = self.state.lock();
         let mut subscribers: Vec<_> = match (event.kind, state.subscribers.get(&event.watch_id)) {
@@ -102,7 +101,7 @@ impl WatchRegistry {
         subscribers.into_iter().map(|(_, subscriber)| subscriber.clone()).collect()
     }
 
-    /// Passes on the notices that are waiting. True if it should look again.
+    /// Passes on the queued events. True if it should read again.
     fn read_events(&self) -> bool {
         let mut state = self.state.lock();
         let mut behind = mem::take(&mut state.behind);
@@ -145,7 +144,7 @@ impl WatchClient {
         WatchGuard { watch_id, client: self.clone(), key }
     }
 
-    /// Has `catch_up` called soon, though no notice may come.
+    /// Has `catch_up` called soon, even if no event comes.
     pub fn ask_to_catch_up(&self) {
         self.registry
             .state
@@ -162,7 +161,7 @@ impl WatchGuard {
         if let WatchScope::Entry(name) = &self.key.0 { Some(name) } else { None }
     }
 
-    /// For a lease on an entry: one on `entry` of the same directory.
+    /// For a watch on an entry: one on `entry` of the same directory.
     pub fn sibling(&self, entry: &OsStr) -> Self {
         let mut state = self.client.registry.state.lock();
         self.client.join(&mut state, self.watch_id.clone(), WatchScope::Entry(entry.into()))
@@ -184,7 +183,7 @@ impl WatchGuard {
 impl Drop for WatchGuard {
     fn drop(&mut self) {
         let mut state = self.client.registry.state.lock();
-        let subscribers = state.subscribers.get_mut(&self.watch_id).expect("a lease is listed");
+        let subscribers = state.subscribers.get_mut(&self.watch_id).expect("a guard is listed");
         subscribers.remove(&self.key);
         if subscribers.is_empty() {
             state.subscribers.remove(&self.watch_id);

@@ -1,4 +1,4 @@
-//! Looking again by the clock, for as long as the system cannot be asked to tell.
+//! Rescanning on a timer, with backoff, for as long as a path cannot be fully watched.
 
 use std::time::Duration;
 use std::{io, mem};
@@ -11,12 +11,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// A shorter failure is ordinary: a log is made first, and gets its owner and mode afterwards.
 const LOGGED_AFTER: Duration = Duration::from_secs(1);
 
-/// What a look has left unwatched.
+/// How much of a path a scan was able to watch.
 #[derive(Default)]
 pub enum Coverage {
     #[default]
     Full,
-    /// The path can be used, but some change to it might not be told.
+    /// The path can be used, but some change to it might not be reported.
     Partial,
     Failed(io::Error),
 }
@@ -37,7 +37,7 @@ pub struct Retry {
 }
 
 impl Retry {
-    /// Sets the alarm if there is trouble. Gives its cause once, when that is to be logged.
+    /// Sets the alarm unless the coverage is full. Gives a lasting failure once, to be logged.
     pub fn schedule(&mut self, registration: &Registration, coverage: &Coverage) -> Option<String> {
         if let Coverage::Full = coverage {
             *self = Self::default();

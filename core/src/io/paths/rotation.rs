@@ -1,8 +1,9 @@
-//! The files that have had a followed name, in order, each open until it has been read.
+//! The files that have had a followed name, as a log rotates: in order, each open until it is read.
 //!
-//! A file may have been renamed several times before its arrival is heard of, so its name is tracked
-//! through the notices. It is opened by that name once they have all been heard. If the next look at
-//! the notices finds no more about the names, it was the right file, and it joins the readers.
+//! A file may have been renamed several times before the event of its arrival is read, so its name
+//! is tracked through the events. It is opened by that name once they have all been handled. If the
+//! next read of events brings nothing about the names, it was the right file, and it joins the
+//! readers.
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -35,11 +36,11 @@ pub struct Rotation {
     pub missed: usize,
     /// Whether others may have, since that was last logged.
     pub may_have_missed: bool,
-    /// Whether the notices were lost or ambiguous, since the names were last settled.
+    /// Whether events were lost or ambiguous, since the names were last settled.
     pub is_unsure: bool,
     /// Whether a link on the way has been re-pointed since then.
     is_repointed: bool,
-    /// Whether it has heard the notices that were waiting when it began.
+    /// Whether it has handled the events that were queued when it began.
     has_caught_up: bool,
     stuck_since: Option<Instant>,
     /// Why a file that has or had the name is not open.
@@ -48,7 +49,7 @@ pub struct Rotation {
 
 struct Arrival {
     at: Entry,
-    /// It was deleted, or the next notice tells where it went.
+    /// It was deleted, or the next event tells where it went.
     has_left: bool,
 }
 
@@ -80,12 +81,12 @@ impl Rotation {
         self.scan = Scan::Stale;
     }
 
-    /// `walk` is as it was before this notice.
+    /// `walk` is as it was before this event.
     pub fn on_event(&mut self, event: &FsEvent, walk: &PathWalk) {
         let end = walk.end.as_ref();
         let is_on_the_way = || walk.covers(event) && !end.is_some_and(|it| it.watch.covers(event));
         if matches!(event.kind, FsEventKind::Created) && is_on_the_way() {
-            // A notice does not say where a link pointed in between.
+            // An event does not say where a link pointed in between.
             self.is_unsure |= mem::replace(&mut self.is_repointed, true);
         }
         match (event.kind, &event.entry) {
@@ -122,7 +123,7 @@ impl Rotation {
         }
     }
 
-    /// Call when every notice has been heard. True if it needs another call, after another look.
+    /// Call when every event has been handled. True if it needs another call, after another read.
     pub fn catch_up(&mut self, watched: &WatchedPath) -> bool {
         match mem::take(&mut self.scan) {
             Scan::Settled => {}
@@ -171,7 +172,7 @@ impl Rotation {
     fn admit(&mut self, mut arrivals: Vec<Option<Candidate>>, named: Option<Candidate>) {
         self.arrivals.clear();
         (self.coverage, self.stuck_since, self.is_repointed) = (Coverage::Full, None, false);
-        // A watch that is shared may have had notices waiting from before the follower began.
+        // A shared watch may have had events queued from before the follower began.
         let newest = self.readers.back().map(|reader| reader.id);
         let known =
             arrivals.iter().position(|it| it.as_ref().is_some_and(|it| Some(it.0) == newest));
@@ -194,7 +195,8 @@ impl Rotation {
         self.close_idle();
     }
 
-    /// A writer may still have the file being read, or the one that last lost the name.
+    /// Closes files with nothing unread, except those that a writer may still have open: the one
+    /// being read, and the one that last lost the name.
     fn close_idle(&mut self) {
         let (count, mut index) = (self.readers.len(), 0);
         self.readers.retain(|reader| {

@@ -80,8 +80,8 @@ impl PathWalk {
         walk
     }
 
-    /// For a directory that may be empty. It would tell of its own removal only once no process has
-    /// it, or a file that was in it, open.
+    /// For a directory that may be empty. Its own watch would report its removal only once no
+    /// process has it, or a file that was in it, open.
     fn watch_removal(
         &mut self,
         directory: &Path,

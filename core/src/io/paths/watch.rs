@@ -1,4 +1,4 @@
-//! Telling what has become of a file, or of a directory's entries.
+//! Reporting changes to a file, or to a directory's entries.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,7 @@ struct State {
 }
 
 impl Loop {
-    /// Tells `handler` of each change to `path` and, if that is a directory, to its entries.
+    /// Calls `handler` for each change to `path` and, if that is a directory, to its entries.
     pub fn watch_path(&self, path: &Path, handler: Handler) -> Result<Ref<Watcher>> {
         let (watched, pending, retry) = Default::default();
         let state = Mutex::new(Some(State { handler, watched, pending, retry }));

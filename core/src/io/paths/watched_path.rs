@@ -1,7 +1,7 @@
 //! Watches a name, whichever file has it.
 //!
-//! The system watches files, not names. So this watches the file, and the route to its name, and
-//! looks again whenever either tells of a change to the name.
+//! The system watches files, not names. So this watches the file, and each step of the path to it,
+//! and rescans whenever either reports a change to the name.
 
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
@@ -21,7 +21,7 @@ pub struct WatchedPath {
     pub path: PathBuf,
     pub client: WatchClient,
     pub walk: PathWalk,
-    /// That of the last look. Its owner calls `rescan` until there is none.
+    /// Of the last scan. Its owner calls `rescan` until it is full.
     pub coverage: Coverage,
     /// `None` while nothing has the name.
     file: Option<CurrentFile>,
@@ -34,7 +34,7 @@ struct CurrentFile {
     watch: Option<WatchGuard>,
 }
 
-/// What has become of the name or, if there is an entry, of that.
+/// A change to the name or, if there is an entry, to that.
 pub type PathChange = (Change, Option<OsString>);
 
 pub fn to_error(path: &Path, cause: &io::Error) -> Error {
@@ -85,10 +85,10 @@ impl WatchedPath {
         }
     }
 
-    /// Says what has become of the name. If it cannot be reached, all stays watched as it was.
+    /// Says how the name has changed. If it cannot be reached, the watches stay as they were.
     pub fn rescan(&mut self) -> Option<Change> {
         self.coverage = Coverage::Full;
-        // The route first, so that a file that comes meanwhile is not missed.
+        // The path first, so that a file that comes meanwhile is not missed.
         let walk = PathWalk::new(&self.path, &self.client, &mut self.coverage);
         let added = self.client.watch(&self.path, WatchScope::Everything);
         let metadata = match self.path.metadata() {
@@ -119,7 +119,7 @@ impl WatchedPath {
         let kept = old.filter(|old| old.id == id).and_then(|old| old.watch);
         let watch = match added {
             Ok(watch) => Some(watch),
-            // A watch outlasts the right to make it.
+            // The old watch still works, although a new one is refused.
             Err(_) if kept.is_some() => {
                 self.coverage.set_partial();
                 kept

@@ -1,4 +1,22 @@
-//! A stream as a source: which event comes next, and who is told.
+//! A stream as a source: its state, and which event comes next.
+//!
+//! | State | Shown by | It |
+//! |---|---|---|
+//! | Connecting | `dialer` | Buffers writes, and tries each address |
+//! | Open | `transport.channel` | Reads in a dispatch. Writes at once, or when it becomes writable |
+//! | Draining | `closes_by` | Delivers no frames, and lets suspended handlers still write |
+//! | Closing | `transport.is_closing()` | Refuses writes, sends what is buffered, and discards input |
+//! | Finished | `is_finished` | Has closed its descriptor. It emits `Disconnected`, and drops its callbacks |
+//!
+//! It only moves down the table, and may skip rows, except that a stream which is closed early still
+//! connects to send its output. A broken connection refuses writes, but stays open while its handler
+//! takes the frames that it had received.
+//!
+//! One lock guards [`State`], and comes before the registration's. The reactor's thread, the
+//! recipient and (for an actor's stream) any thread change it through [`Connection::update`], which
+//! then does the I/O that needs no host code, and notifies the registration if an [`Action`] is
+//! due. Only a dispatch calls handlers or the framing, and it unlocks for that: it takes `input`
+//! along, and must expect any state when it locks again.
 
 use std::mem;
 use std::sync::Arc;
@@ -37,11 +55,11 @@ pub struct State {
     pub dialer: Option<Box<Dialer>>,
     pub transport: Transport,
     pub addresses: Addresses,
-    /// `None` while a step has it.
+    /// `None` while a dispatch has it, and once it is finished.
     input: Option<Input>,
     pub is_paused: bool,
     pub unhandled: Unhandled,
-    /// The host's things. `None` once it is to hear no more.
+    /// `None` once the host is to get no more events.
     pub callbacks: Option<Callbacks>,
     /// An open stream keeps its actor alive.
     pub actor: Option<Ref<Actor>>,
@@ -51,7 +69,7 @@ pub struct State {
     suspended: usize,
     /// It takes no more input, and closes by this time or once no handler is suspended.
     closes_by: Option<(Instant, Disconnect)>,
-    /// A handler of `Eos` may always write more, so the input goes next.
+    /// Input goes next, or an `Eos` handler that always writes more would starve it.
     has_emitted_eos: bool,
     /// These two wait for a handler, which another thread may be about to set.
     is_connect_pending: bool,
@@ -63,11 +81,11 @@ pub struct State {
 pub struct Callbacks {
     pub handlers: [Option<Handler>; StreamEvent::Disconnected as usize + 1],
     pub framing: Arc<Framing>,
-    /// The input has yet to be told that the framing is new.
+    /// The buffered input must be searched again.
     pub is_framing_new: bool,
 }
 
-/// What a step can do, in the order of precedence.
+/// What a dispatch can do, in order of precedence.
 #[derive(Clone, Copy)]
 enum Action {
     EmitConnected,
@@ -101,7 +119,8 @@ impl State {
         self.is_paused || self.suspended >= MAX_SUSPENDED
     }
 
-    /// With output unsent, a pause may be waiting for that to go, which after a failure it never will.
+    /// A pause with output unsent may be waiting for that to drain, which after a failure it never
+    /// will.
     fn is_reading(&self) -> bool {
         !(self.is_paused && self.transport.unsent() > 0)
             && self.handler(StreamEvent::Frame).is_some()
@@ -154,7 +173,7 @@ impl State {
             return is_wanted.then_some(Action::Frame);
         }
         match transport.read_half {
-            // A broken one looks anyway, since it ends at once if it has no more frames.
+            // A broken one reads anyway, since it ends at once if it has no more frames.
             _ if self.holds_frames_back() && !transport.is_broken => None,
             Half::Open => transport.is_readable.then_some(Action::Read),
             Half::Ending => Some(Action::EmitEof),
@@ -176,7 +195,7 @@ impl State {
 }
 
 impl Connection {
-    /// Makes a change and all that follows from it. `change` must drop nothing of the host's.
+    /// Applies `change`, and advances the stream. `change` must drop nothing of the host's.
     #[inline]
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
@@ -226,7 +245,7 @@ impl Connection {
         }
     }
 
-    /// `None` if that has ended it.
+    /// Connects, flushes and sets alarms. `None` if the stream has finished.
     fn advance<'a>(&self, mut state: Guard<'a>) -> Option<Guard<'a>> {
         let is_reading = state.is_reading();
         let is_over = !state.is_finished
@@ -252,7 +271,7 @@ impl Connection {
         Some(state)
     }
 
-    /// True if it is not to be connected.
+    /// True if connecting has failed, or was called off.
     fn dial(&self, state: &mut State) -> bool {
         let Some(dialer) = &mut state.dialer else { return false };
         if state.transport.is_closing() && state.transport.unsent() == 0 {
@@ -262,7 +281,7 @@ impl Connection {
             Some(Ok((channel, failure))) => {
                 (state.dialer, state.is_connect_pending) = (None, true);
                 state.transport.open(channel, &self.limits);
-                // The edge that told of the connection may have told of input too.
+                // The edge that reported the connection may have reported input too.
                 state.transport.set_ready(Readiness::READ | Readiness::MARK);
                 failure.inspect(|cause| state.transport.fail(cause));
                 false
@@ -292,7 +311,8 @@ impl Connection {
         self.registration.deactivate();
     }
 
-    /// Gives the lock back, with all that the handler may have changed.
+    /// Calls the handler without the lock, so the state may have changed by the time this returns
+    /// it.
     fn emit<'a>(
         &'a self,
         state: Guard<'a>,
@@ -347,7 +367,7 @@ impl Connection {
         state
     }
 
-    /// The frames before the bad one were taken, and so may still be answered.
+    /// Closes for a bad frame. Suspended handlers of the earlier frames may still answer.
     fn refuse(&self, state: &mut State, reason: Reason, message: impl ToString) {
         let disconnect = Disconnect::new(reason, message);
         match state.suspended > 0 && state.transport.disconnect.is_none() {

@@ -21,7 +21,7 @@ pub struct Dialer {
     deadline: Instant,
     /// `None` while the name is being looked up.
     addresses: Option<VecDeque<SockAddr>>,
-    /// With the time at which it gives way to the next address.
+    /// With the time at which to try the next address.
     attempt: Option<(Channel, Instant)>,
     last_failure: io::Error,
 }

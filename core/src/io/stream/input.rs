@@ -22,7 +22,7 @@ pub struct Input {
 
 /// How a read ended.
 pub enum ReadSize {
-    /// It filled the room that it had.
+    /// It filled the buffer, so there may be more.
     Full,
     Short,
     Eof,

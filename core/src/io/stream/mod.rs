@@ -164,7 +164,7 @@ pub(super) fn accepted(
 }
 
 impl Loop {
-    /// It takes writes at once. A failure to connect is told as its disconnect.
+    /// It takes writes at once. A failure to connect is reported as its disconnect.
     pub fn connect(&self, to: Endpoint, limits: Limits) -> Result<Ref<Stream>> {
         let address = to.parse()?;
         let dialer = Dialer::new(to.to_string(), limits.connect_timeout);
@@ -247,7 +247,7 @@ impl Stream {
         if actor.is_closing() {
             return Err(actor.stopped());
         }
-        // The last actor may go with its hold, and take the caller's reference along.
+        // Releasing the previous actor may destroy it, and with it the caller's reference.
         let connection = self.0.clone();
         connection.registration.deliver_to(actor);
         hold(&connection, connection.registration.actor());

@@ -1,4 +1,4 @@
-//! An open connection: its output, and the ways in which it ends. None of this runs host code.
+//! A stream's descriptor and output buffer, and the ways in which they end. No host code runs here.
 
 use std::collections::VecDeque;
 use std::io;
@@ -23,7 +23,7 @@ const MAX_DISCARDS: usize = 16;
 /// An output buffer that has grown past this is freed when it is empty.
 const KEPT_OUTPUT: usize = 16 << 10;
 
-/// How far one direction is on its way to its end.
+/// The state of one direction.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Half {
     #[default]
@@ -40,7 +40,7 @@ pub struct Transport {
     /// Set by an edge, and cleared when a call would block.
     pub is_readable: bool,
     is_writable: bool,
-    /// Whether a short read no longer shows that there is nothing more.
+    /// It must read until that would block, since a short read may have left something.
     must_drain: bool,
     has_hung_up: bool,
     pub read_half: Half,
@@ -48,9 +48,9 @@ pub struct Transport {
     output: VecDeque<u8>,
     /// When the output last moved, or began to wait. Only kept if there is a send timeout.
     progress_at: Instant,
-    /// How much the system held then. It tells of room only once much of that has gone.
+    /// How much the kernel held then. It reports room only once much of that has gone.
     in_flight: i32,
-    /// Whether it has moved, or begun to wait, since the host was told.
+    /// Whether the output has moved, or begun to wait, since the last event about it.
     pub has_output_event: bool,
     closing: Option<Closing>,
     pub is_broken: bool,
@@ -58,7 +58,7 @@ pub struct Transport {
     pub disconnect: Option<Disconnect>,
 }
 
-/// It is sending its last, and reads only to throw away.
+/// A close in progress. It counts in [`is_any_closing`].
 struct Closing {
     since: Instant,
 }
@@ -76,7 +76,7 @@ impl Drop for Closing {
     }
 }
 
-/// Whether any stream of any loop is sending its last.
+/// Whether any stream of any loop is still sending the output of its close.
 pub fn is_any_closing() -> bool {
     RUNTIME.closing_streams.load(Relaxed) > 0
 }
@@ -119,7 +119,7 @@ impl Transport {
         }
     }
 
-    /// The first failure is the one that is told.
+    /// Keeps the first reason, except that a failure replaces an orderly one.
     pub fn set_disconnect(&mut self, disconnect: Disconnect) {
         let replaces =
             |old: &Disconnect| disconnect.reason.is_failure() && !old.reason.is_failure();
@@ -181,7 +181,8 @@ impl Transport {
                 "{size} bytes do not fit in the stream's output: {unsent} are unsent, of at most {limit}"
             ));
         }
-        // Before any is sent. A small write to an idle stream seldom needs the buffer at all.
+        // Reserved before any is sent, so that a failure takes nothing. A small write to an idle
+        // stream seldom needs the buffer at all.
         if unsent > 0 || size > SMALL_WRITE {
             self.output.try_reserve(size).map_err(|_| memory::lack_of(unsent + size))?;
         }
@@ -289,7 +290,7 @@ impl Transport {
         }
     }
 
-    /// When it must look again, if no edge comes first.
+    /// When to advance it again, if no edge comes first.
     pub fn next_check(&self, limits: &Limits) -> Instant {
         let has_leftovers = self.is_closing() && self.is_readable && self.read_half == Half::Open;
         if has_leftovers { Instant::now() } else { self.deadline(limits).0 }

@@ -1,4 +1,4 @@
-//! Saying that a stream has input and no handler for it, which would otherwise look like a hang.
+//! Warning of input that has no handler, which would otherwise look like a hang.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -53,7 +53,7 @@ impl Channel {
 
     fn new(socket: CloseOnFork, kind: ChannelKind) -> Self {
         if kind == ChannelKind::Tcp {
-            // Without it the stream is only slower.
+            // If this fails, the stream is only slower.
             _ = socket.set_tcp_nodelay(true);
         }
         Self { socket, kind, non_blocking: NonBlocking::Direct, restores_delay: false }
@@ -138,7 +138,8 @@ impl Channel {
         hangs_up_within(self.descriptor(), Duration::ZERO)
     }
 
-    /// For output that found no room after a hang-up. A terminal would let that wait for ever.
+    /// Call when a write would block after a hang-up. On a terminal it would otherwise wait for
+    /// ever.
     pub fn check_reader(&self) -> io::Result<()> {
         match self.has_hung_up() {
             true => Err(io::Error::from_raw_os_error(libc::EPIPE)),
@@ -191,7 +192,7 @@ impl Channel {
             libc::connect(self.descriptor(), &nowhere, size_of_val(&nowhere) as libc::socklen_t)
         };
         if status != 0 {
-            // Second best, since it waits for the last duplicate to be closed.
+            // A fallback, which resets only when the last duplicate is closed.
             _ = self.socket.set_linger(Some(Duration::ZERO));
         }
     }
@@ -224,7 +225,7 @@ pub fn is_shortage(cause: &io::Error) -> bool {
     matches!(cause.raw_os_error(), Some(EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC))
 }
 
-/// Whether the call could never have worked.
+/// Whether the caller's arguments are at fault.
 pub fn is_mistake(cause: &io::Error) -> bool {
     use libc::{EAFNOSUPPORT, EBADF, ELOOP, EMSGSIZE, ENAMETOOLONG, ENOTDIR};
     cause.kind() == io::ErrorKind::InvalidInput
@@ -254,7 +255,8 @@ pub fn open_socket(domain: Domain, kind: Type) -> io::Result<CloseOnFork> {
     CloseOnFork::open(|| Socket::new(domain, kind.nonblocking(), None))
 }
 
-/// Only the last close frees the address of any but a TCP socket, so forks wait for their children.
+/// Any but a TCP socket keeps its address until its last copy is closed, so a fork waits until the
+/// child has closed this one.
 pub fn open_socket_to_bind(
     domain: Domain,
     kind: Type,
@@ -273,7 +275,7 @@ pub fn open_socket_to_bind(
     })
 }
 
-/// The same for the next connection of `listener`, with the address of its peer.
+/// Like `open_socket`, for the next connection of `listener`. It also gives the peer's address.
 pub fn accept(listener: &Socket) -> io::Result<(CloseOnFork, SockAddr)> {
     let mut peer = None;
     let socket = CloseOnFork::open(|| {

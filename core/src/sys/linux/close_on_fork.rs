@@ -19,8 +19,8 @@ use crate::sys::fork_gate::between_forks;
 use super::fork::generation;
 use crate::sys::PerProcess;
 
-/// Each with whether it holds an address for as long as any process has it. Valgrind would call a
-/// hash table possibly lost.
+/// Each descriptor, with whether it keeps an address bound. Valgrind would report a hash table as
+/// possibly lost.
 static OPEN: PerProcess<Mutex<BTreeMap<RawFd, bool>>> = PerProcess::new();
 
 fn lock_open() -> MutexGuard<'static, BTreeMap<RawFd, bool>> {
@@ -43,7 +43,7 @@ impl CloseOnFork {
         })
     }
 
-    /// Has a child keep it after all.
+    /// Takes it off the list, so that a child keeps it.
     pub(super) fn keep_in_child(&self) {
         between_forks(|| lock_open().remove(&self.descriptor()));
     }

@@ -1,4 +1,4 @@
-//! The kernel's news of files and directories.
+//! Changes to files and directories, from inotify.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -15,7 +15,7 @@ pub type WatchId = inotify::WatchDescriptor;
 
 /// Twice as many as the kernel keeps by default.
 const MAX_EVENTS: usize = 1 << 15;
-/// The two halves of a rename are parted only by the notices of other threads.
+/// Only other threads' events can come between the two halves of a rename.
 const MAX_MOVES: usize = 32;
 
 pub struct FsWatcher {
@@ -24,12 +24,12 @@ pub struct FsWatcher {
     moves_from: VecDeque<(u32, WatchId, OsString)>,
 }
 
-/// What is wanted of a path.
+/// Which changes to a path are watched.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WatchScope {
-    /// That it is moved or deleted. It is refused unless it is a directory, and no link to one.
+    /// Its move or deletion. The path must be a directory, and not a link to one.
     Directory,
-    /// The same, and that this entry of it comes or goes.
+    /// Its move or deletion, and those or the creation of this entry.
     Entry(OsString),
     /// Every change to it and to its entries.
     Everything,
@@ -40,9 +40,9 @@ pub enum FsEventKind {
     Created,
     Modified,
     Removed,
-    /// Its attributes changed, which losing a name does too.
+    /// This includes the loss of a hard link.
     AttributesChanged,
-    /// The kernel has dropped notices.
+    /// The kernel has dropped events.
     Overflow,
 }
 
@@ -64,7 +64,7 @@ impl FsWatcher {
         self.inotify.as_raw_fd()
     }
 
-    /// A watch tells of all that was ever wanted of it.
+    /// A file has one watch, whose scope only grows.
     pub fn add(&self, path: &Path, scope: &WatchScope) -> io::Result<WatchId> {
         let itself = WatchMask::DELETE_SELF | WatchMask::MOVE_SELF | WatchMask::MASK_ADD;
         let entries =
@@ -82,7 +82,7 @@ impl FsWatcher {
         _ = self.inotify.watches().remove(watch_id);
     }
 
-    /// The notices that are waiting, and whether a flood has kept it from reaching their end.
+    /// The queued events, and whether it stopped at `MAX_EVENTS`.
     pub fn read(&mut self) -> (Vec<FsEvent>, bool) {
         let (mut events, mut buffer) = (Vec::new(), [0; 16 << 10]);
         while events.len() < MAX_EVENTS {

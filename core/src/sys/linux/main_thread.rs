@@ -1,7 +1,8 @@
-//! What the main thread blocks, as another thread can see it.
+//! Reading the main thread's signal mask from another thread.
 //!
-//! Only `/proc` shows that, and it shows the mask of the moment. That has too much while the thread
-//! starts another, and too little while it waits for signals, since the kernel then lets those in.
+//! Only `/proc` shows it, and only as it is at that moment. It has extra signals while the thread
+//! starts another, and lacks some while the thread waits for signals, since the kernel then lets
+//! those in.
 
 use std::ffi::c_long;
 use std::time::Duration;

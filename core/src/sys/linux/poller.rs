@@ -60,7 +60,7 @@ impl Waker {
     }
 }
 
-/// A descriptor that has an edge at a deadline.
+/// A descriptor that becomes readable at a deadline.
 pub struct DeadlineTimer(OwnedFd);
 
 impl DeadlineTimer {

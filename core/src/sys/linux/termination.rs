@@ -93,7 +93,7 @@ pub fn disarm() -> bool {
     found.unwrap_or_else(|state| state) <= ARMED
 }
 
-/// The same whatever has come, for the child of a fork.
+/// Disarms it in the child of a fork, even if a signal has come.
 pub(super) fn in_child() {
     if OWNER.load(SeqCst) != 0 {
         reset();
