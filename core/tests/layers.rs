@@ -171,6 +171,6 @@ fn only_sys_names_an_operating_system() {
     for word in ["libc", "inotify", "unix", "linux", "windows_sys", "target_os", "target_env"] {
         assert_eq!(strays(word, &["sys"]), [""; 0], "{word}");
     }
-    // `hosted` takes `RawFd` from `std::os`.
-    assert_eq!(strays("os", &["sys", "hosted"]), [""; 0]);
+
+    assert_eq!(strays("os", &["sys"]), [""; 0]);
 }

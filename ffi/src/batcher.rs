@@ -13,6 +13,7 @@ use crate::message::{
     self, actorrt_delivery, actorrt_message, actorrt_message_type, actorrt_run, reserve_with,
 };
 use crate::status::actorrt_status;
+use actorrt_core::base::handle::Lent;
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::Closure;
 use actorrt_core::batcher::{self, Batch, Batcher};
@@ -96,7 +97,7 @@ pub unsafe extern "C" fn actorrt_batcher_push(
         let item = Closure::new(None, UserData::new(item, drop));
         let delivery = message::delivery(delivery)?;
         let batcher = message::receiver_or_report(handle(batcher, "batcher"), delivery)?;
-        batcher.commit(item.into_task(|shape| batcher.reserve(shape, delivery))?)
+        Lent::new(batcher).commit(item.into_task(|shape| batcher.reserve(shape, delivery))?)
     })
 }
 

@@ -10,6 +10,7 @@ use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use actorrt_core::base::host::{Hook, UserData};
 use actorrt_core::exec::executor::ExecutorHandle;
+use actorrt_core::exec::worker;
 use actorrt_core::scheduler;
 
 /// Where an actor's messages run. Its threads end when it and all its actors are gone.
@@ -59,7 +60,7 @@ impl Options for actorrt_scheduler_options {
         size: size_of::<Self>(),
         name: ptr::null(),
         threads: 0,
-        extra_threads: scheduler::DEFAULT_EXTRA_THREADS,
+        extra_threads: worker::DEFAULT_EXTRA_THREADS,
         dedicated: false,
         thread_start: None,
         thread_stop: None,
@@ -92,7 +93,7 @@ pub unsafe extern "C" fn actorrt_scheduler_create(
         let context = UserData::new(context, drop);
         let (options, executor) = (read_options(options)?, Out::new(executor, "executor")?);
         let name = optional_text(options.name, "options.name")?.to_string_lossy();
-        let hooks = scheduler::Hooks {
+        let hooks = worker::Hooks {
             context,
             thread_start: Hook::new(options.thread_start),
             thread_stop: Hook::new(options.thread_stop),

@@ -266,10 +266,10 @@ pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -
         let draft = take_draft(message)?;
         match receiver(&draft) {
             Receiver::Actor(actor) => Lent::new(actor).commit(draft.finish()),
-            Receiver::Batcher(batcher) => batcher.commit(draft.finish()),
+            Receiver::Batcher(batcher) => Lent::new(batcher).commit(draft.finish()),
             Receiver::Loop(event_loop) => event_loop.post(draft.finish()),
             Receiver::Pool(pool) => {
-                crate::pool::submit(pool, draft.finish(), ptr::null(), ptr::null_mut())
+                crate::pool::submit(Lent::new(pool), draft.finish(), ptr::null(), ptr::null_mut())
             }
         }
     })
@@ -303,7 +303,7 @@ pub unsafe extern "C" fn actorrt_message_commit_async(
         let sent = Out::new(sent, "sent")?;
         sent.set(give(if is_for::<Batcher>(message) {
             let (batcher, item) = reserved::<Batcher>(message)?;
-            batcher.commit_async(item)?
+            Lent::new(batcher).commit_async(item)?
         } else {
             let (actor, task) = reserved::<Actor>(message)?;
             Lent::new(actor).commit_async(task)?

@@ -15,7 +15,7 @@ use crate::queue::{self, actorrt_order, actorrt_queue};
 use crate::status::actorrt_status;
 use crate::task::{self, actorrt_task_options};
 use actorrt_core::base::error::{Result, Status};
-use actorrt_core::base::handle::Handle;
+use actorrt_core::base::handle::{Handle, Lent};
 use actorrt_core::base::host::{Hook, UserData};
 use actorrt_core::base::task::{Closure, Task};
 use actorrt_core::exec::worker::Hooks;
@@ -241,13 +241,13 @@ pub unsafe extern "C" fn actorrt_pool_sizes(
 
 #[inline]
 pub(crate) unsafe fn submit(
-    pool: *const Pool,
+    pool: Lent<'_, Pool>,
     task: Task,
     options: *const actorrt_task_options,
     future: *mut *mut actorrt_future,
 ) -> Result {
     let how = task::submission(options, !future.is_null())?;
-    if let Some(answer) = Pool::submit_raw(pool, task, how, false)? {
+    if let Some(answer) = pool.submit(task, how, false)? {
         Out::report(future, give(answer));
     }
     Ok(())
@@ -278,7 +278,7 @@ pub unsafe extern "C" fn actorrt_pool_submit(
                 _ = task::submission(options, !future.is_null()).inspect(|how| how.report(error));
             }
         })?;
-        submit(pool, task, options, future)
+        submit(Lent::new(pool), task, options, future)
     })
 }
 
@@ -296,7 +296,7 @@ pub unsafe extern "C" fn actorrt_pool_submit_async(
     guard(|| {
         let (pool, task) = closure_task(pool, run, UserData::new(data, drop))?;
         let future = Out::new(future, "future")?;
-        let answer = Pool::submit_raw(pool, task, task::submission(options, true)?, true)?;
+        let answer = Lent::new(pool).submit(task, task::submission(options, true)?, true)?;
         future.set(give(answer.expect("one was asked for")))
     })
 }
@@ -337,7 +337,7 @@ pub unsafe extern "C" fn actorrt_message_commit_task(
 ) -> actorrt_status {
     guard(|| {
         let (pool, task) = message::reserved::<Pool>(message)?;
-        submit(pool, task, options, future)
+        submit(Lent::new(pool), task, options, future)
     })
 }
 

@@ -17,7 +17,7 @@ use actorrt_core::base::handle::Handle;
 use actorrt_core::base::host::{Hook, UserData};
 use actorrt_core::base::tsan;
 use actorrt_core::exec::current;
-use actorrt_core::scheduler::Hooks;
+use actorrt_core::exec::worker::Hooks;
 use actorrt_core::simulation::{self, Simulation};
 
 /// Runs actors one message at a time, in an order drawn from a seed, on a virtual clock. Until it is

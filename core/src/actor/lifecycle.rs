@@ -73,7 +73,8 @@ impl Actor {
         self.end_abruptly(Fate::Crashed(error!(Failed, "the constructor of {self} failed")));
         if let Some(turn) = self.take_creators_turn() {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
-            let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
+            let is_over = AtomicBool::new(false);
+            let slice = Slice::new(&is_over, &|| false);
             tsan::release(&self.progress);
             let mut job = turn.end().map(Turn::into_job);
             while let Some(

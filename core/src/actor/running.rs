@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::Actor;
 use super::turn::Turn;
+use crate::base::context::{Context, context};
 use crate::base::handle::Handle;
 use crate::exec::call::{CallContext, Callee};
 
@@ -32,16 +33,22 @@ impl<'a> ActorCall<'a> {
 
     /// For a turn. It is inside another call if that runs a hosted executor.
     #[inline]
-    pub(super) fn enter<T>(turn: &Turn, action: impl FnOnce(ActorCall<'_>) -> T) -> T {
+    pub(super) fn enter<T>(
+        thread: &Context,
+        turn: &Turn,
+        action: impl FnOnce(ActorCall<'_>) -> T,
+    ) -> T {
         let (actor, callee) = (&**turn, Callee::Turn(turn.header()));
         // SAFETY: the turn is borrowed for as long.
-        unsafe { CallContext::enter(callee, |context| action(ActorCall { actor, context })) }
+        unsafe {
+            CallContext::enter(thread, callee, |context| action(ActorCall { actor, context }))
+        }
     }
 
     /// For a call that is no message, and may be made from inside one.
     pub fn enter_directly(actor: &Actor, action: impl FnOnce()) {
         // SAFETY: it claims no turn.
-        unsafe { CallContext::enter(Callee::Direct(actor.header()), |_| action()) }
+        unsafe { CallContext::enter(context(), Callee::Direct(actor.header()), |_| action()) }
     }
 
     /// `None` for a call that the host makes directly.

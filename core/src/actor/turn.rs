@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::running::ActorCall;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody, shared_scheduler};
-use crate::base::context::context;
 use crate::base::error::Error;
 use crate::base::handle::{self, Handle, Header};
 use crate::base::sync;
@@ -131,7 +130,7 @@ impl Turn {
 pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> JobStatus {
     // SAFETY: the job has carried the turn.
     let turn = unsafe { Turn::claim(entry.byte_sub(JOB_OFFSET).cast()) };
-    let end = ActorCall::enter(&turn, |cx| run_batch(&turn, cx, slice));
+    let end = ActorCall::enter(slice.context, &turn, |cx| run_batch(&turn, cx, slice));
     if let BatchEnd::HandOver(wake_taker) = end {
         wake_taker.run_once();
         return JobStatus::Done;
@@ -163,7 +162,7 @@ enum BatchEnd {
 /// Runs the messages that were there when the turn began, so that no sender can prolong it.
 #[inline]
 fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
-    let (actor, cache) = (cx.actor, &context().cache);
+    let (actor, cache) = (cx.actor, &slice.context.cache);
     actor.progress.begin_turn();
     let batch = actor.word().state().messages().min(MAX_BATCH.into()) as u32;
     let mut sender_is_elsewhere = false;

@@ -165,6 +165,12 @@ struct ForkHook;
 
 impl Default for ForkHook {
     fn default() -> Self {
+        Self::install()
+    }
+}
+
+impl ForkHook {
+    fn install() -> Self {
         static IN_CHILD: fn() = || {
             RUNTIME.state.reset();
             RUNTIME.phase.store(Phase::Running as u8, Ordering::SeqCst);
@@ -193,7 +199,7 @@ pub fn prepare() {
     #[cold]
     fn prepare_thread() {
         // So that a child, in which this thread is the main one, prepares again.
-        ForkHook::default();
+        ForkHook::install();
         context().is_prepared.set(true);
         Runtime::hook_exit();
     }

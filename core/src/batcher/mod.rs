@@ -20,13 +20,12 @@ mod flush;
 
 use std::ffi::c_void;
 use std::mem;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Offer, TimerId};
 use crate::base::error::{self, Result};
-use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
+use crate::base::handle::{Handle, Lent, Object, Ref, Weak, impl_body};
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::sync::Mutex;
@@ -99,6 +98,42 @@ struct PendingCall {
 
 impl_body!(BatcherBody, Batcher);
 
+impl Lent<'_, Batcher> {
+    /// Adds an item that [`Batcher::reserve`] gave.
+    #[inline(never)]
+    pub fn commit(self, item: Task) -> Result {
+        let added = Batcher::add(self, item, |state, item| state.items.push(item));
+        added.map_err(|(this, error, item)| {
+            this.release_permits(usize::from(item.has(Flag::HoldsPermit)));
+            Delivery::of(&item).report(ITEM, error)
+        })
+    }
+
+    /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
+    /// within the limit, and cancelling that takes it back.
+    pub fn commit_async(self, item: Task) -> Result<Ref<Future>> {
+        let limit =
+            self.limit.as_ref().filter(|it| item.has(Flag::HoldsPermit) && it.0.is_overdrawn());
+        let Some(overdraft) = limit.and_then(|(limit, _)| limit.reacquire()) else {
+            return self.commit(item).map(|()| Future::settled(Ok(Value::default())));
+        };
+        let offer = Offer::new(item, overdraft, &*self.live_actor()?);
+        let (pushed, batcher) = (offer.future(), self.downgrade());
+        let added =
+            Batcher::add(self, offer, |state, it| state.offers.push_back((state.items.len(), it)));
+        let key = added.map_err(|(_this, error, offer)| {
+            offer.withdraw();
+            error
+        })?;
+        pushed.on_answered(move |outcome| {
+            let batcher = outcome.is_err().then(|| batcher.upgrade()).flatten();
+            let offer = batcher.as_ref().and_then(|it| it.state.lock().offers.remove(key));
+            offer.into_iter().for_each(|(_, offer)| offer.withdraw());
+        });
+        Ok(pushed)
+    }
+}
+
 impl Batcher {
     /// A batcher that calls `processor` as a message of `actor`.
     pub fn new(actor: &Actor, options: Options, processor: Closure) -> Ref<Self> {
@@ -153,47 +188,13 @@ impl Batcher {
         }
     }
 
-    /// Adds an item that [`Batcher::reserve`] gave.
-    #[inline(never)]
-    pub fn commit(&self, item: Task) -> Result {
-        let added = Self::add(self, item, |state, item| state.items.push(item));
-        added.map_err(|(this, error, item)| {
-            this.release_permits(usize::from(item.has(Flag::HoldsPermit)));
-            Delivery::of(&item).report(ITEM, error)
-        })
-    }
-
-    /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
-    /// within the limit, and cancelling that takes it back.
-    pub fn commit_async(&self, item: Task) -> Result<Ref<Future>> {
-        let limit =
-            self.limit.as_ref().filter(|it| item.has(Flag::HoldsPermit) && it.0.is_overdrawn());
-        let Some(overdraft) = limit.and_then(|(limit, _)| limit.reacquire()) else {
-            return self.commit(item).map(|()| Future::settled(Ok(Value::default())));
-        };
-        let offer = Offer::new(item, overdraft, &*self.live_actor()?);
-        let (pushed, batcher) = (offer.future(), self.downgrade());
-        let added =
-            Self::add(self, offer, |state, it| state.offers.push_back((state.items.len(), it)));
-        let key = added.map_err(|(_this, error, offer)| {
-            offer.withdraw();
-            error
-        })?;
-        pushed.on_answered(move |outcome| {
-            let batcher = outcome.is_err().then(|| batcher.upgrade()).flatten();
-            let offer = batcher.as_ref().and_then(|it| it.state.lock().offers.remove(key));
-            offer.into_iter().for_each(|(_, offer)| offer.withdraw());
-        });
-        Ok(pushed)
-    }
-
     /// Has `store` keep `item`, unless the processor can no longer be called for it.
     ///
     /// The item or the actor may hold the batcher's last reference. So a success does not use
     /// `this` once it has unlocked, and a failure comes with a reference.
     #[inline]
     fn add<T, R>(
-        this: impl Deref<Target = Self>,
+        this: Lent<'_, Self>,
         item: T,
         store: impl FnOnce(&mut State, T) -> R,
     ) -> std::result::Result<R, (Ref<Self>, error::Error, T)> {

@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::future::{Future, Promise, step};
-use crate::base::context::{Slot, context, slot};
+use crate::base::context::{Context, Slot, context, slot};
 use crate::base::handle::{Header, Object, Ref, impl_body};
 use crate::base::runtime;
 use crate::base::sync::Mutex;
@@ -75,8 +75,12 @@ impl<'a> CallContext<'a> {
     /// # Safety
     /// For [`Callee::Turn`], the thread has that turn.
     #[inline]
-    pub unsafe fn enter<T>(callee: Callee<'_>, action: impl FnOnce(&CallContext<'_>) -> T) -> T {
-        let current = &context().call;
+    pub unsafe fn enter<T>(
+        thread: &Context,
+        callee: Callee<'_>,
+        action: impl FnOnce(&CallContext<'_>) -> T,
+    ) -> T {
+        let current = &thread.call;
         current.with(|outer| {
             let (reply, kept, remainder) = Default::default();
             // Not dropped, which spares every turn a call.

@@ -16,7 +16,7 @@
 use std::any::Any;
 use std::collections::{HashMap, VecDeque};
 use std::mem;
-use std::os::fd::RawFd;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Weak};
@@ -33,7 +33,7 @@ use crate::exec::executor::{
     Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, JobStatus, Slice,
 };
 use crate::scheduler::long_turns;
-use crate::sys::Waker;
+use crate::sys::{RawFd, Waker};
 
 /// See the module.
 pub struct Hosted {
@@ -150,7 +150,7 @@ impl Hosted {
         }
         self.thread.store(context::thread_number(), Relaxed);
         note_thread();
-        let slice = Slice { is_over: &self.slice_is_over, is_alone: &|| false };
+        let slice = Slice::new(&self.slice_is_over, &|| false);
         for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
             let Some(job) = state.jobs.pop_front() else { break };
             if let Some(pause) = state.pauses.get_mut(&job.id()) {

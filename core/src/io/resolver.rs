@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::base::error::Result;
-use crate::base::handle::Ref;
+use crate::base::handle::{Lent, Ref};
 use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::TryOnce;
 use crate::base::task::Task;
@@ -43,9 +43,6 @@ pub fn resolve(
     let look_up = move || sys::look_up(&host, port);
     let at_once = Duration::ZERO;
     let how = Submission { delay: at_once, timeout: at_once, priority: 0, has_future: false };
-    RUNTIME
-        .resolver
-        .get_or_try_init(start_pool)?
-        .submit(Task::from_fn(move || finish(&look_up)), how)
-        .map(drop)
+    let pool: &Pool = RUNTIME.resolver.get_or_try_init(start_pool)?;
+    Lent::new(pool).submit(Task::from_fn(move || finish(&look_up)), how, false).map(drop)
 }

@@ -38,8 +38,7 @@ mod worker;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Object, Ref, impl_body};
 use crate::base::runtime::{self, RUNTIME};
-use crate::base::task::{Draft, Shape, Task};
-use crate::exec::future::Future;
+use crate::base::task::{Draft, Shape};
 use crate::exec::{current, gate};
 use registration::Registration;
 pub use settings::{Growth, Options, Settings, default_max_threads};
@@ -109,12 +108,6 @@ impl Pool {
 
     pub(crate) fn start(&self) -> Result {
         self.0.start()
-    }
-
-    /// [`Pool::submit_raw`], for a caller that keeps its reference.
-    pub(crate) fn submit(&self, task: Task, how: Submission) -> Result<Option<Ref<Future>>> {
-        // SAFETY: it is borrowed for the whole call.
-        unsafe { Self::submit_raw(self, task, how, false) }
     }
 }
 

@@ -13,7 +13,7 @@ use super::work::{Item, Work};
 use super::worker::Worker;
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::handle::{Handle, Lent, Ref, Weak};
 use crate::base::log::warning;
 use crate::base::runtime::Runtime;
 use crate::base::task::Task;
@@ -114,23 +114,18 @@ impl State {
     }
 }
 
-impl Pool {
+impl Lent<'_, Pool> {
     /// A task that is refused is dropped, and [reported](Submission::report). With `is_async` the
     /// caller never blocks: the task waits for room inside its future, as an actor's does.
-    ///
-    /// # Safety
-    /// `pool` is alive until the task runs or is dropped, or the caller blocks for room. Its last
-    /// reference may go from then on, which a `&self` argument would not allow.
     #[inline]
-    pub unsafe fn submit_raw(
-        pool: *const Self,
+    pub fn submit(
+        self,
         task: Task,
         how: Submission,
         is_async: bool,
     ) -> Result<Option<Ref<Future>>> {
-        // SAFETY: promised by the caller. The handle's destructor takes the lock, so the shared
-        // part lasts for as long as that is held.
-        let pool: &PoolShared = &unsafe { &*pool }.0;
+        // The handle's destructor takes the lock, so the shared part lasts for as long as that is held.
+        let pool: &PoolShared = &self.0;
         let urgency = Urgency::after(how.delay, how.priority);
         let task = progress::attach(task);
         let (item, answer) = if how.has_future {

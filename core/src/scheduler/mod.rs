@@ -47,7 +47,7 @@ use crate::base::{threads, tsan};
 use crate::error;
 use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
 use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
-pub use crate::exec::worker::{DEFAULT_EXTRA_THREADS, Hooks};
+use crate::exec::worker::Hooks;
 use gil_stall::TentativeStall;
 use idle::WorkerState::{Asleep, Awake, Blocked, Stalled};
 use idle::{IdleSet, Wakeup};

@@ -13,11 +13,11 @@ use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::base::handle::{Object, Ref, impl_body};
-use crate::error;
 pub(crate) use crate::exec::executor::live::before_shutdown as close_all;
 use crate::exec::executor::{Executor, ExecutorHandle};
+use crate::exec::worker::Hooks;
 use crate::exec::{current, gate};
-use crate::scheduler::{self, Hooks};
+use crate::{error, scheduler};
 pub use explore::explore;
 use world::{Until, World};
 

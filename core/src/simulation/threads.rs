@@ -20,7 +20,8 @@ use crate::error;
 use crate::exec::current;
 use crate::exec::executor::{Executor, JobStatus, Slice};
 use crate::exec::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
-use crate::scheduler::{DEFAULT_EXTRA_THREADS, long_turns};
+use crate::exec::worker::DEFAULT_EXTRA_THREADS;
+use crate::scheduler::long_turns;
 
 /// Where one thread waits for the run token.
 #[derive(Default)]
@@ -181,7 +182,8 @@ impl World {
     fn run_thread(&self) {
         let (thread, hooks) = (Arc::<SimThread>::default(), &self.options.hooks);
         // A turn that is over from the start runs one message.
-        let slice = Slice { is_over: &AtomicBool::new(true), is_alone: &|| false };
+        let is_over = AtomicBool::new(true);
+        let slice = Slice::new(&is_over, &|| false);
         hooks.thread_start.call(&hooks.context);
         while !thread.is_told_to_exit.load(SeqCst) {
             match self.next_action(&thread) {

@@ -96,7 +96,7 @@ impl Actor {
         let mut reply = Some(promise);
         let run = || {
             ActorCall::with_running(|it| {
-                it.run_for(reply.take(), future.as_deref(), || it.run(call))
+                it.run_for(reply.take(), future.as_deref(), || it.run(call));
             });
         };
         let is_hosted = self.private_executor().and_then(Hosted::find).is_some();

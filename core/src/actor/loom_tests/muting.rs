@@ -74,7 +74,8 @@ impl Model {
     }
 
     fn run_turns(&self) {
-        let slice = Slice { is_over: &AtomicBool::new(false), is_alone: &|| false };
+        let is_over = AtomicBool::new(false);
+        let slice = Slice::new(&is_over, &|| false);
         while let Some(job) = { self.queue.0.lock().pop_front() } {
             match job.run(&slice) {
                 JobStatus::Done => {}

@@ -17,7 +17,7 @@ use std::ptr::NonNull;
 use crate::base::context::context;
 use crate::base::runtime::RUNTIME;
 use crate::base::sync::StaticMutex;
-use crate::sys::{self};
+use crate::sys;
 use depot::Depot;
 
 /// Every cell starts a cache line, so two messages never share one.

@@ -10,10 +10,9 @@ use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use crate::base::alloc::{self};
 use crate::base::context::context;
 use crate::base::sync::{AtomicU32, Ordering};
-use crate::base::tsan;
+use crate::base::{alloc, tsan};
 pub(crate) use live::LiveCounts;
 pub use live::{Presence, live_count};
 pub use tag::{Kind, Tag};

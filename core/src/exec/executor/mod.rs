@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::clock::Instant;
+use crate::base::context::{Context, context};
 use crate::base::error::Result;
 use crate::base::handle::{Header, Object, impl_body};
 use crate::base::tsan;
@@ -158,12 +159,18 @@ pub enum JobStatus {
 /// What an executor tells the job that it runs.
 pub struct Slice<'a> {
     /// Set when the job has had its share of the thread.
-    pub(crate) is_over: &'a AtomicBool,
+    is_over: &'a AtomicBool,
     /// Whether the thread has nothing else to do.
     pub(crate) is_alone: &'a dyn Fn() -> bool,
+    /// The thread's, which spares each job a look-up.
+    pub(crate) context: &'static Context,
 }
 
-impl Slice<'_> {
+impl<'a> Slice<'a> {
+    pub(crate) fn new(is_over: &'a AtomicBool, is_alone: &'a dyn Fn() -> bool) -> Self {
+        Self { is_over, is_alone, context: context() }
+    }
+
     #[inline]
     pub(crate) fn is_over(&self) -> bool {
         self.is_over.load(Ordering::Relaxed)

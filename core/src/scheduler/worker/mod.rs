@@ -158,8 +158,8 @@ impl<'a> Worker<'a> {
     }
 
     fn run_until_empty(&self, mut job: Job) {
-        let slice =
-            Slice { is_over: &self.slot.heartbeat.slice_is_over, is_alone: &|| self.is_alone() };
+        let is_alone = || self.is_alone();
+        let slice = Slice::new(&self.slot.heartbeat.slice_is_over, &is_alone);
         // A tick that came while this worker had nothing to run is no reason to hurry.
         self.start_slice();
         let mut extensions = 0;

@@ -14,10 +14,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use socket2::Socket;
 
+use crate::sys::PerProcess;
 use crate::sys::fork_gate::between_forks;
 
 use super::fork::generation;
-use crate::sys::PerProcess;
 
 /// Each descriptor, with whether it keeps an address bound. Valgrind would report a hash table as
 /// possibly lost.
