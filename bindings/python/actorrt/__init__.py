@@ -1,6 +1,6 @@
 """Actors for Python, on the same runtime as C and C++."""
 
-from . import _native, _wiring
+from . import _continuations, _native, _process
 from ._actor import Actor, spawn
 from ._batcher import Batcher
 from ._calls import ask, asynchronize, tell, tell_all, tell_async
@@ -162,4 +162,5 @@ __all__ = [
     "when_any",
 ]
 
-_wiring.install()
+_continuations.extend_future()
+_process.install_hooks()

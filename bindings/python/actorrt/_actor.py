@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, TypeVar
 
-from . import _collection, _guards, _hooks, _members, _native, _settings, _special, _termination
+from . import (
+    _collection,
+    _guards,
+    _hooks,
+    _lazy,
+    _members,
+    _native,
+    _settings,
+    _special,
+    _termination,
+)
 from ._errors import Error, InvalidArgument
-from ._executor import Executor, Home, dedicated_home
+from ._executor import Executor, Placement, dedicated_placement
 from ._settings import Duration
 
 if TYPE_CHECKING:
@@ -22,8 +31,8 @@ class _Options(NamedTuple):
     capacity: int = 0
     reentrant: bool = False
     stops_on_error: bool = False
-    dedicated: bool = False
     stop_timeout: float = 3.0
+    dedicated: bool = False
 
     def updated(
         self,
@@ -39,47 +48,47 @@ class _Options(NamedTuple):
             self.stops_on_error
             if on_error is None
             else bool(_settings.choice("on_error", on_error, ("resume", "stop"))),
-            self.dedicated if dedicated is None else bool(dedicated),
             self.stop_timeout if stop_timeout is None else _native.to_seconds(stop_timeout),
+            self.dedicated if dedicated is None else bool(dedicated),
         )
 
 
-class _Plan:
-    """What spawning needs of a class.
+class _ClassInfo:
+    """What spawning needs of a class, and what `_native.ActorClass` is made from.
 
     It is worked out on first use, after any class decorator, and again if a method is replaced.
     """
+
+    # What the native module calls for an actor of the class.
+    after_event = staticmethod(_hooks.after_event)
+    on_stop = staticmethod(_hooks.on_stop)
+    on_failure = staticmethod(_hooks.on_failure)
+    continue_call = staticmethod(_lazy.continue_call)
+    marshal_lazy = staticmethod(_lazy.marshal)
+    is_refusal = staticmethod(_members.is_refusal)
+    missing_member = staticmethod(_members.missing_member)
+    route_call = staticmethod(_guards.route_call)
 
     def __init__(self, cls: type[Actor]) -> None:
         self.cls = cls
         _guards.install(cls, Actor)
         # Before the rest, so that a change that comes meanwhile is noticed.
-        bases = (base for base in cls.__mro__ if base not in (Actor, object))
+        bases = (base for base in cls.__mro__ if base not in Actor.__mro__)
         self.snapshot = _native.Snapshot([vars(base).values() for base in bases])
-        self.members = _members.members_of(cls)
-        self.proxy_class = _special.proxy_class(_native.Proxy, self.members[0])
-        # A mock may be hiding one, and be gone while the actor lives.
+        self.members, self.private_members = _members.members_of(cls)
+        self.proxy_class = _special.proxy_class(_native.Proxy, self.members)
+        # A mock may be hiding an async method now, and be removed while the actor lives.
         self.is_async = cls._actorrt_began_async or _members.has_async_methods(cls)
+        self.has_after_event = cls.after_event is not Actor.after_event
         self.has_on_stop = cls.on_stop is not Actor.on_stop
         self.takes_arguments = cls.__init__ is not object.__init__
         self.allocate: Callable[[type[Actor]], Actor] = super(Actor, cls).__new__
         options = cls._actorrt_options
-        self.needs_home = self.is_async or options.dedicated
-        self.blueprint = self.blueprint_with(cls.__name__, options)
+        self.needs_placement = self.is_async or options.dedicated
+        self.native = _native.ActorClass(self)
+        self.blueprint = _native.Blueprint(self.native, cls.__name__, options)
 
-    def blueprint_with(self, name: str, options: _Options) -> _native.Blueprint:
-        settings = SimpleNamespace(
-            capacity=options.capacity,
-            reentrant=options.reentrant,
-            stops_on_error=options.stops_on_error,
-            stop_timeout=options.stop_timeout,
-            has_after_event=self.cls.after_event is not Actor.after_event,
-            has_on_stop=self.has_on_stop,
-            proxy_class=self.proxy_class,
-        )
-        return _native.Blueprint(self.cls, self.members, name, settings)
-
-    def new_home(self, name: str, executor: object, dedicated: bool) -> Home | None:
+    def new_placement(self, name: str, executor: object, dedicated: bool) -> Placement | None:
         if dedicated and executor is not None:
             raise InvalidArgument("a dedicated actor has its own thread, and takes no executor")
         if (dedicated or self.is_async) and _native.Simulation.is_in_force():
@@ -87,17 +96,17 @@ class _Plan:
         if isinstance(executor, Executor):
             if self.is_async:
                 raise InvalidArgument(f"{name} has async methods, so it needs an asyncio loop")
-            return executor._home
+            return executor._placement
         if self.is_async or executor is not None:
-            from ._tenant import Tenant
+            from ._loop_placement import LoopPlacement
 
-            return Tenant.dedicated(name) if dedicated else Tenant.on(executor)
-        return dedicated_home(name) if dedicated else None
+            return LoopPlacement.dedicated(name) if dedicated else LoopPlacement.on(executor)
+        return dedicated_placement(name) if dedicated else None
 
     def start(
         self,
         blueprint: _native.Blueprint,
-        home: Home | None,
+        placement: Placement | None,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Any:
@@ -106,11 +115,13 @@ class _Plan:
         if not _termination.is_armed:
             _termination.arm()
         instance = self.allocate(self.cls)
-        proxy = _native.create(blueprint, instance, home, home.executor if home else None)
+        proxy = _native.create(
+            blueprint, instance, placement, placement.executor if placement else None
+        )
         try:
-            if home is None or home.can_initialize_here():
+            if placement is None or placement.can_initialize_here():
                 _native.initialize(proxy, instance, args, kwargs)
-            elif (failure := _initialize_at_home(proxy, args, kwargs)) is not None:
+            elif (failure := _initialize_on_executor(proxy, args, kwargs)) is not None:
                 raise failure
         except BaseException:
             # The actor keeps the exception as its exit reason, and the traceback keeps this frame.
@@ -121,45 +132,45 @@ class _Plan:
         return proxy
 
 
-def _plan_of(cls: type[Actor]) -> _Plan:
-    plan = cls._actorrt_plan
-    if plan is None or not plan.snapshot.is_current():
-        cls._actorrt_plan = plan = _Plan(cls)
-    return plan
+def _info_of(cls: type[Actor]) -> _ClassInfo:
+    info = cls._actorrt_info
+    if info is None or not info.snapshot.is_current():
+        cls._actorrt_info = info = _ClassInfo(cls)
+    return info
 
 
-def _initialize_at_home(
+def _initialize_on_executor(
     proxy: _native.Proxy, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> BaseException | None:
     # Without a GIL, an object is freed by the thread that made it until that has dropped as many
-    # references as it took. Dropping one that was taken at home makes up for the actor's own.
-    taken_at_home: list[Actor] = []
+    # references as it took. So this drops one that the executor's thread took.
+    taken: list[Actor] = []
     try:
-        initialized = _native.bind(proxy, _run_init)(taken_at_home, *args, **kwargs)
+        initialized = _native.bind(proxy, _run_init)(taken, *args, **kwargs)
     finally:
         _native.start(proxy)
     try:
         failure: BaseException | None = initialized.result()
     finally:
         initialized.cancel()
-        taken_at_home.clear()
+        taken.clear()
     return failure
 
 
 def _run_init(taken: list[Actor], /, *args: Any, **kwargs: Any) -> BaseException | None:
     """Return the exception, which is the caller's and not a crash of the actor."""
-    resident = _hooks.running_resident()
-    taken.append(resident.instance)
+    cell = _hooks.running_cell()
+    taken.append(cell.instance)
     try:
-        _native.confined(resident.instance.__init__, *args, **kwargs)
+        _native.fork_guarded(cell.instance.__init__, *args, **kwargs)
     except BaseException as failure:
-        _native.end_construction(resident.proxy, failure)
+        _native.end_construction(cell.proxy, failure)
         return failure
-    _native.end_construction(resident.proxy, None)
+    _native.end_construction(cell.proxy, None)
     return None
 
 
-def _kept_at_home(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
+def _on_own_thread(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
     """Wrap a `__del__`, since the collector calls that on whichever thread it runs on."""
 
     finalizing = _guards.finalizing  # The module may be gone by then.
@@ -175,9 +186,9 @@ def _kept_at_home(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
 
     @functools.wraps(finalize)
     def __del__(self: Actor) -> None:
-        home = self._actorrt.home if hasattr(self, "_actorrt") else None
+        placement = self._actorrt.placement if hasattr(self, "_actorrt") else None
         try:
-            if home and home.run_if_elsewhere(lambda: run(self)):
+            if placement and placement.run_if_elsewhere(lambda: run(self)):
                 return
         except Error:
             pass  # The thread has ended.
@@ -186,7 +197,7 @@ def _kept_at_home(finalize: Callable[[Actor], None]) -> Callable[[Actor], None]:
     return __del__
 
 
-class Actor:
+class Actor(_native.ActorBase):
     """An object whose methods run one at a time, as messages. Calling the class gives a proxy.
 
     The class keywords, which subclasses inherit:
@@ -199,10 +210,9 @@ class Actor:
     """
 
     __module__ = "actorrt"
-    __slots__ = ("_actorrt",)
-    _actorrt: _native.Resident
+    __slots__ = ()
     _actorrt_options: ClassVar[_Options] = _Options()
-    _actorrt_plan: ClassVar[_Plan | None] = None
+    _actorrt_info: ClassVar[_ClassInfo | None] = None
     _actorrt_began_async: ClassVar[bool] = False
 
     @property
@@ -227,7 +237,7 @@ class Actor:
     ) -> None:
         super().__init_subclass__(**kwargs)
         _members.check_class(cls)
-        cls._actorrt_plan = None
+        cls._actorrt_info = None
         cls._actorrt_began_async = _members.has_async_methods(cls)
         given = (capacity, reentrant, on_error, dedicated, stop_timeout)
         options = cls._actorrt_options.updated(*given)
@@ -235,13 +245,13 @@ class Actor:
         if any(option is not None for option in given):
             cls._actorrt_options = options
         if finalize := getattr(cls, "__del__", None):
-            cls.__del__ = _kept_at_home(finalize)  # type: ignore[attr-defined]
+            cls.__del__ = _on_own_thread(finalize)  # type: ignore[attr-defined]
 
     def __new__(cls: type[A], /, *args: Any, **kwargs: Any) -> A:
-        plan = _plan_of(cls)
-        if plan.needs_home:
+        info = _info_of(cls)
+        if info.needs_placement:
             return spawn(cls, args, kwargs)
-        proxy: A = plan.start(plan.blueprint, None, args, kwargs)
+        proxy: A = info.start(info.blueprint, None, args, kwargs)
         return proxy
 
     def __reduce_ex__(self, protocol: object) -> NoReturn:
@@ -274,15 +284,15 @@ def spawn(
     """Like `cls(*args, **kwargs)`, with a name for the log, an executor, or other options."""
     if not (isinstance(cls, type) and issubclass(cls, Actor)):
         raise TypeError(f"expected a subclass of actorrt.Actor, not {cls!r}")
-    plan = _plan_of(cls)
+    info = _info_of(cls)
     # An executor that is passed takes the place of the class's dedicated thread.
     if executor is not None and dedicated is None:
         dedicated = False
     options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated, stop_timeout)
     name = cls.__name__ if name is None else name
-    blueprint = plan.blueprint_with(name, options)
-    home = plan.new_home(name, executor, options.dedicated)
-    proxy: A = plan.start(blueprint, home, tuple(args), dict(kwargs or {}))
+    blueprint = _native.Blueprint(info.native, name, options)
+    placement = info.new_placement(name, executor, options.dedicated)
+    proxy: A = info.start(blueprint, placement, tuple(args), dict(kwargs or {}))
     return proxy
 
 

@@ -32,15 +32,13 @@ class Batcher(Generic[T]):
         limit: int | None = None,
     ) -> None:
         actor = owner_of(flush)
-        resident = _native.Resident.current() if actor is None else _native.resident_of(actor)
-        if resident is None:
+        cell = _native.ActorCell.current() if actor is None else _native.cell_of(actor)
+        if cell is None:
             raise InvalidArgument("outside an actor, `flush` must be an actor's method")
         self._batcher = _native.Batcher(
-            resident.proxy,
-            functools.partial(_process, from_inside(resident, flush)),
-            latency,
-            _settings.bound("capacity", capacity),
-            _settings.bound("limit", limit),
+            cell.proxy,
+            functools.partial(_process, from_inside(cell, flush)),
+            (latency, _settings.bound("capacity", capacity), _settings.bound("limit", limit)),
         )
 
     def push(self, item: T, timeout: Duration | None = None) -> None:

@@ -91,27 +91,27 @@ def asynchronize(*arguments: Any) -> Any:
     function = arguments[-1]
     actor = arguments[0] if len(arguments) == 2 else owner_of(function)
     if actor is None:
-        actor = _hooks.running_resident().proxy
+        actor = _hooks.running_cell().proxy
     if isinstance(function, _native.Method) and function.__self__ == actor and _is_indirect(actor):
         return getattr(actor.ask, function.__name__)
-    resident = _native.resident_of(actor)
+    cell = _native.cell_of(actor)
     # Wrapped, so that it does not pass for one of the actor's methods.
-    return functools.partial(_native.bind(resident.proxy, from_inside(resident, function)))
+    return functools.partial(_native.bind(cell.proxy, from_inside(cell, function)))
 
 
-def _resident_behind(actor: Reference) -> _native.Resident | None:
+def _cell_behind(actor: Reference) -> _native.ActorCell | None:
     try:
-        return _native.resident_of(actor)
+        return _native.cell_of(actor)
     except Error:
         return None
 
 
 def _is_indirect(actor: Reference) -> bool:
-    resident = _resident_behind(actor)
-    return resident is None or resident.proxy != actor
+    cell = _cell_behind(actor)
+    return cell is None or cell.proxy != actor
 
 
-def from_inside(resident: _native.Resident, callback: Callable[..., T]) -> Callable[..., T]:
+def from_inside(cell: _native.ActorCell, callback: Callable[..., T]) -> Callable[..., T]:
     """Return what the actor should call for `callback`.
 
     Its own method is looked up when it is needed. Through a proxy it would deadlock, and as a
@@ -120,7 +120,7 @@ def from_inside(resident: _native.Resident, callback: Callable[..., T]) -> Calla
     if not callable(callback):
         raise TypeError(f"expected a function, not {callback!r}")
     owner = owner_of(callback) if isinstance(callback, (_native.Method, MethodType)) else None
-    if owner is None or _resident_behind(owner) is not resident:
+    if owner is None or _cell_behind(owner) is not cell:
         return callback
     if isinstance(callback, _native.Method):
         name = callback.__name__
@@ -130,7 +130,7 @@ def from_inside(resident: _native.Resident, callback: Callable[..., T]) -> Calla
 
 
 def _running_instance() -> Any:
-    instance = _hooks.running_resident().instance
+    instance = _hooks.running_cell().instance
     if instance is None:
         raise Closed("the actor's __init__ failed")
     return instance
@@ -173,3 +173,6 @@ def relay_timer(
         with contextlib.suppress(Closed):  # It has just ended.
             return set_on(relay)
     return set_on(_Relay(send.__self__))
+
+
+_native.set_timer_relay(relay_timer)

@@ -17,10 +17,10 @@ _Sentinel = _native.uncollectable_tuple_class()
 _ages = itertools.count()
 
 
-def watch(resident: _native.Resident) -> None:
+def watch(cell: _native.ActorCell) -> None:
     if _callback not in gc.callbacks:
         gc.callbacks.append(_callback)
-    resident.anchors.add(_Sentinel((next(_ages), resident)))
+    cell.keep_alive.add(_Sentinel((next(_ages), cell)))
 
 
 def _stop_garbage(count: int) -> None:
@@ -29,14 +29,14 @@ def _stop_garbage(count: int) -> None:
     gc.garbage[-count:] = [it for it in newest if type(it) is not _Sentinel]
     sentinels = sorted(it for it in newest if type(it) is _Sentinel)
     # Such an actor may hold any of the others. Those that are garbage will be listed again.
-    if any(resident.is_resurrected for _, resident in sentinels):
+    if any(cell.is_resurrected for _, cell in sentinels):
         return
     actors = []
     for sentinel in sentinels:
-        _, resident = sentinel
-        resident.anchors.discard(sentinel)
+        _, cell = sentinel
+        cell.keep_alive.discard(sentinel)
         with contextlib.suppress(Error):  # It is being stopped already.
-            actors.append(resident.proxy)
+            actors.append(cell.proxy)
     _stop_newest_first(actors)
 
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Itera
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from . import _loops, _native
+from . import _native
 from ._native import Future
 
 T = TypeVar("T")
@@ -90,7 +90,7 @@ class PendingCall(Coroutine[Any, Any, T]):
             self._steps.close()
 
 
-class Promised:
+class PendingGenerator:
     """An async generator or context manager that an actor has been asked for."""
 
     def __init__(self, future: Future[Any]) -> None:
@@ -100,7 +100,7 @@ class Promised:
     async def _call(self, name: str, *args: object) -> Any:
         return await getattr(await shielded(self._future), name)(*args)
 
-    def __aiter__(self) -> Promised:
+    def __aiter__(self) -> PendingGenerator:
         return self
 
     async def __anext__(self) -> Any:
@@ -138,7 +138,7 @@ class Promised:
 
 
 def _for_coroutine() -> type[PendingCall[Any]] | None:
-    if _loops.running_loop() is None:
+    if _native.running_loop() is None:
         return None
     here = inspect.currentframe()
     caller = here and here.f_back
@@ -146,16 +146,16 @@ def _for_coroutine() -> type[PendingCall[Any]] | None:
     return PendingCall if _is_from_coroutine(caller) else None
 
 
-def _for_generator() -> type[Promised] | None:
-    return Promised if _loops.running_loop() else None
+def _for_generator() -> type[PendingGenerator] | None:
+    return PendingGenerator if _native.running_loop() else None
 
 
 def _for_coroutine_callback() -> type[PendingCall[Any]] | None:
     """Its caller takes it for any `async def` function, and may make a task of the result."""
-    return PendingCall if _loops.running_loop() else None
+    return PendingCall if _native.running_loop() else None
 
 
-# The native module calls these in the caller's stead. `None` has it wait.
+# The `deferral` of a `Member`. It runs on the caller's stack, and `None` makes the caller wait.
 BY_KIND: dict[str, Callable[[], object]] = {
     "coroutine": _for_coroutine,
     "generator": _for_generator,

@@ -13,7 +13,7 @@ _LOOP_RUNNERS = {"run", "run_until_complete"}
 _MAX_LAYERS = 100
 
 
-class StandIn:
+class Wrapper:
     """What we put in a class in place of `definition`. With `None`, a base has the real one."""
 
     def __init__(self, definition: Any) -> None:
@@ -25,7 +25,7 @@ def of_class(cls: type) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for base in reversed(cls.__mro__[:-1]):
         for name, value in vars(base).copy().items():
-            if not issubclass(type(value), StandIn):
+            if not issubclass(type(value), Wrapper):
                 found[name] = Guard.remove(value)
             elif value.definition is not None:
                 found[name] = value.definition

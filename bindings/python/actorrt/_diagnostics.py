@@ -1,19 +1,15 @@
 """Seeing what the actors do."""
 
 import os
-import sys
 from typing import Literal
 
 from . import _native, _settings
-from ._errors import c_text
 from ._settings import Duration
-
-_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 def dump(format: Literal["text", "json"] = "text") -> str:
     """Return each named or busy actor's state, queue and waits, and the schedulers' counters."""
-    return _native.dump(bool(_settings.choice("format", format, ("text", "json"))))
+    return _native.dump(_settings.choice("format", format, ("text", "json")))
 
 
 def set_debug(enabled: bool) -> None:
@@ -34,13 +30,3 @@ def stop_trace() -> None:
 def set_long_turn_limit(limit: Duration | None) -> None:
     """Have a turn that runs for longer log a warning. It is 10 s at first."""
     _native.set_long_turn_limit(limit)
-
-
-def find_sender() -> tuple[str, int]:
-    """Return the file and the line of the nearest caller outside this package."""
-    frame = sys._getframe()
-    while frame.f_code.co_filename.startswith(_PACKAGE):
-        if frame.f_back is None:
-            return "", 0
-        frame = frame.f_back
-    return c_text(frame.f_code.co_filename), frame.f_lineno or 0

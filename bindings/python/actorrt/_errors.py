@@ -4,6 +4,8 @@ import concurrent.futures
 import queue
 import sys
 
+from . import _native
+
 
 class Error(Exception):
     """The base of every exception that the runtime raises."""
@@ -122,6 +124,9 @@ def describe_exception(exception: BaseException) -> tuple[int, str, str]:
         return _STATUSES[cls], "", message
     name = f"{cls.__module__}.{cls.__qualname__}".removeprefix("builtins.")
     return _FAILED, c_text(name), message
+
+
+_native.set_error_translator(to_exception, describe_exception)
 
 
 def without_catcher(failure: BaseException) -> BaseException:

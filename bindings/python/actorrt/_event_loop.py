@@ -11,7 +11,7 @@ from . import _native, _settings
 from ._actor import Reference
 from ._errors import InvalidArgument
 from ._events import Change, Handler, PathEvent, Ready
-from ._executor import Executor, Home
+from ._executor import Executor, Placement
 from ._native import InactivityTimeout, Listener, Timer, UdpSocket, Watcher
 from ._settings import Duration
 from ._streams import Stream, StreamOptions, checked
@@ -203,8 +203,8 @@ class EventLoop:
     def executor(self) -> Executor:
         """Return the executor of the actors that are to live on the loop's thread."""
         executor = Executor.__new__(Executor)
-        executor._home = Home(self._handle.executor())
-        executor._home.thread = self._thread
+        executor._placement = Placement(self._handle.executor())
+        executor._placement.thread = self._thread
         return executor
 
     def descriptor(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ._calls import from_inside
 from ._log import log_failure
-from ._native import Resident, run_in
+from ._native import ActorCell, run_in
 
 # The numbers of these three are those of the C API.
 
@@ -77,16 +77,15 @@ class Handler:
             raise TypeError(f"expected a function, not {callback!r}")
         self.callback, self.arguments = callback, arguments
 
-
-def dispatch(handler: Handler, resident: Resident | None, fields: tuple[Any, ...]) -> object:
-    """On a thread's loop, only what is no `Exception` gets out, and ends the run."""
-    arguments = handler.arguments(*fields)
-    if resident:
-        return run_in(contextvars.Context(), from_inside(resident, handler.callback), *arguments)
-    try:
-        if isinstance(result := handler.callback(*arguments), Coroutine):
-            result.close()
-            raise TypeError("only an async actor's callbacks can be coroutines")
-    except Exception as failure:
-        log_failure("an event loop's callback", failure)
-    return None
+    def __call__(self, cell: ActorCell | None, fields: tuple[Any, ...]) -> object:
+        """On a thread's loop an `Exception` is logged, and any other exception ends the run."""
+        arguments = self.arguments(*fields)
+        if cell:
+            return run_in(contextvars.Context(), from_inside(cell, self.callback), *arguments)
+        try:
+            if isinstance(result := self.callback(*arguments), Coroutine):
+                result.close()
+                raise TypeError("only an async actor's callbacks can be coroutines")
+        except Exception as failure:
+            log_failure("an event loop's callback", failure)
+        return None

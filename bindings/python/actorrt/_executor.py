@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from . import _native, _settings
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 _FINALIZER_WAIT = 1.0
 
 
-class Home:
-    """An actor's place on an executor."""
+class Placement:
+    """The executor that an actor runs on, and what the package knows of its thread."""
 
     def __init__(self, executor: _native.Executor) -> None:
         self.executor = executor
@@ -29,13 +29,7 @@ class Home:
     def can_initialize_here(self) -> bool:
         return self.is_simulated or self.thread == threading.get_ident()
 
-    def start(
-        self, resident: _native.Resident, coroutine: Coroutine[Any, Any, Any]
-    ) -> _native.Future[Any] | None:
-        """Run a coroutine as the rest of the running call, if there is a loop here."""
-        return None
-
-    def defer_stop(self, resident: _native.Resident) -> bool:
+    def defer_stop(self, cell: _native.ActorCell) -> bool:
         """Take over running the stop hook, if that has to wait for anything."""
         return False
 
@@ -55,7 +49,7 @@ class Executor:
     """Threads apart from the shared ones. They end when this and its actors are gone."""
 
     __module__ = "actorrt"
-    _home: Home
+    _placement: Placement
 
     def __init__(self) -> None:
         raise TypeError("use Executor.scheduler() or Executor.dedicated()")
@@ -64,18 +58,20 @@ class Executor:
     def scheduler(cls, name: str = "actorrt-own", *, threads: int | None = None) -> Executor:
         """Start workers: one if there is a GIL, or else `threads`, by default one for each CPU."""
         executor = cls.__new__(cls)
-        executor._home = Home(_native.Executor(name, _settings.bound("threads", threads), False))
+        executor._placement = Placement(
+            _native.Executor(name, _settings.bound("threads", threads), False)
+        )
         return executor
 
     @classmethod
     def dedicated(cls, name: str = "actorrt-own") -> Executor:
         """Start one thread, which runs all of its actors' code."""
         executor = cls.__new__(cls)
-        executor._home = dedicated_home(name)
+        executor._placement = dedicated_placement(name)
         return executor
 
 
-def dedicated_home(name: str) -> Home:
-    home = Home(_native.Executor(name, 1, True))
-    home.executor.post(lambda: setattr(home, "thread", threading.get_ident()))
-    return home
+def dedicated_placement(name: str) -> Placement:
+    placement = Placement(_native.Executor(name, 1, True))
+    placement.executor.post(lambda: setattr(placement, "thread", threading.get_ident()))
+    return placement

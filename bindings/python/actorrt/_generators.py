@@ -17,14 +17,14 @@ from . import _hooks, _log, _native
 from ._errors import Closed, Error, InvalidArgument
 
 if TYPE_CHECKING:
-    from ._carrier import Carrier
+    from ._generator_task import GeneratorTask
 
 # The name of a generator's method: "send", "throw" or "close".
 Verb = str
 
 
 class _How(enum.Enum):
-    """How a step ended. What is no failure of the actor's goes back as a result."""
+    """How a step ended. An exception that is not the actor's fault is returned, not raised."""
 
     YIELDED = 1
     RETURNED = 2
@@ -48,8 +48,8 @@ def _open_section() -> InvalidArgument:
 class _Steps(_hooks.Unfinished):
     """The actor's side. Only the actor calls its methods."""
 
-    def __init__(self, resident: _native.Resident, generator: Any) -> None:
-        self._resident, self._generator = resident, generator
+    def __init__(self, cell: _native.ActorCell, generator: Any) -> None:
+        self._cell, self._generator = cell, generator
         self._context = contextvars.copy_context()
         self._has_begun = False
         # Readers add to it, from any thread.
@@ -65,11 +65,11 @@ class _Steps(_hooks.Unfinished):
                 receipt.extend(unread)
                 return unread[0]
         if self._generator is None:
-            return _How.RAISED, Closed(f"actor {self._resident.name!r} has stopped")
+            return _How.RAISED, Closed(f"actor {self._cell.name!r} has stopped")
         if not self._has_begun:
             self._has_begun = True
-            self._resident.anchors.add(self)
-            self._context.run(_native.lend_decimal, self._resident)
+            self._cell.keep_alive.add(self)
+            self._context.run(_native.lend_decimal, self._cell)
         return self._take(verb, argument, receipt)
 
     def _take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
@@ -89,7 +89,7 @@ class _Steps(_hooks.Unfinished):
             if self._note_failure(failure, verb, argument, receipt):
                 return receipt[0]
             raise
-        receipt.append((_How.YIELDED, _native.hide(value)))
+        receipt.append((_How.YIELDED, _native.marshal(value)))
         return receipt[0]
 
     def _note_failure(
@@ -105,8 +105,8 @@ class _Steps(_hooks.Unfinished):
         return is_passed_on
 
     def _end(self, how: _How, value: object) -> Outcome:
-        self._resident.anchors.discard(self)
-        return how, _native.hide(value)
+        self._cell.keep_alive.discard(self)
+        return how, _native.marshal(value)
 
     def close(self) -> object:
         generator, self._generator = self._generator, None
@@ -114,34 +114,36 @@ class _Steps(_hooks.Unfinished):
 
 
 class _AsyncSteps(_Steps):
-    _carrier: Carrier | None = None
+    _runner: GeneratorTask | None = None
 
     def take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
-        if self._carrier and self._carrier.is_busy and (self.abandoned or verb == "close"):
-            return self._take_later(self._carrier, verb, argument, receipt)
+        if self._runner and self._runner.is_busy and (self.abandoned or verb == "close"):
+            return self._take_later(self._runner, verb, argument, receipt)
         return super().take(verb, argument, receipt)
 
     async def _take_later(
-        self, carrier: Carrier, verb: Verb, argument: Any, receipt: Receipt
+        self, runner: GeneratorTask, verb: Verb, argument: Any, receipt: Receipt
     ) -> object:
         """A step that was cancelled may still be unwinding."""
-        await carrier.is_free.wait()
+        await runner.is_free.wait()
         return super().take(verb, argument, receipt)
 
     def _take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
-        from ._carrier import Carrier
+        from ._generator_task import GeneratorTask
 
-        home = _hooks.tenant_of(self._resident)
-        assert home
-        self._carrier = self._carrier or self._context.run(Carrier, home.loop)
-        if self._carrier.is_busy:
+        placement = _hooks.loop_placement_of(self._cell)
+        assert placement
+        self._runner = self._runner or self._context.run(GeneratorTask, placement.loop)
+        if self._runner.is_busy:
             return _How.RAISED, RuntimeError("asynchronous generator is already running")
-        step = self._step(self._carrier, verb, argument, receipt)
-        return home.start(self._resident, step, None, self._carrier)
+        step = self._step(self._runner, verb, argument, receipt)
+        return placement.start(self._cell, step, None, self._runner)
 
-    async def _step(self, carrier: Carrier, verb: Verb, argument: Any, receipt: Receipt) -> Outcome:
+    async def _step(
+        self, runner: GeneratorTask, verb: Verb, argument: Any, receipt: Receipt
+    ) -> Outcome:
         generator = self._generator
-        cancel = carrier.take_cancel()
+        cancel = runner.take_cancel()
         try:
             if verb == "close":
                 return self._end(_How.RETURNED, await generator.aclose())
@@ -157,17 +159,17 @@ class _AsyncSteps(_Steps):
             if self._note_failure(failure, verb, argument, receipt):
                 return receipt[0]
             raise
-        receipt.append((_How.YIELDED, _native.hide(value)))
+        receipt.append((_How.YIELDED, _native.marshal(value)))
         return receipt[0]
 
     def _end(self, how: _How, value: object) -> Outcome:
-        if self._carrier:
-            self._carrier.finish()
+        if self._runner:
+            self._runner.finish()
         return super()._end(how, value)
 
     def wind_down(self) -> None:
-        if self._carrier and self._carrier.is_busy:
-            self._carrier.finish()
+        if self._runner and self._runner.is_busy:
+            self._runner.finish()
 
     async def close(self) -> None:
         generator, self._generator = self._generator, None
@@ -175,11 +177,11 @@ class _AsyncSteps(_Steps):
         async def close() -> None:
             await generator.aclose()
 
-        home = _hooks.tenant_of(self._resident)
-        if not (self._carrier and home and home.host.is_open):
+        placement = _hooks.loop_placement_of(self._cell)
+        if not (self._runner and placement and placement.host.is_open):
             return await close()
-        closed = home.start_in_stop(self._resident, close(), self._carrier)
-        self._carrier.finish()
+        closed = placement.start_in_stop(self._cell, close(), self._runner)
+        self._runner.finish()
         await closed
 
 
@@ -189,14 +191,12 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
     _has_begun = _has_returned = False
     _latest: _native.Future[Outcome] | None = None
 
-    def __init__(self, resident: _native.Resident, generator: object) -> None:
-        steps = (_AsyncSteps if isinstance(generator, AsyncGenerator) else _Steps)(
-            resident, generator
-        )
+    def __init__(self, cell: _native.ActorCell, generator: object) -> None:
+        steps = (_AsyncSteps if isinstance(generator, AsyncGenerator) else _Steps)(cell, generator)
         member = _native.Member("step", steps.take, "function", None)
-        self._call = _native.call_back(resident.proxy, member)
+        self._call = _native.call_back(cell.proxy, member)
         self._abandoned = steps.abandoned
-        self._reply = _native.bind(resident.proxy, steps.take)
+        self._reply = _native.bind(cell.proxy, steps.take)
 
     def _send(self, verb: Verb, argument: object, receipt: Receipt) -> _native.Future[Outcome]:
         # A stopping actor takes steps, but will see to the close itself.
@@ -266,7 +266,7 @@ class RemoteGenerator(Generator[Any, Any, Any], AsyncGenerator[Any, Any]):
         if self._has_begun and not self._has_returned and not is_finalizing():
             with contextlib.suppress(Error):  # It is the parent process's.
                 closed = self._send("close", None, [])
-                # A refusal is no news: the stop has closed it.
+                # If it is refused, the stop has closed the generator.
                 if closed.done() and not isinstance(failure := closed.exception(), Closed | None):
                     _log.log_failure("closing a generator", failure)
 

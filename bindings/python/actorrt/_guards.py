@@ -13,10 +13,10 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from . import _deferring, _definitions, _hooks, _loops, _native
-from ._definitions import StandIn
+from . import _deferring, _definitions, _hooks, _native
+from ._definitions import Wrapper
 from ._errors import Closed
-from ._native import Guard, Member, Proxy, Resident
+from ._native import ActorCell, Guard, Member, Proxy
 from ._special import SPECIAL_METHODS
 
 # The ids of the instances whose `__del__` is running, on whichever thread the collector chose.
@@ -69,20 +69,20 @@ def _runs_on_self(name: str, definition: Any) -> bool:
 
 def _guarded(name: str, definition: Any) -> Any:
     kind = type(definition)
-    if kind is Guard or issubclass(kind, StandIn):
+    if kind is Guard or issubclass(kind, Wrapper):
         return definition
     if kind is property and definition.fget and type(definition.fget) is not Guard:
         parts = (definition.fget, definition.fset, definition.fdel)
-        get, assign, delete = (it and Guard(Guard.remove(it)) for it in parts)
+        get, assign, delete = (it and Guard(Guard.remove(it), route_call) for it in parts)
         return property(get, assign, delete, definition.__doc__)
     if kind is FunctionType and name == "__eq__":
         return _Equality(definition)
     if not _runs_on_self(name, definition):
         return definition
-    return Guard(definition) if kind is FunctionType else _Descriptor(definition)
+    return Guard(definition, route_call) if kind is FunctionType else _Descriptor(definition)
 
 
-class _Descriptor(StandIn):
+class _Descriptor(Wrapper):
     """Guards what another descriptor gives, and otherwise passes for that one."""
 
     _guard: Guard | None = None
@@ -102,11 +102,11 @@ class _Descriptor(StandIn):
             # Kept, since a `weakref.WeakMethod` lasts only as long as the function.
             guard = self._guard
             if guard != bound.__func__ or guard is None:
-                self._guard = guard = Guard(Guard.remove(bound.__func__))
+                self._guard = guard = Guard(Guard.remove(bound.__func__), route_call)
             return guard.__get__(instance, owner)
         # Anything else may be more than a function, such as an event that takes `+=`.
         if isinstance(bound, (FunctionType, MethodType)) or kind.__module__ == functools.__name__:
-            return MethodType(Guard(_AlreadyBound(bound)), instance)
+            return MethodType(Guard(_AlreadyBound(bound), route_call), instance)
         return bound
 
     def __call__(self, *args: object, **kwargs: object) -> object:
@@ -149,7 +149,7 @@ class _AlreadyBound:
         return getattr(self._bound, name)
 
 
-class _Equality(StandIn):
+class _Equality(Wrapper):
     """An `__eq__` of the class's own, such as a dataclass's, would look for state in the proxy."""
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -163,7 +163,7 @@ class _Equality(StandIn):
 def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
     """Return what to call in place of `function` on `owner`, or `None` if it may run here."""
     if isinstance(owner, Proxy):
-        running = Resident.current()
+        running = ActorCell.current()
         if running and (instance := running.instance) is not None and owner == instance:
             return MethodType(function, instance)
     elif _is_from_outside(owner):
@@ -179,41 +179,43 @@ def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
 def _is_from_outside(instance: Any) -> bool:
     """Whoever gave the method to a pool or a thread of its own meant it to run there."""
     in_call = _native.current() is not None
-    home = None if in_call else _hooks.home_of_task()
+    placement = None if in_call else _hooks.placement_of_task()
     is_main = threading.get_ident() == _main_thread
-    if not (in_call or home or is_main) or id(instance) in finalizing:
+    if not (in_call or placement or is_main) or id(instance) in finalizing:
         return False
     try:
-        resident: Resident = object.__getattribute__(instance, "_actorrt")
+        cell: ActorCell = object.__getattribute__(instance, "_actorrt")
     except AttributeError:  # It is still in `__new__`.
         return False
-    if in_call or home:
-        return in_call or home is not resident.home
-    own = _hooks.tenant_of(resident)
-    is_at_home = own is not None and (
-        own.loop is _loops.running_loop() or not own.loop.is_running()
+    if in_call or placement:
+        return in_call or placement is not cell.placement
+    own = _hooks.loop_placement_of(cell)
+    is_on_own_loop = own is not None and (
+        own.loop is _native.running_loop() or not own.loop.is_running()
     )
-    return resident.is_running and not is_at_home
+    return cell.is_running and not is_on_own_loop
 
 
 def proxy_for(instance: Any) -> Proxy:
     """An instance can outlive its actor. Unless that was stopped, it is given another."""
     with _reviving:
-        resident: Resident = instance._actorrt
+        cell: ActorCell = instance._actorrt
         try:
-            return resident.proxy
+            return cell.proxy
         except Closed:
-            if not resident.can_be_revived:
+            if not cell.can_be_revived:
                 raise Closed(
-                    f"actor {resident.name!r} has stopped, or was released and has an on_stop"
+                    f"actor {cell.name!r} has stopped, or was released and has an on_stop"
                 ) from None
-        return contextvars.Context().run(_revive, instance, resident)
+        return contextvars.Context().run(_revive, instance, cell)
 
 
-def _revive(instance: Any, last: Resident) -> Proxy:
+def _revive(instance: Any, last: ActorCell) -> Proxy:
     _native.lend_decimal(last)  # For the next to inherit.
-    home = last.home
-    proxy = _native.create(last.blueprint, instance, home, home.executor if home else None)
+    placement = last.placement
+    proxy = _native.create(
+        last.blueprint, instance, placement, placement.executor if placement else None
+    )
     _native.start(proxy)
     return proxy
 

@@ -6,25 +6,25 @@ import weakref
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from . import _log, _loops, _native
+from . import _log, _native
 from ._errors import InvalidArgument
-from ._native import Future, Member, Promise, Resident, confined, defer_exit
+from ._native import ActorCell, Future, Member, Promise, defer_exit, fork_guarded
 
 if TYPE_CHECKING:
+    from ._loop_placement import LoopPlacement
     from ._tasks import AsyncCall
-    from ._tenant import Tenant
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The actor's place and the `async` call that a task was started from, which its tasks inherit.
+# The actor's placement and the `async` call that a task was started from, which its tasks inherit.
 task_origin: contextvars.ContextVar[
-    "tuple[weakref.ref[Tenant], weakref.ref[AsyncCall] | None] | None"
+    "tuple[weakref.ref[LoopPlacement], weakref.ref[AsyncCall] | None] | None"
 ] = contextvars.ContextVar("actorrt call", default=None)
 
 
 class Unfinished:
-    """Something of a call's that outlasts it, and that the actor closes before its `on_stop`."""
+    """A generator or the like that outlasts its call. The actor closes it before `on_stop`."""
 
     def close(self) -> object:
         """It may give a coroutine, which is to be awaited."""
@@ -34,8 +34,8 @@ class Unfinished:
         """Let a task that is in the middle of it end, since the stop will wait for that."""
 
     @classmethod
-    def all_of(cls, resident: Resident) -> "list[Unfinished]":
-        return [it for it in resident.anchors.copy() if isinstance(it, cls)]
+    def all_of(cls, cell: ActorCell) -> "list[Unfinished]":
+        return [it for it in cell.keep_alive.copy() if isinstance(it, cls)]
 
 
 def isolated(callback: Callable[P, T]) -> Callable[P, T]:
@@ -50,79 +50,79 @@ def isolated(callback: Callable[P, T]) -> Callable[P, T]:
     return run
 
 
-def running_resident() -> Resident:
-    resident = Resident.current()
-    if resident is None:
+def running_cell() -> ActorCell:
+    cell = ActorCell.current()
+    if cell is None:
         raise InvalidArgument("this thread is not running a Python actor's call")
-    return resident
+    return cell
 
 
-def tenant_of(resident: Resident) -> "Tenant | None":
-    """Return the actor's place on an asyncio loop, if it has one."""
-    home: Any = resident.home
-    return home if hasattr(home, "loop") else None
+def loop_placement_of(cell: ActorCell) -> "LoopPlacement | None":
+    """Return the actor's placement, if that is on an asyncio loop."""
+    placement: Any = cell.placement
+    return placement if hasattr(placement, "loop") else None
 
 
 def stepping_call() -> "AsyncCall | None":
     """Return the `async` call whose step this thread is in."""
-    resident = Resident.current()
-    return resident.home.running if resident and resident.home else None
+    cell = ActorCell.current()
+    return cell.placement.running if cell and cell.placement else None
 
 
-def home_of_task() -> "Tenant | None":
-    """Return the place of the actor whose code started the running asyncio task, if any did."""
+def placement_of_task() -> "LoopPlacement | None":
+    """Return the placement of the actor whose code started the running asyncio task, if any did."""
     origin = task_origin.get()
-    home = origin[0]() if origin else None
-    return home if home and home.loop is _loops.running_loop() else None
+    placement = origin[0]() if origin else None
+    return placement if placement and placement.loop is _native.running_loop() else None
 
 
-def log_failure(resident: Resident, exception: BaseException) -> None:
-    _log.log_failure(f"actor {resident.name!r}", exception)
+def log_failure(cell: ActorCell, exception: BaseException) -> None:
+    _log.log_failure(f"actor {cell.name!r}", exception)
 
 
 @isolated
-def on_failure(resident: Resident, exception: BaseException) -> None:
-    instance = resident.instance
+def on_failure(cell: ActorCell, exception: BaseException) -> None:
+    instance = cell.instance
     if instance is None:
-        log_failure(resident, exception)
+        log_failure(cell, exception)
         return
     try:
-        confined(instance.caught_exception, exception)
+        fork_guarded(instance.caught_exception, exception)
     except BaseException as failure:
         if failure is not exception:
-            log_failure(resident, exception)
-        log_failure(resident, failure)
+            log_failure(cell, exception)
+        log_failure(cell, failure)
 
 
 @isolated
-def after_event(resident: Resident) -> None:
+def after_event(cell: ActorCell) -> None:
     try:
-        if (instance := resident.instance) is not None:
-            confined(instance.after_event)
+        if (instance := cell.instance) is not None:
+            fork_guarded(instance.after_event)
     except BaseException as failure:
-        on_failure(resident, failure)
+        on_failure(cell, failure)
 
 
 @isolated
-def on_stop(resident: Resident) -> None:
-    if resident.instance is None:
+def on_stop(cell: ActorCell) -> None:
+    if cell.instance is None:
         return
-    home = resident.home
-    if home and home.defer_stop(resident):
+    placement = cell.placement
+    if placement and placement.defer_stop(cell):
         return
-    for unfinished in Unfinished.all_of(resident):
+    for unfinished in Unfinished.all_of(cell):
         try:
-            if isinstance(rest := confined(unfinished.close), Coroutine):
-                start_coroutine(resident, rest)
+            if isinstance(rest := fork_guarded(unfinished.close), Coroutine):
+                start_coroutine(cell, rest)
         except BaseException as failure:
-            on_failure(resident, failure)
+            on_failure(cell, failure)
     try:
-        if isinstance(rest := confined(resident.instance.on_stop), Coroutine):
-            start_coroutine(resident, rest)
+        if isinstance(rest := fork_guarded(cell.instance.on_stop), Coroutine):
+            start_coroutine(cell, rest)
     except BaseException as failure:
-        on_failure(resident, failure)
+        on_failure(cell, failure)
         _fail_stop(failure)
-    resident.vacate()
+    cell.release_instance()
 
 
 def _fail_stop(failure: BaseException) -> None:
@@ -133,14 +133,14 @@ def _fail_stop(failure: BaseException) -> None:
 
 
 def start_coroutine(
-    resident: Resident, coroutine: Coroutine[Any, Any, Any], member: Member | None = None
+    cell: ActorCell, coroutine: Coroutine[Any, Any, Any], member: Member | None = None
 ) -> Future[Any]:
     """Run what a call returned as the rest of that call."""
-    home = tenant_of(resident)
-    if home is None:
+    placement = loop_placement_of(cell)
+    if placement is None:
         coroutine.close()
         raise TypeError(
-            f"actor {resident.name!r} is on no asyncio loop, so it cannot run {coroutine!r}: give "
+            f"actor {cell.name!r} is on no asyncio loop, so it cannot run {coroutine!r}: give "
             "its class an async method, or spawn it with a loop as the executor"
         )
-    return home.start(resident, coroutine, member)
+    return placement.start(cell, coroutine, member)

@@ -1,7 +1,6 @@
 """Objects that run more of an actor's code when they are used, and so must not leave it."""
 
 import contextlib
-import types
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Generator, Iterator
 from typing import Any
 
@@ -10,7 +9,8 @@ from ._deferring import PendingCall
 from ._errors import Error
 from ._generators import RemoteContext, RemoteGenerator
 from ._members import Unread
-from ._native import Member, Resident
+from ._native import ActorCell, Member
+from ._pool_future import PoolFuture, adopt
 
 
 def _managing(manager: Any) -> Generator[Any, None, None]:
@@ -40,68 +40,51 @@ async def _draining_async(iterator: AsyncIterator[Any]) -> AsyncGenerator[Any, N
 _Manager = type(contextlib.contextmanager(_managing)(None))
 _AsyncManager = type(contextlib.asynccontextmanager(_managing_async)(None))
 
-CLASSES: tuple[type, ...] = (
-    types.GeneratorType,
-    types.AsyncGeneratorType,
-    types.CoroutineType,
-    _Manager,
-    _AsyncManager,
-)
 
-
-def continue_call(resident: Resident, member: Member | None, result: Any, is_read: bool) -> object:
+def continue_call(cell: ActorCell, member: Member | None, result: Any, is_read: bool) -> object:
     """Return what takes the place of a call's result."""
     if isinstance(result, PendingCall):
         return result.future
+    if type(result) is PoolFuture:
+        return adopt(result)
     if isinstance(result, Coroutine):
-        return _hooks.start_coroutine(resident, result, member)
-    streamed = stream(resident, member, result)
+        return _hooks.start_coroutine(cell, result, member)
+    streamed = stream(cell, member, result)
     if streamed is not result and not is_read:
         raise Unread(f"nobody can iterate or enter {result!r}, so its code will never run")
     return streamed
 
 
-def stream(resident: Resident, member: Member | None, result: Any) -> Any:
+def stream(cell: ActorCell, member: Member | None, result: Any) -> Any:
     """Return something whose steps are calls, if `result` has steps."""
     kind, name = type(result), member.name if member else None
-    is_on_loop = _hooks.tenant_of(resident) is not None
-    if kind is RemoteGenerator or issubclass(kind, _native.Proxy) or result is resident.instance:
+    is_on_loop = _hooks.loop_placement_of(cell) is not None
+    if kind is RemoteGenerator or issubclass(kind, _native.Proxy) or result is cell.instance:
         return result
     if kind is _Manager:
-        return RemoteContext(RemoteGenerator(resident, _managing(result)))
+        return RemoteContext(RemoteGenerator(cell, _managing(result)))
     if kind is _AsyncManager and is_on_loop:
-        return RemoteContext(RemoteGenerator(resident, _managing_async(result)))
+        return RemoteContext(RemoteGenerator(cell, _managing_async(result)))
     if issubclass(kind, Generator) or (issubclass(kind, AsyncGenerator) and is_on_loop):
-        return RemoteGenerator(resident, result)
+        return RemoteGenerator(cell, result)
     # These iterators read the actor's state or call its functions, as a generator would.
     is_adapter = kind in (map, filter, zip, enumerate) or kind.__module__ == "itertools"
     if (is_adapter or name in ("__iter__", "__reversed__")) and hasattr(kind, "__next__"):
-        return RemoteGenerator(resident, _draining(result))
+        return RemoteGenerator(cell, _draining(result))
     if name == "__aiter__" and hasattr(kind, "__anext__") and is_on_loop:
-        return RemoteGenerator(resident, _draining_async(result))
+        return RemoteGenerator(cell, _draining_async(result))
     return result
 
 
-def hide(lazy: Any) -> Any:
-    """For one of `CLASSES` that is passed on. It is replaced if an actor's method has made it."""
-    instance = _first_argument(getattr(lazy, "gen", lazy))
-    if not isinstance(getattr(type(instance), "_actorrt", None), types.MemberDescriptorType):
-        return lazy
+def marshal(instance: Any, lazy: Any) -> Any:
+    """Replace a generator, a coroutine or a context manager that a method of `instance` made."""
     try:
         proxy = _guards.proxy_for(instance)
-    except (Error, AttributeError):  # It has stopped, or has not started.
+    except Error:  # It has stopped.
         return lazy
     if isinstance(lazy, Coroutine):
         return _as_call(proxy, lazy)
-    return stream(_native.resident_of(proxy), None, lazy)
-
-
-def _first_argument(lazy: Any) -> object:
-    frames = (getattr(lazy, name, None) for name in ("gi_frame", "ag_frame", "cr_frame"))
-    frame = next(filter(None, frames), None)
-    if frame is None or not frame.f_code.co_argcount:
-        return None
-    return frame.f_locals.get(frame.f_code.co_varnames[0])
+    return stream(_native.cell_of(proxy), None, lazy)
 
 
 async def _as_call(proxy: _native.Proxy, coroutine: Coroutine[Any, Any, Any]) -> Any:

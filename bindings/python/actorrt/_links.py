@@ -33,10 +33,10 @@ class _Listener:
     """
 
     def __init__(self, actor: Reference, handler: Handler) -> None:
-        resident = _native.resident_of(actor)
-        anchored = functools.partial(from_inside(resident, handler))
-        resident.anchors.add(anchored)
-        self._handler, self._anchors = weakref.ref(anchored), weakref.ref(resident.anchors)
+        cell = _native.cell_of(actor)
+        kept = functools.partial(from_inside(cell, handler))
+        cell.keep_alive.add(kept)
+        self._handler, self._keep_alive = weakref.ref(kept), weakref.ref(cell.keep_alive)
 
     @_hooks.isolated
     def __call__(self, actor: Any, name: str, reason: BaseException | None) -> object:
@@ -44,8 +44,8 @@ class _Listener:
         return handler(Exit(actor, name, reason)) if handler else None
 
     def __del__(self) -> None:
-        if hasattr(self, "_anchors") and (anchors := self._anchors()):
-            anchors.discard(self._handler())
+        if hasattr(self, "_keep_alive") and (keep_alive := self._keep_alive()):
+            keep_alive.discard(self._handler())
 
 
 def link(actor: Reference, other: Reference) -> None:

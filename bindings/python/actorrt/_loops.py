@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from . import _cpython, _native
 from ._errors import Error
 from ._log import logger
+from ._native import running_loop
 from ._threads import RuntimeThread
 
 if TYPE_CHECKING:
@@ -25,22 +26,7 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 
-def running_loop() -> AbstractEventLoop | None:
-    try:
-        loop: AbstractEventLoop = sys.modules["asyncio.events"].get_running_loop()
-    except (KeyError, AttributeError, RuntimeError):
-        return None
-    return loop
-
-
-def on_long_wait() -> bool:
-    """Warn if the wait holds up a loop, and return whether this thread handles signals."""
-    if running_loop():
-        logger.warning("a blocking wait is holding up an asyncio loop: use await", stack_info=True)
-    return threading.get_ident() == threading.main_thread().ident
-
-
-class Host:
+class HostedExecutor:
     """The executor of one loop. It closes with the loop, which stops its actors."""
 
     def __init__(self, loop: AbstractEventLoop) -> None:
@@ -50,7 +36,7 @@ class Host:
         self.on_close: set[Callable[[], None]] = set()
         self._thread: int | None = None
         self._busy_calls = 0
-        # The loop keeps the context of a callback, and that is not the first caller's to give.
+        # The loop keeps the context of a callback, so that must not be the first caller's.
         in_empty_context = contextvars.Context().run
         if running_loop() is loop:
             in_empty_context(_Reader(self).attach, loop, descriptor)
@@ -84,7 +70,7 @@ class Host:
 class _Reader:
     """Only the loop refers to this, so its end tells of the loop's, which has no other hook."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: HostedExecutor) -> None:
         self._host = host
 
     def attach(self, loop: AbstractEventLoop, descriptor: int) -> None:
@@ -113,13 +99,13 @@ class LoopThread:
         _stop_after(self, self.loop)
         is_running = threading.Event()
         self.loop.call_soon(is_running.set)
-        thread = _Server(name, self.loop)
+        thread = _LoopRunner(name, self.loop)
         contextvars.Context().run(thread.start)
         is_running.wait()
         self.thread = thread.ident
 
 
-class _Server(RuntimeThread):
+class _LoopRunner(RuntimeThread):
     def __init__(self, name: str, loop: AbstractEventLoop) -> None:
         super().__init__(name, lambda: _serve(loop))
         self._loop = loop
@@ -129,32 +115,32 @@ class _Server(RuntimeThread):
             self._loop.call_soon_threadsafe(self.apply_hooks, context=contextvars.Context())
 
 
-class _Served(threading.local):
-    """The loop of a `_Server`. The child of a fork inherits it, with the parent's tasks."""
+class _ThreadLoop(threading.local):
+    """The loop of a `_LoopRunner`. The child of a fork inherits it, with the parent's tasks."""
 
     loop: AbstractEventLoop | None = None
     generation = 0
-    forker: weakref.ref[Task[object]] | None = None
+    forking_task: weakref.ref[Task[object]] | None = None
 
 
-_served = _Served()
+_thread_loop = _ThreadLoop()
 
 
 def note_fork() -> None:
     """In the child, asyncio no longer tells which task is running."""
-    if _served.loop:
-        task = sys.modules["asyncio"].current_task(_served.loop)
-        _served.forker = task and weakref.ref(task)
+    if _thread_loop.loop:
+        task = sys.modules["asyncio"].current_task(_thread_loop.loop)
+        _thread_loop.forking_task = task and weakref.ref(task)
 
 
 def _end_after_callback(loop: AbstractEventLoop) -> None:
     """For the child of a fork."""
-    task = _served.forker and _served.forker()
+    task = _thread_loop.forking_task and _thread_loop.forking_task()
 
     def end(failure: BaseException | None = None) -> None:
         if task:
             failure = task.exception() if task.done() and not task.cancelled() else None
-        _native.end_if_child(_served.generation, failure)
+        _native.end_if_child(_thread_loop.generation, failure)
 
     def on_error(loop: AbstractEventLoop, context: dict[str, Any]) -> None:
         # In a newer asyncio each step of a task fails in a child, and that hides a `SystemExit`.
@@ -168,15 +154,15 @@ def _end_after_callback(loop: AbstractEventLoop) -> None:
 
 def _serve(loop: AbstractEventLoop) -> None:
     _native.adopt_thread()
-    _served.loop, _served.generation = loop, _native.generation()
+    _thread_loop.loop, _thread_loop.generation = loop, _native.generation()
     while True:
         try:
             loop.run_forever()
             break
         except (KeyboardInterrupt, SystemExit) as failure:
-            _native.end_if_child(_served.generation, failure)
+            _native.end_if_child(_thread_loop.generation, failure)
             logger.exception("a task tried to end the loop of %r", threading.current_thread().name)
-    _served.loop = None
+    _thread_loop.loop = None
     loop.close()
 
 
@@ -206,7 +192,9 @@ class _Registry:
     def __init__(self) -> None:
         # A `__del__` may come back in while it is held.
         self.lock = threading.RLock()
-        self.hosts: weakref.WeakKeyDictionary[AbstractEventLoop, Host] = weakref.WeakKeyDictionary()
+        self.hosts: weakref.WeakKeyDictionary[AbstractEventLoop, HostedExecutor] = (
+            weakref.WeakKeyDictionary()
+        )
         self.background: LoopThread | None = None
         self.late_executor: ThreadPoolExecutor | None = None
 
@@ -214,11 +202,11 @@ class _Registry:
 _registry = _Registry()
 
 
-def host_of(loop: AbstractEventLoop) -> Host:
+def host_of(loop: AbstractEventLoop) -> HostedExecutor:
     with _registry.lock:
         host = _registry.hosts.get(loop)
         if host is None:
-            host = _registry.hosts[loop] = Host(loop)
+            host = _registry.hosts[loop] = HostedExecutor(loop)
             if _registry.late_executor:
                 loop.set_default_executor(_registry.late_executor)
         return host
@@ -231,7 +219,7 @@ def background_loop() -> AbstractEventLoop:
         return _registry.background.loop
 
 
-def _hosts() -> list[tuple[AbstractEventLoop, Host]]:
+def _hosts() -> list[tuple[AbstractEventLoop, HostedExecutor]]:
     with _registry.lock:
         return list(_registry.hosts.items())
 
@@ -269,6 +257,6 @@ def close_all_hosts(timeout: float) -> None:
 def forget_parent() -> None:
     global _registry
     _registry = _Registry()
-    if _served.loop:
-        _end_after_callback(_served.loop)
-        _served.loop = None
+    if _thread_loop.loop:
+        _end_after_callback(_thread_loop.loop)
+        _thread_loop.loop = None

@@ -82,6 +82,9 @@ def is_equal(field: object, other: object, their_hash: int) -> bool | None:
         return False
 
 
+_native.set_key_functions(describe_field, is_equal)
+
+
 def check_actual(field: Any, may_copy: bool) -> None:
     """Refuse a value in a template that was meant as a pattern. A copy's items come one by one."""
     cls = type(field)

@@ -2,11 +2,9 @@
 
 import difflib
 import functools
-import inspect
 import re
 import traceback
 from collections.abc import Callable
-from typing import Any
 
 from . import _deferring, _definitions
 from ._native import Member
@@ -87,33 +85,7 @@ def is_refusal(member: Member, exception: BaseException) -> bool:
     )
 
 
-def _unknown_method(self: object, *args: object) -> None:
-    """Call the method of this name."""
-
-
-def describe_member(member: Member, attribute: str) -> object:
-    """Return `__doc__`, `__signature__` or the like, as the bound method would have it."""
-    function: Any = member.definition
-    if function is None:
-        if attribute == "__qualname__":
-            return member.name
-        function = _unknown_method
-    if isinstance(function, property):
-        function = function.fget
-    elif isinstance(function, (functools.cached_property, functools.singledispatchmethod)):
-        function = function.func
-    # A function that was given to `asynchronize` is not bound to the actor.
-    if member.is_bound and hasattr(type(function), "__get__"):
-        function = function.__get__(member, type(member))
-    if attribute == "__signature__":
-        return inspect.signature(function)
-    return getattr(function, attribute)
-
-
-def missing_member(name: str, known: tuple[type, dict[str, Member]] | None) -> AttributeError:
-    if known is None:
-        return AttributeError(f"a proxy offers only public methods, not {name!r}")
-    cls, members = known
+def missing_member(cls: type, members: dict[str, Member], name: str) -> AttributeError:
     message = f"{cls.__name__} has no public method or property {name!r}"
     similar = difflib.get_close_matches(name, members, n=1)
     hint = f"did you mean {similar[0]!r}?" if similar else "a proxy shows no state"

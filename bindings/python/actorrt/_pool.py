@@ -72,7 +72,7 @@ class ThreadPool(concurrent.futures.Executor):
     ) -> None:
         if max_threads is None:
             max_threads = max(
-                _native.Pool.default_max_threads(), _settings.count("min_threads", min_threads)
+                _native.default_max_threads(), _settings.count("min_threads", min_threads)
             )
         self._name = name
         self._configuring = threading.RLock()

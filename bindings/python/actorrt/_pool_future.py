@@ -6,7 +6,7 @@ import concurrent.futures
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
-from . import _cpython, _loops, _native, _unread
+from . import _cpython, _native, _unread
 from ._errors import Cancelled, Closed, Inherited, without_catcher
 from ._settings import Duration
 
@@ -35,12 +35,7 @@ class PoolFuture(_cpython.LightFuture[T]):
     ) -> None:
         _cpython.LightFuture.__init__(self)
         self._generation = _native.generation()
-        self._call = pool, _native.fork_context(), function, _native.with_proxies(args, kwargs)
-
-    @staticmethod
-    def _is_loop_running() -> bool:
-        """Asked when the queue is full: a loop's task waits for room inside its future."""
-        return _loops.running_loop() is not None
+        self._call = pool, _native.task_context(), function, _native.with_proxies(args, kwargs)
 
     def _run(self) -> None:
         pool, context, function, (args, kwargs) = self._call
@@ -112,7 +107,7 @@ class PoolFuture(_cpython.LightFuture[T]):
         # on the pool's thread, where it cannot wake the loop.
         if _cpython.is_callback_of_asyncio_wait(fn):
             raise TypeError("give asyncio.wait a pool's future as asyncio.wrap_future(future)")
-        super().add_done_callback(fn if self.done() else lambda it: _native.confined(fn, it))
+        super().add_done_callback(fn if self.done() else lambda it: _native.fork_guarded(fn, it))
 
     def then(self, function: Callable[[T], Any]) -> _native.Future[Any]:
         """Like `Future.then`: it runs as a message of the calling actor, if there is one."""

@@ -21,7 +21,7 @@ from typing import NoReturn
 
 from . import _cpython, _finalization, _loops, _native, _pool, _termination, _threads, _unread
 from ._errors import Deadlock, Error, Timeout
-from ._log import logger
+from ._log import log, logger
 from ._settings import Duration
 
 # Above those of multiprocessing's queues and pools, which the actors may still be using.
@@ -40,7 +40,7 @@ class _Exit:
     def __init__(self) -> None:
         self.has_begun = False
         # False once what is left has been waited for long enough, and nobody can add to it.
-        self.is_patient = True
+        self.should_drain = True
         self.has_finished = False
         self.is_in_finalizers = False
         # False if Ctrl-C ended the wait for the threads.
@@ -140,7 +140,7 @@ def _drain_early() -> None:
     try:
         _drain()
         has_waited = time.monotonic() - began >= min(_grace, _DEFAULT_GRACE)
-        _exit.is_patient = _has_later_users() or not has_waited
+        _exit.should_drain = _has_later_users() or not has_waited
     finally:
         _native.set_exit_grace(_grace)
     if _has_later_users() or _native.has_actors():
@@ -155,7 +155,7 @@ def _finish() -> None:
     _loops.close_stalled_hosts()
     try:
         with _ending_at_interrupt():
-            _stop_actors(drains=_exit.is_patient)
+            _stop_actors(drains=_exit.should_drain)
     except BaseException:
         _stop_actors(drains=False)
         raise
@@ -282,7 +282,7 @@ def _report_leaving(failure: BaseException | None) -> int:
     return 1
 
 
-def end_child(failure: BaseException | None) -> NoReturn:
+def _end_child(failure: BaseException | None) -> NoReturn:
     """End as a `multiprocessing` child does, since all that comes next is the parent's work."""
     status = 1
     try:
@@ -297,6 +297,8 @@ def end_child(failure: BaseException | None) -> NoReturn:
 
 def install_hooks() -> None:
     global _atexit_count, _is_multiprocessing_older
+    _native.set_log_handler(log)
+    _native.set_child_exit(_end_child)
     atexit.register(_at_exit)
     _atexit_count = _cpython.count_atexit_functions()
     _is_multiprocessing_older = _cpython.multiprocessing_exit_function() is not None

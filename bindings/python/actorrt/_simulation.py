@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from . import _native, _settings
 from ._errors import Error, Inherited, InvalidArgument
-from ._executor import Executor, Home
+from ._executor import Executor, Placement
 from ._settings import Duration
 
 _MAX_STEPS = 10_000_000
@@ -84,7 +84,7 @@ class Simulation:
             _require_finished(body(simulation))
 
         limits = _seed(first_seed), _settings.count("max_steps", max_steps)
-        if failure := _native.Simulation.explore(attempt, _settings.count("count", count), *limits):
+        if failure := _native.explore(attempt, _settings.count("count", count), *limits):
             seed, report, cause = failure
             if isinstance(cause, (KeyboardInterrupt, SystemExit)):
                 raise cause
@@ -102,8 +102,8 @@ class Simulation:
     def executor(self) -> Executor:
         """Return it as an executor. Without one, an actor joins its thread's latest simulation."""
         executor = Executor.__new__(Executor)
-        executor._home = Home(self._handle.executor())
-        executor._home.is_simulated = True
+        executor._placement = Placement(self._handle.executor())
+        executor._placement.is_simulated = True
         return executor
 
     def run(self) -> None:

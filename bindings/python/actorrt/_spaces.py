@@ -3,7 +3,7 @@
 import operator
 from typing import Any, ClassVar, Final, TypeVar
 
-from . import _native, _settings
+from . import _matching, _native, _settings
 from ._native import Space
 
 S = TypeVar("S", bound="_Strategy")
@@ -15,14 +15,17 @@ ANY: Final[Any] = _native.Wildcard()
 class _Strategy(Space):
     # As in `actorrt_retrieval`.
     _retrieval: ClassVar[int]
+    # `Space` calls these for the fields of a template.
+    _check_actual = staticmethod(_matching.check_actual)
+    _check_formal = staticmethod(_matching.check_formal)
 
     def __new__(cls: type[S], capacity: int | None = None) -> S:
         return cls._create(capacity, None)
 
     @classmethod
     def _create(cls: type[S], capacity: int | None, seed: int | None) -> S:
-        store = _native.Store(cls._retrieval, _settings.bound("capacity", capacity), seed)
-        return Space.__new__(cls, store)
+        init = _native.SpaceInit(cls._retrieval, _settings.bound("capacity", capacity), seed)
+        return Space.__new__(cls, init)
 
 
 class SequentialSpace(_Strategy):
@@ -63,9 +66,12 @@ class RandomSpace(_Strategy):
         return cls._create(capacity, None if seed is None else operator.index(seed) % 2**64)
 
 
-def wrap_space(store: _native.Store, retrieval: int) -> Space:
+def _wrap(init: _native.SpaceInit, retrieval: int) -> Space:
     classes = (cls for cls in _Strategy.__subclasses__() if cls._retrieval == retrieval)
-    return Space.__new__(next(classes, Space), store)
+    return Space.__new__(next(classes, _Strategy), init)
+
+
+_native.set_space_factory(_wrap)
 
 
 def register_space(name: str, space: Space) -> None:

@@ -15,7 +15,7 @@ from ._native import Future, Member, Proxy
 
 P = TypeVar("P", bound=Proxy)
 
-_LOG_PATIENCE = 1.0
+_LOG_TIMEOUT = 1.0
 
 
 def _waiting(name: str) -> Callable[..., Any]:
@@ -45,10 +45,10 @@ def _describing(name: str) -> Callable[..., Any]:
 
     def forward(self: Proxy, /, *args: object) -> Any:
         # `logging` formats under its handler's lock, which the actor may be waiting for.
-        timeout = _LOG_PATIENCE if _is_called_by_logging(inspect.currentframe()) else None
+        timeout = _LOG_TIMEOUT if _is_called_by_logging(inspect.currentframe()) else None
         try:
             return _native.call_back(self, member, timeout)(*args)
-        except (Closed, Deadlock, Inherited, Timeout):  # It may be for a report of just that.
+        except (Closed, Deadlock, Inherited, Timeout):  # The text may be for a report of that.
             return repr(self)
 
     return forward
@@ -100,7 +100,7 @@ def _leaving_async(name: str) -> Callable[..., Any]:
 
 
 def _promising(name: str) -> Callable[..., Any]:
-    return lambda self: _deferring.Promised(getattr(self.ask, name)())
+    return lambda self: _deferring.PendingGenerator(getattr(self.ask, name)())
 
 
 SPECIAL_METHODS: dict[str, Callable[[str], Callable[..., Any]]] = {

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any, Literal, TypeVar
 
 from . import _native, _settings
@@ -41,15 +40,10 @@ class Supervisor:
         name: str = "supervisor",
     ) -> None:
         self._reference = _native.supervisor(
-            SimpleNamespace(
-                name=name,
-                strategy=_settings.choice("strategy", strategy, _STRATEGIES),
-                max_restarts=_settings.count("max_restarts", max_restarts),
-                period=_native.to_seconds(period),
-                backoff=_native.to_seconds(backoff),
-                max_backoff=_native.to_seconds(max_backoff),
-                stop_timeout=_native.to_seconds(stop_timeout),
-            )
+            name,
+            _settings.choice("strategy", strategy, _STRATEGIES),
+            _settings.count("max_restarts", max_restarts),
+            [_native.to_seconds(it) for it in (period, backoff, max_backoff, stop_timeout)],
         )
 
     def supervise(

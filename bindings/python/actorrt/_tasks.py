@@ -11,14 +11,14 @@ import weakref
 from collections.abc import Coroutine, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _deferring, _hooks, _lazy, _loops, _members, _native
+from . import _deferring, _hooks, _lazy, _members, _native
 from ._errors import Cancelled, Closed, Deadlock, without_catcher
 from ._futures import answer
 from ._sections import SectionLock
 
 if TYPE_CHECKING:
-    from ._carrier import Carrier
-    from ._tenant import Tenant
+    from ._generator_task import GeneratorTask
+    from ._loop_placement import LoopPlacement
 
 T = TypeVar("T")
 AnyCoroutine = Coroutine[Any, Any, Any]
@@ -50,13 +50,13 @@ def end_if_input(future: _native.Future[Any]) -> Closed | None:
 class _HookTask(asyncio.Task[None]):
     """`asyncio.run` ends by cancelling every task, just after `main` has released its actors."""
 
-    tenant: Tenant
+    placement: LoopPlacement
 
     def cancel(self, msg: object = None) -> bool:
         loop = self.get_loop()
         # The hook may cancel itself, as by a timeout.
-        is_own = loop.is_running() and self.tenant.has_begun_hook
-        if is_own or self.done() or loop.is_closed() or self.tenant.is_inherited:
+        is_own = loop.is_running() and self.placement.has_begun_hook
+        if is_own or self.done() or loop.is_closed() or self.placement.is_inherited:
             return super().cancel(msg)
         timer = loop.call_later(_HOOK_WAIT, super().cancel, msg)
         self.add_done_callback(lambda _: timer.cancel())
@@ -72,16 +72,16 @@ class AsyncCall:
 
     def __init__(
         self,
-        resident: _native.Resident,
-        tenant: Tenant,
+        cell: _native.ActorCell,
+        placement: LoopPlacement,
         coroutine: AnyCoroutine,
         result: PromiseAndFuture,
         *,
         is_stop_hook: bool = False,
         member: _native.Member | None = None,
-        carrier: Carrier | None = None,
+        runner: GeneratorTask | None = None,
     ) -> None:
-        self._resident, self._tenant, self._coroutine = resident, tenant, coroutine
+        self._cell, self._placement, self._coroutine = cell, placement, coroutine
         # The future is kept only until the end: a failure's traceback leads here, and the
         # collector misses that cycle.
         self._future: _native.Future[Any] | None
@@ -92,7 +92,7 @@ class AsyncCall:
         self._detached: PromiseAndFuture | None = None
         self._wait: tuple[_native.Future[Any], asyncio.Future[None]] | None = None
         self._is_stop_hook, self._member = is_stop_hook, member
-        self._is_carried = carrier is not None
+        self._shares_task = runner is not None
         self._is_busy = self._is_cancelled = False
         self._sections = self._reads_by_children = 0
         self._cause = _native.Cause.current()
@@ -102,7 +102,7 @@ class AsyncCall:
             if not is_stop_hook:
                 _native.resume(self._gate, self._interrupt, self._promise)
             # Calls begin in order, so the next message waits for this one's first step.
-            resident.pause()
+            cell.pause()
         except BaseException:
             self._future = None
             coroutine.close()
@@ -111,17 +111,17 @@ class AsyncCall:
             raise
         self._holds_mailbox = True
         self._set_busy(True)
-        self._task = carrier.run(self._run(), self._clean_up) if carrier else self._start_task()
-        tenant.tasks.add(self._task)
-        tenant.host.on_close.add(self._abandon)
+        self._task = runner.run(self._run(), self._clean_up) if runner else self._start_task()
+        placement.tasks.add(self._task)
+        placement.host.on_close.add(self._abandon)
 
     def _start_task(self) -> asyncio.Task[None]:
         name = getattr(self._coroutine, "__qualname__", None)
         # Not by the loop's factory, which may start a task before it returns.
         kind = _HookTask if self._is_stop_hook else asyncio.Task
-        task: asyncio.Task[None] = kind(self._run(), loop=self._tenant.loop, name=name)
+        task: asyncio.Task[None] = kind(self._run(), loop=self._placement.loop, name=name)
         if isinstance(task, _HookTask):
-            task.tenant = self._tenant
+            task.placement = self._placement
         task.add_done_callback(self._clean_up)
         return task
 
@@ -143,32 +143,32 @@ class AsyncCall:
         return asyncio.current_task() is self._task
 
     def _is_on_this_loop(self) -> bool:
-        return _loops.running_loop() is self._tenant.loop
+        return _native.running_loop() is self._placement.loop
 
     # Steps.
 
     async def _run(self) -> None:
-        _hooks.task_origin.set((weakref.ref(self._tenant), weakref.ref(self)))
-        if self._is_carried:
+        _hooks.task_origin.set((weakref.ref(self._placement), weakref.ref(self)))
+        if self._shares_task:
             return await self._steps()
-        lent = _native.lend_decimal(self._resident)
+        lent = _native.lend_decimal(self._cell)
         await self._steps()
-        _native.keep_decimal(self._resident, lent)
+        _native.keep_decimal(self._cell, lent)
 
     @types.coroutine
     def _steps(self) -> Generator[Any, None, None]:
-        tenant, coroutine = self._tenant, self._coroutine
+        placement, coroutine = self._placement, self._coroutine
         step = proceed = functools.partial(coroutine.send, None)
         while True:
             try:
-                if tenant.section.excludes(self):
-                    yield from tenant.section.wait(self)
+                if placement.section.excludes(self):
+                    yield from placement.section.wait(self)
                     continue
                 if self.deliver_cancel():
                     yield
                 try:
-                    tenant.host.follow_loop()
-                    awaited = self._resident.run(self._take_caused_step, step)
+                    placement.host.follow_loop()
+                    awaited = self._cell.run(self._take_caused_step, step)
                 except Closed:
                     return
                 if self._is_done:
@@ -178,7 +178,7 @@ class AsyncCall:
             except GeneratorExit:
                 raise
             except BaseException as thrown:
-                if tenant.is_inherited:
+                if placement.is_inherited:
                     raise asyncio.CancelledError from None
                 if self._is_done:
                     raise
@@ -189,7 +189,7 @@ class AsyncCall:
 
     @_deferring.drives_coroutines
     def _take_step(self, step: functools.partial[Any]) -> Any:
-        self._tenant.running, self._wait = self, None
+        self._placement.running, self._wait = self, None
         try:
             try:
                 # While it unwinds it may have to take a tuple, such as a lock.
@@ -197,10 +197,10 @@ class AsyncCall:
                     step() if self.interruption else self._promise.run_step(step.func, *step.args)
                 )
             finally:
-                _native.end_if_child(self._tenant.generation, sys.exc_info()[1])
+                _native.end_if_child(self._placement.generation, sys.exc_info()[1])
         except StopIteration as end:
             self._future = None
-            answer(self._promise, _lazy.stream(self._resident, self._member, end.value))
+            answer(self._promise, _lazy.stream(self._cell, self._member, end.value))
         except asyncio.CancelledError:
             self._future = None
             self._promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
@@ -209,8 +209,8 @@ class AsyncCall:
             if isinstance(failure, KeyboardInterrupt):
                 raise
         finally:
-            self._tenant.running = None
-            self._tenant.section.pass_on(self)
+            self._placement.running = None
+            self._placement.section.pass_on(self)
             self._release_mailbox()
             self._announce_wait()
         return None
@@ -224,17 +224,17 @@ class AsyncCall:
         else:
             self._promise.set_exception(failure)
         if self._is_cancelled and failure is not self.interruption:
-            _hooks.on_failure(self._resident, failure)
+            _hooks.on_failure(self._cell, failure)
 
     def _release_mailbox(self) -> None:
         if self._holds_mailbox:
             self._holds_mailbox = False
             with contextlib.suppress(Closed):
-                self._resident.resume()
+                self._cell.resume()
 
     def _set_busy(self, is_busy: bool) -> None:
         change, self._is_busy = is_busy - self._is_busy, is_busy
-        self._tenant.host.count_busy(change)
+        self._placement.host.count_busy(change)
 
     # What it awaits.
 
@@ -255,7 +255,7 @@ class AsyncCall:
         else:
             self._promise.depend_on(awaited)
         if self._sections:
-            self._resident.pause_awaits(self._detached_promise())
+            self._cell.pause_awaits(self._detached_promise())
         # A stop timeout does not apply to these, so a drain has to wait for them.
         is_unwinding = isinstance(self.interruption, Closed)
         self._set_busy(self._sections > 0 or self._is_stop_hook or is_unwinding)
@@ -267,7 +267,7 @@ class AsyncCall:
     def read_for_child(self, future: _native.Future[T]) -> T:
         """What a task takes may be on its way to this call, which meanwhile cannot be cancelled."""
         self._reads_by_children += 1
-        self._tenant.loop.call_soon(
+        self._placement.loop.call_soon(
             self._await_handover, asyncio.current_task(), self._reads_by_children, 0
         )
         return self._promise.run_step(_native.Future.result, future)
@@ -276,7 +276,7 @@ class AsyncCall:
         if self._is_done or read != self._reads_by_children:
             return
         if child and child.done() and iterations < NESTING_ITERATIONS:
-            self._tenant.loop.call_soon(self._await_handover, child, read, iterations + 1)
+            self._placement.loop.call_soon(self._await_handover, child, read, iterations + 1)
         else:
             self._announce_wait()
 
@@ -296,7 +296,7 @@ class AsyncCall:
         return not self._sections and self.note_cancel() and self._task.cancel()
 
     def _interrupt(self, reason: BaseException | None) -> None:
-        if not self._tenant.host.is_open:
+        if not self._placement.host.is_open:
             self._coroutine.close()
             return
         if reason is None or self._is_done:
@@ -331,19 +331,19 @@ class AsyncCall:
     # Its end.
 
     def _abandon(self) -> None:
-        if self._is_stop_hook and self._future and not self._tenant.has_begun_hook:
+        if self._is_stop_hook and self._future and not self._placement.has_begun_hook:
             self._coroutine.close()
-            self._tenant.stop_without_loop(self._resident, (self._promise, self._future))
+            self._placement.stop_without_loop(self._cell, (self._promise, self._future))
         else:
-            name = self._resident.name
+            name = self._cell.name
             self._promise.set_exception(Closed(f"the loop of actor {name!r} has closed"))
         self._open_gate()
-        self._tenant.section = SectionLock()
-        self._leave_tenant()
+        self._placement.section = SectionLock()
+        self._leave_placement()
 
-    def _leave_tenant(self) -> None:
-        self._tenant.tasks.discard(self._task)
-        self._tenant.host.on_close.discard(self._abandon)
+    def _leave_placement(self) -> None:
+        self._placement.tasks.discard(self._task)
+        self._placement.host.on_close.discard(self._abandon)
 
     def _open_gate(self) -> None:
         self._future = self._wait = None
@@ -352,13 +352,13 @@ class AsyncCall:
             self._detached[0].set_result(None)
 
     def _clean_up(self, task: asyncio.Task[None]) -> None:
-        tenant = self._tenant
-        self._leave_tenant()
-        if tenant.is_inherited:
+        placement = self._placement
+        self._leave_placement()
+        if placement.is_inherited:
             return
         if task.done() and not task.cancelled():
             task.exception()  # Only Ctrl-C, which the loop has raised.
-        if not self._is_done and tenant.host.is_open:
+        if not self._is_done and placement.host.is_open:
             # It was cancelled before its first step.
             self._future = None
             self._coroutine.close()
@@ -368,8 +368,8 @@ class AsyncCall:
         self._release_mailbox()
         while self._sections:
             self.end_exclusive()
-        if tenant.host.is_open:
-            tenant.section.pass_on(self)
+        if placement.host.is_open:
+            placement.section.pass_on(self)
         if self._is_done:
             self._open_gate()
         self._set_busy(False)
@@ -378,8 +378,8 @@ class AsyncCall:
 
     def begin_exclusive(self) -> None:
         if not self._sections:
-            self._resident.pause()
-            self._tenant.section.owner = self
+            self._cell.pause()
+            self._placement.section.owner = self
         self._sections += 1
 
     def end_exclusive(self) -> None:
@@ -388,8 +388,8 @@ class AsyncCall:
             return
         with contextlib.suppress(Closed):
             if self._detached:
-                self._resident.pause_awaits(None)
+                self._cell.pause_awaits(None)
                 self._detached[0].depend_on(self._gate)
-            if self._tenant.host.is_open:
-                self._tenant.section.owner = None
-                self._resident.resume()
+            if self._placement.host.is_open:
+                self._placement.section.owner = None
+                self._cell.resume()

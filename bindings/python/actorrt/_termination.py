@@ -49,7 +49,7 @@ def _rearming(set_handler: Callable[..., object]) -> Callable[..., object]:
 
 
 def _flush() -> None:
-    """Death by a signal skips what would otherwise write out the actors' last words."""
+    """Death by a signal skips the flushes of a normal exit."""
     _unread.report_all()
     flush_streams()
     logging.shutdown()

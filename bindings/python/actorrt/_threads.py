@@ -57,8 +57,8 @@ _last_starter: str | None = None
 
 def _daemon_of_new_thread() -> bool:
     global _last_starter
-    if (resident := _native.Resident.current()) and resident.has_on_stop:
-        _last_starter = resident.name
+    if (cell := _native.ActorCell.current()) and cell.has_on_stop:
+        _last_starter = cell.name
     if not _is_in_join:
         return _have_actors_stopped
     has_earlier = any(it.daemon is not _LATE for it in others_to_wait_for())
@@ -150,42 +150,43 @@ class _Worker(RuntimeThread, _cpython.ForeignThread):
         return f"<actorrt worker({self.name}, {state} {self.ident})>"
 
 
-def enter(name: str) -> None:
+def _enter(name: str) -> None:
     worker = _Worker(name)
     worker.enlist()
     worker.apply_hooks()
 
 
-def leave() -> None:
+def _leave() -> None:
     if isinstance(thread := _cpython.listed_thread(), _Worker):
         thread.leave()
 
 
-def apply_hooks() -> None:
+def _apply_hooks() -> None:
     """Any thread may run a call, and those of the user are left alone."""
     if isinstance(thread := _cpython.listed_thread(), RuntimeThread):
         thread.apply_hooks()
 
 
-def install(note_change: Callable[[], None]) -> None:
+def _announce_changes(hook: _Hook) -> None:
     """`threading` hooks only new threads, but ours outlast a test or a measurement."""
-    for hook in _HOOKS:
-        _announce_changes(hook, note_change)
-
-
-def _announce_changes(hook: _Hook, note_change: Callable[[], None]) -> None:
     set_hook = getattr(threading, f"set{hook.kind}")
 
     @functools.wraps(set_hook)
     def set_and_announce(func: Any) -> None:
         set_hook(func)
         hook.setting = object()
-        note_change()
+        _native.note_tracer_change()
         for thread in threading.enumerate():
             if isinstance(thread, RuntimeThread):
                 thread.wake_for_hooks()
 
     setattr(threading, f"set{hook.kind}", set_and_announce)
+
+
+for _hook in _HOOKS:
+    _announce_changes(_hook)
+_has_gil = sys.version_info < (3, 13) or sys._is_gil_enabled()
+_native.set_worker_hooks(_enter, _leave, _apply_hooks, _has_gil)
 
 
 def forget_parent() -> None:
@@ -218,14 +219,14 @@ def _explain_join(_: object) -> None:
 
 
 @contextlib.contextmanager
-def joining(patience: float) -> Iterator[None]:
+def joining(grace: float) -> Iterator[None]:
     """For as long as `threading` is doing that."""
     global _is_in_join
     _is_in_join = True
     reminder = None
     if _last_starter and others_to_wait_for():
         with contextlib.suppress(Error):  # The runtime has shut down.
-            reminder = _native.delay(patience)
+            reminder = _native.delay(grace)
             _native.resume_on(reminder, None, _explain_join, None)
     try:
         yield

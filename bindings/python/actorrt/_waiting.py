@@ -52,7 +52,7 @@ def _as_test(predicate: Predicate | None) -> Callable[[Any], bool] | None:
 
 
 class Condition:
-    """A line of waiters. It needs no lock: an actor's own calls already exclude each other."""
+    """A queue of waiters. It needs no lock: an actor's own calls already exclude each other."""
 
     __module__ = "actorrt"
 

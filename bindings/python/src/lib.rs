@@ -3,134 +3,82 @@
 //! What is on the path of a message is here. The rest of the API is in the package, over these
 //! functions, and `_native.pyi` has their types.
 
-// Reaching the library, and getting back from it.
-mod blocking;
-mod executor;
-mod gate;
-mod held;
-mod helpers;
-mod native;
-mod shim;
+// The layers, lowest first. Each uses only those before it, as `test_binding_layers.py` checks.
 mod sys;
 
-// What crosses.
-mod error;
-mod template;
-mod time;
+mod capi;
+
+mod cpython;
+
+mod runtime;
+
+mod actor;
+
 mod value;
 
-// Actors and their calls.
-mod blueprint;
 mod call;
-mod collection;
-mod decimal;
-mod guard;
-mod leaving;
-mod message;
-mod method;
-mod proxy;
-mod resident;
-mod snapshot;
-mod spawn;
 
-// One for each further noun.
-mod batcher;
-mod diagnostics;
-mod event;
-mod event_loop;
-mod fork;
-mod future;
-mod inbox;
-mod lifecycle;
-mod pool;
-mod process;
-mod promise;
-mod queue;
-mod registry;
-mod simulation;
-mod space;
-mod stream;
-mod supervisor;
-mod termination;
-mod watcher;
+mod api;
 
+use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 
 /// The exports are a module of their own, so that none is made for an interpreter that is refused.
 #[pymodule(gil_used = false)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    gate::admit(module.py())?;
-    let exports = pyo3::wrap_pymodule!(exports)(module.py()).into_bound(module.py());
+    let (py, found, needed) = (module.py(), capi::abi_version(), capi::ABI_VERSION);
+    cpython::gate::admit(py)?;
+    if found < needed {
+        return Err(PyImportError::new_err(format!(
+            "this process has loaded libactorrt with ABI {found}, and the package needs {needed}"
+        )));
+    }
+    cpython::stdlib::load(py)?;
+    let exports = pyo3::wrap_pymodule!(exports)(py).into_bound(py);
     for name in exports.index()? {
         module.add(&name.extract::<String>()?, exports.getattr(name.cast()?)?)?;
     }
-    Ok(())
+    module.add("ActorBase", actor::cell::make_base(py)?)?;
+    module.add("VERSION", env!("ACTORRT_VERSION"))
 }
 
 #[pymodule(name = "_native", module = "actorrt", submodule, gil_used = false)]
 mod exports {
-    use pyo3::exceptions::PyImportError;
-    use pyo3::prelude::*;
-
-    use crate::sys;
     #[pymodule_export]
     use crate::{
-        batcher::Batcher,
-        blueprint::{Blueprint, Member},
-        collection::{if_uncollectable, uncollectable_tuple_class},
-        decimal::{fork_context, keep_decimal, lend_decimal, run_in},
-        diagnostics::{Cause, dump, set_debug, set_long_turn_limit, start_trace, stop_trace},
-        event_loop::Loop,
-        executor::Executor,
-        fork::{confined, end_if_child, generation},
-        future::{
-            Future, delay, has_any_failed, report_unread, resume, resume_on, when_all, when_any,
-            withdraw,
+        actor::blueprint::{ActorClass, Blueprint, Member},
+        actor::cell::{ActorCell, has_actors},
+        actor::decimal::{keep_decimal, lend_decimal, run_in, task_context},
+        actor::{guard::Guard, marshal::marshal, proxy::Proxy, snapshot::Snapshot},
+        api::actor::{
+            cell_of, current, demonitor, event_count, kill, link, lookup, monitor, name_of,
+            proxy_of, register, router, stop, trap_exits, unlink, unregister, wait_till_caught_up,
+            watch,
         },
-        guard::Guard,
-        inbox::{
-            begin_exclusive, check_wait, end_exclusive, is_exclusive, receive, receive_async, send,
+        api::executor::{Executor, Simulation, explore, now},
+        api::io::{InactivityTimeout, Listener, Loop, Stream, UdpSocket, Watcher},
+        api::method::{Method, Timer, asking, bind, call_back, set_timer_relay, telling_async},
+        api::pool::{Pool, Queue, Task, default_max_threads, finish_task, with_proxies},
+        api::process::{
+            Cause, adopt_thread, drain, dump, finish, finish_on_sigterm, forget_parent,
+            if_uncollectable, live_handles, set_debug, set_exit_grace, set_log_handler,
+            set_long_turn_limit, shutdown, start_trace, stop_trace, to_seconds,
         },
-        leaving::hide,
-        lifecycle::{
-            current, defer_exit, demonitor, event_count, kill, link, monitor, name_of, proxy_of,
-            resident_of, stop, trap_exits, unlink, wait_till_caught_up, watch,
+        api::space::{lookup_space, register_space, unregister_space},
+        api::spawn::{create, end_construction, initialize, start},
+        api::supervisor::{nest, supervise, supervisor},
+        api::waits::{
+            Batcher, Condition, Promise, begin_exclusive, check_wait, defer_exit, delay,
+            end_exclusive, is_exclusive, receive, receive_async, report_unread, resume, resume_on,
+            send, when_all, when_any, withdraw,
         },
-        method::{Method, Timer, asking, bind, call_back, telling_async},
-        pool::{Pool, finish_task, with_proxies},
-        process::{
-            adopt_thread, begin_fork, close_gate, drain, end_fork, finish, forget_parent, install,
-            live_handles, set_exit_grace, shutdown, to_seconds,
-        },
-        promise::{Condition, Promise},
-        proxy::Proxy,
-        queue::{Queue, Task},
-        registry::{lookup, register, router, unregister},
-        resident::Resident,
-        simulation::{Simulation, now},
-        snapshot::Snapshot,
-        space::{Space, Store, lookup_space, register_space, unregister_space},
-        spawn::{create, end_construction, has_actors, initialize, start},
-        stream::Stream,
-        supervisor::{nest, supervise, supervisor},
-        template::Wildcard,
-        termination::finish_on_sigterm,
-        value::Opaque,
-        watcher::{InactivityTimeout, Listener, UdpSocket, Watcher},
+        call::future::Future,
+        cpython::gate::{begin_fork, end_fork},
+        cpython::{slots::uncollectable_tuple_class, stdlib::running_loop},
+        runtime::error::{has_any_failed, set_error_translator},
+        runtime::fork::{end_if_child, fork_guarded, generation, set_child_exit},
+        runtime::workers::{close_gate, note_tracer_change, set_worker_hooks},
+        value::keyed::set_key_functions,
+        value::types::{Opaque, Space, SpaceInit, Wildcard, set_space_factory},
     };
-
-    #[pymodule_export]
-    const VERSION: &str = env!("ACTORRT_VERSION");
-
-    #[pymodule_init]
-    fn check_library(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-        // SAFETY: it has no preconditions.
-        let (found, needed) = (unsafe { sys::actorrt_abi_version() }, sys::ACTORRT_ABI_VERSION);
-        match found >= needed {
-            true => Ok(()),
-            false => Err(PyImportError::new_err(format!(
-                "this process has loaded libactorrt with ABI {found}, and the package needs {needed}"
-            ))),
-        }
-    }
 }

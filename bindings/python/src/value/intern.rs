@@ -1,20 +1,21 @@
 //! Gives equal objects one key, so that a space compares keys and runs no Python code.
 //!
-//! Equal objects form a group, and each is a member for as long as its value lives. A newcomer is
+//! Equal objects form a group, and each is a member for as long as its value lives. A new object is
 //! compared with one member of each group that has its hash, outside the table's lock.
 //!
 //! Only attached threads take that lock, and they run no Python code under it. So it is free at a
 //! fork, which has the GIL or else stops the world, and the child goes on with the same table.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 
-use crate::executor;
-use crate::helpers::helpers;
-use crate::shim::{self, Object};
+use crate::cpython::shim::{self, Object};
+use crate::runtime::hook::Hook;
+use crate::runtime::workers;
+
+pub static IS_EQUAL: Hook = Hook::new();
 
 /// Its number, which rises with each new group. Its address is the key.
 type Group = Arc<u64>;
@@ -38,22 +39,22 @@ impl Table {
     }
 
     /// To `group`, or else to a new one.
-    fn add(&mut self, object: &Object<'_>, hash: isize, group: Option<Group>) -> Member {
+    fn add(&mut self, object: &Object<'_>, hash: isize, group: Option<Group>) -> Interned {
         self.last_number += 1;
         let group = group.unwrap_or_else(|| Arc::new(self.last_number));
         let place = (hash, *group, self.last_number);
         self.members.insert(place, (object.clone().unbind(), group.clone()));
-        Member { place, group }
+        Interned { place, group }
     }
 }
 
 /// Keeps an object in the table. It may be dropped on any thread.
-pub struct Member {
+pub struct Interned {
     place: Place,
     group: Group,
 }
 
-impl Member {
+impl Interned {
     pub fn new(object: &Object<'_>, hash: isize) -> PyResult<Self> {
         let py = object.py();
         // Groups that are added during a comparison have higher numbers, so none is missed.
@@ -70,25 +71,25 @@ impl Member {
             let (other, number) = (other.bind(py).clone(), **group);
             drop(table);
             // An equal group is looked up again, since its last member may have left meanwhile.
-            match shim::call(helpers(py).is_equal.bind(py), (object, other, hash))?.extract()? {
+            match IS_EQUAL.call(py, (object, other, hash))?.extract()? {
                 Some(true) => (next, equal) = ((hash, number, 0), Some(number)),
                 Some(false) => next = (hash, number + 1, 0),
-                // It has been changed, and no longer speaks for its group.
+                // It has been changed, so it no longer represents its group.
                 None => next = (hash, number, member + 1),
             }
         }
     }
 
     /// The same for equal objects, and taken by nothing else while this lives.
-    pub fn key(&self) -> *mut c_void {
-        Arc::as_ptr(&self.group).cast_mut().cast()
+    pub fn key(&self) -> usize {
+        Arc::as_ptr(&self.group).addr()
     }
 }
 
-impl Drop for Member {
+impl Drop for Interned {
     fn drop(&mut self) {
         let place = self.place;
-        executor::run_or_post(move |py| {
+        workers::run_or_post(move |py| {
             let removed = table(py).members.remove(&place);
             if let Some((object, _)) = removed {
                 shim::discard(object.into_bound(py));

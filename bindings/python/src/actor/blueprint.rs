@@ -1,0 +1,177 @@
+//! What actors of one class, and of one set of options, have in common.
+
+use std::ffi::{CStr, CString};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyType};
+use pyo3::{PyTraverseError, PyVisit, intern};
+
+use crate::capi::{ActorOptions, Time};
+use crate::cpython::shim::{self, Object};
+use crate::cpython::{slots, stdlib};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Looked up on the instance by its name, and called.
+    Method,
+    /// Only looked up.
+    Property,
+    /// Its `definition` is called, whatever the instance has.
+    Function,
+    /// The same, with the instance as its first argument.
+    Unbound,
+}
+
+/// Something that a message can run.
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Member {
+    pub kind: Kind,
+    #[pyo3(get)]
+    pub name: Py<PyString>,
+    pub c_name: CString,
+    /// As the class has it. `None` if the class is not known.
+    #[pyo3(get)]
+    pub definition: Py<PyAny>,
+    /// An `async` method has this. It returns the class in which to wrap the call's future for the
+    /// current caller, or `None` if that caller is to wait.
+    pub deferral: Option<Py<PyAny>>,
+}
+
+/// What a method of an unknown class looks like.
+const UNKNOWN_METHOD: &CStr =
+    c"def method(self: object, *args: object) -> None: 'Call the method of this name.'";
+
+impl Member {
+    pub fn of(kind: Kind, name: &Bound<'_, PyString>, definition: Py<PyAny>) -> PyResult<Self> {
+        let (c_name, name) = (name.extract()?, name.clone().unbind());
+        Ok(Self { kind, name, c_name, definition, deferral: None })
+    }
+
+    /// `__doc__`, `__signature__` or the like, as the bound method would have it.
+    pub fn describe<'py>(
+        this: &Bound<'py, Self>,
+        attribute: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        let (py, member) = (this.py(), this.get());
+        let mut function = member.definition.bind(py).clone();
+        let is_a = |module, class| function.is_instance(&stdlib::import(py, module, class)?);
+        if function.is_none() && attribute == "__qualname__" {
+            return Ok(member.name.bind(py).clone().into_any());
+        } else if function.is_none() {
+            let scope = PyDict::new(py);
+            py.run(UNKNOWN_METHOD, Some(&scope), None)?;
+            function = scope.as_any().get_item("method")?;
+        } else if is_a("builtins", "property")? {
+            function = function.getattr("fget")?;
+        } else if is_a("functools", "cached_property")?
+            || is_a("functools", "singledispatchmethod")?
+        {
+            function = function.getattr("func")?;
+        }
+        if member.kind != Kind::Function && slots::is_descriptor(&function) {
+            function =
+                shim::call_method(&function, intern!(py, "__get__"), (this, this.get_type()))?;
+        }
+        match attribute.to_str()? {
+            "__signature__" => {
+                shim::call(&stdlib::import(py, "inspect", "signature")?, (function,))
+            }
+            _ => shim::getattr(&function, attribute),
+        }
+    }
+}
+
+#[pymethods]
+impl Member {
+    #[new]
+    fn new(
+        name: &Bound<'_, PyString>,
+        definition: Py<PyAny>,
+        kind: &str,
+        deferral: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let kind = match kind {
+            "property" => Kind::Property,
+            "function" => Kind::Function,
+            "unbound" => Kind::Unbound,
+            _ => Kind::Method,
+        };
+        Ok(Self { deferral, ..Self::of(kind, name, definition)? })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.definition)?;
+        visit.call(&self.deferral)
+    }
+}
+
+/// An actor class as the package has analysed it. `_ClassInfo` in `_actor.py` describes the fields.
+#[pyclass(frozen, module = "actorrt._native")]
+#[derive(FromPyObject)]
+pub struct ActorClass {
+    pub cls: Py<PyType>,
+    pub proxy_class: Py<PyType>,
+    pub members: Py<PyDict>,
+    pub private_members: Py<PyDict>,
+    pub has_after_event: bool,
+    pub has_on_stop: bool,
+    pub after_event: Py<PyAny>,
+    pub on_stop: Py<PyAny>,
+    pub on_failure: Py<PyAny>,
+    pub continue_call: Py<PyAny>,
+    pub is_refusal: Py<PyAny>,
+    pub missing_member: Py<PyAny>,
+    pub marshal_lazy: Py<PyAny>,
+    pub route_call: Py<PyAny>,
+}
+
+pub fn find<'py>(
+    members: &Py<PyDict>,
+    name: &Bound<'py, PyString>,
+) -> PyResult<Option<Bound<'py, Member>>> {
+    Ok(members.bind(name.py()).get_item(name)?.map(Bound::cast_into).transpose()?)
+}
+
+#[pymethods]
+impl ActorClass {
+    #[new]
+    fn new(info: Self) -> Self {
+        info
+    }
+
+    /// The functions are left out, since they are the package's own and lead to no actor.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        [&self.cls, &self.proxy_class].into_iter().try_for_each(|it| visit.call(it))?;
+        [&self.members, &self.private_members].into_iter().try_for_each(|it| visit.call(it))
+    }
+}
+
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Blueprint {
+    pub class: Py<ActorClass>,
+    pub name: CString,
+    pub options: ActorOptions,
+}
+
+#[pymethods]
+impl Blueprint {
+    /// The last option, `dedicated`, is for the package to act on.
+    #[new]
+    fn new(of: Py<ActorClass>, name: CString, options: (usize, bool, bool, Time, bool)) -> Self {
+        let (capacity, reentrant, stops_on_error, stop_timeout, _) = options;
+        let ActorClass { has_after_event, has_on_stop, .. } = *of.get();
+        let options = ActorOptions {
+            capacity,
+            reentrant,
+            stops_on_error,
+            stop_timeout,
+            has_after_event,
+            has_on_stop,
+        };
+        Self { class: of, name, options }
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.class)
+    }
+}

@@ -1,0 +1,111 @@
+//! Executors and simulations.
+
+use std::ffi::{CStr, c_int};
+
+use pyo3::prelude::*;
+
+use crate::capi::{self, Failure, SimulationOptions, Time};
+use crate::cpython::gate;
+use crate::cpython::shim::{self, Object};
+use crate::runtime::blocking::block;
+use crate::runtime::held::Held;
+use crate::runtime::workers::{self, Workers};
+use crate::runtime::{error, interrupt};
+
+handle_class! {
+    /// A scheduler, a dedicated thread, or the executor of an event loop.
+    Executor(capi::Executor) in "actorrt._native"
+    forward {
+        fn set_busy(busy: bool);
+        fn close();
+    }
+    impl {
+        #[new]
+        fn new(name: &CStr, threads: usize, dedicated: bool) -> capi::Result<Self> {
+            workers::start(name, threads, dedicated).map(Self)
+        }
+
+        #[staticmethod]
+        fn hosted() -> capi::Result<(capi::Executor, c_int)> {
+            capi::Executor::hosted(workers::shared()?)
+        }
+
+        fn post(&self, action: Object<'_>) -> capi::Result {
+            if gate::is_closed() {
+                return Err(Failure::closed("the Python interpreter is ending"));
+            }
+            let held = Held::new(action);
+            workers::post(&self.0, move |py| shim::discard_result(py, shim::call(held.bind(py), ())))
+        }
+
+        fn run(&self) -> PyResult<()> {
+            Ok(interrupt::passing_on_interrupt(|| self.0.run())??)
+        }
+    }
+}
+
+handle_class! {
+    Simulation(capi::Simulation) in "actorrt._native"
+    forward {
+        fn executor() -> capi::Executor;
+    }
+    block {
+        fn run() -> ();
+        fn advance(time: Time) -> ();
+        fn close() -> ();
+    }
+    impl {
+        #[new]
+        fn new(seed: u64, max_steps: u64) -> capi::Result<Self> {
+            SimulationOptions::new::<Workers>(seed, max_steps)?.create().map(Self)
+        }
+
+        #[staticmethod]
+        fn is_in_force() -> bool {
+            capi::Executor::simulated().is_some()
+        }
+
+        fn describe(&self) -> capi::Result<(u64, f64)> {
+            self.0.describe().map(|(seed, now)| (seed, now.seconds()))
+        }
+    }
+}
+
+/// Closing it runs calls on other threads, which need the GIL.
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        let handle = std::mem::take(&mut self.0);
+        if gate::is_closed() {
+            return std::mem::forget(handle);
+        }
+        Python::attach(|py| py.detach(|| drop(handle)));
+    }
+}
+
+/// The seed, the report and the exception of the first failure.
+#[pyfunction]
+pub fn explore(
+    py: Python<'_>,
+    body: Py<PyAny>,
+    count: u64,
+    first_seed: u64,
+    max_steps: u64,
+) -> PyResult<Option<(u64, String, Object<'_>)>> {
+    let attempt = |simulation: &capi::Simulation| {
+        let call = |py: Python<'_>| {
+            error::from_raised(py, shim::call(body.bind(py), (simulation.clone(),)).err()?).ok()
+        };
+        gate::enter(call).flatten().unwrap_or_default()
+    };
+    let explore =
+        || SimulationOptions::new::<Workers>(first_seed, max_steps)?.explore(count, attempt);
+    let (seed, failure) = block(py, explore)?;
+    let Some(exception) = error::to_exception(py, &failure)? else { return Ok(None) };
+    Ok(Some((seed, failure.describe()?.2.into(), exception)))
+}
+
+/// The seconds on the clock of the calling thread's timers: its simulation's, or `time.monotonic`'s.
+#[pyfunction]
+pub fn now() -> f64 {
+    Time(capi::now()).seconds()
+}

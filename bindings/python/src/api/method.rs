@@ -1,0 +1,390 @@
+//! `proxy.method`, `proxy.tell.method` and `proxy.ask.method`.
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString};
+
+use pyo3::exceptions::{PyAttributeError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
+
+use crate::actor::blueprint::{self, Kind, Member};
+use crate::actor::proxy::{Proxy, Route, Target};
+use crate::call::future::{self, with_refusal};
+use crate::call::message::{self, Purpose};
+use crate::call::run::{Call, Reader};
+use crate::capi::{self, Draft, Failure, Time, Value};
+use crate::cpython::shim::{self, Object};
+use crate::cpython::{slots, stdlib};
+use crate::runtime::blocking::{block, deliver};
+use crate::runtime::hook::Hook;
+use crate::value::export::export;
+
+static RELAY_TIMER: Hook = Hook::new();
+
+/// Set what holds the timers of a proxy that is not a Python actor's own.
+#[pyfunction]
+pub fn set_timer_relay(relay: Py<PyAny>) {
+    RELAY_TIMER.set(relay);
+}
+
+thread_local! {
+    static STASHED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// PyO3 drops an `AttributeError` of `__getattribute__`, and calls `__getattr__` for another. This
+/// keeps the first, which has a hint, or is a property's own, for `stashed_error`.
+pub fn stash_error(py: Python<'_>, error: PyErr) -> PyErr {
+    if error.is_instance_of::<PyAttributeError>(py) {
+        STASHED.set(Some(error.clone_ref(py)));
+    }
+    error
+}
+
+pub fn stashed_error(name: &Bound<'_, PyString>) -> PyErr {
+    STASHED.take().unwrap_or_else(|| PyAttributeError::new_err(name.clone().unbind()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Wait,
+    /// A wait for a call that the actor takes even while it is blocked on the caller.
+    Callback(Time),
+    Ask,
+    /// An ask that needs no room, and that a stopping actor still takes.
+    Reply,
+    /// It waits this long for room.
+    Tell(Time),
+    /// A tell with a future for when it has room.
+    TellAsync,
+    After(Time),
+    Every(Time),
+}
+
+impl Mode {
+    pub const TELL: Self = Self::Tell(Time::FOREVER);
+}
+
+/// `proxy.tell` or `proxy.ask`.
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Sender {
+    proxy: Py<Proxy>,
+    mode: Mode,
+    /// It came from `self`, so private methods may be called too.
+    is_own: bool,
+}
+
+impl Sender {
+    pub fn new(proxy: &Bound<'_, Proxy>, mode: Mode, is_own: bool) -> Self {
+        Self { proxy: proxy.clone().unbind(), mode, is_own }
+    }
+
+    fn member<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<Option<Bound<'py, Member>>> {
+        let proxy = self.proxy.get();
+        match (proxy.member(name)?, proxy.class()) {
+            (None, Some(class)) if self.is_own => blueprint::find(&class.private_members, name),
+            (found, _) => Ok(found),
+        }
+    }
+}
+
+#[pymethods]
+impl Sender {
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        let (proxy, mode) = (this.get().proxy.bind(this.py()), this.get().mode);
+        match this.get().member(name)? {
+            Some(member) => Method::new(proxy.clone(), member, mode).into_bound_py_any(this.py()),
+            None if name.to_str()?.starts_with("__") => slots::plain_getattr(this, name),
+            None => Err(stash_error(this.py(), proxy.get().missing(name))),
+        }
+    }
+
+    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+        Err(stashed_error(name))
+    }
+
+    #[pyo3(signature = (*, after = None, every = None, timeout = None))]
+    fn __call__(
+        &self,
+        py: Python<'_>,
+        after: Option<Time>,
+        every: Option<Time>,
+        timeout: Option<Time>,
+    ) -> PyResult<Self> {
+        let mode = match (self.mode, after, every, timeout) {
+            (mode, None, None, None) => mode,
+            (Mode::TELL, Some(delay), None, None) => Mode::After(delay),
+            (Mode::TELL, None, Some(period), None) => Mode::Every(period),
+            (Mode::TELL, None, None, Some(timeout)) => Mode::Tell(timeout),
+            (Mode::Ask, ..) => {
+                return Err(PyTypeError::new_err("ask takes no options: give result() a timeout"));
+            }
+            _ => return Err(PyTypeError::new_err("tell takes one of after, every and timeout")),
+        };
+        Ok(Self::new(self.proxy.bind(py), mode, self.is_own))
+    }
+
+    fn __dir__<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
+        self.proxy.get().member_names(py)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.proxy)
+    }
+}
+
+/// A method of one actor, and a way to call it. It keeps the actor alive.
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Method {
+    proxy: Py<Proxy>,
+    member: Py<Member>,
+    mode: Mode,
+}
+
+/// A call with a future, ready to be sent without the GIL.
+enum Request<'a> {
+    Direct(Draft<'a>),
+    Callback(Call),
+    Named(Value),
+}
+
+type Arguments<'a, 'py> = (&'a Bound<'py, PyTuple>, Option<&'a Bound<'py, PyDict>>);
+
+/// Tells the runtime that the next send comes from the nearest caller outside the package.
+#[cold]
+fn announce_site(py: Python<'_>, method: &CStr) -> PyResult<()> {
+    let mut frame = stdlib::import(py, "sys", "_getframe")?.call0().ok();
+    while let Some(it) = frame.take_if(|it| !it.is_none()) {
+        let module = it.getattr("f_globals")?.get_item("__name__");
+        if !module.is_ok_and(|it| it.extract().is_ok_and(|it: &str| it.starts_with("actorrt."))) {
+            let file = it.getattr("f_code")?.getattr("co_filename")?;
+            let file: Vec<u8> =
+                file.call_method1("encode", ("utf-8", "backslashreplace"))?.extract()?;
+            let line = it.getattr("f_lineno")?.extract().unwrap_or(0);
+            capi::announce_site(method, &CString::new(file).unwrap_or_default(), line);
+            return Ok(());
+        }
+        frame = Some(it.getattr("f_back")?);
+    }
+    capi::announce_site(method, c"", 0);
+    Ok(())
+}
+
+impl Method {
+    pub fn new(proxy: Bound<'_, Proxy>, member: Bound<'_, Member>, mode: Mode) -> Self {
+        Self { proxy: proxy.unbind(), member: member.unbind(), mode }
+    }
+
+    fn with_mode(&self, py: Python<'_>, mode: Mode) -> Self {
+        Self { proxy: self.proxy.clone_ref(py), member: self.member.clone_ref(py), mode }
+    }
+
+    fn call<'py>(&self, (args, kwargs): Arguments<'_, 'py>) -> PyResult<Call> {
+        Call::new(self.member.bind(args.py()).clone(), args, kwargs)
+    }
+
+    fn named_arguments(&self, arguments: Arguments<'_, '_>, reader: Reader) -> PyResult<Value> {
+        match (&self.proxy.get().0, arguments) {
+            (Route::Foreign(_), (_, Some(_))) => {
+                Err(PyTypeError::new_err("an actor in another language takes no keyword arguments"))
+            }
+            (Route::Foreign(_), (args, None)) => export(args),
+            _ => Ok(message::seal(self.call(arguments)?, reader)?),
+        }
+    }
+
+    #[inline]
+    fn announce(&self, py: Python<'_>) -> PyResult<()> {
+        if capi::is_site_wanted() { announce_site(py, &self.member.get().c_name) } else { Ok(()) }
+    }
+
+    fn tell(&self, arguments: Arguments<'_, '_>, timeout: Time) -> PyResult<()> {
+        let (py, proxy) = (arguments.0.py(), self.proxy.get());
+        if let Route::Direct { actor, .. } = &proxy.0 {
+            let call = self.call(arguments)?;
+            self.announce(py)?;
+            let place = deliver(py, timeout, |how| message::reserve(actor, how, Purpose::Tell))?;
+            return Ok(place.fill(call).tell()?);
+        }
+        let list = self.named_arguments(arguments, Reader::Nobody)?;
+        self.announce(py)?;
+        deliver(py, timeout, |how| proxy.handle().tell(how, &self.member.get().c_name, &list))
+    }
+
+    fn request(&self, arguments: Arguments<'_, '_>) -> PyResult<capi::Result<Request<'_>>> {
+        self.announce(arguments.0.py())?;
+        let (reader, purpose) = match self.mode {
+            Mode::TellAsync => (Reader::Nobody, Purpose::Tell),
+            _ => (Reader::Python, Purpose::Ask),
+        };
+        let Route::Direct { actor, .. } = &self.proxy.get().0 else {
+            return Ok(Ok(Request::Named(self.named_arguments(arguments, reader)?)));
+        };
+        let call = self.call(arguments)?;
+        let how = match self.mode {
+            Mode::Callback(_) => return Ok(Ok(Request::Callback(call))),
+            Mode::Reply => capi::DELIVER_REPLY,
+            _ => capi::DELIVER_QUEUE,
+        };
+        Ok(message::reserve(actor, how, purpose).map(|place| Request::Direct(place.fill(call))))
+    }
+
+    fn send(&self, request: Request<'_>) -> capi::Result<capi::Future> {
+        let (target, name) = (self.proxy.get().handle(), &self.member.get().c_name);
+        match (request, self.mode) {
+            (Request::Direct(draft), Mode::TellAsync) => draft.tell_async(),
+            (Request::Direct(draft), _) => draft.ask(),
+            (Request::Named(list), Mode::TellAsync) => target.tell_async(name, &list),
+            (Request::Named(list), _) => target.ask(name, &list),
+            (Request::Callback(call), _) => message::call_back(target.as_actor(), call),
+        }
+    }
+
+    fn future(&self, arguments: Arguments<'_, '_>) -> PyResult<capi::Future> {
+        Ok(with_refusal(self.request(arguments)?.and_then(|request| self.send(request)))?)
+    }
+
+    fn wait<'py>(&self, arguments: Arguments<'_, 'py>) -> PyResult<Object<'py>> {
+        let py = arguments.0.py();
+        let deferral = self.member.get().deferral.as_ref().map(|it| shim::call(it.bind(py), ()));
+        if let Some(wrap) = deferral.transpose()?.filter(|it| !it.is_none()) {
+            let mode = if let Mode::Callback(_) = self.mode { Mode::Reply } else { Mode::Ask };
+            return shim::call(&wrap, (self.with_mode(py, mode).future(arguments)?,));
+        }
+        let request = self.request(arguments)??;
+        let timeout = if let Mode::Callback(timeout) = self.mode { timeout } else { Time::FOREVER };
+        // Sent without the GIL, so that the worker finds it free.
+        let answer = block(py, || {
+            let answer = self.send(request)?;
+            // Nobody could ever read the result of a wait that was given up.
+            answer.wait(timeout).inspect_err(|_| _ = answer.cancel())?;
+            Ok(answer)
+        })?;
+        future::read(py, &answer)?.map_err(PyErr::from_value)
+    }
+
+    fn set_timer<'py>(
+        &self,
+        arguments: Arguments<'_, 'py>,
+        time: Time,
+        repeats: bool,
+    ) -> PyResult<Object<'py>> {
+        let (py, (args, kwargs)) = (arguments.0.py(), arguments);
+        let Route::Direct { actor, .. } = &self.proxy.get().0 else {
+            let send = self.with_mode(py, Mode::TELL);
+            return RELAY_TIMER.call(py, (send, args, kwargs, time.seconds(), repeats));
+        };
+        let purpose = if repeats { Purpose::Repeat } else { Purpose::Tell };
+        let call = self.call(arguments)?;
+        self.announce(py)?;
+        let draft = message::reserve(actor, capi::DELIVER_REPLY, purpose)?.fill(call);
+        if repeats { draft.every(time) } else { draft.after(time) }?.into_bound_py_any(py)
+    }
+}
+
+#[pymethods]
+impl Method {
+    #[pyo3(signature = (*args, **kwargs))]
+    pub fn __call__<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        let (py, arguments) = (args.py(), (args, kwargs.filter(|it| !it.is_empty())));
+        match self.mode {
+            Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
+            Mode::Wait | Mode::Callback(_) => self.wait(arguments),
+            Mode::Ask | Mode::Reply | Mode::TellAsync => {
+                self.future(arguments)?.into_bound_py_any(py)
+            }
+            Mode::After(delay) => self.set_timer(arguments, delay, false),
+            Mode::Every(period) => self.set_timer(arguments, period, true),
+        }
+    }
+
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        let (py, method) = (this.py(), this.get());
+        match name.to_str()? {
+            "__name__" => method.member.get().name.bind(py).into_bound_py_any(py),
+            "__doc__" | "__qualname__" | "__signature__" | "__annotations__" => {
+                Member::describe(method.member.bind(py), name)
+            }
+            // By these `inspect` can tell that it is to be awaited.
+            "__code__" | "__defaults__" | "__kwdefaults__" if method.mode == Mode::Wait => {
+                Member::describe(method.member.bind(py), name)
+            }
+            "__self__" => method.proxy.bind(py).into_bound_py_any(py),
+            _ => slots::plain_getattr(this, name),
+        }
+    }
+
+    fn __eq__(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.member.get(), other.member.get());
+        self.proxy.get().handle().address() == other.proxy.get().handle().address()
+            && self.mode == other.mode
+            && ours.c_name == theirs.c_name
+            && ours.definition.is(&theirs.definition)
+    }
+
+    fn __hash__(&self) -> usize {
+        self.proxy.get().handle().address() >> 6
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<method {:?} of {}>", self.member.get().c_name, self.proxy.get())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.proxy)?;
+        visit.call(&self.member)
+    }
+}
+
+/// The same method, as a tell that waits for room inside a future.
+#[pyfunction]
+pub fn telling_async(py: Python<'_>, method: &Method) -> Method {
+    method.with_mode(py, Mode::TellAsync)
+}
+
+/// The same method, as an ask.
+#[pyfunction]
+pub fn asking(py: Python<'_>, method: &Method) -> Method {
+    method.with_mode(py, Mode::Ask)
+}
+
+/// A callable that waits for `member`, which `actor` runs even while it is blocked on the caller.
+#[pyfunction]
+#[pyo3(signature = (actor, member, timeout = None))]
+pub fn call_back<'py>(
+    actor: Bound<'py, Proxy>,
+    member: Bound<'py, Member>,
+    timeout: Option<Time>,
+) -> Method {
+    Method::new(actor, member, Mode::Callback(timeout.unwrap_or(Time::FOREVER)))
+}
+
+/// A callable that runs `function` as a message of `actor`, and gives a future.
+#[pyfunction]
+pub fn bind(actor: Target<'_>, function: Object<'_>) -> PyResult<Method> {
+    let py = function.py();
+    if actor.0.get().cell().is_none() {
+        return Err(Failure::invalid("only a Python actor can run a Python function").into());
+    }
+    let member = Member::of(Kind::Function, intern!(py, "callback"), function.unbind())?;
+    Ok(Method::new(actor.0, Bound::new(py, member)?, Mode::Reply))
+}
+
+handle_class! {
+    /// The means to cancel a delayed or repeating call. Dropping it cancels nothing.
+    Timer(capi::Timer) in "actorrt"
+    forward {
+        /// Prevent every call that has not started, and return whether there was any.
+        fn cancel() -> bool;
+    }
+}

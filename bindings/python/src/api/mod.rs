@@ -1,0 +1,16 @@
+//! The classes and functions that the package calls.
+
+#[macro_use]
+mod forward;
+
+pub mod actor;
+pub mod executor;
+pub mod io;
+pub mod method;
+pub mod pool;
+pub mod process;
+pub mod proxy;
+pub mod space;
+pub mod spawn;
+pub mod supervisor;
+pub mod waits;

@@ -1,0 +1,190 @@
+//! The process as a whole: the log, the end of the runtime, SIGTERM and diagnostics.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::sync::mpsc::{self, TryRecvError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{mem, thread};
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::io::c_path;
+use crate::actor::cell;
+use crate::capi::{self, Callback, Scope, Time};
+use crate::cpython::gate;
+use crate::cpython::shim::{self, Object};
+use crate::runtime::blocking::block;
+use crate::runtime::hook::Hook;
+use crate::runtime::{error, fork, workers};
+use crate::value::import::import;
+
+static LOG: Hook = Hook::new();
+static BEFORE_SIGTERM_DRAIN: Hook = Hook::new();
+static AFTER_SIGTERM_DRAIN: Hook = Hook::new();
+
+#[derive(Clone)]
+struct Line {
+    level: u32,
+    text: String,
+    failure: capi::Error,
+}
+
+impl Line {
+    fn log(self, py: Python<'_>) {
+        let log = |failure| LOG.call(py, (self.level, self.text, failure));
+        shim::discard_result(py, error::to_exception(py, &self.failure).and_then(log));
+    }
+
+    fn write_to_stderr(&self) {
+        if self.level >= capi::LOG_WARNING {
+            // There is nowhere to report that this failed.
+            _ = writeln!(std::io::stderr(), "actorrt: {}", self.text);
+        }
+    }
+}
+
+/// What native threads log after a SIGTERM, when the workers that would pass it on may be gone.
+fn last_lines() -> MutexGuard<'static, Vec<Line>> {
+    static LINES: Mutex<Vec<Line>> = Mutex::new(Vec::new());
+    LINES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Have the runtime's log go to `handler(level, line, exception)`.
+#[pyfunction]
+pub fn set_log_handler(handler: Py<PyAny>) {
+    LOG.set(handler);
+    capi::set_log_handler(Callback::log_handler(Arc::new(()), |_, level, text, failure| {
+        let line = Line { level, text: text.to_string_lossy().into(), failure };
+        if capi::is_terminating() && !gate::is_closed() && !gate::is_python_thread() {
+            return last_lines().push(line);
+        }
+        let copy = line.clone();
+        if !workers::run_or_post(|py| copy.log(py)) {
+            line.write_to_stderr();
+        }
+    }));
+}
+
+/// Does nothing unless SIGTERM has its default action. The hooks are those of the first call.
+#[pyfunction]
+pub fn finish_on_sigterm(before: Py<PyAny>, after: Py<PyAny>) -> capi::Result {
+    BEFORE_SIGTERM_DRAIN.set(before);
+    AFTER_SIGTERM_DRAIN.set(after);
+    capi::finish_on_sigterm(on_sigterm)
+}
+
+/// This thread never waits for the GIL, which a long computation may be holding. So the grace
+/// bounds the drain, and the report of what was cut off still gets out.
+fn on_sigterm() {
+    /// How long the last log lines wait for the GIL, before they go to standard error.
+    const REPORT_WAIT: Duration = Duration::from_millis(50);
+    /// The receiver is disconnected once `action` has run, or cannot.
+    fn in_python(action: impl FnOnce(Python<'_>) + Send + 'static) -> mpsc::Receiver<()> {
+        let (running, ended) = mpsc::channel();
+        _ = thread::Builder::new().spawn(move || {
+            gate::enter(action);
+            drop(running);
+        });
+        ended
+    }
+    if !cell::has_actors() {
+        return;
+    }
+    let take_lines = || mem::take(&mut *last_lines());
+    let prepared = in_python(|py| shim::discard_result(py, BEFORE_SIGTERM_DRAIN.call(py, ())));
+    let drained = capi::drain(Scope { only_python: false });
+    _ = capi::finish(Scope { only_python: false }, drained.is_ok());
+    let reported = in_python(move |py| {
+        take_lines().into_iter().for_each(|line| line.log(py));
+        shim::discard_result(py, AFTER_SIGTERM_DRAIN.call(py, ()));
+    });
+    _ = reported.recv_timeout(REPORT_WAIT);
+    take_lines().iter().for_each(Line::write_to_stderr);
+    let is_starved = drained.is_err() && prepared.try_recv() == Err(TryRecvError::Empty);
+    if !is_starved {
+        // The runtime bounds this wait by the grace.
+        _ = reported.recv();
+    }
+}
+
+functions! {
+    fn set_exit_grace(grace: Time) = capi::set_exit_grace;
+    /// For a thread that does only the actors' work, so that a shutdown accepts what it sends.
+    fn adopt_thread() = capi::adopt_thread;
+    fn live_handles() -> usize = capi::live_handles;
+    fn to_seconds(time: Time) -> f64 = Time::seconds;
+    fn set_debug(enabled: bool) = capi::set_debug;
+    fn set_long_turn_limit(limit: Time) = capi::set_long_turn_limit;
+}
+
+#[pyfunction]
+pub fn shutdown(py: Python<'_>, timeout: Time) -> PyResult<()> {
+    block(py, || capi::shutdown(timeout))
+}
+
+#[pyfunction]
+pub fn drain(py: Python<'_>, only_python: bool) -> PyResult<()> {
+    block(py, || capi::drain(Scope { only_python }))
+}
+
+#[pyfunction]
+pub fn finish(py: Python<'_>, only_python: bool, drains: bool) -> PyResult<()> {
+    block(py, || capi::finish(Scope { only_python }, drains))
+}
+
+#[pyfunction]
+pub fn forget_parent() {
+    fork::begin_generation();
+    gate::forget_other_threads();
+    workers::forget_threads();
+    cell::forget_actors();
+}
+
+/// With `action` bound, an entry for `gc.callbacks`. One in Python would slow every collection, and
+/// swallow a Ctrl-C that landed in it.
+#[pyfunction]
+pub fn if_uncollectable(
+    action: &Object<'_>,
+    phase: &str,
+    info: &Bound<'_, PyDict>,
+) -> PyResult<()> {
+    if phase == "stop"
+        && let Some(count) = info.get_item(intern!(info.py(), "uncollectable"))?
+        && count.is_truthy()?
+    {
+        shim::call(action, (count,))?;
+    }
+    Ok(())
+}
+
+handle_class! {
+    Cause(capi::Cause) in "actorrt._native"
+    impl {
+        #[staticmethod]
+        fn current() -> capi::Result<Option<capi::Cause>> {
+            capi::Cause::current().map(capi::Cause::non_null)
+        }
+
+        fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> PyResult<Object<'py>> {
+            self.0.run(|| shim::call(function, (argument,)))?
+        }
+    }
+}
+
+#[pyfunction]
+pub fn dump(py: Python<'_>, format: u32) -> PyResult<Object<'_>> {
+    import(py, &capi::dump(format)?)
+}
+
+#[pyfunction]
+pub fn start_trace(path: OsString, max_turns: usize) -> capi::Result {
+    capi::start_trace(&c_path(path)?, max_turns)
+}
+
+#[pyfunction]
+pub fn stop_trace(py: Python<'_>) -> PyResult<()> {
+    block(py, capi::stop_trace)
+}

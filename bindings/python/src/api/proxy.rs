@@ -1,0 +1,134 @@
+//! The Python methods of a proxy.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyo3::exceptions::{PyAttributeError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+
+use super::method::{Method, Mode, Sender, stash_error, stashed_error};
+use crate::actor::blueprint::Kind;
+use crate::actor::cell::{self, ActorCell};
+use crate::actor::proxy::{Proxy, ProxyInit, Route};
+use crate::cpython::shim::Object;
+use crate::cpython::slots;
+use crate::runtime::held::Held;
+
+fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+    let (py, proxy) = (this.py(), this.get());
+    let text = name.to_str()?;
+    if let "tell" | "ask" = text {
+        let mode = if text == "tell" { Mode::TELL } else { Mode::Ask };
+        return Sender::new(this, mode, false).into_bound_py_any(py);
+    } else if let Some(member) = proxy.member(name)? {
+        let is_property = member.get().kind == Kind::Property;
+        let method = Method::new(this.clone(), member, Mode::Wait);
+        return match is_property {
+            true => method.__call__(&PyTuple::empty(py), None),
+            false => method.into_bound_py_any(py),
+        };
+    }
+    let class = proxy.class().filter(|it| this.get_type().is(&it.proxy_class));
+    match (text, class.map(|class| class.cls.bind(py))) {
+        // So that `isinstance(Counter(), Counter)` holds.
+        ("__class__", Some(class)) => Ok(class.clone().into_any()),
+        ("__doc__", Some(class)) => class.getattr(name),
+        _ if text.starts_with("__") => slots::plain_getattr(this, name),
+        _ => Err(proxy.missing(name)),
+    }
+}
+
+#[pymethods]
+impl Proxy {
+    /// For subclasses.
+    #[new]
+    fn new(other: &Object<'_>) -> PyResult<Self> {
+        match other.cast::<ProxyInit>().ok().and_then(|it| it.get().0.take()) {
+            Some(proxy) => Ok(proxy),
+            None => Self::indirect(other.py(), other.cast::<Self>()?.get().handle().clone()),
+        }
+    }
+
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Object<'py>> {
+        attribute(this, name).map_err(|error| stash_error(this.py(), error))
+    }
+
+    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+        Err(stashed_error(name))
+    }
+
+    fn __setattr__(&self, name: &str, _value: Object<'_>) -> PyResult<()> {
+        let message = format!("cannot set {name:?}: only an actor's own methods change its state");
+        Err(PyAttributeError::new_err(message))
+    }
+
+    /// `mock.patch.object` calls this when `__setattr__` fails, so this is the error that is seen.
+    fn __delattr__(&self, name: &str) -> PyResult<()> {
+        let message =
+            format!("cannot set or delete {name:?} of a proxy: to mock it, patch the class");
+        Err(PyAttributeError::new_err(message))
+    }
+
+    fn __dir__<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
+        let own = ["tell", "ask"].map(|name| PyString::new(py, name).into_any());
+        self.member_names(py).into_iter().chain(own).collect()
+    }
+
+    /// It also equals its actor's `self`.
+    fn __eq__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
+        let py = other.py();
+        if let Ok(other) = other.cast::<Self>() {
+            (self.handle().address() == other.get().handle().address()).into_bound_py_any(py)
+        } else if cell::is_instance(other) {
+            let both = self.cell().zip(ActorCell::of_instance(other).ok());
+            both.is_some_and(|(ours, theirs)| ours.is(theirs)).into_bound_py_any(py)
+        } else {
+            Ok(py.NotImplemented().into_bound(py))
+        }
+    }
+
+    fn __hash__(&self) -> isize {
+        // Handles are aligned to a cache line.
+        self.cell().map_or((self.handle().address() >> 6).cast_signed(), |it| it.get().hash)
+    }
+
+    fn __repr__(&self) -> String {
+        self.to_string()
+    }
+
+    fn __reduce_ex__(&self, _protocol: Object<'_>) -> PyResult<()> {
+        Err(PyTypeError::new_err("an actor lives in one process, so its proxy cannot be pickled"))
+    }
+
+    fn __copy__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __deepcopy__(this: Py<Self>, _memo: Object<'_>) -> Py<Self> {
+        this
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        let (actor, cell) = match &self.0 {
+            Route::Direct { actor, cell, .. } => (actor, cell),
+            Route::Indirect(_, blueprint) => return visit.call(blueprint),
+            Route::Foreign(_) => return Ok(()),
+        };
+        visit.call(cell)?;
+        if !actor.is_unique() {
+            return Ok(());
+        }
+        // Nothing else holds the actor, so its references are as good as ours. One is to the cell,
+        // and another may be to the exception that crashed it, whose traceback may lead here.
+        visit.call(cell)?;
+        let reason =
+            cell.get().has_stopped.load(Relaxed).then(|| actor.own_reason().ok()).flatten();
+        let reason = reason.filter(|it| !it.is_null() && it.is_unique());
+        let exception = reason.as_ref().and_then(|it| it.payload::<Held>());
+        exception.map_or(Ok(()), |exception| visit.call(&**exception))
+    }
+}

@@ -1,0 +1,62 @@
+//! Supervisors.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+
+use crate::actor::proxy::{Proxy, Target};
+use crate::capi::{Actor, Callback, Error, Promise, Supervisor, Time};
+use crate::cpython::shim::{self, Object};
+use crate::runtime::blocking::block;
+use crate::runtime::held::Held;
+use crate::runtime::{error, workers};
+use crate::value::export::export;
+
+/// `times` are the period, the first and the longest backoff, and the stop timeout.
+#[pyfunction]
+pub fn supervisor<'py>(
+    py: Python<'py>,
+    name: &CStr,
+    strategy: u32,
+    max_restarts: usize,
+    times: [Time; 4],
+) -> PyResult<Bound<'py, Proxy>> {
+    // On a Python worker, a restart calls the factory itself and waits for no other thread.
+    let executor = workers::or_default(None)?;
+    Proxy::of(py, Supervisor::new(name, &executor, strategy, max_restarts, times)?.into_cast())
+}
+
+fn build(py: Python<'_>, factory: &Held, promise: &Promise) -> PyResult<bool> {
+    Ok(match shim::call(factory.bind(py), ()).and_then(|it| export(&it.extract::<Target>()?.0)) {
+        Ok(child) => promise.set_value(&child),
+        Err(failure) => promise.set_error(&error::from_raised(py, failure)?),
+    }?)
+}
+
+/// A restart may come on a native worker, which leaves the call to a Python one.
+fn build_and_wait(factory: Arc<Held>) -> Result<Actor, Error> {
+    let (promise, built) = Promise::new()?;
+    workers::run_or_post(move |py| {
+        _ = build(py, &factory, &promise).map_err(|error| error.write_unraisable(py, None));
+    });
+    built.wait(Time::FOREVER)?;
+    let (child, error) = built.outcome()?;
+    if error.is_null() { Ok(child.as_reference()?.as_actor().clone()) } else { Err(error) }
+}
+
+#[pyfunction]
+pub fn supervise<'py>(
+    supervisor: &Proxy,
+    restart: u32,
+    factory: Object<'py>,
+) -> PyResult<Bound<'py, Proxy>> {
+    let (py, supervisor): (_, &Supervisor) = (factory.py(), supervisor.handle().cast());
+    let factory = Callback::factory(Arc::new(Held::new(factory)), |it| build_and_wait(it.clone()));
+    Proxy::of(py, block(py, || supervisor.supervise(restart, factory))?.into_cast())
+}
+
+#[pyfunction]
+pub fn nest(py: Python<'_>, supervisor: &Proxy, inner: &Proxy) -> PyResult<()> {
+    block(py, || Supervisor::nest(supervisor.handle().cast(), inner.handle().cast()))
+}

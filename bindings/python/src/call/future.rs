@@ -1,0 +1,213 @@
+//! Futures.
+
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit, intern};
+
+use crate::capi::{self, Callback, Failure, Promise, Time};
+use crate::cpython::shim::{self, Object};
+use crate::cpython::slots;
+use crate::runtime::blocking::block;
+use crate::runtime::held::{self, Held};
+use crate::runtime::{error, workers};
+use crate::value::export::export;
+use crate::value::import::import;
+
+/// A value or an exception.
+type Outcome<'py> = Result<Object<'py>, Object<'py>>;
+
+// `_continuations.py` adds `then`, the callbacks and `__await__`.
+/// A result that comes later. Wait for it with `result()`, or `await` it on any asyncio loop.
+#[pyclass(frozen, generic, weakref, dict, module = "actorrt")]
+pub struct Future(Mutex<State>);
+
+/// The first read moves the outcome here, where the collector can see it: an exception's traceback
+/// often leads back to its future.
+enum State {
+    Unread(capi::Future),
+    Succeeded(Held),
+    /// With the traceback as it came, since each raise adds to it.
+    Failed(Held, Held),
+}
+
+/// `future` is ready. If its value cannot be converted, a tuple that it took goes back.
+pub fn read<'py>(py: Python<'py>, future: &capi::Future) -> PyResult<Outcome<'py>> {
+    let (value, error) = future.outcome()?;
+    match error::to_exception(py, &error)? {
+        Some(exception) => Ok(Err(exception)),
+        None => Ok(import(py, &value).map_err(|unfit| {
+            _ = future.withdraw();
+            error::exception(py, unfit)
+        })),
+    }
+}
+
+/// A send that has a future reports its refusal there.
+pub fn with_refusal(sent: capi::Result<capi::Future>) -> capi::Result<capi::Future> {
+    sent.or_else(|refusal| match refusal {
+        Failure { status: capi::INHERITED, .. } => Err(refusal),
+        _ => capi::Future::failed(&refusal.into()),
+    })
+}
+
+/// A future for the same result, as a value that other languages can read.
+pub fn exported(source: &Bound<'_, Future>) -> PyResult<capi::Future> {
+    fn answer(source: &Bound<'_, Future>, promise: &Promise, error: &capi::Error) -> PyResult<()> {
+        let (py, source) = (source.py(), source.get());
+        if let Some(failure) = error::to_exception(py, error)? {
+            promise.set_error(&error::from_exception(&failure)?)?;
+            if error::describe(&failure)?.0 == capi::CANCELLED {
+                source.cancel()?;
+            }
+            return Ok(());
+        }
+        match source.result(py, None).and_then(|result| export(&result)) {
+            Ok(value) => promise.set_value(&value)?,
+            Err(unfit) => promise.set_error(&error::from_raised(py, unfit)?)?,
+        };
+        Ok(())
+    }
+    let (promise, future) = Promise::new()?;
+    let data = Arc::new((Held::new(source.clone()), promise.clone()));
+    let proceed = Callback::continuation(data, |data, turn, error| {
+        workers::enter_turn(turn, |py| {
+            answer(data.0.bind(py), &data.1, error).map_err(|it| it.write_unraisable(py, None))
+        });
+    });
+    source.extract::<capi::Future>()?.then_on(
+        &*workers::or_default(None)?,
+        Some(&promise),
+        proceed,
+    )?;
+    Ok(future)
+}
+
+impl<'py> IntoPyObject<'py> for capi::Future {
+    type Target = Future;
+    type Output = Bound<'py, Future>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        Bound::new(py, Future(Mutex::new(State::Unread(self))))
+    }
+}
+
+/// A native future with the same outcome.
+impl FromPyObject<'_, '_> for capi::Future {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let (py, source) = (object.py(), object.cast::<Future>()?);
+        if let Some(future) = source.get().unread() {
+            return Ok(future);
+        }
+        let (promise, future) = Promise::new()?;
+        match source.get().outcome(py, Time(0))? {
+            Ok(value) => _ = promise.set_value(&held::wrap(&value)?)?,
+            Err(exception) => {
+                promise.set_error(&error::from_exception(&exception)?)?;
+                // It has been read, so it is not to be logged.
+                future.outcome()?;
+            }
+        }
+        Ok(future)
+    }
+}
+
+impl Future {
+    /// Nothing is allocated or dropped under this lock.
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn unread(&self) -> Option<capi::Future> {
+        if let State::Unread(future) = &*self.state() { Some(future.clone()) } else { None }
+    }
+
+    fn outcome<'py>(&self, py: Python<'py>, timeout: Time) -> PyResult<Outcome<'py>> {
+        if let Some(future) = self.unread() {
+            if !future.is_ready()? {
+                block(py, || future.wait(timeout))?;
+            }
+            let mut fresh = match read(py, &future)? {
+                Ok(value) => State::Succeeded(Held::new(value)),
+                Err(exception) => {
+                    let traceback = shim::getattr(&exception, intern!(py, "__traceback__"))?;
+                    State::Failed(Held::new(exception), Held::new(traceback))
+                }
+            };
+            let mut state = self.state();
+            if let State::Unread(_) = *state {
+                mem::swap(&mut *state, &mut fresh);
+            }
+            drop(state);
+        }
+        let (exception, traceback) = match &*self.state() {
+            State::Succeeded(value) => return Ok(Ok(value.bind(py).clone())),
+            State::Failed(error, traceback) => (error.bind(py).clone(), traceback.bind(py).clone()),
+            State::Unread(_) => unreachable!("it was just read"),
+        };
+        slots::set_traceback(&exception, &traceback);
+        Ok(Err(exception))
+    }
+}
+
+#[pymethods]
+impl Future {
+    /// Wait, and return the value or raise the exception. `Timeout` cancels nothing.
+    #[pyo3(signature = (timeout = None))]
+    fn result<'py>(&self, py: Python<'py>, timeout: Option<Time>) -> PyResult<Object<'py>> {
+        self.outcome(py, timeout.unwrap_or(Time::FOREVER))?.map_err(PyErr::from_value)
+    }
+
+    /// Wait, and return the exception, or `None` if it succeeded.
+    #[pyo3(signature = (timeout = None))]
+    fn exception<'py>(
+        &self,
+        py: Python<'py>,
+        timeout: Option<Time>,
+    ) -> PyResult<Option<Object<'py>>> {
+        Ok(self.outcome(py, timeout.unwrap_or(Time::FOREVER))?.err())
+    }
+
+    /// Return whether the outcome is there.
+    fn done(&self) -> PyResult<bool> {
+        Ok(self.unread().map_or(Ok(true), |it| it.is_ready())?)
+    }
+
+    /// Prevent the result, and return whether this did. A queued call is then dropped, and an
+    /// `async` one is cancelled, with the calls and takes that only it awaits.
+    fn cancel(&self) -> PyResult<bool> {
+        Ok(self.unread().map_or(Ok(false), |it| it.cancel())?)
+    }
+
+    /// Return whether it failed with `Cancelled`.
+    fn cancelled(&self, py: Python<'_>) -> PyResult<bool> {
+        let Some(exception) =
+            self.done()?.then(|| self.outcome(py, Time(0))).transpose()?.and_then(Result::err)
+        else {
+            return Ok(false);
+        };
+        Ok(error::describe(&exception)?.0 == capi::CANCELLED)
+    }
+
+    fn __repr__(&self) -> &'static str {
+        match self.done() {
+            Ok(true) => "<actorrt.Future done>",
+            Ok(false) => "<actorrt.Future pending>",
+            Err(_) => "<actorrt.Future of the parent process>",
+        }
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        match self.0.try_lock().as_deref() {
+            Ok(State::Succeeded(value)) => visit.call(&**value),
+            Ok(State::Failed(error, traceback)) => {
+                visit.call(&**error).and_then(|()| visit.call(&**traceback))
+            }
+            _ => Ok(()),
+        }
+    }
+}

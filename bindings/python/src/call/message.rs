@@ -1,0 +1,80 @@
+//! A call as a message: in the mailbox of a Python actor, or by name through any reference.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+use super::run::{Call, Reader, or_refuse, refuse};
+use crate::actor::blueprint;
+use crate::actor::cell::{ActorCell, CellRef};
+use crate::capi::{self, Actor, ActorOf, Failure, Once, Payload, Reserved, Result, Turn, Value};
+use crate::runtime::workers::{self, enter_turn};
+use crate::value::import::import_items;
+
+/// How often a message runs, and for whom.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Tell,
+    Ask,
+    Repeat,
+}
+
+#[inline]
+pub fn reserve(actor: &ActorOf<CellRef>, how: u32, purpose: Purpose) -> Result<Reserved<'_, Call>> {
+    fn once<const IS_ASKED: bool>(call: Call, turn: Turn<'_>, cell: &CellRef) {
+        let reader = if IS_ASKED { Reader::Python } else { Reader::Nobody };
+        or_refuse(enter_turn(turn, |py| call.run_once(cell.bind(py), reader)));
+    }
+    fn again(call: &Call, turn: Turn<'_>, cell: &CellRef) {
+        or_refuse(enter_turn(turn, |py| call.run(cell.bind(py), Reader::Nobody)));
+    }
+    match purpose {
+        Purpose::Tell => actor.reserve(how, once::<false>),
+        Purpose::Ask => actor.reserve(how, once::<true>),
+        Purpose::Repeat => actor.reserve_repeating(how, again),
+    }
+}
+
+/// Sends `call` to a Python actor, which takes it even while it is blocked on the caller. It may run
+/// before this returns.
+pub fn call_back(actor: &Actor, call: Call) -> Result<capi::Future> {
+    let run = |py: Python<'_>| ActorCell::current(py).map(|it| call.run_once(&it, Reader::Python));
+    actor.call_back(|| or_refuse(workers::enter(run).flatten()))
+}
+
+/// A whole call as the one argument of a named call, so that a router or a supervised reference
+/// passes it on uncopied.
+type Envelope = Arc<Once<(Call, Reader)>>;
+
+// SAFETY: no other payload has this name.
+unsafe impl Payload for Envelope {
+    const NAME: &'static CStr = c"python call";
+}
+
+pub fn seal(call: Call, reader: Reader) -> Result<Value> {
+    Value::from_list(&[Value::opaque(Arc::new(Once::new((call, reader))))?])
+}
+
+fn unseal(arguments: &Value) -> Option<(Call, Reader)> {
+    let [only] = arguments.as_list().ok()? else { return None };
+    only.payload::<Envelope>()?.take()
+}
+
+/// Runs any exposed method of a Python actor.
+pub fn run_named(cell: &Bound<'_, ActorCell>, name: &CStr, arguments: &Value) {
+    let py = cell.py();
+    let from_other_language = || {
+        let name = name.to_string_lossy();
+        let member = blueprint::find(&cell.get().class().members, &PyString::new(py, &name))?;
+        let member =
+            member.ok_or_else(|| Failure::invalid(format!("there is no method {name:?}")))?;
+        let args = PyTuple::new(py, import_items(py, arguments)?)?;
+        Ok((Call::new(member, &args, None)?, Reader::OtherLanguage))
+    };
+    match unseal(arguments).map_or_else(from_other_language, Ok) {
+        Ok((call, reader)) => call.run_once(cell, reader),
+        Err(refusal) => refuse(py, refusal, None),
+    }
+}

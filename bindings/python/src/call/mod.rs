@@ -1,0 +1,5 @@
+//! A call to a Python actor: its message, its run, and its future.
+
+pub mod future;
+pub mod message;
+pub mod run;

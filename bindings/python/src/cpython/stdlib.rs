@@ -1,0 +1,105 @@
+//! What the path of a message needs of the standard library.
+//!
+//! It is imported with the module, since a message may come when an import no longer works.
+
+use std::sync::OnceLock;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+
+use super::shim::{self, Object};
+use super::slots::{self, has_exact_type};
+
+struct Stdlib {
+    modules: Py<PyDict>,
+    getattr: Py<PyAny>,
+    context: Py<PyAny>,
+    run_in_context: Py<PyAny>,
+    copy_context: Py<PyAny>,
+    function: Py<PyAny>,
+    method: Py<PyAny>,
+    lazy: [Py<PyAny>; 5],
+}
+
+static STDLIB: OnceLock<Stdlib> = OnceLock::new();
+
+fn stdlib() -> &'static Stdlib {
+    STDLIB.get().expect("importing the module loads it")
+}
+
+pub fn import<'py>(py: Python<'py>, module: &str, name: &str) -> PyResult<Object<'py>> {
+    py.import(module)?.getattr(name)
+}
+
+pub fn load(py: Python<'_>) -> PyResult<()> {
+    let get = |module, name| import(py, module, name).map(Bound::unbind);
+    // These classes have no public names.
+    let made_by = |decorator| -> PyResult<_> {
+        let make = import(py, "contextlib", decorator)?.call1((py.get_type::<PyTuple>(),))?;
+        Ok(make.call0()?.get_type().into_any().unbind())
+    };
+    _ = STDLIB.set(Stdlib {
+        modules: import(py, "sys", "modules")?.cast_into()?.unbind(),
+        getattr: get("builtins", "getattr")?,
+        context: get("contextvars", "Context")?,
+        run_in_context: get("contextvars", "Context")?.getattr(py, "run")?,
+        copy_context: get("contextvars", "copy_context")?,
+        function: get("types", "FunctionType")?,
+        method: get("types", "MethodType")?,
+        lazy: [
+            get("types", "GeneratorType")?,
+            get("types", "AsyncGeneratorType")?,
+            get("types", "CoroutineType")?,
+            made_by("contextmanager")?,
+            made_by("asynccontextmanager")?,
+        ],
+    });
+    Ok(())
+}
+
+/// `None` unless the program has imported it.
+pub fn loaded<'py>(module: &Bound<'py, PyString>) -> Option<Object<'py>> {
+    stdlib().modules.bind(module.py()).get_item(module).ok()?
+}
+
+/// Return this thread's running asyncio loop, without importing asyncio.
+#[pyfunction]
+pub fn running_loop(py: Python<'_>) -> Option<Object<'_>> {
+    let events = loaded(intern!(py, "asyncio.events"))?;
+    shim::call_method(&events, intern!(py, "get_running_loop"), ()).ok()
+}
+
+pub fn getattr(py: Python<'_>) -> &Object<'_> {
+    stdlib().getattr.bind(py)
+}
+
+pub fn empty_context(py: Python<'_>) -> PyResult<Object<'_>> {
+    stdlib().context.bind(py).call0()
+}
+
+pub fn copy_context(py: Python<'_>) -> PyResult<Object<'_>> {
+    stdlib().copy_context.bind(py).call0()
+}
+
+/// `contextvars.Context.run`.
+pub fn run_in_context(py: Python<'_>) -> &Object<'_> {
+    stdlib().run_in_context.bind(py)
+}
+
+pub fn is_bound_method(object: &Object<'_>) -> bool {
+    has_exact_type(object, &stdlib().method)
+}
+
+/// Whether it is a generator, a coroutine, or one of `contextlib`'s context managers.
+pub fn is_lazy(object: &Object<'_>) -> bool {
+    stdlib().lazy.iter().any(|class| has_exact_type(object, class))
+}
+
+/// `types.MethodType(function, owner)`.
+pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
+    match has_exact_type(function, &stdlib().function) && !owner.is_none() {
+        true => slots::descriptor_get(function, owner),
+        false => shim::call_with(stdlib().method.bind(owner.py()), function, owner.clone(), None),
+    }
+}

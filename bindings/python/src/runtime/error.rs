@@ -1,0 +1,76 @@
+//! Exceptions, to and from the runtime's errors.
+
+use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use pyo3::prelude::*;
+
+use super::held;
+use super::hook::Hook;
+use crate::capi::{Error, Failure};
+use crate::cpython::shim::Object;
+
+/// Not one of the library's statuses: a send's own timeout ran out.
+pub const NO_ROOM: u32 = u32::MAX;
+
+static HAS_MADE_ANY: AtomicBool = AtomicBool::new(false);
+static TO_EXCEPTION: Hook = Hook::new();
+static DESCRIBE: Hook = Hook::new();
+
+/// Set how a status, a type's name and a message become an exception, and the reverse.
+#[pyfunction]
+pub fn set_error_translator(to_exception: Py<PyAny>, describe: Py<PyAny>) {
+    TO_EXCEPTION.set(to_exception);
+    DESCRIBE.set(describe);
+}
+
+/// Whether Python code has ever failed a future.
+#[pyfunction]
+pub fn has_any_failed() -> bool {
+    HAS_MADE_ANY.load(Ordering::Relaxed)
+}
+
+fn new_exception(py: Python<'_>, description: (u32, String, String)) -> Object<'_> {
+    TO_EXCEPTION.call(py, description).unwrap_or_else(|error| exception(py, error))
+}
+
+/// With its traceback.
+pub fn exception(py: Python<'_>, error: PyErr) -> Object<'_> {
+    error.into_value(py).into_bound(py).into_any()
+}
+
+impl From<Failure> for PyErr {
+    fn from(Failure { status, message }: Failure) -> Self {
+        Python::attach(|py| Self::from_value(new_exception(py, (status, String::new(), message))))
+    }
+}
+
+/// The original if Python raised it, and `None` for success.
+pub fn to_exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Option<Object<'py>>> {
+    if error.is_null() {
+        return Ok(None);
+    }
+    let (status, type_name, message, original) = error.describe()?;
+    let translated = || new_exception(py, (status, type_name.into(), message.into()));
+    Ok(Some(held::unwrap(py, &original).unwrap_or_else(translated)))
+}
+
+/// Its status, the name of its type and its message.
+pub fn describe(exception: &Object<'_>) -> PyResult<(u32, CString, CString)> {
+    DESCRIBE.call(exception.py(), (exception,))?.extract()
+}
+
+/// An error that other languages can read, and that Python raises again as itself.
+pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
+    let (status, type_name, message) = describe(exception)?;
+    HAS_MADE_ANY.store(true, Ordering::Relaxed);
+    Ok(Error::new(status, &type_name, &message, &held::wrap(exception)?)?)
+}
+
+pub fn from_raised(py: Python<'_>, raised: PyErr) -> PyResult<Error> {
+    from_exception(&exception(py, raised))
+}
+
+pub fn interpreter_ended() -> Error {
+    Failure::closed("the Python interpreter has ended").into()
+}

@@ -1,0 +1,9 @@
+//! Where the library's threads meet the interpreter: workers, waits, errors and forks.
+
+pub mod blocking;
+pub mod error;
+pub mod fork;
+pub mod held;
+pub mod hook;
+pub mod interrupt;
+pub mod workers;
