@@ -123,7 +123,8 @@ def test_the_package_has_no_cycle():
 
 def test_the_crate_has_no_cycle_and_no_upward_import():
     graph = rust_graph(CRATE)
-    assert {"actor/cell", "capi", "runtime/workers"} <= graph["call/run"]
+    assert {"actor/cell", "runtime/prelude"} <= graph["call/run"]
+    assert {"capi", "runtime/workers"} <= graph["runtime/prelude"]
     assert upward_imports(graph) == []
     assert cycle_in(graph) is None
 

@@ -59,16 +59,6 @@ class _ClassInfo:
     It is worked out on first use, after any class decorator, and again if a method is replaced.
     """
 
-    # What the native module calls for an actor of the class.
-    after_event = staticmethod(_hooks.after_event)
-    on_stop = staticmethod(_hooks.on_stop)
-    on_failure = staticmethod(_hooks.on_failure)
-    continue_call = staticmethod(_lazy.continue_call)
-    marshal_lazy = staticmethod(_lazy.marshal)
-    is_refusal = staticmethod(_members.is_refusal)
-    missing_member = staticmethod(_members.missing_member)
-    route_call = staticmethod(_guards.route_call)
-
     def __init__(self, cls: type[Actor]) -> None:
         self.cls = cls
         _guards.install(cls, Actor)
@@ -85,6 +75,11 @@ class _ClassInfo:
         self.allocate: Callable[[type[Actor]], Actor] = super(Actor, cls).__new__
         options = cls._actorrt_options
         self.needs_placement = self.is_async or options.dedicated
+        # What the native module calls for an actor of the class.
+        self.after_event, self.on_stop = _hooks.after_event, _hooks.on_stop
+        self.on_failure, self.route_call = _hooks.on_failure, _guards.route_call
+        self.continue_call, self.marshal_lazy = _lazy.continue_call, _lazy.marshal
+        self.is_refusal, self.missing_member = _members.is_refusal, _members.missing_member
         self.native = _native.ActorClass(self)
         self.blueprint = _native.Blueprint(self.native, cls.__name__, options)
 
@@ -115,9 +110,8 @@ class _ClassInfo:
         if not _termination.is_armed:
             _termination.arm()
         instance = self.allocate(self.cls)
-        proxy = _native.create(
-            blueprint, instance, placement, placement.executor if placement else None
-        )
+        executor = placement.executor if placement else None
+        proxy = _native.create(blueprint, instance, placement, executor)
         try:
             if placement is None or placement.can_initialize_here():
                 _native.initialize(proxy, instance, args, kwargs)
@@ -209,7 +203,6 @@ class Actor(_native.ActorBase):
     - `stop_timeout`: how long a stop waits for suspended calls. It is 3 s, and may be `math.inf`.
     """
 
-    __module__ = "actorrt"
     __slots__ = ()
     _actorrt_options: ClassVar[_Options] = _Options()
     _actorrt_info: ClassVar[_ClassInfo | None] = None

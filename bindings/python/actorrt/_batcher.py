@@ -22,8 +22,6 @@ class Batcher(Generic[T]):
     running one. Pending items keep it and the batcher alive.
     """
 
-    __module__ = "actorrt"
-
     def __init__(
         self,
         flush: Callable[[list[T]], object],

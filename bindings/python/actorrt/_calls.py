@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar, overload
 
-from . import _hooks, _native
+from . import _hooks, _native, _settings
 from ._actor import Actor, Reference
 from ._errors import Closed, Error
 from ._native import Future
@@ -117,8 +117,7 @@ def from_inside(cell: _native.ActorCell, callback: Callable[..., T]) -> Callable
     Its own method is looked up when it is needed. Through a proxy it would deadlock, and as a
     bound method it would keep the instance alive.
     """
-    if not callable(callback):
-        raise TypeError(f"expected a function, not {callback!r}")
+    _settings.function(callback)
     owner = owner_of(callback) if isinstance(callback, (_native.Method, MethodType)) else None
     if owner is None or _cell_behind(owner) is not cell:
         return callback

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, TypeVar
 
-from . import _hooks, _loops, _native
+from . import _hooks, _loops, _native, _settings
 from ._errors import InvalidArgument, without_catcher
 from ._futures import answer
 from ._log import logger
@@ -65,7 +65,7 @@ def add_done_callback(self: Future[T], callback: Callable[[Future[T]], object]) 
 
     That is as a message of the calling actor, or else on the calling asyncio loop, or on a worker.
     """
-    _check_callable(callback)
+    _settings.function(callback)
     context = contextvars.copy_context()
     # Cancelling this ends the wait, and leaves the future alone.
     signal = _native.when_any([self])
@@ -114,7 +114,7 @@ def then(self: Future[T], function: Callable[[T], object]) -> Future[Any]:
 
     It runs as a message of the calling actor, if there is one.
     """
-    _check_callable(function)
+    _settings.function(function)
     context = contextvars.copy_context()
     promise, chained = _native.Promise.create()
 
@@ -139,11 +139,6 @@ def _start(coroutine: Any) -> Future[Any]:
         return _hooks.start_coroutine(cell, coroutine)
     coroutine.close()
     raise InvalidArgument(f"only an actor's continuation can be async, as {coroutine!r} is")
-
-
-def _check_callable(function: Any) -> None:
-    if not callable(function):
-        raise TypeError(f"expected a function, not {function!r}")
 
 
 def __await__(self: Future[T]) -> Generator[Any, None, T]:

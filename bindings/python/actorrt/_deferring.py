@@ -156,7 +156,7 @@ def _for_coroutine_callback() -> type[PendingCall[Any]] | None:
 
 
 # The `deferral` of a `Member`. It runs on the caller's stack, and `None` makes the caller wait.
-BY_KIND: dict[str, Callable[[], object]] = {
+BY_KIND: dict[str | None, Callable[[], object]] = {
     "coroutine": _for_coroutine,
     "generator": _for_generator,
 }

@@ -101,9 +101,6 @@ _CLASSES: dict[int, type[Error]] = {
 }
 _STATUSES: dict[type, int] = {cls: status for status, cls in _CLASSES.items()} | {NoRoom: 4}
 
-for _class in (Error, RemoteError, *_CLASSES.values()):
-    _class.__module__ = "actorrt"
-
 
 def to_exception(status: int, type_name: str, message: str) -> Error:
     if status == _FAILED:

@@ -46,7 +46,6 @@ class EventLoop:
     other, such as `KeyboardInterrupt`, ends the run and is raised from it.
     """
 
-    __module__ = "actorrt"
     _handle: _native.Loop
     _thread: int
 
@@ -202,10 +201,7 @@ class EventLoop:
 
     def executor(self) -> Executor:
         """Return the executor of the actors that are to live on the loop's thread."""
-        executor = Executor.__new__(Executor)
-        executor._placement = Placement(self._handle.executor())
-        executor._placement.thread = self._thread
-        return executor
+        return Executor._of(Placement(self._handle.executor(), self._thread))
 
     def descriptor(self) -> int:
         """Return one for another loop to watch. It is readable whenever `poll` has work."""

@@ -5,6 +5,7 @@ import enum
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
+from . import _settings
 from ._calls import from_inside
 from ._log import log_failure
 from ._native import ActorCell, run_in
@@ -59,10 +60,6 @@ class Disconnect(NamedTuple):
     """How many written bytes were never sent."""
 
 
-for _class in (Ready, Change, DisconnectReason, PathEvent, Disconnect):
-    _class.__module__ = "actorrt"
-
-
 class Handler:
     """A callback, and what turns an event's fields into its arguments."""
 
@@ -73,8 +70,7 @@ class Handler:
         callback: Callable[..., object],
         arguments: Callable[..., tuple[object, ...]] = lambda *fields: fields,
     ) -> None:
-        if not callable(callback):
-            raise TypeError(f"expected a function, not {callback!r}")
+        _settings.function(callback)
         self.callback, self.arguments = callback, arguments
 
     def __call__(self, cell: ActorCell | None, fields: tuple[Any, ...]) -> object:

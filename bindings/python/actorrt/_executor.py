@@ -18,10 +18,10 @@ _FINALIZER_WAIT = 1.0
 class Placement:
     """The executor that an actor runs on, and what the package knows of its thread."""
 
-    def __init__(self, executor: _native.Executor) -> None:
+    def __init__(self, executor: _native.Executor, thread: int | None = None) -> None:
         self.executor = executor
         # The only thread that may touch a dedicated actor.
-        self.thread: int | None = None
+        self.thread = thread
         self.is_simulated = False
         # The `async` call that is taking a step.
         self.running: AsyncCall | None = None
@@ -48,7 +48,6 @@ class Placement:
 class Executor:
     """Threads apart from the shared ones. They end when this and its actors are gone."""
 
-    __module__ = "actorrt"
     _placement: Placement
 
     def __init__(self) -> None:
@@ -57,17 +56,18 @@ class Executor:
     @classmethod
     def scheduler(cls, name: str = "actorrt-own", *, threads: int | None = None) -> Executor:
         """Start workers: one if there is a GIL, or else `threads`, by default one for each CPU."""
-        executor = cls.__new__(cls)
-        executor._placement = Placement(
-            _native.Executor(name, _settings.bound("threads", threads), False)
-        )
-        return executor
+        native = _native.Executor(name, _settings.bound("threads", threads), False)
+        return cls._of(Placement(native))
 
     @classmethod
     def dedicated(cls, name: str = "actorrt-own") -> Executor:
         """Start one thread, which runs all of its actors' code."""
+        return cls._of(dedicated_placement(name))
+
+    @classmethod
+    def _of(cls, placement: Placement) -> Executor:
         executor = cls.__new__(cls)
-        executor._placement = dedicated_placement(name)
+        executor._placement = placement
         return executor
 
 

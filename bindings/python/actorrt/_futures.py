@@ -7,7 +7,6 @@ from . import _native
 from ._deferring import PendingCall
 from ._native import Future
 from ._pool_future import PoolFuture, adopt
-from ._settings import Duration
 
 T = TypeVar("T")
 
@@ -15,7 +14,6 @@ T = TypeVar("T")
 class Promise(Generic[T]):
     """The writing end of `future`. The first answer wins, and with none it fails with `Closed`."""
 
-    __module__ = "actorrt"
     future: Future[T]
 
     def __init__(self) -> None:
@@ -30,11 +28,6 @@ class Promise(Generic[T]):
         if not isinstance(exception, BaseException):
             raise TypeError(f"expected an exception, not {exception!r}")
         return self._promise.set_exception(exception)
-
-
-def delay(duration: Duration) -> Future[None]:
-    """Return a future that is done after `duration`."""
-    return _native.delay(duration)
 
 
 def when_all(futures: Iterable[Future[T] | PoolFuture[T]]) -> Future[list[T]]:

@@ -171,8 +171,7 @@ def route_call(function: Any, owner: Any) -> Callable[..., object] | None:
     else:
         return None
     name = getattr(function, "__name__", "callback")
-    kind = _definitions.async_kind(name, function)
-    deferral = _deferring.FOR_CALLBACKS[kind] if kind else None
+    deferral = _deferring.FOR_CALLBACKS.get(_definitions.async_kind(name, function))
     return _native.call_back(owner, Member(name, function, "unbound", deferral))
 
 
@@ -212,10 +211,8 @@ def proxy_for(instance: Any) -> Proxy:
 
 def _revive(instance: Any, last: ActorCell) -> Proxy:
     _native.lend_decimal(last)  # For the next to inherit.
-    placement = last.placement
-    proxy = _native.create(
-        last.blueprint, instance, placement, placement.executor if placement else None
-    )
+    executor = last.placement.executor if last.placement else None
+    proxy = _native.create(last.blueprint, instance, last.placement, executor)
     _native.start(proxy)
     return proxy
 

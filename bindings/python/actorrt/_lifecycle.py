@@ -1,9 +1,13 @@
-"""Ending actors, and asking about them."""
+"""Ending actors, and hearing of their end."""
 
-from typing import Any
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, overload
 
 from . import _hooks, _native
 from ._actor import Reference
+from ._calls import from_inside
 from ._native import Future
 from ._supervisor import Supervisor, reference_to
 
@@ -12,21 +16,6 @@ def current() -> Any:
     """Return the proxy of the actor that this thread is running, or `None`."""
     call = _hooks.stepping_call()
     return None if call and not call.is_own_task() else _native.current()
-
-
-def actor_name(actor: Reference) -> str:
-    """Return the name given to `spawn`, or else that of the class."""
-    return _native.name_of(actor)
-
-
-def event_count(actor: Reference) -> int:
-    """Return how many calls are queued, delayed, suspended or running."""
-    return _native.event_count(actor)
-
-
-def wait_till_caught_up(actor: Reference) -> None:
-    """Wait until the calls queued so far have run, but not for timers or suspended calls."""
-    _native.wait_till_caught_up(actor)
 
 
 def stop(actor: Reference | Supervisor) -> Future[None]:
@@ -40,3 +29,61 @@ def stop(actor: Reference | Supervisor) -> Future[None]:
 def kill(actor: Reference | Supervisor) -> Future[None]:
     """Like `stop`, but drop the queued calls and fail the actor's waits. It counts as a crash."""
     return _native.kill(reference_to(actor))
+
+
+class Exit(NamedTuple):
+    """The notice of an actor's end."""
+
+    actor: Any
+    """Its proxy, or `None` if it was destroyed."""
+    name: str
+    reason: BaseException | None
+    """`None` after a normal exit."""
+
+
+Handler = Callable[[Exit], object]
+
+
+class _Listener:
+    """What the runtime holds of a handler.
+
+    The actor holds the handler itself, so a cycle through that is one that the collector can see.
+    """
+
+    def __init__(self, actor: Reference, handler: Handler) -> None:
+        cell = _native.cell_of(actor)
+        kept = functools.partial(from_inside(cell, handler))
+        cell.keep_alive.add(kept)
+        self._handler, self._keep_alive = weakref.ref(kept), weakref.ref(cell.keep_alive)
+
+    @_hooks.isolated
+    def __call__(self, actor: Any, name: str, reason: BaseException | None) -> object:
+        handler = self._handler()
+        return handler(Exit(actor, name, reason)) if handler else None
+
+    def __del__(self) -> None:
+        if hasattr(self, "_keep_alive") and (keep_alive := self._keep_alive()):
+            keep_alive.discard(self._handler())
+
+
+def trap_exits(actor: Reference, handler: Handler | None) -> None:
+    """Have `actor` run `handler(exit)` when a linked actor ends, in place of crashing."""
+    _native.trap_exits(actor, None if handler is None else _Listener(actor, handler))
+
+
+@overload
+def monitor(target: Reference | Supervisor, /) -> Future[None]: ...
+@overload
+def monitor(watcher: Reference, target: Reference, handler: Handler, /) -> None: ...
+def monitor(*arguments: Any) -> Future[None] | None:
+    """Have `watcher` run `handler(exit)` when `target` ends.
+
+    With only a target, return a future for its end, which fails if that is a crash or a kill.
+    """
+    match arguments:
+        case (target,):
+            return _native.watch(reference_to(target))
+        case (watcher, target, handler):
+            _native.monitor(watcher, target, _Listener(watcher, handler))
+            return None
+    raise TypeError("monitor takes a target, or a watcher, a target and a handler")

@@ -176,16 +176,12 @@ def _stop_after(owner: LoopThread, loop: AbstractEventLoop) -> None:
     def stop(watch: weakref.ref[LoopThread]) -> None:
         if not is_finalizing():
             _watches.discard(watch)
-            _stop(loop, pid)
+            # A forked child shares the loop's descriptors with its parent.
+            if os.getpid() == pid:
+                with contextlib.suppress(RuntimeError):
+                    loop.call_soon_threadsafe(loop.stop)
 
     _watches.add(weakref.ref(owner, stop))
-
-
-def _stop(loop: AbstractEventLoop, process: int) -> None:
-    # A forked child shares the loop's descriptors with its parent.
-    if os.getpid() == process:
-        with contextlib.suppress(RuntimeError):
-            loop.call_soon_threadsafe(loop.stop)
 
 
 class _Registry:

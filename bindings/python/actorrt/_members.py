@@ -4,7 +4,6 @@ import difflib
 import functools
 import re
 import traceback
-from collections.abc import Callable
 
 from . import _deferring, _definitions
 from ._native import Member
@@ -40,11 +39,6 @@ def has_async_methods(cls: type) -> bool:
     return any(_definitions.async_kind(*item) for item in _definitions.of_class(cls).items())
 
 
-def deferral_of(name: str, definition: object) -> Callable[[], object] | None:
-    kind = _definitions.async_kind(name, definition)
-    return _deferring.BY_KIND[kind] if kind else None
-
-
 def members_of(cls: type) -> tuple[dict[str, Member], dict[str, Member]]:
     """Return the public methods and properties, and the private ones."""
     public: dict[str, Member] = {}
@@ -59,7 +53,7 @@ def members_of(cls: type) -> tuple[dict[str, Member], dict[str, Member]]:
         )
         if is_property or _definitions.is_method(definition):
             members = private if name.startswith("_") and not is_special else public
-            deferral = deferral_of(name, definition)
+            deferral = _deferring.BY_KIND.get(_definitions.async_kind(name, definition))
             members[name] = Member(
                 name, definition, "property" if is_property else "method", deferral
             )

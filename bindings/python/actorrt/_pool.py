@@ -53,8 +53,6 @@ class ThreadPool(concurrent.futures.Executor):
     actor or a running asyncio loop it waits inside its future, unless it has a timeout.
     """
 
-    __module__ = "actorrt"
-
     def __init__(
         self,
         *,

@@ -25,7 +25,6 @@ class _InheritedWaiters(list[Any]):
 class PoolFuture(_cpython.LightFuture[T]):
     """A standard future that can also be awaited. The runtime knows of a wait for it."""
 
-    __module__ = "actorrt"
     # Ready when the task has ended, or will never run. The pool sets it.
     _ended: _native.Future[None]
     _failure: _unread.Failure | None = None

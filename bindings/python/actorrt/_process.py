@@ -13,13 +13,14 @@ An exit takes these steps:
 import atexit
 import contextlib
 import functools
+import gc
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from . import _cpython, _finalization, _loops, _native, _pool, _termination, _threads, _unread
+from . import _cpython, _loops, _native, _pool, _termination, _threads, _unread
 from ._errors import Deadlock, Error, Timeout
 from ._log import log, logger
 from ._settings import Duration
@@ -27,6 +28,8 @@ from ._settings import Duration
 # Above those of multiprocessing's queues and pools, which the actors may still be using.
 _FINALIZER_PRIORITY = 20
 _DEFAULT_GRACE = 3.0
+# Bounded, since a `__del__` may never return.
+_COLLECTION_WAIT = 1.0
 
 _grace = _DEFAULT_GRACE
 _atexit_count = 0
@@ -211,7 +214,20 @@ def _at_exit() -> None:
                 exit_function()
             _termination.flush_if_armed()
         finally:
-            _finalization.prepare()
+            _native.close_gate()
+            if sys.version_info < (3, 12):
+                _end_collections()
+
+
+def _end_collections() -> None:
+    """Up to 3.11 any allocation may run a `__del__`, and `shim.c` cannot guard them all."""
+    gc.set_threshold(0)
+    deadline = time.monotonic() + _COLLECTION_WAIT
+    # Collecting does nothing while another thread is at it.
+    counts = gc.get_stats()
+    gc.collect(0)
+    while gc.get_stats() == counts and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 def _around(join_threads: Callable[[], None]) -> Callable[[], None]:

@@ -19,8 +19,6 @@ class TaskQueue(abc.ABC):
     they raise `TimeoutError`, `queue.Full` or `queue.Empty`.
     """
 
-    __module__ = "actorrt"
-
     @abc.abstractmethod
     def push(self, task: Task, timeout: float | None = None) -> None:
         """Wait for room, and add the task."""
@@ -52,16 +50,12 @@ class _BuiltIn(TaskQueue):
 class FifoQueue(_BuiltIn):
     """Of the tasks that are due, the one that came first goes first."""
 
-    __module__ = "actorrt"
-
     def __init__(self, size: int | None = 1000) -> None:
         super().__init__("fifo", size)
 
 
 class PriorityQueue(_BuiltIn):
     """Of the tasks that are due, the highest priority goes first, and then the first to be due."""
-
-    __module__ = "actorrt"
 
     def __init__(self, size: int | None = 1000) -> None:
         super().__init__("priority", size)
@@ -70,16 +64,12 @@ class PriorityQueue(_BuiltIn):
 class DelayQueue(_BuiltIn):
     """The task that was due first goes first."""
 
-    __module__ = "actorrt"
-
     def __init__(self, size: int | None = 1000) -> None:
         super().__init__("delay", size)
 
 
 class MixedQueue(_BuiltIn):
     """Delayed tasks have places of their own, and go ahead of the rest when they are due."""
-
-    __module__ = "actorrt"
 
     def __init__(self, size: int | None = 1000, delay_size: int | None = 1000) -> None:
         super().__init__("mixed", size, delay_size)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from ._errors import InvalidArgument
 
@@ -33,3 +34,8 @@ def count(setting: str, value: int) -> int:
 def bound(setting: str, value: int | None) -> int:
     """Return a count for the runtime, to which 0 means no bound."""
     return 0 if value is None else count(setting, value)
+
+
+def function(value: Any) -> None:
+    if not callable(value):
+        raise TypeError(f"expected a function, not {value!r}")

@@ -18,8 +18,6 @@ _MAX_STEPS = 10_000_000
 class SeedFailed(Error, AssertionError):
     """What `Simulation.explore` raises, from what the body did."""
 
-    __module__ = "actorrt"
-
     def __init__(self, message: str, seed: int) -> None:
         super().__init__(message, seed)
         self.seed = seed
@@ -49,8 +47,6 @@ class Simulation:
     Use it in a `with` statement. Closing it kills its actors, which runs their `on_stop`.
     """
 
-    __module__ = "actorrt"
-
     def __init__(self, seed: int = 0, *, max_steps: int = _MAX_STEPS) -> None:
         self._handle = _native.Simulation(_seed(seed), _settings.count("max_steps", max_steps))
 
@@ -75,8 +71,7 @@ class Simulation:
 
         Raise `SeedFailed` for the first with which it raises.
         """
-        if not callable(body):
-            raise TypeError(f"expected a function, not {body!r}")
+        _settings.function(body)
 
         def attempt(handle: _native.Simulation) -> None:
             simulation = cls.__new__(cls)
@@ -101,10 +96,9 @@ class Simulation:
 
     def executor(self) -> Executor:
         """Return it as an executor. Without one, an actor joins its thread's latest simulation."""
-        executor = Executor.__new__(Executor)
-        executor._placement = Placement(self._handle.executor())
-        executor._placement.is_simulated = True
-        return executor
+        placement = Placement(self._handle.executor())
+        placement.is_simulated = True
+        return Executor._of(placement)
 
     def run(self) -> None:
         """Run until only repeating timers are left. Raise `Deadlock` if calls then still wait."""

@@ -1,4 +1,4 @@
-"""The five strategies of tuple space, and their names."""
+"""The five strategies of tuple space."""
 
 import operator
 from typing import Any, ClassVar, Final, TypeVar
@@ -16,8 +16,8 @@ class _Strategy(Space):
     # As in `actorrt_retrieval`.
     _retrieval: ClassVar[int]
     # `Space` calls these for the fields of a template.
-    _check_actual = staticmethod(_matching.check_actual)
-    _check_formal = staticmethod(_matching.check_formal)
+    _check_actual: Any = staticmethod(_matching.check_actual)
+    _check_formal: Any = staticmethod(_matching.check_formal)
 
     def __new__(cls: type[S], capacity: int | None = None) -> S:
         return cls._create(capacity, None)
@@ -31,35 +31,30 @@ class _Strategy(Space):
 class SequentialSpace(_Strategy):
     """Finds the oldest tuple that matches. With `capacity` tuples in it, a put waits."""
 
-    __module__ = "actorrt"
     _retrieval = 0
 
 
 class QueueSpace(_Strategy):
     """Finds the oldest tuple, if it matches. With `capacity` tuples in it, a put waits."""
 
-    __module__ = "actorrt"
     _retrieval = 1
 
 
 class StackSpace(_Strategy):
     """Finds the newest tuple, if it matches. With `capacity` tuples in it, a put waits."""
 
-    __module__ = "actorrt"
     _retrieval = 2
 
 
 class PileSpace(_Strategy):
     """Finds the newest tuple that matches. With `capacity` tuples in it, a put waits."""
 
-    __module__ = "actorrt"
     _retrieval = 3
 
 
 class RandomSpace(_Strategy):
     """Finds any tuple that matches, each as likely. With a `seed`, the same calls find the same."""
 
-    __module__ = "actorrt"
     _retrieval = 4
 
     def __new__(cls, capacity: int | None = None, *, seed: int | None = None) -> "RandomSpace":
@@ -72,18 +67,3 @@ def _wrap(init: _native.SpaceInit, retrieval: int) -> Space:
 
 
 _native.set_space_factory(_wrap)
-
-
-def register_space(name: str, space: Space) -> None:
-    """Give `space` a name that every language can look up. It is kept alive while it has one."""
-    _native.register_space(name, space)
-
-
-def lookup_space(name: str) -> Space:
-    """Return the space that has the name, or raise `NotFound`."""
-    return _native.lookup_space(name)
-
-
-def unregister_space(name: str) -> None:
-    """Free the name, or raise `NotFound`."""
-    _native.unregister_space(name)

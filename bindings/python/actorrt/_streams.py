@@ -35,9 +35,6 @@ class StreamOptions(NamedTuple):
     """Whether a TCP listener shares its port with others that ask for that."""
 
 
-StreamOptions.__module__ = "actorrt"
-
-
 def checked(options: StreamOptions | None) -> StreamOptions:
     if options is None:
         return StreamOptions()
@@ -53,8 +50,6 @@ def checked(options: StreamOptions | None) -> StreamOptions:
 
 class Framing:
     """Where one frame ends and the next begins."""
-
-    __module__ = "actorrt"
 
     def __init__(self, apply: Callable[[_native.Stream], None], /) -> None:
         self._apply = apply
@@ -84,7 +79,7 @@ class Framing:
         That may be more than there are, or 0 or `None` if it cannot tell yet. To refuse the bytes,
         it raises, or gives a negative number.
         """
-        Handler(measure)
+        _settings.function(measure)
 
         def guarded(data: bytes) -> int:
             try:
@@ -105,8 +100,6 @@ class Stream:
 
     Each `on_` method replaces a handler, or with `None` removes it, and returns the stream.
     """
-
-    __module__ = "actorrt"
 
     def __init__(self, native: _native.Stream, /) -> None:
         self._handle = native

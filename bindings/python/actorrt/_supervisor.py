@@ -26,8 +26,6 @@ class Supervisor:
     `backoff` to `max_backoff`. Dropping it, or leaving its `with` block, stops its children.
     """
 
-    __module__ = "actorrt"
-
     def __init__(
         self,
         strategy: Literal["one_for_one", "one_for_all", "rest_for_one"] = "one_for_one",

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _hooks, _native
-from ._actor import Reference
 from ._errors import InvalidArgument
 from ._log import logger
 from ._native import Future
@@ -16,11 +15,6 @@ Predicate = Callable[[Any], object]
 def sleep(duration: Duration) -> None:
     """Like `time.sleep`, but a kill ends it, and a reentrant actor takes messages meanwhile."""
     _native.delay(duration).result()
-
-
-def send(actor: Reference, value: object, timeout: Duration | None = None) -> None:
-    """Leave `value` for the actor's `receive`. In a full mailbox, wait up to `timeout` for room."""
-    _native.send(actor, value, timeout)
 
 
 def receive(predicate: Predicate | None = None, timeout: Duration | None = None) -> Any:
@@ -53,8 +47,6 @@ def _as_test(predicate: Predicate | None) -> Callable[[Any], bool] | None:
 
 class Condition:
     """A queue of waiters. It needs no lock: an actor's own calls already exclude each other."""
-
-    __module__ = "actorrt"
 
     def __init__(self) -> None:
         self._condition = _native.Condition()

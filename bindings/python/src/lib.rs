@@ -51,7 +51,7 @@ mod exports {
         actor::decimal::{keep_decimal, lend_decimal, run_in, task_context},
         actor::{guard::Guard, marshal::marshal, proxy::Proxy, snapshot::Snapshot},
         api::actor::{
-            cell_of, current, demonitor, event_count, kill, link, lookup, monitor, name_of,
+            actor_name, cell_of, current, demonitor, event_count, kill, link, lookup, monitor,
             proxy_of, register, router, stop, trap_exits, unlink, unregister, wait_till_caught_up,
             watch,
         },

@@ -2,13 +2,8 @@
 
 use std::ffi::{CStr, CString};
 
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyType};
-use pyo3::{PyTraverseError, PyVisit, intern};
-
-use crate::capi::{ActorOptions, Time};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::{slots, stdlib};
+use crate::capi::ActorOptions;
+use crate::runtime::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -42,19 +37,17 @@ const UNKNOWN_METHOD: &CStr =
     c"def method(self: object, *args: object) -> None: 'Call the method of this name.'";
 
 impl Member {
-    pub fn of(kind: Kind, name: &Bound<'_, PyString>, definition: Py<PyAny>) -> PyResult<Self> {
+    pub fn of(kind: Kind, name: &Str<'_>, definition: Py<PyAny>) -> PyResult<Self> {
         let (c_name, name) = (name.extract()?, name.clone().unbind());
         Ok(Self { kind, name, c_name, definition, deferral: None })
     }
 
     /// `__doc__`, `__signature__` or the like, as the bound method would have it.
-    pub fn describe<'py>(
-        this: &Bound<'py, Self>,
-        attribute: &Bound<'py, PyString>,
-    ) -> PyResult<Object<'py>> {
+    pub fn describe<'py>(this: &Bound<'py, Self>, attribute: &Str<'py>) -> Returned<'py> {
         let (py, member) = (this.py(), this.get());
         let mut function = member.definition.bind(py).clone();
         let is_a = |module, class| function.is_instance(&stdlib::import(py, module, class)?);
+        let is_tool = |class| is_a("functools", class);
         if function.is_none() && attribute == "__qualname__" {
             return Ok(member.name.bind(py).clone().into_any());
         } else if function.is_none() {
@@ -63,21 +56,17 @@ impl Member {
             function = scope.as_any().get_item("method")?;
         } else if is_a("builtins", "property")? {
             function = function.getattr("fget")?;
-        } else if is_a("functools", "cached_property")?
-            || is_a("functools", "singledispatchmethod")?
-        {
+        } else if is_tool("cached_property")? || is_tool("singledispatchmethod")? {
             function = function.getattr("func")?;
         }
         if member.kind != Kind::Function && slots::is_descriptor(&function) {
             function =
                 shim::call_method(&function, intern!(py, "__get__"), (this, this.get_type()))?;
         }
-        match attribute.to_str()? {
-            "__signature__" => {
-                shim::call(&stdlib::import(py, "inspect", "signature")?, (function,))
-            }
-            _ => shim::getattr(&function, attribute),
+        if attribute == "__signature__" {
+            return shim::call(&stdlib::import(py, "inspect", "signature")?, (function,));
         }
+        shim::getattr(&function, attribute)
     }
 }
 
@@ -85,7 +74,7 @@ impl Member {
 impl Member {
     #[new]
     fn new(
-        name: &Bound<'_, PyString>,
+        name: &Str<'_>,
         definition: Py<PyAny>,
         kind: &str,
         deferral: Option<Py<PyAny>>,
@@ -105,7 +94,7 @@ impl Member {
     }
 }
 
-/// An actor class as the package has analysed it. `_ClassInfo` in `_actor.py` describes the fields.
+/// An actor class as the package has analysed it, from the attributes of a `_ClassInfo`.
 #[pyclass(frozen, module = "actorrt._native")]
 #[derive(FromPyObject)]
 pub struct ActorClass {
@@ -125,10 +114,7 @@ pub struct ActorClass {
     pub route_call: Py<PyAny>,
 }
 
-pub fn find<'py>(
-    members: &Py<PyDict>,
-    name: &Bound<'py, PyString>,
-) -> PyResult<Option<Bound<'py, Member>>> {
+pub fn find<'py>(members: &Py<PyDict>, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
     Ok(members.bind(name.py()).get_item(name)?.map(Bound::cast_into).transpose()?)
 }
 

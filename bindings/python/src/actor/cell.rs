@@ -1,23 +1,16 @@
 //! The Python side of one actor, which is the context of its native half.
 //!
-//! References go one way: a proxy holds the native actor, that holds its `ActorCell`, and that holds
-//! the instance. The instance refers back only to the cell, so `self` keeps no actor alive.
+//! References go one way: a proxy holds the native actor, that holds its `ActorCell`, and that
+//! holds the instance. The instance refers only to the cell, so `self` keeps no actor alive.
 
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyType, PyWeakrefReference};
-
 use super::blueprint::{ActorClass, Blueprint};
-use crate::capi::{self, Actor, ActorOf, Context, Data, Failure};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::{slots, stdlib};
-use crate::runtime::held::Held;
-use crate::runtime::workers;
+use crate::capi::{Actor, ActorOf, Context, Data};
+use crate::runtime::prelude::*;
 
 static BASE: OnceLock<Py<PyType>> = OnceLock::new();
 static ACTOR_COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -80,7 +73,7 @@ impl Drop for CellRef {
     }
 }
 
-/// Its Python methods are in `api/actor.rs`.
+/// Its methods for Python are in `api/actor.rs`.
 #[pyclass(frozen, module = "actorrt._native")]
 pub struct ActorCell {
     #[pyo3(get)]

@@ -6,16 +6,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyo3::intern;
-use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
 
 use super::cell::ActorCell;
-use crate::cpython::shim::{self, Object};
-use crate::cpython::stdlib::{self, empty_context};
-use crate::runtime::fork;
-use crate::runtime::held::Held;
+use crate::runtime::prelude::*;
 
 struct Module {
     variable: Py<PyAny>,
@@ -29,7 +23,7 @@ fn module(py: Python<'_>) -> Option<&'static Module> {
         let module = stdlib::loaded(intern!(py, "decimal"))?;
         let get_context = shim::getattr(&module, intern!(py, "getcontext")).ok()?;
         // The variable has no public name, but it is the one that this sets.
-        let context = empty_context(py).ok()?;
+        let context = stdlib::empty_context(py).ok()?;
         run(&context, get_context.clone(), None).ok()?;
         let variable = context.try_iter().ok()?.next()?.ok()?;
         Some(Module { variable: variable.unbind(), get_context: get_context.unbind() })
@@ -41,7 +35,7 @@ fn run<'py>(
     context: &Object<'py>,
     function: Object<'py>,
     argument: Option<&Object<'py>>,
-) -> PyResult<Object<'py>> {
+) -> Returned<'py> {
     shim::call_with(stdlib::run_in_context(context.py()), context, function, argument)
 }
 
@@ -69,12 +63,12 @@ impl Module {
     }
 
     /// The actor's, which is made as a new thread's is if it has none yet.
-    fn own<'py>(&self, cell: &Bound<'py, ActorCell>) -> PyResult<Object<'py>> {
+    fn own<'py>(&self, cell: &Bound<'py, ActorCell>) -> Returned<'py> {
         let py = cell.py();
         if let Some(own) = &cell.get().state().decimal {
             return Ok(own.bind(py).clone());
         }
-        let fresh = run(&empty_context(py)?, self.get_context.bind(py).clone(), None)?;
+        let fresh = run(&stdlib::empty_context(py)?, self.get_context.bind(py).clone(), None)?;
         store(cell.get(), fresh.clone());
         Ok(fresh)
     }
@@ -98,8 +92,8 @@ pub fn inherit(py: Python<'_>) -> PyResult<Option<Object<'_>>> {
 pub fn lending<'py>(
     cell: &Bound<'py, ActorCell>,
     context: &Object<'py>,
-    action: impl FnOnce() -> PyResult<Object<'py>>,
-) -> PyResult<Object<'py>> {
+    action: impl FnOnce() -> Returned<'py>,
+) -> Returned<'py> {
     let is_needed = cell.get().has_decimal.load(Relaxed) || !context.is_empty()?;
     let lent = if is_needed { lend(cell, context)? } else { None };
     let result = action();
@@ -149,7 +143,7 @@ pub fn keep_decimal<'py>(cell: &Bound<'py, ActorCell>, lent: Option<&Object<'py>
 /// `context.run(function, *args)`, as code of the running actor if there is one.
 #[pyfunction]
 #[pyo3(signature = (context, /, *call))]
-pub fn run_in<'py>(context: &Object<'py>, call: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
+pub fn run_in<'py>(context: &Object<'py>, call: &Tuple<'py>) -> Returned<'py> {
     let py = context.py();
     let run = || shim::apply(&context.getattr(intern!(py, "run"))?, call.clone(), None);
     let run = || fork::guarded(py, run);
@@ -161,7 +155,7 @@ pub fn run_in<'py>(context: &Object<'py>, call: &Bound<'py, PyTuple>) -> PyResul
 
 /// A copy of this thread's context variables, for work that runs beside it.
 #[pyfunction]
-pub fn task_context(py: Python<'_>) -> PyResult<Object<'_>> {
+pub fn task_context(py: Python<'_>) -> Returned<'_> {
     let context = stdlib::copy_context(py)?;
     if !context.is_empty()?
         && let (Some(module), Some(copy)) = (module(py), inherit(py)?)

@@ -2,15 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern};
-
 use super::cell::{self, ActorCell};
 use super::proxy::Proxy;
-use crate::cpython::shim::{self, Object};
-use crate::cpython::stdlib::bind;
-use crate::cpython::{gate, slots};
+use crate::runtime::prelude::*;
 
 /// It passes for its function, and adds no frame to a traceback.
 #[pyclass(frozen, weakref, module = "actorrt._native")]
@@ -39,7 +33,7 @@ fn is_in_deep_recursion(function: &Py<PyAny>) -> bool {
 
 /// The method that a message of `instance` is to run, which needs no guard.
 #[inline]
-pub fn look_up<'py>(instance: &Object<'py>, name: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+pub fn look_up<'py>(instance: &Object<'py>, name: &Str<'py>) -> Returned<'py> {
     DISPATCHED.set(instance.as_ptr().addr());
     let found = shim::getattr(instance, name);
     DISPATCHED.set(0);
@@ -79,23 +73,19 @@ impl Guard {
         this: &Bound<'py, Self>,
         instance: &Object<'py>,
         _class: &Object<'py>,
-    ) -> PyResult<Object<'py>> {
+    ) -> Returned<'py> {
         let function = &this.get().function;
         if DISPATCHED.replace(0) == instance.as_ptr().addr() {
-            return bind(function.bind(this.py()), instance);
+            return stdlib::bind(function.bind(this.py()), instance);
         }
         let is_skipped =
             is_in_deep_recursion(function) && (instance.is_none() || !is_another_actors(instance));
         let found = if is_skipped { function.bind(this.py()) } else { this.as_any() };
-        if instance.is_none() { Ok(found.clone()) } else { bind(found, instance) }
+        if instance.is_none() { Ok(found.clone()) } else { stdlib::bind(found, instance) }
     }
 
     #[pyo3(signature = (*args, **kwargs))]
-    fn __call__<'py>(
-        &self,
-        args: &Bound<'py, PyTuple>,
-        kwargs: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Object<'py>> {
+    fn __call__<'py>(&self, args: &Tuple<'py>, kwargs: Option<&Dict<'py>>) -> Returned<'py> {
         let (py, function) = (args.py(), self.function.bind(args.py()));
         if let Some(owner) = args.iter_borrowed().next().filter(|it| may_be_elsewhere(it)) {
             let detour = shim::call(self.route.bind(py), (function, owner))?;
@@ -112,21 +102,18 @@ impl Guard {
         result
     }
 
-    fn __getattribute__<'py>(
-        this: &Bound<'py, Self>,
-        name: &Bound<'py, PyString>,
-    ) -> PyResult<Object<'py>> {
+    fn __getattribute__<'py>(this: &Bound<'py, Self>, name: &Str<'py>) -> Returned<'py> {
         match name.to_str()? {
             "__get__" | "__call__" | "__reduce_ex__" => slots::plain_getattr(this, name),
             _ => shim::getattr(this.get().function.bind(this.py()), name),
         }
     }
 
-    fn __setattr__(&self, name: &Bound<'_, PyString>, value: Object<'_>) -> PyResult<()> {
+    fn __setattr__(&self, name: &Str<'_>, value: Object<'_>) -> PyResult<()> {
         self.function.bind(name.py()).setattr(name, value)
     }
 
-    fn __delattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+    fn __delattr__(&self, name: &Str<'_>) -> PyResult<()> {
         self.function.bind(name.py()).delattr(name)
     }
 
@@ -138,12 +125,12 @@ impl Guard {
         self.function.bind(py).hash()
     }
 
-    fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+    fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Str<'py>> {
         self.function.bind(py).repr()
     }
 
     /// By name, as a function is pickled.
-    fn __reduce_ex__<'py>(&self, protocol: Object<'py>) -> PyResult<Object<'py>> {
+    fn __reduce_ex__<'py>(&self, protocol: Object<'py>) -> Returned<'py> {
         shim::getattr(self.function.bind(protocol.py()), intern!(protocol.py(), "__qualname__"))
     }
 

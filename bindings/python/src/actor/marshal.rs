@@ -4,19 +4,14 @@
 //! there: `self` by the proxy, `self.method` by a method of the proxy, and a generator or a
 //! coroutine by one whose steps are calls.
 
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-
 use super::cell::{self, ActorCell};
 use super::guard::Guard;
 use super::proxy::replace_instance;
-use crate::cpython::shim::{self, Object};
-use crate::cpython::stdlib;
+use crate::runtime::prelude::*;
 
 /// All of the above. Containers are not looked into: the guards see to the methods in those.
 #[pyfunction]
-pub fn marshal(object: Object<'_>) -> PyResult<Object<'_>> {
+pub fn marshal(object: Object<'_>) -> Returned<'_> {
     if stdlib::is_bound_method(&object) {
         marshal_method(object)
     } else if stdlib::is_lazy(&object) {
@@ -27,7 +22,7 @@ pub fn marshal(object: Object<'_>) -> PyResult<Object<'_>> {
 }
 
 /// The same, and for each part of a result such as `return rows, count`.
-pub fn marshal_result(result: Object<'_>) -> PyResult<Object<'_>> {
+pub fn marshal_result(result: Object<'_>) -> Returned<'_> {
     const MAX_PARTS: usize = 8;
     match result.cast_exact::<PyTuple>() {
         Ok(parts) if parts.len() <= MAX_PARTS => in_args(parts, marshal).map(Bound::into_any),
@@ -40,7 +35,7 @@ fn cell_of<'py>(object: &Object<'py>) -> Option<Bound<'py, ActorCell>> {
 }
 
 /// Bound to the proxy, it keeps the actor alive as any bound method keeps its object.
-fn marshal_method(method: Object<'_>) -> PyResult<Object<'_>> {
+fn marshal_method(method: Object<'_>) -> Returned<'_> {
     let py = method.py();
     let owner = method.getattr(intern!(py, "__self__"))?;
     let Some(cell) = cell_of(&owner) else { return Ok(method) };
@@ -55,7 +50,7 @@ fn marshal_method(method: Object<'_>) -> PyResult<Object<'_>> {
 }
 
 /// It is replaced only if an actor's method has made it.
-fn marshal_lazy(lazy: Object<'_>) -> PyResult<Object<'_>> {
+fn marshal_lazy(lazy: Object<'_>) -> Returned<'_> {
     let Some(instance) = first_argument(&lazy) else { return Ok(lazy) };
     let Some(cell) = cell_of(&instance) else { return Ok(lazy) };
     shim::call(cell.get().class().marshal_lazy.bind(lazy.py()), (instance, lazy))
@@ -71,9 +66,9 @@ fn first_argument<'py>(lazy: &Object<'py>) -> Option<Object<'py>> {
     shim::getattr(&frame, intern!(lazy.py(), "f_locals")).ok()?.get_item(name).ok()
 }
 
-type Replace = for<'py> fn(Object<'py>) -> PyResult<Object<'py>>;
+type Replace = for<'py> fn(Object<'py>) -> Returned<'py>;
 
-pub fn in_args<'py>(args: &Bound<'py, PyTuple>, replace: Replace) -> PyResult<Bound<'py, PyTuple>> {
+pub fn in_args<'py>(args: &Tuple<'py>, replace: Replace) -> PyResult<Tuple<'py>> {
     for (index, arg) in args.iter_borrowed().enumerate() {
         let first = replace(arg.to_owned())?;
         if !first.is(arg) {
@@ -86,10 +81,7 @@ pub fn in_args<'py>(args: &Bound<'py, PyTuple>, replace: Replace) -> PyResult<Bo
 }
 
 /// Always a copy, since `f(**options)` may pass the caller's own dict.
-pub fn in_kwargs<'py>(
-    kwargs: &Bound<'py, PyDict>,
-    replace: Replace,
-) -> PyResult<Bound<'py, PyDict>> {
+pub fn in_kwargs<'py>(kwargs: &Dict<'py>, replace: Replace) -> PyResult<Dict<'py>> {
     let copy = PyDict::new(kwargs.py());
     kwargs.iter().try_for_each(|(name, value)| copy.set_item(name, replace(value)?))?;
     Ok(copy)

@@ -4,15 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{fmt, mem};
 
-use pyo3::exceptions::{PyAttributeError, PyTypeError};
-use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyString, PyWeakrefReference};
-
 use super::blueprint::{self, ActorClass, Blueprint, Kind, Member};
 use super::cell::{self, ActorCell, CellRef};
-use crate::capi::{self, Actor, ActorOf, Failure, Once, Reference, Time};
-use crate::cpython::shim::{self, Object};
-use crate::runtime::blocking::block;
+use crate::capi::{Actor, ActorOf, Once, Reference};
+use crate::runtime::prelude::*;
 
 /// How calls reach the target.
 pub enum Route {
@@ -95,7 +90,7 @@ impl Proxy {
         }
     }
 
-    /// The handle, for whoever may call it by name. Most actors never are, so they expose late.
+    /// The handle, for whoever may call it by name. Few actors are, so it exposes them only now.
     pub fn export(&self, py: Python<'_>) -> PyResult<&Reference> {
         if let Route::Direct { actor, cell, .. } = &self.0
             && !cell.get().is_exposed.load(Acquire)
@@ -125,7 +120,7 @@ impl Proxy {
     }
 
     /// Where the class is not known, any public name may be a method.
-    pub fn member<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<Option<Bound<'py, Member>>> {
+    pub fn member<'py>(&self, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
         match self.class() {
             Some(class) => blueprint::find(&class.members, name),
             None if matches!(name.to_str()?, "tell" | "ask") => Ok(None),
@@ -139,18 +134,17 @@ impl Proxy {
     }
 
     /// For actors of several classes, which are assumed to agree with the first.
-    fn deferral_of(&self, name: &Bound<'_, PyString>) -> Option<Py<PyAny>> {
+    fn deferral_of(&self, name: &Str<'_>) -> Option<Py<PyAny>> {
         let Route::Indirect(handle, _) = &self.0 else { return None };
         let cell = ActorCell::of(name.py(), handle.actors().ok()?.first()?)?;
         let member = blueprint::find(&cell.get().class().members, name).ok()??;
         member.get().deferral.as_ref().map(|it| it.clone_ref(name.py()))
     }
 
-    pub fn missing(&self, name: &Bound<'_, PyString>) -> PyErr {
+    pub fn missing(&self, name: &Str<'_>) -> PyErr {
         let Some(class) = self.class() else {
-            return PyAttributeError::new_err(format!(
-                "a proxy offers only public methods, not {name:?}"
-            ));
+            let message = format!("a proxy offers only public methods, not {name:?}");
+            return PyAttributeError::new_err(message);
         };
         let error =
             shim::call(class.missing_member.bind(name.py()), (&class.cls, &class.members, name));
@@ -166,9 +160,7 @@ impl fmt::Display for Proxy {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match (self.handle().as_actor().name(), self.blueprint()) {
             (Ok(name), _) => format!("actor {:?}", String::from(name)),
-            (Err(Failure { status: capi::INHERITED, .. }), _) => {
-                "actor of the parent process".into()
-            }
+            (Err(it), _) if it.status == capi::INHERITED => "actor of the parent process".into(),
             (_, Some(blueprint)) => format!("reference to {:?}", blueprint.name),
             (_, None) => "reference to actors".into(),
         };
@@ -177,7 +169,7 @@ impl fmt::Display for Proxy {
 }
 
 /// An actor's proxy in place of its `self`. Anything else is left as it is.
-pub fn replace_instance(object: Object<'_>) -> PyResult<Object<'_>> {
+pub fn replace_instance(object: Object<'_>) -> Returned<'_> {
     match cell::is_instance(&object) {
         true => Ok(Proxy::of_cell(&ActorCell::of_instance(&object)?)?.into_any()),
         false => Ok(object),

@@ -2,11 +2,7 @@
 //!
 //! Only a metaclass would be told of that, and ours would conflict with those of other bases.
 
-use pyo3::prelude::*;
-use pyo3::{PyTraverseError, PyVisit};
-
-use crate::cpython::shim::Object;
-use crate::cpython::slots;
+use crate::runtime::prelude::*;
 
 /// For each of some namespaces, a live view of its values and those that were definitions.
 #[pyclass(frozen, module = "actorrt._native")]

@@ -3,19 +3,12 @@
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyo3::prelude::*;
-use pyo3::types::PySet;
-use pyo3::{PyTraverseError, PyVisit};
-
 use super::method::{Mode, Sender};
 use crate::actor::cell::ActorCell;
 use crate::actor::proxy::{Proxy, Target};
 use crate::call::run::run_callback;
-use crate::capi::{self, Actor, Callback, ExitHandler, Future, Reference};
-use crate::cpython::shim::{self, Object};
-use crate::runtime::blocking::block;
-use crate::runtime::error;
-use crate::runtime::held::Held;
+use crate::capi::{Actor, ExitHandler, Future, Reference};
+use crate::runtime::prelude::*;
 
 #[pymethods]
 impl ActorCell {
@@ -85,7 +78,7 @@ impl ActorCell {
 
     /// A set for what must live as long as the actor, where the collector can see it.
     #[getter]
-    fn keep_alive<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+    fn keep_alive<'py>(&self, py: Python<'py>) -> Returned<'py> {
         let fresh = PySet::empty(py)?.into_any();
         Ok(self.state().keep_alive.get_or_insert_with(|| Held::new(fresh.clone())).bind(py).clone())
     }
@@ -95,7 +88,7 @@ impl ActorCell {
     }
 
     /// Calls `function(argument)` as this actor, on the thread of its event loop.
-    fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> PyResult<Object<'py>> {
+    fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> Returned<'py> {
         self.actor()?.run_here(|| shim::call(function, (argument,)))?
     }
 
@@ -135,6 +128,7 @@ functions! {
     fn stop(&actor: Reference) -> capi::Result<Future> = Reference::stop;
     fn kill(&actor: Reference) -> capi::Result<Future> = Reference::kill;
     fn watch(&actor: Reference) -> capi::Result<Future> = Reference::watch;
+    /// Free the name, or raise `NotFound`.
     fn unregister(name: &CStr) -> capi::Result = Reference::unregister;
 }
 
@@ -153,27 +147,32 @@ pub fn current(py: Python<'_>) -> PyResult<Option<Bound<'_, Proxy>>> {
     Actor::with_current(|actor| Proxy::of(py, actor.cast().clone())).transpose()
 }
 
+/// Return the name given to `spawn`, or else that of the class.
 #[pyfunction]
-pub fn name_of(actor: Target<'_>) -> PyResult<String> {
+pub fn actor_name(actor: Target<'_>) -> PyResult<String> {
     Ok(actor.resolve()?.name()?.into())
 }
 
+/// Return how many calls are queued, delayed, suspended or running.
 #[pyfunction]
 pub fn event_count(actor: Target<'_>) -> capi::Result<usize> {
     actor.handle().actors()?.iter().map(Actor::event_count).sum()
 }
 
+/// Wait until the calls queued so far have run, but not for timers or suspended calls.
 #[pyfunction]
 pub fn wait_till_caught_up(py: Python<'_>, actor: Target<'_>) -> PyResult<()> {
     let actors = actor.handle().actors()?;
     block(py, || actors.iter().try_for_each(Actor::wait_till_caught_up))
 }
 
+/// Have either crash when the other crashes or is killed, unless it traps exits.
 #[pyfunction]
 pub fn link(actor: Target<'_>, other: Target<'_>) -> PyResult<()> {
     Ok(actor.resolve()?.link(&other.resolve()?)?)
 }
 
+/// Remove the link, if there is one.
 #[pyfunction]
 pub fn unlink(actor: Target<'_>, other: Target<'_>) -> PyResult<()> {
     Ok(actor.resolve()?.unlink(&other.resolve()?)?)
@@ -196,9 +195,10 @@ pub fn monitor(actor: Target<'_>, target: Target<'_>, handler: Object<'_>) -> Py
     Ok(actor.resolve_python()?.0.monitor(&target.resolve()?, on_exit(handler))?)
 }
 
+/// Remove the watcher's monitors of `target`. A notice that is already queued still runs.
 #[pyfunction]
-pub fn demonitor(actor: Target<'_>, target: Target<'_>) -> PyResult<()> {
-    Ok(actor.resolve()?.demonitor(&target.resolve()?)?)
+pub fn demonitor(watcher: Target<'_>, target: Target<'_>) -> PyResult<()> {
+    Ok(watcher.resolve()?.demonitor(&target.resolve()?)?)
 }
 
 #[pyfunction]
@@ -206,11 +206,13 @@ pub fn trap_exits(actor: Target<'_>, handler: Option<Object<'_>>) -> PyResult<()
     Ok(actor.resolve_python()?.0.trap_exits(handler.map(on_exit).unwrap_or_default())?)
 }
 
+/// Give `actor` a name that every language can look up. It is kept alive until it ends.
 #[pyfunction]
 pub fn register(py: Python<'_>, name: &CStr, actor: Target<'_>) -> PyResult<()> {
     Ok(Reference::register(name, actor.0.get().export(py)?)?)
 }
 
+/// Return the proxy of the actor, of any language, that has the name, or raise `NotFound`.
 #[pyfunction]
 pub fn lookup<'py>(py: Python<'py>, name: &CStr) -> PyResult<Bound<'py, Proxy>> {
     Proxy::of(py, Reference::lookup(name)?)

@@ -2,15 +2,9 @@
 
 use std::ffi::{CStr, c_int};
 
-use pyo3::prelude::*;
-
-use crate::capi::{self, Failure, SimulationOptions, Time};
-use crate::cpython::gate;
-use crate::cpython::shim::{self, Object};
-use crate::runtime::blocking::block;
-use crate::runtime::held::Held;
-use crate::runtime::workers::{self, Workers};
-use crate::runtime::{error, interrupt};
+use crate::capi::SimulationOptions;
+use crate::runtime::prelude::*;
+use crate::runtime::workers::Workers;
 
 handle_class! {
     /// A scheduler, a dedicated thread, or the executor of an event loop.
@@ -35,7 +29,8 @@ handle_class! {
                 return Err(Failure::closed("the Python interpreter is ending"));
             }
             let held = Held::new(action);
-            workers::post(&self.0, move |py| shim::discard_result(py, shim::call(held.bind(py), ())))
+            let run = move |py: Python<'_>| shim::discard_result(py, shim::call(held.bind(py), ()));
+            workers::post(&self.0, run)
         }
 
         fn run(&self) -> PyResult<()> {
@@ -104,7 +99,7 @@ pub fn explore(
     Ok(Some((seed, failure.describe()?.2.into(), exception)))
 }
 
-/// The seconds on the clock of the calling thread's timers: its simulation's, or `time.monotonic`'s.
+/// Return the seconds on the clock of this thread's timers, which may be a simulation's.
 #[pyfunction]
 pub fn now() -> f64 {
     Time(capi::now()).seconds()

@@ -3,17 +3,11 @@
 use std::ffi::{CStr, CString, OsString, c_int};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyMemoryView, PyTuple};
-
 use crate::actor::cell::ActorCell;
 use crate::actor::proxy::Target;
 use crate::call::run::run_callback;
-use crate::capi::{self, Callback, Event, Failure, Handler, Run, StreamOptions, Time, Turn, event};
-use crate::cpython::gate;
-use crate::cpython::shim::{self, Object};
-use crate::runtime::held::Held;
-use crate::runtime::interrupt::{abort_run, run_loop};
+use crate::capi::{Event, Handler, Run, StreamOptions, event};
+use crate::runtime::prelude::*;
 
 /// A host, or a path in the file system's encoding, and a port.
 type Address = (OsString, u16);
@@ -24,7 +18,7 @@ fn dispatch(handler: &Held, turn: Option<Turn<'_>>, event: Event<'_>) {
         handler: &Object<'py>,
         cell: Option<&Bound<'py, ActorCell>>,
         event: Event<'_>,
-    ) -> PyResult<Object<'py>> {
+    ) -> Returned<'py> {
         let py = handler.py();
         let fields = match event {
             Event::Empty => Ok(PyTuple::empty(py)),
@@ -44,7 +38,8 @@ fn dispatch(handler: &Held, turn: Option<Turn<'_>>, event: Event<'_>) {
     }
     let Some(turn) = turn else {
         gate::enter(|py| {
-            call(handler.bind(py), None, event).map_or_else(|it| abort_run(py, it), shim::discard);
+            call(handler.bind(py), None, event)
+                .map_or_else(|it| interrupt::abort_run(py, it), shim::discard);
         });
         return;
     };
@@ -124,23 +119,24 @@ handle_class! {
         }
 
         fn run(&self, py: Python<'_>) -> PyResult<()> {
-            run_loop(py, &self.0, capi::Loop::run)
+            interrupt::run_loop(py, &self.0, capi::Loop::run)
         }
 
         fn run_forever(&self, py: Python<'_>) -> PyResult<()> {
-            run_loop(py, &self.0, capi::Loop::run_forever)
+            interrupt::run_loop(py, &self.0, capi::Loop::run_forever)
         }
 
         fn run_once(&self, py: Python<'_>, timeout: Time) -> PyResult<usize> {
-            run_loop(py, &self.0, |it| it.run_once(timeout))
+            interrupt::run_loop(py, &self.0, |it| it.run_once(timeout))
         }
 
         fn run_while(&self, py: Python<'_>, condition: Py<PyAny>) -> PyResult<()> {
             let ask = |py: Python<'_>| {
                 let answer = shim::call(condition.bind(py), ()).and_then(|it| it.is_truthy());
-                answer.map_err(|failure| abort_run(py, failure)).ok()
+                answer.map_err(|failure| interrupt::abort_run(py, failure)).ok()
             };
-            run_loop(py, &self.0, |it| it.run_while(|| gate::enter(ask).flatten().unwrap_or(false)))
+            let holds = || gate::enter(ask).flatten().unwrap_or(false);
+            interrupt::run_loop(py, &self.0, |it| it.run_while(holds))
         }
 
         fn next_timeout(&self) -> capi::Result<Option<f64>> {
@@ -164,11 +160,11 @@ handle_class! {
             }?)
         }
 
-        fn connect_unix(&self, path: OsString, options: StreamOptions) -> capi::Result<capi::Stream> {
-            match path.as_bytes().strip_prefix(b"\0") {
+        fn connect_unix(&self, path: OsString, options: StreamOptions) -> PyResult<capi::Stream> {
+            Ok(match path.as_bytes().strip_prefix(b"\0") {
                 Some(name) => self.0.connect_abstract(name, &options),
                 None => self.0.connect_unix(&c_path(path)?, &options),
-            }
+            }?)
         }
 
         fn bind_udp(&self, host: &CStr, port: u16, reuse_port: bool, handler: Callback<Handler>)
@@ -205,7 +201,7 @@ handle_class! {
             self.0.frame_by_function(Callback::measure(Held::new(function), |function, bytes| {
                 let call = |py: Python<'_>| {
                     let size = shim::call(function.bind(py), (bytes,)).and_then(|it| it.extract());
-                    size.map_err(|failure| abort_run(py, failure)).ok()
+                    size.map_err(|failure| interrupt::abort_run(py, failure)).ok()
                 };
                 gate::enter(call).flatten().unwrap_or(-1)
             }))
@@ -217,8 +213,9 @@ handle_class! {
 
         /// A refusal is raised, so it needs no line in the log.
         fn write(&self, data: &Object<'_>, as_frame: bool) -> PyResult<()> {
-            let write = if as_frame { capi::Stream::try_write_frame } else { capi::Stream::try_write };
-            Ok(write(&self.0, bytes_of(data)?.as_bytes())?)
+            let bytes = bytes_of(data)?;
+            let bytes = bytes.as_bytes();
+            Ok(if as_frame { self.0.try_write_frame(bytes) } else { self.0.try_write(bytes) }?)
         }
 
         fn address(&self, of_peer: bool) -> capi::Result<Address> {
@@ -241,7 +238,7 @@ macro_rules! scoped_class {
                 }
 
                 #[pyo3(signature = (*_exception))]
-                fn __exit__(&self, _exception: &Bound<'_, PyTuple>) -> capi::Result {
+                fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
                     self.$end()
                 }
             }

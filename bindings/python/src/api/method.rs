@@ -3,21 +3,13 @@
 use std::cell::Cell;
 use std::ffi::{CStr, CString};
 
-use pyo3::exceptions::{PyAttributeError, PyTypeError};
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
-
 use crate::actor::blueprint::{self, Kind, Member};
 use crate::actor::proxy::{Proxy, Route, Target};
 use crate::call::future::{self, with_refusal};
-use crate::call::message::{self, Purpose};
+use crate::call::message;
 use crate::call::run::{Call, Reader};
-use crate::capi::{self, Draft, Failure, Time, Value};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::{slots, stdlib};
-use crate::runtime::blocking::{block, deliver};
-use crate::runtime::hook::Hook;
+use crate::capi::Draft;
+use crate::runtime::prelude::*;
 use crate::value::export::export;
 
 static RELAY_TIMER: Hook = Hook::new();
@@ -41,7 +33,7 @@ pub fn stash_error(py: Python<'_>, error: PyErr) -> PyErr {
     error
 }
 
-pub fn stashed_error(name: &Bound<'_, PyString>) -> PyErr {
+pub fn stashed_error(name: &Str<'_>) -> PyErr {
     STASHED.take().unwrap_or_else(|| PyAttributeError::new_err(name.clone().unbind()))
 }
 
@@ -79,7 +71,7 @@ impl Sender {
         Self { proxy: proxy.clone().unbind(), mode, is_own }
     }
 
-    fn member<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<Option<Bound<'py, Member>>> {
+    fn member<'py>(&self, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
         let proxy = self.proxy.get();
         match (proxy.member(name)?, proxy.class()) {
             (None, Some(class)) if self.is_own => blueprint::find(&class.private_members, name),
@@ -90,10 +82,7 @@ impl Sender {
 
 #[pymethods]
 impl Sender {
-    fn __getattribute__<'py>(
-        this: &Bound<'py, Self>,
-        name: &Bound<'py, PyString>,
-    ) -> PyResult<Object<'py>> {
+    fn __getattribute__<'py>(this: &Bound<'py, Self>, name: &Str<'py>) -> Returned<'py> {
         let (proxy, mode) = (this.get().proxy.bind(this.py()), this.get().mode);
         match this.get().member(name)? {
             Some(member) => Method::new(proxy.clone(), member, mode).into_bound_py_any(this.py()),
@@ -102,7 +91,7 @@ impl Sender {
         }
     }
 
-    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+    fn __getattr__(&self, name: &Str<'_>) -> PyResult<()> {
         Err(stashed_error(name))
     }
 
@@ -151,12 +140,12 @@ enum Request<'a> {
     Named(Value),
 }
 
-type Arguments<'a, 'py> = (&'a Bound<'py, PyTuple>, Option<&'a Bound<'py, PyDict>>);
+type Arguments<'a, 'py> = (&'a Tuple<'py>, Option<&'a Dict<'py>>);
 
 /// Tells the runtime that the next send comes from the nearest caller outside the package.
 #[cold]
 fn announce_site(py: Python<'_>, method: &CStr) -> PyResult<()> {
-    let mut frame = stdlib::import(py, "sys", "_getframe")?.call0().ok();
+    let mut frame = stdlib::import(py, "sys", "_getframe").and_then(|it| it.call0()).ok();
     while let Some(it) = frame.take_if(|it| !it.is_none()) {
         let module = it.getattr("f_globals")?.get_item("__name__");
         if !module.is_ok_and(|it| it.extract().is_ok_and(|it: &str| it.starts_with("actorrt."))) {
@@ -206,7 +195,7 @@ impl Method {
         if let Route::Direct { actor, .. } = &proxy.0 {
             let call = self.call(arguments)?;
             self.announce(py)?;
-            let place = deliver(py, timeout, |how| message::reserve(actor, how, Purpose::Tell))?;
+            let place = deliver(py, timeout, |how| message::reserve(actor, how, Reader::Nobody))?;
             return Ok(place.fill(call).tell()?);
         }
         let list = self.named_arguments(arguments, Reader::Nobody)?;
@@ -216,10 +205,7 @@ impl Method {
 
     fn request(&self, arguments: Arguments<'_, '_>) -> PyResult<capi::Result<Request<'_>>> {
         self.announce(arguments.0.py())?;
-        let (reader, purpose) = match self.mode {
-            Mode::TellAsync => (Reader::Nobody, Purpose::Tell),
-            _ => (Reader::Python, Purpose::Ask),
-        };
+        let reader = if self.mode == Mode::TellAsync { Reader::Nobody } else { Reader::Python };
         let Route::Direct { actor, .. } = &self.proxy.get().0 else {
             return Ok(Ok(Request::Named(self.named_arguments(arguments, reader)?)));
         };
@@ -229,7 +215,7 @@ impl Method {
             Mode::Reply => capi::DELIVER_REPLY,
             _ => capi::DELIVER_QUEUE,
         };
-        Ok(message::reserve(actor, how, purpose).map(|place| Request::Direct(place.fill(call))))
+        Ok(message::reserve(actor, how, reader).map(|place| Request::Direct(place.fill(call))))
     }
 
     fn send(&self, request: Request<'_>) -> capi::Result<capi::Future> {
@@ -247,7 +233,7 @@ impl Method {
         Ok(with_refusal(self.request(arguments)?.and_then(|request| self.send(request)))?)
     }
 
-    fn wait<'py>(&self, arguments: Arguments<'_, 'py>) -> PyResult<Object<'py>> {
+    fn wait<'py>(&self, arguments: Arguments<'_, 'py>) -> Returned<'py> {
         let py = arguments.0.py();
         let deferral = self.member.get().deferral.as_ref().map(|it| shim::call(it.bind(py), ()));
         if let Some(wrap) = deferral.transpose()?.filter(|it| !it.is_none()) {
@@ -266,33 +252,27 @@ impl Method {
         future::read(py, &answer)?.map_err(PyErr::from_value)
     }
 
-    fn set_timer<'py>(
-        &self,
-        arguments: Arguments<'_, 'py>,
-        time: Time,
-        repeats: bool,
-    ) -> PyResult<Object<'py>> {
+    fn set_timer<'py>(&self, arguments: Arguments<'_, 'py>, time: Time) -> Returned<'py> {
         let (py, (args, kwargs)) = (arguments.0.py(), arguments);
+        let repeats = self.mode == Mode::Every(time);
         let Route::Direct { actor, .. } = &self.proxy.get().0 else {
             let send = self.with_mode(py, Mode::TELL);
             return RELAY_TIMER.call(py, (send, args, kwargs, time.seconds(), repeats));
         };
-        let purpose = if repeats { Purpose::Repeat } else { Purpose::Tell };
         let call = self.call(arguments)?;
         self.announce(py)?;
-        let draft = message::reserve(actor, capi::DELIVER_REPLY, purpose)?.fill(call);
-        if repeats { draft.every(time) } else { draft.after(time) }?.into_bound_py_any(py)
+        if repeats {
+            return message::repeat(actor, time, call)?.into_bound_py_any(py);
+        }
+        let place = message::reserve(actor, capi::DELIVER_REPLY, Reader::Nobody)?;
+        place.fill(call).after(time)?.into_bound_py_any(py)
     }
 }
 
 #[pymethods]
 impl Method {
     #[pyo3(signature = (*args, **kwargs))]
-    pub fn __call__<'py>(
-        &self,
-        args: &Bound<'py, PyTuple>,
-        kwargs: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Object<'py>> {
+    pub fn __call__<'py>(&self, args: &Tuple<'py>, kwargs: Option<&Dict<'py>>) -> Returned<'py> {
         let (py, arguments) = (args.py(), (args, kwargs.filter(|it| !it.is_empty())));
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
@@ -300,15 +280,11 @@ impl Method {
             Mode::Ask | Mode::Reply | Mode::TellAsync => {
                 self.future(arguments)?.into_bound_py_any(py)
             }
-            Mode::After(delay) => self.set_timer(arguments, delay, false),
-            Mode::Every(period) => self.set_timer(arguments, period, true),
+            Mode::After(time) | Mode::Every(time) => self.set_timer(arguments, time),
         }
     }
 
-    fn __getattribute__<'py>(
-        this: &Bound<'py, Self>,
-        name: &Bound<'py, PyString>,
-    ) -> PyResult<Object<'py>> {
+    fn __getattribute__<'py>(this: &Bound<'py, Self>, name: &Str<'py>) -> Returned<'py> {
         let (py, method) = (this.py(), this.get());
         match name.to_str()? {
             "__name__" => method.member.get().name.bind(py).into_bound_py_any(py),
@@ -361,12 +337,8 @@ pub fn asking(py: Python<'_>, method: &Method) -> Method {
 /// A callable that waits for `member`, which `actor` runs even while it is blocked on the caller.
 #[pyfunction]
 #[pyo3(signature = (actor, member, timeout = None))]
-pub fn call_back<'py>(
-    actor: Bound<'py, Proxy>,
-    member: Bound<'py, Member>,
-    timeout: Option<Time>,
-) -> Method {
-    Method::new(actor, member, Mode::Callback(timeout.unwrap_or(Time::FOREVER)))
+pub fn call_back(actor: Py<Proxy>, member: Py<Member>, timeout: Option<Time>) -> Method {
+    Method { proxy: actor, member, mode: Mode::Callback(timeout.unwrap_or(Time::FOREVER)) }
 }
 
 /// A callable that runs `function` as a message of `actor`, and gives a future.

@@ -5,23 +5,13 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
-use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
-
 use crate::actor::cell::ActorCell;
 use crate::actor::marshal::{in_args, in_kwargs};
 use crate::actor::proxy::replace_instance;
 use crate::call::run;
-use crate::capi::{self, Callback, CustomQueue, Error, Failure, Future, Once, PoolSettings};
-use crate::capi::{TaskOptions, Time, Value};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::{gate, stdlib};
-use crate::runtime::blocking::block;
-use crate::runtime::held::Held;
-use crate::runtime::workers::{self, Workers};
-use crate::runtime::{error, interrupt};
+use crate::capi::{CustomQueue, Error, Future, Once, PoolSettings, TaskOptions};
+use crate::runtime::prelude::*;
+use crate::runtime::workers::Workers;
 
 /// A `PoolFuture`, whose `_run()` or else `_drop()` is called.
 struct Job(Once<Held>);
@@ -32,7 +22,7 @@ thread_local! {
     static SUBMITTING: Cell<usize> = const { Cell::new(0) };
 }
 
-fn notify(future: Held, method: &Bound<'_, PyString>) {
+fn notify(future: Held, method: &Str<'_>) {
     let py = method.py();
     shim::discard_result(py, shim::call_method(future.bind(py), method, ()));
     future.discard(py);
@@ -49,6 +39,10 @@ impl Drop for Job {
     }
 }
 
+fn is_in_actor_or_loop(py: Python<'_>) -> bool {
+    ActorCell::current(py).is_some() || stdlib::running_loop(py).is_some()
+}
+
 /// Also says whether the job was dropped meanwhile, as by a queue that keeps nothing.
 fn submit_job(
     future: Held,
@@ -61,36 +55,6 @@ fn submit_job(
     }));
     let was_dropped = SUBMITTING.replace(outer) == 0;
     Ok((done?, was_dropped))
-}
-
-/// Keeps the GIL unless it has to wait for room.
-fn submit(
-    pool: &capi::Pool,
-    future: &Object<'_>,
-    delay: Time,
-    priority: i64,
-    timeout: Time,
-) -> PyResult<Future> {
-    let (py, held) = (future.py(), || Held::new(future.clone()));
-    let options = |timeout| TaskOptions::new(delay, priority, timeout);
-    let at_once = options(Time(0))?;
-    let (done, was_dropped) = match submit_job(held(), |job| pool.submit(&at_once, job)) {
-        Err(Failure { status: capi::TIMEOUT, .. }) if timeout.0 > 0 => {
-            let (held, options) = (held(), options(timeout)?);
-            let cannot_block =
-                || ActorCell::current(py).is_some() || stdlib::running_loop(py).is_some();
-            if timeout == Time::FOREVER && cannot_block() {
-                submit_job(held, |job| pool.submit_async(&options, job))?
-            } else {
-                block(py, || submit_job(held, |job| pool.submit(&options, job)))?
-            }
-        }
-        submitted => submitted?,
-    };
-    if was_dropped {
-        notify(held(), intern!(py, "_drop"));
-    }
-    Ok(done)
 }
 
 handle_class! {
@@ -106,13 +70,32 @@ handle_class! {
     }
     impl {
         #[new]
-        fn new(settings: PoolSettings, name: &CStr, order: u32, queue: Option<&Queue>) -> PyResult<Self> {
+        fn new(settings: PoolSettings, name: &CStr, order: u32, queue: Option<&Queue>)
+            -> PyResult<Self> {
             let (queue, workers) = (queue.map(|it| &it.0), Workers::new(name, false));
             Ok(Self(capi::Pool::new(settings, name, order, queue, workers)?))
         }
 
-        fn submit(&self, job: &Object<'_>, delay: Time, priority: i64, timeout: Time) -> PyResult<Future> {
-            submit(&self.0, job, delay, priority, timeout)
+        /// Keeps the GIL unless it has to wait for room.
+        fn submit(&self, future: &Object<'_>, delay: Time, priority: i64, timeout: Time)
+            -> PyResult<Future> {
+            let (py, pool, held) = (future.py(), &self.0, || Held::new(future.clone()));
+            let at_once = TaskOptions::new(delay, priority, Time(0))?;
+            let (done, was_dropped) = match submit_job(held(), |job| pool.submit(&at_once, job)) {
+                Err(Failure { status: capi::TIMEOUT, .. }) if timeout.0 > 0 => {
+                    let (held, options) = (held(), TaskOptions::new(delay, priority, timeout)?);
+                    if timeout == Time::FOREVER && is_in_actor_or_loop(py) {
+                        submit_job(held, |job| pool.submit_async(&options, job))?
+                    } else {
+                        block(py, || submit_job(held, |job| pool.submit(&options, job)))?
+                    }
+                }
+                submitted => submitted?,
+            };
+            if was_dropped {
+                notify(held(), intern!(py, "_drop"));
+            }
+            Ok(done)
         }
     }
 }
@@ -130,9 +113,9 @@ pub fn finish_task() -> capi::Result {
 /// With each actor's `self` replaced by its proxy.
 #[pyfunction]
 pub fn with_proxies<'py>(
-    args: &Bound<'py, PyTuple>,
-    kwargs: Bound<'py, PyDict>,
-) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
+    args: &Tuple<'py>,
+    kwargs: Dict<'py>,
+) -> PyResult<(Tuple<'py>, Dict<'py>)> {
     let kwargs = if kwargs.is_empty() { kwargs } else { in_kwargs(&kwargs, replace_instance)? };
     Ok((in_args(args, replace_instance)?, kwargs))
 }

@@ -7,18 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{mem, thread};
 
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::PyDict;
-
 use super::io::c_path;
 use crate::actor::cell;
-use crate::capi::{self, Callback, Scope, Time};
-use crate::cpython::gate;
-use crate::cpython::shim::{self, Object};
-use crate::runtime::blocking::block;
-use crate::runtime::hook::Hook;
-use crate::runtime::{error, fork, workers};
+use crate::capi::OnlyPython;
+use crate::runtime::prelude::*;
 use crate::value::import::import;
 
 static LOG: Hook = Hook::new();
@@ -95,8 +87,8 @@ fn on_sigterm() {
     }
     let take_lines = || mem::take(&mut *last_lines());
     let prepared = in_python(|py| shim::discard_result(py, BEFORE_SIGTERM_DRAIN.call(py, ())));
-    let drained = capi::drain(Scope { only_python: false });
-    _ = capi::finish(Scope { only_python: false }, drained.is_ok());
+    let drained = capi::drain(OnlyPython(false));
+    _ = capi::finish(OnlyPython(false), drained.is_ok());
     let reported = in_python(move |py| {
         take_lines().into_iter().for_each(|line| line.log(py));
         shim::discard_result(py, AFTER_SIGTERM_DRAIN.call(py, ()));
@@ -117,6 +109,7 @@ functions! {
     fn live_handles() -> usize = capi::live_handles;
     fn to_seconds(time: Time) -> f64 = Time::seconds;
     fn set_debug(enabled: bool) = capi::set_debug;
+    /// Have a turn that runs for longer log a warning. It is 10 s at first.
     fn set_long_turn_limit(limit: Time) = capi::set_long_turn_limit;
 }
 
@@ -127,12 +120,12 @@ pub fn shutdown(py: Python<'_>, timeout: Time) -> PyResult<()> {
 
 #[pyfunction]
 pub fn drain(py: Python<'_>, only_python: bool) -> PyResult<()> {
-    block(py, || capi::drain(Scope { only_python }))
+    block(py, || capi::drain(OnlyPython(only_python)))
 }
 
 #[pyfunction]
 pub fn finish(py: Python<'_>, only_python: bool, drains: bool) -> PyResult<()> {
-    block(py, || capi::finish(Scope { only_python }, drains))
+    block(py, || capi::finish(OnlyPython(only_python), drains))
 }
 
 #[pyfunction]
@@ -146,11 +139,7 @@ pub fn forget_parent() {
 /// With `action` bound, an entry for `gc.callbacks`. One in Python would slow every collection, and
 /// swallow a Ctrl-C that landed in it.
 #[pyfunction]
-pub fn if_uncollectable(
-    action: &Object<'_>,
-    phase: &str,
-    info: &Bound<'_, PyDict>,
-) -> PyResult<()> {
+pub fn if_uncollectable(action: &Object<'_>, phase: &str, info: &Dict<'_>) -> PyResult<()> {
     if phase == "stop"
         && let Some(count) = info.get_item(intern!(info.py(), "uncollectable"))?
         && count.is_truthy()?
@@ -168,14 +157,14 @@ handle_class! {
             capi::Cause::current().map(capi::Cause::non_null)
         }
 
-        fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> PyResult<Object<'py>> {
+        fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> Returned<'py> {
             self.0.run(|| shim::call(function, (argument,)))?
         }
     }
 }
 
 #[pyfunction]
-pub fn dump(py: Python<'_>, format: u32) -> PyResult<Object<'_>> {
+pub fn dump(py: Python<'_>, format: u32) -> Returned<'_> {
     import(py, &capi::dump(format)?)
 }
 
@@ -184,6 +173,7 @@ pub fn start_trace(path: OsString, max_turns: usize) -> capi::Result {
     capi::start_trace(&c_path(path)?, max_turns)
 }
 
+/// Write the trace now, and not at the shutdown or the exit.
 #[pyfunction]
 pub fn stop_trace(py: Python<'_>) -> PyResult<()> {
     block(py, capi::stop_trace)

@@ -2,20 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyo3::exceptions::{PyAttributeError, PyTypeError};
-use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-
 use super::method::{Method, Mode, Sender, stash_error, stashed_error};
 use crate::actor::blueprint::Kind;
 use crate::actor::cell::{self, ActorCell};
 use crate::actor::proxy::{Proxy, ProxyInit, Route};
-use crate::cpython::shim::Object;
-use crate::cpython::slots;
-use crate::runtime::held::Held;
+use crate::runtime::prelude::*;
 
-fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Str<'py>) -> Returned<'py> {
     let (py, proxy) = (this.py(), this.get());
     let text = name.to_str()?;
     if let "tell" | "ask" = text {
@@ -41,7 +34,7 @@ fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Bound<'py, PyString>) -> PyRe
 
 #[pymethods]
 impl Proxy {
-    /// For subclasses.
+    /// For subclasses. It takes a `ProxyInit`, or the proxy of a router.
     #[new]
     fn new(other: &Object<'_>) -> PyResult<Self> {
         match other.cast::<ProxyInit>().ok().and_then(|it| it.get().0.take()) {
@@ -50,14 +43,11 @@ impl Proxy {
         }
     }
 
-    fn __getattribute__<'py>(
-        this: &Bound<'py, Self>,
-        name: &Bound<'py, PyString>,
-    ) -> PyResult<Object<'py>> {
+    fn __getattribute__<'py>(this: &Bound<'py, Self>, name: &Str<'py>) -> Returned<'py> {
         attribute(this, name).map_err(|error| stash_error(this.py(), error))
     }
 
-    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<()> {
+    fn __getattr__(&self, name: &Str<'_>) -> PyResult<()> {
         Err(stashed_error(name))
     }
 
@@ -79,7 +69,7 @@ impl Proxy {
     }
 
     /// It also equals its actor's `self`.
-    fn __eq__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
+    fn __eq__<'py>(&self, other: &Object<'py>) -> Returned<'py> {
         let py = other.py();
         if let Ok(other) = other.cast::<Self>() {
             (self.handle().address() == other.get().handle().address()).into_bound_py_any(py)

@@ -2,44 +2,38 @@
 
 use std::ffi::CStr;
 
-use pyo3::exceptions::PyTypeError;
-use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-
 use crate::call::future;
-use crate::capi::{self, Failure, Field, Future, Time, Value};
-use crate::cpython::gate;
-use crate::cpython::shim::Object;
-use crate::runtime::blocking::block;
+use crate::capi::{Field, Future};
+use crate::runtime::prelude::*;
 use crate::value::import::import;
 use crate::value::template::{self, tuple};
 use crate::value::types::{Space, SpaceInit};
 
 type This<'py> = Bound<'py, Space>;
-type Args<'py> = Bound<'py, PyTuple>;
-type Found<'py> = PyResult<Object<'py>>;
+type Pending = PyResult<Future>;
+type Timeout = Option<Time>;
 
-fn or_forever(timeout: Option<Time>) -> Time {
+fn or_forever(timeout: Timeout) -> Time {
     timeout.unwrap_or(Time::FOREVER)
 }
 
 /// Calls `search` with the arguments as a template.
 fn find<'py, T>(
     this: &This<'py>,
-    arguments: &Args<'py>,
+    arguments: &Tuple<'py>,
     search: impl FnOnce(&capi::Space, &[Field<'_>]) -> capi::Result<T>,
 ) -> PyResult<T> {
     Ok(search(&this.get().0, &template::template(this, arguments)?)?)
 }
 
 /// What it cannot convert goes back.
-fn import_taken<'py>(this: &This<'py>, taken: &Value) -> Found<'py> {
+fn import_taken<'py>(this: &This<'py>, taken: &Value) -> Returned<'py> {
     import(this.py(), taken).inspect_err(|_| _ = this.get().0.give_back(taken))
 }
 
 /// A wait looks for signals only now and then, and one that it missed would raise as the call
 /// returned, and lose the tuple. So this waits on a future, which can still give that back.
-fn wait_to_take<'py>(this: &This<'py>, template: &[Field<'_>], timeout: Time) -> Found<'py> {
+fn wait_to_take<'py>(this: &This<'py>, template: &[Field<'_>], timeout: Time) -> Returned<'py> {
     let taking = this.get().0.get_async(template, Time::FOREVER)?;
     let wait = || match taking.wait(timeout) {
         Err(Failure { status: capi::TIMEOUT, .. }) => Ok(false),
@@ -73,7 +67,7 @@ impl Space {
 
     /// Add a copy of the tuple. In a full space, wait up to `timeout` for room.
     #[pyo3(signature = (*fields, timeout = None))]
-    fn put(&self, fields: &Args<'_>, timeout: Option<Time>) -> PyResult<()> {
+    fn put(&self, fields: &Tuple<'_>, timeout: Timeout) -> PyResult<()> {
         let tuple = tuple(fields)?;
         match self.0.put(&tuple, Time(0)) {
             Err(Failure { status: capi::TIMEOUT, .. }) => {
@@ -85,13 +79,13 @@ impl Space {
 
     /// Like `put`, as a future. Cancelling that withdraws the put, and dropping it does not.
     #[pyo3(signature = (*fields, timeout = None))]
-    fn put_async(&self, fields: &Args<'_>, timeout: Option<Time>) -> PyResult<Future> {
+    fn put_async(&self, fields: &Tuple<'_>, timeout: Timeout) -> Pending {
         Ok(self.0.put_async(&tuple(fields)?, or_forever(timeout))?)
     }
 
     /// Wait for a match, and take it. It raises `Timeout`, or `Closed` if there can be none.
     #[pyo3(signature = (*template, timeout = None))]
-    fn get<'py>(this: &This<'py>, template: &Args<'py>, timeout: Option<Time>) -> Found<'py> {
+    fn get<'py>(this: &This<'py>, template: &Tuple<'py>, timeout: Timeout) -> Returned<'py> {
         let template = template::template(this, template)?;
         // A match that is there needs no release of the GIL.
         match this.get().0.getp(&template)?.non_null() {
@@ -102,29 +96,25 @@ impl Space {
 
     /// Take a match, or return `None`.
     #[pyo3(signature = (*template))]
-    fn getp<'py>(this: &This<'py>, template: &Args<'py>) -> Found<'py> {
+    fn getp<'py>(this: &This<'py>, template: &Tuple<'py>) -> Returned<'py> {
         import_taken(this, &find(this, template, capi::Space::getp)?)
     }
 
     /// Take every match. In a queue or a stack, that ends at the first tuple that is none.
     #[pyo3(signature = (*template))]
-    fn get_all<'py>(this: &This<'py>, template: &Args<'py>) -> Found<'py> {
+    fn get_all<'py>(this: &This<'py>, template: &Tuple<'py>) -> Returned<'py> {
         import_taken(this, &find(this, template, capi::Space::get_all)?)
     }
 
     /// Like `get`, as a future. One that is cancelled, or dropped unread, takes nothing.
     #[pyo3(signature = (*template, timeout = None))]
-    fn get_async<'py>(
-        this: &This<'py>,
-        template: &Args<'py>,
-        timeout: Option<Time>,
-    ) -> PyResult<Future> {
+    fn get_async<'py>(this: &This<'py>, template: &Tuple<'py>, timeout: Timeout) -> Pending {
         find(this, template, |space, fields| space.get_async(fields, or_forever(timeout)))
     }
 
     /// Like `get`, but it takes nothing.
     #[pyo3(signature = (*template, timeout = None))]
-    fn query<'py>(this: &This<'py>, template: &Args<'py>, timeout: Option<Time>) -> Found<'py> {
+    fn query<'py>(this: &This<'py>, template: &Tuple<'py>, timeout: Timeout) -> Returned<'py> {
         let (space, template) = (&this.get().0, template::template(this, template)?);
         let wait = || block(this.py(), || space.query(&template, or_forever(timeout)));
         import(this.py(), &space.queryp(&template)?.non_null().map_or_else(wait, Ok)?)
@@ -132,23 +122,19 @@ impl Space {
 
     /// Like `getp`, but it takes nothing.
     #[pyo3(signature = (*template))]
-    fn queryp<'py>(this: &This<'py>, template: &Args<'py>) -> Found<'py> {
+    fn queryp<'py>(this: &This<'py>, template: &Tuple<'py>) -> Returned<'py> {
         import(this.py(), &find(this, template, capi::Space::queryp)?)
     }
 
     /// Like `get_all`, but it takes nothing.
     #[pyo3(signature = (*template))]
-    fn query_all<'py>(this: &This<'py>, template: &Args<'py>) -> Found<'py> {
+    fn query_all<'py>(this: &This<'py>, template: &Tuple<'py>) -> Returned<'py> {
         import(this.py(), &find(this, template, capi::Space::query_all)?)
     }
 
     /// Like `get_async`, but it takes nothing.
     #[pyo3(signature = (*template, timeout = None))]
-    fn query_async<'py>(
-        this: &This<'py>,
-        template: &Args<'py>,
-        timeout: Option<Time>,
-    ) -> PyResult<Future> {
+    fn query_async<'py>(this: &This<'py>, template: &Tuple<'py>, timeout: Timeout) -> Pending {
         find(this, template, |space, fields| space.query_async(fields, or_forever(timeout)))
     }
 
@@ -178,16 +164,19 @@ impl Space {
     }
 }
 
+/// Give `space` a name that every language can look up. It is kept alive while it has one.
 #[pyfunction]
 pub fn register_space(name: &CStr, space: &Space) -> capi::Result {
     capi::Space::register(name, &space.0)
 }
 
+/// Return the space that has the name, or raise `NotFound`.
 #[pyfunction]
 pub fn lookup_space<'py>(py: Python<'py>, name: &CStr) -> PyResult<Option<Object<'py>>> {
     Space::of(py, capi::Space::lookup(name)?).transpose()
 }
 
 functions! {
+    /// Free the name, or raise `NotFound`.
     fn unregister_space(name: &CStr) -> capi::Result = capi::Space::unregister;
 }

@@ -3,10 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyo3::intern;
-use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyTuple};
 
 use super::executor::Executor;
 use crate::actor::blueprint::{Blueprint, Kind, Member};
@@ -15,22 +12,19 @@ use crate::actor::decimal;
 use crate::actor::proxy::Proxy;
 use crate::call::message;
 use crate::call::run::{Call, or_refuse};
-use crate::capi::{self, ActorHooks, ActorOf, Turn, Value};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::{gate, slots};
-use crate::runtime::error;
-use crate::runtime::workers::{self, enter_turn};
+use crate::capi::{ActorHooks, ActorOf};
+use crate::runtime::prelude::*;
 
 impl ActorHooks for CellRef {
     fn after_event(&self, turn: Turn<'_>) {
-        enter_turn(turn, |py| {
+        workers::enter_turn(turn, |py| {
             let cell = self.bind(py);
             shim::discard_result(py, shim::call(cell.get().class().after_event.bind(py), (cell,)));
         });
     }
 
     fn on_stop(&self, turn: Turn<'_>) {
-        enter_turn(turn, |py| {
+        workers::enter_turn(turn, |py| {
             let cell = self.bind(py);
             cell.get().has_stopped.store(true, Relaxed);
             shim::discard_result(py, shim::call(cell.get().class().on_stop.bind(py), (cell,)));
@@ -46,7 +40,9 @@ impl ActorHooks for CellRef {
     }
 
     fn call_by_name(&self, turn: Turn<'_>, name: &CStr, arguments: &Value) {
-        or_refuse(enter_turn(turn, |py| message::run_named(self.bind(py), name, arguments)));
+        or_refuse(workers::enter_turn(turn, |py| {
+            message::run_named(self.bind(py), name, arguments);
+        }));
     }
 }
 
@@ -79,8 +75,8 @@ pub fn start(actor: &Proxy) -> PyResult<()> {
 pub fn initialize<'py>(
     actor: &Proxy,
     instance: &Object<'py>,
-    args: &Bound<'py, PyTuple>,
-    kwargs: &Bound<'py, PyDict>,
+    args: &Tuple<'py>,
+    kwargs: &Dict<'py>,
 ) -> PyResult<()> {
     static INIT: PyOnceLock<Py<Member>> = PyOnceLock::new();
     let py = instance.py();

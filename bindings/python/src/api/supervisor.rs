@@ -3,14 +3,9 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use pyo3::prelude::*;
-
 use crate::actor::proxy::{Proxy, Target};
-use crate::capi::{Actor, Callback, Error, Promise, Supervisor, Time};
-use crate::cpython::shim::{self, Object};
-use crate::runtime::blocking::block;
-use crate::runtime::held::Held;
-use crate::runtime::{error, workers};
+use crate::capi::{Actor, Error, Promise, Supervisor};
+use crate::runtime::prelude::*;
 use crate::value::export::export;
 
 /// `times` are the period, the first and the longest backoff, and the stop timeout.

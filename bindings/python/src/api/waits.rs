@@ -2,21 +2,14 @@
 
 use std::ffi::CStr;
 
-use pyo3::prelude::*;
-use pyo3::{PyTraverseError, PyVisit};
-
 use super::executor::Executor;
 use crate::actor::cell::ActorCell;
 use crate::actor::marshal::{marshal, marshal_result};
 use crate::actor::proxy::{Proxy, Route, Target};
 use crate::call::future::{self, with_refusal};
 use crate::call::run::run_callback;
-use crate::capi::{self, Callback, Failure, Future, Predicate, Result, Time};
-use crate::cpython::gate;
-use crate::cpython::shim::{self, Object};
-use crate::runtime::blocking::{block, deliver};
-use crate::runtime::held::{self, Held};
-use crate::runtime::{error, workers};
+use crate::capi::{Future, Predicate, Result};
+use crate::runtime::prelude::*;
 use crate::value::export::export;
 use crate::value::import::import;
 
@@ -42,14 +35,14 @@ handle_class! {
         }
 
         /// For the exception of the running actor's `method`, which may be its caller's mistake.
-        fn fail_call(&self, exception: &Object<'_>, method: &CStr, is_refusal: bool) -> PyResult<()> {
-            let error = error::from_exception(exception)?;
+        fn fail_call(&self, failure: &Object<'_>, method: &CStr, is_refusal: bool) -> PyResult<()> {
+            let error = error::from_exception(failure)?;
             capi::blame(&error, method)?;
             Ok(if is_refusal { self.0.refuse(&error) } else { self.0.set_error(&error).map(drop) }?)
         }
 
         /// Calls `step(argument)` as a step of the call that is to answer this.
-        fn run_step<'py>(&self, step: &Object<'py>, argument: &Object<'py>) -> PyResult<Object<'py>> {
+        fn run_step<'py>(&self, step: &Object<'py>, argument: &Object<'py>) -> Returned<'py> {
             self.0.run_step(|| shim::call(step, (argument,)))?
         }
     }
@@ -71,7 +64,8 @@ handle_class! {
 }
 
 functions! {
-    fn delay(time: Time) -> Result<Future> = Future::delay;
+    /// Return a future that is done after `duration`.
+    fn delay(duration: Time) -> Result<Future> = Future::delay;
     fn when_all(&futures: Vec<Future>) -> Result<Future> = Future::when_all;
     fn when_any(&futures: Vec<Future>) -> Result<Future> = Future::when_any;
     /// Fails if `future` waits for input, and the running actor's stop has ended such waits.
@@ -82,7 +76,7 @@ functions! {
     fn is_exclusive() -> bool = capi::is_exclusive;
 }
 
-fn notify<'py>(py: Python<'py>, callback: &Held, error: &capi::Error) -> PyResult<Object<'py>> {
+fn notify<'py>(py: Python<'py>, callback: &Held, error: &capi::Error) -> Returned<'py> {
     shim::call(callback.bind(py), (error::to_exception(py, error)?,))
 }
 
@@ -126,14 +120,16 @@ pub fn report_unread(future: &future::Future) {
     future.unread().inspect(|it| _ = it.report_unread());
 }
 
+/// Leave `value` for the actor's `receive`. In a full mailbox, wait up to `timeout` for room.
 #[pyfunction]
-pub fn send(target: Target<'_>, item: Object<'_>, timeout: Time) -> PyResult<()> {
-    let (py, handle) = (item.py(), target.handle());
-    let value = match target.0.get().0 {
-        Route::Foreign(_) => export(&item)?,
-        _ => held::wrap(&marshal(item)?)?,
+#[pyo3(signature = (actor, value, timeout = None))]
+pub fn send(actor: Target<'_>, value: Object<'_>, timeout: Option<Time>) -> PyResult<()> {
+    let (py, handle) = (value.py(), actor.handle());
+    let value = match actor.0.get().0 {
+        Route::Foreign(_) => export(&value)?,
+        _ => held::wrap(&marshal(value)?)?,
     };
-    deliver(py, timeout, |how| handle.send(how, &value))
+    deliver(py, timeout.unwrap_or(Time::FOREVER), |how| handle.send(how, &value))
 }
 
 fn test(predicate: Option<Object<'_>>) -> Callback<Predicate> {
@@ -153,7 +149,7 @@ pub fn receive<'py>(
     py: Python<'py>,
     predicate: Option<Object<'py>>,
     timeout: Time,
-) -> PyResult<Object<'py>> {
+) -> Returned<'py> {
     let test = test(predicate);
     let value = block(py, || capi::receive(test, timeout))?;
     import(py, &value).inspect_err(|_| _ = capi::put_back(&value))

@@ -3,15 +3,8 @@
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pyo3::prelude::*;
-use pyo3::{PyTraverseError, PyVisit, intern};
-
-use crate::capi::{self, Callback, Failure, Promise, Time};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::slots;
-use crate::runtime::blocking::block;
-use crate::runtime::held::{self, Held};
-use crate::runtime::{error, workers};
+use crate::capi::Promise;
+use crate::runtime::prelude::*;
 use crate::value::export::export;
 use crate::value::import::import;
 
@@ -158,7 +151,7 @@ impl Future {
 impl Future {
     /// Wait, and return the value or raise the exception. `Timeout` cancels nothing.
     #[pyo3(signature = (timeout = None))]
-    fn result<'py>(&self, py: Python<'py>, timeout: Option<Time>) -> PyResult<Object<'py>> {
+    fn result<'py>(&self, py: Python<'py>, timeout: Option<Time>) -> Returned<'py> {
         self.outcome(py, timeout.unwrap_or(Time::FOREVER))?.map_err(PyErr::from_value)
     }
 

@@ -3,45 +3,39 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
-
 use super::run::{Call, Reader, or_refuse, refuse};
 use crate::actor::blueprint;
 use crate::actor::cell::{ActorCell, CellRef};
-use crate::capi::{self, Actor, ActorOf, Failure, Once, Payload, Reserved, Result, Turn, Value};
-use crate::runtime::workers::{self, enter_turn};
+use crate::capi::{Actor, ActorOf, Once, Payload, Reserved, Result};
+use crate::runtime::prelude::*;
 use crate::value::import::import_items;
 
-/// How often a message runs, and for whom.
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    Tell,
-    Ask,
-    Repeat,
-}
-
 #[inline]
-pub fn reserve(actor: &ActorOf<CellRef>, how: u32, purpose: Purpose) -> Result<Reserved<'_, Call>> {
-    fn once<const IS_ASKED: bool>(call: Call, turn: Turn<'_>, cell: &CellRef) {
+pub fn reserve(actor: &ActorOf<CellRef>, how: u32, reader: Reader) -> Result<Reserved<'_, Call>> {
+    fn run<const IS_ASKED: bool>(call: Call, turn: Turn<'_>, cell: &CellRef) {
         let reader = if IS_ASKED { Reader::Python } else { Reader::Nobody };
-        or_refuse(enter_turn(turn, |py| call.run_once(cell.bind(py), reader)));
+        or_refuse(workers::enter_turn(turn, |py| call.run_once(cell.bind(py), reader)));
     }
-    fn again(call: &Call, turn: Turn<'_>, cell: &CellRef) {
-        or_refuse(enter_turn(turn, |py| call.run(cell.bind(py), Reader::Nobody)));
-    }
-    match purpose {
-        Purpose::Tell => actor.reserve(how, once::<false>),
-        Purpose::Ask => actor.reserve(how, once::<true>),
-        Purpose::Repeat => actor.reserve_repeating(how, again),
+    match reader {
+        Reader::Nobody => actor.reserve(how, run::<false>),
+        _ => actor.reserve(how, run::<true>),
     }
 }
 
-/// Sends `call` to a Python actor, which takes it even while it is blocked on the caller. It may run
-/// before this returns.
+fn as_current_actor(action: impl FnOnce(&Bound<'_, ActorCell>)) {
+    or_refuse(workers::enter(|py| ActorCell::current(py).as_ref().map(action)).flatten());
+}
+
+pub fn repeat(actor: &Actor, period: Time, call: Call) -> Result<capi::Timer> {
+    let run =
+        |call: &Arc<Call>, _: Option<Turn<'_>>| as_current_actor(|it| call.run(it, Reader::Nobody));
+    actor.every(period, Callback::run(Arc::new(call), run))
+}
+
+/// Sends `call` to a Python actor, which takes it even while it is blocked on the caller. It may
+/// run before this returns.
 pub fn call_back(actor: &Actor, call: Call) -> Result<capi::Future> {
-    let run = |py: Python<'_>| ActorCell::current(py).map(|it| call.run_once(&it, Reader::Python));
-    actor.call_back(|| or_refuse(workers::enter(run).flatten()))
+    actor.call_back(|| as_current_actor(|cell| call.run_once(cell, Reader::Python)))
 }
 
 /// A whole call as the one argument of a named call, so that a router or a supervised reference

@@ -1,18 +1,11 @@
 //! Running a call in a Python actor, and reporting its end to the runtime.
 
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-
 use super::future::{self, Future};
 use crate::actor::blueprint::{Kind, Member};
 use crate::actor::cell::ActorCell;
 use crate::actor::marshal::{in_args, in_kwargs, marshal, marshal_result};
 use crate::actor::{decimal, guard};
-use crate::capi::{self, Failure, Turn};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::{slots, stdlib};
-use crate::runtime::held::{self, Held};
-use crate::runtime::{error, fork, interrupt, workers};
+use crate::runtime::prelude::*;
 use crate::value::export::export;
 
 /// Who reads a call's result.
@@ -42,8 +35,8 @@ enum Arguments {
 impl Call {
     pub fn new<'py>(
         member: Bound<'py, Member>,
-        args: &Bound<'py, PyTuple>,
-        kwargs: Option<&Bound<'py, PyDict>>,
+        args: &Tuple<'py>,
+        kwargs: Option<&Dict<'py>>,
     ) -> PyResult<Self> {
         let context = stdlib::copy_context(member.py())?;
         let arguments = match (args.len(), kwargs) {
@@ -90,7 +83,7 @@ impl Call {
         self.discard(cell.py());
     }
 
-    pub fn context<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+    pub fn context<'py>(&self, py: Python<'py>) -> Returned<'py> {
         // Never the thread's own, or one call would see what another had set.
         self.context
             .as_ref()
@@ -103,12 +96,12 @@ impl Call {
         cell: &Bound<'py, ActorCell>,
         context: &Object<'py>,
         instance: &Object<'py>,
-    ) -> PyResult<Object<'py>> {
+    ) -> Returned<'py> {
         cell.get().adopt(context)?;
         decimal::lending(cell, context, || self.invoke(context, instance))
     }
 
-    fn invoke<'py>(&self, context: &Object<'py>, on: &Object<'py>) -> PyResult<Object<'py>> {
+    fn invoke<'py>(&self, context: &Object<'py>, on: &Object<'py>) -> Returned<'py> {
         let (py, member) = (on.py(), self.member.get());
         let (run, name) = (stdlib::run_in_context(py), member.name.bind(py));
         let function = match member.kind {
@@ -157,7 +150,7 @@ fn continue_if_lazy<'py>(
     origin: Option<(&Object<'py>, &Bound<'py, Member>)>,
     reader: Reader,
     result: Object<'py>,
-) -> PyResult<Object<'py>> {
+) -> Returned<'py> {
     let is_lazy = || slots::is_resumable(&result) || stdlib::is_lazy(&result);
     if result.is_none() || result.is_exact_instance_of::<Future>() || !is_lazy() {
         return Ok(result);
@@ -173,7 +166,7 @@ fn continue_if_lazy<'py>(
 /// Runs `action` as the running call, which is a message of a Python actor that nobody reads.
 pub fn run_callback(
     turn: Turn<'_>,
-    action: impl for<'py> FnOnce(&Bound<'py, ActorCell>) -> PyResult<Object<'py>>,
+    action: impl for<'py> FnOnce(&Bound<'py, ActorCell>) -> Returned<'py>,
 ) {
     or_refuse(workers::enter_turn(turn, |py| {
         let Some(cell) = ActorCell::current(py) else { return };
@@ -213,7 +206,7 @@ pub fn fail(py: Python<'_>, failure: PyErr, member: Option<&Member>) {
     shim::discard(exception);
 }
 
-fn report(py: Python<'_>, result: PyResult<Object<'_>>, reader: Reader, member: Option<&Member>) {
+fn report(py: Python<'_>, result: Returned<'_>, reader: Reader, member: Option<&Member>) {
     let answered = result.and_then(|result| {
         let answered = answer(&result, reader);
         shim::discard(result);

@@ -99,9 +99,9 @@ pub type Factory = sys::actorrt_factory;
 
 callback! {
     /// It gets the actor unless that was destroyed, its name, and the reason.
-    ExitHandler, exit_handler: Fn(Turn<'_>, &Actor, &CStr, &Error) = |f, data, _context: *mut c_void,
-        actor: *mut sys::actorrt_actor, name: *const c_char, reason: *mut sys::actorrt_error| {
-        f(data, Turn(PhantomData), Handle::lent(&actor), CStr::from_ptr(name), Handle::lent(&reason));
+    ExitHandler, exit_handler: Fn(Turn<'_>, &Actor, &CStr, &Error) = |f, data, _own: *mut c_void,
+        actor: *mut sys::actorrt_actor, name: *const c_char, why: *mut sys::actorrt_error| {
+        f(data, Turn(PhantomData), Handle::lent(&actor), CStr::from_ptr(name), Handle::lent(&why));
     }
 }
 
@@ -126,8 +126,9 @@ impl Actor {
         pub fn link(&self, other: &Self) = actorrt_actor_link;
         pub fn unlink(&self, other: &Self) = actorrt_actor_unlink;
         pub fn trap_exits(&self, handler: Callback<ExitHandler>) = actorrt_actor_trap_exits;
-        pub fn monitor(&self, target: &Self, handler: Callback<ExitHandler>) = actorrt_actor_monitor;
+        pub fn monitor(&self, target: &Self, on: Callback<ExitHandler>) = actorrt_actor_monitor;
         pub fn demonitor(&self, target: &Self) = actorrt_actor_demonitor;
+        pub fn every(&self, period: Time, f: Callback<Run>) -> Timer = actorrt_actor_enqueue_every;
         fn ask_callback(&self, callback: Callback<Run>) -> Future = actorrt_actor_call_back;
     }
 

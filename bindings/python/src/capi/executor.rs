@@ -23,13 +23,6 @@ fn hooks<H: ThreadHooks>() -> [sys::actorrt_callback; 4] {
         let this = (!context.is_null()).then(|| unsafe { borrow::<Arc<H>>(context) });
         H::start(this.as_deref().map(Arc::as_ref));
     }
-    unsafe extern "C" fn call<F: Stateless + Fn()>(_: *mut c_void) {
-        // SAFETY: `plain` has seen it.
-        unsafe { stateless::<F>()() }
-    }
-    fn plain<F: Stateless + Fn()>(_: F) -> sys::actorrt_callback {
-        Some(call::<F>)
-    }
     [Some(start::<H>), plain(H::stop), plain(H::begin_batch), plain(H::end_batch)]
 }
 
@@ -41,21 +34,13 @@ impl Executor {
         batch_holds_lock: bool,
         context: H,
     ) -> Result<Self> {
-        let [thread_start, thread_stop, batch_begin, batch_end] = hooks::<H>();
-        let options = sys::actorrt_scheduler_options {
-            name: name.as_ptr(),
-            threads,
-            dedicated,
-            thread_start,
-            thread_stop,
-            batch_begin,
-            batch_end,
-            batch_holds_lock,
-            ..defaults!(actorrt_scheduler_options_init)
-        };
+        let mut it: sys::actorrt_scheduler_options = defaults!(actorrt_scheduler_options_init);
+        (it.name, it.threads, it.dedicated) = (name.as_ptr(), threads, dedicated);
+        [it.thread_start, it.thread_stop, it.batch_begin, it.batch_end] = hooks::<H>();
+        it.batch_holds_lock = batch_holds_lock;
         let context = into_raw(Arc::new(context));
         // SAFETY: the hooks and the drop function match the context.
-        unsafe { get!(actorrt_scheduler_create(&options, context, Some(drop_data::<Arc<H>>))) }
+        unsafe { get!(actorrt_scheduler_create(&it, context, Some(drop_data::<Arc<H>>))) }
     }
 
     /// That of the calling thread's simulation.
@@ -101,12 +86,7 @@ impl TaskOptions {
     }
 }
 
-impl Input for &TaskOptions {
-    type Raw = *const sys::actorrt_task_options;
-    fn raw(self) -> Self::Raw {
-        &self.0
-    }
-}
+input!(&TaskOptions => *const sys::actorrt_task_options, |it| &it.0);
 
 impl Pool {
     pub fn new<H: ThreadHooks>(

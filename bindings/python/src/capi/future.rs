@@ -36,9 +36,9 @@ impl Future {
         pub fn withdraw(&self) = actorrt_future_withdraw;
         pub fn try_withdraw(&self) -> bool = actorrt_future_try_withdraw;
         pub fn report_unread(&self) = actorrt_future_report_unread;
-        pub fn then(&self, promise: Option<&Promise>, next: Callback<Continuation>)
+        pub fn then(&self, promise: Option<&Promise>, f: Callback<Continuation>)
             = actorrt_future_then;
-        pub fn then_on(&self, on: &Executor, promise: Option<&Promise>, next: Callback<Continuation>)
+        pub fn then_on(&self, on: &Executor, promise: Option<&Promise>, f: Callback<Continuation>)
             = actorrt_future_then_on;
     }
 

@@ -129,26 +129,9 @@ impl<T> Drop for Handle<T> {
     }
 }
 
-impl<T> Input for &Handle<T> {
-    type Raw = *mut T;
-    fn raw(self) -> *mut T {
-        self.0
-    }
-}
-
-impl<T> Input for Option<&Handle<T>> {
-    type Raw = *mut T;
-    fn raw(self) -> *mut T {
-        self.map_or(ptr::null_mut(), Input::raw)
-    }
-}
-
-impl<T> Output for Handle<T> {
-    type Raw = *mut T;
-    fn place(&mut self) -> *mut *mut T {
-        &raw mut self.0
-    }
-}
+input!(&Handle<T> where T => *mut T, |it| it.0);
+input!(Option<&Handle<T>> where T => *mut T, |it| it.map_or(ptr::null_mut(), Input::raw));
+output!(Handle<T> where T => *mut T, .0);
 
 /// A handle whose object is known to hold our `C`.
 pub struct Typed<T, C>(pub(super) Handle<T>, pub(super) PhantomData<C>);

@@ -32,12 +32,7 @@ impl Address {
     }
 }
 
-impl Output for Address {
-    type Raw = sys::actorrt_address;
-    fn place(&mut self) -> *mut Self::Raw {
-        &raw mut self.0
-    }
-}
+output!(Address => sys::actorrt_address, .0);
 
 /// The fields of an event.
 pub enum Event<'a> {
@@ -116,12 +111,7 @@ impl StreamOptions {
     }
 }
 
-impl Input for &StreamOptions {
-    type Raw = *const sys::actorrt_stream_options;
-    fn raw(self) -> Self::Raw {
-        &self.0
-    }
-}
+input!(&StreamOptions => *const sys::actorrt_stream_options, |it| &it.0);
 
 impl Loop {
     calls! {
@@ -135,24 +125,24 @@ impl Loop {
         pub fn executor(&self) -> Executor = actorrt_loop_executor;
         pub fn descriptor(&self) -> c_int = actorrt_loop_descriptor;
         pub fn next_timeout(&self) -> Time = actorrt_loop_next_timeout;
-        pub fn post(&self, run: Callback<Run>) = actorrt_loop_post;
-        pub fn call_later(&self, delay: Time, run: Callback<Run>) -> Timer = actorrt_loop_call_later;
-        pub fn call_every(&self, period: Time, run: Callback<Run>) -> Timer = actorrt_loop_call_every;
-        pub fn watch_inactivity(&self, timeout: Time, handler: Callback<Handler>) -> Inactivity
+        pub fn post(&self, f: Callback<Run>) = actorrt_loop_post;
+        pub fn call_later(&self, delay: Time, f: Callback<Run>) -> Timer = actorrt_loop_call_later;
+        pub fn call_every(&self, period: Time, f: Callback<Run>) -> Timer = actorrt_loop_call_every;
+        pub fn watch_inactivity(&self, timeout: Time, f: Callback<Handler>) -> Inactivity
             = actorrt_loop_watch_inactivity;
-        pub fn watch_fd(&self, descriptor: c_int, wanted: u32, handler: Callback<Handler>) -> Watcher
+        pub fn watch_fd(&self, descriptor: c_int, wanted: u32, f: Callback<Handler>) -> Watcher
             = actorrt_loop_watch_fd;
-        pub fn watch_signal(&self, signal: c_int, handler: Callback<Handler>) -> Watcher
+        pub fn watch_signal(&self, signal: c_int, f: Callback<Handler>) -> Watcher
             = actorrt_loop_watch_signal;
-        pub fn watch_path(&self, path: &CStr, handler: Callback<Handler>) -> Watcher
+        pub fn watch_path(&self, path: &CStr, f: Callback<Handler>) -> Watcher
             = actorrt_loop_watch_path;
-        pub fn follow_file(&self, path: &CStr, all: bool, handler: Callback<Handler>) -> Watcher
+        pub fn follow_file(&self, path: &CStr, all: bool, f: Callback<Handler>) -> Watcher
             = actorrt_loop_follow_file;
-        pub fn listen(&self, host: &CStr, port: u16, options: &StreamOptions, on: Callback<Handler>)
+        pub fn listen(&self, host: &CStr, port: u16, options: &StreamOptions, f: Callback<Handler>)
             -> Listener = actorrt_loop_listen;
-        pub fn listen_unix(&self, path: &CStr, options: &StreamOptions, on: Callback<Handler>)
+        pub fn listen_unix(&self, path: &CStr, options: &StreamOptions, f: Callback<Handler>)
             -> Listener = actorrt_loop_listen_unix;
-        pub fn listen_abstract(&self, name: &[u8], options: &StreamOptions, on: Callback<Handler>)
+        pub fn listen_abstract(&self, name: &[u8], options: &StreamOptions, f: Callback<Handler>)
             -> Listener = actorrt_loop_listen_abstract;
         pub fn connect(&self, host: &CStr, port: u16, options: &StreamOptions) -> Stream
             = actorrt_loop_connect;
@@ -160,8 +150,8 @@ impl Loop {
             = actorrt_loop_connect_unix;
         pub fn connect_abstract(&self, name: &[u8], options: &StreamOptions) -> Stream
             = actorrt_loop_connect_abstract;
-        pub fn adopt(&self, descriptor: c_int, options: &StreamOptions) -> Stream = actorrt_loop_adopt;
-        pub fn bind_udp(&self, host: &CStr, port: u16, flags: u64, handler: Callback<Handler>) -> Udp
+        pub fn adopt(&self, fd: c_int, options: &StreamOptions) -> Stream = actorrt_loop_adopt;
+        pub fn bind_udp(&self, host: &CStr, port: u16, flags: u64, f: Callback<Handler>) -> Udp
             = actorrt_loop_bind_udp_with;
     }
 
@@ -178,11 +168,11 @@ impl Loop {
 
 impl Stream {
     calls! {
-        pub fn set_handler(&self, kind: u32, handler: Callback<Handler>) = actorrt_stream_set_handler;
+        pub fn set_handler(&self, kind: u32, f: Callback<Handler>) = actorrt_stream_set_handler;
         pub fn frame_raw(&self) = actorrt_stream_frame_raw;
         pub fn frame_by_delimiter(&self, delimiter: &[u8]) = actorrt_stream_frame_by_delimiter;
         pub fn frame_by_length(&self, width: usize, little: bool) = actorrt_stream_frame_by_length;
-        pub fn frame_by_function(&self, measure: Callback<Measure>) = actorrt_stream_frame_by_function;
+        pub fn frame_by_function(&self, f: Callback<Measure>) = actorrt_stream_frame_by_function;
         pub fn deliver_to(&self, actor: &Actor) = actorrt_stream_deliver_to;
         pub fn try_write(&self, bytes: &[u8]) = actorrt_stream_try_write;
         pub fn try_write_frame(&self, bytes: &[u8]) = actorrt_stream_try_write_frame;

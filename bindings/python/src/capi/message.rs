@@ -42,7 +42,7 @@ unsafe fn reserve<'a, T: Send + 'static>(
 impl<C: Context> ActorOf<C> {
     /// For a message that runs once.
     #[inline]
-    pub fn reserve<T, F>(&self, delivery: u32, _: F) -> Result<Reserved<'_, T>>
+    pub fn reserve<T, F>(&self, how: u32, _: F) -> Result<Reserved<'_, T>>
     where
         T: Send + 'static,
         F: Stateless + Fn(T, Turn<'_>, &C),
@@ -59,41 +59,8 @@ impl<C: Context> ActorOf<C> {
             }
         }
         // SAFETY: the function matches the contents.
-        unsafe { self.reserve_with(delivery, Some(run::<T, C, F>)) }
-    }
-
-    /// For a message that is committed by `Draft::every`.
-    pub fn reserve_repeating<T, F>(&self, delivery: u32, _: F) -> Result<Reserved<'_, T>>
-    where
-        T: Send + Sync + 'static,
-        F: Stateless + Fn(&T, Turn<'_>, &C),
-    {
-        unsafe extern "C" fn run<T, C: Context, F: Stateless + Fn(&T, Turn<'_>, &C)>(
-            data: *mut c_void,
-            context: *mut c_void,
-        ) {
-            // SAFETY: as in `reserve`.
-            unsafe {
-                if let Some(contents) = &*data.cast::<Option<T>>() {
-                    stateless::<F>()(contents, Turn(PhantomData), &borrow(context));
-                }
-            }
-        }
-        // SAFETY: the function matches the contents.
-        unsafe { self.reserve_with(delivery, Some(run::<T, C, F>)) }
-    }
-
-    /// # Safety
-    /// `run` takes an `Option<T>` and a `C`.
-    #[inline]
-    unsafe fn reserve_with<T: Send + 'static>(
-        &self,
-        how: u32,
-        run: Run,
-    ) -> Result<Reserved<'_, T>> {
-        // SAFETY: promised by the caller.
         unsafe {
-            reserve(run, |layout, Reserved(draft, data, _)| {
+            reserve(Some(run::<T, C, F>), |layout, Reserved(draft, data, _)| {
                 sys::actorrt_actor_reserve(self.0.0, how, layout, ptr::null(), &mut draft.0, data)
             })
         }
@@ -109,12 +76,7 @@ impl<'a, T> Reserved<'a, T> {
     }
 }
 
-impl Input for Draft<'_> {
-    type Raw = *mut sys::actorrt_message;
-    fn raw(self) -> Self::Raw {
-        self.0
-    }
-}
+input!(Draft<'_> => *mut sys::actorrt_message, |it| it.0);
 
 impl Draft<'_> {
     calls! {
@@ -122,7 +84,6 @@ impl Draft<'_> {
         pub fn tell_async(self) -> Future = actorrt_message_commit_async;
         pub fn ask(self) -> Future = actorrt_message_commit_ask;
         pub fn after(self, delay: Time) -> Timer = actorrt_message_commit_after;
-        pub fn every(self, period: Time) -> Timer = actorrt_message_commit_every;
     }
 }
 

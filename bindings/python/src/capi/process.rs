@@ -24,25 +24,19 @@ infallible_calls! {
 
 calls! {
     pub fn shutdown(timeout: Time) = actorrt_shutdown;
-    pub fn drain(scope: Scope) = actorrt_drain;
-    pub fn finish(scope: Scope, drains: bool) = actorrt_finish;
+    pub fn drain(scope: OnlyPython) = actorrt_drain;
+    pub fn finish(scope: OnlyPython, drains: bool) = actorrt_finish;
     pub fn start_trace(path: &CStr, max_turns: usize) = actorrt_trace_start;
     pub fn stop_trace() = actorrt_trace_stop;
     pub fn dump(format: u32) -> Value = actorrt_dump;
     fn logged_error() -> Error = actorrt_log_current_error;
 }
 
-/// Which actors a drain or a finish is for.
-pub struct Scope {
-    pub only_python: bool,
-}
+/// Whether a drain or a finish leaves the actors of other languages alone.
+pub struct OnlyPython(pub bool);
 
-impl Input for Scope {
-    type Raw = *const u32;
-    fn raw(self) -> Self::Raw {
-        if self.only_python { &sys::ACTORRT_CONTEXT_PYTHON } else { ptr::null() }
-    }
-}
+static PYTHON: u32 = sys::ACTORRT_CONTEXT_PYTHON;
+input!(OnlyPython => *const u32, |it| if it.0 { &PYTHON } else { ptr::null() });
 
 pub type LogHandler = sys::actorrt_log_handler;
 
@@ -53,13 +47,9 @@ callback! {
     }
 }
 
-pub fn finish_on_sigterm<F: Stateless + Fn()>(_: F) -> Result {
-    unsafe extern "C" fn call<F: Stateless + Fn()>(_: *mut c_void) {
-        // SAFETY: it was passed above.
-        unsafe { stateless::<F>()() }
-    }
+pub fn finish_on_sigterm(finish: impl Stateless + Fn()) -> Result {
     // SAFETY: it needs no context, and an extension module is never unloaded.
-    check(unsafe { sys::actorrt_finish_on_sigterm(Some(call::<F>), ptr::null_mut()) })
+    check(unsafe { sys::actorrt_finish_on_sigterm(plain(finish), ptr::null_mut()) })
 }
 
 /// Says where the calling thread's next send comes from.

@@ -76,35 +76,35 @@ pub trait Output: Default {
     fn place(&mut self) -> *mut Self::Raw;
 }
 
-macro_rules! convert {
-    ($($type:ty => $raw:ty $([$field:tt])?),*) => {$(
-        impl Input for $type {
+/// Implements `Input`, given the raw form of a value.
+macro_rules! input {
+    ($type:ty $(where $generic:ident)? => $raw:ty, |$it:ident| $value:expr) => {
+        impl$(<$generic>)? Input for $type {
             type Raw = $raw;
-            fn raw(self) -> $raw { self$(.$field)? }
+            fn raw(self) -> $raw { let $it = self; $value }
         }
-        impl Output for $type {
+    };
+}
+
+/// Implements `Output`, given the field that is written.
+macro_rules! output {
+    ($type:ty $(where $generic:ident)? => $raw:ty $(, .$field:tt)?) => {
+        impl$(<$generic>)? Output for $type {
             type Raw = $raw;
             fn place(&mut self) -> *mut $raw { &raw mut (*self)$(.$field)? }
         }
-    )*};
+    };
 }
 
-convert!(bool => bool, u16 => u16, i32 => i32, u32 => u32, i64 => i64, u64 => u64);
-convert!(usize => usize, f64 => f64, Time => i64[0]);
-
-impl Input for &CStr {
-    type Raw = *const c_char;
-    fn raw(self) -> Self::Raw {
-        self.as_ptr()
-    }
+macro_rules! numbers {
+    ($($type:ty),*) => { $(input!($type => $type, |it| it); output!($type => $type);)* };
 }
 
-impl Output for Text<'_> {
-    type Raw = *const c_char;
-    fn place(&mut self) -> *mut Self::Raw {
-        &raw mut self.0
-    }
-}
+numbers!(bool, u16, i32, u32, i64, u64, usize, f64);
+input!(Time => i64, |it| it.0);
+output!(Time => i64, .0);
+input!(&CStr => *const c_char, |it| it.as_ptr());
+output!(Text<'_> => *const c_char, .0);
 
 /// Declares a safe method or function for each C function that returns a status.
 ///
@@ -246,6 +246,15 @@ pub unsafe fn stateless<F: Stateless>() -> F {
     unsafe { mem::zeroed() }
 }
 
+/// A C callback that ignores its context.
+pub fn plain<F: Stateless + Fn()>(_: F) -> sys::actorrt_callback {
+    unsafe extern "C" fn call<F: Stateless + Fn()>(_: *mut c_void) {
+        // SAFETY: it was passed above.
+        unsafe { stateless::<F>()() }
+    }
+    Some(call::<F>)
+}
+
 /// Proof that the library is running a message or a job, and not from inside a blocking wait.
 pub struct Turn<'a>(pub(super) PhantomData<&'a *const ()>);
 
@@ -267,20 +276,18 @@ macro_rules! callback {
         |$f:ident, $data:ident $(, $raw:ident: $type:ty)*| $(-> $result:ty)? $body:block) => {
         impl Callback<$kind> {
             $(#[$meta])*
-            pub fn $name<D: Data, F: Stateless + Fn(&D, $($input),*) $(-> $output)?>(
-                data: D,
-                _: F,
-            ) -> Self {
-                unsafe extern "C" fn call<D: Data, F: Stateless + Fn(&D, $($input),*) $(-> $output)?>(
-                    data: *mut c_void $(, $raw: $type)*
-                ) $(-> $result)? {
+            pub fn $name<D, F>(data: D, _: F) -> Self
+            where D: Data, F: Stateless + Fn(&D, $($input),*) $(-> $output)? {
+                unsafe extern "C" fn call<D, F>(data: *mut c_void $(, $raw: $type)*) $(-> $result)?
+                where D: Data, F: Stateless + Fn(&D, $($input),*) $(-> $output)? {
                     // SAFETY: the data was passed with this function, and the rest is lent.
                     unsafe {
                         let ($f, $data) = (stateless::<F>(), &*borrow::<D>(data));
                         $body
                     }
                 }
-                Self { function: Some(call::<D, F>), data: into_raw(data), drop: Some(drop_data::<D>) }
+                let data = into_raw(data);
+                Self { function: Some(call::<D, F>), data, drop: Some(drop_data::<D>) }
             }
         }
     };

@@ -1,6 +1,7 @@
 //! All that touches raw CPython pointers, and the standard library. It knows nothing of actors.
 
 pub mod gate;
+pub mod prelude;
 pub mod shim;
 pub mod slots;
 pub mod stdlib;

@@ -24,17 +24,22 @@ unsafe extern "C" {
 }
 
 pub type Object<'py> = Bound<'py, PyAny>;
+pub type Str<'py> = Bound<'py, PyString>;
+pub type Tuple<'py> = Bound<'py, PyTuple>;
+pub type Dict<'py> = Bound<'py, PyDict>;
+/// What a call into Python gives.
+pub type Returned<'py> = PyResult<Object<'py>>;
 
 /// A Rust tuple of arguments.
-pub trait Args<'py>: IntoPyObject<'py, Output = Bound<'py, PyTuple>> {}
+pub trait Args<'py>: IntoPyObject<'py, Output = Tuple<'py>> {}
 
-impl<'py, T: IntoPyObject<'py, Output = Bound<'py, PyTuple>>> Args<'py> for T {}
+impl<'py, T: IntoPyObject<'py, Output = Tuple<'py>>> Args<'py> for T {}
 
 pub fn apply<'py>(
     callable: &Object<'py>,
-    args: Bound<'py, PyTuple>,
-    kwargs: Option<&Bound<'py, PyDict>>,
-) -> PyResult<Object<'py>> {
+    args: Tuple<'py>,
+    kwargs: Option<&Dict<'py>>,
+) -> Returned<'py> {
     let kwargs = kwargs.map_or(ptr::null_mut(), Bound::as_ptr);
     // SAFETY: the thread is attached, and the result is a new reference or an error.
     let result = unsafe {
@@ -45,7 +50,7 @@ pub fn apply<'py>(
     result
 }
 
-pub fn call<'py>(callable: &Object<'py>, args: impl Args<'py>) -> PyResult<Object<'py>> {
+pub fn call<'py>(callable: &Object<'py>, args: impl Args<'py>) -> Returned<'py> {
     apply(callable, args.into_pyobject(callable.py()).map_err(Into::into)?, None)
 }
 
@@ -55,7 +60,7 @@ pub fn call_with<'py>(
     first: &Object<'py>,
     second: Object<'py>,
     third: Option<&Object<'py>>,
-) -> PyResult<Object<'py>> {
+) -> Returned<'py> {
     let third = third.map_or(ptr::null_mut(), Bound::as_ptr);
     // SAFETY: as in `apply`, and it takes over the reference to `second`.
     unsafe {
@@ -66,13 +71,13 @@ pub fn call_with<'py>(
 
 pub fn call_method<'py>(
     object: &Object<'py>,
-    name: &Bound<'py, PyString>,
+    name: &Str<'py>,
     args: impl Args<'py>,
-) -> PyResult<Object<'py>> {
+) -> Returned<'py> {
     call(&getattr(object, name)?, args)
 }
 
-pub fn getattr<'py>(object: &Object<'py>, name: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
+pub fn getattr<'py>(object: &Object<'py>, name: &Str<'py>) -> Returned<'py> {
     // SAFETY: as in `apply`.
     unsafe {
         Bound::from_owned_ptr_or_err(object.py(), shim_getattr(object.as_ptr(), name.as_ptr()))
@@ -92,7 +97,7 @@ pub fn discard(object: Object<'_>) {
 }
 
 /// For a callback's result, which has nowhere to go.
-pub fn discard_result(py: Python<'_>, result: PyResult<Object<'_>>) {
+pub fn discard_result(py: Python<'_>, result: Returned<'_>) {
     result.map_or_else(|error| error.write_unraisable(py, None), discard);
 }
 

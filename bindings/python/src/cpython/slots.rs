@@ -6,9 +6,9 @@ use std::{mem, ptr};
 use pyo3::exceptions::PyBaseException;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTraceback, PyTuple, PyType};
+use pyo3::types::{PyList, PyTraceback, PyTuple, PyType};
 
-use super::shim::Object;
+use super::shim::{Object, Returned, Str, Tuple};
 
 fn slot(class: Borrowed<'_, '_, PyAny>, number: c_int) -> *mut c_void {
     // SAFETY: each caller passes a type.
@@ -66,7 +66,7 @@ pub fn identity_hash(object: &Object<'_>) -> isize {
 }
 
 /// `descriptor.__get__(owner)`, for one that runs no Python code, such as a function.
-pub fn descriptor_get<'py>(descriptor: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
+pub fn descriptor_get<'py>(descriptor: &Object<'py>, owner: &Object<'py>) -> Returned<'py> {
     let get = slot(class_of(descriptor), ffi::Py_tp_descr_get);
     // SAFETY: that slot has this type, and gives a new reference or an error.
     unsafe {
@@ -78,10 +78,7 @@ pub fn descriptor_get<'py>(descriptor: &Object<'py>, owner: &Object<'py>) -> PyR
 }
 
 /// `object.__getattribute__(object, name)`.
-pub fn plain_getattr<'py>(
-    object: &Object<'py>,
-    name: &Bound<'py, PyString>,
-) -> PyResult<Object<'py>> {
+pub fn plain_getattr<'py>(object: &Object<'py>, name: &Str<'py>) -> Returned<'py> {
     // SAFETY: the result is a new reference or an error.
     unsafe {
         let found = ffi::PyObject_GenericGetAttr(object.as_ptr(), name.as_ptr());
@@ -107,10 +104,7 @@ pub fn set_traceback(exception: &Object<'_>, traceback: &Object<'_>) {
 }
 
 /// `(*first, *rest)`, with one allocation.
-pub fn prepend<'py>(
-    first: [Object<'py>; 2],
-    rest: &Bound<'py, PyTuple>,
-) -> PyResult<Bound<'py, PyTuple>> {
+pub fn prepend<'py>(first: [Object<'py>; 2], rest: &Tuple<'py>) -> PyResult<Tuple<'py>> {
     // SAFETY: each slot of the new tuple is filled once, with a reference that it takes over.
     unsafe {
         let tuple = ffi::PyTuple_New((first.len() + rest.len()) as ffi::Py_ssize_t);
@@ -124,7 +118,7 @@ pub fn prepend<'py>(
 
 /// A subclass of `tuple` with a legacy finalizer, which does nothing.
 #[pyfunction]
-pub fn uncollectable_tuple_class(py: Python<'_>) -> PyResult<Object<'_>> {
+pub fn uncollectable_tuple_class(py: Python<'_>) -> Returned<'_> {
     unsafe extern "C" fn finalize(_: *mut ffi::PyObject) {}
 
     let mut slots = [
@@ -134,7 +128,7 @@ pub fn uncollectable_tuple_class(py: Python<'_>) -> PyResult<Object<'_>> {
     let (name, flags) = (c"actorrt._native.Sentinel".as_ptr(), ffi::Py_TPFLAGS_DEFAULT as _);
     let slots = slots.as_mut_ptr();
     let mut spec = ffi::PyType_Spec { name, basicsize: 0, itemsize: 0, flags, slots };
-    // SAFETY: the name is static, the rest is copied, and the result is a new reference or an error.
+    // SAFETY: the name is static, the rest is copied, and it gives a new reference or an error.
     unsafe {
         let class = ffi::PyType_FromSpecWithBases(&raw mut spec, py.get_type::<PyTuple>().as_ptr());
         Bound::from_owned_ptr_or_err(py, class)

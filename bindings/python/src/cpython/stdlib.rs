@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
-use super::shim::{self, Object};
+use super::shim::{self, Object, Returned, Str};
 use super::slots::{self, has_exact_type};
 
 struct Stdlib {
@@ -28,8 +28,10 @@ fn stdlib() -> &'static Stdlib {
     STDLIB.get().expect("importing the module loads it")
 }
 
-pub fn import<'py>(py: Python<'py>, module: &str, name: &str) -> PyResult<Object<'py>> {
-    py.import(module)?.getattr(name)
+/// A module that is loaded already is not imported again, which could run the user's import hook.
+pub fn import<'py>(py: Python<'py>, module: &str, name: &str) -> Returned<'py> {
+    let module = PyString::new(py, module);
+    loaded(&module).map_or_else(|| py.import(module).map(Bound::into_any), Ok)?.getattr(name)
 }
 
 pub fn load(py: Python<'_>) -> PyResult<()> {
@@ -59,8 +61,8 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
 }
 
 /// `None` unless the program has imported it.
-pub fn loaded<'py>(module: &Bound<'py, PyString>) -> Option<Object<'py>> {
-    stdlib().modules.bind(module.py()).get_item(module).ok()?
+pub fn loaded<'py>(module: &Str<'py>) -> Option<Object<'py>> {
+    STDLIB.get()?.modules.bind(module.py()).get_item(module).ok()?
 }
 
 /// Return this thread's running asyncio loop, without importing asyncio.
@@ -74,11 +76,11 @@ pub fn getattr(py: Python<'_>) -> &Object<'_> {
     stdlib().getattr.bind(py)
 }
 
-pub fn empty_context(py: Python<'_>) -> PyResult<Object<'_>> {
+pub fn empty_context(py: Python<'_>) -> Returned<'_> {
     stdlib().context.bind(py).call0()
 }
 
-pub fn copy_context(py: Python<'_>) -> PyResult<Object<'_>> {
+pub fn copy_context(py: Python<'_>) -> Returned<'_> {
     stdlib().copy_context.bind(py).call0()
 }
 
@@ -97,7 +99,7 @@ pub fn is_lazy(object: &Object<'_>) -> bool {
 }
 
 /// `types.MethodType(function, owner)`.
-pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
+pub fn bind<'py>(function: &Object<'py>, owner: &Object<'py>) -> Returned<'py> {
     match has_exact_type(function, &stdlib().function) && !owner.is_none() {
         true => slots::descriptor_get(function, owner),
         false => shim::call_with(stdlib().method.bind(owner.py()), function, owner.clone(), None),

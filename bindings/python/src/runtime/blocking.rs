@@ -2,15 +2,10 @@
 
 use std::cell::Cell;
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::IntoPyDict;
-
 use super::error::NO_ROOM;
 use super::workers;
 use crate::capi::{self, Failure, Result, Time};
-use crate::cpython::{gate, shim, stdlib};
+use crate::cpython::prelude::*;
 
 /// From seconds, a `timedelta`, or `None` for ever.
 impl<'py> FromPyObject<'_, 'py> for Time {

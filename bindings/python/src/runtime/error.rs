@@ -3,12 +3,10 @@
 use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pyo3::prelude::*;
-
 use super::held;
 use super::hook::Hook;
 use crate::capi::{Error, Failure};
-use crate::cpython::shim::Object;
+use crate::cpython::prelude::*;
 
 /// Not one of the library's statuses: a send's own timeout ran out.
 pub const NO_ROOM: u32 = u32::MAX;

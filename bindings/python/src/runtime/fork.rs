@@ -5,12 +5,9 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-
 use super::error;
 use super::hook::Hook;
-use crate::cpython::shim::{self, Object};
+use crate::cpython::prelude::*;
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 static EXIT: Hook = Hook::new();
@@ -42,9 +39,9 @@ pub fn end_if_child(py: Python<'_>, before: u32, failure: Option<Object<'_>>) ->
 #[pyo3(signature = (function, /, *args, **kwargs))]
 pub fn fork_guarded<'py>(
     function: &Object<'py>,
-    args: Bound<'py, PyTuple>,
-    kwargs: Option<&Bound<'py, PyDict>>,
-) -> PyResult<Object<'py>> {
+    args: Tuple<'py>,
+    kwargs: Option<&Dict<'py>>,
+) -> Returned<'py> {
     guarded(function.py(), || shim::apply(function, args, kwargs))
 }
 

@@ -4,11 +4,9 @@ use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 
-use pyo3::prelude::*;
-
 use super::workers;
 use crate::capi::{self, Data, Payload, Value};
-use crate::cpython::shim::{self, Object};
+use crate::cpython::prelude::*;
 
 #[repr(transparent)]
 pub struct Held<T: 'static = PyAny>(ManuallyDrop<Py<T>>);

@@ -2,9 +2,7 @@
 
 use std::sync::OnceLock;
 
-use pyo3::prelude::*;
-
-use crate::cpython::shim::{self, Args, Object};
+use crate::cpython::prelude::*;
 
 pub struct Hook(OnceLock<Py<PyAny>>);
 
@@ -18,7 +16,7 @@ impl Hook {
         _ = self.0.set(function);
     }
 
-    pub fn call<'py>(&self, py: Python<'py>, args: impl Args<'py>) -> PyResult<Object<'py>> {
+    pub fn call<'py>(&self, py: Python<'py>, args: impl shim::Args<'py>) -> Returned<'py> {
         shim::call(self.0.get().expect("importing the package sets it").bind(py), args)
     }
 }

@@ -2,12 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 
-use pyo3::exceptions::PyKeyboardInterrupt;
-use pyo3::prelude::*;
-
 use super::blocking::block;
 use super::workers;
 use crate::capi::{self, Loop};
+use crate::cpython::prelude::*;
 
 thread_local! {
     static IS_INTERRUPTED: Cell<bool> = const { Cell::new(false) };

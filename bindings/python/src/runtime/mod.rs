@@ -6,4 +6,5 @@ pub mod fork;
 pub mod held;
 pub mod hook;
 pub mod interrupt;
+pub mod prelude;
 pub mod workers;

@@ -8,12 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
-use pyo3::prelude::*;
-
 use super::hook::Hook;
 use crate::capi::{Executor, Result, ThreadHooks, Turn};
-use crate::cpython::gate;
-use crate::cpython::shim::{self, Attachment};
+use crate::cpython::prelude::*;
 
 static HAS_GIL: AtomicBool = AtomicBool::new(true);
 static SHARED: AtomicPtr<Executor> = AtomicPtr::new(ptr::null_mut());
@@ -29,10 +26,10 @@ static ON_STOP: Hook = Hook::new();
 static ON_TRACER_CHANGE: Hook = Hook::new();
 
 thread_local! {
-    static BATCH: Cell<Option<Attachment>> = const { Cell::new(None) };
+    static BATCH: Cell<Option<shim::Attachment>> = const { Cell::new(None) };
     static IS_IN_BATCH: Cell<bool> = const { Cell::new(false) };
     /// Keeps the thread's state, and so its `threading.local`s, from one batch to the next.
-    static PIN: RefCell<Option<Attachment>> = const { RefCell::new(None) };
+    static PIN: RefCell<Option<shim::Attachment>> = const { RefCell::new(None) };
     static TRACER_CHANGES_SEEN: Cell<usize> = const { Cell::new(0) };
 }
 

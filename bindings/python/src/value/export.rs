@@ -2,19 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use pyo3::exceptions::PyException;
-use pyo3::prelude::*;
-use pyo3::types::{
-    PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple,
-};
-use pyo3::{PyTypeInfo, intern};
+use pyo3::PyTypeInfo;
 
 use super::keyed::{Description, is_container};
 use super::types::{Opaque, SHORT, Space, Wildcard};
 use crate::actor::marshal::marshal;
 use crate::actor::proxy::Proxy;
-use crate::capi::{self, Failure, Field, Value};
-use crate::cpython::shim::{self, Object};
+use crate::capi::Field;
+use crate::runtime::prelude::*;
 
 /// The library's own limit.
 const MAX_DEPTH: usize = 64;

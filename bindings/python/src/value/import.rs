@@ -2,18 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use pyo3::IntoPyObjectExt;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
-
 use super::keyed;
 use super::types::{Opaque, SHORT, Space};
 use crate::actor::proxy::Proxy;
-use crate::capi::{Failure, Value, kind};
-use crate::cpython::shim::Object;
-use crate::runtime::held;
+use crate::capi::kind;
+use crate::runtime::prelude::*;
 
-pub fn import<'py>(py: Python<'py>, value: &Value) -> PyResult<Object<'py>> {
+pub fn import<'py>(py: Python<'py>, value: &Value) -> Returned<'py> {
     Importer { py, objects: BTreeMap::new() }.import(value, UNSHARED)
 }
 
@@ -42,8 +37,8 @@ impl<'py> Importer<'py> {
         &mut self,
         value: &Value,
         expected: Expected,
-        make: impl FnOnce(&mut Self) -> PyResult<Object<'py>>,
-    ) -> PyResult<Object<'py>> {
+        make: impl FnOnce(&mut Self) -> Returned<'py>,
+    ) -> Returned<'py> {
         let Some(expected) = expected else { return make(self) };
         if value.reference_count()? <= expected {
             return make(self);
@@ -53,7 +48,7 @@ impl<'py> Importer<'py> {
         make(self).inspect(|object| _ = self.objects.insert(value.address(), object.clone()))
     }
 
-    fn import(&mut self, value: &Value, expected: Expected) -> PyResult<Object<'py>> {
+    fn import(&mut self, value: &Value, expected: Expected) -> Returned<'py> {
         let py = self.py;
         let if_long = |text: &[u8]| expected.filter(|_| text.len() > SHORT);
         let opaque = || Opaque(value.clone()).into_bound_py_any(py);
@@ -84,13 +79,13 @@ impl<'py> Importer<'py> {
         }
     }
 
-    fn tuple(&mut self, tuple: &Value) -> PyResult<Object<'py>> {
+    fn tuple(&mut self, tuple: &Value) -> Returned<'py> {
         let items = (0..tuple.count()?).map(|index| self.import(&tuple.item(index)?, Some(2)));
         let items = items.collect::<PyResult<Vec<_>>>()?;
         PyTuple::new(self.py, items).map(Bound::into_any)
     }
 
-    fn map(&mut self, value: &Value) -> PyResult<Object<'py>> {
+    fn map(&mut self, value: &Value) -> Returned<'py> {
         let (entries, map) = (value.as_map()?, PyDict::new(self.py));
         for entry in entries.chunks_exact(2) {
             map.set_item(self.import(&entry[0], Some(1))?, self.import(&entry[1], Some(1))?)?;

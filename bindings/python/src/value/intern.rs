@@ -9,11 +9,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pyo3::prelude::*;
-
-use crate::cpython::shim::{self, Object};
-use crate::runtime::hook::Hook;
-use crate::runtime::workers;
+use crate::runtime::prelude::*;
 
 pub static IS_EQUAL: Hook = Hook::new();
 

@@ -3,19 +3,11 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PySet, PyString, PyTuple};
-
 use super::intern::{self, Interned};
 use crate::actor::cell;
 use crate::actor::proxy::Proxy;
-use crate::capi::{Payload, Value};
-use crate::cpython::shim::{self, Object};
-use crate::cpython::slots;
-use crate::runtime::held::Held;
-use crate::runtime::hook::Hook;
-use crate::runtime::workers;
+use crate::capi::Payload;
+use crate::runtime::prelude::*;
 
 static DESCRIBE: Hook = Hook::new();
 
@@ -110,9 +102,9 @@ fn matches_by_identity(object: &Object<'_>) -> bool {
 }
 
 /// Its class with all the bases and, for a proxy, the same of the actors behind it.
-fn classes_of<'py>(object: &Object<'py>) -> PyResult<[Option<Bound<'py, PyTuple>>; 2]> {
+fn classes_of<'py>(object: &Object<'py>) -> PyResult<[Option<Tuple<'py>>; 2]> {
     let py = object.py();
-    let with_bases = |class: &Object<'py>| -> PyResult<Bound<'py, PyTuple>> {
+    let with_bases = |class: &Object<'py>| -> PyResult<Tuple<'py>> {
         Ok(shim::getattr(class, intern!(py, "__mro__"))?.cast_into()?)
     };
     let proxy = object.cast::<Proxy>().ok();

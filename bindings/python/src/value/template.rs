@@ -1,23 +1,16 @@
 //! A call's arguments as the fields of a template, or of a tuple.
 
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{
-    PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType,
-};
-
 use super::export::Exporter;
 use super::types::{SHORT, Space, Wildcard};
 use crate::actor::cell;
 use crate::actor::proxy::Proxy;
 use crate::capi::{Field, kind};
-use crate::cpython::shim::{self, Object};
-use crate::runtime::held;
+use crate::runtime::prelude::*;
 
 /// `space` refuses what could match nothing, in its `_check_actual` and `_check_formal`.
 pub fn template<'a, 'py>(
     space: &Object<'py>,
-    arguments: &'a Bound<'py, PyTuple>,
+    arguments: &'a Tuple<'py>,
 ) -> PyResult<Vec<Field<'a>>> {
     let mut exporter = Exporter::for_fields(Some(space.clone()));
     let field = |argument: Borrowed<'a, 'py, PyAny>| match argument.cast::<PyType>() {
@@ -29,7 +22,7 @@ pub fn template<'a, 'py>(
 }
 
 /// For a put, in which a class is an object like any other.
-pub fn tuple<'a>(arguments: &'a Bound<'_, PyTuple>) -> PyResult<Vec<Field<'a>>> {
+pub fn tuple<'a>(arguments: &'a Tuple<'_>) -> PyResult<Vec<Field<'a>>> {
     let mut exporter = Exporter::for_fields(None);
     arguments.iter_borrowed().map(|argument| actual(&mut exporter, argument)).collect()
 }

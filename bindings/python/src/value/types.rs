@@ -1,10 +1,6 @@
 //! The classes, other than `Proxy`, whose instances have a meaning of their own in a value.
 
-use pyo3::prelude::*;
-
-use crate::capi;
-use crate::cpython::shim::Object;
-use crate::runtime::hook::Hook;
+use crate::runtime::prelude::*;
 
 /// Text up to this length is quicker to copy again than to look up.
 pub const SHORT: usize = 256;
@@ -51,7 +47,7 @@ pub fn set_space_factory(factory: Py<PyAny>) {
 
 impl Space {
     /// As an instance of the class for its strategy. `None` if the handle is anything else.
-    pub fn of(py: Python<'_>, handle: capi::Space) -> Option<PyResult<Object<'_>>> {
+    pub fn of(py: Python<'_>, handle: capi::Space) -> Option<Returned<'_>> {
         let retrieval = handle.retrieval().ok()?;
         Some(FACTORY.call(py, (SpaceInit(handle), retrieval)))
     }
