@@ -1,9 +1,11 @@
-//! Delayed and repeating calls.
+//! An actor as the owner of [timers](crate::exec::timer).
 //!
-//! The call stays in the cold state until it starts. The alarm and the mailbox carry only its id, so
-//! cancelling works at any point before that, and frees the call at once.
+//! A call stays in the cold state until it starts, and the alarm and the mailbox carry only its id.
+//! So a cancel works at any point before that, and frees the call at once.
+//!
+//! A stop or a shutdown first has `set_timer` refuse new timers, and then calls `end_timers`. Both
+//! take the cold state's lock, so each timer is either refused or found.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use slotmap::{Key, KeyData};
@@ -22,12 +24,9 @@ use crate::base::trace::cause;
 use crate::error;
 use crate::exec::executor::{Alarm, AlarmId, TimerBody};
 use crate::exec::progress;
-use crate::exec::timer::TimerKey;
+use crate::exec::timer::{Schedule, TimedCall, TimerKey};
 
-slotmap::new_key_type! {
-    /// Names one of an actor's timers. It is never reused.
-    pub struct TimerId;
-}
+pub use crate::exec::timer::TimerId;
 
 pub struct TimerEntry {
     call: TimedCall,
@@ -35,22 +34,6 @@ pub struct TimerEntry {
     alarm: Option<AlarmId>,
     at_stop: AtStop,
     _hold: Postponed,
-}
-
-enum TimedCall {
-    Once(Task),
-    /// Shared with its runs, which may outlast a cancel.
-    Every {
-        call: Arc<Task>,
-        period: Duration,
-        due: Instant,
-    },
-}
-
-impl TimerEntry {
-    fn repeats(&self) -> bool {
-        matches!(self.call, TimedCall::Every { .. })
-    }
 }
 
 /// What becomes of a delayed call when its actor stops.
@@ -63,32 +46,23 @@ enum AtStop {
 impl Actor {
     /// Runs a reserved message once, after `delay`.
     pub fn commit_after(&self, call: Task, delay: Duration) -> Result<TimerBody> {
-        self.commit_timer(call, delay, None)
+        self.commit_timer(call, Schedule::After(delay))
     }
 
     /// Runs a reserved message every `period`, until it is cancelled or the actor stops.
     pub fn commit_every(&self, call: Task, period: Duration) -> Result<TimerBody> {
-        self.commit_timer(call, period, Some(period))
+        self.commit_timer(call, Schedule::Every(period))
     }
 
-    fn commit_timer(
-        &self,
-        mut call: Task,
-        delay: Duration,
-        period: Option<Duration>,
-    ) -> Result<TimerBody> {
+    pub(crate) fn commit_timer(&self, mut call: Task, schedule: Schedule) -> Result<TimerBody> {
         let owner = self.header().downgrade();
         if call.take(Flag::HoldsPermit) {
             self.release_permit();
         }
         let delivery = Delivery::of(&call);
-        let set = if period.is_some_and(|period| period.is_zero()) {
-            Err(error!(InvalidArgument, "the period of a timer of {self} must be above zero"))
-        } else {
-            self.set_timer(call, delay, period, AtStop::Drop)
-        };
+        let set = self.set_timer(call, schedule, AtStop::Drop);
         let id = set.map_err(|error| delivery.report("a timer", error))?;
-        Ok(TimerBody { owner, key: TimerKey::Slot(id.data()), cancel })
+        Ok(TimerBody { owner, key: TimerKey::Id(id), cancel })
     }
 
     /// Runs `action` as a message after `delay`, or at once if the actor stops or the runtime drains.
@@ -97,21 +71,16 @@ impl Actor {
         delay: Duration,
         action: impl FnOnce() + Send + 'static,
     ) -> Result<TimerId> {
-        self.set_timer(Task::from_fn(action), delay, None, AtStop::RunNow)
+        self.set_timer(Task::from_fn(action), Schedule::After(delay), AtStop::RunNow)
     }
 
     /// On failure `call` is dropped, after the lock.
-    fn set_timer(
-        &self,
-        call: Task,
-        delay: Duration,
-        period: Option<Duration>,
-        at_stop: AtStop,
-    ) -> Result<TimerId> {
-        let (call, due) = (cause::label(call, self), self.executor().now() + delay);
+    fn set_timer(&self, call: Task, schedule: Schedule, at_stop: AtStop) -> Result<TimerId> {
+        let (call, due) = (cause::label(call, self), self.executor().now() + schedule.delay());
+        let call = TimedCall::new(call, schedule, due, format_args!("a timer of {self}"))?;
         let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
         let mut cold = self.cold();
-        // Read under the lock: `end_timers` comes after the change, and finds what missed it.
+
         let state = self.word().state();
         let is_ending = state.is_closing() || Phase::Draining.is_reached();
         if state.is_closed() || (state.is_closing() && at_stop == AtStop::Drop) {
@@ -120,14 +89,10 @@ impl Actor {
         } else if is_ending && at_stop == AtStop::Drop {
             return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
         }
-        cold.correction += i64::from(period.is_none());
-        let call = match period {
-            None => TimedCall::Once(call),
-            Some(period) => TimedCall::Every { call: Arc::new(call), period, due },
-        };
+        cold.correction += i64::from(!call.repeats());
         let entry = TimerEntry { call, alarm: None, at_stop, _hold: Postponed::new(self) };
         let id = cold.timers.get().insert(entry);
-        if delay.is_zero() || is_ending || is_hurried {
+        if schedule.delay().is_zero() || is_ending || is_hurried {
             self.post_timer(&mut cold, id);
         } else {
             self.set_alarm(&mut cold, id, due);
@@ -138,7 +103,7 @@ impl Actor {
     fn set_alarm(&self, cold: &mut ColdState, id: TimerId, due: Instant) {
         let alarm = Alarm { target: self.header().downgrade(), token: id.data().as_ffi(), ring };
         let (entry, executor) = (&mut cold.timers.get()[id], self.executor());
-        entry.alarm = Some(match entry.repeats() {
+        entry.alarm = Some(match entry.call.repeats() {
             true => executor.set_beat(due, alarm),
             false => executor.set_alarm(due, alarm),
         });
@@ -184,16 +149,17 @@ impl Actor {
     /// The result holds the host's call: drop it after the lock.
     fn remove_timer(&self, cold: &mut ColdState, id: TimerId) -> Option<TimerEntry> {
         let mut entry = cold.timers.get().remove(id)?;
-        cold.correction -= i64::from(!entry.repeats());
+        cold.correction -= i64::from(!entry.call.repeats());
         self.cancel_alarm(&mut entry);
         Some(entry)
     }
 
-    /// Keeps to the beat of `first_due`, and skips the beats that have passed.
-    fn repeat(&self, id: TimerId, period: Duration, first_due: Instant) {
-        let due = self.executor().now().next_beat(first_due, period);
+    /// Arms a repeating timer again, unless its run has outlasted a cancel.
+    fn repeat(&self, id: TimerId) {
+        let now = self.executor().now();
         let mut cold = self.cold();
-        if cold.timers.get().contains_key(id) {
+        if let Some(TimedCall::Every(interval)) = cold.timers.get().get(id).map(|it| &it.call) {
+            let due = interval.next_due(now);
             self.set_alarm(&mut cold, id, due);
         }
     }
@@ -209,12 +175,12 @@ impl Actor {
             let entry = &mut cold.timers.get()[id];
             if entry.at_stop == AtStop::RunNow {
                 self.hasten(&mut cold, id);
-            } else if entry.repeats() || self.cancel_alarm(entry) {
+            } else if entry.call.repeats() || self.cancel_alarm(entry) {
                 dropped.extend(self.remove_timer(&mut cold, id));
             }
         }
         drop(cold);
-        let lost = dropped.iter().filter(|it| !it.repeats()).count();
+        let lost = dropped.iter().filter(|it| !it.call.repeats()).count();
         if lost > 0 && self.logs_dead_letters() {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
@@ -230,14 +196,12 @@ impl Turn {
         };
         let is_discarding = self.is_discarding();
         let call = match &entry.call {
-            &TimedCall::Every { ref call, period, due } if !is_discarding => {
-                TimedCall::Every { call: call.clone(), period, due }
-            }
+            TimedCall::Every(interval) if !is_discarding => TimedCall::Every(interval.clone()),
             _ => self.remove_timer(&mut cold, id).expect("it was just there").call,
         };
         self.begin_event(&mut cold);
         if is_discarding {
-            cold.ending.get().dead_letters += usize::from(matches!(call, TimedCall::Once(_)));
+            cold.ending.get().dead_letters += usize::from(!call.repeats());
             drop((cold, call));
             return self.finish_task();
         }
@@ -245,10 +209,10 @@ impl Turn {
 
         match call {
             TimedCall::Once(call) => cx.run(call),
-            TimedCall::Every { call, period, due } => {
-                call.run(self.context.pointer());
-                cx.dispose(call, drop);
-                self.repeat(id, period, due);
+            TimedCall::Every(interval) => {
+                interval.call.run(self.context.pointer());
+                cx.dispose(interval, drop);
+                self.repeat(id);
             }
         }
         self.finish_event();
@@ -257,7 +221,7 @@ impl Turn {
 
 fn cancel(actor: &Header, key: TimerKey) -> bool {
     let actor: &Actor = actor.downcast().expect("`commit_timer` gave an actor");
-    matches!(key, TimerKey::Slot(id) if actor.cancel_timer(id.into()))
+    matches!(key, TimerKey::Id(id) if actor.cancel_timer(id))
 }
 
 fn ring(actor: &Header, ids: &[u64], is_due: bool) {

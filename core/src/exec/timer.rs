@@ -1,19 +1,34 @@
-//! The alarms of one clock.
+//! Timers: the alarms of a clock, and the delayed and repeating calls that are built on them.
 //!
-//! Alarms are filed, unsorted, in buckets of a fixed width. A bucket is opened, and its alarms put in
-//! order, when the first comes due. A million alarms within a second then make so few buckets that
-//! the end of each stays in the cache.
+//! An [`Alarm`] is the runtime's own. It rings once, on the clock's thread, and runs no host code. A
+//! [`TimedCall`] is the host's. Its *owner*, an actor or an event loop, keeps it under the owner's
+//! lock. A reference that is not an actor sets its timers on an actor that relays them.
+//!
+//! 1. *Armed.* The owner has set an alarm, which names the call and does not hold it.
+//! 2. *Due.* The alarm has rung, and the owner has queued the call's id.
+//! 3. *Started.* The owner has taken the call out or, if it repeats, a share of its [`Interval`].
+//! 4. After the run of an interval, the owner arms it again, unless it has been cancelled.
+//!
+//! A cancel removes the call in the first two states, and a queued id then finds nothing. The owner's
+//! lock comes before the clock's, and a call is neither run nor dropped under either.
+//!
+//! A [`TimerQueue`] files alarms, unsorted, in buckets of a fixed width. A bucket is opened, and its
+//! alarms put in order, when the first comes due. A million alarms within a second then make so few
+//! buckets that the end of each stays in the cache.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::fmt::Display;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
 use std::time::Duration;
 
-use slotmap::KeyData;
-
 use crate::base::clock::Instant;
+use crate::base::error::Result;
 use crate::base::handle::{Header, Object, Ref, Weak, impl_body};
+use crate::base::task::Task;
 use crate::base::tsan;
+use crate::error;
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
 pub struct Alarm {
@@ -44,6 +59,70 @@ impl Alarm {
     }
 }
 
+/// When a timer's call runs.
+#[derive(Clone, Copy)]
+pub enum Schedule {
+    /// Once, after this long.
+    After(Duration),
+    /// At each multiple of this, except those that pass while a run is waiting or under way.
+    Every(Duration),
+}
+
+impl Schedule {
+    /// The time until the first run.
+    #[inline]
+    pub(crate) fn delay(self) -> Duration {
+        let (Self::After(delay) | Self::Every(delay)) = self;
+        delay
+    }
+}
+
+slotmap::new_key_type! {
+    /// Names one of an owner's timers. It is never reused.
+    pub struct TimerId;
+}
+
+/// A timer's call. Dropping it may run host code.
+pub(crate) enum TimedCall {
+    Once(Task),
+    /// Shared with its runs, which may outlast a cancel.
+    Every(Arc<Interval>),
+}
+
+impl TimedCall {
+    /// `due` is the time of the first run, and `timer` names it in an error.
+    #[inline]
+    pub fn new(call: Task, schedule: Schedule, due: Instant, timer: impl Display) -> Result<Self> {
+        match schedule {
+            Schedule::After(_) => Ok(Self::Once(call)),
+            Schedule::Every(Duration::ZERO) => {
+                Err(error!(InvalidArgument, "the period of {timer} must be above zero"))
+            }
+            Schedule::Every(period) => {
+                Ok(Self::Every(Arc::new(Interval { call, first_due: due, period })))
+            }
+        }
+    }
+
+    pub fn repeats(&self) -> bool {
+        matches!(self, Self::Every(_))
+    }
+}
+
+/// A repeating call.
+pub struct Interval {
+    pub(crate) call: Task,
+    first_due: Instant,
+    period: Duration,
+}
+
+impl Interval {
+    /// For the end of a run. It keeps the phase of the first, and skips the periods that have passed.
+    pub(crate) fn next_due(&self, now: Instant) -> Instant {
+        now.next_beat(self.first_due, self.period)
+    }
+}
+
 /// A host's means to cancel a delayed or repeating call. It keeps neither that nor its owner.
 pub type Timer = Object<TimerBody>;
 
@@ -58,7 +137,7 @@ pub struct TimerBody {
 /// How its owner finds a timer's call.
 #[derive(Clone, Copy)]
 pub(crate) enum TimerKey {
-    Slot(KeyData),
+    Id(TimerId),
     /// The call is in the alarm itself.
     Alarm(AlarmId),
 }
@@ -101,21 +180,21 @@ struct Bucket<A> {
     earliest: Instant,
 }
 
-type Place = Reverse<(Instant, AlarmId)>;
+type Deadline = Reverse<(Instant, AlarmId)>;
 
 /// The alarms of the open buckets, in order. A sorted list is much quicker to empty than a heap.
 #[derive(Default)]
 struct Upcoming {
     /// The first is at the end.
-    sorted: Vec<Place>,
+    sorted: Vec<Deadline>,
     /// Those that were set after their bucket was opened.
-    late: BinaryHeap<Place>,
+    late: BinaryHeap<Deadline>,
 }
 
 impl Upcoming {
     #[inline]
     fn first(&self) -> Option<(Instant, AlarmId)> {
-        self.sorted.last().max(self.late.peek()).map(|place| place.0)
+        self.sorted.last().max(self.late.peek()).map(|first| first.0)
     }
 
     #[inline]
@@ -218,16 +297,16 @@ impl<A> TimerQueue<A> {
         if self.upcoming.first().is_none() {
             let (&bucket, Bucket { slots, .. }) =
                 self.first_closed().filter(|it| it.1.earliest <= now)?;
-            let place = |(slot, entry): (usize, &Option<Entry<A>>)| {
+            let deadline_of = |(slot, entry): (usize, &Option<Entry<A>>)| {
                 entry
                     .as_ref()
                     .map(|it| (it.deadline, AlarmId { sequence: it.sequence, bucket, slot }))
             };
-            let mut places = Vec::with_capacity(slots.len());
-            places.extend(slots.iter().enumerate().filter_map(place).map(Reverse));
-            places
+            let mut sorted = Vec::with_capacity(slots.len());
+            sorted.extend(slots.iter().enumerate().filter_map(deadline_of).map(Reverse));
+            sorted
                 .sort_unstable_by_key(|&Reverse((deadline, id))| Reverse((deadline, id.sequence)));
-            (self.opened, self.upcoming.sorted) = (bucket, places);
+            (self.opened, self.upcoming.sorted) = (bucket, sorted);
         }
         self.upcoming.first().filter(|it| it.0 <= now).map(|(_, id)| id)
     }

@@ -4,8 +4,6 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use slotmap::Key;
-
 use super::Loop;
 use super::reactor::{Reactor, Wake, Work};
 use crate::actor::Delivery;
@@ -14,21 +12,11 @@ use crate::base::error::Result;
 use crate::base::handle::{Handle, Header};
 use crate::base::runtime;
 use crate::base::task::{Draft, Shape, Task};
-use crate::error;
 use crate::exec::call::run_callback;
 use crate::exec::executor::{AlarmId, TimerBody};
-use crate::exec::timer::TimerKey;
+use crate::exec::timer::{Interval, Schedule, TimedCall, TimerId, TimerKey};
 
-slotmap::new_key_type! {
-    pub struct BeatId;
-}
-
-/// A repeating call. It is shared with its runs, which may outlast a cancel.
-pub struct Beat {
-    call: Task,
-    first_due: Instant,
-    period: Duration,
-}
+pub(super) use crate::exec::timer::{Interval as Beat, TimerId as BeatId};
 
 impl Loop {
     /// Memory for a call that is built in place.
@@ -50,54 +38,53 @@ impl Loop {
     /// Runs `call` once, after `delay`.
     #[inline]
     pub fn commit_after(&self, call: Task, delay: Duration) -> Result<TimerBody> {
-        if let Some(actor) = self.recipient()? {
-            return actor.commit_after(call, delay);
-        }
-        let due = Instant::after(delay);
-        // Only this thread could close the loop meanwhile.
-        let state = &mut *self.reactor.lock();
-        let id = if delay.is_zero() {
-            let id = state.alarms.insert_due(Wake::Call(call));
-            state.queue.push_back(Work::Timer(id));
-            id
-        } else {
-            state.alarms.insert(due, Wake::Call(call))
-        };
-        state.delayed += 1;
-        self.reactor.announce(state, due);
-        Ok(TimerBody { owner: self.header().downgrade(), key: TimerKey::Alarm(id), cancel })
+        self.set_timer(call, Schedule::After(delay))
     }
 
-    /// Runs `call` every `period`, and skips the beats that pass meanwhile.
+    /// Runs `call` every `period`.
     pub fn commit_every(&self, call: Task, period: Duration) -> Result<TimerBody> {
+        self.set_timer(call, Schedule::Every(period))
+    }
+
+    #[inline]
+    fn set_timer(&self, call: Task, schedule: Schedule) -> Result<TimerBody> {
         if let Some(actor) = self.recipient()? {
-            return actor.commit_every(call, period);
-        } else if period.is_zero() {
-            return Err(error!(InvalidArgument, "the period of a timer must be above zero"));
+            return actor.commit_timer(call, schedule);
         }
-        let first_due = Instant::after(period);
-        let beat = Arc::new(Beat { call, first_due, period });
+        let due = Instant::after(schedule.delay());
+        let call = TimedCall::new(call, schedule, due, "a timer")?;
+        // Only this thread could close the loop meanwhile.
         let state = &mut *self.reactor.lock();
-        let id = state
-            .beats
-            .insert_with_key(|id| (beat, state.alarms.insert(first_due, Wake::Beat(id))));
-        self.reactor.announce(state, first_due);
-        Ok(TimerBody { owner: self.header().downgrade(), key: TimerKey::Slot(id.data()), cancel })
+        state.delayed += usize::from(!call.repeats());
+        let key = match call {
+            TimedCall::Once(call) if schedule.delay().is_zero() => {
+                let alarm = state.alarms.insert_due(Wake::Call(call));
+                state.queue.push_back(Work::Timer(alarm));
+                TimerKey::Alarm(alarm)
+            }
+            TimedCall::Once(call) => TimerKey::Alarm(state.alarms.insert(due, Wake::Call(call))),
+            TimedCall::Every(interval) => {
+                let arm = |id| (interval, state.alarms.insert(due, Wake::Beat(id)));
+                TimerKey::Id(state.beats.insert_with_key(arm))
+            }
+        };
+        self.reactor.announce(state, due);
+        Ok(TimerBody { owner: self.header().downgrade(), key, cancel })
     }
 }
 
 fn cancel(owner: &Header, key: TimerKey) -> bool {
     let reactor = &owner.downcast::<Loop>().expect("only a loop makes these").reactor;
     let mut state = reactor.lock();
-    let (beat, alarm) = match key {
+    let (interval, alarm) = match key {
         TimerKey::Alarm(alarm) => (None, Some(alarm)),
-        TimerKey::Slot(id) => state.beats.remove(id.into()).unzip(),
+        TimerKey::Id(id) => state.beats.remove(id).unzip(),
     };
     let wake = alarm.and_then(|alarm| state.alarms.remove(alarm));
     state.delayed -= usize::from(matches!(wake, Some(Wake::Call(_))));
     reactor.announce_loss(&mut state);
     drop(state);
-    beat.is_some() || wake.is_some()
+    interval.is_some() || wake.is_some()
 }
 
 /// Like `run_timer`, it says how many calls ran.
@@ -118,28 +105,27 @@ pub fn run_timer(reactor: &Reactor, alarm: AlarmId) -> usize {
             run(call)
         }
         Some(Wake::Beat(id)) => {
-            let beat = state.beats[id].0.clone();
+            let interval = state.beats[id].0.clone();
             drop(state);
-            run_beat(reactor, id, beat)
+            run_interval(reactor, id, interval)
         }
         _ => 0,
     }
 }
 
-fn run_beat(reactor: &Reactor, id: BeatId, beat: Arc<Beat>) -> usize {
-    let Beat { first_due, period, .. } = *beat;
+fn run_interval(reactor: &Reactor, id: TimerId, interval: Arc<Interval>) -> usize {
     let generation = runtime::generation();
     run_callback(|| {
-        beat.call.run_unconfined(ptr::null_mut());
-        beat
+        interval.call.run_unconfined(ptr::null_mut());
+        interval
     });
     if generation != runtime::generation() {
         return 1;
     }
-    let due = Instant::now().next_beat(first_due, period);
+    let now = Instant::now();
     let state = &mut *reactor.lock();
-    if let Some((_, alarm)) = state.beats.get_mut(id) {
-        *alarm = state.alarms.insert(due, Wake::Beat(id));
+    if let Some((interval, alarm)) = state.beats.get_mut(id) {
+        *alarm = state.alarms.insert(interval.next_due(now), Wake::Beat(id));
     }
     1
 }
