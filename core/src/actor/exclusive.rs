@@ -177,7 +177,7 @@ pub fn begin_exclusive() -> Result {
         }
         cold.section.get().depth += 1;
         drop(cold);
-        // The receiver that was woken last can no longer pass that on.
+        // A `receive` that was woken is now kept out, and so cannot wake the next one.
         actor.wake_next_receiver();
         Ok(())
     })

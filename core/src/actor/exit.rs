@@ -158,7 +158,7 @@ impl Actor {
         due.into_iter().flatten().for_each(|((promise, _future), it)| _ = promise.settle(it));
     }
 
-    /// The supervised reference that stands for this actor and those that replace it.
+    /// The supervised reference to this actor and those that replace it.
     pub(crate) fn supervised_ref(&self) -> Option<handle::Weak<Header>> {
         self.cold().ending.peek()?.supervised_ref.clone()
     }

@@ -27,8 +27,8 @@ pub struct Methods {
     fallback: Option<Method>,
 }
 
-/// What a reference can pass on to an actor.
-pub enum Letter {
+/// A named call or a value, on its way through a reference to an actor.
+pub enum Envelope {
     /// A call of a method.
     Call {
         /// The method's name.
@@ -37,14 +37,14 @@ pub enum Letter {
         arguments: Value,
         /// Where its result goes, if anywhere.
         reply: Option<Promise>,
-        /// Who is yet to hear that it is within its receiver's bound, if anyone.
+        /// Settled once it is within its receiver's bound, if the sender has asked for that.
         admission: Option<Promise>,
     },
     /// A value for `receive`.
     Value(Value),
 }
 
-impl Letter {
+impl Envelope {
     pub(crate) fn set_reply(&mut self, promise: Promise) {
         if let Self::Call { reply, .. } = self {
             *reply = Some(promise);
@@ -92,7 +92,7 @@ impl Letter {
         if let Self::Call { method, .. } = self { method } else { c"" }
     }
 
-    /// Moves the letter out of a borrow, for a receiver that accepts it by keeping it.
+    /// Moves the message out of a borrow, for a receiver that accepts it by keeping it.
     pub(crate) fn take(&mut self) -> Self {
         std::mem::replace(self, Self::Value(Value::default()))
     }
@@ -106,7 +106,7 @@ impl Letter {
     }
 }
 
-impl fmt::Display for Letter {
+impl fmt::Display for Envelope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Call { method, .. } => write!(f, "a call to {method:?}"),
@@ -135,16 +135,18 @@ impl Actor {
         found.cloned().ok_or_else(|| error!(NotFound, "{self} has no method {name:?}"))
     }
 
-    /// On success the letter's promise has been taken. On failure the letter is whole, and can go
-    /// elsewhere. A letter that asks for its admission may get a future in place of its own.
+    /// On success the message's promise has been taken. On failure the message is whole, and can go
+    /// elsewhere. A message that asks for its admission may get a future in place of its own.
     pub(crate) fn accept(
         &self,
-        letter: &mut Letter,
+        envelope: &mut Envelope,
         delivery: Delivery,
     ) -> Result<Option<Ref<Future>>> {
-        let (name, arguments, reply, admission) = match letter {
-            Letter::Value(value) => return self.send_value(value, delivery, false).map(|()| None),
-            Letter::Call { method, arguments, reply, admission } => {
+        let (name, arguments, reply, admission) = match envelope {
+            Envelope::Value(value) => {
+                return self.send_value(value, delivery, false).map(|()| None);
+            }
+            Envelope::Call { method, arguments, reply, admission } => {
                 (method, arguments, reply, admission)
             }
         };
@@ -178,10 +180,10 @@ impl Actor {
 
 /// For a supervisor and its references, which keep each call until it starts.
 impl Actor {
-    /// Finds the method for `letter`, and fails if the actor would refuse it. It takes no place.
-    pub(crate) fn check_call(&self, letter: &Letter, delivery: Delivery) -> Result<Method> {
+    /// Finds the method for `envelope`, and fails if the actor would refuse it. It takes no permit.
+    pub(crate) fn check_call(&self, envelope: &Envelope, delivery: Delivery) -> Result<Method> {
         // In this order, since an exit removes the methods.
-        let (method, state) = (self.method(letter.name()), self.word().state());
+        let (method, state) = (self.method(envelope.name()), self.word().state());
         if state.is_closing() {
             return Err(self.stopped());
         } else if delivery != Delivery::Reply {
@@ -191,20 +193,20 @@ impl Actor {
     }
 
     /// The bound that holds for what the calling thread sends.
-    pub(crate) fn room_for_caller(&self) -> Option<Arc<Semaphore>> {
+    pub(crate) fn semaphore_for_caller(&self) -> Option<Arc<Semaphore>> {
         self.semaphore().filter(|_| !self.is_running()).cloned()
     }
 
-    /// A message that runs what `fetch` gives, which is `letter` unless that has gone elsewhere.
+    /// A message that runs what `fetch` gives, which is `envelope` unless that has gone elsewhere.
     /// Nothing is lost if the message is refused or dropped.
     pub(crate) fn relay_message(
-        letter: &Letter,
+        envelope: &Envelope,
         method: Method,
-        fetch: impl FnOnce() -> Option<Letter> + Send + 'static,
+        fetch: impl FnOnce() -> Option<Envelope> + Send + 'static,
     ) -> Task {
-        Site::suggest(|| letter.name().to_string_lossy().into());
+        Site::suggest(|| envelope.name().to_string_lossy().into());
         let run = move || {
-            let Some(Letter::Call { method: name, arguments, reply, admission }) = fetch() else {
+            let Some(Envelope::Call { method: name, arguments, reply, admission }) = fetch() else {
                 return;
             };
             let Some(future) = Promise::claim_for_step(reply.as_ref()) else {
@@ -225,7 +227,7 @@ impl Actor {
         Task::from_fn(run).with(Flag::Answered)
     }
 
-    /// Queues a message that needs no place, and is no dead letter if it is refused or dropped.
+    /// Queues a message that needs no permit, and is no dead letter if it is refused or dropped.
     pub(crate) fn send_quietly(&self, message: Task, delivery: Delivery) {
         match self.count_message(delivery, false) {
             Ok(counted) => counted.send(message.with(Flag::Answered)),
@@ -234,16 +236,16 @@ impl Actor {
     }
 
     /// Refuses what was waiting for this actor's successor. One line of the log covers them all.
-    pub(crate) fn refuse_all(&self, letters: impl Iterator<Item = Letter>, error: &Error) {
+    pub(crate) fn refuse_all(&self, envelopes: impl Iterator<Item = Envelope>, error: &Error) {
         let (answered, mut dead): (Vec<_>, Vec<_>) =
-            letters.partition(|it| it.open_promise().is_some());
+            envelopes.partition(|it| it.open_promise().is_some());
         match dead.len() {
             _ if self.expects(error) => {}
             0 => {}
             1 => dead.remove(0).refuse(error.clone()),
             count => warning!("dead letters: {} and {} more: {error}", dead[0], count - 1),
         }
-        for promise in answered.iter().filter_map(Letter::promise) {
+        for promise in answered.iter().filter_map(Envelope::promise) {
             match self.expects(error) {
                 true => promise.fail_quietly(error.clone()),
                 false => promise.settle(Err(error.clone())),

@@ -97,7 +97,7 @@ use flags::Flags;
 pub use hosting::close_executor;
 pub use links::{Exit, ExitHandler};
 use mailbox::Mailbox;
-pub use methods::{Letter, Method};
+pub use methods::{Envelope, Method};
 use name::Name;
 pub(crate) use offer::Offer;
 pub use receive::{Predicate, put_back, receive, receive_async};

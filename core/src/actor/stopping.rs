@@ -1,11 +1,12 @@
 //! A stop, from the refusal of new messages to the stop hook.
 //!
-//! 1. [`Actor::stop`] refuses new messages, hastens the flushes, and queues a *step* behind them.
-//! 2. A step that finds nothing queued and nothing suspended refuses replies, and calls the hook.
-//! 3. Otherwise the first step ends the waits for input, and starts the stop timeout.
-//! 4. While calls are suspended, no step is queued. A call that goes on, the end of a flush, the
+//! 1. [`Actor::stop`] refuses new messages, hastens the flushes, and queues a *poll* behind them: a
+//!    task that checks whether the stop can end.
+//! 2. A poll that finds nothing queued and nothing suspended refuses replies, and calls the hook.
+//! 3. Otherwise the first poll ends the waits for input, and starts the stop timeout.
+//! 4. While calls are suspended, no poll is queued. A call that goes on, the end of a flush, the
 //!    timeout or a kill queues the next.
-//! 5. After the timeout a step resumes the calls with `Closed`, unless a flush is under way. Once
+//! 5. After the timeout a poll resumes the calls with `Closed`, unless a flush is under way. Once
 //!    they have unwound, replies are refused.
 
 use std::mem;
@@ -26,10 +27,10 @@ use crate::exec::future::{Future, Interest, Outcome, Promise, Subscription};
 
 /// How long a stop waits for suspended calls, unless the actor has a timeout of its own.
 pub const DEFAULT_STOP_TIMEOUT: Duration = Duration::from_secs(3);
-/// How many steps the replies that were on their way get, after the timeout.
-const LATE_STEPS: u32 = 8;
-/// Busy actors keep a virtual clock still, so this many steps at one time count as a timeout.
-const STEPS_AT_ONE_TIME: u32 = 100_000;
+/// How many polls the replies that were on their way get, after the timeout.
+const LATE_POLLS: u32 = 8;
+/// Busy actors keep a virtual clock still, so this many polls at one time count as a timeout.
+const POLLS_AT_ONE_TIME: u32 = 100_000;
 
 /// How far a stop has come.
 #[derive(Default)]
@@ -38,11 +39,11 @@ pub struct Stop {
     began: Option<Instant>,
     /// Wakes the stop at its timeout. It holds nothing of the host's.
     alarm: Option<(Ref<Future>, Subscription)>,
-    /// Set while no step is queued.
+    /// Set while no poll is queued.
     is_waiting: bool,
-    late_steps: u32,
-    /// The time of the latest step, and how many were taken then.
-    steps_at: (Instant, u32),
+    late_polls: u32,
+    /// The time of the latest poll, and how many were taken then.
+    polls_at: (Instant, u32),
     /// The flushes that go on as suspended calls.
     pub flushes: usize,
     /// What the stop's future is to fail with.
@@ -76,15 +77,15 @@ impl Actor {
         self.unmute();
         self.end_timers();
         self.wake_receivers();
-        self.post_stop_step(&mut self.cold());
+        self.post_stop_poll(&mut self.cold());
     }
 
     pub(super) fn stop_timeout(&self) -> Duration {
         self.side.get().and_then(|side| side.stop_timeout).unwrap_or(DEFAULT_STOP_TIMEOUT)
     }
 
-    fn post_stop_step(&self, cold: &mut ColdState) {
-        /// A step that panics queues no next one, so the stop has to end with it.
+    fn post_stop_poll(&self, cold: &mut ColdState) {
+        /// A poll that panics queues no next one, so the stop has to end with it.
         struct CloseOnPanic<'a>(&'a Actor);
         impl Drop for CloseOnPanic<'_> {
             fn drop(&mut self) {
@@ -93,17 +94,17 @@ impl Actor {
                 }
             }
         }
-        let step = |turn: &Turn| {
+        let poll = |turn: &Turn| {
             let _guard = CloseOnPanic(turn);
-            turn.take_stop_step();
+            turn.poll_stop();
         };
-        self.post_bookkeeping(cold, Task::from_fn(move || Turn::with_current(step)));
+        self.post_bookkeeping(cold, Task::from_fn(move || Turn::with_current(poll)));
     }
 
     /// Has a stop that waits look again.
     pub(super) fn wake_stop(&self, cold: &mut ColdState) {
         if cold.ending.peek_mut().is_some_and(|it| mem::take(&mut it.stop.is_waiting)) {
-            self.post_stop_step(cold);
+            self.post_stop_poll(cold);
         }
     }
 
@@ -120,11 +121,11 @@ impl Actor {
             Duration::MAX if !cold.has_suspended_calls() => DEFAULT_STOP_TIMEOUT,
             timeout => timeout,
         };
-        let Stop { began, alarm, steps_at, .. } = &mut cold.ending.get().stop;
-        *steps_at = (now, if steps_at.0 == now { steps_at.1.saturating_add(1) } else { 0 });
+        let Stop { began, alarm, polls_at, .. } = &mut cold.ending.get().stop;
+        *polls_at = (now, if polls_at.0 == now { polls_at.1.saturating_add(1) } else { 0 });
         began.is_some_and(|began| began + timeout <= now)
             || alarm.as_ref().is_some_and(|(alarm, _)| alarm.is_ready())
-            || (steps_at.1 > STEPS_AT_ONE_TIME && self.is_deterministic())
+            || (polls_at.1 > POLLS_AT_ONE_TIME && self.is_deterministic())
     }
 
     fn set_stop_alarm(&self) {
@@ -153,7 +154,7 @@ impl Actor {
         }
     }
 
-    /// The first failure is the one that is told.
+    /// Only the first failure is kept.
     fn fail_stop(&self, error: &Error) {
         self.cold().ending.get().stop.failure.get_or_insert_with(|| error.clone());
     }
@@ -175,7 +176,7 @@ impl Actor {
         flushed
     }
 
-    /// Runs a call that nobody has asked for with a future, to learn how it ends.
+    /// Runs a flush or the stop hook with a future of our own, to learn how it ends.
     fn run_for_stop(&self, call: impl FnOnce()) -> Ref<Future> {
         let (promise, outcome) = Promise::quiet();
         ActorCall::with_running(|cx| {
@@ -222,13 +223,13 @@ impl Actor {
 }
 
 impl Turn {
-    fn take_stop_step(&self) {
+    fn poll_stop(&self) {
         let mut cold = self.cold();
         let up_to_this_one = u64::from(self.progress.finished()) + 1;
         let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
         if is_held_up || !self.word().finish_closing(up_to_this_one) {
             drop(cold);
-            return self.wind_down();
+            return self.poll_unfinished();
         }
         self.begin_event(&mut cold);
         let ending = cold.ending.get();
@@ -245,8 +246,8 @@ impl Turn {
         self.finish_task();
     }
 
-    /// A step that has found something left.
-    fn wind_down(&self) {
+    /// A poll that has found something left.
+    fn poll_unfinished(&self) {
         let now = self.executor().now();
         if !self.cold().has_ended_input() {
             self.cold().ending.get().stop.began = Some(now);
@@ -260,17 +261,17 @@ impl Turn {
 
         let mut cold = self.cold();
         let is_held_up = cold.has_suspended_calls() || self.awaits_flush(&cold);
-        // What would have woken the stop may have come while this step ran.
-        let has_news = !is_overdue && self.is_stop_overdue(&mut cold, now);
+        // What would have woken the stop may have come while this poll ran.
+        let became_overdue = !is_overdue && self.is_stop_overdue(&mut cold, now);
         let stop = &mut cold.ending.get().stop;
-        if is_held_up && !has_news {
+        if is_held_up && !became_overdue {
             stop.is_waiting = true;
         } else {
-            stop.late_steps = stop.late_steps.saturating_add(is_overdue.into());
-            if stop.late_steps > LATE_STEPS {
+            stop.late_polls = stop.late_polls.saturating_add(is_overdue.into());
+            if stop.late_polls > LATE_POLLS {
                 self.word().close();
             }
-            self.post_stop_step(&mut cold);
+            self.post_stop_poll(&mut cold);
         }
         self.skip_bookkeeping(&mut cold);
     }

@@ -69,7 +69,7 @@ impl Wait {
     /// Hold no lock.
     pub fn awaited(&self) -> Vec<Ref<Future>> {
         match self {
-            // A host that waits in its own way may say only there what its call needs.
+            // A host's coroutine names what it awaits only in the needs of its result.
             Self::Suspended(_, future, result) => {
                 let needs = result.as_ref().and_then(Weak::upgrade).map(|result| result.needs());
                 needs.into_iter().flatten().chain([future.clone()]).collect()
@@ -110,8 +110,8 @@ impl Suspensions {
         self.turn_keeper().is_some()
     }
 
-    /// What a stop waits for. A host that waits in its own way says only in a call's own future what
-    /// that needs.
+    /// What a stop waits for. That includes the calls' results, since a host's coroutine names what
+    /// it awaits only in the needs of its result.
     pub fn needed_by_stop(&self) -> impl Iterator<Item = Ref<Future>> {
         let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken);
         let results = suspended.filter_map(|it| it.result.as_ref()?.upgrade());
@@ -134,7 +134,7 @@ struct Continuation {
     result: Option<Weak<Future>>,
     /// Whether its id is in the mailbox.
     is_woken: bool,
-    /// What it is told in place of its future's outcome.
+    /// The error that it resumes with, if its future is not ready.
     interruption: Option<Error>,
     /// Whether the stop timeout has ended its wait.
     is_cut_off: bool,
@@ -196,7 +196,8 @@ fn continue_with(
     Ok(())
 }
 
-/// What a continuation is told, unless its actor has ended it. From here it counts as running.
+/// The outcome to resume with, or `None` if there is none yet. It claims `result`, so that a cancel
+/// finds the call running.
 fn outcome_for(future: &Future, result: Option<&Weak<Future>>) -> Option<Outcome> {
     let Some(settled) = result.filter(|result| !Future::claim(result)) else {
         return future.read();
@@ -332,9 +333,9 @@ impl Actor {
         let mut cold = self.cold();
         let suspensions = cold.suspensions.peek_mut().filter(|it| it.are_ended);
         let is_overdue = suspensions.map(|it| it.is_any_interrupted = true).is_some();
-        let is_news = is_overdue && cold.ending.get().stop.failure.is_none();
+        let is_first = is_overdue && cold.ending.get().stop.failure.is_none();
         drop(cold);
-        self.note_cut_off(usize::from(is_news && self.would_wait_for(future)), false);
+        self.note_cut_off(usize::from(is_first && self.would_wait_for(future)), false);
         self.stopped()
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::time::Duration;
 
-use crate::actor::{Actor, Delivery, Letter};
+use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Header, Ref};
 use crate::base::value::Value;
@@ -62,37 +62,41 @@ impl<'a> Reference<'a> {
 
     /// Calls a method. Its result, or its refusal, arrives in the future.
     pub fn ask(self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        self.queue(call(method, arguments)?, Letter::set_reply)
+        self.queue(call(method, arguments)?, Envelope::set_reply)
     }
 
     /// Calls a method, and neither blocks nor mutes. The future is ready when the call is within the
     /// receiver's bound, and cancelling it takes the call back.
     pub fn tell_async(self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        self.queue(call(method, arguments)?, Letter::set_admission)
+        self.queue(call(method, arguments)?, Envelope::set_admission)
     }
 
-    fn queue(self, mut letter: Letter, attach: fn(&mut Letter, Promise)) -> Result<Ref<Future>> {
+    fn queue(
+        self,
+        mut envelope: Envelope,
+        attach: fn(&mut Envelope, Promise),
+    ) -> Result<Ref<Future>> {
         let (promise, future) = Promise::for_call();
-        attach(&mut letter, promise);
-        match self.accept(&mut letter, Delivery::Queue) {
+        attach(&mut envelope, promise);
+        match self.accept(&mut envelope, Delivery::Queue) {
             Ok(Some(offered)) => return Ok(offered),
             Ok(None) => {}
-            Err(error) => letter.refuse(error),
+            Err(error) => envelope.refuse(error),
         }
         Ok(future)
     }
 
     /// Leaves a value for `receive`.
     pub fn send(self, value: Value, delivery: Delivery) -> Result {
-        let accepted = self.accept(&mut Letter::Value(value), delivery);
+        let accepted = self.accept(&mut Envelope::Value(value), delivery);
         accepted.map(drop).map_err(|error| delivery.report("a value", error))
     }
 
-    pub(crate) fn accept(self, letter: &mut Letter, delivery: Delivery) -> Accepted {
+    pub(crate) fn accept(self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
         match self {
-            Self::Actor(it) => it.accept(letter, delivery),
-            Self::Supervised(it) => it.accept(letter, delivery).map(|()| None),
-            Self::Router(it) => it.accept(letter, delivery),
+            Self::Actor(it) => it.accept(envelope, delivery),
+            Self::Supervised(it) => it.accept(envelope, delivery).map(|()| None),
+            Self::Router(it) => it.accept(envelope, delivery),
             Self::Supervisor(_) => Err(error!(NotFound, "a supervisor takes no calls or values")),
         }
     }
@@ -153,16 +157,16 @@ impl<'a> Reference<'a> {
             Self::Actor(it) => Ok(it.to_ref()),
             Self::Supervised(it) => it.resolve(timeout),
             Self::Router(_) => Err(error!(InvalidArgument, "a router is not one actor")),
-            Self::Supervisor(it) => Ok(it.engine().to_ref()),
+            Self::Supervisor(it) => Ok(it.own_actor().to_ref()),
         }
     }
 }
 
-fn call(method: &CStr, arguments: Value) -> Result<Letter> {
+fn call(method: &CStr, arguments: Value) -> Result<Envelope> {
     if arguments.data().is_some() {
         arguments.as_list().map_err(|error| error!(InvalidArgument, "`arguments`: {error}"))?;
     }
-    Ok(Letter::Call { method: method.into(), arguments, reply: None, admission: None })
+    Ok(Envelope::Call { method: method.into(), arguments, reply: None, admission: None })
 }
 
 pub(crate) fn succeed(_: &Outcome) -> Outcome {

@@ -47,17 +47,19 @@ fn watch(name: &CStr, target: Reference<'_>) {
 
 /// The name passes to the reference that outlives a restart, if there is one.
 fn ended(name: &CStr, target: &Weak<Header>) {
-    let heir = target.upgrade().and_then(|target| supervised_ref(&target));
+    let successor = target.upgrade().and_then(|target| supervised_ref(&target));
     let mut names = RUNTIME.registry.lock();
     if !names.get(name).is_some_and(|entry| target.is(&entry.target)) {
         return drop(names);
     }
-    let previous = match &heir {
-        Some(heir) => names.insert(name.into(), Entry { target: heir.clone(), watch: None }),
+    let previous = match &successor {
+        Some(successor) => {
+            names.insert(name.into(), Entry { target: successor.clone(), watch: None })
+        }
         None => names.remove(name),
     };
     drop((names, previous));
-    heir.inspect(|heir| watch(name, Reference::known(heir)));
+    successor.inspect(|successor| watch(name, Reference::known(successor)));
 }
 
 fn supervised_ref(target: &Header) -> Option<Ref<Header>> {

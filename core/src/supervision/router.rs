@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::actor::{Actor, Delivery, Letter};
+use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::error::{Result, Status};
 use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
 use crate::base::sync::QuietMutex;
@@ -11,11 +11,11 @@ use crate::error;
 use crate::exec::future::{self, Future, Interest, Promise};
 use crate::supervision::reference::{self, Accepted, Reference};
 
-/// How many workers a call may look at, on average. What one call does not use is saved for later
+/// How many workers a call may probe, on average. What one call does not use is saved for later
 /// ones, so the limit shows only in a larger router that stays busy.
-const LOOKS_PER_CALL: usize = 32;
-/// The savings are capped at this many looks at every worker.
-const SAVED_ROUNDS: usize = 4;
+const PROBES_PER_CALL: usize = 32;
+/// The savings are capped at this many probes of every worker.
+const SAVED_SCANS: usize = 4;
 
 /// Which worker is tried first.
 #[derive(Clone, Copy)]
@@ -42,19 +42,19 @@ struct Rotation {
     /// Those that had not stopped when they were last counted.
     workers: Workers,
     next: usize,
-    saved_looks: usize,
+    saved_probes: usize,
     /// How often a call has passed over a stopped worker since then.
-    wasted_looks: usize,
+    wasted_probes: usize,
 }
 
-/// One call's way round the workers.
-struct Round {
+/// One call's search for a worker.
+struct Scan {
     workers: Workers,
     first: usize,
-    /// How many it may look at for the best. It may look at all for one that has not stopped.
-    reach: usize,
-    looks: usize,
-    wasted_looks: usize,
+    /// The limit on its search for the best. It may try them all to find one that has not stopped.
+    max_probes: usize,
+    probes: usize,
+    wasted_probes: usize,
 }
 
 impl_body!(RouterBody, Router);
@@ -71,45 +71,47 @@ impl Router {
             ));
         }
         let workers: Workers = workers.iter().map(|worker| worker.header().to_ref()).collect();
-        let saved_looks = SAVED_ROUNDS * workers.len();
-        let rotation = Rotation { workers: workers.clone(), next: 0, saved_looks, wasted_looks: 0 };
+        let saved_probes = SAVED_SCANS * workers.len();
+        let rotation =
+            Rotation { workers: workers.clone(), next: 0, saved_probes, wasted_probes: 0 };
         Ok(Self::create(RouterBody { workers, routing, rotation: QuietMutex::new(rotation) }))
     }
 
     /// Passes over workers that have stopped, and over those that are full or restarting while
     /// another is not.
-    pub(crate) fn accept(&self, letter: &mut Letter, delivery: Delivery) -> Accepted {
-        let mut round = self.begin_round();
+    pub(crate) fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+        let mut scan = self.begin_scan();
         if let Routing::LeastBusy = self.routing {
-            round.begin_at_least_busy();
+            scan.begin_at_least_busy();
         }
-        let answer = round.offer_to_ready(letter).unwrap_or_else(|| round.offer(letter, delivery));
-        self.end_round(&round);
+        let answer =
+            scan.offer_to_ready(envelope).unwrap_or_else(|| scan.offer(envelope, delivery));
+        self.end_scan(&scan);
         answer
     }
 
-    fn begin_round(&self) -> Round {
+    fn begin_scan(&self) -> Scan {
         let mut rotation = self.rotation.lock();
-        let Rotation { workers, next, saved_looks, .. } = &mut *rotation;
-        let (first, reach) = (*next, workers.len().min(LOOKS_PER_CALL + *saved_looks));
+        let Rotation { workers, next, saved_probes, .. } = &mut *rotation;
+        let (first, max_probes) = (*next, workers.len().min(PROBES_PER_CALL + *saved_probes));
         *next = (first + 1) % workers.len().max(1);
-        Round { workers: workers.clone(), first, reach, looks: 0, wasted_looks: 0 }
+        Scan { workers: workers.clone(), first, max_probes, probes: 0, wasted_probes: 0 }
     }
 
-    fn end_round(&self, round: &Round) {
-        let count = round.workers.len();
-        if count <= LOOKS_PER_CALL {
+    fn end_scan(&self, scan: &Scan) {
+        let count = scan.workers.len();
+        if count <= PROBES_PER_CALL {
             return;
         }
         let mut rotation = self.rotation.lock();
-        let saved_looks = (rotation.saved_looks + LOOKS_PER_CALL).saturating_sub(round.looks);
-        rotation.saved_looks = saved_looks.min(SAVED_ROUNDS * count);
+        let saved_probes = (rotation.saved_probes + PROBES_PER_CALL).saturating_sub(scan.probes);
+        rotation.saved_probes = saved_probes.min(SAVED_SCANS * count);
         // The next call need not look at the same ones.
-        rotation.next += round.looks.saturating_sub(1);
-        rotation.wasted_looks += round.wasted_looks;
-        if rotation.wasted_looks >= count {
+        rotation.next += scan.probes.saturating_sub(1);
+        rotation.wasted_probes += scan.wasted_probes;
+        if rotation.wasted_probes >= count {
             let open = rotation.workers.iter().filter(|it| !has_stopped(Reference::known(it)));
-            (rotation.workers, rotation.wasted_looks) = (open.cloned().collect(), 0);
+            (rotation.workers, rotation.wasted_probes) = (open.cloned().collect(), 0);
         }
         rotation.next %= rotation.workers.len().max(1);
     }
@@ -135,28 +137,28 @@ impl Router {
     }
 }
 
-impl Round {
-    fn worker(&self, step: usize) -> Reference<'_> {
-        Reference::known(&self.workers[(self.first + step) % self.workers.len()])
+impl Scan {
+    fn worker(&self, offset: usize) -> Reference<'_> {
+        Reference::known(&self.workers[(self.first + offset) % self.workers.len()])
     }
 
     /// The actor that takes a worker's calls now, if there is one.
-    fn look_at(&mut self, step: usize) -> Option<Ref<Actor>> {
-        let worker = self.worker(step);
+    fn probe(&mut self, offset: usize) -> Option<Ref<Actor>> {
+        let worker = self.worker(offset);
         let actor = match worker {
             Reference::Actor(actor) => (!actor.is_closing()).then(|| actor.to_ref()),
             Reference::Supervised(supervised) => supervised.current(),
             _ => None,
         };
-        self.wasted_looks += usize::from(actor.is_none() && has_stopped(worker));
-        self.looks = self.looks.max(step + 1);
+        self.wasted_probes += usize::from(actor.is_none() && has_stopped(worker));
+        self.probes = self.probes.max(offset + 1);
         actor
     }
 
     fn begin_at_least_busy(&mut self) {
         let mut best = (usize::MAX, 0);
-        for step in 0..self.reach {
-            best = best.min((self.look_at(step).map_or(usize::MAX, |it| it.event_count()), step));
+        for offset in 0..self.max_probes {
+            best = best.min((self.probe(offset).map_or(usize::MAX, |it| it.event_count()), offset));
             if best.0 == 0 {
                 break;
             }
@@ -165,25 +167,25 @@ impl Round {
     }
 
     /// Gives the answer of the first worker that is running and has room.
-    fn offer_to_ready(&mut self, letter: &mut Letter) -> Option<Accepted> {
-        (0..self.reach).find_map(|step| {
-            self.look_at(step)?;
-            let answer = self.worker(step).accept(letter, Delivery::Try);
+    fn offer_to_ready(&mut self, envelope: &mut Envelope) -> Option<Accepted> {
+        (0..self.max_probes).find_map(|offset| {
+            self.probe(offset)?;
+            let answer = self.worker(offset).accept(envelope, Delivery::Try);
             (!matches!(status_of(&answer), Some(Status::Full | Status::Closed))).then_some(answer)
         })
     }
 
     /// Gives the first answer that another worker would not change.
-    fn offer(&mut self, letter: &mut Letter, delivery: Delivery) -> Accepted {
+    fn offer(&mut self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
         let mut full = 0;
-        for step in 0..self.workers.len() {
-            let answer = self.worker(step).accept(letter, delivery);
+        for offset in 0..self.workers.len() {
+            let answer = self.worker(offset).accept(envelope, delivery);
             match status_of(&answer) {
                 Some(Status::Full) => full += 1,
-                Some(Status::Closed) if has_stopped(self.worker(step)) => self.wasted_looks += 1,
+                Some(Status::Closed) if has_stopped(self.worker(offset)) => self.wasted_probes += 1,
                 _ => return answer,
             }
-            if full == self.reach {
+            if full == self.max_probes {
                 break;
             }
         }

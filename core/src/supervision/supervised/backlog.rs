@@ -4,14 +4,14 @@
 //! becomes of the actor, the calls that are left are in order, ready for the next. A value is here
 //! only between two actors.
 //!
-//! Each takes a place in the bound of its [`Receiver`]. It is all under the reference's lock.
+//! Each holds a permit of its [`Receiver`]. It is all under the reference's lock.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::{self, Actor, Delivery, Letter, backpressure};
+use crate::actor::{self, Actor, Delivery, Envelope, backpressure};
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Ref};
 use crate::base::task::Task;
@@ -23,11 +23,11 @@ use crate::exec::semaphore::{Overdraft, Semaphore};
 #[derive(Default)]
 pub(super) struct Backlog {
     /// By their numbers.
-    pub calls: BTreeMap<u64, Call>,
+    pub calls: BTreeMap<u64, PendingCall>,
     pub calls_sent: u64,
     pub values: VecDeque<Value>,
     /// The bound between two actors. Each restart has its own.
-    pub room: Option<Arc<Semaphore>>,
+    pub semaphore: Option<Arc<Semaphore>>,
 }
 
 impl Backlog {
@@ -35,27 +35,28 @@ impl Backlog {
         self.calls.is_empty() && self.values.is_empty()
     }
 
-    pub fn take_all(&mut self) -> Vec<Call> {
-        let values = mem::take(&mut self.values).into_iter().map(Letter::Value);
-        let values = values.map(|letter| Call { letter, place: None, _on_cancel: None });
+    pub fn take_all(&mut self) -> Vec<PendingCall> {
+        let values = mem::take(&mut self.values).into_iter().map(Envelope::Value);
+        let values =
+            values.map(|envelope| PendingCall { envelope, permit: None, _on_cancel: None });
         mem::take(&mut self.calls).into_values().chain(values).collect()
     }
 }
 
 /// Drop it after the lock.
-pub(super) struct Call {
-    pub letter: Letter,
-    pub place: Option<Place>,
+pub(super) struct PendingCall {
+    pub envelope: Envelope,
+    pub permit: Option<Permit>,
     pub _on_cancel: Option<Subscription>,
 }
 
 /// A permit of a receiver's bound. Drop it after the lock.
-pub(super) struct Place {
-    room: Arc<Semaphore>,
-    tenure: Tenure,
+pub(super) struct Permit {
+    semaphore: Arc<Semaphore>,
+    state: PermitState,
 }
 
-enum Tenure {
+enum PermitState {
     /// Nobody is to hear when it is within the bound.
     Held,
     /// The sender is to hear when this is paid.
@@ -64,77 +65,82 @@ enum Tenure {
     Offered(Ref<Future>),
 }
 
-impl Place {
-    /// Sends `actor`, whose room this is, the message of the call that has the place.
+impl Permit {
+    /// Sends `actor`, whose permit this is, the message of the call that holds it.
     pub fn send(&mut self, actor: &Actor, message: Task) {
-        match mem::replace(&mut self.tenure, Tenure::Held) {
+        match mem::replace(&mut self.state, PermitState::Held) {
             // As an offer, which a cancel can take out of the mailbox.
-            Tenure::Overdrawn(overdraft) => {
-                self.tenure = actor.offer(message, overdraft).map_or(Tenure::Held, Tenure::Offered);
+            PermitState::Overdrawn(overdraft) => {
+                self.state =
+                    actor.offer(message, overdraft).map_or(PermitState::Held, PermitState::Offered);
             }
             _ => actor.send_quietly(message, Delivery::Queue),
         }
     }
 
-    /// Ready when the place is within the bound. `None` if it was from the start, or nobody asked.
+    /// Ready when the permit is within the bound. `None` if it was from the start, or nobody asked.
     pub fn paid(&self) -> Option<&Future> {
-        match &self.tenure {
-            Tenure::Held => None,
-            Tenure::Overdrawn(overdraft) => Some(overdraft.paid()),
-            Tenure::Offered(offer) => Some(offer),
+        match &self.state {
+            PermitState::Held => None,
+            PermitState::Overdrawn(overdraft) => Some(overdraft.paid()),
+            PermitState::Offered(offer) => Some(offer),
         }
     }
 
     /// For a call that starts.
     pub fn release(self) {
-        if !matches!(self.tenure, Tenure::Offered(_)) {
-            self.room.release(1);
+        if !matches!(self.state, PermitState::Offered(_)) {
+            self.semaphore.release(1);
         }
     }
 
     /// For a call that leaves before its turn.
     pub fn refund(self) {
-        match self.tenure {
-            Tenure::Held => _ = self.room.refund(),
-            Tenure::Overdrawn(overdraft) => _ = overdraft.cancel(),
-            Tenure::Offered(offer) => _ = offer.cancel(),
+        match self.state {
+            PermitState::Held => _ = self.semaphore.refund(),
+            PermitState::Overdrawn(overdraft) => _ = overdraft.cancel(),
+            PermitState::Offered(offer) => _ = offer.cancel(),
         }
     }
 }
 
-/// What a reference's letters are waiting for: an actor's turn, or a restart.
+/// What a reference's messages are waiting for: an actor's turn, or a restart.
 pub(super) struct Receiver {
     pub actor: Option<Ref<Actor>>,
     /// The progress of the supervisor's decisions.
     pub restart: Ref<Future>,
-    pub room: Option<Arc<Semaphore>>,
+    pub semaphore: Option<Arc<Semaphore>>,
 }
 
 impl Receiver {
     pub fn is(&self, other: &Self) -> bool {
         let parts = |it: &Self| {
-            (it.actor.as_deref().map(std::ptr::from_ref), it.room.as_ref().map(Arc::as_ptr))
+            (it.actor.as_deref().map(std::ptr::from_ref), it.semaphore.as_ref().map(Arc::as_ptr))
         };
         parts(self) == parts(other)
     }
 
-    pub fn has(&self, place: Option<&Place>) -> bool {
-        self.room.as_ref().map(Arc::as_ptr) == place.map(|it| Arc::as_ptr(&it.room))
+    pub fn has(&self, permit: Option<&Permit>) -> bool {
+        self.semaphore.as_ref().map(Arc::as_ptr) == permit.map(|it| Arc::as_ptr(&it.semaphore))
     }
 
     /// Tells the deadlock check that `future` waits for this. The result is that of `set_needs`.
-    pub fn owe(&self, future: &Future) -> bool {
+    pub fn add_waiter(&self, future: &Future) -> bool {
         future.set_owner(self.actor.as_ref().map(|actor| actor.header().downgrade()));
         future.set_needs(self.actor.is_none().then_some(&*self.restart).as_slice())
     }
 
-    /// Takes a place for a new letter. It may hold the sender back, so hold no lock.
-    pub fn acquire_permit(&self, letter: &Letter, delivery: Delivery) -> Result<Option<Place>> {
-        let Some(room) = self.room.clone() else { return Ok(None) };
+    /// Takes a permit for a new message. It may hold the sender back, so hold no lock.
+    pub fn acquire_permit(
+        &self,
+        envelope: &Envelope,
+        delivery: Delivery,
+    ) -> Result<Option<Permit>> {
+        let Some(semaphore) = self.semaphore.clone() else { return Ok(None) };
         match delivery {
             Delivery::Reply => return Ok(None),
-            Delivery::Queue => return Ok(self.overdraw(letter)),
-            _ if room.try_acquire() => {}
+            Delivery::Queue => return Ok(self.overdraw(envelope)),
+            _ if semaphore.try_acquire() => {}
             Delivery::Try => {
                 return Err(match &self.actor {
                     Some(actor) => error!(Full, "{} has no room", **actor),
@@ -142,25 +148,25 @@ impl Receiver {
                 });
             }
             Delivery::Wait => {
-                if let Some(overdraft) = room.acquire() {
-                    self.owe(overdraft.paid());
+                if let Some(overdraft) = semaphore.acquire() {
+                    self.add_waiter(overdraft.paid());
                     backpressure::hold_back(overdraft, |paid| actor::wait(paid, Duration::MAX))?;
                 }
             }
         }
-        Ok(Some(Place { room, tenure: Tenure::Held }))
+        Ok(Some(Permit { semaphore, state: PermitState::Held }))
     }
 
-    /// Takes a place, free or not.
-    pub fn overdraw(&self, letter: &Letter) -> Option<Place> {
-        let room = self.room.clone()?;
-        let tenure = match letter.admission() {
-            Some(_) => room.acquire().map_or(Tenure::Held, Tenure::Overdrawn),
+    /// Takes a permit, free or not.
+    pub fn overdraw(&self, envelope: &Envelope) -> Option<Permit> {
+        let semaphore = self.semaphore.clone()?;
+        let state = match envelope.admission() {
+            Some(_) => semaphore.acquire().map_or(PermitState::Held, PermitState::Overdrawn),
             None => {
-                room.overdraw();
-                Tenure::Held
+                semaphore.overdraw();
+                PermitState::Held
             }
         };
-        Some(Place { room, tenure })
+        Some(Permit { semaphore, state })
     }
 }

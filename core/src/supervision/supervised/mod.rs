@@ -1,10 +1,17 @@
-//! A reference that outlives its actor's restarts, and keeps the letters that have not started.
+//! A reference that outlives its actor's restarts, and keeps the messages that have not started.
 //!
-//! The supervisor installs an actor. When that exits, the reference is *vacant* until the next.
-//! A stop *closes* it: it takes no more letters, but it is restarted for those that it has. It
-//! *ends* when there will be no more actors, and refuses what is left.
+//! | State | A new message | Left when |
+//! |---|---|---|
+//! | *Running* | Joins the [backlog], and its number goes to the actor | The actor exits |
+//! | *Vacant* | Joins the backlog | The supervisor installs the next actor |
+//! | *Closed*, by a stop, and also either of those | Is refused. It is still restarted for its backlog | It is vacant, and has no backlog |
+//! | *Ended* | Is refused, as the rest of the backlog was | Never |
 //!
-//! Its lock comes before an actor's cold state, and no future is settled under it.
+//! It is *wanted* while it is vacant and something waits for the next actor, and *urgent* once a
+//! stop waits for it. A supervisor that is ending restarts only a reference that is both.
+//!
+//! Any thread may send, close or end it. Only the supervisor installs an actor. Its lock comes
+//! before an actor's cold state, and no future is settled under it: see [`Deferred`].
 
 mod backlog;
 mod sending;
@@ -23,7 +30,7 @@ use crate::exec::future::{Condition, Future, Interest, Outcome, Promise, Subject
 use crate::exec::semaphore::Semaphore;
 use crate::supervision::reference::{self, Reference};
 use backlog::{Backlog, Receiver};
-use sending::Afterwards;
+use sending::Deferred;
 
 /// A supervised reference.
 pub type Supervised = Object<SupervisedBody>;
@@ -50,10 +57,10 @@ struct State {
     actor: Option<Ref<Actor>>,
     is_vacant: bool,
     backlog: Backlog,
-    /// Why it takes no more letters.
+    /// Why it takes no more messages.
     closed: Option<Error>,
     /// The reason for its end, once that is decided. It comes when the reference is vacant.
-    fate: Option<Result>,
+    end_reason: Option<Result>,
     /// Whether someone has waited for the next actor itself.
     is_awaited: bool,
     is_urgent: bool,
@@ -104,7 +111,7 @@ impl Supervised {
     }
 
     pub(crate) fn takes_another_actor(&self) -> bool {
-        self.state.lock().fate.is_none()
+        self.state.lock().end_reason.is_none()
     }
 
     /// Whether anything waits for its next actor.
@@ -122,17 +129,17 @@ impl Supervised {
 
     fn receiver(&self, state: &mut State) -> Receiver {
         let actor = state.running().cloned();
-        let room = match (&actor, &state.backlog.room) {
-            (Some(actor), _) => actor.room_for_caller(),
-            (None, Some(room)) => Some(room.clone()),
+        let semaphore = match (&actor, &state.backlog.semaphore) {
+            (Some(actor), _) => actor.semaphore_for_caller(),
+            (None, Some(semaphore)) => Some(semaphore.clone()),
             (None, None) => {
                 // The next actor will have the same bound as the last.
-                state.backlog.room =
+                state.backlog.semaphore =
                     state.actor.as_ref().and_then(|it| it.capacity()).map(Semaphore::new);
-                state.backlog.room.clone()
+                state.backlog.semaphore.clone()
             }
         };
-        Receiver { actor, restart: self.restart.clone(), room }
+        Receiver { actor, restart: self.restart.clone(), semaphore }
     }
 
     pub(crate) fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
@@ -153,29 +160,29 @@ impl Supervised {
         }
     }
 
-    /// Makes `actor` the current one, and gives it the letters that wait, in order. Only the
+    /// Makes `actor` the current one, and gives it the messages that wait, in order. Only the
     /// supervisor calls this, while the reference is new or vacant.
     pub(crate) fn install(&self, actor: &Actor) {
         actor.set_supervised_ref(self.header());
-        let mut afterwards = Afterwards::default();
+        let mut deferred = Deferred::default();
         let mut state = self.hand_over_values(actor);
         let previous = state.actor.replace(actor.to_ref());
         (state.is_vacant, state.is_awaited) = (false, false);
-        let (room, on_demand) = (state.backlog.room.take(), state.on_demand.take());
-        self.hand_over_calls(&mut state, &mut afterwards);
+        let (semaphore, on_demand) = (state.backlog.semaphore.take(), state.on_demand.take());
+        self.hand_over_calls(&mut state, &mut deferred);
         let is_closed = state.closed.is_some();
         self.stopped.1.set_needs(&[]);
         self.stopped.1.set_owner(Some(actor.header().downgrade()));
         drop((state, previous, on_demand));
-        afterwards.finish(self);
-        room.inspect(|room| _ = room.close());
+        deferred.finish(self);
+        semaphore.inspect(|semaphore| _ = semaphore.close());
         self.changed.broadcast();
         if is_closed {
             actor.stop();
         }
     }
 
-    /// When `actor` exits, the reference takes back its letters, and then calls `report`.
+    /// When `actor` exits, the reference takes back its messages, and then calls `report`.
     pub(crate) fn watch(&self, actor: &Actor, report: impl FnOnce(Result) + Send + 'static) {
         let (this, watched) = (self.to_ref(), actor.to_ref());
         actor.exit_future().on_settled(Interest::Watches, move |outcome| {
@@ -192,22 +199,22 @@ impl Supervised {
             return;
         }
         state.is_vacant = true;
-        let (receiver, mut afterwards) = (self.receiver(&mut state), Afterwards::default());
+        let (receiver, mut deferred) = (self.receiver(&mut state), Deferred::default());
         for value in actor.take_relayed_values().into_iter().rev() {
-            receiver.room.as_ref().inspect(|room| room.overdraw());
+            receiver.semaphore.as_ref().inspect(|semaphore| semaphore.overdraw());
             state.backlog.values.push_front(value);
         }
         for (&number, call) in &mut state.backlog.calls {
-            afterwards.transfer(&receiver, call);
-            afterwards.note(&receiver, number, call);
+            deferred.transfer(&receiver, call);
+            deferred.note(&receiver, number, call);
         }
-        afterwards.owe(&receiver, Some(self.stopped.1.clone()));
+        deferred.add_waiter(&receiver, Some(self.stopped.1.clone()));
         // It has had its chance to receive the values.
         if has_stopped && state.closed.is_some() && state.backlog.calls.is_empty() {
-            state.fate.get_or_insert(Ok(()));
+            state.end_reason.get_or_insert(Ok(()));
         }
         drop(state);
-        afterwards.finish(self);
+        deferred.finish(self);
         self.review();
     }
 
@@ -215,29 +222,30 @@ impl Supervised {
     /// replaces an earlier one.
     pub(crate) fn on_urgent_demand(&self, action: Demand) {
         let mut state = self.state.lock();
-        let is_due = state.is_vacant && state.fate.is_none();
+        let is_due = state.is_vacant && state.end_reason.is_none();
         let replaced = is_due.then(|| state.on_demand.replace(action));
         drop((state, replaced));
         self.review();
     }
 
-    /// From now on, someone is waiting for its letters to be run.
+    /// From now on, someone is waiting for its messages to be run.
     pub(crate) fn make_urgent(&self) {
         self.state.lock().is_urgent = true;
         self.review();
     }
 
-    /// Ends a vacant reference whose time has come, or else asks for its restart if that is urgent.
+    /// Ends a vacant reference that is to have no more actors, or else asks for its restart if that
+    /// is urgent.
     fn review(&self) {
         let mut state = self.state.lock();
         if !state.is_vacant {
             return;
         } else if state.closed.is_some() && state.backlog.is_empty() {
-            state.fate.get_or_insert(Ok(()));
+            state.end_reason.get_or_insert(Ok(()));
         }
-        if state.fate.is_some() {
+        if state.end_reason.is_some() {
             drop(state);
-            self.conclude();
+            self.announce_end();
         } else if state.is_urgent && state.is_wanted() {
             let on_demand = state.on_demand.take();
             drop(state);
@@ -245,14 +253,14 @@ impl Supervised {
         }
     }
 
-    /// Takes no more letters. Returns the latest actor.
+    /// Takes no more messages. Returns the latest actor.
     pub(crate) fn close(&self, error: Error) -> Option<Ref<Actor>> {
         let mut state = self.state.lock();
         state.closed.get_or_insert(error);
         state.is_urgent = true;
-        let (room, actor) = (state.backlog.room.take(), state.actor.clone());
+        let (semaphore, actor) = (state.backlog.semaphore.take(), state.actor.clone());
         drop(state);
-        room.inspect(|room| _ = room.close());
+        semaphore.inspect(|semaphore| _ = semaphore.close());
         self.changed.broadcast();
         actor
     }
@@ -260,7 +268,7 @@ impl Supervised {
     /// There will be no more actors. One that still runs is killed if `reason` is an error, and
     /// otherwise stopped.
     pub(crate) fn end(&self, reason: Result) {
-        let reason = self.state.lock().fate.get_or_insert(reason).clone();
+        let reason = self.state.lock().end_reason.get_or_insert(reason).clone();
         let last = self.close(match &reason {
             Ok(()) => has_stopped(),
             Err(reason) => error!(Closed, "the supervised actor is not restarted: {reason}"),
@@ -276,9 +284,11 @@ impl Supervised {
     }
 
     /// Refuses what is left, and announces the end. It may be called again.
-    fn conclude(&self) {
+    fn announce_end(&self) {
         let mut state = self.state.lock();
-        let Some((reason, error)) = state.fate.clone().zip(state.closed.clone()) else { return };
+        let Some((reason, error)) = state.end_reason.clone().zip(state.closed.clone()) else {
+            return;
+        };
         let Some(last) = state.actor.take() else { return };
         let (left, on_demand) = (state.backlog.take_all(), state.on_demand.take());
         drop((state, on_demand));
@@ -286,7 +296,7 @@ impl Supervised {
             Ok(()) => error,
             Err(reason) => error!(Closed, "the supervised actor is not restarted: {reason}"),
         };
-        last.refuse_all(left.into_iter().map(|call| call.letter), &error);
+        last.refuse_all(left.into_iter().map(|call| call.envelope), &error);
         self.end.0.settle(reason.map(|()| Value::default()));
         call::forward(&Reference::Actor(&last).stop(), &self.stopped.0);
     }
@@ -307,7 +317,7 @@ impl Supervised {
         let mut state = self.state.lock();
         let is_closed = state.closed.is_some();
         if is_closed {
-            state.fate.get_or_insert(Ok(()));
+            state.end_reason.get_or_insert(Ok(()));
         }
         let Some(actor) = state.actor.clone() else {
             return Future::settled(Ok(Value::default()));

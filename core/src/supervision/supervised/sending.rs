@@ -1,10 +1,10 @@
-//! How a letter gets from a supervised reference to the actor that runs it.
+//! How a message gets from a supervised reference to the actor that runs it.
 
 use std::mem;
 
-use super::backlog::{Call, Place, Receiver};
+use super::backlog::{PendingCall, Permit, Receiver};
 use super::{State, Supervised};
-use crate::actor::{self, Actor, Delivery, Letter, Method};
+use crate::actor::{self, Actor, Delivery, Envelope, Method};
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref};
 use crate::base::sync::MutexGuard;
@@ -14,33 +14,33 @@ use crate::exec::gate;
 
 /// What must not be done, or dropped, under the reference's lock.
 #[derive(Default)]
-pub(super) struct Afterwards {
+pub(super) struct Deferred {
     /// The calls whose senders are to hear of their admission, and when that will be.
     admissions: Vec<(u64, Option<Ref<Future>>)>,
-    refused: Vec<(Call, Error)>,
-    /// Those that wait for something else now, and whether a deadlock check has passed them.
+    refused: Vec<(PendingCall, Error)>,
+    /// The futures that have a new receiver, each with whether a deadlock search has visited it.
     futures: Vec<(Ref<Future>, bool)>,
-    places: Vec<Option<Place>>,
+    permits: Vec<Option<Permit>>,
     methods: Vec<Method>,
 }
 
-impl Afterwards {
-    pub fn owe(&mut self, receiver: &Receiver, future: Option<Ref<Future>>) {
-        self.futures.extend(future.map(|future| (future.clone(), receiver.owe(&future))));
+impl Deferred {
+    pub fn add_waiter(&mut self, receiver: &Receiver, future: Option<Ref<Future>>) {
+        self.futures.extend(future.map(|future| (future.clone(), receiver.add_waiter(&future))));
     }
 
-    pub fn note(&mut self, receiver: &Receiver, number: u64, call: &Call) {
-        self.owe(receiver, call.letter.future());
-        if call.letter.admission().is_some() {
-            let paid = call.place.as_ref().and_then(Place::paid).map(Handle::to_ref);
+    pub fn note(&mut self, receiver: &Receiver, number: u64, call: &PendingCall) {
+        self.add_waiter(receiver, call.envelope.future());
+        if call.envelope.admission().is_some() {
+            let paid = call.permit.as_ref().and_then(Permit::paid).map(Handle::to_ref);
             self.admissions.push((number, paid));
         }
     }
 
-    /// Gives `call` a place with `receiver`, in place of the one that it has.
-    pub fn transfer(&mut self, receiver: &Receiver, call: &mut Call) {
-        if !receiver.has(call.place.as_ref()) {
-            self.places.push(mem::replace(&mut call.place, receiver.overdraw(&call.letter)));
+    /// Gives `call` a permit with `receiver`, in place of the one that it has.
+    pub fn transfer(&mut self, receiver: &Receiver, call: &mut PendingCall) {
+        if !receiver.has(call.permit.as_ref()) {
+            self.permits.push(mem::replace(&mut call.permit, receiver.overdraw(&call.envelope)));
         }
     }
 
@@ -53,7 +53,7 @@ impl Afterwards {
             let reference = reference.downgrade();
             paid.on_answered(move |_| _ = reference.upgrade().inspect(|it| it.admit(number)));
         }
-        self.refused.into_iter().for_each(|(call, error)| call.letter.refuse(error));
+        self.refused.into_iter().for_each(|(call, error)| call.envelope.refuse(error));
         // They all wait for the same thing, so one search finds any cycle.
         if let Some((future, _)) = self.futures.iter().find(|(_, is_searched)| *is_searched) {
             actor::check_link(true, future);
@@ -62,7 +62,7 @@ impl Afterwards {
 }
 
 impl Supervised {
-    pub(crate) fn accept(&self, letter: &mut Letter, delivery: Delivery) -> Result {
+    pub(crate) fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Result {
         loop {
             let mut state = self.state.lock();
             if let Some(error) = &state.closed {
@@ -74,7 +74,7 @@ impl Supervised {
                 error.status() == Status::Closed
                     && receiver.actor.as_ref().is_some_and(|actor| actor.is_closing())
             };
-            match self.offer(&receiver, letter, delivery) {
+            match self.offer(&receiver, envelope, delivery) {
                 Ok(true) => return Ok(()),
                 Err(error) if !is_gone(&error) => return Err(error),
                 _ => {}
@@ -83,58 +83,63 @@ impl Supervised {
     }
 
     /// False if there is another receiver by now.
-    fn offer(&self, receiver: &Receiver, letter: &mut Letter, delivery: Delivery) -> Result<bool> {
-        let method = match (&receiver.actor, &*letter) {
-            (Some(actor), Letter::Value(value)) => {
+    fn offer(
+        &self,
+        receiver: &Receiver,
+        envelope: &mut Envelope,
+        delivery: Delivery,
+    ) -> Result<bool> {
+        let method = match (&receiver.actor, &*envelope) {
+            (Some(actor), Envelope::Value(value)) => {
                 return actor.send_value(value, delivery, true).map(|()| true);
             }
-            (Some(actor), _) => Some(actor.check_call(letter, delivery)?),
+            (Some(actor), _) => Some(actor.check_call(envelope, delivery)?),
             (None, _) => gate::admit_work().map(|()| None)?,
         };
-        let place = receiver.acquire_permit(letter, delivery)?;
+        let permit = receiver.acquire_permit(envelope, delivery)?;
         let mut state = self.state.lock();
         if state.closed.is_some() || !self.receiver(&mut state).is(receiver) {
             drop(state);
-            place.into_iter().for_each(Place::refund);
+            permit.into_iter().for_each(Permit::refund);
             return Ok(false);
         }
-        let mut afterwards = Afterwards::default();
-        match letter.take() {
-            Letter::Value(value) => state.backlog.values.push_back(value),
-            letter => {
+        let mut deferred = Deferred::default();
+        match envelope.take() {
+            Envelope::Value(value) => state.backlog.values.push_back(value),
+            envelope => {
                 state.backlog.calls_sent += 1;
                 let number = state.backlog.calls_sent;
-                let _on_cancel = letter.future().map(|it| it.observe(self.canceller(number)));
-                let mut call = Call { letter, place, _on_cancel };
-                method.as_ref().inspect(|it| self.summon(receiver, it, number, &mut call));
-                afterwards.note(receiver, number, &call);
+                let _on_cancel = envelope.future().map(|it| it.observe(self.canceller(number)));
+                let mut call = PendingCall { envelope, permit, _on_cancel };
+                method.as_ref().inspect(|it| self.post_call(receiver, it, number, &mut call));
+                deferred.note(receiver, number, &call);
                 state.backlog.calls.insert(number, call);
             }
         }
         drop(state);
-        afterwards.finish(self);
+        deferred.finish(self);
         if receiver.actor.is_none() {
             self.review();
         }
         Ok(true)
     }
 
-    /// Has the actor run a call when its turn comes. If it refuses, the call waits for the next.
-    fn summon(&self, receiver: &Receiver, method: &Method, number: u64, call: &mut Call) {
+    /// Sends the actor a call's number. If it refuses that, the call waits for the next actor.
+    fn post_call(&self, receiver: &Receiver, method: &Method, number: u64, call: &mut PendingCall) {
         let Some(actor) = &receiver.actor else { return };
         let reference = self.to_ref();
-        let message = Actor::relay_message(&call.letter, method.clone(), move || {
-            let Call { letter, place, .. } = reference.remove(number)?;
-            place.into_iter().for_each(Place::release);
-            Some(letter)
+        let message = Actor::relay_message(&call.envelope, method.clone(), move || {
+            let PendingCall { envelope, permit, .. } = reference.remove(number)?;
+            permit.into_iter().for_each(Permit::release);
+            Some(envelope)
         });
-        match &mut call.place {
-            Some(place) => place.send(actor, message),
+        match &mut call.permit {
+            Some(permit) => permit.send(actor, message),
             None => actor.send_quietly(message, Delivery::Queue),
         }
     }
 
-    fn remove(&self, number: u64) -> Option<Call> {
+    fn remove(&self, number: u64) -> Option<PendingCall> {
         self.state.lock().backlog.calls.remove(&number)
     }
 
@@ -143,8 +148,8 @@ impl Supervised {
         let reference = self.downgrade();
         move |outcome| {
             let Some(reference) = reference.upgrade().filter(|_| outcome.is_err()) else { return };
-            let place = reference.remove(number).and_then(|call| call.place);
-            place.into_iter().for_each(Place::refund);
+            let permit = reference.remove(number).and_then(|call| call.permit);
+            permit.into_iter().for_each(Permit::refund);
             reference.review();
         }
     }
@@ -154,11 +159,14 @@ impl Supervised {
         let mut state = self.state.lock();
         // The bound of an actor that is closing lets everyone in, and counts for nothing.
         let receiver = self.receiver(&mut state);
-        let Some(Call { letter, place, .. }) = state.backlog.calls.get_mut(&number) else { return };
-        let is_paid = place.as_ref().and_then(Place::paid).is_none_or(|paid| paid.is_ready());
-        let is_within = receiver.room.is_none() || receiver.has(place.as_ref()) && is_paid;
-        let _future = letter.future();
-        let admission = is_within.then(|| letter.claim_admission()).flatten();
+        let Some(PendingCall { envelope, permit, .. }) = state.backlog.calls.get_mut(&number)
+        else {
+            return;
+        };
+        let is_paid = permit.as_ref().and_then(Permit::paid).is_none_or(|paid| paid.is_ready());
+        let is_within = receiver.semaphore.is_none() || receiver.has(permit.as_ref()) && is_paid;
+        let _future = envelope.future();
+        let admission = is_within.then(|| envelope.claim_admission()).flatten();
         drop(state);
         admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
     }
@@ -177,7 +185,7 @@ impl Supervised {
                     state.backlog.values.push_front(value);
                     break;
                 }
-                Err(error) => Letter::Value(value).refuse(error),
+                Err(error) => Envelope::Value(value).refuse(error),
             }
             state = self.state.lock();
         }
@@ -185,25 +193,25 @@ impl Supervised {
     }
 
     /// Has the current actor, which is new, run the waiting calls.
-    pub(super) fn hand_over_calls(&self, state: &mut State, afterwards: &mut Afterwards) {
+    pub(super) fn hand_over_calls(&self, state: &mut State, deferred: &mut Deferred) {
         let receiver = self.receiver(state);
         let Some(actor) = &receiver.actor else { return };
         let mut refused = Vec::new();
         for (&number, call) in &mut state.backlog.calls {
             // As a reply, since it was accepted before any shutdown.
-            match actor.check_call(&call.letter, Delivery::Reply) {
+            match actor.check_call(&call.envelope, Delivery::Reply) {
                 Ok(method) => {
-                    afterwards.transfer(&receiver, call);
-                    self.summon(&receiver, &method, number, call);
-                    afterwards.note(&receiver, number, call);
-                    afterwards.methods.push(method);
+                    deferred.transfer(&receiver, call);
+                    self.post_call(&receiver, &method, number, call);
+                    deferred.note(&receiver, number, call);
+                    deferred.methods.push(method);
                 }
                 Err(_) if actor.is_closing() => break,
                 Err(error) => refused.push((number, error)),
             }
         }
         for (number, error) in refused {
-            afterwards.refused.extend(state.backlog.calls.remove(&number).zip(Some(error)));
+            deferred.refused.extend(state.backlog.calls.remove(&number).zip(Some(error)));
         }
     }
 }

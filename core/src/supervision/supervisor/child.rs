@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::lane::Lane;
 use super::node::Node;
+use super::strand::Strand;
 use super::{Restart, Supervisor};
 use crate::actor::Actor;
 use crate::base::error::Result;
@@ -21,61 +21,61 @@ use crate::supervision::supervised::Supervised;
 pub type Factory = Box<dyn Fn() -> Result<Ref<Actor>> + Send + Sync>;
 
 pub(super) struct Child {
-    /// Its place in the order in which its supervisor's children start.
+    /// Children start in the order of their numbers.
     pub number: u64,
-    role: Role,
-    /// Rises with each halt.
-    halts: AtomicU64,
+    spec: ChildSpec,
+    /// Rises with each termination.
+    terminations: AtomicU64,
 }
 
-pub(super) enum Role {
+pub(super) enum ChildSpec {
     Actor { reference: Ref<Supervised>, restart: Restart, factory: Factory },
     Supervisor(Ref<Supervisor>),
 }
 
 /// Why a supervisor stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(super) enum StopReason {
     Request,
     /// Its last handle has gone, as when `main` returns. Nobody has asked for a deadline then, so a
     /// child gets the timeout again for as long as its backlog shrinks.
     Release,
 }
 
-/// A child between two halts. It tells an exit that is news from one that the supervisor caused,
-/// and a restart that is still due from one that a later restart has taken over.
+/// A child between two terminations. An exit or a restart of one that is no longer current is
+/// ignored: the supervisor caused that exit, and a later restart has replaced that restart.
 #[derive(Clone)]
-pub(super) struct Run {
+pub(super) struct Incarnation {
     pub child: Arc<Child>,
-    halts: u64,
+    terminations: u64,
 }
 
-impl Run {
+impl Incarnation {
     pub fn is_current(&self) -> bool {
-        self.halts == self.child.halts.load(Ordering::Relaxed)
+        self.terminations == self.child.terminations.load(Ordering::Relaxed)
     }
 }
 
 impl Child {
-    pub fn new(number: u64, role: Role) -> Arc<Self> {
-        Arc::new(Self { number, role, halts: AtomicU64::new(0) })
+    pub fn new(number: u64, spec: ChildSpec) -> Arc<Self> {
+        Arc::new(Self { number, spec, terminations: AtomicU64::new(0) })
     }
 
-    pub fn run(self: &Arc<Self>) -> Run {
-        Run { child: self.clone(), halts: self.halts.load(Ordering::Relaxed) }
+    pub fn incarnation(self: &Arc<Self>) -> Incarnation {
+        Incarnation { child: self.clone(), terminations: self.terminations.load(Ordering::Relaxed) }
     }
 
     pub fn can_restart(&self) -> bool {
-        match &self.role {
-            Role::Actor { reference, restart, .. } => {
+        match &self.spec {
+            ChildSpec::Actor { reference, restart, .. } => {
                 *restart != Restart::Never && reference.takes_another_actor()
             }
-            Role::Supervisor(_) => true,
+            ChildSpec::Supervisor(_) => true,
         }
     }
 
     pub fn is_restarted_after(&self, exit: &Result) -> bool {
-        let always = matches!(self.role, Role::Actor { restart: Restart::Always, .. });
+        let always = matches!(self.spec, ChildSpec::Actor { restart: Restart::Always, .. });
         self.can_restart() && (always || exit.is_err())
     }
 
@@ -84,7 +84,8 @@ impl Child {
         self.references_within(|_| true)
     }
 
-    /// Makes those urgent. A supervisor is entered once, however many above it stop.
+    /// Makes its references urgent. A nested supervisor is visited once, however many above it
+    /// stop.
     pub fn make_urgent(self: &Arc<Self>) {
         self.references_within(Node::note_urgency).iter().for_each(|it| it.make_urgent());
     }
@@ -92,25 +93,27 @@ impl Child {
     fn references_within(self: &Arc<Self>, enters: fn(&Node) -> bool) -> Vec<Ref<Supervised>> {
         let (mut unseen, mut found) = (vec![self.clone()], Vec::new());
         while let Some(child) = unseen.pop() {
-            match &child.role {
-                Role::Actor { reference, .. } => found.push(reference.clone()),
-                Role::Supervisor(inner) if enters(&inner.0) => unseen.extend(inner.0.children(..)),
-                Role::Supervisor(_) => {}
+            match &child.spec {
+                ChildSpec::Actor { reference, .. } => found.push(reference.clone()),
+                ChildSpec::Supervisor(inner) if enters(&inner.0) => {
+                    unseen.extend(inner.0.children(..))
+                }
+                ChildSpec::Supervisor(_) => {}
             }
         }
         found
     }
 
     /// Gives the new actor and its reference, if there is one.
-    pub async fn start(&self, lane: &Lane) -> Result<Option<(&Supervised, Ref<Actor>)>> {
-        match &self.role {
-            // It was added while its siblings were halted.
-            Role::Actor { reference, .. } if !reference.is_vacant() => Ok(None),
-            Role::Actor { reference, factory, .. } => {
+    pub async fn start(&self, strand: &Strand) -> Result<Option<(&Supervised, Ref<Actor>)>> {
+        match &self.spec {
+            // It was added while its siblings were terminated.
+            ChildSpec::Actor { reference, .. } if !reference.is_vacant() => Ok(None),
+            ChildSpec::Actor { reference, factory, .. } => {
                 Ok(Some((reference, factory().inspect(|actor| reference.install(actor))?)))
             }
-            Role::Supervisor(inner) => {
-                lane.wait(&inner.0.restart_all()).await;
+            ChildSpec::Supervisor(inner) => {
+                strand.wait(&inner.0.restart_all()).await;
                 Ok(None)
             }
         }
@@ -118,16 +121,16 @@ impl Child {
 
     /// Ends what runs, by a kill if `end` takes too long, and waits for that. The child can be
     /// started again.
-    pub async fn halt(&self, lane: &Lane, end: fn(&Actor), timeout: Duration) {
-        self.halts.fetch_add(1, Ordering::Relaxed);
-        match &self.role {
-            Role::Supervisor(inner) => lane.wait(&inner.0.halt_all(end)).await,
-            Role::Actor { reference, .. } => {
+    pub async fn terminate(&self, strand: &Strand, end: fn(&Actor), timeout: Duration) {
+        self.terminations.fetch_add(1, Ordering::Relaxed);
+        match &self.spec {
+            ChildSpec::Supervisor(inner) => strand.wait(&inner.0.terminate_all(end)).await,
+            ChildSpec::Actor { reference, .. } => {
                 let Some(actor) = reference.latest().filter(|_| !reference.is_vacant()) else {
                     return;
                 };
-                if !lane.wait_within(reference::ended(&actor, end), timeout).await {
-                    kill(&actor, lane, timeout).await;
+                if !strand.wait_within(reference::ended(&actor, end), timeout).await {
+                    kill(&actor, strand, timeout).await;
                 }
                 reference.vacate(&actor);
             }
@@ -136,49 +139,54 @@ impl Child {
 
     /// Ends the child for good once it has run the calls that it accepted, and waits for that.
     /// The supervisor must be free to restart it meanwhile. This gives the outcome of that stop.
-    pub async fn stop(&self, lane: &Lane, timeout: Duration, cause: Cause) -> Ref<Future> {
-        match &self.role {
-            Role::Supervisor(inner) => {
+    pub async fn stop(&self, strand: &Strand, timeout: Duration, why: StopReason) -> Ref<Future> {
+        match &self.spec {
+            ChildSpec::Supervisor(inner) => {
                 let stopped = inner.stop_future();
-                inner.0.stop(cause);
-                lane.wait(&stopped).await;
+                inner.0.stop(why);
+                strand.wait(&stopped).await;
                 stopped
             }
-            Role::Actor { reference, .. } => stop(reference, lane, timeout, cause).await,
+            ChildSpec::Actor { reference, .. } => stop(reference, strand, timeout, why).await,
         }
     }
 
-    /// Ends a halted child for good, and waits for that.
-    pub async fn finish(&self, lane: &Lane, reason: &Result) {
+    /// Ends a terminated child for good, and waits for that.
+    pub async fn finish(&self, strand: &Strand, reason: &Result) {
         self.end(reason);
-        if let Role::Supervisor(inner) = &self.role {
-            lane.wait(&inner.exit(reference::succeed)).await;
+        if let ChildSpec::Supervisor(inner) = &self.spec {
+            strand.wait(&inner.exit(reference::succeed)).await;
         }
     }
 
     /// Ends the child for good, without waiting. What still runs is killed if `reason` is an error.
     pub fn end(&self, reason: &Result) {
-        self.halts.fetch_add(1, Ordering::Relaxed);
-        match &self.role {
-            // A shutdown stops it in its own place.
-            Role::Supervisor(_) if reason.is_ok() && Phase::Stopping.is_reached() => {}
-            Role::Supervisor(inner) if reason.is_ok() => inner.stop(),
-            Role::Supervisor(inner) => inner.engine().kill(),
-            Role::Actor { reference, .. } => reference.end(reason.clone()),
+        self.terminations.fetch_add(1, Ordering::Relaxed);
+        match &self.spec {
+            // A shutdown stops it by its own age.
+            ChildSpec::Supervisor(_) if reason.is_ok() && Phase::Stopping.is_reached() => {}
+            ChildSpec::Supervisor(inner) if reason.is_ok() => inner.stop(),
+            ChildSpec::Supervisor(inner) => inner.own_actor().kill(),
+            ChildSpec::Actor { reference, .. } => reference.end(reason.clone()),
         }
     }
 }
 
-async fn stop(reference: &Supervised, lane: &Lane, timeout: Duration, cause: Cause) -> Ref<Future> {
-    if cause == Cause::Release {
+async fn stop(
+    reference: &Supervised,
+    strand: &Strand,
+    timeout: Duration,
+    why: StopReason,
+) -> Ref<Future> {
+    if why == StopReason::Release {
         reference
             .close(error!(Closed, "the supervised actor has stopped: its supervisor was dropped"));
     }
     let backlog = || reference.latest().map_or(0, |actor| actor.event_count());
     let mut left = backlog();
-    while !lane.wait_within(reference.stop(reference::succeed), timeout).await {
+    while !strand.wait_within(reference.stop(reference::succeed), timeout).await {
         let before = std::mem::replace(&mut left, backlog());
-        if cause == Cause::Release && left < before {
+        if why == StopReason::Release && left < before {
             continue;
         }
         let last = reference.latest();
@@ -189,14 +197,14 @@ async fn stop(reference: &Supervised, lane: &Lane, timeout: Duration, cause: Cau
             "{} was killed after its supervisor's stop timeout of {timeout:?}", *actor
         );
         warning!("{error}");
-        kill(&actor, lane, timeout).await;
+        kill(&actor, strand, timeout).await;
         return Future::settled(Err(error));
     }
     reference.stop_future().to_ref()
 }
 
-async fn kill(actor: &Actor, lane: &Lane, timeout: Duration) {
-    if !lane.wait_within(reference::ended(actor, Actor::kill), timeout).await {
+async fn kill(actor: &Actor, strand: &Strand, timeout: Duration) {
+    if !strand.wait_within(reference::ended(actor, Actor::kill), timeout).await {
         warning!("{actor} is stuck, and its supervisor goes on without it");
     }
 }

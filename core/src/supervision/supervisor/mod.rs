@@ -1,14 +1,31 @@
 //! Supervisors: they restart the actors that fail, and give up when too many do.
 //!
-//! A supervisor runs on an actor of its own, the engine, in two lanes. Its decisions take one lane,
-//! so each is complete, with its waits for children, before the next begins. Its stop takes the
-//! other, since a child that crashes then may need a restart to run the calls that it accepted.
-//! A supervisor may wait for one that is nested in it, but never the other way round.
+//! A supervisor runs on an actor of its own, in two [strands](strand). Its *decisions* take one, so
+//! each is complete, with its waits for children, before the next begins. Its stop takes the other,
+//! since a child that crashes then may need a restart to run the calls that it accepted.
+//!
+//! When a child exits, these are the decisions:
+//!
+//! 1. The exit is ignored if the supervisor caused it. A child that is not to be restarted is
+//!    removed.
+//! 2. If the supervisor or the runtime is ending, the rest waits until a call needs the child.
+//! 3. The restart is recorded. One too many fails the supervisor, which its parent, if it has one,
+//!    treats as a child's exit.
+//! 4. The children that the strategy names are terminated, last first.
+//! 5. After the back-off they are started, in order. A factory's failure counts as an exit.
+//!
+//! A stop closes the supervisor to new children, stops each child, last first, and then stops its
+//! own actor. If that actor ends in any other way, the children end with it.
+//!
+//! Any thread may add a child, under the node's lock. Restarts happen only in decisions. The lock
+//! is never held across a wait or a call to a child, and only the runtime's lock of the supervision
+//! tree comes before it. A supervisor may wait for one that is nested in it, but never the other
+//! way round.
 
 mod child;
-mod lane;
 mod node;
 mod policy;
+mod strand;
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -26,7 +43,7 @@ use crate::exec::gate;
 use crate::supervision::reference;
 use crate::supervision::supervised::Supervised;
 pub use child::Factory;
-use child::{Cause, Role};
+use child::{ChildSpec, StopReason};
 use node::Node;
 pub use policy::{Policy, Restart, Strategy};
 
@@ -40,42 +57,42 @@ impl_body!(SupervisorBody, Supervisor);
 
 impl Drop for SupervisorBody {
     fn drop(&mut self) {
-        // By then a shutdown is stopping the engine and the children, each in its place.
+        // By then a shutdown is stopping its actor and the children, in the order of their ages.
         if !Phase::Stopping.is_reached() {
-            self.0.stop(Cause::Release);
+            self.0.stop(StopReason::Release);
         }
         gate::finish_static(|| self.exit(reference::succeed));
     }
 }
 
 impl SupervisorBody {
-    pub(crate) fn engine(&self) -> &Actor {
-        self.0.engine()
+    pub(crate) fn own_actor(&self) -> &Actor {
+        self.0.own_actor()
     }
 
     /// Stops the children, last first, and then exits.
     pub(crate) fn stop(&self) {
-        self.0.stop(Cause::Request);
+        self.0.stop(StopReason::Request);
     }
 
     /// Kills the children. A nested supervisor has then failed, and any other has ended.
     pub(crate) fn kill(&self) -> Ref<Future> {
         match self.0.parent() {
-            None => reference::ended(self.engine(), Actor::kill),
+            None => reference::ended(self.own_actor(), Actor::kill),
             Some(_) => self.0.kill_children(),
         }
     }
 
     /// A future for its exit, which fails as the first of its children's stops did.
     pub(crate) fn stop_future(&self) -> Ref<Future> {
-        let stopped = self.engine().stop_future();
+        let stopped = self.own_actor().stop_future();
         stopped.set_needs(&self.0.progress());
         stopped
     }
 
     /// A future for its exit, as changed by `map`.
     pub(crate) fn exit(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
-        let exit = reference::exit_of(self.engine(), map);
+        let exit = reference::exit_of(self.own_actor(), map);
         exit.set_needs(&self.0.progress());
         exit
     }
@@ -92,12 +109,12 @@ impl Supervisor {
         // Its waits for children have timeouts of their own.
         let stop_timeout = Some(Duration::MAX);
         let options = actor::Options { name, executor, stop_timeout, ..Default::default() };
-        let engine = Actor::new(options, UserData::default())?;
-        engine.start()?;
-        Ok(Self::create(SupervisorBody(Node::new(engine, policy))))
+        let own_actor = Actor::new(options, UserData::default())?;
+        own_actor.start()?;
+        Ok(Self::create(SupervisorBody(Node::new(own_actor, policy))))
     }
 
-    /// Starts a child, by calling `factory` on this thread. Restarts call it on the engine's.
+    /// Starts a child, by calling `factory` on this thread. Restarts call it in a decision.
     pub fn supervise(&self, restart: Restart, factory: Factory) -> Result<Ref<Supervised>> {
         let factory: Factory = Box::new(move || {
             let actor = factory()?;
@@ -113,9 +130,9 @@ impl Supervisor {
         let age = actor.age();
         let factory = Box::new(move || age.replay(since, &factory).inspect(|it| it.set_age(age)));
         reference.install(&actor);
-        let role = Role::Actor { reference: reference.clone(), restart, factory };
-        let run = self.0.adopt(role).inspect_err(|_| actor.stop())?;
-        self.0.watch(run, &reference, &actor);
+        let spec = ChildSpec::Actor { reference: reference.clone(), restart, factory };
+        let incarnation = self.0.adopt(spec).inspect_err(|_| actor.stop())?;
+        self.0.watch(incarnation, &reference, &actor);
         Ok(reference)
     }
 
@@ -125,11 +142,11 @@ impl Supervisor {
         // Two nestings at once could close a cycle that neither sees.
         let _one_at_a_time = RUNTIME.supervision_tree.lock();
         if inner.0.contains(&self.0) || inner.0.parent().is_some() {
-            let name = inner.engine();
+            let name = inner.own_actor();
             return Err(error!(InvalidArgument, "{name} has a parent, or would be its own"));
         }
-        let run = self.0.adopt(Role::Supervisor(inner.to_ref()))?;
-        inner.0.set_parent(&self.0, &run.child);
+        let incarnation = self.0.adopt(ChildSpec::Supervisor(inner.to_ref()))?;
+        inner.0.set_parent(&self.0, &incarnation.child);
         Ok(())
     }
 }

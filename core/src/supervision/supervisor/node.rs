@@ -7,9 +7,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::vec;
 
-use super::child::{Cause, Child, Role, Run};
-use super::lane::Lane;
+use super::child::{Child, ChildSpec, Incarnation, StopReason};
 use super::policy::{History, Policy};
+use super::strand::Strand;
 use crate::actor::Actor;
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Handle, Ref};
@@ -25,10 +25,10 @@ use crate::supervision::supervised::Supervised;
 
 /// The part of a supervisor that its tasks share with the handle, and that may outlive it.
 pub(super) struct Node {
-    engine: Ref<Actor>,
+    own_actor: Ref<Actor>,
     policy: Policy,
-    decisions: Arc<Lane>,
-    stopping: Arc<Lane>,
+    decisions: Arc<Strand>,
+    stopping: Arc<Strand>,
     state: Mutex<State>,
 }
 
@@ -52,22 +52,24 @@ trait Decision: std::future::Future<Output = ()> + Send + 'static {}
 impl<T: std::future::Future<Output = ()> + Send + 'static> Decision for T {}
 
 impl Node {
-    pub fn new(engine: Ref<Actor>, policy: Policy) -> Arc<Self> {
-        let (decisions, stopping) = (Lane::new(&engine), Lane::new(&engine));
-        let node = Arc::new(Self { engine, policy, decisions, stopping, state: Mutex::default() });
-        // However the engine ends, by a kill or a shutdown too, no child is left without it.
+    pub fn new(own_actor: Ref<Actor>, policy: Policy) -> Arc<Self> {
+        let (decisions, stopping) = (Strand::new(&own_actor), Strand::new(&own_actor));
+        let node =
+            Arc::new(Self { own_actor, policy, decisions, stopping, state: Mutex::default() });
+        // However the supervisor's actor ends, by a kill or a shutdown too, no child is left
+        // without it.
         let orphans = node.clone();
-        node.engine.exit_future().on_settled(Interest::Watches, move |outcome| {
+        node.own_actor.exit_future().on_settled(Interest::Watches, move |outcome| {
             orphans.end(&outcome.clone().map(drop));
         });
         node
     }
 
-    pub fn engine(&self) -> &Actor {
-        &self.engine
+    pub fn own_actor(&self) -> &Actor {
+        &self.own_actor
     }
 
-    /// That of its decisions, and that of its stop. See [`Lane::progress`].
+    /// That of its decisions, and that of its stop. See [`Strand::progress`].
     pub fn progress(&self) -> [&Future; 2] {
         [self.decisions.progress(), self.stopping.progress()]
     }
@@ -98,17 +100,17 @@ impl Node {
         self.state.lock().children.range(numbers).map(|(_, child)| child.clone()).collect()
     }
 
-    pub fn adopt(&self, role: Role) -> Result<Run> {
+    pub fn adopt(&self, spec: ChildSpec) -> Result<Incarnation> {
         let mut state = self.state.lock();
         if state.is_closed {
             drop(state);
-            return Err(error!(Closed, "{} has stopped", *self.engine));
+            return Err(error!(Closed, "{} has stopped", *self.own_actor));
         }
         state.adopted += 1;
-        state.has_nested |= matches!(role, Role::Supervisor(_));
-        let child = Child::new(state.adopted, role);
+        state.has_nested |= matches!(spec, ChildSpec::Supervisor(_));
+        let child = Child::new(state.adopted, spec);
         state.children.insert(child.number, child.clone());
-        Ok(child.run())
+        Ok(child.incarnation())
     }
 
     fn disown(&self, child: &Child, reason: &Result) {
@@ -117,7 +119,7 @@ impl Node {
         child.end(reason);
     }
 
-    /// Does nothing once the engine has exited.
+    /// Does nothing once the supervisor's actor has exited.
     fn decide<D: Decision>(self: &Arc<Self>, decision: impl FnOnce(Arc<Self>) -> D) {
         self.decisions.push(decision(self.clone()));
     }
@@ -138,41 +140,46 @@ impl Node {
         future
     }
 
-    pub fn watch(self: &Arc<Self>, run: Run, reference: &Supervised, actor: &Actor) {
+    pub fn watch(
+        self: &Arc<Self>,
+        incarnation: Incarnation,
+        reference: &Supervised,
+        actor: &Actor,
+    ) {
         let node = Arc::downgrade(self);
         reference.watch(actor, move |reason| {
-            if let Some(node) = node.upgrade().filter(|_| run.is_current()) {
-                node.report_exit(run, reason);
+            if let Some(node) = node.upgrade().filter(|_| incarnation.is_current()) {
+                node.report_exit(incarnation, reason);
             }
         });
     }
 
-    fn report_exit(self: &Arc<Self>, run: Run, reason: Result) {
-        self.decide(|node| node.child_exited(run, reason));
+    fn report_exit(self: &Arc<Self>, incarnation: Incarnation, reason: Result) {
+        self.decide(|node| node.child_exited(incarnation, reason));
     }
 
-    async fn child_exited(self: Arc<Self>, run: Run, reason: Result) {
-        let child = run.child.clone();
-        if !run.is_current() {
+    async fn child_exited(self: Arc<Self>, incarnation: Incarnation, reason: Result) {
+        let child = incarnation.child.clone();
+        if !incarnation.is_current() {
             return;
         } else if !child.is_restarted_after(&reason) || Phase::Stopping.is_reached() {
             return self.disown(&child, &reason);
-        } else if let Some(unwanted) = self.unwanted(std::slice::from_ref(&run)) {
-            return self.on_demand(&unwanted, move |node| node.report_exit(run, reason));
+        } else if let Some(unwanted) = self.unwanted(std::slice::from_ref(&incarnation)) {
+            return self.on_demand(&unwanted, move |node| node.report_exit(incarnation, reason));
         }
         let pause = self.state.lock().history.record(&self.policy, current::now());
         let Some(pause) = pause else { return self.give_up(reason).await };
 
         let affected = self.children(self.policy.strategy.affected(child.number));
-        self.halt(&affected, Actor::stop).await;
-        self.restart_after(pause, affected.iter().map(Child::run).collect());
+        self.terminate(&affected, Actor::stop).await;
+        self.restart_after(pause, affected.iter().map(Child::incarnation).collect());
     }
 
-    /// Once the supervisor or the runtime is ending, `runs` are restarted only for a call that waits.
-    /// If they are not to be restarted yet, this gives their references.
-    fn unwanted(&self, runs: &[Run]) -> Option<Vec<Ref<Supervised>>> {
+    /// Once the supervisor or the runtime is ending, `incarnations` are restarted only for a call
+    /// that waits. If they are not to be restarted yet, this gives their references.
+    fn unwanted(&self, incarnations: &[Incarnation]) -> Option<Vec<Ref<Supervised>>> {
         let is_ending = self.state.lock().is_closed || Phase::Draining.is_reached();
-        let references = is_ending.then(|| references(runs))?;
+        let references = is_ending.then(|| references(incarnations))?;
         (!references.iter().any(|reference| reference.is_wanted())).then_some(references)
     }
 
@@ -194,53 +201,53 @@ impl Node {
     }
 
     /// Ends `children`, last first, and waits for each.
-    async fn halt(&self, children: &[Arc<Child>], end: fn(&Actor)) {
+    async fn terminate(&self, children: &[Arc<Child>], end: fn(&Actor)) {
         for child in children.iter().rev() {
-            child.halt(&self.decisions, end, self.policy.stop_timeout).await;
+            child.terminate(&self.decisions, end, self.policy.stop_timeout).await;
         }
     }
 
-    pub fn halt_all(self: &Arc<Self>, end: fn(&Actor)) -> Ref<Future> {
-        self.ask(|node| async move { node.halt(&node.children(..), end).await })
+    pub fn terminate_all(self: &Arc<Self>, end: fn(&Actor)) -> Ref<Future> {
+        self.ask(|node| async move { node.terminate(&node.children(..), end).await })
     }
 
-    fn restart_after(self: &Arc<Self>, pause: Duration, runs: Vec<Run>) {
-        let (node, references) = (self.clone(), references(&runs));
-        let restart = move || node.restart_soon(runs.into_iter());
-        let Ok(timer) = self.engine.run_after(pause, restart) else { return };
+    fn restart_after(self: &Arc<Self>, pause: Duration, incarnations: Vec<Incarnation>) {
+        let (node, references) = (self.clone(), references(&incarnations));
+        let restart = move || node.restart_soon(incarnations.into_iter());
+        let Ok(timer) = self.own_actor.run_after(pause, restart) else { return };
         // A stop does not wait out the pause. One that is longer than a child gets to stop says that
         // the child is not expected back in time.
         let is_brief = pause < self.policy.stop_timeout || Phase::Draining.is_reached();
         for reference in references {
-            let engine = self.engine.downgrade();
+            let own_actor = self.own_actor.downgrade();
             reference.on_urgent_demand(Box::new(move |reference| match is_brief {
-                true => _ = engine.upgrade().inspect(|engine| engine.hasten_timer(timer)),
+                true => _ = own_actor.upgrade().inspect(|own_actor| own_actor.hasten_timer(timer)),
                 false => reference.end(Ok(())),
             }));
         }
     }
 
-    fn restart_soon(self: &Arc<Self>, runs: vec::IntoIter<Run>) {
-        self.decide(|node| node.restart(runs));
+    fn restart_soon(self: &Arc<Self>, incarnations: vec::IntoIter<Incarnation>) {
+        self.decide(|node| node.restart(incarnations));
     }
 
-    async fn restart(self: Arc<Self>, mut runs: vec::IntoIter<Run>) {
-        if let Some(unwanted) = self.unwanted(runs.as_slice()) {
-            return self.on_demand(&unwanted, move |node| node.restart_soon(runs));
+    async fn restart(self: Arc<Self>, mut incarnations: vec::IntoIter<Incarnation>) {
+        if let Some(unwanted) = self.unwanted(incarnations.as_slice()) {
+            return self.on_demand(&unwanted, move |node| node.restart_soon(incarnations));
         }
-        while let Some(run) = runs.find(Run::is_current) {
-            let child = run.child.clone();
+        while let Some(incarnation) = incarnations.find(Incarnation::is_current) {
+            let child = incarnation.child.clone();
             if !child.can_restart() || Phase::Stopping.is_reached() {
                 self.disown(&child, &Ok(()));
                 continue;
             }
             match child.start(&self.decisions).await {
-                Ok(Some((reference, actor))) => self.watch(run, reference, &actor),
+                Ok(Some((reference, actor))) => self.watch(incarnation, reference, &actor),
                 Ok(None) => {}
                 Err(error) => {
-                    warning!("{} could not restart a child: {error}", *self.engine);
-                    self.report_exit(run, Err(error));
-                    return self.restart_soon(runs);
+                    warning!("{} could not restart a child: {error}", *self.own_actor);
+                    self.report_exit(incarnation, Err(error));
+                    return self.restart_soon(incarnations);
                 }
             }
         }
@@ -249,8 +256,8 @@ impl Node {
     pub fn restart_all(self: &Arc<Self>) -> Ref<Future> {
         self.ask(|node| async move {
             node.state.lock().history = History::default();
-            let runs: Vec<_> = node.children(..).iter().map(Child::run).collect();
-            node.restart(runs.into_iter()).await;
+            let incarnations: Vec<_> = node.children(..).iter().map(Child::incarnation).collect();
+            node.restart(incarnations.into_iter()).await;
         })
     }
 
@@ -265,47 +272,48 @@ impl Node {
     }
 
     pub fn kill_children(self: &Arc<Self>) -> Ref<Future> {
-        let error = error!(Closed, "{} was killed", *self.engine);
+        let error = error!(Closed, "{} was killed", *self.own_actor);
         let done = self.ask(|node| node.fail(error, Actor::kill));
         self.waiting_for_decisions(done.follower(reference::succeed))
     }
 
-    /// Halts the children by `end`, and leaves it to the parent to restart them, if there is one.
+    /// Terminates the children by `end`, and leaves it to the parent to restart them, if there is
+    /// one.
     async fn fail(self: Arc<Self>, error: Error, end: fn(&Actor)) {
         if let Some((parent, child)) = self.parent() {
-            let run = child.run();
-            self.halt(&self.children(..), end).await;
-            return parent.report_exit(run, Err(error));
+            let incarnation = child.incarnation();
+            self.terminate(&self.children(..), end).await;
+            return parent.report_exit(incarnation, Err(error));
         }
         self.state.lock().is_closed = true;
         for child in self.children(..).iter().rev() {
-            child.halt(&self.decisions, end, self.policy.stop_timeout).await;
+            child.terminate(&self.decisions, end, self.policy.stop_timeout).await;
             child.finish(&self.decisions, &Err(error.clone())).await;
         }
-        self.engine.crash(error);
+        self.own_actor.crash(error);
     }
 
-    /// Stops the children, last first, and then the engine.
-    pub fn stop(self: &Arc<Self>, cause: Cause) {
+    /// Stops the children, last first, and then the supervisor's actor.
+    pub fn stop(self: &Arc<Self>, why: StopReason) {
         self.decide(|node| async move {
             if !mem::replace(&mut node.state.lock().is_closed, true) {
-                node.stopping.push(node.clone().stop_children(cause));
+                node.stopping.push(node.clone().stop_children(why));
             }
         });
     }
 
-    async fn stop_children(self: Arc<Self>, cause: Cause) {
+    async fn stop_children(self: Arc<Self>, why: StopReason) {
         let children = self.children(..);
         // One that is stopping may call an older one that awaits its restart.
         children.iter().for_each(Child::make_urgent);
         for child in children.iter().rev() {
-            let stopped = child.stop(&self.stopping, self.policy.stop_timeout, cause).await;
-            self.engine.share_stop_failure(&stopped);
+            let stopped = child.stop(&self.stopping, self.policy.stop_timeout, why).await;
+            self.own_actor.share_stop_failure(&stopped);
         }
-        self.decide(|node| async move { node.engine.stop() });
+        self.decide(|node| async move { node.own_actor.stop() });
     }
 
-    /// The engine has exited. This waits for nothing.
+    /// The supervisor's actor has exited. This waits for nothing.
     fn end(&self, reason: &Result) {
         let mut state = self.state.lock();
         state.is_closed = true;
@@ -320,6 +328,10 @@ impl Node {
     }
 }
 
-fn references(runs: &[Run]) -> Vec<Ref<Supervised>> {
-    runs.iter().filter(|run| run.is_current()).flat_map(|run| run.child.references()).collect()
+fn references(incarnations: &[Incarnation]) -> Vec<Ref<Supervised>> {
+    incarnations
+        .iter()
+        .filter(|incarnation| incarnation.is_current())
+        .flat_map(|incarnation| incarnation.child.references())
+        .collect()
 }

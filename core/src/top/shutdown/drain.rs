@@ -56,14 +56,14 @@ impl Backlog {
     }
 }
 
-/// Keeps a look at many actors from taking more than a fifth of the time.
+/// Keeps a scan of many actors from taking more than a fifth of the time.
 #[derive(Default)]
-struct Pace(Instant);
+struct Throttle(Instant);
 
-impl Pace {
-    fn run<T>(&mut self, least_pause: Duration, look: impl FnOnce() -> T) -> Option<T> {
+impl Throttle {
+    fn run<T>(&mut self, least_pause: Duration, scan: impl FnOnce() -> T) -> Option<T> {
         let began = Some(Instant::now()).filter(|&now| now >= self.0)?;
-        let seen = look();
+        let seen = scan();
         self.0 = Instant::after(least_pause.max(4 * Instant::now().since(began)));
         Some(seen)
     }
@@ -73,12 +73,12 @@ pub(super) struct Drain {
     scope: Scope,
     backlogs: Vec<Backlog>,
     pool_progress: u64,
-    /// The actors that the latest look found unfinished.
+    /// The actors that the latest scan found unfinished.
     unfinished: Vec<Weak<Actor>>,
     /// When the accepted messages had run, which is when stop timeouts begin.
     first_rest: Option<Instant>,
-    sampling: Pace,
-    looking: Pace,
+    sampling: Throttle,
+    scanning: Throttle,
 }
 
 impl Drain {
@@ -99,8 +99,8 @@ impl Drain {
             pool_progress: live::progress(),
             unfinished: Vec::new(),
             first_rest: None,
-            sampling: Pace::default(),
-            looking: Pace::default(),
+            sampling: Throttle::default(),
+            scanning: Throttle::default(),
         }
     }
 
@@ -118,7 +118,7 @@ impl Drain {
         }
         let since_rest = Instant::now().since(*self.first_rest.get_or_insert_with(Instant::now));
         let waited = since_rest.min(progress::stalled_for(limit::grace()));
-        // Other actors may keep the executors busy, and then each in the scope speaks for itself.
+        // Actors outside the scope may keep the executors busy. Then each one inside it is checked.
         let is_at_rest = scope.is_none() || is_at_rest();
         let is_unfinished =
             |actor: &Actor| actor.has_calls_to_finish(waited) || (!is_at_rest && actor.is_busy());
@@ -129,12 +129,12 @@ impl Drain {
             }
             self.unfinished.pop();
         }
-        let look = || {
+        let scan = || {
             let actors = actors_in(scope).into_iter().filter(|actor| actor.event_count() > 0);
             let flushed = actors.inspect(|actor| actor.hasten_flushes());
             flushed.filter(|actor| is_unfinished(actor)).map(|it| it.downgrade()).collect()
         };
-        let Some(unfinished) = self.looking.run(Duration::ZERO, look) else { return false };
+        let Some(unfinished) = self.scanning.run(Duration::ZERO, scan) else { return false };
         self.unfinished = unfinished;
         self.unfinished.is_empty()
             && is_quiet(scope)

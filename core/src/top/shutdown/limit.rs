@@ -11,7 +11,7 @@ use crate::exec::wait;
 use crate::{error, io, sys};
 
 /// The least time that stop hooks and thread exits get, whatever is left of the limit.
-pub(super) const OVERTIME: Duration = Duration::from_millis(100);
+pub(super) const MIN_STAGE_TIME: Duration = Duration::from_millis(100);
 /// A wait looks often at first, and then more and more seldom.
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
@@ -34,8 +34,8 @@ pub(super) enum Limit {
 }
 
 impl Limit {
-    pub fn overtime() -> Self {
-        Self::Deadline(Instant::after(OVERTIME))
+    pub fn minimal() -> Self {
+        Self::Deadline(Instant::after(MIN_STAGE_TIME))
     }
 
     /// For a drain that follows one which gave up. A backlog that moves is still finished, and what
@@ -50,9 +50,11 @@ impl Limit {
     /// For the next stage of an ending.
     pub fn renewed(self) -> Self {
         match self {
-            Self::Deadline(deadline) => Self::Deadline(deadline.max(Instant::after(OVERTIME))),
-            Self::Grace(grace) if grace < OVERTIME || sys::termination::is_repeated() => {
-                Self::overtime()
+            Self::Deadline(deadline) => {
+                Self::Deadline(deadline.max(Instant::after(MIN_STAGE_TIME)))
+            }
+            Self::Grace(grace) if grace < MIN_STAGE_TIME || sys::termination::is_repeated() => {
+                Self::minimal()
             }
             Self::Grace(_) => {
                 progress::note_backlog();
@@ -91,15 +93,15 @@ impl Limit {
         Ok(true)
     }
 
-    /// Endings take turns. `None` if another thread's has outlasted this one's limit.
-    pub fn take_turn(self, scope: Scope) -> Result<Option<Tracing>> {
-        let patience = match self {
+    /// Waits until no other thread is draining or shutting down. `None` if the limit came first.
+    pub fn begin_exclusively(self, scope: Scope) -> Result<Option<Tracing>> {
+        let limit = match self {
             Self::Deadline(_) => self.renewed(),
-            // The other has the same grace, and then its overtime.
-            Self::Grace(grace) => Self::Grace(grace.saturating_add(10 * OVERTIME)),
+            // The other has the same grace, and then the least time for each stage.
+            Self::Grace(grace) => Self::Grace(grace.saturating_add(10 * MIN_STAGE_TIME)),
         };
         let mut tracing = None;
-        patience.poll(|| {
+        limit.poll(|| {
             tracing = Tracing::begin(scope);
             Ok(tracing.is_some())
         })?;

@@ -16,6 +16,13 @@
 //!    grace, the first time it kills only those that are stuck.
 //! 5. `Phase::Closed`: streams send their last, and pools close.
 //! 6. `Phase::Ended`: the threads are joined.
+//!
+//! With a scope, which is one context type, only steps 2 to 4 are taken and the phase does not
+//! change.
+//!
+//! The phase only moves forward, and any thread may read it. One thread at a time drains or shuts
+//! down: the one that holds the [`Tracing`](progress::Tracing). It must be outside any call of
+//! ours. It polls, and holds no lock while it waits, stops an actor or drops a reference.
 
 mod drain;
 mod exit;
@@ -93,7 +100,7 @@ fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
         )
     };
     let limit = Limit::Grace(grace);
-    let _tracing = limit.take_turn(scope)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
+    let _tracing = limit.begin_exclusively(scope)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
     let mut drain = Drain::begin(scope);
     if scope.is_none() {
         live::begin_draining(Ending::Exit);
@@ -127,7 +134,9 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     if is_final {
         simulation::close_all();
     }
-    let Some(_tracing) = limit.take_turn(scope)? else { return Ok(Some(ANOTHER_ENDING.into())) };
+    let Some(_tracing) = limit.begin_exclusively(scope)? else {
+        return Ok(Some(ANOTHER_ENDING.into()));
+    };
     if is_final {
         // First, so that a supervisor whose back-off the drain cuts short knows why.
         Phase::Draining.enter();
@@ -159,7 +168,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     busy = merge(busy, unstopped);
     // What was killed may be stuck, and has only its stop hook left.
     let limit = match limit {
-        Limit::Grace(_) if busy.is_some() => Limit::overtime(),
+        Limit::Grace(_) if busy.is_some() => Limit::minimal(),
         _ => limit,
     };
     if !is_final {

@@ -1,8 +1,10 @@
 //! Stopping actors one at a time, newest first.
 //!
-//! Each stop is a [`Step`], which the actor's exit and the messages that it sends all hold. Whoever
-//! lets go of it last stops the next actor. So the workers pass from one actor to the next by
-//! themselves, and the thread that waits only helps a step along that something idle is holding.
+//! Each stop has a [`StopToken`], which the actor's exit and the messages that it sends all hold.
+//! Whoever drops it last stops the next actor, so the workers pass from one actor to the next by
+//! themselves. The thread that waits only skips a stop whose token is held by something idle.
+//!
+//! Nothing is stopped or dropped under the queue's lock.
 
 use std::sync::Arc;
 
@@ -25,59 +27,59 @@ use crate::supervision::supervised::Supervised;
 const MAX_GENERATIONS: u32 = 8;
 
 #[derive(Default)]
-struct Line {
+struct StopQueue {
     /// Oldest first, each with its generation.
     waiting: Vec<(Ref<Actor>, u32)>,
-    /// `None` when the last step is over.
+    /// `None` when the last stop is over.
     current: Option<Ref<Actor>>,
-    /// That of the current step.
+    /// That of the current stop.
     number: u64,
 }
 
-struct Step {
-    line: Arc<Mutex<Line>>,
+struct StopToken {
+    queue: Arc<Mutex<StopQueue>>,
     number: u64,
     generation: u32,
 }
 
-impl progress::Step for Step {
+impl progress::Step for StopToken {
     fn adopt(&self, actor: &Header) {
         let actor: &Actor = actor.downcast().expect("only actors are started");
-        let mut line = self.line.lock();
-        if line.current.is_some() && self.generation < MAX_GENERATIONS {
-            line.waiting.push((actor.to_ref(), self.generation + 1));
+        let mut queue = self.queue.lock();
+        if queue.current.is_some() && self.generation < MAX_GENERATIONS {
+            queue.waiting.push((actor.to_ref(), self.generation + 1));
         }
     }
 }
 
-impl Drop for Step {
+impl Drop for StopToken {
     fn drop(&mut self) {
-        let (line, number) = (self.line.clone(), self.number);
-        context().stops.run(move || advance(&line, number));
+        let (queue, number) = (self.queue.clone(), self.number);
+        context().stops.run(move || advance(&queue, number));
     }
 }
 
-/// Ends the step with that `number`, unless it is over, and begins the next.
-fn advance(shared: &Arc<Mutex<Line>>, number: u64) {
-    let mut line = shared.lock();
-    if line.number != number {
+/// Ends the stop with that `number`, unless it is over, and begins the next.
+fn advance(shared: &Arc<Mutex<StopQueue>>, number: u64) {
+    let mut queue = shared.lock();
+    if queue.number != number {
         return;
     }
-    line.number += 1;
-    let next = line.waiting.pop();
-    let previous = std::mem::replace(&mut line.current, next.as_ref().map(|it| it.0.clone()));
-    drop((line, previous));
+    queue.number += 1;
+    let next = queue.waiting.pop();
+    let previous = std::mem::replace(&mut queue.current, next.as_ref().map(|it| it.0.clone()));
+    drop((queue, previous));
     let Some((actor, generation)) = next else { return };
 
     // A hook may rely on all that the newer actors have done.
     tsan::acquire(&tsan::EVERYTHING);
-    let step = Arc::new(Step { line: shared.clone(), number: number + 1, generation });
-    progress::begin_step(actor.header(), Arc::<Step>::downgrade(&step));
+    let token = Arc::new(StopToken { queue: shared.clone(), number: number + 1, generation });
+    progress::begin_step(actor.header(), Arc::<StopToken>::downgrade(&token));
     // One that was killed may be stuck, and one from `new` is adopted before it is whole.
     if actor.is_discarding() || actor.is_under_construction() {
         return;
     }
-    let held = step.clone();
+    let held = token.clone();
     actor.exit_future().on_settled(Interest::Watches, move |_| {
         // What its stop hook and its last flush have sent is a finite backlog now.
         progress::note_backlog();
@@ -124,12 +126,12 @@ pub(super) fn stop_all(scope: Scope, limit: Limit) -> Result<bool> {
 
 fn stop_in_order(waiting: Vec<Ref<Actor>>, generation: u32, limit: Limit) -> Result<bool> {
     let waiting = waiting.into_iter().map(|actor| (actor, generation)).collect();
-    let shared = Arc::new(Mutex::new(Line { waiting, ..Line::default() }));
+    let shared = Arc::new(Mutex::new(StopQueue { waiting, ..StopQueue::default() }));
     advance(&shared, 0);
     let is_done = limit.poll(|| {
-        let line = shared.lock();
-        let (current, number) = (line.current.clone(), line.number);
-        drop(line);
+        let queue = shared.lock();
+        let (current, number) = (queue.current.clone(), queue.number);
+        drop(queue);
         let Some(actor) = current else { return Ok(true) };
         // The input that it, or a message from it, is blocked on can only come from an older actor.
         if (actor.has_exited() || actor.is_blocked_on_input()) && drain::is_at_rest() {
@@ -137,7 +139,7 @@ fn stop_in_order(waiting: Vec<Ref<Actor>>, generation: u32, limit: Limit) -> Res
         }
         limit::check_thread().map(|()| false)
     });
-    // No step that is under way finds its own number again.
+    // No stop that is under way finds its own number again.
     let _unfinished = std::mem::take(&mut *shared.lock());
     is_done
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::limit::{self, OVERTIME};
+use super::limit::{self, MIN_STAGE_TIME};
 
 use crate::base::clock::Instant;
 use crate::base::error::{self, Result};
@@ -20,7 +20,7 @@ use crate::sys::termination::{self, SIGINT, SIGTERM};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(5);
 /// How long the ending gets after a second signal, to report what it cuts off.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const REPORT_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Request {
@@ -104,29 +104,29 @@ fn watch() {
     if started.is_err() {
         // With no thread to watch over it, the ending has only its own limits.
         _ = super::finish(None, true);
-    } else if !outwait(&is_done) && !Phase::Ended.is_reached() {
+    } else if !await_finish(&is_done) && !Phase::Ended.is_reached() {
         // On a thread of its own, since stderr may be a pipe that nobody reads.
         let report = "a signal is ending the process before the actors have finished their work";
         _ = threads::spawn("actorrt-finish".into(), move || log::write_to_stderr(report));
-        std::thread::sleep(OVERTIME);
+        std::thread::sleep(MIN_STAGE_TIME);
     }
     termination::die_by(signal);
 }
 
 /// False if the ending has not begun within the grace, has spent that long in one write to the log
 /// or a trace, or has outlasted a second signal.
-fn outwait(is_done: &AtomicBool) -> bool {
-    let patience = || Instant::after(limit::grace().max(OVERTIME));
-    let (mut moves_by, mut ends_by) = (patience(), Instant::NEVER);
+fn await_finish(is_done: &AtomicBool) -> bool {
+    let limit = || Instant::after(limit::grace().max(MIN_STAGE_TIME));
+    let (mut moves_by, mut ends_by) = (limit(), Instant::NEVER);
     let mut last_write = None;
     while !is_done.load(Ordering::Acquire) {
         let write = log::watched_write();
         let is_blocked = std::mem::replace(&mut last_write, write) == write && write.is_some();
         if progress::is_tracing() && !is_blocked {
-            moves_by = patience();
+            moves_by = limit();
         }
         if termination::is_repeated() {
-            ends_by = ends_by.min(Instant::after(LAST_WORDS));
+            ends_by = ends_by.min(Instant::after(REPORT_TIME));
         }
         if moves_by.min(ends_by).has_passed() {
             return false;

@@ -1,7 +1,7 @@
-//! Runs a supervisor's `async` tasks on its engine, one after the other.
+//! Runs a supervisor's `async` tasks on its actor, one after the other.
 //!
-//! A task that waits is a suspended call of the engine, so it holds no thread. The tasks behind it
-//! in its lane stay behind it.
+//! A task that waits is a suspended call of the supervisor's actor, so it holds no thread. The
+//! tasks behind it in its strand stay behind it.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -19,8 +19,8 @@ use crate::exec::future::{Future, Promise, Subject};
 
 type Task = Pin<Box<dyn std::future::Future<Output = ()> + Send>>;
 
-pub(super) struct Lane {
-    engine: Ref<Actor>,
+pub(super) struct Strand {
+    own_actor: Ref<Actor>,
     progress: (Promise, Ref<Future>),
     state: Mutex<State>,
 }
@@ -34,36 +34,36 @@ struct State {
     awaited: Option<Ref<Future>>,
 }
 
-impl Lane {
-    pub fn new(engine: &Actor) -> Arc<Self> {
+impl Strand {
+    pub fn new(own_actor: &Actor) -> Arc<Self> {
         let progress = Promise::private();
         progress.1.set_subject(Subject::Restart);
-        progress.1.set_owner(Some(engine.header().downgrade()));
-        Arc::new(Self { engine: engine.to_ref(), progress, state: Mutex::default() })
+        progress.1.set_owner(Some(own_actor.header().downgrade()));
+        Arc::new(Self { own_actor: own_actor.to_ref(), progress, state: Mutex::default() })
     }
 
-    /// A future that is never ready, and needs whatever the lane waits for. A wait that depends on
-    /// the lane needs this in turn, which is how the deadlock check sees through a supervisor.
+    /// A future that is never ready, and needs whatever the strand waits for. A wait that depends
+    /// on the strand needs this in turn, which is how the deadlock check sees through a supervisor.
     pub fn progress(&self) -> &Future {
         &self.progress.1
     }
 
-    /// Drops `task` if the engine exits first.
+    /// Drops `task` if the supervisor's actor exits first.
     pub fn push(self: &Arc<Self>, task: impl std::future::Future<Output = ()> + Send + 'static) {
-        let (lane, task): (_, Task) = (self.clone(), Box::pin(task));
+        let (strand, task): (_, Task) = (self.clone(), Box::pin(task));
         self.post(move || {
-            let mut state = lane.state.lock();
+            let mut state = strand.state.lock();
             if mem::replace(&mut state.is_busy, true) {
                 return state.queued.push_back(task);
             }
             drop(state);
-            lane.run(task);
+            strand.run(task);
         });
     }
 
     fn post(&self, action: impl FnOnce() + Send + 'static) {
         Site::suggest(|| "a decision".into());
-        self.engine.send_quietly(task::Task::from_fn(action), Delivery::Reply);
+        self.own_actor.send_quietly(task::Task::from_fn(action), Delivery::Reply);
     }
 
     fn run(self: Arc<Self>, mut task: Task) {
@@ -75,25 +75,26 @@ impl Lane {
         state.is_busy = next.is_some();
         drop(state);
         if let Some(next) = next {
-            let lane = self.clone();
-            self.post(move || lane.run(next));
+            let strand = self.clone();
+            self.post(move || strand.run(next));
         }
     }
 
     fn suspend(self: Arc<Self>, task: Task) {
         let awaited = self.state.lock().awaited.take().expect("a task waits only through `wait`");
         let mut rest = Some((self.clone(), task, awaited.clone()));
-        // Only the engine's end resumes it early or refuses it, and that ends the children too.
+        // Only its actor's end resumes it early or refuses it, and that ends the children too.
         let resume = Box::new(move |_: &_| {
-            if let Some((lane, task, _)) = rest.take().filter(|(.., awaited)| awaited.is_ready()) {
-                lane.run(task);
+            if let Some((strand, task, _)) = rest.take().filter(|(.., awaited)| awaited.is_ready())
+            {
+                strand.run(task);
             }
         });
         _ = actor::then(&awaited, None, resume);
         call::depend_on(&self.progress.0, &awaited);
     }
 
-    /// Suspends the running task, which is one of this lane's, until `future` is ready.
+    /// Suspends the running task, which is one of this strand's, until `future` is ready.
     pub async fn wait(&self, future: &Future) {
         let poll = |_: &mut Context<'_>| {
             if future.is_ready() {
@@ -114,7 +115,7 @@ impl Lane {
         future.read().is_some_and(|outcome| outcome.is_ok())
     }
 
-    /// Drops the tasks that have not begun. Call when the engine has exited.
+    /// Drops the tasks that have not begun. Call when the supervisor's actor has exited.
     pub fn clear(&self) {
         let queued = mem::take(&mut self.state.lock().queued);
         drop(queued);
