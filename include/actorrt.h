@@ -1519,6 +1519,24 @@ enum actorrt_status actorrt_ref_tell_async(actorrt_ref *target,
                                            struct actorrt_value *arguments,
                                            struct actorrt_future **future);
 
+// Calls the method `name` after `delay_ns`, and never earlier. For an actor, this is as
+// `actorrt_actor_enqueue_after`. Any other target gets the call as from `actorrt_ref_tell` when it
+// is due, so the timer outlives restarts, and a cancel prevents only what has not been sent. The
+// timer keeps its target alive. `timer` may be NULL.
+enum actorrt_status actorrt_ref_tell_after(actorrt_ref *target,
+                                           int64_t delay_ns,
+                                           const char *name,
+                                           struct actorrt_value *arguments,
+                                           struct actorrt_timer **timer);
+
+// Like `actorrt_ref_tell_after`, but every `period_ns`, which must be above zero, until it is
+// cancelled or the target stops.
+enum actorrt_status actorrt_ref_tell_every(actorrt_ref *target,
+                                           int64_t period_ns,
+                                           const char *name,
+                                           struct actorrt_value *arguments,
+                                           struct actorrt_timer **timer);
+
 // Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.
 enum actorrt_status actorrt_ref_send(actorrt_ref *target,
                                      enum actorrt_delivery delivery,

@@ -10,14 +10,15 @@ use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
 use crate::status::actorrt_status;
+use crate::timer::actorrt_timer;
 use crate::value::{actorrt_value, give_value, lend_value, take_value};
 use actorrt_core::actor::Method;
 use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::{Handle, Ref};
+use actorrt_core::base::handle::{Handle, Lent, Ref};
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::value::{Data, Value};
 use actorrt_core::exec::future::Future;
-use actorrt_core::supervision::reference::Reference;
+use actorrt_core::supervision::reference::{Reference, Schedule, from_handle};
 
 /// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
 /// converts to a pointer to this.
@@ -37,8 +38,8 @@ pub type actorrt_method = Option<
 pub(crate) unsafe fn reference<'a>(
     target: *mut actorrt_ref,
     argument: &str,
-) -> Result<Reference<'a>> {
-    Reference::new(any_handle(target, argument)?, argument)
+) -> Result<&'a dyn Reference> {
+    from_handle(any_handle(target, argument)?, argument)
 }
 
 /// Makes `method` callable as `name`, in place of an earlier one. With a NULL name, it gets the
@@ -111,6 +112,51 @@ pub unsafe extern "C" fn actorrt_ref_tell_async(
     })
 }
 
+unsafe fn tell_later(
+    target: *mut actorrt_ref,
+    schedule: Schedule,
+    name: *const c_char,
+    arguments: *mut actorrt_value,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    guard(|| {
+        let (target, name) = (reference(target, "target")?, text(name, "name")?);
+        // The call may run at once, and release the caller's reference.
+        let _hold = Lent::new(target.handle()).hold();
+        let set = target.tell_later(name, take_value(arguments, "arguments")?, schedule)?;
+        Out::set_optional(timer, || give(set.into_handle()));
+        Ok(())
+    })
+}
+
+/// Calls the method `name` after `delay_ns`, and never earlier. For an actor, this is as
+/// `actorrt_actor_enqueue_after`. Any other target gets the call as from `actorrt_ref_tell` when it
+/// is due, so the timer outlives restarts, and a cancel prevents only what has not been sent. The
+/// timer keeps its target alive. `timer` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_tell_after(
+    target: *mut actorrt_ref,
+    delay_ns: i64,
+    name: *const c_char,
+    arguments: *mut actorrt_value,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    tell_later(target, Schedule::After(duration(delay_ns)), name, arguments, timer)
+}
+
+/// Like `actorrt_ref_tell_after`, but every `period_ns`, which must be above zero, until it is
+/// cancelled or the target stops.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_tell_every(
+    target: *mut actorrt_ref,
+    period_ns: i64,
+    name: *const c_char,
+    arguments: *mut actorrt_value,
+    timer: *mut *mut actorrt_timer,
+) -> actorrt_status {
+    tell_later(target, Schedule::Every(duration(period_ns)), name, arguments, timer)
+}
+
 /// Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_ref_send(
@@ -125,9 +171,9 @@ pub unsafe extern "C" fn actorrt_ref_send(
     })
 }
 
-unsafe fn end<'a>(
+unsafe fn end(
     target: *mut actorrt_ref,
-    how: fn(Reference<'a>) -> Ref<Future>,
+    how: fn(&dyn Reference) -> Ref<Future>,
     exited: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
@@ -147,7 +193,7 @@ pub unsafe extern "C" fn actorrt_ref_stop(
     target: *mut actorrt_ref,
     exited: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    end(target, Reference::stop, exited)
+    end(target, |it| it.stop(), exited)
 }
 
 /// Like `actorrt_ref_stop`, but it drops the queued messages, and fails the actor's current waits.
@@ -158,7 +204,7 @@ pub unsafe extern "C" fn actorrt_ref_kill(
     target: *mut actorrt_ref,
     exited: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    end(target, Reference::kill, exited)
+    end(target, |it| it.kill(), exited)
 }
 
 /// A future for the target's end: nil after a stop or its destruction, and the reason after a crash

@@ -15,7 +15,7 @@ use actorrt_core::base::handle::Handle;
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::memory;
 use actorrt_core::base::value::{Data, Value, ValueKind, ValueObject};
-use actorrt_core::supervision::reference::Reference;
+use actorrt_core::supervision::reference;
 
 /// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
 /// a value is.
@@ -369,7 +369,9 @@ pub unsafe extern "C" fn actorrt_value_get_ref(
     result: *mut *mut actorrt_ref,
 ) -> actorrt_status {
     get(value, result, |value| {
-        Ok(ptr::from_ref(Reference::new(value.as_handle()?, "value")?.header()).cast_mut().cast())
+        Ok(ptr::from_ref(reference::from_handle(value.as_handle()?, "value")?.handle())
+            .cast_mut()
+            .cast())
     })
 }
 

@@ -5,6 +5,7 @@
 
 #include <actorrt/actor.hpp>
 #include <actorrt/future.hpp>
+#include <actorrt/timer.hpp>
 #include <actorrt/value.hpp>
 
 #include <cstddef>
@@ -48,6 +49,19 @@ public:
         actorrt_site_announce(&method.site);
         return detail::makeFuture<void>(actorrt_ref_tell_async, handle(), method.site.method,
                                         list.handle());
+    }
+
+    /// Like enqueueAfter. Through a supervised reference, the timer outlives restarts. If it is an
+    /// actor that has no such method, this throws NotFound.
+    template <class... Args>
+    Timer tellAfter(Duration delay, detail::MethodName method, const Args&... args) const {
+        return setTimer(actorrt_ref_tell_after, delay, method, Value::list(args...));
+    }
+
+    /// Like enqueueEvery.
+    template <class... Args>
+    Timer tellEvery(Duration period, detail::MethodName method, const Args&... args) const {
+        return setTimer(actorrt_ref_tell_every, period, method, Value::list(args...));
     }
 
     /// It never blocks. The future fails with NotFound for an unknown method, and with
@@ -98,6 +112,17 @@ private:
         actorrt_site_announce(&method.site);
         return static_cast<Status>(
             actorrt_ref_tell(handle(), delivery, method.site.method, args.handle()));
+    }
+
+    Timer setTimer(decltype(actorrt_ref_tell_after)* set, Duration time, detail::MethodName method,
+                   const Value& args) const {
+        detail::Handle<actorrt_timer> timer;
+        actorrt_site_announce(&method.site);
+        const auto status =
+            set(handle(), time.nanoseconds(), method.site.method, args.handle(), timer.out());
+        if (status != ACTORRT_CLOSED)
+            detail::check(status);
+        return Timer(std::move(timer));
     }
 
     detail::Handle<actorrt_ref> _handle;

@@ -55,6 +55,8 @@ OPTIONAL = {
     "promise_set_value": "accepted",
     "ref_kill": "exited",
     "ref_stop": "exited",
+    "ref_tell_after": "timer",
+    "ref_tell_every": "timer",
     "simulation_describe": "seed now_ns",
     "stream_set_handler": "handler",
     "task_describe": "priority delay_ns",

@@ -1127,6 +1127,20 @@ unsafe extern "C" {
         arguments: *mut actorrt_value,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_ref_tell_after(
+        target: *mut actorrt_ref,
+        delay_ns: i64,
+        name: *const ::std::os::raw::c_char,
+        arguments: *mut actorrt_value,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_tell_every(
+        target: *mut actorrt_ref,
+        period_ns: i64,
+        name: *const ::std::os::raw::c_char,
+        arguments: *mut actorrt_value,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
     pub fn actorrt_ref_send(
         target: *mut actorrt_ref,
         delivery: actorrt_delivery,

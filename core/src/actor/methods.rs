@@ -17,6 +17,7 @@ use crate::error;
 use crate::exec::future::{Future, Promise, Subject};
 use crate::exec::gate;
 use crate::exec::semaphore::Semaphore;
+use crate::exec::timer::{Schedule, TimerBody};
 
 /// Takes the name and the list of arguments. It runs in the actor's turn, as the running call.
 pub type Method = Arc<dyn Fn(&Actor, &CStr, &Value) + Send + Sync>;
@@ -45,6 +46,10 @@ pub enum Envelope {
 }
 
 impl Envelope {
+    pub(crate) fn call(method: &CStr, arguments: Value) -> Self {
+        Self::Call { method: method.into(), arguments, reply: None, admission: None }
+    }
+
     pub(crate) fn set_reply(&mut self, promise: Promise) {
         if let Self::Call { reply, .. } = self {
             *reply = Some(promise);
@@ -129,14 +134,28 @@ impl Actor {
         drop(replaced);
     }
 
+    /// Sets a timer for the method that has that `name` now.
+    pub(crate) fn call_method_later(
+        &self,
+        name: &CStr,
+        arguments: Value,
+        schedule: Schedule,
+    ) -> Result<TimerBody> {
+        // In this order, since an exit removes the methods.
+        let (method, is_closing) = (self.method(name), self.is_closing());
+        let method = if is_closing { Err(self.stopped()) } else { method };
+        let method = method.map_err(|error| Delivery::Reply.report("a timer", error))?;
+        let owned_name = name.to_owned();
+        self.call_later(name, schedule, move |actor| method(actor, &owned_name, &arguments))
+    }
+
     fn method(&self, name: &CStr) -> Result<Method> {
         let cold = self.cold();
         let found = cold.methods.peek().and_then(|it| it.named.get(name).or(it.fallback.as_ref()));
         found.cloned().ok_or_else(|| error!(NotFound, "{self} has no method {name:?}"))
     }
 
-    /// On success the message's promise has been taken. On failure the message is whole, and can go
-    /// elsewhere. A message that asks for its admission may get a future in place of its own.
+    /// Sends it what `envelope` holds, as a reference does.
     pub(crate) fn accept(
         &self,
         envelope: &mut Envelope,

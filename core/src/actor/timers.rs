@@ -6,6 +6,7 @@
 //! A stop or a shutdown first has `set_timer` refuse new timers, and then calls `end_timers`. Both
 //! take the cold state's lock, so each timer is either refused or found.
 
+use std::ffi::CStr;
 use std::time::Duration;
 
 use slotmap::{Key, KeyData};
@@ -20,7 +21,7 @@ use crate::base::handle::{Handle, Header};
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::task::{Flag, Task};
-use crate::base::trace::cause;
+use crate::base::trace::{Site, cause};
 use crate::error;
 use crate::exec::executor::{Alarm, AlarmId, TimerBody};
 use crate::exec::progress;
@@ -63,6 +64,22 @@ impl Actor {
         let set = self.set_timer(call, schedule, AtStop::Drop);
         let id = set.map_err(|error| delivery.report("a timer", error))?;
         Ok(TimerBody { owner, key: TimerKey::Id(id), cancel })
+    }
+
+    /// Like `commit_timer`, for a call of our own, which traces show as `name`.
+    pub(crate) fn call_later(
+        &self,
+        name: &CStr,
+        schedule: Schedule,
+        run: impl Fn(&Self) + Send + 'static,
+    ) -> Result<TimerBody> {
+        let admitted = self.admit(self.word().state(), Delivery::Reply);
+        admitted.map_err(|error| Delivery::Reply.report("a timer", error))?;
+        Site::suggest(|| name.to_string_lossy().into());
+        // Only a wrapper can run more than once.
+        let call =
+            Task::from_fn(|| ()).wrapped(move |_, _| ActorCall::with_running(|cx| run(cx.actor)));
+        self.commit_timer(call, schedule)
     }
 
     /// Runs `action` as a message after `delay`, or at once if the actor stops or the runtime drains.

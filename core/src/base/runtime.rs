@@ -88,6 +88,7 @@ pub struct State {
     pub sweep: Lazy<part::Sweep>,
 
     pub registry: Lazy<part::Registry>,
+    pub reference_kinds: Lazy<part::ReferenceKinds>,
     /// Held while one supervisor is put under another.
     pub supervision_tree: StaticMutex<()>,
 
@@ -112,6 +113,7 @@ pub mod part {
     pub enum IoLoop {}
     pub enum Ledger {}
     pub enum Monitor {}
+    pub enum ReferenceKinds {}
     pub enum Registry {}
     pub enum Resolver {}
     pub enum Scheduler {}

@@ -10,6 +10,7 @@
 
 pub mod reference;
 pub mod registry;
+pub mod relay;
 pub mod router;
 pub mod supervised;
 pub mod supervisor;

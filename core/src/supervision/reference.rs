@@ -1,172 +1,205 @@
 //! A reference to an actor of any language, or to something that stands for actors.
+//!
+//! A host holds a reference as a handle, and [`from_handle`] finds the [`Reference`] behind that. A
+//! later layer adds a kind by implementing the trait for its object, and calling [`register_kind`].
 
 use std::ffi::CStr;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Ref};
+use crate::base::handle::{Handle, Header, Kind, Ref, Typed};
+use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::value::Value;
 use crate::error;
 use crate::exec::future::{Future, Outcome, Promise, Subject};
-use crate::supervision::router::Router;
+pub use crate::exec::timer::Schedule;
+use crate::exec::timer::TimerBody;
+use crate::supervision::router::{Router, Worker};
 use crate::supervision::supervised::Supervised;
 use crate::supervision::supervisor::Supervisor;
 
-/// See [`Actor::accept`].
-pub(crate) type Accepted = Result<Option<Ref<Future>>>;
+/// See [`Reference::accept`].
+pub type Accepted = Result<Option<Ref<Future>>>;
 
 /// What a named call can be sent to.
-#[derive(Clone, Copy)]
-#[allow(missing_docs)]
-pub enum Reference<'a> {
-    Actor(&'a Actor),
-    Supervised(&'a Supervised),
-    Router(&'a Router),
-    /// It has no methods, but it can be stopped, linked and monitored.
-    Supervisor(&'a Supervisor),
+pub trait Reference: Sync {
+    /// The object that implements it.
+    fn handle(&self) -> &Header;
+
+    /// On success it has taken the envelope's promise. On failure the envelope is whole, and can go
+    /// elsewhere. One that asks for its admission may get a future in place of its own.
+    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted;
+
+    /// Calls a method later. What has no mailbox of its own uses a [`Relay`](super::relay::Relay).
+    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody>;
+
+    /// Stops it for good. The future is ready when it has exited, and fails as
+    /// [`Actor::stop_future`] does.
+    fn stop(&self) -> Ref<Future>;
+
+    /// Kills it. The future never fails.
+    fn kill(&self) -> Ref<Future>;
+
+    /// A future for its end, which fails with the reason if that was abnormal.
+    fn exit(&self) -> Ref<Future>;
+
+    /// The actors of this process that take its calls or, during a restart, took them last.
+    fn actors(&self) -> Vec<Ref<Actor>> {
+        Vec::new()
+    }
+
+    /// The one actor that it stands for now. During a restart, this waits for the next.
+    fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>>;
+
+    /// `None` if it cannot work for a router.
+    fn as_worker(&self) -> Option<&dyn Worker> {
+        None
+    }
 }
 
-impl<'a> Reference<'a> {
-    /// Fails, naming the `argument`, if `handle` is another kind of object.
-    pub fn new(handle: &'a Header, argument: &str) -> Result<Self> {
-        (handle.downcast().map(Self::Actor))
-            .or_else(|| handle.downcast().map(Self::Supervised))
-            .or_else(|| handle.downcast().map(Self::Router))
-            .or_else(|| handle.downcast().map(Self::Supervisor))
-            .ok_or_else(|| error!(InvalidArgument, "`{argument}` does not refer to an actor"))
-    }
+type Downcast = fn(&Header) -> Option<&dyn Reference>;
 
-    /// For a handle that `new` has accepted before.
-    pub(crate) fn known(handle: &'a Header) -> Self {
-        Self::new(handle, "handle").expect("its kind was checked")
-    }
+/// The kinds that later layers have added, by [`Kind`].
+pub(crate) struct LaterKinds([OnceLock<Downcast>; Kind::Message as usize]);
 
-    /// The handle that this was made from.
-    pub fn header(self) -> &'a Header {
-        match self {
-            Self::Actor(it) => it.header(),
-            Self::Supervised(it) => it.header(),
-            Self::Router(it) => it.header(),
-            Self::Supervisor(it) => it.header(),
-        }
+impl Default for LaterKinds {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| OnceLock::new()))
     }
+}
 
-    /// Calls a method, and does not wait for it. `arguments` is a list, or nil for none.
-    pub fn tell(self, method: &CStr, arguments: Value, delivery: Delivery) -> Result {
-        let accepted = self.accept(&mut call(method, arguments)?, delivery);
+impl Part for part::ReferenceKinds {
+    type State = LaterKinds;
+}
+
+/// Has [`from_handle`] accept an `O`. Call it before making each one: a forked child starts anew.
+pub fn register_kind<O: Typed + Reference + 'static>() {
+    RUNTIME.reference_kinds.0[O::KIND as usize].get_or_init(|| downcast::<O>);
+}
+
+#[inline]
+fn downcast<O: Typed + Reference + 'static>(handle: &Header) -> Option<&dyn Reference> {
+    handle.downcast::<O>().map(|object| object as &dyn Reference)
+}
+
+/// Fails, naming the `argument`, if `handle` is another kind of object.
+#[inline]
+pub fn from_handle<'a>(handle: &'a Header, argument: &str) -> Result<&'a dyn Reference> {
+    let later_kinds = || RUNTIME.reference_kinds.0.iter().filter_map(OnceLock::get);
+    downcast::<Actor>(handle)
+        .or_else(|| downcast::<Supervised>(handle))
+        .or_else(|| downcast::<Router>(handle))
+        .or_else(|| downcast::<Supervisor>(handle))
+        .or_else(|| later_kinds().find_map(|downcast| downcast(handle)))
+        .ok_or_else(|| error!(InvalidArgument, "`{argument}` does not refer to an actor"))
+}
+
+/// For a handle that [`from_handle`] has accepted before.
+pub(crate) fn known(handle: &Header) -> &dyn Reference {
+    from_handle(handle, "handle").expect("its kind was checked")
+}
+
+/// In each of these `arguments` is a list, or nil for none.
+impl dyn Reference + '_ {
+    /// Calls a method, and does not wait for it.
+    pub fn tell(&self, method: &CStr, arguments: Value, delivery: Delivery) -> Result {
+        let accepted = self.accept(&mut Envelope::call(method, checked(arguments)?), delivery);
         accepted
             .map(drop)
             .map_err(|error| delivery.report(format_args!("a call to {method:?}"), error))
     }
 
+    /// Like `tell`, but after a delay or on a period.
+    pub fn tell_later(&self, method: &CStr, arguments: Value, when: Schedule) -> Result<TimerBody> {
+        self.set_timer(method, checked(arguments)?, when)
+    }
+
     /// Calls a method. Its result, or its refusal, arrives in the future.
-    pub fn ask(self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        self.queue(call(method, arguments)?, Envelope::set_reply)
+    pub fn ask(&self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
+        Ok(self.queue(Envelope::call(method, checked(arguments)?), Envelope::set_reply))
     }
 
     /// Calls a method, and neither blocks nor mutes. The future is ready when the call is within the
     /// receiver's bound, and cancelling it takes the call back.
-    pub fn tell_async(self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        self.queue(call(method, arguments)?, Envelope::set_admission)
+    pub fn tell_async(&self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
+        Ok(self.queue(Envelope::call(method, checked(arguments)?), Envelope::set_admission))
     }
 
-    fn queue(
-        self,
-        mut envelope: Envelope,
-        attach: fn(&mut Envelope, Promise),
-    ) -> Result<Ref<Future>> {
+    fn queue(&self, mut envelope: Envelope, attach: fn(&mut Envelope, Promise)) -> Ref<Future> {
         let (promise, future) = Promise::for_call();
         attach(&mut envelope, promise);
         match self.accept(&mut envelope, Delivery::Queue) {
-            Ok(Some(offered)) => return Ok(offered),
+            Ok(Some(offered)) => return offered,
             Ok(None) => {}
             Err(error) => envelope.refuse(error),
         }
-        Ok(future)
+        future
     }
 
     /// Leaves a value for `receive`.
-    pub fn send(self, value: Value, delivery: Delivery) -> Result {
+    pub fn send(&self, value: Value, delivery: Delivery) -> Result {
         let accepted = self.accept(&mut Envelope::Value(value), delivery);
         accepted.map(drop).map_err(|error| delivery.report("a value", error))
     }
-
-    pub(crate) fn accept(self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
-        match self {
-            Self::Actor(it) => it.accept(envelope, delivery),
-            Self::Supervised(it) => it.accept(envelope, delivery).map(|()| None),
-            Self::Router(it) => it.accept(envelope, delivery),
-            Self::Supervisor(_) => Err(error!(NotFound, "a supervisor takes no calls or values")),
-        }
-    }
-
-    /// Stops it for good. The future is ready when it has exited, and fails as
-    /// [`Actor::stop_future`] does. A supervisor's fails if that of a child does.
-    pub fn stop(self) -> Ref<Future> {
-        match self {
-            Self::Actor(it) => {
-                let stopped = it.stop_future();
-                it.stop();
-                stopped
-            }
-            Self::Supervised(it) => it.stop(Outcome::clone),
-            Self::Router(it) => it.for_all(|worker| worker.stop()),
-            Self::Supervisor(it) => {
-                let stopped = it.stop_future();
-                it.stop();
-                stopped
-            }
-        }
-    }
-
-    /// Kills it. A supervised actor is then restarted, as after a crash. The future never fails.
-    pub fn kill(self) -> Ref<Future> {
-        match self {
-            Self::Actor(it) => ended(it, Actor::kill),
-            Self::Supervised(it) => it.kill(),
-            Self::Router(it) => it.for_all(|worker| worker.kill()),
-            Self::Supervisor(it) => it.kill(),
-        }
-    }
-
-    /// A future for its end, which fails with the reason if that was abnormal. A supervised
-    /// reference ends when it is no longer restarted, and a router when all its workers have.
-    pub fn exit(self) -> Ref<Future> {
-        match self {
-            Self::Actor(it) => exit_of(it, Outcome::clone),
-            Self::Supervised(it) => it.end_future().follower(Outcome::clone),
-            Self::Router(it) => it.for_all(|worker| worker.exit().follower(succeed)),
-            Self::Supervisor(it) => it.exit(Outcome::clone),
-        }
-    }
-
-    /// The actors that take its calls or, during a restart, took them last.
-    pub fn actors(self) -> Vec<Ref<Actor>> {
-        match self {
-            Self::Actor(it) => vec![it.to_ref()],
-            Self::Supervised(it) => it.latest().into_iter().collect(),
-            Self::Router(it) => it.workers().flat_map(Reference::actors).collect(),
-            Self::Supervisor(_) => Vec::new(),
-        }
-    }
-
-    /// The one actor that it stands for now. During a restart, this waits for the next.
-    pub fn resolve(self, timeout: Duration) -> Result<Ref<Actor>> {
-        match self {
-            Self::Actor(it) => Ok(it.to_ref()),
-            Self::Supervised(it) => it.resolve(timeout),
-            Self::Router(_) => Err(error!(InvalidArgument, "a router is not one actor")),
-            Self::Supervisor(it) => Ok(it.own_actor().to_ref()),
-        }
-    }
 }
 
-fn call(method: &CStr, arguments: Value) -> Result<Envelope> {
+fn checked(arguments: Value) -> Result<Value> {
     if arguments.data().is_some() {
         arguments.as_list().map_err(|error| error!(InvalidArgument, "`arguments`: {error}"))?;
     }
-    Ok(Envelope::Call { method: method.into(), arguments, reply: None, admission: None })
+    Ok(arguments)
+}
+
+impl Reference for Actor {
+    fn handle(&self) -> &Header {
+        self.header()
+    }
+
+    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+        Actor::accept(self, envelope, delivery)
+    }
+
+    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
+        self.call_method_later(method, arguments, schedule)
+    }
+
+    fn stop(&self) -> Ref<Future> {
+        let stopped = self.stop_future();
+        Actor::stop(self);
+        stopped
+    }
+
+    fn kill(&self) -> Ref<Future> {
+        ended(self, Actor::kill)
+    }
+
+    fn exit(&self) -> Ref<Future> {
+        exit_of(self, Outcome::clone)
+    }
+
+    fn actors(&self) -> Vec<Ref<Actor>> {
+        vec![self.to_ref()]
+    }
+
+    fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {
+        Ok(self.to_ref())
+    }
+
+    fn as_worker(&self) -> Option<&dyn Worker> {
+        Some(self)
+    }
+}
+
+impl Worker for Actor {
+    fn has_stopped(&self) -> bool {
+        self.is_closing()
+    }
+
+    fn load(&self) -> Option<usize> {
+        self.is_available().then(|| self.event_count())
+    }
 }
 
 pub(crate) fn succeed(_: &Outcome) -> Outcome {
@@ -185,4 +218,95 @@ pub(crate) fn exit_of(actor: &Actor, map: fn(&Outcome) -> Outcome) -> Ref<Future
     future.set_subject(Subject::Exit);
     future.set_owner(Some(actor.header().downgrade()));
     future
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::ffi::CString;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::actor;
+    use crate::base::handle::WeakHandle;
+    use crate::supervision::registry;
+    use crate::supervision::relay::Relay;
+    use crate::supervision::router::Routing;
+
+    /// A kind of object that this layer knows nothing of, and that has no actor behind it.
+    type Foreign = WeakHandle;
+
+    static CALLS: Mutex<Vec<CString>> = Mutex::new(Vec::new());
+
+    /// It is made from the future that is its exit, and answers each call with its arguments.
+    impl Reference for Foreign {
+        fn handle(&self) -> &Header {
+            Handle::header(self)
+        }
+
+        fn accept(&self, envelope: &mut Envelope, _: Delivery) -> Accepted {
+            if let Envelope::Call { method, arguments, reply, .. } = envelope.take() {
+                CALLS.lock().unwrap().push(method.clone());
+                reply.inspect(|reply| _ = reply.settle(Ok(arguments)));
+                if method.as_c_str() == c"quit" {
+                    self.stop();
+                }
+            }
+            Ok(None)
+        }
+
+        fn set_timer(&self, name: &CStr, arguments: Value, when: Schedule) -> Result<TimerBody> {
+            Relay::default().set_timer(self, name, arguments, when)
+        }
+
+        fn stop(&self) -> Ref<Future> {
+            self.exit().settle(Ok(Value::default()));
+            self.exit()
+        }
+
+        fn kill(&self) -> Ref<Future> {
+            self.stop()
+        }
+
+        fn exit(&self) -> Ref<Future> {
+            self.upgrade_to().unwrap()
+        }
+
+        fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {
+            Err(error!(InvalidArgument, "it is elsewhere"))
+        }
+
+        fn as_worker(&self) -> Option<&dyn Worker> {
+            Some(self)
+        }
+    }
+
+    impl Worker for Foreign {
+        fn has_stopped(&self) -> bool {
+            self.exit().is_ready()
+        }
+
+        fn load(&self) -> Option<usize> {
+            self.is_available().then_some(0)
+        }
+    }
+
+    #[test]
+    fn a_later_kind_works_in_the_registry_behind_a_router_and_with_timers() {
+        let (_promise, exit) = Promise::new();
+        let foreign = Foreign::create(exit.header().downgrade());
+        assert!(from_handle(foreign.handle(), "it").is_err());
+        register_kind::<Foreign>();
+
+        registry::register(c"foreign", &*foreign).unwrap();
+        let found = registry::lookup(c"foreign").unwrap();
+        let router = Router::new(&[known(&found)], Routing::LeastBusy).unwrap();
+        let router: &dyn Reference = &*router;
+        assert!(router.ask(c"echo", Value::default()).unwrap().read().unwrap().is_ok());
+
+        let soon = Schedule::After(Duration::from_millis(1));
+        known(&found).tell_later(c"quit", Value::default(), soon).unwrap();
+        actor::wait(&router.exit(), Duration::from_secs(30)).unwrap();
+        assert_eq!(*CALLS.lock().unwrap(), [c"echo", c"quit"].map(CString::from));
+        assert!(registry::lookup(c"foreign").is_err());
+    }
 }

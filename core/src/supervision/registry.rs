@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::ptr;
 
+use crate::actor::Actor;
 use crate::base::error::{Error, Result};
 use crate::base::handle::{Handle, Header, Ref, Weak};
 use crate::base::runtime::{Part, RUNTIME, part};
 use crate::base::sync::Mutex;
 use crate::error;
 use crate::exec::future::{Interest, Subscription};
-use crate::supervision::reference::Reference;
+use crate::supervision::reference::{self, Reference};
 
 impl Part for part::Registry {
     type State = Mutex<BTreeMap<CString, Entry>>;
@@ -23,23 +24,23 @@ pub(crate) struct Entry {
 }
 
 /// Gives `target` the name, in place of whatever had it, and keeps it alive until it ends.
-pub fn register(name: &CStr, target: Reference<'_>) -> Result {
+pub fn register(name: &CStr, target: &dyn Reference) -> Result {
     if name.is_empty() {
         return Err(error!(InvalidArgument, "`name` is empty"));
     }
-    let entry = Entry { target: target.header().to_ref(), watch: None };
+    let entry = Entry { target: target.handle().to_ref(), watch: None };
     let replaced = RUNTIME.registry.lock().insert(name.into(), entry);
     drop(replaced);
     watch(name, target);
     Ok(())
 }
 
-fn watch(name: &CStr, target: Reference<'_>) {
-    let (owned_name, weak) = (name.to_owned(), target.header().downgrade());
+fn watch(name: &CStr, target: &dyn Reference) {
+    let (owned_name, weak) = (name.to_owned(), target.handle().downgrade());
     let mut watch =
         Some(target.exit().subscribe(Interest::Watches, move |_| ended(&owned_name, &weak)));
     let mut names = RUNTIME.registry.lock();
-    if let Some(entry) = names.get_mut(name).filter(|it| ptr::eq(&*it.target, target.header())) {
+    if let Some(entry) = names.get_mut(name).filter(|it| ptr::eq(&*it.target, target.handle())) {
         std::mem::swap(&mut entry.watch, &mut watch);
     }
     drop(names);
@@ -59,14 +60,11 @@ fn ended(name: &CStr, target: &Weak<Header>) {
         None => names.remove(name),
     };
     drop((names, previous));
-    successor.inspect(|successor| watch(name, Reference::known(successor)));
+    successor.inspect(|successor| watch(name, reference::known(successor)));
 }
 
 fn supervised_ref(target: &Header) -> Option<Ref<Header>> {
-    match Reference::known(target) {
-        Reference::Actor(actor) => actor.supervised_ref()?.upgrade(),
-        _ => None,
-    }
+    target.downcast::<Actor>()?.supervised_ref()?.upgrade()
 }
 
 /// What has the name. A supervised actor is found as the reference that outlives its restarts.

@@ -1,6 +1,8 @@
 //! One reference that spreads its calls over several workers.
 
+use std::ffi::CStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::error::{Result, Status};
@@ -9,7 +11,9 @@ use crate::base::sync::QuietMutex;
 use crate::base::value::Value;
 use crate::error;
 use crate::exec::future::{self, Future, Interest, Promise};
+use crate::exec::timer::{Schedule, TimerBody};
 use crate::supervision::reference::{self, Accepted, Reference};
+use crate::supervision::relay::Relay;
 
 /// How many workers a call may probe, on average. What one call does not use is saved for later
 /// ones, so the limit shows only in a larger router that stays busy.
@@ -26,6 +30,20 @@ pub enum Routing {
     LeastBusy,
 }
 
+/// What a router needs to know of a reference, to choose among several.
+pub trait Worker: Reference {
+    /// Whether it will never take a call again.
+    fn has_stopped(&self) -> bool;
+
+    /// Whether it takes calls now, with no restart to wait for.
+    fn is_available(&self) -> bool {
+        !self.has_stopped()
+    }
+
+    /// How many calls it has yet to finish. `None` unless it is available.
+    fn load(&self) -> Option<usize>;
+}
+
 /// A router. It keeps its workers alive.
 pub type Router = Object<RouterBody>;
 
@@ -36,6 +54,7 @@ pub struct RouterBody {
     workers: Workers,
     routing: Routing,
     rotation: QuietMutex<Rotation>,
+    relay: Relay,
 }
 
 struct Rotation {
@@ -60,34 +79,20 @@ struct Scan {
 impl_body!(RouterBody, Router);
 
 impl Router {
-    /// Each worker is an actor or a supervised reference.
-    pub fn new(workers: &[Reference<'_>], routing: Routing) -> Result<Ref<Self>> {
-        let is_worker =
-            |it: &Reference| matches!(it, Reference::Actor(_) | Reference::Supervised(_));
-        if workers.is_empty() || !workers.iter().all(is_worker) {
+    /// Each of `workers` must be a [`Worker`].
+    pub fn new(workers: &[&dyn Reference], routing: Routing) -> Result<Ref<Self>> {
+        if workers.is_empty() || workers.iter().any(|it| it.as_worker().is_none()) {
             return Err(error!(
                 InvalidArgument,
                 "a router needs one or more workers, each an actor"
             ));
         }
-        let workers: Workers = workers.iter().map(|worker| worker.header().to_ref()).collect();
+        let workers: Workers = workers.iter().map(|worker| worker.handle().to_ref()).collect();
         let saved_probes = SAVED_SCANS * workers.len();
         let rotation =
             Rotation { workers: workers.clone(), next: 0, saved_probes, wasted_probes: 0 };
-        Ok(Self::create(RouterBody { workers, routing, rotation: QuietMutex::new(rotation) }))
-    }
-
-    /// Passes over workers that have stopped, and over those that are full or restarting while
-    /// another is not.
-    pub(crate) fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
-        let mut scan = self.begin_scan();
-        if let Routing::LeastBusy = self.routing {
-            scan.begin_at_least_busy();
-        }
-        let answer =
-            scan.offer_to_ready(envelope).unwrap_or_else(|| scan.offer(envelope, delivery));
-        self.end_scan(&scan);
-        answer
+        let (rotation, relay) = (QuietMutex::new(rotation), Relay::default());
+        Ok(Self::create(RouterBody { workers, routing, rotation, relay }))
     }
 
     fn begin_scan(&self) -> Scan {
@@ -110,19 +115,19 @@ impl Router {
         rotation.next += scan.probes.saturating_sub(1);
         rotation.wasted_probes += scan.wasted_probes;
         if rotation.wasted_probes >= count {
-            let open = rotation.workers.iter().filter(|it| !has_stopped(Reference::known(it)));
+            let open = rotation.workers.iter().filter(|it| !as_worker(it).has_stopped());
             (rotation.workers, rotation.wasted_probes) = (open.cloned().collect(), 0);
         }
         rotation.next %= rotation.workers.len().max(1);
     }
 
-    pub(crate) fn workers(&self) -> impl Iterator<Item = Reference<'_>> {
-        self.workers.iter().map(|worker| Reference::known(worker))
+    fn workers(&self) -> impl Iterator<Item = &dyn Reference> {
+        self.workers.iter().map(|worker| reference::known(worker))
     }
 
     /// A future for all those that `action` gives. If any fail, it has the failure of the first
     /// worker among them, but only once the others are ready too.
-    pub(crate) fn for_all(&self, action: fn(Reference<'_>) -> Ref<Future>) -> Ref<Future> {
+    fn for_all(&self, action: fn(&dyn Reference) -> Ref<Future>) -> Ref<Future> {
         let futures: Vec<_> = self.workers().map(action).collect();
         let ends: Vec<_> = futures.iter().map(|it| it.follower(reference::succeed)).collect();
         ends.iter().zip(&futures).for_each(|(end, future)| _ = end.set_needs(&[future]));
@@ -137,28 +142,68 @@ impl Router {
     }
 }
 
-impl Scan {
-    fn worker(&self, offset: usize) -> Reference<'_> {
-        Reference::known(&self.workers[(self.first + offset) % self.workers.len()])
+impl Reference for Router {
+    fn handle(&self) -> &Header {
+        self.header()
     }
 
-    /// The actor that takes a worker's calls now, if there is one.
-    fn probe(&mut self, offset: usize) -> Option<Ref<Actor>> {
+    /// Passes over workers that have stopped, and over those that are full or restarting while
+    /// another is not.
+    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+        let mut scan = self.begin_scan();
+        if let Routing::LeastBusy = self.routing {
+            scan.begin_at_least_busy();
+        }
+        let answer =
+            scan.offer_to_ready(envelope).unwrap_or_else(|| scan.offer(envelope, delivery));
+        self.end_scan(&scan);
+        answer
+    }
+
+    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
+        self.relay.set_timer(self, method, arguments, schedule)
+    }
+
+    fn stop(&self) -> Ref<Future> {
+        self.for_all(|worker| worker.stop())
+    }
+
+    fn kill(&self) -> Ref<Future> {
+        self.for_all(|worker| worker.kill())
+    }
+
+    /// It ends when all its workers have, and never abnormally.
+    fn exit(&self) -> Ref<Future> {
+        self.for_all(|worker| worker.exit().follower(reference::succeed))
+    }
+
+    fn actors(&self) -> Vec<Ref<Actor>> {
+        self.workers().flat_map(Reference::actors).collect()
+    }
+
+    fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {
+        Err(error!(InvalidArgument, "a router is not one actor"))
+    }
+}
+
+impl Scan {
+    fn worker(&self, offset: usize) -> &dyn Worker {
+        as_worker(&self.workers[(self.first + offset) % self.workers.len()])
+    }
+
+    /// Counts a probe of a worker. `ask` gives `None` if that is not available.
+    fn probe<T>(&mut self, offset: usize, ask: impl FnOnce(&dyn Worker) -> Option<T>) -> Option<T> {
         let worker = self.worker(offset);
-        let actor = match worker {
-            Reference::Actor(actor) => (!actor.is_closing()).then(|| actor.to_ref()),
-            Reference::Supervised(supervised) => supervised.current(),
-            _ => None,
-        };
-        self.wasted_probes += usize::from(actor.is_none() && has_stopped(worker));
+        let answer = ask(worker);
+        self.wasted_probes += usize::from(answer.is_none() && worker.has_stopped());
         self.probes = self.probes.max(offset + 1);
-        actor
+        answer
     }
 
     fn begin_at_least_busy(&mut self) {
         let mut best = (usize::MAX, 0);
         for offset in 0..self.max_probes {
-            best = best.min((self.probe(offset).map_or(usize::MAX, |it| it.event_count()), offset));
+            best = best.min((self.probe(offset, |it| it.load()).unwrap_or(usize::MAX), offset));
             if best.0 == 0 {
                 break;
             }
@@ -169,7 +214,7 @@ impl Scan {
     /// Gives the answer of the first worker that is running and has room.
     fn offer_to_ready(&mut self, envelope: &mut Envelope) -> Option<Accepted> {
         (0..self.max_probes).find_map(|offset| {
-            self.probe(offset)?;
+            self.probe(offset, |it| it.is_available().then_some(()))?;
             let answer = self.worker(offset).accept(envelope, Delivery::Try);
             (!matches!(status_of(&answer), Some(Status::Full | Status::Closed))).then_some(answer)
         })
@@ -182,7 +227,9 @@ impl Scan {
             let answer = self.worker(offset).accept(envelope, delivery);
             match status_of(&answer) {
                 Some(Status::Full) => full += 1,
-                Some(Status::Closed) if has_stopped(self.worker(offset)) => self.wasted_probes += 1,
+                Some(Status::Closed) if self.worker(offset).has_stopped() => {
+                    self.wasted_probes += 1
+                }
                 _ => return answer,
             }
             if full == self.max_probes {
@@ -200,10 +247,6 @@ fn status_of(answer: &Accepted) -> Option<Status> {
     answer.as_ref().err().map(|error| error.status())
 }
 
-fn has_stopped(worker: Reference<'_>) -> bool {
-    match worker {
-        Reference::Actor(actor) => actor.is_closing(),
-        Reference::Supervised(supervised) => supervised.is_closed(),
-        _ => true,
-    }
+fn as_worker(handle: &Header) -> &dyn Worker {
+    reference::known(handle).as_worker().expect("`Router::new` checked it")
 }

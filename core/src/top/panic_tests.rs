@@ -48,7 +48,7 @@ fn one_in_a_continuation_crashes_its_actor() {
 fn one_in_a_stop_lets_the_stop_end() {
     let actor = spawn();
     actor.exit_future().on_settled(Interest::Watches, |_| panic!("injected"));
-    let stopped = Reference::Actor(&actor).stop();
+    let stopped = Reference::stop(&*actor);
     actor::wait(&stopped, Duration::from_secs(30)).unwrap();
     actor.wait_till_caught_up().unwrap();
     assert!(actor.has_exited());
@@ -66,7 +66,7 @@ fn one_in_a_supervisor_ends_it_and_its_children() {
         _ => panic!("injected"),
     };
     let child = supervisor.supervise(Restart::Always, Box::new(factory)).unwrap();
-    Reference::Supervised(&child).kill();
-    assert_eq!(status_of(&Reference::Supervisor(&supervisor).exit()), Some(Status::Internal));
-    assert_eq!(status_of(&Reference::Supervised(&child).exit()), Some(Status::Internal));
+    child.kill();
+    assert_eq!(status_of(&supervisor.exit()), Some(Status::Internal));
+    assert_eq!(status_of(&child.exit()), Some(Status::Internal));
 }

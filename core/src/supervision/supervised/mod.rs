@@ -16,19 +16,23 @@
 mod backlog;
 mod sending;
 
+use std::ffi::CStr;
 use std::ptr;
 use std::time::Duration;
 
-use crate::actor::{self, Actor, call};
+use crate::actor::{self, Actor, Delivery, Envelope, call};
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Object, Ref, impl_body};
+use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
 use crate::base::sync::Mutex;
 use crate::base::value::Value;
 use crate::error;
 use crate::exec::current;
 use crate::exec::future::{Condition, Future, Interest, Outcome, Promise, Subject};
 use crate::exec::semaphore::Semaphore;
-use crate::supervision::reference::{self, Reference};
+use crate::exec::timer::{Schedule, TimerBody};
+use crate::supervision::reference::{self, Accepted, Reference};
+use crate::supervision::relay::Relay;
+use crate::supervision::router::Worker;
 use backlog::{Backlog, Receiver};
 use sending::Deferred;
 
@@ -46,6 +50,7 @@ pub struct SupervisedBody {
     stopped: (Promise, Ref<Future>),
     /// The progress of the supervisor's decisions, for deadlock detection.
     restart: Ref<Future>,
+    relay: Relay,
 }
 
 /// See [`Supervised::on_urgent_demand`].
@@ -88,11 +93,18 @@ impl Supervised {
         let (state, changed, restart) = (Mutex::default(), Condition::new(), restart.to_ref());
         let (end, stopped) = (Promise::private(), Promise::private());
         stopped.1.set_subject(Subject::Exit);
-        Self::create(SupervisedBody { state, changed, end, stopped, restart })
+        Self::create(SupervisedBody {
+            state,
+            changed,
+            end,
+            stopped,
+            restart,
+            relay: Relay::default(),
+        })
     }
 
     /// `None` during a restart, and once it is closed.
-    pub(crate) fn current(&self) -> Option<Ref<Actor>> {
+    fn current(&self) -> Option<Ref<Actor>> {
         let state = self.state.lock();
         state.running().filter(|_| state.closed.is_none()).cloned()
     }
@@ -100,10 +112,6 @@ impl Supervised {
     /// The latest actor, even if it is on its way out.
     pub(crate) fn latest(&self) -> Option<Ref<Actor>> {
         self.state.lock().actor.clone()
-    }
-
-    pub(crate) fn is_closed(&self) -> bool {
-        self.state.lock().closed.is_some()
     }
 
     pub(crate) fn is_vacant(&self) -> bool {
@@ -117,10 +125,6 @@ impl Supervised {
     /// Whether anything waits for its next actor.
     pub(crate) fn is_wanted(&self) -> bool {
         self.state.lock().is_wanted()
-    }
-
-    pub(crate) fn end_future(&self) -> &Future {
-        &self.end.1
     }
 
     pub(crate) fn stop_future(&self) -> &Future {
@@ -140,24 +144,6 @@ impl Supervised {
             }
         };
         Receiver { actor, restart: self.restart.clone(), semaphore }
-    }
-
-    pub(crate) fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
-        let deadline = current::now() + timeout;
-        loop {
-            let mut state = self.state.lock();
-            if let Some(found) = state.closed.clone().map(Err).or(state.running().cloned().map(Ok))
-            {
-                return found;
-            }
-            state.is_awaited = true;
-            let changed = self.changed.wait();
-            drop(state);
-            changed.set_subject(Subject::Restart);
-            changed.set_needs(&[&self.restart]);
-            self.review();
-            actor::wait(&changed, current::time_until(deadline))?;
-        }
     }
 
     /// Makes `actor` the current one, and gives it the messages that wait, in order. Only the
@@ -298,12 +284,12 @@ impl Supervised {
         };
         last.refuse_all(left.into_iter().map(|call| call.envelope), &error);
         self.end.0.settle(reason.map(|()| Value::default()));
-        call::forward(&Reference::Actor(&last).stop(), &self.stopped.0);
+        call::forward(&Reference::stop(&*last), &self.stopped.0);
     }
 
     /// Ends it for good, once it has run the calls that it accepted. The future has the outcome of
     /// the last actor's stop, as changed by `map`.
-    pub(crate) fn stop(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
+    pub(crate) fn stop_with(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
         let stopped = self.stopped.1.follower(map);
         stopped.set_subject(Subject::Exit);
         stopped.set_needs(&[&self.stopped.1]);
@@ -311,9 +297,27 @@ impl Supervised {
         self.review();
         stopped
     }
+}
 
-    /// Kills the actor. If the reference is stopping, it is not restarted.
-    pub(crate) fn kill(&self) -> Ref<Future> {
+impl Reference for Supervised {
+    fn handle(&self) -> &Header {
+        self.header()
+    }
+
+    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+        self.enqueue(envelope, delivery).map(|()| None)
+    }
+
+    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
+        self.relay.set_timer(self, method, arguments, schedule)
+    }
+
+    fn stop(&self) -> Ref<Future> {
+        self.stop_with(Outcome::clone)
+    }
+
+    /// The actor is then restarted, as after a crash, unless the reference is closed.
+    fn kill(&self) -> Ref<Future> {
         let mut state = self.state.lock();
         let is_closed = state.closed.is_some();
         if is_closed {
@@ -329,5 +333,50 @@ impl Supervised {
             self.review();
         }
         killed
+    }
+
+    /// It ends when it is no longer restarted.
+    fn exit(&self) -> Ref<Future> {
+        self.end.1.follower(Outcome::clone)
+    }
+
+    fn actors(&self) -> Vec<Ref<Actor>> {
+        self.latest().into_iter().collect()
+    }
+
+    fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
+        let deadline = current::now() + timeout;
+        loop {
+            let mut state = self.state.lock();
+            if let Some(found) = state.closed.clone().map(Err).or(state.running().cloned().map(Ok))
+            {
+                return found;
+            }
+            state.is_awaited = true;
+            let changed = self.changed.wait();
+            drop(state);
+            changed.set_subject(Subject::Restart);
+            changed.set_needs(&[&self.restart]);
+            self.review();
+            actor::wait(&changed, current::time_until(deadline))?;
+        }
+    }
+
+    fn as_worker(&self) -> Option<&dyn Worker> {
+        Some(self)
+    }
+}
+
+impl Worker for Supervised {
+    fn has_stopped(&self) -> bool {
+        self.state.lock().closed.is_some()
+    }
+
+    fn is_available(&self) -> bool {
+        self.current().is_some()
+    }
+
+    fn load(&self) -> Option<usize> {
+        self.current().map(|actor| actor.event_count())
     }
 }

@@ -62,7 +62,7 @@ impl Deferred {
 }
 
 impl Supervised {
-    pub(crate) fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Result {
+    pub(super) fn enqueue(&self, envelope: &mut Envelope, delivery: Delivery) -> Result {
         loop {
             let mut state = self.state.lock();
             if let Some(error) = &state.closed {

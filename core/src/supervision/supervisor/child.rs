@@ -14,7 +14,7 @@ use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::error;
 use crate::exec::future::Future;
-use crate::supervision::reference;
+use crate::supervision::reference::{self, Reference};
 use crate::supervision::supervised::Supervised;
 
 /// Makes a started actor. It is never called twice at once.
@@ -155,7 +155,7 @@ impl Child {
     pub async fn finish(&self, strand: &Strand, reason: &Result) {
         self.end(reason);
         if let ChildSpec::Supervisor(inner) = &self.spec {
-            strand.wait(&inner.exit(reference::succeed)).await;
+            strand.wait(&inner.exit_with(reference::succeed)).await;
         }
     }
 
@@ -165,7 +165,7 @@ impl Child {
         match &self.spec {
             // A shutdown stops it by its own age.
             ChildSpec::Supervisor(_) if reason.is_ok() && Phase::Stopping.is_reached() => {}
-            ChildSpec::Supervisor(inner) if reason.is_ok() => inner.stop(),
+            ChildSpec::Supervisor(inner) if reason.is_ok() => inner.0.stop(StopReason::Request),
             ChildSpec::Supervisor(inner) => inner.own_actor().kill(),
             ChildSpec::Actor { reference, .. } => reference.end(reason.clone()),
         }
@@ -184,7 +184,7 @@ async fn stop(
     }
     let backlog = || reference.latest().map_or(0, |actor| actor.event_count());
     let mut left = backlog();
-    while !strand.wait_within(reference.stop(reference::succeed), timeout).await {
+    while !strand.wait_within(reference.stop_with(reference::succeed), timeout).await {
         let before = std::mem::replace(&mut left, backlog());
         if why == StopReason::Release && left < before {
             continue;

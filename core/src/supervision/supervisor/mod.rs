@@ -31,16 +31,18 @@ use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::{self, Actor, Age};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Object, Ref, impl_body};
+use crate::actor::{self, Actor, Age, Delivery, Envelope};
+use crate::base::error::{Error, Result};
+use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
 use crate::base::host::UserData;
 use crate::base::runtime::{Phase, RUNTIME};
+use crate::base::value::Value;
 use crate::error;
 use crate::exec::executor::ExecutorHandle;
 use crate::exec::future::{Future, Outcome};
 use crate::exec::gate;
-use crate::supervision::reference;
+use crate::exec::timer::{Schedule, TimerBody};
+use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::supervised::Supervised;
 pub use child::Factory;
 use child::{ChildSpec, StopReason};
@@ -61,37 +63,24 @@ impl Drop for SupervisorBody {
         if !Phase::Stopping.is_reached() {
             self.0.stop(StopReason::Release);
         }
-        gate::finish_static(|| self.exit(reference::succeed));
+        gate::finish_static(|| self.exit_with(reference::succeed));
     }
 }
 
 impl SupervisorBody {
-    pub(crate) fn own_actor(&self) -> &Actor {
+    fn own_actor(&self) -> &Actor {
         self.0.own_actor()
     }
 
-    /// Stops the children, last first, and then exits.
-    pub(crate) fn stop(&self) {
-        self.0.stop(StopReason::Request);
-    }
-
-    /// Kills the children. A nested supervisor has then failed, and any other has ended.
-    pub(crate) fn kill(&self) -> Ref<Future> {
-        match self.0.parent() {
-            None => reference::ended(self.own_actor(), Actor::kill),
-            Some(_) => self.0.kill_children(),
-        }
-    }
-
     /// A future for its exit, which fails as the first of its children's stops did.
-    pub(crate) fn stop_future(&self) -> Ref<Future> {
+    fn stop_future(&self) -> Ref<Future> {
         let stopped = self.own_actor().stop_future();
         stopped.set_needs(&self.0.progress());
         stopped
     }
 
     /// A future for its exit, as changed by `map`.
-    pub(crate) fn exit(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
+    fn exit_with(&self, map: fn(&Outcome) -> Outcome) -> Ref<Future> {
         let exit = reference::exit_of(self.own_actor(), map);
         exit.set_needs(&self.0.progress());
         exit
@@ -149,4 +138,46 @@ impl Supervisor {
         inner.0.set_parent(&self.0, &incarnation.child);
         Ok(())
     }
+}
+
+/// It has no methods, but it can be stopped, linked and monitored.
+impl Reference for Supervisor {
+    fn handle(&self) -> &Header {
+        self.header()
+    }
+
+    fn accept(&self, _: &mut Envelope, _: Delivery) -> Accepted {
+        Err(takes_no_calls())
+    }
+
+    fn set_timer(&self, _: &CStr, _: Value, _: Schedule) -> Result<TimerBody> {
+        Err(Delivery::Reply.report("a timer", takes_no_calls()))
+    }
+
+    /// Stops the children, last first, and then exits. The future fails if a child's does.
+    fn stop(&self) -> Ref<Future> {
+        let stopped = self.stop_future();
+        self.0.stop(StopReason::Request);
+        stopped
+    }
+
+    /// Kills the children. A nested supervisor has then failed, and any other has ended.
+    fn kill(&self) -> Ref<Future> {
+        match self.0.parent() {
+            None => reference::ended(self.own_actor(), Actor::kill),
+            Some(_) => self.0.kill_children(),
+        }
+    }
+
+    fn exit(&self) -> Ref<Future> {
+        self.exit_with(Outcome::clone)
+    }
+
+    fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {
+        Ok(self.own_actor().to_ref())
+    }
+}
+
+fn takes_no_calls() -> Error {
+    error!(NotFound, "a supervisor takes no calls or values")
 }
