@@ -129,6 +129,22 @@ typedef enum actorrt_value_kind {
     ACTORRT_VALUE_OPAQUE = 9,
 } actorrt_value_kind;
 
+// What the host is to do about a coroutine.
+typedef enum actorrt_coroutine_notice {
+    // Try its step again: the exclusive section that kept it out has closed. This may come more
+    // than once, from inside another coroutine's step or end.
+    ACTORRT_COROUTINE_ADMITTED = 0,
+    // Cancel it, as its future has been. It takes further steps to unwind.
+    ACTORRT_COROUTINE_CANCELLED = 1,
+    // Fail the wait that it has named with `error`: a deadlock, or a stop that ends a wait for
+    // input.
+    ACTORRT_COROUTINE_WAIT_FAILED = 2,
+    // Unwind it with `error`: its actor was killed, or the stop timeout has passed.
+    ACTORRT_COROUTINE_ABORTED = 3,
+    // Destroy it now: its executor has closed. This comes on the fallback, and may follow its end.
+    ACTORRT_COROUTINE_ORPHANED = 4,
+} actorrt_coroutine_notice;
+
 // Which worker a router tries first.
 typedef enum actorrt_routing {
     // Each in turn.
@@ -516,6 +532,12 @@ typedef void actorrt_ref;
 typedef void (*actorrt_continuation)(void *data,
                                      struct actorrt_value *value,
                                      struct actorrt_error *error);
+
+// Hears of a coroutine, on its executor's thread unless the notice says otherwise. `error` is
+// borrowed, or NULL.
+typedef void (*actorrt_coroutine_handler)(void *data,
+                                          enum actorrt_coroutine_notice notice,
+                                          struct actorrt_error *error);
 
 // Says whether `value`, which is borrowed, is the one wanted. It runs on the receiving actor.
 typedef bool (*actorrt_predicate)(void *data, struct actorrt_value *value);
@@ -1453,6 +1475,56 @@ enum actorrt_status actorrt_actor_call_back(struct actorrt_actor *actor,
                                             void *data,
                                             actorrt_callback drop,
                                             struct actorrt_future **future);
+
+// For a language whose own event loop schedules its coroutines: the running call, of an actor on a
+// hosted executor, goes on as one that is to answer `promise`. Until `actorrt_coroutine_end` it is
+// a suspended call, and keeps the actor alive. The next message waits for its first step.
+//
+// `*id` names it among the actor's, and is never reused. Pass true for `in_stop_hook` if it is a
+// part of that: nothing then interrupts it. While an ending has to wait for a coroutine, the
+// executor is set busy, so do not also call `actorrt_hosted_set_busy`.
+enum actorrt_status actorrt_coroutine_begin(struct actorrt_promise *promise,
+                                            bool in_stop_hook,
+                                            actorrt_coroutine_handler handler,
+                                            void *data,
+                                            actorrt_callback drop,
+                                            uint64_t *id);
+
+// Calls `step(data)` now, as `actorrt_actor_run_here` would, to run the coroutine up to its next
+// suspension. An exclusive section that it opens lasts from step to step, and keeps out the
+// actor's messages and other coroutines. Once it has taken a tuple, a signal or a received value,
+// a cancel fails until it suspends. If a cancel comes first, taking one fails with
+// ACTORRT_CANCELLED.
+//
+// `*ran` is false if the step has to wait for ACTORRT_COROUTINE_ADMITTED, or if the handler has
+// just been given ACTORRT_COROUTINE_CANCELLED. It is ACTORRT_CLOSED after the end, or the
+// executor's close.
+enum actorrt_status actorrt_coroutine_step(struct actorrt_actor *actor,
+                                           uint64_t id,
+                                           actorrt_callback step,
+                                           void *data,
+                                           bool *ran);
+
+// Says that the running step is about to suspend on `future`, which the host waits for by its own
+// means. A cancel, a stop and the deadlock check then follow that wait. It is ACTORRT_CLOSED if
+// the future waits for input, which the actor's stop has ended, and that wait is then withdrawn.
+enum actorrt_status actorrt_coroutine_await(struct actorrt_future *future);
+
+// For a host that meets a cancel before its notice. `*taken` is true, once and in place of the
+// notice, if the coroutine's future has been cancelled. It is false while the coroutine is
+// suspended in an exclusive section, which a cancel waits for.
+enum actorrt_status actorrt_coroutine_take_cancel(struct actorrt_actor *actor,
+                                                  uint64_t id,
+                                                  bool *taken);
+
+// Lets a cancel succeed again, after a task on the side has taken something in
+// `actorrt_promise_run_step` that turns out not to be on its way to the coroutine.
+enum actorrt_status actorrt_coroutine_allow_cancel(struct actorrt_actor *actor, uint64_t id);
+
+// Ends a coroutine that has finished, or that will get no more steps, and closes its exclusive
+// sections. It does not answer the promise. It does nothing the second time. Call it on the
+// executor's thread, or on any once that has closed.
+enum actorrt_status actorrt_coroutine_end(struct actorrt_actor *actor, uint64_t id);
 
 // Makes a condition.
 enum actorrt_status actorrt_condition_create(struct actorrt_condition **condition);

@@ -98,7 +98,7 @@ pub unsafe extern "C" fn actorrt_actor_pause_awaits(
 ) -> actorrt_status {
     guard(|| {
         let (actor, promise) = (handle(actor, "actor")?, optional_handle(promise, "promise")?);
-        actor.pause_awaits(promise.map(|promise| &**promise));
+        actor.set_paused_for(promise.map(|promise| &**promise));
         Ok(())
     })
 }

@@ -45,6 +45,8 @@ pub mod promise;
 
 pub mod call;
 
+pub mod coroutine;
+
 pub mod condition;
 
 pub mod receive;

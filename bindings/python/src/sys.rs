@@ -49,6 +49,12 @@ pub const ACTORRT_VALUE_MAP: actorrt_value_kind = 7;
 pub const ACTORRT_VALUE_HANDLE: actorrt_value_kind = 8;
 pub const ACTORRT_VALUE_OPAQUE: actorrt_value_kind = 9;
 pub type actorrt_value_kind = u32;
+pub const ACTORRT_COROUTINE_ADMITTED: actorrt_coroutine_notice = 0;
+pub const ACTORRT_COROUTINE_CANCELLED: actorrt_coroutine_notice = 1;
+pub const ACTORRT_COROUTINE_WAIT_FAILED: actorrt_coroutine_notice = 2;
+pub const ACTORRT_COROUTINE_ABORTED: actorrt_coroutine_notice = 3;
+pub const ACTORRT_COROUTINE_ORPHANED: actorrt_coroutine_notice = 4;
+pub type actorrt_coroutine_notice = u32;
 pub const ACTORRT_ROUTE_ROUND_ROBIN: actorrt_routing = 0;
 pub const ACTORRT_ROUTE_LEAST_BUSY: actorrt_routing = 1;
 pub type actorrt_routing = u32;
@@ -357,6 +363,13 @@ pub type actorrt_continuation = ::std::option::Option<
     unsafe extern "C" fn(
         data: *mut ::std::os::raw::c_void,
         value: *mut actorrt_value,
+        error: *mut actorrt_error,
+    ),
+>;
+pub type actorrt_coroutine_handler = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        notice: actorrt_coroutine_notice,
         error: *mut actorrt_error,
     ),
 >;
@@ -1073,6 +1086,29 @@ unsafe extern "C" {
         drop: actorrt_callback,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_coroutine_begin(
+        promise: *mut actorrt_promise,
+        in_stop_hook: bool,
+        handler: actorrt_coroutine_handler,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        id: *mut u64,
+    ) -> actorrt_status;
+    pub fn actorrt_coroutine_step(
+        actor: *mut actorrt_actor,
+        id: u64,
+        step: actorrt_callback,
+        data: *mut ::std::os::raw::c_void,
+        ran: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_coroutine_await(future: *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_coroutine_take_cancel(
+        actor: *mut actorrt_actor,
+        id: u64,
+        taken: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_coroutine_allow_cancel(actor: *mut actorrt_actor, id: u64) -> actorrt_status;
+    pub fn actorrt_coroutine_end(actor: *mut actorrt_actor, id: u64) -> actorrt_status;
     pub fn actorrt_condition_create(condition: *mut *mut actorrt_condition) -> actorrt_status;
     pub fn actorrt_condition_wait(
         condition: *mut actorrt_condition,

@@ -26,6 +26,7 @@ pub struct ColdState {
     /// stashed calls, minus the bookkeeping messages. It changes together with the count, under the lock.
     pub correction: i64,
     pub timers: LazyBox<SlotMap<TimerId, TimerEntry>>,
+    pub coroutines: LazyBox<super::coroutine::Coroutines>,
     pub suspensions: LazyBox<Suspensions>,
     pub stash: LazyBox<Stash>,
     pub debts: LazyBox<Debts>,

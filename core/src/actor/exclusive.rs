@@ -1,16 +1,18 @@
 //! Exclusive sections: while one is open, only the call that opened it runs.
 //!
 //! If that call blocks, it keeps the turn. If it suspends, the actor [stashes](super::stash)
-//! everything but the continuations that were made inside the section.
+//! everything but the continuations that were made inside the section. A host's
+//! [coroutine](super::coroutine) needs no turn to go on, so its section pauses the mailbox instead.
 
 use std::collections::BTreeSet;
 
 use super::Actor;
 use super::call::in_call;
 use super::cold::ColdState;
+use super::deadlock;
+use super::running::ActorCall;
 use super::suspension::ContinuationId;
 use super::turn::Turn;
-use super::{deadlock, with_current};
 use crate::base::error::Result;
 use crate::base::handle::{Ref, Weak};
 use crate::base::log::warning;
@@ -26,7 +28,7 @@ pub struct Section {
     is_running: bool,
     /// The addresses of the futures that those are to answer.
     results: BTreeSet<usize>,
-    /// For a host that keeps a section of its own, by pausing the mailbox: the call that is in it.
+    /// The future of a coroutine that is suspended in its section.
     paused_for: Option<Weak<Future>>,
 }
 
@@ -39,7 +41,7 @@ impl ColdState {
         self.section.peek().is_some_and(|section| section.depth > 0)
     }
 
-    /// Whether a host keeps a section of its own, in which the actor gets no turn at all.
+    /// Whether a coroutine is suspended in its section, in which the actor gets no turn at all.
     pub(super) fn is_paused(&self) -> bool {
         self.section.peek().is_some_and(|section| section.paused_for.is_some())
     }
@@ -132,7 +134,7 @@ impl Actor {
 
     /// Tells the deadlock check that the mailbox stays paused until the call that is to answer
     /// `call` goes on or, with none, that it no longer does.
-    pub fn pause_awaits(&self, call: Option<&Promise>) {
+    pub fn set_paused_for(&self, call: Option<&Promise>) {
         let mut cold = self.cold();
         cold.section.get().paused_for = call.map(|call| call.weak_future().clone());
         cold.forget_closed_section();
@@ -169,6 +171,9 @@ impl Turn {
 /// Until the matching [`end_exclusive`], no wait of the running call lets other messages in.
 pub fn begin_exclusive() -> Result {
     in_call(|cx| {
+        if let Some(id) = cx.coroutine() {
+            return cx.actor.begin_coroutine_section(id);
+        }
         let (actor, mut cold) = (cx.actor, cx.actor.cold());
         if !cold.is_exclusive() {
             cold.section.get().is_running = true;
@@ -186,6 +191,9 @@ pub fn begin_exclusive() -> Result {
 /// Closes the innermost exclusive section.
 pub fn end_exclusive() -> Result {
     in_call(|cx| {
+        if cx.coroutine().is_some_and(|id| cx.actor.end_coroutine_section(id)) {
+            return Ok(());
+        }
         let mut cold = cx.actor.cold();
         match cold.section.peek().map_or(0, |section| section.depth) {
             0 => return Err(error!(InvalidArgument, "no exclusive section is open")),
@@ -198,5 +206,9 @@ pub fn end_exclusive() -> Result {
 
 /// Whether the running call is in an exclusive section.
 pub fn is_exclusive() -> bool {
-    with_current(|actor| actor.is_some_and(Actor::is_exclusive))
+    let is_in_section = |cx: ActorCall<'_>| match cx.coroutine() {
+        Some(id) => cx.actor.is_in_coroutine_section(id),
+        None => cx.actor.is_exclusive(),
+    };
+    ActorCall::with_current(|cx| cx.is_some_and(is_in_section))
 }

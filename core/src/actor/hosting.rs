@@ -55,7 +55,7 @@ impl Actor {
         }
     }
 
-    fn hosted(&self) -> Result<&Hosted> {
+    pub(super) fn hosted(&self) -> Result<&Hosted> {
         let shared = || error!(InvalidArgument, "{self} is not on a hosted executor");
         Hosted::of(self.private_executor().ok_or_else(shared)?)
     }

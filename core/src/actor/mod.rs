@@ -40,6 +40,7 @@ pub(crate) mod backpressure;
 pub mod call;
 mod cold;
 pub mod construction;
+pub mod coroutine;
 mod deadlock;
 mod delay;
 mod exclusive;

@@ -172,6 +172,11 @@ impl Actor {
         self.refuse_input_within(future, || self.reach_of_stop())
     }
 
+    /// The same for a [coroutine](super::coroutine), whose wait for another actor's call goes on.
+    pub(super) fn refuse_own_input(&self, future: &Future) -> Result {
+        self.refuse_input_within(future, || Reach::OwnCalls)
+    }
+
     fn refuse_input_within(&self, future: &Future, reach: impl FnOnce() -> Reach) -> Result {
         let state = self.word().state();
         if state.is_closing()
