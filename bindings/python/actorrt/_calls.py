@@ -1,14 +1,12 @@
-"""Calls that a type checker can follow, callbacks, and timers for references."""
+"""Calls that a type checker can follow, and callbacks."""
 
-import contextlib
 import functools
-import weakref
 from collections.abc import Callable, Coroutine, Iterable
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar, overload
 
 from . import _hooks, _native, _settings
-from ._actor import Actor, Reference
+from ._actor import Reference
 from ._errors import Closed, Error
 from ._native import Future
 
@@ -133,45 +131,3 @@ def _running_instance() -> Any:
     if instance is None:
         raise Closed("the actor's __init__ failed")
     return instance
-
-
-class _Relay(Actor):
-    """Holds the timers for a reference, whose actors may change, or are of another language."""
-
-    def __init__(self, target: Reference) -> None:
-        _relays[target] = self
-
-    def forward(
-        self, send: Callable[..., None], repeats: bool, /, *args: object, **kwargs: object
-    ) -> None:
-        try:
-            send(*args, **kwargs)
-        except Closed:
-            _native.stop(self)
-            if not repeats:
-                raise
-
-
-# One for each reference, so that its timers fire in order.
-_relays: weakref.WeakValueDictionary[Reference, _Relay] = weakref.WeakValueDictionary()
-
-
-def relay_timer(
-    send: _native.Method,
-    args: tuple[object, ...],
-    kwargs: dict[str, object] | None,
-    seconds: float,
-    repeats: bool,
-) -> _native.Timer:
-    def set_on(relay: _Relay) -> _native.Timer:
-        sender = relay.tell(every=seconds) if repeats else relay.tell(after=seconds)
-        timer: _native.Timer = sender.forward(send, repeats, *args, **kwargs or {})
-        return timer
-
-    if relay := _relays.get(send.__self__):
-        with contextlib.suppress(Closed):  # It has just ended.
-            return set_on(relay)
-    return set_on(_Relay(send.__self__))
-
-
-_native.set_timer_relay(relay_timer)

@@ -57,7 +57,7 @@ mod exports {
         },
         api::executor::{Executor, Simulation, explore, now},
         api::io::{InactivityTimeout, Listener, Loop, Stream, UdpSocket, Watcher},
-        api::method::{Method, Timer, asking, bind, call_back, set_timer_relay, telling_async},
+        api::method::{Method, Timer, asking, bind, call_back, telling_async},
         api::pool::{Pool, Queue, Task, default_max_threads, finish_task, with_proxies},
         api::process::{
             Cause, adopt_thread, drain, dump, finish, finish_on_sigterm, forget_parent,

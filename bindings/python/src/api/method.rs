@@ -8,17 +8,9 @@ use crate::actor::proxy::{Proxy, Route, Target};
 use crate::call::future::{self, with_refusal};
 use crate::call::message;
 use crate::call::run::{Call, Reader};
-use crate::capi::Draft;
+use crate::capi::{Draft, Reference};
 use crate::runtime::prelude::*;
 use crate::value::export::export;
-
-static RELAY_TIMER: Hook = Hook::new();
-
-/// Set what holds the timers of a proxy that is not a Python actor's own.
-#[pyfunction]
-pub fn set_timer_relay(relay: Py<PyAny>) {
-    RELAY_TIMER.set(relay);
-}
 
 thread_local! {
     static STASHED: Cell<Option<PyErr>> = const { Cell::new(None) };
@@ -253,11 +245,17 @@ impl Method {
     }
 
     fn set_timer<'py>(&self, arguments: Arguments<'_, 'py>, time: Time) -> Returned<'py> {
-        let (py, (args, kwargs)) = (arguments.0.py(), arguments);
+        let (py, proxy) = (arguments.0.py(), self.proxy.get());
         let repeats = self.mode == Mode::Every(time);
-        let Route::Direct { actor, .. } = &self.proxy.get().0 else {
-            let send = self.with_mode(py, Mode::TELL);
-            return RELAY_TIMER.call(py, (send, args, kwargs, time.seconds(), repeats));
+        let Route::Direct { actor, .. } = &proxy.0 else {
+            let list = match &proxy.0 {
+                Route::Foreign(_) => self.named_arguments(arguments, Reader::Nobody)?,
+                _ => message::seal_for_timer(self.call(arguments)?)?,
+            };
+            self.announce(py)?;
+            let set = if repeats { Reference::tell_every } else { Reference::tell_after };
+            return set(proxy.handle(), time, &self.member.get().c_name, &list)?
+                .into_bound_py_any(py);
         };
         let call = self.call(arguments)?;
         self.announce(py)?;

@@ -47,13 +47,17 @@ unsafe impl Payload for Envelope {
     const NAME: &'static CStr = c"python call";
 }
 
-pub fn seal(call: Call, reader: Reader) -> Result<Value> {
-    Value::from_list(&[Value::opaque(Arc::new(Once::new((call, reader))))?])
+// SAFETY: no other payload has this name.
+unsafe impl Payload for Arc<Call> {
+    const NAME: &'static CStr = c"python timer's call";
 }
 
-fn unseal(arguments: &Value) -> Option<(Call, Reader)> {
-    let [only] = arguments.as_list().ok()? else { return None };
-    only.payload::<Envelope>()?.take()
+pub fn seal_for_timer(call: Call) -> Result<Value> {
+    Value::from_list(&[Value::opaque(Arc::new(call))?])
+}
+
+pub fn seal(call: Call, reader: Reader) -> Result<Value> {
+    Value::from_list(&[Value::opaque(Arc::new(Once::new((call, reader))))?])
 }
 
 /// Runs any exposed method of a Python actor.
@@ -67,7 +71,16 @@ pub fn run_named(cell: &Bound<'_, ActorCell>, name: &CStr, arguments: &Value) {
         let args = PyTuple::new(py, import_items(py, arguments)?)?;
         Ok((Call::new(member, &args, None)?, Reader::OtherLanguage))
     };
-    match unseal(arguments).map_or_else(from_other_language, Ok) {
+    let sealed = if let Ok([only]) = arguments.as_list() { Some(only) } else { None };
+    if let Some(call) = sealed.and_then(Value::payload::<Arc<Call>>) {
+        // A router's workers may be in two of its runs at once, and cannot share a context.
+        let context = call.context(py).and_then(|it| it.call_method0(intern!(py, "copy")));
+        return call.run_in(cell, Reader::Nobody, context);
+    }
+    match sealed
+        .and_then(|it| it.payload::<Envelope>()?.take())
+        .map_or_else(from_other_language, Ok)
+    {
         Ok((call, reader)) => call.run_once(cell, reader),
         Err(refusal) => refuse(py, refusal, None),
     }

@@ -53,12 +53,21 @@ impl Call {
 
     /// Runs it as the running call of `cell`.
     pub fn run(&self, cell: &Bound<'_, ActorCell>, reader: Reader) {
+        self.run_in(cell, reader, self.context(cell.py()));
+    }
+
+    pub fn run_in<'py>(
+        &self,
+        cell: &Bound<'py, ActorCell>,
+        reader: Reader,
+        context: Returned<'py>,
+    ) {
         let (py, member) = (cell.py(), self.member.bind(cell.py()));
         let Some(instance) = cell.get().instance(py) else {
             let stopped = Failure::closed("the actor has stopped, or its __init__ failed");
             return drop(capi::refuse(&stopped.into()));
         };
-        let result = self.context(py).and_then(|context| {
+        let result = context.and_then(|context| {
             let result = fork::guarded(py, || self.invoke_as(cell, &context, &instance));
             let origin = Some((&context, member));
             let result = result.and_then(|it| continue_if_lazy(cell, origin, reader, it));

@@ -168,6 +168,10 @@ impl Reference {
     calls! {
         pub fn tell(&self, delivery: u32, name: &CStr, arguments: &Value) = actorrt_ref_tell;
         pub fn tell_async(&self, name: &CStr, arguments: &Value) -> Future = actorrt_ref_tell_async;
+        pub fn tell_after(&self, delay: Time, name: &CStr, arguments: &Value) -> Timer
+            = actorrt_ref_tell_after;
+        pub fn tell_every(&self, period: Time, name: &CStr, arguments: &Value) -> Timer
+            = actorrt_ref_tell_every;
         pub fn ask(&self, name: &CStr, arguments: &Value) -> Future = actorrt_ref_ask;
         pub fn send(&self, delivery: u32, value: &Value) = actorrt_ref_send;
         pub fn stop(&self) -> Future = actorrt_ref_stop;
