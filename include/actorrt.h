@@ -920,10 +920,6 @@ enum actorrt_status actorrt_actor_float(struct actorrt_actor *actor);
 // The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.
 struct actorrt_actor *actorrt_actor_current(void);
 
-// For a binding that suspends the running call in its own way, and is about to wait for `future`.
-// It is ACTORRT_CLOSED if the actor's stop has ended its waits for input, and this is one.
-enum actorrt_status actorrt_call_check_wait(struct actorrt_future *future);
-
 // The actor's context, if it was created with `context_type`.
 enum actorrt_status actorrt_actor_context(struct actorrt_actor *actor,
                                           uint32_t context_type,
@@ -1018,12 +1014,6 @@ enum actorrt_status actorrt_actor_pause_mailbox(struct actorrt_actor *actor);
 
 // Takes back one pause, if there is any.
 enum actorrt_status actorrt_actor_resume_mailbox(struct actorrt_actor *actor);
-
-// For a host that keeps an exclusive section by a pause: tells the deadlock check that the pause
-// lasts until the call that is to answer `promise` goes on. NULL takes that back. In a cycle that
-// nothing else can break, the future that needs the paused actor fails with ACTORRT_DEADLOCK.
-enum actorrt_status actorrt_actor_pause_awaits(struct actorrt_actor *actor,
-                                               struct actorrt_promise *promise);
 
 // Sends `actor` a message that calls `run(data, actor_context)`, and then `drop(data)`.
 enum actorrt_status actorrt_actor_enqueue(struct actorrt_actor *actor,
@@ -1411,17 +1401,13 @@ enum actorrt_status actorrt_promise_set_future(struct actorrt_promise *promise,
 enum actorrt_status actorrt_promise_depend_on(struct actorrt_promise *promise,
                                               struct actorrt_future *needed);
 
-// For such a binding: calls `step(data)` now, as the promise's call from one suspension to the next.
-// Once it has taken a tuple, a signal or a received value, a cancel fails until the next
-// `actorrt_promise_depend_on`. If a cancel comes first, taking one fails with ACTORRT_CANCELLED. So
-// do not use this for a call that has been told of its cancel, and is cleaning up.
+// For such a binding: calls `step(data)` now, on behalf of the promise's call. Once it has taken a
+// tuple, a signal or a received value, a cancel fails until the call next suspends, by
+// `actorrt_promise_depend_on` or as a coroutine. If a cancel comes first, taking one fails with
+// ACTORRT_CANCELLED. So do not use this for a call that has been told of its cancel.
 enum actorrt_status actorrt_promise_run_step(struct actorrt_promise *promise,
                                              actorrt_callback step,
                                              void *data);
-
-// For such a binding: says that one of its coroutines, which is at work, is to answer the promise. A
-// pool then starts no task past its maximum for a wait on it, as it would for any other promise.
-enum actorrt_status actorrt_promise_set_hosted(struct actorrt_promise *promise);
 
 // Gives the call's future its value. Without this it is nil. A call with no future ignores it.
 enum actorrt_status actorrt_call_return(struct actorrt_value *value);

@@ -10,7 +10,6 @@ use crate::boundary::{
 };
 use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
-use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use actorrt_core::actor::{self, Actor};
@@ -184,13 +183,6 @@ pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actor
 #[unsafe(no_mangle)]
 pub extern "C" fn actorrt_actor_current() -> *mut actorrt_actor {
     actor::with_current(|current| current.map_or(ptr::null_mut(), lend))
-}
-
-/// For a binding that suspends the running call in its own way, and is about to wait for `future`.
-/// It is ACTORRT_CLOSED if the actor's stop has ended its waits for input, and this is one.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn actorrt_call_check_wait(future: *mut actorrt_future) -> actorrt_status {
-    guard(|| actor::check_input(handle(future, "future")?))
 }
 
 /// The actor's context, if it was created with `context_type`.

@@ -6,7 +6,6 @@ use crate::actor::actorrt_actor;
 use crate::boundary::{Out, give, guard, handle, optional_handle, required};
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
-use crate::promise::actorrt_promise;
 use crate::status::actorrt_status;
 use actorrt_core::actor;
 use actorrt_core::base::handle::Handle;
@@ -86,19 +85,4 @@ pub unsafe extern "C" fn actorrt_actor_pause_mailbox(actor: *mut actorrt_actor) 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_resume_mailbox(actor: *mut actorrt_actor) -> actorrt_status {
     guard(|| handle(actor, "actor")?.resume_mailbox())
-}
-
-/// For a host that keeps an exclusive section by a pause: tells the deadlock check that the pause
-/// lasts until the call that is to answer `promise` goes on. NULL takes that back. In a cycle that
-/// nothing else can break, the future that needs the paused actor fails with ACTORRT_DEADLOCK.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn actorrt_actor_pause_awaits(
-    actor: *mut actorrt_actor,
-    promise: *mut actorrt_promise,
-) -> actorrt_status {
-    guard(|| {
-        let (actor, promise) = (handle(actor, "actor")?, optional_handle(promise, "promise")?);
-        actor.set_paused_for(promise.map(|promise| &**promise));
-        Ok(())
-    })
 }

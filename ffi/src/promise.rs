@@ -106,10 +106,10 @@ pub unsafe extern "C" fn actorrt_promise_depend_on(
     })
 }
 
-/// For such a binding: calls `step(data)` now, as the promise's call from one suspension to the next.
-/// Once it has taken a tuple, a signal or a received value, a cancel fails until the next
-/// `actorrt_promise_depend_on`. If a cancel comes first, taking one fails with ACTORRT_CANCELLED. So
-/// do not use this for a call that has been told of its cancel, and is cleaning up.
+/// For such a binding: calls `step(data)` now, on behalf of the promise's call. Once it has taken a
+/// tuple, a signal or a received value, a cancel fails until the call next suspends, by
+/// `actorrt_promise_depend_on` or as a coroutine. If a cancel comes first, taking one fails with
+/// ACTORRT_CANCELLED. So do not use this for a call that has been told of its cancel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_promise_run_step(
     promise: *mut actorrt_promise,
@@ -121,13 +121,4 @@ pub unsafe extern "C" fn actorrt_promise_run_step(
         step::run_for_host(promise, || tsan::in_host(|| step(data)));
         Ok(())
     })
-}
-
-/// For such a binding: says that one of its coroutines, which is at work, is to answer the promise. A
-/// pool then starts no task past its maximum for a wait on it, as it would for any other promise.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn actorrt_promise_set_hosted(
-    promise: *mut actorrt_promise,
-) -> actorrt_status {
-    guard(|| handle(promise, "promise").map(|promise| call::set_hosted(promise)))
 }

@@ -165,47 +165,9 @@ TEST(an_abandoned_actor_has_crashed_for_the_reason_that_its_constructor_gave) {
     }
 }
 
-static actorrt_future *signal_wait, *other_wait;
-
-static void check_waits_when_stopping(void* data, actorrt_value* value, actorrt_error* error) {
-    (void)value;
-    CHECK_STATUS(status_of(error), ACTORRT_CLOSED);
-    CHECK_STATUS(actorrt_call_check_wait(signal_wait), ACTORRT_CLOSED);
-    CHECK_OK(actorrt_call_check_wait(other_wait));
-    bump(data);
-}
-
-static void wait_for_signal(void* data, void* actor_context) {
-    (void)actor_context;
-    CHECK_OK(actorrt_call_check_wait(signal_wait));
-    CHECK_OK(actorrt_future_then(signal_wait, NULL, check_waits_when_stopping, data, NULL));
-}
-
-TEST(a_binding_may_ask_whether_a_stop_would_end_a_wait) {
-    actorrt_condition* condition = NULL;
-    actorrt_future* stopped = NULL;
-    const channel other = open_channel();
-    int checks = 0;
-    CHECK_OK(actorrt_condition_create(&condition));
-    CHECK_OK(actorrt_condition_wait(condition, ACTORRT_FOREVER, &signal_wait));
-    other_wait = other.future;
-    CHECK_STATUS(actorrt_call_check_wait(signal_wait), ACTORRT_INVALID_ARGUMENT);
-
-    actorrt_actor* actor = spawn(0);
-    post(actor, wait_for_signal, &checks);
-    CHECK_OK(actorrt_ref_stop(actor, &stopped));
-    CHECK_OK(take_status(stopped));
-    CHECK_EQ(load(&checks), 1);
-    actorrt_release(actor);
-    actorrt_release(signal_wait);
-    actorrt_release(other.future);
-    actorrt_release(other.promise);
-    actorrt_release(condition);
-}
-
 TEST(bad_arguments_are_refused) {
     CHECK_STATUS(actorrt_actor_end_construction(NULL, NULL), ACTORRT_INVALID_ARGUMENT);
-    CHECK_STATUS(actorrt_call_check_wait(NULL), ACTORRT_INVALID_ARGUMENT);
+    CHECK_STATUS(actorrt_coroutine_await(NULL), ACTORRT_INVALID_ARGUMENT);
     CHECK_STATUS(actorrt_finish_on_sigterm(NULL, NULL), ACTORRT_INVALID_ARGUMENT);
     actorrt_actor* actor = spawn(0);
     CHECK_STATUS(actorrt_actor_end_construction(actor, (actorrt_error*)actor),

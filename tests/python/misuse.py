@@ -23,7 +23,6 @@ OPTIONAL = {
     "actor_enqueue_after": "timer",
     "actor_enqueue_every": "timer",
     "actor_expose": "name",
-    "actor_pause_awaits": "promise",
     "actor_reserve": "site",
     "actor_trap_exits": "handler",
     "call_receive": "predicate",

@@ -51,7 +51,6 @@ def _wait(
     except asyncio.CancelledError as cancel:
         if call and isinstance(call.interruption, Closed):
             # As in any other wait, a stop ends the waiting and not the call that is waited for.
-            _tasks.end_if_input(future)
             raise call.interruption from None
         if _native.withdraw(future) or not (yield from _wait_for_handover(future)):
             raise

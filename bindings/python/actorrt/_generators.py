@@ -36,11 +36,6 @@ Outcome = tuple[_How, Any]
 Receipt = list[Outcome]
 
 
-def _is_exclusive() -> bool:
-    call = _hooks.stepping_call()
-    return call.is_exclusive if call else _native.is_exclusive()
-
-
 def _open_section() -> InvalidArgument:
     return InvalidArgument("an exclusive section cannot last across a yield: each step is a call")
 
@@ -73,14 +68,14 @@ class _Steps(_hooks.Unfinished):
         return self._take(verb, argument, receipt)
 
     def _take(self, verb: Verb, argument: Any, receipt: Receipt) -> object:
-        generator, was_exclusive = self._generator, _is_exclusive()
+        generator, was_exclusive = self._generator, _native.is_exclusive()
         if getattr(generator, "gi_running", False):
             return _How.RAISED, ValueError("generator already executing")
         try:
             if verb == "close":
                 return self._end(_How.RETURNED, self._context.run(generator.close))
             value = self._context.run(getattr(generator, verb), argument)
-            if _is_exclusive() and not was_exclusive:
+            if _native.is_exclusive() and not was_exclusive:
                 value = self._context.run(generator.throw, _open_section())
         except StopIteration as end:
             receipt.append(self._end(_How.RETURNED, end.value))
@@ -151,7 +146,7 @@ class _AsyncSteps(_Steps):
                 value = await generator.athrow(argument if verb == "throw" else cancel)
             else:
                 value = await generator.asend(argument)
-            if _is_exclusive():
+            if _native.is_exclusive():
                 value = await generator.athrow(_open_section())
         except StopAsyncIteration:
             return self._end(_How.RETURNED, None)

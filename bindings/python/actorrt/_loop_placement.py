@@ -13,7 +13,6 @@ from ._errors import Closed
 from ._executor import Placement
 from ._futures import answer
 from ._generator_task import GeneratorTask
-from ._sections import SectionLock
 from ._tasks import AnyCoroutine, AsyncCall, PromiseAndFuture
 
 
@@ -27,7 +26,6 @@ class LoopPlacement(Placement):
         self.host = _loops.host_of(loop)
         super().__init__(self.host.executor)
         self.tasks: set[asyncio.Task[None]] = set()
-        self.section = SectionLock()
         self.has_begun_hook = False
         self.generation = _native.generation()
         self._own_loop: _loops.LoopThread | None = None

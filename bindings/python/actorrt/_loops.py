@@ -35,7 +35,6 @@ class HostedExecutor:
         # One for each unfinished `async` call, which this also keeps alive.
         self.on_close: set[Callable[[], None]] = set()
         self._thread: int | None = None
-        self._busy_calls = 0
         # The loop keeps the context of a callback, so that must not be the first caller's.
         in_empty_context = contextvars.Context().run
         if running_loop() is loop:
@@ -51,13 +50,6 @@ class HostedExecutor:
         """Make the executor this thread's, since a loop may be run by one and then another."""
         if self._thread != threading.get_ident():
             self.run()
-
-    def count_busy(self, change: int) -> None:
-        """A shutdown waits while any call is busy, as opposed to suspended."""
-        was_busy = self._busy_calls > 0
-        self._busy_calls += change
-        if was_busy != (self._busy_calls > 0):
-            self.executor.set_busy(not was_busy)
 
     def close(self) -> None:
         if self.is_open:

@@ -75,22 +75,21 @@ class Condition:
 
 class _Section:
     def __init__(self) -> None:
-        self._endings: list[tuple[Callable[[], None], int]] = []
+        self._openers: list[tuple[object, int]] = []
 
     def __enter__(self) -> None:
         call = _hooks.stepping_call()
         if call and not call.is_own_task():
             raise InvalidArgument("a task that a method starts is not one of the actor's calls")
-        # An `async` call's section has to last from one step to the next.
-        owner = call or _native
-        owner.begin_exclusive()
-        self._endings.append((owner.end_exclusive, _native.generation()))
+        _native.begin_exclusive()
+        self._openers.append((call, _native.generation()))
 
     def __exit__(self, *_: object) -> None:
-        end, generation = self._endings.pop()
-        # The child of a fork has no actor to let messages into.
-        if generation == _native.generation():
-            end()
+        call, generation = self._openers.pop()
+        # The child of a fork has no actor to let messages into, and a coroutine that is destroyed
+        # outside its steps has its sections closed by its end.
+        if generation == _native.generation() and (not call or call is _hooks.stepping_call()):
+            _native.end_exclusive()
 
     async def __aenter__(self) -> None:
         self.__enter__()

@@ -688,7 +688,6 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_current() -> *mut actorrt_actor;
-    pub fn actorrt_call_check_wait(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_actor_context(
         actor: *mut actorrt_actor,
         context_type: u32,
@@ -748,10 +747,6 @@ unsafe extern "C" {
     ) -> actorrt_status;
     pub fn actorrt_actor_pause_mailbox(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_resume_mailbox(actor: *mut actorrt_actor) -> actorrt_status;
-    pub fn actorrt_actor_pause_awaits(
-        actor: *mut actorrt_actor,
-        promise: *mut actorrt_promise,
-    ) -> actorrt_status;
     pub fn actorrt_actor_enqueue(
         actor: *mut actorrt_actor,
         delivery: actorrt_delivery,
@@ -1061,7 +1056,6 @@ unsafe extern "C" {
         step: actorrt_callback,
         data: *mut ::std::os::raw::c_void,
     ) -> actorrt_status;
-    pub fn actorrt_promise_set_hosted(promise: *mut actorrt_promise) -> actorrt_status;
     pub fn actorrt_call_return(value: *mut actorrt_value) -> actorrt_status;
     pub fn actorrt_call_return_future(future: *mut actorrt_future) -> actorrt_status;
     pub fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status;

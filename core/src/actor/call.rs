@@ -14,7 +14,7 @@ use crate::base::trace::cause;
 use crate::base::value::Value;
 use crate::error;
 use crate::exec::call::{Remainder, keep_call, take_task_reply};
-use crate::exec::future::{self, Future, Interest, Outcome, Promise, Subject, report_unread};
+use crate::exec::future::{self, Future, Interest, Outcome, Promise, report_unread};
 
 impl ActorCall<'_> {
     pub(super) fn run(&self, task: Task) {
@@ -246,11 +246,6 @@ pub(super) fn check_link(link: Option<bool>, needed: &Future) {
 pub fn suspend_by_host(promise: &Promise, awaited: &Future) {
     promise.future().inspect(|future| future.set_suspended_by_host(awaited));
     depend_on(promise, awaited);
-}
-
-/// Says that a call which its host runs is to answer `promise`.
-pub fn set_hosted(promise: &Promise) {
-    promise.future().inspect(|future| future.set_subject(Subject::Host));
 }
 
 /// Has the running actor's exit, after its stop hook, wait for `future`.

@@ -134,7 +134,7 @@ impl Actor {
 
     /// Tells the deadlock check that the mailbox stays paused until the call that is to answer
     /// `call` goes on or, with none, that it no longer does.
-    pub fn set_paused_for(&self, call: Option<&Promise>) {
+    pub(super) fn set_paused_for(&self, call: Option<&Promise>) {
         let mut cold = self.cold();
         cold.section.get().paused_for = call.map(|call| call.weak_future().clone());
         cold.forget_closed_section();

@@ -110,7 +110,7 @@ use state::TurnProgress;
 pub use stopping::DEFAULT_STOP_TIMEOUT;
 pub use suspension::{Resume, then, then_as, then_on};
 pub use timers::TimerId;
-pub use unfinished::check_input;
+
 pub(crate) use unfinished::resting_threads;
 pub use waiting::wait;
 

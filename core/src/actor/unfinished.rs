@@ -12,7 +12,6 @@ use std::time::Duration;
 use slotmap::{DefaultKey, SlotMap};
 
 use super::Actor;
-use super::call::in_call;
 use super::suspension::Wait;
 use super::turn::Turn;
 use crate::base::error::Result;
@@ -143,12 +142,6 @@ pub(crate) fn resting_threads() -> usize {
     sleepers.sort_unstable_by_key(Arc::as_ptr);
     sleepers.dedup_by_key(|sleeper| Arc::as_ptr(sleeper));
     sleepers.iter().filter(|sleeper| is_resting(sleeper)).count()
-}
-
-/// For a host that waits in its own way. It fails if the running actor's stop would end a wait for
-/// `future` at once.
-pub fn check_input(future: &Future) -> Result {
-    in_call(|cx| cx.actor.refuse_input_within(future, || Reach::OwnCalls))
 }
 
 impl Actor {

@@ -87,21 +87,28 @@ impl ActorCell {
         self.clear(py);
     }
 
-    /// Calls `function(argument)` as this actor, on the thread of its event loop.
-    fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> Returned<'py> {
-        self.actor()?.run_here(|| shim::call(function, (argument,)))?
+    /// Calls `step(argument)` as a step of a coroutine, if it may run. Gives that, and the result.
+    fn step<'py>(
+        &self,
+        id: u64,
+        step: &Object<'py>,
+        argument: &Object<'py>,
+    ) -> PyResult<(bool, Option<Object<'py>>)> {
+        let result = self.actor()?.step_coroutine(id, || shim::call(step, (argument,)))?;
+        Ok((result.is_some(), result.transpose()?))
     }
 
-    fn pause(&self) -> capi::Result {
-        self.actor()?.pause_mailbox()
+    fn take_cancel(&self, id: u64) -> capi::Result<bool> {
+        self.actor()?.take_cancel(id)
     }
 
-    fn pause_awaits(&self, call: Option<capi::Promise>) -> capi::Result {
-        self.actor()?.pause_awaits(call.as_ref())
+    fn allow_cancel(&self, id: u64) -> capi::Result {
+        self.actor()?.allow_cancel(id)
     }
 
-    fn resume(&self) -> capi::Result {
-        self.actor()?.resume_mailbox()
+    /// The actor may be gone if that has ended before.
+    fn end_coroutine(&self, id: u64) -> capi::Result {
+        self.actor().map_or(Ok(()), |actor| actor.end_coroutine(id))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -10,7 +10,6 @@ handle_class! {
     /// A scheduler, a dedicated thread, or the executor of an event loop.
     Executor(capi::Executor) in "actorrt._native"
     forward {
-        fn set_busy(busy: bool);
         fn close();
     }
     impl {

@@ -149,20 +149,6 @@ pub fn if_uncollectable(action: &Object<'_>, phase: &str, info: &Dict<'_>) -> Py
     Ok(())
 }
 
-handle_class! {
-    Cause(capi::Cause) in "actorrt._native"
-    impl {
-        #[staticmethod]
-        fn current() -> capi::Result<Option<capi::Cause>> {
-            capi::Cause::current().map(capi::Cause::non_null)
-        }
-
-        fn run<'py>(&self, function: &Object<'py>, argument: &Object<'py>) -> Returned<'py> {
-            self.0.run(|| shim::call(function, (argument,)))?
-        }
-    }
-}
-
 #[pyfunction]
 pub fn dump(py: Python<'_>, format: u32) -> Returned<'_> {
     import(py, &capi::dump(format)?)

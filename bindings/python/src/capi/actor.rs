@@ -120,9 +120,9 @@ impl Actor {
         pub fn event_count(&self) -> usize = actorrt_actor_event_count;
         pub fn wait_till_caught_up(&self) = actorrt_actor_wait_till_caught_up;
         pub fn own_reason(&self) -> Borrowed<'_, Value> = actorrt_actor_own_reason;
-        pub fn pause_mailbox(&self) = actorrt_actor_pause_mailbox;
-        pub fn resume_mailbox(&self) = actorrt_actor_resume_mailbox;
-        pub fn pause_awaits(&self, call: Option<&Promise>) = actorrt_actor_pause_awaits;
+        pub fn take_cancel(&self, id: u64) -> bool = actorrt_coroutine_take_cancel;
+        pub fn allow_cancel(&self, id: u64) = actorrt_coroutine_allow_cancel;
+        pub fn end_coroutine(&self, id: u64) = actorrt_coroutine_end;
         pub fn link(&self, other: &Self) = actorrt_actor_link;
         pub fn unlink(&self, other: &Self) = actorrt_actor_unlink;
         pub fn trap_exits(&self, handler: Callback<ExitHandler>) = actorrt_actor_trap_exits;
@@ -154,7 +154,19 @@ impl Actor {
 
     pub fn run_here<T>(&self, action: impl FnOnce() -> T) -> Result<T> {
         // SAFETY: it calls the action here and now.
-        unsafe { self.run_through(sys::actorrt_actor_run_here, action) }
+        unsafe { run_through(|f, data| sys::actorrt_actor_run_here(self.0, f, data), action) }
+            .map(|it| it.expect("it ran"))
+    }
+
+    /// `None` if the step may not run yet.
+    pub fn step_coroutine<T>(&self, id: u64, step: impl FnOnce() -> T) -> Result<Option<T>> {
+        // SAFETY: it calls the step here and now, or not at all.
+        unsafe {
+            run_through(
+                |f, data| sys::actorrt_coroutine_step(self.0, id, f, data, &mut false),
+                step,
+            )
+        }
     }
 
     /// The actor runs `action` even while it is blocked on the caller, so that gets no `Turn`.

@@ -62,7 +62,6 @@ impl Executor {
     calls! {
         pub fn hosted(fallback: &Self) -> (Self, c_int) = actorrt_hosted_create(.0, .1);
         pub fn run(&self) = actorrt_hosted_run;
-        pub fn set_busy(&self, busy: bool) = actorrt_hosted_set_busy;
         pub fn close(&self) = actorrt_hosted_close;
     }
 }

@@ -8,6 +8,7 @@ use super::raw::*;
 use crate::sys;
 
 pub type Continuation = sys::actorrt_continuation;
+pub type CoroutineHandler = sys::actorrt_coroutine_handler;
 pub type Predicate = sys::actorrt_predicate;
 
 callback! {
@@ -20,6 +21,13 @@ callback! {
 callback! {
     Predicate, predicate: Fn(&Value) -> bool = |f, data, value: *mut sys::actorrt_value| -> bool {
         f(data, Handle::lent(&value))
+    }
+}
+
+callback! {
+    CoroutineHandler, coroutine_handler: Fn(u32, &Error) =
+    |f, data, notice: sys::actorrt_coroutine_notice, error: *mut sys::actorrt_error| {
+        f(data, notice, Handle::lent(&error));
     }
 }
 
@@ -55,13 +63,14 @@ impl Promise {
         pub fn set_error(&self, error: &Error) -> bool = actorrt_promise_set_error;
         pub fn refuse(&self, error: &Error) = actorrt_promise_refuse;
         pub fn set_future(&self, source: &Future) = actorrt_promise_set_future;
-        pub fn depend_on(&self, needed: &Future) = actorrt_promise_depend_on;
-        pub fn set_hosted(&self) = actorrt_promise_set_hosted;
+        pub fn begin_coroutine(&self, in_stop_hook: bool, handler: Callback<CoroutineHandler>) -> u64
+            = actorrt_coroutine_begin;
     }
 
     pub fn run_step<T>(&self, step: impl FnOnce() -> T) -> Result<T> {
         // SAFETY: it calls the step here and now.
-        unsafe { self.run_through(sys::actorrt_promise_run_step, step) }
+        unsafe { run_through(|f, data| sys::actorrt_promise_run_step(self.0, f, data), step) }
+            .map(|it| it.expect("it ran"))
     }
 }
 
@@ -86,7 +95,7 @@ calls! {
     pub fn fail(error: &Error) = actorrt_call_fail;
     pub fn refuse(error: &Error) = actorrt_call_refuse;
     pub fn blame(error: &Error, method: &CStr) = actorrt_call_blame;
-    pub fn check_wait(future: &Future) = actorrt_call_check_wait;
+    pub fn set_awaited(future: &Future) = actorrt_coroutine_await;
     pub fn defer_exit(until: &Future) = actorrt_call_defer_exit;
     pub fn begin_exclusive() = actorrt_call_begin_exclusive;
     pub fn end_exclusive() = actorrt_call_end_exclusive;

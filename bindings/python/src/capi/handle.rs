@@ -14,7 +14,6 @@ use crate::sys;
 pub struct Handle<T>(pub(super) *mut T);
 
 pub type Actor = Handle<sys::actorrt_actor>;
-pub type Cause = Handle<sys::actorrt_cause>;
 pub type Condition = Handle<sys::actorrt_condition>;
 /// NULL is success.
 pub type Error = Handle<sys::actorrt_error>;
@@ -87,26 +86,24 @@ impl<T> Handle<T> {
         // SAFETY: we hold it.
         unsafe { get!(actorrt_handle_reference_count(self.0.cast())) }
     }
+}
 
-    /// Calls `action` through a C function that calls its callback before it returns.
-    ///
-    /// # Safety
-    /// `function` does so on this thread, and at most once.
-    pub(super) unsafe fn run_through<R, F: FnOnce() -> R>(
-        &self,
-        function: unsafe extern "C" fn(*mut T, sys::actorrt_callback, *mut c_void) -> u32,
-        action: F,
-    ) -> Result<R> {
-        unsafe extern "C" fn call<R, F: FnOnce() -> R>(data: *mut c_void) {
-            // SAFETY: it is the pair below.
-            let (action, result) = unsafe { &mut *data.cast::<(Option<F>, Option<R>)>() };
-            *result = action.take().map(|action| action());
-        }
-        let mut data = (Some(action), None);
-        // SAFETY: promised by the caller.
-        check(unsafe { function(self.0, Some(call::<R, F>), (&raw mut data).cast()) })?;
-        Ok(data.1.expect("it ran"))
+/// Calls `action` through a C function that calls its callback before it returns. `None` if that
+/// has not called it.
+///
+/// # Safety
+/// `function` calls it on this thread, and at most once.
+pub(super) unsafe fn run_through<R, F: FnOnce() -> R>(
+    function: impl FnOnce(sys::actorrt_callback, *mut c_void) -> sys::actorrt_status,
+    action: F,
+) -> Result<Option<R>> {
+    unsafe extern "C" fn call<R, F: FnOnce() -> R>(data: *mut c_void) {
+        // SAFETY: it is the pair below.
+        let (action, result) = unsafe { &mut *data.cast::<(Option<F>, Option<R>)>() };
+        *result = action.take().map(|action| action());
     }
+    let mut data = (Some(action), None);
+    check(function(Some(call::<R, F>), (&raw mut data).cast())).map(|()| data.1)
 }
 
 impl<T> Default for Handle<T> {

@@ -59,17 +59,6 @@ pub fn announce_site(method: &CStr, file: &CStr, line: u32) {
     unsafe { sys::actorrt_site_announce(&sys::actorrt_site { method, file, line, function }) }
 }
 
-impl Cause {
-    calls! {
-        pub fn current() -> Self = actorrt_cause_current;
-    }
-
-    pub fn run<T>(&self, action: impl FnOnce() -> T) -> Result<T> {
-        // SAFETY: it calls the action here and now.
-        unsafe { self.run_through(sys::actorrt_cause_run, action) }
-    }
-}
-
 /// Returns true to interrupt a blocking call.
 type Poll<'a> = &'a dyn Fn() -> bool;
 
