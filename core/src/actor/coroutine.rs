@@ -72,10 +72,10 @@ pub enum Notice<'a> {
     Orphaned,
 }
 
-/// Tells the host.
+/// Passes a notice to the host.
 pub type Notify = Box<dyn Fn(Notice<'_>) + Send + Sync>;
 
-/// One actor's.
+/// The coroutines of one actor.
 #[derive(Default)]
 pub struct Coroutines {
     states: SlotMap<CoroutineId, State>,
@@ -88,7 +88,7 @@ pub struct Coroutines {
     tickets: u64,
 }
 
-/// What never changes. Its continuation shares it, and may outlast its end.
+/// The part of a coroutine that never changes. Its continuation shares it, and may outlast its end.
 struct Coroutine {
     id: CoroutineId,
     promise: Ref<PromiseHandle>,
@@ -100,7 +100,7 @@ struct Coroutine {
     notify: Notify,
 }
 
-/// Drop it after the lock.
+/// The rest of it. Drop it after the lock.
 struct State {
     coroutine: Arc<Coroutine>,
     /// Its own, until that is answered. Any longer would delay the log of an unread failure.
@@ -116,7 +116,7 @@ struct State {
 }
 
 impl State {
-    /// A cancel keeps the promise too, and then only the host knows.
+    /// Taking a cancel settles the promise too, and from then on this is false.
     fn is_answered(&self) -> bool {
         self.coroutine.promise.is_kept() && !self.is_cancelled
     }
@@ -329,7 +329,7 @@ impl Actor {
         let (coroutine, _future) = (state.coroutine.clone(), state.future.take());
         drop(cold);
         // Any later answer would be logged as unread.
-        coroutine.promise.fail_quietly(error!(Cancelled, "the call's future was cancelled"));
+        coroutine.promise.settle(Err(error!(Cancelled, "the call's future was cancelled")));
         true
     }
 

@@ -228,7 +228,7 @@ impl Scan {
             match status_of(&answer) {
                 Some(Status::Full) => full += 1,
                 Some(Status::Closed) if self.worker(offset).has_stopped() => {
-                    self.wasted_probes += 1
+                    self.wasted_probes += 1;
                 }
                 _ => return answer,
             }

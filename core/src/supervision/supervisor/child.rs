@@ -96,7 +96,7 @@ impl Child {
             match &child.spec {
                 ChildSpec::Actor { reference, .. } => found.push(reference.clone()),
                 ChildSpec::Supervisor(inner) if enters(&inner.0) => {
-                    unseen.extend(inner.0.children(..))
+                    unseen.extend(inner.0.children(..));
                 }
                 ChildSpec::Supervisor(_) => {}
             }
