@@ -1,11 +1,11 @@
 //! Futures.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::ptr;
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{
-    Opaque, Out, array, duration, give, guard, handle, optional_handle, required,
+    Opaque, Out, array, duration, give, guard, handle, optional_handle, required, text,
 };
 use crate::error::{actorrt_error, with_lent_error};
 use crate::executor::actorrt_executor;
@@ -237,11 +237,10 @@ pub unsafe extern "C" fn actorrt_future_delay(
     guard(|| Out::new(future, "future")?.set(give(actor::delay(duration(delay_ns))?)))
 }
 
-/// If it has failed and nobody has read that, logs it now, and not at its destruction. It is for a
-/// host that may end without destroying its objects.
+/// Logs now, and not at their destruction, the futures that nobody has read and whose error has an
+/// opaque value of that type as its `original`. It is for a host that may end without destroying
+/// its objects.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn actorrt_future_report_unread(
-    future: *mut actorrt_future,
-) -> actorrt_status {
-    guard(|| handle(future, "future").map(|future| future.report_if_unread()))
+pub unsafe extern "C" fn actorrt_report_unread(type_name: *const c_char) -> actorrt_status {
+    guard(|| text(type_name, "type_name").map(future::report_unread_of))
 }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 import weakref
 from typing import Any
 
@@ -53,10 +52,7 @@ def report_all() -> None:
     """For the end of the process, which destroys its objects too late for `logging`, or never."""
     for failure in _living():
         failure.report()
-    # An exception's traceback may lead to its future, in a cycle that the collector cannot see.
-    for candidate in gc.get_objects() if _native.has_any_failed() else ():
-        if type(candidate) is _native.Future:
-            _native.report_unread(candidate)
+    _native.report_unread()
 
 
 def forget_parent() -> None:

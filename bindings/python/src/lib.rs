@@ -75,7 +75,7 @@ mod exports {
         call::future::Future,
         cpython::gate::{begin_fork, end_fork},
         cpython::{slots::uncollectable_tuple_class, stdlib::running_loop},
-        runtime::error::{has_any_failed, set_error_translator},
+        runtime::error::set_error_translator,
         runtime::fork::{end_if_child, fork_guarded, generation, set_child_exit},
         runtime::workers::{close_gate, note_tracer_change, set_worker_hooks},
         value::keyed::set_key_functions,

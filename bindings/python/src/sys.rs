@@ -1024,7 +1024,7 @@ unsafe extern "C" {
         any: *mut *mut actorrt_future,
     ) -> actorrt_status;
     pub fn actorrt_future_delay(delay_ns: i64, future: *mut *mut actorrt_future) -> actorrt_status;
-    pub fn actorrt_future_report_unread(future: *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_report_unread(type_name: *const ::std::os::raw::c_char) -> actorrt_status;
     pub fn actorrt_promise_create(
         promise: *mut *mut actorrt_promise,
         future: *mut *mut actorrt_future,

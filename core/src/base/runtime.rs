@@ -69,6 +69,7 @@ pub struct State {
     pub log: log::Shared,
     pub timeline: StaticMutex<Option<timeline::Recording>>,
 
+    pub unread_failures: Lazy<part::UnreadFailures>,
     pub executors: Lazy<part::Executors>,
     /// Counts the pieces of work that have ended, of those that a drain waits for.
     pub drain_progress: AtomicU64,
@@ -124,6 +125,7 @@ pub mod part {
     pub enum Spaces {}
     pub enum Sweep {}
     pub enum Termination {}
+    pub enum UnreadFailures {}
 }
 
 /// Gives a name in [`part`] its type.

@@ -125,9 +125,8 @@ pub fn withdraw(future: &future::Future) -> Result<bool> {
 }
 
 #[pyfunction]
-pub fn report_unread(future: &future::Future) {
-    // One that is the parent process's is refused.
-    future.unread().inspect(|it| _ = it.report_unread());
+pub fn report_unread() -> Result {
+    capi::report_unread(<Held as capi::Payload>::NAME)
 }
 
 /// Leave `value` for the actor's `receive`. In a full mailbox, wait up to `timeout` for room.

@@ -43,7 +43,6 @@ impl Future {
         pub fn cancel(&self) -> bool = actorrt_future_cancel;
         pub fn withdraw(&self) = actorrt_future_withdraw;
         pub fn try_withdraw(&self) -> bool = actorrt_future_try_withdraw;
-        pub fn report_unread(&self) = actorrt_future_report_unread;
         pub fn then(&self, promise: Option<&Promise>, f: Callback<Continuation>)
             = actorrt_future_then;
         pub fn then_on(&self, on: &Executor, promise: Option<&Promise>, f: Callback<Continuation>)
@@ -102,6 +101,7 @@ calls! {
     pub fn receive(test: Callback<Predicate>, timeout: Time) -> Value = actorrt_call_receive;
     pub fn receive_async(test: Callback<Predicate>, timeout: Time) -> Future
         = actorrt_call_receive_async;
+    pub fn report_unread(type_name: &CStr) = actorrt_report_unread;
     pub fn put_back(value: &Value) = actorrt_call_put_back;
 }
 

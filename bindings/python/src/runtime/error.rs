@@ -1,7 +1,6 @@
 //! Exceptions, to and from the runtime's errors.
 
 use std::ffi::CString;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::held;
 use super::hook::Hook;
@@ -11,7 +10,6 @@ use crate::cpython::prelude::*;
 /// Not one of the library's statuses: a send's own timeout ran out.
 pub const NO_ROOM: u32 = u32::MAX;
 
-static HAS_MADE_ANY: AtomicBool = AtomicBool::new(false);
 static TO_EXCEPTION: Hook = Hook::new();
 static DESCRIBE: Hook = Hook::new();
 
@@ -20,12 +18,6 @@ static DESCRIBE: Hook = Hook::new();
 pub fn set_error_translator(to_exception: Py<PyAny>, describe: Py<PyAny>) {
     TO_EXCEPTION.set(to_exception);
     DESCRIBE.set(describe);
-}
-
-/// Whether Python code has ever failed a future.
-#[pyfunction]
-pub fn has_any_failed() -> bool {
-    HAS_MADE_ANY.load(Ordering::Relaxed)
 }
 
 fn new_exception(py: Python<'_>, description: (u32, String, String)) -> Object<'_> {
@@ -61,7 +53,7 @@ pub fn describe(exception: &Object<'_>) -> PyResult<(u32, CString, CString)> {
 /// An error that other languages can read, and that Python raises again as itself.
 pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
     let (status, type_name, message) = describe(exception)?;
-    HAS_MADE_ANY.store(true, Ordering::Relaxed);
+
     Ok(Error::new(status, &type_name, &message, &held::wrap(exception)?)?)
 }
 

@@ -23,6 +23,7 @@ mod promise;
 mod refund;
 pub mod step;
 mod subject;
+mod unread;
 mod upstream;
 
 use std::collections::{HashSet, VecDeque};
@@ -47,6 +48,7 @@ use listeners::{Key, Listeners};
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
 pub(crate) use subject::Subject;
+pub use unread::report_unread_of;
 use upstream::Upstream;
 
 /// A future's answer.
@@ -61,6 +63,8 @@ pub struct FutureBody {
     is_ready: AtomicBool,
     /// Whether anyone has been told the outcome. An unread failure is logged.
     is_read: AtomicBool,
+    /// Whether it is among the [unread] failures.
+    is_listed: AtomicBool,
     /// A reader has gone on without its answer. If no other comes, the refund is due.
     is_passed_over: AtomicBool,
     /// Whether any future has ever needed this one.
@@ -206,8 +210,9 @@ impl FutureBody {
     }
 
     /// Logs now what its destruction would: a failure that nobody has read.
-    pub fn report_if_unread(&self) {
+    fn report_if_unread(&self, is_wanted: impl FnOnce(&Error) -> bool) {
         let failure = self.state.lock().outcome.as_ref().and_then(|it| it.as_ref().err().cloned());
+        let failure = failure.filter(is_wanted);
         if let Some(error) = failure.filter(|_| !self.is_read.swap(true, Ordering::Relaxed)) {
             report_unread(error);
         }
@@ -437,6 +442,9 @@ impl Future {
 
 impl Drop for FutureBody {
     fn drop(&mut self) {
+        if self.is_listed.load(Ordering::Relaxed) {
+            self.unlist();
+        }
         let [is_ready, is_read, is_passed_over] =
             [&self.is_ready, &self.is_read, &self.is_passed_over]
                 .map(|it| it.load(Ordering::Relaxed));

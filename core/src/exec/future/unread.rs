@@ -1,0 +1,56 @@
+//! The host's exceptions that nobody has read, for a host that may end without destroying its
+//! objects.
+//!
+//! Only a failure that carries the host's own exception is listed. Its traceback may keep its
+//! future alive for good, and making it has cost far more than the list's lock, under which nothing
+//! is done.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::ptr;
+
+use super::{Future, FutureBody};
+use crate::base::error::Error;
+use crate::base::handle::{Handle, Weak};
+use crate::base::runtime::{Part, RUNTIME, part};
+use crate::base::sync::{Ordering, QuietMutex};
+
+#[derive(Default)]
+pub(crate) struct Unread {
+    /// By the addresses of their bodies, each with its place in the order of the failures.
+    futures: HashMap<usize, (u64, Weak<Future>)>,
+    count: u64,
+}
+
+impl Part for part::UnreadFailures {
+    type State = QuietMutex<Unread>;
+}
+
+impl Future {
+    /// Call before failing it with `error`, so that it is listed by the time anyone can see that.
+    #[cold]
+    pub(super) fn list_unread(&self, error: &Error) {
+        if error.original().data().is_some() && !self.is_listed.swap(true, Ordering::Relaxed) {
+            let Unread { futures, count } = &mut *RUNTIME.unread_failures.lock();
+            *count += 1;
+            futures.insert(ptr::from_ref::<FutureBody>(self).addr(), (*count, self.downgrade()));
+        }
+    }
+}
+
+impl FutureBody {
+    /// For its destruction.
+    #[cold]
+    pub(super) fn unlist(&self) {
+        RUNTIME.unread_failures.lock().futures.remove(&ptr::from_ref(self).addr());
+    }
+}
+
+/// Logs now, oldest first, each unread failure whose original is an opaque value of that type.
+pub fn report_unread_of(type_name: &CStr) {
+    let mut listed: Vec<_> = RUNTIME.unread_failures.lock().futures.values().cloned().collect();
+    listed.sort_unstable_by_key(|&(order, _)| order);
+    for future in listed.iter().filter_map(|(_, future)| future.upgrade()) {
+        future.report_if_unread(|error| error.original().as_opaque(type_name).is_ok());
+    }
+}
