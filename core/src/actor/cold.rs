@@ -5,7 +5,7 @@ use slotmap::SlotMap;
 use super::Actor;
 use super::backpressure::Debts;
 use super::exclusive::Section;
-use super::exit::Ending;
+use super::exit::ExitState;
 use super::inbox::Inbox;
 use super::links::Links;
 use super::methods::Methods;
@@ -36,7 +36,7 @@ pub struct ColdState {
     pub inbox: LazyBox<Inbox>,
     pub methods: LazyBox<Methods>,
     pub links: LazyBox<Links>,
-    pub ending: LazyBox<Ending>,
+    pub ending: LazyBox<ExitState>,
 }
 
 #[derive(Default)]

@@ -14,13 +14,13 @@ use crate::exec::future::{Future, Interest, Outcome, Promise, Subject};
 
 /// What an actor collects on its way to an exit.
 #[derive(Default)]
-pub struct Ending {
+pub struct ExitState {
     /// The messages that were dropped without running.
     pub dead_letters: usize,
     /// What the host left in place of an abandoned context.
     pub remains: UserData,
     /// `None` for a normal exit.
-    pub fate: Option<Fate>,
+    pub abnormal: Option<AbnormalExit>,
     /// What the exit waits for, after the stop hook. A kill cancels them.
     pub deferrals: Vec<Ref<Future>>,
     pub stop: Stop,
@@ -33,7 +33,7 @@ pub struct Ending {
 }
 
 #[derive(Clone)]
-pub enum Fate {
+pub enum AbnormalExit {
     Killed(Error),
     Crashed(Error),
 }
@@ -41,15 +41,17 @@ pub enum Fate {
 const EXIT: usize = 0;
 const STOP: usize = 1;
 
-impl Ending {
+impl ExitState {
     pub fn has_exited(&self) -> bool {
         self.has_exited
     }
 
     fn reason(&self) -> Result {
-        match &self.fate {
+        match &self.abnormal {
             None => Ok(()),
-            Some(Fate::Killed(reason) | Fate::Crashed(reason)) => Err(reason.clone()),
+            Some(AbnormalExit::Killed(reason) | AbnormalExit::Crashed(reason)) => {
+                Err(reason.clone())
+            }
         }
     }
 
@@ -70,11 +72,11 @@ impl Actor {
     /// Why it takes no more messages. Do not hold the cold state.
     #[cold]
     pub(crate) fn stopped(&self) -> Error {
-        let fate = self.cold().ending.peek().and_then(|ending| ending.fate.clone());
-        match fate {
+        let abnormal = self.cold().ending.peek().and_then(|ending| ending.abnormal.clone());
+        match abnormal {
             None => error!(Closed, "{self} has stopped"),
-            Some(Fate::Killed(error)) => error,
-            Some(Fate::Crashed(reason)) => error!(Closed, "{self} has crashed: {reason}"),
+            Some(AbnormalExit::Killed(error)) => error,
+            Some(AbnormalExit::Crashed(reason)) => error!(Closed, "{self} has crashed: {reason}"),
         }
     }
 
@@ -119,7 +121,7 @@ impl Actor {
 
     /// `None` until it has exited.
     pub(super) fn exit_reason(&self) -> Option<Result> {
-        self.cold().ending.peek().filter(|it| it.has_exited).map(Ending::reason)
+        self.cold().ending.peek().filter(|it| it.has_exited).map(ExitState::reason)
     }
 
     pub(super) fn announce_exit_when_due(&self) {

@@ -1,7 +1,7 @@
 //! What a call that fails does to its actor: the failure hook, and the error policy.
 
 use super::Actor;
-use super::exit::Fate;
+use super::exit::AbnormalExit;
 use crate::base::error::{Error, Status};
 use crate::base::log::warning;
 use crate::base::trace::cause;
@@ -26,8 +26,10 @@ impl Actor {
     /// Lends `read` the host's exception that crashed it, if nothing else holds that error.
     pub fn with_own_reason<T>(&self, read: impl FnOnce(&Value) -> T) -> Option<T> {
         let cold = self.has_exited().then(|| self.cold())?;
-        match &cold.ending.peek()?.fate {
-            Some(Fate::Crashed(reason)) if reason.is_unique() => Some(read(reason.original())),
+        match &cold.ending.peek()?.abnormal {
+            Some(AbnormalExit::Crashed(reason)) if reason.is_unique() => {
+                Some(read(reason.original()))
+            }
             _ => None,
         }
     }

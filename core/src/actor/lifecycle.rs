@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::atomic::AtomicBool;
 
-use super::exit::Fate;
+use super::exit::AbnormalExit;
 use super::turn::Turn;
 use super::{Actor, ActorBody};
 use crate::base::error::{Error, Result};
@@ -55,7 +55,7 @@ impl Actor {
     pub fn end_construction(&self, outcome: Result) {
         match outcome {
             Ok(()) => self.reset_age(),
-            Err(reason) => _ = self.to_ref().end_abruptly(Fate::Crashed(reason)),
+            Err(reason) => _ = self.to_ref().end_abruptly(AbnormalExit::Crashed(reason)),
         }
     }
 
@@ -70,7 +70,10 @@ impl Actor {
         }
         let _hold = self.to_ref();
         self.cold().ending.get().remains = remains;
-        self.end_abruptly(Fate::Crashed(error!(Failed, "the constructor of {self} failed")));
+        self.end_abruptly(AbnormalExit::Crashed(error!(
+            Failed,
+            "the constructor of {self} failed"
+        )));
         if let Some(turn) = self.take_creators_turn() {
             // Here and now, so that nothing is left when the constructor's caller hears of it.
             let is_over = AtomicBool::new(false);
@@ -91,24 +94,24 @@ impl Actor {
 
     /// Stops, drops the messages that have not started, and fails the waits of those that have.
     pub(crate) fn kill(&self) {
-        self.end_abruptly(Fate::Killed(error!(Closed, "{self} was killed")));
+        self.end_abruptly(AbnormalExit::Killed(error!(Closed, "{self} was killed")));
     }
 
     /// Like a kill, because of `reason`.
     pub(crate) fn crash(&self, reason: Error) {
-        if self.end_abruptly(Fate::Crashed(reason.clone())) {
+        if self.end_abruptly(AbnormalExit::Crashed(reason.clone())) {
             warning!("{self} crashed: {reason}");
         }
     }
 
     /// True if this is what ends it.
-    fn end_abruptly(&self, fate: Fate) -> bool {
+    fn end_abruptly(&self, abnormal: AbnormalExit) -> bool {
         let mut cold = self.cold();
         let ending = cold.ending.get();
         // Once the stop hook has begun, it is too late to change how the actor ended.
-        let decides = ending.fate.is_none() && !self.word().state().is_closed();
+        let decides = ending.abnormal.is_none() && !self.word().state().is_closed();
         if decides {
-            ending.fate = Some(fate);
+            ending.abnormal = Some(abnormal);
         }
         let deferrals = ending.deferrals.clone();
         drop(cold);
