@@ -10,7 +10,7 @@ use crate::message::{actorrt_message, actorrt_message_type, actorrt_run, reserve
 use crate::status::actorrt_status;
 use crate::timer::{actorrt_timer, set_timer};
 use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Handle;
+use actorrt_core::base::handle::{Handle, Lent};
 use actorrt_core::base::host::UserData;
 use actorrt_core::base::task::{Closure, Task};
 use actorrt_core::base::tsan;
@@ -161,7 +161,7 @@ pub unsafe extern "C" fn actorrt_loop_post(
 ) -> actorrt_status {
     guard(|| {
         let (event_loop, call) = closure_call(event_loop, run, UserData::new(data, drop))?;
-        event_loop.post(call)
+        Lent::new(event_loop).post(call)
     })
 }
 

@@ -101,7 +101,7 @@ pub unsafe extern "C" fn actorrt_scheduler_create(
             batch_end: Hook::new(options.batch_end),
             block_begin: Hook::new(options.block_begin),
             block_end: Hook::new(options.block_end),
-            presence: Some(Default::default()),
+            live_guard: Some(Default::default()),
         };
         let options = scheduler::Options {
             name: if name.is_empty() { "actorrt-own".into() } else { name.into() },

@@ -267,7 +267,7 @@ pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -
         match receiver(&draft) {
             Receiver::Actor(actor) => Lent::new(actor).commit(draft.finish()),
             Receiver::Batcher(batcher) => Lent::new(batcher).commit(draft.finish()),
-            Receiver::Loop(event_loop) => event_loop.post(draft.finish()),
+            Receiver::Loop(event_loop) => Lent::new(event_loop).post(draft.finish()),
             Receiver::Pool(pool) => {
                 crate::pool::submit(Lent::new(pool), draft.finish(), ptr::null(), ptr::null_mut())
             }

@@ -172,7 +172,7 @@ pub unsafe extern "C" fn actorrt_pool_create(
                 thread_stop: Hook::new(options.thread_stop),
                 batch_begin: Hook::new(options.batch_begin),
                 batch_end: Hook::new(options.batch_end),
-                presence: Some(Default::default()),
+                live_guard: Some(Default::default()),
                 ..Hooks::default()
             },
         };

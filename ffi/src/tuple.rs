@@ -101,7 +101,7 @@ pub(crate) unsafe fn actual_fields(
     count: usize,
 ) -> Result<Box<[Field]>> {
     let fields = array(fields, count, "fields")?;
-    let mut actual = memory::room_for(fields.len())?;
+    let mut actual = memory::try_with_capacity(fields.len())?;
     for (index, field) in fields.iter().enumerate() {
         let Pattern::Actual(field) = field.to_pattern()? else {
             return Err(error!(

@@ -74,7 +74,7 @@ pub(crate) unsafe fn create(
 
 unsafe fn take_values(items: *const *mut actorrt_value, count: usize) -> Result<Vec<Value>> {
     let items = array(items, count, "items")?;
-    let mut values = memory::room_for(count)?;
+    let mut values = memory::try_with_capacity(count)?;
     for &item in items {
         values.push(take_value(item, "items")?);
     }

@@ -21,9 +21,9 @@
 //!
 //! What changes is in the cold state. Futures are touched, and the host is told, outside that lock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::mem;
 use std::sync::{Arc, OnceLock};
-use std::{mem, ptr};
 
 use slotmap::{Key, KeyData, SlotMap};
 
@@ -33,8 +33,7 @@ use super::running::ActorCall;
 use super::{Actor, suspension};
 use crate::base::error::{Error, Result, Status};
 use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::{self, Part, RUNTIME, part};
-use crate::base::sync::QuietMutex;
+use crate::base::runtime;
 use crate::base::trace::cause::Cause;
 use crate::error;
 use crate::exec::executor::Affinity;
@@ -146,12 +145,6 @@ impl Coroutine {
         };
         suspension::then(&self.gate.1, Some(result), Box::new(resume))
     }
-}
-
-impl Part for part::BusyCoroutines {
-    /// How many each executor has, by its address. The lock comes between a cold state's and
-    /// theirs.
-    type State = QuietMutex<HashMap<usize, usize>>;
 }
 
 fn has_ended() -> Error {
@@ -407,18 +400,8 @@ impl Actor {
     }
 
     fn set_busy(&self, state: &mut State, is_busy: bool) {
-        if mem::replace(&mut state.is_busy, is_busy) == is_busy {
-            return;
-        }
-        let host = self.hosted().expect("it has paused its mailbox");
-        let (mut counts, key) = (RUNTIME.busy_coroutines.lock(), ptr::from_ref(host).addr());
-        let count = counts.entry(key).or_default();
-        *count = if is_busy { *count + 1 } else { *count - 1 };
-        if *count == usize::from(is_busy) {
-            host.set_busy(is_busy);
-        }
-        if *count == 0 {
-            counts.remove(&key);
+        if mem::replace(&mut state.is_busy, is_busy) != is_busy {
+            self.hosted().expect("it has paused its mailbox").count_busy_call(is_busy);
         }
     }
 }

@@ -7,7 +7,7 @@ use super::exit::AbnormalExit;
 use super::turn::Turn;
 use super::{Actor, ActorBody};
 use crate::base::error::{Error, Result};
-use crate::base::handle::{self, Doomed, Handle, Lent, Ref, impl_body, word};
+use crate::base::handle::{self, Handle, Lent, Ref, Unreferenced, impl_body, word};
 use crate::base::host::UserData;
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
@@ -153,7 +153,7 @@ impl_body!(
     ActorBody,
     Actor,
     #[inline]
-    fn last_release(actor: Doomed<Self>) {
+    fn last_release(actor: Unreferenced<Self>) {
         last_release(actor);
     },
     fn describe(actor: &Actor) -> Option<String> {
@@ -162,8 +162,8 @@ impl_body!(
 );
 
 #[inline]
-fn last_release(actor: Doomed<ActorBody>) {
-    fn destroy(actor: Doomed<ActorBody>) {
+fn last_release(actor: Unreferenced<ActorBody>) {
+    fn destroy(actor: Unreferenced<ActorBody>) {
         if !actor.is_abandoned() {
             // SAFETY: nothing holds the actor, so it has no messages.
             unsafe { actor.drop_context() }
@@ -175,7 +175,7 @@ fn last_release(actor: Doomed<ActorBody>) {
         }
     }
     #[cold]
-    fn stop_first(actor: Doomed<ActorBody>) {
+    fn stop_first(actor: Unreferenced<ActorBody>) {
         actor.word().fetch_and(!word::DEAD, Ordering::AcqRel);
         // SAFETY: a destruction holds one reference, which is ours now that it is called off.
         let revived = unsafe { Ref::from_raw(actor.pointer()) };

@@ -13,7 +13,7 @@ use super::unfinished::BlockedWorker;
 use super::{Actor, call};
 use crate::base::clock::Instant;
 use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Presence, Ref, Weak};
+use crate::base::handle::{Handle, LiveGuard, Ref, Weak};
 use crate::base::runtime::Observer;
 use crate::base::sync::Mutex;
 use crate::base::task::{Flag, Task};
@@ -225,7 +225,7 @@ fn then_outside(
         move |_: &Outcome| {
             let Some((mut resume, executor, subscriptions)) = pending.lock().take() else { return };
             executor.clone().schedule(Job::from_fn(move || {
-                let presence = Presence::default();
+                let live_guard = LiveGuard::default();
                 drop((executor, subscriptions));
                 run_continuation(move || {
                     step::run(result.as_ref().and_then(Weak::upgrade).as_deref(), || {
@@ -233,7 +233,7 @@ fn then_outside(
                         let outcome = outcome.unwrap_or_else(|| Err(cancelled()));
                         drop(future);
                         resume(&outcome);
-                        (resume, outcome, presence)
+                        (resume, outcome, live_guard)
                     })
                 });
             }));

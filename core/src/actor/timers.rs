@@ -121,7 +121,7 @@ impl Actor {
         let alarm = Alarm { target: self.header().downgrade(), token: id.data().as_ffi(), ring };
         let (entry, executor) = (&mut cold.timers.get()[id], self.executor());
         entry.alarm = Some(match entry.call.repeats() {
-            true => executor.set_beat(due, alarm),
+            true => executor.set_interval_alarm(due, alarm),
             false => executor.set_alarm(due, alarm),
         });
     }

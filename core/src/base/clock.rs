@@ -41,7 +41,7 @@ impl Instant {
     }
 
     /// The first of `first`'s beats, `period` apart, that comes after this instant.
-    pub fn next_beat(self, first: Self, period: Duration) -> Self {
+    pub fn next_period(self, first: Self, period: Duration) -> Self {
         let past_beat = self.since(first).as_nanos() % period.as_nanos();
         self + (period - Duration::from_nanos(past_beat as u64))
     }

@@ -14,7 +14,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::Instant;
-use super::handle::{Header, Ref, Unheld};
+use super::handle::{Garbage, Header, Ref};
 use super::host::InterruptPoll;
 use super::nesting::Nesting;
 use super::runtime::RUNTIME;
@@ -57,7 +57,7 @@ pub(crate) struct Context {
     pub notifications: Nesting,
     pub stops: Nesting,
     /// Set while it must run no host code: what it would destroy goes here instead.
-    pub disposal: Cell<Option<fn(Unheld)>>,
+    pub disposal: Cell<Option<fn(Garbage)>>,
     pub is_ignored_by_tsan: Cell<bool>,
 
     // How it waits.

@@ -6,7 +6,7 @@ use crate::error;
 
 /// An empty vector with room for exactly `count` items.
 #[inline]
-pub fn room_for<T>(count: usize) -> Result<Vec<T>> {
+pub fn try_with_capacity<T>(count: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(count).map_err(|_| lack_of(count.saturating_mul(size_of::<T>())))?;
     Ok(items)
@@ -14,7 +14,7 @@ pub fn room_for<T>(count: usize) -> Result<Vec<T>> {
 
 /// A copy of `parts`, end to end.
 pub fn joined(parts: &[&[u8]]) -> Result<Vec<u8>> {
-    let mut bytes = room_for(parts.iter().map(|part| part.len()).sum())?;
+    let mut bytes = try_with_capacity(parts.iter().map(|part| part.len()).sum())?;
     parts.iter().for_each(|part| bytes.extend_from_slice(part));
     Ok(bytes)
 }

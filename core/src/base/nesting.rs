@@ -5,19 +5,19 @@ use std::cell::{Cell, RefCell};
 /// Ordinary ownership trees are shallower than this, so their destructors nest as C++ expects.
 const MAX_DEPTH: u32 = 32;
 
-type Postponed = Vec<Box<dyn FnOnce()>>;
+type Deferred = Vec<Box<dyn FnOnce()>>;
 
 /// One kind of callback on one thread. The kinds are kept apart, so that a deeply nested destructor
 /// can still wake a thread and then wait for it.
 pub struct Nesting {
     depth: Cell<u32>,
     /// Emptied and freed by the outermost call.
-    postponed: RefCell<Postponed>,
+    deferred: RefCell<Deferred>,
 }
 
 impl Nesting {
     pub const fn new() -> Self {
-        Self { depth: Cell::new(0), postponed: RefCell::new(Vec::new()) }
+        Self { depth: Cell::new(0), deferred: RefCell::new(Vec::new()) }
     }
 
     /// Runs `action` now or, if these calls are nested deeply, before the outermost one returns.
@@ -29,14 +29,14 @@ impl Nesting {
         }
         let outer = self.depth.get();
         if outer == MAX_DEPTH {
-            return self.postponed.borrow_mut().push(Box::new(action));
+            return self.deferred.borrow_mut().push(Box::new(action));
         }
         self.depth.set(outer + 1);
         // A panic must not leave the thread looking nested, or what it postpones would never run.
         scopeguard::defer!(self.depth.set(outer));
         action();
-        while outer == 0 && !self.postponed.borrow().is_empty() {
-            self.postponed.take().into_iter().for_each(|action| action());
+        while outer == 0 && !self.deferred.borrow().is_empty() {
+            self.deferred.take().into_iter().for_each(|action| action());
         }
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::clock::Instant;
 use super::{context, sync};
-use crate::sys::{self, Affinity, ThreadId};
+use crate::sys::{self, CpuSet, ThreadId};
 
 /// How often to sample while guessing.
 pub const SAMPLE_INTERVAL: Duration = Duration::from_micros(400);
@@ -118,7 +118,7 @@ impl Sampler {
             return Activity::Computing;
         }
         let (quiet, least) = (guess.quiet, QUIET_SAMPLES << guess.doublings);
-        let cores = || Affinity::of(ThreadId::current()).map_or(1, |it| it.count());
+        let cores = || CpuSet::of(ThreadId::current()).map_or(1, |it| it.count());
         match quiet >= least && quiet >= least * rivals.div_ceil(cores() * THREADS_PER_CORE) {
             true => Activity::Asleep,
             false => Activity::Quiet,

@@ -86,7 +86,7 @@ pub struct State {
     pub constructions: Lazy<part::Constructions>,
     pub blocked_waits: Lazy<part::BlockedWaits>,
     pub blocked_workers: Lazy<part::BlockedWorkers>,
-    pub busy_coroutines: Lazy<part::BusyCoroutines>,
+
     pub sweep: Lazy<part::Sweep>,
 
     pub registry: Lazy<part::Registry>,
@@ -110,7 +110,7 @@ pub struct State {
 pub mod part {
     pub enum BlockedWaits {}
     pub enum BlockedWorkers {}
-    pub enum BusyCoroutines {}
+
     pub enum Constructions {}
     pub enum Executors {}
     pub enum IoLoop {}

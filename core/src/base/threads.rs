@@ -18,7 +18,7 @@ use crate::base::runtime::RUNTIME;
 use crate::base::sync::{Parker, StaticMutex};
 use crate::base::tsan;
 use crate::error;
-use crate::sys::{self, Affinity, Priority, SignalMask, Thread, ThreadId};
+use crate::sys::{self, CpuSet, Priority, SignalMask, Thread, ThreadId};
 
 /// What the main thread usually has, so that code which works there works in an actor.
 const STACK_SIZE: usize = 8 << 20;
@@ -118,7 +118,7 @@ fn start_at_full_priority(name: String, body: Body) -> Result {
 /// `body` is told whether its thread has the priority of the process.
 fn start(name: String, body: impl FnOnce(bool) + Send + 'static) -> Result {
     let template = template();
-    let (affinity, priority) = (Affinity::to_restore(template), Priority::to_restore(template));
+    let (affinity, priority) = (CpuSet::to_restore(template), Priority::to_restore(template));
     let is_moved = affinity.is_some();
     let main = move |key| {
         tsan::enter_thread();

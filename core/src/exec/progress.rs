@@ -43,7 +43,7 @@ const MAX_CREDIT: u32 = 9;
 
 /// The stop of one actor in a shutdown. What it sends holds this, and the last to let go of it
 /// stops the next actor.
-pub(crate) trait Step: Send + Sync {
+pub(crate) trait StopOrder: Send + Sync {
     /// Has `actor`, which is the newest now, stopped next.
     fn adopt(&self, actor: &Header);
 }
@@ -77,7 +77,7 @@ pub(crate) struct Ledger {
     /// that its host continues directly.
     suspended: HashMap<usize, Origin>,
     /// The address of the actor that is being stopped.
-    stopping: Option<(usize, Weak<dyn Step>)>,
+    stopping: Option<(usize, Weak<dyn StopOrder>)>,
 }
 
 impl Part for part::Ledger {
@@ -92,7 +92,7 @@ impl Slot for slot::Progress {
 struct Origin {
     hops: usize,
     sent: Instant,
-    step: Option<Weak<dyn Step>>,
+    stop: Option<Weak<dyn StopOrder>>,
 }
 
 fn address(actor: &Header) -> usize {
@@ -117,7 +117,7 @@ impl Ledger {
 
     fn begin_call(&mut self, origin: Origin) -> Trace {
         self.calls += 1;
-        Trace(Arc::new(Call { origin, is_counted: true }))
+        Trace(Arc::new(TracedCall { origin, is_counted: true }))
     }
 
     fn note_call_end(&mut self, origin: &Origin) {
@@ -135,10 +135,10 @@ impl Ledger {
     fn running(&self) -> Option<Origin> {
         CallContext::with_current(|call| {
             let actor = call.and_then(CallContext::actor);
-            if let Some((_, step)) =
+            if let Some((_, stop)) =
                 self.stopping.as_ref().filter(|it| Some(it.0) == actor.map(address))
             {
-                return Some(Origin { step: Some(step.clone()), ..Origin::default() });
+                return Some(Origin { stop: Some(stop.clone()), ..Origin::default() });
             }
             if let Some(origin) = context().progress.with(|trace| Some(trace?.0.origin.clone())) {
                 return Some(origin);
@@ -202,14 +202,14 @@ pub(crate) fn is_tracing() -> bool {
 
 /// A call, which has ended when its message and its continuations have let go of this.
 #[derive(Clone)]
-pub(crate) struct Trace(Arc<Call>);
+pub(crate) struct Trace(Arc<TracedCall>);
 
-struct Call {
+struct TracedCall {
     origin: Origin,
     is_counted: bool,
 }
 
-impl Drop for Call {
+impl Drop for TracedCall {
     fn drop(&mut self) {
         let mut ledger = RUNTIME.ledger.lock();
         ledger.note_call_end(&self.origin);
@@ -226,23 +226,24 @@ impl Trace {
     /// For a call that was there at the start, if an ending is under way.
     #[inline]
     pub fn of_backlog() -> Option<Self> {
-        is_tracing().then(|| Self(Arc::new(Call { origin: Origin::default(), is_counted: false })))
+        is_tracing()
+            .then(|| Self(Arc::new(TracedCall { origin: Origin::default(), is_counted: false })))
     }
 
     /// For a call of `actor` that suspends: its trace, and the stop that it holds up.
     #[inline]
-    pub fn suspend(actor: &Header) -> (Option<Self>, Option<Arc<dyn Step>>) {
+    pub fn suspend(actor: &Header) -> (Option<Self>, Option<Arc<dyn StopOrder>>) {
         #[cold]
-        fn traced(actor: &Header) -> (Option<Trace>, Option<Arc<dyn Step>>) {
+        fn traced(actor: &Header) -> (Option<Trace>, Option<Arc<dyn StopOrder>>) {
             let mut ledger = RUNTIME.ledger.lock();
             ledger.activity += 1;
             let origin = ledger.running().unwrap_or_else(far);
             ledger.suspended.insert(address(actor), origin.clone());
-            let step = origin.step.as_ref().and_then(Weak::upgrade);
+            let stop = origin.stop.as_ref().and_then(Weak::upgrade);
             let running = context().progress.with(|trace| trace.cloned());
             // Only what was there at the start has no hops, or a call that loops would be progress.
             let first = || Origin { hops: origin.hops.max(1), sent: Instant::now(), ..origin };
-            (Some(running.unwrap_or_else(|| ledger.begin_call(first()))), step)
+            (Some(running.unwrap_or_else(|| ledger.begin_call(first()))), stop)
         }
         if is_tracing() { traced(actor) } else { (None, None) }
     }
@@ -260,12 +261,12 @@ impl Trace {
 }
 
 fn far() -> Origin {
-    Origin { hops: MAX_HOPS + 1, sent: Instant::now(), step: None }
+    Origin { hops: MAX_HOPS + 1, sent: Instant::now(), stop: None }
 }
 
 /// A message that counts, until it has run.
 struct InFlight {
-    _step: Option<Arc<dyn Step>>,
+    _stop: Option<Arc<dyn StopOrder>>,
 }
 
 impl Drop for InFlight {
@@ -295,12 +296,12 @@ pub(crate) fn attach(task: Task) -> Task {
     #[inline(never)]
     fn wrap(task: Task) -> Task {
         let mut ledger = RUNTIME.ledger.lock();
-        let sender = ledger.running().map(|it| (ledger.hops(&it) + 1, it.step));
+        let sender = ledger.running().map(|it| (ledger.hops(&it) + 1, it.stop));
         let near = sender.filter(|&(hops, _)| hops <= MAX_HOPS);
-        let origin = near.map_or_else(far, |(hops, step)| Origin { hops, step, ..far() });
+        let origin = near.map_or_else(far, |(hops, stop)| Origin { hops, stop, ..far() });
         let in_flight = (origin.hops <= MAX_HOPS).then(|| {
             ledger.in_flight += 1;
-            InFlight { _step: origin.step.as_ref().and_then(Weak::upgrade) }
+            InFlight { _stop: origin.stop.as_ref().and_then(Weak::upgrade) }
         });
         ledger.activity += 1;
         let trace = ledger.begin_call(origin);
@@ -377,10 +378,10 @@ pub(crate) fn is_any_in_flight() -> bool {
     RUNTIME.ledger.lock().in_flight > 0
 }
 
-/// From now on, what `actor` sends holds `step`.
-pub(crate) fn begin_step(actor: &Header, step: Weak<dyn Step>) {
+/// From now on, what `actor` sends holds `stop`.
+pub(crate) fn begin_stop(actor: &Header, stop: Weak<dyn StopOrder>) {
     let mut ledger = RUNTIME.ledger.lock();
-    ledger.stopping = Some((address(actor), step));
+    ledger.stopping = Some((address(actor), stop));
     ledger.note_end(0);
 }
 
@@ -396,9 +397,9 @@ pub(crate) fn note_start(actor: &Header) {
     fn offer(actor: &Header) {
         let ledger = RUNTIME.ledger.lock();
         let stopping = ledger.stopping.as_ref().filter(|_| is_in(actor, ledger.scope));
-        let step = stopping.and_then(|(_, step)| step.upgrade());
+        let stop = stopping.and_then(|(_, stop)| stop.upgrade());
         drop(ledger);
-        step.inspect(|step| step.adopt(actor));
+        stop.inspect(|stop| stop.adopt(actor));
     }
     if is_tracing() {
         offer(actor);

@@ -6,7 +6,7 @@
 //! `ask` does not care.
 //!
 //! While permits are left, taking and returning one is a single atomic operation. Below zero,
-//! `available` falls only under the lock, and whoever raises it then locks and calls `Debts::pay`.
+//! `available` falls only under the lock, and whoever raises it then locks and calls `Overdrafts::pay`.
 //! That lock is a leaf, and futures are answered after it.
 
 use std::sync::Arc;
@@ -23,10 +23,10 @@ const UNLIMITED: isize = isize::MAX / 2;
 /// See the module.
 pub struct Semaphore {
     available: AtomicIsize,
-    debts: QuietMutex<Debts>,
+    overdrafts: QuietMutex<Overdrafts>,
 }
 
-struct Debts {
+struct Overdrafts {
     limit: isize,
     debtors: WaitQueue<Debtor>,
     /// The overdrafts from the first debtor's on, whether or not anyone waits for them.
@@ -50,7 +50,7 @@ impl Drop for Woken {
     }
 }
 
-impl Debts {
+impl Overdrafts {
     fn pay(&mut self, available: &AtomicIsize) -> Woken {
         let (unpaid, mut woken) = (-available.load(Acquire), Woken::default());
         while self.length > unpaid
@@ -83,13 +83,14 @@ impl Semaphore {
     /// A `limit` of zero is none.
     pub fn new(limit: usize) -> Arc<Self> {
         let limit = permits_for(limit);
-        let debts = QuietMutex::new(Debts { limit, debtors: WaitQueue::default(), length: 0 });
-        Arc::new(Self { available: AtomicIsize::new(limit), debts })
+        let overdrafts =
+            QuietMutex::new(Overdrafts { limit, debtors: WaitQueue::default(), length: 0 });
+        Arc::new(Self { available: AtomicIsize::new(limit), overdrafts })
     }
 
     /// Zero for none.
     pub fn limit(&self) -> usize {
-        (self.debts.lock().limit % UNLIMITED) as usize
+        (self.overdrafts.lock().limit % UNLIMITED) as usize
     }
 
     pub fn is_overdrawn(&self) -> bool {
@@ -107,11 +108,11 @@ impl Semaphore {
         if self.try_acquire() {
             return;
         }
-        let mut debts = self.debts.lock();
+        let mut overdrafts = self.overdrafts.lock();
         self.available.fetch_sub(1, AcqRel);
-        if let Some(last) = debts.debtors.back_mut() {
+        if let Some(last) = overdrafts.debtors.back_mut() {
             last.followers += 1;
-            debts.length += 1;
+            overdrafts.length += 1;
         }
     }
 
@@ -125,12 +126,12 @@ impl Semaphore {
     fn queue_up(self: &Arc<Self>) -> Option<Overdraft> {
         let (promise, paid) = Promise::quiet();
         paid.set_subject(Subject::Room);
-        let mut debts = self.debts.lock();
+        let mut overdrafts = self.overdrafts.lock();
         if self.available.fetch_sub(1, AcqRel) > 0 {
             return None;
         }
-        debts.length += 1;
-        let key = debts.debtors.push_back(Debtor { promise, followers: 0 });
+        overdrafts.length += 1;
+        let key = overdrafts.debtors.push_back(Debtor { promise, followers: 0 });
         Some(Overdraft { semaphore: self.clone(), key, paid })
     }
 
@@ -139,20 +140,20 @@ impl Semaphore {
     pub fn release(&self, count: usize) -> Woken {
         match self.available.fetch_add(count as isize, AcqRel) {
             0.. => Woken::default(),
-            _ => self.debts.lock().pay(&self.available),
+            _ => self.overdrafts.lock().pay(&self.available),
         }
     }
 
     /// Gives back the permit of a holder that did not wait, and leaves before its turn. It is taken
     /// to be the newest, so that it lets nobody in who was ahead of it.
     pub fn refund(&self) -> Woken {
-        let mut debts = self.debts.lock();
-        if let Some(last) = debts.debtors.back_mut().filter(|last| last.followers > 0) {
+        let mut overdrafts = self.overdrafts.lock();
+        if let Some(last) = overdrafts.debtors.back_mut().filter(|last| last.followers > 0) {
             last.followers -= 1;
-            debts.length -= 1;
+            overdrafts.length -= 1;
         }
         self.available.fetch_add(1, AcqRel);
-        debts.pay(&self.available)
+        overdrafts.pay(&self.available)
     }
 
     /// For the newest holder that did not wait, and now wants to know when it is within the limit.
@@ -163,16 +164,16 @@ impl Semaphore {
 
     /// A lower limit takes no permit away: it holds back the later ones.
     pub fn set_limit(&self, limit: usize) -> Woken {
-        let (mut debts, limit) = (self.debts.lock(), permits_for(limit));
-        self.available.fetch_add(limit - std::mem::replace(&mut debts.limit, limit), AcqRel);
-        debts.pay(&self.available)
+        let (mut overdrafts, limit) = (self.overdrafts.lock(), permits_for(limit));
+        self.available.fetch_add(limit - std::mem::replace(&mut overdrafts.limit, limit), AcqRel);
+        overdrafts.pay(&self.available)
     }
 
     /// For a queue that takes no more: every debtor goes on, and finds that out from the queue.
     pub fn close(&self) -> Woken {
-        let mut debts = self.debts.lock();
+        let mut overdrafts = self.overdrafts.lock();
         self.available.store(UNLIMITED, Release);
-        debts.pay(&self.available)
+        overdrafts.pay(&self.available)
     }
 }
 
@@ -196,19 +197,19 @@ impl Overdraft {
 
     /// Gives the permit back, paid or not.
     pub fn cancel(self) -> Woken {
-        let Semaphore { available, debts } = &*self.semaphore;
-        let mut debts = debts.lock();
-        let promise = debts.remove(self.key, 0);
+        let Semaphore { available, overdrafts } = &*self.semaphore;
+        let mut overdrafts = overdrafts.lock();
+        let promise = overdrafts.remove(self.key, 0);
         available.fetch_add(1, AcqRel);
-        let woken = debts.pay(available);
-        drop((debts, promise));
+        let woken = overdrafts.pay(available);
+        drop((overdrafts, promise));
         woken
     }
 }
 
 impl Drop for Overdraft {
     fn drop(&mut self) {
-        let promise = self.semaphore.debts.lock().remove(self.key, 1);
+        let promise = self.semaphore.overdrafts.lock().remove(self.key, 1);
         promise.inspect(|promise| _ = promise.settle(Ok(Value::default())));
     }
 }

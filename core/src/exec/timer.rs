@@ -119,7 +119,7 @@ pub struct Interval {
 impl Interval {
     /// For the end of a run. It keeps the phase of the first, and skips the periods that have passed.
     pub(crate) fn next_due(&self, now: Instant) -> Instant {
-        now.next_beat(self.first_due, self.period)
+        now.next_period(self.first_due, self.period)
     }
 }
 

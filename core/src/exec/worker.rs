@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::wait::ThreadOwner;
 use crate::base::context::{Scoped, Slot, context};
-use crate::base::handle::Presence;
+use crate::base::handle::LiveGuard;
 use crate::base::host::{Hook, UserData};
 
 /// The most workers that run at once, and also the most spare threads.
@@ -32,7 +32,7 @@ pub struct Hooks {
     /// After that wait.
     pub block_end: Hook,
     /// Last, so that it outlasts the context.
-    pub presence: Option<Presence>,
+    pub live_guard: Option<LiveGuard>,
 }
 
 impl Hooks {

@@ -28,7 +28,7 @@ use crate::base::handle::{Handle, Ref};
 use crate::base::runtime::{Phase, RUNTIME};
 use crate::base::sync::{QuietGuard, QuietMutex};
 use crate::error;
-use crate::exec::executor::live::{self, Live, Membership, Rest};
+use crate::exec::executor::live::{self, Live, Membership, Quiescence};
 use crate::exec::executor::{
     Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, JobStatus, Slice,
 };
@@ -65,6 +65,8 @@ struct State {
     is_closing: bool,
     /// The host has work of its own for the actors.
     is_busy: bool,
+    /// The coroutines that an ending waits for.
+    busy_calls: usize,
     /// Rises whenever it is given work.
     changes: u64,
 }
@@ -73,6 +75,7 @@ impl State {
     fn has_work(&self) -> bool {
         self.is_running
             || self.is_busy
+            || (self.busy_calls > 0 && !self.is_closing)
             || self.direct_calls > 0
             || !self.jobs.is_empty()
             || self.held_jobs > 0
@@ -230,6 +233,13 @@ impl Hosted {
         Ok(())
     }
 
+    /// Adds or takes away a call that keeps it busy.
+    pub(crate) fn count_busy_call(&self, is_added: bool) {
+        let mut state = self.state.lock();
+        state.busy_calls = if is_added { state.busy_calls + 1 } else { state.busy_calls - 1 };
+        state.changes += 1;
+    }
+
     /// While it is busy, a shutdown waits for it.
     pub fn set_busy(&self, is_busy: bool) {
         let mut state = self.state.lock();
@@ -322,9 +332,9 @@ impl Executor for Hosted {
 }
 
 impl Live for Hosted {
-    fn rest(&self) -> Option<Rest> {
+    fn quiescence(&self) -> Option<Quiescence> {
         let state = self.state.lock();
-        (!state.has_work()).then_some(Rest { stamp: state.changes, blocked: 0 })
+        (!state.has_work()).then_some(Quiescence { stamp: state.changes, blocked: 0 })
     }
 
     fn needs_this_thread(&self) -> bool {

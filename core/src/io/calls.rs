@@ -5,18 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Loop;
-use super::reactor::{Reactor, Wake, Work};
+use super::reactor::{Reactor, Timeout, Work};
 use crate::actor::Delivery;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::handle::{Handle, Header};
+use crate::base::handle::{Handle, Header, Lent};
 use crate::base::runtime;
 use crate::base::task::{Draft, Shape, Task};
 use crate::exec::call::run_callback;
 use crate::exec::executor::{AlarmId, TimerBody};
 use crate::exec::timer::{Interval, Schedule, TimedCall, TimerId, TimerKey};
-
-pub(super) use crate::exec::timer::{Interval as Beat, TimerId as BeatId};
 
 impl Loop {
     /// Memory for a call that is built in place.
@@ -25,14 +23,6 @@ impl Loop {
         let mut draft = Draft::new(shape, self.header())?;
         Delivery::Queue.mark(&mut draft, false);
         Ok(draft)
-    }
-
-    /// Runs `call` soon, and never inside this call. Any thread may post.
-    pub fn post(&self, call: Task) -> Result {
-        if self.actor.is_none() {
-            return self.reactor.push(Work::Call(call));
-        }
-        self.recipient()?.expect("it is an actor's").admit_and_commit(call)
     }
 
     /// Runs `call` once, after `delay`.
@@ -58,18 +48,29 @@ impl Loop {
         state.delayed += usize::from(!call.repeats());
         let key = match call {
             TimedCall::Once(call) if schedule.delay().is_zero() => {
-                let alarm = state.alarms.insert_due(Wake::Call(call));
+                let alarm = state.alarms.insert_due(Timeout::Call(call));
                 state.queue.push_back(Work::Timer(alarm));
                 TimerKey::Alarm(alarm)
             }
-            TimedCall::Once(call) => TimerKey::Alarm(state.alarms.insert(due, Wake::Call(call))),
+            TimedCall::Once(call) => TimerKey::Alarm(state.alarms.insert(due, Timeout::Call(call))),
             TimedCall::Every(interval) => {
-                let arm = |id| (interval, state.alarms.insert(due, Wake::Beat(id)));
-                TimerKey::Id(state.beats.insert_with_key(arm))
+                let arm = |id| (interval, state.alarms.insert(due, Timeout::Interval(id)));
+                TimerKey::Id(state.intervals.insert_with_key(arm))
             }
         };
-        self.reactor.announce(state, due);
+        self.reactor.wake_if_needed(state, due);
         Ok(TimerBody { owner: self.header().downgrade(), key, cancel })
+    }
+}
+
+impl Lent<'_, Loop> {
+    /// Runs `call` soon, and never inside this call. Any thread may post.
+    pub fn post(self, call: Task) -> Result {
+        match self.actor {
+            // Its thread holds the loop, and cannot close it before this has unlocked.
+            None => self.reactor.push(Work::Call(call)),
+            Some(_) => self.recipient()?.expect("it is an actor's").admit_and_commit(call),
+        }
     }
 }
 
@@ -78,13 +79,13 @@ fn cancel(owner: &Header, key: TimerKey) -> bool {
     let mut state = reactor.lock();
     let (interval, alarm) = match key {
         TimerKey::Alarm(alarm) => (None, Some(alarm)),
-        TimerKey::Id(id) => state.beats.remove(id).unzip(),
+        TimerKey::Id(id) => state.intervals.remove(id).unzip(),
     };
-    let wake = alarm.and_then(|alarm| state.alarms.remove(alarm));
-    state.delayed -= usize::from(matches!(wake, Some(Wake::Call(_))));
-    reactor.announce_loss(&mut state);
+    let timeout = alarm.and_then(|alarm| state.alarms.remove(alarm));
+    state.delayed -= usize::from(matches!(timeout, Some(Timeout::Call(_))));
+    reactor.wake_if_idle(&mut state);
     drop(state);
-    interval.is_some() || wake.is_some()
+    interval.is_some() || timeout.is_some()
 }
 
 /// Like `run_timer`, it says how many calls ran.
@@ -99,13 +100,13 @@ pub fn run(call: Task) -> usize {
 pub fn run_timer(reactor: &Reactor, alarm: AlarmId) -> usize {
     let mut state = reactor.lock();
     match state.alarms.remove(alarm) {
-        Some(Wake::Call(call)) => {
+        Some(Timeout::Call(call)) => {
             state.delayed -= 1;
             drop(state);
             run(call)
         }
-        Some(Wake::Beat(id)) => {
-            let interval = state.beats[id].0.clone();
+        Some(Timeout::Interval(id)) => {
+            let interval = state.intervals[id].0.clone();
             drop(state);
             run_interval(reactor, id, interval)
         }
@@ -124,8 +125,8 @@ fn run_interval(reactor: &Reactor, id: TimerId, interval: Arc<Interval>) -> usiz
     }
     let now = Instant::now();
     let state = &mut *reactor.lock();
-    if let Some((interval, alarm)) = state.beats.get_mut(id) {
-        *alarm = state.alarms.insert(interval.next_due(now), Wake::Beat(id));
+    if let Some((interval, alarm)) = state.intervals.get_mut(id) {
+        *alarm = state.alarms.insert(interval.next_due(now), Timeout::Interval(id));
     }
     1
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{io, mem};
 
-use super::reactor::{ACTORS, Reactor, TIMER, WAKER, Wake, Work};
+use super::reactor::{ACTORS, Reactor, TIMER, Timeout, WAKER, Work};
 use super::source::Source;
 use super::{calls, registration};
 use crate::base::clock::Instant;
@@ -66,7 +66,7 @@ impl Reactor {
         driver.notify_sources();
         let mut state = self.lock();
         state.is_awake = was_awake;
-        self.announce(&mut state, Instant::default());
+        self.wake_if_needed(&mut state, Instant::default());
     }
 }
 
@@ -152,13 +152,13 @@ impl<'a> Driver<'a> {
             }
         }
         if state.alarms.next_due() != Instant::NEVER {
-            state.alarms.list_due(Instant::now(), |id, wake| match wake {
-                Wake::Source(source) => self.due_alarms.push((id, source.upgrade())),
-                Wake::Call(call) => {
+            state.alarms.list_due(Instant::now(), |id, timeout| match timeout {
+                Timeout::Source(source) => self.due_alarms.push((id, source.upgrade())),
+                Timeout::Call(call) => {
                     call.prefetch();
                     state.queue.push_back(Work::Timer(id));
                 }
-                Wake::Beat(_) => state.queue.push_back(Work::Timer(id)),
+                Timeout::Interval(_) => state.queue.push_back(Work::Timer(id)),
             });
             self.due_alarms.iter().for_each(|&(id, _)| _ = state.alarms.remove(id));
         }
@@ -216,6 +216,6 @@ impl<'a> Driver<'a> {
         reactor.discard(unfinished, 0);
         let mut state = reactor.lock();
         state.is_awake = false;
-        reactor.announce(&mut state, Instant::default());
+        reactor.wake_if_needed(&mut state, Instant::default());
     }
 }

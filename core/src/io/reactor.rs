@@ -27,7 +27,6 @@ use std::{io, mem};
 
 use slotmap::SlotMap;
 
-use super::calls::{Beat, BeatId};
 use super::descriptors::{Attachment, Descriptors, WatchMode};
 use super::paths::WatchRegistry;
 use super::source::Source;
@@ -39,7 +38,7 @@ use crate::base::log::warning;
 use crate::base::sync::{Mutex, MutexGuard, TryOnce};
 use crate::base::task::Task;
 use crate::exec::executor::{AlarmId, ExecutorHandle};
-use crate::exec::timer::TimerQueue;
+use crate::exec::timer::{Interval, TimerId, TimerQueue};
 use crate::hosted::{self, Hosted};
 use crate::sys::{DeadlineTimer, Poller, RawFd, Readiness, Trigger, Waker};
 use crate::{actor, error};
@@ -74,10 +73,10 @@ pub struct Reactor {
 
 pub struct State {
     pub queue: VecDeque<Work>,
-    pub alarms: TimerQueue<Wake>,
+    pub alarms: TimerQueue<Timeout>,
     /// How many of the alarms are calls.
     pub delayed: usize,
-    pub beats: SlotMap<BeatId, (Arc<Beat>, AlarmId)>,
+    pub intervals: SlotMap<TimerId, (Arc<Interval>, AlarmId)>,
     sources: SlotMap<SourceId, Arc<dyn Source>>,
     pub descriptors: Descriptors,
     /// When the timer is set to fire.
@@ -98,16 +97,16 @@ pub enum Work {
 }
 
 /// What an alarm is for. Two words, since there may be millions.
-pub enum Wake {
+pub enum Timeout {
     Call(Task),
-    Beat(BeatId),
+    Interval(TimerId),
     Source(Box<Weak<dyn Source>>),
 }
 
 impl State {
     /// Whether anything but its actors could still make an event.
     pub fn has_work(&self) -> bool {
-        self.queue.len() + self.delayed + self.beats.len() + self.sources.len() > 0
+        self.queue.len() + self.delayed + self.intervals.len() + self.sources.len() > 0
     }
 }
 
@@ -125,7 +124,7 @@ impl Reactor {
             queue: VecDeque::new(),
             alarms: TimerQueue::new(RESOLUTION),
             delayed: 0,
-            beats: SlotMap::default(),
+            intervals: SlotMap::default(),
             sources: SlotMap::default(),
             descriptors: Descriptors::default(),
             timer_due: Instant::NEVER,
@@ -188,7 +187,7 @@ impl Reactor {
 
     /// Call after queueing work, or setting an alarm for `deadline`.
     #[inline]
-    pub(super) fn announce(&self, state: &mut State, deadline: Instant) {
+    pub(super) fn wake_if_needed(&self, state: &mut State, deadline: Instant) {
         if state.is_awake {
             return;
         } else if deadline < state.timer_due {
@@ -200,7 +199,7 @@ impl Reactor {
     }
 
     /// Call after removing something, which may have been all that a run was waiting for.
-    pub(super) fn announce_loss(&self, state: &mut State) {
+    pub(super) fn wake_if_idle(&self, state: &mut State) {
         if !state.is_awake && !state.has_work() && !self.is_own_thread() {
             self.wake(state);
         }
@@ -226,7 +225,7 @@ impl Reactor {
         let mut state = self.lock();
         self.check_open()?;
         state.queue.push_back(work);
-        self.announce(&mut state, Instant::NEVER);
+        self.wake_if_needed(&mut state, Instant::NEVER);
         Ok(())
     }
 
@@ -248,13 +247,13 @@ impl Reactor {
     pub fn remove_source(&self, id: SourceId) {
         let mut state = self.lock();
         state.sources.remove(id);
-        self.announce_loss(&mut state);
+        self.wake_if_idle(&mut state);
     }
 
     pub fn set_alarm(&self, deadline: Instant, source: Weak<dyn Source>) -> AlarmId {
         let mut state = self.lock();
-        let id = state.alarms.insert(deadline, Wake::Source(Box::new(source)));
-        self.announce(&mut state, deadline);
+        let id = state.alarms.insert(deadline, Timeout::Source(Box::new(source)));
+        self.wake_if_needed(&mut state, deadline);
         id
     }
 
@@ -300,7 +299,7 @@ impl Reactor {
         let mut state = self.lock();
         self.is_closed.store(true, Relaxed);
         let (queue, delayed) = (mem::take(&mut state.queue), mem::take(&mut state.delayed));
-        let timers = (state.alarms.take_all(), mem::take(&mut state.beats));
+        let timers = (state.alarms.take_all(), mem::take(&mut state.intervals));
         let sources = mem::take(&mut state.sources);
         drop(state);
 

@@ -7,7 +7,7 @@ use super::work::{self, Discard, Item};
 use super::worker::Worker;
 use crate::base::handle::Ref;
 use crate::error;
-use crate::exec::executor::live::{self, Ending, Live, Membership, Report, Rest};
+use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
 
 /// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.
 pub struct Registration {
@@ -22,14 +22,14 @@ impl Registration {
 }
 
 impl Live for Registration {
-    fn begin_draining(&self, ending: Ending) {
+    fn begin_draining(&self, mode: DrainMode) {
         let mut state = self.pool.lock();
         state.is_started = true;
         state.backlog_end = state.backlog.queue().last_sequence();
         state.backlog.advance();
         // Room among the delayed tasks may be far off, and its senders have other work to finish.
         state.backlog.lift_limit(true);
-        if ending == Ending::Exit {
+        if mode == DrainMode::Exit {
             return self.pool.dispatch(state);
         }
         state.refuses_delayed = true;
@@ -39,10 +39,10 @@ impl Live for Registration {
         work::discard(works, Discard::Unexpected, &error!(Closed, "the runtime is shutting down"));
     }
 
-    fn rest(&self) -> Option<Rest> {
+    fn quiescence(&self) -> Option<Quiescence> {
         let state = self.pool.lock();
         let is_busy = state.running > 0 || state.backlog.has_due();
-        (!is_busy).then_some(Rest { stamp: state.changes, blocked: 0 })
+        (!is_busy).then_some(Quiescence { stamp: state.changes, blocked: 0 })
     }
 
     fn is_running_elsewhere(&self) -> bool {

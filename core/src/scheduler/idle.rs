@@ -21,7 +21,7 @@ use std::collections::VecDeque;
 use super::bit_set::AtomicBitSet;
 use crate::base::sync::Ordering::{Relaxed, SeqCst};
 use crate::base::sync::{AtomicU32, QuietMutex, fence};
-use crate::exec::executor::live::Rest;
+use crate::exec::executor::live::Quiescence;
 use WorkerState::{Asleep, Awake, Blocked, Exiting, Stalled, Vacant};
 
 const SEARCHING: u32 = 1;
@@ -325,9 +325,9 @@ impl IdleSet {
     }
 
     /// `None` while any worker is running.
-    pub fn rest(&self) -> Option<Rest> {
+    pub fn quiescence(&self) -> Option<Quiescence> {
         let synced = self.synced.lock();
-        let rest = Rest { stamp: synced.changes, blocked: synced.count(&[Blocked]) };
+        let rest = Quiescence { stamp: synced.changes, blocked: synced.count(&[Blocked]) };
         (synced.count(&[Awake, Stalled]) == 0).then_some(rest)
     }
 }

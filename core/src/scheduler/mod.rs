@@ -45,7 +45,7 @@ use crate::base::runtime::{self, Part, Phase, RUNTIME, part};
 use crate::base::sync::{QuietMutex, TryOnce};
 use crate::base::{threads, tsan};
 use crate::error;
-use crate::exec::executor::live::{self, Live, Membership, Report, Rest};
+use crate::exec::executor::live::{self, Live, Membership, Quiescence, Report};
 use crate::exec::executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::exec::worker::Hooks;
 use gil_stall::TentativeStall;
@@ -304,8 +304,8 @@ impl Drop for Private {
 }
 
 impl Live for Scheduler {
-    fn rest(&self) -> Option<Rest> {
-        self.idle.rest().filter(|_| !self.has_queued())
+    fn quiescence(&self) -> Option<Quiescence> {
+        self.idle.quiescence().filter(|_| !self.has_queued())
     }
 
     fn is_running_elsewhere(&self) -> bool {

@@ -19,7 +19,7 @@ use std::time::Duration;
 use super::Scheduler;
 use crate::base::clock::Instant;
 use crate::base::error::Result;
-use crate::base::handle::{self, Unheld};
+use crate::base::handle::{self, Garbage};
 use crate::base::probe::SAMPLE_INTERVAL;
 use crate::base::runtime::{Part, Phase, RUNTIME, part};
 use crate::base::sync::{Condvar, QuietMutex, TryOnce};
@@ -184,7 +184,7 @@ impl Monitor {
     }
 }
 
-pub fn destroy_on_a_worker(object: Unheld) {
+pub fn destroy_on_a_worker(object: Garbage) {
     // With no scheduler, it is dropped here: late timers are better than a leak.
     if let Ok(shared) = super::shared() {
         shared.schedule(Job::from_fn(|| drop(object)));

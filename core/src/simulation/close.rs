@@ -142,7 +142,7 @@ impl World {
             }
         }
         for wake in alarms {
-            if let Event::Alarm(alarm) | Event::Beat(alarm) = wake {
+            if let Event::Alarm(alarm) | Event::Interval(alarm) = wake {
                 alarm.ring(false);
             }
         }

@@ -44,7 +44,7 @@ pub struct State {
     random: fastrand::Rng,
     now: Instant,
     pub alarms: TimerQueue<Event>,
-    /// How many of the alarms are not beats.
+    /// How many of the alarms are not intervals.
     deadlines: usize,
     ringing: VecDeque<AlarmId>,
     pub runnable: Vec<Runnable>,
@@ -73,7 +73,7 @@ pub struct Parked {
 pub enum Event {
     Alarm(Alarm),
     /// It keeps no run going: its timer repeats, or is never due.
-    Beat(Alarm),
+    Interval(Alarm),
     Timeout(Arc<Sleeper>),
 }
 
@@ -109,13 +109,13 @@ pub enum Action {
 
 impl State {
     fn set(&mut self, deadline: Instant, wake: Event) -> AlarmId {
-        self.deadlines += usize::from(!matches!(wake, Event::Beat(_)));
+        self.deadlines += usize::from(!matches!(wake, Event::Interval(_)));
         self.alarms.insert(deadline, wake)
     }
 
     fn unset(&mut self, id: AlarmId) -> Option<Event> {
         let wake = self.alarms.remove(id)?;
-        self.deadlines -= usize::from(!matches!(wake, Event::Beat(_)));
+        self.deadlines -= usize::from(!matches!(wake, Event::Interval(_)));
         Some(wake)
     }
 
@@ -143,7 +143,7 @@ impl State {
             // All that are due together ring before any runs, as on a real clock they may.
             while let Some(id) = self.ringing.pop_front() {
                 match self.unset(id) {
-                    Some(Event::Alarm(alarm) | Event::Beat(alarm)) => {
+                    Some(Event::Alarm(alarm) | Event::Interval(alarm)) => {
                         return Some(Action::Ring(alarm));
                     }
                     Some(Event::Timeout(sleeper)) => self.wake(&sleeper),
@@ -307,17 +307,17 @@ impl Executor for World {
     }
 
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        let wake = if deadline == Instant::NEVER { Event::Beat } else { Event::Alarm };
+        let wake = if deadline == Instant::NEVER { Event::Interval } else { Event::Alarm };
         self.lock_to_change().set(deadline, wake(alarm))
     }
 
-    fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        self.lock_to_change().set(deadline, Event::Beat(alarm))
+    fn set_interval_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.lock_to_change().set(deadline, Event::Interval(alarm))
     }
 
     fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
         match self.state.lock().unset(id)? {
-            Event::Alarm(alarm) | Event::Beat(alarm) => Some(alarm),
+            Event::Alarm(alarm) | Event::Interval(alarm) => Some(alarm),
             Event::Timeout(_) => None,
         }
     }

@@ -32,7 +32,7 @@ pub use os::sanitizer::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 
 // Threads: starting them, what they inherit, and whether one is blocked.
 pub use os::probe::ThreadProbe;
-pub use os::scheduling::{Affinity, Priority, ThreadId, available_cpus};
+pub use os::scheduling::{CpuSet, Priority, ThreadId, available_cpus};
 pub use os::thread::{Thread, ThreadExit, ThreadName, is_main_thread};
 
 // Signals: masks, the signals that a loop watches, and those that end the process.

@@ -42,16 +42,16 @@ pub fn live_count() -> usize {
 
 /// Counts as a live handle while host code may still run with no handle left, so that a host can
 /// tell when that code may be unloaded.
-pub struct Presence(());
+pub struct LiveGuard(());
 
-impl Default for Presence {
+impl Default for LiveGuard {
     fn default() -> Self {
         add(1);
         Self(())
     }
 }
 
-impl Drop for Presence {
+impl Drop for LiveGuard {
     fn drop(&mut self) {
         add(-1);
     }

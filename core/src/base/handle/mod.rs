@@ -14,10 +14,10 @@ use crate::base::context::context;
 use crate::base::sync::{AtomicU32, Ordering};
 use crate::base::{alloc, tsan};
 pub(crate) use live::LiveCounts;
-pub use live::{Presence, live_count};
+pub use live::{LiveGuard, live_count};
 pub use tag::{Kind, Tag};
 pub use teardown::drop_nested;
-pub(crate) use teardown::{Unheld, destroy_elsewhere, destroying_by};
+pub(crate) use teardown::{Garbage, destroy_elsewhere, destroying_by};
 use word::Word;
 
 /// The start of every object. On its own it stands for an object of any kind.
@@ -97,7 +97,7 @@ pub unsafe trait Body: Send + Sync + Sized + 'static {
     const KIND: Kind;
 
     /// Called when nothing holds the object any more. Dropping `object` destroys it.
-    fn last_release(object: Doomed<Self>) {
+    fn last_release(object: Unreferenced<Self>) {
         drop(object);
     }
 
@@ -144,7 +144,7 @@ impl<B> Deref for Object<B> {
 impl<B: Body> Object<B> {
     const COUNTED: Class = Class {
         // SAFETY: `teardown` passes an object of this class that nothing holds.
-        destroy: |header| B::last_release(Doomed(header.cast())),
+        destroy: |header| B::last_release(Unreferenced(header.cast())),
         describe: |header| B::describe(header.downcast()?),
         cells: {
             let class = match (B::KIND, alloc::Class::fitting(size_of::<Self>())) {
@@ -455,12 +455,12 @@ pub type WeakHandle = Object<Weak<Header>>;
 impl_body!(Weak<Header>, Weak);
 
 /// An object that nothing holds, still whole until this is dropped.
-pub struct Doomed<B: Body>(NonNull<Object<B>>);
+pub struct Unreferenced<B: Body>(NonNull<Object<B>>);
 
 // SAFETY: every `Body` is `Send`.
-unsafe impl<B: Body> Send for Doomed<B> {}
+unsafe impl<B: Body> Send for Unreferenced<B> {}
 
-impl<B: Body> Deref for Doomed<B> {
+impl<B: Body> Deref for Unreferenced<B> {
     type Target = Object<B>;
 
     fn deref(&self) -> &Object<B> {
@@ -469,7 +469,7 @@ impl<B: Body> Deref for Doomed<B> {
     }
 }
 
-impl<B: Body> Drop for Doomed<B> {
+impl<B: Body> Drop for Unreferenced<B> {
     fn drop(&mut self) {
         let is_counted = self.header.class.is_counted;
         // SAFETY: nothing else can reach the body. Weak references touch only the header.

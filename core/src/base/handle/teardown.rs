@@ -8,12 +8,12 @@ use crate::base::host::UserData;
 use crate::base::tsan;
 
 /// An object of any kind that nothing holds. Dropping this destroys it.
-pub struct Unheld(NonNull<Header>);
+pub struct Garbage(NonNull<Header>);
 
 // SAFETY: every body is `Send`.
-unsafe impl Send for Unheld {}
+unsafe impl Send for Garbage {}
 
-impl Drop for Unheld {
+impl Drop for Garbage {
     fn drop(&mut self) {
         tsan::acquire(self.0.as_ptr());
         // SAFETY: an object stays allocated until its class has destroyed it.
@@ -22,12 +22,12 @@ impl Drop for Unheld {
 }
 
 /// For a thread that must run no host code: what it would destroy goes to `disposal` instead.
-pub fn destroy_elsewhere(disposal: fn(Unheld)) {
+pub fn destroy_elsewhere(disposal: fn(Garbage)) {
     context().disposal.set(Some(disposal));
 }
 
 /// The same, only while `action` runs.
-pub fn destroying_by<T>(disposal: fn(Unheld), action: impl FnOnce() -> T) -> T {
+pub fn destroying_by<T>(disposal: fn(Garbage), action: impl FnOnce() -> T) -> T {
     let _disposal = context::replace_for_now(&context().disposal, Some(disposal));
     action()
 }
@@ -44,7 +44,7 @@ pub unsafe fn destroy(object: NonNull<Header>) {
     // SAFETY: it is allocated until it is destroyed.
     let Header { word, class, .. } = unsafe { object.as_ref() };
     word.mark_dead();
-    let object = Unheld(object);
+    let object = Garbage(object);
     if class.is_leaf {
         return drop(object);
     }

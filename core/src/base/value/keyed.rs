@@ -35,7 +35,7 @@ impl Value {
             return Err(error!(InvalidArgument, "`readable` is itself a keyed value"));
         }
         let readable = if readable.0.is_some() { readable } else { object.clone() };
-        let mut sorted = memory::room_for(classes.len())?;
+        let mut sorted = memory::try_with_capacity(classes.len())?;
         sorted.extend(classes);
         sorted.sort_unstable();
         sorted.dedup();

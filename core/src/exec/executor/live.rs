@@ -17,11 +17,11 @@ pub(crate) trait Live: Send + Sync {
     fn before_shutdown(&self) {}
 
     /// From now on it runs what it has without being asked to.
-    fn begin_draining(&self, _ending: Ending) {}
+    fn begin_draining(&self, _mode: DrainMode) {}
 
     /// `None` while it has work to do now.
-    fn rest(&self) -> Option<Rest> {
-        Some(Rest::default())
+    fn quiescence(&self) -> Option<Quiescence> {
+        Some(Quiescence::default())
     }
 
     /// Whether it has work that only the host can do, and only on the calling thread.
@@ -51,7 +51,7 @@ pub(crate) trait Live: Send + Sync {
 
 /// Why the executors are drained.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum DrainMode {
     /// Tasks that are not due are dropped.
     Shutdown,
     /// Nothing is dropped or refused, since the host's destructors may have more to run.
@@ -60,7 +60,7 @@ pub(crate) enum Ending {
 
 /// An executor at a moment when it ran nothing.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Rest {
+pub(crate) struct Quiescence {
     /// Differs from an earlier one if it has had work in between.
     pub stamp: u64,
     /// How many of its threads are in an actor's wait.
@@ -138,8 +138,8 @@ pub(crate) fn before_shutdown() {
 }
 
 /// See [`Live::begin_draining`]. The newest goes first.
-pub(crate) fn begin_draining(ending: Ending) {
-    all().rev().for_each(|it| it.begin_draining(ending));
+pub(crate) fn begin_draining(mode: DrainMode) {
+    all().rev().for_each(|it| it.begin_draining(mode));
 }
 
 /// Counts the end of a piece of work that an ending is to wait for.
@@ -159,7 +159,10 @@ pub(crate) fn are_all_at_rest(resting: impl FnOnce() -> usize) -> bool {
     // One look could miss work that hops from one executor to another.
     let look = || {
         let members = RUNTIME.executors.lock().snapshot();
-        members.iter().map(|(number, it)| Some((*number, it.rest()?))).collect::<Option<Vec<_>>>()
+        members
+            .iter()
+            .map(|(number, it)| Some((*number, it.quiescence()?)))
+            .collect::<Option<Vec<_>>>()
     };
     look().is_some_and(|first| {
         let blocked: usize = first.iter().map(|(_, rest)| rest.blocked).sum();

@@ -37,7 +37,7 @@ pub trait Executor: Any + Send + Sync {
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId;
 
     /// Like `set_alarm`, for a timer that repeats without end.
-    fn set_beat(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+    fn set_interval_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
         self.set_alarm(deadline, alarm)
     }
 

@@ -29,9 +29,9 @@ impl ThreadId {
 
 /// The CPUs that a thread may run on.
 #[derive(PartialEq, Eq)]
-pub struct Affinity([c_ulong; MAX_CPUS / c_ulong::BITS as usize]);
+pub struct CpuSet([c_ulong; MAX_CPUS / c_ulong::BITS as usize]);
 
-impl Affinity {
+impl CpuSet {
     pub fn of(ThreadId(thread): ThreadId) -> Option<Self> {
         let mut cpus = [0; MAX_CPUS / c_ulong::BITS as usize];
         let (size, start) = (size_of_val(&cpus), cpus.as_mut_ptr().cast());
@@ -73,10 +73,10 @@ impl Affinity {
 /// How many CPUs `model` may use, by its affinity and its cgroup's quota.
 pub fn available_cpus(model: ThreadId) -> usize {
     let of_calling_thread = || thread::available_parallelism().map_or(1, NonZero::get);
-    let Some(affinity) = Affinity::to_restore(model) else { return of_calling_thread() };
+    let Some(affinity) = CpuSet::to_restore(model) else { return of_calling_thread() };
     // The standard library tells the quota only together with the caller's own affinity.
     // Another thread could not ask for it: in a static initializer, that would wait for the loader.
-    let Some(own) = Affinity::of(ThreadId::current()) else { return affinity.count() };
+    let Some(own) = CpuSet::of(ThreadId::current()) else { return affinity.count() };
     affinity.adopt();
     let count = of_calling_thread();
     own.adopt();

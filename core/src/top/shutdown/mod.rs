@@ -41,7 +41,7 @@ use crate::base::handle::Ref;
 use crate::base::log::warning;
 use crate::base::runtime::Phase;
 use crate::base::{alloc, threads, trace, tsan};
-use crate::exec::executor::live::{self, Ending};
+use crate::exec::executor::live::{self, DrainMode};
 use crate::exec::gate::{self, is_inside};
 use crate::exec::progress::{self, Scope};
 use crate::{error, io, scheduler, simulation, sys};
@@ -103,7 +103,7 @@ fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
     let _tracing = limit.begin_exclusively(scope)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
     let mut drain = Drain::begin(scope);
     if scope.is_none() {
-        live::begin_draining(Ending::Exit);
+        live::begin_draining(DrainMode::Exit);
     }
     let has_streams = || scope.is_none() && !are_streams_flushed();
     if limit.poll(|| check().map(|()| !has_streams() & drain.is_done()))? {
@@ -146,7 +146,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     let mut kept = drain::actors_in(scope);
     kept.retain(|actor| (is_final && actor.end_timers()) || actor.has_suspended_calls());
     if is_final {
-        live::begin_draining(Ending::Shutdown);
+        live::begin_draining(DrainMode::Shutdown);
     }
     let is_drained = match drains {
         true => drain.run(limit)?,

@@ -42,7 +42,7 @@ struct StopToken {
     generation: u32,
 }
 
-impl progress::Step for StopToken {
+impl progress::StopOrder for StopToken {
     fn adopt(&self, actor: &Header) {
         let actor: &Actor = actor.downcast().expect("only actors are started");
         let mut queue = self.queue.lock();
@@ -74,7 +74,7 @@ fn advance(shared: &Arc<Mutex<StopQueue>>, number: u64) {
     // A hook may rely on all that the newer actors have done.
     tsan::acquire(&tsan::EVERYTHING);
     let token = Arc::new(StopToken { queue: shared.clone(), number: number + 1, generation });
-    progress::begin_step(actor.header(), Arc::<StopToken>::downgrade(&token));
+    progress::begin_stop(actor.header(), Arc::<StopToken>::downgrade(&token));
     // One that was killed may be stuck, and one from `new` is adopted before it is whole.
     if actor.is_discarding() || actor.is_under_construction() {
         return;
