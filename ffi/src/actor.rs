@@ -4,6 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{self};
 
+use actorrt_core::actor::{self, Actor};
+use actorrt_core::base::host::FailureHook;
+use actorrt_core::base::{Handle, Hook, Lent, Ref, UserData, error};
+
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, lend,
     optional_handle, optional_text, read_options,
@@ -12,10 +16,6 @@ use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::actor::{self, Actor};
-use actorrt_core::base::handle::{Handle, Lent, Ref};
-use actorrt_core::base::host::{FailureHook, Hook, UserData};
-use actorrt_core::error;
 
 /// A context, and a mailbox whose messages run on it one at a time. It lives while it has a
 /// reference, or a queued, delayed or suspended call.

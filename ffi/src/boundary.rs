@@ -10,11 +10,10 @@ use std::ptr::NonNull;
 use std::str::Utf8Error;
 use std::time::Duration;
 
+use actorrt_core::base::handle::{Tag, Typed};
+use actorrt_core::base::{Error, Handle, Header, Ref, Result, error, tsan};
+
 use crate::status::{self, actorrt_status};
-use actorrt_core::base::error::{Error, Result};
-use actorrt_core::base::handle::{Handle, Header, Ref, Tag, Typed};
-use actorrt_core::base::tsan;
-use actorrt_core::error;
 
 /// Runs the body of an export. An error or a panic becomes a status and the last error.
 #[inline]

@@ -3,6 +3,11 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
+use actorrt_core::actor::call;
+use actorrt_core::base::UserData;
+use actorrt_core::base::task::Closure;
+use actorrt_core::exec::call::{Call, keep_call};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, give, guard, handle, lossy_text, required};
 use crate::error::actorrt_error;
@@ -11,10 +16,6 @@ use crate::handle::actorrt_callback;
 use crate::message::actorrt_run;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
-use actorrt_core::actor::call;
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::task::Closure;
-use actorrt_core::exec::call::{Call, keep_call};
 
 /// Keeps the data of a call that has suspended: see `actorrt_call_keep`.
 ///

@@ -1,10 +1,11 @@
 //! Conditions.
 
+use actorrt_core::actor;
+use actorrt_core::exec::future::Condition;
+
 use crate::boundary::{Opaque, Out, duration, give, guard, handle};
 use crate::future::actorrt_future;
 use crate::status::actorrt_status;
-use actorrt_core::actor;
-use actorrt_core::exec::future::Condition;
 
 /// A line of waiters. Those left when it is destroyed fail with ACTORRT_CLOSED.
 pub struct actorrt_condition;

@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
+use actorrt_core::actor::construction;
+use actorrt_core::base::{Lent, Result};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, give, guard, handle, optional_handle, required};
 use crate::status::actorrt_status;
-use actorrt_core::actor::construction;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Lent;
 
 fn address_of(pointer: *const c_void, argument: &str) -> Result<usize> {
     required(NonNull::new(pointer.cast_mut()), argument).map(|it| it.as_ptr().expose_provenance())

@@ -2,6 +2,9 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::actor::coroutine::{self, Notice};
+use actorrt_core::base::{Handle, UserData, tsan};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, guard, handle, required};
 use crate::error::{actorrt_error, with_lent_error};
@@ -9,10 +12,6 @@ use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::promise::actorrt_promise;
 use crate::status::actorrt_status;
-use actorrt_core::actor::coroutine::{self, Notice};
-use actorrt_core::base::handle::Handle;
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::tsan;
 
 /// What the host is to do about a coroutine.
 #[repr(C)]

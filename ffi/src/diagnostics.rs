@@ -4,18 +4,17 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::base::trace::cause::{self, Cause, CauseHandle};
+use actorrt_core::base::trace::{Site, timeline};
+use actorrt_core::base::{Handle, Value, tsan};
+use actorrt_core::scheduler::long_turns;
+use actorrt_core::top::dump;
+
 use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, required};
 use crate::handle::actorrt_callback;
 use crate::message::actorrt_site;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value};
-use actorrt_core::base::handle::Handle;
-use actorrt_core::base::trace::cause::{self, Cause, CauseHandle};
-use actorrt_core::base::trace::{Site, timeline};
-use actorrt_core::base::tsan;
-use actorrt_core::base::value::Value;
-use actorrt_core::scheduler::long_turns;
-use actorrt_core::top::dump;
 
 /// Does what ACTORRT_DEBUG=1 in the environment does, or undoes it: a call that fails logs the chain of
 /// messages that led to it, and a deadlock's error has those of its waits.

@@ -4,11 +4,13 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::base::Error;
+use actorrt_core::base::error::ErrorHandle;
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, give, guard, handle, lend, lossy_text, required};
 use crate::status::{self, actorrt_status};
 use crate::value::{actorrt_value, lend_value, take_value};
-use actorrt_core::base::error::{Error, ErrorHandle};
 
 /// Why a call failed, or why an actor ended.
 pub struct actorrt_error;

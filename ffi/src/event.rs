@@ -4,11 +4,11 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
+use actorrt_core::base::{Result, UserData};
+use actorrt_core::io::{Address, Change, Endpoint, Event, Handler, Readiness, Reason};
+
 use crate::boundary::{array, lend, required, text};
 use crate::stream::actorrt_stream;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::host::UserData;
-use actorrt_core::io::{Address, Change, Endpoint, Event, Handler, Readiness, Reason};
 
 /// A bit of readiness: a read would not block.
 pub const ACTORRT_READABLE: u32 = 1;

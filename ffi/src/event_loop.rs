@@ -2,6 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 
+use actorrt_core::base::task::Closure;
+use actorrt_core::base::{Handle, Lent, Result, Task, UserData, tsan};
+use actorrt_core::io::{Loop, Until};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle, nanoseconds, required};
 use crate::executor::actorrt_executor;
@@ -9,12 +13,6 @@ use crate::handle::actorrt_callback;
 use crate::message::{actorrt_message, actorrt_message_type, actorrt_run, reserve_with};
 use crate::status::actorrt_status;
 use crate::timer::{actorrt_timer, set_timer};
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::{Handle, Lent};
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::task::{Closure, Task};
-use actorrt_core::base::tsan;
-use actorrt_core::io::{Loop, Until};
 
 /// An event loop. Unless a function says otherwise, a thread's loop and all that is made from it are
 /// for that thread alone: on another, a call is ACTORRT_INVALID_ARGUMENT. Any thread may release them.

@@ -3,15 +3,15 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
+use actorrt_core::base::{Hook, UserData};
+use actorrt_core::exec::{ExecutorHandle, worker};
+use actorrt_core::scheduler;
+
 use crate::boundary::{
     Opaque, Options, Out, give, guard, init_options, optional_text, read_options,
 };
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::base::host::{Hook, UserData};
-use actorrt_core::exec::executor::ExecutorHandle;
-use actorrt_core::exec::worker;
-use actorrt_core::scheduler;
 
 /// Where an actor's messages run. Its threads end when it and all its actors are gone.
 pub struct actorrt_executor;

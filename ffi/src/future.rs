@@ -3,6 +3,11 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
+use actorrt_core::actor::{self, Resume};
+use actorrt_core::base::error::ErrorHandle;
+use actorrt_core::base::{Result, UserData, error};
+use actorrt_core::exec::{Future, Outcome, future};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Out, array, duration, give, guard, handle, optional_handle, required, text,
@@ -13,11 +18,6 @@ use crate::handle::actorrt_callback;
 use crate::promise::actorrt_promise;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value, lend_value};
-use actorrt_core::actor::{self, Resume};
-use actorrt_core::base::error::{ErrorHandle, Result};
-use actorrt_core::base::host::UserData;
-use actorrt_core::error;
-use actorrt_core::exec::future::{self, Future, Outcome};
 
 /// A value or an error that comes later. It can be read any number of times. A failure that nobody
 /// has read is logged when the future is destroyed.

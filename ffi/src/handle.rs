@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::base::handle::{self, WeakHandle};
+use actorrt_core::base::{Handle, Ref, UserData, error};
+
 use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
 use crate::status::actorrt_status;
-use actorrt_core::base::handle::{self, Handle, Ref, WeakHandle};
-use actorrt_core::base::host::UserData;
-use actorrt_core::error;
 
 /// A callback that takes only its context, such as a drop function.
 pub type actorrt_callback = Option<unsafe extern "C" fn(context: *mut c_void)>;

@@ -2,15 +2,15 @@
 
 use std::ffi::{c_int, c_void};
 
+use actorrt_core::actor;
+use actorrt_core::base::{Handle, tsan};
+use actorrt_core::hosted::{self, Hosted};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, give, guard, handle, optional_handle, required};
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::actor;
-use actorrt_core::base::handle::Handle;
-use actorrt_core::base::tsan;
-use actorrt_core::hosted::{self, Hosted};
 
 /// Makes an executor with no thread of its own. Call `actorrt_hosted_run` whenever `*descriptor`
 /// is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared

@@ -4,13 +4,14 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
+use actorrt_core::actor::ExitHandler;
+use actorrt_core::base::UserData;
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{guard, handle, lend, required};
 use crate::error::{actorrt_error, with_lent_error};
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::actor::ExitHandler;
-use actorrt_core::base::host::UserData;
 
 /// Receives an exit notice, as a message that needs no room and follows what the exited actor sent
 /// before. `exited` is NULL if that actor was destroyed, and `reason` is NULL after a normal exit.

@@ -2,6 +2,9 @@
 
 use std::ffi::{c_char, c_void};
 
+use actorrt_core::base::{Ref, Result};
+use actorrt_core::io::{Endpoint, Handler, Listener, Loop};
+
 use crate::boundary::{self, Opaque, Out, guard, handle, read_options};
 use crate::event::{abstract_name, actorrt_address, actorrt_event_handler, endpoint};
 use crate::event_loop::actorrt_loop;
@@ -9,9 +12,6 @@ use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::stream::{actorrt_stream_options, limits, reuses_port};
 use crate::watcher::start;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Ref;
-use actorrt_core::io::{Endpoint, Handler, Listener, Loop};
 
 /// Accepts connections, until it is closed or destroyed. When descriptors run out it logs that, and
 /// tries again every 50 ms.

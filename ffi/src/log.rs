@@ -4,13 +4,14 @@ use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::base::UserData;
+use actorrt_core::base::error::ErrorHandle;
+use actorrt_core::base::log::{self, Level};
+
 use crate::boundary::{Out, choice, give, guard, lossy_text, required};
 use crate::error::actorrt_error;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::base::error::ErrorHandle;
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::log::{self, Level};
 
 /// How serious a log line is.
 #[repr(C)]

@@ -5,21 +5,20 @@ use std::fmt;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 
+use actorrt_core::actor::{Actor, Delivery};
+use actorrt_core::base::handle::{Kind, Typed};
+use actorrt_core::base::task::Closure;
+use actorrt_core::base::trace::Site;
+use actorrt_core::base::{Draft, Lent, Result, Shape, Status, Task, UserData, error};
+use actorrt_core::batcher::Batcher;
+use actorrt_core::io::Loop;
+use actorrt_core::pool::Pool;
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, choice, give, guard, handle, lossy_text, required, tag};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::actor::{Actor, Delivery};
-use actorrt_core::base::error::{Result, Status};
-use actorrt_core::base::handle::{Kind, Lent, Typed};
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::task::{Closure, Draft, Shape, Task};
-use actorrt_core::base::trace::Site;
-use actorrt_core::batcher::Batcher;
-use actorrt_core::error;
-use actorrt_core::io::Loop;
-use actorrt_core::pool::Pool;
 
 /// Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
 pub type actorrt_run = Option<unsafe extern "C" fn(data: *mut c_void, actor_context: *mut c_void)>;

@@ -4,6 +4,11 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::base::task::Closure;
+use actorrt_core::base::{Handle, Hook, Lent, Result, Status, Task, UserData};
+use actorrt_core::exec::worker::Hooks;
+use actorrt_core::pool::{self, Growth, Pool, Settings};
+
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, nanoseconds,
     optional_handle, optional_text, read_options, required, write_options,
@@ -14,12 +19,6 @@ use crate::message::{self, actorrt_message, actorrt_message_type, actorrt_run, r
 use crate::queue::{self, actorrt_order, actorrt_queue};
 use crate::status::actorrt_status;
 use crate::task::{self, actorrt_task_options};
-use actorrt_core::base::error::{Result, Status};
-use actorrt_core::base::handle::{Handle, Lent};
-use actorrt_core::base::host::{Hook, UserData};
-use actorrt_core::base::task::{Closure, Task};
-use actorrt_core::exec::worker::Hooks;
-use actorrt_core::pool::{self, Growth, Pool, Settings};
 
 /// Threads for tasks that may block, between a minimum and a maximum. Destroying it is a stop that
 /// is not forced, and does not wait.

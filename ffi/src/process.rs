@@ -2,12 +2,13 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::base::{Hook, UserData};
+use actorrt_core::exec::wait;
+use actorrt_core::top::shutdown;
+
 use crate::boundary::{duration, guard, required};
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::base::host::{Hook, UserData};
-use actorrt_core::exec::wait;
-use actorrt_core::top::shutdown;
 
 /// Rises with each release that adds to this header. Nothing is ever removed or changed, so a
 /// library whose `actorrt_abi_version()` is at least this has all of it.

@@ -2,15 +2,17 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::actor::call;
+use actorrt_core::base::tsan;
+use actorrt_core::exec::Promise;
+use actorrt_core::exec::future::{PromiseHandle, step};
+
 use crate::boundary::{Opaque, Out, give, guard, handle, required};
 use crate::error::actorrt_error;
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, take_value};
-use actorrt_core::actor::call;
-use actorrt_core::base::tsan;
-use actorrt_core::exec::future::{Promise, PromiseHandle, step};
 
 /// The writing end of a future. The first answer wins. If it is destroyed with none, its future
 /// fails with ACTORRT_CLOSED.

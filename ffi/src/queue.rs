@@ -5,6 +5,10 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::time::Duration;
 
+use actorrt_core::base::{Ref, Result, UserData, error};
+use actorrt_core::pool::blocking_queue::{self, BlockingQueue, Queue};
+use actorrt_core::pool::{Order, TaskHandle};
+
 use crate::boundary::{
     Opaque, Out, choice, duration, give, guard, handle, lend, nanoseconds, required, take,
 };
@@ -12,12 +16,6 @@ use crate::error::actorrt_error;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::task::actorrt_task;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Ref;
-use actorrt_core::base::host::UserData;
-use actorrt_core::error;
-use actorrt_core::pool::blocking_queue::{self, BlockingQueue, Queue};
-use actorrt_core::pool::{Order, TaskHandle};
 
 /// A blocking queue of tasks, for use by itself or in a pool.
 pub struct actorrt_queue;

@@ -2,13 +2,14 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::actor::{self, Predicate};
+use actorrt_core::base::UserData;
+
 use crate::boundary::{Out, duration, give, guard};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, give_value, lend_value, take_value};
-use actorrt_core::actor::{self, Predicate};
-use actorrt_core::base::host::UserData;
 
 /// Says whether `value`, which is borrowed, is the one wanted. It runs on the receiving actor.
 pub type actorrt_predicate =

@@ -4,6 +4,12 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use actorrt_core::actor::Method;
+use actorrt_core::base::value::Data;
+use actorrt_core::base::{Handle, Lent, Ref, Result, UserData, Value};
+use actorrt_core::exec::Future;
+use actorrt_core::supervision::reference::{Reference, Schedule, from_handle};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, text};
 use crate::future::actorrt_future;
@@ -12,13 +18,6 @@ use crate::message::{self, actorrt_delivery};
 use crate::status::actorrt_status;
 use crate::timer::actorrt_timer;
 use crate::value::{actorrt_value, give_value, lend_value, take_value};
-use actorrt_core::actor::Method;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::{Handle, Lent, Ref};
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::value::{Data, Value};
-use actorrt_core::exec::future::Future;
-use actorrt_core::supervision::reference::{Reference, Schedule, from_handle};
 
 /// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
 /// converts to a pointer to this.

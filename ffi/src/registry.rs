@@ -2,10 +2,11 @@
 
 use std::ffi::c_char;
 
+use actorrt_core::supervision::registry;
+
 use crate::boundary::{Out, guard, text};
 use crate::reference::{actorrt_ref, reference};
 use crate::status::actorrt_status;
-use actorrt_core::supervision::registry;
 
 /// Gives `target` a name for the whole process, in place of whatever had it. The name keeps it
 /// alive, outlives a supervised actor's restarts, and is freed when the target ends.

@@ -2,11 +2,12 @@
 
 use std::mem::MaybeUninit;
 
+use actorrt_core::base::Result;
+use actorrt_core::supervision::router::{Router, Routing};
+
 use crate::boundary::{Opaque, Out, array, choice, give, guard};
 use crate::reference::{actorrt_ref, reference};
 use crate::status::actorrt_status;
-use actorrt_core::base::error::Result;
-use actorrt_core::supervision::router::{Router, Routing};
 
 /// An `actorrt_ref` that passes each call or value to one of its workers. It passes over those that
 /// have stopped, and over those that are full or restarting while another is not.

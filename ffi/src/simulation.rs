@@ -4,6 +4,12 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
+use actorrt_core::base::error::ErrorHandle;
+use actorrt_core::base::{Handle, Hook, Result, UserData, tsan};
+use actorrt_core::exec::current;
+use actorrt_core::exec::worker::Hooks;
+use actorrt_core::simulation::{self, Simulation};
+
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, lend, nanoseconds,
     read_options, required, take,
@@ -12,13 +18,6 @@ use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::base::error::{ErrorHandle, Result};
-use actorrt_core::base::handle::Handle;
-use actorrt_core::base::host::{Hook, UserData};
-use actorrt_core::base::tsan;
-use actorrt_core::exec::current;
-use actorrt_core::exec::worker::Hooks;
-use actorrt_core::simulation::{self, Simulation};
 
 /// Runs actors one message at a time, in an order drawn from a seed, on a virtual clock. Until it is
 /// closed or destroyed, the thread that made it is in it: the actors that this thread makes are

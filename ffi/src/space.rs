@@ -3,6 +3,10 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
+use actorrt_core::base::Result;
+use actorrt_core::base::value::Field;
+use actorrt_core::space::{self, Access, Pattern, Space, Strategy, names};
+
 use crate::boundary::{
     Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options, read_options,
     text,
@@ -11,9 +15,6 @@ use crate::future::actorrt_future;
 use crate::status::actorrt_status;
 use crate::tuple::{actorrt_field, actual_fields};
 use crate::value::{actorrt_value, give_value, take_value};
-use actorrt_core::base::error::Result;
-use actorrt_core::base::value::Field;
-use actorrt_core::space::{self, Access, Pattern, Space, Strategy, names};
 use smallvec::SmallVec;
 
 /// Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a

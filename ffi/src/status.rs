@@ -4,10 +4,10 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
-use crate::boundary::choice;
-use actorrt_core::base::error::{Error, Result, Status};
 use actorrt_core::base::trace::Site;
-use actorrt_core::error;
+use actorrt_core::base::{Error, Result, Status, error};
+
+use crate::boundary::choice;
 
 /// How a call ended. Later releases may add values.
 #[repr(C)]

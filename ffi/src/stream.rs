@@ -3,6 +3,9 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 
+use actorrt_core::base::{Ref, Result, UserData, error};
+use actorrt_core::io::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     self, Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options,
@@ -15,11 +18,6 @@ use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::process::ACTORRT_FOREVER;
 use crate::status::actorrt_status;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Ref;
-use actorrt_core::base::host::UserData;
-use actorrt_core::error;
-use actorrt_core::io::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
 
 /// A connection or a pipe. It lives on without a reference until it is closed or disconnects, and
 /// then drops its handlers, so they may hold a reference to it.

@@ -4,6 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::base::{UserData, error};
+use actorrt_core::supervision::supervised::Supervised;
+use actorrt_core::supervision::supervisor::{Policy, Restart, Strategy, Supervisor};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, optional_handle,
@@ -13,10 +17,6 @@ use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::base::host::UserData;
-use actorrt_core::error;
-use actorrt_core::supervision::supervised::Supervised;
-use actorrt_core::supervision::supervisor::{Policy, Restart, Strategy, Supervisor};
 
 /// Restarts the actors that fail. As an `actorrt_ref` it can be stopped, killed and watched.
 /// Stopping or destroying it stops its children, last first.

@@ -2,6 +2,10 @@
 
 use std::ffi::c_void;
 
+use actorrt_core::base::task::Closure;
+use actorrt_core::base::{Draft, Handle, Result, UserData};
+use actorrt_core::pool::{Submission, TaskHandle};
+
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, nanoseconds, read_options,
     required,
@@ -10,11 +14,6 @@ use crate::handle::actorrt_callback;
 use crate::message::actorrt_run;
 use crate::process::ACTORRT_FOREVER;
 use crate::status::actorrt_status;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Handle;
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::task::{Closure, Draft};
-use actorrt_core::pool::{Submission, TaskHandle};
 
 /// What a queue holds: work that runs at most once, with a priority and a due time. If a pool made
 /// it, destroying it unrun fails its future, and is logged.

@@ -3,18 +3,16 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
+use actorrt_core::actor::{Actor, Delivery};
+use actorrt_core::base::{Handle, Lent, Result, Task, UserData};
+use actorrt_core::exec::executor::{Timer, TimerBody};
+use actorrt_core::io::Loop;
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{Opaque, Out, duration, give, guard, handle};
 use crate::handle::actorrt_callback;
 use crate::message::{actorrt_message, actorrt_run, closure_message, is_for, reserved};
 use crate::status::actorrt_status;
-use actorrt_core::actor::{Actor, Delivery};
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::{Handle, Lent};
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::task::Task;
-use actorrt_core::exec::executor::{Timer, TimerBody};
-use actorrt_core::io::Loop;
 
 /// The means to cancel a delayed or repeating call. Releasing it cancels nothing.
 pub struct actorrt_timer;

@@ -3,14 +3,13 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
+use actorrt_core::base::value::{Field, ValueKind};
+use actorrt_core::base::{Result, Value, error, memory};
+use actorrt_core::space::Pattern;
+
 use crate::boundary::{array, choice, text};
 use crate::status::actorrt_status;
 use crate::value::{actorrt_value, actorrt_value_kind, create, get, give_value, take_value};
-use actorrt_core::base::error::Result;
-use actorrt_core::base::memory;
-use actorrt_core::base::value::{Field, Value, ValueKind};
-use actorrt_core::error;
-use actorrt_core::space::Pattern;
 
 /// What a field is. Only a template can have the last three.
 #[repr(C)]

@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
+use actorrt_core::io::UdpSocket;
+
 use crate::boundary::{Opaque, Out, array, guard, handle};
 use crate::event::{actorrt_address, actorrt_event_handler, endpoint};
 use crate::event_loop::actorrt_loop;
@@ -9,7 +11,6 @@ use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
 use crate::stream::reuses_port;
 use crate::watcher::start;
-use actorrt_core::io::UdpSocket;
 
 /// Sends and receives datagrams, until it is closed or destroyed.
 pub struct actorrt_udp;

@@ -4,18 +4,16 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr;
 
+use actorrt_core::base::value::{Data, ValueKind, ValueObject};
+use actorrt_core::base::{Handle, Result, UserData, Value, memory};
+use actorrt_core::supervision::reference;
+
 use crate::boundary::{
     Opaque, Out, any_handle, array, give, guard, lend, not_utf8, optional_handle, take, text,
 };
 use crate::handle::actorrt_callback;
 use crate::reference::actorrt_ref;
 use crate::status::actorrt_status;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Handle;
-use actorrt_core::base::host::UserData;
-use actorrt_core::base::memory;
-use actorrt_core::base::value::{Data, Value, ValueKind, ValueObject};
-use actorrt_core::supervision::reference;
 
 /// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
 /// a value is.

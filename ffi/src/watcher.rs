@@ -2,16 +2,14 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use actorrt_core::base::{Ref, Result, UserData, error};
+use actorrt_core::io::{Handler, Inactivity, Loop, Readiness, Watcher};
+
 use crate::boundary::{self, Opaque, Out, duration, give, guard, handle};
 use crate::event::{READINESS, actorrt_event_handler, owning};
 use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use actorrt_core::base::error::Result;
-use actorrt_core::base::handle::Ref;
-use actorrt_core::base::host::UserData;
-use actorrt_core::error;
-use actorrt_core::io::{Handler, Inactivity, Loop, Readiness, Watcher};
 
 /// Watches a descriptor, a signal or a path, until it is stopped or destroyed.
 pub struct actorrt_watcher;

@@ -19,13 +19,8 @@ use super::cold::ColdState;
 use super::running::ActorCall;
 use super::{Actor, deadlock};
 use crate::base::context::context;
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Ref};
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::exec::future::Future;
-use crate::exec::semaphore::Overdraft;
-use crate::exec::wait;
+use crate::base::{Error, Handle, Phase, Ref, Result, Status, warning};
+use crate::exec::{Future, Overdraft, wait};
 
 /// How many permits of one receiver a call may overdraw before it blocks.
 const ALLOWANCE: usize = 8;

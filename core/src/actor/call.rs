@@ -5,16 +5,13 @@ use super::running::ActorCall;
 
 use super::send::Counted;
 use super::{Actor, Delivery, deadlock};
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Lent, Ref, Weak};
-use crate::base::host::UserData;
-use crate::base::log::warning;
-use crate::base::task::{Flag, Task};
 use crate::base::trace::cause;
-use crate::base::value::Value;
-use crate::error;
+use crate::base::{
+    Error, Flag, Handle, Lent, Ref, Result, Status, Task, UserData, Value, Weak, error, warning,
+};
 use crate::exec::call::{Remainder, keep_call, take_task_reply};
-use crate::exec::future::{self, Future, Interest, Outcome, Promise, report_unread};
+use crate::exec::future::{self, report_unread};
+use crate::exec::{Future, Interest, Outcome, Promise};
 
 impl ActorCall<'_> {
     pub(super) fn run(&self, task: Task) {

@@ -15,9 +15,8 @@ use super::stash::Stash;
 use super::suspension::Suspensions;
 use super::timers::{TimerEntry, TimerId};
 use super::turn::Turn;
-use crate::base::handle::{Handle, Ref};
 use crate::base::sync::MutexGuard;
-use crate::base::task::{Flag, Task};
+use crate::base::{Flag, Handle, Ref, Task};
 
 /// Each part is made on first use, since most actors need few of them.
 #[derive(Default)]

@@ -18,15 +18,12 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::Actor;
-use crate::base::clock::Instant;
 use crate::base::context::{self, context};
-use crate::base::handle::{Handle, Header, Lent, Ref, Weak};
-use crate::base::log::warning;
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::StaticMutex;
+use crate::base::runtime::{Part, part};
+use crate::base::{Handle, Header, Instant, Lent, RUNTIME, Ref, StaticMutex, Weak, warning};
 use crate::exec::call::running_actor;
-use crate::exec::executor::{Alarm, Executor, Job};
-use crate::exec::future::{Future, FutureBody};
+use crate::exec::future::FutureBody;
+use crate::exec::{Alarm, Executor, Future, Job};
 use crate::scheduler;
 
 const PATIENCE: Duration = Duration::from_secs(3);

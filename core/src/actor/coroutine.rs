@@ -31,13 +31,10 @@ use super::call::{in_call, suspend_by_host};
 use super::cold::Postponed;
 use super::running::ActorCall;
 use super::{Actor, suspension};
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Ref};
-use crate::base::runtime;
 use crate::base::trace::cause::Cause;
-use crate::error;
-use crate::exec::executor::Affinity;
-use crate::exec::future::{Future, Outcome, Promise, PromiseHandle, Subject, step};
+use crate::base::{Error, Handle, Ref, Result, Status, error, runtime};
+use crate::exec::future::{PromiseHandle, step};
+use crate::exec::{Affinity, Future, Outcome, Promise, Subject};
 
 slotmap::new_key_type! {
     /// Names one of an actor's coroutines. It is never reused.

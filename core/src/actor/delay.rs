@@ -2,14 +2,10 @@
 
 use std::time::Duration;
 
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Ref};
-use crate::base::runtime::Phase;
-use crate::base::value::Value;
-use crate::exec::executor::{Alarm, AlarmId, Executor, ExecutorHandle};
-use crate::exec::future::{Future, FutureBody, Subject};
-use crate::exec::{current, wait};
-use crate::{error, scheduler};
+use crate::base::{Handle, Header, Phase, Ref, Result, Value, error};
+use crate::exec::future::FutureBody;
+use crate::exec::{Alarm, AlarmId, Executor, ExecutorHandle, Future, Subject, current, wait};
+use crate::scheduler;
 
 const SUCCEED: u64 = 0;
 const TIME_OUT: u64 = 1;

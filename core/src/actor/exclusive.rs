@@ -13,11 +13,8 @@ use super::deadlock;
 use super::running::ActorCall;
 use super::suspension::ContinuationId;
 use super::turn::Turn;
-use crate::base::error::Result;
-use crate::base::handle::{Ref, Weak};
-use crate::base::log::warning;
-use crate::error;
-use crate::exec::future::{Future, Promise};
+use crate::base::{Ref, Result, Weak, error, warning};
+use crate::exec::{Future, Promise};
 
 #[derive(Default)]
 pub struct Section {

@@ -4,13 +4,8 @@ use std::mem;
 
 use super::Actor;
 use super::stopping::Stop;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{self, Handle, Header, Ref};
-use crate::base::host::UserData;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::executor::Job;
-use crate::exec::future::{Future, Interest, Outcome, Promise, Subject};
+use crate::base::{Error, Handle, Header, Ref, Result, UserData, Value, error, handle};
+use crate::exec::{Future, Interest, Job, Outcome, Promise, Subject};
 
 /// What an actor collects on its way to an exit.
 #[derive(Default)]

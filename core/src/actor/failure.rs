@@ -2,10 +2,8 @@
 
 use super::Actor;
 use super::exit::AbnormalExit;
-use crate::base::error::{Error, Status};
-use crate::base::log::warning;
 use crate::base::trace::cause;
-use crate::base::value::Value;
+use crate::base::{Error, Status, Value, warning};
 use crate::exec::future::report_unread;
 
 impl Actor {

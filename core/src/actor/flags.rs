@@ -8,7 +8,7 @@
 //! ```
 
 use super::{Actor, Options, cold::ColdState};
-use crate::base::clock::Instant;
+use crate::base::Instant;
 use crate::base::context::{self, context};
 use crate::base::sync::AtomicU64;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};

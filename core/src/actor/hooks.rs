@@ -4,13 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Actor, backpressure, deadlock, delay, waiting, with_current};
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Header, Ref};
-use crate::base::runtime::{PanicHook, Runtime};
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::Future;
-use crate::exec::semaphore::Overdraft;
-use crate::exec::wait::Sleeper;
+use crate::base::runtime::PanicHook;
+use crate::base::{Error, Header, Ref, Result, Runtime};
+use crate::exec::{ActorHooks, Future, Overdraft, Sleeper};
 
 impl ActorHooks for Runtime {
     fn wait(future: &Future, timeout: Duration) -> Result {

@@ -2,11 +2,8 @@
 
 use super::Actor;
 use super::running::ActorCall;
-use crate::base::error::Result;
-use crate::base::handle::Handle;
-use crate::base::{runtime, tsan};
-use crate::error;
-use crate::exec::executor::ExecutorHandle;
+use crate::base::{Handle, Result, error, runtime, tsan};
+use crate::exec::ExecutorHandle;
 use crate::hosted::Hosted;
 use crate::scheduler::long_turns;
 

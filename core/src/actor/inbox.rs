@@ -10,12 +10,9 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::{Actor, Delivery};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::log::warning;
-use crate::base::value::Value;
-use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::base::{Handle, Ref, Result, Value, Weak, warning};
+use crate::exec::wait_queue::Key;
+use crate::exec::{Future, Promise, Subject, WaitQueue};
 
 #[derive(Default)]
 pub struct Inbox {

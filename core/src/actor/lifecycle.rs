@@ -6,16 +6,13 @@ use std::sync::atomic::AtomicBool;
 use super::exit::AbnormalExit;
 use super::turn::Turn;
 use super::{Actor, ActorBody};
-use crate::base::error::{Error, Result};
-use crate::base::handle::{self, Handle, Lent, Ref, Unreferenced, impl_body, word};
-use crate::base::host::UserData;
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
+use crate::base::handle::{self, Unreferenced, word};
 use crate::base::sync::Ordering;
-use crate::base::tsan;
-use crate::error;
-use crate::exec::executor::{Affinity, Job, JobStatus, Slice};
-use crate::exec::progress;
+use crate::base::{
+    Error, Handle, Lent, Phase, Ref, Result, UserData, error, impl_body, tsan, warning,
+};
+use crate::exec::executor::{JobStatus, Slice};
+use crate::exec::{Affinity, Job, progress};
 
 impl Lent<'_, Actor> {
     /// Lets the actor run. Its messages so far run first.

@@ -9,9 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::Actor;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::error;
+use crate::base::{Handle, Ref, Result, Weak, error};
 
 /// The news that an actor has ended.
 #[derive(Clone)]

@@ -7,9 +7,10 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
+use crate::base::Task;
 use crate::base::sync::AtomicPtr;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::base::task::{Task, TaskHeader};
+use crate::base::task::TaskHeader;
 
 /// `tail` comes first so that the actor can end its senders' cache line with it.
 #[derive(Default)]

@@ -7,17 +7,10 @@ use std::sync::Arc;
 
 use super::running::ActorCall;
 use super::{Actor, Delivery};
-use crate::base::error::{Error, Result};
-use crate::base::handle::Ref;
-use crate::base::log::warning;
-use crate::base::task::{Flag, Task};
 use crate::base::trace::Site;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::gate;
-use crate::exec::semaphore::Semaphore;
+use crate::base::{Error, Flag, Ref, Result, Task, Value, error, warning};
 use crate::exec::timer::{Schedule, TimerBody};
+use crate::exec::{Future, Promise, Semaphore, Subject, gate};
 
 /// Takes the name and the list of arguments. It runs in the actor's turn, as the running call.
 pub type Method = Arc<dyn Fn(&Actor, &CStr, &Value) + Send + Sync>;

@@ -80,15 +80,11 @@ use std::time::Duration;
 
 use once_cell::race::OnceBox;
 
-use crate::base::error::Result;
 use crate::base::handle::word::Word;
-use crate::base::handle::{self, Handle, Object, Ref};
-use crate::base::host::{FailureHook, Hook, UserData};
-use crate::base::runtime::{self, Phase};
-use crate::base::sync::Mutex;
-use crate::exec::executor::{Executor, ExecutorHandle, JobEntry};
-use crate::exec::semaphore::Semaphore;
-use crate::exec::{current, gate};
+use crate::base::host::FailureHook;
+use crate::base::{Handle, Hook, Mutex, Object, Phase, Ref, Result, UserData, handle, runtime};
+use crate::exec::executor::JobEntry;
+use crate::exec::{Executor, ExecutorHandle, Semaphore, current, gate};
 use crate::scheduler;
 use cold::ColdState;
 pub(crate) use deadlock::{check_link, is_sweep_due};
@@ -137,7 +133,7 @@ pub struct ActorBody {
 
 #[cfg(not(loom))]
 const _: () = {
-    let body = size_of::<crate::base::handle::Header>();
+    let body = size_of::<crate::base::Header>();
     assert!(body + std::mem::offset_of!(ActorBody, mailbox) + size_of::<usize>() == 64);
     assert!(size_of::<Actor>() == 128);
 };

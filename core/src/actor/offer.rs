@@ -7,14 +7,9 @@
 
 use super::turn::Turn;
 use super::{Actor, Delivery};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Lent, Ref};
-use crate::base::task::{Flag, Task};
-use crate::base::value::Value;
-use crate::exec::future::Future;
-use crate::exec::progress;
-use crate::exec::semaphore::Overdraft;
-use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::base::{Flag, Handle, Lent, Ref, Result, Task, Value};
+use crate::exec::wait_queue::Key;
+use crate::exec::{Future, Overdraft, WaitQueue, progress};
 
 /// A task that has overdrawn its receiver's semaphore, and whose sender waits for that to be paid.
 pub struct Offer {

@@ -7,14 +7,9 @@ use super::inbox::{Cursor, Position};
 use super::running::ActorCall;
 use super::waiting::Purpose;
 use super::{Actor, delay, waiting};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::log::warning;
-use crate::base::sync::Mutex;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Outcome, Promise, Subject, step};
-use crate::exec::{current, wait};
+use crate::base::{Handle, Mutex, Ref, Result, Value, Weak, error, warning};
+use crate::exec::future::step;
+use crate::exec::{Future, Outcome, Promise, Subject, current, wait};
 
 /// Says whether a value is the one wanted. It runs in the actor's turn.
 pub type Predicate = Box<dyn FnMut(&Value) -> bool + Send>;

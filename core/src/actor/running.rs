@@ -5,8 +5,8 @@ use std::ptr;
 
 use super::Actor;
 use super::turn::Turn;
+use crate::base::Handle;
 use crate::base::context::{Context, context};
-use crate::base::handle::Handle;
 use crate::exec::call::{CallContext, Callee};
 
 /// A view of a [`CallContext`] whose callee is an actor of this process.

@@ -9,16 +9,14 @@ use super::running::ActorCall;
 use super::state::{MAX_MESSAGES, State};
 use super::turn::Turn;
 use super::{Actor, backpressure, wait};
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Lent};
-use crate::base::log::warning;
-use crate::base::runtime::{Observer, Phase};
-use crate::base::task::{Draft, Flag, Shape, Task};
+use crate::base::runtime::Observer;
 use crate::base::trace::Site;
-use crate::exec::semaphore::Semaphore;
-use crate::exec::wait_queue::{Key, WaitQueue};
-use crate::exec::{current, gate, progress};
-use crate::{error, sys};
+use crate::base::{
+    Draft, Error, Flag, Handle, Lent, Phase, Result, Shape, Status, Task, error, warning,
+};
+use crate::exec::wait_queue::Key;
+use crate::exec::{Semaphore, WaitQueue, current, gate, progress};
+use crate::sys;
 
 /// The limits of an actor's batchers.
 pub type Bounds = WaitQueue<Arc<Semaphore>>;

@@ -20,7 +20,7 @@ use std::collections::VecDeque;
 use super::Actor;
 use super::cold::{ColdState, Postponed};
 use super::turn::Turn;
-use crate::base::task::{Flag, Task};
+use crate::base::{Flag, Task};
 
 #[derive(Default)]
 pub struct Stash {

@@ -17,13 +17,9 @@ use super::cold::ColdState;
 use super::delay::delay;
 use super::running::ActorCall;
 use super::turn::Turn;
-use crate::base::clock::Instant;
-use crate::base::error::{self, Error, Status};
-use crate::base::handle::{Handle, Ref};
-use crate::base::log::warning;
-use crate::base::task::Task;
-use crate::error;
-use crate::exec::future::{Future, Interest, Outcome, Promise, Subscription};
+use crate::base::{Error, Handle, Instant, Ref, Status, Task, error, warning};
+use crate::exec::future::Subscription;
+use crate::exec::{Future, Interest, Outcome, Promise};
 
 /// How long a stop waits for suspended calls, unless the actor has a timeout of its own.
 pub const DEFAULT_STOP_TIMEOUT: Duration = Duration::from_secs(3);

@@ -11,20 +11,17 @@ use super::running::ActorCall;
 use super::turn::Turn;
 use super::unfinished::BlockedWorker;
 use super::{Actor, call};
-use crate::base::clock::Instant;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, LiveGuard, Ref, Weak};
+use crate::base::handle::LiveGuard;
 use crate::base::runtime::Observer;
-use crate::base::sync::Mutex;
-use crate::base::task::{Flag, Task};
 use crate::base::trace::cause::Cause;
+use crate::base::{Error, Flag, Handle, Instant, Mutex, Ref, Result, Task, Weak, error};
 use crate::exec::call::run_continuation;
-use crate::exec::current;
-use crate::exec::executor::{ExecutorHandle, Job};
-use crate::exec::future::{Future, Interest, Outcome, Promise, Subject, Subscription, step};
+use crate::exec::future::{Subscription, step};
 use crate::exec::progress::{self, Trace};
-use crate::exec::wait::Sleeper;
-use crate::{error, scheduler};
+use crate::exec::{
+    ExecutorHandle, Future, Interest, Job, Outcome, Promise, Sleeper, Subject, current,
+};
+use crate::scheduler;
 
 slotmap::new_key_type! {
     pub struct ContinuationId;

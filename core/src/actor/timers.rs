@@ -15,17 +15,11 @@ use super::cold::{ColdState, Postponed};
 use super::running::ActorCall;
 use super::turn::Turn;
 use super::{Actor, Delivery};
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header};
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::base::task::{Flag, Task};
 use crate::base::trace::{Site, cause};
-use crate::error;
-use crate::exec::executor::{Alarm, AlarmId, TimerBody};
-use crate::exec::progress;
+use crate::base::{Flag, Handle, Header, Instant, Phase, Result, Task, error, warning};
+use crate::exec::executor::TimerBody;
 use crate::exec::timer::{Schedule, TimedCall, TimerKey};
+use crate::exec::{Alarm, AlarmId, progress};
 
 pub use crate::exec::timer::TimerId;
 

@@ -8,11 +8,9 @@ use std::time::Duration;
 use super::running::ActorCall;
 use super::state::{AfterTurn, MAX_BATCH};
 use super::{Actor, ActorBody, shared_scheduler};
-use crate::base::error::Error;
-use crate::base::handle::{self, Handle, Header};
-use crate::base::sync;
-use crate::base::task::{Flag, Task};
-use crate::exec::executor::{Executor, Job, JobEntry, JobId, JobStatus, Slice};
+use crate::base::{Error, Flag, Handle, Header, Task, handle, sync};
+use crate::exec::executor::{JobEntry, JobId, JobStatus, Slice};
+use crate::exec::{Executor, Job};
 use crate::scheduler;
 
 /// A turn that has caught up with a busy sender lingers, to let it get ahead again. Running right

@@ -14,14 +14,9 @@ use slotmap::{DefaultKey, SlotMap};
 use super::Actor;
 use super::suspension::Wait;
 use super::turn::Turn;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::QuietMutex;
-use crate::base::task::Task;
-use crate::exec::future::{Future, Subject};
-use crate::exec::progress;
-use crate::exec::wait::Sleeper;
+use crate::base::runtime::{Part, part};
+use crate::base::{Handle, QuietMutex, RUNTIME, Ref, Result, Task};
+use crate::exec::{Future, Sleeper, Subject, progress};
 use crate::scheduler;
 
 /// Through how many other actors and `when_any`s a wait is followed, so that a long chain is not

@@ -7,17 +7,10 @@ use super::running::ActorCall;
 use super::send::Counted;
 use super::turn::Turn;
 use super::{Actor, construction, deadlock};
-use crate::base::clock::Instant;
-use crate::base::error::{Result, Status};
-use crate::base::handle::Handle;
-use crate::base::task::{Flag, Task};
-use crate::base::tsan;
-use crate::base::value::Value;
+use crate::base::{Flag, Handle, Instant, Result, Status, Task, Value, tsan};
 use crate::exec::call::{CallContext, task_depends_on};
-use crate::exec::current;
-use crate::exec::executor::Affinity;
-use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::wait::{self, NestedCall, Sleeper};
+use crate::exec::wait::{self, NestedCall};
+use crate::exec::{Affinity, Future, Promise, Sleeper, Subject, current};
 
 /// A wait for very many futures looks at them all only once it has lasted this long.
 const CHECK_ALL_AFTER: Duration = Duration::from_secs(1);

@@ -4,9 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
-use crate::base::handle::{Object, impl_body};
-use crate::base::tsan;
-use crate::base::value::Value;
+use crate::base::{Object, Value, impl_body, tsan};
 use crate::sys;
 
 /// The kind of a failure, for programs. The message is for people.
@@ -178,6 +176,6 @@ impl fmt::Debug for Error {
 #[macro_export]
 macro_rules! error {
     ($status:ident, $($message:tt)+) => {
-        $crate::base::error::Error::new($crate::base::error::Status::$status, format_args!($($message)+))
+        $crate::base::Error::new($crate::base::Status::$status, format_args!($($message)+))
     };
 }

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use crate::base::error::{Error, ErrorHandle};
-use crate::base::{runtime, tsan};
+use crate::base::error::ErrorHandle;
+use crate::base::{Error, runtime, tsan};
 
 /// A host function that takes one pointer.
 pub type Callback = unsafe extern "C" fn(context: *mut c_void);

@@ -6,10 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::base::context::{Slot, context, slot};
-use crate::base::error::Error;
-use crate::base::runtime::RUNTIME;
-use crate::base::sync::StaticMutex;
-use crate::base::tsan;
+use crate::base::{Error, RUNTIME, StaticMutex, tsan};
 use crate::sys;
 
 /// How serious a line is.

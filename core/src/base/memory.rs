@@ -1,8 +1,7 @@
 //! Allocations whose size the host chooses. These fail with a status, where our own records, which
 //! are small, would abort the process.
 
-use crate::base::error::{Error, Result};
-use crate::error;
+use crate::base::{Error, Result, error};
 
 /// An empty vector with room for exactly `count` items.
 #[inline]

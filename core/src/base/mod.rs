@@ -20,3 +20,18 @@ pub(crate) mod threads;
 pub mod trace;
 pub mod tsan;
 pub mod value;
+
+// The names that most files use.
+pub use clock::Instant;
+pub use error::{Error, Result, Status};
+pub(crate) use handle::impl_body;
+pub use handle::{Handle, Header, Lent, Object, Ref, Weak};
+pub use host::{Hook, UserData};
+pub(crate) use log::warning;
+pub(crate) use runtime::{Phase, RUNTIME, Runtime};
+pub(crate) use sync::{Mutex, QuietMutex, StaticMutex};
+pub(crate) use task::Flag;
+pub use task::{Draft, Shape, Task};
+pub use value::Value;
+
+pub use crate::error;

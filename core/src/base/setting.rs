@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use crate::base::error::Result;
-use crate::{error, sys};
+use crate::base::{Result, error};
+use crate::sys;
 
 /// Empty if it is unset, and always in a privileged program, whose user must not steer it.
 pub fn raw(name: &str) -> OsString {

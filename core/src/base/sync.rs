@@ -16,9 +16,7 @@ pub use inner::atomic::{
     AtomicBool, AtomicIsize, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence,
 };
 
-use crate::base::clock::Instant;
-use crate::base::runtime::RUNTIME;
-use crate::base::{context, tsan};
+use crate::base::{Instant, RUNTIME, context, tsan};
 
 /// How many threads wait for one of our mutexes, by their numbers. Several numbers share a count.
 pub struct LockWaiters([std::sync::atomic::AtomicU32; 256]);

@@ -10,14 +10,9 @@ use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
 
-use crate::base::clock::Instant;
 use crate::base::context::context;
-use crate::base::error::Result;
-use crate::base::log::warning;
-use crate::base::runtime::RUNTIME;
-use crate::base::sync::{Parker, StaticMutex};
-use crate::base::tsan;
-use crate::error;
+use crate::base::sync::Parker;
+use crate::base::{Instant, RUNTIME, Result, StaticMutex, error, tsan, warning};
 use crate::sys::{self, CpuSet, Priority, SignalMask, Thread, ThreadId};
 
 /// What the main thread usually has, so that code which works there works in an actor.

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Batcher;
 use crate::actor::{Actor, call};
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{self, Future, Interest, Outcome, Promise};
+use crate::base::{Handle, Ref, Value, Weak, error};
+use crate::exec::{Future, Interest, Outcome, Promise, future};
 
 /// The calls of the processor that a flush may have to wait for.
 #[derive(Default)]

@@ -24,19 +24,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Offer, TimerId};
-use crate::base::error::{self, Result};
-use crate::base::handle::{Handle, Lent, Object, Ref, Weak, impl_body};
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::base::sync::Mutex;
-use crate::base::task::{Closure, Draft, Flag, Shape, Task};
+use crate::base::task::Closure;
 use crate::base::trace::Site;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Outcome};
-use crate::exec::semaphore::Semaphore;
-use crate::exec::wait_queue::{Key, WaitQueue};
-use crate::exec::{current, gate};
+use crate::base::{
+    Draft, Flag, Handle, Lent, Mutex, Object, Phase, Ref, Result, Shape, Task, Value, Weak, error,
+    impl_body, warning,
+};
+use crate::exec::wait_queue::Key;
+use crate::exec::{Future, Outcome, Semaphore, WaitQueue, current, gate};
 use flush::Flushes;
 
 /// The pause before a processor is called again for a full batch that it left unpopped.

@@ -9,8 +9,7 @@ use std::time::Duration;
 use super::future::Future;
 use super::semaphore::Overdraft;
 use super::wait::Sleeper;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Header, Ref};
+use crate::base::{Error, Header, Ref, Result};
 
 /// See the module. Each method is documented at the function of `actor` that has its name.
 pub(crate) trait ActorHooks {

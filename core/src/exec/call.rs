@@ -10,11 +10,7 @@ use std::ptr;
 
 use super::future::{Future, Promise, step};
 use crate::base::context::{Context, Slot, context, slot};
-use crate::base::handle::{Header, Object, Ref, impl_body};
-use crate::base::runtime;
-use crate::base::sync::Mutex;
-use crate::base::task::Task;
-use crate::base::value::Value;
+use crate::base::{Header, Mutex, Object, Ref, Task, Value, impl_body, runtime};
 
 /// Keeps the data of a call that is suspended, and so not done when its run returns.
 pub type Call = Object<CallData>;

@@ -9,11 +9,9 @@ use std::ptr;
 use std::time::Duration;
 
 use super::executor::{Executor, ExecutorHandle};
-use crate::base::clock::Instant;
 use crate::base::context::{self, context};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Ref};
 use crate::base::runtime::Observer;
+use crate::base::{Handle, Header, Instant, Ref, Result};
 
 /// A virtual clock starts here, since an alarm cannot be set for zero.
 pub(crate) const EPOCH: Duration = Duration::from_secs(1);

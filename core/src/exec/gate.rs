@@ -3,13 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::context::{self, context};
-use crate::base::error::Result;
-use crate::base::handle::Ref;
-use crate::base::runtime::{Phase, RUNTIME, Runtime};
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::Future;
-use crate::exec::{call, current};
-use crate::{error, sys};
+use crate::base::{Phase, RUNTIME, Ref, Result, Runtime, error};
+use crate::exec::{ActorHooks, Future, call, current};
+use crate::sys;
 
 /// Has a shutdown take the calling thread's sends for as long as it takes the actors' own.
 pub fn adopt_thread() {

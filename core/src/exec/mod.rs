@@ -8,8 +8,16 @@ pub mod future;
 pub mod gate;
 pub mod progress;
 pub(crate) mod semaphore;
-
 pub(crate) mod timer;
 pub mod wait;
 pub(crate) mod wait_queue;
 pub mod worker;
+
+// The names that most files use.
+pub(crate) use actor_hooks::ActorHooks;
+pub use executor::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
+pub use future::{Future, Outcome, Promise};
+pub(crate) use future::{Interest, Subject};
+pub(crate) use semaphore::{Overdraft, Semaphore};
+pub use wait::Sleeper;
+pub(crate) use wait_queue::WaitQueue;

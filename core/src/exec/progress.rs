@@ -25,15 +25,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::gate;
-use crate::base::clock::Instant;
 use crate::base::context::{self, Slot, context, slot};
-use crate::base::handle::Header;
-use crate::base::log;
-use crate::base::runtime::{Observer, Part, RUNTIME, Runtime, part};
-use crate::base::sync::QuietMutex;
-use crate::base::task::Task;
+use crate::base::runtime::{Observer, Part, part};
 use crate::base::trace::cause;
-use crate::exec::actor_hooks::ActorHooks;
+use crate::base::{Header, Instant, QuietMutex, RUNTIME, Runtime, Task, log};
+use crate::exec::ActorHooks;
 use crate::exec::call::{CallContext, Callee};
 
 /// The most stages of a pipeline that count. Actors that keep each other busy get as many sends.

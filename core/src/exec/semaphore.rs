@@ -11,12 +11,11 @@
 
 use std::sync::Arc;
 
-use crate::base::handle::Ref;
+use crate::base::sync::AtomicIsize;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Release};
-use crate::base::sync::{AtomicIsize, QuietMutex};
-use crate::base::value::Value;
-use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::base::{QuietMutex, Ref, Value};
+use crate::exec::wait_queue::Key;
+use crate::exec::{Future, Promise, Subject, WaitQueue};
 
 const UNLIMITED: isize = isize::MAX / 2;
 

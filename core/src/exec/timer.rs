@@ -23,12 +23,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{Header, Object, Ref, Weak, impl_body};
-use crate::base::task::Task;
-use crate::base::tsan;
-use crate::error;
+use crate::base::{Header, Instant, Object, Ref, Result, Task, Weak, error, impl_body, tsan};
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
 pub struct Alarm {
@@ -342,9 +337,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::handle::Handle;
+    use crate::base::Handle;
     use crate::base::testing::seeded;
-    use crate::exec::future::Promise;
+    use crate::exec::Promise;
 
     fn at(nanoseconds: u64) -> Instant {
         Instant::default() + Duration::from_nanos(nanoseconds)

@@ -20,20 +20,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crate::base::clock::Instant;
 use crate::base::context::{self, Slot, context, slot};
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Ref, Weak};
 use crate::base::host::InterruptPoll;
-use crate::base::log::warning;
-use crate::base::runtime::{Phase, RUNTIME};
-use crate::base::sync::{self, Mutex, Parker};
+use crate::base::sync::{self, Parker};
 use crate::base::trace::cause::Cause;
-use crate::base::tsan;
-use crate::error;
-use crate::exec::current;
-use crate::exec::executor::{ExecutorHandle, SimHooks};
-use crate::exec::future::{Future, Interest};
+use crate::base::{
+    Error, Handle, Instant, Mutex, Phase, RUNTIME, Ref, Result, Weak, error, tsan, warning,
+};
+use crate::exec::executor::SimHooks;
+use crate::exec::{ExecutorHandle, Future, Interest, current};
 
 /// Long enough to cover the wake of a sleeping worker and a short call on it.
 const SPIN: Duration = Duration::from_micros(30);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::wait::ThreadOwner;
 use crate::base::context::{Scoped, Slot, context};
 use crate::base::handle::LiveGuard;
-use crate::base::host::{Hook, UserData};
+use crate::base::{Hook, UserData};
 
 /// The most workers that run at once, and also the most spare threads.
 pub const MAX_THREADS: usize = 4096;

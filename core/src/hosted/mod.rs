@@ -21,17 +21,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Weak};
 
-use crate::base::clock::Instant;
 use crate::base::context::{self, context};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::{Phase, RUNTIME};
-use crate::base::sync::{QuietGuard, QuietMutex};
-use crate::error;
+use crate::base::sync::QuietGuard;
+use crate::base::{Handle, Instant, Phase, QuietMutex, RUNTIME, Ref, Result, error};
 use crate::exec::executor::live::{self, Live, Membership, Quiescence};
-use crate::exec::executor::{
-    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, JobStatus, Slice,
-};
+use crate::exec::executor::{JobId, JobStatus, Slice};
+use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 use crate::scheduler::long_turns;
 use crate::sys::{RawFd, Waker};
 

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use socket2::SockAddr;
 
-use crate::base::error::Result;
-use crate::{error, sys};
+use crate::base::{Result, error};
+use crate::sys;
 
 /// The longest name that DNS has.
 const MAX_HOST: usize = 253;

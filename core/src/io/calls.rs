@@ -7,13 +7,10 @@ use std::time::Duration;
 use super::Loop;
 use super::reactor::{Reactor, Timeout, Work};
 use crate::actor::Delivery;
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Lent};
-use crate::base::runtime;
-use crate::base::task::{Draft, Shape, Task};
+use crate::base::{Draft, Handle, Header, Instant, Lent, Result, Shape, Task, runtime};
+use crate::exec::AlarmId;
 use crate::exec::call::run_callback;
-use crate::exec::executor::{AlarmId, TimerBody};
+use crate::exec::executor::TimerBody;
 use crate::exec::timer::{Interval, Schedule, TimedCall, TimerId, TimerKey};
 
 impl Loop {

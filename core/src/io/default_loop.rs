@@ -6,15 +6,13 @@ use super::reactor::Reactor;
 use super::{Loop, LoopBody, Until};
 use crate::actor::Actor;
 use crate::base::context::{self, context};
-use crate::base::error::Result;
-use crate::base::handle::{self, Ref};
 use crate::base::log::{self, Level};
-use crate::base::runtime::{Part, RUNTIME, part};
+use crate::base::runtime::{Part, part};
 use crate::base::sync::TryOnce;
-use crate::base::threads;
+use crate::base::{RUNTIME, Ref, Result, error, handle, threads};
 use crate::exec::gate;
 use crate::hosted::{self, Hosted};
-use crate::{error, scheduler};
+use crate::scheduler;
 
 /// A thread's own loop, which is closed when the thread lets go of it.
 struct ThreadLoop(Ref<Loop>);

@@ -10,12 +10,8 @@ use std::{io, mem};
 use super::reactor::{ACTORS, Reactor, TIMER, Timeout, WAKER, Work};
 use super::source::Source;
 use super::{calls, registration};
-use crate::base::clock::Instant;
-use crate::base::error::{Error, Result};
-use crate::base::runtime;
-use crate::error;
-use crate::exec::executor::AlarmId;
-use crate::exec::wait;
+use crate::base::{Error, Instant, Result, error, runtime};
+use crate::exec::{AlarmId, wait};
 use crate::hosted::Hosted;
 use crate::sys::{PollEvents, Readiness};
 

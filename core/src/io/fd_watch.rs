@@ -4,11 +4,7 @@ use super::descriptors::WatchMode;
 use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Event, Handler, Loop, Readiness, Watcher};
-use crate::base::error::{Error, Result};
-use crate::base::handle::Ref;
-use crate::base::log::warning;
-use crate::base::sync::Mutex;
-use crate::error;
+use crate::base::{Error, Mutex, Ref, Result, error, warning};
 use crate::sys::RawFd;
 
 struct FdWatch {

@@ -8,11 +8,7 @@ use std::time::Duration;
 use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Event, Handler, Loop};
-use crate::base::clock::Instant;
-use crate::base::context;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
-use crate::base::sync::Mutex;
+use crate::base::{Handle, Instant, Mutex, Object, Ref, Result, Weak, context, impl_body};
 
 /// In place of a time: it has run out, or is off.
 const DISARMED: u64 = u64::MAX;

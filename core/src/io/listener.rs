@@ -12,12 +12,7 @@ use super::descriptors::WatchMode;
 use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Address, Endpoint, Event, Handler, Limits, Loop, Readiness, stream};
-use crate::base::clock::Instant;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Object, Ref, impl_body};
-use crate::base::log::warning;
-use crate::base::sync::Mutex;
-use crate::error;
+use crate::base::{Error, Instant, Mutex, Object, Ref, Result, error, impl_body, warning};
 use crate::sys::{self, Channel, CloseOnFork, FileId};
 
 /// The pause after a failed accept. The connections wait in the kernel meanwhile.

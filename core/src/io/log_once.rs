@@ -2,8 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::base::error::Error;
-use crate::base::log::warning;
+use crate::base::{Error, warning};
 
 /// A bit for each status that has been logged.
 #[derive(Default)]

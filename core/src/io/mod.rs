@@ -31,11 +31,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::Actor;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
-use crate::error;
-use crate::exec::current;
-use crate::exec::executor::ExecutorHandle;
+use crate::base::{Handle, Object, Ref, Result, Weak, error, impl_body};
+use crate::exec::{ExecutorHandle, current};
 use crate::sys::RawFd;
 pub use crate::sys::Readiness;
 pub use address::{Address, Endpoint};

@@ -30,18 +30,13 @@ use slotmap::SlotMap;
 use super::descriptors::{Attachment, Descriptors, WatchMode};
 use super::paths::WatchRegistry;
 use super::source::Source;
-use crate::base::clock::Instant;
-use crate::base::context;
-use crate::base::error::{Error, Result};
-use crate::base::handle::Ref;
-use crate::base::log::warning;
-use crate::base::sync::{Mutex, MutexGuard, TryOnce};
-use crate::base::task::Task;
-use crate::exec::executor::{AlarmId, ExecutorHandle};
+use crate::actor;
+use crate::base::sync::{MutexGuard, TryOnce};
+use crate::base::{Error, Instant, Mutex, Ref, Result, Task, context, error, warning};
 use crate::exec::timer::{Interval, TimerId, TimerQueue};
+use crate::exec::{AlarmId, ExecutorHandle};
 use crate::hosted::{self, Hosted};
 use crate::sys::{DeadlineTimer, Poller, RawFd, Readiness, Trigger, Waker};
-use crate::{actor, error};
 
 /// Timers that are closer together than this share a wake, which costs far more than they do.
 const RESOLUTION: Duration = Duration::from_micros(500);

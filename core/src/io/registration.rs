@@ -30,13 +30,11 @@ use super::reactor::{Reactor, SourceId, Work};
 use super::source::{Dispatcher, Source};
 use super::{Handler, LoopBody};
 use crate::actor::{Actor, call};
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{self, Handle, Ref};
-use crate::base::sync::{Mutex, MutexGuard};
+use crate::base::sync::MutexGuard;
+use crate::base::{Handle, Instant, Mutex, Ref, Result, handle};
 use crate::exec::call::run_callback;
-use crate::exec::executor::AlarmId;
-use crate::exec::future::{Interest, Subscription};
+use crate::exec::future::Subscription;
+use crate::exec::{AlarmId, Interest};
 use crate::sys::RawFd;
 
 /// How many events a source may deliver on the reactor's thread before the others may.

@@ -4,11 +4,9 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::base::error::Result;
-use crate::base::handle::{Lent, Ref};
-use crate::base::runtime::{Part, RUNTIME, part};
+use crate::base::runtime::{Part, part};
 use crate::base::sync::TryOnce;
-use crate::base::task::Task;
+use crate::base::{Lent, RUNTIME, Ref, Result, Task};
 use crate::pool::{Growth, Options, Order, Pool, Settings, Submission};
 use crate::sys;
 

@@ -7,11 +7,8 @@ use super::descriptors::WatchMode;
 use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Event, Handler, Loop, Readiness, Watcher};
-use crate::base::error::{Error, Result};
-use crate::base::handle::Ref;
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::{Mutex, QuietMutex};
-use crate::error;
+use crate::base::runtime::{Part, part};
+use crate::base::{Error, Mutex, QuietMutex, RUNTIME, Ref, Result, error};
 use crate::sys::{RawFd, SIGNALS, Signal, Waker};
 
 pub(crate) struct CaughtSignals {

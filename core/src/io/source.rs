@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use super::registration::Registration;
 use super::{Event, Handler, Readiness};
-use crate::base::error::Result;
-use crate::base::handle::{Object, impl_body};
-use crate::base::runtime;
-use crate::exec::future::Future;
+use crate::base::{Object, Result, impl_body, runtime};
+use crate::exec::Future;
 
 /// No method is called under a lock.
 pub trait Source: Send + Sync + 'static {

@@ -10,10 +10,7 @@ use super::log_once::LogOnce;
 use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Address, Endpoint, Event, Handler, Loop, Readiness};
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Object, Ref, impl_body};
-use crate::base::sync::Mutex;
-use crate::error;
+use crate::base::{Error, Mutex, Object, Ref, Result, error, impl_body};
 use crate::sys::{self, CloseOnFork};
 
 /// More than any datagram has.

@@ -10,9 +10,9 @@ use std::{iter, ptr};
 use super::settings::Settings;
 use super::task_queue::{Order, TaskKey, TaskQueue, Urgency};
 use super::work::Item;
-use crate::base::clock::Instant;
-use crate::exec::future::Future;
-use crate::exec::semaphore::{Semaphore, Woken};
+use crate::base::Instant;
+use crate::exec::semaphore::Woken;
+use crate::exec::{Future, Semaphore};
 
 /// How far from each end of the queue a task is looked for, before the index is asked.
 const SCAN_LIMIT: usize = 16;

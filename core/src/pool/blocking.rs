@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use super::stall::Wait;
 use super::worker::Worker;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::runtime::Runtime;
-use crate::error;
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::{Future, Subject};
-use crate::exec::wait::{Sleeper, ThreadOwner};
+use crate::base::{Handle, Ref, Result, Runtime, Weak, error};
+use crate::exec::wait::ThreadOwner;
+use crate::exec::{ActorHooks, Future, Sleeper, Subject};
 
 /// How many subtasks may run one inside another on a thread's stack.
 const MAX_NESTING: usize = 64;

@@ -5,17 +5,8 @@ use std::time::Duration;
 
 use super::task_handle::TaskHandle;
 use super::task_queue::{Order, TaskKey, TaskQueue};
-use crate::base::clock::Instant;
-use crate::base::error::{Result, Status};
-use crate::base::handle::{Handle, Object, Ref, impl_body};
-use crate::base::runtime::Runtime;
-use crate::base::sync::Mutex;
-use crate::error;
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::Promise;
-use crate::exec::semaphore::Semaphore;
-use crate::exec::wait_queue::WaitQueue;
-use crate::exec::{current, wait};
+use crate::base::{Handle, Instant, Mutex, Object, Ref, Result, Runtime, Status, error, impl_body};
+use crate::exec::{ActorHooks, Promise, Semaphore, WaitQueue, current, wait};
 
 /// A blocking queue: ours, or the host's.
 pub trait BlockingQueue: Send + Sync {

@@ -14,13 +14,8 @@ use super::task_handle::TaskHandle;
 use super::task_queue::TaskKey;
 use super::work::{self, Discard, Item, Work};
 use super::worker::Worker;
-use crate::base::clock::Instant;
-use crate::base::error::{Error, Status};
-use crate::base::handle::Ref;
-use crate::base::log::warning;
-use crate::base::runtime::Runtime;
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::wait;
+use crate::base::{Error, Instant, Ref, Runtime, Status, warning};
+use crate::exec::{ActorHooks, wait};
 
 /// Nothing can wake a thread that is inside the host's queue, so it comes out this often.
 const POLL: Duration = Duration::from_millis(10);

@@ -35,10 +35,7 @@ mod wait_nodes;
 mod work;
 mod worker;
 
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Object, Ref, impl_body};
-use crate::base::runtime::{self, RUNTIME};
-use crate::base::task::{Draft, Shape};
+use crate::base::{Draft, Handle, Object, RUNTIME, Ref, Result, Shape, impl_body, runtime};
 use crate::exec::{current, gate};
 use registration::Registration;
 pub use settings::{Growth, Options, Settings, default_max_threads};

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::shared::PoolShared;
 use super::work::{self, Discard, Item};
 use super::worker::Worker;
-use crate::base::handle::Ref;
-use crate::error;
+use crate::base::{Ref, error};
 use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
 
 /// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.

@@ -8,10 +8,8 @@ use std::ptr;
 
 use super::shared::PoolShared;
 use super::task_queue::TaskKey;
-use crate::base::handle::Ref;
-use crate::base::runtime::Runtime;
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::{Future, Subject};
+use crate::base::{Ref, Runtime};
+use crate::exec::{ActorHooks, Future, Subject};
 
 /// How many futures it looks at. It runs on the monitor.
 const BUDGET: usize = 4096;

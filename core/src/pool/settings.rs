@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use super::blocking_queue::Queue;
 use super::task_queue::Order;
-use crate::base::error::Result;
-use crate::base::handle::Ref;
-use crate::base::threads;
-use crate::error;
+use crate::base::{Ref, Result, error, threads};
 use crate::exec::worker::{Hooks, MAX_THREADS};
 
 /// When a pool adds a thread, if it is below its maximum.

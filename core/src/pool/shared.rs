@@ -18,19 +18,14 @@ use super::task_queue::TaskKey;
 use super::wait_nodes::WaitNodes;
 use super::work::Item;
 use super::worker;
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
-use crate::base::runtime::{Phase, RUNTIME};
-use crate::base::sync::{AtomicBool, Mutex, MutexGuard, Ordering, Parker};
-use crate::base::threads;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::executor::{Alarm, AlarmId};
-use crate::exec::future::Promise;
+use crate::base::sync::{AtomicBool, MutexGuard, Ordering, Parker};
+use crate::base::{
+    Handle, Header, Instant, Mutex, Object, Phase, RUNTIME, Ref, Result, Value, error, impl_body,
+    threads,
+};
 use crate::exec::semaphore::Woken;
-use crate::exec::wait_queue::{self, WaitQueue};
 use crate::exec::worker::DEFAULT_EXTRA_THREADS;
+use crate::exec::{Alarm, AlarmId, Promise, WaitQueue, wait_queue};
 
 /// How soon to ask the system again for a thread that it has refused.
 pub const RETRY: Duration = Duration::from_millis(50);

@@ -12,13 +12,9 @@ use std::time::Duration;
 use super::rescue::Rescue;
 use super::shared::{PoolShared, State, ThreadKey};
 use super::task_queue::TaskKey;
-use crate::base::clock::Instant;
-use crate::base::handle::Ref;
 use crate::base::probe::{Activity, SAMPLE_INTERVAL, Sampler, ThreadProbe};
-use crate::base::runtime::Phase;
-use crate::error;
-use crate::exec::future::Future;
-use crate::exec::wait::Sleeper;
+use crate::base::{Instant, Phase, Ref, error};
+use crate::exec::{Future, Sleeper};
 
 /// Enough for a task to reach its wait. Also the pace while each rescued task waits for another.
 const SHORT_INTERVAL: Duration = Duration::from_millis(10);

@@ -6,14 +6,8 @@ use std::time::Duration;
 use super::shared::{PoolShared, RETRY};
 use super::work::{self, Discard, Item};
 use super::worker::{self, Worker};
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::runtime::{Phase, Runtime};
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::wait_queue;
+use crate::base::{Error, Handle, Phase, Ref, Result, Runtime, Status, Value, Weak, error};
+use crate::exec::{ActorHooks, Future, Promise, Subject, wait_queue};
 
 /// An entry in `end_waiters`, which goes when the waiter's future does.
 struct EndWaiter(Weak<PoolShared>, wait_queue::Key);

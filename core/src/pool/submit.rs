@@ -11,17 +11,11 @@ use super::task_handle::TaskHandle;
 use super::task_queue::{TaskKey, Urgency};
 use super::work::{Item, Work};
 use super::worker::Worker;
-use crate::base::clock::Instant;
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Lent, Ref, Weak};
-use crate::base::log::warning;
-use crate::base::runtime::Runtime;
-use crate::base::task::Task;
-use crate::error;
-use crate::exec::actor_hooks::ActorHooks;
+use crate::base::{
+    Error, Handle, Instant, Lent, Ref, Result, Runtime, Status, Task, Weak, error, warning,
+};
 use crate::exec::call::running_actor;
-use crate::exec::future::{Future, Promise, Subject};
-use crate::exec::{current, gate, progress, wait};
+use crate::exec::{ActorHooks, Future, Promise, Subject, current, gate, progress, wait};
 
 /// The least time between two threads that are added for one submitter.
 const MIN_SCALE_OUT: Duration = Duration::from_millis(1);

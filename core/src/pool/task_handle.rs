@@ -7,12 +7,7 @@ use super::blocking_queue::QueueEntry;
 use super::shared::PoolShared;
 use super::task_queue::{TaskKey, Urgency};
 use super::work::{self, Discard, Work};
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{Object, Ref, Weak, impl_body};
-use crate::base::sync::Mutex;
-use crate::base::task::Task;
-use crate::error;
+use crate::base::{Instant, Mutex, Object, Ref, Result, Task, Weak, error, impl_body};
 
 /// See the module.
 pub type TaskHandle = Object<TaskHandleBody>;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::time::Duration;
 
-use crate::base::clock::Instant;
+use crate::base::Instant;
 
 /// Which of the tasks that are due goes first.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -4,8 +4,9 @@
 //! what that thread waits for. So a wait for the pool as a whole (to be idle, to end, or for a
 //! permit) needs only the one, and tasks without a future count too. None is ever answered.
 
-use crate::base::handle::Ref;
-use crate::exec::future::{Future, FutureBody, Subject};
+use crate::base::Ref;
+use crate::exec::future::FutureBody;
+use crate::exec::{Future, Subject};
 
 pub struct WaitNodes {
     pub threads: Ref<Future>,

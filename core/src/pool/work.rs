@@ -2,12 +2,8 @@
 
 use super::task_handle::{Disposition, Origin, TaskHandle, TaskHandleBody};
 use super::task_queue::Urgency;
-use crate::base::error::Error;
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::log::warning;
-use crate::base::task::Task;
-use crate::exec::call;
-use crate::exec::future::{Future, Promise};
+use crate::base::{Error, Handle, Ref, Task, Weak, warning};
+use crate::exec::{Future, Promise, call};
 
 /// A host's task, and where its result goes. Dropping it may run host code.
 pub struct Work {

@@ -14,9 +14,11 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
+use crate::base::QuietMutex;
 use crate::base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::base::sync::{AtomicBool, AtomicIsize, AtomicPtr, QuietMutex, fence};
-use crate::exec::executor::{Job, JobEntry};
+use crate::base::sync::{AtomicBool, AtomicIsize, AtomicPtr, fence};
+use crate::exec::Job;
+use crate::exec::executor::JobEntry;
 
 const MIN_CAPACITY: usize = if cfg!(loom) { 2 } else { 64 };
 

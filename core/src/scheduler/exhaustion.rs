@@ -2,10 +2,8 @@
 
 use super::Scheduler;
 use super::idle::Exhaustion;
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::base::threads;
-use crate::exec::executor::Job;
+use crate::base::{Phase, threads, warning};
+use crate::exec::Job;
 
 impl Scheduler {
     /// For a worker whose wait can have no spare thread.

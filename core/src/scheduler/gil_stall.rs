@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Scheduler;
 use super::idle::WorkerState;
 use super::slot::TurnSample;
-use crate::base::clock::Instant;
+use crate::base::Instant;
 use crate::base::probe::{Sample, Sampler, ThreadProbe};
 
 /// A lock that came this soon was free, so nobody was waiting for it.

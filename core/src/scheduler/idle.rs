@@ -19,8 +19,9 @@
 use std::collections::VecDeque;
 
 use super::bit_set::AtomicBitSet;
+use crate::base::QuietMutex;
 use crate::base::sync::Ordering::{Relaxed, SeqCst};
-use crate::base::sync::{AtomicU32, QuietMutex, fence};
+use crate::base::sync::{AtomicU32, fence};
 use crate::exec::executor::live::Quiescence;
 use WorkerState::{Asleep, Awake, Blocked, Exiting, Stalled, Vacant};
 
@@ -338,7 +339,7 @@ mod loom_tests {
     use loom::thread;
 
     use super::*;
-    use crate::base::clock::Instant;
+    use crate::base::Instant;
     use crate::base::sync::{AtomicBool, Parker};
     use crate::base::testing::check;
 

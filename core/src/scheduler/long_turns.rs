@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::clock::Instant;
-use crate::base::handle;
-use crate::base::log::warning;
-use crate::base::runtime::RUNTIME;
+use crate::base::{Instant, RUNTIME, handle, warning};
 use crate::exec::executor::JobId;
 use crate::scheduler;
 

@@ -17,15 +17,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::Scheduler;
-use crate::base::clock::Instant;
-use crate::base::error::Result;
 use crate::base::handle::{self, Garbage};
 use crate::base::probe::SAMPLE_INTERVAL;
-use crate::base::runtime::{Part, Phase, RUNTIME, part};
-use crate::base::sync::{Condvar, QuietMutex, TryOnce};
-use crate::base::{alloc, threads};
-use crate::exec::executor::{Executor, Job};
+use crate::base::runtime::{Part, part};
+use crate::base::sync::{Condvar, TryOnce};
+use crate::base::{Instant, Phase, QuietMutex, RUNTIME, Result, alloc, threads};
 use crate::exec::timer::{Alarm, AlarmId, TimerQueue};
+use crate::exec::{Executor, Job};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = SAMPLE_INTERVAL;

@@ -1,9 +1,6 @@
 //! How a scheduler is set up.
 
-use crate::base::error::Result;
-use crate::base::log::warning;
-use crate::base::{setting, threads};
-use crate::error;
+use crate::base::{Result, error, setting, threads, warning};
 use crate::exec::worker::{DEFAULT_EXTRA_THREADS, MAX_THREADS};
 
 /// The settings of a scheduler.

@@ -11,10 +11,11 @@ use crossbeam_utils::CachePadded;
 
 use super::deque::{Deque, Stealer};
 
-use crate::base::clock::Instant;
 use crate::base::probe::{Sampler, ThreadProbe};
-use crate::base::sync::{Parker, QuietMutex};
-use crate::exec::executor::{Job, JobEntry, JobId};
+use crate::base::sync::Parker;
+use crate::base::{Instant, QuietMutex};
+use crate::exec::Job;
+use crate::exec::executor::{JobEntry, JobId};
 
 /// A turn that lasts this long is no longer about to run its worker's next job.
 pub const NEXT_JOB_GRACE: Duration = Duration::from_micros(5);

@@ -7,10 +7,8 @@ use super::Scheduler;
 use super::idle::WorkerState::{Awake, Stalled};
 use super::monitor::TICK;
 use super::slot::{self, NEXT_JOB_GRACE, TurnSample, WorkerSlot};
-use crate::base::clock::Instant;
 use crate::base::probe::{Activity, Sampler};
-use crate::base::runtime::{Phase, RUNTIME};
-use crate::base::{sync, threads};
+use crate::base::{Instant, Phase, RUNTIME, sync, threads};
 use crate::scheduler::long_turns;
 
 /// A thread that used less of a tick than this was not computing.

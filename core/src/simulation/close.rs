@@ -4,14 +4,10 @@
 use std::mem;
 
 use super::world::{Event, Runnable, Until, World};
-use crate::base::context;
-use crate::base::error::{Error, Result};
-use crate::base::log::warning;
-use crate::base::runtime::{self, Observer, Phase};
-use crate::error;
-use crate::exec::current;
-use crate::exec::executor::Executor;
+use crate::base::runtime::{self, Observer};
+use crate::base::{Error, Phase, Result, context, error, warning};
 use crate::exec::executor::live::Live;
+use crate::exec::{Executor, current};
 
 /// How often a close fails the waits of calls that keep beginning new ones.
 const ROUNDS: usize = 8;

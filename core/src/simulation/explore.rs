@@ -1,9 +1,7 @@
 //! Trying one seed after another.
 
 use super::{Options, Simulation};
-use crate::base::error::{Error, Result};
-use crate::base::{runtime, setting};
-use crate::error;
+use crate::base::{Error, Result, error, runtime, setting};
 use crate::exec::wait;
 
 /// Calls `body` with a new simulation for each of `count` seeds from that of `options` on, or only for

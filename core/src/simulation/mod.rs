@@ -11,13 +11,11 @@ mod world;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::error::Result;
-use crate::base::handle::{Object, Ref, impl_body};
+use crate::base::{Object, Ref, Result, error, impl_body};
 pub(crate) use crate::exec::executor::live::before_shutdown as close_all;
-use crate::exec::executor::{Executor, ExecutorHandle};
 use crate::exec::worker::Hooks;
-use crate::exec::{current, gate};
-use crate::{error, scheduler};
+use crate::exec::{Executor, ExecutorHandle, current, gate};
+use crate::scheduler;
 pub use explore::explore;
 use world::{Until, World};
 

@@ -10,17 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::close::{Lifecycle, closed};
 use super::world::{Action, Run, Runnable, State, Until, World};
-use crate::base::clock::Instant;
 use crate::base::context::context;
-use crate::base::error::{Result, Status};
-use crate::base::runtime::Phase;
 use crate::base::sync::Parker;
-use crate::base::{threads, tsan};
-use crate::error;
-use crate::exec::current;
-use crate::exec::executor::{Executor, JobStatus, Slice};
-use crate::exec::wait::{self, INTERRUPT_POLL_INTERVAL, Sleeper};
+use crate::base::{Instant, Phase, Result, Status, error, threads, tsan};
+use crate::exec::executor::{JobStatus, Slice};
+use crate::exec::wait::{self, INTERRUPT_POLL_INTERVAL};
 use crate::exec::worker::DEFAULT_EXTRA_THREADS;
+use crate::exec::{Executor, Sleeper, current};
 use crate::scheduler::long_turns;
 
 /// Where one thread waits for the run token.

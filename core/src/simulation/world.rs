@@ -9,19 +9,15 @@ use super::Options;
 use super::close::{Lifecycle, closed};
 use super::threads::SimThread;
 use crate::actor::Actor;
-use crate::base::clock::Instant;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Header, Ref, Weak};
 use crate::base::runtime::{self, Observer};
-use crate::base::sync::{Mutex, MutexGuard};
+use crate::base::sync::MutexGuard;
+use crate::base::{Error, Handle, Header, Instant, Mutex, Ref, Result, Weak, error};
 use crate::exec::current::{self, EPOCH};
 use crate::exec::executor::live::{self, Membership};
-use crate::exec::executor::{
-    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobId, SimHooks,
-};
+use crate::exec::executor::{JobId, SimHooks};
 use crate::exec::timer::TimerQueue;
-use crate::exec::wait::Sleeper;
-use crate::{error, scheduler};
+use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Sleeper};
+use crate::scheduler;
 
 /// How many waits a report names.
 const MAX_NAMED: usize = 16;

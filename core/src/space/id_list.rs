@@ -9,7 +9,7 @@ use std::slice;
 use slotmap::SlotMap;
 
 use super::indexes::SMALL;
-use crate::base::value::Value;
+use crate::base::Value;
 
 slotmap::new_key_type! {
     pub struct SlotKey;

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use super::id_list::{Bucket, Id, IdList, Ids, Slots};
 use super::shape::{ByHash, HashKeys, Shape};
 use super::template::Pattern;
-use crate::base::value::Value;
+use crate::base::Value;
 
 /// Up to this many tuples, a scan is faster than keeping an index.
 pub const SMALL: usize = 32;

@@ -22,14 +22,10 @@ use super::template::Pattern;
 use super::tuples::Tuples;
 use super::waiters::{Waiter, WaiterId, Waiters};
 use super::{Access, Strategy};
-use crate::base::error::{Error, Result};
-use crate::base::handle::Ref;
-use crate::base::runtime::RUNTIME;
-use crate::base::sync::{Mutex, MutexGuard};
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Promise, Subject, step};
-use crate::exec::wait_queue::WaitQueue;
+use crate::base::sync::MutexGuard;
+use crate::base::{Error, Mutex, RUNTIME, Ref, Result, Value, error};
+use crate::exec::future::step;
+use crate::exec::{Future, Promise, Subject, WaitQueue};
 
 pub struct LocalStore {
     me: Weak<Self>,

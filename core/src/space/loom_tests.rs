@@ -6,10 +6,10 @@ use loom::thread;
 
 use super::local::LocalStore;
 use super::{Access, Answer, Pattern, Store, Strategy};
-use crate::base::handle::Ref;
 use crate::base::testing::check;
-use crate::base::value::{Field, Value};
-use crate::exec::future::Future;
+use crate::base::value::Field;
+use crate::base::{Ref, Value};
+use crate::exec::Future;
 
 const ANY: &[Pattern] = &[Pattern::Any];
 

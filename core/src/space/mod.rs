@@ -23,14 +23,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::error::{self, Result, Status};
-use crate::base::handle::{Object, Ref, impl_body};
-use crate::base::runtime::Runtime;
-use crate::base::value::{Field, MAX_DEPTH, Value};
-use crate::error;
-use crate::exec::actor_hooks::ActorHooks;
-use crate::exec::current;
-use crate::exec::future::{Future, step};
+use crate::base::value::{Field, MAX_DEPTH};
+use crate::base::{Object, Ref, Result, Runtime, Status, Value, error, impl_body};
+use crate::exec::future::step;
+use crate::exec::{ActorHooks, Future, current};
 use store::{Answer, Store, tuples_in};
 pub use template::Pattern;
 

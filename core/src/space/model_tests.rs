@@ -10,11 +10,10 @@ use super::local::LocalStore;
 use super::shape::{HashKeys, Shape};
 use super::waiters::MAX_OWN_SHAPES;
 use super::{Access, Answer, Pattern, Store, Strategy};
-use crate::base::handle::Ref;
-use crate::base::host::UserData;
 use crate::base::testing::seeded;
-use crate::base::value::{Data, Field, Value, ValueKind};
-use crate::exec::future::Future;
+use crate::base::value::{Data, Field, ValueKind};
+use crate::base::{Ref, UserData, Value};
+use crate::exec::Future;
 
 const STRATEGIES: [Strategy; 5] =
     [Strategy::Sequential, Strategy::Queue, Strategy::Stack, Strategy::Pile, Strategy::Random];

@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 
 use super::Space;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::Mutex;
-use crate::error;
+use crate::base::runtime::{Part, part};
+use crate::base::{Error, Handle, Mutex, RUNTIME, Ref, Result, error};
 
 impl Part for part::Spaces {
     type State = Mutex<BTreeMap<CString, Ref<Space>>>;

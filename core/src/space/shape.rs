@@ -8,7 +8,8 @@ use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher, RandomState};
 
 use super::template::{Class, Pattern, classes_of};
-use crate::base::value::{Field, Value};
+use crate::base::Value;
+use crate::base::value::Field;
 
 /// What a pattern fixes of a field.
 #[derive(Clone, Copy, PartialEq, Eq)]

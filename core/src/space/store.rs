@@ -5,10 +5,8 @@ use std::sync::Weak;
 use std::time::Duration;
 
 use super::{Access, Pattern};
-use crate::base::error::Result;
-use crate::base::handle::Ref;
-use crate::base::value::Value;
-use crate::exec::future::{Future, Promise, Subject};
+use crate::base::{Ref, Result, Value};
+use crate::exec::{Future, Promise, Subject};
 
 /// A result that costs no future if it is there at once.
 pub(crate) enum Answer<T = Value> {

@@ -7,10 +7,9 @@ use std::time::Duration;
 use super::local::LocalStore;
 use super::store::{Answer, Store, promise_of_match};
 use super::{Access, Pattern, Space, Strategy};
-use crate::base::error::{Result, Status};
-use crate::base::handle::Ref;
-use crate::base::value::{Data, Field, Value};
-use crate::exec::future::{Future, Promise};
+use crate::base::value::{Data, Field};
+use crate::base::{Ref, Result, Status, Value};
+use crate::exec::{Future, Promise};
 
 const ANY: &[Pattern] = &[Pattern::Any];
 const LONG: Duration = Duration::from_secs(60);

@@ -2,8 +2,8 @@
 
 use std::ffi::CString;
 
-use crate::base::error::Result;
-use crate::base::value::{Field, Value, ValueKind};
+use crate::base::value::{Field, ValueKind};
+use crate::base::{Result, Value};
 
 /// One field of a template.
 #[derive(Clone)]

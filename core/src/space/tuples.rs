@@ -9,7 +9,8 @@ use super::Strategy;
 use super::id_list::{Id, IdList, Ids, Slots};
 use super::indexes::{Indexes, SMALL};
 use super::template::{Pattern, last_actual, matches};
-use crate::base::value::{Field, Value};
+use crate::base::Value;
+use crate::base::value::Field;
 
 /// With an index at least half of the candidates match, so this many draws all but never fail.
 const DRAWS: usize = 16;

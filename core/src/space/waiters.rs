@@ -8,9 +8,9 @@ use std::sync::Arc;
 use super::Access;
 use super::shape::{ByHash, HashKeys, Shape};
 use super::template::{Pattern, matches};
-use crate::base::value::Value;
-use crate::exec::future::Promise;
-use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::base::Value;
+use crate::exec::wait_queue::Key;
+use crate::exec::{Promise, WaitQueue};
 
 pub const MAX_OWN_SHAPES: usize = 16;
 

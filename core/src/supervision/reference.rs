@@ -8,14 +8,12 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::actor::{Actor, Delivery, Envelope};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Kind, Ref, Typed};
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Outcome, Promise, Subject};
+use crate::base::handle::{Kind, Typed};
+use crate::base::runtime::{Part, part};
+use crate::base::{Handle, Header, RUNTIME, Ref, Result, Value, error};
 pub use crate::exec::timer::Schedule;
 use crate::exec::timer::TimerBody;
+use crate::exec::{Future, Outcome, Promise, Subject};
 use crate::supervision::router::{Router, Worker};
 use crate::supervision::supervised::Supervised;
 use crate::supervision::supervisor::Supervisor;

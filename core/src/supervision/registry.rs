@@ -5,12 +5,10 @@ use std::ffi::{CStr, CString};
 use std::ptr;
 
 use crate::actor::Actor;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Header, Ref, Weak};
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::Mutex;
-use crate::error;
-use crate::exec::future::{Interest, Subscription};
+use crate::base::runtime::{Part, part};
+use crate::base::{Error, Handle, Header, Mutex, RUNTIME, Ref, Result, Weak, error};
+use crate::exec::Interest;
+use crate::exec::future::Subscription;
 use crate::supervision::reference::{self, Reference};
 
 impl Part for part::Registry {

@@ -8,11 +8,7 @@
 use std::ffi::{CStr, CString};
 
 use crate::actor::{self, Actor, Delivery, Envelope};
-use crate::base::error::{Result, Status};
-use crate::base::handle::{Handle, Ref, Weak};
-use crate::base::host::UserData;
-use crate::base::sync::Mutex;
-use crate::base::value::Value;
+use crate::base::{Handle, Mutex, Ref, Result, Status, UserData, Value, Weak};
 use crate::exec::timer::{Schedule, TimerBody};
 use crate::supervision::reference::{self, Reference};
 

@@ -5,13 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{Actor, Delivery, Envelope};
-use crate::base::error::{Result, Status};
-use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
-use crate::base::sync::QuietMutex;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{self, Future, Interest, Promise};
+use crate::base::{
+    Handle, Header, Object, QuietMutex, Ref, Result, Status, Value, error, impl_body,
+};
 use crate::exec::timer::{Schedule, TimerBody};
+use crate::exec::{Future, Interest, Promise, future};
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::relay::Relay;
 

@@ -4,10 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Options};
-use crate::base::error::Status;
-use crate::base::handle::Ref;
-use crate::base::host::UserData;
-use crate::exec::future::{Future, Interest};
+use crate::base::{Ref, Status, UserData};
+use crate::exec::{Future, Interest};
 use crate::supervision::reference::Reference;
 use crate::supervision::supervisor::{Policy, Restart, Strategy, Supervisor};
 

@@ -12,15 +12,10 @@ use super::graph::Node;
 use super::{Wait, live_wait, owner_of};
 use crate::actor::running::ActorCall;
 use crate::actor::{Actor, DEFAULT_STOP_TIMEOUT, Delivery, delay};
-use crate::base::clock::Instant;
-use crate::base::error::{Result, Status};
-use crate::base::handle::{Handle, Ref};
-use crate::base::log::warning;
-use crate::base::runtime::{self, RUNTIME};
-use crate::base::task::{Closure, Task};
-use crate::error;
-use crate::exec::executor::{Affinity, Job};
-use crate::exec::future::{Future, Interest, Promise, Subject, when_any};
+use crate::base::task::Closure;
+use crate::base::{Handle, Instant, RUNTIME, Ref, Result, Status, Task, error, runtime, warning};
+use crate::exec::future::when_any;
+use crate::exec::{Affinity, Future, Interest, Job, Promise, Subject};
 use crate::hosted::Hosted;
 
 /// A stop hook may be waiting for the caller in a way that we cannot see.

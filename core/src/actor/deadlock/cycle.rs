@@ -13,13 +13,8 @@ use std::sync::Arc;
 use super::graph::Node;
 use super::{Waits, callback, live_wait, owner_of};
 use crate::actor::{Actor, backpressure};
-use crate::base::error::Error;
-use crate::base::handle::Ref;
-use crate::base::runtime::RUNTIME;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Subject};
-use crate::exec::wait::Sleeper;
+use crate::base::{Error, RUNTIME, Ref, Value, error};
+use crate::exec::{Future, Sleeper, Subject};
 
 /// How many waits an error names.
 const MAX_NAMED: usize = 16;

@@ -7,10 +7,8 @@ use std::sync::Arc;
 use super::cycle::{self, Resolution};
 use super::{Wait, live_wait, owner_of};
 use crate::actor::Actor;
-use crate::base::handle::{Handle, Ref};
-use crate::base::runtime::RUNTIME;
-use crate::exec::future::{Future, Subject};
-use crate::exec::wait::Sleeper;
+use crate::base::{Handle, RUNTIME, Ref};
+use crate::exec::{Future, Sleeper, Subject};
 
 /// Something that may have to wait.
 #[derive(Clone)]

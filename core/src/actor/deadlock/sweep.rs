@@ -9,16 +9,11 @@ use std::time::Duration;
 
 use super::graph::{Node, Search};
 use crate::actor::{Actor, delay};
-use crate::base::clock::Instant;
-use crate::base::handle::{Handle, Weak};
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::StaticMutex;
+use crate::base::runtime::{Part, part};
+use crate::base::{Handle, Instant, RUNTIME, StaticMutex, Weak};
 use crate::exec::call::CallContext;
-use crate::exec::current;
-use crate::exec::executor::{Executor, Job};
-use crate::exec::future::{Future, Interest};
-use crate::exec::wait::Sleeper;
-use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::exec::wait_queue::Key;
+use crate::exec::{Executor, Future, Interest, Job, Sleeper, WaitQueue, current};
 use crate::scheduler;
 
 const MIN_PAUSE: Duration = Duration::from_millis(1);

@@ -8,9 +8,9 @@ use loom::thread;
 
 use super::mailbox::Mailbox;
 use super::state::{AfterTurn, TurnProgress, UNSTARTED};
+use crate::base::Task;
 use crate::base::handle::word::{REFERENCE, Word};
 use crate::base::sync::{AtomicU32, Ordering};
-use crate::base::task::Task;
 use crate::base::testing::check;
 
 /// An actor without an executor: whoever gets the turn runs it on the spot.

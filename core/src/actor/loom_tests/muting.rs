@@ -9,15 +9,10 @@ use std::sync::atomic::AtomicBool;
 use loom::thread;
 
 use crate::actor::{Actor, Options};
-use crate::base::clock::Instant;
-use crate::base::handle::Ref;
-use crate::base::host::UserData;
-use crate::base::sync::Mutex;
 use crate::base::testing::check;
-use crate::exec::executor::{
-    Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, JobStatus, Slice,
-};
-use crate::exec::semaphore::Semaphore;
+use crate::base::{Instant, Mutex, Ref, UserData};
+use crate::exec::executor::{JobStatus, Slice};
+use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Semaphore};
 
 #[derive(Default)]
 struct Queue(Mutex<VecDeque<Job>>);

@@ -15,8 +15,7 @@ use std::mem::{self};
 use std::ptr::NonNull;
 
 use crate::base::context::context;
-use crate::base::runtime::RUNTIME;
-use crate::base::sync::StaticMutex;
+use crate::base::{RUNTIME, StaticMutex};
 use crate::sys;
 use depot::Depot;
 

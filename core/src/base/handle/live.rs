@@ -4,8 +4,7 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 
 use crossbeam_utils::CachePadded;
 
-use crate::base::runtime::RUNTIME;
-use crate::base::{context, tsan};
+use crate::base::{RUNTIME, context, tsan};
 
 /// The first threads each have a stripe to themselves, and so need no atomic addition.
 const OWNED_STRIPES: usize = 128;

@@ -1,8 +1,6 @@
 //! Tells what a pointer from the host points to.
 
-use crate::base::error::{Error, Result};
-use crate::base::runtime;
-use crate::error;
+use crate::base::{Error, Result, error, runtime};
 
 /// The kinds of object that a host can hold.
 #[derive(Clone, Copy, PartialEq, Eq)]

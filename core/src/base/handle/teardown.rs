@@ -4,8 +4,7 @@ use std::ptr::NonNull;
 
 use super::Header;
 use crate::base::context::{self, context};
-use crate::base::host::UserData;
-use crate::base::tsan;
+use crate::base::{UserData, tsan};
 
 /// An object of any kind that nothing holds. Dropping this destroys it.
 pub struct Garbage(NonNull<Header>);

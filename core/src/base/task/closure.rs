@@ -3,9 +3,7 @@
 use std::ffi::c_void;
 
 use super::{Draft, Flag, RunFn, Shape, Task};
-use crate::base::error::Result;
-use crate::base::host::UserData;
-use crate::base::tsan;
+use crate::base::{Result, UserData, tsan};
 
 /// A host's function and the pointer to call it with.
 pub struct Closure {

@@ -13,11 +13,8 @@ use std::ptr::{self, NonNull};
 
 use crate::base::alloc::Cache;
 use crate::base::context::context;
-use crate::base::error::{self, Result};
-use crate::base::handle::Header;
 use crate::base::sync::Ordering;
-use crate::base::{runtime, tsan};
-use crate::error;
+use crate::base::{Header, Result, error, runtime, tsan};
 pub use closure::Closure;
 pub use shape::{MAX_ALIGNMENT, MAX_SIZE, RunFn, Shape};
 use storage::Storage;

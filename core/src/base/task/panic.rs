@@ -6,8 +6,8 @@ use std::panic::{self, AssertUnwindSafe};
 
 use super::Flag;
 use crate::base::log::{self, Level};
-use crate::base::runtime::{PanicHook, Runtime};
-use crate::error;
+use crate::base::runtime::PanicHook;
+use crate::base::{Runtime, error};
 
 /// Runs the body of a task that has `flags`.
 #[inline]

@@ -3,9 +3,8 @@
 use std::ffi::c_void;
 use std::mem;
 
-use crate::base::error::{self, Result};
 use crate::base::host::Callback;
-use crate::error;
+use crate::base::{Result, error};
 
 /// Runs a task. `context` belongs to the actor that it was sent to.
 pub type RunFn = unsafe extern "C" fn(payload: *mut c_void, context: *mut c_void);

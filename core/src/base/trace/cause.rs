@@ -10,10 +10,8 @@ use std::sync::Arc;
 use super::site::{self, Site};
 use super::timeline::{self, Moment};
 use crate::base::context::{Slot, context, slot};
-use crate::base::handle::{Object, impl_body};
-use crate::base::log::warning;
 use crate::base::runtime::{self, Observer};
-use crate::base::task::Task;
+use crate::base::{Object, Task, impl_body, warning};
 
 /// How many messages a chain shows. It keeps up to twice as many, so that it is seldom cut.
 const DEPTH: usize = 16;
@@ -113,6 +111,6 @@ pub(crate) fn label(task: Task, actor: &dyn fmt::Display) -> Task {
 }
 
 /// Logs how the running call, which has failed, came about.
-pub(crate) fn explain(failure: &crate::base::error::Error) {
+pub(crate) fn explain(failure: &crate::base::Error) {
     Cause::shown().inspect(|cause| warning!("a call failed: {failure}; it was {cause}"));
 }

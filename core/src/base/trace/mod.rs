@@ -7,9 +7,7 @@ pub mod timeline;
 
 pub use site::Site;
 
-use crate::base::log::warning;
-use crate::base::setting;
-use crate::error;
+use crate::base::{error, setting, warning};
 
 fn switch(text: &str) -> Option<bool> {
     match text {

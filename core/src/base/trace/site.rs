@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use crate::base::context::context;
-use crate::base::runtime::{self, Observer, RUNTIME};
-use crate::base::sync;
+use crate::base::runtime::{self, Observer};
+use crate::base::{RUNTIME, sync};
 
 /// Longer names are cut short, which bounds the memory of a trace.
 const MAX_TEXT: usize = 200;

@@ -9,12 +9,10 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::cause::Label;
-use crate::base::clock::Instant;
 use crate::base::context::context;
-use crate::base::error::{self, Error, Result};
-use crate::base::log;
-use crate::base::runtime::{self, Observer, RUNTIME};
-use crate::{error, sys};
+use crate::base::runtime::{self, Observer};
+use crate::base::{Error, Instant, RUNTIME, Result, error, log};
+use crate::sys;
 
 /// How many turns are kept, unless the host says otherwise.
 pub const DEFAULT_CAPACITY: usize = 100_000;

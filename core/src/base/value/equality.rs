@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ptr;
 
 use super::{Container, Data, Field, Value};
-use crate::base::handle::{Handle, Header};
+use crate::base::{Handle, Header};
 
 /// Text up to this many bytes is read again sooner than it is looked up.
 const SHORT: usize = 256;

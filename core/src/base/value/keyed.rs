@@ -4,9 +4,7 @@
 //! through it, so only matching and that host can tell it from the value that it reads as.
 
 use super::{Data, Value};
-use crate::base::error::Result;
-use crate::base::memory;
-use crate::error;
+use crate::base::{Result, error, memory};
 
 /// See the module. None of its values is nil or keyed, except that `key` may be nil.
 pub struct Keyed {

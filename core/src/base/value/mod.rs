@@ -7,11 +7,7 @@ mod tuple;
 use std::collections::HashSet;
 use std::ffi::{CStr, c_char, c_void};
 
-use crate::base::error::Result;
-use crate::base::handle::{Header, Object, Ref, impl_body};
-use crate::base::host::UserData;
-use crate::base::memory;
-use crate::error;
+use crate::base::{Header, Object, Ref, Result, UserData, error, impl_body, memory};
 use equality::Key;
 use keyed::Keyed;
 pub use tuple::{Field, Tuple};

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use once_cell::race::OnceBox;
 
 use super::{Data, Value, ValueKind, depth_around};
-use crate::base::error::Result;
-use crate::error;
+use crate::base::{Result, error};
 
 /// A string that fits in two words, padded with zeros, with its length in the last byte. As whole
 /// words it is built, moved and compared in registers.

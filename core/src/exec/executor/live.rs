@@ -8,8 +8,8 @@ use std::sync::{Arc, Weak};
 
 use slotmap::{DefaultKey, SlotMap};
 
-use crate::base::runtime::{self, Part, RUNTIME, part};
-use crate::base::sync::QuietMutex;
+use crate::base::runtime::{self, Part, part};
+use crate::base::{QuietMutex, RUNTIME};
 
 /// What the runtime asks of everything that runs work.
 pub(crate) trait Live: Send + Sync {

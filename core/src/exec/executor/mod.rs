@@ -8,13 +8,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::base::clock::Instant;
 use crate::base::context::{Context, context};
-use crate::base::error::Result;
-use crate::base::handle::{Header, Object, impl_body};
-use crate::base::tsan;
-use crate::exec::current;
-use crate::exec::wait::Sleeper;
+use crate::base::{Header, Instant, Object, Result, impl_body, tsan};
+use crate::exec::{Sleeper, current};
 
 pub use crate::exec::timer::{Alarm, AlarmId, Timer, TimerBody};
 

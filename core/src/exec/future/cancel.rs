@@ -17,10 +17,9 @@ use super::upstream::Upstream;
 use super::{
     Future, FutureBody, Interest, Notification, Outcome, Promise, RunState, State, Subject,
 };
-use crate::base::error::{Error, Status};
-use crate::base::handle::{Handle, Header, Ref, Weak, word};
+use crate::base::handle::word;
 use crate::base::sync::Ordering;
-use crate::error;
+use crate::base::{Error, Handle, Header, Ref, Status, Weak, error};
 
 /// In the header, which outlives the future for as long as its promise lives.
 const ABORTED: u64 = word::FIRST_FLAG;

@@ -6,12 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::refund::Refund;
 use super::upstream::Upstream;
 use super::{Future, Interest, Outcome, Promise, Subject};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Ref, Weak};
-use crate::base::sync::Mutex;
-use crate::base::tsan;
-use crate::base::value::{Data, Value};
-use crate::error;
+use crate::base::value::Data;
+use crate::base::{Handle, Header, Mutex, Ref, Result, Value, Weak, error, tsan};
 
 /// The list of all the values, or the first failure.
 pub fn when_all(inputs: &[&Future]) -> Ref<Future> {

@@ -1,10 +1,9 @@
 //! A condition variable whose waits are futures.
 
 use super::{Future, Promise, Subject};
-use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
-use crate::base::sync::Mutex;
-use crate::base::value::Value;
-use crate::exec::wait_queue::{Key, WaitQueue};
+use crate::base::{Handle, Mutex, Object, Ref, Value, Weak, impl_body};
+use crate::exec::WaitQueue;
+use crate::exec::wait_queue::Key;
 
 /// A queue of waiters. Those left when it is destroyed fail with `Closed`.
 pub type Condition = Object<Waiters>;

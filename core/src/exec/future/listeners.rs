@@ -1,7 +1,7 @@
 //! Those who are to be told a future's outcome, in the order in which they came.
 
 use super::Outcome;
-use crate::exec::wait_queue::{self, WaitQueue};
+use crate::exec::{WaitQueue, wait_queue};
 
 /// The interest is in the box too, which keeps a future within its cell.
 pub(super) type Listener = Box<dyn Listen>;

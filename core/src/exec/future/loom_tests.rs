@@ -5,12 +5,9 @@ use loom::thread;
 
 use super::cancel::cancelled;
 use super::{FutureBody, Interest};
-use crate::base::clock::Instant;
-use crate::base::error::Status;
 use crate::base::sync::{AtomicU32, Ordering, Parker};
 use crate::base::testing::check;
-use crate::base::value::Value;
-use crate::error;
+use crate::base::{Instant, Status, Value, error};
 
 fn status_of(future: &FutureBody) -> Option<Status> {
     future.read().expect("it is settled").err().map(|error| error.status())

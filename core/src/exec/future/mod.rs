@@ -32,14 +32,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU16;
 
 use crate::base::context::context;
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Header, Object, Ref, Weak, impl_body};
-use crate::base::runtime::Runtime;
-use crate::base::sync::{AtomicBool, AtomicU8, Mutex, Ordering};
-use crate::base::task::{Flag, Task};
-use crate::base::value::Value;
-use crate::base::{log, tsan};
-use crate::exec::actor_hooks::ActorHooks;
+use crate::base::sync::{AtomicBool, AtomicU8, Ordering};
+use crate::base::{
+    Error, Flag, Handle, Header, Mutex, Object, Ref, Result, Runtime, Status, Task, Value, Weak,
+    impl_body, log, tsan,
+};
+use crate::exec::ActorHooks;
 use crate::exec::call::{Call, CallData};
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;

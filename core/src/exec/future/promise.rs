@@ -3,11 +3,8 @@
 use super::cancel::cancelled;
 use super::step::{self, TakeCount};
 use super::{Future, FutureBody, Outcome, RunState, State, report_unread};
-use crate::base::error::Error;
-use crate::base::handle::{Handle, Object, Ref, Weak, impl_body};
 use crate::base::sync::{AtomicBool, Ordering};
-use crate::base::task::Task;
-use crate::error;
+use crate::base::{Error, Handle, Object, Ref, Task, Weak, error, impl_body};
 
 /// The obligation to answer a future. Dropping it unanswered fails the future.
 pub struct Promise {

@@ -4,9 +4,8 @@ use std::mem;
 use std::sync::Arc;
 
 use super::{Future, FutureBody, Outcome, step};
-use crate::base::handle::Handle;
-use crate::base::sync::{Mutex, Ordering};
-use crate::base::value::Value;
+use crate::base::sync::Ordering;
+use crate::base::{Handle, Mutex, Value};
 
 /// Every future that passes the answer on shares this. It is paid at most once: when a reader gives
 /// up, or when the last of those futures goes and none was read. So dropping it may run host code.

@@ -16,9 +16,8 @@ use super::cancel::cancelled;
 use super::upstream::Upstream;
 use super::{Future, Promise, State};
 use crate::base::context::{self, Slot, context, slot};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
 use crate::base::sync::Ordering;
+use crate::base::{Handle, Ref, Result, Weak};
 use crate::exec::call::running_actor;
 
 pub(crate) struct Step<'a> {

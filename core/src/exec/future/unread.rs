@@ -10,10 +10,9 @@ use std::ffi::CStr;
 use std::ptr;
 
 use super::{Future, FutureBody};
-use crate::base::error::Error;
-use crate::base::handle::{Handle, Weak};
-use crate::base::runtime::{Part, RUNTIME, part};
-use crate::base::sync::{Ordering, QuietMutex};
+use crate::base::runtime::{Part, part};
+use crate::base::sync::Ordering;
+use crate::base::{Error, Handle, QuietMutex, RUNTIME, Weak};
 
 #[derive(Default)]
 pub(crate) struct Unread {

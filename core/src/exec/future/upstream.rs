@@ -5,9 +5,8 @@ use std::ptr;
 
 use super::cancel::Mode;
 use super::{Edges, Future, FutureBody, Outcome, RunState, State};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
 use crate::base::sync::Ordering;
+use crate::base::{Handle, Ref, Result, Weak};
 
 #[derive(Clone, Default)]
 pub(super) enum Upstream {

@@ -6,8 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::{io, mem};
 
-use crate::base::clock::Instant;
-use crate::base::sync::Mutex;
+use crate::base::{Instant, Mutex};
 use crate::io::descriptors::WatchMode;
 use crate::io::reactor::Reactor;
 use crate::io::registration::Registration;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{io, mem};
 
-use crate::base::clock::Instant;
+use crate::base::Instant;
 use crate::io::registration::Registration;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);

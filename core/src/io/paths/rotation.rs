@@ -15,7 +15,7 @@ use super::reader::{self, Chunk, Reader};
 use super::retry::Coverage;
 use super::walk::{Entry, PathWalk, is_absence};
 use super::watched_path::WatchedPath;
-use crate::base::clock::Instant;
+use crate::base::Instant;
 use crate::sys::{FileId, FsEvent, FsEventKind, WatchScope, file_id};
 
 /// How many files it may be behind. Each takes a descriptor, and may keep a deleted file's space.

@@ -11,7 +11,7 @@ use std::{io, mem};
 use super::registry::{Subscriber, WatchClient, WatchGuard};
 use super::retry::Coverage;
 use super::walk::{PathWalk, is_absence};
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::io::Change;
 use crate::io::reactor::Reactor;
 use crate::sys::{FileId, FsEvent, FsEventKind, WatchScope, file_id};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use socket2::{SockAddr, Type};
 
 use super::{ALL_EDGES, Addresses};
-use crate::base::clock::Instant;
+use crate::base::Instant;
 use crate::io::registration::Registration;
 use crate::io::{Address, Disconnect, Reason};
 use crate::sys::{self, Channel};

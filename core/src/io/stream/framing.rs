@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use crate::base::error::Result;
-use crate::base::memory;
-use crate::error;
+use crate::base::{Result, error, memory};
 
 /// A longer one would make the search slow, and is surely a mistake.
 const MAX_DELIMITER: usize = 256;

@@ -7,11 +7,7 @@ use std::time::Duration;
 
 use super::Limits;
 use super::input::{Input, ReadSize};
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::memory;
-use crate::base::runtime::RUNTIME;
-use crate::error;
+use crate::base::{Instant, RUNTIME, Result, error, memory};
 use crate::exec::progress;
 use crate::io::{Disconnect, Reason};
 use crate::sys::{Channel, ChannelKind, Readiness};

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::base::clock::Instant;
-use crate::base::log::warning;
+use crate::base::{Instant, warning};
 use crate::io::Handler;
 
 /// Another thread may be about to set the handler.

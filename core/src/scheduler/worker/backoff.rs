@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::base::clock::Instant;
+use crate::base::Instant;
 
 /// The longest that it looks for work before it sleeps. The contract allows 50 µs.
 const MAX_SEARCH: Duration = Duration::from_micros(40);

@@ -1,9 +1,7 @@
 //! How a worker hands its jobs to a spare thread while a call waits, and resumes.
 
 use super::Worker;
-use crate::base::error::Result;
-use crate::base::runtime::Phase;
-use crate::error;
+use crate::base::{Phase, Result, error};
 use crate::exec::wait::ThreadOwner;
 use crate::scheduler::Scheduler;
 use crate::scheduler::idle::WorkerState;

@@ -3,7 +3,7 @@
 use crossbeam_deque::{Injector, Steal};
 
 use super::Worker;
-use crate::exec::executor::Job;
+use crate::exec::Job;
 
 /// Every this many picks, the oldest work goes first. Prime, so that it cannot fall in step with
 /// a workload.

@@ -2,9 +2,8 @@
 
 use super::Worker;
 use super::backoff::StealBackoff;
-use crate::base::clock::Instant;
-use crate::base::{alloc, sync};
-use crate::exec::executor::Job;
+use crate::base::{Instant, alloc, sync};
+use crate::exec::Job;
 use crate::exec::worker::TRIM_AFTER;
 use crate::scheduler::Scheduler;
 use crate::scheduler::idle::WorkerState;

@@ -12,13 +12,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Envelope, backpressure};
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref};
-use crate::base::task::Task;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::future::{Future, Subscription};
-use crate::exec::semaphore::{Overdraft, Semaphore};
+use crate::base::{Handle, Ref, Result, Task, Value, error};
+use crate::exec::future::Subscription;
+use crate::exec::{Future, Overdraft, Semaphore};
 
 #[derive(Default)]
 pub(super) struct Backlog {

@@ -21,15 +21,10 @@ use std::ptr;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Envelope, call};
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
-use crate::base::sync::Mutex;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::current;
-use crate::exec::future::{Condition, Future, Interest, Outcome, Promise, Subject};
-use crate::exec::semaphore::Semaphore;
+use crate::base::{Error, Handle, Header, Mutex, Object, Ref, Result, Value, error, impl_body};
+use crate::exec::future::Condition;
 use crate::exec::timer::{Schedule, TimerBody};
+use crate::exec::{Future, Interest, Outcome, Promise, Semaphore, Subject, current};
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::relay::Relay;
 use crate::supervision::router::Worker;

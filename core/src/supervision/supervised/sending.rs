@@ -5,12 +5,9 @@ use std::mem;
 use super::backlog::{PendingCall, Permit, Receiver};
 use super::{State, Supervised};
 use crate::actor::{self, Actor, Delivery, Envelope, Method};
-use crate::base::error::{Error, Result, Status};
-use crate::base::handle::{Handle, Ref};
 use crate::base::sync::MutexGuard;
-use crate::base::value::Value;
-use crate::exec::future::{Future, Outcome};
-use crate::exec::gate;
+use crate::base::{Error, Handle, Ref, Result, Status, Value};
+use crate::exec::{Future, Outcome, gate};
 
 /// What must not be done, or dropped, under the reference's lock.
 #[derive(Default)]

@@ -8,12 +8,8 @@ use super::node::Node;
 use super::strand::Strand;
 use super::{Restart, Supervisor};
 use crate::actor::Actor;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref};
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::error;
-use crate::exec::future::Future;
+use crate::base::{Handle, Phase, Ref, Result, error, warning};
+use crate::exec::Future;
 use crate::supervision::reference::{self, Reference};
 use crate::supervision::supervised::Supervised;
 

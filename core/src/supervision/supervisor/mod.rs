@@ -32,16 +32,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Age, Delivery, Envelope};
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Header, Object, Ref, impl_body};
-use crate::base::host::UserData;
-use crate::base::runtime::{Phase, RUNTIME};
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::executor::ExecutorHandle;
-use crate::exec::future::{Future, Outcome};
-use crate::exec::gate;
+use crate::base::{
+    Error, Handle, Header, Object, Phase, RUNTIME, Ref, Result, UserData, Value, error, impl_body,
+};
 use crate::exec::timer::{Schedule, TimerBody};
+use crate::exec::{ExecutorHandle, Future, Outcome, gate};
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::supervised::Supervised;
 pub use child::Factory;

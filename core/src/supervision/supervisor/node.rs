@@ -11,15 +11,8 @@ use super::child::{Child, ChildSpec, Incarnation, StopReason};
 use super::policy::{History, Policy};
 use super::strand::Strand;
 use crate::actor::Actor;
-use crate::base::error::{Error, Result};
-use crate::base::handle::{Handle, Ref};
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::base::sync::Mutex;
-use crate::base::value::Value;
-use crate::error;
-use crate::exec::current;
-use crate::exec::future::{Future, Interest, Promise};
+use crate::base::{Error, Handle, Mutex, Phase, Ref, Result, Value, error, warning};
+use crate::exec::{Future, Interest, Promise, current};
 use crate::supervision::reference;
 use crate::supervision::supervised::Supervised;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::base::clock::Instant;
+use crate::base::Instant;
 
 /// Which children are restarted with the one that failed.
 #[derive(Clone, Copy)]

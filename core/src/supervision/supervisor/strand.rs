@@ -11,11 +11,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, call};
-use crate::base::handle::{Handle, Ref};
-use crate::base::sync::Mutex;
-use crate::base::task;
 use crate::base::trace::Site;
-use crate::exec::future::{Future, Promise, Subject};
+use crate::base::{Handle, Mutex, Ref, task};
+use crate::exec::{Future, Promise, Subject};
 
 type Task = Pin<Box<dyn std::future::Future<Output = ()> + Send>>;
 

@@ -10,9 +10,7 @@ use std::time::Duration;
 
 use super::limit::{self, Limit};
 use crate::actor::{self, Actor};
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Ref, Weak};
+use crate::base::{Handle, Instant, Ref, Result, Weak};
 use crate::exec::executor::live;
 use crate::exec::progress::{self, Scope, Trace};
 

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::runtime::{Phase, RUNTIME};
+use crate::base::{Instant, Phase, RUNTIME, Result, error};
 use crate::exec::executor::live;
 use crate::exec::progress::{self, Scope, Tracing};
 use crate::exec::wait;
-use crate::{error, io, sys};
+use crate::{io, sys};
 
 /// The least time that stop hooks and thread exits get, whatever is left of the limit.
 pub(super) const MIN_STAGE_TIME: Duration = Duration::from_millis(100);

@@ -35,16 +35,11 @@ mod signals;
 use std::time::Duration;
 
 use crate::actor::Actor;
-use crate::base::clock::Instant;
-use crate::base::error::Result;
-use crate::base::handle::Ref;
-use crate::base::log::warning;
-use crate::base::runtime::Phase;
-use crate::base::{alloc, threads, trace, tsan};
+use crate::base::{Instant, Phase, Ref, Result, alloc, error, threads, trace, tsan, warning};
 use crate::exec::executor::live::{self, DrainMode};
 use crate::exec::gate::{self, is_inside};
 use crate::exec::progress::{self, Scope};
-use crate::{error, io, scheduler, simulation, sys};
+use crate::{io, scheduler, simulation, sys};
 use drain::Drain;
 
 use limit::Limit;

@@ -12,12 +12,8 @@ use super::drain;
 use super::limit::{self, Limit};
 use crate::actor::Actor;
 use crate::base::context::context;
-use crate::base::error::Result;
-use crate::base::handle::{Handle, Header, Ref};
-use crate::base::runtime::Phase;
-use crate::base::sync::Mutex;
-use crate::base::tsan;
-use crate::exec::future::Interest;
+use crate::base::{Handle, Header, Mutex, Phase, Ref, Result, tsan};
+use crate::exec::Interest;
 use crate::exec::progress::{self, Scope};
 use crate::supervision::supervised::Supervised;
 

@@ -9,12 +9,8 @@ use std::time::Duration;
 
 use super::limit::{self, MIN_STAGE_TIME};
 
-use crate::base::clock::Instant;
-use crate::base::error::{self, Result};
-use crate::base::host::{Hook, UserData};
-use crate::base::runtime::{self, Part, Phase, RUNTIME, part};
-use crate::base::sync::Mutex;
-use crate::base::{log, threads};
+use crate::base::runtime::{self, Part, part};
+use crate::base::{Hook, Instant, Mutex, Phase, RUNTIME, Result, UserData, error, log, threads};
 use crate::exec::progress;
 use crate::sys::termination::{self, SIGINT, SIGTERM};
 
