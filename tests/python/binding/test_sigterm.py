@@ -96,6 +96,31 @@ def test_the_actors_finish_wherever_the_main_thread_is(where):
     assert output_of(be_terminated, where=where, status=KILLED) == FINISHED
 
 
+def exit_during_the_last_flush():
+    actorrt.set_exit_grace(None)
+    is_flushing, stdout = threading.Event(), sys.stdout
+
+    class SlowStream:
+        write = stdout.write
+
+        def flush(self):
+            stdout.flush()
+            if threading.current_thread() is not threading.main_thread():
+                is_flushing.set()
+                while True:
+                    time.sleep(0.001)
+
+    sys.stdout = SlowStream()
+    store = Store()
+    terminate()
+    is_flushing.wait()
+    return store
+
+
+def test_an_exit_that_overtakes_the_last_flush_still_dies_by_the_signal():
+    assert output_of(exit_during_the_last_flush, status=KILLED) == FINISHED
+
+
 def hold_the_gil(has_actors):
     actorrt.set_exit_grace(0.2 if has_actors else None)
     store = actorrt.spawn(Store, name="starved")

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::sync::mpsc::{self, TryRecvError};
+use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{mem, thread};
@@ -96,10 +96,12 @@ fn on_sigterm() {
     _ = reported.recv_timeout(REPORT_WAIT);
     take_lines().iter().for_each(Line::write_to_stderr);
     let is_starved = drained.is_err() && prepared.try_recv() == Err(TryRecvError::Empty);
-    if !is_starved {
-        // The runtime bounds this wait by the grace.
-        _ = reported.recv();
-    }
+    // The runtime bounds this wait by the grace. An exit that overtakes the thread parks it for good,
+    // and has flushed by then.
+    while !is_starved
+        && gate::is_alive()
+        && reported.recv_timeout(REPORT_WAIT) == Err(RecvTimeoutError::Timeout)
+    {}
 }
 
 functions! {

@@ -57,12 +57,17 @@ pub fn admit(_: Python<'_>) -> PyResult<()> {
     Ok(())
 }
 
+/// False once finalization has begun.
+pub fn is_alive() -> bool {
+    // SAFETY: it may be asked at any time.
+    !HAS_ENDED.load(SeqCst) && unsafe { ffi::Py_IsInitialized() } != 0
+}
+
 /// Runs `action` while the interpreter is sure to exist. `None` once the gate is closed.
 fn pass<T>(action: impl FnOnce() -> T) -> Option<T> {
     // Either `close` sees this count, or this sees that it is closed.
     PASSING.fetch_add(1, SeqCst);
-    // SAFETY: it may be asked at any time.
-    let is_alive = || !HAS_ENDED.load(SeqCst) && unsafe { ffi::Py_IsInitialized() } != 0;
+
     let is_open = !IS_CLOSED.load(SeqCst) || (IS_CLOSER.get() && is_alive());
     let result = is_open.then(action);
     PASSING.fetch_sub(1, SeqCst);
