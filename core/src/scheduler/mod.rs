@@ -26,7 +26,6 @@ pub mod long_turns;
 mod monitor;
 mod options;
 mod slot;
-
 mod tick;
 mod worker;
 

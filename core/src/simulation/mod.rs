@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::{Object, Ref, Result, error, impl_body};
-pub(crate) use crate::exec::executor::live::before_shutdown as close_all;
+
 use crate::exec::worker::Hooks;
 use crate::exec::{Executor, ExecutorHandle, current, gate};
 use crate::scheduler;

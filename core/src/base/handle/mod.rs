@@ -1,12 +1,12 @@
 //! Ref-counted objects: what the host knows as handles.
 
 mod live;
+mod pointers;
 mod tag;
 mod teardown;
 pub(crate) mod word;
 
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
@@ -15,6 +15,7 @@ use crate::base::sync::{AtomicU32, Ordering};
 use crate::base::{alloc, tsan};
 pub(crate) use live::LiveCounts;
 pub use live::{LiveGuard, live_count};
+pub use pointers::{Lent, Ref, Unreferenced, Weak, WeakHandle};
 pub use tag::{Kind, Tag};
 pub use teardown::drop_nested;
 pub(crate) use teardown::{Garbage, destroy_elsewhere, destroying_by};
@@ -265,77 +266,6 @@ unsafe impl<B: Body> Typed for Object<B> {
     const KIND: Kind = B::KIND;
 }
 
-/// An owning reference.
-pub struct Ref<O: Handle>(NonNull<O>, PhantomData<O>);
-
-// SAFETY: every `Handle` is `Send + Sync`, and the count is atomic.
-unsafe impl<O: Handle> Send for Ref<O> {}
-// SAFETY: as above.
-unsafe impl<O: Handle> Sync for Ref<O> {}
-
-impl<O: Handle> Ref<O> {
-    /// Passes the reference on to whoever gets the pointer.
-    pub fn into_raw(self) -> NonNull<O> {
-        ManuallyDrop::new(self).0
-    }
-
-    /// # Safety
-    /// The caller owns a reference to `object`, and gives it up.
-    pub unsafe fn from_raw(object: NonNull<O>) -> Self {
-        Self(object, PhantomData)
-    }
-
-    /// The same reference, with its type forgotten.
-    pub(crate) fn upcast(self) -> Ref<Header> {
-        Ref(self.into_raw().cast(), PhantomData)
-    }
-
-    /// A drop that never destroys the object: the last hold is given back instead.
-    pub(crate) fn release_if_shared(self) -> Option<Self> {
-        let this = ManuallyDrop::new(self);
-        (!this.header().word.release_if_shared()).then(|| ManuallyDrop::into_inner(this))
-    }
-
-    /// Leaves the reference to whoever next retains the object or sends it a message.
-    pub fn float(self) {
-        self.header().word.float();
-        mem::forget(self);
-    }
-}
-
-impl Ref<Header> {
-    /// The same reference, if the object is an `O`.
-    pub(crate) fn into_typed<O: Typed>(self) -> Option<Ref<O>> {
-        self.is::<O>().then(|| Ref(self.into_raw().cast(), PhantomData))
-    }
-}
-
-impl<O: Handle> Deref for Ref<O> {
-    type Target = O;
-
-    #[inline]
-    fn deref(&self) -> &O {
-        // SAFETY: our reference keeps it alive.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl<O: Handle> Clone for Ref<O> {
-    fn clone(&self) -> Self {
-        self.to_ref()
-    }
-}
-
-impl<O: Handle> Drop for Ref<O> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.header().word.release() {
-            // SAFETY: ours was the last hold.
-            unsafe { destroy(self.0) }
-        }
-    }
-}
-
 /// # Safety
 /// The caller gave up the last hold on `object`.
 pub(crate) unsafe fn destroy<O: Handle>(object: NonNull<O>) {
@@ -360,123 +290,4 @@ fn actor_in(cell: NonNull<u8>) -> Option<Ref<Header>> {
     // SAFETY: an actor cell's first word is always a `Word`, and one that can be retained belongs to
     // a complete actor.
     unsafe { cell.cast::<Word>().as_ref().try_retain().then(|| Ref::from_raw(cell.cast())) }
-}
-
-/// A handle that the host has lent for a send, and that is valid only until the message is queued:
-/// the message may then run, and give up the last hold.
-///
-/// A `&O` argument must stay valid until its function returns, so it cannot stand for that.
-pub struct Lent<'a, O: Handle>(NonNull<O>, PhantomData<&'a O>);
-
-impl<'a, O: Handle> Lent<'a, O> {
-    /// To call a method that takes `self`.
-    #[inline]
-    pub fn new(object: &'a O) -> Self {
-        Self(object.pointer(), PhantomData)
-    }
-
-    /// For a send that is not worth avoiding the count. A floating reference stays as it is.
-    pub fn hold(self) -> Ref<O> {
-        self.header().word.add_reference();
-        Ref(self.0, PhantomData)
-    }
-}
-
-impl<O: Handle> Deref for Lent<'_, O> {
-    type Target = O;
-
-    #[inline]
-    fn deref(&self) -> &O {
-        // SAFETY: whatever queues the message consumes `self` first.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-/// A reference that keeps only the header.
-pub struct Weak<O: Handle>(NonNull<O>);
-
-// SAFETY: as for `Ref`.
-unsafe impl<O: Handle> Send for Weak<O> {}
-// SAFETY: as for `Ref`.
-unsafe impl<O: Handle> Sync for Weak<O> {}
-
-impl<O: Handle> Weak<O> {
-    pub(crate) fn header(&self) -> &Header {
-        // SAFETY: our weak count keeps the cell, and the header outlives the body.
-        unsafe { self.0.cast().as_ref() }
-    }
-
-    /// `None` once the object's destruction is certain.
-    pub fn upgrade(&self) -> Option<Ref<O>> {
-        (self.header().word.try_retain()).then(|| Ref(self.0, PhantomData))
-    }
-
-    /// A hint: the object may go at any moment.
-    pub(crate) fn is_alive(&self) -> bool {
-        !self.header().word.is_dead()
-    }
-
-    /// Whether this refers to `object`.
-    pub fn is(&self, object: &O) -> bool {
-        ptr::eq(self.0.as_ptr(), object)
-    }
-}
-
-impl Weak<Header> {
-    /// The object, if it is still alive and is an `O`.
-    pub(crate) fn upgrade_to<O: Typed>(&self) -> Option<Ref<O>> {
-        self.header().is::<O>().then(|| self.upgrade())??.into_typed()
-    }
-}
-
-impl<O: Handle> Clone for Weak<O> {
-    fn clone(&self) -> Self {
-        self.header().weak.fetch_add(1, Ordering::Relaxed);
-        Self(self.0)
-    }
-}
-
-impl<O: Handle> Drop for Weak<O> {
-    fn drop(&mut self) {
-        let Header { weak, class, .. } = self.header();
-        let cells = class.cells;
-        // A count of one is ours alone, which spares most objects the subtraction. Each Release
-        // pairs with the Acquire of the thread that frees the cell.
-        if weak.load(Ordering::Acquire) == 1 || weak.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // SAFETY: the body is gone, and so is every other pointer to the cell.
-            unsafe { context().cache.free(self.0.cast(), cells) }
-        }
-    }
-}
-
-/// A weak reference as a handle of its own, for hosts.
-pub type WeakHandle = Object<Weak<Header>>;
-
-impl_body!(Weak<Header>, Weak);
-
-/// An object that nothing holds, still whole until this is dropped.
-pub struct Unreferenced<B: Body>(NonNull<Object<B>>);
-
-// SAFETY: every `Body` is `Send`.
-unsafe impl<B: Body> Send for Unreferenced<B> {}
-
-impl<B: Body> Deref for Unreferenced<B> {
-    type Target = Object<B>;
-
-    fn deref(&self) -> &Object<B> {
-        // SAFETY: only our drop destroys it.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl<B: Body> Drop for Unreferenced<B> {
-    fn drop(&mut self) {
-        let is_counted = self.header.class.is_counted;
-        // SAFETY: nothing else can reach the body. Weak references touch only the header.
-        unsafe { ptr::drop_in_place(&raw mut (*self.0.as_ptr()).body) };
-        drop(Weak(self.0));
-        if is_counted {
-            live::add(-1);
-        }
-    }
 }

@@ -39,7 +39,7 @@ use crate::base::{Instant, Phase, Ref, Result, alloc, error, threads, trace, tsa
 use crate::exec::executor::live::{self, DrainMode};
 use crate::exec::gate::{self, is_inside};
 use crate::exec::progress::{self, Scope};
-use crate::{io, scheduler, simulation, sys};
+use crate::{io, scheduler, sys};
 use drain::Drain;
 
 use limit::Limit;
@@ -127,7 +127,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
     let _adoption = gate::adopt_thread_for_now();
     let is_final = scope.is_none();
     if is_final {
-        simulation::close_all();
+        live::before_shutdown();
     }
     let Some(_tracing) = limit.begin_exclusively(scope)? else {
         return Ok(Some(ANOTHER_ENDING.into()));
