@@ -362,3 +362,42 @@ TEST(receive_selects_and_drops_each_predicate_once) {
     finish(actor);
     CHECK_EQ(load(&drops), 4);
 }
+
+static void count_unread(void* count, actorrt_log_level level, const char* line) {
+    (void)level;
+    CHECK(strstr(line, "nobody read") != NULL);
+    bump(count);
+}
+
+static actorrt_future* failed_with_original(const char* type_name) {
+    channel made = open_channel();
+    actorrt_value* original = NULL;
+    actorrt_error* error = NULL;
+    CHECK_OK(actorrt_value_create_opaque(type_name, NULL, NULL, &original));
+    CHECK_OK(actorrt_error_create(ACTORRT_FAILED, "Oops", "it broke", original, &error));
+    CHECK_OK(actorrt_promise_set_error(made.promise, error, NULL));
+    actorrt_release(error);
+    actorrt_release(original);
+    actorrt_release(made.promise);
+    return made.future;
+}
+
+TEST(a_host_reports_its_own_unread_failures_once) {
+    int lines = 0;
+    actorrt_log_set_handler(count_unread, &lines, NULL);
+    actorrt_future* unread = failed_with_original("ours");
+    actorrt_future* read = failed_with_original("ours");
+    actorrt_future* foreign = failed_with_original("theirs");
+    actorrt_value* value = NULL;
+    CHECK_STATUS(actorrt_future_get(read, 0, &value), ACTORRT_FAILED);
+
+    CHECK_OK(actorrt_report_unread("ours"));
+    CHECK_EQ(load(&lines), 1);
+    CHECK_OK(actorrt_report_unread("ours"));
+    actorrt_release(unread);
+    actorrt_release(read);
+    CHECK_EQ(load(&lines), 1);
+    actorrt_release(foreign);
+    CHECK_EQ(load(&lines), 2);
+    actorrt_log_set_handler(NULL, NULL, NULL);
+}

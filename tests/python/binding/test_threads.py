@@ -110,7 +110,7 @@ def test_short_calls_share_one_worker():
     run_on_each(
         [Worker() for _ in range(10_000)], lambda: threads.append(threading.get_native_id())
     )
-    # A stand-in may come when the system preempts the worker.
+    # A spare thread may come when the system preempts the worker.
     assert sum(a != b for a, b in zip(threads[1:], threads, strict=False)) < len(threads) / 100
 
 
@@ -183,7 +183,7 @@ def test_native_actors_run_while_python_keeps_the_gil():
 @pytest.mark.skipif(HAS_GIL, reason="the interpreter has a GIL")
 @isolated
 def test_without_a_gil_actors_run_in_parallel():
-    # Neither ever blocks, so neither gets a stand-in, and they meet only on two workers.
+    # Neither ever blocks, so neither gets a spare thread, and they meet only on two workers.
     executor, arrived = actorrt.Executor.scheduler(threads=2), []
 
     def meet():
