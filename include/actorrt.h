@@ -1366,9 +1366,9 @@ enum actorrt_status actorrt_future_when_any(struct actorrt_future *const *future
 // A future that is nil after `delay_ns`. Cancelling or destroying it frees its timer.
 enum actorrt_status actorrt_future_delay(int64_t delay_ns, struct actorrt_future **future);
 
-// Logs now, and not at their destruction, the futures that nobody has read and whose error has an
-// opaque value of that type as its `original`. It is for a host that may end without destroying
-// its objects.
+// Logs now, and not at their destruction, the failed futures that nobody has read. It is for a host
+// that may end without destroying its objects. Unless `type_name` is NULL or empty, it logs only those
+// whose error's `original` is an opaque value with that type name.
 enum actorrt_status actorrt_report_unread(const char *type_name);
 
 // Makes a promise and its future.

@@ -167,7 +167,7 @@ pub unsafe extern "C" fn actorrt_actor_abandon(
 ) -> actorrt_status {
     guard(|| {
         let remains = UserData::new(remains, drop);
-        handle(actor, "actor")?.abandon(remains)
+        Lent::new(handle(actor, "actor")?).abandon(remains)
     })
 }
 

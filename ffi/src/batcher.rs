@@ -3,10 +3,6 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use actorrt_core::base::task::Closure;
-use actorrt_core::base::{Lent, UserData};
-use actorrt_core::batcher::{self, Batch, Batcher};
-
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, read_options, required,
@@ -17,6 +13,9 @@ use crate::message::{
     self, actorrt_delivery, actorrt_message, actorrt_message_type, actorrt_run, reserve_with,
 };
 use crate::status::actorrt_status;
+use actorrt_core::base::task::Closure;
+use actorrt_core::base::{Handle, Lent, UserData};
+use actorrt_core::batcher::{self, Batch, Batcher};
 
 /// Collects items for an actor to process together. A pending call to its processor keeps it and
 /// the actor alive. Items that the processor has left when it is destroyed are logged and dropped.
@@ -124,7 +123,7 @@ pub unsafe extern "C" fn actorrt_batcher_pop(
     batcher: *mut actorrt_batcher,
     batch: *mut *mut actorrt_batch,
 ) -> actorrt_status {
-    guard(|| Out::new(batch, "batch")?.set(give(handle(batcher, "batcher")?.pop())))
+    guard(|| Out::new(batch, "batch")?.set(give(handle(batcher, "batcher")?.to_ref().pop())))
 }
 
 /// Has the processor called now, if there are items. `*flushed` is nil when it has dealt with every
@@ -134,14 +133,14 @@ pub unsafe extern "C" fn actorrt_batcher_flush(
     batcher: *mut actorrt_batcher,
     flushed: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    guard(|| Out::new(flushed, "flushed")?.set(give(handle(batcher, "batcher")?.flush())))
+    guard(|| Out::new(flushed, "flushed")?.set(give(handle(batcher, "batcher")?.to_ref().flush())))
 }
 
 /// For a processor that is going away, whoever still holds the batcher: no call to it starts
 /// afterwards, pushes are refused, and the items that are left are logged and dropped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_batcher_close(batcher: *mut actorrt_batcher) -> actorrt_status {
-    guard(|| handle(batcher, "batcher").map(Batcher::close))
+    guard(|| handle(batcher, "batcher").map(Handle::to_ref).map(|batcher| batcher.close()))
 }
 
 /// The batch's items, oldest first: each is the pointer that was pushed, or the data that was

@@ -10,7 +10,7 @@ use actorrt_core::exec::{Future, Outcome, future};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{
-    Opaque, Out, array, duration, give, guard, handle, optional_handle, required, text,
+    Opaque, Out, array, duration, give, guard, handle, optional_handle, optional_text, required,
 };
 use crate::error::{actorrt_error, with_lent_error};
 use crate::executor::actorrt_executor;
@@ -237,10 +237,10 @@ pub unsafe extern "C" fn actorrt_future_delay(
     guard(|| Out::new(future, "future")?.set(give(actor::delay(duration(delay_ns))?)))
 }
 
-/// Logs now, and not at their destruction, the futures that nobody has read and whose error has an
-/// opaque value of that type as its `original`. It is for a host that may end without destroying
-/// its objects.
+/// Logs now, and not at their destruction, the failed futures that nobody has read. It is for a host
+/// that may end without destroying its objects. Unless `type_name` is NULL or empty, it logs only those
+/// whose error's `original` is an opaque value with that type name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_report_unread(type_name: *const c_char) -> actorrt_status {
-    guard(|| text(type_name, "type_name").map(future::report_unread_of))
+    guard(|| optional_text(type_name, "type_name").map(future::report_unread_of))
 }

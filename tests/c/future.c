@@ -382,7 +382,7 @@ static actorrt_future* failed_with_original(const char* type_name) {
     return made.future;
 }
 
-TEST(a_host_reports_its_own_unread_failures_once) {
+TEST(a_host_reports_its_own_unread_failures_or_all_and_each_once) {
     int lines = 0;
     actorrt_log_set_handler(count_unread, &lines, NULL);
     actorrt_future* unread = failed_with_original("ours");
@@ -397,7 +397,12 @@ TEST(a_host_reports_its_own_unread_failures_once) {
     actorrt_release(unread);
     actorrt_release(read);
     CHECK_EQ(load(&lines), 1);
+    channel dropped = open_channel();
+    actorrt_release(dropped.promise);
+    CHECK_OK(actorrt_report_unread(NULL));
+    CHECK_EQ(load(&lines), 3);
     actorrt_release(foreign);
-    CHECK_EQ(load(&lines), 2);
+    actorrt_release(dropped.future);
+    CHECK_EQ(load(&lines), 3);
     actorrt_log_set_handler(NULL, NULL, NULL);
 }

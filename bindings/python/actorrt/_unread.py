@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 import weakref
 from typing import Any
 
@@ -52,7 +53,8 @@ def report_all() -> None:
     """For the end of the process, which destroys its objects too late for `logging`, or never."""
     for failure in _living():
         failure.report()
-    _native.report_unread()
+    # A program that embeds Python has no command line, and may yet read its own futures.
+    _native.report_unread(only_python=not sys.orig_argv)
 
 
 def forget_parent() -> None:

@@ -32,6 +32,39 @@ impl Lent<'_, Actor> {
         }
         Ok(())
     }
+
+    /// Ends an actor whose construction failed: no message or hook runs, and the context is
+    /// dropped now. `remains` is dropped with the last reference.
+    ///
+    /// # Safety
+    /// None of the actor's messages is running, or starts during this call.
+    pub unsafe fn abandon(self, remains: UserData) -> Result {
+        if self.word().is_dead() || !self.life.abandon() {
+            return Err(error!(InvalidArgument, "{} was abandoned or destroyed before", *self));
+        }
+        let actor = self.to_ref();
+        actor.cold().ending.get().remains = remains;
+        actor.end_abruptly(AbnormalExit::Crashed(error!(
+            Failed,
+            "the constructor of {} failed", *actor
+        )));
+        if let Some(turn) = actor.take_creators_turn() {
+            // Here and now, so that nothing is left when the constructor's caller hears of it.
+            let is_over = AtomicBool::new(false);
+            let slice = Slice::new(&is_over, &|| false);
+            tsan::release(&actor.progress);
+            let mut job = turn.end().map(Turn::into_job);
+            while let Some(
+                JobStatus::More(next) | JobStatus::Backlogged(next) | JobStatus::Stalled(next),
+            ) = job.map(|job| job.run(&slice))
+            {
+                job = Some(next);
+            }
+        }
+        // SAFETY: it is abandoned once, which keeps everything else off the context.
+        unsafe { actor.drop_context() };
+        Ok(())
+    }
 }
 
 impl Actor {
@@ -54,39 +87,6 @@ impl Actor {
             Ok(()) => self.reset_age(),
             Err(reason) => _ = self.to_ref().end_abruptly(AbnormalExit::Crashed(reason)),
         }
-    }
-
-    /// Ends an actor whose construction failed: no message or hook runs, and the context is
-    /// dropped now. `remains` is dropped with the last reference.
-    ///
-    /// # Safety
-    /// None of the actor's messages is running, or starts during this call.
-    pub unsafe fn abandon(&self, remains: UserData) -> Result {
-        if self.word().is_dead() || !self.life.abandon() {
-            return Err(error!(InvalidArgument, "{self} was abandoned or destroyed before"));
-        }
-        let _hold = self.to_ref();
-        self.cold().ending.get().remains = remains;
-        self.end_abruptly(AbnormalExit::Crashed(error!(
-            Failed,
-            "the constructor of {self} failed"
-        )));
-        if let Some(turn) = self.take_creators_turn() {
-            // Here and now, so that nothing is left when the constructor's caller hears of it.
-            let is_over = AtomicBool::new(false);
-            let slice = Slice::new(&is_over, &|| false);
-            tsan::release(&self.progress);
-            let mut job = turn.end().map(Turn::into_job);
-            while let Some(
-                JobStatus::More(next) | JobStatus::Backlogged(next) | JobStatus::Stalled(next),
-            ) = job.map(|job| job.run(&slice))
-            {
-                job = Some(next);
-            }
-        }
-        // SAFETY: it is abandoned once, which keeps everything else off the context.
-        unsafe { self.drop_context() };
-        Ok(())
     }
 
     /// Stops, drops the messages that have not started, and fails the waits of those that have.

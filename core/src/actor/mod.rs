@@ -29,7 +29,7 @@
 //!
 //! # Lock order
 //!
-//! 1. The [`deadlock`] check's table of blocked waits, or a batcher's state.
+//! 1. The [`deadlock`] check's table of blocked waits, a batcher's state, or a supervised reference's.
 //! 2. One actor's cold state, and never two.
 //! 3. A future, a semaphore, an executor's queues and timers, or the ledger of an ending.
 //!

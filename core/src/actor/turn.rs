@@ -109,7 +109,8 @@ impl Turn {
         unsafe { self.mailbox.pop() }
     }
 
-    /// Counts the running task as finished.
+    /// Counts the running task as finished. This module and its siblings must call it at most once for
+    /// each task, since the count is what keeps the actor alive and a second turn out.
     #[inline]
     pub fn finish_task(&self) {
         self.progress.advance();

@@ -162,7 +162,9 @@ impl Context {
     /// For the child of a fork. The calls on its stack stay, and are known by their generation.
     pub(super) fn forget_parent(&self) {
         self.cache.forget();
-        mem::forget((self.event_loop.take(), self.entered.take()));
+        // A signal handler may have forked in the midst of a borrow. That one's value then stays.
+        _ = self.event_loop.try_borrow_mut().map(|mut it| mem::forget(it.take()));
+        _ = self.entered.try_borrow_mut().map(|mut it| mem::forget(mem::take(&mut *it)));
         self.worker.0.set(None);
         self.pool_worker.0.set(None);
         self.owner.0.set(None);

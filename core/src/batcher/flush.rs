@@ -62,10 +62,9 @@ fn join(calls: &[Ref<Future>]) -> Ref<Future> {
 
 impl Batcher {
     /// Has the processor called now. The future is ready when it has dealt with every item that was
-    /// pushed before, and fails if one of those calls does.
+    /// pushed before, and fails if one of those calls does. The caller holds a reference of its own,
+    /// since the call that this hastens may release every other.
     pub fn flush(&self) -> Ref<Future> {
-        // The call that this hastens may release every other reference.
-        let _hold = self.to_ref();
         let actor = match self.live_actor() {
             Ok(actor) => actor,
             Err(error) => return Future::settled(Err(error)),

@@ -266,18 +266,17 @@ impl Batcher {
         self.release_permits(usize::from(draft.has(Flag::HoldsPermit)));
     }
 
-    /// Takes every item, oldest first.
+    /// Takes every item, oldest first. The caller holds a reference of its own, since the call that
+    /// this cancels may be all that held it.
     pub fn pop(&self) -> Ref<Batch> {
-        // The call that this cancels may be all that holds it.
-        let _hold = self.to_ref();
         let items = self.take_items(|| Ok(Value::default()));
         let pointers = items.iter().map(Task::host_data).collect();
         Batch::create(BatchBody { pointers, _items: items })
     }
 
     /// For a host whose processor is going away: it is not called again, and what is left is dropped.
+    /// The caller holds a reference of its own, as for [`Batcher::pop`].
     pub fn close(&self) {
-        let _hold = self.to_ref();
         self.state.lock().is_closed = true;
         self.discard_items();
     }

@@ -10,9 +10,9 @@
 //! 5. It wakes for the answer, an interruption, its deadline or the host's interrupt poll, and undoes
 //!    the steps above in reverse. A [`NestedCall`] that it was given runs now, and it then starts again.
 //!
-//! Only the waiter parks on a sleeper. Any thread may wake or interrupt it, under any lock, since a
-//! sleeper's own locks are leaves, and a wake that comes before the park is remembered. A wait that
-//! fails leaves the future as it is. The waiter holds no lock in any of the steps.
+//! Only the waiter parks on a sleeper. Any thread may wake or interrupt it, under any lock but its
+//! simulation's, and a wake that comes before the park is remembered. A wait that fails leaves the
+//! future as it is. The waiter holds no lock in any of the steps.
 
 use std::ffi::c_void;
 use std::sync::Arc;

@@ -63,11 +63,14 @@ impl Loop {
 impl Lent<'_, Loop> {
     /// Runs `call` soon, and never inside this call. Any thread may post.
     pub fn post(self, call: Task) -> Result {
-        match self.actor {
-            // Its thread holds the loop, and cannot close it before this has unlocked.
-            None => self.reactor.push(Work::Call(call)),
-            Some(_) => self.recipient()?.expect("it is an actor's").admit_and_commit(call),
+        if self.actor.is_some() {
+            return self.recipient()?.expect("it is an actor's").admit_and_commit(call);
         }
+        // Its thread holds the loop, and cannot close it before this has unlocked.
+        let mut state = self.reactor.lock();
+        self.reactor.check_open()?;
+        self.reactor.push_locked(&mut state, Work::Call(call));
+        Ok(())
     }
 }
 

@@ -219,9 +219,14 @@ impl Reactor {
     pub fn push(&self, work: Work) -> Result {
         let mut state = self.lock();
         self.check_open()?;
-        state.queue.push_back(work);
-        self.wake_if_needed(&mut state, Instant::NEVER);
+        self.push_locked(&mut state, work);
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn push_locked(&self, state: &mut State, work: Work) {
+        state.queue.push_back(work);
+        self.wake_if_needed(state, Instant::NEVER);
     }
 
     pub fn stop(&self) {

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -68,6 +69,15 @@ inline auto ask(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_s
     return draft.commitForFuture<T, actorrt_message_commit_ask>();
 }
 
+/// Whether these may be a name and a method, as in LiteCore's overloads. Other text is left to be
+/// refused as a method, with a readable error.
+template <class... Parts>
+inline constexpr bool isNamedForm = false;
+template <class Name, class F, class... Args>
+inline constexpr bool isNamedForm<Name, F, Args...> =
+    std::is_convertible_v<Name, const char*> && !std::is_arithmetic_v<std::decay_t<F>> &&
+    !std::is_convertible_v<F, std::string>;
+
 /// Refers to a method or another callable that is sent with Args, and knows where the send is.
 ///
 /// No default argument can follow a deduced parameter pack, so a variadic send cannot take its
@@ -76,8 +86,7 @@ inline auto ask(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_s
 template <bool repeats, class... Args>
 class MethodRef {
 public:
-    /// Text is not a method, but the name that precedes one in LiteCore's form.
-    template <class F, class = std::enable_if_t<!std::is_convertible_v<F, const char*>>>
+    template <class F, class = std::enable_if_t<!isNamedForm<F, Args...>>>
     MethodRef(F&& function, SourceLocation location = SourceLocation::current()) noexcept
         : _function(
               const_cast<void*>(reinterpret_cast<const volatile void*>(std::addressof(function)))),

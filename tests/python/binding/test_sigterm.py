@@ -96,6 +96,20 @@ def test_the_actors_finish_wherever_the_main_thread_is(where):
     assert output_of(be_terminated, where=where, status=KILLED) == FINISHED
 
 
+def leave_a_refusal_unread():
+    store = actorrt.spawn(Store, name="closed")
+    actorrt.stop(store).result()
+    _unread = store.ask.run(print)
+    terminate()
+    time.sleep(3600)
+
+
+def test_a_failure_of_the_runtimes_own_that_nobody_read_is_logged():
+    _, err = run(leave_a_refusal_unread, status=KILLED)
+    assert "nobody read" in err
+    assert '"closed" has stopped' in err
+
+
 def exit_during_the_last_flush():
     actorrt.set_exit_grace(None)
     is_flushing, stdout = threading.Event(), sys.stdout

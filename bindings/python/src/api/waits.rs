@@ -125,8 +125,8 @@ pub fn withdraw(future: &future::Future) -> Result<bool> {
 }
 
 #[pyfunction]
-pub fn report_unread() -> Result {
-    capi::report_unread(<Held as capi::Payload>::NAME)
+pub fn report_unread(only_python: bool) -> Result {
+    capi::report_unread(if only_python { <Held as capi::Payload>::NAME } else { c"" })
 }
 
 /// Leave `value` for the actor's `receive`. In a full mailbox, wait up to `timeout` for room.

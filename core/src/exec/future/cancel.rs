@@ -326,6 +326,7 @@ impl Future {
 
     /// Fails it, unless it is settled or claimed.
     pub(crate) fn abort(&self, error: Error) -> bool {
+        self.list_unread(&error);
         let was_aborted = self.settle_unless_claimed(error);
         if was_aborted {
             self.note_aborted();

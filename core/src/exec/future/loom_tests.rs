@@ -28,7 +28,7 @@ fn exactly_one_of_an_answer_a_cancel_and_a_timeout_wins() {
         let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
         let timeout =
             spawn(&future, |future| future.settle_unless_claimed(error!(Timeout, "too late")));
-        let answered = future.settle(Ok(Value::default()));
+        let answered = future.settle_if(|_| true, Ok(Value::default()));
 
         let winners = (answered, cancel.join().unwrap(), timeout.join().unwrap());
         let expected = match status_of(&future) {
@@ -47,7 +47,7 @@ fn a_call_runs_exactly_when_its_cancel_fails() {
         let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
         let ran = future.set_claimed();
         if ran {
-            assert!(future.settle(Ok(Value::default())));
+            assert!(future.settle_if(|_| true, Ok(Value::default())));
         }
         assert_ne!(ran, cancel.join().unwrap());
         assert_eq!(status_of(&future), (!ran).then_some(Status::Cancelled));
@@ -58,7 +58,7 @@ fn a_call_runs_exactly_when_its_cancel_fails() {
 fn a_sleeper_is_woken_by_an_answer_or_a_cancel() {
     check(|| {
         let future = Arc::new(FutureBody::default());
-        let answer = spawn(&future, |future| future.settle(Ok(Value::default())));
+        let answer = spawn(&future, |future| future.settle_if(|_| true, Ok(Value::default())));
         let cancel = spawn(&future, |future| future.settle_unless_claimed(cancelled()));
         let parker = Arc::new(Parker::default());
         let waker = parker.clone();
@@ -74,7 +74,7 @@ fn a_sleeper_is_woken_by_an_answer_or_a_cancel() {
 fn a_waiter_that_times_out_loses_no_answer_and_is_told_at_most_once() {
     check(|| {
         let future = Arc::new(FutureBody::default());
-        let answer = spawn(&future, |future| future.settle(Ok(Value::default())));
+        let answer = spawn(&future, |future| future.settle_if(|_| true, Ok(Value::default())));
         let calls = Arc::new(AtomicU32::new(0));
         let counter = calls.clone();
         let count = move |_: &_| _ = counter.fetch_add(1, Ordering::Relaxed);

@@ -9,9 +9,9 @@
 //! | `Claimed`, `Suspending` | A [step] of its call is running | Fails, or withdraws the call |
 //! | Settled | It has its outcome, for good | Fails |
 //!
-//! All of that is under the future's own lock, which any thread may take, under any other lock.
-//! Whoever settles it takes the listeners out, unlocks, and then calls them. Only a [cancel] holds
-//! several futures' locks, in the order of their addresses.
+//! All of that is under the future's own lock, which any thread may take. Only a refund's lock and the
+//! allocator's come after it. Whoever settles it takes the listeners out, unlocks, and then calls them.
+//! Only a [cancel] holds several futures' locks, in the order of their addresses.
 
 mod cancel;
 mod combine;
@@ -225,10 +225,6 @@ impl FutureBody {
         self.settle_if(|state| state.run_state == RunState::Waiting, Err(error))
     }
 
-    pub(crate) fn settle(&self, outcome: Outcome) -> bool {
-        self.settle_if(|_| true, outcome)
-    }
-
     fn settle_if(&self, is_allowed: impl FnOnce(&mut State) -> bool, outcome: Outcome) -> bool {
         let mut state = self.state.lock();
         if state.outcome.is_some() || !is_allowed(&mut state) {
@@ -368,6 +364,21 @@ impl Future {
         let future = Self::create(FutureBody::default());
         future.settle(outcome);
         future
+    }
+
+    /// False if it was settled before.
+    pub(crate) fn settle(&self, outcome: Outcome) -> bool {
+        self.list_and_settle(|_| true, outcome)
+    }
+
+    #[inline]
+    fn list_and_settle(
+        &self,
+        is_allowed: impl FnOnce(&mut State) -> bool,
+        outcome: Outcome,
+    ) -> bool {
+        _ = outcome.as_ref().inspect_err(|error| self.list_unread(error));
+        self.settle_if(is_allowed, outcome)
     }
 
     /// Makes it need `needed` alone. The result is that of `set_needs`, or `None` if the link cannot

@@ -147,10 +147,7 @@ impl Promise {
         };
         let is_first = !self.is_kept.swap(true, Ordering::Relaxed);
         match (self.future(), &outcome) {
-            (Some(future), _) => {
-                _ = outcome.as_ref().inspect_err(|error| future.list_unread(error));
-                return future.settle_if(is_allowed, outcome);
-            }
+            (Some(future), _) => return future.list_and_settle(is_allowed, outcome),
             (None, Err(error)) if is_first && self.is_loud => report_unread(error.clone()),
             (None, _) => {}
         }

@@ -1,9 +1,6 @@
-//! The host's exceptions that nobody has read, for a host that may end without destroying its
-//! objects.
+//! The failures that nobody has read, for a host that may end without destroying its objects.
 //!
-//! Only a failure that carries the host's own exception is listed. Its traceback may keep its
-//! future alive for good, and making it has cost far more than the list's lock, under which nothing
-//! is done.
+//! Making an error costs far more than the list's lock, under which nothing is done.
 
 use std::collections::HashMap;
 use std::ffi::CStr;
@@ -12,7 +9,7 @@ use std::ptr;
 use super::{Future, FutureBody};
 use crate::base::runtime::{Part, part};
 use crate::base::sync::Ordering;
-use crate::base::{Error, Handle, QuietMutex, RUNTIME, Weak};
+use crate::base::{Error, Handle, RUNTIME, StaticMutex, Status, Weak};
 
 #[derive(Default)]
 pub(crate) struct Unread {
@@ -22,14 +19,16 @@ pub(crate) struct Unread {
 }
 
 impl Part for part::UnreadFailures {
-    type State = QuietMutex<Unread>;
+    type State = StaticMutex<Unread>;
 }
 
 impl Future {
     /// Call before failing it with `error`, so that it is listed by the time anyone can see that.
     #[cold]
     pub(super) fn list_unread(&self, error: &Error) {
-        if error.original().data().is_some() && !self.is_listed.swap(true, Ordering::Relaxed) {
+        let is_logged =
+            error.status() != Status::Cancelled && !self.is_read.load(Ordering::Relaxed);
+        if is_logged && !self.is_listed.swap(true, Ordering::Relaxed) {
             let Unread { futures, count } = &mut *RUNTIME.unread_failures.lock();
             *count += 1;
             futures.insert(ptr::from_ref::<FutureBody>(self).addr(), (*count, self.downgrade()));
@@ -45,11 +44,14 @@ impl FutureBody {
     }
 }
 
-/// Logs now, oldest first, each unread failure whose original is an opaque value of that type.
+/// Logs now, oldest first, each unread failure whose original is an opaque value of that type or,
+/// if the name is empty, every one.
 pub fn report_unread_of(type_name: &CStr) {
     let mut listed: Vec<_> = RUNTIME.unread_failures.lock().futures.values().cloned().collect();
     listed.sort_unstable_by_key(|&(order, _)| order);
     for future in listed.iter().filter_map(|(_, future)| future.upgrade()) {
-        future.report_if_unread(|error| error.original().as_opaque(type_name).is_ok());
+        future.report_if_unread(|error| {
+            type_name.is_empty() || error.original().as_opaque(type_name).is_ok()
+        });
     }
 }
