@@ -241,8 +241,11 @@ impl Lent<'_, Actor> {
     /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
     #[inline(always)]
     pub fn commit(self, task: Task) -> Result {
+        // In parts, which stay in registers where the whole would be stored before the test.
         #[cold]
-        fn while_closing(counted: Counted, task: Task) -> Result {
+        #[inline(never)]
+        fn while_closing(actor: NonNull<Actor>, before: State, task: Task) -> Result {
+            let counted = Counted { actor, before, holds_permit: false };
             let delivery = Delivery::of(&task);
             counted.check(delivery).map_err(|it| delivery.report("a message", it))?.deliver(task);
             Ok(())
@@ -251,7 +254,7 @@ impl Lent<'_, Actor> {
         let task = progress::observe(task, &*self);
         let counted = Counted::new(&self);
         if counted.before.is_closing() {
-            return while_closing(counted, task);
+            return while_closing(counted.actor, counted.before, task);
         }
         counted.deliver(task);
         Ok(())

@@ -23,7 +23,11 @@ use super::{alloc, tsan};
 use crate::sys::{ThreadExit, ThreadName};
 
 /// See the module.
+#[repr(C)]
 pub(crate) struct Context {
+    /// First, since each send and each turn uses it.
+    pub cache: alloc::Cache,
+
     // Which thread it is.
     number: Cell<u32>,
     /// Read once, for a timeline.
@@ -38,8 +42,7 @@ pub(crate) struct Context {
     pub pool_worker: Scoped<slot::PoolWorker>,
     pub owner: Scoped<slot::Owner>,
 
-    // What it owns.
-    pub cache: alloc::Cache,
+    // What else it owns.
     pub event_loop: RefCell<Option<Box<dyn Any>>>,
     /// The executors that it has entered. The last is in force, and `None` stands for the defaults.
     pub entered: RefCell<Vec<Option<Ref<Header>>>>,

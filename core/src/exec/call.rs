@@ -127,7 +127,7 @@ impl<'a> CallContext<'a> {
     }
 
     /// Ends a run: drops its data, unless something has asked to keep the call.
-    #[inline]
+    #[inline(always)]
     pub fn dispose<T: Send + 'static>(&self, data: T, drop_now: impl FnOnce(T)) {
         match self.kept.take() {
             Some(call) => call.keep(data),

@@ -111,7 +111,7 @@ impl State {
 impl Lent<'_, Pool> {
     /// A task that is refused is dropped, and [reported](Submission::report). With `is_async` the
     /// caller never blocks: the task waits for room inside its future, as an actor's does.
-    #[inline]
+    #[inline(always)]
     pub fn submit(
         self,
         task: Task,
