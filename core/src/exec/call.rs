@@ -216,12 +216,15 @@ fn run_actorless<T: Send + 'static>(
     // The calls outside it are out of its reach, as when an actor's call runs a hosted executor.
     let call = CallContext { callee, outer: None, reply: Cell::new(reply), kept, remainder };
     let data = context().call.set(Some(&call), run);
-    if generation != runtime::generation() {
+    if generation == runtime::generation() {
+        call.answer_nil();
+        call.dispose(data, drop);
+    } else {
         // It has forked, and its data and its reply are the parent's.
-        return std::mem::forget((call, data));
+        std::mem::forget(data);
     }
-    call.answer_nil();
-    call.dispose(data, drop);
+    // Nothing else is left in it.
+    std::mem::forget(call);
 }
 
 /// `run` returns the continuation's data.

@@ -193,7 +193,7 @@ impl PoolShared {
         Self::create_private(Box::new(SharedBody { options, is_private, state, is_notified }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(&self) -> Guard<'_> {
         self.state.lock()
     }
@@ -225,7 +225,7 @@ impl PoolShared {
     }
 
     /// One thread is enough: it dispatches again when it takes a task.
-    #[inline]
+    #[inline(always)]
     fn notify_one(&self, state: &mut State) -> Option<Arc<Parker>> {
         if state.searching > 0 {
             self.notify_spinner(state);

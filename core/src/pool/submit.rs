@@ -176,7 +176,7 @@ impl Lent<'_, Pool> {
 
 impl PoolShared {
     /// Fails if the pool takes no more tasks from the calling thread.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(&self, state: &Guard<'_>) -> Result {
         current::admit("a thread pool")?;
         if state.is_stopping { Err(self.stopped()) } else { gate::admit_work() }
@@ -184,7 +184,7 @@ impl PoolShared {
 
     /// Locks the pool with a permit taken, and says whether there was none free. It fills `hold`
     /// before it blocks, since the pool may be destroyed meanwhile.
-    #[inline]
+    #[inline(always)]
     fn enter(
         &self,
         how: &Submission,
