@@ -41,6 +41,12 @@ pub(crate) unsafe fn reference<'a>(
     from_handle(any_handle(target, argument)?, argument)
 }
 
+/// For a use of `target` that may release the caller's reference: a message may run at once, and a
+/// stop drops the data of timers.
+fn hold(target: &dyn Reference) -> impl Sized + use<> {
+    Lent::new(target.handle()).hold()
+}
+
 /// Makes `method` callable as `name`, in place of an earlier one. With a NULL name, it gets the
 /// calls that no other method does. Names are looked up when a call is sent.
 #[unsafe(no_mangle)]
@@ -76,6 +82,7 @@ pub unsafe extern "C" fn actorrt_ref_tell(
     guard(|| {
         let delivery = message::delivery(delivery)?;
         let target = message::receiver_or_report(reference(target, "target"), delivery)?;
+        let _hold = hold(target);
         target.tell(text(name, "name")?, take_value(arguments, "arguments")?, delivery)
     })
 }
@@ -90,6 +97,7 @@ pub unsafe extern "C" fn actorrt_ref_ask(
 ) -> actorrt_status {
     guard(|| {
         let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
+        let _hold = hold(target);
         future.set(give(target.ask(text(name, "name")?, take_value(arguments, "arguments")?)?))
     })
 }
@@ -107,6 +115,7 @@ pub unsafe extern "C" fn actorrt_ref_tell_async(
     guard(|| {
         let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
         let (name, arguments) = (text(name, "name")?, take_value(arguments, "arguments")?);
+        let _hold = hold(target);
         future.set(give(target.tell_async(name, arguments)?))
     })
 }
@@ -120,8 +129,7 @@ unsafe fn tell_later(
 ) -> actorrt_status {
     guard(|| {
         let (target, name) = (reference(target, "target")?, text(name, "name")?);
-        // The call may run at once, and release the caller's reference.
-        let _hold = Lent::new(target.handle()).hold();
+        let _hold = hold(target);
         let set = target.tell_later(name, take_value(arguments, "arguments")?, schedule)?;
         Out::set_optional(timer, || give(set.into_handle()));
         Ok(())
@@ -166,6 +174,7 @@ pub unsafe extern "C" fn actorrt_ref_send(
     guard(|| {
         let delivery = message::delivery(delivery)?;
         let target = message::receiver_or_report(reference(target, "target"), delivery)?;
+        let _hold = hold(target);
         target.send(take_value(value, "value")?, delivery)
     })
 }
@@ -176,7 +185,9 @@ unsafe fn end(
     exited: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
-        let future = how(reference(target, "target")?);
+        let target = reference(target, "target")?;
+        let _hold = hold(target);
+        let future = how(target);
         Out::set_optional(exited, || give(future));
         Ok(())
     })

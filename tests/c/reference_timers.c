@@ -133,3 +133,18 @@ TEST(what_could_never_be_called_is_refused) {
         stop(supervisor);
     }
 }
+
+static void release(void* handle) {
+    actorrt_release(handle);
+}
+
+TEST(a_stop_or_a_kill_may_drop_the_timer_that_has_the_only_reference) {
+    for (int kills = 0; kills < 2; ++kills) {
+        actorrt_actor* actor = spawn(0);
+        actorrt_future* ended = NULL;
+        CHECK_OK(actorrt_actor_enqueue_every(actor, HOUR, do_nothing, actor, release, NULL));
+        CHECK_OK((kills ? actorrt_ref_kill : actorrt_ref_stop)(actor, &ended));
+        CHECK_OK(take_status(ended));
+        CHECK_EVENTUALLY(actorrt_live_handles() == 0);
+    }
+}
