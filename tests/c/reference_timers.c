@@ -148,3 +148,30 @@ TEST(a_stop_or_a_kill_may_drop_the_timer_that_has_the_only_reference) {
         CHECK_EVENTUALLY(actorrt_live_handles() == 0);
     }
 }
+
+TEST(a_stop_runs_the_calls_that_are_due_in_order_and_ends_the_rest) {
+    for (int round = 0; round < 20 * KINDS; ++round) {
+        // A plain actor's call is due only once its alarm has rung.
+        const int64_t delay = round % KINDS == ACTOR ? 0 : 1;
+        actorrt_ref* target = make_target(round % KINDS);
+        actorrt_timer* distant = NULL;
+        CHECK_OK(actorrt_ref_tell_every(target, HOUR, "count", NULL, &distant));
+        for (int i = 0; i < 200; ++i) {
+            actorrt_value *number = integer(i), *arguments = NULL;
+            CHECK_OK(actorrt_value_create_list(&number, 1, &arguments));
+            CHECK_OK(actorrt_ref_tell_after(target, delay, "count", arguments, NULL));
+            actorrt_release(arguments);
+            actorrt_release(number);
+        }
+        actorrt_retain(target);
+        stop(target);
+        CHECK_EQ(load(&calls), 200);
+        CHECK_EQ(load(&is_out_of_order), 0);
+        CHECK(!cancel(distant));
+        CHECK_STATUS(actorrt_ref_tell_after(target, 0, "count", NULL, NULL), ACTORRT_CLOSED);
+        CHECK_STATUS(actorrt_ref_tell_after(target, HOUR, "count", NULL, NULL), ACTORRT_CLOSED);
+        actorrt_release(distant);
+        actorrt_release(target);
+        stop(supervisor);
+    }
+}

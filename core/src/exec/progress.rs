@@ -48,7 +48,15 @@ pub(crate) trait StopOrder: Send + Sync {
 pub type Scope = Option<u32>;
 
 pub(crate) fn is_in(actor: &Header, scope: Scope) -> bool {
-    scope.is_none() || scope == Runtime::context_type(actor)
+    let Some(scope) = scope else { return true };
+    Runtime::context_type(actor).is_some_and(|it| it == scope || Some(it) == helper_type(scope))
+}
+
+/// The type of an actor of ours that has no context, and ends with those of `context_type`. It is one
+/// of the reserved numbers, so only the project's own types have one.
+pub(crate) fn helper_type(context_type: u32) -> Option<u32> {
+    const FIRST_HELPER: u32 = 128;
+    (context_type < FIRST_HELPER).then(|| FIRST_HELPER + context_type)
 }
 
 #[derive(Default)]

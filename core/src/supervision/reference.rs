@@ -253,7 +253,7 @@ mod tests {
         }
 
         fn set_timer(&self, name: &CStr, arguments: Value, when: Schedule) -> Result<TimerBody> {
-            Relay::default().set_timer(self, name, arguments, when)
+            Relay::default().set_timer(self, ("foreign", &|| None), name, arguments, when)
         }
 
         fn stop(&self) -> Ref<Future> {

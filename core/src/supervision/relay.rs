@@ -2,55 +2,186 @@
 //!
 //! They are ordinary timers of an actor of our own, which sends each call as it comes due. So they
 //! fire in order, a full receiver mutes that actor and no other, and a shutdown drops them. A
-//! cancel prevents the calls that it has not sent. It stops when the reference refuses a call as
-//! closed.
+//! cancel prevents the calls that it has not sent. A call with no delay needs no such actor.
+//!
+//! A stop of the reference first [closes](Relay::close) the relay. That takes over the calls that
+//! are due by cancelling their timers, so each is sent once. The actor also stops when the reference
+//! refuses a call as closed. No call is sent or dropped under the relay's lock.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use crate::actor::{self, Actor, Delivery, Envelope};
-use crate::base::{Handle, Mutex, Ref, Result, Status, UserData, Value, Weak};
-use crate::exec::timer::{Schedule, TimerBody};
+use crate::actor::{self, Actor, Delivery, Envelope, TimerId};
+use crate::base::{
+    Error, Handle, Header, Instant, Mutex, Phase, Ref, Result, Runtime, Status, UserData, Value,
+    error,
+};
+use crate::exec::timer::{Schedule, TimerBody, TimerKey};
+use crate::exec::{ActorHooks, Affinity, ExecutorHandle, current, progress};
 use crate::supervision::reference::{self, Reference};
 
-/// A reference has one. Only its timers keep its actor alive, and they keep the reference too.
+/// How long a close lets a send that is under way go on. One that takes longer is a dead letter.
+const SEND_PATIENCE: Duration = Duration::from_millis(20);
+
+/// A reference has one. Its timers keep the reference alive.
 #[derive(Default)]
-pub struct Relay(Mutex<Option<Weak<Actor>>>);
+pub struct Relay(Arc<Mutex<State>>);
+
+/// What to call the reference, before the name of one of its actors, and a way to find that actor.
+pub type Model<'a> = (&'a str, &'a dyn Fn() -> Option<Ref<Actor>>);
+
+/// When a call is due, and how many were set before it.
+type Place = (Instant, u64);
+
+#[derive(Default)]
+struct State {
+    /// Kept between timers. If the monitor let go of it last, the shared workers would be started
+    /// only to destroy it.
+    actor: Option<Ref<Actor>>,
+    /// The calls that do not repeat.
+    delayed: BTreeMap<Place, (TimerId, Weak<Call>)>,
+    calls_set: u64,
+    /// Why it sets no more timers.
+    closed: Option<Error>,
+}
+
+struct Call {
+    target: Ref<Header>,
+    method: CString,
+    arguments: Value,
+    repeats: bool,
+    place: Place,
+    state: Arc<Mutex<State>>,
+}
 
 impl Relay {
     /// See [`Reference::set_timer`].
     pub fn set_timer(
         &self,
         target: &dyn Reference,
+        model: Model<'_>,
         method: &CStr,
         arguments: Value,
         schedule: Schedule,
     ) -> Result<TimerBody> {
-        let (target, name) = (target.handle().to_ref(), CString::from(method));
-        self.actor()?.call_later(method, schedule, move |relay| {
-            let mut call = Envelope::call(&name, arguments.clone());
-            let Err(error) = reference::known(&target).accept(&mut call, Delivery::Wait) else {
-                return;
-            };
-            if error.status() == Status::Closed {
-                relay.stop();
-            }
-            // A stop is the usual end of a repeating timer.
-            if error.status() != Status::Closed || matches!(schedule, Schedule::After(_)) {
-                call.refuse(error);
-            }
-        })
+        let report = |error| Delivery::Reply.report("a timer", error);
+        if matches!(schedule, Schedule::After(Duration::ZERO)) {
+            return send_now(target, Envelope::call(method, arguments)).map_err(report);
+        }
+        let (relay, number) = self.admit(model).map_err(report)?;
+        let call = Arc::new(Call {
+            target: target.handle().to_ref(),
+            method: method.into(),
+            arguments,
+            repeats: matches!(schedule, Schedule::Every(_)),
+            place: (relay.executor().now() + schedule.delay(), number),
+            state: self.0.clone(),
+        });
+        let timed = call.clone();
+        let timer = relay.call_later(method, schedule, move |it| timed.send(it, Delivery::Wait))?;
+        if let (false, TimerKey::Id(id)) = (call.repeats, &timer.key) {
+            self.0.lock().delayed.insert(call.place, (*id, Arc::downgrade(&call)));
+        }
+        Ok(timer)
     }
 
-    fn actor(&self) -> Result<Ref<Actor>> {
-        let mut current = self.0.lock();
-        let running = current.as_ref().filter(|it| !Actor::is_stopping(it));
-        if let Some(actor) = running.and_then(Weak::upgrade) {
-            return Ok(actor);
+    /// Gives the actor for a new timer, and the timer's number.
+    fn admit(&self, (kind, find_actor): Model<'_>) -> Result<(Ref<Actor>, u64)> {
+        // Before the lock, so that they are dropped after it.
+        let model = find_actor();
+        let _replaced;
+        let mut state = self.0.lock();
+        state.closed.clone().map_or(Ok(()), Err)?;
+        state.calls_set += 1;
+        if state.actor.as_ref().is_none_or(|it| it.is_closing()) {
+            _replaced = state.actor.replace(spawn(kind, model.as_deref())?);
         }
-        let options = actor::Options { name: c"timer relay", ..Default::default() };
-        let actor = Actor::new(options, UserData::default())?;
-        actor.start()?;
-        *current = Some(actor.downgrade());
-        Ok(actor)
+        Ok((state.actor.clone().expect("it was just made"), state.calls_set))
+    }
+
+    /// Sends the delayed calls that are due, drops the other timers, and refuses new ones for
+    /// `reason`. Call it while the reference still takes calls, and hold no lock.
+    pub fn close(&self, reason: Error) {
+        let mut state = self.0.lock();
+        state.closed.get_or_insert_with(|| reason.clone());
+        let Some(relay) = state.actor.take() else { return };
+        let delayed = std::mem::take(&mut state.delayed);
+        drop(state);
+        // From the last, so that whatever the actor sends meanwhile comes before these.
+        let due = delayed.range(..=(relay.executor().now(), u64::MAX)).rev();
+        let take_over =
+            |(id, call): &(_, Weak<Call>)| call.upgrade().filter(|_| relay.cancel_timer(*id));
+        let due: Vec<_> = due.filter_map(|(_, it)| take_over(it)).collect();
+        relay.stop();
+        let deadline = Instant::after(SEND_PATIENCE);
+        while !relay.is_deterministic() && relay.event_count() > 0 && Instant::now() < deadline {
+            std::thread::yield_now();
+        }
+        due.iter().rev().for_each(|call| call.send(&relay, Delivery::Queue));
+    }
+}
+
+/// The actor has the clock of `model` and ends in the same scope. It shares its executor too, unless
+/// that is a single thread, which a long call would keep from the other workers' timers.
+fn spawn(kind: &str, model: Option<&Actor>) -> Result<Ref<Actor>> {
+    let name = match model.map(|it| (it, it.name().to_string_lossy())) {
+        Some((actor, name)) if name.is_empty() => format!("{kind} {actor}"),
+        Some((_, name)) => format!("{kind} {name}"),
+        None => format!("{kind} an actor"),
+    };
+    let context_type = model.and_then(|it| Runtime::context_type(it.header()));
+    let is_shareable =
+        |it: &&ExecutorHandle| it.is_deterministic() || it.affinity() == Affinity::AnyThread;
+    let options = actor::Options {
+        name: &CString::new(name).expect("a name has no NUL"),
+        executor: model.and_then(Actor::private_executor).filter(is_shareable),
+        context_type: context_type.and_then(progress::helper_type).unwrap_or_default(),
+        ..Default::default()
+    };
+    let new = || Actor::new(options, UserData::default());
+    let is_outside = model.is_some_and(|it| !it.is_deterministic()) && current::is_deterministic();
+    let actor = if is_outside { current::within(None, new) } else { new() }?;
+    actor.start()?;
+    Ok(actor)
+}
+
+/// Like any timer, it never waits for room. There is nothing left to cancel.
+fn send_now(target: &dyn Reference, mut call: Envelope) -> Result<TimerBody> {
+    if Phase::Draining.is_reached() {
+        return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
+    }
+    match target.accept(&mut call, Delivery::Queue) {
+        // As it would be after a delay.
+        Err(error) if error.status() == Status::NotFound => call.refuse(error),
+        accepted => drop(accepted?),
+    }
+    let (owner, key) = (target.handle().downgrade(), TimerKey::Id(TimerId::default()));
+    Ok(TimerBody { owner, key, cancel: |_, _| false })
+}
+
+impl Call {
+    fn send(&self, relay: &Actor, delivery: Delivery) {
+        let target = reference::known(&self.target);
+        // Beats that came faster than they ran would keep an ending from ever finding rest.
+        if self.repeats && progress::is_tracing() && target.actors().iter().any(|it| it.is_busy()) {
+            return;
+        }
+        let mut call = Envelope::call(&self.method, self.arguments.clone());
+        let Err(error) = target.accept(&mut call, delivery) else { return };
+        if error.status() == Status::Closed {
+            relay.stop();
+        }
+        // A stop is the usual end of a repeating timer.
+        if error.status() != Status::Closed || !self.repeats {
+            call.refuse(error);
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.state.lock().delayed.remove(&self.place);
     }
 }

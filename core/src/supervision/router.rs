@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::{
-    Handle, Header, Object, QuietMutex, Ref, Result, Status, Value, error, impl_body,
+    Error, Handle, Header, Object, QuietMutex, Ref, Result, Status, Value, error, impl_body,
 };
 use crate::exec::timer::{Schedule, TimerBody};
 use crate::exec::{Future, Interest, Promise, future};
@@ -123,6 +123,10 @@ impl Router {
         self.workers.iter().map(|worker| reference::known(worker))
     }
 
+    fn has_stopped(&self) -> bool {
+        self.workers.iter().all(|worker| as_worker(worker).has_stopped())
+    }
+
     /// A future for all those that `action` gives. If any fail, it has the failure of the first
     /// worker among them, but only once the others are ready too.
     fn for_all(&self, action: fn(&dyn Reference) -> Ref<Future>) -> Ref<Future> {
@@ -159,15 +163,25 @@ impl Reference for Router {
     }
 
     fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
-        self.relay.set_timer(self, method, arguments, schedule)
+        if self.has_stopped() {
+            return Err(Delivery::Reply.report("a timer", no_worker()));
+        }
+        let actor = || self.workers().find_map(|worker| worker.actors().pop());
+        self.relay.set_timer(self, ("router of", &actor), method, arguments, schedule)
     }
 
     fn stop(&self) -> Ref<Future> {
+        self.relay.close(no_worker());
         self.for_all(|worker| worker.stop())
     }
 
     fn kill(&self) -> Ref<Future> {
-        self.for_all(|worker| worker.kill())
+        let killed = self.for_all(|worker| worker.kill());
+        // A supervised worker is restarted instead.
+        if self.has_stopped() {
+            self.relay.close(no_worker());
+        }
+        killed
     }
 
     /// It ends when all its workers have, and never abnormally.
@@ -235,10 +249,14 @@ impl Scan {
             }
         }
         Err(match full {
-            0 => error!(Closed, "no worker of the router takes calls any more"),
+            0 => no_worker(),
             _ => error!(Full, "no worker of the router has room"),
         })
     }
+}
+
+fn no_worker() -> Error {
+    error!(Closed, "no worker of the router takes calls any more")
 }
 
 fn status_of(answer: &Accepted) -> Option<Status> {

@@ -236,6 +236,7 @@ impl Supervised {
 
     /// Takes no more messages. Returns the latest actor.
     pub(crate) fn close(&self, error: Error) -> Option<Ref<Actor>> {
+        self.relay.close(error.clone());
         let mut state = self.state.lock();
         state.closed.get_or_insert(error);
         state.is_urgent = true;
@@ -304,7 +305,7 @@ impl Reference for Supervised {
     }
 
     fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
-        self.relay.set_timer(self, method, arguments, schedule)
+        self.relay.set_timer(self, ("supervised", &|| self.latest()), method, arguments, schedule)
     }
 
     fn stop(&self) -> Ref<Future> {
