@@ -12,7 +12,7 @@ use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::message::{actorrt_message, actorrt_message_type, actorrt_run, reserve_with};
 use crate::status::actorrt_status;
-use crate::timer::{actorrt_timer, set_timer};
+use crate::timer::{actorrt_timer, after, every, set_timer};
 
 /// An event loop. Unless a function says otherwise, a thread's loop and all that is made from it are
 /// for that thread alone: on another, a call is ACTORRT_INVALID_ARGUMENT. Any thread may release them.
@@ -192,7 +192,7 @@ pub unsafe extern "C" fn actorrt_loop_call_later(
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     let call = || closure_call(event_loop, run, UserData::new(data, drop));
-    set_timer(Loop::commit_after, call, delay_ns, timer)
+    set_timer(Lent::<Loop>::commit_timer, call, after(delay_ns), timer)
 }
 
 /// Like `actorrt_loop_call_later`, but every `period_ns`, which must be above zero, until it is
@@ -207,5 +207,5 @@ pub unsafe extern "C" fn actorrt_loop_call_every(
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     let call = || closure_call(event_loop, run, UserData::new(data, drop));
-    set_timer(Loop::commit_every, call, period_ns, timer)
+    set_timer(Lent::<Loop>::commit_timer, call, every(period_ns), timer)
 }

@@ -8,7 +8,8 @@ use actorrt_core::actor::Method;
 use actorrt_core::base::value::Data;
 use actorrt_core::base::{Handle, Lent, Ref, Result, UserData, Value};
 use actorrt_core::exec::Future;
-use actorrt_core::supervision::reference::{Reference, Schedule, from_handle};
+use actorrt_core::exec::executor::Schedule;
+use actorrt_core::supervision::reference::{Reference, from_handle};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, text};
@@ -16,7 +17,7 @@ use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
 use crate::status::actorrt_status;
-use crate::timer::actorrt_timer;
+use crate::timer::{actorrt_timer, after, every};
 use crate::value::{actorrt_value, give_value, lend_value, take_value};
 
 /// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
@@ -148,7 +149,7 @@ pub unsafe extern "C" fn actorrt_ref_tell_after(
     arguments: *mut actorrt_value,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    tell_later(target, Schedule::After(duration(delay_ns)), name, arguments, timer)
+    tell_later(target, after(delay_ns), name, arguments, timer)
 }
 
 /// Like `actorrt_ref_tell_after`, but every `period_ns`, which must be above zero, until it is
@@ -161,7 +162,7 @@ pub unsafe extern "C" fn actorrt_ref_tell_every(
     arguments: *mut actorrt_value,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    tell_later(target, Schedule::Every(duration(period_ns)), name, arguments, timer)
+    tell_later(target, every(period_ns), name, arguments, timer)
 }
 
 /// Leaves `value` for `actorrt_call_receive`. Until then it takes room in a bounded mailbox.

@@ -1,11 +1,10 @@
 //! Delayed and repeating calls.
 
 use std::ffi::c_void;
-use std::time::Duration;
 
 use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::base::{Handle, Lent, Result, Task, UserData};
-use actorrt_core::exec::executor::{Timer, TimerBody};
+use actorrt_core::exec::executor::{Schedule, Timer, TimerBody};
 use actorrt_core::io::Loop;
 
 use crate::actor::actorrt_actor;
@@ -21,16 +20,24 @@ impl Opaque for actorrt_timer {
     type Core = Timer;
 }
 
+pub(crate) fn after(delay_ns: i64) -> Schedule {
+    Schedule::After(duration(delay_ns))
+}
+
+pub(crate) fn every(period_ns: i64) -> Schedule {
+    Schedule::Every(duration(period_ns))
+}
+
 #[inline]
 pub(crate) unsafe fn set_timer<'a, O: Handle + 'a>(
-    commit: impl FnOnce(&O, Task, Duration) -> Result<TimerBody>,
+    commit: impl FnOnce(Lent<'a, O>, Task, Schedule) -> Result<TimerBody>,
     message: impl FnOnce() -> Result<(&'a O, Task)>,
-    nanoseconds: i64,
+    schedule: Schedule,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     guard(|| {
         let (receiver, task) = message()?;
-        let set = commit(&Lent::new(receiver).hold(), task, duration(nanoseconds))?;
+        let set = commit(Lent::new(receiver), task, schedule)?;
         Out::set_optional(timer, || give(set.into_handle()));
         Ok(())
     })
@@ -48,7 +55,7 @@ pub unsafe extern "C" fn actorrt_actor_enqueue_after(
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     let message = || closure_message(actor, Ok(Delivery::Reply), run, UserData::new(data, drop));
-    set_timer(Actor::commit_after, message, delay_ns, timer)
+    set_timer(Lent::<Actor>::commit_timer, message, after(delay_ns), timer)
 }
 
 /// Like `actorrt_actor_enqueue_after`, but every `period_ns`, which must be above zero, until it is
@@ -63,7 +70,7 @@ pub unsafe extern "C" fn actorrt_actor_enqueue_every(
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     let message = || closure_message(actor, Ok(Delivery::Reply), run, UserData::new(data, drop));
-    set_timer(Actor::commit_every, message, period_ns, timer)
+    set_timer(Lent::<Actor>::commit_timer, message, every(period_ns), timer)
 }
 
 /// Commits a message as `actorrt_actor_enqueue_after` or `actorrt_loop_call_later` would. Reserve an
@@ -75,8 +82,10 @@ pub unsafe extern "C" fn actorrt_message_commit_after(
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     match is_for::<Loop>(message) {
-        true => set_timer(Loop::commit_after, || reserved(message), delay_ns, timer),
-        false => set_timer(Actor::commit_after, || reserved(message), delay_ns, timer),
+        true => set_timer(Lent::<Loop>::commit_timer, || reserved(message), after(delay_ns), timer),
+        false => {
+            set_timer(Lent::<Actor>::commit_timer, || reserved(message), after(delay_ns), timer)
+        }
     }
 }
 
@@ -88,8 +97,12 @@ pub unsafe extern "C" fn actorrt_message_commit_every(
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
     match is_for::<Loop>(message) {
-        true => set_timer(Loop::commit_every, || reserved(message), period_ns, timer),
-        false => set_timer(Actor::commit_every, || reserved(message), period_ns, timer),
+        true => {
+            set_timer(Lent::<Loop>::commit_timer, || reserved(message), every(period_ns), timer)
+        }
+        false => {
+            set_timer(Lent::<Actor>::commit_timer, || reserved(message), every(period_ns), timer)
+        }
     }
 }
 

@@ -29,10 +29,6 @@ pub struct Section {
     paused_for: Option<Weak<Future>>,
 }
 
-fn address(future: &Weak<Future>) -> usize {
-    std::ptr::from_ref(future.header()).addr()
-}
-
 impl ColdState {
     pub(super) fn is_exclusive(&self) -> bool {
         self.section.peek().is_some_and(|section| section.depth > 0)
@@ -47,7 +43,7 @@ impl ColdState {
     pub(super) fn join_section(&mut self, id: ContinuationId, result: Option<&Weak<Future>>) {
         if let Some(section) = self.section.peek_mut().filter(|section| section.depth > 0) {
             section.members.insert(id);
-            section.results.extend(result.map(address));
+            section.results.extend(result.map(Weak::address));
         }
     }
 
@@ -103,7 +99,7 @@ impl Actor {
         let is_member = section.members.remove(&id);
         if is_member {
             section.is_running = true;
-            result.inspect(|result| _ = section.results.remove(&address(result)));
+            result.inspect(|result| _ = section.results.remove(&result.address()));
             self.post_unstash(cold);
         }
         is_member

@@ -134,7 +134,7 @@ impl Actor {
 
     /// Whether `actor` has begun to stop, or is gone.
     pub(crate) fn is_stopping(actor: &handle::Weak<Self>) -> bool {
-        actor.header().word.state().is_closing()
+        actor.word().state().is_closing()
     }
 
     /// # Safety

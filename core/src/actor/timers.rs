@@ -16,7 +16,7 @@ use super::running::ActorCall;
 use super::turn::Turn;
 use super::{Actor, Delivery};
 use crate::base::trace::{Site, cause};
-use crate::base::{Flag, Handle, Header, Instant, Phase, Result, Task, error, warning};
+use crate::base::{Flag, Handle, Header, Instant, Lent, Phase, Result, Task, error, warning};
 use crate::exec::executor::TimerBody;
 use crate::exec::timer::{Schedule, TimedCall, TimerKey};
 use crate::exec::{Alarm, AlarmId, progress};
@@ -38,18 +38,9 @@ enum AtStop {
     RunNow,
 }
 
-impl Actor {
-    /// Runs a reserved message once, after `delay`.
-    pub fn commit_after(&self, call: Task, delay: Duration) -> Result<TimerBody> {
-        self.commit_timer(call, Schedule::After(delay))
-    }
-
-    /// Runs a reserved message every `period`, until it is cancelled or the actor stops.
-    pub fn commit_every(&self, call: Task, period: Duration) -> Result<TimerBody> {
-        self.commit_timer(call, Schedule::Every(period))
-    }
-
-    pub(crate) fn commit_timer(&self, mut call: Task, schedule: Schedule) -> Result<TimerBody> {
+impl Lent<'_, Actor> {
+    /// Runs a reserved message later: once, or until it is cancelled or the actor stops.
+    pub fn commit_timer(self, mut call: Task, schedule: Schedule) -> Result<TimerBody> {
         let owner = self.header().downgrade();
         if call.take(Flag::HoldsPermit) {
             self.release_permit();
@@ -60,6 +51,35 @@ impl Actor {
         Ok(TimerBody { owner, key: TimerKey::Id(id), cancel })
     }
 
+    /// On failure `call` is dropped, after the lock. A timer cannot start or end before the unlock, so
+    /// the actor lives until then.
+    fn set_timer(self, call: Task, schedule: Schedule, at_stop: AtStop) -> Result<TimerId> {
+        let (call, due) = (cause::label(call, &*self), self.executor().now() + schedule.delay());
+        let call = TimedCall::new(call, schedule, due, format_args!("a timer of {}", *self))?;
+        let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
+        let mut cold = self.cold();
+        // Read under the lock: `end_timers` comes after the change, and finds what missed it.
+        let state = self.word().state();
+        let is_ending = state.is_closing() || Phase::Draining.is_reached();
+        if state.is_closed() || (state.is_closing() && at_stop == AtStop::Drop) {
+            drop(cold);
+            return Err(self.stopped());
+        } else if is_ending && at_stop == AtStop::Drop {
+            return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
+        }
+        cold.correction += i64::from(!call.repeats());
+        let entry = TimerEntry { call, alarm: None, at_stop, _hold: Postponed::new(&self) };
+        let id = cold.timers.get().insert(entry);
+        if schedule.delay().is_zero() || is_ending || is_hurried {
+            self.post_timer(&mut cold, id);
+        } else {
+            self.set_alarm(&mut cold, id, due);
+        }
+        Ok(id)
+    }
+}
+
+impl Actor {
     /// Like `commit_timer`, for a call of our own, which traces show as `name`.
     pub(crate) fn call_later(
         &self,
@@ -73,7 +93,7 @@ impl Actor {
         // Only a wrapper can run more than once.
         let call =
             Task::from_fn(|| ()).wrapped(move |_, _| ActorCall::with_running(|cx| run(cx.actor)));
-        self.commit_timer(call, schedule)
+        Lent::new(self).commit_timer(call, schedule)
     }
 
     /// Runs `action` as a message after `delay`, or at once if the actor stops or the runtime drains.
@@ -82,33 +102,7 @@ impl Actor {
         delay: Duration,
         action: impl FnOnce() + Send + 'static,
     ) -> Result<TimerId> {
-        self.set_timer(Task::from_fn(action), Schedule::After(delay), AtStop::RunNow)
-    }
-
-    /// On failure `call` is dropped, after the lock.
-    fn set_timer(&self, call: Task, schedule: Schedule, at_stop: AtStop) -> Result<TimerId> {
-        let (call, due) = (cause::label(call, self), self.executor().now() + schedule.delay());
-        let call = TimedCall::new(call, schedule, due, format_args!("a timer of {self}"))?;
-        let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
-        let mut cold = self.cold();
-
-        let state = self.word().state();
-        let is_ending = state.is_closing() || Phase::Draining.is_reached();
-        if state.is_closed() || (state.is_closing() && at_stop == AtStop::Drop) {
-            drop(cold);
-            return Err(self.stopped());
-        } else if is_ending && at_stop == AtStop::Drop {
-            return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
-        }
-        cold.correction += i64::from(!call.repeats());
-        let entry = TimerEntry { call, alarm: None, at_stop, _hold: Postponed::new(self) };
-        let id = cold.timers.get().insert(entry);
-        if schedule.delay().is_zero() || is_ending || is_hurried {
-            self.post_timer(&mut cold, id);
-        } else {
-            self.set_alarm(&mut cold, id, due);
-        }
-        Ok(id)
+        Lent::new(self).set_timer(Task::from_fn(action), Schedule::After(delay), AtStop::RunNow)
     }
 
     fn set_alarm(&self, cold: &mut ColdState, id: TimerId, due: Instant) {

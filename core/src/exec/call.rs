@@ -153,7 +153,7 @@ impl<'a> CallContext<'a> {
     pub fn depend_on(&self, needed: &Future) -> Option<Dependency> {
         let promise = self.reply.take()?;
         // After a fork the call is still set, but its future is the parent's.
-        let is_ours = promise.weak_future().header().is::<Future>();
+        let is_ours = !promise.weak_future().is_inherited();
         let future = is_ours.then(|| promise.future()).flatten();
         self.reply.set(Some(promise));
         future.inspect(|future| _ = future.set_needs(&[needed])).map(Dependency)

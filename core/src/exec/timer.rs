@@ -43,7 +43,7 @@ impl Alarm {
     pub(crate) fn ring_all(alarms: &[Self]) {
         let tokens: Vec<_> = alarms.iter().map(|alarm| alarm.token).collect();
         let mut tokens = tokens.as_slice();
-        for run in alarms.chunk_by(|one, next| one.target.is(next.target.header())) {
+        for run in alarms.chunk_by(|one, next| one.target.address() == next.target.address()) {
             tsan::apart(|| run[0].ring_for(&tokens[..run.len()], true));
             tokens = &tokens[run.len()..];
         }

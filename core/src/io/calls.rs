@@ -2,7 +2,6 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Loop;
 use super::reactor::{Reactor, Timeout, Work};
@@ -21,22 +20,26 @@ impl Loop {
         Delivery::Queue.mark(&mut draft, false);
         Ok(draft)
     }
+}
 
-    /// Runs `call` once, after `delay`.
-    #[inline]
-    pub fn commit_after(&self, call: Task, delay: Duration) -> Result<TimerBody> {
-        self.set_timer(call, Schedule::After(delay))
+impl Lent<'_, Loop> {
+    /// Runs `call` soon, and never inside this call. Any thread may post.
+    pub fn post(self, call: Task) -> Result {
+        if self.actor.is_some() {
+            return self.recipient()?.expect("it is an actor's").admit_and_commit(call);
+        }
+        // Its thread holds the loop, and cannot close it before this has unlocked.
+        let mut state = self.reactor.lock();
+        self.reactor.check_open()?;
+        self.reactor.push_locked(&mut state, Work::Call(call));
+        Ok(())
     }
 
-    /// Runs `call` every `period`.
-    pub fn commit_every(&self, call: Task, period: Duration) -> Result<TimerBody> {
-        self.set_timer(call, Schedule::Every(period))
-    }
-
+    /// Runs `call` later, once or again and again.
     #[inline]
-    fn set_timer(&self, call: Task, schedule: Schedule) -> Result<TimerBody> {
+    pub fn commit_timer(self, call: Task, schedule: Schedule) -> Result<TimerBody> {
         if let Some(actor) = self.recipient()? {
-            return actor.commit_timer(call, schedule);
+            return Lent::new(&*actor).commit_timer(call, schedule);
         }
         let due = Instant::after(schedule.delay());
         let call = TimedCall::new(call, schedule, due, "a timer")?;
@@ -57,20 +60,6 @@ impl Loop {
         };
         self.reactor.wake_if_needed(state, due);
         Ok(TimerBody { owner: self.header().downgrade(), key, cancel })
-    }
-}
-
-impl Lent<'_, Loop> {
-    /// Runs `call` soon, and never inside this call. Any thread may post.
-    pub fn post(self, call: Task) -> Result {
-        if self.actor.is_some() {
-            return self.recipient()?.expect("it is an actor's").admit_and_commit(call);
-        }
-        // Its thread holds the loop, and cannot close it before this has unlocked.
-        let mut state = self.reactor.lock();
-        self.reactor.check_open()?;
-        self.reactor.push_locked(&mut state, Work::Call(call));
-        Ok(())
     }
 }
 

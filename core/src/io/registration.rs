@@ -266,8 +266,7 @@ impl Registration {
 
 impl State {
     fn is_for(&self, actor: Option<&handle::Weak<Actor>>) -> bool {
-        let address = |actor: &handle::Weak<Actor>| ptr::from_ref(actor.header());
-        self.actor.as_ref().map(address) == actor.map(address)
+        self.actor.as_ref().map(handle::Weak::address) == actor.map(handle::Weak::address)
     }
 }
 

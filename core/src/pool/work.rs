@@ -66,7 +66,7 @@ impl Item {
             Self::Submitted(_, promise) => Some(promise.weak_future()),
             Self::Placeholder { future, .. } => future.as_ref(),
         };
-        own.map(|own| std::ptr::from_ref(own.header()).addr())
+        own.map(Weak::address)
     }
 
     /// For a custom queue: moves its task into a handle.

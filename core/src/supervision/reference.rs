@@ -11,7 +11,7 @@ use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::handle::{Kind, Typed};
 use crate::base::runtime::{Part, part};
 use crate::base::{Handle, Header, RUNTIME, Ref, Result, Value, error};
-pub use crate::exec::timer::Schedule;
+use crate::exec::timer::Schedule;
 use crate::exec::timer::TimerBody;
 use crate::exec::{Future, Outcome, Promise, Subject};
 use crate::supervision::router::{Router, Worker};

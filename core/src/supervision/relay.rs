@@ -33,7 +33,7 @@ pub struct Relay(Arc<Mutex<State>>);
 pub type Model<'a> = (&'a str, &'a dyn Fn() -> Option<Ref<Actor>>);
 
 /// When a call is due, and how many were set before it.
-type Place = (Instant, u64);
+type DueKey = (Instant, u64);
 
 #[derive(Default)]
 struct State {
@@ -41,18 +41,18 @@ struct State {
     /// only to destroy it.
     actor: Option<Ref<Actor>>,
     /// The calls that do not repeat.
-    delayed: BTreeMap<Place, (TimerId, Weak<Call>)>,
+    delayed: BTreeMap<DueKey, (TimerId, Weak<RelayedCall>)>,
     calls_set: u64,
     /// Why it sets no more timers.
     closed: Option<Error>,
 }
 
-struct Call {
+struct RelayedCall {
     target: Ref<Header>,
     method: CString,
     arguments: Value,
     repeats: bool,
-    place: Place,
+    key: DueKey,
     state: Arc<Mutex<State>>,
 }
 
@@ -71,18 +71,18 @@ impl Relay {
             return send_now(target, Envelope::call(method, arguments)).map_err(report);
         }
         let (relay, number) = self.admit(model).map_err(report)?;
-        let call = Arc::new(Call {
+        let call = Arc::new(RelayedCall {
             target: target.handle().to_ref(),
             method: method.into(),
             arguments,
             repeats: matches!(schedule, Schedule::Every(_)),
-            place: (relay.executor().now() + schedule.delay(), number),
+            key: (relay.executor().now() + schedule.delay(), number),
             state: self.0.clone(),
         });
         let timed = call.clone();
         let timer = relay.call_later(method, schedule, move |it| timed.send(it, Delivery::Wait))?;
         if let (false, TimerKey::Id(id)) = (call.repeats, &timer.key) {
-            self.0.lock().delayed.insert(call.place, (*id, Arc::downgrade(&call)));
+            self.0.lock().delayed.insert(call.key, (*id, Arc::downgrade(&call)));
         }
         Ok(timer)
     }
@@ -111,8 +111,9 @@ impl Relay {
         drop(state);
         // From the last, so that whatever the actor sends meanwhile comes before these.
         let due = delayed.range(..=(relay.executor().now(), u64::MAX)).rev();
-        let take_over =
-            |(id, call): &(_, Weak<Call>)| call.upgrade().filter(|_| relay.cancel_timer(*id));
+        let take_over = |(id, call): &(_, Weak<RelayedCall>)| {
+            call.upgrade().filter(|_| relay.cancel_timer(*id))
+        };
         let due: Vec<_> = due.filter_map(|(_, it)| take_over(it)).collect();
         relay.stop();
         let deadline = Instant::after(SEND_PATIENCE);
@@ -161,7 +162,7 @@ fn send_now(target: &dyn Reference, mut call: Envelope) -> Result<TimerBody> {
     Ok(TimerBody { owner, key, cancel: |_, _| false })
 }
 
-impl Call {
+impl RelayedCall {
     fn send(&self, relay: &Actor, delivery: Delivery) {
         let target = reference::known(&self.target);
         // Beats that came faster than they ran would keep an ending from ever finding rest.
@@ -180,8 +181,8 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for RelayedCall {
     fn drop(&mut self) {
-        self.state.lock().delayed.remove(&self.place);
+        self.state.lock().delayed.remove(&self.key);
     }
 }

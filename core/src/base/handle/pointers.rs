@@ -5,6 +5,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
+use super::word::Word;
 use super::{Body, Handle, Header, Object, Typed, destroy, impl_body, live};
 use crate::base::context::context;
 use crate::base::sync::Ordering;
@@ -119,9 +120,24 @@ unsafe impl<O: Handle> Send for Weak<O> {}
 unsafe impl<O: Handle> Sync for Weak<O> {}
 
 impl<O: Handle> Weak<O> {
-    pub(crate) fn header(&self) -> &Header {
+    /// Private, since the body that it leads to may be gone.
+    fn header(&self) -> &Header {
         // SAFETY: our weak count keeps the cell, and the header outlives the body.
         unsafe { self.0.cast().as_ref() }
+    }
+
+    /// The object's, which no other takes while this lives.
+    pub(crate) fn address(&self) -> usize {
+        self.0.addr().get()
+    }
+
+    pub(crate) fn word(&self) -> &Word {
+        &self.header().word
+    }
+
+    /// Whether the object was made before this process was forked.
+    pub(crate) fn is_inherited(&self) -> bool {
+        !self.header().tag.is_handle()
     }
 
     /// `None` once the object's destruction is certain.

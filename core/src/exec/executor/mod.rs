@@ -12,7 +12,7 @@ use crate::base::context::{Context, context};
 use crate::base::{Header, Instant, Object, Result, impl_body, tsan};
 use crate::exec::{Sleeper, current};
 
-pub use crate::exec::timer::{Alarm, AlarmId, Timer, TimerBody};
+pub use crate::exec::timer::{Alarm, AlarmId, Schedule, Timer, TimerBody};
 
 /// Where an actor's turns run, and the source of its time.
 ///

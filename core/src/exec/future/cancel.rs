@@ -139,7 +139,7 @@ impl Traversal {
             self.holder = Some(is_combined && self.holder.unwrap_or(true));
         }
         if state.holds_input || self.helpers.contains(&address(future.header())) {
-            self.helpers.extend(state.upstream().futures().iter().map(|it| address(it.header())));
+            self.helpers.extend(state.upstream().futures().iter().map(Weak::address));
         }
         let onward = match state.upstream() {
             // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
@@ -254,7 +254,7 @@ impl Future {
             .map(|(&address, future)| (address, (future, future.state.lock())))
             .collect();
         let traversal = Traversal::of(self, mode, |traversal, next, unvisited| {
-            match locked.get(&address(next.0.header())) {
+            match locked.get(&next.0.address()) {
                 Some((future, state)) => traversal.visit(mode, future, state, next, unvisited),
                 None if next.0.is_alive() => return None,
                 None => {}
@@ -351,7 +351,7 @@ impl Future {
         let held = future.upgrade();
         let is_wanted = match &held {
             Some(future) => future.set_claimed(),
-            None => future.header().word.load(Ordering::Acquire) & ABORTED == 0,
+            None => future.word().load(Ordering::Acquire) & ABORTED == 0,
         };
         is_wanted.then_some(held)
     }

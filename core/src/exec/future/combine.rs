@@ -104,7 +104,9 @@ pub fn when_any(inputs: &[&Future]) -> Result<Ref<Future>> {
 fn common_owner(inputs: &[&Future]) -> Option<Weak<Header>> {
     let mut owners = inputs.iter().filter(|input| !input.is_ready()).map(|input| input.owner());
     let first = owners.next()??;
-    owners.all(|other| other.is_some_and(|other| other.is(first.header()))).then_some(first)
+    owners
+        .all(|other| other.is_some_and(|other| other.address() == first.address()))
+        .then_some(first)
 }
 
 impl Future {
