@@ -8,12 +8,15 @@ use super::raw::*;
 use crate::sys;
 
 /// What an executor's threads call.
+///
+/// # Safety
+/// Only the library calls these, in their order, and outside any code of the host's.
 pub trait ThreadHooks: Send + Sync + 'static {
     /// A simulation's threads get `None`.
-    fn start(this: Option<&Self>);
-    fn stop();
-    fn begin_batch();
-    fn end_batch();
+    unsafe fn start(this: Option<&Self>);
+    unsafe fn stop();
+    unsafe fn begin_batch();
+    unsafe fn end_batch();
 }
 
 /// The four hooks in that order. Their context is an `Arc<H>` or NULL.
@@ -21,9 +24,18 @@ fn hooks<H: ThreadHooks>() -> [sys::actorrt_callback; 4] {
     unsafe extern "C" fn start<H: ThreadHooks>(context: *mut c_void) {
         // SAFETY: see above.
         let this = (!context.is_null()).then(|| unsafe { borrow::<Arc<H>>(context) });
-        H::start(this.as_deref().map(Arc::as_ref));
+        // SAFETY: the library calls this.
+        unsafe { H::start(this.as_deref().map(Arc::as_ref)) }
     }
-    [Some(start::<H>), plain(H::stop), plain(H::begin_batch), plain(H::end_batch)]
+    // SAFETY: only the library gets them.
+    unsafe {
+        [
+            Some(start::<H>),
+            plain(|| H::stop()),
+            plain(|| H::begin_batch()),
+            plain(|| H::end_batch()),
+        ]
+    }
 }
 
 impl Executor {

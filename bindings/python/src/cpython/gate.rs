@@ -107,14 +107,18 @@ pub fn end_fork() {
     FORKS.fetch_sub(1, SeqCst);
 }
 
-pub fn attach() -> Option<Attachment> {
+/// # Safety
+/// The attachment ends after those that the thread makes later, and not while a `Python<'_>` that
+/// came later is alive, since its end may let go of the GIL.
+pub unsafe fn attach() -> Option<Attachment> {
     // SAFETY: the gate is open.
     pass(|| unsafe { Attachment::new() })
 }
 
 /// Runs `action` attached, from any thread in any state. `None` once the gate is closed.
 pub fn enter<T>(action: impl FnOnce(Python<'_>) -> T) -> Option<T> {
-    let _attachment = attach()?;
+    // SAFETY: it outlasts `action`, and the token that it is given.
+    let _attachment = unsafe { attach() }?;
     let [mut class, mut exception, mut traceback] = [ptr::null_mut(); 3];
     // SAFETY: the thread is attached, so the interpreter exists.
     #[allow(deprecated, reason = "its successor is not in the stable ABI of 3.10")]

@@ -62,38 +62,43 @@ impl Workers {
 }
 
 impl ThreadHooks for Workers {
-    fn start(this: Option<&Self>) {
+    unsafe fn start(this: Option<&Self>) {
         let name = this.map_or("actorrt-sim".into(), |Self { name, started }| match started {
             Some(started) => format!("{name}-{}", started.fetch_add(1, Relaxed)),
             None => name.clone(),
         });
-        gate::between_forks(Self::begin_batch);
+        // SAFETY: the thread is in no batch yet.
+        gate::between_forks(|| unsafe { Self::begin_batch() });
         gate::enter(|py| shim::discard_result(py, ON_START.call(py, (name,))));
-        Self::end_batch();
+        // SAFETY: it ends that batch, whose only call has returned.
+        unsafe { Self::end_batch() }
     }
 
-    fn begin_batch() {
-        let Some(attachment) = gate::attach() else { return };
+    unsafe fn begin_batch() {
+        // SAFETY: it ends with the batch, after the turns.
+        let Some(attachment) = (unsafe { gate::attach() }) else { return };
         BATCH.set(Some(attachment));
         IS_IN_BATCH.set(true);
         IN_BATCHES.fetch_add(1, Relaxed);
         if PIN.with_borrow(Option::is_none) {
-            PIN.set(gate::attach());
+            // SAFETY: it ends when the thread stops.
+            PIN.set(unsafe { gate::attach() });
         }
     }
 
-    fn end_batch() {
+    unsafe fn end_batch() {
         if IS_IN_BATCH.replace(false) {
             drop(BATCH.take());
             IN_BATCHES.fetch_sub(1, Relaxed);
         }
     }
 
-    fn stop() {
+    unsafe fn stop() {
         let Some(pin) = PIN.take() else { return };
         // Whoever closes the gate after this has passed it sees the count.
         STOPPING.fetch_add(1, Relaxed);
-        match gate::attach() {
+        // SAFETY: no token is made before it ends.
+        match unsafe { gate::attach() } {
             Some(last) => {
                 last.clear_thread_locals();
                 drop((pin, last));
