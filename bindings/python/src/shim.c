@@ -13,6 +13,7 @@ PyObject* PyObject_Call(PyObject* callable, PyObject* args, PyObject* kwargs);
 PyObject* PyObject_CallFunctionObjArgs(PyObject* callable, ...);
 PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
 void Py_DecRef(PyObject* object);
+void PyErr_WriteUnraisable(PyObject* object);
 void PyDict_Clear(PyObject* dict);
 PyObject* PyThreadState_GetDict(void);
 int PyGILState_Ensure(void);
@@ -53,6 +54,10 @@ PyObject* shim_getattr(PyObject* object, PyObject* name) {
 
 void shim_decref(PyObject* object) {
     PARK_ON_EXIT(Py_DecRef(object));
+}
+
+void shim_write_unraisable(PyObject* object) {
+    PARK_ON_EXIT(PyErr_WriteUnraisable(object));
 }
 
 void shim_clear_thread_locals(void) {

@@ -325,6 +325,18 @@ def collect_inside_calls():
     return Lingerer()
 
 
+def describe_an_unknown_method():
+    method = actorrt.Router([Printer(), Restless()]).say
+
+    def describe():
+        while method.__doc__:
+            pass
+
+    for _ in range(3):
+        threading.Thread(target=describe, daemon=True).start()
+    time.sleep(0.05)
+
+
 def check_runs(scenario, count, at_once=2):
     with ThreadPoolExecutor(at_once) as pool:
         for _, err in pool.map(lambda _: run(scenario), range(count)):
@@ -342,6 +354,10 @@ def test_methods_and_threads_that_never_return_end_with_status_0():
 
 def test_a_daemon_thread_that_is_running_a_del_inside_a_call_ends_with_status_0():
     check_runs(collect_inside_calls, 4)
+
+
+def test_daemon_threads_that_are_describing_a_method_end_with_status_0():
+    check_runs(describe_an_unknown_method, 8)
 
 
 class Witness(actorrt.Actor):

@@ -1,6 +1,6 @@
 //! What actors of one class, and of one set of options, have in common.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use crate::capi::ActorOptions;
 use crate::runtime::prelude::*;
@@ -32,10 +32,6 @@ pub struct Member {
     pub deferral: Option<Py<PyAny>>,
 }
 
-/// What a method of an unknown class looks like.
-const UNKNOWN_METHOD: &CStr =
-    c"def method(self: object, *args: object) -> None: 'Call the method of this name.'";
-
 impl Member {
     pub fn of(kind: Kind, name: &Str<'_>, definition: Py<PyAny>) -> PyResult<Self> {
         let (c_name, name) = (name.extract()?, name.clone().unbind());
@@ -46,18 +42,19 @@ impl Member {
     pub fn describe<'py>(this: &Bound<'py, Self>, attribute: &Str<'py>) -> Returned<'py> {
         let (py, member) = (this.py(), this.get());
         let mut function = member.definition.bind(py).clone();
-        let is_a = |module, class| function.is_instance(&stdlib::import(py, module, class)?);
+        let is_a = |module, class| {
+            stdlib::builtin(py, "isinstance", (&function, stdlib::import(py, module, class)?))?
+                .extract::<bool>()
+        };
         let is_tool = |class| is_a("functools", class);
         if function.is_none() && attribute == "__qualname__" {
             return Ok(member.name.bind(py).clone().into_any());
         } else if function.is_none() {
-            let scope = PyDict::new(py);
-            py.run(UNKNOWN_METHOD, Some(&scope), None)?;
-            function = scope.as_any().get_item("method")?;
+            function = stdlib::unknown_method(py).clone();
         } else if is_a("builtins", "property")? {
-            function = function.getattr("fget")?;
+            function = shim::getattr(&function, intern!(py, "fget"))?;
         } else if is_tool("cached_property")? || is_tool("singledispatchmethod")? {
-            function = function.getattr("func")?;
+            function = shim::getattr(&function, intern!(py, "func"))?;
         }
         if member.kind != Kind::Function && slots::is_descriptor(&function) {
             function =

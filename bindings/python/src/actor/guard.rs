@@ -110,11 +110,11 @@ impl Guard {
     }
 
     fn __setattr__(&self, name: &Str<'_>, value: Object<'_>) -> PyResult<()> {
-        self.function.bind(name.py()).setattr(name, value)
+        stdlib::builtin(name.py(), "setattr", (&self.function, name, value)).map(drop)
     }
 
     fn __delattr__(&self, name: &Str<'_>) -> PyResult<()> {
-        self.function.bind(name.py()).delattr(name)
+        stdlib::builtin(name.py(), "delattr", (&self.function, name)).map(drop)
     }
 
     fn __eq__(&self, other: Object<'_>) -> bool {
@@ -122,11 +122,11 @@ impl Guard {
     }
 
     fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
-        self.function.bind(py).hash()
+        stdlib::builtin(py, "hash", (&self.function,))?.extract()
     }
 
-    fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Str<'py>> {
-        self.function.bind(py).repr()
+    fn __repr__<'py>(&self, py: Python<'py>) -> Returned<'py> {
+        stdlib::builtin(py, "repr", (&self.function,))
     }
 
     /// By name, as a function is pickled.

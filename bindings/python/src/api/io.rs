@@ -132,7 +132,7 @@ handle_class! {
 
         fn run_while(&self, py: Python<'_>, condition: Py<PyAny>) -> PyResult<()> {
             let ask = |py: Python<'_>| {
-                let answer = shim::call(condition.bind(py), ()).and_then(|it| it.is_truthy());
+                let answer = shim::call(condition.bind(py), ()).and_then(|it| stdlib::builtin(py, "bool", (it,))?.extract::<bool>());
                 answer.map_err(|failure| interrupt::abort_run(py, failure)).ok()
             };
             let holds = || gate::enter(ask).flatten().unwrap_or(false);

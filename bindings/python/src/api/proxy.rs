@@ -26,7 +26,7 @@ fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Str<'py>) -> Returned<'py> {
     match (text, class.map(|class| class.cls.bind(py))) {
         // So that `isinstance(Counter(), Counter)` holds.
         ("__class__", Some(class)) => Ok(class.clone().into_any()),
-        ("__doc__", Some(class)) => class.getattr(name),
+        ("__doc__", Some(class)) => shim::getattr(class, name),
         _ if text.starts_with("__") => slots::plain_getattr(this, name),
         _ => Err(proxy.missing(name)),
     }

@@ -33,7 +33,7 @@ fn build(py: Python<'_>, factory: &Held, promise: &Promise) -> PyResult<bool> {
 fn build_and_wait(factory: Arc<Held>) -> Result<Actor, Error> {
     let (promise, built) = Promise::new()?;
     workers::run_or_post(move |py| {
-        _ = build(py, &factory, &promise).map_err(|error| error.write_unraisable(py, None));
+        _ = build(py, &factory, &promise).map_err(|error| shim::write_unraisable(py, error, None));
     });
     built.wait(Time::FOREVER)?;
     let (child, error) = built.outcome()?;

@@ -146,7 +146,7 @@ fn test(predicate: Option<Object<'_>>) -> Callback<Predicate> {
     Callback::predicate(Held::new(predicate), |predicate, value| {
         let test = |py: Python<'_>| {
             let verdict = import(py, value).and_then(|it| shim::call(predicate.bind(py), (it,)));
-            let report = |error: PyErr| error.write_unraisable(py, Some(predicate.bind(py)));
+            let report = |error: PyErr| shim::write_unraisable(py, error, Some(predicate.bind(py)));
             verdict.and_then(|it| it.extract()).map_err(report).ok()
         };
         gate::enter(test).flatten().unwrap_or(false)

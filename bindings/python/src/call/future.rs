@@ -63,17 +63,15 @@ pub fn exported(source: &Bound<'_, Future>) -> PyResult<capi::Future> {
         Ok(())
     }
     let (promise, future) = Promise::new()?;
+    let (awaited, executor) = (source.extract::<capi::Future>()?, workers::or_default(None)?);
     let data = Arc::new((Held::new(source.clone()), promise.clone()));
     let proceed = Callback::continuation(data, |data, turn, error| {
         workers::enter_turn(turn, |py| {
-            answer(data.0.bind(py), &data.1, error).map_err(|it| it.write_unraisable(py, None))
+            answer(data.0.bind(py), &data.1, error)
+                .map_err(|it| shim::write_unraisable(py, it, None))
         });
     });
-    source.extract::<capi::Future>()?.then_on(
-        &*workers::or_default(None)?,
-        Some(&promise),
-        proceed,
-    )?;
+    awaited.then_on(&executor, Some(&promise), proceed)?;
     Ok(future)
 }
 

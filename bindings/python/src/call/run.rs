@@ -194,7 +194,7 @@ pub fn or_refuse(entered: Option<()>) {
 pub fn refuse(py: Python<'_>, mistake: PyErr, member: Option<&Member>) {
     match to_error(&error::exception(py, mistake), member) {
         Ok(error) => _ = capi::refuse(&error),
-        Err(error) => error.write_unraisable(py, None),
+        Err(error) => shim::write_unraisable(py, error, None),
     }
 }
 
@@ -210,7 +210,7 @@ pub fn fail(py: Python<'_>, failure: PyErr, member: Option<&Member>) {
     let exception = error::exception(py, failure);
     match to_error(&exception, member) {
         Ok(error) => _ = capi::fail(&error),
-        Err(error) => error.write_unraisable(py, Some(&exception)),
+        Err(error) => shim::write_unraisable(py, error, Some(&exception)),
     }
     shim::discard(exception);
 }

@@ -18,6 +18,7 @@ unsafe extern "C" {
     ) -> *mut PyObject;
     fn shim_getattr(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject;
     fn shim_decref(object: *mut PyObject);
+    fn shim_write_unraisable(object: *mut PyObject);
     fn shim_clear_thread_locals();
     fn shim_attach() -> c_int;
     fn shim_detach(state: c_int);
@@ -96,9 +97,16 @@ pub fn discard(object: Object<'_>) {
     }
 }
 
+/// Gives `error` to `sys.unraisablehook`, with the object that it came from.
+pub fn write_unraisable(py: Python<'_>, error: PyErr, object: Option<&Object<'_>>) {
+    error.restore(py);
+    // SAFETY: the thread is attached, and an exception is set.
+    unsafe { shim_write_unraisable(object.map_or(ptr::null_mut(), Bound::as_ptr)) }
+}
+
 /// For a callback's result, which has nowhere to go.
 pub fn discard_result(py: Python<'_>, result: Returned<'_>) {
-    result.map_or_else(|error| error.write_unraisable(py, None), discard);
+    result.map_or_else(|error| write_unraisable(py, error, None), discard);
 }
 
 /// Keeps the thread attached to the interpreter. Those of one thread end in reverse order.

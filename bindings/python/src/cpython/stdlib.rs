@@ -2,17 +2,19 @@
 //!
 //! It is imported with the module, since a message may come when an import no longer works.
 
+use std::ffi::CStr;
 use std::sync::OnceLock;
 
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
-use super::shim::{self, Object, Returned, Str};
+use super::shim::{self, Args, Object, Returned, Str};
 use super::slots::{self, has_exact_type};
 
 struct Stdlib {
     modules: Py<PyDict>,
+    builtins: Py<PyAny>,
     getattr: Py<PyAny>,
     context: Py<PyAny>,
     run_in_context: Py<PyAny>,
@@ -20,7 +22,11 @@ struct Stdlib {
     function: Py<PyAny>,
     method: Py<PyAny>,
     lazy: [Py<PyAny>; 5],
+    unknown_method: Py<PyAny>,
 }
+
+const UNKNOWN_METHOD: &CStr =
+    c"def method(self: object, *args: object) -> None: 'Call the method of this name.'";
 
 static STDLIB: OnceLock<Stdlib> = OnceLock::new();
 
@@ -31,7 +37,17 @@ fn stdlib() -> &'static Stdlib {
 /// A module that is loaded already is not imported again, which could run the user's import hook.
 pub fn import<'py>(py: Python<'py>, module: &str, name: &str) -> Returned<'py> {
     let module = PyString::new(py, module);
-    loaded(&module).map_or_else(|| py.import(module).map(Bound::into_any), Ok)?.getattr(name)
+    let module = match loaded(&module) {
+        Some(module) => module,
+        None if STDLIB.get().is_none() => py.import(module)?.into_any(),
+        None => builtin(py, "__import__", (module,))?,
+    };
+    shim::getattr(&module, &PyString::new(py, name))
+}
+
+/// Calls a built-in function through the shim, where PyO3's method would run the user's code.
+pub fn builtin<'py>(py: Python<'py>, name: &str, args: impl Args<'py>) -> Returned<'py> {
+    shim::call_method(stdlib().builtins.bind(py), &PyString::new(py, name), args)
 }
 
 pub fn load(py: Python<'_>) -> PyResult<()> {
@@ -41,8 +57,11 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
         let make = import(py, "contextlib", decorator)?.call1((py.get_type::<PyTuple>(),))?;
         Ok(make.call0()?.get_type().into_any().unbind())
     };
+    let scope = PyDict::new(py);
+    py.run(UNKNOWN_METHOD, Some(&scope), None)?;
     _ = STDLIB.set(Stdlib {
         modules: import(py, "sys", "modules")?.cast_into()?.unbind(),
+        builtins: py.import("builtins")?.into_any().unbind(),
         getattr: get("builtins", "getattr")?,
         context: get("contextvars", "Context")?,
         run_in_context: get("contextvars", "Context")?.getattr(py, "run")?,
@@ -56,6 +75,7 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
             made_by("contextmanager")?,
             made_by("asynccontextmanager")?,
         ],
+        unknown_method: scope.as_any().get_item("method")?.unbind(),
     });
     Ok(())
 }
@@ -74,6 +94,11 @@ pub fn running_loop(py: Python<'_>) -> Option<Object<'_>> {
 
 pub fn getattr(py: Python<'_>) -> &Object<'_> {
     stdlib().getattr.bind(py)
+}
+
+/// What a method of an unknown class looks like.
+pub fn unknown_method(py: Python<'_>) -> &Object<'_> {
+    stdlib().unknown_method.bind(py)
 }
 
 pub fn empty_context(py: Python<'_>) -> Returned<'_> {

@@ -41,7 +41,7 @@ fn on_long_wait(py: Python<'_>) -> PyResult<()> {
         let line =
             ("a blocking wait is holding up an asyncio loop: use await",).into_pyobject(py)?;
         let options = [("stack_info", true)].into_py_dict(py)?;
-        shim::apply(&logger.getattr("warning")?, line, Some(&options))?;
+        shim::apply(&shim::getattr(&logger, intern!(py, "warning"))?, line, Some(&options))?;
     }
     let threading = |name| shim::call(&stdlib::import(py, "threading", name)?, ());
     let main = shim::getattr(&threading("main_thread")?, intern!(py, "ident"))?;

@@ -42,7 +42,7 @@ fn stop_run(failure: &mut Option<PyErr>) {
 pub fn abort_run(py: Python<'_>, failure: PyErr) {
     let mut failure = Some(failure);
     stop_run(&mut failure);
-    failure.into_iter().for_each(|unraised| unraised.write_unraisable(py, None));
+    failure.into_iter().for_each(|unraised| shim::write_unraisable(py, unraised, None));
 }
 
 pub fn run_loop<T: Send>(
