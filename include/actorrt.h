@@ -132,7 +132,7 @@ typedef enum actorrt_value_kind {
 // What the host is to do about a coroutine.
 typedef enum actorrt_coroutine_notice {
     // Try its step again: the exclusive section that kept it out has closed. This may come more
-    // than once, from inside another coroutine's step or end.
+    // than once, from inside the call that ends another coroutine, its step or its section.
     ACTORRT_COROUTINE_ADMITTED = 0,
     // Cancel it, as its future has been. It takes further steps to unwind.
     ACTORRT_COROUTINE_CANCELLED = 1,
@@ -1469,7 +1469,8 @@ enum actorrt_status actorrt_actor_call_back(struct actorrt_actor *actor,
 //
 // `*id` names it among the actor's, and is never reused. Pass true for `in_stop_hook` if it is a
 // part of that: nothing then interrupts it. While an ending has to wait for a coroutine, the
-// executor is set busy, so do not also call `actorrt_hosted_set_busy`.
+// executor is set busy, so do not also call `actorrt_hosted_set_busy`. It is
+// ACTORRT_INVALID_ARGUMENT if another of the actor's coroutines has `promise`.
 enum actorrt_status actorrt_coroutine_begin(struct actorrt_promise *promise,
                                             bool in_stop_hook,
                                             actorrt_coroutine_handler handler,
@@ -1508,9 +1509,14 @@ enum actorrt_status actorrt_coroutine_take_cancel(struct actorrt_actor *actor,
 // `actorrt_promise_run_step` that turns out not to be on its way to the coroutine.
 enum actorrt_status actorrt_coroutine_allow_cancel(struct actorrt_actor *actor, uint64_t id);
 
+// Like `actorrt_call_end_exclusive`, for a section that the coroutine has opened and that is left
+// outside its steps, as by a generator's finalizer. It does nothing after the coroutine's end. The
+// same threads may call it as `actorrt_coroutine_end`.
+enum actorrt_status actorrt_coroutine_end_exclusive(struct actorrt_actor *actor, uint64_t id);
+
 // Ends a coroutine that has finished, or that will get no more steps, and closes its exclusive
 // sections. It does not answer the promise. It does nothing the second time. Call it on the
-// executor's thread, or on any once that has closed.
+// executor's thread, or on any once that has closed: otherwise it is ACTORRT_INVALID_ARGUMENT.
 enum actorrt_status actorrt_coroutine_end(struct actorrt_actor *actor, uint64_t id);
 
 // Makes a condition.

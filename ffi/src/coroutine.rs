@@ -17,7 +17,7 @@ use crate::status::actorrt_status;
 #[repr(C)]
 pub enum actorrt_coroutine_notice {
     /// Try its step again: the exclusive section that kept it out has closed. This may come more
-    /// than once, from inside another coroutine's step or end.
+    /// than once, from inside the call that ends another coroutine, its step or its section.
     ACTORRT_COROUTINE_ADMITTED = 0,
     /// Cancel it, as its future has been. It takes further steps to unwind.
     ACTORRT_COROUTINE_CANCELLED = 1,
@@ -46,7 +46,8 @@ pub type actorrt_coroutine_handler = Option<
 ///
 /// `*id` names it among the actor's, and is never reused. Pass true for `in_stop_hook` if it is a
 /// part of that: nothing then interrupts it. While an ending has to wait for a coroutine, the
-/// executor is set busy, so do not also call `actorrt_hosted_set_busy`.
+/// executor is set busy, so do not also call `actorrt_hosted_set_busy`. It is
+/// ACTORRT_INVALID_ARGUMENT if another of the actor's coroutines has `promise`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_coroutine_begin(
     promise: *mut actorrt_promise,
@@ -132,13 +133,24 @@ pub unsafe extern "C" fn actorrt_coroutine_allow_cancel(
     guard(|| handle(actor, "actor").map(|actor| actor.publish_coroutine_wait(id.into())))
 }
 
+/// Like `actorrt_call_end_exclusive`, for a section that the coroutine has opened and that is left
+/// outside its steps, as by a generator's finalizer. It does nothing after the coroutine's end. The
+/// same threads may call it as `actorrt_coroutine_end`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_coroutine_end_exclusive(
+    actor: *mut actorrt_actor,
+    id: u64,
+) -> actorrt_status {
+    guard(|| handle(actor, "actor")?.to_ref().end_coroutine_exclusive(id.into()))
+}
+
 /// Ends a coroutine that has finished, or that will get no more steps, and closes its exclusive
 /// sections. It does not answer the promise. It does nothing the second time. Call it on the
-/// executor's thread, or on any once that has closed.
+/// executor's thread, or on any once that has closed: otherwise it is ACTORRT_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_coroutine_end(
     actor: *mut actorrt_actor,
     id: u64,
 ) -> actorrt_status {
-    guard(|| handle(actor, "actor").map(|actor| actor.to_ref().end_coroutine(id.into())))
+    guard(|| handle(actor, "actor")?.to_ref().end_coroutine(id.into()))
 }

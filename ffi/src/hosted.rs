@@ -70,7 +70,8 @@ pub unsafe extern "C" fn actorrt_actor_run_here(
 ) -> actorrt_status {
     guard(|| {
         let (actor, callback) = (handle(actor, "actor")?, required(callback, "callback")?);
-        actor.run_here(|| tsan::in_host(|| callback(data)))
+        // The callback may release the caller's reference.
+        actor.to_ref().run_here(|| tsan::in_host(|| callback(data)))
     })
 }
 

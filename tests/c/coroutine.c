@@ -168,6 +168,86 @@ TEST(sections_nest_last_across_steps_and_admit_the_others_in_order) {
     end_case(host, actor);
 }
 
+TEST(a_section_can_be_closed_between_two_steps) {
+    const loop host = open_loop();
+    actorrt_actor* actor = spawn_hosted(host, NULL);
+    actorrt_condition* condition = NULL;
+    probe message = {0, 0};
+    coroutine calls[2];
+    CHECK_OK(actorrt_condition_create(&condition));
+    begin(&calls[0], actor);
+    begin(&calls[1], actor);
+    calls[0].awaited = wait_for_signal(condition);
+    CHECK(step(&calls[1], yield) && step(&calls[0], enter) && step(&calls[0], enter));
+    CHECK(step(&calls[0], await) && !step(&calls[1], yield));
+    post(actor, probe_run, &message);
+    CHECK_STATUS(actorrt_coroutine_end_exclusive(actor, calls[1].id), ACTORRT_INVALID_ARGUMENT);
+    CHECK_OK(actorrt_coroutine_end_exclusive(actor, calls[0].id));
+    run_all(host);
+    CHECK_EQ(message.runs + calls[1].notices[ACTORRT_COROUTINE_ADMITTED], 0);
+
+    CHECK_OK(actorrt_coroutine_end_exclusive(actor, calls[0].id));
+    CHECK_EQ(calls[1].notices[ACTORRT_COROUTINE_ADMITTED], 1);
+    run_all(host);
+    CHECK_EQ(message.runs, 1);
+    CHECK(cancel(calls[0].result.future));
+    CHECK(is_ready(calls[0].awaited));
+    CHECK_STATUS(take_status(calls[0].awaited), ACTORRT_CANCELLED);
+    end(&calls[0]);
+    end(&calls[1]);
+    CHECK_OK(actorrt_coroutine_end_exclusive(actor, calls[0].id));
+    actorrt_release(condition);
+    end_case(host, actor);
+}
+
+static void* end_refused(void* data) {
+    coroutine* self = data;
+    CHECK_STATUS(actorrt_coroutine_end_exclusive(self->actor, self->id), ACTORRT_INVALID_ARGUMENT);
+    CHECK_STATUS(actorrt_coroutine_end(self->actor, self->id), ACTORRT_INVALID_ARGUMENT);
+    return NULL;
+}
+
+static void* end_elsewhere(void* data) {
+    end(data);
+    return NULL;
+}
+
+TEST(another_thread_may_end_it_only_once_the_executor_has_closed) {
+    const loop host = open_loop();
+    actorrt_actor* actor = spawn_hosted(host, NULL);
+    static coroutine call;
+    begin(&call, actor);
+    CHECK(step(&call, enter));
+    join_thread(start_thread(end_refused, &call));
+    CHECK(step(&call, leave));
+    close_loop(host);
+    join_thread(start_thread(end_elsewhere, &call));
+    CHECK_EVENTUALLY(load(&call.notices[ACTORRT_COROUTINE_ORPHANED]) == 1);
+    actorrt_release(actor);
+}
+
+static void begin_again(void* data) {
+    coroutine* self = data;
+    uint64_t id = 0;
+    CHECK_STATUS(actorrt_coroutine_begin(self->result.promise, false, hear, self, NULL, &id),
+                 ACTORRT_INVALID_ARGUMENT);
+}
+
+TEST(a_promise_has_only_one_coroutine) {
+    const loop host = open_loop();
+    actorrt_actor* actor = spawn_hosted(host, NULL);
+    probe message = {0, 0};
+    coroutine call;
+    begin(&call, actor);
+    CHECK_OK(actorrt_actor_run_here(actor, begin_again, &call));
+    CHECK(step(&call, begin_again));
+    post(actor, probe_run, &message);
+    run_all(host);
+    CHECK_EQ(message.runs, 1);
+    end(&call);
+    end_case(host, actor);
+}
+
 TEST(a_cancel_is_told_once_and_reaches_what_is_awaited) {
     const loop host = open_loop();
     actorrt_actor* actor = spawn_hosted(host, NULL);

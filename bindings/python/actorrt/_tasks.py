@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import enum
 import functools
 import sys
@@ -190,13 +191,29 @@ class AsyncCall:
     def _fail(self, failure: BaseException) -> None:
         if self.note_cancel() and isinstance(failure, Cancelled):
             self.interruption = failure
+        is_unheard = self._is_cancelled or self.is_cancelled
         self._future = None
         if member := self._member:
             self._promise.fail_call(failure, member.name, _members.is_refusal(member, failure))
         else:
             self._promise.set_exception(failure)
-        if self._is_cancelled and failure is not self.interruption:
+        if is_unheard and failure is not self.interruption:
             _hooks.on_failure(self._cell, failure)
+
+    def end_exclusive(self) -> None:
+        """For a section that is left outside a step, as when asyncio closes a generator."""
+        if self._is_done:
+            return  # Its end closes them all.
+        if self._is_on_this_loop():
+            self._follow_loop()
+            self._cell.end_exclusive(self._id)
+        else:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                self._placement.loop.call_soon_threadsafe(self.end_exclusive)
+
+    def _follow_loop(self) -> None:
+        with contextlib.suppress(Closed):
+            self._placement.host.follow_loop()
 
     # What it awaits.
 
@@ -286,4 +303,5 @@ class AsyncCall:
             self._promise.set_exception(
                 self.interruption or Closed("the call's task was cancelled")
             )
+        self._follow_loop()
         self._end()

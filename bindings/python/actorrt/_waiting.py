@@ -1,13 +1,17 @@
 """The waits that let a reentrant actor take other messages, and the section that stops that."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _hooks, _native
+from ._actor import Reference
 from ._errors import InvalidArgument
 from ._log import logger
 from ._native import Future
 from ._settings import Duration
+
+if TYPE_CHECKING:
+    from ._tasks import AsyncCall
 
 Predicate = Callable[[Any], object]
 
@@ -75,7 +79,7 @@ class Condition:
 
 class _Section:
     def __init__(self) -> None:
-        self._openers: list[tuple[object, int]] = []
+        self._openers: list[tuple[AsyncCall | None, int]] = []
 
     def __enter__(self) -> None:
         call = _hooks.stepping_call()
@@ -86,9 +90,11 @@ class _Section:
 
     def __exit__(self, *_: object) -> None:
         call, generation = self._openers.pop()
-        # The child of a fork has no actor to let messages into, and a coroutine that is destroyed
-        # outside its steps has its sections closed by its end.
-        if generation == _native.generation() and (not call or call is _hooks.stepping_call()):
+        if generation != _native.generation():
+            return  # The child of a fork has no actor to let messages into.
+        if call and call is not _hooks.stepping_call():
+            call.end_exclusive()
+        else:
             _native.end_exclusive()
 
     async def __aenter__(self) -> None:

@@ -1102,6 +1102,7 @@ unsafe extern "C" {
         taken: *mut bool,
     ) -> actorrt_status;
     pub fn actorrt_coroutine_allow_cancel(actor: *mut actorrt_actor, id: u64) -> actorrt_status;
+    pub fn actorrt_coroutine_end_exclusive(actor: *mut actorrt_actor, id: u64) -> actorrt_status;
     pub fn actorrt_coroutine_end(actor: *mut actorrt_actor, id: u64) -> actorrt_status;
     pub fn actorrt_condition_create(condition: *mut *mut actorrt_condition) -> actorrt_status;
     pub fn actorrt_condition_wait(

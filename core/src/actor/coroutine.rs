@@ -21,9 +21,9 @@
 //!
 //! What changes is in the cold state. Futures are touched, and the host is told, outside that lock.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
+use std::{mem, ptr};
 
 use slotmap::{Key, KeyData, SlotMap};
 
@@ -75,6 +75,8 @@ pub type Notify = Box<dyn Fn(Notice<'_>) + Send + Sync>;
 #[derive(Default)]
 pub struct Coroutines {
     states: SlotMap<CoroutineId, State>,
+    /// The addresses of their promises.
+    promises: BTreeSet<usize>,
     /// The one whose step is running.
     running: Option<CoroutineId>,
     /// The one that is in an exclusive section, and how many it has open.
@@ -144,6 +146,10 @@ impl Coroutine {
     }
 }
 
+fn address(promise: &PromiseHandle) -> usize {
+    ptr::from_ref(promise).addr()
+}
+
 fn has_ended() -> Error {
     error!(Closed, "the coroutine has ended")
 }
@@ -158,7 +164,12 @@ pub fn begin(promise: &PromiseHandle, is_stop_hook: bool, notify: Notify) -> Res
         gate.1.set_subject(Subject::Host);
         let (promise, detached, cause) = (promise.to_ref(), OnceLock::new(), Cause::current());
         let mut cold = actor.cold();
-        let states = &mut cold.coroutines.get().states;
+        let Coroutines { states, promises, .. } = cold.coroutines.get();
+        if !promises.insert(address(&promise)) {
+            drop(cold);
+            actor.resume_mailbox()?;
+            return Err(error!(InvalidArgument, "another coroutine is to answer `promise`"));
+        }
         begun = states.insert_with_key(|id| State {
             coroutine: Coroutine { id, promise, gate, detached, cause, is_stop_hook, notify }
                 .into(),
@@ -175,7 +186,7 @@ pub fn begin(promise: &PromiseHandle, is_stop_hook: bool, notify: Notify) -> Res
         let coroutine = states[begun].coroutine.clone();
         drop(cold);
         let suspended = if is_stop_hook { Ok(()) } else { coroutine.suspend(&coroutine.promise) };
-        suspended.inspect_err(|_| actor.end_coroutine(begun))
+        suspended.inspect_err(|_| actor.remove_coroutine(begun))
     })?;
     Ok(begun)
 }
@@ -371,11 +382,17 @@ impl Actor {
         self.refuse_own_input(future).inspect_err(|_| _ = future.try_withdraw())
     }
 
-    /// Closes its sections, and no longer counts it. Any thread may call this, and more than once.
-    pub fn end_coroutine(&self, id: CoroutineId) {
+    /// Closes its sections, and no longer counts it. It does nothing the second time. Until the
+    /// executor closes only its thread may call this, since another coroutine may be admitted.
+    pub fn end_coroutine(&self, id: CoroutineId) -> Result {
+        self.hosted()?.check_thread().map(|()| self.remove_coroutine(id))
+    }
+
+    fn remove_coroutine(&self, id: CoroutineId) {
         let mut cold = self.cold();
         let all = cold.coroutines.get();
         let Some(mut state) = all.states.remove(id) else { return };
+        all.promises.remove(&address(&state.coroutine.promise));
         state.ticket.map(|ticket| all.queue.remove(&ticket));
         let had_section = all.section.take_if(|(owner, _)| *owner == id).is_some();
         let next = all.next_to_admit();
@@ -386,14 +403,18 @@ impl Actor {
         if had_section {
             self.leave_coroutine_section(&state.coroutine);
         }
-        if self.executor().affinity() != Affinity::AnyThread {
-            next.inspect(|next| (next.notify)(Notice::Admitted));
-        }
+        self.tell_admitted(next);
         let Coroutine { gate, detached, .. } = &*state.coroutine;
         for (promise, _) in [gate].into_iter().chain(detached.get()) {
             promise.settle(Ok(Default::default()));
         }
         self.set_busy(&mut state, false);
+    }
+
+    fn tell_admitted(&self, next: Option<Arc<Coroutine>>) {
+        if self.executor().affinity() == Affinity::ThisThread {
+            next.inspect(|next| (next.notify)(Notice::Admitted));
+        }
     }
 
     fn set_busy(&self, state: &mut State, is_busy: bool) {
@@ -420,6 +441,24 @@ impl Actor {
             return self.resume_mailbox().and(Err(has_ended()));
         }
         all.section.get_or_insert((id, 0)).1 += 1;
+        Ok(())
+    }
+
+    /// Closes its innermost section, even between two steps. The thread is as for its end.
+    pub fn end_coroutine_exclusive(&self, id: CoroutineId) -> Result {
+        self.hosted()?.check_thread()?;
+        if !self.end_coroutine_section(id) {
+            return Err(error!(InvalidArgument, "no exclusive section is open"));
+        }
+        let mut cold = self.cold();
+        let all = cold.coroutines.get();
+        // The end of a step does the rest, and so has the coroutine's.
+        if all.running != Some(id) && all.states.contains_key(id) {
+            let next = all.next_to_admit();
+            drop(cold);
+            self.tell_admitted(next);
+            self.publish_coroutine_wait(id);
+        }
         Ok(())
     }
 

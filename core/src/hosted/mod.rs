@@ -23,7 +23,7 @@ use std::sync::{Arc, Weak};
 
 use crate::base::context::{self, context};
 use crate::base::sync::QuietGuard;
-use crate::base::{Handle, Instant, Phase, QuietMutex, RUNTIME, Ref, Result, error};
+use crate::base::{Handle, Instant, Phase, QuietMutex, RUNTIME, Ref, Result, Status, error};
 use crate::exec::executor::live::{self, Live, Membership, Quiescence};
 use crate::exec::executor::{JobId, JobStatus, Slice};
 use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
@@ -206,6 +206,17 @@ impl Hosted {
             Some(thread) if thread == context::thread_number() => Ok(state),
             Some(_) => Err(error!(InvalidArgument, "the executor belongs to another thread")),
             None => Err(error!(InvalidArgument, "no thread has run the executor yet")),
+        }
+    }
+
+    /// Fails on any thread but its own, unless it runs no more.
+    pub(crate) fn check_thread(&self) -> Result {
+        if self.affinity() != Affinity::OtherThread {
+            return Ok(());
+        }
+        match self.lock_as_host() {
+            Err(refusal) if refusal.status() != Status::Closed => Err(refusal),
+            _ => Ok(()),
         }
     }
 

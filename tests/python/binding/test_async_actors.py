@@ -509,3 +509,16 @@ def test_closing_a_loop_fails_the_calls_that_wait_on_it(is_exclusive, log):
     assert lines == ["stopped"]
     assert promise.set_result("not cancelled")
     log.allow("Task was destroyed but it is pending")
+
+
+def test_a_call_ends_on_the_thread_that_its_loop_has_moved_to():
+    async def stop_loop():
+        loop.stop()
+
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        worker = actorrt.spawn(Worker, executor=loop)
+        worker.tell.run_async(stop_loop)
+        thread = threading.Thread(target=loop.run_forever)
+        thread.start()
+        thread.join()
+        loop.run_until_complete(asyncio.wait_for(actorrt.stop(worker), PATIENCE))

@@ -181,3 +181,46 @@ def test_a_section_that_awaits_a_receive_is_a_deadlock():
     with pytest.raises(actorrt.Deadlock):
         actor.ask.run_async(receive_exclusively).result(PATIENCE)
     actorrt.stop(actor).result(PATIENCE)
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+def test_a_section_ends_when_its_generator_is_closed_outside_a_step(is_async):
+    journal = Journal()
+
+    async def async_rows():
+        async with actorrt.exclusive():
+            yield
+
+    def rows():
+        with actorrt.exclusive():
+            yield
+
+    async def read_first():
+        if is_async:
+            async for _ in async_rows():
+                break  # Then asyncio closes it, in a task of its own.
+        else:
+            next(unfinished := rows())
+            await asyncio.to_thread(unfinished.close)
+        await asyncio.sleep(BRIEF)
+        return await journal.ask.read()
+
+    assert journal.ask.run_async(read_first).result(PATIENCE) == []
+
+
+def test_a_failure_is_logged_when_a_kill_follows_a_cancel_in_a_section(log):
+    began, journal = threading.Event(), Journal()
+
+    async def work():
+        async with actorrt.exclusive():
+            try:
+                asyncio.get_running_loop().call_soon(began.set)
+                await asyncio.sleep(NEVER)
+            finally:
+                raise ValueError("rollback failed")
+
+    future = journal.ask.run_async(work)
+    assert began.wait(PATIENCE)
+    assert future.cancel()
+    actorrt.kill(journal).result(PATIENCE)
+    log.take("rollback failed")

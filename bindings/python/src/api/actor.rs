@@ -106,6 +106,10 @@ impl ActorCell {
         self.actor()?.allow_cancel(id)
     }
 
+    fn end_exclusive(&self, id: u64) -> capi::Result {
+        self.actor()?.end_exclusive(id)
+    }
+
     /// The actor may be gone if that has ended before.
     fn end_coroutine(&self, id: u64) -> capi::Result {
         self.actor().map_or(Ok(()), |actor| actor.end_coroutine(id))

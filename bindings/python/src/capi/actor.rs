@@ -122,6 +122,7 @@ impl Actor {
         pub fn own_reason(&self) -> Borrowed<'_, Value> = actorrt_actor_own_reason;
         pub fn take_cancel(&self, id: u64) -> bool = actorrt_coroutine_take_cancel;
         pub fn allow_cancel(&self, id: u64) = actorrt_coroutine_allow_cancel;
+        pub fn end_exclusive(&self, id: u64) = actorrt_coroutine_end_exclusive;
         pub fn end_coroutine(&self, id: u64) = actorrt_coroutine_end;
         pub fn link(&self, other: &Self) = actorrt_actor_link;
         pub fn unlink(&self, other: &Self) = actorrt_actor_unlink;
