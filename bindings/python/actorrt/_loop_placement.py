@@ -13,6 +13,7 @@ from ._errors import Closed
 from ._executor import Placement
 from ._futures import answer
 from ._generator_task import GeneratorTask
+from ._late_calls import LateCall, LateLoop
 from ._tasks import AnyCoroutine, AsyncCall, PromiseAndFuture
 
 
@@ -29,6 +30,7 @@ class LoopPlacement(Placement):
         self.has_begun_hook = False
         self.generation = _native.generation()
         self._own_loop: _loops.LoopThread | None = None
+        self._late_loop: LateLoop | None = None
 
     @classmethod
     def on(cls, loop: object) -> LoopPlacement:
@@ -64,14 +66,26 @@ class LoopPlacement(Placement):
         member: _native.Member | None = None,
         runner: GeneratorTask | None = None,
     ) -> _native.Future[Any]:
-        if self.host.is_open:
+        if self.has_begun_hook and not self.host.is_open:
+            # The loop has gone, and the stop hook cannot suspend.
+            result = asyncio.run(coroutine)
             promise, future = _native.Promise.create()
-            AsyncCall(cell, self, coroutine, (promise, future), member=member, runner=runner)
+            answer(promise, result)
             return future
-        # The loop has gone, and a worker is finishing what the actor had accepted.
-        result = asyncio.run(coroutine)
         promise, future = _native.Promise.create()
-        answer(promise, result)
+        if self.host.is_open:
+            AsyncCall(cell, self, coroutine, (promise, future), member=member, runner=runner)
+        else:
+            if self._late_loop is None or self._late_loop.loop.is_closed():
+                self._late_loop = LateLoop()
+            LateCall(
+                cell,
+                self._late_loop,
+                coroutine,
+                (promise, future),
+                member,
+                is_generator_step=bool(runner),
+            ).proceed()
         return future
 
     def start_in_stop(
@@ -88,6 +102,7 @@ class LoopPlacement(Placement):
                 unfinished.wind_down()
             _native.defer_exit(self.start_in_stop(cell, self._stop(cell, set(self.tasks))))
             return True
+        self.has_begun_hook = True
         return False
 
     def stop_without_loop(self, cell: _native.ActorCell, result: PromiseAndFuture) -> None:

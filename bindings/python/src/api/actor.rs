@@ -45,6 +45,11 @@ impl ActorCell {
         self.class().has_on_stop
     }
 
+    #[getter]
+    fn is_reentrant(&self) -> bool {
+        self.blueprint.get().options.reentrant
+    }
+
     /// Whether its instance is as good as new once the actor has been released.
     #[getter]
     fn can_be_revived(&self) -> bool {
