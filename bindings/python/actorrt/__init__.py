@@ -4,7 +4,7 @@ from . import _continuations, _native, _process
 from ._actor import Actor, spawn
 from ._batcher import Batcher
 from ._calls import ask, asynchronize, tell, tell_all, tell_async
-from ._diagnostics import dump, set_debug, start_trace
+from ._diagnostics import dump, set_debug, set_long_turn_limit, start_trace, stop_trace
 from ._errors import (
     AccessDenied,
     Cancelled,
@@ -23,8 +23,21 @@ from ._errors import (
 from ._event_loop import EventLoop
 from ._events import Change, Disconnect, DisconnectReason, PathEvent, Ready
 from ._executor import Executor
-from ._futures import Promise, when_all, when_any
-from ._lifecycle import Exit, current, kill, monitor, stop, trap_exits
+from ._futures import Promise, delay, when_all, when_any
+from ._lifecycle import (
+    Exit,
+    actor_name,
+    current,
+    demonitor,
+    event_count,
+    kill,
+    link,
+    monitor,
+    stop,
+    trap_exits,
+    unlink,
+    wait_till_caught_up,
+)
 from ._native import (
     Future,
     InactivityTimeout,
@@ -36,35 +49,20 @@ from ._native import (
     Timer,
     UdpSocket,
     Watcher,
-    actor_name,
-    delay,
-    demonitor,
-    event_count,
-    link,
-    lookup,
-    lookup_space,
     now,
-    register,
-    register_space,
-    send,
-    set_long_turn_limit,
-    stop_trace,
-    unlink,
-    unregister,
-    unregister_space,
-    wait_till_caught_up,
 )
 from ._paths import get_include, get_library_dir
 from ._pool import ThreadPool
 from ._pool_future import PoolFuture
 from ._process import set_exit_grace, shutdown
 from ._queues import DelayQueue, FifoQueue, MixedQueue, PriorityQueue, TaskQueue
+from ._registry import lookup, lookup_space, register, register_space, unregister, unregister_space
 from ._router import Router
 from ._simulation import SeedFailed, Simulation
 from ._spaces import ANY, PileSpace, QueueSpace, RandomSpace, SequentialSpace, StackSpace
 from ._streams import Framing, Stream, StreamOptions
 from ._supervisor import Supervisor
-from ._waiting import Condition, exclusive, receive, receive_async, sleep
+from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
 
 __version__: str = _native.VERSION
 

@@ -142,6 +142,7 @@ def _start(coroutine: Any) -> Future[Any]:
 
 
 def __await__(self: Future[T]) -> Generator[Any, None, T]:
+    """Wait on any asyncio loop, and return the value or raise the exception."""
     from ._awaiting import await_future  # It imports asyncio.
 
     return await_future(self)

@@ -7,6 +7,7 @@ from . import _native
 from ._deferring import PendingCall
 from ._native import Future
 from ._pool_future import PoolFuture, adopt
+from ._settings import Duration
 
 T = TypeVar("T")
 
@@ -51,3 +52,8 @@ def answer(promise: _native.Promise, result: object) -> None:
         promise.set_future(result.future)
     else:
         promise.set_result(result)
+
+
+def delay(duration: Duration) -> Future[None]:
+    """Return a future that is done after `duration`."""
+    return _native.delay(duration)

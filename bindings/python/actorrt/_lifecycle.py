@@ -1,4 +1,4 @@
-"""Ending actors, and hearing of their end."""
+"""Asking about actors, ending them, and hearing of their end."""
 
 import functools
 import weakref
@@ -72,18 +72,48 @@ def trap_exits(actor: Reference, handler: Handler | None) -> None:
 
 
 @overload
-def monitor(target: Reference | Supervisor, /) -> Future[None]: ...
+def monitor(target: Reference | Supervisor) -> Future[None]: ...
 @overload
 def monitor(watcher: Reference, target: Reference, handler: Handler, /) -> None: ...
-def monitor(*arguments: Any) -> Future[None] | None:
+def monitor(*arguments: Any, **named: Any) -> Future[None] | None:
     """Have `watcher` run `handler(exit)` when `target` ends.
 
     With only a target, return a future for its end, which fails if that is a crash or a kill.
     """
-    match arguments:
-        case (target,):
+    match [*arguments, *named.values()], list(named):
+        case [target], [] | ["target"]:
             return _native.watch(reference_to(target))
-        case (watcher, target, handler):
+        case [watcher, target, handler], []:
             _native.monitor(watcher, target, _Listener(watcher, handler))
             return None
     raise TypeError("monitor takes a target, or a watcher, a target and a handler")
+
+
+def actor_name(actor: Reference) -> str:
+    """Return the name given to `spawn`, or else that of the class."""
+    return _native.actor_name(actor)
+
+
+def event_count(actor: Reference) -> int:
+    """Return how many calls are queued, delayed, suspended or running."""
+    return _native.event_count(actor)
+
+
+def wait_till_caught_up(actor: Reference) -> None:
+    """Wait until the calls queued so far have run, but not for timers or suspended calls."""
+    _native.wait_till_caught_up(actor)
+
+
+def link(actor: Reference, other: Reference) -> None:
+    """Have either crash when the other crashes or is killed, unless it traps exits."""
+    _native.link(actor, other)
+
+
+def unlink(actor: Reference, other: Reference) -> None:
+    """Remove the link, if there is one."""
+    _native.unlink(actor, other)
+
+
+def demonitor(watcher: Reference, target: Reference) -> None:
+    """Remove the watcher's monitors of `target`. A notice that is already queued still runs."""
+    _native.demonitor(watcher, target)

@@ -107,3 +107,8 @@ class _Section:
 def exclusive() -> _Section:
     """Return a context manager in which no other call of the running actor runs, even in a wait."""
     return _Section()
+
+
+def send(actor: Reference, value: object, timeout: Duration | None = None) -> None:
+    """Leave `value` for the actor's `receive`. In a full mailbox, wait up to `timeout` for room."""
+    _native.send(actor, value, timeout)

@@ -144,3 +144,12 @@ def test_bad_arguments_are_refused():
     ):
         with pytest.raises(TypeError):
             misuse()
+
+
+def test_monitor_takes_its_only_target_by_name():
+    counter = Counter()
+    ended = actorrt.monitor(target=counter)
+    actorrt.stop(counter)
+    assert ended.result(PATIENCE) is None
+    with pytest.raises(TypeError):
+        actorrt.monitor(counter, target=counter)
