@@ -7,7 +7,6 @@ continuation of the actor, so that a kill and the stop timeout reach it.
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import functools
 import types
 from collections.abc import Generator
@@ -17,7 +16,6 @@ from . import _hooks, _members, _native
 from ._errors import Cancelled, Closed, without_catcher
 from ._futures import answer
 from ._tasks import AnyCoroutine, PromiseAndFuture
-from ._waiting import exclusive
 
 # How long a call runs the loop at a time, and then how long it is suspended, in seconds.
 _SLICE = 0.001
@@ -99,12 +97,15 @@ class LateCall:
             self._task.cancel()
         if self._admission and not self._admission.done():
             self._admission.set_result(None)
+        if self._needs_section:
+            _native.begin_exclusive()
         self._late.running = self
         try:
-            with exclusive() if self._needs_section else contextlib.nullcontext():
-                self._late.loop.run_until_complete(asyncio.wait([self._task], timeout=timeout))
+            self._late.loop.run_until_complete(asyncio.wait([self._task], timeout=timeout))
         finally:
             self._late.running = None
+            if self._needs_section:
+                _native.end_exclusive()
 
     async def _run(self, coroutine: AnyCoroutine) -> None:
         try:
