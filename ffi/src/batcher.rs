@@ -3,6 +3,10 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
+use actorrt_core::base::task::Closure;
+use actorrt_core::base::{Handle, Lent, UserData};
+use actorrt_core::batcher::{self, Batch, Batcher};
+
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     Opaque, Options, Out, duration, give, guard, handle, init_options, read_options, required,
@@ -13,9 +17,6 @@ use crate::message::{
     self, actorrt_delivery, actorrt_message, actorrt_message_type, actorrt_run, reserve_with,
 };
 use crate::status::actorrt_status;
-use actorrt_core::base::task::Closure;
-use actorrt_core::base::{Handle, Lent, UserData};
-use actorrt_core::batcher::{self, Batch, Batcher};
 
 /// Collects items for an actor to process together. A pending call to its processor keeps it and
 /// the actor alive. Items that the processor has left when it is destroyed are logged and dropped.

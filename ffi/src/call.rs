@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 
 use actorrt_core::actor::call;
-use actorrt_core::base::UserData;
 use actorrt_core::base::task::Closure;
+use actorrt_core::base::{Handle, UserData};
 use actorrt_core::exec::call::{Call, keep_call};
 
 use crate::actor::actorrt_actor;
@@ -129,6 +129,6 @@ pub unsafe extern "C" fn actorrt_actor_call_back(
     guard(|| {
         let (actor, future) = (handle(actor, "actor")?, Out::new(future, "future")?);
         required(run, "run")?;
-        future.set(give(actor.call_back(closure)?))
+        future.set(give(actor.to_ref().call_back(closure)?))
     })
 }

@@ -15,6 +15,7 @@ use crate::future::actorrt_future;
 use crate::status::actorrt_status;
 use crate::tuple::{actorrt_field, actual_fields};
 use crate::value::{actorrt_value, give_value, take_value};
+
 use smallvec::SmallVec;
 
 /// Holds tuples, which are found by templates. Both are given as arrays of up to 1024 fields, and a

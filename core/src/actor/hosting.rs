@@ -9,9 +9,9 @@ use crate::scheduler::long_turns;
 
 impl Actor {
     /// Runs `action` now as a call of this actor, on a thread that already excludes its messages:
-    /// the creator's before the start, or that of its hosted executor.
+    /// the creator's before the start, or that of its hosted executor. The caller holds a reference
+    /// of its own, since `action` may release every other.
     pub fn run_here(&self, action: impl FnOnce()) -> Result {
-        let _hold = self.to_ref();
         let call = || {
             tsan::acquire(&self.progress);
             if self.is_diverted() {

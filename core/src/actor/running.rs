@@ -55,7 +55,7 @@ impl<'a> ActorCall<'a> {
     pub(super) fn turn(&self) -> Option<&Turn> {
         // SAFETY: a turn is a pointer to its actor, and `enter` has borrowed this one.
         let lend = || unsafe { &*ptr::from_ref(&self.actor).cast::<Turn>() };
-        matches!(self.callee(), Callee::Turn(_)).then(lend)
+        matches!(self.callee(), Callee::Turn(it) if ptr::addr_eq(it, self.actor)).then(lend)
     }
 
     /// The actor's call that this one runs inside, and holds up when it blocks.

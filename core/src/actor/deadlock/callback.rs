@@ -26,7 +26,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 const LOGGED_AFTER: Duration = Duration::from_secs(5);
 
 impl Actor {
-    /// Asks for `closure` to be run as a callback. The future may be ready at once.
+    /// Asks for `closure` to be run as a callback. The future may be ready at once. The caller
+    /// holds a reference of its own, since the callback may release every other.
     pub fn call_back(&self, closure: Closure) -> Result<Ref<Future>> {
         let call = Task::from_fn(move || {
             ActorCall::with_running(|cx| {
@@ -96,7 +97,6 @@ impl Actor {
         };
         let is_hosted = self.private_executor().and_then(Hosted::find).is_some();
         if !is_hosted || self.is_on_this_stack() {
-            let _hold = self.to_ref();
             ActorCall::enter_directly(self, run);
         } else if let Err(refusal) = self.run_here(run) {
             reply.inspect(|reply| _ = reply.settle(Err(refusal)));
