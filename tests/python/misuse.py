@@ -56,6 +56,7 @@ OPTIONAL = {
     "ref_stop": "exited",
     "ref_tell_after": "timer",
     "ref_tell_every": "timer",
+    "report_unread": "type_name",
     "simulation_describe": "seed now_ns",
     "stream_set_handler": "handler",
     "task_describe": "priority delay_ns",
