@@ -6,7 +6,6 @@
 //! What a thread is in the middle of lies on its stack, and a [`Scoped`] field points to it. A layer
 //! above this one gives such a field its type, by implementing [`Slot`] for the field's name.
 
-use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::{self, ManuallyDrop};
@@ -43,7 +42,7 @@ pub(crate) struct Context {
     pub owner: Scoped<slot::Owner>,
 
     // What else it owns.
-    pub event_loop: RefCell<Option<Box<dyn Any>>>,
+    pub event_loop: RefCell<Option<ThreadLoop>>,
     /// The executors that it has entered. The last is in force, and `None` stands for the defaults.
     pub entered: RefCell<Vec<Option<Ref<Header>>>>,
 
@@ -174,6 +173,18 @@ impl Context {
         self.name.set(None);
         self.is_simulation_thread.set(false);
         self.is_prepared.set(false);
+    }
+}
+
+/// A thread's own event loop, which is closed when the thread lets go of it.
+pub(crate) struct ThreadLoop {
+    pub handle: Ref<Header>,
+    pub close: fn(&Header),
+}
+
+impl Drop for ThreadLoop {
+    fn drop(&mut self) {
+        (self.close)(&self.handle);
     }
 }
 

@@ -5,30 +5,21 @@ use std::sync::Arc;
 use super::reactor::Reactor;
 use super::{Loop, LoopBody, Until};
 use crate::actor::Actor;
-use crate::base::context::{self, context};
+use crate::base::context::{self, ThreadLoop, context};
 use crate::base::log::{self, Level};
 use crate::base::runtime::{Part, part};
 use crate::base::sync::TryOnce;
-use crate::base::{RUNTIME, Ref, Result, error, handle, threads};
+use crate::base::{Header, RUNTIME, Ref, Result, error, handle, threads};
 use crate::exec::gate;
 use crate::hosted::{self, Hosted};
 use crate::scheduler;
-
-/// A thread's own loop, which is closed when the thread lets go of it.
-struct ThreadLoop(Ref<Loop>);
-
-impl Drop for ThreadLoop {
-    fn drop(&mut self) {
-        self.0.reactor.close();
-    }
-}
 
 impl Part for part::IoLoop {
     type State = TryOnce<Arc<Reactor>>;
 }
 
 fn existing() -> Option<Ref<Loop>> {
-    Some(context().event_loop.borrow().as_ref()?.downcast_ref::<ThreadLoop>()?.0.clone())
+    context().event_loop.borrow().as_ref()?.handle.clone().into_typed()
 }
 
 pub fn of_this_thread() -> Result<Ref<Loop>> {
@@ -46,7 +37,8 @@ pub fn of_this_thread() -> Result<Ref<Loop>> {
     let created = Loop::create_private(LoopBody { reactor, actor: None });
 
     hosted::note_thread();
-    context().event_loop.replace(Some(Box::new(ThreadLoop(created.clone()))));
+    let close = |it: &Header| _ = it.downcast::<Loop>().inspect(|it| it.reactor.close());
+    context().event_loop.replace(Some(ThreadLoop { handle: created.clone().upcast(), close }));
     Ok(created)
 }
 
