@@ -33,8 +33,13 @@ impl<'a> Worker<'a> {
     /// Looks everywhere for a while, and then stops counting as a searcher.
     pub(super) fn search(&self, backoff: &StealBackoff) -> Option<Found> {
         let end = Instant::after(backoff.search());
-        let mut victim = None;
-        let anywhere = || self.take_shared().map(Found::Other).or_else(|| self.steal(&mut victim));
+        let (mut victim, mut looks_at_peers) = (None, false);
+        let anywhere = || {
+            // On every other poll, since each look takes a cache line from a worker that is using it.
+            looks_at_peers = !looks_at_peers;
+            let steal = || looks_at_peers.then(|| self.steal(&mut victim))?;
+            self.take_shared().map(Found::Other).or_else(steal)
+        };
         let found = (self.await_shared(backoff.next_steal()).map(Found::Other))
             .or_else(|| sync::spin_for(end.remaining(), anywhere))
             .or_else(|| victim?.steal().map(Found::Other));
