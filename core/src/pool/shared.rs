@@ -106,8 +106,9 @@ pub(super) struct Wakeups {
 }
 
 impl Wakeups {
+    /// By reference: a move would read it back just after it was written, and stall under the lock.
     #[inline(always)]
-    pub fn unlock_and_wake(self, state: Guard<'_>) {
+    pub fn unlock_and_wake(&self, state: Guard<'_>) {
         drop(state);
         self.thread.as_ref().inspect(|parker| parker.unpark());
     }
