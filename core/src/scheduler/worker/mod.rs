@@ -163,7 +163,9 @@ impl<'a> Worker<'a> {
         self.start_slice();
         let mut extensions = 0;
         loop {
-            self.halt_if_exiting();
+            if Phase::Exiting.is_reached() {
+                self.halt_before(job);
+            }
             if !self.is_in_batch.replace(true)
                 && let Some(busy) = self.begin_batch()
             {
@@ -245,6 +247,14 @@ impl<'a> Worker<'a> {
         if Phase::Exiting.is_reached() {
             self.halt();
         }
+    }
+
+    /// `job` may be all that leads to its actor, so it stays on the stack, in a leak checker's sight.
+    #[cold]
+    #[inline(never)]
+    fn halt_before(&self, job: Job) -> ! {
+        std::hint::black_box(&job);
+        self.halt()
     }
 
     #[cold]
