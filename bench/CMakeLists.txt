@@ -12,6 +12,7 @@ function(actorrt_add_benchmark runtime)
 endfunction()
 
 actorrt_add_benchmark(actorrt actorrt::actorrt)
+target_compile_features(bench_actorrt PRIVATE cxx_std_20)
 actorrt_add_benchmark(loop actorrt::actorrt)
 actorrt_add_benchmark(growth actorrt::actorrt)
 actorrt_add_benchmark(scan)

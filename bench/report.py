@@ -8,14 +8,14 @@ from pathlib import Path
 
 from measure import Cell, Results
 from runtimes import Program, Runtime
-from standing import Standing, median_of, standing_of
+from standing import Standing, Verdict, median_of, standing_of
 from workloads import SUITES, WORKERS
 
 NOTHING = "-"
 
 
 def tables(results: Results, runtimes: Sequence[Runtime]) -> str:
-    """Returns the medians, with actorrt's standing against its best peer and its target."""
+    """Returns the medians, with actorrt's standing against its best peer and its goals."""
     # By name, since a size may have been scaled.
     names = ({workload.name for workload in suite} for suite in SUITES)
     parts = ({it: row for it, row in results.items() if it.name in suite} for suite in names)
@@ -25,11 +25,11 @@ def tables(results: Results, runtimes: Sequence[Runtime]) -> str:
 def _table(part: Results, runtimes: Sequence[Runtime], results: Results) -> str:
     runtimes = [it for it in runtimes if any(row[it].implemented for row in part.values())]
     header = ["Workload", "Size", "Unit", *(runtime.name for runtime in runtimes)]
-    rows = [[*header, "Best peer / actorrt", "Target"]]
+    rows = [[*header, "Best peer / actorrt", "Floor", "Target"]]
     for workload, cells in part.items():
         figures = [figure(cells[runtime]) for runtime in runtimes]
         label = [workload.name, f"{workload.size:,}", workload.unit]
-        rows.append([*label, *figures, *_verdict(standing_of(workload, results))])
+        rows.append([*label, *figures, *_standing(standing_of(workload, results))])
     return markdown(rows)
 
 
@@ -57,10 +57,15 @@ def figure(cell: Cell) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 10 else 2}f}"
 
 
-def _verdict(standing: Standing) -> tuple[str, str]:
+def _standing(standing: Standing) -> tuple[str, str, str]:
     comparison = f"{standing.ratio:.2f}x ({standing.peer})" if standing.ratio else NOTHING
-    outcome = {None: "", True: ": met", False: ": missed"}[standing.is_met]
-    return comparison, (standing.goal or NOTHING) + outcome
+    return comparison, _verdict(standing.floor), _verdict(standing.target)
+
+
+def _verdict(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return NOTHING
+    return verdict.goal + {None: "", True: ": met", False: ": missed"}[verdict.is_met]
 
 
 def _hardware() -> str:

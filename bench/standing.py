@@ -1,4 +1,4 @@
-"""Where actorrt stands on a workload, against its best peer and its target."""
+"""Where actorrt stands on a workload, against its best peer and its goals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,15 @@ from statistics import median
 
 from measure import Cell, Results
 from runtimes import Runtime
-from workloads import AtMost, AtMostTimes, Speedup, Workload
+from workloads import AtMost, AtMostTimes, Goal, Speedup, Workload
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A goal in words, and whether it is met. That is None if a figure is missing."""
+
+    goal: str
+    is_met: bool | None
 
 
 @dataclass
@@ -15,8 +23,8 @@ class Standing:
 
     peer: str | None = None
     ratio: float | None = None
-    goal: str | None = None
-    is_met: bool | None = None
+    floor: Verdict | None = None
+    target: Verdict | None = None
 
 
 def median_of(cell: Cell) -> float | None:
@@ -33,18 +41,21 @@ def standing_of(workload: Workload, results: Results) -> Standing:
     if ratios:
         standing.peer, standing.ratio = min(ratios.items(), key=lambda item: item[1])
 
-    match workload.target:
-        case Speedup(factor, peer):
-            ratio = ratios.get(peer) if peer else standing.ratio
-            standing.goal = f"{factor:g}x {peer}" if peer else f"{factor:g}x"
-            standing.is_met = None if ratio is None else ratio >= factor
-        case AtMost(limit):
-            standing.goal = f"at most {limit:,g}"
-            standing.is_met = None if ours is None else ours <= limit
-        case AtMostTimes(factor, other):
-            base = _ours(results, other)
-            standing.goal = f"at most {factor:g}x {other}"
-            standing.is_met = None if ours is None or base is None else ours <= factor * base
+    def judge(goal: Goal) -> Verdict:
+        match goal:
+            case Speedup(factor, peer):
+                ratio = ratios.get(peer) if peer else standing.ratio
+                words = f"{factor:g}x {peer}" if peer else f"{factor:g}x"
+                return Verdict(words, None if ratio is None else ratio >= factor)
+            case AtMost(limit):
+                return Verdict(f"at most {limit:,g}", None if ours is None else ours <= limit)
+            case AtMostTimes(factor, other):
+                base = _ours(results, other)
+                is_met = None if ours is None or base is None else ours <= factor * base
+                return Verdict(f"at most {factor:g}x {other}", is_met)
+
+    standing.floor = workload.floor and judge(workload.floor)
+    standing.target = workload.target and judge(workload.target)
     return standing
 
 

@@ -1,6 +1,7 @@
 // The workloads on actorrt, through its public C++ API. ACTORRT_THREADS sets the workers.
 #include "crowds.hpp"
 #include "harness.hpp"
+#include "services.hpp"
 
 #include <actorrt/actorrt.hpp>
 
@@ -15,8 +16,7 @@ using actorrt::Retained;
 
 class Counter : public Actor {
 public:
-    explicit Counter(uint64_t values, size_t capacity = 0)
-        : Actor("", {{}, capacity}), _tally(values) {}
+    explicit Counter(uint64_t values) : _tally(values) {}
     std::future<uint64_t> total() { return _total.get_future(); }
     void add(uint64_t value) { enqueue(&Counter::_add, value); }
     void holdUntil(std::future<void> gate) { enqueue(&Counter::_hold, std::move(gate)); }
@@ -118,37 +118,6 @@ double fanIn(uint64_t messages) {
     return stopwatch.nanosecondsPer(messages);
 }
 
-/// Sends one value in each of its own messages, so a full mailbox mutes it and blocks no thread.
-class PacedSender : public Actor {
-public:
-    PacedSender(Counter* counter, uint64_t stride) : _counter(counter), _stride(stride) {}
-    void sendFrom(uint64_t value, uint64_t last) { enqueue(&PacedSender::_sendFrom, value, last); }
-
-private:
-    void _sendFrom(uint64_t value, uint64_t last) {
-        if (value <= last) {
-            _counter->add(value);
-            sendFrom(value + _stride, last);
-        }
-    }
-
-    Retained<Counter> _counter;
-    uint64_t _stride;
-};
-
-template <uint64_t Senders>
-double bounded(uint64_t messages) {
-    constexpr size_t kCapacity = 64;
-    auto counter = makeRetained<Counter>(messages, kCapacity);
-    auto total = counter->total();
-    const bench::Stopwatch stopwatch;
-    for (uint64_t first = 1; first <= Senders; ++first) {
-        makeRetained<PacedSender>(counter, Senders)->sendFrom(first, messages);
-    }
-    bench::checkSum(total.get(), bench::sumUpTo(messages));
-    return stopwatch.nanosecondsPer(messages);
-}
-
 class SkynetNode : public Actor {
 public:
     explicit SkynetNode(SkynetNode* parent) : _parent(parent) {}
@@ -245,21 +214,6 @@ double timers(uint64_t size) {
     sleeper->start(size);
     finished.get();
     return probe.result();
-}
-
-class Adder : public Actor {
-public:
-    actorrt::Future<uint64_t> add(uint64_t value) { return ask(&Adder::_add, value); }
-
-private:
-    uint64_t _add(uint64_t value) { return _total += value; }
-
-    uint64_t _total = 0;
-};
-
-double ask(uint64_t calls) {
-    auto adder = makeRetained<Adder>();
-    return bench::nanosecondsPerAsk(calls, [&](uint64_t value) { return adder->add(value).get(); });
 }
 
 /// For crowds.hpp.
@@ -396,10 +350,7 @@ int main(int argc, char** argv) {
         {"ping-pong", ring<2>},
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},
-        {"bounded-1", bounded<1>},
-        {"bounded-100", bounded<100>},
         {"skynet", skynet},
-        {"ask", ask},
         {"busy", busy},
         {"burst-return", burstReturn},
         {"pool-post", poolPost},
@@ -414,7 +365,8 @@ int main(int argc, char** argv) {
         {"timer-lateness", timers<bench::TimerLatenessProbe>},
     };
     const int status =
-        bench::run(argc, argv, "this checkout", bench::withCrowds<Runtime>(workloads));
+        bench::run(argc, argv, "this checkout",
+                   bench::withCrowds<Runtime>(bench::services::withServices(workloads)));
     actorrt::shutdown(std::chrono::seconds(10));
     return status;
 }

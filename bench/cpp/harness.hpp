@@ -93,6 +93,12 @@ inline std::chrono::milliseconds timerDelay(uint64_t timer) {
     return std::chrono::milliseconds(kLeadIn + timer * kStride % kSpread);
 }
 
+/// In microseconds. It sorts `times`.
+inline double percentile99(std::vector<Clock::duration>& times) {
+    std::sort(times.begin(), times.end());
+    return std::chrono::duration<double, std::micro>(times[times.size() * 99 / 100]).count();
+}
+
 // The two timer workloads differ only in their probe. For each timer from 1 to N, the actor asks
 // `start` for the delay, and later calls `fire`, which returns true for the last one.
 
@@ -128,11 +134,11 @@ public:
     /// The 99th percentile of lateness, in microseconds.
     double result() {
         checkSum(_fired.sum(), sumUpTo(_late.size()));
-        std::sort(_late.begin(), _late.end());
+        const double lateness = percentile99(_late);
         if (_late.front() < Clock::duration::zero()) {
             throw std::runtime_error("a timer fired early");
         }
-        return std::chrono::duration<double, std::micro>(_late[_late.size() * 99 / 100]).count();
+        return lateness;
     }
 
 private:

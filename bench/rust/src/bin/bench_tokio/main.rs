@@ -5,7 +5,7 @@ mod crowds;
 use std::future::poll_fn;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bench_peers::{
     nanoseconds_per, resident_bytes, sum_up_to, Tally, TimerCpuProbe, TimerLatenessProbe,
@@ -14,6 +14,7 @@ use bench_peers::{
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{channel, unbounded_channel, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 use tokio_util::time::DelayQueue;
 
 const WORKERS: usize = 2;
@@ -96,9 +97,10 @@ fn bounded<const SENDERS: u64>(messages: u64) -> f64 {
     nanoseconds_per(start.elapsed(), messages)
 }
 
-fn ask(calls: u64) -> f64 {
-    let runtime = runtime();
-    let (adder, mut mailbox) = unbounded_channel::<(u64, oneshot::Sender<u64>)>();
+type Adder = UnboundedSender<(u64, oneshot::Sender<u64>)>;
+
+fn spawn_adder(runtime: &Runtime) -> Adder {
+    let (adder, mut mailbox): (Adder, _) = unbounded_channel();
     runtime.spawn(async move {
         let mut total = 0;
         while let Some((value, reply)) = mailbox.recv().await {
@@ -106,14 +108,43 @@ fn ask(calls: u64) -> f64 {
             reply.send(total).unwrap();
         }
     });
+    adder
+}
+
+fn add(adder: &Adder, value: u64) -> oneshot::Receiver<u64> {
+    let (reply, answer) = oneshot::channel();
+    adder.send((value, reply)).unwrap();
+    answer
+}
+
+fn ask(calls: u64) -> f64 {
+    let runtime = runtime();
+    let adder = spawn_adder(&runtime);
     let start = Instant::now();
     let mut total = 0;
     for value in 1..=calls {
-        let (reply, answer) = oneshot::channel();
-        adder.send((value, reply)).unwrap();
-        total = answer.blocking_recv().unwrap();
+        total = add(&adder, value).blocking_recv().unwrap();
     }
     assert_eq!(total, sum_up_to(calls));
+    nanoseconds_per(start.elapsed(), calls)
+}
+
+fn await_ask<const HAS_TIMEOUT: bool>(calls: u64) -> f64 {
+    const TIMEOUT: Duration = Duration::from_secs(60);
+    let runtime = runtime();
+    let adder = spawn_adder(&runtime);
+    let start = Instant::now();
+    let asker = runtime.spawn(async move {
+        let mut total = 0;
+        for value in 1..=calls {
+            total = match HAS_TIMEOUT {
+                true => timeout(TIMEOUT, add(&adder, value)).await.unwrap().unwrap(),
+                false => add(&adder, value).await.unwrap(),
+            };
+        }
+        total
+    });
+    assert_eq!(runtime.block_on(asker).unwrap(), sum_up_to(calls));
     nanoseconds_per(start.elapsed(), calls)
 }
 
@@ -256,6 +287,8 @@ fn main() -> ExitCode {
         ("bounded-100", bounded::<100>),
         ("skynet", skynet),
         ("ask", ask),
+        ("await-ask", await_ask::<false>),
+        ("await-within", await_ask::<true>),
         ("idle-memory", idle_memory),
         ("timers", timers::<TimerCpuProbe>),
         ("timer-lateness", timers::<TimerLatenessProbe>),
