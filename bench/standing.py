@@ -54,8 +54,8 @@ def standing_of(workload: Workload, results: Results) -> Standing:
                 is_met = None if ours is None or base is None else ours <= factor * base
                 return Verdict(f"at most {factor:g}x {other}", is_met)
 
-    standing.floor = workload.floor and judge(workload.floor)
-    standing.target = workload.target and judge(workload.target)
+    standing.floor = judge(workload.floor) if workload.floor else None
+    standing.target = judge(workload.target) if workload.target else None
     return standing
 
 
