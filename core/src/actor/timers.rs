@@ -23,6 +23,10 @@ use crate::exec::{Alarm, AlarmId, progress};
 
 pub use crate::exec::timer::TimerId;
 
+/// An actor's timers.
+#[allow(dead_code, reason = "the cold state is to name it")]
+pub type Timers = slotmap::SlotMap<TimerId, TimerEntry>;
+
 pub struct TimerEntry {
     call: TimedCall,
     /// `None` once the id is in the mailbox. An alarm that rings after that finds nothing to do.
