@@ -511,6 +511,10 @@ typedef struct actorrt_site {
     const void *function;
 } actorrt_site;
 
+// Builds the data of the next message at `data`, and returns true. To end a batch early, it builds
+// nothing and returns false.
+typedef bool (*actorrt_build)(void *state, void *data);
+
 // The settings of a batcher. All default to zero.
 typedef struct actorrt_batcher_options {
     // Set by the init function.
@@ -1021,6 +1025,22 @@ enum actorrt_status actorrt_actor_enqueue(struct actorrt_actor *actor,
                                           actorrt_run run,
                                           void *data,
                                           actorrt_callback drop);
+
+// Sends `actor` up to `count` messages of one type, in order, as a loop of reserves and commits would.
+// `build(state, data)` is called on this thread for each, once it has its place in the mailbox.
+//
+// The messages are queued in chunks of up to 256, so `build` must not wait for an earlier one to run,
+// and what it sends itself may overtake them. All that are built are queued before this waits for
+// room or returns. It ends at the first refusal, and returns that: after ACTORRT_FULL, exactly those
+// that were built have been sent. If the actor stops while a chunk is being built, that chunk is
+// dropped. `site` may be NULL.
+enum actorrt_status actorrt_actor_enqueue_all(struct actorrt_actor *actor,
+                                              enum actorrt_delivery delivery,
+                                              const struct actorrt_message_type *message_type,
+                                              const struct actorrt_site *site,
+                                              size_t count,
+                                              actorrt_build build,
+                                              void *state);
 
 // Like `actorrt_actor_enqueue` with ACTORRT_DELIVER_QUEUE, with a future for what `run` passes to
 // `actorrt_call_return` or `actorrt_call_fail`. If the message is accepted and then dropped, the

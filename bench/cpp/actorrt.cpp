@@ -6,6 +6,7 @@
 #include <actorrt/actorrt.hpp>
 
 #include <future>
+#include <ranges>
 #include <utility>
 
 namespace {
@@ -19,6 +20,9 @@ public:
     explicit Counter(uint64_t values) : _tally(values) {}
     std::future<uint64_t> total() { return _total.get_future(); }
     void add(uint64_t value) { enqueue(&Counter::_add, value); }
+    void addUpTo(uint64_t last) {
+        enqueueAll(&Counter::_add, std::views::iota(uint64_t{1}, last + 1));
+    }
     void holdUntil(std::future<void> gate) { enqueue(&Counter::_hold, std::move(gate)); }
 
 private:
@@ -40,6 +44,15 @@ double count(uint64_t messages) {
     for (uint64_t value = 1; value <= messages; ++value) {
         counter->add(value);
     }
+    bench::checkSum(total.get(), bench::sumUpTo(messages));
+    return stopwatch.nanosecondsPer(messages);
+}
+
+double countAll(uint64_t messages) {
+    auto counter = makeRetained<Counter>(messages);
+    auto total = counter->total();
+    const bench::Stopwatch stopwatch;
+    counter->addUpTo(messages);
     bench::checkSum(total.get(), bench::sumUpTo(messages));
     return stopwatch.nanosecondsPer(messages);
 }
@@ -347,6 +360,7 @@ double spacePut(uint64_t puts) {
 int main(int argc, char** argv) {
     const bench::Workloads workloads{
         {"count", count},
+        {"count-all", countAll},
         {"ping-pong", ring<2>},
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},

@@ -256,6 +256,7 @@ private:
 int main(int argc, char** argv) {
     const bench::Workloads workloads{
         {"count", count},
+        {"count-all", count},
         {"ping-pong", ring<2>},
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},

@@ -189,6 +189,7 @@ double ask(uint64_t calls) {
 int main(int argc, char** argv) {
     const bench::Workloads workloads{
         {"count", count},
+        {"count-all", count},
         {"ping-pong", ring<2>},
         {"ring", ring<bench::kRingActors>},
         {"fan-in", fanIn},

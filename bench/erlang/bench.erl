@@ -14,6 +14,7 @@
 workloads() ->
     (crowds:workloads())#{
         "count" => fun count/1,
+        "count-all" => fun count/1,
         "ping-pong" => fun(Hops) -> ring(2, Hops) end,
         "ring" => fun(Hops) -> ring(?RING_ACTORS, Hops) end,
         "fan-in" => fun fan_in/1,

@@ -23,6 +23,11 @@ use crate::status::actorrt_status;
 /// Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
 pub type actorrt_run = Option<unsafe extern "C" fn(data: *mut c_void, actor_context: *mut c_void)>;
 
+/// Builds the data of the next message at `data`, and returns true. To end a batch early, it builds
+/// nothing and returns false.
+pub type actorrt_build =
+    Option<unsafe extern "C" fn(state: *mut c_void, data: *mut c_void) -> bool>;
+
 /// How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
 #[repr(C)]
 pub enum actorrt_delivery {
@@ -210,6 +215,37 @@ pub unsafe extern "C" fn actorrt_actor_enqueue(
         let data = UserData::new(data, drop);
         let (actor, task) = closure_message(actor, self::delivery(delivery), run, data)?;
         Lent::new(actor).commit(task)
+    })
+}
+
+/// Sends `actor` up to `count` messages of one type, in order, as a loop of reserves and commits would.
+/// `build(state, data)` is called on this thread for each, once it has its place in the mailbox.
+///
+/// The messages are queued in chunks of up to 256, so `build` must not wait for an earlier one to run,
+/// and what it sends itself may overtake them. All that are built are queued before this waits for
+/// room or returns. It ends at the first refusal, and returns that: after ACTORRT_FULL, exactly those
+/// that were built have been sent. If the actor stops while a chunk is being built, that chunk is
+/// dropped. `site` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_enqueue_all(
+    actor: *mut actorrt_actor,
+    delivery: MaybeUninit<actorrt_delivery>,
+    message_type: *const actorrt_message_type,
+    site: *const actorrt_site,
+    count: usize,
+    build: actorrt_build,
+    state: *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        let delivery = self::delivery(delivery)?;
+        let actor = receiver_or_report(handle(actor, "actor"), delivery)?;
+        let &actorrt_message_type { size, alignment, run, drop } =
+            required(message_type.as_ref(), "message_type")?;
+        let shape = Shape::new(size, alignment, Some(required(run, "message_type.run")?), drop)?;
+        let (build, site) = (required(build, "build")?, site.as_ref());
+        let announce = || _ = site.inspect(|site| site.announce());
+        let build = |data| build(state, data);
+        Lent::new(actor).send_all(count, &shape, delivery, Described(site), announce, build)
     })
 }
 

@@ -5,6 +5,7 @@
 
 #include <actorrt/detail/exceptions.hpp>
 #include <actorrt/detail/exposed.hpp>
+#include <actorrt/detail/send_all.hpp>
 #include <actorrt/detail/sending.hpp>
 #include <actorrt/detail/site.hpp>
 #include <actorrt/duration.hpp>
@@ -138,23 +139,13 @@ protected:
     }
 
     /// Like enqueue, once for each item of `range` as the argument. It ends at the first refusal.
+    /// The items of a forward range are queued in chunks, which is faster than a loop.
     /// The items of a range that is passed as an rvalue are moved only if they cannot be copied.
     template <class F, class Range>
     Status enqueueAll(const F& function, Range&& range,
                       detail::SourceLocation location = detail::SourceLocation::current()) const {
-        const actorrt_site site = detail::siteOf(function, location);
-        for (auto&& item : range) {
-            using Item = std::remove_reference_t<decltype(item)>;
-            // An rvalue may still be a view of items that its caller goes on to use.
-            constexpr bool moves =
-                !std::is_lvalue_reference_v<Range> && !std::is_copy_constructible_v<Item>;
-            const Status status =
-                detail::tell(actorHandle(), ACTORRT_DELIVER_WAIT, site, function,
-                             static_cast<std::conditional_t<moves, Item&&, Item&>>(item));
-            if (status != Status::Ok)
-                return status;
-        }
-        return Status::Ok;
+        return detail::tellAll(actorHandle(), detail::siteOf(function, location), function,
+                               std::forward<Range>(range));
     }
 
     /// Queues a call, and returns a Future of what it returns or throws. It never blocks. A call

@@ -350,6 +350,12 @@ impl Default for actorrt_site {
         }
     }
 }
+pub type actorrt_build = ::std::option::Option<
+    unsafe extern "C" fn(
+        state: *mut ::std::os::raw::c_void,
+        data: *mut ::std::os::raw::c_void,
+    ) -> bool,
+>;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct actorrt_batcher_options {
@@ -753,6 +759,15 @@ unsafe extern "C" {
         run: actorrt_run,
         data: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
+    ) -> actorrt_status;
+    pub fn actorrt_actor_enqueue_all(
+        actor: *mut actorrt_actor,
+        delivery: actorrt_delivery,
+        message_type: *const actorrt_message_type,
+        site: *const actorrt_site,
+        count: usize,
+        build: actorrt_build,
+        state: *mut ::std::os::raw::c_void,
     ) -> actorrt_status;
     pub fn actorrt_actor_ask(
         actor: *mut actorrt_actor,

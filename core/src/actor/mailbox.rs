@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use crate::base::Task;
 use crate::base::sync::AtomicPtr;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::base::task::TaskHeader;
+use crate::base::task::{Chain, TaskHeader};
 
 /// `tail` comes first so that the actor can end its senders' cache line with it.
 #[derive(Default)]
@@ -51,14 +51,23 @@ impl Mailbox {
 
     #[inline]
     pub fn push(&self, task: Task) {
-        let task = task.into_raw().as_ptr();
+        let task = task.into_raw();
+        self.append(task, task);
+    }
+
+    pub fn push_chain(&self, chain: Chain) {
+        chain.into_raw().inspect(|&(first, last)| self.append(first, last));
+    }
+
+    #[inline]
+    fn append(&self, first: NonNull<TaskHeader>, last: NonNull<TaskHeader>) {
         // Acquire pairs with the previous sender's swap, or with `pop` emptying the list, so that
         // the link below comes after their null.
-        let previous = self.tail.swap(task, AcqRel);
+        let previous = self.tail.swap(last.as_ptr(), AcqRel);
         // SAFETY: `pop` does not give up a task while it is the tail or its link is missing.
         let link = unsafe { previous.as_ref() }.map_or(&self.head, |previous| &previous.next);
-        // Release pairs with the loads in `pop`, and publishes the payload.
-        link.store(task, Release);
+        // Release pairs with the loads in `pop`, and publishes the payloads and their links.
+        link.store(first.as_ptr(), Release);
     }
 
     /// `None` if the queue is empty, or if a sender is between its two steps.

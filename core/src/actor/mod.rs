@@ -62,6 +62,7 @@ mod links;
 mod receive;
 mod running;
 mod send;
+mod send_all;
 mod snapshot;
 mod stash;
 mod state;

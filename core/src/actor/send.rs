@@ -10,6 +10,7 @@ use super::state::{MAX_MESSAGES, State};
 use super::turn::Turn;
 use super::{Actor, backpressure, wait};
 use crate::base::runtime::Observer;
+use crate::base::task::Chain;
 use crate::base::trace::Site;
 use crate::base::{
     Draft, Error, Flag, Handle, Lent, Phase, Result, Shape, Status, Task, error, warning,
@@ -265,6 +266,11 @@ fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static)
     Task::from_fn(|| ActorCall::with_running(|cx| cx.dispose(action(cx.actor), drop)))
 }
 
+/// Stands for a message that was counted and then refused, since only a turn may take the count down.
+fn filler() -> Task {
+    Task::from_fn(|| Turn::with_current(Turn::finish_task)).with(Flag::Bookkeeping)
+}
+
 /// A message that is in its actor's count, which keeps the actor alive until it is delivered. The
 /// actor's turns stall meanwhile.
 #[must_use]
@@ -292,10 +298,21 @@ impl Counted {
             return Ok(self);
         }
         let error = self.actor().stopped();
-        // The count is up, and only a turn may take it down, so give the turn something to run.
-        let filler = Task::from_fn(|| Turn::with_current(Turn::finish_task));
-        self.deliver(filler.with(Flag::Bookkeeping));
+        self.deliver(filler());
         Err(error)
+    }
+
+    /// Counts and delivers all of `chain`, or none. The caller keeps `actor` alive.
+    pub fn commit_chain(actor: &Actor, mut chain: Chain, delivery: Delivery) -> Result {
+        let before = actor.word().add_messages(chain.len());
+        let refused = delivery.is_refused_by(before).then(|| std::mem::take(&mut chain));
+        (0..refused.as_ref().map_or(0, Chain::len)).for_each(|_| chain.push(filler()));
+        actor.mailbox.push_chain(chain);
+        if before.messages() == 0 {
+            // SAFETY: these messages have raised the count from zero.
+            unsafe { Turn::claim(actor.pointer()) }.schedule();
+        }
+        refused.map_or(Ok(()), |_| Err(actor.stopped()))
     }
 
     /// Whether it has woken the actor, and so comes with the turn.

@@ -66,8 +66,13 @@ impl Word {
     /// before, the caller has the turn.
     #[inline]
     pub(super) fn add_message(&self) -> State {
+        self.add_messages(1)
+    }
+
+    #[inline]
+    pub(super) fn add_messages(&self, count: usize) -> State {
         // Acquire pairs with `end_turn`, which is how one turn sees the last one's writes.
-        let before = self.fetch_add(MESSAGE, AcqRel);
+        let before = self.fetch_add(count as u64 * MESSAGE, AcqRel);
         self.adopt_if_floating(before);
         State(before)
     }

@@ -102,6 +102,12 @@ impl Semaphore {
         self.available.fetch_update(AcqRel, Acquire, |it| (it > 0).then(|| it - 1)).is_ok()
     }
 
+    /// Takes as many of `wanted` permits as are free, and says how many that is.
+    pub fn try_acquire_up_to(&self, wanted: usize) -> usize {
+        let take = |it: isize| (it > 0 && wanted > 0).then(|| (it - wanted as isize).max(0));
+        self.available.fetch_update(AcqRel, Acquire, take).map_or(0, |it| wanted.min(it as usize))
+    }
+
     /// Takes a permit, free or not, for a holder that will not wait.
     pub fn overdraw(&self) {
         if self.try_acquire() {

@@ -11,6 +11,7 @@ use super::state::{AfterTurn, TurnProgress, UNSTARTED};
 use crate::base::Task;
 use crate::base::handle::word::{REFERENCE, Word};
 use crate::base::sync::{AtomicU32, Ordering};
+use crate::base::task::Chain;
 use crate::base::testing::check;
 
 /// An actor without an executor: whoever gets the turn runs it on the spot.
@@ -124,6 +125,27 @@ fn racing_senders_lose_nothing_and_keep_their_order() {
 
         let (theirs, ours): (Vec<_>, Vec<_>) = model.seen().into_iter().partition(|&it| it < 3);
         assert_eq!((theirs, ours), (vec![1, 2], vec![3, 4]));
+    });
+}
+
+#[test]
+fn a_chain_stays_whole_and_in_order_beside_another_sender() {
+    check(|| {
+        let model = Model::started(1);
+        let other = spawn(&model, |model| Model::send(model, 9));
+        let mut chain = Chain::default();
+        for (number, model) in [1, 2].map(|number| (number, model.clone())) {
+            chain.push(Task::from_fn(move || model.record(number)));
+        }
+        let before = model.word.add_messages(chain.len());
+        model.mailbox.push_chain(chain);
+        if before.messages() == 0 {
+            model.run_batch();
+            model.end_turns();
+        }
+        other.join().unwrap();
+
+        assert!(matches!(model.seen()[..], [9, 1, 2] | [1, 2, 9]));
     });
 }
 

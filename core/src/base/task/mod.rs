@@ -1,6 +1,7 @@
 //! A closure of the host's or of ours: a run function, a drop function and a payload, in one
 //! allocation.
 
+mod chain;
 mod closure;
 mod panic;
 mod shape;
@@ -15,6 +16,7 @@ use crate::base::alloc::Cache;
 use crate::base::context::context;
 use crate::base::sync::Ordering;
 use crate::base::{Header, Result, error, runtime, tsan};
+pub(crate) use chain::Chain;
 pub use closure::Closure;
 pub use shape::{MAX_ALIGNMENT, MAX_SIZE, RunFn, Shape};
 use storage::Storage;

@@ -42,6 +42,11 @@ impl Shape {
         Ok(Self { size, alignment, run, drop, is_hosts: true })
     }
 
+    /// Of the payload, in bytes.
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
     #[cold]
     fn refusal(size: usize, alignment: usize) -> error::Error {
         if size > MAX_SIZE {

@@ -280,6 +280,7 @@ fn timers<Probe: TimerProbe>(size: u64) -> f64 {
 fn main() -> ExitCode {
     bench_peers::run(&[
         ("count", count),
+        ("count-all", count),
         ("ping-pong", |hops| ring(2, hops)),
         ("ring", |hops| ring(RING_ACTORS, hops)),
         ("fan-in", fan_in),

@@ -1,0 +1,91 @@
+//! Sending many messages, with one atomic operation on each shared word for a whole chunk.
+//!
+//! A chunk's first message is reserved as any other is, so it may wait or be refused. The rest join
+//! it only if there is room at once. So a sender never waits while it holds messages back, and the
+//! bounds, the muting and the refusals are those of a loop.
+
+use std::ffi::c_void;
+use std::fmt::Display;
+
+use super::send::Counted;
+use super::state::MAX_MESSAGES;
+use super::{Actor, Delivery};
+use crate::base::runtime::{self, Observer};
+use crate::base::task::Chain;
+use crate::base::{Draft, Flag, Handle, Lent, Result, Shape, tsan};
+
+/// Enough that the atomic operations no longer show, and few enough that the receiver finds the
+/// messages in a cache.
+const CHUNK_MESSAGES: usize = 256;
+const CHUNK_BYTES: usize = 64 << 10;
+
+impl Lent<'_, Actor> {
+    /// Sends up to `count` messages, which `what` describes in the log. It ends early at a refusal,
+    /// or if `build` returns false. `announce` is called before each one that may be traced.
+    ///
+    /// # Safety
+    /// If `build` returns true, it has filled in the payload that it was given.
+    #[inline]
+    pub unsafe fn send_all(
+        self,
+        mut count: usize,
+        shape: &Shape,
+        delivery: Delivery,
+        what: impl Display,
+        announce: impl Fn(),
+        mut build: impl FnMut(*mut c_void) -> bool,
+    ) -> Result {
+        // An early chunk may run, and give up the last hold.
+        let actor = self.hold();
+        let most = (CHUNK_BYTES / shape.size().max(1)).clamp(1, CHUNK_MESSAGES);
+        while count > 0 {
+            let mut draft = actor.reserve(shape, delivery, &what)?;
+            let holds_permit = draft.has(Flag::HoldsPermit);
+            let admitted = 1 + actor.admit_more(count.min(most) - 1, holds_permit);
+            let mut chain = Chain::default();
+            let has_ended = loop {
+                if !runtime::confining_children(|| tsan::in_host(|| build(draft.payload()))) {
+                    break true;
+                }
+                // SAFETY: promised by the caller.
+                chain.push(unsafe { draft.finish() });
+                if chain.len() == admitted {
+                    break false;
+                }
+                // The next reserve reports a lack of memory.
+                let Ok(next) = Draft::new(shape, actor.header()) else { break false };
+                draft = next;
+                delivery.mark(&mut draft, holds_permit);
+            };
+            let unused = if holds_permit { admitted - chain.len() } else { 0 };
+            count = if has_ended { 0 } else { count - chain.len() };
+            let committed = actor.commit_chain(chain, delivery, &announce);
+            (0..unused).for_each(|_| actor.refund_permit());
+            committed?;
+        }
+        Ok(())
+    }
+}
+
+impl Actor {
+    /// How many of `wanted` messages may follow one that has just been admitted.
+    fn admit_more(&self, wanted: usize, needs_permits: bool) -> usize {
+        let is_near_limit = self.word().state().messages() + wanted as u64 >= MAX_MESSAGES;
+        if is_near_limit || Observer::is_any_present() {
+            return 0;
+        }
+        let semaphore = self.semaphore().filter(|_| needs_permits);
+        semaphore.map_or(wanted, |semaphore| semaphore.try_acquire_up_to(wanted))
+    }
+
+    fn commit_chain(&self, mut chain: Chain, delivery: Delivery, announce: impl Fn()) -> Result {
+        if chain.len() > 1 && !Observer::is_any_present() {
+            let committed = Counted::commit_chain(self, chain, delivery);
+            return committed.map_err(|error| delivery.report("a message", error));
+        }
+        chain.try_for_each(|task| {
+            announce();
+            Lent::new(self).commit(task)
+        })
+    }
+}
