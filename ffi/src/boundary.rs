@@ -30,6 +30,11 @@ fn null(argument: &str) -> Error {
     error!(InvalidArgument, "`{argument}` is NULL")
 }
 
+#[cold]
+fn immediate(argument: &str) -> Error {
+    error!(InvalidArgument, "`{argument}` is a value, and does not refer to an actor")
+}
+
 /// An argument that may not be NULL.
 #[inline]
 pub fn required<T>(value: Option<T>, argument: &str) -> Result<T> {
@@ -40,12 +45,18 @@ pub fn required<T>(value: Option<T>, argument: &str) -> Result<T> {
 #[inline]
 pub unsafe fn tag<T>(pointer: *const T, argument: &str) -> Result<Tag> {
     let pointer = required(NonNull::new(pointer.cast_mut()), argument)?;
+    if Tag::is_immediate(pointer.as_ptr()) {
+        return Ok(Tag::of_immediate());
+    }
     Ok(pointer.byte_add(Tag::OFFSET).cast().read())
 }
 
-/// A handle of any kind.
+/// A handle of any kind. A caller that takes an immediate value too looks for that first.
 #[inline]
 pub unsafe fn any_handle<'a>(pointer: *const c_void, argument: &str) -> Result<&'a Header> {
+    if Tag::is_immediate(pointer) {
+        return Err(immediate(argument));
+    }
     tag(pointer, argument)?.require_handle(argument)?;
     Ok(&*pointer.cast())
 }

@@ -87,6 +87,18 @@ impl Tag {
         Self(runtime::generation() | kind as u32)
     }
 
+    /// Whether `pointer` is no address, but a small value that lies in its bits.
+    #[inline]
+    pub fn is_immediate<T>(pointer: *const T) -> bool {
+        pointer.addr() & 7 != 0
+    }
+
+    /// What stands for the tag of such a value.
+    #[cold]
+    pub fn of_immediate() -> Self {
+        Self::new(Kind::Value)
+    }
+
     /// Whether this is `kind`, made by this process.
     #[inline]
     pub fn is(self, kind: Kind) -> bool {
