@@ -17,6 +17,13 @@ actorrt_add_benchmark(loop actorrt::actorrt)
 actorrt_add_benchmark(growth actorrt::actorrt)
 actorrt_add_benchmark(scan)
 
+# The C++ side of py-from-cpp, which python/on_actorrt.py loads.
+add_library(bench_caller MODULE python/caller.cpp)
+target_compile_options(bench_caller PRIVATE -Wall -Wextra -Wpedantic)
+target_link_libraries(bench_caller PRIVATE Threads::Threads actorrt::actorrt)
+set_target_properties(bench_caller PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 # The program is written for CAF 0.17, so look for a header that later versions dropped.
 find_path(CAF_INCLUDE_DIR caf/atom.hpp)
 find_library(CAF_CORE_LIBRARY caf_core)

@@ -101,11 +101,12 @@ def _erlang_program(build_dir: Path) -> Program:
 
 
 def _python_program(name: str, module: str) -> Prepare:
-    def prepare(_: Path) -> Program:
+    def prepare(build_dir: Path) -> Program:
         if importlib.util.find_spec(module) is None:
             raise NotInstalledError(f"the module {module} was not found")
         command = (sys.executable, str(SOURCE_DIR / "python" / f"on_{name}.py"))
-        return Program(command, _output_of(*command, "--version"))
+        caller = {"BENCH_CALLER": str(build_dir.resolve() / "libbench_caller.so")}
+        return Program(command, _output_of(*command, "--version"), caller)
 
     return prepare
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
+import ctypes
+import os
 import threading
+from typing import Any
 
 import actorrt
 from harness import (
@@ -22,6 +26,23 @@ class Counter(actorrt.Actor):
     def add(self, number: int) -> int:
         self.total += number
         return self.total
+
+
+class AsyncCounter(actorrt.Actor):
+    def __init__(self) -> None:
+        self.total = 0
+
+    async def add(self, number: int) -> int:
+        self.total += number
+        return self.total
+
+
+class Client(actorrt.Actor):
+    async def count(self, counter: AsyncCounter, size: int) -> int:
+        total = 0
+        for number in range(size):
+            total = await counter.add(number)
+        return total
 
 
 class Player(actorrt.Actor):
@@ -79,6 +100,32 @@ def call(size: int) -> float:
     return microseconds_each(size, lambda: max(map(counter.add, range(size))), sum_below(size))
 
 
+def await_actor(size: int) -> float:
+    client: Any = Client()  # From plain code its method blocks, and gives the result.
+    counter = AsyncCounter()
+    client.count(counter, 1)
+    return microseconds_each(size, lambda: client.count(counter, size), sum_below(size))
+
+
+def loop_ask(size: int) -> float:
+    counter = started_counter()
+
+    async def count() -> int:
+        total = 0
+        for number in range(size):
+            total = await counter.ask.add(number)
+        return total
+
+    return microseconds_each(size, lambda: asyncio.run(count()), sum_below(size))
+
+
+def from_cpp(size: int) -> float:
+    count = ctypes.CDLL(os.environ["BENCH_CALLER"]).count_on_a_thread
+    count.argtypes, count.restype = [ctypes.c_char_p, ctypes.c_int64], ctypes.c_int64
+    actorrt.register("counter", started_counter())
+    return microseconds_each(size, lambda: count(b"counter", size), sum_below(size))
+
+
 def spawn(size: int) -> float:
     counters = [started_counter()]
 
@@ -107,6 +154,9 @@ if __name__ == "__main__":
             "py-tell": tell,
             "py-ping-pong": ping_pong,
             "py-call": call,
+            "py-await": await_actor,
+            "py-loop-ask": loop_ask,
+            "py-from-cpp": from_cpp,
             "py-spawn": spawn,
             "py-memory": memory,
             "py-pool": pool,
