@@ -405,6 +405,9 @@ typedef struct actorrt_udp actorrt_udp;
 //
 // Each `actorrt_value_get_` function fails with ACTORRT_INVALID_ARGUMENT on another kind of value.
 // What it gives is borrowed, and lives as long as the value.
+//
+// A bool, and nearly any number, lies in the pointer itself. Such a value is used as any other
+// handle is, but is never counted and never gone.
 typedef struct actorrt_value actorrt_value;
 
 // Watches a descriptor, a signal or a path, until it is stopped or destroyed.
@@ -788,7 +791,8 @@ void actorrt_release(void *handle);
 // without overflowing the stack.
 enum actorrt_status actorrt_drop_nested(void *object, actorrt_callback drop);
 
-// How many references `handle` has. A delayed call is one; a queued message is not.
+// How many references `handle` has. A delayed call is one; a queued message is not. A value that
+// lies in its pointer always has one.
 enum actorrt_status actorrt_handle_reference_count(const void *handle, size_t *count);
 
 // Whether one reference is all that keeps `handle` alive: there is no other, and no message. A

@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use actorrt_core::base::handle::{self, WeakHandle};
-use actorrt_core::base::{Handle, Ref, UserData, error};
+use actorrt_core::base::handle::{self, WeakHandle, WeakTarget};
+use actorrt_core::base::{Handle, Ref, UserData, Value, error};
 
 use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
 use crate::status::actorrt_status;
@@ -18,24 +18,37 @@ impl Opaque for actorrt_weak {
     type Core = WeakHandle;
 }
 
+/// The value, if `handle` is one that lies in the pointer.
+pub(crate) fn immediate(handle: *const c_void) -> Option<Value> {
+    Value::from_inline(handle).filter(|value| !value.is_nil())
+}
+
 /// Adds a reference to any handle, and returns `handle`. Does nothing to NULL or to an inherited
 /// handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_retain(handle: *mut c_void) -> *mut c_void {
-    if !handle.is_null() {
+    #[inline(never)]
+    unsafe extern "C" fn retain(handle: *mut c_void) -> *mut c_void {
         guard(|| any_handle(handle, "handle").map(|handle| _ = handle.to_ref().into_raw()));
+        handle
     }
-    handle
+
+    if Value::from_inline(handle).is_some() { handle } else { retain(handle) }
 }
 
 /// Gives up a reference to any handle. Does nothing to NULL or to an inherited handle. It can
 /// serve as a drop function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_release(handle: *mut c_void) {
-    if !handle.is_null() {
+    #[inline(never)]
+    unsafe extern "C" fn release(handle: *mut c_void) {
         guard(|| {
             any_handle(handle, "handle").map(Handle::pointer).map(|it| drop(Ref::from_raw(it)))
         });
+    }
+
+    if Value::from_inline(handle).is_none() {
+        release(handle);
     }
 }
 
@@ -53,13 +66,19 @@ pub unsafe extern "C" fn actorrt_drop_nested(
     })
 }
 
-/// How many references `handle` has. A delayed call is one; a queued message is not.
+/// How many references `handle` has. A delayed call is one; a queued message is not. A value that
+/// lies in its pointer always has one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_handle_reference_count(
     handle: *const c_void,
     count: *mut usize,
 ) -> actorrt_status {
-    guard(|| Out::new(count, "count")?.set(any_handle(handle, "handle")?.reference_count()))
+    guard(|| {
+        Out::new(count, "count")?.set(match immediate(handle) {
+            Some(_) => 1,
+            None => any_handle(handle, "handle")?.reference_count(),
+        })
+    })
 }
 
 /// Whether one reference is all that keeps `handle` alive: there is no other, and no message. A
@@ -69,7 +88,10 @@ pub unsafe extern "C" fn actorrt_handle_is_unique(
     handle: *const c_void,
     unique: *mut bool,
 ) -> actorrt_status {
-    guard(|| Out::new(unique, "unique")?.set(any_handle(handle, "handle")?.is_unique()))
+    guard(|| {
+        let unique = Out::new(unique, "unique")?;
+        unique.set(immediate(handle).is_some() || any_handle(handle, "handle")?.is_unique())
+    })
 }
 
 /// How many handles are alive in this process, for leak checks. It is exact while no thread is
@@ -87,8 +109,11 @@ pub unsafe extern "C" fn actorrt_weak_create(
     weak: *mut *mut actorrt_weak,
 ) -> actorrt_status {
     guard(|| {
-        let (handle, weak) = (any_handle(handle, "handle")?, Out::new(weak, "weak")?);
-        weak.set(give(WeakHandle::create(handle.downgrade())))
+        let target = match immediate(handle) {
+            Some(value) => WeakTarget::Immediate(value),
+            None => WeakTarget::Object(any_handle(handle, "handle")?.downgrade()),
+        };
+        Out::new(weak, "weak")?.set(give(WeakHandle::create(target)))
     })
 }
 
@@ -100,7 +125,13 @@ pub unsafe extern "C" fn actorrt_weak_upgrade(
 ) -> actorrt_status {
     guard(|| {
         let (weak, strong) = (handle(weak, "weak")?, Out::new(strong, "strong")?);
-        let upgraded = weak.upgrade().ok_or_else(|| error!(Closed, "the handle is gone"))?;
-        strong.set(upgraded.into_raw().as_ptr().cast())
+        strong.set(match &**weak {
+            WeakTarget::Immediate(value) => value.as_raw().cast(),
+            WeakTarget::Object(weak) => {
+                let upgraded =
+                    weak.upgrade().ok_or_else(|| error!(Closed, "the handle is gone"))?;
+                upgraded.into_raw().as_ptr().cast()
+            }
+        })
     })
 }

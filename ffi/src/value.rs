@@ -4,15 +4,13 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr;
 
+use actorrt_core::base::handle::Kind;
 use actorrt_core::base::value::{Data, ValueKind, ValueObject};
-use actorrt_core::base::{Handle, Result, UserData, Value, memory};
-use actorrt_core::supervision::reference;
+use actorrt_core::base::{Handle, Ref, Result, UserData, Value, memory};
 
-use crate::boundary::{
-    Opaque, Out, any_handle, array, give, guard, lend, not_utf8, optional_handle, take, text,
-};
-use crate::handle::actorrt_callback;
-use crate::reference::actorrt_ref;
+use crate::boundary::{Out, any_handle, array, guard, not_utf8, tag, text};
+use crate::handle::{actorrt_callback, immediate};
+use crate::reference::{actorrt_ref, reference};
 use crate::status::actorrt_status;
 
 /// Immutable data that every language understands. NULL is the value nil, and is allowed wherever
@@ -20,11 +18,10 @@ use crate::status::actorrt_status;
 ///
 /// Each `actorrt_value_get_` function fails with ACTORRT_INVALID_ARGUMENT on another kind of value.
 /// What it gives is borrowed, and lives as long as the value.
+///
+/// A bool, and nearly any number, lies in the pointer itself. Such a value is used as any other
+/// handle is, but is never counted and never gone.
 pub struct actorrt_value;
-
-impl Opaque for actorrt_value {
-    type Core = ValueObject;
-}
 
 /// What a value is.
 #[repr(C)]
@@ -43,23 +40,56 @@ pub enum actorrt_value_kind {
     ACTORRT_VALUE_OPAQUE = 9,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn take_value(value: *mut actorrt_value, argument: &str) -> Result<Value> {
-    Ok(Value(optional_handle(value, argument)?.map(Handle::to_ref)))
+    Ok(Value::clone(&*borrow_value(value, argument)?))
 }
 
 /// Like `take_value`, without counting a reference.
-#[inline]
-unsafe fn borrow_value(value: *mut actorrt_value, argument: &str) -> Result<ManuallyDrop<Value>> {
-    Ok(ManuallyDrop::new(Value(take(value, argument)?)))
+#[inline(always)]
+pub(crate) unsafe fn borrow_value(
+    value: *mut actorrt_value,
+    argument: &str,
+) -> Result<ManuallyDrop<Value>> {
+    if let Some(inline) = Value::from_inline(value) {
+        return Ok(ManuallyDrop::new(inline));
+    }
+    tag(value, argument)?.require(Kind::Value, argument)?;
+    let object = Ref::from_raw((*value.cast::<ValueObject>()).pointer());
+    Ok(ManuallyDrop::new(object.into()))
 }
 
+#[inline(always)]
 pub(crate) fn give_value(value: Value) -> *mut actorrt_value {
-    value.0.map_or(ptr::null_mut(), give)
+    value.into_raw().cast()
 }
 
+#[inline(always)]
 pub(crate) fn lend_value(value: &Value) -> *mut actorrt_value {
-    value.0.as_deref().map_or(ptr::null_mut(), lend)
+    value.as_raw().cast()
+}
+
+/// Writes `quick` to `out` if there are both, and otherwise leaves all to `in_full`. An immediate
+/// cannot fail and touches no memory, so it needs no guard.
+#[inline(always)]
+unsafe fn shortcut<T>(
+    out: *mut T,
+    quick: Option<T>,
+    in_full: impl FnOnce() -> actorrt_status,
+) -> actorrt_status {
+    #[cold]
+    #[inline(never)]
+    fn apart(in_full: impl FnOnce() -> actorrt_status) -> actorrt_status {
+        in_full()
+    }
+
+    match quick.filter(|_| !out.is_null()) {
+        Some(quick) => {
+            out.write(quick);
+            actorrt_status::ACTORRT_OK
+        }
+        None => apart(in_full),
+    }
 }
 
 #[inline]
@@ -97,7 +127,7 @@ unsafe fn get_array<T, C>(
 ) -> actorrt_status {
     guard(|| {
         let (items, count) = (Out::new(items, "result")?, Out::new(count, "count")?);
-        let value = take_value(value, "value")?;
+        let value = borrow_value(value, "value")?;
         let read = read(&value)?;
         items.set(read.as_ptr().cast())?;
         count.set(read.len() / per_count)
@@ -119,7 +149,8 @@ pub unsafe extern "C" fn actorrt_value_create_int(
     number: i64,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || Ok(Data::Int(number).into()))
+    let in_full = move || create(value, || Ok(Data::Int(number).into()));
+    shortcut(value, Value::small_int(number).map(give_value), in_full)
 }
 
 /// Makes a double.
@@ -128,7 +159,8 @@ pub unsafe extern "C" fn actorrt_value_create_double(
     number: f64,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || Ok(Data::Double(number).into()))
+    let in_full = move || create(value, || Ok(Data::Double(number).into()));
+    shortcut(value, Value::small_double(number).map(give_value), in_full)
 }
 
 /// Copies `size` bytes of UTF-8, which may hold NULs.
@@ -184,7 +216,10 @@ pub unsafe extern "C" fn actorrt_value_create_handle(
     handle: *mut c_void,
     value: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    create(value, || Ok(Data::Handle(any_handle(handle, "handle")?.to_ref()).into()))
+    create(value, || match immediate(handle) {
+        Some(immediate) => Ok(Data::ImmediateHandle(immediate).into()),
+        None => Ok(Data::Handle(any_handle(handle, "handle")?.to_ref()).into()),
+    })
 }
 
 /// Makes a value that carries an object of the host's. `type_name` is not copied, and must outlive
@@ -281,7 +316,7 @@ pub unsafe extern "C" fn actorrt_value_equals(
     other: *mut actorrt_value,
     result: *mut bool,
 ) -> actorrt_status {
-    get(value, result, |value| Ok(*value == take_value(other, "other")?))
+    get(value, result, |value| Ok(*value == *borrow_value(other, "other")?))
 }
 
 /// Reads a bool.
@@ -299,7 +334,8 @@ pub unsafe extern "C" fn actorrt_value_get_int(
     value: *mut actorrt_value,
     result: *mut i64,
 ) -> actorrt_status {
-    get(value, result, Value::as_int)
+    let quick = Value::from_inline(value).and_then(|it| it.as_small_int());
+    shortcut(result, quick, move || get(value, result, Value::as_int))
 }
 
 /// Reads a double, or an integer that a double holds exactly.
@@ -357,7 +393,7 @@ pub unsafe extern "C" fn actorrt_value_get_handle(
     value: *mut actorrt_value,
     result: *mut *mut c_void,
 ) -> actorrt_status {
-    get(value, result, |value| Ok(ptr::from_ref(value.as_handle()?).cast_mut().cast()))
+    get(value, result, Value::as_handle)
 }
 
 /// Reads a handle that refers to an actor.
@@ -367,9 +403,8 @@ pub unsafe extern "C" fn actorrt_value_get_ref(
     result: *mut *mut actorrt_ref,
 ) -> actorrt_status {
     get(value, result, |value| {
-        Ok(ptr::from_ref(reference::from_handle(value.as_handle()?, "value")?.handle())
-            .cast_mut()
-            .cast())
+        let handle = value.as_handle()?;
+        reference(handle, "value").map(|_| handle)
     })
 }
 

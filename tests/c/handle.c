@@ -56,6 +56,62 @@ TEST(every_kind_of_handle_is_counted_and_can_be_weak) {
     check_life_of(actor);
 }
 
+/// `value` lies in its pointer.
+static void check_is_a_handle_all_the_same(actorrt_value* value) {
+    CHECK_EQ(actorrt_live_handles(), 0);
+    CHECK(actorrt_retain(value) == value);
+    actorrt_release(value);
+    CHECK_EQ(references(value), 1);
+    bool is_unique = false;
+    CHECK_OK(actorrt_handle_is_unique(value, &is_unique));
+    CHECK(is_unique);
+
+    actorrt_weak* weak = weaken(value);
+    void* same = NULL;
+    CHECK_OK(actorrt_weak_upgrade(weak, &same));
+    CHECK(same == value);
+    actorrt_release(same);
+    actorrt_release(weak);
+
+    actorrt_value *holder = NULL, *other = NULL;
+    CHECK_OK(actorrt_value_create_handle(value, &holder));
+    CHECK_OK(actorrt_value_create_handle(value, &other));
+    same = NULL;
+    CHECK_OK(actorrt_value_get_handle(holder, &same));
+    CHECK(same == value);
+    bool is_equal = false;
+    CHECK_OK(actorrt_value_equals(holder, other, &is_equal));
+    CHECK(is_equal);
+    CHECK_OK(actorrt_value_equals(holder, value, &is_equal));
+    CHECK(!is_equal);
+    CHECK_STATUS(actorrt_value_get_ref(holder, &same), ACTORRT_INVALID_ARGUMENT);
+    actorrt_release(other);
+    actorrt_release(holder);
+
+    CHECK_STATUS(actorrt_actor_start((actorrt_actor*)value), ACTORRT_INVALID_ARGUMENT);
+    CHECK_TEXT(actorrt_last_error(), "`actor` is a value, not an actor");
+    CHECK_STATUS(actorrt_ref_stop(value, NULL), ACTORRT_INVALID_ARGUMENT);
+    actorrt_release(value);
+}
+
+TEST(a_bool_or_a_usual_number_takes_no_memory) {
+    actorrt_value* value = NULL;
+    CHECK_OK(actorrt_value_create_bool(false, &value));
+    check_is_a_handle_all_the_same(value);
+    CHECK_OK(actorrt_value_create_int(0, &value));
+    check_is_a_handle_all_the_same(value);
+    CHECK_OK(actorrt_value_create_double(-2.5, &value));
+    check_is_a_handle_all_the_same(value);
+}
+
+TEST(the_largest_numbers_are_counted) {
+    actorrt_value* value = NULL;
+    CHECK_OK(actorrt_value_create_int(INT64_MIN, &value));
+    check_life_of(value);
+    CHECK_OK(actorrt_value_create_double(1e100, &value));
+    check_life_of(value);
+}
+
 TEST(retain_and_release_ignore_null) {
     CHECK(!actorrt_retain(NULL));
     actorrt_release(NULL);

@@ -11,17 +11,22 @@ type Deferred = Vec<Box<dyn FnOnce()>>;
 /// can still wake a thread and then wait for it.
 pub struct Nesting {
     depth: Cell<u32>,
+    has_deferred: Cell<bool>,
     /// Emptied and freed by the outermost call.
     deferred: RefCell<Deferred>,
 }
 
 impl Nesting {
     pub const fn new() -> Self {
-        Self { depth: Cell::new(0), deferred: RefCell::new(Vec::new()) }
+        Self {
+            depth: Cell::new(0),
+            has_deferred: Cell::new(false),
+            deferred: RefCell::new(Vec::new()),
+        }
     }
 
     /// Runs `action` now or, if these calls are nested deeply, before the outermost one returns.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, action: impl FnOnce() + 'static) {
         // Loom's threads share the real thread-locals.
         if cfg!(loom) {
@@ -29,13 +34,28 @@ impl Nesting {
         }
         let outer = self.depth.get();
         if outer == MAX_DEPTH {
-            return self.deferred.borrow_mut().push(Box::new(action));
+            return self.defer(action);
         }
         self.depth.set(outer + 1);
         // A panic must not leave the thread looking nested, or what it postpones would never run.
         scopeguard::defer!(self.depth.set(outer));
         action();
-        while outer == 0 && !self.deferred.borrow().is_empty() {
+        if self.has_deferred.get() && outer == 0 {
+            self.run_deferred();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn defer(&self, action: impl FnOnce() + 'static) {
+        self.deferred.borrow_mut().push(Box::new(action));
+        self.has_deferred.set(true);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_deferred(&self) {
+        while self.has_deferred.replace(false) {
             self.deferred.take().into_iter().for_each(|action| action());
         }
     }

@@ -189,7 +189,7 @@ impl Model {
         match random.u8(..20) {
             0..10 => {
                 let found = store.poll(&template, access).unwrap().now();
-                self.check_found(&wanted, access, found.data().map(|_| serial(&found)));
+                self.check_found(&wanted, access, (!found.is_nil()).then(|| serial(&found)));
             }
             10 => {
                 let found: Vec<_> =
@@ -305,7 +305,11 @@ fn tuples_that_come_back_in_any_order_are_found_in_their_old_one() {
                 }
                 _ => {
                     let found = store.poll(&wanted.template(random), Access::Take).unwrap().now();
-                    model.check_found(&wanted, Access::Take, found.data().map(|_| serial(&found)));
+                    model.check_found(
+                        &wanted,
+                        Access::Take,
+                        (!found.is_nil()).then(|| serial(&found)),
+                    );
                     out.extend(found.is_tuple().then_some(found));
                 }
             }

@@ -128,7 +128,7 @@ fn each_blocking_call_waits_for_its_answer() {
 
     let rest = space.poll_all(ANY, Access::Take).unwrap();
     assert_eq!(Vec::from_iter(rest.as_list().unwrap().iter().map(number)), [3, 4]);
-    assert!(space.poll(ANY, Access::Read).unwrap().data().is_none());
+    assert!(space.poll(ANY, Access::Read).unwrap().is_nil());
     space.give_back(&rest).unwrap();
     assert_eq!(status(space.give_back(&rest)), Status::InvalidArgument);
 

@@ -144,7 +144,7 @@ impl dyn Reference + '_ {
 }
 
 fn checked(arguments: Value) -> Result<Value> {
-    if arguments.data().is_some() {
+    if !arguments.is_nil() {
         arguments.as_list().map_err(|error| error!(InvalidArgument, "`arguments`: {error}"))?;
     }
     Ok(arguments)
@@ -225,7 +225,7 @@ mod tests {
 
     use super::*;
     use crate::actor;
-    use crate::base::handle::WeakHandle;
+    use crate::base::handle::{WeakHandle, WeakTarget};
     use crate::supervision::registry;
     use crate::supervision::relay::Relay;
     use crate::supervision::router::Routing;
@@ -266,7 +266,8 @@ mod tests {
         }
 
         fn exit(&self) -> Ref<Future> {
-            self.upgrade_to().unwrap()
+            let WeakTarget::Object(exit) = &**self else { unreachable!() };
+            exit.upgrade_to().unwrap()
         }
 
         fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {
@@ -291,7 +292,7 @@ mod tests {
     #[test]
     fn a_later_kind_works_in_the_registry_behind_a_router_and_with_timers() {
         let (_promise, exit) = Promise::new();
-        let foreign = Foreign::create(exit.header().downgrade());
+        let foreign = Foreign::create(WeakTarget::Object(exit.header().downgrade()));
         assert!(from_handle(foreign.handle(), "it").is_err());
         register_kind::<Foreign>();
 

@@ -20,14 +20,19 @@ impl Default for LiveCounts {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn add(change: isize) {
-    let (thread, counts) = (context::thread_number() as usize, &RUNTIME.live_handles.0);
-    if let Some(own) = counts[..OWNED_STRIPES].get(thread) {
-        own.store(own.load(Ordering::Relaxed) + change, Ordering::Release);
-    } else {
-        let shared = &counts[OWNED_STRIPES..];
+    #[cold]
+    #[inline(never)]
+    fn add_to_shared(thread: usize, change: isize) {
+        let shared = &RUNTIME.live_handles.0[OWNED_STRIPES..];
         shared[thread % shared.len()].fetch_add(change, Ordering::Release);
+    }
+
+    let thread = context::thread_number() as usize;
+    match RUNTIME.live_handles.0[..OWNED_STRIPES].get(thread) {
+        Some(own) => own.store(own.load(Ordering::Relaxed) + change, Ordering::Release),
+        None => add_to_shared(thread, change),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::base::sync::{AtomicU32, Ordering};
 use crate::base::{alloc, tsan};
 pub(crate) use live::LiveCounts;
 pub use live::{LiveGuard, live_count};
-pub use pointers::{Lent, Ref, Unreferenced, Weak, WeakHandle};
+pub use pointers::{Lent, Ref, Unreferenced, Weak, WeakHandle, WeakTarget};
 pub use tag::{Kind, Tag};
 pub use teardown::drop_nested;
 pub(crate) use teardown::{Garbage, destroy_elsewhere, destroying_by};
@@ -33,12 +33,13 @@ pub struct Header {
 
 /// What is needed to end an object whose type is not known.
 struct Class {
+    /// What follows the last release: see [`teardown`].
+    tear_down: unsafe fn(NonNull<Header>),
+    /// The end of that, for an object that was passed on as [`Garbage`].
     destroy: unsafe fn(NonNull<Header>),
     describe: fn(&Header) -> Option<String>,
     cells: alloc::Class,
     is_counted: bool,
-    /// See [`Object::create_leaf`].
-    is_leaf: bool,
 }
 
 impl Header {
@@ -98,6 +99,7 @@ pub unsafe trait Body: Send + Sync + Sized + 'static {
     const KIND: Kind;
 
     /// Called when nothing holds the object any more. Dropping `object` destroys it.
+    #[inline(always)]
     fn last_release(object: Unreferenced<Self>) {
         drop(object);
     }
@@ -143,53 +145,54 @@ impl<B> Deref for Object<B> {
 }
 
 impl<B: Body> Object<B> {
+    const CELLS: alloc::Class = {
+        let class = match (B::KIND, alloc::Class::fitting(size_of::<Self>())) {
+            (Kind::Actor, _) | (_, None) => alloc::Class::ACTOR,
+            (_, Some(class)) => class,
+        };
+        assert!(size_of::<Self>() <= class.size() && align_of::<Self>() <= alloc::ALIGNMENT);
+        class
+    };
+
     const COUNTED: Class = Class {
-        // SAFETY: `teardown` passes an object of this class that nothing holds.
-        destroy: |header| B::last_release(Unreferenced(header.cast())),
+        tear_down: teardown::nested::<B>,
+        destroy: teardown::destroy::<B>,
         describe: |header| B::describe(header.downcast()?),
-        cells: {
-            let class = match (B::KIND, alloc::Class::fitting(size_of::<Self>())) {
-                (Kind::Actor, _) | (_, None) => alloc::Class::ACTOR,
-                (_, Some(class)) => class,
-            };
-            assert!(size_of::<Self>() <= class.size() && align_of::<Self>() <= alloc::ALIGNMENT);
-            class
-        },
+        cells: Self::CELLS,
         is_counted: true,
-        is_leaf: false,
     };
     const UNCOUNTED: Class = Class { is_counted: false, ..Self::COUNTED };
-
-    const LEAF: Class = Class { is_leaf: true, ..Self::COUNTED };
+    const LEAF: Class = Class { tear_down: teardown::leaf::<B>, ..Self::COUNTED };
 
     /// Moves `body` into a new object.
-    #[inline]
+    #[inline(always)]
     pub fn create(body: B) -> Ref<Self> {
         Self::create_in(&Self::COUNTED, body, 0)
     }
 
     /// Like `create`. If `is_leaf`, it holds no object and nothing of the host's, and so can be
     /// destroyed at once on any thread.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create_leaf(body: B, is_leaf: bool) -> Ref<Self> {
         Self::create_in(if is_leaf { &Self::LEAF } else { &Self::COUNTED }, body, 0)
     }
 
     /// An object that the host never sees, and which stays out of [`live_count`].
+    #[inline(always)]
     pub(crate) fn create_private(body: B) -> Ref<Self> {
         Self::create_in(&Self::UNCOUNTED, body, 0)
     }
 
     /// An object whose word starts with `bits` besides its reference.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create_with(body: B, bits: u64) -> Ref<Self> {
         Self::create_in(&Self::COUNTED, body, bits)
     }
 
     #[inline(always)]
     fn create_in(class: &'static Class, body: B, bits: u64) -> Ref<Self> {
-        let Some(cell) = context().cache.allocate(class.cells) else {
-            std::alloc::handle_alloc_error(class.cells.layout())
+        let Some(cell) = context().cache.allocate(Self::CELLS) else {
+            std::alloc::handle_alloc_error(Self::CELLS.layout())
         };
         if class.is_counted {
             live::add(1);
@@ -241,6 +244,7 @@ pub unsafe trait Handle: Send + Sync + Sized {
     }
 
     /// A reference that does not keep the object alive.
+    #[inline]
     fn downgrade(&self) -> Weak<Self> {
         self.header().weak.fetch_add(1, Ordering::Relaxed);
         Weak(self.pointer())
@@ -268,9 +272,10 @@ unsafe impl<B: Body> Typed for Object<B> {
 
 /// # Safety
 /// The caller gave up the last hold on `object`.
+#[inline]
 pub(crate) unsafe fn destroy<O: Handle>(object: NonNull<O>) {
-    // SAFETY: promised by the caller.
-    unsafe { teardown::destroy(object.cast()) }
+    // SAFETY: promised by the caller. It is allocated until it is destroyed.
+    unsafe { (object.cast::<Header>().as_ref().class.tear_down)(object.cast()) }
 }
 
 /// Every live actor.

@@ -9,6 +9,7 @@ use super::word::Word;
 use super::{Body, Handle, Header, Object, Typed, destroy, impl_body, live};
 use crate::base::context::context;
 use crate::base::sync::Ordering;
+use crate::base::{Value, alloc};
 
 /// An owning reference.
 pub struct Ref<O: Handle>(pub(super) NonNull<O>, pub(super) PhantomData<O>);
@@ -66,6 +67,7 @@ impl<O: Handle> Deref for Ref<O> {
 }
 
 impl<O: Handle> Clone for Ref<O> {
+    #[inline]
     fn clone(&self) -> Self {
         self.to_ref()
     }
@@ -172,21 +174,37 @@ impl<O: Handle> Clone for Weak<O> {
 
 impl<O: Handle> Drop for Weak<O> {
     fn drop(&mut self) {
-        let Header { weak, class, .. } = self.header();
-        let cells = class.cells;
-        // A count of one is ours alone, which spares most objects the subtraction. Each Release
-        // pairs with the Acquire of the thread that frees the cell.
-        if weak.load(Ordering::Acquire) == 1 || weak.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // SAFETY: the body is gone, and so is every other pointer to the cell.
-            unsafe { context().cache.free(self.0.cast(), cells) }
-        }
+        // SAFETY: the count is ours, and the class is the object's.
+        unsafe { release_weak(self.0.cast(), self.header().class.cells) }
+    }
+}
+
+/// # Safety
+/// The caller gives up one weak count of `object`, whose cell is one of `cells`.
+#[inline(always)]
+unsafe fn release_weak(object: NonNull<Header>, cells: alloc::Class) {
+    // SAFETY: that count keeps the header.
+    let weak = unsafe { &object.as_ref().weak };
+    // A count of one is ours alone, which spares most objects the subtraction. Each Release
+    // pairs with the Acquire of the thread that frees the cell.
+    if weak.load(Ordering::Acquire) == 1 || weak.fetch_sub(1, Ordering::AcqRel) == 1 {
+        // SAFETY: the body is gone, and so is every other pointer to the cell.
+        unsafe { context().cache.free(object.cast(), cells) }
     }
 }
 
 /// A weak reference as a handle of its own, for hosts.
-pub type WeakHandle = Object<Weak<Header>>;
+pub type WeakHandle = Object<WeakTarget>;
 
-impl_body!(Weak<Header>, Weak);
+/// What a [`WeakHandle`] refers to.
+pub enum WeakTarget {
+    /// An object, which may be gone.
+    Object(Weak<Header>),
+    /// A value that has no object, and so never goes.
+    Immediate(Value),
+}
+
+impl_body!(WeakTarget, Weak);
 
 /// An object that nothing holds, still whole until this is dropped.
 pub struct Unreferenced<B: Body>(pub(super) NonNull<Object<B>>);
@@ -204,11 +222,13 @@ impl<B: Body> Deref for Unreferenced<B> {
 }
 
 impl<B: Body> Drop for Unreferenced<B> {
+    #[inline(always)]
     fn drop(&mut self) {
         let is_counted = self.header.class.is_counted;
         // SAFETY: nothing else can reach the body. Weak references touch only the header.
         unsafe { ptr::drop_in_place(&raw mut (*self.0.as_ptr()).body) };
-        drop(Weak(self.0));
+        // SAFETY: the body had one weak count.
+        unsafe { release_weak(self.0.cast(), Object::<B>::CELLS) };
         if is_counted {
             live::add(-1);
         }

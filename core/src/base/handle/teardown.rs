@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::Header;
+use super::{Body, Header, Unreferenced};
 use crate::base::context::{self, context};
 use crate::base::{UserData, tsan};
 
@@ -14,7 +14,6 @@ unsafe impl Send for Garbage {}
 
 impl Drop for Garbage {
     fn drop(&mut self) {
-        tsan::acquire(self.0.as_ptr());
         // SAFETY: an object stays allocated until its class has destroyed it.
         unsafe { (self.0.as_ref().class.destroy)(self.0) }
     }
@@ -37,18 +36,36 @@ pub fn drop_nested(object: UserData) {
 }
 
 /// # Safety
-/// The caller gave up the last hold on `object`.
-#[inline(never)]
-pub unsafe fn destroy(object: NonNull<Header>) {
-    // SAFETY: it is allocated until it is destroyed.
-    let Header { word, class, .. } = unsafe { object.as_ref() };
-    word.mark_dead();
-    let object = Garbage(object);
-    if class.is_leaf {
-        return drop(object);
+/// `object` is an `Object<B>` that nothing holds, and that is marked as dead.
+#[inline(always)]
+pub(super) unsafe fn destroy<B: Body>(object: NonNull<Header>) {
+    tsan::acquire(object.as_ptr());
+    B::last_release(Unreferenced(object.cast()));
+}
+
+/// For an object that can be destroyed at once on any thread.
+///
+/// # Safety
+/// `object` is an `Object<B>`, and the caller gave up the last hold on it.
+pub(super) unsafe fn leaf<B: Body>(object: NonNull<Header>) {
+    // SAFETY: promised by the caller.
+    unsafe {
+        object.as_ref().word.mark_dead();
+        destroy::<B>(object);
     }
-    match context().disposal.get() {
-        Some(disposal) => disposal(object),
-        None => context().destructors.run(|| drop(object)),
+}
+
+/// For any other.
+///
+/// # Safety
+/// As for [`leaf`].
+pub(super) unsafe fn nested<B: Body>(object: NonNull<Header>) {
+    // SAFETY: it is allocated until it is destroyed.
+    unsafe { object.as_ref() }.word.mark_dead();
+    let thread = context();
+    match thread.disposal.get() {
+        Some(disposal) => disposal(Garbage(object)),
+        // SAFETY: promised by the caller.
+        None => thread.destructors.run(move || unsafe { destroy::<B>(object) }),
     }
 }

@@ -7,15 +7,22 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ptr;
 
-use super::{Container, Data, Field, Value};
+use super::{Container, Data, Field, Scalar, Value, ValueKind};
 use crate::base::{Handle, Header};
 
 /// Text up to this many bytes is read again sooner than it is looked up.
 const SHORT: usize = 256;
 
-/// The bits of `number`, with one zero and one NaN.
-fn canonical(number: f64) -> u64 {
-    if number.is_nan() { f64::NAN } else { number + 0.0 }.to_bits()
+impl Scalar {
+    /// What equal ones share. There is one zero, and one NaN.
+    fn bits(self) -> (ValueKind, u64) {
+        match self {
+            Self::Bool(it) => (ValueKind::Bool, it.into()),
+            Self::Int(it) => (ValueKind::Int, it as u64),
+            Self::Double(it) if it.is_nan() => (ValueKind::Double, f64::NAN.to_bits()),
+            Self::Double(it) => (ValueKind::Double, (it + 0.0).to_bits()),
+        }
+    }
 }
 
 /// Values of different kinds differ. 0.0 equals -0.0, NaN equals NaN, the order of a map does not
@@ -53,8 +60,7 @@ impl Value {
 
     /// Whether a walk may meet it again, and would then rather not read it again.
     fn is_worth_remembering(&self) -> bool {
-        let is_shared =
-            |it: &Self| it.0.as_ref().is_some_and(|it| it.header().reference_count() > 1);
+        let is_shared = |it: &Self| it.shared().is_some_and(|it| it.header().reference_count() > 1);
         self.contents().is_some_and(Data::is_large)
             && (is_shared(self) || is_shared(self.compared()))
     }
@@ -90,8 +96,11 @@ impl Comparison {
     }
 
     fn has_same_contents(&mut self, left: &Value, right: &Value) -> bool {
+        if let Some(scalar) = left.compared().own_scalar() {
+            return Some(scalar.bits()) == right.compared().own_scalar().map(Scalar::bits);
+        }
         let (Some(a), Some(b)) = (left.contents(), right.contents()) else {
-            return left.0.is_none() && right.0.is_none();
+            return left.is_nil() && right.is_nil();
         };
         match (a, b) {
             // These may be the keys of values of any kind.
@@ -99,9 +108,6 @@ impl Comparison {
                 a.object.pointer() == b.object.pointer() && left.kind() == right.kind()
             }
             _ if ptr::eq(a, b) => true,
-            (Data::Bool(a), Data::Bool(b)) => a == b,
-            (Data::Int(a), Data::Int(b)) => a == b,
-            (Data::Double(a), Data::Double(b)) => canonical(*a) == canonical(*b),
             (Data::String(a), Data::String(b)) => a == b,
             (Data::Bytes(a), Data::Bytes(b)) => a == b,
             (Data::Tuple(a), Data::Tuple(b)) => {
@@ -119,6 +125,7 @@ impl Comparison {
                 entries(a).all(|(key, a)| others.get(&key).is_some_and(|b| self.is_equal(a, b)))
             }
             (Data::Handle(a), Data::Handle(b)) => ptr::eq::<Header>(&**a, &**b),
+            (Data::ImmediateHandle(a), Data::ImmediateHandle(b)) => a.as_raw() == b.as_raw(),
             _ => false,
         }
     }
@@ -179,15 +186,16 @@ impl Value {
 
     fn feed_scalar<H: Hasher>(&self, state: &mut H) {
         state.write_u8(self.kind() as u8);
+        if let Some(scalar) = self.compared().own_scalar() {
+            return state.write_u64(scalar.bits().1);
+        }
         match self.contents() {
-            Some(Data::Bool(it)) => it.hash(state),
-            Some(Data::Int(it)) => it.hash(state),
-            Some(Data::Double(it)) => canonical(*it).hash(state),
             Some(Data::String(it)) => it.hash(state),
             Some(Data::Bytes(it)) => it.hash(state),
             Some(Data::Handle(it)) => ptr::hash::<Header, H>(&**it, state),
             Some(Data::Opaque(it)) => it.object.pointer().hash(state),
-            None | Some(Data::List(_) | Data::Tuple(_) | Data::Map(_) | Data::Keyed(_)) => {}
+            Some(Data::ImmediateHandle(it)) => it.as_raw().hash(state),
+            _ => {}
         }
     }
 }

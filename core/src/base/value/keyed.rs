@@ -26,13 +26,13 @@ impl Value {
         classes: impl ExactSizeIterator<Item = usize>,
     ) -> Result<Self> {
         object.opaque_address("object")?;
-        if key.0.is_some() {
+        if !key.is_nil() {
             key.opaque_address("key")?;
         }
         if readable.as_keyed().is_some() {
             return Err(error!(InvalidArgument, "`readable` is itself a keyed value"));
         }
-        let readable = if readable.0.is_some() { readable } else { object.clone() };
+        let readable = if readable.is_nil() { object.clone() } else { readable };
         let mut sorted = memory::try_with_capacity(classes.len())?;
         sorted.extend(classes);
         sorted.sort_unstable();
@@ -64,7 +64,7 @@ impl Value {
     /// The value whose contents decide what this one equals.
     #[inline]
     pub(super) fn compared(&self) -> &Self {
-        self.as_keyed().map_or(self, |it| if it.key.0.is_some() { &it.key } else { &it.readable })
+        self.as_keyed().map_or(self, |it| if it.key.is_nil() { &it.readable } else { &it.key })
     }
 
     /// In rising order. Only a keyed value has any.

@@ -3,30 +3,29 @@
 mod equality;
 mod keyed;
 mod tuple;
+mod word;
 
 use std::collections::HashSet;
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::ManuallyDrop;
 
-use crate::base::{Header, Object, Ref, Result, UserData, error, impl_body, memory};
+use crate::base::{Error, Handle, Header, Object, Ref, Result, UserData, error, impl_body, memory};
 use equality::Key;
 use keyed::Keyed;
 pub use tuple::{Field, Tuple};
+use word::Scalar;
+pub use word::Value;
 
 /// How deeply lists and maps may nest. Every layer walks a value by recursion.
 pub const MAX_DEPTH: u8 = 64;
 
-/// A value. Nil, the default, is the null pointer, and anything else is a shared object.
-#[derive(Clone, Default)]
-#[repr(transparent)]
-pub struct Value(pub Option<Ref<ValueObject>>);
-
-/// A value other than nil.
+/// A value that is neither nil nor an immediate.
 pub type ValueObject = Object<Data>;
 
 #[cfg(not(loom))]
 const _: () = assert!(size_of::<ValueObject>() <= 64);
 
-/// What a value other than nil holds.
+/// What a value other than nil is made from, and what its object holds if it needs one.
 #[allow(missing_docs)]
 pub enum Data {
     Bool(bool),
@@ -41,6 +40,8 @@ pub enum Data {
     /// Keys and values alternate, in the order in which they were given.
     Map(Container),
     Handle(Ref<Header>),
+    /// To its readers it is a handle: an immediate value, which a host may use as one.
+    ImmediateHandle(Value),
     Opaque(Opaque),
     /// To its readers it is another value.
     Keyed(Box<Keyed>),
@@ -86,16 +87,34 @@ impl_body!(Data, Value);
 impl From<Data> for Value {
     #[inline(always)]
     fn from(data: Data) -> Self {
-        let is_leaf = match &data {
-            Data::Bool(_) | Data::Int(_) | Data::Double(_) | Data::String(_) | Data::Bytes(_) => {
-                true
+        #[cold]
+        #[inline(never)]
+        fn large_number(number: Scalar) -> Value {
+            let data = match number {
+                Scalar::Bool(it) => Data::Bool(it),
+                Scalar::Int(it) => Data::Int(it),
+                Scalar::Double(it) => Data::Double(it),
+            };
+            ValueObject::create_leaf(data, true).into()
+        }
+
+        // Not dropped, so that a number costs no call.
+        let data = ManuallyDrop::new(data);
+        let is_leaf = match *data {
+            Data::Bool(it) => return Self::of_bool(it),
+            Data::Int(it) => {
+                return Self::small_int(it).unwrap_or_else(|| large_number(Scalar::Int(it)));
             }
-            Data::Tuple(tuple) => tuple.is_leaf,
+            Data::Double(it) => {
+                return Self::small_double(it).unwrap_or_else(|| large_number(Scalar::Double(it)));
+            }
+            Data::String(_) | Data::Bytes(_) | Data::ImmediateHandle(_) => true,
+            Data::Tuple(ref tuple) => tuple.is_leaf,
             Data::List(_) | Data::Map(_) | Data::Handle(_) | Data::Opaque(_) | Data::Keyed(_) => {
                 false
             }
         };
-        Self(Some(ValueObject::create_leaf(data, is_leaf)))
+        ValueObject::create_leaf(ManuallyDrop::into_inner(data), is_leaf).into()
     }
 }
 
@@ -164,22 +183,44 @@ impl Value {
         Data::Opaque(Opaque { type_name, object, class }).into()
     }
 
-    /// What it reads as, which is never [`Data::Keyed`]. `None` for nil.
+    /// What it reads as, which is never keyed.
     #[inline]
-    pub fn data(&self) -> Option<&Data> {
-        self.as_keyed().map_or(self, |keyed| &keyed.readable).own_data()
+    fn readable(&self) -> &Self {
+        self.as_keyed().map_or(self, |keyed| &keyed.readable)
+    }
+
+    /// `None` if it reads as nil or as an immediate.
+    #[inline]
+    fn data(&self) -> Option<&Data> {
+        self.readable().own_data()
+    }
+
+    /// What it holds, if it is itself a bool or a number.
+    #[inline]
+    fn own_scalar(&self) -> Option<Scalar> {
+        self.immediate_scalar().or_else(|| match *self.own_data()? {
+            Data::Int(it) => Some(Scalar::Int(it)),
+            Data::Double(it) => Some(Scalar::Double(it)),
+            _ => None,
+        })
     }
 
     #[inline]
     fn own_data(&self) -> Option<&Data> {
-        self.0.as_deref().map(|object| &**object)
+        self.shared().map(|object| &**object)
     }
 
     /// What it is.
     #[inline]
     pub fn kind(&self) -> ValueKind {
-        match self.data() {
-            None => ValueKind::Nil,
+        let readable = self.readable();
+        match readable.own_data() {
+            None => match readable.immediate_scalar() {
+                None => ValueKind::Nil,
+                Some(Scalar::Bool(_)) => ValueKind::Bool,
+                Some(Scalar::Int(_)) => ValueKind::Int,
+                Some(Scalar::Double(_)) => ValueKind::Double,
+            },
             Some(Data::Bool(_)) => ValueKind::Bool,
             Some(Data::Int(_)) => ValueKind::Int,
             Some(Data::Double(_)) => ValueKind::Double,
@@ -187,7 +228,7 @@ impl Value {
             Some(Data::Bytes(_)) => ValueKind::Bytes,
             Some(Data::List(_) | Data::Tuple(_)) => ValueKind::List,
             Some(Data::Map(_)) => ValueKind::Map,
-            Some(Data::Handle(_)) => ValueKind::Handle,
+            Some(Data::Handle(_) | Data::ImmediateHandle(_)) => ValueKind::Handle,
             Some(Data::Opaque(_) | Data::Keyed(_)) => ValueKind::Opaque,
         }
     }
@@ -241,29 +282,60 @@ impl Value {
         }
     }
 
+    #[cold]
+    fn mismatch(&self, wanted: &str) -> Error {
+        error!(InvalidArgument, "expected {wanted}, got {}", self.describe())
+    }
+
+    #[inline]
     fn expect<'a, T>(&'a self, wanted: &str, get: impl Fn(&'a Data) -> Option<T>) -> Result<T> {
-        let mismatch = || error!(InvalidArgument, "expected {wanted}, got {}", self.describe());
-        self.data().and_then(get).ok_or_else(mismatch)
+        self.data().and_then(get).ok_or_else(|| self.mismatch(wanted))
+    }
+
+    #[inline(always)]
+    fn expect_scalar<T>(&self, wanted: &str, get: impl Fn(Scalar) -> Option<T>) -> Result<T> {
+        #[cold]
+        #[inline(never)]
+        fn of_object(value: &Value) -> Option<Scalar> {
+            value.readable().own_scalar()
+        }
+
+        match self.immediate_scalar().and_then(&get) {
+            Some(found) => Ok(found),
+            None => of_object(self).and_then(get).ok_or_else(|| self.mismatch(wanted)),
+        }
+    }
+
+    /// The integer, if that is an immediate.
+    #[inline(always)]
+    pub fn as_small_int(&self) -> Option<i64> {
+        if let Some(Scalar::Int(it)) = self.immediate_scalar() { Some(it) } else { None }
     }
 }
 
 /// Each of these fails with what it expected and what it found.
 #[allow(missing_docs)]
 impl Value {
+    #[inline]
     pub fn as_bool(&self) -> Result<bool> {
-        self.expect("a bool", |it| if let Data::Bool(it) = it { Some(*it) } else { None })
+        self.expect_scalar("a bool", |it| if let Scalar::Bool(it) = it { Some(it) } else { None })
     }
 
+    #[inline]
     pub fn as_int(&self) -> Result<i64> {
-        self.expect("an integer", |it| if let Data::Int(it) = it { Some(*it) } else { None })
+        self.expect_scalar(
+            "an integer",
+            |it| if let Scalar::Int(it) = it { Some(it) } else { None },
+        )
     }
 
     /// Also an integer that a double holds exactly.
+    #[inline]
     pub fn as_double(&self) -> Result<f64> {
-        self.expect("a double", |it| match *it {
-            Data::Double(it) => Some(it),
-            Data::Int(it) => Some(it as f64).filter(|&near| near as i128 == it.into()),
-            _ => None,
+        self.expect_scalar("a double", |it| match it {
+            Scalar::Double(it) => Some(it),
+            Scalar::Int(it) => Some(it as f64).filter(|&near| near as i128 == it.into()),
+            Scalar::Bool(_) => None,
         })
     }
 
@@ -306,8 +378,13 @@ impl Value {
         self.expect("a map", |it| if let Data::Map(it) = it { Some(&*it.items) } else { None })
     }
 
-    pub fn as_handle(&self) -> Result<&Header> {
-        self.expect("a handle", |it| if let Data::Handle(it) = it { Some(&**it) } else { None })
+    /// The host's pointer, which may be an immediate value.
+    pub fn as_handle(&self) -> Result<*mut c_void> {
+        self.expect("a handle", |it| match it {
+            Data::Handle(it) => Some(it.pointer().as_ptr().cast()),
+            Data::ImmediateHandle(it) => Some(it.as_raw().cast()),
+            _ => None,
+        })
     }
 
     pub fn as_opaque(&self, type_name: &CStr) -> Result<*mut c_void> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use once_cell::race::OnceBox;
 
-use super::{Data, Value, ValueKind, depth_around};
+use super::{Data, Scalar, Value, ValueKind, depth_around};
 use crate::base::{Result, error};
 
 /// A string that fits in two words, padded with zeros, with its length in the last byte. As whole
@@ -104,8 +104,10 @@ impl Field {
     /// The integer or the short string that `value` equals.
     #[inline]
     fn small(value: &Value) -> Option<Self> {
+        if let Some(Scalar::Int(number)) = value.compared().own_scalar() {
+            return Some(Self::Int(number));
+        }
         match value.compared().own_data()? {
-            &Data::Int(number) => Some(Self::Int(number)),
             Data::String(_) => {
                 ShortText::pack(value.as_str().ok()?.as_bytes()).map(Self::ShortText)
             }

@@ -21,6 +21,11 @@ pub struct Methods {
     fallback: Option<Method>,
 }
 
+/// Finds a method without the lock.
+#[derive(Default)]
+#[allow(dead_code, reason = "the side table is about to get one")]
+pub struct Index {}
+
 /// A named call or a value, on its way through a reference to an actor.
 pub enum Envelope {
     /// A call of a method.
