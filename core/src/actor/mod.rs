@@ -148,6 +148,8 @@ struct SideTable {
     semaphore: Option<Arc<Semaphore>>,
     /// `None` for the default.
     stop_timeout: Option<Duration>,
+    #[allow(dead_code, reason = "named calls are about to use it")]
+    methods: methods::Index,
     cold: Mutex<ColdState>,
 }
 
@@ -227,6 +229,7 @@ impl Actor {
                 executor: executor.map(Handle::to_ref),
                 semaphore: (capacity > 0).then(|| Semaphore::new(capacity)),
                 stop_timeout,
+                methods: methods::Index::default(),
                 cold: Mutex::default(),
             })),
         };
