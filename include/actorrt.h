@@ -556,6 +556,13 @@ typedef void (*actorrt_method)(void *data,
                                const char *name,
                                struct actorrt_value *arguments);
 
+// The same, with its `count` arguments one by one. They are borrowed.
+typedef void (*actorrt_items_method)(void *data,
+                                     void *actor_context,
+                                     const char *name,
+                                     struct actorrt_value *const *items,
+                                     size_t count);
+
 // Receives an exit notice, as a message that needs no room and follows what the exited actor sent
 // before. `exited` is NULL if that actor was destroyed, and `reason` is NULL after a normal exit.
 // All are borrowed.
@@ -1587,6 +1594,14 @@ enum actorrt_status actorrt_actor_expose(struct actorrt_actor *actor,
                                          void *data,
                                          actorrt_callback drop);
 
+// Like `actorrt_actor_expose`, for a method that takes its arguments one by one. It must have a
+// name. Any named call reaches either kind of method.
+enum actorrt_status actorrt_actor_expose_items(struct actorrt_actor *actor,
+                                               const char *name,
+                                               actorrt_items_method method,
+                                               void *data,
+                                               actorrt_callback drop);
+
 // Calls the method `name`, and does not wait for it. `arguments` is a list, or nil for none. An
 // unknown method is ACTORRT_NOT_FOUND.
 enum actorrt_status actorrt_ref_tell(actorrt_ref *target,
@@ -1594,11 +1609,26 @@ enum actorrt_status actorrt_ref_tell(actorrt_ref *target,
                                      const char *name,
                                      struct actorrt_value *arguments);
 
+// Like `actorrt_ref_tell`, with `count` arguments that need no list. For a method that takes them
+// one by one, they travel inside the message.
+enum actorrt_status actorrt_ref_tell_items(actorrt_ref *target,
+                                           enum actorrt_delivery delivery,
+                                           const char *name,
+                                           struct actorrt_value *const *items,
+                                           size_t count);
+
 // Like `actorrt_ref_tell`, but it never blocks, and the result or the refusal arrives in a future.
 enum actorrt_status actorrt_ref_ask(actorrt_ref *target,
                                     const char *name,
                                     struct actorrt_value *arguments,
                                     struct actorrt_future **future);
+
+// Like `actorrt_ref_ask`, with arguments as for `actorrt_ref_tell_items`.
+enum actorrt_status actorrt_ref_ask_items(actorrt_ref *target,
+                                          const char *name,
+                                          struct actorrt_value *const *items,
+                                          size_t count,
+                                          struct actorrt_future **future);
 
 // Like `actorrt_ref_tell`, but it neither blocks nor mutes. The call takes its place in line at
 // once. The future is nil when that is within the receiver's bound, and fails if the call is

@@ -1,24 +1,26 @@
 //! Named calls, and the rest of what any reference to an actor can do.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
-use actorrt_core::actor::Method;
-use actorrt_core::base::value::Data;
+use actorrt_core::actor::{Actor, Delivery, Method};
+use actorrt_core::base::handle::Kind;
+use actorrt_core::base::value::{Arguments, Data};
 use actorrt_core::base::{Handle, Lent, Ref, Result, UserData, Value};
 use actorrt_core::exec::Future;
 use actorrt_core::exec::executor::Schedule;
 use actorrt_core::supervision::reference::{Reference, from_handle};
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, text};
+use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, tag, text};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
 use crate::status::actorrt_status;
 use crate::timer::{actorrt_timer, after, every};
-use crate::value::{actorrt_value, give_value, lend_value, take_value};
+use crate::value::{
+    actorrt_value, borrow_value, borrow_values, give_value, lend_value, take_value,
+};
 
 /// An actor of any language, a supervised reference, a router or a supervisor. Any of those handles
 /// converts to a pointer to this.
@@ -32,6 +34,17 @@ pub type actorrt_method = Option<
         actor_context: *mut c_void,
         name: *const c_char,
         arguments: *mut actorrt_value,
+    ),
+>;
+
+/// The same, with its `count` arguments one by one. They are borrowed.
+pub type actorrt_items_method = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        actor_context: *mut c_void,
+        name: *const c_char,
+        items: *const *mut actorrt_value,
+        count: usize,
     ),
 >;
 
@@ -62,13 +75,95 @@ pub unsafe extern "C" fn actorrt_actor_expose(
         let data = UserData::new(data, drop);
         let (actor, method) = (handle(actor, "actor")?, required(method, "method")?);
         let name = (!name.is_null()).then(|| text(name, "name")).transpose()?;
-        let method: Method = Arc::new(move |actor, name, arguments| {
-            let (context, arguments) = (actor.context_pointer(), lend_value(arguments));
-            data.lend_to_call(|data| method(data, context, name.as_ptr(), arguments));
+        let method = Method::new(name.unwrap_or_default(), true, move |context, name, list| {
+            data.lend_to_call(|data| method(data, context, name.as_ptr(), lend_value(&list[0])));
         });
-        actor.expose(name, method);
+        match name {
+            Some(_) => actor.expose(method),
+            None => actor.expose_fallback(method),
+        }
         Ok(())
     })
+}
+
+/// Like `actorrt_actor_expose`, for a method that takes its arguments one by one. It must have a
+/// name. Any named call reaches either kind of method.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_expose_items(
+    actor: *mut actorrt_actor,
+    name: *const c_char,
+    method: actorrt_items_method,
+    data: *mut c_void,
+    drop: actorrt_callback,
+) -> actorrt_status {
+    guard(|| {
+        let data = UserData::new(data, drop);
+        let (actor, method) = (handle(actor, "actor")?, required(method, "method")?);
+        actor.expose(Method::new(text(name, "name")?, false, move |context, name, items| {
+            let (name, count, items) = (name.as_ptr(), items.len(), items.as_ptr().cast());
+            data.lend_to_call(|data| method(data, context, name, items, count));
+        }));
+        Ok(())
+    })
+}
+
+/// The actor that `target` is, and its method, if that is all there is to find out. A name that has
+/// been exposed is UTF-8.
+#[inline(always)]
+unsafe fn direct<'a>(target: *mut actorrt_ref, name: *const c_char) -> Option<(&'a Actor, Method)> {
+    if Value::from_inline(target).is_some() || name.is_null() {
+        return None;
+    }
+    Actor::expect_send(target.cast());
+    tag(target, "target").ok().filter(|tag| tag.is(Kind::Actor))?;
+    let actor = &*target.cast::<Actor>();
+    Some((actor, actor.indexed_method(CStr::from_ptr(name))?))
+}
+
+#[inline(always)]
+unsafe fn tell(
+    target: *mut actorrt_ref,
+    delivery: Delivery,
+    name: *const c_char,
+    arguments: Arguments<'_>,
+) -> Result {
+    #[inline(never)]
+    unsafe fn through(
+        target: *mut actorrt_ref,
+        delivery: Delivery,
+        name: *const c_char,
+        arguments: Arguments<'_>,
+    ) -> Result {
+        let target = message::receiver_or_report(reference(target, "target"), delivery)?;
+        let _hold = hold(target);
+        target.tell(text(name, "name")?, arguments, delivery)
+    }
+
+    match direct(target, name) {
+        Some((actor, method)) => {
+            Lent::new(actor).commit(actor.reserve_call(method, &arguments, delivery)?)
+        }
+        None => through(target, delivery, name, arguments),
+    }
+}
+
+#[inline(always)]
+unsafe fn ask(
+    target: *mut actorrt_ref,
+    name: *const c_char,
+    arguments: Arguments<'_>,
+    future: *mut *mut actorrt_future,
+) -> Result {
+    let future = Out::new(future, "future")?;
+    // A refusal goes the long way, which puts it in a future.
+    if let Some((actor, method)) = direct(target, name)
+        && let Ok(call) = actor.reserve_call(method, &arguments, Delivery::Queue)
+    {
+        return future.set(give(Lent::new(actor).commit_ask(call)));
+    }
+    let target = reference(target, "target")?;
+    let _hold = hold(target);
+    future.set(give(target.ask(text(name, "name")?, arguments)))
 }
 
 /// Calls the method `name`, and does not wait for it. `arguments` is a list, or nil for none. An
@@ -82,9 +177,29 @@ pub unsafe extern "C" fn actorrt_ref_tell(
 ) -> actorrt_status {
     guard(|| {
         let delivery = message::delivery(delivery)?;
-        let target = message::receiver_or_report(reference(target, "target"), delivery)?;
-        let _hold = hold(target);
-        target.tell(text(name, "name")?, take_value(arguments, "arguments")?, delivery)
+        // A child that sends its parent's list to its parent's actor is told of the refusal.
+        let list = borrow_value(arguments, "arguments").or_else(|error| {
+            message::receiver_or_report(reference(target, "target"), delivery).and(Err(error))
+        })?;
+        tell(target, delivery, name, Arguments::list(&list)?)
+    })
+}
+
+/// Like `actorrt_ref_tell`, with `count` arguments that need no list. For a method that takes them
+/// one by one, they travel inside the message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_tell_items(
+    target: *mut actorrt_ref,
+    delivery: MaybeUninit<actorrt_delivery>,
+    name: *const c_char,
+    items: *const *mut actorrt_value,
+    count: usize,
+) -> actorrt_status {
+    guard(|| {
+        let delivery = message::delivery(delivery)?;
+        let arguments = borrow_values(items, count).and_then(Arguments::items);
+        let report = |error| delivery.report("a named call", error);
+        tell(target, delivery, name, arguments.map_err(report)?)
     })
 }
 
@@ -96,11 +211,19 @@ pub unsafe extern "C" fn actorrt_ref_ask(
     arguments: *mut actorrt_value,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    guard(|| {
-        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
-        let _hold = hold(target);
-        future.set(give(target.ask(text(name, "name")?, take_value(arguments, "arguments")?)?))
-    })
+    guard(|| ask(target, name, Arguments::list(&*borrow_value(arguments, "arguments")?)?, future))
+}
+
+/// Like `actorrt_ref_ask`, with arguments as for `actorrt_ref_tell_items`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_ask_items(
+    target: *mut actorrt_ref,
+    name: *const c_char,
+    items: *const *mut actorrt_value,
+    count: usize,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| ask(target, name, Arguments::items(borrow_values(items, count)?)?, future))
 }
 
 /// Like `actorrt_ref_tell`, but it neither blocks nor mutes. The call takes its place in line at
@@ -117,7 +240,7 @@ pub unsafe extern "C" fn actorrt_ref_tell_async(
         let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
         let (name, arguments) = (text(name, "name")?, take_value(arguments, "arguments")?);
         let _hold = hold(target);
-        future.set(give(target.tell_async(name, arguments)?))
+        future.set(give(target.tell_async(name, Arguments::list(&arguments)?)))
     })
 }
 
@@ -131,7 +254,8 @@ unsafe fn tell_later(
     guard(|| {
         let (target, name) = (reference(target, "target")?, text(name, "name")?);
         let _hold = hold(target);
-        let set = target.tell_later(name, take_value(arguments, "arguments")?, schedule)?;
+        let arguments = take_value(arguments, "arguments")?;
+        let set = target.set_timer(name, Arguments::list(&arguments)?, schedule)?;
         Out::set_optional(timer, || give(set.into_handle()));
         Ok(())
     })

@@ -100,12 +100,21 @@ pub(crate) unsafe fn create(
     guard(|| Out::new(out, "value")?.set(give_value(make()?)))
 }
 
-unsafe fn take_values(items: *const *mut actorrt_value, count: usize) -> Result<Vec<Value>> {
-    let items = array(items, count, "items")?;
-    let mut values = memory::try_with_capacity(count)?;
-    for &item in items {
-        values.push(take_value(item, "items")?);
+#[inline(always)]
+pub(crate) unsafe fn borrow_values<'a>(
+    items: *const *mut actorrt_value,
+    count: usize,
+) -> Result<&'a [Value]> {
+    for &item in array(items, count, "items")? {
+        borrow_value(item, "items").map(drop)?;
     }
+    array(items.cast(), count, "items")
+}
+
+unsafe fn take_values(items: *const *mut actorrt_value, count: usize) -> Result<Vec<Value>> {
+    let items = borrow_values(items, count)?;
+    let mut values = memory::try_with_capacity(count)?;
+    values.extend_from_slice(items);
     Ok(values)
 }
 

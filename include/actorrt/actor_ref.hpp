@@ -32,13 +32,13 @@ public:
     /// Like enqueue. An unknown method is NotFound. A refusal, or a wrong argument, is logged.
     template <class... Args>
     Status tell(detail::MethodName method, const Args&... args) const {
-        return deliver(ACTORRT_DELIVER_WAIT, method, Value::list(args...));
+        return deliver(ACTORRT_DELIVER_WAIT, method, args...);
     }
 
     /// Returns Full instead of waiting.
     template <class... Args>
     [[nodiscard]] Status tryTell(detail::MethodName method, const Args&... args) const {
-        return deliver(ACTORRT_DELIVER_TRY, method, Value::list(args...));
+        return deliver(ACTORRT_DELIVER_TRY, method, args...);
     }
 
     /// Neither blocks nor mutes. The future is ready when the call is within the receiver's bound,
@@ -68,10 +68,12 @@ public:
     /// InvalidArgument for wrong arguments.
     template <class... Args>
     Future<Value> ask(detail::MethodName method, const Args&... args) const {
-        const Value list = Value::list(args...);
-        actorrt_site_announce(&method.site);
-        return detail::makeFuture<Value>(actorrt_ref_ask, handle(), method.site.method,
-                                         list.handle());
+        const auto send = [&](actorrt_value* const* items, std::size_t count) {
+            actorrt_site_announce(&method.site);
+            return detail::makeFuture<Value>(actorrt_ref_ask_items, handle(), method.site.method,
+                                             items, count);
+        };
+        return detail::withItems(send, args...);
     }
 
     /// The C++ actor that this stands for now. During a restart it waits for the next. It throws
@@ -108,10 +110,14 @@ public:
     }
 
 private:
-    Status deliver(actorrt_delivery delivery, detail::MethodName method, const Value& args) const {
-        actorrt_site_announce(&method.site);
-        return static_cast<Status>(
-            actorrt_ref_tell(handle(), delivery, method.site.method, args.handle()));
+    template <class... Args>
+    Status deliver(actorrt_delivery delivery, const detail::MethodName& method,
+                   const Args&... args) const {
+        const auto send = [&](actorrt_value* const* items, std::size_t count) {
+            actorrt_site_announce(&method.site);
+            return actorrt_ref_tell_items(handle(), delivery, method.site.method, items, count);
+        };
+        return static_cast<Status>(detail::withItems(send, args...));
     }
 
     Timer setTimer(decltype(actorrt_ref_tell_after)* set, Duration time, detail::MethodName method,

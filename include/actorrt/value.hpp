@@ -8,6 +8,7 @@
 #include <actorrt/detail/type_name.hpp>
 #include <actorrt/error.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -40,6 +41,12 @@ template <class T, class = void>
 inline constexpr bool convertsFromValue = false;
 template <class T>
 inline constexpr bool convertsFromValue<T, std::void_t<decltype(&ValueConverter<T>::from)>> = true;
+
+class BorrowedValue;
+
+/// Calls `use` with the handles of the items as Values, and their count.
+template <class Use, class... Items>
+auto withItems(Use use, const Items&... items);
 
 } // namespace detail
 
@@ -74,9 +81,11 @@ public:
     /// A list of the arguments.
     template <class... Items>
     static Value list(const Items&... items) {
-        static_assert((std::is_convertible_v<const Items&, Value> && ...),
-                      "actorrt: an argument does not convert to a Value");
-        return of(actorrt_value_create_list, {Value(items)...}, sizeof...(Items));
+        return detail::withItems(
+            [](actorrt_value* const* handles, std::size_t count) {
+                return make(actorrt_value_create_list, handles, count);
+            },
+            items...);
     }
 
     /// Carries any C++ object, which only C++ can read.
@@ -118,6 +127,7 @@ public:
 private:
     template <class T, class>
     friend struct ValueConverter;
+    friend class detail::BorrowedValue;
 
     template <class Create, class... Args>
     static Value make(Create create, Args... args) {
@@ -149,12 +159,41 @@ private:
         return array;
     }
 
-    static Value share(actorrt_value* borrowed) noexcept {
-        return Value(detail::Handle<actorrt_value>::share(borrowed));
-    }
-
     detail::Handle<actorrt_value> _handle;
 };
+
+namespace detail {
+
+template <class Use, class... Items>
+auto withItems(Use use, const Items&... items) {
+    static_assert((std::is_convertible_v<const Items&, Value> && ...),
+                  "actorrt: an argument does not convert to a Value");
+    // Braces, so that they are converted in order.
+    const std::array<Value, sizeof...(Items)> values{Value(items)...};
+    std::array<actorrt_value*, sizeof...(Items)> handles{};
+    for (std::size_t i = 0; i != values.size(); ++i)
+        handles[i] = values[i].handle();
+    return use(handles.data(), handles.size());
+}
+
+/// Reads a value that something else keeps alive, and counts no reference.
+class BorrowedValue {
+public:
+    explicit BorrowedValue(actorrt_value* borrowed) noexcept { *_value._handle.out() = borrowed; }
+    BorrowedValue(const BorrowedValue&) = delete;
+    BorrowedValue& operator=(const BorrowedValue&) = delete;
+    ~BorrowedValue() { _value._handle.detach(); }
+
+    template <class T>
+    T as() const {
+        return _value.as<T>();
+    }
+
+private:
+    Value _value;
+};
+
+} // namespace detail
 
 template <>
 struct ValueConverter<Value> {
@@ -280,7 +319,7 @@ struct ValueConverter<std::vector<T>,
         std::vector<T> items;
         items.reserve(count);
         for (std::size_t i = 0; i < count; ++i)
-            items.push_back(Value::share(handles[i]).as<T>());
+            items.push_back(detail::BorrowedValue(handles[i]).as<T>());
         return items;
     }
 };
@@ -299,8 +338,8 @@ struct ValueConverter<
         const auto [handles, count] = value.getArray<actorrt_value*>(actorrt_value_get_map);
         Map map;
         for (std::size_t i = 0; i < 2 * count; i += 2) {
-            map.emplace(Value::share(handles[i]).as<typename Map::key_type>(),
-                        Value::share(handles[i + 1]).as<typename Map::mapped_type>());
+            map.emplace(detail::BorrowedValue(handles[i]).as<typename Map::key_type>(),
+                        detail::BorrowedValue(handles[i + 1]).as<typename Map::mapped_type>());
         }
         return map;
     }

@@ -319,6 +319,73 @@ TEST(a_fallback_takes_the_other_names_and_methods_are_dropped_once) {
     CHECK_EVENTUALLY(load(&fallback.drops) == 1);
 }
 
+/// Answers with a list of its arguments.
+static void gather(void* data, void* context, const char* name, actorrt_value* const* items,
+                   size_t count) {
+    actorrt_value* list = NULL;
+    CHECK_TEXT(name, "gather");
+    probe_run(data, context);
+    CHECK_OK(actorrt_value_create_list(items, count, &list));
+    CHECK_OK(actorrt_call_return(list));
+    actorrt_release(list);
+}
+
+static bool is_answer(actorrt_future* future, actorrt_value* expected) {
+    actorrt_value* value = NULL;
+    CHECK_OK(actorrt_future_get(future, CHECK_PATIENCE, &value));
+    return are_equal(keep(value), expected);
+}
+
+TEST(arguments_in_either_form_reach_either_kind_of_method) {
+    static probe gathered;
+    actorrt_actor* actor = counter();
+    CHECK_OK(actorrt_actor_expose_items(actor, "gather", gather, &gathered, probe_drop));
+    actorrt_ref* targets[] = {actor, NULL};
+    actorrt_router* router = NULL;
+    CHECK_OK(actorrt_router_create(targets, 1, ACTORRT_ROUTE_ROUND_ROBIN, &router));
+    targets[1] = keep(router);
+    actorrt_value* items[300] = {integer(1), list_of(real(2)), NULL, integer(INT64_MAX)};
+    const size_t counts[] = {0, 2, 3, 300};
+    for (size_t i = 0; i < 8; ++i) {
+        actorrt_ref* target = targets[i % 2];
+        actorrt_value* list = NULL;
+        actorrt_future* future = NULL;
+        CHECK_OK(actorrt_value_create_list(items, counts[i / 2], &list));
+        CHECK(is_answer(ask(target, "gather", keep(list)), list));
+        CHECK_OK(actorrt_ref_ask_items(target, "gather", items, counts[i / 2], &future));
+        CHECK(is_answer(keep(future), list));
+        CHECK_OK(actorrt_ref_tell_items(target, WAIT, "add", items, 1));
+    }
+    CHECK_EQ(total_of(actor), 108);
+    CHECK_STATUS(actorrt_ref_tell_items(actor, ACTORRT_DELIVER_TRY, "gathe", NULL, 0),
+                 ACTORRT_NOT_FOUND);
+    for (int depth = 0; depth < 64; ++depth)
+        items[0] = list_of(items[0]);
+    CHECK_STATUS(actorrt_ref_tell_items(actor, ACTORRT_DELIVER_TRY, "gather", items, 1),
+                 ACTORRT_INVALID_ARGUMENT);
+    end_case();
+    CHECK_EVENTUALLY(load(&gathered.drops) == 1);
+}
+
+TEST(a_replaced_method_runs_the_calls_that_were_sent_to_it_and_is_then_dropped) {
+    static probe versions[3];
+    actorrt_actor* actor = counter();
+    int gate = 0;
+    hold(actor, &gate);
+    for (int i = 0; i < 3; ++i) {
+        CHECK_OK(actorrt_actor_expose(actor, "m", probe_method, &versions[i], probe_drop));
+        CHECK_OK(actorrt_ref_tell(actor, WAIT, "m", NULL));
+    }
+    CHECK(load(&versions[0].drops) == 0 && load(&versions[1].drops) == 0);
+    bump(&gate);
+    CHECK_EQ(total_of(actor), 100);
+    for (int i = 0; i < 3; ++i)
+        CHECK(load(&versions[i].runs) == 1 && load(&versions[i].drops) == (i < 2));
+    CHECK_OK(await(actorrt_ref_stop, actor));
+    CHECK_EQ(load(&versions[2].drops), 1);
+    end_case();
+}
+
 TEST(stop_runs_the_queue_and_kill_drops_it) {
     for (int is_kill = 0; is_kill < 2; ++is_kill) {
         actorrt_actor* actor = counter();

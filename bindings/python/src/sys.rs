@@ -390,6 +390,15 @@ pub type actorrt_method = ::std::option::Option<
         arguments: *mut actorrt_value,
     ),
 >;
+pub type actorrt_items_method = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        actor_context: *mut ::std::os::raw::c_void,
+        name: *const ::std::os::raw::c_char,
+        items: *const *mut actorrt_value,
+        count: usize,
+    ),
+>;
 pub type actorrt_exit_handler = ::std::option::Option<
     unsafe extern "C" fn(
         data: *mut ::std::os::raw::c_void,
@@ -1155,16 +1164,37 @@ unsafe extern "C" {
         data: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
     ) -> actorrt_status;
+    pub fn actorrt_actor_expose_items(
+        actor: *mut actorrt_actor,
+        name: *const ::std::os::raw::c_char,
+        method: actorrt_items_method,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+    ) -> actorrt_status;
     pub fn actorrt_ref_tell(
         target: *mut actorrt_ref,
         delivery: actorrt_delivery,
         name: *const ::std::os::raw::c_char,
         arguments: *mut actorrt_value,
     ) -> actorrt_status;
+    pub fn actorrt_ref_tell_items(
+        target: *mut actorrt_ref,
+        delivery: actorrt_delivery,
+        name: *const ::std::os::raw::c_char,
+        items: *const *mut actorrt_value,
+        count: usize,
+    ) -> actorrt_status;
     pub fn actorrt_ref_ask(
         target: *mut actorrt_ref,
         name: *const ::std::os::raw::c_char,
         arguments: *mut actorrt_value,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_ask_items(
+        target: *mut actorrt_ref,
+        name: *const ::std::os::raw::c_char,
+        items: *const *mut actorrt_value,
+        count: usize,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
     pub fn actorrt_ref_tell_async(

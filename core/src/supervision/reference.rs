@@ -10,6 +10,7 @@ use std::time::Duration;
 use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::handle::{Kind, Typed};
 use crate::base::runtime::{Part, part};
+use crate::base::value::Arguments;
 use crate::base::{Handle, Header, RUNTIME, Ref, Result, Value, error};
 use crate::exec::timer::Schedule;
 use crate::exec::timer::TimerBody;
@@ -28,10 +29,15 @@ pub trait Reference: Sync {
 
     /// On success it has taken the envelope's promise. On failure the envelope is whole, and can go
     /// elsewhere. One that asks for its admission may get a future in place of its own.
-    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted;
+    fn accept(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted;
 
     /// Calls a method later. What has no mailbox of its own uses a [`Relay`](super::relay::Relay).
-    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody>;
+    fn set_timer(
+        &self,
+        method: &CStr,
+        arguments: Arguments<'_>,
+        schedule: Schedule,
+    ) -> Result<TimerBody>;
 
     /// Stops it for good. The future is ready when it has exited, and fails as
     /// [`Actor::stop_future`] does.
@@ -99,33 +105,29 @@ pub(crate) fn known(handle: &Header) -> &dyn Reference {
     from_handle(handle, "handle").expect("its kind was checked")
 }
 
-/// In each of these `arguments` is a list, or nil for none.
 impl dyn Reference + '_ {
     /// Calls a method, and does not wait for it.
-    pub fn tell(&self, method: &CStr, arguments: Value, delivery: Delivery) -> Result {
-        let accepted = self.accept(&mut Envelope::call(method, checked(arguments)?), delivery);
-        accepted
-            .map(drop)
-            .map_err(|error| delivery.report(format_args!("a call to {method:?}"), error))
-    }
-
-    /// Like `tell`, but after a delay or on a period.
-    pub fn tell_later(&self, method: &CStr, arguments: Value, when: Schedule) -> Result<TimerBody> {
-        self.set_timer(method, checked(arguments)?, when)
+    pub fn tell(&self, method: &CStr, arguments: Arguments<'_>, delivery: Delivery) -> Result {
+        let mut call = Envelope::call(method, arguments);
+        self.accept(&mut call, delivery).map(drop).map_err(|error| delivery.report(call, error))
     }
 
     /// Calls a method. Its result, or its refusal, arrives in the future.
-    pub fn ask(&self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        Ok(self.queue(Envelope::call(method, checked(arguments)?), Envelope::set_reply))
+    pub fn ask(&self, method: &CStr, arguments: Arguments<'_>) -> Ref<Future> {
+        self.queue(Envelope::call(method, arguments), Envelope::set_reply)
     }
 
     /// Calls a method, and neither blocks nor mutes. The future is ready when the call is within the
     /// receiver's bound, and cancelling it takes the call back.
-    pub fn tell_async(&self, method: &CStr, arguments: Value) -> Result<Ref<Future>> {
-        Ok(self.queue(Envelope::call(method, checked(arguments)?), Envelope::set_admission))
+    pub fn tell_async(&self, method: &CStr, arguments: Arguments<'_>) -> Ref<Future> {
+        self.queue(Envelope::call(method, arguments), Envelope::set_admission)
     }
 
-    fn queue(&self, mut envelope: Envelope, attach: fn(&mut Envelope, Promise)) -> Ref<Future> {
+    fn queue<'a>(
+        &self,
+        mut envelope: Envelope<'a>,
+        attach: fn(&mut Envelope<'a>, Promise),
+    ) -> Ref<Future> {
         let (promise, future) = Promise::for_call();
         attach(&mut envelope, promise);
         match self.accept(&mut envelope, Delivery::Queue) {
@@ -143,24 +145,22 @@ impl dyn Reference + '_ {
     }
 }
 
-fn checked(arguments: Value) -> Result<Value> {
-    if !arguments.is_nil() {
-        arguments.as_list().map_err(|error| error!(InvalidArgument, "`arguments`: {error}"))?;
-    }
-    Ok(arguments)
-}
-
 impl Reference for Actor {
     fn handle(&self) -> &Header {
         self.header()
     }
 
-    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+    fn accept(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
         Actor::accept(self, envelope, delivery)
     }
 
-    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
-        self.call_method_later(method, arguments, schedule)
+    fn set_timer(
+        &self,
+        method: &CStr,
+        arguments: Arguments<'_>,
+        schedule: Schedule,
+    ) -> Result<TimerBody> {
+        self.call_method_later(method, &arguments, schedule)
     }
 
     fn stop(&self) -> Ref<Future> {
@@ -241,18 +241,26 @@ mod tests {
             Handle::header(self)
         }
 
-        fn accept(&self, envelope: &mut Envelope, _: Delivery) -> Accepted {
+        fn accept(&self, envelope: &mut Envelope<'_>, _: Delivery) -> Accepted {
             if let Envelope::Call { method, arguments, reply, .. } = envelope.take() {
-                CALLS.lock().unwrap().push(method.clone());
-                reply.inspect(|reply| _ = reply.settle(Ok(arguments)));
-                if method.as_c_str() == c"quit" {
+                let is_last = *method == *c"quit";
+                CALLS.lock().unwrap().push(method.into_owned());
+                let mut made = Value::default();
+                let list = arguments.in_form(true, &mut made)[0].clone();
+                reply.inspect(|reply| _ = reply.settle(Ok(list)));
+                if is_last {
                     self.stop();
                 }
             }
             Ok(None)
         }
 
-        fn set_timer(&self, name: &CStr, arguments: Value, when: Schedule) -> Result<TimerBody> {
+        fn set_timer(
+            &self,
+            name: &CStr,
+            arguments: Arguments<'_>,
+            when: Schedule,
+        ) -> Result<TimerBody> {
             Relay::default().set_timer(self, ("foreign", &|| None), name, arguments, when)
         }
 
@@ -300,10 +308,11 @@ mod tests {
         let found = registry::lookup(c"foreign").unwrap();
         let router = Router::new(&[known(&found)], Routing::LeastBusy).unwrap();
         let router: &dyn Reference = &*router;
-        assert!(router.ask(c"echo", Value::default()).unwrap().read().unwrap().is_ok());
+        let none = || Arguments::items(&[]).unwrap();
+        assert!(router.ask(c"echo", none()).read().unwrap().is_ok());
 
         let soon = Schedule::After(Duration::from_millis(1));
-        known(&found).tell_later(c"quit", Value::default(), soon).unwrap();
+        known(&found).set_timer(c"quit", none(), soon).unwrap();
         actor::wait(&router.exit(), Duration::from_secs(30)).unwrap();
         assert_eq!(*CALLS.lock().unwrap(), [c"echo", c"quit"].map(CString::from));
         assert!(registry::lookup(c"foreign").is_err());

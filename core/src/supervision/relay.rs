@@ -14,9 +14,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Envelope, TimerId};
+use crate::base::value::Arguments;
 use crate::base::{
-    Error, Handle, Header, Instant, Mutex, Phase, Ref, Result, Runtime, Status, UserData, Value,
-    error,
+    Error, Handle, Header, Instant, Mutex, Phase, Ref, Result, Runtime, Status, UserData, error,
 };
 use crate::exec::timer::{Schedule, TimerBody, TimerKey};
 use crate::exec::{ActorHooks, Affinity, ExecutorHandle, current, progress};
@@ -50,7 +50,7 @@ struct State {
 struct RelayedCall {
     target: Ref<Header>,
     method: CString,
-    arguments: Value,
+    arguments: Arguments<'static>,
     repeats: bool,
     key: DueKey,
     state: Arc<Mutex<State>>,
@@ -63,7 +63,7 @@ impl Relay {
         target: &dyn Reference,
         model: Model<'_>,
         method: &CStr,
-        arguments: Value,
+        arguments: Arguments<'_>,
         schedule: Schedule,
     ) -> Result<TimerBody> {
         let report = |error| Delivery::Reply.report("a timer", error);
@@ -74,7 +74,7 @@ impl Relay {
         let call = Arc::new(RelayedCall {
             target: target.handle().to_ref(),
             method: method.into(),
-            arguments,
+            arguments: arguments.to_owned(),
             repeats: matches!(schedule, Schedule::Every(_)),
             key: (relay.executor().now() + schedule.delay(), number),
             state: self.0.clone(),
@@ -149,7 +149,7 @@ fn spawn(kind: &str, model: Option<&Actor>) -> Result<Ref<Actor>> {
 }
 
 /// Like any timer, it never waits for room. There is nothing left to cancel.
-fn send_now(target: &dyn Reference, mut call: Envelope) -> Result<TimerBody> {
+fn send_now(target: &dyn Reference, mut call: Envelope<'_>) -> Result<TimerBody> {
     if Phase::Draining.is_reached() {
         return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
     }
@@ -169,7 +169,7 @@ impl RelayedCall {
         if self.repeats && progress::is_tracing() && target.actors().iter().any(|it| it.is_busy()) {
             return;
         }
-        let mut call = Envelope::call(&self.method, self.arguments.clone());
+        let mut call = Envelope::call(&self.method, self.arguments.borrowed());
         let Err(error) = target.accept(&mut call, delivery) else { return };
         if error.status() == Status::Closed {
             relay.stop();

@@ -2,9 +2,12 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::actor::{Actor, Delivery, Envelope};
+use crate::base::value::Arguments;
 use crate::base::{
     Error, Handle, Header, Object, QuietMutex, Ref, Result, Status, Value, error, impl_body,
 };
@@ -51,6 +54,9 @@ type Workers = Arc<[Ref<Header>]>;
 pub struct RouterBody {
     workers: Workers,
     routing: Routing,
+    /// Counts the calls of a router whose every call may probe all its workers, and needs no more.
+    calls: AtomicUsize,
+    /// For a larger one.
     rotation: QuietMutex<Rotation>,
     relay: Relay,
 }
@@ -65,8 +71,8 @@ struct Rotation {
 }
 
 /// One call's search for a worker.
-struct Scan {
-    workers: Workers,
+struct Scan<'a> {
+    workers: &'a [Ref<Header>],
     first: usize,
     /// The limit on its search for the best. It may try them all to find one that has not stopped.
     max_probes: usize,
@@ -90,18 +96,31 @@ impl Router {
         let rotation =
             Rotation { workers: workers.clone(), next: 0, saved_probes, wasted_probes: 0 };
         let (rotation, relay) = (QuietMutex::new(rotation), Relay::default());
-        Ok(Self::create(RouterBody { workers, routing, rotation, relay }))
+        Ok(Self::create(RouterBody {
+            workers,
+            routing,
+            calls: AtomicUsize::new(0),
+            rotation,
+            relay,
+        }))
     }
 
-    fn begin_scan(&self) -> Scan {
-        let mut rotation = self.rotation.lock();
-        let Rotation { workers, next, saved_probes, .. } = &mut *rotation;
-        let (first, max_probes) = (*next, workers.len().min(PROBES_PER_CALL + *saved_probes));
-        *next = (first + 1) % workers.len().max(1);
-        Scan { workers: workers.clone(), first, max_probes, probes: 0, wasted_probes: 0 }
+    /// The workers that are still in turn are put in `held`, if they can change.
+    fn begin_scan<'a>(&'a self, held: &'a mut Option<Workers>) -> Scan<'a> {
+        let (workers, first, max_probes) = if self.workers.len() <= PROBES_PER_CALL {
+            let count = self.workers.len();
+            (&self.workers, self.calls.fetch_add(1, Relaxed) % count, count)
+        } else {
+            let mut rotation = self.rotation.lock();
+            let Rotation { workers, next, saved_probes, .. } = &mut *rotation;
+            let (first, max_probes) = (*next, workers.len().min(PROBES_PER_CALL + *saved_probes));
+            *next = (first + 1) % workers.len().max(1);
+            (&*held.insert(workers.clone()), first, max_probes)
+        };
+        Scan { workers, first, max_probes, probes: 0, wasted_probes: 0 }
     }
 
-    fn end_scan(&self, scan: &Scan) {
+    fn end_scan(&self, scan: &Scan<'_>) {
         let count = scan.workers.len();
         if count <= PROBES_PER_CALL {
             return;
@@ -151,8 +170,9 @@ impl Reference for Router {
 
     /// Passes over workers that have stopped, and over those that are full or restarting while
     /// another is not.
-    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
-        let mut scan = self.begin_scan();
+    fn accept(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
+        let mut held = None;
+        let mut scan = self.begin_scan(&mut held);
         if let Routing::LeastBusy = self.routing {
             scan.begin_at_least_busy();
         }
@@ -162,7 +182,12 @@ impl Reference for Router {
         answer
     }
 
-    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
+    fn set_timer(
+        &self,
+        method: &CStr,
+        arguments: Arguments<'_>,
+        schedule: Schedule,
+    ) -> Result<TimerBody> {
         if self.has_stopped() {
             return Err(Delivery::Reply.report("a timer", no_worker()));
         }
@@ -198,7 +223,7 @@ impl Reference for Router {
     }
 }
 
-impl Scan {
+impl Scan<'_> {
     fn worker(&self, offset: usize) -> &dyn Worker {
         as_worker(&self.workers[(self.first + offset) % self.workers.len()])
     }
@@ -224,7 +249,7 @@ impl Scan {
     }
 
     /// Gives the answer of the first worker that is running and has room.
-    fn offer_to_ready(&mut self, envelope: &mut Envelope) -> Option<Accepted> {
+    fn offer_to_ready(&mut self, envelope: &mut Envelope<'_>) -> Option<Accepted> {
         (0..self.max_probes).find_map(|offset| {
             self.probe(offset, |it| it.is_available().then_some(()))?;
             let answer = self.worker(offset).accept(envelope, Delivery::Try);
@@ -233,7 +258,7 @@ impl Scan {
     }
 
     /// Gives the first answer that another worker would not change.
-    fn offer(&mut self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+    fn offer(&mut self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
         let mut full = 0;
         for offset in 0..self.workers.len() {
             let answer = self.worker(offset).accept(envelope, delivery);

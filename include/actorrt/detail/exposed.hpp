@@ -8,13 +8,26 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 namespace actorrt::detail {
+
+[[noreturn]] inline void throwWrongCount(const char* name, std::size_t expected,
+                                         std::size_t count) {
+    throw Error(Status::InvalidArgument, '"' + std::string(name) + "\": expected " +
+                                             std::to_string(expected) + " argument(s), got " +
+                                             std::to_string(count));
+}
+
+[[noreturn]] inline void throwWrongArgument(const char* name, std::size_t index,
+                                            const Error& error) {
+    throw Error(error.status(), '"' + std::string(name) + "\", argument " +
+                                    std::to_string(index + 1) + ": " + error.what());
+}
 
 template <class F, class Params = typename Signature<F>::Params>
 struct Exposed {
@@ -27,47 +40,64 @@ struct Exposed<F, List<Params...>> {
     static_assert((convertsFromValue<std::decay_t<Params>> && ...),
                   "actorrt: a parameter of an exposed method cannot be made from a Value");
 
+    static void expose(actorrt_actor* actor, const char* name, F function) {
+        check(actorrt_actor_expose_items(actor, name, runItems, new F(std::move(function)),
+                                         deleteContext<F>));
+    }
+
     static void run(void* data, void* actor, const char* name, actorrt_value* list) noexcept {
+        actorrt_value* const* items = nullptr;
+        std::size_t count = 0;
+        if (list)
+            actorrt_value_get_list(list, &items, &count);
+        runItems(data, actor, name, items, count);
+    }
+
+    static void runItems(void* data, void* actor, const char* name, actorrt_value* const* items,
+                         std::size_t count) noexcept {
         failCallOnException([&] {
-            std::unique_ptr<Arguments> arguments;
+            Holder arguments;
             try {
-                arguments = convert(name, list, std::index_sequence_for<Params...>{});
+                convert(arguments, name, items, count, std::index_sequence_for<Params...>{});
             } catch (const Error&) {
                 actorrt_call_refuse(currentError().get());
                 return;
             }
-            call(*static_cast<F*>(data), *static_cast<Actor*>(actor), std::move(arguments));
+            call(*static_cast<F*>(data), *static_cast<Actor*>(actor), arguments);
         });
     }
 
 private:
     using Arguments = std::tuple<std::decay_t<Params>...>;
+    using Result = std::decay_t<decltype(invokeOn(std::declval<Actor&>(), std::declval<F&>(),
+                                                  std::declval<Params>()...))>;
+    /// A coroutine may refer to its arguments after it has suspended.
+    using Holder =
+        std::conditional_t<isFuture<Result>, std::unique_ptr<Arguments>, std::optional<Arguments>>;
 
     template <std::size_t... indices>
-    static std::unique_ptr<Arguments> convert(const std::string& name, actorrt_value* list,
-                                              std::index_sequence<indices...> /*indices*/) {
-        const Value given(Handle<actorrt_value>::share(list));
-        const auto values = given.isNil() ? std::vector<Value>() : given.as<std::vector<Value>>();
-        if (values.size() != sizeof...(Params)) {
-            throw Error(Status::InvalidArgument,
-                        '"' + name + "\": expected " + std::to_string(sizeof...(Params)) +
-                            " argument(s), got " + std::to_string(values.size()));
-        }
+    static void convert(Holder& holder, const char* name,
+                        [[maybe_unused]] actorrt_value* const* items, std::size_t count,
+                        std::index_sequence<indices...> /*indices*/) {
+        if (count != sizeof...(Params))
+            throwWrongCount(name, sizeof...(Params), count);
         // Braces, so that the first bad argument is the one reported.
-        return std::unique_ptr<Arguments>(
-            new Arguments{argument<std::decay_t<Params>>(name, values, indices)...});
+        Arguments arguments{argument<std::decay_t<Params>>(name, items[indices], indices)...};
+        if constexpr (isFuture<Result>) {
+            holder = std::make_unique<Arguments>(std::move(arguments));
+        } else {
+            holder.emplace(std::move(arguments));
+        }
     }
 
     template <class T>
-    static T argument(const std::string& name, const std::vector<Value>& values,
-                      std::size_t index) try {
-        return values[index].as<T>();
+    static T argument(const char* name, actorrt_value* item, std::size_t index) try {
+        return BorrowedValue(item).as<T>();
     } catch (const Error& error) {
-        throw Error(error.status(),
-                    '"' + name + "\", argument " + std::to_string(index + 1) + ": " + error.what());
+        throwWrongArgument(name, index, error);
     }
 
-    static void call(F& function, Actor& actor, std::unique_ptr<Arguments> owned) {
+    static void call(F& function, Actor& actor, Holder& owned) {
         const auto invoke = [&, &arguments = *owned]() -> decltype(auto) {
             return std::apply(
                 [&](auto&... each) -> decltype(auto) {
@@ -75,7 +105,6 @@ private:
                 },
                 arguments);
         };
-        using Result = std::decay_t<decltype(invoke())>;
         using T = AnswerOf<Result>;
         static_assert(std::is_void_v<T> || convertsToValue<T>,
                       "actorrt: the result of an exposed method does not convert to a Value");
@@ -85,7 +114,6 @@ private:
             actorrt_call_return(Value(invoke()).handle());
         } else {
             requireOwnedResult<T, (sizeof...(Params) > 0)>();
-            // A coroutine may refer to its arguments after it has suspended.
             actorrt_call_attach(owned.release(), deleteContext<Arguments>);
             check(actorrt_call_return_future(asValueFuture(invoke()).handle()));
         }

@@ -1,5 +1,6 @@
 //! Immutable data that every language understands.
 
+mod arguments;
 mod equality;
 mod keyed;
 mod tuple;
@@ -10,6 +11,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 
 use crate::base::{Error, Handle, Header, Object, Ref, Result, UserData, error, impl_body, memory};
+pub use arguments::Arguments;
 use equality::Key;
 use keyed::Keyed;
 pub use tuple::{Field, Tuple};

@@ -41,7 +41,7 @@ impl Backlog {
 
 /// Drop it after the lock.
 pub(super) struct PendingCall {
-    pub envelope: Envelope,
+    pub envelope: Envelope<'static>,
     pub permit: Option<Permit>,
     pub _on_cancel: Option<Subscription>,
 }
@@ -129,7 +129,7 @@ impl Receiver {
     /// Takes a permit for a new message. It may hold the sender back, so hold no lock.
     pub fn acquire_permit(
         &self,
-        envelope: &Envelope,
+        envelope: &Envelope<'_>,
         delivery: Delivery,
     ) -> Result<Option<Permit>> {
         let Some(semaphore) = self.semaphore.clone() else { return Ok(None) };
@@ -154,7 +154,7 @@ impl Receiver {
     }
 
     /// Takes a permit, free or not.
-    pub fn overdraw(&self, envelope: &Envelope) -> Option<Permit> {
+    pub fn overdraw(&self, envelope: &Envelope<'_>) -> Option<Permit> {
         let semaphore = self.semaphore.clone()?;
         let state = match envelope.admission() {
             Some(_) => semaphore.acquire().map_or(PermitState::Held, PermitState::Overdrawn),

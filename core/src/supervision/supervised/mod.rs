@@ -21,6 +21,7 @@ use std::ptr;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Delivery, Envelope, call};
+use crate::base::value::Arguments;
 use crate::base::{Error, Handle, Header, Mutex, Object, Ref, Result, Value, error, impl_body};
 use crate::exec::future::Condition;
 use crate::exec::timer::{Schedule, TimerBody};
@@ -300,11 +301,16 @@ impl Reference for Supervised {
         self.header()
     }
 
-    fn accept(&self, envelope: &mut Envelope, delivery: Delivery) -> Accepted {
+    fn accept(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
         self.enqueue(envelope, delivery).map(|()| None)
     }
 
-    fn set_timer(&self, method: &CStr, arguments: Value, schedule: Schedule) -> Result<TimerBody> {
+    fn set_timer(
+        &self,
+        method: &CStr,
+        arguments: Arguments<'_>,
+        schedule: Schedule,
+    ) -> Result<TimerBody> {
         self.relay.set_timer(self, ("supervised", &|| self.latest()), method, arguments, schedule)
     }
 

@@ -59,7 +59,7 @@ impl Deferred {
 }
 
 impl Supervised {
-    pub(super) fn enqueue(&self, envelope: &mut Envelope, delivery: Delivery) -> Result {
+    pub(super) fn enqueue(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Result {
         loop {
             let mut state = self.state.lock();
             if let Some(error) = &state.closed {
@@ -83,7 +83,7 @@ impl Supervised {
     fn offer(
         &self,
         receiver: &Receiver,
-        envelope: &mut Envelope,
+        envelope: &mut Envelope<'_>,
         delivery: Delivery,
     ) -> Result<bool> {
         let method = match (&receiver.actor, &*envelope) {

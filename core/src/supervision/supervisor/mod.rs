@@ -32,8 +32,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::actor::{self, Actor, Age, Delivery, Envelope};
+use crate::base::value::Arguments;
 use crate::base::{
-    Error, Handle, Header, Object, Phase, RUNTIME, Ref, Result, UserData, Value, error, impl_body,
+    Error, Handle, Header, Object, Phase, RUNTIME, Ref, Result, UserData, error, impl_body,
 };
 use crate::exec::timer::{Schedule, TimerBody};
 use crate::exec::{ExecutorHandle, Future, Outcome, gate};
@@ -141,11 +142,11 @@ impl Reference for Supervisor {
         self.header()
     }
 
-    fn accept(&self, _: &mut Envelope, _: Delivery) -> Accepted {
+    fn accept(&self, _: &mut Envelope<'_>, _: Delivery) -> Accepted {
         Err(takes_no_calls())
     }
 
-    fn set_timer(&self, _: &CStr, _: Value, _: Schedule) -> Result<TimerBody> {
+    fn set_timer(&self, _: &CStr, _: Arguments<'_>, _: Schedule) -> Result<TimerBody> {
         Err(Delivery::Reply.report("a timer", takes_no_calls()))
     }
 
