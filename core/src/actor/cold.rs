@@ -1,7 +1,5 @@
 //! An actor's bookkeeping beyond its mailbox, under one lock.
 
-use slotmap::SlotMap;
-
 use super::Actor;
 use super::backpressure::Debts;
 use super::exclusive::Section;
@@ -13,7 +11,7 @@ use super::offer::Offers;
 use super::send::{Bounds, Counted};
 use super::stash::Stash;
 use super::suspension::Suspensions;
-use super::timers::{TimerEntry, TimerId};
+use super::timers::Timers;
 use super::turn::Turn;
 use crate::base::sync::MutexGuard;
 use crate::base::{Flag, Handle, Ref, Task};
@@ -24,7 +22,7 @@ pub struct ColdState {
     /// What to add to the unfinished messages to get the events: plus the delayed, suspended and
     /// stashed calls, minus the bookkeeping messages. It changes together with the count, under the lock.
     pub correction: i64,
-    pub timers: LazyBox<SlotMap<TimerId, TimerEntry>>,
+    pub timers: LazyBox<Timers>,
     pub coroutines: LazyBox<super::coroutine::Coroutines>,
     pub suspensions: LazyBox<Suspensions>,
     pub stash: LazyBox<Stash>,
