@@ -183,8 +183,7 @@ protected:
     /// Lets any language call a method, or a lambda, as `name`. Do it in the constructor.
     template <class F>
     void expose(const std::string& name, F function) {
-        detail::check(actorrt_actor_expose(actorHandle(), name.c_str(), detail::Exposed<F>::run,
-                                           new F(std::move(function)), detail::deleteContext<F>));
+        detail::Exposed<F>::expose(actorHandle(), name.c_str(), std::move(function));
     }
 
     /// Runs after each message, as part of it.

@@ -148,7 +148,6 @@ struct SideTable {
     semaphore: Option<Arc<Semaphore>>,
     /// `None` for the default.
     stop_timeout: Option<Duration>,
-    #[allow(dead_code, reason = "named calls are about to use it")]
     methods: methods::Index,
     cold: Mutex<ColdState>,
 }
