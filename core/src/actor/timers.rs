@@ -1,39 +1,106 @@
 //! An actor as the owner of [timers](crate::exec::timer).
 //!
-//! A call stays in the cold state until it starts, and the alarm and the mailbox carry only its id.
-//! So a cancel works at any point before that, and frees the call at once.
+//! A call stays in the cold state until it starts, and the mailbox carries only its id. So a cancel
+//! works at any point before that, and frees the call at once.
+//!
+//! On the real clock one alarm serves all of an actor's timers. It is set for the earliest, or sooner:
+//! a cancel leaves it, so that putting a timeout off does not touch the clock. If it rings for nothing,
+//! it is set again. A virtual clock would move on to such an alarm, so there each timer has its own.
 //!
 //! A stop or a shutdown first has `set_timer` refuse new timers, and then calls `end_timers`. Both
 //! take the cold state's lock, so each timer is either refused or found.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::sync::Arc;
 use std::time::Duration;
-
-use slotmap::{Key, KeyData};
 
 use super::cold::{ColdState, Postponed};
 use super::running::ActorCall;
 use super::turn::Turn;
 use super::{Actor, Delivery};
 use crate::base::trace::{Site, cause};
-use crate::base::{Flag, Handle, Header, Instant, Lent, Phase, Result, Task, error, warning};
+use crate::base::{
+    Flag, Handle, Header, Instant, Lent, Phase, RUNTIME, Result, Runtime, Task, error, warning,
+};
 use crate::exec::executor::TimerBody;
-use crate::exec::timer::{Schedule, TimedCall, TimerKey};
+use crate::exec::timer::{
+    Hint, Interval, LOOKAHEAD, RealClock, Schedule, TimedCall, TimerKey, TimerQueue,
+};
 use crate::exec::{Alarm, AlarmId, progress};
+use crate::sys;
 
 pub use crate::exec::timer::TimerId;
 
 /// An actor's timers.
-#[allow(dead_code, reason = "the cold state is to name it")]
-pub type Timers = slotmap::SlotMap<TimerId, TimerEntry>;
-
-pub struct TimerEntry {
-    call: TimedCall,
-    /// `None` once the id is in the mailbox. An alarm that rings after that finds nothing to do.
-    alarm: Option<AlarmId>,
-    at_stop: AtStop,
-    _hold: Postponed,
+#[derive(Default)]
+pub struct Timers {
+    queue: TimerQueue<Entry>,
+    /// While it has any.
+    hold: Option<Postponed>,
+    alarm: Option<RealAlarm>,
+    /// Those that wait on a virtual clock, by their alarms' tokens.
+    virtual_alarms: BTreeMap<u64, (TimerId, AlarmId)>,
 }
+
+impl Timers {
+    pub fn len(&self) -> usize {
+        self.queue.len()
+    }
+}
+
+/// A timer's call. Dropping it may run host code.
+enum Entry {
+    Once(Task, AtStop),
+    Every(Arc<Interval>),
+}
+
+impl Entry {
+    fn repeats(&self) -> bool {
+        matches!(self, Self::Every(_))
+    }
+
+    fn is_flush(&self) -> bool {
+        matches!(self, Self::Once(_, AtStop::RunNow))
+    }
+}
+
+/// Dropping it cancels it, so none outlasts its actor.
+struct RealAlarm {
+    due: Instant,
+    id: AlarmId,
+}
+
+impl Drop for RealAlarm {
+    fn drop(&mut self) {
+        Runtime::cancel_alarm(self.id);
+    }
+}
+
+/// Two timers that run soon after another. Its turn fetches the call of the nearer and the entry of
+/// the farther, so that their cache misses overlap however far behind the actor is.
+#[derive(Clone, Copy, Default)]
+struct Upcoming {
+    near: Hint,
+    far: Hint,
+}
+
+impl Upcoming {
+    fn among(due: &[TimerId]) -> Self {
+        let hint = |ahead| due.get(ahead).map(|id: &TimerId| id.hint()).unwrap_or_default();
+        Self { near: hint(LOOKAHEAD / 2), far: hint(LOOKAHEAD) }
+    }
+
+    fn prefetch(self, queue: &TimerQueue<Entry>) {
+        queue.prefetch(self.far);
+        if let Some(Entry::Once(call, _)) = queue.guess(self.near) {
+            sys::prefetch_for_write(std::ptr::without_provenance::<u8>(call.address()));
+        }
+    }
+}
+
+/// A timer's call, and its hold on the actor if it was the last. Drop them after the lock.
+type Removed = (Entry, Option<Postponed>);
 
 /// What becomes of a delayed call when its actor stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,9 +124,14 @@ impl Lent<'_, Actor> {
 
     /// On failure `call` is dropped, after the lock. A timer cannot start or end before the unlock, so
     /// the actor lives until then.
+    #[inline]
     fn set_timer(self, call: Task, schedule: Schedule, at_stop: AtStop) -> Result<TimerId> {
-        let (call, due) = (cause::label(call, &*self), self.executor().now() + schedule.delay());
-        let call = TimedCall::new(call, schedule, due, format_args!("a timer of {}", *self))?;
+        let (call, due) = (cause::label(call, &*self), self.now() + schedule.delay());
+        let entry = match TimedCall::new(call, schedule, due, format_args!("a timer of {}", *self))?
+        {
+            TimedCall::Once(call) => Entry::Once(call, at_stop),
+            TimedCall::Every(interval) => Entry::Every(interval),
+        };
         let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
         let mut cold = self.cold();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
@@ -71,13 +143,14 @@ impl Lent<'_, Actor> {
         } else if is_ending && at_stop == AtStop::Drop {
             return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
         }
-        cold.correction += i64::from(!call.repeats());
-        let entry = TimerEntry { call, alarm: None, at_stop, _hold: Postponed::new(&self) };
-        let id = cold.timers.get().insert(entry);
+        cold.correction += i64::from(!entry.repeats());
+        let timers = cold.timers.get();
+        timers.hold.get_or_insert_with(|| Postponed::new(&self));
+        let id = timers.queue.insert_listed(entry);
         if schedule.delay().is_zero() || is_ending || is_hurried {
             self.post_timer(&mut cold, id);
         } else {
-            self.set_alarm(&mut cold, id, due);
+            self.wait_until(timers, id, due);
         }
         Ok(id)
     }
@@ -109,18 +182,65 @@ impl Actor {
         Lent::new(self).set_timer(Task::from_fn(action), Schedule::After(delay), AtStop::RunNow)
     }
 
-    fn set_alarm(&self, cold: &mut ColdState, id: TimerId, due: Instant) {
-        let alarm = Alarm { target: self.header().downgrade(), token: id.data().as_ffi(), ring };
-        let (entry, executor) = (&mut cold.timers.get()[id], self.executor());
-        entry.alarm = Some(match entry.call.repeats() {
-            true => executor.set_interval_alarm(due, alarm),
-            false => executor.set_alarm(due, alarm),
+    #[inline]
+    fn now(&self) -> Instant {
+        self.private_executor().map_or_else(Instant::now, |executor| executor.now())
+    }
+
+    #[inline]
+    fn wait_until(&self, timers: &mut Timers, id: TimerId, due: Instant) {
+        if self.is_deterministic() {
+            return self.set_virtual_alarm(timers, id, due);
+        }
+        timers.queue.wait_until(id, due);
+        if timers.alarm.as_ref().is_none_or(|alarm| due < alarm.due) {
+            self.set_real_alarm(timers);
+        }
+    }
+
+    #[inline(never)]
+    fn set_real_alarm(&self, timers: &mut Timers) {
+        let due = timers.queue.next_due();
+        timers.alarm = (due != Instant::NEVER).then(|| {
+            let alarm = Alarm { target: self.header().downgrade(), token: 0, ring: ring_real };
+            RealAlarm { due, id: Runtime::set_alarm(due, alarm) }
         });
     }
 
+    #[cold]
+    fn set_virtual_alarm(&self, timers: &mut Timers, id: TimerId, due: Instant) {
+        let alarm =
+            Alarm { target: self.header().downgrade(), token: id.sequence(), ring: ring_virtual };
+        let alarm = match timers.queue.get(id).is_some_and(Entry::repeats) {
+            true => self.executor().set_interval_alarm(due, alarm),
+            false => self.executor().set_alarm(due, alarm),
+        };
+        timers.virtual_alarms.insert(id.sequence(), (id, alarm));
+    }
+
+    /// False if the timer is in the mailbox already, or gone.
+    #[inline]
+    fn stop_waiting(&self, timers: &mut Timers, id: TimerId) -> bool {
+        #[cold]
+        fn cancel_virtual_alarm(actor: &Actor, timers: &mut Timers, id: TimerId) -> bool {
+            let alarm = timers.virtual_alarms.remove(&id.sequence());
+            alarm.map(|(_, alarm)| actor.executor().cancel_alarm(alarm)).is_some()
+        }
+
+        match timers.virtual_alarms.is_empty() {
+            true => timers.queue.stop_waiting(id),
+            false => cancel_virtual_alarm(self, timers, id),
+        }
+    }
+
     fn post_timer(&self, cold: &mut ColdState, id: TimerId) {
-        let run = Task::from_fn(move || ActorCall::with_turn(|turn, cx| turn.run_timer(cx, id)));
-        self.post_bookkeeping(cold, progress::attach(run));
+        self.post_timer_before(cold, id, Upcoming::default());
+    }
+
+    #[inline]
+    fn post_timer_before(&self, cold: &mut ColdState, id: TimerId, upcoming: Upcoming) {
+        let run = move || ActorCall::with_turn(|turn, cx| turn.run_timer(cx, id, upcoming));
+        self.post_bookkeeping(cold, progress::attach(Task::from_fn(run)));
     }
 
     /// Makes a timer due now. The caller holds a reference, so no host code runs.
@@ -132,44 +252,35 @@ impl Actor {
     pub(crate) fn hasten_flushes(&self) {
         let Some(side) = self.side.get() else { return };
         let mut cold = side.cold.lock();
-        let timers = cold.timers.peek().into_iter().flatten();
-        let flushes = timers.filter(|(_, it)| it.at_stop == AtStop::RunNow);
-        let ids: Vec<_> = flushes.map(|(id, _)| id).collect();
+        let Some(Timers { queue, .. }) = cold.timers.peek() else { return };
+        let mut ids = queue.ids();
+        ids.retain(|&id| queue.get(id).is_some_and(Entry::is_flush));
         ids.into_iter().for_each(|id| self.hasten(&mut cold, id));
     }
 
     fn hasten(&self, cold: &mut ColdState, id: TimerId) {
-        if cold.timers.get().get_mut(id).is_some_and(|it| self.cancel_alarm(it)) {
+        if self.stop_waiting(cold.timers.get(), id) {
             self.post_timer(cold, id);
         }
     }
 
-    /// False if the timer is in the mailbox already.
-    fn cancel_alarm(&self, entry: &mut TimerEntry) -> bool {
-        entry.alarm.take().map(|alarm| self.executor().cancel_alarm(alarm)).is_some()
-    }
-
     /// The caller holds a reference.
     pub(crate) fn cancel_timer(&self, id: TimerId) -> bool {
-        let removed = self.remove_timer(&mut self.cold(), id);
+        let mut cold = self.cold();
+        self.stop_waiting(cold.timers.get(), id);
+        let removed = cold.remove_timer(id);
+        drop(cold);
         removed.is_some()
     }
 
-    /// The result holds the host's call: drop it after the lock.
-    fn remove_timer(&self, cold: &mut ColdState, id: TimerId) -> Option<TimerEntry> {
-        let mut entry = cold.timers.get().remove(id)?;
-        cold.correction -= i64::from(!entry.call.repeats());
-        self.cancel_alarm(&mut entry);
-        Some(entry)
-    }
-
-    /// Arms a repeating timer again, unless its run has outlasted a cancel.
+    /// Has a repeating timer wait again, unless its run has outlasted a cancel.
     fn repeat(&self, id: TimerId) {
-        let now = self.executor().now();
+        let now = self.now();
         let mut cold = self.cold();
-        if let Some(TimedCall::Every(interval)) = cold.timers.get().get(id).map(|it| &it.call) {
+        let timers = cold.timers.get();
+        if let Some(Entry::Every(interval)) = timers.queue.get(id) {
             let due = interval.next_due(now);
-            self.set_alarm(&mut cold, id, due);
+            self.wait_until(timers, id, due);
         }
     }
 
@@ -178,18 +289,21 @@ impl Actor {
     /// True if any was dropped.
     pub(crate) fn end_timers(&self) -> bool {
         let mut cold = self.cold();
-        let ids: Vec<_> = cold.timers.peek().into_iter().flat_map(|it| it.keys()).collect();
+        let Some(timers) = cold.timers.peek_mut() else { return false };
+        timers.alarm = None;
         let mut dropped = Vec::new();
-        for id in ids {
-            let entry = &mut cold.timers.get()[id];
-            if entry.at_stop == AtStop::RunNow {
+        for id in timers.queue.ids() {
+            let timers = cold.timers.get();
+            let entry = timers.queue.get(id).expect("it was just there");
+            let (is_flush, repeats) = (entry.is_flush(), entry.repeats());
+            if is_flush {
                 self.hasten(&mut cold, id);
-            } else if entry.call.repeats() || self.cancel_alarm(entry) {
-                dropped.extend(self.remove_timer(&mut cold, id));
+            } else if self.stop_waiting(timers, id) || repeats {
+                dropped.extend(cold.remove_timer(id));
             }
         }
         drop(cold);
-        let lost = dropped.iter().filter(|it| !it.call.repeats()).count();
+        let lost = dropped.iter().filter(|(entry, _)| !entry.repeats()).count();
         if lost > 0 && self.logs_dead_letters() {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
@@ -197,28 +311,43 @@ impl Actor {
     }
 }
 
+impl ColdState {
+    #[inline]
+    fn remove_timer(&mut self, id: TimerId) -> Option<Removed> {
+        let Timers { queue, hold, .. } = self.timers.get();
+        let entry = queue.remove(id)?;
+        self.correction -= i64::from(!entry.repeats());
+        Some((entry, hold.take_if(|_| queue.len() == 0)))
+    }
+}
+
 impl Turn {
-    fn run_timer(&self, cx: ActorCall<'_>, id: TimerId) {
+    fn run_timer(&self, cx: ActorCall<'_>, id: TimerId, upcoming: Upcoming) {
         let mut cold = self.cold();
-        let Some(entry) = cold.timers.get().get(id) else {
-            return self.skip_bookkeeping(&mut cold);
-        };
+        let timers = cold.timers.get();
+        upcoming.prefetch(&timers.queue);
+        // Or else the monitor, once it has rung for this actor, would go on doing so.
+        if timers.alarm.as_ref().is_some_and(|it| RUNTIME.monitor.is_better_set_here(it.id)) {
+            self.set_real_alarm(timers);
+        }
         let is_discarding = self.is_discarding();
-        let call = match &entry.call {
-            TimedCall::Every(interval) if !is_discarding => TimedCall::Every(interval.clone()),
-            _ => self.remove_timer(&mut cold, id).expect("it was just there").call,
+        let entry = match timers.queue.get(id) {
+            None => return self.skip_bookkeeping(&mut cold),
+            Some(Entry::Every(interval)) if !is_discarding => Entry::Every(interval.clone()),
+            // The turn keeps the actor alive, so dropping the hold destroys nothing.
+            Some(_) => cold.remove_timer(id).expect("it was just there").0,
         };
         self.begin_event(&mut cold);
         if is_discarding {
-            cold.ending.get().dead_letters += usize::from(!call.repeats());
-            drop((cold, call));
+            cold.ending.get().dead_letters += usize::from(!entry.repeats());
+            drop((cold, entry));
             return self.finish_task();
         }
         drop(cold);
 
-        match call {
-            TimedCall::Once(call) => cx.run(call),
-            TimedCall::Every(interval) => {
+        match entry {
+            Entry::Once(call, _) => cx.run(call),
+            Entry::Every(interval) => {
                 interval.call.run(self.context.pointer());
                 cx.dispose(interval, drop);
                 self.repeat(id);
@@ -228,27 +357,35 @@ impl Turn {
     }
 }
 
-fn cancel(actor: &Header, key: TimerKey) -> bool {
-    let actor: &Actor = actor.downcast().expect("`commit_timer` gave an actor");
-    matches!(key, TimerKey::Id(id) if actor.cancel_timer(id))
+fn cancel(actor: &Header, TimerKey::Id(id): TimerKey) -> bool {
+    actor.downcast::<Actor>().expect("`commit_timer` gave an actor").cancel_timer(id)
 }
 
-fn ring(actor: &Header, ids: &[u64], is_due: bool) {
-    let actor: &Actor = actor.downcast().expect("`set_alarm` gave an actor");
-    // Shutdown has ended every timer before the clock stops.
-    if !is_due {
-        return;
-    }
-    let mut cold = actor.cold();
-    // A pass of its own, so that the cache misses overlap.
-    let take_alarm = |&id: &u64| {
-        let id = KeyData::from_ffi(id).into();
-        let entry = cold.timers.get().get_mut(id)?;
-        if let TimedCall::Once(call) = &entry.call {
-            call.prefetch();
+// Shutdown has ended every timer before a clock stops, so neither of these acts on that.
+
+fn ring_real(actor: &Header, _: &[u64], is_due: bool) {
+    let actor: &Actor = actor.downcast().expect("`set_real_alarm` gave an actor");
+    let make_due = |until, most| {
+        let (mut cold, mut due) = (actor.cold(), Vec::new());
+        let timers = cold.timers.get();
+        due.extend(std::iter::from_fn(|| timers.queue.list_next(until)).take(most));
+        actor.set_real_alarm(timers);
+        for (at, &id) in due.iter().enumerate() {
+            actor.post_timer_before(&mut cold, id, Upcoming::among(&due[at..]));
         }
-        entry.alarm.take().map(|_| id)
+        due.len()
     };
-    let due: Vec<TimerId> = ids.iter().filter_map(take_alarm).collect();
-    due.into_iter().for_each(|id| actor.post_timer(&mut cold, id));
+    if is_due {
+        RUNTIME.monitor.ring_many(make_due);
+    }
+}
+
+fn ring_virtual(actor: &Header, tokens: &[u64], is_due: bool) {
+    let actor: &Actor = actor.downcast().expect("`set_virtual_alarm` gave an actor");
+    for token in tokens.iter().filter(|_| is_due) {
+        let mut cold = actor.cold();
+        if let Some((id, _)) = cold.timers.get().virtual_alarms.remove(token) {
+            actor.post_timer(&mut cold, id);
+        }
+    }
 }

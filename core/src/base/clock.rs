@@ -2,7 +2,7 @@
 
 use std::ops::Add;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{self, Relaxed};
 use std::time::Duration;
 
 use crate::sys;
@@ -16,8 +16,9 @@ impl Instant {
     pub const NEVER: Self = Self(i64::MAX as u64);
 
     /// The system's monotonic clock.
+    #[inline]
     pub fn now() -> Self {
-        Self(0) + sys::monotonic_time()
+        Self(sys::monotonic_nanoseconds())
     }
 
     /// The deadline that lies `timeout` ahead on the system's clock.
@@ -60,9 +61,30 @@ impl Instant {
 impl Add<Duration> for Instant {
     type Output = Self;
 
+    #[inline]
     fn add(self, delay: Duration) -> Self {
         let nanos = u64::try_from(delay.as_nanos()).unwrap_or(u64::MAX);
         Self(self.0.saturating_add(nanos)).min(Self::NEVER)
+    }
+}
+
+/// An instant that threads share.
+#[derive(Default)]
+pub(crate) struct AtomicInstant(AtomicU64);
+
+impl AtomicInstant {
+    pub const fn new(instant: Instant) -> Self {
+        Self(AtomicU64::new(instant.0))
+    }
+
+    #[inline]
+    pub fn load(&self, order: Ordering) -> Instant {
+        Instant(self.0.load(order))
+    }
+
+    #[inline]
+    pub fn store(&self, instant: Instant, order: Ordering) {
+        self.0.store(instant.0, order);
     }
 }
 

@@ -7,7 +7,6 @@ use super::Loop;
 use super::reactor::{Reactor, Timeout, Work};
 use crate::actor::Delivery;
 use crate::base::{Draft, Handle, Header, Instant, Lent, Result, Shape, Task, runtime};
-use crate::exec::AlarmId;
 use crate::exec::call::run_callback;
 use crate::exec::executor::TimerBody;
 use crate::exec::timer::{Interval, Schedule, TimedCall, TimerId, TimerKey};
@@ -46,35 +45,29 @@ impl Lent<'_, Loop> {
         // Only this thread could close the loop meanwhile.
         let state = &mut *self.reactor.lock();
         state.delayed += usize::from(!call.repeats());
-        let key = match call {
-            TimedCall::Once(call) if schedule.delay().is_zero() => {
-                let alarm = state.alarms.insert_due(Timeout::Call(call));
-                state.queue.push_back(Work::Timer(alarm));
-                TimerKey::Alarm(alarm)
-            }
-            TimedCall::Once(call) => TimerKey::Alarm(state.alarms.insert(due, Timeout::Call(call))),
-            TimedCall::Every(interval) => {
-                let arm = |id| (interval, state.alarms.insert(due, Timeout::Interval(id)));
-                TimerKey::Id(state.intervals.insert_with_key(arm))
-            }
-        };
+        state.intervals += usize::from(call.repeats());
+        let id = state.alarms.insert_listed(match call {
+            TimedCall::Once(call) => Timeout::Call(call),
+            TimedCall::Every(interval) => Timeout::Interval(interval),
+        });
+        match schedule.delay().is_zero() {
+            true => state.queue.push_back(Work::Timer(id)),
+            false => state.alarms.wait_until(id, due),
+        }
         self.reactor.wake_if_needed(state, due);
-        Ok(TimerBody { owner: self.header().downgrade(), key, cancel })
+        Ok(TimerBody { owner: self.header().downgrade(), key: TimerKey::Id(id), cancel })
     }
 }
 
-fn cancel(owner: &Header, key: TimerKey) -> bool {
+fn cancel(owner: &Header, TimerKey::Id(id): TimerKey) -> bool {
     let reactor = &owner.downcast::<Loop>().expect("only a loop makes these").reactor;
     let mut state = reactor.lock();
-    let (interval, alarm) = match key {
-        TimerKey::Alarm(alarm) => (None, Some(alarm)),
-        TimerKey::Id(id) => state.intervals.remove(id).unzip(),
-    };
-    let timeout = alarm.and_then(|alarm| state.alarms.remove(alarm));
+    let timeout = state.alarms.remove(id);
     state.delayed -= usize::from(matches!(timeout, Some(Timeout::Call(_))));
+    state.intervals -= usize::from(matches!(timeout, Some(Timeout::Interval(_))));
     reactor.wake_if_idle(&mut state);
     drop(state);
-    interval.is_some() || timeout.is_some()
+    timeout.is_some()
 }
 
 /// Like `run_timer`, it says how many calls ran.
@@ -86,21 +79,17 @@ pub fn run(call: Task) -> usize {
     1
 }
 
-pub fn run_timer(reactor: &Reactor, alarm: AlarmId) -> usize {
+pub fn run_timer(reactor: &Reactor, id: TimerId) -> usize {
     let mut state = reactor.lock();
-    match state.alarms.remove(alarm) {
-        Some(Timeout::Call(call)) => {
-            state.delayed -= 1;
-            drop(state);
-            run(call)
-        }
-        Some(Timeout::Interval(id)) => {
-            let interval = state.intervals[id].0.clone();
-            drop(state);
-            run_interval(reactor, id, interval)
-        }
-        _ => 0,
+    if let Some(Timeout::Interval(interval)) = state.alarms.get(id) {
+        let interval = interval.clone();
+        drop(state);
+        return run_interval(reactor, id, interval);
     }
+    let Some(Timeout::Call(call)) = state.alarms.remove(id) else { return 0 };
+    state.delayed -= 1;
+    drop(state);
+    run(call)
 }
 
 fn run_interval(reactor: &Reactor, id: TimerId, interval: Arc<Interval>) -> usize {
@@ -114,8 +103,8 @@ fn run_interval(reactor: &Reactor, id: TimerId, interval: Arc<Interval>) -> usiz
     }
     let now = Instant::now();
     let state = &mut *reactor.lock();
-    if let Some((interval, alarm)) = state.intervals.get_mut(id) {
-        *alarm = state.alarms.insert(interval.next_due(now), Timeout::Interval(id));
+    if let Some(Timeout::Interval(interval)) = state.alarms.get(id) {
+        state.alarms.wait_until(id, interval.next_due(now));
     }
     1
 }

@@ -11,7 +11,8 @@ use super::reactor::{ACTORS, Reactor, TIMER, Timeout, WAKER, Work};
 use super::source::Source;
 use super::{calls, registration};
 use crate::base::{Error, Instant, Result, error, runtime};
-use crate::exec::{AlarmId, wait};
+use crate::exec::timer::TimerId;
+use crate::exec::wait;
 use crate::hosted::Hosted;
 use crate::sys::{PollEvents, Readiness};
 
@@ -36,7 +37,7 @@ struct Driver<'a> {
     reactor: &'a Reactor,
     events: PollEvents,
     ready: Vec<(Arc<dyn Source>, Readiness)>,
-    due_alarms: Vec<(AlarmId, Option<Arc<dyn Source>>)>,
+    due_alarms: Vec<(TimerId, Option<Arc<dyn Source>>)>,
     batch: VecDeque<Work>,
     next_interrupt_check: Instant,
     generation: u32,

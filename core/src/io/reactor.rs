@@ -33,8 +33,8 @@ use super::source::Source;
 use crate::actor;
 use crate::base::sync::{MutexGuard, TryOnce};
 use crate::base::{Error, Instant, Mutex, Ref, Result, Task, context, error, warning};
+use crate::exec::ExecutorHandle;
 use crate::exec::timer::{Interval, TimerId, TimerQueue};
-use crate::exec::{AlarmId, ExecutorHandle};
 use crate::hosted::{self, Hosted};
 use crate::sys::{DeadlineTimer, Poller, RawFd, Readiness, Trigger, Waker};
 
@@ -71,7 +71,8 @@ pub struct State {
     pub alarms: TimerQueue<Timeout>,
     /// How many of the alarms are calls.
     pub delayed: usize,
-    pub intervals: SlotMap<TimerId, (Arc<Interval>, AlarmId)>,
+    /// How many of them repeat.
+    pub intervals: usize,
     sources: SlotMap<SourceId, Arc<dyn Source>>,
     pub descriptors: Descriptors,
     /// When the timer is set to fire.
@@ -86,7 +87,7 @@ pub struct State {
 pub enum Work {
     Call(Task),
     /// It stays among the alarms until it starts, so that a cancel works up to then.
-    Timer(AlarmId),
+    Timer(TimerId),
     Dispatch(Arc<dyn Source>),
     Stop,
 }
@@ -94,14 +95,14 @@ pub enum Work {
 /// What an alarm is for. Two words, since there may be millions.
 pub enum Timeout {
     Call(Task),
-    Interval(TimerId),
+    Interval(Arc<Interval>),
     Source(Box<Weak<dyn Source>>),
 }
 
 impl State {
     /// Whether anything but its actors could still make an event.
     pub fn has_work(&self) -> bool {
-        self.queue.len() + self.delayed + self.intervals.len() + self.sources.len() > 0
+        self.queue.len() + self.delayed + self.intervals + self.sources.len() > 0
     }
 }
 
@@ -117,9 +118,9 @@ impl Reactor {
             open().map_err(|cause| Error::from_system("make an event loop", &cause))?;
         let state = Mutex::new(State {
             queue: VecDeque::new(),
-            alarms: TimerQueue::new(RESOLUTION),
+            alarms: TimerQueue::default(),
             delayed: 0,
-            intervals: SlotMap::default(),
+            intervals: 0,
             sources: SlotMap::default(),
             descriptors: Descriptors::default(),
             timer_due: Instant::NEVER,
@@ -177,7 +178,11 @@ impl Reactor {
         let has_jobs = self.hosted().is_some_and(Hosted::has_jobs);
         let state = self.lock();
         let is_due = has_jobs || !state.queue.is_empty();
-        if is_due { Duration::ZERO } else { state.alarms.next_due().remaining() }
+        if is_due {
+            Duration::ZERO
+        } else {
+            state.alarms.next_due().round_up(RESOLUTION).remaining()
+        }
     }
 
     /// Call after queueing work, or setting an alarm for `deadline`.
@@ -208,7 +213,7 @@ impl Reactor {
 
     /// It is only ever brought forward: a needless wake costs less than setting it often.
     pub(super) fn set_timer(&self, state: &mut State) {
-        let due = state.alarms.next_due();
+        let due = state.alarms.next_due().round_up(RESOLUTION);
         if due < state.timer_due {
             state.timer_due = due;
             self.timer.set(Duration::from_nanos(due.nanoseconds()));
@@ -250,14 +255,14 @@ impl Reactor {
         self.wake_if_idle(&mut state);
     }
 
-    pub fn set_alarm(&self, deadline: Instant, source: Weak<dyn Source>) -> AlarmId {
+    pub fn set_alarm(&self, deadline: Instant, source: Weak<dyn Source>) -> TimerId {
         let mut state = self.lock();
         let id = state.alarms.insert(deadline, Timeout::Source(Box::new(source)));
         self.wake_if_needed(&mut state, deadline);
         id
     }
 
-    pub fn cancel_alarm(&self, id: AlarmId) {
+    pub fn cancel_alarm(&self, id: TimerId) {
         self.lock().alarms.remove(id);
     }
 
@@ -299,7 +304,8 @@ impl Reactor {
         let mut state = self.lock();
         self.is_closed.store(true, Relaxed);
         let (queue, delayed) = (mem::take(&mut state.queue), mem::take(&mut state.delayed));
-        let timers = (state.alarms.take_all(), mem::take(&mut state.intervals));
+        let timers = state.alarms.take_all();
+        state.intervals = 0;
         let sources = mem::take(&mut state.sources);
         drop(state);
 

@@ -32,9 +32,10 @@ use super::{Handler, LoopBody};
 use crate::actor::{Actor, call};
 use crate::base::sync::MutexGuard;
 use crate::base::{Handle, Instant, Mutex, Ref, Result, handle};
+use crate::exec::Interest;
 use crate::exec::call::run_callback;
 use crate::exec::future::Subscription;
-use crate::exec::{AlarmId, Interest};
+use crate::exec::timer::TimerId;
 use crate::sys::RawFd;
 
 /// How many events a source may deliver on the reactor's thread before the others may.
@@ -57,7 +58,7 @@ struct State {
     exit: Option<Subscription>,
     /// Present while it keeps the loop running.
     id: Option<SourceId>,
-    alarm: Option<(Instant, AlarmId)>,
+    alarm: Option<(Instant, TimerId)>,
     attachment: Option<Attachment>,
 }
 

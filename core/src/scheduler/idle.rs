@@ -313,6 +313,27 @@ impl IdleSet {
         fence(SeqCst);
     }
 
+    /// Whether a job that came now would have a worker woken for it.
+    pub fn has_worker_to_wake(&self) -> bool {
+        self.awake() < self.parallelism && !self.synced.lock().asleep.is_empty()
+    }
+
+    /// Makes a sleeping worker the next to be woken. False if it has been woken already.
+    pub fn volunteer(&self, index: usize) -> bool {
+        let mut synced = self.synced.lock();
+        let is_asleep = synced.states[index] == Asleep;
+        if is_asleep {
+            synced.remove_sleeper(index);
+            synced.asleep.push_back(index);
+        }
+        is_asleep
+    }
+
+    /// Rises whenever a worker's state changes.
+    pub fn changes(&self) -> u64 {
+        self.synced.lock().changes
+    }
+
     pub fn has_vacancy(&self) -> bool {
         self.count(&OCCUPIED) < self.max_threads
     }

@@ -17,6 +17,7 @@
 //! Lock order: a slot's `sample`, then `tentative_stalls`, then the idle set. `sample` also comes
 //! before a deque's lock and the list of threads. No job or hook runs under any of them.
 
+mod alarms;
 mod bit_set;
 mod deque;
 mod exhaustion;
@@ -30,7 +31,7 @@ mod tick;
 mod worker;
 
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_deque::Injector;
@@ -42,7 +43,7 @@ use crate::base::sync::TryOnce;
 use crate::base::{Instant, Phase, QuietMutex, RUNTIME, Ref, Result, error, threads, tsan};
 use crate::exec::executor::live::{self, Live, Membership, Quiescence, Report};
 use crate::exec::worker::Hooks;
-use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
+use crate::exec::{Affinity, Executor, ExecutorHandle, Job};
 use gil_stall::TentativeStall;
 use idle::WorkerState::{Asleep, Awake, Blocked, Stalled};
 use idle::{IdleSet, Wakeup};
@@ -55,7 +56,8 @@ pub(crate) struct Scheduler {
     options: Options,
     me: Weak<Self>,
     /// Owned by the handle and the workers, so that the monitor never runs its finalizer.
-    hooks: Weak<Hooks>,
+    /// Only the shared scheduler has none.
+    hooks: Option<Weak<Hooks>>,
     injector: Injector<Job>,
     overdue: Injector<Job>,
     idle: CachePadded<IdleSet>,
@@ -63,8 +65,10 @@ pub(crate) struct Scheduler {
     /// No slot from this index on has been used.
     slots_used: AtomicUsize,
     tentative_stalls: QuietMutex<Vec<TentativeStall>>,
-    /// Whether the monitor has it on its list.
-    is_watched: AtomicBool,
+    /// How the monitor watches it.
+    watch: AtomicU8,
+    /// The idle set's count of changes, when the monitor last found no worker awake.
+    changes_seen: AtomicU64,
     /// When the monitor is to watch it again, though no worker is awake.
     recheck_at: QuietMutex<Instant>,
     /// Set when no actor and no handle refers to it any more.
@@ -84,7 +88,7 @@ pub(crate) fn shared() -> Result<&'static Scheduler> {
         // Outside the cell's lock, since a bad setting is logged.
         runtime::prepare();
         let options = Options::shared();
-        RUNTIME.scheduler.get_or_try_init(|| Scheduler::start(options, Weak::new()))
+        RUNTIME.scheduler.get_or_try_init(|| Scheduler::start(options, None))
     }
     Ok(RUNTIME.scheduler.get().map_or_else(start, Ok)?)
 }
@@ -100,12 +104,12 @@ pub fn create(options: Options, hooks: Hooks) -> Result<Ref<ExecutorHandle>> {
     runtime::prepare();
     let hooks = Arc::new(hooks);
     tsan::release(&*hooks);
-    let scheduler = Scheduler::start(options, Arc::downgrade(&hooks))?;
+    let scheduler = Scheduler::start(options, Some(Arc::downgrade(&hooks)))?;
     Ok(ExecutorHandle::create(Arc::new(Private { scheduler, _hooks: hooks })))
 }
 
 impl Scheduler {
-    fn start(options: Options, hooks: Weak<Hooks>) -> Result<Arc<Self>> {
+    fn start(options: Options, hooks: Option<Weak<Hooks>>) -> Result<Arc<Self>> {
         let options = options.resolved()?;
         if Phase::Stopping.is_reached() {
             return Err(error!(Closed, "the runtime has shut down"));
@@ -121,7 +125,8 @@ impl Scheduler {
             slots: (0..max_threads).map(|_| OnceLock::new()).collect(),
             slots_used: AtomicUsize::new(0),
             tentative_stalls: QuietMutex::default(),
-            is_watched: AtomicBool::new(false),
+            watch: AtomicU8::new(tick::UNWATCHED),
+            changes_seen: AtomicU64::new(0),
             recheck_at: QuietMutex::new(Instant::NEVER),
             is_released: AtomicBool::new(false),
             _membership: live::join(me.clone()),
@@ -180,12 +185,21 @@ impl Scheduler {
 
     #[cold]
     fn wake(&self, wakeup: Wakeup) {
+        let may_wait = self.may_go_without_ticks();
         match wakeup {
+            // It has rung an alarm in its sleep, and will look at its state before it parks.
+            Wakeup::Unpark(index) if self.calling_worker() == Some(index) => {}
             Wakeup::Unpark(index) => self.slot(index).parker.unpark(),
             // If the system has no thread to give, the monitor tries again.
             Wakeup::Spawn(index) => _ = self.start_worker(index),
         }
-        self.ensure_watched();
+        if !may_wait {
+            self.ensure_watched();
+        }
+    }
+
+    fn calling_worker(&self) -> Option<usize> {
+        context().worker.with(|it| it.filter(|it| ptr::eq(it.scheduler, self)).map(|it| it.index))
     }
 
     /// Starts threads until `wanted` are free to take work.
@@ -208,7 +222,7 @@ impl Scheduler {
         let started = match self.me.upgrade().filter(|_| !Phase::Exiting.is_reached()) {
             Some(scheduler) => {
                 // Taken here, so that a thread that is slow to start still has them.
-                let hooks = self.hooks.upgrade().unwrap_or_default();
+                let hooks = self.hooks.as_ref().and_then(Weak::upgrade).unwrap_or_default();
                 threads::spawn_for_host(name, move || Worker::main(&scheduler, hooks, index))
             }
             None => Err(error!(Closed, "the process is exiting")),
@@ -234,19 +248,7 @@ impl Executor for Scheduler {
     }
 
     fn has_caller_as_worker(&self) -> bool {
-        context().worker.with(|worker| worker.is_some_and(|it| ptr::eq(it.scheduler, self)))
-    }
-
-    fn now(&self) -> Instant {
-        Instant::now()
-    }
-
-    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        RUNTIME.monitor.set_alarm(deadline, alarm)
-    }
-
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        RUNTIME.monitor.cancel_alarm(id)
+        self.calling_worker().is_some()
     }
 
     fn affinity(&self) -> Affinity {
@@ -273,18 +275,6 @@ impl Executor for Private {
 
     fn has_caller_as_worker(&self) -> bool {
         self.scheduler.has_caller_as_worker()
-    }
-
-    fn now(&self) -> Instant {
-        self.scheduler.now()
-    }
-
-    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        self.scheduler.set_alarm(deadline, alarm)
-    }
-
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        self.scheduler.cancel_alarm(id)
     }
 
     fn affinity(&self) -> Affinity {
@@ -335,6 +325,22 @@ impl Live for Scheduler {
 #[inline]
 pub(crate) fn schedule_here(job: Job) {
     context().worker.with(|worker| worker.expect("the caller is a worker").run_next(job));
+}
+
+/// Gives `job` to the shared scheduler, which has been started.
+#[inline(always)]
+#[allow(dead_code, reason = "a turn is to use it")]
+pub(crate) fn schedule_shared(job: Job) {
+    #[inline(never)]
+    fn inject(job: Job) {
+        let shared = shared().expect("it has been started");
+        shared.share(&shared.injector, job);
+    }
+
+    context().worker.with(|worker| match worker {
+        Some(worker) if worker.is_shared => worker.run_next(job),
+        _ => inject(job),
+    });
 }
 
 /// Whether the calling thread is a worker.

@@ -1,38 +1,35 @@
-//! The one thread that fires every alarm, and ticks each scheduler that has a worker awake.
+//! The one thread that [ticks](super::tick) the schedulers, and rings the [alarms](super::alarms) that
+//! no worker has.
 //!
 //! It runs no host code, so no actor can make a timer late: even the destructors that it sets off
 //! run on a worker. Its lock is a leaf, which it drops before it rings, ticks or starts a thread.
 //!
 //! - It is *awake*, or *waits* until `wakes_at`, which is never if it has nothing to do. Any thread
-//!   may add work under the lock, and wakes it only if that work is due earlier.
-//! - An alarm is *set* until it is taken out under the lock, by a cancel or to ring. So only one of
-//!   those gets it, but it may ring after a cancel that came too late.
-//! - Whoever raises a scheduler's `is_watched` puts it on the list to tick. Only the monitor lowers
-//!   that, and it then looks at the workers once more.
+//!   may add work, and wakes it only if that work is due earlier.
+//! - Alarms are set without its lock. So it says that it will wait for ever before it looks at them,
+//!   and whoever sets one reads `wakes_at` afterwards: one of the two sees the other's write.
 //! - It *ends* at once in `exit`. After a shutdown it waits until no scheduler needs a tick, and
 //!   rings the remaining alarms as not due.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::Scheduler;
+use super::alarms::{Alarms, COALESCE, ShardId};
+use crate::base::clock::AtomicInstant;
+use crate::base::context::context;
 use crate::base::handle::{self, Garbage};
 use crate::base::probe::SAMPLE_INTERVAL;
 use crate::base::runtime::{Part, part};
 use crate::base::sync::{Condvar, TryOnce};
-use crate::base::{Instant, Phase, QuietMutex, RUNTIME, Result, alloc, threads};
-use crate::exec::timer::{Alarm, AlarmId, TimerQueue};
+use crate::base::{Instant, Phase, QuietMutex, RUNTIME, Result, Runtime, alloc, threads};
+use crate::exec::timer::{Alarm, AlarmId, RealClock};
 use crate::exec::{Executor, Job};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = SAMPLE_INTERVAL;
-/// Alarms that are closer together than this share a wake, which costs far more than they do.
-const COALESCE: Duration = Duration::from_micros(300);
-/// Close to the kernel's own timer slack.
-const RESOLUTION: Duration = Duration::from_micros(100);
-/// The most alarms that ring in a row, so that a flood of them does not hold up a tick.
-const MAX_RINGS: usize = 1024;
 
 impl Part for part::Monitor {
     type State = Monitor;
@@ -43,22 +40,16 @@ pub struct Monitor {
     thread: TryOnce<()>,
     state: QuietMutex<State>,
     changed: Condvar,
+    /// When the thread will next look. In the past while it is awake. It changes under the lock.
+    wakes_at: AtomicInstant,
+    pub(super) alarms: Alarms,
 }
 
+#[derive(Default)]
 struct State {
-    timers: TimerQueue,
     newly_watched: Vec<Arc<Scheduler>>,
     /// What it has to do as the [starter](threads::spawn_starter).
     starts: Vec<threads::Body>,
-    /// When the thread will next look at this. In the past while it is awake.
-    wakes_at: Instant,
-}
-
-impl Default for State {
-    fn default() -> Self {
-        let timers = TimerQueue::new(RESOLUTION);
-        Self { timers, newly_watched: Vec::new(), starts: Vec::new(), wakes_at: Instant::default() }
-    }
 }
 
 /// The schedulers that are to be watched again, by time and then by address.
@@ -70,9 +61,9 @@ impl Rechecks {
         self.0.first_key_value().map_or(Instant::NEVER, |(&(time, _), _)| time)
     }
 
-    /// For one that needs no more ticks, until a stalled worker's turn becomes long.
+    /// For one that needs no more ticks for now.
     fn plan(&mut self, scheduler: &Scheduler) {
-        let (due, address) = (scheduler.next_long_turn(), scheduler.me.as_ptr().addr());
+        let (due, address) = (scheduler.next_check(), scheduler.me.as_ptr().addr());
         let before = std::mem::replace(&mut *scheduler.recheck_at.lock(), due);
         self.0.remove(&(before, address));
         if due != Instant::NEVER {
@@ -80,11 +71,33 @@ impl Rechecks {
         }
     }
 
-    fn watch_overdue(&mut self, now: Instant) {
+    /// Ticks those that are due, and adds any that needs more ticks to `watched`.
+    fn tick_overdue(&mut self, now: Instant, watched: &mut Vec<Arc<Scheduler>>) {
         while let Some(first) = self.0.first_entry().filter(|first| first.key().0 <= now) {
-            first.remove().upgrade().inspect(|scheduler| scheduler.ensure_watched());
+            match first.remove().upgrade().filter(|scheduler| scheduler.begin_ticks()) {
+                Some(scheduler) if scheduler.tick() => watched.push(scheduler),
+                Some(scheduler) => self.plan(&scheduler),
+                None => {}
+            }
         }
     }
+}
+
+impl RealClock for Runtime {
+    #[inline]
+    fn set_alarm(deadline: Instant, alarm: Alarm) -> AlarmId {
+        RUNTIME.monitor.set_alarm_in(own_shard(), deadline, alarm)
+    }
+
+    #[inline]
+    fn cancel_alarm(id: AlarmId) -> Option<Alarm> {
+        RUNTIME.monitor.cancel_alarm(id)
+    }
+}
+
+#[inline]
+fn own_shard() -> ShardId {
+    context().worker.with(|worker| worker.map(|it| it.alarms).unwrap_or_default())
 }
 
 impl Monitor {
@@ -98,12 +111,34 @@ impl Monitor {
         self.thread.get_or_try_init(spawn).copied()
     }
 
+    /// Sets an alarm that no worker wakes for.
     pub fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        self.update(deadline + COALESCE, |it| it.timers.insert(deadline, alarm))
+        self.set_alarm_in(ShardId::default(), deadline, alarm)
     }
 
+    #[inline]
+    fn set_alarm_in(&self, shard: ShardId, deadline: Instant, alarm: Alarm) -> AlarmId {
+        let (id, is_earliest) = self.alarms.set(shard, deadline, alarm);
+        if is_earliest && deadline + COALESCE < self.wakes_at.load(SeqCst) {
+            self.update(deadline + COALESCE, |_| ());
+        }
+        id
+    }
+
+    #[inline]
     pub fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        self.state.lock().timers.remove(id)
+        self.alarms.cancel(id)
+    }
+
+    /// Whether the alarm is left to the monitor, though the calling thread would wake for it.
+    #[inline]
+    pub fn is_better_set_here(&self, id: AlarmId) -> bool {
+        ShardId::of(id) == ShardId::default() && own_shard() != ShardId::default()
+    }
+
+    /// See [`Alarms::ring_many`].
+    pub fn ring_many(&self, make_due: impl FnOnce(Instant, usize) -> usize) {
+        self.alarms.ring_many(make_due);
     }
 
     pub fn watch(&self, scheduler: Arc<Scheduler>) {
@@ -118,8 +153,8 @@ impl Monitor {
     fn update<T>(&self, deadline: Instant, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        if deadline < state.wakes_at {
-            state.wakes_at = Instant::default();
+        if deadline < self.wakes_at.load(Relaxed) {
+            self.wakes_at.store(Instant::default(), Relaxed);
             drop(state);
             self.changed.notify_one();
         }
@@ -130,9 +165,8 @@ impl Monitor {
         handle::destroy_elsewhere(destroy_on_a_worker);
         let mut watched: Vec<Arc<Scheduler>> = Vec::new();
         let mut rechecks = Rechecks::default();
-        let mut due = Vec::new();
         let mut next_tick = Instant::NEVER;
-        let mut next_firing = Instant::default();
+        let mut next_ringing = Instant::default();
         loop {
             let mut state = self.state.lock();
             if let Some(start) = state.starts.pop() {
@@ -146,37 +180,43 @@ impl Monitor {
             }
             watched.append(&mut state.newly_watched);
             if Phase::Ended.is_reached() && watched.is_empty() && !Phase::Exiting.is_reached() {
-                let unrung = state.timers.take_all();
                 drop(state);
-                return unrung.for_each(|it| it.ring(false));
+                return self.alarms.stop();
             } else if Phase::Exiting.is_reached() {
                 return;
             }
-            let recheck_at = rechecks.recheck_at();
-            let wakes_at = next_tick.min(recheck_at).min(next_firing.max(state.timers.next_due()));
+            self.wakes_at.store(Instant::NEVER, SeqCst);
+            let rings_at = next_ringing.max(self.alarms.due_for_monitor());
+            let wakes_at = next_tick.min(rechecks.recheck_at()).min(rings_at);
             if now < wakes_at {
-                state.wakes_at = wakes_at;
-                self.changed.wait_until(state, wakes_at).wakes_at = Instant::default();
+                self.wakes_at.store(wakes_at, Relaxed);
+                state = self.changed.wait_until(state, wakes_at);
+            }
+            self.wakes_at.store(Instant::default(), Relaxed);
+            drop(state);
+            if now < wakes_at {
+                // Most likely a worker has rung what it woke for, and will ring the next too.
+                if rings_at.has_passed() && !self.alarms.due_for_monitor().has_passed() {
+                    next_ringing = rings_at + COALESCE;
+                }
                 continue;
             }
-            due.extend(std::iter::from_fn(|| state.timers.pop_due(now)).take(MAX_RINGS));
-            let has_alarms = state.timers.next_due() != Instant::NEVER;
-            drop(state);
 
-            if !due.is_empty() {
-                next_firing = if due.len() < MAX_RINGS { now + COALESCE } else { now };
-                Alarm::ring_all(&due);
-                due.clear();
+            if now >= rings_at {
+                let is_unfinished = self.alarms.ring_due(now) == Some(true);
+                next_ringing = if is_unfinished { now } else { now + COALESCE };
             }
-            rechecks.watch_overdue(now);
             if now >= next_tick {
                 for scheduler in watched.extract_if(.., |scheduler| !scheduler.tick()) {
                     rechecks.plan(&scheduler);
                 }
-                next_tick = if watched.is_empty() { Instant::NEVER } else { Instant::after(TICK) };
-                if watched.is_empty() && !has_alarms {
-                    alloc::flush_thread();
-                }
+                next_tick = Instant::NEVER;
+            }
+            rechecks.tick_overdue(now, &mut watched);
+            if !watched.is_empty() {
+                next_tick = next_tick.min(Instant::after(TICK));
+            } else if self.alarms.due_for_monitor() == Instant::NEVER {
+                alloc::flush_thread();
             }
         }
     }

@@ -1,6 +1,15 @@
-//! What the monitor does for a busy scheduler on each tick.
+//! What the monitor does for a busy scheduler on each tick, and when a scheduler needs ticks.
+//!
+//! | It is | While | The monitor |
+//! |---|---|---|
+//! | `TICKED` | a job may be waiting behind a call | ticks until no worker is awake |
+//! | `CHECKED` | it has had work lately, but each job has a worker woken for it | looks now and then, for a turn that has become long |
+//! | `UNWATCHED` | it is idle | does nothing |
+//!
+//! So a trickle of messages does not wake the monitor. Whoever makes a scheduler `TICKED` puts it on
+//! the monitor's list. Only the monitor ends that, and it then looks at the workers once more.
 
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::time::Duration;
 
 use super::Scheduler;
@@ -14,34 +23,70 @@ use crate::scheduler::long_turns;
 /// A thread that used less of a tick than this was not computing.
 const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
 
+/// The longest between two looks at a scheduler that is `CHECKED`.
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub const UNWATCHED: u8 = 0;
+const CHECKED: u8 = 1;
+const TICKED: u8 = 2;
+
 impl Scheduler {
-    /// Call after making a worker awake.
+    /// Call after making a worker awake, and when one puts a job where only it will look.
+    #[inline]
     pub(super) fn ensure_watched(&self) {
-        // Either this load or the one of the idle set in `tick` sees the other's write.
-        if !self.is_watched.load(SeqCst)
-            && !self.is_watched.swap(true, SeqCst)
-            && let Some(me) = self.me.upgrade()
-        {
-            RUNTIME.monitor.watch(me);
+        #[cold]
+        fn watch(scheduler: &Scheduler) {
+            if let Some(me) = scheduler.me.upgrade().filter(|it| it.begin_ticks()) {
+                RUNTIME.monitor.watch(me);
+            }
         }
+
+        // Either this load or the one of the idle set in `tick` sees the other's write.
+        if self.watch.load(SeqCst) != TICKED {
+            watch(self);
+        }
+    }
+
+    /// True if the caller is to put it on the monitor's list.
+    pub(super) fn begin_ticks(&self) -> bool {
+        self.watch.swap(TICKED, SeqCst) != TICKED
+    }
+
+    /// Whether a worker that has just been made awake can do without [`Self::ensure_watched`].
+    pub(super) fn may_go_without_ticks(&self) -> bool {
+        self.watch.load(SeqCst) == CHECKED && self.idle.has_worker_to_wake()
     }
 
     /// Returns whether it needs another tick.
     pub(super) fn tick(&self) -> bool {
-        self.active_slots().for_each(|(index, slot)| self.check_worker(index, slot));
+        let mut with_next = Vec::new();
+        for (index, slot) in self.active_slots() {
+            with_next.extend(self.check_worker(index, slot).map(|beats| (slot, beats)));
+        }
+        // With a worker to spare, a next job need not wait for a second tick to prove stale.
+        if !with_next.is_empty() && self.idle.awake() < self.options.threads {
+            sync::pause(NEXT_JOB_GRACE);
+            let stale =
+                with_next.iter().filter_map(|(it, at)| it.heartbeat.take_next_if_still(*at));
+            stale.for_each(|job| self.overdue.push(job));
+        }
         self.notify_if_queued();
         self.check_exhaustion();
         self.needs_monitor() || {
-            self.is_watched.store(false, SeqCst);
-            self.needs_monitor() && !self.is_watched.swap(true, SeqCst)
+            let changes = self.idle.changes();
+            let has_had_work = self.changes_seen.swap(changes, Relaxed) != changes;
+            self.watch.store(if has_had_work { CHECKED } else { UNWATCHED }, SeqCst);
+            self.needs_monitor() && self.begin_ticks()
         }
     }
 
-    /// When it needs a tick though no worker is awake, since a stalled one's turn becomes long.
-    pub(super) fn next_long_turn(&self) -> Instant {
+    /// When it needs a tick though none has been asked for, since a turn may have become long.
+    pub(super) fn next_check(&self) -> Instant {
         let stalled = self.active_slots().filter(|&(index, _)| self.idle.state(index) == Stalled);
-        let due = stalled.filter_map(|(_, slot)| Some(slot.sample.lock().long_turn?.1));
-        due.min().map_or(Instant::NEVER, |since| since + long_turns::limit())
+        let since = stalled.filter_map(|(_, slot)| Some(slot.sample.lock().long_turn?.1));
+        let routine = (self.watch.load(Relaxed) == CHECKED)
+            .then(|| Instant::after((long_turns::limit() / 16).clamp(TICK, CHECK_INTERVAL)));
+        since.map(|it| it + long_turns::limit()).chain(routine).min().unwrap_or(Instant::NEVER)
     }
 
     fn time_turn(&self, index: usize, slot: &WorkerSlot, sample: &mut TurnSample, beats: u64) {
@@ -66,24 +111,21 @@ impl Scheduler {
             || (self.has_queued() && self.idle.has_vacancy() && !Phase::Exiting.is_reached())
     }
 
-    fn check_worker(&self, index: usize, slot: &WorkerSlot) {
+    /// Gives the beats of a worker that has moved on since the last tick, and has a next job.
+    fn check_worker(&self, index: usize, slot: &WorkerSlot) -> Option<u64> {
         let (mut sample, beats) = (slot.sample.lock(), slot.heartbeat.beats());
         self.time_turn(index, slot, &mut sample, beats);
-        if beats != sample.beats {
+        let has_moved_on = beats != sample.beats;
+        if has_moved_on {
             (sample.beats, sample.sampler) = (beats, Sampler::default());
             if self.options.batch_holds_lock {
                 sample.since = Instant::now();
             }
-            // With a worker to spare, the next job need not wait for a second tick to prove stale.
-            if self.idle.awake() < self.options.threads && slot.heartbeat.has_next() {
-                sync::pause(NEXT_JOB_GRACE);
-                let stale = slot.heartbeat.take_next_if_still(beats);
-                stale.into_iter().for_each(|job| self.overdue.push(job));
-            }
         } else if !slot::is_in_turn(beats) {
-            return;
+            return None;
         } else if self.idle.state(index) != Awake {
-            return self.revoke_wrong_guess(index, &mut sample);
+            self.revoke_wrong_guess(index, &mut sample);
+            return None;
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.
             if self.options.batch_holds_lock {
@@ -95,6 +137,7 @@ impl Scheduler {
         }
         // Release pairs with the swap in `start_slice`.
         slot.heartbeat.slice_is_over.store(true, Release);
+        (has_moved_on && slot.heartbeat.has_next()).then_some(beats)
     }
 
     fn is_idle_and_asleep(&self, sample: &mut TurnSample) -> bool {

@@ -15,7 +15,7 @@ use crate::base::{Error, Handle, Header, Instant, Mutex, Ref, Result, Weak, erro
 use crate::exec::current::{self, EPOCH};
 use crate::exec::executor::live::{self, Membership};
 use crate::exec::executor::{JobId, SimHooks};
-use crate::exec::timer::TimerQueue;
+use crate::exec::timer::{TimerId, TimerQueue};
 use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Sleeper};
 use crate::scheduler;
 
@@ -42,7 +42,7 @@ pub struct State {
     pub alarms: TimerQueue<Event>,
     /// How many of the alarms are not intervals.
     deadlines: usize,
-    ringing: VecDeque<AlarmId>,
+    ringing: VecDeque<TimerId>,
     pub runnable: Vec<Runnable>,
     pub parked: Vec<Parked>,
     /// Its threads that are in no call, and how many it has in all.
@@ -63,7 +63,7 @@ pub enum Runnable {
 pub struct Parked {
     pub thread: Arc<SimThread>,
     pub sleeper: Arc<Sleeper>,
-    alarm: Option<AlarmId>,
+    alarm: Option<TimerId>,
 }
 
 pub enum Event {
@@ -104,12 +104,12 @@ pub enum Action {
 }
 
 impl State {
-    fn set(&mut self, deadline: Instant, wake: Event) -> AlarmId {
+    fn set(&mut self, deadline: Instant, wake: Event) -> TimerId {
         self.deadlines += usize::from(!matches!(wake, Event::Interval(_)));
         self.alarms.insert(deadline, wake)
     }
 
-    fn unset(&mut self, id: AlarmId) -> Option<Event> {
+    fn unset(&mut self, id: TimerId) -> Option<Event> {
         let wake = self.alarms.remove(id)?;
         self.deadlines -= usize::from(!matches!(wake, Event::Interval(_)));
         Some(wake)
@@ -178,7 +178,7 @@ impl World {
             lifecycle: Lifecycle::Open,
             random: fastrand::Rng::with_seed(options.seed),
             now: Instant::default() + EPOCH,
-            alarms: TimerQueue::new(Duration::from_nanos(1)),
+            alarms: TimerQueue::default(),
             deadlines: 0,
             ringing: VecDeque::new(),
             runnable: Vec::new(),
@@ -304,15 +304,15 @@ impl Executor for World {
 
     fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
         let wake = if deadline == Instant::NEVER { Event::Interval } else { Event::Alarm };
-        self.lock_to_change().set(deadline, wake(alarm))
+        AlarmId::new(self.lock_to_change().set(deadline, wake(alarm)), 0)
     }
 
     fn set_interval_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        self.lock_to_change().set(deadline, Event::Interval(alarm))
+        AlarmId::new(self.lock_to_change().set(deadline, Event::Interval(alarm)), 0)
     }
 
     fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        match self.state.lock().unset(id)? {
+        match self.state.lock().unset(id.in_queue())? {
             Event::Alarm(alarm) | Event::Interval(alarm) => Some(alarm),
             Event::Timeout(_) => None,
         }

@@ -21,8 +21,9 @@ pub use fork_gate::between_forks;
 pub use per_process::PerProcess;
 
 // Time and memory.
-pub use os::clock::monotonic_time;
+pub use os::clock::{monotonic_nanoseconds, monotonic_time};
 pub use os::memory::{HUGE_PAGE, discard, forgo_huge_pages, map, page_size, unmap};
+pub use os::timer_slack::without_timer_slack;
 
 // The process: its load, forks and exit, and the sanitizer that it may run under.
 pub use os::fork::{generation, set_child_hook};

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::context::{Context, context};
-use crate::base::{Header, Instant, Object, Result, impl_body, tsan};
+use crate::base::{Header, Instant, Object, Result, Runtime, impl_body, tsan};
+use crate::exec::timer::RealClock;
 use crate::exec::{Sleeper, current};
 
 pub use crate::exec::timer::{Alarm, AlarmId, Schedule, Timer, TimerBody};
@@ -26,11 +27,16 @@ pub trait Executor: Any + Send + Sync {
         false
     }
 
-    /// The time by which alarms are set.
-    fn now(&self) -> Instant;
+    /// The time by which alarms are set. An executor with a clock of its own is
+    /// [deterministic](Self::is_deterministic), and has its own alarms too.
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
 
     /// Rings `alarm` at `deadline` or later.
-    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId;
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        Runtime::set_alarm(deadline, alarm)
+    }
 
     /// Like `set_alarm`, for a timer that repeats without end.
     fn set_interval_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
@@ -38,7 +44,9 @@ pub trait Executor: Any + Send + Sync {
     }
 
     /// Returns the alarm, unless it has been taken to ring.
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm>;
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
+        Runtime::cancel_alarm(id)
+    }
 
     /// Which threads can run its jobs.
     fn affinity(&self) -> Affinity;

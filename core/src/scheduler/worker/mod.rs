@@ -9,7 +9,9 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
+use super::alarms::ShardId;
 use super::deque::Deque;
 use super::gil_stall::TentativeStall;
 use super::idle::WorkerState;
@@ -18,13 +20,13 @@ use super::{Hooks, Scheduler};
 use crate::base::context::{self, context};
 use crate::base::log::{self, Level};
 use crate::base::probe::ThreadProbe;
-use crate::base::{Instant, Phase, tsan};
+use crate::base::{Instant, Phase, RUNTIME, tsan};
 use crate::exec::Job;
 use crate::exec::executor::{JobStatus, Slice};
 use crate::exec::worker::WorkerThread;
 use backoff::{StealBackoff, StealOutcome};
 use pick::FAIR_PICK_INTERVAL;
-use search::Found;
+use search::{Found, Woken};
 
 /// How many turns in a row an actor with a backlog gets beyond its first, each up to a tick long.
 /// A sender's call cannot be cut short, so without these the senders would outrun their receiver.
@@ -36,8 +38,11 @@ impl context::Slot for context::slot::Worker {
 
 pub struct Worker<'a> {
     pub scheduler: &'a Scheduler,
+    /// Whether that is the shared scheduler.
+    pub is_shared: bool,
+    pub alarms: ShardId,
+    pub index: usize,
     hooks: Arc<Hooks>,
-    index: usize,
     slot: &'a WorkerSlot,
     deques: Deques,
     picks_until_fair: Cell<u32>,
@@ -69,6 +74,8 @@ impl<'a> Worker<'a> {
         slot.sample.lock().probe = Some(ThreadProbe::current());
         let worker = Self {
             scheduler,
+            is_shared: scheduler.hooks.is_none(),
+            alarms: RUNTIME.monitor.alarms.join(),
             hooks,
             index,
             slot,
@@ -81,6 +88,7 @@ impl<'a> Worker<'a> {
         };
         worker.run_thread(&context().worker, &worker.hooks);
 
+        RUNTIME.monitor.alarms.leave(worker.alarms);
         *slot.deques.lock() = Some(worker.deques);
         scheduler.idle.set(index, WorkerState::Vacant);
         // A job may have come while every slot was in use, and found no worker.
@@ -94,6 +102,8 @@ impl<'a> Worker<'a> {
             self.scheduler.share(&self.scheduler.overdue, job);
         } else if let Some(displaced) = self.slot.heartbeat.put_next(job) {
             self.queue(&self.deques.woken, displaced);
+        } else {
+            self.scheduler.ensure_watched();
         }
     }
 
@@ -113,10 +123,12 @@ impl<'a> Worker<'a> {
         loop {
             self.work_while_found(&mut backoff);
             let fell_asleep = Instant::now();
-            if !self.sleep() {
-                return;
-            }
-            backoff.note_sleep(Instant::now().since(fell_asleep));
+            backoff.note_sleep(match self.sleep() {
+                Woken::ForJob => Instant::now().since(fell_asleep),
+                // No search would have found that sooner.
+                Woken::ByAlarm => Duration::MAX,
+                Woken::ToEnd => return,
+            });
         }
     }
 

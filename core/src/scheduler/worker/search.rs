@@ -2,17 +2,27 @@
 
 use super::Worker;
 use super::backoff::StealBackoff;
-use crate::base::{Instant, alloc, sync};
+use crate::base::{Instant, RUNTIME, alloc, handle, sync};
 use crate::exec::Job;
 use crate::exec::worker::TRIM_AFTER;
-use crate::scheduler::Scheduler;
+use crate::scheduler::alarms::GRACE;
 use crate::scheduler::idle::WorkerState;
 use crate::scheduler::slot::{NEXT_JOB_GRACE, WorkerSlot};
+use crate::scheduler::{Scheduler, destroy_on_a_worker};
+use crate::sys;
 
 pub enum Found {
     /// From another worker's deque.
     Stolen(Job),
     Other(Job),
+}
+
+/// How a sleep ended. Unless the thread is to end, it has been notified, and is a searcher again.
+pub enum Woken {
+    ForJob,
+    /// For a job that came of an alarm which it rang.
+    ByAlarm,
+    ToEnd,
 }
 
 /// Another worker, whose next job is stolen if its turn lasts until `overdue`.
@@ -32,7 +42,8 @@ impl NextJobVictim<'_> {
 impl<'a> Worker<'a> {
     /// Looks everywhere for a while, and then stops counting as a searcher.
     pub(super) fn search(&self, backoff: &StealBackoff) -> Option<Found> {
-        let end = Instant::after(backoff.search());
+        let end =
+            Instant::after(backoff.search()).min(RUNTIME.monitor.alarms.earliest(self.alarms));
         let (mut victim, mut looks_at_peers) = (None, false);
         let anywhere = || {
             // On every other poll, since each look takes a cache line from a worker that is using it.
@@ -82,29 +93,44 @@ impl<'a> Worker<'a> {
         None
     }
 
-    /// True when notified, and so a searcher again. False when the thread is to end.
-    pub(super) fn sleep(&self) -> bool {
-        let Scheduler { idle, options, .. } = self.scheduler;
+    /// It rings alarms meanwhile, and counts as asleep even then. So their jobs wake a worker as any
+    /// others do, which is this one if it has volunteered.
+    pub(super) fn sleep(&self) -> Woken {
+        let (Scheduler { idle, options, .. }, alarms) = (self.scheduler, &RUNTIME.monitor.alarms);
         idle.set(self.index, WorkerState::Asleep);
         self.scheduler.notify_if_queued();
 
-        let mut trim_at = Instant::after(TRIM_AFTER);
+        let (mut trim_at, mut woken) = (Instant::after(TRIM_AFTER), Woken::ForJob);
+        let mut next_ringing = Instant::default();
         loop {
             self.halt_if_exiting();
             if self.scheduler.is_ending() && idle.retire(self.index, 0) {
-                return false;
+                return Woken::ToEnd;
             }
             if idle.state(self.index) == WorkerState::Awake {
-                return true;
+                return woken;
             }
-            if !self.slot.parker.park_until(trim_at) {
+            woken = Woken::ForJob;
+            let rings_at = alarms.due_for_worker(self.alarms).max(next_ringing);
+            if rings_at < trim_at {
+                let park = || self.slot.parker.park_until(rings_at);
+                if (rings_at.has_passed() || !sys::without_timer_slack(park))
+                    && idle.volunteer(self.index)
+                {
+                    let ring = || alarms.ring_due(Instant::now());
+                    match handle::destroying_by(destroy_on_a_worker, ring) {
+                        Some(_) => woken = Woken::ByAlarm,
+                        None => next_ringing = Instant::after(GRACE),
+                    }
+                }
+            } else if !self.slot.parker.park_until(trim_at) {
                 trim_at = Instant::NEVER;
                 alloc::flush_thread();
                 if idle.awake() == 0 {
                     alloc::trim();
                 }
                 if idle.retire(self.index, options.threads) {
-                    return false;
+                    return Woken::ToEnd;
                 }
             }
         }

@@ -4,7 +4,15 @@ use std::mem::MaybeUninit;
 use std::time::Duration;
 
 pub fn monotonic_time() -> Duration {
-    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+    Duration::from_nanos(monotonic_nanoseconds())
+}
+
+#[inline]
+pub fn monotonic_nanoseconds() -> u64 {
+    let mut time = libc::timespec::default();
+    // SAFETY: it writes only `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 pub(super) fn read_clock(clock: libc::clockid_t) -> Option<Duration> {

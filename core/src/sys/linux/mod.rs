@@ -19,6 +19,7 @@ pub(super) mod signal_mask;
 pub(super) mod signals;
 pub mod termination;
 pub(super) mod thread;
+pub(super) mod timer_slack;
 
 use std::ffi::c_int;
 use std::io;

@@ -1,0 +1,165 @@
+//! Timers: the alarms of a clock, and the delayed and repeating calls that are built on them.
+//!
+//! An [`Alarm`] is the runtime's own. It rings once, on any thread of the runtime's, and runs no host
+//! code. A [`TimedCall`] is the host's. Its *owner*, an actor or an event loop, keeps it in a
+//! [`TimerQueue`] under the owner's lock. A reference that is not an actor sets its timers on an actor
+//! that relays them.
+//!
+//! 1. *Waiting.* The owner will look at its queue by the call's deadline.
+//! 2. *Due.* The owner has done so, and has queued the call's id.
+//! 3. *Started.* The owner has taken the call out or, if it repeats, a share of its [`Interval`].
+//! 4. After the run of an interval, it waits again, unless it has been cancelled.
+//!
+//! A cancel removes the call in the first two states, and a queued id then finds nothing. The owner's
+//! lock comes before the clock's, and a call is neither run nor dropped under either.
+
+mod queue;
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::base::{Header, Instant, Object, Ref, Result, Task, Weak, error, impl_body, tsan};
+pub use queue::{Hint, LOOKAHEAD, TimerId, TimerQueue};
+
+/// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
+pub struct Alarm {
+    pub(crate) target: Weak<Header>,
+    pub(crate) token: u64,
+    /// Must be quick, and call no host code. `is_due` is false if the clock is stopping for good.
+    pub(crate) ring: fn(target: &Header, tokens: &[u64], is_due: bool),
+}
+
+impl Alarm {
+    pub(crate) fn ring(self, is_due: bool) {
+        self.target.upgrade().inspect(|target| (self.ring)(target, &[self.token], is_due));
+    }
+
+    /// For a thread that rings the due alarms of unrelated targets.
+    pub(crate) fn ring_apart(self) {
+        tsan::apart(|| self.ring(true));
+    }
+}
+
+/// Names an alarm of an executor's clock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct AlarmId {
+    // The parts of a `TimerId`, whose padding `shard` takes.
+    sequence: u64,
+    slot: u32,
+    shard: u8,
+}
+
+impl AlarmId {
+    /// `shard` says which of the clock's queues it is in.
+    #[inline]
+    pub(crate) fn new(TimerId { sequence, slot }: TimerId, shard: u8) -> Self {
+        Self { sequence, slot, shard }
+    }
+
+    #[inline]
+    pub(crate) fn in_queue(self) -> TimerId {
+        TimerId { sequence: self.sequence, slot: self.slot }
+    }
+
+    #[inline]
+    pub(crate) fn shard(self) -> u8 {
+        self.shard
+    }
+}
+
+/// What the scheduler's layer does for every executor that keeps no time of its own.
+pub(crate) trait RealClock {
+    fn set_alarm(deadline: Instant, alarm: Alarm) -> AlarmId;
+    fn cancel_alarm(id: AlarmId) -> Option<Alarm>;
+}
+
+/// When a timer's call runs.
+#[derive(Clone, Copy)]
+pub enum Schedule {
+    /// Once, after this long.
+    After(Duration),
+    /// At each multiple of this, except those that pass while a run is waiting or under way.
+    Every(Duration),
+}
+
+impl Schedule {
+    /// The time until the first run.
+    #[inline]
+    pub(crate) fn delay(self) -> Duration {
+        let (Self::After(delay) | Self::Every(delay)) = self;
+        delay
+    }
+}
+
+/// A timer's call. Dropping it may run host code.
+pub(crate) enum TimedCall {
+    Once(Task),
+    /// Shared with its runs, which may outlast a cancel.
+    Every(Arc<Interval>),
+}
+
+impl TimedCall {
+    /// `due` is the time of the first run, and `timer` names it in an error.
+    #[inline]
+    pub fn new(call: Task, schedule: Schedule, due: Instant, timer: impl Display) -> Result<Self> {
+        match schedule {
+            Schedule::After(_) => Ok(Self::Once(call)),
+            Schedule::Every(Duration::ZERO) => {
+                Err(error!(InvalidArgument, "the period of {timer} must be above zero"))
+            }
+            Schedule::Every(period) => {
+                Ok(Self::Every(Arc::new(Interval { call, first_due: due, period })))
+            }
+        }
+    }
+
+    pub fn repeats(&self) -> bool {
+        matches!(self, Self::Every(_))
+    }
+}
+
+/// A repeating call.
+pub struct Interval {
+    pub(crate) call: Task,
+    first_due: Instant,
+    period: Duration,
+}
+
+impl Interval {
+    /// For the end of a run. It keeps the phase of the first, and skips the periods that have passed.
+    pub(crate) fn next_due(&self, now: Instant) -> Instant {
+        now.next_period(self.first_due, self.period)
+    }
+}
+
+/// A host's means to cancel a delayed or repeating call. It keeps neither that nor its owner.
+pub type Timer = Object<TimerBody>;
+
+/// What a [`Timer`] holds.
+pub struct TimerBody {
+    /// An actor or an event loop.
+    pub(crate) owner: Weak<Header>,
+    pub(crate) key: TimerKey,
+    pub(crate) cancel: fn(owner: &Header, key: TimerKey) -> bool,
+}
+
+/// How its owner finds a timer's call.
+#[derive(Clone, Copy)]
+pub(crate) enum TimerKey {
+    Id(TimerId),
+}
+
+impl_body!(TimerBody, Timer);
+
+impl TimerBody {
+    /// For a host that wants it.
+    pub fn into_handle(self) -> Ref<Timer> {
+        Timer::create_leaf(self, true)
+    }
+
+    /// True if this prevented a call that had not started.
+    pub fn cancel(&self) -> bool {
+        self.owner.upgrade().is_some_and(|owner| (self.cancel)(&owner, self.key))
+    }
+}
