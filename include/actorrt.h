@@ -1346,6 +1346,16 @@ enum actorrt_status actorrt_future_withdraw(struct actorrt_future *future);
 enum actorrt_status actorrt_future_try_withdraw(struct actorrt_future *future,
                                                 bool *withdrawn);
 
+// A future with the outcome of `future`, or else with ACTORRT_TIMEOUT after `timeout_ns`. The timeout
+// holds no thread, and reaches `future` as the cancel of a call that awaits it would. If that would lose
+// a tuple, a signal or a received value, `*timed` waits until it would not, or gets the answer.
+enum actorrt_status actorrt_future_within(struct actorrt_future *future,
+                                          int64_t timeout_ns,
+                                          struct actorrt_future **timed);
+
+// A future that is nil already. It is borrowed, and lasts as long as the process.
+struct actorrt_future *actorrt_future_nil(void);
+
 // Calls `continuation` once with the outcome, and never inside this call: as a message of the
 // calling actor, which it keeps alive, or outside an actor on the shared scheduler. If that actor
 // stops first, the outcome is ACTORRT_CLOSED.

@@ -35,6 +35,7 @@ inline double askFromOutside(uint64_t calls) {
     return nanosecondsPerAsk(calls, [&](uint64_t value) { return adder->add(value).get(); });
 }
 
+template <bool hasTimeout>
 class Asker : public Actor {
 public:
     Future<uint64_t> addUpTo(uint64_t last) { return ask(&Asker::_addUpTo, last); }
@@ -43,7 +44,11 @@ private:
     Future<uint64_t> _addUpTo(uint64_t last) {
         uint64_t total = 0;
         for (uint64_t value = 1; value <= last; ++value) {
-            total = co_await _adder->add(value);
+            if constexpr (hasTimeout) {
+                total = co_await _adder->add(value).within(kTimeout);
+            } else {
+                total = co_await _adder->add(value);
+            }
         }
         co_return total;
     }
@@ -51,8 +56,9 @@ private:
     Retained<Adder> _adder = makeRetained<Adder>();
 };
 
-inline double awaitAsk(uint64_t calls) {
-    auto asker = makeRetained<Asker>();
+template <bool hasTimeout>
+double awaitAsk(uint64_t calls) {
+    auto asker = makeRetained<Asker<hasTimeout>>();
     const Stopwatch stopwatch;
     checkSum(asker->addUpTo(calls).get(), sumUpTo(calls));
     return stopwatch.nanosecondsPer(calls);
@@ -266,7 +272,8 @@ inline double waitAmongBusyActors(uint64_t messages) {
 inline Workloads withServices(Workloads workloads) {
     workloads.insert({
         {"ask", askFromOutside},
-        {"await-ask", awaitAsk},
+        {"await-ask", awaitAsk<false>},
+        {"await-within", awaitAsk<true>},
         {"bounded-1", bounded<1, &Streamer::awaitEach>},
         {"bounded-100", bounded<100, &Streamer::awaitEach>},
         {"muted-1", bounded<1, &Streamer::pace>},

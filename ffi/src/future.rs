@@ -5,12 +5,13 @@ use std::ptr;
 
 use actorrt_core::actor::{self, Resume};
 use actorrt_core::base::error::ErrorHandle;
-use actorrt_core::base::{Result, UserData, error};
+use actorrt_core::base::{Result, UserData, error, tsan};
 use actorrt_core::exec::{Future, Outcome, future};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{
-    Opaque, Out, array, duration, give, guard, handle, optional_handle, optional_text, required,
+    Opaque, Out, array, duration, give, guard, handle, lend, optional_handle, optional_text,
+    required,
 };
 use crate::error::{actorrt_error, with_lent_error};
 use crate::executor::actorrt_executor;
@@ -119,6 +120,27 @@ pub unsafe extern "C" fn actorrt_future_try_withdraw(
     withdrawn: *mut bool,
 ) -> actorrt_status {
     guard(|| handle(future, "future").map(|future| Out::report(withdrawn, future.try_withdraw())))
+}
+
+/// A future with the outcome of `future`, or else with ACTORRT_TIMEOUT after `timeout_ns`. The timeout
+/// holds no thread, and reaches `future` as the cancel of a call that awaits it would. If that would lose
+/// a tuple, a signal or a received value, `*timed` waits until it would not, or gets the answer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_future_within(
+    future: *mut actorrt_future,
+    timeout_ns: i64,
+    timed: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let (future, timed) = (handle(future, "future")?, Out::new(timed, "timed")?);
+        timed.set(give(future.within(duration(timeout_ns))?))
+    })
+}
+
+/// A future that is nil already. It is borrowed, and lasts as long as the process.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_future_nil() -> *mut actorrt_future {
+    tsan::in_library(|| lend(Future::nil()))
 }
 
 /// Calls `continuation` once with the outcome, and never inside this call: as a message of the

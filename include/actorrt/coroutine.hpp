@@ -119,18 +119,25 @@ public:
     T await_resume() {
         if (_interruption.get())
             std::rethrow_exception(exceptionOf(_interruption.get()));
-        return std::move(_future).get();
+        if (!_coroutine)
+            return std::move(_future).get();
+        return decode<T>(_value);
     }
 
 private:
-    static void resume(void* data, actorrt_value* /*value*/, actorrt_error* error) noexcept {
+    static void resume(void* data, actorrt_value* value, actorrt_error* error) noexcept {
         auto& self = *static_cast<Awaiter*>(data);
-        self._interruption = Handle<actorrt_error>::share(error);
+        if (error)
+            self._interruption = Handle<actorrt_error>::share(error);
+        else if (value)
+            self._value = Value(Handle<actorrt_value>::share(value));
         logExceptions("a coroutine", [coroutine = self._coroutine] { coroutine.resume(); });
     }
 
     Future<T> _future;
+    /// Null unless it has suspended.
     std::coroutine_handle<> _coroutine;
+    Value _value;
     Handle<actorrt_error> _interruption;
 };
 

@@ -28,6 +28,9 @@ namespace detail {
 template <class T>
 using OrMonostate = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
+/// Makes a Future<void> that is ready, and needs no handle for that.
+struct Done {};
+
 /// Both ends of a future, without their type.
 struct Channel {
     Channel() { check(actorrt_promise_create(promise.out(), future.out())); }
@@ -97,6 +100,20 @@ public:
     /// Refers to nothing, until one is assigned to it.
     Future() noexcept = default;
     explicit Future(detail::Handle<actorrt_future> handle) noexcept : _handle(std::move(handle)) {}
+    explicit Future(detail::Done /*tag*/) noexcept : _isDone(true) {
+        static_assert(std::is_void_v<T>);
+    }
+
+    Future(const Future&) noexcept = default;
+    Future(Future&& other) noexcept
+        : _handle(std::move(other._handle)), _isDone(std::exchange(other._isDone, false)) {}
+    Future& operator=(const Future&) noexcept = default;
+    Future& operator=(Future&& other) noexcept {
+        _handle = std::move(other._handle);
+        _isDone = std::exchange(other._isDone, false);
+        return *this;
+    }
+    ~Future() = default;
 
     /// Blocks, and returns the result or throws the exception. It can be called again, unless the
     /// result is move-only. After `timeout` it throws Timeout, and cancels nothing.
@@ -125,8 +142,9 @@ public:
     bool valid() const noexcept { return handle() != nullptr; }
 
     bool ready() const {
-        bool isReady = false;
-        detail::check(actorrt_future_is_ready(handle(), &isReady));
+        bool isReady = _isDone;
+        if (!isReady)
+            detail::check(actorrt_future_is_ready(handle(), &isReady));
         return isReady;
     }
 
@@ -138,6 +156,15 @@ public:
         bool prevented = false;
         detail::check(actorrt_future_cancel(handle(), &prevented));
         return prevented;
+    }
+
+    /// A future with this one's outcome, or else with Timeout after `timeout`. That holds no
+    /// thread, and cancels the call unless something else waits for it. A call that holds a tuple,
+    /// a signal or a received value is not cut off: its answer comes late instead.
+    Future within(Duration timeout) const {
+        return _isDone
+                   ? *this
+                   : detail::makeFuture<T>(actorrt_future_within, handle(), timeout.nanoseconds());
     }
 
     /// Runs `function` when this is ready: as a message of the calling actor, or of the one whose
@@ -171,7 +198,9 @@ public:
     }
 
     /// For the C API. It is borrowed.
-    actorrt_future* handle() const noexcept { return _handle.get(); }
+    actorrt_future* handle() const noexcept {
+        return _isDone ? actorrt_future_nil() : _handle.get();
+    }
 
 private:
     /// With no `actor`, as whichever is running.
@@ -192,6 +221,8 @@ private:
     }
 
     Value read(Duration timeout) const {
+        if (_isDone)
+            return {};
         detail::check(actorrt_future_wait(handle(), timeout.nanoseconds()));
         detail::Handle<actorrt_value> value;
         detail::Handle<actorrt_error> error;
@@ -202,6 +233,7 @@ private:
     }
 
     detail::Handle<actorrt_future> _handle;
+    bool _isDone = false;
 };
 
 /// The writing end of a Future. Copies share it. The first answer wins, and if the last copy goes

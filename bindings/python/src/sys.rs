@@ -1009,6 +1009,12 @@ unsafe extern "C" {
         future: *mut actorrt_future,
         withdrawn: *mut bool,
     ) -> actorrt_status;
+    pub fn actorrt_future_within(
+        future: *mut actorrt_future,
+        timeout_ns: i64,
+        timed: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_future_nil() -> *mut actorrt_future;
     pub fn actorrt_future_then(
         future: *mut actorrt_future,
         promise: *mut actorrt_promise,

@@ -9,53 +9,63 @@ use crate::base::trace::cause;
 use crate::base::{
     Error, Flag, Handle, Lent, Ref, Result, Status, Task, UserData, Value, Weak, error, warning,
 };
-use crate::exec::call::{Remainder, keep_call, take_task_reply};
+use crate::exec::call::{self, Remainder, keep_call, take_task_reply};
 use crate::exec::future::{self, report_unread};
 use crate::exec::{Future, Interest, Outcome, Promise};
 
 impl ActorCall<'_> {
+    #[inline]
     pub(super) fn run(&self, task: Task) {
         task.run(self.actor.context.pointer());
         self.dispose(task, drop);
     }
 
     /// Runs a call that has a future, unless that was cancelled.
-    fn run_answered(&self, mut reply: Reply) {
-        let Some((promise, future)) = reply.0.take() else { return };
-        // It was cancelled, or is a callback that has been run ahead of its place.
-        let Some(call) = self.actor.dequeue(&future) else { return promise.renounce() };
-        self.run_for(Some(promise), Some(&future), || self.run(call));
+    #[inline]
+    fn run_answered(&self, mut marker: Marker) {
+        let Some(future) = marker.0.take() else { return };
+        // Unless it was cancelled, or is a callback that has been run ahead of its place.
+        if let Some(call) = self.actor.dequeue(&future) {
+            self.run_answering(&future, || self.run(call));
+        }
     }
 }
 
 /// Stands in a mailbox for the call that its future keeps. If it is dropped there, this says why.
-struct Reply(Option<(Promise, Ref<Future>)>);
+struct Marker(Option<Ref<Future>>);
 
-impl Drop for Reply {
+impl Drop for Marker {
+    #[inline]
     fn drop(&mut self) {
-        if let Some((promise, future)) = self.0.take() {
+        #[cold]
+        fn fail(future: Ref<Future>) {
             ActorCall::with_running(|ActorCall { actor, .. }| {
                 drop(actor.dequeue(&future));
-                actor.fail_reply(&promise, actor.stopped());
+                actor.fail_reply(&Promise::again(&future), actor.stopped());
             });
         }
+        self.0.take().into_iter().for_each(fail);
     }
 }
 
 impl Lent<'_, Actor> {
     /// Like [`commit`](Self::commit), but the call's result, or its refusal, arrives in a future.
+    #[inline]
     pub fn commit_ask(self, call: Task) -> Ref<Future> {
-        let (promise, future) = Promise::new();
         match Counted::new(&self).check(Delivery::of(&call)) {
-            Ok(counted) => counted.ask_for(promise, future.clone(), call),
-            Err(error) => _ = promise.settle(Err(error)),
+            Ok(counted) => {
+                let [future, marked] = Future::of_call(call, counted.actor().header().downgrade());
+                counted.send_marker(marked);
+                future
+            }
+            Err(error) => Future::settled(Err(error)),
         }
-        future
     }
 }
 
 impl Actor {
     /// The call that `future` keeps, unless it was cancelled. Its turn has come.
+    #[inline]
     fn dequeue(&self, future: &Future) -> Option<Task> {
         let mut call = future.claim_call()?;
         if call.take(Flag::HoldsPermit) {
@@ -85,28 +95,32 @@ impl Counted {
         let actor = self.actor().header();
         let cancelled =
             future.queue_call(call, actor.downgrade()).map(|it| (it, actor.downgrade()));
-        let reply = Reply(Some((promise, future)));
-        let task = Task::from_fn(|| ActorCall::with_running(|cx| cx.run_answered(reply)));
-        self.send(task.with(Flag::Answered));
+        promise.renounce();
+        self.send_marker(future);
         cancelled.into_iter().for_each(|(call, actor)| future::skip_call(call, Some(actor)));
     }
+
+    #[inline]
+    fn send_marker(self, future: Ref<Future>) {
+        let marker = Marker(Some(future));
+        let task = Task::from_fn(|| ActorCall::with_running(|cx| cx.run_answered(marker)));
+        self.send(task.with(Flag::Answered));
+    }
+}
+
+#[cold]
+fn outside_calls() -> Result {
+    Err(error!(InvalidArgument, "this thread is not running an actor's call"))
 }
 
 pub(super) fn in_call(action: impl FnOnce(ActorCall<'_>) -> Result) -> Result {
-    let outside = || Err(error!(InvalidArgument, "this thread is not running an actor's call"));
-    ActorCall::with_current(|cx| cx.map_or_else(outside, action))
+    ActorCall::with_current(|cx| cx.map_or_else(outside_calls, action))
 }
 
 /// Gives the running call its result. It is dropped if the call has no future.
+#[inline]
 pub fn answer(value: Value) -> Result {
-    if let Some((reply, _)) = take_task_reply() {
-        reply.inspect(|reply| _ = reply.settle(Ok(value)));
-        return Ok(());
-    }
-    in_call(|cx| {
-        cx.reply.take().inspect(|reply| _ = reply.settle(Ok(value)));
-        Ok(())
-    })
+    if call::answer(value) { Ok(()) } else { outside_calls() }
 }
 
 /// Fails the running call, and applies the actor's error policy.
@@ -235,6 +249,7 @@ pub fn depend_on(promise: &Promise, needed: &Future) {
 }
 
 /// `link` is what [`Future::link_to`] said.
+#[inline]
 pub(super) fn check_link(link: Option<bool>, needed: &Future) {
     link.inspect(|&is_searched| deadlock::check_link(is_searched, needed));
 }

@@ -40,8 +40,13 @@ pub struct ColdState {
 pub struct LazyBox<T>(Option<Box<T>>);
 
 impl<T: Default> LazyBox<T> {
+    #[inline]
     pub fn get(&mut self) -> &mut T {
-        self.0.get_or_insert_default()
+        #[cold]
+        fn create<T: Default>() -> Box<T> {
+            Box::default()
+        }
+        self.0.get_or_insert_with(create)
     }
 
     pub fn peek(&self) -> Option<&T> {
@@ -63,18 +68,24 @@ pub struct Postponed(Ref<Actor>);
 
 impl Postponed {
     pub fn new(actor: &Actor) -> Self {
-        actor.private_executor().inspect(|executor| executor.count_postponed(1));
+        actor.count_postponed(1);
         Self(actor.to_ref())
     }
 }
 
 impl Drop for Postponed {
     fn drop(&mut self) {
-        self.0.private_executor().inspect(|executor| executor.count_postponed(-1));
+        self.0.count_postponed(-1);
     }
 }
 
 impl Actor {
+    #[inline]
+    pub(super) fn count_postponed(&self, change: isize) {
+        self.private_executor().inspect(|executor| executor.count_postponed(change));
+    }
+
+    #[inline]
     pub(super) fn cold(&self) -> MutexGuard<'_, ColdState> {
         self.side().cold.lock()
     }
@@ -83,6 +94,7 @@ impl Actor {
     /// either call `skip_bookkeeping`, or `begin_event` and later `finish_task`.
     ///
     /// Both need the lock, so the actor lives at least as long as the caller holds it.
+    #[inline]
     pub(super) fn post_bookkeeping(&self, cold: &mut ColdState, task: Task) {
         cold.correction -= 1;
         Counted::new(self).deliver(task.with(Flag::Bookkeeping));

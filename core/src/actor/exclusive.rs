@@ -30,6 +30,7 @@ pub struct Section {
 }
 
 impl ColdState {
+    #[inline]
     pub(super) fn is_exclusive(&self) -> bool {
         self.section.peek().is_some_and(|section| section.depth > 0)
     }
@@ -40,10 +41,10 @@ impl ColdState {
     }
 
     /// Call for each continuation that the running call makes.
-    pub(super) fn join_section(&mut self, id: ContinuationId, result: Option<&Weak<Future>>) {
+    pub(super) fn join_section(&mut self, id: ContinuationId, result: Option<usize>) {
         if let Some(section) = self.section.peek_mut().filter(|section| section.depth > 0) {
             section.members.insert(id);
-            section.results.extend(result.map(Weak::address));
+            section.results.extend(result);
         }
     }
 
@@ -51,7 +52,7 @@ impl ColdState {
     /// message.
     pub(super) fn section_holds_up(&self, future: Option<&Future>) -> bool {
         let is_own = |section: &Section, future: &Future| {
-            section.results.contains(&std::ptr::from_ref(future).addr())
+            section.results.contains(&future.address())
                 || section.paused_for.as_ref().is_some_and(|call| call.is(future))
         };
         self.section.peek().is_some_and(|section| !future.is_some_and(|it| is_own(section, it)))
@@ -91,7 +92,7 @@ impl Actor {
         &self,
         cold: &mut ColdState,
         id: ContinuationId,
-        result: Option<&Weak<Future>>,
+        result: Option<usize>,
     ) -> bool {
         let Some(section) = cold.section.peek_mut().filter(|it| it.depth > 0) else {
             return true;
@@ -99,7 +100,7 @@ impl Actor {
         let is_member = section.members.remove(&id);
         if is_member {
             section.is_running = true;
-            result.inspect(|result| _ = section.results.remove(&result.address()));
+            result.inspect(|result| _ = section.results.remove(result));
             self.post_unstash(cold);
         }
         is_member

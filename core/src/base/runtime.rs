@@ -70,6 +70,7 @@ pub struct State {
     pub timeline: StaticMutex<Option<timeline::Recording>>,
 
     pub unread_failures: Lazy<part::UnreadFailures>,
+    pub nil_future: Lazy<part::NilFuture>,
     pub executors: Lazy<part::Executors>,
     /// Counts the pieces of work that have ended, of those that a drain waits for.
     pub drain_progress: AtomicU64,
@@ -116,6 +117,7 @@ pub mod part {
     pub enum IoLoop {}
     pub enum Ledger {}
     pub enum Monitor {}
+    pub enum NilFuture {}
     pub enum ReferenceKinds {}
     pub enum Registry {}
     pub enum Resolver {}

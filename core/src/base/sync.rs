@@ -18,6 +18,9 @@ pub use inner::atomic::{
 
 use crate::base::{Instant, RUNTIME, context, tsan};
 
+/// How long a report waits for a lock.
+const BRIEFLY: Duration = Duration::from_millis(50);
+
 /// How many threads wait for one of our mutexes, by their numbers. Several numbers share a count.
 pub struct LockWaiters([std::sync::atomic::AtomicU32; 256]);
 
@@ -36,6 +39,14 @@ fn lock_waiters(thread: u32) -> &'static std::sync::atomic::AtomicU32 {
 /// so it is only short of a core, and a spare thread would join the same queue.
 pub fn may_await_lock(thread: u32) -> bool {
     lock_waiters(thread).load(Ordering::Relaxed) > 0
+}
+
+fn awaiting_lock<T>(wait: impl FnOnce() -> T) -> T {
+    let waiters = lock_waiters(context::thread_number());
+    waiters.fetch_add(1, Ordering::Relaxed);
+    let result = wait();
+    waiters.fetch_sub(1, Ordering::Relaxed);
+    result
 }
 
 /// A mutex that unrelated actors share, and that so announces nothing: see [`tsan`].
@@ -58,16 +69,12 @@ impl<T> QuietMutex<T> {
 
     #[cold]
     fn lock_contended(&self) -> QuietGuard<'_, T> {
-        let waiters = lock_waiters(context::thread_number());
-        waiters.fetch_add(1, Ordering::Relaxed);
-        let guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        waiters.fetch_sub(1, Ordering::Relaxed);
-        guard
+        awaiting_lock(|| self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// `None` if it stays locked for a moment, as it does when a debugger has stopped its holder.
     pub fn lock_briefly(&self) -> Option<QuietGuard<'_, T>> {
-        spin_for(Duration::from_millis(50), || self.0.try_lock().ok())
+        spin_for(BRIEFLY, || self.0.try_lock().ok())
     }
 }
 
@@ -136,6 +143,74 @@ impl<T> Mutex<T> {
             std::thread::yield_now();
         }
         self.lock()
+    }
+}
+
+/// A lock of one byte, for sections of a few dozen instructions. It takes one locked operation, where
+/// a mutex takes a second to find its sleepers. So nobody wakes a waiter: it yields, and then naps.
+#[derive(Default)]
+pub struct SpinLock(#[cfg(not(loom))] AtomicBool, #[cfg(loom)] QuietMutex<()>);
+
+/// Unlocks a [`SpinLock`] when it is dropped.
+pub struct SpinGuard<'a>(
+    &'a SpinLock,
+    #[cfg(loom)]
+    #[allow(dead_code, reason = "it is there to be dropped")]
+    QuietGuard<'a, ()>,
+);
+
+#[cfg(loom)]
+impl SpinLock {
+    pub fn lock(&self) -> SpinGuard<'_> {
+        SpinGuard(self, self.0.lock())
+    }
+
+    pub fn lock_briefly(&self) -> Option<SpinGuard<'_>> {
+        Some(self.lock())
+    }
+}
+
+#[cfg(not(loom))]
+impl SpinLock {
+    #[inline]
+    pub fn lock(&self) -> SpinGuard<'_> {
+        self.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    /// See [`QuietMutex::lock_briefly`].
+    pub fn lock_briefly(&self) -> Option<SpinGuard<'_>> {
+        spin_for(BRIEFLY, || self.try_lock())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<SpinGuard<'_>> {
+        // Acquire pairs with the guard's drop.
+        (!self.0.swap(true, Ordering::Acquire)).then(|| {
+            tsan::acquire(self);
+            SpinGuard(self)
+        })
+    }
+
+    #[cold]
+    fn lock_contended(&self) -> SpinGuard<'_> {
+        /// A yield does nothing for a holder of lower priority, so after this long it sleeps.
+        const NAP: Duration = Duration::from_micros(50);
+        let attempt = || (!self.0.load(Ordering::Relaxed)).then(|| self.try_lock())?;
+        loop {
+            if let Some(guard) = spin_for(NAP, attempt) {
+                return guard;
+            }
+            awaiting_lock(|| std::thread::sleep(NAP));
+        }
+    }
+}
+
+impl Drop for SpinGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        tsan::release(self.0);
+        #[cfg(not(loom))]
+        self.0.0.store(false, Ordering::Release);
     }
 }
 

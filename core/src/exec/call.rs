@@ -6,11 +6,11 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use super::future::{Future, Promise, step};
 use crate::base::context::{Context, Slot, context, slot};
-use crate::base::{Header, Mutex, Object, Ref, Task, Value, impl_body, runtime};
+use crate::base::{Handle, Header, Mutex, Object, Ref, Task, Value, impl_body, runtime};
 
 /// Keeps the data of a call that is suspended, and so not done when its run returns.
 pub type Call = Object<CallData>;
@@ -50,12 +50,47 @@ pub(crate) enum Remainder {
     Wanted(Option<Ref<Future>>),
 }
 
+/// Where a call's result goes, until it has one.
+#[derive(Default)]
+pub(crate) struct Reply {
+    promise: Cell<Option<Promise>>,
+    /// A future that its turn holds. Most calls answer in their first step, and need no promise.
+    lent: Cell<Option<NonNull<Future>>>,
+}
+
+impl Reply {
+    pub fn set(&self, promise: Option<Promise>) {
+        self.promise.set(promise);
+    }
+
+    pub fn take(&self) -> Option<Promise> {
+        // SAFETY: `run_answering` takes it back before its borrow ends.
+        self.promise.take().or_else(|| Some(Promise::again(unsafe { self.lent.take()?.as_ref() })))
+    }
+
+    /// It drops `value` if there is nothing left to answer.
+    #[inline]
+    pub fn answer(&self, value: Value) {
+        if let Some(future) = self.lent.take() {
+            // SAFETY: as in `take`.
+            unsafe { future.as_ref() }.settle(Ok(value));
+        } else if let Some(promise) = &self.promise.take() {
+            promise.settle(Ok(value));
+        }
+    }
+
+    #[inline]
+    fn is_due(&self) -> bool {
+        // SAFETY: no borrow of a cell's contents outlasts one of these methods.
+        self.lent.get().is_some() || unsafe { (*self.promise.as_ptr()).is_some() }
+    }
+}
+
 /// See the module.
 pub(crate) struct CallContext<'a> {
     callee: Callee<'a>,
     outer: Option<&'a CallContext<'a>>,
-    /// Where the call's result goes, until it has one.
-    pub reply: Cell<Option<Promise>>,
+    pub reply: Reply,
     /// Set if the call's data is to outlive this run.
     kept: Cell<Option<Ref<Call>>>,
     pub remainder: Cell<Remainder>,
@@ -92,15 +127,25 @@ impl<'a> CallContext<'a> {
         context().call.with(action)
     }
 
-    /// The innermost that is no actor's.
+    /// The innermost, from this one outwards, that is no actor's.
+    #[inline]
+    fn actorless(&self) -> Option<&Self> {
+        let mut chain = std::iter::successors(Some(self), |call| call.outer);
+        chain.find(|call| matches!(call.callee, Callee::Task(..) | Callee::Continuation))
+    }
+
     #[inline]
     fn with_actorless<T>(action: impl FnOnce(Option<&CallContext<'_>>) -> T) -> T {
-        Self::with_current(|current| {
-            let mut chain = std::iter::successors(current, |call| call.outer);
-            action(
-                chain.find(|call| matches!(call.callee, Callee::Task(..) | Callee::Continuation)),
-            )
-        })
+        Self::with_current(|current| action(current.and_then(CallContext::actorless)))
+    }
+
+    /// `None` unless that one is a task or a callback. Then its reply, unless a fork has left that with
+    /// the parent, and what the log calls it.
+    #[inline]
+    fn task_reply(&self) -> Option<(Option<&Reply>, &'static str)> {
+        let call = self.actorless()?;
+        let Callee::Task(role, generation) = call.callee else { return None };
+        Some(((generation == runtime::generation()).then_some(&call.reply), *role))
     }
 
     /// Runs `action` as if outside the actors' calls that the thread is in.
@@ -143,10 +188,26 @@ impl<'a> CallContext<'a> {
         self.answer_nil();
     }
 
+    /// The same, for a call that has no promise yet.
+    #[inline]
+    pub fn run_answering(&self, future: &Future, run: impl FnOnce()) {
+        self.reply.lent.set(Some(future.pointer()));
+        // After a panic the reply is still due, and `future` may be gone.
+        scopeguard::defer! {
+            if self.reply.lent.get().is_some() {
+                self.reply.set(self.reply.take());
+            }
+        }
+        step::run(Some(future), run);
+        self.answer_nil();
+    }
+
     /// For a call that has ended, and may have given no result.
     #[inline]
     pub fn answer_nil(&self) {
-        self.reply.take().inspect(|unanswered| _ = unanswered.settle(Ok(Value::default())));
+        if self.reply.is_due() {
+            self.reply.answer(Value::default());
+        }
     }
 
     /// `None` if the call has no future.
@@ -178,24 +239,39 @@ pub(crate) fn running_actor() -> usize {
 
 /// Keeps the running call's data until the result is released. `None` if there is no call.
 pub fn keep_call() -> Option<Ref<Call>> {
-    let keep = |context: &CallContext<'_>| {
+    CallContext::with_current(|current| {
+        let context = current.filter(|it| it.actor().is_some()).or_else(|| current?.actorless())?;
         let call = context.kept.take().unwrap_or_else(|| Call::create(CallData::default()));
         context.kept.set(Some(call.clone()));
-        call
-    };
-    CallContext::with_current(|call| call.filter(|it| it.actor().is_some()).map(keep))
-        .or_else(|| CallContext::with_actorless(|call| call.map(keep)))
+        Some(call)
+    })
+}
+
+/// Gives the running call its result, which is dropped if it has no future. False if there is no call
+/// that could have one.
+#[inline]
+pub(crate) fn answer(value: Value) -> bool {
+    CallContext::with_current(|call| {
+        let Some(call) = call else { return false };
+        if call.actor().is_some() {
+            call.reply.answer(value);
+        } else if let Some((reply, _)) = call.task_reply() {
+            reply.inspect(|reply| reply.answer(value));
+        } else {
+            return false;
+        }
+        true
+    })
 }
 
 /// `None` unless the running call is a task or a callback. Then its promise, if it has one and has
 /// not used it, and what the log calls it.
 #[inline]
 pub(crate) fn take_task_reply() -> Option<(Option<Promise>, &'static str)> {
-    let take = |call: Option<&CallContext<'_>>| {
-        let (call, Callee::Task(role, generation)) = (call?, call?.callee) else { return None };
-        Some(((generation == runtime::generation()).then(|| call.reply.take()).flatten(), *role))
-    };
-    (running_actor() == 0).then(|| CallContext::with_actorless(take))?
+    CallContext::with_current(|call| {
+        let (reply, role) = call.filter(|it| it.actor().is_none())?.task_reply()?;
+        Some((reply.and_then(Reply::take), role))
+    })
 }
 
 /// For a wait of the running task, if there is one, or of a constructor that runs inside it.
@@ -214,7 +290,8 @@ fn run_actorless<T: Send + 'static>(
     let callee = role.map_or(Callee::Continuation, |role| Callee::Task(role, generation));
     let (kept, remainder) = Default::default();
     // The calls outside it are out of its reach, as when an actor's call runs a hosted executor.
-    let call = CallContext { callee, outer: None, reply: Cell::new(reply), kept, remainder };
+    let reply = Reply { promise: Cell::new(reply), lent: Cell::new(None) };
+    let call = CallContext { callee, outer: None, reply, kept, remainder };
     let data = context().call.set(Some(&call), run);
     if generation == runtime::generation() {
         call.answer_nil();

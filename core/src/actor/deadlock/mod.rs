@@ -34,6 +34,8 @@ pub use sweep::{Listing, is_sweep_due, list_reentrant};
 
 /// How many edges a wait follows itself.
 const REACH: usize = 64;
+/// A chain of this many single needs is followed with no search, and so with no table of marks.
+const SHORT_CHAIN: usize = 8;
 
 /// What a blocking wait holds up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -129,7 +131,7 @@ fn reach() -> usize {
 /// Fails if `future` needs an actor that cannot run until the calling thread goes on. Unless it
 /// `is_thorough`, it gives false if there are too many futures to look at now.
 pub fn check_thread(future: &Future, is_thorough: bool) -> Result<bool> {
-    let needs = future.all_needs_up_to(if is_thorough { usize::MAX } else { reach() });
+    let needs = future.peek_at_needs(if is_thorough { usize::MAX } else { reach() });
     let each = |()| needs.iter().flatten().try_for_each(|needed| check_owner(needed));
     let checked = check_owner(future).and_then(each).map_err(|error| match Cause::shown() {
         Some(cause) => error!(Deadlock, "{error}; the wait is in {cause}"),
@@ -185,10 +187,11 @@ pub fn check_wait(future: &Future, sleeper: &Arc<Sleeper>) -> Result {
 }
 
 /// Call after making a future need `needed`. `is_searched` is what `set_needs` said.
+#[inline]
 pub fn check_link(is_searched: bool, needed: &Future) {
     // If no search has come this way, only other futures or a stop can lead back here.
     let follows_actors = is_searched || needed.subject() == Subject::Exit;
-    if follows_actors || needed.has_needs() {
+    if follows_actors || !needed.leads_to_no_cycle(SHORT_CHAIN) {
         check(Node::Future(needed.to_ref()), None, follows_actors);
     }
 }

@@ -13,6 +13,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ptr;
 
+use super::refund::Refund;
 use super::upstream::Upstream;
 use super::{
     Future, FutureBody, Interest, Notification, Outcome, Promise, RunState, State, Subject,
@@ -32,6 +33,8 @@ pub(super) fn cancelled() -> Error {
 pub(super) enum Mode {
     /// It does nothing unless it can prevent the answer with no loss.
     Cancel,
+    /// A deadline's cancel. If that is not possible now, it withdraws the calls, and they end later.
+    Expire,
     /// It does what it can, and what is on its way is given back.
     Withdraw,
 }
@@ -42,6 +45,7 @@ enum Via {
     Root,
     Awaited,
     Forwarded,
+    Timed,
     Input,
 }
 
@@ -98,14 +102,16 @@ impl Traversal {
         unvisited: &mut Vec<Visit>,
     ) {
         let &(_, via, is_combined) = next;
+        let (is_lossless, is_passed_on) =
+            (mode != Mode::Withdraw, matches!(via, Via::Forwarded | Via::Timed));
         // An answer that is used up stands in a cancel's way, unless a combiner can give it back.
-        let holds_answer = state.refund.is_some() && mode == Mode::Cancel && via != Via::Input;
+        let holds_answer = state.refund.is_some() && is_lossless && via != Via::Input;
         // A send that has gone in cannot be taken back, and a sender that heard otherwise would repeat it.
         let is_send = future.is_send() && via != Via::Awaited && !is_combined;
         if let Some(outcome) = &state.outcome {
             self.would_lose |= is_send && outcome.is_ok();
             // A forwarded outcome is on its way here.
-            let is_passed_on = via == Via::Forwarded && (mode == Mode::Cancel || outcome.is_err());
+            let is_passed_on = is_passed_on && (is_lossless || outcome.is_err());
             self.is_late |= via == Via::Root || is_passed_on || outcome.is_ok() && holds_answer;
             return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
         }
@@ -125,16 +131,12 @@ impl Traversal {
         if is_running && state.refund.is_some() {
             // It is being served.
             self.would_lose |= is_send;
-            self.is_late |= via == Via::Root || holds_answer || via == Via::Forwarded;
+            self.is_late |= via == Via::Root || holds_answer || is_passed_on;
             return;
         }
         self.reached.push((address(future.header()), is_running));
-        self.is_late |= is_running && via == Via::Root && mode == Mode::Cancel;
-        self.note_loss(
-            state.has_taken || state.run_state == RunState::Suspending,
-            mode,
-            is_combined,
-        );
+        self.is_late |= is_running && via == Via::Root && is_lossless;
+        self.note_loss(state.has_taken, mode, is_combined);
         if state.holds_input {
             self.holder = Some(is_combined && self.holder.unwrap_or(true));
         }
@@ -144,9 +146,9 @@ impl Traversal {
         let onward = match state.upstream() {
             // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
             Upstream::Any(_) if via == Via::Root => return,
-            _ if state.run_state == RunState::Suspending => return,
             Upstream::All(_) | Upstream::Any(_) => Via::Input,
             Upstream::Forwarded(_) => Via::Forwarded,
+            Upstream::Timed(_) => Via::Timed,
             _ => Via::Awaited,
         };
         let is_combined = is_combined || onward == Via::Input;
@@ -157,7 +159,7 @@ impl Traversal {
     fn note_loss(&mut self, is_held: bool, mode: Mode, is_combined: bool) {
         self.would_lose |= is_held;
         // A combiner may never finish, and so a withdrawal cannot wait for that.
-        self.is_late |= is_held && (mode == Mode::Cancel || !is_combined);
+        self.is_late |= is_held && (mode != Mode::Withdraw || !is_combined);
     }
 }
 
@@ -174,7 +176,7 @@ impl State {
 impl FutureBody {
     /// Whether a cancel has reached its running call.
     pub(crate) fn is_withdrawn(&self) -> bool {
-        self.state.lock().is_withdrawn
+        self.state().is_withdrawn
     }
 }
 
@@ -220,7 +222,7 @@ impl Future {
 
     /// The answer may still be on its way here from the future that took it.
     fn refund_when_settled(&self) {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         // A reader may give up on a long call again and again.
         if std::mem::replace(&mut state.is_refund_due, true) && state.outcome.is_none() {
             return;
@@ -239,7 +241,7 @@ impl Future {
             }
             Traversal::of(self, mode, |traversal, next, unvisited| {
                 if let Some(future) = next.0.upgrade() {
-                    traversal.visit(mode, &future, &future.state.lock(), next, unvisited);
+                    traversal.visit(mode, &future, &future.state(), next, unvisited);
                     known.insert(address(future.header()), future);
                 }
                 Some(())
@@ -249,10 +251,8 @@ impl Future {
 
     /// `None`, with nothing done, if it reaches a future that is not `known`.
     fn give_up_among(&self, known: &BTreeMap<usize, Ref<Self>>, mode: Mode) -> Option<Traversal> {
-        let mut locked: HashMap<_, _> = known
-            .iter()
-            .map(|(&address, future)| (address, (future, future.state.lock())))
-            .collect();
+        let mut locked: HashMap<_, _> =
+            known.iter().map(|(&address, future)| (address, (future, future.state()))).collect();
         let traversal = Traversal::of(self, mode, |traversal, next, unvisited| {
             match locked.get(&next.0.address()) {
                 Some((future, state)) => traversal.visit(mode, future, state, next, unvisited),
@@ -278,7 +278,10 @@ impl Future {
                 future.set_passed_over(true);
             } else {
                 future.note_aborted();
-                notification.extend(future.settle_locked(state, Err(error.clone())));
+                let timeout = state.edges.as_ref().and_then(|edges| edges.timeout.clone());
+                let error =
+                    timeout.filter(|_| mode == Mode::Expire).unwrap_or_else(|| error.clone());
+                notification.extend(future.settle_locked(state, Err(error)));
             }
         }
         drop(locked);
@@ -297,11 +300,12 @@ impl Future {
     }
 
     /// For a continuation that is not given this future's outcome, since `result` is settled.
-    pub(crate) fn withdraw_for(&self, result: &Weak<Self>) {
-        if self.sole_refund().is_some() && Self::was_cancelled(result) {
+    #[cold]
+    pub(super) fn withdraw_for(&self, result: &Self) {
+        if self.sole_refund().is_some() && result.state().is_cancelled() {
             self.withdraw();
             // A timeout of a wait that was cancelled is not worth a log line.
-            if self.state.lock().has_failed_with(Status::Timeout) {
+            if self.state().has_failed_with(Status::Timeout) {
                 self.is_read.store(true, Ordering::Relaxed);
             }
         }
@@ -309,19 +313,31 @@ impl Future {
 
     /// Answers `promise` with this future's `outcome`, and its refund.
     pub(super) fn pass_on(&self, outcome: &Outcome, promise: &Promise) {
-        let (refund, has_taken) = (self.delegate_refund(), self.state.lock().has_taken);
+        let refused = self.hand_over(|prepare| promise.settle_with_state(outcome.clone(), prepare));
+        refused
+            .filter(|_| Self::was_cancelled(promise.weak_future()))
+            .inspect(|it| it.pay(outcome));
+    }
+
+    /// Calls `settle` with what gives another future this one's refund. It gives that back if
+    /// `settle` returns false.
+    #[inline]
+    pub(super) fn hand_over(
+        &self,
+        settle: impl FnOnce(&mut dyn FnMut(&mut State)) -> bool,
+    ) -> Option<Refund> {
+        let state = self.state();
+        let (has_refund, has_taken) = (state.refund.is_some(), state.has_taken);
+        drop(state);
+        let refund = has_refund.then(|| self.delegate_refund()).flatten();
         let mut unshared = refund.clone();
-        let is_accepted = promise.settle_with_state(outcome.clone(), |state| {
+        let is_accepted = settle(&mut |state| {
             state.has_taken |= has_taken;
             if unshared.is_some() {
                 std::mem::swap(&mut state.refund, &mut unshared);
             }
         });
-        if !is_accepted
-            && let Some(refund) = refund.filter(|_| Self::was_cancelled(promise.weak_future()))
-        {
-            refund.pay(outcome);
-        }
+        refund.filter(|_| !is_accepted)
     }
 
     /// Fails it, unless it is settled or claimed.
@@ -357,6 +373,6 @@ impl Future {
     }
 
     pub(super) fn was_cancelled(future: &Weak<Self>) -> bool {
-        future.upgrade().map_or_else(|| !Self::claim(future), |it| it.state.lock().is_cancelled())
+        future.upgrade().map_or_else(|| !Self::claim(future), |it| it.state().is_cancelled())
     }
 }

@@ -65,7 +65,7 @@ fn gather(inputs: &[&Future], finish: fn(Vec<Value>) -> Outcome) -> Ref<Future> 
                 join.values.lock()[index] = value.clone();
                 let refund = source.delegate_refund();
                 join.refunds.lock().extend(refund.map(|refund| (refund, value.clone())));
-                join.has_taken.fetch_or(source.state.lock().has_taken, Ordering::Relaxed);
+                join.has_taken.fetch_or(source.state().has_taken, Ordering::Relaxed);
                 join.arrive();
             }
             Err(error) => _ = join.promise.settle(Err(error.clone())),
@@ -111,13 +111,13 @@ fn common_owner(inputs: &[&Future]) -> Option<Weak<Header>> {
 
 impl Future {
     fn uses_up(&self) -> bool {
-        let state = self.state.lock();
+        let state = self.state();
         state.has_taken || state.refund.as_ref().is_some_and(Refund::is_unspent)
     }
 
     /// The inputs of a [`when_any`] that is pending.
     pub(crate) fn alternatives(&self) -> Vec<Weak<Self>> {
-        match self.state.lock().upstream() {
+        match self.state().upstream() {
             Upstream::Any(inputs) => inputs.clone(),
             _ => Vec::new(),
         }

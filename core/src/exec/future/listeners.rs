@@ -60,6 +60,11 @@ impl Listeners {
         self.first.is_none() && self.rest.as_ref().is_none_or(|rest| rest.queue.is_empty())
     }
 
+    /// Whether it has never had a queue.
+    pub fn is_at_most_one(&self) -> bool {
+        self.rest.is_none()
+    }
+
     /// How many have a use for the answer.
     pub fn readers(&self) -> usize {
         usize::from(self.first.as_ref().is_some_and(|it| it.is_reader()))
@@ -70,16 +75,23 @@ impl Listeners {
         self.first.iter().chain(self.rest.iter().flat_map(|rest| rest.queue.iter()))
     }
 
+    #[inline]
     pub fn push(&mut self, listener: Listener) -> Key {
         if self.is_empty() {
             self.first = Some(listener);
             return Key::First;
         }
+        self.enqueue(listener)
+    }
+
+    #[inline(never)]
+    fn enqueue(&mut self, listener: Listener) -> Key {
         let rest = self.rest.get_or_insert_default();
         rest.readers += usize::from(listener.is_reader());
         Key::Queued(rest.queue.push_back(listener))
     }
 
+    #[inline]
     pub fn remove(&mut self, key: Key) -> Option<Listener> {
         let Key::Queued(key) = key else { return self.first.take() };
         let rest = self.rest.as_mut()?;

@@ -6,48 +6,54 @@
 //! | State | Means | A cancel |
 //! |---|---|---|
 //! | `Waiting` | Its work has not begun, or is suspended | Settles it, and goes [upstream] |
-//! | `Claimed`, `Suspending` | A [step] of its call is running | Fails, or withdraws the call |
+//! | `Claimed` | A [step] of its call is running | Fails, or withdraws the call |
 //! | Settled | It has its outcome, for good | Fails |
 //!
 //! All of that is under the future's own lock, which any thread may take. Only a refund's lock and the
 //! allocator's come after it. Whoever settles it takes the listeners out, unlocks, and then calls them.
 //! Only a [cancel] holds several futures' locks, in the order of their addresses.
 
+mod awaiting;
 mod cancel;
 mod combine;
 mod condition;
+mod deadline;
 mod listeners;
 #[cfg(all(test, loom))]
 mod loom_tests;
+mod needs;
 mod promise;
 mod refund;
+mod state;
 pub mod step;
 mod subject;
 mod unread;
 mod upstream;
 
-use std::collections::{HashSet, VecDeque};
+use std::cell::UnsafeCell;
 use std::mem;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU16;
 
 use crate::base::context::context;
-use crate::base::sync::{AtomicBool, AtomicU8, Ordering};
+use crate::base::handle::word;
+use crate::base::runtime::{Part, part};
+use crate::base::sync::{AtomicBool, AtomicU8, Ordering, SpinLock};
 use crate::base::{
-    Error, Flag, Handle, Header, Mutex, Object, Ref, Result, Runtime, Status, Task, Value, Weak,
+    Error, Flag, Handle, Header, Object, RUNTIME, Ref, Result, Runtime, Status, Task, Value, Weak,
     impl_body, log, tsan,
 };
 use crate::exec::ActorHooks;
 use crate::exec::call::{Call, CallData};
+pub(crate) use awaiting::{Awaiting, Waker};
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub(crate) use listeners::Interest;
 use listeners::{Key, Listeners};
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
+use state::{Edges, RunState, State};
 pub(crate) use subject::Subject;
 pub use unread::report_unread_of;
-use upstream::Upstream;
 
 /// A future's answer.
 pub type Outcome = Result<Value>;
@@ -71,71 +77,32 @@ pub struct FutureBody {
     subject: AtomicU8,
     /// How many of its call's [steps](step) have ended. It changes under the lock.
     steps: AtomicU16,
-    /// The steps that were running when it was made.
-    origin: Option<Arc<step::Lineage>>,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    outcome: Option<Outcome>,
-    listeners: Listeners,
-    /// A call that has not started. It is here, and not in its mailbox, so that a cancel frees it.
-    call: Option<Task>,
-    /// The actor that must take a turn for the answer to come, if that is known.
-    owner: Option<Weak<Header>>,
-    /// Most futures have none, and so fit a cell of half the size.
-    edges: Option<Box<Edges>>,
-    /// Whether anyone has followed `needs`.
-    is_searched: bool,
-    /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
-    refund: Option<Refund>,
-    /// Whether it had a refund and several readers when it was settled.
-    was_shared: bool,
-    /// A listener is to pay the refund as soon as it is settled.
-    is_refund_due: bool,
-    /// Whether it is the future of an `ask`.
-    is_call: bool,
-    run_state: RunState,
-    /// Whether the [step] that is running, or that gave the answer, has taken something.
-    has_taken: bool,
-    /// Whether its call has taken something in any step, and has not since put a tuple or asked for more.
-    holds_input: bool,
-    /// Its call is to be cancelled when it next suspends.
-    is_withdrawn: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum RunState {
-    #[default]
-    Waiting,
-    /// The answer is being worked out, and it is too late to cancel.
-    Claimed,
-    /// Still claimed: see [`Future::suspend_on`].
-    Suspending,
-}
-
-/// What a future has only until it is settled.
-#[derive(Default)]
-struct Edges {
-    holds: Vec<Box<dyn Send>>,
-    /// Futures that must all be ready first.
-    needs: Vec<Weak<Future>>,
-    upstream: Upstream,
-    /// The waits for something to use up that its call has begun, and may hold without awaiting.
-    requests: Vec<Weak<Future>>,
-    /// It is withdrawn, but not to be cancelled, since a call that holds something waits for it.
-    is_spared: bool,
+    /// The future whose step made it, and how many of that one's steps had ended.
+    parent: Option<Weak<Future>>,
+    parent_steps: u16,
+    /// Whether its edges list the steps that were running further out.
+    has_grandparents: bool,
+    /// Set once all those steps are known to be over.
+    is_orphaned: AtomicBool,
+    /// Apart from what it guards, so that it lies among the other bytes.
+    lock: SpinLock,
+    state: UnsafeCell<State>,
 }
 
 #[cfg(not(loom))]
 const _: () = assert!(size_of::<Future>() <= 128);
 
-impl State {
-    /// `None` once it is settled.
-    fn edges(&mut self) -> Option<&mut Edges> {
-        self.outcome.is_none().then(|| &mut **self.edges.get_or_insert_default())
+/// A future that is nil already, which the whole process shares.
+pub(crate) struct NilFuture(Ref<Future>);
+
+impl Default for NilFuture {
+    fn default() -> Self {
+        Self(Future::create_private(FutureBody::succeeded(Value::default())))
     }
+}
+
+impl Part for part::NilFuture {
+    type State = NilFuture;
 }
 
 /// What is left to do for a future that has been settled, once no lock is held.
@@ -159,7 +126,7 @@ impl Notification {
             if let Some((call, actor)) = skipped {
                 skip_call(call, actor);
             }
-            drop(edges);
+            edges.into_iter().for_each(Edges::end);
             listeners.notify(&outcome);
         };
         context().notifications.run(notify);
@@ -178,7 +145,24 @@ pub(crate) fn skip_call(call: Task, actor: Option<Weak<Header>>) {
 impl_body!(FutureBody, Future);
 
 impl FutureBody {
+    /// For a future that the running step, if any, is making.
+    #[inline]
+    fn new() -> Self {
+        let mut body = Self::default();
+        step::adopt(&mut body);
+        body
+    }
+
+    #[inline]
+    fn succeeded(value: Value) -> Self {
+        let mut body = Self::default();
+        (body.is_ready, body.is_read) = (AtomicBool::new(true), AtomicBool::new(true));
+        body.state.get_mut().outcome = Some(Ok(value));
+        body
+    }
+
     /// Whether the answer is there.
+    #[inline]
     pub fn is_ready(&self) -> bool {
         let is_ready = self.is_ready.load(Ordering::Acquire);
         if is_ready {
@@ -188,28 +172,40 @@ impl FutureBody {
     }
 
     /// The answer, if it is there. A [step] that may take nothing is told `Cancelled` in its stead.
+    #[inline]
     pub fn read(&self) -> Option<Outcome> {
-        let state = self.state.lock();
+        let state = self.state();
         let outcome = state.outcome.clone()?;
-        let (refund, has_taken) = (state.refund.clone(), state.has_taken);
+        if state.refund.is_some() || state.has_taken || self.is_about(Subject::RoomInSpace) {
+            let (refund, has_taken) = (state.refund.clone(), state.has_taken);
+            drop(state);
+            return Some(self.use_up(outcome, refund, has_taken));
+        }
         drop(state);
+        self.is_read.store(true, Ordering::Relaxed);
+        Some(outcome)
+    }
+
+    /// The rest of a read whose answer may take something, or pass it on.
+    #[inline(never)]
+    fn use_up(&self, outcome: Outcome, refund: Option<Refund>, has_taken: bool) -> Outcome {
         if outcome.is_ok() && (has_taken || refund.as_ref().is_some_and(Refund::is_unspent)) {
             // What a call has taken cannot go back, so its answer is never refused.
             if let (Err(refusal), false) = (step::take(), has_taken) {
                 self.set_passed_over(true);
-                return Some(Err(refusal));
+                return Err(refusal);
             }
             refund.inspect(Refund::note_read);
         } else if outcome.is_ok() && self.is_about(Subject::RoomInSpace) {
             step::note_put();
         }
         self.is_read.store(true, Ordering::Relaxed);
-        Some(outcome)
+        outcome
     }
 
     /// Logs now what its destruction would: a failure that nobody has read.
     fn report_if_unread(&self, is_wanted: impl FnOnce(&Error) -> bool) {
-        let failure = self.state.lock().outcome.as_ref().and_then(|it| it.as_ref().err().cloned());
+        let failure = self.state().outcome.as_ref().and_then(|it| it.as_ref().err().cloned());
         let failure = failure.filter(is_wanted);
         if let Some(error) = failure.filter(|_| !self.is_read.swap(true, Ordering::Relaxed)) {
             report_unread(error);
@@ -226,9 +222,21 @@ impl FutureBody {
     }
 
     fn settle_if(&self, is_allowed: impl FnOnce(&mut State) -> bool, outcome: Outcome) -> bool {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         if state.outcome.is_some() || !is_allowed(&mut state) {
             return false;
+        }
+        if state.edges.is_none() && state.call.is_none() && state.listeners.is_at_most_one() {
+            // Nearly every answer, which is spared the moves of a whole notification.
+            let listener = state.listeners.remove(Key::First);
+            let reads = listener.as_ref().is_some_and(|it| it.interest() == Interest::Reads);
+            let told = listener.map(|listener| (listener, outcome.clone()));
+            let owner = self.publish(&mut state, outcome, reads);
+            drop((state, owner));
+            if let Some((listener, outcome)) = told {
+                context().notifications.run(move || listener.notify(&outcome));
+            }
+            return true;
         }
         let notification = self.settle_locked(&mut state, outcome);
         drop(state);
@@ -240,42 +248,45 @@ impl FutureBody {
     }
 
     /// It is not settled yet. This runs no host code.
-    #[inline]
+    #[inline(never)]
     fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Option<Notification> {
-        state.has_taken |= state.holds_input;
-        if let Some(refund) = &state.refund {
-            _ = outcome.as_ref().inspect(|answer| refund.note_answer(answer));
-            state.was_shared = state.listeners.readers() > 1;
-        }
+        state.was_shared = state.listeners.readers() > 1;
         let (listeners, edges) = (mem::take(&mut state.listeners), state.edges.take());
-        let owner = state.owner.take();
+        let reads = listeners.iter().any(|listener| listener.interest() == Interest::Reads);
+        let must_notify = !listeners.is_empty() || edges.is_some() || state.call.is_some();
+        let told = must_notify.then(|| outcome.clone());
+        let owner = self.publish(state, outcome, reads);
         let skipped = state.call.take().map(|call| (call, owner));
-        if listeners.iter().any(|listener| listener.interest() == Interest::Reads) {
+        told.map(|outcome| Notification { outcome, listeners, edges, skipped })
+    }
+
+    /// Makes it ready, and gives the owner that it had. `is_read` says that a listener will read it.
+    #[inline(always)]
+    fn publish(&self, state: &mut State, outcome: Outcome, is_read: bool) -> Option<Weak<Header>> {
+        state.has_taken |= state.holds_input;
+        if let (Some(refund), Ok(answer)) = (&state.refund, &outcome) {
+            refund.note_answer(answer);
+        }
+        if is_read {
             self.is_read.store(true, Ordering::Relaxed);
         }
-        let must_notify = !listeners.is_empty() || edges.is_some() || skipped.is_some();
-        let notification = must_notify.then(|| Notification {
-            outcome: outcome.clone(),
-            listeners,
-            edges,
-            skipped,
-        });
-        state.outcome = Some(outcome);
+        // There was none, which spares the test for a drop.
+        mem::forget(state.outcome.replace(outcome));
         tsan::release(&self.is_ready);
         self.is_ready.store(true, Ordering::Release);
-        notification
+        state.owner.take()
     }
 
     /// Turns cancelling off. False if it is settled already.
     fn set_claimed(&self) -> bool {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         state.run_state = RunState::Claimed;
         state.outcome.is_none()
     }
 
     /// Keeps `call`, which `actor` is to run. If it is settled already, this gives the call back.
     pub(crate) fn queue_call(&self, call: Task, actor: Weak<Header>) -> Option<Task> {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         if state.outcome.is_some() {
             return Some(call);
         }
@@ -284,54 +295,27 @@ impl FutureBody {
     }
 
     /// Claims it, and gives its call, unless that was cancelled.
+    #[inline]
     pub(crate) fn claim_call(&self) -> Option<Task> {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         state.run_state = RunState::Claimed;
         state.call.take()
     }
 
     /// Keeps `resource` until the future is settled or destroyed.
     pub(crate) fn hold(&self, resource: impl Send + 'static) {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         if let Some(edges) = state.edges() {
-            edges.holds.push(Box::new(resource));
+            edges.hold(Box::new(resource));
         }
     }
 
     pub(crate) fn owner(&self) -> Option<Weak<Header>> {
-        self.state.lock().owner.clone()
-    }
-
-    /// For a search that starts at a waiter.
-    pub(crate) fn needs(&self) -> Vec<Ref<Future>> {
-        self.needs_up_to(usize::MAX).unwrap_or_default()
-    }
-
-    /// The same, or `None` if they are more than `limit`.
-    pub(crate) fn needs_up_to(&self, limit: usize) -> Option<Vec<Ref<Future>>> {
-        let mut state = self.state.lock();
-        state.is_searched = true;
-        let needs = state.edges.as_ref().map_or(&[][..], |edges| &edges.needs);
-        (needs.len() <= limit).then(|| needs.iter().filter_map(Weak::upgrade).collect())
-    }
-
-    pub(crate) fn has_needs(&self) -> bool {
-        self.state.lock().edges.as_ref().is_some_and(|edges| !edges.needs.is_empty())
-    }
-
-    /// True if a waiter may need this future, so that the new links could close a cycle.
-    pub(crate) fn set_needs(&self, needs: &[&Future]) -> bool {
-        // SeqCst pairs with `link_to`: of two links that close a cycle at once, one sees the other.
-        needs.iter().for_each(|needed| needed.is_needed.store(true, Ordering::SeqCst));
-        let mut state = self.state.lock();
-        if let Some(edges) = state.edges() {
-            edges.needs = needs.iter().map(|needed| needed.downgrade()).collect();
-        }
-        state.is_searched
+        self.state().owner.clone()
     }
 
     pub(crate) fn set_owner(&self, owner: Option<Weak<Header>>) {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         state.owner = owner.filter(|_| state.outcome.is_none());
     }
 
@@ -342,7 +326,7 @@ impl FutureBody {
         interest: Interest,
         notify: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Option<Key> {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         let Some(outcome) = state.outcome.clone() else {
             return Some(state.listeners.push(Box::new((interest, notify))));
         };
@@ -352,21 +336,57 @@ impl FutureBody {
         None
     }
 
+    #[inline]
     fn unlisten(&self, key: Key) {
-        let listener = self.state.lock().listeners.remove(key);
-        drop(listener);
+        if !self.is_ready() {
+            let listener = self.state().listeners.remove(key);
+            drop(listener);
+        }
     }
 }
 
 impl Future {
     /// A future that has its answer.
     pub fn settled(outcome: Outcome) -> Ref<Self> {
+        if let Ok(value) = outcome {
+            return Self::create(FutureBody::succeeded(value));
+        }
         let future = Self::create(FutureBody::default());
         future.settle(outcome);
         future
     }
 
+    /// One that is nil already, for a host that has gone without one and now needs a handle.
+    pub fn nil() -> &'static Self {
+        &RUNTIME.nil_future.0
+    }
+
+    /// The future of a `call` that `actor` is to run: once for the caller, and once for the mailbox.
+    #[inline]
+    pub(crate) fn of_call(call: Task, actor: Weak<Header>) -> [Ref<Self>; 2] {
+        let mut body = FutureBody::new();
+        let state = body.state.get_mut();
+        (state.call, state.owner, state.is_call) = (Some(call), Some(actor), true);
+        Self::create_twice(body, 0)
+    }
+
+    /// Both references at once, with no atomic operation. `flags` are those of its word.
+    #[inline(always)]
+    fn create_twice(body: FutureBody, flags: u64) -> [Ref<Self>; 2] {
+        let first = Self::create(body);
+        // No other thread knows of it yet.
+        first.header().word.store(flags | (2 * word::REFERENCE), Ordering::Relaxed);
+        // SAFETY: the word now has a reference for this one too.
+        let second = unsafe { Ref::from_raw(first.pointer()) };
+        [first, second]
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     /// False if it was settled before.
+    #[inline]
     pub(crate) fn settle(&self, outcome: Outcome) -> bool {
         self.list_and_settle(|_| true, outcome)
     }
@@ -381,34 +401,6 @@ impl Future {
         self.settle_if(is_allowed, outcome)
     }
 
-    /// Makes it need `needed` alone. The result is that of `set_needs`, or `None` if the link cannot
-    /// be part of a cycle, since nothing leads here.
-    pub(crate) fn link_to(&self, needed: &Self) -> Option<bool> {
-        let is_searched = self.set_needs(&[needed]);
-        // A stopping actor's exit leads to its suspended calls without needing their futures.
-        let is_reached = self.is_needed.load(Ordering::SeqCst) || needed.subject() == Subject::Exit;
-        (is_searched || is_reached).then_some(is_searched)
-    }
-
-    /// What it needs, and what those need in turn, each once and the nearest first.
-    pub(crate) fn all_needs(&self) -> Vec<Ref<Self>> {
-        self.all_needs_up_to(usize::MAX).unwrap_or_default()
-    }
-
-    /// The same, or `None` if they are more than `limit`.
-    pub(crate) fn all_needs_up_to(&self, limit: usize) -> Option<Vec<Ref<Self>>> {
-        let (mut unseen, mut seen) = (VecDeque::from(self.needs_up_to(limit)?), HashSet::new());
-        let mut found = Vec::new();
-        while let Some(next) = unseen.pop_front() {
-            if seen.insert(std::ptr::from_ref(&*next)) {
-                unseen
-                    .extend(next.needs_up_to(limit.checked_sub(found.len() + 1 + unseen.len())?)?);
-                found.push(next);
-            }
-        }
-        Some(found)
-    }
-
     /// For whoever is to answer it, and need not hear if it is destroyed first.
     pub(crate) fn on_answered(&self, notify: impl FnOnce(&Outcome) + Send + 'static) {
         self.listen(Interest::Answers, notify);
@@ -421,13 +413,13 @@ impl Future {
         notify: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Subscription {
         let key = self.listen(interest, notify);
-        Subscription { key, future: self.downgrade(), hold: Some(self.to_ref()) }
+        Subscription { key, source: Source::Held(self.to_ref()) }
     }
 
     /// Like `subscribe`, for whoever is to answer it. The future may be destroyed meanwhile.
     pub(crate) fn observe(&self, notify: impl FnOnce(&Outcome) + Send + 'static) -> Subscription {
         let key = self.listen(Interest::Answers, notify);
-        Subscription { key, future: self.downgrade(), hold: None }
+        Subscription { key, source: Source::Observed(self.downgrade()) }
     }
 
     /// For work that is to be done even if nobody waits for it.
@@ -460,10 +452,9 @@ impl Drop for FutureBody {
         if is_ready && is_read && !is_passed_over {
             return;
         }
-        let mut state = self.state.lock();
+        let state = self.state.get_mut();
         state.refund.as_ref().filter(|_| is_passed_over).inspect(|refund| refund.owe());
         let (outcome, edges) = (state.outcome.take_if(|_| !is_read), state.edges.take());
-        drop(state);
         edges.inspect(|edges| edges.pass_over(None));
         if let Some(error) =
             outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
@@ -480,18 +471,24 @@ pub(crate) fn report_unread(error: Error) {
 
 /// A listener on a future. Dropping this may run host code.
 pub(crate) struct Subscription {
-    future: Weak<Future>,
-    hold: Option<Ref<Future>>,
+    source: Source,
     key: Option<Key>,
 }
 
+enum Source {
+    Held(Ref<Future>),
+    Observed(Weak<Future>),
+}
+
 impl Drop for Subscription {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(key) = self.key.take()
-            && let Some(future) = self.hold.take().or_else(|| self.future.upgrade())
-            && !future.is_ready()
-        {
-            future.unlisten(key);
+        match (self.key.take(), &self.source) {
+            (Some(key), Source::Held(future)) => future.unlisten(key),
+            (Some(key), Source::Observed(future)) => {
+                _ = future.upgrade().map(|it| it.unlisten(key));
+            }
+            (None, _) => {}
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The writing end of a future.
 
 use super::cancel::cancelled;
-use super::step::{self, TakeCount};
+use super::step::TakeCount;
 use super::{Future, FutureBody, Outcome, RunState, State, report_unread};
 use crate::base::sync::{AtomicBool, Ordering};
 use crate::base::{Error, Handle, Object, Ref, Task, Weak, error, impl_body};
@@ -24,9 +24,7 @@ impl_body!(Promise, Promise);
 impl Promise {
     /// A promise and its future.
     pub fn new() -> (Self, Ref<Future>) {
-        let mut body = FutureBody::default();
-        body.origin = step::lineage();
-        Self::of(Future::create(body), true)
+        Self::of(Future::create(FutureBody::new()), true)
     }
 
     /// The same, for a promise that host code is to answer.
@@ -39,9 +37,9 @@ impl Promise {
     /// The same, for a call that may wait elsewhere before it reaches a mailbox. The cancel of
     /// whatever waits for it then reaches it there too.
     pub fn for_call() -> (Self, Ref<Future>) {
-        let (promise, future) = Self::new();
-        future.state.lock().is_call = true;
-        (promise, future)
+        let mut body = FutureBody::new();
+        body.state.get_mut().is_call = true;
+        Self::of(Future::create(body), true)
     }
 
     /// For a future whose failure has been reported elsewhere, or need not be.
@@ -85,6 +83,7 @@ impl Promise {
     }
 
     /// Whether it has been given an answer, wanted or not.
+    #[inline]
     pub fn is_kept(&self) -> bool {
         self.is_kept.load(Ordering::Relaxed)
     }
@@ -145,7 +144,9 @@ impl Promise {
             prepare(state);
             true
         };
-        let is_first = !self.is_kept.swap(true, Ordering::Relaxed);
+        // Only a failure may be logged, and so has to know for sure whether it is the first answer.
+        let is_first = outcome.is_err() && !self.is_kept.swap(true, Ordering::Relaxed);
+        self.is_kept.store(true, Ordering::Relaxed);
         match (self.future(), &outcome) {
             (Some(future), _) => return future.list_and_settle(is_allowed, outcome),
             (None, Err(error)) if is_first && self.is_loud => report_unread(error.clone()),
@@ -158,12 +159,12 @@ impl Promise {
 impl FutureBody {
     /// Whether it keeps a call that has not begun.
     pub(crate) fn is_queued(&self) -> bool {
-        self.state.lock().call.is_some()
+        self.state().call.is_some()
     }
 
     /// Like `claim_call`, but it changes nothing if the call has begun.
     pub(crate) fn claim_queued_call(&self) -> Option<Task> {
-        let mut state = self.state.lock();
+        let mut state = self.state();
         let call = state.call.take()?;
         state.run_state = RunState::Claimed;
         Some(call)
@@ -171,11 +172,16 @@ impl FutureBody {
 }
 
 impl Drop for Promise {
+    #[inline]
     fn drop(&mut self) {
-        if !self.is_kept()
-            && let Some(future) = self.future().filter(|future| !future.is_ready())
-        {
-            future.settle(Err(error!(Closed, "the promise was dropped without an answer")));
+        #[cold]
+        fn break_off(promise: &Promise) {
+            if let Some(future) = promise.future().filter(|future| !future.is_ready()) {
+                future.settle(Err(error!(Closed, "the promise was dropped without an answer")));
+            }
+        }
+        if !self.is_kept() {
+            break_off(self);
         }
     }
 }

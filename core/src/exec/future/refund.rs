@@ -106,7 +106,7 @@ impl Future {
     /// fails here if the running [step] may take nothing.
     pub(crate) fn set_refund(&self, refund: impl FnOnce(Value) + Send + 'static) {
         let is_owed = !self.is_read.load(Ordering::Relaxed);
-        let mut state = self.state.lock();
+        let mut state = self.state();
         // A later refund replaces the first for an answer that keeps nothing from anyone.
         let is_unspent = state.refund.is_none() && self.subject().is_input();
         let give_back = Some(Box::new(refund) as _);
@@ -126,13 +126,13 @@ impl Future {
 impl FutureBody {
     /// Gives back what `outcome` used up, if anything.
     pub(super) fn refund(&self, outcome: &Outcome) {
-        let refund = self.state.lock().refund.clone();
+        let refund = self.state().refund.clone();
         refund.inspect(|refund| refund.pay(outcome));
     }
 
     /// Its refund, for a reader that no longer listens, unless there is or was another.
     pub(super) fn sole_refund(&self) -> Option<Refund> {
-        let state = self.state.lock();
+        let state = self.state();
         state.refund.clone().filter(|_| !state.was_shared && state.listeners.readers() == 0)
     }
 
@@ -140,7 +140,7 @@ impl FutureBody {
     /// as read.
     pub(super) fn delegate_refund(&self) -> Option<Refund> {
         self.sole_refund().or_else(|| {
-            self.state.lock().refund.as_ref().inspect(|refund| refund.note_read());
+            self.state().refund.as_ref().inspect(|refund| refund.note_read());
             None
         })
     }

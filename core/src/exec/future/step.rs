@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use super::cancel::cancelled;
 use super::upstream::Upstream;
-use super::{Future, Promise, State};
+use super::{Future, FutureBody, Promise, State};
 use crate::base::context::{self, Slot, context, slot};
 use crate::base::sync::Ordering;
 use crate::base::{Handle, Ref, Result, Weak};
@@ -26,17 +26,22 @@ pub(crate) struct Step<'a> {
     actor: usize,
     /// Its host runs it unclaimed, so a cancel settles the future without the call knowing yet.
     is_unclaimed: bool,
-    /// Its future's origin. They are kept until it ends, since a space's lock may be held meanwhile.
-    ancestors: OnceCell<Vec<(Ref<Future>, u16)>>,
-    lineage: OnceCell<Arc<Lineage>>,
+    /// They are kept until it ends, since a space's lock may be held meanwhile.
+    ancestors: OnceCell<Ancestors>,
 }
 
-/// A step, and the running steps that led to it, the nearest first. Each is a future and how many of
-/// its steps had ended.
-pub(super) struct Lineage {
-    own: (Weak<Future>, u16),
-    ancestors: Vec<(Weak<Future>, u16)>,
+/// The steps that were running when a step's future was made. Each is a future and how many of its
+/// steps had ended.
+struct Ancestors {
+    parent: Option<(Ref<Future>, u16)>,
+    /// The nearest first.
+    grandparents: Vec<(Ref<Future>, u16)>,
+    /// Those of both that are still running, for the futures that the step makes.
+    running: OnceCell<Option<Lineage>>,
 }
+
+/// Steps that led to a future, beyond the one that made it.
+pub(super) type Lineage = Arc<[(Weak<Future>, u16)]>;
 
 /// So that a deep recursion of blocking calls costs no more for each than a shallow one.
 const MAX_ANCESTORS: usize = 16;
@@ -53,15 +58,42 @@ impl Step<'_> {
         })
     }
 
-    fn ancestors(&self) -> &[(Ref<Future>, u16)] {
+    fn ancestors(&self) -> &Ancestors {
         self.ancestors.get_or_init(|| {
-            let all = self
-                .future
-                .origin
-                .iter()
-                .flat_map(|it| std::iter::once(&it.own).chain(&it.ancestors));
-            all.filter_map(|(future, steps)| Some((future.upgrade()?, *steps))).collect()
+            let future = self.future;
+            let listed = || future.state().edges.as_ref()?.grandparents.clone();
+            let listed = future.has_grandparents.then(listed).flatten();
+            let alive = |(it, steps): &(Weak<Future>, u16)| Some((it.upgrade()?, *steps));
+            Ancestors {
+                parent: (future.parent.as_ref().and_then(Weak::upgrade))
+                    .map(|parent| (parent, future.parent_steps)),
+                grandparents: listed.map_or(Vec::new(), |it| it.iter().filter_map(alive).collect()),
+                running: OnceCell::new(),
+            }
         })
+    }
+
+    /// `None` if none of its ancestors is running any more.
+    #[inline(never)]
+    fn lineage(&self) -> Option<Lineage> {
+        let ancestors = self.ancestors();
+        let list = || {
+            // The count alone tells of most, and needs no lock.
+            let running = (ancestors.iter())
+                .filter(|(it, steps)| it.steps.load(Ordering::Relaxed) == *steps)
+                .filter(|(it, steps)| it.is_in_step(*steps, &it.state()));
+            let running: Vec<_> =
+                running.take(MAX_ANCESTORS).map(|(it, steps)| (it.downgrade(), *steps)).collect();
+            self.future.is_orphaned.store(running.is_empty(), Ordering::Relaxed);
+            (!running.is_empty()).then(|| running.into())
+        };
+        ancestors.running.get_or_init(list).clone()
+    }
+}
+
+impl Ancestors {
+    fn iter(&self) -> impl DoubleEndedIterator<Item = &(Ref<Future>, u16)> {
+        self.parent.iter().chain(&self.grandparents)
     }
 }
 
@@ -73,21 +105,20 @@ impl Future {
     }
 }
 
-/// The origin of a future that is made now.
+/// Notes the running steps in a future that is being made.
 #[inline]
-pub(super) fn lineage() -> Option<Arc<Lineage>> {
-    Step::with_current(|step| {
-        let make = || {
-            let running = step
-                .ancestors()
-                .iter()
-                .filter(|(it, steps)| it.is_in_step(*steps, &it.state.lock()));
-            let ancestors = running.take(MAX_ANCESTORS).map(|(it, steps)| (it.downgrade(), *steps));
-            let own = (step.future.downgrade(), step.future.steps.load(Ordering::Relaxed));
-            Arc::new(Lineage { own, ancestors: ancestors.collect() })
-        };
-        step.lineage.get_or_init(make).clone()
-    })
+pub(super) fn adopt(child: &mut FutureBody) {
+    Step::with_current(|step @ &Step { future, .. }| {
+        child.parent = Some(future.downgrade());
+        child.parent_steps = future.steps.load(Ordering::Relaxed);
+        if future.parent.is_some()
+            && !future.is_orphaned.load(Ordering::Relaxed)
+            && let Some(lineage) = step.lineage()
+        {
+            child.has_grandparents = true;
+            child.state.get_mut().edges.get_or_insert_default().grandparents = Some(lineage);
+        }
+    });
 }
 
 impl Slot for slot::Step {
@@ -96,10 +127,9 @@ impl Slot for slot::Step {
 
 #[inline]
 fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -> T) -> T {
-    let step = future.map(|future| {
-        let (ancestors, lineage) = Default::default();
-        Step { future, actor: running_actor(), is_unclaimed, ancestors, lineage }
-    });
+    let ancestors = OnceCell::new();
+    let step =
+        future.map(|future| Step { future, actor: running_actor(), is_unclaimed, ancestors });
     context().step.set(step.as_ref(), action)
 }
 
@@ -127,13 +157,13 @@ fn admit(is_taking: bool, note: impl FnOnce(&mut State)) -> Result {
     let admit = |step: &Step<'_>| {
         // The outermost first, so that none is marked for a take that one outside it refuses.
         let is_refused_outside = step.ancestors().iter().rev().any(|(future, steps)| {
-            let mut state = future.state.lock();
+            let mut state = future.state();
             let is_running = future.is_in_step(*steps, &state);
             let refuses = is_running && state.refuses();
             state.has_taken |= is_running && is_taking && !refuses;
             refuses
         });
-        let mut state = step.future.state.lock();
+        let mut state = step.future.state();
         state.is_withdrawn |= is_refused_outside;
         if state.refuses() {
             return Err(cancelled());
@@ -175,7 +205,7 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
 /// Call when the running code learns that its put is in, by which it has passed on what it took.
 #[inline]
 pub(crate) fn note_put() {
-    Step::with_current(|step| step.future.state.lock().holds_input = false);
+    Step::with_current(|step| step.future.state().holds_input = false);
 }
 
 /// How often one thread had taken something. A coroutine that never suspends has no step of its own, so its promise

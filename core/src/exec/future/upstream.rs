@@ -6,7 +6,7 @@ use std::ptr;
 use super::cancel::Mode;
 use super::{Edges, Future, FutureBody, Outcome, RunState, State};
 use crate::base::sync::Ordering;
-use crate::base::{Handle, Ref, Result, Weak};
+use crate::base::{Handle, Ref, Weak};
 
 #[derive(Clone, Default)]
 pub(super) enum Upstream {
@@ -18,6 +18,8 @@ pub(super) enum Upstream {
     Requested(Weak<Future>),
     /// This one's outcome is to be its own.
     Forwarded(Weak<Future>),
+    /// The same, unless a deadline comes first. A cancel treats it as it does an awaited one.
+    Timed(Weak<Future>),
     All(Vec<Weak<Future>>),
     Any(Vec<Weak<Future>>),
 }
@@ -26,7 +28,7 @@ impl Upstream {
     pub fn futures(&self) -> &[Weak<Future>] {
         match self {
             Self::None => &[],
-            Self::Awaited(it) | Self::Requested(it) | Self::Forwarded(it) => {
+            Self::Awaited(it) | Self::Requested(it) | Self::Forwarded(it) | Self::Timed(it) => {
                 std::slice::from_ref(it)
             }
             Self::All(inputs) | Self::Any(inputs) => inputs,
@@ -69,14 +71,14 @@ impl State {
     /// Does nothing once it is settled.
     pub(super) fn set_upstream(&mut self, upstream: Upstream) {
         if let Some(edges) = self.edges() {
-            edges.upstream = upstream;
+            (edges.upstream, edges.needs_upstream) = (upstream, false);
         }
     }
 }
 
 impl FutureBody {
     pub(super) fn set_inputs(&self, kind: fn(Vec<Weak<Future>>) -> Upstream, inputs: &[&Future]) {
-        self.state.lock().set_upstream(kind(inputs.iter().map(|it| it.downgrade()).collect()));
+        self.state().set_upstream(kind(inputs.iter().map(|it| it.downgrade()).collect()));
     }
 }
 
@@ -92,8 +94,10 @@ impl Future {
             if !seen.insert(ptr::from_ref(&*future)) {
                 continue;
             }
-            let state = future.state.lock();
-            if let upstream @ (Upstream::Any(_) | Upstream::Forwarded(_)) = state.upstream() {
+            let state = future.state();
+            if let upstream @ (Upstream::Any(_) | Upstream::Forwarded(_) | Upstream::Timed(_)) =
+                state.upstream()
+            {
                 limit = limit.checked_sub(upstream.futures().len())?;
                 found.extend(upstream.futures().iter().filter_map(|it| it.upgrade()));
             } else {
@@ -103,47 +107,19 @@ impl Future {
         Some(sources)
     }
 
-    /// Suspends its call on `awaited`. The result is that of [`Future::link_to`].
-    ///
-    /// The call counts as running until `subscribe` has made it one of that future's readers, which
-    /// a cancel counts. By then another thread may have resumed it.
-    pub(crate) fn suspend_on(
-        &self,
-        awaited: &Self,
-        subscribe: impl FnOnce() -> Result,
-    ) -> Result<Option<bool>> {
-        let mut state = self.state.lock();
-        state.run_state = RunState::Suspending;
-        state.set_upstream(Upstream::Awaited(awaited.downgrade()));
-        drop(state);
-        let is_searched = self.link_to(awaited);
-        let subscribed = subscribe();
-        self.end_step(|state| {
-            let is_same_wait = state.upstream().futures().first().is_some_and(|it| it.is(awaited));
-            let is_current = state.run_state == RunState::Suspending && is_same_wait;
-            if is_current {
-                state.run_state =
-                    if subscribed.is_ok() { RunState::Waiting } else { RunState::Claimed };
-            }
-            is_current && subscribed.is_ok()
-        });
-        subscribed.map(|()| is_searched)
-    }
-
     /// For a call that its host suspends, and that is already a reader of `awaited`.
     pub(crate) fn set_suspended_by_host(&self, awaited: &Self) {
         self.end_step(|state| {
             state.set_upstream(Upstream::Awaited(awaited.downgrade()));
-            true
         });
     }
 
     /// `source` has a listener that is to answer this future.
     pub(super) fn set_source(&self, source: &Self) {
         // A coroutine's first step is that of the call which began it, and the later ones are its own.
-        let holds_input = self.state.lock().holds_input;
+        let holds_input = self.state().holds_input;
         let is_passed_on = holds_input && {
-            let mut state = source.state.lock();
+            let mut state = source.state();
             state.holds_input = true;
             state.outcome.is_none()
         };
@@ -151,24 +127,29 @@ impl Future {
             state.holds_input &= !is_passed_on;
             state.run_state = RunState::Waiting;
             state.set_upstream(Upstream::Forwarded(source.downgrade()));
-            true
         });
     }
 
-    /// If `suspend` agrees, the step is over, and a withdrawal that came meanwhile takes effect if
-    /// it can.
-    fn end_step(&self, suspend: impl FnOnce(&mut State) -> bool) {
-        let mut state = self.state.lock();
-        if state.outcome.is_some() || !suspend(&mut state) {
-            return;
+    /// `suspend` says what it waits for now. A withdrawal that came meanwhile takes effect if it can.
+    fn end_step(&self, suspend: impl FnOnce(&mut State)) {
+        let mut state = self.state();
+        if state.outcome.is_none() {
+            suspend(&mut state);
+            if self.count_step(&mut state) {
+                drop(state);
+                self.give_up(Mode::Withdraw);
+            }
         }
+    }
+
+    /// For the end of a step. True if the caller is to withdraw the call, once it holds no lock.
+    #[inline]
+    pub(super) fn count_step(&self, state: &mut State) -> bool {
         state.has_taken = false;
         // A withdrawn step is not counted, so the calls that it began are still refused meanwhile.
         if !state.is_withdrawn {
-            self.steps.fetch_add(1, Ordering::Relaxed);
-        } else if !state.edges.as_ref().is_some_and(|edges| edges.is_spared) {
-            drop(state);
-            self.give_up(Mode::Withdraw);
+            self.steps.store(self.steps.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
         }
+        state.is_withdrawn && !state.edges.as_ref().is_some_and(|edges| edges.is_spared)
     }
 }

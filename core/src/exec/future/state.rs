@@ -1,0 +1,135 @@
+//! What a future keeps under its lock.
+
+use std::ops::{Deref, DerefMut};
+
+use super::awaiting::Registration;
+use super::listeners::Listeners;
+use super::refund::Refund;
+use super::step::Lineage;
+use super::upstream::Upstream;
+use super::{Future, FutureBody, Outcome};
+use crate::base::sync::SpinGuard;
+use crate::base::{Error, Header, Task, Weak};
+
+#[derive(Default)]
+pub(super) struct State {
+    pub outcome: Option<Outcome>,
+    pub listeners: Listeners,
+    /// A call that has not started. It is here, and not in its mailbox, so that a cancel frees it.
+    pub call: Option<Task>,
+    /// The actor that must take a turn for the answer to come, if that is known.
+    pub owner: Option<Weak<Header>>,
+    /// Most futures have none, and so fit a cell of half the size.
+    pub edges: Option<Box<Edges>>,
+    /// Whether a search for a deadlock has followed its needs.
+    pub is_searched: bool,
+    /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
+    pub refund: Option<Refund>,
+    /// Whether it had several readers when it was settled.
+    pub was_shared: bool,
+    /// A listener is to pay the refund as soon as it is settled.
+    pub is_refund_due: bool,
+    /// Whether it is the future of an `ask`.
+    pub is_call: bool,
+    pub run_state: RunState,
+    /// Whether the [step](super::step) that is running, or that gave the answer, has taken something.
+    pub has_taken: bool,
+    /// Whether its call has taken something in any step, and has not since put a tuple or asked for more.
+    pub holds_input: bool,
+    /// Its call is to be cancelled when it next suspends.
+    pub is_withdrawn: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum RunState {
+    #[default]
+    Waiting,
+    /// The answer is being worked out, and it is too late to cancel.
+    Claimed,
+}
+
+/// What a future has only until it is settled. A coroutine's serve all its awaits.
+#[derive(Default)]
+pub(super) struct Edges {
+    /// Most have one at most, which needs no list.
+    first_hold: Option<Box<dyn Send>>,
+    later_holds: Vec<Box<dyn Send>>,
+    pub upstream: Upstream,
+    /// Whether it [needs](super::needs) the futures of `upstream`, and not `other_needs`.
+    pub needs_upstream: bool,
+    pub other_needs: Vec<Weak<Future>>,
+    /// The waits for something to use up that its call has begun, and may hold without awaiting.
+    pub requests: Vec<Weak<Future>>,
+    /// It is withdrawn, but not to be cancelled, since a call that holds something waits for it.
+    pub is_spared: bool,
+    /// How to wake its suspended call.
+    pub registration: Option<Registration>,
+    pub grandparents: Option<Lineage>,
+    /// Set once its [deadline](super::deadline) has passed.
+    pub timeout: Option<Error>,
+}
+
+impl Edges {
+    #[inline]
+    pub fn hold(&mut self, resource: Box<dyn Send>) {
+        match self.first_hold {
+            None => self.first_hold = Some(resource),
+            Some(_) => self.later_holds.push(resource),
+        }
+    }
+
+    /// For a future that has been settled. Hold no lock.
+    #[inline]
+    pub fn end(mut self: Box<Self>) {
+        let registration = self.registration.take();
+        drop(self);
+        registration.into_iter().for_each(Registration::wake);
+    }
+}
+
+impl State {
+    /// `None` once it is settled.
+    #[inline]
+    pub fn edges(&mut self) -> Option<&mut Edges> {
+        self.outcome.is_none().then(|| &mut **self.edges.get_or_insert_default())
+    }
+}
+
+/// A future's state, while its lock is held.
+pub(super) struct Locked<'a> {
+    future: &'a FutureBody,
+    _guard: SpinGuard<'a>,
+}
+
+// SAFETY: the state is `Send`, and a shared borrow reaches it only through a `Locked`.
+unsafe impl Sync for FutureBody {}
+
+impl FutureBody {
+    #[inline]
+    pub(super) fn state(&self) -> Locked<'_> {
+        Locked { future: self, _guard: self.lock.lock() }
+    }
+
+    /// `None` if it stays locked for a moment.
+    pub(super) fn state_briefly(&self) -> Option<Locked<'_>> {
+        Some(Locked { future: self, _guard: self.lock.lock_briefly()? })
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        // SAFETY: we hold the lock.
+        unsafe { &*self.future.state.get() }
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut State {
+        // SAFETY: we hold the lock.
+        unsafe { &mut *self.future.state.get() }
+    }
+}
