@@ -1089,6 +1089,11 @@ enum actorrt_status actorrt_message_commit_ask(struct actorrt_message *message,
 enum actorrt_status actorrt_message_commit_async(struct actorrt_message *message,
                                                  struct actorrt_future **sent);
 
+// Like `actorrt_message_commit_async`, but `*sent` is NULL if a message for an actor is within the
+// bound at once, which spares it a future.
+enum actorrt_status actorrt_message_offer(struct actorrt_message *message,
+                                          struct actorrt_future **sent);
+
 // Frees a reserved message whose data was not built. Its drop function is not called.
 enum actorrt_status actorrt_message_abandon(struct actorrt_message *message);
 

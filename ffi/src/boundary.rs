@@ -1,5 +1,6 @@
 //! The C conventions, written once: every check and every cast of the exports.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::MaybeUninit;
@@ -10,7 +11,7 @@ use std::ptr::NonNull;
 use std::str::Utf8Error;
 use std::time::Duration;
 
-use actorrt_core::base::handle::{Tag, Typed};
+use actorrt_core::base::handle::{Kind, Tag, Typed};
 use actorrt_core::base::{Error, Handle, Header, Ref, Result, error, tsan};
 
 use crate::status::{self, actorrt_status};
@@ -18,11 +19,28 @@ use crate::status::{self, actorrt_status};
 /// Runs the body of an export. An error or a panic becomes a status and the last error.
 #[inline]
 pub fn guard(body: impl FnOnce() -> Result) -> actorrt_status {
-    tsan::in_library(|| match panic::catch_unwind(AssertUnwindSafe(body)) {
+    tsan::in_library(|| guard_unwatched(body))
+}
+
+/// The same, for an export that knows that no sanitizer watches.
+#[inline(always)]
+pub fn guard_unwatched(body: impl FnOnce() -> Result) -> actorrt_status {
+    #[cold]
+    #[inline(never)]
+    fn fail(error: Error) -> actorrt_status {
+        status::publish(&error)
+    }
+    #[cold]
+    #[inline(never)]
+    fn panicked(_: Box<dyn Any + Send>) -> actorrt_status {
+        fail(error!(Internal, "actorrt panicked; please report this"))
+    }
+
+    match panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => actorrt_status::ACTORRT_OK,
-        Ok(Err(error)) => status::publish(&error),
-        Err(_) => status::publish(&error!(Internal, "actorrt panicked; please report this")),
-    })
+        Ok(Err(error)) => fail(error),
+        Err(payload) => panicked(payload),
+    }
 }
 
 #[cold]
@@ -49,6 +67,20 @@ pub unsafe fn tag<T>(pointer: *const T, argument: &str) -> Result<Tag> {
         return Ok(Tag::of_immediate());
     }
     Ok(pointer.byte_add(Tag::OFFSET).cast().read())
+}
+
+/// For a fast path, which leaves it to a slow one to say what is wrong. `kind` is not a value's.
+#[inline(always)]
+pub unsafe fn has_kind<T>(pointer: *const T, kind: Kind) -> bool {
+    !pointer.is_null()
+        && !Tag::is_immediate(pointer)
+        && pointer.byte_add(Tag::OFFSET).cast::<Tag>().read().is(kind)
+}
+
+/// Like [`handle`], for a fast path.
+#[inline(always)]
+pub unsafe fn handle_if_valid<'a, C: Opaque>(pointer: *const C) -> Option<&'a C::Core> {
+    has_kind(pointer, <C::Core>::KIND).then(|| &*pointer.cast())
 }
 
 /// A handle of any kind. A caller that takes an immediate value too looks for that first.
@@ -185,10 +217,15 @@ pub fn nanoseconds(time: Duration) -> i64 {
 /// What the host passed as an enum, which may be any number. `values` is indexed by it.
 #[inline]
 pub unsafe fn choice<E, T: Copy>(raw: MaybeUninit<E>, values: &[T], argument: &str) -> Result<T> {
-    const { assert!(size_of::<E>() == size_of::<i32>()) };
     let number = raw.as_ptr().cast::<i32>().read();
-    let value = values.get(number as usize).copied();
-    value.ok_or_else(|| unknown(argument, number))
+    choice_if_valid(raw, values).ok_or_else(|| unknown(argument, number))
+}
+
+/// The same, for a fast path.
+#[inline(always)]
+pub unsafe fn choice_if_valid<E, T: Copy>(raw: MaybeUninit<E>, values: &[T]) -> Option<T> {
+    const { assert!(size_of::<E>() == size_of::<i32>()) };
+    values.get(raw.as_ptr().cast::<u32>().read() as usize).copied()
 }
 
 #[cold]

@@ -15,7 +15,10 @@ use actorrt_core::io::Loop;
 use actorrt_core::pool::Pool;
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{Out, choice, give, guard, handle, lossy_text, required, tag};
+use crate::boundary::{
+    Out, choice, choice_if_valid, give, guard, guard_unwatched, handle, handle_if_valid, has_kind,
+    lossy_text, required, tag,
+};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
@@ -30,6 +33,7 @@ pub type actorrt_build =
 
 /// How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub enum actorrt_delivery {
     /// Never refused for lack of room. From an actor's call it goes in past the bound, and that actor
     /// takes no message until there is room. Any other thread, and a call that goes on sending,
@@ -107,9 +111,12 @@ impl fmt::Display for Described<'_> {
     }
 }
 
+/// In the order of `actorrt_delivery`.
+const DELIVERIES: [Delivery; 4] = [Delivery::Wait, Delivery::Try, Delivery::Reply, Delivery::Queue];
+
 #[inline]
 pub(crate) unsafe fn delivery(raw: MaybeUninit<actorrt_delivery>) -> Result<Delivery> {
-    choice(raw, &[Delivery::Wait, Delivery::Try, Delivery::Reply, Delivery::Queue], "delivery")
+    choice(raw, &DELIVERIES, "delivery")
 }
 
 /// A send in a forked child is a refusal like any other, and not a bad argument.
@@ -184,8 +191,8 @@ pub(crate) unsafe fn reserved<O: Typed>(
 /// Whether `message` was reserved from an `O`.
 #[inline]
 pub(crate) unsafe fn is_for<O: Typed>(message: *mut actorrt_message) -> bool {
-    let draft = take_draft(message).map(ManuallyDrop::new);
-    draft.is_ok_and(|draft| draft.receiver().downcast::<O>().is_some())
+    let draft = || ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
+    has_kind(message, Kind::Message) && draft().receiver().downcast::<O>().is_some()
 }
 
 /// Puts a function and its pointer in a message for `actor`. The pointer is dropped on failure.
@@ -279,8 +286,66 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
     message: *mut *mut actorrt_message,
     data: *mut *mut c_void,
 ) -> actorrt_status {
+    Actor::expect_send(actor.cast());
+    if reserve_quickly(actor, delivery, message_type, message, data, Actor::reserve_unbounded) {
+        return actorrt_status::ACTORRT_OK;
+    }
+    reserve_bounded(actor, delivery, message_type, site, message, data)
+}
+
+/// False, with nothing done, if an argument is bad or unusual, or if `reserve` declines.
+#[inline(always)]
+unsafe fn reserve_quickly(
+    actor: *mut actorrt_actor,
+    delivery: MaybeUninit<actorrt_delivery>,
+    message_type: *const actorrt_message_type,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
+    reserve: impl FnOnce(&Actor, &Shape, Delivery) -> Option<Draft>,
+) -> bool {
+    if !message.is_null()
+        && !data.is_null()
+        && let Some(actor) = handle_if_valid(actor)
+        && let Some(delivery) = choice_if_valid(delivery, &DELIVERIES)
+        && let Some(&actorrt_message_type { size, alignment, run: run @ Some(_), drop }) =
+            message_type.as_ref()
+        && let Some(shape) = Shape::for_cell(size, alignment, run, drop)
+        && let Some(draft) = reserve(actor, &shape, delivery)
+    {
+        data.write(draft.payload());
+        message.write(draft.into_raw().as_ptr().cast());
+        return true;
+    }
+    false
+}
+
+/// The slower paths are `extern "C"` so that a faster one can jump to them, and needs no frame.
+#[inline(never)]
+unsafe extern "C" fn reserve_bounded(
+    actor: *mut actorrt_actor,
+    delivery: MaybeUninit<actorrt_delivery>,
+    message_type: *const actorrt_message_type,
+    site: *const actorrt_site,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
+) -> actorrt_status {
+    if reserve_quickly(actor, delivery, message_type, message, data, Actor::reserve_with_room) {
+        return actorrt_status::ACTORRT_OK;
+    }
+    reserve_slowly(actor, delivery, message_type, site, message, data)
+}
+
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn reserve_slowly(
+    actor: *mut actorrt_actor,
+    delivery: MaybeUninit<actorrt_delivery>,
+    message_type: *const actorrt_message_type,
+    site: *const actorrt_site,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
+) -> actorrt_status {
     guard(|| {
-        Actor::expect_send(actor.cast());
         let delivery = self::delivery(delivery)?;
         let actor = receiver_or_report(handle(actor, "actor"), delivery)?;
         let message_type = required(message_type.as_ref(), "message_type")?;
@@ -297,6 +362,26 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
 /// reserve, it is dropped instead. Either way the caller no longer owns it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -> actorrt_status {
+    match unobserved_for_actor(message) {
+        Some((actor, draft)) => guard_unwatched(|| {
+            Lent::new(actor).commit_draft(draft).map_or(Ok(()), |rest| rest.finish())
+        }),
+        None => commit_slowly(message),
+    }
+}
+
+/// Takes a reserved message back from the host, if it is for an actor and nothing observes.
+#[inline(always)]
+unsafe fn unobserved_for_actor<'a>(message: *mut actorrt_message) -> Option<(&'a Actor, Draft)> {
+    if Actor::is_any_observed() || !has_kind(message, Kind::Message) {
+        return None;
+    }
+    let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
+    Some((draft.receiver().downcast()?, ManuallyDrop::into_inner(draft)))
+}
+
+#[inline(never)]
+unsafe extern "C" fn commit_slowly(message: *mut actorrt_message) -> actorrt_status {
     guard(|| {
         let draft = take_draft(message)?;
         match receiver(&draft) {
@@ -343,6 +428,39 @@ pub unsafe extern "C" fn actorrt_message_commit_async(
             let (actor, task) = reserved::<Actor>(message)?;
             Lent::new(actor).commit_async(task)?
         }))
+    })
+}
+
+/// Like `actorrt_message_commit_async`, but `*sent` is NULL if a message for an actor is within the
+/// bound at once, which spares it a future.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_message_offer(
+    message: *mut actorrt_message,
+    sent: *mut *mut actorrt_future,
+) -> actorrt_status {
+    if !is_for::<Actor>(message) {
+        return actorrt_message_commit_async(message, sent);
+    }
+    let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
+    if !sent.is_null() && draft.receiver().downcast().is_some_and(Actor::is_within_bound) {
+        let status = actorrt_message_commit(message);
+        if let actorrt_status::ACTORRT_OK = status {
+            sent.write(ptr::null_mut());
+        }
+        return status;
+    }
+    offer_slowly(message, sent)
+}
+
+#[inline(never)]
+unsafe extern "C" fn offer_slowly(
+    message: *mut actorrt_message,
+    sent: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let sent = Out::new(sent, "sent")?;
+        let (actor, task) = reserved::<Actor>(message)?;
+        sent.set(Lent::new(actor).commit_or_offer(task)?.map_or(ptr::null_mut(), give))
     })
 }
 

@@ -8,10 +8,10 @@
 //! ```
 
 use super::{Actor, Options, cold::ColdState};
-use crate::base::Instant;
 use crate::base::context::{self, context};
 use crate::base::sync::AtomicU64;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::base::{Instant, tsan};
 
 /// Turns drop the messages.
 const KILLED: u64 = 1 << 0;
@@ -24,6 +24,8 @@ const STOPS_ON_ERROR: u64 = 1 << 4;
 const REENTRANT: u64 = 1 << 5;
 /// Cleared by a stop.
 const STOPS_ON_RELEASE: u64 = 1 << 6;
+/// A [sanitizer](tsan) is to be told of each task.
+const WATCHED: u64 = 1 << 7;
 const FLAG_BITS: u32 = 8;
 const ALL_FLAGS: u64 = (1 << FLAG_BITS) - 1;
 
@@ -64,7 +66,8 @@ impl Flags {
         let flags = UNSTARTED
             | (u64::from(options.stops_on_error) * STOPS_ON_ERROR)
             | (u64::from(options.is_reentrant) * REENTRANT)
-            | (u64::from(options.stops_on_release) * STOPS_ON_RELEASE);
+            | (u64::from(options.stops_on_release) * STOPS_ON_RELEASE)
+            | (u64::from(tsan::are_watched()) * WATCHED);
         Self(AtomicU64::new(u64::from(context::thread_number()) << FLAG_BITS | flags))
     }
 
@@ -141,10 +144,10 @@ impl Actor {
         self.life.0.load(Acquire) & ABANDONED != 0
     }
 
-    /// Whether a turn may simply run each message.
+    /// Whether a turn may simply run each message, and tell nobody.
     #[inline]
     pub(super) fn is_running_freely(&self) -> bool {
-        !self.life.has(KILLED | DIVERTED)
+        !self.life.has(KILLED | DIVERTED | WATCHED)
     }
 
     pub(super) fn is_diverted(&self) -> bool {

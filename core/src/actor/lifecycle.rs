@@ -25,6 +25,8 @@ impl Lent<'_, Actor> {
         let Some(turn) = actor.take_creators_turn() else {
             return Err(error!(InvalidArgument, "{actor} was started or abandoned before"));
         };
+        // A sender that misses this looks at the flags.
+        actor.side.get().inspect(|side| side.is_started.store(true, Ordering::Relaxed));
         progress::note_start(actor.header());
         tsan::release(&actor.progress);
         if let Some(turn) = turn.end() {

@@ -2,15 +2,16 @@
 //!
 //! A sender swaps itself in as `tail`, then links its predecessor, or `head` if there was none.
 //! The sender that wakes the actor has the turn for that moment, so it skips the list and writes
-//! `first`: a message to an idle actor costs no atomic operation here at all.
+//! `front`: a message to an idle actor costs no atomic operation here at all.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
-use crate::base::Task;
 use crate::base::sync::AtomicPtr;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::base::task::{Chain, TaskHeader};
+use crate::base::{Flag, Task};
 
 /// `tail` comes first so that the actor can end its senders' cache line with it.
 #[derive(Default)]
@@ -20,28 +21,54 @@ pub struct Mailbox {
     tail: AtomicPtr<TaskHeader>,
     /// Written by a sender while it is null, and otherwise by the turn.
     head: AtomicPtr<TaskHeader>,
-    /// Belongs to the turn. It runs before the list.
-    first: Cell<Option<Task>>,
+    /// Belongs to the turn. These run before the list.
+    front: Cell<Option<NonNull<TaskHeader>>>,
 }
 
-// SAFETY: `first` is reached only through methods that require the turn.
+// SAFETY: `front` is reached only through methods that require the turn.
 unsafe impl Sync for Mailbox {}
+// SAFETY: it points to tasks, which are `Send`.
+unsafe impl Send for Mailbox {}
 
 impl Mailbox {
     /// # Safety
     /// The caller has the turn, and no message that was sent before this one is still queued.
     #[inline]
     pub unsafe fn put_first(&self, task: Task) {
-        std::mem::forget(self.first.replace(Some(task)));
+        self.front.set(Some(task.into_raw()));
     }
 
-    /// Whether [`Self::put_first`] can take a task.
+    /// # Safety
+    /// The caller has the turn.
+    pub unsafe fn push_front(&self, chain: Chain) {
+        if let Some((first, last)) = chain.into_raw() {
+            let behind = self.front.replace(Some(first)).map_or(ptr::null_mut(), NonNull::as_ptr);
+            // SAFETY: the front owns it now.
+            unsafe { last.as_ref() }.next.store(behind, Relaxed);
+        }
+    }
+
+    /// # Safety
+    /// The caller has the turn.
+    pub unsafe fn front_has(&self, flag: Flag) -> bool {
+        // SAFETY: the front owns it, and keeps it.
+        self.front
+            .get()
+            .is_some_and(|it| ManuallyDrop::new(unsafe { Task::from_raw(it) }).has(flag))
+    }
+
+    /// Like [`Self::pop`], but it leaves the list alone.
     ///
     /// # Safety
     /// The caller has the turn.
-    pub unsafe fn is_front_free(&self) -> bool {
-        // SAFETY: `first` belongs to the turn.
-        unsafe { (*self.first.as_ptr()).is_none() }
+    #[inline]
+    pub unsafe fn pop_front(&self) -> Option<Task> {
+        let first = self.front.get()?;
+        // SAFETY: the front owns it, and gives it up here. Only the turn uses its link.
+        unsafe {
+            self.front.set(NonNull::new(first.as_ref().next.load(Relaxed)));
+            Some(Task::from_raw(first))
+        }
     }
 
     /// Whether the task at `address`, which is still alive, is the newest in the list.
@@ -76,7 +103,8 @@ impl Mailbox {
     /// The caller has the turn.
     #[inline]
     pub unsafe fn pop(&self) -> Option<Task> {
-        if let Some(first) = self.first.take() {
+        // SAFETY: promised by the caller.
+        if let Some(first) = unsafe { self.pop_front() } {
             return Some(first);
         }
         let head = NonNull::new(self.head.load(Acquire))?;

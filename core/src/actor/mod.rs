@@ -77,6 +77,7 @@ use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
@@ -84,6 +85,7 @@ use once_cell::race::OnceBox;
 use crate::base::handle::word::Word;
 use crate::base::host::FailureHook;
 use crate::base::{Handle, Hook, Mutex, Object, Phase, Ref, Result, UserData, handle, runtime};
+use crate::exec::call::running_actor;
 use crate::exec::executor::JobEntry;
 use crate::exec::{Executor, ExecutorHandle, Semaphore, current, gate};
 use crate::scheduler;
@@ -146,6 +148,8 @@ struct SideTable {
     executor: Option<Ref<ExecutorHandle>>,
     /// Present from creation, or never.
     semaphore: Option<Arc<Semaphore>>,
+    /// Set for an actor with a semaphore, so that its senders need not read the turn's cache line.
+    is_started: AtomicBool,
     /// `None` for the default.
     stop_timeout: Option<Duration>,
     methods: methods::Index,
@@ -227,11 +231,13 @@ impl Actor {
             (executor, capacity, _) => OnceBox::with_value(Box::new(SideTable {
                 executor: executor.map(Handle::to_ref),
                 semaphore: (capacity > 0).then(|| Semaphore::new(capacity)),
+                is_started: AtomicBool::new(false),
                 stop_timeout,
                 methods: methods::Index::default(),
                 cold: Mutex::default(),
             })),
         };
+        let bounded = if options.capacity > 0 { state::BOUNDED } else { 0 };
         let body = ActorBody {
             side,
             on_failure: options.on_failure,
@@ -245,7 +251,7 @@ impl Actor {
             context_type: options.context_type,
             life: Flags::new(&options),
         };
-        Ok(Self::create_with(body, state::UNSTARTED))
+        Ok(Self::create_with(body, state::UNSTARTED | bounded))
     }
 
     /// Empty if it was given none.
@@ -317,8 +323,9 @@ impl Actor {
     }
 
     /// Whether the calling thread has this actor's turn.
+    #[inline]
     fn is_running(&self) -> bool {
-        with_current(|current| current.is_some_and(|current| std::ptr::eq(current, self)))
+        running_actor() == std::ptr::from_ref(self).addr()
     }
 
     /// Whether the calling thread is in one of this actor's calls, perhaps with others inside it.

@@ -7,6 +7,7 @@
 
 use super::turn::Turn;
 use super::{Actor, Delivery};
+use crate::base::task::Chain;
 use crate::base::{Flag, Handle, Lent, Ref, Result, Task, Value};
 use crate::exec::wait_queue::Key;
 use crate::exec::{Future, Overdraft, WaitQueue, progress};
@@ -33,7 +34,9 @@ impl Offer {
 
     /// For a receiver that has reached it. `None` if the sender has just taken it back.
     pub fn accept(self) -> Option<Task> {
-        self.overdraft.paid().settle(Ok(Value::default()));
+        if !self.overdraft.paid().is_ready() {
+            self.overdraft.paid().settle(Ok(Value::default()));
+        }
         if self.overdraft.paid().read().is_some_and(|outcome| outcome.is_ok()) {
             return Some(self.task);
         }
@@ -60,23 +63,36 @@ impl Lent<'_, Actor> {
     /// Like [`commit`](Self::commit), for a message that was reserved with [`Delivery::Queue`]. The future
     /// is ready when it is within the bound, and cancelling that takes it back.
     pub fn commit_async(self, task: Task) -> Result<Ref<Future>> {
+        Ok(self.commit_or_offer(task)?.unwrap_or_else(|| Future::settled(Ok(Value::default()))))
+    }
+
+    /// The same, with no future if it is within the bound at once.
+    #[inline(always)]
+    pub fn commit_or_offer(self, task: Task) -> Result<Option<Ref<Future>>> {
         let semaphore = self
             .semaphore()
             .filter(|semaphore| task.has(Flag::HoldsPermit) && semaphore.is_overdrawn());
-        let Some(overdraft) = semaphore.and_then(|semaphore| semaphore.reacquire()) else {
-            return self.commit(task).map(|()| Future::settled(Ok(Value::default())));
-        };
-        self.hold().offer(task, overdraft)
+        match semaphore.and_then(|semaphore| semaphore.reacquire()) {
+            Some(overdraft) => self.hold().offer(task, overdraft).map(Some),
+            None => self.commit(task).map(|()| None),
+        }
     }
 }
 
 impl Actor {
+    /// Whether all the messages that it has admitted are.
+    #[inline]
+    pub fn is_within_bound(&self) -> bool {
+        !self.semaphore().is_some_and(|semaphore| semaphore.is_overdrawn())
+    }
+
     /// Queues `task`, which has made `overdraft` in this actor's semaphore. This wakes none of
     /// that one's waiters, so the caller may hold a lock.
     pub(crate) fn offer(&self, task: Task, overdraft: Overdraft) -> Result<Ref<Future>> {
         let task = progress::observe(task, self);
         // As any send does, this takes over a floating reference.
-        let (_hold, offer) = (self.to_ref(), Offer::new(task, overdraft, self));
+        let _hold = self.word().is_floating().then(|| self.to_ref());
+        let offer = Offer::new(task, overdraft, self);
         let sent = offer.future();
 
         let mut cold = self.cold();
@@ -125,20 +141,33 @@ impl Actor {
 }
 
 impl Turn {
-    /// Runs as a marker: takes its oldest offer, and stays in front while it has more.
+    /// Runs as a marker: takes its oldest offer and those behind it that can no longer be taken back.
+    /// It stays behind them if it has more.
     fn reach_offers(&self, number: u64) {
         let mut cold = self.cold();
         let Offers { line, markers, newest } = cold.offers.get();
         newest.take_if(|_| number == *markers);
-        let offer = line.front().is_some_and(|it| it.0 == number).then(|| line.pop_front());
-        let Some((_, offer)) = offer.flatten() else { return self.skip_bookkeeping(&mut cold) };
+        let mut reached = Vec::new();
+        while line.front().is_some_and(|(marker, offer)| {
+            *marker == number && (reached.is_empty() || offer.overdraft.paid().is_ready())
+        }) {
+            reached.extend(line.pop_front().map(|(_, offer)| offer));
+        }
+        let has_more = line.front().is_some_and(|it| it.0 == number);
         drop(cold);
 
-        let task = offer.accept();
+        let offers = reached.len() as i64;
+        let accepted = reached.into_iter().filter_map(Offer::accept);
+        let tasks = Chain::from_iter(accepted.chain(has_more.then(|| marker(number))));
         let mut cold = self.cold();
-        // A stashed marker counts for nothing, and a stashed message for what its offer did.
-        cold.correction -= i64::from(task.is_none());
-        self.put_in_front(&mut cold, task.into_iter().chain([marker(number)]));
+        if cold.stash.peek().is_some() {
+            // A stashed marker counts for nothing, and a stashed message for what its offer did.
+            cold.correction -= offers + i64::from(has_more) - tasks.len() as i64;
+            self.put_in_front(&mut cold, tasks);
+        } else {
+            cold.correction -= offers + i64::from(has_more);
+            self.bring_forward(tasks);
+        }
         self.skip_bookkeeping(&mut cold);
     }
 }

@@ -28,7 +28,8 @@ impl<'a> Deref for ActorCall<'a> {
 impl<'a> ActorCall<'a> {
     #[inline]
     fn of(context: &'a CallContext<'a>) -> Option<Self> {
-        Some(Self { actor: context.actor()?.downcast()?, context })
+        // SAFETY: `CallContext::actor` has checked its tag.
+        Some(Self { actor: unsafe { context.actor()?.pointer().cast().as_ref() }, context })
     }
 
     /// For a turn. It is inside another call if that runs a hosted executor.

@@ -3,12 +3,14 @@
 use std::fmt::Display;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::running::ActorCall;
 use super::state::{MAX_MESSAGES, State};
 use super::turn::Turn;
-use super::{Actor, backpressure, wait};
+use super::{Actor, SideTable, backpressure, wait};
+use crate::base::context::context;
 use crate::base::runtime::Observer;
 use crate::base::task::Chain;
 use crate::base::trace::Site;
@@ -49,15 +51,16 @@ impl Delivery {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn mark(self, draft: &mut Draft, holds_permit: bool) {
-        if holds_permit {
-            draft.set(Flag::HoldsPermit);
-        }
-        match self {
-            Self::Wait => {}
-            Self::Try | Self::Queue => draft.set(Flag::Checked),
-            Self::Reply => draft.set(Flag::Reply),
-        }
+        draft.add_flags(self.flags() | if holds_permit { Flag::HoldsPermit as u16 } else { 0 });
+    }
+
+    #[inline(always)]
+    fn flags(self) -> u16 {
+        // By the order of the variants. A `match` would become a jump.
+        const FLAGS: [u16; 4] = [0, Flag::Checked as u16, Flag::Reply as u16, Flag::Checked as u16];
+        FLAGS[self as usize]
     }
 
     /// Logs the refusal of `what`, unless the sender is sure to look at it.
@@ -82,32 +85,58 @@ impl Actor {
         sys::prefetch_for_write(actor);
     }
 
+    /// Whether anything, such as a trace, an ending or a sanitizer, keeps sends off their fast path.
+    #[inline(always)]
+    pub fn is_any_observed() -> bool {
+        Observer::is_any_present()
+    }
+
     /// Makes room for a message, which `what` describes in the log. On failure the sender still
     /// has its arguments.
     #[inline(always)]
     pub fn reserve(&self, shape: &Shape, delivery: Delivery, what: impl Display) -> Result<Draft> {
-        self.try_reserve(shape, delivery).map_err(|error| delivery.report(what, error))
+        match self.reserve_unbounded(shape, delivery) {
+            Some(draft) => Ok(draft),
+            None => self.reserve_slowly(shape, delivery).map_err(|it| delivery.report(what, it)),
+        }
     }
 
+    /// The same for a mailbox with no bound, if nothing observes and nothing is in the way. Otherwise
+    /// it does nothing.
     #[inline(always)]
-    fn try_reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
-        let state = self.word().state();
-        let draft = Draft::new(shape, self.header())?;
-        if state.is_closing()
-            || state.messages() >= MAX_MESSAGES
-            || delivery != Delivery::Wait
-            || self.semaphore().is_some()
-            || Phase::Draining.is_reached()
-            || Observer::is_any_present()
-        {
-            return self.admit_draft(draft, state, delivery);
+    pub fn reserve_unbounded(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
+        if Observer::is_any_present() || !self.word().state().is_accepting_freely() {
+            return None;
         }
-        Ok(draft)
+        Draft::from_cache(shape, self.header(), delivery.flags(), &context().cache)
+    }
+
+    /// Like that, for another's send to a bounded mailbox that has room.
+    #[inline(always)]
+    pub fn reserve_with_room(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
+        let SideTable { semaphore: Some(semaphore), is_started, .. } = self.side.get()? else {
+            return None;
+        };
+        let cache = &context().cache;
+        // The cell is certain first, so that no permit has to go back.
+        let has_permit = !Observer::is_any_present()
+            && self.word().state().is_accepting()
+            && delivery != Delivery::Reply
+            && is_started.load(Relaxed)
+            && !self.is_running()
+            && Draft::is_cached(shape, cache)
+            && semaphore.try_acquire();
+        let flags = delivery.flags() | Flag::HoldsPermit as u16;
+        has_permit.then(|| Draft::from_cache(shape, self.header(), flags, cache))?
     }
 
     #[inline(never)]
-    fn admit_draft(&self, mut draft: Draft, state: State, delivery: Delivery) -> Result<Draft> {
-        delivery.mark(&mut draft, self.admit(state, delivery)?);
+    fn reserve_slowly(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
+        if let Some(draft) = self.reserve_with_room(shape, delivery) {
+            return Ok(draft);
+        }
+        let mut draft = Draft::new(shape, self.header())?;
+        delivery.mark(&mut draft, self.admit(self.word().state(), delivery)?);
         Ok(draft)
     }
 
@@ -211,8 +240,9 @@ impl Actor {
         self.semaphore().inspect(|semaphore| _ = semaphore.refund());
     }
 
+    #[inline]
     pub(super) fn release_permit(&self) {
-        self.semaphore().inspect(|semaphore| _ = semaphore.release(1));
+        self.semaphore().inspect(|semaphore| semaphore.release_and_wake());
     }
 
     /// Has a stop close `semaphore`, whose permits only this actor gives back, until [`Actor::remove_bound`].
@@ -242,23 +272,51 @@ impl Lent<'_, Actor> {
     /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
     #[inline(always)]
     pub fn commit(self, task: Task) -> Result {
+        let task = progress::observe(task, &*self);
+        self.commit_unobserved(task).map_or(Ok(()), Unfinished::finish)
+    }
+
+    /// The same, for a caller that has found [nothing observing](Actor::is_any_observed). It leaves
+    /// the rare cases to that caller, and otherwise cannot fail.
+    ///
+    /// # Safety
+    /// The payload is filled in.
+    #[inline(always)]
+    pub unsafe fn commit_draft(self, draft: Draft) -> Option<Unfinished> {
+        // SAFETY: promised by the caller.
+        self.commit_unobserved(unsafe { draft.finish_unwatched() })
+    }
+
+    #[inline(always)]
+    fn commit_unobserved(self, task: Task) -> Option<Unfinished> {
+        let (actor, before) = (self.pointer(), self.word().count_messages(1));
+        if !before.is_open_and_owned() {
+            return Some(Unfinished(actor, before, task));
+        }
+        Counted { actor, before, holds_permit: false }.deliver(task);
+        None
+    }
+}
+
+/// A message that was counted while its actor was floating or stopping.
+#[must_use]
+pub struct Unfinished(NonNull<Actor>, State, Task);
+
+impl Unfinished {
+    /// Delivers it or refuses it.
+    #[inline(always)]
+    pub fn finish(self) -> Result {
         // In parts, which stay in registers where the whole would be stored before the test.
         #[cold]
         #[inline(never)]
-        fn while_closing(actor: NonNull<Actor>, before: State, task: Task) -> Result {
+        fn finish(actor: NonNull<Actor>, before: State, task: Task) -> Result {
             let counted = Counted { actor, before, holds_permit: false };
+            counted.actor().word().adopt(before);
             let delivery = Delivery::of(&task);
             counted.check(delivery).map_err(|it| delivery.report("a message", it))?.deliver(task);
             Ok(())
         }
-
-        let task = progress::observe(task, &*self);
-        let counted = Counted::new(&self);
-        if counted.before.is_closing() {
-            return while_closing(counted.actor, counted.before, task);
-        }
-        counted.deliver(task);
-        Ok(())
+        finish(self.0, self.1, self.2)
     }
 }
 

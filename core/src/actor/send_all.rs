@@ -71,7 +71,7 @@ impl Actor {
     /// How many of `wanted` messages may follow one that has just been admitted.
     fn admit_more(&self, wanted: usize, needs_permits: bool) -> usize {
         let is_near_limit = self.word().state().messages() + wanted as u64 >= MAX_MESSAGES;
-        if is_near_limit || Observer::is_any_present() {
+        if is_near_limit || Observer::is_any_tracing() {
             return 0;
         }
         let semaphore = self.semaphore().filter(|_| needs_permits);
@@ -79,7 +79,7 @@ impl Actor {
     }
 
     fn commit_chain(&self, mut chain: Chain, delivery: Delivery, announce: impl Fn()) -> Result {
-        if chain.len() > 1 && !Observer::is_any_present() {
+        if chain.len() > 1 && !Observer::is_any_tracing() {
             let committed = Counted::commit_chain(self, chain, delivery);
             return committed.map_err(|error| delivery.report("a message", error));
         }

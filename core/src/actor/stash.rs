@@ -20,6 +20,7 @@ use std::collections::VecDeque;
 use super::Actor;
 use super::cold::{ColdState, Postponed};
 use super::turn::Turn;
+use crate::base::task::Chain;
 use crate::base::{Flag, Task};
 
 #[derive(Default)]
@@ -130,13 +131,10 @@ impl Turn {
     }
 
     /// Has `tasks` run next. The caller sees to the count of events.
-    pub(super) fn put_in_front(
-        &self,
-        cold: &mut ColdState,
-        tasks: impl DoubleEndedIterator<Item = Task>,
-    ) {
-        let stash = self.stash_in(cold);
-        tasks.rev().for_each(|task| stash.messages.push_front(task));
+    pub(super) fn put_in_front(&self, cold: &mut ColdState, tasks: Chain) {
+        let (messages, count) = (&mut self.stash_in(cold).messages, tasks.len());
+        messages.extend(tasks);
+        messages.rotate_right(count);
         self.divert(cold);
         self.unstash_next(cold);
     }
@@ -148,12 +146,10 @@ impl Turn {
     }
 
     pub(super) fn unstash_next(&self, cold: &mut ColdState) {
-        // What is in front already can only be another such task.
-        if cold.runnable().is_some() && self.is_front_free() {
+        if cold.runnable().is_some() && !self.front_has(Flag::Unstashes) {
             cold.correction -= 1;
-            self.word().add_message();
             // This is no message, so it has no place in the order.
-            self.put_first(unstash());
+            self.bring_forward(Chain::from_iter([unstash()]));
         }
     }
 }

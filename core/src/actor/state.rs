@@ -16,12 +16,16 @@ const CLOSING: u64 = FIRST_FLAG;
 const CLOSED: u64 = FIRST_FLAG << 1;
 /// Flips at the end of each turn. See [`TurnProgress`].
 const PARITY: u64 = FIRST_FLAG << 2;
+/// Its mailbox has a capacity. It never changes.
+pub const BOUNDED: u64 = FIRST_FLAG << 3;
 
 /// The bits of a new actor's word.
 pub const UNSTARTED: u64 = MESSAGE;
 
 /// Far enough below the field's 2^28 that racing senders cannot overflow it unseen.
 pub const MAX_MESSAGES: u64 = 250_000_000;
+/// The bit of the count that is set well before that limit.
+const CROWDED: u64 = MESSAGE << MAX_MESSAGES.ilog2();
 
 /// The word at one moment.
 #[derive(Clone, Copy)]
@@ -32,6 +36,24 @@ impl State {
     #[inline]
     pub fn messages(self) -> u64 {
         self.0 / MESSAGE
+    }
+
+    /// Whether it is open, and far from the limit of messages. One test tells.
+    #[inline]
+    pub fn is_accepting(self) -> bool {
+        self.0 & (CLOSING | DEAD | CROWDED) == 0
+    }
+
+    /// The same, and it has no capacity either.
+    #[inline]
+    pub fn is_accepting_freely(self) -> bool {
+        self.0 & (CLOSING | DEAD | CROWDED | BOUNDED) == 0
+    }
+
+    /// Whether a message that was counted needs only to be delivered.
+    #[inline]
+    pub fn is_open_and_owned(self) -> bool {
+        self.0 & (CLOSING | DEAD | word::FLOATING) == 0
     }
 
     #[inline]
@@ -71,10 +93,21 @@ impl Word {
 
     #[inline]
     pub(super) fn add_messages(&self, count: usize) -> State {
+        let before = self.count_messages(count);
+        self.adopt(before);
+        before
+    }
+
+    /// The first half of that. Unless the actor [is owned](State::is_open_and_owned), call `adopt`.
+    #[inline]
+    pub(super) fn count_messages(&self, count: usize) -> State {
         // Acquire pairs with `end_turn`, which is how one turn sees the last one's writes.
-        let before = self.fetch_add(count as u64 * MESSAGE, AcqRel);
-        self.adopt_if_floating(before);
-        State(before)
+        State(self.fetch_add(count as u64 * MESSAGE, AcqRel))
+    }
+
+    #[inline]
+    pub(super) fn adopt(&self, before: State) {
+        self.adopt_if_floating(before.0);
     }
 
     /// False if it was closing already.
@@ -113,6 +146,12 @@ impl TurnProgress {
     #[inline]
     pub fn begin_turn(&self) {
         tsan::acquire(self);
+        self.begin_turn_unwatched();
+    }
+
+    /// The same, for a caller that tells any [sanitizer](tsan) itself.
+    #[inline]
+    pub fn begin_turn_unwatched(&self) {
         let next_turn = (self.0.load(Relaxed) | MAX_BATCH).wrapping_add(1);
         self.0.store(next_turn, Release);
     }
@@ -121,6 +160,12 @@ impl TurnProgress {
     #[inline]
     pub fn advance(&self) {
         tsan::release(self);
+        self.advance_unwatched();
+    }
+
+    /// The same, for a caller that knows that no [sanitizer](tsan) watches.
+    #[inline]
+    pub fn advance_unwatched(&self) {
         // Release pairs with `unfinished`.
         self.0.store(self.0.load(Relaxed) + 1, Release);
     }
@@ -144,13 +189,12 @@ impl TurnProgress {
         let change = flip.wrapping_sub(u64::from(progress % TURN) * MESSAGE);
         // Release pairs with `add_message` and `state`. Acquire pairs with `Word::release`.
         let after = word.fetch_add(change, AcqRel).wrapping_add(change);
-        if State(after).messages() > 0 {
-            AfterTurn::RunAgain
-        } else if word::is_held(after) {
-            AfterTurn::Idle
-        } else {
-            AfterTurn::Destroy
+        #[cold]
+        #[inline(never)]
+        fn not_idle(word: u64) -> AfterTurn {
+            if word >= MESSAGE { AfterTurn::RunAgain } else { AfterTurn::Destroy }
         }
+        if (word::REFERENCE..MESSAGE).contains(&after) { AfterTurn::Idle } else { not_idle(after) }
     }
 
     /// The messages that were queued or running at some moment during this call.

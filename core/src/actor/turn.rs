@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use super::running::ActorCall;
 use super::state::{AfterTurn, MAX_BATCH};
-use super::{Actor, ActorBody, shared_scheduler};
-use crate::base::{Error, Flag, Handle, Header, Task, handle, sync};
+use super::{Actor, ActorBody};
+use crate::base::context::{Context, context};
+use crate::base::task::Chain;
+use crate::base::{Error, Flag, Handle, Header, Task, handle, runtime, sync, tsan};
+use crate::exec::Job;
 use crate::exec::executor::{JobEntry, JobId, JobStatus, Slice};
-use crate::exec::{Executor, Job};
 use crate::scheduler;
 
 /// A turn that has caught up with a busy sender lingers, to let it get ahead again. Running right
@@ -60,7 +62,7 @@ impl Turn {
     }
 
     /// Passes it to the actor's executor. The actor may be gone by the time this returns.
-    #[inline(never)]
+    #[inline]
     pub fn schedule(self) {
         #[inline(never)]
         fn on_private(turn: Turn) {
@@ -74,7 +76,7 @@ impl Turn {
         }
 
         match self.private_executor() {
-            None => shared_scheduler().schedule(self.into_job()),
+            None => scheduler::schedule_shared(self.into_job()),
             Some(_) => on_private(self),
         }
     }
@@ -91,16 +93,31 @@ impl Turn {
         None
     }
 
-    /// Has `task` run before whatever is queued. Nothing else may be [in front](Self::is_front_free).
+    /// For the message that has woken the actor.
     #[inline]
     pub fn put_first(&self, task: Task) {
         // SAFETY: this is the turn.
         unsafe { self.mailbox.put_first(task) }
     }
 
-    pub fn is_front_free(&self) -> bool {
+    /// Counts `tasks`, and has this turn run them before whatever is queued.
+    pub fn bring_forward(&self, tasks: Chain) {
+        self.word().add_messages(tasks.len());
+        context().brought_forward.update(|count| count.saturating_add(tasks.len() as u32));
         // SAFETY: this is the turn.
-        unsafe { self.mailbox.is_front_free() }
+        unsafe { self.mailbox.push_front(tasks) }
+    }
+
+    /// Whether a task was [brought forward](Self::bring_forward), is next, and has `flag`.
+    pub fn front_has(&self, flag: Flag) -> bool {
+        // SAFETY: this is the turn.
+        unsafe { self.mailbox.front_has(flag) }
+    }
+
+    #[inline]
+    fn pop_front(&self) -> Option<Task> {
+        // SAFETY: this is the turn.
+        unsafe { self.mailbox.pop_front() }
     }
 
     #[inline]
@@ -129,25 +146,32 @@ impl Turn {
 pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> JobStatus {
     // SAFETY: the job has carried the turn.
     let turn = unsafe { Turn::claim(entry.byte_sub(JOB_OFFSET).cast()) };
-    let end = ActorCall::enter(slice.context, &turn, |cx| run_batch(&turn, cx, slice));
-    if let BatchEnd::HandOver(wake_taker) = end {
-        wake_taker.run_once();
-        return JobStatus::Done;
+    match ActorCall::enter(slice.context, &turn, |cx| run_batch(&turn, cx, slice)) {
+        None => turn.end().map_or(JobStatus::Done, |turn| JobStatus::More(turn.into_job())),
+        Some(end) => end_specially(turn, end),
     }
-    let job = turn.end().map(Turn::into_job);
+}
+
+#[inline(never)]
+fn end_specially(turn: Turn, end: BatchEnd) -> JobStatus {
+    let next = |turn: Turn| turn.end().map(Turn::into_job);
     match end {
-        BatchEnd::Normal => job.map_or(JobStatus::Done, JobStatus::More),
-        BatchEnd::Backlogged => job.map_or(JobStatus::Done, JobStatus::Backlogged),
-        BatchEnd::Stalled => job.map_or(JobStatus::Done, JobStatus::Stalled),
-        BatchEnd::Epilogue(task) | BatchEnd::HandOver(task) => {
+        BatchEnd::Backlogged => next(turn).map_or(JobStatus::Done, JobStatus::Backlogged),
+        BatchEnd::Stalled => next(turn).map_or(JobStatus::Done, JobStatus::Stalled),
+        BatchEnd::Epilogue(task) => {
+            let job = next(turn);
             task.run_once();
             job.map_or(JobStatus::Done, JobStatus::More)
+        }
+        BatchEnd::HandOver(wake_taker) => {
+            wake_taker.run_once();
+            JobStatus::Done
         }
     }
 }
 
+/// How a batch ends, if not by simply running out.
 enum BatchEnd {
-    Normal,
     /// It began with very many messages.
     Backlogged,
     /// A sender has counted a message but not yet linked it.
@@ -159,39 +183,61 @@ enum BatchEnd {
 }
 
 /// Runs the messages that were there when the turn began, so that no sender can prolong it.
-#[inline]
-fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> BatchEnd {
-    let (actor, cache) = (cx.actor, &slice.context.cache);
-    actor.progress.begin_turn();
-    let batch = actor.word().state().messages().min(MAX_BATCH.into()) as u32;
+#[inline(always)]
+fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> Option<BatchEnd> {
+    let actor = cx.actor;
+    actor.progress.begin_turn_unwatched();
+    let messages = actor.word().state().messages();
+    // Most turns have only the message that woke their actor.
+    if messages == 1
+        && let Some(task) = turn.pop_front()
+    {
+        if turn.is_plain(&task) {
+            turn.run_plain(cx, task, slice.context);
+            return None;
+        } else if let Some(end) = turn.run_special(cx, task) {
+            return Some(end);
+        } else if slice.context.brought_forward.get() == 0 || slice.is_over() {
+            return None;
+        }
+    }
+    run_many(turn, cx, slice, messages.min(MAX_BATCH.into()) as u32)
+}
+
+#[inline(never)]
+fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, batch: u32) -> Option<BatchEnd> {
+    let (actor, thread) = (cx.actor, slice.context);
+    // Those stand for messages that were there, or came before them.
+    let extended = |batch: u32| batch.saturating_add(thread.brought_forward.take()).min(MAX_BATCH);
+    let mut batch = extended(batch);
     let mut sender_is_elsewhere = false;
     // Not a count of our own: a call that waits may come back in a later turn.
     while actor.progress.finished() < batch {
         let Some(task) = turn.pop() else {
             if actor.progress.finished() == 0 {
-                return BatchEnd::Stalled;
+                return Some(BatchEnd::Stalled);
             }
             break;
         };
-        sender_is_elsewhere = task.is_foreign(cache);
-        if task.is_plain() && actor.is_running_freely() {
-            task.run(actor.context.pointer());
-            cx.dispose(task, |task| task.drop_into(cache));
-            turn.finish_event();
+        sender_is_elsewhere = task.is_foreign(&thread.cache);
+        if turn.is_plain(&task) {
+            turn.run_plain(cx, task, thread);
         } else if let Some(end) = turn.run_special(cx, task) {
-            return end;
+            return Some(end);
+        } else {
+            batch = extended(batch);
         }
         if slice.is_over() {
             break;
         }
     }
     if batch >= LONG_BATCH {
-        return BatchEnd::Backlogged;
+        return Some(BatchEnd::Backlogged);
     }
     if batch > 1 && sender_is_elsewhere && !slice.is_over() && (slice.is_alone)() {
         sync::pause(MAX_LINGER.min(LINGER_PER_MESSAGE * batch));
     }
-    BatchEnd::Normal
+    None
 }
 
 impl Actor {
@@ -215,9 +261,30 @@ impl Actor {
 }
 
 impl Turn {
+    #[inline(always)]
+    fn is_plain(&self, task: &Task) -> bool {
+        !task.has(Flag::Bookkeeping) && self.is_running_freely()
+    }
+
+    /// What [`Turn::run_special`] would do with a [plain](Turn::is_plain) task.
+    #[inline(always)]
+    fn run_plain(&self, cx: ActorCall<'_>, task: Task, thread: &Context) {
+        let (actor, generation) = (cx.actor, runtime::generation());
+        if task.has(Flag::HoldsPermit) {
+            actor.release_permit();
+        }
+        task.run_unwatched(actor.context.pointer());
+        runtime::end_if_child_of(generation);
+        cx.dispose(task, |task| task.drop_unwatched(&thread.cache));
+        actor.after_event.call_unwatched(&actor.context);
+        runtime::end_if_child_of(generation);
+        actor.progress.advance_unwatched();
+    }
+
     /// Returns how the batch ends, if this task ends it.
     #[inline(never)]
     fn run_special(&self, cx: ActorCall<'_>, task: Task) -> Option<BatchEnd> {
+        tsan::acquire(&self.progress);
         let task = if self.is_diverted() { self.screen(task)? } else { task };
         if task.has(Flag::HoldsPermit) {
             self.release_permit();

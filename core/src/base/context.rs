@@ -19,7 +19,7 @@ use super::nesting::Nesting;
 use super::runtime::RUNTIME;
 use super::trace::Site;
 use super::{alloc, tsan};
-use crate::sys::{ThreadExit, ThreadName};
+use crate::sys::{self, HotThreadLocal, ThreadExit, ThreadName};
 
 /// See the module.
 #[repr(C)]
@@ -51,6 +51,8 @@ pub(crate) struct Context {
     pub step: Scoped<slot::Step>,
     pub cause: Scoped<slot::Cause>,
     pub progress: Scoped<slot::Progress>,
+    /// How many tasks the running one has put in front of its mailbox, for its turn to run as well.
+    pub brought_forward: Cell<u32>,
     /// Its next send takes this.
     pub next_site: Cell<Option<Site>>,
     /// How often it has taken a tuple, a signal or a value.
@@ -104,6 +106,7 @@ thread_local! {
             step: Scoped::new(),
             cause: Scoped::new(),
             progress: Scoped::new(),
+            brought_forward: Cell::new(0),
             next_site: Cell::new(None),
             takings: Cell::new(0),
             destructors: Nesting::new(),
@@ -127,11 +130,18 @@ thread_local! {
     };
 }
 
+impl HotThreadLocal for Context {
+    #[inline]
+    fn address() -> *const c_void {
+        CONTEXT.with(|context| ptr::from_ref::<Context>(context).cast())
+    }
+}
+
 /// The calling thread's. Keep it across a loop, to look the thread-local up only once.
-#[inline]
+#[inline(always)]
 pub(crate) fn context() -> &'static Context {
     // SAFETY: it is never dropped, and the reference cannot leave the thread, since it is not `Sync`.
-    CONTEXT.with(|context| unsafe { &*ptr::from_ref::<Context>(context) })
+    unsafe { &*sys::find_thread_local::<Context>().cast() }
 }
 
 /// A small number, never zero, that tells this thread from the others.

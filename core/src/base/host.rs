@@ -92,6 +92,14 @@ impl Hook {
         self.0.is_some()
     }
 
+    /// For a caller that knows that no [sanitizer](tsan) watches, and looks out for the child of a
+    /// fork itself.
+    #[inline(always)]
+    pub(crate) fn call_unwatched(self, context: &UserData) {
+        // SAFETY: promised by the caller of `Hook::new`.
+        self.0.inspect(|callback| unsafe { callback(context.pointer) });
+    }
+
     #[inline]
     pub(crate) fn call(self, context: &UserData) {
         if let Some(callback) = self.0 {

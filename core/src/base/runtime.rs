@@ -21,14 +21,14 @@ use super::error::Error;
 use super::handle::{self, Header, Ref};
 use super::sync::{self, StaticMutex};
 use super::trace::timeline;
-use super::{alloc, log, threads};
+use super::{alloc, log, threads, tsan};
 pub use crate::sys::generation;
 use crate::sys::{self, PerProcess};
 
 /// See the module. Its atomics are std's, since loom's cannot be built in a constant.
 pub struct Runtime {
     phase: AtomicU8,
-    /// A bit for each of the first three [`Observer`]s, and above those a count of the simulations.
+    /// A bit for each [`Observer`] but the last, and above those a count of the simulations.
     observers: AtomicU32,
     state: PerProcess<State>,
     /// How long an exit waits without progress.
@@ -182,7 +182,8 @@ impl ForkHook {
         static IN_CHILD: fn() = || {
             RUNTIME.state.reset();
             RUNTIME.phase.store(Phase::Running as u8, Ordering::SeqCst);
-            RUNTIME.observers.fetch_and(Observer::Causes as u32, Ordering::Relaxed);
+            let kept = Observer::Causes as u32 | Observer::Sanitizer as u32;
+            RUNTIME.observers.fetch_and(kept, Ordering::Relaxed);
             context().forget_parent();
         };
         sys::set_child_hook(&IN_CHILD);
@@ -208,6 +209,9 @@ pub fn prepare() {
     fn prepare_thread() {
         // So that a child, in which this thread is the main one, prepares again.
         ForkHook::install();
+        if tsan::are_watched() {
+            Observer::Sanitizer.set(true);
+        }
         context().is_prepared.set(true);
         Runtime::hook_exit();
     }
@@ -240,6 +244,8 @@ impl Phase {
     }
 
     pub fn enter(self) {
+        // First, so that a send which comes after anyone has seen the phase looks at it too.
+        Observer::Gate.set(true);
         RUNTIME.phase.fetch_max(self as u8, Ordering::SeqCst);
     }
 }
@@ -251,13 +257,24 @@ pub enum Observer {
     Causes = 1,
     Timeline = 2,
     Ending = 4,
-    Simulation = 8,
+    /// The [`Phase`] has left `Running`.
+    Gate = 8,
+    /// Set before the first actor is made.
+    Sanitizer = 16,
+    Simulation = 32,
 }
 
 impl Observer {
-    #[inline]
+    #[inline(always)]
     pub fn is_any_present() -> bool {
         RUNTIME.observers.load(Ordering::Relaxed) != 0
+    }
+
+    /// Whether any wants to see each message on its own.
+    #[inline]
+    pub fn is_any_tracing() -> bool {
+        let others = Self::Gate as u32 | Self::Sanitizer as u32;
+        RUNTIME.observers.load(Ordering::Relaxed) & !others != 0
     }
 
     #[inline]
@@ -271,7 +288,7 @@ impl Observer {
         if let Self::Simulation = self { all >= self as u32 } else { all & self as u32 != 0 }
     }
 
-    /// For one of the first three.
+    /// For any but a simulation.
     pub fn set(self, is_present: bool) {
         match is_present {
             true => RUNTIME.observers.fetch_or(self as u32, Ordering::Relaxed),
@@ -293,6 +310,15 @@ impl Observer {
 /// come next is the parent's work.
 #[inline(always)]
 pub fn confining_children<T>(call: impl FnOnce() -> T) -> T {
+    let before = generation();
+    let result = call();
+    end_if_child_of(before);
+    result
+}
+
+/// Call after the host's code, with the [`generation`] from before it.
+#[inline(always)]
+pub(crate) fn end_if_child_of(before: u32) {
     #[cold]
     fn end_child() -> ! {
         // Not the log, whose handler may take a lock that another thread held at the fork.
@@ -302,10 +328,7 @@ pub fn confining_children<T>(call: impl FnOnce() -> T) -> T {
         );
         sys::exit_at_once(1)
     }
-    let before = generation();
-    let result = call();
     if generation() != before {
         end_child();
     }
-    result
 }

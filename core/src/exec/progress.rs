@@ -290,7 +290,7 @@ pub(crate) fn observe(task: Task, actor: &dyn Display) -> Task {
         attach(cause::label(task, actor))
     }
 
-    if Observer::is_any_present() { observed(task, actor) } else { task }
+    if Observer::is_any_tracing() { observed(task, actor) } else { task }
 }
 
 /// Has `task`, which is to run once, know how far it is from the work that an ending began with.

@@ -40,12 +40,17 @@ struct Debtor {
 
 /// The debtors that can go on. Dropping this tells them, so hold no lock by then.
 #[derive(Default)]
-pub struct Woken(Vec<Promise>);
+pub struct Woken {
+    /// Apart, since most permits pay one.
+    first: Option<Promise>,
+    rest: Vec<Promise>,
+}
 
 impl Drop for Woken {
     #[inline]
     fn drop(&mut self) {
-        self.0.iter().for_each(|debtor| _ = debtor.settle(Ok(Value::default())));
+        let debtors = self.first.iter().chain(&self.rest);
+        debtors.for_each(|debtor| _ = debtor.settle(Ok(Value::default())));
     }
 }
 
@@ -56,7 +61,10 @@ impl Overdrafts {
             && let Some(Debtor { promise, followers }) = self.debtors.pop_front()
         {
             self.length -= 1 + followers;
-            woken.0.push(promise);
+            match woken.first {
+                None => woken.first = Some(promise),
+                Some(_) => woken.rest.push(promise),
+            }
         }
         woken
     }
@@ -92,6 +100,7 @@ impl Semaphore {
         (self.overdrafts.lock().limit % UNLIMITED) as usize
     }
 
+    #[inline]
     pub fn is_overdrawn(&self) -> bool {
         self.available.load(Acquire) < 0
     }
@@ -146,6 +155,20 @@ impl Semaphore {
         match self.available.fetch_add(count as isize, AcqRel) {
             0.. => Woken::default(),
             _ => self.overdrafts.lock().pay(&self.available),
+        }
+    }
+
+    /// The same for one, and for a caller that holds no lock.
+    #[inline]
+    pub fn release_and_wake(&self) {
+        #[inline(never)]
+        fn pay(this: &Semaphore) {
+            let woken = this.overdrafts.lock().pay(&this.available);
+            drop(woken);
+        }
+
+        if self.available.fetch_add(1, AcqRel) < 0 {
+            pay(self);
         }
     }
 

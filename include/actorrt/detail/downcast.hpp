@@ -62,17 +62,26 @@ struct Downcast {
     /// Like dynamic_cast: null if `actor` is not a Class.
     template <class Class, class AnActor>
     static Class* to(AnActor& actor) {
-        // One derived class is remembered, so that a base's methods rarely need the slow cast.
-        static std::atomic<const std::type_info*> knownDerived{nullptr};
-        const std::type_info* actual = &typeid(actor);
         if constexpr (isPlainActorClass<Class>) {
-            if (actual == &typeid(Class) || actual == knownDerived.load(std::memory_order_relaxed))
+            if (isSurely<Class>(actor))
                 return static_cast<Class*>(&actor);
         }
         auto* part = dynamic_cast<Class*>(&actor);
-        if (part && !knownDerived.load(std::memory_order_relaxed))
-            knownDerived.store(actual, std::memory_order_relaxed);
+        if (part && !knownDerived<Class>.load(std::memory_order_relaxed))
+            knownDerived<Class>.store(&typeid(actor), std::memory_order_relaxed);
         return part;
+    }
+
+    /// One derived class is remembered, so that a base's methods rarely need the slow cast.
+    template <class Class>
+    static inline std::atomic<const std::type_info*> knownDerived{nullptr};
+
+    /// Whether `actor` is to be taken for a Class with no further look.
+    template <class Class, class AnActor>
+    static bool isSurely(AnActor& actor) noexcept {
+        const std::type_info* actual = &typeid(actor);
+        return actual == &typeid(Class) ||
+               actual == knownDerived<Class>.load(std::memory_order_relaxed);
     }
 
     template <class AnActor>
@@ -109,6 +118,11 @@ struct Downcast {
         }
     }
 
+    template <class Class, class AnActor>
+    static bool isSurely(AnActor& actor) noexcept {
+        return !isKnown(actor);
+    }
+
     /// Whether makeRetained has recorded the actor's class. A plain new cannot.
     template <class AnActor>
     static bool isKnown(AnActor& actor) noexcept {
@@ -143,19 +157,24 @@ private:
 #endif
 };
 
-/// The part of `actor` that has the methods of Class. The compiler cannot check that there is one,
-/// since enqueue does not know the actor's own class.
 template <class Class, class AnActor>
-Class& receiver(AnActor& actor) {
-    if constexpr (isPlainActorClass<Class>) {
-        if (!Downcast::isKnown(actor))
-            return static_cast<Class&>(actor);
-    }
+[[gnu::noinline]] Class& findReceiver(AnActor& actor) {
     if (auto* part = Downcast::to<Class>(actor))
         return *part;
     throw Error(Status::InvalidArgument, "a method of " + nameOf<Class>() +
                                              " was sent to an actor of class " +
                                              Downcast::className(actor));
+}
+
+/// The part of `actor` that has the methods of Class. The compiler cannot check that there is one,
+/// since enqueue does not know the actor's own class.
+template <class Class, class AnActor>
+inline Class& receiver(AnActor& actor) {
+    if constexpr (isPlainActorClass<Class>) {
+        if (__builtin_expect(Downcast::isSurely<Class>(actor), true))
+            return static_cast<Class&>(actor);
+    }
+    return findReceiver<Class>(actor);
 }
 
 } // namespace actorrt::detail

@@ -21,7 +21,7 @@ use depot::Depot;
 
 /// Every cell starts a cache line, so two messages never share one.
 pub const ALIGNMENT: usize = 64;
-const LARGEST: usize = 2048;
+pub const LARGEST: usize = 2048;
 const SIZES: usize = (LARGEST / ALIGNMENT).ilog2() as usize + 1;
 const CLASSES: usize = SIZES + 1;
 
@@ -123,10 +123,20 @@ impl Cache {
     /// `None` when the system has no memory left.
     #[inline]
     pub fn allocate(&self, class: Class) -> Option<NonNull<u8>> {
+        let refill = || self.with(class, |cache| allocate_slowly(cache, class));
+        self.take_cached(class).or_else(refill)
+    }
+
+    #[inline(always)]
+    pub fn has_cached(&self, class: Class) -> bool {
+        self.with(class, |cache| !cache.loaded.is_empty())
+    }
+
+    /// `None` when the loaded magazine is empty.
+    #[inline(always)]
+    pub fn take_cached(&self, class: Class) -> Option<NonNull<u8>> {
         self.with(class, |cache| {
-            let Some(cell) = cache.loaded.pop() else {
-                return allocate_slowly(cache, class);
-            };
+            let cell = cache.loaded.pop()?;
             let upcoming = cache.loaded.len().wrapping_sub(PREFETCH_DISTANCE);
             if let Some(upcoming) = cache.loaded.get(upcoming) {
                 sys::prefetch_for_write(upcoming.as_ptr());

@@ -37,6 +37,14 @@ impl Chain {
     }
 }
 
+impl FromIterator<Task> for Chain {
+    fn from_iter<I: IntoIterator<Item = Task>>(tasks: I) -> Self {
+        let mut chain = Self::default();
+        tasks.into_iter().for_each(|task| chain.push(task));
+        chain
+    }
+}
+
 impl Iterator for Chain {
     type Item = Task;
 

@@ -57,9 +57,31 @@ impl Draft {
         let Some(storage) = Storage::allocate(shape) else {
             return Err(no_memory(shape.size));
         };
+        Ok(Self::addressed(storage, receiver))
+    }
+
+    /// Whether [`Draft::from_cache`] will give one.
+    #[inline(always)]
+    pub(crate) fn is_cached(shape: &Shape, cache: &Cache) -> bool {
+        Storage::class_for(shape).is_some_and(|class| cache.has_cached(class))
+    }
+
+    /// Like `new`, if the thread has a cell at hand. It calls nothing.
+    #[inline(always)]
+    pub(crate) fn from_cache(
+        shape: &Shape,
+        receiver: &Header,
+        flags: u16,
+        cache: &Cache,
+    ) -> Option<Self> {
+        Storage::take_cached(shape, flags, cache).map(|storage| Self::addressed(storage, receiver))
+    }
+
+    #[inline(always)]
+    fn addressed(storage: Storage, receiver: &Header) -> Self {
         let receiver = ptr::from_ref(receiver).cast_mut().cast();
         storage.header().next.store(receiver, Ordering::Relaxed);
-        Ok(Self(storage))
+        Self(storage)
     }
 
     /// For a task that has no receiver yet, and whose draft the host never sees.
@@ -87,16 +109,26 @@ impl Draft {
         self.0.has(flag)
     }
 
-    pub(crate) fn set(&mut self, flag: Flag) {
-        self.0.set(flag, true);
+    #[inline]
+    pub(crate) fn add_flags(&mut self, flags: u16) {
+        self.0.add_flags(flags);
     }
 
     /// # Safety
     /// The payload is filled in.
     #[inline]
     pub unsafe fn finish(self) -> Task {
-        let header = self.into_raw();
-        let task = Task::filled(Storage(header));
+        // SAFETY: promised by the caller.
+        Task::filled(Storage(unsafe { self.finish_unwatched() }.into_raw()))
+    }
+
+    /// The same, for a caller that knows that no [sanitizer](tsan) watches.
+    ///
+    /// # Safety
+    /// As for [`Draft::finish`].
+    #[inline(always)]
+    pub(crate) unsafe fn finish_unwatched(self) -> Task {
+        let task = Task(Storage(self.into_raw()));
         task.0.header().next.store(ptr::null_mut(), Ordering::Relaxed);
         task
     }
@@ -197,6 +229,15 @@ impl Task {
         }
     }
 
+    /// The same, for one that also knows that no [sanitizer](tsan) watches.
+    #[inline(always)]
+    pub(crate) fn run_unwatched(&self, context: *mut c_void) {
+        if let Some(run) = self.0.header().run {
+            // SAFETY: promised to `Shape::new`.
+            unsafe { run(self.payload(), context) };
+        }
+    }
+
     /// Runs a task that belongs to no actor, and drops it.
     pub(crate) fn run_once(self) {
         self.run(ptr::null_mut());
@@ -214,13 +255,7 @@ impl Task {
         std::hint::black_box(self.0.header().flags);
     }
 
-    /// Whether it asks nothing of a turn but to be run.
     #[inline]
-    pub(crate) fn is_plain(&self) -> bool {
-        const SPECIAL: u16 = Flag::HoldsPermit as u16 | Flag::Bookkeeping as u16;
-        self.0.header().flags & SPECIAL == 0
-    }
-
     pub(crate) fn has(&self, flag: Flag) -> bool {
         self.0.has(flag)
     }
@@ -252,23 +287,17 @@ impl Task {
         self.0.header().origin != cache.thread_mark()
     }
 
-    /// `drop`, for a caller that already has the thread's cache at hand.
-    #[inline]
-    pub(crate) fn drop_into(self, cache: &Cache) {
-        // SAFETY: the task is forgotten afterwards.
-        unsafe { ManuallyDrop::new(self).destroy(cache) }
-    }
-
-    /// # Safety
-    /// `self` is not used afterwards.
-    #[inline]
-    unsafe fn destroy(&mut self, cache: &Cache) {
-        // SAFETY: promised to `Shape::new`, and by the caller.
+    /// `drop`, for a caller that has the thread's cache at hand, and knows that no [sanitizer](tsan)
+    /// watches.
+    #[inline(always)]
+    pub(crate) fn drop_unwatched(self, cache: &Cache) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: promised to `Shape::new`, and the task is forgotten afterwards.
         unsafe {
-            if let Some(drop) = self.0.header().drop {
-                self.0.call(|| drop(self.payload()));
+            if let Some(drop) = this.0.header().drop {
+                drop(this.payload());
             }
-            self.0.free(cache);
+            this.0.free(cache);
         }
     }
 
@@ -287,7 +316,12 @@ impl Task {
 
 impl Drop for Task {
     fn drop(&mut self) {
-        // SAFETY: this is its last use.
-        unsafe { self.destroy(&context().cache) }
+        // SAFETY: promised to `Shape::new`, and this is its last use.
+        unsafe {
+            if let Some(drop) = self.0.header().drop {
+                self.0.call(|| drop(self.payload()));
+            }
+            self.0.free(&context().cache);
+        }
     }
 }

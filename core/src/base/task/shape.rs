@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 use std::mem;
 
+use super::TaskHeader;
 use crate::base::host::Callback;
-use crate::base::{Result, error};
+use crate::base::{Result, alloc, error};
 
 /// Runs a task. `context` belongs to the actor that it was sent to.
 pub type RunFn = unsafe extern "C" fn(payload: *mut c_void, context: *mut c_void);
@@ -40,6 +41,23 @@ impl Shape {
             return Err(Self::refusal(size, alignment));
         }
         Ok(Self { size, alignment, run, drop, is_hosts: true })
+    }
+
+    /// The same for a payload that fits a cell, whose checks then cover those of the limits.
+    ///
+    /// # Safety
+    /// As for [`Shape::new`].
+    #[inline(always)]
+    pub unsafe fn for_cell(
+        size: usize,
+        alignment: usize,
+        run: Option<RunFn>,
+        drop: Option<Callback>,
+    ) -> Option<Self> {
+        let fits = size <= alloc::LARGEST - size_of::<TaskHeader>()
+            && alignment <= align_of::<TaskHeader>()
+            && alignment.is_power_of_two();
+        fits.then_some(Self { size, alignment, run, drop, is_hosts: true })
     }
 
     /// Of the payload, in bytes.

@@ -52,13 +52,40 @@ impl Storage {
     #[inline(always)]
     pub fn allocate(shape: &Shape) -> Option<Self> {
         let cache = &context().cache;
-        let fitting = Class::fitting(HEADER_SIZE + shape.size);
-        let (memory, class, flags) = match fitting {
-            Some(class) if shape.alignment <= align_of::<TaskHeader>() => {
-                (cache.allocate(class)?, class, 0)
-            }
-            _ => (Self::allocate_on_heap(shape.size, shape.alignment)?, Class::ACTOR, ON_HEAP),
+        let (memory, class, flags) = match Self::class_for(shape) {
+            Some(class) => (cache.allocate(class)?, class, 0),
+            None => (Self::allocate_on_heap(shape.size, shape.alignment)?, Class::ACTOR, ON_HEAP),
         };
+        // SAFETY: it has just been allocated so.
+        Some(unsafe { Self::begin(memory, class, flags, shape, cache) })
+    }
+
+    /// The same, if the thread has a cell at hand. It calls nothing.
+    #[inline(always)]
+    pub fn take_cached(shape: &Shape, flags: u16, cache: &Cache) -> Option<Self> {
+        let class = Self::class_for(shape)?;
+        // SAFETY: the cell is of that class.
+        Some(unsafe { Self::begin(cache.take_cached(class)?, class, flags, shape, cache) })
+    }
+
+    #[inline(always)]
+    pub fn class_for(shape: &Shape) -> Option<Class> {
+        if shape.alignment > align_of::<TaskHeader>() {
+            return None;
+        }
+        Class::fitting(HEADER_SIZE + shape.size)
+    }
+
+    /// # Safety
+    /// `memory` is the caller's, fits `shape`, and comes from where `class` and `flags` say.
+    #[inline(always)]
+    unsafe fn begin(
+        memory: NonNull<u8>,
+        class: Class,
+        flags: u16,
+        shape: &Shape,
+        cache: &Cache,
+    ) -> Self {
         let header = TaskHeader {
             next: AtomicPtr::new(ptr::null_mut()),
             tag: Tag::new(Kind::Message),
@@ -68,9 +95,9 @@ impl Storage {
             run: shape.run,
             drop: shape.drop,
         };
-        // SAFETY: the memory is ours, and fits a header.
+        // SAFETY: promised by the caller.
         unsafe { memory.cast().write(header) };
-        Some(Self(memory.cast()))
+        Self(memory.cast())
     }
 
     /// Where the header goes in a heap allocation.
@@ -110,15 +137,21 @@ impl Storage {
         self.header().flags & flag as u16 != 0
     }
 
+    #[inline]
     pub fn set(&mut self, flag: Flag, on: bool) {
         // SAFETY: we own it, and it is in no queue.
         let flags = unsafe { &mut self.0.as_mut().flags };
         *flags = if on { *flags | flag as u16 } else { *flags & !(flag as u16) };
     }
 
-    pub fn copy_flags(&mut self, from: &Self) {
+    #[inline]
+    pub fn add_flags(&mut self, flags: u16) {
         // SAFETY: we own it, and it is in no queue.
-        unsafe { self.0.as_mut().flags |= from.header().flags & !(ON_HEAP | IS_HOSTS) };
+        unsafe { self.0.as_mut().flags |= flags };
+    }
+
+    pub fn copy_flags(&mut self, from: &Self) {
+        self.add_flags(from.header().flags & !(ON_HEAP | IS_HOSTS));
     }
 
     /// Calls `run` or `drop`.
@@ -146,12 +179,23 @@ impl Storage {
         // SAFETY: this undoes `allocate`.
         unsafe {
             if flags & ON_HEAP == 0 {
-                return cache.free(self.0.cast(), class);
+                cache.free(self.0.cast(), class);
+            } else {
+                free_on_heap(self.0);
             }
-            let layout = self.0.cast::<Layout>().sub(1).read();
-            let start = self.0.cast::<u8>().sub(Self::header_offset(layout));
-            alloc::dealloc(start.as_ptr(), layout);
         }
+    }
+}
+
+/// # Safety
+/// `header` comes from [`Storage::allocate_on_heap`], and is not used afterwards.
+#[cold]
+#[inline(never)]
+unsafe fn free_on_heap(header: NonNull<TaskHeader>) {
+    // SAFETY: its layout lies in front of it.
+    unsafe {
+        let layout = header.cast::<Layout>().sub(1).read();
+        alloc::dealloc(header.cast::<u8>().sub(Storage::header_offset(layout)).as_ptr(), layout);
     }
 }
 
