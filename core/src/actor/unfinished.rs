@@ -15,7 +15,8 @@ use super::Actor;
 use super::suspension::Wait;
 use super::turn::Turn;
 use crate::base::runtime::{Part, part};
-use crate::base::{Handle, QuietMutex, RUNTIME, Ref, Result, Task};
+use crate::base::sync::{Sharded, shard_of};
+use crate::base::{Handle, RUNTIME, Ref, Result, Task, context};
 use crate::exec::{Future, Sleeper, Subject, progress};
 use crate::scheduler;
 
@@ -110,29 +111,38 @@ fn is_resting(sleeper: &Sleeper) -> bool {
 }
 
 impl Part for part::BlockedWorkers {
-    type State = QuietMutex<SlotMap<DefaultKey, Arc<Sleeper>>>;
+    type State = Sharded<SlotMap<DefaultKey, Arc<Sleeper>>>;
 }
 
 /// While this lives, a worker is listed as blocked in an actor's call.
-pub struct BlockedWorker(DefaultKey);
+pub struct BlockedWorker {
+    shard: usize,
+    key: DefaultKey,
+}
 
 impl BlockedWorker {
     /// `None` on any other thread.
     pub fn list(sleeper: &Arc<Sleeper>) -> Option<Self> {
-        scheduler::is_worker_thread()
-            .then(|| Self(RUNTIME.blocked_workers.lock().insert(sleeper.clone())))
+        scheduler::is_worker_thread().then(|| {
+            let shard = shard_of(context::thread_number() as usize);
+            Self { shard, key: RUNTIME.blocked_workers[shard].lock().insert(sleeper.clone()) }
+        })
     }
 }
 
 impl Drop for BlockedWorker {
     fn drop(&mut self) {
-        let _sleeper = RUNTIME.blocked_workers.lock().remove(self.0);
+        let _sleeper = RUNTIME.blocked_workers[self.shard].lock().remove(self.key);
     }
 }
 
 /// How many workers are blocked in waits that an ending judges by itself, as it does suspended calls.
 pub(crate) fn resting_threads() -> usize {
-    let mut sleepers: Vec<_> = RUNTIME.blocked_workers.lock().values().cloned().collect();
+    let mut sleepers = Vec::new();
+    RUNTIME
+        .blocked_workers
+        .iter()
+        .for_each(|shard| sleepers.extend(shard.lock().values().cloned()));
     // A wait is listed once for each of the calls that it is inside.
     sleepers.sort_unstable_by_key(Arc::as_ptr);
     sleepers.dedup_by_key(|sleeper| Arc::as_ptr(sleeper));

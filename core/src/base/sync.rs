@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{OnceLock, PoisonError};
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
 #[cfg(loom)]
 use loom::sync as inner;
 #[cfg(not(loom))]
@@ -234,6 +235,31 @@ impl<T> StaticMutex<T> {
 
     pub fn lock_briefly(&self) -> Option<std::sync::MutexGuard<'_, T>> {
         Some(self.lock())
+    }
+}
+
+/// A table of the whole process in parts, so that threads which use it for different keys rarely meet.
+pub struct Sharded<T>(Box<[CachePadded<StaticMutex<T>>]>);
+
+impl<T: Default> Default for Sharded<T> {
+    fn default() -> Self {
+        Self((0..1 << SHARD_BITS).map(|_| CachePadded::default()).collect())
+    }
+}
+
+const SHARD_BITS: u32 = 6;
+
+/// Which part of a [`Sharded`] has `key`. Whoever locks several does so in the order of these.
+pub fn shard_of(key: usize) -> usize {
+    const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+    ((key as u64).wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - SHARD_BITS)) as usize
+}
+
+impl<T> Deref for Sharded<T> {
+    type Target = [CachePadded<StaticMutex<T>>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 

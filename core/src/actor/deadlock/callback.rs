@@ -9,11 +9,11 @@ use std::ptr;
 use std::time::Duration;
 
 use super::graph::Node;
-use super::{Wait, live_wait, owner_of};
+use super::{Wait, owner_of, table};
 use crate::actor::running::ActorCall;
 use crate::actor::{Actor, DEFAULT_STOP_TIMEOUT, Delivery, delay};
 use crate::base::task::Closure;
-use crate::base::{Handle, Instant, RUNTIME, Ref, Result, Status, Task, error, runtime, warning};
+use crate::base::{Handle, Instant, Ref, Result, Status, Task, error, runtime, warning};
 use crate::exec::future::when_any;
 use crate::exec::{Affinity, Future, Interest, Job, Promise, Subject};
 use crate::hosted::Hosted;
@@ -105,7 +105,7 @@ impl Actor {
 }
 
 /// Has the thread that is in `wait`, and so holds up `actor`, leave it to run the callback that
-/// `future` keeps. False if it is no callback, or has begun. Hold the table's lock.
+/// `future` keeps. False if it is no callback, or has begun. Keep `wait` frozen.
 pub fn hand_over(future: &Ref<Future>, actor: &Ref<Actor>, wait: &Wait) -> bool {
     let may_run = || wait.waiter.is(actor) || actor.is_between_calls();
     if future.subject() != Subject::Callback || !may_run() {
@@ -136,10 +136,10 @@ pub fn watch_over(
         }
         pause = LONGEST_PAUSE.min(pause * 2);
         let Some(owner) = owner_of(future).filter(|_| future.is_queued()) else { continue };
-        let wait = live_wait(&RUNTIME.blocked_waits.lock(), owner.bottleneck()).cloned();
+        let wait = owner.bottleneck().live_wait();
         if let Some(wait) = wait.as_ref().filter(|wait| may_need(&wait.future, future)) {
-            let (future, waits) = (future.to_ref(), RUNTIME.blocked_waits.lock());
-            if live_wait(&waits, wait.bottleneck).is_some_and(|it| ptr::eq(&**it, &**wait)) {
+            let future = future.to_ref();
+            if let Some(_frozen) = table::freeze(&[wait]) {
                 hand_over(&future, &owner, wait);
             }
         } else if logs_at.has_passed() {

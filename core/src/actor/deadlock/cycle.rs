@@ -11,9 +11,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::graph::Node;
-use super::{Waits, callback, live_wait, owner_of};
+use super::{callback, owner_of, table};
 use crate::actor::{Actor, backpressure};
-use crate::base::{Error, RUNTIME, Ref, Value, error};
+use crate::base::{Error, Ref, Value, error};
 use crate::exec::{Future, Sleeper, Subject};
 
 /// How many waits an error names.
@@ -61,11 +61,15 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Resolution {
     }
     let error_at = |victim| describe(cycle, &actors, victim);
 
-    // Under the lock, so that two searches do not each pick a victim.
-    let waits = RUNTIME.blocked_waits.lock();
-    if !cycle.iter().all(|node| still_waits(node, &waits)) {
+    // The edges were read one by one, and some may be gone by now.
+    let blocking =
+        cycle.iter().filter_map(|it| if let Node::Blocked(_, it) = it { Some(it) } else { None });
+    let is_answered = |node: &Node| matches!(node, Node::Future(future) if future.is_ready());
+    let Some(waits) =
+        table::freeze(&Vec::from_iter(blocking)).filter(|_| !cycle.iter().any(is_answered))
+    else {
         return Resolution::Gone;
-    }
+    };
     if let Some((index, room)) = cycle.iter().enumerate().find_map(as_wait_for_room) {
         drop(waits);
         let sender = index.checked_sub(1).unwrap_or(cycle.len() - 1);
@@ -115,17 +119,6 @@ pub fn resolve(cycle: &[Node], closer: Option<&Arc<Sleeper>>) -> Resolution {
 fn as_wait_for_room((index, node): (usize, &Node)) -> Option<(usize, &Future)> {
     let Node::Future(future) = node else { return None };
     (future.subject() == Subject::Room).then_some((index, future))
-}
-
-/// The edges were read one by one, and some may be gone by now.
-fn still_waits(node: &Node, waits: &Waits) -> bool {
-    match node {
-        Node::Future(future) => !future.is_ready(),
-        Node::Blocked(_, wait) => {
-            live_wait(waits, wait.bottleneck).is_some_and(|it| Arc::ptr_eq(it, wait))
-        }
-        _ => true,
-    }
 }
 
 /// A section may have several continuations, and any one of them might close it.

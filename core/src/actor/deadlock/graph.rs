@@ -5,9 +5,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::cycle::{self, Resolution};
-use super::{Wait, live_wait, owner_of};
+use super::{Wait, owner_of};
 use crate::actor::Actor;
-use crate::base::{Handle, RUNTIME, Ref};
+use crate::base::{Handle, Ref};
 use crate::exec::{Future, Sleeper, Subject};
 
 /// Something that may have to wait.
@@ -68,6 +68,16 @@ impl Node {
         Some(edges)
     }
 
+    /// Whether it is a future that leads through at most `reach` others, one by one, to nothing.
+    pub fn ends_within(&self, reach: usize, follows_actors: bool) -> bool {
+        let edges = matches!(self, Self::Future(_)).then(|| self.edges(1, follows_actors));
+        match edges.flatten().as_deref() {
+            Some([]) => true,
+            Some([next]) => reach > 0 && next.ends_within(reach - 1, follows_actors),
+            _ => false,
+        }
+    }
+
     /// Whether it is a wait that anyone at all might end, such as one for a promise.
     fn has_unknown_answerer(&self) -> bool {
         let Self::Future(future) = self else { return false };
@@ -95,8 +105,7 @@ pub fn add_obstacles(edges: &mut Vec<Node>, future: Option<&Future>, owner: Ref<
             edges.push(Node::Muted(owner.clone()));
         }
     }
-    let bottleneck = owner.bottleneck();
-    let wait = live_wait(&RUNTIME.blocked_waits.lock(), bottleneck).cloned();
+    let wait = owner.bottleneck().live_wait();
     edges.extend(wait.map(|wait| Node::Blocked(owner, wait)));
 }
 

@@ -9,28 +9,28 @@
 //! [`sweep`], which looks at each future once however many waits lead there. [`cycle`] decides who
 //! gives way.
 //!
-//! A search holds one lock at a time. Breaking a cycle takes the table's lock before a cold state's.
+//! A search holds one lock at a time. Breaking a cycle takes the [`table`]'s locks before a cold state's.
 
 mod callback;
 mod cycle;
 mod graph;
 mod sweep;
+mod table;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ptr;
 use std::sync::Arc;
 
 use super::Actor;
 use super::running::ActorCall;
-use crate::base::runtime::{Part, part};
 use crate::base::trace::cause::Cause;
-use crate::base::{Handle, RUNTIME, Ref, Result, StaticMutex, context, error};
+use crate::base::{Handle, Ref, Result, context, error};
 use crate::exec::{Affinity, ExecutorHandle, Future, Sleeper, Subject, current};
 use crate::hosted::{self, Hosted};
 pub use callback::watch_over;
 use graph::{Node, Search};
 pub use sweep::{Listing, is_sweep_due, list_reentrant};
+use table::Entry;
 
 /// How many edges a wait follows itself.
 const REACH: usize = 64;
@@ -44,12 +44,6 @@ pub(crate) enum Bottleneck {
     Object(usize),
     /// A thread, by number, and with it whichever hosted executors belong to it at the moment.
     Host(u32),
-}
-
-type Waits = BTreeMap<Bottleneck, Arc<Wait>>;
-
-impl Part for part::BlockedWaits {
-    type State = StaticMutex<Waits>;
 }
 
 /// Who is in a wait.
@@ -89,21 +83,6 @@ pub(crate) struct Wait {
     bottleneck: Bottleneck,
     future: Ref<Future>,
     sleeper: Arc<Sleeper>,
-}
-
-/// A wait that was interrupted is about to end, whatever its future does.
-fn live_wait(waits: &Waits, bottleneck: Bottleneck) -> Option<&Arc<Wait>> {
-    waits.get(&bottleneck).filter(|wait| wait.sleeper.interruption().is_none())
-}
-
-/// A wait's place in the table.
-pub struct Entry(Bottleneck);
-
-impl Drop for Entry {
-    fn drop(&mut self) {
-        let wait = RUNTIME.blocked_waits.lock().remove(&self.0);
-        drop(wait);
-    }
 }
 
 impl Actor {
@@ -173,10 +152,7 @@ pub fn enter_thread(
 
 fn enter_as(waiter: Waiter, future: &Future, sleeper: &Arc<Sleeper>) -> Entry {
     let bottleneck = waiter.bottleneck();
-    let wait = Wait { waiter, bottleneck, future: future.to_ref(), sleeper: sleeper.clone() };
-    let replaced = RUNTIME.blocked_waits.lock().insert(bottleneck, Arc::new(wait));
-    drop(replaced);
-    Entry(bottleneck)
+    Entry::new(Wait { waiter, bottleneck, future: future.to_ref(), sleeper: sleeper.clone() })
 }
 
 /// For a wait that holds something up, once that is published. It fails if the wait closes a cycle
@@ -218,7 +194,9 @@ pub fn holding_up(actor: &Actor) -> Vec<Ref<Future>> {
 }
 
 fn check(start: Node, closer: Option<&Arc<Sleeper>>, follows_actors: bool) {
-    if Search::new(reach(), follows_actors).run(&start, closer).is_none() {
+    let is_done = start.ends_within(SHORT_CHAIN, follows_actors)
+        || Search::new(reach(), follows_actors).run(&start, closer).is_some();
+    if !is_done {
         sweep::postpone(&start, closer);
     } else if follows_actors {
         sweep::review_reentrant();

@@ -4,6 +4,8 @@
 //! the one for which such an actor must be let go, and no edge leads from the wait back to it.
 
 use std::mem;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{self, Arc};
 use std::time::Duration;
 
@@ -22,7 +24,7 @@ const MIN_PAUSE: Duration = Duration::from_millis(1);
 const PAUSE_RATIO: u32 = 10;
 
 #[derive(Default)]
-pub(crate) struct State {
+struct State {
     starts: Vec<Start>,
     reentrant: WaitQueue<Weak<Actor>>,
     /// Whether one is to come, and how many are to come or under way.
@@ -31,8 +33,15 @@ pub(crate) struct State {
     not_before: Instant,
 }
 
+#[derive(Default)]
+pub(crate) struct Sweep {
+    state: StaticMutex<State>,
+    /// How many are listed as reentrant, for each new wait to read without the lock.
+    listed: AtomicUsize,
+}
+
 impl Part for part::Sweep {
-    type State = StaticMutex<State>;
+    type State = Sweep;
 }
 
 /// Where a search gave up. It keeps nothing alive.
@@ -47,17 +56,20 @@ pub struct Listing(Key);
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        RUNTIME.sweep.lock().reentrant.remove(self.0);
+        RUNTIME.sweep.state.lock().reentrant.remove(self.0);
+        RUNTIME.sweep.listed.fetch_sub(1, SeqCst);
     }
 }
 
 pub fn list_reentrant(actor: &Actor) -> Listing {
-    Listing(RUNTIME.sweep.lock().reentrant.push_back(actor.downgrade()))
+    // SeqCst pairs with `review_reentrant`: either that sees the actor, or the actor's search the new edge.
+    RUNTIME.sweep.listed.fetch_add(1, SeqCst);
+    Listing(RUNTIME.sweep.state.lock().reentrant.push_back(actor.downgrade()))
 }
 
 /// Whether actors that seem to be at rest may be about to go on.
 pub fn is_sweep_due() -> bool {
-    RUNTIME.sweep.lock().unfinished > 0
+    RUNTIME.sweep.state.lock().unfinished > 0
 }
 
 pub(super) fn postpone(node: &Node, closer: Option<&Arc<Sleeper>>) {
@@ -68,13 +80,13 @@ pub(super) fn postpone(node: &Node, closer: Option<&Arc<Sleeper>>) {
             Start::Actor(it.downgrade())
         }
     };
-    RUNTIME.sweep.lock().starts.push(start);
+    RUNTIME.sweep.state.lock().starts.push(start);
     request();
 }
 
 /// Call after adding an edge.
 pub(super) fn review_reentrant() {
-    if RUNTIME.sweep.lock().reentrant.is_empty() {
+    if RUNTIME.sweep.listed.load(SeqCst) == 0 {
     } else if current::is_deterministic() {
         search_from_reentrant(&mut Search::new(usize::MAX, true));
     } else {
@@ -84,7 +96,7 @@ pub(super) fn review_reentrant() {
 
 /// Those that keep the same time as the calling thread.
 fn search_from_reentrant(search: &mut Search) {
-    let listed: Vec<_> = RUNTIME.sweep.lock().reentrant.iter().cloned().collect();
+    let listed: Vec<_> = RUNTIME.sweep.state.lock().reentrant.iter().cloned().collect();
     let is_ours = |actor: &Actor| current::shares_clock_with(actor.executor());
     for actor in listed.iter().filter_map(Weak::upgrade).filter(|actor| is_ours(actor)) {
         search.run(&Node::Muted(actor), None);
@@ -92,7 +104,7 @@ fn search_from_reentrant(search: &mut Search) {
 }
 
 fn request() {
-    let mut state = RUNTIME.sweep.lock();
+    let mut state = RUNTIME.sweep.state.lock();
     if mem::replace(&mut state.is_requested, true) {
         return;
     }
@@ -110,7 +122,7 @@ fn request() {
 
 fn sweep() {
     let (began, mut search) = (Instant::now(), Search::new(usize::MAX, true));
-    let mut state = RUNTIME.sweep.lock();
+    let mut state = RUNTIME.sweep.state.lock();
     state.is_requested = false;
     let starts = mem::take(&mut state.starts);
     drop(state);
@@ -135,7 +147,7 @@ fn sweep() {
     let ratio = if search.has_broken_cycle() { 0 } else { PAUSE_RATIO };
     drop(search);
 
-    let mut state = RUNTIME.sweep.lock();
+    let mut state = RUNTIME.sweep.state.lock();
     state.unfinished -= 1;
     state.not_before = Instant::after(Instant::now().since(began) * ratio);
 }
