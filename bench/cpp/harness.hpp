@@ -245,7 +245,11 @@ double nanosecondsPerAsk(uint64_t calls, Add add) {
 /// `post(task)` has a pool run `task`.
 template <class Post>
 double nanosecondsPerTask(uint64_t tasks, Post post) {
-    std::atomic<uint64_t> sum{0};
+    // On a line of its own, or each task would take the poster's other locals from its core.
+    struct alignas(128) {
+        std::atomic<uint64_t> sum{0};
+    } apart;
+    std::atomic<uint64_t>& sum = apart.sum;
     std::promise<void> finished;
     const auto task = [&sum, &finished, all = sumUpTo(tasks)](uint64_t value) {
         if (sum.fetch_add(value) + value == all)

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use actorrt_core::actor::{self, Resume};
+use actorrt_core::actor;
 use actorrt_core::base::error::ErrorHandle;
 use actorrt_core::base::{Result, UserData, error, tsan};
 use actorrt_core::exec::{Future, Outcome, future};
@@ -204,14 +204,18 @@ pub unsafe extern "C" fn actorrt_future_then_on(
     })
 }
 
-unsafe fn resume(continuation: actorrt_continuation, data: UserData) -> Result<Resume> {
+#[inline]
+unsafe fn resume(
+    continuation: actorrt_continuation,
+    data: UserData,
+) -> Result<impl FnMut(&Outcome) + Send> {
     let continuation = required(continuation, "continuation")?;
-    Ok(Box::new(move |outcome: &Outcome| {
+    Ok(move |outcome: &Outcome| {
         let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);
         with_lent_error(outcome.as_ref().err(), |error| {
             data.lend_to_call(|data| continuation(data, value, error));
         });
-    }))
+    })
 }
 
 unsafe fn inputs<'a>(futures: *const *mut actorrt_future, count: usize) -> Result<Vec<&'a Future>> {

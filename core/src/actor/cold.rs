@@ -13,7 +13,7 @@ use super::stash::Stash;
 use super::suspension::Suspensions;
 use super::timers::Timers;
 use super::turn::Turn;
-use crate::base::sync::MutexGuard;
+use crate::base::sync::Locked;
 use crate::base::{Flag, Handle, Ref, Task};
 
 /// Each part is made on first use, since most actors need few of them.
@@ -85,8 +85,8 @@ impl Actor {
         self.private_executor().inspect(|executor| executor.count_postponed(change));
     }
 
-    #[inline]
-    pub(super) fn cold(&self) -> MutexGuard<'_, ColdState> {
+    #[inline(always)]
+    pub(super) fn cold(&self) -> Locked<'_, ColdState> {
         self.side().cold.lock()
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::{Error, Handle, Header, Phase, Ref, Result, Value, error};
+use crate::base::{Handle, Header, Phase, Ref, Result, Value, error};
 use crate::exec::future::FutureBody;
 use crate::exec::{Alarm, AlarmId, Executor, ExecutorHandle, Future, Subject, current, wait};
 use crate::scheduler;
@@ -29,36 +29,16 @@ pub fn expire(future: &Future, timeout: Duration) -> Result {
 impl Future {
     /// A future with this one's outcome. If that has not come after `timeout`, it fails with `Timeout`
     /// and cancels this one's work, as soon as that loses nothing.
+    #[inline]
     pub fn within(&self, timeout: Duration) -> Result<Ref<Self>> {
         if self.is_ready() || timeout == Duration::MAX {
             return Ok(self.to_ref());
         }
         let executor = callers_executor();
-        let clock = clock(&executor)?;
-        let (timed, subscription) = self.timed();
-        let token = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
-        let alarm = Alarm { target: timed.header().downgrade(), token, ring: ring_deadline };
-        let id = clock.set_alarm(clock.now() + timeout, alarm);
-        timed.hold((subscription, AlarmGuard(executor, id)));
-        if Phase::Ended.is_reached() {
-            // As in `set_alarm`.
-            ring_deadline(timed.header(), &[token], false);
-        }
-        Ok(timed)
+        // This starts the thread that rings the alarms.
+        clock(&executor)?;
+        Ok(self.timed(timeout, executor))
     }
-}
-
-fn ring_deadline(timed: &Header, nanoseconds: &[u64], is_due: bool) {
-    let timed: &Future = timed.downcast().expect("`within` gave a future");
-    let timeout = Duration::from_nanos(nanoseconds[0]);
-    match is_due {
-        true => timed.time_out(error!(Timeout, "there was no answer within {timeout:?}")),
-        false => _ = timed.abort(shut_down()),
-    }
-}
-
-fn shut_down() -> Error {
-    error!(Closed, "the runtime has shut down")
 }
 
 /// The one whose clock counts, or `None` for the shared scheduler.
@@ -100,7 +80,7 @@ fn ring(future: &Header, tokens: &[u64], is_due: bool) {
     let future: &Future = future.downcast().expect("`set_alarm` gave a future");
     for &token in tokens {
         match token {
-            _ if !is_due => future.abort(shut_down()),
+            _ if !is_due => future.abort(error!(Closed, "the runtime has shut down")),
             SUCCEED => future.settle(Ok(Value::default())),
             _ => future.abort(wait::timed_out()),
         };

@@ -37,6 +37,11 @@ impl ActorHooks for Runtime {
         actor.downcast().map(deadlock::holding_up).unwrap_or_default()
     }
 
+    #[inline]
+    fn wake_call(actor: &Header, number: u64) {
+        actor.downcast().inspect(|actor: &&Actor| actor.wake_call(number));
+    }
+
     fn refund_permit(actor: &Header) {
         actor.downcast().inspect(|actor: &&Actor| actor.refund_permit());
     }

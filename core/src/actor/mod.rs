@@ -84,7 +84,8 @@ use once_cell::race::OnceBox;
 
 use crate::base::handle::word::Word;
 use crate::base::host::FailureHook;
-use crate::base::{Handle, Hook, Mutex, Object, Phase, Ref, Result, UserData, handle, runtime};
+use crate::base::sync::SpinMutex;
+use crate::base::{Handle, Hook, Object, Phase, Ref, Result, UserData, handle, runtime};
 use crate::exec::call::running_actor;
 use crate::exec::executor::JobEntry;
 use crate::exec::{Executor, ExecutorHandle, Semaphore, current, gate};
@@ -107,7 +108,7 @@ pub use send::Delivery;
 pub(crate) use snapshot::Snapshot;
 use state::TurnProgress;
 pub use stopping::DEFAULT_STOP_TIMEOUT;
-pub use suspension::{Resume, then, then_as, then_on};
+pub use suspension::{then, then_as, then_on};
 pub use timers::TimerId;
 
 pub(crate) use unfinished::resting_threads;
@@ -153,7 +154,7 @@ struct SideTable {
     /// `None` for the default.
     stop_timeout: Option<Duration>,
     methods: methods::Index,
-    cold: Mutex<ColdState>,
+    cold: SpinMutex<ColdState>,
 }
 
 /// The settings of an actor.
@@ -234,7 +235,7 @@ impl Actor {
                 is_started: AtomicBool::new(false),
                 stop_timeout,
                 methods: methods::Index::default(),
-                cold: Mutex::default(),
+                cold: SpinMutex::default(),
             })),
         };
         let bounded = if options.capacity > 0 { state::BOUNDED } else { 0 };

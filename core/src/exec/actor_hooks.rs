@@ -25,6 +25,7 @@ pub(crate) trait ActorHooks {
 
     // These do nothing, or give nothing, for an object that is no actor.
     fn holding_up(actor: &Header) -> Vec<Ref<Future>>;
+    fn wake_call(actor: &Header, number: u64);
     fn refund_permit(actor: &Header);
     fn context_type(actor: &Header) -> Option<u32>;
 }

@@ -4,6 +4,8 @@
 //! The listener on its future keeps the actor alive, and once it is woken its message does.
 
 use slotmap::{Key, KeyData};
+use smallbox::space::S4;
+use smallbox::{SmallBox, smallbox};
 
 use super::{ContinuationId, Wait, then_on};
 use crate::actor::cold::ColdState;
@@ -11,13 +13,13 @@ use crate::actor::running::ActorCall;
 use crate::actor::turn::Turn;
 use crate::actor::{Actor, call};
 use crate::base::trace::cause::Cause;
-use crate::base::{Error, Flag, Handle, Header, Ref, Result, Task};
-use crate::exec::future::{Awaiting, Waker};
+use crate::base::{Error, Flag, Handle, Ref, Result, Task};
+use crate::exec::future::Awaiting;
 use crate::exec::progress::Trace;
 use crate::exec::{Future, Outcome, Promise};
 
 /// The rest of a call. It is dropped after its one run, or later if the call is kept.
-pub type Resume = Box<dyn FnMut(&Outcome) + Send>;
+pub type Resume = SmallBox<dyn FnMut(&Outcome) + Send, S4>;
 
 pub(super) struct Continuation {
     resume: Resume,
@@ -46,7 +48,11 @@ impl Continuation {
 /// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
 /// on the shared scheduler. If `resume` is to answer a `promise`, cancelling that ends the wait.
 #[inline]
-pub fn then(future: &Future, promise: Option<&Promise>, resume: Resume) -> Result {
+pub fn then(
+    future: &Future,
+    promise: Option<&Promise>,
+    resume: impl FnMut(&Outcome) + Send + 'static,
+) -> Result {
     crate::actor::with_current(|actor| match actor {
         Some(actor) => actor.suspend(future, promise, true, resume),
         None => then_on(future, promise, None, resume),
@@ -58,7 +64,7 @@ pub fn then_as(
     future: &Future,
     promise: Option<&Promise>,
     actor: &Actor,
-    resume: Resume,
+    resume: impl FnMut(&Outcome) + Send + 'static,
 ) -> Result {
     // The continuation may run before this returns, and release any of the caller's references.
     actor.to_ref().suspend(&future.to_ref(), promise, true, resume)
@@ -70,18 +76,13 @@ fn resumption(id: ContinuationId) -> Task {
     Task::from_fn(resume).with(Flag::Bookkeeping).with(Flag::Resumes)
 }
 
-fn wake(actor: &Header, id: u64) {
-    let actor: &Actor = actor.downcast().expect("`suspend` gave an actor");
-    actor.wake(&mut actor.cold(), KeyData::from_ffi(id).into());
-}
-
 impl Actor {
     pub(in crate::actor) fn suspend(
         &self,
         future: &Future,
         promise: Option<&Promise>,
         is_event: bool,
-        resume: Resume,
+        resume: impl FnMut(&Outcome) + Send + 'static,
     ) -> Result {
         let awaiting = Awaiting::on(future, promise)?;
         let (trace, step) = Trace::suspend(self.header());
@@ -94,7 +95,7 @@ impl Actor {
         self.count_postponed(1);
         let continuations = &mut cold.suspensions.get().continuations;
         let id = continuations.insert(Continuation {
-            resume,
+            resume: smallbox!(resume),
             awaiting,
             is_woken: false,
             interruption: None,
@@ -103,9 +104,8 @@ impl Actor {
             cause: Cause::current(),
             trace,
         });
-        let (actor, awaiting) = (self.to_ref(), &mut continuations[id].awaiting);
-        let waker = Waker { actor: self.header(), token: id.data().as_ffi(), wake };
-        let suspension = awaiting.suspend(move |_| actor.wake(&mut actor.cold(), id), Some(waker));
+        let awaiting = &mut continuations[id].awaiting;
+        let suspension = awaiting.suspend_call(self.header(), id.data().as_ffi());
         let result = awaiting.result().map(Future::address);
         if is_event && cold.is_exclusive() && self.is_running() {
             cold.join_section(id, result);
@@ -115,7 +115,9 @@ impl Actor {
         }
         drop(cold);
 
-        if let Err(stopped) = self.refuse_input(future) {
+        if self.is_closing()
+            && let Err(stopped) = self.refuse_input(future)
+        {
             // As a message, so that a call which only tries again cannot keep the turn.
             self.interrupt_waits(&[Wait::Suspended(id, future.to_ref(), None)], &stopped, false);
         }
@@ -125,6 +127,12 @@ impl Actor {
         }
         call::check_link(suspension.finish(), future);
         Ok(())
+    }
+
+    /// Has the suspended call with that number go on, unless it has.
+    #[inline]
+    pub(in crate::actor) fn wake_call(&self, number: u64) {
+        self.wake(&mut self.cold(), KeyData::from_ffi(number).into());
     }
 
     #[inline]
@@ -166,13 +174,14 @@ impl Turn {
         self.begin_event(&mut cold);
         drop(cold);
 
+        let number = Some(id.data().as_ffi());
         if self.is_abandoned() {
-            awaiting.resume(false, drop);
+            awaiting.resume(number, false, drop);
             drop((resume, cause, trace, interruption));
             return self.finish_task();
         }
         // Even a killed actor resumes its calls, so that they unwind.
-        let outcome = awaiting.resume(!self.is_discarding(), |outcome| {
+        let outcome = awaiting.resume(number, !self.is_discarding(), |outcome| {
             let outcome = outcome.or(interruption.map(Err));
             let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
             let mut run = || match &cause {

@@ -15,8 +15,8 @@ use crate::base::runtime::Observer;
 use crate::base::trace::cause::Cause;
 use crate::base::{Error, Instant, Ref, Result};
 use crate::exec::{Future, Sleeper, Subject, progress};
-use continuation::Continuation;
-pub use continuation::{Resume, then, then_as};
+use continuation::{Continuation, Resume};
+pub use continuation::{then, then_as};
 pub use outside::then_on;
 
 slotmap::new_key_type! {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallbox::smallbox;
+
 use super::Resume;
 use crate::actor::call;
 use crate::base::handle::LiveGuard;
@@ -27,7 +29,7 @@ impl Continuation {
             let (mut resume, awaiting, on_cancel) = rest.expect("it is woken once");
             drop((self, executor, on_cancel));
             run_continuation(move || {
-                awaiting.resume(true, |outcome| {
+                awaiting.resume(None, true, |outcome| {
                     let outcome = outcome.expect("one of its two futures is settled");
                     resume(&outcome);
                     (resume, outcome, live_guard)
@@ -42,8 +44,9 @@ pub fn then_on(
     future: &Future,
     promise: Option<&Promise>,
     executor: Option<&ExecutorHandle>,
-    resume: Resume,
+    resume: impl FnMut(&Outcome) + Send + 'static,
 ) -> Result {
+    let resume: Resume = smallbox!(resume);
     // The continuation may run before this returns, and release the caller's references.
     let future = future.to_ref();
     let mut awaiting = Awaiting::on(&future, promise)?;
@@ -56,7 +59,7 @@ pub fn then_on(
     };
 
     let mut rest = continuation.rest.lock();
-    let suspension = awaiting.suspend(waker(), None);
+    let suspension = awaiting.suspend_with(waker());
     let on_cancel = awaiting.result().map(|result| result.observe(waker()));
     *rest = Some((resume, awaiting, on_cancel));
     drop(rest);

@@ -7,6 +7,7 @@ mod teardown;
 pub(crate) mod word;
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
@@ -191,6 +192,8 @@ impl<B: Body> Object<B> {
 
     #[inline(always)]
     fn create_in(class: &'static Class, body: B, bits: u64) -> Ref<Self> {
+        // With nothing to drop in a panic, it is built in its cell and not first on the stack.
+        let body = ManuallyDrop::new(body);
         let Some(cell) = context().cache.allocate(Self::CELLS) else {
             std::alloc::handle_alloc_error(Self::CELLS.layout())
         };
@@ -202,7 +205,7 @@ impl<B: Body> Object<B> {
         // SAFETY: the cell is ours, and fits. `all_actors` may be reading its first word, so that
         // one is stored atomically and last. Release pairs with `Word::try_retain`.
         unsafe {
-            (&raw mut (*object).body).write(body);
+            (&raw mut (*object).body).write(ManuallyDrop::into_inner(body));
             (&raw mut (*object).header.tag).write(Tag::new(B::KIND));
             (&raw mut (*object).header.weak).write(AtomicU32::new(1));
             (&raw mut (*object).header.class).write(class);

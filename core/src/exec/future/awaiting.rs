@@ -1,6 +1,6 @@
 //! A call that is suspended on one future, and is to answer another: its *result*.
 //!
-//! 1. [`Awaiting::suspend`] makes it a reader of the first, which a cancel counts.
+//! 1. Suspending makes it a reader of the first, which a cancel counts.
 //! 2. It then ends the result's step. From here on a cancel settles the result, goes
 //!    upstream and wakes the call. One that came earlier has withdrawn it, and takes effect in
 //!    [`Suspension::finish`].
@@ -9,31 +9,25 @@
 //! The call may be woken from 1 on, and so its owner keeps it from resuming until 2 is done.
 
 use super::cancel::Mode;
-use super::listeners::Key;
+use super::listeners::{Key, Listener};
 use super::upstream::Upstream;
 use super::{Future, Interest, Outcome, Promise, RunState, State, step};
 use crate::base::sync::Ordering;
-use crate::base::{Error, Handle, Header, Ref, Result, Weak, error};
+use crate::base::{Error, Handle, Header, Ref, Result, Runtime, Weak, error};
+use crate::exec::ActorHooks;
 
-/// How a call of an actor is woken. Waking one that has gone on must do nothing.
-#[derive(Clone, Copy)]
-pub(crate) struct Waker<'a> {
-    pub actor: &'a Header,
-    pub token: u64,
-    pub wake: fn(actor: &Header, token: u64),
-}
-
-/// A result's note of its waker. It outlasts one await, so that the next need not count the actor again.
+/// A result's note of the call to wake. It outlasts one await, so that the next need not count the actor
+/// again.
 pub(super) struct Registration {
     actor: Weak<Header>,
-    token: Option<u64>,
-    wake: fn(&Header, u64),
+    number: Option<u64>,
 }
 
 impl Registration {
     pub fn wake(self) {
-        if let Some((token, actor)) = self.token.and_then(|it| Some((it, self.actor.upgrade()?))) {
-            (self.wake)(&actor, token);
+        if let Some((number, actor)) = self.number.and_then(|it| Some((it, self.actor.upgrade()?)))
+        {
+            Runtime::wake_call(&actor, number);
         }
     }
 }
@@ -44,7 +38,6 @@ pub(crate) struct Awaiting {
     /// `None` if there is none, or nobody wanted it.
     result: Option<Ref<Future>>,
     key: Option<Key>,
-    token: Option<u64>,
 }
 
 /// What is left to do for a call that has suspended, once no lock is held.
@@ -59,7 +52,7 @@ pub(crate) struct Suspension {
 
 impl Suspension {
     /// The result is that of [`Future::link_to`].
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Option<bool> {
         self.withdrawn.inspect(|result| _ = result.give_up(Mode::Withdraw));
         self.link
@@ -73,7 +66,7 @@ fn cancelled() -> Error {
 
 impl Awaiting {
     /// It fails if `promise` has been answered or cancelled. Hold no lock.
-    #[inline]
+    #[inline(always)]
     pub fn on(future: &Future, promise: Option<&Promise>) -> Result<Self> {
         let result = promise.and_then(Promise::future);
         let is_wanted = match (&result, promise) {
@@ -83,7 +76,7 @@ impl Awaiting {
         if !is_wanted {
             return Err(cancelled());
         }
-        Ok(Self { future: future.to_ref(), result, key: None, token: None })
+        Ok(Self { future: future.to_ref(), result, key: None })
     }
 
     pub fn future(&self) -> &Future {
@@ -94,14 +87,21 @@ impl Awaiting {
         self.result.as_deref()
     }
 
-    /// Has `on_ready` called when the future is ready, and `waker` when the result is. It calls neither.
-    #[inline]
-    pub fn suspend(
-        &mut self,
-        on_ready: impl FnOnce(&Outcome) + Send + 'static,
-        waker: Option<Waker<'_>>,
-    ) -> Suspension {
-        let (future, listener) = (&*self.future, Box::new((Interest::Watches, on_ready)));
+    /// For the call of `actor` that has that `number`. It is woken when either future is settled, and
+    /// keeps the actor alive until then.
+    #[inline(always)]
+    pub fn suspend_call(&mut self, actor: &Header, number: u64) -> Suspension {
+        self.suspend(Listener::Call(actor.to_ref(), number), |state| state.register(actor, number))
+    }
+
+    /// For any other, which observes its result itself. This does not call `on_ready`.
+    pub fn suspend_with(&mut self, on_ready: impl FnOnce(&Outcome) + Send + 'static) -> Suspension {
+        self.suspend(Listener::new(Interest::Watches, on_ready), |_| ())
+    }
+
+    #[inline(always)]
+    fn suspend(&mut self, listener: Listener, register: impl FnOnce(&mut State)) -> Suspension {
+        let future = &*self.future;
         let mut state = future.state();
         self.key = state.outcome.is_none().then(|| state.listeners.push(listener));
         if self.result.is_some() {
@@ -118,25 +118,30 @@ impl Awaiting {
         let Some(edges) = state.edges() else {
             return Suspension { is_over: true, ..Suspension::default() };
         };
-        (edges.upstream, edges.needs_upstream) = (Upstream::Awaited(future.downgrade()), true);
-        edges.other_needs.clear();
+        match &mut edges.upstream {
+            Upstream::Awaited(earlier) => *earlier = future.downgrade(),
+            other => *other = Upstream::Awaited(future.downgrade()),
+        }
+        edges.needs_upstream = true;
         result.note_needs();
         state.run_state = RunState::Waiting;
-        if let Some(waker) = waker {
-            state.register(waker);
-            self.token = Some(waker.token);
-        }
+        register(&mut state);
         let withdrawn = result.count_step(&mut state).then(|| result.clone());
         Suspension { is_over, withdrawn, link: result.link(future, state.is_searched) }
     }
 
     /// Runs the call's next step. `step` is given the outcome to go on with: `None` if there is none
-    /// yet, or unless it `reads`.
-    #[inline]
-    pub fn resume<T>(self, reads: bool, step: impl FnOnce(Option<Outcome>) -> T) -> T {
-        let Self { future, result, key, token } = self;
+    /// yet, or unless it `reads`. `number` is that of an actor's call.
+    #[inline(always)]
+    pub fn resume<T>(
+        self,
+        number: Option<u64>,
+        reads: bool,
+        step: impl FnOnce(Option<Outcome>) -> T,
+    ) -> T {
+        let Self { future, result, key } = self;
         key.into_iter().for_each(|key| future.unlisten(key));
-        let settled = result.as_deref().filter(|result| !result.state().resume(token));
+        let settled = result.as_deref().filter(|result| !result.state().resume(number));
         step::run(result.as_deref(), || {
             let outcome = reads.then(|| match settled {
                 None => future.read(),
@@ -152,36 +157,41 @@ impl Awaiting {
 }
 
 impl State {
+    #[inline(always)]
+    fn register(&mut self, actor: &Header, number: u64) {
+        if let Some(Registration { actor: known, number: free @ None }) = self.registration()
+            && known.is(actor)
+        {
+            *free = Some(number);
+            if self.owner.as_ref().is_some_and(|owner| owner.is(actor)) {
+                return;
+            }
+        } else {
+            self.register_anew(Registration { actor: actor.downgrade(), number: Some(number) });
+        }
+        self.owner = Some(actor.downgrade());
+    }
+
     #[inline]
-    fn register(&mut self, Waker { actor, token, wake }: Waker<'_>) {
-        if !self.owner.as_ref().is_some_and(|owner| owner.is(actor)) {
-            self.owner = Some(actor.downgrade());
-        }
-        match self.edges.as_mut().map(|edges| &mut edges.registration) {
-            Some(Some(it)) if it.token.is_none() && it.actor.is(actor) => it.token = Some(token),
-            _ => self.register_anew(Registration {
-                actor: actor.downgrade(),
-                token: Some(token),
-                wake,
-            }),
-        }
+    fn registration(&mut self) -> Option<&mut Registration> {
+        self.edges.as_mut()?.registration.as_mut()
     }
 
     #[inline(never)]
     fn register_anew(&mut self, registration: Registration) {
         let earlier = self.edges().and_then(|edges| edges.registration.replace(registration));
         // One promise may be given to several continuations.
-        if let Some(earlier) = earlier.filter(|it| it.token.is_some()) {
-            self.listeners.push(Box::new((Interest::Answers, |_: &Outcome| earlier.wake())));
+        if let Some(earlier) = earlier.filter(|it| it.number.is_some()) {
+            self.listeners.push(Listener::new(Interest::Answers, |_| earlier.wake()));
         }
     }
 
     /// Claims it, so that a cancel finds its call running. False if it is settled.
     #[inline]
-    fn resume(&mut self, token: Option<u64>) -> bool {
+    fn resume(&mut self, number: Option<u64>) -> bool {
         self.run_state = RunState::Claimed;
-        if let Some(it) = self.edges.as_mut().and_then(|edges| edges.registration.as_mut()) {
-            it.token.take_if(|own| Some(*own) == token);
+        if let Some(registration) = self.registration().filter(|it| it.number == number) {
+            registration.number = None;
         }
         self.outcome.is_none()
     }

@@ -13,7 +13,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ptr;
 
-use super::refund::Refund;
 use super::upstream::Upstream;
 use super::{
     Future, FutureBody, Interest, Notification, Outcome, Promise, RunState, State, Subject,
@@ -281,7 +280,7 @@ impl Future {
                 let timeout = state.edges.as_ref().and_then(|edges| edges.timeout.clone());
                 let error =
                     timeout.filter(|_| mode == Mode::Expire).unwrap_or_else(|| error.clone());
-                notification.extend(future.settle_locked(state, Err(error)));
+                notification.push(future.settle_locked(state, Err(error)));
             }
         }
         drop(locked);
@@ -313,31 +312,11 @@ impl Future {
 
     /// Answers `promise` with this future's `outcome`, and its refund.
     pub(super) fn pass_on(&self, outcome: &Outcome, promise: &Promise) {
-        let refused = self.hand_over(|prepare| promise.settle_with_state(outcome.clone(), prepare));
-        refused
-            .filter(|_| Self::was_cancelled(promise.weak_future()))
-            .inspect(|it| it.pay(outcome));
-    }
-
-    /// Calls `settle` with what gives another future this one's refund. It gives that back if
-    /// `settle` returns false.
-    #[inline]
-    pub(super) fn hand_over(
-        &self,
-        settle: impl FnOnce(&mut dyn FnMut(&mut State)) -> bool,
-    ) -> Option<Refund> {
-        let state = self.state();
-        let (has_refund, has_taken) = (state.refund.is_some(), state.has_taken);
-        drop(state);
-        let refund = has_refund.then(|| self.delegate_refund()).flatten();
-        let mut unshared = refund.clone();
-        let is_accepted = settle(&mut |state| {
-            state.has_taken |= has_taken;
-            if unshared.is_some() {
-                std::mem::swap(&mut state.refund, &mut unshared);
-            }
-        });
-        refund.filter(|_| !is_accepted)
+        let mut legacy = self.legacy();
+        let is_accepted = promise.settle_with_state(outcome.clone(), |state| legacy.give_to(state));
+        if !is_accepted && legacy.has_refund() && Self::was_cancelled(promise.weak_future()) {
+            legacy.refund(outcome);
+        }
     }
 
     /// Fails it, unless it is settled or claimed.

@@ -4,30 +4,73 @@
 //! something, the calls that it reaches are withdrawn instead. It then gets their answer, or times out
 //! when they are cancelled.
 
+use std::time::Duration;
+
 use super::cancel::Mode;
+use super::listeners::{Key, Listener};
 use super::needs::MAY_NEED;
 use super::upstream::Upstream;
-use super::{Future, FutureBody, Interest, Outcome, Source, Subscription};
+use super::{Edges, Future, FutureBody, Outcome, State};
 use crate::base::sync::Ordering;
-use crate::base::{Error, Handle, Ref, Status};
+use crate::base::{Error, Handle, Header, Instant, Phase, Ref, Runtime, Status, error};
+use crate::exec::timer::RealClock;
+use crate::exec::{Alarm, AlarmId, ExecutorHandle};
+
+/// What a timed future gives up when it is settled.
+pub(super) struct Deadline {
+    source: Ref<Future>,
+    key: Key,
+    /// `None` for the system's.
+    clock: Option<Ref<ExecutorHandle>>,
+    alarm: AlarmId,
+}
+
+impl Drop for Deadline {
+    #[inline]
+    fn drop(&mut self) {
+        self.source.unlisten(self.key);
+        _ = match &self.clock {
+            Some(clock) => clock.cancel_alarm(self.alarm),
+            None => Runtime::cancel_alarm(self.alarm),
+        };
+    }
+}
 
 impl Future {
-    /// A timed future, and what it is to hold. It lives until it is settled, so that its deadline
-    /// counts even if nobody waits.
+    /// A timed future, by the time of `clock` or else the system's. It lives until it is settled, so that
+    /// its deadline counts even if nobody waits.
     #[inline]
-    pub(crate) fn timed(&self) -> (Ref<Self>, Subscription) {
-        let mut body = FutureBody::default();
-        let edges = body.state.get_mut().edges.get_or_insert_default();
+    pub(crate) fn timed(&self, timeout: Duration, clock: Option<Ref<ExecutorHandle>>) -> Ref<Self> {
+        let mut edges = Box::<Edges>::default();
         (edges.upstream, edges.needs_upstream) = (Upstream::Timed(self.downgrade()), true);
+        let body = FutureBody::with(State { edges: Some(edges), ..State::default() });
         let [timed, held] = Self::create_twice(body, MAY_NEED);
-        // `listen` takes the lock, which orders this for a later link.
+        // The lock that follows orders this for a later link.
         self.is_needed.store(true, Ordering::Relaxed);
-        let source = self.to_ref();
-        let key = self.listen(Interest::Reads, move |outcome| held.follow(&source, outcome));
-        (timed, Subscription { key, source: Source::Held(self.to_ref()) })
+        let Some(key) = self.add_listener(Listener::Timed(held, self.to_ref())) else {
+            return timed;
+        };
+
+        let token = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
+        let alarm = Alarm { target: timed.header().downgrade(), token, ring };
+        let alarm = match &clock {
+            Some(clock) => clock.set_alarm(clock.now() + timeout, alarm),
+            None => Runtime::set_alarm(Instant::after(timeout), alarm),
+        };
+        let deadline = Deadline { source: self.to_ref(), key, clock, alarm };
+        // If it has been settled meanwhile, this is dropped after the lock.
+        let mut deadline = Some(deadline);
+        timed.state().edges().into_iter().for_each(|edges| edges.deadline = deadline.take());
+        drop(deadline);
+        if Phase::Ended.is_reached() {
+            // The clock may have stopped before it saw this alarm.
+            ring(timed.header(), &[token], false);
+        }
+        timed
     }
 
-    fn follow(&self, source: &Self, outcome: &Outcome) {
+    /// For a timed future whose `source` has been settled.
+    pub(super) fn follow(&self, source: &Self, outcome: &Outcome) {
         let timeout = match outcome {
             Err(error) if error.status() == Status::Cancelled => {
                 self.state().edges.as_ref().and_then(|edges| edges.timeout.clone())
@@ -35,20 +78,28 @@ impl Future {
             _ => None,
         };
         let own = timeout.map_or_else(|| outcome.clone(), Err);
-        let refused = source.hand_over(|prepare| {
-            let is_allowed = |state: &mut _| {
-                prepare(state);
-                true
-            };
-            self.list_and_settle(is_allowed, own)
-        });
-        refused.inspect(|refund| refund.pay(outcome));
+        let mut legacy = source.legacy();
+        let is_allowed = |state: &mut State| {
+            legacy.give_to(state);
+            true
+        };
+        if !self.list_and_settle(is_allowed, own) {
+            legacy.refund(outcome);
+        }
     }
 
-    /// For a timed future whose deadline has come.
-    pub(crate) fn time_out(&self, timeout: Error) {
+    fn time_out(&self, timeout: Error) {
         self.list_unread(&timeout);
         self.state().edges().into_iter().for_each(|edges| edges.timeout = Some(timeout.clone()));
         self.give_up(Mode::Expire);
+    }
+}
+
+fn ring(timed: &Header, nanoseconds: &[u64], is_due: bool) {
+    let timed: &Future = timed.downcast().expect("`timed` gave a future");
+    let timeout = Duration::from_nanos(nanoseconds[0]);
+    match is_due {
+        true => timed.time_out(error!(Timeout, "there was no answer within {timeout:?}")),
+        false => _ = timed.abort(error!(Closed, "the runtime has shut down")),
     }
 }

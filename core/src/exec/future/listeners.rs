@@ -1,27 +1,47 @@
 //! Those who are to be told a future's outcome, in the order in which they came.
 
-use super::Outcome;
-use crate::exec::{WaitQueue, wait_queue};
+use std::mem;
 
-/// The interest is in the box too, which keeps a future within its cell.
-pub(super) type Listener = Box<dyn Listen>;
+use super::callback::Callback;
+use super::{Future, Outcome};
+use crate::base::{Header, Ref, Runtime};
+use crate::exec::{ActorHooks, WaitQueue, wait_queue};
 
-pub(super) trait Listen: Send {
-    fn interest(&self) -> Interest;
-    fn notify(self: Box<Self>, outcome: &Outcome);
+/// The two that every await of a service makes need no allocation.
+pub(super) enum Listener {
+    /// An actor's suspended call, by its number.
+    Call(Ref<Header>, u64),
+    /// A [timed](super::deadline) future, and its source.
+    Timed(Ref<Future>, Ref<Future>),
+    Callback(Callback),
+}
+
+impl Listener {
+    #[inline]
+    pub fn new(interest: Interest, notify: impl FnOnce(&Outcome) + Send + 'static) -> Self {
+        Self::Callback(Callback::new(interest, notify))
+    }
+
+    #[inline]
+    pub fn interest(&self) -> Interest {
+        match self {
+            Self::Call(..) => Interest::Watches,
+            Self::Timed(..) => Interest::Reads,
+            Self::Callback(callback) => callback.interest(),
+        }
+    }
 
     fn is_reader(&self) -> bool {
         self.interest() != Interest::Answers
     }
-}
 
-impl<F: FnOnce(&Outcome) + Send> Listen for (Interest, F) {
-    fn interest(&self) -> Interest {
-        self.0
-    }
-
-    fn notify(self: Box<Self>, outcome: &Outcome) {
-        self.1(outcome);
+    #[inline]
+    pub fn notify(self, outcome: &Outcome) {
+        match self {
+            Self::Call(actor, number) => Runtime::wake_call(&actor, number),
+            Self::Timed(timed, source) => timed.follow(&source, outcome),
+            Self::Callback(callback) => callback.call(outcome),
+        }
     }
 }
 
@@ -38,69 +58,111 @@ pub(crate) enum Interest {
 
 /// Most futures have one listener, which needs no queue.
 #[derive(Default)]
-pub(super) struct Listeners {
-    first: Option<Listener>,
-    rest: Option<Box<Rest>>,
+pub(super) enum Listeners {
+    #[default]
+    None,
+    One(Listener),
+    Many(Box<Many>),
 }
 
-#[derive(Default)]
-struct Rest {
+pub(super) struct Many {
+    /// The one that there was before the queue.
+    first: Option<Listener>,
     queue: WaitQueue<Listener>,
     readers: usize,
 }
 
 /// Names a listener, and is used once.
+#[derive(Clone, Copy)]
 pub(super) enum Key {
     First,
     Queued(wait_queue::Key),
 }
 
 impl Listeners {
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.first.is_none() && self.rest.as_ref().is_none_or(|rest| rest.queue.is_empty())
-    }
-
-    /// Whether it has never had a queue.
-    pub fn is_at_most_one(&self) -> bool {
-        self.rest.is_none()
+        match self {
+            Self::None => true,
+            Self::One(_) => false,
+            Self::Many(many) => many.first.is_none() && many.queue.is_empty(),
+        }
     }
 
     /// How many have a use for the answer.
+    #[inline]
     pub fn readers(&self) -> usize {
-        usize::from(self.first.as_ref().is_some_and(|it| it.is_reader()))
-            + self.rest.as_ref().map_or(0, |rest| rest.readers)
+        match self {
+            Self::None => 0,
+            Self::One(listener) => listener.is_reader().into(),
+            Self::Many(many) => many.readers,
+        }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Listener> {
-        self.first.iter().chain(self.rest.iter().flat_map(|rest| rest.queue.iter()))
+    /// Whether any will read the outcome.
+    #[inline]
+    pub fn will_read(&self) -> bool {
+        let reads = |listener: &Listener| listener.interest() == Interest::Reads;
+        match self {
+            Self::None => false,
+            Self::One(listener) => reads(listener),
+            Self::Many(many) => many.first.iter().chain(many.queue.iter()).any(reads),
+        }
     }
 
     #[inline]
     pub fn push(&mut self, listener: Listener) -> Key {
-        if self.is_empty() {
-            self.first = Some(listener);
-            return Key::First;
+        if !matches!(self, Self::None) {
+            return self.enqueue(listener);
         }
-        self.enqueue(listener)
+        // There was nothing to drop.
+        mem::forget(mem::replace(self, Self::One(listener)));
+        Key::First
     }
 
     #[inline(never)]
     fn enqueue(&mut self, listener: Listener) -> Key {
-        let rest = self.rest.get_or_insert_default();
-        rest.readers += usize::from(listener.is_reader());
-        Key::Queued(rest.queue.push_back(listener))
+        let readers = self.readers();
+        let mut many = match mem::take(self) {
+            Self::Many(many) => many,
+            Self::One(first) => Many::after(Some(first)),
+            Self::None => Many::after(None),
+        };
+        many.readers = readers + usize::from(listener.is_reader());
+        let key = many.queue.push_back(listener);
+        *self = Self::Many(many);
+        Key::Queued(key)
+    }
+
+    pub fn remove(&mut self, key: Key) -> Option<Listener> {
+        let Self::Many(many) = self else {
+            return if let Self::One(only) = mem::take(self) { Some(only) } else { None };
+        };
+        let removed = match key {
+            Key::First => many.first.take(),
+            Key::Queued(key) => many.queue.remove(key),
+        };
+        removed.inspect(|it| many.readers -= usize::from(it.is_reader()))
     }
 
     #[inline]
-    pub fn remove(&mut self, key: Key) -> Option<Listener> {
-        let Key::Queued(key) = key else { return self.first.take() };
-        let rest = self.rest.as_mut()?;
-        rest.queue.remove(key).inspect(|it| rest.readers -= usize::from(it.is_reader()))
+    pub fn notify(self, outcome: &Outcome) {
+        match self {
+            Self::None => {}
+            Self::One(listener) => listener.notify(outcome),
+            Self::Many(mut many) => many.notify(outcome),
+        }
+    }
+}
+
+impl Many {
+    fn after(first: Option<Listener>) -> Box<Self> {
+        Box::new(Self { first, queue: WaitQueue::default(), readers: 0 })
     }
 
-    pub fn notify(self, outcome: &Outcome) {
-        let mut rest = self.rest;
-        let queued = std::iter::from_fn(|| rest.as_mut()?.queue.pop_front());
-        self.first.into_iter().chain(queued).for_each(|listener| listener.notify(outcome));
+    #[inline(never)]
+    fn notify(&mut self, outcome: &Outcome) {
+        let queued = std::iter::from_fn(|| self.queue.pop_front());
+        self.first.take().into_iter().chain(queued).for_each(|listener| listener.notify(outcome));
     }
 }

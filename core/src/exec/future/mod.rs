@@ -14,6 +14,7 @@
 //! Only a [cancel] holds several futures' locks, in the order of their addresses.
 
 mod awaiting;
+mod callback;
 mod cancel;
 mod combine;
 mod condition;
@@ -31,27 +32,28 @@ mod unread;
 mod upstream;
 
 use std::cell::UnsafeCell;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::AtomicU16;
 
 use crate::base::context::context;
 use crate::base::handle::word;
 use crate::base::runtime::{Part, part};
-use crate::base::sync::{AtomicBool, AtomicU8, Ordering, SpinLock};
+use crate::base::sync::{AtomicBool, AtomicU8, Locked, Ordering, SpinLock};
 use crate::base::{
     Error, Flag, Handle, Header, Object, RUNTIME, Ref, Result, Runtime, Status, Task, Value, Weak,
     impl_body, log, tsan,
 };
 use crate::exec::ActorHooks;
 use crate::exec::call::{Call, CallData};
-pub(crate) use awaiting::{Awaiting, Waker};
+pub(crate) use awaiting::Awaiting;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub(crate) use listeners::Interest;
-use listeners::{Key, Listeners};
+use listeners::{Key, Listener, Listeners};
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
 use state::{Edges, RunState, State};
+use step::Origin;
 pub(crate) use subject::Subject;
 pub use unread::report_unread_of;
 
@@ -86,7 +88,8 @@ pub struct FutureBody {
     is_orphaned: AtomicBool,
     /// Apart from what it guards, so that it lies among the other bytes.
     lock: SpinLock,
-    state: UnsafeCell<State>,
+    /// Dropped by hand, since a future that has been read has next to nothing left.
+    state: UnsafeCell<ManuallyDrop<State>>,
 }
 
 #[cfg(not(loom))]
@@ -116,10 +119,12 @@ struct Notification {
 
 impl Notification {
     /// Before any listener is told, and so before a cancelled call can drop what it holds.
+    #[inline]
     fn pass_over(&self) {
         self.edges.as_ref().inspect(|edges| edges.pass_over(Some(&self.outcome)));
     }
 
+    #[inline]
     fn deliver(self) {
         let Self { outcome, listeners, edges, skipped } = self;
         let notify = move || {
@@ -145,20 +150,45 @@ pub(crate) fn skip_call(call: Task, actor: Option<Weak<Header>>) {
 impl_body!(FutureBody, Future);
 
 impl FutureBody {
-    /// For a future that the running step, if any, is making.
-    #[inline]
-    fn new() -> Self {
-        let mut body = Self::default();
-        step::adopt(&mut body);
-        body
+    #[inline(always)]
+    fn with(state: State) -> Self {
+        Self::of(state, Origin::default())
     }
 
-    #[inline]
+    /// For a future that the running step, if any, is making.
+    #[inline(always)]
+    fn new(mut state: State) -> Self {
+        let (origin, lineage) = step::origin();
+        if let Some(lineage) = lineage {
+            state.edges = Some(Edges::descended_from(lineage));
+        }
+        Self::of(state, origin)
+    }
+
+    #[inline(always)]
+    fn of(state: State, Origin { parent, parent_steps, has_grandparents }: Origin) -> Self {
+        // Only a value is given in advance, and that need not be read.
+        let is_ready = state.outcome.is_some();
+        Self {
+            is_ready: AtomicBool::new(is_ready),
+            is_read: AtomicBool::new(is_ready),
+            is_listed: AtomicBool::new(false),
+            is_passed_over: AtomicBool::new(false),
+            is_needed: AtomicBool::new(false),
+            subject: AtomicU8::new(0),
+            steps: AtomicU16::new(0),
+            parent,
+            parent_steps,
+            has_grandparents,
+            is_orphaned: AtomicBool::new(false),
+            lock: SpinLock::default(),
+            state: UnsafeCell::new(ManuallyDrop::new(state)),
+        }
+    }
+
+    #[inline(always)]
     fn succeeded(value: Value) -> Self {
-        let mut body = Self::default();
-        (body.is_ready, body.is_read) = (AtomicBool::new(true), AtomicBool::new(true));
-        body.state.get_mut().outcome = Some(Ok(value));
-        body
+        Self::with(State { outcome: Some(Ok(value)), ..State::default() })
     }
 
     /// Whether the answer is there.
@@ -221,60 +251,64 @@ impl FutureBody {
         self.settle_if(|state| state.run_state == RunState::Waiting, Err(error))
     }
 
+    #[inline]
     fn settle_if(&self, is_allowed: impl FnOnce(&mut State) -> bool, outcome: Outcome) -> bool {
         let mut state = self.state();
         if state.outcome.is_some() || !is_allowed(&mut state) {
             return false;
         }
-        if state.edges.is_none() && state.call.is_none() && state.listeners.is_at_most_one() {
-            // Nearly every answer, which is spared the moves of a whole notification.
-            let listener = state.listeners.remove(Key::First);
-            let reads = listener.as_ref().is_some_and(|it| it.interest() == Interest::Reads);
-            let told = listener.map(|listener| (listener, outcome.clone()));
-            let owner = self.publish(&mut state, outcome, reads);
-            drop((state, owner));
-            if let Some((listener, outcome)) = told {
-                context().notifications.run(move || listener.notify(&outcome));
+        // Nearly every answer has at most an actor's call to wake, which runs no host code.
+        if state.edges.is_none() && state.call.is_none() {
+            if let Listeners::None = state.listeners {
+                self.publish(&mut state, outcome);
+                return true;
+            } else if let Listeners::One(Listener::Call(..)) = state.listeners {
+                self.publish(&mut state, outcome);
+                let woken = mem::take(&mut state.listeners);
+                drop(state);
+                if let Listeners::One(Listener::Call(actor, number)) = woken {
+                    Runtime::wake_call(&actor, number);
+                }
+                return true;
             }
-            return true;
         }
-        let notification = self.settle_locked(&mut state, outcome);
-        drop(state);
-        if let Some(notification) = notification {
-            notification.pass_over();
-            notification.deliver();
-        }
+        self.settle_and_notify(state, outcome);
         true
     }
 
-    /// It is not settled yet. This runs no host code.
     #[inline(never)]
-    fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Option<Notification> {
-        state.was_shared = state.listeners.readers() > 1;
-        let (listeners, edges) = (mem::take(&mut state.listeners), state.edges.take());
-        let reads = listeners.iter().any(|listener| listener.interest() == Interest::Reads);
-        let must_notify = !listeners.is_empty() || edges.is_some() || state.call.is_some();
-        let told = must_notify.then(|| outcome.clone());
-        let owner = self.publish(state, outcome, reads);
-        let skipped = state.call.take().map(|call| (call, owner));
-        told.map(|outcome| Notification { outcome, listeners, edges, skipped })
+    fn settle_and_notify(&self, mut state: Locked<'_, ManuallyDrop<State>>, outcome: Outcome) {
+        let notification = self.settle_locked(&mut state, outcome);
+        drop(state);
+        notification.pass_over();
+        notification.deliver();
     }
 
-    /// Makes it ready, and gives the owner that it had. `is_read` says that a listener will read it.
+    /// It is not settled yet. This runs no host code.
     #[inline(always)]
-    fn publish(&self, state: &mut State, outcome: Outcome, is_read: bool) -> Option<Weak<Header>> {
+    fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Notification {
+        state.was_shared = state.refund.is_some() && state.listeners.readers() > 1;
+        if state.listeners.will_read() {
+            self.is_read.store(true, Ordering::Relaxed);
+        }
+        let skipped = state.call.take().map(|call| (call, state.owner.take()));
+        self.publish(state, outcome.clone());
+        let (listeners, edges) = (mem::take(&mut state.listeners), state.edges.take());
+        Notification { outcome, listeners, edges, skipped }
+    }
+
+    /// Makes it ready.
+    #[inline(always)]
+    fn publish(&self, state: &mut State, outcome: Outcome) {
         state.has_taken |= state.holds_input;
         if let (Some(refund), Ok(answer)) = (&state.refund, &outcome) {
             refund.note_answer(answer);
-        }
-        if is_read {
-            self.is_read.store(true, Ordering::Relaxed);
         }
         // There was none, which spares the test for a drop.
         mem::forget(state.outcome.replace(outcome));
         tsan::release(&self.is_ready);
         self.is_ready.store(true, Ordering::Release);
-        state.owner.take()
+        state.owner = None;
     }
 
     /// Turns cancelling off. False if it is settled already.
@@ -326,21 +360,30 @@ impl FutureBody {
         interest: Interest,
         notify: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Option<Key> {
-        let mut state = self.state();
-        let Some(outcome) = state.outcome.clone() else {
-            return Some(state.listeners.push(Box::new((interest, notify))));
-        };
-        drop(state);
-        self.is_read.fetch_or(interest == Interest::Reads, Ordering::Relaxed);
-        notify(&outcome);
-        None
+        self.add_listener(Listener::new(interest, notify))
     }
 
     #[inline]
+    fn add_listener(&self, listener: Listener) -> Option<Key> {
+        let mut state = self.state();
+        let Some(outcome) = state.outcome.clone() else {
+            return Some(state.listeners.push(listener));
+        };
+        drop(state);
+        self.is_read.fetch_or(listener.interest() == Interest::Reads, Ordering::Relaxed);
+        listener.notify(&outcome);
+        None
+    }
+
+    #[inline(always)]
     fn unlisten(&self, key: Key) {
-        if !self.is_ready() {
-            let listener = self.state().listeners.remove(key);
+        #[inline(never)]
+        fn remove(future: &FutureBody, key: Key) {
+            let listener = future.state().listeners.remove(key);
             drop(listener);
+        }
+        if !self.is_ready() {
+            remove(self, key);
         }
     }
 }
@@ -364,10 +407,9 @@ impl Future {
     /// The future of a `call` that `actor` is to run: once for the caller, and once for the mailbox.
     #[inline]
     pub(crate) fn of_call(call: Task, actor: Weak<Header>) -> [Ref<Self>; 2] {
-        let mut body = FutureBody::new();
-        let state = body.state.get_mut();
-        (state.call, state.owner, state.is_call) = (Some(call), Some(actor), true);
-        Self::create_twice(body, 0)
+        let state =
+            State { call: Some(call), owner: Some(actor), is_call: true, ..State::default() };
+        Self::create_twice(FutureBody::new(state), 0)
     }
 
     /// Both references at once, with no atomic operation. `flags` are those of its word.
@@ -442,17 +484,30 @@ impl Future {
 }
 
 impl Drop for FutureBody {
+    #[inline]
     fn drop(&mut self) {
+        let flag = |it: &AtomicBool| it.load(Ordering::Relaxed);
+        let is_spent = flag(&self.is_ready) && flag(&self.is_read);
+        if is_spent && !flag(&self.is_passed_over) && !flag(&self.is_listed) {
+            // Its settling has taken out all the rest.
+            let state = self.state.get_mut();
+            drop(state.outcome.take());
+            drop(state.refund.take());
+        } else {
+            self.end_unspent();
+        }
+    }
+}
+
+impl FutureBody {
+    #[inline(never)]
+    fn end_unspent(&mut self) {
         if self.is_listed.load(Ordering::Relaxed) {
             self.unlist();
         }
-        let [is_ready, is_read, is_passed_over] =
-            [&self.is_ready, &self.is_read, &self.is_passed_over]
-                .map(|it| it.load(Ordering::Relaxed));
-        if is_ready && is_read && !is_passed_over {
-            return;
-        }
-        let state = self.state.get_mut();
+        let [is_read, is_passed_over] =
+            [&self.is_read, &self.is_passed_over].map(|it| it.load(Ordering::Relaxed));
+        let mut state = mem::take(&mut **self.state.get_mut());
         state.refund.as_ref().filter(|_| is_passed_over).inspect(|refund| refund.owe());
         let (outcome, edges) = (state.outcome.take_if(|_| !is_read), state.edges.take());
         edges.inspect(|edges| edges.pass_over(None));

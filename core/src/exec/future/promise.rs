@@ -2,9 +2,9 @@
 
 use super::cancel::cancelled;
 use super::step::TakeCount;
-use super::{Future, FutureBody, Outcome, RunState, State, report_unread};
+use super::{Future, FutureBody, Outcome, RunState, State, Subject, report_unread};
 use crate::base::sync::{AtomicBool, Ordering};
-use crate::base::{Error, Handle, Object, Ref, Task, Weak, error, impl_body};
+use crate::base::{Error, Handle, Header, Object, Ref, Task, Weak, error, impl_body};
 
 /// The obligation to answer a future. Dropping it unanswered fails the future.
 pub struct Promise {
@@ -24,7 +24,7 @@ impl_body!(Promise, Promise);
 impl Promise {
     /// A promise and its future.
     pub fn new() -> (Self, Ref<Future>) {
-        Self::of(Future::create(FutureBody::new()), true)
+        Self::of(Future::create(FutureBody::new(State::default())), true)
     }
 
     /// The same, for a promise that host code is to answer.
@@ -37,9 +37,18 @@ impl Promise {
     /// The same, for a call that may wait elsewhere before it reaches a mailbox. The cancel of
     /// whatever waits for it then reaches it there too.
     pub fn for_call() -> (Self, Ref<Future>) {
-        let mut body = FutureBody::new();
-        body.state.get_mut().is_call = true;
+        let body = FutureBody::new(State { is_call: true, ..State::default() });
         Self::of(Future::create(body), true)
+    }
+
+    /// The same, for a task of `pool`.
+    #[inline]
+    #[allow(dead_code, reason = "the pool is about to use it")]
+    pub(crate) fn for_task(pool: Weak<Header>) -> (Self, Ref<Future>) {
+        let future =
+            Future::create(FutureBody::new(State { owner: Some(pool), ..State::default() }));
+        future.set_subject(Subject::Task);
+        Self::of(future, true)
     }
 
     /// For a future whose failure has been reported elsewhere, or need not be.

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Future, FutureBody, Outcome, step};
+use super::{Future, FutureBody, Outcome, State, step};
 use crate::base::sync::Ordering;
 use crate::base::{Handle, Mutex, Value};
 
@@ -123,7 +123,42 @@ impl Future {
     }
 }
 
+/// What goes with an answer when one future passes it on to another.
+pub(super) struct Legacy {
+    refund: Option<Refund>,
+    has_taken: bool,
+}
+
+impl Legacy {
+    /// What this keeps in exchange is dropped with it, after the lock.
+    #[inline]
+    pub fn give_to(&mut self, state: &mut State) {
+        state.has_taken |= self.has_taken;
+        if self.refund.is_some() {
+            mem::swap(&mut state.refund, &mut self.refund);
+        }
+    }
+
+    pub fn has_refund(&self) -> bool {
+        self.refund.is_some()
+    }
+
+    /// For an answer that the other future would not take.
+    pub fn refund(&self, outcome: &Outcome) {
+        self.refund.as_ref().inspect(|refund| refund.pay(outcome));
+    }
+}
+
 impl FutureBody {
+    /// For a listener that passes the answer on.
+    #[inline]
+    pub(super) fn legacy(&self) -> Legacy {
+        let state = self.state();
+        let (has_refund, has_taken) = (state.refund.is_some(), state.has_taken);
+        drop(state);
+        Legacy { refund: has_refund.then(|| self.delegate_refund()).flatten(), has_taken }
+    }
+
     /// Gives back what `outcome` used up, if anything.
     pub(super) fn refund(&self, outcome: &Outcome) {
         let refund = self.state().refund.clone();

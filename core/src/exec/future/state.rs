@@ -1,14 +1,15 @@
 //! What a future keeps under its lock.
 
-use std::ops::{Deref, DerefMut};
+use std::mem::ManuallyDrop;
 
 use super::awaiting::Registration;
+use super::deadline::Deadline;
 use super::listeners::Listeners;
 use super::refund::Refund;
 use super::step::Lineage;
 use super::upstream::Upstream;
 use super::{Future, FutureBody, Outcome};
-use crate::base::sync::SpinGuard;
+use crate::base::sync::Locked;
 use crate::base::{Error, Header, Task, Weak};
 
 #[derive(Default)]
@@ -65,11 +66,17 @@ pub(super) struct Edges {
     /// How to wake its suspended call.
     pub registration: Option<Registration>,
     pub grandparents: Option<Lineage>,
-    /// Set once its [deadline](super::deadline) has passed.
+    pub deadline: Option<Deadline>,
+    /// Set once that has passed.
     pub timeout: Option<Error>,
 }
 
 impl Edges {
+    #[inline(never)]
+    pub fn descended_from(grandparents: Lineage) -> Box<Self> {
+        Box::new(Self { grandparents: Some(grandparents), ..Self::default() })
+    }
+
     #[inline]
     pub fn hold(&mut self, resource: Box<dyn Send>) {
         match self.first_hold {
@@ -91,45 +98,27 @@ impl State {
     /// `None` once it is settled.
     #[inline]
     pub fn edges(&mut self) -> Option<&mut Edges> {
-        self.outcome.is_none().then(|| &mut **self.edges.get_or_insert_default())
+        #[inline(never)]
+        fn create() -> Box<Edges> {
+            Box::default()
+        }
+        self.outcome.is_none().then(|| &mut **self.edges.get_or_insert_with(create))
     }
 }
 
-/// A future's state, while its lock is held.
-pub(super) struct Locked<'a> {
-    future: &'a FutureBody,
-    _guard: SpinGuard<'a>,
-}
-
-// SAFETY: the state is `Send`, and a shared borrow reaches it only through a `Locked`.
+// SAFETY: the state is `Send`, and a shared borrow reaches it only under the lock.
 unsafe impl Sync for FutureBody {}
 
 impl FutureBody {
     #[inline]
-    pub(super) fn state(&self) -> Locked<'_> {
-        Locked { future: self, _guard: self.lock.lock() }
+    pub(super) fn state(&self) -> Locked<'_, ManuallyDrop<State>> {
+        // SAFETY: these two methods are the only ways to it.
+        unsafe { self.lock.lock().guarding(&self.state) }
     }
 
     /// `None` if it stays locked for a moment.
-    pub(super) fn state_briefly(&self) -> Option<Locked<'_>> {
-        Some(Locked { future: self, _guard: self.lock.lock_briefly()? })
-    }
-}
-
-impl Deref for Locked<'_> {
-    type Target = State;
-
-    #[inline]
-    fn deref(&self) -> &State {
-        // SAFETY: we hold the lock.
-        unsafe { &*self.future.state.get() }
-    }
-}
-
-impl DerefMut for Locked<'_> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut State {
-        // SAFETY: we hold the lock.
-        unsafe { &mut *self.future.state.get() }
+    pub(super) fn state_briefly(&self) -> Option<Locked<'_, ManuallyDrop<State>>> {
+        // SAFETY: as above.
+        Some(unsafe { self.lock.lock_briefly()?.guarding(&self.state) })
     }
 }

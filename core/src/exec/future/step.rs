@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use super::cancel::cancelled;
 use super::upstream::Upstream;
-use super::{Future, FutureBody, Promise, State};
+use super::{Future, Promise, State};
 use crate::base::context::{self, Slot, context, slot};
 use crate::base::sync::Ordering;
 use crate::base::{Handle, Ref, Result, Weak};
@@ -27,7 +27,7 @@ pub(crate) struct Step<'a> {
     /// Its host runs it unclaimed, so a cancel settles the future without the call knowing yet.
     is_unclaimed: bool,
     /// They are kept until it ends, since a space's lock may be held meanwhile.
-    ancestors: OnceCell<Ancestors>,
+    ancestors: OnceCell<Box<Ancestors>>,
 }
 
 /// The steps that were running when a step's future was made. Each is a future and how many of its
@@ -47,7 +47,7 @@ pub(super) type Lineage = Arc<[(Weak<Future>, u16)]>;
 const MAX_ANCESTORS: usize = 16;
 
 impl Step<'_> {
-    #[inline]
+    #[inline(always)]
     fn with_current<T>(action: impl FnOnce(&Step<'_>) -> T) -> Option<T> {
         context().step.with(|step| {
             let step = step?;
@@ -64,12 +64,12 @@ impl Step<'_> {
             let listed = || future.state().edges.as_ref()?.grandparents.clone();
             let listed = future.has_grandparents.then(listed).flatten();
             let alive = |(it, steps): &(Weak<Future>, u16)| Some((it.upgrade()?, *steps));
-            Ancestors {
+            Box::new(Ancestors {
                 parent: (future.parent.as_ref().and_then(Weak::upgrade))
                     .map(|parent| (parent, future.parent_steps)),
                 grandparents: listed.map_or(Vec::new(), |it| it.iter().filter_map(alive).collect()),
                 running: OnceCell::new(),
-            }
+            })
         })
     }
 
@@ -105,20 +105,28 @@ impl Future {
     }
 }
 
-/// Notes the running steps in a future that is being made.
-#[inline]
-pub(super) fn adopt(child: &mut FutureBody) {
-    Step::with_current(|step @ &Step { future, .. }| {
-        child.parent = Some(future.downgrade());
-        child.parent_steps = future.steps.load(Ordering::Relaxed);
-        if future.parent.is_some()
-            && !future.is_orphaned.load(Ordering::Relaxed)
-            && let Some(lineage) = step.lineage()
-        {
-            child.has_grandparents = true;
-            child.state.get_mut().edges.get_or_insert_default().grandparents = Some(lineage);
-        }
-    });
+/// The step that a future was made in. Its fields become the future's own.
+#[derive(Default)]
+pub(super) struct Origin {
+    pub parent: Option<Weak<Future>>,
+    pub parent_steps: u16,
+    pub has_grandparents: bool,
+}
+
+/// For a future that is being made.
+#[inline(always)]
+pub(super) fn origin() -> (Origin, Option<Lineage>) {
+    let of_step = |step @ &Step { future, .. }: &Step<'_>| {
+        let may_have_more = future.parent.is_some() && !future.is_orphaned.load(Ordering::Relaxed);
+        let lineage = may_have_more.then(|| step.lineage()).flatten();
+        let origin = Origin {
+            parent: Some(future.downgrade()),
+            parent_steps: future.steps.load(Ordering::Relaxed),
+            has_grandparents: lineage.is_some(),
+        };
+        (origin, lineage)
+    };
+    Step::with_current(of_step).unwrap_or_default()
 }
 
 impl Slot for slot::Step {

@@ -2,6 +2,8 @@
 //!
 //! Statics use std's atomics directly: loom's cannot be built in a constant.
 
+mod spin;
+
 use std::ops::{Deref, DerefMut};
 use std::sync::{OnceLock, PoisonError};
 use std::time::Duration;
@@ -16,6 +18,8 @@ pub use inner::MutexGuard as QuietGuard;
 pub use inner::atomic::{
     AtomicBool, AtomicIsize, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering, fence,
 };
+
+pub use spin::{Locked, SpinLock, SpinMutex};
 
 use crate::base::{Instant, RUNTIME, context, tsan};
 
@@ -144,74 +148,6 @@ impl<T> Mutex<T> {
             std::thread::yield_now();
         }
         self.lock()
-    }
-}
-
-/// A lock of one byte, for sections of a few dozen instructions. It takes one locked operation, where
-/// a mutex takes a second to find its sleepers. So nobody wakes a waiter: it yields, and then naps.
-#[derive(Default)]
-pub struct SpinLock(#[cfg(not(loom))] AtomicBool, #[cfg(loom)] QuietMutex<()>);
-
-/// Unlocks a [`SpinLock`] when it is dropped.
-pub struct SpinGuard<'a>(
-    &'a SpinLock,
-    #[cfg(loom)]
-    #[allow(dead_code, reason = "it is there to be dropped")]
-    QuietGuard<'a, ()>,
-);
-
-#[cfg(loom)]
-impl SpinLock {
-    pub fn lock(&self) -> SpinGuard<'_> {
-        SpinGuard(self, self.0.lock())
-    }
-
-    pub fn lock_briefly(&self) -> Option<SpinGuard<'_>> {
-        Some(self.lock())
-    }
-}
-
-#[cfg(not(loom))]
-impl SpinLock {
-    #[inline]
-    pub fn lock(&self) -> SpinGuard<'_> {
-        self.try_lock().unwrap_or_else(|| self.lock_contended())
-    }
-
-    /// See [`QuietMutex::lock_briefly`].
-    pub fn lock_briefly(&self) -> Option<SpinGuard<'_>> {
-        spin_for(BRIEFLY, || self.try_lock())
-    }
-
-    #[inline]
-    fn try_lock(&self) -> Option<SpinGuard<'_>> {
-        // Acquire pairs with the guard's drop.
-        (!self.0.swap(true, Ordering::Acquire)).then(|| {
-            tsan::acquire(self);
-            SpinGuard(self)
-        })
-    }
-
-    #[cold]
-    fn lock_contended(&self) -> SpinGuard<'_> {
-        /// A yield does nothing for a holder of lower priority, so after this long it sleeps.
-        const NAP: Duration = Duration::from_micros(50);
-        let attempt = || (!self.0.load(Ordering::Relaxed)).then(|| self.try_lock())?;
-        loop {
-            if let Some(guard) = spin_for(NAP, attempt) {
-                return guard;
-            }
-            awaiting_lock(|| std::thread::sleep(NAP));
-        }
-    }
-}
-
-impl Drop for SpinGuard<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        tsan::release(self.0);
-        #[cfg(not(loom))]
-        self.0.0.store(false, Ordering::Release);
     }
 }
 
