@@ -41,20 +41,13 @@ struct Exposed<F, List<Params...>> {
                   "actorrt: a parameter of an exposed method cannot be made from a Value");
 
     static void expose(actorrt_actor* actor, const char* name, F function) {
-        check(actorrt_actor_expose_items(actor, name, runItems, new F(std::move(function)),
+        check(actorrt_actor_expose_items(actor, name, run, new F(std::move(function)),
                                          deleteContext<F>));
     }
 
-    static void run(void* data, void* actor, const char* name, actorrt_value* list) noexcept {
-        actorrt_value* const* items = nullptr;
-        std::size_t count = 0;
-        if (list)
-            actorrt_value_get_list(list, &items, &count);
-        runItems(data, actor, name, items, count);
-    }
-
-    static void runItems(void* data, void* actor, const char* name, actorrt_value* const* items,
-                         std::size_t count) noexcept {
+private:
+    static void run(void* data, void* actor, const char* name, actorrt_value* const* items,
+                    std::size_t count) noexcept {
         failCallOnException([&] {
             Holder arguments;
             try {
@@ -67,7 +60,6 @@ struct Exposed<F, List<Params...>> {
         });
     }
 
-private:
     using Arguments = std::tuple<std::decay_t<Params>...>;
     using Result = std::decay_t<decltype(invokeOn(std::declval<Actor&>(), std::declval<F&>(),
                                                   std::declval<Params>()...))>;

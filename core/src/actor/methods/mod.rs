@@ -92,9 +92,13 @@ impl Actor {
         arguments: &Arguments<'_>,
         delivery: Delivery,
     ) -> Result<Task> {
-        method.into_message(arguments, |shape, name| {
-            self.reserve(shape, delivery, CallTo(name)).inspect(|_| suggest_site(name))
-        })
+        method.into_message(
+            arguments,
+            #[inline(always)]
+            |shape, name| {
+                self.reserve(shape, delivery, CallTo(name)).inspect(|_| suggest_site(name))
+            },
+        )
     }
 
     /// Sets a timer for the method that has that `name` now.
