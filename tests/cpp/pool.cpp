@@ -1,6 +1,7 @@
 // A pool's settings, growth, submitting and orders.
 #include "pool_support.hpp"
 
+#include <array>
 #include <stdexcept>
 
 using namespace actorrt;
@@ -439,4 +440,50 @@ TEST(an_idle_pool_uses_no_cpu) {
     CHECK_LE(std::clock() - cpuBefore, CLOCKS_PER_SEC / 20);
     for (const auto& future : distant)
         CHECK(future.cancel());
+}
+
+TEST(tasks_keep_their_order_while_others_are_cancelled_or_delayed) {
+    constexpr long senders = 3, each = 4000;
+    for (const std::size_t bound : {0, 100}) {
+        ThreadPool pool(oneThread(bound));
+        std::array<long, senders> latest{};
+        std::atomic<long> runs{0}, cancels{0};
+        const auto send = [&](std::size_t sender) {
+            for (long number = 1; number <= each; ++number) {
+                const auto task = [&, sender, number] {
+                    CHECK_LE(std::exchange(latest[sender], number), number - 1);
+                    ++runs;
+                };
+                if (number % 500 == 0) {
+                    CHECK_OK(pool.postAfter(1ns, [&] { ++runs; }));
+                } else if (number % 90 == 0) {
+                    cancels += pool.submit(task).cancel();
+                } else {
+                    CHECK_OK(pool.post(task));
+                }
+                CHECK(bound == 0 || number % 20 != 0 || pool.queueSize() <= bound);
+            }
+        };
+        std::vector<std::thread> others;
+        others.reserve(senders);
+        for (std::size_t sender = 0; sender < senders; ++sender)
+            others.emplace_back(send, sender);
+        for (std::thread& other : others)
+            other.join();
+        CHECK(pool.wait(patience));
+        CHECK_EQ(runs + cancels, senders * each);
+        CHECK_EQ(pool.queueSize(), 0);
+    }
+}
+
+TEST(a_lower_maximum_holds_back_the_rest_of_a_long_queue) {
+    ThreadPool pool(threads(4, 4));
+    const Latch gate = occupy(pool, 4);
+    Crowd crowd;
+    for (int i = 0; i < 200; ++i)
+        CHECK_OK(pool.post([&] { crowd.visit(); }));
+    pool.configure(threads(1, 2));
+    gate.open();
+    CHECK(pool.wait(patience));
+    CHECK_LE(crowd.most(), 2);
 }

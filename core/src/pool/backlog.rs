@@ -2,14 +2,18 @@
 //!
 //! Each task in the queue holds a permit, which may be an overdraft. One that a running task needs
 //! has left the queue, and given its permit back.
+//!
+//! The newest tasks with no delay may be in the [lane](super::lane), whose positions are sequence
+//! numbers. That only serves them in order, so any search first *spills* it into the queue.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::{iter, ptr};
 
-use super::settings::Settings;
+use super::lane::{Keeper, Lane, Traffic};
+use super::settings::{Options, Settings};
 use super::task_queue::{Order, TaskKey, TaskQueue, Urgency};
-use super::work::Item;
+use super::work::{Item, Usual};
 use crate::base::Instant;
 use crate::exec::semaphore::Woken;
 use crate::exec::{Future, Semaphore};
@@ -21,6 +25,9 @@ const MAX_ACTOR_TASKS: usize = 4096;
 
 pub struct Backlog {
     queue: TaskQueue<Item>,
+    lane: Keeper<Usual>,
+    /// If false, the lane stays empty and closed.
+    uses_lane: bool,
     /// For the tasks with no delay, and for the delayed ones.
     semaphores: [CachedSemaphore; 2],
     /// The tasks that running ones wait for, by sequence number.
@@ -74,6 +81,15 @@ impl CachedSemaphore {
         self.may_be_overdrawn.then(|| self.permits.release(1))
     }
 
+    /// How many of `wanted` permits are in the cache, once that has been topped up.
+    #[inline]
+    fn stock(&mut self, wanted: usize) -> usize {
+        if self.cached < wanted {
+            self.cached += self.permits.try_acquire_up_to(wanted - self.cached);
+        }
+        self.cached.min(wanted)
+    }
+
     fn set_limit(&mut self, size: usize) -> [Woken; 2] {
         let cached = std::mem::take(&mut self.cached);
         [self.permits.release(cached), self.for_overdraft().set_limit(size)]
@@ -81,16 +97,83 @@ impl CachedSemaphore {
 }
 
 impl Backlog {
-    pub fn new(order: Order, settings: &Settings) -> Self {
+    pub fn new(options: &Options, settings: &Settings) -> Self {
         let semaphores = [settings.queue_size, settings.delay_queue_size].map(CachedSemaphore::new);
         let (needed, needed_order, index, actor_tasks, woken) = Default::default();
-        let queue = TaskQueue::new(order);
-        Self { queue, semaphores, needed, needed_order, index, actor_tasks, woken }
+        let (queue, lane) = (TaskQueue::new(options.order), Keeper::new(1));
+        let uses_lane = options.order == Order::Mixed && options.queue.is_none();
+        Self { queue, lane, uses_lane, semaphores, needed, needed_order, index, actor_tasks, woken }
+    }
+
+    pub fn lane(&self) -> Arc<Lane<Usual>> {
+        self.lane.lane()
+    }
+
+    /// Gives the number of tasks that have started since it was opened.
+    #[inline(always)]
+    pub fn close_lane(&mut self) -> usize {
+        let Traffic { pushed, popped } = self.lane.close();
+        let semaphore = &mut self.semaphores[0];
+        semaphore.cached = semaphore.cached + popped - pushed;
+        semaphore.used = semaphore.used + pushed - popped;
+        semaphore.dequeued += popped as u64;
+        popped
+    }
+
+    /// Opens those ends that both the caller and the backlog allow. Each push has a cached permit.
+    #[inline(always)]
+    pub fn open_lane(&mut self, may_push: bool, may_pop: bool) {
+        if self.uses_lane {
+            let semaphore = &mut self.semaphores[0];
+            let pushes = if may_push { semaphore.stock(self.lane.room()) } else { 0 };
+            // A delayed task may fall due at any moment, and then goes first.
+            let is_first = self.queue.is_empty() && self.needed.is_empty();
+            self.lane.open(pushes, may_pop && is_first && !semaphore.may_be_overdrawn);
+        }
+    }
+
+    /// Whether a task with no delay can be [pushed](Self::push).
+    #[inline]
+    pub fn has_lane(&self) -> bool {
+        self.uses_lane && !self.lane.is_full()
+    }
+
+    /// The caller has taken a permit.
+    #[inline(always)]
+    pub fn push(&mut self, task: Usual) -> TaskKey {
+        self.semaphores[0].used += 1;
+        TaskKey::plain(self.lane.push(task))
+    }
+
+    fn spill(&mut self) {
+        while let Some((sequence, Usual { work, submitter })) = self.lane.pop() {
+            let key = TaskKey::plain(sequence);
+            self.queue.set_last_sequence(sequence);
+            self.note_actor_task(submitter, key);
+            self.file(key, work.into());
+        }
+    }
+
+    /// With all the tasks in it but the needed ones.
+    pub fn whole_queue(&mut self) -> &TaskQueue<Item> {
+        self.spill();
+        &self.queue
     }
 
     #[inline]
-    pub fn queue(&self) -> &TaskQueue<Item> {
-        &self.queue
+    pub fn next_sequence(&self) -> u64 {
+        self.lane.next_position()
+    }
+
+    #[inline]
+    pub fn next_due(&self) -> Instant {
+        self.queue.next_due()
+    }
+
+    /// Whether `pop` would give a task.
+    #[inline]
+    pub fn may_pop(&self) -> bool {
+        self.lane.len() > 0 || self.queue.has_due()
     }
 
     #[inline]
@@ -116,12 +199,12 @@ impl Backlog {
     /// Whether any task could start now.
     #[inline]
     pub fn has_due(&self) -> bool {
-        self.queue.has_due() || !self.needed.is_empty()
+        self.may_pop() || !self.needed.is_empty()
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.queue.is_empty() && self.needed.is_empty()
+        self.lane.len() == 0 && self.queue.is_empty() && self.needed.is_empty()
     }
 
     pub fn set_limits(&mut self, settings: &Settings) {
@@ -138,6 +221,8 @@ impl Backlog {
 
     #[inline]
     pub fn new_key(&mut self, urgency: Urgency) -> TaskKey {
+        self.spill();
+        self.queue.set_last_sequence(self.lane.skip() - 1);
         self.queue.new_key(urgency)
     }
 
@@ -145,6 +230,11 @@ impl Backlog {
     #[inline(always)]
     pub fn insert(&mut self, key: TaskKey, item: Item) {
         self.semaphore_mut(key.is_delayed).used += 1;
+        self.file(key, item);
+    }
+
+    #[inline(always)]
+    fn file(&mut self, key: TaskKey, item: Item) {
         if self.index.is_some() {
             self.add_to_index(key, &item);
         }
@@ -180,11 +270,18 @@ impl Backlog {
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(TaskKey, Item)> {
-        self.queue.pop().inspect(|(key, _)| self.note_dequeued(*key))
+        let popped = self.queue.pop().or_else(|| {
+            let (sequence, task) = self.lane.pop()?;
+            Some((TaskKey::plain(sequence), task.work.into()))
+        });
+        popped.inspect(|(key, _)| self.note_dequeued(*key))
     }
 
     /// Takes a task out of the queue, to run ahead of its turn.
     pub fn remove(&mut self, key: TaskKey) -> Option<Item> {
+        if key.sequence >= self.lane.first_position() {
+            self.spill();
+        }
         self.queue.remove(key).inspect(|_| self.note_dequeued(key))
     }
 
@@ -230,6 +327,7 @@ impl Backlog {
 
     /// The task in the queue that answers `future`, if it is due.
     pub fn find(&mut self, future: &Future) -> Option<TaskKey> {
+        self.spill();
         let address = ptr::from_ref(future).addr();
         let is_it = |item: &Item| item.future_address() == Some(address);
         let near = self.queue.find(SCAN_LIMIT, is_it);
@@ -263,7 +361,8 @@ impl Backlog {
     }
 
     /// A task that is due, and whose future one of `actors` got.
-    pub fn find_submitted_by(&self, actors: &HashSet<usize>) -> Option<TaskKey> {
+    pub fn find_submitted_by(&mut self, actors: &HashSet<usize>) -> Option<TaskKey> {
+        self.spill();
         let asked = self.actor_tasks.iter().filter(|(actor, _)| actors.contains(actor));
         asked.map(|&(_, key)| key).find(|&key| self.queue.get_due(key).is_some())
     }
@@ -280,12 +379,14 @@ impl Backlog {
         all.append(&mut self.take_delayed());
         all.extend(iter::from_fn(|| self.pop_needed()).map(|(_, item)| item));
         self.queue.shrink();
+        self.lane.shrink();
         all
     }
 
     /// Gives back the memory of a burst.
     pub fn shrink(&mut self) {
         self.queue.shrink();
+        self.lane.shrink();
         self.needed.shrink_to_fit();
         self.needed_order.shrink_to_fit();
         if self.queue.is_empty() {

@@ -31,7 +31,7 @@ impl Worker<'_> {
         future.all_needs_up_to(MANY).unwrap_or_else(|| {
             let mut known = self.waits.scanned.borrow_mut();
             known.retain(Weak::is_alive);
-            if known.iter().any(|it| it.is(future)) || !self.pool.lock().backlog.queue().has_due() {
+            if known.iter().any(|it| it.is(future)) || !self.pool.lock().backlog.may_pop() {
                 return Vec::new();
             }
             known.push(future.downgrade());

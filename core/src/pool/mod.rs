@@ -4,6 +4,11 @@
 //! that ends with [`PoolShared::dispatch`], which sets the alarm, tells the waiters, and wakes or
 //! starts one thread if a task could run. That thread dispatches in turn when it takes its task.
 //!
+//! The usual task, which has no delay and goes in the default order, comes and goes through the
+//! [`lane`] without that lock. Taking the lock closes the lane and brings the state up to date.
+//! Releasing it opens each end for as long as a dispatch would have nothing to do: the tail while a
+//! thread is sure to come for the next task, and the head while the lane's first task is the pool's.
+//!
 //! | The pool is | From | It takes tasks | It runs them |
 //! |---|---|---|---|
 //! | new | its creation | yes | no |
@@ -22,6 +27,9 @@ mod backlog;
 mod blocking;
 pub mod blocking_queue;
 mod custom_queue;
+mod lane;
+#[cfg(all(test, loom))]
+mod loom_tests;
 mod registration;
 mod rescue;
 mod settings;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::shared::PoolShared;
 use super::work::{self, Discard, Item};
 use super::worker::Worker;
+use crate::base::sync::Ordering;
 use crate::base::{Ref, error};
 use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
 
@@ -24,7 +25,7 @@ impl Live for Registration {
     fn begin_draining(&self, mode: DrainMode) {
         let mut state = self.pool.lock();
         state.is_started = true;
-        state.backlog_end = state.backlog.queue().last_sequence();
+        self.pool.backlog_end.store(state.backlog.next_sequence() - 1, Ordering::Relaxed);
         state.backlog.advance();
         // Room among the delayed tasks may be far off, and its senders have other work to finish.
         state.backlog.lift_limit(true);
@@ -64,7 +65,7 @@ impl Live for Registration {
     }
 
     fn report(&self, report: &mut Report) {
-        let Some(state) = self.pool.state.lock_briefly() else {
+        let Some(state) = self.pool.lock_briefly() else {
             return report.is_partial = true;
         };
         let [queued, delayed] = state.backlog.sizes();

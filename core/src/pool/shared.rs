@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::mem;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use crossbeam_utils::CachePadded;
 use slotmap::SlotMap;
 
 use super::backlog::Backlog;
+use super::lane::Lane;
 use super::registration::Registration;
 use super::rescue;
 use super::settings::{Growth, Options, Settings};
@@ -16,9 +18,9 @@ use super::stall::{StallDetector, WaitStatus};
 
 use super::task_queue::TaskKey;
 use super::wait_nodes::WaitNodes;
-use super::work::Item;
+use super::work::{Item, Usual};
 use super::worker;
-use crate::base::sync::{AtomicBool, MutexGuard, Ordering, Parker};
+use crate::base::sync::{AtomicBool, AtomicU64, MutexGuard, Ordering, Parker};
 use crate::base::{
     Handle, Header, Instant, Mutex, Object, Phase, RUNTIME, Ref, Result, Value, error, impl_body,
     threads,
@@ -32,7 +34,40 @@ pub const RETRY: Duration = Duration::from_millis(50);
 
 /// See the module.
 pub type PoolShared = Object<Box<SharedBody>>;
-pub type Guard<'a> = MutexGuard<'a, State>;
+
+/// The pool's lock. The lane is closed for as long as it is held.
+pub struct Guard<'a>(MutexGuard<'a, State>);
+
+impl<'a> Guard<'a> {
+    #[inline(always)]
+    fn new(mut state: MutexGuard<'a, State>) -> Self {
+        state.changes += state.backlog.close_lane() as u64;
+        Self(state)
+    }
+}
+
+impl Deref for Guard<'_> {
+    type Target = State;
+
+    #[inline(always)]
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl DerefMut for Guard<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.0
+    }
+}
+
+impl Drop for Guard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.open_lane();
+    }
+}
 
 slotmap::new_key_type! {
     pub struct ThreadKey;
@@ -42,7 +77,11 @@ pub struct SharedBody {
     pub(super) options: Options,
     /// Its tasks are the runtime's own.
     is_private: bool,
-    pub(super) state: CachePadded<Mutex<State>>,
+    pub(super) lane: Arc<Lane<Usual>>,
+    /// The sequence number of the last task that it had when the runtime began to drain it. It orders
+    /// nothing.
+    pub(super) backlog_end: AtomicU64,
+    state: CachePadded<Mutex<State>>,
     /// Polled by the spinning thread instead of the lock. It orders nothing: that thread then
     /// locks.
     pub(super) is_notified: CachePadded<AtomicBool>,
@@ -68,8 +107,6 @@ pub struct State {
     pub is_discarding: bool,
     /// A shutdown has dropped the tasks that were not due.
     pub refuses_delayed: bool,
-    /// The sequence number of the last task that it had when the runtime began to drain it.
-    pub backlog_end: u64,
     /// Until it has ended.
     pub registration: Option<Arc<Registration>>,
     pub settings: Settings,
@@ -119,7 +156,21 @@ impl State {
     #[inline]
     fn has_work(&self) -> bool {
         self.may_start_needed()
-            || self.backlog.queue().has_due() && self.running < self.settings.max_threads
+            || self.backlog.may_pop() && self.running < self.settings.max_threads
+    }
+
+    fn open_lane(&mut self) {
+        let Settings { max_threads, growth, .. } = self.settings;
+        // These are the cases in which `notify_one` would do nothing that the spinner cannot see.
+        let is_attended = !self.threads.is_empty()
+            && !self.may_all_be_blocked()
+            && (self.searching > 0
+                || self.running >= max_threads
+                || growth == Growth::WhenFull && self.idle.is_empty());
+        let may_push =
+            (is_attended || !self.is_started) && !self.is_stopping && !Phase::Draining.is_reached();
+        // A thread that goes from one task to the next stays among the running.
+        self.backlog.open_lane(may_push, (1..=max_threads).contains(&self.running));
     }
 
     #[inline]
@@ -165,7 +216,7 @@ impl State {
 impl PoolShared {
     pub(super) fn new(settings: Settings, options: Options, is_private: bool) -> Ref<Self> {
         let state = State {
-            backlog: Backlog::new(options.order, &settings),
+            backlog: Backlog::new(&options, &settings),
             running: 0,
             searching: 0,
             is_spinning: false,
@@ -175,7 +226,6 @@ impl PoolShared {
             is_stopping: false,
             is_discarding: false,
             refuses_delayed: false,
-            backlog_end: 0,
             registration: None,
             settings,
             threads: SlotMap::default(),
@@ -190,13 +240,31 @@ impl PoolShared {
             idle_waiters: WaitQueue::default(),
             end_waiters: Some(WaitQueue::default()),
         };
+        let (lane, backlog_end) = (state.backlog.lane(), AtomicU64::new(0));
         let (state, is_notified) = (Mutex::new(state).into(), AtomicBool::new(false).into());
-        Self::create_private(Box::new(SharedBody { options, is_private, state, is_notified }))
+        Self::create_private(Box::new(SharedBody {
+            options,
+            is_private,
+            lane,
+            backlog_end,
+            state,
+            is_notified,
+        }))
     }
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Guard<'_> {
-        self.state.lock()
+        Guard::new(self.state.lock())
+    }
+
+    /// See [`Mutex::lock_politely`].
+    pub(super) fn lock_politely(&self) -> Guard<'_> {
+        Guard::new(self.state.lock_politely())
+    }
+
+    /// See [`Mutex::lock_briefly`].
+    pub(super) fn lock_briefly(&self) -> Option<Guard<'_>> {
+        self.state.lock_briefly().map(Guard::new)
     }
 
     /// Unlocks, and acts on whatever has changed. That may run host code.
@@ -213,7 +281,7 @@ impl PoolShared {
     #[inline(always)]
     pub(super) fn collect_wakeups(&self, state: &mut State) -> Wakeups {
         let thread = (state.is_started && state.has_work()).then(|| self.notify_one(state));
-        let next_alarm = state.backlog.queue().next_due().min(state.next_check());
+        let next_alarm = state.backlog.next_due().min(state.next_check());
         let next_alarm = next_alarm.min(state.retry_at).min(state.grows_at);
         if next_alarm < state.alarm.map_or(Instant::NEVER, |(deadline, _)| deadline) {
             self.set_alarm(state, next_alarm);

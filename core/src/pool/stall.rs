@@ -88,10 +88,13 @@ impl State {
     }
 
     #[inline]
+    pub fn may_all_be_blocked(&self) -> bool {
+        self.stall.maybe_blocked > 0 && self.stall.maybe_blocked == self.running
+    }
+
+    #[inline]
     fn may_be_stalled(&self) -> bool {
-        self.stall.maybe_blocked > 0
-            && self.stall.maybe_blocked == self.running
-            && self.backlog.has_due()
+        self.may_all_be_blocked() && self.backlog.has_due()
     }
 
     #[inline]
@@ -162,13 +165,13 @@ impl State {
         if !self.may_add_extra_thread() {
             return;
         }
-        let queue = self.backlog.queue();
-        let queued_subtask =
-            |it: &WaitStatus| Some(it.subtask?.0).filter(|&it| queue.get_due(it).is_some());
+        let subtasks = Vec::from_iter(self.statuses().filter_map(|it| Some(it.subtask?.0)));
+        let has_needed = self.backlog.needed_count() > 0;
+        let queue = self.backlog.whole_queue();
         let key = match rescue {
             Rescue::Task(key) => Some(key),
-            Rescue::Any => (self.statuses().find_map(queued_subtask))
-                .or_else(|| queue.first().filter(|_| self.backlog.needed_count() == 0)),
+            Rescue::Any => (subtasks.into_iter().find(|&it| queue.get_due(it).is_some()))
+                .or_else(|| queue.first().filter(|_| !has_needed)),
         };
         key.inspect(|&key| self.backlog.mark_needed(key));
         self.stall.is_rescuing = true;

@@ -9,13 +9,13 @@ use super::settings::Growth;
 use super::shared::{Guard, PoolShared, State};
 use super::task_handle::TaskHandle;
 use super::task_queue::{TaskKey, Urgency};
-use super::work::{Item, Work};
+use super::work::{Item, Usual, Work};
 use super::worker::Worker;
 use crate::base::{
-    Error, Handle, Instant, Lent, Ref, Result, Runtime, Status, Task, Weak, error, warning,
+    Error, Handle, Instant, Lent, Phase, Ref, Result, Runtime, Status, Task, Weak, error, warning,
 };
 use crate::exec::call::running_actor;
-use crate::exec::{ActorHooks, Future, Promise, Subject, current, gate, progress, wait};
+use crate::exec::{ActorHooks, Future, Promise, current, gate, progress, wait};
 
 /// The least time between two threads that are added for one submitter.
 const MIN_SCALE_OUT: Duration = Duration::from_millis(1);
@@ -118,46 +118,77 @@ impl Lent<'_, Pool> {
         how: Submission,
         is_async: bool,
     ) -> Result<Option<Ref<Future>>> {
-        // The handle's destructor takes the lock, so the shared part lasts for as long as that is held.
+        // The handle's destructor takes the lock, so the shared part lasts for as long as that is held,
+        // and otherwise until the task is in the lane.
         let pool: &PoolShared = &self.0;
-        let urgency = Urgency::after(how.delay, how.priority);
         let task = progress::attach(task);
-        let (item, answer) = if how.has_future {
-            let (promise, future) = Promise::new();
-            future.set_subject(Subject::Task);
-            future.set_owner(Some(pool.header().downgrade()));
-            (Item::Submitted(task, promise), Some((future, pool.downgrade())))
-        } else {
-            (Item::Posted(task), None)
-        };
+        if !how.has_future {
+            pool.queue(Usual { work: Work { task, promise: None }, submitter: 0 }, how, is_async)?;
+            return Ok(None);
+        }
+        let (owner, weak) = (pool.header().downgrade(), pool.downgrade());
+        let (promise, future) = Promise::for_task(owner);
+        let work = Work { task, promise: Some(promise) };
+        let key = pool.queue(Usual { work, submitter: running_actor() }, how, is_async)?;
+        withdraw_on_cancel(&future, weak, key);
+        Ok(Some(future))
+    }
+}
+
+impl PoolShared {
+    #[inline(always)]
+    fn queue(&self, task: Usual, how: Submission, is_async: bool) -> Result<TaskKey> {
+        // A subtask is noted under the lock, and a refusal is made there.
+        let needs_lock = !how.delay.is_zero()
+            || how.has_future && Worker::is_in(self)
+            || current::may_be_entered()
+            || Phase::Draining.is_reached();
+        if !needs_lock && let Some(claim) = self.lane.claim() {
+            return Ok(TaskKey::plain(claim.fill(task)));
+        }
+        Self::queue_locked(Lent::new(self), task, &how, is_async)
+    }
+
+    #[inline(never)]
+    fn queue_locked(
+        pool: Lent<'_, Self>,
+        task: Usual,
+        how: &Submission,
+        is_async: bool,
+    ) -> Result<TaskKey> {
+        let (pool, Usual { work, submitter }) = (&*pool, task);
+        let urgency = Urgency::after(how.delay, how.priority);
         let refuse = |error: Error, work: Option<Work>| {
             work.and_then(|work| work.promise).inspect(|it| _ = it.fail_quietly(error.clone()));
             how.report(&error);
             error
         };
         let (is_own, mut policy) = (Worker::is_in(pool), None);
-        let mut policy = || *policy.get_or_insert_with(|| FullPolicy::of(&how, is_own || is_async));
+        let mut policy = || *policy.get_or_insert_with(|| FullPolicy::of(how, is_own || is_async));
 
         let (is_delayed, mut hold) = (urgency.due.is_some(), None);
-        let (mut state, is_overdraft) = match pool.enter(&how, is_delayed, &mut policy, &mut hold) {
+        let (mut state, is_overdraft) = match pool.enter(how, is_delayed, &mut policy, &mut hold) {
             Ok(entered) => entered,
-            Err(error) => return Err(refuse(error, item.into_dropped())),
+            Err(error) => return Err(refuse(error, Some(work))),
         };
-        let key = state.backlog.new_key(urgency);
+        let (submitter, mut custom) = (if is_own { 0 } else { submitter }, None);
+        let key = if !is_delayed && state.backlog.has_lane() {
+            state.backlog.push(Usual { work, submitter })
+        } else {
+            let (key, mut item) = (state.backlog.new_key(urgency), Item::from(work));
+            state.backlog.note_actor_task(submitter, key);
+            if pool.options.queue.is_some() {
+                let handle;
+                (item, handle) = item.into_placeholder(urgency, (pool.downgrade(), key));
+                hold.get_or_insert_with(|| pool.to_ref());
+                custom = Some(handle);
+            }
+            state.backlog.insert(key, item);
+            key
+        };
         if is_own && how.has_future {
             Worker::note_subtask(&mut state, key);
-        } else if how.has_future {
-            state.backlog.note_actor_task(running_actor(), key);
         }
-        let custom = if pool.options.queue.is_some() {
-            let (placeholder, handle) = item.into_placeholder(urgency, (pool.downgrade(), key));
-            state.backlog.insert(key, placeholder);
-            hold.get_or_insert_with(|| pool.to_ref());
-            Some(handle)
-        } else {
-            state.backlog.insert(key, item);
-            None
-        };
         if is_overdraft && !is_own {
             state.note_overdraft();
         }
@@ -167,14 +198,9 @@ impl Lent<'_, Pool> {
             custom_queue::push(pool, handle, policy())
                 .map_err(|(error, work)| refuse(error, work))?;
         }
-        Ok(answer.map(|(future, pool)| {
-            withdraw_on_cancel(&future, pool, key);
-            future
-        }))
+        Ok(key)
     }
-}
 
-impl PoolShared {
     /// Fails if the pool takes no more tasks from the calling thread.
     #[inline(always)]
     pub(super) fn admit(&self, state: &Guard<'_>) -> Result {

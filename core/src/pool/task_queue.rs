@@ -48,7 +48,7 @@ pub struct TaskKey {
 
 impl TaskKey {
     #[inline]
-    fn plain(sequence: u64) -> Self {
+    pub fn plain(sequence: u64) -> Self {
         Self { sequence, due: Instant::default(), priority: 0, is_delayed: false }
     }
 }
@@ -98,8 +98,9 @@ impl<T> TaskQueue<T> {
         TaskKey { sequence: self.next_sequence, due, priority, is_delayed }
     }
 
-    pub fn last_sequence(&self) -> u64 {
-        self.next_sequence
+    /// For a caller that has given out sequence numbers itself.
+    pub fn set_last_sequence(&mut self, sequence: u64) {
+        self.next_sequence = sequence;
     }
 
     /// `key` is not in the queue. If it was before, the task gets that position back.

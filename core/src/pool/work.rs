@@ -18,6 +18,13 @@ impl Work {
     }
 }
 
+/// A task in the lane.
+pub struct Usual {
+    pub work: Work,
+    /// The address of the actor that got its future, or zero.
+    pub submitter: usize,
+}
+
 /// Why tasks are dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Discard {

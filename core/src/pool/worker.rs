@@ -1,16 +1,17 @@
 //! The life of a pool's thread: take a task, run it, spin, sleep, retire.
 
 use std::cell::Cell;
-use std::ptr;
 use std::time::Duration;
+use std::{mem, ptr};
 
 use super::blocking::WaitScratch;
 use super::custom_queue;
-use super::shared::{Guard, PoolShared, ThreadKey};
+use super::lane::Popped;
+use super::shared::{Guard, PoolShared, SharedBody, ThreadKey};
 use super::stall::WaitStatus;
 use super::task_handle::Disposition;
 use super::task_queue::TaskKey;
-use super::work::{Item, Work};
+use super::work::{Item, Usual, Work};
 use crate::base::context::{Slot, context, slot};
 use crate::base::probe::ThreadProbe;
 use crate::base::sync::{self, Ordering, Parker};
@@ -21,6 +22,9 @@ use crate::exec::worker::{TRIM_AFTER, WorkerThread};
 
 /// Covers the gap between one submitter's tasks, and stays within the contract of 50 µs.
 const SPIN: Duration = Duration::from_micros(30);
+/// A thread that has caught up with a stream of tasks lets that get ahead for this long. Right behind
+/// it, it would take the lock and the submitter's cache lines for each task.
+const LINGER: Duration = Duration::from_micros(5);
 
 impl Slot for slot::PoolWorker {
     type Value<'a> = Worker<'a>;
@@ -72,6 +76,15 @@ pub fn run_without_a_thread(pool: &PoolShared) {
     pool.dispatch(state);
     hooks.call(|it| it.batch_end);
     hooks.call(|it| it.thread_stop);
+}
+
+impl SharedBody {
+    #[inline(always)]
+    fn note_ended(&self, sequence: u64) {
+        if sequence <= self.backlog_end.load(Ordering::Relaxed) {
+            live::note_progress();
+        }
+    }
 }
 
 impl WorkerThread for Worker<'_> {
@@ -155,11 +168,10 @@ impl<'a> Worker<'a> {
         hooks.call(|it| it.batch_begin);
         loop {
             self.run(next);
-            state = pool.state.lock_politely();
+            pool.note_ended(self.sequence.get());
+            self.run_lane();
+            state = pool.lock_politely();
             state.running -= 1;
-            if self.sequence.get() <= state.backlog_end {
-                live::note_progress();
-            }
             if self.has_status.take() {
                 state.update_status(self.thread, |status| *status = WaitStatus::default());
             }
@@ -173,12 +185,39 @@ impl<'a> Worker<'a> {
             state.is_spinning = true;
             pool.is_notified.store(false, Ordering::Relaxed);
         }
+        let next = state.backlog.next_sequence();
         pool.dispatch(state);
         hooks.call(|it| it.batch_end);
         if spins {
-            sync::spin_for(SPIN, || pool.is_notified.load(Ordering::Relaxed).then_some(()));
+            let has_news =
+                || pool.is_notified.load(Ordering::Relaxed) || pool.lane.has_pushed(next);
+            sync::spin_for(SPIN, || has_news().then_some(()));
         }
-        pool.state.lock_politely()
+        pool.lock_politely()
+    }
+
+    /// Runs the tasks that it can take without the lock.
+    fn run_lane(&self) {
+        // Not through the pool's header, whose counts the submitters write.
+        let (pool, mut has_run): (&SharedBody, _) = (self.pool, false);
+        while !self.has_status.get() && !Phase::Exiting.is_reached() {
+            match pool.lane.pop() {
+                Popped::Item(sequence, Usual { work, .. }) => {
+                    self.depth.set(1);
+                    work.run();
+                    self.depth.set(0);
+                    pool.note_ended(sequence);
+                    has_run = true;
+                }
+                // A batch may hold a lock that the submitter needs.
+                Popped::Empty
+                    if mem::take(&mut has_run) && !pool.options.hooks.batch_begin.is_set() =>
+                {
+                    sync::pause(LINGER);
+                }
+                Popped::Empty | Popped::Closed => return,
+            }
+        }
     }
 
     #[inline(always)]
@@ -204,9 +243,7 @@ impl<'a> Worker<'a> {
     /// Runs a task that the running one waits for.
     pub fn run_nested(&self, key: TaskKey, item: Item) {
         self.run(item);
-        if key.sequence <= self.pool.lock().backlog_end {
-            live::note_progress();
-        }
+        self.pool.note_ended(key.sequence);
     }
 
     /// When it is to retire, if no work comes.
