@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use std::slice;
 
 use actorrt_core::base::Result;
 use actorrt_core::base::value::Field;
@@ -13,7 +14,7 @@ use crate::boundary::{
 };
 use crate::future::actorrt_future;
 use crate::status::actorrt_status;
-use crate::tuple::{actorrt_field, actual_fields};
+use crate::tuple::{FEW, actorrt_field, actual_fields};
 use crate::value::{actorrt_value, give_value, take_value};
 
 use smallvec::SmallVec;
@@ -89,14 +90,31 @@ unsafe fn search<T>(
     guard(|| {
         let (space, output) = (handle(space, "space")?, Out::new(output, name)?);
         space::check_length(count)?;
-        let mut template = SmallVec::<[Pattern; 8]>::new();
-        for field in array(fields, count, "fields")? {
-            let pattern = field.to_pattern()?;
-            space::check_pattern(&pattern)?;
-            template.push(pattern);
+        let fields = array(fields, count, "fields")?;
+        let mut small = [const { MaybeUninit::<Pattern>::uninit() }; FEW];
+        let convert = |(to, from): (&mut MaybeUninit<_>, &actorrt_field)| {
+            from.to_small_pattern().map(|pattern| _ = to.write(pattern))
+        };
+        if count <= FEW && small.iter_mut().zip(fields).try_for_each(convert).is_some() {
+            return output.set(find(space, slice::from_raw_parts(small.as_ptr().cast(), count))?);
         }
+        let mut template = SmallVec::new();
+        fill_template(&mut template, fields)?;
         output.set(find(space, &template)?)
     })
+}
+
+#[inline(never)]
+unsafe fn fill_template(
+    template: &mut SmallVec<[Pattern; FEW]>,
+    fields: &[actorrt_field],
+) -> Result {
+    for field in fields {
+        let pattern = field.to_pattern()?;
+        space::check_pattern(&pattern)?;
+        template.push(pattern);
+    }
+    Ok(())
 }
 
 /// Fills in the defaults. `size` is `sizeof *options`.

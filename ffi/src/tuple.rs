@@ -44,8 +44,39 @@ pub struct actorrt_field {
     pub value: *mut actorrt_value,
 }
 
+/// A tuple or a template of up to this many fields has a shortcut, if none of them owns anything.
+pub(crate) const FEW: usize = 8;
+
 impl actorrt_field {
     #[inline(always)]
+    unsafe fn is(&self, kind: actorrt_field_kind) -> bool {
+        self.kind.as_ptr().cast::<i32>().read() == kind as i32
+    }
+
+    /// `None` unless it is an integer or short ASCII text.
+    #[inline(always)]
+    unsafe fn to_small_field(&self) -> Option<Field> {
+        if self.is(actorrt_field_kind::ACTORRT_FIELD_INT) {
+            Some(Field::Int(self.integer))
+        } else if self.is(actorrt_field_kind::ACTORRT_FIELD_STRING) {
+            Field::short_ascii(array(self.text.cast(), self.size, "field.text").ok()?)
+        } else {
+            None
+        }
+    }
+
+    /// `None` unless it is a pattern that needs no drop.
+    #[inline(always)]
+    pub(crate) unsafe fn to_small_pattern(&self) -> Option<Pattern> {
+        if let Some(field) = self.to_small_field() {
+            Some(Pattern::Actual(field))
+        } else if self.is(actorrt_field_kind::ACTORRT_FIELD_FORMAL) {
+            self.formal_kind().ok().filter(|&it| it != ValueKind::Opaque).map(Pattern::Formal)
+        } else {
+            self.is(actorrt_field_kind::ACTORRT_FIELD_ANY).then(|| Pattern::Any)
+        }
+    }
+
     pub(crate) unsafe fn to_pattern(&self) -> Result<Pattern> {
         use actorrt_field_kind::*;
         const KINDS: &[actorrt_field_kind] = &[
@@ -81,7 +112,6 @@ impl actorrt_field {
         Pattern::class(take_value(self.value, "field.value")?, is_of_handles)
     }
 
-    #[inline(always)]
     unsafe fn to_formal(&self) -> Result<Pattern> {
         Ok(match self.formal_kind()? {
             ValueKind::Opaque => {
@@ -100,6 +130,20 @@ pub(crate) unsafe fn actual_fields(
     count: usize,
 ) -> Result<Box<[Field]>> {
     let fields = array(fields, count, "fields")?;
+    if fields.len() <= FEW {
+        let mut small = Box::new_uninit_slice(fields.len());
+        let convert = |(to, from): (&mut MaybeUninit<_>, &actorrt_field)| {
+            from.to_small_field().map(|field| _ = to.write(field))
+        };
+        if small.iter_mut().zip(fields).try_for_each(convert).is_some() {
+            return Ok(small.assume_init());
+        }
+    }
+    any_actual_fields(fields)
+}
+
+#[inline(never)]
+unsafe fn any_actual_fields(fields: &[actorrt_field]) -> Result<Box<[Field]>> {
     let mut actual = memory::try_with_capacity(fields.len())?;
     for (index, field) in fields.iter().enumerate() {
         let Pattern::Actual(field) = field.to_pattern()? else {

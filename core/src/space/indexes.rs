@@ -66,8 +66,15 @@ impl Indexes {
     }
 
     /// `tuple` has left `slots`.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: Id, tuple: &Value, slots: &Slots) {
+        if !self.list.is_empty() {
+            self.remove_from_each(id, tuple, slots);
+        }
+    }
+
+    #[inline(never)]
+    fn remove_from_each(&mut self, id: Id, tuple: &Value, slots: &Slots) {
         for Index { shape, buckets, .. } in &mut self.list {
             self.keys.for_each_hash(shape, tuple, |hash| {
                 if let Entry::Occupied(mut bucket) = buckets.entry(hash)

@@ -95,7 +95,7 @@ impl State {
         tuple
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, tuple: Value) {
         self.next_sequence += 1;
         tuple.as_tuple().inspect(|it| it.sequence.store(self.next_sequence, Ordering::Relaxed));
@@ -103,11 +103,16 @@ impl State {
     }
 
     /// A get that takes the tuple holds it in `deferred`, so no drop here is its last.
-    #[inline]
+    #[inline(always)]
     fn offer_or_insert(&mut self, tuple: Value) {
-        if self.tuples.has_head() || !self.waiters.may_want(&tuple) || !self.offer(&tuple) {
+        if self.waiters.is_empty() || !self.is_taken_at_once(&tuple) {
             self.tuples.insert(tuple);
         }
+    }
+
+    #[inline(never)]
+    fn is_taken_at_once(&mut self, tuple: &Value) -> bool {
+        !self.tuples.has_head() && self.waiters.may_want(tuple) && self.offer(tuple)
     }
 
     /// Serves waiters and puts until the module's invariant holds again.

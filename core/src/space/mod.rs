@@ -93,11 +93,10 @@ pub fn check_pattern(pattern: &Pattern) -> Result {
 
 #[inline(always)]
 fn checked_tuple(fields: Box<[Field]>) -> Result<Value> {
-    let tuple = Value::tuple(fields)?;
-    if tuple.depth() > MAX_TUPLE_DEPTH {
+    if fields.iter().filter_map(Field::as_value).any(|it| it.depth() >= MAX_TUPLE_DEPTH) {
         return Err(error!(InvalidArgument, "a tuple may nest at most {MAX_TUPLE_DEPTH} deep"));
     }
-    Ok(tuple)
+    Value::tuple(fields)
 }
 
 impl Space {

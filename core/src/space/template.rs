@@ -52,8 +52,20 @@ impl Pattern {
         if let Self::Class(class) = self { Some(class.0) } else { None }
     }
 
+    /// The usual cases are tested one by one: a jump through a table is often mispredicted.
     #[inline(always)]
     fn matches(&self, field: &Field) -> bool {
+        match (self, field) {
+            (Self::Actual(Field::Int(wanted)), Field::Int(it)) => wanted == it,
+            (Self::Actual(Field::ShortText(wanted)), Field::ShortText(it)) => wanted == it,
+            (Self::Formal(kind), Field::Int(_)) => *kind == ValueKind::Int,
+            (Self::Formal(kind), Field::ShortText(_)) => *kind == ValueKind::String,
+            _ => self.matches_otherwise(field),
+        }
+    }
+
+    #[inline(never)]
+    fn matches_otherwise(&self, field: &Field) -> bool {
         match (self, field) {
             (Self::Actual(wanted), _) => wanted == field,
             (Self::Formal(kind), _) => *kind == field.kind(),

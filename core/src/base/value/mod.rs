@@ -366,13 +366,17 @@ impl Value {
     /// One item of a list, which for a tuple costs less than all of them.
     #[inline]
     pub fn item(&self, index: usize) -> Result<Self> {
-        match self.count()? {
-            count if index >= count => {
-                Err(error!(InvalidArgument, "there is no item {index} among {count}"))
+        #[inline(never)]
+        fn of_list(list: &Value, index: usize) -> Result<Value> {
+            match list.count()? {
+                count if index >= count => {
+                    Err(error!(InvalidArgument, "there is no item {index} among {count}"))
+                }
+                _ => Ok(list.as_list()?[index].clone()),
             }
-            _ if self.is_tuple() => Ok(self.fields()[index].to_value()),
-            _ => Ok(self.as_list()?[index].clone()),
         }
+
+        self.fields().get(index).map_or_else(|| of_list(self, index), |it| Ok(it.to_value()))
     }
 
     /// Keys and values alternate.

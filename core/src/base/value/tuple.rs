@@ -39,6 +39,7 @@ impl ShortText {
         (self.0[0] | self.0[1]) & u64::from_le_bytes([0x80; 8]) == 0
     }
 
+    #[inline(never)]
     fn to_value(self) -> Value {
         let bytes = self.0.map(u64::to_le_bytes);
         let [text @ .., length] = bytes.as_flattened() else { unreachable!() };
@@ -78,15 +79,19 @@ impl PartialEq for Field {
 impl Eq for Field {}
 
 impl Field {
-    /// A copy of the text.
+    /// `None` unless the text is short and ASCII.
     #[inline(always)]
+    pub fn short_ascii(bytes: &[u8]) -> Option<Self> {
+        ShortText::pack(bytes).filter(|short| short.is_ascii()).map(Self::ShortText)
+    }
+
+    /// A copy of the text.
     pub fn from_utf8(bytes: &[u8]) -> Result<Self> {
         let text = || {
             str::from_utf8(bytes)
                 .map_err(|cause| error!(InvalidArgument, "`field.text` is not UTF-8: {cause}"))
         };
         match ShortText::pack(bytes) {
-            Some(short) if short.is_ascii() => Ok(Self::ShortText(short)),
             Some(short) => text().map(|_| Self::ShortText(short)),
             None => Value::string(text()?).map(Self::Shared),
         }
@@ -134,7 +139,7 @@ impl Field {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn to_value(&self) -> Value {
         match self {
             &Self::Int(number) => Data::Int(number).into(),
