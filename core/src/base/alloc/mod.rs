@@ -22,11 +22,26 @@ use depot::Depot;
 /// Every cell starts a cache line, so two messages never share one.
 pub const ALIGNMENT: usize = 64;
 pub const LARGEST: usize = 2048;
-const SIZES: usize = (LARGEST / ALIGNMENT).ilog2() as usize + 1;
+/// The cache lines of each size. A header beside a round payload wastes at most a quarter of a cell.
+const LINES: [u8; 16] = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32];
+const SIZES: usize = LINES.len();
 const CLASSES: usize = SIZES + 1;
+
+/// By a payload's lines beyond the first, the smallest of those sizes that holds it.
+const FITTING: [u8; LARGEST / ALIGNMENT] = {
+    let (mut table, mut beyond) = ([0; LARGEST / ALIGNMENT], 1);
+    while beyond < table.len() {
+        let smaller = table[beyond - 1];
+        table[beyond] = smaller + (LINES[smaller as usize] as usize <= beyond) as u8;
+        beyond += 1;
+    }
+    table
+};
 
 /// How many allocations ahead to fetch a cell: about one cache miss's worth of sends.
 const PREFETCH_DISTANCE: usize = 24;
+/// The same for all of a larger cell, which takes longer to fill.
+const WHOLE_PREFETCH_DISTANCE: usize = 3;
 
 /// Cells of one size and use.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,17 +51,19 @@ impl Class {
     /// Holds actors and nothing else, so that [`for_each_actor_cell`] can find them all.
     pub const ACTOR: Self = Self(SIZES as u8);
 
+    /// One cache line.
+    pub const SMALLEST: Self = Self(0);
+
     /// The smallest class that holds `size` bytes, if any does.
     #[inline]
     pub const fn fitting(size: usize) -> Option<Self> {
         if size <= ALIGNMENT {
-            // Nearly every message, and a branch is quicker than counting bits.
-            return Some(Self(0));
+            // Nearly every message, and a branch is quicker than a table.
+            return Some(Self::SMALLEST);
         } else if size > LARGEST {
             return None;
         }
-        let lines_beyond_first = (size - 1) / ALIGNMENT;
-        Some(Self((usize::BITS - lines_beyond_first.leading_zeros()) as u8))
+        Some(Self(FITTING[(size - 1) / ALIGNMENT]))
     }
 
     pub const fn size(self) -> usize {
@@ -54,7 +71,7 @@ impl Class {
             // Loom's atomics and locks are larger than the real ones.
             Self::ACTOR if cfg!(loom) => LARGEST,
             Self::ACTOR => 2 * ALIGNMENT,
-            Self(index) => ALIGNMENT << index,
+            Self(index) => ALIGNMENT * LINES[index as usize] as usize,
         }
     }
 
@@ -143,6 +160,19 @@ impl Cache {
             }
             Some(cell)
         })
+    }
+
+    /// For a maker of messages that has just taken a cell, and will fill `size` bytes of it. Their
+    /// receiver may have read any of the lines, and a send must wait until it owns them all again.
+    #[inline(always)]
+    pub fn prefetch_whole(&self, class: Class, size: usize) {
+        self.with(class, |cache| {
+            let upcoming = cache.loaded.len().wrapping_sub(WHOLE_PREFETCH_DISTANCE);
+            if let Some(cell) = cache.loaded.get(upcoming) {
+                let lines = (ALIGNMENT..size).step_by(ALIGNMENT);
+                lines.for_each(|line| sys::prefetch_for_write(cell.as_ptr().wrapping_add(line)));
+            }
+        });
     }
 
     /// # Safety
@@ -241,7 +271,8 @@ mod tests {
     fn a_size_gets_the_smallest_class_that_holds_it() {
         for size in 1..=LARGEST {
             let fitted = Class::fitting(size).map(Class::size);
-            assert_eq!(fitted, Some(size.next_power_of_two().max(ALIGNMENT)));
+            let mut sizes = LINES.iter().map(|&lines| usize::from(lines) * ALIGNMENT);
+            assert_eq!(fitted, sizes.find(|&it| it >= size));
         }
         assert!(Class::fitting(LARGEST + 1).is_none());
     }

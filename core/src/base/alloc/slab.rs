@@ -15,6 +15,8 @@ pub struct Slab {
     memory: NonNull<u8>,
     bytes: usize,
     cell_size: usize,
+    /// 2^32 over that, rounded up. It divides a cell's offset exactly.
+    reciprocal: u64,
     /// One bit per cell, set while the cell is here.
     free: Box<[u64]>,
     free_count: usize,
@@ -24,13 +26,14 @@ pub struct Slab {
 }
 
 impl Slab {
-    /// `bytes` and `cell_size` are powers of two that make at least 64 cells.
+    /// `bytes` makes at least 64 cells, and is a huge page at most.
     pub fn new(bytes: usize, cell_size: usize) -> Option<Self> {
-        let cells = bytes / cell_size;
+        let cells = bytes / cell_size / WORD * WORD;
         Some(Self {
             memory: sys::map(bytes)?,
             bytes,
             cell_size,
+            reciprocal: (1u64 << 32).div_ceil(cell_size as u64),
             free: vec![u64::MAX; cells / WORD].into(),
             free_count: cells,
             first_free_word: 0,
@@ -56,7 +59,7 @@ impl Slab {
 
     fn cell(&self, index: usize) -> NonNull<u8> {
         debug_assert!(index < self.cell_count());
-        // SAFETY: every index comes from `free`, which covers the mapping exactly.
+        // SAFETY: every index comes from `free`, which covers no more than the mapping.
         unsafe { self.memory.add(index * self.cell_size) }
     }
 
@@ -87,7 +90,7 @@ impl Slab {
             if offset >= self.bytes {
                 break;
             }
-            let index = offset >> self.cell_size.trailing_zeros();
+            let index = ((offset as u64 * self.reciprocal) >> 32) as usize;
             debug_assert!(!self.is_free(index), "a cell was freed twice");
             self.free[index / WORD] |= 1 << (index % WORD);
             self.free_count += 1;
@@ -111,13 +114,15 @@ impl Slab {
         // SAFETY: this is the whole mapping.
         unsafe { sys::forgo_huge_pages(self.memory, self.bytes) };
 
-        let per_page = sys::page_size() / self.cell_size;
-        let page_is_free = |first| (first..first + per_page).all(|index| self.is_free(index));
-        let pages = (0..self.cell_count()).step_by(per_page);
-        let free_pages: Vec<usize> = pages.filter(|&first| page_is_free(first)).collect();
-        for run in free_pages.chunk_by(|page, next| page + per_page == *next) {
+        let (page, cells) = (sys::page_size(), self.cell_count());
+        let is_free = |&start: &usize| {
+            let overlapping = start / self.cell_size..(start + page).div_ceil(self.cell_size);
+            overlapping.take_while(|&index| index < cells).all(|index| self.is_free(index))
+        };
+        let free_pages: Vec<usize> = (0..self.bytes).step_by(page).filter(is_free).collect();
+        for run in free_pages.chunk_by(|start, next| start + page == *next) {
             // SAFETY: every cell on these pages is free.
-            unsafe { sys::discard(self.cell(run[0]), run.len() * per_page * self.cell_size) };
+            unsafe { sys::discard(self.memory.add(run[0]), run.len() * page) };
         }
     }
 }

@@ -65,7 +65,11 @@ impl Storage {
     pub fn take_cached(shape: &Shape, flags: u16, cache: &Cache) -> Option<Self> {
         let class = Self::class_for(shape)?;
         // SAFETY: the cell is of that class.
-        Some(unsafe { Self::begin(cache.take_cached(class)?, class, flags, shape, cache) })
+        let storage = unsafe { Self::begin(cache.take_cached(class)?, class, flags, shape, cache) };
+        if class != Class::SMALLEST {
+            cache.prefetch_whole(class, HEADER_SIZE + shape.size);
+        }
+        Some(storage)
     }
 
     #[inline(always)]
