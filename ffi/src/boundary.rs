@@ -80,7 +80,10 @@ pub unsafe fn has_kind<T>(pointer: *const T, kind: Kind) -> bool {
 /// Like [`handle`], for a fast path.
 #[inline(always)]
 pub unsafe fn handle_if_valid<'a, C: Opaque>(pointer: *const C) -> Option<&'a C::Core> {
-    has_kind(pointer, <C::Core>::KIND).then(|| &*pointer.cast())
+    if !has_kind(pointer, <C::Core>::KIND) {
+        return None;
+    }
+    Some(&*pointer.cast())
 }
 
 /// A handle of any kind. A caller that takes an immediate value too looks for that first.

@@ -287,41 +287,47 @@ pub unsafe extern "C" fn actorrt_actor_reserve(
     data: *mut *mut c_void,
 ) -> actorrt_status {
     Actor::expect_send(actor.cast());
-    if reserve_quickly(actor, delivery, message_type, message, data, Actor::reserve_unbounded) {
-        return actorrt_status::ACTORRT_OK;
+    // Most messages are small and meet no bound, and then this needs hardly more than its arguments'
+    // registers.
+    if let Some(receiver) = handle_if_valid(actor)
+        && receiver.accepts_freely()
+        && message_type.as_ref().is_some_and(|it| it.size <= Shape::SMALL)
+        && let Some((shape, delivery)) = usual(delivery, message_type, message, data)
+        && let Some(draft) = receiver.reserve_freely(&shape, delivery)
+    {
+        return hand_out(draft, message, data);
     }
-    reserve_bounded(actor, delivery, message_type, site, message, data)
+    reserve_any_cell(actor, delivery, message_type, site, message, data)
 }
 
-/// False, with nothing done, if an argument is bad or unusual, or if `reserve` declines.
+/// `None` if an argument of a reserve is bad, or if the message fits no cell.
 #[inline(always)]
-unsafe fn reserve_quickly(
-    actor: *mut actorrt_actor,
+unsafe fn usual(
     delivery: MaybeUninit<actorrt_delivery>,
     message_type: *const actorrt_message_type,
     message: *mut *mut actorrt_message,
     data: *mut *mut c_void,
-    reserve: impl FnOnce(&Actor, &Shape, Delivery) -> Option<Draft>,
-) -> bool {
-    if !message.is_null()
-        && !data.is_null()
-        && let Some(actor) = handle_if_valid(actor)
-        && let Some(delivery) = choice_if_valid(delivery, &DELIVERIES)
-        && let Some(&actorrt_message_type { size, alignment, run: run @ Some(_), drop }) =
-            message_type.as_ref()
-        && let Some(shape) = Shape::for_cell(size, alignment, run, drop)
-        && let Some(draft) = reserve(actor, &shape, delivery)
-    {
-        data.write(draft.payload());
-        message.write(draft.into_raw().as_ptr().cast());
-        return true;
-    }
-    false
+) -> Option<(Shape, Delivery)> {
+    NonNull::new(message).and(NonNull::new(data))?;
+    let &actorrt_message_type { size, alignment, run, drop } = message_type.as_ref()?;
+    let shape = Shape::for_cell(size, alignment, Some(run?), drop)?;
+    Some((shape, choice_if_valid(delivery, &DELIVERIES)?))
+}
+
+#[inline(always)]
+unsafe fn hand_out(
+    draft: Draft,
+    message: *mut *mut actorrt_message,
+    data: *mut *mut c_void,
+) -> actorrt_status {
+    data.write(draft.payload());
+    message.write(draft.into_raw().as_ptr().cast());
+    actorrt_status::ACTORRT_OK
 }
 
 /// The slower paths are `extern "C"` so that a faster one can jump to them, and needs no frame.
 #[inline(never)]
-unsafe extern "C" fn reserve_bounded(
+unsafe extern "C" fn reserve_any_cell(
     actor: *mut actorrt_actor,
     delivery: MaybeUninit<actorrt_delivery>,
     message_type: *const actorrt_message_type,
@@ -329,8 +335,11 @@ unsafe extern "C" fn reserve_bounded(
     message: *mut *mut actorrt_message,
     data: *mut *mut c_void,
 ) -> actorrt_status {
-    if reserve_quickly(actor, delivery, message_type, message, data, Actor::reserve_with_room) {
-        return actorrt_status::ACTORRT_OK;
+    if let Some(receiver) = handle_if_valid(actor)
+        && let Some((shape, delivery)) = usual(delivery, message_type, message, data)
+        && let Some(draft) = receiver.reserve_at_once(&shape, delivery)
+    {
+        return hand_out(draft, message, data);
     }
     reserve_slowly(actor, delivery, message_type, site, message, data)
 }
@@ -363,21 +372,26 @@ unsafe extern "C" fn reserve_slowly(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -> actorrt_status {
     match unobserved_for_actor(message) {
-        Some((actor, draft)) => guard_unwatched(|| {
-            Lent::new(actor).commit_draft(draft).map_or(Ok(()), |rest| rest.finish())
-        }),
+        Some((actor, draft)) => commit_quickly(actor, ManuallyDrop::into_inner(draft)),
         None => commit_slowly(message),
     }
 }
 
-/// Takes a reserved message back from the host, if it is for an actor and nothing observes.
 #[inline(always)]
-unsafe fn unobserved_for_actor<'a>(message: *mut actorrt_message) -> Option<(&'a Actor, Draft)> {
+unsafe fn commit_quickly(actor: *const Actor, draft: Draft) -> actorrt_status {
+    guard_unwatched(|| Lent::new(&*actor).commit_draft(draft).map_or(Ok(()), |rest| rest.finish()))
+}
+
+/// The host's reserved message, if it is for an actor and nothing observes.
+#[inline(always)]
+unsafe fn unobserved_for_actor<'a>(
+    message: *mut actorrt_message,
+) -> Option<(&'a Actor, ManuallyDrop<Draft>)> {
     if Actor::is_any_observed() || !has_kind(message, Kind::Message) {
         return None;
     }
     let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
-    Some((draft.receiver().downcast()?, ManuallyDrop::into_inner(draft)))
+    Some((draft.receiver().downcast()?, draft))
 }
 
 #[inline(never)]
@@ -438,12 +452,11 @@ pub unsafe extern "C" fn actorrt_message_offer(
     message: *mut actorrt_message,
     sent: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    if !is_for::<Actor>(message) {
-        return actorrt_message_commit_async(message, sent);
-    }
-    let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
-    if !sent.is_null() && draft.receiver().downcast().is_some_and(Actor::is_within_bound) {
-        let status = actorrt_message_commit(message);
+    if let Some((actor, draft)) = unobserved_for_actor(message)
+        && !sent.is_null()
+        && actor.is_within_bound()
+    {
+        let status = commit_quickly(actor, ManuallyDrop::into_inner(draft));
         if let actorrt_status::ACTORRT_OK = status {
             sent.write(ptr::null_mut());
         }
@@ -457,6 +470,9 @@ unsafe extern "C" fn offer_slowly(
     message: *mut actorrt_message,
     sent: *mut *mut actorrt_future,
 ) -> actorrt_status {
+    if is_for::<Batcher>(message) {
+        return actorrt_message_commit_async(message, sent);
+    }
     guard(|| {
         let sent = Out::new(sent, "sent")?;
         let (actor, task) = reserved::<Actor>(message)?;

@@ -116,6 +116,26 @@ TEST(an_async_send_runs_exactly_when_its_cancel_fails) {
     CHECK_EQ(sink->eventCount(), 0);
 }
 
+TEST(async_sends_that_waited_keep_their_order_when_their_receiver_is_muted_midway) {
+    const auto full = makeRetained<Sink>(1), sink = makeRetained<Sink>(3);
+    const Latch fullGate = full->hold(), gate = sink->hold();
+    full->enqueue(doNothing);
+    for (const char* entry : {"a", "b", "c", "d"})
+        sink->enqueueAsync(&Sink::note, entry);
+    sink->enqueueAsync([&] { full->enqueue(doNothing), sink->note("mutes"); });
+    for (const char* entry : {"e", "f", "g", "h", "i"})
+        sink->enqueueAsync(&Sink::note, entry);
+    sink->ask(&Sink::note, "last");
+    gate.open();
+    sink->journal.waitFor("mutes");
+    CHECK_EVENTUALLY(sink->eventCount() == 6);
+    CHECK_TEXT(sink->journal.text(), "a, b, c, d, mutes");
+    fullGate.open();
+    sink->journal.waitFor("last");
+    CHECK_TEXT(sink->journal.text(), "a, b, c, d, mutes, e, f, g, h, i, last");
+    CHECK_EVENTUALLY(sink->eventCount() == 0);
+}
+
 TEST(a_stop_runs_the_async_sends_that_wait_and_refuses_later_ones) {
     const auto sink = makeRetained<Sink>(1);
     const Latch gate = sink->hold();

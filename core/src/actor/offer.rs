@@ -34,10 +34,12 @@ impl Offer {
 
     /// For a receiver that has reached it. `None` if the sender has just taken it back.
     pub fn accept(self) -> Option<Task> {
-        if !self.overdraft.paid().is_ready() {
-            self.overdraft.paid().settle(Ok(Value::default()));
-        }
-        if self.overdraft.paid().read().is_some_and(|outcome| outcome.is_ok()) {
+        let paid = self.overdraft.paid();
+        let is_ours = !paid.is_ready() && paid.settle(Ok(Value::default()));
+        if is_ours {
+            return Some(self.task);
+        } else if paid.read().is_some_and(|outcome| outcome.is_ok()) {
+            self.overdraft.drop_paid();
             return Some(self.task);
         }
         self.withdraw();

@@ -53,7 +53,12 @@ impl Delivery {
 
     #[inline(always)]
     pub(crate) fn mark(self, draft: &mut Draft, holds_permit: bool) {
-        draft.add_flags(self.flags() | if holds_permit { Flag::HoldsPermit as u16 } else { 0 });
+        draft.add_flags(self.flags_with(holds_permit));
+    }
+
+    #[inline(always)]
+    pub(super) fn flags_with(self, holds_permit: bool) -> u16 {
+        self.flags() | if holds_permit { Flag::HoldsPermit as u16 } else { 0 }
     }
 
     #[inline(always)]
@@ -95,25 +100,37 @@ impl Actor {
     /// has its arguments.
     #[inline(always)]
     pub fn reserve(&self, shape: &Shape, delivery: Delivery, what: impl Display) -> Result<Draft> {
-        match self.reserve_unbounded(shape, delivery) {
+        match self.reserve_at_once(shape, delivery) {
             Some(draft) => Ok(draft),
             None => self.reserve_slowly(shape, delivery).map_err(|it| delivery.report(what, it)),
         }
     }
 
-    /// The same for a mailbox with no bound, if nothing observes and nothing is in the way. Otherwise
-    /// it does nothing.
+    /// The same, if nothing observes and nothing is in the way. Otherwise it does nothing.
     #[inline(always)]
-    pub fn reserve_unbounded(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
-        if Observer::is_any_present() || !self.word().state().is_accepting_freely() {
-            return None;
+    pub fn reserve_at_once(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
+        if self.accepts_freely() {
+            self.reserve_freely(shape, delivery)
+        } else {
+            self.reserve_with_room(shape, delivery)
         }
+    }
+
+    /// Whether it is open and has no bound, and nothing observes.
+    #[inline(always)]
+    pub fn accepts_freely(&self) -> bool {
+        !Observer::is_any_present() && self.word().state().is_accepting_freely()
+    }
+
+    /// For an actor that [does](Self::accepts_freely). `None` if the thread has no cell at hand.
+    #[inline(always)]
+    pub fn reserve_freely(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
         Draft::from_cache(shape, self.header(), delivery.flags(), &context().cache)
     }
 
-    /// Like that, for another's send to a bounded mailbox that has room.
+    /// For another's send to a bounded mailbox.
     #[inline(always)]
-    pub fn reserve_with_room(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
+    fn reserve_with_room(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
         let SideTable { semaphore: Some(semaphore), is_started, .. } = self.side.get()? else {
             return None;
         };
@@ -126,15 +143,12 @@ impl Actor {
             && !self.is_running()
             && Draft::is_cached(shape, cache)
             && semaphore.try_acquire();
-        let flags = delivery.flags() | Flag::HoldsPermit as u16;
+        let flags = delivery.flags_with(true);
         has_permit.then(|| Draft::from_cache(shape, self.header(), flags, cache))?
     }
 
     #[inline(never)]
     fn reserve_slowly(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
-        if let Some(draft) = self.reserve_with_room(shape, delivery) {
-            return Ok(draft);
-        }
         let mut draft = Draft::new(shape, self.header())?;
         delivery.mark(&mut draft, self.admit(self.word().state(), delivery)?);
         Ok(draft)

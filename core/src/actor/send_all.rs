@@ -10,6 +10,7 @@ use std::fmt::Display;
 use super::send::Counted;
 use super::state::MAX_MESSAGES;
 use super::{Actor, Delivery};
+use crate::base::context::context;
 use crate::base::runtime::{self, Observer};
 use crate::base::task::Chain;
 use crate::base::{Draft, Flag, Handle, Lent, Result, Shape, tsan};
@@ -36,26 +37,35 @@ impl Lent<'_, Actor> {
         mut build: impl FnMut(*mut c_void) -> bool,
     ) -> Result {
         // An early chunk may run, and give up the last hold.
-        let actor = self.hold();
+        let (actor, cache) = (self.hold(), &context().cache);
+        let (generation, is_watched) = (runtime::generation(), tsan::are_watched());
         let most = (CHUNK_BYTES / shape.size().max(1)).clamp(1, CHUNK_MESSAGES);
         while count > 0 {
             let mut draft = actor.reserve(shape, delivery, &what)?;
             let holds_permit = draft.has(Flag::HoldsPermit);
             let admitted = 1 + actor.admit_more(count.min(most) - 1, holds_permit);
-            let mut chain = Chain::default();
+            let (flags, mut chain) = (delivery.flags_with(holds_permit), Chain::default());
             let has_ended = loop {
-                if !runtime::confining_children(|| tsan::in_host(|| build(draft.payload()))) {
+                let payload = draft.payload();
+                let is_built =
+                    if is_watched { watched(&mut build, payload) } else { build(payload) };
+                runtime::end_if_child_of(generation);
+                if !is_built {
                     break true;
                 }
                 // SAFETY: promised by the caller.
-                chain.push(unsafe { draft.finish() });
+                chain.push(unsafe {
+                    if is_watched { draft.finish() } else { draft.finish_unwatched() }
+                });
                 if chain.len() == admitted {
                     break false;
                 }
                 // The next reserve reports a lack of memory.
-                let Ok(next) = Draft::new(shape, actor.header()) else { break false };
+                let cached = Draft::from_cache(shape, actor.header(), flags, cache);
+                let Some(next) = cached.or_else(|| actor.another_draft(shape, flags)) else {
+                    break false;
+                };
                 draft = next;
-                delivery.mark(&mut draft, holds_permit);
             };
             let unused = if holds_permit { admitted - chain.len() } else { 0 };
             count = if has_ended { 0 } else { count - chain.len() };
@@ -67,7 +77,19 @@ impl Lent<'_, Actor> {
     }
 }
 
+#[cold]
+fn watched(build: &mut impl FnMut(*mut c_void) -> bool, payload: *mut c_void) -> bool {
+    tsan::in_host(|| build(payload))
+}
+
 impl Actor {
+    #[cold]
+    fn another_draft(&self, shape: &Shape, flags: u16) -> Option<Draft> {
+        let mut draft = Draft::new(shape, self.header()).ok()?;
+        draft.add_flags(flags);
+        Some(draft)
+    }
+
     /// How many of `wanted` messages may follow one that has just been admitted.
     fn admit_more(&self, wanted: usize, needs_permits: bool) -> usize {
         let is_near_limit = self.word().state().messages() + wanted as u64 >= MAX_MESSAGES;

@@ -185,7 +185,8 @@ impl TurnProgress {
     #[inline]
     pub fn end_turn(&self, word: &Word) -> AfterTurn {
         let progress = self.0.load(Relaxed);
-        let flip = if is_odd(progress) { PARITY.wrapping_neg() } else { PARITY };
+        // Plus for an even turn, and minus for an odd one.
+        let flip = PARITY.wrapping_sub(u64::from(progress & TURN) / (u64::from(TURN) / PARITY / 2));
         let change = flip.wrapping_sub(u64::from(progress % TURN) * MESSAGE);
         // Release pairs with `add_message` and `state`. Acquire pairs with `Word::release`.
         let after = word.fetch_add(change, AcqRel).wrapping_add(change);

@@ -84,7 +84,13 @@ impl Turn {
     /// Takes the finished messages off the count. It goes on if any are left.
     #[inline]
     pub fn end(self) -> Option<Self> {
-        match self.progress.end_turn(self.word()) {
+        let after = self.progress.end_turn(self.word());
+        self.after(after)
+    }
+
+    #[inline]
+    fn after(self, after: AfterTurn) -> Option<Self> {
+        match after {
             AfterTurn::RunAgain => return Some(self),
             AfterTurn::Idle => {}
             // SAFETY: the count was the last hold.
@@ -146,10 +152,18 @@ impl Turn {
 pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> JobStatus {
     // SAFETY: the job has carried the turn.
     let turn = unsafe { Turn::claim(entry.byte_sub(JOB_OFFSET).cast()) };
-    match ActorCall::enter(slice.context, &turn, |cx| run_batch(&turn, cx, slice)) {
-        None => turn.end().map_or(JobStatus::Done, |turn| JobStatus::More(turn.into_job())),
-        Some(end) => end_specially(turn, end),
+    if let Some(end) = ActorCall::enter(slice.context, &turn, |cx| run_batch(&turn, cx, slice)) {
+        return end_specially(turn, end);
     }
+    match turn.progress.end_turn(turn.word()) {
+        AfterTurn::Idle => JobStatus::Done,
+        after => go_on(turn, after),
+    }
+}
+
+#[inline(never)]
+fn go_on(turn: Turn, after: AfterTurn) -> JobStatus {
+    turn.after(after).map_or(JobStatus::Done, |turn| JobStatus::More(turn.into_job()))
 }
 
 #[inline(never)]
@@ -172,7 +186,7 @@ fn end_specially(turn: Turn, end: BatchEnd) -> JobStatus {
 
 /// How a batch ends, if not by simply running out.
 enum BatchEnd {
-    /// It began with very many messages.
+    /// It began with very many messages, or with senders that waited for room.
     Backlogged,
     /// A sender has counted a message but not yet linked it.
     Stalled,
@@ -193,7 +207,7 @@ fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> Option<BatchE
         && let Some(task) = turn.pop_front()
     {
         if turn.is_plain(&task) {
-            turn.run_plain(cx, task, slice.context);
+            turn.run_plain(cx, task, slice.context, || actor.release_permit());
             return None;
         } else if let Some(end) = turn.run_special(cx, task) {
             return Some(end);
@@ -209,7 +223,9 @@ fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, batch: u32) -> Op
     let (actor, thread) = (cx.actor, slice.context);
     // Those stand for messages that were there, or came before them.
     let extended = |batch: u32| batch.saturating_add(thread.brought_forward.take()).min(MAX_BATCH);
-    let mut batch = extended(batch);
+    let (counted, mut batch) = (batch, extended(batch));
+    // Found once, since the way to it leads through the senders' cache line.
+    let semaphore = actor.semaphore().map(|it| &**it);
     let mut sender_is_elsewhere = false;
     // Not a count of our own: a call that waits may come back in a later turn.
     while actor.progress.finished() < batch {
@@ -221,7 +237,7 @@ fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, batch: u32) -> Op
         };
         sender_is_elsewhere = task.is_foreign(&thread.cache);
         if turn.is_plain(&task) {
-            turn.run_plain(cx, task, thread);
+            turn.run_plain(cx, task, thread, || _ = semaphore.inspect(|it| it.release_and_wake()));
         } else if let Some(end) = turn.run_special(cx, task) {
             return Some(end);
         } else {
@@ -237,7 +253,9 @@ fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, batch: u32) -> Op
     if batch > 1 && sender_is_elsewhere && !slice.is_over() && (slice.is_alone)() {
         sync::pause(MAX_LINGER.min(LINGER_PER_MESSAGE * batch));
     }
-    None
+    // It has let waiting senders go on. If it stood back for them now, they would find it still full,
+    // and each would have to wait again after one message.
+    (batch > counted && semaphore.is_some() && !slice.is_over()).then_some(BatchEnd::Backlogged)
 }
 
 impl Actor {
@@ -268,10 +286,16 @@ impl Turn {
 
     /// What [`Turn::run_special`] would do with a [plain](Turn::is_plain) task.
     #[inline(always)]
-    fn run_plain(&self, cx: ActorCall<'_>, task: Task, thread: &Context) {
+    fn run_plain(
+        &self,
+        cx: ActorCall<'_>,
+        task: Task,
+        thread: &Context,
+        release_permit: impl FnOnce(),
+    ) {
         let (actor, generation) = (cx.actor, runtime::generation());
         if task.has(Flag::HoldsPermit) {
-            actor.release_permit();
+            release_permit();
         }
         task.run_unwatched(actor.context.pointer());
         runtime::end_if_child_of(generation);

@@ -69,6 +69,15 @@ impl Overdrafts {
         woken
     }
 
+    fn refund(&mut self, available: &AtomicIsize) -> Woken {
+        if let Some(last) = self.debtors.back_mut().filter(|last| last.followers > 0) {
+            last.followers -= 1;
+            self.length -= 1;
+        }
+        available.fetch_add(1, AcqRel);
+        self.pay(available)
+    }
+
     /// Takes a debtor out. `owed` is how much of its own overdraft stays.
     fn remove(&mut self, key: Key, owed: isize) -> Option<Promise> {
         let staying = owed + self.debtors.get(key)?.followers;
@@ -138,15 +147,26 @@ impl Semaphore {
 
     #[cold]
     fn queue_up(self: &Arc<Self>) -> Option<Overdraft> {
+        self.queue_up_after(|_| Woken::default())
+    }
+
+    #[inline]
+    fn queue_up_after(
+        self: &Arc<Self>,
+        first: impl FnOnce(&mut Overdrafts) -> Woken,
+    ) -> Option<Overdraft> {
         let (promise, paid) = Promise::quiet();
         paid.set_subject(Subject::Room);
+        // Declared before the lock, and so dropped after it.
+        let _woken;
         let mut overdrafts = self.overdrafts.lock();
+        _woken = first(&mut overdrafts);
         if self.available.fetch_sub(1, AcqRel) > 0 {
             return None;
         }
         overdrafts.length += 1;
         let key = overdrafts.debtors.push_back(Debtor { promise, followers: 0 });
-        Some(Overdraft { semaphore: self.clone(), key, paid })
+        Some(Overdraft { semaphore: self.clone(), key: Some(key), paid })
     }
 
     /// Gives back permits whose holders have had their turn.
@@ -175,19 +195,13 @@ impl Semaphore {
     /// Gives back the permit of a holder that did not wait, and leaves before its turn. It is taken
     /// to be the newest, so that it lets nobody in who was ahead of it.
     pub fn refund(&self) -> Woken {
-        let mut overdrafts = self.overdrafts.lock();
-        if let Some(last) = overdrafts.debtors.back_mut().filter(|last| last.followers > 0) {
-            last.followers -= 1;
-            overdrafts.length -= 1;
-        }
-        self.available.fetch_add(1, AcqRel);
-        overdrafts.pay(&self.available)
+        self.overdrafts.lock().refund(&self.available)
     }
 
     /// For the newest holder that did not wait, and now wants to know when it is within the limit.
+    #[inline(never)]
     pub fn reacquire(self: &Arc<Self>) -> Option<Overdraft> {
-        self.refund();
-        self.acquire()
+        self.queue_up_after(|overdrafts| overdrafts.refund(&self.available))
     }
 
     /// A lower limit takes no permit away: it holds back the later ones.
@@ -209,7 +223,8 @@ impl Semaphore {
 /// it to be paid. That may tell the future's listeners, so hold no lock that they need.
 pub struct Overdraft {
     semaphore: Arc<Semaphore>,
-    key: Key,
+    /// `None` once it is known to have left the debtors.
+    key: Option<Key>,
     paid: Ref<Future>,
 }
 
@@ -223,11 +238,16 @@ impl Overdraft {
         &self.semaphore
     }
 
+    /// A drop that needs no lock, for one that the semaphore has answered.
+    pub fn drop_paid(mut self) {
+        self.key = None;
+    }
+
     /// Gives the permit back, paid or not.
-    pub fn cancel(self) -> Woken {
+    pub fn cancel(mut self) -> Woken {
         let Semaphore { available, overdrafts } = &*self.semaphore;
         let mut overdrafts = overdrafts.lock();
-        let promise = overdrafts.remove(self.key, 0);
+        let promise = self.key.take().and_then(|key| overdrafts.remove(key, 0));
         available.fetch_add(1, AcqRel);
         let woken = overdrafts.pay(available);
         drop((overdrafts, promise));
@@ -237,7 +257,7 @@ impl Overdraft {
 
 impl Drop for Overdraft {
     fn drop(&mut self) {
-        let promise = self.semaphore.overdrafts.lock().remove(self.key, 1);
+        let promise = self.key.and_then(|key| self.semaphore.overdrafts.lock().remove(key, 1));
         promise.inspect(|promise| _ = promise.settle(Ok(Value::default())));
     }
 }

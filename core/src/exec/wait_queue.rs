@@ -5,7 +5,7 @@
 
 const NONE: u32 = u32::MAX;
 /// An emptied queue keeps memory for this many.
-const KEPT_NODES: usize = 64;
+const KEPT_NODES: usize = 256;
 
 /// Names one waiter. It is never reused, so it is harmless once that waiter has left.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -58,7 +58,20 @@ struct Draft {
     }
 
     Future<void> commitAsync() const {
-        return commitForFuture<void, actorrt_message_commit_async>();
+        actorrt_future* sent = nullptr;
+        const actorrt_status result =
+            status == ACTORRT_OK ? actorrt_message_offer(message, &sent) : status;
+        if (result == ACTORRT_OK && !sent)
+            return Future<void>(Done{});
+        return futureOf(result, sent);
+    }
+
+    /// Out of line, so that a send within the bound stays small.
+    [[gnu::noinline]] static Future<void> futureOf(actorrt_status result, actorrt_future* sent) {
+        Handle<actorrt_future> future;
+        *future.out() = sent;
+        return result == ACTORRT_OK ? Future<void>(std::move(future))
+                                    : settled<void>(nullptr, errorOf(result).get());
     }
 
     /// `commitWith` is a C function that sets a timer. A refusal throws.

@@ -27,6 +27,9 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The most that fits the smallest cell, as a method and two arguments do.
+    pub const SMALL: usize = alloc::ALIGNMENT.saturating_sub(size_of::<TaskHeader>());
+
     /// # Safety
     /// With a payload that its maker has filled in, `run` must be safe to call any number of
     /// times, one at a time, and then `drop` once, on any threads.
