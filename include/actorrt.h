@@ -1007,6 +1007,15 @@ enum actorrt_status actorrt_hosted_create(struct actorrt_executor *fallback,
 // calls is ACTORRT_INVALID_ARGUMENT.
 enum actorrt_status actorrt_hosted_run(struct actorrt_executor *executor);
 
+// Calls `callback(data)` now, and leaves the descriptor as it is until that returns. Work that the
+// callback both sends and runs then costs no system call. It must not wait for the descriptor.
+enum actorrt_status actorrt_hosted_defer_wakes(struct actorrt_executor *executor,
+                                               actorrt_callback callback,
+                                               void *data);
+
+// Whether anything is waiting for `actorrt_hosted_run`, even while wakes are deferred.
+enum actorrt_status actorrt_hosted_has_work(struct actorrt_executor *executor, bool *has_work);
+
 // Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
 enum actorrt_status actorrt_hosted_set_busy(struct actorrt_executor *executor, bool busy);
 

@@ -41,6 +41,35 @@ pub unsafe extern "C" fn actorrt_hosted_run(executor: *mut actorrt_executor) -> 
     guard(|| Hosted::of(&handle(executor, "executor")?.to_ref())?.run())
 }
 
+/// Calls `callback(data)` now, and leaves the descriptor as it is until that returns. Work that the
+/// callback both sends and runs then costs no system call. It must not wait for the descriptor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_defer_wakes(
+    executor: *mut actorrt_executor,
+    callback: actorrt_callback,
+    data: *mut c_void,
+) -> actorrt_status {
+    guard(|| {
+        // The callback may release the caller's reference.
+        let executor = handle(executor, "executor")?.to_ref();
+        let (hosted, callback) = (Hosted::of(&executor)?, required(callback, "callback")?);
+        hosted.defer_wakes(|| tsan::in_host(|| callback(data)));
+        Ok(())
+    })
+}
+
+/// Whether anything is waiting for `actorrt_hosted_run`, even while wakes are deferred.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_has_work(
+    executor: *mut actorrt_executor,
+    has_work: *mut bool,
+) -> actorrt_status {
+    guard(|| {
+        let hosted = Hosted::of(handle(executor, "executor")?)?;
+        Out::new(has_work, "has_work")?.set(hosted.has_jobs())
+    })
+}
+
 /// Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_hosted_set_busy(

@@ -41,6 +41,44 @@ TEST(the_descriptor_is_readable_exactly_while_there_is_work) {
     close_loop(host);
 }
 
+struct deferred_send {
+    loop host;
+    actorrt_actor* actor;
+    int* runs;
+    bool should_run;
+};
+
+static void send_and_maybe_run(void* data) {
+    const struct deferred_send* send = data;
+    bool has_work = true;
+    CHECK_OK(actorrt_hosted_has_work(send->host.executor, &has_work));
+    CHECK(!has_work);
+    post(send->actor, count_on_marked_thread, send->runs);
+    CHECK_OK(actorrt_hosted_has_work(send->host.executor, &has_work));
+    CHECK(has_work);
+    CHECK(!is_readable_within(send->host, 0));
+    if (send->should_run)
+        CHECK_OK(actorrt_hosted_run(send->host.executor));
+}
+
+TEST(a_deferred_wake_comes_only_for_work_that_is_left) {
+    const loop host = open_loop();
+    int runs = 0;
+    struct deferred_send send = {host, spawn_hosted(host, NULL), &runs, true};
+    mark_thread(NULL);
+    CHECK_OK(actorrt_hosted_defer_wakes(host.executor, send_and_maybe_run, &send));
+    CHECK_EQ(runs, 1);
+    CHECK(!is_readable_within(host, 0));
+
+    send.should_run = false;
+    CHECK_OK(actorrt_hosted_defer_wakes(host.executor, send_and_maybe_run, &send));
+    CHECK(is_readable_within(host, 0));
+    CHECK_OK(actorrt_hosted_run(host.executor));
+    CHECK_EQ(runs, 2);
+    actorrt_release(send.actor);
+    close_loop(host);
+}
+
 static void repeat(void* count, void* actor_context) {
     (void)actor_context;
     if (++*(int*)count < 3)

@@ -753,6 +753,15 @@ unsafe extern "C" {
         descriptor: *mut ::std::os::raw::c_int,
     ) -> actorrt_status;
     pub fn actorrt_hosted_run(executor: *mut actorrt_executor) -> actorrt_status;
+    pub fn actorrt_hosted_defer_wakes(
+        executor: *mut actorrt_executor,
+        callback: actorrt_callback,
+        data: *mut ::std::os::raw::c_void,
+    ) -> actorrt_status;
+    pub fn actorrt_hosted_has_work(
+        executor: *mut actorrt_executor,
+        has_work: *mut bool,
+    ) -> actorrt_status;
     pub fn actorrt_hosted_set_busy(executor: *mut actorrt_executor, busy: bool) -> actorrt_status;
     pub fn actorrt_hosted_close(executor: *mut actorrt_executor) -> actorrt_status;
     pub fn actorrt_actor_run_here(

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | idle | wait, and the descriptor is readable exactly while there are any |
 //! | in `run` | take one turn each, unless paused. The descriptor is left as it is |
+//! | deferring wakes | wait, and the descriptor is left as it is |
 //! | in a direct call | cannot be started by a `run`, and a close is put off |
 //! | closing | wait for the direct calls to return, which they would overlap on another thread |
 //! | closed | go to the fallback, as do all later ones |
@@ -14,7 +15,7 @@
 //! It has one lock, which comes before the fallback's. No job or direct call runs under it.
 
 use std::any::Any;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,10 +24,10 @@ use std::sync::{Arc, Weak};
 
 use crate::base::context::{self, context};
 use crate::base::sync::QuietGuard;
-use crate::base::{Handle, Instant, Phase, QuietMutex, RUNTIME, Ref, Result, Status, error};
+use crate::base::{Handle, Phase, QuietMutex, RUNTIME, Ref, Result, Status, error, runtime};
 use crate::exec::executor::live::{self, Live, Membership, Quiescence};
 use crate::exec::executor::{JobId, JobStatus, Slice};
-use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
+use crate::exec::{Affinity, Executor, ExecutorHandle, Job};
 use crate::scheduler::long_turns;
 use crate::sys::{RawFd, Waker};
 
@@ -48,11 +49,14 @@ pub struct Hosted {
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
-    pauses: HashMap<JobId, Pause>,
+    /// By the numbers of their jobs' ids.
+    pauses: BTreeMap<usize, Pause>,
     /// How many of the pauses hold a job back.
     held_jobs: usize,
     is_running: bool,
     is_readable: bool,
+    /// How many calls of `defer_wakes` are under way.
+    deferrals: usize,
     /// How many of its actors' calls are delayed or suspended.
     postponed: usize,
     /// How many calls the host is making as one of the actors.
@@ -151,7 +155,7 @@ impl Hosted {
         let slice = Slice::new(&self.slice_is_over, &|| false);
         for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
             let Some(job) = state.jobs.pop_front() else { break };
-            if let Some(pause) = state.pauses.get_mut(&job.id()) {
+            if let Some(pause) = state.pauses.get_mut(&job.id().0) {
                 pause.job = Some(job);
                 state.held_jobs += 1;
                 continue;
@@ -171,9 +175,19 @@ impl Hosted {
         Ok(())
     }
 
+    /// Leaves the descriptor as it is during `action`, so jobs that this also runs need no wake.
+    pub fn defer_wakes(&self, action: impl FnOnce()) {
+        self.state.lock().deferrals += 1;
+        runtime::confining_children(action);
+        let mut state = self.state.lock();
+        state.deferrals -= 1;
+        self.set_waker(&mut state);
+    }
+
     fn set_waker(&self, state: &mut State) {
         let has_jobs = !state.jobs.is_empty();
-        if !state.is_running && mem::replace(&mut state.is_readable, has_jobs) != has_jobs {
+        let is_asleep = !state.is_running && state.deferrals == 0;
+        if is_asleep && mem::replace(&mut state.is_readable, has_jobs) != has_jobs {
             if has_jobs { self.waker.wake() } else { self.waker.clear() }
         }
     }
@@ -184,7 +198,8 @@ impl Hosted {
         !state.is_closing && (state.postponed > 0 || !state.jobs.is_empty())
     }
 
-    pub(crate) fn has_jobs(&self) -> bool {
+    /// Whether a run would find anything.
+    pub fn has_jobs(&self) -> bool {
         !self.state.lock().jobs.is_empty()
     }
 
@@ -255,7 +270,7 @@ impl Hosted {
 
     /// Ends the current turn after its message, and holds `job` back until as many resumes.
     pub(crate) fn pause(&self, job: JobId) -> Result {
-        self.lock_as_host()?.pauses.entry(job).or_default().depth += 1;
+        self.lock_as_host()?.pauses.entry(job.0).or_default().depth += 1;
         self.slice_is_over.store(true, Relaxed);
         Ok(())
     }
@@ -263,10 +278,10 @@ impl Hosted {
     /// Takes back up to `count` pauses.
     pub(crate) fn resume(&self, job: JobId, count: usize) {
         let mut state = self.state.lock();
-        let Some(pause) = state.pauses.get_mut(&job) else { return };
+        let Some(pause) = state.pauses.get_mut(&job.0) else { return };
         pause.depth = pause.depth.saturating_sub(count);
         if pause.depth == 0
-            && let Some(Pause { job: Some(job), .. }) = state.pauses.remove(&job)
+            && let Some(Pause { job: Some(job), .. }) = state.pauses.remove(&job.0)
         {
             state.held_jobs -= 1;
             self.queue(&mut state, job);
@@ -300,18 +315,6 @@ impl Hosted {
 impl Executor for Hosted {
     fn schedule(&self, job: Job) {
         self.queue(&mut self.state.lock(), job);
-    }
-
-    fn now(&self) -> Instant {
-        Instant::now()
-    }
-
-    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
-        RUNTIME.monitor.set_alarm(deadline, alarm)
-    }
-
-    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
-        RUNTIME.monitor.cancel_alarm(id)
     }
 
     fn affinity(&self) -> Affinity {
