@@ -8,7 +8,7 @@ from pathlib import Path
 import actorrt
 import pytest
 from actorrt import _native
-from process import output_of, run
+from process import eventually, output_of, run
 from support import BRIEF, CHECKED, NEVER, PATIENCE, Runner, held, wait_until
 
 pytestmark = CHECKED
@@ -110,6 +110,8 @@ def print_new_threads(kind):
     plain = Runner()
     plain.tell(after=0.001).run(fired.set)
     assert fired.wait(PATIENCE)
+    # A thread names itself, which a busy machine may put off.
+    eventually(lambda: "actorrt-signals" in names())
     before, fired = names(), threading.Event()
     target.tell(after=0.001).run(fired.set)
     assert fired.wait(PATIENCE)
