@@ -104,6 +104,13 @@ def call_first(loop: Any, callback: Callable[[], object]) -> None:
         ready.rotate(1)
 
 
+# A future that a coroutine has yielded is marked, and cannot be awaited, until a task takes it.
+
+
+def mark_as_yielded(future: Any, is_yielded: bool) -> None:
+    future._asyncio_future_blocking = is_yielded
+
+
 # Wrapping `signal.signal` would miss whoever has imported that by name.
 
 
@@ -126,20 +133,42 @@ class _Lock(_thread.RLock):  # type: ignore[misc]
 class LightFuture(concurrent.futures.Future[T]):
     """A standard future whose `result` and `exception` are for when it is done."""
 
+    _state = "PENDING"
     _result: T | None = None
     _exception: BaseException | None = None
+    # Most futures get neither, and the collector would walk the lists. These two stay empty.
+    _waits: list[Any] = []  # noqa: RUF012
+    _done_callbacks: list[object] = []  # noqa: RUF012
 
     def __init__(self) -> None:
         self._condition = _Lock()  # type: ignore[assignment]
-        self._state = "PENDING"
-        self._waits: list[Any] = []
-        self._done_callbacks: list[object] = []
 
     @property
     def _waiters(self) -> list[Any]:  # type: ignore[override]
         """`wait` and `as_completed` add themselves here, and call no method of the future."""
+        with self._condition:
+            if self._waits is LightFuture._waits:
+                self._waits = []
         is_over = self._state in ("FINISHED", "CANCELLED_AND_NOTIFIED")
         return self._waits if is_over else self._guard_waiters(self._waits)
+
+    def add_done_callback(self, fn: Callable[[concurrent.futures.Future[T]], object]) -> None:
+        with self._condition:
+            if self._done_callbacks is LightFuture._done_callbacks:
+                self._done_callbacks = []
+        super().add_done_callback(fn)
+
+    def set_result(self, result: T) -> None:
+        with self._condition:
+            if self._state == "RUNNING" and not (self._waits or self._done_callbacks):
+                self._result = result
+                self._state = "FINISHED"
+                return
+        super().set_result(result)
+
+    def _has_succeeded(self) -> bool:
+        """If so, `_result` may be read. It needs no lock, since the state is written last."""
+        return self._state == "FINISHED" and self._exception is None
 
     def _guard_waiters(self, waiters: list[Any]) -> list[Any]:
         """Called for as long as they would have to wait."""
