@@ -71,7 +71,7 @@ WITHOUT_STATUS = {
     "status_name",
     "thread_set_interrupt_poll",
 }
-CONTEXTS = {"context", "data", "item", "memory", "object", "remains"}
+CONTEXTS = {"context", "data", "item", "memory", "object", "remains", "state"}
 REFERENCES = {"actor", "router", "supervised", "supervisor"}
 NOT_NIL = {"value_create_keyed.object"}
 # Text for people is kept even if it is not UTF-8, and a path or a frame may be any bytes.

@@ -9,22 +9,51 @@ import sys
 from collections.abc import Generator
 from typing import Any, TypeVar
 
-from . import _hooks, _loops, _native, _tasks
+from . import _loops, _native, _tasks
 from ._errors import Cancelled, Closed, InvalidArgument
 
 T = TypeVar("T")
 
 # How long a cancelled task waits for the result of a call that has taken something.
 _HANDOVER_WAIT = 1.0
+_COUNTS_CANCELS = sys.version_info >= (3, 11)
 
 
 def await_future(future: _native.Future[T]) -> Generator[Any, None, T]:
-    call = _hooks.stepping_call()
-    call = call if call and call.is_own_task() else None
+    """Wait on any asyncio loop, and return the value or raise the exception."""
+    call = _native.own_call()
     parent = None if call else _tasks.parent_call()
     if not future.done() or (parent and parent.is_cancelled):
-        has_outlived_cancel = yield from _wait(future, call, parent)
-        parent = None if has_outlived_cancel else parent
+        if _native.Simulation.is_in_force():
+            raise InvalidArgument("a simulation cannot model asyncio: call result() instead")
+        if call:
+            earlier_cancels = call.count_cancels() if _COUNTS_CANCELS else 0
+        else:
+            task = asyncio.current_task(loop := asyncio.get_running_loop())
+            earlier_cancels = _count_cancels(task)
+        try:
+            if call:
+                if call.hasten(future):
+                    yield
+            elif (host := _loops.host_of(loop)).spin(future, loop, task):
+                yield
+                host.begin_slice()
+            if not future.done():
+                yield from _wait_until_done(future, call)
+            if parent and parent.is_cancelled:
+                # That cancel may be on its way to this task, which then must have taken nothing.
+                parent.deliver_cancel()
+                yield from itertools.repeat(None, _tasks.NESTING_ITERATIONS)
+                parent = None
+        except asyncio.CancelledError as cancel:
+            if call and isinstance(call.interruption, Closed):
+                # As in any other wait, a stop ends the waiting and not the call that is waited for.
+                raise call.interruption from None
+            if _native.withdraw(future) or not (yield from _wait_for_handover(future)):
+                raise
+            # Nothing can give back what the result holds, so the task gets it before its cancel.
+            if task := asyncio.current_task():
+                task.get_loop().call_soon(_cancel_again, task, earlier_cancels, cancel.args)
     try:
         return parent.read_for_child(future) if parent else future.result()
     except Cancelled as cancelled:
@@ -33,37 +62,10 @@ def await_future(future: _native.Future[T]) -> Generator[Any, None, T]:
         raise asyncio.CancelledError(str(cancelled)) from cancelled
 
 
-def _wait(
-    future: _native.Future[Any], call: _tasks.AsyncCall | None, parent: _tasks.AsyncCall | None
-) -> Generator[Any, None, bool]:
-    """Return true if `parent` has been cancelled, and that has not reached this task."""
-    if _native.Simulation.is_in_force():
-        raise InvalidArgument("a simulation cannot model asyncio: call result() instead")
-    task = asyncio.current_task()
-    earlier_cancels = _count_cancels(task)
-    try:
-        yield from _wait_until_done(future, call)
-        if parent and parent.is_cancelled:
-            # That cancel may be on its way to this task, which then must not have taken anything.
-            parent.deliver_cancel()
-            yield from itertools.repeat(None, _tasks.NESTING_ITERATIONS)
-            return True
-    except asyncio.CancelledError as cancel:
-        if call and isinstance(call.interruption, Closed):
-            # As in any other wait, a stop ends the waiting and not the call that is waited for.
-            raise call.interruption from None
-        if _native.withdraw(future) or not (yield from _wait_for_handover(future)):
-            raise
-        # Nothing can give back what the result holds, so the task gets it, and is cancelled later.
-        if task:
-            task.get_loop().call_soon(_cancel_again, task, earlier_cancels, cancel.args)
-    return False
-
-
 def _wait_until_done(
     future: _native.Future[Any], call: _tasks.AsyncCall | None, timeout: float | None = None
 ) -> Generator[Any, None, None]:
-    loop = asyncio.get_running_loop()
+    loop = call.placement.loop if call else asyncio.get_running_loop()
     host, waiter = _loops.host_of(loop), loop.create_future()
 
     def wake() -> None:

@@ -13,6 +13,8 @@ from ._native import Future
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_CHUNK = 256
+
 
 def owner_of(method: object) -> Reference | None:
     """Return the actor of `proxy.method` or `self.method`."""
@@ -56,8 +58,16 @@ def tell_all(method: Callable[[T], object], items: Iterable[T], /) -> None:
     """Tell `method(item)` for each item, in order."""
     actor, name = _locate(method)
     send = getattr(actor.tell, name)
-    for item in items:
-        send(item)
+    # Any other iterable may wait for an earlier item to run.
+    if type(items) is list or type(items) is tuple or type(items) is range:
+        sent = 0
+        # In chunks, between which other threads and signal handlers get their turn.
+        while chunk := items[sent : sent + _CHUNK]:
+            _native.tell_each(send, chunk)
+            sent += len(chunk)
+    else:
+        for item in items:
+            send(item)
 
 
 @overload

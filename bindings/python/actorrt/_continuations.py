@@ -143,8 +143,10 @@ def _start(coroutine: Any) -> Future[Any]:
 
 def __await__(self: Future[T]) -> Generator[Any, None, T]:
     """Wait on any asyncio loop, and return the value or raise the exception."""
-    from ._awaiting import await_future  # It imports asyncio.
+    from ._awaiting import await_future  # It imports asyncio, and takes the place of this.
 
+    await_future.__qualname__ = __await__.__qualname__
+    Future.__await__ = await_future  # type: ignore[method-assign,assignment]
     return await_future(self)
 
 

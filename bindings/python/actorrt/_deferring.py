@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from . import _native
 from ._native import Future
+from ._settings import Duration
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -72,6 +74,10 @@ class PendingCall(Coroutine[Any, Any, T]):
 
     def __await__(self) -> Generator[Any, Any, T]:
         return self.future.__await__()
+
+    def within(self, timeout: Duration | None) -> Future[T]:
+        """Like `Future.within`."""
+        return self.future.within(timeout)
 
     def send(self, value: Any, /) -> Any:
         self._steps = self._steps or self.__await__()
@@ -138,12 +144,15 @@ class PendingGenerator:
 
 
 def _for_coroutine() -> type[PendingCall[Any]] | None:
-    if _native.running_loop() is None:
+    # The first is the cheaper: up to 3.11 the second asks the system for the process's id.
+    if not (_native.stepping_call() or _native.running_loop()):
         return None
-    here = inspect.currentframe()
-    caller = here and here.f_back
-    del here  # It refers to itself.
-    return PendingCall if _is_from_coroutine(caller) else None
+    try:
+        caller = sys._getframe(1)
+    except ValueError:  # The call comes from C.
+        return None
+    can_await = caller.f_code.co_flags & inspect.CO_COROUTINE or _is_from_coroutine(caller)
+    return PendingCall if can_await else None
 
 
 def _for_generator() -> type[PendingGenerator] | None:

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from . import _native, _settings
-
-if TYPE_CHECKING:
-    from ._tasks import AsyncCall
 
 # Bounded, since a `__del__` may need what the collecting thread holds.
 _FINALIZER_WAIT = 1.0
@@ -23,8 +19,6 @@ class Placement:
         # The only thread that may touch a dedicated actor.
         self.thread = thread
         self.is_simulated = False
-        # The `async` call that is taking a step.
-        self.running: AsyncCall | None = None
 
     def can_initialize_here(self) -> bool:
         return self.is_simulated or self.thread == threading.get_ident()

@@ -63,12 +63,6 @@ def loop_placement_of(cell: ActorCell) -> "LoopPlacement | None":
     return placement if hasattr(placement, "loop") else None
 
 
-def stepping_call() -> "AsyncCall | None":
-    """Return the `async` call whose step this thread is in."""
-    cell = ActorCell.current()
-    return cell.placement.running if cell and cell.placement else None
-
-
 def placement_of_task() -> "LoopPlacement | None":
     """Return the placement of the actor whose code started the running asyncio task, if any did."""
     origin = task_origin.get()

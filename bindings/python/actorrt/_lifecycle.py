@@ -14,7 +14,7 @@ from ._supervisor import Supervisor, reference_to
 
 def current() -> Any:
     """Return the proxy of the actor that this thread is running, or `None`."""
-    call = _hooks.stepping_call()
+    call = _native.stepping_call()
     return None if call and not call.is_own_task() else _native.current()
 
 

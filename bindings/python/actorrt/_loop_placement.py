@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import weakref
 from collections.abc import Coroutine
 from typing import Any
@@ -18,7 +19,7 @@ from ._tasks import AnyCoroutine, AsyncCall, PromiseAndFuture
 
 
 class LoopPlacement(Placement):
-    """The loop of one actor, and the tasks that the actor has there."""
+    """The loop of one actor, and the `async` calls that the actor has there."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         if loop.is_closed():
@@ -26,7 +27,10 @@ class LoopPlacement(Placement):
         self.loop = loop
         self.host = _loops.host_of(loop)
         super().__init__(self.host.executor)
-        self.tasks: set[asyncio.Task[None]] = set()
+        self.calls: set[AsyncCall] = set()
+        self.weak = weakref.ref(self)
+        # The tasks that a plain method starts are this actor's, and not its caller's.
+        self.adopt_context = functools.partial(_hooks.task_origin.set, (self.weak, None))
         self.has_begun_hook = False
         self.generation = _native.generation()
         self._own_loop: _loops.LoopThread | None = None
@@ -55,10 +59,6 @@ class LoopPlacement(Placement):
     def can_initialize_here(self) -> bool:
         return _native.running_loop() is self.loop or not self.loop.is_running()
 
-    def adopt_context(self) -> None:
-        """The tasks that a plain method starts are this actor's, and not its caller's."""
-        _hooks.task_origin.set((weakref.ref(self), None))
-
     def start(
         self,
         cell: _native.ActorCell,
@@ -66,41 +66,38 @@ class LoopPlacement(Placement):
         member: _native.Member | None = None,
         runner: GeneratorTask | None = None,
     ) -> _native.Future[Any]:
-        if self.has_begun_hook and not self.host.is_open:
+        if self.host.is_open:
+            call = AsyncCall(cell, self, coroutine, member)
+            return call.begin_in(runner, False) if runner else call.begin(False, False)
+        if self.has_begun_hook:
             # The loop has gone, and the stop hook cannot suspend.
-            result = asyncio.run(coroutine)
+            value = asyncio.run(coroutine)
             promise, future = _native.Promise.create()
-            answer(promise, result)
+            answer(promise, value)
             return future
         promise, future = _native.Promise.create()
-        if self.host.is_open:
-            AsyncCall(cell, self, coroutine, (promise, future), member=member, runner=runner)
-        else:
-            if self._late_loop is None or self._late_loop.loop.is_closed():
-                self._late_loop = LateLoop()
-            LateCall(
-                cell,
-                self._late_loop,
-                coroutine,
-                (promise, future),
-                member,
-                is_generator_step=bool(runner),
-            ).proceed()
+        if self._late_loop is None or self._late_loop.loop.is_closed():
+            self._late_loop = LateLoop()
+        result = promise, future
+        LateCall(
+            cell, self._late_loop, coroutine, result, member, is_generator_step=bool(runner)
+        ).proceed()
         return future
 
     def start_in_stop(
         self, cell: _native.ActorCell, coroutine: AnyCoroutine, runner: GeneratorTask | None = None
     ) -> _native.Future[Any]:
         """Like `start`, for a part of the stop hook."""
-        promise, future = _native.Promise.create()
-        AsyncCall(cell, self, coroutine, (promise, future), is_stop_hook=True, runner=runner)
-        return future
+        call = AsyncCall(cell, self, coroutine, None)
+        call.is_stop_hook = True
+        return call.begin_in(runner, True) if runner else call.begin(True, False)
 
     def defer_stop(self, cell: _native.ActorCell) -> bool:
         if self.host.is_open:
             for unfinished in _hooks.Unfinished.all_of(cell):
                 unfinished.wind_down()
-            _native.defer_exit(self.start_in_stop(cell, self._stop(cell, set(self.tasks))))
+            unwinding = {call.start_soon() for call in self.calls.copy()}
+            _native.defer_exit(self.start_in_stop(cell, self._stop(cell, unwinding)))
             return True
         self.has_begun_hook = True
         return False

@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import _cpython, _native
@@ -25,38 +24,28 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
     from concurrent.futures import ThreadPoolExecutor
 
+    from ._tasks import AsyncCall
 
-class HostedExecutor:
+
+class HostedExecutor(_native.Host):
     """The executor of one loop. It closes with the loop, which stops its actors."""
 
-    def __init__(self, loop: AbstractEventLoop) -> None:
-        self.executor, descriptor = _native.Executor.hosted()
-        self.is_open = True
-        # One for each unfinished `async` call, which this also keeps alive.
-        self.on_close: set[Callable[[], None]] = set()
-        self._thread: int | None = None
+    def __init__(self) -> None:
+        # The unfinished `async` calls, which this keeps alive.
+        self.calls: set[AsyncCall] = set()
+
+    def attach(self, loop: AbstractEventLoop) -> None:
         # The loop keeps the context of a callback, so that must not be the first caller's.
         in_empty_context = contextvars.Context().run
         if running_loop() is loop:
-            in_empty_context(_Reader(self).attach, loop, descriptor)
+            in_empty_context(_Reader(self).attach, loop)
         else:
-            in_empty_context(loop.call_soon_threadsafe, _Reader(self).attach, loop, descriptor)
-
-    def run(self) -> None:
-        self._thread = threading.get_ident()
-        self.executor.run()
-
-    def follow_loop(self) -> None:
-        """Make the executor this thread's, since a loop may be run by one and then another."""
-        if self._thread != threading.get_ident():
-            self.run()
+            in_empty_context(loop.call_soon_threadsafe, _Reader(self).attach, loop)
 
     def close(self) -> None:
-        if self.is_open:
-            self.is_open = False
-            self.executor.close()
-            for abandon in self.on_close.copy():
-                abandon()
+        if self.close_executor():
+            for call in self.calls.copy():
+                call.abandon()
 
 
 class _Reader:
@@ -65,13 +54,13 @@ class _Reader:
     def __init__(self, host: HostedExecutor) -> None:
         self._host = host
 
-    def attach(self, loop: AbstractEventLoop, descriptor: int) -> None:
-        loop.add_reader(descriptor, self)
-        self()
-
-    def __call__(self) -> None:
+    def attach(self, loop: AbstractEventLoop) -> None:
+        loop.add_reader(self._host.descriptor, self.run, loop)
         if self._host.is_open:
-            self._host.run()
+            self._host.follow_loop()
+
+    def run(self, loop: AbstractEventLoop) -> None:
+        self._host.on_readable(loop)
 
     def __del__(self, inherited: type[Error] = Error) -> None:
         # Not a global, which may be gone when this runs.
@@ -191,10 +180,14 @@ _registry = _Registry()
 
 
 def host_of(loop: AbstractEventLoop) -> HostedExecutor:
+    if host := _registry.hosts.get(loop):
+        return host
     with _registry.lock:
         host = _registry.hosts.get(loop)
         if host is None:
-            host = _registry.hosts[loop] = HostedExecutor(loop)
+            host = HostedExecutor()
+            host.attach(loop)
+            _registry.hosts[loop] = host
             if _registry.late_executor:
                 loop.set_default_executor(_registry.late_executor)
         return host

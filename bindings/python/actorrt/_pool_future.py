@@ -34,10 +34,10 @@ class PoolFuture(_cpython.LightFuture[T]):
     ) -> None:
         _cpython.LightFuture.__init__(self)
         self._generation = _native.generation()
-        self._call = pool, _native.task_context(), function, _native.with_proxies(args, kwargs)
+        self._call = pool, _native.task_context(), function, *_native.with_proxies(args, kwargs)
 
     def _run(self) -> None:
-        pool, context, function, (args, kwargs) = self._call
+        pool, context, function, args, kwargs = self._call
         del self._call
         if not self.set_running_or_notify_cancel():
             return
@@ -81,6 +81,8 @@ class PoolFuture(_cpython.LightFuture[T]):
             super().cancel()
 
     def result(self, timeout: Duration | None = None) -> T:
+        if self._has_succeeded():
+            return self._result  # type: ignore[return-value]
         try:
             self._wait(timeout)
             # The base class would take a falsy exception for none.
@@ -111,6 +113,10 @@ class PoolFuture(_cpython.LightFuture[T]):
     def then(self, function: Callable[[T], Any]) -> _native.Future[Any]:
         """Like `Future.then`: it runs as a message of the calling actor, if there is one."""
         return adopt(self).then(function)
+
+    def within(self, timeout: Duration | None) -> _native.Future[T]:
+        """Like `Future.within`. A task that has begun is not cancelled."""
+        return adopt(self).within(timeout)
 
     def __await__(self) -> Generator[Any, None, T]:
         import asyncio

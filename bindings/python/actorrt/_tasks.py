@@ -5,14 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import enum
-import functools
 import sys
 import types
-import weakref
 from collections.abc import Coroutine, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _deferring, _hooks, _lazy, _members, _native
+from . import _cpython, _deferring, _hooks, _lazy, _members, _native, _unmade_task
 from ._errors import Cancelled, Closed, without_catcher
 from ._futures import answer
 
@@ -28,6 +26,15 @@ PromiseAndFuture = tuple[_native.Promise, _native.Future[Any]]
 NESTING_ITERATIONS = 12
 # How long the end of a loop waits for a stop hook, in seconds.
 _HOOK_WAIT = 3.0
+
+
+@types.coroutine
+def _suspend_on(awaited: object) -> Generator[Any, None, None]:
+    yield awaited
+
+
+def _raise(failure: BaseException) -> None:
+    raise failure
 
 
 def parent_call() -> AsyncCall | None:
@@ -63,142 +70,155 @@ class _HookTask(asyncio.Task[None]):
         return True
 
 
-class AsyncCall:
+class AsyncCall(_native.Steps):
     """One of the runtime's coroutines. That decides when it may take a step, and what ends it."""
 
-    def __init__(
-        self,
-        cell: _native.ActorCell,
-        placement: LoopPlacement,
-        coroutine: AnyCoroutine,
-        result: PromiseAndFuture,
-        *,
-        is_stop_hook: bool = False,
-        member: _native.Member | None = None,
-        runner: GeneratorTask | None = None,
-    ) -> None:
-        self._cell, self._placement, self._coroutine = cell, placement, coroutine
-        # The future is kept only until the end: a failure's traceback leads here, and the
-        # collector misses that cycle.
-        self._future: _native.Future[Any] | None
-        self._promise, self._future = result
-        # What the task sleeps on: for one of our futures, or while a section keeps it out.
-        self._waiter: asyncio.Future[None] | None = None
-        self._admission: asyncio.Future[None] | None = None
-        self._is_stop_hook, self._member = is_stop_hook, member
-        self._shares_task = runner is not None
-        self._is_cancelled = False
-        self._reads_by_children = 0
-        # Why the runtime has cancelled the task.
-        self.interruption: BaseException | None = None
-        try:
-            self._id = _native.begin_coroutine(self._promise, is_stop_hook, self._on_notice)
-        except BaseException:
-            self._future = None
-            coroutine.close()
-            self._promise.set_result(None)
-            raise
-        self._task = runner.run(self._run(), self._clean_up) if runner else self._start_task()
-        placement.tasks.add(self._task)
-        placement.host.on_close.add(self._abandon)
-
-    def _start_task(self) -> asyncio.Task[None]:
-        name = getattr(self._coroutine, "__qualname__", None)
-        # Not by the loop's factory, which may start a task before it returns.
-        kind = _HookTask if self._is_stop_hook else asyncio.Task
-        task: asyncio.Task[None] = kind(self._run(), loop=self._placement.loop, name=name)
-        if isinstance(task, _HookTask):
-            task.placement = self._placement
-        task.add_done_callback(self._clean_up)
-        return task
+    is_stop_hook = False
+    # Why the runtime has cancelled the task.
+    interruption: BaseException | None = None
+    # What the task sleeps on while a section keeps it out.
+    _admission: asyncio.Future[None] | None = None
+    _is_cancelled = False
+    _reads_by_children = 0
+    # What the steps that came before its task have ended on.
+    _first_awaited: object = None
+    # For the base class.
+    _set_origin = _hooks.task_origin.set
+    _unmade_task = _unmade_task.UnmadeTask
 
     @property
     def _is_done(self) -> bool:
-        return self._future is None
+        return self.future is None
 
     @property
     def is_cancelled(self) -> bool:
         """Whether its future is, which the task may have yet to hear."""
-        return self._future is not None and self._future.done()
-
-    def is_own_task(self) -> bool:
-        """False in a task that the call has started eagerly, which begins inside its step."""
-        return asyncio.current_task() is self._task
+        return (future := self.future) is not None and future.done()
 
     def _is_on_this_loop(self) -> bool:
-        return _native.running_loop() is self._placement.loop
+        return _native.running_loop() is self.placement.loop
+
+    # Its task, which is never from the loop's factory: that may take a step inside the message.
+
+    def begin_in(self, runner: GeneratorTask, is_stop_hook: bool) -> _native.Future[Any]:
+        future = self.begin(is_stop_hook, True)
+        self.task = runner.run(self._run(), self._clean_up)
+        return future
+
+    def start_soon(self) -> asyncio.Task[None]:
+        """Return its task. If it has none yet, the loop is to start one."""
+        if (task := self.task) is None:
+            kind = _HookTask if self.is_stop_hook else asyncio.Task
+            task = self.context.run(kind, self._run(), loop=self.placement.loop, name=self.name)
+            if isinstance(task, _HookTask):
+                task.placement = self.placement
+            task.add_done_callback(self._clean_up)
+            self.task = task
+        return _unmade_task.make(task)
+
+    def _see_to_end(self) -> None:
+        """For a call that was started at once, and has not simply finished."""
+        task = self.task
+        if task is None or isinstance(task, _unmade_task.Task):
+            self.start_soon()
+        elif task.done():
+            self._clean_up(task)
+        else:
+            task.add_done_callback(self._clean_up, context=self.context.copy())
+
+    def init_task(self, task: asyncio.Task[None]) -> None:
+        """For an unmade task, which goes on from the first steps in the loop's next iteration."""
+        rest = self._take_over()
+        rest.send(None)  # So that it can catch a cancel.
+        options: Any = {"context": self.context} if sys.version_info >= (3, 11) else {}
+        asyncio.Task.__init__(task, rest, loop=self.placement.loop, name=self.name, **options)
+        task.add_done_callback(self._clean_up, context=self.context.copy())
+
+    def _hand_over(self, awaited: object) -> None:
+        if asyncio.isfuture(awaited):
+            _cpython.mark_as_yielded(awaited, False)
+        self._first_awaited = None if awaited is self else awaited
+
+    async def _take_over(self) -> None:
+        try:
+            await _suspend_on(None)
+        except asyncio.CancelledError as cancel:
+            if self._is_done:
+                raise
+            first = self._first_awaited
+            if not (asyncio.isfuture(first) and first.cancel(*cancel.args[:1])):
+                self._first_awaited = None
+                self.throw(cancel)
+        if asyncio.isfuture(self._first_awaited):
+            _cpython.mark_as_yielded(self._first_awaited, True)
+        if not self._is_done:
+            await self._run(is_in_context=sys.version_info >= (3, 11))
 
     # Steps.
 
-    async def _run(self) -> None:
-        _hooks.task_origin.set((weakref.ref(self._placement), weakref.ref(self)))
-        if self._shares_task:
-            return await self._steps()
-        lent = _native.lend_decimal(self._cell)
-        await self._steps()
-        _native.keep_decimal(self._cell, lent)
-
-    @types.coroutine
-    def _steps(self) -> Generator[Any, None, None]:
-        placement, coroutine = self._placement, self._coroutine
-        step = proceed = functools.partial(coroutine.send, None)
-        while True:
+    async def _run(self, is_in_context: bool = True) -> None:
+        awaited, self._first_awaited = self._first_awaited, None
+        while awaited is not self:
             try:
-                try:
-                    placement.host.follow_loop()
-                    has_run, awaited = self._cell.step(self._id, self._take_step, step)
-                except Closed:
-                    return
-                if not has_run:
-                    self._admission = placement.loop.create_future()
-                    yield from self._admission
-                    continue
-                if self._is_done:
-                    return
-                step = proceed
-                yield awaited
+                if awaited is not None:
+                    await _suspend_on(awaited)
+                awaited = self.advance() if is_in_context else self.context.run(self.advance)
+                if awaited is None:
+                    await _suspend_on(None)
             except GeneratorExit:
                 raise
             except BaseException as thrown:
-                if placement.is_inherited:
+                if self.placement.is_inherited:
                     raise asyncio.CancelledError from None
                 if self._is_done:
                     raise
-                step = functools.partial(coroutine.throw, thrown)
+                awaited = None
+                self.throw(thrown)
+
+    def _await_admission(self) -> object:
+        self._admission = self.placement.loop.create_future()
+        return next(iter(self._admission))
+
+    def _leave_to_loop(self, failure: BaseException) -> None:
+        """For what came of running other actors, such as Ctrl-C."""
+        self.placement.loop.call_soon(_raise, failure)
 
     @_deferring.drives_coroutines
-    def _take_step(self, step: functools.partial[Any]) -> Any:
-        self._placement.running, self._waiter = self, None
+    def _resume(self, thrown: BaseException | None) -> Any:
+        """Take a step that raises, or one of a coroutine that has no frames."""
         try:
             try:
-                return step()
+                return self.coroutine.send(None) if thrown is None else self.coroutine.throw(thrown)
             finally:
-                _native.end_if_child(self._placement.generation, sys.exc_info()[1])
+                del thrown  # Its traceback may lead here.
+                _native.end_if_child(self.placement.generation, sys.exc_info()[1])
         except StopIteration as end:
-            self._future = None
-            answer(self._promise, _lazy.stream(self._cell, self._member, end.value))
-        except asyncio.CancelledError:
-            self._future = None
-            self._promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
+            self._answer(end.value)
         except BaseException as failure:
             self._fail(without_catcher(failure))
-            if isinstance(failure, KeyboardInterrupt):
-                raise
-        finally:
-            self._placement.running = None
         return None
 
+    def _answer(self, result: object) -> None:
+        self.forget_future()
+        answer(self.promise, _lazy.stream(self.cell, self.member, result))
+
     def _fail(self, failure: BaseException) -> None:
+        if isinstance(failure, asyncio.CancelledError):
+            self.forget_future()
+            self.promise.set_exception(self.interruption or Cancelled("its task was cancelled"))
+            return
         if self.note_cancel() and isinstance(failure, Cancelled):
             self.interruption = failure
         is_unheard = self._is_cancelled or self.is_cancelled
-        self._future = None
-        if member := self._member:
-            self._promise.fail_call(failure, member.name, _members.is_refusal(member, failure))
+        self.forget_future()
+        if member := self.member:
+            self.promise.fail_call(failure, member.name, _members.is_refusal(member, failure))
         else:
-            self._promise.set_exception(failure)
+            self.promise.set_exception(failure)
         if is_unheard and failure is not self.interruption:
-            _hooks.on_failure(self._cell, failure)
+            _hooks.on_failure(self.cell, failure)
+        if isinstance(failure, KeyboardInterrupt):
+            raise failure
 
     def end_exclusive(self) -> None:
         """For a section that is left outside a step, as when asyncio closes a generator."""
@@ -206,43 +226,43 @@ class AsyncCall:
             return  # Its end closes them all.
         if self._is_on_this_loop():
             self._follow_loop()
-            self._cell.end_exclusive(self._id)
+            self.cell.end_exclusive(self.id)
         else:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
-                self._placement.loop.call_soon_threadsafe(self.end_exclusive)
+                self.placement.loop.call_soon_threadsafe(self.end_exclusive)
 
     def _follow_loop(self) -> None:
         with contextlib.suppress(Closed):
-            self._placement.host.follow_loop()
+            self.placement.host.follow_loop()
 
     # What it awaits.
 
     def wait_for(self, future: _native.Future[Any], waiter: asyncio.Future[None]) -> None:
         """The runtime may end that wait by failing `waiter`. A stop may refuse it with `Closed`."""
         _native.set_awaited(future)
-        self._waiter = waiter
+        self.waiter = waiter
 
     def read_for_child(self, future: _native.Future[T]) -> T:
         """What a task takes may be on its way to this call, which meanwhile cannot be cancelled."""
         self._reads_by_children += 1
-        self._placement.loop.call_soon(
+        self.placement.loop.call_soon(
             self._await_handover, asyncio.current_task(), self._reads_by_children, 0
         )
-        return self._promise.run_step(_native.Future.result, future)
+        return self.promise.run_step(_native.Future.result, future)
 
     def _await_handover(self, child: asyncio.Task[Any] | None, read: int, iterations: int) -> None:
         if self._is_done or read != self._reads_by_children:
             return
         if child and child.done() and iterations < NESTING_ITERATIONS:
-            self._placement.loop.call_soon(self._await_handover, child, read, iterations + 1)
+            self.placement.loop.call_soon(self._await_handover, child, read, iterations + 1)
         else:
-            self._cell.allow_cancel(self._id)
+            self.cell.allow_cancel(self.id)
 
     # What the runtime tells it.
 
     def note_cancel(self) -> bool:
         """Return true, once, if it has been cancelled. The caller then tells the coroutine."""
-        if is_cancelled := self._cell.take_cancel(self._id):
+        if is_cancelled := self.cell.take_cancel(self.id):
             self._set_cancelled()
         return is_cancelled
 
@@ -252,56 +272,45 @@ class AsyncCall:
     def deliver_cancel(self) -> None:
         """Cancel the task now if the call has been, since the notice may come too late."""
         if self.note_cancel():
-            self._task.cancel()
+            self.start_soon().cancel()
 
     def _on_notice(self, notice: int, error: BaseException) -> None:
         match notice:
             case _Notice.ORPHANED:
-                self._coroutine.close()
+                self.coroutine.close()
             case _Notice.ADMITTED if self._admission and not self._admission.done():
                 self._admission.set_result(None)
-            case _Notice.WAIT_FAILED if self._waiter and not self._waiter.done():
-                self._waiter.set_exception(error)
-                self._waiter = None
+            case _Notice.WAIT_FAILED if self.waiter and not self.waiter.done():
+                self.waiter.set_exception(error)
+            case _Notice.WAIT_FAILED if not self.waiter:
+                self.throw(error)
             case _Notice.CANCELLED if not self._is_done:
                 self._set_cancelled()
-                self._task.cancel()
+                self.start_soon().cancel()
             case _Notice.ABORTED if not self._is_done:
                 self.interruption = error
-                self._task.cancel()
+                self.start_soon().cancel()
 
     # Its end.
 
-    def _abandon(self) -> None:
-        if self._is_stop_hook and self._future and not self._placement.has_begun_hook:
-            self._coroutine.close()
-            self._placement.stop_without_loop(self._cell, (self._promise, self._future))
+    def abandon(self) -> None:
+        if self.is_stop_hook and (future := self.future) and not self.placement.has_begun_hook:
+            self.coroutine.close()
+            self.placement.stop_without_loop(self.cell, (self.promise, future))
         else:
-            name = self._cell.name
-            self._promise.set_exception(Closed(f"the loop of actor {name!r} has closed"))
-        self._leave_placement()
-        self._end()
-
-    def _leave_placement(self) -> None:
-        self._placement.tasks.discard(self._task)
-        self._placement.host.on_close.discard(self._abandon)
-
-    def _end(self) -> None:
-        self._future = self._waiter = None
-        self._cell.end_coroutine(self._id)
+            name = self.cell.name
+            self.promise.set_exception(Closed(f"the loop of actor {name!r} has closed"))
+        self.end()
 
     def _clean_up(self, task: asyncio.Task[None]) -> None:
-        self._leave_placement()
-        if self._placement.is_inherited:
-            return
-        if task.done() and not task.cancelled():
-            task.exception()  # Only Ctrl-C, which the loop has raised.
-        if not self._is_done and self._placement.host.is_open:
-            # It was cancelled before its first step.
-            self._future = None
-            self._coroutine.close()
-            self._promise.set_exception(
-                self.interruption or Closed("the call's task was cancelled")
-            )
-        self._follow_loop()
-        self._end()
+        if not self.placement.is_inherited:
+            if task.done() and not task.cancelled():
+                task.exception()  # Only Ctrl-C, which the loop has raised.
+            if not self._is_done and self.placement.host.is_open:
+                # It was cancelled before its first step.
+                self.forget_future()
+                self.coroutine.close()
+                cancelled = self.interruption or Closed("the call's task was cancelled")
+                self.promise.set_exception(cancelled)
+            self._follow_loop()
+        self.end()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _hooks, _native
+from . import _native
 from ._actor import Reference
 from ._errors import InvalidArgument
 from ._log import logger
@@ -82,7 +82,7 @@ class _Section:
         self._openers: list[tuple[AsyncCall | None, int]] = []
 
     def __enter__(self) -> None:
-        call = _hooks.stepping_call()
+        call = _native.stepping_call()
         if call and not call.is_own_task():
             raise InvalidArgument("a task that a method starts is not one of the actor's calls")
         _native.begin_exclusive()
@@ -92,7 +92,7 @@ class _Section:
         call, generation = self._openers.pop()
         if generation != _native.generation():
             return  # The child of a fork has no actor to let messages into.
-        if call and call is not _hooks.stepping_call():
+        if call and call is not _native.stepping_call():
             call.end_exclusive()
         else:
             _native.end_exclusive()

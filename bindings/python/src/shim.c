@@ -12,6 +12,7 @@ typedef struct PyObject PyObject;
 PyObject* PyObject_Call(PyObject* callable, PyObject* args, PyObject* kwargs);
 PyObject* PyObject_CallFunctionObjArgs(PyObject* callable, ...);
 PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
+int PyIter_Send(PyObject* iterator, PyObject* argument, PyObject** result);
 void Py_DecRef(PyObject* object);
 void PyErr_WriteUnraisable(PyObject* object);
 void PyDict_Clear(PyObject* dict);
@@ -50,6 +51,12 @@ PyObject* shim_getattr(PyObject* object, PyObject* name) {
     PyObject* volatile result = NULL;
     PARK_ON_EXIT(result = PyObject_GetAttr(object, name));
     return result;
+}
+
+int shim_send(PyObject* coroutine, PyObject* argument, PyObject** result) {
+    volatile int status = -1;
+    PARK_ON_EXIT(status = PyIter_Send(coroutine, argument, result));
+    return status;
 }
 
 void shim_decref(PyObject* object) {

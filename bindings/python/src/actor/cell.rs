@@ -84,7 +84,7 @@ pub struct ActorCell {
     pub actor: OnceLock<capi::Weak<ActorOf<CellRef>>>,
     /// The instance's by identity, which is also the proxy's, since the two are equal.
     pub hash: isize,
-    is_on_loop: bool,
+    pub is_on_loop: bool,
     pub is_exposed: AtomicBool,
     pub has_decimal: AtomicBool,
     /// By a stop, a kill or a failed `__init__`, as opposed to a mere release.

@@ -12,7 +12,9 @@ use crate::runtime::prelude::*;
 /// All of the above. Containers are not looked into: the guards see to the methods in those.
 #[pyfunction]
 pub fn marshal(object: Object<'_>) -> Returned<'_> {
-    if stdlib::is_bound_method(&object) {
+    if slots::is_scalar(&object) {
+        Ok(object)
+    } else if stdlib::is_bound_method(&object) {
         marshal_method(object)
     } else if stdlib::is_lazy(&object) {
         marshal_lazy(object)

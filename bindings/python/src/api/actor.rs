@@ -92,17 +92,6 @@ impl ActorCell {
         self.clear(py);
     }
 
-    /// Calls `step(argument)` as a step of a coroutine, if it may run. Gives that, and the result.
-    fn step<'py>(
-        &self,
-        id: u64,
-        step: &Object<'py>,
-        argument: &Object<'py>,
-    ) -> PyResult<(bool, Option<Object<'py>>)> {
-        let result = self.actor()?.step_coroutine(id, || shim::call(step, (argument,)))?;
-        Ok((result.is_some(), result.transpose()?))
-    }
-
     fn take_cancel(&self, id: u64) -> capi::Result<bool> {
         self.actor()?.take_cancel(id)
     }
@@ -113,11 +102,6 @@ impl ActorCell {
 
     fn end_exclusive(&self, id: u64) -> capi::Result {
         self.actor()?.end_exclusive(id)
-    }
-
-    /// The actor may be gone if that has ended before.
-    fn end_coroutine(&self, id: u64) -> capi::Result {
-        self.actor().map_or(Ok(()), |actor| actor.end_coroutine(id))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

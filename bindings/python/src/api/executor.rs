@@ -1,6 +1,6 @@
 //! Executors and simulations.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 
 use crate::capi::SimulationOptions;
 use crate::runtime::prelude::*;
@@ -9,18 +9,10 @@ use crate::runtime::workers::Workers;
 handle_class! {
     /// A scheduler, a dedicated thread, or the executor of an event loop.
     Executor(capi::Executor) in "actorrt._native"
-    forward {
-        fn close();
-    }
     impl {
         #[new]
         fn new(name: &CStr, threads: usize, dedicated: bool) -> capi::Result<Self> {
             workers::start(name, threads, dedicated).map(Self)
-        }
-
-        #[staticmethod]
-        fn hosted() -> capi::Result<(capi::Executor, c_int)> {
-            capi::Executor::hosted(workers::shared()?)
         }
 
         fn post(&self, action: Object<'_>) -> capi::Result {
@@ -30,10 +22,6 @@ handle_class! {
             let held = Held::new(action);
             let run = move |py: Python<'_>| shim::discard_result(py, shim::call(held.bind(py), ()));
             workers::post(&self.0, run)
-        }
-
-        fn run(&self) -> PyResult<()> {
-            Ok(interrupt::passing_on_interrupt(|| self.0.run())??)
         }
     }
 }

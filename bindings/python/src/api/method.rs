@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString};
+use std::sync::{Mutex, PoisonError};
 
 use crate::actor::blueprint::{self, Kind, Member};
 use crate::actor::proxy::{Proxy, Route, Target};
-use crate::call::future::{self, with_refusal};
+use crate::call::future::{self, Future, with_refusal};
 use crate::call::message;
 use crate::call::run::{Call, Reader};
 use crate::capi::{Draft, Reference};
@@ -221,8 +222,18 @@ impl Method {
         }
     }
 
-    fn future(&self, arguments: Arguments<'_, '_>) -> PyResult<capi::Future> {
-        Ok(with_refusal(self.request(arguments)?.and_then(|request| self.send(request)))?)
+    fn future<'py>(&self, arguments: Arguments<'_, 'py>) -> Returned<'py> {
+        let is_on_loop = match self.proxy.get().cell() {
+            Some(cell) => cell.get().is_on_loop,
+            None => self.member.get().deferral.is_some(),
+        };
+        let is_from_worker = !is_on_loop && self.mode != Mode::TellAsync;
+        let request = self.request(arguments)?;
+        if is_from_worker {
+            workers::expect_wait();
+        }
+        let sent = with_refusal(request.and_then(|request| self.send(request)))?;
+        Future::new(sent, is_from_worker).into_bound_py_any(arguments.0.py())
     }
 
     fn wait<'py>(&self, arguments: Arguments<'_, 'py>) -> Returned<'py> {
@@ -275,9 +286,7 @@ impl Method {
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
             Mode::Wait | Mode::Callback(_) => self.wait(arguments),
-            Mode::Ask | Mode::Reply | Mode::TellAsync => {
-                self.future(arguments)?.into_bound_py_any(py)
-            }
+            Mode::Ask | Mode::Reply | Mode::TellAsync => self.future(arguments),
             Mode::After(time) | Mode::Every(time) => self.set_timer(arguments, time),
         }
     }
@@ -318,6 +327,28 @@ impl Method {
         visit.call(&self.proxy)?;
         visit.call(&self.member)
     }
+}
+
+/// Tell `method(item)` for each of `items`, all at once where that is possible.
+#[pyfunction]
+pub fn tell_each(py: Python<'_>, method: &Method, items: Vec<Object<'_>>) -> PyResult<()> {
+    let actor = match &method.proxy.get().0 {
+        Route::Direct { actor, .. } if !capi::is_site_wanted() => actor,
+        _ => {
+            let tell = |item| method.tell((&PyTuple::new(py, [item])?, None), Time::FOREVER);
+            return items.into_iter().try_for_each(tell);
+        }
+    };
+    let (model, mut calls) = (method.call((&PyTuple::empty(py), None))?, Vec::new());
+    calls.reserve(items.len());
+    let built =
+        items.into_iter().try_for_each(|it| model.with_argument(it).map(|it| calls.push(it)));
+    model.discard(py);
+    let calls = Mutex::new(calls.into_iter());
+    let send = |how| {
+        message::tell_all(actor, how, &mut calls.lock().unwrap_or_else(PoisonError::into_inner))
+    };
+    deliver(py, Time::FOREVER, send).and(built)
 }
 
 /// The same method, as a tell that waits for room inside a future.

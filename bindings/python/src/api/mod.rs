@@ -5,6 +5,7 @@ mod forward;
 
 pub mod actor;
 pub mod executor;
+pub mod host;
 pub mod io;
 pub mod method;
 pub mod pool;
@@ -12,5 +13,6 @@ pub mod process;
 pub mod proxy;
 pub mod space;
 pub mod spawn;
+pub mod steps;
 pub mod supervisor;
 pub mod waits;

@@ -7,7 +7,7 @@ use crate::actor::cell::ActorCell;
 use crate::actor::marshal::{marshal, marshal_result};
 use crate::actor::proxy::{Proxy, Route, Target};
 use crate::call::future::{self, with_refusal};
-use crate::call::run::{fail, run_callback};
+use crate::call::run::run_callback;
 use crate::capi::{Future, Predicate, Result};
 use crate::runtime::prelude::*;
 use crate::value::export::export;
@@ -72,18 +72,6 @@ functions! {
     fn begin_exclusive() -> Result = capi::begin_exclusive;
     fn end_exclusive() -> Result = capi::end_exclusive;
     fn is_exclusive() -> bool = capi::is_exclusive;
-}
-
-/// Has the running call go on as a coroutine, which hears by `handler(notice, exception or None)`.
-#[pyfunction]
-pub fn begin_coroutine(promise: &Promise, in_stop_hook: bool, handler: Object<'_>) -> Result<u64> {
-    let handler = Callback::coroutine_handler(Held::new(handler), |handler, notice, error| {
-        workers::enter(|py| {
-            let call = || shim::call(handler.bind(py), (notice, error::to_exception(py, error)?));
-            fork::guarded(py, call).map_or_else(|failure| fail(py, failure, None), shim::discard);
-        });
-    });
-    promise.0.begin_coroutine(in_stop_hook, handler)
 }
 
 fn notify<'py>(py: Python<'py>, callback: &Held, error: &capi::Error) -> Returned<'py> {

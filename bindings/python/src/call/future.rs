@@ -4,6 +4,8 @@ use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::capi::Promise;
+use crate::runtime::blocking;
+use crate::runtime::held::Field;
 use crate::runtime::prelude::*;
 use crate::value::export::export;
 use crate::value::import::import;
@@ -14,15 +16,19 @@ type Outcome<'py> = Result<Object<'py>, Object<'py>>;
 // `_continuations.py` adds `then`, the callbacks and `__await__`.
 /// A result that comes later. Wait for it with `result()`, or `await` it on any asyncio loop.
 #[pyclass(frozen, generic, weakref, dict, module = "actorrt")]
-pub struct Future(Mutex<State>);
+pub struct Future {
+    state: Mutex<State>,
+    /// It is that of a plain call, which a worker may well answer at once.
+    pub is_from_worker: bool,
+}
 
 /// The first read moves the outcome here, where the collector can see it: an exception's traceback
 /// often leads back to its future.
 enum State {
     Unread(capi::Future),
-    Succeeded(Held),
+    Succeeded(Field),
     /// With the traceback as it came, since each raise adds to it.
-    Failed(Held, Held),
+    Failed(Field, Field),
 }
 
 /// `future` is ready. If its value cannot be converted, a tuple that it took goes back.
@@ -30,10 +36,12 @@ pub fn read<'py>(py: Python<'py>, future: &capi::Future) -> PyResult<Outcome<'py
     let (value, error) = future.outcome()?;
     match error::to_exception(py, &error)? {
         Some(exception) => Ok(Err(exception)),
-        None => Ok(import(py, &value).map_err(|unfit| {
-            _ = future.withdraw();
-            error::exception(py, unfit)
-        })),
+        None => {
+            Ok(held::unwrap(py, &value).map_or_else(|| import(py, &value), Ok).map_err(|unfit| {
+                _ = future.withdraw();
+                error::exception(py, unfit)
+            }))
+        }
     }
 }
 
@@ -81,7 +89,7 @@ impl<'py> IntoPyObject<'py> for capi::Future {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        Bound::new(py, Future(Mutex::new(State::Unread(self))))
+        Bound::new(py, Future::new(self, false))
     }
 }
 
@@ -108,13 +116,23 @@ impl FromPyObject<'_, '_> for capi::Future {
 }
 
 impl Future {
+    pub fn new(future: capi::Future, is_from_worker: bool) -> Self {
+        Self { state: Mutex::new(State::Unread(future)), is_from_worker }
+    }
+
     /// Nothing is allocated or dropped under this lock.
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn unread(&self) -> Option<capi::Future> {
         if let State::Unread(future) = &*self.state() { Some(future.clone()) } else { None }
+    }
+
+    /// Gives a worker a moment to answer, and says whether it has.
+    pub fn spin(&self, py: Python<'_>) -> bool {
+        let is_ready = |it: &capi::Future| it.is_ready().unwrap_or(false);
+        self.unread().is_some_and(|it| blocking::spin_until(py, || is_ready(&it)))
     }
 
     fn outcome<'py>(&self, py: Python<'py>, timeout: Time) -> PyResult<Outcome<'py>> {
@@ -123,10 +141,10 @@ impl Future {
                 block(py, || future.wait(timeout))?;
             }
             let mut fresh = match read(py, &future)? {
-                Ok(value) => State::Succeeded(Held::new(value)),
+                Ok(value) => State::Succeeded(Field::new(value)),
                 Err(exception) => {
                     let traceback = shim::getattr(&exception, intern!(py, "__traceback__"))?;
-                    State::Failed(Held::new(exception), Held::new(traceback))
+                    State::Failed(Field::new(exception), Field::new(traceback))
                 }
             };
             let mut state = self.state();
@@ -163,9 +181,18 @@ impl Future {
         Ok(self.outcome(py, timeout.unwrap_or(Time::FOREVER))?.err())
     }
 
+    /// Return a future for the same outcome, or for `Timeout` if that has not come within `timeout`.
+    /// The call is then cancelled. It holds no thread.
+    fn within(this: &Bound<'_, Self>, timeout: Time) -> PyResult<Self> {
+        let timed = this.extract::<capi::Future>()?.within(timeout)?;
+        Ok(Self::new(timed, this.get().is_from_worker))
+    }
+
     /// Return whether the outcome is there.
-    fn done(&self) -> PyResult<bool> {
-        Ok(self.unread().map_or(Ok(true), |it| it.is_ready())?)
+    pub fn done(&self) -> PyResult<bool> {
+        let is_ready =
+            if let State::Unread(it) = &*self.state() { it.is_ready() } else { Ok(true) };
+        Ok(is_ready?)
     }
 
     /// Prevent the result, and return whether this did. A queued call is then dropped, and an
@@ -193,7 +220,7 @@ impl Future {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        match self.0.try_lock().as_deref() {
+        match self.state.try_lock().as_deref() {
             Ok(State::Succeeded(value)) => visit.call(&**value),
             Ok(State::Failed(error, traceback)) => {
                 visit.call(&**error).and_then(|()| visit.call(&**traceback))

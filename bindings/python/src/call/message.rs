@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::vec;
 
 use super::run::{Call, Reader, or_refuse, refuse};
 use crate::actor::blueprint;
@@ -10,12 +11,18 @@ use crate::capi::{Actor, ActorOf, Once, Payload, Reserved, Result};
 use crate::runtime::prelude::*;
 use crate::value::import::import_items;
 
+fn run<const IS_ASKED: bool>(call: Call, turn: Turn<'_>, cell: &CellRef) {
+    let reader = if IS_ASKED { Reader::Python } else { Reader::Nobody };
+    or_refuse(workers::enter_turn(turn, |py| call.run_once(cell.bind(py), reader)));
+}
+
+/// Tells `calls` up to the first refusal, and leaves the others there.
+pub fn tell_all(actor: &ActorOf<CellRef>, how: u32, calls: &mut vec::IntoIter<Call>) -> Result {
+    actor.enqueue_all(how, calls, run::<false>)
+}
+
 #[inline]
 pub fn reserve(actor: &ActorOf<CellRef>, how: u32, reader: Reader) -> Result<Reserved<'_, Call>> {
-    fn run<const IS_ASKED: bool>(call: Call, turn: Turn<'_>, cell: &CellRef) {
-        let reader = if IS_ASKED { Reader::Python } else { Reader::Nobody };
-        or_refuse(workers::enter_turn(turn, |py| call.run_once(cell.bind(py), reader)));
-    }
     match reader {
         Reader::Nobody => actor.reserve(how, run::<false>),
         _ => actor.reserve(how, run::<true>),

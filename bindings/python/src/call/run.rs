@@ -51,6 +51,17 @@ impl Call {
         Ok(Self { member: Held::new(member), arguments, context })
     }
 
+    /// Like `new` with this one's member, its caller's variables, and one argument.
+    pub fn with_argument(&self, argument: Object<'_>) -> PyResult<Self> {
+        let py = argument.py();
+        let copy = |it: &Held| it.bind(py).call_method0(intern!(py, "copy")).map(Held::new);
+        Ok(Self {
+            arguments: Arguments::AtMostOne(Some(Held::new(marshal(argument)?))),
+            member: Held::new(self.member.bind(py).clone()),
+            context: self.context.as_ref().map(copy).transpose()?,
+        })
+    }
+
     /// Runs it as the running call of `cell`.
     pub fn run(&self, cell: &Bound<'_, ActorCell>, reader: Reader) {
         self.run_in(cell, reader, self.context(cell.py()));
@@ -151,6 +162,12 @@ fn is_refusal(cell: &ActorCell, member: &Bound<'_, Member>, error: &PyErr) -> bo
     verdict.and_then(|it| it.is_truthy()).unwrap_or(false)
 }
 
+/// False for a result that is neither to be awaited, nor iterated or entered.
+#[inline]
+pub fn has_more_to_run(result: &Object<'_>) -> bool {
+    !slots::is_scalar(result) && (slots::is_resumable(result) || stdlib::is_lazy(result))
+}
+
 /// Replaces a coroutine by the future of a task for it, and a generator by one whose steps are
 /// calls. `origin` is the context and the member of the call, if it has them.
 #[inline]
@@ -160,13 +177,17 @@ fn continue_if_lazy<'py>(
     reader: Reader,
     result: Object<'py>,
 ) -> Returned<'py> {
-    let is_lazy = || slots::is_resumable(&result) || stdlib::is_lazy(&result);
-    if result.is_none() || result.is_exact_instance_of::<Future>() || !is_lazy() {
+    if !has_more_to_run(&result) || result.is_exact_instance_of::<Future>() {
         return Ok(result);
     }
     let (py, is_read) = (result.py(), reader != Reader::Nobody);
     let (run, proceed) = (stdlib::run_in_context(py), cell.get().class().continue_call.bind(py));
     match origin {
+        Some((it, member)) if cell.get().is_on_loop && stdlib::is_coroutine(&result) => {
+            let placement = cell.get().placement.as_ref().expect("it has a loop").bind(py);
+            let start = shim::getattr(placement, intern!(py, "start"))?;
+            shim::call(run, (it, start, cell, result, member))
+        }
         Some((it, member)) => shim::call(run, (it, proceed, cell, member, result, is_read)),
         None => shim::call(proceed, (cell, py.None(), result, is_read)),
     }

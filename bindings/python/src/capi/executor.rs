@@ -74,7 +74,14 @@ impl Executor {
     calls! {
         pub fn hosted(fallback: &Self) -> (Self, c_int) = actorrt_hosted_create(.0, .1);
         pub fn run(&self) = actorrt_hosted_run;
+        pub fn has_work(&self) -> bool = actorrt_hosted_has_work;
         pub fn close(&self) = actorrt_hosted_close;
+    }
+
+    pub fn defer_wakes<T>(&self, action: impl FnOnce() -> T) -> Result<T> {
+        // SAFETY: it calls the action here and now.
+        unsafe { run_through(|f, data| sys::actorrt_hosted_defer_wakes(self.0, f, data), action) }
+            .map(|it| it.expect("it ran"))
     }
 }
 

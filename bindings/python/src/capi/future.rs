@@ -37,6 +37,7 @@ impl Future {
         pub fn join(futures: &[Self]) -> Self = actorrt_future_join;
         pub fn when_all(futures: &[Self]) -> Self = actorrt_future_when_all;
         pub fn when_any(futures: &[Self]) -> Self = actorrt_future_when_any;
+        pub fn within(&self, timeout: Time) -> Self = actorrt_future_within;
         pub fn is_ready(&self) -> bool = actorrt_future_is_ready;
         pub fn wait(&self, timeout: Time) = actorrt_future_wait;
         pub fn outcome(&self) -> (Value, Error) = actorrt_future_outcome(.0, .1);

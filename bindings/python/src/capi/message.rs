@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::ptr;
 use std::sync::{Arc, OnceLock};
+use std::{ptr, vec};
 
 use super::actor::{ActorOf, Context};
 use super::handle::*;
@@ -22,6 +22,17 @@ unsafe impl Send for Draft<'_> {}
 // SAFETY: as above, and it has no `T` yet.
 unsafe impl<T> Send for Reserved<'_, T> {}
 
+/// For messages whose data is an `Option<T>`.
+#[inline]
+fn message_type<T>(run: Run) -> sys::actorrt_message_type {
+    unsafe extern "C" fn drop<T>(data: *mut c_void) {
+        // SAFETY: the data is written before the message is committed.
+        unsafe { data.cast::<Option<T>>().drop_in_place() }
+    }
+    let (size, alignment) = (size_of::<Option<T>>(), align_of::<Option<T>>());
+    sys::actorrt_message_type { size, alignment, run, drop: Some(drop::<T>) }
+}
+
 /// # Safety
 /// `run` takes an `Option<T>` as its data, and `reserve` is one of the library's functions.
 #[inline]
@@ -29,14 +40,22 @@ unsafe fn reserve<'a, T: Send + 'static>(
     run: Run,
     reserve: impl FnOnce(&sys::actorrt_message_type, &mut Reserved<'a, T>) -> u32,
 ) -> Result<Reserved<'a, T>> {
-    unsafe extern "C" fn drop<T>(data: *mut c_void) {
-        // SAFETY: `Reserved::fill` wrote it.
-        unsafe { data.cast::<Option<T>>().drop_in_place() }
-    }
-    let (size, alignment) = (size_of::<Option<T>>(), align_of::<Option<T>>());
-    let layout = sys::actorrt_message_type { size, alignment, run, drop: Some(drop::<T>) };
     let mut place = Reserved(Draft(ptr::null_mut(), PhantomData), ptr::null_mut(), PhantomData);
-    check(reserve(&layout, &mut place)).map(|()| place)
+    check(reserve(&message_type::<T>(run), &mut place)).map(|()| place)
+}
+
+/// # Safety
+/// `data` is an `Option<T>`, `context` is a `C`, and a value of `F` has been seen.
+unsafe extern "C" fn run_once<T, C: Context, F: Stateless + Fn(T, Turn<'_>, &C)>(
+    data: *mut c_void,
+    context: *mut c_void,
+) {
+    // SAFETY: promised by the caller.
+    unsafe {
+        if let Some(contents) = (*data.cast::<Option<T>>()).take() {
+            stateless::<F>()(contents, Turn(PhantomData), &borrow(context));
+        }
+    }
 }
 
 impl<C: Context> ActorOf<C> {
@@ -47,23 +66,31 @@ impl<C: Context> ActorOf<C> {
         T: Send + 'static,
         F: Stateless + Fn(T, Turn<'_>, &C),
     {
-        unsafe extern "C" fn run<T, C: Context, F: Stateless + Fn(T, Turn<'_>, &C)>(
-            data: *mut c_void,
-            context: *mut c_void,
-        ) {
-            // SAFETY: `Reserved::fill` wrote the data, and the context is this actor's.
-            unsafe {
-                if let Some(contents) = (*data.cast::<Option<T>>()).take() {
-                    stateless::<F>()(contents, Turn(PhantomData), &borrow(context));
-                }
-            }
-        }
         // SAFETY: the function matches the contents.
         unsafe {
-            reserve(Some(run::<T, C, F>), |layout, Reserved(draft, data, _)| {
+            reserve(Some(run_once::<T, C, F>), |layout, Reserved(draft, data, _)| {
                 sys::actorrt_actor_reserve(self.0.0, how, layout, ptr::null(), &mut draft.0, data)
             })
         }
+    }
+
+    /// Sends such a message for each of `items`, up to the first refusal.
+    pub fn enqueue_all<T, F>(&self, how: u32, items: &mut vec::IntoIter<T>, _: F) -> Result
+    where
+        T: Send + 'static,
+        F: Stateless + Fn(T, Turn<'_>, &C),
+    {
+        unsafe extern "C" fn build<T>(items: *mut c_void, data: *mut c_void) -> bool {
+            // SAFETY: they are the items below, and the data has the size and alignment asked for.
+            unsafe { data.cast::<Option<T>>().write((*items.cast::<vec::IntoIter<T>>()).next()) };
+            true
+        }
+        let (layout, site) = (message_type::<T>(Some(run_once::<T, C, F>)), ptr::null());
+        let (count, build, items) = (items.len(), build::<T>, ptr::from_mut(items).cast());
+        // SAFETY: the functions match the contents, and `build` is called before this returns.
+        check(unsafe {
+            sys::actorrt_actor_enqueue_all(self.0.0, how, &layout, site, count, Some(build), items)
+        })
     }
 }
 

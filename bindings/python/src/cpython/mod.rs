@@ -1,5 +1,6 @@
 //! All that touches raw CPython pointers, and the standard library. It knows nothing of actors.
 
+pub mod asyncio;
 pub mod gate;
 pub mod prelude;
 pub mod shim;

@@ -17,6 +17,7 @@ unsafe extern "C" {
         third: *mut PyObject,
     ) -> *mut PyObject;
     fn shim_getattr(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject;
+    fn shim_send(to: *mut PyObject, argument: *mut PyObject, result: *mut *mut PyObject) -> c_int;
     fn shim_decref(object: *mut PyObject);
     fn shim_write_unraisable(object: *mut PyObject);
     fn shim_clear_thread_locals();
@@ -82,6 +83,24 @@ pub fn getattr<'py>(object: &Object<'py>, name: &Str<'py>) -> Returned<'py> {
     // SAFETY: as in `apply`.
     unsafe {
         Bound::from_owned_ptr_or_err(object.py(), shim_getattr(object.as_ptr(), name.as_ptr()))
+    }
+}
+
+/// How a step of a coroutine has ended, if it did not raise.
+pub enum Resumed<'py> {
+    Yielded(Object<'py>),
+    Returned(Object<'py>),
+}
+
+/// `coroutine.send(None)`, with no `StopIteration`.
+pub fn resume<'py>(coroutine: &Object<'py>) -> PyResult<Resumed<'py>> {
+    const PYGEN_RETURN: c_int = 0;
+    let mut result = ptr::null_mut();
+    // SAFETY: as in `apply`.
+    unsafe {
+        let status = shim_send(coroutine.as_ptr(), ffi::Py_None(), &raw mut result);
+        let result = Bound::from_owned_ptr_or_err(coroutine.py(), result);
+        result.map(if status == PYGEN_RETURN { Resumed::Returned } else { Resumed::Yielded })
     }
 }
 

@@ -6,7 +6,7 @@ use std::{mem, ptr};
 use pyo3::exceptions::PyBaseException;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTraceback, PyTuple, PyType};
+use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString, PyTraceback, PyTuple, PyType};
 
 use super::shim::{Object, Returned, Str, Tuple};
 
@@ -30,6 +30,16 @@ pub fn has_exact_type(object: &Object<'_>, class: &Py<PyAny>) -> bool {
 pub fn has_type(object: &Object<'_>, class: &Py<PyType>) -> bool {
     // SAFETY: both are live types.
     unsafe { ffi::PyType_IsSubtype(object.get_type_ptr(), class.as_ptr().cast()) != 0 }
+}
+
+/// Whether it is `None`, or exactly an `int`, a `str`, a `float` or a `bool`.
+#[inline]
+pub fn is_scalar(object: &Object<'_>) -> bool {
+    object.is_exact_instance_of::<PyInt>()
+        || object.is_exact_instance_of::<PyString>()
+        || object.is_exact_instance_of::<PyFloat>()
+        || object.is_exact_instance_of::<PyBool>()
+        || object.is_none()
 }
 
 pub fn is_descriptor(object: &Object<'_>) -> bool {
@@ -92,6 +102,26 @@ pub fn plain_setattr(object: &Object<'_>, name: &Object<'_>, value: &Object<'_>)
     let status =
         unsafe { ffi::PyObject_GenericSetAttr(object.as_ptr(), name.as_ptr(), value.as_ptr()) };
     if status == 0 { Ok(()) } else { Err(PyErr::fetch(object.py())) }
+}
+
+/// `class.__new__(class)`, for one that runs no Python code.
+pub fn allocate<'py>(class: &Bound<'py, PyType>) -> Returned<'py> {
+    let (new, arguments) =
+        (slot(class.as_any().as_borrowed(), ffi::Py_tp_new), PyTuple::empty(class.py()));
+    // SAFETY: that slot has this type, and gives a new reference or an error.
+    unsafe {
+        let new =
+            mem::transmute::<*mut c_void, Option<ffi::newfunc>>(new).expect("it has a `__new__`");
+        Bound::from_owned_ptr_or_err(
+            class.py(),
+            new(class.as_type_ptr(), arguments.as_ptr(), ptr::null_mut()),
+        )
+    }
+}
+
+pub fn reference_count(object: &Object<'_>) -> isize {
+    // SAFETY: it is alive.
+    unsafe { ffi::Py_REFCNT(object.as_ptr()) }
 }
 
 /// Does nothing unless they are an exception, and a traceback or `None`.

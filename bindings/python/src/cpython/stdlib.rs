@@ -21,6 +21,7 @@ struct Stdlib {
     copy_context: Py<PyAny>,
     function: Py<PyAny>,
     method: Py<PyAny>,
+    coroutine: Py<PyAny>,
     lazy: [Py<PyAny>; 5],
     unknown_method: Py<PyAny>,
 }
@@ -68,6 +69,7 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
         copy_context: get("contextvars", "copy_context")?,
         function: get("types", "FunctionType")?,
         method: get("types", "MethodType")?,
+        coroutine: get("types", "CoroutineType")?,
         lazy: [
             get("types", "GeneratorType")?,
             get("types", "AsyncGeneratorType")?,
@@ -116,6 +118,11 @@ pub fn run_in_context(py: Python<'_>) -> &Object<'_> {
 
 pub fn is_bound_method(object: &Object<'_>) -> bool {
     has_exact_type(object, &stdlib().method)
+}
+
+/// Whether it is one of an `async def` function that has not been compiled.
+pub fn is_coroutine(object: &Object<'_>) -> bool {
+    has_exact_type(object, &stdlib().coroutine)
 }
 
 /// Whether it is a generator, a coroutine, or one of `contextlib`'s context managers.

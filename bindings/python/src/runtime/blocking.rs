@@ -1,6 +1,7 @@
 //! Durations, and blocking calls: they let go of the GIL, and Ctrl-C ends them.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use super::error::NO_ROOM;
 use super::workers;
@@ -63,16 +64,27 @@ pub fn block<T: Send>(py: Python<'_>, wait: impl FnOnce() -> Result<T> + Send) -
         });
         checked.and_then(PyResult::err).map(|error| interruption.set(Some(error))).is_some()
     };
-    let result = capi::with_interrupt_poll((!is_worker).then_some(&poll), || {
-        py.detach(|| {
-            let result = wait();
-            if !is_worker {
-                workers::let_worker_finish();
-            }
-            result
-        })
-    });
+    let result =
+        capi::with_interrupt_poll((!is_worker).then_some(&poll), || workers::detach_for(py, wait));
     result.map_err(|failure| interruption.take().unwrap_or_else(|| failure.into()))
+}
+
+/// Polls without the GIL for as long as a blocking wait would before it sleeps.
+pub fn spin_until(py: Python<'_>, is_over: impl Fn() -> bool + Sync) -> bool {
+    const LIMIT: Duration = Duration::from_micros(30);
+    /// Past this, the thread that we wait for may well need our core.
+    const YIELD_AFTER: Duration = Duration::from_micros(3);
+    workers::detach_for(py, || {
+        let began = Instant::now();
+        while !is_over() {
+            match began.elapsed() {
+                spent if spent >= LIMIT => return false,
+                spent if spent >= YIELD_AFTER => std::thread::yield_now(),
+                _ => std::hint::spin_loop(),
+            }
+        }
+        true
+    })
 }
 
 /// Sends by `attempt`, which takes a delivery, and keeps the GIL unless it has to wait for room.

@@ -50,6 +50,10 @@ pub fn describe(exception: &Object<'_>) -> PyResult<(u32, CString, CString)> {
     DESCRIBE.call(exception.py(), (exception,))?.extract()
 }
 
+pub fn has_status(py: Python<'_>, error: &PyErr, status: u32) -> bool {
+    describe(error.value(py)).is_ok_and(|it| it.0 == status)
+}
+
 /// An error that other languages can read, and that Python raises again as itself.
 pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
     let (status, type_name, message) = describe(exception)?;

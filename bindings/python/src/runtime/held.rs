@@ -51,6 +51,31 @@ impl<T> Drop for Held<T> {
     }
 }
 
+/// Like `Held`, and cheaper, for a reference that only a Python object or an attached thread has.
+pub struct Field<T: 'static = PyAny>(ManuallyDrop<Held<T>>);
+
+impl<T> Field<T> {
+    pub fn new(object: Bound<'_, T>) -> Self {
+        Self(ManuallyDrop::new(Held::new(object)))
+    }
+}
+
+impl<T> Deref for Field<T> {
+    type Target = Py<T>;
+
+    fn deref(&self) -> &Py<T> {
+        &self.0
+    }
+}
+
+impl<T> Drop for Field<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is the only take.
+        let held = unsafe { ManuallyDrop::take(&mut self.0) };
+        Python::attach(|py| held.discard(py));
+    }
+}
+
 /// The object itself as a value, which only Python can read.
 pub fn wrap(object: &Object<'_>) -> capi::Result<Value> {
     if object.is_none() { Ok(Value::default()) } else { Value::opaque(Held::new(object.clone())) }

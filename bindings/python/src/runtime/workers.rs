@@ -16,6 +16,8 @@ static HAS_GIL: AtomicBool = AtomicBool::new(true);
 static SHARED: AtomicPtr<Executor> = AtomicPtr::new(ptr::null_mut());
 /// How many workers hold the GIL for a batch, or would like to.
 static IN_BATCHES: AtomicUsize = AtomicUsize::new(0);
+/// A thread has asked for an answer, and has yet to let go of the GIL to wait for it.
+static IS_WAIT_EXPECTED: AtomicBool = AtomicBool::new(false);
 /// How many workers are giving up their thread states.
 static STOPPING: AtomicUsize = AtomicUsize::new(0);
 /// How often `threading.settrace` and `threading.setprofile` have been called.
@@ -75,6 +77,7 @@ impl ThreadHooks for Workers {
     }
 
     unsafe fn begin_batch() {
+        let_asker_finish();
         // SAFETY: it ends with the batch, after the turns.
         let Some(attachment) = (unsafe { gate::attach() }) else { return };
         BATCH.set(Some(attachment));
@@ -125,14 +128,41 @@ pub fn outside_batch<T>(action: impl FnOnce() -> T) -> T {
     result
 }
 
-/// A worker that has just answered lets go of the GIL a moment later. Asking for it any sooner
-/// would cost a sleep in the kernel.
-pub fn let_worker_finish() {
-    const SPINS: usize = 200;
-    if HAS_GIL.load(Relaxed) {
-        let is_held = |_: &usize| IN_BATCHES.load(Relaxed) > 0;
-        (0..SPINS).take_while(is_held).for_each(|_| std::hint::spin_loop());
+/// Spins while another thread is about to let go of the GIL. Asking for it any sooner would cost
+/// a sleep in the kernel, which takes longer.
+fn await_handover(is_pending: impl Fn() -> bool) {
+    const LIMIT: Duration = Duration::from_micros(10);
+    if is_pending() && HAS_GIL.load(Relaxed) {
+        let began = Instant::now();
+        while is_pending() && began.elapsed() < LIMIT {
+            std::hint::spin_loop();
+        }
     }
+}
+
+/// For an ask that is sent with the GIL. The wait for its answer usually comes next.
+pub fn expect_wait() {
+    IS_WAIT_EXPECTED.store(true, Relaxed);
+}
+
+fn let_asker_finish() {
+    if IS_WAIT_EXPECTED.load(Relaxed) {
+        await_handover(|| IS_WAIT_EXPECTED.load(Relaxed));
+        IS_WAIT_EXPECTED.store(false, Relaxed);
+    }
+}
+
+/// Runs `wait` without the GIL, which it hands to a worker and back.
+pub fn detach_for<T: Send>(py: Python<'_>, wait: impl FnOnce() -> T + Send) -> T {
+    py.detach(|| {
+        if IS_WAIT_EXPECTED.load(Relaxed) {
+            IS_WAIT_EXPECTED.store(false, Relaxed);
+        }
+        let result = wait();
+        // A worker that has just answered ends its batch a moment later.
+        await_handover(|| IN_BATCHES.load(Relaxed) > 0 && !is_worker());
+        result
+    })
 }
 
 /// Keep the runtime's threads out of the interpreter from now on.

@@ -1,0 +1,86 @@
+//! What an `async` call needs of asyncio. Nothing here is used before the program has imported it.
+//!
+//! Nothing public tells whether an iteration of a loop would be idle, or lets a task step aside.
+//! `test_shortcuts.py` checks the private names that do.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyDict;
+
+use super::shim::{self, Object, Returned};
+use super::{slots, stdlib};
+
+enum Asyncio {
+    /// Up to 3.11 the current tasks are in a dict, by their loops, and none can start eagerly.
+    Old {
+        current_tasks: Py<PyDict>,
+    },
+    New {
+        task: Py<PyAny>,
+        current_task: Py<PyAny>,
+        enter_task: Py<PyAny>,
+        leave_task: Py<PyAny>,
+    },
+}
+
+fn asyncio(py: Python<'_>) -> PyResult<&'static Asyncio> {
+    static ASYNCIO: PyOnceLock<Asyncio> = PyOnceLock::new();
+    let get = |name| stdlib::import(py, "asyncio.tasks", name);
+    ASYNCIO.get_or_try_init(py, || {
+        if py.version_info() < (3, 12) {
+            return Ok(Asyncio::Old {
+                current_tasks: get("_current_tasks")?.cast_into()?.unbind(),
+            });
+        }
+        Ok(Asyncio::New {
+            task: get("Task")?.unbind(),
+            current_task: get("current_task")?.unbind(),
+            enter_task: get("_enter_task")?.unbind(),
+            leave_task: get("_leave_task")?.unbind(),
+        })
+    })
+}
+
+pub fn current_task<'py>(event_loop: &Object<'py>) -> Returned<'py> {
+    let py = event_loop.py();
+    match asyncio(py)? {
+        Asyncio::Old { current_tasks } => {
+            let task = current_tasks.bind(py).get_item(event_loop)?;
+            Ok(task.unwrap_or_else(|| py.None().into_bound(py)))
+        }
+        Asyncio::New { current_task, .. } => shim::call(current_task.bind(py), (event_loop,)),
+    }
+}
+
+/// Makes `task` current on a loop that has none, or undoes that.
+pub fn set_current(event_loop: &Object<'_>, task: &Object<'_>, is_current: bool) -> PyResult<()> {
+    let py = task.py();
+    match asyncio(py)? {
+        Asyncio::Old { current_tasks } if is_current => {
+            current_tasks.bind(py).set_item(event_loop, task)
+        }
+        Asyncio::Old { current_tasks } => current_tasks.bind(py).del_item(event_loop),
+        Asyncio::New { enter_task, leave_task, .. } => {
+            let switch = if is_current { enter_task } else { leave_task };
+            shim::call_with(switch.bind(py), event_loop, task.clone(), None).map(drop)
+        }
+    }
+}
+
+/// False for a loop that is not asyncio's own.
+pub fn has_nothing_ready(event_loop: &Object<'_>) -> bool {
+    let ready = shim::getattr(event_loop, intern!(event_loop.py(), "_ready"));
+    ready.and_then(|it| it.is_empty()).unwrap_or(false)
+}
+
+/// Whether the running task's next suspension would raise. True for a task of unknown kind.
+pub fn has_cancel_pending(task: &Object<'_>) -> bool {
+    let must_cancel = slots::plain_getattr(task, intern!(task.py(), "_must_cancel"));
+    must_cancel.and_then(|it| it.extract()).unwrap_or(true)
+}
+
+/// `asyncio.Task`, if that can start eagerly.
+pub fn eager_task_class(py: Python<'_>) -> PyResult<Option<&Object<'_>>> {
+    Ok(if let Asyncio::New { task, .. } = asyncio(py)? { Some(task.bind(py)) } else { None })
+}
