@@ -37,7 +37,7 @@ fn one_in_a_timer_crashes_its_actor() {
 fn one_in_a_continuation_crashes_its_actor() {
     let suspend = |_: &Actor| {
         let ready = actor::delay(Duration::ZERO).unwrap();
-        actor::then(&ready, None, Box::new(|_| panic!("injected"))).unwrap();
+        actor::then(&ready, None, |_: &_| panic!("injected")).unwrap();
     };
     check_crashes(|actor| actor.post(suspend).unwrap());
 }
