@@ -28,19 +28,26 @@ pub(crate) fn every(period_ns: i64) -> Schedule {
     Schedule::Every(duration(period_ns))
 }
 
-#[inline]
+/// All of it is inlined, since a timer's parts would otherwise be copied from frame to frame.
+#[inline(always)]
 pub(crate) unsafe fn set_timer<'a, O: Handle + 'a>(
     commit: impl FnOnce(Lent<'a, O>, Task, Schedule) -> Result<TimerBody>,
     message: impl FnOnce() -> Result<(&'a O, Task)>,
     schedule: Schedule,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    guard(|| {
-        let (receiver, task) = message()?;
-        let set = commit(Lent::new(receiver), task, schedule)?;
-        Out::set_optional(timer, || give(set.into_handle()));
-        Ok(())
-    })
+    guard(
+        #[inline(always)]
+        || {
+            let (receiver, task) = message()?;
+            let set = commit(Lent::new(receiver), task, schedule)?;
+            if !timer.is_null() {
+                let handle = set.into_handle();
+                Out::set_optional(timer, || give(handle));
+            }
+            Ok(())
+        },
+    )
 }
 
 /// Like `actorrt_actor_enqueue`, but after `delay_ns`, and never earlier. Calls with equal
@@ -81,12 +88,26 @@ pub unsafe extern "C" fn actorrt_message_commit_after(
     delay_ns: i64,
     timer: *mut *mut actorrt_timer,
 ) -> actorrt_status {
-    match is_for::<Loop>(message) {
-        true => set_timer(Lent::<Loop>::commit_timer, || reserved(message), after(delay_ns), timer),
-        false => {
-            set_timer(Lent::<Actor>::commit_timer, || reserved(message), after(delay_ns), timer)
-        }
+    #[inline(never)]
+    unsafe fn on_loop(
+        message: *mut actorrt_message,
+        delay_ns: i64,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status {
+        set_timer(Lent::<Loop>::commit_timer, || reserved(message), after(delay_ns), timer)
     }
+
+    if is_for::<Loop>(message) {
+        return on_loop(message, delay_ns, timer);
+    }
+    #[allow(clippy::redundant_closure, reason = "the function's own shim is not inlined")]
+    set_timer(
+        #[inline(always)]
+        |actor: Lent<'_, Actor>, call, schedule| actor.commit_timer(call, schedule),
+        || reserved(message),
+        after(delay_ns),
+        timer,
+    )
 }
 
 /// Like `actorrt_message_commit_after`, but repeating, as `actorrt_actor_enqueue_every` is.

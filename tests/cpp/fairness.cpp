@@ -81,6 +81,23 @@ TEST(an_actor_that_computes_between_its_sends_holds_up_none_of_them) {
     });
 }
 
+TEST(a_call_that_follows_a_trickle_holds_up_no_receiver) {
+    const Executor executor = workers(2);
+    const auto sender = spawn("", {executor}), receiver = spawn("", {executor});
+    for (int round = 0; round < 10; ++round) {
+        // Long enough for the workers to fall asleep, and for the monitor to end its ticks.
+        outwaitTimers(3ms);
+        sender->enqueue(doNothing);
+        outwaitTimers(3ms);
+        const Latch received;
+        sender->enqueue([=] {
+            receiver->enqueue([received] { received.open(); });
+            received.spin();
+        });
+        received.wait();
+    }
+}
+
 TEST(actors_woken_together_spread_over_the_workers) {
     constexpr int width = 4;
     const Executor executor = workers(width);

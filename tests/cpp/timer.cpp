@@ -1,6 +1,8 @@
 // Delayed and repeating calls.
 #include "support.hpp"
 
+#include <sys/prctl.h>
+
 #include <limits>
 #include <random>
 
@@ -43,6 +45,107 @@ TEST(a_near_timer_does_not_wait_for_a_far_one) {
     actor->enqueueAfter(1ms, [fired] { fired.open(); });
     fired.wait();
     CHECK(far.cancel());
+}
+
+TEST(a_far_timer_outlasts_a_near_one_that_is_cancelled) {
+    const auto actor = spawn();
+    const Latch fired;
+    actor->call([&] {
+        const Timer near = actor->enqueueAfter(1ms, mustNotRun);
+        const int64_t due = check_now() + 10 * MILLISECOND;
+        actor->enqueueAfter(10ms, [fired, due] {
+            CHECK_GE(check_now(), due);
+            fired.open();
+        });
+        CHECK(near.cancel());
+    });
+    fired.wait();
+}
+
+TEST(a_timeout_that_is_put_off_fires_once_and_not_early) {
+    const auto actor = spawn();
+    const Tally fired;
+    Timer timeout;
+    actor->call([&] {
+        for (const int64_t end = check_now() + 10 * MILLISECOND; check_now() < end;) {
+            timeout.cancel();
+            const int64_t due = check_now() + 2 * MILLISECOND;
+            timeout = actor->enqueueAfter(2ms, [fired, due] {
+                CHECK_GE(check_now(), due);
+                fired.add();
+            });
+        }
+    });
+    CHECK_EVENTUALLY(actor->eventCount() == 0);
+    CHECK_EQ(fired, 1);
+}
+
+TEST(timers_keep_their_order_whichever_threads_set_them) {
+    constexpr int timers = 300;
+    const auto actor = spawn();
+    const std::vector setters{spawn("", {workers(1)}), spawn("", {workers(1)})};
+    const Tally fired;
+    for (int i = 0; i < timers; ++i) {
+        const auto set = [&] {
+            actor->enqueueAfter(2ms, [fired, i] {
+                CHECK_EQ(fired, i);
+                fired.add();
+            });
+        };
+        if (i % 3 == 2)
+            set();
+        else
+            setters[i % 3]->call(set);
+    }
+    fired.waitFor(timers);
+}
+
+TEST(a_timer_is_due_before_a_later_one_of_another_actor_and_worker) {
+    const auto actor = spawn(), setter = spawn("", {workers(1)});
+    for (int round = 0; round < 20; ++round) {
+        const Latch set, checked;
+        const Tally fired;
+        setter->enqueue([=] {
+            actor->enqueueAfter(1ms, [fired] { fired.add(); });
+            set.open();
+            checked.spin();
+        });
+        set.wait();
+        outwaitTimers(1ms);
+        actor->call([&] { CHECK_EQ(fired, 1); });
+        checked.open();
+    }
+}
+
+TEST(a_call_that_computes_or_blocks_holds_up_no_timer_that_it_has_set) {
+    const Executor executor = workers(2);
+    const auto actor = spawn("", {executor}), setter = spawn("", {executor});
+    for (int round = 0; round < 20; ++round) {
+        setter->call([&] {
+            const Latch fired;
+            actor->enqueueAfter(1ms, [fired] { fired.open(); });
+            round % 2 == 0 ? fired.spin() : fired.wait();
+        });
+    }
+}
+
+TEST(a_timer_outlasts_the_scheduler_whose_worker_set_it) {
+    const auto actor = spawn();
+    const Latch fired;
+    spawn("", {workers(1)})->call([&] { actor->enqueueAfter(20ms, [fired] { fired.open(); }); });
+    fired.wait();
+}
+
+TEST(a_worker_that_has_slept_until_a_timer_keeps_its_timer_slack) {
+    const auto actor = spawn("", {Executor::dedicated("slack")});
+    const Latch fired;
+    actor->call([&] {
+        actor->enqueueAfter(5ms, [fired, slack = prctl(PR_GET_TIMERSLACK)] {
+            CHECK_EQ(prctl(PR_GET_TIMERSLACK), slack);
+            fired.open();
+        });
+    });
+    fired.wait();
 }
 
 TEST(any_duration_is_a_delay) {

@@ -21,12 +21,11 @@ use super::turn::Turn;
 use super::{Actor, Delivery};
 use crate::base::trace::{Site, cause};
 use crate::base::{
-    Flag, Handle, Header, Instant, Lent, Phase, RUNTIME, Result, Runtime, Task, error, warning,
+    Error, Flag, Handle, Header, Instant, Lent, Phase, RUNTIME, Result, Runtime, Task, error,
+    warning,
 };
 use crate::exec::executor::TimerBody;
-use crate::exec::timer::{
-    Hint, Interval, LOOKAHEAD, RealClock, Schedule, TimedCall, TimerKey, TimerQueue,
-};
+use crate::exec::timer::{Hint, Interval, LOOKAHEAD, RealClock, Schedule, TimerKey, TimerQueue};
 use crate::exec::{Alarm, AlarmId, progress};
 use crate::sys;
 
@@ -51,7 +50,9 @@ impl Timers {
 
 /// A timer's call. Dropping it may run host code.
 enum Entry {
-    Once(Task, AtStop),
+    Once(Task),
+    /// One that a stop runs at once, and does not drop.
+    Flush(Task),
     Every(Arc<Interval>),
 }
 
@@ -61,7 +62,7 @@ impl Entry {
     }
 
     fn is_flush(&self) -> bool {
-        matches!(self, Self::Once(_, AtStop::RunNow))
+        matches!(self, Self::Flush(_))
     }
 }
 
@@ -93,7 +94,7 @@ impl Upcoming {
 
     fn prefetch(self, queue: &TimerQueue<Entry>) {
         queue.prefetch(self.far);
-        if let Some(Entry::Once(call, _)) = queue.guess(self.near) {
+        if let Some(Entry::Once(call)) = queue.guess(self.near) {
             sys::prefetch_for_write(std::ptr::without_provenance::<u8>(call.address()));
         }
     }
@@ -102,55 +103,53 @@ impl Upcoming {
 /// A timer's call, and its hold on the actor if it was the last. Drop them after the lock.
 type Removed = (Entry, Option<Postponed>);
 
-/// What becomes of a delayed call when its actor stops.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum AtStop {
-    Drop,
-    RunNow,
-}
-
 impl Lent<'_, Actor> {
     /// Runs a reserved message later: once, or until it is cancelled or the actor stops.
+    #[inline(always)]
     pub fn commit_timer(self, mut call: Task, schedule: Schedule) -> Result<TimerBody> {
         let owner = self.header().downgrade();
         if call.take(Flag::HoldsPermit) {
             self.release_permit();
         }
         let delivery = Delivery::of(&call);
-        let set = self.set_timer(call, schedule, AtStop::Drop);
-        let id = set.map_err(|error| delivery.report("a timer", error))?;
+        let (call, due) = (cause::label(call, &*self), self.now() + schedule.delay());
+        let set = match schedule {
+            Schedule::After(Duration::ZERO) => self.set_timer_apart(Entry::Once(call), None),
+            Schedule::After(_) => self.set_timer(Entry::Once(call), Some(due)),
+            Schedule::Every(period) => Interval::new(call, period, due, &*self)
+                .and_then(|it| self.set_timer_apart(Entry::Every(it), Some(due))),
+        };
+        let id = match set {
+            Ok(id) => id,
+            Err(error) => return Err(delivery.report("a timer", error)),
+        };
         Ok(TimerBody { owner, key: TimerKey::Id(id), cancel })
     }
 
-    /// On failure `call` is dropped, after the lock. A timer cannot start or end before the unlock, so
-    /// the actor lives until then.
-    #[inline]
-    fn set_timer(self, call: Task, schedule: Schedule, at_stop: AtStop) -> Result<TimerId> {
-        let (call, due) = (cause::label(call, &*self), self.now() + schedule.delay());
-        let entry = match TimedCall::new(call, schedule, due, format_args!("a timer of {}", *self))?
-        {
-            TimedCall::Once(call) => Entry::Once(call, at_stop),
-            TimedCall::Every(interval) => Entry::Every(interval),
-        };
-        let is_hurried = at_stop == AtStop::RunNow && progress::is_finishing();
+    #[inline(never)]
+    fn set_timer_apart(self, entry: Entry, due: Option<Instant>) -> Result<TimerId> {
+        self.set_timer(entry, due)
+    }
+
+    /// With no `due` it is due at once. On failure `entry` is dropped, after the lock. A timer cannot
+    /// start or end before the unlock, so the actor lives until then.
+    #[inline(always)]
+    fn set_timer(self, entry: Entry, due: Option<Instant>) -> Result<TimerId> {
         let mut cold = self.cold();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
         let state = self.word().state();
         let is_ending = state.is_closing() || Phase::Draining.is_reached();
-        if state.is_closed() || (state.is_closing() && at_stop == AtStop::Drop) {
+        if is_ending && (state.is_closed() || !entry.is_flush()) {
             drop(cold);
-            return Err(self.stopped());
-        } else if is_ending && at_stop == AtStop::Drop {
-            return Err(error!(Closed, "the runtime is shutting down, and sets no more timers"));
+            return Err(self.refuse_timer(state.is_closing()));
         }
         cold.correction += i64::from(!entry.repeats());
         let timers = cold.timers.get();
         timers.hold.get_or_insert_with(|| Postponed::new(&self));
-        let id = timers.queue.insert_listed(entry);
-        if schedule.delay().is_zero() || is_ending || is_hurried {
-            self.post_timer(&mut cold, id);
-        } else {
-            self.wait_until(timers, id, due);
+        let id = timers.queue.insert_listed(due.unwrap_or_default(), entry);
+        match due.filter(|_| !is_ending) {
+            Some(due) => self.wait_until(timers, id, due),
+            None => self.post_timer(&mut cold, id),
         }
         Ok(id)
     }
@@ -179,7 +178,17 @@ impl Actor {
         delay: Duration,
         action: impl FnOnce() + Send + 'static,
     ) -> Result<TimerId> {
-        Lent::new(self).set_timer(Task::from_fn(action), Schedule::After(delay), AtStop::RunNow)
+        let call = cause::label(Task::from_fn(action), self);
+        let due = (!delay.is_zero() && !progress::is_finishing()).then(|| self.now() + delay);
+        Lent::new(self).set_timer_apart(Entry::Flush(call), due)
+    }
+
+    #[cold]
+    fn refuse_timer(&self, is_closing: bool) -> Error {
+        match is_closing {
+            true => self.stopped(),
+            false => error!(Closed, "the runtime is shutting down, and sets no more timers"),
+        }
     }
 
     #[inline]
@@ -187,7 +196,7 @@ impl Actor {
         self.private_executor().map_or_else(Instant::now, |executor| executor.now())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_until(&self, timers: &mut Timers, id: TimerId, due: Instant) {
         if self.is_deterministic() {
             return self.set_virtual_alarm(timers, id, due);
@@ -219,20 +228,17 @@ impl Actor {
     }
 
     /// False if the timer is in the mailbox already, or gone.
-    #[inline]
     fn stop_waiting(&self, timers: &mut Timers, id: TimerId) -> bool {
-        #[cold]
-        fn cancel_virtual_alarm(actor: &Actor, timers: &mut Timers, id: TimerId) -> bool {
-            let alarm = timers.virtual_alarms.remove(&id.sequence());
-            alarm.map(|(_, alarm)| actor.executor().cancel_alarm(alarm)).is_some()
-        }
-
-        match timers.virtual_alarms.is_empty() {
-            true => timers.queue.stop_waiting(id),
-            false => cancel_virtual_alarm(self, timers, id),
-        }
+        timers.queue.stop_waiting(id) || self.cancel_virtual_alarm(timers, id)
     }
 
+    #[cold]
+    fn cancel_virtual_alarm(&self, timers: &mut Timers, id: TimerId) -> bool {
+        let alarm = timers.virtual_alarms.remove(&id.sequence());
+        alarm.map(|(_, alarm)| self.executor().cancel_alarm(alarm)).is_some()
+    }
+
+    #[inline(never)]
     fn post_timer(&self, cold: &mut ColdState, id: TimerId) {
         self.post_timer_before(cold, id, Upcoming::default());
     }
@@ -265,12 +271,17 @@ impl Actor {
     }
 
     /// The caller holds a reference.
+    #[inline]
     pub(crate) fn cancel_timer(&self, id: TimerId) -> bool {
         let mut cold = self.cold();
-        self.stop_waiting(cold.timers.get(), id);
+        if let Some(timers) = cold.timers.peek_mut().filter(|it| !it.virtual_alarms.is_empty()) {
+            self.cancel_virtual_alarm(timers, id);
+        }
         let removed = cold.remove_timer(id);
         drop(cold);
-        removed.is_some()
+        let Some((entry, _hold)) = removed else { return false };
+        drop(entry);
+        true
     }
 
     /// Has a repeating timer wait again, unless its run has outlasted a cancel.
@@ -312,9 +323,9 @@ impl Actor {
 }
 
 impl ColdState {
-    #[inline]
+    #[inline(always)]
     fn remove_timer(&mut self, id: TimerId) -> Option<Removed> {
-        let Timers { queue, hold, .. } = self.timers.get();
+        let Timers { queue, hold, .. } = self.timers.peek_mut()?;
         let entry = queue.remove(id)?;
         self.correction -= i64::from(!entry.repeats());
         Some((entry, hold.take_if(|_| queue.len() == 0)))
@@ -346,7 +357,7 @@ impl Turn {
         drop(cold);
 
         match entry {
-            Entry::Once(call, _) => cx.run(call),
+            Entry::Once(call) | Entry::Flush(call) => cx.run(call),
             Entry::Every(interval) => {
                 interval.call.run(self.context.pointer());
                 cx.dispose(interval, drop);

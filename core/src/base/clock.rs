@@ -2,9 +2,10 @@
 
 use std::ops::Add;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::sync;
 use crate::sys;
 
 /// Nanoseconds on an executor's clock.
@@ -68,23 +69,23 @@ impl Add<Duration> for Instant {
     }
 }
 
-/// An instant that threads share.
+/// An instant that threads share. It orders nothing.
 #[derive(Default)]
-pub(crate) struct AtomicInstant(AtomicU64);
+pub(crate) struct AtomicInstant(sync::AtomicU64);
 
 impl AtomicInstant {
-    pub const fn new(instant: Instant) -> Self {
-        Self(AtomicU64::new(instant.0))
+    pub fn new(instant: Instant) -> Self {
+        Self(instant.0.into())
     }
 
     #[inline]
-    pub fn load(&self, order: Ordering) -> Instant {
-        Instant(self.0.load(order))
+    pub fn get(&self) -> Instant {
+        Instant(self.0.load(Relaxed))
     }
 
     #[inline]
-    pub fn store(&self, instant: Instant, order: Ordering) {
-        self.0.store(instant.0, order);
+    pub fn set(&self, instant: Instant) {
+        self.0.store(instant.0, Relaxed);
     }
 }
 

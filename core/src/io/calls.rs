@@ -9,7 +9,7 @@ use crate::actor::Delivery;
 use crate::base::{Draft, Handle, Header, Instant, Lent, Result, Shape, Task, runtime};
 use crate::exec::call::run_callback;
 use crate::exec::executor::TimerBody;
-use crate::exec::timer::{Interval, Schedule, TimedCall, TimerId, TimerKey};
+use crate::exec::timer::{Interval, Schedule, TimerId, TimerKey};
 
 impl Loop {
     /// Memory for a call that is built in place.
@@ -41,15 +41,17 @@ impl Lent<'_, Loop> {
             return Lent::new(&*actor).commit_timer(call, schedule);
         }
         let due = Instant::after(schedule.delay());
-        let call = TimedCall::new(call, schedule, due, "a timer")?;
+        let timeout = match schedule {
+            Schedule::After(_) => Timeout::Call(call),
+            Schedule::Every(period) => {
+                Timeout::Interval(Interval::new(call, period, due, "an event loop")?)
+            }
+        };
         // Only this thread could close the loop meanwhile.
         let state = &mut *self.reactor.lock();
-        state.delayed += usize::from(!call.repeats());
-        state.intervals += usize::from(call.repeats());
-        let id = state.alarms.insert_listed(match call {
-            TimedCall::Once(call) => Timeout::Call(call),
-            TimedCall::Every(interval) => Timeout::Interval(interval),
-        });
+        state.delayed += usize::from(matches!(timeout, Timeout::Call(_)));
+        state.intervals += usize::from(matches!(timeout, Timeout::Interval(_)));
+        let id = state.alarms.insert_listed(due, timeout);
         match schedule.delay().is_zero() {
             true => state.queue.push_back(Work::Timer(id)),
             false => state.alarms.wait_until(id, due),

@@ -29,10 +29,10 @@ use crate::exec::timer::{Alarm, AlarmId, TimerQueue};
 
 /// How long the monitor leaves an alarm to its worker. That is well over what a wake takes.
 pub const GRACE: Duration = Duration::from_micros(150);
-/// The longest that an alarm is put off, so that it shares a wake with others.
-pub const COALESCE: Duration = Duration::from_micros(300);
-/// About what a wake costs. Calls that come due more often than this share their wakes.
+/// About what a wake costs. Each call that comes due puts the next ringing off by this much, so calls
+/// that come more often share their wakes, and the others are on time.
 const PAUSE_PER_CALL: Duration = Duration::from_micros(4);
+const MAX_PAUSE: Duration = Duration::from_micros(800);
 /// The most calls that come due in a row, so that a flood of them does not keep the thread.
 const MAX_CALLS: usize = 1024;
 const SHARDS: usize = 128;
@@ -122,10 +122,9 @@ impl Alarms {
     pub fn set(&self, id: ShardId, deadline: Instant, alarm: Alarm) -> (AlarmId, bool) {
         let shard = self.shard(id);
         let mut queue = shard.queue.lock();
-        let is_earliest = deadline < shard.earliest.load(Relaxed);
+        let is_earliest = deadline < shard.earliest.get();
         if is_earliest {
-            // Pairs with the monitor's `wakes_at`.
-            shard.earliest.store(deadline, SeqCst);
+            shard.earliest.set(deadline);
         }
         (AlarmId::new(queue.insert(deadline, alarm), id.0), is_earliest)
     }
@@ -135,28 +134,32 @@ impl Alarms {
         self.shard(ShardId::of(id)).queue.lock().remove(id.in_queue())
     }
 
-    /// None of the shard's alarms is due before this.
+    /// When an alarm with that deadline is to ring.
+    pub fn due(&self, deadline: Instant) -> Instant {
+        deadline.max(self.ringing.quiet_until.get())
+    }
+
+    /// None of the shard's alarms is to ring before this.
     pub fn earliest(&self, id: ShardId) -> Instant {
-        self.shard(id).earliest.load(Relaxed)
+        self.due(self.shard(id).earliest.get())
     }
 
     /// When a worker with nothing to do is to [ring](Self::ring_due).
     pub fn due_for_worker(&self, id: ShardId) -> Instant {
         let shard = self.shard(id);
-        if shard.earliest.load(Relaxed) == Instant::NEVER {
+        if shard.earliest.get() == Instant::NEVER {
             return Instant::NEVER;
         }
         let queue = shard.queue.lock();
-        shard.earliest.store(queue.next_due(), Relaxed);
-        queue.next_due().max(self.ringing.quiet_until.load(Relaxed))
+        shard.earliest.set(queue.next_due());
+        self.due(queue.next_due())
     }
 
     /// When the monitor is to [ring](Self::ring_due), unless a worker has.
     pub fn due_for_monitor(&self) -> Instant {
-        let quiet_until = self.ringing.quiet_until.load(Relaxed);
         let due = self.used_shards().map(|(id, shard)| {
             let grace = if id == ShardId::default() { Duration::ZERO } else { GRACE };
-            shard.earliest.load(SeqCst).max(quiet_until) + grace
+            self.due(shard.earliest.get()) + grace
         });
         due.min().unwrap_or(Instant::NEVER)
     }
@@ -165,7 +168,7 @@ impl Alarms {
     fn first_shard(&self) -> Option<(&Shard, Instant, Instant)> {
         let (mut first, mut earliest, mut second) = (None, Instant::NEVER, Instant::NEVER);
         for (_, shard) in self.used_shards() {
-            let due = shard.earliest.load(Relaxed);
+            let due = shard.earliest.get();
             second = second.min(due.max(earliest));
             if due < earliest {
                 (first, earliest) = (Some(shard), due);
@@ -189,14 +192,14 @@ impl Alarms {
             }
             let mut queue = shard.queue.lock();
             let alarm = queue.pop_due(now.min(others));
-            shard.earliest.store(queue.next_due(), Relaxed);
-            horizon.store(now.min(others).min(queue.next_due()), Relaxed);
+            shard.earliest.set(queue.next_due());
+            horizon.set(now.min(others).min(queue.next_due()));
             drop(queue);
             calls.store(calls.load(Relaxed) + 1, Relaxed);
             alarm.into_iter().for_each(Alarm::ring_apart);
         }
         let pause = PAUSE_PER_CALL * calls.load(Relaxed) as u32;
-        quiet_until.store(now + pause.min(COALESCE), Relaxed);
+        quiet_until.set(now + pause.min(MAX_PAUSE));
         Some(false)
     }
 
@@ -204,7 +207,7 @@ impl Alarms {
     /// time and a count that it must not pass, and says how many calls it has made due.
     pub fn ring_many(&self, make_due: impl FnOnce(Instant, usize) -> usize) {
         let Ringing { horizon, calls, .. } = &*self.ringing;
-        calls.store(calls.load(Relaxed) + make_due(horizon.load(Relaxed), MAX_CALLS), Relaxed);
+        calls.store(calls.load(Relaxed) + make_due(horizon.get(), MAX_CALLS), Relaxed);
     }
 
     /// Rings all that are left as not due.

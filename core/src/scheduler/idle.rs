@@ -433,6 +433,28 @@ mod loom_tests {
     }
 
     #[test]
+    fn a_job_that_a_sleeper_queues_is_taken_and_so_is_one_that_races_it() {
+        check(|| {
+            let model = Model::with_workers(1, 1);
+            model.idle.stop_searching();
+            model.idle.set(0, Asleep);
+            let shared = model.clone();
+            let worker = thread::spawn(move || {
+                shared.idle.volunteer(0);
+                shared.queued.fetch_add(1, Relaxed);
+                // It does not unpark itself.
+                _ = shared.idle.worker_to_notify();
+                assert_eq!(shared.idle.state(0), Awake);
+                shared.take_job(0);
+                assert!(shared.idle.start_searching());
+                shared.take_job(0);
+            });
+            model.push();
+            worker.join().unwrap();
+        });
+    }
+
+    #[test]
     fn a_late_stall_by_the_monitor_does_not_strand_a_worker() {
         check(|| {
             let model = Model::with_workers(1, 1);

@@ -12,24 +12,26 @@
 //!   rings the remaining alarms as not due.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::Scheduler;
-use super::alarms::{Alarms, COALESCE, ShardId};
+use super::alarms::{Alarms, ShardId};
 use crate::base::clock::AtomicInstant;
 use crate::base::context::context;
 use crate::base::handle::{self, Garbage};
 use crate::base::probe::SAMPLE_INTERVAL;
 use crate::base::runtime::{Part, part};
-use crate::base::sync::{Condvar, TryOnce};
+use crate::base::sync::Ordering::SeqCst;
+use crate::base::sync::{Condvar, QuietGuard, TryOnce, fence};
 use crate::base::{Instant, Phase, QuietMutex, RUNTIME, Result, Runtime, alloc, threads};
 use crate::exec::timer::{Alarm, AlarmId, RealClock};
 use crate::exec::{Executor, Job};
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = SAMPLE_INTERVAL;
+/// It wakes for alarms no more often than this, since a wake costs far more than they do.
+const COALESCE: Duration = Duration::from_micros(300);
 
 impl Part for part::Monitor {
     type State = Monitor;
@@ -119,10 +121,21 @@ impl Monitor {
     #[inline]
     fn set_alarm_in(&self, shard: ShardId, deadline: Instant, alarm: Alarm) -> AlarmId {
         let (id, is_earliest) = self.alarms.set(shard, deadline, alarm);
-        if is_earliest && deadline + COALESCE < self.wakes_at.load(SeqCst) {
-            self.update(deadline + COALESCE, |_| ());
+        if is_earliest {
+            self.look_after(deadline);
         }
         id
+    }
+
+    /// Sees to it that the thread looks soon after an alarm is due.
+    #[cold]
+    fn look_after(&self, deadline: Instant) {
+        let latest = self.alarms.due(deadline) + COALESCE;
+        // Pairs with the fence in `wait`.
+        fence(SeqCst);
+        if latest < self.wakes_at.get() {
+            self.update(latest, |_| ());
+        }
     }
 
     #[inline]
@@ -153,12 +166,32 @@ impl Monitor {
     fn update<T>(&self, deadline: Instant, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        if deadline < self.wakes_at.load(Relaxed) {
-            self.wakes_at.store(Instant::default(), Relaxed);
+        if deadline < self.wakes_at.get() {
+            self.wakes_at.set(Instant::default());
             drop(state);
             self.changed.notify_one();
         }
         result
+    }
+
+    /// Waits until `busy_at`, or until it is to ring, which is not before `next_ringing`. Gives that
+    /// time, and false if either has come by `now`.
+    fn wait(
+        &self,
+        state: QuietGuard<'_, State>,
+        now: Instant,
+        busy_at: Instant,
+        next_ringing: Instant,
+    ) -> (Instant, bool) {
+        self.wakes_at.set(Instant::NEVER);
+        // Pairs with the fence in `look_after`.
+        fence(SeqCst);
+        let rings_at = next_ringing.max(self.alarms.due_for_monitor());
+        let wakes_at = busy_at.min(rings_at);
+        self.wakes_at.set(wakes_at);
+        let _state = if now < wakes_at { self.changed.wait_until(state, wakes_at) } else { state };
+        self.wakes_at.set(Instant::default());
+        (rings_at, now < wakes_at)
     }
 
     fn run(&self) {
@@ -185,16 +218,9 @@ impl Monitor {
             } else if Phase::Exiting.is_reached() {
                 return;
             }
-            self.wakes_at.store(Instant::NEVER, SeqCst);
-            let rings_at = next_ringing.max(self.alarms.due_for_monitor());
-            let wakes_at = next_tick.min(rechecks.recheck_at()).min(rings_at);
-            if now < wakes_at {
-                self.wakes_at.store(wakes_at, Relaxed);
-                state = self.changed.wait_until(state, wakes_at);
-            }
-            self.wakes_at.store(Instant::default(), Relaxed);
-            drop(state);
-            if now < wakes_at {
+            let busy_at = next_tick.min(rechecks.recheck_at());
+            let (rings_at, has_waited) = self.wait(state, now, busy_at, next_ringing);
+            if has_waited {
                 // Most likely a worker has rung what it woke for, and will ring the next too.
                 if rings_at.has_passed() && !self.alarms.due_for_monitor().has_passed() {
                     next_ringing = rings_at + COALESCE;
@@ -226,5 +252,32 @@ pub fn destroy_on_a_worker(object: Garbage) {
     // With no scheduler, it is dropped here: late timers are better than a leak.
     if let Ok(shared) = super::shared() {
         shared.schedule(Job::from_fn(|| drop(object)));
+    }
+}
+
+#[cfg(all(test, loom))]
+mod loom_tests {
+    use super::*;
+    use crate::base::Handle;
+    use crate::base::testing::check;
+    use crate::exec::Promise;
+
+    /// A lost wake leaves the monitor waiting for ever, which loom reports as a deadlock.
+    #[test]
+    fn an_alarm_that_is_set_as_the_monitor_falls_asleep_wakes_it() {
+        check(|| {
+            let (monitor, now) = (Arc::new(Monitor::default()), Instant::default() + TICK);
+            // Made beforehand, since loom cannot see a `OnceLock`.
+            let shard = monitor.alarms.join();
+            let shared = monitor.clone();
+            let thread = loom::thread::spawn(move || {
+                while shared.wait(shared.state.lock(), now, Instant::NEVER, Instant::default()).1 {}
+            });
+            let target = Promise::quiet().1.header().downgrade();
+            let alarm = Alarm { target, token: 0, ring: |_, _, _| () };
+            let id = monitor.set_alarm_in(shard, Instant::default(), alarm);
+            thread.join().unwrap();
+            assert!(monitor.cancel_alarm(id).is_some());
+        });
     }
 }

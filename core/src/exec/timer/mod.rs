@@ -1,7 +1,7 @@
 //! Timers: the alarms of a clock, and the delayed and repeating calls that are built on them.
 //!
 //! An [`Alarm`] is the runtime's own. It rings once, on any thread of the runtime's, and runs no host
-//! code. A [`TimedCall`] is the host's. Its *owner*, an actor or an event loop, keeps it in a
+//! code. A timer's call is the host's. Its *owner*, an actor or an event loop, keeps it in a
 //! [`TimerQueue`] under the owner's lock. A reference that is not an actor sets its timers on an actor
 //! that relays them.
 //!
@@ -13,6 +13,7 @@
 //! A cancel removes the call in the first two states, and a queued id then finds nothing. The owner's
 //! lock comes before the clock's, and a call is neither run nor dropped under either.
 
+mod buckets;
 mod queue;
 
 use std::fmt::Display;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::{Header, Instant, Object, Ref, Result, Task, Weak, error, impl_body, tsan};
+use crate::exec::call::{CallContext, Callee};
 pub use queue::{Hint, LOOKAHEAD, TimerId, TimerQueue};
 
 /// What to do at a deadline. It is stored in place, which spares a cache miss when it rings.
@@ -92,34 +94,7 @@ impl Schedule {
     }
 }
 
-/// A timer's call. Dropping it may run host code.
-pub(crate) enum TimedCall {
-    Once(Task),
-    /// Shared with its runs, which may outlast a cancel.
-    Every(Arc<Interval>),
-}
-
-impl TimedCall {
-    /// `due` is the time of the first run, and `timer` names it in an error.
-    #[inline]
-    pub fn new(call: Task, schedule: Schedule, due: Instant, timer: impl Display) -> Result<Self> {
-        match schedule {
-            Schedule::After(_) => Ok(Self::Once(call)),
-            Schedule::Every(Duration::ZERO) => {
-                Err(error!(InvalidArgument, "the period of {timer} must be above zero"))
-            }
-            Schedule::Every(period) => {
-                Ok(Self::Every(Arc::new(Interval { call, first_due: due, period })))
-            }
-        }
-    }
-
-    pub fn repeats(&self) -> bool {
-        matches!(self, Self::Every(_))
-    }
-}
-
-/// A repeating call.
+/// A repeating call. It is shared with its runs, which may outlast a cancel.
 pub struct Interval {
     pub(crate) call: Task,
     first_due: Instant,
@@ -127,6 +102,22 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// `owner` is named in an error.
+    pub(crate) fn new(
+        call: Task,
+        period: Duration,
+        first_due: Instant,
+        owner: impl Display,
+    ) -> Result<Arc<Self>> {
+        if period.is_zero() {
+            return Err(error!(
+                InvalidArgument,
+                "the period of a timer of {owner} must be above zero"
+            ));
+        }
+        Ok(Arc::new(Self { call, first_due, period }))
+    }
+
     /// For the end of a run. It keeps the phase of the first, and skips the periods that have passed.
     pub(crate) fn next_due(&self, now: Instant) -> Instant {
         now.next_period(self.first_due, self.period)
@@ -154,12 +145,19 @@ impl_body!(TimerBody, Timer);
 
 impl TimerBody {
     /// For a host that wants it.
+    #[inline(always)]
     pub fn into_handle(self) -> Ref<Timer> {
         Timer::create_leaf(self, true)
     }
 
     /// True if this prevented a call that had not started.
+    #[inline]
     pub fn cancel(&self) -> bool {
-        self.owner.upgrade().is_some_and(|owner| (self.cancel)(&owner, self.key))
+        let cancel = |owner: &Header| (self.cancel)(owner, self.key);
+        // An actor mostly cancels its own timers, and its turn keeps it alive.
+        CallContext::with_current(|call| match call.map(CallContext::callee) {
+            Some(Callee::Turn(actor)) if self.owner.is(actor) => cancel(actor),
+            _ => self.owner.upgrade().is_some_and(|owner| cancel(&owner)),
+        })
     }
 }

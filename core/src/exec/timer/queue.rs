@@ -6,26 +6,28 @@
 //! | Place | Has |
 //! |---|---|
 //! | a heap | the first few, and any that comes too soon for a bucket |
-//! | buckets of a fixed width, unsorted | the rest. A million within a second make so few buckets that the end of each stays in the cache |
+//! | the [`Buckets`] | the rest |
 //! | a sorted list | the bucket that was opened last. It is much quicker to empty than a heap |
 //!
 //! A removal leaves its key behind, *stale*, until that comes first or the stale ones are most. The
 //! first key is never stale and never in a bucket. So a queue of a few values allocates nothing more.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::mem;
-use std::time::Duration;
+use std::ops::Range;
 
+use super::buckets::Buckets;
 use crate::base::Instant;
 use crate::sys;
 
-/// In nanoseconds: about two milliseconds.
-const BUCKET_WIDTH: u64 = if cfg!(test) { 16 } else { 1 << 21 };
 /// Up to this many keys, a heap is the quickest.
 const FEW: usize = if cfg!(test) { 2 } else { 32 };
 /// An empty queue gives back its memory if it has room for more than this.
 const KEPT_SLOTS: usize = 32 * FEW;
+/// A large queue sets this many slots aside at a time, for each of that many buckets.
+const RUN: usize = if cfg!(test) { 3 } else { 64 };
+const RUNS: usize = if cfg!(test) { 4 } else { 256 };
 /// How many values ahead to fetch one that has waited so long that it has left the cache.
 pub const LOOKAHEAD: usize = 8;
 
@@ -51,20 +53,7 @@ impl TimerId {
 #[derive(Clone, Copy, Default)]
 pub struct Hint(u32);
 
-type Key = Reverse<(Instant, TimerId)>;
-
-/// A key in a bucket, whose start it leaves out.
-struct Filed {
-    sequence: u64,
-    slot: u32,
-    offset: u32,
-}
-
-impl Filed {
-    fn id(&self) -> TimerId {
-        TimerId { sequence: self.sequence, slot: self.slot }
-    }
-}
+pub type Key = Reverse<(Instant, TimerId)>;
 
 /// The bit of a slot's state that the sequence numbers leave free.
 const WAITING: u64 = 1;
@@ -84,27 +73,28 @@ impl<T> Slot<T> {
 /// See the module.
 pub struct TimerQueue<T> {
     slots: Vec<Slot<T>>,
+    len: usize,
     vacant: Vec<u32>,
+    /// Slots that have never been used, by the number of the buckets that they are for.
+    runs: Vec<Range<u32>>,
     last_sequence: u64,
     heap: BinaryHeap<Key>,
     /// The first is at the end.
     sorted: Vec<Key>,
-    /// By the start of their time.
-    buckets: BTreeMap<u64, Vec<Filed>>,
-    /// The start of the first bucket.
-    buckets_begin: u64,
+    buckets: Buckets,
     waiting: usize,
     stale: usize,
 }
 
 impl<T> Default for TimerQueue<T> {
     fn default() -> Self {
-        let (slots, vacant, heap, sorted, buckets) = Default::default();
-        let (last_sequence, buckets_begin, waiting, stale) = (0, u64::MAX, 0, 0);
-        Self { slots, vacant, last_sequence, heap, sorted, buckets, buckets_begin, waiting, stale }
+        let (slots, len, vacant, runs, last_sequence) = Default::default();
+        let (heap, sorted, buckets, waiting, stale) = Default::default();
+        Self { slots, len, vacant, runs, last_sequence, heap, sorted, buckets, waiting, stale }
     }
 }
 
+#[inline]
 fn is_waiting<T>(slots: &[Slot<T>], id: TimerId) -> bool {
     slots.get(id.slot as usize).is_some_and(|it| it.state == id.sequence | WAITING)
 }
@@ -112,53 +102,59 @@ fn is_waiting<T>(slots: &[Slot<T>], id: TimerId) -> bool {
 impl<T> TimerQueue<T> {
     #[inline]
     pub fn len(&self) -> usize {
-        self.slots.len() - self.vacant.len()
+        self.len
     }
 
     #[inline]
     pub fn insert(&mut self, deadline: Instant, value: T) -> TimerId {
-        let id = self.insert_listed(value);
+        let id = self.insert_listed(deadline, value);
         self.wait_until(id, deadline);
         id
     }
 
-    /// For a value that counts as [listed](Self::list_next) already.
-    #[inline]
-    pub fn insert_listed(&mut self, value: T) -> TimerId {
+    /// For a value that counts as [listed](Self::list_next) already. `deadline` only decides its slot.
+    #[inline(always)]
+    pub fn insert_listed(&mut self, deadline: Instant, value: T) -> TimerId {
+        let slot = self.vacant.pop().unwrap_or_else(|| self.new_slot(deadline));
+        self.len += 1;
         self.last_sequence += 2 * WAITING;
-        let sequence = self.last_sequence;
-        let filled = Slot { state: sequence, value: Some(value) };
-        let Some(slot) = self.vacant.pop() else {
-            let slot = self.slots.len().try_into().expect("memory ends before the slots do");
-            self.slots.push(filled);
-            return TimerId { sequence, slot };
-        };
+        let filled = Slot { state: self.last_sequence, value: Some(value) };
         // There is nothing in it to drop.
         mem::forget(mem::replace(&mut self.slots[slot as usize], filled));
-        TimerId { sequence, slot }
+        TimerId { sequence: self.last_sequence, slot }
     }
 
-    /// For a value that has been [listed](Self::list_next).
-    #[inline]
+    /// In a queue that has outgrown the cache, values that come due together get slots side by side.
+    #[inline(never)]
+    fn new_slot(&mut self, deadline: Instant) -> u32 {
+        if self.slots.len() < RUN * RUNS {
+            return self.add_slots(1).start;
+        }
+        self.runs.resize(RUNS, 0..0);
+        let run = Buckets::number_of(deadline) % RUNS;
+        if self.runs[run].is_empty() {
+            self.runs[run] = self.add_slots(RUN);
+        }
+        self.runs[run].next().expect("it has just been filled")
+    }
+
+    fn add_slots(&mut self, count: usize) -> Range<u32> {
+        let (start, end) = (self.slots.len(), self.slots.len() + count);
+        self.slots.resize_with(end, || Slot { state: 0, value: None });
+        start as u32..end.try_into().expect("memory ends before the slots do")
+    }
+
+    /// For a value that has been [listed](Self::list_next). If others have come since, its place among
+    /// those with the same deadline is left open.
+    #[inline(always)]
     pub fn wait_until(&mut self, id: TimerId, deadline: Instant) {
         self.slots[id.slot as usize].state |= WAITING;
         self.waiting += 1;
-        let start = deadline.nanoseconds() & !(BUCKET_WIDTH - 1);
-        if self.waiting <= FEW || start <= self.next_due().nanoseconds() {
+        if self.waiting <= FEW || Buckets::start_of(deadline) <= self.next_due() {
             self.heap.push(Reverse((deadline, id)));
         } else {
-            let TimerId { sequence, slot } = id;
-            self.file(
-                start,
-                Filed { sequence, slot, offset: (deadline.nanoseconds() - start) as u32 },
-            );
+            self.buckets.file(deadline, id);
         }
-    }
-
-    #[inline(never)]
-    fn file(&mut self, start: u64, key: Filed) {
-        self.buckets.entry(start).or_default().push(key);
-        self.buckets_begin = self.buckets_begin.min(start);
     }
 
     #[inline]
@@ -177,7 +173,7 @@ impl<T> TimerQueue<T> {
     }
 
     /// Takes a value's deadline away for good. False if it was not waiting.
-    #[inline]
+    #[inline(always)]
     pub fn stop_waiting(&mut self, id: TimerId) -> bool {
         if !is_waiting(&self.slots, id) {
             return false;
@@ -195,19 +191,24 @@ impl<T> TimerQueue<T> {
     }
 
     /// `None` if it has been removed.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: TimerId) -> Option<T> {
         self.stop_waiting(id);
         let slot = self.slots.get_mut(id.slot as usize).filter(|it| it.is(id))?;
         let value = slot.value.take()?;
         self.vacant.push(id.slot);
+        self.len -= 1;
         if self.slots.len() > KEPT_SLOTS && self.len() == 0 {
-            self.take();
+            self.shrink();
         }
         Some(value)
     }
 
     #[cold]
+    fn shrink(&mut self) {
+        self.take();
+    }
+
     fn take(&mut self) -> Self {
         mem::replace(self, Self { last_sequence: self.last_sequence, ..Self::default() })
     }
@@ -220,22 +221,15 @@ impl<T> TimerQueue<T> {
     #[inline]
     fn pop_first(&mut self) {
         _ = if self.sorted.last() > self.heap.peek() { self.sorted.pop() } else { self.heap.pop() };
-        while self.buckets_begin <= self.next_due().nanoseconds() {
-            self.open_bucket();
-        }
+        self.open_due_bucket();
     }
 
-    #[cold]
-    fn open_bucket(&mut self) {
-        let (start, mut keys) = self.buckets.pop_first().expect("`buckets_begin` is its start");
-        self.buckets_begin = self.buckets.first_key_value().map_or(u64::MAX, |(&start, _)| start);
-        keys.sort_unstable_by_key(|it| {
-            u128::from(it.offset) << u64::BITS | u128::from(it.sequence)
-        });
-        let deadline =
-            |offset| Instant::default() + Duration::from_nanos(start + u64::from(offset));
-        let sorted = keys.iter().rev().map(|it| Reverse((deadline(it.offset), it.id()))).collect();
-        self.heap.extend(mem::replace(&mut self.sorted, sorted));
+    /// Opens the first bucket if the first key may be in it.
+    #[inline]
+    fn open_due_bucket(&mut self) {
+        if self.buckets.may_have_by(|| self.next_due()) {
+            self.heap.extend(mem::replace(&mut self.sorted, self.buckets.open_first()));
+        }
     }
 
     #[inline(never)]
@@ -244,15 +238,9 @@ impl<T> TimerQueue<T> {
             let is_live = |key: &Key| is_waiting(&self.slots, key.0.1);
             self.heap.retain(is_live);
             self.sorted.retain(is_live);
-            self.buckets
-                .values_mut()
-                .for_each(|keys| keys.retain(|it| is_waiting(&self.slots, it.id())));
-            self.buckets.retain(|_, keys| !keys.is_empty());
-            self.buckets_begin = self.buckets.first_key_value().map_or(u64::MAX, |(&it, _)| it);
+            self.buckets.retain(|id| is_waiting(&self.slots, id));
             self.stale = 0;
-            while self.buckets_begin <= self.next_due().nanoseconds() {
-                self.open_bucket();
-            }
+            self.open_due_bucket();
         }
         while self.first().is_some_and(|(_, id)| !is_waiting(&self.slots, id)) {
             self.pop_first();
@@ -318,6 +306,8 @@ impl<T> TimerQueue<T> {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use std::time::Duration;
+
     use proptest::prelude::*;
 
     use super::*;
@@ -328,7 +318,7 @@ mod tests {
     }
 
     fn keys<T>(queue: &TimerQueue<T>) -> usize {
-        queue.heap.len() + queue.sorted.len() + queue.buckets.values().map(Vec::len).sum::<usize>()
+        queue.heap.len() + queue.sorted.len() + queue.buckets.len()
     }
 
     proptest! {
@@ -338,7 +328,7 @@ mod tests {
         fn values_come_due_once_in_order_and_never_early(
             steps in prop::collection::vec((0..9u8, 0..300u64), 0..300),
         ) {
-            let (mut queue, mut now) = (TimerQueue::default(), 1);
+            let (mut queue, mut now, mut latest) = (TimerQueue::default(), 1, 1 << 20);
             let (mut ids, mut pending) = (Vec::new(), Vec::new());
             for (action, amount) in steps {
                 match action {
@@ -360,8 +350,10 @@ mod tests {
                         prop_assert_eq!(&listed, &due.collect::<Vec<_>>());
                         for number in listed {
                             if action == 7 {
-                                pending.push((now + amount, number));
-                                queue.wait_until(ids[number], at(now + amount));
+                                // Later than any other, since its place among equals is open.
+                                latest += 1;
+                                pending.push((latest, number));
+                                queue.wait_until(ids[number], at(latest));
                             } else {
                                 prop_assert_eq!(queue.remove(ids[number]), Some(number));
                             }
