@@ -7,7 +7,7 @@
 //! |---|---|---|---|
 //! | a slot's `next` | the actor woken last | its worker, waking nobody | that worker; anyone, once the turn drags on |
 //! | a slot's `woken` | what that displaces | its worker | that worker, newest first; thieves, oldest first |
-//! | a slot's `yielded` | an actor whose turn ended early | its worker | anyone, oldest first |
+//! | a slot's `yielded` | an actor whose turn ended early; what a thief takes besides its first job | its worker | anyone, oldest first |
 //! | `overdue` | what a long or blocked call holds up | workers, the monitor | anyone, oldest first |
 //! | `injector` | what other threads wake | those threads | anyone, oldest first |
 //!
@@ -329,7 +329,6 @@ pub(crate) fn schedule_here(job: Job) {
 
 /// Gives `job` to the shared scheduler, which has been started.
 #[inline(always)]
-#[allow(dead_code, reason = "a turn is to use it")]
 pub(crate) fn schedule_shared(job: Job) {
     #[inline(never)]
     fn inject(job: Job) {

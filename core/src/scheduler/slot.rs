@@ -65,12 +65,23 @@ pub struct WorkerSlot {
 }
 
 impl Heartbeat {
-    /// Returns the job that `job` displaces.
     #[inline]
-    pub fn put_next(&self, job: Job) -> Option<Job> {
-        let displaced = self.take_next();
+    pub fn is_slice_over(&self) -> bool {
+        self.slice_is_over.load(Relaxed)
+    }
+
+    /// For the worker, when it has no next job.
+    #[inline]
+    pub fn put_next(&self, job: Job) {
         // Release pairs with the swap in `take_next`.
         self.next.store(job.into_raw().as_ptr(), Release);
+    }
+
+    /// Returns the job that `job` displaces.
+    #[inline]
+    pub fn replace_next(&self, job: Job) -> Option<Job> {
+        let displaced = self.take_next();
+        self.put_next(job);
         displaced
     }
 
@@ -103,6 +114,13 @@ impl Heartbeat {
     pub fn begin_turn(&self, job: JobId) {
         self.job.store(job.0, Relaxed);
         self.beat();
+    }
+
+    /// Ends a turn, and begins the next.
+    #[inline]
+    pub fn begin_another_turn(&self, job: JobId) {
+        self.job.store(job.0, Relaxed);
+        self.beats.store(self.beats.load(Relaxed).wrapping_add(2), Release);
     }
 
     pub fn job(&self) -> JobId {

@@ -35,7 +35,6 @@ pub use os::sanitizer::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 pub use os::probe::ThreadProbe;
 pub use os::scheduling::{CpuSet, Priority, ThreadId, available_cpus};
 pub use os::thread::{Thread, ThreadExit, ThreadName, is_main_thread};
-#[allow(unused_imports, reason = "the context is about to use it")]
 pub use os::tls::{HotThreadLocal, find_thread_local};
 
 // Signals: masks, the signals that a loop watches, and those that end the process.

@@ -11,6 +11,8 @@ const MAX_SEARCH: Duration = Duration::from_micros(40);
 const BRIEF_SLEEP: Duration = Duration::from_micros(200);
 /// Moving a shorter turn than this costs the two cores more in cache misses than it saves.
 const WORTH_STEALING: Duration = Duration::from_micros(1);
+/// A stolen job that leads to as much work as this many such turns can go on beside its victim's.
+const CHAT_TURNS: u64 = 16;
 /// With this many jobs queued the others need help, however small the ones at the front are.
 const LONG_QUEUE: usize = 256;
 const MIN_PAUSE: Duration = Duration::from_micros(1);
@@ -27,29 +29,30 @@ pub struct StealBackoff {
     total_pause: Duration,
     /// The steals that it is to make without a pause.
     unpaused_steals: usize,
+    /// Whether its last steal was worth the move.
+    has_gained: bool,
 }
 
 /// A stolen job, and all the work that followed from it.
 pub struct StealOutcome {
     pub busy: Range<Instant>,
     pub turns: u64,
-    /// How many jobs all the workers had queued afterwards.
+    /// How many jobs the victim had queued afterwards.
     pub still_queued: usize,
 }
 
 impl StealOutcome {
-    /// Not one that woke others, which starts work that can go on beside its victim's.
+    /// A few short turns, after which the work was back with the actors that it came from.
     fn is_tiny(&self) -> bool {
-        self.turns == 1
-            && self.busy.end.since(self.busy.start) < WORTH_STEALING
+        self.busy.end.since(self.busy.start) < WORTH_STEALING * self.turns.min(CHAT_TURNS) as u32
             && self.still_queued < LONG_QUEUE
     }
 }
 
 impl StealBackoff {
     pub fn new() -> Self {
-        let (pause, next_steal, total_pause, unpaused_steals) = Default::default();
-        Self { search: MAX_SEARCH, pause, next_steal, total_pause, unpaused_steals }
+        let (pause, next_steal, total_pause, unpaused_steals, has_gained) = Default::default();
+        Self { search: MAX_SEARCH, pause, next_steal, total_pause, unpaused_steals, has_gained }
     }
 
     pub fn search(&self) -> Duration {
@@ -59,6 +62,13 @@ impl StealBackoff {
     /// Until then it leaves other workers' queues alone.
     pub fn next_steal(&self) -> Instant {
         self.next_steal
+    }
+
+    /// How many of a victim's jobs to take besides the first. Half of them spares the thief a search
+    /// for each, but would split a crowd of actors that only chat.
+    pub fn extra_jobs(&self, queued: usize) -> usize {
+        let is_worthwhile = queued >= LONG_QUEUE || (self.has_gained && self.pause.is_zero());
+        if is_worthwhile { (queued / 2).min(LONG_QUEUE / 2) } else { 0 }
     }
 
     /// It ran dry, and found more work without sleeping.
@@ -75,6 +85,7 @@ impl StealBackoff {
 
     pub fn note_steal(&mut self, outcome: StealOutcome) {
         self.next_steal = outcome.busy.end;
+        self.has_gained = !outcome.is_tiny();
         if self.total_pause >= MAX_TOTAL_PAUSE {
             (self.total_pause, self.unpaused_steals) = (Duration::ZERO, outcome.still_queued);
         }
@@ -135,14 +146,30 @@ mod tests {
     }
 
     #[test]
-    fn real_work_or_further_turns_or_long_queues_end_the_pauses() {
-        let outcomes =
-            [(WORTH_STEALING, 1, 0), (Duration::ZERO, 2, 0), (Duration::ZERO, 1, LONG_QUEUE)];
+    fn real_work_or_a_long_run_of_turns_or_long_queues_end_the_pauses() {
+        let outcomes = [
+            (WORTH_STEALING, 1, 0),
+            (WORTH_STEALING * CHAT_TURNS as u32, 1000, 0),
+            (Duration::ZERO, 1, LONG_QUEUE),
+        ];
         for (gained, turns, queued) in outcomes {
             let mut backoff = after_tiny_steals(8);
             (0..20).for_each(|_| _ = steal(&mut backoff, gained, turns, queued));
             assert_eq!(backoff.pause, Duration::ZERO);
         }
+    }
+
+    #[test]
+    fn a_few_short_turns_are_as_tiny_as_one() {
+        assert_eq!(steal(&mut StealBackoff::new(), WORTH_STEALING, 3, 0), MIN_PAUSE);
+    }
+
+    #[test]
+    fn half_of_a_queue_is_taken_if_it_is_long_or_steals_have_paid() {
+        let mut backoff = after_tiny_steals(1);
+        assert_eq!([20, LONG_QUEUE].map(|it| backoff.extra_jobs(it)), [0, LONG_QUEUE / 2]);
+        (0..20).for_each(|_| _ = steal(&mut backoff, WORTH_STEALING, 1, 0));
+        assert_eq!([1, 20].map(|it| backoff.extra_jobs(it)), [0, 10]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! How a worker hands its jobs to a spare thread while a call waits, and resumes.
 
 use super::Worker;
-use crate::base::{Phase, Result, error};
+use crate::base::{Result, error};
 use crate::exec::wait::ThreadOwner;
 use crate::scheduler::Scheduler;
 use crate::scheduler::idle::WorkerState;
@@ -22,7 +22,7 @@ impl ThreadOwner for Worker<'_> {
                 "cannot wait: all {limit} extra threads of scheduler {name:?} are in use"
             ));
         }
-        self.is_running.set(false);
+        self.stop_running();
         self.slot.hand_over(&self.scheduler.overdue);
         self.scheduler.notify_if_queued();
         if let Err(error) = self.scheduler.ensure_workers(1) {
@@ -45,11 +45,9 @@ impl Worker<'_> {
         // A wait is no part of a long turn.
         self.slot.sample.lock().long_turn = None;
         self.scheduler.idle.set(self.index, WorkerState::Awake);
-        if Phase::Exiting.is_reached() {
-            // `block_begin` has let go of whatever the batch held.
-            self.is_in_batch.set(false);
-            self.halt();
-        }
+        // A halt must not end the batch: `block_begin` has let go of whatever that held.
+        let is_in_batch = self.halt_if_exiting(self.is_in_batch.replace(false));
+        self.is_in_batch.set(is_in_batch);
         self.scheduler.ensure_watched();
         self.is_running.set(true);
     }

@@ -52,6 +52,8 @@ pub struct Worker<'a> {
     last_victim: Cell<usize>,
     /// True in a turn, except while it waits.
     is_running: Cell<bool>,
+    /// It has seen to it that the monitor ticks, and has not slept, waited or run a hook since.
+    may_keep_next: Cell<bool>,
     is_in_batch: Cell<bool>,
 }
 
@@ -84,6 +86,7 @@ impl<'a> Worker<'a> {
             fair_queue: Cell::new(0),
             last_victim: Cell::new(index),
             is_running: Cell::new(false),
+            may_keep_next: Cell::new(false),
             is_in_batch: Cell::new(false),
         };
         worker.run_thread(&context().worker, &worker.hooks);
@@ -95,16 +98,40 @@ impl<'a> Worker<'a> {
         scheduler.notify_if_queued();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run_next(&self, job: Job) {
+        if !self.may_keep_next.get() || self.slice_is_over() {
+            self.run_next_or_share(job);
+        } else if self.slot.heartbeat.has_next() {
+            self.displace_next(job);
+        } else {
+            self.slot.heartbeat.put_next(job);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_next_or_share(&self, job: Job) {
         if !self.is_running.get() || self.slice_is_over() {
             // This call may go on for long, and the monitor may have stopped watching it.
-            self.scheduler.share(&self.scheduler.overdue, job);
-        } else if let Some(displaced) = self.slot.heartbeat.put_next(job) {
-            self.queue(&self.deques.woken, displaced);
-        } else {
-            self.scheduler.ensure_watched();
+            return self.scheduler.share(&self.scheduler.overdue, job);
         }
+        self.displace_next(job);
+        self.scheduler.ensure_watched();
+        self.may_keep_next.set(true);
+    }
+
+    #[inline(never)]
+    fn displace_next(&self, job: Job) {
+        if let Some(displaced) = self.slot.heartbeat.replace_next(job) {
+            self.queue(&self.deques.woken, displaced);
+        }
+    }
+
+    /// Returns whether it was running.
+    fn stop_running(&self) -> bool {
+        self.may_keep_next.set(false);
+        self.is_running.replace(false)
     }
 
     #[inline(never)]
@@ -115,7 +142,7 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn slice_is_over(&self) -> bool {
-        self.slot.heartbeat.slice_is_over.load(Ordering::Relaxed)
+        self.slot.heartbeat.is_slice_over()
     }
 
     fn search_and_sleep(&self) {
@@ -137,7 +164,7 @@ impl<'a> Worker<'a> {
         let mut next = self.search(backoff);
         while let Some(found) = next {
             match found {
-                Found::Stolen(job) => backoff.note_steal(self.run_stolen(job)),
+                Found::Stolen(job, victim) => backoff.note_steal(self.run_stolen(job, victim)),
                 Found::Other(job) => self.run_until_empty(job),
             }
             if idle.has_surplus() || !idle.start_searching() {
@@ -147,20 +174,20 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn run_stolen(&self, job: Job) -> StealOutcome {
+    fn run_stolen(&self, job: Job, victim: &WorkerSlot) -> StealOutcome {
         let (start, beats) = (Instant::now(), self.slot.heartbeat.beats());
         self.run_until_empty(job);
         StealOutcome {
             busy: start..Instant::now(),
             turns: (self.slot.heartbeat.beats() - beats) / 2,
-            still_queued: self.scheduler.active_slots().map(|(_, slot)| slot.stealable()).sum(),
+            still_queued: victim.stealable(),
         }
     }
 
     /// Restores what `search_and_sleep` expects after a panic in a turn.
     #[cold]
     fn recover(&self) {
-        if self.is_running.replace(false) {
+        if self.stop_running() {
             self.slot.heartbeat.beat();
         }
         self.end_batch();
@@ -175,9 +202,7 @@ impl<'a> Worker<'a> {
         self.start_slice();
         let mut extensions = 0;
         loop {
-            if Phase::Exiting.is_reached() {
-                self.halt_before(job);
-            }
+            job = self.halt_if_exiting(job);
             if !self.is_in_batch.replace(true)
                 && let Some(busy) = self.begin_batch()
             {
@@ -185,13 +210,7 @@ impl<'a> Worker<'a> {
                 self.end_batch();
                 return busy.iter().for_each(|stall| self.scheduler.revoke_stall(stall));
             }
-            self.slot.heartbeat.begin_turn(job.id());
-            self.is_running.set(true);
-            let progress = job.run(&slice);
-            self.is_running.set(false);
-            self.slot.heartbeat.beat();
-
-            let unfinished = match progress {
+            let unfinished = match self.run_chain(job, &slice) {
                 JobStatus::Done => None,
                 JobStatus::Backlogged(same) if extensions < BACKLOG_EXTENSIONS => {
                     extensions += 1;
@@ -213,6 +232,27 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Runs `job`, and then each that the last turn has woken, for as long as nothing else is called for.
+    #[inline]
+    fn run_chain(&self, mut job: Job, slice: &Slice<'_>) -> JobStatus {
+        let heartbeat = &*self.slot.heartbeat;
+        heartbeat.begin_turn(job.id());
+        self.is_running.set(true);
+        let status = loop {
+            match job.run(slice) {
+                JobStatus::Done => {}
+                unfinished => break unfinished,
+            }
+            // An exit ends the slice too.
+            let Some(next) = self.pick_in_chain(heartbeat) else { break JobStatus::Done };
+            job = next;
+            heartbeat.begin_another_turn(job.id());
+        };
+        self.is_running.set(false);
+        heartbeat.beat();
+        status
+    }
+
     /// Gives the false stalls that this worker was woken for, if there are any.
     fn begin_batch(&self) -> Option<Vec<TentativeStall>> {
         let asked_at = self.scheduler.options.batch_holds_lock.then(Instant::now);
@@ -229,6 +269,7 @@ impl<'a> Worker<'a> {
     }
 
     fn end_batch(&self) {
+        self.may_keep_next.set(false);
         if self.is_in_batch.replace(false) {
             self.hooks.call(|it| it.batch_end);
         }
@@ -253,28 +294,21 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Once `exit` has begun, the host's statics may be gone: this thread does nothing more.
+    /// Once `exit` has begun, the host's statics may be gone: this thread does nothing more. A job in
+    /// `held` may be all that leads to its actor, so it stays on the stack, in a leak checker's sight.
     #[inline]
-    fn halt_if_exiting(&self) {
-        if Phase::Exiting.is_reached() {
-            self.halt();
+    fn halt_if_exiting<T>(&self, held: T) -> T {
+        #[cold]
+        #[inline(never)]
+        fn halt<T>(worker: &Worker<'_>, held: T) -> ! {
+            std::hint::black_box(&held);
+            worker.end_batch();
+            worker.scheduler.idle.set(worker.index, WorkerState::Exiting);
+            loop {
+                worker.slot.parker.park_until(Instant::NEVER);
+            }
         }
-    }
 
-    /// `job` may be all that leads to its actor, so it stays on the stack, in a leak checker's sight.
-    #[cold]
-    #[inline(never)]
-    fn halt_before(&self, job: Job) -> ! {
-        std::hint::black_box(&job);
-        self.halt()
-    }
-
-    #[cold]
-    fn halt(&self) -> ! {
-        self.end_batch();
-        self.scheduler.idle.set(self.index, WorkerState::Exiting);
-        loop {
-            self.slot.parker.park_until(Instant::NEVER);
-        }
+        if Phase::Exiting.is_reached() { halt(self, held) } else { held }
     }
 }

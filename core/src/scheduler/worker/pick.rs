@@ -4,6 +4,7 @@ use crossbeam_deque::{Injector, Steal};
 
 use super::Worker;
 use crate::exec::Job;
+use crate::scheduler::slot::Heartbeat;
 
 /// Every this many picks, the oldest work goes first. Prime, so that it cannot fall in step with
 /// a workload.
@@ -17,6 +18,16 @@ impl Worker<'_> {
             && self.deques.woken.is_empty()
             && self.deques.yielded.is_empty()
             && !self.scheduler.has_shared_jobs()
+    }
+
+    /// What the last turn has woken, unless a fair pick is due.
+    #[inline(always)]
+    pub(super) fn pick_in_chain(&self, heartbeat: &Heartbeat) -> Option<Job> {
+        let picks = self.picks_until_fair.get() - 1;
+        if picks == 0 || heartbeat.is_slice_over() {
+            return None;
+        }
+        heartbeat.take_next().inspect(|_| self.picks_until_fair.set(picks))
     }
 
     /// The next job for this worker. Stealing is left to `search`.

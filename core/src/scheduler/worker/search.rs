@@ -1,5 +1,7 @@
 //! What a worker does when it has run dry: it searches, and then sleeps.
 
+use std::time::Duration;
+
 use super::Worker;
 use super::backoff::StealBackoff;
 use crate::base::{Instant, RUNTIME, alloc, handle, sync};
@@ -11,9 +13,12 @@ use crate::scheduler::slot::{NEXT_JOB_GRACE, WorkerSlot};
 use crate::scheduler::{Scheduler, destroy_on_a_worker};
 use crate::sys;
 
-pub enum Found {
-    /// From another worker's deque.
-    Stolen(Job),
+/// Between two looks at the other workers. Each takes cache lines from one that is using them.
+const PEER_INTERVAL: Duration = NEXT_JOB_GRACE.checked_div(2).unwrap();
+
+pub enum Found<'a> {
+    /// From a deque of that slot.
+    Stolen(Job, &'a WorkerSlot),
     Other(Job),
 }
 
@@ -41,14 +46,16 @@ impl NextJobVictim<'_> {
 
 impl<'a> Worker<'a> {
     /// Looks everywhere for a while, and then stops counting as a searcher.
-    pub(super) fn search(&self, backoff: &StealBackoff) -> Option<Found> {
+    pub(super) fn search(&self, backoff: &StealBackoff) -> Option<Found<'a>> {
         let end =
             Instant::after(backoff.search()).min(RUNTIME.monitor.alarms.earliest(self.alarms));
-        let (mut victim, mut looks_at_peers) = (None, false);
+        let (mut victim, mut next_look) = (None, Instant::default());
         let anywhere = || {
-            // On every other poll, since each look takes a cache line from a worker that is using it.
-            looks_at_peers = !looks_at_peers;
-            let steal = || looks_at_peers.then(|| self.steal(&mut victim))?;
+            let steal = || {
+                let now = Some(Instant::now()).filter(|&now| now >= next_look)?;
+                next_look = now + PEER_INTERVAL;
+                self.steal(backoff, &mut victim)
+            };
             self.take_shared().map(Found::Other).or_else(steal)
         };
         let found = (self.await_shared(backoff.next_steal()).map(Found::Other))
@@ -69,7 +76,11 @@ impl<'a> Worker<'a> {
         None
     }
 
-    fn steal(&self, victim: &mut Option<NextJobVictim<'a>>) -> Option<Found> {
+    fn steal(
+        &self,
+        backoff: &StealBackoff,
+        victim: &mut Option<NextJobVictim<'a>>,
+    ) -> Option<Found<'a>> {
         // Each thief goes on behind its last victim, so that no queue hides another.
         let last = self.last_victim.get();
         let slots = self.scheduler.active_slots().filter(|&(index, _)| index != self.index);
@@ -77,9 +88,12 @@ impl<'a> Worker<'a> {
         let mut others = later.chain(slots.filter(|&(index, _)| index <= last));
 
         let mut busy = others.clone().filter(|(_, slot)| slot.has_queued());
-        if let Some((index, job)) = busy.find_map(|(index, slot)| Some((index, slot.steal()?))) {
+        if let Some((index, slot, job)) = busy.find_map(|(at, it)| Some((at, it, it.steal()?))) {
             self.last_victim.set(index);
-            return Some(Found::Stolen(job));
+            // Other thieves may take them in turn: `search` ends by notifying.
+            let more = (0..backoff.extra_jobs(slot.stealable())).map_while(|_| slot.steal());
+            more.for_each(|job| self.deques.yielded.push(job));
+            return Some(Found::Stolen(job, slot));
         }
         if let Some(victim) = victim.take_if(|it| it.overdue.has_passed()) {
             return victim.steal().map(Found::Other);
@@ -103,7 +117,7 @@ impl<'a> Worker<'a> {
         let (mut trim_at, mut woken) = (Instant::after(TRIM_AFTER), Woken::ForJob);
         let mut next_ringing = Instant::default();
         loop {
-            self.halt_if_exiting();
+            self.halt_if_exiting(());
             if self.scheduler.is_ending() && idle.retire(self.index, 0) {
                 return Woken::ToEnd;
             }

@@ -20,7 +20,6 @@ pub(super) mod signals;
 pub mod termination;
 pub(super) mod thread;
 pub(super) mod timer_slack;
-#[allow(dead_code, reason = "the context is about to use it")]
 pub(super) mod tls;
 
 use std::ffi::c_int;
