@@ -24,6 +24,7 @@ OPTIONAL = {
     "actor_enqueue_every": "timer",
     "actor_expose": "name",
     "actor_reserve": "site",
+    "actor_enqueue_all": "site",
     "actor_trap_exits": "handler",
     "call_receive": "predicate",
     "call_receive_async": "predicate",
