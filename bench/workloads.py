@@ -83,6 +83,8 @@ _SERVICES = (
     # An actor awaits another's answer `size` times: plainly, or within a timeout that never fires.
     Workload("await-ask", "ns/round trip", 1_000_000, Speedup(3), Speedup(1.5)),
     Workload("await-within", "ns/round trip", 1_000_000, Speedup(4), Speedup(2)),
+    # The same, but the second actor awaits a third before it answers.
+    Workload("await-nested", "ns/round trip", 500_000, None),
     # 1 or 100 actors send `size` messages between them to a mailbox of 64, and await each send.
     Workload("bounded-1", "ns/message", 2_000_000, Speedup(1.5), Speedup(1)),
     Workload("bounded-100", "ns/message", 1_000_000, Speedup(5), Speedup(2)),

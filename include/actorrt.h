@@ -989,6 +989,9 @@ enum actorrt_status actorrt_construction_actor(size_t depth,
                                                const void **address,
                                                const void **maker);
 
+// How many actors `actorrt_construction_actor` has to give.
+size_t actorrt_construction_count(void);
+
 // Gives the place of a pointer of the calling thread's, which is NULL at first. The C++ headers
 // keep the running `makeRetained` there, where a library that hides their symbols finds it too.
 enum actorrt_status actorrt_construction_slot(void ***slot);

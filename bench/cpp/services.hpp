@@ -35,7 +35,18 @@ inline double askFromOutside(uint64_t calls) {
     return nanosecondsPerAsk(calls, [&](uint64_t value) { return adder->add(value).get(); });
 }
 
-template <bool hasTimeout>
+/// Answers with what it has awaited from an Adder.
+class Broker : public Actor {
+public:
+    Future<uint64_t> add(uint64_t value) { return ask(&Broker::_add, value); }
+
+private:
+    Future<uint64_t> _add(uint64_t value) { co_return co_await _adder->add(value); }
+
+    Retained<Adder> _adder = makeRetained<Adder>();
+};
+
+template <class Callee, bool hasTimeout>
 class Asker : public Actor {
 public:
     Future<uint64_t> addUpTo(uint64_t last) { return ask(&Asker::_addUpTo, last); }
@@ -53,12 +64,12 @@ private:
         co_return total;
     }
 
-    Retained<Adder> _adder = makeRetained<Adder>();
+    Retained<Callee> _adder = makeRetained<Callee>();
 };
 
-template <bool hasTimeout>
+template <class Callee, bool hasTimeout>
 double awaitAsk(uint64_t calls) {
-    auto asker = makeRetained<Asker<hasTimeout>>();
+    auto asker = makeRetained<Asker<Callee, hasTimeout>>();
     const Stopwatch stopwatch;
     checkSum(asker->addUpTo(calls).get(), sumUpTo(calls));
     return stopwatch.nanosecondsPer(calls);
@@ -272,8 +283,9 @@ inline double waitAmongBusyActors(uint64_t messages) {
 inline Workloads withServices(Workloads workloads) {
     workloads.insert({
         {"ask", askFromOutside},
-        {"await-ask", awaitAsk<false>},
-        {"await-within", awaitAsk<true>},
+        {"await-ask", awaitAsk<Adder, false>},
+        {"await-nested", awaitAsk<Broker, false>},
+        {"await-within", awaitAsk<Adder, true>},
         {"bounded-1", bounded<1, &Streamer::awaitEach>},
         {"bounded-100", bounded<100, &Streamer::awaitEach>},
         {"muted-1", bounded<1, &Streamer::pace>},

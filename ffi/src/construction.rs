@@ -104,6 +104,12 @@ pub unsafe extern "C" fn actorrt_construction_actor(
     })
 }
 
+/// How many actors `actorrt_construction_actor` has to give.
+#[unsafe(no_mangle)]
+pub extern "C" fn actorrt_construction_count() -> usize {
+    construction::candidates()
+}
+
 /// Gives the place of a pointer of the calling thread's, which is NULL at first. The C++ headers
 /// keep the running `makeRetained` there, where a library that hides their symbols finds it too.
 #[unsafe(no_mangle)]

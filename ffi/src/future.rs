@@ -3,15 +3,15 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use actorrt_core::actor;
+use actorrt_core::actor::{self, Actor};
 use actorrt_core::base::error::ErrorHandle;
 use actorrt_core::base::{Result, UserData, error, tsan};
 use actorrt_core::exec::{Future, Outcome, future};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{
-    Opaque, Out, array, duration, give, guard, handle, lend, optional_handle, optional_text,
-    required,
+    Opaque, Out, array, duration, give, guard, handle, handle_if_valid, lend, optional_handle,
+    optional_text, required,
 };
 use crate::error::{actorrt_error, with_lent_error};
 use crate::executor::actorrt_executor;
@@ -43,7 +43,18 @@ pub unsafe extern "C" fn actorrt_future_is_ready(
     future: *mut actorrt_future,
     ready: *mut bool,
 ) -> actorrt_status {
-    guard(|| Out::new(ready, "ready")?.set(handle(future, "future")?.is_ready()))
+    #[inline(never)]
+    unsafe fn checked(future: *mut actorrt_future, ready: *mut bool) -> actorrt_status {
+        guard(|| Out::new(ready, "ready")?.set(handle(future, "future")?.is_ready()))
+    }
+    // Each await begins here, and has no other use for the guard.
+    match handle_if_valid(future).filter(|_| !ready.is_null() && !Actor::is_any_observed()) {
+        Some(future) => {
+            ready.write(future.is_ready());
+            actorrt_status::ACTORRT_OK
+        }
+        None => checked(future, ready),
+    }
 }
 
 /// Blocks until the future is ready, whether or not it failed. Any other status is about the wait,
@@ -208,7 +219,7 @@ pub unsafe extern "C" fn actorrt_future_then_on(
 unsafe fn resume(
     continuation: actorrt_continuation,
     data: UserData,
-) -> Result<impl FnMut(&Outcome) + Send> {
+) -> Result<impl FnMut(&Outcome) + Send + 'static> {
     let continuation = required(continuation, "continuation")?;
     Ok(move |outcome: &Outcome| {
         let value = outcome.as_ref().map_or(ptr::null_mut(), lend_value);

@@ -269,6 +269,49 @@ static void count_outcome(void* data, actorrt_value* value, actorrt_error* error
     probe_run(data, NULL);
 }
 
+TEST(a_deadline_fails_only_the_future_that_it_gives) {
+    actorrt_promise* promise = NULL;
+    actorrt_future *future = NULL, *hasty = NULL, *patient = NULL;
+    actorrt_value* value = NULL;
+    CHECK_OK(actorrt_promise_create(&promise, &future));
+    CHECK_STATUS(actorrt_future_within(future, HOUR, NULL), ACTORRT_INVALID_ARGUMENT);
+    CHECK_OK(actorrt_future_within(future, MILLISECOND, &hasty));
+    CHECK_OK(actorrt_future_within(future, HOUR, &patient));
+    CHECK_OK(actorrt_future_wait(hasty, CHECK_PATIENCE));
+    CHECK_STATUS(actorrt_future_get(hasty, 0, &value), ACTORRT_TIMEOUT);
+    CHECK_CONTAINS(actorrt_last_error(), "within 1ms");
+    CHECK_OK(actorrt_promise_set_future(promise, actorrt_future_nil()));
+    CHECK_OK(actorrt_future_get(patient, CHECK_PATIENCE, &value));
+    CHECK(value == NULL);
+    actorrt_release(patient);
+    actorrt_release(hasty);
+    actorrt_release(future);
+    actorrt_release(promise);
+}
+
+static void count_cancel(void* data, actorrt_value* value, actorrt_error* error) {
+    CHECK(!value && error);
+    probe_run(data, NULL);
+}
+
+TEST(one_promises_cancel_ends_each_of_its_continuations) {
+    static probe data;
+    actorrt_actor* actor = spawn(0);
+    actorrt_promise *never = NULL, *promise = NULL;
+    actorrt_future *awaited = NULL, *result = NULL;
+    CHECK_OK(actorrt_promise_create(&never, &awaited));
+    CHECK_OK(actorrt_promise_create(&promise, &result));
+    for (int i = 0; i < 3; ++i)
+        CHECK_OK(actorrt_future_then_as(awaited, actor, promise, count_cancel, &data, probe_drop));
+    CHECK_OK(actorrt_future_cancel(result, NULL));
+    CHECK_EVENTUALLY(load(&data.drops) == 3);
+    CHECK_EQ(data.runs, 3);
+    void* const all[] = {result, promise, awaited, never};
+    for (size_t i = 0; i < sizeof all / sizeof *all; ++i)
+        actorrt_release(all[i]);
+    finish(actor);
+}
+
 TEST(a_continuation_keeps_its_delay_and_runs_once) {
     static probe data;
     actorrt_future* timer = NULL;

@@ -77,6 +77,7 @@ static void check_not_a_future(void* it) {
     CHECK_REFUSED(cause, actorrt_future_get(it, 0, &out.value));
     CHECK_REFUSED(cause, actorrt_future_outcome(it, &out.value, &out.error));
     CHECK_REFUSED(cause, actorrt_future_cancel(it, &out.flag));
+    CHECK_REFUSED(cause, actorrt_future_within(it, HOUR, &out.future));
     CHECK_REFUSED(cause, actorrt_future_then(it, NULL, must_not_continue, context(), probe_drop));
     CHECK_REFUSED(cause, actorrt_call_return_future(it));
     CHECK_REFUSED("`futures`", actorrt_future_when_all(inputs, 2, &out.future));

@@ -745,6 +745,7 @@ unsafe extern "C" {
         address: *mut *const ::std::os::raw::c_void,
         maker: *mut *const ::std::os::raw::c_void,
     ) -> actorrt_status;
+    pub fn actorrt_construction_count() -> usize;
     pub fn actorrt_construction_slot(slot: *mut *mut *mut ::std::os::raw::c_void)
     -> actorrt_status;
     pub fn actorrt_hosted_create(

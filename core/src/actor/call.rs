@@ -11,7 +11,7 @@ use crate::base::{
 };
 use crate::exec::call::{self, Remainder, keep_call, take_task_reply};
 use crate::exec::future::{self, report_unread};
-use crate::exec::{Future, Interest, Outcome, Promise};
+use crate::exec::{Future, Interest, Outcome, Promise, progress};
 
 impl ActorCall<'_> {
     #[inline]
@@ -100,11 +100,13 @@ impl Counted {
         cancelled.into_iter().for_each(|(call, actor)| future::skip_call(call, Some(actor)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_marker(self, future: Ref<Future>) {
         let marker = Marker(Some(future));
         let task = Task::from_fn(|| ActorCall::with_running(|cx| cx.run_answered(marker)));
-        self.send(task.with(Flag::Answered));
+        let task = task.with(Flag::Answered).with_if(Flag::HoldsPermit, self.holds_permit);
+        let task = progress::observe(task, self.actor());
+        self.deliver(task);
     }
 }
 

@@ -94,7 +94,7 @@ impl Actor {
     /// either call `skip_bookkeeping`, or `begin_event` and later `finish_task`.
     ///
     /// Both need the lock, so the actor lives at least as long as the caller holds it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post_bookkeeping(&self, cold: &mut ColdState, task: Task) {
         cold.correction -= 1;
         Counted::new(self).deliver(task.with(Flag::Bookkeeping));

@@ -20,7 +20,7 @@ use crossbeam_utils::CachePadded;
 use super::Actor;
 use crate::base::context::{self, context};
 use crate::base::runtime::{Part, part};
-use crate::base::{Handle, Header, Instant, Lent, RUNTIME, Ref, StaticMutex, Weak, warning};
+use crate::base::{Handle, Header, Instant, Lent, RUNTIME, Ref, StaticMutex, Weak, tsan, warning};
 use crate::exec::call::running_actor;
 use crate::exec::future::FutureBody;
 use crate::exec::{Alarm, Executor, Future, Job};
@@ -251,6 +251,17 @@ pub fn candidate(depth: usize) -> Option<Candidate> {
     }
     let creator = Creator::current();
     held_here().into_iter().filter(|it| it.creator == creator).nth(depth)
+}
+
+/// How many of those there are.
+#[inline]
+pub fn candidates() -> usize {
+    #[cold]
+    fn count() -> usize {
+        let creator = Creator::current();
+        tsan::in_library(|| held_here().iter().filter(|it| it.creator == creator).count())
+    }
+    if context().latest_held.get() == 0 { 0 } else { count() }
 }
 
 /// Call before this thread blocks on `future`, which would otherwise be a deadlock.

@@ -39,7 +39,9 @@ impl ActorHooks for Runtime {
 
     #[inline]
     fn wake_call(actor: &Header, number: u64) {
-        actor.downcast().inspect(|actor: &&Actor| actor.wake_call(number));
+        if let Some(actor) = actor.downcast::<Actor>() {
+            actor.wake_call(number);
+        }
     }
 
     fn refund_permit(actor: &Header) {

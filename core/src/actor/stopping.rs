@@ -80,6 +80,7 @@ impl Actor {
         self.side.get().and_then(|side| side.stop_timeout).unwrap_or(DEFAULT_STOP_TIMEOUT)
     }
 
+    #[inline(never)]
     fn post_stop_poll(&self, cold: &mut ColdState) {
         /// A poll that panics queues no next one, so the stop has to end with it.
         struct CloseOnPanic<'a>(&'a Actor);
@@ -98,6 +99,7 @@ impl Actor {
     }
 
     /// Has a stop that waits look again.
+    #[inline]
     pub(super) fn wake_stop(&self, cold: &mut ColdState) {
         if cold.ending.peek_mut().is_some_and(|it| mem::take(&mut it.stop.is_waiting)) {
             self.post_stop_poll(cold);

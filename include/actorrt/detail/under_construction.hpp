@@ -26,12 +26,7 @@ struct UnstartedActor {
 
     explicit operator bool() const noexcept { return object != nullptr; }
 
-    static std::size_t count() noexcept {
-        std::size_t count = 0;
-        while (UnstartedActor(count))
-            ++count;
-        return count;
-    }
+    static std::size_t count() noexcept { return actorrt_construction_count(); }
 
     /// While a constructor runs, the object has that constructor's class.
     bool isConstructedBy([[maybe_unused]] Caller caller) const {

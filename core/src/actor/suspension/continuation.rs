@@ -1,41 +1,54 @@
 //! The rest of an actor's call, which runs as a message when a future is ready.
 //!
-//! A continuation stays in the cold state until it runs. Its futures and the mailbox carry only its id.
-//! The listener on its future keeps the actor alive, and once it is woken its message does.
+//! The message is made when the call suspends, and waits in the cold state. The futures carry only its
+//! id. The listener on the awaited one keeps the actor alive, and once it is woken the message does.
+
+use std::sync::Arc;
 
 use slotmap::{Key, KeyData};
-use smallbox::space::S4;
-use smallbox::{SmallBox, smallbox};
 
 use super::{ContinuationId, Wait, then_on};
-use crate::actor::cold::ColdState;
+use crate::actor::cold::{ColdState, LazyBox};
 use crate::actor::running::ActorCall;
 use crate::actor::turn::Turn;
 use crate::actor::{Actor, call};
+use crate::base::runtime::Observer;
 use crate::base::trace::cause::Cause;
 use crate::base::{Error, Flag, Handle, Ref, Result, Task};
 use crate::exec::future::Awaiting;
-use crate::exec::progress::Trace;
+use crate::exec::progress::{StopOrder, Trace};
 use crate::exec::{Future, Outcome, Promise};
 
 /// The rest of a call. It is dropped after its one run, or later if the call is kept.
-pub type Resume = SmallBox<dyn FnMut(&Outcome) + Send, S4>;
+pub trait Resume: FnMut(&Outcome) + Send + 'static {}
+
+impl<F: FnMut(&Outcome) + Send + 'static> Resume for F {}
 
 pub(super) struct Continuation {
-    resume: Resume,
+    /// `None` once it is in the mailbox.
+    message: Option<Task>,
     pub awaiting: Awaiting,
-    /// Whether its id is in the mailbox.
-    pub is_woken: bool,
+    pub is_event: bool,
+    /// Most calls have none.
+    pub circumstances: LazyBox<Circumstances>,
+}
+
+/// What a trace, a stop or the deadlock check has to say about a suspended call.
+#[derive(Default)]
+pub(super) struct Circumstances {
     /// The error that it resumes with, if its future is not ready.
     pub interruption: Option<Error>,
     /// Whether the stop timeout has ended its wait.
     pub is_cut_off: bool,
-    pub is_event: bool,
     pub cause: Option<Cause>,
     trace: Option<Trace>,
 }
 
 impl Continuation {
+    pub fn is_woken(&self) -> bool {
+        self.message.is_none()
+    }
+
     pub fn future(&self) -> Ref<Future> {
         self.awaiting.future().to_ref()
     }
@@ -48,11 +61,7 @@ impl Continuation {
 /// Calls `resume` with the outcome of `future`: as a message of the running actor or, outside any,
 /// on the shared scheduler. If `resume` is to answer a `promise`, cancelling that ends the wait.
 #[inline]
-pub fn then(
-    future: &Future,
-    promise: Option<&Promise>,
-    resume: impl FnMut(&Outcome) + Send + 'static,
-) -> Result {
+pub fn then(future: &Future, promise: Option<&Promise>, resume: impl Resume) -> Result {
     crate::actor::with_current(|actor| match actor {
         Some(actor) => actor.suspend(future, promise, true, resume),
         None => then_on(future, promise, None, resume),
@@ -64,28 +73,32 @@ pub fn then_as(
     future: &Future,
     promise: Option<&Promise>,
     actor: &Actor,
-    resume: impl FnMut(&Outcome) + Send + 'static,
+    resume: impl Resume,
 ) -> Result {
     // The continuation may run before this returns, and release any of the caller's references.
     actor.to_ref().suspend(&future.to_ref(), promise, true, resume)
 }
 
-#[inline]
-fn resumption(id: ContinuationId) -> Task {
-    let resume = move || ActorCall::with_turn(|turn, cx| turn.resume(cx, id));
+#[inline(always)]
+fn resumption(id: ContinuationId, resume: impl Resume) -> Task {
+    let resume = move || ActorCall::with_turn(|turn, cx| turn.resume(cx, id, resume));
     Task::from_fn(resume).with(Flag::Bookkeeping).with(Flag::Resumes)
 }
 
 impl Actor {
+    #[inline]
     pub(in crate::actor) fn suspend(
         &self,
         future: &Future,
         promise: Option<&Promise>,
         is_event: bool,
-        resume: impl FnMut(&Outcome) + Send + 'static,
+        resume: impl Resume,
     ) -> Result {
         let awaiting = Awaiting::on(future, promise)?;
-        let (trace, step) = Trace::suspend(self.header());
+        let (circumstances, stop) = match Observer::is_any_present() {
+            true => self.observe_suspension(),
+            false => Default::default(),
+        };
         let mut cold = self.cold();
         if self.refuses_suspension(&cold) {
             drop(cold);
@@ -94,17 +107,10 @@ impl Actor {
         cold.correction += i64::from(is_event);
         self.count_postponed(1);
         let continuations = &mut cold.suspensions.get().continuations;
-        let id = continuations.insert(Continuation {
-            resume: smallbox!(resume),
-            awaiting,
-            is_woken: false,
-            interruption: None,
-            is_cut_off: false,
-            is_event,
-            cause: Cause::current(),
-            trace,
-        });
-        let awaiting = &mut continuations[id].awaiting;
+        let id =
+            continuations.insert(Continuation { message: None, awaiting, is_event, circumstances });
+        let Continuation { message, awaiting, .. } = &mut continuations[id];
+        *message = Some(resumption(id, resume));
         let suspension = awaiting.suspend_call(self.header(), id.data().as_ffi());
         let result = awaiting.result().map(Future::address);
         if is_event && cold.is_exclusive() && self.is_running() {
@@ -115,59 +121,67 @@ impl Actor {
         }
         drop(cold);
 
-        if self.is_closing()
-            && let Err(stopped) = self.refuse_input(future)
-        {
-            // As a message, so that a call which only tries again cannot keep the turn.
-            self.interrupt_waits(&[Wait::Suspended(id, future.to_ref(), None)], &stopped, false);
-        }
-        if step.is_some() {
-            // A host may pause the mailbox, and begin the call later. The next stop waits for that.
-            self.post_marker(|| drop(step));
+        if self.is_closing() || stop.is_some() {
+            self.suspend_while_stopping(id, future, stop);
         }
         call::check_link(suspension.finish(), future);
         Ok(())
     }
 
+    #[cold]
+    fn observe_suspension(&self) -> (LazyBox<Circumstances>, Option<Arc<dyn StopOrder>>) {
+        let (trace, stop) = Trace::suspend(self.header());
+        let mut circumstances = LazyBox::default();
+        *circumstances.get() =
+            Circumstances { cause: Cause::current(), trace, ..Default::default() };
+        (circumstances, stop)
+    }
+
+    /// `stop` is the one of a shutdown that the call holds up.
+    #[cold]
+    fn suspend_while_stopping(
+        &self,
+        id: ContinuationId,
+        future: &Future,
+        stop: Option<Arc<dyn StopOrder>>,
+    ) {
+        if let Err(stopped) = self.refuse_input(future) {
+            // As a message, so that a call which only tries again cannot keep the turn.
+            self.interrupt_waits(&[Wait::Suspended(id, future.to_ref(), None)], &stopped, false);
+        }
+        if stop.is_some() {
+            // A host may pause the mailbox, and begin the call later. The next stop waits for that.
+            self.post_marker(|| drop(stop));
+        }
+    }
+
     /// Has the suspended call with that number go on, unless it has.
-    #[inline]
+    #[inline(always)]
     pub(in crate::actor) fn wake_call(&self, number: u64) {
         self.wake(&mut self.cold(), KeyData::from_ffi(number).into());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::actor) fn wake(&self, cold: &mut ColdState, id: ContinuationId) {
-        let continuation = cold.suspensions.get().continuations.get_mut(id);
-        if let Some(continuation) = continuation.filter(|it| !it.is_woken) {
-            continuation.is_woken = true;
-            self.post_bookkeeping(cold, resumption(id));
+        let continuation = cold.suspensions.peek_mut().and_then(|it| it.continuations.get_mut(id));
+        if let Some(message) = continuation.and_then(|it| it.message.take()) {
+            self.post_bookkeeping(cold, message);
         }
     }
 }
 
 impl Turn {
-    #[inline]
-    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId) {
+    #[inline(always)]
+    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId, mut resume: impl Resume) {
         let mut cold = self.cold();
-        if cold.is_exclusive() {
-            let Continuation { awaiting, is_event, .. } = &cold.suspensions.get().continuations[id];
-            let result = awaiting.result().map(Future::address);
-            if *is_event && !self.enter_section(&mut cold, id, result) {
-                return self.stash(&mut cold, resumption(id));
-            }
+        if cold.is_exclusive() && self.is_kept_out(&mut cold, id) {
+            return self.stash(&mut cold, resumption(id, resume));
         }
         let suspensions = cold.suspensions.get();
-        let Continuation {
-            mut resume,
-            awaiting,
-            is_event,
-            cause,
-            trace,
-            interruption,
-            is_cut_off,
-            ..
-        } = suspensions.continuations.remove(id).expect("a continuation is woken once");
-        suspensions.is_unwinding = is_cut_off;
+        let Continuation { awaiting, is_event, mut circumstances, .. } =
+            suspensions.continuations.remove(id).expect("a continuation is woken once");
+        let circumstances = circumstances.take();
+        suspensions.is_unwinding = circumstances.as_ref().is_some_and(|it| it.is_cut_off);
         self.count_postponed(-1);
         self.wake_stop(&mut cold);
         cold.correction -= i64::from(is_event);
@@ -175,11 +189,41 @@ impl Turn {
         drop(cold);
 
         let number = Some(id.data().as_ffi());
-        if self.is_abandoned() {
-            awaiting.resume(number, false, drop);
-            drop((resume, cause, trace, interruption));
-            return self.finish_task();
-        }
+        let outcome =
+            if circumstances.is_none() && !self.is_discarding() && !Observer::is_any_present() {
+                awaiting.resume(number, true, |outcome| {
+                    let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
+                    resume(&outcome);
+                    outcome
+                })
+            } else if self.is_abandoned() {
+                awaiting.resume(number, false, drop);
+                drop((resume, circumstances));
+                return self.finish_task();
+            } else {
+                self.resume_in(*circumstances.unwrap_or_default(), awaiting, number, &mut resume)
+            };
+        cx.dispose((resume, outcome), drop);
+        self.finish_event();
+    }
+
+    /// Whether an exclusive section is another call's.
+    #[cold]
+    fn is_kept_out(&self, cold: &mut ColdState, id: ContinuationId) -> bool {
+        let Continuation { awaiting, is_event, .. } = &cold.suspensions.get().continuations[id];
+        let result = awaiting.result().map(Future::address);
+        *is_event && !self.enter_section(cold, id, result)
+    }
+
+    /// Gives the outcome that the call has gone on with.
+    #[cold]
+    fn resume_in(
+        &self,
+        Circumstances { interruption, is_cut_off, cause, trace }: Circumstances,
+        awaiting: Awaiting,
+        number: Option<u64>,
+        resume: &mut dyn FnMut(&Outcome),
+    ) -> Outcome {
         // Even a killed actor resumes its calls, so that they unwind.
         let outcome = awaiting.resume(number, !self.is_discarding(), |outcome| {
             let outcome = outcome.or(interruption.map(Err));
@@ -197,7 +241,6 @@ impl Turn {
         if is_cut_off {
             self.cold().suspensions.get().is_unwinding = false;
         }
-        cx.dispose((resume, outcome), drop);
-        self.finish_event();
+        outcome
     }
 }

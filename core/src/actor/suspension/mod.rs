@@ -80,7 +80,7 @@ impl Suspensions {
 
     /// Drop the items after the lock.
     fn waits(&self) -> impl Iterator<Item = Wait> {
-        let suspended = self.continuations.iter().filter(|(_, it)| !it.is_woken);
+        let suspended = self.continuations.iter().filter(|(_, it)| !it.is_woken());
         let blocked = self.sleepers.values().filter(|it| !it.keeps_turn && !it.sleeper.is_woken());
         (suspended.map(|(id, it)| Wait::Suspended(id, it.future(), it.result())))
             .chain(blocked.map(|it| Wait::Blocked(it.sleeper.clone())))
@@ -93,7 +93,7 @@ impl Suspensions {
 
     /// `None` once the continuation is on its way.
     pub fn awaited_by(&self, id: ContinuationId) -> Option<Ref<Future>> {
-        self.continuations.get(id).filter(|it| !it.is_woken).map(Continuation::future)
+        self.continuations.get(id).filter(|it| !it.is_woken()).map(Continuation::future)
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -103,7 +103,7 @@ impl Suspensions {
     /// What a stop waits for. That includes the calls' results, since a host's coroutine names what
     /// it awaits only in the needs of its result.
     pub fn needed_by_stop(&self) -> impl Iterator<Item = Ref<Future>> {
-        let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken);
+        let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken());
         let results = suspended.filter_map(Continuation::result);
         self.awaited().into_iter().map(|(future, _)| future).chain(results)
     }
@@ -111,14 +111,16 @@ impl Suspensions {
     /// What each call waits for that has not come, and which call that is.
     pub fn awaited(&self) -> Vec<(Ref<Future>, Option<Cause>)> {
         let blocked = self.sleepers().filter_map(|it| Some((it.awaited()?, it.cause.clone())));
-        let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken);
-        let shown = |it: &Continuation| it.cause.clone().filter(|_| Observer::Causes.is_present());
+        let suspended = self.continuations.values().filter(|it| it.is_event && !it.is_woken());
+        let shown = |it: &Continuation| {
+            it.circumstances.peek()?.cause.clone().filter(|_| Observer::Causes.is_present())
+        };
         blocked.chain(suspended.map(|it| (it.future(), shown(it)))).collect()
     }
 }
 
 impl Actor {
-    #[inline]
+    #[inline(always)]
     fn refuses_suspension(&self, cold: &ColdState) -> bool {
         self.is_discarding()
             || self.word().state().is_closed()
@@ -157,8 +159,9 @@ impl Actor {
         };
         let mut sleepers = sleepers.values().map(|blocked| &blocked.sleeper);
         let is_sleeper = |it: &&Arc<Sleeper>| it.awaits(awaited) && it.interruption().is_none();
-        if let Some((id, it)) = continuations.iter_mut().find(|(_, it)| !it.is_woken && is_it(it)) {
-            it.interruption = Some(error());
+        if let Some((id, it)) = continuations.iter_mut().find(|(_, it)| !it.is_woken() && is_it(it))
+        {
+            it.circumstances.get().interruption = Some(error());
             self.wake(&mut cold, id);
         } else if let Some(sleeper) = sleepers.find(is_sleeper) {
             sleeper.interrupt(error());
@@ -254,6 +257,7 @@ impl Actor {
                 Wait::Blocked(ref sleeper) => sleeper.interrupt(reason.clone()),
                 Wait::Suspended(id, ..) => {
                     if let Some(it) = suspensions.continuations.get_mut(id) {
+                        let it = it.circumstances.get();
                         it.interruption.get_or_insert_with(|| reason.clone());
                         it.is_cut_off |= is_cut_off;
                     }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use smallbox::smallbox;
-
 use super::Resume;
 use crate::actor::call;
 use crate::base::handle::LiveGuard;
@@ -13,14 +11,14 @@ use crate::exec::future::{Awaiting, Subscription};
 use crate::exec::{ExecutorHandle, Future, Job, Outcome, Promise, current};
 use crate::scheduler;
 
-struct Continuation {
+struct Continuation<F> {
     /// Whichever future is settled first takes this, and schedules the rest.
     executor: Mutex<Option<Ref<ExecutorHandle>>>,
     /// It is locked until the call has suspended.
-    rest: Mutex<Option<(Resume, Awaiting, Option<Subscription>)>>,
+    rest: Mutex<Option<(F, Awaiting, Option<Subscription>)>>,
 }
 
-impl Continuation {
+impl<F: Resume> Continuation<F> {
     fn wake(self: Arc<Self>) {
         let Some(executor) = self.executor.lock().take() else { return };
         executor.clone().schedule(Job::from_fn(move || {
@@ -44,9 +42,8 @@ pub fn then_on(
     future: &Future,
     promise: Option<&Promise>,
     executor: Option<&ExecutorHandle>,
-    resume: impl FnMut(&Outcome) + Send + 'static,
+    resume: impl Resume,
 ) -> Result {
-    let resume: Resume = smallbox!(resume);
     // The continuation may run before this returns, and release the caller's references.
     let future = future.to_ref();
     let mut awaiting = Awaiting::on(&future, promise)?;

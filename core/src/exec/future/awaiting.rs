@@ -37,7 +37,8 @@ pub(crate) struct Awaiting {
     future: Ref<Future>,
     /// `None` if there is none, or nobody wanted it.
     result: Option<Ref<Future>>,
-    key: Option<Key>,
+    /// That of its listener, unless the future was ready.
+    key: Key,
 }
 
 /// What is left to do for a call that has suspended, once no lock is held.
@@ -76,7 +77,7 @@ impl Awaiting {
         if !is_wanted {
             return Err(cancelled());
         }
-        Ok(Self { future: future.to_ref(), result, key: None })
+        Ok(Self { future: future.to_ref(), result, key: Key::default() })
     }
 
     pub fn future(&self) -> &Future {
@@ -103,14 +104,16 @@ impl Awaiting {
     fn suspend(&mut self, listener: Listener, register: impl FnOnce(&mut State)) -> Suspension {
         let future = &*self.future;
         let mut state = future.state();
-        self.key = state.outcome.is_none().then(|| state.listeners.push(listener));
+        let is_over = state.outcome.is_some();
+        if !is_over {
+            self.key = state.listeners.push(listener);
+        }
         if self.result.is_some() {
             // The two locks order this, where `set_needs` takes a fence.
             future.is_needed.store(true, Ordering::Relaxed);
         }
         drop(state);
 
-        let is_over = self.key.is_none();
         let Some(result) = &self.result else {
             return Suspension { is_over, ..Suspension::default() };
         };
@@ -140,7 +143,7 @@ impl Awaiting {
         step: impl FnOnce(Option<Outcome>) -> T,
     ) -> T {
         let Self { future, result, key } = self;
-        key.into_iter().for_each(|key| future.unlisten(key));
+        future.unlisten(&key);
         let settled = result.as_deref().filter(|result| !result.state().resume(number));
         step::run(result.as_deref(), || {
             let outcome = reads.then(|| match settled {

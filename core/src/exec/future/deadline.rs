@@ -28,7 +28,7 @@ pub(super) struct Deadline {
 impl Drop for Deadline {
     #[inline]
     fn drop(&mut self) {
-        self.source.unlisten(self.key);
+        self.source.unlisten(&self.key);
         _ = match &self.clock {
             Some(clock) => clock.cancel_alarm(self.alarm),
             None => Runtime::cancel_alarm(self.alarm),

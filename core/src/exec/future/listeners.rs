@@ -73,10 +73,10 @@ pub(super) struct Many {
 }
 
 /// Names a listener, and is used once.
-#[derive(Clone, Copy)]
-pub(super) enum Key {
-    First,
-    Queued(wait_queue::Key),
+#[derive(Default)]
+pub(super) struct Key {
+    /// `None` for the first. It is boxed so that the usual key is one word.
+    queued: Option<Box<wait_queue::Key>>,
 }
 
 impl Listeners {
@@ -117,7 +117,7 @@ impl Listeners {
         }
         // There was nothing to drop.
         mem::forget(mem::replace(self, Self::One(listener)));
-        Key::First
+        Key::default()
     }
 
     #[inline(never)]
@@ -131,16 +131,16 @@ impl Listeners {
         many.readers = readers + usize::from(listener.is_reader());
         let key = many.queue.push_back(listener);
         *self = Self::Many(many);
-        Key::Queued(key)
+        Key { queued: Some(Box::new(key)) }
     }
 
-    pub fn remove(&mut self, key: Key) -> Option<Listener> {
+    pub fn remove(&mut self, key: &Key) -> Option<Listener> {
         let Self::Many(many) = self else {
             return if let Self::One(only) = mem::take(self) { Some(only) } else { None };
         };
-        let removed = match key {
-            Key::First => many.first.take(),
-            Key::Queued(key) => many.queue.remove(key),
+        let removed = match &key.queued {
+            None => many.first.take(),
+            Some(key) => many.queue.remove(**key),
         };
         removed.inspect(|it| many.readers -= usize::from(it.is_reader()))
     }

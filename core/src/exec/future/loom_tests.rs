@@ -78,7 +78,7 @@ fn a_waiter_that_times_out_loses_no_answer_and_is_told_at_most_once() {
         let calls = Arc::new(AtomicU32::new(0));
         let counter = calls.clone();
         let count = move |_: &_| _ = counter.fetch_add(1, Ordering::Relaxed);
-        future.listen(Interest::Watches, count).into_iter().for_each(|key| future.unlisten(key));
+        future.listen(Interest::Watches, count).into_iter().for_each(|key| future.unlisten(&key));
         let timed_out = !future.is_ready();
 
         assert!(answer.join().unwrap());

@@ -258,19 +258,20 @@ impl FutureBody {
             return false;
         }
         // Nearly every answer has at most an actor's call to wake, which runs no host code.
-        if state.edges.is_none() && state.call.is_none() {
-            if let Listeners::None = state.listeners {
-                self.publish(&mut state, outcome);
-                return true;
-            } else if let Listeners::One(Listener::Call(..)) = state.listeners {
-                self.publish(&mut state, outcome);
-                let woken = mem::take(&mut state.listeners);
-                drop(state);
-                if let Listeners::One(Listener::Call(actor, number)) = woken {
-                    Runtime::wake_call(&actor, number);
-                }
-                return true;
+        let is_prompt =
+            matches!(state.listeners, Listeners::None | Listeners::One(Listener::Call(..)));
+        if is_prompt
+            && state.call.is_none()
+            && state.edges.as_ref().is_none_or(|it| it.is_only_deadline())
+        {
+            self.publish(&mut state, outcome);
+            let (woken, edges) = (mem::take(&mut state.listeners), state.edges.take());
+            drop(state);
+            drop(edges);
+            if let Listeners::One(Listener::Call(actor, number)) = woken {
+                Runtime::wake_call(&actor, number);
             }
+            return true;
         }
         self.settle_and_notify(state, outcome);
         true
@@ -376,9 +377,9 @@ impl FutureBody {
     }
 
     #[inline(always)]
-    fn unlisten(&self, key: Key) {
+    fn unlisten(&self, key: &Key) {
         #[inline(never)]
-        fn remove(future: &FutureBody, key: Key) {
+        fn remove(future: &FutureBody, key: &Key) {
             let listener = future.state().listeners.remove(key);
             drop(listener);
         }
@@ -538,7 +539,7 @@ enum Source {
 impl Drop for Subscription {
     #[inline]
     fn drop(&mut self) {
-        match (self.key.take(), &self.source) {
+        match (&self.key, &self.source) {
             (Some(key), Source::Held(future)) => future.unlisten(key),
             (Some(key), Source::Observed(future)) => {
                 _ = future.upgrade().map(|it| it.unlisten(key));

@@ -85,6 +85,12 @@ impl Edges {
         }
     }
 
+    /// Whether they are a timed future's, whose end needs nothing but a drop.
+    #[inline]
+    pub fn is_only_deadline(&self) -> bool {
+        matches!(self.upstream, Upstream::Timed(_)) && self.first_hold.is_none()
+    }
+
     /// For a future that has been settled. Hold no lock.
     #[inline]
     pub fn end(mut self: Box<Self>) {

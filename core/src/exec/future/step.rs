@@ -10,6 +10,7 @@
 //! ends, what they take counts as taken by the step too, and they are refused if it is.
 
 use std::cell::OnceCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::cancel::cancelled;
@@ -133,16 +134,20 @@ impl Slot for slot::Step {
     type Value<'a> = Step<'a>;
 }
 
-#[inline]
+#[inline(always)]
 fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -> T) -> T {
     let ancestors = OnceCell::new();
     let step =
         future.map(|future| Step { future, actor: running_actor(), is_unclaimed, ancestors });
+    // By hand, since a call for the drop would cost more than the rest.
+    let step = scopeguard::guard(ManuallyDrop::new(step), |mut step| {
+        drop(step.as_mut().and_then(|step| step.ancestors.take()));
+    });
     context().step.set(step.as_ref(), action)
 }
 
 /// Runs `action` as a step of the call that is to answer `future`, or of none.
-#[inline]
+#[inline(always)]
 pub(crate) fn run<T>(future: Option<&Future>, action: impl FnOnce() -> T) -> T {
     enter(future, false, action)
 }

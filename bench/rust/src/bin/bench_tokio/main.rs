@@ -111,6 +111,18 @@ fn spawn_adder(runtime: &Runtime) -> Adder {
     adder
 }
 
+/// A task that answers with what it has awaited from an adder, and so takes one request at a time.
+fn spawn_broker(runtime: &Runtime) -> Adder {
+    let adder = spawn_adder(runtime);
+    let (broker, mut mailbox): (Adder, _) = unbounded_channel();
+    runtime.spawn(async move {
+        while let Some((value, reply)) = mailbox.recv().await {
+            reply.send(add(&adder, value).await.unwrap()).unwrap();
+        }
+    });
+    broker
+}
+
 fn add(adder: &Adder, value: u64) -> oneshot::Receiver<u64> {
     let (reply, answer) = oneshot::channel();
     adder.send((value, reply)).unwrap();
@@ -129,10 +141,10 @@ fn ask(calls: u64) -> f64 {
     nanoseconds_per(start.elapsed(), calls)
 }
 
-fn await_ask<const HAS_TIMEOUT: bool>(calls: u64) -> f64 {
+fn await_ask<const HAS_TIMEOUT: bool>(spawn: fn(&Runtime) -> Adder, calls: u64) -> f64 {
     const TIMEOUT: Duration = Duration::from_secs(60);
     let runtime = runtime();
-    let adder = spawn_adder(&runtime);
+    let adder = spawn(&runtime);
     let start = Instant::now();
     let asker = runtime.spawn(async move {
         let mut total = 0;
@@ -288,8 +300,9 @@ fn main() -> ExitCode {
         ("bounded-100", bounded::<100>),
         ("skynet", skynet),
         ("ask", ask),
-        ("await-ask", await_ask::<false>),
-        ("await-within", await_ask::<true>),
+        ("await-ask", |calls| await_ask::<false>(spawn_adder, calls)),
+        ("await-nested", |calls| await_ask::<false>(spawn_broker, calls)),
+        ("await-within", |calls| await_ask::<true>(spawn_adder, calls)),
         ("idle-memory", idle_memory),
         ("timers", timers::<TimerCpuProbe>),
         ("timer-lateness", timers::<TimerLatenessProbe>),
