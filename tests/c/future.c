@@ -295,17 +295,20 @@ static void count_cancel(void* data, actorrt_value* value, actorrt_error* error)
 }
 
 TEST(one_promises_cancel_ends_each_of_its_continuations) {
-    static probe data;
+    static probe data[3];
     actorrt_actor* actor = spawn(0);
     actorrt_promise *never = NULL, *promise = NULL;
     actorrt_future *awaited = NULL, *result = NULL;
     CHECK_OK(actorrt_promise_create(&never, &awaited));
     CHECK_OK(actorrt_promise_create(&promise, &result));
     for (int i = 0; i < 3; ++i)
-        CHECK_OK(actorrt_future_then_as(awaited, actor, promise, count_cancel, &data, probe_drop));
+        CHECK_OK(
+            actorrt_future_then_as(awaited, actor, promise, count_cancel, &data[i], probe_drop));
     CHECK_OK(actorrt_future_cancel(result, NULL));
-    CHECK_EVENTUALLY(load(&data.drops) == 3);
-    CHECK_EQ(data.runs, 3);
+    for (int i = 0; i < 3; ++i) {
+        CHECK_EVENTUALLY(load(&data[i].drops) == 1);
+        CHECK_EQ(data[i].runs, 1);
+    }
     void* const all[] = {result, promise, awaited, never};
     for (size_t i = 0; i < sizeof all / sizeof *all; ++i)
         actorrt_release(all[i]);
