@@ -372,26 +372,26 @@ unsafe extern "C" fn reserve_slowly(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit(message: *mut actorrt_message) -> actorrt_status {
     match unobserved_for_actor(message) {
-        Some((actor, draft)) => commit_quickly(actor, ManuallyDrop::into_inner(draft)),
+        Some((actor, draft)) => guard_unwatched(|| commit_unobserved(actor, draft)),
         None => commit_slowly(message),
     }
 }
 
 #[inline(always)]
-unsafe fn commit_quickly(actor: *const Actor, draft: Draft) -> actorrt_status {
-    guard_unwatched(|| Lent::new(&*actor).commit_draft(draft).map_or(Ok(()), |rest| rest.finish()))
+unsafe fn commit_unobserved(actor: Lent<'_, Actor>, draft: ManuallyDrop<Draft>) -> Result {
+    actor.commit_draft(ManuallyDrop::into_inner(draft)).map_or(Ok(()), |rest| rest.finish())
 }
 
 /// The host's reserved message, if it is for an actor and nothing observes.
 #[inline(always)]
 unsafe fn unobserved_for_actor<'a>(
     message: *mut actorrt_message,
-) -> Option<(&'a Actor, ManuallyDrop<Draft>)> {
+) -> Option<(Lent<'a, Actor>, ManuallyDrop<Draft>)> {
     if Actor::is_any_observed() || !has_kind(message, Kind::Message) {
         return None;
     }
     let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
-    Some((draft.receiver().downcast()?, draft))
+    Some((Lent::new(draft.receiver().downcast()?), draft))
 }
 
 #[inline(never)]
@@ -456,11 +456,9 @@ pub unsafe extern "C" fn actorrt_message_offer(
         && !sent.is_null()
         && actor.is_within_bound()
     {
-        let status = commit_quickly(actor, ManuallyDrop::into_inner(draft));
-        if let actorrt_status::ACTORRT_OK = status {
-            sent.write(ptr::null_mut());
-        }
-        return status;
+        return guard_unwatched(|| {
+            commit_unobserved(actor, draft).map(|()| sent.write(ptr::null_mut()))
+        });
     }
     offer_slowly(message, sent)
 }

@@ -134,17 +134,18 @@ impl Actor {
         let SideTable { semaphore: Some(semaphore), is_started, .. } = self.side.get()? else {
             return None;
         };
-        let cache = &context().cache;
-        // The cell is certain first, so that no permit has to go back.
-        let has_permit = !Observer::is_any_present()
-            && self.word().state().is_accepting()
-            && delivery != Delivery::Reply
-            && is_started.load(Relaxed)
-            && !self.is_running()
-            && Draft::is_cached(shape, cache)
-            && semaphore.try_acquire();
+        if Observer::is_any_present()
+            || !self.word().state().is_accepting()
+            || delivery == Delivery::Reply
+            || !is_started.load(Relaxed)
+            || self.is_running()
+        {
+            return None;
+        }
+        // The cell first, since that is simpler to give back than a permit.
         let flags = delivery.flags_with(true);
-        has_permit.then(|| Draft::from_cache(shape, self.header(), flags, cache))?
+        Draft::from_cache(shape, self.header(), flags, &context().cache)
+            .filter(|_| semaphore.try_acquire())
     }
 
     #[inline(never)]

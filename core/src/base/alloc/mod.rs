@@ -144,11 +144,6 @@ impl Cache {
         self.take_cached(class).or_else(refill)
     }
 
-    #[inline(always)]
-    pub fn has_cached(&self, class: Class) -> bool {
-        self.with(class, |cache| !cache.loaded.is_empty())
-    }
-
     /// `None` when the loaded magazine is empty.
     #[inline(always)]
     pub fn take_cached(&self, class: Class) -> Option<NonNull<u8>> {

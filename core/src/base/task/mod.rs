@@ -60,12 +60,6 @@ impl Draft {
         Ok(Self::addressed(storage, receiver))
     }
 
-    /// Whether [`Draft::from_cache`] will give one.
-    #[inline(always)]
-    pub(crate) fn is_cached(shape: &Shape, cache: &Cache) -> bool {
-        Storage::class_for(shape).is_some_and(|class| cache.has_cached(class))
-    }
-
     /// Like `new`, if the thread has a cell at hand. It calls nothing.
     #[inline(always)]
     pub(crate) fn from_cache(

@@ -73,7 +73,7 @@ impl Storage {
     }
 
     #[inline(always)]
-    pub fn class_for(shape: &Shape) -> Option<Class> {
+    fn class_for(shape: &Shape) -> Option<Class> {
         if shape.alignment > align_of::<TaskHeader>() {
             return None;
         }
