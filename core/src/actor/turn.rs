@@ -250,12 +250,16 @@ fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, batch: u32) -> Op
     if batch >= LONG_BATCH {
         return Some(BatchEnd::Backlogged);
     }
+    if semaphore.is_some() {
+        // If it has let waiting senders go on, and stood back for them now, they would find it still
+        // full, and each would have to wait again after one message. Nor does it linger: its senders
+        // cannot get far ahead.
+        return (batch > counted && !slice.is_over()).then_some(BatchEnd::Backlogged);
+    }
     if batch > 1 && sender_is_elsewhere && !slice.is_over() && (slice.is_alone)() {
         sync::pause(MAX_LINGER.min(LINGER_PER_MESSAGE * batch));
     }
-    // It has let waiting senders go on. If it stood back for them now, they would find it still full,
-    // and each would have to wait again after one message.
-    (batch > counted && semaphore.is_some() && !slice.is_over()).then_some(BatchEnd::Backlogged)
+    None
 }
 
 impl Actor {
