@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 
-use actorrt_core::base::handle::{self, WeakHandle, WeakTarget};
-use actorrt_core::base::{Handle, Ref, UserData, Value, error};
+use actorrt_core::base::handle::{self, LastRelease, Tag, WeakHandle, WeakTarget};
+use actorrt_core::base::{Handle, Header, Ref, UserData, Value, error};
 
-use crate::boundary::{Opaque, Out, any_handle, give, guard, handle};
+use crate::boundary::{Opaque, Out, any_handle, give, guard, guard_unwatched, handle, tag};
 use crate::status::actorrt_status;
 
 /// A callback that takes only its context, such as a drop function.
@@ -40,6 +40,7 @@ pub unsafe extern "C" fn actorrt_retain(handle: *mut c_void) -> *mut c_void {
 /// serve as a drop function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_release(handle: *mut c_void) {
+    #[cold]
     #[inline(never)]
     unsafe extern "C" fn release(handle: *mut c_void) {
         guard(|| {
@@ -47,8 +48,23 @@ pub unsafe extern "C" fn actorrt_release(handle: *mut c_void) {
         });
     }
 
-    if Value::from_inline(handle).is_none() {
-        release(handle);
+    #[inline(never)]
+    extern "C" fn finish(last: LastRelease) {
+        guard_unwatched(|| {
+            drop(last);
+            Ok(())
+        });
+    }
+
+    if Value::from_inline(handle).is_some() {
+        return;
+    } else if !tag(handle, "handle").is_ok_and(Tag::is_handle) {
+        return release(handle);
+    }
+    match Ref::from_raw((*handle.cast::<Header>()).pointer()).begin_release() {
+        Ok(None) => {}
+        Ok(Some(last)) => finish(last),
+        Err(whole) => release(whole.into_raw().as_ptr().cast()),
     }
 }
 

@@ -73,8 +73,14 @@ impl actorrt_field {
         } else if self.is(actorrt_field_kind::ACTORRT_FIELD_FORMAL) {
             self.formal_kind().ok().filter(|&it| it != ValueKind::Opaque).map(Pattern::Formal)
         } else {
-            self.is(actorrt_field_kind::ACTORRT_FIELD_ANY).then(|| Pattern::Any)
+            self.is_any().then(|| Pattern::Any)
         }
+    }
+
+    /// Apart, since a fourth case would turn those tests into a jump that is often mispredicted.
+    #[inline(never)]
+    unsafe fn is_any(&self) -> bool {
+        self.is(actorrt_field_kind::ACTORRT_FIELD_ANY)
     }
 
     pub(crate) unsafe fn to_pattern(&self) -> Result<Pattern> {
@@ -132,12 +138,11 @@ pub(crate) unsafe fn actual_fields(
     let fields = array(fields, count, "fields")?;
     if fields.len() <= FEW {
         let mut small = Box::new_uninit_slice(fields.len());
-        let convert = |(to, from): (&mut MaybeUninit<_>, &actorrt_field)| {
-            from.to_small_field().map(|field| _ = to.write(field))
-        };
-        if small.iter_mut().zip(fields).try_for_each(convert).is_some() {
-            return Ok(small.assume_init());
+        for (to, from) in small.iter_mut().zip(fields) {
+            let Some(field) = from.to_small_field() else { return any_actual_fields(fields) };
+            to.write(field);
         }
+        return Ok(small.assume_init());
     }
     any_actual_fields(fields)
 }

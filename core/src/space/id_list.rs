@@ -126,7 +126,7 @@ impl IdList {
             return self.count_dead(slots);
         }
         self.live -= 1;
-        let index = self.main().iter().position(|it| it.slot == id.slot);
+        let index = self.main().binary_search_by_key(&id.sequence, |it| it.sequence);
         self.ids.remove(self.start + index.expect("it was inserted"));
         if self.ids.len() > self.live {
             self.sweep(slots);

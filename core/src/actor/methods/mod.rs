@@ -96,7 +96,9 @@ impl Actor {
             arguments,
             #[inline(always)]
             |shape, name| {
-                self.reserve(shape, delivery, CallTo(name)).inspect(|_| suggest_site(name))
+                let draft = self.reserve(shape, delivery, CallTo(name))?;
+                suggest_site(name);
+                Ok(draft)
             },
         )
     }

@@ -16,7 +16,7 @@ use crate::base::sync::{AtomicU32, Ordering};
 use crate::base::{alloc, tsan};
 pub(crate) use live::LiveCounts;
 pub use live::{LiveGuard, live_count};
-pub use pointers::{Lent, Ref, Unreferenced, Weak, WeakHandle, WeakTarget};
+pub use pointers::{LastRelease, Lent, Ref, Unreferenced, Weak, WeakHandle, WeakTarget};
 pub use tag::{Kind, Tag};
 pub use teardown::drop_nested;
 pub(crate) use teardown::{Garbage, destroy_elsewhere, destroying_by};

@@ -9,7 +9,7 @@ use super::word::Word;
 use super::{Body, Handle, Header, Object, Typed, destroy, impl_body, live};
 use crate::base::context::context;
 use crate::base::sync::Ordering;
-use crate::base::{Value, alloc};
+use crate::base::{Value, alloc, tsan};
 
 /// An owning reference.
 pub struct Ref<O: Handle>(pub(super) NonNull<O>, pub(super) PhantomData<O>);
@@ -49,7 +49,29 @@ impl<O: Handle> Ref<O> {
     }
 }
 
+/// What is left of a release that was an object's last. Dropping this destroys the object.
+#[repr(transparent)]
+pub struct LastRelease(NonNull<Header>);
+
+impl Drop for LastRelease {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: its maker gave up the last hold.
+        unsafe { destroy(self.0) }
+    }
+}
+
 impl Ref<Header> {
+    /// The part of a drop that cannot panic and calls nothing. It does nothing while a sanitizer watches.
+    #[inline(always)]
+    pub fn begin_release(self) -> Result<Option<LastRelease>, Self> {
+        if tsan::are_watched() {
+            return Err(self);
+        }
+        let this = ManuallyDrop::new(self);
+        Ok(this.word.release().then(|| LastRelease(this.0)))
+    }
+
     /// The same reference, if the object is an `O`.
     pub(crate) fn into_typed<O: Typed>(self) -> Option<Ref<O>> {
         self.is::<O>().then(|| Ref(self.into_raw().cast(), PhantomData))

@@ -27,6 +27,12 @@ const TRUE: usize = 0b1000;
 const DOUBLE_BIAS: u64 = (1 << 59) + ((DOUBLE as u64) << 60);
 const DOUBLE_ROTATION: u32 = 4;
 
+/// Whether it is nil or has a tag, in one test: its lowest bit that is set, if any, is among the tag's.
+#[inline(always)]
+fn is_inline(word: usize) -> bool {
+    word & word.wrapping_neg() <= TAG_MASK
+}
+
 /// A value. Nil is the default.
 #[repr(transparent)]
 pub struct Value(*mut ValueObject);
@@ -97,7 +103,8 @@ impl Value {
 
     #[inline(always)]
     fn pointer(&self) -> Option<NonNull<ValueObject>> {
-        NonNull::new(self.0).filter(|it| it.addr().get() & TAG_MASK == 0)
+        // SAFETY: zero is inline.
+        (!is_inline(self.0.addr())).then(|| unsafe { NonNull::new_unchecked(self.0) })
     }
 
     /// Its object, unless it is nil or an immediate.
@@ -111,7 +118,7 @@ impl Value {
     #[inline(always)]
     pub fn from_inline<T>(pointer: *const T) -> Option<Self> {
         let word = pointer.addr();
-        (word & TAG_MASK != 0 || word == 0).then(|| Self::immediate(word))
+        is_inline(word).then(|| Self::immediate(word))
     }
 
     /// The word, for a host that borrows it.

@@ -43,7 +43,6 @@ impl Promise {
 
     /// The same, for a task of `pool`.
     #[inline]
-    #[allow(dead_code, reason = "the pool is about to use it")]
     pub(crate) fn for_task(pool: Weak<Header>) -> (Self, Ref<Future>) {
         let future =
             Future::create(FutureBody::new(State { owner: Some(pool), ..State::default() }));
