@@ -358,3 +358,12 @@ def test_every_public_name_is_documented():
 def test_the_package_finds_its_headers_and_library():
     assert Path(actorrt.get_include(), "actorrt.h").is_file()
     assert Path(actorrt.get_library_dir(), "libactorrt.so.1").is_file()
+
+
+def test_a_token_of_one_call_is_no_good_in_the_next():
+    variable, runner = contextvars.ContextVar("variable"), Runner()
+    in_empty_context = contextvars.Context().run
+    token = in_empty_context(runner.run, variable.set, 1)
+    assert in_empty_context(runner.run, variable.get, None) is None
+    with pytest.raises(ValueError, match="different Context"):
+        in_empty_context(runner.run, variable.reset, token)

@@ -87,14 +87,16 @@ pub fn inherit(py: Python<'_>) -> PyResult<Option<Object<'_>>> {
     current.map(|it| shim::call_method(&it, intern!(py, "copy"), ())).transpose()
 }
 
-/// Runs `action`, which is to run the code of `cell` in `context`.
+/// Runs `action`, which is to run the code of `cell` in `context`. Pass true if that is known to
+/// be empty.
 #[inline]
 pub fn lending<'py>(
     cell: &Bound<'py, ActorCell>,
     context: &Object<'py>,
+    is_empty: bool,
     action: impl FnOnce() -> Returned<'py>,
 ) -> Returned<'py> {
-    let is_needed = cell.get().has_decimal.load(Relaxed) || !context.is_empty()?;
+    let is_needed = cell.get().has_decimal.load(Relaxed) || !(is_empty || context.is_empty()?);
     let lent = if is_needed { lend(cell, context)? } else { None };
     let result = action();
     if !context.is_empty()? {
@@ -148,7 +150,7 @@ pub fn run_in<'py>(context: &Object<'py>, call: &Tuple<'py>) -> Returned<'py> {
     let run = || shim::apply(&context.getattr(intern!(py, "run"))?, call.clone(), None);
     let run = || fork::guarded(py, run);
     match ActorCell::current(py) {
-        Some(cell) => lending(&cell, context, run),
+        Some(cell) => lending(&cell, context, false, run),
         None => run(),
     }
 }

@@ -13,6 +13,7 @@ use crate::actor::proxy::Proxy;
 use crate::call::message;
 use crate::call::run::{Call, or_refuse};
 use crate::capi::{ActorHooks, ActorOf};
+use crate::cpython::spare_context;
 use crate::runtime::prelude::*;
 
 impl ActorHooks for CellRef {
@@ -88,7 +89,7 @@ pub fn initialize<'py>(
         let result =
             actor.handle().as_actor().run_here(|| call.invoke_as(&cell, &context, instance));
         call.discard(py);
-        shim::discard(context);
+        spare_context::give_back(context);
         result?.map(shim::discard)
     })();
     let failure = initialized.as_ref().err().map(|it| error::exception(py, it.clone_ref(py)));

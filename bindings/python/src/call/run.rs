@@ -5,6 +5,7 @@ use crate::actor::blueprint::{Kind, Member};
 use crate::actor::cell::ActorCell;
 use crate::actor::marshal::{in_args, in_kwargs, marshal, marshal_result};
 use crate::actor::{decimal, guard};
+use crate::cpython::spare_context;
 use crate::runtime::prelude::*;
 use crate::value::export::export;
 
@@ -82,7 +83,7 @@ impl Call {
             let result = fork::guarded(py, || self.invoke_as(cell, &context, &instance));
             let origin = Some((&context, member));
             let result = result.and_then(|it| continue_if_lazy(cell, origin, reader, it));
-            shim::discard(context);
+            spare_context::give_back(context);
             result
         });
         shim::discard(instance);
@@ -105,9 +106,7 @@ impl Call {
 
     pub fn context<'py>(&self, py: Python<'py>) -> Returned<'py> {
         // Never the thread's own, or one call would see what another had set.
-        self.context
-            .as_ref()
-            .map_or_else(|| stdlib::empty_context(py), |it| Ok(it.bind(py).clone()))
+        self.context.as_ref().map_or_else(|| spare_context::take(py), |it| Ok(it.bind(py).clone()))
     }
 
     #[inline]
@@ -118,7 +117,8 @@ impl Call {
         instance: &Object<'py>,
     ) -> Returned<'py> {
         cell.get().adopt(context)?;
-        decimal::lending(cell, context, || self.invoke(context, instance))
+        let is_empty = self.context.is_none() && !cell.get().is_on_loop;
+        decimal::lending(cell, context, is_empty, || self.invoke(context, instance))
     }
 
     fn invoke<'py>(&self, context: &Object<'py>, on: &Object<'py>) -> Returned<'py> {

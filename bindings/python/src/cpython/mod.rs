@@ -5,4 +5,5 @@ pub mod gate;
 pub mod prelude;
 pub mod shim;
 pub mod slots;
+pub mod spare_context;
 pub mod stdlib;

@@ -142,7 +142,9 @@ fn await_handover(is_pending: impl Fn() -> bool) {
 
 /// For an ask that is sent with the GIL. The wait for its answer usually comes next.
 pub fn expect_wait() {
-    IS_WAIT_EXPECTED.store(true, Relaxed);
+    if HAS_GIL.load(Relaxed) && !is_worker() {
+        IS_WAIT_EXPECTED.store(true, Relaxed);
+    }
 }
 
 fn let_asker_finish() {
