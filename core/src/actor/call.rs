@@ -68,7 +68,8 @@ impl Actor {
     #[inline]
     fn dequeue(&self, future: &Future) -> Option<Task> {
         let mut call = future.claim_call()?;
-        if call.take(Flag::HoldsPermit) {
+        if call.has(Flag::HoldsPermit) {
+            call.take(Flag::HoldsPermit);
             self.release_permit();
         }
         Some(call)

@@ -9,15 +9,17 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use super::future::{Future, Promise, step};
+use super::holds::Holds;
 use crate::base::context::{Context, Slot, context, slot};
-use crate::base::{Handle, Header, Mutex, Object, Ref, Task, Value, impl_body, runtime};
+use crate::base::sync::SpinMutex;
+use crate::base::{Handle, Header, Object, Ref, Task, Value, impl_body, runtime};
 
 /// Keeps the data of a call that is suspended, and so not done when its run returns.
 pub type Call = Object<CallData>;
 
 /// What a [`Call`] holds.
 #[derive(Default)]
-pub struct CallData(Mutex<Vec<Box<dyn Send>>>);
+pub struct CallData(SpinMutex<Holds>);
 
 impl_body!(CallData, Call);
 
@@ -25,7 +27,8 @@ impl Call {
     #[cold]
     #[inline(never)]
     pub(crate) fn keep(&self, data: impl Send + 'static) {
-        self.0.lock().push(Box::new(data));
+        let data = Box::new(data);
+        self.0.lock().push(data);
     }
 }
 

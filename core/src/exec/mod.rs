@@ -6,6 +6,7 @@ pub mod current;
 pub mod executor;
 pub mod future;
 pub mod gate;
+mod holds;
 pub mod progress;
 pub(crate) mod semaphore;
 pub(crate) mod timer;

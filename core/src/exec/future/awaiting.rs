@@ -55,7 +55,9 @@ impl Suspension {
     /// The result is that of [`Future::link_to`].
     #[inline(always)]
     pub fn finish(self) -> Option<bool> {
-        self.withdrawn.inspect(|result| _ = result.give_up(Mode::Withdraw));
+        if let Some(result) = self.withdrawn {
+            result.give_up(Mode::Withdraw);
+        }
         self.link
     }
 }

@@ -1,12 +1,10 @@
-//! A listener's closure, in a cell. One thread makes it and often another frees it, which is `malloc`'s
-//! worst case.
+//! A listener's closure, behind one thin pointer.
 
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
+use super::cell_box::CellBox;
 use super::{Interest, Outcome};
-use crate::base::alloc;
-use crate::base::context::context;
 
 pub(super) struct Callback(NonNull<Head>);
 
@@ -23,18 +21,11 @@ struct Head {
 struct Whole<F>(Head, F);
 
 impl<F: FnOnce(&Outcome)> Whole<F> {
-    const CELLS: alloc::Class = {
-        assert!(align_of::<Self>() <= alloc::ALIGNMENT);
-        alloc::Class::fitting(size_of::<Self>()).expect("a listener is small")
-    };
-
     /// # Safety
     /// `head` starts one of these, which is not used afterwards.
     unsafe fn finish(head: NonNull<Head>, outcome: Option<&Outcome>) {
         // SAFETY: promised by the caller.
-        let Self(_, notify) = unsafe { head.cast().read() };
-        // SAFETY: as above.
-        unsafe { context().cache.free(head.cast(), Self::CELLS) };
+        let Self(_, notify) = unsafe { CellBox::<Self>::from_raw(head.cast()) }.into_inner();
         if let Some(outcome) = outcome {
             notify(outcome);
         }
@@ -44,12 +35,8 @@ impl<F: FnOnce(&Outcome)> Whole<F> {
 impl Callback {
     #[inline]
     pub fn new<F: FnOnce(&Outcome) + Send + 'static>(interest: Interest, notify: F) -> Self {
-        let Some(cell) = context().cache.allocate(Whole::<F>::CELLS) else {
-            std::alloc::handle_alloc_error(Whole::<F>::CELLS.layout())
-        };
-        // SAFETY: the cell is ours, and fits.
-        unsafe { cell.cast().write(Whole(Head { finish: Whole::<F>::finish, interest }, notify)) };
-        Self(cell.cast())
+        let head = Head { finish: Whole::<F>::finish, interest };
+        Self(CellBox::new(|| Whole(head, notify)).into_raw().cast())
     }
 
     #[inline]

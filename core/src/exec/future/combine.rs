@@ -139,16 +139,16 @@ impl Future {
         inspect: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Option<bool> {
         let (source, target) = (self.to_ref(), promise.future());
-        self.on_settled(Interest::Reads, move |outcome| {
+        if target.is_some() {
+            // The lock that follows orders this for a later link.
+            self.is_needed.store(true, Ordering::Relaxed);
+        }
+        self.listen(Interest::Reads, move |outcome| {
             inspect(outcome);
             source.pass_on(outcome, &promise);
         });
         // After the listener, which a cancel counts.
-        target.and_then(|target| {
-            target.set_owner(None);
-            target.set_source(self);
-            target.link_to(self)
-        })
+        target?.set_source(self)
     }
 }
 

@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use super::cancel::Mode;
+use super::cell_box::CellBox;
 use super::listeners::{Key, Listener};
 use super::needs::MAY_NEED;
 use super::upstream::Upstream;
@@ -41,8 +42,8 @@ impl Future {
     /// its deadline counts even if nobody waits.
     #[inline]
     pub(crate) fn timed(&self, timeout: Duration, clock: Option<Ref<ExecutorHandle>>) -> Ref<Self> {
-        let mut edges = Box::<Edges>::default();
-        (edges.upstream, edges.needs_upstream) = (Upstream::Timed(self.downgrade()), true);
+        let upstream = Upstream::Timed(self.downgrade());
+        let edges = CellBox::new(|| Edges::needing(upstream));
         let body = FutureBody::with(State { edges: Some(edges), ..State::default() });
         let [timed, held] = Self::create_twice(body, MAY_NEED);
         // The lock that follows orders this for a later link.

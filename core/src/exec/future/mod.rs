@@ -16,6 +16,7 @@
 mod awaiting;
 mod callback;
 mod cancel;
+mod cell_box;
 mod combine;
 mod condition;
 mod deadline;
@@ -46,6 +47,7 @@ use crate::base::{
 use crate::exec::ActorHooks;
 use crate::exec::call::{Call, CallData};
 pub(crate) use awaiting::Awaiting;
+use cell_box::CellBox;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub(crate) use listeners::Interest;
@@ -112,7 +114,7 @@ impl Part for part::NilFuture {
 struct Notification {
     outcome: Outcome,
     listeners: Listeners,
-    edges: Option<Box<Edges>>,
+    edges: Option<CellBox<Edges>>,
     /// With the actor that was to run it.
     skipped: Option<(Task, Option<Weak<Header>>)>,
 }
@@ -157,11 +159,12 @@ impl FutureBody {
 
     /// For a future that the running step, if any, is making.
     #[inline(always)]
-    fn new(mut state: State) -> Self {
+    fn new(state: impl FnOnce() -> State) -> Self {
         let (origin, lineage) = step::origin();
-        if let Some(lineage) = lineage {
-            state.edges = Some(Edges::descended_from(lineage));
-        }
+        let edges = lineage.map(Edges::descended_from);
+        let mut state = state();
+        // It had none, which spares the test for a drop.
+        mem::forget(mem::replace(&mut state.edges, edges));
         Self::of(state, origin)
     }
 
@@ -341,7 +344,7 @@ impl FutureBody {
     pub(crate) fn hold(&self, resource: impl Send + 'static) {
         let mut state = self.state();
         if let Some(edges) = state.edges() {
-            edges.hold(Box::new(resource));
+            edges.holds.push(Box::new(resource));
         }
     }
 
@@ -409,7 +412,7 @@ impl Future {
     #[inline]
     pub(crate) fn of_call(call: Task, actor: Weak<Header>) -> [Ref<Self>; 2] {
         let state =
-            State { call: Some(call), owner: Some(actor), is_call: true, ..State::default() };
+            || State { call: Some(call), owner: Some(actor), is_call: true, ..State::default() };
         Self::create_twice(FutureBody::new(state), 0)
     }
 

@@ -3,6 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use super::awaiting::Registration;
+use super::cell_box::CellBox;
 use super::deadline::Deadline;
 use super::listeners::Listeners;
 use super::refund::Refund;
@@ -11,6 +12,7 @@ use super::upstream::Upstream;
 use super::{Future, FutureBody, Outcome};
 use crate::base::sync::Locked;
 use crate::base::{Error, Header, Task, Weak};
+use crate::exec::holds::Holds;
 
 #[derive(Default)]
 pub(super) struct State {
@@ -21,7 +23,7 @@ pub(super) struct State {
     /// The actor that must take a turn for the answer to come, if that is known.
     pub owner: Option<Weak<Header>>,
     /// Most futures have none, and so fit a cell of half the size.
-    pub edges: Option<Box<Edges>>,
+    pub edges: Option<CellBox<Edges>>,
     /// Whether a search for a deadlock has followed its needs.
     pub is_searched: bool,
     /// Present if its answer uses something up, such as a signal, which a cancel must not lose.
@@ -52,9 +54,7 @@ pub(super) enum RunState {
 /// What a future has only until it is settled. A coroutine's serve all its awaits.
 #[derive(Default)]
 pub(super) struct Edges {
-    /// Most have one at most, which needs no list.
-    first_hold: Option<Box<dyn Send>>,
-    later_holds: Vec<Box<dyn Send>>,
+    pub holds: Holds,
     pub upstream: Upstream,
     /// Whether it [needs](super::needs) the futures of `upstream`, and not `other_needs`.
     pub needs_upstream: bool,
@@ -72,30 +72,27 @@ pub(super) struct Edges {
 }
 
 impl Edges {
-    #[inline(never)]
-    pub fn descended_from(grandparents: Lineage) -> Box<Self> {
-        Box::new(Self { grandparents: Some(grandparents), ..Self::default() })
+    #[inline]
+    pub fn needing(upstream: Upstream) -> Self {
+        Self { upstream, needs_upstream: true, ..Self::default() }
     }
 
-    #[inline]
-    pub fn hold(&mut self, resource: Box<dyn Send>) {
-        match self.first_hold {
-            None => self.first_hold = Some(resource),
-            Some(_) => self.later_holds.push(resource),
-        }
+    #[inline(never)]
+    pub fn descended_from(grandparents: Lineage) -> CellBox<Self> {
+        CellBox::new(|| Self { grandparents: Some(grandparents), ..Self::default() })
     }
 
     /// Whether they are a timed future's, whose end needs nothing but a drop.
     #[inline]
     pub fn is_only_deadline(&self) -> bool {
-        matches!(self.upstream, Upstream::Timed(_)) && self.first_hold.is_none()
+        matches!(self.upstream, Upstream::Timed(_)) && self.holds.is_empty()
     }
 
     /// For a future that has been settled. Hold no lock.
     #[inline]
-    pub fn end(mut self: Box<Self>) {
-        let registration = self.registration.take();
-        drop(self);
+    pub fn end(mut edges: CellBox<Self>) {
+        let registration = edges.registration.take();
+        drop(edges);
         registration.into_iter().for_each(Registration::wake);
     }
 }
@@ -105,8 +102,8 @@ impl State {
     #[inline]
     pub fn edges(&mut self) -> Option<&mut Edges> {
         #[inline(never)]
-        fn create() -> Box<Edges> {
-            Box::default()
+        fn create() -> CellBox<Edges> {
+            CellBox::new(Edges::default)
         }
         self.outcome.is_none().then(|| &mut **self.edges.get_or_insert_with(create))
     }

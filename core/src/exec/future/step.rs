@@ -33,6 +33,7 @@ pub(crate) struct Step<'a> {
 
 /// The steps that were running when a step's future was made. Each is a future and how many of its
 /// steps had ended.
+#[derive(Default)]
 struct Ancestors {
     parent: Option<(Ref<Future>, u16)>,
     /// The nearest first.
@@ -77,6 +78,21 @@ impl Step<'_> {
     /// `None` if none of its ancestors is running any more.
     #[inline(never)]
     fn lineage(&self) -> Option<Lineage> {
+        let future = self.future;
+        // Nearly always its one ancestor has suspended since, or is gone.
+        if !future.has_grandparents && self.ancestors.get().is_none() {
+            let parent = future.parent.as_ref().and_then(Weak::upgrade);
+            let has_moved_on =
+                |it: &Ref<Future>| it.steps.load(Ordering::Relaxed) != future.parent_steps;
+            let kept = parent
+                .and_then(|it| if has_moved_on(&it) { it.release_if_shared() } else { Some(it) });
+            let Some(parent) = kept else {
+                future.is_orphaned.store(true, Ordering::Relaxed);
+                return None;
+            };
+            let parent = Some((parent, future.parent_steps));
+            self.ancestors.get_or_init(|| Box::new(Ancestors { parent, ..Ancestors::default() }));
+        }
         let ancestors = self.ancestors();
         let list = || {
             // The count alone tells of most, and needs no lock.
@@ -141,7 +157,9 @@ fn enter<T>(future: Option<&Future>, is_unclaimed: bool, action: impl FnOnce() -
         future.map(|future| Step { future, actor: running_actor(), is_unclaimed, ancestors });
     // By hand, since a call for the drop would cost more than the rest.
     let step = scopeguard::guard(ManuallyDrop::new(step), |mut step| {
-        drop(step.as_mut().and_then(|step| step.ancestors.take()));
+        if let Some(ancestors) = step.as_mut().and_then(|step| step.ancestors.take()) {
+            drop(ancestors);
+        }
     });
     context().step.set(step.as_ref(), action)
 }

@@ -1,11 +1,12 @@
 //! What a future waits for, as far as a cancel may follow.
 
 use std::collections::HashSet;
+use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
 use super::cancel::Mode;
 use super::{Edges, Future, FutureBody, Outcome, RunState, State};
-use crate::base::sync::Ordering;
+use crate::base::sync::{Locked, Ordering};
 use crate::base::{Handle, Ref, Weak};
 
 #[derive(Clone, Default)]
@@ -71,7 +72,12 @@ impl State {
     /// Does nothing once it is settled.
     pub(super) fn set_upstream(&mut self, upstream: Upstream) {
         if let Some(edges) = self.edges() {
-            (edges.upstream, edges.needs_upstream) = (upstream, false);
+            let earlier = mem::replace(&mut edges.upstream, upstream);
+            if mem::take(&mut edges.needs_upstream) {
+                // An await is over by now, but the source of its answer is still needed.
+                let source = if let Upstream::Forwarded(it) = earlier { Some(it) } else { None };
+                edges.other_needs = Vec::from_iter(source);
+            }
         }
     }
 }
@@ -109,36 +115,39 @@ impl Future {
 
     /// For a call that its host suspends, and that is already a reader of `awaited`.
     pub(crate) fn set_suspended_by_host(&self, awaited: &Self) {
-        self.end_step(|state| {
-            state.set_upstream(Upstream::Awaited(awaited.downgrade()));
-        });
-    }
-
-    /// `source` has a listener that is to answer this future.
-    pub(super) fn set_source(&self, source: &Self) {
-        // A coroutine's first step is that of the call which began it, and the later ones are its own.
-        let holds_input = self.state().holds_input;
-        let is_passed_on = holds_input && {
-            let mut state = source.state();
-            state.holds_input = true;
-            state.outcome.is_none()
-        };
-        self.end_step(|state| {
-            state.holds_input &= !is_passed_on;
-            state.run_state = RunState::Waiting;
-            state.set_upstream(Upstream::Forwarded(source.downgrade()));
-        });
-    }
-
-    /// `suspend` says what it waits for now. A withdrawal that came meanwhile takes effect if it can.
-    fn end_step(&self, suspend: impl FnOnce(&mut State)) {
         let mut state = self.state();
-        if state.outcome.is_none() {
-            suspend(&mut state);
-            if self.count_step(&mut state) {
-                drop(state);
-                self.give_up(Mode::Withdraw);
-            }
+        state.set_upstream(Upstream::Awaited(awaited.downgrade()));
+        self.end_step(state);
+    }
+
+    /// `source` has a listener that is to answer this future, and is marked as needed. The result is
+    /// that of [`Future::link_to`].
+    pub(super) fn set_source(&self, source: &Self) -> Option<bool> {
+        let mut state = self.state();
+        // A coroutine's first step is that of the call which began it, and the later ones are its own.
+        if state.holds_input {
+            drop(state);
+            let mut later = source.state();
+            later.holds_input = true;
+            let is_passed_on = later.outcome.is_none();
+            drop(later);
+            state = self.state();
+            state.holds_input &= !is_passed_on;
+        }
+        let edges = state.edges()?;
+        (edges.upstream, edges.needs_upstream) = (Upstream::Forwarded(source.downgrade()), true);
+        self.note_needs();
+        (state.owner, state.run_state) = (None, RunState::Waiting);
+        let link = self.link(source, state.is_searched);
+        self.end_step(state);
+        link
+    }
+
+    /// A withdrawal that came during the step takes effect now, if it can.
+    fn end_step(&self, mut state: Locked<'_, ManuallyDrop<State>>) {
+        if state.outcome.is_none() && self.count_step(&mut state) {
+            drop(state);
+            self.give_up(Mode::Withdraw);
         }
     }
 
