@@ -4,7 +4,7 @@ use loom::sync::Arc;
 use loom::thread;
 
 use super::cancel::cancelled;
-use super::{FutureBody, Interest};
+use super::{Awaiting, Future, FutureBody, Interest, Promise};
 use crate::base::sync::{AtomicU32, Ordering, Parker};
 use crate::base::testing::check;
 use crate::base::{Instant, Status, Value, error};
@@ -84,5 +84,62 @@ fn a_waiter_that_times_out_loses_no_answer_and_is_told_at_most_once() {
         assert!(answer.join().unwrap());
         assert_eq!(status_of(&future), None);
         assert!(calls.load(Ordering::Relaxed) <= u32::from(!timed_out));
+    });
+}
+
+/// Suspends the call that is to answer `promise`. It also says whether the link needs a search.
+fn suspend(awaited: &Future, promise: &Promise, wakes: &Arc<AtomicU32>) -> (Awaiting, bool) {
+    let mut awaiting = Awaiting::on(awaited, Some(promise)).expect("its result is pending");
+    let counter = wakes.clone();
+    let suspension = awaiting.suspend_with(move |_| _ = counter.fetch_add(1, Ordering::Relaxed));
+    wakes.fetch_add(suspension.is_over.into(), Ordering::Relaxed);
+    let needs_search = suspension.finish().is_some() && !awaited.leads_to_no_cycle(4);
+    (awaiting, needs_search)
+}
+
+#[test]
+fn a_call_that_suspends_as_its_answer_comes_is_woken_once() {
+    check(|| {
+        let ((answer, awaited), (promise, _result)) = (Promise::for_call(), Promise::new());
+        let answering = thread::spawn(move || answer.settle(Ok(Value::default())));
+        let wakes = Arc::new(AtomicU32::new(0));
+        let (awaiting, _) = suspend(&awaited, &promise, &wakes);
+
+        assert!(answering.join().unwrap());
+        assert_eq!(wakes.load(Ordering::Relaxed), 1);
+        assert!(awaiting.resume(None, true, |outcome| outcome.is_some_and(|it| it.is_ok())));
+        promise.renounce();
+    });
+}
+
+#[test]
+fn a_withdrawal_reaches_what_a_call_awaits_however_it_races_with_the_suspension() {
+    check(|| {
+        let ((_answer, awaited), (promise, result)) = (Promise::for_call(), Promise::new());
+        assert!(promise.claim());
+        let withdrawn = result.clone();
+        let withdrawing = thread::spawn(move || withdrawn.withdraw());
+        let wakes = Arc::new(AtomicU32::new(0));
+        let _awaiting = suspend(&awaited, &promise, &wakes);
+
+        withdrawing.join().unwrap();
+        assert_eq!(status_of(&result), Some(Status::Cancelled));
+        assert_eq!(status_of(&awaited), Some(Status::Cancelled));
+        assert_eq!(wakes.load(Ordering::Relaxed), 1);
+    });
+}
+
+#[test]
+fn of_two_calls_that_await_each_other_one_sees_the_cycle() {
+    check(|| {
+        let ((first, first_result), (second, second_result)) = (Promise::new(), Promise::new());
+        let wakes = Arc::new(AtomicU32::new(0));
+        let (awaited, counter) = (first_result.clone(), wakes.clone());
+        let other = thread::spawn(move || (suspend(&awaited, &second, &counter), second));
+        let (_awaiting, sees_it) = suspend(&second_result, &first, &wakes);
+
+        let ((_other_awaiting, other_sees_it), second) = other.join().unwrap();
+        assert!(sees_it || other_sees_it);
+        [first, second].iter().for_each(|it| _ = it.settle(Ok(Value::default())));
     });
 }

@@ -104,6 +104,9 @@ impl Future {
     pub(super) fn note_needs(&self) {
         if !may_need(&self.header().word) {
             self.header().word.fetch_or(MAY_NEED, SeqCst);
+            // Loom knows SeqCst only as a fence.
+            #[cfg(loom)]
+            crate::base::sync::fence(SeqCst);
         }
     }
 
