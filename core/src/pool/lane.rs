@@ -24,11 +24,12 @@
 use std::cell::UnsafeCell;
 use std::mem::{self, MaybeUninit};
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossbeam_utils::{Backoff, CachePadded};
 
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::base::sync::{AtomicU32, AtomicU64};
+use crate::base::sync::{self, AtomicU32, AtomicU64};
 
 const MIN_CAPACITY: usize = if cfg!(loom) { 2 } else { 64 };
 /// Small enough for a credit, and for telling a position by its low bits.
@@ -92,9 +93,18 @@ impl<T> Slot<T> {
         #[cold]
         #[inline(never)]
         fn wait(current: &AtomicU32, stamp: u32) {
-            let backoff = Backoff::new();
-            while current.load(Acquire) != stamp {
-                snooze(&backoff);
+            /// A yield does nothing for a claimer of lower priority, so after this long it sleeps.
+            const SPIN: Duration = Duration::from_micros(30);
+            const LONGEST_NAP: Duration = Duration::from_millis(1);
+            let look = || (current.load(Acquire) == stamp).then_some(());
+            #[cfg(loom)]
+            while look().is_none() {
+                loom::thread::yield_now();
+            }
+            let mut nap = SPIN;
+            while !cfg!(loom) && sync::spin_for(SPIN, look).is_none() {
+                std::thread::sleep(nap);
+                nap = LONGEST_NAP.min(2 * nap);
             }
         }
 
@@ -450,5 +460,40 @@ impl<T> Drop for Keeper<T> {
     fn drop(&mut self) {
         self.close();
         while self.pop().is_some() {}
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use super::*;
+    use crate::base::Instant;
+    use crate::sys::ThreadProbe;
+
+    #[test]
+    fn a_popper_sleeps_while_the_pusher_of_its_slot_is_held_up() {
+        let mut keeper = Keeper::new(1);
+        keeper.push(0);
+        keeper.pop();
+        keeper.open(1, true);
+        let (lane, (sender, probes)) = (keeper.lane(), mpsc::channel());
+        let claim = lane.claim().unwrap();
+        thread::scope(|scope| {
+            let popper = scope.spawn(|| {
+                sender.send(ThreadProbe::current()).unwrap();
+                lane.pop()
+            });
+            let (probe, deadline) =
+                (probes.recv().unwrap(), Instant::after(Duration::from_secs(30)));
+            while probe.is_runnable() == Some(true) && !deadline.has_passed() {
+                thread::sleep(Duration::from_millis(1));
+            }
+            let has_slept = !deadline.has_passed();
+            claim.fill(7);
+            assert!(matches!(popper.join().unwrap(), Popped::Item(2, 7)));
+            assert!(has_slept);
+        });
     }
 }
