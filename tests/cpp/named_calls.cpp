@@ -190,6 +190,22 @@ TEST(an_argument_that_cannot_be_a_value_throws_and_sends_nothing) {
     CHECK(answer(account.ask("balance")) == 0);
 }
 
+TEST(an_argument_that_is_nested_too_deeply_is_refused_and_a_tell_logs_that) {
+    const Journal log = captureLog();
+    const ActorRef account = openAccount();
+    Value deep = 1;
+    for (int depth = 0; depth < 63; ++depth)
+        deep = Value::list(deep);
+    CHECK(answer(account.ask("echo", deep)) == deep);
+    deep = Value::list(deep);
+    CHECK_THROWS(Status::InvalidArgument, (void)account.ask("echo", deep));
+    CHECK_STATUS(account.tryTell("echo", deep), Status::InvalidArgument);
+    CHECK_TEXT(log.text(), "");
+    CHECK_STATUS(account.tell("echo", deep), Status::InvalidArgument);
+    CHECK_CONTAINS(log.text(), "a named call was refused");
+    CHECK_CONTAINS(log.text(), "at most 64 deep");
+}
+
 TEST(a_result_that_cannot_be_a_value_fails_the_call) {
     const auto actor = spawn();
     actor->expose("huge", [] { return UINT64_MAX; });
