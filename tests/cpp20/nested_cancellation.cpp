@@ -83,7 +83,7 @@ struct Routes {
 };
 
 /// Starts `route`, and cancels it once it waits for `take`.
-void cancelWhenWaiting(const Route& route, const Take& take) {
+void cancelWhenWaiting(const Routes& routes, const Route& route, const Take& take) {
     const Latch isAsked;
     const Future<int> call = route([take, isAsked] {
         Future<int> taken = take();
@@ -91,6 +91,8 @@ void cancelWhenWaiting(const Route& route, const Take& take) {
         return taken;
     });
     isAsked.wait();
+    // A cancel finds a task's coroutine only once the task has returned its future.
+    CHECK(routes.pool.wait(patience));
     CHECK_EVENTUALLY(call.cancel());
     CHECK_OUTCOME(call, Status::Cancelled);
 }
@@ -102,7 +104,7 @@ TEST(a_cancel_reaches_a_get_by_any_route) {
     const Routes routes;
     for (const Route& route : routes.all) {
         const SequentialSpace space;
-        cancelWhenWaiting(route, [space] { return nextJob(space); });
+        cancelWhenWaiting(routes, route, [space] { return nextJob(space); });
         CHECK_OK(space.put(7));
         CHECK_EQ(space.size(), 1);
     }
@@ -113,7 +115,8 @@ TEST(a_cancel_reaches_a_condition_by_any_route) {
     const Routes routes;
     for (const Route& route : routes.all) {
         const Condition condition;
-        cancelWhenWaiting(route, [condition] { return condition.wait().then([] { return 1; }); });
+        cancelWhenWaiting(routes, route,
+                          [condition] { return condition.wait().then([] { return 1; }); });
         CHECK(!condition.signal());
     }
 }
