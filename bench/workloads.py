@@ -57,9 +57,9 @@ def _ping_pongs(count: float) -> AtMostTimes:
 
 _ACTORS = (
     # An outside thread sends `size` messages to one actor.
-    Workload("count", "ns/message", 5_000_000, Speedup(8), Speedup(4)),
+    Workload("count", "ns/message", 5_000_000, None, Speedup(4)),
     # The same with a batch send.
-    Workload("count-all", "ns/message", 5_000_000, None),
+    Workload("count-all", "ns/message", 5_000_000, Speedup(8)),
     # Two actors pass one token back and forth, for `size` messages in all.
     Workload("ping-pong", "ns/message", 1_000_000, Speedup(5), Speedup(3)),
     # 1,000 actors pass one token round, for `size` messages in all.
