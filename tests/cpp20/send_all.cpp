@@ -112,3 +112,51 @@ TEST(racing_batches_each_keep_their_order) {
     sink->waitTillCaughtUp();
     CHECK(taken == (std::array{20000, 20000, 20000}));
 }
+
+TEST(reading_an_item_may_send_to_the_same_bounded_actor) {
+    for (const std::size_t capacity : {3, 10, 300}) {
+        const auto sink = makeRetained<Sink>(capacity);
+        int asides = 0;
+        const auto aside = [&](int) { ++asides; };
+        const auto sendInside = [&](int number) {
+            CHECK_OK(sink->enqueueAll(aside, std::array{0}));
+            return number;
+        };
+        const auto sendBatchInside = [&](int number) {
+            CHECK_OK(sink->enqueueAll(aside,
+                                      std::views::iota(0, 2) | std::views::transform(sendInside)));
+            return number;
+        };
+        CHECK_OK(sink->enqueueAll(&Sink::take,
+                                  std::views::iota(0, 400) | std::views::transform(sendInside)));
+        CHECK_OK(sink->enqueueAll(&Sink::take, std::views::iota(400, 500) |
+                                                   std::views::transform(sendBatchInside)));
+        CHECK_EQ(sink->takenInTheEnd(), 500);
+        CHECK_EQ(asides, 800);
+
+        // All of the room is back, and no more.
+        const Latch gate = sink->hold();
+        std::size_t room = 0;
+        while (sink->tryEnqueue([] {}) == Status::Ok)
+            ++room;
+        CHECK_EQ(room, capacity);
+        gate.open();
+    }
+}
+
+TEST(a_filter_that_changes_its_mind_is_followed_to_the_end_and_no_further) {
+    for (const bool grows : {false, true}) {
+        const auto sink = makeRetained<Sink>();
+        bool hasBegun = false;
+        const auto isWanted = [&](int number) { return number < 10 || hasBegun == grows; };
+        const auto read = [&](int number) {
+            CHECK_LE(number, 19);
+            hasBegun = true;
+            return number;
+        };
+        CHECK_OK(sink->enqueueAll(&Sink::take, std::views::iota(0, 20) |
+                                                   std::views::filter(isWanted) |
+                                                   std::views::transform(read)));
+        CHECK_EQ(sink->takenInTheEnd(), grows ? 20 : 10);
+    }
+}

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::cold::ColdState;
 use super::running::ActorCall;
-use super::{Actor, deadlock};
+use super::{Actor, deadlock, send_all};
 use crate::base::context::context;
 use crate::base::{Error, Handle, Phase, Ref, Result, Status, warning};
 use crate::exec::{Future, Overdraft, wait};
@@ -132,6 +132,7 @@ pub(crate) fn hold_back(overdraft: Overdraft, wait: impl FnOnce(&Future) -> Resu
 /// Blocks through `wait`. A reentrant call may then be kept from its turn, by a section that needs the
 /// same room, so it lends its permit out until it has the turn back.
 pub(crate) fn await_payment(overdraft: &Overdraft, wait: impl FnOnce(&Future) -> Result) -> Result {
+    send_all::queue_chunks();
     if !ActorCall::with_current(|cx| cx.is_some_and(|it| it.chain().any(ActorCall::lets_others_in)))
     {
         return wait(overdraft.paid());

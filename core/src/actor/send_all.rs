@@ -1,19 +1,21 @@
 //! Sending many messages, with one atomic operation on each shared word for a whole chunk.
 //!
 //! A chunk's first message is reserved as any other is, so it may wait or be refused. The rest join
-//! it only if there is room at once. So a sender never waits while it holds messages back, and the
-//! bounds, the muting and the refusals are those of a loop.
+//! it only if there is room at once, and a builder that has to wait for room ends the chunk. So a
+//! sender never waits for room while it holds messages back, and the bounds, the muting and the
+//! refusals are those of a loop.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::fmt::Display;
 
 use super::send::Counted;
 use super::state::MAX_MESSAGES;
 use super::{Actor, Delivery};
-use crate::base::context::context;
+use crate::base::context::{Slot, context, slot};
 use crate::base::runtime::{self, Observer};
 use crate::base::task::Chain;
-use crate::base::{Draft, Flag, Handle, Lent, Result, Shape, tsan};
+use crate::base::{Draft, Flag, Handle, Lent, Result, Shape, Task, tsan};
 
 /// Enough that the atomic operations no longer show, and few enough that the receiver finds the
 /// messages in a cache.
@@ -37,43 +39,107 @@ impl Lent<'_, Actor> {
         mut build: impl FnMut(*mut c_void) -> bool,
     ) -> Result {
         // An early chunk may run, and give up the last hold.
-        let (actor, cache) = (self.hold(), &context().cache);
+        let (actor, thread) = (self.hold(), context());
         let (generation, is_watched) = (runtime::generation(), tsan::are_watched());
         let most = (CHUNK_BYTES / shape.size().max(1)).clamp(1, CHUNK_MESSAGES);
         while count > 0 {
             let mut draft = actor.reserve(shape, delivery, &what)?;
-            let holds_permit = draft.has(Flag::HoldsPermit);
-            let admitted = 1 + actor.admit_more(count.min(most) - 1, holds_permit);
-            let (flags, mut chain) = (delivery.flags_with(holds_permit), Chain::default());
-            let has_ended = loop {
-                let payload = draft.payload();
-                let is_built =
-                    if is_watched { watched(&mut build, payload) } else { build(payload) };
-                runtime::end_if_child_of(generation);
-                if !is_built {
-                    break true;
-                }
-                // SAFETY: promised by the caller.
-                chain.push(unsafe {
-                    if is_watched { draft.finish() } else { draft.finish_unwatched() }
-                });
-                if chain.len() == admitted {
-                    break false;
-                }
-                // The next reserve reports a lack of memory.
-                let cached = Draft::from_cache(shape, actor.header(), flags, cache);
-                let Some(next) = cached.or_else(|| actor.another_draft(shape, flags)) else {
-                    break false;
-                };
-                draft = next;
+            let holds_permits = draft.has(Flag::HoldsPermit);
+            let flags = delivery.flags_with(holds_permits);
+            let chunk = Chunk {
+                actor: &actor,
+                delivery,
+                announce: &announce,
+                holds_permits,
+                built: Cell::default(),
+                room: Cell::new(actor.admit_more(count.min(most) - 1, holds_permits)),
+                outcome: Cell::new(Ok(())),
             };
-            let unused = if holds_permit { admitted - chain.len() } else { 0 };
-            count = if has_ended { 0 } else { count - chain.len() };
-            let committed = actor.commit_chain(chain, delivery, &announce);
-            (0..unused).for_each(|_| actor.refund_permit());
-            committed?;
+            count = chunk.fill(|| {
+                let mut left = count;
+                loop {
+                    let payload = draft.payload();
+                    let is_built =
+                        if is_watched { watched(&mut build, payload) } else { build(payload) };
+                    runtime::end_if_child_of(generation);
+                    if !is_built {
+                        chunk.room.update(|room| room + 1);
+                        return 0;
+                    }
+                    // SAFETY: promised by the caller.
+                    chunk.push(unsafe {
+                        if is_watched { draft.finish() } else { draft.finish_unwatched() }
+                    });
+                    left -= 1;
+                    let Some(room) = chunk.room.get().checked_sub(1) else { return left };
+                    // The next reserve reports a lack of memory.
+                    let cached = Draft::from_cache(shape, actor.header(), flags, &thread.cache);
+                    let Some(next) = cached.or_else(|| actor.another_draft(shape, flags)) else {
+                        return left;
+                    };
+                    chunk.room.set(room);
+                    draft = next;
+                }
+            });
+            chunk.queue();
+            chunk.outcome.into_inner()?;
         }
         Ok(())
+    }
+}
+
+/// Messages that have been admitted, and are not yet in the mailbox.
+struct Chunk<'a> {
+    actor: &'a Actor,
+    delivery: Delivery,
+    announce: &'a dyn Fn(),
+    holds_permits: bool,
+    built: Cell<Chain>,
+    /// How many more were admitted, beyond the one that is being built.
+    room: Cell<usize>,
+    outcome: Cell<Result>,
+}
+
+impl Slot for slot::Chunks {
+    type Value<'a> = dyn Fn() + 'a;
+}
+
+/// Call before a wait for room, since the chunks that this thread is building may have taken all of
+/// it. Hold no lock.
+pub(super) fn queue_chunks() {
+    context().chunks.with(|queue| _ = queue.inspect(|queue| queue()));
+}
+
+impl Chunk<'_> {
+    /// Runs `build`, during which [`queue_chunks`] finds this one.
+    #[inline]
+    fn fill<T>(&self, build: impl FnOnce() -> T) -> T {
+        let chunks = &context().chunks;
+        chunks.with(|outer| {
+            let queue = || {
+                outer.inspect(|queue| queue());
+                self.queue();
+            };
+            chunks.set(Some(&queue), build)
+        })
+    }
+
+    #[inline]
+    fn push(&self, task: Task) {
+        let mut built = self.built.take();
+        built.push(task);
+        self.built.set(built);
+    }
+
+    /// Commits those that are built, and gives back the rest of the room.
+    fn queue(&self) {
+        let (built, room) = (self.built.take(), self.room.take());
+        if let Err(error) = self.actor.commit_chain(built, self.delivery, self.announce) {
+            self.outcome.set(Err(error));
+        }
+        if self.holds_permits {
+            (0..room).for_each(|_| self.actor.refund_permit());
+        }
     }
 }
 

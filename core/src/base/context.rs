@@ -51,6 +51,8 @@ pub(crate) struct Context {
     pub step: Scoped<slot::Step>,
     pub cause: Scoped<slot::Cause>,
     pub progress: Scoped<slot::Progress>,
+    /// Queues the chunks of the batch sends that it is in.
+    pub chunks: Scoped<slot::Chunks>,
     /// How many tasks the running one has put in front of its mailbox, for its turn to run as well.
     pub brought_forward: Cell<u32>,
     /// Its next send takes this.
@@ -106,6 +108,7 @@ thread_local! {
             step: Scoped::new(),
             cause: Scoped::new(),
             progress: Scoped::new(),
+            chunks: Scoped::new(),
             brought_forward: Cell::new(0),
             next_site: Cell::new(None),
             takings: Cell::new(0),
@@ -180,6 +183,7 @@ impl Context {
         self.worker.0.set(None);
         self.pool_worker.0.set(None);
         self.owner.0.set(None);
+        self.chunks.0.set(None);
         self.name.set(None);
         self.is_simulation_thread.set(false);
         self.is_prepared.set(false);
@@ -202,6 +206,7 @@ impl Drop for ThreadLoop {
 pub(crate) mod slot {
     pub enum Call {}
     pub enum Cause {}
+    pub enum Chunks {}
     pub enum LoggedError {}
     pub enum Owner {}
     pub enum PoolWorker {}

@@ -39,7 +39,7 @@ using PassedItem =
                        Item&&, Item&>;
 
 /// Builds the messages for actorrt_actor_enqueue_all, and carries an exception round it.
-template <class F, class Range, class Iterator>
+template <class F, class Range, class Iterator, class Sentinel>
 struct BatchBuilder {
     using Item = PassedItem<Range, decltype(*std::declval<Iterator&>())>;
     using Call = CallFor<false, const F&, Item>;
@@ -48,7 +48,8 @@ struct BatchBuilder {
         auto& self = *static_cast<BatchBuilder*>(state);
         bool isBuilt = false;
         try {
-            if (!self.thrown) {
+            // A filter may pass fewer items now than when they were counted.
+            if (!self.thrown && self.next != self.last) {
                 auto&& item = *self.next;
                 ::new (data) Call(std::in_place, self.function, static_cast<Item>(item));
                 isBuilt = true;
@@ -62,6 +63,7 @@ struct BatchBuilder {
 
     const F& function;
     Iterator next;
+    Sentinel last;
     std::exception_ptr thrown;
 };
 
@@ -71,17 +73,16 @@ Status tellInChunks(actorrt_actor* actor, const actorrt_site& site, const F& fun
     // The library must know that an item exists before it waits for room. A range may have no end.
     constexpr std::size_t lookAhead = 1024;
 
-    using Builder = BatchBuilder<F, Range, decltype(begin(range))>;
+    using Builder = BatchBuilder<F, Range, decltype(begin(range)), decltype(end(range))>;
     using Call = typename Builder::Call;
-    Builder builder{function, begin(range), nullptr};
-    const auto last = end(range);
-    auto ahead = builder.next;
+    Builder builder{function, begin(range), end(range), nullptr};
     actorrt_status status = ACTORRT_OK;
-    while (status == ACTORRT_OK && !builder.thrown && ahead != last) {
+    while (status == ACTORRT_OK && !builder.thrown && builder.next != builder.last) {
+        auto ahead = builder.next;
         std::size_t count = 1;
         std::exception_ptr thrownAhead;
         try {
-            while (++ahead != last && count < lookAhead)
+            while (++ahead != builder.last && count < lookAhead)
                 ++count;
         } catch (...) {
             thrownAhead = std::current_exception();
