@@ -71,5 +71,55 @@ impl Scheduler {
             sample.sampler.baseline = Sample::of(stall.probe.as_slice());
             self.idle.unstall(stall.index);
         }
+        drop(sample);
+        self.ensure_watched();
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::exec::{Executor, Job};
+    use crate::scheduler::Options;
+
+    /// Gives a scheduler whose first worker is stalled until the sender is dropped, once its ticks have ended.
+    fn with_a_stalled_worker() -> (std::sync::Arc<Scheduler>, TentativeStall, mpsc::Sender<()>) {
+        let options = Options {
+            name: "stall".into(),
+            threads: 1,
+            batch_holds_lock: true,
+            ..Options::shared()
+        };
+        let scheduler = Scheduler::start(options, Some(Default::default())).unwrap();
+        let (gate, blocked) = mpsc::channel();
+        scheduler.schedule(Job::from_fn(move || _ = blocked.recv()));
+        let deadline = Instant::after(Duration::from_secs(20));
+        while scheduler.idle.count(&[WorkerState::Stalled]) == 0 || scheduler.watch.is_ticked() {
+            assert!(!deadline.has_passed());
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let stall = scheduler.tentative_stalls.lock().pop().unwrap();
+        (scheduler, stall, gate)
+    }
+
+    #[test]
+    fn a_worker_whose_stall_is_revoked_is_ticked() {
+        let (scheduler, stall, _gate) = with_a_stalled_worker();
+        scheduler.revoke_stall(&stall);
+        // A tick may have stalled it again already.
+        assert!(scheduler.watch.is_ticked() || scheduler.idle.awake() == 0);
+        scheduler.release();
+    }
+
+    #[test]
+    fn a_job_that_a_worker_kept_as_it_was_stalled_goes_to_another() {
+        let (scheduler, stall, _gate) = with_a_stalled_worker();
+        let (ran, has_run) = mpsc::channel();
+        scheduler.slot(stall.index).heartbeat.put_next(Job::from_fn(move || _ = ran.send(())));
+        scheduler.ensure_watched();
+        has_run.recv_timeout(Duration::from_secs(20)).unwrap();
+        scheduler.release();
     }
 }

@@ -28,10 +28,11 @@ mod monitor;
 mod options;
 mod slot;
 mod tick;
+mod watch;
 mod worker;
 
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_deque::Injector;
@@ -50,6 +51,7 @@ use idle::{IdleSet, Wakeup};
 pub(crate) use monitor::destroy_on_a_worker;
 pub use options::Options;
 use slot::WorkerSlot;
+use watch::Watch;
 use worker::Worker;
 
 pub(crate) struct Scheduler {
@@ -65,10 +67,7 @@ pub(crate) struct Scheduler {
     /// No slot from this index on has been used.
     slots_used: AtomicUsize,
     tentative_stalls: QuietMutex<Vec<TentativeStall>>,
-    /// How the monitor watches it.
-    watch: AtomicU8,
-    /// The idle set's count of changes, when the monitor last found no worker awake.
-    changes_seen: AtomicU64,
+    watch: Watch,
     /// When the monitor is to watch it again, though no worker is awake.
     recheck_at: QuietMutex<Instant>,
     /// Set when no actor and no handle refers to it any more.
@@ -125,8 +124,7 @@ impl Scheduler {
             slots: (0..max_threads).map(|_| OnceLock::new()).collect(),
             slots_used: AtomicUsize::new(0),
             tentative_stalls: QuietMutex::default(),
-            watch: AtomicU8::new(tick::UNWATCHED),
-            changes_seen: AtomicU64::new(0),
+            watch: Watch::default(),
             recheck_at: QuietMutex::new(Instant::NEVER),
             is_released: AtomicBool::new(false),
             _membership: live::join(me.clone()),
@@ -185,7 +183,8 @@ impl Scheduler {
 
     #[cold]
     fn wake(&self, wakeup: Wakeup) {
-        let may_wait = self.may_go_without_ticks();
+        let may_wait =
+            matches!(wakeup, Wakeup::Unpark(_)) && self.watch.may_go_without_ticks(&self.idle);
         match wakeup {
             // It has rung an alarm in its sleep, and will look at its state before it parks.
             Wakeup::Unpark(index) if self.calling_worker() == Some(index) => {}

@@ -76,7 +76,7 @@ impl Rechecks {
     /// Ticks those that are due, and adds any that needs more ticks to `watched`.
     fn tick_overdue(&mut self, now: Instant, watched: &mut Vec<Arc<Scheduler>>) {
         while let Some(first) = self.0.first_entry().filter(|first| first.key().0 <= now) {
-            match first.remove().upgrade().filter(|scheduler| scheduler.begin_ticks()) {
+            match first.remove().upgrade().filter(|scheduler| scheduler.watch.begin_ticks()) {
                 Some(scheduler) if scheduler.tick() => watched.push(scheduler),
                 Some(scheduler) => self.plan(&scheduler),
                 None => {}

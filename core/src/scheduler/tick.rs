@@ -1,15 +1,6 @@
-//! What the monitor does for a busy scheduler on each tick, and when a scheduler needs ticks.
-//!
-//! | It is | While | The monitor |
-//! |---|---|---|
-//! | `TICKED` | a job may be waiting behind a call | ticks until no worker is awake |
-//! | `CHECKED` | it has had work lately, but each job has a worker woken for it | looks now and then, for a turn that has become long |
-//! | `UNWATCHED` | it is idle | does nothing |
-//!
-//! So a trickle of messages does not wake the monitor. Whoever makes a scheduler `TICKED` puts it on
-//! the monitor's list. Only the monitor ends that, and it then looks at the workers once more.
+//! What the monitor does for a busy scheduler on each tick.
 
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
 use super::Scheduler;
@@ -23,12 +14,8 @@ use crate::scheduler::long_turns;
 /// A thread that used less of a tick than this was not computing.
 const IDLE_CPU_TIME: Duration = TICK.checked_div(4).unwrap();
 
-/// The longest between two looks at a scheduler that is `CHECKED`.
+/// The longest between two looks at a scheduler that is only [checked](super::watch).
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
-
-pub const UNWATCHED: u8 = 0;
-const CHECKED: u8 = 1;
-const TICKED: u8 = 2;
 
 impl Scheduler {
     /// Call after making a worker awake, and when one puts a job where only it will look.
@@ -36,25 +23,14 @@ impl Scheduler {
     pub(super) fn ensure_watched(&self) {
         #[cold]
         fn watch(scheduler: &Scheduler) {
-            if let Some(me) = scheduler.me.upgrade().filter(|it| it.begin_ticks()) {
+            if let Some(me) = scheduler.me.upgrade().filter(|it| it.watch.begin_ticks()) {
                 RUNTIME.monitor.watch(me);
             }
         }
 
-        // Either this load or the one of the idle set in `tick` sees the other's write.
-        if self.watch.load(SeqCst) != TICKED {
+        if !self.watch.is_ticked() {
             watch(self);
         }
-    }
-
-    /// True if the caller is to put it on the monitor's list.
-    pub(super) fn begin_ticks(&self) -> bool {
-        self.watch.swap(TICKED, SeqCst) != TICKED
-    }
-
-    /// Whether a worker that has just been made awake can do without [`Self::ensure_watched`].
-    pub(super) fn may_go_without_ticks(&self) -> bool {
-        self.watch.load(SeqCst) == CHECKED && self.idle.has_worker_to_wake()
     }
 
     /// Returns whether it needs another tick.
@@ -72,19 +48,16 @@ impl Scheduler {
         }
         self.notify_if_queued();
         self.check_exhaustion();
-        self.needs_monitor() || {
-            let changes = self.idle.changes();
-            let has_had_work = self.changes_seen.swap(changes, Relaxed) != changes;
-            self.watch.store(if has_had_work { CHECKED } else { UNWATCHED }, SeqCst);
-            self.needs_monitor() && self.begin_ticks()
-        }
+        self.watch.go_on_if(&self.idle, || self.needs_monitor())
     }
 
     /// When it needs a tick though none has been asked for, since a turn may have become long.
     pub(super) fn next_check(&self) -> Instant {
         let stalled = self.active_slots().filter(|&(index, _)| self.idle.state(index) == Stalled);
         let since = stalled.filter_map(|(_, slot)| Some(slot.sample.lock().long_turn?.1));
-        let routine = (self.watch.load(Relaxed) == CHECKED)
+        let routine = self
+            .watch
+            .is_checked()
             .then(|| Instant::after((long_turns::limit() / 16).clamp(TICK, CHECK_INTERVAL)));
         since.map(|it| it + long_turns::limit()).chain(routine).min().unwrap_or(Instant::NEVER)
     }
@@ -105,9 +78,11 @@ impl Scheduler {
         }
     }
 
-    /// Jobs with no worker and a slot free mean that the system refused a thread.
+    /// Jobs with no worker and a slot free mean that the system refused a thread. A next job with no
+    /// worker awake was put there just as its worker was stalled.
     fn needs_monitor(&self) -> bool {
         self.idle.awake() > 0
+            || self.active_slots().any(|(_, slot)| slot.heartbeat.has_next())
             || (self.has_queued() && self.idle.has_vacancy() && !Phase::Exiting.is_reached())
     }
 
@@ -125,6 +100,7 @@ impl Scheduler {
             return None;
         } else if self.idle.state(index) != Awake {
             self.revoke_wrong_guess(index, &mut sample);
+            slot.hand_over(&self.overdue);
             return None;
         } else {
             // One call has run for a whole tick. What waits behind it must not wait any longer.
