@@ -2,6 +2,7 @@
 #include "support.hpp"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <limits>
 #include <random>
@@ -146,6 +147,28 @@ TEST(a_worker_that_has_slept_until_a_timer_keeps_its_timer_slack) {
         });
     });
     fired.wait();
+}
+
+TEST(the_timers_of_other_actors_do_not_depend_on_a_worker_of_low_priority) {
+    constexpr int timers = 40;
+    check_skip_if(getpriority(PRIO_PROCESS, 0) == 19, "there is no lower priority");
+    const auto sleeps = [] {
+        rusage usage{};
+        CHECK_EQ(getrusage(RUSAGE_THREAD, &usage), 0);
+        return usage.ru_nvcsw;
+    };
+    const auto setter = spawn("", {Executor::dedicated("lowered")});
+    const Tally fired;
+    long before = 0;
+    outwaitTimers(1ms);
+    setter->call([&] {
+        CHECK_EQ(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 1), 0);
+        for (int i = 1; i <= timers; ++i)
+            spawn()->enqueueAfter(i * 5ms, [fired] { fired.add(); });
+        before = sleeps();
+    });
+    fired.waitFor(timers);
+    setter->call([&] { CHECK_LE(sleeps() - before, timers / 4); });
 }
 
 TEST(any_duration_is_a_delay) {

@@ -6,7 +6,7 @@
 //! | An alarm that was set by | Is rung by |
 //! |---|---|
 //! | a worker that then sleeps | that worker, which sleeps only until then |
-//! | a worker that is busy, blocked or gone | the monitor, a [`GRACE`] later |
+//! | a worker that is busy, blocked, gone or of low priority | the monitor, a [`GRACE`] later |
 //! | any other thread | the monitor |
 //!
 //! One thread rings at a time, and it rings what is due in every shard, by deadline. So the order
@@ -35,6 +35,10 @@ const PAUSE_PER_CALL: Duration = Duration::from_micros(4);
 const MAX_PAUSE: Duration = Duration::from_micros(800);
 /// The most calls that come due in a row, so that a flood of them does not keep the thread.
 const MAX_CALLS: usize = 1024;
+/// Nor does it go on for longer than this, since some alarms wake or start threads.
+pub const MAX_RINGING: Duration = Duration::from_micros(200);
+/// It reads the clock once for this many alarms.
+const ALARMS_PER_LOOK: usize = 8;
 const SHARDS: usize = 128;
 
 /// Names a shard. The default is the one that is shared.
@@ -186,8 +190,12 @@ impl Alarms {
             locked => locked,
         };
         calls.store(0, Relaxed);
+        let mut alarms = 0;
         while let Some((shard, _, others)) = self.first_shard().filter(|it| it.1 <= now) {
-            if calls.load(Relaxed) >= MAX_CALLS {
+            alarms += 1;
+            if calls.load(Relaxed) >= MAX_CALLS
+                || (alarms % ALARMS_PER_LOOK == 0 && (now + MAX_RINGING).has_passed())
+            {
                 return Some(true);
             }
             let mut queue = shard.queue.lock();
@@ -217,5 +225,25 @@ impl Alarms {
             let unrung = shard.queue.lock().take_all();
             unrung.for_each(|alarm| alarm.ring(false));
         }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::base::{Handle, sync};
+    use crate::exec::Promise;
+
+    #[test]
+    fn slow_alarms_do_not_keep_the_thread_that_rings() {
+        let (alarms, target) = (Alarms::default(), Promise::quiet().1);
+        for token in 0..2 * ALARMS_PER_LOOK as u64 {
+            let target = target.header().downgrade();
+            let alarm = Alarm { target, token, ring: |_, _, _| sync::pause(MAX_RINGING) };
+            alarms.set(ShardId::default(), Instant::default(), alarm);
+        }
+        assert_eq!(alarms.ring_due(Instant::now()), Some(true));
+        while alarms.ring_due(Instant::now()) == Some(true) {}
+        assert_eq!(alarms.due_for_monitor(), Instant::NEVER);
     }
 }

@@ -4,6 +4,7 @@
 //! | From | To | By |
 //! |---|---|---|
 //! | `Vacant`, `Asleep` | `Awake`, and searching | whoever needs a worker, and then spawns or unparks it |
+//! | `Asleep` | `Awake` | the worker, when it has rung alarms for long |
 //! | `Awake` | `Stalled` | the monitor |
 //! | `Stalled` | `Awake` | the worker between turns, or whoever finds that the stall was false |
 //! | `Awake`, `Stalled` | `Asleep`; or `Blocked`, and then `Awake` | the worker |
@@ -327,6 +328,13 @@ impl IdleSet {
             synced.asleep.push_back(index);
         }
         is_asleep
+    }
+
+    /// Counts a sleeper as awake and not searching, whether or not it has been woken.
+    pub fn make_busy(&self, index: usize) {
+        if !self.set_if(index, Awake, |it| it.states[index] == Asleep) {
+            self.stop_searching();
+        }
     }
 
     /// Rises whenever a worker's state changes.

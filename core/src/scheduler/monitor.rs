@@ -12,7 +12,7 @@
 //!   rings the remaining alarms as not due.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use super::Scheduler;
@@ -27,6 +27,7 @@ use crate::base::sync::{Condvar, QuietGuard, TryOnce, fence};
 use crate::base::{Instant, Phase, QuietMutex, RUNTIME, Result, Runtime, alloc, threads};
 use crate::exec::timer::{Alarm, AlarmId, RealClock};
 use crate::exec::{Executor, Job};
+use crate::sys;
 
 /// A stuck worker is noticed within two ticks, which keeps the contract of about a millisecond.
 pub const TICK: Duration = SAMPLE_INTERVAL;
@@ -44,6 +45,8 @@ pub struct Monitor {
     changed: Condvar,
     /// When the thread will next look. In the past while it is awake. It changes under the lock.
     wakes_at: AtomicInstant,
+    /// The thread's, at its start.
+    niceness: OnceLock<i32>,
     pub(super) alarms: Alarms,
 }
 
@@ -149,6 +152,12 @@ impl Monitor {
         ShardId::of(id) == ShardId::default() && own_shard() != ShardId::default()
     }
 
+    /// Whether the calling thread has a lower priority than the monitor. It must not ring then: every
+    /// timer would wait whenever it lost its core.
+    pub(super) fn outranks_caller(&self) -> bool {
+        self.niceness.get().is_some_and(|&own| own < sys::niceness())
+    }
+
     /// See [`Alarms::ring_many`].
     pub fn ring_many(&self, make_due: impl FnOnce(Instant, usize) -> usize) {
         self.alarms.ring_many(make_due);
@@ -196,6 +205,7 @@ impl Monitor {
 
     fn run(&self) {
         handle::destroy_elsewhere(destroy_on_a_worker);
+        _ = self.niceness.set(sys::niceness());
         let mut watched: Vec<Arc<Scheduler>> = Vec::new();
         let mut rechecks = Rechecks::default();
         let mut next_tick = Instant::NEVER;

@@ -33,7 +33,7 @@ pub use os::sanitizer::{ThreadSanitizer, has_memory_checker, thread_sanitizer};
 
 // Threads: starting them, what they inherit, and whether one is blocked.
 pub use os::probe::ThreadProbe;
-pub use os::scheduling::{CpuSet, Priority, ThreadId, available_cpus};
+pub use os::scheduling::{CpuSet, Priority, ThreadId, available_cpus, niceness};
 pub use os::thread::{Thread, ThreadExit, ThreadName, is_main_thread};
 pub use os::tls::{HotThreadLocal, find_thread_local};
 

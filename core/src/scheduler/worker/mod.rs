@@ -26,7 +26,7 @@ use crate::exec::executor::{JobStatus, Slice};
 use crate::exec::worker::WorkerThread;
 use backoff::{StealBackoff, StealOutcome};
 use pick::FAIR_PICK_INTERVAL;
-use search::{Found, Woken};
+use search::{Found, Ringing, Woken};
 
 /// How many turns in a row an actor with a backlog gets beyond its first, each up to a tick long.
 /// A sender's call cannot be cut short, so without these the senders would outrun their receiver.
@@ -55,6 +55,8 @@ pub struct Worker<'a> {
     /// It has seen to it that the monitor ticks, and has not slept, waited or run a hook since.
     may_keep_next: Cell<bool>,
     is_in_batch: Cell<bool>,
+    /// Set while it rings alarms, until it steps aside.
+    ringing: Cell<Option<Ringing>>,
 }
 
 impl WorkerThread for Worker<'_> {
@@ -88,6 +90,7 @@ impl<'a> Worker<'a> {
             is_running: Cell::new(false),
             may_keep_next: Cell::new(false),
             is_in_batch: Cell::new(false),
+            ringing: Cell::new(None),
         };
         worker.run_thread(&context().worker, &worker.hooks);
 
@@ -113,6 +116,7 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn run_next_or_share(&self, job: Job) {
         if !self.is_running.get() || self.slice_is_over() {
+            self.step_aside_if_ringing_long();
             // This call may go on for long, and the monitor may have stopped watching it.
             return self.scheduler.share(&self.scheduler.overdue, job);
         }
@@ -184,15 +188,17 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Restores what `search_and_sleep` expects after a panic in a turn.
+    /// Restores what `search_and_sleep` expects after a panic in a turn or an alarm.
     #[cold]
     fn recover(&self) {
         if self.stop_running() {
             self.slot.heartbeat.beat();
         }
+        self.step_aside();
         self.end_batch();
         self.slot.hand_over(&self.scheduler.overdue);
         self.scheduler.idle.resume_searching(self.index);
+        self.scheduler.ensure_watched();
     }
 
     fn run_until_empty(&self, mut job: Job) {

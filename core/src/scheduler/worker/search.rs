@@ -7,7 +7,7 @@ use super::backoff::StealBackoff;
 use crate::base::{Instant, RUNTIME, alloc, handle, sync};
 use crate::exec::Job;
 use crate::exec::worker::TRIM_AFTER;
-use crate::scheduler::alarms::GRACE;
+use crate::scheduler::alarms::{GRACE, MAX_RINGING};
 use crate::scheduler::idle::WorkerState;
 use crate::scheduler::slot::{NEXT_JOB_GRACE, WorkerSlot};
 use crate::scheduler::{Scheduler, destroy_on_a_worker};
@@ -15,6 +15,16 @@ use crate::sys;
 
 /// Between two looks at the other workers. Each takes cache lines from one that is using them.
 const PEER_INTERVAL: Duration = NEXT_JOB_GRACE.checked_div(2).unwrap();
+
+/// A worker that rings reads the clock once for this many jobs.
+const JOBS_PER_LOOK: u32 = 32;
+
+/// What a worker that rings in its sleep has done so far.
+#[derive(Clone, Copy)]
+pub struct Ringing {
+    began: Instant,
+    jobs: u32,
+}
 
 pub enum Found<'a> {
     /// From a deque of that slot.
@@ -126,13 +136,12 @@ impl<'a> Worker<'a> {
             }
             woken = Woken::ForJob;
             let rings_at = alarms.due_for_worker(self.alarms).max(next_ringing);
-            if rings_at < trim_at {
+            if rings_at < trim_at && !RUNTIME.monitor.outranks_caller() {
                 let park = || self.slot.parker.park_until(rings_at);
                 if (rings_at.has_passed() || !sys::without_timer_slack(park))
                     && idle.volunteer(self.index)
                 {
-                    let ring = || alarms.ring_due(Instant::now());
-                    match handle::destroying_by(destroy_on_a_worker, ring) {
+                    match self.ring() {
                         Some(_) => woken = Woken::ByAlarm,
                         None => next_ringing = Instant::after(GRACE),
                     }
@@ -148,5 +157,101 @@ impl<'a> Worker<'a> {
                 }
             }
         }
+    }
+
+    fn ring(&self) -> Option<bool> {
+        let began = Instant::now();
+        self.ringing.set(Some(Ringing { began, jobs: 0 }));
+        let ring = || RUNTIME.monitor.alarms.ring_due(began);
+        let is_unfinished = handle::destroying_by(destroy_on_a_worker, ring);
+        if self.ringing.take().is_none() {
+            self.scheduler.idle.resume_searching(self.index);
+        }
+        is_unfinished
+    }
+
+    /// Call before sharing a job. One alarm may wake any number of actors, and no other worker is woken
+    /// for them while this one counts as a searcher.
+    pub(super) fn step_aside_if_ringing_long(&self) {
+        let Some(Ringing { began, jobs }) = self.ringing.get() else { return };
+        self.ringing.set(Some(Ringing { began, jobs: jobs + 1 }));
+        if jobs % JOBS_PER_LOOK == JOBS_PER_LOOK - 1 && (began + 2 * MAX_RINGING).has_passed() {
+            self.step_aside();
+        }
+    }
+
+    /// If it rings, it counts from now on as if it were in a turn. The caller sees to the queued jobs.
+    pub(super) fn step_aside(&self) {
+        if self.ringing.take().is_some() {
+            self.scheduler.idle.make_busy(self.index);
+            self.scheduler.ensure_watched();
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::base::context::context;
+    use crate::base::{Handle, Header, Runtime};
+    use crate::exec::timer::RealClock;
+    use crate::exec::{Alarm, Executor, Promise};
+    use crate::scheduler::Options;
+
+    const PATIENCE: Duration = Duration::from_secs(20);
+
+    /// Has a worker of two set an alarm, until one of them has rung it and `is_done` is set. Then checks
+    /// that both can still be woken.
+    fn ring_on_a_worker(ring: fn(&Header, &[u64], bool), is_done: &AtomicBool) {
+        let options = Options { name: "ringing".into(), threads: 2, ..Options::shared() };
+        let scheduler = Scheduler::start(options, Some(Default::default())).unwrap();
+        let (target, deadline) = (Promise::quiet().1, Instant::after(2 * PATIENCE));
+        while !is_done.load(SeqCst) {
+            assert!(!deadline.has_passed());
+            let alarm = Alarm { target: target.header().downgrade(), token: 0, ring };
+            let set = || _ = Runtime::set_alarm(Instant::after(Duration::from_millis(2)), alarm);
+            scheduler.schedule(Job::from_fn(set));
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        while scheduler.idle.awake() > 0 {
+            assert!(!deadline.has_passed());
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let (ran, has_run) = mpsc::channel();
+        scheduler.schedule(Job::from_fn(move || _ = ran.send(())));
+        has_run.recv_timeout(PATIENCE).unwrap();
+        scheduler.release();
+    }
+
+    #[test]
+    fn an_alarm_that_wakes_many_jobs_does_not_keep_them_from_an_idle_worker() {
+        static WAS_HELPED: AtomicBool = AtomicBool::new(false);
+        fn ring(_: &Header, _: &[u64], _: bool) {
+            let (has_run, deadline) = (Arc::new(AtomicBool::new(false)), Instant::after(PATIENCE));
+            while context().worker.is_set() && !WAS_HELPED.load(SeqCst) && !deadline.has_passed() {
+                WAS_HELPED.store(has_run.load(SeqCst), SeqCst);
+                let has_run = has_run.clone();
+                crate::scheduler::schedule_here(Job::from_fn(move || has_run.store(true, SeqCst)));
+                sync::pause(Duration::from_micros(20));
+            }
+        }
+        ring_on_a_worker(ring, &WAS_HELPED);
+    }
+
+    #[test]
+    fn a_panic_in_an_alarm_that_has_woken_its_worker_strands_no_job() {
+        static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+        fn ring(_: &Header, _: &[u64], _: bool) {
+            if context().worker.is_set() && !HAS_PANICKED.swap(true, SeqCst) {
+                crate::scheduler::schedule_here(Job::from_fn(|| ()));
+                std::panic::resume_unwind(Box::new("in an alarm"));
+            }
+        }
+        ring_on_a_worker(ring, &HAS_PANICKED);
     }
 }

@@ -83,6 +83,19 @@ pub fn available_cpus(model: ThreadId) -> usize {
     count
 }
 
+/// The calling thread's nice value, or one beyond those if its policy counts for more. The higher it is,
+/// the longer the thread may wait for a core.
+pub fn niceness() -> i32 {
+    // SAFETY: no preconditions, and neither can fail for the calling thread.
+    unsafe {
+        match libc::sched_getscheduler(0) & !libc::SCHED_RESET_ON_FORK {
+            libc::SCHED_IDLE => 20,
+            libc::SCHED_FIFO | libc::SCHED_RR => -21,
+            _ => libc::getpriority(libc::PRIO_PROCESS, 0),
+        }
+    }
+}
+
 /// A scheduling policy, with its real-time priority, and a nice value.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Priority {
