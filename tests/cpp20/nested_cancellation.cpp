@@ -481,3 +481,42 @@ TEST(a_cancel_that_races_a_signal_loses_none_by_any_route) {
             CHECK(call.get(patience) == 7 && !second.ready());
     }
 }
+
+TEST(an_idle_worker_does_not_make_a_busy_one_cancellable) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const auto work = [&]() -> Future<void> {
+        for (;;) {
+            co_await space.getAsync("job");
+            co_await delay(10s);
+            co_await space.putAsync("done");
+        }
+    };
+    CHECK_OK(space.put("job"));
+    const auto both = whenAll(spawn()->ask(work), spawn()->ask(work));
+    delay(1s).get();
+    CHECK(!both.cancel());
+    delay(20s).get();
+    CHECK(both.cancel());
+    CHECK_EQ(space.size(), 1U);
+}
+
+TEST(a_promise_that_two_actors_share_wakes_the_one_that_still_waits) {
+    const Promise<void> soon, never;
+    const detail::Channel result;
+    const auto first = spawn(), second = spawn();
+    std::atomic<int> runs{0};
+    const auto continueAs = [&](const auto& actor, const Promise<void>& awaited) {
+        const auto count = [](void* data, actorrt_value*, actorrt_error*) {
+            ++*static_cast<std::atomic<int>*>(data);
+        };
+        CHECK(actorrt_future_then_as(awaited.future().handle(), actor->actorHandle(),
+                                     result.promise.get(), count, &runs, nullptr) == ACTORRT_OK);
+    };
+    continueAs(first, soon);
+    continueAs(second, never);
+    soon.setValue();
+    CHECK_EVENTUALLY(runs == 1);
+    CHECK(result.set(nullptr, nullptr));
+    CHECK_EVENTUALLY(runs == 2);
+}

@@ -138,6 +138,105 @@ TEST(a_worker_times_out_once_it_has_passed_its_job_on) {
     CHECK_EQ(space.size(), 1U);
 }
 
+TEST(a_call_that_is_handed_a_tuple_after_the_deadline_keeps_it) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    CHECK_OK(space.put("job"));
+    const auto take = [&]() -> Future<Tuple> {
+        const Tuple job = co_await space.getAsync("job");
+        co_await delay(10s);
+        co_return job;
+    };
+    const auto relay = [&]() -> Future<Tuple> {
+        const Tuple job = co_await spawn()->ask(take);
+        co_await delay(10s);
+        co_return job;
+    };
+    CHECK_TEXT(spawn()->ask(relay).within(1s).get()[0].as<std::string>(), "job");
+}
+
+TEST(a_tuple_that_one_input_has_taken_keeps_the_others_going) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    CHECK_OK(space.put("job"));
+    const auto take = [&] { return space.get("job"); };
+    const auto dawdle = []() -> Future<void> {
+        co_await delay(10s);
+        co_await delay(10s);
+    };
+    const auto timed = whenAll(spawn()->ask(take), spawn()->ask(dawdle)).within(1s);
+    CHECK_TEXT(std::get<0>(timed.get())[0].as<std::string>(), "job");
+}
+
+TEST(a_deadline_just_before_a_when_all_loses_no_input_s_tuple) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    CHECK_OK(space.put("job"));
+    const auto gather = [&]() -> Future<Tuple> {
+        const auto taken = spawn()->ask([&] { return space.get("job"); });
+        delay(10s).get();
+        const auto both = co_await whenAll(taken, delay(10s));
+        co_return std::get<0>(both);
+    };
+    CHECK_TEXT(spawn()->ask(gather).within(1s).get()[0].as<std::string>(), "job");
+}
+
+TEST(several_workers_time_out_once_none_has_a_job) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const auto work = [&](int seconds) -> Future<void> {
+        for (;;) {
+            co_await space.getAsync("job");
+            co_await delay(seconds * 1s);
+            co_await space.putAsync("done");
+        }
+    };
+    const auto worker = [&](int seconds) { return spawn()->ask([=] { return work(seconds); }); };
+    CHECK_OK(space.put("job"));
+    CHECK_OK(space.put("job"));
+    CHECK_OUTCOME(whenAll(worker(10), worker(20), worker(30)).within(1s), Status::Timeout);
+    CHECK_EQ(space.size(), 2U);
+
+    CHECK_OK(space.put("job"));
+    CHECK_OUTCOME(whenAny(worker(10), worker(20)).within(1s), Status::Timeout);
+    CHECK_EQ(space.size(), 3U);
+}
+
+TEST(it_times_out_once_the_input_that_held_a_tuple_has_ended) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const Promise<void> never;
+    CHECK_OK(space.put("job"));
+    const auto work = [&]() -> Future<void> {
+        co_await space.getAsync("job");
+        co_await delay(10s);
+        co_await space.putAsync("done");
+    };
+    CHECK_OUTCOME(whenAll(spawn()->ask(work), never.future()).within(1s), Status::Timeout);
+    CHECK_EQ(space.size(), 1U);
+}
+
+TEST(a_timed_wait_that_was_dropped_passes_its_signal_on) {
+    const Condition condition;
+    static_cast<void>(condition.wait().within(1h));
+    const auto next = condition.wait();
+    condition.signal();
+    CHECK(next.ready());
+}
+
+TEST(a_timed_send_that_has_gone_in_cannot_be_withdrawn) {
+    const auto actor = spawn("", withCapacity(1));
+    const Latch held = actor->hold();
+    actor->enqueue(doNothing);
+    const auto sent = actor->enqueueAsync(doNothing).within(1h);
+    CHECK(!sent.ready());
+    held.open();
+    CHECK(sent.wait(patience));
+    bool isWithdrawn = true;
+    CHECK(actorrt_future_try_withdraw(sent.handle(), &isWithdrawn) == ACTORRT_OK);
+    CHECK(!isWithdrawn);
+}
+
 TEST(a_deadline_that_races_a_put_loses_no_tuple) {
     const SequentialSpace space;
     const auto actor = spawn();

@@ -14,7 +14,7 @@ use crate::actor::turn::Turn;
 use crate::actor::{Actor, call};
 use crate::base::runtime::Observer;
 use crate::base::trace::cause::Cause;
-use crate::base::{Error, Flag, Handle, Ref, Result, Task};
+use crate::base::{Error, Flag, Handle, Header, Ref, Result, Task};
 use crate::exec::future::Awaiting;
 use crate::exec::progress::{StopOrder, Trace};
 use crate::exec::{Future, Outcome, Promise};
@@ -188,20 +188,20 @@ impl Turn {
         self.begin_event(&mut cold);
         drop(cold);
 
-        let number = Some(id.data().as_ffi());
+        let call = Some((self.header(), id.data().as_ffi()));
         let outcome =
             if circumstances.is_none() && !self.is_discarding() && !Observer::is_any_present() {
-                awaiting.resume(number, true, |outcome| {
+                awaiting.resume(call, true, |outcome| {
                     let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
                     resume(&outcome);
                     outcome
                 })
             } else if self.is_abandoned() {
-                awaiting.resume(number, false, drop);
+                awaiting.resume(call, false, drop);
                 drop((resume, circumstances));
                 return self.finish_task();
             } else {
-                self.resume_in(*circumstances.unwrap_or_default(), awaiting, number, &mut resume)
+                self.resume_in(*circumstances.unwrap_or_default(), awaiting, call, &mut resume)
             };
         cx.dispose((resume, outcome), drop);
         self.finish_event();
@@ -221,11 +221,11 @@ impl Turn {
         &self,
         Circumstances { interruption, is_cut_off, cause, trace }: Circumstances,
         awaiting: Awaiting,
-        number: Option<u64>,
+        call: Option<(&Header, u64)>,
         resume: &mut dyn FnMut(&Outcome),
     ) -> Outcome {
         // Even a killed actor resumes its calls, so that they unwind.
-        let outcome = awaiting.resume(number, !self.is_discarding(), |outcome| {
+        let outcome = awaiting.resume(call, !self.is_discarding(), |outcome| {
             let outcome = outcome.or(interruption.map(Err));
             let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
             let mut run = || match &cause {

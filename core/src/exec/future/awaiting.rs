@@ -8,7 +8,6 @@
 //!
 //! The call may be woken from 1 on, and so its owner keeps it from resuming until 2 is done.
 
-use super::cancel::Mode;
 use super::listeners::{Key, Listener};
 use super::upstream::Upstream;
 use super::{Future, Interest, Outcome, Promise, RunState, State, step};
@@ -47,7 +46,8 @@ pub(crate) struct Awaiting {
 pub(crate) struct Suspension {
     /// Whether either future was settled already, so that nothing will wake the call.
     pub is_over: bool,
-    withdrawn: Option<Ref<Future>>,
+    /// The result, if a withdrawal or a deadline has waited for the step to end.
+    overtaken: Option<Ref<Future>>,
     link: Option<bool>,
 }
 
@@ -55,8 +55,8 @@ impl Suspension {
     /// The result is that of [`Future::link_to`].
     #[inline(always)]
     pub fn finish(self) -> Option<bool> {
-        if let Some(result) = self.withdrawn {
-            result.give_up(Mode::Withdraw);
+        if let Some(result) = self.overtaken {
+            result.follow_up_step();
         }
         self.link
     }
@@ -131,22 +131,22 @@ impl Awaiting {
         result.note_needs();
         state.run_state = RunState::Waiting;
         register(&mut state);
-        let withdrawn = result.count_step(&mut state).then(|| result.clone());
-        Suspension { is_over, withdrawn, link: result.link(future, state.is_searched) }
+        let overtaken = result.count_step(&mut state).then(|| result.clone());
+        Suspension { is_over, overtaken, link: result.link(future, state.is_searched) }
     }
 
     /// Runs the call's next step. `step` is given the outcome to go on with: `None` if there is none
-    /// yet, or unless it `reads`. `number` is that of an actor's call.
+    /// yet, or unless it `reads`. `call` is an actor's call, and its number.
     #[inline(always)]
     pub fn resume<T>(
         self,
-        number: Option<u64>,
+        call: Option<(&Header, u64)>,
         reads: bool,
         step: impl FnOnce(Option<Outcome>) -> T,
     ) -> T {
         let Self { future, result, key } = self;
         future.unlisten(&key);
-        let settled = result.as_deref().filter(|result| !result.state().resume(number));
+        let settled = result.as_deref().filter(|result| !result.state().resume(call));
         step::run(result.as_deref(), || {
             let outcome = reads.then(|| match settled {
                 None => future.read(),
@@ -193,9 +193,12 @@ impl State {
 
     /// Claims it, so that a cancel finds its call running. False if it is settled.
     #[inline]
-    fn resume(&mut self, number: Option<u64>) -> bool {
+    fn resume(&mut self, call: Option<(&Header, u64)>) -> bool {
         self.run_state = RunState::Claimed;
-        if let Some(registration) = self.registration().filter(|it| it.number == number) {
+        if let Some(((actor, number), registration)) = call.zip(self.registration())
+            && registration.number == Some(number)
+            && registration.actor.is(actor)
+        {
             registration.number = None;
         }
         self.outcome.is_none()

@@ -33,6 +33,7 @@ pub(super) enum Mode {
     /// It does nothing unless it can prevent the answer with no loss.
     Cancel,
     /// A deadline's cancel. If that is not possible now, it withdraws the calls, and they end later.
+    /// Those behind a combiner go on, since only a later attempt can end them all at once.
     Expire,
     /// It does what it can, and what is on its way is given back.
     Withdraw,
@@ -51,24 +52,33 @@ enum Via {
 /// What a traversal has found. Futures are named by their addresses.
 #[derive(Default)]
 pub(super) struct Traversal {
-    /// The nearest first, each with whether its call is running.
-    reached: Vec<(usize, bool)>,
+    /// The nearest first.
+    reached: Vec<Reached>,
     /// How many of a future's readers have been reached. It is `usize::MAX` once that future is.
     readers_reached: HashMap<usize, usize>,
     /// Something keeps the cancel from taking effect now.
     is_late: bool,
+    /// One that it has reached, and that stays in the way until it next suspends or is settled.
+    obstacle: Option<usize>,
     /// Only the answer tells of something that was taken, or sent.
     would_lose: bool,
-    /// A call still holds what an earlier step took, and whether a combiner lies on the way to it.
-    holder: Option<bool>,
-    /// A wait for more was reached, so the calls are taken to be done with what they hold.
-    awaits_input: bool,
-    /// What such calls wait for, to any depth.
-    helpers: HashSet<usize>,
+    /// The calls that still hold what an earlier step took, each with whether a combiner lies on the way
+    /// to it.
+    holders: Vec<(usize, bool)>,
+    /// Those that lead to a wait for more, and so are taken to be done with what they hold.
+    finished_holders: HashSet<usize>,
+    /// What holders wait for, to any depth, each with the outermost that does.
+    helpers: HashMap<usize, usize>,
 }
 
-/// A future to look at, and whether the way to it led through a combiner.
-type Visit = (Weak<Future>, Via, bool);
+struct Reached {
+    address: usize,
+    is_running: bool,
+    is_combined: bool,
+}
+
+/// A future to look at, whether the way to it led through a combiner, and the one before it.
+type Visit = (Weak<Future>, Via, bool, usize);
 
 fn address(future: &Header) -> usize {
     ptr::from_ref(future).addr()
@@ -82,12 +92,20 @@ impl Traversal {
         mut look: impl FnMut(&mut Self, &Visit, &mut Vec<Visit>) -> Option<()>,
     ) -> Option<Self> {
         let (mut traversal, mut unvisited) =
-            (Self::default(), vec![(root.downgrade(), Via::Root, false)]);
+            (Self::default(), vec![(root.downgrade(), Via::Root, false, 0)]);
         while let Some(next) = unvisited.pop() {
             look(&mut traversal, &next, &mut unvisited)?;
+            if traversal.is_late && traversal.obstacle.is_none() {
+                let last = traversal.reached.last().map(|it| it.address);
+                traversal.obstacle = last.filter(|&it| it == next.0.address()).or(Some(next.3));
+            }
         }
-        if let Some(is_combined) = traversal.holder.filter(|_| !traversal.awaits_input) {
-            traversal.note_loss(true, mode, is_combined);
+        for (holder, is_combined) in std::mem::take(&mut traversal.holders) {
+            let outermost = traversal.helpers.get(&holder).unwrap_or(&holder);
+            if !traversal.finished_holders.contains(outermost) {
+                traversal.note_loss(true, mode, is_combined);
+                traversal.obstacle.get_or_insert(holder);
+            }
         }
         Some(traversal)
     }
@@ -100,7 +118,7 @@ impl Traversal {
         next: &Visit,
         unvisited: &mut Vec<Visit>,
     ) {
-        let &(_, via, is_combined) = next;
+        let (here, &(_, via, is_combined, _)) = (address(future.header()), next);
         let (is_lossless, is_passed_on) =
             (mode != Mode::Withdraw, matches!(via, Via::Forwarded | Via::Timed));
         // An answer that is used up stands in a cancel's way, unless a combiner can give it back.
@@ -115,9 +133,12 @@ impl Traversal {
             return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
         }
 
+        let holder = self.helpers.get(&here).copied().or(state.holds_input.then_some(here));
         // A query has no refund, since it takes nothing.
-        self.awaits_input |= future.subject().is_input() && state.refund.is_some();
-        let count = self.readers_reached.entry(address(future.header())).or_default();
+        if future.subject().is_input() && state.refund.is_some() {
+            self.finished_holders.extend(holder);
+        }
+        let count = self.readers_reached.entry(here).or_default();
         let Some(readers) = count.checked_add(1) else { return };
         *count = readers;
         let is_shared = readers < state.listeners.readers();
@@ -133,14 +154,16 @@ impl Traversal {
             self.is_late |= via == Via::Root || holds_answer || is_passed_on;
             return;
         }
-        self.reached.push((address(future.header()), is_running));
-        self.is_late |= is_running && via == Via::Root && is_lossless;
+        self.reached.push(Reached { address: here, is_running, is_combined });
+        // A send that is claimed is going in.
+        self.would_lose |= is_running && is_send;
+        self.is_late |= is_running && is_lossless && (via == Via::Root || is_send);
         self.note_loss(state.has_taken, mode, is_combined);
         if state.holds_input {
-            self.holder = Some(is_combined && self.holder.unwrap_or(true));
+            self.holders.push((here, is_combined));
         }
-        if state.holds_input || self.helpers.contains(&address(future.header())) {
-            self.helpers.extend(state.upstream().futures().iter().map(Weak::address));
+        if let Some(holder) = holder {
+            self.helpers.extend(state.upstream().futures().iter().map(|it| (it.address(), holder)));
         }
         let onward = match state.upstream() {
             // The inputs of a `when_any` are its maker's to use, unless that is cancelled too.
@@ -151,8 +174,9 @@ impl Traversal {
             _ => Via::Awaited,
         };
         let is_combined = is_combined || onward == Via::Input;
-        unvisited
-            .extend(state.upstream().futures().iter().map(|it| (it.clone(), onward, is_combined)));
+        unvisited.extend(
+            state.upstream().futures().iter().map(|it| (it.clone(), onward, is_combined, here)),
+        );
     }
 
     fn note_loss(&mut self, is_held: bool, mode: Mode, is_combined: bool) {
@@ -265,14 +289,22 @@ impl Future {
         }
 
         let (mut notification, error) = (Vec::new(), cancelled());
-        for (address, is_running) in traversal.reached.iter().rev() {
+        let is_overdue = traversal.is_late && mode == Mode::Expire;
+        for Reached { address, is_running, is_combined } in traversal.reached.iter().rev() {
             let (future, state) = locked.get_mut(address).expect("the traversal has seen it");
+            if is_overdue && traversal.obstacle == Some(*address) {
+                state.edges().into_iter().for_each(|edges| edges.hold_up(self));
+            }
+            if is_overdue && *is_combined {
+                // Its cancel would end the combiner, and lose what another input has taken.
+                continue;
+            }
             if *is_running || traversal.is_late {
                 state.is_withdrawn = true;
                 // A helper would not see the holder from its own next suspension.
+                let holder = traversal.helpers.get(address);
                 let is_spared = traversal.is_late
-                    && !traversal.awaits_input
-                    && traversal.helpers.contains(address);
+                    && holder.is_some_and(|it| !traversal.finished_holders.contains(it));
                 state.edges().into_iter().for_each(|edges| edges.is_spared = is_spared);
                 future.set_passed_over(true);
             } else {

@@ -2,7 +2,7 @@
 //!
 //! At the deadline it is [cancelled](super::cancel), with a timeout for its own error. If that would lose
 //! something, the calls that it reaches are withdrawn instead. It then gets their answer, or times out
-//! when they are cancelled.
+//! when they are cancelled. It also tries again whenever the call that was in its way has moved on.
 
 use std::time::Duration;
 
@@ -12,8 +12,9 @@ use super::listeners::{Key, Listener};
 use super::needs::MAY_NEED;
 use super::upstream::Upstream;
 use super::{Edges, Future, FutureBody, Outcome, State};
+use crate::base::handle::word;
 use crate::base::sync::Ordering;
-use crate::base::{Error, Handle, Header, Instant, Phase, Ref, Runtime, Status, error};
+use crate::base::{Error, Handle, Header, Instant, Phase, Ref, Runtime, Status, Weak, error};
 use crate::exec::timer::RealClock;
 use crate::exec::{Alarm, AlarmId, ExecutorHandle};
 
@@ -35,6 +36,26 @@ impl Drop for Deadline {
             None => Runtime::cancel_alarm(self.alarm),
         };
     }
+}
+
+impl Edges {
+    /// Notes that their future keeps `timed` from timing out.
+    pub(super) fn hold_up(&mut self, timed: &Future) {
+        if !self.overdue.iter().any(|it| it.is(timed)) {
+            self.overdue.push(timed.downgrade());
+        }
+    }
+}
+
+/// False if any has to wait on. Hold no lock.
+#[cold]
+pub(super) fn expire_again(overdue: Vec<Weak<Future>>) -> bool {
+    let mut are_over = true;
+    for timed in overdue.iter().filter_map(Weak::upgrade) {
+        timed.give_up(Mode::Expire);
+        are_over &= timed.is_ready();
+    }
+    are_over
 }
 
 impl Future {
@@ -80,8 +101,16 @@ impl Future {
         };
         let own = timeout.map_or_else(|| outcome.clone(), Err);
         let mut legacy = source.legacy();
+        // Only its listener has kept it, where a wait that nobody holds would have taken nothing.
+        if legacy.has_refund() && word::references(self.header().word.load(Ordering::Relaxed)) == 1
+        {
+            self.set_passed_over(true);
+        }
         let is_allowed = |state: &mut State| {
             legacy.give_to(state);
+            if outcome.is_ok() && source.is_send() {
+                self.set_subject(source.subject());
+            }
             true
         };
         if !self.list_and_settle(is_allowed, own) {
@@ -102,5 +131,25 @@ fn ring(timed: &Header, nanoseconds: &[u64], is_due: bool) {
     match is_due {
         true => timed.time_out(error!(Timeout, "there was no answer within {timeout:?}")),
         false => _ = timed.abort(error!(Closed, "the runtime has shut down")),
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::base::Value;
+    use crate::exec::{Promise, Subject};
+
+    #[test]
+    fn a_send_that_is_going_in_does_not_time_out() {
+        let (admission, sent) = Promise::for_call();
+        sent.set_subject(Subject::Room);
+        let timed = sent.timed(Duration::from_secs(3600), None);
+        assert!(admission.claim());
+
+        timed.time_out(error!(Timeout, "too late"));
+        assert!(!timed.is_ready());
+        assert!(admission.settle(Ok(Value::default())));
+        assert!(timed.read().is_some_and(|outcome| outcome.is_ok()));
     }
 }

@@ -223,8 +223,9 @@ impl FutureBody {
     #[inline(never)]
     fn use_up(&self, outcome: Outcome, refund: Option<Refund>, has_taken: bool) -> Outcome {
         if outcome.is_ok() && (has_taken || refund.as_ref().is_some_and(Refund::is_unspent)) {
-            // What a call has taken cannot go back, so its answer is never refused.
-            if let (Err(refusal), false) = (step::take(), has_taken) {
+            if has_taken {
+                step::inherit();
+            } else if let Err(refusal) = step::take() {
                 self.set_passed_over(true);
                 return Err(refusal);
             }

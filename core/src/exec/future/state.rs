@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 
 use super::awaiting::Registration;
 use super::cell_box::CellBox;
-use super::deadline::Deadline;
+use super::deadline::{self, Deadline};
 use super::listeners::Listeners;
 use super::refund::Refund;
 use super::step::Lineage;
@@ -69,6 +69,8 @@ pub(super) struct Edges {
     pub deadline: Option<Deadline>,
     /// Set once that has passed.
     pub timeout: Option<Error>,
+    /// The timed futures that it keeps from timing out. They try again when it suspends or is settled.
+    pub overdue: Vec<Weak<Future>>,
 }
 
 impl Edges {
@@ -85,13 +87,18 @@ impl Edges {
     /// Whether they are a timed future's, whose end needs nothing but a drop.
     #[inline]
     pub fn is_only_deadline(&self) -> bool {
-        matches!(self.upstream, Upstream::Timed(_)) && self.holds.is_empty()
+        matches!(self.upstream, Upstream::Timed(_))
+            && self.holds.is_empty()
+            && self.overdue.is_empty()
     }
 
     /// For a future that has been settled. Hold no lock.
     #[inline]
     pub fn end(mut edges: CellBox<Self>) {
         let registration = edges.registration.take();
+        if !edges.overdue.is_empty() {
+            deadline::expire_again(std::mem::take(&mut edges.overdue));
+        }
         drop(edges);
         registration.into_iter().for_each(Registration::wake);
     }

@@ -206,17 +206,31 @@ fn admit(is_taking: bool, note: impl FnOnce(&mut State)) -> Result {
     Step::with_current(admit).unwrap_or(Ok(()))
 }
 
+impl Step<'_> {
+    /// A host's step outside the actor is that of a task on the side, whose later waits are unknown.
+    fn can_hold(&self) -> bool {
+        !self.is_unclaimed || self.actor != 0
+    }
+}
+
 /// Call before the running code is given something that is used up. It runs no host code.
 #[inline]
 pub(crate) fn take() -> Result {
-    // A host's step outside the actor is that of a task on the side, whose later waits are unknown.
-    let holds_input = Step::with_current(|it| !it.is_unclaimed || it.actor != 0) == Some(true);
+    let holds_input = Step::with_current(|it| it.can_hold()) == Some(true);
     admit(true, |state| {
         state.has_taken = true;
         state.holds_input |= holds_input;
     })?;
     context().takings.set(context().takings.get().wrapping_add(1));
     Ok(())
+}
+
+/// Like [`take`], for what another call has taken. That cannot go back, and so is never refused: a call
+/// that is withdrawn holds it too, though it may take no more.
+pub(super) fn inherit() {
+    if take().is_err() {
+        Step::with_current(|step| step.future.state().holds_input |= step.can_hold());
+    }
 }
 
 /// Like [`take`], for a `wait` that has yet to be served. A cancel can end the step's first such.

@@ -5,7 +5,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
 use super::cancel::Mode;
-use super::{Edges, Future, FutureBody, Outcome, RunState, State};
+use super::{Edges, Future, FutureBody, Outcome, RunState, State, deadline};
 use crate::base::sync::{Locked, Ordering};
 use crate::base::{Handle, Ref, Weak};
 
@@ -147,11 +147,25 @@ impl Future {
     fn end_step(&self, mut state: Locked<'_, ManuallyDrop<State>>) {
         if state.outcome.is_none() && self.count_step(&mut state) {
             drop(state);
+            self.follow_up_step();
+        }
+    }
+
+    /// Goes on with the withdrawal, or the deadlines, that its call was in the way of.
+    #[cold]
+    pub(super) fn follow_up_step(&self) {
+        let mut state = self.state();
+        let is_withdrawn = state.is_withdrawn;
+        let Some(edges) = state.edges() else { return };
+        let (is_spared, overdue) = (edges.is_spared, mem::take(&mut edges.overdue));
+        drop(state);
+        // A withdrawal would not wait for what lies behind a combiner, as a deadline must.
+        if deadline::expire_again(overdue) && is_withdrawn && !is_spared {
             self.give_up(Mode::Withdraw);
         }
     }
 
-    /// For the end of a step. True if the caller is to withdraw the call, once it holds no lock.
+    /// For the end of a step. True if the caller is to follow it up, once it holds no lock.
     #[inline]
     pub(super) fn count_step(&self, state: &mut State) -> bool {
         state.has_taken = false;
@@ -159,6 +173,6 @@ impl Future {
         if !state.is_withdrawn {
             self.steps.store(self.steps.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
         }
-        state.is_withdrawn && !state.edges.as_ref().is_some_and(|edges| edges.is_spared)
+        state.is_withdrawn || state.edges.as_ref().is_some_and(|edges| !edges.overdue.is_empty())
     }
 }
