@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import enum
 import sys
 import types
@@ -82,6 +83,8 @@ class AsyncCall(_native.Steps):
     _reads_by_children = 0
     # What the steps that came before its task have ended on.
     _first_awaited: object = None
+    # Whether `init_task` has begun.
+    has_made_task = False
     # For the base class.
     _set_origin = _hooks.task_origin.set
     _unmade_task = _unmade_task.UnmadeTask
@@ -128,11 +131,13 @@ class AsyncCall(_native.Steps):
 
     def init_task(self, task: asyncio.Task[None]) -> None:
         """For an unmade task, which goes on from the first steps in the loop's next iteration."""
+        self.has_made_task = True
         rest = self._take_over()
         rest.send(None)  # So that it can catch a cancel.
         options: Any = {"context": self.context} if sys.version_info >= (3, 11) else {}
-        asyncio.Task.__init__(task, rest, loop=self.placement.loop, name=self.name, **options)
-        task.add_done_callback(self._clean_up, context=self.context.copy())
+        base = _unmade_task.Task  # `asyncio.Task` may have been replaced since.
+        base.__init__(task, rest, loop=self.placement.loop, name=self.name, **options)
+        base.add_done_callback(task, self._clean_up, context=self.context.copy())
 
     def _hand_over(self, awaited: object) -> None:
         if asyncio.isfuture(awaited):
@@ -178,6 +183,14 @@ class AsyncCall(_native.Steps):
     def _await_admission(self) -> object:
         self._admission = self.placement.loop.create_future()
         return next(iter(self._admission))
+
+    def _serve(self, awaited: _native.Future[Any]) -> None:
+        """As on the loop, what this runs has no task's variables, and no coroutine for a caller."""
+        placement = self.placement
+        try:
+            contextvars.Context().run(placement.host.serve_until, placement.loop, awaited)
+        finally:
+            del awaited  # Its failure's traceback may lead here.
 
     def _leave_to_loop(self, failure: BaseException) -> None:
         """For what came of running other actors, such as Ctrl-C."""

@@ -86,7 +86,7 @@ impl Host {
     }
 
     /// Runs the waiting messages, and the first steps of their tasks. No task may be current.
-    pub fn serve(&self, event_loop: &Object<'_>, until: Option<&Future>) -> PyResult<()> {
+    fn serve(&self, event_loop: &Object<'_>, until: Option<&Future>) -> PyResult<()> {
         let py = event_loop.py();
         let rounds = || {
             while self.is_open() {
@@ -138,7 +138,18 @@ impl Host {
     }
 
     fn on_readable(&self, event_loop: &Object<'_>) -> PyResult<()> {
-        if self.is_open() { self.enter(|| self.serve(event_loop, None)) } else { Ok(()) }
+        if !self.is_open() {
+            Ok(())
+        } else if asyncio::has_native_tasks(event_loop.py()) {
+            self.enter(|| self.serve(event_loop, None))
+        } else {
+            self.run()
+        }
+    }
+
+    /// The same for a task that has stepped aside, until `future` is done.
+    fn serve_until(&self, event_loop: &Object<'_>, future: &Future) -> PyResult<()> {
+        self.serve(event_loop, Some(future))
     }
 
     /// For a task that the loop has just resumed.

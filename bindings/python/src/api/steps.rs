@@ -146,12 +146,14 @@ impl Steps {
         steps.set_task(task.clone());
         let (event_loop, context) = (steps.event_loop.bind(py), steps.context.bind(py));
         let advance = slots::plain_getattr(this, intern!(py, "advance"))?;
+        let entry = asyncio::list_task(&task)?;
         asyncio::set_current(event_loop, &task, true)?;
         let awaited = shim::call_with(stdlib::run_in_context(py), context, advance, None);
         asyncio::set_current(event_loop, &task, false)?;
         let awaited = awaited?;
         // One reference is ours, and the other the call's.
         if steps.is_finished() && task.get_type().is(&class) && slots::reference_count(&task) == 2 {
+            asyncio::unlist_task(entry)?;
             steps.replace(|it| &mut it.task, None);
             return Ok(true);
         }
@@ -179,19 +181,19 @@ impl Steps {
             drop(state);
             match wanted {
                 _ if is_done => return Ok(None),
-                Some(wanted) if awaited.is_none() && Self::serve(this, wanted.get())? => {}
+                Some(wanted) if awaited.is_none() && Self::serve(this, wanted.bind(py))? => {}
                 _ => return Ok(Some(awaited)),
             }
         }
     }
 
     /// Does what the loop's next iteration would, and says whether the task can do without that.
-    fn serve(this: &Bound<'_, Self>, wanted: &Future) -> PyResult<bool> {
+    fn serve(this: &Bound<'_, Self>, wanted: &Bound<'_, Future>) -> PyResult<bool> {
         let (py, steps) = (this.py(), this.get());
         let (host, event_loop) = (steps.host.get(), steps.event_loop.bind(py));
         let Some(task) = steps.task(py) else { return Ok(false) };
         asyncio::set_current(event_loop, &task, false)?;
-        let served = host.serve(event_loop, Some(wanted));
+        let served = shim::call_method(this, intern!(py, "_serve"), (wanted,));
         asyncio::set_current(event_loop, &task, true)?;
         if let Err(failure) = served {
             let failure = error::exception(py, failure);
@@ -351,6 +353,7 @@ impl Steps {
         let can_serve = host.depth() < MAX_DEPTH
             && host.executor.has_work()?
             && asyncio::has_nothing_ready(event_loop)
+            && asyncio::has_native_tasks(py)
             && !asyncio::has_cancel_pending(&task);
         if can_serve {
             capi::set_awaited(&awaited)?;

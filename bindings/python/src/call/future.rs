@@ -132,7 +132,8 @@ impl Future {
     /// Gives a worker a moment to answer, and says whether it has.
     pub fn spin(&self, py: Python<'_>) -> bool {
         let is_ready = |it: &capi::Future| it.is_ready().unwrap_or(false);
-        self.unread().is_some_and(|it| blocking::spin_until(py, || is_ready(&it)))
+        // A longer call answers too, if it keeps the GIL that this needs back.
+        self.unread().is_some_and(|it| blocking::spin_until(py, || is_ready(&it)) || is_ready(&it))
     }
 
     fn outcome<'py>(&self, py: Python<'py>, timeout: Time) -> PyResult<Outcome<'py>> {

@@ -6,7 +6,7 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PySet, PyWeakrefReference};
 
 use super::shim::{self, Object, Returned};
 use super::{slots, stdlib};
@@ -15,6 +15,9 @@ enum Asyncio {
     /// Up to 3.11 the current tasks are in a dict, by their loops, and none can start eagerly.
     Old {
         current_tasks: Py<PyDict>,
+        /// The references in the `WeakSet` of all tasks, and their callback.
+        all_tasks: Py<PySet>,
+        on_task_freed: Py<PyAny>,
     },
     New {
         task: Py<PyAny>,
@@ -29,7 +32,10 @@ fn asyncio(py: Python<'_>) -> PyResult<&'static Asyncio> {
     let get = |name| stdlib::import(py, "asyncio.tasks", name);
     ASYNCIO.get_or_try_init(py, || {
         if py.version_info() < (3, 12) {
+            let all_tasks = get("_all_tasks")?;
             return Ok(Asyncio::Old {
+                all_tasks: all_tasks.getattr("data")?.cast_into()?.unbind(),
+                on_task_freed: all_tasks.getattr("_remove")?.unbind(),
                 current_tasks: get("_current_tasks")?.cast_into()?.unbind(),
             });
         }
@@ -45,7 +51,7 @@ fn asyncio(py: Python<'_>) -> PyResult<&'static Asyncio> {
 pub fn current_task<'py>(event_loop: &Object<'py>) -> Returned<'py> {
     let py = event_loop.py();
     match asyncio(py)? {
-        Asyncio::Old { current_tasks } => {
+        Asyncio::Old { current_tasks, .. } => {
             let task = current_tasks.bind(py).get_item(event_loop)?;
             Ok(task.unwrap_or_else(|| py.None().into_bound(py)))
         }
@@ -57,15 +63,43 @@ pub fn current_task<'py>(event_loop: &Object<'py>) -> Returned<'py> {
 pub fn set_current(event_loop: &Object<'_>, task: &Object<'_>, is_current: bool) -> PyResult<()> {
     let py = task.py();
     match asyncio(py)? {
-        Asyncio::Old { current_tasks } if is_current => {
+        Asyncio::Old { current_tasks, .. } if is_current => {
             current_tasks.bind(py).set_item(event_loop, task)
         }
-        Asyncio::Old { current_tasks } => current_tasks.bind(py).del_item(event_loop),
+        Asyncio::Old { current_tasks, .. } => current_tasks.bind(py).del_item(event_loop),
         Asyncio::New { enter_task, leave_task, .. } => {
             let switch = if is_current { enter_task } else { leave_task };
             shim::call_with(switch.bind(py), event_loop, task.clone(), None).map(drop)
         }
     }
+}
+
+/// Up to 3.11, does for `all_tasks` what a task's `__init__` would, with no Python code.
+pub fn list_task<'py>(task: &Object<'py>) -> PyResult<Option<Bound<'py, PyWeakrefReference>>> {
+    let py = task.py();
+    let Asyncio::Old { all_tasks, on_task_freed, .. } = asyncio(py)? else { return Ok(None) };
+    let entry = PyWeakrefReference::new_with(task, on_task_freed)?;
+    all_tasks.bind(py).add(&entry).map(|()| Some(entry))
+}
+
+/// Undoes that, which is cheaper than leaving it to the end of the task.
+pub fn unlist_task(entry: Option<Bound<'_, PyWeakrefReference>>) -> PyResult<()> {
+    let Some(entry) = entry else { return Ok(()) };
+    let Asyncio::Old { all_tasks, .. } = asyncio(entry.py())? else { return Ok(()) };
+    all_tasks.bind(entry.py()).discard(&entry).map(drop)
+}
+
+/// False while `asyncio.Task` is not the native class. `nest_asyncio` replaces that, and lets a
+/// step run its loop again, which then must not be inside the executor's reader or another task.
+pub fn has_native_tasks(py: Python<'_>) -> bool {
+    static FOUND: PyOnceLock<Option<(Py<PyDict>, Py<PyAny>)>> = PyOnceLock::new();
+    let find = || {
+        let names = stdlib::import(py, "asyncio.tasks", "__dict__").ok()?.cast_into().ok()?;
+        Some((names.unbind(), stdlib::import(py, "_asyncio", "Task").ok()?.unbind()))
+    };
+    FOUND.get_or_init(py, find).as_ref().is_some_and(|(names, native)| {
+        matches!(names.bind(py).get_item(intern!(py, "Task")), Ok(Some(it)) if it.is(native))
+    })
 }
 
 /// False for a loop that is not asyncio's own.
