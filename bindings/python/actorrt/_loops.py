@@ -15,7 +15,7 @@ import weakref
 from typing import TYPE_CHECKING, Any
 
 from . import _cpython, _native
-from ._errors import Error
+from ._errors import Error, Exhausted
 from ._log import logger
 from ._native import running_loop
 from ._threads import RuntimeThread
@@ -38,9 +38,19 @@ class HostedExecutor(_native.Host):
         # The loop keeps the context of a callback, so that must not be the first caller's.
         in_empty_context = contextvars.Context().run
         if running_loop() is loop:
-            in_empty_context(_Reader(self).attach, loop)
+            in_empty_context(_Sentinel(self).attach, loop)
+            in_empty_context(self._add_reader, loop)
         else:
-            in_empty_context(loop.call_soon_threadsafe, _Reader(self).attach, loop)
+            in_empty_context(loop.call_soon_threadsafe, _Sentinel(self).attach, loop)
+            in_empty_context(loop.call_soon_threadsafe, self._add_reader, loop)
+
+    def _add_reader(self, loop: AbstractEventLoop) -> None:
+        loop.add_reader(self.descriptor, self._read, loop)
+        if self.is_open:
+            self.follow_loop()
+
+    def _read(self, loop: AbstractEventLoop) -> None:
+        self.on_readable(loop)
 
     def close(self) -> None:
         if self.close_executor():
@@ -48,21 +58,27 @@ class HostedExecutor(_native.Host):
                 call.abandon()
 
 
-class _Reader:
-    """Only the loop refers to this, so its end tells of the loop's, which has no other hook."""
+class _Sentinel:
+    """Only the loop refers to this, so its end tells of the loop's, which has no other hook.
+
+    It reads a descriptor that is never ready. A reader that runs is in the frames of a traceback.
+    """
 
     def __init__(self, host: HostedExecutor) -> None:
+        import socket
+
         self._host = host
+        try:
+            self._idle = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        except OSError as cause:
+            raise Exhausted(f"cannot make a descriptor: {cause}") from None
 
     def attach(self, loop: AbstractEventLoop) -> None:
-        loop.add_reader(self._host.descriptor, self.run, loop)
-        if self._host.is_open:
-            self._host.follow_loop()
-
-    def run(self, loop: AbstractEventLoop) -> None:
-        self._host.on_readable(loop)
+        loop.add_reader(self._idle.fileno(), id, self)
 
     def __del__(self, inherited: type[Error] = Error) -> None:
+        if hasattr(self, "_idle"):
+            self._idle.close()
         # Not a global, which may be gone when this runs.
         try:  # noqa: SIM105
             self._host.close()

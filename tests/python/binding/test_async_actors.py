@@ -479,6 +479,22 @@ def test_the_end_of_asyncio_run_stops_its_actors():
         worker.write("late")
 
 
+@pytest.mark.parametrize("method", ["run", "run_async"])
+def test_a_traceback_does_not_keep_a_closed_loop_from_stopping_its_actors(method):
+    def fail():
+        raise KeyError
+
+    async def main():
+        actor = actorrt.spawn(AsyncRunner, executor=asyncio.get_running_loop())
+        with pytest.raises(KeyError) as raised:
+            await getattr(actor.ask, method)(fail)
+        return [actor, raised.value]
+
+    kept = asyncio.run(main())
+    assert isinstance(kept[0].ask.run(int).exception(PATIENCE), actorrt.Closed)
+    kept.clear()
+
+
 def test_calls_that_a_closed_loop_never_ran_still_run():
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         worker = actorrt.spawn(Worker, executor=loop)
