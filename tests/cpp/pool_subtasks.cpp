@@ -246,3 +246,12 @@ TEST(a_failure_ends_a_wait_for_all_while_another_subtask_runs) {
         pool.wait();
     }
 }
+
+TEST(a_task_that_waits_within_a_deadline_does_not_run_the_subtask_itself) {
+    const ThreadPool pool;
+    const Latch gate;
+    const auto waited = pool.submit(
+        [&] { return outcomeOf(pool.submit([gate] { gate.wait(); }).within(50ms)).status(); });
+    CHECK_STATUS(waited.get(patience / 2), Status::Timeout);
+    gate.open();
+}

@@ -38,10 +38,27 @@ def _locate(method: Any) -> tuple[Any, str]:
     raise TypeError(f"expected an actor's method, as in counter.add, not {method!r}")
 
 
+def _teller(method: Any) -> Any:
+    """Return `method` as a tell. One from `tell(after=...)` or its likes keeps that option."""
+    if _has_options(method):
+        return method
+    actor, name = _locate(method)
+    return getattr(actor.tell, name)
+
+
+def _has_options(method: object) -> bool:
+    return isinstance(method, _native.Method) and _native.has_options(method)
+
+
+def _locate_plain(method: Any, function: str) -> tuple[Any, str]:
+    if _has_options(method):
+        raise TypeError(f"{function} takes no after, every or timeout: use within on its future")
+    return _locate(method)
+
+
 def tell(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
     """`tell(actor.method, ...)` is `actor.tell.method(...)`, with its arguments type-checked."""
-    actor, name = _locate(method)
-    getattr(actor.tell, name)(*args, **kwargs)
+    _teller(method)(*args, **kwargs)
 
 
 def tell_async(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Future[None]:
@@ -49,17 +66,18 @@ def tell_async(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
 
     It never blocks. Cancelling the future takes the call back.
     """
-    actor, name = _locate(method)
+    actor, name = _locate_plain(method, "tell_async")
     sent: Future[None] = _native.telling_async(getattr(actor.tell, name))(*args, **kwargs)
     return sent
 
 
 def tell_all(method: Callable[[T], object], items: Iterable[T], /) -> None:
     """Tell `method(item)` for each item, in order."""
-    actor, name = _locate(method)
-    send = getattr(actor.tell, name)
+    send = _teller(method)
     # Any other iterable may wait for an earlier item to run.
-    if type(items) is list or type(items) is tuple or type(items) is range:
+    if (type(items) is list or type(items) is tuple or type(items) is range) and not _has_options(
+        send
+    ):
         sent = 0
         # In chunks, between which other threads and signal handlers get their turn.
         while chunk := items[sent : sent + _CHUNK]:
@@ -80,7 +98,7 @@ def ask(method: Callable[P, Future[T]], /, *args: P.args, **kwargs: P.kwargs) ->
 def ask(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]: ...
 def ask(method: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
     """`ask(actor.method, ...)` is `actor.ask.method(...)`, with its types checked."""
-    actor, name = _locate(method)
+    actor, name = _locate_plain(method, "ask")
     return getattr(actor.ask, name)(*args, **kwargs)
 
 

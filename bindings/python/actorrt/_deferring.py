@@ -75,9 +75,9 @@ class PendingCall(Coroutine[Any, Any, T]):
     def __await__(self) -> Generator[Any, Any, T]:
         return self.future.__await__()
 
-    def within(self, timeout: Duration | None) -> Future[T]:
-        """Like `Future.within`."""
-        return self.future.within(timeout)
+    def within(self, timeout: Duration | None) -> PendingCall[T]:
+        """Like `Future.within`, and it still passes for a coroutine."""
+        return PendingCall(self.future.within(timeout))
 
     def send(self, value: Any, /) -> Any:
         self._steps = self._steps or self.__await__()

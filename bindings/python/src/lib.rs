@@ -58,7 +58,9 @@ mod exports {
         api::executor::{Executor, Simulation, explore, now},
         api::host::Host,
         api::io::{InactivityTimeout, Listener, Loop, Stream, UdpSocket, Watcher},
-        api::method::{Method, Timer, asking, bind, call_back, tell_each, telling_async},
+        api::method::{
+            Method, Timer, asking, bind, call_back, has_options, tell_each, telling_async,
+        },
         api::pool::{Pool, Queue, Task, default_max_threads, finish_task, with_proxies},
         api::process::{
             adopt_thread, drain, dump, finish, finish_on_sigterm, forget_parent, if_uncollectable,

@@ -82,7 +82,10 @@ impl ThreadOwner for Worker<'_> {
         let all = std::iter::once(future).chain(needs.iter().map(|it| &**it));
         let tasks: Vec<_> = all.clone().filter(|it| self.is_own_task(it)).collect();
         // One of several may fail and end the wait, which a thread that runs another would miss.
-        let is_single = |it: &Future| it.needs().iter().filter(|it| !it.is_ready()).count() <= 1;
+        // The same goes for a deadline.
+        let is_single = |it: &Future| {
+            !it.is_timed() && it.needs().iter().filter(|it| !it.is_ready()).count() <= 1
+        };
         if tasks.is_empty() {
         } else if may_run_here
             && (1..MAX_NESTING).contains(&self.depth.get())

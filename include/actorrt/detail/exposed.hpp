@@ -90,6 +90,7 @@ private:
     }
 
     static void call(F& function, Actor& actor, Holder& owned) {
+        // NOLINTNEXTLINE(bugprone-unchecked-optional-access): convert has filled it
         const auto invoke = [&, &arguments = *owned]() -> decltype(auto) {
             return std::apply(
                 [&](auto&... each) -> decltype(auto) {

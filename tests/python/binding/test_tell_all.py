@@ -5,7 +5,7 @@ import threading
 
 import actorrt
 import pytest
-from support import CHECKED, PATIENCE, Runner
+from support import CHECKED, PATIENCE, Runner, held
 
 pytestmark = CHECKED
 
@@ -75,3 +75,26 @@ def test_an_actor_that_has_stopped_refuses():
     actorrt.tell_all(collector.add, [])
     with pytest.raises(actorrt.Closed):
         actorrt.tell_all(collector.add, [1])
+
+
+def test_a_delay_that_the_method_carries_is_kept():
+    with actorrt.Simulation(1) as simulation:
+        collector = Collector()
+        actorrt.tell_all(collector.tell(after=60).add, [1, 2])
+        actorrt.tell(collector.tell(after=60).add, 3)
+        assert collector.taken() == []
+        simulation.run()
+        assert collector.taken() == [1, 2, 3]
+
+
+def test_a_timeout_that_the_method_carries_is_kept():
+    collector = actorrt.spawn(Collector, capacity=1)
+    with held(collector), pytest.raises((actorrt.Full, actorrt.Timeout)):
+        actorrt.tell_all(collector.tell(timeout=0).add, [1, 2, 3])
+    assert collector.taken() == [1]
+
+
+@pytest.mark.parametrize("send", [actorrt.tell_async, actorrt.ask])
+def test_a_send_with_a_future_refuses_those_options(send):
+    with pytest.raises(TypeError, match="within"):
+        send(Collector().tell(timeout=1).add, 1)

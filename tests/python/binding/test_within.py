@@ -79,3 +79,9 @@ def test_a_timeout_cancels_a_pools_task_unless_that_has_begun():
         assert running.result() is True
         assert pool.submit(abs, -1).within(NEVER).result() == 1
     assert (ran, queued.cancelled()) == ([], True)
+
+
+@on_a_loop
+async def test_an_async_call_with_a_deadline_can_be_made_a_task():
+    with pytest.raises(actorrt.Timeout):
+        await asyncio.create_task(AsyncRunner().run_async(asyncio.sleep, NEVER).within(BRIEF))

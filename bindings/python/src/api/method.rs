@@ -351,6 +351,13 @@ pub fn tell_each(py: Python<'_>, method: &Method, items: Vec<Object<'_>>) -> PyR
     deliver(py, Time::FOREVER, send).and(built)
 }
 
+/// Whether it came from `tell(after=...)`, `tell(every=...)` or `tell(timeout=...)`.
+#[pyfunction]
+pub fn has_options(method: &Method) -> bool {
+    matches!(method.mode, Mode::Tell(_) | Mode::After(_) | Mode::Every(_))
+        && method.mode != Mode::TELL
+}
+
 /// The same method, as a tell that waits for room inside a future.
 #[pyfunction]
 pub fn telling_async(py: Python<'_>, method: &Method) -> Method {

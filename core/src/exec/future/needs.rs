@@ -6,6 +6,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::ptr;
 
+use super::upstream::Upstream;
 use super::{Edges, Future, Subject};
 use crate::base::handle::word::{self, Word};
 use crate::base::sync::Ordering::SeqCst;
@@ -75,6 +76,11 @@ impl Future {
             }
         }
         Some(found)
+    }
+
+    /// Whether a [deadline](super::deadline) may settle it before what it needs is ready.
+    pub(crate) fn is_timed(&self) -> bool {
+        matches!(self.state().upstream(), Upstream::Timed(_))
     }
 
     pub(crate) fn has_needs(&self) -> bool {
