@@ -3,6 +3,7 @@
 
 #include <list>
 #include <ranges>
+#include <set>
 #include <sstream>
 
 using namespace actorrt;
@@ -159,4 +160,25 @@ TEST(a_filter_that_changes_its_mind_is_followed_to_the_end_and_no_further) {
                                                    std::views::transform(read)));
         CHECK_EQ(sink->takenInTheEnd(), grows ? 20 : 10);
     }
+}
+
+TEST(a_filter_is_asked_about_each_item_once) {
+    const auto sink = makeRetained<Sink>();
+    std::set<int> seen;
+    const std::array numbers{0, 1, 1, 2, 0, 3};
+    const auto isNew = [&](int number) { return seen.insert(number).second; };
+    CHECK_OK(sink->enqueueAll(&Sink::take, numbers | std::views::filter(isNew)));
+    CHECK_EQ(sink->takenInTheEnd(), 4);
+}
+
+TEST(reading_an_item_may_wait_for_another_sender_to_the_same_bounded_actor) {
+    const auto sink = makeRetained<Sink>(10);
+    const auto other = spawn();
+    const auto waitInside = [&](int number) {
+        other->ask([&] { return sink->enqueueAsync([] {}); }).get(patience);
+        return number;
+    };
+    CHECK_OK(sink->enqueueAll(&Sink::take,
+                              std::views::iota(0, 100) | std::views::transform(waitInside)));
+    CHECK_EQ(sink->takenInTheEnd(), 100);
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::running::ActorCall;
 use super::send::Counted;
 use super::turn::Turn;
-use super::{Actor, construction, deadlock};
+use super::{Actor, construction, deadlock, send_all};
 use crate::base::{Flag, Handle, Instant, Result, Status, Task, Value, tsan};
 use crate::exec::call::{CallContext, task_depends_on};
 use crate::exec::wait::{self, NestedCall};
@@ -49,6 +49,8 @@ pub(super) fn wait_as(purpose: Purpose, future: &Future, timeout: Duration) -> R
 fn block(purpose: Purpose, future: &Future, timeout: Duration) -> Result {
     let deadline = wait::deadline(timeout);
     construction::start_those_needed_by(future);
+    // The answer may need the room that a batch of this thread's has taken.
+    send_all::queue_chunks();
     loop {
         let mut nested_call = None;
         let result = block_once(purpose, future, deadline, &mut nested_call);

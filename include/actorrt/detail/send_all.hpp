@@ -25,12 +25,24 @@ auto categoryOf(...) -> std::input_iterator_tag;
 using std::begin;
 using std::end;
 
+template <class Range, class Tag, class = void>
+inline constexpr bool hasCategory = false;
+template <class Range, class Tag>
+inline constexpr bool hasCategory<Range, Tag,
+                                  std::void_t<decltype(begin(std::declval<Range&>()))>> =
+    std::is_convertible_v<decltype(categoryOf<decltype(begin(std::declval<Range&>()))>(0)), Tag>;
+
 template <class Range, class = void>
-inline constexpr bool isForwardRange = false;
+inline constexpr bool hasSize = false;
 template <class Range>
-inline constexpr bool isForwardRange<Range, std::void_t<decltype(begin(std::declval<Range&>()))>> =
-    std::is_convertible_v<decltype(categoryOf<decltype(begin(std::declval<Range&>()))>(0)),
-                          std::forward_iterator_tag>;
+inline constexpr bool hasSize<Range, std::void_t<decltype(std::declval<Range&>().size())>> = true;
+
+/// Whether its items can be counted ahead. A filter has no size, and may change its mind if asked
+/// twice.
+template <class Range>
+inline constexpr bool isCountable =
+    hasCategory<Range, std::random_access_iterator_tag> ||
+    (hasCategory<Range, std::forward_iterator_tag> && hasSize<Range>);
 
 /// How an item is passed. An rvalue may still be a view of items that its caller goes on to use.
 template <class Range, class Reference, class Item = std::remove_reference_t<Reference>>
@@ -48,7 +60,7 @@ struct BatchBuilder {
         auto& self = *static_cast<BatchBuilder*>(state);
         bool isBuilt = false;
         try {
-            // A filter may pass fewer items now than when they were counted.
+            // A range of the caller's own may end sooner than when it was counted.
             if (!self.thrown && self.next != self.last) {
                 auto&& item = *self.next;
                 ::new (data) Call(std::in_place, self.function, static_cast<Item>(item));
@@ -100,7 +112,7 @@ Status tellInChunks(actorrt_actor* actor, const actorrt_site& site, const F& fun
 
 template <class F, class Range>
 Status tellAll(actorrt_actor* actor, const actorrt_site& site, const F& function, Range&& range) {
-    if constexpr (isForwardRange<Range>) {
+    if constexpr (isCountable<Range>) {
         return detail::tellInChunks<F, Range>(actor, site, function, range);
     } else {
         // Reading the next item may take any time, so none is held back meanwhile.
