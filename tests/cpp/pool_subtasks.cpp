@@ -248,7 +248,7 @@ TEST(a_failure_ends_a_wait_for_all_while_another_subtask_runs) {
 }
 
 TEST(a_task_that_waits_within_a_deadline_does_not_run_the_subtask_itself) {
-    const ThreadPool pool;
+    ThreadPool pool;
     const Latch gate;
     const auto waited = pool.submit(
         [&] { return outcomeOf(pool.submit([gate] { gate.wait(); }).within(50ms)).status(); });
