@@ -310,7 +310,7 @@ fn watch() {
     }
 }
 
-fn ring(_: &Header, _: &[u64], is_due: bool) {
+fn ring(_: &Header, _: u64, is_due: bool) {
     if is_due {
         review();
     }

@@ -71,18 +71,16 @@ fn set_alarm(future: &Future, time: Duration, token: u64) -> Result {
     future.hold(AlarmGuard(executor, id));
     if Phase::Ended.is_reached() {
         // The clock may have stopped before it saw this alarm.
-        ring(future.header(), &[token], false);
+        ring(future.header(), token, false);
     }
     Ok(())
 }
 
-fn ring(future: &Header, tokens: &[u64], is_due: bool) {
+fn ring(future: &Header, token: u64, is_due: bool) {
     let future: &Future = future.downcast().expect("`set_alarm` gave a future");
-    for &token in tokens {
-        match token {
-            _ if !is_due => future.abort(error!(Closed, "the runtime has shut down")),
-            SUCCEED => future.settle(Ok(Value::default())),
-            _ => future.abort(wait::timed_out()),
-        };
-    }
+    match token {
+        _ if !is_due => future.abort(error!(Closed, "the runtime has shut down")),
+        SUCCEED => future.settle(Ok(Value::default())),
+        _ => future.abort(wait::timed_out()),
+    };
 }

@@ -25,7 +25,7 @@ use crate::base::{
     warning,
 };
 use crate::exec::executor::TimerBody;
-use crate::exec::timer::{Hint, Interval, LOOKAHEAD, RealClock, Schedule, TimerKey, TimerQueue};
+use crate::exec::timer::{Hint, Interval, LOOKAHEAD, RealClock, Schedule, TimerQueue};
 use crate::exec::{Alarm, AlarmId, progress};
 use crate::sys;
 
@@ -123,7 +123,7 @@ impl Lent<'_, Actor> {
             Ok(id) => id,
             Err(error) => return Err(delivery.report("a timer", error)),
         };
-        Ok(TimerBody { owner, key: TimerKey::Id(id), cancel })
+        Ok(TimerBody { owner, id, cancel })
     }
 
     #[inline(never)]
@@ -368,13 +368,13 @@ impl Turn {
     }
 }
 
-fn cancel(actor: &Header, TimerKey::Id(id): TimerKey) -> bool {
+fn cancel(actor: &Header, id: TimerId) -> bool {
     actor.downcast::<Actor>().expect("`commit_timer` gave an actor").cancel_timer(id)
 }
 
 // Shutdown has ended every timer before a clock stops, so neither of these acts on that.
 
-fn ring_real(actor: &Header, _: &[u64], is_due: bool) {
+fn ring_real(actor: &Header, _: u64, is_due: bool) {
     let actor: &Actor = actor.downcast().expect("`set_real_alarm` gave an actor");
     let make_due = |until, most| {
         let (mut cold, mut due) = (actor.cold(), Vec::new());
@@ -391,11 +391,11 @@ fn ring_real(actor: &Header, _: &[u64], is_due: bool) {
     }
 }
 
-fn ring_virtual(actor: &Header, tokens: &[u64], is_due: bool) {
+fn ring_virtual(actor: &Header, token: u64, is_due: bool) {
     let actor: &Actor = actor.downcast().expect("`set_virtual_alarm` gave an actor");
-    for token in tokens.iter().filter(|_| is_due) {
+    if is_due {
         let mut cold = actor.cold();
-        if let Some((id, _)) = cold.timers.get().virtual_alarms.remove(token) {
+        if let Some((id, _)) = cold.timers.get().virtual_alarms.remove(&token) {
             actor.post_timer(&mut cold, id);
         }
     }

@@ -9,7 +9,7 @@ use crate::actor::Delivery;
 use crate::base::{Draft, Handle, Header, Instant, Lent, Result, Shape, Task, runtime};
 use crate::exec::call::run_callback;
 use crate::exec::executor::TimerBody;
-use crate::exec::timer::{Interval, Schedule, TimerId, TimerKey};
+use crate::exec::timer::{Interval, Schedule, TimerId};
 
 impl Loop {
     /// Memory for a call that is built in place.
@@ -57,11 +57,11 @@ impl Lent<'_, Loop> {
             false => state.alarms.wait_until(id, due),
         }
         self.reactor.wake_if_needed(state, due);
-        Ok(TimerBody { owner: self.header().downgrade(), key: TimerKey::Id(id), cancel })
+        Ok(TimerBody { owner: self.header().downgrade(), id, cancel })
     }
 }
 
-fn cancel(owner: &Header, TimerKey::Id(id): TimerKey) -> bool {
+fn cancel(owner: &Header, id: TimerId) -> bool {
     let reactor = &owner.downcast::<Loop>().expect("only a loop makes these").reactor;
     let mut state = reactor.lock();
     let timeout = state.alarms.remove(id);

@@ -388,7 +388,7 @@ impl PoolShared {
     }
 }
 
-fn ring(pool: &Header, _: &[u64], is_due: bool) {
+fn ring(pool: &Header, _: u64, is_due: bool) {
     let pool: &PoolShared = pool.downcast().expect("`set_alarm` gave a pool");
     let mut state = pool.lock();
     if is_due && !state.is_drained() {

@@ -18,7 +18,7 @@ use crate::base::value::Arguments;
 use crate::base::{
     Error, Handle, Header, Instant, Mutex, Phase, Ref, Result, Runtime, Status, UserData, error,
 };
-use crate::exec::timer::{Schedule, TimerBody, TimerKey};
+use crate::exec::timer::{Schedule, TimerBody};
 use crate::exec::{ActorHooks, Affinity, ExecutorHandle, current, progress};
 use crate::supervision::reference::{self, Reference};
 
@@ -81,8 +81,8 @@ impl Relay {
         });
         let timed = call.clone();
         let timer = relay.call_later(method, schedule, move |it| timed.send(it, Delivery::Wait))?;
-        if let (false, TimerKey::Id(id)) = (call.repeats, &timer.key) {
-            self.0.lock().delayed.insert(call.key, (*id, Arc::downgrade(&call)));
+        if !call.repeats {
+            self.0.lock().delayed.insert(call.key, (timer.id, Arc::downgrade(&call)));
         }
         Ok(timer)
     }
@@ -158,8 +158,8 @@ fn send_now(target: &dyn Reference, mut call: Envelope<'_>) -> Result<TimerBody>
         Err(error) if error.status() == Status::NotFound => call.refuse(error),
         accepted => drop(accepted?),
     }
-    let (owner, key) = (target.handle().downgrade(), TimerKey::Id(TimerId::default()));
-    Ok(TimerBody { owner, key, cancel: |_, _| false })
+    let (owner, id) = (target.handle().downgrade(), TimerId::default());
+    Ok(TimerBody { owner, id, cancel: |_, _| false })
 }
 
 impl RelayedCall {

@@ -86,7 +86,7 @@ impl Future {
         drop(deadline);
         if Phase::Ended.is_reached() {
             // The clock may have stopped before it saw this alarm.
-            ring(timed.header(), &[token], false);
+            ring(timed.header(), token, false);
         }
         timed
     }
@@ -125,9 +125,9 @@ impl Future {
     }
 }
 
-fn ring(timed: &Header, nanoseconds: &[u64], is_due: bool) {
+fn ring(timed: &Header, nanoseconds: u64, is_due: bool) {
     let timed: &Future = timed.downcast().expect("`timed` gave a future");
-    let timeout = Duration::from_nanos(nanoseconds[0]);
+    let timeout = Duration::from_nanos(nanoseconds);
     match is_due {
         true => timed.time_out(error!(Timeout, "there was no answer within {timeout:?}")),
         false => _ = timed.abort(error!(Closed, "the runtime has shut down")),

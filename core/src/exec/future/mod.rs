@@ -26,9 +26,11 @@ mod loom_tests;
 mod needs;
 mod promise;
 mod refund;
+mod settling;
 mod state;
 pub mod step;
 mod subject;
+mod subscription;
 mod unread;
 mod upstream;
 
@@ -36,27 +38,25 @@ use std::cell::UnsafeCell;
 use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::AtomicU16;
 
-use crate::base::context::context;
 use crate::base::handle::word;
 use crate::base::runtime::{Part, part};
-use crate::base::sync::{AtomicBool, AtomicU8, Locked, Ordering, SpinLock};
+use crate::base::sync::{AtomicBool, AtomicU8, Ordering, SpinLock};
 use crate::base::{
-    Error, Flag, Handle, Header, Object, RUNTIME, Ref, Result, Runtime, Status, Task, Value, Weak,
-    impl_body, log, tsan,
+    Error, Handle, Header, Object, RUNTIME, Ref, Result, Status, Task, Value, Weak, impl_body, log,
+    tsan,
 };
-use crate::exec::ActorHooks;
-use crate::exec::call::{Call, CallData};
 pub(crate) use awaiting::Awaiting;
-use cell_box::CellBox;
 pub use combine::{join, when_all, when_any};
 pub use condition::Condition;
 pub(crate) use listeners::Interest;
-use listeners::{Key, Listener, Listeners};
 pub use promise::{Promise, PromiseHandle};
 use refund::Refund;
+use settling::Notification;
+pub(crate) use settling::skip_call;
 use state::{Edges, RunState, State};
 use step::Origin;
 pub(crate) use subject::Subject;
+pub(crate) use subscription::Subscription;
 pub use unread::report_unread_of;
 
 /// A future's answer.
@@ -108,45 +108,6 @@ impl Default for NilFuture {
 
 impl Part for part::NilFuture {
     type State = NilFuture;
-}
-
-/// What is left to do for a future that has been settled, once no lock is held.
-struct Notification {
-    outcome: Outcome,
-    listeners: Listeners,
-    edges: Option<CellBox<Edges>>,
-    /// With the actor that was to run it.
-    skipped: Option<(Task, Option<Weak<Header>>)>,
-}
-
-impl Notification {
-    /// Before any listener is told, and so before a cancelled call can drop what it holds.
-    #[inline]
-    fn pass_over(&self) {
-        self.edges.as_ref().inspect(|edges| edges.pass_over(Some(&self.outcome)));
-    }
-
-    #[inline]
-    fn deliver(self) {
-        let Self { outcome, listeners, edges, skipped } = self;
-        let notify = move || {
-            if let Some((call, actor)) = skipped {
-                skip_call(call, actor);
-            }
-            edges.into_iter().for_each(Edges::end);
-            listeners.notify(&outcome);
-        };
-        context().notifications.run(notify);
-    }
-}
-
-/// Frees a call that was cancelled before `actor` started it, and its permit for the mailbox.
-#[cold]
-pub(crate) fn skip_call(call: Task, actor: Option<Weak<Header>>) {
-    let actor = actor.filter(|_| call.has(Flag::HoldsPermit)).and_then(|it| it.upgrade());
-    // By way of a handle, which is destroyed only where host code may run.
-    Call::create(CallData::default()).keep(call);
-    actor.inspect(|actor| Runtime::refund_permit(actor));
 }
 
 impl_body!(FutureBody, Future);
@@ -250,72 +211,6 @@ impl FutureBody {
         self.is_passed_over.store(is_passed_over, Ordering::Relaxed);
     }
 
-    /// False if it is settled or claimed.
-    fn settle_unless_claimed(&self, error: Error) -> bool {
-        self.settle_if(|state| state.run_state == RunState::Waiting, Err(error))
-    }
-
-    #[inline]
-    fn settle_if(&self, is_allowed: impl FnOnce(&mut State) -> bool, outcome: Outcome) -> bool {
-        let mut state = self.state();
-        if state.outcome.is_some() || !is_allowed(&mut state) {
-            return false;
-        }
-        // Nearly every answer has at most an actor's call to wake, which runs no host code.
-        let is_prompt =
-            matches!(state.listeners, Listeners::None | Listeners::One(Listener::Call(..)));
-        if is_prompt
-            && state.call.is_none()
-            && state.edges.as_ref().is_none_or(|it| it.is_only_deadline())
-        {
-            self.publish(&mut state, outcome);
-            let (woken, edges) = (mem::take(&mut state.listeners), state.edges.take());
-            drop(state);
-            drop(edges);
-            if let Listeners::One(Listener::Call(actor, number)) = woken {
-                Runtime::wake_call(&actor, number);
-            }
-            return true;
-        }
-        self.settle_and_notify(state, outcome);
-        true
-    }
-
-    #[inline(never)]
-    fn settle_and_notify(&self, mut state: Locked<'_, ManuallyDrop<State>>, outcome: Outcome) {
-        let notification = self.settle_locked(&mut state, outcome);
-        drop(state);
-        notification.pass_over();
-        notification.deliver();
-    }
-
-    /// It is not settled yet. This runs no host code.
-    #[inline(always)]
-    fn settle_locked(&self, state: &mut State, outcome: Outcome) -> Notification {
-        state.was_shared = state.refund.is_some() && state.listeners.readers() > 1;
-        if state.listeners.will_read() {
-            self.is_read.store(true, Ordering::Relaxed);
-        }
-        let skipped = state.call.take().map(|call| (call, state.owner.take()));
-        self.publish(state, outcome.clone());
-        let (listeners, edges) = (mem::take(&mut state.listeners), state.edges.take());
-        Notification { outcome, listeners, edges, skipped }
-    }
-
-    /// Makes it ready.
-    #[inline(always)]
-    fn publish(&self, state: &mut State, outcome: Outcome) {
-        state.has_taken |= state.holds_input;
-        if let (Some(refund), Ok(answer)) = (&state.refund, &outcome) {
-            refund.note_answer(answer);
-        }
-        // There was none, which spares the test for a drop.
-        mem::forget(state.outcome.replace(outcome));
-        tsan::release(&self.is_ready);
-        self.is_ready.store(true, Ordering::Release);
-        state.owner = None;
-    }
-
     /// Turns cancelling off. False if it is settled already.
     fn set_claimed(&self) -> bool {
         let mut state = self.state();
@@ -357,40 +252,6 @@ impl FutureBody {
         let mut state = self.state();
         state.owner = owner.filter(|_| state.outcome.is_none());
     }
-
-    /// Calls `notify` when it is settled, on the thread that settles it, or now if it is. Hold no
-    /// lock. `notify` must be quick, since that thread may be the monitor.
-    fn listen(
-        &self,
-        interest: Interest,
-        notify: impl FnOnce(&Outcome) + Send + 'static,
-    ) -> Option<Key> {
-        self.add_listener(Listener::new(interest, notify))
-    }
-
-    #[inline]
-    fn add_listener(&self, listener: Listener) -> Option<Key> {
-        let mut state = self.state();
-        let Some(outcome) = state.outcome.clone() else {
-            return Some(state.listeners.push(listener));
-        };
-        drop(state);
-        self.is_read.fetch_or(listener.interest() == Interest::Reads, Ordering::Relaxed);
-        listener.notify(&outcome);
-        None
-    }
-
-    #[inline(always)]
-    fn unlisten(&self, key: &Key) {
-        #[inline(never)]
-        fn remove(future: &FutureBody, key: &Key) {
-            let listener = future.state().listeners.remove(key);
-            drop(listener);
-        }
-        if !self.is_ready() {
-            remove(self, key);
-        }
-    }
 }
 
 impl Future {
@@ -430,61 +291,6 @@ impl Future {
 
     pub(crate) fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
-    }
-
-    /// False if it was settled before.
-    #[inline]
-    pub(crate) fn settle(&self, outcome: Outcome) -> bool {
-        self.list_and_settle(|_| true, outcome)
-    }
-
-    #[inline]
-    fn list_and_settle(
-        &self,
-        is_allowed: impl FnOnce(&mut State) -> bool,
-        outcome: Outcome,
-    ) -> bool {
-        _ = outcome.as_ref().inspect_err(|error| self.list_unread(error));
-        self.settle_if(is_allowed, outcome)
-    }
-
-    /// For whoever is to answer it, and need not hear if it is destroyed first.
-    pub(crate) fn on_answered(&self, notify: impl FnOnce(&Outcome) + Send + 'static) {
-        self.listen(Interest::Answers, notify);
-    }
-
-    /// Listens until the result is dropped. `notify` may already be running by then.
-    pub(crate) fn subscribe(
-        &self,
-        interest: Interest,
-        notify: impl FnOnce(&Outcome) + Send + 'static,
-    ) -> Subscription {
-        let key = self.listen(interest, notify);
-        Subscription { key, source: Source::Held(self.to_ref()) }
-    }
-
-    /// Like `subscribe`, for whoever is to answer it. The future may be destroyed meanwhile.
-    pub(crate) fn observe(&self, notify: impl FnOnce(&Outcome) + Send + 'static) -> Subscription {
-        let key = self.listen(Interest::Answers, notify);
-        Subscription { key, source: Source::Observed(self.downgrade()) }
-    }
-
-    /// For work that is to be done even if nobody waits for it.
-    pub(crate) fn keep_until_settled(&self) {
-        self.on_settled(Interest::Answers, |_| ());
-    }
-
-    /// Listens for good, and keeps the future alive until it is settled.
-    pub(crate) fn on_settled(
-        &self,
-        interest: Interest,
-        notify: impl FnOnce(&Outcome) + Send + 'static,
-    ) {
-        let this = self.to_ref();
-        self.listen(interest, move |outcome| {
-            notify(outcome);
-            drop(this);
-        });
     }
 }
 
@@ -527,28 +333,4 @@ impl FutureBody {
 /// Logs by way of a future, which is destroyed only where host code may run.
 pub(crate) fn report_unread(error: Error) {
     drop(Future::settled(Err(error)));
-}
-
-/// A listener on a future. Dropping this may run host code.
-pub(crate) struct Subscription {
-    source: Source,
-    key: Option<Key>,
-}
-
-enum Source {
-    Held(Ref<Future>),
-    Observed(Weak<Future>),
-}
-
-impl Drop for Subscription {
-    #[inline]
-    fn drop(&mut self) {
-        match (&self.key, &self.source) {
-            (Some(key), Source::Held(future)) => future.unlisten(key),
-            (Some(key), Source::Observed(future)) => {
-                _ = future.upgrade().map(|it| it.unlisten(key));
-            }
-            (None, _) => {}
-        }
-    }
 }

@@ -29,12 +29,12 @@ pub struct Alarm {
     pub(crate) target: Weak<Header>,
     pub(crate) token: u64,
     /// Must be quick, and call no host code. `is_due` is false if the clock is stopping for good.
-    pub(crate) ring: fn(target: &Header, tokens: &[u64], is_due: bool),
+    pub(crate) ring: fn(target: &Header, token: u64, is_due: bool),
 }
 
 impl Alarm {
     pub(crate) fn ring(self, is_due: bool) {
-        self.target.upgrade().inspect(|target| (self.ring)(target, &[self.token], is_due));
+        self.target.upgrade().inspect(|target| (self.ring)(target, self.token, is_due));
     }
 
     /// For a thread that rings the due alarms of unrelated targets.
@@ -131,14 +131,8 @@ pub type Timer = Object<TimerBody>;
 pub struct TimerBody {
     /// An actor or an event loop.
     pub(crate) owner: Weak<Header>,
-    pub(crate) key: TimerKey,
-    pub(crate) cancel: fn(owner: &Header, key: TimerKey) -> bool,
-}
-
-/// How its owner finds a timer's call.
-#[derive(Clone, Copy)]
-pub(crate) enum TimerKey {
-    Id(TimerId),
+    pub(crate) id: TimerId,
+    pub(crate) cancel: fn(owner: &Header, id: TimerId) -> bool,
 }
 
 impl_body!(TimerBody, Timer);
@@ -153,7 +147,7 @@ impl TimerBody {
     /// True if this prevented a call that had not started.
     #[inline]
     pub fn cancel(&self) -> bool {
-        let cancel = |owner: &Header| (self.cancel)(owner, self.key);
+        let cancel = |owner: &Header| (self.cancel)(owner, self.id);
         // An actor mostly cancels its own timers, and its turn keeps it alive.
         CallContext::with_current(|call| match call.map(CallContext::callee) {
             Some(Callee::Turn(actor)) if self.owner.is(actor) => cancel(actor),

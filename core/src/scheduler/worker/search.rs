@@ -207,7 +207,7 @@ mod tests {
 
     /// Has a worker of two set an alarm, until one of them has rung it and `is_done` is set. Then checks
     /// that both can still be woken.
-    fn ring_on_a_worker(ring: fn(&Header, &[u64], bool), is_done: &AtomicBool) {
+    fn ring_on_a_worker(ring: fn(&Header, u64, bool), is_done: &AtomicBool) {
         let options = Options { name: "ringing".into(), threads: 2, ..Options::shared() };
         let scheduler = Scheduler::start(options, Some(Default::default())).unwrap();
         let (target, deadline) = (Promise::quiet().1, Instant::after(2 * PATIENCE));
@@ -231,7 +231,7 @@ mod tests {
     #[test]
     fn an_alarm_that_wakes_many_jobs_does_not_keep_them_from_an_idle_worker() {
         static WAS_HELPED: AtomicBool = AtomicBool::new(false);
-        fn ring(_: &Header, _: &[u64], _: bool) {
+        fn ring(_: &Header, _: u64, _: bool) {
             let (has_run, deadline) = (Arc::new(AtomicBool::new(false)), Instant::after(PATIENCE));
             while context().worker.is_set() && !WAS_HELPED.load(SeqCst) && !deadline.has_passed() {
                 WAS_HELPED.store(has_run.load(SeqCst), SeqCst);
@@ -246,7 +246,7 @@ mod tests {
     #[test]
     fn a_panic_in_an_alarm_that_has_woken_its_worker_strands_no_job() {
         static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
-        fn ring(_: &Header, _: &[u64], _: bool) {
+        fn ring(_: &Header, _: u64, _: bool) {
             if context().worker.is_set() && !HAS_PANICKED.swap(true, SeqCst) {
                 crate::scheduler::schedule_here(Job::from_fn(|| ()));
                 std::panic::resume_unwind(Box::new("in an alarm"));
