@@ -50,8 +50,8 @@ pub struct TurnSample {
     /// For this turn. Its baseline is the last tick or, if batches hold a lock, the last false
     /// stall.
     pub sampler: Sampler,
-    /// The beats of a turn that has lasted a tick, and since when: `NEVER` once it is reported.
-    pub long_turn: Option<(u64, Instant)>,
+    /// Since when the turn at `beats` is known to have lasted a tick: `NEVER` once it is reported.
+    pub long_turn: Option<Instant>,
 }
 
 pub struct WorkerSlot {

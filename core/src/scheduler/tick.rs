@@ -54,7 +54,7 @@ impl Scheduler {
     /// When it needs a tick though none has been asked for, since a turn may have become long.
     pub(super) fn next_check(&self) -> Instant {
         let stalled = self.active_slots().filter(|&(index, _)| self.idle.state(index) == Stalled);
-        let since = stalled.filter_map(|(_, slot)| Some(slot.sample.lock().long_turn?.1));
+        let since = stalled.filter_map(|(_, slot)| slot.sample.lock().long_turn);
         let routine = self
             .watch
             .is_checked()
@@ -68,8 +68,7 @@ impl Scheduler {
             sample.long_turn = None;
             return;
         }
-        let known = sample.long_turn.filter(|known| known.0 == beats);
-        let (_, since) = sample.long_turn.insert(known.unwrap_or((beats, Instant::now())));
+        let since = sample.long_turn.get_or_insert_with(Instant::now);
         if (*since + long_turns::limit()).has_passed() {
             *since = Instant::NEVER;
             let (job, name) = (slot.heartbeat.job(), format!("scheduler {:?}", self.options.name));
