@@ -103,6 +103,7 @@ TEST(racing_batches_each_keep_their_order) {
     const auto sink = makeRetained<Sink>();
     std::array<int, 3> taken{};
     std::vector<std::jthread> senders;
+    senders.reserve(taken.size());
     for (int& count : taken) {
         senders.emplace_back([&] {
             const auto take = [&](int number) { CHECK_EQ(number, count++); };
