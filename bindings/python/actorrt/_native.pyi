@@ -78,6 +78,7 @@ __all__ = [
     "fork_guarded",
     "generation",
     "has_actors",
+    "has_options",
     "if_uncollectable",
     "initialize",
     "is_exclusive",
