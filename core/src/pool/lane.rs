@@ -24,12 +24,15 @@
 use std::cell::UnsafeCell;
 use std::mem::{self, MaybeUninit};
 use std::sync::Arc;
+#[cfg(not(loom))]
 use std::time::Duration;
 
 use crossbeam_utils::{Backoff, CachePadded};
 
 use crate::base::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::base::sync::{self, AtomicU32, AtomicU64};
+#[cfg(not(loom))]
+use crate::base::sync::spin_and_nap;
+use crate::base::sync::{AtomicU32, AtomicU64};
 
 const MIN_CAPACITY: usize = if cfg!(loom) { 2 } else { 64 };
 /// Small enough for a credit, and for telling a position by its low bits.
@@ -93,19 +96,13 @@ impl<T> Slot<T> {
         #[cold]
         #[inline(never)]
         fn wait(current: &AtomicU32, stamp: u32) {
-            /// A yield does nothing for a claimer of lower priority, so after this long it sleeps.
-            const SPIN: Duration = Duration::from_micros(30);
-            const LONGEST_NAP: Duration = Duration::from_millis(1);
             let look = || (current.load(Acquire) == stamp).then_some(());
             #[cfg(loom)]
             while look().is_none() {
                 loom::thread::yield_now();
             }
-            let mut nap = SPIN;
-            while !cfg!(loom) && sync::spin_for(SPIN, look).is_none() {
-                std::thread::sleep(nap);
-                nap = LONGEST_NAP.min(2 * nap);
-            }
+            #[cfg(not(loom))]
+            spin_and_nap(Duration::from_micros(30), look, std::thread::sleep);
         }
 
         if self.stamp.load(Acquire) != stamp {

@@ -300,3 +300,23 @@ pub fn spin_for<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> O
         }
     }
 }
+
+/// Polls `attempt` until it succeeds, for a wait that nobody ends with a wake. A yield does nothing for
+/// a thread of lower priority, so after each `spin` it calls `sleep`, for longer each time.
+#[cfg(not(loom))]
+pub fn spin_and_nap<T>(
+    spin: Duration,
+    mut attempt: impl FnMut() -> Option<T>,
+    sleep: impl Fn(Duration),
+) -> T {
+    const LONGEST_NAP: Duration = Duration::from_millis(1);
+
+    let mut nap = spin;
+    loop {
+        if let Some(found) = spin_for(spin, &mut attempt) {
+            return found;
+        }
+        sleep(nap);
+        nap = LONGEST_NAP.min(2 * nap);
+    }
+}

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 #[cfg(not(loom))]
-use super::{AtomicBool, BRIEFLY, Ordering, awaiting_lock, spin_for};
+use super::{AtomicBool, BRIEFLY, Ordering, awaiting_lock, spin_and_nap, spin_for};
 #[cfg(loom)]
 use super::{QuietGuard, QuietMutex};
 use crate::base::tsan;
@@ -58,18 +58,9 @@ impl SpinLock {
 
     #[cold]
     fn lock_contended(&self) -> SpinGuard<'_> {
-        /// A yield does nothing for a holder of lower priority, so after this long it sleeps.
         const SPIN: Duration = Duration::from_micros(50);
-        const LONGEST_NAP: Duration = Duration::from_millis(1);
         let attempt = || (!self.0.load(Ordering::Relaxed)).then(|| self.try_lock())?;
-        let mut nap = SPIN;
-        loop {
-            if let Some(guard) = spin_for(SPIN, attempt) {
-                return guard;
-            }
-            awaiting_lock(|| std::thread::sleep(nap));
-            nap = LONGEST_NAP.min(2 * nap);
-        }
+        spin_and_nap(SPIN, attempt, |nap| awaiting_lock(|| std::thread::sleep(nap)))
     }
 }
 
