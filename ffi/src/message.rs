@@ -191,8 +191,19 @@ pub(crate) unsafe fn reserved<O: Typed>(
 /// Whether `message` was reserved from an `O`.
 #[inline]
 pub(crate) unsafe fn is_for<O: Typed>(message: *mut actorrt_message) -> bool {
-    let draft = || ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
-    has_kind(message, Kind::Message) && draft().receiver().downcast::<O>().is_some()
+    peek::<O>(message).is_some()
+}
+
+/// The receiver and the draft of such a message, which stays the host's.
+#[inline(always)]
+unsafe fn peek<'a, O: Typed>(
+    message: *mut actorrt_message,
+) -> Option<(&'a O, ManuallyDrop<Draft>)> {
+    if !has_kind(message, Kind::Message) {
+        return None;
+    }
+    let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
+    Some((draft.receiver().downcast()?, draft))
 }
 
 /// Puts a function and its pointer in a message for `actor`. The pointer is dropped on failure.
@@ -387,11 +398,10 @@ unsafe fn commit_unobserved(actor: Lent<'_, Actor>, draft: ManuallyDrop<Draft>) 
 unsafe fn unobserved_for_actor<'a>(
     message: *mut actorrt_message,
 ) -> Option<(Lent<'a, Actor>, ManuallyDrop<Draft>)> {
-    if Actor::is_any_observed() || !has_kind(message, Kind::Message) {
+    if Actor::is_any_observed() {
         return None;
     }
-    let draft = ManuallyDrop::new(Draft::from_raw(NonNull::new_unchecked(message.cast())));
-    Some((Lent::new(draft.receiver().downcast()?), draft))
+    peek(message).map(|(actor, draft)| (Lent::new(actor), draft))
 }
 
 #[inline(never)]

@@ -4,7 +4,6 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
 use actorrt_core::actor::{Actor, Delivery, Method};
-use actorrt_core::base::handle::Kind;
 use actorrt_core::base::value::{Arguments, Data};
 use actorrt_core::base::{Handle, Lent, Ref, Result, UserData, Value};
 use actorrt_core::exec::Future;
@@ -12,7 +11,9 @@ use actorrt_core::exec::executor::Schedule;
 use actorrt_core::supervision::reference::{Reference, from_handle};
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{Out, any_handle, duration, give, guard, handle, required, tag, text};
+use crate::boundary::{
+    Out, any_handle, duration, give, guard, handle, handle_if_valid, required, text,
+};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
@@ -111,12 +112,11 @@ pub unsafe extern "C" fn actorrt_actor_expose_items(
 /// been exposed is UTF-8.
 #[inline(always)]
 unsafe fn direct<'a>(target: *mut actorrt_ref, name: *const c_char) -> Option<(&'a Actor, Method)> {
-    if Value::from_inline(target).is_some() || name.is_null() {
+    if name.is_null() {
         return None;
     }
     Actor::expect_send(target.cast());
-    tag(target, "target").ok().filter(|tag| tag.is(Kind::Actor))?;
-    let actor = &*target.cast::<Actor>();
+    let actor = handle_if_valid(target.cast::<actorrt_actor>())?;
     Some((actor, actor.indexed_method(CStr::from_ptr(name))?))
 }
 

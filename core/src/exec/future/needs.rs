@@ -7,7 +7,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ptr;
 
 use super::upstream::Upstream;
-use super::{Edges, Future, Subject};
+use super::{Future, State, Subject};
 use crate::base::handle::word::{self, Word};
 use crate::base::sync::Ordering::SeqCst;
 use crate::base::{Handle, Ref, Weak};
@@ -21,10 +21,14 @@ fn may_need(word: &Word) -> bool {
     word.load(SeqCst) & MAY_NEED != 0
 }
 
-impl Edges {
+impl State {
     #[inline]
     pub(super) fn needs(&self) -> &[Weak<Future>] {
-        if self.needs_upstream { self.upstream.futures() } else { &self.other_needs }
+        match &self.edges {
+            Some(edges) if edges.needs_upstream => edges.upstream.futures(),
+            Some(edges) => &edges.other_needs,
+            None => &[],
+        }
     }
 }
 
@@ -42,7 +46,7 @@ impl Future {
     fn list_needs(&self, limit: usize, is_search: bool) -> Option<Vec<Ref<Self>>> {
         let mut state = self.state();
         state.is_searched |= is_search;
-        let needs = state.edges.as_ref().map_or(&[][..], |edges| edges.needs());
+        let needs = state.needs();
         (needs.len() <= limit).then(|| needs.iter().filter_map(Weak::upgrade).collect())
     }
 
@@ -84,7 +88,7 @@ impl Future {
     }
 
     pub(crate) fn has_needs(&self) -> bool {
-        self.state().edges.as_ref().is_some_and(|edges| !edges.needs().is_empty())
+        !self.state().needs().is_empty()
     }
 
     /// Whether its needs are a single chain that ends within `reach` links, as those of nested calls do.
@@ -95,7 +99,7 @@ impl Future {
 
     fn chain_ends_within(&self, reach: usize) -> bool {
         let state = self.state();
-        let next = match state.edges.as_ref().map_or(&[][..], |edges| edges.needs()) {
+        let next = match state.needs() {
             [] => None,
             [only] if !may_need(only.word()) => None,
             [only] if reach > 0 => only.upgrade(),

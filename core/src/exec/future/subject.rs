@@ -87,7 +87,7 @@ impl Future {
         let (plain, owned) = WORDS[usize::from(self.subject.load(Relaxed))];
         let Some(state) = self.state_briefly() else { return plain.into() };
         let owner = state.owner.clone();
-        let needs = state.edges.as_ref().map(|edges| edges.needs().to_vec()).unwrap_or_default();
+        let needs = state.needs().to_vec();
         drop(state);
         if let Some((words, owner)) = owned.zip(owner.and_then(|it| it.upgrade()?.describe())) {
             return format!("{words} {owner}");
