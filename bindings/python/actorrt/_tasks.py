@@ -293,6 +293,8 @@ class AsyncCall(_native.Steps):
                 self.coroutine.close()
             case _Notice.ADMITTED if self._admission and not self._admission.done():
                 self._admission.set_result(None)
+            case _Notice.WAIT_FAILED if self.will_throw:
+                pass  # A cancel that a section has kept out ends the wait, and must not be lost.
             case _Notice.WAIT_FAILED if self.waiter and not self.waiter.done():
                 self.waiter.set_exception(error)
             case _Notice.WAIT_FAILED if not self.waiter:

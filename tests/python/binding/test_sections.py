@@ -224,3 +224,42 @@ def test_a_failure_is_logged_when_a_kill_follows_a_cancel_in_a_section(log):
     assert future.cancel()
     actorrt.kill(journal).result(PATIENCE)
     log.take("rollback failed")
+
+
+@pytest.mark.parametrize("cancel", ["before", "after", "never"])
+@pytest.mark.parametrize("steps_aside", [True, False])
+def test_a_cancel_that_is_kept_out_wins_over_the_failure_of_its_wait(steps_aside, cancel):
+    journal, bystander, tasks = Journal(), Journal(), []
+    gate = new_gate(journal)
+
+    async def hold():
+        await gate
+        with actorrt.exclusive():
+            if cancel == "before":
+                tasks[0].cancel()
+            for _ in range(3):
+                await asyncio.sleep(0)
+            # So that the executor runs, and fails the wait, between the section and the next step.
+            bystander.tell.read()
+            await asyncio.sleep(0)
+            if cancel == "after":
+                gate.get_loop().call_soon(tasks[0].cancel)
+
+    async def wait():
+        tasks.append(asyncio.current_task())
+        await bystander.ask.read()
+        # One run of the executor begins the stop and wakes `hold`, whose section delays the rest.
+        actorrt.stop(journal)
+        bystander.tell.run(gate.set_result, None)
+        # With nothing else ready, an await steps aside and has no asyncio future to fail.
+        if not steps_aside:
+            gate.get_loop().call_soon(int)
+        try:
+            await actorrt.receive_async()
+        except (actorrt.Closed, asyncio.CancelledError) as failure:
+            return type(failure).__name__
+
+    journal.tell.run_async(hold)
+    raised = journal.ask.run_async(wait).result(PATIENCE)
+    assert raised == ("Closed" if cancel == "never" else "CancelledError")
+    actorrt.stop(journal).result(PATIENCE)

@@ -390,7 +390,7 @@ impl Steps {
         shim::call(&slots::plain_getattr(&task, intern!(py, "cancelling"))?, ())
     }
 
-    /// Have the next step raise `exception`.
+    /// Have the next step raise `exception`, in place of any other.
     fn throw(&self, exception: Object<'_>) {
         self.replace(|it| &mut it.thrown, Some(Field::new(exception)));
     }
@@ -398,6 +398,12 @@ impl Steps {
     /// For a call that is about to be answered.
     fn forget_future(&self) {
         self.replace(|it| &mut it.future, None);
+    }
+
+    /// Whether the next step has an exception to raise.
+    #[getter]
+    fn will_throw(&self) -> bool {
+        self.state().thrown.is_some()
     }
 
     /// `None` once it is answered.
