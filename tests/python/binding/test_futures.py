@@ -1,12 +1,16 @@
 """Futures, promises, and going on from them."""
 
 import contextvars
+import math
 import queue
 import time
 from datetime import timedelta
+from fractions import Fraction
+from types import SimpleNamespace
 
 import actorrt
 import pytest
+from actorrt._native import to_seconds
 from support import BRIEF, CHECKED, NEVER, PATIENCE, Counter, Runner, held
 
 pytestmark = CHECKED
@@ -28,6 +32,27 @@ def test_a_duration_must_be_a_number(wrong, error):
     for function in (actorrt.delay(0).result, actorrt.delay, actorrt.sleep):
         with pytest.raises(error, match="duration"):
             function(wrong)
+
+
+@pytest.mark.parametrize(
+    "kind", [int, Fraction, lambda n: SimpleNamespace(total_seconds=lambda: n)]
+)
+def test_a_duration_that_is_too_large_for_a_float_is_infinite(kind):
+    huge, negative = kind(10**400), kind(-(10**400))
+    assert (to_seconds(huge), to_seconds(negative)) == (to_seconds(math.inf), to_seconds(-math.inf))
+    assert actorrt.delay(BRIEF).within(huge).result(huge) is None
+    never = actorrt.delay(huge)
+    with pytest.raises(actorrt.Timeout):
+        never.result(negative)
+    assert never.cancel()
+
+    counter = actorrt.spawn(Counter, stop_timeout=huge)
+    counter.tell(timeout=huge).add(1)
+    assert counter.tell(after=huge).add(1).cancel()
+    assert counter.add(0) == 1
+    with actorrt.ThreadPool(keep_alive=huge, scale_out=huge) as pool:
+        assert pool.schedule(int, timeout=huge).result(huge) == 0
+        assert pool.schedule(int, delay=huge).cancel()
 
 
 def test_cancelling_skips_a_queued_call_but_not_a_running_one():

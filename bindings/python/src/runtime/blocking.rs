@@ -16,13 +16,13 @@ impl<'py> FromPyObject<'_, 'py> for Time {
         if time.is_none() {
             return Ok(Self::FOREVER);
         }
-        let seconds: f64 = time.extract().or_else(|_: PyErr| {
+        let seconds = to_float(&time).or_else(|_| {
             let wrong = |_| {
                 let kind = time.get_type();
                 PyTypeError::new_err(format!("a duration is seconds or a timedelta, not {kind}"))
             };
             let total = shim::getattr(&time, intern!(time.py(), "total_seconds")).map_err(wrong)?;
-            shim::call(&total, ())?.extract()
+            to_float(&shim::call(&total, ())?)
         })?;
         if seconds.is_nan() {
             return Err(PyValueError::new_err("a duration cannot be NaN"));
@@ -30,6 +30,18 @@ impl<'py> FromPyObject<'_, 'py> for Time {
         // Rounded up, so that nothing is early. The cast saturates.
         Ok(Self((seconds * 1e9).ceil().max(0.0) as i64))
     }
+}
+
+/// A number that is too large for a float is infinite.
+fn to_float(number: &Object<'_>) -> PyResult<f64> {
+    let py = number.py();
+    number.extract().or_else(|error: PyErr| {
+        if !error.is_instance_of::<PyOverflowError>(py) {
+            return Err(error);
+        }
+        let is_positive = shim::call(&stdlib::import(py, "operator", "gt")?, (number, 0))?;
+        Ok(if is_positive.is_truthy()? { f64::INFINITY } else { f64::NEG_INFINITY })
+    })
 }
 
 /// Polls are 50 ms apart, so this one comes when asyncio would call a callback slow.
