@@ -1094,17 +1094,13 @@ enum actorrt_status actorrt_message_commit(struct actorrt_message *message);
 enum actorrt_status actorrt_message_commit_ask(struct actorrt_message *message,
                                                struct actorrt_future **future);
 
-// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back:
-// `*sent` is nil once it is within the bound. It has its place in the order at once, and cancelling
-// the future takes it back. It is dropped if its receiver has stopped since the reserve, and stays
-// the caller's after ACTORRT_INVALID_ARGUMENT.
+// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back.
+// `*sent` is NULL if a message for an actor is within the bound at once. Otherwise, and always for
+// an item, it is a future that is nil once there is room. The message has its place in the order at
+// once, and cancelling the future takes it back. It is dropped if its receiver has stopped since
+// the reserve, and stays the caller's after ACTORRT_INVALID_ARGUMENT.
 enum actorrt_status actorrt_message_commit_async(struct actorrt_message *message,
                                                  struct actorrt_future **sent);
-
-// Like `actorrt_message_commit_async`, but `*sent` is NULL if a message for an actor is within the
-// bound at once, which spares it a future.
-enum actorrt_status actorrt_message_offer(struct actorrt_message *message,
-                                          struct actorrt_future **sent);
 
 // Frees a reserved message whose data was not built. Its drop function is not called.
 enum actorrt_status actorrt_message_abandon(struct actorrt_message *message);

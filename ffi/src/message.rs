@@ -434,31 +434,13 @@ pub unsafe extern "C" fn actorrt_message_commit_ask(
     })
 }
 
-/// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back:
-/// `*sent` is nil once it is within the bound. It has its place in the order at once, and cancelling
-/// the future takes it back. It is dropped if its receiver has stopped since the reserve, and stays
-/// the caller's after ACTORRT_INVALID_ARGUMENT.
+/// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back.
+/// `*sent` is NULL if a message for an actor is within the bound at once. Otherwise, and always for
+/// an item, it is a future that is nil once there is room. The message has its place in the order at
+/// once, and cancelling the future takes it back. It is dropped if its receiver has stopped since
+/// the reserve, and stays the caller's after ACTORRT_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit_async(
-    message: *mut actorrt_message,
-    sent: *mut *mut actorrt_future,
-) -> actorrt_status {
-    guard(|| {
-        let sent = Out::new(sent, "sent")?;
-        sent.set(give(if is_for::<Batcher>(message) {
-            let (batcher, item) = reserved::<Batcher>(message)?;
-            Lent::new(batcher).commit_async(item)?
-        } else {
-            let (actor, task) = reserved::<Actor>(message)?;
-            Lent::new(actor).commit_async(task)?
-        }))
-    })
-}
-
-/// Like `actorrt_message_commit_async`, but `*sent` is NULL if a message for an actor is within the
-/// bound at once, which spares it a future.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn actorrt_message_offer(
     message: *mut actorrt_message,
     sent: *mut *mut actorrt_future,
 ) -> actorrt_status {
@@ -470,19 +452,20 @@ pub unsafe extern "C" fn actorrt_message_offer(
             commit_unobserved(actor, draft).map(|()| sent.write(ptr::null_mut()))
         });
     }
-    offer_slowly(message, sent)
+    commit_async_slowly(message, sent)
 }
 
 #[inline(never)]
-unsafe extern "C" fn offer_slowly(
+unsafe extern "C" fn commit_async_slowly(
     message: *mut actorrt_message,
     sent: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    if is_for::<Batcher>(message) {
-        return actorrt_message_commit_async(message, sent);
-    }
     guard(|| {
         let sent = Out::new(sent, "sent")?;
+        if is_for::<Batcher>(message) {
+            let (batcher, item) = reserved::<Batcher>(message)?;
+            return sent.set(give(Lent::new(batcher).commit_async(item)?));
+        }
         let (actor, task) = reserved::<Actor>(message)?;
         sent.set(Lent::new(actor).commit_or_offer(task)?.map_or(ptr::null_mut(), give))
     })

@@ -61,17 +61,17 @@ TEST(a_reserved_message_holds_up_no_other) {
     CHECK_EQ(early.runs, 1);
 }
 
-TEST(an_offer_has_a_future_only_if_it_must_wait) {
+TEST(an_async_commit_has_a_future_only_if_it_must_wait) {
     actorrt_actor* actor = spawn(1);
     probe first = {0}, second = {0};
     actorrt_future *at_once = (actorrt_future*)&first, *later = NULL;
     int gate = 0;
     hold(actor, &gate);
     actorrt_message* message = reserve(actor, ACTORRT_DELIVER_QUEUE, &first);
-    CHECK_STATUS(actorrt_message_offer(message, NULL), ACTORRT_INVALID_ARGUMENT);
-    CHECK_STATUS(actorrt_message_offer(NULL, &later), ACTORRT_INVALID_ARGUMENT);
-    CHECK_OK(actorrt_message_offer(message, &at_once));
-    CHECK_OK(actorrt_message_offer(reserve(actor, ACTORRT_DELIVER_QUEUE, &second), &later));
+    CHECK_STATUS(actorrt_message_commit_async(message, NULL), ACTORRT_INVALID_ARGUMENT);
+    CHECK_STATUS(actorrt_message_commit_async(NULL, &later), ACTORRT_INVALID_ARGUMENT);
+    CHECK_OK(actorrt_message_commit_async(message, &at_once));
+    CHECK_OK(actorrt_message_commit_async(reserve(actor, ACTORRT_DELIVER_QUEUE, &second), &later));
     CHECK(!at_once && later);
     bump(&gate);
     CHECK_OK(actorrt_future_wait(later, CHECK_PATIENCE));

@@ -812,10 +812,6 @@ unsafe extern "C" {
         message: *mut actorrt_message,
         sent: *mut *mut actorrt_future,
     ) -> actorrt_status;
-    pub fn actorrt_message_offer(
-        message: *mut actorrt_message,
-        sent: *mut *mut actorrt_future,
-    ) -> actorrt_status;
     pub fn actorrt_message_abandon(message: *mut actorrt_message) -> actorrt_status;
     pub fn actorrt_actor_enqueue_after(
         actor: *mut actorrt_actor,

@@ -60,7 +60,7 @@ struct Draft {
     Future<void> commitAsync() const {
         actorrt_future* sent = nullptr;
         const actorrt_status result =
-            status == ACTORRT_OK ? actorrt_message_offer(message, &sent) : status;
+            status == ACTORRT_OK ? actorrt_message_commit_async(message, &sent) : status;
         if (result == ACTORRT_OK && !sent)
             return Future<void>(Done{});
         return futureOf(result, sent);

@@ -177,6 +177,18 @@ async def test_tell_async_waits_for_room_in_its_future(make):
     assert await proxy.ask.read() == [1, 3]
 
 
+@isolated
+def test_tell_async_gives_a_future_that_is_done_if_there_is_room():
+    sink, handles = actorrt.spawn(Sink, capacity=8), actorrt._native.live_handles()
+    sent = [actorrt.tell_async(sink.put, item) for item in range(3)]
+    assert (sent[0].done(), sent[0].cancel(), sent[0].cancelled()) == (True, False, False)
+    assert actorrt.when_all(sent).result(PATIENCE) == [None] * 3
+    assert sent[1].within(0).result(PATIENCE) is None
+    assert sink.read() == [0, 1, 2]
+    del sent
+    wait_until(lambda: actorrt._native.live_handles() <= handles, "handles leaked")
+
+
 async def cancel_once_it_is_in(sent, make_room):
     """Cancels a task that awaits `sent`, after the room has come and before the task resumes."""
 

@@ -50,6 +50,12 @@ impl Future {
             = actorrt_future_then_on;
     }
 
+    /// One that is nil already.
+    pub fn nil() -> Self {
+        // SAFETY: it has no preconditions, and the future lasts as long as the process.
+        unsafe { Self::lent(&sys::actorrt_future_nil()).clone() }
+    }
+
     pub fn failed(error: &Error) -> Result<Self> {
         let (promise, future) = Promise::new()?;
         promise.set_error(error).map(|_| future)

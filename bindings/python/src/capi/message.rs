@@ -108,9 +108,14 @@ input!(Draft<'_> => *mut sys::actorrt_message, |it| it.0);
 impl Draft<'_> {
     calls! {
         pub fn tell(self) = actorrt_message_commit;
-        pub fn tell_async(self) -> Future = actorrt_message_commit_async;
+        fn commit_async(self) -> Future = actorrt_message_commit_async;
         pub fn ask(self) -> Future = actorrt_message_commit_ask;
         pub fn after(self, delay: Time) -> Timer = actorrt_message_commit_after;
+    }
+
+    /// The library gives no future for a message that is within the bound at once.
+    pub fn tell_async(self) -> Result<Future> {
+        Ok(self.commit_async()?.non_null().unwrap_or_else(Future::nil))
     }
 }
 
