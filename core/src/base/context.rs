@@ -10,6 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::{self, ManuallyDrop};
 use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::Instant;
@@ -43,6 +44,8 @@ pub(crate) struct Context {
 
     // What else it owns.
     pub event_loop: RefCell<Option<ThreadLoop>>,
+    /// Its stripe of the count of live handles, once it is known to have one to itself.
+    pub live_handles: Cell<Option<&'static AtomicIsize>>,
     /// The executors that it has entered. The last is in force, and `None` stands for the defaults.
     pub entered: RefCell<Vec<Option<Ref<Header>>>>,
 
@@ -59,6 +62,8 @@ pub(crate) struct Context {
     pub next_site: Cell<Option<Site>>,
     /// How often it has taken a tuple, a signal or a value.
     pub takings: Cell<u32>,
+    /// Set when it finds a receiver full, for whoever has cleared it to see.
+    pub is_held_back: Cell<bool>,
     pub destructors: Nesting,
     pub notifications: Nesting,
     pub stops: Nesting,
@@ -103,6 +108,7 @@ thread_local! {
             owner: Scoped::new(),
             cache: alloc::Cache::new(),
             event_loop: RefCell::new(None),
+            live_handles: Cell::new(None),
             entered: RefCell::new(Vec::new()),
             call: Scoped::new(),
             step: Scoped::new(),
@@ -112,6 +118,7 @@ thread_local! {
             brought_forward: Cell::new(0),
             next_site: Cell::new(None),
             takings: Cell::new(0),
+            is_held_back: Cell::new(false),
             destructors: Nesting::new(),
             notifications: Nesting::new(),
             stops: Nesting::new(),
@@ -184,6 +191,7 @@ impl Context {
         self.pool_worker.0.set(None);
         self.owner.0.set(None);
         self.chunks.0.set(None);
+        self.live_handles.set(None);
         self.name.set(None);
         self.is_simulation_thread.set(false);
         self.is_prepared.set(false);

@@ -31,24 +31,33 @@ pub(crate) fn are_watched() -> bool {
     sanitizer().is_some()
 }
 
+// These cannot unwind, as `extern "C"` tells the compiler. It would otherwise leave their calls in the
+// midst of the hot code, `#[cold]` or not.
+
 #[cold]
 #[inline(never)]
-fn announce(key: *const c_void, pick: fn(&ThreadSanitizer) -> extern "C" fn(*const c_void)) {
-    sanitizer().inspect(|sanitizer| pick(sanitizer)(key));
+extern "C" fn announce_release(key: *const c_void) {
+    sanitizer().inspect(|sanitizer| (sanitizer.release)(key));
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn announce_acquire(key: *const c_void) {
+    sanitizer().inspect(|sanitizer| (sanitizer.acquire)(key));
 }
 
 /// What this thread has done so far comes before whatever follows a later [`acquire`] of `key`.
 #[inline(always)]
 pub(crate) fn release<T: ?Sized>(key: *const T) {
     if are_watched() {
-        announce(key.cast(), |sanitizer| sanitizer.release);
+        announce_release(key.cast());
     }
 }
 
 #[inline(always)]
 pub(crate) fn acquire<T: ?Sized>(key: *const T) {
     if are_watched() {
-        announce(key.cast(), |sanitizer| sanitizer.acquire);
+        announce_acquire(key.cast());
     }
 }
 
@@ -92,7 +101,7 @@ pub(crate) fn unchecked(action: impl FnOnce()) {
 /// Returns whether it was ignored before.
 #[cold]
 #[inline(never)]
-fn set_ignored(is_ignored: bool) -> bool {
+extern "C" fn set_ignored(is_ignored: bool) -> bool {
     let was_ignored = context().is_ignored_by_tsan.replace(is_ignored);
     match sanitizer().filter(|_| was_ignored != is_ignored) {
         Some(sanitizer) if is_ignored => {

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 
 use crossbeam_utils::CachePadded;
 
-use crate::base::{RUNTIME, context, tsan};
+use crate::base::context::{self, context};
+use crate::base::{RUNTIME, tsan};
 
 /// The first threads each have a stripe to themselves, and so need no atomic addition.
 const OWNED_STRIPES: usize = 128;
@@ -22,18 +23,20 @@ impl Default for LiveCounts {
 
 #[inline(always)]
 pub(super) fn add(change: isize) {
-    #[cold]
-    #[inline(never)]
-    fn add_to_shared(thread: usize, change: isize) {
-        let shared = &RUNTIME.live_handles.0[OWNED_STRIPES..];
-        shared[thread % shared.len()].fetch_add(change, Ordering::Release);
-    }
-
-    let thread = context::thread_number() as usize;
-    match RUNTIME.live_handles.0[..OWNED_STRIPES].get(thread) {
+    match context().live_handles.get() {
         Some(own) => own.store(own.load(Ordering::Relaxed) + change, Ordering::Release),
-        None => add_to_shared(thread, change),
+        None => find_stripe_and_add(change),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn find_stripe_and_add(change: isize) {
+    let thread = context::thread_number() as usize;
+    let (owned, shared) = RUNTIME.live_handles.0.split_at(OWNED_STRIPES);
+    let own = owned.get(thread).map(|own| &**own);
+    context().live_handles.set(own);
+    own.unwrap_or(&shared[thread % shared.len()]).fetch_add(change, Ordering::Release);
 }
 
 /// The number of live handles. Exact whenever no thread is creating or destroying one.

@@ -102,7 +102,7 @@ pub unsafe trait Body: Send + Sync + Sized + 'static {
     /// Called when nothing holds the object any more. Dropping `object` destroys it.
     #[inline(always)]
     fn last_release(object: Unreferenced<Self>) {
-        drop(object);
+        object.destroy();
     }
 
     /// See [`Header::describe`]. It must take no lock.

@@ -243,9 +243,18 @@ impl<B: Body> Deref for Unreferenced<B> {
     }
 }
 
-impl<B: Body> Drop for Unreferenced<B> {
+impl<B: Body> Unreferenced<B> {
+    /// A drop that is sure to be inlined.
     #[inline(always)]
-    fn drop(&mut self) {
+    pub(super) fn destroy(self) {
+        // SAFETY: it is not dropped as well.
+        unsafe { ManuallyDrop::new(self).end() }
+    }
+
+    /// # Safety
+    /// This is its last use.
+    #[inline(always)]
+    unsafe fn end(&mut self) {
         let is_counted = self.header.class.is_counted;
         // SAFETY: nothing else can reach the body. Weak references touch only the header.
         unsafe { ptr::drop_in_place(&raw mut (*self.0.as_ptr()).body) };
@@ -254,5 +263,12 @@ impl<B: Body> Drop for Unreferenced<B> {
         if is_counted {
             live::add(-1);
         }
+    }
+}
+
+impl<B: Body> Drop for Unreferenced<B> {
+    fn drop(&mut self) {
+        // SAFETY: nothing follows a drop.
+        unsafe { self.end() }
     }
 }

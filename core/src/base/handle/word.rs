@@ -64,8 +64,14 @@ impl Word {
     /// Gives up the floating reference, once the caller has added a hold of its own.
     #[inline]
     pub fn adopt_if_floating(&self, before: u64) {
-        if before & FLOATING != 0 && self.fetch_and(!FLOATING, Relaxed) & FLOATING != 0 {
-            self.fetch_sub(REFERENCE, Release);
+        #[cold]
+        fn adopt(word: &Word) {
+            if word.fetch_and(!FLOATING, Relaxed) & FLOATING != 0 {
+                word.fetch_sub(REFERENCE, Release);
+            }
+        }
+        if before & FLOATING != 0 {
+            adopt(self);
         }
     }
 
