@@ -11,6 +11,7 @@
 
 use std::sync::Arc;
 
+use crate::base::context::context;
 use crate::base::sync::AtomicIsize;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Release};
 use crate::base::{QuietMutex, Ref, Value};
@@ -164,6 +165,7 @@ impl Semaphore {
         if self.available.fetch_sub(1, AcqRel) > 0 {
             return None;
         }
+        context().is_held_back.set(true);
         overdrafts.length += 1;
         let key = overdrafts.debtors.push_back(Debtor { promise, followers: 0 });
         Some(Overdraft { semaphore: self.clone(), key: Some(key), paid })

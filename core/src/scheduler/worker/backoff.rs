@@ -11,6 +11,8 @@ const MAX_SEARCH: Duration = Duration::from_micros(40);
 const BRIEF_SLEEP: Duration = Duration::from_micros(200);
 /// Moving a shorter turn than this costs the two cores more in cache misses than it saves.
 const WORTH_STEALING: Duration = Duration::from_micros(1);
+/// A turn that is shorter than this, and ends in a wait for room, has done little besides.
+const WORTH_A_WAIT: Duration = Duration::from_micros(6);
 /// A stolen job that leads to as much work as this many such turns can go on beside its victim's.
 const CHAT_TURNS: u64 = 16;
 /// With this many jobs queued the others need help, however small the ones at the front are.
@@ -39,13 +41,28 @@ pub struct StealOutcome {
     pub turns: u64,
     /// How many jobs the victim had queued afterwards.
     pub still_queued: usize,
+    /// Whether any of it had to wait for room.
+    pub was_held_back: bool,
 }
 
 impl StealOutcome {
+    /// Whether the move has gained nothing.
+    fn is_wasted(&self) -> bool {
+        self.is_tiny() || self.has_only_crowded()
+    }
+
     /// A few short turns, after which the work was back with the actors that it came from.
     fn is_tiny(&self) -> bool {
-        self.busy.end.since(self.busy.start) < WORTH_STEALING * self.turns.min(CHAT_TURNS) as u32
-            && self.still_queued < LONG_QUEUE
+        self.has_turns_under(WORTH_STEALING) && self.still_queued < LONG_QUEUE
+    }
+
+    /// A quick sender that runs beside its receiver keeps that full, so that every send has to wait.
+    fn has_only_crowded(&self) -> bool {
+        self.was_held_back && self.has_turns_under(WORTH_A_WAIT)
+    }
+
+    fn has_turns_under(&self, length: Duration) -> bool {
+        self.busy.end.since(self.busy.start) < length * self.turns.min(CHAT_TURNS) as u32
     }
 }
 
@@ -85,7 +102,7 @@ impl StealBackoff {
 
     pub fn note_steal(&mut self, outcome: StealOutcome) {
         self.next_steal = outcome.busy.end;
-        self.has_gained = !outcome.is_tiny();
+        self.has_gained = !outcome.is_wasted();
         if self.total_pause >= MAX_TOTAL_PAUSE {
             (self.total_pause, self.unpaused_steals) = (Duration::ZERO, outcome.still_queued);
         }
@@ -94,7 +111,7 @@ impl StealBackoff {
             self.unpaused_steals -= 1;
             return;
         }
-        self.pause = match outcome.is_tiny() {
+        self.pause = match outcome.is_wasted() {
             true => (self.pause * 2).clamp(MIN_PAUSE, MAX_PAUSE),
             false => self.pause / 2,
         };
@@ -112,7 +129,12 @@ mod tests {
     /// Steals as soon as it may. Gives the pause that follows.
     fn steal(backoff: &mut StealBackoff, gained: Duration, turns: u64, queued: usize) -> Duration {
         let at = backoff.next_steal();
-        backoff.note_steal(StealOutcome { busy: at..at + gained, turns, still_queued: queued });
+        backoff.note_steal(StealOutcome {
+            busy: at..at + gained,
+            turns,
+            still_queued: queued,
+            was_held_back: false,
+        });
         backoff.next_steal().since(at + gained)
     }
 
@@ -143,6 +165,21 @@ mod tests {
     fn tiny_steals_lengthen_the_pause_up_to_a_limit() {
         assert_eq!(steal_tiny_job(&mut StealBackoff::new(), 0), MIN_PAUSE);
         assert_eq!(steal_tiny_job(&mut after_tiny_steals(40), 0), MAX_PAUSE);
+    }
+
+    #[test]
+    fn a_sender_that_found_no_room_lengthens_the_pause_unless_it_did_real_work() {
+        for (gained, pause) in [(WORTH_A_WAIT / 2, MIN_PAUSE), (WORTH_A_WAIT, Duration::ZERO)] {
+            let (mut backoff, at) = (StealBackoff::new(), Instant::default());
+            let busy = at..at + gained;
+            backoff.note_steal(StealOutcome {
+                busy,
+                turns: 1,
+                still_queued: 0,
+                was_held_back: true,
+            });
+            assert_eq!(backoff.next_steal(), at + gained + pause);
+        }
     }
 
     #[test]

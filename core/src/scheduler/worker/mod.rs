@@ -180,11 +180,13 @@ impl<'a> Worker<'a> {
 
     fn run_stolen(&self, job: Job, victim: &WorkerSlot) -> StealOutcome {
         let (start, beats) = (Instant::now(), self.slot.heartbeat.beats());
+        context().is_held_back.set(false);
         self.run_until_empty(job);
         StealOutcome {
             busy: start..Instant::now(),
             turns: (self.slot.heartbeat.beats() - beats) / 2,
             still_queued: victim.stealable(),
+            was_held_back: context().is_held_back.get(),
         }
     }
 
