@@ -9,7 +9,7 @@ use actorrt_core::actor::{Actor, Delivery};
 use actorrt_core::base::handle::{Kind, Typed};
 use actorrt_core::base::task::Closure;
 use actorrt_core::base::trace::Site;
-use actorrt_core::base::{Draft, Lent, Result, Shape, Status, Task, UserData, error};
+use actorrt_core::base::{Draft, Error, Lent, Result, Shape, Status, Task, UserData, error};
 use actorrt_core::batcher::Batcher;
 use actorrt_core::io::Loop;
 use actorrt_core::pool::Pool;
@@ -170,7 +170,7 @@ unsafe fn receiver<'a>(draft: &Draft) -> Receiver<'a> {
 }
 
 /// A complete message for an `O`. One for any other kind of receiver stays the host's.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn reserved<O: Typed>(
     message: *mut actorrt_message,
 ) -> Result<(&'static O, Task)> {
@@ -178,6 +178,12 @@ pub(crate) unsafe fn reserved<O: Typed>(
     if let Some(receiver) = draft.receiver().downcast() {
         return Ok((receiver, draft.finish()));
     }
+    Err(wrong_receiver(draft))
+}
+
+/// The draft stays the host's.
+#[cold]
+unsafe fn wrong_receiver(draft: Draft) -> Error {
     let actual = match receiver(&draft) {
         Receiver::Actor(_) => "a message for an actor",
         Receiver::Batcher(_) => "an item for a batcher",
@@ -185,7 +191,7 @@ pub(crate) unsafe fn reserved<O: Typed>(
         Receiver::Pool(_) => "a task for a pool",
     };
     draft.into_raw();
-    Err(error!(InvalidArgument, "`message` is {actual}, which this function cannot commit"))
+    error!(InvalidArgument, "`message` is {actual}, which this function cannot commit")
 }
 
 /// Whether `message` was reserved from an `O`.
@@ -435,10 +441,10 @@ pub unsafe extern "C" fn actorrt_message_commit_ask(
 }
 
 /// Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back.
-/// `*sent` is NULL if a message for an actor is within the bound at once. Otherwise, and always for
-/// an item, it is a future that is nil once there is room. The message has its place in the order at
-/// once, and cancelling the future takes it back. It is dropped if its receiver has stopped since
-/// the reserve, and stays the caller's after ACTORRT_INVALID_ARGUMENT.
+/// `*sent` is NULL if it is within the bound at once, and otherwise a future that is nil once there
+/// is room. The message has its place in the order at once, and cancelling the future takes it back.
+/// It is dropped if its receiver has stopped since the reserve, and stays the caller's after
+/// ACTORRT_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit_async(
     message: *mut actorrt_message,
@@ -462,12 +468,14 @@ unsafe extern "C" fn commit_async_slowly(
 ) -> actorrt_status {
     guard(|| {
         let sent = Out::new(sent, "sent")?;
-        if is_for::<Batcher>(message) {
+        let waiting = if is_for::<Batcher>(message) {
             let (batcher, item) = reserved::<Batcher>(message)?;
-            return sent.set(give(Lent::new(batcher).commit_async(item)?));
-        }
-        let (actor, task) = reserved::<Actor>(message)?;
-        sent.set(Lent::new(actor).commit_or_offer(task)?.map_or(ptr::null_mut(), give))
+            Lent::new(batcher).commit_async(item)?
+        } else {
+            let (actor, task) = reserved::<Actor>(message)?;
+            Lent::new(actor).commit_async(task)?
+        };
+        sent.set(waiting.map_or(ptr::null_mut(), give))
     })
 }
 

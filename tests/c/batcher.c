@@ -158,7 +158,11 @@ TEST(an_item_that_waits_for_room_is_part_of_a_flush) {
     int gate = 0;
     attach(&self, actor, HOUR, 0, 1);
     hold(actor, &gate);
-    push(&self, "a");
+    CHECK_OK(
+        actorrt_batcher_reserve(self.batcher, ACTORRT_DELIVER_QUEUE, &short_text, &item, &data));
+    snprintf(data, short_text.size, "a");
+    CHECK_OK(actorrt_message_commit_async(item, &sent));
+    CHECK(sent == NULL);
     CHECK_OK(
         actorrt_batcher_reserve(self.batcher, ACTORRT_DELIVER_QUEUE, &short_text, &item, &data));
     snprintf(data, short_text.size, "b");

@@ -62,15 +62,10 @@ pub struct Offers {
 }
 
 impl Lent<'_, Actor> {
-    /// Like [`commit`](Self::commit), for a message that was reserved with [`Delivery::Queue`]. The future
-    /// is ready when it is within the bound, and cancelling that takes it back.
-    pub fn commit_async(self, task: Task) -> Result<Ref<Future>> {
-        Ok(self.commit_or_offer(task)?.unwrap_or_else(|| Future::settled(Ok(Value::default()))))
-    }
-
-    /// The same, with no future if it is within the bound at once.
+    /// Like [`commit`](Self::commit), for a message that was reserved with [`Delivery::Queue`]. Unless it is
+    /// within the bound at once, this gives a future that is ready when it is. Cancelling that takes it back.
     #[inline(always)]
-    pub fn commit_or_offer(self, task: Task) -> Result<Option<Ref<Future>>> {
+    pub fn commit_async(self, task: Task) -> Result<Option<Ref<Future>>> {
         let semaphore = self
             .semaphore()
             .filter(|semaphore| task.has(Flag::HoldsPermit) && semaphore.is_overdrawn());
@@ -130,8 +125,9 @@ impl Actor {
     /// The same, for a message that was not reserved from this actor.
     pub(crate) fn send_async(&self, task: Task) -> Result<Ref<Future>> {
         let holds_permit = self.admit(self.word().state(), Delivery::Queue)?;
-        Lent::new(self)
-            .commit_async(task.with(Flag::Checked).with_if(Flag::HoldsPermit, holds_permit))
+        let task = task.with(Flag::Checked).with_if(Flag::HoldsPermit, holds_permit);
+        let sent = Lent::new(self).commit_async(task)?;
+        Ok(sent.unwrap_or_else(|| Future::settled(Ok(Value::default()))))
     }
 
     fn take_offer(&self, key: Key) -> Option<Offer> {

@@ -104,13 +104,13 @@ impl Lent<'_, Batcher> {
         })
     }
 
-    /// The same, for one that was reserved with [`Delivery::Queue`]. The future is ready when it is
-    /// within the limit, and cancelling that takes it back.
-    pub fn commit_async(self, item: Task) -> Result<Ref<Future>> {
+    /// The same, for one that was reserved with [`Delivery::Queue`]. Unless it is within the limit at
+    /// once, this gives a future that is ready when it is. Cancelling that takes it back.
+    pub fn commit_async(self, item: Task) -> Result<Option<Ref<Future>>> {
         let limit =
             self.limit.as_ref().filter(|it| item.has(Flag::HoldsPermit) && it.0.is_overdrawn());
         let Some(overdraft) = limit.and_then(|(limit, _)| limit.reacquire()) else {
-            return self.commit(item).map(|()| Future::settled(Ok(Value::default())));
+            return self.commit(item).map(|()| None);
         };
         let offer = Offer::new(item, overdraft, &*self.live_actor()?);
         let (pushed, batcher) = (offer.future(), self.downgrade());
@@ -125,7 +125,7 @@ impl Lent<'_, Batcher> {
             let offer = batcher.as_ref().and_then(|it| it.state.lock().offers.remove(key));
             offer.into_iter().for_each(|(_, offer)| offer.withdraw());
         });
-        Ok(pushed)
+        Ok(Some(pushed))
     }
 }
 
