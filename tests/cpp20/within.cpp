@@ -20,6 +20,15 @@ TEST(an_answer_in_time_is_passed_on) {
     CHECK_EQ(oopsOf(failed), 3);
 }
 
+TEST(an_answer_passes_through_any_number_of_deadlines) {
+    const Promise<int> answer;
+    Future<int> timed = answer.future();
+    for (int depth = 0; depth < 100'000; ++depth)
+        timed = timed.within(1h);
+    answer.setValue(7);
+    CHECK_EQ(timed.get(patience), 7);
+}
+
 TEST(a_ready_future_beats_any_deadline) {
     const Promise<int> answer;
     answer.setValue(7);

@@ -14,7 +14,7 @@ use super::suspension::Suspensions;
 use super::timers::Timers;
 use super::turn::Turn;
 use crate::base::sync::Locked;
-use crate::base::{Flag, Handle, Ref, Task};
+use crate::base::{Flag, Handle, LazyBox, Ref, Task};
 
 /// Each part is made on first use, since most actors need few of them.
 #[derive(Default)]
@@ -34,33 +34,6 @@ pub struct ColdState {
     pub methods: LazyBox<Methods>,
     pub links: LazyBox<Links>,
     pub ending: LazyBox<ExitState>,
-}
-
-#[derive(Default)]
-pub struct LazyBox<T>(Option<Box<T>>);
-
-impl<T: Default> LazyBox<T> {
-    #[inline]
-    pub fn get(&mut self) -> &mut T {
-        #[cold]
-        fn create<T: Default>() -> Box<T> {
-            Box::default()
-        }
-        self.0.get_or_insert_with(create)
-    }
-
-    pub fn peek(&self) -> Option<&T> {
-        self.0.as_deref()
-    }
-
-    pub fn peek_mut(&mut self) -> Option<&mut T> {
-        self.0.as_deref_mut()
-    }
-
-    /// Drop the result after the lock.
-    pub fn take(&mut self) -> Option<Box<T>> {
-        self.0.take()
-    }
 }
 
 /// What a delayed or suspended call holds: its actor, and the interest of that one's executor.

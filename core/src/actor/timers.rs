@@ -12,6 +12,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -113,15 +114,15 @@ impl Lent<'_, Actor> {
         }
         let delivery = Delivery::of(&call);
         let (call, due) = (cause::label(call, &*self), self.now() + schedule.delay());
-        let set = match schedule {
-            Schedule::After(Duration::ZERO) => self.set_timer_apart(Entry::Once(call), None),
-            Schedule::After(_) => self.set_timer(Entry::Once(call), Some(due)),
+        let report = |error| delivery.report("a timer", error);
+        let id = match schedule {
+            Schedule::After(Duration::ZERO) => {
+                self.set_timer_apart(Entry::Once(call), None).map_err(report)?
+            }
+            Schedule::After(_) => self.set_timer(Entry::Once(call), Some(due)).map_err(report)?,
             Schedule::Every(period) => Interval::new(call, period, due, &*self)
-                .and_then(|it| self.set_timer_apart(Entry::Every(it), Some(due))),
-        };
-        let id = match set {
-            Ok(id) => id,
-            Err(error) => return Err(delivery.report("a timer", error)),
+                .and_then(|it| self.set_timer_apart(Entry::Every(it), Some(due)))
+                .map_err(report)?,
         };
         Ok(TimerBody { owner, id, cancel })
     }
@@ -135,18 +136,21 @@ impl Lent<'_, Actor> {
     /// start or end before the unlock, so the actor lives until then.
     #[inline(always)]
     fn set_timer(self, entry: Entry, due: Option<Instant>) -> Result<TimerId> {
+        // With nothing to drop in a panic, it stays in registers.
+        let entry = ManuallyDrop::new(entry);
         let mut cold = self.cold();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
         let state = self.word().state();
         let is_ending = state.is_closing() || Phase::Draining.is_reached();
         if is_ending && (state.is_closed() || !entry.is_flush()) {
             drop(cold);
-            return Err(self.refuse_timer(state.is_closing()));
+            return Err(self.refuse_timer(ManuallyDrop::into_inner(entry), state.is_closing()));
         }
         cold.correction += i64::from(!entry.repeats());
         let timers = cold.timers.get();
         timers.hold.get_or_insert_with(|| Postponed::new(&self));
-        let id = timers.queue.insert_listed(due.unwrap_or_default(), entry);
+        let id =
+            timers.queue.insert_listed(due.unwrap_or_default(), ManuallyDrop::into_inner(entry));
         match due.filter(|_| !is_ending) {
             Some(due) => self.wait_until(timers, id, due),
             None => self.post_timer(&mut cold, id),
@@ -184,7 +188,8 @@ impl Actor {
     }
 
     #[cold]
-    fn refuse_timer(&self, is_closing: bool) -> Error {
+    #[inline(never)]
+    fn refuse_timer(&self, _entry: Entry, is_closing: bool) -> Error {
         match is_closing {
             true => self.stopped(),
             false => error!(Closed, "the runtime is shutting down, and sets no more timers"),

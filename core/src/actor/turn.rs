@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::ops::Deref;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::time::Duration;
 
 use super::running::ActorCall;
@@ -209,9 +209,13 @@ fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> Option<BatchE
         if turn.is_plain(&task) {
             turn.run_plain(cx, task, slice.context, || actor.release_permit());
             return None;
+        } else if task.has(Flag::Resumes) && turn.is_running_freely() {
+            runtime::confining_children(|| task.run_unwatched(ptr::null_mut()));
+            task.drop_unwatched(&slice.context.cache);
         } else if let Some(end) = turn.run_special(cx, task) {
             return Some(end);
-        } else if slice.context.brought_forward.get() == 0 || slice.is_over() {
+        }
+        if slice.context.brought_forward.get() == 0 || slice.is_over() {
             return None;
         }
     }

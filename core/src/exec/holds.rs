@@ -1,10 +1,12 @@
 //! Things that are kept only to be dropped together, in the order in which they came.
 
+use crate::base::LazyBox;
+
 /// Most have one at most, which needs no list.
 #[derive(Default)]
 pub(crate) struct Holds {
     first: Option<Box<dyn Send>>,
-    later: Vec<Box<dyn Send>>,
+    later: LazyBox<Vec<Box<dyn Send>>>,
 }
 
 impl Holds {
@@ -17,7 +19,7 @@ impl Holds {
     pub fn push(&mut self, thing: Box<dyn Send>) {
         match self.first {
             None => self.first = Some(thing),
-            Some(_) => self.later.push(thing),
+            Some(_) => self.later.get().push(thing),
         }
     }
 }

@@ -122,7 +122,7 @@ impl Alarms {
     }
 
     /// Also says whether it is the shard's earliest, which the monitor may not know of.
-    #[inline]
+    #[inline(always)]
     pub fn set(&self, id: ShardId, deadline: Instant, alarm: Alarm) -> (AlarmId, bool) {
         let shard = self.shard(id);
         let mut queue = shard.queue.lock();
@@ -133,7 +133,7 @@ impl Alarms {
         (AlarmId::new(queue.insert(deadline, alarm), id.0), is_earliest)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&self, id: AlarmId) -> Option<Alarm> {
         self.shard(ShardId::of(id)).queue.lock().remove(id.in_queue())
     }

@@ -3,18 +3,19 @@
 //! The message is made when the call suspends, and waits in the cold state. The futures carry only its
 //! id. The listener on the awaited one keeps the actor alive, and once it is woken the message does.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use slotmap::{Key, KeyData};
 
 use super::{ContinuationId, Wait, then_on};
-use crate::actor::cold::{ColdState, LazyBox};
+use crate::actor::cold::ColdState;
 use crate::actor::running::ActorCall;
 use crate::actor::turn::Turn;
 use crate::actor::{Actor, call};
 use crate::base::runtime::Observer;
 use crate::base::trace::cause::Cause;
-use crate::base::{Error, Flag, Handle, Header, Ref, Result, Task};
+use crate::base::{Error, Flag, Handle, Header, LazyBox, Ref, Result, Task};
 use crate::exec::future::Awaiting;
 use crate::exec::progress::{StopOrder, Trace};
 use crate::exec::{Future, Outcome, Promise};
@@ -81,7 +82,11 @@ pub fn then_as(
 
 #[inline(always)]
 fn resumption(id: ContinuationId, resume: impl Resume) -> Task {
-    let resume = move || ActorCall::with_turn(|turn, cx| turn.resume(cx, id, resume));
+    let resume = move || {
+        // Lent, since each closure that it moved through would copy it.
+        let resume = &mut Some(resume);
+        ActorCall::with_turn(|turn, cx| turn.resume(cx, id, resume));
+    };
     Task::from_fn(resume).with(Flag::Bookkeeping).with(Flag::Resumes)
 }
 
@@ -94,7 +99,7 @@ impl Actor {
         is_event: bool,
         resume: impl Resume,
     ) -> Result {
-        let awaiting = Awaiting::on(future, promise)?;
+        let result = Awaiting::result_of(promise)?;
         let (circumstances, stop) = match Observer::is_any_present() {
             true => self.observe_suspension(),
             false => Default::default(),
@@ -107,10 +112,16 @@ impl Actor {
         cold.correction += i64::from(is_event);
         self.count_postponed(1);
         let continuations = &mut cold.suspensions.get().continuations;
-        let id =
-            continuations.insert(Continuation { message: None, awaiting, is_event, circumstances });
-        let Continuation { message, awaiting, .. } = &mut continuations[id];
-        *message = Some(resumption(id, resume));
+        // The one way to insert that lets it be built in its slot.
+        let Ok(id) = continuations.try_insert_with_key::<_, Infallible>(
+            #[inline(always)]
+            |id| {
+                let message = Some(resumption(id, resume));
+                let awaiting = Awaiting::on(future, result);
+                Ok(Continuation { message, awaiting, is_event, circumstances })
+            },
+        );
+        let awaiting = &mut continuations[id].awaiting;
         let suspension = awaiting.suspend_call(self.header(), id.data().as_ffi());
         let result = awaiting.result().map(Future::address);
         if is_event && cold.is_exclusive() && self.is_running() {
@@ -172,7 +183,8 @@ impl Actor {
 
 impl Turn {
     #[inline(always)]
-    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId, mut resume: impl Resume) {
+    fn resume(&self, cx: ActorCall<'_>, id: ContinuationId, resume: &mut Option<impl Resume>) {
+        let Some(mut resume) = resume.take() else { return };
         let mut cold = self.cold();
         if cold.is_exclusive() && self.is_kept_out(&mut cold, id) {
             return self.stash(&mut cold, resumption(id, resume));
@@ -180,8 +192,7 @@ impl Turn {
         let suspensions = cold.suspensions.get();
         let Continuation { awaiting, is_event, mut circumstances, .. } =
             suspensions.continuations.remove(id).expect("a continuation is woken once");
-        let circumstances = circumstances.take();
-        suspensions.is_unwinding = circumstances.as_ref().is_some_and(|it| it.is_cut_off);
+        suspensions.is_unwinding = circumstances.peek().is_some_and(|it| it.is_cut_off);
         self.count_postponed(-1);
         self.wake_stop(&mut cold);
         cold.correction -= i64::from(is_event);
@@ -189,20 +200,22 @@ impl Turn {
         drop(cold);
 
         let call = Some((self.header(), id.data().as_ffi()));
-        let outcome =
-            if circumstances.is_none() && !self.is_discarding() && !Observer::is_any_present() {
-                awaiting.resume(call, true, |outcome| {
-                    let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
-                    resume(&outcome);
-                    outcome
-                })
-            } else if self.is_abandoned() {
-                awaiting.resume(call, false, drop);
-                drop((resume, circumstances));
-                return self.finish_task();
-            } else {
-                self.resume_in(*circumstances.unwrap_or_default(), awaiting, call, &mut resume)
-            };
+        let outcome = if circumstances.peek().is_none()
+            && !self.is_discarding()
+            && !Observer::is_any_present()
+        {
+            awaiting.resume(call, true, |outcome| {
+                let outcome = outcome.unwrap_or_else(|| Err(self.stopped()));
+                resume(&outcome);
+                outcome
+            })
+        } else if self.is_abandoned() {
+            awaiting.resume(call, false, drop);
+            drop((resume, circumstances));
+            return self.finish_task();
+        } else {
+            self.resume_in(*circumstances.take().unwrap_or_default(), awaiting, call, &mut resume)
+        };
         cx.dispose((resume, outcome), drop);
         self.finish_event();
     }

@@ -46,7 +46,7 @@ pub fn then_on(
 ) -> Result {
     // The continuation may run before this returns, and release the caller's references.
     let future = future.to_ref();
-    let mut awaiting = Awaiting::on(&future, promise)?;
+    let mut awaiting = Awaiting::on(&future, Awaiting::result_of(promise)?);
     let executor = executor.map(Handle::to_ref).or_else(current::executor);
     let executor = Mutex::new(Some(executor.map_or_else(scheduler::shared_handle, Ok)?));
     let continuation = Arc::new(Continuation { executor, rest: Mutex::default() });

@@ -164,6 +164,7 @@ impl Task {
     }
 
     /// A task of our own. It does its work on the first run.
+    #[inline]
     pub(crate) fn from_fn<F: FnOnce() + Send + 'static>(action: F) -> Self {
         unsafe extern "C" fn run<F: FnOnce()>(payload: *mut c_void, _: *mut c_void) {
             // SAFETY: the payload is written below, and such a task is never shared.

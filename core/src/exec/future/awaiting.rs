@@ -68,18 +68,21 @@ fn cancelled() -> Error {
 }
 
 impl Awaiting {
-    /// It fails if `promise` has been answered or cancelled. Hold no lock.
+    /// The result of a call that is to answer `promise`. It fails if that has been answered or
+    /// cancelled. Hold no lock.
     #[inline(always)]
-    pub fn on(future: &Future, promise: Option<&Promise>) -> Result<Self> {
+    pub fn result_of(promise: Option<&Promise>) -> Result<Option<Ref<Future>>> {
         let result = promise.and_then(Promise::future);
         let is_wanted = match (&result, promise) {
             (Some(result), _) => !result.is_ready(),
             (None, promise) => promise.is_none_or(Promise::claim),
         };
-        if !is_wanted {
-            return Err(cancelled());
-        }
-        Ok(Self { future: future.to_ref(), result, key: Key::default() })
+        if is_wanted { Ok(result) } else { Err(cancelled()) }
+    }
+
+    #[inline(always)]
+    pub fn on(future: &Future, result: Option<Ref<Future>>) -> Self {
+        Self { future: future.to_ref(), result, key: Key::default() }
     }
 
     pub fn future(&self) -> &Future {
@@ -94,16 +97,24 @@ impl Awaiting {
     /// keeps the actor alive until then.
     #[inline(always)]
     pub fn suspend_call(&mut self, actor: &Header, number: u64) -> Suspension {
-        self.suspend(Listener::Call(actor.to_ref(), number), |state| state.register(actor, number))
+        self.suspend(
+            || Listener::Call(actor.to_ref(), number),
+            |state| state.register(actor, number),
+        )
     }
 
     /// For any other, which observes its result itself. This does not call `on_ready`.
     pub fn suspend_with(&mut self, on_ready: impl FnOnce(&Outcome) + Send + 'static) -> Suspension {
-        self.suspend(Listener::new(Interest::Watches, on_ready), |_| ())
+        let listener = Listener::new(Interest::Watches, on_ready);
+        self.suspend(|| listener, |_| ())
     }
 
     #[inline(always)]
-    fn suspend(&mut self, listener: Listener, register: impl FnOnce(&mut State)) -> Suspension {
+    fn suspend(
+        &mut self,
+        listener: impl FnOnce() -> Listener,
+        register: impl FnOnce(&mut State),
+    ) -> Suspension {
         let future = &*self.future;
         let mut state = future.state();
         let is_over = state.outcome.is_some();
@@ -187,7 +198,7 @@ impl State {
         let earlier = self.edges().and_then(|edges| edges.registration.replace(registration));
         // One promise may be given to several continuations.
         if let Some(earlier) = earlier.filter(|it| it.number.is_some()) {
-            self.listeners.push(Listener::new(Interest::Answers, |_| earlier.wake()));
+            self.listeners.push(|| Listener::new(Interest::Answers, |_| earlier.wake()));
         }
     }
 

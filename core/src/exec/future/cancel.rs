@@ -309,7 +309,7 @@ impl Future {
                 future.set_passed_over(true);
             } else {
                 future.note_aborted();
-                let timeout = state.edges.as_ref().and_then(|edges| edges.timeout.clone());
+                let timeout = state.timeout();
                 let error =
                     timeout.filter(|_| mode == Mode::Expire).unwrap_or_else(|| error.clone());
                 notification.push(future.settle_locked(state, Err(error)));

@@ -4,14 +4,16 @@
 //! something, the calls that it reaches are withdrawn instead. It then gets their answer, or times out
 //! when they are cancelled. It also tries again whenever the call that was in its way has moved on.
 
+use std::mem;
 use std::time::Duration;
 
 use super::cancel::Mode;
 use super::cell_box::CellBox;
 use super::listeners::{Key, Listener};
 use super::needs::MAY_NEED;
+use super::step::Origin;
 use super::upstream::Upstream;
-use super::{Edges, Future, FutureBody, Outcome, State};
+use super::{Edges, Future, Outcome, State};
 use crate::base::handle::word;
 use crate::base::sync::Ordering;
 use crate::base::{Error, Handle, Header, Instant, Phase, Ref, Runtime, Status, Weak, error};
@@ -41,9 +43,26 @@ impl Drop for Deadline {
 impl Edges {
     /// Notes that their future keeps `timed` from timing out.
     pub(super) fn hold_up(&mut self, timed: &Future) {
-        if !self.overdue.iter().any(|it| it.is(timed)) {
-            self.overdue.push(timed.downgrade());
+        let overdue = &mut self.rare.get().overdue;
+        if !overdue.iter().any(|it| it.is(timed)) {
+            overdue.push(timed.downgrade());
         }
+    }
+
+    #[inline]
+    pub(super) fn holds_up_any(&self) -> bool {
+        self.rare.peek().is_some_and(|rare| !rare.overdue.is_empty())
+    }
+
+    pub(super) fn take_overdue(&mut self) -> Vec<Weak<Future>> {
+        self.rare.peek_mut().map(|rare| mem::take(&mut rare.overdue)).unwrap_or_default()
+    }
+}
+
+impl State {
+    /// The error of a timed future whose deadline has passed.
+    pub(super) fn timeout(&self) -> Option<Error> {
+        self.rare_edges()?.timeout.clone()
     }
 }
 
@@ -63,13 +82,12 @@ impl Future {
     /// its deadline counts even if nobody waits.
     #[inline]
     pub(crate) fn timed(&self, timeout: Duration, clock: Option<Ref<ExecutorHandle>>) -> Ref<Self> {
-        let upstream = Upstream::Timed(self.downgrade());
-        let edges = CellBox::new(|| Edges::needing(upstream));
-        let body = FutureBody::with(State { edges: Some(edges), ..State::default() });
-        let [timed, held] = Self::create_twice(body, MAY_NEED);
+        let edges = CellBox::new(|| Edges::needing(Upstream::Timed(self.downgrade())));
+        let timed = Self::create_filled(Origin::default(), |state| state.edges = Some(edges));
+        let [timed, held] = Self::double(timed, MAY_NEED);
         // The lock that follows orders this for a later link.
         self.is_needed.store(true, Ordering::Relaxed);
-        let Some(key) = self.add_listener(Listener::Timed(held, self.to_ref())) else {
+        let Some(key) = self.add_listener(|| Listener::Timed(held, self.to_ref())) else {
             return timed;
         };
 
@@ -79,11 +97,7 @@ impl Future {
             Some(clock) => clock.set_alarm(clock.now() + timeout, alarm),
             None => Runtime::set_alarm(Instant::after(timeout), alarm),
         };
-        let deadline = Deadline { source: self.to_ref(), key, clock, alarm };
-        // If it has been settled meanwhile, this is dropped after the lock.
-        let mut deadline = Some(deadline);
-        timed.state().edges().into_iter().for_each(|edges| edges.deadline = deadline.take());
-        drop(deadline);
+        timed.set_deadline(|| Deadline { source: self.to_ref(), key, clock, alarm });
         if Phase::Ended.is_reached() {
             // The clock may have stopped before it saw this alarm.
             ring(timed.header(), token, false);
@@ -91,12 +105,22 @@ impl Future {
         timed
     }
 
+    /// If it has been settled meanwhile, the deadline is given up at once.
+    #[inline(always)]
+    fn set_deadline(&self, deadline: impl FnOnce() -> Deadline) {
+        let mut state = self.state();
+        let Some(edges) = &mut state.edges else {
+            drop(state);
+            return drop(deadline());
+        };
+        // It had none, which spares the test for a drop.
+        mem::forget(edges.deadline.replace(deadline()));
+    }
+
     /// For a timed future whose `source` has been settled.
     pub(super) fn follow(&self, source: &Self, outcome: &Outcome) {
         let timeout = match outcome {
-            Err(error) if error.status() == Status::Cancelled => {
-                self.state().edges.as_ref().and_then(|edges| edges.timeout.clone())
-            }
+            Err(error) if error.status() == Status::Cancelled => self.state().timeout(),
             _ => None,
         };
         let own = timeout.map_or_else(|| outcome.clone(), Err);
@@ -120,7 +144,10 @@ impl Future {
 
     fn time_out(&self, timeout: Error) {
         self.list_unread(&timeout);
-        self.state().edges().into_iter().for_each(|edges| edges.timeout = Some(timeout.clone()));
+        self.state()
+            .edges()
+            .into_iter()
+            .for_each(|edges| edges.rare.get().timeout = Some(timeout.clone()));
         self.give_up(Mode::Expire);
     }
 }

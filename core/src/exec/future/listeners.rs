@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::callback::Callback;
+use super::cell_box::CellBox;
 use super::{Future, Outcome};
 use crate::base::{Header, Ref, Runtime};
 use crate::exec::{ActorHooks, WaitQueue, wait_queue};
@@ -56,27 +57,30 @@ pub(crate) enum Interest {
     Answers,
 }
 
-/// Most futures have one listener, which needs no queue.
+/// Most futures have one listener, and nearly all the rest have two. Those need no queue.
 #[derive(Default)]
 pub(super) enum Listeners {
     #[default]
     None,
     One(Listener),
-    Many(Box<Many>),
+    Many(CellBox<Many>),
 }
 
 pub(super) struct Many {
-    /// The one that there was before the queue.
-    first: Option<Listener>,
+    /// The two that there were before the queue.
+    earliest: [Option<Listener>; 2],
     queue: WaitQueue<Listener>,
     readers: usize,
 }
 
 /// Names a listener, and is used once.
 #[derive(Default)]
-pub(super) struct Key {
-    /// `None` for the first. It is boxed so that the usual key is one word.
-    queued: Option<Box<wait_queue::Key>>,
+pub(super) enum Key {
+    #[default]
+    First,
+    Second,
+    /// Boxed, so that the usual keys are small.
+    Queued(Box<wait_queue::Key>),
 }
 
 impl Listeners {
@@ -85,7 +89,7 @@ impl Listeners {
         match self {
             Self::None => true,
             Self::One(_) => false,
-            Self::Many(many) => many.first.is_none() && many.queue.is_empty(),
+            Self::Many(many) => many.iter().next().is_none(),
         }
     }
 
@@ -106,41 +110,42 @@ impl Listeners {
         match self {
             Self::None => false,
             Self::One(listener) => reads(listener),
-            Self::Many(many) => many.first.iter().chain(many.queue.iter()).any(reads),
+            Self::Many(many) => many.iter().any(reads),
         }
     }
 
-    #[inline]
-    pub fn push(&mut self, listener: Listener) -> Key {
+    /// The listener is made only once it has its place, and so is built there.
+    #[inline(always)]
+    pub fn push(&mut self, listener: impl FnOnce() -> Listener) -> Key {
         if !matches!(self, Self::None) {
-            return self.enqueue(listener);
+            return self.enqueue(listener());
         }
         // There was nothing to drop.
-        mem::forget(mem::replace(self, Self::One(listener)));
+        mem::forget(mem::replace(self, Self::One(listener())));
         Key::default()
     }
 
     #[inline(never)]
     fn enqueue(&mut self, listener: Listener) -> Key {
-        let readers = self.readers();
-        let mut many = match mem::take(self) {
-            Self::Many(many) => many,
-            Self::One(first) => Many::after(Some(first)),
-            Self::None => Many::after(None),
-        };
-        many.readers = readers + usize::from(listener.is_reader());
-        let key = many.queue.push_back(listener);
-        *self = Self::Many(many);
-        Key { queued: Some(Box::new(key)) }
+        let readers = self.readers() + usize::from(listener.is_reader());
+        if let Self::Many(many) = self {
+            many.readers = readers;
+            return Key::Queued(Box::new(many.queue.push_back(listener)));
+        }
+        let earliest = [self.remove(&Key::First), Some(listener)];
+        *self =
+            Self::Many(CellBox::new(|| Many { earliest, queue: WaitQueue::default(), readers }));
+        Key::Second
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Listener> {
         let Self::Many(many) = self else {
             return if let Self::One(only) = mem::take(self) { Some(only) } else { None };
         };
-        let removed = match &key.queued {
-            None => many.first.take(),
-            Some(key) => many.queue.remove(**key),
+        let removed = match key {
+            Key::First => many.earliest[0].take(),
+            Key::Second => many.earliest[1].take(),
+            Key::Queued(key) => many.queue.remove(**key),
         };
         removed.inspect(|it| many.readers -= usize::from(it.is_reader()))
     }
@@ -156,13 +161,53 @@ impl Listeners {
 }
 
 impl Many {
-    fn after(first: Option<Listener>) -> Box<Self> {
-        Box::new(Self { first, queue: WaitQueue::default(), readers: 0 })
+    fn iter(&self) -> impl Iterator<Item = &Listener> {
+        self.earliest.iter().flatten().chain(self.queue.iter())
     }
 
     #[inline(never)]
     fn notify(&mut self, outcome: &Outcome) {
         let queued = std::iter::from_fn(|| self.queue.pop_front());
-        self.first.take().into_iter().chain(queued).for_each(|listener| listener.notify(outcome));
+        let earliest = self.earliest.iter_mut().filter_map(Option::take);
+        earliest.chain(queued).for_each(|listener| listener.notify(outcome));
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::mpsc;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::Value;
+    use crate::base::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn those_that_stay_are_told_in_the_order_in_which_they_came(
+            steps in prop::collection::vec((0..3, 0..4usize), 0..12),
+        ) {
+            let (mut listeners, mut staying) = (Listeners::default(), Vec::new());
+            let (tell, told) = mpsc::channel();
+            for (number, (action, pick)) in steps.into_iter().enumerate() {
+                if action > 0 {
+                    let interest = if action == 1 { Interest::Reads } else { Interest::Answers };
+                    let tell = tell.clone();
+                    let key = listeners.push(|| Listener::new(interest, move |_| _ = tell.send(number)));
+                    staying.push((number, interest, key));
+                } else if pick < staying.len() {
+                    prop_assert!(listeners.remove(&staying.remove(pick).2).is_some());
+                }
+                let readers = staying.iter().filter(|it| it.1 == Interest::Reads).count();
+                prop_assert_eq!(listeners.readers(), readers);
+                prop_assert_eq!(listeners.will_read(), readers > 0);
+                prop_assert_eq!(listeners.is_empty(), staying.is_empty());
+            }
+            listeners.notify(&Ok(Value::default()));
+            prop_assert!(told.try_iter().eq(staying.iter().map(|it| it.0)));
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The shipped future, under every interleaving that loom can find.
 
+use std::time::Duration;
+
 use loom::sync::Arc;
 use loom::thread;
 
@@ -8,6 +10,8 @@ use super::{Awaiting, Future, FutureBody, Interest, Promise};
 use crate::base::sync::{AtomicU32, Ordering, Parker};
 use crate::base::testing::check;
 use crate::base::{Instant, Status, Value, error};
+use crate::exec::timer::TimerId;
+use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job};
 
 fn status_of(future: &FutureBody) -> Option<Status> {
     future.read().expect("it is settled").err().map(|error| error.status())
@@ -89,7 +93,8 @@ fn a_waiter_that_times_out_loses_no_answer_and_is_told_at_most_once() {
 
 /// Suspends the call that is to answer `promise`. It also says whether the link needs a search.
 fn suspend(awaited: &Future, promise: &Promise, wakes: &Arc<AtomicU32>) -> (Awaiting, bool) {
-    let mut awaiting = Awaiting::on(awaited, Some(promise)).expect("its result is pending");
+    let result = Awaiting::result_of(Some(promise)).expect("its result is pending");
+    let mut awaiting = Awaiting::on(awaited, result);
     let counter = wakes.clone();
     let suspension = awaiting.suspend_with(move |_| _ = counter.fetch_add(1, Ordering::Relaxed));
     wakes.fetch_add(suspension.is_over.into(), Ordering::Relaxed);
@@ -141,5 +146,45 @@ fn of_two_calls_that_await_each_other_one_sees_the_cycle() {
         let ((_other_awaiting, other_sees_it), second) = other.join().unwrap();
         assert!(sees_it || other_sees_it);
         [first, second].iter().for_each(|it| _ = it.settle(Ok(Value::default())));
+    });
+}
+
+/// A clock that never rings, and counts the alarms that are set.
+#[derive(Default)]
+struct Clock(AtomicU32);
+
+impl Executor for Clock {
+    fn schedule(&self, _: Job) {
+        unreachable!("a deadline runs no job")
+    }
+
+    fn set_alarm(&self, _: Instant, _: Alarm) -> AlarmId {
+        self.0.fetch_add(1, Ordering::Relaxed);
+        AlarmId::new(TimerId::default(), 0)
+    }
+
+    fn cancel_alarm(&self, _: AlarmId) -> Option<Alarm> {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+        None
+    }
+
+    fn affinity(&self) -> Affinity {
+        Affinity::AnyThread
+    }
+}
+
+#[test]
+fn a_timed_future_has_the_answer_unless_its_cancel_succeeds_and_leaves_no_alarm() {
+    check(|| {
+        let (clock, (answer, source)) =
+            (std::sync::Arc::new(Clock::default()), Promise::for_call());
+        let answering = thread::spawn(move || answer.settle(Ok(Value::default())));
+        let timed = source
+            .timed(Duration::from_secs(1), Some(ExecutorHandle::create_private(clock.clone())));
+        let is_cancelled = timed.cancel();
+
+        assert_ne!(answering.join().unwrap(), is_cancelled);
+        assert_eq!(status_of(&timed), is_cancelled.then_some(Status::Cancelled));
+        assert_eq!(clock.0.load(Ordering::Relaxed), 0);
     });
 }

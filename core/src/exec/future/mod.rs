@@ -40,7 +40,7 @@ use std::sync::atomic::AtomicU16;
 
 use crate::base::handle::word;
 use crate::base::runtime::{Part, part};
-use crate::base::sync::{AtomicBool, AtomicU8, Ordering, SpinLock};
+use crate::base::sync::{AtomicBool, AtomicU8, Locked, Ordering, SpinLock};
 use crate::base::{
     Error, Handle, Header, Object, RUNTIME, Ref, Result, Status, Task, Value, Weak, impl_body, log,
     tsan,
@@ -114,22 +114,6 @@ impl_body!(FutureBody, Future);
 
 impl FutureBody {
     #[inline(always)]
-    fn with(state: State) -> Self {
-        Self::of(state, Origin::default())
-    }
-
-    /// For a future that the running step, if any, is making.
-    #[inline(always)]
-    fn new(state: impl FnOnce() -> State) -> Self {
-        let (origin, lineage) = step::origin();
-        let edges = lineage.map(Edges::descended_from);
-        let mut state = state();
-        // It had none, which spares the test for a drop.
-        mem::forget(mem::replace(&mut state.edges, edges));
-        Self::of(state, origin)
-    }
-
-    #[inline(always)]
     fn of(state: State, Origin { parent, parent_steps, has_grandparents }: Origin) -> Self {
         // Only a value is given in advance, and that need not be read.
         let is_ready = state.outcome.is_some();
@@ -152,7 +136,7 @@ impl FutureBody {
 
     #[inline(always)]
     fn succeeded(value: Value) -> Self {
-        Self::with(State { outcome: Some(Ok(value)), ..State::default() })
+        Self::of(State { outcome: Some(Ok(value)), ..State::default() }, Origin::default())
     }
 
     /// Whether the answer is there.
@@ -166,14 +150,12 @@ impl FutureBody {
     }
 
     /// The answer, if it is there. A [step] that may take nothing is told `Cancelled` in its stead.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Option<Outcome> {
         let state = self.state();
         let outcome = state.outcome.clone()?;
         if state.refund.is_some() || state.has_taken || self.is_about(Subject::RoomInSpace) {
-            let (refund, has_taken) = (state.refund.clone(), state.has_taken);
-            drop(state);
-            return Some(self.use_up(outcome, refund, has_taken));
+            return Some(self.use_up(state, outcome));
         }
         drop(state);
         self.is_read.store(true, Ordering::Relaxed);
@@ -182,7 +164,9 @@ impl FutureBody {
 
     /// The rest of a read whose answer may take something, or pass it on.
     #[inline(never)]
-    fn use_up(&self, outcome: Outcome, refund: Option<Refund>, has_taken: bool) -> Outcome {
+    fn use_up(&self, state: Locked<'_, ManuallyDrop<State>>, outcome: Outcome) -> Outcome {
+        let (refund, has_taken) = (state.refund.clone(), state.has_taken);
+        drop(state);
         if outcome.is_ok() && (has_taken || refund.as_ref().is_some_and(Refund::is_unspent)) {
             if has_taken {
                 step::inherit();
@@ -273,15 +257,39 @@ impl Future {
     /// The future of a `call` that `actor` is to run: once for the caller, and once for the mailbox.
     #[inline]
     pub(crate) fn of_call(call: Task, actor: Weak<Header>) -> [Ref<Self>; 2] {
-        let state =
-            || State { call: Some(call), owner: Some(actor), is_call: true, ..State::default() };
-        Self::create_twice(FutureBody::new(state), 0)
+        let future = Self::for_running_step(|state| {
+            // It has neither yet, which spares the tests for a drop.
+            mem::forget((state.call.replace(call), state.owner.replace(actor)));
+            state.is_call = true;
+        });
+        Self::double(future, 0)
     }
 
-    /// Both references at once, with no atomic operation. `flags` are those of its word.
+    /// A new one that the running step, if any, is making.
     #[inline(always)]
-    fn create_twice(body: FutureBody, flags: u64) -> [Ref<Self>; 2] {
-        let first = Self::create(body);
+    fn for_running_step(fill: impl FnOnce(&mut State)) -> Ref<Self> {
+        let (origin, lineage) = step::origin();
+        Self::create_filled(origin, |state| {
+            if let Some(lineage) = lineage {
+                state.edges = Some(Edges::descended_from(lineage));
+            }
+            fill(state);
+        })
+    }
+
+    /// `fill` changes its state in its cell. One that is built on the stack and then moved stalls the core,
+    /// which cannot forward narrow stores to a wide load.
+    #[inline(always)]
+    fn create_filled(origin: Origin, fill: impl FnOnce(&mut State)) -> Ref<Self> {
+        let future = Self::create(FutureBody::of(State::default(), origin));
+        // SAFETY: nothing else knows of it yet.
+        fill(unsafe { &mut *future.state.get() });
+        future
+    }
+
+    /// Two references to a new future, with no atomic operation. `flags` are those of its word.
+    #[inline(always)]
+    fn double(first: Ref<Self>, flags: u64) -> [Ref<Self>; 2] {
         // No other thread knows of it yet.
         first.header().word.store(flags | (2 * word::REFERENCE), Ordering::Relaxed);
         // SAFETY: the word now has a reference for this one too.
@@ -295,7 +303,7 @@ impl Future {
 }
 
 impl Drop for FutureBody {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let flag = |it: &AtomicBool| it.load(Ordering::Relaxed);
         let is_spent = flag(&self.is_ready) && flag(&self.is_read);

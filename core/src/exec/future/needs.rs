@@ -7,7 +7,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ptr;
 
 use super::upstream::Upstream;
-use super::{Future, State, Subject};
+use super::{Edges, Future, State, Subject};
 use crate::base::handle::word::{self, Word};
 use crate::base::sync::Ordering::SeqCst;
 use crate::base::{Handle, Ref, Weak};
@@ -26,8 +26,15 @@ impl State {
     pub(super) fn needs(&self) -> &[Weak<Future>] {
         match &self.edges {
             Some(edges) if edges.needs_upstream => edges.upstream.futures(),
-            Some(edges) => &edges.other_needs,
-            None => &[],
+            _ => self.rare_edges().map_or(&[], |rare| &rare.other_needs),
+        }
+    }
+}
+
+impl Edges {
+    pub(super) fn set_other_needs(&mut self, needs: Vec<Weak<Future>>) {
+        if !needs.is_empty() || self.rare.peek().is_some() {
+            self.rare.get().other_needs = needs;
         }
     }
 }
@@ -129,7 +136,7 @@ impl Future {
             && let Some(edges) = state.edges()
         {
             edges.needs_upstream = false;
-            edges.other_needs = needs.iter().map(|needed| needed.downgrade()).collect();
+            edges.set_other_needs(needs.iter().map(|needed| needed.downgrade()).collect());
             self.note_needs();
         }
         state.is_searched

@@ -24,7 +24,7 @@ impl_body!(Promise, Promise);
 impl Promise {
     /// A promise and its future.
     pub fn new() -> (Self, Ref<Future>) {
-        Self::of(Future::create(FutureBody::new(State::default)), true)
+        Self::of(Future::for_running_step(|_| ()), true)
     }
 
     /// The same, for a promise that host code is to answer.
@@ -37,15 +37,13 @@ impl Promise {
     /// The same, for a call that may wait elsewhere before it reaches a mailbox. The cancel of
     /// whatever waits for it then reaches it there too.
     pub fn for_call() -> (Self, Ref<Future>) {
-        let body = FutureBody::new(|| State { is_call: true, ..State::default() });
-        Self::of(Future::create(body), true)
+        Self::of(Future::for_running_step(|state| state.is_call = true), true)
     }
 
     /// The same, for a task of `pool`.
     #[inline]
     pub(crate) fn for_task(pool: Weak<Header>) -> (Self, Ref<Future>) {
-        let future =
-            Future::create(FutureBody::new(|| State { owner: Some(pool), ..State::default() }));
+        let future = Future::for_running_step(|state| state.owner = Some(pool));
         future.set_subject(Subject::Task);
         Self::of(future, true)
     }

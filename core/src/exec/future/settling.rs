@@ -50,6 +50,14 @@ pub(crate) fn skip_call(call: Task, actor: Option<Weak<Header>>) {
     actor.inspect(|actor| Runtime::refund_permit(actor));
 }
 
+impl State {
+    /// Whether its settling has nothing to do but tell the listeners.
+    #[inline(always)]
+    fn ends_plainly(&self) -> bool {
+        self.call.is_none() && self.edges.as_ref().is_none_or(|edges| edges.is_only_deadline())
+    }
+}
+
 impl FutureBody {
     /// False if it is settled or claimed.
     pub(super) fn settle_unless_claimed(&self, error: Error) -> bool {
@@ -67,23 +75,39 @@ impl FutureBody {
             return false;
         }
         // Nearly every answer has at most an actor's call to wake, which runs no host code.
-        let is_prompt =
-            matches!(state.listeners, Listeners::None | Listeners::One(Listener::Call(..)));
-        if is_prompt
-            && state.call.is_none()
-            && state.edges.as_ref().is_none_or(|it| it.is_only_deadline())
-        {
-            self.publish(&mut state, outcome);
-            let (woken, edges) = (mem::take(&mut state.listeners), state.edges.take());
-            drop(state);
-            drop(edges);
-            if let Listeners::One(Listener::Call(actor, number)) = woken {
-                Runtime::wake_call(&actor, number);
+        match state.listeners {
+            Listeners::None | Listeners::One(Listener::Call(..)) if state.ends_plainly() => {
+                if let Listeners::One(Listener::Call(actor, number)) = self.end(state, outcome) {
+                    Runtime::wake_call(&actor, number);
+                }
             }
-            return true;
+            Listeners::One(Listener::Timed(..)) => self.settle_for_timed(state, outcome),
+            _ => self.settle_and_notify(state, outcome),
         }
-        self.settle_and_notify(state, outcome);
         true
+    }
+
+    /// Settles one that [ends plainly](State::ends_plainly), and gives those who are to be told.
+    #[inline(always)]
+    fn end(&self, mut state: Locked<'_, ManuallyDrop<State>>, outcome: Outcome) -> Listeners {
+        self.publish(&mut state, outcome);
+        let (listeners, edges) = (mem::take(&mut state.listeners), state.edges.take());
+        drop(state);
+        drop(edges);
+        listeners
+    }
+
+    /// A value that brings nothing else along goes straight to the timed future that listens.
+    #[inline(never)]
+    fn settle_for_timed(&self, state: Locked<'_, ManuallyDrop<State>>, outcome: Outcome) {
+        let is_alone = state.refund.is_none() && !state.has_taken && !state.holds_input;
+        if !(outcome.is_ok() && is_alone && !self.is_send() && state.ends_plainly()) {
+            return self.settle_and_notify(state, outcome);
+        }
+        self.is_read.store(true, Ordering::Relaxed);
+        if let Listeners::One(Listener::Timed(timed, _source)) = self.end(state, outcome.clone()) {
+            context().notifications.run(move || _ = timed.settle_if(|_| true, outcome));
+        }
     }
 
     #[inline(never)]

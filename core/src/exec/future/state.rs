@@ -11,7 +11,7 @@ use super::step::Lineage;
 use super::upstream::Upstream;
 use super::{Future, FutureBody, Outcome};
 use crate::base::sync::Locked;
-use crate::base::{Error, Header, Task, Weak};
+use crate::base::{Error, Header, LazyBox, Task, Weak};
 use crate::exec::holds::Holds;
 
 #[derive(Default)]
@@ -58,46 +58,62 @@ pub(super) struct Edges {
     pub upstream: Upstream,
     /// Whether it [needs](super::needs) the futures of `upstream`, and not `other_needs`.
     pub needs_upstream: bool,
-    pub other_needs: Vec<Weak<Future>>,
-    /// The waits for something to use up that its call has begun, and may hold without awaiting.
-    pub requests: Vec<Weak<Future>>,
     /// It is withdrawn, but not to be cancelled, since a call that holds something waits for it.
     pub is_spared: bool,
     /// How to wake its suspended call.
     pub registration: Option<Registration>,
-    pub grandparents: Option<Lineage>,
     pub deadline: Option<Deadline>,
-    /// Set once that has passed.
+    pub rare: LazyBox<RareEdges>,
+}
+
+/// Those that a plain await or a deadline that is met does without, and so need not build or drop.
+#[derive(Default)]
+pub(super) struct RareEdges {
+    pub other_needs: Vec<Weak<Future>>,
+    /// The waits for something to use up that its call has begun, and may hold without awaiting.
+    pub requests: Vec<Weak<Future>>,
+    pub grandparents: Option<Lineage>,
+    /// Set once its deadline has passed.
     pub timeout: Option<Error>,
     /// The timed futures that it keeps from timing out. They try again when it suspends or is settled.
     pub overdue: Vec<Weak<Future>>,
 }
 
 impl Edges {
-    #[inline]
+    #[inline(always)]
     pub fn needing(upstream: Upstream) -> Self {
-        Self { upstream, needs_upstream: true, ..Self::default() }
+        // Spelled out, so that it is built in its cell.
+        let (holds, registration, deadline, rare) = Default::default();
+        Self {
+            holds,
+            upstream,
+            needs_upstream: true,
+            is_spared: false,
+            registration,
+            deadline,
+            rare,
+        }
     }
 
     #[inline(never)]
     pub fn descended_from(grandparents: Lineage) -> CellBox<Self> {
-        CellBox::new(|| Self { grandparents: Some(grandparents), ..Self::default() })
+        let mut edges = CellBox::new(Self::default);
+        edges.rare.get().grandparents = Some(grandparents);
+        edges
     }
 
     /// Whether they are a timed future's, whose end needs nothing but a drop.
     #[inline]
     pub fn is_only_deadline(&self) -> bool {
-        matches!(self.upstream, Upstream::Timed(_))
-            && self.holds.is_empty()
-            && self.overdue.is_empty()
+        matches!(self.upstream, Upstream::Timed(_)) && self.holds.is_empty() && !self.holds_up_any()
     }
 
     /// For a future that has been settled. Hold no lock.
     #[inline]
     pub fn end(mut edges: CellBox<Self>) {
         let registration = edges.registration.take();
-        if !edges.overdue.is_empty() {
-            deadline::expire_again(std::mem::take(&mut edges.overdue));
+        if edges.holds_up_any() {
+            deadline::expire_again(edges.take_overdue());
         }
         drop(edges);
         registration.into_iter().for_each(Registration::wake);
@@ -105,6 +121,11 @@ impl Edges {
 }
 
 impl State {
+    #[inline]
+    pub fn rare_edges(&self) -> Option<&RareEdges> {
+        self.edges.as_ref()?.rare.peek()
+    }
+
     /// `None` once it is settled.
     #[inline]
     pub fn edges(&mut self) -> Option<&mut Edges> {

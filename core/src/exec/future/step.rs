@@ -63,7 +63,7 @@ impl Step<'_> {
     fn ancestors(&self) -> &Ancestors {
         self.ancestors.get_or_init(|| {
             let future = self.future;
-            let listed = || future.state().edges.as_ref()?.grandparents.clone();
+            let listed = || future.state().rare_edges()?.grandparents.clone();
             let listed = future.has_grandparents.then(listed).flatten();
             let alive = |(it, steps): &(Weak<Future>, u16)| Some((it.upgrade()?, *steps));
             Box::new(Ancestors {

@@ -13,19 +13,25 @@ impl FutureBody {
         interest: Interest,
         notify: impl FnOnce(&Outcome) + Send + 'static,
     ) -> Option<Key> {
-        self.add_listener(Listener::new(interest, notify))
+        let listener = Listener::new(interest, notify);
+        self.add_listener(|| listener)
     }
 
-    #[inline]
-    pub(super) fn add_listener(&self, listener: Listener) -> Option<Key> {
+    #[inline(always)]
+    pub(super) fn add_listener(&self, listener: impl FnOnce() -> Listener) -> Option<Key> {
         let mut state = self.state();
         let Some(outcome) = state.outcome.clone() else {
             return Some(state.listeners.push(listener));
         };
         drop(state);
+        self.tell_late(listener(), outcome);
+        None
+    }
+
+    #[inline(never)]
+    fn tell_late(&self, listener: Listener, outcome: Outcome) {
         self.is_read.fetch_or(listener.interest() == Interest::Reads, Ordering::Relaxed);
         listener.notify(&outcome);
-        None
     }
 
     #[inline(always)]

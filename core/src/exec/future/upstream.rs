@@ -44,7 +44,10 @@ impl Edges {
             (Upstream::Any(inputs), Some(Ok(index))) => (inputs, index.as_int().ok()),
             (_, Some(Ok(_))) => return,
             (Upstream::All(inputs) | Upstream::Any(inputs), _) => (inputs, None),
-            (_, Some(Err(_))) => (&self.requests, None),
+            (_, Some(Err(_))) => match self.rare.peek() {
+                Some(rare) => (&rare.requests, None),
+                None => return,
+            },
             (_, None) => return,
         };
         let mark = |future: &Weak<Future>, is_passed_over| {
@@ -55,12 +58,13 @@ impl Edges {
     }
 
     pub(super) fn add_request(&mut self, wait: Weak<Future>) {
+        let requests = &mut self.rare.get().requests;
         // Those that are gone leave whenever the list would grow.
-        if self.requests.len() == self.requests.capacity() {
-            self.requests.retain(Weak::is_alive);
-            self.requests.reserve(self.requests.len());
+        if requests.len() == requests.capacity() {
+            requests.retain(Weak::is_alive);
+            requests.reserve(requests.len());
         }
-        self.requests.push(wait);
+        requests.push(wait);
     }
 }
 
@@ -76,7 +80,7 @@ impl State {
             if mem::take(&mut edges.needs_upstream) {
                 // An await is over by now, but the source of its answer is still needed.
                 let source = if let Upstream::Forwarded(it) = earlier { Some(it) } else { None };
-                edges.other_needs = Vec::from_iter(source);
+                edges.set_other_needs(Vec::from_iter(source));
             }
         }
     }
@@ -157,7 +161,7 @@ impl Future {
         let mut state = self.state();
         let is_withdrawn = state.is_withdrawn;
         let Some(edges) = state.edges() else { return };
-        let (is_spared, overdue) = (edges.is_spared, mem::take(&mut edges.overdue));
+        let (is_spared, overdue) = (edges.is_spared, edges.take_overdue());
         drop(state);
         // A withdrawal would not wait for what lies behind a combiner, as a deadline must.
         if deadline::expire_again(overdue) && is_withdrawn && !is_spared {
@@ -173,6 +177,6 @@ impl Future {
         if !state.is_withdrawn {
             self.steps.store(self.steps.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
         }
-        state.is_withdrawn || state.edges.as_ref().is_some_and(|edges| !edges.overdue.is_empty())
+        state.is_withdrawn || state.edges.as_ref().is_some_and(|edges| edges.holds_up_any())
     }
 }

@@ -28,7 +28,7 @@ struct Filed {
 
 impl Filed {
     fn id(&self) -> TimerId {
-        TimerId { sequence: self.sequence, slot: self.slot }
+        TimerId { sequence: self.sequence, slot: self.slot as usize }
     }
 }
 
@@ -77,7 +77,7 @@ impl Buckets {
         *first_start = start.min(*first_start);
         let offset = (deadline.nanoseconds() % WIDTH) as u32;
         let place = filing.find(start);
-        filing.buckets[place].keys.push(Filed { sequence, slot, offset });
+        filing.buckets[place].keys.push(Filed { sequence, slot: slot as u32, offset });
     }
 
     /// Takes out the first bucket, and gives its keys with the first at the end. Those with the same

@@ -46,27 +46,26 @@ impl Alarm {
 /// Names an alarm of an executor's clock.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct AlarmId {
-    // The parts of a `TimerId`, whose padding `shard` takes.
     sequence: u64,
-    slot: u32,
-    shard: u8,
+    /// The slot of its `TimerId`, and above that the shard. Two words travel in registers.
+    place: u64,
 }
 
 impl AlarmId {
     /// `shard` says which of the clock's queues it is in.
     #[inline]
     pub(crate) fn new(TimerId { sequence, slot }: TimerId, shard: u8) -> Self {
-        Self { sequence, slot, shard }
+        Self { sequence, place: slot as u64 | u64::from(shard) << u32::BITS }
     }
 
     #[inline]
     pub(crate) fn in_queue(self) -> TimerId {
-        TimerId { sequence: self.sequence, slot: self.slot }
+        TimerId { sequence: self.sequence, slot: self.place as u32 as usize }
     }
 
     #[inline]
     pub(crate) fn shard(self) -> u8 {
-        self.shard
+        (self.place >> u32::BITS) as u8
     }
 }
 

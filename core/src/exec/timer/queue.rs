@@ -14,7 +14,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
 
 use super::buckets::Buckets;
@@ -35,7 +35,8 @@ pub const LOOKAHEAD: usize = 8;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TimerId {
     pub(super) sequence: u64,
-    pub(super) slot: u32,
+    /// It fits 32 bits, but has a whole word, since keys are copied by words.
+    pub(super) slot: usize,
 }
 
 impl TimerId {
@@ -45,7 +46,7 @@ impl TimerId {
     }
 
     pub(crate) fn hint(self) -> Hint {
-        Hint(self.slot)
+        Hint(self.slot as u32)
     }
 }
 
@@ -96,7 +97,7 @@ impl<T> Default for TimerQueue<T> {
 
 #[inline]
 fn is_waiting<T>(slots: &[Slot<T>], id: TimerId) -> bool {
-    slots.get(id.slot as usize).is_some_and(|it| it.state == id.sequence | WAITING)
+    slots.get(id.slot).is_some_and(|it| it.state == id.sequence | WAITING)
 }
 
 impl<T> TimerQueue<T> {
@@ -105,7 +106,7 @@ impl<T> TimerQueue<T> {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, deadline: Instant, value: T) -> TimerId {
         let id = self.insert_listed(deadline, value);
         self.wait_until(id, deadline);
@@ -115,12 +116,15 @@ impl<T> TimerQueue<T> {
     /// For a value that counts as [listed](Self::list_next) already. `deadline` only decides its slot.
     #[inline(always)]
     pub fn insert_listed(&mut self, deadline: Instant, value: T) -> TimerId {
-        let slot = self.vacant.pop().unwrap_or_else(|| self.new_slot(deadline));
+        // With nothing to drop in a panic, it stays in registers.
+        let value = ManuallyDrop::new(value);
+        let slot = self.vacant.pop().unwrap_or_else(|| self.new_slot(deadline)) as usize;
         self.len += 1;
         self.last_sequence += 2 * WAITING;
-        let filled = Slot { state: self.last_sequence, value: Some(value) };
+        let filled =
+            Slot { state: self.last_sequence, value: Some(ManuallyDrop::into_inner(value)) };
         // There is nothing in it to drop.
-        mem::forget(mem::replace(&mut self.slots[slot as usize], filled));
+        mem::forget(mem::replace(&mut self.slots[slot], filled));
         TimerId { sequence: self.last_sequence, slot }
     }
 
@@ -148,7 +152,7 @@ impl<T> TimerQueue<T> {
     /// those with the same deadline is left open.
     #[inline(always)]
     pub fn wait_until(&mut self, id: TimerId, deadline: Instant) {
-        self.slots[id.slot as usize].state |= WAITING;
+        self.slots[id.slot].state |= WAITING;
         self.waiting += 1;
         if self.waiting <= FEW || Buckets::start_of(deadline) <= self.next_due() {
             self.heap.push(Reverse((deadline, id)));
@@ -159,7 +163,7 @@ impl<T> TimerQueue<T> {
 
     #[inline]
     pub fn get(&self, id: TimerId) -> Option<&T> {
-        self.slots.get(id.slot as usize).filter(|it| it.is(id))?.value.as_ref()
+        self.slots.get(id.slot).filter(|it| it.is(id))?.value.as_ref()
     }
 
     /// In the order in which they came.
@@ -178,7 +182,7 @@ impl<T> TimerQueue<T> {
         if !is_waiting(&self.slots, id) {
             return false;
         }
-        self.slots[id.slot as usize].state = id.sequence;
+        self.slots[id.slot].state = id.sequence;
         self.waiting -= 1;
         if self.waiting == 0 && self.stale == 0 {
             self.heap.clear();
@@ -194,9 +198,9 @@ impl<T> TimerQueue<T> {
     #[inline(always)]
     pub fn remove(&mut self, id: TimerId) -> Option<T> {
         self.stop_waiting(id);
-        let slot = self.slots.get_mut(id.slot as usize).filter(|it| it.is(id))?;
+        let slot = self.slots.get_mut(id.slot).filter(|it| it.is(id))?;
         let value = slot.value.take()?;
-        self.vacant.push(id.slot);
+        self.vacant.push(id.slot as u32);
         self.len -= 1;
         if self.slots.len() > KEPT_SLOTS && self.len() == 0 {
             self.shrink();
@@ -262,7 +266,7 @@ impl<T> TimerQueue<T> {
             self.prefetch(upcoming.0.1.hint());
         }
         self.pop_first();
-        self.slots[id.slot as usize].state = id.sequence;
+        self.slots[id.slot].state = id.sequence;
         self.waiting -= 1;
         if self.stale > 0 {
             self.drop_stale();
