@@ -1095,10 +1095,10 @@ enum actorrt_status actorrt_message_commit_ask(struct actorrt_message *message,
                                                struct actorrt_future **future);
 
 // Commits a message or an item that was reserved with ACTORRT_DELIVER_QUEUE, and holds nobody back.
-// `*sent` is NULL if a message for an actor is within the bound at once. Otherwise, and always for
-// an item, it is a future that is nil once there is room. The message has its place in the order at
-// once, and cancelling the future takes it back. It is dropped if its receiver has stopped since
-// the reserve, and stays the caller's after ACTORRT_INVALID_ARGUMENT.
+// `*sent` is NULL if it is within the bound at once, and otherwise a future that is nil once there
+// is room. The message has its place in the order at once, and cancelling the future takes it back.
+// It is dropped if its receiver has stopped since the reserve, and stays the caller's after
+// ACTORRT_INVALID_ARGUMENT.
 enum actorrt_status actorrt_message_commit_async(struct actorrt_message *message,
                                                  struct actorrt_future **sent);
 
