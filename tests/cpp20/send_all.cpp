@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 #include <sstream>
+#include <thread>
 
 using namespace actorrt;
 
@@ -116,7 +117,7 @@ TEST(racing_batches_each_keep_their_order) {
 }
 
 TEST(reading_an_item_may_send_to_the_same_bounded_actor) {
-    for (const std::size_t capacity : {3, 10, 300}) {
+    for (const std::size_t capacity : {1, 2, 3, 10, 300}) {
         const auto sink = makeRetained<Sink>(capacity);
         int asides = 0;
         const auto aside = [&](int) { ++asides; };
@@ -170,6 +171,28 @@ TEST(a_filter_is_asked_about_each_item_once) {
     const auto isNew = [&](int number) { return seen.insert(number).second; };
     CHECK_OK(sink->enqueueAll(&Sink::take, numbers | std::views::filter(isNew)));
     CHECK_EQ(sink->takenInTheEnd(), 4);
+}
+
+TEST(as_many_threads_as_there_is_room_for_may_send_while_they_read_an_item) {
+    constexpr int threads = 4;
+    constexpr int items = 2000;
+    const auto sink = makeRetained<Sink>(threads);
+    int runs = 0;
+    const auto count = [&](int) { ++runs; };
+    const auto sendInside = [&](int number) {
+        CHECK_OK(sink->enqueue(count, number));
+        return number;
+    };
+    std::vector<std::jthread> senders(threads);
+    for (auto& sender : senders) {
+        sender = std::jthread([&] {
+            CHECK_OK(sink->enqueueAll(count, std::views::iota(0, items) |
+                                                 std::views::transform(sendInside)));
+        });
+    }
+    senders.clear();
+    sink->call(doNothing);
+    CHECK_EQ(runs, 2 * threads * items);
 }
 
 TEST(reading_an_item_may_wait_for_another_sender_to_the_same_bounded_actor) {

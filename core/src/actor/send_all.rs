@@ -2,8 +2,8 @@
 //!
 //! A chunk's first message is reserved as any other is, so it may wait or be refused. The rest join
 //! it only if there is room at once, and a builder that has to wait for room ends the chunk. So a
-//! sender never waits for room while it holds messages back, and the bounds, the muting and the
-//! refusals are those of a loop.
+//! sender never waits for room while it holds messages or permits back, and the bounds, the muting and
+//! the refusals are those of a loop.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -52,6 +52,7 @@ impl Lent<'_, Actor> {
                 announce: &announce,
                 holds_permits,
                 built: Cell::default(),
+                has_lent_permit: Cell::new(false),
                 room: Cell::new(actor.admit_more(count.min(most) - 1, holds_permits)),
                 outcome: Cell::new(Ok(())),
             };
@@ -63,13 +64,18 @@ impl Lent<'_, Actor> {
                         if is_watched { watched(&mut build, payload) } else { build(payload) };
                     runtime::end_if_child_of(generation);
                     if !is_built {
-                        chunk.room.update(|room| room + 1);
+                        chunk.room.update(|room| room + usize::from(!chunk.has_lent_permit.get()));
                         return 0;
                     }
                     // SAFETY: promised by the caller.
-                    chunk.push(unsafe {
+                    let task = unsafe {
                         if is_watched { draft.finish() } else { draft.finish_unwatched() }
-                    });
+                    };
+                    if chunk.has_lent_permit.get() {
+                        chunk.push_with_new_permit(task, &what);
+                        return left - 1;
+                    }
+                    chunk.push(task);
                     left -= 1;
                     let Some(room) = chunk.room.get().checked_sub(1) else { return left };
                     // The next reserve reports a lack of memory.
@@ -97,6 +103,8 @@ struct Chunk<'a> {
     built: Cell<Chain>,
     /// How many more were admitted, beyond the one that is being built.
     room: Cell<usize>,
+    /// Whether the one that is being built has given its permit back, since its builder had to wait.
+    has_lent_permit: Cell<bool>,
     outcome: Cell<Result>,
 }
 
@@ -119,6 +127,9 @@ impl Chunk<'_> {
             let queue = || {
                 outer.inspect(|queue| queue());
                 self.queue();
+                if self.holds_permits && !self.has_lent_permit.replace(true) {
+                    self.actor.refund_permit();
+                }
             };
             chunks.set(Some(&queue), build)
         })
@@ -129,6 +140,15 @@ impl Chunk<'_> {
         let mut built = self.built.take();
         built.push(task);
         self.built.set(built);
+    }
+
+    /// Admits `task` as a loop would, which reads an item before it reserves.
+    #[cold]
+    fn push_with_new_permit(&self, task: Task, what: &dyn Display) {
+        match self.actor.admit(self.actor.word().state(), self.delivery) {
+            Ok(holds_permit) => self.push(task.with_if(Flag::HoldsPermit, holds_permit)),
+            Err(error) => self.outcome.set(Err(self.delivery.report(what, error))),
+        }
     }
 
     /// Commits those that are built, and gives back the rest of the room.
