@@ -157,6 +157,16 @@ impl Lent<'_, Actor> {
         }
         Ok(id)
     }
+
+    /// `_entry` may have the last reference to the actor.
+    #[cold]
+    #[inline(never)]
+    fn refuse_timer(self, _entry: Entry, is_closing: bool) -> Error {
+        match is_closing {
+            true => self.stopped(),
+            false => error!(Closed, "the runtime is shutting down, and sets no more timers"),
+        }
+    }
 }
 
 impl Actor {
@@ -185,15 +195,6 @@ impl Actor {
         let call = cause::label(Task::from_fn(action), self);
         let due = (!delay.is_zero() && !progress::is_finishing()).then(|| self.now() + delay);
         Lent::new(self).set_timer_apart(Entry::Flush(call), due)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn refuse_timer(&self, _entry: Entry, is_closing: bool) -> Error {
-        match is_closing {
-            true => self.stopped(),
-            false => error!(Closed, "the runtime is shutting down, and sets no more timers"),
-        }
     }
 
     #[inline]

@@ -11,11 +11,11 @@ const MAX_SEARCH: Duration = Duration::from_micros(40);
 const BRIEF_SLEEP: Duration = Duration::from_micros(200);
 /// Moving a shorter turn than this costs the two cores more in cache misses than it saves.
 const WORTH_STEALING: Duration = Duration::from_micros(1);
-/// A turn that is shorter than this, and ends in a wait for room, has done little besides.
+/// Turns that are shorter than this, and come to wait for room, do little besides.
 const WORTH_A_WAIT: Duration = Duration::from_micros(6);
 /// A stolen job that leads to as much work as this many such turns can go on beside its victim's.
 const CHAT_TURNS: u64 = 16;
-/// With this many jobs queued the others need help, however small the ones at the front are.
+/// With this many jobs queued the others need help, however short the turns at the front are.
 const LONG_QUEUE: usize = 256;
 const MIN_PAUSE: Duration = Duration::from_micros(1);
 const MAX_PAUSE: Duration = Duration::from_micros(32);
