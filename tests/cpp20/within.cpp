@@ -4,9 +4,23 @@
 #include <actorrt/coroutine.hpp>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 
 using namespace actorrt;
+
+namespace {
+
+/// Takes ten seconds for each job.
+Future<void> doJobs(SequentialSpace space) {
+    for (;;) {
+        co_await space.getAsync("job");
+        co_await delay(10s);
+        co_await space.putAsync("done");
+    }
+}
+
+} // namespace
 
 TEST(an_answer_in_time_is_passed_on) {
     const Promise<std::unique_ptr<int>> answer;
@@ -134,17 +148,92 @@ TEST(a_worker_times_out_once_it_has_passed_its_job_on) {
     const Simulation simulation(1);
     const SequentialSpace space;
     CHECK_OK(space.put("job"));
-    const auto timed = spawn()
-                           ->ask([&]() -> Future<void> {
-                               for (;;) {
-                                   co_await space.getAsync("job");
-                                   co_await delay(10s);
-                                   co_await space.putAsync("done");
-                               }
-                           })
-                           .within(1s);
+    const auto timed = spawn()->ask([&] { return doJobs(space); }).within(1s);
     CHECK_OUTCOME(timed, Status::Timeout);
     CHECK_EQ(space.size(), 1U);
+}
+
+TEST(a_coroutine_holds_the_job_that_it_took_before_it_first_suspended) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const auto timeOut = [&](const std::function<Future<void>()>& begin) {
+        CHECK_OK(space.put("job"));
+        CHECK_OUTCOME(begin(), Status::Timeout);
+        CHECK_EQ(space.getAll("done").size(), 1U);
+    };
+    const auto timed = [&] { return doJobs(space).within(1s); };
+    const auto awaitTimed = [&]() -> Future<void> { co_await timed(); };
+    const auto awaitTwo = [&]() -> Future<void> {
+        const auto first = doJobs(space);
+        co_await whenAll(first, doJobs(space));
+    };
+    timeOut(timed);
+    timeOut([&] { return spawn()->ask(timed); });
+    timeOut([&] { return spawn()->ask(awaitTimed); });
+    timeOut([&] { return spawn()->ask(awaitTwo).within(1s); });
+}
+
+TEST(a_coroutine_does_not_hold_what_it_passed_on_or_its_caller_took) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const Promise<void> never;
+    const auto passOn = [&]() -> Future<void> {
+        co_await space.getAsync("job");
+        co_await space.putAsync("job");
+        co_await never.future();
+    };
+    const auto wait = [&]() -> Future<void> { co_await never.future(); };
+    CHECK_OK(space.put("job"));
+    spawn()->call([&] {
+        CHECK(passOn().cancel());
+        space.get("job");
+        CHECK(wait().cancel());
+    });
+}
+
+TEST(an_idle_worker_does_not_end_a_busy_one_under_a_caller_that_holds_a_tuple) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    CHECK_OK(space.put("go"));
+    CHECK_OK(space.put("job"));
+    const auto work = [&] { return doJobs(space); };
+    const auto boss = spawn()->ask([&]() -> Future<void> {
+        co_await space.getAsync("go");
+        const auto both = whenAll(spawn()->ask(work), spawn()->ask(work));
+        co_await both;
+    });
+    delay(1s).get();
+    CHECK(!boss.cancel());
+    CHECK_OUTCOME(boss.within(1s), Status::Timeout);
+    CHECK_EQ(space.getAll("done").size(), 1U);
+}
+
+TEST(it_times_out_once_a_call_that_a_holder_waits_for_asks_for_more) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const Promise<void> never;
+    const auto finish = [&]() -> Future<void> {
+        co_await delay(10s);
+        co_await space.putAsync("done");
+        co_await space.getAsync("receipt");
+    };
+    // Its own helper begins only after the deadline.
+    const auto relay = [&]() -> Future<void> {
+        co_await delay(10s);
+        const auto all = whenAll(spawn()->ask(finish), never.future());
+        co_await all;
+    };
+    const auto hold = [&]() -> Future<void> {
+        co_await space.getAsync("job");
+        const auto helper = spawn()->ask(relay);
+        co_await helper;
+    };
+    CHECK_OK(space.put("job"));
+    const auto timed = whenAll(spawn()->ask(hold), never.future()).within(1s);
+    delay(21s).get();
+    CHECK(timed.ready());
+    CHECK_OUTCOME(timed, Status::Timeout);
+    CHECK_EQ(space.getAll("done").size(), 1U);
 }
 
 TEST(a_call_that_is_handed_a_tuple_after_the_deadline_keeps_it) {

@@ -62,6 +62,8 @@ pub(crate) struct Context {
     pub next_site: Cell<Option<Site>>,
     /// How often it has taken a tuple, a signal or a value.
     pub takings: Cell<u32>,
+    /// The address of the actor that took the latest, or zero, until the thread puts a tuple or asks for more.
+    pub latest_taker: Cell<Option<usize>>,
     /// Set when it finds a receiver full, for whoever has cleared it to see.
     pub is_held_back: Cell<bool>,
     pub destructors: Nesting,
@@ -118,6 +120,7 @@ thread_local! {
             brought_forward: Cell::new(0),
             next_site: Cell::new(None),
             takings: Cell::new(0),
+            latest_taker: Cell::new(None),
             is_held_back: Cell::new(false),
             destructors: Nesting::new(),
             notifications: Nesting::new(),

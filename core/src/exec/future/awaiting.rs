@@ -77,6 +77,9 @@ impl Awaiting {
             (Some(result), _) => !result.is_ready(),
             (None, promise) => promise.is_none_or(Promise::claim),
         };
+        if let Some((promise, result)) = promise.zip(result.as_deref()) {
+            promise.note_first_step(result);
+        }
         if is_wanted { Ok(result) } else { Err(cancelled()) }
     }
 

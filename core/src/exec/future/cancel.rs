@@ -63,12 +63,14 @@ pub(super) struct Traversal {
     /// Only the answer tells of something that was taken, or sent.
     would_lose: bool,
     /// The calls that still hold what an earlier step took, each with whether a combiner lies on the way
-    /// to it.
+    /// to it. Each comes before those that it waits for.
     holders: Vec<(usize, bool)>,
     /// Those that lead to a wait for more, and so are taken to be done with what they hold.
     finished_holders: HashSet<usize>,
-    /// What holders wait for, to any depth, each with the outermost that does.
+    /// What holders wait for, to any depth, each with the nearest that does.
     helpers: HashMap<usize, usize>,
+    /// Whether it has come to a wait for a tuple, a signal or a value.
+    waits_for_input: bool,
 }
 
 struct Reached {
@@ -100,9 +102,9 @@ impl Traversal {
                 traversal.obstacle = last.filter(|&it| it == next.0.address()).or(Some(next.3));
             }
         }
-        for (holder, is_combined) in std::mem::take(&mut traversal.holders) {
-            let outermost = traversal.helpers.get(&holder).unwrap_or(&holder);
-            if !traversal.finished_holders.contains(outermost) {
+        for (holder, is_combined) in std::mem::take(&mut traversal.holders).into_iter().rev() {
+            // The innermost is the obstacle, since it is the nearest holder of all that it waits for.
+            if !traversal.finished_holders.contains(&holder) {
                 traversal.note_loss(true, mode, is_combined);
                 traversal.obstacle.get_or_insert(holder);
             }
@@ -133,10 +135,14 @@ impl Traversal {
             return self.note_loss(outcome.is_ok() && state.has_taken, mode, is_combined);
         }
 
-        let holder = self.helpers.get(&here).copied().or(state.holds_input.then_some(here));
+        let holder = state.holds_input.then_some(here).or(self.helpers.get(&here).copied());
         // A query has no refund, since it takes nothing.
         if future.subject().is_input() && state.refund.is_some() {
-            self.finished_holders.extend(holder);
+            self.waits_for_input = true;
+            let mut next = holder;
+            while let Some(holder) = next.filter(|&it| self.finished_holders.insert(it)) {
+                next = self.helpers.get(&holder).copied();
+            }
         }
         let count = self.readers_reached.entry(here).or_default();
         let Some(readers) = count.checked_add(1) else { return };
@@ -295,6 +301,10 @@ impl Future {
             if is_overdue && traversal.obstacle == Some(*address) {
                 state.edges().into_iter().for_each(|edges| edges.hold_up(self));
             }
+            let holder = traversal.helpers.get(address);
+            if is_overdue && holder.is_some_and(|&it| traversal.obstacle == Some(it)) {
+                state.edges().into_iter().for_each(|edges| edges.help_hold_up(self));
+            }
             if is_overdue && *is_combined {
                 // Its cancel would end the combiner, and lose what another input has taken.
                 continue;
@@ -302,7 +312,6 @@ impl Future {
             if *is_running || traversal.is_late {
                 state.is_withdrawn = true;
                 // A helper would not see the holder from its own next suspension.
-                let holder = traversal.helpers.get(address);
                 let is_spared = traversal.is_late
                     && holder.is_some_and(|it| !traversal.finished_holders.contains(it));
                 state.edges().into_iter().for_each(|edges| edges.is_spared = is_spared);
@@ -319,6 +328,20 @@ impl Future {
         notification.iter().for_each(Notification::pass_over);
         notification.into_iter().for_each(Notification::deliver);
         Some(traversal)
+    }
+
+    /// Whether what it waits for includes a tuple, a signal or a value. `note` is given the state of each
+    /// future on the way.
+    pub(super) fn leads_to_input(&self, note: impl Fn(&mut State)) -> bool {
+        let traversal = Traversal::of(self, Mode::Cancel, |traversal, next, unvisited| {
+            if let Some(future) = next.0.upgrade() {
+                let mut state = future.state();
+                traversal.visit(Mode::Cancel, &future, &state, next, unvisited);
+                note(&mut state);
+            }
+            Some(())
+        });
+        traversal.is_some_and(|it| it.waits_for_input)
     }
 
     /// Whether work is done, or something used up, for its sake. A plain promise, a delay or an exit

@@ -2,7 +2,7 @@
 //!
 //! At the deadline it is [cancelled](super::cancel), with a timeout for its own error. If that would lose
 //! something, the calls that it reaches are withdrawn instead. It then gets their answer, or times out
-//! when they are cancelled. It also tries again whenever the call that was in its way has moved on.
+//! when they are cancelled. Meanwhile it is [overdue](super::overdue).
 
 use std::mem;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use super::upstream::Upstream;
 use super::{Edges, Future, Outcome, State};
 use crate::base::handle::word;
 use crate::base::sync::Ordering;
-use crate::base::{Error, Handle, Header, Instant, Phase, Ref, Runtime, Status, Weak, error};
+use crate::base::{Error, Handle, Header, Instant, Phase, Ref, Runtime, Status, error};
 use crate::exec::timer::RealClock;
 use crate::exec::{Alarm, AlarmId, ExecutorHandle};
 
@@ -40,41 +40,11 @@ impl Drop for Deadline {
     }
 }
 
-impl Edges {
-    /// Notes that their future keeps `timed` from timing out.
-    pub(super) fn hold_up(&mut self, timed: &Future) {
-        let overdue = &mut self.rare.get().overdue;
-        if !overdue.iter().any(|it| it.is(timed)) {
-            overdue.push(timed.downgrade());
-        }
-    }
-
-    #[inline]
-    pub(super) fn holds_up_any(&self) -> bool {
-        self.rare.peek().is_some_and(|rare| !rare.overdue.is_empty())
-    }
-
-    pub(super) fn take_overdue(&mut self) -> Vec<Weak<Future>> {
-        self.rare.peek_mut().map(|rare| mem::take(&mut rare.overdue)).unwrap_or_default()
-    }
-}
-
 impl State {
     /// The error of a timed future whose deadline has passed.
     pub(super) fn timeout(&self) -> Option<Error> {
         self.rare_edges()?.timeout.clone()
     }
-}
-
-/// False if any has to wait on. Hold no lock.
-#[cold]
-pub(super) fn expire_again(overdue: Vec<Weak<Future>>) -> bool {
-    let mut are_over = true;
-    for timed in overdue.iter().filter_map(Weak::upgrade) {
-        timed.give_up(Mode::Expire);
-        are_over &= timed.is_ready();
-    }
-    are_over
 }
 
 impl Future {

@@ -24,6 +24,7 @@ mod listeners;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod needs;
+mod overdue;
 mod promise;
 mod refund;
 mod settling;

@@ -107,6 +107,16 @@ impl Promise {
         reply.map_or(Some(None), |reply| Future::claim_and_hold(&reply.future))
     }
 
+    /// For a call that is about to suspend. If it has run as a part of its caller's step so far, `future`,
+    /// which is this one's, now holds what it has taken.
+    #[inline]
+    pub(super) fn note_first_step(&self, future: &Future) {
+        if self.takes_at_start.is_before_a_hold() {
+            let mut state = future.state();
+            state.holds_input |= state.run_state == RunState::Waiting;
+        }
+    }
+
     /// Leaves the future as it is.
     pub(crate) fn renounce(self) {
         self.is_kept.store(true, Ordering::Relaxed);

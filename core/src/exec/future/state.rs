@@ -4,8 +4,9 @@ use std::mem::ManuallyDrop;
 
 use super::awaiting::Registration;
 use super::cell_box::CellBox;
-use super::deadline::{self, Deadline};
+use super::deadline::Deadline;
 use super::listeners::Listeners;
+use super::overdue::Overdue;
 use super::refund::Refund;
 use super::step::Lineage;
 use super::upstream::Upstream;
@@ -62,6 +63,7 @@ pub(super) struct Edges {
     pub is_spared: bool,
     /// How to wake its suspended call.
     pub registration: Option<Registration>,
+    pub grandparents: Option<Lineage>,
     pub deadline: Option<Deadline>,
     pub rare: LazyBox<RareEdges>,
 }
@@ -72,24 +74,23 @@ pub(super) struct RareEdges {
     pub other_needs: Vec<Weak<Future>>,
     /// The waits for something to use up that its call has begun, and may hold without awaiting.
     pub requests: Vec<Weak<Future>>,
-    pub grandparents: Option<Lineage>,
     /// Set once its deadline has passed.
     pub timeout: Option<Error>,
-    /// The timed futures that it keeps from timing out. They try again when it suspends or is settled.
-    pub overdue: Vec<Weak<Future>>,
+    pub overdue: Overdue,
 }
 
 impl Edges {
     #[inline(always)]
     pub fn needing(upstream: Upstream) -> Self {
         // Spelled out, so that it is built in its cell.
-        let (holds, registration, deadline, rare) = Default::default();
+        let (holds, registration, grandparents, deadline, rare) = Default::default();
         Self {
             holds,
             upstream,
             needs_upstream: true,
             is_spared: false,
             registration,
+            grandparents,
             deadline,
             rare,
         }
@@ -97,23 +98,21 @@ impl Edges {
 
     #[inline(never)]
     pub fn descended_from(grandparents: Lineage) -> CellBox<Self> {
-        let mut edges = CellBox::new(Self::default);
-        edges.rare.get().grandparents = Some(grandparents);
-        edges
+        CellBox::new(|| Self { grandparents: Some(grandparents), ..Self::default() })
     }
 
     /// Whether they are a timed future's, whose end needs nothing but a drop.
     #[inline]
     pub fn is_only_deadline(&self) -> bool {
-        matches!(self.upstream, Upstream::Timed(_)) && self.holds.is_empty() && !self.holds_up_any()
+        matches!(self.upstream, Upstream::Timed(_)) && self.holds.is_empty() && !self.has_overdue()
     }
 
     /// For a future that has been settled. Hold no lock.
     #[inline]
     pub fn end(mut edges: CellBox<Self>) {
         let registration = edges.registration.take();
-        if edges.holds_up_any() {
-            deadline::expire_again(edges.take_overdue());
+        if edges.has_overdue() {
+            edges.take_overdue().try_again();
         }
         drop(edges);
         registration.into_iter().for_each(Registration::wake);

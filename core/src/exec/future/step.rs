@@ -63,7 +63,7 @@ impl Step<'_> {
     fn ancestors(&self) -> &Ancestors {
         self.ancestors.get_or_init(|| {
             let future = self.future;
-            let listed = || future.state().rare_edges()?.grandparents.clone();
+            let listed = || future.state().edges.as_ref()?.grandparents.clone();
             let listed = future.has_grandparents.then(listed).flatten();
             let alive = |(it, steps): &(Weak<Future>, u16)| Some((it.upgrade()?, *steps));
             Box::new(Ancestors {
@@ -221,7 +221,7 @@ pub(crate) fn take() -> Result {
         state.has_taken = true;
         state.holds_input |= holds_input;
     })?;
-    context().takings.set(context().takings.get().wrapping_add(1));
+    TakeCount::advance();
     Ok(())
 }
 
@@ -230,6 +230,7 @@ pub(crate) fn take() -> Result {
 pub(super) fn inherit() {
     if take().is_err() {
         Step::with_current(|step| step.future.state().holds_input |= step.can_hold());
+        TakeCount::advance();
     }
 }
 
@@ -244,17 +245,20 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
         if let Some(edges) = state.edges() {
             edges.add_request(wait);
         }
-    })
+    })?;
+    context().latest_taker.set(None);
+    Ok(())
 }
 
 /// Call when the running code learns that its put is in, by which it has passed on what it took.
 #[inline]
 pub(crate) fn note_put() {
     Step::with_current(|step| step.future.state().holds_input = false);
+    context().latest_taker.set(None);
 }
 
-/// How often one thread had taken something. A coroutine that never suspends has no step of its own, so its promise
-/// tells by this whether it took anything. The default belongs to no thread.
+/// How often one thread had taken something. A coroutine has no step of its own until it first suspends, so
+/// its promise tells by this what it took until then. The default belongs to no thread.
 #[derive(Clone, Copy, Default)]
 #[repr(Rust, packed(2))]
 pub(super) struct TakeCount {
@@ -265,6 +269,20 @@ pub(super) struct TakeCount {
 impl TakeCount {
     pub fn now() -> Self {
         Self { thread: (context::thread_number() as u16).max(1), takings: context().takings.get() }
+    }
+
+    fn advance() {
+        context().takings.update(|count| count.wrapping_add(1));
+        context().latest_taker.set(Some(running_actor()));
+    }
+
+    /// Whether the running code has taken something since, and still holds it.
+    #[inline]
+    pub fn is_before_a_hold(self) -> bool {
+        context()
+            .latest_taker
+            .get()
+            .is_some_and(|it| it == running_actor() && self.is_before_a_take())
     }
 
     /// Whether this is its thread, and has taken something since.

@@ -5,7 +5,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
 use super::cancel::Mode;
-use super::{Edges, Future, FutureBody, Outcome, RunState, State, deadline};
+use super::{Edges, Future, FutureBody, Outcome, RunState, State};
 use crate::base::sync::{Locked, Ordering};
 use crate::base::{Handle, Ref, Weak};
 
@@ -164,7 +164,7 @@ impl Future {
         let (is_spared, overdue) = (edges.is_spared, edges.take_overdue());
         drop(state);
         // A withdrawal would not wait for what lies behind a combiner, as a deadline must.
-        if deadline::expire_again(overdue) && is_withdrawn && !is_spared {
+        if overdue.try_again_after_step(self) && is_withdrawn && !is_spared {
             self.give_up(Mode::Withdraw);
         }
     }
@@ -177,6 +177,6 @@ impl Future {
         if !state.is_withdrawn {
             self.steps.store(self.steps.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
         }
-        state.is_withdrawn || state.edges.as_ref().is_some_and(|edges| edges.holds_up_any())
+        state.is_withdrawn || state.edges.as_ref().is_some_and(|edges| edges.has_overdue())
     }
 }
