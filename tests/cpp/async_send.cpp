@@ -1,6 +1,7 @@
 // Sends that wait for room in a future, sends of many, and flushing on demand.
 #include "waiting_support.hpp"
 
+#include <array>
 #include <memory>
 #include <random>
 
@@ -147,6 +148,24 @@ TEST(a_stop_runs_the_async_sends_that_wait_and_refuses_later_ones) {
     stopped.get(patience);
     CHECK_OUTCOME(early, Status::Ok);
     CHECK_TEXT(sink->journal.text(), "early");
+}
+
+TEST(a_kill_fails_the_async_sends_that_wait_and_logs_them) {
+    const Journal log = captureLog();
+    const auto sink = makeRetained<Sink>(1);
+    const auto collector = makeRetained<Collector>(1);
+    const std::array gates{sink->hold(), collector->hold()};
+    CHECK_OK(sink->enqueue(mustNotRun));
+    collector->items.push("a");
+    const auto sent = sink->enqueueAsync(mustNotRun);
+    const auto pushed = collector->items.pushAsync("b");
+    kill(sink);
+    kill(collector);
+    CHECK_OUTCOME(sent, Status::Closed);
+    CHECK_OUTCOME(pushed, Status::Closed);
+    for (const Latch& gate : gates)
+        gate.open();
+    CHECK_EVENTUALLY(occurrences(log, R"("sink" ended with 2 message)") == 1);
 }
 
 TEST(enqueue_all_sends_each_item_in_order) {

@@ -376,6 +376,19 @@ TEST(a_send_times_out_exactly_when_it_has_not_gone_in) {
     CHECK_EQ(runs.load(), sent);
 }
 
+TEST(the_destructor_of_a_send_that_timed_out_holds_up_no_timer) {
+    const auto sink = spawn("", withCapacity(1));
+    const Latch gate = sink->hold();
+    CHECK_OK(sink->enqueue(doNothing));
+    const Promise<bool> hasRung;
+    std::shared_ptr<void> waitsForTimer(
+        nullptr, [=](void*) { hasRung.setValue(delay(1ms).wait(patience)); });
+    const auto sent = sink->enqueueAsync([argument = std::move(waitsForTimer)] {});
+    CHECK_OUTCOME(sent.within(1ms), Status::Timeout);
+    CHECK(hasRung.future().get(patience));
+    gate.open();
+}
+
 TEST(a_deadline_that_is_over_leaves_nothing_behind) {
     const Promise<void> never;
     const auto actor = spawn();

@@ -10,7 +10,7 @@ use super::{Actor, Delivery};
 use crate::base::task::Chain;
 use crate::base::{Flag, Handle, Lent, Ref, Result, Task, Value};
 use crate::exec::wait_queue::Key;
-use crate::exec::{Future, Overdraft, WaitQueue, progress};
+use crate::exec::{Future, Overdraft, WaitQueue, future, progress};
 
 /// A task that has overdrawn its receiver's semaphore, and whose sender waits for that to be paid.
 pub struct Offer {
@@ -49,6 +49,8 @@ impl Offer {
     /// Hold no lock.
     pub fn withdraw(self) {
         self.overdraft.cancel();
+        // A deadline may have ended it, on a thread that runs no host code.
+        future::skip_call(self.task, None);
     }
 }
 

@@ -273,13 +273,17 @@ impl Actor {
         self.cold().bounds.get().remove(key);
     }
 
-    /// Lets those go who wait for room in its mailbox or its batchers.
+    /// Lets those go who wait for room in its mailbox or its batchers. After a kill, a send that waits in
+    /// a future fails, since its message would only be dropped.
     pub(super) fn close_bounds(&self) {
         let batchers = self.cold().bounds.peek_mut().map(WaitQueue::take_all);
-        self.semaphore()
-            .into_iter()
-            .chain(batchers.iter().flatten())
-            .for_each(|semaphore| _ = semaphore.close());
+        for semaphore in self.semaphore().into_iter().chain(batchers.iter().flatten()) {
+            if self.is_discarding() {
+                let refused = semaphore.refuse_senders(&self.stopped());
+                self.cold().ending.get().dead_letters += refused;
+            }
+            semaphore.close();
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use crate::base::context::context;
 use crate::base::sync::AtomicIsize;
 use crate::base::sync::Ordering::{AcqRel, Acquire, Release};
-use crate::base::{QuietMutex, Ref, Value};
+use crate::base::{Error, QuietMutex, Ref, Value};
 use crate::exec::wait_queue::Key;
 use crate::exec::{Future, Promise, Subject, WaitQueue};
 
@@ -37,6 +37,8 @@ struct Debtor {
     promise: Promise,
     /// The overdrafts right behind this one that nobody waits for.
     followers: isize,
+    /// Whether its future is the host's, and tells a sender that its message has gone in.
+    is_for_sender: bool,
 }
 
 /// The debtors that can go on. Dropping this tells them, so hold no lock by then.
@@ -59,7 +61,7 @@ impl Overdrafts {
     fn pay(&mut self, available: &AtomicIsize) -> Woken {
         let (unpaid, mut woken) = (-available.load(Acquire), Woken::default());
         while self.length > unpaid
-            && let Some(Debtor { promise, followers }) = self.debtors.pop_front()
+            && let Some(Debtor { promise, followers, .. }) = self.debtors.pop_front()
         {
             self.length -= 1 + followers;
             match woken.first {
@@ -86,7 +88,7 @@ impl Overdrafts {
             ahead.followers += staying;
             self.length += staying;
         }
-        let Debtor { promise, followers } = self.debtors.remove(key)?;
+        let Debtor { promise, followers, .. } = self.debtors.remove(key)?;
         self.length -= 1 + followers;
         Some(promise)
     }
@@ -148,12 +150,13 @@ impl Semaphore {
 
     #[cold]
     fn queue_up(self: &Arc<Self>) -> Option<Overdraft> {
-        self.queue_up_after(|_| Woken::default())
+        self.queue_up_after(false, |_| Woken::default())
     }
 
     #[inline]
     fn queue_up_after(
         self: &Arc<Self>,
+        is_for_sender: bool,
         first: impl FnOnce(&mut Overdrafts) -> Woken,
     ) -> Option<Overdraft> {
         let (promise, paid) = Promise::quiet();
@@ -167,7 +170,7 @@ impl Semaphore {
         }
         context().is_held_back.set(true);
         overdrafts.length += 1;
-        let key = overdrafts.debtors.push_back(Debtor { promise, followers: 0 });
+        let key = overdrafts.debtors.push_back(Debtor { promise, followers: 0, is_for_sender });
         Some(Overdraft { semaphore: self.clone(), key: Some(key), paid })
     }
 
@@ -203,7 +206,7 @@ impl Semaphore {
     /// For the newest holder that did not wait, and now wants to know when it is within the limit.
     #[inline(never)]
     pub fn reacquire(self: &Arc<Self>) -> Option<Overdraft> {
-        self.queue_up_after(|overdrafts| overdrafts.refund(&self.available))
+        self.queue_up_after(true, |overdrafts| overdrafts.refund(&self.available))
     }
 
     /// A lower limit takes no permit away: it holds back the later ones.
@@ -211,6 +214,15 @@ impl Semaphore {
         let (mut overdrafts, limit) = (self.overdrafts.lock(), permits_for(limit));
         self.available.fetch_add(limit - std::mem::replace(&mut overdrafts.limit, limit), AcqRel);
         overdrafts.pay(&self.available)
+    }
+
+    /// Fails the futures that [`Semaphore::reacquire`] has given, and says how many. Hold no lock.
+    pub fn refuse_senders(&self, error: &Error) -> usize {
+        let overdrafts = self.overdrafts.lock();
+        let senders = overdrafts.debtors.iter().filter(|debtor| debtor.is_for_sender);
+        let futures = Vec::from_iter(senders.filter_map(|debtor| debtor.promise.future()));
+        drop(overdrafts);
+        futures.iter().filter(|future| future.abort(error.clone())).count()
     }
 
     /// For a queue that takes no more: every debtor goes on, and finds that out from the queue.
