@@ -191,6 +191,35 @@ TEST(a_coroutine_does_not_hold_what_it_passed_on_or_its_caller_took) {
     });
 }
 
+TEST(a_caller_keeps_its_own_job_whatever_a_coroutine_that_it_starts_asks_for) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const SequentialSpace other;
+    const Promise<void> never;
+    const auto quickJob = [&]() -> Future<void> {
+        co_await other.getAsync("job");
+        co_await other.putAsync("done");
+        co_await never.future();
+    };
+    const auto work = [&]() -> Future<void> {
+        co_await space.getAsync("job");
+        const auto aside = quickJob();
+        co_await delay(10s);
+        co_await space.putAsync("done");
+        aside.cancel();
+    };
+    for (const int round : {0, 1, 2, 3}) {
+        CHECK_OK(space.put("job"));
+        if (round >= 2)
+            CHECK_OK(other.put("job"));
+        const auto working = round % 2 == 0 ? work() : spawn()->ask(work);
+        delay(1s).get();
+        CHECK(!working.cancel());
+        working.get();
+    }
+    CHECK_EQ(space.getAll("done").size(), 4U);
+}
+
 TEST(an_idle_worker_does_not_end_a_busy_one_under_a_caller_that_holds_a_tuple) {
     const Simulation simulation(1);
     const SequentialSpace space;

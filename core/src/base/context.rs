@@ -62,8 +62,7 @@ pub(crate) struct Context {
     pub next_site: Cell<Option<Site>>,
     /// How often it has taken a tuple, a signal or a value.
     pub takings: Cell<u32>,
-    /// The address of the actor that took the latest, or zero, until the thread puts a tuple or asks for more.
-    pub latest_taker: Cell<Option<usize>>,
+    pub latest_exchange: Cell<Exchange>,
     /// Set when it finds a receiver full, for whoever has cleared it to see.
     pub is_held_back: Cell<bool>,
     pub destructors: Nesting,
@@ -95,6 +94,15 @@ pub(crate) struct Context {
     pub latest_held: Cell<u64>,
 }
 
+/// What a thread can do with a tuple, a signal or a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exchange {
+    Request,
+    /// With the address of the running actor, or zero.
+    Take(usize),
+    Put,
+}
+
 thread_local! {
     static CONTEXT: ManuallyDrop<Context> = const {
         ManuallyDrop::new(Context {
@@ -120,7 +128,7 @@ thread_local! {
             brought_forward: Cell::new(0),
             next_site: Cell::new(None),
             takings: Cell::new(0),
-            latest_taker: Cell::new(None),
+            latest_exchange: Cell::new(Exchange::Put),
             is_held_back: Cell::new(false),
             destructors: Nesting::new(),
             notifications: Nesting::new(),

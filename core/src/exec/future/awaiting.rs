@@ -78,7 +78,7 @@ impl Awaiting {
             (None, promise) => promise.is_none_or(Promise::claim),
         };
         if let Some((promise, result)) = promise.zip(result.as_deref()) {
-            promise.note_first_step(result);
+            result.end_first_step(promise.takes_at_start);
         }
         if is_wanted { Ok(result) } else { Err(cancelled()) }
     }

@@ -63,7 +63,7 @@ pub(super) struct Traversal {
     /// Only the answer tells of something that was taken, or sent.
     would_lose: bool,
     /// The calls that still hold what an earlier step took, each with whether a combiner lies on the way
-    /// to it. Each comes before those that it waits for.
+    /// to it.
     holders: Vec<(usize, bool)>,
     /// Those that lead to a wait for more, and so are taken to be done with what they hold.
     finished_holders: HashSet<usize>,
@@ -102,13 +102,13 @@ impl Traversal {
                 traversal.obstacle = last.filter(|&it| it == next.0.address()).or(Some(next.3));
             }
         }
-        for (holder, is_combined) in std::mem::take(&mut traversal.holders).into_iter().rev() {
-            // The innermost is the obstacle, since it is the nearest holder of all that it waits for.
-            if !traversal.finished_holders.contains(&holder) {
-                traversal.note_loss(true, mode, is_combined);
-                traversal.obstacle.get_or_insert(holder);
-            }
+        let mut holders = std::mem::take(&mut traversal.holders);
+        holders.retain(|(holder, _)| !traversal.finished_holders.contains(holder));
+        for &(_, is_combined) in &holders {
+            traversal.note_loss(true, mode, is_combined);
         }
+        // The middle one, so that half are done by the next attempt if they finish in either order.
+        traversal.obstacle = traversal.obstacle.or(holders.get(holders.len() / 2).map(|it| it.0));
         Some(traversal)
     }
 
@@ -183,6 +183,18 @@ impl Traversal {
         unvisited.extend(
             state.upstream().futures().iter().map(|it| (it.clone(), onward, is_combined, here)),
         );
+    }
+
+    /// All that the obstacle waits for, if that is a holder.
+    fn helpers_of_obstacle(&self) -> HashSet<usize> {
+        let mut found = HashSet::new();
+        for Reached { address, .. } in &self.reached {
+            let is_in_the_way = |holder| self.obstacle == Some(holder) || found.contains(&holder);
+            if self.helpers.get(address).copied().is_some_and(is_in_the_way) {
+                found.insert(*address);
+            }
+        }
+        found
     }
 
     fn note_loss(&mut self, is_held: bool, mode: Mode, is_combined: bool) {
@@ -296,13 +308,13 @@ impl Future {
 
         let (mut notification, error) = (Vec::new(), cancelled());
         let is_overdue = traversal.is_late && mode == Mode::Expire;
+        let helpers = if is_overdue { traversal.helpers_of_obstacle() } else { HashSet::new() };
         for Reached { address, is_running, is_combined } in traversal.reached.iter().rev() {
             let (future, state) = locked.get_mut(address).expect("the traversal has seen it");
             if is_overdue && traversal.obstacle == Some(*address) {
                 state.edges().into_iter().for_each(|edges| edges.hold_up(self));
             }
-            let holder = traversal.helpers.get(address);
-            if is_overdue && holder.is_some_and(|&it| traversal.obstacle == Some(it)) {
+            if helpers.contains(address) {
                 state.edges().into_iter().for_each(|edges| edges.help_hold_up(self));
             }
             if is_overdue && *is_combined {
@@ -312,6 +324,7 @@ impl Future {
             if *is_running || traversal.is_late {
                 state.is_withdrawn = true;
                 // A helper would not see the holder from its own next suspension.
+                let holder = traversal.helpers.get(address);
                 let is_spared = traversal.is_late
                     && holder.is_some_and(|it| !traversal.finished_holders.contains(it));
                 state.edges().into_iter().for_each(|edges| edges.is_spared = is_spared);

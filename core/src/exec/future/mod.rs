@@ -20,6 +20,7 @@ mod cell_box;
 mod combine;
 mod condition;
 mod deadline;
+mod first_step;
 mod listeners;
 #[cfg(all(test, loom))]
 mod loom_tests;
@@ -89,6 +90,8 @@ pub struct FutureBody {
     has_grandparents: bool,
     /// Set once all those steps are known to be over.
     is_orphaned: AtomicBool,
+    /// Whether the code that made it held something. See [`first_step`].
+    has_holding_caller: AtomicBool,
     /// Apart from what it guards, so that it lies among the other bytes.
     lock: SpinLock,
     /// Dropped by hand, since a future that has been read has next to nothing left.
@@ -130,6 +133,7 @@ impl FutureBody {
             parent_steps,
             has_grandparents,
             is_orphaned: AtomicBool::new(false),
+            has_holding_caller: AtomicBool::new(false),
             lock: SpinLock::default(),
             state: UnsafeCell::new(ManuallyDrop::new(state)),
         }

@@ -1,7 +1,7 @@
 //! The writing end of a future.
 
 use super::cancel::cancelled;
-use super::step::TakeCount;
+use super::first_step::TakeCount;
 use super::{Future, FutureBody, Outcome, RunState, State, Subject, report_unread};
 use crate::base::sync::{AtomicBool, Ordering};
 use crate::base::{Error, Handle, Header, Object, Ref, Task, Weak, error, impl_body};
@@ -13,7 +13,7 @@ pub struct Promise {
     /// Whether a failure is worth a log line if nobody reads it.
     is_loud: bool,
     /// The thread's count when its host made it.
-    takes_at_start: TakeCount,
+    pub(super) takes_at_start: TakeCount,
 }
 
 /// A promise as a host holds it.
@@ -30,7 +30,7 @@ impl Promise {
     /// The same, for a promise that host code is to answer.
     pub fn for_host() -> (Self, Ref<Future>) {
         let (mut promise, future) = Self::new();
-        promise.takes_at_start = TakeCount::now();
+        promise.takes_at_start = future.begin_first_step();
         (promise, future)
     }
 
@@ -105,16 +105,6 @@ impl Promise {
     #[inline]
     pub(crate) fn claim_for_step(reply: Option<&Self>) -> Option<Option<Ref<Future>>> {
         reply.map_or(Some(None), |reply| Future::claim_and_hold(&reply.future))
-    }
-
-    /// For a call that is about to suspend. If it has run as a part of its caller's step so far, `future`,
-    /// which is this one's, now holds what it has taken.
-    #[inline]
-    pub(super) fn note_first_step(&self, future: &Future) {
-        if self.takes_at_start.is_before_a_hold() {
-            let mut state = future.state();
-            state.holds_input |= state.run_state == RunState::Waiting;
-        }
     }
 
     /// Leaves the future as it is.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use super::cancel::cancelled;
 use super::upstream::Upstream;
 use super::{Future, Promise, State};
-use crate::base::context::{self, Slot, context, slot};
+use crate::base::context::{Exchange, Slot, context, slot};
 use crate::base::sync::Ordering;
 use crate::base::{Handle, Ref, Result, Weak};
 use crate::exec::call::running_actor;
@@ -146,6 +146,12 @@ pub(super) fn origin() -> (Origin, Option<Lineage>) {
     Step::with_current(of_step).unwrap_or_default()
 }
 
+/// Calls `action` with the future of the running step, if there is one.
+#[inline]
+pub(super) fn with_future<T>(action: impl FnOnce(&Future) -> T) -> Option<T> {
+    Step::with_current(|step| action(step.future))
+}
+
 impl Slot for slot::Step {
     type Value<'a> = Step<'a>;
 }
@@ -221,8 +227,13 @@ pub(crate) fn take() -> Result {
         state.has_taken = true;
         state.holds_input |= holds_input;
     })?;
-    TakeCount::advance();
+    count_take();
     Ok(())
+}
+
+fn count_take() {
+    context().takings.update(|count| count.wrapping_add(1));
+    context().latest_exchange.set(Exchange::Take(running_actor()));
 }
 
 /// Like [`take`], for what another call has taken. That cannot go back, and so is never refused: a call
@@ -230,7 +241,7 @@ pub(crate) fn take() -> Result {
 pub(super) fn inherit() {
     if take().is_err() {
         Step::with_current(|step| step.future.state().holds_input |= step.can_hold());
-        TakeCount::advance();
+        count_take();
     }
 }
 
@@ -246,7 +257,7 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
             edges.add_request(wait);
         }
     })?;
-    context().latest_taker.set(None);
+    context().latest_exchange.set(Exchange::Request);
     Ok(())
 }
 
@@ -254,42 +265,5 @@ pub(super) fn request(wait: Weak<Future>) -> Result {
 #[inline]
 pub(crate) fn note_put() {
     Step::with_current(|step| step.future.state().holds_input = false);
-    context().latest_taker.set(None);
-}
-
-/// How often one thread had taken something. A coroutine has no step of its own until it first suspends, so
-/// its promise tells by this what it took until then. The default belongs to no thread.
-#[derive(Clone, Copy, Default)]
-#[repr(Rust, packed(2))]
-pub(super) struct TakeCount {
-    thread: u16,
-    takings: u32,
-}
-
-impl TakeCount {
-    pub fn now() -> Self {
-        Self { thread: (context::thread_number() as u16).max(1), takings: context().takings.get() }
-    }
-
-    fn advance() {
-        context().takings.update(|count| count.wrapping_add(1));
-        context().latest_taker.set(Some(running_actor()));
-    }
-
-    /// Whether the running code has taken something since, and still holds it.
-    #[inline]
-    pub fn is_before_a_hold(self) -> bool {
-        context()
-            .latest_taker
-            .get()
-            .is_some_and(|it| it == running_actor() && self.is_before_a_take())
-    }
-
-    /// Whether this is its thread, and has taken something since.
-    pub fn is_before_a_take(self) -> bool {
-        self.thread != 0 && {
-            let now = Self::now();
-            now.thread == self.thread && now.takings != self.takings
-        }
-    }
+    context().latest_exchange.set(Exchange::Put);
 }

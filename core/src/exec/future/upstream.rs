@@ -128,7 +128,7 @@ impl Future {
     /// that of [`Future::link_to`].
     pub(super) fn set_source(&self, source: &Self) -> Option<bool> {
         let mut state = self.state();
-        // A coroutine's first step is that of the call which began it, and the later ones are its own.
+        // What its call holds may be meant for that answer.
         if state.holds_input {
             drop(state);
             let mut later = source.state();
