@@ -220,6 +220,28 @@ TEST(a_caller_keeps_its_own_job_whatever_a_coroutine_that_it_starts_asks_for) {
     CHECK_EQ(space.getAll("done").size(), 4U);
 }
 
+TEST(the_answer_of_a_coroutine_that_took_nothing_is_not_held) {
+    const Simulation simulation(1);
+    const SequentialSpace space;
+    const Promise<void> never;
+    const auto nap = []() -> Future<void> { co_await delay(1s); };
+    const auto work = [&]() -> Future<void> {
+        co_await space.getAsync("job");
+        const auto napping = nap();
+        const Promise<void> plain;
+        co_await delay(2s);
+        co_await space.putAsync("done");
+        plain.setValue();
+        co_await napping;
+        co_await plain.future();
+        co_await never.future();
+    };
+    CHECK_OK(space.put("job"));
+    const auto working = spawn()->ask(work);
+    delay(5s).get();
+    CHECK(working.cancel());
+}
+
 TEST(an_idle_worker_does_not_end_a_busy_one_under_a_caller_that_holds_a_tuple) {
     const Simulation simulation(1);
     const SequentialSpace space;

@@ -23,7 +23,8 @@ impl TakeCount {
 
     /// Whether this is its thread, and has taken something since.
     pub fn is_before_a_take(self) -> bool {
-        self.is_here() && self.takings != context().takings.get()
+        // By order, since a coroutine that suspends takes its own off the count.
+        self.is_here() && context().takings.get().wrapping_sub(self.takings) as i32 > 0
     }
 
     fn is_here(self) -> bool {
@@ -47,7 +48,7 @@ impl Future {
     /// Call whenever its call is about to suspend. `start` is from [`Future::begin_first_step`].
     #[inline]
     pub(super) fn end_first_step(&self, start: TakeCount) {
-        // A put of what it has not taken itself is of what its caller held.
+        // One that has taken nothing, and has ended on a put, has passed on what its caller held.
         if context().latest_exchange.get() != Exchange::Put || start.is_before_a_take() {
             self.part_from_caller(start);
         }

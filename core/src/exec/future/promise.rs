@@ -135,7 +135,9 @@ impl Promise {
     /// False if the future was cancelled, answered or destroyed first.
     pub fn settle(&self, outcome: Outcome) -> bool {
         self.settle_with_state(outcome, |state| {
-            state.has_taken |= state.listeners.is_empty() && self.takes_at_start.is_before_a_take();
+            // One that has suspended has had steps of its own.
+            let is_first_step = state.run_state == RunState::Waiting && state.listeners.is_empty();
+            state.has_taken |= is_first_step && self.takes_at_start.is_before_a_take();
         })
     }
 
