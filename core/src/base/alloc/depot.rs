@@ -77,6 +77,8 @@ impl Depot {
             let empty = self.empty_magazine();
             self.full.push(mem::replace(magazine, empty));
         } else {
+            // Cells that were freed in no order would each look their slab up.
+            magazine.sort_unstable_by_key(|cell| cell.addr().get() / sys::HUGE_PAGE);
             self.reclaim(magazine);
             magazine.clear();
         }
