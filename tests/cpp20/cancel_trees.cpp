@@ -40,12 +40,14 @@ struct Workshop {
     int below(int limit) { return static_cast<int>(random() % limit); }
 
     Future<void> work(Plan helper, bool goesOn) {
-        do {
+        for (;;) {
             co_await space.getAsync("job");
             const auto help = helper();
             co_await help;
             co_await space.putAsync("done");
-        } while (goesOn);
+            if (!goesOn)
+                co_return;
+        }
     }
 
     /// A helper only lets time pass: one that asked for a job would end its holder's hold.
