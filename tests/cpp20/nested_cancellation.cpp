@@ -67,8 +67,8 @@ struct Routes {
                 return number.as<int>();
             });
         },
-// Outside an actor, ThreadSanitizer sees these compilers' own race on a coroutine's frame.
-#if !defined(__SANITIZE_THREAD__) || __GNUC__ < 15
+// Outside an actor, the code of later compilers races with itself on a coroutine's frame.
+#if __GNUC__ < 15
         [](const Take& take) { return nested(take, 3); },
         [](const Take& take) { return take().then(same).then(same); },
         afterAPause,
