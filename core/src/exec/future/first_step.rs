@@ -56,10 +56,13 @@ impl Future {
 
     #[inline(never)]
     fn part_from_caller(&self, start: TakeCount) {
+        if !start.is_here() {
+            return;
+        }
         let has_taken = start.is_before_a_take();
         let mut state = self.state();
         // Each later step has claimed it.
-        if state.run_state != RunState::Waiting || !start.is_here() {
+        if state.run_state != RunState::Waiting {
             return;
         }
         state.holds_input |= has_taken && has_just_taken();
