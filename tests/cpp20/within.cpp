@@ -11,11 +11,10 @@ using namespace actorrt;
 
 namespace {
 
-/// Takes ten seconds for each job.
-Future<void> doJobs(SequentialSpace space) {
+Future<void> doJobs(SequentialSpace space, Duration timeForEach = 10s) {
     for (;;) {
         co_await space.getAsync("job");
-        co_await delay(10s);
+        co_await delay(timeForEach);
         co_await space.putAsync("done");
     }
 }
@@ -333,13 +332,7 @@ TEST(a_deadline_just_before_a_when_all_loses_no_input_s_tuple) {
 TEST(several_workers_time_out_once_none_has_a_job) {
     const Simulation simulation(1);
     const SequentialSpace space;
-    const auto work = [&](int seconds) -> Future<void> {
-        for (;;) {
-            co_await space.getAsync("job");
-            co_await delay(seconds * 1s);
-            co_await space.putAsync("done");
-        }
-    };
+    const auto work = [&](int seconds) { return doJobs(space, seconds * 1s); };
     const auto worker = [&](int seconds) { return spawn()->ask([=] { return work(seconds); }); };
     CHECK_OK(space.put("job"));
     CHECK_OK(space.put("job"));
