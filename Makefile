@@ -27,7 +27,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -Wno-unused-cli -DACTORRT_B
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-tools.txt
-PYTEST := cython pytest pytest-timeout setuptools
+PYTEST := cython prometheus-client pytest pytest-timeout setuptools trustme
 CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targets --locked
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked \
@@ -194,7 +194,8 @@ $(BUILD)/shipped/build.ninja: Makefile | $(TOOLS)/build.stamp
 	$(CONFIGURE) -B $(@D) -DCMAKE_BUILD_TYPE=RelWithDebInfo
 
 $(TOOLS)/build.stamp: PACKAGES := cmake ninja
-$(TOOLS)/test.stamp: PACKAGES := auditwheel build libclang patchelf pkgconf $(PYTEST)
+$(TOOLS)/test.stamp: PACKAGES := auditwheel build fastapi libclang patchelf pkgconf uvicorn \
+	$(PYTEST)
 $(TOOLS)/bench.stamp: PACKAGES := matplotlib pykka
 $(TOOLS)/lint.stamp: PACKAGES := clang-format clang-tidy mypy ruff
 $(TOOLS)/%.stamp: requirements-tools.txt | $(TOOLS)/bin/pip

@@ -61,6 +61,10 @@ pub mod router;
 
 pub mod supervisor;
 
+pub mod topic;
+
+pub mod scope;
+
 pub mod task;
 
 pub mod queue;
@@ -76,6 +80,8 @@ pub mod event;
 pub mod event_loop;
 
 pub mod watcher;
+
+pub mod tls;
 
 pub mod stream;
 

@@ -62,6 +62,7 @@ from ._simulation import SeedFailed, Simulation
 from ._spaces import ANY, PileSpace, QueueSpace, RandomSpace, SequentialSpace, StackSpace
 from ._streams import Framing, Stream, StreamOptions
 from ._supervisor import Supervisor
+from ._tls import Tls
 from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
 
 __version__: str = _native.VERSION
@@ -120,6 +121,7 @@ __all__ = [
     "ThreadPool",
     "Timeout",
     "Timer",
+    "Tls",
     "UdpSocket",
     "Watcher",
     "actor_name",

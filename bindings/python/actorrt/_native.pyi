@@ -220,6 +220,9 @@ class Listener:
     def __exit__(self, *_exception: object) -> None: ...
 
 @final
+class Tls: ...
+
+@final
 class UdpSocket:
     """Sends and receives datagrams, until it is closed or dropped."""
 

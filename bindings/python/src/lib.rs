@@ -71,6 +71,7 @@ mod exports {
         api::spawn::{create, end_construction, initialize, start},
         api::steps::{Steps, own_call, stepping_call},
         api::supervisor::{nest, supervise, supervisor},
+        api::tls::Tls,
         api::waits::{
             Batcher, Condition, Promise, begin_exclusive, defer_exit, delay, end_exclusive,
             is_exclusive, receive, receive_async, report_unread, resume, resume_on, send,

@@ -15,4 +15,5 @@ pub mod space;
 pub mod spawn;
 pub mod steps;
 pub mod supervisor;
+pub mod tls;
 pub mod waits;

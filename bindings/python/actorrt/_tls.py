@@ -1,0 +1,3 @@
+"""TLS settings for streams."""
+
+from ._native import Tls as Tls
