@@ -88,6 +88,24 @@ TEST(a_handler_may_change_the_framing_for_the_next_frame) {
     CHECK_TEXT(journal.text(), "head, a\nb");
 }
 
+TEST(an_exit_sends_what_was_closed_in_a_program_with_no_actor) {
+    int ends[2];
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    Descriptor ours(ends[0]), theirs(ends[1]);
+    const std::string sent = pattern(moreThanSocketsHold);
+    const pid_t child = fork();
+    if (child == 0) {
+        const Stream stream = loop().adopt(theirs.release());
+        CHECK_OK(stream.write(sent));
+        stream.close();
+        std::exit(0);
+    }
+    theirs.close();
+    CHECK(ours.receive() == sent);
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
 TEST(write_frame_adds_the_delimiter_or_the_prefix) {
     Connection connection;
     const Stream& stream = connection.stream;

@@ -19,7 +19,7 @@ use super::log_once::LogOnce;
 use super::registration::Registration;
 use super::{Address, Disconnect, Endpoint, Handler, Loop, LoopBody, Readiness, Reason, resolver};
 use crate::actor::Actor;
-use crate::base::{Error, Mutex, Object, Ref, Result, error, impl_body};
+use crate::base::{Error, Mutex, Object, Ref, Result, error, impl_body, runtime};
 use crate::sys::{Channel, RawFd};
 use addresses::Addresses;
 use connection::{Callbacks, Connection, State};
@@ -98,6 +98,8 @@ impl Drop for StreamHandle {
 impl LoopBody {
     fn add_stream(&self, limits: Limits, dialer: Option<Dialer>) -> Result<Ref<Stream>> {
         limits.check()?;
+        // So that the exit sends what it has left, also in a program that has no actor.
+        runtime::prepare();
         let state = Mutex::new(State::new(dialer.map(Box::new)));
         let send_errors = LogOnce::default();
         let connection = self.add(
