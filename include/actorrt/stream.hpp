@@ -148,6 +148,9 @@ inline std::tuple<Disconnect> disconnectOf(const actorrt_event& event) {
 
 /// A connection or a pipe. Copies share it. It lives on without them until it is closed or
 /// disconnects, and then drops its handlers, so they may capture it.
+///
+/// Each `on` function replaces a handler, or with nullptr removes it. The old one is destroyed as
+/// soon as no call of it runs.
 class Stream {
 public:
     /// Refers to nothing, until one is assigned to it.
@@ -272,6 +275,12 @@ private:
         detail::check(actorrt_stream_set_handler(handle(), kind, detail::runEventHandler<F, decode>,
                                                  static_cast<void*>(new F(std::move(handler))),
                                                  detail::deleteContext<F>));
+        return *this;
+    }
+
+    template <auto decode>
+    const Stream& on(actorrt_event_kind kind, std::nullptr_t) const {
+        detail::check(actorrt_stream_set_handler(handle(), kind, nullptr, nullptr, nullptr));
         return *this;
     }
 

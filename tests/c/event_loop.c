@@ -187,3 +187,26 @@ TEST(bad_arguments_are_refused_and_their_contexts_dropped) {
     actorrt_release(stream);
     actorrt_release(loop);
 }
+
+static void count_drop(void* drops) {
+    ++*(int*)drops;
+}
+
+TEST(a_null_handler_removes_a_streams_and_drops_its_data) {
+    actorrt_stream* stream;
+    int ends[2], drops = 0;
+    CHECK_EQ(pipe(ends), 0);
+    CHECK_OK(actorrt_loop_current(&loop));
+    CHECK_OK(actorrt_loop_adopt(loop, ends[0], NULL, &stream));
+    for (int number = ACTORRT_EVENT_CONNECTED; number <= ACTORRT_EVENT_DISCONNECTED; ++number) {
+        const actorrt_event_kind kind = (actorrt_event_kind)number;
+        CHECK_OK(actorrt_stream_set_handler(stream, kind, ignore, &drops, count_drop));
+        CHECK_EQ(drops, number);
+        CHECK_OK(actorrt_stream_set_handler(stream, kind, NULL, NULL, NULL));
+        CHECK_EQ(drops, number + 1);
+    }
+    CHECK_EQ(close(ends[1]), 0);
+    CHECK_OK(actorrt_loop_run(loop));
+    actorrt_release(stream);
+    actorrt_release(loop);
+}

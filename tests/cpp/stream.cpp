@@ -88,6 +88,44 @@ TEST(a_handler_may_change_the_framing_for_the_next_frame) {
     CHECK_TEXT(journal.text(), "head, a\nb");
 }
 
+TEST(a_removed_handler_is_destroyed_at_once) {
+    Connection connection;
+    const Stream& stream = connection.stream;
+    const Token token = makeToken();
+    const auto setAll = [&](const auto& handler) {
+        stream.onConnected(handler).onFrame(handler).onPendingRead(handler).onPendingWrite(handler);
+        stream.onEos(handler).onEof(handler).onDisconnected(handler);
+    };
+    setAll([token] { mustNotRun(); });
+    CHECK_EQ(token.use_count(), 1 + 7);
+    setAll(nullptr);
+    CHECK(isReturned(token));
+    CHECK_OK(stream.write("a"));
+    CHECK_TEXT(connection.peer.receive(1), "a");
+    connection.peer.close();
+    loop().run();
+}
+
+TEST(a_frame_handler_may_remove_itself_and_the_rest_waits_for_the_next) {
+    Connection connection;
+    const Stream& stream = connection.stream;
+    const Token token = makeToken();
+    const Journal first;
+    stream.onFrame(Framing::delimiter("\n"), [&, held = token](std::string frame) {
+        stream.onFrame(nullptr);
+        CHECK(!isReturned(held));
+        first.add(frame);
+    });
+    connection.peer.send("a\nb\n");
+    connection.peer.close();
+    runUntil(first, "a");
+    settle();
+    CHECK(isReturned(token));
+    const Journal rest = record(stream);
+    loop().run();
+    CHECK_TEXT(first.text() + " " + rest.text(), "a [b], PeerClosed");
+}
+
 TEST(an_exit_sends_what_was_closed_in_a_program_with_no_actor) {
     int ends[2];
     CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);

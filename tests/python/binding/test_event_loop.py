@@ -4,6 +4,7 @@ import queue
 import signal
 import socket
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -397,3 +398,23 @@ def leave_everything_open():
 
 def test_the_interpreter_exits_with_everything_open():
     assert process.output_of(leave_everything_open) == ["ran at exit"]
+
+
+@pytest.mark.parametrize(
+    "event", ["connected", "frame", "pending_read", "pending_write", "eos", "eof", "disconnected"]
+)
+def test_a_removed_stream_handler_is_let_go(loop, event):
+    def handler(*arguments):
+        pytest.fail("it was removed")
+
+    stream, peer = paired(loop)
+    watched, set_handler = weakref.ref(handler), getattr(stream, f"on_{event}")
+    set_handler(handler)
+    del handler
+    assert watched()
+    assert set_handler(None) is stream
+    assert not watched()
+    with peer:
+        stream.write(b"a")
+        assert peer.recv(1) == b"a"
+    loop.run()
