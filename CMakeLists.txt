@@ -5,6 +5,7 @@ cmake_minimum_required(VERSION 3.22)
 project(actorrt DESCRIPTION "An actor runtime for C and C++" LANGUAGES NONE)
 
 option(ACTORRT_INSTALL "Generate actorrt's install rules" ${PROJECT_IS_TOP_LEVEL})
+option(ACTORRT_TLS "Build with TLS, by rustls" ON)
 
 if(PROJECT_IS_TOP_LEVEL)
     option(BUILD_TESTING "Build the tests, and the examples that they run" ON)

@@ -39,12 +39,17 @@ set(actorrt_lib_dir "${PROJECT_BINARY_DIR}/lib")
 file(MAKE_DIRECTORY "${actorrt_lib_dir}")
 file(CREATE_LINK libactorrt.so.1 "${actorrt_lib_dir}/libactorrt.so" SYMBOLIC)
 
+set(features)
+if(ACTORRT_TLS)
+    list(APPEND features --features tls)
+endif()
+
 # Only cargo knows what is stale, so it always runs. The copies keep their timestamps unless they
 # change, so nothing relinks needlessly. MAKEFLAGS would name a job server that cargo can't reach.
 add_custom_target(actorrt_cargo ALL
     COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
         "${ACTORRT_CARGO}" build --package actorrt-ffi --profile ${ACTORRT_CARGO_PROFILE} --locked
-        --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
+        --no-default-features ${features} --target-dir "${ACTORRT_CARGO_TARGET_DIR}"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
         "${actorrt_cargo_output}/libactorrt.so" "${actorrt_lib_dir}/libactorrt.so.1"
     COMMAND "${CMAKE_COMMAND}" ${binutils}

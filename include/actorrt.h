@@ -227,7 +227,7 @@ typedef enum actorrt_retrieval {
 
 // What has happened, and which fields of an `actorrt_event` say more.
 typedef enum actorrt_event_kind {
-    // A stream's connect has succeeded.
+    // A stream's connect has succeeded. With TLS its handshake has, also if it was accepted or adopted.
     ACTORRT_EVENT_CONNECTED = 0,
     // `bytes` and `size` are a stream's next frame, without its delimiter or prefix.
     ACTORRT_EVENT_FRAME = 1,
@@ -279,15 +279,17 @@ typedef enum actorrt_disconnect {
     ACTORRT_DISCONNECT_PEER_CLOSED = 1,
     // The connection could not be made.
     ACTORRT_DISCONNECT_CONNECT_FAILED = 2,
-    // It was reset, or a read or a write failed.
+    // It was reset, a read or a write failed, or TLS ended with no close_notify.
     ACTORRT_DISCONNECT_LOST = 3,
-    // Its connect, send or close timeout ran out.
+    // Its connect, handshake, send or close timeout ran out.
     ACTORRT_DISCONNECT_TIMED_OUT = 4,
     // A frame was over the limit.
     ACTORRT_DISCONNECT_FRAME_TOO_LARGE = 5,
     // The framing function refused the input, or that ended inside a frame and no handler of
     // ACTORRT_EVENT_EOF took the rest.
     ACTORRT_DISCONNECT_BAD_FRAME = 6,
+    // The TLS handshake failed, as for a certificate that either side refused, or a record was bad.
+    ACTORRT_DISCONNECT_TLS_FAILED = 7,
 } actorrt_disconnect;
 
 // The form of a dump.
@@ -396,6 +398,10 @@ typedef struct actorrt_task actorrt_task;
 
 // The means to cancel a delayed or repeating call. Releasing it cancels nothing.
 typedef struct actorrt_timer actorrt_timer;
+
+// The TLS settings of a server or a client, for `actorrt_stream_options`. They never change, and any
+// number of streams may share them.
+typedef struct actorrt_tls actorrt_tls;
 
 // Sends and receives datagrams, until it is closed or destroyed.
 typedef struct actorrt_udp actorrt_udp;
@@ -737,6 +743,27 @@ typedef void (*actorrt_event_handler)(void *data,
                                       void *actor_context,
                                       const struct actorrt_event *event);
 
+// What TLS settings are made from. `chain`, `key` and `roots` are each PEM text if they hold
+// "-----BEGIN", and otherwise the path of a PEM file, which is read at once.
+typedef struct actorrt_tls_options {
+    // Set by the init function.
+    size_t size;
+    // This side's certificate, and then those that lead from it to a root. A client needs one only if
+    // its server asks. Default: NULL.
+    const char *chain;
+    // The private key of that certificate, not encrypted. Default: NULL.
+    const char *key;
+    // The certificates that the peer's must lead to. Default: NULL, with which a client takes the
+    // system's, and a server asks for no certificate.
+    const char *roots;
+    // Whether a server that has `roots` also admits clients with no certificate. Default: false.
+    bool client_optional;
+    // Up to 64 application protocols, best first, of 1 to 255 bytes each. Default: none.
+    const char *const *alpn;
+    // How many there are.
+    size_t alpn_count;
+} actorrt_tls_options;
+
 // The settings of a stream.
 typedef struct actorrt_stream_options {
     // Set by the init function.
@@ -745,7 +772,7 @@ typedef struct actorrt_stream_options {
     size_t max_frame;
     // How many bytes may wait to be sent. From 1 to 1 GiB. Default: 16 MiB.
     size_t max_output;
-    // For the lookup and the connection together. Default: 30 s.
+    // For the lookup, the connection and a TLS handshake together. Default: 30 s.
     int64_t connect_timeout_ns;
     // How long output may wait without the peer taking any. Default: ACTORRT_FOREVER.
     int64_t send_timeout_ns;
@@ -755,6 +782,14 @@ typedef struct actorrt_stream_options {
     bool half_open;
     // For a TCP listener: ACTORRT_REUSE_PORT. Default: 0.
     uint64_t bind_flags;
+    // A server's for a listener, a client's for a connect, and either for an adopted descriptor. It is
+    // borrowed for the call. Default: NULL, for a plain stream.
+    struct actorrt_tls *tls;
+    // The DNS name or IP address that a TLS client expects in the server's certificate. A Unix socket
+    // and an adopted descriptor need one. Default: NULL, for the host of the connect.
+    const char *server_name;
+    // How long a TLS handshake may take. Default: 10 s.
+    int64_t handshake_timeout_ns;
 } actorrt_stream_options;
 
 // The settings of a simulation.
@@ -2187,6 +2222,39 @@ enum actorrt_status actorrt_inactivity_set(struct actorrt_inactivity *inactivity
 enum actorrt_status actorrt_inactivity_stop(struct actorrt_inactivity *inactivity);
 
 // Fills in the defaults. `size` is `sizeof *options`.
+enum actorrt_status actorrt_tls_options_init(struct actorrt_tls_options *options, size_t size);
+
+// Makes a server's settings, which need `chain` and `key`. A file that cannot be read is
+// ACTORRT_NOT_FOUND or ACTORRT_ACCESS_DENIED. Unusable contents are ACTORRT_INVALID_ARGUMENT, and so
+// is any call of a library that was built without TLS.
+enum actorrt_status actorrt_tls_server(const struct actorrt_tls_options *options,
+                                       struct actorrt_tls **tls);
+
+// Makes a client's settings, which verify the server's certificate and name. It fails as
+// `actorrt_tls_server` does, and with ACTORRT_NOT_FOUND if it needs the system's roots and finds none.
+enum actorrt_status actorrt_tls_client(const struct actorrt_tls_options *options,
+                                       struct actorrt_tls **tls);
+
+// The peer's verified certificate, in DER. Like the three functions below, it lends what lasts as long
+// as the stream's handle, and gives NULL if there is none, as before the TLS handshake has succeeded.
+enum actorrt_status actorrt_stream_peer_certificate(struct actorrt_stream *stream,
+                                                    const uint8_t **der,
+                                                    size_t *size);
+
+// The common name of that certificate's subject.
+enum actorrt_status actorrt_stream_peer_common_name(struct actorrt_stream *stream,
+                                                    const char **name);
+
+// One of that certificate's alternative names, counted from 0: a DNS name, an IP address, an e-mail
+// address or a URI. NULL after the last.
+enum actorrt_status actorrt_stream_peer_name(struct actorrt_stream *stream,
+                                             size_t index,
+                                             const char **name);
+
+// The application protocol that the handshake has agreed on.
+enum actorrt_status actorrt_stream_alpn(struct actorrt_stream *stream, const char **protocol);
+
+// Fills in the defaults. `size` is `sizeof *options`.
 enum actorrt_status actorrt_stream_options_init(struct actorrt_stream_options *options,
                                                 size_t size);
 
@@ -2220,8 +2288,9 @@ enum actorrt_status actorrt_loop_adopt(struct actorrt_loop *event_loop,
                                        struct actorrt_stream **stream);
 
 // Sets the handler of one `kind` of event, from ACTORRT_EVENT_CONNECTED to ACTORRT_EVENT_DISCONNECTED.
-// A NULL `handler` removes it. Frames, the connect and the disconnect wait for their handler. A failure
-// that no handler hears is logged, and so is input that has waited a second for one.
+// A NULL `handler` removes it. The old handler's data is dropped as soon as no call of it runs.
+// Frames, the connect and the disconnect wait for their handler. A failure that no handler hears is
+// logged, and so is input that has waited a second for one.
 enum actorrt_status actorrt_stream_set_handler(struct actorrt_stream *stream,
                                                enum actorrt_event_kind kind,
                                                actorrt_event_handler handler,

@@ -24,6 +24,18 @@ foreach(standard 17 20)
     target_precompile_headers(support${standard} PRIVATE support.hpp <random> <stdexcept>)
 endforeach()
 
+# A test that requires this fixture finds certificates/ in this directory. See certificates.py.
+add_timed_test(fixture.certificates 60 COMMAND Python3::Interpreter
+    "${CMAKE_CURRENT_SOURCE_DIR}/certificates.py" "${CMAKE_CURRENT_BINARY_DIR}/certificates")
+set_tests_properties(fixture.certificates PROPERTIES FIXTURES_SETUP certificates)
+
+function(needs_tls name)
+    set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED certificates)
+    if(NOT ACTORRT_TLS)
+        set_tests_properties(${name} PROPERTIES DISABLED ON)
+    endif()
+endfunction()
+
 # C and C++: a program for each file, and a process for each TEST(case) in it.
 file(GLOB sources CONFIGURE_DEPENDS c/*.c cpp/*.cpp cpp20/*.cpp soak/*.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
@@ -49,6 +61,9 @@ foreach(source IN LISTS sources)
     foreach(case IN LISTS cases)
         add_timed_test(${program}.${case} 60 COMMAND ${program} ${case})
         set_tests_properties(${program}.${case} PROPERTIES LABELS native SKIP_RETURN_CODE 77)
+        if(code MATCHES "\"certificates/")
+            needs_tls(${program}.${case})
+        endif()
         if(program MATCHES "^soak")
             set_property(TEST ${program}.${case} APPEND PROPERTY ENVIRONMENT
                 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
@@ -158,6 +173,12 @@ foreach(source IN LISTS sources)
     endif()
     if(name MATCHES "^binding\\.|^packaging\\.test_wheel$")
         set_property(TEST ${name} APPEND PROPERTY LABELS each-python)
+    endif()
+endforeach()
+
+foreach(name binding.test_tls python.test_docs)
+    if(TEST ${name})
+        needs_tls(${name})
     endif()
 endforeach()
 

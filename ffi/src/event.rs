@@ -22,7 +22,7 @@ pub(crate) const READINESS: [(u32, Readiness); 2] =
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum actorrt_event_kind {
-    /// A stream's connect has succeeded.
+    /// A stream's connect has succeeded. With TLS its handshake has, also if it was accepted or adopted.
     ACTORRT_EVENT_CONNECTED = 0,
     /// `bytes` and `size` are a stream's next frame, without its delimiter or prefix.
     ACTORRT_EVENT_FRAME = 1,
@@ -76,15 +76,17 @@ pub enum actorrt_disconnect {
     ACTORRT_DISCONNECT_PEER_CLOSED = 1,
     /// The connection could not be made.
     ACTORRT_DISCONNECT_CONNECT_FAILED = 2,
-    /// It was reset, or a read or a write failed.
+    /// It was reset, a read or a write failed, or TLS ended with no close_notify.
     ACTORRT_DISCONNECT_LOST = 3,
-    /// Its connect, send or close timeout ran out.
+    /// Its connect, handshake, send or close timeout ran out.
     ACTORRT_DISCONNECT_TIMED_OUT = 4,
     /// A frame was over the limit.
     ACTORRT_DISCONNECT_FRAME_TOO_LARGE = 5,
     /// The framing function refused the input, or that ended inside a frame and no handler of
     /// ACTORRT_EVENT_EOF took the rest.
     ACTORRT_DISCONNECT_BAD_FRAME = 6,
+    /// The TLS handshake failed, as for a certificate that either side refused, or a record was bad.
+    ACTORRT_DISCONNECT_TLS_FAILED = 7,
 }
 
 /// One end of a socket.
@@ -237,5 +239,6 @@ fn reason(reason: Reason) -> actorrt_disconnect {
         Reason::TimedOut => ACTORRT_DISCONNECT_TIMED_OUT,
         Reason::FrameTooLarge => ACTORRT_DISCONNECT_FRAME_TOO_LARGE,
         Reason::BadFrame => ACTORRT_DISCONNECT_BAD_FRAME,
+        Reason::TlsFailed => ACTORRT_DISCONNECT_TLS_FAILED,
     }
 }

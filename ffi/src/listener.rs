@@ -10,7 +10,7 @@ use crate::event::{abstract_name, actorrt_address, actorrt_event_handler, endpoi
 use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
-use crate::stream::{actorrt_stream_options, limits, reuses_port};
+use crate::stream::{actorrt_stream_options, reuses_port, stream_options};
 use crate::watcher::start;
 
 /// Accepts connections, until it is closed or destroyed. When descriptors run out it logs that, and
@@ -28,7 +28,7 @@ unsafe fn listen(
     handler: Handler,
 ) -> Result<Ref<Listener>> {
     let reuse_port = reuses_port(read_options(options)?.bind_flags)?;
-    event_loop.listen(at, reuse_port, limits(options)?, handler)
+    event_loop.listen(at, reuse_port, stream_options(options)?, handler)
 }
 
 /// Gives ACTORRT_EVENT_ACCEPTED for each TCP connection, whose stream has `options`. `host` is a

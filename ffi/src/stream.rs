@@ -2,14 +2,15 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
+use std::ptr;
 
 use actorrt_core::base::{Ref, Result, UserData, error};
-use actorrt_core::io::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent};
+use actorrt_core::io::{Endpoint, Framing, Limits, Loop, Stream, StreamEvent, StreamOptions};
 
 use crate::actor::actorrt_actor;
 use crate::boundary::{
     self, Opaque, Options, Out, array, choice, duration, give, guard, handle, init_options,
-    read_options, required,
+    optional_handle, read_options, required, text,
 };
 use crate::event::{
     abstract_name, actorrt_address, actorrt_event_handler, actorrt_event_kind, endpoint, owning,
@@ -18,6 +19,7 @@ use crate::event_loop::actorrt_loop;
 use crate::handle::actorrt_callback;
 use crate::process::ACTORRT_FOREVER;
 use crate::status::actorrt_status;
+use crate::tls::actorrt_tls;
 
 /// A connection or a pipe. It lives on without a reference until it is closed or disconnects, and
 /// then drops its handlers, so they may hold a reference to it.
@@ -41,7 +43,7 @@ pub struct actorrt_stream_options {
     pub max_frame: usize,
     /// How many bytes may wait to be sent. From 1 to 1 GiB. Default: 16 MiB.
     pub max_output: usize,
-    /// For the lookup and the connection together. Default: 30 s.
+    /// For the lookup, the connection and a TLS handshake together. Default: 30 s.
     pub connect_timeout_ns: i64,
     /// How long output may wait without the peer taking any. Default: ACTORRT_FOREVER.
     pub send_timeout_ns: i64,
@@ -51,6 +53,14 @@ pub struct actorrt_stream_options {
     pub half_open: bool,
     /// For a TCP listener: ACTORRT_REUSE_PORT. Default: 0.
     pub bind_flags: u64,
+    /// A server's for a listener, a client's for a connect, and either for an adopted descriptor. It is
+    /// borrowed for the call. Default: NULL, for a plain stream.
+    pub tls: *mut actorrt_tls,
+    /// The DNS name or IP address that a TLS client expects in the server's certificate. A Unix socket
+    /// and an adopted descriptor need one. Default: NULL, for the host of the connect.
+    pub server_name: *const c_char,
+    /// How long a TLS handshake may take. Default: 10 s.
+    pub handshake_timeout_ns: i64,
 }
 
 impl Options for actorrt_stream_options {
@@ -63,6 +73,9 @@ impl Options for actorrt_stream_options {
         close_timeout_ns: 30_000_000_000,
         half_open: false,
         bind_flags: 0,
+        tls: ptr::null_mut(),
+        server_name: ptr::null(),
+        handshake_timeout_ns: 10_000_000_000,
     };
     const FIRST_SIZE: usize = std::mem::offset_of!(Self, bind_flags);
 }
@@ -74,15 +87,25 @@ pub(crate) fn reuses_port(bind_flags: u64) -> Result<bool> {
     }
 }
 
-pub(crate) unsafe fn limits(options: *const actorrt_stream_options) -> Result<Limits> {
+pub(crate) unsafe fn stream_options(
+    options: *const actorrt_stream_options,
+) -> Result<StreamOptions> {
     let options = read_options(options)?;
-    Ok(Limits {
+    let server_name =
+        (!options.server_name.is_null()).then(|| text(options.server_name, "server_name"));
+    let limits = Limits {
         max_frame: options.max_frame,
         max_output: options.max_output,
         connect_timeout: duration(options.connect_timeout_ns),
+        handshake_timeout: duration(options.handshake_timeout_ns),
         send_timeout: duration(options.send_timeout_ns),
         close_timeout: duration(options.close_timeout_ns),
         is_half_open: options.half_open,
+    };
+    Ok(StreamOptions {
+        limits,
+        tls: optional_handle(options.tls, "tls")?.map(|tls| (**tls).clone()),
+        server_name: server_name.transpose()?.map(|name| name.to_string_lossy().into()),
     })
 }
 
@@ -99,11 +122,11 @@ unsafe fn open(
     event_loop: *mut actorrt_loop,
     options: *const actorrt_stream_options,
     stream: *mut *mut actorrt_stream,
-    create: impl FnOnce(&Loop, Limits) -> Result<Ref<Stream>>,
+    create: impl FnOnce(&Loop, &StreamOptions) -> Result<Ref<Stream>>,
 ) -> actorrt_status {
     guard(|| {
         let stream = Out::new(stream, "stream")?;
-        stream.set(give(create(handle(event_loop, "event_loop")?, limits(options)?)?))
+        stream.set(give(create(handle(event_loop, "event_loop")?, &stream_options(options)?)?))
     })
 }
 
@@ -117,7 +140,7 @@ pub unsafe extern "C" fn actorrt_loop_connect(
     options: *const actorrt_stream_options,
     stream: *mut *mut actorrt_stream,
 ) -> actorrt_status {
-    open(event_loop, options, stream, |it, limits| it.connect(endpoint(host, port)?, limits))
+    open(event_loop, options, stream, |it, options| it.connect(endpoint(host, port)?, options))
 }
 
 /// Like `actorrt_loop_connect`, to a Unix socket.
@@ -128,8 +151,8 @@ pub unsafe extern "C" fn actorrt_loop_connect_unix(
     options: *const actorrt_stream_options,
     stream: *mut *mut actorrt_stream,
 ) -> actorrt_status {
-    open(event_loop, options, stream, |event_loop, limits| {
-        event_loop.connect(Endpoint::Path(boundary::path(path, "path")?), limits)
+    open(event_loop, options, stream, |event_loop, options| {
+        event_loop.connect(Endpoint::Path(boundary::path(path, "path")?), options)
     })
 }
 
@@ -143,7 +166,7 @@ pub unsafe extern "C" fn actorrt_loop_connect_abstract(
     options: *const actorrt_stream_options,
     stream: *mut *mut actorrt_stream,
 ) -> actorrt_status {
-    open(event_loop, options, stream, |it, limits| it.connect(abstract_name(name, size)?, limits))
+    open(event_loop, options, stream, |it, options| it.connect(abstract_name(name, size)?, options))
 }
 
 /// Makes a stream of a pipe, a connected socket, a terminal or a file. If this succeeds, the stream
@@ -155,12 +178,13 @@ pub unsafe extern "C" fn actorrt_loop_adopt(
     options: *const actorrt_stream_options,
     stream: *mut *mut actorrt_stream,
 ) -> actorrt_status {
-    open(event_loop, options, stream, |event_loop, limits| event_loop.adopt(descriptor, limits))
+    open(event_loop, options, stream, |event_loop, options| event_loop.adopt(descriptor, options))
 }
 
 /// Sets the handler of one `kind` of event, from ACTORRT_EVENT_CONNECTED to ACTORRT_EVENT_DISCONNECTED.
-/// A NULL `handler` removes it. Frames, the connect and the disconnect wait for their handler. A failure
-/// that no handler hears is logged, and so is input that has waited a second for one.
+/// A NULL `handler` removes it. The old handler's data is dropped as soon as no call of it runs.
+/// Frames, the connect and the disconnect wait for their handler. A failure that no handler hears is
+/// logged, and so is input that has waited a second for one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_stream_set_handler(
     stream: *mut actorrt_stream,

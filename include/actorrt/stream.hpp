@@ -4,6 +4,7 @@
 #include <actorrt/detail/push_macros.hpp>
 
 #include <actorrt/detail/handler.hpp>
+#include <actorrt/tls.hpp>
 #include <actorrt/watcher.hpp>
 
 #include <cstddef>
@@ -14,6 +15,7 @@
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 namespace actorrt {
 
@@ -29,7 +31,7 @@ struct StreamOptions {
     std::optional<std::size_t> maxFrame{};
     /// How many bytes may wait to be sent. 16 MiB.
     std::optional<std::size_t> maxOutput{};
-    /// For the lookup and the connection together. 30 s.
+    /// For the lookup, the connection and a TLS handshake together. 30 s.
     std::optional<Duration> connectTimeout{};
     /// How long output may wait without the peer taking any. For ever.
     std::optional<Duration> sendTimeout{};
@@ -39,6 +41,12 @@ struct StreamOptions {
     bool halfOpen = false;
     /// Whether a TCP listener shares its port with others that ask for that.
     bool reusePort = false;
+    /// A server's for a listener, a client's for a connect, and either for an adopted descriptor.
+    std::optional<Tls> tls{};
+    /// What a TLS client expects in the server's certificate. The host of the connect.
+    std::optional<std::string> serverName{};
+    /// How long a TLS handshake may take. 10 s.
+    std::optional<Duration> handshakeTimeout{};
 };
 
 /// How a stream ended.
@@ -52,6 +60,7 @@ struct Disconnect {
         TimedOut = ACTORRT_DISCONNECT_TIMED_OUT,
         FrameTooLarge = ACTORRT_DISCONNECT_FRAME_TOO_LARGE,
         BadFrame = ACTORRT_DISCONNECT_BAD_FRAME,
+        TlsFailed = ACTORRT_DISCONNECT_TLS_FAILED,
     };
 
     Reason reason;
@@ -109,6 +118,7 @@ private:
 
 namespace detail {
 
+/// It borrows from `options`.
 inline actorrt_stream_options settingsOf(const StreamOptions& options) {
     actorrt_stream_options settings;
     check(actorrt_stream_options_init(&settings, sizeof settings));
@@ -122,6 +132,9 @@ inline actorrt_stream_options settingsOf(const StreamOptions& options) {
     set(settings.close_timeout_ns, options.closeTimeout);
     settings.half_open = options.halfOpen;
     settings.bind_flags = options.reusePort ? ACTORRT_REUSE_PORT : 0;
+    settings.tls = options.tls ? options.tls->handle() : nullptr;
+    settings.server_name = cStringOrNull(options.serverName, "the server name");
+    set(settings.handshake_timeout_ns, options.handshakeTimeout);
     return settings;
 }
 
@@ -133,6 +146,14 @@ Address addressFrom(Get get, Args... args) {
     if (address.host[0] == '\0' && address.port > 0)
         return {std::string(address.host, address.port + 1U), 0};
     return {address.host, address.port};
+}
+
+/// Calls a C function that lends text, or NULL, through its last parameter.
+template <class Get, class... Args>
+std::optional<std::string> textFrom(Get get, Args... args) {
+    const char* text = nullptr;
+    check(get(args..., &text));
+    return text ? std::optional<std::string>(text) : std::nullopt;
 }
 
 inline std::tuple<std::size_t> sizeOf(const actorrt_event& event) noexcept {
@@ -168,6 +189,7 @@ public:
         return setFraming(framing).onFrame(std::move(handler));
     }
 
+    /// A connect has succeeded. With TLS the handshake has, also on an accepted or adopted stream.
     template <class F>
     const Stream& onConnected(F handler) const {
         return on<detail::nothingOf>(ACTORRT_EVENT_CONNECTED, std::move(handler));
@@ -264,6 +286,33 @@ public:
 
     Address peerAddress() const {
         return detail::addressFrom(actorrt_stream_address, handle(), true);
+    }
+
+    /// The peer's verified certificate, in DER. Like the three below, it is empty if there is none,
+    /// as before the TLS handshake has succeeded.
+    std::string peerCertificate() const {
+        const std::uint8_t* der = nullptr;
+        std::size_t size = 0;
+        detail::check(actorrt_stream_peer_certificate(handle(), &der, &size));
+        return {der, der + size};
+    }
+
+    /// The common name of that certificate's subject.
+    std::string peerCommonName() const {
+        return detail::textFrom(actorrt_stream_peer_common_name, handle()).value_or("");
+    }
+
+    /// Its alternative names: DNS names, IP addresses, e-mail addresses and URIs.
+    std::vector<std::string> peerNames() const {
+        std::vector<std::string> names;
+        while (auto name = detail::textFrom(actorrt_stream_peer_name, handle(), names.size()))
+            names.push_back(std::move(*name));
+        return names;
+    }
+
+    /// The application protocol that the handshake has agreed on.
+    std::string alpn() const {
+        return detail::textFrom(actorrt_stream_alpn, handle()).value_or("");
     }
 
     /// For the C API. It is borrowed.

@@ -145,7 +145,7 @@ struct Connection {
 
 inline std::string nameOf(const Disconnect& end) {
     const char* names[] = {"Closed",   "PeerClosed",    "ConnectFailed", "Lost",
-                           "TimedOut", "FrameTooLarge", "BadFrame"};
+                           "TimedOut", "FrameTooLarge", "BadFrame",      "TlsFailed"};
     return names[end.reason];
 }
 

@@ -39,6 +39,7 @@ class DisconnectReason(enum.Enum):
     TIMED_OUT = 4
     FRAME_TOO_LARGE = 5
     BAD_FRAME = 6
+    TLS_FAILED = 7
 
 
 class PathEvent(NamedTuple):

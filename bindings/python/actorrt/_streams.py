@@ -12,6 +12,7 @@ from ._actor import Reference
 from ._events import Disconnect, DisconnectReason, Handler
 from ._log import log_failure
 from ._settings import Duration
+from ._tls import Tls
 
 Bytes = bytes | bytearray | memoryview
 
@@ -24,7 +25,7 @@ class StreamOptions(NamedTuple):
     max_output: int = 16 << 20
     """How many bytes may wait to be sent."""
     connect_timeout: Duration | None = 30
-    """For the lookup and the connection together."""
+    """For the lookup, the connection and a TLS handshake together."""
     send_timeout: Duration | None = None
     """How long output may wait without the peer taking any."""
     close_timeout: Duration | None = 30
@@ -33,6 +34,12 @@ class StreamOptions(NamedTuple):
     """Whether it stays open for writing after the peer has finished sending."""
     reuse_port: bool = False
     """Whether a TCP listener shares its port with others that ask for that."""
+    tls: Tls | None = None
+    """A server's for a listener, a client's for a connect, and either for `adopt`."""
+    server_name: str | None = None
+    """What a TLS client expects in the server's certificate, in place of the host."""
+    handshake_timeout: Duration | None = 10
+    """How long a TLS handshake may take."""
 
 
 def checked(options: StreamOptions | None) -> StreamOptions:
@@ -40,6 +47,10 @@ def checked(options: StreamOptions | None) -> StreamOptions:
         return StreamOptions()
     if not isinstance(options, StreamOptions):
         raise TypeError(f"expected actorrt.StreamOptions, not {options!r}")
+    if not isinstance(options.tls, Tls | None):
+        raise TypeError(f"tls must be an actorrt.Tls, not {type(options.tls).__name__}")
+    if not isinstance(options.server_name, str | None):
+        raise TypeError(f"server_name must be a string, not {options.server_name!r}")
     return options._replace(
         max_frame=_settings.count("max_frame", options.max_frame),
         max_output=_settings.count("max_output", options.max_output),
@@ -98,7 +109,8 @@ def _disconnect(reason: int, message: str, errno: int, unsent: int) -> tuple[Dis
 class Stream:
     """A connection or a pipe. It lives on without this object until it is closed or disconnects.
 
-    Each `on_` method replaces a handler, or with `None` removes it, and returns the stream.
+    Each `on_` method replaces a handler, or with `None` removes it, and returns the stream. The old
+    one is let go as soon as no call of it runs.
     """
 
     def __init__(self, native: _native.Stream, /) -> None:
@@ -117,7 +129,7 @@ class Stream:
         return self._on(_native.Stream.FRAME, handler)
 
     def on_connected(self, handler: Callable[[], object] | None) -> Stream:
-        """Hear that a connect has succeeded."""
+        """Hear that a connect has succeeded or, on any stream with TLS, the handshake."""
         return self._on(_native.Stream.CONNECTED, handler)
 
     def on_disconnected(self, handler: Callable[[Disconnect], object] | None) -> Stream:
@@ -179,6 +191,26 @@ class Stream:
     def peer_address(self) -> tuple[str, int]:
         """Like `local_address`."""
         return self._handle.address(True)
+
+    @property
+    def peer_certificate(self) -> bytes | None:
+        """The peer's verified certificate in DER, once a TLS handshake has succeeded."""
+        return self._handle.peer_certificate()
+
+    @property
+    def peer_common_name(self) -> str | None:
+        """The common name of that certificate's subject."""
+        return self._handle.peer_common_name()
+
+    @property
+    def peer_names(self) -> list[str]:
+        """Its alternative names: DNS names, IP addresses, e-mail addresses and URIs."""
+        return self._handle.peer_names()
+
+    @property
+    def alpn(self) -> str | None:
+        """The application protocol that the TLS handshake has agreed on."""
+        return self._handle.alpn()
 
     def pause_reads(self) -> None:
         """Deliver no frame and read nothing, which holds the peer back."""

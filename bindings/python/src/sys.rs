@@ -114,6 +114,7 @@ pub const ACTORRT_DISCONNECT_LOST: actorrt_disconnect = 3;
 pub const ACTORRT_DISCONNECT_TIMED_OUT: actorrt_disconnect = 4;
 pub const ACTORRT_DISCONNECT_FRAME_TOO_LARGE: actorrt_disconnect = 5;
 pub const ACTORRT_DISCONNECT_BAD_FRAME: actorrt_disconnect = 6;
+pub const ACTORRT_DISCONNECT_TLS_FAILED: actorrt_disconnect = 7;
 pub type actorrt_disconnect = u32;
 pub const ACTORRT_DUMP_TEXT: actorrt_dump_format = 0;
 pub const ACTORRT_DUMP_JSON: actorrt_dump_format = 1;
@@ -236,6 +237,11 @@ pub struct actorrt_task {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_timer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_tls {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -586,7 +592,27 @@ pub type actorrt_event_handler = ::std::option::Option<
     ),
 >;
 #[repr(C)]
-#[derive(Debug, Default, Copy, Clone)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_tls_options {
+    pub size: usize,
+    pub chain: *const ::std::os::raw::c_char,
+    pub key: *const ::std::os::raw::c_char,
+    pub roots: *const ::std::os::raw::c_char,
+    pub client_optional: bool,
+    pub alpn: *const *const ::std::os::raw::c_char,
+    pub alpn_count: usize,
+}
+impl Default for actorrt_tls_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct actorrt_stream_options {
     pub size: usize,
     pub max_frame: usize,
@@ -596,6 +622,18 @@ pub struct actorrt_stream_options {
     pub close_timeout_ns: i64,
     pub half_open: bool,
     pub bind_flags: u64,
+    pub tls: *mut actorrt_tls,
+    pub server_name: *const ::std::os::raw::c_char,
+    pub handshake_timeout_ns: i64,
+}
+impl Default for actorrt_stream_options {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -1639,6 +1677,36 @@ unsafe extern "C" {
         timeout_ns: i64,
     ) -> actorrt_status;
     pub fn actorrt_inactivity_stop(inactivity: *mut actorrt_inactivity) -> actorrt_status;
+    pub fn actorrt_tls_options_init(
+        options: *mut actorrt_tls_options,
+        size: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_tls_server(
+        options: *const actorrt_tls_options,
+        tls: *mut *mut actorrt_tls,
+    ) -> actorrt_status;
+    pub fn actorrt_tls_client(
+        options: *const actorrt_tls_options,
+        tls: *mut *mut actorrt_tls,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_peer_certificate(
+        stream: *mut actorrt_stream,
+        der: *mut *const u8,
+        size: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_peer_common_name(
+        stream: *mut actorrt_stream,
+        name: *mut *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_peer_name(
+        stream: *mut actorrt_stream,
+        index: usize,
+        name: *mut *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
+    pub fn actorrt_stream_alpn(
+        stream: *mut actorrt_stream,
+        protocol: *mut *const ::std::os::raw::c_char,
+    ) -> actorrt_status;
     pub fn actorrt_stream_options_init(
         options: *mut actorrt_stream_options,
         size: usize,

@@ -114,6 +114,13 @@ impl Endpoint<'_> {
         }
     }
 
+    /// As a certificate would have it: with no brackets or scope. `parsed` is what `parse` gave.
+    pub(super) fn server_name(self, parsed: Option<&SockAddr>) -> Option<String> {
+        let Self::Host(host, _) = self else { return None };
+        let numeric = parsed.and_then(SockAddr::as_socket);
+        Some(numeric.map_or_else(|| host.trim().into(), |it| it.ip().to_string()))
+    }
+
     /// For a call that cannot wait for a lookup.
     pub(super) fn numeric(self) -> Result<SockAddr> {
         match (self.parse()?, self) {

@@ -1,5 +1,5 @@
-//! Running a loop. Each iteration polls, passes readiness and due alarms to the sources, runs the
-//! loop's actors, and then does the work that is queued by then.
+//! Running a loop. Each iteration polls, passes readiness and due alarms to the sources, gives TLS
+//! handshakes a slice, runs the loop's actors, and then does the work that is queued by then.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -112,7 +112,7 @@ impl<'a> Driver<'a> {
         let has_actors = reactor.hosted().is_some_and(Hosted::expects_jobs);
         let mut state = reactor.lock();
         let is_idle = ends_when_idle && !has_actors && !state.has_work();
-        state.is_awake = is_idle || !state.queue.is_empty();
+        state.is_awake = is_idle || state.is_due();
         let timeout = if state.is_awake {
             Duration::ZERO
         } else {
@@ -159,8 +159,13 @@ impl<'a> Driver<'a> {
             });
             self.due_alarms.iter().for_each(|&(id, _)| _ = state.alarms.remove(id));
         }
+        // One that is queued below has its step in the next iteration, which saves a lock in each.
+        let has_handshakes = !state.handshakes.is_empty();
         drop(guard);
 
+        if has_handshakes {
+            self.reactor.run_handshakes();
+        }
         self.ready.drain(..).for_each(|(source, readiness)| source.on_ready(readiness));
         for source in self.due_alarms.drain(..).filter_map(|(_, source)| source) {
             source.registration().clear_alarm();

@@ -28,7 +28,7 @@ pub enum Event<'a> {
     Accepted(&'a Stream),
     /// A datagram, and its sender.
     Datagram(&'a [u8], &'a Address),
-    /// A connect has succeeded.
+    /// A connect has succeeded, or a TLS handshake.
     Connected,
     /// One frame, without its delimiter or prefix.
     Frame(&'a [u8]),
@@ -66,7 +66,7 @@ pub enum Reason {
     PeerClosed,
     /// The connection could not be made.
     ConnectFailed,
-    /// It was reset, or a read or a write failed.
+    /// It was reset, a read or a write failed, or TLS was cut short.
     Lost,
     /// One of its timeouts ran out.
     TimedOut,
@@ -74,6 +74,8 @@ pub enum Reason {
     FrameTooLarge,
     /// The framing function refused the input, or the input ended inside a frame.
     BadFrame,
+    /// The TLS handshake failed, or a record was bad.
+    TlsFailed,
 }
 
 impl Reason {

@@ -11,7 +11,7 @@ use socket2::{SockAddr, Type};
 use super::descriptors::WatchMode;
 use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
-use super::{Address, Endpoint, Event, Handler, Limits, Loop, Readiness, stream};
+use super::{Address, Endpoint, Event, Handler, Loop, Readiness, StreamOptions, stream};
 use crate::base::{Error, Instant, Mutex, Object, Ref, Result, error, impl_body, warning};
 use crate::sys::{self, Channel, CloseOnFork, FileId};
 
@@ -27,7 +27,7 @@ impl_body!(SourceHandle<Acceptor>, Listener);
 pub struct Acceptor {
     registration: Registration,
     address: SockAddr,
-    limits: Limits,
+    options: StreamOptions,
     /// `None` once it has ended.
     state: Mutex<Option<State>>,
 }
@@ -65,26 +65,28 @@ impl Drop for SocketFile {
 }
 
 impl Loop {
-    /// Gives `handler` a stream with these `limits` for each connection. Listeners that all ask to
+    /// Gives `handler` a stream with these `options` for each connection. Listeners that all ask to
     /// `reuse_port` share it.
     pub fn listen(
         &self,
         at: Endpoint,
         reuse_port: bool,
-        limits: Limits,
+        options: StreamOptions,
         handler: Handler,
     ) -> Result<Ref<Listener>> {
         if reuse_port && !matches!(at, Endpoint::Host(..)) {
             return Err(error!(InvalidArgument, "a Unix socket has no port to reuse"));
+        } else if options.is_tls_client() {
+            return Err(error!(InvalidArgument, "a listener needs a TLS server's settings"));
         }
-        limits.check()?;
+        options.check()?;
         self.recipient()?;
         let to_error = |cause| Error::from_system(format_args!("listen on {at}"), &cause);
         let (socket, file) = open(&at.numeric()?, reuse_port).map_err(to_error)?;
         let address = socket.local_addr().map_err(to_error)?;
         let state = Mutex::new(Some(State { socket, _file: file, handler, is_starved: false }));
         let acceptor = self.add(
-            |registration| Acceptor { registration, address, limits, state },
+            |registration| Acceptor { registration, address, options, state },
             |it| {
                 let Some(State { socket, .. }) = &*it.state.lock() else { return Ok(()) };
                 let mode = WatchMode::Edge(Readiness::READ);
@@ -144,7 +146,7 @@ impl Source for Acceptor {
         let handler = state.handler.clone();
         drop(guard);
         let channel = Channel::of_socket(&self.address, socket);
-        match stream::accepted(&self.registration, channel, &peer, self.limits) {
+        match stream::accepted(&self.registration, channel, &peer, &self.options) {
             Ok(stream) => {
                 dispatcher.deliver(handler, &Event::Accepted(&stream));
                 if dispatcher.is_in_child() {

@@ -25,6 +25,7 @@ mod resolver;
 mod signal_watch;
 mod source;
 mod stream;
+mod tls;
 mod udp;
 
 use std::sync::Arc;
@@ -44,7 +45,8 @@ pub use listener::Listener;
 use reactor::Reactor;
 pub use source::Watcher;
 pub(crate) use stream::is_any_closing;
-pub use stream::{Framing, Limits, Measure, Stream, StreamEvent};
+pub use stream::{Framing, Limits, Measure, Stream, StreamEvent, StreamOptions};
+pub use tls::{Tls, TlsOptions, TlsPeer};
 pub use udp::UdpSocket;
 
 /// A handle to an event loop.

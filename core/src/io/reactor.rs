@@ -30,6 +30,7 @@ use slotmap::SlotMap;
 use super::descriptors::{Attachment, Descriptors, WatchMode};
 use super::paths::WatchRegistry;
 use super::source::Source;
+use super::stream::HandshakeQueue;
 use crate::actor;
 use crate::base::sync::{MutexGuard, TryOnce};
 use crate::base::{Error, Instant, Mutex, Ref, Result, Task, context, error, warning};
@@ -68,6 +69,7 @@ pub struct Reactor {
 
 pub struct State {
     pub queue: VecDeque<Work>,
+    pub handshakes: HandshakeQueue,
     pub alarms: TimerQueue<Timeout>,
     /// How many of the alarms are calls.
     pub delayed: usize,
@@ -100,6 +102,12 @@ pub enum Timeout {
 }
 
 impl State {
+    /// Whether the next iteration has something to do at once.
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        !(self.queue.is_empty() && self.handshakes.is_empty())
+    }
+
     /// Whether anything but its actors could still make an event.
     pub fn has_work(&self) -> bool {
         self.queue.len() + self.delayed + self.intervals + self.sources.len() > 0
@@ -118,6 +126,7 @@ impl Reactor {
             open().map_err(|cause| Error::from_system("make an event loop", &cause))?;
         let state = Mutex::new(State {
             queue: VecDeque::new(),
+            handshakes: HandshakeQueue::default(),
             alarms: TimerQueue::default(),
             delayed: 0,
             intervals: 0,
@@ -177,8 +186,7 @@ impl Reactor {
     pub fn next_timeout(&self) -> Duration {
         let has_jobs = self.hosted().is_some_and(Hosted::has_jobs);
         let state = self.lock();
-        let is_due = has_jobs || !state.queue.is_empty();
-        if is_due {
+        if has_jobs || state.is_due() {
             Duration::ZERO
         } else {
             state.alarms.next_due().round_up(RESOLUTION).remaining()
@@ -193,7 +201,7 @@ impl Reactor {
         } else if deadline < state.timer_due {
             self.set_timer(state);
         }
-        if !state.queue.is_empty() {
+        if state.is_due() {
             self.wake(state);
         }
     }

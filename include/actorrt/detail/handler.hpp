@@ -7,6 +7,7 @@
 #include <actorrt/detail/call.hpp>
 #include <actorrt/future.hpp>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -116,6 +117,10 @@ inline const char* cString(const std::string& text, const char* what) {
     if (text.find('\0') != std::string::npos)
         throw Error(Status::InvalidArgument, std::string(what) + " contains a NUL");
     return text.c_str();
+}
+
+inline const char* cStringOrNull(const std::optional<std::string>& text, const char* what) {
+    return text ? cString(*text, what) : nullptr;
 }
 
 } // namespace actorrt::detail

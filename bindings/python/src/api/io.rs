@@ -68,7 +68,13 @@ impl FromPyObject<'_, '_> for StreamOptions {
     type Error = PyErr;
 
     fn extract(options: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        Ok(Self::new(options.extract()?)?)
+        const PLAIN_FIELDS: usize = 7;
+        let fields = options.cast::<PyTuple>()?;
+        let (tls, server_name, timeout): (Option<Object<'_>>, _, _) =
+            fields.get_slice(PLAIN_FIELDS, fields.len()).extract()?;
+        let tls = tls.map(|it| shim::getattr(&it, intern!(it.py(), "_handle"))?.extract());
+        let plain = fields.get_slice(0, PLAIN_FIELDS).extract()?;
+        Ok(Self::new(plain, (tls.transpose()?, server_name, timeout))?)
     }
 }
 
@@ -187,6 +193,10 @@ handle_class! {
         fn close();
         fn close_after_handlers();
         fn abort();
+        fn peer_certificate() -> Option<&[u8]>;
+        fn peer_common_name() -> Option<String>;
+        fn peer_names() -> Vec<String>;
+        fn alpn() -> Option<String>;
     }
     impl {
         #[classattr] const CONNECTED: u32 = event::CONNECTED;

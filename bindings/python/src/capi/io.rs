@@ -1,8 +1,9 @@
 //! Event loops, what they watch, and streams.
 
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
+use std::ptr;
 
 use super::handle::*;
 use super::raw::*;
@@ -98,16 +99,60 @@ pub fn bind_flags(reuse_port: bool) -> u64 {
     if reuse_port { sys::ACTORRT_REUSE_PORT.into() } else { 0 }
 }
 
-pub struct StreamOptions(sys::actorrt_stream_options);
+pub type Tls = Handle<sys::actorrt_tls>;
+
+pub struct TlsOptions<'a> {
+    pub chain: Option<&'a CStr>,
+    pub key: Option<&'a CStr>,
+    pub roots: Option<&'a CStr>,
+    pub client_optional: bool,
+    pub alpn: &'a [CString],
+}
+
+fn pointer_to(text: Option<&CStr>) -> *const c_char {
+    text.map_or(ptr::null(), CStr::as_ptr)
+}
+
+impl TlsOptions<'_> {
+    fn lend<T>(&self, call: impl FnOnce(&sys::actorrt_tls_options) -> Result<T>) -> Result<T> {
+        let mut it: sys::actorrt_tls_options = defaults!(actorrt_tls_options_init);
+        let alpn: Vec<_> = self.alpn.iter().map(|protocol| protocol.as_ptr()).collect();
+        [it.chain, it.key, it.roots] = [self.chain, self.key, self.roots].map(pointer_to);
+        (it.alpn, it.alpn_count) = (alpn.as_ptr(), alpn.len());
+        it.client_optional = self.client_optional;
+        call(&it)
+    }
+}
+
+impl Tls {
+    pub fn server(options: &TlsOptions<'_>) -> Result<Self> {
+        // SAFETY: all that the options point to is lent for the call.
+        options.lend(|options| unsafe { get!(actorrt_tls_server(options)) })
+    }
+
+    pub fn client(options: &TlsOptions<'_>) -> Result<Self> {
+        // SAFETY: as above.
+        options.lend(|options| unsafe { get!(actorrt_tls_client(options)) })
+    }
+}
+
+/// The options, and what they point to.
+pub struct StreamOptions(sys::actorrt_stream_options, Option<Tls>, Option<CString>);
 
 impl StreamOptions {
     /// In the order of `actorrt_stream_options`.
-    pub fn new(given: (usize, usize, Time, Time, Time, bool, bool)) -> Result<Self> {
+    pub fn new(
+        plain: (usize, usize, Time, Time, Time, bool, bool),
+        (tls, server_name, handshake_timeout): (Option<Tls>, Option<CString>, Time),
+    ) -> Result<Self> {
         let mut it: sys::actorrt_stream_options = defaults!(actorrt_stream_options_init);
-        (it.max_frame, it.max_output, Time(it.connect_timeout_ns), ..) = given;
-        (.., Time(it.send_timeout_ns), Time(it.close_timeout_ns), it.half_open, _) = given;
-        it.bind_flags = bind_flags(given.6);
-        Ok(Self(it))
+        (it.max_frame, it.max_output, Time(it.connect_timeout_ns), ..) = plain;
+        (.., Time(it.send_timeout_ns), Time(it.close_timeout_ns), it.half_open, _) = plain;
+        (it.bind_flags, it.handshake_timeout_ns) = (bind_flags(plain.6), handshake_timeout.0);
+        let mut options = Self(it, tls, server_name);
+        options.0.tls = options.1.as_ref().raw();
+        options.0.server_name = pointer_to(options.2.as_deref());
+        Ok(options)
     }
 }
 
@@ -184,6 +229,43 @@ impl Stream {
         pub fn abort(&self) = actorrt_stream_abort;
         pub fn socket_address(&self, of_peer: bool) -> Address = actorrt_stream_address;
     }
+
+    pub fn peer_certificate(&self) -> Result<Option<&[u8]>> {
+        let (mut der, mut size) = (ptr::null(), 0);
+        // SAFETY: it lends the bytes for as long as we hold the stream.
+        unsafe {
+            check(sys::actorrt_stream_peer_certificate(self.0, &mut der, &mut size))?;
+            Ok((!der.is_null()).then(|| slice(der, size)))
+        }
+    }
+
+    pub fn peer_common_name(&self) -> Result<Option<String>> {
+        // SAFETY: we hold it, and it lends the text.
+        unsafe { optional_text(|it| sys::actorrt_stream_peer_common_name(self.0, it)) }
+    }
+
+    pub fn peer_names(&self) -> Result<Vec<String>> {
+        // SAFETY: as above.
+        let name =
+            |at| unsafe { optional_text(|it| sys::actorrt_stream_peer_name(self.0, at, it)) };
+        (0..).map_while(|at| name(at).transpose()).collect()
+    }
+
+    pub fn alpn(&self) -> Result<Option<String>> {
+        // SAFETY: as above.
+        unsafe { optional_text(|it| sys::actorrt_stream_alpn(self.0, it)) }
+    }
+}
+
+/// # Safety
+/// `get` writes NULL, or a C string that outlives this call.
+unsafe fn optional_text(
+    get: impl FnOnce(&mut *const c_char) -> sys::actorrt_status,
+) -> Result<Option<String>> {
+    let mut text = ptr::null();
+    check(get(&mut text))?;
+    // SAFETY: promised by the caller.
+    Ok((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into()))
 }
 
 impl Watcher {

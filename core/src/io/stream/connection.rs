@@ -3,14 +3,15 @@
 //! | State | Shown by | It |
 //! |---|---|---|
 //! | Connecting | `dialer` | Buffers writes, and tries each address |
+//! | Handshaking | `handshake` | Buffers writes, and reads in the steps that the reactor gives it |
 //! | Open | `transport.channel` | Reads in a dispatch. Writes at once, or when it becomes writable |
 //! | Draining | `closes_by` | Delivers no frames, and lets suspended handlers still write |
 //! | Closing | `transport.is_closing()` | Refuses writes, sends what is buffered, and discards input |
 //! | Finished | `is_finished` | Has closed its descriptor. It emits `Disconnected`, and drops its callbacks |
 //!
 //! It only moves down the table, and may skip rows, except that a stream which is closed early still
-//! connects to send its output. A broken connection refuses writes, but stays open while its handler
-//! takes the frames that it had received.
+//! connects and shakes hands to send its output. A broken connection refuses writes, but stays open
+//! while its handler takes the frames that it had received.
 //!
 //! One lock guards [`State`], and comes before the registration's. The reactor's thread, the
 //! recipient and (for an actor's stream) any thread change it through [`Connection::update`], which
@@ -19,10 +20,11 @@
 //! along, and must expect any state when it locks again.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::dialer::Dialer;
 use super::framing::{Decoded, Framing};
+use super::handshake::Handshake;
 use super::input::Input;
 use super::transport::{Half, Transport};
 use super::unhandled::{self, Unhandled};
@@ -34,7 +36,7 @@ use crate::exec::{Future, Interest};
 use crate::io::log_once::LogOnce;
 use crate::io::registration::Registration;
 use crate::io::source::{Dispatcher, Source};
-use crate::io::{Disconnect, Event, Handler, Readiness, Reason};
+use crate::io::{Disconnect, Event, Handler, Readiness, Reason, TlsPeer};
 
 /// How many of its handlers may be suspended before it delivers no more frames.
 const MAX_SUSPENDED: usize = 64;
@@ -43,6 +45,8 @@ pub struct Connection {
     pub registration: Registration,
     pub limits: Limits,
     pub send_errors: LogOnce,
+    /// Set when the TLS handshake succeeds. The host may borrow from it.
+    pub tls_peer: OnceLock<Box<TlsPeer>>,
     pub state: Mutex<State>,
 }
 
@@ -50,6 +54,8 @@ pub struct Connection {
 pub struct State {
     /// Present until it is connected.
     pub dialer: Option<Box<Dialer>>,
+    /// Present until TLS is established.
+    pub handshake: Option<Box<Handshake>>,
     pub transport: Transport,
     pub addresses: Addresses,
     /// `None` while a dispatch has it, and once it is finished.
@@ -172,7 +178,9 @@ impl State {
         match transport.read_half {
             // A broken one reads anyway, since it ends at once if it has no more frames.
             _ if self.holds_frames_back() && !transport.is_broken => None,
-            Half::Open => transport.is_readable.then_some(Action::Read),
+            Half::Open => {
+                (transport.is_readable && self.handshake.is_none()).then_some(Action::Read)
+            }
             Half::Ending => Some(Action::EmitEof),
             Half::Ended => None,
         }
@@ -229,6 +237,27 @@ impl Connection {
         self.end_with(state, closed());
     }
 
+    /// Reads once for the handshake. Any frames that follow it stay in `input`.
+    pub fn step_handshake(&self) {
+        self.update(|state| {
+            let State { handshake: Some(handshake), input: Some(input), transport, .. } = state
+            else {
+                return;
+            };
+            handshake.is_queued = false;
+            transport.read(input);
+            if let Some(peer) = transport.tls_peer() {
+                self.tls_peer.get_or_init(|| Box::new(peer));
+                transport.note_progress(&self.limits);
+                if input.unframed().is_empty() {
+                    // The certificates have grown it past what an idle stream needs.
+                    *input = Input::default();
+                }
+                (state.handshake, state.is_connect_pending) = (None, true);
+            }
+        });
+    }
+
     fn end_with(&self, mut state: Guard<'_>, disconnect: Disconnect) {
         if !state.is_finished {
             state.transport.set_disconnect(disconnect);
@@ -244,10 +273,7 @@ impl Connection {
 
     /// Connects, flushes and sets alarms. `None` if the stream has finished.
     fn advance<'a>(&self, mut state: Guard<'a>) -> Option<Guard<'a>> {
-        let is_reading = state.is_reading();
-        let is_over = !state.is_finished
-            && (self.dial(&mut state) || state.transport.advance(&self.limits, is_reading));
-        if is_over {
+        if !state.is_finished && (self.dial(&mut state) || self.transfer(&mut state)) {
             self.finish(state);
             return None;
         }
@@ -268,6 +294,16 @@ impl Connection {
         Some(state)
     }
 
+    /// True if the connection is over.
+    #[inline]
+    fn transfer(&self, state: &mut State) -> bool {
+        let is_reading = state.is_reading();
+        match &mut state.handshake {
+            Some(it) => it.advance(&self.registration, &mut state.transport, &self.limits),
+            None => state.transport.advance(&self.limits, is_reading),
+        }
+    }
+
     /// True if connecting has failed, or was called off.
     fn dial(&self, state: &mut State) -> bool {
         let Some(dialer) = &mut state.dialer else { return false };
@@ -276,7 +312,7 @@ impl Connection {
         }
         match dialer.advance(&self.registration, &mut state.addresses) {
             Some(Ok((channel, failure))) => {
-                (state.dialer, state.is_connect_pending) = (None, true);
+                (state.dialer, state.is_connect_pending) = (None, state.handshake.is_none());
                 state.transport.open(channel, &self.limits);
                 // The edge that reported the connection may have reported input too.
                 state.transport.set_ready(Readiness::READ | Readiness::MARK);
@@ -300,7 +336,7 @@ impl Connection {
             state.reset();
         }
         state.pending_disconnect = Some(state.transport.finish());
-        (state.is_finished, state.dialer, state.input) = (true, None, None);
+        (state.is_finished, state.dialer, state.handshake, state.input) = (true, None, None, None);
         let _actor = state.actor.take();
         drop(state);
         // In this order, so that neither the loop nor the actor ends before the last event.

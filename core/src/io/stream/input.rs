@@ -55,6 +55,12 @@ impl Input {
         })
     }
 
+    /// Replaces the bytes of the last read with what `decode` appends for them.
+    pub fn decode_last_read<T>(&mut self, decode: impl FnOnce(&[u8], &mut Vec<u8>) -> T) -> T {
+        let encoded = self.bytes.split_off(self.bytes.len() - self.last_read);
+        decode(&encoded, &mut self.bytes)
+    }
+
     pub fn clear(&mut self) {
         (self.start, self.searched) = (self.bytes.len(), 0);
     }

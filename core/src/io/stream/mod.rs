@@ -1,23 +1,26 @@
-//! Buffered streams over TCP, Unix sockets and pipes.
+//! Buffered streams over TCP, Unix sockets and pipes, plain or with TLS.
 
 mod addresses;
 mod connection;
 mod dialer;
 mod framing;
+mod handshake;
 mod input;
+mod options;
 mod transport;
 mod unhandled;
 
 use std::mem;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use socket2::SockAddr;
 
 use super::descriptors::WatchMode;
 use super::log_once::LogOnce;
 use super::registration::Registration;
-use super::{Address, Disconnect, Endpoint, Handler, Loop, LoopBody, Readiness, Reason, resolver};
+use super::{
+    Address, Disconnect, Endpoint, Handler, Loop, LoopBody, Readiness, Reason, TlsPeer, resolver,
+};
 use crate::actor::Actor;
 use crate::base::{Error, Mutex, Object, Ref, Result, error, impl_body, runtime};
 use crate::sys::{Channel, RawFd};
@@ -25,41 +28,13 @@ use addresses::Addresses;
 use connection::{Callbacks, Connection, State};
 use dialer::Dialer;
 pub use framing::{Framing, Measure};
-use transport::Half;
+use handshake::Handshake;
+pub(super) use handshake::HandshakeQueue;
+pub use options::{Limits, StreamOptions};
 pub(crate) use transport::is_any_closing;
+use transport::{Encryption, Half};
 
 const ALL_EDGES: WatchMode = WatchMode::Edge(Readiness::ALL);
-/// For a frame, and for unsent output.
-const MAX_LIMIT: usize = 1 << 30;
-
-/// The settings of a stream.
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// In bytes, without the delimiter or prefix.
-    pub max_frame: usize,
-    /// How many bytes may wait to be sent.
-    pub max_output: usize,
-    /// For the lookup and all attempts together.
-    pub connect_timeout: Duration,
-    /// How long output may wait without any of it being taken.
-    pub send_timeout: Duration,
-    /// How long a close may take to send what is left.
-    pub close_timeout: Duration,
-    /// Whether it stays open for writing after the peer has finished.
-    pub is_half_open: bool,
-}
-
-impl Limits {
-    pub(super) fn check(&self) -> Result {
-        let sizes = [("a frame", self.max_frame), ("unsent output", self.max_output)];
-        match sizes.into_iter().find(|(_, size)| !(1..=MAX_LIMIT).contains(size)) {
-            Some((what, size)) => {
-                Err(error!(InvalidArgument, "the limit on {what} is 1 to {MAX_LIMIT}, not {size}"))
-            }
-            None => Ok(()),
-        }
-    }
-}
 
 /// The events that a stream has a handler for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,16 +71,27 @@ impl Drop for StreamHandle {
 }
 
 impl LoopBody {
-    fn add_stream(&self, limits: Limits, dialer: Option<Dialer>) -> Result<Ref<Stream>> {
-        limits.check()?;
+    fn add_stream(
+        &self,
+        options: &StreamOptions,
+        dialer: Option<Dialer>,
+        host: Option<&str>,
+    ) -> Result<Ref<Stream>> {
+        options.check()?;
         // So that the exit sends what it has left, also in a program that has no actor.
         runtime::prepare();
-        let state = Mutex::new(State::new(dialer.map(Box::new)));
-        let send_errors = LogOnce::default();
+        let (limits, mut state) = (options.limits, State::new(dialer.map(Box::new)));
+        state.transport.tls = options.tls_session(host)?.map(Encryption::new);
+        let (send_errors, tls_peer, state) =
+            (LogOnce::default(), OnceLock::new(), Mutex::new(state));
         let connection = self.add(
-            |registration| Connection { registration, limits, send_errors, state },
+            |registration| Connection { registration, limits, send_errors, tls_peer, state },
             |_| Ok(()),
         )?;
+        if options.tls.is_some() {
+            let handshake = Handshake::new(Arc::downgrade(&connection), &limits);
+            connection.state.lock().handshake = Some(handshake);
+        }
         hold(&connection, connection.registration.actor());
         Ok(Stream::create(StreamHandle(connection)))
     }
@@ -114,15 +100,15 @@ impl LoopBody {
     fn open_stream(
         &self,
         descriptor: RawFd,
-        limits: Limits,
+        options: &StreamOptions,
         take: impl FnOnce(&mut State) -> Channel,
     ) -> Result<Ref<Stream>> {
-        let stream = self.add_stream(limits, None)?;
+        let stream = self.add_stream(options, None, None)?;
         let opened = stream.0.update(|state| {
             stream.0.registration.attach(descriptor, ALL_EDGES)?;
             let channel = take(state);
             state.addresses.learn_local(&channel);
-            state.transport.open(channel, &limits);
+            state.transport.open(channel, &options.limits);
             state.transport.is_readable = stream.0.registration.attachment().is_none();
             Ok(())
         });
@@ -154,9 +140,9 @@ pub(super) fn accepted(
     listener: &Registration,
     channel: Channel,
     peer: &SockAddr,
-    limits: Limits,
+    options: &StreamOptions,
 ) -> Result<Ref<Stream>> {
-    listener.event_loop().open_stream(channel.descriptor(), limits, |state| {
+    listener.event_loop().open_stream(channel.descriptor(), options, |state| {
         state.addresses.peer = peer.into();
         channel
     })
@@ -164,10 +150,14 @@ pub(super) fn accepted(
 
 impl Loop {
     /// It takes writes at once. A failure to connect is reported as its disconnect.
-    pub fn connect(&self, to: Endpoint, limits: Limits) -> Result<Ref<Stream>> {
+    pub fn connect(&self, to: Endpoint, options: &StreamOptions) -> Result<Ref<Stream>> {
+        if options.tls.is_some() && !options.is_tls_client() {
+            return Err(error!(InvalidArgument, "a connect needs a TLS client's settings"));
+        }
         let address = to.parse()?;
-        let dialer = Dialer::new(to.to_string(), limits.connect_timeout);
-        let stream = self.add_stream(limits, Some(dialer))?;
+        let dialer = Dialer::new(to.to_string(), options.limits.connect_timeout);
+        let host = options.tls.as_ref().and_then(|_| to.server_name(address.as_ref()));
+        let stream = self.add_stream(options, Some(dialer), host.as_deref())?;
         let dial = |connection: &Connection, found| {
             connection.update(|state| state.dialer.as_mut().map(|it| it.set_addresses(found)));
         };
@@ -191,11 +181,14 @@ impl Loop {
     ///
     /// # Safety
     /// If this succeeds, the caller has given up `descriptor`.
-    pub unsafe fn adopt(&self, descriptor: RawFd, limits: Limits) -> Result<Ref<Stream>> {
+    pub unsafe fn adopt(&self, descriptor: RawFd, options: &StreamOptions) -> Result<Ref<Stream>> {
         let info = Channel::inspect(descriptor).map_err(|cause| {
             Error::from_system(format_args!("make a stream of descriptor {descriptor}"), &cause)
         })?;
-        self.open_stream(descriptor, limits, |state| {
+        if options.tls.is_some() && !(info.can_read && info.can_write) {
+            return Err(error!(InvalidArgument, "TLS needs a descriptor that reads and writes"));
+        }
+        self.open_stream(descriptor, options, |state| {
             if !info.can_read {
                 state.transport.read_half = Half::Ended;
             } else if !info.can_write {
@@ -311,6 +304,11 @@ impl Stream {
     /// Disconnects now. A TCP peer sees a reset.
     pub fn abort(&self) -> Result {
         self.0.registration.check_thread().map(|()| self.0.clone().abort())
+    }
+
+    /// `None` unless a TLS handshake has succeeded. It is known after the disconnect too.
+    pub fn tls_peer(&self) -> Result<Option<&TlsPeer>> {
+        self.0.registration.check_thread().map(|()| self.0.tls_peer.get().map(Box::as_ref))
     }
 
     /// This end's, or the peer's. Until it is connected, they are those of the latest attempt.

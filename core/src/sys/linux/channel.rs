@@ -166,11 +166,12 @@ impl Channel {
         self.socket().inspect(|socket| _ = socket.shutdown(Shutdown::Write));
     }
 
-    /// After `end_output`: whether a reset could no longer overtake what was written.
-    pub fn is_output_acknowledged(&self) -> bool {
+    /// After `end_output`: whether a reset could no longer overtake what was written, but for
+    /// its last `trailer` bytes.
+    pub fn is_output_acknowledged(&self, trailer: usize) -> bool {
         /// The end of output counts as a byte.
-        const END_MARK: c_int = 1;
-        self.kind != ChannelKind::Tcp || self.in_flight() <= END_MARK
+        const END_MARK: usize = 1;
+        self.kind != ChannelKind::Tcp || self.in_flight() as usize <= trailer + END_MARK
     }
 
     /// How much of what was written the peer has yet to take. Zero for a pipe.

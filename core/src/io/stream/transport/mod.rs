@@ -1,5 +1,7 @@
 //! A stream's descriptor and output buffer, and the ways in which they end. No host code runs here.
 
+mod encryption;
+
 use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +13,7 @@ use crate::base::{Instant, RUNTIME, Result, error, memory};
 use crate::exec::progress;
 use crate::io::{Disconnect, Reason};
 use crate::sys::{Channel, ChannelKind, Readiness};
+pub use encryption::Encryption;
 
 const SMALL_WRITE: usize = 64 << 10;
 
@@ -33,6 +36,8 @@ pub enum Half {
 pub struct Transport {
     /// `None` until it is connected, and once it has ended.
     pub channel: Option<Channel>,
+    /// `None` for a plain stream, and once it has ended.
+    pub tls: Option<Box<Encryption>>,
     /// Set by an edge, and cleared when a call would block.
     pub is_readable: bool,
     is_writable: bool,
@@ -125,8 +130,17 @@ impl Transport {
     }
 
     pub fn fail(&mut self, cause: &io::Error) {
-        (self.is_broken, self.is_readable, self.must_drain) = (true, true, true);
-        self.set_disconnect(Disconnect::of(Reason::Lost, "the connection was lost", cause));
+        (self.is_readable, self.must_drain) = (true, true);
+        if self.lacks_only_close_notify() {
+            (self.is_writable, self.write_half) = (false, Half::Ended);
+        } else {
+            self.break_off(Disconnect::of(Reason::Lost, "the connection was lost", cause));
+        }
+    }
+
+    fn break_off(&mut self, disconnect: Disconnect) {
+        self.is_broken = true;
+        self.set_disconnect(disconnect);
     }
 
     pub fn end_output(&mut self) {
@@ -149,7 +163,9 @@ impl Transport {
 
     pub fn read(&mut self, input: &mut Input) {
         let Some(channel) = &self.channel else { return };
-        match input.read(channel) {
+        let read = input.read(channel);
+        let has_read = matches!(read, Ok(ReadSize::Full | ReadSize::Short));
+        match read {
             Ok(ReadSize::Full) => {}
             Ok(ReadSize::Short) => self.is_readable = self.must_drain,
             Ok(ReadSize::Eof) => self.read_half = Half::Ending,
@@ -161,6 +177,9 @@ impl Transport {
                 self.read_half = Half::Ending;
                 self.fail(&cause);
             }
+        }
+        if self.tls.is_some() {
+            self.decrypt(input, has_read);
         }
     }
 
@@ -195,7 +214,12 @@ impl Transport {
     }
 
     /// Says how much the system took.
+    #[inline]
     fn send(&mut self, bytes: &[u8]) -> usize {
+        if self.tls.is_some() { self.send_encrypted(bytes) } else { self.send_raw(bytes) }
+    }
+
+    fn send_raw(&mut self, bytes: &[u8]) -> usize {
         let mut sent = 0;
         while let Some(channel) = &self.channel
             && (sent < bytes.len() && self.is_writable && !self.is_broken)
@@ -214,7 +238,7 @@ impl Transport {
         sent
     }
 
-    fn note_progress(&mut self, limits: &Limits) {
+    pub fn note_progress(&mut self, limits: &Limits) {
         if limits.send_timeout != Duration::MAX {
             self.progress_at = Instant::now();
             self.in_flight = self.channel.as_ref().map_or(0, Channel::in_flight);
@@ -251,6 +275,8 @@ impl Transport {
     pub fn advance(&mut self, limits: &Limits, is_reading: bool) -> bool {
         if !self.output.is_empty() {
             self.flush(limits);
+        } else if self.tls.is_some() && self.write_half == Half::Open {
+            self.send_records();
         }
         let is_plain =
             self.disconnect.is_none() && self.write_half == Half::Open && !self.has_hung_up;
@@ -261,16 +287,18 @@ impl Transport {
         if self.is_closing() {
             self.discard_input();
         }
+        let is_sent = (self.write_half == Half::Ending && self.output.is_empty())
+            && (self.channel.is_some() && self.send_close_notify());
         let Some(channel) = &self.channel else { return false };
         if self.is_broken {
             return !is_reading || self.is_closing() || self.read_half == Half::Ended;
-        } else if self.write_half == Half::Ending && self.output.is_empty() {
+        } else if is_sent {
             channel.end_output();
             self.write_half = Half::Ended;
         }
         if self.is_closing() {
             // Input that came after the close would reset the connection, and cut the output short.
-            let is_safe = self.read_half != Half::Open || channel.is_output_acknowledged();
+            let is_safe = self.read_half != Half::Open || channel.is_output_acknowledged(0);
             return self.write_half == Half::Ended && is_safe;
         }
         self.read_half == Half::Ended && (self.write_half == Half::Ended || self.has_hung_up)
@@ -288,7 +316,8 @@ impl Transport {
 
     /// When to advance it again, if no edge comes first.
     pub fn next_check(&self, limits: &Limits) -> Instant {
-        let has_leftovers = self.is_closing() && self.is_readable && self.read_half == Half::Open;
+        let is_discarding = self.is_closing() && !self.is_handshaking();
+        let has_leftovers = is_discarding && self.is_readable && self.read_half == Half::Open;
         if has_leftovers { Instant::now() } else { self.deadline(limits).0 }
     }
 
@@ -297,7 +326,7 @@ impl Transport {
         let close =
             self.closing.as_ref().map_or(Instant::NEVER, |it| it.since + limits.close_timeout);
         match self.progress_at + limits.send_timeout {
-            send if send < close && !self.output.is_empty() => {
+            send if send < close && !self.output.is_empty() && !self.is_handshaking() => {
                 (send, "the peer took no output within the send timeout")
             }
             _ => (close, "the peer did not take the output within the close timeout"),
@@ -307,7 +336,7 @@ impl Transport {
     /// Closes the descriptor, and says why. Detach it first.
     pub fn finish(&mut self) -> Disconnect {
         let unsent = std::mem::take(&mut self.output).len();
-        (self.channel, self.closing) = (None, None);
+        (self.channel, self.tls, self.closing) = (None, None, None);
         self.has_output_event &= unsent == 0;
         let disconnect = self.disconnect.get_or_insert_with(super::peer_closed);
         Disconnect { unsent, ..disconnect.clone() }
