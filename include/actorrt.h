@@ -151,6 +151,10 @@ typedef enum actorrt_routing {
     ACTORRT_ROUTE_ROUND_ROBIN = 0,
     // The one with the fewest events.
     ACTORRT_ROUTE_LEAST_BUSY = 1,
+    // The one that a call's first argument, or a value, belongs to. Equal keys go to one worker, and
+    // their calls start in order, also across a resize. A call with no argument, or with an opaque
+    // object in its first, is ACTORRT_INVALID_ARGUMENT.
+    ACTORRT_ROUTE_BY_KEY = 2,
 } actorrt_routing;
 
 // Which children are restarted with the one that failed.
@@ -363,7 +367,8 @@ typedef struct actorrt_promise actorrt_promise;
 typedef struct actorrt_queue actorrt_queue;
 
 // An `actorrt_ref` that passes each call or value to one of its workers. It passes over those that
-// have stopped, and over those that are full or restarting while another is not.
+// have stopped. Unless it routes by key, it also passes over those that are full or restarting while
+// another is not.
 typedef struct actorrt_router actorrt_router;
 
 // Runs actors one message at a time, in an order drawn from a seed, on a virtual clock. Until it is
@@ -569,6 +574,27 @@ typedef void (*actorrt_items_method)(void *data,
                                      struct actorrt_value *const *items,
                                      size_t count);
 
+// A message for whichever actor a reference chooses. It needs no exposed method and no values, and
+// survives a restart as a named call does. It is read only during the send.
+typedef struct actorrt_typed_call {
+    // Its data, and the function that runs it.
+    const struct actorrt_message_type *message_type;
+    // It runs only on an actor with this `context_type`. Any other refuses it with
+    // ACTORRT_INVALID_ARGUMENT.
+    uint32_t context_type;
+    // Builds its data, on the sender's thread and only once there is room. If it returns false, the
+    // send fails with ACTORRT_CANCELLED.
+    actorrt_build build;
+    // For `build`.
+    void *state;
+    // Ends `state`, before the send returns unless it sets a repeating timer. May be NULL.
+    actorrt_callback drop;
+    // Points to what stands for its first argument, where `actorrt_ref_is_keyed`. May be NULL.
+    struct actorrt_value *const *key;
+    // May be NULL.
+    const struct actorrt_site *site;
+} actorrt_typed_call;
+
 // Receives an exit notice, as a message that needs no room and follows what the exited actor sent
 // before. `exited` is NULL if that actor was destroyed, and `reason` is NULL after a normal exit.
 // All are borrowed.
@@ -577,6 +603,10 @@ typedef void (*actorrt_exit_handler)(void *data,
                                      struct actorrt_actor *exited,
                                      const char *name,
                                      struct actorrt_error *reason);
+
+// Makes a worker. It returns a new reference to a started actor or a supervised reference, or else
+// NULL and a new reference in `*error`.
+typedef actorrt_ref *(*actorrt_worker_factory)(void *data, struct actorrt_error **error);
 
 // The settings of a supervisor.
 typedef struct actorrt_supervisor_options {
@@ -1350,6 +1380,16 @@ enum actorrt_status actorrt_error_describe(struct actorrt_error *error,
                                            const char **message,
                                            struct actorrt_value **original);
 
+// Makes `error` an abort: the first call that it fails leaves its actor unharmed, whatever the error
+// policy. It may get there through `actorrt_call_fail`, or through a future that the call returns.
+// From then on it is an ordinary failure to other actors.
+enum actorrt_status actorrt_error_mark_abort(struct actorrt_error *error);
+
+// Whether `error` is an abort that has yet to fail a call. A binding that raises it in a call, as from
+// a nested coroutine, has to mark the error that it makes of that exception too.
+enum actorrt_status actorrt_error_is_abort(struct actorrt_error *error,
+                                           bool *is_abort);
+
 // For a garbage collector: the `original` of the error that crashed `actor`, if only the actor still
 // holds that error, and otherwise NULL. It is borrowed. An exception often leads back to its actor.
 enum actorrt_status actorrt_actor_own_reason(struct actorrt_actor *actor,
@@ -1507,7 +1547,7 @@ enum actorrt_status actorrt_call_return(struct actorrt_value *value);
 enum actorrt_status actorrt_call_return_future(struct actorrt_future *future);
 
 // Fails the call. The error goes to its future or, if it has none, to the actor's `on_failure`.
-// Then the actor's error policy applies.
+// Then the actor's error policy applies, unless `actorrt_error_mark_abort` has marked the error.
 enum actorrt_status actorrt_call_fail(struct actorrt_error *error);
 
 // Fails the call for its caller's mistake. The error goes to its future or else to the log, and
@@ -1747,6 +1787,59 @@ enum actorrt_status actorrt_ref_resolve(actorrt_ref *target,
 // last. It never waits.
 enum actorrt_status actorrt_ref_actors(actorrt_ref *target, struct actorrt_value **actors);
 
+// A list of handles: the actors of every language that have been constructed and have not begun to
+// stop, oldest first. A simulation sees only its own, and nothing outside it sees those.
+enum actorrt_status actorrt_actor_list(struct actorrt_value **actors);
+
+// A list of handles: the actors that are linked to the one that `target` stands for now, oldest link
+// first. A router has none. It never waits.
+enum actorrt_status actorrt_ref_links(actorrt_ref *target,
+                                      struct actorrt_value **actors);
+
+// Whether `target` takes calls, or will after a restart. That ends as soon as it is stopped, is
+// killed or crashes. A router is alive while any worker is, and a supervisor while it takes children.
+enum actorrt_status actorrt_ref_is_alive(actorrt_ref *target,
+                                         bool *alive);
+
+// Whether `target` is a router by key, for a sender that has to work a call's key out.
+enum actorrt_status actorrt_ref_is_keyed(actorrt_ref *target, bool *keyed);
+
+// A string: the name of the target's latest actor, or of a router's first worker. It never waits.
+enum actorrt_status actorrt_ref_name(actorrt_ref *target, struct actorrt_value **name);
+
+// Like `actorrt_actor_event_count`, for all the actors behind `target`, with the calls that wait in
+// the reference for a timer, a restart or a resize.
+enum actorrt_status actorrt_ref_event_count(actorrt_ref *target, size_t *count);
+
+// Like `actorrt_ref_tell`, for a typed call. After ACTORRT_FULL it has not been built.
+enum actorrt_status actorrt_ref_tell_typed(actorrt_ref *target,
+                                           enum actorrt_delivery delivery,
+                                           const struct actorrt_typed_call *call);
+
+// Like `actorrt_ref_tell_async`, for a typed call.
+enum actorrt_status actorrt_ref_tell_typed_async(actorrt_ref *target,
+                                                 const struct actorrt_typed_call *call,
+                                                 struct actorrt_future **future);
+
+// Like `actorrt_ref_ask`, for a typed call.
+enum actorrt_status actorrt_ref_ask_typed(actorrt_ref *target,
+                                          const struct actorrt_typed_call *call,
+                                          struct actorrt_future **future);
+
+// Like `actorrt_ref_tell_after`, for a typed call. It is built before this returns.
+enum actorrt_status actorrt_ref_tell_typed_after(actorrt_ref *target,
+                                                 int64_t delay_ns,
+                                                 const struct actorrt_typed_call *call,
+                                                 struct actorrt_timer **timer);
+
+// Like `actorrt_ref_tell_every`, for a typed call. Each beat is a message of its own, since two
+// workers may run theirs at once. So the timer keeps the call's `state`, and builds from it on any
+// thread, one beat at a time.
+enum actorrt_status actorrt_ref_tell_typed_every(actorrt_ref *target,
+                                                 int64_t period_ns,
+                                                 const struct actorrt_typed_call *call,
+                                                 struct actorrt_timer **timer);
+
 // Links two actors: when either crashes or is killed, the other crashes for the same reason,
 // unless it traps exits. An exit that has already happened counts. A link keeps neither alive.
 enum actorrt_status actorrt_actor_link(struct actorrt_actor *actor, struct actorrt_actor *other);
@@ -1782,11 +1875,39 @@ enum actorrt_status actorrt_registry_lookup(const char *name, actorrt_ref **targ
 // Frees the name, or is ACTORRT_NOT_FOUND.
 enum actorrt_status actorrt_registry_remove(const char *name);
 
+// A list of strings: the names that are taken, sorted.
+enum actorrt_status actorrt_registry_names(struct actorrt_value **names);
+
 // Makes a router, which retains its one or more workers: actors or supervised references.
 enum actorrt_status actorrt_router_create(actorrt_ref *const *workers,
                                           size_t count,
                                           enum actorrt_routing routing,
                                           struct actorrt_router **router);
+
+// Like `actorrt_router_create`, with a factory for the workers that a resize adds. That is never called
+// twice at once, and its data is dropped when the router is stopped or destroyed.
+enum actorrt_status actorrt_router_create_with_factory(actorrt_ref *const *workers,
+                                                       size_t count,
+                                                       enum actorrt_routing routing,
+                                                       actorrt_worker_factory factory,
+                                                       void *data,
+                                                       actorrt_callback drop,
+                                                       struct actorrt_router **router);
+
+// Changes the number of workers to `count`, which must be above zero, and loses no call. New ones are
+// made on this thread, which needs a factory. The last ones, if there are too many, run what they have accepted
+// and stop. `*done`, which may be NULL, is ready when they have, and all keys have moved. It fails as
+// the first of those stops did.
+//
+// A resize that fails changes nothing. It then sets `*failure`, which may be NULL, to the router's reason
+// or to the factory's own error.
+enum actorrt_status actorrt_router_resize(struct actorrt_router *router,
+                                          size_t count,
+                                          struct actorrt_future **done,
+                                          struct actorrt_error **failure);
+
+// How many workers it has, not counting those that a resize has removed.
+enum actorrt_status actorrt_router_size(struct actorrt_router *router, size_t *count);
 
 // Fills in the defaults. `size` is `sizeof *options`.
 enum actorrt_status actorrt_supervisor_options_init(struct actorrt_supervisor_options *options,

@@ -42,7 +42,7 @@ pub unsafe extern "C" fn actorrt_call_return_future(future: *mut actorrt_future)
 }
 
 /// Fails the call. The error goes to its future or, if it has none, to the actor's `on_failure`.
-/// Then the actor's error policy applies.
+/// Then the actor's error policy applies, unless `actorrt_error_mark_abort` has marked the error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_call_fail(error: *mut actorrt_error) -> actorrt_status {
     guard(|| call::fail(handle(error, "error")?))

@@ -65,6 +65,24 @@ pub unsafe extern "C" fn actorrt_error_describe(
     })
 }
 
+/// Makes `error` an abort: the first call that it fails leaves its actor unharmed, whatever the error
+/// policy. It may get there through `actorrt_call_fail`, or through a future that the call returns.
+/// From then on it is an ordinary failure to other actors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_error_mark_abort(error: *mut actorrt_error) -> actorrt_status {
+    guard(|| handle(error, "error").map(|error| error.mark_as_abort()))
+}
+
+/// Whether `error` is an abort that has yet to fail a call. A binding that raises it in a call, as from
+/// a nested coroutine, has to mark the error that it makes of that exception too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_error_is_abort(
+    error: *mut actorrt_error,
+    is_abort: *mut bool,
+) -> actorrt_status {
+    guard(|| Out::new(is_abort, "is_abort")?.set(handle(error, "error")?.is_abort()))
+}
+
 /// For a garbage collector: the `original` of the error that crashed `actor`, if only the actor still
 /// holds that error, and otherwise NULL. It is borrowed. An exception often leads back to its actor.
 #[unsafe(no_mangle)]

@@ -53,6 +53,8 @@ pub mod receive;
 
 pub mod reference;
 
+pub mod typed_call;
+
 pub mod link;
 
 pub mod registry;

@@ -3,11 +3,13 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
+use actorrt_core::actor::call::Request;
 use actorrt_core::actor::{Actor, Delivery, Method};
 use actorrt_core::base::value::{Arguments, Data};
 use actorrt_core::base::{Handle, Lent, Ref, Result, UserData, Value};
 use actorrt_core::exec::Future;
 use actorrt_core::exec::executor::Schedule;
+use actorrt_core::supervision::listing::living_actors;
 use actorrt_core::supervision::reference::{Reference, from_handle};
 
 use crate::actor::actorrt_actor;
@@ -58,7 +60,7 @@ pub(crate) unsafe fn reference<'a>(
 
 /// For a use of `target` that may release the caller's reference: a message may run at once, and a
 /// stop drops the data of timers.
-fn hold(target: &dyn Reference) -> impl Sized + use<> {
+pub(crate) fn hold(target: &dyn Reference) -> impl Sized + use<> {
     Lent::new(target.handle()).hold()
 }
 
@@ -136,7 +138,7 @@ unsafe fn tell(
     ) -> Result {
         let target = message::receiver_or_report(reference(target, "target"), delivery)?;
         let _hold = hold(target);
-        target.tell(text(name, "name")?, arguments, delivery)
+        target.tell(Request::named(text(name, "name")?, arguments), delivery)
     }
 
     match direct(target, name) {
@@ -163,7 +165,7 @@ unsafe fn ask(
     }
     let target = reference(target, "target")?;
     let _hold = hold(target);
-    future.set(give(target.ask(text(name, "name")?, arguments)))
+    future.set(give(target.ask(Request::named(text(name, "name")?, arguments))))
 }
 
 /// Calls the method `name`, and does not wait for it. `arguments` is a list, or nil for none. An
@@ -240,7 +242,7 @@ pub unsafe extern "C" fn actorrt_ref_tell_async(
         let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
         let (name, arguments) = (text(name, "name")?, take_value(arguments, "arguments")?);
         let _hold = hold(target);
-        future.set(give(target.tell_async(name, Arguments::list(&arguments)?)))
+        future.set(give(target.tell_async(Request::named(name, Arguments::list(&arguments)?))))
     })
 }
 
@@ -255,7 +257,7 @@ unsafe fn tell_later(
         let (target, name) = (reference(target, "target")?, text(name, "name")?);
         let _hold = hold(target);
         let arguments = take_value(arguments, "arguments")?;
-        let set = target.set_timer(name, Arguments::list(&arguments)?, schedule)?;
+        let set = target.set_timer(Request::named(name, Arguments::list(&arguments)?), schedule)?;
         Out::set_optional(timer, || give(set.into_handle()));
         Ok(())
     })
@@ -376,8 +378,69 @@ pub unsafe extern "C" fn actorrt_ref_actors(
 ) -> actorrt_status {
     guard(|| {
         let (target, actors) = (reference(target, "target")?, Out::new(actors, "actors")?);
-        let found = target.actors();
-        let handles = found.iter().map(|actor| Data::Handle(actor.header().to_ref()).into());
-        actors.set(give_value(Value::list(handles.collect())?))
+        actors.set(give_list(&target.actors())?)
     })
+}
+
+fn give_list(actors: &[Ref<Actor>]) -> Result<*mut actorrt_value> {
+    let handles = actors.iter().map(|actor| Data::Handle(actor.header().to_ref()).into());
+    Value::list(handles.collect()).map(give_value)
+}
+
+/// A list of handles: the actors of every language that have been constructed and have not begun to
+/// stop, oldest first. A simulation sees only its own, and nothing outside it sees those.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_list(actors: *mut *mut actorrt_value) -> actorrt_status {
+    guard(|| Out::new(actors, "actors")?.set(give_list(&living_actors())?))
+}
+
+/// A list of handles: the actors that are linked to the one that `target` stands for now, oldest link
+/// first. A router has none. It never waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_links(
+    target: *mut actorrt_ref,
+    actors: *mut *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| Out::new(actors, "actors")?.set(give_list(&reference(target, "target")?.links())?))
+}
+
+/// Whether `target` takes calls, or will after a restart. That ends as soon as it is stopped, is
+/// killed or crashes. A router is alive while any worker is, and a supervisor while it takes children.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_is_alive(
+    target: *mut actorrt_ref,
+    alive: *mut bool,
+) -> actorrt_status {
+    guard(|| Out::new(alive, "alive")?.set(reference(target, "target")?.is_alive()))
+}
+
+/// Whether `target` is a router by key, for a sender that has to work a call's key out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_is_keyed(
+    target: *mut actorrt_ref,
+    keyed: *mut bool,
+) -> actorrt_status {
+    guard(|| Out::new(keyed, "keyed")?.set(reference(target, "target")?.is_keyed()))
+}
+
+/// A string: the name of the target's latest actor, or of a router's first worker. It never waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_name(
+    target: *mut actorrt_ref,
+    name: *mut *mut actorrt_value,
+) -> actorrt_status {
+    guard(|| {
+        let (target, name) = (reference(target, "target")?, Out::new(name, "name")?);
+        name.set(give_value(Value::string(&target.name().to_string_lossy())?))
+    })
+}
+
+/// Like `actorrt_actor_event_count`, for all the actors behind `target`, with the calls that wait in
+/// the reference for a timer, a restart or a resize.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_event_count(
+    target: *mut actorrt_ref,
+    count: *mut usize,
+) -> actorrt_status {
+    guard(|| Out::new(count, "count")?.set(reference(target, "target")?.event_count()))
 }

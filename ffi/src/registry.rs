@@ -2,11 +2,13 @@
 
 use std::ffi::c_char;
 
+use actorrt_core::base::{Result, Value};
 use actorrt_core::supervision::registry;
 
 use crate::boundary::{Out, guard, text};
 use crate::reference::{actorrt_ref, reference};
 use crate::status::actorrt_status;
+use crate::value::{actorrt_value, give_value};
 
 /// Gives `target` a name for the whole process, in place of whatever had it. The name keeps it
 /// alive, outlives a supervised actor's restarts, and is freed when the target ends.
@@ -34,4 +36,14 @@ pub unsafe extern "C" fn actorrt_registry_lookup(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_registry_remove(name: *const c_char) -> actorrt_status {
     guard(|| registry::unregister(text(name, "name")?))
+}
+
+/// A list of strings: the names that are taken, sorted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_registry_names(names: *mut *mut actorrt_value) -> actorrt_status {
+    guard(|| {
+        let (names, taken) = (Out::new(names, "names")?, registry::names());
+        let strings = taken.iter().map(|name| Value::string(&name.to_string_lossy()));
+        names.set(give_value(Value::list(strings.collect::<Result<_>>()?)?))
+    })
 }

@@ -681,7 +681,7 @@ TEST(a_router_refuses_bad_arguments) {
     CHECK_REFUSED("`workers`", actorrt_router_create(NULL, 1, routing, &out.router));
     CHECK_REFUSED("`workers`", actorrt_router_create(&worker, SIZE_MAX, routing, &out.router));
     CHECK_REFUSED("one or more", actorrt_router_create(&worker, 0, routing, &out.router));
-    CHECK_REFUSED("`routing`", actorrt_router_create(&worker, 1, (actorrt_routing)2, &out.router));
+    CHECK_REFUSED("`routing`", actorrt_router_create(&worker, 1, (actorrt_routing)3, &out.router));
     CHECK_REFUSED("`router`", actorrt_router_create(&worker, 1, routing, NULL));
     CHECK_OK(actorrt_router_create(&worker, 1, routing, &router));
     CHECK_REFUSED("not one actor", actorrt_ref_resolve(keep(router), 0, &out.actor));

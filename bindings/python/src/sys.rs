@@ -57,6 +57,7 @@ pub const ACTORRT_COROUTINE_ORPHANED: actorrt_coroutine_notice = 4;
 pub type actorrt_coroutine_notice = u32;
 pub const ACTORRT_ROUTE_ROUND_ROBIN: actorrt_routing = 0;
 pub const ACTORRT_ROUTE_LEAST_BUSY: actorrt_routing = 1;
+pub const ACTORRT_ROUTE_BY_KEY: actorrt_routing = 2;
 pub type actorrt_routing = u32;
 pub const ACTORRT_ONE_FOR_ONE: actorrt_strategy = 0;
 pub const ACTORRT_ONE_FOR_ALL: actorrt_strategy = 1;
@@ -405,6 +406,26 @@ pub type actorrt_items_method = ::std::option::Option<
         count: usize,
     ),
 >;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct actorrt_typed_call {
+    pub message_type: *const actorrt_message_type,
+    pub context_type: u32,
+    pub build: actorrt_build,
+    pub state: *mut ::std::os::raw::c_void,
+    pub drop: actorrt_callback,
+    pub key: *const *mut actorrt_value,
+    pub site: *const actorrt_site,
+}
+impl Default for actorrt_typed_call {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub type actorrt_exit_handler = ::std::option::Option<
     unsafe extern "C" fn(
         data: *mut ::std::os::raw::c_void,
@@ -413,6 +434,12 @@ pub type actorrt_exit_handler = ::std::option::Option<
         name: *const ::std::os::raw::c_char,
         reason: *mut actorrt_error,
     ),
+>;
+pub type actorrt_worker_factory = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        error: *mut *mut actorrt_error,
+    ) -> *mut actorrt_ref,
 >;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -1031,6 +1058,9 @@ unsafe extern "C" {
         message: *mut *const ::std::os::raw::c_char,
         original: *mut *mut actorrt_value,
     ) -> actorrt_status;
+    pub fn actorrt_error_mark_abort(error: *mut actorrt_error) -> actorrt_status;
+    pub fn actorrt_error_is_abort(error: *mut actorrt_error, is_abort: *mut bool)
+    -> actorrt_status;
     pub fn actorrt_actor_own_reason(
         actor: *mut actorrt_actor,
         original: *mut *mut actorrt_value,
@@ -1297,6 +1327,45 @@ unsafe extern "C" {
         target: *mut actorrt_ref,
         actors: *mut *mut actorrt_value,
     ) -> actorrt_status;
+    pub fn actorrt_actor_list(actors: *mut *mut actorrt_value) -> actorrt_status;
+    pub fn actorrt_ref_links(
+        target: *mut actorrt_ref,
+        actors: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_is_alive(target: *mut actorrt_ref, alive: *mut bool) -> actorrt_status;
+    pub fn actorrt_ref_is_keyed(target: *mut actorrt_ref, keyed: *mut bool) -> actorrt_status;
+    pub fn actorrt_ref_name(
+        target: *mut actorrt_ref,
+        name: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_event_count(target: *mut actorrt_ref, count: *mut usize) -> actorrt_status;
+    pub fn actorrt_ref_tell_typed(
+        target: *mut actorrt_ref,
+        delivery: actorrt_delivery,
+        call: *const actorrt_typed_call,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_tell_typed_async(
+        target: *mut actorrt_ref,
+        call: *const actorrt_typed_call,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_ask_typed(
+        target: *mut actorrt_ref,
+        call: *const actorrt_typed_call,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_tell_typed_after(
+        target: *mut actorrt_ref,
+        delay_ns: i64,
+        call: *const actorrt_typed_call,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_tell_typed_every(
+        target: *mut actorrt_ref,
+        period_ns: i64,
+        call: *const actorrt_typed_call,
+        timer: *mut *mut actorrt_timer,
+    ) -> actorrt_status;
     pub fn actorrt_actor_link(
         actor: *mut actorrt_actor,
         other: *mut actorrt_actor,
@@ -1331,12 +1400,29 @@ unsafe extern "C" {
         target: *mut *mut actorrt_ref,
     ) -> actorrt_status;
     pub fn actorrt_registry_remove(name: *const ::std::os::raw::c_char) -> actorrt_status;
+    pub fn actorrt_registry_names(names: *mut *mut actorrt_value) -> actorrt_status;
     pub fn actorrt_router_create(
         workers: *const *mut actorrt_ref,
         count: usize,
         routing: actorrt_routing,
         router: *mut *mut actorrt_router,
     ) -> actorrt_status;
+    pub fn actorrt_router_create_with_factory(
+        workers: *const *mut actorrt_ref,
+        count: usize,
+        routing: actorrt_routing,
+        factory: actorrt_worker_factory,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        router: *mut *mut actorrt_router,
+    ) -> actorrt_status;
+    pub fn actorrt_router_resize(
+        router: *mut actorrt_router,
+        count: usize,
+        done: *mut *mut actorrt_future,
+        failure: *mut *mut actorrt_error,
+    ) -> actorrt_status;
+    pub fn actorrt_router_size(router: *mut actorrt_router, count: *mut usize) -> actorrt_status;
     pub fn actorrt_supervisor_options_init(
         options: *mut actorrt_supervisor_options,
         size: usize,

@@ -1,6 +1,7 @@
 //! Calls that answer: asking, and what the running call can say about how it ends.
 
 pub use super::exclusive::{begin_exclusive, end_exclusive, is_exclusive};
+pub use super::methods::{Request, TypedCall};
 use super::running::ActorCall;
 
 use super::send::Counted;
@@ -126,7 +127,7 @@ pub fn answer(value: Value) -> Result {
     if call::answer(value) { Ok(()) } else { outside_calls() }
 }
 
-/// Fails the running call, and applies the actor's error policy.
+/// Fails the running call, and applies the actor's error policy unless `error` is an abort.
 pub fn fail(error: &Error) -> Result {
     if fail_task(error) {
         return Ok(());
@@ -136,6 +137,7 @@ pub fn fail(error: &Error) -> Result {
             cause::explain(error);
         }
         error.note_origin(actor);
+        error.end_abort(Some(actor.pointer().addr().get()));
         let reply = cx.reply.take();
         if reply.is_none() {
             actor.report_failure(error);
@@ -180,7 +182,8 @@ pub fn blame(error: &Error, method: &str) {
 pub fn answer_with(future: &Future) -> Result {
     if let Some((reply, _)) = take_task_reply() {
         // With no reply, `future` itself logs a failure that nobody reads.
-        reply.inspect(|reply| forward(future, reply));
+        let link = reply.and_then(|reply| future.forward(reply, |it| end_abort(it, None)));
+        check_link(link, future);
         return Ok(());
     }
     in_call(|cx| {
@@ -193,6 +196,7 @@ pub fn answer_with(future: &Future) -> Result {
             return Ok(());
         };
         let apply_policy = move |outcome: &Outcome| {
+            end_abort(outcome, Some(&actor));
             let fault = failure(outcome).filter(|error| !error.is_refusal());
             if let (Some(error), Some(actor)) = (fault, actor.upgrade()) {
                 actor.fail_late(error, false);
@@ -205,12 +209,20 @@ pub fn answer_with(future: &Future) -> Result {
 
 /// False if the running call is no task or callback.
 fn fail_task(error: &Error) -> bool {
-    match take_task_reply() {
-        Some((Some(reply), _)) => _ = reply.settle(Err(error.clone())),
-        Some((None, role)) => warning!("{role} failed: {error}"),
-        None => return false,
+    let Some((reply, role)) = take_task_reply() else { return false };
+    error.end_abort(None);
+    match reply {
+        Some(reply) => _ = reply.settle(Err(error.clone())),
+        None => warning!("{role} failed: {error}"),
     }
     true
+}
+
+/// For the outcome of a call of `actor`, or of a task.
+fn end_abort(outcome: &Outcome, actor: Option<&Weak<Actor>>) {
+    if let Err(error) = outcome {
+        error.end_abort(actor.map(Weak::address));
+    }
 }
 
 /// Runs host code in the running call, which has no future. If that goes on as a coroutine, this gives
@@ -234,6 +246,7 @@ fn failure(outcome: &Outcome) -> Option<&Error> {
 }
 
 fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
+    end_abort(outcome, Some(actor));
     match (failure(outcome), actor.upgrade()) {
         (Some(error), Some(actor)) if !error.is_refusal() => actor.fail_late(error, true),
         (Some(error), _) => report_unread(error.clone()),

@@ -3,7 +3,7 @@
 use super::Actor;
 use super::exit::AbnormalExit;
 use crate::base::trace::cause;
-use crate::base::{Error, Status, Value, warning};
+use crate::base::{Error, Handle, Status, Value, warning};
 use crate::exec::future::report_unread;
 
 impl Actor {
@@ -33,8 +33,9 @@ impl Actor {
     }
 
     pub(super) fn apply_error_policy(&self, error: &Error) {
+        let is_spared = error.spares(self.pointer().addr().get());
         // A call that was resumed with `Closed` does not turn a stop into a crash.
-        if self.stops_on_error() && !self.has_interrupted_calls() {
+        if self.stops_on_error() && !is_spared && !self.has_interrupted_calls() {
             self.crash(error.clone());
         }
     }

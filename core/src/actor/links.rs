@@ -76,6 +76,17 @@ impl Actor {
         drop(replaced);
     }
 
+    /// The actors that it is linked to, in the order in which they were first tied to it.
+    pub(crate) fn linked(&self) -> Vec<Ref<Self>> {
+        let cold = self.cold();
+        let links = cold.links.peek().into_iter().flat_map(|links| links.peers.values());
+        let mut peers: Vec<_> =
+            links.filter(|link| link.is_fatal).map(|it| (it.number, it.peer.clone())).collect();
+        drop(cold);
+        peers.sort_unstable_by_key(|(number, _)| *number);
+        peers.iter().filter_map(|(_, peer)| peer.upgrade()).collect()
+    }
+
     fn change_link<T>(&self, peer: &Self, change: impl FnOnce(&mut Link) -> T) -> Option<T> {
         self.cold().links.peek_mut()?.peers.get_mut(&address(peer)).map(change)
     }

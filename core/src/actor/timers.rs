@@ -321,7 +321,9 @@ impl Actor {
         }
         drop(cold);
         let lost = dropped.iter().filter(|(entry, _)| !entry.repeats()).count();
-        if lost > 0 && self.logs_dead_letters() {
+        // A stop is the usual end of a timeout. A crash, a kill or a shutdown is not.
+        let is_expected = self.is_closing() && !self.is_discarding();
+        if lost > 0 && !is_expected && self.logs_dead_letters() {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
         !dropped.is_empty()

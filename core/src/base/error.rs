@@ -1,6 +1,6 @@
 //! Why a call failed.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
@@ -55,7 +55,14 @@ struct Details {
     /// Where it first arose, for the log.
     origin: OnceLock<String>,
     is_refusal: AtomicBool,
+    /// One of the three below, or else the address of the actor that an abort has spared.
+    abort: AtomicUsize,
 }
+
+const NO_ABORT: usize = 0;
+const ABORTING: usize = 1;
+/// It has ended a call that is no actor's.
+const ABORTED: usize = 2;
 
 impl Drop for Error {
     #[inline]
@@ -109,8 +116,8 @@ impl Error {
         original: Value,
     ) -> Self {
         let (message, type_name) = (format!("{message}\0"), format!("{type_name}\0"));
-        let (origin, is_refusal) = Default::default();
-        Self(Arc::new(Details { status, message, type_name, original, origin, is_refusal }))
+        let ((origin, is_refusal), abort) = (Default::default(), NO_ABORT.into());
+        Self(Arc::new(Details { status, message, type_name, original, origin, is_refusal, abort }))
     }
 
     /// The kind of failure.
@@ -154,6 +161,27 @@ impl Error {
 
     pub(crate) fn is_refusal(&self) -> bool {
         self.0.is_refusal.load(Ordering::Relaxed)
+    }
+
+    /// Has it spare the actor of the first call that it fails. To others it is an ordinary failure.
+    pub fn mark_as_abort(&self) {
+        self.0.abort.store(ABORTING, Ordering::Relaxed);
+    }
+
+    /// Whether it has been marked so, and has yet to fail a call.
+    pub fn is_abort(&self) -> bool {
+        self.0.abort.load(Ordering::Relaxed) == ABORTING
+    }
+
+    /// It has failed a call of the actor at that address, or a task. The caller has yet to hear.
+    pub(crate) fn end_abort(&self, actor: Option<usize>) {
+        let (abort, spared) = (&self.0.abort, actor.unwrap_or(ABORTED));
+        _ = abort.compare_exchange(ABORTING, spared, Ordering::Relaxed, Ordering::Relaxed);
+    }
+
+    /// Whether it is an abort of the actor at that address.
+    pub(crate) fn spares(&self, actor: usize) -> bool {
+        self.0.abort.load(Ordering::Relaxed) == actor
     }
 }
 

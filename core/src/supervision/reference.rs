@@ -3,15 +3,15 @@
 //! A host holds a reference as a handle, and [`from_handle`] finds the [`Reference`] behind that. A
 //! later layer adds a kind by implementing the trait for its object, and calling [`register_kind`].
 
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crate::actor::call::Request;
 use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::handle::{Kind, Typed};
 use crate::base::runtime::{Part, part};
-use crate::base::value::Arguments;
-use crate::base::{Handle, Header, RUNTIME, Ref, Result, Value, error};
+use crate::base::{Handle, Header, RUNTIME, Ref, Result, Status, Value, error};
 use crate::exec::timer::Schedule;
 use crate::exec::timer::TimerBody;
 use crate::exec::{Future, Outcome, Promise, Subject};
@@ -22,7 +22,7 @@ use crate::supervision::supervisor::Supervisor;
 /// See [`Reference::accept`].
 pub type Accepted = Result<Option<Ref<Future>>>;
 
-/// What a named call can be sent to.
+/// What a named or typed call can be sent to.
 pub trait Reference: Sync {
     /// The object that implements it.
     fn handle(&self) -> &Header;
@@ -32,12 +32,7 @@ pub trait Reference: Sync {
     fn accept(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted;
 
     /// Calls a method later. What has no mailbox of its own uses a [`Relay`](super::relay::Relay).
-    fn set_timer(
-        &self,
-        method: &CStr,
-        arguments: Arguments<'_>,
-        schedule: Schedule,
-    ) -> Result<TimerBody>;
+    fn set_timer(&self, request: Request<'_>, schedule: Schedule) -> Result<TimerBody>;
 
     /// Stops it for good. The future is ready when it has exited, and fails as
     /// [`Actor::stop_future`] does.
@@ -52,6 +47,25 @@ pub trait Reference: Sync {
     /// The actors of this process that take its calls or, during a restart, took them last.
     fn actors(&self) -> Vec<Ref<Actor>> {
         Vec::new()
+    }
+
+    /// Whether it takes calls, or will after a restart.
+    fn is_alive(&self) -> bool;
+
+    /// The name of its actor, or of its first worker.
+    fn name(&self) -> CString;
+
+    /// Its calls that are queued, delayed, suspended or running.
+    fn event_count(&self) -> usize;
+
+    /// The actors that are linked to the one that it stands for now.
+    fn links(&self) -> Vec<Ref<Actor>> {
+        Vec::new()
+    }
+
+    /// Whether it needs the [key](Request::key) of each call.
+    fn is_keyed(&self) -> bool {
+        false
     }
 
     /// The one actor that it stands for now. During a restart, this waits for the next.
@@ -107,20 +121,24 @@ pub(crate) fn known(handle: &Header) -> &dyn Reference {
 
 impl dyn Reference + '_ {
     /// Calls a method, and does not wait for it.
-    pub fn tell(&self, method: &CStr, arguments: Arguments<'_>, delivery: Delivery) -> Result {
-        let mut call = Envelope::call(method, arguments);
-        self.accept(&mut call, delivery).map(drop).map_err(|error| delivery.report(call, error))
+    pub fn tell(&self, request: Request<'_>, delivery: Delivery) -> Result {
+        let mut call = Envelope::call(request);
+        self.accept(&mut call, delivery).map(drop).map_err(|error| match error.status() {
+            // The sender itself has given it up, as when it could not build it.
+            Status::Cancelled => error,
+            _ => delivery.report(call, error),
+        })
     }
 
     /// Calls a method. Its result, or its refusal, arrives in the future.
-    pub fn ask(&self, method: &CStr, arguments: Arguments<'_>) -> Ref<Future> {
-        self.queue(Envelope::call(method, arguments), Envelope::set_reply)
+    pub fn ask(&self, request: Request<'_>) -> Ref<Future> {
+        self.queue(Envelope::call(request), Envelope::set_reply)
     }
 
     /// Calls a method, and neither blocks nor mutes. The future is ready when the call is within the
     /// receiver's bound, and cancelling it takes the call back.
-    pub fn tell_async(&self, method: &CStr, arguments: Arguments<'_>) -> Ref<Future> {
-        self.queue(Envelope::call(method, arguments), Envelope::set_admission)
+    pub fn tell_async(&self, request: Request<'_>) -> Ref<Future> {
+        self.queue(Envelope::call(request), Envelope::set_admission)
     }
 
     fn queue<'a>(
@@ -154,13 +172,8 @@ impl Reference for Actor {
         Actor::accept(self, envelope, delivery)
     }
 
-    fn set_timer(
-        &self,
-        method: &CStr,
-        arguments: Arguments<'_>,
-        schedule: Schedule,
-    ) -> Result<TimerBody> {
-        self.call_method_later(method, &arguments, schedule)
+    fn set_timer(&self, request: Request<'_>, schedule: Schedule) -> Result<TimerBody> {
+        self.call_method_later(request, schedule)
     }
 
     fn stop(&self) -> Ref<Future> {
@@ -181,6 +194,22 @@ impl Reference for Actor {
         vec![self.to_ref()]
     }
 
+    fn is_alive(&self) -> bool {
+        !self.is_closing()
+    }
+
+    fn name(&self) -> CString {
+        Actor::name(self).into()
+    }
+
+    fn event_count(&self) -> usize {
+        Actor::event_count(self)
+    }
+
+    fn links(&self) -> Vec<Ref<Actor>> {
+        self.linked()
+    }
+
     fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {
         Ok(self.to_ref())
     }
@@ -191,10 +220,6 @@ impl Reference for Actor {
 }
 
 impl Worker for Actor {
-    fn has_stopped(&self) -> bool {
-        self.is_closing()
-    }
-
     fn load(&self) -> Option<usize> {
         self.is_available().then(|| self.event_count())
     }
@@ -220,12 +245,12 @@ pub(crate) fn exit_of(actor: &Actor, map: fn(&Outcome) -> Outcome) -> Ref<Future
 
 #[cfg(all(test, not(loom)))]
 mod tests {
-    use std::ffi::CString;
     use std::sync::Mutex;
 
     use super::*;
     use crate::actor;
     use crate::base::handle::{WeakHandle, WeakTarget};
+    use crate::base::value::Arguments;
     use crate::supervision::registry;
     use crate::supervision::relay::Relay;
     use crate::supervision::router::Routing;
@@ -242,7 +267,9 @@ mod tests {
         }
 
         fn accept(&self, envelope: &mut Envelope<'_>, _: Delivery) -> Accepted {
-            if let Envelope::Call { method, arguments, reply, .. } = envelope.take() {
+            if let Envelope::Call { request: Request::Named { method, arguments }, reply, .. } =
+                envelope.take()
+            {
                 let is_last = *method == *c"quit";
                 CALLS.lock().unwrap().push(method.into_owned());
                 let mut made = Value::default();
@@ -255,13 +282,20 @@ mod tests {
             Ok(None)
         }
 
-        fn set_timer(
-            &self,
-            name: &CStr,
-            arguments: Arguments<'_>,
-            when: Schedule,
-        ) -> Result<TimerBody> {
-            Relay::default().set_timer(self, ("foreign", &|| None), name, arguments, when)
+        fn set_timer(&self, request: Request<'_>, when: Schedule) -> Result<TimerBody> {
+            Relay::default().set_timer(self, ("foreign", &|| None), request, when)
+        }
+
+        fn is_alive(&self) -> bool {
+            !self.exit().is_ready()
+        }
+
+        fn name(&self) -> CString {
+            c"foreign".into()
+        }
+
+        fn event_count(&self) -> usize {
+            0
         }
 
         fn stop(&self) -> Ref<Future> {
@@ -288,10 +322,6 @@ mod tests {
     }
 
     impl Worker for Foreign {
-        fn has_stopped(&self) -> bool {
-            self.exit().is_ready()
-        }
-
         fn load(&self) -> Option<usize> {
             self.is_available().then_some(0)
         }
@@ -306,13 +336,13 @@ mod tests {
 
         registry::register(c"foreign", &*foreign).unwrap();
         let found = registry::lookup(c"foreign").unwrap();
-        let router = Router::new(&[known(&found)], Routing::LeastBusy).unwrap();
+        let router = Router::new(&[known(&found)], Routing::LeastBusy, None).unwrap();
         let router: &dyn Reference = &*router;
-        let none = || Arguments::items(&[]).unwrap();
-        assert!(router.ask(c"echo", none()).read().unwrap().is_ok());
+        let call = |name| Request::named(name, Arguments::items(&[]).unwrap());
+        assert!(router.ask(call(c"echo")).read().unwrap().is_ok());
 
         let soon = Schedule::After(Duration::from_millis(1));
-        known(&found).set_timer(c"quit", none(), soon).unwrap();
+        known(&found).set_timer(call(c"quit"), soon).unwrap();
         actor::wait(&router.exit(), Duration::from_secs(30)).unwrap();
         assert_eq!(*CALLS.lock().unwrap(), [c"echo", c"quit"].map(CString::from));
         assert!(registry::lookup(c"foreign").is_err());

@@ -72,6 +72,11 @@ pub fn lookup(name: &CStr) -> Result<Ref<Header>> {
     Ok(supervised_ref(&target).unwrap_or(target))
 }
 
+/// Every name that is taken, in the order of their bytes.
+pub fn names() -> Vec<CString> {
+    RUNTIME.registry.lock().keys().cloned().collect()
+}
+
 /// Frees the name.
 pub fn unregister(name: &CStr) -> Result {
     let entry = RUNTIME.registry.lock().remove(name);

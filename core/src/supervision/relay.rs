@@ -9,17 +9,18 @@
 //! refuses a call as closed. No call is sent or dropped under the relay's lock.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use crate::actor::call::Request;
 use crate::actor::{self, Actor, Delivery, Envelope, TimerId};
-use crate::base::value::Arguments;
 use crate::base::{
     Error, Handle, Header, Instant, Mutex, Phase, Ref, Result, Runtime, Status, UserData, error,
 };
 use crate::exec::timer::{Schedule, TimerBody};
 use crate::exec::{ActorHooks, Affinity, ExecutorHandle, current, progress};
+use crate::supervision::listing::first_helper_type;
 use crate::supervision::reference::{self, Reference};
 
 /// How long a close lets a send that is under way go on. One that takes longer is a dead letter.
@@ -49,8 +50,7 @@ struct State {
 
 struct RelayedCall {
     target: Ref<Header>,
-    method: CString,
-    arguments: Arguments<'static>,
+    request: Request<'static>,
     repeats: bool,
     key: DueKey,
     state: Arc<Mutex<State>>,
@@ -62,29 +62,33 @@ impl Relay {
         &self,
         target: &dyn Reference,
         model: Model<'_>,
-        method: &CStr,
-        arguments: Arguments<'_>,
+        request: Request<'_>,
         schedule: Schedule,
     ) -> Result<TimerBody> {
         let report = |error| Delivery::Reply.report("a timer", error);
         if matches!(schedule, Schedule::After(Duration::ZERO)) {
-            return send_now(target, Envelope::call(method, arguments)).map_err(report);
+            return send_now(target, Envelope::call(request)).map_err(report);
         }
         let (relay, number) = self.admit(model).map_err(report)?;
         let call = Arc::new(RelayedCall {
             target: target.handle().to_ref(),
-            method: method.into(),
-            arguments: arguments.to_owned(),
+            request: request.keep()?,
             repeats: matches!(schedule, Schedule::Every(_)),
             key: (relay.executor().now() + schedule.delay(), number),
             state: self.0.clone(),
         });
         let timed = call.clone();
-        let timer = relay.call_later(method, schedule, move |it| timed.send(it, Delivery::Wait))?;
+        let send = move |relay: &Actor| timed.send(relay, Delivery::Wait);
+        let timer = relay.call_later(call.request.name(), schedule, send)?;
         if !call.repeats {
             self.0.lock().delayed.insert(call.key, (timer.id, Arc::downgrade(&call)));
         }
         Ok(timer)
+    }
+
+    /// How many delayed calls it has yet to send.
+    pub fn event_count(&self) -> usize {
+        self.0.lock().delayed.len()
     }
 
     /// Gives the actor for a new timer, and the timer's number.
@@ -138,7 +142,7 @@ fn spawn(kind: &str, model: Option<&Actor>) -> Result<Ref<Actor>> {
     let options = actor::Options {
         name: &CString::new(name).expect("a name has no NUL"),
         executor: model.and_then(Actor::private_executor).filter(is_shareable),
-        context_type: context_type.and_then(progress::helper_type).unwrap_or_default(),
+        context_type: context_type.and_then(progress::helper_type).unwrap_or(first_helper_type()),
         ..Default::default()
     };
     let new = || Actor::new(options, UserData::default());
@@ -169,7 +173,7 @@ impl RelayedCall {
         if self.repeats && progress::is_tracing() && target.actors().iter().any(|it| it.is_busy()) {
             return;
         }
-        let mut call = Envelope::call(&self.method, self.arguments.borrowed());
+        let mut call = Envelope::call(self.request.lend());
         let Err(error) = target.accept(&mut call, delivery) else { return };
         if error.status() == Status::Closed {
             relay.stop();

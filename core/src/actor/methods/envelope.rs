@@ -1,21 +1,18 @@
 //! What a reference is handed, and passes on to an actor.
 
-use std::borrow::Cow;
-use std::ffi::CStr;
 use std::{fmt, mem};
 
-use crate::base::value::Arguments;
-use crate::base::{Error, Ref, Value, warning};
+use super::Request;
+use crate::actor::Delivery;
+use crate::base::{Error, Ref, Result, Value, warning};
 use crate::exec::{Future, Promise, Subject};
 
-/// A named call or a value, on its way through a reference to an actor.
+/// A call or a value, on its way through a reference to an actor.
 pub enum Envelope<'a> {
-    /// A call of a method.
+    /// A named or typed call.
     Call {
-        /// The method's name.
-        method: Cow<'a, CStr>,
-        /// What it is to get.
-        arguments: Arguments<'a>,
+        /// What is to be called.
+        request: Request<'a>,
         /// Where its result goes, if anywhere.
         reply: Option<Promise>,
         /// Settled once it is within its receiver's bound, if the sender has asked for that.
@@ -26,8 +23,9 @@ pub enum Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    pub(crate) fn call(method: &'a CStr, arguments: Arguments<'a>) -> Self {
-        Self::Call { method: method.into(), arguments, reply: None, admission: None }
+    #[inline]
+    pub(crate) fn call(request: Request<'a>) -> Self {
+        Self::Call { request, reply: None, admission: None }
     }
 
     pub(crate) fn set_reply(&mut self, promise: Promise) {
@@ -73,16 +71,44 @@ impl<'a> Envelope<'a> {
         self.promise()?.future()
     }
 
-    pub(super) fn name(&self) -> &CStr {
-        if let Self::Call { method, .. } = self { method } else { c"" }
+    /// See [`Request::key`]. A value is its own key.
+    pub(crate) fn key(&self) -> Option<u64> {
+        match self {
+            Self::Call { request, .. } => request.key(),
+            Self::Value(value) => value.routing_hash(),
+        }
     }
 
-    /// Moves the message out of a borrow, for a receiver that accepts it by keeping it.
+    /// How it goes to a receiver. A typed call that an earlier one has built, just before that
+    /// stopped, has used up its sender's arguments. So it is no longer refused for lack of room.
+    #[inline]
+    pub(crate) fn delivery(&self, wanted: Delivery) -> Delivery {
+        match self {
+            Self::Call { request: Request::Typed(call), .. }
+                if wanted == Delivery::Try && call.is_built() =>
+            {
+                Delivery::Queue
+            }
+            _ => wanted,
+        }
+    }
+
+    /// For a receiver that has room, and is about to [take](Self::take) it. It may run host code.
+    #[inline]
+    pub(crate) fn build(&mut self) -> Result {
+        if let Self::Call { request: Request::Typed(call), .. } = self {
+            let task = call.take_task()?;
+            call.put_task(task);
+        }
+        Ok(())
+    }
+
+    /// Moves the message out of a borrow, for a receiver that accepts it by keeping it. It must
+    /// have been [built](Self::build).
     pub(crate) fn take(&mut self) -> Envelope<'static> {
         match mem::replace(self, Self::Value(Value::default())) {
-            Self::Call { method, arguments, reply, admission } => {
-                let (method, arguments) = (method.into_owned().into(), arguments.to_owned());
-                Envelope::Call { method, arguments, reply, admission }
+            Self::Call { request, reply, admission } => {
+                Envelope::Call { request: request.into_owned(), reply, admission }
             }
             Self::Value(value) => Envelope::Value(value),
         }
@@ -100,7 +126,7 @@ impl<'a> Envelope<'a> {
 impl fmt::Display for Envelope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Call { method, .. } => write!(f, "a call to {method:?}"),
+            Self::Call { request, .. } => request.fmt(f),
             Self::Value(_) => f.write_str("a value"),
         }
     }

@@ -2,11 +2,13 @@
 //!
 //! A name is looked up when its call is sent, and the message holds the method that it found. A call
 //! straight to an actor is reserved and committed as any message is. Through another reference it
-//! travels in an [`Envelope`].
+//! travels in an [`Envelope`], as a [`TypedCall`] always does.
 
 mod envelope;
 mod index;
 mod method;
+mod request;
+mod typed;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
@@ -24,6 +26,7 @@ pub use envelope::Envelope;
 use index::Entry;
 pub use index::Index;
 pub use method::Method;
+pub use request::{Request, TypedCall};
 
 #[derive(Default)]
 pub struct Methods {
@@ -103,20 +106,31 @@ impl Actor {
         )
     }
 
-    /// Sets a timer for the method that has that `name` now.
+    /// Sets a timer. A named call is for the method that has that name now.
     pub(crate) fn call_method_later(
         &self,
-        name: &CStr,
-        arguments: &Arguments<'_>,
+        request: Request<'_>,
         schedule: Schedule,
     ) -> Result<TimerBody> {
         // In this order, since an exit removes the methods.
-        let (method, is_closing) = (self.method(name), self.is_closing());
+        let (method, is_closing) = (self.method_for(&request), self.is_closing());
         let method = if is_closing { Err(self.stopped()) } else { method };
         let method = method.map_err(|error| Delivery::Reply.report("a timer", error))?;
+        let (Some(method), Request::Named { method: name, arguments }) = (method, &request) else {
+            return self.call_typed_later(request, schedule);
+        };
         let mut made = Value::default();
         let values = method.prepare(arguments, &mut made).to_vec();
         self.call_later(name, schedule, move |actor| method.call(actor.context_pointer(), &values))
+    }
+
+    /// Fails if it cannot run `request`. A typed call needs no method.
+    #[inline]
+    fn method_for(&self, request: &Request<'_>) -> Result<Option<Method>> {
+        match request {
+            Request::Named { method, .. } => self.method(method).map(Some),
+            Request::Typed(call) => self.check_type(call).map(|()| None),
+        }
     }
 
     /// Sends it what `envelope` holds, as a reference does.
@@ -125,11 +139,15 @@ impl Actor {
         envelope: &mut Envelope<'_>,
         delivery: Delivery,
     ) -> Result<Option<Ref<Future>>> {
+        let delivery = envelope.delivery(delivery);
         let (name, arguments, reply, admission) = match envelope {
             Envelope::Value(value) => {
                 return self.send_value(value, delivery, false).map(|()| None);
             }
-            Envelope::Call { method, arguments, reply, admission } => {
+            Envelope::Call { request: Request::Typed(call), reply, admission } => {
+                return self.accept_typed(call, reply, admission, delivery);
+            }
+            Envelope::Call { request: Request::Named { method, arguments }, reply, admission } => {
                 (method, arguments, reply, admission)
             }
         };
@@ -158,10 +176,15 @@ impl Actor {
 
 /// For a supervisor and its references, which keep each call until it starts.
 impl Actor {
-    /// Finds the method for `envelope`, and fails if the actor would refuse it. It takes no permit.
-    pub(crate) fn check_call(&self, envelope: &Envelope<'_>, delivery: Delivery) -> Result<Method> {
+    /// Finds the method for `request`, if it needs one, and fails if the actor would refuse it. It
+    /// takes no permit.
+    pub(crate) fn check_call(
+        &self,
+        request: &Request<'_>,
+        delivery: Delivery,
+    ) -> Result<Option<Method>> {
         // In this order, since an exit removes the methods.
-        let (method, state) = (self.method(envelope.name()), self.word().state());
+        let (method, state) = (self.method_for(request), self.word().state());
         if state.is_closing() {
             return Err(self.stopped());
         } else if delivery != Delivery::Reply {
@@ -175,16 +198,15 @@ impl Actor {
         self.semaphore().filter(|_| !self.is_running()).cloned()
     }
 
-    /// A message that runs what `fetch` gives, which is `envelope` unless that has gone elsewhere.
+    /// A message that runs what `fetch` gives, unless that call has gone elsewhere.
     /// Nothing is lost if the message is refused or dropped.
     pub(crate) fn relay_message(
-        envelope: &Envelope<'_>,
-        method: Method,
+        method: Option<Method>,
         fetch: impl FnOnce() -> Option<Envelope<'static>> + Send + 'static,
     ) -> Task {
-        suggest_site(envelope.name());
+        method.as_ref().inspect(|method| suggest_site(method.name()));
         let run = move || {
-            let Some(Envelope::Call { arguments, reply, admission, .. }) = fetch() else {
+            let Some(Envelope::Call { request, reply, admission }) = fetch() else {
                 return;
             };
             let Some(future) = Promise::claim_for_step(reply.as_ref()) else {
@@ -196,10 +218,15 @@ impl Actor {
             admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
             let future = future.or_else(|| reply.as_ref().map(Promise::placeholder));
             ActorCall::with_running(|cx| {
-                cx.run_for(reply, future.as_deref(), || {
-                    let mut made = Value::default();
-                    method.call(cx.actor.context_pointer(), method.prepare(&arguments, &mut made));
-                    cx.dispose((method, arguments, made), drop);
+                cx.run_for(reply, future.as_deref(), || match (request, method) {
+                    (Request::Named { arguments, .. }, Some(method)) => {
+                        let mut made = Value::default();
+                        let values = method.prepare(&arguments, &mut made);
+                        method.call(cx.actor.context_pointer(), values);
+                        cx.dispose((method, arguments, made), drop);
+                    }
+                    (Request::Typed(mut call), _) => cx.run(call.take_task().expect("it is built")),
+                    (Request::Named { .. }, None) => unreachable!("`check_call` found its method"),
                 });
             });
         };

@@ -35,6 +35,15 @@ impl<'a> Arguments<'a> {
         Ok(Self(Form::Items(Cow::Borrowed(items))))
     }
 
+    /// `None` if there are none.
+    pub(crate) fn first(&self) -> Option<Value> {
+        match &self.0 {
+            Form::List(list) if list.is_nil() => None,
+            Form::List(list) => list.item(0).ok(),
+            Form::Items(items) => items.first().cloned(),
+        }
+    }
+
     /// The same, for as long as these last.
     pub(crate) fn borrowed(&self) -> Arguments<'_> {
         Arguments(match &self.0 {

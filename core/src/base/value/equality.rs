@@ -4,7 +4,7 @@
 //! remember the large parts that are shared, and take time in proportion to the distinct ones.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher, RandomState};
 use std::ptr;
 
 use super::{Container, Data, Field, Scalar, Value, ValueKind};
@@ -140,14 +140,24 @@ fn entries(map: &Container) -> impl Iterator<Item = (Key<'_>, &Value)> {
 }
 
 /// One walk that hashes. Each large part is hashed by itself, and only its digest goes on.
-struct Digests<'a> {
-    keys: &'a RandomState,
+struct Digests<'a, S> {
+    keys: &'a S,
     by_address: BTreeMap<usize, u64>,
+    has_met_opaque: bool,
 }
 
-impl Digests<'_> {
-    fn feed_contents(&mut self, value: &Value, state: &mut impl Hasher) {
+impl<'a, S: BuildHasher> Digests<'a, S> {
+    fn new(keys: &'a S) -> Self {
+        Self { keys, by_address: BTreeMap::new(), has_met_opaque: false }
+    }
+
+    fn feed_scalar(&mut self, value: &Value, state: &mut impl Hasher) {
+        self.has_met_opaque |= matches!(value.contents(), Some(Data::Opaque(_)));
         value.feed_scalar(state);
+    }
+
+    fn feed_contents(&mut self, value: &Value, state: &mut impl Hasher) {
+        self.feed_scalar(value, state);
         if let Some(Data::Map(map)) = value.contents() {
             let hash_of = |entry: &[Value]| {
                 let mut state = self.keys.build_hasher();
@@ -163,7 +173,7 @@ impl Digests<'_> {
 
     fn feed_item(&mut self, item: &Value, state: &mut impl Hasher) {
         if !item.contents().is_some_and(Data::is_large) {
-            return item.feed_scalar(state);
+            return self.feed_scalar(item, state);
         }
         let digest = self.by_address.get(&item.address()).copied().unwrap_or_else(|| {
             let mut own = self.keys.build_hasher();
@@ -181,7 +191,16 @@ impl Digests<'_> {
 impl Value {
     /// Hashes it into `state`. Its large parts are hashed one by one, with `keys`.
     pub(crate) fn feed(&self, state: &mut impl Hasher, keys: &RandomState) {
-        Digests { keys, by_address: BTreeMap::new() }.feed_contents(self, state);
+        Digests::new(keys).feed_contents(self, state);
+    }
+
+    /// A hash that is the same in every run, as a simulation needs. `None` if any part is opaque:
+    /// that is hashed by an address, which an equal object would not share.
+    pub fn routing_hash(&self) -> Option<u64> {
+        let keys = BuildHasherDefault::<DefaultHasher>::default();
+        let (mut digests, mut state) = (Digests::new(&keys), keys.build_hasher());
+        digests.feed_contents(self, &mut state);
+        (!digests.has_met_opaque).then(|| state.finish())
     }
 
     fn feed_scalar<H: Hasher>(&self, state: &mut H) {

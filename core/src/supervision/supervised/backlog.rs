@@ -47,7 +47,7 @@ pub(super) struct PendingCall {
 }
 
 /// A permit of a receiver's bound. Drop it after the lock.
-pub(super) struct Permit {
+pub(crate) struct Permit {
     semaphore: Arc<Semaphore>,
     state: PermitState,
 }
@@ -101,7 +101,7 @@ impl Permit {
 }
 
 /// What a reference's messages are waiting for: an actor's turn, or a restart.
-pub(super) struct Receiver {
+pub(crate) struct Receiver {
     pub actor: Option<Ref<Actor>>,
     /// The progress of the supervisor's decisions.
     pub restart: Ref<Future>,

@@ -16,12 +16,12 @@
 mod backlog;
 mod sending;
 
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::ptr;
 use std::time::Duration;
 
-use crate::actor::{self, Actor, Delivery, Envelope, call};
-use crate::base::value::Arguments;
+use crate::actor::call::{self, Request};
+use crate::actor::{self, Actor, Delivery, Envelope};
 use crate::base::{Error, Handle, Header, Mutex, Object, Ref, Result, Value, error, impl_body};
 use crate::exec::future::Condition;
 use crate::exec::timer::{Schedule, TimerBody};
@@ -29,7 +29,8 @@ use crate::exec::{Future, Interest, Outcome, Promise, Semaphore, Subject, curren
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::relay::Relay;
 use crate::supervision::router::Worker;
-use backlog::{Backlog, Receiver};
+use backlog::Backlog;
+pub(super) use backlog::{Permit, Receiver};
 use sending::Deferred;
 
 /// A supervised reference.
@@ -56,6 +57,8 @@ pub(crate) type Demand = Box<dyn FnOnce(&Supervised) + Send>;
 struct State {
     /// The latest actor, which may have exited.
     actor: Option<Ref<Actor>>,
+    /// That of the last actor, once it has been let go.
+    last_name: CString,
     is_vacant: bool,
     backlog: Backlog,
     /// Why it takes no more messages.
@@ -273,6 +276,7 @@ impl Supervised {
             return;
         };
         let Some(last) = state.actor.take() else { return };
+        state.last_name = last.name().into();
         let (left, on_demand) = (state.backlog.take_all(), state.on_demand.take());
         drop((state, on_demand));
         let error = match &reason {
@@ -305,13 +309,8 @@ impl Reference for Supervised {
         self.enqueue(envelope, delivery).map(|()| None)
     }
 
-    fn set_timer(
-        &self,
-        method: &CStr,
-        arguments: Arguments<'_>,
-        schedule: Schedule,
-    ) -> Result<TimerBody> {
-        self.relay.set_timer(self, ("supervised", &|| self.latest()), method, arguments, schedule)
+    fn set_timer(&self, request: Request<'_>, schedule: Schedule) -> Result<TimerBody> {
+        self.relay.set_timer(self, ("supervised", &|| self.latest()), request, schedule)
     }
 
     fn stop(&self) -> Ref<Future> {
@@ -346,6 +345,28 @@ impl Reference for Supervised {
         self.latest().into_iter().collect()
     }
 
+    fn is_alive(&self) -> bool {
+        self.state.lock().closed.is_none()
+    }
+
+    fn name(&self) -> CString {
+        let state = self.state.lock();
+        state.actor.as_ref().map_or(&*state.last_name, |actor| actor.name()).into()
+    }
+
+    fn event_count(&self) -> usize {
+        let state = self.state.lock();
+        let waiting = state.backlog.calls.len();
+        // Until it exits, the actor counts those itself.
+        let actor = state.actor.clone().filter(|_| !state.is_vacant);
+        drop(state);
+        actor.map_or(waiting, |actor| actor.event_count().max(waiting)) + self.relay.event_count()
+    }
+
+    fn links(&self) -> Vec<Ref<Actor>> {
+        self.latest().map(|actor| actor.linked()).unwrap_or_default()
+    }
+
     fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
         let deadline = current::now() + timeout;
         loop {
@@ -370,10 +391,6 @@ impl Reference for Supervised {
 }
 
 impl Worker for Supervised {
-    fn has_stopped(&self) -> bool {
-        self.state.lock().closed.is_some()
-    }
-
     fn is_available(&self) -> bool {
         self.current().is_some()
     }

@@ -18,7 +18,7 @@ pub(super) struct Deferred {
     /// The futures that have a new receiver, each with whether a deadlock search has visited it.
     futures: Vec<(Ref<Future>, bool)>,
     permits: Vec<Option<Permit>>,
-    methods: Vec<Method>,
+    methods: Vec<Option<Method>>,
 }
 
 impl Deferred {
@@ -71,6 +71,7 @@ impl Supervised {
                 error.status() == Status::Closed
                     && receiver.actor.as_ref().is_some_and(|actor| actor.is_closing())
             };
+            let delivery = envelope.delivery(delivery);
             match self.offer(&receiver, envelope, delivery) {
                 Ok(true) => return Ok(()),
                 Err(error) if !is_gone(&error) => return Err(error),
@@ -90,10 +91,14 @@ impl Supervised {
             (Some(actor), Envelope::Value(value)) => {
                 return actor.send_value(value, delivery, true).map(|()| true);
             }
-            (Some(actor), _) => Some(actor.check_call(envelope, delivery)?),
+            (Some(actor), Envelope::Call { request, .. }) => actor.check_call(request, delivery)?,
             (None, _) => gate::admit_work().map(|()| None)?,
         };
         let permit = receiver.acquire_permit(envelope, delivery)?;
+        if let Err(error) = envelope.build() {
+            permit.into_iter().for_each(Permit::refund);
+            return Err(error);
+        }
         let mut state = self.state.lock();
         if state.closed.is_some() || !self.receiver(&mut state).is(receiver) {
             drop(state);
@@ -108,7 +113,7 @@ impl Supervised {
                 let number = state.backlog.calls_sent;
                 let _on_cancel = envelope.future().map(|it| it.observe(self.canceller(number)));
                 let mut call = PendingCall { envelope, permit, _on_cancel };
-                method.as_ref().inspect(|it| self.post_call(receiver, it, number, &mut call));
+                self.post_call(receiver, method.as_ref(), number, &mut call);
                 deferred.note(receiver, number, &call);
                 state.backlog.calls.insert(number, call);
             }
@@ -122,10 +127,16 @@ impl Supervised {
     }
 
     /// Sends the actor a call's number. If it refuses that, the call waits for the next actor.
-    fn post_call(&self, receiver: &Receiver, method: &Method, number: u64, call: &mut PendingCall) {
+    fn post_call(
+        &self,
+        receiver: &Receiver,
+        method: Option<&Method>,
+        number: u64,
+        call: &mut PendingCall,
+    ) {
         let Some(actor) = &receiver.actor else { return };
         let reference = self.to_ref();
-        let message = Actor::relay_message(&call.envelope, method.clone(), move || {
+        let message = Actor::relay_message(method.cloned(), move || {
             let PendingCall { envelope, permit, .. } = reference.remove(number)?;
             permit.into_iter().for_each(Permit::release);
             Some(envelope)
@@ -195,11 +206,12 @@ impl Supervised {
         let Some(actor) = &receiver.actor else { return };
         let mut refused = Vec::new();
         for (&number, call) in &mut state.backlog.calls {
+            let Envelope::Call { request, .. } = &call.envelope else { continue };
             // As a reply, since it was accepted before any shutdown.
-            match actor.check_call(&call.envelope, Delivery::Reply) {
+            match actor.check_call(request, Delivery::Reply) {
                 Ok(method) => {
                     deferred.transfer(&receiver, call);
-                    self.post_call(&receiver, &method, number, call);
+                    self.post_call(&receiver, method.as_ref(), number, call);
                     deferred.note(&receiver, number, call);
                     deferred.methods.push(method);
                 }

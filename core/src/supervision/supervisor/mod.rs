@@ -27,17 +27,18 @@ mod node;
 mod policy;
 mod strand;
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::actor::call::Request;
 use crate::actor::{self, Actor, Age, Delivery, Envelope};
-use crate::base::value::Arguments;
 use crate::base::{
     Error, Handle, Header, Object, Phase, RUNTIME, Ref, Result, UserData, error, impl_body,
 };
 use crate::exec::timer::{Schedule, TimerBody};
 use crate::exec::{ExecutorHandle, Future, Outcome, gate};
+use crate::supervision::listing::first_helper_type;
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::supervised::Supervised;
 pub use child::Factory;
@@ -93,7 +94,9 @@ impl Supervisor {
         let name = if name.is_empty() { c"supervisor" } else { name };
         // Its waits for children have timeouts of their own.
         let stop_timeout = Some(Duration::MAX);
-        let options = actor::Options { name, executor, stop_timeout, ..Default::default() };
+        let context_type = first_helper_type();
+        let options =
+            actor::Options { name, executor, stop_timeout, context_type, ..Default::default() };
         let own_actor = Actor::new(options, UserData::default())?;
         own_actor.start()?;
         Ok(Self::create(SupervisorBody(Node::new(own_actor, policy))))
@@ -146,7 +149,7 @@ impl Reference for Supervisor {
         Err(takes_no_calls())
     }
 
-    fn set_timer(&self, _: &CStr, _: Arguments<'_>, _: Schedule) -> Result<TimerBody> {
+    fn set_timer(&self, _: Request<'_>, _: Schedule) -> Result<TimerBody> {
         Err(Delivery::Reply.report("a timer", takes_no_calls()))
     }
 
@@ -167,6 +170,22 @@ impl Reference for Supervisor {
 
     fn exit(&self) -> Ref<Future> {
         self.exit_with(Outcome::clone)
+    }
+
+    fn is_alive(&self) -> bool {
+        !self.0.is_closed()
+    }
+
+    fn name(&self) -> CString {
+        self.own_actor().name().into()
+    }
+
+    fn event_count(&self) -> usize {
+        0
+    }
+
+    fn links(&self) -> Vec<Ref<Actor>> {
+        self.own_actor().linked()
     }
 
     fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {

@@ -83,6 +83,11 @@ impl Node {
         std::iter::successors(Some(other.clone()), above).any(|it| Arc::ptr_eq(&it, self))
     }
 
+    /// Whether it has begun to stop, or has given up.
+    pub fn is_closed(&self) -> bool {
+        self.own_actor.is_closing() || self.state.lock().is_closed
+    }
+
     /// True the first time.
     pub fn note_urgency(&self) -> bool {
         !mem::replace(&mut self.state.lock().is_urgent, true)
