@@ -89,6 +89,20 @@ public:
         throw Error(Status::InvalidArgument, "expected an actor of class " + detail::nameOf<T>());
     }
 
+    /// That of its latest actor, or of a router's first worker.
+    std::string actorName() const {
+        detail::Handle<actorrt_value> name;
+        detail::check(actorrt_ref_name(handle(), name.out()));
+        return Value(std::move(name)).as<std::string>();
+    }
+
+    /// The calls that are queued, delayed, suspended or running, in all the actors behind it.
+    std::size_t eventCount() const {
+        std::size_t count = 0;
+        detail::check(actorrt_ref_event_count(handle(), &count));
+        return count;
+    }
+
     explicit operator bool() const noexcept { return handle() != nullptr; }
     friend bool operator==(const ActorRef& a, const ActorRef& b) noexcept {
         return a.handle() == b.handle();
@@ -126,9 +140,7 @@ private:
         actorrt_site_announce(&method.site);
         const auto status =
             set(handle(), time.nanoseconds(), method.site.method, args.handle(), timer.out());
-        if (status != ACTORRT_CLOSED)
-            detail::check(status);
-        return Timer(std::move(timer));
+        return detail::timerOf(status, std::move(timer));
     }
 
     detail::Handle<actorrt_ref> _handle;
@@ -143,6 +155,14 @@ ActorRef makeBy(F& factory) {
     std::vector<Handle<actorrt_actor>> made;
     const Construction keeper(made);
     return factory();
+}
+
+/// Calls a C function whose last parameter is a new list.
+template <class Item, class List, class... Args>
+std::vector<Item> listOf(List list, Args... args) {
+    Handle<actorrt_value> items;
+    check(list(args..., items.out()));
+    return Value(std::move(items)).as<std::vector<Item>>();
 }
 
 } // namespace detail
@@ -177,6 +197,11 @@ inline ActorRef lookup(const std::string& name) {
     return ActorRef(std::move(found));
 }
 
+/// The names that are taken, sorted.
+inline std::vector<std::string> registeredNames() {
+    return detail::listOf<std::string>(actorrt_registry_names);
+}
+
 /// A reference to nothing is nil.
 template <class T>
 struct ValueConverter<
@@ -190,8 +215,8 @@ struct ValueConverter<
         if (value.isNil())
             return T();
         ActorRef actor(detail::Handle<actorrt_ref>::share(value.get<void*>(actorrt_value_get_ref)));
-        if constexpr (std::is_same_v<T, ActorRef>) {
-            return actor;
+        if constexpr (std::is_base_of_v<ActorRef, T>) {
+            return T(std::move(actor));
         } else {
             return actor.as<std::remove_reference_t<decltype(*std::declval<T>())>>();
         }

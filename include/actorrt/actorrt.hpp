@@ -17,6 +17,7 @@
 #include <actorrt/lifecycle.hpp>
 #include <actorrt/log.hpp>
 #include <actorrt/process.hpp>
+#include <actorrt/ref.hpp>
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/router.hpp>
 #include <actorrt/simulation.hpp>
@@ -30,3 +31,4 @@
 #include <actorrt/value.hpp>
 #include <actorrt/waiting.hpp>
 #include <actorrt/watcher.hpp>
+#include <actorrt/weak.hpp>

@@ -5,9 +5,13 @@
 
 #include <actorrt.h>
 
+#include <exception>
 #include <iosfwd>
+#include <memory>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
+#include <utility>
 
 namespace actorrt {
 
@@ -62,6 +66,55 @@ private:
     Status _status;
     /// A string whose copy cannot throw, as an exception's must not.
     std::runtime_error _typeName;
+};
+
+/// Throw it to fail the running call with `exception`, and leave the actor unharmed whatever its
+/// error policy. The caller, or else caughtException, gets that exception and not this one.
+class Abort : public std::exception {
+public:
+    explicit Abort(std::exception_ptr exception) noexcept : _exception(std::move(exception)) {
+        if (!_exception) {
+            _exception = std::make_exception_ptr(
+                Error(Status::InvalidArgument, "the exception of an Abort is null"));
+        }
+    }
+
+    /// The exception that is being handled keeps its own class. Any other is copied as an E.
+    template <class E, class Plain = std::decay_t<E>,
+              class = std::enable_if_t<!std::is_same_v<Plain, Abort> &&
+                                       !std::is_same_v<Plain, std::exception_ptr>>>
+    explicit Abort(E&& exception)
+        : Abort(isBeingHandled<Plain>(exception)
+                    ? std::current_exception()
+                    : std::make_exception_ptr<Plain>(std::forward<E>(exception))) {}
+
+    const std::exception_ptr& original() const noexcept { return _exception; }
+
+    /// That of its exception.
+    const char* what() const noexcept override {
+        try {
+            std::rethrow_exception(_exception);
+        } catch (const std::exception& inner) {
+            return inner.what();
+        } catch (...) {
+            return "a call was aborted";
+        }
+    }
+
+private:
+    template <class E>
+    static bool isBeingHandled(const E& exception) noexcept {
+        try {
+            if (const std::exception_ptr current = std::current_exception())
+                std::rethrow_exception(current);
+        } catch (const E& handled) {
+            return std::addressof(handled) == std::addressof(exception);
+        } catch (...) {
+        }
+        return false;
+    }
+
+    std::exception_ptr _exception;
 };
 
 namespace detail {

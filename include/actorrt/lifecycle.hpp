@@ -6,9 +6,11 @@
 
 #include <actorrt/actor_ref.hpp>
 
+#include <cstddef>
 #include <exception>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace actorrt {
 
@@ -22,6 +24,19 @@ inline Future<void> stop(const ActorRef& actor) {
 /// Like stop, but it drops the queued messages and fails the actor's current waits.
 inline Future<void> kill(const ActorRef& actor) {
     return detail::makeFuture<void>(actorrt_ref_kill, actor.handle());
+}
+
+/// Whether it takes calls, or will after a restart. That ends as soon as it is stopped, is killed
+/// or crashes. A router is alive while any of its workers is.
+inline bool isAlive(const ActorRef& actor) noexcept {
+    bool alive = false;
+    actorrt_ref_is_alive(actor.handle(), &alive);
+    return alive;
+}
+
+/// The actors of every language that are alive, oldest first.
+inline std::vector<ActorRef> actors() {
+    return detail::listOf<ActorRef>(actorrt_actor_list);
 }
 
 /// The news that an actor has ended.
@@ -65,6 +80,11 @@ inline void unlink(const ActorRef& a, const ActorRef& b) {
     detail::check(actorrt_actor_unlink(a.resolve().get(), b.resolve().get()));
 }
 
+/// The actors that are linked to it, oldest link first.
+inline std::vector<ActorRef> links(const ActorRef& actor) {
+    return detail::listOf<ActorRef>(actorrt_ref_links, actor.handle());
+}
+
 /// Has `actor` run `handler`, a method or a lambda that takes an Exit, when a linked actor exits
 /// for any reason, instead of crashing with it.
 template <class F>
@@ -72,6 +92,12 @@ void trapExits(Actor* actor, F handler) {
     const auto trapping = ActorRef(actor).resolve();
     detail::check(actorrt_actor_trap_exits(trapping.get(), detail::notifyExit<F>,
                                            new F(std::move(handler)), detail::deleteContext<F>));
+}
+
+/// Stops trapping exits. A notice that is already queued still runs.
+inline void trapExits(Actor* actor, std::nullptr_t) {
+    detail::check(
+        actorrt_actor_trap_exits(ActorRef(actor).resolve().get(), nullptr, nullptr, nullptr));
 }
 
 /// Has `watcher` run `handler`, a method or a lambda that takes an Exit, once, when `target` exits.

@@ -4,6 +4,10 @@
 #include <actorrt/detail/push_macros.hpp>
 
 #include <actorrt/actor_ref.hpp>
+#include <actorrt/detail/factory.hpp>
+#include <actorrt/ref.hpp>
+#include <actorrt/router.hpp>
+#include <actorrt/weak.hpp>
 
 #include <cstddef>
 #include <exception>
@@ -50,13 +54,16 @@ struct SupervisorOptions {
 /// Restarts its children when they fail. Copies share it. Stopping it, or dropping the last copy,
 /// stops the children, last first.
 class Supervisor : public ActorRef {
+    template <class T>
+    static constexpr bool isActor = std::is_convertible_v<T*, const Actor*>;
+
 public:
     explicit Supervisor(const SupervisorOptions& options = {}) : ActorRef(create(options)) {}
     explicit Supervisor(Strategy strategy) : Supervisor(SupervisorOptions{strategy}) {}
 
     /// Calls `factory` to make a child: now, on this thread, and on a worker for each restart.
     /// Returns a reference that outlives the restarts.
-    template <class F>
+    template <class F, std::enable_if_t<!isActor<F>, int> = 0>
     ActorRef supervise(F factory, Restart restart = Restart::OnFailure) const {
         static_assert(std::is_invocable_r_v<ActorRef, F&>,
                       "actorrt: supervise needs a function that makes an actor, not an actor");
@@ -70,6 +77,37 @@ public:
         return ActorRef(detail::Handle<actorrt_ref>::share(child.get()));
     }
 
+    /// The same for a T, which each time is made from copies of `args`.
+    template <class T, class... Args, std::enable_if_t<isActor<T>, int> = 0>
+    Ref<T> supervise(Restart restart, Args&&... args) const {
+        return {detail::Unchecked{},
+                supervise(detail::factoryOf<T>(std::forward<Args>(args)...), restart)};
+    }
+
+    template <class T, class... Args, std::enable_if_t<isActor<T>, int> = 0>
+    Ref<T> supervise(Args&&... args) const {
+        return supervise<T>(Restart::OnFailure, std::forward<Args>(args)...);
+    }
+
+    /// Like Router::of, but each worker is a child, and so are those that a resize adds. The router
+    /// does not keep the supervisor alive.
+    template <class T, class... Args>
+    RouterOf<T> superviseRouter(Routing routing, std::size_t count, Args&&... args) const {
+        auto addChild = [weak = Weak<ActorRef>(*this),
+                         make = detail::factoryOf<T>(std::forward<Args>(args)...)] {
+            const Supervisor supervisor(detail::Unchecked{}, weak.lock());
+            if (!supervisor)
+                throw Error(Status::Closed, "the router's supervisor has been dropped");
+            return Ref<T>(detail::Unchecked{}, supervisor.supervise(make));
+        };
+        return RouterOf<T>(count, std::move(addChild), routing);
+    }
+
+    template <class T, class... Args>
+    RouterOf<T> superviseRouter(std::size_t count, Args&&... args) const {
+        return superviseRouter<T>(Routing::RoundRobin, count, std::forward<Args>(args)...);
+    }
+
     /// Makes `inner` a child. When it gives up, this one restarts all the children of `inner`,
     /// whose references stay valid.
     void nest(const Supervisor& inner) const {
@@ -77,6 +115,9 @@ public:
     }
 
 private:
+    Supervisor(detail::Unchecked /*tag*/, ActorRef supervisor) noexcept
+        : ActorRef(std::move(supervisor)) {}
+
     template <class F>
     struct Factory {
         static actorrt_actor* make(void* data, actorrt_error** error) noexcept try {

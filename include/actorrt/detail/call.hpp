@@ -117,6 +117,9 @@ struct Argument<index, Param, CopiedSpan<Span>> {
     template <class Arg>
     Argument(std::in_place_t /*tag*/, Arg&& argument)
         : items(static_cast<Span>(std::forward<Arg>(argument))), view(items.view()) {}
+    Argument(const Argument& other) : items(other.items), view(items.view()) {}
+    Argument& operator=(const Argument&) = delete;
+    ~Argument() = default;
 
     template <bool repeats>
     std::conditional_t<std::is_lvalue_reference_v<Param>, Span&, Span&&> pass() {

@@ -56,8 +56,8 @@ void callHook(void* options) noexcept {
 
 inline constexpr const char* exceptionTag = "std::exception_ptr";
 
-/// The exception being handled, as an error that C++ can rethrow and other languages can read.
-[[gnu::cold]] inline Handle<actorrt_error> currentError() noexcept {
+/// Like currentError, for an exception that is no Abort.
+[[gnu::cold]] inline Handle<actorrt_error> describeCurrentException() noexcept {
     Handle<actorrt_value> original;
     actorrt_value_create_opaque(exceptionTag, new std::exception_ptr(std::current_exception()),
                                 deleteContext<std::exception_ptr>, original.out());
@@ -82,6 +82,23 @@ inline constexpr const char* exceptionTag = "std::exception_ptr";
     return error;
 }
 
+/// The exception being handled, as an error that C++ can rethrow and other languages can read.
+[[gnu::cold]] inline Handle<actorrt_error> currentError() noexcept {
+    try {
+        throw;
+    } catch (const Abort& abort) {
+        try {
+            std::rethrow_exception(abort.original());
+        } catch (...) {
+            Handle<actorrt_error> error = currentError();
+            actorrt_error_mark_abort(error.get());
+            return error;
+        }
+    } catch (...) {
+        return describeCurrentException();
+    }
+}
+
 inline Handle<actorrt_error> errorOf(const std::exception_ptr& exception) noexcept {
     try {
         if (!exception)
@@ -100,7 +117,7 @@ inline Handle<actorrt_error> errorOf(actorrt_status status) noexcept {
 }
 
 /// The original exception if C++ threw it, and otherwise an Error.
-inline std::exception_ptr exceptionOf(actorrt_error* error) {
+inline std::exception_ptr originalOf(actorrt_error* error) {
     actorrt_status status = ACTORRT_FAILED;
     const char* type = nullptr;
     const char* message = nullptr;
@@ -111,6 +128,14 @@ inline std::exception_ptr exceptionOf(actorrt_error* error) {
         return *static_cast<std::exception_ptr*>(exception);
     }
     return std::make_exception_ptr(Error(static_cast<Status>(status), message, type));
+}
+
+/// What to throw for `error`. An Abort that has yet to fail a call, as from a coroutine that was
+/// called directly, goes on as one.
+inline std::exception_ptr exceptionOf(actorrt_error* error) {
+    bool isAbort = false;
+    actorrt_error_is_abort(error, &isAbort);
+    return isAbort ? std::make_exception_ptr(Abort(originalOf(error))) : originalOf(error);
 }
 
 /// Passes whatever `action` throws to `fail`, after leaving the catch block. If this thread dropped
