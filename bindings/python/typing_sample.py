@@ -49,6 +49,24 @@ async def accepted(supervisor: actorrt.Supervisor) -> None:
     actorrt.tell_all(counter.add, range(3))
 
 
+def routed(supervisor: actorrt.Supervisor) -> None:
+    router = assert_type(actorrt.Router([Counter(), Counter()], "by_key"), Counter)
+    assert_type(actorrt.Router(supervisor.supervise(Counter) for _ in range(2)), Counter)
+    assert_type(actorrt.Router.of(Counter, 4, 1, routing="least_busy"), Counter)
+    assert_type(supervisor.supervise_router(Counter, 4, start=1), Counter)
+    assert_type(actorrt.ask(router.add, 1), Future[int])
+    assert_type(actorrt.resize(router, 3), Future[None])
+    assert_type(actorrt.is_alive(supervisor), bool)
+    assert_type(actorrt.registered_names(), list[str])
+    router.addd(1)  # type: ignore[attr-defined]
+    supervisor.supervise(Counter).add("one")  # type: ignore[arg-type]
+    actorrt.Router([router], "random")  # type: ignore[arg-type]
+
+
+def positive(n: int) -> int:
+    return n if n > 0 else actorrt.abort(ValueError(n))
+
+
 def refused(counter: Counter) -> None:
     Counter("one")  # type: ignore[arg-type]
     counter.addd(1)  # type: ignore[attr-defined]

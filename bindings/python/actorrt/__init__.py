@@ -19,6 +19,7 @@ from ._errors import (
     NotFound,
     RemoteError,
     Timeout,
+    abort,
 )
 from ._event_loop import EventLoop
 from ._events import Change, Disconnect, DisconnectReason, PathEvent, Ready
@@ -27,11 +28,14 @@ from ._futures import Promise, delay, when_all, when_any
 from ._lifecycle import (
     Exit,
     actor_name,
+    actors,
     current,
     demonitor,
     event_count,
+    is_alive,
     kill,
     link,
+    links,
     monitor,
     stop,
     trap_exits,
@@ -56,8 +60,16 @@ from ._pool import ThreadPool
 from ._pool_future import PoolFuture
 from ._process import set_exit_grace, shutdown
 from ._queues import DelayQueue, FifoQueue, MixedQueue, PriorityQueue, TaskQueue
-from ._registry import lookup, lookup_space, register, register_space, unregister, unregister_space
-from ._router import Router
+from ._registry import (
+    lookup,
+    lookup_space,
+    register,
+    register_space,
+    registered_names,
+    unregister,
+    unregister_space,
+)
+from ._router import Router, resize
 from ._simulation import SeedFailed, Simulation
 from ._spaces import ANY, PileSpace, QueueSpace, RandomSpace, SequentialSpace, StackSpace
 from ._streams import Framing, Stream, StreamOptions
@@ -124,7 +136,9 @@ __all__ = [
     "Tls",
     "UdpSocket",
     "Watcher",
+    "abort",
     "actor_name",
+    "actors",
     "ask",
     "asynchronize",
     "current",
@@ -135,8 +149,10 @@ __all__ = [
     "exclusive",
     "get_include",
     "get_library_dir",
+    "is_alive",
     "kill",
     "link",
+    "links",
     "lookup",
     "lookup_space",
     "monitor",
@@ -145,6 +161,8 @@ __all__ = [
     "receive_async",
     "register",
     "register_space",
+    "registered_names",
+    "resize",
     "send",
     "set_debug",
     "set_exit_grace",

@@ -3,6 +3,7 @@
 import concurrent.futures
 import queue
 import sys
+from typing import NoReturn
 
 from . import _native
 
@@ -81,6 +82,21 @@ class RemoteError(Error):
 
 class NoRoom(Full, Timeout):
     """A send's timeout ran out, which is both."""
+
+
+def abort(exception: BaseException | type[BaseException]) -> NoReturn:
+    """Raise `exception`, so that it fails the running call and leaves the actor unharmed.
+
+    That holds whatever the actor's `on_error`. The caller, or else `caught_exception`, gets it.
+    """
+    raised: object = exception() if isinstance(exception, type) else exception
+    if not isinstance(raised, BaseException):
+        raise TypeError(f"expected an exception, not {exception!r}")
+    _native.mark_abort(raised)
+    try:
+        raise raised
+    finally:
+        del exception, raised  # Its traceback leads here.
 
 
 # The numbers are those of `actorrt_status`, and `NO_ROOM` in the native module.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, overload
 from . import _hooks, _native
 from ._actor import Reference
 from ._calls import from_inside
+from ._errors import Closed, Inherited
 from ._native import Future
 from ._supervisor import Supervisor, reference_to
 
@@ -67,7 +68,10 @@ class _Listener:
 
 
 def trap_exits(actor: Reference, handler: Handler | None) -> None:
-    """Have `actor` run `handler(exit)` when a linked actor ends, in place of crashing."""
+    """Have `actor` run `handler(exit)` when a linked actor ends, in place of crashing.
+
+    With `None` it stops trapping them.
+    """
     _native.trap_exits(actor, None if handler is None else _Listener(actor, handler))
 
 
@@ -89,9 +93,25 @@ def monitor(*arguments: Any, **named: Any) -> Future[None] | None:
     raise TypeError("monitor takes a target, or a watcher, a target and a handler")
 
 
-def actor_name(actor: Reference) -> str:
-    """Return the name given to `spawn`, or else that of the class."""
-    return _native.actor_name(actor)
+def is_alive(actor: Reference | Supervisor) -> bool:
+    """Return whether it takes calls, or will after a restart.
+
+    That ends as soon as it is stopped, is killed or crashes. A router is alive while any worker is.
+    """
+    try:
+        return _native.is_alive(reference_to(actor))
+    except (Closed, Inherited):  # It is a `self` whose actor is gone, or is the parent process's.
+        return False
+
+
+def actors() -> list[Any]:
+    """Return the proxies of the actors of every language that are alive, oldest first."""
+    return _native.actors()
+
+
+def actor_name(actor: Reference | Supervisor) -> str:
+    """Return the name given to `spawn`, or else that of the class. A router has its workers'."""
+    return _native.actor_name(reference_to(actor))
 
 
 def event_count(actor: Reference) -> int:
@@ -112,6 +132,11 @@ def link(actor: Reference, other: Reference) -> None:
 def unlink(actor: Reference, other: Reference) -> None:
     """Remove the link, if there is one."""
     _native.unlink(actor, other)
+
+
+def links(actor: Reference) -> list[Any]:
+    """Return the proxies of the actors that are linked to it, oldest link first."""
+    return _native.links(actor)
 
 
 def demonitor(watcher: Reference, target: Reference) -> None:

@@ -22,6 +22,11 @@ def unregister(name: str) -> None:
     _native.unregister(name)
 
 
+def registered_names() -> list[str]:
+    """Return the names that actors have, sorted."""
+    return _native.registered_names()
+
+
 def register_space(name: str, space: Space) -> None:
     """Give `space` a name that every language can look up. It is kept alive while it has one."""
     _native.register_space(name, space)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from . import _native, _settings
 from ._actor import Reference
-from ._errors import Inherited
+from ._errors import Closed, Inherited
+from ._router import Router, Routing
 from ._settings import Duration
 
 R = TypeVar("R", bound=Reference)
@@ -57,10 +59,37 @@ class Supervisor:
         make = functools.partial(factory, *args, **kwargs)
         # Made here, so that the caller gets its exception as it is.
         first = [_native.proxy_of(make())]
-        child: R = _native.supervise(
-            self._reference, when, lambda: first.pop() if first else make()
-        )
+
+        def make_child() -> Reference:
+            return first.pop() if first else make()
+
+        child: R = _native.supervise(self._reference, when, make_child)
+        # So that a weak reference to the proxy lasts for as long as it is a child.
+        vars(make_child)["proxy"] = child
         return child
+
+    def supervise_router(
+        self,
+        factory: Callable[..., R],
+        count: int,
+        /,
+        *args: Any,
+        routing: Routing = "round_robin",
+        restart: Literal["on_failure", "always", "never"] = "on_failure",
+        **kwargs: Any,
+    ) -> R:
+        """Like `Router.of`, but each worker is a child, and so are those that a resize adds.
+
+        The router does not keep the supervisor alive.
+        """
+        weak = weakref.ref(self)
+
+        def add_child() -> R:
+            if (supervisor := weak()) is None:
+                raise Closed("the router's supervisor has been dropped")
+            return supervisor.supervise(factory, *args, restart=restart, **kwargs)
+
+        return Router.of(add_child, count, routing=routing)
 
     def nest(self, inner: Supervisor) -> None:
         """Make `inner` a child: when it gives up, all of its children are restarted."""

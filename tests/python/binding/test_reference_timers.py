@@ -63,7 +63,6 @@ def test_a_stop_drops_the_timers_and_refuses_new_ones(kind, log):
     timer, reference = target.tell(after=NEVER).run(id, argument), weakref.ref(argument)
     del argument
     actorrt.stop(target).result(PATIENCE)
-    assert "Runner" in log.take("before 1 delayed call(s) were due")
     wait_until(lambda: reference() is None)
     assert not timer.cancel()
     log.allow("a timer was refused")
@@ -131,6 +130,4 @@ def end_only_python(kind):
 
 @on_each_kind
 def test_an_embedding_hosts_exit_drops_the_timers(kind):
-    out, err = run(end_only_python, kind=kind)
-    assert out == "False\n"
-    assert "before 1 delayed call(s) were due" in err
+    assert run(end_only_python, kind=kind) == ("False\n", "")

@@ -106,7 +106,6 @@ def test_a_stop_drops_timers_and_refuses_new_ones(log):
     assert not timer.cancel()
     with pytest.raises(actorrt.Closed):
         counter.tell(after=0).add(1)
-    log.take("1 delayed call")
     log.allow("refused")
 
 

@@ -161,6 +161,12 @@ impl ActorCell {
         self.state().instance.as_ref().is_some_and(|own| own.is(instance))
     }
 
+    /// A set for what must live as long as the actor, where the collector can see it.
+    pub fn keep_alive<'py>(&self, py: Python<'py>) -> Returned<'py> {
+        let fresh = PySet::empty(py)?.into_any();
+        Ok(self.state().keep_alive.get_or_insert_with(|| Held::new(fresh.clone())).bind(py).clone())
+    }
+
     /// Makes `context`, which is a copy of a caller's, that of a call of this actor.
     #[inline]
     pub fn adopt(&self, context: &Object<'_>) -> PyResult<()> {

@@ -4,6 +4,7 @@ pub mod blueprint;
 pub mod cell;
 pub mod decimal;
 pub mod guard;
+pub mod linger;
 pub mod marshal;
 pub mod proxy;
 pub mod snapshot;

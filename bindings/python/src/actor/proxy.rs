@@ -6,6 +6,7 @@ use std::{fmt, mem};
 
 use super::blueprint::{self, ActorClass, Blueprint, Kind, Member};
 use super::cell::{self, ActorCell, CellRef};
+use super::linger;
 use crate::capi::{Actor, ActorOf, Once, Reference};
 use crate::runtime::prelude::*;
 
@@ -15,7 +16,7 @@ pub enum Route {
     Direct { actor: ActorOf<CellRef>, cell: Py<ActorCell>, _life: Arc<()> },
     /// It is a router or a supervised reference. With no blueprint, its Python actors are of
     /// several classes.
-    Indirect(Reference, Option<Py<Blueprint>>),
+    Indirect { handle: Reference, blueprint: Option<Py<Blueprint>>, is_keyed: bool },
     /// Arguments are copied to values.
     Foreign(Reference),
 }
@@ -34,7 +35,7 @@ pub struct ProxyInit(pub Once<Proxy>);
 impl Proxy {
     pub fn of(py: Python<'_>, handle: Reference) -> PyResult<Bound<'_, Self>> {
         match ActorCell::of(py, handle.as_actor()) {
-            Some(cell) => Self::of_cell(&cell),
+            Some(cell) => Self::of_cell(&cell).and_then(|it| Self::let_linger(&it).map(|()| it)),
             None => Self::indirect(py, handle)?.into_object(py),
         }
     }
@@ -43,8 +44,27 @@ impl Proxy {
         let weak = cell.get().state().proxy.as_ref().map(|weak| weak.bind(cell.py()).clone());
         match weak.and_then(|weak| weak.upgrade()) {
             Some(proxy) => Ok(proxy.cast_into()?),
-            None => Self::direct(cell, cell.get().actor()?),
+            None => {
+                let actor = cell.get().actor()?;
+                let is_held = actor.reference_count()? > 1;
+                let proxy = Self::direct(cell, actor)?;
+                is_held.then(|| Self::let_linger(&proxy)).transpose().map(|_| proxy)
+            }
         }
+    }
+
+    /// For when something other than a proxy may hold its actor. See [`linger`].
+    pub fn let_linger(this: &Bound<'_, Self>) -> PyResult<()> {
+        match this.get().cell().is_some() && this.is_exact_instance_of::<Self>() {
+            true => linger::enable(this),
+            false => Ok(()),
+        }
+    }
+
+    /// Like `export`, for whoever is going to keep the handle.
+    pub fn share<'a>(this: &'a Bound<'_, Self>) -> PyResult<&'a Reference> {
+        Self::let_linger(this)?;
+        this.get().export(this.py())
     }
 
     pub fn direct<'py>(
@@ -71,7 +91,8 @@ impl Proxy {
             return Ok(Self(Route::Foreign(handle)));
         };
         let is_alike = others.iter().all(|it| it.get().class().cls.is(&first.get().class().cls));
-        Ok(Self(Route::Indirect(handle, is_alike.then(|| first.get().blueprint.clone_ref(py)))))
+        let blueprint = is_alike.then(|| first.get().blueprint.clone_ref(py));
+        Ok(Self(Route::Indirect { is_keyed: handle.is_keyed()?, handle, blueprint }))
     }
 
     /// As an instance of the proxy class of its actors.
@@ -86,7 +107,7 @@ impl Proxy {
     pub fn handle(&self) -> &Reference {
         match &self.0 {
             Route::Direct { actor, .. } => actor.cast(),
-            Route::Indirect(handle, _) | Route::Foreign(handle) => handle,
+            Route::Indirect { handle, .. } | Route::Foreign(handle) => handle,
         }
     }
 
@@ -110,7 +131,7 @@ impl Proxy {
     pub fn blueprint(&self) -> Option<&Blueprint> {
         match &self.0 {
             Route::Direct { cell, .. } => Some(cell.get().blueprint.get()),
-            Route::Indirect(_, blueprint) => blueprint.as_ref().map(Py::get),
+            Route::Indirect { blueprint, .. } => blueprint.as_ref().map(Py::get),
             Route::Foreign(_) => None,
         }
     }
@@ -135,7 +156,7 @@ impl Proxy {
 
     /// For actors of several classes, which are assumed to agree with the first.
     fn deferral_of(&self, name: &Str<'_>) -> Option<Py<PyAny>> {
-        let Route::Indirect(handle, _) = &self.0 else { return None };
+        let Route::Indirect { handle, .. } = &self.0 else { return None };
         let cell = ActorCell::of(name.py(), handle.actors().ok()?.first()?)?;
         let member = blueprint::find(&cell.get().class().members, name).ok()??;
         member.get().deferral.as_ref().map(|it| it.clone_ref(name.py()))

@@ -9,6 +9,7 @@ use crate::actor::proxy::{Proxy, Target};
 use crate::call::run::run_callback;
 use crate::capi::{Actor, ExitHandler, Future, Reference};
 use crate::runtime::prelude::*;
+use crate::value::import::import;
 
 #[pymethods]
 impl ActorCell {
@@ -83,9 +84,8 @@ impl ActorCell {
 
     /// A set for what must live as long as the actor, where the collector can see it.
     #[getter]
-    fn keep_alive<'py>(&self, py: Python<'py>) -> Returned<'py> {
-        let fresh = PySet::empty(py)?.into_any();
-        Ok(self.state().keep_alive.get_or_insert_with(|| Held::new(fresh.clone())).bind(py).clone())
+    fn get_keep_alive<'py>(&self, py: Python<'py>) -> Returned<'py> {
+        self.keep_alive(py)
     }
 
     fn release_instance(&self, py: Python<'_>) {
@@ -128,6 +128,8 @@ functions! {
     fn stop(&actor: Reference) -> capi::Result<Future> = Reference::stop;
     fn kill(&actor: Reference) -> capi::Result<Future> = Reference::kill;
     fn watch(&actor: Reference) -> capi::Result<Future> = Reference::watch;
+    fn is_alive(&actor: Reference) -> capi::Result<bool> = Reference::is_alive;
+    fn event_count(&actor: Reference) -> capi::Result<usize> = Reference::total_event_count;
     /// Free the name, or raise `NotFound`.
     fn unregister(name: &CStr) -> capi::Result = Reference::unregister;
 }
@@ -147,16 +149,30 @@ pub fn current(py: Python<'_>) -> PyResult<Option<Bound<'_, Proxy>>> {
     Actor::with_current(|actor| Proxy::of(py, actor.cast().clone())).transpose()
 }
 
-/// Return the name given to `spawn`, or else that of the class.
+/// Its cell, if it is itself a Python actor.
 #[pyfunction]
-pub fn actor_name(actor: Target<'_>) -> PyResult<String> {
-    Ok(actor.resolve()?.name()?.into())
+pub fn own_cell(py: Python<'_>, actor: Target<'_>) -> Option<Py<ActorCell>> {
+    actor.0.get().cell().map(|cell| cell.clone_ref(py))
 }
 
-/// Return how many calls are queued, delayed, suspended or running.
 #[pyfunction]
-pub fn event_count(actor: Target<'_>) -> capi::Result<usize> {
-    actor.handle().actors()?.iter().map(Actor::event_count).sum()
+pub fn actor_name<'py>(py: Python<'py>, actor: Target<'_>) -> Returned<'py> {
+    import(py, &actor.handle().name_value()?)
+}
+
+#[pyfunction]
+pub fn actors(py: Python<'_>) -> Returned<'_> {
+    import(py, &Reference::list_all()?)
+}
+
+#[pyfunction]
+pub fn links<'py>(py: Python<'py>, actor: Target<'_>) -> Returned<'py> {
+    import(py, &actor.handle().link_list()?)
+}
+
+#[pyfunction]
+pub fn registered_names(py: Python<'_>) -> Returned<'_> {
+    import(py, &Reference::registered_names()?)
 }
 
 /// Wait until the calls queued so far have run, but not for timers or suspended calls.
@@ -208,23 +224,12 @@ pub fn trap_exits(actor: Target<'_>, handler: Option<Object<'_>>) -> PyResult<()
 
 /// Give `actor` a name that every language can look up. It is kept alive until it ends.
 #[pyfunction]
-pub fn register(py: Python<'_>, name: &CStr, actor: Target<'_>) -> PyResult<()> {
-    Ok(Reference::register(name, actor.0.get().export(py)?)?)
+pub fn register(name: &CStr, actor: Target<'_>) -> PyResult<()> {
+    Ok(Reference::register(name, Proxy::share(&actor.0)?)?)
 }
 
 /// Return the proxy of the actor, of any language, that has the name, or raise `NotFound`.
 #[pyfunction]
 pub fn lookup<'py>(py: Python<'py>, name: &CStr) -> PyResult<Bound<'py, Proxy>> {
     Proxy::of(py, Reference::lookup(name)?)
-}
-
-#[pyfunction]
-pub fn router<'py>(
-    py: Python<'py>,
-    workers: Vec<Target<'py>>,
-    routing: u32,
-) -> PyResult<Bound<'py, Proxy>> {
-    let workers: PyResult<Vec<_>> =
-        workers.iter().map(|it| it.0.get().export(py).cloned()).collect();
-    Proxy::of(py, Reference::router(&workers?, routing)?.into_cast())
 }

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use crate::actor::blueprint::{self, Kind, Member};
 use crate::actor::proxy::{Proxy, Route, Target};
 use crate::call::future::{self, Future, with_refusal};
-use crate::call::message;
 use crate::call::run::{Call, Reader};
+use crate::call::{key, message};
 use crate::capi::{Draft, Reference};
 use crate::runtime::prelude::*;
 use crate::value::export::export;
@@ -174,8 +174,14 @@ impl Method {
                 Err(PyTypeError::new_err("an actor in another language takes no keyword arguments"))
             }
             (Route::Foreign(_), (args, None)) => export(args),
-            _ => Ok(message::seal(self.call(arguments)?, reader)?),
+            _ => Ok(message::seal(self.call(arguments)?, reader, self.key(arguments)?)?),
         }
+    }
+
+    /// `None` unless the call is for a router by key.
+    fn key<'py>(&self, (args, kwargs): Arguments<'_, 'py>) -> PyResult<Option<Value>> {
+        let is_keyed = matches!(self.proxy.get().0, Route::Indirect { is_keyed: true, .. });
+        is_keyed.then(|| key::of_call(self.member.bind(args.py()), args, kwargs)).transpose()
     }
 
     #[inline]
@@ -261,7 +267,7 @@ impl Method {
         let Route::Direct { actor, .. } = &proxy.0 else {
             let list = match &proxy.0 {
                 Route::Foreign(_) => self.named_arguments(arguments, Reader::Nobody)?,
-                _ => message::seal_for_timer(self.call(arguments)?)?,
+                _ => message::seal_for_timer(self.call(arguments)?, self.key(arguments)?)?,
             };
             self.announce(py)?;
             let set = if repeats { Reference::tell_every } else { Reference::tell_after };
@@ -269,6 +275,7 @@ impl Method {
                 .into_bound_py_any(py);
         };
         let call = self.call(arguments)?;
+        Proxy::let_linger(self.proxy.bind(py))?;
         self.announce(py)?;
         if repeats {
             return message::repeat(actor, time, call)?.into_bound_py_any(py);
@@ -389,10 +396,25 @@ pub fn bind(actor: Target<'_>, function: Object<'_>) -> PyResult<Method> {
 }
 
 handle_class! {
-    /// The means to cancel a delayed or repeating call. Dropping it cancels nothing.
+    /// The means to cancel a delayed or repeating call. Dropping it cancels nothing, but leaving
+    /// its `with` block does.
     Timer(capi::Timer) in "actorrt"
     forward {
         /// Prevent every call that has not started, and return whether there was any.
         fn cancel() -> bool;
+    }
+    impl {
+        fn __enter__(this: Py<Self>) -> Py<Self> {
+            this
+        }
+
+        #[pyo3(signature = (*_exception))]
+        fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
+            match self.0.cancel() {
+                // The child of a fork leaves the parent's timers alone.
+                Ok(_) | Err(Failure { status: capi::INHERITED, .. }) => Ok(()),
+                Err(failure) => Err(failure),
+            }
+        }
     }
 }

@@ -11,6 +11,7 @@ pub mod method;
 pub mod pool;
 pub mod process;
 pub mod proxy;
+pub mod router;
 pub mod space;
 pub mod spawn;
 pub mod steps;

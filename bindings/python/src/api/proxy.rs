@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::method::{Method, Mode, Sender, stash_error, stashed_error};
 use crate::actor::blueprint::Kind;
 use crate::actor::cell::{self, ActorCell};
+use crate::actor::linger;
 use crate::actor::proxy::{Proxy, ProxyInit, Route};
 use crate::runtime::prelude::*;
 
@@ -22,7 +23,8 @@ fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Str<'py>) -> Returned<'py> {
             false => method.into_bound_py_any(py),
         };
     }
-    let class = proxy.class().filter(|it| this.get_type().is(&it.proxy_class));
+    let class =
+        proxy.class().filter(|it| this.get_type().is(&it.proxy_class) || linger::is_enabled(this));
     match (text, class.map(|class| class.cls.bind(py))) {
         // So that `isinstance(Counter(), Counter)` holds.
         ("__class__", Some(class)) => Ok(class.clone().into_any()),
@@ -86,6 +88,13 @@ impl Proxy {
         self.cell().map_or((self.handle().address() >> 6).cast_signed(), |it| it.get().hash)
     }
 
+    fn __del__(this: &Bound<'_, Self>) {
+        if let Route::Direct { actor, cell, .. } = &this.get().0 {
+            // It fails only in the child of a fork, or while the interpreter ends.
+            _ = linger::finalize(this, actor, cell.get());
+        }
+    }
+
     fn __repr__(&self) -> String {
         self.to_string()
     }
@@ -105,7 +114,7 @@ impl Proxy {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         let (actor, cell) = match &self.0 {
             Route::Direct { actor, cell, .. } => (actor, cell),
-            Route::Indirect(_, blueprint) => return visit.call(blueprint),
+            Route::Indirect { blueprint, .. } => return visit.call(blueprint),
             Route::Foreign(_) => return Ok(()),
         };
         visit.call(cell)?;

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use crate::actor::proxy::{Proxy, Target};
-use crate::capi::{Actor, Error, Promise, Supervisor};
+use crate::capi::{Error, Promise, Reference, Supervisor};
 use crate::runtime::prelude::*;
 use crate::value::export::export;
 
@@ -23,21 +23,22 @@ pub fn supervisor<'py>(
 }
 
 fn build(py: Python<'_>, factory: &Held, promise: &Promise) -> PyResult<bool> {
-    Ok(match shim::call(factory.bind(py), ()).and_then(|it| export(&it.extract::<Target>()?.0)) {
+    let share = |Target(child)| Proxy::let_linger(&child).and_then(|()| export(&child));
+    Ok(match shim::call(factory.bind(py), ()).and_then(|it| share(it.extract()?)) {
         Ok(child) => promise.set_value(&child),
         Err(failure) => promise.set_error(&error::from_raised(py, failure)?),
     }?)
 }
 
 /// A restart may come on a native worker, which leaves the call to a Python one.
-fn build_and_wait(factory: Arc<Held>) -> Result<Actor, Error> {
+pub fn build_and_wait(factory: Arc<Held>) -> Result<Reference, Error> {
     let (promise, built) = Promise::new()?;
     workers::run_or_post(move |py| {
         _ = build(py, &factory, &promise).map_err(|error| shim::write_unraisable(py, error, None));
     });
     built.wait(Time::FOREVER)?;
     let (child, error) = built.outcome()?;
-    if error.is_null() { Ok(child.as_reference()?.as_actor().clone()) } else { Err(error) }
+    if error.is_null() { Ok(child.as_reference()?.clone()) } else { Err(error) }
 }
 
 #[pyfunction]
@@ -47,7 +48,9 @@ pub fn supervise<'py>(
     factory: Object<'py>,
 ) -> PyResult<Bound<'py, Proxy>> {
     let (py, supervisor): (_, &Supervisor) = (factory.py(), supervisor.handle().cast());
-    let factory = Callback::factory(Arc::new(Held::new(factory)), |it| build_and_wait(it.clone()));
+    let factory = Callback::factory(Arc::new(Held::new(factory)), |it| {
+        build_and_wait(it.clone()).map(Reference::into_cast)
+    });
     Proxy::of(py, block(py, || supervisor.supervise(restart, factory))?.into_cast())
 }
 

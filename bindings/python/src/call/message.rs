@@ -45,8 +45,8 @@ pub fn call_back(actor: &Actor, call: Call) -> Result<capi::Future> {
     actor.call_back(|| as_current_actor(|cell| call.run_once(cell, Reader::Python)))
 }
 
-/// A whole call as the one argument of a named call, so that a router or a supervised reference
-/// passes it on uncopied.
+/// A whole call as the last argument of a named call, so that a router or a supervised reference
+/// passes it on uncopied. Before it there is only the key, if the router needs one.
 type Envelope = Arc<Once<(Call, Reader)>>;
 
 // SAFETY: no other payload has this name.
@@ -59,12 +59,19 @@ unsafe impl Payload for Arc<Call> {
     const NAME: &'static CStr = c"python timer's call";
 }
 
-pub fn seal_for_timer(call: Call) -> Result<Value> {
-    Value::from_list(&[Value::opaque(Arc::new(call))?])
+pub fn seal_for_timer(call: Call, key: Option<Value>) -> Result<Value> {
+    with_key(Value::opaque(Arc::new(call))?, key)
 }
 
-pub fn seal(call: Call, reader: Reader) -> Result<Value> {
-    Value::from_list(&[Value::opaque(Arc::new(Once::new((call, reader))))?])
+pub fn seal(call: Call, reader: Reader, key: Option<Value>) -> Result<Value> {
+    with_key(Value::opaque(Arc::new(Once::new((call, reader))))?, key)
+}
+
+fn with_key(call: Value, key: Option<Value>) -> Result<Value> {
+    match key {
+        Some(key) => Value::from_list(&[key, call]),
+        None => Value::from_list(&[call]),
+    }
 }
 
 /// Runs any exposed method of a Python actor.
@@ -78,7 +85,7 @@ pub fn run_named(cell: &Bound<'_, ActorCell>, name: &CStr, arguments: &Value) {
         let args = PyTuple::new(py, import_items(py, arguments)?)?;
         Ok((Call::new(member, &args, None)?, Reader::OtherLanguage))
     };
-    let sealed = if let Ok([only]) = arguments.as_list() { Some(only) } else { None };
+    let sealed = if let Ok([call] | [_, call]) = arguments.as_list() { Some(call) } else { None };
     if let Some(call) = sealed.and_then(Value::payload::<Arc<Call>>) {
         // A router's workers may be in two of its runs at once, and cannot share a context.
         let context = call.context(py).and_then(|it| it.call_method0(intern!(py, "copy")));

@@ -1,4 +1,4 @@
-//! Actors, references to them, and supervisors.
+//! Actors, references to them, routers and supervisors.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
@@ -96,6 +96,7 @@ impl<C: ActorHooks> ActorOf<C> {
 
 pub type ExitHandler = sys::actorrt_exit_handler;
 pub type Factory = sys::actorrt_factory;
+pub type WorkerFactory = sys::actorrt_worker_factory;
 
 callback! {
     /// It gets the actor unless that was destroyed, its name, and the reason.
@@ -109,6 +110,20 @@ callback! {
     Factory, factory: Fn() -> std::result::Result<Actor, Error> =
     |f, data, error: *mut *mut sys::actorrt_error| -> *mut sys::actorrt_actor {
         into_raw(f(data).map_err(|it| error.write(into_raw(it).cast())).unwrap_or_default()).cast()
+    }
+}
+
+callback! {
+    WorkerFactory, worker_factory: Fn() -> std::result::Result<Reference, Error> =
+    |f, data, error: *mut *mut sys::actorrt_error| -> *mut c_void {
+        into_raw(f(data).map_err(|it| error.write(into_raw(it).cast())).unwrap_or_default())
+    }
+}
+
+impl Error {
+    calls! {
+        pub fn mark_abort(&self) = actorrt_error_mark_abort;
+        pub fn is_abort(&self) -> bool = actorrt_error_is_abort;
     }
 }
 
@@ -191,12 +206,17 @@ impl Reference {
         pub fn kill(&self) -> Future = actorrt_ref_kill;
         pub fn watch(&self) -> Future = actorrt_ref_watch;
         pub fn resolve(&self, timeout: Time) -> Actor = actorrt_ref_resolve;
+        pub fn is_alive(&self) -> bool = actorrt_ref_is_alive;
+        pub fn is_keyed(&self) -> bool = actorrt_ref_is_keyed;
+        pub fn total_event_count(&self) -> usize = actorrt_ref_event_count;
+        pub fn name_value(&self) -> Value = actorrt_ref_name;
         fn actor_list(&self) -> Value = actorrt_ref_actors;
+        pub fn link_list(&self) -> Value = actorrt_ref_links;
+        pub fn list_all() -> Value = actorrt_actor_list;
         pub fn register(name: &CStr, target: &Self) = actorrt_registry_add;
         pub fn lookup(name: &CStr) -> Self = actorrt_registry_lookup;
         pub fn unregister(name: &CStr) = actorrt_registry_remove;
-        pub fn router(workers: &[Self], routing: u32) -> Handle<sys::actorrt_router>
-            = actorrt_router_create;
+        pub fn registered_names() -> Value = actorrt_registry_names;
     }
 
     pub fn as_actor(&self) -> &Actor {
@@ -206,6 +226,22 @@ impl Reference {
     pub fn actors(&self) -> Result<Vec<Actor>> {
         let list = self.actor_list()?;
         list.as_list()?.iter().map(|it| Ok(it.as_reference()?.as_actor().clone())).collect()
+    }
+}
+
+impl Router {
+    calls! {
+        pub fn new(workers: &[Reference], routing: u32, factory: Callback<WorkerFactory>) -> Self
+            = actorrt_router_create_with_factory;
+    }
+
+    /// The inner error is the factory's, or the router's reason for refusing.
+    pub fn resize(&self, count: usize) -> Result<std::result::Result<Future, Error>> {
+        let (mut done, mut failure) = (Future::default(), Error::default());
+        // SAFETY: we hold it, and both outputs are NULL.
+        let status =
+            unsafe { sys::actorrt_router_resize(self.0, count, done.place(), failure.place()) };
+        failure.non_null().map_or_else(|| check(status).map(|()| Ok(done)), |it| Ok(Err(it)))
     }
 }
 

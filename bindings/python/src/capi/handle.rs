@@ -27,6 +27,7 @@ pub type Promise = Handle<sys::actorrt_promise>;
 pub type Queue = Handle<sys::actorrt_queue>;
 /// An actor, a router, a supervisor or a supervised reference, or a handle of unknown kind.
 pub type Reference = Handle<c_void>;
+pub type Router = Handle<sys::actorrt_router>;
 pub type Simulation = Handle<sys::actorrt_simulation>;
 pub type Space = Handle<sys::actorrt_space>;
 pub type Stream = Handle<sys::actorrt_stream>;

@@ -42,7 +42,24 @@ pub fn to_exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Option<Obje
     }
     let (status, type_name, message, original) = error.describe()?;
     let translated = || new_exception(py, (status, type_name.into(), message.into()));
-    Ok(Some(held::unwrap(py, &original).unwrap_or_else(translated)))
+    let exception = held::unwrap(py, &original).unwrap_or_else(translated);
+    if error.is_abort()? {
+        mark_abort(&exception)?;
+    }
+    Ok(Some(exception))
+}
+
+/// Where an exception carries the mark of an abort, until it becomes an error.
+fn abort_mark<'py>(exception: &Object<'py>) -> PyResult<(Dict<'py>, &'py Str<'py>)> {
+    let py = exception.py();
+    let attributes = slots::plain_getattr(exception, intern!(py, "__dict__"))?.cast_into()?;
+    Ok((attributes, intern!(py, "_actorrt_abort")))
+}
+
+/// Have `exception` spare the actor of the first call that it fails.
+#[pyfunction]
+pub fn mark_abort(exception: &Object<'_>) -> PyResult<()> {
+    abort_mark(exception).and_then(|(attributes, mark)| attributes.set_item(mark, true))
 }
 
 /// Its status, the name of its type and its message.
@@ -57,8 +74,11 @@ pub fn has_status(py: Python<'_>, error: &PyErr, status: u32) -> bool {
 /// An error that other languages can read, and that Python raises again as itself.
 pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
     let (status, type_name, message) = describe(exception)?;
-
-    Ok(Error::new(status, &type_name, &message, &held::wrap(exception)?)?)
+    let error = Error::new(status, &type_name, &message, &held::wrap(exception)?)?;
+    if abort_mark(exception).and_then(|(attributes, mark)| attributes.del_item(mark)).is_ok() {
+        error.mark_abort()?;
+    }
+    Ok(error)
 }
 
 pub fn from_raised(py: Python<'_>, raised: PyErr) -> PyResult<Error> {

@@ -1,0 +1,71 @@
+//! The key by which a router chooses a Python worker.
+//!
+//! Equal objects must have equal keys. Text, bytes, integers and tuples of those are copied, so that
+//! they have the key that another language gives them, and the same one in every run. Any other
+//! object has its hash.
+
+use pyo3::PyTypeInfo;
+
+use crate::actor::blueprint::Member;
+use crate::runtime::prelude::*;
+
+/// Tuples that nest deeper are hashed.
+const MAX_DEPTH: usize = 8;
+
+/// That of a call's first argument, which may have been passed by its name.
+pub fn of_call<'py>(
+    member: &Bound<'py, Member>,
+    args: &Tuple<'py>,
+    kwargs: Option<&Dict<'py>>,
+) -> PyResult<Value> {
+    let first = match (args.iter().next(), kwargs) {
+        (None, Some(kwargs)) => by_name(member, kwargs)?,
+        (first, _) => first,
+    };
+    let missing = || {
+        let name = &member.get().c_name;
+        Failure::invalid(format!("a router by key needs a first argument, and {name:?} got none"))
+    };
+    of(&first.ok_or_else(missing)?, 0)
+}
+
+fn by_name<'py>(member: &Bound<'py, Member>, kwargs: &Dict<'py>) -> PyResult<Option<Object<'py>>> {
+    let py = member.py();
+    let signature = Member::describe(member, intern!(py, "__signature__"))?;
+    let parameters = shim::getattr(&signature, intern!(py, "parameters"))?;
+    parameters.try_iter()?.next().map_or(Ok(None), |name| kwargs.get_item(name?))
+}
+
+/// The object as a `T`, unless its class has its own idea of what is equal.
+fn hashed_as<'a, 'py, T: PyTypeInfo>(object: &'a Object<'py>) -> Option<&'a Bound<'py, T>> {
+    let (plain, py) = (object.cast::<T>().ok()?, object.py());
+    let hash_of = |class: Bound<'py, PyType>| class.getattr(intern!(py, "__hash__")).ok();
+    (object.is_exact_instance_of::<T>()
+        || hash_of(object.get_type())?.is(&hash_of(py.get_type::<T>())?))
+    .then_some(plain)
+}
+
+fn of(object: &Object<'_>, depth: usize) -> PyResult<Value> {
+    let whole = |it: &Bound<'_, PyFloat>| {
+        Some(it.value() as i64).filter(|&number| number != i64::MAX && number as f64 == it.value())
+    };
+    let integer = || object.cast::<PyInt>().ok().and_then(|it| it.extract().ok());
+    Ok(if object.is_none() {
+        Value::default()
+    } else if let Some(text) = hashed_as::<PyString>(object).and_then(|it| it.to_str().ok()) {
+        Value::from_utf8(text.as_bytes())?
+    } else if let Some(bytes) = hashed_as::<PyBytes>(object) {
+        Value::from_bytes(bytes.as_bytes())?
+    } else if let Some(number) = integer().or_else(|| whole(object.cast().ok()?)) {
+        Value::from_int(number)?
+    } else if let Some(parts) = hashed_as::<PyTuple>(object).filter(|_| depth < MAX_DEPTH) {
+        let parts: PyResult<Vec<_>> = parts.iter().map(|part| of(&part, depth + 1)).collect();
+        Value::from_list(&parts?)?
+    } else if slots::is_unhashable(object) {
+        let class = object.get_type().name()?;
+        let message = format!("a router by key needs a hashable first argument, not a {class}");
+        return Err(PyTypeError::new_err(message));
+    } else {
+        Value::from_int(stdlib::builtin(object.py(), "hash", (object,))?.extract()?)?
+    })
+}
