@@ -203,6 +203,7 @@ TEST(only_the_calls_of_moved_keys_wait_for_their_old_worker) {
     CHECK(router.tellAsync(&Clerk::run, moves, mustNotRun).cancel());
     CHECK(router.ask(&Clerk::run, moves, mustNotRun).cancel());
     const auto sent = router.tellAsync(&Clerk::run, moves, journal.adding("beyond"));
+    router.tellAsync(&Clerk::run, moves, journal.adding("unwatched"));
     BlockedCall blocked([&] { return router.tell(&Clerk::run, moves, journal.adding("last")); });
     CHECK(!resized.ready() && !sent.ready());
     CHECK_TEXT(journal.text(), "");
@@ -212,7 +213,7 @@ TEST(only_the_calls_of_moved_keys_wait_for_their_old_worker) {
     resized.get(patience);
     sent.get(patience);
     CHECK_EQ(ownerOf(router, moves), 2);
-    CHECK_TEXT(journal.text(), "before, held, within, beyond, last");
+    CHECK_TEXT(journal.text(), "before, held, within, beyond, unwatched, last");
 }
 
 TEST(held_calls_run_in_order_whatever_stops_their_new_worker) {

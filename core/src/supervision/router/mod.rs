@@ -117,12 +117,13 @@ impl Router {
         self.members.lock().workers.clone()
     }
 
-    /// Its workers, and those that have been removed and are still draining.
+    /// The workers that have been removed and are still draining, and then the others. Keys move in
+    /// that direction, so whoever waits for each in turn misses no call.
     fn everyone(&self) -> Vec<Ref<Header>> {
         let members = self.members.lock();
         let (workers, leaving) = (members.workers.clone(), members.leaving.clone());
         drop(members);
-        workers.iter().cloned().chain(leaving.iter().filter_map(if_draining)).collect()
+        leaving.iter().filter_map(if_draining).chain(workers.iter().cloned()).collect()
     }
 
     fn for_everyone(&self, action: fn(&dyn Reference) -> Ref<Future>) -> Ref<Future> {
