@@ -1065,6 +1065,9 @@ enum actorrt_status actorrt_construction_slot(void ***slot);
 // is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
 // scheduler if that is NULL, takes over when it is closed, and cannot be dedicated or hosted.
 // Close it before releasing it: work that is left keeps it alive, and would never run.
+//
+// With a simulation's executor as `fallback`, it and its actors are simulated. Its descriptor is
+// then never readable: see `actorrt_hosted_wait`.
 enum actorrt_status actorrt_hosted_create(struct actorrt_executor *fallback,
                                           struct actorrt_executor **executor,
                                           int *descriptor);
@@ -1083,6 +1086,15 @@ enum actorrt_status actorrt_hosted_defer_wakes(struct actorrt_executor *executor
 
 // Whether anything is waiting for `actorrt_hosted_run`, even while wakes are deferred.
 enum actorrt_status actorrt_hosted_has_work(struct actorrt_executor *executor, bool *has_work);
+
+// For a simulated executor, in place of a poll: lets the simulation go on until the executor has
+// work, or `timeout_ns` has passed on its clock. Run the loop as a continuation on the simulation's
+// executor, and call this between its iterations. Each run then takes some of the waiting
+// messages, in an order drawn from the seed.
+//
+// It is ACTORRT_CLOSED once when the simulation has killed its actors to close, and after that
+// whenever nothing else can run. The loop should let them unwind, close the executor and return.
+enum actorrt_status actorrt_hosted_wait(struct actorrt_executor *executor, int64_t timeout_ns);
 
 // Says whether the host's loop is at work for the actors, so that `actorrt_shutdown` waits.
 enum actorrt_status actorrt_hosted_set_busy(struct actorrt_executor *executor, bool busy);

@@ -2,12 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use actorrt_core::actor;
 use actorrt_core::base::{Handle, tsan};
 use actorrt_core::hosted::{self, Hosted};
+use actorrt_core::{actor, simulation};
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{Out, give, guard, handle, optional_handle, required};
+use crate::boundary::{Out, duration, give, guard, handle, optional_handle, required};
 use crate::executor::actorrt_executor;
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
@@ -16,6 +16,9 @@ use crate::status::actorrt_status;
 /// is readable; it is borrowed, and lives as long as the executor. `fallback`, or the shared
 /// scheduler if that is NULL, takes over when it is closed, and cannot be dedicated or hosted.
 /// Close it before releasing it: work that is left keeps it alive, and would never run.
+///
+/// With a simulation's executor as `fallback`, it and its actors are simulated. Its descriptor is
+/// then never readable: see `actorrt_hosted_wait`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_hosted_create(
     fallback: *mut actorrt_executor,
@@ -67,6 +70,25 @@ pub unsafe extern "C" fn actorrt_hosted_has_work(
     guard(|| {
         let hosted = Hosted::of(handle(executor, "executor")?)?;
         Out::new(has_work, "has_work")?.set(hosted.has_jobs())
+    })
+}
+
+/// For a simulated executor, in place of a poll: lets the simulation go on until the executor has
+/// work, or `timeout_ns` has passed on its clock. Run the loop as a continuation on the simulation's
+/// executor, and call this between its iterations. Each run then takes some of the waiting
+/// messages, in an order drawn from the seed.
+///
+/// It is ACTORRT_CLOSED once when the simulation has killed its actors to close, and after that
+/// whenever nothing else can run. The loop should let them unwind, close the executor and return.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_hosted_wait(
+    executor: *mut actorrt_executor,
+    timeout_ns: i64,
+) -> actorrt_status {
+    guard(|| {
+        // A call that runs meanwhile may release the caller's reference.
+        let executor = handle(executor, "executor")?.to_ref();
+        simulation::wait_for_work(&executor, duration(timeout_ns))
     })
 }
 

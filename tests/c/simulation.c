@@ -1,4 +1,5 @@
 // Simulations and diagnostics from C.
+#include "futures.h"
 #include "refusals.h"
 
 static struct {
@@ -45,6 +46,54 @@ TEST(explore_runs_a_body_for_each_seed) {
     CHECK(out.seed == 2 && runs == 5 && status == ACTORRT_FULL);
     CHECK_CONTAINS(message, "ACTORRT_SEED=2: no luck");
     actorrt_release(out.failure);
+}
+
+static int iterations;
+
+static void run_loop(void* executor, actorrt_value* value, actorrt_error* error) {
+    (void)value;
+    (void)error;
+    CHECK_OK(actorrt_hosted_wait(executor, HOUR / 2));
+    CHECK_EQ(actorrt_now(), HOUR / 2);
+    while (actorrt_hosted_wait(executor, ACTORRT_FOREVER) == ACTORRT_OK) {
+        CHECK_OK(actorrt_hosted_run(executor));
+        bump(&iterations);
+    }
+    CHECK_EQ(actorrt_hosted_wait(executor, 0), ACTORRT_OK);
+    CHECK_OK(actorrt_hosted_run(executor));
+    // Nothing else can run.
+    CHECK_EQ(actorrt_hosted_wait(executor, ACTORRT_FOREVER), ACTORRT_CLOSED);
+    CHECK_OK(actorrt_hosted_close(executor));
+}
+
+TEST(a_hosted_executor_joins_the_simulation_that_is_its_fallback) {
+    actorrt_actor_options options = actor_options();
+    actorrt_simulation* simulation = NULL;
+    actorrt_future* now = NULL;
+    probe call = {0};
+    int descriptor = -1;
+    int stops = 0;
+    CHECK_OK(actorrt_hosted_create(NULL, &options.executor, &descriptor));
+    CHECK_REFUSED("not a simulation", actorrt_hosted_wait(options.executor, 0));
+    actorrt_release(options.executor);
+
+    CHECK_OK(actorrt_simulation_create(NULL, &simulation));
+    CHECK_OK(actorrt_hosted_create(actorrt_simulation_current(), &options.executor, &descriptor));
+    CHECK_REFUSED("only a call", actorrt_hosted_wait(options.executor, 0));
+    CHECK_OK(actorrt_future_delay(0, &now));
+    CHECK_OK(actorrt_future_then_on(now, actorrt_simulation_current(), NULL, run_loop,
+                                    options.executor, NULL));
+    options.on_stop = bump;
+    actorrt_actor* actor = spawn_with(&options, &stops, NULL);
+    CHECK_OK(actorrt_actor_enqueue_after(actor, HOUR, probe_run, &call, probe_drop, NULL));
+    CHECK_OK(actorrt_simulation_run(simulation));
+    CHECK(actorrt_now() == HOUR && call.runs == 1 && iterations == 1 && stops == 0);
+    CHECK_OK(actorrt_simulation_close(simulation));
+    CHECK_EQ(stops, 1);
+    actorrt_release(actor);
+    actorrt_release(now);
+    actorrt_release(options.executor);
+    actorrt_release(simulation);
 }
 
 TEST(bad_arguments_are_refused) {

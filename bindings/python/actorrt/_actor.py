@@ -11,6 +11,7 @@ from . import (
     _guards,
     _hooks,
     _lazy,
+    _loops,
     _members,
     _native,
     _settings,
@@ -86,15 +87,22 @@ class _ClassInfo:
     def new_placement(self, name: str, executor: object, dedicated: bool) -> Placement | None:
         if dedicated and executor is not None:
             raise InvalidArgument("a dedicated actor has its own thread, and takes no executor")
-        if (dedicated or self.is_async) and _native.Simulation.is_in_force():
-            raise InvalidArgument(f"a simulation cannot model {name}, which is async or dedicated")
+        simulation = _native.Executor.simulated()
+        if dedicated and simulation:
+            raise InvalidArgument(f"a simulation cannot model {name}, which is dedicated")
         if isinstance(executor, Executor):
-            if self.is_async:
+            if not self.is_async:
+                return executor._placement
+            if not executor._placement.is_simulated:
                 raise InvalidArgument(f"{name} has async methods, so it needs an asyncio loop")
-            return executor._placement
+            simulation, executor = executor._placement.executor, None
         if self.is_async or executor is not None:
             from ._loop_placement import LoopPlacement
 
+            if simulation and executor is None:
+                return LoopPlacement.simulated(simulation)
+            if simulation and not _loops.is_simulated(executor):
+                raise InvalidArgument(f"a simulation cannot model the real loop of {name}")
             return LoopPlacement.dedicated(name) if dedicated else LoopPlacement.on(executor)
         return dedicated_placement(name) if dedicated else None
 

@@ -104,6 +104,14 @@ def call_first(loop: Any, callback: Callable[[], object]) -> None:
         ready.rotate(1)
 
 
+# A loop that keeps its own timers has no public way to run one.
+
+
+def run_timer(timer: Any) -> None:
+    if not timer.cancelled():
+        timer._run()
+
+
 # A future that a coroutine has yielded is marked, and cannot be awaited, until a task takes it.
 
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 
 from . import _native, _settings
+from ._thread_hooks import ThreadHook, ThreadHooks
 
 # Bounded, since a `__del__` may need what the collecting thread holds.
 _FINALIZER_WAIT = 1.0
@@ -40,7 +41,11 @@ class Placement:
 
 
 class Executor:
-    """Threads apart from the shared ones. They end when this and its actors are gone."""
+    """Threads apart from the shared ones. They end when this and its actors are gone.
+
+    `on_thread_start` and `on_thread_stop` run first and last on each of them, as to open and close
+    what a `threading.local` holds. An exception of either is logged, and the thread goes on.
+    """
 
     _placement: Placement
 
@@ -48,15 +53,29 @@ class Executor:
         raise TypeError("use Executor.scheduler() or Executor.dedicated()")
 
     @classmethod
-    def scheduler(cls, name: str = "actorrt-own", *, threads: int | None = None) -> Executor:
+    def scheduler(
+        cls,
+        name: str = "actorrt-own",
+        *,
+        threads: int | None = None,
+        on_thread_start: ThreadHook | None = None,
+        on_thread_stop: ThreadHook | None = None,
+    ) -> Executor:
         """Start workers: one if there is a GIL, or else `threads`, by default one for each CPU."""
-        native = _native.Executor(name, _settings.bound("threads", threads), False)
+        hooks = ThreadHooks.of(on_thread_start, on_thread_stop)
+        native = _native.Executor(name, _settings.bound("threads", threads), False, hooks)
         return cls._of(Placement(native))
 
     @classmethod
-    def dedicated(cls, name: str = "actorrt-own") -> Executor:
+    def dedicated(
+        cls,
+        name: str = "actorrt-own",
+        *,
+        on_thread_start: ThreadHook | None = None,
+        on_thread_stop: ThreadHook | None = None,
+    ) -> Executor:
         """Start one thread, which runs all of its actors' code."""
-        return cls._of(dedicated_placement(name))
+        return cls._of(dedicated_placement(name, ThreadHooks.of(on_thread_start, on_thread_stop)))
 
     @classmethod
     def _of(cls, placement: Placement) -> Executor:
@@ -65,7 +84,7 @@ class Executor:
         return executor
 
 
-def dedicated_placement(name: str) -> Placement:
-    placement = Placement(_native.Executor(name, 1, True))
+def dedicated_placement(name: str, hooks: ThreadHooks | None = None) -> Placement:
+    placement = Placement(_native.Executor(name, 1, True, hooks))
     placement.executor.post(lambda: setattr(placement, "thread", threading.get_ident()))
     return placement

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Coroutine
 from typing import Any
 
-from . import _hooks, _loops, _native
+from . import _hooks, _loops, _native, _simulated_loop
 from ._errors import Closed
 from ._executor import Placement
 from ._futures import answer
@@ -51,13 +51,20 @@ class LoopPlacement(Placement):
         placement._own_loop, placement.thread = own_loop, own_loop.thread
         return placement
 
+    @classmethod
+    def simulated(cls, simulation: _native.Executor) -> LoopPlacement:
+        return cls(_simulated_loop.loop_of(simulation))
+
     @property
     def is_inherited(self) -> bool:
         """The child of a fork may go on with the user's loop, as `asyncio.run` does at its end."""
         return self.generation != _native.generation()
 
     def can_initialize_here(self) -> bool:
-        return _native.running_loop() is self.loop or not self.loop.is_running()
+        if _native.running_loop() is self.loop:
+            return True
+        # A simulation's loop starts as soon as anything waits for it.
+        return not self.loop.is_running() and not _loops.is_simulated(self.loop)
 
     def start(
         self,

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class HostedExecutor(_native.Host):
     """The executor of one loop. It closes with the loop, which stops its actors."""
 
-    def __init__(self) -> None:
+    def __init__(self, simulation: _native.Executor | None = None) -> None:
         # The unfinished `async` calls, which this keeps alive.
         self.calls: set[AsyncCall] = set()
 
@@ -151,6 +151,12 @@ def _end_after_callback(loop: AbstractEventLoop) -> None:
 
 def _serve(loop: AbstractEventLoop) -> None:
     _native.adopt_thread()
+    run_until_stopped(loop)
+    loop.close()
+
+
+def run_until_stopped(loop: AbstractEventLoop) -> None:
+    """For a loop that the package runs, which outlasts a task's `SystemExit`."""
     _thread_loop.loop, _thread_loop.generation = loop, _native.generation()
     while True:
         try:
@@ -160,7 +166,6 @@ def _serve(loop: AbstractEventLoop) -> None:
             _native.end_if_child(_thread_loop.generation, failure)
             logger.exception("a task tried to end the loop of %r", threading.current_thread().name)
     _thread_loop.loop = None
-    loop.close()
 
 
 _watches: set[weakref.ref[LoopThread]] = set()
@@ -195,8 +200,13 @@ class _Registry:
 _registry = _Registry()
 
 
+def is_simulated(loop: object) -> bool:
+    return hasattr(loop, "actorrt_host")
+
+
 def host_of(loop: AbstractEventLoop) -> HostedExecutor:
-    if host := _registry.hosts.get(loop):
+    # A simulation's loop comes with its own, which is not listed, since only its driver ends it.
+    if host := _registry.hosts.get(loop) or getattr(loop, "actorrt_host", None):
         return host
     with _registry.lock:
         host = _registry.hosts.get(loop)

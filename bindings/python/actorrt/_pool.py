@@ -13,6 +13,7 @@ from . import _native, _queues, _settings
 from ._errors import Error, Inherited, Timeout
 from ._pool_future import PoolFuture
 from ._settings import Duration
+from ._thread_hooks import ThreadHook, ThreadHooks
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,6 +52,9 @@ class ThreadPool(concurrent.futures.Executor):
     A thread above the minimum retires when it has been idle for `keep_alive`. With `queue_size`
     tasks waiting, or `delay_queue_size` delayed ones, a submit waits; `None` is no bound. From an
     actor or a running asyncio loop it waits inside its future, unless it has a timeout.
+
+    `on_thread_start` and `on_thread_stop` run first and last on each thread. An exception of either
+    is logged, and the thread goes on.
     """
 
     def __init__(
@@ -67,6 +71,8 @@ class ThreadPool(concurrent.futures.Executor):
         queue: _queues.TaskQueue | None = None,
         name: str = "actorrt-pool",
         start: bool = True,
+        on_thread_start: ThreadHook | None = None,
+        on_thread_stop: ThreadHook | None = None,
     ) -> None:
         if max_threads is None:
             max_threads = max(
@@ -82,6 +88,7 @@ class ThreadPool(concurrent.futures.Executor):
             name,
             _settings.choice("order", order, _queues.ORDERS),
             None if queue is None else _queues.plugged(queue),
+            ThreadHooks.of(on_thread_start, on_thread_stop),
         )
         live_pools.add(self)
         if start:

@@ -828,6 +828,7 @@ unsafe extern "C" {
         executor: *mut actorrt_executor,
         has_work: *mut bool,
     ) -> actorrt_status;
+    pub fn actorrt_hosted_wait(executor: *mut actorrt_executor, timeout_ns: i64) -> actorrt_status;
     pub fn actorrt_hosted_set_busy(executor: *mut actorrt_executor, busy: bool) -> actorrt_status;
     pub fn actorrt_hosted_close(executor: *mut actorrt_executor) -> actorrt_status;
     pub fn actorrt_actor_run_here(

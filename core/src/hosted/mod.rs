@@ -12,10 +12,14 @@
 //! | closing | wait for the direct calls to return, which they would overlap on another thread |
 //! | closed | go to the fallback, as do all later ones |
 //!
+//! It has its fallback's clock. If that is a simulation, it is a part of it: the host's loop runs on
+//! one of the simulation's threads and waits there, and the seed orders the turns.
+//!
 //! It has one lock, which comes before the fallback's. No job or direct call runs under it.
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
+use std::fmt::Display;
 use std::mem;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,10 +28,12 @@ use std::sync::{Arc, Weak};
 
 use crate::base::context::{self, context};
 use crate::base::sync::QuietGuard;
-use crate::base::{Handle, Phase, QuietMutex, RUNTIME, Ref, Result, Status, error, runtime};
+use crate::base::{
+    Handle, Header, Instant, Phase, QuietMutex, RUNTIME, Ref, Result, Status, error, runtime,
+};
 use crate::exec::executor::live::{self, Live, Membership, Quiescence};
-use crate::exec::executor::{JobId, JobStatus, Slice};
-use crate::exec::{Affinity, Executor, ExecutorHandle, Job};
+use crate::exec::executor::{JobId, JobStatus, SimHooks, Slice};
+use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Sleeper};
 use crate::scheduler::long_turns;
 use crate::sys::{RawFd, Waker};
 
@@ -35,7 +41,8 @@ use crate::sys::{RawFd, Waker};
 pub struct Hosted {
     waker: Waker,
     /// Runs the jobs once this is closed.
-    fallback: Ref<ExecutorHandle>,
+    pub(crate) fallback: Ref<ExecutorHandle>,
+    is_simulated: bool,
     /// Its thread's number. Zero before the first run.
     thread: AtomicU32,
     /// The event loop that runs it, if that is one of ours.
@@ -55,6 +62,10 @@ struct State {
     held_jobs: usize,
     is_running: bool,
     is_readable: bool,
+    /// In a simulation, what the host waits on in place of the descriptor.
+    sleeper: Option<Arc<Sleeper>>,
+    /// Whether it has been told that its simulation is closing.
+    knows_of_close: bool,
     /// How many calls of `defer_wakes` are under way.
     deferrals: usize,
     /// How many of its actors' calls are delayed or suspended.
@@ -111,6 +122,8 @@ fn build(
         // The actors of a closed executor count on a spare thread when they block.
         return Err(error!(InvalidArgument, "`fallback` is bound to one thread"));
     }
+    let simulation = fallback.filter(|it| it.is_deterministic());
+    simulation.map_or(Ok(()), |it| it.admit_actor())?;
     RUNTIME.monitor.start()?;
     let no_descriptor = |cause| error!(Exhausted, "cannot make a descriptor: {cause}");
     let waker = Waker::new().map_err(no_descriptor)?;
@@ -118,6 +131,7 @@ fn build(
     Ok(Arc::<Hosted>::new_cyclic(|me| Hosted {
         waker,
         fallback,
+        is_simulated: simulation.is_some(),
         thread: AtomicU32::new(thread),
         event_loop,
         is_closed: AtomicBool::new(false),
@@ -153,7 +167,8 @@ impl Hosted {
         self.thread.store(context::thread_number(), Relaxed);
         note_thread();
         let slice = Slice::new(&self.slice_is_over, &|| false);
-        for _ in (0..state.jobs.len()).take_while(|_| !Phase::Exiting.is_reached()) {
+        let turns = if self.is_simulated { self.draw_turns(&mut state) } else { state.jobs.len() };
+        for _ in (0..turns).take_while(|_| !Phase::Exiting.is_reached()) {
             let Some(job) = state.jobs.pop_front() else { break };
             if let Some(pause) = state.pauses.get_mut(&job.id().0) {
                 pause.job = Some(job);
@@ -161,7 +176,8 @@ impl Hosted {
                 continue;
             }
             drop(state);
-            self.slice_is_over.store(false, Relaxed);
+            // A simulated turn is one message, so that any other may come next.
+            self.slice_is_over.store(self.is_simulated, Relaxed);
             match long_turns::on_event_loop(job.id(), || job.run(&slice)) {
                 JobStatus::Done => {}
                 JobStatus::More(job) | JobStatus::Backlogged(job) | JobStatus::Stalled(job) => {
@@ -175,6 +191,26 @@ impl Hosted {
         Ok(())
     }
 
+    /// Puts a draw of the jobs first, and says how many. An iteration of a real loop may come
+    /// between any two sends, so it may find any of them.
+    fn draw_turns(&self, state: &mut State) -> usize {
+        let below = |limit: usize| (self.seed().unwrap_or_default() % limit as u64) as usize;
+        let count = state.jobs.len();
+        let turns = if count == 0 { 0 } else { 1 + below(count) };
+        (0..turns).for_each(|turn| state.jobs.swap(turn, turn + below(count - turn)));
+        turns
+    }
+
+    /// Has the next job wake `sleeper`, or with none nobody.
+    pub(crate) fn set_sleeper(&self, sleeper: Option<Arc<Sleeper>>) {
+        let _replaced = mem::replace(&mut self.state.lock().sleeper, sleeper);
+    }
+
+    /// True, once, after its simulation has begun to close.
+    pub(crate) fn take_news_of_close(&self) -> bool {
+        self.is_discarding() && !mem::replace(&mut self.state.lock().knows_of_close, true)
+    }
+
     /// Leaves the descriptor as it is during `action`, so jobs that this also runs need no wake.
     pub fn defer_wakes(&self, action: impl FnOnce()) {
         self.state.lock().deferrals += 1;
@@ -186,6 +222,10 @@ impl Hosted {
 
     fn set_waker(&self, state: &mut State) {
         let has_jobs = !state.jobs.is_empty();
+        if self.is_simulated {
+            state.sleeper.take_if(|_| has_jobs).inspect(|sleeper| sleeper.wake());
+            return;
+        }
         let is_asleep = !state.is_running && state.deferrals == 0;
         if is_asleep && mem::replace(&mut state.is_readable, has_jobs) != has_jobs {
             if has_jobs { self.waker.wake() } else { self.waker.clear() }
@@ -338,10 +378,62 @@ impl Executor for Hosted {
             self.queue(&mut state, Job::from_fn(|| ()));
         }
     }
+
+    fn now(&self) -> Instant {
+        self.fallback.now()
+    }
+
+    fn set_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.fallback.set_alarm(deadline, alarm)
+    }
+
+    fn set_interval_alarm(&self, deadline: Instant, alarm: Alarm) -> AlarmId {
+        self.fallback.set_interval_alarm(deadline, alarm)
+    }
+
+    fn cancel_alarm(&self, id: AlarmId) -> Option<Alarm> {
+        self.fallback.cancel_alarm(id)
+    }
+
+    fn is_deterministic(&self) -> bool {
+        self.is_simulated
+    }
+
+    fn is_discarding(&self) -> bool {
+        self.fallback.is_discarding()
+    }
+
+    fn seed(&self) -> Option<u64> {
+        self.fallback.seed()
+    }
+
+    fn admit(&self, what: &dyn Display) -> Result {
+        self.fallback.admit(what)
+    }
+
+    fn admit_actor(&self) -> Result {
+        self.fallback.admit_actor()
+    }
+
+    fn adopt(&self, actor: &Header) {
+        self.fallback.adopt(actor);
+    }
+
+    fn admit_send(&self, actor: &dyn Display) -> Result {
+        self.fallback.admit_send(actor)
+    }
+
+    fn sim_hooks(&self) -> Option<&dyn SimHooks> {
+        self.fallback.sim_hooks()
+    }
 }
 
 impl Live for Hosted {
     fn quiescence(&self) -> Option<Quiescence> {
+        if self.is_simulated {
+            // Only its simulation's driver can run it.
+            return Some(Quiescence::default());
+        }
         let state = self.state.lock();
         (!state.has_work()).then_some(Quiescence { stamp: state.changes, blocked: 0 })
     }

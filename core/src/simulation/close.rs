@@ -2,6 +2,7 @@
 //! call is lost and no thread is left waiting for the run token.
 
 use std::mem;
+use std::sync::Arc;
 
 use super::world::{Event, Runnable, Until, World};
 use crate::base::runtime::{self, Observer};
@@ -82,6 +83,7 @@ impl World {
         drop(state);
         current::as_driver_of(executor, || {
             self.kill_actors();
+            self.wake_loops();
             if let Err(cause) = self.unwind() {
                 warning!(
                     "a simulation has closed with calls left, which go on outside it: {cause}"
@@ -102,6 +104,12 @@ impl World {
         self.live_actors().into_iter().for_each(|actor| actor.kill());
     }
 
+    /// Their hosts then hear of the close, and end the tasks that would keep it going.
+    fn wake_loops(&self) {
+        let loops = self.state.lock().loops.clone();
+        loops.iter().for_each(|sleeper| sleeper.wake());
+    }
+
     fn unwind(&self) -> Result {
         for _ in 0..ROUNDS {
             self.drive(Until::Idle)?;
@@ -114,10 +122,13 @@ impl World {
 
     /// False if there were none. A call that only waits to get its actor's turn back must get it.
     fn fail_waits(&self) -> bool {
-        let parked =
-            self.state.lock().parked.iter().map(|it| it.sleeper.clone()).collect::<Vec<_>>();
-        parked.iter().filter(|it| it.is_for_future()).for_each(|it| it.interrupt(closed()));
-        !parked.is_empty()
+        let state = self.state.lock();
+        let (parked, has_waits) = (state.parked.iter(), !state.parked.is_empty());
+        let may_fail = |it: &Arc<_>| state.is_loop(it) || it.is_for_future();
+        let failing: Vec<_> = parked.map(|it| it.sleeper.clone()).filter(may_fail).collect();
+        drop(state);
+        failing.iter().for_each(|it| it.interrupt(closed()));
+        has_waits
     }
 
     fn end(&self) {

@@ -5,6 +5,7 @@
 
 mod close;
 mod explore;
+mod host;
 mod threads;
 mod world;
 
@@ -17,6 +18,7 @@ use crate::exec::worker::Hooks;
 use crate::exec::{Executor, ExecutorHandle, current, gate};
 use crate::scheduler;
 pub use explore::explore;
+pub use host::wait_for_work;
 use world::{Until, World};
 
 /// The settings of a simulation.

@@ -45,6 +45,8 @@ pub struct State {
     ringing: VecDeque<TimerId>,
     pub runnable: Vec<Runnable>,
     pub parked: Vec<Parked>,
+    /// The event loops that wait for work. They are parked too, but nobody is stuck for that.
+    pub loops: Vec<Arc<Sleeper>>,
     /// Its threads that are in no call, and how many it has in all.
     pub idle: Vec<Arc<SimThread>>,
     pub threads: usize,
@@ -128,6 +130,14 @@ impl State {
         Some(thread)
     }
 
+    pub fn is_loop(&self, sleeper: &Arc<Sleeper>) -> bool {
+        self.loops.iter().any(|it| Arc::ptr_eq(it, sleeper))
+    }
+
+    fn has_blocked_call(&self) -> bool {
+        self.parked.iter().any(|it| !self.is_loop(&it.sleeper))
+    }
+
     fn wake(&mut self, sleeper: &Sleeper) {
         let woken = self.unpark(sleeper);
         self.runnable.extend(woken.map(Runnable::Thread));
@@ -183,6 +193,7 @@ impl World {
             ringing: VecDeque::new(),
             runnable: Vec::new(),
             parked: Vec::new(),
+            loops: Vec::new(),
             idle: Vec::new(),
             threads: 0,
             run: None,
@@ -252,6 +263,24 @@ impl World {
         action
     }
 
+    /// For the thread with the run token. If the end of its wait is all that could happen next, this
+    /// takes that step, which spares two changes of thread.
+    pub fn skip_wait(&self, timeout: Duration) -> bool {
+        let state = &mut *self.state.lock();
+        let deadline = state.now + timeout;
+        let is_alone = state.runnable.is_empty() && state.ringing.is_empty() && !state.is_disturbed;
+        let is_first = timeout.is_zero() || deadline < state.alarms.next_due();
+        let goes_on = |run: &&mut Run| {
+            let is_too_late = matches!(run.until, Until::Time(end) if end < deadline);
+            run.result.is_none() && run.steps < self.options.max_steps && !is_too_late
+        };
+        let Some(run) = state.run.as_mut().filter(goes_on).filter(|_| is_alone && is_first) else {
+            return false;
+        };
+        (run.steps, run.job, state.now) = (run.steps + 1, None, deadline);
+        true
+    }
+
     pub fn live_actors(&self) -> Vec<Ref<Actor>> {
         let actors = self.state.lock().actors.clone();
         actors.iter().filter_map(Weak::upgrade_to).collect()
@@ -264,7 +293,7 @@ impl World {
             let each = actor.waits().unwrap_or_default().into_iter();
             waits.extend(each.map(|wait| format!("{} waits for {wait}", *actor)));
         }
-        if waits.is_empty() && !self.state.lock().parked.is_empty() {
+        if waits.is_empty() && self.state.lock().has_blocked_call() {
             waits.push("a continuation or a destructor is in a blocking wait".into());
         } else if waits.len() > MAX_NAMED {
             let more = format!("and {} more", waits.len() - MAX_NAMED);

@@ -104,7 +104,7 @@ def test_what_it_cannot_model_is_refused():
 
     with Simulation():
         for attempt in (
-            AsyncRunner,
+            lambda: actorrt.spawn(AsyncRunner, dedicated=True),
             lambda: actorrt.spawn(Runner, dedicated=True),
             actorrt.EventLoop.current,
             actorrt.ThreadPool,

@@ -4,15 +4,43 @@ use std::ffi::CStr;
 
 use crate::capi::SimulationOptions;
 use crate::runtime::prelude::*;
-use crate::runtime::workers::Workers;
+use crate::runtime::workers::{UserHooks, Workers};
+
+/// The object is the package's `ThreadHooks`.
+impl UserHooks for Held {
+    fn on_start(&self, py: Python<'_>) {
+        shim::discard_result(py, shim::call_method(self.bind(py), intern!(py, "start"), ()));
+    }
+
+    fn on_stop(&self, py: Python<'_>) {
+        shim::discard_result(py, shim::call_method(self.bind(py), intern!(py, "stop"), ()));
+    }
+}
+
+pub fn user_hooks(hooks: Option<Object<'_>>) -> Option<Box<dyn UserHooks>> {
+    Some(Box::new(Held::new(hooks?)))
+}
 
 handle_class! {
     /// A scheduler, a dedicated thread, or the executor of an event loop.
     Executor(capi::Executor) in "actorrt._native"
     impl {
         #[new]
-        fn new(name: &CStr, threads: usize, dedicated: bool) -> capi::Result<Self> {
-            workers::start(name, threads, dedicated).map(Self)
+        fn new(name: &CStr, threads: usize, dedicated: bool, hooks: Option<Object<'_>>)
+            -> capi::Result<Self> {
+            workers::start(name, threads, dedicated, user_hooks(hooks)).map(Self)
+        }
+
+        /// Return that of this thread's simulation.
+        #[staticmethod]
+        fn simulated() -> Option<capi::Executor> {
+            capi::Executor::simulated()
+        }
+
+        /// It is the same in every object for one executor.
+        #[getter]
+        fn address(&self) -> usize {
+            self.0.address()
         }
 
         fn post(&self, action: Object<'_>) -> capi::Result {
@@ -42,9 +70,12 @@ handle_class! {
             SimulationOptions::new::<Workers>(seed, max_steps)?.create().map(Self)
         }
 
+        /// Whether this thread is in a simulation, other than as that one's asyncio loop.
         #[staticmethod]
-        fn is_in_force() -> bool {
+        fn is_in_force(py: Python<'_>) -> bool {
+            let is_simulated = |it: Object<'_>| shim::getattr(&it, intern!(py, "actorrt_host")).is_ok();
             capi::Executor::simulated().is_some()
+                && !stdlib::running_loop(py).is_some_and(is_simulated)
         }
 
         fn describe(&self) -> capi::Result<(u64, f64)> {

@@ -3,6 +3,8 @@
 //! Whenever an iteration of the loop would have nothing to run but the executor, that goes on
 //! without one, for up to a slice of time. So timers and I/O wait no longer than a slice and a call.
 //!
+//! A simulation's loop takes none of those shortcuts, which go by the real clock.
+//!
 //! Only `is_open` is for other threads than the loop's.
 
 use std::cell::Cell;
@@ -12,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use super::executor::Executor;
 use crate::call::future::Future;
 use crate::cpython::asyncio;
 use crate::runtime::held::Field;
@@ -39,6 +42,7 @@ pub struct Host {
     pub executor: capi::Executor,
     #[pyo3(get)]
     descriptor: i32,
+    is_simulated: bool,
     is_open: AtomicBool,
     thread: AtomicU64,
     slice_end: AtomicU64,
@@ -76,8 +80,13 @@ impl Host {
         self.executor.defer_wakes(action)?
     }
 
+    /// Whether the loop's next iteration would have nothing to run but the executor.
+    pub fn is_alone(&self, event_loop: &Object<'_>) -> bool {
+        !self.is_simulated && asyncio::has_nothing_ready(event_loop)
+    }
+
     pub fn can_skip_iteration(&self, event_loop: &Object<'_>) -> bool {
-        nanoseconds() < self.slice_end.load(Relaxed) && asyncio::has_nothing_ready(event_loop)
+        nanoseconds() < self.slice_end.load(Relaxed) && self.is_alone(event_loop)
     }
 
     fn run(&self) -> PyResult<()> {
@@ -109,11 +118,22 @@ impl Host {
 #[pymethods]
 impl Host {
     #[new]
-    fn new() -> capi::Result<Self> {
-        let (executor, descriptor) = capi::Executor::hosted(workers::shared()?)?;
+    #[pyo3(signature = (simulation = None))]
+    fn new(simulation: Option<&Executor>) -> capi::Result<Self> {
+        let fallback = if let Some(it) = simulation { &it.0 } else { workers::shared()? };
+        let (executor, descriptor) = capi::Executor::hosted(fallback)?;
         let (thread, slice_end, depth, unstarted) = Default::default();
-        let is_open = AtomicBool::new(true);
-        Ok(Self { executor, descriptor, is_open, thread, slice_end, depth, unstarted })
+        let (is_simulated, is_open) = (simulation.is_some(), AtomicBool::new(true));
+        Ok(Self {
+            executor,
+            descriptor,
+            is_simulated,
+            is_open,
+            thread,
+            slice_end,
+            depth,
+            unstarted,
+        })
     }
 
     #[getter(executor)]
@@ -130,6 +150,16 @@ impl Host {
     fn close_executor(&self) -> capi::Result<bool> {
         let was_open = self.is_open.swap(false, Relaxed);
         was_open.then(|| self.executor.close()).transpose().map(|_| was_open)
+    }
+
+    fn has_work(&self) -> capi::Result<bool> {
+        self.executor.has_work()
+    }
+
+    /// For a simulation's loop, in place of a poll.
+    fn wait(&self, py: Python<'_>, nanoseconds: Option<i64>) -> PyResult<()> {
+        let timeout = nanoseconds.map_or(Time::FOREVER, Time);
+        Ok(py.detach(|| self.executor.wait(timeout))?)
     }
 
     /// Make the executor this thread's, since a loop may be run by one and then another.
@@ -162,7 +192,7 @@ impl Host {
     /// must yield to the loop.
     pub fn spin(&self, future: &Future, event_loop: &Object<'_>, task: &Object<'_>) -> bool {
         future.is_from_worker
-            && asyncio::has_nothing_ready(event_loop)
+            && self.is_alone(event_loop)
             && !asyncio::has_cancel_pending(task)
             && future.spin(task.py())
             && (!self.can_skip_iteration(event_loop) || asyncio::has_cancel_pending(task))

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
+use super::executor::user_hooks;
 use crate::actor::cell::ActorCell;
 use crate::actor::marshal::{in_args, in_kwargs};
 use crate::actor::proxy::replace_instance;
@@ -70,9 +71,15 @@ handle_class! {
     }
     impl {
         #[new]
-        fn new(settings: PoolSettings, name: &CStr, order: u32, queue: Option<&Queue>)
-            -> PyResult<Self> {
-            let (queue, workers) = (queue.map(|it| &it.0), Workers::new(name, false));
+        fn new(
+            settings: PoolSettings,
+            name: &CStr,
+            order: u32,
+            queue: Option<&Queue>,
+            hooks: Option<Object<'_>>,
+        ) -> PyResult<Self> {
+            let (queue, hooks) = (queue.map(|it| &it.0), user_hooks(hooks));
+            let workers = Workers::new(name, false, hooks);
             Ok(Self(capi::Pool::new(settings, name, order, queue, workers)?))
         }
 

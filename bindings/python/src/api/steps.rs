@@ -352,7 +352,7 @@ impl Steps {
         }
         let can_serve = host.depth() < MAX_DEPTH
             && host.executor.has_work()?
-            && asyncio::has_nothing_ready(event_loop)
+            && host.is_alone(event_loop)
             && asyncio::has_native_tasks(py)
             && !asyncio::has_cancel_pending(&task);
         if can_serve {

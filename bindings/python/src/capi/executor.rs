@@ -14,24 +14,25 @@ use crate::sys;
 pub trait ThreadHooks: Send + Sync + 'static {
     /// A simulation's threads get `None`.
     unsafe fn start(this: Option<&Self>);
-    unsafe fn stop();
+    unsafe fn stop(this: Option<&Self>);
     unsafe fn begin_batch();
     unsafe fn end_batch();
 }
 
 /// The four hooks in that order. Their context is an `Arc<H>` or NULL.
 fn hooks<H: ThreadHooks>() -> [sys::actorrt_callback; 4] {
-    unsafe extern "C" fn start<H: ThreadHooks>(context: *mut c_void) {
+    unsafe extern "C" fn call<H: ThreadHooks, const IS_START: bool>(context: *mut c_void) {
         // SAFETY: see above.
         let this = (!context.is_null()).then(|| unsafe { borrow::<Arc<H>>(context) });
+        let hook = if IS_START { H::start } else { H::stop };
         // SAFETY: the library calls this.
-        unsafe { H::start(this.as_deref().map(Arc::as_ref)) }
+        unsafe { hook(this.as_deref().map(Arc::as_ref)) }
     }
     // SAFETY: only the library gets them.
     unsafe {
         [
-            Some(start::<H>),
-            plain(|| H::stop()),
+            Some(call::<H, true>),
+            Some(call::<H, false>),
             plain(|| H::begin_batch()),
             plain(|| H::end_batch()),
         ]
@@ -75,6 +76,7 @@ impl Executor {
         pub fn hosted(fallback: &Self) -> (Self, c_int) = actorrt_hosted_create(.0, .1);
         pub fn run(&self) = actorrt_hosted_run;
         pub fn has_work(&self) -> bool = actorrt_hosted_has_work;
+        pub fn wait(&self, timeout: Time) = actorrt_hosted_wait;
         pub fn close(&self) = actorrt_hosted_close;
     }
 

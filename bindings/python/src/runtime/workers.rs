@@ -49,29 +49,39 @@ pub fn note_tracer_change() {
     TRACER_CHANGES.fetch_add(1, Relaxed);
 }
 
+/// What the user has a thread run, first and last.
+pub trait UserHooks: Send + Sync {
+    fn on_start(&self, py: Python<'_>);
+    fn on_stop(&self, py: Python<'_>);
+}
+
 /// The threads of one executor.
 pub struct Workers {
     name: String,
     /// `None` for a dedicated thread, whose name needs no number.
     started: Option<AtomicUsize>,
+    hooks: Option<Box<dyn UserHooks>>,
 }
 
 impl Workers {
-    pub fn new(name: &CStr, is_dedicated: bool) -> Self {
+    pub fn new(name: &CStr, is_dedicated: bool, hooks: Option<Box<dyn UserHooks>>) -> Self {
         let started = (!is_dedicated).then(AtomicUsize::default);
-        Self { name: name.to_string_lossy().into(), started }
+        Self { name: name.to_string_lossy().into(), started, hooks }
     }
 }
 
 impl ThreadHooks for Workers {
     unsafe fn start(this: Option<&Self>) {
-        let name = this.map_or("actorrt-sim".into(), |Self { name, started }| match started {
+        let name = this.map_or("actorrt-sim".into(), |Self { name, started, .. }| match started {
             Some(started) => format!("{name}-{}", started.fetch_add(1, Relaxed)),
             None => name.clone(),
         });
         // SAFETY: the thread is in no batch yet.
         gate::between_forks(|| unsafe { Self::begin_batch() });
-        gate::enter(|py| shim::discard_result(py, ON_START.call(py, (name,))));
+        gate::enter(|py| {
+            shim::discard_result(py, ON_START.call(py, (name,)));
+            this.and_then(|it| it.hooks.as_ref()).inspect(|hooks| hooks.on_start(py));
+        });
         // SAFETY: it ends that batch, whose only call has returned.
         unsafe { Self::end_batch() }
     }
@@ -96,10 +106,12 @@ impl ThreadHooks for Workers {
         }
     }
 
-    unsafe fn stop() {
+    unsafe fn stop(this: Option<&Self>) {
         let Some(pin) = PIN.take() else { return };
         // Whoever closes the gate after this has passed it sees the count.
         STOPPING.fetch_add(1, Relaxed);
+        // While the thread still has its locals.
+        this.and_then(|it| it.hooks.as_ref()).inspect(|hooks| _ = enter(|py| hooks.on_stop(py)));
         // SAFETY: no token is made before it ends.
         match unsafe { gate::attach() } {
             Some(last) => {
@@ -208,17 +220,22 @@ pub fn enter_turn<T>(_: Turn<'_>, action: impl FnOnce(Python<'_>) -> T) -> Optio
     if is_worker() { unsafe { gate::stay(|py| traced(py, action)) } } else { enter(action) }
 }
 
-pub fn start(name: &CStr, threads: usize, dedicated: bool) -> Result<Executor> {
+pub fn start(
+    name: &CStr,
+    threads: usize,
+    dedicated: bool,
+    hooks: Option<Box<dyn UserHooks>>,
+) -> Result<Executor> {
     let has_gil = HAS_GIL.load(Relaxed);
     // More would only queue for the GIL.
     let threads = if has_gil { 1 } else { threads };
-    Executor::scheduler(name, threads, dedicated, has_gil, Workers::new(name, dedicated))
+    Executor::scheduler(name, threads, dedicated, has_gil, Workers::new(name, dedicated, hooks))
 }
 
 /// The Python actors' own scheduler. It is started on first use, and never released.
 pub fn shared() -> Result<&'static Executor> {
     if SHARED.load(Acquire).is_null() {
-        let started = Box::into_raw(Box::new(start(c"actorrt-py", 0, false)?));
+        let started = Box::into_raw(Box::new(start(c"actorrt-py", 0, false, None)?));
         if SHARED.compare_exchange(ptr::null_mut(), started, AcqRel, Acquire).is_err() {
             // SAFETY: nobody else has seen it.
             drop(unsafe { Box::from_raw(started) });
