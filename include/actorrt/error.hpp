@@ -68,11 +68,11 @@ private:
     std::runtime_error _typeName;
 };
 
-/// Throw it to fail the running call with `exception`, and leave the actor unharmed whatever its
+/// Throw it to fail the running call with `cause`, and leave the actor unharmed whatever its
 /// error policy. The caller, or else caughtException, gets that exception and not this one.
 class Abort : public std::exception {
 public:
-    explicit Abort(std::exception_ptr exception) noexcept : _exception(std::move(exception)) {
+    explicit Abort(std::exception_ptr cause) noexcept : _exception(std::move(cause)) {
         if (!_exception) {
             _exception = std::make_exception_ptr(
                 Error(Status::InvalidArgument, "the exception of an Abort is null"));
@@ -83,10 +83,10 @@ public:
     template <class E, class Plain = std::decay_t<E>,
               class = std::enable_if_t<!std::is_same_v<Plain, Abort> &&
                                        !std::is_same_v<Plain, std::exception_ptr>>>
-    explicit Abort(E&& exception)
-        : Abort(isBeingHandled<Plain>(exception)
+    explicit Abort(E&& cause)
+        : Abort(isBeingHandled<Plain>(cause)
                     ? std::current_exception()
-                    : std::make_exception_ptr<Plain>(std::forward<E>(exception))) {}
+                    : std::make_exception_ptr<Plain>(std::forward<E>(cause))) {}
 
     const std::exception_ptr& original() const noexcept { return _exception; }
 
@@ -103,12 +103,12 @@ public:
 
 private:
     template <class E>
-    static bool isBeingHandled(const E& exception) noexcept {
+    static bool isBeingHandled(const E& cause) noexcept {
         try {
             if (const std::exception_ptr current = std::current_exception())
                 std::rethrow_exception(current);
         } catch (const E& handled) {
-            return std::addressof(handled) == std::addressof(exception);
+            return std::addressof(handled) == std::addressof(cause);
         } catch (...) {
         }
         return false;

@@ -135,7 +135,7 @@ TEST(a_supervised_router_supervises_the_workers_that_it_adds) {
 
 TEST(equal_keys_reach_one_worker_however_they_are_sent) {
     const auto router = Router::of<Clerk>(Routing::ByKey, 8, Journal(), Tally());
-    const ActorRef named = router;
+    const ActorRef& named = router;
     const auto owner = [&](auto key) {
         return router.ask(&Clerk::numberForAny<decltype(key)>, key).get(patience);
     };
@@ -161,7 +161,7 @@ TEST(equal_keys_reach_one_worker_however_they_are_sent) {
 TEST(a_call_without_a_key_is_refused) {
     const Journal log = captureLog();
     const auto router = Router::of<Clerk>(Routing::ByKey, 2);
-    const ActorRef named = router;
+    const ActorRef& named = router;
     CHECK_STATUS(router.tell(&Clerk::crash), Status::InvalidArgument);
     CHECK(log.has("needs a first argument"));
     CHECK_THROWS(Status::InvalidArgument,

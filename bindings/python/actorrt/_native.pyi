@@ -45,6 +45,7 @@ __all__ = [
     "Stream",
     "Task",
     "Timer",
+    "Tls",
     "UdpSocket",
     "Watcher",
     "Wildcard",

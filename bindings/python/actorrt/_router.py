@@ -13,7 +13,6 @@ from ._errors import InvalidArgument
 from ._native import Future
 
 R = TypeVar("R", bound=Reference)
-Routing = Literal["round_robin", "least_busy", "by_key"]
 
 # In the order of `actorrt_routing`.
 _ROUTINGS = ("round_robin", "least_busy", "by_key")
@@ -32,7 +31,7 @@ class Router(_native.Proxy):
     def __new__(  # type: ignore[misc]
         cls,
         workers: Iterable[R],
-        routing: Routing = "round_robin",
+        routing: Literal["round_robin", "least_busy", "by_key"] = "round_robin",
         *,
         factory: Callable[[], R] | None = None,
     ) -> R:
@@ -50,7 +49,7 @@ class Router(_native.Proxy):
         count: int,
         /,
         *args: Any,
-        routing: Routing = "round_robin",
+        routing: Literal["round_robin", "least_busy", "by_key"] = "round_robin",
         **kwargs: Any,
     ) -> R:
         """Return a router of `count` workers, each made by `factory(*args, **kwargs)`."""

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 from . import _native, _settings
 from ._actor import Reference
 from ._errors import Closed, Inherited
-from ._router import Router, Routing
+from ._router import Router
 from ._settings import Duration
 
 R = TypeVar("R", bound=Reference)
@@ -74,7 +74,7 @@ class Supervisor:
         count: int,
         /,
         *args: Any,
-        routing: Routing = "round_robin",
+        routing: Literal["round_robin", "least_busy", "by_key"] = "round_robin",
         restart: Literal["on_failure", "always", "never"] = "on_failure",
         **kwargs: Any,
     ) -> R:

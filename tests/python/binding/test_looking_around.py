@@ -100,10 +100,12 @@ def test_a_weak_reference_from_inside_lives_during_the_call():
 
 def test_a_timer_is_cancelled_at_the_end_of_its_block():
     counter = Counter()
-    with pytest.raises(KeyError), counter.tell(after=NEVER).add(1) as timer:
+    with counter.tell(after=NEVER).add(1) as timer:
         assert actorrt.event_count(counter) == 1
+    with pytest.raises(KeyError), counter.tell(every=NEVER).add(1) as repeating:
         raise KeyError
     assert actorrt.event_count(counter) == 0
+    assert not repeating.cancel()
     assert not timer.cancel()
 
 
