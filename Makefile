@@ -32,6 +32,7 @@ CLIPPY := PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --all-targ
 REGENERATE := ACTORRT_WRITE_HEADER=1 cargo test --locked --target-dir "$(CARGO_DIR)"
 LOOM := RUSTFLAGS="--cfg loom" cargo test --package actorrt-core --lib --locked \
 	--profile quick --target-dir "$(CARGO_DIR)/loom"
+WITH_PACKAGE := PYTHONPATH="$(abspath $(BUILD))/dev/python"
 SANITIZE_BIN := $(CURDIR)/$(TOOLS)/sanitize/bin
 RUST_HOST = $(shell rustc --print host-tuple)
 SANITIZED_CTEST = \
@@ -61,7 +62,7 @@ NEEDED = $(or $(NEEDS.$(call only,1)), \
 
 .PHONY: build examples demo test test-core check test-slow loom test-release test-packaging \
 	test-pythons sanitize soak bench bench-smoke lint lint-rust lint-cpp lint-python lint-ruby \
-	format header clean
+	format header docs clean
 .NOTPARALLEL:
 
 build: $(BUILD)/dev/build.ninja
@@ -160,7 +161,7 @@ lint-cpp: $(TOOLS)/build.stamp $(TOOLS)/lint.stamp
 		-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	run-clang-tidy.py -quiet -p $(BUILD)/lint
 
-lint-python: $(BUILD)/dev/build.ninja $(TOOLS)/lint.stamp $(TOOLS)/bench.stamp
+lint-python: $(BUILD)/dev/build.ninja $(TOOLS)/lint.stamp $(TOOLS)/bench.stamp $(TOOLS)/docs.stamp
 	ruff format --check
 	ruff check
 	mypy --strict --python-version 3.10 $(TYPED_PYTHON)
@@ -183,6 +184,19 @@ header: $(TOOLS)/test.stamp
 		--manifest-path bindings/python/generator/Cargo.toml
 	ACTORRT_WRITE_HEADER=1 python -m pytest -q -p no:cacheprovider tests/python/test_abi.py -k addition_is_in
 
+# It starts afresh, since Sphinx checks the links only of the pages that have changed.
+docs: export DOCS_DIR := $(abspath $(BUILD))/docs
+docs: $(BUILD)/dev/build.ninja $(TOOLS)/docs.stamp
+	@command -v doxygen >/dev/null || { \
+		echo "This needs Doxygen on PATH: on Debian, apt-get install doxygen." >&2; exit 1; }
+	cmake --build $(BUILD)/dev --target actorrt_python
+	rm -rf "$(DOCS_DIR)"
+	$(WITH_PACKAGE) python docs/site/sources.py "$(DOCS_DIR)"
+	$(WITH_PACKAGE) sphinx-build --quiet --fail-on-warning --jobs auto --conf-dir docs/site \
+		--doctree-dir "$(DOCS_DIR)/doctrees" "$(DOCS_DIR)/sources" "$(DOCS_DIR)/site"
+	cp "$(DOCS_DIR)/site/README.html" "$(DOCS_DIR)/site/index.html"
+	@echo "The site is at $(DOCS_DIR)/site/index.html"
+
 clean:
 	rm -rf $(BUILD) target
 
@@ -197,6 +211,7 @@ $(TOOLS)/build.stamp: PACKAGES := cmake ninja
 $(TOOLS)/test.stamp: PACKAGES := auditwheel build fastapi libclang patchelf pkgconf uvicorn \
 	$(PYTEST)
 $(TOOLS)/bench.stamp: PACKAGES := matplotlib pykka
+$(TOOLS)/docs.stamp: PACKAGES := breathe furo myst-parser sphinx
 $(TOOLS)/lint.stamp: PACKAGES := clang-format clang-tidy mypy ruff
 $(TOOLS)/%.stamp: requirements-tools.txt | $(TOOLS)/bin/pip
 	$(TOOLS)/bin/python $(PIP_INSTALL) $(PACKAGES)
