@@ -112,7 +112,7 @@ test-python-%: $(TOOLS)/python-%/ready $(TOOLS)/build.stamp $(TOOLS)/test.stamp
 sanitize: $(SANITIZERS:%=sanitize-%)
 
 # The suites run twice: against the library as it is shipped, and against an instrumented one.
-sanitize-%: $(TOOLS)/sanitize/ready $(TOOLS)/build.stamp
+sanitize-%: $(TOOLS)/sanitize/ready $(TOOLS)/build.stamp $(TOOLS)/test.stamp
 	$(CONFIGURE) -B $(BUILD)/$@ -DACTORRT_BUILD_PYTHON=OFF -DCMAKE_BUILD_TYPE=Sanitize \
 		-DCMAKE_C_COMPILER="$(SANITIZE_BIN)/gcc" -DCMAKE_CXX_COMPILER="$(SANITIZE_BIN)/g++" \
 		$(foreach it,C CXX,-DCMAKE_$(it)_FLAGS_SANITIZE="-g1 -fsanitize=$*") \
@@ -152,6 +152,8 @@ lint-rust:
 		$(CLIPPY) --manifest-path $$manifest --workspace --target-dir "$(CARGO_DIR)" \
 			-- -D warnings || exit; \
 	done
+	cargo clippy --locked --package actorrt-ffi --no-default-features --target-dir "$(CARGO_DIR)" \
+		-- -D warnings
 	RUSTFLAGS="--cfg loom" $(CLIPPY) --package actorrt-core --target-dir "$(CARGO_DIR)/loom" \
 		-- -D warnings
 

@@ -55,6 +55,13 @@ add_to_package("${PROJECT_SOURCE_DIR}/include" include)
 add_to_package("${actorrt_lib_dir}/libactorrt.so.1" lib/libactorrt.so.1)
 install(PROGRAMS "${module}" DESTINATION actorrt ${wheel_only})
 
+# So that pytest finds the staged package's fixture, as it does an installed one's.
+file(STRINGS "${PROJECT_SOURCE_DIR}/pyproject.toml" plugin REGEX "_pytest_plugin")
+string(REPLACE "\"" "" plugin "${plugin}")
+set(metadata "${PROJECT_BINARY_DIR}/python/actorrt.dist-info")
+file(CONFIGURE OUTPUT "${metadata}/METADATA" CONTENT "Name: actorrt\nVersion: ${actorrt_VERSION}\n")
+file(CONFIGURE OUTPUT "${metadata}/entry_points.txt" CONTENT "[pytest11]\n${plugin}\n")
+
 # A wheel can't hold a link, and a copy could be loaded as a second runtime: hence a linker script.
 # A static library would be a second runtime too.
 set(generated "${PROJECT_BINARY_DIR}/python-package")

@@ -100,6 +100,17 @@ typedef enum actorrt_on_error {
     ACTORRT_ON_ERROR_STOP = 1,
 } actorrt_on_error;
 
+// What a full mailbox does with one more message.
+typedef enum actorrt_overflow {
+    // It holds the sender back, and drops nothing.
+    ACTORRT_OVERFLOW_WAIT = 0,
+    // It drops the message that has waited longest. A dropped call's future fails with ACTORRT_FULL.
+    ACTORRT_OVERFLOW_DROP_OLDEST = 1,
+    // It drops the new message. A send with ACTORRT_DELIVER_WAIT succeeds even so, and one with
+    // ACTORRT_DELIVER_TRY or ACTORRT_DELIVER_QUEUE fails with ACTORRT_FULL.
+    ACTORRT_OVERFLOW_DROP_NEWEST = 2,
+} actorrt_overflow;
+
 // How a message gets into a bounded mailbox. An actor's sends to itself always get in at once.
 typedef enum actorrt_delivery {
     // Never refused for lack of room. From an actor's call it goes in past the bound, and that actor
@@ -113,6 +124,11 @@ typedef enum actorrt_delivery {
     // For a call with a future: it never waits. In a full mailbox it keeps its place in the order,
     // and uses up the next room that comes free.
     ACTORRT_DELIVER_QUEUE = 3,
+    // For a message to an actor that is to go ahead of the ordinary ones, and behind the earlier urgent
+    // ones. It needs no room, and a muted actor runs it. A refusal is also logged.
+    ACTORRT_DELIVER_URGENT = 4,
+    // The same, and a refusal is not logged. It suits a call with a future too.
+    ACTORRT_DELIVER_TRY_URGENT = 5,
 } actorrt_delivery;
 
 // What a value is.
@@ -371,6 +387,10 @@ typedef struct actorrt_queue actorrt_queue;
 // another is not.
 typedef struct actorrt_router actorrt_router;
 
+// Gathers the actors, timers, pools, listeners and subscriptions that are made inside it, and those
+// that they make. It holds them weakly. Releasing it stops nothing: close it first.
+typedef struct actorrt_scope actorrt_scope;
+
 // Runs actors one message at a time, in an order drawn from a seed, on a virtual clock. Until it is
 // closed or destroyed, the thread that made it is in it: the actors that this thread makes are
 // simulated, and its blocking waits run the simulation. What that cannot model is
@@ -388,6 +408,9 @@ typedef struct actorrt_space actorrt_space;
 // A connection or a pipe. It lives on without a reference until it is closed or disconnects, and
 // then drops its handlers, so they may hold a reference to it.
 typedef struct actorrt_stream actorrt_stream;
+
+// The means to end a subscription. Releasing it ends nothing.
+typedef struct actorrt_subscription actorrt_subscription;
 
 // An `actorrt_ref` that outlives its actor's restarts. The calls and values that were sent
 // through it and have not started reach the new actor, in order.
@@ -407,6 +430,9 @@ typedef struct actorrt_timer actorrt_timer;
 // The TLS settings of a server or a client, for `actorrt_stream_options`. They never change, and any
 // number of streams may share them.
 typedef struct actorrt_tls actorrt_tls;
+
+// Each subscriber gets each publication as a message of its own, and all of them share its arguments.
+typedef struct actorrt_topic actorrt_topic;
 
 // Sends and receives datagrams, until it is closed or destroyed.
 typedef struct actorrt_udp actorrt_udp;
@@ -471,7 +497,7 @@ typedef struct actorrt_scheduler_options {
 typedef struct actorrt_actor_options {
     // Set by the init function.
     size_t size;
-    // Shown in logs. It is copied.
+    // Shown in logs and metrics. It is copied.
     const char *name;
     // NULL for the shared scheduler.
     struct actorrt_executor *executor;
@@ -496,6 +522,8 @@ typedef struct actorrt_actor_options {
     int64_t stop_timeout_ns;
     // Whether its last release stops it, if nothing else has, so that `on_stop` always runs.
     bool stop_on_release;
+    // A policy that drops needs a capacity.
+    enum actorrt_overflow overflow;
 } actorrt_actor_options;
 
 // Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
@@ -971,6 +999,11 @@ enum actorrt_status actorrt_actor_create(const struct actorrt_actor_options *opt
                                          actorrt_callback drop,
                                          struct actorrt_actor **actor);
 
+// Has the metrics count a new actor under a class from `actorrt_metrics_class`, unless they count it
+// under its name. Call it before the start.
+enum actorrt_status actorrt_actor_set_class(struct actorrt_actor *actor,
+                                            uint32_t class_id);
+
 // Lets a new actor run its messages.
 enum actorrt_status actorrt_actor_start(struct actorrt_actor *actor);
 
@@ -1166,8 +1199,8 @@ enum actorrt_status actorrt_actor_reserve(struct actorrt_actor *actor,
 enum actorrt_status actorrt_message_commit(struct actorrt_message *message);
 
 // Commits a message to an actor as `actorrt_actor_ask` would. Reserve it with
-// ACTORRT_DELIVER_QUEUE, or with ACTORRT_DELIVER_REPLY for a callback to the sender of a call. If
-// this fails, the message stays the caller's.
+// ACTORRT_DELIVER_QUEUE or ACTORRT_DELIVER_TRY_URGENT, or with ACTORRT_DELIVER_REPLY for a callback
+// to the sender of a call. If this fails, the message stays the caller's.
 enum actorrt_status actorrt_message_commit_ask(struct actorrt_message *message,
                                                struct actorrt_future **future);
 
@@ -1740,6 +1773,13 @@ enum actorrt_status actorrt_ref_ask_items(actorrt_ref *target,
                                           size_t count,
                                           struct actorrt_future **future);
 
+// Like `actorrt_ref_ask_items`, for a call that goes ahead as with ACTORRT_DELIVER_URGENT.
+enum actorrt_status actorrt_ref_ask_urgent(actorrt_ref *target,
+                                           const char *name,
+                                           struct actorrt_value *const *items,
+                                           size_t count,
+                                           struct actorrt_future **future);
+
 // Like `actorrt_ref_tell`, but it neither blocks nor mutes. The call takes its place in line at
 // once. The future is nil when that is within the receiver's bound, and fails if the call is
 // refused. Cancelling it takes the call back.
@@ -1837,6 +1877,11 @@ enum actorrt_status actorrt_ref_tell_typed_async(actorrt_ref *target,
 enum actorrt_status actorrt_ref_ask_typed(actorrt_ref *target,
                                           const struct actorrt_typed_call *call,
                                           struct actorrt_future **future);
+
+// Like `actorrt_ref_ask_urgent`, for a typed call.
+enum actorrt_status actorrt_ref_ask_typed_urgent(actorrt_ref *target,
+                                                 const struct actorrt_typed_call *call,
+                                                 struct actorrt_future **future);
 
 // Like `actorrt_ref_tell_after`, for a typed call. It is built before this returns.
 enum actorrt_status actorrt_ref_tell_typed_after(actorrt_ref *target,
@@ -1942,6 +1987,110 @@ enum actorrt_status actorrt_supervisor_supervise(struct actorrt_supervisor *supe
 // restarts all the children of `inner`, whose references stay valid.
 enum actorrt_status actorrt_supervisor_nest(struct actorrt_supervisor *supervisor,
                                             struct actorrt_supervisor *inner);
+
+// Creates a topic that has no name. Its subscriptions end with it.
+enum actorrt_status actorrt_topic_create(struct actorrt_topic **topic);
+
+// Gives the topic that has `name` in the whole process. It is made on first use, and lasts while it has
+// a handle or a subscriber.
+enum actorrt_status actorrt_topic_lookup(const char *name,
+                                         struct actorrt_topic **topic);
+
+// Has each later publication call the method `name` of `target`, until that exits. It does not keep
+// `target` alive. Through a supervised reference it outlives restarts, and through a router each
+// publication goes to one worker. `subscription` may be NULL.
+enum actorrt_status actorrt_topic_subscribe(struct actorrt_topic *topic,
+                                            actorrt_ref *target,
+                                            const char *name,
+                                            struct actorrt_subscription **subscription);
+
+// The same for a `method` that is not exposed, and that runs only on actors with `context_type`. It gets
+// `name`, which may be NULL. A router's workers may be in it at once.
+enum actorrt_status actorrt_topic_subscribe_typed(struct actorrt_topic *topic,
+                                                  actorrt_ref *target,
+                                                  uint32_t context_type,
+                                                  const char *name,
+                                                  actorrt_items_method method,
+                                                  void *data,
+                                                  actorrt_callback drop,
+                                                  struct actorrt_subscription **subscription);
+
+// Ends it. What was published before still arrives. `*was_active`, which may be NULL, is false if it
+// had ended.
+enum actorrt_status actorrt_subscription_cancel(struct actorrt_subscription *subscription,
+                                                bool *was_active);
+
+// Gives each subscriber the `count` borrowed values as its arguments.
+//
+// With ACTORRT_DELIVER_WAIT, a full subscriber holds the publisher back or drops a message, as its
+// mailbox says. If that wait times out or is interrupted, every subscriber has got the publication even
+// so. With ACTORRT_DELIVER_TRY it fails with ACTORRT_FULL, and none gets it, if any would hold the
+// publisher back.
+enum actorrt_status actorrt_topic_publish(struct actorrt_topic *topic,
+                                          enum actorrt_delivery delivery,
+                                          struct actorrt_value *const *items,
+                                          size_t count);
+
+// The same, but it neither blocks nor mutes. The future is nil when the publication is within every
+// subscriber's bound. Cancelling it takes nothing back.
+enum actorrt_status actorrt_topic_publish_async(struct actorrt_topic *topic,
+                                                struct actorrt_value *const *items,
+                                                size_t count,
+                                                struct actorrt_future **future);
+
+// How many subscriptions it has.
+enum actorrt_status actorrt_topic_subscriber_count(struct actorrt_topic *topic, size_t *count);
+
+// Whether a subscriber is a router by key. A publisher that wraps its arguments in one opaque value
+// then puts a key before that.
+enum actorrt_status actorrt_topic_is_keyed(struct actorrt_topic *topic, bool *is_keyed);
+
+// Creates an open scope, which nothing is inside until it is entered. It lies in the current scope, if
+// there is one, whose close then takes its members too. Scopes nest up to 100 deep.
+enum actorrt_status actorrt_scope_create(struct actorrt_scope **scope);
+
+// Makes `scope` the current one until `actorrt_scope_leave`: for the running call, and the
+// continuations that it makes meanwhile, or else for this thread. Any number of calls and threads may
+// be in one scope. It is ACTORRT_CLOSED once the scope's close has ended.
+enum actorrt_status actorrt_scope_enter(struct actorrt_scope *scope);
+
+// Undoes the latest `actorrt_scope_enter` of `scope` by the running call or this thread, if any.
+enum actorrt_status actorrt_scope_leave(struct actorrt_scope *scope);
+
+// The open scope that whatever is made now would join, or NULL: the one that was entered last, or else
+// that of the running actor or pool.
+enum actorrt_status actorrt_scope_current(struct actorrt_scope **scope);
+
+// Whether it still takes members, as it does until its close has ended.
+enum actorrt_status actorrt_scope_is_open(struct actorrt_scope *scope, bool *is_open);
+
+// Begins to close it: its listeners, timers and subscriptions end, its actors and pools drain, the
+// actors are stopped newest first, and then the pools.
+//
+// `*closed` is ready when that is done. It fails with the first failure in the scope that nobody has
+// heard of. If `timeout_ns` passes first, what is left is killed, and it fails with ACTORRT_TIMEOUT.
+// The future of a later close only waits for the first.
+enum actorrt_status actorrt_scope_close(struct actorrt_scope *scope,
+                                        int64_t timeout_ns,
+                                        struct actorrt_future **closed);
+
+// Gives a future that is ready when its actors and pools are all idle, and stops nothing. That fails
+// with the first failure in the scope that nobody has heard of, which the scope then forgets, or with
+// ACTORRT_TIMEOUT.
+enum actorrt_status actorrt_scope_drain(struct actorrt_scope *scope,
+                                        int64_t timeout_ns,
+                                        struct actorrt_future **drained);
+
+// Like `actorrt_future_wait` with no timeout, for the future of a close or a drain. It runs the actors
+// of this thread's event loop meanwhile.
+enum actorrt_status actorrt_scope_wait(struct actorrt_future *done);
+
+// Gives `scope` a failure that has reached nobody but the log. `error` is borrowed.
+//
+// An `on_failure` hook that only logs passes NULL for the current scope. Nothing is then kept if there
+// is none, or if the failure crashes the running actor and a supervisor or a monitor hears of that.
+enum actorrt_status actorrt_scope_report(struct actorrt_scope *scope,
+                                         struct actorrt_error *error);
 
 // Fills in the defaults. `size` is `sizeof *options`.
 enum actorrt_status actorrt_task_options_init(struct actorrt_task_options *options, size_t size);
@@ -2669,6 +2818,15 @@ enum actorrt_status actorrt_dump(enum actorrt_dump_format format,
 
 // Writes the dump to stderr. It is for a debugger, and leaves out what a stopped thread has locked.
 void actorrt_dump_print(void);
+
+// A string with the counters of the actors, the schedulers, the pools and the named spaces, in version
+// 0.0.4 of Prometheus' text format.
+enum actorrt_status actorrt_metrics(struct actorrt_value **text);
+
+// Gives the number of the class `name`, for `actorrt_actor_set_class`. It stays the same for the life
+// of the process and its forks. Past 500 classes it is 0, which is that of the actors that have none.
+enum actorrt_status actorrt_metrics_class(const char *name,
+                                          uint32_t *class_id);
 
 // A turn that runs for longer than this, the library's own waits aside, logs a warning. It is 10 s at
 // first, and ACTORRT_FOREVER turns it off.

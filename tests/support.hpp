@@ -140,12 +140,15 @@ class OpenActor : public actorrt::Actor {
 public:
     using Actor::Actor;
     using Actor::ask;
+    using Actor::askUrgent;
     using Actor::enqueue;
     using Actor::enqueueAfter;
     using Actor::enqueueAsync;
     using Actor::enqueueEvery;
+    using Actor::enqueueUrgent;
     using Actor::expose;
     using Actor::tryEnqueue;
+    using Actor::tryEnqueueFor;
 
     /// Runs `action` as a message, and waits for it.
     void call(const std::function<void()>& action) {

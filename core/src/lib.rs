@@ -23,7 +23,11 @@ pub mod supervision;
 
 pub mod batcher;
 
+pub mod topic;
+
 pub mod io;
+
+pub mod scope;
 
 pub mod simulation;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use proc_macro2::{TokenStream, TokenTree};
 
 /// The top-level directories. Each may use only those that come before it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 15] = [
     "sys",
     "base",
     "exec",
@@ -17,7 +17,9 @@ const LAYERS: [&str; 13] = [
     "actor",
     "supervision",
     "batcher",
+    "topic",
     "io",
+    "scope",
     "simulation",
     "top",
 ];

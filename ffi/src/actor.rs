@@ -4,8 +4,9 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{self};
 
-use actorrt_core::actor::{self, Actor};
+use actorrt_core::actor::{self, Actor, Overflow};
 use actorrt_core::base::host::FailureHook;
+use actorrt_core::base::series::Series;
 use actorrt_core::base::{Handle, Hook, Lent, Ref, UserData, error};
 
 use crate::boundary::{
@@ -41,13 +42,29 @@ pub enum actorrt_on_error {
     ACTORRT_ON_ERROR_STOP = 1,
 }
 
+/// What a full mailbox does with one more message.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum actorrt_overflow {
+    /// It holds the sender back, and drops nothing.
+    ACTORRT_OVERFLOW_WAIT = 0,
+    /// It drops the message that has waited longest. A dropped call's future fails with ACTORRT_FULL.
+    ACTORRT_OVERFLOW_DROP_OLDEST = 1,
+    /// It drops the new message. A send with ACTORRT_DELIVER_WAIT succeeds even so, and one with
+    /// ACTORRT_DELIVER_TRY or ACTORRT_DELIVER_QUEUE fails with ACTORRT_FULL.
+    ACTORRT_OVERFLOW_DROP_NEWEST = 2,
+}
+
+/// In the order of `actorrt_overflow`.
+const OVERFLOWS: [Overflow; 3] = [Overflow::Wait, Overflow::DropOldest, Overflow::DropNewest];
+
 /// The settings of an actor. All but `stop_timeout_ns` default to zero or NULL.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct actorrt_actor_options {
     /// Set by the init function.
     pub size: usize,
-    /// Shown in logs. It is copied.
+    /// Shown in logs and metrics. It is copied.
     pub name: *const c_char,
     /// NULL for the shared scheduler.
     pub executor: *mut actorrt_executor,
@@ -72,6 +89,8 @@ pub struct actorrt_actor_options {
     pub stop_timeout_ns: i64,
     /// Whether its last release stops it, if nothing else has, so that `on_stop` always runs.
     pub stop_on_release: bool,
+    /// A policy that drops needs a capacity.
+    pub overflow: MaybeUninit<actorrt_overflow>,
 }
 
 impl Options for actorrt_actor_options {
@@ -88,6 +107,7 @@ impl Options for actorrt_actor_options {
         reentrant: false,
         stop_timeout_ns: actor::DEFAULT_STOP_TIMEOUT.as_nanos() as i64,
         stop_on_release: false,
+        overflow: MaybeUninit::new(actorrt_overflow::ACTORRT_OVERFLOW_WAIT),
     };
     const FIRST_SIZE: usize = std::mem::offset_of!(Self, stop_timeout_ns);
 }
@@ -116,7 +136,9 @@ pub unsafe extern "C" fn actorrt_actor_create(
         let options = actor::Options {
             name: optional_text(options.name, "options.name")?,
             executor: optional_handle(options.executor, "options.executor")?,
+            is_unscoped: false,
             capacity: options.capacity,
+            overflow: choice(options.overflow, &OVERFLOWS, "options.overflow")?,
             context_type: options.context_type,
             after_event: Hook::new(options.after_event),
             on_stop: Hook::new(options.on_stop),
@@ -127,6 +149,19 @@ pub unsafe extern "C" fn actorrt_actor_create(
             stops_on_release: options.stop_on_release,
         };
         actor.set(give(Actor::new(options, context)?))
+    })
+}
+
+/// Has the metrics count a new actor under a class from `actorrt_metrics_class`, unless they count it
+/// under its name. Call it before the start.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_set_class(
+    actor: *mut actorrt_actor,
+    class_id: u32,
+) -> actorrt_status {
+    guard(|| {
+        let unknown = || error!(InvalidArgument, "`class_id` has the unknown value {class_id}");
+        handle(actor, "actor")?.set_class(Series::from_class_number(class_id).ok_or_else(unknown)?)
     })
 }
 

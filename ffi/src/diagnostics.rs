@@ -1,14 +1,15 @@
-//! Causes, the timeline, the dump and long turns.
+//! Causes, the timeline, the dump, metrics and long turns.
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::base::series::Series;
 use actorrt_core::base::trace::cause::{self, Cause, CauseHandle};
 use actorrt_core::base::trace::{Site, timeline};
 use actorrt_core::base::{Handle, Value, tsan};
 use actorrt_core::scheduler::long_turns;
-use actorrt_core::top::dump;
+use actorrt_core::top::{dump, metrics};
 
 use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, required};
 use crate::handle::actorrt_callback;
@@ -116,6 +117,26 @@ pub extern "C" fn actorrt_dump_print() {
         dump::print();
         Ok(())
     });
+}
+
+/// A string with the counters of the actors, the schedulers, the pools and the named spaces, in version
+/// 0.0.4 of Prometheus' text format.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_metrics(text: *mut *mut actorrt_value) -> actorrt_status {
+    guard(|| Out::new(text, "text")?.set(give_value(Value::string(&metrics::text())?)))
+}
+
+/// Gives the number of the class `name`, for `actorrt_actor_set_class`. It stays the same for the life
+/// of the process and its forks. Past 500 classes it is 0, which is that of the actors that have none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_metrics_class(
+    name: *const c_char,
+    class_id: *mut u32,
+) -> actorrt_status {
+    guard(|| {
+        let name = required(boundary::lossy_text(name), "name")?;
+        Out::new(class_id, "class_id")?.set(Series::of_class(&name).number())
+    })
 }
 
 /// A turn that runs for longer than this, the library's own waits aside, logs a warning. It is 10 s at

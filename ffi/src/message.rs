@@ -46,6 +46,11 @@ pub enum actorrt_delivery {
     /// For a call with a future: it never waits. In a full mailbox it keeps its place in the order,
     /// and uses up the next room that comes free.
     ACTORRT_DELIVER_QUEUE = 3,
+    /// For a message to an actor that is to go ahead of the ordinary ones, and behind the earlier urgent
+    /// ones. It needs no room, and a muted actor runs it. A refusal is also logged.
+    ACTORRT_DELIVER_URGENT = 4,
+    /// The same, and a refusal is not logged. It suits a call with a future too.
+    ACTORRT_DELIVER_TRY_URGENT = 5,
 }
 
 /// A message that is being built. It is not a handle: its one owner must commit or abandon it,
@@ -112,7 +117,10 @@ impl fmt::Display for Described<'_> {
 }
 
 /// In the order of `actorrt_delivery`.
-const DELIVERIES: [Delivery; 4] = [Delivery::Wait, Delivery::Try, Delivery::Reply, Delivery::Queue];
+const DELIVERIES: [Delivery; 6] = {
+    use Delivery::{Queue, Reply, Try, TryUrgent, Urgent, Wait};
+    [Wait, Try, Reply, Queue, Urgent, TryUrgent]
+};
 
 #[inline]
 pub(crate) unsafe fn delivery(raw: MaybeUninit<actorrt_delivery>) -> Result<Delivery> {
@@ -399,7 +407,7 @@ unsafe fn commit_unobserved(actor: Lent<'_, Actor>, draft: ManuallyDrop<Draft>) 
     actor.commit_draft(ManuallyDrop::into_inner(draft)).map_or(Ok(()), |rest| rest.finish())
 }
 
-/// The host's reserved message, if it is for an actor and nothing observes.
+/// The host's reserved message, if it goes straight into an actor's mailbox and nothing observes.
 #[inline(always)]
 unsafe fn unobserved_for_actor<'a>(
     message: *mut actorrt_message,
@@ -407,7 +415,8 @@ unsafe fn unobserved_for_actor<'a>(
     if Actor::is_any_observed() {
         return None;
     }
-    peek(message).map(|(actor, draft)| (Lent::new(actor), draft))
+    let plain = peek(message).filter(|(_, draft)| Actor::is_plain(draft));
+    plain.map(|(actor, draft)| (Lent::new(actor), draft))
 }
 
 #[inline(never)]
@@ -426,8 +435,8 @@ unsafe extern "C" fn commit_slowly(message: *mut actorrt_message) -> actorrt_sta
 }
 
 /// Commits a message to an actor as `actorrt_actor_ask` would. Reserve it with
-/// ACTORRT_DELIVER_QUEUE, or with ACTORRT_DELIVER_REPLY for a callback to the sender of a call. If
-/// this fails, the message stays the caller's.
+/// ACTORRT_DELIVER_QUEUE or ACTORRT_DELIVER_TRY_URGENT, or with ACTORRT_DELIVER_REPLY for a callback
+/// to the sender of a call. If this fails, the message stays the caller's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_message_commit_ask(
     message: *mut actorrt_message,

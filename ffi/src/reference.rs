@@ -101,13 +101,21 @@ pub unsafe extern "C" fn actorrt_actor_expose_items(
 ) -> actorrt_status {
     guard(|| {
         let data = UserData::new(data, drop);
-        let (actor, method) = (handle(actor, "actor")?, required(method, "method")?);
-        actor.expose(Method::new(text(name, "name")?, false, move |context, name, items| {
-            let (name, count, items) = (name.as_ptr(), items.len(), items.as_ptr().cast());
-            data.lend_to_call(|data| method(data, context, name, items, count));
-        }));
+        handle(actor, "actor")?.expose(items_method(text(name, "name")?, method, data)?);
         Ok(())
     })
+}
+
+pub(crate) unsafe fn items_method(
+    name: &CStr,
+    method: actorrt_items_method,
+    data: UserData,
+) -> Result<Method> {
+    let method = required(method, "method")?;
+    Ok(Method::new(name, false, move |context, name, items| {
+        let (name, count, items) = (name.as_ptr(), items.len(), items.as_ptr().cast());
+        data.lend_to_call(|data| method(data, context, name, items, count));
+    }))
 }
 
 /// The actor that `target` is, and its method, if that is all there is to find out. A name that has
@@ -157,11 +165,11 @@ unsafe fn ask(
     future: *mut *mut actorrt_future,
 ) -> Result {
     let future = Out::new(future, "future")?;
-    // A refusal goes the long way, which puts it in a future.
-    if let Some((actor, method)) = direct(target, name)
-        && let Ok(call) = actor.reserve_call(method, &arguments, Delivery::Queue)
-    {
-        return future.set(give(Lent::new(actor).commit_ask(call)));
+    if let Some((actor, method)) = direct(target, name) {
+        return future.set(give(match actor.reserve_call(method, &arguments, Delivery::Queue) {
+            Ok(call) => Lent::new(actor).commit_ask(call),
+            Err(refusal) => Future::settled(Err(refusal)),
+        }));
     }
     let target = reference(target, "target")?;
     let _hold = hold(target);
@@ -226,6 +234,24 @@ pub unsafe extern "C" fn actorrt_ref_ask_items(
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| ask(target, name, Arguments::items(borrow_values(items, count)?)?, future))
+}
+
+/// Like `actorrt_ref_ask_items`, for a call that goes ahead as with ACTORRT_DELIVER_URGENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_ask_urgent(
+    target: *mut actorrt_ref,
+    name: *const c_char,
+    items: *const *mut actorrt_value,
+    count: usize,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
+        let (name, arguments) =
+            (text(name, "name")?, Arguments::items(borrow_values(items, count)?)?);
+        let _hold = hold(target);
+        future.set(give(target.ask_urgently(Request::named(name, arguments))))
+    })
 }
 
 /// Like `actorrt_ref_tell`, but it neither blocks nor mutes. The call takes its place in line at

@@ -137,6 +137,20 @@ pub unsafe extern "C" fn actorrt_ref_ask_typed(
     })
 }
 
+/// Like `actorrt_ref_ask_urgent`, for a typed call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_ref_ask_typed_urgent(
+    target: *mut actorrt_ref,
+    call: *const actorrt_typed_call,
+    future: *mut *mut actorrt_future,
+) -> actorrt_status {
+    guard(|| {
+        let call = check(call)?;
+        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
+        future.set(give(call.send(target, |request| target.ask_urgently(request))))
+    })
+}
+
 /// Like `actorrt_ref_tell_after`, for a typed call. It is built before this returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_ref_tell_typed_after(

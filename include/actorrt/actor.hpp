@@ -35,6 +35,17 @@ enum class OnError : int {
     Stop = ACTORRT_ON_ERROR_STOP,
 };
 
+/// What a full mailbox does with one more message.
+enum class Overflow : int {
+    /// It holds the sender back, and drops nothing.
+    Wait = ACTORRT_OVERFLOW_WAIT,
+    /// It drops the message that has waited longest. A dropped call's future fails with Full.
+    DropOldest = ACTORRT_OVERFLOW_DROP_OLDEST,
+    /// It drops the new message.
+    DropNewest = ACTORRT_OVERFLOW_DROP_NEWEST,
+};
+
+/// The settings of an actor.
 struct ActorOptions {
     Executor executor{};
     /// How many messages may wait to start. 0 means no bound.
@@ -44,6 +55,8 @@ struct ActorOptions {
     bool reentrant = false;
     /// How long a stop waits for suspended calls, before it resumes them with Closed.
     Duration stopTimeout = std::chrono::seconds(3);
+    /// A policy that drops needs a capacity.
+    Overflow overflow = Overflow::Wait;
 };
 
 /// An object whose methods run one at a time, as messages. Make one with makeRetained or new.
@@ -130,6 +143,32 @@ protected:
             .commit();
     }
 
+    /// Like enqueue, but it blocks for room, from an actor too, and returns Timeout if there is
+    /// none in time. It then leaves the arguments as they were.
+    template <class... Args>
+    [[nodiscard]] Status tryEnqueueFor(Duration timeout, detail::Method<Args...> method,
+                                       Args&&... args) const {
+        const detail::WaitLimit limit(timeout);
+        return method.draft(actorHandle(), ACTORRT_DELIVER_WAIT, std::forward<Args>(args)...)
+            .commit();
+    }
+
+    /// Queues a call ahead of the ordinary ones, and behind the earlier urgent ones. It never waits
+    /// for room, and a full mailbox never drops it.
+    template <class... Args>
+    Status enqueueUrgent(detail::Method<Args...> method, Args&&... args) const {
+        return method.draft(actorHandle(), ACTORRT_DELIVER_URGENT, std::forward<Args>(args)...)
+            .commit();
+    }
+
+    /// Like ask, for a call that goes ahead as with enqueueUrgent.
+    template <class F, class... Args>
+    auto askUrgent(F&& method, Args&&... args) const {
+        const auto site = detail::siteOf(method, detail::SourceLocation::current(nullptr, 0));
+        return detail::ask(actorHandle(), ACTORRT_DELIVER_TRY_URGENT, site, std::forward<F>(method),
+                           std::forward<Args>(args)...);
+    }
+
     /// Queues a call, and never blocks. The future is ready when the call is within the mailbox's
     /// bound, and cancelling it takes the call back.
     template <class... Args>
@@ -190,13 +229,15 @@ protected:
     virtual void afterEvent() {}
 
     /// Receives what a message or a hook throws, unless that goes to an ask's future. By default it
-    /// logs a warning. What is not a std::exception arrives as one that names its type, and
-    /// std::current_exception() is the original.
+    /// logs a warning, and has the actor's Scope throw it. What is not a std::exception arrives as
+    /// one that names its type, and std::current_exception() is the original.
     virtual void caughtException(const std::exception& exception) {
         const std::string name = actorName();
         const std::string who =
             name.empty() ? "of class " + detail::Downcast::className(*this) : '"' + name + '"';
         writeLog(LogLevel::Warning, "actor " + who + " threw: " + exception.what());
+        if (const auto original = std::current_exception())
+            actorrt_scope_report(nullptr, detail::errorOf(original).get());
     }
 
     /// Runs once, after the last message, if the actor is stopped, is killed or crashes. It does
@@ -278,6 +319,7 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options)
     settings.name = name.c_str();
     settings.executor = options.executor.handle();
     settings.capacity = options.capacity;
+    settings.overflow = static_cast<actorrt_overflow>(options.overflow);
     settings.context_type = ACTORRT_CONTEXT_CPP;
     settings.after_event = callHook<&Actor::afterEvent>;
     settings.on_stop = callHook<&Actor::onStop>;

@@ -41,6 +41,20 @@ public:
         return deliver(ACTORRT_DELIVER_TRY, method, args...);
     }
 
+    /// Like tryEnqueueFor: it blocks for room, and returns Timeout if there is none in time.
+    template <class... Args>
+    [[nodiscard]] Status tryTellFor(Duration timeout, detail::MethodName method,
+                                    const Args&... args) const {
+        const detail::WaitLimit limit(timeout);
+        return deliver(ACTORRT_DELIVER_WAIT, method, args...);
+    }
+
+    /// Like enqueueUrgent: the call goes ahead of the ordinary ones.
+    template <class... Args>
+    Status tellUrgent(detail::MethodName method, const Args&... args) const {
+        return deliver(ACTORRT_DELIVER_URGENT, method, args...);
+    }
+
     /// Neither blocks nor mutes. The future is ready when the call is within the receiver's bound,
     /// and fails if it is refused. Cancelling it takes the call back.
     template <class... Args>
@@ -68,12 +82,13 @@ public:
     /// InvalidArgument for wrong arguments.
     template <class... Args>
     Future<Value> ask(detail::MethodName method, const Args&... args) const {
-        const auto send = [&](actorrt_value* const* items, std::size_t count) {
-            actorrt_site_announce(&method.site);
-            return detail::makeFuture<Value>(actorrt_ref_ask_items, handle(), method.site.method,
-                                             items, count);
-        };
-        return detail::withItems(send, args...);
+        return askBy(actorrt_ref_ask_items, method, args...);
+    }
+
+    /// Like ask, for a call that goes ahead of the ordinary ones.
+    template <class... Args>
+    Future<Value> askUrgent(detail::MethodName method, const Args&... args) const {
+        return askBy(actorrt_ref_ask_urgent, method, args...);
     }
 
     /// The C++ actor that this stands for now. During a restart it waits for the next. It throws
@@ -132,6 +147,16 @@ private:
             return actorrt_ref_tell_items(handle(), delivery, method.site.method, items, count);
         };
         return static_cast<Status>(detail::withItems(send, args...));
+    }
+
+    template <class... Args>
+    Future<Value> askBy(decltype(actorrt_ref_ask_items)* asking, const detail::MethodName& method,
+                        const Args&... args) const {
+        const auto send = [&](actorrt_value* const* items, std::size_t count) {
+            actorrt_site_announce(&method.site);
+            return detail::makeFuture<Value>(asking, handle(), method.site.method, items, count);
+        };
+        return detail::withItems(send, args...);
     }
 
     Timer setTimer(decltype(actorrt_ref_tell_after)* set, Duration time, detail::MethodName method,

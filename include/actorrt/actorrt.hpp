@@ -20,6 +20,7 @@
 #include <actorrt/ref.hpp>
 #include <actorrt/ref_counted.hpp>
 #include <actorrt/router.hpp>
+#include <actorrt/scope.hpp>
 #include <actorrt/simulation.hpp>
 #include <actorrt/space.hpp>
 #include <actorrt/stream.hpp>
@@ -27,6 +28,7 @@
 #include <actorrt/task_queue.hpp>
 #include <actorrt/thread_pool.hpp>
 #include <actorrt/timer.hpp>
+#include <actorrt/topic.hpp>
 #include <actorrt/tuple.hpp>
 #include <actorrt/value.hpp>
 #include <actorrt/waiting.hpp>

@@ -67,6 +67,14 @@ public:
         return draft(ACTORRT_DELIVER_TRY, std::forward<U>(item)).commit();
     }
 
+    /// Blocks for room, from an actor too, and returns Timeout if there is none in time. It then
+    /// leaves `item` as it was.
+    template <class U = T>
+    [[nodiscard]] Status tryPushFor(Duration timeout, U&& item) {
+        const detail::WaitLimit limit(timeout);
+        return push(std::forward<U>(item));
+    }
+
     /// Never blocks. The future is ready when the item is within the limit, and cancelling it takes
     /// the item back.
     template <class U = T>

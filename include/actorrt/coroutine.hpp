@@ -52,8 +52,10 @@ public:
     actorrt_actor* prepareToSuspend() noexcept {
         // No constructor spans a suspension, so those that this coroutine has run are done.
         const std::size_t outer = std::exchange(_outerActors, 0);
-        for (std::size_t count = UnstartedActor::count(); count > outer; --count)
-            actorrt_construction_start(UnstartedActor(0).actor.get());
+        for (std::size_t count = UnstartedActor::count(); count > outer; --count) {
+            const UnstartedActor newest(0);
+            startFromNew(newest.actor.get(), *static_cast<const RefCounted*>(newest.object));
+        }
         for (std::size_t depth = 0; _self && depth < outer; ++depth) {
             if (UnstartedActor(depth).actor.get() == _self)
                 return _self;

@@ -25,6 +25,13 @@ inline std::string dump(DumpFormat format = DumpFormat::Text) {
     return Value(std::move(text)).as<std::string>();
 }
 
+/// The counters of the actors, the schedulers, the pools and the named spaces, as Prometheus text.
+inline std::string metrics() {
+    detail::Handle<actorrt_value> text;
+    detail::check(actorrt_metrics(text.out()));
+    return Value(std::move(text)).as<std::string>();
+}
+
 /// As ACTORRT_DEBUG=1: a failure or a deadlock shows the chain of messages that led to it.
 inline void setDebug(bool enabled) noexcept {
     actorrt_debug_set(enabled);

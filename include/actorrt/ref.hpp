@@ -61,6 +61,20 @@ public:
         return deliver(ACTORRT_DELIVER_TRY, method, std::forward<Args>(args)...);
     }
 
+    /// Like tryEnqueueFor: it blocks for room, and returns Timeout if there is none in time.
+    template <class... Args>
+    [[nodiscard]] Status tryTellFor(Duration timeout, detail::MethodOf<T, Args...> method,
+                                    Args&&... args) const {
+        const detail::WaitLimit limit(timeout);
+        return deliver(ACTORRT_DELIVER_WAIT, method, std::forward<Args>(args)...);
+    }
+
+    /// Like enqueueUrgent: the call goes ahead of the ordinary ones.
+    template <class... Args>
+    Status tellUrgent(detail::MethodOf<T, Args...> method, Args&&... args) const {
+        return deliver(ACTORRT_DELIVER_URGENT, method, std::forward<Args>(args)...);
+    }
+
     /// Neither blocks nor mutes. The future is ready when the call is within the receiver's bound,
     /// and fails if it is refused. Cancelling it takes the call back.
     template <class... Args>
@@ -103,6 +117,14 @@ public:
             handle(), method, std::forward<A1>(a1), std::forward<A2>(a2), std::forward<A3>(a3),
             std::forward<A4>(a4), std::forward<A5>(a5), std::forward<A6>(a6), std::forward<A7>(a7),
             std::forward<Rest>(rest)...);
+    }
+
+    /// Like ask, for a call that goes ahead of the ordinary ones.
+    template <class F, class... Args>
+    auto askUrgent(F method, Args&&... args) const {
+        return detail::askTyped<T>(actorrt_ref_ask_typed_urgent, handle(),
+                                   detail::SourceLocation::current(nullptr, 0), method,
+                                   std::forward<Args>(args)...);
     }
 
 private:

@@ -3,6 +3,7 @@
 
 #include <actorrt/detail/push_macros.hpp>
 
+#include <actorrt/detail/actor_class.hpp>
 #include <actorrt/detail/construction.hpp>
 #include <actorrt/detail/deletion.hpp>
 #include <actorrt/detail/downcast.hpp>
@@ -207,6 +208,11 @@ private:
     }
 };
 
+inline void startFromNew(actorrt_actor* actor, const RefCounted& object) noexcept {
+    actorrt_actor_set_class(actor, classOf(object));
+    actorrt_construction_start(actor);
+}
+
 ACTORRT_NO_VPTR_CHECK inline NewExpression::~NewExpression() {
     const void* claimed = nullptr;
     if (std::exchange(_isBegun, false))
@@ -241,7 +247,7 @@ ACTORRT_NO_VPTR_CHECK inline NewExpression::~NewExpression() {
                  "Retained, and the actor with makeRetained");
     } else {
         Construction::keepIfWanted(actor);
-        actorrt_construction_start(actor.get());
+        startFromNew(actor.get(), object);
     }
 }
 
@@ -262,7 +268,7 @@ inline void startIfMadeBy(const RefCounted& object, Caller caller) noexcept {
     const void *address = nullptr, *maker = nullptr;
     actorrt_construction_actor(0, latest.out(), &address, &maker);
     if (latest.get() == actor && caller.follows(*static_cast<const Caller*>(maker), 0))
-        actorrt_construction_start(actor);
+        startFromNew(actor, object);
 }
 
 #undef ACTORRT_NO_VPTR_CHECK
@@ -380,7 +386,7 @@ Retained<T> makeRetained(Args&&... args) {
         try {
             T* actor = ::new (construction.memory()) T(std::forward<Args>(args)...);
             detail::Downcast::noteClass(*actor);
-            construction.finish();
+            construction.finish(detail::classOf<T>());
             return Retained<T>::adopt(actor);
         } catch (...) {
             construction.fail();

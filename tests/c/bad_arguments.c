@@ -189,7 +189,7 @@ TEST(a_null_input) {
 }
 
 TEST(an_unknown_enum_value) {
-    static const int values[] = {4, 256, -1, INT32_MIN};
+    static const int values[] = {6, 256, -1, INT32_MIN};
     set_up();
     for (size_t i = 0; i < sizeof values / sizeof *values; ++i) {
         const actorrt_delivery bad = (actorrt_delivery)values[i];

@@ -653,7 +653,7 @@ TEST(named_calls_and_the_registry_refuse_bad_arguments) {
         CHECK_REFUSED("`arguments`", actorrt_ref_tell(actor, WAIT, "fail", not_lists[i]));
         CHECK_REFUSED("`arguments`", actorrt_ref_ask(actor, "fail", not_lists[i], &out.future));
     }
-    const actorrt_delivery unknown = (actorrt_delivery)4;
+    const actorrt_delivery unknown = (actorrt_delivery)6;
     CHECK_REFUSED("`delivery`", actorrt_ref_tell(actor, unknown, "fail", NULL));
     CHECK_REFUSED("`delivery`", actorrt_ref_send(actor, unknown, NULL));
     CHECK_REFUSED("`value`", actorrt_ref_send(actor, WAIT, (void*)actor));

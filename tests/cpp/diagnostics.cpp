@@ -58,6 +58,28 @@ TEST(nothing_is_shown_unless_it_is_asked_for) {
     CHECK_TEXT(log.text(), "ACTORRT_DEBUG is \"maybe\", not 1 or 0");
 }
 
+TEST(a_chain_passes_through_a_pool_a_loop_and_a_topic) {
+    setDebug(true);
+    const Journal log = captureLog();
+    const auto store = makeRetained<Store>();
+    const auto web = spawn("web");
+    const Topic<> saves;
+    saves.subscribe(store, [&store = *store] { store.save(); });
+    ThreadPool pool;
+    EventLoop loop = EventLoop::current();
+    const int webLine = __LINE__ + 1;
+    web->enqueue([&] { pool.post([&] { loop.post([&] { saves.publish(); }); }); });
+    loop.runWhile([&] { return log.text().empty(); });
+    const std::string chain = log.text();
+    std::size_t at = 0;
+    for (const std::string& link :
+         std::vector<std::string>{"Store::_save", "a publication", "an event loop", "pool",
+                                  "\"web\" from " + place(webLine)}) {
+        CHECK_CONTAINS(chain.substr(at), link);
+        at = chain.find(link, at);
+    }
+}
+
 TEST(a_chain_is_bounded) {
     setDebug(true);
     const Journal log = captureLog();
@@ -128,7 +150,7 @@ TEST(a_dump_tells_each_actors_state_while_all_are_stuck) {
                                  "1 idle actor(s) without a name\n";
     CHECK_EVENTUALLY(dump().rfind(expected, 0) == 0);
     CHECK_CONTAINS(dump(), "scheduler \"few\": 1 awake, 0 asleep, 0 blocked, 0 stalled, 1 queued");
-    CHECK_CONTAINS(dump(), "0 running, 0 queued, 0 delayed\n");
+    CHECK_CONTAINS(dump(), "0 running, 0 queued, 0 delayed, 0 finished\n");
     CHECK_CONTAINS(dump(DumpFormat::Json), R"("name":"idle\nforged")");
 
     gate.open();

@@ -57,11 +57,18 @@ OPTIONAL = {
     "ref_stop": "exited",
     "ref_tell_after": "timer",
     "ref_tell_every": "timer",
+    "ref_tell_typed_after": "timer",
+    "ref_tell_typed_every": "timer",
     "report_unread": "type_name",
+    "router_resize": "done failure",
+    "scope_report": "scope",
     "simulation_describe": "seed now_ns",
     "stream_set_handler": "handler",
+    "subscription_cancel": "was_active",
     "task_describe": "priority delay_ns",
     "timer_cancel": "prevented",
+    "topic_subscribe": "subscription",
+    "topic_subscribe_typed": "name subscription",
 }
 # With no status to give, these only have to survive.
 WITHOUT_STATUS = {
@@ -77,6 +84,7 @@ REFERENCES = {"actor", "router", "supervised", "supervisor"}
 NOT_NIL = {"value_create_keyed.object"}
 # Text for people is kept even if it is not UTF-8, and a path or a frame may be any bytes.
 LOSSY = {"call_blame.method", "log_write.line", "error_create.type_name", "error_create.message"}
+LOSSY |= {"metrics_class.name"}
 
 
 class World:
@@ -143,6 +151,7 @@ class World:
         batcher = make("batcher_create", actor, None, idle, None, None)
         supervisor = make("supervisor_create", None)
         hour, handler = 3600 * 10**9, [idle, None, None]
+        topic = make("topic_create")
         return found | {
             "actor": actor,
             "batch": make("batcher_pop", batcher),
@@ -158,13 +167,16 @@ class World:
             "pool": make("pool_create", None, None, None, None),
             "queue": make("queue_create", 0, 0, 0),
             "router": make("router_create", byref(actor), 1, 0),
+            "scope": make("scope_create"),
             "simulation": simulation,
             "space": make("space_create", None),
             "stream": make("loop_adopt", loop, os.pipe()[1], None),
+            "subscription": make("topic_subscribe_typed", topic, actor, 0, None, *handler),
             "supervised": make("supervisor_supervise", supervisor, 0, factory, None, None),
             "supervisor": supervisor,
             "task": make("task_create", None, *handler),
             "timer": make("actor_enqueue_after", actor, hour, *handler),
+            "topic": topic,
             "udp": make("loop_bind_udp", loop, b"127.0.0.1", 0, *handler),
             "value": make("value_create_list", None, 0),
             "watcher": make("loop_watch_fd", loop, os.pipe()[0], 1, *handler),
@@ -237,6 +249,8 @@ class Parameter:
             return (ctypes.c_uint32 * 1)(1)
         if spelling == "const message_type *":
             return world.message_type
+        if spelling == "const typed_call *":
+            return (c_void_p * 7)(address(world.message_type), None, address(world.run))
         if spelling in ("const field *", "const site *"):
             return ctypes.create_string_buffer(pointee.get_size())
         if base.endswith(("_options", "_settings")) and not self.function.endswith("_init"):

@@ -49,10 +49,12 @@ from ._native import (
     Opaque,
     Proxy,
     Space,
+    Subscription,
     Task,
     Timer,
     UdpSocket,
     Watcher,
+    metrics,
     now,
 )
 from ._paths import get_include, get_library_dir
@@ -70,11 +72,13 @@ from ._registry import (
     unregister_space,
 )
 from ._router import Router, resize
+from ._scope import Scope
 from ._simulation import SeedFailed, Simulation
 from ._spaces import ANY, PileSpace, QueueSpace, RandomSpace, SequentialSpace, StackSpace
 from ._streams import Framing, Stream, StreamOptions
 from ._supervisor import Supervisor
 from ._tls import Tls
+from ._topic import Topic, topic
 from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
 
 __version__: str = _native.VERSION
@@ -120,6 +124,7 @@ __all__ = [
     "Ready",
     "RemoteError",
     "Router",
+    "Scope",
     "SeedFailed",
     "SequentialSpace",
     "Simulation",
@@ -127,6 +132,7 @@ __all__ = [
     "StackSpace",
     "Stream",
     "StreamOptions",
+    "Subscription",
     "Supervisor",
     "Task",
     "TaskQueue",
@@ -134,6 +140,7 @@ __all__ = [
     "Timeout",
     "Timer",
     "Tls",
+    "Topic",
     "UdpSocket",
     "Watcher",
     "abort",
@@ -155,6 +162,7 @@ __all__ = [
     "links",
     "lookup",
     "lookup_space",
+    "metrics",
     "monitor",
     "now",
     "receive",
@@ -176,6 +184,7 @@ __all__ = [
     "tell",
     "tell_all",
     "tell_async",
+    "topic",
     "trap_exits",
     "unlink",
     "unregister",

@@ -26,10 +26,15 @@ if TYPE_CHECKING:
     import asyncio
 
 A = TypeVar("A", bound="Actor")
+Overflow = Literal["wait", "drop_oldest", "drop_newest"]
+
+# In the order of `actorrt_overflow`.
+_OVERFLOWS = ("wait", "drop_oldest", "drop_newest")
 
 
 class _Options(NamedTuple):
     capacity: int = 0
+    overflow: int = 0
     reentrant: bool = False
     stops_on_error: bool = False
     stop_timeout: float = 3.0
@@ -38,6 +43,7 @@ class _Options(NamedTuple):
     def updated(
         self,
         capacity: int | None,
+        overflow: Overflow | None,
         reentrant: bool | None,
         on_error: Literal["resume", "stop"] | None,
         dedicated: bool | None,
@@ -45,6 +51,9 @@ class _Options(NamedTuple):
     ) -> _Options:
         return _Options(
             self.capacity if capacity is None else _settings.count("capacity", capacity),
+            self.overflow
+            if overflow is None
+            else _settings.choice("overflow", overflow, _OVERFLOWS),
             self.reentrant if reentrant is None else bool(reentrant),
             self.stops_on_error
             if on_error is None
@@ -205,6 +214,7 @@ class Actor(_native.ActorBase):
     The class keywords, which subclasses inherit:
 
     - `capacity`: how many calls may wait before senders are held back. 0, the default, is no bound.
+    - `overflow`: a full mailbox has them `"wait"`, or does `"drop_oldest"` or `"drop_newest"`.
     - `reentrant`: whether it takes other calls while one blocks in a wait of this package.
     - `on_error`: after a call raises, it will `"resume"` (the default) or `"stop"`.
     - `dedicated`: whether it has a thread of its own, from `__init__` to `__del__`.
@@ -230,6 +240,7 @@ class Actor(_native.ActorBase):
         cls,
         *,
         capacity: int | None = None,
+        overflow: Overflow | None = None,
         reentrant: bool | None = None,
         on_error: Literal["resume", "stop"] | None = None,
         dedicated: bool | None = None,
@@ -240,7 +251,7 @@ class Actor(_native.ActorBase):
         _members.check_class(cls)
         cls._actorrt_info = None
         cls._actorrt_began_async = _members.has_async_methods(cls)
-        given = (capacity, reentrant, on_error, dedicated, stop_timeout)
+        given = (capacity, overflow, reentrant, on_error, dedicated, stop_timeout)
         options = cls._actorrt_options.updated(*given)
         # Left unset otherwise, so that a second base's are not hidden.
         if any(option is not None for option in given):
@@ -277,6 +288,7 @@ def spawn(
     name: str | None = None,
     executor: Executor | asyncio.AbstractEventLoop | None = None,
     capacity: int | None = None,
+    overflow: Overflow | None = None,
     reentrant: bool | None = None,
     on_error: Literal["resume", "stop"] | None = None,
     dedicated: bool | None = None,
@@ -289,7 +301,9 @@ def spawn(
     # An executor that is passed takes the place of the class's dedicated thread.
     if executor is not None and dedicated is None:
         dedicated = False
-    options = cls._actorrt_options.updated(capacity, reentrant, on_error, dedicated, stop_timeout)
+    options = cls._actorrt_options.updated(
+        capacity, overflow, reentrant, on_error, dedicated, stop_timeout
+    )
     name = cls.__name__ if name is None else name
     blueprint = _native.Blueprint(info.native, name, options)
     placement = info.new_placement(name, executor, options.dedicated)

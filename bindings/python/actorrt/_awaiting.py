@@ -24,8 +24,8 @@ def await_future(future: _native.Future[T]) -> Generator[Any, None, T]:
     call = _native.own_call()
     parent = None if call else _tasks.parent_call()
     if not future.done() or (parent and parent.is_cancelled):
-        if _native.Simulation.is_in_force():
-            raise InvalidArgument("a simulation cannot model asyncio: call result() instead")
+        if _native.Executor.simulated() and not _loops.is_simulated(_native.running_loop()):
+            raise InvalidArgument("a simulation cannot model a real asyncio loop: call result()")
         if call:
             earlier_cancels = call.count_cancels() if _COUNTS_CANCELS else 0
         else:

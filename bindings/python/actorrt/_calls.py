@@ -50,9 +50,9 @@ def _has_options(method: object) -> bool:
     return isinstance(method, _native.Method) and _native.has_options(method)
 
 
-def _locate_plain(method: Any, function: str) -> tuple[Any, str]:
+def locate_plain(method: Any, function: str) -> tuple[Any, str]:
     if _has_options(method):
-        raise TypeError(f"{function} takes no after, every or timeout: use within on its future")
+        raise TypeError(f"{function} takes a plain method, with no after, every, timeout or urgent")
     return _locate(method)
 
 
@@ -66,7 +66,7 @@ def tell_async(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
 
     It never blocks. Cancelling the future takes the call back.
     """
-    actor, name = _locate_plain(method, "tell_async")
+    actor, name = locate_plain(method, "tell_async")
     sent: Future[None] = _native.telling_async(getattr(actor.tell, name))(*args, **kwargs)
     return sent
 
@@ -98,7 +98,7 @@ def ask(method: Callable[P, Future[T]], /, *args: P.args, **kwargs: P.kwargs) ->
 def ask(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]: ...
 def ask(method: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
     """`ask(actor.method, ...)` is `actor.ask.method(...)`, with its types checked."""
-    actor, name = _locate_plain(method, "ask")
+    actor, name = locate_plain(method, "ask")
     return getattr(actor.ask, name)(*args, **kwargs)
 
 

@@ -12,7 +12,7 @@ from ._actor import Reference
 from ._errors import InvalidArgument
 from ._events import Change, Handler, PathEvent, Ready
 from ._executor import Executor, Placement
-from ._native import InactivityTimeout, Listener, Timer, UdpSocket, Watcher
+from ._native import InactivityTimeout, Listener, Timer, UdpSocket, Watcher, in_scope
 from ._settings import Duration
 from ._streams import Stream, StreamOptions, checked
 
@@ -107,43 +107,47 @@ class EventLoop:
 
     def post(self, callback: Callable[..., object], /, *args: Any) -> None:
         """Run `callback(*args)` soon. Any thread may do this."""
-        self._handle.post(Handler(callback, lambda: args))
+        in_scope(self._handle.post, Handler(callback, lambda: args))
 
     def call_later(self, delay: Duration, callback: Callable[..., object], /, *args: Any) -> Timer:
         """Run `callback(*args)` after `delay`."""
-        return self._handle.call_later(delay, Handler(callback, lambda: args))
+        return in_scope(self._handle.call_later, delay, Handler(callback, lambda: args))
 
     def call_every(self, period: Duration, callback: Callable[..., object], /, *args: Any) -> Timer:
         """Run `callback(*args)` every `period`, and skip the beats that it has missed."""
-        return self._handle.call_every(period, Handler(callback, lambda: args))
+        return in_scope(self._handle.call_every, period, Handler(callback, lambda: args))
 
     def watch_inactivity(
         self, timeout: Duration | None, callback: Callable[[], object]
     ) -> InactivityTimeout:
         """Run `callback()` once `timeout` has passed without a reset."""
-        return self._handle.watch_inactivity(timeout, Handler(callback))
+        return in_scope(self._handle.watch_inactivity, timeout, Handler(callback))
 
     def watch_fd(
         self, descriptor: int | _HasDescriptor, wanted: Ready, callback: Callable[[Ready], object]
     ) -> Watcher:
         """Run `callback` in each iteration in which it is ready. Stop this before closing it."""
         number = descriptor if isinstance(descriptor, int) else descriptor.fileno()
-        return self._handle.watch_fd(number, wanted, Handler(callback, lambda it: (Ready(it),)))
+        return in_scope(
+            self._handle.watch_fd, number, wanted, Handler(callback, lambda it: (Ready(it),))
+        )
 
     def watch_signal(self, signal: int, callback: Callable[[int], object]) -> Watcher:
         """Run `callback` in place of the process's own handler, until the last watcher ends."""
-        return self._handle.watch_signal(signal, Handler(callback))
+        return in_scope(self._handle.watch_signal, signal, Handler(callback))
 
     def watch_path(self, path: Path, callback: Callable[[PathEvent], object]) -> Watcher:
         """Hear of whichever file has that name, and of a directory's entries."""
         handler = Handler(callback, lambda change, where: (PathEvent(Change(change), where),))
-        return self._handle.watch_path(os.fsdecode(path), handler)
+        return in_scope(self._handle.watch_path, os.fsdecode(path), handler)
 
     def follow_file(
         self, path: Path, callback: Callable[[bytes, int], object], *, from_start: bool = False
     ) -> Watcher:
         """Give `callback` what is added, and its offset. A truncated file is read anew."""
-        return self._handle.follow_file(os.fsdecode(path), bool(from_start), Handler(callback))
+        return in_scope(
+            self._handle.follow_file, os.fsdecode(path), bool(from_start), Handler(callback)
+        )
 
     def listen(
         self,
@@ -153,7 +157,9 @@ class EventLoop:
         options: StreamOptions | None = None,
     ) -> Listener:
         """Accept TCP connections. `host` is numeric or "localhost", and port 0 is any."""
-        return self._handle.listen(host, _port(port), checked(options), _accepting(on_accept))
+        return in_scope(
+            self._handle.listen, host, _port(port), checked(options), _accepting(on_accept)
+        )
 
     def listen_unix(
         self,
@@ -165,20 +171,22 @@ class EventLoop:
 
         A path that begins with a NUL names an abstract socket, which has no file.
         """
-        return self._handle.listen_unix(os.fsdecode(path), checked(options), _accepting(on_accept))
+        return in_scope(
+            self._handle.listen_unix, os.fsdecode(path), checked(options), _accepting(on_accept)
+        )
 
     def connect(self, host: str, port: int, options: StreamOptions | None = None) -> Stream:
         """Return a stream that takes writes at once. If the connection fails, it disconnects."""
-        return Stream(self._handle.connect(host, _port(port), checked(options)))
+        return Stream(in_scope(self._handle.connect, host, _port(port), checked(options)))
 
     def connect_unix(self, path: Path, options: StreamOptions | None = None) -> Stream:
         """Like `connect`. A path that begins with a NUL names an abstract socket."""
-        return Stream(self._handle.connect_unix(os.fsdecode(path), checked(options)))
+        return Stream(in_scope(self._handle.connect_unix, os.fsdecode(path), checked(options)))
 
     def adopt(self, file: int | _File, options: StreamOptions | None = None) -> Stream:
         """Take over a pipe or a connected socket. An object is closed, a number given up."""
         if isinstance(file, int):
-            return Stream(self._handle.adopt(file, checked(options)))
+            return Stream(in_scope(self._handle.adopt, file, checked(options)))
         duplicate = os.dup(file.fileno())
         try:
             stream = self.adopt(duplicate, options)
@@ -197,7 +205,9 @@ class EventLoop:
         reuse_port: bool = False,
     ) -> UdpSocket:
         """Give `on_datagram` each that arrives, and its sender."""
-        return self._handle.bind_udp(host, _port(port), bool(reuse_port), Handler(on_datagram))
+        return in_scope(
+            self._handle.bind_udp, host, _port(port), bool(reuse_port), Handler(on_datagram)
+        )
 
     def executor(self) -> Executor:
         """Return the executor of the actors that are to live on the loop's thread."""

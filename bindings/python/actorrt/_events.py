@@ -5,10 +5,10 @@ import enum
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
-from . import _settings
+from . import _inside, _settings
 from ._calls import from_inside
 from ._log import log_failure
-from ._native import ActorCell, run_in
+from ._native import ActorCell, report_unheard, run_in
 
 # The numbers of these three are those of the C API.
 
@@ -79,10 +79,16 @@ class Handler:
         arguments = self.arguments(*fields)
         if cell:
             return run_in(contextvars.Context(), from_inside(cell, self.callback), *arguments)
+        # It is inside the scope in which it was set up, and not that of the loop's run.
+        hidden = _inside.entry.set(None) if _inside.entry.get() else None
         try:
             if isinstance(result := self.callback(*arguments), Coroutine):
                 result.close()
                 raise TypeError("only an async actor's callbacks can be coroutines")
         except Exception as failure:
             log_failure("an event loop's callback", failure)
+            report_unheard(failure)
+        finally:
+            if hidden:
+                _inside.entry.reset(hidden)
         return None

@@ -72,6 +72,7 @@ def placement_of_task() -> "LoopPlacement | None":
 
 def log_failure(cell: ActorCell, exception: BaseException) -> None:
     _log.log_failure(f"actor {cell.name!r}", exception)
+    _native.report_unheard(exception)
 
 
 @isolated

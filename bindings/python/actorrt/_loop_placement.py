@@ -31,6 +31,8 @@ class LoopPlacement(Placement):
         self.weak = weakref.ref(self)
         # The tasks that a plain method starts are this actor's, and not its caller's.
         self.adopt_context = functools.partial(_hooks.task_origin.set, (self.weak, None))
+        # The actor's own, for the tasks that it starts.
+        self.scopes = (scope,) if (scope := _native.Scope.current()) else ()
         self.has_begun_hook = False
         self.generation = _native.generation()
         self._own_loop: _loops.LoopThread | None = None

@@ -6,7 +6,7 @@ import concurrent.futures
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
-from . import _cpython, _native, _unread
+from . import _cpython, _inside, _native, _unread
 from ._errors import Cancelled, Closed, Inherited, without_catcher
 from ._settings import Duration
 
@@ -34,7 +34,7 @@ class PoolFuture(_cpython.LightFuture[T]):
     ) -> None:
         _cpython.LightFuture.__init__(self)
         self._generation = _native.generation()
-        self._call = pool, _native.task_context(), function, *_native.with_proxies(args, kwargs)
+        self._call = pool, _inside.task_context(), function, *_native.with_proxies(args, kwargs)
 
     def _run(self) -> None:
         pool, context, function, args, kwargs = self._call
@@ -45,7 +45,7 @@ class PoolFuture(_cpython.LightFuture[T]):
             result = context.run(function, *args, **kwargs)
         except BaseException as failure:
             _native.end_if_child(self._generation, failure)
-            self._failure = _unread.Failure(without_catcher(failure), function, pool)
+            self._failure = context.run(_unread.Failure, without_catcher(failure), function, pool)
             self.set_exception(failure)
             del self  # The failure may lead back to this frame.
         else:

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NoReturn, TypeVar, cast
 
-from . import _actor, _native, _settings, _special
+from . import _actor, _inside, _native, _settings, _special
 from ._actor import Reference
 from ._errors import InvalidArgument
 from ._native import Future
@@ -39,7 +39,7 @@ class Router(_native.Proxy):
         listed: list[Reference] = list(workers)
         if factory is not None:
             _settings.function(factory)
-        plain = _native.router(listed, how, factory or _factory_like(listed))
+        plain = _native.router(listed, how, _inside.bound(factory or _factory_like(listed)))
         return cast("R", super().__new__(_special.proxy_class(cls, dir(plain)), plain))
 
     @classmethod

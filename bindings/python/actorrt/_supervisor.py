@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-from . import _native, _settings
+from . import _inside, _native, _settings
 from ._actor import Reference
 from ._errors import Closed, Inherited
 from ._router import Router
@@ -56,7 +56,7 @@ class Supervisor:
     ) -> R:
         """Make a child with `factory(*args, **kwargs)`, and return a proxy that outlives it."""
         when = _settings.choice("restart", restart, _RESTARTS)
-        make = functools.partial(factory, *args, **kwargs)
+        make = _inside.bound(functools.partial(factory, *args, **kwargs))
         # Made here, so that the caller gets its exception as it is.
         first = [_native.proxy_of(make())]
 

@@ -20,6 +20,7 @@ class Failure:
 
     def __init__(self, exception: BaseException, function: object, pool: str) -> None:
         self._unread = [(exception, _name_of(function), pool)]
+        self._scope = _native.Scope.current()
         _failures[weakref.ref(self, _failures.pop)] = None
 
     def mark_read(self) -> None:
@@ -32,6 +33,8 @@ class Failure:
             return
         message = "nobody read the failure of %s, a task of the pool %r"
         logger.error(message, function, pool, exc_info=exc_info(exception))
+        if self._scope:
+            self._scope.report(exception)
 
     __del__ = report
 

@@ -33,10 +33,16 @@ pub type actorrt_log_level = u32;
 pub const ACTORRT_ON_ERROR_RESUME: actorrt_on_error = 0;
 pub const ACTORRT_ON_ERROR_STOP: actorrt_on_error = 1;
 pub type actorrt_on_error = u32;
+pub const ACTORRT_OVERFLOW_WAIT: actorrt_overflow = 0;
+pub const ACTORRT_OVERFLOW_DROP_OLDEST: actorrt_overflow = 1;
+pub const ACTORRT_OVERFLOW_DROP_NEWEST: actorrt_overflow = 2;
+pub type actorrt_overflow = u32;
 pub const ACTORRT_DELIVER_WAIT: actorrt_delivery = 0;
 pub const ACTORRT_DELIVER_TRY: actorrt_delivery = 1;
 pub const ACTORRT_DELIVER_REPLY: actorrt_delivery = 2;
 pub const ACTORRT_DELIVER_QUEUE: actorrt_delivery = 3;
+pub const ACTORRT_DELIVER_URGENT: actorrt_delivery = 4;
+pub const ACTORRT_DELIVER_TRY_URGENT: actorrt_delivery = 5;
 pub type actorrt_delivery = u32;
 pub const ACTORRT_VALUE_NIL: actorrt_value_kind = 0;
 pub const ACTORRT_VALUE_BOOL: actorrt_value_kind = 1;
@@ -207,6 +213,11 @@ pub struct actorrt_router {
 }
 #[repr(C)]
 #[derive(Debug)]
+pub struct actorrt_scope {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
 pub struct actorrt_simulation {
     _unused: [u8; 0],
 }
@@ -218,6 +229,11 @@ pub struct actorrt_space {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_stream {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_subscription {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -243,6 +259,11 @@ pub struct actorrt_timer {
 #[repr(C)]
 #[derive(Debug)]
 pub struct actorrt_tls {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct actorrt_topic {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -316,6 +337,7 @@ pub struct actorrt_actor_options {
     pub reentrant: bool,
     pub stop_timeout_ns: i64,
     pub stop_on_release: bool,
+    pub overflow: actorrt_overflow,
 }
 impl Default for actorrt_actor_options {
     fn default() -> Self {
@@ -756,6 +778,7 @@ unsafe extern "C" {
         drop: actorrt_callback,
         actor: *mut *mut actorrt_actor,
     ) -> actorrt_status;
+    pub fn actorrt_actor_set_class(actor: *mut actorrt_actor, class_id: u32) -> actorrt_status;
     pub fn actorrt_actor_start(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_end_construction(
         actor: *mut actorrt_actor,
@@ -1282,6 +1305,13 @@ unsafe extern "C" {
         count: usize,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
+    pub fn actorrt_ref_ask_urgent(
+        target: *mut actorrt_ref,
+        name: *const ::std::os::raw::c_char,
+        items: *const *mut actorrt_value,
+        count: usize,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
     pub fn actorrt_ref_tell_async(
         target: *mut actorrt_ref,
         name: *const ::std::os::raw::c_char,
@@ -1351,6 +1381,11 @@ unsafe extern "C" {
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
     pub fn actorrt_ref_ask_typed(
+        target: *mut actorrt_ref,
+        call: *const actorrt_typed_call,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_ref_ask_typed_urgent(
         target: *mut actorrt_ref,
         call: *const actorrt_typed_call,
         future: *mut *mut actorrt_future,
@@ -1443,6 +1478,69 @@ unsafe extern "C" {
     pub fn actorrt_supervisor_nest(
         supervisor: *mut actorrt_supervisor,
         inner: *mut actorrt_supervisor,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_create(topic: *mut *mut actorrt_topic) -> actorrt_status;
+    pub fn actorrt_topic_lookup(
+        name: *const ::std::os::raw::c_char,
+        topic: *mut *mut actorrt_topic,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_subscribe(
+        topic: *mut actorrt_topic,
+        target: *mut actorrt_ref,
+        name: *const ::std::os::raw::c_char,
+        subscription: *mut *mut actorrt_subscription,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_subscribe_typed(
+        topic: *mut actorrt_topic,
+        target: *mut actorrt_ref,
+        context_type: u32,
+        name: *const ::std::os::raw::c_char,
+        method: actorrt_items_method,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        subscription: *mut *mut actorrt_subscription,
+    ) -> actorrt_status;
+    pub fn actorrt_subscription_cancel(
+        subscription: *mut actorrt_subscription,
+        was_active: *mut bool,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_publish(
+        topic: *mut actorrt_topic,
+        delivery: actorrt_delivery,
+        items: *const *mut actorrt_value,
+        count: usize,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_publish_async(
+        topic: *mut actorrt_topic,
+        items: *const *mut actorrt_value,
+        count: usize,
+        future: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_subscriber_count(
+        topic: *mut actorrt_topic,
+        count: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_is_keyed(topic: *mut actorrt_topic, is_keyed: *mut bool)
+    -> actorrt_status;
+    pub fn actorrt_scope_create(scope: *mut *mut actorrt_scope) -> actorrt_status;
+    pub fn actorrt_scope_enter(scope: *mut actorrt_scope) -> actorrt_status;
+    pub fn actorrt_scope_leave(scope: *mut actorrt_scope) -> actorrt_status;
+    pub fn actorrt_scope_current(scope: *mut *mut actorrt_scope) -> actorrt_status;
+    pub fn actorrt_scope_is_open(scope: *mut actorrt_scope, is_open: *mut bool) -> actorrt_status;
+    pub fn actorrt_scope_close(
+        scope: *mut actorrt_scope,
+        timeout_ns: i64,
+        closed: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_scope_drain(
+        scope: *mut actorrt_scope,
+        timeout_ns: i64,
+        drained: *mut *mut actorrt_future,
+    ) -> actorrt_status;
+    pub fn actorrt_scope_wait(done: *mut actorrt_future) -> actorrt_status;
+    pub fn actorrt_scope_report(
+        scope: *mut actorrt_scope,
+        error: *mut actorrt_error,
     ) -> actorrt_status;
     pub fn actorrt_task_options_init(
         options: *mut actorrt_task_options,
@@ -2018,5 +2116,10 @@ unsafe extern "C" {
         text: *mut *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_dump_print();
+    pub fn actorrt_metrics(text: *mut *mut actorrt_value) -> actorrt_status;
+    pub fn actorrt_metrics_class(
+        name: *const ::std::os::raw::c_char,
+        class_id: *mut u32,
+    ) -> actorrt_status;
     pub fn actorrt_long_turn_set_limit(limit_ns: i64);
 }

@@ -4,7 +4,7 @@ pub use super::exclusive::{begin_exclusive, end_exclusive, is_exclusive};
 pub use super::methods::{Request, TypedCall};
 use super::running::ActorCall;
 
-use super::send::Counted;
+use super::send::{Counted, Place};
 use super::{Actor, Delivery, deadlock};
 use crate::base::trace::cause;
 use crate::base::{
@@ -12,7 +12,7 @@ use crate::base::{
 };
 use crate::exec::call::{self, Remainder, keep_call, take_task_reply};
 use crate::exec::future::{self, report_unread};
-use crate::exec::{Future, Interest, Outcome, Promise, progress};
+use crate::exec::{Future, Interest, Outcome, Promise, scope};
 
 impl ActorCall<'_> {
     #[inline]
@@ -26,8 +26,9 @@ impl ActorCall<'_> {
     fn run_answered(&self, mut marker: Marker) {
         let Some(future) = marker.0.take() else { return };
         // Unless it was cancelled, or is a callback that has been run ahead of its place.
-        if let Some(call) = self.actor.dequeue(&future) {
-            self.run_answering(&future, || self.run(call));
+        match self.actor.dequeue(&future) {
+            Some(call) => self.run_answering(&future, || self.run(call)),
+            None => self.actor.tally.uncount_message(),
         }
     }
 }
@@ -40,8 +41,12 @@ impl Drop for Marker {
     fn drop(&mut self) {
         #[cold]
         fn fail(future: Ref<Future>) {
+            // Only then can it leave the line, outside any turn.
+            if future.is_ready() {
+                return;
+            }
             ActorCall::with_running(|ActorCall { actor, .. }| {
-                drop(actor.dequeue(&future));
+                actor.count_dropped(usize::from(actor.dequeue(&future).is_some()));
                 actor.fail_reply(&Promise::again(&future), actor.stopped());
             });
         }
@@ -53,10 +58,25 @@ impl Lent<'_, Actor> {
     /// Like [`commit`](Self::commit), but the call's result, or its refusal, arrives in a future.
     #[inline]
     pub fn commit_ask(self, call: Task) -> Ref<Future> {
-        match Counted::new(&self).check(Delivery::of(&call)) {
-            Ok(counted) => {
-                let [future, marked] = Future::of_call(call, counted.actor().header().downgrade());
-                counted.send_marker(marked);
+        if call.has(Flag::Urgent) || call.has(Flag::Droppable) {
+            return self.commit_ask_aside(call);
+        }
+        let counted = Counted::new(&self).check(Delivery::of(&call));
+        Self::ask_at(counted.map(Place::Mailbox), call)
+    }
+
+    #[inline(never)]
+    fn commit_ask_aside(self, call: Task) -> Ref<Future> {
+        let delivery = if call.has(Flag::Urgent) { Delivery::TryUrgent } else { Delivery::Queue };
+        Self::ask_at(self.hold().count_message(delivery, call.has(Flag::Droppable)), call)
+    }
+
+    #[inline(always)]
+    fn ask_at(place: Result<Place<'_>>, call: Task) -> Ref<Future> {
+        match place {
+            Ok(place) => {
+                let [future, marked] = Future::of_call(call, place.actor().header().downgrade());
+                place.send_marker(marked);
                 future
             }
             Err(error) => Future::settled(Err(error)),
@@ -81,14 +101,14 @@ impl Actor {
     }
 }
 
-impl Counted {
+impl Place<'_> {
     pub(super) fn ask(
         mut self,
         promise: Promise,
         run: impl FnOnce(ActorCall<'_>) + Send + 'static,
     ) {
         let call = Task::from_fn(|| ActorCall::with_running(run));
-        let call = call.with_if(Flag::HoldsPermit, std::mem::take(&mut self.holds_permit));
+        let call = call.with_if(Flag::HoldsPermit, self.take_permit());
         let future = promise.future().unwrap_or_else(|| promise.placeholder());
         self.ask_for(promise, future, call);
     }
@@ -104,11 +124,10 @@ impl Counted {
 
     #[inline(always)]
     fn send_marker(self, future: Ref<Future>) {
+        let droppable = matches!(self, Self::Line { .. }).then(|| future.clone());
         let marker = Marker(Some(future));
         let task = Task::from_fn(|| ActorCall::with_running(|cx| cx.run_answered(marker)));
-        let task = task.with(Flag::Answered).with_if(Flag::HoldsPermit, self.holds_permit);
-        let task = progress::observe(task, self.actor());
-        self.deliver(task);
+        self.send_for(task.with(Flag::Answered), droppable.as_deref());
     }
 }
 
@@ -137,8 +156,13 @@ pub fn fail(error: &Error) -> Result {
             cause::explain(error);
         }
         error.note_origin(actor);
-        error.end_abort(Some(actor.pointer().addr().get()));
         let reply = cx.reply.take();
+        // An abort is for its caller alone, so it is no news once that has given up.
+        match error.is_abort() && reply.as_ref().is_some_and(is_given_up) {
+            true => actor.count_failure(),
+            false => actor.note_failure(error),
+        }
+        error.end_abort(Some(actor.pointer().addr().get()));
         if reply.is_none() {
             actor.report_failure(error);
         }
@@ -153,7 +177,11 @@ pub fn fail(error: &Error) -> Result {
 
 /// Whether `error` only tells that the call was refused a take, which is no fault of its actor's.
 fn is_ended_by_cancel(reply: &Promise, error: &Error) -> bool {
-    error.status() == Status::Cancelled && reply.future().is_some_and(|it| it.is_withdrawn())
+    error.status() == Status::Cancelled && is_given_up(reply)
+}
+
+fn is_given_up(reply: &Promise) -> bool {
+    reply.future().is_some_and(|it| it.is_withdrawn())
 }
 
 /// Fails the running call for its caller's mistake, which leaves the actor unharmed.
@@ -163,12 +191,23 @@ pub fn refuse(error: &Error) -> Result {
     }
     in_call(|cx @ ActorCall { actor, .. }| {
         cause::explain(error);
+        actor.note_failure(error);
         match cx.reply.take() {
             Some(reply) => _ = reply.settle(Err(error.clone())),
-            None => warning!("{actor} refused a call: {error}"),
+            None => {
+                warning!("{actor} refused a call: {error}");
+                scope::report_unheard(error);
+            }
         }
         Ok(())
     })
+}
+
+/// Gives the current scope a failure of the running call that has reached nobody but the log.
+pub fn report_unheard(error: &Error) {
+    if ActorCall::with_current(|cx| cx.is_none_or(|it| it.actor.leaves_unheard(error))) {
+        scope::current().inspect(|scope| scope.report(error));
+    }
 }
 
 /// Notes on `error` that it arose in `method` of the running actor, if there is one.
@@ -197,9 +236,11 @@ pub fn answer_with(future: &Future) -> Result {
         };
         let apply_policy = move |outcome: &Outcome| {
             end_abort(outcome, Some(&actor));
-            let fault = failure(outcome).filter(|error| !error.is_refusal());
-            if let (Some(error), Some(actor)) = (fault, actor.upgrade()) {
-                actor.fail_late(error, false);
+            if let (Some(error), Some(actor)) = (failure(outcome), actor.upgrade()) {
+                actor.note_failure(error);
+                if !error.is_refusal() {
+                    actor.fail_late(error, false);
+                }
             }
         };
         check_link(future.forward(reply, apply_policy), future);
@@ -211,9 +252,14 @@ pub fn answer_with(future: &Future) -> Result {
 fn fail_task(error: &Error) -> bool {
     let Some((reply, role)) = take_task_reply() else { return false };
     error.end_abort(None);
+    cause::explain(error);
+    scope::note_failure(error);
     match reply {
         Some(reply) => _ = reply.settle(Err(error.clone())),
-        None => warning!("{role} failed: {error}"),
+        None => {
+            warning!("{role} failed: {error}");
+            scope::report_unheard(error);
+        }
     }
     true
 }
@@ -247,10 +293,10 @@ fn failure(outcome: &Outcome) -> Option<&Error> {
 
 fn report_late(actor: &Weak<Actor>, outcome: &Outcome) {
     end_abort(outcome, Some(actor));
-    match (failure(outcome), actor.upgrade()) {
-        (Some(error), Some(actor)) if !error.is_refusal() => actor.fail_late(error, true),
-        (Some(error), _) => report_unread(error.clone()),
-        (None, _) => {}
+    let Some(error) = failure(outcome) else { return };
+    match actor.upgrade().inspect(|actor| actor.note_failure(error)) {
+        Some(actor) if !error.is_refusal() => actor.fail_late(error, true),
+        _ => report_unread(error.clone()),
     }
 }
 

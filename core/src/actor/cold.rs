@@ -5,9 +5,9 @@ use super::backpressure::Debts;
 use super::exclusive::Section;
 use super::exit::ExitState;
 use super::inbox::Inbox;
+use super::line::Line;
 use super::links::Links;
 use super::methods::Methods;
-use super::offer::Offers;
 use super::send::{Bounds, Counted};
 use super::stash::Stash;
 use super::suspension::Suspensions;
@@ -28,7 +28,7 @@ pub struct ColdState {
     pub stash: LazyBox<Stash>,
     pub debts: LazyBox<Debts>,
     pub section: LazyBox<Section>,
-    pub offers: LazyBox<Offers>,
+    pub line: LazyBox<Line>,
     pub bounds: LazyBox<Bounds>,
     pub inbox: LazyBox<Inbox>,
     pub methods: LazyBox<Methods>,

@@ -2,9 +2,15 @@
 
 use super::Actor;
 use super::exit::AbnormalExit;
+use crate::base::context::{Slot, context, slot};
 use crate::base::trace::cause;
 use crate::base::{Error, Handle, Status, Value, warning};
 use crate::exec::future::report_unread;
+
+/// What a failure hook is being told of.
+impl Slot for slot::Failure {
+    type Value<'a> = Error;
+}
 
 impl Actor {
     /// Whether `error` only tells of the close of its simulation.
@@ -16,9 +22,33 @@ impl Actor {
     pub(super) fn report_failure(&self, error: &Error) {
         match &self.on_failure {
             _ if self.is_abandoned() || self.expects(error) => {}
-            Some(hook) => hook.call(&self.context, error),
-            None => warning!("{self} failed: {error}"),
+            Some(hook) => context().failure.set(Some(error), || hook.call(&self.context, error)),
+            None => {
+                warning!("{self} failed: {error}");
+                self.scope().filter(|_| self.leaves_unheard(error)).inspect(|it| it.report(error));
+            }
         }
+    }
+
+    /// For a call that has failed with `error`. Its scope is to hear of that if nobody else does.
+    pub(super) fn note_failure(&self, error: &Error) {
+        self.count_failure();
+        let scope = self.scope().filter(|_| !self.is_stop_notice(error));
+        scope.inspect(|scope| error.note_scope(scope.header()));
+    }
+
+    /// Whether `error` only tells one of its calls that it is stopping.
+    fn is_stop_notice(&self, error: &Error) -> bool {
+        error.status() == Status::Closed && (self.is_closing() || self.has_interrupted_calls())
+    }
+
+    /// Whether `error`, which has failed a call with no future, is news that reaches no other actor.
+    pub(super) fn leaves_unheard(&self, error: &Error) -> bool {
+        // A hook has only the exception, and makes a new error of it.
+        let address = self.pointer().addr().get();
+        let is_spared = context().failure.with(|told| told.unwrap_or(error).spares(address));
+        let crashes = self.stops_on_error() && !is_spared;
+        !(self.is_stop_notice(error) || crashes && self.is_crash_heard())
     }
 
     /// Lends `read` the host's exception that crashed it, if nothing else holds that error.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Actor, backpressure, deadlock, delay, waiting, with_current};
 use crate::base::runtime::PanicHook;
 use crate::base::{Error, Header, Ref, Result, Runtime};
+use crate::exec::scope::Scope;
 use crate::exec::{ActorHooks, Future, Overdraft, Sleeper};
 
 impl ActorHooks for Runtime {
@@ -46,6 +47,10 @@ impl ActorHooks for Runtime {
 
     fn refund_permit(actor: &Header) {
         actor.downcast().inspect(|actor: &&Actor| actor.refund_permit());
+    }
+
+    fn scope_of(actor: &Header) -> Option<&Scope> {
+        actor.downcast().and_then(Actor::scope)
     }
 
     fn context_type(actor: &Header) -> Option<u32> {

@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::{Actor, Delivery};
+use super::{Actor, Delivery, Overflow};
 use crate::base::{Handle, Ref, Result, Value, Weak, warning};
 use crate::exec::wait_queue::Key;
 use crate::exec::{Future, Promise, Subject, WaitQueue};
@@ -89,9 +89,13 @@ impl Inbox {
 }
 
 impl Actor {
-    /// Leaves `value` for a receive. Until then it holds a permit of a bounded mailbox.
+    /// Leaves `value` for a receive. Until then it holds a permit of a bounded mailbox. One that drops
+    /// messages keeps as many values besides.
     pub(crate) fn send_value(&self, value: &Value, delivery: Delivery, is_relayed: bool) -> Result {
-        let holds_permit = self.admit(self.word().state(), delivery)?;
+        delivery.refuse_urgent("a value")?;
+        let bound = self.dropping().filter(|_| delivery.needs_room() && !self.is_running());
+        let holds_permit = self
+            .admit(self.word().state(), if bound.is_some() { Delivery::Wait } else { delivery })?;
         let mut cold = self.cold();
         // Read under the lock, which the end of a stop takes before it empties the inbox.
         if delivery.is_refused_by(self.word().state()) {
@@ -99,10 +103,18 @@ impl Actor {
             return Err(self.stopped());
         }
         let inbox = cold.inbox.get();
+        let overflow = bound.filter(|it| inbox.values.len() >= it.1).map(|(overflow, _)| overflow);
+        if overflow == Some(Overflow::DropNewest) {
+            drop(cold);
+            self.count_dropped(usize::from(delivery != Delivery::Try));
+            return if delivery == Delivery::Try { Err(self.no_room()) } else { Ok(()) };
+        }
+        let oldest = overflow.and_then(|_| inbox.values.pop_first());
         inbox.sent += 1;
         let position = Position { number: inbox.sent, is_relayed };
         inbox.values.insert(position, Entry { value: value.clone(), holds_permit });
         drop(cold);
+        oldest.inspect(|_| self.count_dropped(1));
         self.wake_next_receiver();
         Ok(())
     }

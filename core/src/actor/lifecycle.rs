@@ -26,7 +26,7 @@ impl Lent<'_, Actor> {
             return Err(error!(InvalidArgument, "{actor} was started or abandoned before"));
         };
         // A sender that misses this looks at the flags.
-        actor.side.get().inspect(|side| side.is_started.store(true, Ordering::Relaxed));
+        actor.side.get().inspect(|side| side.admits_by_permit.store(true, Ordering::Relaxed));
         progress::note_start(actor.header());
         tsan::release(&actor.progress);
         if let Some(turn) = turn.end() {
@@ -163,6 +163,7 @@ impl_body!(
 #[inline]
 fn last_release(actor: Unreferenced<ActorBody>) {
     fn destroy(actor: Unreferenced<ActorBody>) {
+        actor.hand_in_tally();
         if !actor.is_abandoned() {
             // SAFETY: nothing holds the actor, so it has no messages.
             unsafe { actor.drop_context() }

@@ -87,6 +87,21 @@ impl Actor {
         peers.iter().filter_map(|(_, peer)| peer.upgrade()).collect()
     }
 
+    /// Whether a supervisor, a monitor or a trapped link would hear of its crash.
+    pub(crate) fn is_crash_heard(&self) -> bool {
+        let hears = |peer: Ref<Self>| {
+            let is_supervised = peer.supervised_ref().is_some();
+            peer.cold().links.peek().is_some_and(|Links { peers, trap, .. }| {
+                peers.get(&address(self)).is_some_and(|link| {
+                    !link.monitors.is_empty() || link.is_fatal && (is_supervised || trap.is_some())
+                })
+            })
+        };
+        let peers = |links: &Links| Vec::from_iter(links.peers.values().map(|it| it.peer.clone()));
+        let peers = self.cold().links.peek().map(peers).unwrap_or_default();
+        self.supervised_ref().is_some() || peers.iter().filter_map(Weak::upgrade).any(hears)
+    }
+
     fn change_link<T>(&self, peer: &Self, change: impl FnOnce(&mut Link) -> T) -> Option<T> {
         self.cold().links.peek_mut()?.peers.get_mut(&address(peer)).map(change)
     }

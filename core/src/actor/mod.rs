@@ -14,6 +14,7 @@
 //! In any of those it is also *open*, *closing* (it takes only replies) or *closed* (it takes nothing),
 //! in that order: see [`stopping`]. A kill has its turns drop the messages. While it is *diverted*, by
 //! [muting](backpressure) or an [exclusive section](exclusive), they move the messages to the [`stash`].
+//! [Urgent](stash) messages and those that can still be [taken out](line) wait in the cold state too.
 //! It is destroyed when it has neither a reference nor a message.
 //!
 //! # Who may touch what
@@ -51,14 +52,14 @@ mod hooks;
 mod hosting;
 mod inbox;
 mod lifecycle;
+mod line;
+mod links;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod mailbox;
 mod methods;
-mod name;
 mod offer;
-
-mod links;
+mod overflow;
 mod receive;
 mod running;
 mod send;
@@ -68,12 +69,14 @@ mod stash;
 mod state;
 mod stopping;
 mod suspension;
+mod tally;
 mod timers;
 mod turn;
 mod unfinished;
 mod waiting;
+mod winding_down;
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -84,10 +87,12 @@ use once_cell::race::OnceBox;
 
 use crate::base::handle::word::Word;
 use crate::base::host::FailureHook;
+use crate::base::series::Series;
 use crate::base::sync::SpinMutex;
-use crate::base::{Handle, Hook, Object, Phase, Ref, Result, UserData, handle, runtime};
+use crate::base::{Handle, Hook, Object, Phase, Ref, Result, UserData, error, handle, runtime};
 use crate::exec::call::running_actor;
 use crate::exec::executor::JobEntry;
+use crate::exec::scope::{self, Scope};
 use crate::exec::{Executor, ExecutorHandle, Semaphore, current, gate};
 use crate::scheduler;
 use cold::ColdState;
@@ -99,19 +104,21 @@ pub use hosting::close_executor;
 pub use links::{Exit, ExitHandler};
 use mailbox::Mailbox;
 pub use methods::{Envelope, Method};
-use name::Name;
 pub(crate) use offer::Offer;
+pub use overflow::Overflow;
+pub(crate) use overflow::Pushed;
 pub use receive::{Predicate, put_back, receive, receive_async};
 use running::ActorCall;
 pub use running::with_current;
 pub use send::Delivery;
+pub(crate) use send::as_call;
 pub(crate) use snapshot::Snapshot;
 use state::TurnProgress;
 pub use stopping::DEFAULT_STOP_TIMEOUT;
 pub use suspension::{then, then_as, then_on};
+use tally::Tally;
 pub use timers::TimerId;
-
-pub(crate) use unfinished::resting_threads;
+pub(crate) use unfinished::{describe_busy, resting_threads};
 pub use waiting::wait;
 
 /// An actor.
@@ -122,7 +129,7 @@ pub type Actor = Object<ActorBody>;
 pub struct ActorBody {
     side: OnceBox<SideTable>,
     on_failure: Option<FailureHook>,
-    name: Name,
+    on_stop: Hook,
     job: JobEntry,
     /// Straddles the two lines.
     mailbox: Mailbox,
@@ -131,7 +138,7 @@ pub struct ActorBody {
     /// Dropped by hand while the rest is still whole, since its finalizer may use the handle.
     context: ManuallyDrop<UserData>,
     after_event: Hook,
-    on_stop: Hook,
+    tally: Tally,
     life: Flags,
 }
 
@@ -147,25 +154,59 @@ const _: () = {
 struct SideTable {
     /// `None` for the shared scheduler, so that spawning touches no shared count.
     executor: Option<Ref<ExecutorHandle>>,
-    /// Present from creation, or never.
+    scope: Option<Ref<Scope>>,
+    /// Present unless it is the label of the actor's series, or empty.
+    name: Option<CString>,
+    /// Zero for no bound.
+    capacity: usize,
+    overflow: Overflow,
+    /// Present from creation if a full mailbox holds its senders back, or never.
     semaphore: Option<Arc<Semaphore>>,
-    /// Set for an actor with a semaphore, so that its senders need not read the turn's cache line.
-    is_started: AtomicBool,
+    /// Whether a sender needs nothing but a permit: the actor is started, and not winding down. It
+    /// spares them the turn's cache line.
+    admits_by_permit: AtomicBool,
+    /// Whether its scope is [closing](winding_down).
+    is_winding_down: AtomicBool,
     /// `None` for the default.
     stop_timeout: Option<Duration>,
     methods: methods::Index,
     cold: SpinMutex<ColdState>,
 }
 
+impl SideTable {
+    #[inline(never)]
+    fn new(options: &Options<'_>, has_own_series: bool) -> Result<Box<Self>> {
+        let &Options { name, capacity, overflow, .. } = options;
+        let drops = overflow != Overflow::Wait;
+        if drops && capacity == 0 {
+            return Err(error!(InvalidArgument, "a mailbox that drops messages needs a capacity"));
+        }
+        Ok(Box::new(Self {
+            executor: options.executor.map(Handle::to_ref),
+            scope: scope::current().filter(|_| !options.is_unscoped),
+            name: (!has_own_series && !name.is_empty()).then(|| name.into()),
+            capacity,
+            overflow,
+            semaphore: (capacity > 0 && !drops).then(|| Semaphore::new(capacity)),
+            stop_timeout: options.stop_timeout.filter(|&it| it != DEFAULT_STOP_TIMEOUT),
+            ..Self::default()
+        }))
+    }
+}
+
 /// The settings of an actor.
 #[derive(Default)]
 pub struct Options<'a> {
-    /// Shown in logs.
+    /// Shown in logs and metrics.
     pub name: &'a CStr,
+    /// Whether it stays out of the current scope, since it serves something that may outlast that.
+    pub is_unscoped: bool,
     /// `None` for the shared scheduler.
     pub executor: Option<&'a ExecutorHandle>,
     /// How many messages may wait. Zero means no bound.
     pub capacity: usize,
+    /// What it does with one more.
+    pub overflow: Overflow,
     /// Lets a binding recognise the contexts that are its own.
     pub context_type: u32,
     /// Called after each message.
@@ -226,23 +267,21 @@ impl Actor {
         if options.executor.is_none() {
             scheduler::shared()?;
         }
-        let stop_timeout = options.stop_timeout.filter(|&it| it != DEFAULT_STOP_TIMEOUT);
-        let side = match (options.executor, options.capacity, stop_timeout) {
-            (None, 0, None) => OnceBox::new(),
-            (executor, capacity, _) => OnceBox::with_value(Box::new(SideTable {
-                executor: executor.map(Handle::to_ref),
-                semaphore: (capacity > 0).then(|| Semaphore::new(capacity)),
-                is_started: AtomicBool::new(false),
-                stop_timeout,
-                methods: methods::Index::default(),
-                cold: SpinMutex::default(),
-            })),
+        let named = Series::of_name(options.name);
+        let is_plain = options.executor.is_none()
+            && (options.capacity == 0 && options.overflow == Overflow::Wait)
+            && options.stop_timeout.is_none_or(|it| it == DEFAULT_STOP_TIMEOUT)
+            && (options.name.is_empty() || named.is_some())
+            && (!scope::is_any_in_use() || scope::current().is_none());
+        let side = match is_plain {
+            true => OnceBox::new(),
+            false => OnceBox::with_value(SideTable::new(&options, named.is_some())?),
         };
-        let bounded = if options.capacity > 0 { state::BOUNDED } else { 0 };
+        let guarded = if options.capacity > 0 { state::GUARDED } else { 0 };
         let body = ActorBody {
             side,
             on_failure: options.on_failure,
-            name: Name::new(options.name),
+            tally: Tally::new(named.unwrap_or(Series::OTHER)),
             job: JobEntry { run: turn::run_job },
             mailbox: Mailbox::default(),
             progress: TurnProgress::unstarted(),
@@ -252,17 +291,30 @@ impl Actor {
             context_type: options.context_type,
             life: Flags::new(&options),
         };
-        Ok(Self::create_with(body, state::UNSTARTED | bounded))
+        let actor = Self::create_with(body, state::UNSTARTED | guarded);
+        actor.scope().filter(|_| !is_plain).inspect(|scope| scope.add_member(actor.header()));
+        Ok(actor)
     }
 
     /// Empty if it was given none.
     pub fn name(&self) -> &CStr {
-        self.name.as_c_str()
+        let of_series = || Some(self.series()).filter(|it| it.is_name())?.label();
+        of_series().or_else(|| self.side.get()?.name.as_deref()).unwrap_or_default()
+    }
+
+    /// The one that it was made in.
+    #[inline]
+    pub(crate) fn scope(&self) -> Option<&Scope> {
+        self.side.get()?.scope.as_deref()
     }
 
     /// The host's pointer, if it is of `context_type` and has not been abandoned.
     pub fn context(&self, context_type: u32) -> Option<*mut c_void> {
         (self.context_type == context_type && !self.is_abandoned()).then(|| self.context.pointer())
+    }
+
+    pub(crate) fn context_type(&self) -> u32 {
+        self.context_type
     }
 
     /// The calls that are queued, delayed, suspended or running. A repeating timer counts only while it runs.
@@ -277,7 +329,7 @@ impl Actor {
         unfinished().saturating_add_signed(cold.correction) as usize
     }
 
-    /// How many messages may wait, if there is a bound.
+    /// How many messages may wait, if there is a bound that holds senders back.
     pub(crate) fn capacity(&self) -> Option<usize> {
         self.semaphore().map(|semaphore| semaphore.limit())
     }

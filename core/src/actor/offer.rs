@@ -1,16 +1,12 @@
 //! Sends that wait for room in a future.
 //!
 //! Such a message has its place in the order at once, but until there is room its sender can take it
-//! back, and nothing can be taken out of a mailbox. So it lies in the cold state, and the mailbox has a
-//! marker. Offers with no other message between them share one, so those that time out one after
-//! another leave nothing behind.
+//! back. So it waits in the [line](super::line).
 
-use super::turn::Turn;
+use super::line::Entry;
 use super::{Actor, Delivery};
-use crate::base::task::Chain;
 use crate::base::{Flag, Handle, Lent, Ref, Result, Task, Value};
-use crate::exec::wait_queue::Key;
-use crate::exec::{Future, Overdraft, WaitQueue, future, progress};
+use crate::exec::{Future, Overdraft, future, progress};
 
 /// A task that has overdrawn its receiver's semaphore, and whose sender waits for that to be paid.
 pub struct Offer {
@@ -30,6 +26,11 @@ impl Offer {
     /// The sender's future. If that fails, the receiver is to withdraw the offer.
     pub fn future(&self) -> Ref<Future> {
         self.overdraft.paid().to_ref()
+    }
+
+    /// Whether its sender has been told, and so can no longer take it back.
+    pub(super) fn is_answered(&self) -> bool {
+        self.overdraft.paid().is_ready()
     }
 
     /// For a receiver that has reached it. `None` if the sender has just taken it back.
@@ -52,15 +53,6 @@ impl Offer {
         // A deadline may have ended it, on a thread that runs no host code.
         future::skip_call(self.task, None);
     }
-}
-
-#[derive(Default)]
-pub struct Offers {
-    /// Each with the number of its marker.
-    line: WaitQueue<(u64, Offer)>,
-    markers: u64,
-    /// The address of the newest marker, until a turn reaches it.
-    newest: Option<usize>,
 }
 
 impl Lent<'_, Actor> {
@@ -95,84 +87,28 @@ impl Actor {
         let sent = offer.future();
 
         let mut cold = self.cold();
-        // Read under the lock, which a stop takes before it queues its own marker.
         if self.is_closing() {
             drop(cold);
             return Err(self.stopped());
         }
-        cold.correction += 1;
-        let needs_marker = !cold.offers.get().newest.is_some_and(|marker| {
-            self.mailbox.ends_with(marker)
-                || (cold.stash_ends_with(marker) && self.word().state().messages() == 0)
-        });
-        let offers = cold.offers.get();
-        offers.markers += u64::from(needs_marker);
-        let number = offers.markers;
-        let key = offers.line.push_back((number, offer));
-        if needs_marker {
-            let marker = marker(number);
-            offers.newest = Some(marker.address());
-            self.post_bookkeeping(&mut cold, marker);
-        }
+        let key = self.join_line(&mut cold, Entry::Offer(offer));
         drop(cold);
 
         let actor = self.downgrade();
         sent.on_answered(move |outcome| {
             let actor = outcome.is_err().then(|| actor.upgrade()).flatten();
-            actor.and_then(|actor| actor.take_offer(key)).into_iter().for_each(Offer::withdraw);
+            if let Some(Entry::Offer(offer)) = actor.and_then(|it| it.cold().leave_line(key)) {
+                offer.withdraw();
+            }
         });
         Ok(sent)
     }
 
     /// The same, for a message that was not reserved from this actor.
     pub(crate) fn send_async(&self, task: Task) -> Result<Ref<Future>> {
-        let holds_permit = self.admit(self.word().state(), Delivery::Queue)?;
-        let task = task.with(Flag::Checked).with_if(Flag::HoldsPermit, holds_permit);
+        let takes_room = self.admit(self.word().state(), Delivery::Queue)?;
+        let task = task.with(Flag::Checked).with_if(self.room_flag(), takes_room);
         let sent = Lent::new(self).commit_async(task)?;
         Ok(sent.unwrap_or_else(|| Future::settled(Ok(Value::default()))))
     }
-
-    fn take_offer(&self, key: Key) -> Option<Offer> {
-        let mut cold = self.cold();
-        let (_, offer) = cold.offers.get().line.remove(key)?;
-        cold.correction -= 1;
-        Some(offer)
-    }
-}
-
-impl Turn {
-    /// Runs as a marker: takes its oldest offer and those behind it that can no longer be taken back.
-    /// It stays behind them if it has more.
-    fn reach_offers(&self, number: u64) {
-        let mut cold = self.cold();
-        let Offers { line, markers, newest } = cold.offers.get();
-        newest.take_if(|_| number == *markers);
-        let mut reached = Vec::new();
-        while line.front().is_some_and(|(marker, offer)| {
-            *marker == number && (reached.is_empty() || offer.overdraft.paid().is_ready())
-        }) {
-            reached.extend(line.pop_front().map(|(_, offer)| offer));
-        }
-        let has_more = line.front().is_some_and(|it| it.0 == number);
-        drop(cold);
-
-        let offers = reached.len() as i64;
-        let accepted = reached.into_iter().filter_map(Offer::accept);
-        let tasks = Chain::from_iter(accepted.chain(has_more.then(|| marker(number))));
-        let mut cold = self.cold();
-        if cold.stash.peek().is_some() {
-            // A stashed marker counts for nothing, and a stashed message for what its offer did.
-            cold.correction -= offers + i64::from(has_more) - tasks.len() as i64;
-            self.put_in_front(&mut cold, tasks);
-        } else {
-            cold.correction -= offers + i64::from(has_more);
-            self.bring_forward(tasks);
-        }
-        self.skip_bookkeeping(&mut cold);
-    }
-}
-
-fn marker(number: u64) -> Task {
-    let reach = move || Turn::with_current(|turn| turn.reach_offers(number));
-    Task::from_fn(reach).with(Flag::Bookkeeping)
 }

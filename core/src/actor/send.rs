@@ -15,10 +15,11 @@ use crate::base::runtime::Observer;
 use crate::base::task::Chain;
 use crate::base::trace::Site;
 use crate::base::{
-    Draft, Error, Flag, Handle, Lent, Phase, Result, Shape, Status, Task, error, warning,
+    Draft, Error, Flag, Handle, Header, Lent, Phase, Result, Shape, Status, Task, Weak, error,
+    warning,
 };
 use crate::exec::wait_queue::Key;
-use crate::exec::{Semaphore, WaitQueue, current, gate, progress};
+use crate::exec::{Future, Semaphore, WaitQueue, current, gate, progress, scope};
 use crate::sys;
 
 /// The limits of an actor's batchers.
@@ -36,6 +37,10 @@ pub enum Delivery {
     Reply,
     /// Never waits: if there is no room, it goes in past the bound. For calls with a future.
     Queue,
+    /// Goes ahead of the ordinary messages, needs no room, and is never dropped for lack of it.
+    Urgent,
+    /// The same, for a sender that looks at the result, so a refusal is not logged.
+    TryUrgent,
 }
 
 impl Delivery {
@@ -52,6 +57,27 @@ impl Delivery {
     }
 
     #[inline(always)]
+    pub(crate) fn is_urgent(self) -> bool {
+        matches!(self, Self::Urgent | Self::TryUrgent)
+    }
+
+    /// Whether a bound applies to it.
+    #[inline(always)]
+    pub(crate) fn needs_room(self) -> bool {
+        matches!(self, Self::Wait | Self::Try | Self::Queue)
+    }
+
+    /// For a receiver that keeps `what` in one order.
+    #[inline]
+    pub(crate) fn refuse_urgent(self, what: &str) -> Result {
+        if self.is_urgent() {
+            Err(error!(InvalidArgument, "{what} cannot be urgent"))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn mark(self, draft: &mut Draft, holds_permit: bool) {
         draft.add_flags(self.flags_with(holds_permit));
     }
@@ -64,7 +90,10 @@ impl Delivery {
     #[inline(always)]
     fn flags(self) -> u16 {
         // By the order of the variants. A `match` would become a jump.
-        const FLAGS: [u16; 4] = [0, Flag::Checked as u16, Flag::Reply as u16, Flag::Checked as u16];
+        const FLAGS: [u16; 6] = {
+            let (checked, urgent) = (Flag::Checked as u16, Flag::Urgent as u16);
+            [0, checked, Flag::Reply as u16, checked, urgent, urgent | checked]
+        };
         FLAGS[self as usize]
     }
 
@@ -75,7 +104,7 @@ impl Delivery {
             Site::forget();
         }
         let is_asked_for = matches!(error.status(), Status::Interrupted | Status::Timeout);
-        if matches!(self, Self::Wait | Self::Reply) && !is_asked_for {
+        if matches!(self, Self::Wait | Self::Reply | Self::Urgent) && !is_asked_for {
             warning!("{what} was refused: {error}");
         }
         error
@@ -94,6 +123,12 @@ impl Actor {
     #[inline(always)]
     pub fn is_any_observed() -> bool {
         Observer::is_any_present()
+    }
+
+    /// Whether `draft` goes straight into a mailbox.
+    #[inline(always)]
+    pub fn is_plain(draft: &Draft) -> bool {
+        !(draft.has(Flag::Urgent) | draft.has(Flag::Droppable))
     }
 
     /// Makes room for a message, which `what` describes in the log. On failure the sender still
@@ -131,13 +166,14 @@ impl Actor {
     /// For another's send to a bounded mailbox.
     #[inline(always)]
     fn reserve_with_room(&self, shape: &Shape, delivery: Delivery) -> Option<Draft> {
-        let SideTable { semaphore: Some(semaphore), is_started, .. } = self.side.get()? else {
+        let SideTable { semaphore: Some(semaphore), admits_by_permit, .. } = self.side.get()?
+        else {
             return None;
         };
         if Observer::is_any_present()
             || !self.word().state().is_accepting()
-            || delivery == Delivery::Reply
-            || !is_started.load(Relaxed)
+            || !delivery.needs_room()
+            || !admits_by_permit.load(Relaxed)
             || self.is_running()
         {
             return None;
@@ -151,12 +187,28 @@ impl Actor {
     #[inline(never)]
     fn reserve_slowly(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
         let mut draft = Draft::new(shape, self.header())?;
-        delivery.mark(&mut draft, self.admit(self.word().state(), delivery)?);
+        let takes_room = self.admit(self.word().state(), delivery)?;
+        draft.add_flags(delivery.flags() | if takes_room { self.room_flag() as u16 } else { 0 });
         Ok(draft)
     }
 
-    /// Decides whether a message may come. True if it then holds a permit of the actor's semaphore.
+    /// Decides whether a message may come. True if it then takes room: see [`Actor::room_flag`].
     pub(super) fn admit(&self, state: State, delivery: Delivery) -> Result<bool> {
+        self.admit_without_room(state, delivery)?;
+        let Some(side) = self.side.get().filter(|side| side.capacity > 0) else { return Ok(false) };
+        match &side.semaphore {
+            Some(semaphore) => self.acquire_permit(semaphore, delivery, || ()),
+            None => self.admit_droppable(delivery),
+        }
+    }
+
+    /// What marks a message that takes room.
+    pub(super) fn room_flag(&self) -> Flag {
+        if self.dropping().is_some() { Flag::Droppable } else { Flag::HoldsPermit }
+    }
+
+    #[inline]
+    fn admit_without_room(&self, state: State, delivery: Delivery) -> Result {
         if delivery.is_refused_by(state) {
             return Err(self.stopped());
         }
@@ -169,8 +221,10 @@ impl Actor {
         if delivery != Delivery::Reply || Phase::Exiting.is_reached() {
             gate::admit_work()?;
         }
-        self.semaphore()
-            .map_or(Ok(false), |semaphore| self.acquire_permit(semaphore, delivery, || ()))
+        if self.is_winding_down() {
+            scope::note_send(self.header());
+        }
+        Ok(())
     }
 
     /// Takes a permit of `semaphore`, which this actor gives back. False if none is needed.
@@ -180,7 +234,7 @@ impl Actor {
         delivery: Delivery,
         when_full: impl FnOnce(),
     ) -> Result<bool> {
-        if delivery == Delivery::Reply || self.is_own_send() {
+        if !delivery.needs_room() || self.is_own_send() {
             return Ok(false);
         } else if semaphore.try_acquire() {
             return Ok(true);
@@ -188,24 +242,39 @@ impl Actor {
             let Some(overdraft) = semaphore.acquire() else { return Ok(true) };
             overdraft.paid().set_owner(Some(self.header().downgrade()));
             when_full();
-            backpressure::hold_back(overdraft, |paid| wait(paid, Duration::MAX))?;
+            let explain = |error: Error| match error.status() {
+                Status::Timeout => error!(Timeout, "{self} had no room in time"),
+                _ => error,
+            };
+            backpressure::hold_back(overdraft, |paid| wait(paid, Duration::MAX).map_err(explain))?;
             return if self.is_closing() { Err(self.stopped()) } else { Ok(true) };
         }
         when_full();
         if delivery == Delivery::Try {
-            return Err(error!(Full, "{self} has no room"));
+            return Err(self.no_room());
         }
         semaphore.overdraw();
         Ok(true)
     }
 
-    fn is_own_send(&self) -> bool {
+    #[cold]
+    pub(crate) fn no_room(&self) -> Error {
+        error!(Full, "{self} has no room")
+    }
+
+    pub(super) fn is_own_send(&self) -> bool {
         self.is_running() || self.is_being_created_here()
     }
 
     /// The first half of a commit, for a sender that builds its task only once it is accepted.
-    pub(super) fn count_message(&self, delivery: Delivery, holds_permit: bool) -> Result<Counted> {
-        Counted { holds_permit, ..Counted::new(self) }.check(delivery)
+    #[inline]
+    pub(super) fn count_message(&self, delivery: Delivery, takes_room: bool) -> Result<Place<'_>> {
+        if takes_room && self.dropping().is_some() {
+            let place = Place::Line { actor: self, is_checked: delivery != Delivery::Wait };
+            return if self.is_closing() { Err(self.stopped()) } else { Ok(place) };
+        }
+        let counted = Counted { holds_permit: takes_room, ..Counted::new(self) }.check(delivery)?;
+        Ok(if delivery.is_urgent() { Place::Urgent(counted) } else { Place::Mailbox(counted) })
     }
 
     /// Runs `action` as a reply, and treats what it returns as the call's data. A refusal is not
@@ -222,22 +291,27 @@ impl Actor {
         Ok(())
     }
 
-    /// Like `post`, for an event from outside: it takes a permit, and is refused once the actor
-    /// or the runtime is stopping. If it is dropped unrun, that is no dead letter.
+    /// Like `post`, for an event from outside: it takes a permit, and is refused once the actor,
+    /// its scope or the runtime is stopping. If it is dropped unrun, that is no dead letter.
     pub(crate) fn post_event<T: Send + 'static>(
         &self,
         action: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result {
         if Phase::Draining.is_reached() {
             return Err(error!(Closed, "the runtime is shutting down"));
+        } else if self.is_winding_down() {
+            return Err(error!(Closed, "the scope of {self} is closing"));
         }
         Site::suggest(|| "an event".into());
         self.admit_and_commit(as_call(action).with(Flag::Answered))
     }
 
-    /// For a message that was not reserved from this actor. It goes in as [`Delivery::Queue`] does.
+    /// For a message that was not reserved from this actor. It goes in as [`Delivery::Queue`] does,
+    /// except that it is never dropped for lack of room.
     pub(crate) fn admit_and_commit(&self, task: Task) -> Result {
-        let holds_permit = self.admit(self.word().state(), Delivery::Queue)?;
+        self.admit_without_room(self.word().state(), Delivery::Queue)?;
+        let acquire = |semaphore| self.acquire_permit(semaphore, Delivery::Queue, || ());
+        let holds_permit = self.semaphore().map_or(Ok(false), acquire)?;
         self.count_message(Delivery::Queue, holds_permit)?.send(task);
         Ok(())
     }
@@ -280,10 +354,39 @@ impl Actor {
         for semaphore in self.semaphore().into_iter().chain(batchers.iter().flatten()) {
             if self.is_discarding() {
                 let refused = semaphore.refuse_senders(&self.stopped());
-                self.cold().ending.get().dead_letters += refused;
+                self.note_dead_letters(&mut self.cold(), refused);
             }
             semaphore.close();
         }
+    }
+}
+
+/// For a sender that knows its receiver only weakly, and not even that it is an actor.
+impl Actor {
+    /// See [`Actor::expect_send`].
+    #[inline]
+    pub(crate) fn expect_weak_send(receiver: &Weak<Header>) {
+        sys::prefetch_for_write(receiver.word());
+    }
+
+    /// Whether it is an actor that has no bound.
+    #[inline]
+    pub(crate) fn is_unguarded(receiver: &Weak<Header>) -> bool {
+        receiver.is_a::<Self>() && receiver.word().state().is_accepting_freely()
+    }
+
+    /// Counts a message, if it is a live actor that [accepts freely](Self::accepts_freely).
+    #[inline(always)]
+    pub(crate) fn count_if_free(receiver: &Weak<Header>) -> Option<Counted> {
+        let is_plain = receiver.is_a::<Self>() && !Observer::is_any_present();
+        let before = is_plain.then(|| receiver.word().add_message_if_free())??;
+        Some(Counted { actor: receiver.pointer().cast(), before, holds_permit: false })
+    }
+
+    /// Whether a send from the running call would have to wait for room now.
+    pub(crate) fn would_hold_back(&self) -> bool {
+        let is_full = |semaphore: &Arc<Semaphore>| semaphore.is_full() || self.is_closing();
+        !self.is_own_send() && self.semaphore().is_some_and(is_full)
     }
 }
 
@@ -291,12 +394,25 @@ impl Lent<'_, Actor> {
     /// Queues a message that [`Actor::reserve`] gave. It fails if the actor has stopped since.
     #[inline(always)]
     pub fn commit(self, task: Task) -> Result {
+        if task.has(Flag::Urgent) || task.has(Flag::Droppable) {
+            return self.commit_aside(task);
+        }
         let task = progress::observe(task, &*self);
         self.commit_unobserved(task).map_or(Ok(()), Unfinished::finish)
     }
 
-    /// The same, for a caller that has found [nothing observing](Actor::is_any_observed). It leaves
-    /// the rare cases to that caller, and otherwise cannot fail.
+    #[inline(never)]
+    fn commit_aside(self, task: Task) -> Result {
+        let (actor, delivery) = (self.hold(), Delivery::of(&task));
+        let committed = match task.has(Flag::Urgent) {
+            true => actor.count_message(Delivery::Urgent, false).map(|place| place.send(task)),
+            false => actor.push_droppable(task, None).finish(),
+        };
+        committed.map_err(|error| delivery.report("a message", error))
+    }
+
+    /// The same, for a caller that has found [nothing observing](Actor::is_any_observed), and the draft
+    /// [plain](Actor::is_plain). It leaves the rare cases to that caller, and otherwise cannot fail.
     ///
     /// # Safety
     /// The payload is filled in.
@@ -339,7 +455,11 @@ impl Unfinished {
     }
 }
 
-fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static) -> Task {
+/// A message of our own, which treats what `action` returns as the call's data.
+#[inline(always)]
+pub(crate) fn as_call<T: Send + 'static>(
+    action: impl FnOnce(&Actor) -> T + Send + 'static,
+) -> Task {
     Task::from_fn(|| ActorCall::with_running(|cx| cx.dispose(action(cx.actor), drop)))
 }
 
@@ -348,10 +468,62 @@ fn filler() -> Task {
     Task::from_fn(|| Turn::with_current(Turn::finish_task)).with(Flag::Bookkeeping)
 }
 
+/// Where an accepted message is to go.
+#[must_use]
+pub(super) enum Place<'a> {
+    Mailbox(Counted),
+    /// Ahead of the mailbox.
+    Urgent(Counted),
+    /// It is [droppable](super::overflow).
+    Line {
+        actor: &'a Actor,
+        is_checked: bool,
+    },
+}
+
+impl Place<'_> {
+    #[inline]
+    pub fn actor(&self) -> &Actor {
+        match self {
+            Self::Mailbox(counted) | Self::Urgent(counted) => counted.actor(),
+            Self::Line { actor, .. } => actor,
+        }
+    }
+
+    /// Whether it came with a permit, which is now the caller's to give to a call.
+    pub fn take_permit(&mut self) -> bool {
+        let Self::Mailbox(counted) = self else { return false };
+        std::mem::take(&mut counted.holds_permit)
+    }
+
+    /// For a message that was not reserved. In the line, this may drop another, so hold no lock.
+    #[inline]
+    pub fn send(self, task: Task) {
+        self.send_for(task, None);
+    }
+
+    /// The same, for a message that stands for the call that `future` keeps.
+    #[inline(always)]
+    pub fn send_for(self, task: Task, future: Option<&Future>) {
+        match self {
+            Self::Mailbox(counted) => counted.send(task),
+            Self::Urgent(counted) => {
+                let task = progress::observe(task, counted.actor());
+                counted.deliver_urgently(task);
+            }
+            Self::Line { actor, is_checked } => {
+                let task = task.with_if(Flag::Checked, is_checked);
+                let refusal = actor.push_droppable(task, future).finish().err();
+                refusal.filter(|_| future.is_none()).inspect(|it| warning!("dead letter: {it}"));
+            }
+        }
+    }
+}
+
 /// A message that is in its actor's count, which keeps the actor alive until it is delivered. The
 /// actor's turns stall meanwhile.
 #[must_use]
-pub(super) struct Counted {
+pub(crate) struct Counted {
     actor: NonNull<Actor>,
     before: State,
     pub holds_permit: bool,
@@ -399,6 +571,7 @@ impl Counted {
     }
 
     /// For a message that was not reserved.
+    #[inline(always)]
     pub fn send(self, task: Task) {
         let task =
             progress::observe(task, self.actor()).with_if(Flag::HoldsPermit, self.holds_permit);

@@ -53,7 +53,7 @@ impl Lent<'_, Actor> {
                 holds_permits,
                 built: Cell::default(),
                 has_lent_permit: Cell::new(false),
-                room: Cell::new(actor.admit_more(count.min(most) - 1, holds_permits)),
+                room: Cell::new(actor.admit_more(count.min(most) - 1, &draft)),
                 outcome: Cell::new(Ok(())),
             };
             count = chunk.fill(|| {
@@ -176,13 +176,13 @@ impl Actor {
         Some(draft)
     }
 
-    /// How many of `wanted` messages may follow one that has just been admitted.
-    fn admit_more(&self, wanted: usize, needs_permits: bool) -> usize {
+    /// How many of `wanted` messages may follow `first`, which has just been admitted.
+    fn admit_more(&self, wanted: usize, first: &Draft) -> usize {
         let is_near_limit = self.word().state().messages() + wanted as u64 >= MAX_MESSAGES;
-        if is_near_limit || Observer::is_any_tracing() {
+        if is_near_limit || !Self::is_plain(first) || Observer::is_any_tracing() {
             return 0;
         }
-        let semaphore = self.semaphore().filter(|_| needs_permits);
+        let semaphore = self.semaphore().filter(|_| first.has(Flag::HoldsPermit));
         semaphore.map_or(wanted, |semaphore| semaphore.try_acquire_up_to(wanted))
     }
 

@@ -46,7 +46,7 @@ impl Actor {
         let debts = cold.as_ref().and_then(|cold| cold.debts.peek());
         awaited.extend(debts.into_iter().flat_map(|it| it.awaited()).map(|paid| (paid, None)));
         let is_muted = debts.is_some_and(|it| it.is_muting());
-        let stashed = cold.as_ref().and_then(|it| it.stash.peek()).map_or(0, |it| it.len());
+        let queued = self.depth_with(cold.as_deref());
         let is_blocked = suspensions.is_some_and(|it| it.is_blocked());
         let (word, is_started) = (self.word().state(), self.is_started());
         let (unfinished, is_in_turn) = self.progress.unfinished_and_turn(self.word());
@@ -65,7 +65,6 @@ impl Actor {
             () => "idle",
         };
         let waits = awaited.into_iter().map(|(future, cause)| Wait(future.describe(), cause));
-        let queued = unfinished - u64::from(is_running) + stashed as u64;
         Some(Snapshot { state, queued, delayed, waits: waits.collect() })
     }
 }

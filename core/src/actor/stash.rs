@@ -1,30 +1,37 @@
-//! The messages that an actor sets aside while it is muted, or in an exclusive section.
+//! The messages that an actor sets aside while it is muted or in an exclusive section, and the urgent
+//! ones, which are to run first.
 //!
-//! Either state *diverts* the actor: its turns then show each task to [`Turn::screen`] instead of
+//! Each of those *diverts* the actor: its turns then show each task to [`Turn::screen`] instead of
 //! running it at once. So the mailbox keeps moving, and what has to get through does.
 //!
 //! | Task | Muted | In a section |
 //! |---|---|---|
 //! | A message, a timer, an event, a stop's next step | Stashed | Stashed |
 //! | A reply | Runs, if it overtakes nothing | Stashed |
+//! | An urgent message | Runs | Stays in the stash |
 //! | A call that resumes | Runs | Stashed, unless it is the section's |
 //!
 //! A stashed message keeps its permit of a bounded mailbox, and later ones are stashed behind it.
 //! Whoever ends either state posts an *unstash* task. A turn that reaches it runs the oldest stashed
 //! task in its stead, and puts another at the front of the mailbox if there is more.
 //!
-//! All of it is under the cold state's lock, and only a turn changes the stash.
+//! The sender of an urgent message stashes it, and posts such a task. Whichever task the turn takes
+//! next goes back to the front of the mailbox, and the urgent one runs in its stead.
+//!
+//! All of it is under the cold state's lock, and only a turn takes anything out of the stash.
 
 use std::collections::VecDeque;
 
 use super::Actor;
 use super::cold::{ColdState, Postponed};
+use super::send::Counted;
 use super::turn::Turn;
 use crate::base::task::Chain;
 use crate::base::{Flag, Task};
 
 #[derive(Default)]
 pub struct Stash {
+    urgent: VecDeque<Task>,
     messages: VecDeque<Task>,
     /// Apart, since these go on when a section ends, even if the actor is muted.
     resumptions: VecDeque<Task>,
@@ -34,7 +41,11 @@ pub struct Stash {
 
 impl Stash {
     pub fn len(&self) -> usize {
-        self.messages.len() + self.resumptions.len()
+        self.urgent.len() + self.messages.len() + self.resumptions.len()
+    }
+
+    pub fn urgent_len(&self) -> usize {
+        self.urgent.len()
     }
 }
 
@@ -54,12 +65,17 @@ impl ColdState {
     /// The queue whose first task may run now.
     fn runnable(&mut self) -> Option<&mut VecDeque<Task>> {
         let (is_muted, is_exclusive) = (self.is_muted(), self.is_exclusive());
-        let Stash { messages, resumptions, .. } =
+        let Stash { urgent, messages, resumptions, .. } =
             self.stash.peek_mut().filter(|_| !is_exclusive)?;
-        [Some(resumptions), (!is_muted).then_some(messages)]
+        [Some(urgent), Some(resumptions), (!is_muted).then_some(messages)]
             .into_iter()
             .flatten()
             .find(|queue| !queue.is_empty())
+    }
+
+    fn take_urgent(&mut self) -> Option<Task> {
+        let is_exclusive = self.is_exclusive();
+        self.stash.peek_mut().filter(|_| !is_exclusive)?.urgent.pop_front()
     }
 
     fn holds_back(&self, task: &Task) -> bool {
@@ -89,6 +105,26 @@ impl Actor {
     pub(super) fn post_unstash(&self, cold: &mut ColdState) {
         self.post_bookkeeping(cold, unstash());
     }
+
+    fn stash_in<'a>(&self, cold: &'a mut ColdState) -> &'a mut Stash {
+        let stash = cold.stash.get();
+        stash.hold.get_or_insert_with(|| Postponed::new(self));
+        stash
+    }
+}
+
+impl Counted {
+    /// Delivers a task that has the turn run `urgent` next. The two cancel out in the event count.
+    #[cold]
+    pub(super) fn deliver_urgently(self, urgent: Task) {
+        let actor = self.actor();
+        let mut cold = actor.cold();
+        actor.stash_in(&mut cold).urgent.push_back(urgent);
+        actor.divert(&mut cold);
+        actor.note_depth(&cold);
+        drop(cold);
+        self.deliver(unstash());
+    }
 }
 
 impl Turn {
@@ -101,6 +137,10 @@ impl Turn {
             let stashed = cold.runnable().and_then(VecDeque::pop_front);
             self.unstash_next(&mut cold);
             stashed.unwrap_or(task)
+        } else if let Some(urgent) = cold.take_urgent() {
+            cold.correction -= 1;
+            self.bring_forward(Chain::from_iter([task]));
+            urgent
         } else if cold.holds_back(&task) {
             self.stash(&mut cold, task);
             return None;
@@ -121,13 +161,18 @@ impl Turn {
 
     /// Sets the running task aside.
     pub(super) fn stash(&self, cold: &mut ColdState, task: Task) {
-        let stash = self.stash_in(cold);
+        let Stash { messages, resumptions, .. } = self.stash_in(cold);
+        if task.has(Flag::MarksLine) && messages.back().is_some_and(|it| it.has(Flag::MarksLine)) {
+            // It stands for the earlier one too, so a muted actor collects no markers.
+            messages.pop_back();
+        }
         match task.has(Flag::Resumes) || task.has(Flag::TakesTurn) {
-            true => stash.resumptions.push_back(task),
-            false => stash.messages.push_back(task),
+            true => resumptions.push_back(task),
+            false => messages.push_back(task),
         }
         cold.correction += 1;
         self.finish_task();
+        self.note_depth(cold);
     }
 
     /// Has `tasks` run next. The caller sees to the count of events.
@@ -137,12 +182,6 @@ impl Turn {
         messages.rotate_right(count);
         self.divert(cold);
         self.unstash_next(cold);
-    }
-
-    fn stash_in<'a>(&self, cold: &'a mut ColdState) -> &'a mut Stash {
-        let stash = cold.stash.get();
-        stash.hold.get_or_insert_with(|| Postponed::new(self));
-        stash
     }
 
     pub(super) fn unstash_next(&self, cold: &mut ColdState) {

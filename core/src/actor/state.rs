@@ -16,8 +16,8 @@ const CLOSING: u64 = FIRST_FLAG;
 const CLOSED: u64 = FIRST_FLAG << 1;
 /// Flips at the end of each turn. See [`TurnProgress`].
 const PARITY: u64 = FIRST_FLAG << 2;
-/// Its mailbox has a capacity. It never changes.
-pub const BOUNDED: u64 = FIRST_FLAG << 3;
+/// Each send has to be admitted: its mailbox has a capacity, or it is winding down. It stays set.
+pub const GUARDED: u64 = FIRST_FLAG << 3;
 
 /// The bits of a new actor's word.
 pub const UNSTARTED: u64 = MESSAGE;
@@ -44,10 +44,10 @@ impl State {
         self.0 & (CLOSING | DEAD | CROWDED) == 0
     }
 
-    /// The same, and it has no capacity either.
+    /// The same, and it is not guarded either.
     #[inline]
     pub fn is_accepting_freely(self) -> bool {
-        self.0 & (CLOSING | DEAD | CROWDED | BOUNDED) == 0
+        self.0 & (CLOSING | DEAD | CROWDED | GUARDED) == 0
     }
 
     /// Whether a message that was counted needs only to be delivered.
@@ -98,6 +98,18 @@ impl Word {
         before
     }
 
+    /// Like `add_message`, for a sender that does not keep the actor alive. `None` unless something does,
+    /// and the message needs only to be delivered.
+    #[inline]
+    pub(super) fn add_message_if_free(&self) -> Option<State> {
+        let add = |word: u64| {
+            let is_free = State(word).is_accepting_freely() && word & word::FLOATING == 0;
+            (is_free && word::is_held(word)).then_some(word + MESSAGE)
+        };
+        // As in `count_messages`.
+        self.fetch_update(AcqRel, Relaxed, add).ok().map(State)
+    }
+
     /// The first half of that. Unless the actor [is owned](State::is_open_and_owned), call `adopt`.
     #[inline]
     pub(super) fn count_messages(&self, count: usize) -> State {
@@ -113,6 +125,10 @@ impl Word {
     /// False if it was closing already.
     pub(super) fn begin_closing(&self) -> bool {
         !State(self.fetch_or(CLOSING, AcqRel)).is_closing()
+    }
+
+    pub(super) fn guard(&self) {
+        self.fetch_or(GUARDED, AcqRel);
     }
 
     /// Refuses replies from now on.

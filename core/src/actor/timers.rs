@@ -22,10 +22,10 @@ use super::turn::Turn;
 use super::{Actor, Delivery};
 use crate::base::trace::{Site, cause};
 use crate::base::{
-    Error, Flag, Handle, Header, Instant, Lent, Phase, RUNTIME, Result, Runtime, Task, error,
-    warning,
+    Flag, Handle, Header, Instant, Lent, Phase, RUNTIME, Ref, Result, Runtime, Task, error, warning,
 };
 use crate::exec::executor::TimerBody;
+use crate::exec::scope::{self, Scope};
 use crate::exec::timer::{Hint, Interval, LOOKAHEAD, RealClock, Schedule, TimerQueue};
 use crate::exec::{Alarm, AlarmId, progress};
 use crate::sys;
@@ -108,10 +108,30 @@ impl Lent<'_, Actor> {
     /// Runs a reserved message later: once, or until it is cancelled or the actor stops.
     #[inline(always)]
     pub fn commit_timer(self, mut call: Task, schedule: Schedule) -> Result<TimerBody> {
-        let owner = self.header().downgrade();
         if call.take(Flag::HoldsPermit) {
             self.release_permit();
         }
+        match scope::is_any_in_use() {
+            true => self.commit_scoped_timer(call, schedule),
+            false => self.commit_own_timer(call, schedule),
+        }
+    }
+
+    /// A scope that does not stop this actor cancels the timer.
+    #[inline(never)]
+    fn commit_scoped_timer(self, call: Task, schedule: Schedule) -> Result<TimerBody> {
+        let has_actor = |scope: &Ref<Scope>| self.scope().is_some_and(|own| scope.contains(own));
+        let scope = scope::current().filter(|scope| !has_actor(scope));
+        let set = |call| self.commit_own_timer(call, schedule);
+        match scope {
+            Some(scope) => scope::set_timer(&scope, call, false, set),
+            None => set(call),
+        }
+    }
+
+    #[inline(always)]
+    fn commit_own_timer(self, call: Task, schedule: Schedule) -> Result<TimerBody> {
+        let owner = self.header().downgrade();
         let delivery = Delivery::of(&call);
         let (call, due) = (cause::label(call, &*self), self.now() + schedule.delay());
         let report = |error| delivery.report("a timer", error);
@@ -141,10 +161,11 @@ impl Lent<'_, Actor> {
         let mut cold = self.cold();
         // Read under the lock: `end_timers` comes after the change, and finds what missed it.
         let state = self.word().state();
-        let is_ending = state.is_closing() || Phase::Draining.is_reached();
+        let is_ending =
+            state.is_closing() || Phase::Draining.is_reached() || self.is_winding_down();
         if is_ending && (state.is_closed() || !entry.is_flush()) {
             drop(cold);
-            return Err(self.refuse_timer(ManuallyDrop::into_inner(entry), state.is_closing()));
+            return self.refuse_timer(ManuallyDrop::into_inner(entry), state.is_closing());
         }
         cold.correction += i64::from(!entry.repeats());
         let timers = cold.timers.get();
@@ -161,10 +182,14 @@ impl Lent<'_, Actor> {
     /// `_entry` may have the last reference to the actor.
     #[cold]
     #[inline(never)]
-    fn refuse_timer(self, _entry: Entry, is_closing: bool) -> Error {
-        match is_closing {
-            true => self.stopped(),
-            false => error!(Closed, "the runtime is shutting down, and sets no more timers"),
+    fn refuse_timer(self, _entry: Entry, is_closing: bool) -> Result<TimerId> {
+        if is_closing {
+            Err(self.stopped())
+        } else if Phase::Draining.is_reached() {
+            Err(error!(Closed, "the runtime is shutting down, and sets no more timers"))
+        } else {
+            // Its scope's close drops it, as if it had been set just before that.
+            Ok(TimerId::default())
         }
     }
 }
@@ -322,7 +347,7 @@ impl Actor {
         drop(cold);
         let lost = dropped.iter().filter(|(entry, _)| !entry.repeats()).count();
         // A stop is the usual end of a timeout. A crash, a kill or a shutdown is not.
-        let is_expected = self.is_closing() && !self.is_discarding();
+        let is_expected = (self.is_closing() || self.is_winding_down()) && !self.is_discarding();
         if lost > 0 && !is_expected && self.logs_dead_letters() {
             warning!("dead letters: {self} stopped before {lost} delayed call(s) were due");
         }
@@ -358,12 +383,13 @@ impl Turn {
         };
         self.begin_event(&mut cold);
         if is_discarding {
-            cold.ending.get().dead_letters += usize::from(!entry.repeats());
+            self.note_dead_letters(&mut cold, usize::from(!entry.repeats()));
             drop((cold, entry));
             return self.finish_task();
         }
         drop(cold);
 
+        self.tally.count_message();
         match entry {
             Entry::Once(call) | Entry::Flush(call) => cx.run(call),
             Entry::Every(interval) => {

@@ -219,12 +219,14 @@ fn run_batch(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>) -> Option<BatchE
             return None;
         }
     }
-    run_many(turn, cx, slice, messages.min(MAX_BATCH.into()) as u32)
+    run_many(turn, cx, slice, messages)
 }
 
 #[inline(never)]
-fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, batch: u32) -> Option<BatchEnd> {
+fn run_many(turn: &Turn, cx: ActorCall<'_>, slice: &Slice<'_>, messages: u64) -> Option<BatchEnd> {
     let (actor, thread) = (cx.actor, slice.context);
+    actor.counters().note_depth(messages);
+    let batch = messages.min(MAX_BATCH.into()) as u32;
     // Those stand for messages that were there, or came before them.
     let extended = |batch: u32| batch.saturating_add(thread.brought_forward.take()).min(MAX_BATCH);
     let (counted, mut batch) = (batch, extended(batch));
@@ -305,6 +307,7 @@ impl Turn {
         if task.has(Flag::HoldsPermit) {
             release_permit();
         }
+        actor.tally.count_message();
         task.run_unwatched(actor.context.pointer());
         runtime::end_if_child_of(generation);
         cx.dispose(task, |task| task.drop_unwatched(&thread.cache));
@@ -329,10 +332,11 @@ impl Turn {
         } else if task.has(Flag::Bookkeeping) {
             task.run_once();
         } else if self.is_discarding() {
-            self.cold().ending.get().dead_letters += usize::from(!task.has(Flag::Answered));
+            self.note_dead_letters(&mut self.cold(), usize::from(!task.has(Flag::Answered)));
             drop(task);
             self.finish_task();
         } else {
+            self.tally.count_message();
             cx.run(task);
             self.finish_event();
         }

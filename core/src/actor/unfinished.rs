@@ -149,6 +149,27 @@ pub(crate) fn resting_threads() -> usize {
     sleepers.iter().filter(|sleeper| is_resting(sleeper)).count()
 }
 
+/// Adds to `parts` those of `actors` that have work left, the busiest first. `None` if that leaves none.
+pub(crate) fn describe_busy<'a>(
+    mut parts: Vec<String>,
+    actors: impl Iterator<Item = &'a Ref<Actor>>,
+) -> Option<String> {
+    const MAX_NAMED: usize = 10;
+
+    // One that has exited may still have our own bookkeeping queued.
+    let counted = actors.filter(|it| !it.has_exited()).map(|actor| (actor, actor.event_count()));
+    let mut busy: Vec<_> = counted.filter(|&(_, events)| events > 0).collect();
+    busy.sort_by_key(|&(actor, events)| (actor.name().is_empty(), std::cmp::Reverse(events)));
+
+    let named = busy.iter().take(MAX_NAMED);
+    parts.extend(named.map(|(it, events)| format!("{} ({events} pending)", ***it)));
+    let mut description = parts.join(", ");
+    if busy.len() > MAX_NAMED {
+        description += &format!(" and {} more", busy.len() - MAX_NAMED);
+    }
+    (!description.is_empty()).then_some(description)
+}
+
 impl Actor {
     fn awaits(&self, wait: &Wait, reach: Reach) -> Awaits {
         classify(Some(self), wait.awaited(), reach)
@@ -248,8 +269,12 @@ impl Actor {
 
     /// Whether it has work that no stop would end: messages, a flush or an exclusive section.
     pub(crate) fn is_busy(&self) -> bool {
-        (self.has_messages() && !self.is_blocked_on_input())
-            || self.has_calls_to_finish(Duration::MAX)
+        self.has_messages_to_run() || self.has_calls_to_finish(Duration::MAX)
+    }
+
+    /// Whether it has messages, and is not kept from them by a wait for input.
+    pub(crate) fn has_messages_to_run(&self) -> bool {
+        self.has_messages() && !self.is_blocked_on_input()
     }
 
     /// Calls `reached` once the messages that it has now have run. False if it has none.

@@ -7,7 +7,7 @@ use super::running::ActorCall;
 use super::send::Counted;
 use super::turn::Turn;
 use super::{Actor, construction, deadlock, send_all};
-use crate::base::{Flag, Handle, Instant, Result, Status, Task, Value, tsan};
+use crate::base::{Flag, Handle, Instant, Ref, Result, Status, Task, Value, tsan};
 use crate::exec::call::{CallContext, task_depends_on};
 use crate::exec::wait::{self, NestedCall};
 use crate::exec::{Affinity, Future, Promise, Sleeper, Subject, current};
@@ -151,11 +151,16 @@ impl Actor {
     /// Blocks until every message that was queued before this call has run. Timers that are not
     /// yet due, and calls that have suspended, are left out.
     pub fn wait_till_caught_up(&self) -> Result {
+        self.caught_up().map_or(Ok(()), |caught_up| wait(&caught_up, Duration::MAX))
+    }
+
+    /// A future for that. `None` if it has none queued.
+    pub(crate) fn caught_up(&self) -> Option<Ref<Future>> {
         // Again after the diversion, which ends as the last stashed message starts.
         let is_empty = || self.word().state().messages() == 0;
         if is_empty() && !self.is_diverted() && is_empty() {
             tsan::acquire(&self.progress);
-            return Ok(());
+            return None;
         }
         let (promise, caught_up) = Promise::private();
         caught_up.set_subject(Subject::CatchUp);
@@ -163,7 +168,7 @@ impl Actor {
         let marker = Task::from_fn(move || _ = promise.settle(Ok(Value::default())));
         self.post_bookkeeping(&mut self.cold(), marker.with(Flag::AfterTurn));
         caught_up.set_owner(Some(self.header().downgrade()));
-        wait(&caught_up, Duration::MAX)
+        Some(caught_up)
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::Instant;
-use super::handle::{Garbage, Header, Ref};
+use super::handle::{Garbage, Header, Ref, Weak};
 use super::host::InterruptPoll;
 use super::nesting::Nesting;
 use super::runtime::RUNTIME;
@@ -40,6 +40,8 @@ pub(crate) struct Context {
     pub is_prepared: Cell<bool>,
     pub worker: Scoped<slot::Worker>,
     pub pool_worker: Scoped<slot::PoolWorker>,
+    pub pool_scope: Scoped<slot::PoolScope>,
+    pub failure: Scoped<slot::Failure>,
     pub owner: Scoped<slot::Owner>,
 
     // What else it owns.
@@ -48,6 +50,8 @@ pub(crate) struct Context {
     pub live_handles: Cell<Option<&'static AtomicIsize>>,
     /// The executors that it has entered. The last is in force, and `None` stands for the defaults.
     pub entered: RefCell<Vec<Option<Ref<Header>>>>,
+    /// The scopes that it has entered outside any call, the latest last.
+    pub scopes: RefCell<Vec<Weak<Header>>>,
 
     // What it is running.
     pub call: Scoped<slot::Call>,
@@ -115,11 +119,14 @@ thread_local! {
             is_prepared: Cell::new(false),
             worker: Scoped::new(),
             pool_worker: Scoped::new(),
+            pool_scope: Scoped::new(),
+            failure: Scoped::new(),
             owner: Scoped::new(),
             cache: alloc::Cache::new(),
             event_loop: RefCell::new(None),
             live_handles: Cell::new(None),
             entered: RefCell::new(Vec::new()),
+            scopes: RefCell::new(Vec::new()),
             call: Scoped::new(),
             step: Scoped::new(),
             cause: Scoped::new(),
@@ -182,6 +189,7 @@ impl Context {
             tsan::in_library(|| {
                 drop(context().event_loop.take());
                 drop(context().entered.take());
+                drop(context().scopes.take());
                 // Last, since the others free cells.
                 alloc::flush_thread();
             });
@@ -198,8 +206,11 @@ impl Context {
         // A signal handler may have forked in the midst of a borrow. That one's value then stays.
         _ = self.event_loop.try_borrow_mut().map(|mut it| mem::forget(it.take()));
         _ = self.entered.try_borrow_mut().map(|mut it| mem::forget(mem::take(&mut *it)));
+        _ = self.scopes.try_borrow_mut().map(|mut it| mem::forget(mem::take(&mut *it)));
         self.worker.0.set(None);
         self.pool_worker.0.set(None);
+        self.pool_scope.0.set(None);
+        self.failure.0.set(None);
         self.owner.0.set(None);
         self.chunks.0.set(None);
         self.live_handles.set(None);
@@ -226,8 +237,10 @@ pub(crate) mod slot {
     pub enum Call {}
     pub enum Cause {}
     pub enum Chunks {}
+    pub enum Failure {}
     pub enum LoggedError {}
     pub enum Owner {}
+    pub enum PoolScope {}
     pub enum PoolWorker {}
     pub enum Progress {}
     pub enum Step {}

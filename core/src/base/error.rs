@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
-use crate::base::{Object, Value, impl_body, tsan};
+use crate::base::{Handle, Header, Object, Value, Weak, impl_body, tsan};
 use crate::sys;
 
 /// The kind of a failure, for programs. The message is for people.
@@ -54,6 +54,8 @@ struct Details {
     original: Value,
     /// Where it first arose, for the log.
     origin: OnceLock<String>,
+    /// The scope in which it first arose.
+    scope: OnceLock<Weak<Header>>,
     is_refusal: AtomicBool,
     /// One of the three below, or else the address of the actor that an abort has spared.
     abort: AtomicUsize,
@@ -116,8 +118,17 @@ impl Error {
         original: Value,
     ) -> Self {
         let (message, type_name) = (format!("{message}\0"), format!("{type_name}\0"));
-        let ((origin, is_refusal), abort) = (Default::default(), NO_ABORT.into());
-        Self(Arc::new(Details { status, message, type_name, original, origin, is_refusal, abort }))
+        let ((origin, scope, is_refusal), abort) = (Default::default(), NO_ABORT.into());
+        Self(Arc::new(Details {
+            status,
+            message,
+            type_name,
+            original,
+            origin,
+            scope,
+            is_refusal,
+            abort,
+        }))
     }
 
     /// The kind of failure.
@@ -152,6 +163,14 @@ impl Error {
     /// The call that it first failed, if that is known.
     pub fn origin(&self) -> Option<&str> {
         self.0.origin.get().map(String::as_str)
+    }
+
+    pub(crate) fn note_scope(&self, scope: &Header) {
+        self.0.scope.get_or_init(|| scope.downgrade());
+    }
+
+    pub(crate) fn scope(&self) -> Option<&Weak<Header>> {
+        self.0.scope.get()
     }
 
     /// Says that it is a caller's mistake, for which no actor's error policy applies.

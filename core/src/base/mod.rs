@@ -12,6 +12,7 @@ pub mod memory;
 pub(crate) mod nesting;
 pub(crate) mod probe;
 pub(crate) mod runtime;
+pub mod series;
 pub(crate) mod setting;
 pub(crate) mod sync;
 pub mod task;

@@ -21,7 +21,7 @@ use super::error::Error;
 use super::handle::{self, Header, Ref};
 use super::sync::{self, StaticMutex};
 use super::trace::timeline;
-use super::{alloc, log, threads, tsan};
+use super::{alloc, log, series, threads, tsan};
 pub use crate::sys::generation;
 use crate::sys::{self, PerProcess};
 
@@ -43,6 +43,10 @@ pub struct Runtime {
     pub symbol_reader: AtomicU32,
     pub next_thread: AtomicU32,
     pub next_space: AtomicU32,
+    /// Whether a scope has ever been made.
+    pub has_scopes: AtomicBool,
+    /// Those of the classes, and those of the names. A host may keep their numbers across a fork.
+    pub labels: OnceBox<[series::Labels; 2]>,
 }
 
 pub static RUNTIME: Runtime = Runtime {
@@ -56,6 +60,8 @@ pub static RUNTIME: Runtime = Runtime {
     symbol_reader: AtomicU32::new(0),
     next_thread: AtomicU32::new(1),
     next_space: AtomicU32::new(1),
+    has_scopes: AtomicBool::new(false),
+    labels: OnceBox::new(),
 };
 
 /// What a child must not share with its parent. It is made on first use.
@@ -68,6 +74,7 @@ pub struct State {
     pub threads: threads::Threads,
     pub log: log::Shared,
     pub timeline: StaticMutex<Option<timeline::Recording>>,
+    pub counters: Lazy<part::Counters>,
 
     pub unread_failures: Lazy<part::UnreadFailures>,
     pub nil_future: Lazy<part::NilFuture>,
@@ -95,6 +102,8 @@ pub struct State {
     /// Held while one supervisor is put under another.
     pub supervision_tree: StaticMutex<()>,
 
+    pub topics: Lazy<part::Topics>,
+
     pub io_loop: Lazy<part::IoLoop>,
     pub resolver: Lazy<part::Resolver>,
     pub signal_watches: Lazy<part::SignalWatches>,
@@ -113,6 +122,7 @@ pub mod part {
     pub enum BlockedWorkers {}
 
     pub enum Constructions {}
+    pub enum Counters {}
     pub enum Executors {}
     pub enum IoLoop {}
     pub enum Ledger {}
@@ -127,6 +137,7 @@ pub mod part {
     pub enum Spaces {}
     pub enum Sweep {}
     pub enum Termination {}
+    pub enum Topics {}
     pub enum UnreadFailures {}
 }
 

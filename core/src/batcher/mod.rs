@@ -151,6 +151,7 @@ impl Batcher {
     }
 
     fn try_reserve(&self, shape: &Shape, delivery: Delivery) -> Result<Draft> {
+        delivery.refuse_urgent("a batcher's item")?;
         let mut draft = Draft::new(shape, self.header())?;
         if delivery != Delivery::Reply {
             self.admit()?;

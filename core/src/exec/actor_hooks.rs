@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::future::Future;
+use super::scope::Scope;
 use super::semaphore::Overdraft;
 use super::wait::Sleeper;
 use crate::base::{Error, Header, Ref, Result};
@@ -27,5 +28,6 @@ pub(crate) trait ActorHooks {
     fn holding_up(actor: &Header) -> Vec<Ref<Future>>;
     fn wake_call(actor: &Header, number: u64);
     fn refund_permit(actor: &Header);
+    fn scope_of(actor: &Header) -> Option<&Scope>;
     fn context_type(actor: &Header) -> Option<u32>;
 }

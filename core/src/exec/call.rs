@@ -10,16 +10,17 @@ use std::ptr::{self, NonNull};
 
 use super::future::{Future, Promise, step};
 use super::holds::Holds;
+use super::scope::Entered;
 use crate::base::context::{Context, Slot, context, slot};
 use crate::base::sync::SpinMutex;
-use crate::base::{Handle, Header, Object, Ref, Task, Value, impl_body, runtime};
+use crate::base::{Handle, Header, LazyBox, Object, Ref, Task, Value, impl_body, runtime};
 
 /// Keeps the data of a call that is suspended, and so not done when its run returns.
 pub type Call = Object<CallData>;
 
 /// What a [`Call`] holds.
 #[derive(Default)]
-pub struct CallData(SpinMutex<Holds>);
+pub struct CallData(SpinMutex<(Holds, LazyBox<Entered>)>);
 
 impl_body!(CallData, Call);
 
@@ -28,7 +29,12 @@ impl Call {
     #[inline(never)]
     pub(crate) fn keep(&self, data: impl Send + 'static) {
         let data = Box::new(data);
-        self.0.lock().push(data);
+        self.0.lock().0.push(data);
+    }
+
+    /// Those that its run has entered.
+    pub(super) fn with_scopes<T>(&self, action: impl FnOnce(&mut Entered) -> T) -> T {
+        action(self.0.lock().1.get())
     }
 }
 
@@ -172,6 +178,13 @@ impl<'a> CallContext<'a> {
             Callee::Turn(actor) | Callee::Direct(actor) => Some(actor).filter(|it| it.is_actor()),
             Callee::Task(..) | Callee::Continuation => None,
         }
+    }
+
+    /// `None` unless this run has asked to keep the call.
+    pub fn kept(&self) -> Option<Ref<Call>> {
+        let kept = self.kept.take();
+        self.kept.set(kept.clone());
+        kept
     }
 
     /// Ends a run: drops its data, unless something has asked to keep the call.

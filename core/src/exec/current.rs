@@ -84,10 +84,11 @@ pub(crate) fn may_switch() -> bool {
     executor().is_some() && !is_own_thread()
 }
 
-/// Whether the calling thread has entered `executor`, even if another is in force.
+/// Whether the calling thread has entered the simulation of `executor`, even if another is in force.
 pub(crate) fn has_entered(executor: &dyn Executor) -> bool {
     let entered = context().entered.borrow();
-    entered.iter().filter_map(typed).any(|it| ptr::addr_eq(&***it, executor))
+    let mut simulations = entered.iter().filter_map(|it| typed(it)?.sim_hooks());
+    executor.sim_hooks().is_some_and(|own| simulations.any(|it| ptr::addr_eq(it, own)))
 }
 
 pub(crate) fn shares_clock_with(other: &dyn Executor) -> bool {

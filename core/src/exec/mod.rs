@@ -8,6 +8,7 @@ pub mod future;
 pub mod gate;
 mod holds;
 pub mod progress;
+pub mod scope;
 pub(crate) mod semaphore;
 pub(crate) mod timer;
 pub mod wait;

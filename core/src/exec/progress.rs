@@ -33,7 +33,7 @@ use crate::exec::ActorHooks;
 use crate::exec::call::{CallContext, Callee};
 
 /// The most stages of a pipeline that count. Actors that keep each other busy get as many sends.
-const MAX_HOPS: usize = 8;
+pub(crate) const MAX_HOPS: usize = 8;
 /// How many times the grace credit can add up to, between one piece of progress and the next.
 const MAX_CREDIT: u32 = 9;
 
@@ -45,11 +45,11 @@ pub(crate) trait StopOrder: Send + Sync {
 }
 
 /// Which actors an ending is for: those of one context type, or everything.
-pub type Scope = Option<u32>;
+pub type Extent = Option<u32>;
 
-pub(crate) fn is_in(actor: &Header, scope: Scope) -> bool {
-    let Some(scope) = scope else { return true };
-    Runtime::context_type(actor).is_some_and(|it| it == scope || Some(it) == helper_type(scope))
+pub(crate) fn is_in(actor: &Header, extent: Extent) -> bool {
+    let Some(extent) = extent else { return true };
+    Runtime::context_type(actor).is_some_and(|it| it == extent || Some(it) == helper_type(extent))
 }
 
 /// The type of an actor of ours that has no context, and ends with those of `context_type`. It is one
@@ -63,7 +63,7 @@ pub(crate) fn helper_type(context_type: u32) -> Option<u32> {
 pub(crate) struct Ledger {
     /// The number of the thread whose ending this is.
     owner: Option<u32>,
-    scope: Scope,
+    extent: Extent,
     began: Instant,
     /// By their hops, when the latest of the calls that were progress ended.
     ends: [Instant; MAX_HOPS + 1],
@@ -148,8 +148,8 @@ impl Ledger {
                 return Some(origin);
             }
             let is_ours = match actor {
-                Some(actor) => is_in(actor, self.scope),
-                None => self.scope.is_none() && gate::is_inside(),
+                Some(actor) => is_in(actor, self.extent),
+                None => self.extent.is_none() && gate::is_inside(),
             };
             let continued =
                 actor.filter(|_| call.is_some_and(|it| matches!(it.callee(), Callee::Direct(_))));
@@ -162,18 +162,18 @@ impl Ledger {
 /// While this lives, sends are traced for the calling thread's ending.
 pub(crate) struct Tracing {
     /// A destructor or an interrupt poll may begin an ending inside another.
-    outer: Option<Scope>,
+    outer: Option<Extent>,
 }
 
 impl Tracing {
     /// `None` while another thread has an ending under way.
-    pub fn begin(scope: Scope) -> Option<Self> {
+    pub fn begin(extent: Extent) -> Option<Self> {
         let (mut ledger, thread) = (RUNTIME.ledger.lock(), context::thread_number());
         if ledger.owner.is_some_and(|owner| owner != thread) {
             return None;
         }
-        let outer = ledger.owner.replace(thread).map(|_| ledger.scope);
-        (ledger.scope, ledger.began, ledger.inherited) = (scope, Instant::now(), ledger.calls);
+        let outer = ledger.owner.replace(thread).map(|_| ledger.extent);
+        (ledger.extent, ledger.began, ledger.inherited) = (extent, Instant::now(), ledger.calls);
         ledger.note_end(0);
         Observer::Ending.set(true);
         log::watch_writes(true);
@@ -185,7 +185,7 @@ impl Drop for Tracing {
     fn drop(&mut self) {
         let mut ledger = RUNTIME.ledger.lock();
         match self.outer {
-            Some(scope) => ledger.scope = scope,
+            Some(extent) => ledger.extent = extent,
             None => {
                 Observer::Ending.set(false);
                 log::watch_writes(false);
@@ -314,13 +314,13 @@ pub(crate) fn attach(task: Task) -> Task {
         let unrun = Cell::new(Some((trace, in_flight)));
         task.wrapped(move |task, context: *mut c_void| match unrun.take() {
             Some((trace, _in_flight)) => {
-                trace.run(|| task.run(context));
+                trace.run(|| task.run_unconfined(context));
                 // It has suspended, and its continuation may have to queue behind a long backlog.
                 if Arc::strong_count(&trace.0) > 1 {
                     RUNTIME.ledger.lock().note_call_end(&trace.0.origin);
                 }
             }
-            None => task.run(context),
+            None => task.run_unconfined(context),
         })
     }
     if is_tracing() { wrap(task) } else { task }
@@ -400,7 +400,7 @@ pub(crate) fn note_start(actor: &Header) {
     #[cold]
     fn offer(actor: &Header) {
         let ledger = RUNTIME.ledger.lock();
-        let stopping = ledger.stopping.as_ref().filter(|_| is_in(actor, ledger.scope));
+        let stopping = ledger.stopping.as_ref().filter(|_| is_in(actor, ledger.extent));
         let stop = stopping.and_then(|(_, stop)| stop.upgrade());
         drop(ledger);
         stop.inspect(|stop| stop.adopt(actor));

@@ -117,6 +117,10 @@ impl Semaphore {
         self.available.load(Acquire) < 0
     }
 
+    pub fn is_full(&self) -> bool {
+        self.available.load(Acquire) <= 0
+    }
+
     /// Takes a permit, if one is free.
     #[inline]
     pub fn try_acquire(&self) -> bool {

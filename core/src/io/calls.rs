@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::Loop;
 use super::reactor::{Reactor, Timeout, Work};
 use crate::actor::Delivery;
+use crate::base::trace::cause;
 use crate::base::{Draft, Handle, Header, Instant, Lent, Result, Shape, Task, runtime};
 use crate::exec::call::run_callback;
 use crate::exec::executor::TimerBody;
+use crate::exec::scope;
 use crate::exec::timer::{Interval, Schedule, TimerId};
 
 impl Loop {
@@ -27,6 +29,13 @@ impl Lent<'_, Loop> {
         if self.actor.is_some() {
             return self.recipient()?.expect("it is an actor's").admit_and_commit(call);
         }
+        let call = label(call);
+        let call = match scope::current() {
+            Some(scope) => call.wrapped(move |call, context| {
+                scope::within(Some(&scope), || call.run_unconfined(context));
+            }),
+            None => call,
+        };
         // Its thread holds the loop, and cannot close it before this has unlocked.
         let mut state = self.reactor.lock();
         self.reactor.check_open()?;
@@ -40,6 +49,15 @@ impl Lent<'_, Loop> {
         if let Some(actor) = self.recipient()? {
             return Lent::new(&*actor).commit_timer(call, schedule);
         }
+        let call = label(call);
+        match scope::current() {
+            Some(scope) => scope::set_timer(&scope, call, true, |it| self.set_timer(it, schedule)),
+            None => self.set_timer(call, schedule),
+        }
+    }
+
+    #[inline(always)]
+    fn set_timer(self, call: Task, schedule: Schedule) -> Result<TimerBody> {
         let due = Instant::after(schedule.delay());
         let timeout = match schedule {
             Schedule::After(_) => Timeout::Call(call),
@@ -59,6 +77,11 @@ impl Lent<'_, Loop> {
         self.reactor.wake_if_needed(state, due);
         Ok(TimerBody { owner: self.header().downgrade(), id, cancel })
     }
+}
+
+#[inline(always)]
+fn label(call: Task) -> Task {
+    cause::label(call, &"an event loop")
 }
 
 fn cancel(owner: &Header, id: TimerId) -> bool {

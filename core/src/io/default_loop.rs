@@ -70,6 +70,11 @@ fn start_background() -> Result<Arc<Reactor>> {
     Ok(reactor)
 }
 
+/// Whether this thread's loop has an executor.
+pub fn has_own_actors() -> bool {
+    existing().is_some_and(|current| current.reactor.hosted().is_some())
+}
+
 /// For a shutdown or an exit, which would otherwise wait for actors that only this thread can run.
 /// False if none has run.
 pub fn run_own_actors() -> bool {

@@ -13,6 +13,7 @@ use super::registration::Registration;
 use super::source::{Dispatcher, Source, SourceHandle};
 use super::{Address, Endpoint, Event, Handler, Loop, Readiness, StreamOptions, stream};
 use crate::base::{Error, Instant, Mutex, Object, Ref, Result, error, impl_body, warning};
+use crate::exec::scope::{self, Input};
 use crate::sys::{self, Channel, CloseOnFork, FileId};
 
 /// The pause after a failed accept. The connections wait in the kernel meanwhile.
@@ -93,6 +94,7 @@ impl Loop {
                 it.registration.attach(socket.descriptor(), mode).map_err(to_error)
             },
         )?;
+        scope::add_input(&acceptor);
         Ok(Listener::create(SourceHandle(acceptor)))
     }
 }
@@ -115,6 +117,12 @@ impl Listener {
     /// With the port that the system chose.
     pub fn address(&self) -> Address {
         Address::from(&self.0.address)
+    }
+}
+
+impl Input for Acceptor {
+    fn close(&self) {
+        self.end();
     }
 }
 

@@ -37,7 +37,7 @@ use crate::exec::{ExecutorHandle, current};
 use crate::sys::RawFd;
 pub use crate::sys::Readiness;
 pub use address::{Address, Endpoint};
-pub(crate) use default_loop::{flush_own_streams, run_own_actors, stop_background};
+pub(crate) use default_loop::{flush_own_streams, has_own_actors, run_own_actors, stop_background};
 pub use driver::Until;
 pub use event::{Change, Disconnect, Event, Handler, Reason};
 pub use inactivity::Inactivity;

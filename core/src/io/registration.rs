@@ -31,10 +31,12 @@ use super::source::{Dispatcher, Source};
 use super::{Handler, LoopBody};
 use crate::actor::{Actor, call};
 use crate::base::sync::MutexGuard;
+use crate::base::trace::cause;
 use crate::base::{Handle, Instant, Mutex, Ref, Result, handle};
 use crate::exec::Interest;
 use crate::exec::call::run_callback;
 use crate::exec::future::Subscription;
+use crate::exec::scope::{self, Scope};
 use crate::exec::timer::TimerId;
 use crate::sys::RawFd;
 
@@ -44,6 +46,8 @@ const EVENTS_PER_DISPATCH: usize = 32;
 pub struct Registration {
     pub reactor: Arc<Reactor>,
     source: Weak<dyn Source>,
+    /// The one that it was made in, for its events on the reactor's thread.
+    scope: Option<Ref<Scope>>,
     /// How many actors it has been given to. Changed under the lock.
     epoch: AtomicU32,
     state: Mutex<State>,
@@ -95,6 +99,7 @@ impl Registration {
             create(Self {
                 reactor: reactor.clone(),
                 source: source.clone(),
+                scope: scope::current(),
                 epoch: AtomicU32::new(0),
                 state: Mutex::default(),
             })
@@ -279,7 +284,9 @@ pub fn dispatch(source: &dyn Source) -> usize {
     let (mut delivered, mut has_more) = (0, true);
     for _ in 0..EVENTS_PER_DISPATCH {
         run_callback(|| {
-            has_more = source.dispatch(&mut dispatcher);
+            has_more = scope::within(registration.scope.as_deref(), || {
+                cause::begin_chain("an event", "an event loop", || source.dispatch(&mut dispatcher))
+            });
             delivered += usize::from(dispatcher.handler.is_some());
             dispatcher.handler.take()
         });

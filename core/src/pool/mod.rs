@@ -44,10 +44,10 @@ mod work;
 mod worker;
 
 use crate::base::{Draft, Handle, Object, RUNTIME, Ref, Result, Shape, impl_body, runtime};
-use crate::exec::{current, gate};
+use crate::exec::{current, gate, scope};
 use registration::Registration;
 pub use settings::{Growth, Options, Settings, default_max_threads};
-use shared::PoolShared;
+pub(crate) use shared::PoolShared;
 pub use submit::Submission;
 pub use task_handle::TaskHandle;
 pub use task_queue::Order;
@@ -94,7 +94,9 @@ impl Pool {
         runtime::prepare();
         RUNTIME.monitor.start()?;
         crate::base::threads::main_thread_mask();
-        let pool = PoolShared::new(settings, options, is_private);
+        let scope = scope::current().filter(|_| !is_private);
+        let pool = PoolShared::new(settings, options, is_private, scope);
+        pool.scope.as_ref().inspect(|scope| scope.add_member(pool.header()));
         let registration = Registration::new(pool.clone());
         pool.lock().registration = Some(registration);
         Ok(PoolBody(pool))

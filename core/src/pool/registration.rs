@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::shared::PoolShared;
+use super::shared::{PoolShared, State};
 use super::work::{self, Discard, Item};
 use super::worker::Worker;
 use crate::base::sync::Ordering;
-use crate::base::{Ref, error};
+use crate::base::{Error, Ref, error};
 use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
 
 /// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.
@@ -21,22 +21,60 @@ impl Registration {
     }
 }
 
-impl Live for Registration {
-    fn begin_draining(&self, mode: DrainMode) {
-        let mut state = self.pool.lock();
+impl PoolShared {
+    /// For the close of its scope: it runs the tasks that are due, and drops the delayed ones.
+    pub(crate) fn wind_down(&self) {
+        self.begin_draining(Some(error!(Closed, "the scope of {self} is closing")));
+    }
+
+    /// With a `reason`, the delayed tasks are dropped.
+    fn begin_draining(&self, reason: Option<Error>) {
+        let mut state = self.lock();
         state.is_started = true;
-        self.pool.backlog_end.store(state.backlog.next_sequence() - 1, Ordering::Relaxed);
+        self.backlog_end.store(state.backlog.next_sequence() - 1, Ordering::Relaxed);
         state.backlog.advance();
         // Room among the delayed tasks may be far off, and its senders have other work to finish.
         state.backlog.lift_limit(true);
-        if mode == DrainMode::Exit {
-            return self.pool.dispatch(state);
-        }
+        let Some(reason) = reason else { return self.dispatch(state) };
         state.refuses_delayed = true;
         let delayed = state.backlog.take_delayed();
-        self.pool.dispatch(state);
+        self.dispatch(state);
         let works = delayed.into_iter().filter_map(Item::into_dropped);
-        work::discard(works, Discard::Unexpected, &error!(Closed, "the runtime is shutting down"));
+        work::discard(works, Discard::Unexpected, &reason);
+    }
+
+    /// How many tasks have ended or were cancelled, and how many are running or may start.
+    pub(crate) fn progress(&self) -> (u64, u64) {
+        let state = self.lock();
+        (state.finished(), if state.is_started { state.pending() as u64 } else { 0 })
+    }
+
+    pub(crate) fn describe_busy(&self) -> Option<String> {
+        let state = self.lock();
+        let (pending, [_, delayed]) = (state.pending(), state.backlog.sizes());
+        match delayed {
+            0 => (pending > 0).then(|| format!("{self} ({pending} pending)")),
+            _ => Some(format!("{self} ({pending} pending, {delayed} delayed)")),
+        }
+    }
+}
+
+impl State {
+    /// The tasks that are running, or have no delay.
+    fn pending(&self) -> usize {
+        self.running + self.backlog.needed_count() + self.backlog.sizes()[0]
+    }
+
+    fn finished(&self) -> u64 {
+        let unfinished = self.pending() + self.backlog.sizes()[1];
+        (self.backlog.next_sequence() - 1).saturating_sub(unfinished as u64)
+    }
+}
+
+impl Live for Registration {
+    fn begin_draining(&self, mode: DrainMode) {
+        let reason = || error!(Closed, "the runtime is shutting down");
+        self.pool.begin_draining((mode == DrainMode::Shutdown).then(reason));
     }
 
     fn quiescence(&self) -> Option<Quiescence> {
@@ -55,13 +93,7 @@ impl Live for Registration {
     }
 
     fn describe_busy(&self) -> Option<String> {
-        let state = self.pool.lock();
-        let [queued, delayed] = state.backlog.sizes();
-        let pending = state.running + state.backlog.needed_count() + queued;
-        match delayed {
-            0 => (pending > 0).then(|| format!("{} ({pending} pending)", *self.pool)),
-            _ => Some(format!("{} ({pending} pending, {delayed} delayed)", *self.pool)),
-        }
+        self.pool.describe_busy()
     }
 
     fn report(&self, report: &mut Report) {
@@ -71,6 +103,7 @@ impl Live for Registration {
         let [queued, delayed] = state.backlog.sizes();
         let counts = [state.threads.len(), state.running, queued, delayed].map(|it| it as u64);
         let counts = ["threads", "running", "queued", "delayed"].into_iter().zip(counts);
+        let counts = counts.chain([("finished", state.finished())]);
         report.pools.push((self.pool.options.name.clone(), counts.collect()));
     }
 }

@@ -25,6 +25,7 @@ use crate::base::{
     Handle, Header, Instant, Mutex, Object, Phase, RUNTIME, Ref, Result, Value, error, impl_body,
     threads,
 };
+use crate::exec::scope::Scope;
 use crate::exec::semaphore::Woken;
 use crate::exec::worker::DEFAULT_EXTRA_THREADS;
 use crate::exec::{Alarm, AlarmId, Promise, WaitQueue, wait_queue};
@@ -77,6 +78,8 @@ pub struct SharedBody {
     pub(super) options: Options,
     /// Its tasks are the runtime's own.
     is_private: bool,
+    /// The one that it was made in.
+    pub(super) scope: Option<Ref<Scope>>,
     pub(super) lane: Arc<Lane<Usual>>,
     /// The sequence number of the last task that it had when the runtime began to drain it. It orders
     /// nothing.
@@ -214,7 +217,12 @@ impl State {
 }
 
 impl PoolShared {
-    pub(super) fn new(settings: Settings, options: Options, is_private: bool) -> Ref<Self> {
+    pub(super) fn new(
+        settings: Settings,
+        options: Options,
+        is_private: bool,
+        scope: Option<Ref<Scope>>,
+    ) -> Ref<Self> {
         let state = State {
             backlog: Backlog::new(&options, &settings),
             running: 0,
@@ -245,6 +253,7 @@ impl PoolShared {
         Self::create_private(Box::new(SharedBody {
             options,
             is_private,
+            scope,
             lane,
             backlog_end,
             state,

@@ -121,7 +121,7 @@ impl Lent<'_, Pool> {
         // The handle's destructor takes the lock, so the shared part lasts for as long as that is held,
         // and otherwise until the task is in the lane.
         let pool: &PoolShared = &self.0;
-        let task = progress::attach(task);
+        let task = progress::observe(task, pool);
         if !how.has_future {
             pool.queue(Usual { work: Work { task, promise: None }, submitter: 0 }, how, is_async)?;
             return Ok(None);

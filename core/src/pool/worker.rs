@@ -51,7 +51,8 @@ pub fn main(pool: &PoolShared, thread: ThreadKey, parker: &Parker) {
     let probe = ThreadProbe::current();
     let worker =
         Worker { pool, waits, thread, parker, probe, depth, sequence, placeholder_key, has_status };
-    worker.run_thread(&context().pool_worker, &pool.options.hooks);
+    let run = || worker.run_thread(&context().pool_worker, &pool.options.hooks);
+    context().pool_scope.set(pool.scope.as_deref(), run);
 
     let mut state = pool.lock();
     state.exiting -= 1;

@@ -352,6 +352,13 @@ impl Store for LocalStore {
         Ok(Answer::Now(self.state.lock().tuples.len()))
     }
 
+    fn counters(&self) -> Option<Vec<(&'static str, u64)>> {
+        let state = self.state.lock();
+        let counts = [state.tuples.len(), state.waiters.len(), state.putters.len()];
+        let counts = ["tuples", "waiting", "putting"].into_iter().zip(counts.map(|it| it as u64));
+        Some(counts.chain([("puts", state.next_sequence)]).collect())
+    }
+
     fn close(&self) -> Result<Answer<()>> {
         let mut state = self.state.lock();
         state.is_closed = true;

@@ -6,6 +6,7 @@ use std::ffi::{CStr, CString};
 use super::Space;
 use crate::base::runtime::{Part, part};
 use crate::base::{Error, Handle, Mutex, RUNTIME, Ref, Result, error};
+use crate::exec::executor::live::Counters;
 
 impl Part for part::Spaces {
     type State = Mutex<BTreeMap<CString, Ref<Space>>>;
@@ -30,6 +31,15 @@ pub fn lookup(name: &CStr) -> Result<Ref<Space>> {
 pub fn unregister(name: &CStr) -> Result {
     let space = RUNTIME.spaces.lock().remove(name);
     space.map(drop).ok_or_else(|| unknown(name))
+}
+
+/// Those of each space that has a name.
+pub(crate) fn counters() -> Vec<Counters> {
+    let spaces = RUNTIME.spaces.lock().clone();
+    let of = |(name, space): (&CString, &Ref<Space>)| {
+        Some((name.to_string_lossy().into(), space.store.counters()?))
+    };
+    spaces.iter().filter_map(of).collect()
 }
 
 fn unknown(name: &CStr) -> Error {

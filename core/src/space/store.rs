@@ -62,6 +62,11 @@ pub(crate) trait Store: Send + Sync {
     /// Fails every wait, and every later one, with `Closed`.
     fn close(&self) -> Result<Answer<()>>;
 
+    /// Its counters by name, if it has them at hand.
+    fn counters(&self) -> Option<Vec<(&'static str, u64)>> {
+        None
+    }
+
     /// How long it may take to answer what need not wait. It is added to each timeout, so that even
     /// one of zero finds the room or the match that is there.
     fn round_trip(&self) -> Duration {

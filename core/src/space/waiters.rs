@@ -79,6 +79,10 @@ impl Waiters {
         self.groups.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.groups.iter().flat_map(|group| group.by_hash.values()).map(Queues::len).sum()
+    }
+
     pub fn insert(&mut self, access: Access, waiter: Waiter) -> WaiterId {
         let at = self.group_for(&waiter.template).unwrap_or_else(|shape| {
             self.groups.push(Group { shape: Arc::new(shape), by_hash: ByHash::default() });

@@ -132,23 +132,29 @@ impl dyn Reference + '_ {
 
     /// Calls a method. Its result, or its refusal, arrives in the future.
     pub fn ask(&self, request: Request<'_>) -> Ref<Future> {
-        self.queue(Envelope::call(request), Envelope::set_reply)
+        self.queue(Envelope::call(request), Envelope::set_reply, Delivery::Queue)
+    }
+
+    /// The same, ahead of the ordinary calls.
+    pub fn ask_urgently(&self, request: Request<'_>) -> Ref<Future> {
+        self.queue(Envelope::call(request), Envelope::set_reply, Delivery::TryUrgent)
     }
 
     /// Calls a method, and neither blocks nor mutes. The future is ready when the call is within the
     /// receiver's bound, and cancelling it takes the call back.
     pub fn tell_async(&self, request: Request<'_>) -> Ref<Future> {
-        self.queue(Envelope::call(request), Envelope::set_admission)
+        self.queue(Envelope::call(request), Envelope::set_admission, Delivery::Queue)
     }
 
     fn queue<'a>(
         &self,
         mut envelope: Envelope<'a>,
         attach: fn(&mut Envelope<'a>, Promise),
+        delivery: Delivery,
     ) -> Ref<Future> {
         let (promise, future) = Promise::for_call();
         attach(&mut envelope, promise);
-        match self.accept(&mut envelope, Delivery::Queue) {
+        match self.accept(&mut envelope, delivery) {
             Ok(Some(offered)) => return offered,
             Ok(None) => {}
             Err(error) => envelope.refuse(error),
@@ -222,6 +228,10 @@ impl Reference for Actor {
 impl Worker for Actor {
     fn load(&self) -> Option<usize> {
         self.is_available().then(|| self.event_count())
+    }
+
+    fn would_drop(&self) -> bool {
+        Actor::would_drop(self)
     }
 }
 

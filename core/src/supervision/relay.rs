@@ -143,6 +143,7 @@ fn spawn(kind: &str, model: Option<&Actor>) -> Result<Ref<Actor>> {
         name: &CString::new(name).expect("a name has no NUL"),
         executor: model.and_then(Actor::private_executor).filter(is_shareable),
         context_type: context_type.and_then(progress::helper_type).unwrap_or(first_helper_type()),
+        is_unscoped: true,
         ..Default::default()
     };
     let new = || Actor::new(options, UserData::default());

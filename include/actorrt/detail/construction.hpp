@@ -100,8 +100,9 @@ public:
     void* memory() const noexcept { return _storage.memory; }
 
     /// Starts the actor, and leaves a reference to the caller.
-    void finish() noexcept {
+    void finish(std::uint32_t classId) noexcept {
         _storage = {};
+        actorrt_actor_set_class(_actor.get(), classId);
         actorrt_actor_start(_actor.detach());
     }
 

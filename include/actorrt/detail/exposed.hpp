@@ -45,7 +45,6 @@ struct Exposed<F, List<Params...>> {
                                          deleteContext<F>));
     }
 
-private:
     static void run(void* data, void* actor, const char* name, actorrt_value* const* items,
                     std::size_t count) noexcept {
         failCallOnException([&] {
@@ -60,6 +59,7 @@ private:
         });
     }
 
+private:
     using Arguments = std::tuple<std::decay_t<Params>...>;
     using Result = std::decay_t<decltype(invokeOn(std::declval<Actor&>(), std::declval<F&>(),
                                                   std::declval<Params>()...))>;

@@ -18,6 +18,17 @@
 
 namespace actorrt::detail {
 
+/// While it exists, the calling thread's waits time out together.
+class WaitLimit {
+public:
+    explicit WaitLimit(Duration timeout) noexcept {
+        actorrt_thread_limit_waits(timeout.nanoseconds());
+    }
+    WaitLimit(const WaitLimit&) = delete;
+    WaitLimit& operator=(const WaitLimit&) = delete;
+    ~WaitLimit() { actorrt_thread_limit_waits(Duration::forever().nanoseconds()); }
+};
+
 template <class Call>
 using ResultOf = decltype(std::declval<Call&>()(std::declval<Actor&>()));
 

@@ -217,11 +217,12 @@ Future<Result> sendForFuture(decltype(actorrt_ref_ask_typed)* send, actorrt_ref*
 }
 
 template <class T, class F, class... Args>
-auto askTyped(actorrt_ref* target, SourceLocation location, const F& method, Args&&... args) {
+auto askTyped(decltype(actorrt_ref_ask_typed)* send, actorrt_ref* target, SourceLocation location,
+              const F& method, Args&&... args) {
     using Call = TypedCallFor<T, F, Args...>;
     using Result = AnswerOf<ResultOf<Call>>;
     requireOwnedResult<Result, Call::ownsData>();
-    return sendForFuture<Result>(actorrt_ref_ask_typed, target,
+    return sendForFuture<Result>(send, target,
                                  TypedMethodRef<T, Sending::Ask, Args...>(method, location),
                                  std::forward<Args>(args)...);
 }
@@ -230,7 +231,8 @@ template <class T, class F, class Tuple, std::size_t... indices>
 auto askTypedWithPrefix(actorrt_ref* target, SourceLocation location, const F& method,
                         [[maybe_unused]] Tuple args, std::index_sequence<indices...> /*indices*/) {
     // NOLINTNEXTLINE(bugprone-use-after-move): each takes another element
-    return askTyped<T>(target, location, method, std::get<indices>(std::move(args))...);
+    return askTyped<T>(actorrt_ref_ask_typed, target, location, method,
+                       std::get<indices>(std::move(args))...);
 }
 
 /// Asks with those of `args` that the caller gave. If any was left out, the last is its location.

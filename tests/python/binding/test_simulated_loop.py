@@ -326,6 +326,12 @@ def test_a_call_that_nothing_can_wake_is_a_deadlock_and_an_idle_task_is_not(simu
     assert waiting.result() is task[0].result() is True
 
 
+def test_a_report_says_what_a_call_awaits(simulation):
+    AsyncRunner().tell.run_async(actorrt.SequentialSpace().get_async, int)
+    with pytest.raises(actorrt.Deadlock, match='actor "AsyncRunner" waits for a tuple'):
+        simulation.run()
+
+
 def test_an_await_that_closes_a_cycle_raises(simulation):
     async def call_back(first, second):
         async with actorrt.exclusive():

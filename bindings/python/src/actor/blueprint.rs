@@ -133,6 +133,8 @@ impl ActorClass {
 pub struct Blueprint {
     pub class: Py<ActorClass>,
     pub name: CString,
+    /// For the metrics, if they have no label left for the name.
+    pub class_id: u32,
     pub options: ActorOptions,
 }
 
@@ -140,18 +142,24 @@ pub struct Blueprint {
 impl Blueprint {
     /// The last option, `dedicated`, is for the package to act on.
     #[new]
-    fn new(of: Py<ActorClass>, name: CString, options: (usize, bool, bool, Time, bool)) -> Self {
-        let (capacity, reentrant, stops_on_error, stop_timeout, _) = options;
+    fn new(
+        of: Bound<'_, ActorClass>,
+        name: CString,
+        options: (usize, u32, bool, bool, Time, bool),
+    ) -> PyResult<Self> {
+        let (capacity, overflow, reentrant, stops_on_error, stop_timeout, _) = options;
+        let class_id = capi::metrics_class(of.get().cls.bind(of.py()).name()?.extract()?)?;
         let ActorClass { has_after_event, has_on_stop, .. } = *of.get();
         let options = ActorOptions {
             capacity,
+            overflow,
             reentrant,
             stops_on_error,
             stop_timeout,
             has_after_event,
             has_on_stop,
         };
-        Self { class: of, name, options }
+        Ok(Self { class: of.unbind(), name, class_id, options })
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

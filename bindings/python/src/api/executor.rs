@@ -70,14 +70,6 @@ handle_class! {
             SimulationOptions::new::<Workers>(seed, max_steps)?.create().map(Self)
         }
 
-        /// Whether this thread is in a simulation, other than as that one's asyncio loop.
-        #[staticmethod]
-        fn is_in_force(py: Python<'_>) -> bool {
-            let is_simulated = |it: Object<'_>| shim::getattr(&it, intern!(py, "actorrt_host")).is_ok();
-            capi::Executor::simulated().is_some()
-                && !stdlib::running_loop(py).is_some_and(is_simulated)
-        }
-
         fn describe(&self) -> capi::Result<(u64, f64)> {
             self.0.describe().map(|(seed, now)| (seed, now.seconds()))
         }

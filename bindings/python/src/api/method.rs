@@ -36,10 +36,12 @@ pub enum Mode {
     /// A wait for a call that the actor takes even while it is blocked on the caller.
     Callback(Time),
     Ask,
+    AskUrgent,
     /// An ask that needs no room, and that a stopping actor still takes.
     Reply,
     /// It waits this long for room.
     Tell(Time),
+    TellUrgent,
     /// A tell with a future for when it has room.
     TellAsync,
     After(Time),
@@ -88,23 +90,30 @@ impl Sender {
         Err(stashed_error(name))
     }
 
-    #[pyo3(signature = (*, after = None, every = None, timeout = None))]
+    #[pyo3(signature = (*, after = None, every = None, timeout = None, urgent = false))]
     fn __call__(
         &self,
         py: Python<'_>,
         after: Option<Time>,
         every: Option<Time>,
         timeout: Option<Time>,
+        urgent: bool,
     ) -> PyResult<Self> {
-        let mode = match (self.mode, after, every, timeout) {
-            (mode, None, None, None) => mode,
-            (Mode::TELL, Some(delay), None, None) => Mode::After(delay),
-            (Mode::TELL, None, Some(period), None) => Mode::Every(period),
-            (Mode::TELL, None, None, Some(timeout)) => Mode::Tell(timeout),
-            (Mode::Ask, ..) => {
-                return Err(PyTypeError::new_err("ask takes no options: give result() a timeout"));
+        let mode = match (self.mode, after, every, timeout, urgent) {
+            (mode, None, None, None, false) => mode,
+            (Mode::TELL, Some(delay), None, None, false) => Mode::After(delay),
+            (Mode::TELL, None, Some(period), None, false) => Mode::Every(period),
+            (Mode::TELL, None, None, Some(timeout), false) => Mode::Tell(timeout),
+            (Mode::TELL, None, None, None, true) => Mode::TellUrgent,
+            (Mode::Ask, None, None, None, true) => Mode::AskUrgent,
+            (Mode::Ask | Mode::AskUrgent, ..) => {
+                return Err(PyTypeError::new_err("ask takes only urgent: give result() a timeout"));
             }
-            _ => return Err(PyTypeError::new_err("tell takes one of after, every and timeout")),
+            _ => {
+                return Err(PyTypeError::new_err(
+                    "tell takes one of after, every, timeout and urgent",
+                ));
+            }
         };
         Ok(Self::new(self.proxy.bind(py), mode, self.is_own))
     }
@@ -121,8 +130,8 @@ impl Sender {
 /// A method of one actor, and a way to call it. It keeps the actor alive.
 #[pyclass(frozen, module = "actorrt._native")]
 pub struct Method {
-    proxy: Py<Proxy>,
-    member: Py<Member>,
+    pub proxy: Py<Proxy>,
+    pub member: Py<Member>,
     mode: Mode,
 }
 
@@ -191,15 +200,19 @@ impl Method {
 
     fn tell(&self, arguments: Arguments<'_, '_>, timeout: Time) -> PyResult<()> {
         let (py, proxy) = (arguments.0.py(), self.proxy.get());
+        let delivery = |how| if self.mode == Mode::TellUrgent { capi::DELIVER_URGENT } else { how };
         if let Route::Direct { actor, .. } = &proxy.0 {
             let call = self.call(arguments)?;
             self.announce(py)?;
-            let place = deliver(py, timeout, |how| message::reserve(actor, how, Reader::Nobody))?;
+            let place =
+                deliver(py, timeout, |how| message::reserve(actor, delivery(how), Reader::Nobody))?;
             return Ok(place.fill(call).tell()?);
         }
         let list = self.named_arguments(arguments, Reader::Nobody)?;
         self.announce(py)?;
-        deliver(py, timeout, |how| proxy.handle().tell(how, &self.member.get().c_name, &list))
+        deliver(py, timeout, |how| {
+            proxy.handle().tell(delivery(how), &self.member.get().c_name, &list)
+        })
     }
 
     fn request(&self, arguments: Arguments<'_, '_>) -> PyResult<capi::Result<Request<'_>>> {
@@ -212,6 +225,7 @@ impl Method {
         let how = match self.mode {
             Mode::Callback(_) => return Ok(Ok(Request::Callback(call))),
             Mode::Reply => capi::DELIVER_REPLY,
+            Mode::AskUrgent => capi::DELIVER_URGENT,
             _ => capi::DELIVER_QUEUE,
         };
         Ok(message::reserve(actor, how, reader).map(|place| Request::Direct(place.fill(call))))
@@ -223,6 +237,7 @@ impl Method {
             (Request::Direct(draft), Mode::TellAsync) => draft.tell_async(),
             (Request::Direct(draft), _) => draft.ask(),
             (Request::Named(list), Mode::TellAsync) => target.tell_async(name, &list),
+            (Request::Named(list), Mode::AskUrgent) => target.ask_urgent(name, list.as_list()?),
             (Request::Named(list), _) => target.ask(name, &list),
             (Request::Callback(call), _) => message::call_back(target.as_actor(), call),
         }
@@ -292,9 +307,12 @@ impl Method {
         let (py, arguments) = (args.py(), (args, kwargs.filter(|it| !it.is_empty())));
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
+            Mode::TellUrgent => self.tell(arguments, Time(0)).map(|()| py.None().into_bound(py)),
             Mode::Wait | Mode::Callback(_) => self.wait(arguments),
-            Mode::Ask | Mode::Reply | Mode::TellAsync => self.future(arguments),
-            Mode::After(time) | Mode::Every(time) => self.set_timer(arguments, time),
+            Mode::Ask | Mode::AskUrgent | Mode::Reply | Mode::TellAsync => self.future(arguments),
+            Mode::After(time) | Mode::Every(time) => {
+                scope::within(py, || self.set_timer(arguments, time))
+            }
         }
     }
 
@@ -358,11 +376,13 @@ pub fn tell_each(py: Python<'_>, method: &Method, items: Vec<Object<'_>>) -> PyR
     deliver(py, Time::FOREVER, send).and(built)
 }
 
-/// Whether it came from `tell(after=...)`, `tell(every=...)` or `tell(timeout=...)`.
+/// Whether it came from `tell(after=...)`, `ask(urgent=True)` or their likes.
 #[pyfunction]
 pub fn has_options(method: &Method) -> bool {
-    matches!(method.mode, Mode::Tell(_) | Mode::After(_) | Mode::Every(_))
-        && method.mode != Mode::TELL
+    matches!(
+        method.mode,
+        Mode::Tell(_) | Mode::After(_) | Mode::Every(_) | Mode::TellUrgent | Mode::AskUrgent
+    ) && method.mode != Mode::TELL
 }
 
 /// The same method, as a tell that waits for room inside a future.
@@ -410,11 +430,7 @@ handle_class! {
 
         #[pyo3(signature = (*_exception))]
         fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
-            match self.0.cancel() {
-                // The child of a fork leaves the parent's timers alone.
-                Ok(_) | Err(Failure { status: capi::INHERITED, .. }) => Ok(()),
-                Err(failure) => Err(failure),
-            }
+            fork::unless_inherited(self.0.cancel())
         }
     }
 }

@@ -72,6 +72,7 @@ handle_class! {
     impl {
         #[new]
         fn new(
+            py: Python<'_>,
             settings: PoolSettings,
             name: &CStr,
             order: u32,
@@ -80,7 +81,7 @@ handle_class! {
         ) -> PyResult<Self> {
             let (queue, hooks) = (queue.map(|it| &it.0), user_hooks(hooks));
             let workers = Workers::new(name, false, hooks);
-            Ok(Self(capi::Pool::new(settings, name, order, queue, workers)?))
+            scope::within(py, || capi::Pool::new(settings, name, order, queue, workers)).map(Self)
         }
 
         /// Keeps the GIL unless it has to wait for room.

@@ -156,6 +156,12 @@ pub fn dump(py: Python<'_>, format: u32) -> Returned<'_> {
     import(py, &capi::dump(format)?)
 }
 
+/// Return the counters of the actors, schedulers, pools and spaces, as Prometheus text.
+#[pyfunction]
+pub fn metrics(py: Python<'_>) -> Returned<'_> {
+    import(py, &block(py, capi::metrics)?)
+}
+
 #[pyfunction]
 pub fn start_trace(path: OsString, max_turns: usize) -> capi::Result {
     capi::start_trace(&c_path(path)?, max_turns)

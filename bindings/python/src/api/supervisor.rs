@@ -19,7 +19,8 @@ pub fn supervisor<'py>(
 ) -> PyResult<Bound<'py, Proxy>> {
     // On a Python worker, a restart calls the factory itself and waits for no other thread.
     let executor = workers::or_default(None)?;
-    Proxy::of(py, Supervisor::new(name, &executor, strategy, max_restarts, times)?.into_cast())
+    let make = || Supervisor::new(name, &executor, strategy, max_restarts, times);
+    Proxy::of(py, scope::within(py, make)?.into_cast())
 }
 
 fn build(py: Python<'_>, factory: &Held, promise: &Promise) -> PyResult<bool> {
@@ -51,7 +52,10 @@ pub fn supervise<'py>(
     let factory = Callback::factory(Arc::new(Held::new(factory)), |it| {
         build_and_wait(it.clone()).map(Reference::into_cast)
     });
-    Proxy::of(py, block(py, || supervisor.supervise(restart, factory))?.into_cast())
+    Proxy::of(
+        py,
+        scope::within(py, || block(py, || supervisor.supervise(restart, factory)))?.into_cast(),
+    )
 }
 
 #[pyfunction]

@@ -3,4 +3,5 @@
 pub mod future;
 pub mod key;
 pub mod message;
+pub mod publication;
 pub mod run;

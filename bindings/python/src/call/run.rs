@@ -55,12 +55,30 @@ impl Call {
     /// Like `new` with this one's member, its caller's variables, and one argument.
     pub fn with_argument(&self, argument: Object<'_>) -> PyResult<Self> {
         let py = argument.py();
-        let copy = |it: &Held| it.bind(py).call_method0(intern!(py, "copy")).map(Held::new);
         Ok(Self {
             arguments: Arguments::AtMostOne(Some(Held::new(marshal(argument)?))),
-            member: Held::new(self.member.bind(py).clone()),
-            context: self.context.as_ref().map(copy).transpose()?,
+            member: self.member.share(py),
+            context: self.copy_context(py)?,
         })
+    }
+
+    /// Like `new` with this one's arguments, its caller's variables, and another member.
+    pub fn with_member(&self, member: Bound<'_, Member>) -> PyResult<Self> {
+        let py = member.py();
+        let arguments = match &self.arguments {
+            Arguments::AtMostOne(argument) => {
+                Arguments::AtMostOne(argument.as_ref().map(|it| it.share(py)))
+            }
+            Arguments::Any(args, kwargs) => {
+                Arguments::Any(args.share(py), kwargs.as_ref().map(|it| it.share(py)))
+            }
+        };
+        Ok(Self { arguments, member: Held::new(member), context: self.copy_context(py)? })
+    }
+
+    fn copy_context(&self, py: Python<'_>) -> PyResult<Option<Held>> {
+        let copy = |it: &Held| it.bind(py).call_method0(intern!(py, "copy")).map(Held::new);
+        self.context.as_ref().map(copy).transpose()
     }
 
     /// Runs it as the running call of `cell`.

@@ -28,6 +28,7 @@ pub type ActorOf<C> = Typed<sys::actorrt_actor, C>;
 #[derive(Clone, Copy)]
 pub struct ActorOptions {
     pub capacity: usize,
+    pub overflow: u32,
     pub reentrant: bool,
     pub stops_on_error: bool,
     pub stop_timeout: Time,
@@ -56,6 +57,7 @@ impl<C: ActorHooks> ActorOf<C> {
             name: name.as_ptr(),
             executor: executor.0,
             capacity: given.capacity,
+            overflow: given.overflow,
             context_type: sys::ACTORRT_CONTEXT_PYTHON,
             after_event: given.has_after_event.then_some(after_event::<C>),
             on_stop: Some(on_stop::<C>),
@@ -130,6 +132,7 @@ impl Error {
 impl Actor {
     calls! {
         pub fn start(&self) = actorrt_actor_start;
+        pub fn set_class(&self, class_id: u32) = actorrt_actor_set_class;
         pub fn end_construction(&self, failure: &Error) = actorrt_actor_end_construction;
         pub fn name(&self) -> Text<'_> = actorrt_actor_name;
         pub fn event_count(&self) -> usize = actorrt_actor_event_count;
@@ -201,6 +204,7 @@ impl Reference {
         pub fn tell_every(&self, period: Time, name: &CStr, arguments: &Value) -> Timer
             = actorrt_ref_tell_every;
         pub fn ask(&self, name: &CStr, arguments: &Value) -> Future = actorrt_ref_ask;
+        pub fn ask_urgent(&self, name: &CStr, items: &[Value]) -> Future = actorrt_ref_ask_urgent;
         pub fn send(&self, delivery: u32, value: &Value) = actorrt_ref_send;
         pub fn stop(&self) -> Future = actorrt_ref_stop;
         pub fn kill(&self) -> Future = actorrt_ref_kill;

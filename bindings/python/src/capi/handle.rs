@@ -28,12 +28,15 @@ pub type Queue = Handle<sys::actorrt_queue>;
 /// An actor, a router, a supervisor or a supervised reference, or a handle of unknown kind.
 pub type Reference = Handle<c_void>;
 pub type Router = Handle<sys::actorrt_router>;
+pub type Scope = Handle<sys::actorrt_scope>;
 pub type Simulation = Handle<sys::actorrt_simulation>;
 pub type Space = Handle<sys::actorrt_space>;
 pub type Stream = Handle<sys::actorrt_stream>;
+pub type Subscription = Handle<sys::actorrt_subscription>;
 pub type Supervisor = Handle<sys::actorrt_supervisor>;
 pub type Task = Handle<sys::actorrt_task>;
 pub type Timer = Handle<sys::actorrt_timer>;
+pub type Topic = Handle<sys::actorrt_topic>;
 pub type Udp = Handle<sys::actorrt_udp>;
 /// NULL is nil.
 pub type Value = Handle<sys::actorrt_value>;

@@ -29,6 +29,8 @@ calls! {
     pub fn start_trace(path: &CStr, max_turns: usize) = actorrt_trace_start;
     pub fn stop_trace() = actorrt_trace_stop;
     pub fn dump(format: u32) -> Value = actorrt_dump;
+    pub fn metrics() -> Value = actorrt_metrics;
+    pub fn metrics_class(name: &CStr) -> u32 = actorrt_metrics_class;
     fn logged_error() -> Error = actorrt_log_current_error;
 }
 

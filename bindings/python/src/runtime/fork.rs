@@ -53,3 +53,10 @@ pub fn guarded<T>(py: Python<'_>, call: impl FnOnce() -> PyResult<T>) -> PyResul
     }
     result
 }
+
+/// For the end of a `with` block: the child of a fork leaves the parent's objects alone.
+pub fn unless_inherited<T>(result: crate::capi::Result<T>) -> crate::capi::Result {
+    result
+        .map(drop)
+        .or_else(|it| if it.status == crate::capi::INHERITED { Ok(()) } else { Err(it) })
+}

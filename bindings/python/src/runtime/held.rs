@@ -24,6 +24,10 @@ impl<T> Held<T> {
         Self(ManuallyDrop::new(object.unbind()))
     }
 
+    pub fn share(&self, py: Python<'_>) -> Self {
+        Self::new(self.bind(py).clone())
+    }
+
     pub fn into_bound(self, py: Python<'_>) -> Bound<'_, T> {
         // SAFETY: `self` is never dropped, so this is the only take.
         unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }.into_bound(py)

@@ -7,4 +7,5 @@ pub mod held;
 pub mod hook;
 pub mod interrupt;
 pub mod prelude;
+pub mod scope;
 pub mod workers;

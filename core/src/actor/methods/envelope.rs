@@ -114,6 +114,11 @@ impl<'a> Envelope<'a> {
         }
     }
 
+    /// For a call that a full mailbox drops. That is counted, and not logged.
+    pub(crate) fn discard(self, error: Error) {
+        self.open_promise().inspect(|promise| _ = promise.settle(Err(error)));
+    }
+
     /// Fails its future or, if it has none, logs it.
     pub(crate) fn refuse(self, error: Error) {
         match self.open_promise() {

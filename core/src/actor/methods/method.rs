@@ -90,6 +90,14 @@ impl Method {
         (self.0.run)(context, self.name(), arguments);
     }
 
+    /// The same, for arguments that are a list.
+    #[inline]
+    pub(crate) fn call_with_list(&self, context: *mut c_void, list: &Value) {
+        let (arguments, mut made) =
+            (Arguments::list(list).expect("it is a list"), Value::default());
+        self.call(context, self.prepare(&arguments, &mut made));
+    }
+
     /// A message that calls it, in the draft that `reserve` makes for the shape and the name.
     #[inline(always)]
     pub(super) fn into_message(

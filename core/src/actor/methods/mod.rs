@@ -76,7 +76,7 @@ impl Actor {
         self.side.get()?.methods.find(name.to_bytes())
     }
 
-    fn method(&self, name: &CStr) -> Result<Method> {
+    pub(crate) fn method(&self, name: &CStr) -> Result<Method> {
         let locked = || {
             let cold = self.cold();
             let methods = cold.methods.peek()?;
@@ -206,14 +206,15 @@ impl Actor {
     ) -> Task {
         method.as_ref().inspect(|method| suggest_site(method.name()));
         let run = move || {
+            let skip = || ActorCall::with_running(|cx| cx.actor.tally.uncount_message());
             let Some(Envelope::Call { request, reply, admission }) = fetch() else {
-                return;
+                return skip();
             };
             let Some(future) = Promise::claim_for_step(reply.as_ref()) else {
-                return;
+                return skip();
             };
             if !admission.iter().all(Promise::claim) {
-                return;
+                return skip();
             }
             admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
             let future = future.or_else(|| reply.as_ref().map(Promise::placeholder));

@@ -31,10 +31,10 @@ impl Actor {
         if admission.is_some() && delivery == Delivery::Queue && self.semaphore().is_some() {
             offered = Some(self.offer_typed(call)?);
         } else {
-            let holds_permit = self.admit(self.word().state(), delivery)?;
-            let refund = |_: &_| _ = holds_permit.then(|| self.refund_permit());
+            let takes_room = self.admit(self.word().state(), delivery)?;
+            let refund = |_: &_| _ = takes_room.then(|| self.refund_permit());
             let task = call.take_task().inspect_err(refund)?;
-            match (self.count_message(delivery, holds_permit), reply.take()) {
+            match (self.count_message(delivery, takes_room), reply.take()) {
                 (Ok(counted), Some(promise)) => counted.ask(promise, |cx| cx.run(task)),
                 (Ok(counted), None) => counted.send(task),
                 (Err(error), promise) => {

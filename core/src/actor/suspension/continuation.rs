@@ -18,6 +18,7 @@ use crate::base::trace::cause::Cause;
 use crate::base::{Error, Flag, Handle, Header, LazyBox, Ref, Result, Task};
 use crate::exec::future::Awaiting;
 use crate::exec::progress::{StopOrder, Trace};
+use crate::exec::scope::{self, Entered};
 use crate::exec::{Future, Outcome, Promise};
 
 /// The rest of a call. It is dropped after its one run, or later if the call is kept.
@@ -34,7 +35,7 @@ pub(super) struct Continuation {
     pub circumstances: LazyBox<Circumstances>,
 }
 
-/// What a trace, a stop or the deadlock check has to say about a suspended call.
+/// What a trace, a scope, a stop or the deadlock check has to say about a suspended call.
 #[derive(Default)]
 pub(super) struct Circumstances {
     /// The error that it resumes with, if its future is not ready.
@@ -43,6 +44,7 @@ pub(super) struct Circumstances {
     pub is_cut_off: bool,
     pub cause: Option<Cause>,
     trace: Option<Trace>,
+    scopes: Entered,
 }
 
 impl Continuation {
@@ -100,8 +102,8 @@ impl Actor {
         resume: impl Resume,
     ) -> Result {
         let result = Awaiting::result_of(promise)?;
-        let (circumstances, stop) = match Observer::is_any_present() {
-            true => self.observe_suspension(),
+        let (circumstances, stop) = match Observer::is_any_present() || scope::depth() > 0 {
+            true => self.observe_suspension(result.as_deref()),
             false => Default::default(),
         };
         let mut cold = self.cold();
@@ -140,11 +142,14 @@ impl Actor {
     }
 
     #[cold]
-    fn observe_suspension(&self) -> (LazyBox<Circumstances>, Option<Arc<dyn StopOrder>>) {
+    fn observe_suspension(
+        &self,
+        result: Option<&Future>,
+    ) -> (LazyBox<Circumstances>, Option<Arc<dyn StopOrder>>) {
         let (trace, stop) = Trace::suspend(self.header());
         let mut circumstances = LazyBox::default();
-        *circumstances.get() =
-            Circumstances { cause: Cause::current(), trace, ..Default::default() };
+        let (cause, scopes) = (Cause::current(), scope::entered_for(result));
+        *circumstances.get() = Circumstances { cause, trace, scopes, ..Default::default() };
         (circumstances, stop)
     }
 
@@ -232,11 +237,12 @@ impl Turn {
     #[cold]
     fn resume_in(
         &self,
-        Circumstances { interruption, is_cut_off, cause, trace }: Circumstances,
+        Circumstances { interruption, is_cut_off, cause, trace, scopes }: Circumstances,
         awaiting: Awaiting,
         call: Option<(&Header, u64)>,
         resume: &mut dyn FnMut(&Outcome),
     ) -> Outcome {
+        scope::reenter(scopes);
         // Even a killed actor resumes its calls, so that they unwind.
         let outcome = awaiting.resume(call, !self.is_discarding(), |outcome| {
             let outcome = outcome.or(interruption.map(Err));

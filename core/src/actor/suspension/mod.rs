@@ -115,7 +115,13 @@ impl Suspensions {
         let shown = |it: &Continuation| {
             it.circumstances.peek()?.cause.clone().filter(|_| Observer::Causes.is_present())
         };
-        blocked.chain(suspended.map(|it| (it.future(), shown(it)))).collect()
+        // A host's coroutine names what it awaits only in the needs of its result.
+        let awaited = |it: &Continuation| {
+            let is_hosted = it.future().subject() == crate::exec::Subject::Host;
+            let needs = it.result().filter(|_| is_hosted).and_then(|it| it.needs_up_to(1));
+            needs.and_then(|mut it| it.pop()).unwrap_or_else(|| it.future())
+        };
+        blocked.chain(suspended.map(|it| (awaited(it), shown(it)))).collect()
     }
 }
 

@@ -8,12 +8,14 @@ use crate::base::handle::LiveGuard;
 use crate::base::{Handle, Mutex, Ref, Result};
 use crate::exec::call::run_continuation;
 use crate::exec::future::{Awaiting, Subscription};
+use crate::exec::scope::{self, Entered};
 use crate::exec::{ExecutorHandle, Future, Job, Outcome, Promise, current};
 use crate::scheduler;
 
 struct Continuation<F> {
     /// Whichever future is settled first takes this, and schedules the rest.
     executor: Mutex<Option<Ref<ExecutorHandle>>>,
+    scopes: Entered,
     /// It is locked until the call has suspended.
     rest: Mutex<Option<(F, Awaiting, Option<Subscription>)>>,
 }
@@ -25,8 +27,10 @@ impl<F: Resume> Continuation<F> {
             let live_guard = LiveGuard::default();
             let rest = self.rest.lock().take();
             let (mut resume, awaiting, on_cancel) = rest.expect("it is woken once");
+            let scopes = self.scopes.clone();
             drop((self, executor, on_cancel));
             run_continuation(move || {
+                scope::reenter(scopes);
                 awaiting.resume(None, true, |outcome| {
                     let outcome = outcome.expect("one of its two futures is settled");
                     resume(&outcome);
@@ -49,7 +53,8 @@ pub fn then_on(
     let mut awaiting = Awaiting::on(&future, Awaiting::result_of(promise)?);
     let executor = executor.map(Handle::to_ref).or_else(current::executor);
     let executor = Mutex::new(Some(executor.map_or_else(scheduler::shared_handle, Ok)?));
-    let continuation = Arc::new(Continuation { executor, rest: Mutex::default() });
+    let scopes = scope::entered_outside_actors(awaiting.result());
+    let continuation = Arc::new(Continuation { executor, scopes, rest: Mutex::default() });
     let waker = || {
         let continuation = continuation.clone();
         move |_: &Outcome| continuation.wake()

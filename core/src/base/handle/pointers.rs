@@ -155,6 +155,7 @@ impl<O: Handle> Weak<O> {
         self.0.addr().get()
     }
 
+    #[inline]
     pub(crate) fn word(&self) -> &Word {
         &self.header().word
     }
@@ -181,9 +182,21 @@ impl<O: Handle> Weak<O> {
 }
 
 impl Weak<Header> {
+    /// Whether it is, or was, an `O` of this process.
+    #[inline]
+    pub(crate) fn is_a<O: Typed>(&self) -> bool {
+        self.header().is::<O>()
+    }
+
+    /// It reaches more than the header only while something keeps the object alive.
+    #[inline]
+    pub(crate) fn pointer(&self) -> NonNull<Header> {
+        self.0
+    }
+
     /// The object, if it is still alive and is an `O`.
     pub(crate) fn upgrade_to<O: Typed>(&self) -> Option<Ref<O>> {
-        self.header().is::<O>().then(|| self.upgrade())??.into_typed()
+        self.is_a::<O>().then(|| self.upgrade())??.into_typed()
     }
 }
 

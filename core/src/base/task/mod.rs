@@ -45,6 +45,12 @@ pub(crate) enum Flag {
     Resumes = 1 << 8,
     /// It stands for the oldest task in the actor's stash.
     Unstashes = 1 << 9,
+    /// It goes ahead of the ordinary messages.
+    Urgent = 1 << 10,
+    /// It takes room in a mailbox that drops messages when it is full.
+    Droppable = 1 << 11,
+    /// It stands for messages in the actor's line.
+    MarksLine = 1 << 12,
 }
 
 /// A task whose payload is being built in place, on its way to a receiver.
@@ -99,6 +105,7 @@ impl Draft {
         unsafe { &*self.0.header().next.load(Ordering::Relaxed).cast() }
     }
 
+    #[inline]
     pub(crate) fn has(&self, flag: Flag) -> bool {
         self.0.has(flag)
     }

@@ -105,9 +105,22 @@ pub(crate) fn label(task: Task, actor: &dyn fmt::Display) -> Task {
     fn wrap(task: Task, actor: &dyn fmt::Display) -> Task {
         let label = Label { actor: site::shortened(&actor.to_string()), site: Site::take() };
         let (cause, sent) = (Cause::after(Cause::shown(), Arc::new(label)), Moment::now());
-        task.wrapped(move |task, context: *mut c_void| cause.run_after(sent, || task.run(context)))
+        task.wrapped(move |task, context: *mut c_void| {
+            cause.run_after(sent, || task.run_unconfined(context));
+        })
     }
     if Observer::is_any_recording() { wrap(task, actor) } else { task }
+}
+
+/// Runs `action` as the first of a chain: `what` happens to `receiver`.
+#[inline]
+pub(crate) fn begin_chain<T>(what: &str, receiver: &str, action: impl FnOnce() -> T) -> T {
+    #[cold]
+    fn first(what: &str, receiver: &str) -> Cause {
+        Site::announce(what, 0, "", 0);
+        Cause::after(None, Arc::new(Label { actor: receiver.into(), site: Site::take() }))
+    }
+    if Observer::is_any_recording() { first(what, receiver).run(action) } else { action() }
 }
 
 /// Logs how the running call, which has failed, came about.

@@ -74,7 +74,12 @@ impl Site {
         Self::take();
     }
 
-    pub(super) fn take() -> Self {
+    /// For a sender that has [taken](Self::take) it, to use it for several sends.
+    pub(crate) fn reannounce(self) {
+        context().next_site.set(Some(self));
+    }
+
+    pub(crate) fn take() -> Self {
         context().next_site.take().unwrap_or_default()
     }
 

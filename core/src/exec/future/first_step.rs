@@ -7,6 +7,7 @@ use super::{Future, RunState, step};
 use crate::base::context::{self, Exchange, context};
 use crate::base::sync::Ordering::Relaxed;
 use crate::exec::call::running_actor;
+use crate::exec::scope;
 
 /// How often one thread had taken something. The default belongs to no thread.
 #[derive(Clone, Copy, Default)]
@@ -42,7 +43,13 @@ impl Future {
     pub(super) fn begin_first_step(&self) -> TakeCount {
         let holds = step::with_future(|caller| caller.state().holds_input);
         self.has_holding_caller.store(holds.unwrap_or_else(has_just_taken), Relaxed);
+        self.scope_depth.store(scope::depth(), Relaxed);
         TakeCount::now()
+    }
+
+    /// How many scopes its caller had entered when it began.
+    pub(crate) fn scope_depth(&self) -> u8 {
+        self.scope_depth.load(Relaxed)
     }
 
     /// Call whenever its call is about to suspend. `start` is from [`Future::begin_first_step`].

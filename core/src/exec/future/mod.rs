@@ -92,6 +92,8 @@ pub struct FutureBody {
     is_orphaned: AtomicBool,
     /// Whether the code that made it held something. See [`first_step`].
     has_holding_caller: AtomicBool,
+    /// How many scopes that code had entered.
+    scope_depth: AtomicU8,
     /// Apart from what it guards, so that it lies among the other bytes.
     lock: SpinLock,
     /// Dropped by hand, since a future that has been read has next to nothing left.
@@ -134,6 +136,7 @@ impl FutureBody {
             has_grandparents,
             is_orphaned: AtomicBool::new(false),
             has_holding_caller: AtomicBool::new(false),
+            scope_depth: AtomicU8::new(0),
             lock: SpinLock::default(),
             state: UnsafeCell::new(ManuallyDrop::new(state)),
         }
@@ -338,9 +341,15 @@ impl FutureBody {
         if let Some(error) =
             outcome.and_then(Result::err).filter(|it| it.status() != Status::Cancelled)
         {
-            log::write_unread(&error);
+            log_unread(&error);
         }
     }
+}
+
+#[cold]
+fn log_unread(error: &Error) {
+    log::write_unread(error);
+    super::scope::report_unheard(error);
 }
 
 /// Logs by way of a future, which is destroyed only where host code may run.

@@ -127,6 +127,7 @@ impl Interval {
 pub type Timer = Object<TimerBody>;
 
 /// What a [`Timer`] holds.
+#[derive(Clone)]
 pub struct TimerBody {
     /// An actor or an event loop.
     pub(crate) owner: Weak<Header>,

@@ -83,9 +83,10 @@ impl Keyed {
         drop(state);
 
         let worker = as_worker(&lease.worker);
-        // A value has no place among the calls, and a worker may be waiting for it.
+        // Neither a value nor an urgent call has a place among the others.
         if let Some(handover) = handover
             && matches!(envelope, Envelope::Call { .. })
+            && !delivery.is_urgent()
             && worker.is_alive()
             && handover.hold(envelope, &lease.worker, delivery)?
         {

@@ -19,7 +19,7 @@ use crate::base::{
     Error, Handle, Header, Mutex, Object, Ref, Result, Status, Value, Weak, error, impl_body,
 };
 use crate::exec::timer::{Schedule, TimerBody};
-use crate::exec::{Future, Interest, Promise, future};
+use crate::exec::{Future, Interest, Promise, future, scope};
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::relay::Relay;
 use keyed::Keyed;
@@ -46,6 +46,11 @@ pub trait Worker: Reference {
 
     /// How many calls it has yet to finish. `None` unless it is available.
     fn load(&self) -> Option<usize>;
+
+    /// Whether one more call would have its mailbox drop one.
+    fn would_drop(&self) -> bool {
+        false
+    }
 }
 
 /// Makes a [`Worker`]. It is never called twice at once.
@@ -97,6 +102,8 @@ impl Router {
             Routing::LeastBusy => Dispatch::Rotation(Rotation::new(workers.clone(), true)),
             Routing::ByKey => Dispatch::Keyed(Keyed::new(&workers)),
         };
+        // A later worker joins the router's scope, whoever asks for it.
+        let factory = factory.map(|make| Box::new(scope::bind(make)) as WorkerFactory);
         let members = Mutex::new(Members {
             workers,
             leaving: Vec::new(),

@@ -65,8 +65,9 @@ impl Rotation {
         if self.seeks_least_busy {
             scan.begin_at_least_busy();
         }
-        let answer =
-            scan.offer_to_ready(envelope).unwrap_or_else(|| scan.offer(envelope, delivery));
+        let answer = scan
+            .offer_to_ready(envelope, delivery)
+            .unwrap_or_else(|| scan.offer(envelope, delivery));
         self.end_scan(&scan);
         answer
     }
@@ -120,10 +121,17 @@ impl Scan<'_> {
     }
 
     /// Gives the answer of the first worker that is running and has room.
-    fn offer_to_ready(&mut self, envelope: &mut Envelope<'_>) -> Option<Accepted> {
+    fn offer_to_ready(
+        &mut self,
+        envelope: &mut Envelope<'_>,
+        wanted: Delivery,
+    ) -> Option<Accepted> {
+        let delivery = if wanted.is_urgent() { Delivery::TryUrgent } else { Delivery::Try };
+        let is_ready =
+            |it: &dyn Worker| it.is_available() && (wanted.is_urgent() || !it.would_drop());
         (0..self.max_probes).find_map(|offset| {
-            self.probe(offset, |it| it.is_available().then_some(()))?;
-            let answer = self.worker(offset).accept(envelope, Delivery::Try);
+            self.probe(offset, |it| is_ready(it).then_some(()))?;
+            let answer = self.worker(offset).accept(envelope, delivery);
             (!matches!(status_of(&answer), Some(Status::Full | Status::Closed))).then_some(answer)
         })
     }
@@ -134,7 +142,7 @@ impl Scan<'_> {
         for offset in 0..self.workers.len() {
             let answer = self.worker(offset).accept(envelope, delivery);
             match status_of(&answer) {
-                Some(Status::Full) => full += 1,
+                Some(Status::Full) if delivery == Delivery::Try => full += 1,
                 Some(Status::Closed) if !self.worker(offset).is_alive() => {
                     self.wasted_probes += 1;
                 }

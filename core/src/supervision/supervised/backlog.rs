@@ -6,7 +6,7 @@
 //!
 //! Each holds a permit of its [`Receiver`]. It is all under the reference's lock.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,13 +14,15 @@ use std::time::Duration;
 use crate::actor::{self, Actor, Delivery, Envelope, backpressure};
 use crate::base::{Handle, Ref, Result, Task, Value, error};
 use crate::exec::future::Subscription;
-use crate::exec::{Future, Overdraft, Semaphore};
+use crate::exec::{Future, Overdraft, Promise, Semaphore};
 
 #[derive(Default)]
 pub(super) struct Backlog {
     /// By their numbers.
     pub calls: BTreeMap<u64, PendingCall>,
     pub calls_sent: u64,
+    /// The numbers of those that a full mailbox [may drop](super::dropping).
+    pub droppable: BTreeSet<u64>,
     pub values: VecDeque<Value>,
     /// The bound between two actors. Each restart has its own.
     pub semaphore: Option<Arc<Semaphore>>,
@@ -31,11 +33,15 @@ impl Backlog {
         self.calls.is_empty() && self.values.is_empty()
     }
 
+    pub fn remove(&mut self, number: u64) -> Option<PendingCall> {
+        self.droppable.remove(&number);
+        self.calls.remove(&number)
+    }
+
     pub fn take_all(&mut self) -> Vec<PendingCall> {
         let values = mem::take(&mut self.values).into_iter().map(Envelope::Value);
-        let values =
-            values.map(|envelope| PendingCall { envelope, permit: None, _on_cancel: None });
-        mem::take(&mut self.calls).into_values().chain(values).collect()
+        self.droppable.clear();
+        mem::take(&mut self.calls).into_values().chain(values.map(PendingCall::new)).collect()
     }
 }
 
@@ -43,7 +49,16 @@ impl Backlog {
 pub(super) struct PendingCall {
     pub envelope: Envelope<'static>,
     pub permit: Option<Permit>,
+    pub is_urgent: bool,
     pub _on_cancel: Option<Subscription>,
+    /// For a droppable call. Its end takes the call's message out of the actor's line.
+    pub in_line: Option<Promise>,
+}
+
+impl PendingCall {
+    pub fn new(envelope: Envelope<'static>) -> Self {
+        Self { envelope, permit: None, is_urgent: false, _on_cancel: None, in_line: None }
+    }
 }
 
 /// A permit of a receiver's bound. Drop it after the lock.
@@ -134,7 +149,7 @@ impl Receiver {
     ) -> Result<Option<Permit>> {
         let Some(semaphore) = self.semaphore.clone() else { return Ok(None) };
         match delivery {
-            Delivery::Reply => return Ok(None),
+            Delivery::Reply | Delivery::Urgent | Delivery::TryUrgent => return Ok(None),
             Delivery::Queue => return Ok(self.overdraw(envelope)),
             _ if semaphore.try_acquire() => {}
             Delivery::Try => {

@@ -14,6 +14,7 @@
 //! before an actor's cold state, and no future is settled under it: see [`Deferred`].
 
 mod backlog;
+mod dropping;
 mod sending;
 
 use std::ffi::CString;
@@ -100,6 +101,11 @@ impl Supervised {
             restart,
             relay: Relay::default(),
         })
+    }
+
+    /// The reference to `actor` and those that replace it.
+    pub(crate) fn of(actor: &Actor) -> Option<Ref<Self>> {
+        actor.supervised_ref()?.upgrade_to()
     }
 
     /// `None` during a restart, and once it is closed.
@@ -397,5 +403,9 @@ impl Worker for Supervised {
 
     fn load(&self) -> Option<usize> {
         self.current().map(|actor| actor.event_count())
+    }
+
+    fn would_drop(&self) -> bool {
+        self.current().is_some_and(|actor| actor.would_drop())
     }
 }

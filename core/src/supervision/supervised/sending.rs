@@ -2,7 +2,8 @@
 
 use std::mem;
 
-use super::backlog::{PendingCall, Permit, Receiver};
+use super::backlog::{Backlog, PendingCall, Permit, Receiver};
+use super::dropping::Drops;
 use super::{State, Supervised};
 use crate::actor::{self, Actor, Delivery, Envelope, Method};
 use crate::base::sync::MutexGuard;
@@ -19,6 +20,7 @@ pub(super) struct Deferred {
     futures: Vec<(Ref<Future>, bool)>,
     permits: Vec<Option<Permit>>,
     methods: Vec<Option<Method>>,
+    pub drops: Drops,
 }
 
 impl Deferred {
@@ -36,12 +38,13 @@ impl Deferred {
 
     /// Gives `call` a permit with `receiver`, in place of the one that it has.
     pub fn transfer(&mut self, receiver: &Receiver, call: &mut PendingCall) {
-        if !receiver.has(call.permit.as_ref()) {
+        if !call.is_urgent && !receiver.has(call.permit.as_ref()) {
             self.permits.push(mem::replace(&mut call.permit, receiver.overdraw(&call.envelope)));
         }
     }
 
     pub fn finish(self, reference: &Supervised) {
+        self.drops.finish(reference);
         for (number, paid) in self.admissions {
             let Some(paid) = paid else {
                 reference.admit(number);
@@ -88,12 +91,16 @@ impl Supervised {
         delivery: Delivery,
     ) -> Result<bool> {
         let method = match (&receiver.actor, &*envelope) {
+            (None, Envelope::Value(_)) if delivery.is_urgent() => {
+                return delivery.refuse_urgent("a value").map(|()| true);
+            }
             (Some(actor), Envelope::Value(value)) => {
                 return actor.send_value(value, delivery, true).map(|()| true);
             }
             (Some(actor), Envelope::Call { request, .. }) => actor.check_call(request, delivery)?,
             (None, _) => gate::admit_work().map(|()| None)?,
         };
+        let is_droppable = self.admit_droppable(receiver, envelope, delivery)?;
         let permit = receiver.acquire_permit(envelope, delivery)?;
         if let Err(error) = envelope.build() {
             permit.into_iter().for_each(Permit::refund);
@@ -112,11 +119,20 @@ impl Supervised {
                 state.backlog.calls_sent += 1;
                 let number = state.backlog.calls_sent;
                 let _on_cancel = envelope.future().map(|it| it.observe(self.canceller(number)));
-                let mut call = PendingCall { envelope, permit, _on_cancel };
-                self.post_call(receiver, method.as_ref(), number, &mut call);
+                let is_urgent = delivery.is_urgent();
+                let mut call =
+                    PendingCall { permit, is_urgent, _on_cancel, ..PendingCall::new(envelope) };
+                state.backlog.droppable.extend(is_droppable.then_some(number));
+                // A try was told that there is room.
+                let is_spared = delivery == Delivery::Try;
+                let line = is_droppable.then_some((&mut deferred.drops, is_spared));
+                self.post_call(receiver, method.as_ref(), (number, &mut call), line);
                 deferred.note(receiver, number, &call);
                 state.backlog.calls.insert(number, call);
             }
+        }
+        if is_droppable && receiver.actor.is_none() {
+            deferred.drops.trim(&mut state, delivery);
         }
         drop(state);
         deferred.finish(self);
@@ -126,13 +142,14 @@ impl Supervised {
         Ok(true)
     }
 
-    /// Sends the actor a call's number. If it refuses that, the call waits for the next actor.
+    /// Sends the actor a call's number. If it refuses that, the call waits for the next actor. A
+    /// droppable call has a `line`: see [`Drops::push`].
     fn post_call(
         &self,
         receiver: &Receiver,
         method: Option<&Method>,
-        number: u64,
-        call: &mut PendingCall,
+        (number, call): (u64, &mut PendingCall),
+        line: Option<(&mut Drops, bool)>,
     ) {
         let Some(actor) = &receiver.actor else { return };
         let reference = self.to_ref();
@@ -141,14 +158,16 @@ impl Supervised {
             permit.into_iter().for_each(Permit::release);
             Some(envelope)
         });
-        match &mut call.permit {
-            Some(permit) => permit.send(actor, message),
-            None => actor.send_quietly(message, Delivery::Queue),
+        match (line, &mut call.permit) {
+            (Some((drops, is_spared)), _) => drops.push(actor, message, (number, call), is_spared),
+            (_, Some(permit)) => permit.send(actor, message),
+            _ if call.is_urgent => actor.send_quietly(message, Delivery::TryUrgent),
+            _ => actor.send_quietly(message, Delivery::Queue),
         }
     }
 
-    fn remove(&self, number: u64) -> Option<PendingCall> {
-        self.state.lock().backlog.calls.remove(&number)
+    pub(super) fn remove(&self, number: u64) -> Option<PendingCall> {
+        self.state.lock().backlog.remove(number)
     }
 
     /// Takes a call back as soon as its future is cancelled, or times out.
@@ -205,13 +224,17 @@ impl Supervised {
         let receiver = self.receiver(state);
         let Some(actor) = &receiver.actor else { return };
         let mut refused = Vec::new();
-        for (&number, call) in &mut state.backlog.calls {
+        let Backlog { calls, droppable, .. } = &mut state.backlog;
+        // The actor is running already, so the urgent ones have to be sent first.
+        let (urgent, others): (Vec<_>, Vec<_>) = calls.iter_mut().partition(|(_, it)| it.is_urgent);
+        for (&number, call) in urgent.into_iter().chain(others) {
             let Envelope::Call { request, .. } = &call.envelope else { continue };
             // As a reply, since it was accepted before any shutdown.
             match actor.check_call(request, Delivery::Reply) {
                 Ok(method) => {
                     deferred.transfer(&receiver, call);
-                    self.post_call(&receiver, method.as_ref(), number, call);
+                    let line = droppable.contains(&number).then_some((&mut deferred.drops, true));
+                    self.post_call(&receiver, method.as_ref(), (number, call), line);
                     deferred.note(&receiver, number, call);
                     deferred.methods.push(method);
                 }
@@ -220,7 +243,7 @@ impl Supervised {
             }
         }
         for (number, error) in refused {
-            deferred.refused.extend(state.backlog.calls.remove(&number).zip(Some(error)));
+            deferred.refused.extend(state.backlog.remove(number).zip(Some(error)));
         }
     }
 }

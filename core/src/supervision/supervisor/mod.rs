@@ -37,7 +37,7 @@ use crate::base::{
     Error, Handle, Header, Object, Phase, RUNTIME, Ref, Result, UserData, error, impl_body,
 };
 use crate::exec::timer::{Schedule, TimerBody};
-use crate::exec::{ExecutorHandle, Future, Outcome, gate};
+use crate::exec::{ExecutorHandle, Future, Outcome, gate, scope};
 use crate::supervision::listing::first_helper_type;
 use crate::supervision::reference::{self, Accepted, Reference};
 use crate::supervision::supervised::Supervised;
@@ -116,7 +116,13 @@ impl Supervisor {
         let (actor, reference) = (factory()?, Supervised::new(restarts));
         // A restart changes nothing in the order of a shutdown.
         let age = actor.age();
-        let factory = Box::new(move || age.replay(since, &factory).inspect(|it| it.set_age(age)));
+        let factory = Box::new(scope::bind(move || {
+            let actor = age.replay(since, &factory)?;
+            actor.set_age(age);
+            actor.count_restart();
+            Ok(actor)
+        }));
+        actor.scope().inspect(|scope| scope.add_member(reference.header()));
         reference.install(&actor);
         let spec = ChildSpec::Actor { reference: reference.clone(), restart, factory };
         let incarnation = self.0.adopt(spec).inspect_err(|_| actor.stop())?;

@@ -266,6 +266,8 @@ impl Node {
             Failed,
             "more than {max_restarts} restart(s) in {period:?}; the last for {last}"
         );
+        let is_heard = self.parent().is_some() || self.own_actor.is_crash_heard();
+        self.own_actor.scope().filter(|_| !is_heard).inspect(|scope| scope.report(&error));
         self.fail(error, Actor::stop).await;
     }
 

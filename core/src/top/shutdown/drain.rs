@@ -3,7 +3,6 @@
 //! The executors are asked often whether they are at rest. The actors, which may be millions, are
 //! looked at only at the start, and when the executors are at rest and no known call is left.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -12,10 +11,8 @@ use super::limit::{self, Limit};
 use crate::actor::{self, Actor};
 use crate::base::{Handle, Instant, Ref, Result, Weak};
 use crate::exec::executor::live;
-use crate::exec::progress::{self, Scope, Trace};
+use crate::exec::progress::{self, Extent, Trace};
 
-/// How many busy actors a report names.
-const MAX_NAMED: usize = 10;
 /// How often the backlogs are looked at, within the grace.
 const SAMPLES_PER_GRACE: u32 = 16;
 const LONGEST_SAMPLE_PAUSE: Duration = Duration::from_millis(50);
@@ -68,7 +65,7 @@ impl Throttle {
 }
 
 pub(super) struct Drain {
-    scope: Scope,
+    extent: Extent,
     backlogs: Vec<Backlog>,
     pool_progress: u64,
     /// The actors that the latest scan found unfinished.
@@ -81,10 +78,10 @@ pub(super) struct Drain {
 
 impl Drain {
     /// Flushes the batchers. Call it while tracing.
-    pub fn begin(scope: Scope) -> Self {
+    pub fn begin(extent: Extent) -> Self {
         let mut backlogs = Vec::new();
         Trace::of_backlog().expect("the caller is tracing").run(|| {
-            for actor in actors_in(scope) {
+            for actor in actors_in(extent) {
                 if actor.event_count() > 0 {
                     backlogs.extend(Backlog::of(&actor));
                     actor.hasten_flushes();
@@ -92,7 +89,7 @@ impl Drain {
             }
         });
         Self {
-            scope,
+            extent,
             backlogs,
             pool_progress: live::progress(),
             unfinished: Vec::new(),
@@ -110,14 +107,14 @@ impl Drain {
     /// Looks for progress, and says whether all is done.
     pub fn is_done(&mut self) -> bool {
         self.sample();
-        let (activity, scope) = (progress::activity(), self.scope);
-        if !is_quiet(scope) {
+        let (activity, extent) = (progress::activity(), self.extent);
+        if !is_quiet(extent) {
             return false;
         }
         let since_rest = Instant::now().since(*self.first_rest.get_or_insert_with(Instant::now));
         let waited = since_rest.min(progress::stalled_for(limit::grace()));
-        // Actors outside the scope may keep the executors busy. Then each one inside it is checked.
-        let is_at_rest = scope.is_none() || is_at_rest();
+        // Actors outside the extent may keep the executors busy. Then each one inside it is checked.
+        let is_at_rest = extent.is_none() || is_at_rest();
         let is_unfinished =
             |actor: &Actor| actor.has_calls_to_finish(waited) || (!is_at_rest && actor.is_busy());
 
@@ -128,20 +125,20 @@ impl Drain {
             self.unfinished.pop();
         }
         let scan = || {
-            let actors = actors_in(scope).into_iter().filter(|actor| actor.event_count() > 0);
+            let actors = actors_in(extent).into_iter().filter(|actor| actor.event_count() > 0);
             let flushed = actors.inspect(|actor| actor.hasten_flushes());
             flushed.filter(|actor| is_unfinished(actor)).map(|it| it.downgrade()).collect()
         };
         let Some(unfinished) = self.scanning.run(Duration::ZERO, scan) else { return false };
         self.unfinished = unfinished;
         self.unfinished.is_empty()
-            && is_quiet(scope)
+            && is_quiet(extent)
             && (progress::activity() == activity || !is_at_rest)
     }
 
     fn sample(&mut self) {
         let seen = std::mem::replace(&mut self.pool_progress, live::progress());
-        if seen != self.pool_progress && self.scope.is_none() {
+        if seen != self.pool_progress && self.extent.is_none() {
             progress::note_backlog();
         }
         let pause = (limit::grace() / SAMPLES_PER_GRACE).min(LONGEST_SAMPLE_PAUSE);
@@ -157,34 +154,24 @@ pub(super) fn is_at_rest() -> bool {
         && !actor::is_sweep_due()
 }
 
-/// Whether nothing that `scope` has set going is queued or running.
-pub(super) fn is_quiet(scope: Scope) -> bool {
-    (scope.is_some() && !progress::is_any_in_flight()) || is_at_rest()
+/// Whether nothing that `extent` has set going is queued or running.
+pub(super) fn is_quiet(extent: Extent) -> bool {
+    (extent.is_some() && !progress::is_any_in_flight()) || is_at_rest()
 }
 
 /// Those whose constructors have ended. Only its driver can run a simulation's.
-pub(super) fn actors_in(scope: Scope) -> Vec<Ref<Actor>> {
+pub(super) fn actors_in(extent: Extent) -> Vec<Ref<Actor>> {
     let mut actors = Actor::all();
     actors.retain(|it| {
-        progress::is_in(it.header(), scope) && !it.is_under_construction() && !it.is_deterministic()
+        progress::is_in(it.header(), extent)
+            && !it.is_under_construction()
+            && !it.is_deterministic()
     });
     actors
 }
 
-/// Names those of `actors`, and the pools in `scope`, that have work left.
-pub(super) fn describe_busy(scope: Scope, actors: &[Ref<Actor>]) -> Option<String> {
-    // One that has exited may still have our own bookkeeping queued.
-    let counted =
-        actors.iter().filter(|actor| !actor.has_exited()).map(|actor| (actor, actor.event_count()));
-    let mut busy: Vec<_> = counted.filter(|&(_, events)| events > 0).collect();
-    busy.sort_by_key(|&(actor, events)| (actor.name().is_empty(), std::cmp::Reverse(events)));
-
-    let mut parts = if scope.is_none() { live::describe_busy() } else { Vec::new() };
-    let named = busy.iter().take(MAX_NAMED);
-    parts.extend(named.map(|(it, events)| format!("{} ({events} pending)", ***it)));
-    let mut description = parts.join(", ");
-    if busy.len() > MAX_NAMED {
-        _ = write!(description, " and {} more", busy.len() - MAX_NAMED);
-    }
-    (!description.is_empty()).then_some(description)
+/// Names those of `actors`, and the pools in `extent`, that have work left.
+pub(super) fn describe_busy(extent: Extent, actors: &[Ref<Actor>]) -> Option<String> {
+    let pools = if extent.is_none() { live::describe_busy() } else { Vec::new() };
+    actor::describe_busy(pools, actors.iter())
 }

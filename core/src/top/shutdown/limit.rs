@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::base::{Instant, Phase, RUNTIME, Result, error};
 use crate::exec::executor::live;
-use crate::exec::progress::{self, Scope, Tracing};
+use crate::exec::progress::{self, Extent, Tracing};
 use crate::exec::wait;
 use crate::{io, sys};
 
@@ -92,7 +92,7 @@ impl Limit {
     }
 
     /// Waits until no other thread is draining or shutting down. `None` if the limit came first.
-    pub fn begin_exclusively(self, scope: Scope) -> Result<Option<Tracing>> {
+    pub fn begin_exclusively(self, extent: Extent) -> Result<Option<Tracing>> {
         let limit = match self {
             Self::Deadline(_) => self.renewed(),
             // The other has the same grace, and then the least time for each stage.
@@ -100,7 +100,7 @@ impl Limit {
         };
         let mut tracing = None;
         limit.poll(|| {
-            tracing = Tracing::begin(scope);
+            tracing = Tracing::begin(extent);
             Ok(tracing.is_some())
         })?;
         Ok(tracing)

@@ -17,7 +17,7 @@
 //! 5. `Phase::Closed`: streams send their last, and pools close.
 //! 6. `Phase::Ended`: the threads are joined.
 //!
-//! With a scope, which is one context type, only steps 2 to 4 are taken and the phase does not
+//! With an extent, which is one context type, only steps 2 to 4 are taken and the phase does not
 //! change.
 //!
 //! The phase only moves forward, and any thread may read it. One thread at a time drains or shuts
@@ -38,7 +38,7 @@ use crate::actor::Actor;
 use crate::base::{Instant, Phase, Ref, Result, alloc, error, threads, trace, tsan, warning};
 use crate::exec::executor::live::{self, DrainMode};
 use crate::exec::gate::{self, is_inside};
-use crate::exec::progress::{self, Scope};
+use crate::exec::progress::{self, Extent};
 use crate::{io, scheduler, sys};
 use drain::Drain;
 
@@ -65,25 +65,25 @@ pub fn shutdown(timeout: Duration) -> Result {
     Err(error)
 }
 
-/// Like [`shutdown`], but bounded by the grace without progress. With a `scope` it ends only those
+/// Like [`shutdown`], but bounded by the grace without progress. With an `extent` it ends only those
 /// actors, and the runtime goes on. Unless it `drains`, it waits only for work that is moving.
-pub fn finish(scope: Scope, drains: bool) -> Result {
+pub fn finish(extent: Extent, drains: bool) -> Result {
     let grace = limit::grace();
-    let Some(busy) = end(scope, Limit::Grace(grace), drains)? else { return Ok(()) };
+    let Some(busy) = end(extent, Limit::Grace(grace), drains)? else { return Ok(()) };
     let error =
         error!(Timeout, "the exit has cut work off, with a grace of {grace:?}; still busy: {busy}");
     warning!("{error}");
     Err(error)
 }
 
-/// Waits until the work in `scope` is done, and refuses and stops nothing. If the grace passes without
+/// Waits until the work in `extent` is done, and refuses and stops nothing. If the grace passes without
 /// progress, it fails with the names of the busy actors.
-pub fn drain(scope: Scope) -> Result {
+pub fn drain(extent: Extent) -> Result {
     check_caller()?;
-    drain_while(scope, limit::check_thread)
+    drain_while(extent, limit::check_thread)
 }
 
-fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
+fn drain_while(extent: Extent, check: fn() -> Result) -> Result {
     let grace = limit::grace();
     if grace.is_zero() || Phase::Closed.is_reached() {
         return Ok(());
@@ -95,17 +95,17 @@ fn drain_while(scope: Scope, check: fn() -> Result) -> Result {
         )
     };
     let limit = Limit::Grace(grace);
-    let _tracing = limit.begin_exclusively(scope)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
-    let mut drain = Drain::begin(scope);
-    if scope.is_none() {
+    let _tracing = limit.begin_exclusively(extent)?.ok_or_else(|| gave_up(ANOTHER_ENDING))?;
+    let mut drain = Drain::begin(extent);
+    if extent.is_none() {
         live::begin_draining(DrainMode::Exit);
     }
-    let has_streams = || scope.is_none() && !are_streams_flushed();
+    let has_streams = || extent.is_none() && !are_streams_flushed();
     if limit.poll(|| check().map(|()| !has_streams() & drain.is_done()))? {
         tsan::acquire(&tsan::EVERYTHING);
         return Ok(());
     }
-    let busy = describe_busy(scope);
+    let busy = describe_busy(extent);
     let busy = busy.or_else(|| has_streams().then(|| CLOSING_STREAM.into()));
     busy.map_or(Ok(()), |busy| Err(gave_up(&busy)))
 }
@@ -121,24 +121,24 @@ fn check_caller() -> Result {
 }
 
 /// Describes what it has cut off.
-fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
+fn end(extent: Extent, limit: Limit, drains: bool) -> Result<Option<String>> {
     check_caller()?;
     // Any reference that this thread drops may be the last, and a destructor may send.
     let _adoption = gate::adopt_thread_for_now();
-    let is_final = scope.is_none();
+    let is_final = extent.is_none();
     if is_final {
         live::before_shutdown();
     }
-    let Some(_tracing) = limit.begin_exclusively(scope)? else {
+    let Some(_tracing) = limit.begin_exclusively(extent)? else {
         return Ok(Some(ANOTHER_ENDING.into()));
     };
     if is_final {
         // First, so that a supervisor whose back-off the drain cuts short knows why.
         Phase::Draining.enter();
     }
-    let mut drain = Drain::begin(scope);
+    let mut drain = Drain::begin(extent);
     // One that only a timer or a suspended call keeps alive is kept until it has been stopped.
-    let mut kept = drain::actors_in(scope);
+    let mut kept = drain::actors_in(extent);
     kept.retain(|actor| (is_final && actor.end_timers()) || actor.has_suspended_calls());
     if is_final {
         live::begin_draining(DrainMode::Shutdown);
@@ -147,19 +147,19 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         true => drain.run(limit)?,
         false => drain.run(limit.brief())? || (progress::has_recent_work() && drain.run(limit)?),
     };
-    let mut busy = if is_drained { None } else { describe_busy(scope) };
+    let mut busy = if is_drained { None } else { describe_busy(extent) };
 
     if is_final {
         Phase::Stopping.enter();
     }
     let limit = limit.renewed();
     let wait_until_quiet =
-        |limit: Limit| limit.poll(|| limit::check_thread().map(|()| drain::is_quiet(scope)));
-    let cut = cut_off(scope, busy.is_some());
+        |limit: Limit| limit.poll(|| limit::check_thread().map(|()| drain::is_quiet(extent)));
+    let cut = cut_off(extent, busy.is_some());
     if !cut.is_empty() && busy.is_none() {
         wait_until_quiet(limit)?;
     }
-    let unstopped = stop_in_order(scope, limit)?;
+    let unstopped = stop_in_order(extent, limit)?;
     busy = merge(busy, unstopped);
     // What was killed may be stuck, and has only its stop hook left.
     let limit = match limit {
@@ -167,7 +167,7 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         _ => limit,
     };
     if !is_final {
-        let mut ending = drain::actors_in(scope);
+        let mut ending = drain::actors_in(extent);
         limit.poll(|| {
             while ending.pop_if(|actor| actor.has_exited()).is_some() {}
             Ok(ending.is_empty())
@@ -175,21 +175,21 @@ fn end(scope: Scope, limit: Limit, drains: bool) -> Result<Option<String>> {
         tsan::acquire(&tsan::EVERYTHING);
         return Ok(busy);
     } else if !wait_until_quiet(limit)? {
-        busy = merge(busy, describe_busy(scope));
+        busy = merge(busy, describe_busy(extent));
     }
     let unclosed = close(limit, (kept, cut))?;
     Ok(busy.or(unclosed.map(String::from)))
 }
 
 /// Stops the actors, and describes those that it had to kill.
-fn stop_in_order(scope: Scope, mut limit: Limit) -> Result<Option<String>> {
+fn stop_in_order(extent: Extent, mut limit: Limit) -> Result<Option<String>> {
     let (mut busy, mut goes_on) = (None, matches!(limit, Limit::Grace(_)));
-    while !order::stop_all(scope, limit)? {
-        let stuck = describe_busy(scope);
+    while !order::stop_all(extent, limit)? {
+        let stuck = describe_busy(extent);
         busy = merge(busy, stuck).or_else(|| Some("actors that have yet to stop".into()));
         // One stop hook that hangs must not cost the older actors theirs.
         let spares_older = std::mem::take(&mut goes_on) && limit.is_over();
-        let unstopped = order::unstopped(scope);
+        let unstopped = order::unstopped(extent);
         unstopped
             .iter()
             .rev()
@@ -203,8 +203,8 @@ fn stop_in_order(scope: Scope, mut limit: Limit) -> Result<Option<String>> {
     Ok(busy)
 }
 
-fn describe_busy(scope: Scope) -> Option<String> {
-    drain::describe_busy(scope, &drain::actors_in(scope))
+fn describe_busy(extent: Extent) -> Option<String> {
+    drain::describe_busy(extent, &drain::actors_in(extent))
 }
 
 fn merge(earlier: Option<String>, later: Option<String>) -> Option<String> {
@@ -217,8 +217,8 @@ fn merge(earlier: Option<String>, later: Option<String>) -> Option<String> {
 }
 
 /// Ends the calls that the drain has waited for long enough, and gives their actors.
-fn cut_off(scope: Scope, has_given_up: bool) -> Vec<Ref<Actor>> {
-    let mut actors = drain::actors_in(scope);
+fn cut_off(extent: Extent, has_given_up: bool) -> Vec<Ref<Actor>> {
+    let mut actors = drain::actors_in(extent);
     actors.retain(|actor| actor.event_count() > 0);
     // First, so that no actor is taken for busy because another's call has gone on.
     let (busy, idle): (Vec<_>, _) = actors.into_iter().partition(|it| has_given_up && it.is_busy());

@@ -14,7 +14,7 @@ use crate::actor::Actor;
 use crate::base::context::context;
 use crate::base::{Handle, Header, Mutex, Phase, Ref, Result, tsan};
 use crate::exec::Interest;
-use crate::exec::progress::{self, Scope};
+use crate::exec::progress::{self, Extent};
 use crate::supervision::supervised::Supervised;
 
 /// An actor that is made during a stop is one generation after the actor that was being stopped. This
@@ -87,21 +87,21 @@ fn advance(shared: &Arc<Mutex<StopQueue>>, number: u64) {
 
 /// While the runtime goes on, a supervisor must not take the end of `actor` for a reason to restart it.
 pub(super) fn end_supervision(actor: &Actor) {
-    let supervised = (!Phase::Stopping.is_reached()).then(|| actor.supervised_ref()?.upgrade_to());
-    supervised.flatten().inspect(|supervised: &Ref<Supervised>| supervised.end(Ok(())));
+    let supervised = (!Phase::Stopping.is_reached()).then(|| Supervised::of(actor));
+    supervised.flatten().inspect(|supervised| supervised.end(Ok(())));
 }
 
 /// The actors that a stop has yet to end.
-pub(super) fn unstopped(scope: Scope) -> Vec<Ref<Actor>> {
-    let mut actors = drain::actors_in(scope);
+pub(super) fn unstopped(extent: Extent) -> Vec<Ref<Actor>> {
+    let mut actors = drain::actors_in(extent);
     actors.retain(|actor| !actor.is_discarding() && !actor.has_exited());
     actors.sort_by_cached_key(|actor| actor.age());
     actors
 }
 
 /// False if the limit came first.
-pub(super) fn stop_all(scope: Scope, limit: Limit) -> Result<bool> {
-    let mut waiting = unstopped(scope);
+pub(super) fn stop_all(extent: Extent, limit: Limit) -> Result<bool> {
+    let mut waiting = unstopped(extent);
     // A later round is for the actors that were made meanwhile.
     let mut generations = std::iter::once(0).chain(MAX_GENERATIONS..2 * MAX_GENERATIONS);
     while waiting.iter().any(|actor| !actor.is_closing()) {
@@ -109,7 +109,7 @@ pub(super) fn stop_all(scope: Scope, limit: Limit) -> Result<bool> {
         if !stop_in_order(waiting, generation, limit)? {
             return Ok(false);
         }
-        waiting = unstopped(scope);
+        waiting = unstopped(extent);
         if limit.is_over() && !waiting.is_empty() {
             return Ok(false);
         }

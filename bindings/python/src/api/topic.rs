@@ -1,0 +1,94 @@
+//! Topics.
+
+use std::ffi::CStr;
+
+use super::method::Method;
+use crate::actor::proxy::{Proxy, Route};
+use crate::call::publication;
+use crate::capi::Future;
+use crate::runtime::prelude::*;
+use crate::value::export::export;
+
+#[pyclass(frozen, module = "actorrt._native")]
+pub struct Topic {
+    handle: capi::Topic,
+    /// Whether other languages can use it, and so need its arguments as values.
+    is_named: bool,
+}
+
+impl Topic {
+    fn items<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<Vec<Value>> {
+        if !self.is_named {
+            publication::seal(args, kwargs, self.handle.is_keyed()?)
+        } else if kwargs.is_empty() {
+            Ok(export(args)?.as_list()?.to_vec())
+        } else {
+            Err(PyTypeError::new_err("a named topic takes no keyword arguments"))
+        }
+    }
+}
+
+#[pymethods]
+impl Topic {
+    #[new]
+    fn new(name: Option<&CStr>) -> capi::Result<Self> {
+        let handle = name.map_or_else(capi::Topic::new, capi::Topic::lookup)?;
+        Ok(Self { handle, is_named: name.is_some() })
+    }
+
+    #[getter]
+    fn identity(&self) -> usize {
+        self.handle.address()
+    }
+
+    fn subscriber_count(&self) -> capi::Result<usize> {
+        self.handle.subscriber_count()
+    }
+
+    fn subscribe(&self, py: Python<'_>, method: &Method) -> PyResult<capi::Subscription> {
+        let (Proxy(route), member) = (method.proxy.get(), method.member.bind(py));
+        let (target, name) = (method.proxy.get().handle(), &member.get().c_name);
+        scope::within(py, || match route {
+            Route::Foreign(_) if self.is_named => self.handle.subscribe_by_name(target, name),
+            Route::Foreign(_) => Err(Failure::invalid(
+                "an actor in another language can subscribe only to a named topic",
+            )),
+            _ => self.handle.subscribe(target, name, publication::subscriber(member.clone())),
+        })
+    }
+
+    fn publish<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<()> {
+        let items = self.items(args, kwargs)?;
+        deliver(args.py(), Time::FOREVER, |how| self.handle.publish(how, &items))
+    }
+
+    fn try_publish<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<bool> {
+        match self.handle.publish(capi::DELIVER_TRY, &self.items(args, kwargs)?) {
+            Err(Failure { status: capi::FULL, .. }) => Ok(false),
+            published => Ok(published.map(|()| true)?),
+        }
+    }
+
+    fn publish_async<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<Future> {
+        Ok(self.handle.publish_async(&self.items(args, kwargs)?)?)
+    }
+}
+
+handle_class! {
+    /// The means to end a subscription. Dropping it ends nothing, but leaving its `with` block does.
+    Subscription(capi::Subscription) in "actorrt"
+    forward {
+        /// End it, and return whether it was active. What was published before still arrives.
+        fn cancel() -> bool;
+    }
+    impl {
+        fn __enter__(this: Py<Self>) -> Py<Self> {
+            this
+        }
+
+        #[pyo3(signature = (*_exception))]
+        fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
+            fork::unless_inherited(self.0.cancel())
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What the close of its scope asks of an actor, before and during its stop.
+//!
+//! One that is *winding down* still takes every message, but no more timers or events, and it flushes its
+//! batchers at once. Each send to it is admitted one by one, so that the scope learns of it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Actor;
+use super::suspension::Wait;
+
+impl Actor {
+    #[inline]
+    pub(super) fn is_winding_down(&self) -> bool {
+        self.side.get().is_some_and(|side| side.is_winding_down.load(Relaxed))
+    }
+
+    /// The caller holds a reference.
+    pub(crate) fn wind_down(&self) {
+        // The cold state's lock, which `end_timers` takes, orders this for `set_timer`.
+        self.side().is_winding_down.store(true, Relaxed);
+        self.side().admits_by_permit.store(false, Relaxed);
+        self.word().guard();
+        self.end_timers();
+    }
+
+    /// Resumes with `Closed` the calls that a stop would wait for. False if there were none.
+    pub(crate) fn cut_off_overdue_calls(&self) -> bool {
+        self.event_count() > 0 && self.cut_off_calls(false)
+    }
+
+    /// Fails with `Closed` a wait for input that keeps its turn, and so holds up its stop.
+    pub(crate) fn end_blocking_wait_for_input(&self) {
+        if let Some(sleeper) = self.turn_keeper().filter(|_| self.is_blocked_on_input()) {
+            self.interrupt_waits(&[Wait::Blocked(sleeper)], &self.stopped(), false);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Waiting until a scope's members are all idle at once.
+//!
+//! It goes in *rounds*. Each waits for the work that the members had at its start, however long that
+//! takes. So after the first few, what is left is many sends removed from the backlog, and may be
+//! members that keep each other busy for ever. Those get the exit's grace, as they do at an exit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::waiter::{Cut, Waited, Waiter};
+use crate::actor::{self, Actor};
+use crate::base::{Header, Instant, RUNTIME, Ref, Result, Weak};
+use crate::exec::future::join;
+use crate::exec::progress::MAX_HOPS;
+use crate::exec::{Future, current};
+use crate::pool::PoolShared;
+
+/// What no future announces is looked for often at first, and then more and more seldom.
+const FIRST_PAUSE: Duration = Duration::from_micros(100);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// Busy actors keep a virtual clock still, so there this many rounds count as the grace.
+const VIRTUAL_ROUNDS: usize = 100_000;
+
+/// The members that a drain looks at, by their addresses.
+#[derive(Default)]
+pub(super) struct Members {
+    pub actors: BTreeMap<usize, Ref<Actor>>,
+    pub pools: BTreeMap<usize, Ref<PoolShared>>,
+}
+
+/// Whether the thread that closes a scope can wait for `actor`. Only its driver runs a simulation's.
+pub(super) fn is_within_reach(actor: &Actor) -> bool {
+    !actor.is_under_construction() && current::shares_clock_with(actor.executor())
+}
+
+impl Members {
+    pub fn add(&mut self, members: &[Weak<Header>]) {
+        for member in members {
+            let actor = member.upgrade_to().filter(|it: &Ref<Actor>| is_within_reach(it));
+            self.actors.extend(actor.map(|actor| (member.address(), actor)));
+            self.pools.extend(member.upgrade_to().map(|pool| (member.address(), pool)));
+        }
+    }
+
+    /// Differs from an earlier one if any has done anything in between. `None` if any has work, which
+    /// includes the suspended calls that have had less than their stop timeouts since `waited`.
+    fn idle_stamp(&self, waited: Duration) -> Option<u64> {
+        let of_actor = |actor: &Ref<Actor>| {
+            let stamp = actor.progress_stamp();
+            (!actor.is_busy() && !actor.has_calls_to_finish(waited)).then_some(u64::from(stamp))
+        };
+        let of_pool = |pool: &Ref<PoolShared>| {
+            let (finished, pending) = pool.progress();
+            (pending == 0).then_some(finished)
+        };
+        self.actors.values().map(of_actor).chain(self.pools.values().map(of_pool)).sum()
+    }
+
+    pub fn describe_busy(&self) -> Option<String> {
+        let pools = self.pools.values().filter_map(|pool| pool.describe_busy());
+        actor::describe_busy(pools.collect(), self.actors.values())
+    }
+}
+
+/// One drain.
+pub(super) struct Drain<'a> {
+    waiter: &'a Waiter,
+    /// Whether the deadlock check is to be told of each round.
+    names_needs: bool,
+    pause: Duration,
+}
+
+impl<'a> Drain<'a> {
+    pub fn new(waiter: &'a Waiter, names_needs: bool) -> Self {
+        Self { waiter, names_needs, pause: FIRST_PAUSE }
+    }
+
+    /// `update` adds the members that have come since its last call. False if they stayed busy for the
+    /// grace.
+    pub async fn run(
+        &mut self,
+        members: &mut Members,
+        mut update: impl FnMut(&mut Members) + Send,
+    ) -> Waited<bool> {
+        // Stop timeouts run together, from when the accepted messages have run.
+        let mut first_rest: Option<Instant> = None;
+        let (mut rounds, mut gives_up_at) = (0, Instant::NEVER);
+        loop {
+            update(members);
+            let waited = first_rest.map_or(Duration::ZERO, |it| current::now().since(it));
+            // One look could miss work that hops from one member to another.
+            if let Some(stamp) = members.idle_stamp(waited) {
+                let count = members.actors.len() + members.pools.len();
+                update(members);
+                let is_whole = count == members.actors.len() + members.pools.len();
+                if is_whole && members.idle_stamp(waited) == Some(stamp) {
+                    return Ok(true);
+                }
+            }
+            let had_work = self.round(members).await?;
+            first_rest.get_or_insert_with(current::now);
+            rounds += usize::from(had_work);
+            if rounds == MAX_HOPS && had_work {
+                gives_up_at = current::now() + RUNTIME.exit_grace.get();
+            }
+            let is_endless = rounds > VIRTUAL_ROUNDS && current::is_deterministic();
+            if had_work && (gives_up_at <= current::now() || is_endless) {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Waits for the messages and tasks that the members have now. With none it pauses, for the
+    /// suspended calls, and gives false.
+    async fn round(&mut self, members: &Members) -> Waited<bool> {
+        let busy = members.actors.values().filter(|actor| actor.has_messages_to_run());
+        let mut actors = Vec::from_iter(busy.filter_map(|it| Some((it, it.caught_up()?))));
+        let backlog_end = |pool: &'_ Ref<PoolShared>| {
+            let (finished, pending) = pool.progress();
+            (pending > 0).then_some(finished + pending)
+        };
+        let mut pools =
+            Vec::from_iter(members.pools.values().filter_map(|it| Some((it, backlog_end(it)?))));
+        if actors.is_empty() && pools.is_empty() {
+            return self.pause_for(None).await.map(|()| false);
+        }
+        let markers: Vec<_> = actors.iter().map(|(_, marker)| marker.clone()).collect();
+        if self.names_needs {
+            self.waiter.depend_on(&markers);
+        }
+        let all = join(&Vec::from_iter(markers.iter().map(|it| &**it)));
+        self.pause = FIRST_PAUSE;
+        loop {
+            // No marker gets past a call that is blocked on input.
+            let is_done = |(actor, marker): &mut (&Ref<Actor>, Ref<Future>)| {
+                marker.is_ready() || actor.is_blocked_on_input()
+            };
+            while actors.pop_if(is_done).is_some() {}
+            pools.retain(|(pool, end)| pool.progress().0 < *end);
+            if actors.is_empty() && pools.is_empty() {
+                return self.waiter.check_deadline().map(|()| true);
+            }
+            self.pause_for(Some(&*all).filter(|all| !all.is_ready())).await?;
+        }
+    }
+
+    async fn pause_for(&mut self, future: Option<&Future>) -> Waited {
+        let pause = self.pause;
+        self.pause = (pause + pause / 2).min(LONGEST_PAUSE);
+        self.waiter.wait(future, pause).await
+    }
+}
+
+/// See [`Scope::drain`](super::Scope::drain).
+pub(super) async fn drain_open_scope(waiter: Arc<Waiter>) -> Result {
+    let mut members = Members::default();
+    let update = |members: &mut Members| {
+        members.add(&waiter.scope.members());
+        members.actors.values().for_each(|actor| actor.hasten_flushes());
+    };
+    let drained = Drain::new(&waiter, true).run(&mut members, update).await;
+    match (waiter.scope.take_failure(), drained) {
+        (Some(failure), _) => Err(failure),
+        (None, Err(Cut::Timeout)) => Err(waiter.timed_out(members.describe_busy())),
+        (None, _) => Ok(()),
+    }
+}

@@ -1,0 +1,417 @@
+"""Scopes, and how "inside" follows the context."""
+
+import asyncio
+import contextvars
+import gc
+import os
+import re
+import socket
+import sys
+import threading
+import weakref
+
+import actorrt
+import process
+import pytest
+from support import (
+    BRIEF,
+    CHECKED,
+    NEVER,
+    AsyncRunner,
+    Counter,
+    Runner,
+    held,
+    on_a_loop,
+    wait_until,
+)
+
+pytestmark = CHECKED
+
+
+class Noting(Runner):
+    def __init__(self, notes, name):
+        self.notes, self.name = notes, name
+
+    def on_stop(self):
+        self.notes.append(self.name)
+
+
+class Fragile(Counter, on_error="stop"):
+    pass
+
+
+def in_thread(function, *args):
+    results = []
+    thread = threading.Thread(
+        target=contextvars.Context().run, args=(lambda: results.append(function(*args)),)
+    )
+    thread.start()
+    thread.join()
+    return results.pop()
+
+
+def test_it_stops_its_actors_newest_first_and_can_be_entered_again():
+    notes, scope = [], actorrt.Scope()
+    outsider = Noting(notes, "outsider")
+    for _ in range(3):
+        with scope as entered:
+            kept = [Noting(notes, name) for name in "abc"]
+        assert entered is scope
+        assert notes == list("cba")
+        assert not any(map(actorrt.is_alive, kept))
+        notes.clear()
+    assert actorrt.is_alive(outsider)
+
+
+def test_it_holds_them_weakly():
+    with actorrt.Scope():
+        actor = weakref.ref(Counter())
+        wait_until(lambda: actor() is None)
+
+
+def test_what_a_member_makes_is_inside_and_what_an_outsider_makes_is_not():
+    outsider, async_outsider = Runner(), AsyncRunner()
+
+    async def from_a_task():
+        async def make():
+            return Counter()
+
+        return await asyncio.create_task(make()), await asyncio.to_thread(Counter)
+
+    with actorrt.ThreadPool() as outer_pool:
+        with actorrt.Scope():
+            member, async_member, pool = Runner(), AsyncRunner(), actorrt.ThreadPool()
+            inside = [
+                in_thread(member.run, Counter),
+                *in_thread(async_member.run_async, from_a_task),
+                in_thread(pool.submit, Counter).result(),
+                outer_pool.submit(Counter).result(),
+            ]
+            outside = [
+                outsider.run(Counter),
+                *async_outsider.run_async(from_a_task),
+                outsider.run(outer_pool.submit, Counter),
+                in_thread(Counter),
+            ]
+        assert [actorrt.is_alive(it) for it in inside] == [False] * 5
+        assert [actorrt.is_alive(it) for it in outside] == [True] * 5
+    with pytest.raises(actorrt.Closed):
+        pool.submit(print)
+
+
+@on_a_loop
+async def test_tasks_on_one_loop_each_have_their_own():
+    async def work(pause, other):
+        async with actorrt.Scope():
+            await asyncio.sleep(0)
+            actor = AsyncRunner()
+            other.append(actor)
+            await pause.wait()
+        return actor
+
+    first, second, made = asyncio.Event(), asyncio.Event(), []
+    tasks = [asyncio.create_task(work(it, made)) for it in (first, second)]
+    while len(made) < 2:
+        await asyncio.sleep(0)
+    first.set()
+    assert not actorrt.is_alive(await tasks[0])
+    assert actorrt.is_alive(made[1])
+    second.set()
+    assert not actorrt.is_alive(await tasks[1])
+
+
+@on_a_loop
+async def test_it_stops_actors_that_live_on_the_loop_that_closes_it():
+    async with actorrt.Scope():
+        actor = actorrt.spawn(AsyncRunner, executor=asyncio.get_running_loop())
+        late = actor.ask.run_async(asyncio.sleep, BRIEF, "done")
+    assert late.result(0) == "done"
+    assert not actorrt.is_alive(actor)
+
+
+def test_an_actor_can_have_a_scope_of_its_own():
+    def work():
+        with actorrt.Scope():
+            return Counter()
+
+    async def work_async():
+        async with actorrt.Scope():
+            await asyncio.sleep(0)
+            return Counter()
+
+    assert not actorrt.is_alive(Runner().run(work))
+    assert not actorrt.is_alive(AsyncRunner().run_async(work_async))
+
+
+def test_others_can_join_it_until_it_has_closed():
+    def by_join():
+        with scope.join():
+            return Counter()
+
+    def by_entering():
+        with scope:
+            return Counter()
+
+    with actorrt.Scope() as scope:
+        made = [in_thread(by_join), in_thread(by_entering), Runner().run(by_entering)]
+        assert all(map(actorrt.is_alive, made))
+    assert not any(map(actorrt.is_alive, made))
+    with pytest.raises(actorrt.Closed):
+        by_join()
+
+
+def test_what_outlives_a_scope_belongs_to_the_one_around_it():
+    with actorrt.Scope():
+        with actorrt.Scope(), actorrt.Scope():
+            context = contextvars.copy_context()
+        late = context.run(Counter)
+        assert actorrt.is_alive(late)
+    assert not actorrt.is_alive(late)
+    assert actorrt.is_alive(context.run(Counter))
+
+
+def test_timers_listeners_and_subscriptions_end_wherever_they_lead():
+    outsider, topic, loop = Counter(), actorrt.Topic(), actorrt.EventLoop.current()
+    with actorrt.Scope():
+        timers = [
+            outsider.tell(after=NEVER).add(1),
+            outsider.tell(every=NEVER).add(1),
+            loop.call_later(NEVER, print),
+        ]
+        topic.subscribe(outsider.add)
+        listener = loop.listen("127.0.0.1", 0, print)
+    assert [timer.cancel() for timer in timers] == [False] * 3
+    assert topic.subscriber_count == 0
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", listener.port))
+    loop.close()
+
+
+def test_a_loop_s_callback_is_inside_the_scope_that_has_set_it_up():
+    loop, made = actorrt.EventLoop.current(), {}
+    loop.post(lambda: made.update(outside=Counter()))
+    with actorrt.Scope():
+        loop.post(lambda: made.update(inside=Counter()))
+        with actorrt.Scope():
+            loop.run()
+        assert actorrt.is_alive(made["inside"])
+    assert (actorrt.is_alive(made["inside"]), actorrt.is_alive(made["outside"])) == (False, True)
+    loop.close()
+
+
+def test_restarts_and_new_workers_stay_in_the_scope_of_the_first(log):
+    with actorrt.Supervisor() as supervisor:
+        with actorrt.Scope():
+            child, router = supervisor.supervise(Fragile), actorrt.Router.of(Counter, 1)
+            child.tell.fail(KeyError("heard by its supervisor"))
+            assert child.add(1) == 1
+            with actorrt.Scope():
+                actorrt.resize(router, 2).result()
+            assert [router.add(1) for _ in range(2)] == [1, 1]
+        assert not actorrt.is_alive(child)
+        assert not actorrt.is_alive(router)
+    log.take("failed")
+    log.take("crashed")
+
+
+def fail(exception):
+    raise exception
+
+
+class FailsToStop(Noting):
+    def on_stop(self):
+        raise self.name
+
+
+def on_a_thread_s_loop(failure):
+    loop = actorrt.EventLoop.current()
+    loop.post(fail, failure)
+    loop.run()
+    loop.close()
+
+
+def in_an_unread_task(failure):
+    pool = actorrt.ThreadPool()
+    pool.submit(fail, failure)
+    pool.wait()
+
+
+def in_a_subscriber(failure):
+    topic, counter = actorrt.Topic(), Counter()
+    topic.subscribe(counter.fail)
+    topic.publish(failure)
+
+
+def in_an_abort(failure):
+    supervisor = actorrt.Supervisor()
+    supervisor.supervise(Fragile).tell.run(actorrt.abort, failure)
+    return supervisor
+
+
+UNHEARD = {
+    "tell": lambda it: Counter().tell.fail(it),
+    "async tell": lambda it: AsyncRunner().tell.run_async(fail, it),
+    "timer": lambda it: Counter().tell(after=0).fail(it),
+    "unread ask": lambda it: Counter().ask.fail(it) and None,
+    "crash": lambda it: Fragile().tell.fail(it),
+    "stop hook": lambda it: FailsToStop([], it),
+    "callback": on_a_thread_s_loop,
+    "task": in_an_unread_task,
+    "subscriber": in_a_subscriber,
+    "abort": in_an_abort,
+}
+
+
+@pytest.mark.parametrize("way", UNHEARD)
+def test_it_raises_a_failure_that_nobody_has_heard_of(way, log):
+    kept = []
+    log.allow("crashed")
+    with pytest.raises(KeyError, match="unheard"), actorrt.Scope():
+        kept.append(UNHEARD[way](KeyError("unheard")))
+    kept.clear()
+    log.take("unheard")
+
+
+def test_it_does_not_raise_what_someone_has_heard_of(log):
+    class Careful(Counter):
+        def caught_exception(self, exception):
+            pass
+
+    outsider = Counter()
+    with actorrt.Scope():
+        Careful().tell.fail(KeyError())
+        with pytest.raises(KeyError):
+            Counter().fail(KeyError())
+        outsider.tell.fail(KeyError("not ours"))
+        log.take("not ours")
+
+
+def test_the_block_s_own_exception_wins_and_it_still_closes(log):
+    made = []
+
+    def block():
+        with actorrt.Scope():
+            made.append(Counter())
+            made[0].tell.fail(KeyError("lesser"))
+            raise ValueError("own")
+
+    with pytest.raises(ValueError, match="own"):
+        block()
+    assert not actorrt.is_alive(made.pop())
+    log.take("lesser")
+
+
+def test_a_drain_raises_once_and_stops_nothing(log):
+    with actorrt.Scope() as scope:
+        counter = Counter()
+        counter.tell.fail(KeyError("early"))
+        with pytest.raises(KeyError):
+            scope.drain()
+        assert counter.add(1) == 1
+    log.take("early")
+
+
+def test_after_its_timeout_it_kills_and_names_what_is_busy(log):
+    scope = actorrt.Scope(timeout=BRIEF)
+    with scope.join():
+        stuck = actorrt.spawn(Runner, name="stuck")
+    with held(stuck), pytest.raises(actorrt.Timeout, match='"stuck"'):
+        scope.close()
+    assert not actorrt.is_alive(stuck)
+    log.take("gave up")
+
+
+@on_a_loop
+async def test_a_blocking_close_on_its_members_loop_is_a_deadlock_and_no_hang():
+    scope = actorrt.Scope()
+    with scope.join():
+        actor = actorrt.spawn(AsyncRunner, executor=asyncio.get_running_loop())
+    with pytest.raises(actorrt.Deadlock):
+        scope.close()
+    await scope.close_async()
+    assert not actorrt.is_alive(actor)
+
+
+def test_many_in_a_row_leave_nothing_behind():
+    scope = actorrt.Scope()
+    for _ in range(300):
+        with scope:
+            AsyncRunner().tell(every=NEVER).run(print)
+    gc.collect()
+
+
+@process.isolated
+def test_the_child_of_a_fork_leaves_the_parent_s_scope_alone():
+    with actorrt.Scope():
+        counter = Counter()
+        if is_parent := os.fork():
+            assert os.wait()[1] == 0
+            assert counter.add(1) == 1
+        else:
+            own = Counter()
+    if not is_parent:
+        os._exit(own.add(1) - 1)
+
+
+TESTS = """
+import asyncio
+
+import actorrt
+import pytest
+
+made = []
+
+
+class Stock(actorrt.Actor):
+    def check(self, count):
+        assert count > 0
+
+    async def check_later(self, count):
+        await asyncio.sleep(0.01)
+        assert count > 0
+
+
+@pytest.fixture
+def stock(actorrt_scope):
+    made.append(Stock())
+    return made[-1]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_plain(stock, count):
+    stock.tell.check(count)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("count", [0, 1])
+async def test_async(actorrt_scope, count):
+    made.append(actorrt.spawn(Stock, executor=asyncio.get_running_loop()))
+    made[-1].tell.check_later(count)
+
+
+class TestInAClass:
+    def test_expected(self, actorrt_scope, stock):
+        stock.tell.check(0)
+        with pytest.raises(AssertionError):
+            actorrt_scope.drain()
+
+
+def test_nothing_is_left():
+    assert len(made) == 5
+    assert actorrt.actors() == []
+"""
+
+
+def test_the_pytest_fixture_fails_the_test_and_leaks_nothing(tmp_path):
+    pytest.importorskip("anyio")
+    (tmp_path / "test_stock.py").write_text(TESTS)
+    options = ["-q", "-rfE", "-p", "no:cacheprovider", f"--rootdir={tmp_path}"]
+    report, _ = process.execute(sys.executable, "-m", "pytest", *options, tmp_path, status=1)
+    assert report.splitlines()[-1].startswith("2 failed, 4 passed in")
+    assert re.findall(r"(?m)^FAILED .*::(\S+)", report) == ["test_plain[0]", "test_async[0]"]
+    assert report.count("E       assert 0 > 0") == 2
