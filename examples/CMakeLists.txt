@@ -14,4 +14,7 @@ add_library(intake MODULE log_ingest/intake.cpp)
 actorrt_configure_target(intake)
 set_target_properties(intake PROPERTIES CXX_STANDARD 20)
 
-add_dependencies(examples squarer intake)
+actorrt_add_program(chat_server chat/server.cpp)
+set_target_properties(chat_server PROPERTIES CXX_STANDARD 20)
+
+add_dependencies(examples squarer intake chat_server)

@@ -157,7 +157,7 @@ set(environment
     "PATH=path_list_append:${python_dir}")
 file(GLOB sources CONFIGURE_DEPENDS python/test_*.py packaging/test_*.py python/binding/test_*.py)
 if(NOT ACTORRT_BUILD_PYTHON)
-    list(FILTER sources EXCLUDE REGEX "/(binding/[^/]+|test_(log_ingest|wheel|pip).py)$")
+    list(FILTER sources EXCLUDE REGEX "/(binding/[^/]+|test_(chat_server|log_ingest|web_service|wheel|pip).py)$")
 endif()
 foreach(source IN LISTS sources)
     test_name_of("${source}" name)
@@ -184,7 +184,7 @@ endforeach()
 
 # The longest start first, so that none is left to run alone at the end.
 foreach(name rust.core python.test_docs python.test_log_ingest binding.test_collection
-        binding.test_draining binding.test_exit python.test_misuse)
+        binding.test_draining binding.test_exit python.test_misuse python.test_chat_server)
     if(TEST ${name})
         set_tests_properties(${name} PROPERTIES COST 1000)
     endif()
