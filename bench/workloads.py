@@ -96,6 +96,9 @@ _SERVICES = (
     # As ping-pong, by the method's name, or cancelling and setting a timer at each message.
     Workload("named", "ns/message", 1_000_000, _ping_pongs(2), _ping_pongs(3)),
     Workload("timeout-reset", "ns/message", 1_000_000, _ping_pongs(2), _ping_pongs(3)),
+    # An actor sends each number to 10,000 others, for `size` messages: one by one, or by a topic.
+    Workload("fan-out", "ns/message", 5_000_000, None),
+    Workload("publish", "ns/message", 5_000_000, None, AtMostTimes(1, "fan-out")),
     # How long a message waits when its sender goes on computing, or when every worker is busy.
     Workload("behind-long-call", "p99 µs", 500, AtMost(1000)),
     Workload("among-busy", "p99 µs", 500, AtMost(1000)),

@@ -5,6 +5,7 @@
 #include "harness.hpp"
 
 #include <actorrt/coroutine.hpp>
+#include <actorrt/topic.hpp>
 
 #include <chrono>
 #include <future>
@@ -280,6 +281,67 @@ inline double waitAmongBusyActors(uint64_t messages) {
     return result;
 }
 
+/// One of the many that get each number.
+class Listener : public Actor {
+public:
+    Listener(FinishLine* finish, uint64_t numbers) : _finish(finish), _tally(numbers) {}
+    void send(uint64_t number) { enqueue(&Listener::hear, number); }
+    void hear(uint64_t number) {
+        if (_tally.add(number)) {
+            _finish->report(_tally.sum());
+        }
+    }
+
+private:
+    FinishLine* _finish;
+    Tally _tally;
+};
+
+template <bool byTopic>
+class Announcer : public Actor {
+public:
+    static constexpr uint64_t kListeners = 10'000;
+
+    Announcer(FinishLine* finish, uint64_t numbers) : _listeners(kListeners) {
+        for (auto& listener : _listeners) {
+            listener = makeRetained<Listener>(finish, numbers);
+            if constexpr (byTopic) {
+                _topic.subscribe(listener, &Listener::hear);
+            }
+        }
+    }
+    void countDown(uint64_t from) { enqueue(&Announcer::_announce, from); }
+
+private:
+    void _announce(uint64_t number) {
+        if constexpr (byTopic) {
+            _topic.publish(number);
+        } else {
+            for (const auto& listener : _listeners) {
+                listener->send(number);
+            }
+        }
+        if (number > 1) {
+            countDown(number - 1);
+        }
+    }
+
+    std::vector<Retained<Listener>> _listeners;
+    actorrt::Topic<uint64_t> _topic;
+};
+
+template <bool byTopic>
+double fanOut(uint64_t messages) {
+    constexpr uint64_t kListeners = Announcer<byTopic>::kListeners;
+    const uint64_t numbers = std::max<uint64_t>(messages / kListeners, 1);
+    FinishLine finish(kListeners);
+    auto announcer = makeRetained<Announcer<byTopic>>(&finish, numbers);
+    const Stopwatch stopwatch;
+    announcer->countDown(numbers);
+    finish.awaitSum(kListeners * sumUpTo(numbers));
+    return stopwatch.nanosecondsPer(numbers * kListeners);
+}
+
 inline Workloads withServices(Workloads workloads) {
     workloads.insert({
         {"ask", askFromOutside},
@@ -294,6 +356,8 @@ inline Workloads withServices(Workloads workloads) {
         {"blocked-100", bounded<100, &Streamer::loop>},
         {"named", pingPong<NamedPlayer, actorrt::ActorRef>},
         {"timeout-reset", pingPong<TimedPlayer, TimedPlayer*>},
+        {"fan-out", fanOut<false>},
+        {"publish", fanOut<true>},
         {"behind-long-call", waitBehindLongCall},
         {"among-busy", waitAmongBusyActors},
     });
