@@ -1,4 +1,7 @@
-"""Every block of code in the docs is a whole program, and the text block after it its output."""
+"""Every block of code in the docs is a whole program, and the text block after it its output.
+
+The exception is a block marked `c++` or `py`, which is an excerpt from the file that it names.
+"""
 
 import os
 import re
@@ -11,6 +14,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(c|cpp|python)\n(.*?)^```\n(?:\s*```text\n(.*?)^```)?", re.M | re.S)
+EXCERPT = re.compile(r"^(?:<!-- from (\S+) -->\n)?```(?:c\+\+|py)\n(.*?)^```", re.M | re.S)
 FLAGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-pthread", f"-I{ROOT / 'include'}"]
 NAME = re.compile(r"(?:\b|(?<=-D))(?:actorrt|ACTORRT)_\w+")
 
@@ -58,6 +62,12 @@ def test_example(language, code, output, build_dir, tmp_path, precompiled):
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
 
     assert (result.returncode, result.stdout, result.stderr) == (0, output, "")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_excerpts_are_in_their_files(page):
+    for source, code in EXCERPT.findall(page.read_text()):
+        assert source and code in (ROOT / source).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
