@@ -67,7 +67,8 @@ def test_example(language, code, output, build_dir, tmp_path, precompiled):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_excerpts_are_in_their_files(page):
     for source, code in EXCERPT.findall(page.read_text()):
-        assert source and code in (ROOT / source).read_text()
+        assert source, "an excerpt names no file"
+        assert code in (ROOT / source).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

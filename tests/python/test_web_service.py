@@ -47,7 +47,7 @@ def service(tmp_path):
     database = tmp_path / "events.db"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port, descriptor = listener.getsockname()[1], listener.fileno()
-        command = ["-m", "uvicorn", "service:app", "--fd", str(descriptor), "--log-level=warning"]
+        command = ["-m", "uvicorn", "sessions:app", "--fd", str(descriptor), "--log-level=warning"]
         process = subprocess.Popen(
             [sys.executable, *command],
             cwd=EXAMPLE,

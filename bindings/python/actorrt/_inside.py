@@ -1,8 +1,8 @@
 """Which scopes the running code is inside.
 
-A block's entry lies in a context variable, so its tasks inherit it. So do the calls that it makes to
-actors, which belong to those actors' own scopes. Hence an entry counts only for the actor that has
-made it, or for none. Where no entry counts, the runtime knows the scope.
+A block's entry lies in a context variable, so its tasks inherit it. So do the calls that it makes
+to actors, which belong to those actors' own scopes. Hence an entry counts only for the actor that
+has made it, or for none. Where no entry counts, the runtime knows the scope.
 """
 
 from __future__ import annotations

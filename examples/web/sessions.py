@@ -1,6 +1,6 @@
 """A FastAPI service with an actor for each session, and a batched SQLite writer.
 
-Run it from this directory with `DATABASE=events.db uvicorn service:app`.
+Run it from this directory with `DATABASE=events.db uvicorn sessions:app`.
 """
 
 import os
