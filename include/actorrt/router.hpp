@@ -26,7 +26,7 @@ enum class Routing : int {
 };
 
 /// Changes the number of a router's workers, and loses no call. New ones are made on this thread,
-/// and if that throws, nothing changes. Surplus ones run what they have accepted, and stop. The
+/// and if that throws, nothing changes. Surplus ones are stopped, as by stop(). The
 /// future is ready when they have, and all keys have moved.
 inline Future<void> resize(const ActorRef& router, std::size_t count) {
     detail::Handle<actorrt_future> done;

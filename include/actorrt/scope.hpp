@@ -80,6 +80,10 @@ public:
     /// Closed if the scope has been closed.
     [[nodiscard]] Joined join() const { return Joined(_joined._handle); }
 
+    /// Takes its maker outside, and leaves it open. For a scope that outlives the code that makes
+    /// its members, as a member of a class does.
+    void leave() noexcept { actorrt_scope_leave(handle()); }
+
     /// For the C API. It is borrowed.
     actorrt_scope* handle() const noexcept { return _joined._handle.get(); }
 

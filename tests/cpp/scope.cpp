@@ -104,15 +104,75 @@ TEST(a_long_call_outlasts_the_grace_and_still_reaches_a_newer_actor) {
     CHECK_TEXT(journal.text(), "result, newer");
 }
 
-TEST(members_that_keep_each_other_busy_are_stopped_after_the_grace) {
+TEST(members_that_keep_each_other_busy_are_stopped_after_the_grace_which_is_a_failure) {
     const Journal log = captureLog();
     setExitGrace(20ms);
     Scope scope;
     const Retained<OpenActor> actors[] = {spawn(), spawn()};
     std::function<void(int)> ping = [&](int to) { actors[to]->enqueue(ping, 1 - to); };
     ping(0);
-    scope.close();
+    CHECK_THROWS(Status::Timeout, scope.close());
+    CHECK_CONTAINS(log.text(), "went on sending to each other");
     CHECK(!isAlive(actors[0]) && !isAlive(actors[1]));
+}
+
+TEST(a_drain_or_a_timeout_lets_a_chain_of_sends_outlast_the_grace) {
+    setExitGrace(1ns);
+    for (const bool drains : {false, true}) {
+        Scope scope(drains ? Duration::forever() : Duration(1h));
+        const auto actor = spawn();
+        int pages = 0;
+        std::function<void()> next = [&] {
+            std::this_thread::sleep_for(200us);
+            if (++pages < 300)
+                actor->enqueue(next);
+        };
+        actor->enqueue(next);
+        drains ? scope.drain() : scope.close();
+        CHECK_EQ(pages, 300);
+    }
+}
+
+TEST(scopes_that_have_been_left_are_apart) {
+    Scope first;
+    const auto one = spawn();
+    first.leave();
+    const Scope second;
+    const auto other = spawn();
+    first.close();
+    CHECK(!isAlive(one) && isAlive(other));
+}
+
+TEST(what_was_set_up_outside_stays_outside) {
+    const auto loop = EventLoop::current();
+    Retained<OpenActor> made;
+    loop.post([&] { made = spawn(); });
+    const auto router = Router::of<OpenActor>(1);
+    {
+        const Scope scope;
+        loop.run();
+        router.resize(3).get(patience);
+    }
+    CHECK(isAlive(made));
+    CHECK_EQ(actors().size(), 4);
+    loop.close();
+}
+
+TEST(a_task_or_a_loop_s_actor_that_waits_for_its_own_scope_gets_a_deadlock) {
+    const auto loop = EventLoop::current();
+    {
+        Scope scope;
+        ThreadPool pool;
+        CHECK_OUTCOME(pool.submit([&] { scope.close(); }), Status::Deadlock);
+    }
+    {
+        Scope scope;
+        const auto actor = makeRetained<OpenActor>("", ActorOptions{loop.executor()});
+        const auto closed = actor->ask([&] { scope.close(); });
+        loop.runWhile([&] { return !closed.ready(); });
+        CHECK_OUTCOME(closed, Status::Deadlock);
+    }
+    loop.close();
 }
 
 TEST(what_a_stop_hook_sends_is_run_before_the_next_stop) {

@@ -341,7 +341,7 @@ TEST(a_peer_that_does_not_shake_hands_is_disconnected) {
                "TlsFailed: the TLS handshake failed: the peer does not speak TLS");
     CHECK_TEXT(endOf(serving(), [](Descriptor& it) { it.close(); }),
                "TlsFailed: the TLS handshake failed: the peer closed the connection");
-    CHECK_CONTAINS(endOf(serving(), [](Descriptor& it) { it.reset(); }), "Lost");
+    CHECK_CONTAINS(endOf(serving(), [](Descriptor& it) { it.reset(); }), "TlsFailed");
     StreamOptions brief = serving();
     brief.handshakeTimeout = std::chrono::milliseconds(20);
     CHECK_TEXT(endOf(brief, [](Descriptor& it) { it.send("\x16\x03"); }),

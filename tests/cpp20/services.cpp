@@ -43,6 +43,20 @@ TEST(a_scope_follows_a_continuation_to_another_thread) {
     CHECK(!isAlive(made));
 }
 
+TEST(a_section_that_waits_for_input_does_not_hold_a_scope_up) {
+    const Journal journal;
+    Scope scope;
+    const auto actor = spawn();
+    const auto waiting = actor->ask([]() -> Future<void> {
+        const Exclusive section;
+        co_await receiveAsync();
+    });
+    actor->enqueue(journal.adding("behind"));
+    scope.close();
+    CHECK_THROWS(Status::Closed, waiting.get(patience));
+    CHECK_TEXT(journal.text(), "behind");
+}
+
 TEST(a_subscriber_that_suspends_keeps_the_shared_arguments) {
     const Journal journal;
     const Topic<std::string> topic;

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import asyncio
 
 A = TypeVar("A", bound="Actor")
-Overflow = Literal["wait", "drop_oldest", "drop_newest"]
+_Overflow = Literal["wait", "drop_oldest", "drop_newest"]
 
 # In the order of `actorrt_overflow`.
 _OVERFLOWS = ("wait", "drop_oldest", "drop_newest")
@@ -43,7 +43,7 @@ class _Options(NamedTuple):
     def updated(
         self,
         capacity: int | None,
-        overflow: Overflow | None,
+        overflow: _Overflow | None,
         reentrant: bool | None,
         on_error: Literal["resume", "stop"] | None,
         dedicated: bool | None,
@@ -240,7 +240,7 @@ class Actor(_native.ActorBase):
         cls,
         *,
         capacity: int | None = None,
-        overflow: Overflow | None = None,
+        overflow: _Overflow | None = None,
         reentrant: bool | None = None,
         on_error: Literal["resume", "stop"] | None = None,
         dedicated: bool | None = None,
@@ -288,7 +288,7 @@ def spawn(
     name: str | None = None,
     executor: Executor | asyncio.AbstractEventLoop | None = None,
     capacity: int | None = None,
-    overflow: Overflow | None = None,
+    overflow: _Overflow | None = None,
     reentrant: bool | None = None,
     on_error: Literal["resume", "stop"] | None = None,
     dedicated: bool | None = None,

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextvars
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from . import _hooks, _native
@@ -20,12 +20,19 @@ T = TypeVar("T")
 Scopes = tuple[_native.Scope, ...]
 
 
+class Block:
+    """One `with` statement of a scope."""
+
+    def __init__(self, scope: object = None) -> None:
+        self.scope, self.is_over = scope, False
+
+
 class Entry(NamedTuple):
     scopes: Scopes
     # What stands for the actor that has made it.
     actor: weakref.ref[Any] | None
     # The block that is to remove it, and what that puts back.
-    block: object = None
+    block: Block | None = None
     previous: Entry | None = None
 
 
@@ -44,8 +51,12 @@ def _origin() -> Any:
     return origin[0]() if origin else None
 
 
-def _entry(scopes: Scopes, actor: object, block: object = None) -> Entry:
-    return Entry(scopes, None if actor is None else weakref.ref(actor), block, entry.get())
+def _entry(scopes: Scopes, actor: object, block: Block | None = None) -> Entry:
+    previous = entry.get()
+    # Or else a chain of calls, each sent from inside a block, would keep all their entries.
+    if previous and (previous.block is None or previous.block.is_over):
+        previous = previous._replace(previous=None)
+    return Entry(scopes, None if actor is None else weakref.ref(actor), block, previous)
 
 
 def scopes() -> Scopes:
@@ -59,18 +70,27 @@ def scopes() -> Scopes:
     return getattr(actor, "scopes", ())
 
 
-def enter(scope: _native.Scope, block: object) -> None:
-    entry.set(_entry((scope, *scopes()), _running_actor(), block))
+def enter(scope: _native.Scope, block: Block) -> None:
+    outer = (it for it in scopes() if it is not scope and it.is_open())
+    entry.set(_entry((scope, *outer), _running_actor(), block))
 
 
-def leave(block: object) -> bool:
-    """Return false unless it was entered in this context."""
+def latest_of(scope: object) -> Block | None:
+    """Return the innermost of its `with` statements that this context is in."""
+    return next((it.block for it in _entries() if it.block and it.block.scope is scope), None)
+
+
+def leave(block: Block) -> None:
+    block.scope, block.is_over = None, True
+    if own := next((it for it in _entries() if it.block is block), None):
+        entry.set(own.previous)
+
+
+def _entries() -> Iterator[Entry]:
     latest = entry.get()
-    while latest and latest.block is not block:
+    while latest:
+        yield latest
         latest = latest.previous
-    if latest:
-        entry.set(latest.previous)
-    return latest is not None
 
 
 def bound(make: Callable[[], T]) -> Callable[[], T]:

@@ -53,6 +53,7 @@ class Router(_native.Proxy):
         **kwargs: Any,
     ) -> R:
         """Return a router of `count` workers, each made by `factory(*args, **kwargs)`."""
+        _settings.function(factory)
         make = functools.partial(factory, *args, **kwargs)
         workers = (make() for _ in range(_settings.count("count", count)))
         return Router.__new__(cls, workers, routing, factory=make)
@@ -61,8 +62,8 @@ class Router(_native.Proxy):
 def resize(router: Reference, count: int) -> Future[None]:
     """Change the number of a router's workers, and lose no call.
 
-    New ones are made at once, and if that raises, nothing changes. Surplus ones run what they have
-    accepted, and stop. The future is done when they have, and all keys have moved.
+    New ones are made at once, and if that raises, nothing changes. Surplus ones are stopped, as by
+    `stop`. The future is done when they have, and all keys have moved.
     """
     return _native.resize(router, _settings.count("count", count))
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
 
 from . import _inside, _native
-from ._errors import Closed, Inherited
+from ._errors import Closed, Inherited, InvalidArgument
 from ._native import Future
 from ._settings import Duration
 
@@ -25,30 +24,32 @@ class Scope:
         self._scope: _native.Scope | None = None
         self._is_closed = False
         # The block whose end closes it.
-        self._owner: object = None
+        self._owner: _inside.Block | None = None
 
     def _opened(self) -> _native.Scope:
         if self._scope is None:
             self._scope = _native.Scope()
         return self._scope
 
+    def _used(self) -> _native.Scope:
+        if self._scope is None:
+            raise InvalidArgument("nothing has been inside this scope: enter it with `with`")
+        return self._scope
+
     def __enter__(self) -> Scope:
         if self._is_closed:
             self._scope, self._is_closed, self._owner = None, False, None
         scope = self._opened()
-        block = _Block(self)
+        block = _inside.Block(self)
         self._owner = self._owner or block
         _inside.enter(scope, block)
         return self
 
     def _leave(self) -> bool:
         """Return whether the block that ends is the one that has opened it."""
-        latest = _inside.entry.get()
-        while latest and getattr(latest.block, "scope", None) is not self:
-            latest = latest.previous
         # A fixture's block may end in another context than it began in.
-        block = latest.block if latest else self._owner
-        _inside.leave(block)
+        if block := _inside.latest_of(self) or self._owner:
+            _inside.leave(block)
         return block is self._owner
 
     def __exit__(self, _: object, failure: BaseException | None, /, *__: object) -> None:
@@ -64,17 +65,9 @@ class Scope:
             with _ending(failure):
                 await self.close_async()
 
-    @contextlib.contextmanager
-    def join(self) -> Iterator[Scope]:
-        """Put a block of another task or thread inside the scope. Its end closes nothing."""
-        scope, block = self._opened(), object()
-        if not scope.is_open():
-            raise Closed("the scope has been closed")
-        _inside.enter(scope, block)
-        try:
-            yield self
-        finally:
-            _inside.leave(block)
+    def join(self) -> _Joined:
+        """Put a `with` block of another task or thread inside the scope. Its end closes nothing."""
+        return _Joined(self)
 
     def close(self) -> None:
         """Do what leaving its block does. A later call only waits for the first."""
@@ -82,8 +75,8 @@ class Scope:
 
     def close_async(self) -> Future[None]:
         """Like `close`, with a future in place of the wait."""
-        self._is_closed = True
-        return self._opened().close(self._timeout)
+        scope, self._is_closed = self._used(), True
+        return scope.close(self._timeout)
 
     def drain(self) -> None:
         """Wait until its members are idle, and stop nothing. It raises as `close` does."""
@@ -91,14 +84,27 @@ class Scope:
 
     def drain_async(self) -> Future[None]:
         """Like `drain`, with a future in place of the wait."""
-        return self._opened().drain(self._timeout)
+        return self._used().drain(self._timeout)
 
 
-class _Block:
-    """One `with` statement of a scope."""
-
+class _Joined:
     def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+        self._scope, self._block = scope, _inside.Block()
+
+    def __enter__(self) -> Scope:
+        if not (scope := self._scope._opened()).is_open():
+            raise Closed("the scope has been closed")
+        _inside.enter(scope, self._block)
+        return self._scope
+
+    def __exit__(self, *_: object) -> None:
+        _inside.leave(self._block)
+
+    async def __aenter__(self) -> Scope:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
 
 
 def _finish(done: Future[None]) -> None:

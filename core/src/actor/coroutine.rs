@@ -430,6 +430,13 @@ impl Actor {
         self.cold().coroutines.get().is_in_section(id)
     }
 
+    /// What the coroutine that is in a section has named as its wait.
+    pub(super) fn awaited_in_section(&self) -> Option<Ref<Future>> {
+        let cold = self.side.get()?.cold.lock();
+        let Coroutines { states, section, .. } = cold.coroutines.peek()?;
+        states.get(section.as_ref()?.0)?.awaited.clone()
+    }
+
     pub(super) fn begin_coroutine_section(&self, id: CoroutineId) -> Result {
         if !self.is_in_coroutine_section(id) {
             self.pause_mailbox()?;

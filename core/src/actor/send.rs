@@ -262,7 +262,7 @@ impl Actor {
         error!(Full, "{self} has no room")
     }
 
-    pub(super) fn is_own_send(&self) -> bool {
+    pub(crate) fn is_own_send(&self) -> bool {
         self.is_running() || self.is_being_created_here()
     }
 
@@ -385,8 +385,7 @@ impl Actor {
 
     /// Whether a send from the running call would have to wait for room now.
     pub(crate) fn would_hold_back(&self) -> bool {
-        let is_full = |semaphore: &Arc<Semaphore>| semaphore.is_full() || self.is_closing();
-        !self.is_own_send() && self.semaphore().is_some_and(is_full)
+        self.semaphore().is_some_and(|it| it.is_full()) && !self.is_own_send() && !self.is_closing()
     }
 }
 

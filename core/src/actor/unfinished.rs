@@ -11,12 +11,12 @@ use std::time::Duration;
 
 use slotmap::{DefaultKey, SlotMap};
 
-use super::Actor;
 use super::suspension::Wait;
 use super::turn::Turn;
+use super::{Actor, deadlock};
 use crate::base::runtime::{Part, part};
 use crate::base::sync::{Sharded, shard_of};
-use crate::base::{Handle, RUNTIME, Ref, Result, Task, context};
+use crate::base::{Error, Handle, RUNTIME, Ref, Result, Task, context};
 use crate::exec::{Future, Sleeper, Subject, progress};
 use crate::scheduler;
 
@@ -104,7 +104,7 @@ impl Search<'_> {
 }
 
 /// Whether only input, or its actor's stop, can end a thread's wait.
-fn is_resting(sleeper: &Sleeper) -> bool {
+pub(crate) fn is_resting(sleeper: &Sleeper) -> bool {
     let awaited = || sleeper.awaited().into_iter().collect();
     sleeper.is_resting()
         || (!sleeper.is_woken() && classify(None, awaited(), Reach::AllActors) == Awaits::Input)
@@ -225,12 +225,17 @@ impl Actor {
 
     /// Whether a stop would wait longer than `waited` for any of its suspended calls.
     pub(crate) fn has_calls_to_finish(&self, waited: Duration) -> bool {
-        let has_time = || self.has_unlimited_call() || waited < self.stop_timeout();
+        self.has_suspended_calls()
+            && (self.has_unlimited_call() || waited < self.stop_timeout())
+            && self.waits_for_work()
+    }
+
+    /// Whether any of its suspended calls waits for something other than input.
+    pub(crate) fn waits_for_work(&self) -> bool {
         let is_work = |wait: &Wait| self.awaits(wait, Reach::AllActors) == Awaits::Work;
         // The first nearly always decides, and an ending asks again and again.
-        self.first_suspended_call().is_some_and(|first| {
-            has_time() && (is_work(&first) || self.suspended_calls().iter().any(is_work))
-        })
+        self.first_suspended_call()
+            .is_some_and(|first| is_work(&first) || self.suspended_calls().iter().any(is_work))
     }
 
     pub(crate) fn has_suspended_calls(&self) -> bool {
@@ -256,7 +261,7 @@ impl Actor {
     }
 
     /// Whether a message is queued, set aside or running.
-    fn has_messages(&self) -> bool {
+    pub(crate) fn has_messages(&self) -> bool {
         // Again after the stash, from which a message may have just come.
         let has_any = || self.progress.unfinished(self.word()) > 0;
         has_any() || (self.is_diverted() && self.cold().stash.peek().is_some()) || has_any()
@@ -265,6 +270,55 @@ impl Actor {
     /// Whether the call that has the turn is blocked in a wait for input.
     pub(crate) fn is_blocked_on_input(&self) -> bool {
         self.turn_keeper().is_some_and(|sleeper| is_resting(&sleeper))
+    }
+
+    /// The actor whose wait for input keeps this one from its messages: by holding its own turn, or by
+    /// leaving this one blocked or muted, perhaps through others.
+    pub(crate) fn input_waiter(&self) -> Option<Ref<Self>> {
+        let (mut unseen, mut seen) = (vec![self.to_ref()], HashSet::new());
+        while let Some(actor) = unseen.pop().filter(|_| seen.len() < MAX_DEPTH as usize) {
+            if !seen.insert(actor.pointer()) {
+                continue;
+            }
+            if !actor.blocking_waits_for_input().is_empty() || actor.input_of_section().is_some() {
+                return Some(actor);
+            }
+            let obstacles = deadlock::holding_up(&actor);
+            let needed = obstacles.iter().flat_map(|it| it.needs());
+            let futures = Vec::from_iter(needed.chain(obstacles.iter().cloned()));
+            let unanswered = futures.iter().filter(|it| !it.is_ready());
+            unseen.extend(unanswered.filter_map(|it| it.owner()?.upgrade_to()));
+        }
+        None
+    }
+
+    /// Those that keep its turn, or its exclusive section open.
+    fn blocking_waits_for_input(&self) -> Vec<Wait> {
+        let is_exclusive = self.is_diverted() && self.cold().is_exclusive();
+        let is_stuck = is_exclusive && !self.waits_for_work();
+        let mut waits = if is_stuck { self.suspended_calls() } else { Vec::new() };
+        waits.retain(|wait| self.awaits(wait, Reach::AllActors) == Awaits::Input);
+        waits.extend(self.turn_keeper().filter(|it| is_resting(it)).map(Wait::Blocked));
+        waits
+    }
+
+    /// For a [coroutine](super::coroutine), whose section hides what it awaits.
+    fn input_of_section(&self) -> Option<Ref<Future>> {
+        let is_input = |it: &Ref<Future>| {
+            classify(Some(self), vec![it.clone()], Reach::OwnCalls) == Awaits::Input
+        };
+        self.awaited_in_section().filter(is_input)
+    }
+
+    pub(crate) fn end_blocking_waits_for_input(&self, reason: &Error) {
+        if let Some(input) = self.input_of_section() {
+            self.cold().suspensions.get().is_any_interrupted = true;
+            input.abort(reason.clone());
+        }
+        let waits = self.blocking_waits_for_input();
+        if !waits.is_empty() {
+            self.interrupt_waits(&waits, reason, false);
+        }
     }
 
     /// Whether it has work that no stop would end: messages, a flush or an exclusive section.

@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Actor;
-use super::suspension::Wait;
 
 impl Actor {
     #[inline]
@@ -23,15 +22,9 @@ impl Actor {
         self.end_timers();
     }
 
-    /// Resumes with `Closed` the calls that a stop would wait for. False if there were none.
+    /// Resumes with `Closed` the calls that a stop would wait for. False if there were none, or a wait
+    /// for input has kept them from going on.
     pub(crate) fn cut_off_overdue_calls(&self) -> bool {
-        self.event_count() > 0 && self.cut_off_calls(false)
-    }
-
-    /// Fails with `Closed` a wait for input that keeps its turn, and so holds up its stop.
-    pub(crate) fn end_blocking_wait_for_input(&self) {
-        if let Some(sleeper) = self.turn_keeper().filter(|_| self.is_blocked_on_input()) {
-            self.interrupt_waits(&[Wait::Blocked(sleeper)], &self.stopped(), false);
-        }
+        self.event_count() > 0 && self.input_waiter().is_none() && self.cut_off_calls(false)
     }
 }

@@ -51,7 +51,7 @@ pub(crate) struct Context {
     /// The executors that it has entered. The last is in force, and `None` stands for the defaults.
     pub entered: RefCell<Vec<Option<Ref<Header>>>>,
     /// The scopes that it has entered outside any call, the latest last.
-    pub scopes: RefCell<Vec<Weak<Header>>>,
+    pub scopes: RefCell<Vec<Option<Weak<Header>>>>,
 
     // What it is running.
     pub call: Scoped<slot::Call>,

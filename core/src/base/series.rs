@@ -133,11 +133,10 @@ impl Series {
         Some(Self((1 + SLOTS + slot) as u16))
     }
 
-    /// `None` unless [`Series::of_class`] has given one with that [`number`](Self::number).
+    /// `None` unless [`Series::of_class`] could give one with that [`number`](Self::number).
     #[inline]
     pub fn from_class_number(number: u32) -> Option<Self> {
-        let series = Self(u16::try_from(number).ok()?);
-        (number == 0 || (!series.is_name() && series.label().is_some())).then_some(series)
+        u16::try_from(number).ok().map(Self).filter(|series| !series.is_name())
     }
 
     /// Zero for `OTHER`.

@@ -180,6 +180,11 @@ impl<'a> CallContext<'a> {
         }
     }
 
+    /// Whether an event loop has called it.
+    pub fn is_callback(&self) -> bool {
+        matches!(self.callee, Callee::Task(role, _) if *role == CALLBACK)
+    }
+
     /// `None` unless this run has asked to keep the call.
     pub fn kept(&self) -> Option<Ref<Call>> {
         let kept = self.kept.take();
@@ -325,9 +330,11 @@ pub(crate) fn run_continuation<T: Send + 'static>(run: impl FnOnce() -> T) {
     run_actorless(None, None, run);
 }
 
+const CALLBACK: &str = "an event loop's callback";
+
 /// `run` returns the callback's data.
 pub(crate) fn run_callback<T: Send + 'static>(run: impl FnOnce() -> T) {
-    run_actorless(Some(&"an event loop's callback"), None, || step::run(None, run));
+    run_actorless(Some(&CALLBACK), None, || step::run(None, run));
 }
 
 /// Runs a task, unless its future was cancelled.

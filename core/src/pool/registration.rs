@@ -8,6 +8,7 @@ use super::worker::Worker;
 use crate::base::sync::Ordering;
 use crate::base::{Error, Ref, error};
 use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
+use crate::exec::{Future, Sleeper};
 
 /// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.
 pub struct Registration {
@@ -47,6 +48,18 @@ impl PoolShared {
     pub(crate) fn progress(&self) -> (u64, u64) {
         let state = self.lock();
         (state.finished(), if state.is_started { state.pending() as u64 } else { 0 })
+    }
+
+    /// The waits of its tasks that are blocked.
+    pub(crate) fn sleepers(&self) -> Vec<Arc<Sleeper>> {
+        let state = self.lock();
+        let waits = state.threads.values().filter_map(|thread| thread.status.wait.as_ref());
+        waits.map(|wait| wait.sleeper.clone()).collect()
+    }
+
+    /// For the deadlock check: a future that needs whatever its threads wait for.
+    pub(crate) fn threads_node(&self) -> Ref<Future> {
+        self.lock().wait_nodes.threads.clone()
     }
 
     pub(crate) fn describe_busy(&self) -> Option<String> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::drain::{self, Drain, LONGEST_PAUSE, Members};
 use super::waiter::{self, Cut, Waited, Waiter};
-use crate::actor::{Actor, Age};
-use crate::base::{Header, Ref, Result, Value, Weak, warning};
+use crate::actor::{self, Actor, Age};
+use crate::base::{Error, Handle, Header, Result, Value, Weak, error, warning};
 use crate::exec::{Future, Promise};
+use crate::pool::PoolShared;
 use crate::supervision::reference::{self, Reference};
 use crate::supervision::supervised::Supervised;
 
@@ -29,8 +30,6 @@ struct Order {
     actors: BTreeMap<(Age, usize), u32>,
     /// The generation of those that join now.
     generation: u32,
-    /// Their actors are members too. These matter only while one is between two actors.
-    references: Vec<Weak<Header>>,
     /// Those whose constructors were running when they were last looked at.
     unborn: Vec<Weak<Header>>,
 }
@@ -48,6 +47,21 @@ pub(super) async fn close(waiter: Arc<Waiter>, ended: Promise) -> Result {
     failure.or(timeout).map_or(Ok(()), Err)
 }
 
+fn closing() -> Error {
+    error!(Closed, "the wait for input has ended, since its scope is closing")
+}
+
+/// Ends each member's wait for input that another member is stuck behind. Nothing else could, now that
+/// all are idle. False if there is none.
+fn release_held_up(members: &Members) -> bool {
+    let waiters = members.actors.values().filter(|it| it.has_messages()).filter_map(|actor| {
+        members.own(actor.input_waiter()).filter(|waiter| waiter.pointer() != actor.pointer())
+    });
+    let waiters = Vec::from_iter(waiters);
+    waiters.iter().for_each(|waiter| waiter.end_blocking_waits_for_input(&closing()));
+    !waiters.is_empty()
+}
+
 impl Order {
     /// Winds down those that have joined since the last call.
     fn adopt_newcomers(&mut self, waiter: &Waiter, members: &mut Members) {
@@ -62,11 +76,11 @@ impl Order {
                     members.actors.insert(member.address(), actor.clone());
                     actor.wind_down();
                 }
-            } else if let Some(pool) = member.upgrade_to::<crate::pool::PoolShared>() {
+            } else if let Some(pool) = member.upgrade_to::<PoolShared>() {
                 pool.wind_down();
                 members.pools.insert(member.address(), pool);
             } else {
-                self.references.push(member.clone());
+                members.add_reference(member);
             }
         }
     }
@@ -79,16 +93,11 @@ impl Closing<'_> {
         let exits = Vec::from_iter(
             members.actors.values().map(|it| reference::exit_of(it, reference::succeed)),
         );
-        waiter::set_needs(ended, &exits);
+        let threads = members.pools.values().map(|pool| pool.threads_node());
+        waiter::set_needs(ended, &Vec::from_iter(exits.iter().cloned().chain(threads)));
         waiter.depend_on(ended.future().as_slice());
 
-        let mut drain = Drain::new(waiter, false);
-        let mut comes_to_rest = drain.run(members, |it| order.adopt_newcomers(waiter, it)).await?;
-        if comes_to_rest
-            && members.actors.values().filter(|it| it.cut_off_overdue_calls()).count() > 0
-        {
-            comes_to_rest = drain.run(members, |it| order.adopt_newcomers(waiter, it)).await?;
-        }
+        let mut comes_to_rest = self.drain().await?;
         loop {
             self.stop_actors(&mut comes_to_rest).await?;
             self.stop_references().await?;
@@ -100,6 +109,31 @@ impl Closing<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// False if the members have not come to rest.
+    async fn drain(&mut self) -> Waited<bool> {
+        let Self { waiter, members, order } = self;
+        let (mut drain, mut has_cut_off) = (Drain::new(waiter, Some(waiter.grace())), false);
+        while drain.run(members, |it| order.adopt_newcomers(waiter, it)).await? {
+            let overdue =
+                members.actors.values().filter(|it| !has_cut_off && it.cut_off_overdue_calls());
+            if overdue.count() > 0 {
+                has_cut_off = true;
+            } else if !release_held_up(members) {
+                return Ok(true);
+            }
+            waiter.check_deadline()?;
+        }
+        // Senders from outside are told of a refusal, but a member's work would be cut short unseen.
+        waiter.scope.take_receivers();
+        let error = members.never_rested();
+        drain.round(members).await?;
+        if !waiter.scope.take_receivers().is_empty() {
+            warning!("{error}");
+            waiter.scope.report(&error);
+        }
+        Ok(false)
     }
 
     /// Members that have once failed to come to rest are not waited for again.
@@ -117,7 +151,9 @@ impl Closing<'_> {
                 let pools = self.members.pools.clone();
                 let mut receivers = Members { pools, ..Members::default() };
                 let update = |it: &mut Members| it.add(&scope.take_receivers());
-                *comes_to_rest = Drain::new(self.waiter, false).run(&mut receivers, update).await?;
+                *comes_to_rest = Drain::new(self.waiter, Some(self.waiter.grace()))
+                    .run(&mut receivers, update)
+                    .await?;
             } else {
                 scope.take_receivers();
             }
@@ -136,19 +172,19 @@ impl Closing<'_> {
         while !stopped.is_ready() {
             self.waiter.wait(Some(&stopped), LONGEST_PAUSE).await?;
             // The input could only have come from the newer actors.
-            actor.end_blocking_wait_for_input();
+            actor.end_blocking_waits_for_input(&actor.stopped());
+            if let Some(waiter) = self.members.own(actor.input_waiter()) {
+                waiter.end_blocking_waits_for_input(&closing());
+            }
         }
         self.collect(&stopped, is_ours);
         Ok(())
     }
 
     async fn stop_references(&mut self) -> Waited {
-        while let Some(reference) = self.order.references.pop() {
-            let reference = reference.upgrade_to::<Supervised>();
-            let is_ours =
-                |it: &Ref<Supervised>| it.latest().is_some_and(|it| drain::is_within_reach(&it));
-            if let Some(stopped) = reference.filter(is_ours).map(|it| it.stop()) {
-                self.wait_for(&stopped).await?;
+        while let Some((_, reference)) = self.members.references.pop_last() {
+            if reference.latest().is_some() {
+                self.wait_for(&reference.stop(), || ()).await?;
             }
         }
         Ok(())
@@ -156,14 +192,21 @@ impl Closing<'_> {
 
     async fn stop_pools(&mut self) -> Waited {
         while let Some((&address, pool)) = self.members.pools.last_key_value() {
-            self.wait_for(&pool.stop(false)).await?;
+            let end_waits_for_input = || {
+                for sleeper in pool.sleepers().iter().filter(|it| actor::is_resting(it)) {
+                    self.waiter.scope.expect_closed_waits();
+                    sleeper.interrupt(closing());
+                }
+            };
+            self.wait_for(&pool.stop(false), end_waits_for_input).await?;
             self.members.pools.remove(&address);
         }
         Ok(())
     }
 
-    async fn wait_for(&self, stopped: &Future) -> Waited {
+    async fn wait_for(&self, stopped: &Future, meanwhile: impl Fn() + Send) -> Waited {
         while !stopped.is_ready() {
+            meanwhile();
             self.waiter.wait(Some(stopped), LONGEST_PAUSE).await?;
         }
         self.collect(stopped, true);
@@ -176,7 +219,7 @@ impl Closing<'_> {
         }
     }
 
-    fn kill_the_rest(&mut self) -> crate::base::Error {
+    fn kill_the_rest(&mut self) -> Error {
         self.order.adopt_newcomers(self.waiter, &mut self.members);
         let error = self.waiter.timed_out(self.members.describe_busy());
         warning!("{error}");
@@ -184,8 +227,7 @@ impl Closing<'_> {
             Supervised::of(actor).inspect(|reference| reference.end(Ok(())));
             Actor::kill(actor);
         }
-        let references = self.order.references.iter().filter_map(Weak::upgrade_to::<Supervised>);
-        references.for_each(|reference| reference.end(Ok(())));
+        self.members.references.values().for_each(|reference| reference.end(Ok(())));
         self.members.pools.values().for_each(|pool| _ = pool.stop(true));
         error
     }

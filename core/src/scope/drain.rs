@@ -2,7 +2,7 @@
 //!
 //! It goes in *rounds*. Each waits for the work that the members had at its start, however long that
 //! takes. So after the first few, what is left is many sends removed from the backlog, and may be
-//! members that keep each other busy for ever. Those get the exit's grace, as they do at an exit.
+//! members that keep each other busy for ever. A close waits for those for only so long.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor};
-use crate::base::{Header, Instant, RUNTIME, Ref, Result, Weak};
+use crate::base::{Error, Handle, Header, Instant, Ref, Result, Weak, error};
 use crate::exec::future::join;
 use crate::exec::progress::MAX_HOPS;
 use crate::exec::{Future, current};
 use crate::pool::PoolShared;
+use crate::supervision::supervised::Supervised;
 
 /// What no future announces is looked for often at first, and then more and more seldom.
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
@@ -27,6 +28,20 @@ const VIRTUAL_ROUNDS: usize = 100_000;
 pub(super) struct Members {
     pub actors: BTreeMap<usize, Ref<Actor>>,
     pub pools: BTreeMap<usize, Ref<PoolShared>>,
+    /// These have the calls that wait for a restart.
+    pub references: BTreeMap<usize, Ref<Supervised>>,
+}
+
+/// Whether it has messages, and no wait for input keeps it from them.
+fn has_work(actor: &Actor) -> bool {
+    actor.has_messages_to_run() && actor.input_waiter().is_none()
+}
+
+/// How many tasks have ended, and how many others there are that do not wait for input.
+fn progress(pool: &PoolShared) -> (u64, u64) {
+    let resting = pool.sleepers().iter().filter(|it| actor::is_resting(it)).count();
+    let (finished, pending) = pool.progress();
+    (finished, pending.saturating_sub(resting as u64))
 }
 
 /// Whether the thread that closes a scope can wait for `actor`. Only its driver runs a simulation's.
@@ -40,21 +55,49 @@ impl Members {
             let actor = member.upgrade_to().filter(|it: &Ref<Actor>| is_within_reach(it));
             self.actors.extend(actor.map(|actor| (member.address(), actor)));
             self.pools.extend(member.upgrade_to().map(|pool| (member.address(), pool)));
+            self.add_reference(member);
         }
     }
 
+    pub fn add_reference(&mut self, member: &Weak<Header>) {
+        let is_ours = |it: &Ref<Supervised>| it.latest().is_some_and(|it| is_within_reach(&it));
+        self.references
+            .extend(member.upgrade_to().filter(is_ours).map(|it| (member.address(), it)));
+    }
+
+    pub fn own(&self, actor: Option<Ref<Actor>>) -> Option<Ref<Actor>> {
+        actor.filter(|actor| self.actors.contains_key(&actor.pointer().addr().get()))
+    }
+
     /// Differs from an earlier one if any has done anything in between. `None` if any has work, which
-    /// includes the suspended calls that have had less than their stop timeouts since `waited`.
-    fn idle_stamp(&self, waited: Duration) -> Option<u64> {
+    /// includes the suspended calls that have had less than their stop timeouts since `waited`. With
+    /// no `waited`, it includes them all.
+    fn idle_stamp(&self, waited: Option<Duration>) -> Option<u64> {
         let of_actor = |actor: &Ref<Actor>| {
             let stamp = actor.progress_stamp();
-            (!actor.is_busy() && !actor.has_calls_to_finish(waited)).then_some(u64::from(stamp))
+            let has_calls = || {
+                waited.map_or_else(|| actor.waits_for_work(), |it| actor.has_calls_to_finish(it))
+            };
+            let is_busy =
+                (actor.has_messages_to_run() || has_calls()) && actor.input_waiter().is_none();
+            (!is_busy).then_some(u64::from(stamp))
         };
         let of_pool = |pool: &Ref<PoolShared>| {
-            let (finished, pending) = pool.progress();
+            let (finished, pending) = progress(pool);
             (pending == 0).then_some(finished)
         };
+        if self.references.values().any(|reference| reference.is_wanted()) {
+            return None;
+        }
         self.actors.values().map(of_actor).chain(self.pools.values().map(of_pool)).sum()
+    }
+
+    pub fn never_rested(&self) -> Error {
+        let busy = self.describe_busy().map_or(String::new(), |busy| format!(": {busy}"));
+        error!(
+            Timeout,
+            "the scope's members went on sending to each other, and it stopped waiting{busy}"
+        )
     }
 
     pub fn describe_busy(&self) -> Option<String> {
@@ -66,14 +109,15 @@ impl Members {
 /// One drain.
 pub(super) struct Drain<'a> {
     waiter: &'a Waiter,
-    /// Whether the deadlock check is to be told of each round.
-    names_needs: bool,
+    /// For a close: how long the members may keep each other busy. Without one, the drain waits for
+    /// suspended calls past their stop timeouts too, and tells the deadlock check of each round.
+    grace: Option<Duration>,
     pause: Duration,
 }
 
 impl<'a> Drain<'a> {
-    pub fn new(waiter: &'a Waiter, names_needs: bool) -> Self {
-        Self { waiter, names_needs, pause: FIRST_PAUSE }
+    pub fn new(waiter: &'a Waiter, grace: Option<Duration>) -> Self {
+        Self { waiter, grace, pause: FIRST_PAUSE }
     }
 
     /// `update` adds the members that have come since its last call. False if they stayed busy for the
@@ -89,6 +133,7 @@ impl<'a> Drain<'a> {
         loop {
             update(members);
             let waited = first_rest.map_or(Duration::ZERO, |it| current::now().since(it));
+            let waited = self.grace.and(Some(waited));
             // One look could miss work that hops from one member to another.
             if let Some(stamp) = members.idle_stamp(waited) {
                 let count = members.actors.len() + members.pools.len();
@@ -99,10 +144,12 @@ impl<'a> Drain<'a> {
                 }
             }
             let had_work = self.round(members).await?;
-            first_rest.get_or_insert_with(current::now);
+            if !had_work {
+                first_rest.get_or_insert_with(current::now);
+            }
             rounds += usize::from(had_work);
             if rounds == MAX_HOPS && had_work {
-                gives_up_at = current::now() + RUNTIME.exit_grace.get();
+                gives_up_at = current::now() + self.grace.unwrap_or(Duration::MAX);
             }
             let is_endless = rounds > VIRTUAL_ROUNDS && current::is_deterministic();
             if had_work && (gives_up_at <= current::now() || is_endless) {
@@ -113,11 +160,11 @@ impl<'a> Drain<'a> {
 
     /// Waits for the messages and tasks that the members have now. With none it pauses, for the
     /// suspended calls, and gives false.
-    async fn round(&mut self, members: &Members) -> Waited<bool> {
-        let busy = members.actors.values().filter(|actor| actor.has_messages_to_run());
+    pub async fn round(&mut self, members: &Members) -> Waited<bool> {
+        let busy = members.actors.values().filter(|actor| has_work(actor));
         let mut actors = Vec::from_iter(busy.filter_map(|it| Some((it, it.caught_up()?))));
         let backlog_end = |pool: &'_ Ref<PoolShared>| {
-            let (finished, pending) = pool.progress();
+            let (finished, pending) = progress(pool);
             (pending > 0).then_some(finished + pending)
         };
         let mut pools =
@@ -126,18 +173,20 @@ impl<'a> Drain<'a> {
             return self.pause_for(None).await.map(|()| false);
         }
         let markers: Vec<_> = actors.iter().map(|(_, marker)| marker.clone()).collect();
-        if self.names_needs {
-            self.waiter.depend_on(&markers);
+        if self.grace.is_none() {
+            let threads = pools.iter().map(|(pool, _)| pool.threads_node());
+            self.waiter.depend_on(&Vec::from_iter(markers.iter().cloned().chain(threads)));
         }
         let all = join(&Vec::from_iter(markers.iter().map(|it| &**it)));
         self.pause = FIRST_PAUSE;
         loop {
-            // No marker gets past a call that is blocked on input.
+            // No marker gets past a wait for input.
             let is_done = |(actor, marker): &mut (&Ref<Actor>, Ref<Future>)| {
-                marker.is_ready() || actor.is_blocked_on_input()
+                marker.is_ready() || actor.is_blocked_on_input() || actor.input_waiter().is_some()
             };
             while actors.pop_if(is_done).is_some() {}
-            pools.retain(|(pool, end)| pool.progress().0 < *end);
+            pools
+                .retain(|(pool, end)| matches!(progress(pool), (finished, 1..) if finished < *end));
             if actors.is_empty() && pools.is_empty() {
                 return self.waiter.check_deadline().map(|()| true);
             }
@@ -159,10 +208,11 @@ pub(super) async fn drain_open_scope(waiter: Arc<Waiter>) -> Result {
         members.add(&waiter.scope.members());
         members.actors.values().for_each(|actor| actor.hasten_flushes());
     };
-    let drained = Drain::new(&waiter, true).run(&mut members, update).await;
+    let drained = Drain::new(&waiter, None).run(&mut members, update).await;
     match (waiter.scope.take_failure(), drained) {
         (Some(failure), _) => Err(failure),
         (None, Err(Cut::Timeout)) => Err(waiter.timed_out(members.describe_busy())),
+        (None, Ok(false)) => Err(members.never_rested()),
         (None, _) => Ok(()),
     }
 }

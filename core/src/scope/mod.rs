@@ -5,7 +5,7 @@
 //! 1. The *inputs* end: listeners, timers and subscriptions. The actors *wind down*: they take no more
 //!    timers or stream input, and flush their batchers. They still take every message.
 //! 2. The [drain] waits until all the actors and pools are idle at once. Then the calls that have
-//!    outlasted their stop timeouts are cut off.
+//!    outlasted their stop timeouts are cut off, and the waits for input that hold up other members end.
 //! 3. The actors are stopped one at a time, newest first. After each, those that the scope's members
 //!    have sent to meanwhile are drained. An actor that is made on the way is the newest.
 //! 4. The pools are stopped, and the scope is sealed.
@@ -35,19 +35,25 @@ impl Scope {
     pub fn close(&self, timeout: Duration) -> Ref<Future> {
         match self.begin_close() {
             Ok(ended) => Waiter::run(self, timeout, |waiter| closing::close(waiter, ended)),
-            Err(ended) => {
-                let later = ended.follower(Outcome::clone);
-                later.set_needs(&[&ended]);
-                later
-            }
+            Err(ended) => follow(&ended),
         }
     }
 
     /// Waits until its members are idle, and stops nothing. The future fails with the first failure
-    /// that nobody has heard of, which the scope then forgets, or with `Timeout`.
+    /// that nobody has heard of, which the scope then forgets, or with `Timeout`. Once a close has
+    /// begun, it only waits for that.
     pub fn drain(&self, timeout: Duration) -> Ref<Future> {
-        Waiter::run(self, timeout, drain::drain_open_scope)
+        match self.closed() {
+            Some(ended) => follow(&ended),
+            None => Waiter::run(self, timeout, drain::drain_open_scope),
+        }
     }
+}
+
+fn follow(ended: &Future) -> Ref<Future> {
+    let later = ended.follower(Outcome::clone);
+    later.set_needs(&[ended]);
+    later
 }
 
 /// Blocks until the future of a close or a drain is ready, and runs the actors of this thread's event
@@ -55,7 +61,11 @@ impl Scope {
 pub fn wait(done: &Future) -> Result {
     const PAUSE: Duration = Duration::from_millis(1);
 
-    if !io::has_own_actors() || current::is_deterministic() {
+    // A call of one of those actors cannot run the others.
+    if !io::has_own_actors()
+        || current::is_deterministic()
+        || actor::with_current(|it| it.is_some())
+    {
         return actor::wait(done, Duration::MAX);
     }
     while !done.is_ready() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Scope;
 use crate::actor;
-use crate::base::{Error, Handle, Instant, Mutex, Phase, Ref, Result, Value, error};
+use crate::base::{Error, Handle, Instant, Mutex, Phase, RUNTIME, Ref, Result, Value, error};
 use crate::exec::future::when_any;
 use crate::exec::{Future, Promise, current};
 
@@ -72,6 +72,14 @@ impl Waiter {
     /// Tells the deadlock check that the end depends on all of `needed`, for as long as those are held.
     pub fn depend_on(&self, needed: &[Ref<Future>]) {
         set_needs(&self.promise, needed);
+    }
+
+    /// How long a close lets its members keep each other busy. Half of a timeout is left for their stops.
+    pub fn grace(&self) -> Duration {
+        match self.deadline {
+            Instant::NEVER => RUNTIME.exit_grace.get(),
+            deadline => current::time_until(deadline) / 2,
+        }
     }
 
     pub fn check_deadline(&self) -> Waited {

@@ -68,6 +68,11 @@ pub trait Reference: Sync {
         false
     }
 
+    /// Whether a call from the running code would have to wait for room now.
+    fn would_hold_back(&self) -> bool {
+        false
+    }
+
     /// The one actor that it stands for now. During a restart, this waits for the next.
     fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>>;
 
@@ -214,6 +219,10 @@ impl Reference for Actor {
 
     fn links(&self) -> Vec<Ref<Actor>> {
         self.linked()
+    }
+
+    fn would_hold_back(&self) -> bool {
+        Actor::would_hold_back(self)
     }
 
     fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {

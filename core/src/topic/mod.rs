@@ -137,7 +137,11 @@ impl Topic {
 
         let ended = Arc::downgrade(&membership);
         let end = move |_: &_| _ = ended.upgrade().map(|it| it.end());
-        let on_exit = target.exit().subscribe(Interest::Reads, end);
+        // An actor's own spares each subscription a future.
+        let on_exit = match actor {
+            Some(actor) => actor.exit_future().subscribe(Interest::Watches, end),
+            None => target.exit().subscribe(Interest::Reads, end),
+        };
         *membership.on_exit.lock() = Some(on_exit);
         // A member goes on hearing from the others until it is stopped.
         if let Some(scope) = scope::current().filter(|scope| !is_in(target, scope)) {

@@ -1,10 +1,11 @@
 //! Sending one publication to every subscriber.
 //!
 //! Each message has a share of a [`Parcel`], and its subscriber's place in that one's chunk. Those
-//! with room get theirs first, so a full subscriber holds up the publisher and no other subscriber.
+//! with room get theirs first, so a full subscriber holds up only the publisher.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use super::{Chunk, Handler, Subscriber, Topic};
 use crate::actor::call::{Request, TypedCall};
@@ -22,6 +23,8 @@ const PUBLICATION: &str = "a publication";
 struct Parcel {
     /// A list.
     arguments: Value,
+    /// What is in that.
+    items: Box<[Value]>,
     subscribers: Chunk,
 }
 
@@ -36,7 +39,7 @@ struct Addressee {
 fn message(parcel: Arc<Parcel>, index: usize) -> Task {
     actor::as_call(move |actor| {
         if let Handler::Typed(_, method) = &parcel.subscribers[index].handler {
-            method.call_with_list(actor.context_pointer(), &parcel.arguments);
+            method.call_with_either(actor.context_pointer(), &parcel.arguments, &parcel.items);
         }
         parcel
     })
@@ -44,7 +47,7 @@ fn message(parcel: Arc<Parcel>, index: usize) -> Task {
 
 impl Addressee {
     fn with_request<T>(&self, send: impl FnOnce(&dyn Reference, Request<'_>) -> T) -> T {
-        let Parcel { arguments, subscribers } = &*self.parcel;
+        let Parcel { arguments, subscribers, .. } = &*self.parcel;
         let arguments = Arguments::list(arguments).expect("`publish` has made the list");
         let build = || Ok(message(self.parcel.clone(), self.index));
         let request = match &subscribers[self.index].handler {
@@ -61,6 +64,10 @@ impl Addressee {
     fn send(&self, delivery: Delivery) -> Result {
         self.with_request(|to, request| to.accept(&mut Envelope::call(request), delivery).map(drop))
     }
+
+    fn send_async(&self) -> Ref<Future> {
+        self.with_request(|to, request| to.tell_async(request))
+    }
 }
 
 /// For a subscriber that has refused a publication.
@@ -73,10 +80,7 @@ fn report(error: &Error) {
 
 impl Subscriber {
     fn would_hold_back(&self) -> bool {
-        let is_full = |target: Ref<Header>| {
-            let actors = reference::known(&target).actors();
-            actors.iter().any(|actor| actor.would_hold_back())
-        };
+        let is_full = |target: Ref<Header>| reference::known(&target).would_hold_back();
         !Actor::is_unguarded(&self.target) && self.target.upgrade().is_some_and(is_full)
     }
 }
@@ -101,6 +105,12 @@ impl Topic {
             sent => _ = sent.inspect_err(report),
         });
 
+        // It would block at the first, and keep the publication from the others.
+        if delivery == Delivery::Wait && full.len() > 1 && actor::with_current(|it| it.is_none()) {
+            let sends = Vec::from_iter(full.iter().map(Addressee::send_async));
+            let waited = actor::wait(&when_all_have_room(&sends), Duration::MAX);
+            return waited.or_else(actor::backpressure::overdraw_after);
+        }
         let mut waited = Ok(());
         for addressee in full {
             if delivery == Delivery::Wait && waited.is_ok() {
@@ -124,7 +134,7 @@ impl Topic {
         let mut sends = Vec::new();
         send_freely(chunks, arguments, |addressee| match addressee.send(Delivery::Try) {
             Err(error) if error.status() == Status::Full => {
-                sends.push(addressee.with_request(|to, request| to.tell_async(request)));
+                sends.push(addressee.send_async());
             }
             sent => _ = sent.inspect_err(report),
         });
@@ -147,7 +157,8 @@ fn send_freely(
     let site = Site::is_wanted().then(Site::take);
     let mut shares = Vec::new();
     for subscribers in chunks {
-        let parcel = Arc::new(Parcel { arguments: list[0].clone(), subscribers });
+        let items = arguments.in_form(false, &mut Value::default()).into();
+        let parcel = Arc::new(Parcel { arguments: list[0].clone(), items, subscribers });
         // All at once, while no worker is giving its own back.
         shares.extend(parcel.subscribers.iter().map(|_| parcel.clone()));
         parcel.subscribers.iter().for_each(|it| Actor::expect_weak_send(&it.target));

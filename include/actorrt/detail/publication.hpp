@@ -27,7 +27,8 @@ constexpr bool takesShared(List<Params...> /*params*/, List<Args...> /*args*/) {
 
 template <class... Args>
 class Publication {
-    static_assert(((!isTextView<Args> && !isSpan<Args>) && ...),
+    static_assert(((!isTextView<Args> && !isSpan<Args> && !std::is_same_v<Args, const char*>) &&
+                   ...),
                   "actorrt: a topic's arguments outlive the publish, so they cannot be views: use "
                   "a std::string or another type that owns its data");
 

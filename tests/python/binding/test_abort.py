@@ -100,3 +100,19 @@ def test_it_needs_an_exception():
     for wrong in ("text", int):
         with pytest.raises(TypeError, match="expected an exception"):
             actorrt.abort(wrong)
+
+
+def test_two_calls_may_abort_with_one_exception():
+    class Tidy(actorrt.Actor, on_error="stop"):
+        async def get(self, failure, both):
+            try:
+                actorrt.abort(failure)
+            finally:
+                await both
+
+    actor, failure, both = Tidy(), KeyError(), actorrt.Promise()
+    calls = [actor.ask.get(failure, both.future) for _ in range(2)]
+    actorrt.wait_till_caught_up(actor)
+    both.set_result(None)
+    assert [call.exception() for call in calls] == [failure] * 2
+    assert actorrt.is_alive(actor)

@@ -3,6 +3,8 @@
 import asyncio
 import collections
 import dataclasses
+import decimal
+import fractions
 import itertools
 import threading
 
@@ -165,3 +167,96 @@ async def test_async_workers_are_resized_from_their_loop():
     assert len({await router.who(key) for key in range(50)}) == 3
     await actorrt.resize(router, 2)
     await actorrt.stop(router)
+
+
+class Jammed:
+    """A router by key of one worker, which is held in a call, and a key that a resize moves."""
+
+    def __init__(self, make):
+        two = clerks(2)
+        self.stays, self.moves = (next(k for k in range(99) if two.who(k) == n) for n in (0, 1))
+        self.router, self.go, began = make(), threading.Event(), threading.Event()
+        self.router.tell.run(self.stays, lambda: began.set() or self.go.wait(PATIENCE) and None)
+        assert began.wait(PATIENCE)
+
+
+def crash():
+    raise KeyError
+
+
+def test_a_restarted_worker_s_own_sends_need_no_room_during_a_resize(log):
+    log.allow("KeyError")
+    with actorrt.Supervisor() as supervisor:
+        clerk = Clerk, [itertools.count()]
+        it = Jammed(
+            lambda: supervisor.supervise_router(
+                actorrt.spawn, 1, *clerk, routing="by_key", capacity=4
+            )
+        )
+        ran = []
+        it.router.tell.run(it.stays, crash)
+        it.router.tell.run(
+            it.stays, lambda: [it.router.tell.run(it.moves, ran.append, n) for n in range(8)]
+        )
+        it.router.tell.who(it.stays)
+        resized = actorrt.resize(it.router, 2)
+        it.go.set()
+        resized.result(PATIENCE)
+    assert ran == list(range(8))
+
+
+def test_held_calls_outlive_a_crash_during_the_router_s_stop(log):
+    log.allow("KeyError")
+    with actorrt.Supervisor() as supervisor:
+        it = Jammed(
+            lambda: supervisor.supervise_router(Clerk, 1, itertools.count(), routing="by_key")
+        )
+        actorrt.resize(it.router, 2)
+        it.router.tell.run(it.moves, crash)
+        later = it.router.ask.run(it.moves, int, "7")
+        stopped = actorrt.stop(it.router)
+        assert not actorrt.is_alive(it.router)
+        with pytest.raises(actorrt.Closed):
+            it.router.who(it.stays)
+        it.go.set()
+        assert later.result(PATIENCE) == 7
+        stopped.result(PATIENCE)
+
+
+@pytest.mark.parametrize(("overflow", "kept"), [("drop_oldest", [8, 9]), ("drop_newest", [0, 1])])
+def test_held_calls_are_dropped_as_in_the_old_worker_s_mailbox(overflow, kept):
+    clerk, ran = (Clerk, [itertools.count()]), []
+    it = Jammed(
+        lambda: actorrt.Router.of(
+            actorrt.spawn, 1, *clerk, routing="by_key", capacity=2, overflow=overflow
+        )
+    )
+    actorrt.resize(it.router, 2)
+    for number in range(10):
+        it.router.tell.run(it.moves, ran.append, number)
+    it.go.set()
+    actorrt.stop(it.router).result(PATIENCE)
+    assert ran == kept
+
+
+def test_a_resize_does_not_wait_for_another_whose_factory_needs_it():
+    later = []
+
+    def make():
+        if not later:
+            later.append(Runner().run(lambda: [actorrt.resize(router, 3)]))
+        return Clerk(numbers)
+
+    numbers = itertools.count()
+    router = actorrt.Router([Clerk(numbers)], factory=make)
+    actorrt.resize(router, 2).result(PATIENCE)
+    later[0].pop().result(PATIENCE)
+    assert numbers_of(router) == {0, 1, 2}
+    actorrt.stop(router).result(PATIENCE)
+
+
+@pytest.mark.parametrize("kind", [decimal.Decimal, fractions.Fraction])
+def test_equal_numbers_of_any_kind_are_one_key(kind):
+    router = clerks(16)
+    for number in (5, -1, 2**61 + 7, 2**62 + 1, 2**70):
+        assert router.who(kind(number)) == router.who(number)

@@ -8,15 +8,18 @@ import re
 import socket
 import sys
 import threading
+import time
 import weakref
 
 import actorrt
 import process
 import pytest
+from actorrt._native import live_handles
 from support import (
     BRIEF,
     CHECKED,
     NEVER,
+    PATIENCE,
     AsyncRunner,
     Counter,
     Runner,
@@ -332,6 +335,96 @@ async def test_a_blocking_close_on_its_members_loop_is_a_deadlock_and_no_hang():
     assert not actorrt.is_alive(actor)
 
 
+@pytest.mark.parametrize("behind", ["a muted actor", "a caller", "a section", "a task"])
+def test_a_wait_for_input_holds_up_nothing(behind, log):
+    space, began, ran = actorrt.QueueSpace(), threading.Event(), []
+
+    def consume():
+        began.set()
+        space.get(int)
+
+    async def consume_in_a_section():
+        with actorrt.exclusive():
+            began.set()
+            await space.get_async(int)
+
+    log.allow("Closed")
+    with actorrt.Scope():
+        consumer, producer, pool = actorrt.spawn(Runner, capacity=1), Runner(), actorrt.ThreadPool()
+        newest = Runner()
+        if behind == "a section":
+            consumer = producer = AsyncRunner()
+            consumer.tell.run_async(consume_in_a_section)
+        elif behind == "a task":
+            pool.submit(consume)
+        else:
+            consumer.tell.run(consume)
+        assert began.wait(PATIENCE)
+        for _ in range(4):
+            producer.tell.run(consumer.run if behind == "a caller" else consumer.tell.run, int)
+        # It is stopped first, so this must run before the stops begin.
+        if behind != "a section":
+            producer.tell.run(newest.tell.run, ran.append, "last")
+    assert ran == ([] if behind == "a section" else ["last"])
+
+
+def test_a_call_that_suspends_late_in_the_close_has_its_stop_timeout():
+    ran = []
+    with actorrt.Scope():
+        first, slow, late = Runner(), Runner(), actorrt.spawn(AsyncRunner, stop_timeout=0.5)
+
+        def work():
+            time.sleep(0.6)
+            ran.append(late.ask.run_async(asyncio.sleep, BRIEF, "done"))
+
+        first.tell.run(lambda: time.sleep(BRIEF) or slow.tell.run(work))
+    assert ran.pop().result(0) == "done"
+
+
+def test_a_drain_outlasts_a_stop_timeout_and_follows_a_close():
+    with actorrt.Scope() as scope:
+        actor = actorrt.spawn(AsyncRunner, stop_timeout=0)
+        call = actor.ask.run_async(asyncio.sleep, 5 * BRIEF)
+        scope.drain()
+        assert call.done()
+        call = actor.ask.run(time.sleep, 5 * BRIEF)
+        scope.close_async()
+        scope.drain()
+        assert call.done()
+
+
+def test_calls_that_wait_for_a_restart_run_before_the_stops(log):
+    notes = []
+    with actorrt.Supervisor(backoff=0.3) as supervisor, actorrt.Scope():
+        store, child = Runner(), supervisor.supervise(Fragile)
+        actorrt.kill(child).result()
+        child.tell.run(store.tell.run, notes.append, "saved")
+    assert notes == ["saved"]
+
+
+def test_it_raises_the_failure_of_an_open_scope_inside(log):
+    with pytest.raises(KeyError), actorrt.Scope(), actorrt.Scope().join():
+        Counter().tell.fail(KeyError("inner"))
+    log.take("inner")
+
+
+def test_one_that_was_never_entered_says_so():
+    with pytest.raises(actorrt.InvalidArgument, match="enter it"):
+        actorrt.Scope().close()
+
+
+def test_a_chain_of_calls_keeps_no_earlier_scope():
+    done, actor = actorrt.Promise(), Runner()
+
+    def tick(left):
+        with actorrt.Scope():
+            actor.tell.run(tick, left - 1) if left else done.set_result(live_handles())
+
+    before = live_handles()
+    actor.tell.run(tick, 300)
+    assert done.future.result(PATIENCE) < before + 100
+
+
 def test_many_in_a_row_leave_nothing_behind():
     scope = actorrt.Scope()
     for _ in range(300):
@@ -355,6 +448,7 @@ def test_the_child_of_a_fork_leaves_the_parent_s_scope_alone():
 
 TESTS = """
 import asyncio
+import unittest
 
 import actorrt
 import pytest
@@ -372,9 +466,10 @@ class Stock(actorrt.Actor):
 
 
 @pytest.fixture
-def stock(actorrt_scope):
-    made.append(Stock())
-    return made[-1]
+def stock():
+    made.append(stock := Stock())
+    yield stock
+    stock.check(1)
 
 
 @pytest.fixture
@@ -383,13 +478,13 @@ def anyio_backend():
 
 
 @pytest.mark.parametrize("count", [0, 1])
-def test_plain(stock, count):
+def test_plain(stock, actorrt_scope, count):
     stock.tell.check(count)
 
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("count", [0, 1])
-async def test_async(actorrt_scope, count):
+async def test_async(actorrt_scope, stock, count):
     made.append(actorrt.spawn(Stock, executor=asyncio.get_running_loop()))
     made[-1].tell.check_later(count)
 
@@ -401,8 +496,14 @@ class TestInAClass:
             actorrt_scope.drain()
 
 
+@pytest.mark.usefixtures("actorrt_scope")
+class TestIsolated(unittest.IsolatedAsyncioTestCase):
+    async def test_isolated(self):
+        Stock().tell.check(0)
+
+
 def test_nothing_is_left():
-    assert len(made) == 5
+    assert len(made) == 7
     assert actorrt.actors() == []
 """
 
@@ -412,6 +513,10 @@ def test_the_pytest_fixture_fails_the_test_and_leaks_nothing(tmp_path):
     (tmp_path / "test_stock.py").write_text(TESTS)
     options = ["-q", "-rfE", "-p", "no:cacheprovider", f"--rootdir={tmp_path}"]
     report, _ = process.execute(sys.executable, "-m", "pytest", *options, tmp_path, status=1)
-    assert report.splitlines()[-1].startswith("2 failed, 4 passed in")
-    assert re.findall(r"(?m)^FAILED .*::(\S+)", report) == ["test_plain[0]", "test_async[0]"]
-    assert report.count("E       assert 0 > 0") == 2
+    assert report.splitlines()[-1].startswith("3 failed, 4 passed in")
+    assert re.findall(r"(?m)^FAILED .*::(\S+)", report) == [
+        "test_plain[0]",
+        "test_async[0]",
+        "test_isolated",
+    ]
+    assert report.count("E       assert 0 > 0") == 3

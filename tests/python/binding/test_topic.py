@@ -102,6 +102,31 @@ def test_a_full_subscriber_holds_the_publisher_back_or_drops():
     assert (waits.all(), drops.all()) == ([(1,), (3,)], [(3,)])
 
 
+def test_one_full_subscriber_does_not_delay_another():
+    topic = actorrt.Topic()
+    slow, quick = subscribed(topic, capacity=1), subscribed(topic, capacity=1)
+    publisher = threading.Thread(target=topic.publish, args=(2,))
+    with held(slow):
+        with held(quick):
+            topic.publish(1)
+            publisher.start()
+            wait_until(lambda: actorrt.event_count(quick) == 3)
+        assert quick.all() == [(1,), (2,)]
+        assert publisher.is_alive()
+    publisher.join()
+
+
+def test_a_try_is_not_refused_by_a_stopping_subscriber_or_a_router_with_room():
+    topic, workers = actorrt.Topic(), [actorrt.spawn(Reader, capacity=1) for _ in range(2)]
+    stopping, router = subscribed(topic, capacity=9), actorrt.Router(workers)
+    topic.subscribe(router.hear)
+    with held(stopping), held(workers[0]):
+        actorrt.stop(stopping)
+        workers[0].tell.hear()
+        assert topic.try_publish(1)
+    assert workers[1].all() == [(1,)]
+
+
 @on_a_loop
 async def test_an_async_method_can_subscribe():
     class Sleeper(actorrt.Actor):

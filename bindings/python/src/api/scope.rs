@@ -18,8 +18,9 @@ impl Scope {
         Ok(scope::within(py, capi::Scope::current)?.non_null().map(Self))
     }
 
-    fn is_open(&self) -> capi::Result<bool> {
-        self.0.is_open()
+    /// False in the child of a fork too.
+    fn is_open(&self) -> bool {
+        self.0.is_open().unwrap_or(false)
     }
 
     /// Without the GIL, since the first steps release what the scope's timers held.

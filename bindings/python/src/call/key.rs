@@ -45,6 +45,17 @@ fn hashed_as<'a, 'py, T: PyTypeInfo>(object: &'a Object<'py>) -> Option<&'a Boun
     .then_some(plain)
 }
 
+/// The integer that another kind of number, such as a `Decimal`, is equal to.
+fn as_integer(object: &Object<'_>) -> Option<i64> {
+    let py = object.py();
+    let number = shim::getattr(&stdlib::loaded(intern!(py, "numbers"))?, intern!(py, "Number"));
+    let holds = |it: Returned<'_>| it.and_then(|it| it.is_truthy()).ok()?.then_some(());
+    holds(stdlib::builtin(py, "isinstance", (object, number.ok()?)))?;
+    let integer = stdlib::builtin(py, "int", (object,)).ok()?;
+    holds(shim::call(&stdlib::import(py, "operator", "eq").ok()?, (&integer, object)))?;
+    integer.extract().ok()
+}
+
 fn of(object: &Object<'_>, depth: usize) -> PyResult<Value> {
     let whole = |it: &Bound<'_, PyFloat>| {
         Some(it.value() as i64).filter(|&number| number != i64::MAX && number as f64 == it.value())
@@ -56,7 +67,9 @@ fn of(object: &Object<'_>, depth: usize) -> PyResult<Value> {
         Value::from_utf8(text.as_bytes())?
     } else if let Some(bytes) = hashed_as::<PyBytes>(object) {
         Value::from_bytes(bytes.as_bytes())?
-    } else if let Some(number) = integer().or_else(|| whole(object.cast().ok()?)) {
+    } else if let Some(number) =
+        integer().or_else(|| whole(object.cast().ok()?)).or_else(|| as_integer(object))
+    {
         Value::from_int(number)?
     } else if let Some(parts) = hashed_as::<PyTuple>(object).filter(|_| depth < MAX_DEPTH) {
         let parts: PyResult<Vec<_>> = parts.iter().map(|part| of(&part, depth + 1)).collect();

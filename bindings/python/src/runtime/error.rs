@@ -49,7 +49,7 @@ pub fn to_exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Option<Obje
     Ok(Some(exception))
 }
 
-/// Where an exception carries the mark of an abort, until it becomes an error.
+/// Where an exception carries a mark for each of its aborts, until that has become an error.
 fn abort_mark<'py>(exception: &Object<'py>) -> PyResult<(Dict<'py>, &'py Str<'py>)> {
     let py = exception.py();
     let attributes = slots::plain_getattr(exception, intern!(py, "__dict__"))?.cast_into()?;
@@ -59,7 +59,17 @@ fn abort_mark<'py>(exception: &Object<'py>) -> PyResult<(Dict<'py>, &'py Str<'py
 /// Have `exception` spare the actor of the first call that it fails.
 #[pyfunction]
 pub fn mark_abort(exception: &Object<'_>) -> PyResult<()> {
-    abort_mark(exception).and_then(|(attributes, mark)| attributes.set_item(mark, true))
+    let (attributes, mark) = abort_mark(exception)?;
+    let marks = attributes.call_method1("setdefault", (mark, PyList::empty(exception.py())))?;
+    marks.cast::<PyList>()?.append(true)
+}
+
+/// False if it has none.
+fn take_abort_mark(exception: &Object<'_>) -> PyResult<bool> {
+    let (attributes, mark) = abort_mark(exception)?;
+    let Some(marks) = attributes.get_item(mark)? else { return Ok(false) };
+    marks.call_method0("pop")?;
+    marks.is_empty()?.then(|| attributes.del_item(mark)).transpose().map(|_| true)
 }
 
 /// Its status, the name of its type and its message.
@@ -75,7 +85,7 @@ pub fn has_status(py: Python<'_>, error: &PyErr, status: u32) -> bool {
 pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
     let (status, type_name, message) = describe(exception)?;
     let error = Error::new(status, &type_name, &message, &held::wrap(exception)?)?;
-    if abort_mark(exception).and_then(|(attributes, mark)| attributes.del_item(mark)).is_ok() {
+    if take_abort_mark(exception).unwrap_or(false) {
         error.mark_abort()?;
     }
     Ok(error)

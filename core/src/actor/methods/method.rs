@@ -1,8 +1,8 @@
 //! One exposed method, and the message that calls it.
 
 use std::ffi::{CStr, CString, c_void};
-use std::ptr;
 use std::sync::{Arc, Weak};
+use std::{ptr, slice};
 
 use crate::base::value::Arguments;
 use crate::base::{Draft, Result, Shape, Task, Value, tsan};
@@ -90,12 +90,10 @@ impl Method {
         (self.0.run)(context, self.name(), arguments);
     }
 
-    /// The same, for arguments that are a list.
+    /// The same, for a caller that has the arguments in both forms.
     #[inline]
-    pub(crate) fn call_with_list(&self, context: *mut c_void, list: &Value) {
-        let (arguments, mut made) =
-            (Arguments::list(list).expect("it is a list"), Value::default());
-        self.call(context, self.prepare(&arguments, &mut made));
+    pub(crate) fn call_with_either(&self, context: *mut c_void, list: &Value, items: &[Value]) {
+        self.call(context, if self.0.takes_list { slice::from_ref(list) } else { items });
     }
 
     /// A message that calls it, in the draft that `reserve` makes for the shape and the name.

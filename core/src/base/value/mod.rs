@@ -393,6 +393,15 @@ impl Value {
         })
     }
 
+    /// Like `as_opaque`, if the name has the very address that the value was made with, as nearly always.
+    #[inline]
+    pub fn as_opaque_at(&self, type_name: *const c_char) -> Option<*mut c_void> {
+        match self.data()? {
+            Data::Opaque(it) if it.type_name == type_name => Some(it.object.pointer()),
+            _ => None,
+        }
+    }
+
     pub fn as_opaque(&self, type_name: &CStr) -> Result<*mut c_void> {
         let opaque = self.expect("an opaque object", |it| {
             if let Data::Opaque(it) = it { Some(it) } else { None }

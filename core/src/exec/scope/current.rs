@@ -4,13 +4,13 @@
 //!
 //! 1. The latest scope that the running call has entered.
 //! 2. For an actor's call, that actor's own scope, or none. Who has sent the message does not matter.
-//! 3. For a task, its pool's.
+//! 3. For a task, its pool's. For a loop's callback, none.
 //! 4. The latest that the thread has entered outside any call.
 //!
 //! A call's entries lie in its [`Call`](crate::exec::call::Call), so they end with its run, and a
 //! message that enters none pays nothing. A call that suspends takes them along.
 
-use std::{iter, mem};
+use std::{iter, mem, ptr};
 
 use super::{Scope, is_any_in_use};
 use crate::base::context::{Slot, context, slot};
@@ -18,8 +18,9 @@ use crate::base::{Handle, Header, Ref, Result, Runtime, Weak, error};
 use crate::exec::call::{self, CallContext};
 use crate::exec::{ActorHooks, Future};
 
-/// The scopes that a call or a thread has entered, the latest last.
-pub(crate) type Entered = Vec<Weak<Header>>;
+/// The scopes that a call or a thread has entered, the latest last. `None` hides all those that it
+/// is in otherwise.
+pub(crate) type Entered = Vec<Option<Weak<Header>>>;
 
 impl Slot for slot::PoolScope {
     type Value<'a> = Scope;
@@ -42,7 +43,7 @@ fn change_entered<T>(change: impl FnOnce(&mut Entered) -> T) -> T {
     }
 }
 
-fn read_entered<T>(read: impl FnOnce(&[Weak<Header>]) -> T) -> T {
+fn read_entered<T>(read: impl FnOnce(&[Option<Weak<Header>>]) -> T) -> T {
     CallContext::with_current(|call| match call.map(CallContext::kept) {
         Some(Some(call)) => call.with_scopes(|entered| read(entered)),
         Some(None) => read(&[]),
@@ -50,9 +51,12 @@ fn read_entered<T>(read: impl FnOnce(&[Weak<Header>]) -> T) -> T {
     })
 }
 
-/// One that has been released or sealed is passed over.
-fn latest_open(entered: &[Weak<Header>]) -> Option<Ref<Scope>> {
-    entered.iter().rev().filter_map(Weak::upgrade_to).find(|it: &Ref<Scope>| it.is_open())
+/// One that has been released or sealed is passed over. The outer `None` is for no answer.
+fn latest_open(entered: &Entered) -> Option<Option<Ref<Scope>>> {
+    entered.iter().rev().find_map(|entry| match entry {
+        Some(scope) => scope.upgrade_to().filter(|it: &Ref<Scope>| it.is_open()).map(Some),
+        None => Some(None),
+    })
 }
 
 /// The open scope that whatever is made now would join.
@@ -65,14 +69,16 @@ pub fn current() -> Option<Ref<Scope>> {
             for call in iter::successors(innermost, |call| call.outer()) {
                 let entered = call.kept().map(|call| call.with_scopes(|it| it.clone()));
                 if let Some(scope) = entered.and_then(|it| latest_open(&it)) {
-                    return Some(scope);
+                    return scope;
                 } else if let Some(actor) = call.actor() {
                     return Runtime::scope_of(actor).and_then(open);
+                } else if call.is_callback() {
+                    return None;
                 }
             }
             let of_pool = context().pool_scope.with(|scope| scope.and_then(open));
             // A copy, since the last release of a scope may run host code.
-            of_pool.or_else(|| latest_open(&{ context().scopes.borrow().clone() }))
+            of_pool.or_else(|| latest_open(&{ context().scopes.borrow().clone() })?)
         })
     }
 
@@ -86,8 +92,8 @@ pub fn enter(scope: &Scope) -> Result {
     }
     change_entered(|entered| {
         // Those that were left on another thread.
-        entered.retain(Weak::is_alive);
-        entered.push(scope.header().downgrade());
+        entered.retain(|it| it.as_ref().is_none_or(Weak::is_alive));
+        entered.push(Some(scope.header().downgrade()));
     });
     Ok(())
 }
@@ -95,16 +101,30 @@ pub fn enter(scope: &Scope) -> Result {
 /// Undoes the latest [`enter`] of `scope` by the running call or the thread, if there is one.
 pub fn leave(scope: &Scope) {
     change_entered(|entered| {
-        let at = entered.iter().rposition(|it| it.is(scope.header()));
+        let at = entered.iter().rposition(|it| it.as_ref().is_some_and(|it| it.is(scope.header())));
         at.inspect(|&at| _ = entered.remove(at));
     });
 }
 
-/// Runs `action` in `scope`, if that is still open.
+/// Runs `action` in `scope` or, if that has closed, in the nearest open one around it. With none, it runs
+/// outside all scopes.
 #[inline]
 pub(crate) fn within<T>(scope: Option<&Scope>, action: impl FnOnce() -> T) -> T {
-    let entered = scope.filter(|scope| enter(scope).is_ok());
-    let _leave = entered.map(|scope| scopeguard::guard(scope, leave));
+    /// Gives the length to go back to.
+    #[inline(never)]
+    fn switch(scope: Option<&Scope>) -> Option<usize> {
+        let scope = scope.and_then(Scope::nearest_open);
+        (current().as_deref().map(ptr::from_ref) != scope.map(ptr::from_ref)).then(|| {
+            change_entered(|entered| {
+                entered.push(scope.map(|it| it.header().downgrade()));
+                entered.len() - 1
+            })
+        })
+    }
+
+    let outer = if is_any_in_use() { switch(scope) } else { None };
+    let restore = |outer| change_entered(|entered| entered.truncate(outer));
+    let _restore = outer.map(|outer| scopeguard::guard(outer, restore));
     action()
 }
 
@@ -140,7 +160,7 @@ pub(crate) fn entered_for(result: Option<&Future>) -> Entered {
 pub(crate) fn entered_outside_actors(result: Option<&Future>) -> Entered {
     let Some(current) = current() else { return Entered::new() };
     let entered = entered_for(result);
-    if entered.is_empty() { vec![current.header().downgrade()] } else { entered }
+    if entered.is_empty() { vec![Some(current.header().downgrade())] } else { entered }
 }
 
 /// For the rest of a call, at the start of its run.

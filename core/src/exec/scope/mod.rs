@@ -4,11 +4,13 @@
 //! other scope's help. A scope is *open* until its close has ended, which is when it is *sealed*. What
 //! is made in a sealed one goes to the nearest open scope around it, if there is one.
 //!
-//! Its lock is a leaf. Members are weak, so listing one never destroys anything.
+//! Only a failure's lock comes after its own. Members are weak, so listing one never destroys anything.
 
 mod current;
 mod timer;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{iter, mem, ptr, sync};
@@ -36,10 +38,14 @@ pub struct ScopeBody {
     parent: Option<Ref<Scope>>,
     /// Changed under the lock.
     is_sealed: AtomicBool,
+    failure: Failure,
     state: Mutex<State>,
 }
 
 impl_body!(ScopeBody, Scope);
+
+/// A scope's first failure, until it or one around it raises that.
+type Failure = Arc<Mutex<Option<Error>>>;
 
 /// A source of work, which a close ends before anything else.
 pub(crate) trait Input: Send + Sync {
@@ -54,11 +60,14 @@ struct State {
     inputs: Vec<sync::Weak<dyn Input>>,
     /// How long both lists were when they were last pruned.
     pruned_len: usize,
-    failure: Option<Error>,
+    /// Its own and those of the scopes inside it, oldest first. Some have been raised.
+    failures: Vec<Failure>,
+    /// Whether its close has ended a task's wait with `Closed`, which is then no failure.
+    has_ended_waits: bool,
     /// Ready when the close has ended. `None` until that begins.
     closed: Option<Ref<Future>>,
-    /// While its actors are being stopped: those that its members have sent to.
-    receivers: Option<Vec<Weak<Header>>>,
+    /// While its actors are being stopped: those that its members have sent to, by their addresses.
+    receivers: Option<BTreeMap<usize, Weak<Header>>>,
 }
 
 impl State {
@@ -86,8 +95,8 @@ impl Scope {
         if parent.as_ref().is_some_and(|it| it.outwards().count() >= MAX_NESTING) {
             return Err(error!(InvalidArgument, "scopes may nest at most {MAX_NESTING} deep"));
         }
-        let (is_sealed, state) = Default::default();
-        Ok(Self::create(ScopeBody { parent, is_sealed, state }))
+        let (is_sealed, failure, state) = Default::default();
+        Ok(Self::create(ScopeBody { parent, is_sealed, failure, state }))
     }
 
     /// This one, and then those around it.
@@ -132,15 +141,22 @@ impl Scope {
 
     /// Keeps a failure that has reached nobody but the log. Only the first is kept.
     pub fn report(&self, error: &Error) {
-        let mut scopes = self.nearest_open().into_iter().flat_map(Self::outwards);
-        scopes.any(|scope| {
-            let mut state = scope.state.lock();
-            let is_open = !scope.is_sealed.load(Relaxed);
-            if is_open && error.status() != Status::Cancelled {
-                state.failure.get_or_insert_with(|| error.clone());
-            }
-            is_open
-        });
+        error.note_scope(self.header());
+        let is_notice =
+            |scope: &Self| error.status() == Status::Closed && scope.state.lock().has_ended_waits;
+        if error.status() == Status::Cancelled || self.outwards().any(is_notice) {
+            return;
+        }
+        let Some(scope) = self.nearest_open() else { return };
+        let mut first = scope.failure.lock();
+        if first.is_none() {
+            *first = Some(error.clone());
+            drop(first);
+            scope.for_each_open(|state| {
+                while state.failures.pop_if(|it| it.lock().is_none()).is_some() {}
+                state.failures.push(scope.failure.clone());
+            });
+        }
     }
 }
 
@@ -151,6 +167,15 @@ impl Scope {
         let (promise, closed) = Promise::private();
         let earlier = self.state.lock().closed.get_or_insert_with(|| closed.clone()).clone();
         if ptr::eq(&*earlier, &*closed) { Ok(promise) } else { Err(earlier) }
+    }
+
+    /// A future for the end of its close, once that has begun.
+    pub(crate) fn closed(&self) -> Option<Ref<Future>> {
+        self.state.lock().closed.clone()
+    }
+
+    pub(crate) fn expect_closed_waits(&self) {
+        self.state.lock().has_ended_waits = true;
     }
 
     /// Oldest first.
@@ -169,11 +194,14 @@ impl Scope {
 
     /// Those that its members have sent to since the last call. The first call begins to note them.
     pub(crate) fn take_receivers(&self) -> Vec<Weak<Header>> {
-        self.state.lock().receivers.replace(Vec::new()).unwrap_or_default()
+        let receivers = self.state.lock().receivers.replace(BTreeMap::new());
+        receivers.unwrap_or_default().into_values().collect()
     }
 
     pub(crate) fn take_failure(&self) -> Option<Error> {
-        self.state.lock().failure.take()
+        let failures = mem::take(&mut self.state.lock().failures);
+        let all = failures.iter().chain([&self.failure]).filter_map(|it| it.lock().take());
+        Vec::from_iter(all).into_iter().next()
     }
 
     /// Takes no more members. Unless it `is_forced`, that fails while some have yet to be taken.
@@ -199,10 +227,8 @@ pub(crate) fn add_input<I: Input + 'static>(input: &sync::Arc<I>) {
 #[cold]
 pub(crate) fn note_send(receiver: &Header) {
     for scope in current().iter().flat_map(|innermost| innermost.outwards()) {
-        let mut state = scope.state.lock();
-        let receivers = state.receivers.as_mut();
-        if let Some(all) = receivers.filter(|all| !all.last().is_some_and(|it| it.is(receiver))) {
-            all.push(receiver.downgrade());
+        if let Some(all) = &mut scope.state.lock().receivers {
+            all.entry(ptr::from_ref(receiver).addr()).or_insert_with(|| receiver.downgrade());
         }
     }
 }

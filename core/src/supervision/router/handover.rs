@@ -1,45 +1,77 @@
 //! The calls for keys that are leaving one worker, until that has run their earlier calls.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
-use super::Worker;
-use crate::actor::{Delivery, Envelope};
+use super::{Worker, as_worker};
+use crate::actor::{Actor, Delivery, Envelope, Overflow};
 use crate::base::{Handle, Header, Mutex, Ref, Result, Value};
 use crate::exec::{Future, Promise, Semaphore, gate};
 use crate::supervision::supervised::{Permit, Receiver};
 
 pub(super) struct Handover {
     /// `None` once they have all been passed on.
-    held: Mutex<Option<Vec<HeldCall>>>,
-    /// The calls wait for the old worker, and have a bound like that of its mailbox.
-    receiver: Receiver,
-    ended: Promise,
+    held: Mutex<Option<Held>>,
+    /// The old worker. The calls wait for it, and have a bound like that of its mailbox.
+    source: Ref<Header>,
+    semaphore: Option<Arc<Semaphore>>,
+    end: (Promise, Ref<Future>),
+}
+
+#[derive(Default)]
+struct Held {
+    calls: VecDeque<HeldCall>,
+    droppable: usize,
 }
 
 struct HeldCall {
     envelope: Envelope<'static>,
     /// The key's new worker.
     worker: Ref<Header>,
+    is_droppable: bool,
     _permit: Option<Permit>,
+}
+
+impl Held {
+    /// Gives the call that it drops, if it has one too many.
+    fn trim(&mut self, (overflow, capacity): (Overflow, usize)) -> Option<HeldCall> {
+        if self.droppable <= capacity {
+            return None;
+        }
+        self.droppable -= 1;
+        match overflow {
+            Overflow::DropOldest => {
+                self.calls.remove(self.calls.iter().position(|it| it.is_droppable)?)
+            }
+            _ => self.calls.pop_back(),
+        }
+    }
 }
 
 impl Handover {
     pub fn new(source: &dyn Worker) -> Arc<Self> {
-        let (actor, (ended, end)) = (source.actors().pop(), Promise::private());
-        let semaphore = actor.as_ref().and_then(|actor| actor.capacity()).map(Semaphore::new);
-        end.set_owner(actor.as_ref().map(|actor| actor.header().downgrade()));
-        let receiver = Receiver { actor, restart: end, semaphore };
-        Arc::new(Self { held: Mutex::new(Some(Vec::new())), receiver, ended })
+        let semaphore = source.actors().pop().and_then(|it| it.capacity()).map(Semaphore::new);
+        let (held, source) = (Mutex::new(Some(Held::default())), source.handle().to_ref());
+        let handover = Arc::new(Self { held, source, semaphore, end: Promise::private() });
+        handover.receiver();
+        handover
     }
 
     /// Ready when it has been released.
     pub fn end(&self) -> &Future {
-        &self.receiver.restart
+        &self.end.1
+    }
+
+    /// With the old worker's actor, which may have been restarted since the last call.
+    fn receiver(&self) -> Receiver {
+        let actor = as_worker(&self.source).actors().pop();
+        self.end().set_owner(actor.as_ref().map(|actor| actor.header().downgrade()));
+        Receiver { actor, restart: self.end.1.clone(), semaphore: self.semaphore.clone() }
     }
 
     pub fn len(&self) -> usize {
-        self.held.lock().as_ref().map_or(0, Vec::len)
+        self.held.lock().as_ref().map_or(0, |held| held.calls.len())
     }
 
     /// Keeps a call for `worker`. False if the handover is over, and the call can go there now.
@@ -53,27 +85,41 @@ impl Handover {
             return Ok(false);
         }
         gate::admit_work()?;
+        let receiver = self.receiver();
+        let source = receiver.actor.as_deref();
         // The old worker's own sends need no room, as they did not before.
-        let is_own =
-            self.receiver.actor.as_ref().is_some_and(|it| it.semaphore_for_caller().is_none());
+        let is_own = source.is_some_and(Actor::is_own_send);
         let delivery = if is_own { Delivery::Reply } else { envelope.delivery(delivery) };
-        let permit = self.receiver.acquire_permit(envelope, delivery)?;
+        let dropping = source.and_then(Actor::dropping).filter(|_| delivery.needs_room());
+        if let (Some(source), Some((Overflow::DropNewest, capacity))) = (source, dropping)
+            && delivery != Delivery::Wait
+            && self.held.lock().as_ref().is_some_and(|held| held.droppable >= capacity)
+        {
+            return Err(source.refuse_newest(delivery));
+        }
+        let permit = receiver.acquire_permit(envelope, delivery)?;
         if let Err(error) = envelope.build() {
             permit.into_iter().for_each(Permit::refund);
             return Err(error);
         }
-        let _future = envelope.future().inspect(|future| _ = self.receiver.add_waiter(future));
+        let _future = envelope.future().inspect(|future| _ = receiver.add_waiter(future));
 
-        let mut held = self.held.lock();
-        let Some(calls) = &mut *held else { return Ok(false) };
+        let mut guard = self.held.lock();
+        let Some(held) = &mut *guard else { return Ok(false) };
         let is_within = permit.as_ref().and_then(Permit::paid).is_none();
         let admission = is_within.then(|| envelope.claim_admission()).flatten();
-        calls.push(HeldCall {
-            envelope: envelope.take(),
-            worker: worker.to_ref(),
-            _permit: permit,
-        });
-        drop(held);
+        let (envelope, worker, is_droppable) =
+            (envelope.take(), worker.to_ref(), dropping.is_some());
+        held.calls.push_back(HeldCall { envelope, worker, is_droppable, _permit: permit });
+        held.droppable += usize::from(is_droppable);
+        // A try was told that there is room.
+        let loser = dropping.filter(|it| it.0 == Overflow::DropOldest || delivery != Delivery::Try);
+        let loser = loser.and_then(|policy| held.trim(policy));
+        drop(guard);
+        if let Some((loser, source)) = loser.zip(source) {
+            source.count_dropped(1);
+            loser.envelope.discard(source.overflowed());
+        }
         admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
         Ok(true)
     }
@@ -82,13 +128,13 @@ impl Handover {
     pub fn release(&self, forward: impl Fn(Envelope<'static>, &Header)) {
         loop {
             let mut held = self.held.lock();
-            let calls = held.as_mut().map(mem::take).unwrap_or_default();
+            let calls = held.as_mut().map(mem::take).unwrap_or_default().calls;
             if calls.is_empty() {
                 *held = None;
                 break;
             }
             drop(held);
-            for HeldCall { mut envelope, worker, _permit } in calls {
+            for HeldCall { mut envelope, worker, _permit, .. } in calls {
                 let admission = envelope.claim_admission();
                 // Otherwise its sender has taken it back.
                 if envelope.admission().is_none() {
@@ -97,7 +143,7 @@ impl Handover {
                 admission.inspect(|admission| _ = admission.settle(Ok(Value::default())));
             }
         }
-        self.receiver.semaphore.as_ref().inspect(|semaphore| _ = semaphore.close());
-        self.ended.settle(Ok(Value::default()));
+        self.semaphore.as_ref().inspect(|semaphore| _ = semaphore.close());
+        self.end.0.settle(Ok(Value::default()));
     }
 }

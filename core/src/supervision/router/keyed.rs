@@ -19,7 +19,7 @@ use super::handover::Handover;
 use super::{Workers, as_worker, no_worker, settle_all, status_of};
 use crate::actor::call::{self, Request, TypedCall};
 use crate::actor::{self, Actor, Delivery, Envelope};
-use crate::base::{Error, Handle, Header, QuietMutex, Ref, Status, error};
+use crate::base::{Error, Handle, Header, QuietMutex, Ref, Status, Value, error};
 use crate::exec::{Future, Promise};
 use crate::supervision::reference::Accepted;
 
@@ -34,6 +34,8 @@ struct State {
     unfinished: usize,
     /// Of two lists in a row, one is the start of the other.
     resizes: VecDeque<(Workers, Promise)>,
+    /// Set by a stop that has found a migration. It is ready after the last.
+    closed: Option<(Promise, Ref<Future>)>,
 }
 
 /// The right to send to a worker. A sender has a share of it until its call is in.
@@ -70,12 +72,16 @@ impl Keyed {
             handovers: Vec::new(),
             unfinished: 0,
             resizes,
+            closed: None,
         })))
     }
 
     pub fn accept(&self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
         let key = envelope.key().ok_or_else(no_key)?;
         let state = self.0.lock();
+        if state.closed.is_some() {
+            return Err(no_worker());
+        }
         let place = place_of(key, state.leases.len());
         let lease = state.leases[place].clone();
         let before = (!state.handovers.is_empty()).then(|| place_of(key, state.handovers.len()));
@@ -138,6 +144,18 @@ impl Keyed {
         done
     }
 
+    /// For a stop. During a migration it refuses new calls, and gives a future for when all keys have moved.
+    pub fn close(&self) -> Option<Ref<Future>> {
+        let mut state = self.0.lock();
+        let is_moving = state.unfinished > 0;
+        let moved =
+            is_moving.then(|| state.closed.get_or_insert_with(Promise::private).1.clone())?;
+        let handovers = state.handovers.clone();
+        drop(state);
+        moved.set_needs(&Vec::from_iter(handovers.iter().flatten().map(|it| it.end())));
+        Some(moved)
+    }
+
     /// Counts one thing as finished. After the last, the next migration begins.
     fn finish_one(self: &Arc<Self>) {
         loop {
@@ -147,7 +165,12 @@ impl Keyed {
                 return;
             }
             let _finished = mem::take(&mut state.handovers);
-            let Some((workers, promise)) = state.resizes.pop_front() else { return drop(state) };
+            let Some((workers, promise)) = state.resizes.pop_front() else {
+                let moved = state.closed.as_ref().map(|(_, moved)| moved.clone());
+                drop(state);
+                moved.inspect(|moved| _ = moved.settle(Ok(Value::default())));
+                return;
+            };
             state.unfinished = 1;
             let leases = state.leases.clone();
             drop(state);

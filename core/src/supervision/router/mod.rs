@@ -13,7 +13,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::actor::call::Request;
+use crate::actor::call::{self, Request};
 use crate::actor::{Actor, Delivery, Envelope};
 use crate::base::{
     Error, Handle, Header, Mutex, Object, Ref, Result, Status, Value, Weak, error, impl_body,
@@ -181,7 +181,18 @@ impl Reference for Router {
         // It may refer to whatever owns the router.
         let factory = members.factory.take();
         drop((members, factory));
-        self.for_everyone(|worker| worker.stop())
+        let moved = match &self.dispatch {
+            Dispatch::Keyed(keyed) => keyed.close(),
+            Dispatch::Rotation(_) => None,
+        };
+        let Some(moved) = moved else { return self.for_everyone(|worker| worker.stop()) };
+        // The calls that are held for moved keys have to reach their workers first.
+        let (router, (promise, stopped)) = (self.to_ref(), Promise::quiet());
+        stopped.set_needs(&[&moved]);
+        moved.on_settled(Interest::Watches, move |_| {
+            call::forward(&router.for_everyone(|worker| worker.stop()), &promise);
+        });
+        stopped
     }
 
     fn kill(&self) -> Ref<Future> {
@@ -205,7 +216,8 @@ impl Reference for Router {
     }
 
     fn is_alive(&self) -> bool {
-        self.workers().iter().any(|worker| as_worker(worker).is_alive())
+        let is_stopped = self.members.lock().is_stopped;
+        !is_stopped && self.workers().iter().any(|worker| as_worker(worker).is_alive())
     }
 
     fn name(&self) -> CString {
@@ -223,6 +235,16 @@ impl Reference for Router {
 
     fn is_keyed(&self) -> bool {
         matches!(self.dispatch, Dispatch::Keyed(_))
+    }
+
+    /// By key, any worker may be the one.
+    fn would_hold_back(&self) -> bool {
+        let workers = self.workers();
+        let mut open = workers.iter().map(|it| as_worker(it)).filter(|it| it.is_alive()).peekable();
+        match self.is_keyed() {
+            true => open.any(|worker| worker.would_hold_back()),
+            false => open.peek().is_some() && open.all(|worker| worker.would_hold_back()),
+        }
     }
 
     fn resolve(&self, _: Duration) -> Result<Ref<Actor>> {

@@ -1,31 +1,67 @@
 //! Changing the number of a router's workers. They are added and removed at the end of the list.
 
-use std::time::Duration;
+use std::collections::VecDeque;
 
 use super::{
     Dispatch, Router, WorkerFactory, Workers, as_worker, if_draining, needs_workers, no_worker,
     settle_all,
 };
-use crate::actor;
-use crate::base::{Handle, Header, Ref, Result, Value, context, error};
+use crate::actor::call;
+use crate::base::{Handle, Header, Ref, Result, context, error};
 use crate::exec::{Future, Promise};
 use crate::supervision::reference::{self, Reference};
 
 /// The call of [`Router::resize`] that is under way. It runs the factory, so it can hold no lock.
 pub(super) struct Resizing {
     thread: u32,
-    returned: Ref<Future>,
+    /// The counts that other threads have asked for meanwhile. They cannot wait for their turn, since
+    /// the factory may need them.
+    later: VecDeque<(usize, Promise)>,
 }
 
 impl Router {
     /// Makes the missing workers on this thread, or has the surplus ones run what they have accepted,
     /// and stop. The future is ready when that is done and all keys have moved, and fails as the first
     /// of those stops did. An error, such as the factory's, changes nothing.
+    ///
+    /// If another thread is in here, that one does it next, and an error arrives in the future.
     pub fn resize(&self, count: usize) -> Result<Ref<Future>> {
         if count == 0 {
             return Err(needs_workers());
         }
-        let _turn = self.wait_for_turn()?;
+        let thread = context::thread_number();
+        let mut members = self.members.lock();
+        match &mut members.resizing {
+            None => members.resizing = Some(Resizing { thread, later: VecDeque::new() }),
+            Some(other) if other.thread == thread => {
+                return Err(error!(Deadlock, "a router cannot be resized by its own factory"));
+            }
+            Some(other) => {
+                let (promise, done) = Promise::new();
+                other.later.push_back((count, promise));
+                return Ok(done);
+            }
+        }
+        drop(members);
+        let done = self.resize_now(count);
+        while let Some((count, promise)) = self.next_resize() {
+            match self.resize_now(count) {
+                Ok(done) => call::forward(&done, &promise),
+                Err(error) => _ = promise.settle(Err(error)),
+            }
+        }
+        done
+    }
+
+    /// With none left, the calling thread's turn ends.
+    fn next_resize(&self) -> Option<(usize, Promise)> {
+        let mut members = self.members.lock();
+        let next = members.resizing.as_mut()?.later.pop_front();
+        members.resizing.take_if(|_| next.is_none());
+        next
+    }
+
+    fn resize_now(&self, count: usize) -> Result<Ref<Future>> {
         let members = self.members.lock();
         let (before, factory) = (members.workers.clone(), members.factory.clone());
         let is_stopped = members.is_stopped;
@@ -63,28 +99,6 @@ impl Router {
                 settle_all(removed.iter().map(|worker| as_worker(worker).stop()).collect())
             }
         })
-    }
-
-    /// Waits for any other call of `resize` to return. The next waits until the result is dropped.
-    fn wait_for_turn(&self) -> Result<impl Sized> {
-        let (thread, (promise, returned)) = (context::thread_number(), Promise::private());
-        loop {
-            let mut members = self.members.lock();
-            let Some(other) = &members.resizing else {
-                members.resizing = Some(Resizing { thread, returned });
-                break;
-            };
-            if other.thread == thread {
-                return Err(error!(Deadlock, "a router cannot be resized by its own factory"));
-            }
-            let other = other.returned.clone();
-            drop(members);
-            actor::wait(&other, Duration::MAX)?;
-        }
-        Ok(scopeguard::guard(promise, |promise| {
-            let _ours = self.members.lock().resizing.take();
-            promise.settle(Ok(Value::default()));
-        }))
     }
 
     /// Fails if the router has been stopped, since that stop has missed the new workers.

@@ -373,6 +373,13 @@ impl Reference for Supervised {
         self.latest().map(|actor| actor.linked()).unwrap_or_default()
     }
 
+    fn would_hold_back(&self) -> bool {
+        let mut state = self.state.lock();
+        let receiver = state.closed.is_none().then(|| self.receiver(&mut state));
+        drop(state);
+        receiver.and_then(|it| it.semaphore).is_some_and(|it| it.is_full())
+    }
+
     fn resolve(&self, timeout: Duration) -> Result<Ref<Actor>> {
         let deadline = current::now() + timeout;
         loop {

@@ -65,6 +65,7 @@ impl Transport {
             }
             match tls.session.encrypt(&bytes[sent..]) {
                 Ok(count) => tls.encrypted = count,
+                // No record follows, since a `close_notify` would say that nothing is missing.
                 Err(why) => self.fail_tls(&why),
             }
         }
@@ -95,11 +96,14 @@ impl Transport {
             match input.decode_last_read(|records, text| tls.session.decrypt(records, text)) {
                 Ok(false) => {}
                 Ok(true) => self.read_half = Half::Ending,
-                Err(why) => self.fail_tls(&why),
+                Err(why) => {
+                    // Our own alert, if the system has room.
+                    self.send_records();
+                    self.fail_tls(&why);
+                }
             }
         } else if self.read_half != Half::Open && self.is_handshaking() {
-            let message = "the TLS handshake failed: the peer closed the connection";
-            self.break_off(Disconnect::new(Reason::TlsFailed, message));
+            self.fail_tls("the peer closed the connection");
         } else if self.read_half != Half::Open && !self.is_closing() {
             let message = "the connection ended with no TLS close_notify, so input may be missing";
             self.break_off(Disconnect::new(Reason::Lost, message));
@@ -111,8 +115,9 @@ impl Transport {
         // A peer that refuses us may reset the connection too, but its alert says why.
         self.disconnect.take_if(|it| it.reason == Reason::Lost);
         self.set_disconnect(Disconnect::new(Reason::TlsFailed, format_args!("{what}: {why}")));
-        // Our own alert, if the system has room.
-        self.send_records();
-        (self.is_broken, self.read_half) = (true, Half::Ending);
+        self.is_broken = true;
+        if self.read_half == Half::Open {
+            self.read_half = Half::Ending;
+        }
     }
 }
