@@ -63,6 +63,15 @@ def routed(supervisor: actorrt.Supervisor) -> None:
     actorrt.Router([router], "random")  # type: ignore[arg-type]
 
 
+async def scoped(counter: Counter) -> None:
+    async with actorrt.Scope(timeout=timedelta(seconds=1)) as scope:
+        with scope.join() as joined, actorrt.topic("numbers").subscribe(counter.add) as heard:
+            assert_type(joined, actorrt.Scope)
+            assert_type(heard, actorrt.Subscription)
+    assert_type(actorrt.metrics(), str)
+    actorrt.spawn(Counter, overflow="drop")  # type: ignore[arg-type]
+
+
 def positive(n: int) -> int:
     return n if n > 0 else actorrt.abort(ValueError(n))
 

@@ -229,7 +229,10 @@ TEST(held_calls_run_in_order_whatever_stops_their_new_worker) {
         router.tell(&Clerk::run, key, journal.adding("b"));
         router.tell(&Clerk::run, key, journal.adding("c"));
         const auto stopped = stopsSupervisor ? stop(supervisor) : stop(router);
-        added.get(patience);
+        // A router's own stop lets the keys move first.
+        if (stopsSupervisor)
+            added.get(patience);
+        CHECK_EQ(added.ready(), stopsSupervisor);
         gate.open();
         stopped.get(patience);
         CHECK_TEXT(journal.text(), "a, b, c");

@@ -93,6 +93,11 @@ def test_holds_the_package_and_nothing_else(wheel):
     assert names == {f"actorrt/{name}" for name in expected}
 
 
+def test_offers_its_fixture_to_pytest(built):
+    found = "importlib.metadata.entry_points(group='pytest11')"
+    assert built.evaluate(f"{found}['actorrt'].value") == "actorrt._pytest_plugin"
+
+
 def test_holds_the_same_library_as_the_c_build(built):
     library = built.directory("library") / "libactorrt.so.1"
     assert library.read_bytes() == (BUILD_DIR / "lib/libactorrt.so.1").read_bytes()

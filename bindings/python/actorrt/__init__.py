@@ -4,7 +4,7 @@ from . import _continuations, _native, _process
 from ._actor import Actor, spawn
 from ._batcher import Batcher
 from ._calls import ask, asynchronize, tell, tell_all, tell_async
-from ._diagnostics import dump, set_debug, set_long_turn_limit, start_trace, stop_trace
+from ._diagnostics import dump, metrics, set_debug, set_long_turn_limit, start_trace, stop_trace
 from ._errors import (
     AccessDenied,
     Cancelled,
@@ -54,7 +54,6 @@ from ._native import (
     Timer,
     UdpSocket,
     Watcher,
-    metrics,
     now,
 )
 from ._paths import get_include, get_library_dir

@@ -50,9 +50,13 @@ def _has_options(method: object) -> bool:
     return isinstance(method, _native.Method) and _native.has_options(method)
 
 
-def locate_plain(method: Any, function: str) -> tuple[Any, str]:
+def locate_plain(
+    method: Any, function: str, hint: str = ": use within on its future"
+) -> tuple[Any, str]:
     if _has_options(method):
-        raise TypeError(f"{function} takes a plain method, with no after, every, timeout or urgent")
+        raise TypeError(
+            f"{function} takes a plain method, with no after, every, timeout or urgent{hint}"
+        )
     return _locate(method)
 
 

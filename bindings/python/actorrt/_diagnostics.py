@@ -12,6 +12,11 @@ def dump(format: Literal["text", "json"] = "text") -> str:
     return _native.dump(_settings.choice("format", format, ("text", "json")))
 
 
+def metrics() -> str:
+    """Return the counters of the actors, schedulers, pools and spaces, as Prometheus text."""
+    return _native.metrics()
+
+
 def set_debug(enabled: bool) -> None:
     """As `ACTORRT_DEBUG=1`: have a failure or a deadlock show the messages that led to it."""
     _native.set_debug(bool(enabled))

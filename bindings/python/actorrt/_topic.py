@@ -25,7 +25,7 @@ class Topic:
 
         The subscription ends with the actor, and does not keep it alive.
         """
-        actor, name = _calls.locate_plain(method, "subscribe")
+        actor, name = _calls.locate_plain(method, "subscribe", hint="")
         return self._topic.subscribe(getattr(actor.tell, name))
 
     def publish(self, /, *args: Any, **kwargs: Any) -> None:

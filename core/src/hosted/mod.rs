@@ -32,7 +32,7 @@ use crate::base::{
     Handle, Header, Instant, Phase, QuietMutex, RUNTIME, Ref, Result, Status, error, runtime,
 };
 use crate::exec::executor::live::{self, Live, Membership, Quiescence};
-use crate::exec::executor::{JobId, JobStatus, SimHooks, Slice};
+use crate::exec::executor::{JobId, JobStatus, Slice};
 use crate::exec::{Affinity, Alarm, AlarmId, Executor, ExecutorHandle, Job, Sleeper};
 use crate::scheduler::long_turns;
 use crate::sys::{RawFd, Waker};
@@ -423,8 +423,8 @@ impl Executor for Hosted {
         self.fallback.admit_send(actor)
     }
 
-    fn sim_hooks(&self) -> Option<&dyn SimHooks> {
-        self.fallback.sim_hooks()
+    fn part_of(&self) -> Option<&ExecutorHandle> {
+        Some(&self.fallback)
     }
 }
 

@@ -125,15 +125,7 @@ impl Closing<'_> {
             }
             waiter.check_deadline()?;
         }
-        // Senders from outside are told of a refusal, but a member's work would be cut short unseen.
-        waiter.scope.take_receivers();
-        let error = members.never_rested();
-        drain.round(members).await?;
-        if !waiter.scope.take_receivers().is_empty() {
-            warning!("{error}");
-            waiter.scope.report(&error);
-        }
-        Ok(false)
+        drain.give_up(members).await
     }
 
     /// Members that have once failed to come to rest are not waited for again.
@@ -151,9 +143,9 @@ impl Closing<'_> {
                 let pools = self.members.pools.clone();
                 let mut receivers = Members { pools, ..Members::default() };
                 let update = |it: &mut Members| it.add(&scope.take_receivers());
-                *comes_to_rest = Drain::new(self.waiter, Some(self.waiter.grace()))
-                    .run(&mut receivers, update)
-                    .await?;
+                let mut drain = Drain::new(self.waiter, Some(self.waiter.grace()));
+                *comes_to_rest = drain.run(&mut receivers, update).await?
+                    || drain.give_up(&self.members).await?;
             } else {
                 scope.take_receivers();
             }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor};
-use crate::base::{Error, Handle, Header, Instant, Ref, Result, Weak, error};
+use crate::base::{Error, Handle, Header, Instant, Ref, Result, Weak, error, warning};
 use crate::exec::future::join;
 use crate::exec::progress::MAX_HOPS;
 use crate::exec::{Future, current};
@@ -92,7 +92,7 @@ impl Members {
         self.actors.values().map(of_actor).chain(self.pools.values().map(of_pool)).sum()
     }
 
-    pub fn never_rested(&self) -> Error {
+    fn never_rested(&self) -> Error {
         let busy = self.describe_busy().map_or(String::new(), |busy| format!(": {busy}"));
         error!(
             Timeout,
@@ -158,9 +158,26 @@ impl<'a> Drain<'a> {
         }
     }
 
+    /// For a close whose grace has passed. True if the members are idle after all. Otherwise it fails the
+    /// scope if they are still sending: senders from outside see a refusal, but nobody would see theirs.
+    pub async fn give_up(&mut self, members: &Members) -> Waited<bool> {
+        let (scope, error) = (&self.waiter.scope, members.never_rested());
+        scope.take_receivers();
+        // The first may only see the end of a call that has sent already.
+        self.round(members).await?;
+        self.round(members).await?;
+        let stamp = members.idle_stamp(None);
+        let is_idle = stamp.is_some() && members.idle_stamp(None) == stamp;
+        if !is_idle && !scope.take_receivers().is_empty() {
+            warning!("{error}");
+            scope.report(&error);
+        }
+        Ok(is_idle)
+    }
+
     /// Waits for the messages and tasks that the members have now. With none it pauses, for the
     /// suspended calls, and gives false.
-    pub async fn round(&mut self, members: &Members) -> Waited<bool> {
+    async fn round(&mut self, members: &Members) -> Waited<bool> {
         let busy = members.actors.values().filter(|actor| has_work(actor));
         let mut actors = Vec::from_iter(busy.filter_map(|it| Some((it, it.caught_up()?))));
         let backlog_end = |pool: &'_ Ref<PoolShared>| {

@@ -49,6 +49,9 @@ public:
         expose("seal", [](int number) { return Value::opaque(number); });
         expose("unseal", [](const Value& value) { return value.asOpaque<int>(); });
         expose("keep", [this](const Value& value) { _kept = value; });
+        expose("publish", [](const std::string& name, const Value& value) {
+            actorrt::topic(name).publish(value);
+        });
         expose("kept", [this] { return _kept; });
         exposeCalls();
         exposeLifecycle();

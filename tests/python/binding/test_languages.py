@@ -326,3 +326,22 @@ def test_a_crash_crosses_a_link():
     linked.ask.fail("crash").exception()
     actor, name, reason = exits.get(timeout=PATIENCE)
     assert (actor, name, str(reason)) == (linked, "native", "std::out_of_range: crash")
+
+
+@isolated
+def test_a_named_topic_reaches_both_languages_from_either():
+    native, heard = start()[0], queue.Queue()
+
+    class Listener(actorrt.Actor):
+        def hear(self, value):
+            heard.put(value)
+
+    listener, news = Listener(), actorrt.topic("news")
+    news.subscribe(listener.hear)
+    news.subscribe(native.keep)
+    news.publish(SAMPLE)
+    assert heard.get(timeout=PATIENCE) == native.kept() == SAMPLE
+    native.publish("news", "from C++")
+    assert heard.get(timeout=PATIENCE) == native.kept() == "from C++"
+    with pytest.raises(actorrt.InvalidArgument, match="only to a named topic"):
+        actorrt.Topic().subscribe(native.keep)

@@ -156,7 +156,6 @@ pub fn dump(py: Python<'_>, format: u32) -> Returned<'_> {
     import(py, &capi::dump(format)?)
 }
 
-/// Return the counters of the actors, schedulers, pools and spaces, as Prometheus text.
 #[pyfunction]
 pub fn metrics(py: Python<'_>) -> Returned<'_> {
     import(py, &block(py, capi::metrics)?)

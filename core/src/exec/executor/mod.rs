@@ -92,9 +92,14 @@ pub trait Executor: Any + Send + Sync {
         }
     }
 
+    /// Another executor, whose clock and way of blocking it shares.
+    fn part_of(&self) -> Option<&ExecutorHandle> {
+        None
+    }
+
     /// `Some` if the threads that have entered it block through it.
     fn sim_hooks(&self) -> Option<&dyn SimHooks> {
-        None
+        self.part_of()?.sim_hooks()
     }
 }
 
