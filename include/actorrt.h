@@ -524,6 +524,8 @@ typedef struct actorrt_actor_options {
     bool stop_on_release;
     // A policy that drops needs a capacity.
     enum actorrt_overflow overflow;
+    // From `actorrt_metrics_class`: the metrics count it under that, unless they do under its name.
+    uint32_t class_id;
 } actorrt_actor_options;
 
 // Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
@@ -663,6 +665,9 @@ typedef struct actorrt_supervisor_options {
 // Makes a child. It returns a new reference to a started actor, or else NULL and a new reference
 // in `*error`.
 typedef struct actorrt_actor *(*actorrt_factory)(void *data, struct actorrt_error **error);
+
+// Runs as a message of a subscriber. `object` is borrowed, and the other subscribers share it.
+typedef void (*actorrt_topic_reader)(void *data, void *actor_context, void *object);
 
 // The settings of one task.
 typedef struct actorrt_task_options {
@@ -999,10 +1004,8 @@ enum actorrt_status actorrt_actor_create(const struct actorrt_actor_options *opt
                                          actorrt_callback drop,
                                          struct actorrt_actor **actor);
 
-// Has the metrics count a new actor under a class from `actorrt_metrics_class`, unless they count it
-// under its name. Call it before the start.
-enum actorrt_status actorrt_actor_set_class(struct actorrt_actor *actor,
-                                            uint32_t class_id);
+// Sets the option `class_id`, for a host that knows the class only later. Call it before the start.
+enum actorrt_status actorrt_actor_set_class(struct actorrt_actor *actor, uint32_t class_id);
 
 // Lets a new actor run its messages.
 enum actorrt_status actorrt_actor_start(struct actorrt_actor *actor);
@@ -2015,6 +2018,17 @@ enum actorrt_status actorrt_topic_subscribe_typed(struct actorrt_topic *topic,
                                                   actorrt_callback drop,
                                                   struct actorrt_subscription **subscription);
 
+// The same, and the fastest, for publications whose last argument is an opaque object of `type_name`. That
+// name must last as long as the subscription. Any other publication is refused.
+enum actorrt_status actorrt_topic_subscribe_opaque(struct actorrt_topic *topic,
+                                                   actorrt_ref *target,
+                                                   uint32_t context_type,
+                                                   const char *type_name,
+                                                   actorrt_topic_reader read,
+                                                   void *data,
+                                                   actorrt_callback drop,
+                                                   struct actorrt_subscription **subscription);
+
 // Ends it. What was published before still arrives. `*was_active`, which may be NULL, is false if it
 // had ended.
 enum actorrt_status actorrt_subscription_cancel(struct actorrt_subscription *subscription,
@@ -2823,7 +2837,7 @@ void actorrt_dump_print(void);
 // 0.0.4 of Prometheus' text format.
 enum actorrt_status actorrt_metrics(struct actorrt_value **text);
 
-// Gives the number of the class `name`, for `actorrt_actor_set_class`. It stays the same for the life
+// Gives the number of the class `name`, for an actor's `class_id`. It stays the same for the life
 // of the process and its forks. Past 500 classes it is 0, which is that of the actors that have none.
 enum actorrt_status actorrt_metrics_class(const char *name,
                                           uint32_t *class_id);

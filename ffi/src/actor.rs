@@ -7,7 +7,7 @@ use std::ptr::{self};
 use actorrt_core::actor::{self, Actor, Overflow};
 use actorrt_core::base::host::FailureHook;
 use actorrt_core::base::series::Series;
-use actorrt_core::base::{Handle, Hook, Lent, Ref, UserData, error};
+use actorrt_core::base::{Handle, Hook, Lent, Ref, Result, UserData, error};
 
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, lend,
@@ -91,6 +91,8 @@ pub struct actorrt_actor_options {
     pub stop_on_release: bool,
     /// A policy that drops needs a capacity.
     pub overflow: MaybeUninit<actorrt_overflow>,
+    /// From `actorrt_metrics_class`: the metrics count it under that, unless they do under its name.
+    pub class_id: u32,
 }
 
 impl Options for actorrt_actor_options {
@@ -108,6 +110,7 @@ impl Options for actorrt_actor_options {
         stop_timeout_ns: actor::DEFAULT_STOP_TIMEOUT.as_nanos() as i64,
         stop_on_release: false,
         overflow: MaybeUninit::new(actorrt_overflow::ACTORRT_OVERFLOW_WAIT),
+        class_id: 0,
     };
     const FIRST_SIZE: usize = std::mem::offset_of!(Self, stop_timeout_ns);
 }
@@ -136,6 +139,7 @@ pub unsafe extern "C" fn actorrt_actor_create(
         let options = actor::Options {
             name: optional_text(options.name, "options.name")?,
             executor: optional_handle(options.executor, "options.executor")?,
+            class: class(options.class_id, "options.class_id")?,
             is_unscoped: false,
             capacity: options.capacity,
             overflow: choice(options.overflow, &OVERFLOWS, "options.overflow")?,
@@ -152,17 +156,19 @@ pub unsafe extern "C" fn actorrt_actor_create(
     })
 }
 
-/// Has the metrics count a new actor under a class from `actorrt_metrics_class`, unless they count it
-/// under its name. Call it before the start.
+#[inline]
+fn class(id: u32, argument: &str) -> Result<Series> {
+    Series::from_class_number(id)
+        .ok_or_else(|| error!(InvalidArgument, "`{argument}` has the unknown value {id}"))
+}
+
+/// Sets the option `class_id`, for a host that knows the class only later. Call it before the start.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_set_class(
     actor: *mut actorrt_actor,
     class_id: u32,
 ) -> actorrt_status {
-    guard(|| {
-        let unknown = || error!(InvalidArgument, "`class_id` has the unknown value {class_id}");
-        handle(actor, "actor")?.set_class(Series::from_class_number(class_id).ok_or_else(unknown)?)
-    })
+    guard(|| handle(actor, "actor")?.set_class(class(class_id, "class_id")?))
 }
 
 /// Lets a new actor run its messages.

@@ -126,7 +126,7 @@ pub unsafe extern "C" fn actorrt_metrics(text: *mut *mut actorrt_value) -> actor
     guard(|| Out::new(text, "text")?.set(give_value(Value::string(&metrics::text())?)))
 }
 
-/// Gives the number of the class `name`, for `actorrt_actor_set_class`. It stays the same for the life
+/// Gives the number of the class `name`, for an actor's `class_id`. It stays the same for the life
 /// of the process and its forks. Past 500 classes it is 0, which is that of the actors that have none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_metrics_class(

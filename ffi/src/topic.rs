@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use actorrt_core::base::value::Arguments;
 use actorrt_core::base::{Handle, Result, UserData};
-use actorrt_core::topic::{self, Handler, Subscription, Topic};
+use actorrt_core::topic::{self, Handler, Reader, Subscription, Topic};
 
-use crate::boundary::{Opaque, Out, give, guard, handle, optional_text, text};
+use crate::boundary::{Opaque, Out, give, guard, handle, optional_text, required, text};
 use crate::future::actorrt_future;
 use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
@@ -92,6 +92,31 @@ pub unsafe extern "C" fn actorrt_topic_subscribe_typed(
         let data = UserData::new(data, drop);
         let method = items_method(optional_text(name, "name")?, method, data)?;
         subscribe(topic, target, Handler::Typed(context_type, method), subscription)
+    })
+}
+
+/// Runs as a message of a subscriber. `object` is borrowed, and the other subscribers share it.
+pub type actorrt_topic_reader = Option<
+    unsafe extern "C" fn(data: *mut c_void, actor_context: *mut c_void, object: *mut c_void),
+>;
+
+/// The same, and the fastest, for publications whose last argument is an opaque object of `type_name`. That
+/// name must last as long as the subscription. Any other publication is refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_topic_subscribe_opaque(
+    topic: *mut actorrt_topic,
+    target: *mut actorrt_ref,
+    context_type: u32,
+    type_name: *const c_char,
+    read: actorrt_topic_reader,
+    data: *mut c_void,
+    drop: actorrt_callback,
+    subscription: *mut *mut actorrt_subscription,
+) -> actorrt_status {
+    guard(|| {
+        let data = UserData::new(data, drop);
+        let reader = Reader::new(text(type_name, "type_name")?, required(read, "read")?, data);
+        subscribe(topic, target, Handler::Opaque(context_type, Arc::new(reader)), subscription)
     })
 }
 

@@ -424,8 +424,5 @@ pub unsafe extern "C" fn actorrt_value_get_opaque(
     type_name: *const c_char,
     result: *mut *mut c_void,
 ) -> actorrt_status {
-    get(value, result, |value| match value.as_opaque_at(type_name) {
-        Some(object) => Ok(object),
-        None => value.as_opaque(text(type_name, "type_name")?),
-    })
+    get(value, result, |value| value.as_opaque(text(type_name, "type_name")?))
 }

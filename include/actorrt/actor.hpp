@@ -320,6 +320,7 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options)
     settings.executor = options.executor.handle();
     settings.capacity = options.capacity;
     settings.overflow = static_cast<actorrt_overflow>(options.overflow);
+    settings.class_id = construction ? construction->classId() : 0;
     settings.context_type = ACTORRT_CONTEXT_CPP;
     settings.after_event = callHook<&Actor::afterEvent>;
     settings.on_stop = callHook<&Actor::onStop>;

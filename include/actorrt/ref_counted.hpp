@@ -382,11 +382,11 @@ Retained<T> makeRetained(Args&&... args) {
     if constexpr (!std::is_convertible_v<T*, const Actor*>) {
         return new T(std::forward<Args>(args)...);
     } else {
-        detail::Construction construction(detail::Storage::of<T>());
+        detail::Construction construction(detail::Storage::of<T>(), detail::classOf<T>());
         try {
             T* actor = ::new (construction.memory()) T(std::forward<Args>(args)...);
             detail::Downcast::noteClass(*actor);
-            construction.finish(detail::classOf<T>());
+            construction.finish();
             return Retained<T>::adopt(actor);
         } catch (...) {
             construction.fail();

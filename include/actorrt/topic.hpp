@@ -51,12 +51,14 @@ protected:
     explicit TopicBase(detail::Handle<actorrt_topic> handle) noexcept
         : _handle(std::move(handle)) {}
 
-    template <class F>
-    Subscription subscribeWith(const ActorRef& actor, actorrt_items_method run, F method) const {
+    /// `subscribe` is the C function that takes `name` and `run`.
+    template <class Subscribe, class Run, class F>
+    Subscription subscribeWith(Subscribe subscribe, const ActorRef& actor, const char* name,
+                               Run run, F method) const {
         detail::Handle<actorrt_subscription> subscription;
-        detail::check(actorrt_topic_subscribe_typed(handle(), actor.handle(), ACTORRT_CONTEXT_CPP,
-                                                    "a subscriber", run, new F(std::move(method)),
-                                                    detail::deleteContext<F>, subscription.out()));
+        detail::check(subscribe(handle(), actor.handle(), ACTORRT_CONTEXT_CPP, name, run,
+                                new F(std::move(method)), detail::deleteContext<F>,
+                                subscription.out()));
         return Subscription(std::move(subscription));
     }
 
@@ -89,7 +91,8 @@ public:
     /// does not keep it alive. Through a supervised reference it outlives restarts.
     template <class F>
     Subscription subscribe(const ActorRef& actor, F method) const {
-        return subscribeWith(actor, Publication::template run<F>, std::move(method));
+        return subscribeWith(actorrt_topic_subscribe_opaque, actor, Publication::tag,
+                             Publication::template run<F>, std::move(method));
     }
 
     /// A full subscriber holds the publisher back as enqueue does, or drops a message, as its
@@ -130,7 +133,8 @@ public:
                                                   subscription.out()));
             return Subscription(std::move(subscription));
         } else {
-            return subscribeWith(actor, detail::Exposed<F>::run, std::move(method));
+            return subscribeWith(actorrt_topic_subscribe_typed, actor, "a subscriber",
+                                 detail::Exposed<F>::run, std::move(method));
         }
     }
 

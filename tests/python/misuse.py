@@ -68,6 +68,7 @@ OPTIONAL = {
     "task_describe": "priority delay_ns",
     "timer_cancel": "prevented",
     "topic_subscribe": "subscription",
+    "topic_subscribe_opaque": "subscription",
     "topic_subscribe_typed": "name subscription",
 }
 # With no status to give, these only have to survive.

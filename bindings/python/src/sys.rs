@@ -338,6 +338,7 @@ pub struct actorrt_actor_options {
     pub stop_timeout_ns: i64,
     pub stop_on_release: bool,
     pub overflow: actorrt_overflow,
+    pub class_id: u32,
 }
 impl Default for actorrt_actor_options {
     fn default() -> Self {
@@ -490,6 +491,13 @@ pub type actorrt_factory = ::std::option::Option<
         data: *mut ::std::os::raw::c_void,
         error: *mut *mut actorrt_error,
     ) -> *mut actorrt_actor,
+>;
+pub type actorrt_topic_reader = ::std::option::Option<
+    unsafe extern "C" fn(
+        data: *mut ::std::os::raw::c_void,
+        actor_context: *mut ::std::os::raw::c_void,
+        object: *mut ::std::os::raw::c_void,
+    ),
 >;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -1496,6 +1504,16 @@ unsafe extern "C" {
         context_type: u32,
         name: *const ::std::os::raw::c_char,
         method: actorrt_items_method,
+        data: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
+        subscription: *mut *mut actorrt_subscription,
+    ) -> actorrt_status;
+    pub fn actorrt_topic_subscribe_opaque(
+        topic: *mut actorrt_topic,
+        target: *mut actorrt_ref,
+        context_type: u32,
+        type_name: *const ::std::os::raw::c_char,
+        read: actorrt_topic_reader,
         data: *mut ::std::os::raw::c_void,
         drop: actorrt_callback,
         subscription: *mut *mut actorrt_subscription,

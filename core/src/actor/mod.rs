@@ -199,6 +199,8 @@ impl SideTable {
 pub struct Options<'a> {
     /// Shown in logs and metrics.
     pub name: &'a CStr,
+    /// What the metrics count it under, unless its name has a series.
+    pub class: Series,
     /// Whether it stays out of the current scope, since it serves something that may outlast that.
     pub is_unscoped: bool,
     /// `None` for the shared scheduler.
@@ -267,7 +269,7 @@ impl Actor {
         if options.executor.is_none() {
             scheduler::shared()?;
         }
-        let named = Series::of_name(options.name);
+        let named = if options.name.is_empty() { None } else { Series::of_name(options.name) };
         let is_plain = options.executor.is_none()
             && (options.capacity == 0 && options.overflow == Overflow::Wait)
             && options.stop_timeout.is_none_or(|it| it == DEFAULT_STOP_TIMEOUT)
@@ -281,7 +283,7 @@ impl Actor {
         let body = ActorBody {
             side,
             on_failure: options.on_failure,
-            tally: Tally::new(named.unwrap_or(Series::OTHER)),
+            tally: Tally::new(named.unwrap_or(options.class)),
             job: JobEntry { run: turn::run_job },
             mailbox: Mailbox::default(),
             progress: TurnProgress::unstarted(),

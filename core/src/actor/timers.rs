@@ -113,7 +113,7 @@ impl Lent<'_, Actor> {
         }
         match scope::is_any_in_use() {
             true => self.commit_scoped_timer(call, schedule),
-            false => self.commit_own_timer(call, schedule, Self::set_timer),
+            false => self.commit_own_timer::<true>(call, schedule),
         }
     }
 
@@ -122,20 +122,19 @@ impl Lent<'_, Actor> {
     fn commit_scoped_timer(self, call: Task, schedule: Schedule) -> Result<TimerBody> {
         let has_actor = |scope: &Ref<Scope>| self.scope().is_some_and(|own| scope.contains(own));
         let scope = scope::current().filter(|scope| !has_actor(scope));
-        let set = |call| self.commit_own_timer(call, schedule, Self::set_timer_apart);
+        let set = |call| self.commit_own_timer::<false>(call, schedule);
         match scope {
             Some(scope) => scope::set_timer(&scope, call, false, set),
             None => set(call),
         }
     }
 
-    /// The usual timer goes to `set`, so that only the fast path has a copy of `set_timer`.
+    /// Only the fast path has a copy of `set_timer`.
     #[inline(always)]
-    fn commit_own_timer(
+    fn commit_own_timer<const IS_FAST_PATH: bool>(
         self,
         call: Task,
         schedule: Schedule,
-        set: impl FnOnce(Self, Entry, Option<Instant>) -> Result<TimerId>,
     ) -> Result<TimerBody> {
         let owner = self.header().downgrade();
         let delivery = Delivery::of(&call);
@@ -145,7 +144,12 @@ impl Lent<'_, Actor> {
             Schedule::After(Duration::ZERO) => {
                 self.set_timer_apart(Entry::Once(call), None).map_err(report)?
             }
-            Schedule::After(_) => set(self, Entry::Once(call), Some(due)).map_err(report)?,
+            Schedule::After(_) if IS_FAST_PATH => {
+                self.set_timer(Entry::Once(call), Some(due)).map_err(report)?
+            }
+            Schedule::After(_) => {
+                self.set_timer_apart(Entry::Once(call), Some(due)).map_err(report)?
+            }
             Schedule::Every(period) => Interval::new(call, period, due, &*self)
                 .and_then(|it| self.set_timer_apart(Entry::Every(it), Some(due)))
                 .map_err(report)?,

@@ -128,7 +128,7 @@ impl Series {
     /// `None` if it is empty, too long, or one too many.
     #[inline]
     pub(crate) fn of_name(name: &CStr) -> Option<Self> {
-        let fits = !name.is_empty() && name.count_bytes() <= MAX_LABEL_BYTES;
+        let fits = name.count_bytes() <= MAX_LABEL_BYTES;
         let slot = fits.then(|| labels()[1].slot_of(name))??;
         Some(Self((1 + SLOTS + slot) as u16))
     }

@@ -8,6 +8,7 @@
 
 mod names;
 mod publish;
+mod reader;
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -19,6 +20,7 @@ use crate::exec::scope::{self, Input};
 use crate::exec::{Interest, future};
 use crate::supervision::reference::Reference;
 pub use names::named;
+pub use reader::Reader;
 
 /// Enough to spread the cost of a chunk's share, and few enough to copy.
 const CHUNK: u64 = 64;
@@ -59,6 +61,8 @@ pub enum Handler {
     Named(Arc<CString>),
     /// It calls a function that is made for actors of this context type.
     Typed(u32, Method),
+    /// The same, for a publication that is an opaque object.
+    Opaque(u32, Arc<Reader>),
 }
 
 /// The part of a subscription that no publisher needs.
@@ -126,7 +130,7 @@ impl Topic {
             (Some(actor), Handler::Named(name)) => {
                 Handler::Typed(actor.context_type(), actor.method(&name)?)
             }
-            (Some(actor), Handler::Typed(context_type, _))
+            (Some(actor), Handler::Typed(context_type, _) | Handler::Opaque(context_type, _))
                 if actor.context_type() != context_type =>
             {
                 return Err(error!(InvalidArgument, "{actor} is not of the handler's language"));

@@ -38,8 +38,12 @@ struct Addressee {
 #[inline(always)]
 fn message(parcel: Arc<Parcel>, index: usize) -> Task {
     actor::as_call(move |actor| {
-        if let Handler::Typed(_, method) = &parcel.subscribers[index].handler {
-            method.call_with_either(actor.context_pointer(), &parcel.arguments, &parcel.items);
+        let (context, Parcel { arguments, items, subscribers }) =
+            (actor.context_pointer(), &*parcel);
+        match &subscribers[index].handler {
+            Handler::Opaque(_, reader) => reader.call(context, items),
+            Handler::Typed(_, method) => method.call_with_either(context, arguments, items),
+            Handler::Named(_) => unreachable!("it gets a named call"),
         }
         parcel
     })
@@ -52,7 +56,7 @@ impl Addressee {
         let build = || Ok(message(self.parcel.clone(), self.index));
         let request = match &subscribers[self.index].handler {
             Handler::Named(name) => Request::named(name, arguments),
-            &Handler::Typed(context_type, _) => {
+            &Handler::Typed(context_type, _) | &Handler::Opaque(context_type, _) => {
                 Site::suggest(|| PUBLICATION.into());
                 let key = arguments.first().and_then(|it| it.routing_hash());
                 Request::Typed(TypedCall::once(context_type, key, &build))

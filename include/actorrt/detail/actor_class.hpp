@@ -12,7 +12,7 @@
 
 namespace actorrt::detail {
 
-/// For actorrt_actor_set_class. Without the memory for the name, it is that of no class.
+/// For an actor's class_id. Without the memory for the name, it is that of no class.
 template <class Name>
 std::uint32_t classNamed(const Name& name) noexcept {
     std::uint32_t id = 0;

@@ -81,8 +81,8 @@ struct Storage {
 /// One call of makeRetained for an actor. They nest, and each thread has a stack of them.
 class Construction {
 public:
-    explicit Construction(Storage storage) noexcept
-        : _storage(storage), _slot(slot()), _outer(std::exchange(_slot, this)),
+    explicit Construction(Storage storage, std::uint32_t classId = 0) noexcept
+        : _storage(storage), _classId(classId), _slot(slot()), _outer(std::exchange(_slot, this)),
           _runningActor(actorrt_actor_current()) {}
     /// Makes nothing, and puts a reference in `kept` to each actor that new makes meanwhile.
     explicit Construction(std::vector<Handle<actorrt_actor>>& kept) noexcept
@@ -98,11 +98,11 @@ public:
     }
 
     void* memory() const noexcept { return _storage.memory; }
+    std::uint32_t classId() const noexcept { return _classId; }
 
     /// Starts the actor, and leaves a reference to the caller.
-    void finish(std::uint32_t classId) noexcept {
+    void finish() noexcept {
         _storage = {};
-        actorrt_actor_set_class(_actor.get(), classId);
         actorrt_actor_start(_actor.detach());
     }
 
@@ -157,6 +157,7 @@ private:
     static Construction* innermost() noexcept { return static_cast<Construction*>(slot()); }
 
     Storage _storage;
+    std::uint32_t _classId;
     void*& _slot;
     void* _outer;
     actorrt_actor* _runningActor;

@@ -33,9 +33,10 @@ class Publication {
                   "a std::string or another type that owns its data");
 
     using Arguments = std::tuple<Args...>;
-    static constexpr const char* tag = "a publication";
 
 public:
+    static constexpr const char tag[] = "a publication";
+
     /// Gives `use` the values to publish: the arguments as one, after a key if a router needs it.
     template <class Use>
     static auto send(actorrt_topic* topic, const Use& use, Args&&... args) {
@@ -50,19 +51,11 @@ public:
     }
 
     template <class F>
-    static void run(void* method, void* actor, const char* /*name*/, actorrt_value* const* items,
-                    std::size_t count) noexcept {
+    static void run(void* method, void* actor, void* arguments) noexcept {
         constexpr bool fits = takesShared(ParamsOf<F, const Args&...>{}, List<Args...>{});
         static_assert(fits, "actorrt: a subscriber takes the topic's arguments, by value or by "
                             "const reference, since all the subscribers share them");
         if constexpr (fits) {
-            void* arguments = nullptr;
-            const actorrt_status status =
-                actorrt_value_get_opaque(count ? items[count - 1] : nullptr, tag, &arguments);
-            if (status != ACTORRT_OK) {
-                actorrt_call_refuse(errorOf(status).get());
-                return;
-            }
             Delivery<F> call{*static_cast<F*>(method), *static_cast<const Arguments*>(arguments)};
             runCall<Delivery<F>>(&call, actor);
         }

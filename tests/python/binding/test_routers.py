@@ -176,7 +176,7 @@ class Jammed:
         two = clerks(2)
         self.stays, self.moves = (next(k for k in range(99) if two.who(k) == n) for n in (0, 1))
         self.router, self.go, began = make(), threading.Event(), threading.Event()
-        self.router.tell.run(self.stays, lambda: began.set() or self.go.wait(PATIENCE) and None)
+        self.router.tell.run(self.stays, lambda: (began.set(), self.go.wait(PATIENCE)))
         assert began.wait(PATIENCE)
 
 

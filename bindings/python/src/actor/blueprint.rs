@@ -133,8 +133,6 @@ impl ActorClass {
 pub struct Blueprint {
     pub class: Py<ActorClass>,
     pub name: CString,
-    /// For the metrics, if they have no label left for the name.
-    pub class_id: u32,
     pub options: ActorOptions,
 }
 
@@ -153,13 +151,14 @@ impl Blueprint {
         let options = ActorOptions {
             capacity,
             overflow,
+            class_id,
             reentrant,
             stops_on_error,
             stop_timeout,
             has_after_event,
             has_on_stop,
         };
-        Ok(Self { class: of.unbind(), name, class_id, options })
+        Ok(Self { class: of.unbind(), name, options })
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -55,7 +55,7 @@ pub fn create<'py>(
     placement: Option<Object<'py>>,
     executor: Option<&Executor>,
 ) -> PyResult<Bound<'py, Proxy>> {
-    let (py, Blueprint { name, options, class_id, .. }) = (instance.py(), blueprint.get());
+    let (py, Blueprint { name, options, .. }) = (instance.py(), blueprint.get());
     let executor = workers::or_default(executor.map(|it| &it.0))?;
     let cell = ActorCell::new(blueprint.clone().unbind(), instance.clone(), placement);
     decimal::inherit(py)?.into_iter().for_each(|context| decimal::store(&cell, context));
@@ -63,7 +63,6 @@ pub fn create<'py>(
     slots::plain_setattr(instance, intern!(py, "_actorrt"), &cell)?;
     let make = || ActorOf::new(name, &executor, *options, CellRef::new(cell.clone()));
     let actor = scope::within(py, make)?;
-    actor.set_class(*class_id)?;
     _ = cell.get().actor.set(actor.downgrade()?);
     Proxy::direct(&cell, actor)
 }

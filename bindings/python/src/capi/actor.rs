@@ -29,6 +29,8 @@ pub type ActorOf<C> = Typed<sys::actorrt_actor, C>;
 pub struct ActorOptions {
     pub capacity: usize,
     pub overflow: u32,
+    /// For the metrics, if they have no label left for the name.
+    pub class_id: u32,
     pub reentrant: bool,
     pub stops_on_error: bool,
     pub stop_timeout: Time,
@@ -58,6 +60,7 @@ impl<C: ActorHooks> ActorOf<C> {
             executor: executor.0,
             capacity: given.capacity,
             overflow: given.overflow,
+            class_id: given.class_id,
             context_type: sys::ACTORRT_CONTEXT_PYTHON,
             after_event: given.has_after_event.then_some(after_event::<C>),
             on_stop: Some(on_stop::<C>),
@@ -132,7 +135,6 @@ impl Error {
 impl Actor {
     calls! {
         pub fn start(&self) = actorrt_actor_start;
-        pub fn set_class(&self, class_id: u32) = actorrt_actor_set_class;
         pub fn end_construction(&self, failure: &Error) = actorrt_actor_end_construction;
         pub fn name(&self) -> Text<'_> = actorrt_actor_name;
         pub fn event_count(&self) -> usize = actorrt_actor_event_count;

@@ -395,7 +395,7 @@ impl Value {
 
     /// Like `as_opaque`, if the name has the very address that the value was made with, as nearly always.
     #[inline]
-    pub fn as_opaque_at(&self, type_name: *const c_char) -> Option<*mut c_void> {
+    pub(crate) fn as_opaque_at(&self, type_name: *const c_char) -> Option<*mut c_void> {
         match self.data()? {
             Data::Opaque(it) if it.type_name == type_name => Some(it.object.pointer()),
             _ => None,
