@@ -99,6 +99,9 @@ _SERVICES = (
     # An actor sends each number to 10,000 others, for `size` messages: one by one, or by a topic.
     Workload("fan-out", "ns/message", 5_000_000, None),
     Workload("publish", "ns/message", 5_000_000, None, AtMostTimes(1, "fan-out")),
+    # The same, with a string of 40 bytes beside each number.
+    Workload("fan-out-text", "ns/message", 5_000_000, None),
+    Workload("publish-text", "ns/message", 5_000_000, None, AtMostTimes(1, "fan-out-text")),
     # How long a message waits when its sender goes on computing, or when every worker is busy.
     Workload("behind-long-call", "p99 µs", 500, AtMost(1000)),
     Workload("among-busy", "p99 µs", 500, AtMost(1000)),

@@ -281,11 +281,15 @@ inline double waitAmongBusyActors(uint64_t messages) {
     return result;
 }
 
+constexpr size_t kTextSize = 40;
+
 /// One of the many that get each number.
 class Listener : public Actor {
 public:
     Listener(FinishLine* finish, uint64_t numbers) : _finish(finish), _tally(numbers) {}
     void send(uint64_t number) { enqueue(&Listener::hear, number); }
+    void send(uint64_t number, const std::string& text) { enqueue(&Listener::read, number, text); }
+    void read(uint64_t number, const std::string& text) { hear(number + text.size() - kTextSize); }
     void hear(uint64_t number) {
         if (_tally.add(number)) {
             _finish->report(_tally.sum());
@@ -297,7 +301,8 @@ private:
     Tally _tally;
 };
 
-template <bool byTopic>
+/// Text is std::string, or left out.
+template <bool byTopic, class... Text>
 class Announcer : public Actor {
 public:
     static constexpr uint64_t kListeners = 10'000;
@@ -305,7 +310,9 @@ public:
     Announcer(FinishLine* finish, uint64_t numbers) : _listeners(kListeners) {
         for (auto& listener : _listeners) {
             listener = makeRetained<Listener>(finish, numbers);
-            if constexpr (byTopic) {
+            if constexpr (byTopic && sizeof...(Text) > 0) {
+                _topic.subscribe(listener, &Listener::read);
+            } else if constexpr (byTopic) {
                 _topic.subscribe(listener, &Listener::hear);
             }
         }
@@ -313,12 +320,13 @@ public:
     void countDown(uint64_t from) { enqueue(&Announcer::_announce, from); }
 
 private:
-    void _announce(uint64_t number) {
+    void _announce(uint64_t number) { _announceWith(number, Text(kTextSize, 'x')...); }
+    void _announceWith(uint64_t number, const Text&... text) {
         if constexpr (byTopic) {
-            _topic.publish(number);
+            _topic.publish(number, text...);
         } else {
             for (const auto& listener : _listeners) {
-                listener->send(number);
+                listener->send(number, text...);
             }
         }
         if (number > 1) {
@@ -327,15 +335,15 @@ private:
     }
 
     std::vector<Retained<Listener>> _listeners;
-    actorrt::Topic<uint64_t> _topic;
+    actorrt::Topic<uint64_t, Text...> _topic;
 };
 
-template <bool byTopic>
+template <bool byTopic, class... Text>
 double fanOut(uint64_t messages) {
     constexpr uint64_t kListeners = Announcer<byTopic>::kListeners;
     const uint64_t numbers = std::max<uint64_t>(messages / kListeners, 1);
     FinishLine finish(kListeners);
-    auto announcer = makeRetained<Announcer<byTopic>>(&finish, numbers);
+    auto announcer = makeRetained<Announcer<byTopic, Text...>>(&finish, numbers);
     const Stopwatch stopwatch;
     announcer->countDown(numbers);
     finish.awaitSum(kListeners * sumUpTo(numbers));
@@ -358,6 +366,8 @@ inline Workloads withServices(Workloads workloads) {
         {"timeout-reset", pingPong<TimedPlayer, TimedPlayer*>},
         {"fan-out", fanOut<false>},
         {"publish", fanOut<true>},
+        {"fan-out-text", fanOut<false, std::string>},
+        {"publish-text", fanOut<true, std::string>},
         {"behind-long-call", waitBehindLongCall},
         {"among-busy", waitAmongBusyActors},
     });

@@ -280,10 +280,15 @@ pub unsafe fn write_options<T: Options>(options: *mut T, values: &T) -> Result {
 
 #[inline]
 unsafe fn fill<T: Options>(options: NonNull<T>, size: usize, values: &T) -> Result {
-    check_size::<T>(size)?;
-    let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
-    bytes.copy_from_nonoverlapping(NonNull::from(values).cast(), known);
-    bytes.add(known).write_bytes(0, size - known);
+    if size == size_of::<T>() {
+        // A copy of a known size needs no call, and each spawn makes one.
+        options.copy_from_nonoverlapping(NonNull::from(values), 1);
+    } else {
+        check_size::<T>(size)?;
+        let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
+        bytes.copy_from_nonoverlapping(NonNull::from(values).cast(), known);
+        bytes.add(known).write_bytes(0, size - known);
+    }
     options.cast::<usize>().write(size);
     Ok(())
 }
@@ -295,6 +300,9 @@ pub unsafe fn read_options<T: Options>(options: *const T) -> Result<T> {
     let Some(&size) = options.cast::<usize>().as_ref() else {
         return Ok(T::defaults());
     };
+    if size == size_of::<T>() {
+        return Ok(options.read());
+    }
     check_size::<T>(size)?;
     let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
     if (known..size).any(|offset| bytes.add(offset).read() != 0) {

@@ -40,6 +40,7 @@ pub struct ColdState {
 pub struct Postponed(Ref<Actor>);
 
 impl Postponed {
+    #[inline]
     pub fn new(actor: &Actor) -> Self {
         actor.count_postponed(1);
         Self(actor.to_ref())

@@ -111,7 +111,6 @@ pub use receive::{Predicate, put_back, receive, receive_async};
 use running::ActorCall;
 pub use running::with_current;
 pub use send::Delivery;
-pub(crate) use send::as_call;
 pub(crate) use snapshot::Snapshot;
 use state::TurnProgress;
 pub use stopping::DEFAULT_STOP_TIMEOUT;

@@ -456,9 +456,7 @@ impl Unfinished {
 
 /// A message of our own, which treats what `action` returns as the call's data.
 #[inline(always)]
-pub(crate) fn as_call<T: Send + 'static>(
-    action: impl FnOnce(&Actor) -> T + Send + 'static,
-) -> Task {
+fn as_call<T: Send + 'static>(action: impl FnOnce(&Actor) -> T + Send + 'static) -> Task {
     Task::from_fn(|| ActorCall::with_running(|cx| cx.dispose(action(cx.actor), drop)))
 }
 

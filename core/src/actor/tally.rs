@@ -83,9 +83,9 @@ impl Actor {
         self.counters().restarts.fetch_add(1, Relaxed);
     }
 
-    /// For its destruction.
-    #[inline]
-    pub(super) fn hand_in_tally(&self) {
+    /// For its destruction, which stays small if this cannot unwind.
+    #[inline(never)]
+    pub(super) extern "C" fn hand_in_tally(&self) {
         self.counters().add_handled(self.handled());
     }
 

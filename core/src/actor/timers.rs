@@ -118,6 +118,7 @@ impl Lent<'_, Actor> {
     }
 
     /// A scope that does not stop this actor cancels the timer.
+    #[cold]
     #[inline(never)]
     fn commit_scoped_timer(self, call: Task, schedule: Schedule) -> Result<TimerBody> {
         let has_actor = |scope: &Ref<Scope>| self.scope().is_some_and(|own| scope.contains(own));

@@ -37,15 +37,13 @@ struct Addressee {
 
 #[inline(always)]
 fn message(parcel: Arc<Parcel>, index: usize) -> Task {
-    actor::as_call(move |actor| {
-        let (context, Parcel { arguments, items, subscribers }) =
-            (actor.context_pointer(), &*parcel);
+    Task::from_call(move |context| {
+        let Parcel { arguments, items, subscribers } = &*parcel;
         match &subscribers[index].handler {
             Handler::Opaque(_, reader) => reader.call(context, items),
             Handler::Typed(_, method) => method.call_with_either(context, arguments, items),
             Handler::Named(_) => unreachable!("it gets a named call"),
         }
-        parcel
     })
 }
 

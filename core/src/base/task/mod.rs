@@ -188,6 +188,22 @@ impl Task {
         }
     }
 
+    /// A task of our own that gets its receiver's context. What `action` holds lasts as long as the call.
+    #[inline]
+    pub(crate) fn from_call<F: Fn(*mut c_void) + Send + 'static>(action: F) -> Self {
+        unsafe extern "C" fn run<F: Fn(*mut c_void)>(payload: *mut c_void, to: *mut c_void) {
+            // SAFETY: the payload is written below.
+            let action = unsafe { &*payload.cast::<F>() };
+            panic::contain(0, || action(to));
+        }
+        // SAFETY: `run` expects exactly this payload, which the storage is then made to fit.
+        unsafe {
+            let storage = Self::own_storage::<F>(run::<F>);
+            storage.payload().cast::<F>().write(action);
+            Self::filled(storage)
+        }
+    }
+
     /// A task with the same flags, each of whose runs is a call of `run` with this one.
     pub(crate) fn wrapped<F: Fn(&Self, *mut c_void) + Send + 'static>(self, run: F) -> Self {
         unsafe extern "C" fn call<F: Fn(&Task, *mut c_void)>(
