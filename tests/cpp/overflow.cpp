@@ -241,6 +241,7 @@ TEST(under_a_race_each_call_runs_in_order_or_is_counted_and_fails) {
         std::array<long, senders> latest{};
         const Tally ran;
         std::vector<std::thread> threads;
+        threads.reserve(senders);
         for (long sender = 0; sender < senders; ++sender) {
             threads.emplace_back([&, sender] {
                 std::minstd_rand random(sender + 1);

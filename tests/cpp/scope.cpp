@@ -238,6 +238,7 @@ TEST(stop_timeouts_run_together_and_a_call_that_is_cut_off_is_reported) {
     Scope scope;
     std::vector<Future<void>> calls;
     // One after the other, they would take longer than the test may.
+    calls.reserve(1000);
     for (int n = 0; n < 1000; ++n)
         calls.push_back(startOn(spawn("", options), [&] { return never.future().then([] {}); }));
     CHECK_THROWS(Status::Timeout, scope.close());
@@ -451,6 +452,7 @@ TEST(scopes_nest) {
 
 TEST(nesting_has_a_limit) {
     std::vector<std::unique_ptr<Scope>> scopes;
+    scopes.reserve(100);
     for (int depth = 0; depth < 100; ++depth)
         scopes.push_back(std::make_unique<Scope>());
     CHECK_THROWS(Status::InvalidArgument, const Scope tooDeep);
@@ -545,12 +547,14 @@ TEST(many_close_at_once_and_each_has_many_members) {
     constexpr long scopes = 4, sessions = MANY(10'000);
     const Tally stored;
     std::vector<std::thread> threads;
+    threads.reserve(scopes);
     for (long n = 0; n < scopes; ++n) {
         threads.emplace_back([&] {
             Scope scope;
             const auto store = spawn("", withCapacity(16));
             const auto record = [&] { CHECK_OK(store->enqueue([&] { stored.add(); })); };
             std::vector<Retained<Member>> kept;
+            kept.reserve(sessions);
             for (long session = 0; session < sessions; ++session)
                 kept.push_back(member({}, "", record));
             scope.close();
