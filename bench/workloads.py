@@ -96,15 +96,19 @@ _SERVICES = (
     # As ping-pong, by the method's name, or cancelling and setting a timer at each message.
     Workload("named", "ns/message", 1_000_000, _ping_pongs(2), _ping_pongs(3)),
     Workload("timeout-reset", "ns/message", 1_000_000, _ping_pongs(2), _ping_pongs(3)),
+    # How long a message waits when its sender goes on computing, or when every worker is busy.
+    Workload("behind-long-call", "p99 µs", 500, AtMost(1000)),
+    Workload("among-busy", "p99 µs", 500, AtMost(1000)),
+)
+
+_TOPICS = (
     # An actor sends each number to 10,000 others, for `size` messages: one by one, or by a topic.
+    # It lets three of them catch up before the next.
     Workload("fan-out", "ns/message", 5_000_000, None),
     Workload("publish", "ns/message", 5_000_000, None, AtMostTimes(1, "fan-out")),
     # The same, with a string of 40 bytes beside each number.
     Workload("fan-out-text", "ns/message", 5_000_000, None),
     Workload("publish-text", "ns/message", 5_000_000, None, AtMostTimes(1, "fan-out-text")),
-    # How long a message waits when its sender goes on computing, or when every worker is busy.
-    Workload("behind-long-call", "p99 µs", 500, AtMost(1000)),
-    Workload("among-busy", "p99 µs", 500, AtMost(1000)),
 )
 
 _CROWDS = (
@@ -207,5 +211,5 @@ _PYTHON = (
 )
 
 # Each is a table of its own, since it has its own peers.
-SUITES = (_ACTORS, _SERVICES, _CROWDS, _SCALING, _POOL, _SPACES, _LOOP, _PYTHON)
+SUITES = (_ACTORS, _SERVICES, _TOPICS, _CROWDS, _SCALING, _POOL, _SPACES, _LOOP, _PYTHON)
 WORKLOADS = tuple(workload for suite in SUITES for workload in suite)

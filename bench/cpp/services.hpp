@@ -290,6 +290,9 @@ public:
     void send(uint64_t number) { enqueue(&Listener::hear, number); }
     void send(uint64_t number, const std::string& text) { enqueue(&Listener::read, number, text); }
     void read(uint64_t number, const std::string& text) { hear(number + text.size() - kTextSize); }
+    Future<void> catchUp() {
+        return ask([] {});
+    }
     void hear(uint64_t number) {
         if (_tally.add(number)) {
             _finish->report(_tally.sum());
@@ -317,20 +320,25 @@ public:
             }
         }
     }
-    void countDown(uint64_t from) { enqueue(&Announcer::_announce, from); }
+    void countDown(uint64_t from) { enqueue(&Announcer::_countDown, from); }
 
 private:
-    void _announce(uint64_t number) { _announceWith(number, Text(kTextSize, 'x')...); }
-    void _announceWith(uint64_t number, const Text&... text) {
+    Future<void> _countDown(uint64_t from) {
+        for (uint64_t number = from; number > 0; --number) {
+            _announce(number, Text(kTextSize, 'x')...);
+            // Or else it would run far ahead, and this would measure a backlog of millions.
+            co_await _listeners.front()->catchUp();
+            co_await _listeners.back()->catchUp();
+            co_await _listeners[kListeners / 2]->catchUp();
+        }
+    }
+    void _announce(uint64_t number, const Text&... text) {
         if constexpr (byTopic) {
             _topic.publish(number, text...);
         } else {
             for (const auto& listener : _listeners) {
                 listener->send(number, text...);
             }
-        }
-        if (number > 1) {
-            countDown(number - 1);
         }
     }
 

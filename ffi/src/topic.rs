@@ -116,7 +116,7 @@ pub unsafe extern "C" fn actorrt_topic_subscribe_opaque(
     guard(|| {
         let data = UserData::new(data, drop);
         let reader = Reader::new(text(type_name, "type_name")?, required(read, "read")?, data);
-        subscribe(topic, target, Handler::Opaque(context_type, Arc::new(reader)), subscription)
+        subscribe(topic, target, Handler::Opaque(context_type, reader), subscription)
     })
 }
 

@@ -55,10 +55,11 @@ protected:
     template <class Subscribe, class Run, class F>
     Subscription subscribeWith(Subscribe subscribe, const ActorRef& actor, const char* name,
                                Run run, F method) const {
+        F* shared = detail::sharedCopyOf(method);
         detail::Handle<actorrt_subscription> subscription;
         detail::check(subscribe(handle(), actor.handle(), ACTORRT_CONTEXT_CPP, name, run,
-                                new F(std::move(method)), detail::deleteContext<F>,
-                                subscription.out()));
+                                shared ? shared : new F(std::move(method)),
+                                shared ? nullptr : detail::deleteContext<F>, subscription.out()));
         return Subscription(std::move(subscription));
     }
 

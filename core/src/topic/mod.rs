@@ -62,7 +62,7 @@ pub enum Handler {
     /// It calls a function that is made for actors of this context type.
     Typed(u32, Method),
     /// The same, for a publication that is an opaque object.
-    Opaque(u32, Arc<Reader>),
+    Opaque(u32, Reader),
 }
 
 /// The part of a subscription that no publisher needs.

@@ -1,6 +1,7 @@
 //! A subscriber's function for publications that are one object of the host's.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
 
 use crate::actor::call;
 use crate::base::{Result, UserData, Value, error};
@@ -9,13 +10,16 @@ use crate::base::{Result, UserData, Value, error};
 pub type Read = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void);
 
 /// It gets the object with no further call, which makes a publication about as cheap as a plain message.
+#[derive(Clone)]
 pub struct Reader {
     type_name: *const c_char,
     read: Read,
-    data: UserData,
+    /// That of `data`, which would be one more cache miss for each subscriber.
+    pointer: *mut c_void,
+    data: Arc<UserData>,
 }
 
-// SAFETY: the name is constant, and `UserData` is `Send + Sync`.
+// SAFETY: the name is constant, and the rest is that of a `UserData`, which is `Send + Sync`.
 unsafe impl Send for Reader {}
 // SAFETY: as above.
 unsafe impl Sync for Reader {}
@@ -24,7 +28,7 @@ impl Reader {
     /// # Safety
     /// `type_name` outlives it, and any thread may call `read` with `data` and an object of that type.
     pub unsafe fn new(type_name: &CStr, read: Read, data: UserData) -> Self {
-        Self { type_name: type_name.as_ptr(), read, data }
+        Self { type_name: type_name.as_ptr(), read, pointer: data.pointer(), data: Arc::new(data) }
     }
 
     /// Runs as the actor's call. The object is the last of `items`, which may have a key before it.
@@ -33,7 +37,9 @@ impl Reader {
         let found = items.last().and_then(|it| it.as_opaque_at(self.type_name));
         match found.map_or_else(|| self.find_by_name(items), Ok) {
             // SAFETY: promised to `new`.
-            Ok(object) => self.data.lend_to_call(|it| unsafe { (self.read)(it, context, object) }),
+            Ok(object) => {
+                self.data.lend_to_call(|_| unsafe { (self.read)(self.pointer, context, object) })
+            }
             Err(refusal) => _ = call::refuse(&refusal),
         }
     }

@@ -25,6 +25,18 @@ constexpr bool takesShared(List<Params...> /*params*/, List<Args...> /*args*/) {
     }
 }
 
+/// A lasting copy of `method`, or null. Most of a topic's subscribers have the same one, and a copy
+/// for each would be a cache miss for each.
+template <class F>
+F* sharedCopyOf([[maybe_unused]] const F& method) noexcept {
+    if constexpr (std::is_member_function_pointer_v<F>) {
+        static F first = method;
+        return first == method ? &first : nullptr;
+    } else {
+        return nullptr;
+    }
+}
+
 template <class... Args>
 class Publication {
     static_assert(((!isTextView<Args> && !isSpan<Args> && !std::is_same_v<Args, const char*>) &&
