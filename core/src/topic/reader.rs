@@ -36,10 +36,10 @@ impl Reader {
     pub(super) fn call(&self, context: *mut c_void, items: &[Value]) {
         let found = items.last().and_then(|it| it.as_opaque_at(self.type_name));
         match found.map_or_else(|| self.find_by_name(items), Ok) {
-            // SAFETY: promised to `new`.
-            Ok(object) => {
-                self.data.lend_to_call(|_| unsafe { (self.read)(self.pointer, context, object) })
-            }
+            Ok(object) => self.data.lend_to_call(|_| {
+                // SAFETY: promised to `new`.
+                unsafe { (self.read)(self.pointer, context, object) }
+            }),
             Err(refusal) => _ = call::refuse(&refusal),
         }
     }
