@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     import asyncio
 
 A = TypeVar("A", bound="Actor")
-_Overflow = Literal["wait", "drop_oldest", "drop_newest"]
 
 # In the order of `actorrt_overflow`.
 _OVERFLOWS = ("wait", "drop_oldest", "drop_newest")
@@ -43,7 +42,7 @@ class _Options(NamedTuple):
     def updated(
         self,
         capacity: int | None,
-        overflow: _Overflow | None,
+        overflow: Literal["wait", "drop_oldest", "drop_newest"] | None,
         reentrant: bool | None,
         on_error: Literal["resume", "stop"] | None,
         dedicated: bool | None,
@@ -240,7 +239,7 @@ class Actor(_native.ActorBase):
         cls,
         *,
         capacity: int | None = None,
-        overflow: _Overflow | None = None,
+        overflow: Literal["wait", "drop_oldest", "drop_newest"] | None = None,
         reentrant: bool | None = None,
         on_error: Literal["resume", "stop"] | None = None,
         dedicated: bool | None = None,
@@ -288,7 +287,7 @@ def spawn(
     name: str | None = None,
     executor: Executor | asyncio.AbstractEventLoop | None = None,
     capacity: int | None = None,
-    overflow: _Overflow | None = None,
+    overflow: Literal["wait", "drop_oldest", "drop_newest"] | None = None,
     reentrant: bool | None = None,
     on_error: Literal["resume", "stop"] | None = None,
     dedicated: bool | None = None,
