@@ -12,7 +12,7 @@ use crate::actor::call::{Request, TypedCall};
 use crate::actor::{self, Actor, Delivery, Envelope};
 use crate::base::trace::Site;
 use crate::base::value::Arguments;
-use crate::base::{Error, Header, Ref, Result, Status, Task, Value, error, warning};
+use crate::base::{Error, Header, Ref, Result, Status, Task, Value, error, tsan, warning};
 use crate::exec::{Future, Interest, Promise, Subject, gate};
 use crate::supervision::reference::{self, Reference};
 
@@ -28,6 +28,23 @@ struct Parcel {
     subscribers: Chunk,
 }
 
+/// A message's share of one. A host's ThreadSanitizer has to be told that its end comes before the
+/// arguments' destructor.
+struct Share(Arc<Parcel>);
+
+impl Drop for Share {
+    #[inline]
+    fn drop(&mut self) {
+        tsan::release(&*self.0);
+    }
+}
+
+impl Drop for Parcel {
+    fn drop(&mut self) {
+        tsan::acquire(self);
+    }
+}
+
 /// A subscriber that the fast path has left.
 struct Addressee {
     parcel: Arc<Parcel>,
@@ -37,8 +54,9 @@ struct Addressee {
 
 #[inline(always)]
 fn message(parcel: Arc<Parcel>, index: usize) -> Task {
+    let share = Share(parcel);
     Task::from_call(move |context| {
-        let Parcel { arguments, items, subscribers } = &*parcel;
+        let Parcel { arguments, items, subscribers } = &*share.0;
         match &subscribers[index].handler {
             Handler::Opaque(_, reader) => reader.call(context, items),
             Handler::Typed(_, method) => method.call_with_either(context, arguments, items),
