@@ -58,7 +58,7 @@ protected:
         F* shared = detail::sharedCopyOf(method);
         detail::Handle<actorrt_subscription> subscription;
         detail::check(subscribe(handle(), actor.handle(), ACTORRT_CONTEXT_CPP, name, run,
-                                shared ? shared : new F(std::move(method)),
+                                static_cast<void*>(shared ? shared : new F(std::move(method))),
                                 shared ? nullptr : detail::deleteContext<F>, subscription.out()));
         return Subscription(std::move(subscription));
     }

@@ -30,6 +30,7 @@ inline constexpr bool isTupleKey<std::pair<A, B>> = isTupleKey<std::tuple<A, B>>
 /// A Value wherever there is one, so that a named call with an equal argument has the same key.
 template <class T>
 Value keyOf(const T& key) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): it takes two discarded branches for equal ones
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
         return static_cast<std::int64_t>(key);
     } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {

@@ -230,9 +230,10 @@ auto askTyped(decltype(actorrt_ref_ask_typed)* send, actorrt_ref* target, Source
 template <class T, class F, class Tuple, std::size_t... indices>
 auto askTypedWithPrefix(actorrt_ref* target, SourceLocation location, const F& method,
                         [[maybe_unused]] Tuple args, std::index_sequence<indices...> /*indices*/) {
-    // NOLINTNEXTLINE(bugprone-use-after-move): each takes another element
+    // NOLINTBEGIN(bugprone-use-after-move): each takes another element
     return askTyped<T>(actorrt_ref_ask_typed, target, location, method,
                        std::get<indices>(std::move(args))...);
+    // NOLINTEND(bugprone-use-after-move)
 }
 
 /// Asks with those of `args` that the caller gave. If any was left out, the last is its location.
