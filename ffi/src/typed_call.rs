@@ -5,7 +5,8 @@ use std::mem::MaybeUninit;
 
 use actorrt_core::actor::call::{Request, TypedCall};
 use actorrt_core::base::trace::Site;
-use actorrt_core::base::{Draft, Result, Shape, Task, UserData, error};
+use actorrt_core::base::{Draft, Ref, Result, Shape, Task, UserData, error};
+use actorrt_core::exec::Future;
 use actorrt_core::supervision::reference::Reference;
 
 use crate::boundary::{Out, give, guard, required};
@@ -109,6 +110,19 @@ pub unsafe extern "C" fn actorrt_ref_tell_typed(
     })
 }
 
+unsafe fn send_for_future(
+    target: *mut actorrt_ref,
+    call: *const actorrt_typed_call,
+    future: *mut *mut actorrt_future,
+    send: impl FnOnce(&dyn Reference, Request<'_>) -> Ref<Future>,
+) -> actorrt_status {
+    guard(|| {
+        let call = check(call)?;
+        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
+        future.set(give(call.send(target, |request| send(target, request))))
+    })
+}
+
 /// Like `actorrt_ref_tell_async`, for a typed call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_ref_tell_typed_async(
@@ -116,11 +130,7 @@ pub unsafe extern "C" fn actorrt_ref_tell_typed_async(
     call: *const actorrt_typed_call,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    guard(|| {
-        let call = check(call)?;
-        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
-        future.set(give(call.send(target, |request| target.tell_async(request))))
-    })
+    send_for_future(target, call, future, |to, request| to.tell_async(request))
 }
 
 /// Like `actorrt_ref_ask`, for a typed call.
@@ -130,11 +140,7 @@ pub unsafe extern "C" fn actorrt_ref_ask_typed(
     call: *const actorrt_typed_call,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    guard(|| {
-        let call = check(call)?;
-        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
-        future.set(give(call.send(target, |request| target.ask(request))))
-    })
+    send_for_future(target, call, future, |to, request| to.ask(request))
 }
 
 /// Like `actorrt_ref_ask_urgent`, for a typed call.
@@ -144,11 +150,7 @@ pub unsafe extern "C" fn actorrt_ref_ask_typed_urgent(
     call: *const actorrt_typed_call,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
-    guard(|| {
-        let call = check(call)?;
-        let (target, future) = (reference(target, "target")?, Out::new(future, "future")?);
-        future.set(give(call.send(target, |request| target.ask_urgently(request))))
-    })
+    send_for_future(target, call, future, |to, request| to.ask_urgently(request))
 }
 
 /// Like `actorrt_ref_tell_after`, for a typed call. It is built before this returns.
