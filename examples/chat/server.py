@@ -80,6 +80,20 @@ class Session(actorrt.Actor, capacity=64):
         self._write("* goodbye")
 
 
+class Door(actorrt.Actor):
+    """Makes the sessions. That waits for their asyncio loop, which would hold up an event loop."""
+
+    def __init__(self, accounts: Accounts, options: actorrt.StreamOptions) -> None:
+        self.accounts = accounts
+        self.listener = actorrt.EventLoop.of(self).listen("localhost", 0, self._admit, options)
+
+    def port(self) -> int:
+        return self.listener.port
+
+    def _admit(self, stream: actorrt.Stream) -> None:
+        Session(stream, self.accounts)
+
+
 def serve_metrics(client: actorrt.Stream) -> None:
     """Answer any HTTP request with the metrics."""
 
@@ -102,9 +116,9 @@ def serve(chain: Path, key: Path, users: Path) -> None:
 
         tls = actorrt.Tls.server(chain, key)
         options = actorrt.StreamOptions(tls=tls, max_frame=4 << 10, max_output=256 << 10)
-        chat = loop.listen("localhost", 0, lambda it: Session(it, accounts), options=options)
+        door = Door(accounts, options)
         metrics = loop.listen("localhost", 0, serve_metrics)
-        print("chat", chat.port, "metrics", metrics.port, flush=True)
+        print("chat", door.port(), "metrics", metrics.port, flush=True)
 
         loop.run()
 
