@@ -497,6 +497,20 @@ TEST(a_member_that_waits_for_the_close_gets_a_deadlock_and_the_close_goes_on) {
     CHECK(!isAlive(actor));
 }
 
+TEST(so_does_one_that_has_joined_during_the_close) {
+    const Journal journal;
+    Scope scope;
+    Retained<Member> late;
+    Future<void> waited;
+    const auto first = member(journal, "first", [&] {
+        late = member(journal, "late");
+        waited = runOn(late, [&] { scope.close(); });
+    });
+    scope.close();
+    CHECK_OUTCOME(waited, Status::Deadlock);
+    CHECK_TEXT(journal.text(), "first, late");
+}
+
 TEST(after_its_timeout_it_kills_what_is_left_and_names_it) {
     const Journal log = captureLog();
     Promise<void> never;

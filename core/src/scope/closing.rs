@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::drain::{self, Drain, LONGEST_PAUSE, Members};
-use super::waiter::{self, Cut, Waited, Waiter};
+use super::needs::Needs;
+use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor, Age};
 use crate::base::{Error, Handle, Header, Result, Value, Weak, error, warning};
 use crate::exec::{Future, Promise};
@@ -24,7 +25,6 @@ struct Closing<'a> {
 }
 
 /// What is left to stop.
-#[derive(Default)]
 struct Order {
     /// Each by its age and address, with its generation.
     actors: BTreeMap<(Age, usize), u32>,
@@ -32,16 +32,19 @@ struct Order {
     generation: u32,
     /// Those whose constructors were running when they were last looked at.
     unborn: Vec<Weak<Header>>,
+    needs: Needs,
 }
 
 /// `ended` is for those who close it later.
 pub(super) async fn close(waiter: Arc<Waiter>, ended: Promise) -> Result {
-    let mut closing =
-        Closing { waiter: &waiter, members: Members::default(), order: Order::default() };
-    let finished = closing.run(&ended).await;
+    waiter.depend_on(ended.future().as_slice());
+    let needs = Needs::new(ended);
+    let order = Order { actors: BTreeMap::new(), generation: 0, unborn: Vec::new(), needs };
+    let mut closing = Closing { waiter: &waiter, members: Members::default(), order };
+    let finished = closing.run().await;
     waiter.scope.seal(true);
     let timeout = matches!(finished, Err(Cut::Timeout)).then(|| closing.kill_the_rest());
-    drop(closing);
+    let ended = closing.into_promise();
     let failure = waiter.scope.take_failure();
     ended.settle(Ok(Value::default()));
     failure.or(timeout).map_or(Ok(()), Err)
@@ -67,6 +70,7 @@ impl Order {
     fn adopt_newcomers(&mut self, waiter: &Waiter, members: &mut Members) {
         let mut newcomers = waiter.scope.take_newcomers();
         newcomers.append(&mut self.unborn);
+        let mut ends = Vec::new();
         for member in &newcomers {
             if let Some(actor) = member.upgrade_to::<Actor>() {
                 if actor.is_under_construction() {
@@ -74,29 +78,28 @@ impl Order {
                 } else if drain::is_within_reach(&actor) {
                     self.actors.insert((actor.age(), member.address()), self.generation);
                     members.actors.insert(member.address(), actor.clone());
+                    ends.push(reference::exit_of(&actor, reference::succeed));
                     actor.wind_down();
                 }
             } else if let Some(pool) = member.upgrade_to::<PoolShared>() {
+                ends.push(pool.threads_node());
                 pool.wind_down();
                 members.pools.insert(member.address(), pool);
             } else {
                 members.add_reference(member);
             }
         }
+        self.needs.add(ends);
     }
 }
 
 impl Closing<'_> {
-    async fn run(&mut self, ended: &Promise) -> Waited {
-        let Self { waiter, members, order } = self;
-        order.adopt_newcomers(waiter, members);
-        let exits = Vec::from_iter(
-            members.actors.values().map(|it| reference::exit_of(it, reference::succeed)),
-        );
-        let threads = members.pools.values().map(|pool| pool.threads_node());
-        waiter::set_needs(ended, &Vec::from_iter(exits.iter().cloned().chain(threads)));
-        waiter.depend_on(ended.future().as_slice());
+    /// Releases the members.
+    fn into_promise(self) -> Promise {
+        self.order.needs.ended
+    }
 
+    async fn run(&mut self) -> Waited {
         let mut comes_to_rest = self.drain().await?;
         loop {
             self.stop_actors(&mut comes_to_rest).await?;

@@ -18,6 +18,7 @@
 
 mod closing;
 mod drain;
+mod needs;
 mod waiter;
 
 use std::time::Duration;

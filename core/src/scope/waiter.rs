@@ -32,13 +32,6 @@ pub(super) enum Cut {
 
 pub(super) type Waited<T = ()> = std::result::Result<T, Cut>;
 
-pub(super) fn set_needs(promise: &Promise, needed: &[Ref<Future>]) {
-    let needed: Vec<&Future> = needed.iter().map(|it| &**it).collect();
-    if let Some(future) = promise.future() {
-        actor::check_link(future.set_needs(&needed), &future);
-    }
-}
-
 impl Waiter {
     /// Runs `steps` until they first wait, and gives a future for their end.
     pub fn run<S: std::future::Future<Output = Result> + Send + 'static>(
@@ -71,7 +64,8 @@ impl Waiter {
 
     /// Tells the deadlock check that the end depends on all of `needed`, for as long as those are held.
     pub fn depend_on(&self, needed: &[Ref<Future>]) {
-        set_needs(&self.promise, needed);
+        let needed = Vec::from_iter(needed.iter().map(|it| &**it));
+        self.promise.future().inspect(|done| actor::check_link(done.set_needs(&needed), done));
     }
 
     /// How long a close lets its members keep each other busy. Half of a timeout is left for their stops.
