@@ -1,5 +1,6 @@
 """The exceptions, and their translation to and from the runtime's statuses."""
 
+import builtins
 import concurrent.futures
 import queue
 import sys
@@ -139,7 +140,13 @@ def describe_exception(exception: BaseException) -> tuple[int, str, str]:
     return _FAILED, c_text(name), message
 
 
-_native.set_error_translator(to_exception, describe_exception)
+def _ungroup(exception: BaseException) -> tuple[BaseException, ...]:
+    if sys.version_info >= (3, 11) and isinstance(exception, builtins.BaseExceptionGroup):
+        return tuple(exception.exceptions)
+    return ()
+
+
+_native.set_error_translator(to_exception, describe_exception, _ungroup)
 
 
 def without_catcher(failure: BaseException) -> BaseException:

@@ -721,6 +721,7 @@ def set_log_handler(handler: Callable[[int, str, BaseException | None], None]) -
 def set_error_translator(
     to_exception: Callable[[int, str, str], BaseException],
     describe: Callable[[BaseException], tuple[int, str, str]],
+    ungroup: Callable[[BaseException], tuple[BaseException, ...]],
 ) -> None: ...
 def mark_abort(exception: BaseException) -> None: ...
 def set_worker_hooks(

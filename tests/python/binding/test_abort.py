@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import queue
+import sys
 
 import actorrt
 import pytest
@@ -66,6 +67,32 @@ def test_an_async_method_aborts(how):
     assert caught.get(timeout=PATIENCE) is exception
     assert actor.run(int) == 0
     actorrt.stop(actor).result(PATIENCE)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="it has no TaskGroup")
+@pytest.mark.parametrize("is_spared", [True, False])
+def test_a_task_group_aborts_if_all_its_failures_do(is_spared, log):
+    log.allow("ExceptionGroup")
+
+    async def fail():
+        raise ValueError
+
+    async def in_group(*coroutines):
+        async with asyncio.TaskGroup() as group:
+            for coroutine in coroutines:
+                group.create_task(coroutine)
+
+    async def nested():
+        second = abort_at_once(ValueError) if is_spared else fail()
+        await in_group(in_group(abort_at_once(KeyError), second))
+
+    actor = AsyncStrict()
+    (inner,) = actor.ask.run_async(nested).exception(PATIENCE).exceptions
+    assert [type(it) for it in inner.exceptions] == [KeyError, ValueError]
+    if is_spared:
+        assert actor.run(int) == 0
+        actorrt.stop(actor).result(PATIENCE)
+    wait_until(lambda: not actorrt.is_alive(actor))
 
 
 def test_in_a_tell_it_goes_to_the_hook():

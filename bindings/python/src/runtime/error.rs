@@ -12,12 +12,15 @@ pub const NO_ROOM: u32 = u32::MAX;
 
 static TO_EXCEPTION: Hook = Hook::new();
 static DESCRIBE: Hook = Hook::new();
+static UNGROUP: Hook = Hook::new();
 
-/// Set how a status, a type's name and a message become an exception, and the reverse.
+/// Set how a status, a type's name and a message become an exception, the reverse, and how to list
+/// what is in a group.
 #[pyfunction]
-pub fn set_error_translator(to_exception: Py<PyAny>, describe: Py<PyAny>) {
+pub fn set_error_translator(to_exception: Py<PyAny>, describe: Py<PyAny>, ungroup: Py<PyAny>) {
     TO_EXCEPTION.set(to_exception);
     DESCRIBE.set(describe);
+    UNGROUP.set(ungroup);
 }
 
 fn new_exception(py: Python<'_>, description: (u32, String, String)) -> Object<'_> {
@@ -72,6 +75,21 @@ fn take_abort_mark(exception: &Object<'_>) -> PyResult<bool> {
     marks.is_empty()?.then(|| attributes.del_item(mark)).transpose().map(|_| true)
 }
 
+/// A group, such as a `TaskGroup` raises, is an abort if all that it holds are.
+fn take_abort_marks(exception: &Object<'_>) -> PyResult<bool> {
+    let mut unseen = vec![exception.clone()];
+    while let Some(next) = unseen.pop() {
+        if !take_abort_mark(&next)? {
+            let inside = UNGROUP.call(next.py(), (&next,))?.cast_into::<PyTuple>()?;
+            if inside.is_empty() {
+                return Ok(false);
+            }
+            unseen.extend(inside);
+        }
+    }
+    Ok(true)
+}
+
 /// Its status, the name of its type and its message.
 pub fn describe(exception: &Object<'_>) -> PyResult<(u32, CString, CString)> {
     DESCRIBE.call(exception.py(), (exception,))?.extract()
@@ -85,7 +103,7 @@ pub fn has_status(py: Python<'_>, error: &PyErr, status: u32) -> bool {
 pub fn from_exception(exception: &Object<'_>) -> PyResult<Error> {
     let (status, type_name, message) = describe(exception)?;
     let error = Error::new(status, &type_name, &message, &held::wrap(exception)?)?;
-    if take_abort_mark(exception).unwrap_or(false) {
+    if take_abort_marks(exception).unwrap_or(false) {
         error.mark_abort()?;
     }
     Ok(error)
