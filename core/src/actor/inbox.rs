@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::{Actor, Delivery, Overflow};
+use super::{Actor, Delivery, Loser};
 use crate::base::{Handle, Ref, Result, Value, Weak, warning};
 use crate::exec::wait_queue::Key;
 use crate::exec::{Future, Promise, Subject, WaitQueue};
@@ -103,13 +103,13 @@ impl Actor {
             return Err(self.stopped());
         }
         let inbox = cold.inbox.get();
-        let overflow = bound.filter(|it| inbox.values.len() >= it.1).map(|(overflow, _)| overflow);
-        if overflow == Some(Overflow::DropNewest) {
+        let loser = bound.and_then(|policy| policy.loser(inbox.values.len(), false));
+        if loser == Some(Loser::Newest) {
             drop(cold);
             self.count_dropped(usize::from(delivery != Delivery::Try));
             return if delivery == Delivery::Try { Err(self.no_room()) } else { Ok(()) };
         }
-        let oldest = overflow.and_then(|_| inbox.values.pop_first());
+        let oldest = loser.and_then(|_| inbox.values.pop_first());
         inbox.sent += 1;
         let position = Position { number: inbox.sent, is_relayed };
         inbox.values.insert(position, Entry { value: value.clone(), holds_permit });

@@ -106,7 +106,7 @@ use mailbox::Mailbox;
 pub use methods::{Envelope, Method};
 pub(crate) use offer::Offer;
 pub use overflow::Overflow;
-pub(crate) use overflow::Pushed;
+pub(crate) use overflow::{Loser, Pushed};
 pub use receive::{Predicate, put_back, receive, receive_async};
 use running::ActorCall;
 pub use running::with_current;

@@ -21,6 +21,34 @@ pub enum Overflow {
     DropNewest,
 }
 
+/// The policy of a mailbox that drops. Whatever keeps messages for such an actor follows it too.
+#[derive(Clone, Copy)]
+pub(crate) struct DropPolicy {
+    loser: Loser,
+    capacity: usize,
+}
+
+/// The message that is dropped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Loser {
+    Oldest,
+    Newest,
+}
+
+impl DropPolicy {
+    /// For one more message behind `waiting` others. It `is_spared` if its sender was told that there is
+    /// room, and has lost a race for that.
+    pub fn loser(self, waiting: usize, is_spared: bool) -> Option<Loser> {
+        let is_dropped = waiting >= self.capacity && !(is_spared && self.loser == Loser::Newest);
+        is_dropped.then_some(self.loser)
+    }
+
+    /// Whether a new message would only be dropped, and its sender looks at the result.
+    pub fn refuses(self, delivery: Delivery, waiting: impl FnOnce() -> usize) -> bool {
+        self.loser == Loser::Newest && delivery != Delivery::Wait && waiting() >= self.capacity
+    }
+}
+
 /// A message that may be dropped to keep a mailbox within its bound.
 pub struct Droppable {
     task: Task,
@@ -35,11 +63,16 @@ impl Droppable {
 }
 
 impl Actor {
-    /// `None` unless its mailbox drops. Then how, and its capacity.
+    /// `None` unless its mailbox drops.
     #[inline]
-    pub(crate) fn dropping(&self) -> Option<(Overflow, usize)> {
+    pub(crate) fn dropping(&self) -> Option<DropPolicy> {
         let side = self.side.get()?;
-        (side.overflow != Overflow::Wait).then_some((side.overflow, side.capacity))
+        let loser = match side.overflow {
+            Overflow::Wait => return None,
+            Overflow::DropOldest => Loser::Oldest,
+            Overflow::DropNewest => Loser::Newest,
+        };
+        Some(DropPolicy { loser, capacity: side.capacity })
     }
 
     /// The error of a call that it drops.
@@ -49,7 +82,7 @@ impl Actor {
 
     /// Whether one more message would have it drop one.
     pub(crate) fn would_drop(&self) -> bool {
-        self.dropping().is_some_and(|(_, capacity)| self.cold().line_len() >= capacity)
+        self.dropping().is_some_and(|it| it.loser(self.cold().line_len(), false).is_some())
     }
 
     /// Whether a new message is droppable. It refuses one that would only be dropped, if its sender
@@ -57,7 +90,7 @@ impl Actor {
     pub(crate) fn admit_droppable(&self, delivery: Delivery) -> Result<bool> {
         match self.dropping() {
             Some(_) if !delivery.needs_room() || self.is_own_send() => Ok(false),
-            Some((Overflow::DropNewest, _)) if delivery != Delivery::Wait && self.would_drop() => {
+            Some(policy) if policy.refuses(delivery, || self.cold().line_len()) => {
                 Err(self.refuse_newest(delivery))
             }
             dropping => Ok(dropping.is_some()),
@@ -73,21 +106,19 @@ impl Actor {
     /// Queues `task` and, if that makes one too many, drops one. A drop fails `future`, and if that fails
     /// first, the message leaves.
     pub(crate) fn push_droppable(&self, task: Task, future: Option<&Future>) -> Pushed {
-        let (overflow, capacity) = self.dropping().expect("it has admitted a droppable message");
-        // A sender that was told that there is room has lost a race for it, and goes in anyway.
+        let policy = self.dropping().expect("it has admitted a droppable message");
         let is_spared = task.has(Flag::Checked);
         let task = progress::observe(task.with_if(Flag::Droppable, false), self);
         let message = Droppable { task, future: future.map(Handle::to_ref) };
         let mut pushed = Pushed { actor: self.to_ref(), loser: None, is_refused: false, own: None };
 
         let mut cold = self.cold();
-        let is_full = cold.line_len() >= capacity;
+        let loser = policy.loser(cold.line_len(), is_spared);
         pushed.is_refused = self.is_closing();
-        if pushed.is_refused || (is_full && overflow == Overflow::DropNewest && !is_spared) {
+        if pushed.is_refused || loser == Some(Loser::Newest) {
             pushed.loser = Some(message);
             return pushed;
-        } else if is_full
-            && overflow == Overflow::DropOldest
+        } else if loser == Some(Loser::Oldest)
             && let Some(Entry::Droppable(oldest)) = cold.take_oldest_in_line()
         {
             pushed.loser = Some(oldest);

@@ -242,6 +242,10 @@ impl Worker for Actor {
     fn would_drop(&self) -> bool {
         Actor::would_drop(self)
     }
+
+    fn accept_late(&self, call: &mut Envelope<'_>) -> bool {
+        !self.is_discarding() && self.accept(call, Delivery::Reply).is_ok()
+    }
 }
 
 pub(crate) fn succeed(_: &Outcome) -> Outcome {

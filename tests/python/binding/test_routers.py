@@ -10,7 +10,7 @@ import threading
 
 import actorrt
 import pytest
-from support import CHECKED, PATIENCE, Counter, Runner, on_a_loop
+from support import CHECKED, PATIENCE, Counter, Runner, on_a_loop, wait_until
 
 pytestmark = CHECKED
 
@@ -221,6 +221,21 @@ def test_held_calls_outlive_a_crash_during_the_router_s_stop(log):
         it.go.set()
         assert later.result(PATIENCE) == 7
         stopped.result(PATIENCE)
+
+
+def test_held_calls_outlive_a_crash_during_their_supervisor_s_stop(log):
+    log.allow("KeyError")
+    supervisor, ran = actorrt.Supervisor(), []
+    it = Jammed(lambda: supervisor.supervise_router(Clerk, 1, itertools.count(), routing="by_key"))
+    actorrt.resize(it.router, 2)
+    it.router.tell.run(it.moves, crash)
+    later = [it.router.ask.run(it.moves, ran.append, number) for number in range(5)]
+    stopped = actorrt.stop(supervisor)
+    wait_until(lambda: not actorrt.is_alive(it.router))
+    it.go.set()
+    stopped.result(PATIENCE)
+    actorrt.when_all(later).result(PATIENCE)
+    assert ran == list(range(5))
 
 
 @pytest.mark.parametrize(("overflow", "kept"), [("drop_oldest", [8, 9]), ("drop_newest", [0, 1])])

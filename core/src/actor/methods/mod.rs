@@ -126,7 +126,7 @@ impl Actor {
 
     /// Fails if it cannot run `request`. A typed call needs no method.
     #[inline]
-    fn method_for(&self, request: &Request<'_>) -> Result<Option<Method>> {
+    pub(crate) fn method_for(&self, request: &Request<'_>) -> Result<Option<Method>> {
         match request {
             Request::Named { method, .. } => self.method(method).map(Some),
             Request::Typed(call) => self.check_type(call).map(|()| None),
@@ -235,11 +235,10 @@ impl Actor {
     }
 
     /// Queues a message that needs no permit, and is no dead letter if it is refused or dropped.
-    pub(crate) fn send_quietly(&self, message: Task, delivery: Delivery) {
-        match self.count_message(delivery, false) {
-            Ok(counted) => counted.send(message.with(Flag::Answered)),
-            Err(_) => Site::forget(),
-        }
+    /// False if it is refused.
+    pub(crate) fn send_quietly(&self, message: Task, delivery: Delivery) -> bool {
+        let counted = self.count_message(delivery, false).inspect_err(|_| Site::forget());
+        counted.map(|counted| counted.send(message.with(Flag::Answered))).is_ok()
     }
 
     /// Refuses what was waiting for this actor's successor. One line of the log covers them all.

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::{Worker, as_worker};
-use crate::actor::{Actor, Delivery, Envelope, Overflow};
+use crate::actor::{Actor, Delivery, Envelope, Loser};
 use crate::base::{Handle, Header, Mutex, Ref, Result, Value};
 use crate::exec::{Future, Promise, Semaphore, gate};
 use crate::supervision::supervised::{Permit, Receiver};
@@ -34,17 +34,13 @@ struct HeldCall {
 }
 
 impl Held {
-    /// Gives the call that it drops, if it has one too many.
-    fn trim(&mut self, (overflow, capacity): (Overflow, usize)) -> Option<HeldCall> {
-        if self.droppable <= capacity {
-            return None;
-        }
-        self.droppable -= 1;
-        match overflow {
-            Overflow::DropOldest => {
-                self.calls.remove(self.calls.iter().position(|it| it.is_droppable)?)
-            }
-            _ => self.calls.pop_back(),
+    /// Keeps `call`, and gives back the one that is dropped for it.
+    fn push(&mut self, call: HeldCall, loser: Option<Loser>) -> Option<HeldCall> {
+        self.droppable += usize::from(call.is_droppable && loser.is_none());
+        self.calls.push_back(call);
+        match loser? {
+            Loser::Oldest => self.calls.remove(self.calls.iter().position(|it| it.is_droppable)?),
+            Loser::Newest => self.calls.pop_back(),
         }
     }
 }
@@ -58,6 +54,10 @@ impl Handover {
         handover
     }
 
+    pub fn source(&self) -> &dyn Worker {
+        as_worker(&self.source)
+    }
+
     /// Ready when it has been released.
     pub fn end(&self) -> &Future {
         &self.end.1
@@ -65,7 +65,7 @@ impl Handover {
 
     /// With the old worker's actor, which may have been restarted since the last call.
     fn receiver(&self) -> Receiver {
-        let actor = as_worker(&self.source).actors().pop();
+        let actor = self.source().actors().pop();
         self.end().set_owner(actor.as_ref().map(|actor| actor.header().downgrade()));
         Receiver { actor, restart: self.end.1.clone(), semaphore: self.semaphore.clone() }
     }
@@ -91,9 +91,9 @@ impl Handover {
         let is_own = source.is_some_and(Actor::is_own_send);
         let delivery = if is_own { Delivery::Reply } else { envelope.delivery(delivery) };
         let dropping = source.and_then(Actor::dropping).filter(|_| delivery.needs_room());
-        if let (Some(source), Some((Overflow::DropNewest, capacity))) = (source, dropping)
-            && delivery != Delivery::Wait
-            && self.held.lock().as_ref().is_some_and(|held| held.droppable >= capacity)
+        let waiting = || self.held.lock().as_ref().map_or(0, |held| held.droppable);
+        if let Some((source, policy)) = source.zip(dropping)
+            && policy.refuses(delivery, waiting)
         {
             return Err(source.refuse_newest(delivery));
         }
@@ -110,11 +110,8 @@ impl Handover {
         let admission = is_within.then(|| envelope.claim_admission()).flatten();
         let (envelope, worker, is_droppable) =
             (envelope.take(), worker.to_ref(), dropping.is_some());
-        held.calls.push_back(HeldCall { envelope, worker, is_droppable, _permit: permit });
-        held.droppable += usize::from(is_droppable);
-        // A try was told that there is room.
-        let loser = dropping.filter(|it| it.0 == Overflow::DropOldest || delivery != Delivery::Try);
-        let loser = loser.and_then(|policy| held.trim(policy));
+        let loser = dropping.and_then(|it| it.loser(held.droppable, delivery == Delivery::Try));
+        let loser = held.push(HeldCall { envelope, worker, is_droppable, _permit: permit }, loser);
         drop(guard);
         if let Some((loser, source)) = loser.zip(source) {
             source.count_dropped(1);

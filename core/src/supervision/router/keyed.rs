@@ -16,9 +16,9 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use super::handover::Handover;
-use super::{Workers, as_worker, no_worker, settle_all, status_of};
+use super::{Worker, Workers, as_worker, no_worker, settle_all, status_of};
 use crate::actor::call::{self, Request, TypedCall};
-use crate::actor::{self, Actor, Delivery, Envelope};
+use crate::actor::{Delivery, Envelope};
 use crate::base::{Error, Handle, Header, QuietMutex, Ref, Status, Value, error};
 use crate::exec::{Future, Promise};
 use crate::supervision::reference::Accepted;
@@ -55,8 +55,6 @@ struct Departure {
 struct Barrier {
     keyed: Arc<Keyed>,
     handover: Arc<Handover>,
-    /// The actor that is running it.
-    runner: Option<Ref<Actor>>,
 }
 
 pub(super) fn no_key() -> Error {
@@ -189,7 +187,7 @@ impl Keyed {
             stop.as_ref().inspect(|stop| _ = stop.set_needs(&[handover.end()]));
             ends.extend(stop.into_iter().chain([handover.end().to_ref()]));
             handovers.push(Some(handover.clone()));
-            let barrier = Barrier { keyed: self.clone(), handover, runner: None };
+            let barrier = Barrier { keyed: self.clone(), handover };
             lease.departure.get_or_init(|| Departure { barrier, stopped });
         }
         let renewed = workers[unchanged..].iter().map(|worker| Lease::new(worker));
@@ -204,16 +202,12 @@ impl Keyed {
     }
 
     /// Sends on a call that was held for `worker`. It has been accepted, so it needs no room.
-    fn forward(&self, mut call: Envelope<'_>, worker: &Header, source: Option<&Actor>) {
+    fn forward(&self, mut call: Envelope<'_>, worker: &Header, source: &dyn Worker) {
         let worker = as_worker(worker);
         let mut answer = worker.accept(&mut call, Delivery::Queue);
         if status_of(&answer) == Some(Status::Closed) {
-            // A worker that is stopping still runs a reply, after the calls that it has. If that one
-            // has finished, the key's old worker is here to run it.
-            let actors = worker.actors();
-            let actors = actors.iter().map(|actor| &**actor).chain(source);
-            let mut actors = actors.filter(|actor| !actor.is_discarding());
-            if actors.any(|actor| actor.accept(&mut call, Delivery::Reply).is_ok()) {
+            // If the key's new worker has finished, its old one is here to run it.
+            if worker.accept_late(&mut call) || source.accept_late(&mut call) {
                 return;
             }
             answer = self.pass_over(call.key().unwrap_or_default(), &mut call, Delivery::Queue);
@@ -234,7 +228,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(Departure { barrier, stopped }) = self.departure.take() else { return };
         let worker = as_worker(&self.worker);
-        let mut envelope = Envelope::call(Request::Typed(TypedCall::own(|| barrier.run())));
+        let mut envelope = Envelope::call(Request::Typed(TypedCall::own(|| drop(barrier))));
         // With a quiet future, nothing is logged if it is dropped.
         let (reply, _future) = Promise::private();
         envelope.set_reply(reply);
@@ -243,16 +237,10 @@ impl Drop for Lease {
     }
 }
 
-impl Barrier {
-    fn run(mut self) {
-        self.runner = actor::with_current(|actor| actor.map(Handle::to_ref));
-    }
-}
-
 impl Drop for Barrier {
     fn drop(&mut self) {
-        let Self { keyed, handover, runner } = self;
-        handover.release(|call, worker| keyed.forward(call, worker, runner.as_deref()));
+        let Self { keyed, handover } = self;
+        handover.release(|call, worker| keyed.forward(call, worker, handover.source()));
         keyed.finish_one();
     }
 }

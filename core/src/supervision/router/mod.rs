@@ -51,6 +51,12 @@ pub trait Worker: Reference {
     fn would_drop(&self) -> bool {
         false
     }
+
+    /// For a call that the router has accepted, and that this has refused since it is stopping. It is to
+    /// run after those that this has. False if it is too late for that.
+    fn accept_late(&self, _call: &mut Envelope<'_>) -> bool {
+        false
+    }
 }
 
 /// Makes a [`Worker`]. It is never called twice at once.

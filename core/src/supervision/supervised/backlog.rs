@@ -85,7 +85,7 @@ impl Permit {
                 self.state =
                     actor.offer(message, overdraft).map_or(PermitState::Held, PermitState::Offered);
             }
-            _ => actor.send_quietly(message, Delivery::Queue),
+            _ => _ = actor.send_quietly(message, Delivery::Queue),
         }
     }
 

@@ -3,9 +3,9 @@
 //! While an actor runs, its own line decides what is dropped, and the backlog follows. Between two
 //! actors the backlog applies the last one's policy itself.
 
-use super::backlog::{PendingCall, Receiver};
+use super::backlog::{Backlog, PendingCall, Receiver};
 use super::{State, Supervised};
-use crate::actor::{Actor, Delivery, Envelope, Overflow, Pushed};
+use crate::actor::{Actor, Delivery, Envelope, Loser, Pushed};
 use crate::base::{Error, Flag, Handle, Ref, Result, Status, Task};
 use crate::exec::{Future, Interest, Promise};
 
@@ -35,27 +35,12 @@ impl Drops {
         self.pushes.push((pushed, number, place));
     }
 
-    /// For a vacant reference that has just kept one more message.
-    pub fn trim(&mut self, State { actor, backlog, .. }: &mut State, delivery: Delivery) {
-        let Some((last, (overflow, capacity))) =
-            actor.as_ref().and_then(|it| Some((it, it.dropping()?)))
-        else {
-            return;
-        };
-        let is_oldest = overflow == Overflow::DropOldest;
-        let loser = if !is_oldest && delivery == Delivery::Try {
-            None
-        } else if backlog.droppable.len() > capacity {
-            let number =
-                if is_oldest { backlog.droppable.first() } else { backlog.droppable.last() };
-            number.copied().and_then(|number| backlog.remove(number))
-        } else if backlog.values.len() > capacity {
-            let value =
-                if is_oldest { backlog.values.pop_front() } else { backlog.values.pop_back() };
-            value.map(Envelope::Value).map(PendingCall::new)
-        } else {
-            None
-        };
+    /// For a vacant reference that has just kept one more call or, if it `is_value`, one more value.
+    pub fn trim(&mut self, state: &mut State, is_value: bool, delivery: Delivery) {
+        let State { actor: Some(last), backlog, .. } = state else { return };
+        let others = backlog.droppable_count(is_value).saturating_sub(1);
+        let loser = last.dropping().and_then(|it| it.loser(others, delivery == Delivery::Try));
+        let loser = loser.and_then(|loser| backlog.take_loser(loser, is_value));
         self.trimmed = loser.inspect(|_| last.count_dropped(1)).map(|it| (it, last.overflowed()));
     }
 
@@ -77,6 +62,23 @@ impl Drops {
     }
 }
 
+impl Backlog {
+    /// Calls and values each have the whole capacity.
+    fn droppable_count(&self, is_value: bool) -> usize {
+        if is_value { self.values.len() } else { self.droppable.len() }
+    }
+
+    fn take_loser(&mut self, loser: Loser, is_value: bool) -> Option<PendingCall> {
+        let value = match (loser, is_value) {
+            (Loser::Oldest, false) => return self.remove(*self.droppable.first()?),
+            (Loser::Newest, false) => return self.remove(*self.droppable.last()?),
+            (Loser::Oldest, true) => self.values.pop_front(),
+            (Loser::Newest, true) => self.values.pop_back(),
+        };
+        value.map(Envelope::Value).map(PendingCall::new)
+    }
+}
+
 impl Supervised {
     /// See [`Actor::admit_droppable`].
     pub(super) fn admit_droppable(
@@ -92,16 +94,9 @@ impl Supervised {
         let Some(last) = state.actor.as_ref().filter(|_| delivery.needs_room()) else {
             return Ok(false);
         };
-        let waiting = match envelope {
-            Envelope::Call { .. } => state.backlog.droppable.len(),
-            Envelope::Value(_) => state.backlog.values.len(),
-        };
+        let waiting = || state.backlog.droppable_count(matches!(envelope, Envelope::Value(_)));
         match last.dropping() {
-            Some((Overflow::DropNewest, capacity))
-                if waiting >= capacity && delivery != Delivery::Wait =>
-            {
-                Err(last.refuse_newest(delivery))
-            }
+            Some(policy) if policy.refuses(delivery, waiting) => Err(last.refuse_newest(delivery)),
             dropping => Ok(dropping.is_some()),
         }
     }

@@ -415,4 +415,8 @@ impl Worker for Supervised {
     fn would_drop(&self) -> bool {
         self.current().is_some_and(|actor| actor.would_drop())
     }
+
+    fn accept_late(&self, call: &mut Envelope<'_>) -> bool {
+        self.enqueue_late(call)
+    }
 }

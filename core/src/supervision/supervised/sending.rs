@@ -7,7 +7,7 @@ use super::dropping::Drops;
 use super::{State, Supervised};
 use crate::actor::{self, Actor, Delivery, Envelope, Method};
 use crate::base::sync::MutexGuard;
-use crate::base::{Error, Handle, Ref, Result, Status, Value};
+use crate::base::{Error, Handle, Ref, Result, Status, Task, Value};
 use crate::exec::{Future, Outcome, gate};
 
 /// What must not be done, or dropped, under the reference's lock.
@@ -113,15 +113,14 @@ impl Supervised {
             return Ok(false);
         }
         let mut deferred = Deferred::default();
+        let is_value = matches!(envelope, Envelope::Value(_));
         match envelope.take() {
             Envelope::Value(value) => state.backlog.values.push_back(value),
             envelope => {
                 state.backlog.calls_sent += 1;
                 let number = state.backlog.calls_sent;
-                let _on_cancel = envelope.future().map(|it| it.observe(self.canceller(number)));
                 let is_urgent = delivery.is_urgent();
-                let mut call =
-                    PendingCall { permit, is_urgent, _on_cancel, ..PendingCall::new(envelope) };
+                let mut call = PendingCall { permit, is_urgent, ..self.pending(number, envelope) };
                 state.backlog.droppable.extend(is_droppable.then_some(number));
                 // A try was told that there is room.
                 let is_spared = delivery == Delivery::Try;
@@ -132,7 +131,7 @@ impl Supervised {
             }
         }
         if is_droppable && receiver.actor.is_none() {
-            deferred.drops.trim(&mut state, delivery);
+            deferred.drops.trim(&mut state, is_value, delivery);
         }
         drop(state);
         deferred.finish(self);
@@ -140,6 +139,51 @@ impl Supervised {
             self.review();
         }
         Ok(true)
+    }
+
+    /// See [`Worker::accept_late`](crate::supervision::router::Worker::accept_late). The call joins the
+    /// backlog, so it outlives a crash as those before it do.
+    pub(super) fn enqueue_late(&self, envelope: &mut Envelope<'_>) -> bool {
+        let Envelope::Call { request, .. } = &*envelope else { return false };
+        let mut deferred = Deferred::default();
+        let mut state = self.state.lock();
+        state.backlog.calls_sent += 1;
+        let number = state.backlog.calls_sent;
+        let actor = state.actor.clone().filter(|_| !state.is_vacant);
+        let is_sent = actor.as_ref().is_some_and(|actor| {
+            let Ok(method) = actor.method_for(request) else { return false };
+            let message = self.message_for(number, method.as_ref());
+            deferred.methods.push(method);
+            actor.send_quietly(message, Delivery::Reply)
+        });
+        // After a crash it waits for the next actor, but none follows a normal exit.
+        let has_crashed = actor.as_ref().is_none_or(|actor| actor.is_discarding());
+        if !is_sent && (!has_crashed || state.end_reason.is_some()) {
+            return false;
+        }
+        let call = self.pending(number, envelope.take());
+        let receiver = Receiver { actor, restart: self.restart.clone(), semaphore: None };
+        deferred.note(&receiver, number, &call);
+        state.backlog.calls.insert(number, call);
+        drop(state);
+        deferred.finish(self);
+        self.review();
+        true
+    }
+
+    fn pending(&self, number: u64, envelope: Envelope<'static>) -> PendingCall {
+        let _on_cancel = envelope.future().map(|it| it.observe(self.canceller(number)));
+        PendingCall { _on_cancel, ..PendingCall::new(envelope) }
+    }
+
+    /// A message that fetches its call from the backlog.
+    fn message_for(&self, number: u64, method: Option<&Method>) -> Task {
+        let reference = self.to_ref();
+        Actor::relay_message(method.cloned(), move || {
+            let PendingCall { envelope, permit, .. } = reference.remove(number)?;
+            permit.into_iter().for_each(Permit::release);
+            Some(envelope)
+        })
     }
 
     /// Sends the actor a call's number. If it refuses that, the call waits for the next actor. A
@@ -152,17 +196,12 @@ impl Supervised {
         line: Option<(&mut Drops, bool)>,
     ) {
         let Some(actor) = &receiver.actor else { return };
-        let reference = self.to_ref();
-        let message = Actor::relay_message(method.cloned(), move || {
-            let PendingCall { envelope, permit, .. } = reference.remove(number)?;
-            permit.into_iter().for_each(Permit::release);
-            Some(envelope)
-        });
+        let message = self.message_for(number, method);
         match (line, &mut call.permit) {
             (Some((drops, is_spared)), _) => drops.push(actor, message, (number, call), is_spared),
             (_, Some(permit)) => permit.send(actor, message),
-            _ if call.is_urgent => actor.send_quietly(message, Delivery::TryUrgent),
-            _ => actor.send_quietly(message, Delivery::Queue),
+            _ if call.is_urgent => _ = actor.send_quietly(message, Delivery::TryUrgent),
+            _ => _ = actor.send_quietly(message, Delivery::Queue),
         }
     }
 
