@@ -63,10 +63,15 @@ def loop_placement_of(cell: ActorCell) -> "LoopPlacement | None":
     return placement if hasattr(placement, "loop") else None
 
 
-def placement_of_task() -> "LoopPlacement | None":
-    """Return the placement of the actor whose code started the running asyncio task, if any did."""
+def origin_of_task() -> "LoopPlacement | None":
+    """Return the placement of the async actor whose code has started this task, if any has."""
     origin = task_origin.get()
-    placement = origin[0]() if origin else None
+    return origin[0]() if origin else None
+
+
+def placement_of_task() -> "LoopPlacement | None":
+    """The same, if the task runs on that actor's loop."""
+    placement = origin_of_task()
     return placement if placement and placement.loop is _native.running_loop() else None
 
 

@@ -42,13 +42,7 @@ entry: contextvars.ContextVar[Entry | None] = contextvars.ContextVar("actorrt sc
 def _running_actor() -> Any:
     if cell := _native.ActorCell.current():
         return _hooks.loop_placement_of(cell) or cell.keep_alive
-    return _origin()
-
-
-def _origin() -> Any:
-    """Return the placement of the async actor whose code has started this task, if any has."""
-    origin = _hooks.task_origin.get()
-    return origin[0]() if origin else None
+    return _hooks.origin_of_task()
 
 
 def _entry(scopes: Scopes, actor: object, block: Block | None = None) -> Entry:
@@ -111,7 +105,7 @@ def task_context() -> contextvars.Context:
     """Return a copy of the context, for a pool's task. That is no actor's call."""
     context = _native.task_context()
     if entry.get():
-        context.run(entry.set, _entry(scopes(), _origin())._replace(previous=None))
+        context.run(entry.set, _entry(scopes(), _hooks.origin_of_task())._replace(previous=None))
     return context
 
 

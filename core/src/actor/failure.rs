@@ -45,9 +45,7 @@ impl Actor {
     /// Whether `error`, which has failed a call with no future, is news that reaches no other actor.
     pub(super) fn leaves_unheard(&self, error: &Error) -> bool {
         // A hook has only the exception, and makes a new error of it.
-        let address = self.pointer().addr().get();
-        let is_spared = context().failure.with(|told| told.unwrap_or(error).spares(address));
-        let crashes = self.stops_on_error() && !is_spared;
+        let crashes = context().failure.with(|told| self.crashes_on(told.unwrap_or(error)));
         !(self.is_stop_notice(error) || crashes && self.is_crash_heard())
     }
 
@@ -62,10 +60,13 @@ impl Actor {
         }
     }
 
+    fn crashes_on(&self, error: &Error) -> bool {
+        self.stops_on_error() && !error.spares(self.pointer().addr().get())
+    }
+
     pub(super) fn apply_error_policy(&self, error: &Error) {
-        let is_spared = error.spares(self.pointer().addr().get());
         // A call that was resumed with `Closed` does not turn a stop into a crash.
-        if self.stops_on_error() && !is_spared && !self.has_interrupted_calls() {
+        if self.crashes_on(error) && !self.has_interrupted_calls() {
             self.crash(error.clone());
         }
     }

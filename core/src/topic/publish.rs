@@ -119,16 +119,11 @@ impl Topic {
         if delivery == Delivery::Try && subscribers.any(Subscriber::would_hold_back) {
             return Err(error!(Full, "a subscriber has no room"));
         }
-        let mut full = Vec::new();
-        send_freely(chunks, arguments, |addressee| match addressee.send(Delivery::Try) {
-            Err(error) if error.status() == Status::Full => full.push(addressee),
-            sent => _ = sent.inspect_err(report),
-        });
+        let full = send_unless_full(chunks, arguments);
 
         // It would block at the first, and keep the publication from the others.
         if delivery == Delivery::Wait && full.len() > 1 && actor::with_current(|it| it.is_none()) {
-            let sends = Vec::from_iter(full.iter().map(Addressee::send_async));
-            let waited = actor::wait(&when_all_have_room(&sends), Duration::MAX);
+            let waited = actor::wait(&queue_to(&full), Duration::MAX);
             return waited.or_else(actor::backpressure::overdraw_after);
         }
         let mut waited = Ok(());
@@ -147,18 +142,10 @@ impl Topic {
     /// The same, and it holds nobody back. The future is ready when the publication is within every
     /// subscriber's bound. Cancelling that takes nothing back.
     pub fn publish_async(&self, arguments: &Arguments<'_>) -> Ref<Future> {
-        let chunks = match self.admit() {
-            Ok(chunks) => chunks,
-            Err(error) => return Future::settled(Err(error)),
-        };
-        let mut sends = Vec::new();
-        send_freely(chunks, arguments, |addressee| match addressee.send(Delivery::Try) {
-            Err(error) if error.status() == Status::Full => {
-                sends.push(addressee.send_async());
-            }
-            sent => _ = sent.inspect_err(report),
-        });
-        when_all_have_room(&sends)
+        match self.admit() {
+            Ok(chunks) => queue_to(&send_unless_full(chunks, arguments)),
+            Err(error) => Future::settled(Err(error)),
+        }
     }
 
     fn admit(&self) -> Result<Vec<Chunk>> {
@@ -166,12 +153,13 @@ impl Topic {
     }
 }
 
-/// Sends to the actors that have nothing in the way, and gives the other subscribers to `send_slowly`.
-fn send_freely(
-    chunks: Vec<Chunk>,
-    arguments: &Arguments<'_>,
-    mut send_slowly: impl FnMut(Addressee),
-) {
+/// Gives the subscribers that are full.
+fn send_unless_full(chunks: Vec<Chunk>, arguments: &Arguments<'_>) -> Vec<Addressee> {
+    let mut full = Vec::new();
+    let mut send_slowly = |addressee: Addressee| match addressee.send(Delivery::Try) {
+        Err(error) if error.status() == Status::Full => full.push(addressee),
+        sent => _ = sent.inspect_err(report),
+    };
     let mut made = Value::default();
     let list = if chunks.is_empty() { &[] } else { arguments.in_form(true, &mut made) };
     let site = Site::is_wanted().then(Site::take);
@@ -195,9 +183,12 @@ fn send_freely(
         }
     }
     site.inspect(|_| Site::forget());
+    full
 }
 
-fn when_all_have_room(sends: &[Ref<Future>]) -> Ref<Future> {
+/// Queues it to all of them now. The future is ready when it is within their bounds.
+fn queue_to(full: &[Addressee]) -> Ref<Future> {
+    let sends = Vec::from_iter(full.iter().map(Addressee::send_async));
     if sends.is_empty() {
         return Future::settled(Ok(Value::default()));
     }

@@ -50,6 +50,28 @@ macro_rules! handle_class {
     };
 }
 
+/// Declares a class that is also a context manager, which calls `$end`.
+macro_rules! scoped_class {
+    ($(#[$doc:meta])* $class:ident($handle:ty), $end:ident
+        forward $forward:tt $(impl { $($methods:tt)* })?) => {
+        handle_class! {
+            $(#[$doc])* $class($handle) in "actorrt" forward $forward
+            impl {
+                $($($methods)*)?
+
+                fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+                    this
+                }
+
+                #[pyo3(signature = (*_exception))]
+                fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
+                    fork::unless_inherited(self.$end())
+                }
+            }
+        }
+    };
+}
+
 /// Declares functions that call the one after the `=`.
 macro_rules! functions {
     ($($(#[$doc:meta])* fn $name:ident($($(&$($l:lifetime)?)? $arg:ident: $type:ty),*)

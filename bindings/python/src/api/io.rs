@@ -234,28 +234,6 @@ handle_class! {
     }
 }
 
-/// Declares a class that is also a context manager, which calls `$end`.
-macro_rules! scoped_class {
-    ($(#[$doc:meta])* $class:ident($handle:ty), $end:ident
-        forward $forward:tt $(impl { $($methods:tt)* })?) => {
-        handle_class! {
-            $(#[$doc])* $class($handle) in "actorrt" forward $forward
-            impl {
-                $($($methods)*)?
-
-                fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-                    this
-                }
-
-                #[pyo3(signature = (*_exception))]
-                fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
-                    self.$end()
-                }
-            }
-        }
-    };
-}
-
 scoped_class! {
     /// Watches a descriptor, a signal or a path, until it is stopped or dropped.
     Watcher(capi::Watcher), stop

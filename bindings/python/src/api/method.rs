@@ -415,22 +415,12 @@ pub fn bind(actor: Target<'_>, function: Object<'_>) -> PyResult<Method> {
     Ok(Method::new(actor.0, Bound::new(py, member)?, Mode::Reply))
 }
 
-handle_class! {
+scoped_class! {
     /// The means to cancel a delayed or repeating call. Dropping it cancels nothing, but leaving
     /// its `with` block does.
-    Timer(capi::Timer) in "actorrt"
+    Timer(capi::Timer), cancel
     forward {
         /// Prevent every call that has not started, and return whether there was any.
         fn cancel() -> bool;
-    }
-    impl {
-        fn __enter__(this: Py<Self>) -> Py<Self> {
-            this
-        }
-
-        #[pyo3(signature = (*_exception))]
-        fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
-            fork::unless_inherited(self.0.cancel())
-        }
     }
 }

@@ -74,21 +74,11 @@ impl Topic {
     }
 }
 
-handle_class! {
+scoped_class! {
     /// The means to end a subscription. Dropping it ends nothing, but leaving its `with` block does.
-    Subscription(capi::Subscription) in "actorrt"
+    Subscription(capi::Subscription), cancel
     forward {
         /// End it, and return whether it was active. What was published before still arrives.
         fn cancel() -> bool;
-    }
-    impl {
-        fn __enter__(this: Py<Self>) -> Py<Self> {
-            this
-        }
-
-        #[pyo3(signature = (*_exception))]
-        fn __exit__(&self, _exception: &Tuple<'_>) -> capi::Result {
-            fork::unless_inherited(self.0.cancel())
-        }
     }
 }
