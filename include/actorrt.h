@@ -2019,7 +2019,7 @@ enum actorrt_status actorrt_topic_subscribe_typed(struct actorrt_topic *topic,
                                                   struct actorrt_subscription **subscription);
 
 // The same, and the fastest, for publications whose last argument is an opaque object of `type_name`. That
-// name must last as long as the subscription. Any other publication is refused.
+// name must last until `drop` is called, which may be after a cancel. Any other publication is refused.
 enum actorrt_status actorrt_topic_subscribe_opaque(struct actorrt_topic *topic,
                                                    actorrt_ref *target,
                                                    uint32_t context_type,

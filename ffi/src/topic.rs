@@ -101,7 +101,7 @@ pub type actorrt_topic_reader = Option<
 >;
 
 /// The same, and the fastest, for publications whose last argument is an opaque object of `type_name`. That
-/// name must last as long as the subscription. Any other publication is refused.
+/// name must last until `drop` is called, which may be after a cancel. Any other publication is refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_topic_subscribe_opaque(
     topic: *mut actorrt_topic,
