@@ -119,7 +119,10 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
                     return Ok(value);
                 }
                 // A stopping actor is sent no more.
-                Err(_) if was_closing => return Err(actor.stopped()),
+                Err(_) if was_closing => {
+                    actor.note_interruption();
+                    return Err(actor.stopped());
+                }
                 // A value may have come just before the stop.
                 Err(_) if actor.is_closing() => {}
                 Err(_) if deadline <= current::now() => return Err(wait::timed_out()),

@@ -203,7 +203,7 @@ impl Actor {
             && (self.is_discarding() || self.cold().has_ended_input())
             && classify(Some(self), vec![future.to_ref()], reach()) == Awaits::Input
         {
-            self.cold().suspensions.get().is_any_interrupted = true;
+            self.note_interruption();
             return Err(self.stopped());
         }
         Ok(())
@@ -236,6 +236,12 @@ impl Actor {
         // The first nearly always decides, and an ending asks again and again.
         self.first_suspended_call()
             .is_some_and(|first| is_work(&first) || self.suspended_calls().iter().any(is_work))
+    }
+
+    /// Those waits.
+    pub(crate) fn waits_of_work(this: Ref<Self>) -> impl Iterator<Item = Wait> {
+        let waits = this.suspended_calls().into_iter();
+        waits.filter(move |wait| this.awaits(wait, Reach::AllActors) == Awaits::Work)
     }
 
     pub(crate) fn has_suspended_calls(&self) -> bool {
@@ -272,24 +278,25 @@ impl Actor {
         self.turn_keeper().is_some_and(|sleeper| is_resting(&sleeper))
     }
 
-    /// The actor whose wait for input keeps this one from its messages: by holding its own turn, or by
-    /// leaving this one blocked or muted, perhaps through others.
-    pub(crate) fn input_waiter(&self) -> Option<Ref<Self>> {
-        let (mut unseen, mut seen) = (vec![self.to_ref()], HashSet::new());
-        while let Some(actor) = unseen.pop().filter(|_| seen.len() < MAX_DEPTH as usize) {
-            if !seen.insert(actor.pointer()) {
-                continue;
-            }
-            if !actor.blocking_waits_for_input().is_empty() || actor.input_of_section().is_some() {
-                return Some(actor);
-            }
-            let obstacles = deadlock::holding_up(&actor);
-            let needed = obstacles.iter().flat_map(|it| it.needs());
-            let futures = Vec::from_iter(needed.chain(obstacles.iter().cloned()));
-            let unanswered = futures.iter().filter(|it| !it.is_ready());
-            unseen.extend(unanswered.filter_map(|it| it.owner()?.upgrade_to()));
+    /// Whether a wait for input keeps its turn, or its exclusive section open.
+    pub(crate) fn is_kept_by_input(&self) -> bool {
+        !self.blocking_waits_for_input().is_empty() || self.input_of_section().is_some()
+    }
+
+    /// The futures that keep it from its messages, and whether they keep its suspended calls waiting
+    /// too. There are none while a call is running.
+    pub(crate) fn obstacles(&self) -> (Vec<Ref<Future>>, bool) {
+        if let Some(sleeper) = self.turn_keeper() {
+            return (Vec::from_iter(sleeper.awaited()), true);
         }
-        None
+        let cold = self.cold();
+        let is_in_section = cold.is_exclusive() || cold.is_paused();
+        let is_running = match is_in_section {
+            true => cold.is_section_going_on(),
+            false => self.progress.unfinished_and_turn(self.word()).1,
+        };
+        drop(cold);
+        (if is_running { Vec::new() } else { deadlock::holding_up(self) }, is_in_section)
     }
 
     /// Those that keep its turn, or its exclusive section open.
@@ -312,7 +319,7 @@ impl Actor {
 
     pub(crate) fn end_blocking_waits_for_input(&self, reason: &Error) {
         if let Some(input) = self.input_of_section() {
-            self.cold().suspensions.get().is_any_interrupted = true;
+            self.note_interruption();
             input.abort(reason.clone());
         }
         let waits = self.blocking_waits_for_input();

@@ -21,10 +21,4 @@ impl Actor {
         self.word().guard();
         self.end_timers();
     }
-
-    /// Resumes with `Closed` the calls that a stop would wait for. False if there were none, or a wait
-    /// for input has kept them from going on.
-    pub(crate) fn cut_off_overdue_calls(&self) -> bool {
-        self.event_count() > 0 && self.input_waiter().is_none() && self.cut_off_calls(false)
-    }
 }

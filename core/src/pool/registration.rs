@@ -1,6 +1,7 @@
 //! A pool on the list of live executors: how the runtime's end drains it, and what a dump shows.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::shared::{PoolShared, State};
 use super::work::{self, Discard, Item};
@@ -8,6 +9,7 @@ use super::worker::Worker;
 use crate::base::sync::Ordering;
 use crate::base::{Error, Ref, error};
 use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
+use crate::exec::scope::Scope;
 use crate::exec::{Future, Sleeper};
 
 /// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.
@@ -52,9 +54,24 @@ impl PoolShared {
 
     /// The waits of its tasks that are blocked.
     pub(crate) fn sleepers(&self) -> Vec<Arc<Sleeper>> {
+        self.lock().waits().map(|wait| wait.sleeper.clone()).collect()
+    }
+
+    /// The same, and whether other tasks are queued behind them. `None` if a task is running, or is going
+    /// to be given a thread.
+    pub(crate) fn blocked(&self) -> Option<(Vec<Arc<Sleeper>>, bool)> {
         let state = self.lock();
-        let waits = state.threads.values().filter_map(|thread| thread.status.wait.as_ref());
-        waits.map(|wait| wait.sleeper.clone()).collect()
+        let has_queued = state.pending() > state.running;
+        let may_grow = state.running < state.settings.max_threads
+            || state.may_start_needed()
+            || (state.settings.scale_out != Duration::MAX && state.may_add_extra_thread());
+        (state.stall.blocked == state.running && !(has_queued && may_grow))
+            .then(|| (state.waits().map(|wait| wait.sleeper.clone()).collect(), has_queued))
+    }
+
+    /// The one that it was made in.
+    pub(crate) fn scope(&self) -> Option<&Scope> {
+        self.scope.as_deref()
     }
 
     /// For the deadlock check: a future that needs whatever its threads wait for.

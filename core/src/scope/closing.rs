@@ -1,13 +1,15 @@
 //! The steps of a close, which the layer's opening lists.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use super::Scope;
 use super::drain::{self, Drain, LONGEST_PAUSE, Members};
 use super::needs::Needs;
+use super::stuck::{Culprit, Stuck};
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor, Age};
-use crate::base::{Error, Handle, Header, Result, Value, Weak, error, warning};
+use crate::base::{Error, Header, Ref, Result, Value, Weak, error, warning};
 use crate::exec::{Future, Promise};
 use crate::pool::PoolShared;
 use crate::supervision::reference::{self, Reference};
@@ -56,13 +58,27 @@ fn closing() -> Error {
 
 /// Ends each member's wait for input that another member is stuck behind. Nothing else could, now that
 /// all are idle. False if there is none.
-fn release_held_up(members: &Members) -> bool {
-    let waiters = members.actors.values().filter(|it| it.has_messages()).filter_map(|actor| {
-        members.own(actor.input_waiter()).filter(|waiter| waiter.pointer() != actor.pointer())
-    });
-    let waiters = Vec::from_iter(waiters);
-    waiters.iter().for_each(|waiter| waiter.end_blocking_waits_for_input(&closing()));
-    !waiters.is_empty()
+fn release_held_up(scope: &Scope, members: &Members) -> bool {
+    let mut stuck = Stuck::new(scope);
+    let has_work = |actor: &&Ref<Actor>| actor.has_messages() || actor.waits_for_work();
+    let of_actor = |actor| stuck.actor(actor).filter(|culprit| !culprit.is(actor));
+    let mut culprits =
+        Vec::from_iter(members.actors.values().filter(has_work).filter_map(of_actor));
+    culprits.extend(members.pools.values().filter_map(|pool| stuck.pool(pool)));
+    // Once each, or the second time could end the wait that comes next.
+    let mut seen = HashSet::new();
+    culprits.retain(|culprit| seen.insert(culprit.address()));
+    culprits.iter().for_each(|culprit| culprit.end_wait(scope, closing()));
+    !culprits.is_empty()
+}
+
+/// Resumes with `Closed` the calls that a stop would wait for, unless a wait for input has kept them from
+/// going on. False if there were none.
+fn cut_off_overdue(scope: &Scope, members: &Members) -> bool {
+    let mut stuck = Stuck::new(scope);
+    let overdue =
+        members.actors.values().filter(|it| it.event_count() > 0 && stuck.actor(it).is_none());
+    Vec::from_iter(overdue).iter().filter(|it| it.cut_off_calls(false)).count() > 0
 }
 
 impl Order {
@@ -119,12 +135,13 @@ impl Closing<'_> {
         let Self { waiter, members, order } = self;
         let (mut drain, mut has_cut_off) = (Drain::new(waiter, Some(waiter.grace())), false);
         while drain.run(members, |it| order.adopt_newcomers(waiter, it)).await? {
-            let overdue =
-                members.actors.values().filter(|it| !has_cut_off && it.cut_off_overdue_calls());
-            if overdue.count() > 0 {
+            if !has_cut_off && cut_off_overdue(&waiter.scope, members) {
                 has_cut_off = true;
-            } else if !release_held_up(members) {
+            } else if !release_held_up(&waiter.scope, members) {
                 return Ok(true);
+            } else if !drain.count_round() {
+                // They only begin new waits.
+                break;
             }
             waiter.check_deadline()?;
         }
@@ -157,20 +174,19 @@ impl Closing<'_> {
         Ok(())
     }
 
-    async fn stop(&self, actor: &Actor) -> Waited {
+    async fn stop(&self, actor: &Ref<Actor>) -> Waited {
         // Whoever has stopped it before has had the future of that.
         let is_ours = !actor.is_closing();
         let stopped = match Supervised::of(actor).filter(|_| is_ours) {
             Some(reference) => reference.stop(),
-            None => Reference::stop(actor),
+            None => Reference::stop(&**actor),
         };
         while !stopped.is_ready() {
             self.waiter.wait(Some(&stopped), LONGEST_PAUSE).await?;
             // The input could only have come from the newer actors.
             actor.end_blocking_waits_for_input(&actor.stopped());
-            if let Some(waiter) = self.members.own(actor.input_waiter()) {
-                waiter.end_blocking_waits_for_input(&closing());
-            }
+            let scope = &self.waiter.scope;
+            Stuck::new(scope).actor(actor).inspect(|culprit| culprit.end_wait(scope, closing()));
         }
         self.collect(&stopped, is_ours);
         Ok(())
@@ -188,9 +204,8 @@ impl Closing<'_> {
     async fn stop_pools(&mut self) -> Waited {
         while let Some((&address, pool)) = self.members.pools.last_key_value() {
             let end_waits_for_input = || {
-                for sleeper in pool.sleepers().iter().filter(|it| actor::is_resting(it)) {
-                    self.waiter.scope.expect_closed_waits();
-                    sleeper.interrupt(closing());
+                for sleeper in pool.sleepers().into_iter().filter(|it| actor::is_resting(it)) {
+                    Culprit::Task(sleeper).end_wait(&self.waiter.scope, closing());
                 }
             };
             self.wait_for(&pool.stop(false), end_waits_for_input).await?;

@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Scope;
+use super::stuck::Stuck;
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor};
-use crate::base::{Error, Handle, Header, Instant, Ref, Result, Weak, error, warning};
+use crate::base::{Error, Header, Instant, Ref, Result, Weak, error, warning};
 use crate::exec::future::join;
 use crate::exec::progress::MAX_HOPS;
 use crate::exec::{Future, current};
@@ -33,15 +35,16 @@ pub(super) struct Members {
 }
 
 /// Whether it has messages, and no wait for input keeps it from them.
-fn has_work(actor: &Actor) -> bool {
-    actor.has_messages_to_run() && actor.input_waiter().is_none()
+fn has_work(actor: &Ref<Actor>, stuck: &mut Stuck<'_>) -> bool {
+    actor.has_messages_to_run() && stuck.actor(actor).is_none()
 }
 
 /// How many tasks have ended, and how many others there are that do not wait for input.
-fn progress(pool: &PoolShared) -> (u64, u64) {
+fn progress(pool: &Ref<PoolShared>, stuck: &mut Stuck<'_>) -> (u64, u64) {
     let resting = pool.sleepers().iter().filter(|it| actor::is_resting(it)).count();
     let (finished, pending) = pool.progress();
-    (finished, pending.saturating_sub(resting as u64))
+    let others = pending.saturating_sub(resting as u64);
+    (finished, if others > 0 && stuck.pool(pool).is_some() { 0 } else { others })
 }
 
 /// Whether the thread that closes a scope can wait for `actor`. Only its driver runs a simulation's.
@@ -65,31 +68,40 @@ impl Members {
             .extend(member.upgrade_to().filter(is_ours).map(|it| (member.address(), it)));
     }
 
-    pub fn own(&self, actor: Option<Ref<Actor>>) -> Option<Ref<Actor>> {
-        actor.filter(|actor| self.actors.contains_key(&actor.pointer().addr().get()))
-    }
-
     /// Differs from an earlier one if any has done anything in between. `None` if any has work, which
     /// includes the suspended calls that have had less than their stop timeouts since `waited`. With
     /// no `waited`, it includes them all.
-    fn idle_stamp(&self, waited: Option<Duration>) -> Option<u64> {
+    fn idle_stamp(&self, scope: &Scope, waited: Option<Duration>) -> Option<u64> {
+        if self.references.values().any(|reference| reference.is_wanted()) {
+            return None;
+        }
+        let mut stuck = Stuck::new(scope);
         let of_actor = |actor: &Ref<Actor>| {
             let stamp = actor.progress_stamp();
             let has_calls = || {
                 waited.map_or_else(|| actor.waits_for_work(), |it| actor.has_calls_to_finish(it))
             };
             let is_busy =
-                (actor.has_messages_to_run() || has_calls()) && actor.input_waiter().is_none();
+                (actor.has_messages_to_run() || has_calls()) && stuck.actor(actor).is_none();
             (!is_busy).then_some(u64::from(stamp))
         };
+        let of_actors: u64 = self.actors.values().map(of_actor).sum::<Option<_>>()?;
         let of_pool = |pool: &Ref<PoolShared>| {
-            let (finished, pending) = progress(pool);
+            let (finished, pending) = progress(pool, &mut stuck);
             (pending == 0).then_some(finished)
         };
-        if self.references.values().any(|reference| reference.is_wanted()) {
-            return None;
-        }
-        self.actors.values().map(of_actor).chain(self.pools.values().map(of_pool)).sum()
+        Some(of_actors + self.pools.values().map(of_pool).sum::<Option<u64>>()?)
+    }
+
+    /// The end of one suspended call that a drain waits for. One is enough for the deadlock check, since
+    /// in the end only those that wait for the drain are left.
+    fn awaited_call(&self, scope: &Scope) -> Option<Ref<Future>> {
+        let mut stuck = Stuck::new(scope);
+        self.actors.values().filter(|it| it.has_suspended_calls()).find_map(|actor| {
+            let mut waits =
+                stuck.actor(actor).is_none().then(|| Actor::waits_of_work(actor.clone()))?;
+            waits.find(|wait| !stuck.is_any(wait.awaited()))?.end()
+        })
     }
 
     fn never_rested(&self) -> Error {
@@ -113,11 +125,24 @@ pub(super) struct Drain<'a> {
     /// suspended calls past their stop timeouts too, and tells the deadlock check of each round.
     grace: Option<Duration>,
     pause: Duration,
+    /// Those that have found work.
+    rounds: usize,
+    gives_up_at: Instant,
 }
 
 impl<'a> Drain<'a> {
     pub fn new(waiter: &'a Waiter, grace: Option<Duration>) -> Self {
-        Self { waiter, grace, pause: FIRST_PAUSE }
+        Self { waiter, grace, pause: FIRST_PAUSE, rounds: 0, gives_up_at: Instant::NEVER }
+    }
+
+    /// For a round that has found work. False once the grace has passed.
+    pub fn count_round(&mut self) -> bool {
+        self.rounds += 1;
+        if self.rounds == MAX_HOPS {
+            self.gives_up_at = current::now() + self.grace.unwrap_or(Duration::MAX);
+        }
+        let is_endless = self.rounds > VIRTUAL_ROUNDS && current::is_deterministic();
+        current::now() < self.gives_up_at && !is_endless
     }
 
     /// `update` adds the members that have come since its last call. False if they stayed busy for the
@@ -129,30 +154,23 @@ impl<'a> Drain<'a> {
     ) -> Waited<bool> {
         // Stop timeouts run together, from when the accepted messages have run.
         let mut first_rest: Option<Instant> = None;
-        let (mut rounds, mut gives_up_at) = (0, Instant::NEVER);
+        let scope = &self.waiter.scope;
         loop {
             update(members);
             let waited = first_rest.map_or(Duration::ZERO, |it| current::now().since(it));
             let waited = self.grace.and(Some(waited));
             // One look could miss work that hops from one member to another.
-            if let Some(stamp) = members.idle_stamp(waited) {
+            if let Some(stamp) = members.idle_stamp(scope, waited) {
                 let count = members.actors.len() + members.pools.len();
                 update(members);
                 let is_whole = count == members.actors.len() + members.pools.len();
-                if is_whole && members.idle_stamp(waited) == Some(stamp) {
+                if is_whole && members.idle_stamp(scope, waited) == Some(stamp) {
                     return Ok(true);
                 }
             }
-            let had_work = self.round(members).await?;
-            if !had_work {
+            if !self.round(members).await? {
                 first_rest.get_or_insert_with(current::now);
-            }
-            rounds += usize::from(had_work);
-            if rounds == MAX_HOPS && had_work {
-                gives_up_at = current::now() + self.grace.unwrap_or(Duration::MAX);
-            }
-            let is_endless = rounds > VIRTUAL_ROUNDS && current::is_deterministic();
-            if had_work && (gives_up_at <= current::now() || is_endless) {
+            } else if !self.count_round() {
                 return Ok(false);
             }
         }
@@ -166,8 +184,8 @@ impl<'a> Drain<'a> {
         // The first may only see the end of a call that has sent already.
         self.round(members).await?;
         self.round(members).await?;
-        let stamp = members.idle_stamp(None);
-        let is_idle = stamp.is_some() && members.idle_stamp(None) == stamp;
+        let stamp = members.idle_stamp(scope, None);
+        let is_idle = stamp.is_some() && members.idle_stamp(scope, None) == stamp;
         if !is_idle && !scope.take_receivers().is_empty() {
             warning!("{error}");
             scope.report(&error);
@@ -178,15 +196,20 @@ impl<'a> Drain<'a> {
     /// Waits for the messages and tasks that the members have now. With none it pauses, for the
     /// suspended calls, and gives false.
     async fn round(&mut self, members: &Members) -> Waited<bool> {
-        let busy = members.actors.values().filter(|actor| has_work(actor));
-        let mut actors = Vec::from_iter(busy.filter_map(|it| Some((it, it.caught_up()?))));
-        let backlog_end = |pool: &'_ Ref<PoolShared>| {
-            let (finished, pending) = progress(pool);
-            (pending > 0).then_some(finished + pending)
+        let scope = &self.waiter.scope;
+        let (mut actors, mut pools) = {
+            let stuck = &mut Stuck::new(scope);
+            let busy = members.actors.values().filter(|actor| has_work(actor, stuck));
+            let actors = Vec::from_iter(busy.filter_map(|it| Some((it, it.caught_up()?))));
+            let backlog_end = |pool| {
+                let (finished, pending) = progress(pool, stuck);
+                (pending > 0).then_some((pool, finished + pending))
+            };
+            (actors, Vec::from_iter(members.pools.values().filter_map(backlog_end)))
         };
-        let mut pools =
-            Vec::from_iter(members.pools.values().filter_map(|it| Some((it, backlog_end(it)?))));
         if actors.is_empty() && pools.is_empty() {
+            let call = self.grace.is_none().then(|| members.awaited_call(scope));
+            call.as_ref().inspect(|call| self.waiter.depend_on(call.as_slice()));
             return self.pause_for(None).await.map(|()| false);
         }
         let markers: Vec<_> = actors.iter().map(|(_, marker)| marker.clone()).collect();
@@ -197,13 +220,16 @@ impl<'a> Drain<'a> {
         let all = join(&Vec::from_iter(markers.iter().map(|it| &**it)));
         self.pause = FIRST_PAUSE;
         loop {
+            let mut stuck = Stuck::new(scope);
             // No marker gets past a wait for input.
-            let is_done = |(actor, marker): &mut (&Ref<Actor>, Ref<Future>)| {
-                marker.is_ready() || actor.is_blocked_on_input() || actor.input_waiter().is_some()
+            let mut is_done = |(actor, marker): &mut (&Ref<Actor>, Ref<Future>)| {
+                marker.is_ready() || stuck.actor(actor).is_some()
             };
-            while actors.pop_if(is_done).is_some() {}
-            pools
-                .retain(|(pool, end)| matches!(progress(pool), (finished, 1..) if finished < *end));
+            while actors.pop_if(&mut is_done).is_some() {}
+            pools.retain(
+                |(pool, end)| matches!(progress(pool, &mut stuck), (ended, 1..) if ended < *end),
+            );
+            drop(stuck);
             if actors.is_empty() && pools.is_empty() {
                 return self.waiter.check_deadline().map(|()| true);
             }

@@ -5,7 +5,7 @@
 //! 1. The *inputs* end: listeners, timers and subscriptions. The actors *wind down*: they take no more
 //!    timers or stream input, and flush their batchers. They still take every message.
 //! 2. The [drain] waits until all the actors and pools are idle at once. Then the calls that have
-//!    outlasted their stop timeouts are cut off, and the waits for input that hold up other members end.
+//!    outlasted their stop timeouts are cut off, and the waits for input that others are [stuck] behind end.
 //! 3. The actors are stopped one at a time, newest first. After each, those that the scope's members
 //!    have sent to meanwhile are drained. An actor that is made on the way is the newest.
 //! 4. The pools are stopped, and the scope is sealed.
@@ -19,6 +19,7 @@
 mod closing;
 mod drain;
 mod needs;
+mod stuck;
 mod waiter;
 
 use std::time::Duration;

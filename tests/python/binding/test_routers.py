@@ -238,6 +238,31 @@ def test_held_calls_outlive_a_crash_during_their_supervisor_s_stop(log):
     assert ran == list(range(5))
 
 
+@pytest.mark.parametrize("resizes", [0, 1, 2])
+def test_a_stop_ends_a_worker_s_receive_which_is_no_crash(resizes):
+    it, ran = Jammed(lambda: clerks(1)), []
+    received = it.router.ask.run(it.stays, actorrt.receive)
+    for count in range(resizes):
+        actorrt.resize(it.router, 2 + count)
+    for number in range(5):
+        it.router.tell.run(it.moves, ran.append, number)
+    it.go.set()
+    actorrt.stop(it.router).result(PATIENCE)
+    assert isinstance(received.exception(0), actorrt.Closed)
+    assert ran == list(range(5))
+
+
+def test_a_publication_that_only_tries_keeps_to_the_bound_of_the_held_calls():
+    clerk, topic = (Clerk, [itertools.count()]), actorrt.Topic()
+    it = Jammed(lambda: actorrt.Router.of(actorrt.spawn, 1, *clerk, routing="by_key", capacity=4))
+    topic.subscribe(it.router.who)
+    actorrt.resize(it.router, 2)
+    accepted = sum(topic.try_publish(it.moves) for _ in range(100))
+    it.go.set()
+    actorrt.stop(it.router).result(PATIENCE)
+    assert accepted == 4
+
+
 @pytest.mark.parametrize(("overflow", "kept"), [("drop_oldest", [8, 9]), ("drop_newest", [0, 1])])
 def test_held_calls_are_dropped_as_in_the_old_worker_s_mailbox(overflow, kept):
     clerk, ran = (Clerk, [itertools.count()]), []

@@ -1,6 +1,7 @@
 """Scopes, and how "inside" follows the context."""
 
 import asyncio
+import contextlib
 import contextvars
 import gc
 import os
@@ -366,6 +367,111 @@ def test_a_wait_for_input_holds_up_nothing(behind, log):
         if behind != "a section":
             producer.tell.run(newest.tell.run, ran.append, "last")
     assert ran == ([] if behind == "a section" else ["last"])
+
+
+def blocked_in_get(actor, space):
+    began = threading.Event()
+    got = actor.ask.run(lambda: began.set() or space.get(int))
+    assert began.wait(PATIENCE)
+    return got
+
+
+@pytest.mark.parametrize("who", ["a task", "an await", "an await in a section", "a long chain"])
+def test_a_drain_and_a_close_see_who_is_stuck_behind_a_wait_for_input(who):
+    async def call():
+        return await consumer.ask.run(int, "7")
+
+    async def call_in_a_section():
+        with actorrt.exclusive():
+            return await call()
+
+    with actorrt.Scope(timeout=PATIENCE) as scope:
+        consumer = Runner()
+        got = blocked_in_get(consumer, actorrt.QueueSpace())
+        if who == "a task":
+            pool = actorrt.ThreadPool()
+            answer = pool.submit(consumer.run, int, "7")
+        elif who == "a long chain":
+            chain = [Runner().run for _ in range(40)]
+            answer = Runner().ask.run(*chain, consumer.run, int, "7")
+        else:
+            caller = actorrt.spawn(AsyncRunner, stop_timeout=NEVER)
+            answer = caller.ask.run_async(call if who == "an await" else call_in_a_section)
+        scope.drain()
+        assert not got.done()
+    assert answer.result(0) == 7
+    assert isinstance(got.exception(0), actorrt.Closed)
+
+
+def test_tasks_that_are_queued_behind_waits_for_input_get_their_turns():
+    space = actorrt.QueueSpace()
+    with actorrt.Scope(timeout=PATIENCE):
+        pool = actorrt.ThreadPool(max_threads=1, scale_out=None)
+        waits = [pool.submit(space.get, int) for _ in range(3)]
+        last = pool.submit(int, "7")
+    assert all(isinstance(it.exception(0), actorrt.Closed) for it in waits)
+    assert last.result(0) == 7
+
+
+def test_a_member_that_is_behind_an_outsider_s_wait_for_input_is_awaited():
+    space, outsider, ran = actorrt.QueueSpace(), Runner(), []
+    got = blocked_in_get(outsider, space)
+    with actorrt.Scope() as scope:
+        caller, newest = Runner(), Runner()
+        caller.tell.run(outsider.run, int)
+        caller.tell.run(newest.tell.run, ran.append, "last")
+        closed = scope.close_async()
+        time.sleep(5 * BRIEF)
+        assert actorrt.is_alive(newest)
+        space.put(1)
+        closed.result(PATIENCE)
+    assert (got.result(0), ran) == ((1,), ["last"])
+
+
+def test_a_muted_actor_whose_call_still_runs_is_awaited():
+    space = actorrt.QueueSpace()
+    with actorrt.Scope():
+        consumer, producer = actorrt.spawn(Runner, capacity=1), Runner()
+        got = blocked_in_get(consumer, space)
+
+        def produce():
+            for _ in range(3):
+                consumer.tell.run(int)
+            time.sleep(5 * BRIEF)
+            space.put(1)
+
+        producer.tell.run(produce)
+    assert got.result(0) == (1,)
+
+
+def test_members_that_only_begin_new_waits_for_input_are_stopped_after_the_grace(log):
+    log.allow("Closed")
+    log.allow("went on sending")
+    space = actorrt.QueueSpace()
+
+    def again_and_again(actor, function, *args):
+        with contextlib.suppress(actorrt.Closed):
+            function(*args)
+        with contextlib.suppress(actorrt.Closed):
+            actor.tell.run(again_and_again, actor, function, *args)
+
+    with contextlib.suppress(actorrt.Timeout), actorrt.Scope(timeout=2):
+        poller, watcher = Runner(), Runner()
+        poller.tell.run(again_and_again, poller, space.get, int)
+        watcher.tell.run(again_and_again, watcher, poller.run, int)
+    # After a kill, the log would have said that the scope gave up.
+    assert not actorrt.is_alive(poller)
+
+
+@pytest.mark.parametrize("pause", [0, BRIEF])
+def test_a_member_that_awaits_a_drain_gets_a_deadlock(pause):
+    async def drain():
+        drained = scope.drain_async()
+        await asyncio.sleep(pause)
+        await drained
+
+    with actorrt.Scope() as scope, pytest.raises(actorrt.Deadlock):
+        AsyncRunner().ask.run_async(drain).result(PATIENCE)
 
 
 def test_a_call_that_suspends_late_in_the_close_has_its_stop_timeout():

@@ -34,7 +34,7 @@ pub struct Suspensions {
     /// Set while a call runs that a shutdown has cut off, which may not suspend again.
     is_unwinding: bool,
     /// Whether an ending has failed any wait.
-    pub is_any_interrupted: bool,
+    is_any_interrupted: bool,
 }
 
 struct Blocked {
@@ -65,6 +65,15 @@ impl Wait {
                 needs.into_iter().flatten().chain([future.clone()]).collect()
             }
             Self::Blocked(sleeper) => sleeper.awaited().into_iter().collect(),
+        }
+    }
+
+    /// A future that is not ready before the wait has ended. A cycle through a call's result fails
+    /// the call's wait, and not what it waits for.
+    pub fn end(&self) -> Option<Ref<Future>> {
+        match self {
+            Self::Suspended(_, future, result) => Some(result.as_ref().unwrap_or(future).clone()),
+            Self::Blocked(sleeper) => sleeper.awaited(),
         }
     }
 }
@@ -143,6 +152,11 @@ impl Actor {
         drop(cold);
         self.note_cut_off(usize::from(is_first && self.would_wait_for(future)), false);
         self.stopped()
+    }
+
+    /// An ending is about to fail one of its waits, which is no reason to crash.
+    pub(super) fn note_interruption(&self) {
+        self.cold().suspensions.get().is_any_interrupted = true;
     }
 
     pub(super) fn has_interrupted_calls(&self) -> bool {

@@ -74,6 +74,13 @@ impl Handover {
         self.held.lock().as_ref().map_or(0, |held| held.calls.len())
     }
 
+    pub fn would_hold_back(&self) -> bool {
+        let is_full = self.semaphore.as_ref().is_some_and(|it| it.is_full());
+        is_full
+            && !self.end().is_ready()
+            && !self.source().actors().iter().any(|it| it.is_own_send())
+    }
+
     /// Keeps a call for `worker`. False if the handover is over, and the call can go there now.
     pub fn hold(
         &self,

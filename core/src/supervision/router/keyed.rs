@@ -20,7 +20,7 @@ use super::{Worker, Workers, as_worker, no_worker, settle_all, status_of};
 use crate::actor::call::{self, Request, TypedCall};
 use crate::actor::{Delivery, Envelope};
 use crate::base::{Error, Handle, Header, QuietMutex, Ref, Status, Value, error};
-use crate::exec::{Future, Promise};
+use crate::exec::{Future, Interest, Promise};
 use crate::supervision::reference::Accepted;
 
 pub(super) struct Keyed(QuietMutex<State>);
@@ -98,7 +98,9 @@ impl Keyed {
         }
         let answer = worker.accept(envelope, delivery);
         match status_of(&answer) {
-            Some(Status::Closed) if !worker.is_alive() => self.pass_over(key, envelope, delivery),
+            Some(Status::Closed) if !worker.is_alive() && self.0.lock().closed.is_none() => {
+                self.pass_over(key, envelope, delivery)
+            }
             _ => answer,
         }
     }
@@ -129,6 +131,12 @@ impl Keyed {
         handovers.iter().flatten().map(|handover| handover.len()).sum()
     }
 
+    /// Whether the calls of some moved keys have no room.
+    pub fn would_hold_back(&self) -> bool {
+        let handovers = self.0.lock().handovers.clone();
+        handovers.iter().flatten().any(|handover| handover.would_hold_back())
+    }
+
     /// The future is ready when the keys have moved, and the removed workers have stopped.
     pub fn set_workers(self: &Arc<Self>, workers: Workers) -> Ref<Future> {
         let (promise, done) = Promise::quiet();
@@ -151,6 +159,7 @@ impl Keyed {
         let handovers = state.handovers.clone();
         drop(state);
         moved.set_needs(&Vec::from_iter(handovers.iter().flatten().map(|it| it.end())));
+        stop_sources(&handovers);
         Some(moved)
     }
 
@@ -197,7 +206,9 @@ impl Keyed {
         state.unfinished += leases.len() - unchanged;
         // `leases` has the old ones too, so none ends under the lock.
         (state.leases, state.handovers) = (renewed, handovers);
+        let handovers = state.closed.is_some().then(|| state.handovers.clone());
         drop((state, leases));
+        handovers.inspect(|handovers| stop_sources(handovers));
         settle_all(ends)
     }
 
@@ -218,6 +229,14 @@ impl Keyed {
     }
 }
 
+/// For a stop. A barrier may be behind a `receive`, which only the stop of its worker ends.
+fn stop_sources(handovers: &[Option<Arc<Handover>>]) {
+    for handover in handovers.iter().flatten() {
+        // The router's stop asks for the outcome later.
+        handover.source().stop().on_settled(Interest::Reads, |_| ());
+    }
+}
+
 impl Lease {
     fn new(worker: &Header) -> Arc<Self> {
         Arc::new(Self { worker: worker.to_ref(), departure: OnceLock::new() })
@@ -232,7 +251,9 @@ impl Drop for Lease {
         // With a quiet future, nothing is logged if it is dropped.
         let (reply, _future) = Promise::private();
         envelope.set_reply(reply);
-        _ = worker.accept(&mut envelope, Delivery::Reply);
+        if worker.accept(&mut envelope, Delivery::Reply).is_err() {
+            worker.accept_late(&mut envelope);
+        }
         stopped.inspect(|stopped| call::forward(&worker.stop(), stopped));
     }
 }

@@ -192,7 +192,7 @@ impl Reference for Router {
             Dispatch::Rotation(_) => None,
         };
         let Some(moved) = moved else { return self.for_everyone(|worker| worker.stop()) };
-        // The calls that are held for moved keys have to reach their workers first.
+        // The calls that are held for moved keys have to reach their new workers first.
         let (router, (promise, stopped)) = (self.to_ref(), Promise::quiet());
         stopped.set_needs(&[&moved]);
         moved.on_settled(Interest::Watches, move |_| {
@@ -247,9 +247,13 @@ impl Reference for Router {
     fn would_hold_back(&self) -> bool {
         let workers = self.workers();
         let mut open = workers.iter().map(|it| as_worker(it)).filter(|it| it.is_alive()).peekable();
-        match self.is_keyed() {
-            true => open.any(|worker| worker.would_hold_back()),
-            false => open.peek().is_some() && open.all(|worker| worker.would_hold_back()),
+        match &self.dispatch {
+            Dispatch::Keyed(keyed) => {
+                keyed.would_hold_back() || open.any(|it| it.would_hold_back())
+            }
+            Dispatch::Rotation(_) => {
+                open.peek().is_some() && open.all(|worker| worker.would_hold_back())
+            }
         }
     }
 
