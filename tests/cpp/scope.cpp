@@ -143,6 +143,22 @@ TEST(scopes_that_have_been_left_are_apart) {
     CHECK(!isAlive(one) && isAlive(other));
 }
 
+TEST(a_factory_that_opens_a_scope_leaves_its_caller_outside_the_router_s) {
+    struct Worker : OpenActor {
+        Worker() { const Scope own; }
+    };
+    Scope scope;
+    const auto router = Router::of<Worker>(1);
+    scope.leave();
+    // This thread is left with an entry that the next scope removes.
+    auto gone = std::make_unique<Scope>();
+    std::thread([&] { gone.reset(); }).join();
+    router.resize(2).get(patience);
+    const auto outsider = spawn();
+    scope.close();
+    CHECK(isAlive(outsider));
+}
+
 TEST(what_was_set_up_outside_stays_outside) {
     const auto loop = EventLoop::current();
     Retained<OpenActor> made;

@@ -123,7 +123,14 @@ pub(crate) fn within<T>(scope: Option<&Scope>, action: impl FnOnce() -> T) -> T 
     }
 
     let outer = if is_any_in_use() { switch(scope) } else { None };
-    let restore = |outer| change_entered(|entered| entered.truncate(outer));
+    let restore = |outer: usize| {
+        let own = scope.and_then(Scope::nearest_open).map(|it| ptr::from_ref(it.header()).addr());
+        change_entered(|entered| {
+            // It has moved down if the action has removed earlier ones.
+            let is_own = |it: &Option<Weak<Header>>| it.as_ref().map(Weak::address) == own;
+            entered.truncate(entered.iter().take(outer + 1).rposition(is_own).unwrap_or(outer));
+        });
+    };
     let _restore = outer.map(|outer| scopeguard::guard(outer, restore));
     action()
 }
