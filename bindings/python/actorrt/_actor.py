@@ -246,6 +246,9 @@ class Actor(_native.ActorBase):
         stop_timeout: Duration | None = None,
         **kwargs: Any,
     ) -> None:
+        later_bases = cls.__mro__[cls.__mro__.index(Actor) + 1 : -1]
+        if kwargs and not any("__init_subclass__" in vars(base) for base in later_bases):
+            raise TypeError(f"{cls.__name__} has an unknown class keyword {min(kwargs)!r}")
         super().__init_subclass__(**kwargs)
         _members.check_class(cls)
         cls._actorrt_info = None

@@ -92,7 +92,7 @@ def abort(exception: BaseException | type[BaseException]) -> NoReturn:
     """
     raised: object = exception() if isinstance(exception, type) else exception
     if not isinstance(raised, BaseException):
-        raise TypeError(f"expected an exception, not {exception!r}")
+        raise TypeError(f"abort needs an exception, not {exception!r}")
     _native.mark_abort(raised)
     try:
         raise raised

@@ -85,4 +85,6 @@ def missing_member(cls: type, members: dict[str, Member], name: str) -> Attribut
     hint = f"did you mean {similar[0]!r}?" if similar else "a proxy shows no state"
     if name in ("stop", "kill"):
         hint = f"use actorrt.{name}(actor)"
+    elif name == "resize":
+        hint = "use actorrt.resize(router, count)"
     return AttributeError(f"{message}: {hint}")

@@ -65,7 +65,7 @@ def resize(router: Reference, count: int) -> Future[None]:
     New ones are made at once, and if that raises, nothing changes. Surplus ones are stopped, as by
     `stop`. The future is done when they have, and all keys have moved.
     """
-    return _native.resize(router, _settings.count("count", count))
+    return _native.resize(router, _settings.count("count", count, least=1))
 
 
 def _factory_like(workers: list[Reference]) -> Callable[[], Reference]:

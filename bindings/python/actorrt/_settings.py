@@ -21,13 +21,13 @@ def choice(setting: str, value: str, choices: Sequence[str]) -> int:
     return choices.index(word)
 
 
-def count(setting: str, value: int) -> int:
+def count(setting: str, value: int, least: int = 0) -> int:
     try:
         number = operator.index(value)
     except TypeError:
         raise TypeError(f"{setting} must be an integer, not {value!r}") from None
-    if not 0 <= number <= sys.maxsize:
-        raise InvalidArgument(f"{setting} must be from 0 to {sys.maxsize}, not {value!r}")
+    if not least <= number <= sys.maxsize:
+        raise InvalidArgument(f"{setting} must be from {least} to {sys.maxsize}, not {value!r}")
     return number
 
 

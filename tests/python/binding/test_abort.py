@@ -125,7 +125,7 @@ def test_it_needs_an_exception():
     with pytest.raises(KeyError):
         actorrt.abort(KeyError("k"))
     for wrong in ("text", int):
-        with pytest.raises(TypeError, match="expected an exception"):
+        with pytest.raises(TypeError, match="abort needs an exception"):
             actorrt.abort(wrong)
 
 

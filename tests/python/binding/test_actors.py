@@ -64,6 +64,13 @@ def test_any_object_passes_uncopied():
         assert runner.run(lambda it: it, value) is value
 
 
+def test_an_unknown_class_keyword_is_named():
+    with pytest.raises(TypeError, match="unknown class keyword 'capcity'"):
+
+        class Mistyped(actorrt.Actor, capcity=1):
+            pass
+
+
 def test_keywords_may_have_the_names_that_the_package_uses():
     class Echo(actorrt.Actor):
         def __init__(self, **keywords):
