@@ -159,6 +159,23 @@ TEST(a_factory_that_opens_a_scope_leaves_its_caller_outside_the_router_s) {
     CHECK(isAlive(outsider));
 }
 
+TEST(a_factory_that_closes_its_scope_leaves_its_caller_inside_the_one_around) {
+    Scope outer;
+    Scope inner;
+    int made = 0;
+    const Router router(1, [&] {
+        if (++made > 1)
+            inner.close();
+        return spawn();
+    });
+    inner.leave();
+    Scope callers;
+    router.resize(2).get(patience);
+    const auto later = spawn();
+    callers.close();
+    CHECK(!isAlive(later));
+}
+
 TEST(what_was_set_up_outside_stays_outside) {
     const auto loop = EventLoop::current();
     Retained<OpenActor> made;

@@ -10,7 +10,7 @@ use crate::base::sync::Ordering;
 use crate::base::{Error, Ref, error};
 use crate::exec::executor::live::{self, DrainMode, Live, Membership, Quiescence, Report};
 use crate::exec::scope::Scope;
-use crate::exec::{Future, Sleeper};
+use crate::exec::{Future, Sleeper, Subject};
 
 /// A cycle that keeps the pool until it has ended: a released one may have tasks and no thread.
 pub struct Registration {
@@ -67,6 +67,11 @@ impl PoolShared {
             || (state.settings.scale_out != Duration::MAX && state.may_add_extra_thread());
         (state.stall.blocked == state.running && !(has_queued && may_grow))
             .then(|| (state.waits().map(|wait| wait.sleeper.clone()).collect(), has_queued))
+    }
+
+    /// Whether its `future` needs a free thread.
+    pub(crate) fn holds_back(&self, future: &Future) -> bool {
+        future.subject() == Subject::Room || self.lock().backlog.find(future).is_some()
     }
 
     /// The one that it was made in.

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::Scope;
-use super::drain::{self, Drain, LONGEST_PAUSE, Members};
+use super::drain::{self, Drain, LONGEST_PAUSE, Members, Patience};
 use super::needs::Needs;
 use super::stuck::{Culprit, Stuck};
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor, Age};
 use crate::base::{Error, Header, Ref, Result, Value, Weak, error, warning};
+use crate::exec::progress::MAX_HOPS;
 use crate::exec::{Future, Promise};
 use crate::pool::PoolShared;
 use crate::supervision::reference::{self, Reference};
@@ -70,6 +71,14 @@ fn release_held_up(scope: &Scope, members: &Members) -> bool {
     culprits.retain(|culprit| seen.insert(culprit.address()));
     culprits.iter().for_each(|culprit| culprit.end_wait(scope, closing()));
     !culprits.is_empty()
+}
+
+/// Each call or task that the members have now may be a wait for input. Beyond that, they may only be
+/// beginning new ones for ever.
+fn patience_for_releases(waiter: &Waiter, members: &Members) -> Patience {
+    let calls = members.actors.values().map(|actor| actor.event_count());
+    let tasks = members.pools.values().map(|pool| pool.progress().1 as usize);
+    Patience::new(MAX_HOPS + calls.chain(tasks).sum::<usize>(), waiter.grace())
 }
 
 /// Resumes with `Closed` the calls that a stop would wait for, unless a wait for input has kept them from
@@ -134,13 +143,16 @@ impl Closing<'_> {
     async fn drain(&mut self) -> Waited<bool> {
         let Self { waiter, members, order } = self;
         let (mut drain, mut has_cut_off) = (Drain::new(waiter, Some(waiter.grace())), false);
+        let mut releases = None;
         while drain.run(members, |it| order.adopt_newcomers(waiter, it)).await? {
             if !has_cut_off && cut_off_overdue(&waiter.scope, members) {
                 has_cut_off = true;
             } else if !release_held_up(&waiter.scope, members) {
                 return Ok(true);
-            } else if !drain.count_round() {
-                // They only begin new waits.
+            } else if !releases
+                .get_or_insert_with(|| patience_for_releases(waiter, members))
+                .count_round()
+            {
                 break;
             }
             waiter.check_deadline()?;

@@ -118,6 +118,30 @@ impl Members {
     }
 }
 
+/// Allows some rounds however long they take, and then as many as fit in a grace.
+pub(super) struct Patience {
+    free_rounds: usize,
+    grace: Duration,
+    rounds: usize,
+    gives_up_at: Instant,
+}
+
+impl Patience {
+    pub fn new(free_rounds: usize, grace: Duration) -> Self {
+        Self { free_rounds, grace, rounds: 0, gives_up_at: Instant::NEVER }
+    }
+
+    /// False once the grace has passed.
+    pub fn count_round(&mut self) -> bool {
+        self.rounds += 1;
+        if self.rounds == self.free_rounds {
+            self.gives_up_at = current::now() + self.grace;
+        }
+        let is_endless = self.rounds > VIRTUAL_ROUNDS && current::is_deterministic();
+        current::now() < self.gives_up_at && !is_endless
+    }
+}
+
 /// One drain.
 pub(super) struct Drain<'a> {
     waiter: &'a Waiter,
@@ -125,24 +149,11 @@ pub(super) struct Drain<'a> {
     /// suspended calls past their stop timeouts too, and tells the deadlock check of each round.
     grace: Option<Duration>,
     pause: Duration,
-    /// Those that have found work.
-    rounds: usize,
-    gives_up_at: Instant,
 }
 
 impl<'a> Drain<'a> {
     pub fn new(waiter: &'a Waiter, grace: Option<Duration>) -> Self {
-        Self { waiter, grace, pause: FIRST_PAUSE, rounds: 0, gives_up_at: Instant::NEVER }
-    }
-
-    /// For a round that has found work. False once the grace has passed.
-    pub fn count_round(&mut self) -> bool {
-        self.rounds += 1;
-        if self.rounds == MAX_HOPS {
-            self.gives_up_at = current::now() + self.grace.unwrap_or(Duration::MAX);
-        }
-        let is_endless = self.rounds > VIRTUAL_ROUNDS && current::is_deterministic();
-        current::now() < self.gives_up_at && !is_endless
+        Self { waiter, grace, pause: FIRST_PAUSE }
     }
 
     /// `update` adds the members that have come since its last call. False if they stayed busy for the
@@ -154,6 +165,7 @@ impl<'a> Drain<'a> {
     ) -> Waited<bool> {
         // Stop timeouts run together, from when the accepted messages have run.
         let mut first_rest: Option<Instant> = None;
+        let mut patience = Patience::new(MAX_HOPS, self.grace.unwrap_or(Duration::MAX));
         let scope = &self.waiter.scope;
         loop {
             update(members);
@@ -170,7 +182,7 @@ impl<'a> Drain<'a> {
             }
             if !self.round(members).await? {
                 first_rest.get_or_insert_with(current::now);
-            } else if !self.count_round() {
+            } else if !patience.count_round() {
                 return Ok(false);
             }
         }
@@ -219,6 +231,8 @@ impl<'a> Drain<'a> {
         }
         let all = join(&Vec::from_iter(markers.iter().map(|it| &**it)));
         self.pause = FIRST_PAUSE;
+        let finished = || members.pools.values().map(|pool| pool.progress().0).sum::<u64>();
+        let finished_before = finished();
         loop {
             let mut stuck = Stuck::new(scope);
             // No marker gets past a wait for input.
@@ -231,6 +245,10 @@ impl<'a> Drain<'a> {
             );
             drop(stuck);
             if actors.is_empty() && pools.is_empty() {
+                // They have all got stuck. Two looks that disagree on that must not make it spin.
+                if !markers.iter().any(|it| it.is_ready()) && finished() == finished_before {
+                    self.pause_for(None).await?;
+                }
                 return self.waiter.check_deadline().map(|()| true);
             }
             self.pause_for(Some(&*all).filter(|all| !all.is_ready())).await?;

@@ -4,7 +4,7 @@
 //! outside the scope does not count, since the rest of the program may well supply it.
 //!
 //! Each [`Node`] has *conditions*, and is stuck if all of them are. A condition is stuck if any of
-//! its nodes is. A cycle is left to the deadlock check, and counts as not stuck.
+//! its nodes is. A cycle alone makes nothing stuck, and is left to the deadlock check.
 
 use std::collections::HashMap;
 use std::ptr;
@@ -77,7 +77,8 @@ impl Node {
             Self::Future(future) if future.is_ready() => only(Vec::new()),
             Self::Future(future) => {
                 let owner = future.owner().and_then(|owner| {
-                    let pool = || owner.upgrade_to().map(Self::Pool);
+                    let holds_back = |pool: &Ref<PoolShared>| pool.holds_back(future);
+                    let pool = || owner.upgrade_to().filter(holds_back).map(Self::Pool);
                     owner.upgrade_to().map(Self::Mailbox).or_else(pool)
                 });
                 only(any_of(future.needs()).into_iter().chain(owner).collect())
@@ -121,7 +122,14 @@ fn calls_of(actor: &Ref<Actor>) -> Conditions {
 pub(super) struct Stuck<'a> {
     scope: &'a Scope,
     /// Each with its node, which keeps the address from being reused.
-    known: HashMap<(u8, usize), (Option<Culprit>, Node)>,
+    known: HashMap<(u8, usize), (Mark, Node)>,
+}
+
+enum Mark {
+    /// It is being searched. With whether a cycle has led back to it, and taken it as not stuck.
+    OnPath(bool),
+    Free,
+    Behind(Culprit),
 }
 
 struct Frame {
@@ -151,34 +159,52 @@ impl<'a> Stuck<'a> {
         any_of(futures).into_iter().any(|future| self.search(future).is_some())
     }
 
-    /// Depth first, and with no recursion, since a chain of waits may be very long.
     fn search(&mut self, start: Node) -> Option<Culprit> {
-        let (id, mut path) = (start.id(), Vec::new());
-        if !self.known.contains_key(&id) {
-            path.push(self.enter(start));
+        // Each repetition knows one more stuck node.
+        while !self.known.contains_key(&start.id()) && !self.explore(start.clone()) {
+            self.known.retain(|_, (mark, _)| matches!(mark, Mark::Behind(_)));
         }
-        while let Some(frame) = path.last_mut() {
-            let Some(next) = frame.untried.as_ref().and_then(|nodes| nodes.last()) else {
-                let Frame { node, untried, culprit, .. } = path.pop()?;
-                self.known.insert(node.id(), (culprit.filter(|_| untried.is_none()), node));
+        if let Mark::Behind(culprit) = &self.known[&start.id()].0 {
+            Some(culprit.clone())
+        } else {
+            None
+        }
+    }
+
+    /// Depth first, and with no recursion, since a chain of waits may be very long. False if a node that it
+    /// took as not stuck has turned out to be.
+    fn explore(&mut self, start: Node) -> bool {
+        let (mut path, mut is_right) = (vec![self.enter(start)], true);
+        while let Some(mut frame) = path.pop() {
+            let Some(next) = frame.untried.as_mut().and_then(Vec::pop) else {
+                let culprit = frame.culprit.filter(|_| frame.untried.is_none());
+                let mark = culprit.map_or(Mark::Free, Mark::Behind);
+                let is_stuck = matches!(mark, Mark::Behind(_));
+                let before = self.known.insert(frame.node.id(), (mark, frame.node));
+                is_right &= !(is_stuck && matches!(before, Some((Mark::OnPath(true), _))));
                 continue;
             };
-            match self.known.get(&next.id()) {
-                Some((None, _)) => drop(frame.untried.as_mut().and_then(Vec::pop)),
-                Some((culprit, _)) => {
-                    (frame.culprit, frame.untried) = (culprit.clone(), frame.conditions.next());
+            let mut deeper = None;
+            match self.known.get_mut(&next.id()).map(|(mark, _)| mark) {
+                Some(Mark::Free) => {}
+                Some(Mark::OnPath(is_assumed)) => *is_assumed = true,
+                Some(Mark::Behind(culprit)) => {
+                    (frame.culprit, frame.untried) =
+                        (Some(culprit.clone()), frame.conditions.next());
                 }
                 None => {
-                    let next = self.enter(next.clone());
-                    path.push(next);
+                    frame.untried.get_or_insert_default().push(next.clone());
+                    deeper = Some(self.enter(next));
                 }
             }
+            path.push(frame);
+            path.extend(deeper);
         }
-        self.known[&id].0.clone()
+        is_right
     }
 
     fn enter(&mut self, node: Node) -> Frame {
-        self.known.insert(node.id(), (None, node.clone()));
+        self.known.insert(node.id(), (Mark::OnPath(false), node.clone()));
         let mut conditions = node.conditions(self.scope);
         let culprit = if let Node::Input(culprit) = &node { Some(culprit.clone()) } else { None };
         Frame { untried: conditions.next(), node, conditions, culprit }

@@ -403,6 +403,39 @@ def test_a_drain_and_a_close_see_who_is_stuck_behind_a_wait_for_input(who):
     assert isinstance(got.exception(0), actorrt.Closed)
 
 
+def test_a_drain_follows_tasks_that_wait_for_tasks_and_awaits_a_delayed_one():
+    with actorrt.Scope(timeout=PATIENCE) as scope:
+        consumer, pool = Runner(), actorrt.ThreadPool(max_threads=4)
+        got = blocked_in_get(consumer, actorrt.QueueSpace())
+        first = pool.submit(consumer.run, int, "7")
+        wait_until(first.running)
+        answers = [pool.submit(first.result), Runner().ask.run(first.result)]
+        delayed = Runner().ask.run(lambda: pool.submit_after(5 * BRIEF, int).result())
+        scope.drain()
+        assert (got.done(), delayed.done()) == (False, True)
+    assert [answer.result(0) for answer in answers] == [7, 7]
+    assert isinstance(got.exception(0), actorrt.Closed)
+
+
+def test_the_waits_for_input_in_a_backlog_do_not_use_up_the_grace():
+    def consume_and_work(space):
+        with contextlib.suppress(actorrt.Closed):
+            space.get(int)
+        time.sleep(BRIEF)
+
+    actorrt.set_exit_grace(0)
+    try:
+        with actorrt.Scope():
+            consumer, space = Runner(), actorrt.QueueSpace()
+            for _ in range(20):
+                consumer.tell.run(consume_and_work, space)
+            caller, newest = Runner(), Runner()
+            answer = caller.ask.run(lambda: consumer.run(int) + newest.run(int, "7"))
+    finally:
+        actorrt.set_exit_grace(3)
+    assert answer.result(0) == 7
+
+
 def test_tasks_that_are_queued_behind_waits_for_input_get_their_turns():
     space = actorrt.QueueSpace()
     with actorrt.Scope(timeout=PATIENCE):

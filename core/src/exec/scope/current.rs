@@ -110,21 +110,22 @@ pub fn leave(scope: &Scope) {
 /// outside all scopes.
 #[inline]
 pub(crate) fn within<T>(scope: Option<&Scope>, action: impl FnOnce() -> T) -> T {
-    /// Gives the length to go back to.
+    /// Gives the place of its entry, and the address in that.
     #[inline(never)]
-    fn switch(scope: Option<&Scope>) -> Option<usize> {
+    fn switch(scope: Option<&Scope>) -> Option<(usize, Option<usize>)> {
         let scope = scope.and_then(Scope::nearest_open);
         (current().as_deref().map(ptr::from_ref) != scope.map(ptr::from_ref)).then(|| {
             change_entered(|entered| {
-                entered.push(scope.map(|it| it.header().downgrade()));
-                entered.len() - 1
+                let entry = scope.map(|it| it.header().downgrade());
+                let own = (entered.len(), entry.as_ref().map(Weak::address));
+                entered.push(entry);
+                own
             })
         })
     }
 
     let outer = if is_any_in_use() { switch(scope) } else { None };
-    let restore = |outer: usize| {
-        let own = scope.and_then(Scope::nearest_open).map(|it| ptr::from_ref(it.header()).addr());
+    let restore = |(outer, own): (usize, Option<usize>)| {
         change_entered(|entered| {
             // It has moved down if the action has removed earlier ones.
             let is_own = |it: &Option<Weak<Header>>| it.as_ref().map(Weak::address) == own;
