@@ -2040,23 +2040,27 @@ enum actorrt_status actorrt_subscription_cancel(struct actorrt_subscription *sub
 // mailbox says. If that wait times out or is interrupted, every subscriber has got the publication even
 // so. With ACTORRT_DELIVER_TRY it fails with ACTORRT_FULL, and none gets it, if any would hold the
 // publisher back.
+//
+// `key` may be NULL. For a router by key that has subscribed with a function, it points to what stands
+// for the first argument.
 enum actorrt_status actorrt_topic_publish(struct actorrt_topic *topic,
                                           enum actorrt_delivery delivery,
                                           struct actorrt_value *const *items,
-                                          size_t count);
+                                          size_t count,
+                                          struct actorrt_value *const *key);
 
 // The same, but it neither blocks nor mutes. The future is nil when the publication is within every
 // subscriber's bound. Cancelling it takes nothing back.
 enum actorrt_status actorrt_topic_publish_async(struct actorrt_topic *topic,
                                                 struct actorrt_value *const *items,
                                                 size_t count,
+                                                struct actorrt_value *const *key,
                                                 struct actorrt_future **future);
 
 // How many subscriptions it has.
 enum actorrt_status actorrt_topic_subscriber_count(struct actorrt_topic *topic, size_t *count);
 
-// Whether a subscriber is a router by key. A publisher that wraps its arguments in one opaque value
-// then puts a key before that.
+// Whether a subscriber is a router by key. If none is, a publisher need not work out a key.
 enum actorrt_status actorrt_topic_is_keyed(struct actorrt_topic *topic, bool *is_keyed);
 
 // Creates an open scope, which nothing is inside until it is entered. It lies in the current scope, if

@@ -1,11 +1,11 @@
 //! Topics: publish and subscribe.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::Arc;
 
 use actorrt_core::base::value::Arguments;
-use actorrt_core::base::{Handle, Result, UserData};
+use actorrt_core::base::{Handle, Result, UserData, Value};
 use actorrt_core::topic::{self, Handler, Reader, Subscription, Topic};
 
 use crate::boundary::{Opaque, Out, give, guard, handle, optional_text, required, text};
@@ -14,7 +14,7 @@ use crate::handle::actorrt_callback;
 use crate::message::{self, actorrt_delivery};
 use crate::reference::{actorrt_items_method, actorrt_ref, hold, items_method, reference};
 use crate::status::actorrt_status;
-use crate::value::{actorrt_value, borrow_values};
+use crate::value::{actorrt_value, borrow_value, borrow_values};
 
 /// Each subscriber gets each publication as a message of its own, and all of them share its arguments.
 pub struct actorrt_topic;
@@ -133,23 +133,32 @@ pub unsafe extern "C" fn actorrt_subscription_cancel(
     })
 }
 
+unsafe fn borrow_key(key: *const *mut actorrt_value) -> Result<Option<ManuallyDrop<Value>>> {
+    key.as_ref().map(|&key| borrow_value(key, "key")).transpose()
+}
+
 /// Gives each subscriber the `count` borrowed values as its arguments.
 ///
 /// With ACTORRT_DELIVER_WAIT, a full subscriber holds the publisher back or drops a message, as its
 /// mailbox says. If that wait times out or is interrupted, every subscriber has got the publication even
 /// so. With ACTORRT_DELIVER_TRY it fails with ACTORRT_FULL, and none gets it, if any would hold the
 /// publisher back.
+///
+/// `key` may be NULL. For a router by key that has subscribed with a function, it points to what stands
+/// for the first argument.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_topic_publish(
     topic: *mut actorrt_topic,
     delivery: MaybeUninit<actorrt_delivery>,
     items: *const *mut actorrt_value,
     count: usize,
+    key: *const *mut actorrt_value,
 ) -> actorrt_status {
     guard(|| {
         let delivery = message::delivery(delivery)?;
         let topic = message::receiver_or_report(handle(topic, "topic"), delivery)?.to_ref();
-        topic.publish(&Arguments::items(borrow_values(items, count)?)?, delivery)
+        let (arguments, key) = (Arguments::items(borrow_values(items, count)?)?, borrow_key(key)?);
+        topic.publish(&arguments, key.as_deref(), delivery)
     })
 }
 
@@ -160,11 +169,13 @@ pub unsafe extern "C" fn actorrt_topic_publish_async(
     topic: *mut actorrt_topic,
     items: *const *mut actorrt_value,
     count: usize,
+    key: *const *mut actorrt_value,
     future: *mut *mut actorrt_future,
 ) -> actorrt_status {
     guard(|| {
         let (topic, future) = (handle(topic, "topic")?.to_ref(), Out::new(future, "future")?);
-        future.set(give(topic.publish_async(&Arguments::items(borrow_values(items, count)?)?)))
+        let (arguments, key) = (Arguments::items(borrow_values(items, count)?)?, borrow_key(key)?);
+        future.set(give(topic.publish_async(&arguments, key.as_deref())))
     })
 }
 
@@ -177,8 +188,7 @@ pub unsafe extern "C" fn actorrt_topic_subscriber_count(
     guard(|| Out::new(count, "count")?.set(handle(topic, "topic")?.subscriber_count()))
 }
 
-/// Whether a subscriber is a router by key. A publisher that wraps its arguments in one opaque value
-/// then puts a key before that.
+/// Whether a subscriber is a router by key. If none is, a publisher need not work out a key.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_topic_is_keyed(
     topic: *mut actorrt_topic,

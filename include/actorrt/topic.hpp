@@ -64,14 +64,18 @@ protected:
     }
 
     auto sending(actorrt_delivery delivery) const {
-        return [this, delivery](actorrt_value* const* items, std::size_t count) {
-            return static_cast<Status>(actorrt_topic_publish(handle(), delivery, items, count));
+        return [this, delivery](actorrt_value* const* items, std::size_t count,
+                                actorrt_value* const* key = nullptr) {
+            return static_cast<Status>(
+                actorrt_topic_publish(handle(), delivery, items, count, key));
         };
     }
 
     auto sendingAsync() const {
-        return [this](actorrt_value* const* items, std::size_t count) {
-            return detail::makeFuture<void>(actorrt_topic_publish_async, handle(), items, count);
+        return [this](actorrt_value* const* items, std::size_t count,
+                      actorrt_value* const* key = nullptr) {
+            return detail::makeFuture<void>(actorrt_topic_publish_async, handle(), items, count,
+                                            key);
         };
     }
 

@@ -44,7 +44,7 @@ static actorrt_status send_digit(actorrt_topic* topic, actorrt_actor* actor, act
                                  int digit) {
     actorrt_value* item = NULL;
     CHECK_OK(actorrt_value_create_int(digit, &item));
-    const actorrt_status status = topic ? actorrt_topic_publish(topic, how, &item, 1)
+    const actorrt_status status = topic ? actorrt_topic_publish(topic, how, &item, 1, NULL)
                                         : actorrt_ref_tell_items(actor, how, "append", &item, 1);
     actorrt_release(item);
     return status;

@@ -67,6 +67,8 @@ OPTIONAL = {
     "subscription_cancel": "was_active",
     "task_describe": "priority delay_ns",
     "timer_cancel": "prevented",
+    "topic_publish": "key",
+    "topic_publish_async": "key",
     "topic_subscribe": "subscription",
     "topic_subscribe_opaque": "subscription",
     "topic_subscribe_typed": "name subscription",
@@ -234,8 +236,9 @@ class Parameter:
         if kinds and spelling == f"{base} *":
             return self._handle(kinds)
         if kinds and spelling == f"{base} *const *":
-            item = self._handle(kinds)
-            self.is_optional = False
+            # A value may be NULL, which says nothing of a pointer to one.
+            is_optional = self.is_optional
+            item, self.is_optional = self._handle(kinds), is_optional
             self.bad = {what: (c_void_p * 2)(address(it), None) for what, it in self.bad.items()}
             return (c_void_p * 2)(item, None)
         if spelling == "const char *":

@@ -1527,11 +1527,13 @@ unsafe extern "C" {
         delivery: actorrt_delivery,
         items: *const *mut actorrt_value,
         count: usize,
+        key: *const *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_topic_publish_async(
         topic: *mut actorrt_topic,
         items: *const *mut actorrt_value,
         count: usize,
+        key: *const *mut actorrt_value,
         future: *mut *mut actorrt_future,
     ) -> actorrt_status;
     pub fn actorrt_topic_subscriber_count(

@@ -66,7 +66,11 @@ impl Actor {
 
     pub(super) fn apply_error_policy(&self, error: &Error) {
         // A call that was resumed with `Closed` does not turn a stop into a crash.
-        if self.crashes_on(error) && !self.has_interrupted_calls() {
+        let is_from_receive = || {
+            let has_ended = self.cold().ending.peek().is_some_and(|it| it.stop.has_ended_receive);
+            has_ended && error.status() == Status::Closed
+        };
+        if self.crashes_on(error) && !self.has_interrupted_calls() && !is_from_receive() {
             self.crash(error.clone());
         }
     }

@@ -120,7 +120,7 @@ pub fn receive(predicate: Predicate, timeout: Duration) -> Result<Value> {
                 }
                 // A stopping actor is sent no more.
                 Err(_) if was_closing => {
-                    actor.note_interruption();
+                    actor.cold().ending.get().stop.has_ended_receive = true;
                     return Err(actor.stopped());
                 }
                 // A value may have come just before the stop.

@@ -40,6 +40,8 @@ pub struct Stop {
     late_polls: u32,
     /// The time of the latest poll, and how many were taken then.
     polls_at: (Instant, u32),
+    /// Whether a blocking `receive` has failed because of it.
+    pub has_ended_receive: bool,
     /// The flushes that go on as suspended calls.
     pub flushes: usize,
     /// What the stop's future is to fail with.

@@ -65,6 +65,11 @@ impl Actor {
         Ok(())
     }
 
+    /// Call it in the message's run.
+    pub(crate) fn uncount_message(&self) {
+        self.tally.uncount_message();
+    }
+
     pub(crate) fn count_dropped(&self, count: usize) {
         self.counters().dropped.fetch_add(count as u64, Relaxed);
     }

@@ -25,6 +25,8 @@ struct Parcel {
     arguments: Value,
     /// What is in that.
     items: Box<[Value]>,
+    /// For a router by key, in place of the first argument.
+    key: Option<u64>,
     subscribers: Chunk,
 }
 
@@ -56,7 +58,7 @@ struct Addressee {
 fn message(parcel: Arc<Parcel>, index: usize) -> Task {
     let share = Share(parcel);
     Task::from_call(move |context| {
-        let Parcel { arguments, items, subscribers } = &*share.0;
+        let Parcel { arguments, items, subscribers, .. } = &*share.0;
         match &subscribers[index].handler {
             Handler::Opaque(_, reader) => reader.call(context, items),
             Handler::Typed(_, method) => method.call_with_either(context, arguments, items),
@@ -67,14 +69,14 @@ fn message(parcel: Arc<Parcel>, index: usize) -> Task {
 
 impl Addressee {
     fn with_request<T>(&self, send: impl FnOnce(&dyn Reference, Request<'_>) -> T) -> T {
-        let Parcel { arguments, subscribers, .. } = &*self.parcel;
+        let Parcel { arguments, key, subscribers, .. } = &*self.parcel;
         let arguments = Arguments::list(arguments).expect("`publish` has made the list");
         let build = || Ok(message(self.parcel.clone(), self.index));
         let request = match &subscribers[self.index].handler {
             Handler::Named(name) => Request::named(name, arguments),
             &Handler::Typed(context_type, _) | &Handler::Opaque(context_type, _) => {
                 Site::suggest(|| PUBLICATION.into());
-                let key = arguments.first().and_then(|it| it.routing_hash());
+                let key = key.or_else(|| arguments.first()?.routing_hash());
                 Request::Typed(TypedCall::once(context_type, key, &build))
             }
         };
@@ -109,8 +111,14 @@ impl Topic {
     /// Gives each subscriber `arguments`. A full one holds the publisher back, or drops, as its mailbox
     /// says. If that wait fails, they have all got it even so.
     ///
-    /// With [`Delivery::Try`] it fails with `Full`, and none gets it, if any would hold it back.
-    pub fn publish(&self, arguments: &Arguments<'_>, delivery: Delivery) -> Result {
+    /// With [`Delivery::Try`] it fails with `Full`, and none gets it, if any would hold it back. For a
+    /// router by key, `key` stands for the first argument.
+    pub fn publish(
+        &self,
+        arguments: &Arguments<'_>,
+        key: Option<&Value>,
+        delivery: Delivery,
+    ) -> Result {
         if !matches!(delivery, Delivery::Wait | Delivery::Try) {
             return Err(error!(InvalidArgument, "a publication either waits or tries"));
         }
@@ -119,7 +127,7 @@ impl Topic {
         if delivery == Delivery::Try && subscribers.any(Subscriber::would_hold_back) {
             return Err(error!(Full, "a subscriber has no room"));
         }
-        let full = send_unless_full(chunks, arguments);
+        let full = send_unless_full(chunks, arguments, key);
 
         // It would block at the first, and keep the publication from the others.
         if delivery == Delivery::Wait && full.len() > 1 && actor::with_current(|it| it.is_none()) {
@@ -141,9 +149,9 @@ impl Topic {
 
     /// The same, and it holds nobody back. The future is ready when the publication is within every
     /// subscriber's bound. Cancelling that takes nothing back.
-    pub fn publish_async(&self, arguments: &Arguments<'_>) -> Ref<Future> {
+    pub fn publish_async(&self, arguments: &Arguments<'_>, key: Option<&Value>) -> Ref<Future> {
         match self.admit() {
-            Ok(chunks) => queue_to(&send_unless_full(chunks, arguments)),
+            Ok(chunks) => queue_to(&send_unless_full(chunks, arguments, key)),
             Err(error) => Future::settled(Err(error)),
         }
     }
@@ -154,7 +162,12 @@ impl Topic {
 }
 
 /// Gives the subscribers that are full.
-fn send_unless_full(chunks: Vec<Chunk>, arguments: &Arguments<'_>) -> Vec<Addressee> {
+fn send_unless_full(
+    chunks: Vec<Chunk>,
+    arguments: &Arguments<'_>,
+    key: Option<&Value>,
+) -> Vec<Addressee> {
+    let key = key.and_then(Value::routing_hash);
     let mut full = Vec::new();
     let mut send_slowly = |addressee: Addressee| match addressee.send(Delivery::Try) {
         Err(error) if error.status() == Status::Full => full.push(addressee),
@@ -166,7 +179,7 @@ fn send_unless_full(chunks: Vec<Chunk>, arguments: &Arguments<'_>) -> Vec<Addres
     let mut shares = Vec::new();
     for subscribers in chunks {
         let items = arguments.in_form(false, &mut Value::default()).into();
-        let parcel = Arc::new(Parcel { arguments: list[0].clone(), items, subscribers });
+        let parcel = Arc::new(Parcel { arguments: list[0].clone(), items, key, subscribers });
         // All at once, while no worker is giving its own back.
         shares.extend(parcel.subscribers.iter().map(|_| parcel.clone()));
         parcel.subscribers.iter().for_each(|it| Actor::expect_weak_send(&it.target));

@@ -31,7 +31,7 @@ impl Reader {
         Self { type_name: type_name.as_ptr(), read, pointer: data.pointer(), data: Arc::new(data) }
     }
 
-    /// Runs as the actor's call. The object is the last of `items`, which may have a key before it.
+    /// Runs as the actor's call. The object is the last of `items`.
     #[inline(always)]
     pub(super) fn call(&self, context: *mut c_void, items: &[Value]) {
         let found = items.last().and_then(|it| it.as_opaque_at(self.type_name));

@@ -7,7 +7,6 @@
 #include <actorrt/detail/routing_key.hpp>
 #include <actorrt/detail/sending.hpp>
 
-#include <array>
 #include <cstddef>
 #include <optional>
 #include <tuple>
@@ -49,7 +48,7 @@ class Publication {
 public:
     static constexpr const char tag[] = "a publication";
 
-    /// Gives `use` the values to publish: the arguments as one, after a key if a router needs it.
+    /// Gives `use` the arguments as one value, and a key if a router needs it.
     template <class Use>
     static auto send(actorrt_topic* topic, const Use& use, Args&&... args) {
         bool isKeyed = false;
@@ -58,8 +57,9 @@ public:
         Handle<actorrt_value> whole;
         check(actorrt_value_create_opaque(tag, new Arguments(std::move(args)...),
                                           deleteContext<Arguments>, whole.out()));
-        const std::array items{key ? key->handle() : whole.get(), whole.get()};
-        return use(items.data(), key ? 2 : 1);
+        actorrt_value* const item = whole.get();
+        actorrt_value* const keyItem = key ? key->handle() : nullptr;
+        return use(&item, 1, key ? &keyItem : nullptr);
     }
 
     template <class F>

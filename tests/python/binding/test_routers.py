@@ -3,10 +3,12 @@
 import asyncio
 import collections
 import dataclasses
+import datetime
 import decimal
 import fractions
 import itertools
 import threading
+import uuid
 
 import actorrt
 import pytest
@@ -252,6 +254,70 @@ def test_a_stop_ends_a_worker_s_receive_which_is_no_crash(resizes):
     assert ran == list(range(5))
 
 
+@pytest.mark.parametrize("stops", [False, True])
+def test_a_held_call_that_is_cancelled_holds_up_no_supervised_worker(stops):
+    supervisor, ran = actorrt.Supervisor(), []
+    it = Jammed(lambda: supervisor.supervise_router(Clerk, 1, itertools.count(), routing="by_key"))
+    actorrt.resize(it.router, 2)
+    first, second = (it.router.ask.run(it.moves, ran.append, number) for number in (1, 2))
+    assert first.cancel()
+    if stops:
+        actorrt.stop(supervisor)
+        wait_until(lambda: not actorrt.is_alive(it.router))
+    it.go.set()
+    second.result(PATIENCE)
+    actorrt.stop(supervisor).result(PATIENCE)
+    assert ran == [2]
+
+
+def test_a_receive_that_a_stop_ends_spares_no_later_failure(log):
+    log.allow("KeyError")
+    it = Jammed(lambda: clerks(1))
+    received = it.router.ask.run(it.stays, actorrt.receive)
+    it.router.tell.run(it.stays, crash)
+    later = it.router.ask.who(it.stays)
+    actorrt.stop(it.router)
+    it.go.set()
+    assert "has crashed" in str(later.exception(PATIENCE))
+    assert isinstance(received.exception(0), actorrt.Closed)
+
+
+@pytest.mark.parametrize("make_topic", [actorrt.Topic, lambda: actorrt.topic("keys")])
+def test_a_publication_has_the_key_of_a_call(make_topic):
+    class Noting(Clerk):
+        def note(self, key):
+            noted.append(self.number)
+
+    keys = [None, True, False, Point(1), Caseless("A"), (1.5, uuid.UUID(int=1))]
+    for n in range(1, 9):
+        keys += [n + 0.5, float(n), uuid.UUID(int=n), datetime.date(2020, 1, n)]
+    with actorrt.Scope() as scope:
+        router, topic = (
+            actorrt.Router.of(Noting, 16, itertools.count(), routing="by_key"),
+            make_topic(),
+        )
+        topic.subscribe(router.note)
+        for key in keys:
+            noted = []
+            topic.publish(key)
+            scope.drain()
+            assert noted == [router.who(key)], key
+
+
+@pytest.mark.parametrize("routing", ["round_robin", "by_key"])
+def test_a_router_says_why_its_workers_take_no_calls(routing):
+    router = actorrt.Supervisor().supervise_router(Clerk, 2, itertools.count(), routing=routing)
+    wait_until(lambda: not actorrt.is_alive(router))
+    with pytest.raises(actorrt.Closed, match=r"no worker .* its supervisor was dropped"):
+        router.who(1)
+
+
+def test_a_resize_counts_as_no_message():
+    router = actorrt.Router.of(actorrt.spawn, 2, Counter, name="resized", routing="by_key")
+    actorrt.resize(router, 4).result(PATIENCE)
+    assert 'actorrt_messages_handled_total{actor="resized"} 0' in actorrt.metrics()
+
+
 def test_a_publication_that_only_tries_keeps_to_the_bound_of_the_held_calls():
     clerk, topic = (Clerk, [itertools.count()]), actorrt.Topic()
     it = Jammed(lambda: actorrt.Router.of(actorrt.spawn, 1, *clerk, routing="by_key", capacity=4))
@@ -298,5 +364,5 @@ def test_a_resize_does_not_wait_for_another_whose_factory_needs_it():
 @pytest.mark.parametrize("kind", [decimal.Decimal, fractions.Fraction])
 def test_equal_numbers_of_any_kind_are_one_key(kind):
     router = clerks(16)
-    for number in (5, -1, 2**61 + 7, 2**62 + 1, 2**70):
+    for number in (5, -1, 2**61 + 7, 2**62 + 1, 2**70, 1.5, 0.1, 3.0, 2.0**70, True):
         assert router.who(kind(number)) == router.who(number)

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 
 use super::method::Method;
 use crate::actor::proxy::{Proxy, Route};
-use crate::call::publication;
-use crate::capi::Future;
+use crate::call::{key, publication};
+use crate::capi::{Future, Key};
 use crate::runtime::prelude::*;
 use crate::value::export::export;
 
@@ -19,12 +19,18 @@ pub struct Topic {
 impl Topic {
     fn items<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<Vec<Value>> {
         if !self.is_named {
-            publication::seal(args, kwargs, self.handle.is_keyed()?)
+            Ok(vec![publication::seal(args, kwargs)?])
         } else if kwargs.is_empty() {
             Ok(export(args)?.as_list()?.to_vec())
         } else {
             Err(PyTypeError::new_err("a named topic takes no keyword arguments"))
         }
+    }
+
+    /// If the first argument cannot be one, only the subscribers that need it refuse the publication.
+    fn key(&self, args: &Tuple<'_>) -> PyResult<Option<Value>> {
+        let first = self.handle.is_keyed()?.then(|| args.iter().next()).flatten();
+        Ok(first.and_then(|first| key::of(&first).ok()))
     }
 }
 
@@ -58,19 +64,20 @@ impl Topic {
     }
 
     fn publish<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<()> {
-        let items = self.items(args, kwargs)?;
-        deliver(args.py(), Time::FOREVER, |how| self.handle.publish(how, &items))
+        let (items, key) = (self.items(args, kwargs)?, self.key(args)?);
+        deliver(args.py(), Time::FOREVER, |how| self.handle.publish(how, &items, Key(key.as_ref())))
     }
 
     fn try_publish<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<bool> {
-        match self.handle.publish(capi::DELIVER_TRY, &self.items(args, kwargs)?) {
+        let (items, key) = (self.items(args, kwargs)?, self.key(args)?);
+        match self.handle.publish(capi::DELIVER_TRY, &items, Key(key.as_ref())) {
             Err(Failure { status: capi::FULL, .. }) => Ok(false),
             published => Ok(published.map(|()| true)?),
         }
     }
 
     fn publish_async<'py>(&self, args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<Future> {
-        Ok(self.handle.publish_async(&self.items(args, kwargs)?)?)
+        Ok(self.handle.publish_async(&self.items(args, kwargs)?, Key(self.key(args)?.as_ref()))?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The key by which a router chooses a Python worker.
 //!
-//! Equal objects must have equal keys. Text, bytes, integers and tuples of those are copied, so that
+//! Equal objects must have equal keys. Text, bytes, numbers and tuples of those are copied, so that
 //! they have the key that another language gives them, and the same one in every run. Any other
 //! object has its hash.
 
@@ -26,7 +26,7 @@ pub fn of_call<'py>(
         let name = &member.get().c_name;
         Failure::invalid(format!("a router by key needs a first argument, and {name:?} got none"))
     };
-    of(&first.ok_or_else(missing)?, 0)
+    of(&first.ok_or_else(missing)?)
 }
 
 fn by_name<'py>(member: &Bound<'py, Member>, kwargs: &Dict<'py>) -> PyResult<Option<Object<'py>>> {
@@ -45,21 +45,25 @@ fn hashed_as<'a, 'py, T: PyTypeInfo>(object: &'a Object<'py>) -> Option<&'a Boun
     .then_some(plain)
 }
 
-/// The integer that another kind of number, such as a `Decimal`, is equal to.
-fn as_integer(object: &Object<'_>) -> Option<i64> {
+/// The `int` or `float`, as `class` says, that another kind of number, such as a `Decimal`, is equal to.
+fn as_number<'py>(object: &Object<'py>, class: &'static str) -> Option<Object<'py>> {
     let py = object.py();
-    let number = shim::getattr(&stdlib::loaded(intern!(py, "numbers"))?, intern!(py, "Number"));
     let holds = |it: Returned<'_>| it.and_then(|it| it.is_truthy()).ok()?.then_some(());
-    holds(stdlib::builtin(py, "isinstance", (object, number.ok()?)))?;
-    let integer = stdlib::builtin(py, "int", (object,)).ok()?;
-    holds(shim::call(&stdlib::import(py, "operator", "eq").ok()?, (&integer, object)))?;
-    integer.extract().ok()
+    if !(object.is_instance_of::<PyInt>() || object.is_instance_of::<PyComplex>()) {
+        let number = shim::getattr(&stdlib::loaded(intern!(py, "numbers"))?, intern!(py, "Number"));
+        holds(stdlib::builtin(py, "isinstance", (object, number.ok()?)))?;
+    }
+    let real = shim::getattr(object, intern!(py, "real")).ok()?;
+    let converted = stdlib::builtin(py, class, (real,)).ok()?;
+    holds(shim::call(&stdlib::import(py, "operator", "eq").ok()?, (&converted, object)))?;
+    Some(converted)
 }
 
-fn of(object: &Object<'_>, depth: usize) -> PyResult<Value> {
-    let whole = |it: &Bound<'_, PyFloat>| {
-        Some(it.value() as i64).filter(|&number| number != i64::MAX && number as f64 == it.value())
-    };
+pub fn of(object: &Object<'_>) -> PyResult<Value> {
+    of_part(object, 0)
+}
+
+fn of_part(object: &Object<'_>, depth: usize) -> PyResult<Value> {
     let integer = || object.cast::<PyInt>().ok().and_then(|it| it.extract().ok());
     Ok(if object.is_none() {
         Value::default()
@@ -67,12 +71,14 @@ fn of(object: &Object<'_>, depth: usize) -> PyResult<Value> {
         Value::from_utf8(text.as_bytes())?
     } else if let Some(bytes) = hashed_as::<PyBytes>(object) {
         Value::from_bytes(bytes.as_bytes())?
-    } else if let Some(number) =
-        integer().or_else(|| whole(object.cast().ok()?)).or_else(|| as_integer(object))
-    {
+    } else if let Some(number) = hashed_as::<PyFloat>(object) {
+        Value::from_double(number.value())?
+    } else if let Some(number) = integer().or_else(|| as_number(object, "int")?.extract().ok()) {
         Value::from_int(number)?
+    } else if let Some(number) = as_number(object, "float") {
+        Value::from_double(number.extract()?)?
     } else if let Some(parts) = hashed_as::<PyTuple>(object).filter(|_| depth < MAX_DEPTH) {
-        let parts: PyResult<Vec<_>> = parts.iter().map(|part| of(&part, depth + 1)).collect();
+        let parts: PyResult<Vec<_>> = parts.iter().map(|part| of_part(&part, depth + 1)).collect();
         Value::from_list(&parts?)?
     } else if slots::is_unhashable(object) {
         let class = object.get_type().name()?;

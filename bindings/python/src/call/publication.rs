@@ -6,7 +6,6 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use super::key;
 use super::run::{Call, Reader, or_refuse, refuse};
 use crate::actor::blueprint::{Kind, Member};
 use crate::actor::cell::ActorCell;
@@ -21,14 +20,12 @@ unsafe impl Payload for Arc<Publication> {
     const NAME: &'static CStr = c"python publication";
 }
 
-/// The values to publish: the call, after a key if a subscriber routes by one.
-pub fn seal<'py>(args: &Tuple<'py>, kwargs: &Dict<'py>, is_keyed: bool) -> PyResult<Vec<Value>> {
+/// The call, as one value.
+pub fn seal<'py>(args: &Tuple<'py>, kwargs: &Dict<'py>) -> PyResult<Value> {
     let py = args.py();
     let member = Bound::new(py, Member::of(Kind::Method, intern!(py, "publish"), py.None())?)?;
-    // Without one, only that subscriber refuses it.
-    let key = is_keyed.then(|| key::of_call(&member, args, None).ok()).flatten();
     let call = Call::new(member, args, Some(kwargs).filter(|it| !it.is_empty()))?;
-    Ok(key.into_iter().chain([Value::opaque(Arc::new(Publication(call)))?]).collect())
+    Ok(Value::opaque(Arc::new(Publication(call)))?)
 }
 
 pub fn subscriber(member: Bound<'_, Member>) -> Callback<Subscriber> {

@@ -17,6 +17,13 @@ callback! {
     }
 }
 
+/// What stands for a publication's first argument. Nil is a key too, so it is passed by its address.
+pub struct Key<'a>(pub Option<&'a Value>);
+
+input!(Key<'_> => *const *mut sys::actorrt_value, |it| {
+    it.0.map_or(std::ptr::null(), |key| std::ptr::from_ref(key).cast())
+});
+
 impl Topic {
     calls! {
         pub fn new() -> Self = actorrt_topic_create;
@@ -26,8 +33,10 @@ impl Topic {
         fn subscribe_typed(
             &self, target: &Reference, context_type: u32, name: &CStr, run: Callback<Subscriber>
         ) -> Subscription = actorrt_topic_subscribe_typed;
-        pub fn publish(&self, delivery: u32, items: &[Value]) = actorrt_topic_publish;
-        pub fn publish_async(&self, items: &[Value]) -> Future = actorrt_topic_publish_async;
+        pub fn publish(&self, delivery: u32, items: &[Value], key: Key<'_>)
+            = actorrt_topic_publish;
+        pub fn publish_async(&self, items: &[Value], key: Key<'_>) -> Future
+            = actorrt_topic_publish_async;
         pub fn subscriber_count(&self) -> usize = actorrt_topic_subscriber_count;
         pub fn is_keyed(&self) -> bool = actorrt_topic_is_keyed;
     }

@@ -144,16 +144,19 @@ struct Digests<'a, S> {
     keys: &'a S,
     by_address: BTreeMap<usize, u64>,
     has_met_opaque: bool,
+    /// Whether equal numbers of different kinds hash alike.
+    merges_numbers: bool,
 }
 
 impl<'a, S: BuildHasher> Digests<'a, S> {
     fn new(keys: &'a S) -> Self {
-        Self { keys, by_address: BTreeMap::new(), has_met_opaque: false }
+        Self { keys, by_address: BTreeMap::new(), has_met_opaque: false, merges_numbers: false }
     }
 
     fn feed_scalar(&mut self, value: &Value, state: &mut impl Hasher) {
         self.has_met_opaque |= matches!(value.contents(), Some(Data::Opaque(_)));
-        value.feed_scalar(state);
+        let integer = self.merges_numbers.then(|| value.equal_integer()).flatten();
+        integer.as_ref().unwrap_or(value).feed_scalar(state);
     }
 
     fn feed_contents(&mut self, value: &Value, state: &mut impl Hasher) {
@@ -198,9 +201,20 @@ impl Value {
     /// that is hashed by an address, which an equal object would not share.
     pub fn routing_hash(&self) -> Option<u64> {
         let keys = BuildHasherDefault::<DefaultHasher>::default();
-        let (mut digests, mut state) = (Digests::new(&keys), keys.build_hasher());
+        let mut digests = Digests { merges_numbers: true, ..Digests::new(&keys) };
+        let mut state = keys.build_hasher();
         digests.feed_contents(self, &mut state);
         (!digests.has_met_opaque).then(|| state.finish())
+    }
+
+    /// For a bool, or a whole double.
+    fn equal_integer(&self) -> Option<Self> {
+        let integer = match self.compared().own_scalar()? {
+            Scalar::Bool(it) => i64::from(it),
+            Scalar::Double(it) if it.fract() == 0.0 => i64::try_from(it as i128).ok()?,
+            _ => return None,
+        };
+        Some(Data::Int(integer).into())
     }
 
     fn feed_scalar<H: Hasher>(&self, state: &mut H) {

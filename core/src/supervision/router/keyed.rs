@@ -16,9 +16,9 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use super::handover::Handover;
-use super::{Worker, Workers, as_worker, no_worker, settle_all, status_of};
+use super::{Worker, Workers, as_worker, no_worker, no_worker_since, settle_all, status_of};
 use crate::actor::call::{self, Request, TypedCall};
-use crate::actor::{Delivery, Envelope};
+use crate::actor::{self, Actor, Delivery, Envelope};
 use crate::base::{Error, Handle, Header, QuietMutex, Ref, Status, Value, error};
 use crate::exec::{Future, Interest, Promise};
 use crate::supervision::reference::Accepted;
@@ -99,14 +99,21 @@ impl Keyed {
         let answer = worker.accept(envelope, delivery);
         match status_of(&answer) {
             Some(Status::Closed) if !worker.is_alive() && self.0.lock().closed.is_none() => {
-                self.pass_over(key, envelope, delivery)
+                let passed_on = self.pass_over(key, envelope, delivery);
+                passed_on.unwrap_or_else(|| answer.map_err(|it| no_worker_since(&it)))
             }
             _ => answer,
         }
     }
 
-    /// For a key whose worker has stopped for good. Such keys are spread over the others.
-    fn pass_over(&self, key: u64, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
+    /// For a key whose worker has stopped for good. Such keys are spread over the others. `None` if
+    /// there are none.
+    fn pass_over(
+        &self,
+        key: u64,
+        envelope: &mut Envelope<'_>,
+        delivery: Delivery,
+    ) -> Option<Accepted> {
         for offset in 0.. {
             let state = self.0.lock();
             let count = state.leases.len();
@@ -119,11 +126,11 @@ impl Keyed {
             if worker.is_alive() {
                 let answer = worker.accept(envelope, delivery);
                 if status_of(&answer) != Some(Status::Closed) || worker.is_alive() {
-                    return answer;
+                    return Some(answer);
                 }
             }
         }
-        Err(no_worker())
+        None
     }
 
     pub fn held_calls(&self) -> usize {
@@ -221,7 +228,8 @@ impl Keyed {
             if worker.accept_late(&mut call) || source.accept_late(&mut call) {
                 return;
             }
-            answer = self.pass_over(call.key().unwrap_or_default(), &mut call, Delivery::Queue);
+            let key = call.key().unwrap_or_default();
+            answer = self.pass_over(key, &mut call, Delivery::Queue).unwrap_or(answer);
         }
         if let Err(error) = answer {
             call.refuse(error);
@@ -247,7 +255,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(Departure { barrier, stopped }) = self.departure.take() else { return };
         let worker = as_worker(&self.worker);
-        let mut envelope = Envelope::call(Request::Typed(TypedCall::own(|| drop(barrier))));
+        let mut envelope = Envelope::call(Request::Typed(TypedCall::own(|| barrier.run())));
         // With a quiet future, nothing is logged if it is dropped.
         let (reply, _future) = Promise::private();
         envelope.set_reply(reply);
@@ -255,6 +263,13 @@ impl Drop for Lease {
             worker.accept_late(&mut envelope);
         }
         stopped.inspect(|stopped| call::forward(&worker.stop(), stopped));
+    }
+}
+
+impl Barrier {
+    /// It is none of the user's messages.
+    fn run(self) {
+        actor::with_current(|actor| actor.map(Actor::uncount_message));
     }
 }
 

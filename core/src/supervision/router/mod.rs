@@ -289,6 +289,11 @@ fn no_worker() -> Error {
     error!(Closed, "no worker of the router takes calls any more")
 }
 
+/// The same, with why one of them has refused.
+fn no_worker_since(refusal: &Error) -> Error {
+    error!(Closed, "{}: {refusal}", no_worker())
+}
+
 fn status_of(answer: &Accepted) -> Option<Status> {
     answer.as_ref().err().map(|error| error.status())
 }

@@ -1,6 +1,6 @@
 //! Routing to whichever worker can take a call: each in turn, or the least busy.
 
-use super::{Worker, Workers, as_worker, no_worker, status_of};
+use super::{Worker, Workers, as_worker, no_worker, no_worker_since, status_of};
 use crate::actor::{Delivery, Envelope};
 use crate::base::{Header, QuietMutex, Ref, Status, error};
 use crate::supervision::reference::Accepted;
@@ -138,13 +138,14 @@ impl Scan<'_> {
 
     /// Gives the first answer that another worker would not change.
     fn offer(&mut self, envelope: &mut Envelope<'_>, delivery: Delivery) -> Accepted {
-        let mut full = 0;
+        let (mut full, mut refusal) = (0, None);
         for offset in 0..self.workers.len() {
             let answer = self.worker(offset).accept(envelope, delivery);
             match status_of(&answer) {
                 Some(Status::Full) if delivery == Delivery::Try => full += 1,
                 Some(Status::Closed) if !self.worker(offset).is_alive() => {
                     self.wasted_probes += 1;
+                    refusal = answer.err();
                 }
                 _ => return answer,
             }
@@ -153,7 +154,7 @@ impl Scan<'_> {
             }
         }
         Err(match full {
-            0 => no_worker(),
+            0 => refusal.as_ref().map_or_else(no_worker, no_worker_since),
             _ => error!(Full, "no worker of the router has room"),
         })
     }

@@ -15,6 +15,8 @@ use crate::exec::{Future, Outcome, gate};
 pub(super) struct Deferred {
     /// The calls whose senders are to hear of their admission, and when that will be.
     admissions: Vec<(u64, Option<Ref<Future>>)>,
+    /// The number and the future of a call that has just joined the backlog.
+    new_call: Option<(u64, Ref<Future>)>,
     refused: Vec<(PendingCall, Error)>,
     /// The futures that have a new receiver, each with whether a deadlock search has visited it.
     futures: Vec<(Ref<Future>, bool)>,
@@ -45,6 +47,7 @@ impl Deferred {
 
     pub fn finish(self, reference: &Supervised) {
         self.drops.finish(reference);
+        self.new_call.inspect(|(number, future)| reference.watch_for_cancel(*number, future));
         for (number, paid) in self.admissions {
             let Some(paid) = paid else {
                 reference.admit(number);
@@ -120,7 +123,8 @@ impl Supervised {
                 state.backlog.calls_sent += 1;
                 let number = state.backlog.calls_sent;
                 let is_urgent = delivery.is_urgent();
-                let mut call = PendingCall { permit, is_urgent, ..self.pending(number, envelope) };
+                let mut call = PendingCall { permit, is_urgent, ..PendingCall::new(envelope) };
+                deferred.new_call = call.envelope.future().map(|future| (number, future));
                 state.backlog.droppable.extend(is_droppable.then_some(number));
                 // A try was told that there is room.
                 let is_spared = delivery == Delivery::Try;
@@ -161,7 +165,8 @@ impl Supervised {
         if !is_sent && (!has_crashed || state.end_reason.is_some()) {
             return false;
         }
-        let call = self.pending(number, envelope.take());
+        let call = PendingCall::new(envelope.take());
+        deferred.new_call = call.envelope.future().map(|future| (number, future));
         let receiver = Receiver { actor, restart: self.restart.clone(), semaphore: None };
         deferred.note(&receiver, number, &call);
         state.backlog.calls.insert(number, call);
@@ -169,11 +174,6 @@ impl Supervised {
         deferred.finish(self);
         self.review();
         true
-    }
-
-    fn pending(&self, number: u64, envelope: Envelope<'static>) -> PendingCall {
-        let _on_cancel = envelope.future().map(|it| it.observe(self.canceller(number)));
-        PendingCall { _on_cancel, ..PendingCall::new(envelope) }
     }
 
     /// A message that fetches its call from the backlog.
@@ -209,7 +209,15 @@ impl Supervised {
         self.state.lock().backlog.remove(number)
     }
 
-    /// Takes a call back as soon as its future is cancelled, or times out.
+    /// Takes a call back as soon as its future is cancelled, or times out. Hold no lock: that of a call
+    /// that a router has held may have failed already.
+    fn watch_for_cancel(&self, number: u64, future: &Future) {
+        let mut subscription = Some(future.observe(self.canceller(number)));
+        if let Some(call) = self.state.lock().backlog.calls.get_mut(&number) {
+            call._on_cancel = subscription.take();
+        }
+    }
+
     fn canceller(&self, number: u64) -> impl FnOnce(&Outcome) + Send + 'static {
         let reference = self.downgrade();
         move |outcome| {
