@@ -33,7 +33,7 @@ public:
             std::getline(file, expected);
         }
         if (expected.empty() || token != expected)
-            throw actorrt::Abort(std::runtime_error("wrong name or token"));
+            throw actorrt::Abort(std::invalid_argument("wrong name or token"));
     }
 
 private:
@@ -60,8 +60,11 @@ private:
         const std::string token = space == std::string::npos ? "" : line.substr(space + 1);
         try {
             co_await _accounts.ask(&Accounts::check, _name, token).within(2s);
-        } catch (const std::exception& failure) {
-            dismiss(std::string("cannot log in: ") + failure.what());
+        } catch (const std::invalid_argument&) {
+            dismiss("cannot log in: wrong name or token");
+            co_return;
+        } catch (const std::exception&) { // Its text may name our files.
+            dismiss("cannot log in: try again later");
             co_return;
         }
         _loginDeadline = {};

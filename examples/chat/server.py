@@ -19,7 +19,7 @@ class Accounts(actorrt.Actor, on_error="stop"):
         is_known = name.isalnum() and len(name) < 64 and file.exists()
         expected = file.read_bytes().strip() if is_known else b""  # A disk that fails is a crash.
         if not (expected and hmac.compare_digest(token, expected)):
-            actorrt.abort(PermissionError("wrong name or token"))
+            actorrt.abort(ValueError("wrong name or token"))
 
 
 class Session(actorrt.Actor, capacity=64):
@@ -39,12 +39,14 @@ class Session(actorrt.Actor, capacity=64):
             self.name = name.decode(errors="replace")
             try:
                 await self.accounts.ask.check(self.name, token).within(2)
-            except (OSError, actorrt.Error) as failure:
-                self._dismiss(f"cannot log in: {failure}")
-                return
-            self.login_deadline.cancel()
-            self.stream.on_frame(self._say)
-            self._join("lobby")
+            except ValueError:
+                self._dismiss("cannot log in: wrong name or token")
+            except (OSError, actorrt.Error):  # Its text may name our files.
+                self._dismiss("cannot log in: try again later")
+            else:
+                self.login_deadline.cancel()
+                self.stream.on_frame(self._say)
+                self._join("lobby")
 
     def _say(self, line: bytes) -> None:
         text = line.decode(errors="replace")

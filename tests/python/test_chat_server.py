@@ -179,7 +179,7 @@ def test_a_login_that_crashes_the_accounts_is_followed_by_a_restart(server):
         (server.users / "broken").mkdir()
         client = await server.connect()
         client.say("broken token")
-        assert (await client.hear()).startswith("* cannot log in: ")
+        assert await client.hear_the_rest() == ["* cannot log in: try again later"]
         await server.log_in("ann")
         assert server.metric("actorrt_restarts_total", "accounts") == 1
 
@@ -194,7 +194,7 @@ def test_a_login_that_hangs_times_out_while_the_others_chat(server):
         client.say("slow token")
         ann.say("still here")
         assert await ann.hear() == "ann: still here"
-        assert await client.hear_the_rest() == ["* cannot log in: there was no answer within 2s"]
+        assert await client.hear_the_rest() == ["* cannot log in: try again later"]
         # Nobody is left to hear that it is wrong, which is no failure of the server's.
         (server.users / "slow").write_text("another token")
         await server.log_in("bob")
