@@ -117,7 +117,7 @@ pub use stopping::DEFAULT_STOP_TIMEOUT;
 pub use suspension::{then, then_as, then_on};
 use tally::Tally;
 pub use timers::TimerId;
-pub(crate) use unfinished::{describe_busy, is_resting, resting_threads};
+pub(crate) use unfinished::{describe_busy, is_input, is_resting, resting_threads};
 pub use waiting::wait;
 
 /// An actor.

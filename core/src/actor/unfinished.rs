@@ -110,6 +110,11 @@ pub(crate) fn is_resting(sleeper: &Sleeper) -> bool {
         || (!sleeper.is_woken() && classify(None, awaited(), Reach::AllActors) == Awaits::Input)
 }
 
+/// Whether a wait for `future` is itself one for input, and not one for a call.
+pub(crate) fn is_input(future: &Future) -> bool {
+    classify(None, vec![future.to_ref()], Reach::OwnCalls) == Awaits::Input
+}
+
 impl Part for part::BlockedWorkers {
     type State = Sharded<SlotMap<DefaultKey, Arc<Sleeper>>>;
 }
@@ -225,9 +230,12 @@ impl Actor {
 
     /// Whether a stop would wait longer than `waited` for any of its suspended calls.
     pub(crate) fn has_calls_to_finish(&self, waited: Duration) -> bool {
-        self.has_suspended_calls()
-            && (self.has_unlimited_call() || waited < self.stop_timeout())
-            && self.waits_for_work()
+        self.has_suspended_calls() && !self.is_overdue(waited) && self.waits_for_work()
+    }
+
+    /// Whether a stop would have cut its suspended calls off after `waited`.
+    pub(crate) fn is_overdue(&self, waited: Duration) -> bool {
+        waited >= self.stop_timeout() && !self.has_unlimited_call()
     }
 
     /// Whether any of its suspended calls waits for something other than input.
@@ -299,7 +307,12 @@ impl Actor {
         (if is_running { Vec::new() } else { deadlock::holding_up(self) }, is_in_section)
     }
 
-    /// Those that keep its turn, or its exclusive section open.
+    /// The other actor that is blocking its only thread.
+    pub(crate) fn blocking_neighbour(&self) -> Option<Ref<Self>> {
+        deadlock::blocking_neighbour(self)
+    }
+
+    /// The waits for input that keep its turn, or its exclusive section open.
     fn blocking_waits_for_input(&self) -> Vec<Wait> {
         let is_exclusive = self.is_diverted() && self.cold().is_exclusive();
         let is_stuck = is_exclusive && !self.waits_for_work();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::rescue::{self, Rescue};
 use super::shared::{PoolShared, State};
 use super::work::{self, Discard, Item};
 use super::worker::Worker;
@@ -58,15 +59,36 @@ impl PoolShared {
     }
 
     /// The same, and whether other tasks are queued behind them. `None` if a task is running, or is going
-    /// to be given a thread.
+    /// to be given a thread without a stall.
     pub(crate) fn blocked(&self) -> Option<(Vec<Arc<Sleeper>>, bool)> {
         let state = self.lock();
         let has_queued = state.pending() > state.running;
-        let may_grow = state.running < state.settings.max_threads
-            || state.may_start_needed()
-            || (state.settings.scale_out != Duration::MAX && state.may_add_extra_thread());
+        let may_grow = state.running < state.settings.max_threads || state.may_start_needed();
         (state.stall.blocked == state.running && !(has_queued && may_grow))
             .then(|| (state.waits().map(|wait| wait.sleeper.clone()).collect(), has_queued))
+    }
+
+    /// For one that is [`blocked`](Self::blocked): what it will start once it has stalled for long enough.
+    fn coming_rescue(&self) -> Option<Rescue> {
+        let state = self.lock();
+        let may_grow = state.settings.scale_out != Duration::MAX && state.may_add_extra_thread();
+        (may_grow && state.pending() > state.running).then_some(())?;
+        let awaited = state.waits().filter_map(|wait| wait.sleeper.awaited()).collect();
+        drop(state);
+        rescue::find_rescue(self, awaited)
+    }
+
+    pub(crate) fn will_scale_out(&self) -> bool {
+        self.coming_rescue().is_some()
+    }
+
+    /// For a close, which knows that the stall will last. False if it starts no task.
+    pub(crate) fn scale_out_now(&self) -> bool {
+        let Some(rescue) = self.coming_rescue() else { return false };
+        let mut state = self.lock();
+        state.rescue(rescue);
+        self.dispatch(state);
+        true
     }
 
     /// Whether its `future` needs a free thread.

@@ -1,16 +1,15 @@
 //! The steps of a close, which the layer's opening lists.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Scope;
-use super::drain::{self, Drain, LONGEST_PAUSE, Members, Patience};
+use super::drain::{self, Drain, LONGEST_PAUSE, Members};
 use super::needs::Needs;
+use super::release::{Releases, closing};
 use super::stuck::{Culprit, Stuck};
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor, Age};
-use crate::base::{Error, Header, Ref, Result, Value, Weak, error, warning};
-use crate::exec::progress::MAX_HOPS;
+use crate::base::{Error, Header, Ref, Result, Value, Weak, warning};
 use crate::exec::{Future, Promise};
 use crate::pool::PoolShared;
 use crate::supervision::reference::{self, Reference};
@@ -51,43 +50,6 @@ pub(super) async fn close(waiter: Arc<Waiter>, ended: Promise) -> Result {
     let failure = waiter.scope.take_failure();
     ended.settle(Ok(Value::default()));
     failure.or(timeout).map_or(Ok(()), Err)
-}
-
-fn closing() -> Error {
-    error!(Closed, "the wait for input has ended, since its scope is closing")
-}
-
-/// Ends each member's wait for input that another member is stuck behind. Nothing else could, now that
-/// all are idle. False if there is none.
-fn release_held_up(scope: &Scope, members: &Members) -> bool {
-    let mut stuck = Stuck::new(scope);
-    let has_work = |actor: &&Ref<Actor>| actor.has_messages() || actor.waits_for_work();
-    let of_actor = |actor| stuck.actor(actor).filter(|culprit| !culprit.is(actor));
-    let mut culprits =
-        Vec::from_iter(members.actors.values().filter(has_work).filter_map(of_actor));
-    culprits.extend(members.pools.values().filter_map(|pool| stuck.pool(pool)));
-    // Once each, or the second time could end the wait that comes next.
-    let mut seen = HashSet::new();
-    culprits.retain(|culprit| seen.insert(culprit.address()));
-    culprits.iter().for_each(|culprit| culprit.end_wait(scope, closing()));
-    !culprits.is_empty()
-}
-
-/// Each call or task that the members have now may be a wait for input. Beyond that, they may only be
-/// beginning new ones for ever.
-fn patience_for_releases(waiter: &Waiter, members: &Members) -> Patience {
-    let calls = members.actors.values().map(|actor| actor.event_count());
-    let tasks = members.pools.values().map(|pool| pool.progress().1 as usize);
-    Patience::new(MAX_HOPS + calls.chain(tasks).sum::<usize>(), waiter.grace())
-}
-
-/// Resumes with `Closed` the calls that a stop would wait for, unless a wait for input has kept them from
-/// going on. False if there were none.
-fn cut_off_overdue(scope: &Scope, members: &Members) -> bool {
-    let mut stuck = Stuck::new(scope);
-    let overdue =
-        members.actors.values().filter(|it| it.event_count() > 0 && stuck.actor(it).is_none());
-    Vec::from_iter(overdue).iter().filter(|it| it.cut_off_calls(false)).count() > 0
 }
 
 impl Order {
@@ -144,16 +106,17 @@ impl Closing<'_> {
         let Self { waiter, members, order } = self;
         let (mut drain, mut has_cut_off) = (Drain::new(waiter, Some(waiter.grace())), false);
         let mut releases = None;
-        while drain.run(members, |it| order.adopt_newcomers(waiter, it)).await? {
-            if !has_cut_off && cut_off_overdue(&waiter.scope, members) {
+        while let Some(rest) = drain.run(members, |it| order.adopt_newcomers(waiter, it)).await? {
+            if !has_cut_off && !rest.overdue.is_empty() {
                 has_cut_off = true;
-            } else if !release_held_up(&waiter.scope, members) {
+                rest.overdue.iter().for_each(|actor| _ = actor.cut_off_calls(false));
+            } else if rest.culprits.is_empty() {
                 return Ok(true);
-            } else if !releases
-                .get_or_insert_with(|| patience_for_releases(waiter, members))
-                .count_round()
-            {
-                break;
+            } else {
+                let releases = releases.get_or_insert_with(|| Releases::new(waiter, members));
+                if !releases.end_waits(rest.culprits).await? {
+                    break;
+                }
             }
             waiter.check_deadline()?;
         }
@@ -176,7 +139,7 @@ impl Closing<'_> {
                 let mut receivers = Members { pools, ..Members::default() };
                 let update = |it: &mut Members| it.add(&scope.take_receivers());
                 let mut drain = Drain::new(self.waiter, Some(self.waiter.grace()));
-                *comes_to_rest = drain.run(&mut receivers, update).await?
+                *comes_to_rest = drain.run(&mut receivers, update).await?.is_some()
                     || drain.give_up(&self.members).await?;
             } else {
                 scope.take_receivers();

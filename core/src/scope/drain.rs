@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Scope;
-use super::stuck::Stuck;
+use super::stuck::{Culprit, Stuck};
 use super::waiter::{Cut, Waited, Waiter};
 use crate::actor::{self, Actor};
 use crate::base::{Error, Header, Instant, Ref, Result, Weak, error, warning};
@@ -20,7 +20,7 @@ use crate::pool::PoolShared;
 use crate::supervision::supervised::Supervised;
 
 /// What no future announces is looked for often at first, and then more and more seldom.
-const FIRST_PAUSE: Duration = Duration::from_micros(100);
+pub(super) const FIRST_PAUSE: Duration = Duration::from_micros(100);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// Busy actors keep a virtual clock still, so there this many rounds count as the grace.
 const VIRTUAL_ROUNDS: usize = 100_000;
@@ -34,6 +34,24 @@ pub(super) struct Members {
     pub references: BTreeMap<usize, Ref<Supervised>>,
 }
 
+/// One look that found the members idle. A close acts on it, since a later one might find them moving.
+#[derive(Default)]
+pub(super) struct Rest {
+    /// Differs from an earlier one if any has done anything in between.
+    stamp: u64,
+    /// For each member that is stuck behind another's wait for input, that wait.
+    pub culprits: Vec<Culprit>,
+    /// The others whose suspended calls have had their stop timeouts.
+    pub overdue: Vec<Ref<Actor>>,
+}
+
+impl Rest {
+    fn agrees_with(&self, other: &Self) -> bool {
+        let summary = |it: &Self| (it.stamp, it.culprits.len(), it.overdue.len());
+        summary(self) == summary(other)
+    }
+}
+
 /// Whether it has messages, and no wait for input keeps it from them.
 fn has_work(actor: &Ref<Actor>, stuck: &mut Stuck<'_>) -> bool {
     actor.has_messages_to_run() && stuck.actor(actor).is_none()
@@ -44,7 +62,9 @@ fn progress(pool: &Ref<PoolShared>, stuck: &mut Stuck<'_>) -> (u64, u64) {
     let resting = pool.sleepers().iter().filter(|it| actor::is_resting(it)).count();
     let (finished, pending) = pool.progress();
     let others = pending.saturating_sub(resting as u64);
-    (finished, if others > 0 && stuck.pool(pool).is_some() { 0 } else { others })
+    // A queued task may be the one that supplies the input.
+    let is_stuck = others > 0 && stuck.pool(pool).is_some() && !pool.will_scale_out();
+    (finished, if is_stuck { 0 } else { others })
 }
 
 /// Whether the thread that closes a scope can wait for `actor`. Only its driver runs a simulation's.
@@ -68,29 +88,34 @@ impl Members {
             .extend(member.upgrade_to().filter(is_ours).map(|it| (member.address(), it)));
     }
 
-    /// Differs from an earlier one if any has done anything in between. `None` if any has work, which
-    /// includes the suspended calls that have had less than their stop timeouts since `waited`. With
-    /// no `waited`, it includes them all.
-    fn idle_stamp(&self, scope: &Scope, waited: Option<Duration>) -> Option<u64> {
+    /// `None` if any has work, which includes the suspended calls that have had less than their stop
+    /// timeouts since `waited`. With no `waited`, it includes them all.
+    fn rest(&self, scope: &Scope, waited: Option<Duration>) -> Option<Rest> {
         if self.references.values().any(|reference| reference.is_wanted()) {
             return None;
         }
-        let mut stuck = Stuck::new(scope);
-        let of_actor = |actor: &Ref<Actor>| {
-            let stamp = actor.progress_stamp();
-            let has_calls = || {
-                waited.map_or_else(|| actor.waits_for_work(), |it| actor.has_calls_to_finish(it))
-            };
-            let is_busy =
-                (actor.has_messages_to_run() || has_calls()) && stuck.actor(actor).is_none();
-            (!is_busy).then_some(u64::from(stamp))
-        };
-        let of_actors: u64 = self.actors.values().map(of_actor).sum::<Option<_>>()?;
-        let of_pool = |pool: &Ref<PoolShared>| {
-            let (finished, pending) = progress(pool, &mut stuck);
-            (pending == 0).then_some(finished)
-        };
-        Some(of_actors + self.pools.values().map(of_pool).sum::<Option<u64>>()?)
+        let (mut rest, mut stuck) = (Rest::default(), Stuck::new(scope));
+        for actor in self.actors.values() {
+            rest.stamp += u64::from(actor.progress_stamp());
+            let has_messages = actor.has_messages();
+            if !has_messages && !actor.waits_for_work() {
+                continue;
+            }
+            let is_overdue = || !has_messages && waited.is_some_and(|it| actor.is_overdue(it));
+            match stuck.actor(actor) {
+                Some(culprit) if culprit.is(actor) => {}
+                Some(culprit) => rest.culprits.push(culprit),
+                None if actor.is_blocked_on_input() => {}
+                None if is_overdue() => rest.overdue.push(actor.clone()),
+                None => return None,
+            }
+        }
+        for pool in self.pools.values() {
+            let (finished, 0) = progress(pool, &mut stuck) else { return None };
+            rest.stamp += finished;
+            rest.culprits.extend(stuck.pool(pool));
+        }
+        Some(rest)
     }
 
     /// The end of one suspended call that a drain waits for. One is enough for the deadlock check, since
@@ -156,13 +181,13 @@ impl<'a> Drain<'a> {
         Self { waiter, grace, pause: FIRST_PAUSE }
     }
 
-    /// `update` adds the members that have come since its last call. False if they stayed busy for the
+    /// `update` adds the members that have come since its last call. `None` if they stayed busy for the
     /// grace.
     pub async fn run(
         &mut self,
         members: &mut Members,
         mut update: impl FnMut(&mut Members) + Send,
-    ) -> Waited<bool> {
+    ) -> Waited<Option<Rest>> {
         // Stop timeouts run together, from when the accepted messages have run.
         let mut first_rest: Option<Instant> = None;
         let mut patience = Patience::new(MAX_HOPS, self.grace.unwrap_or(Duration::MAX));
@@ -172,18 +197,19 @@ impl<'a> Drain<'a> {
             let waited = first_rest.map_or(Duration::ZERO, |it| current::now().since(it));
             let waited = self.grace.and(Some(waited));
             // One look could miss work that hops from one member to another.
-            if let Some(stamp) = members.idle_stamp(scope, waited) {
+            if let Some(first) = members.rest(scope, waited) {
                 let count = members.actors.len() + members.pools.len();
                 update(members);
                 let is_whole = count == members.actors.len() + members.pools.len();
-                if is_whole && members.idle_stamp(scope, waited) == Some(stamp) {
-                    return Ok(true);
+                if is_whole && members.rest(scope, waited).is_some_and(|it| it.agrees_with(&first))
+                {
+                    return Ok(Some(first));
                 }
             }
             if !self.round(members).await? {
                 first_rest.get_or_insert_with(current::now);
             } else if !patience.count_round() {
-                return Ok(false);
+                return Ok(None);
             }
         }
     }
@@ -196,8 +222,8 @@ impl<'a> Drain<'a> {
         // The first may only see the end of a call that has sent already.
         self.round(members).await?;
         self.round(members).await?;
-        let stamp = members.idle_stamp(scope, None);
-        let is_idle = stamp.is_some() && members.idle_stamp(scope, None) == stamp;
+        let looks = members.rest(scope, None).zip(members.rest(scope, None));
+        let is_idle = looks.is_some_and(|(first, second)| first.agrees_with(&second));
         if !is_idle && !scope.take_receivers().is_empty() {
             warning!("{error}");
             scope.report(&error);
@@ -243,6 +269,11 @@ impl<'a> Drain<'a> {
             pools.retain(
                 |(pool, end)| matches!(progress(pool, &mut stuck), (ended, 1..) if ended < *end),
             );
+            for (pool, _) in pools.iter().filter(|_| self.grace.is_some()) {
+                if stuck.pool(pool).is_some() && pool.scale_out_now() {
+                    self.pause = FIRST_PAUSE;
+                }
+            }
             drop(stuck);
             if actors.is_empty() && pools.is_empty() {
                 // They have all got stuck. Two looks that disagree on that must not make it spin.
@@ -273,7 +304,7 @@ pub(super) async fn drain_open_scope(waiter: Arc<Waiter>) -> Result {
     match (waiter.scope.take_failure(), drained) {
         (Some(failure), _) => Err(failure),
         (None, Err(Cut::Timeout)) => Err(waiter.timed_out(members.describe_busy())),
-        (None, Ok(false)) => Err(members.never_rested()),
+        (None, Ok(None)) => Err(members.never_rested()),
         (None, _) => Ok(()),
     }
 }

@@ -19,6 +19,7 @@
 mod closing;
 mod drain;
 mod needs;
+mod release;
 mod stuck;
 mod waiter;
 

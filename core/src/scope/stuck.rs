@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::Scope;
 use crate::actor::{self, Actor};
 use crate::base::{Error, Handle, Ref};
-use crate::exec::{Future, Sleeper};
+use crate::exec::{Future, Sleeper, Subject};
 use crate::pool::PoolShared;
 
 /// A wait for input.
@@ -75,6 +75,12 @@ impl Node {
         let only = |nodes| Box::new([nodes].into_iter());
         match self {
             Self::Future(future) if future.is_ready() => only(Vec::new()),
+            // An alternative that is input helps no more than one that is stuck.
+            Self::Future(first) if first.subject() == Subject::FirstOfSeveral => {
+                let alternatives = first.alternatives().into_iter().map(|it| it.upgrade());
+                let others = alternatives.filter(|it| !it.as_deref().is_some_and(actor::is_input));
+                Box::new(others.map(|it| any_of(Vec::from_iter(it))))
+            }
             Self::Future(future) => {
                 let owner = future.owner().and_then(|owner| {
                     let holds_back = |pool: &Ref<PoolShared>| pool.holds_back(future);
@@ -87,10 +93,13 @@ impl Node {
                 let own = Self::Input(Culprit::Actor(actor.clone()));
                 only(Vec::from_iter(is_member(actor.scope()).then_some(own)))
             }
-            Self::Mailbox(actor) => match actor.obstacles() {
-                (obstacles, true) => only(any_of(obstacles)),
-                (obstacles, false) => Box::new(only(any_of(obstacles)).chain(calls_of(actor))),
-            },
+            Self::Mailbox(actor) => {
+                let (obstacles, holds_calls) = actor.obstacles();
+                let neighbour = actor.blocking_neighbour().map(Self::Mailbox);
+                let holds_calls = holds_calls || neighbour.is_some();
+                let messages = only(any_of(obstacles).into_iter().chain(neighbour).collect());
+                if holds_calls { messages } else { Box::new(messages.chain(calls_of(actor))) }
+            }
             Self::Calls(actor) => calls_of(actor),
             Self::Pool(pool) => {
                 let Some((sleepers, has_queued)) = pool.blocked() else { return only(Vec::new()) };

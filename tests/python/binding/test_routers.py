@@ -366,3 +366,22 @@ def test_equal_numbers_of_any_kind_are_one_key(kind):
     router = clerks(16)
     for number in (5, -1, 2**61 + 7, 2**62 + 1, 2**70, 1.5, 0.1, 3.0, 2.0**70, True):
         assert router.who(kind(number)) == router.who(number)
+
+
+def test_other_objects_that_are_equal_to_a_plain_key_are_that_key():
+    router = clerks(16)
+    for text in (b"", b"a", b"bc", b"def"):
+        assert router.who(memoryview(text)) == router.who(text)
+    # Writing these out would take hours.
+    assert router.who(decimal.Decimal("1e999999999")) == router.who(decimal.Decimal("10e999999998"))
+
+
+def test_an_interrupt_while_a_publication_s_key_is_hashed_reaches_the_publisher():
+    class Key:
+        def __hash__(self):
+            raise KeyboardInterrupt
+
+    router, topic = clerks(2), actorrt.Topic()
+    topic.subscribe(router.who)
+    with pytest.raises(KeyboardInterrupt):
+        topic.publish(Key())

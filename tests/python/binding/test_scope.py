@@ -403,6 +403,90 @@ def test_a_drain_and_a_close_see_who_is_stuck_behind_a_wait_for_input(who):
     assert isinstance(got.exception(0), actorrt.Closed)
 
 
+@pytest.mark.parametrize("other", ["another stuck call", "input"])
+def test_the_first_of_several_is_stuck_if_none_of_them_can_come(other):
+    with actorrt.Scope(timeout=PATIENCE) as scope:
+        space, consumers = actorrt.QueueSpace(), [Runner(), Runner()]
+        gets = [blocked_in_get(consumer, space) for consumer in consumers]
+        second = space.get_async(str) if other == "input" else consumers[1].ask.run(int)
+        first = actorrt.when_any([consumers[0].ask.run(int), second])
+        answer = Runner().ask.run(first.result)
+        scope.drain()
+        assert not answer.done()
+    assert answer.result(0) in (0, 1)
+    assert all(isinstance(got.exception(0), actorrt.Closed) for got in gets)
+
+
+@pytest.mark.parametrize("calls", [0, 1])
+def test_a_member_is_stuck_behind_a_wait_for_input_on_the_thread_that_it_shares(calls):
+    thread = actorrt.Executor.dedicated("shared")
+    with actorrt.Scope(timeout=PATIENCE) as scope:
+        consumer, newer = (actorrt.spawn(Runner, executor=thread) for _ in range(2))
+        got = blocked_in_get(consumer, actorrt.QueueSpace())
+        answers = [newer.ask.run(int, "7") for _ in range(calls)]
+        scope.drain()
+    assert [answer.result(0) for answer in answers] == [7] * calls
+    assert isinstance(got.exception(0), actorrt.Closed)
+
+
+def test_a_wait_for_input_that_ends_by_itself_during_a_close_fails_nobody():
+    def poll(space):
+        with contextlib.suppress(actorrt.Closed):
+            for _ in range(100):
+                with contextlib.suppress(actorrt.Timeout):
+                    space.get(int, timeout=0.001)
+                time.sleep(0.001)
+
+    def call_both(poller, newest):
+        return poller.run(int) + newest.run(int, "7")
+
+    for _ in range(200):
+        with actorrt.Scope():
+            poller, caller = Runner(), Runner()
+            awaiter = actorrt.spawn(AsyncRunner, stop_timeout=NEVER)
+            idle = [Runner() for _ in range(200)]
+            poller.tell.run(poll, actorrt.QueueSpace())
+            called = caller.ask.run(call_both, poller, idle[-1])
+            awaited = awaiter.ask.run_async(poller.ask.run, int, "7")
+            time.sleep(0.003)
+        assert (called.result(0), awaited.result(0)) == (7, 7)
+
+
+def test_a_long_backlog_of_waits_for_input_is_ended_for_those_behind_it():
+    async def call():
+        with pytest.raises(actorrt.Closed, match="its scope is closing"):
+            await consumer.ask.run(space.get, int)
+        return await newest.ask.run(int, "7")
+
+    with actorrt.Scope(timeout=PATIENCE):
+        consumer, space = Runner(), actorrt.QueueSpace()
+        caller, newest = actorrt.spawn(AsyncRunner, stop_timeout=NEVER), Runner()
+        answers = [caller.ask.run_async(call) for _ in range(500)]
+    assert [answer.result(0) for answer in answers] == [7] * 500
+
+
+def test_a_close_scales_a_stuck_pool_out_at_once_since_a_queued_task_may_supply_the_input():
+    with actorrt.Scope(timeout=PATIENCE):
+        consumer, space = Runner(), actorrt.QueueSpace()
+        got = blocked_in_get(consumer, space)
+        pool = actorrt.ThreadPool(max_threads=1, scale_out=NEVER)
+        answers = [pool.submit(consumer.run, int, "7") for _ in range(20)]
+        pool.submit(space.put, 1)
+    assert got.result(0) == (1,)
+    assert [answer.result(0) for answer in answers] == [7] * 20
+
+
+def test_a_pool_that_will_not_scale_out_for_a_wait_for_an_exit_is_stuck():
+    outsider = Runner()
+    with actorrt.Scope(timeout=PATIENCE) as scope:
+        consumer, pool = Runner(), actorrt.ThreadPool(max_threads=1)
+        ended = consumer.ask.run(lambda: actorrt.monitor(outsider).result())
+        answers = [pool.submit(consumer.run, int, "7") for _ in range(3)]
+        scope.drain()
+    assert isinstance(ended.exception(0), actorrt.Closed)
+    assert [answer.result(0) for answer in answers] == [7] * 3
+
+
 def test_a_drain_follows_tasks_that_wait_for_tasks_and_awaits_a_delayed_one():
     with actorrt.Scope(timeout=PATIENCE) as scope:
         consumer, pool = Runner(), actorrt.ThreadPool(max_threads=4)

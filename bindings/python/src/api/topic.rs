@@ -30,7 +30,10 @@ impl Topic {
     /// If the first argument cannot be one, only the subscribers that need it refuse the publication.
     fn key(&self, args: &Tuple<'_>) -> PyResult<Option<Value>> {
         let first = self.handle.is_keyed()?.then(|| args.iter().next()).flatten();
-        Ok(first.and_then(|first| key::of(&first).ok()))
+        match first.map(|first| key::of(&first)).transpose() {
+            Err(error) if error.is_instance_of::<PyException>(args.py()) => Ok(None),
+            key => key,
+        }
     }
 }
 

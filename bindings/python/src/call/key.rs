@@ -5,6 +5,7 @@
 //! object has its hash.
 
 use pyo3::PyTypeInfo;
+use pyo3::types::PyMemoryView;
 
 use crate::actor::blueprint::Member;
 use crate::runtime::prelude::*;
@@ -45,8 +46,8 @@ fn hashed_as<'a, 'py, T: PyTypeInfo>(object: &'a Object<'py>) -> Option<&'a Boun
     .then_some(plain)
 }
 
-/// The `int` or `float`, as `class` says, that another kind of number, such as a `Decimal`, is equal to.
-fn as_number<'py>(object: &Object<'py>, class: &'static str) -> Option<Object<'py>> {
+/// The `int` or `float` that another kind of number, such as a `Decimal`, is equal to.
+fn of_number(object: &Object<'_>) -> Option<capi::Result<Value>> {
     let py = object.py();
     let holds = |it: Returned<'_>| it.and_then(|it| it.is_truthy()).ok()?.then_some(());
     if !(object.is_instance_of::<PyInt>() || object.is_instance_of::<PyComplex>()) {
@@ -54,9 +55,19 @@ fn as_number<'py>(object: &Object<'py>, class: &'static str) -> Option<Object<'p
         holds(stdlib::builtin(py, "isinstance", (object, number.ok()?)))?;
     }
     let real = shim::getattr(object, intern!(py, "real")).ok()?;
-    let converted = stdlib::builtin(py, class, (real,)).ok()?;
-    holds(shim::call(&stdlib::import(py, "operator", "eq").ok()?, (&converted, object)))?;
-    Some(converted)
+    let convert = |class| stdlib::builtin(py, class, (&real,)).ok();
+    let is_equal = |it: &Object<'_>| {
+        let equals = stdlib::import(py, "operator", "eq");
+        holds(equals.and_then(|equals| shim::call(&equals, (it, object)))).is_some()
+    };
+    let float = convert("float")?;
+    let nearest: f64 = float.extract().ok()?;
+    // Writing out the digits of a large exponent takes quadratic time.
+    let integer = (nearest.abs() <= i64::MAX as f64).then(|| convert("int")).flatten();
+    match integer.filter(is_equal).and_then(|it| it.extract().ok()) {
+        Some(integer) => Some(Value::from_int(integer)),
+        None => is_equal(&float).then(|| Value::from_double(nearest)),
+    }
 }
 
 pub fn of(object: &Object<'_>) -> PyResult<Value> {
@@ -73,10 +84,12 @@ fn of_part(object: &Object<'_>, depth: usize) -> PyResult<Value> {
         Value::from_bytes(bytes.as_bytes())?
     } else if let Some(number) = hashed_as::<PyFloat>(object) {
         Value::from_double(number.value())?
-    } else if let Some(number) = integer().or_else(|| as_number(object, "int")?.extract().ok()) {
-        Value::from_int(number)?
-    } else if let Some(number) = as_number(object, "float") {
-        Value::from_double(number.extract()?)?
+    } else if let Some(number) = integer().map(Value::from_int).or_else(|| of_number(object)) {
+        number?
+    } else if object.is_instance_of::<PyMemoryView>() {
+        // One that can be hashed is equal to its bytes.
+        stdlib::builtin(object.py(), "hash", (object,))?;
+        of(&stdlib::builtin(object.py(), "bytes", (object,))?)?
     } else if let Some(parts) = hashed_as::<PyTuple>(object).filter(|_| depth < MAX_DEPTH) {
         let parts: PyResult<Vec<_>> = parts.iter().map(|part| of_part(&part, depth + 1)).collect();
         Value::from_list(&parts?)?

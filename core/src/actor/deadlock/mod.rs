@@ -193,6 +193,14 @@ pub fn holding_up(actor: &Actor) -> Vec<Ref<Future>> {
     awaited.filter_map(|node| if let Node::Future(it) = node { Some(it) } else { None }).collect()
 }
 
+/// The other actor whose wait is blocking the one thread that runs `actor`.
+pub fn blocking_neighbour(actor: &Actor) -> Option<Ref<Actor>> {
+    match &actor.bottleneck().live_wait().filter(|wait| !wait.waiter.is(actor))?.waiter {
+        Waiter::Actor(neighbour) => Some(neighbour.clone()),
+        Waiter::Host(_) => None,
+    }
+}
+
 fn check(start: Node, closer: Option<&Arc<Sleeper>>, follows_actors: bool) {
     let is_done = start.ends_within(SHORT_CHAIN, follows_actors)
         || Search::new(reach(), follows_actors).run(&start, closer).is_some();
