@@ -75,6 +75,8 @@ impl Search<'_> {
                 Subject::FirstOfSeveral if self.is_all_input(&future, depth) => {
                     return Awaits::Input;
                 }
+                // It may need this very call, and must not take that for idle.
+                Subject::Scope => {}
                 _ if is_own => awaits = Awaits::OwnCall,
                 _ if is_another && (reach == Reach::OwnCalls || depth == MAX_DEPTH) => {}
                 _ => {

@@ -28,7 +28,7 @@ use std::time::Duration;
 use crate::actor;
 use crate::base::{Ref, Result, Status};
 pub use crate::exec::scope::{Scope, current, enter, leave};
-use crate::exec::{Future, Outcome, current, wait};
+use crate::exec::{Future, Outcome, Subject, current, wait};
 use crate::io;
 use waiter::Waiter;
 
@@ -55,6 +55,7 @@ impl Scope {
 
 fn follow(ended: &Future) -> Ref<Future> {
     let later = ended.follower(Outcome::clone);
+    later.set_subject(Subject::Scope);
     later.set_needs(&[ended]);
     later
 }

@@ -9,7 +9,7 @@ use super::Scope;
 use crate::actor;
 use crate::base::{Error, Handle, Instant, Mutex, Phase, RUNTIME, Ref, Result, Value, error};
 use crate::exec::future::when_any;
-use crate::exec::{Future, Promise, current};
+use crate::exec::{Future, Promise, Subject, current};
 
 type Steps = Pin<Box<dyn std::future::Future<Output = Result> + Send>>;
 
@@ -40,6 +40,7 @@ impl Waiter {
         steps: impl FnOnce(Arc<Self>) -> S,
     ) -> Ref<Future> {
         let (promise, done) = Promise::new();
+        done.set_subject(Subject::Scope);
         let (scope, deadline, awaited) =
             (scope.to_ref(), current::now() + timeout, Mutex::default());
         let waiter = Arc::new(Self { scope, timeout, deadline, promise, awaited });

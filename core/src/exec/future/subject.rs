@@ -28,6 +28,8 @@ pub enum Subject {
     Task,
     /// What a coroutine of the host's does between the waits that we know of.
     Host,
+    /// The end of a drain or a close.
+    Scope,
     FirstOfSeveral,
 }
 
@@ -46,6 +48,7 @@ const WORDS: [(&str, Option<&str>); Subject::FirstOfSeveral as usize + 1] = [
     ("room in a space", None),
     ("a pool's task", None),
     ("work on its event loop", None),
+    ("a scope's members", None),
     ("the first of several futures", None),
 ];
 
