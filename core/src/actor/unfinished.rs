@@ -95,7 +95,9 @@ impl Search<'_> {
         }
         // What a cycle that leads back here finds.
         self.choices.insert(key, false);
-        let inputs = if depth < MAX_DEPTH { choice.alternatives() } else { Vec::new() };
+        let mut inputs = if depth < MAX_DEPTH { choice.alternatives() } else { Vec::new() };
+        // A drain or a close may be waiting for this very call.
+        inputs.retain(|it| it.upgrade().is_none_or(|it| it.subject() != Subject::Scope));
         let is_input = !inputs.is_empty()
             && inputs.iter().all(|input| {
                 self.classify(input.upgrade().into_iter().collect(), depth + 1) == Awaits::Input

@@ -62,8 +62,7 @@ fn progress(pool: &Ref<PoolShared>, stuck: &mut Stuck<'_>) -> (u64, u64) {
     let resting = pool.sleepers().iter().filter(|it| actor::is_resting(it)).count();
     let (finished, pending) = pool.progress();
     let others = pending.saturating_sub(resting as u64);
-    // A queued task may be the one that supplies the input.
-    let is_stuck = others > 0 && stuck.pool(pool).is_some() && !pool.will_scale_out();
+    let is_stuck = others > 0 && stuck.pool(pool).is_some();
     (finished, if is_stuck { 0 } else { others })
 }
 
@@ -90,11 +89,11 @@ impl Members {
 
     /// `None` if any has work, which includes the suspended calls that have had less than their stop
     /// timeouts since `waited`. With no `waited`, it includes them all.
-    fn rest(&self, scope: &Scope, waited: Option<Duration>) -> Option<Rest> {
+    fn rest(&self, mut stuck: Stuck<'_>, waited: Option<Duration>) -> Option<Rest> {
         if self.references.values().any(|reference| reference.is_wanted()) {
             return None;
         }
-        let (mut rest, mut stuck) = (Rest::default(), Stuck::new(scope));
+        let mut rest = Rest::default();
         for actor in self.actors.values() {
             rest.stamp += u64::from(actor.progress_stamp());
             let has_messages = actor.has_messages();
@@ -116,6 +115,20 @@ impl Members {
             rest.culprits.extend(stuck.pool(pool));
         }
         Some(rest)
+    }
+
+    /// Whether two looks find no work, not even a suspended call that is past its stop timeout.
+    fn are_idle<'a>(&self, look: impl Fn() -> Stuck<'a>) -> bool {
+        let rest = || self.rest(look(), None);
+        rest().is_some_and(|first| rest().is_some_and(|it| it.agrees_with(&first)))
+    }
+
+    /// Spares the stalled pools their wait, if no member could end the stall. False if it starts no task.
+    fn hasten_scale_out(&self, scope: &Scope) -> bool {
+        let pools = || self.pools.values();
+        pools().any(|pool| pool.will_scale_out())
+            && self.are_idle(|| Stuck::until_scale_out(scope))
+            && pools().filter(|pool| pool.scale_out_now()).count() > 0
     }
 
     /// The end of one suspended call that a drain waits for. One is enough for the deadlock check, since
@@ -197,12 +210,12 @@ impl<'a> Drain<'a> {
             let waited = first_rest.map_or(Duration::ZERO, |it| current::now().since(it));
             let waited = self.grace.and(Some(waited));
             // One look could miss work that hops from one member to another.
-            if let Some(first) = members.rest(scope, waited) {
+            if let Some(first) = members.rest(Stuck::new(scope), waited) {
                 let count = members.actors.len() + members.pools.len();
                 update(members);
                 let is_whole = count == members.actors.len() + members.pools.len();
-                if is_whole && members.rest(scope, waited).is_some_and(|it| it.agrees_with(&first))
-                {
+                let second = || members.rest(Stuck::new(scope), waited);
+                if is_whole && second().is_some_and(|it| it.agrees_with(&first)) {
                     return Ok(Some(first));
                 }
             }
@@ -222,8 +235,7 @@ impl<'a> Drain<'a> {
         // The first may only see the end of a call that has sent already.
         self.round(members).await?;
         self.round(members).await?;
-        let looks = members.rest(scope, None).zip(members.rest(scope, None));
-        let is_idle = looks.is_some_and(|(first, second)| first.agrees_with(&second));
+        let is_idle = members.are_idle(|| Stuck::new(scope));
         if !is_idle && !scope.take_receivers().is_empty() {
             warning!("{error}");
             scope.report(&error);
@@ -269,12 +281,10 @@ impl<'a> Drain<'a> {
             pools.retain(
                 |(pool, end)| matches!(progress(pool, &mut stuck), (ended, 1..) if ended < *end),
             );
-            for (pool, _) in pools.iter().filter(|_| self.grace.is_some()) {
-                if stuck.pool(pool).is_some() && pool.scale_out_now() {
-                    self.pause = FIRST_PAUSE;
-                }
-            }
             drop(stuck);
+            if self.grace.is_some() && !pools.is_empty() && members.hasten_scale_out(scope) {
+                self.pause = FIRST_PAUSE;
+            }
             if actors.is_empty() && pools.is_empty() {
                 // They have all got stuck. Two looks that disagree on that must not make it spin.
                 if !markers.iter().any(|it| it.is_ready()) && finished() == finished_before {

@@ -48,7 +48,8 @@ impl Culprit {
 
 #[derive(Clone)]
 enum Node {
-    Future(Ref<Future>),
+    /// With whether it is a member that waits for it.
+    Future(Ref<Future>, bool),
     /// An actor's messages, and with them its suspended calls.
     Mailbox(Ref<Actor>),
     /// Its suspended calls alone.
@@ -62,32 +63,37 @@ type Conditions = Box<dyn Iterator<Item = Vec<Node>>>;
 impl Node {
     fn id(&self) -> (u8, usize) {
         match self {
-            Self::Future(it) => (0, ptr::from_ref::<Future>(it).addr()),
-            Self::Mailbox(it) => (1, it.pointer().addr().get()),
-            Self::Calls(it) => (2, it.pointer().addr().get()),
-            Self::Pool(it) => (3, it.pointer().addr().get()),
-            Self::Input(it) => (4, it.address()),
+            Self::Future(it, is_ours) => (u8::from(*is_ours), ptr::from_ref::<Future>(it).addr()),
+            Self::Mailbox(it) => (2, it.pointer().addr().get()),
+            Self::Calls(it) => (3, it.pointer().addr().get()),
+            Self::Pool(it) => (4, it.pointer().addr().get()),
+            Self::Input(it) => (5, it.address()),
         }
     }
 
-    fn conditions(&self, scope: &Scope) -> Conditions {
-        let is_member = |own: Option<&Scope>| own.is_some_and(|own| scope.contains(own));
+    fn conditions(&self, search: &Stuck<'_>) -> Conditions {
+        let is_member = |own: Option<&Scope>| own.is_some_and(|own| search.scope.contains(own));
         let only = |nodes| Box::new([nodes].into_iter());
         match self {
-            Self::Future(future) if future.is_ready() => only(Vec::new()),
-            // An alternative that is input helps no more than one that is stuck.
-            Self::Future(first) if first.subject() == Subject::FirstOfSeveral => {
+            Self::Future(future, _) if future.is_ready() => only(Vec::new()),
+            &Self::Future(ref first, is_ours) if first.subject() == Subject::FirstOfSeveral => {
                 let alternatives = first.alternatives().into_iter().map(|it| it.upgrade());
-                let others = alternatives.filter(|it| !it.as_deref().is_some_and(actor::is_input));
-                Box::new(others.map(|it| any_of(Vec::from_iter(it))))
+                // Input helps a member no more than an alternative that is stuck.
+                let others = alternatives
+                    .filter(move |it| !(is_ours && it.as_deref().is_some_and(actor::is_input)));
+                Box::new(others.map(move |it| any_of(it, is_ours)))
             }
-            Self::Future(future) => {
+            Self::Future(future, is_ours) => {
                 let owner = future.owner().and_then(|owner| {
                     let holds_back = |pool: &Ref<PoolShared>| pool.holds_back(future);
                     let pool = || owner.upgrade_to().filter(holds_back).map(Self::Pool);
                     owner.upgrade_to().map(Self::Mailbox).or_else(pool)
                 });
-                only(any_of(future.needs()).into_iter().chain(owner).collect())
+                let is_ours = match &owner {
+                    Some(Self::Mailbox(actor)) => is_member(actor.scope()),
+                    _ => *is_ours,
+                };
+                only(any_of(future.needs(), is_ours).into_iter().chain(owner).collect())
             }
             Self::Mailbox(actor) if actor.is_kept_by_input() => {
                 let own = Self::Input(Culprit::Actor(actor.clone()));
@@ -97,19 +103,30 @@ impl Node {
                 let (obstacles, holds_calls) = actor.obstacles();
                 let neighbour = actor.blocking_neighbour().map(Self::Mailbox);
                 let holds_calls = holds_calls || neighbour.is_some();
-                let messages = only(any_of(obstacles).into_iter().chain(neighbour).collect());
-                if holds_calls { messages } else { Box::new(messages.chain(calls_of(actor))) }
+                let is_ours = is_member(actor.scope());
+                let messages =
+                    only(any_of(obstacles, is_ours).into_iter().chain(neighbour).collect());
+                if holds_calls {
+                    messages
+                } else {
+                    Box::new(messages.chain(calls_of(actor, is_ours)))
+                }
             }
-            Self::Calls(actor) => calls_of(actor),
+            Self::Calls(actor) => calls_of(actor, is_member(actor.scope())),
             Self::Pool(pool) => {
-                let Some((sleepers, has_queued)) = pool.blocked() else { return only(Vec::new()) };
+                // A queued task may be the one that supplies the input.
+                let will_go_on = || search.counts_on_scale_out && pool.will_scale_out();
+                let Some((sleepers, has_queued)) = pool.blocked().filter(|_| !will_go_on()) else {
+                    return only(Vec::new());
+                };
+                let is_ours = is_member(pool.scope());
                 let (resting, others): (Vec<_>, Vec<_>) =
                     sleepers.into_iter().partition(|it| actor::is_resting(it));
-                let others = others.into_iter().map(|it| any_of(Vec::from_iter(it.awaited())));
+                let others = others.into_iter().map(move |it| any_of(it.awaited(), is_ours));
                 // Its own waits for input hold up only the tasks that are queued.
                 let own = resting.into_iter().next().filter(|_| has_queued).map(|sleeper| {
                     let own = Self::Input(Culprit::Task(sleeper));
-                    Vec::from_iter(is_member(pool.scope()).then_some(own))
+                    Vec::from_iter(is_ours.then_some(own))
                 });
                 Box::new(others.chain(own))
             }
@@ -118,18 +135,19 @@ impl Node {
     }
 }
 
-fn any_of(futures: Vec<Ref<Future>>) -> Vec<Node> {
-    futures.into_iter().map(Node::Future).collect()
+fn any_of(futures: impl IntoIterator<Item = Ref<Future>>, is_ours: bool) -> Vec<Node> {
+    futures.into_iter().map(|future| Node::Future(future, is_ours)).collect()
 }
 
-fn calls_of(actor: &Ref<Actor>) -> Conditions {
-    let actor = actor.clone();
-    Box::new(std::iter::once(actor).flat_map(Actor::waits_of_work).map(|it| any_of(it.awaited())))
+fn calls_of(actor: &Ref<Actor>, is_ours: bool) -> Conditions {
+    let waits = std::iter::once(actor.clone()).flat_map(Actor::waits_of_work);
+    Box::new(waits.map(move |it| any_of(it.awaited(), is_ours)))
 }
 
 /// One look at the members. It remembers its answers, so it takes time in proportion to their waits.
 pub(super) struct Stuck<'a> {
     scope: &'a Scope,
+    counts_on_scale_out: bool,
     /// Each with its node, which keeps the address from being reused.
     known: HashMap<(u8, usize), (Mark, Node)>,
 }
@@ -151,7 +169,12 @@ struct Frame {
 
 impl<'a> Stuck<'a> {
     pub fn new(scope: &'a Scope) -> Self {
-        Self { scope, known: HashMap::new() }
+        Self { scope, counts_on_scale_out: true, known: HashMap::new() }
+    }
+
+    /// A look that takes a stalled pool as stuck, even if it would scale out in time.
+    pub fn until_scale_out(scope: &'a Scope) -> Self {
+        Self { counts_on_scale_out: false, ..Self::new(scope) }
     }
 
     /// The wait that keeps `actor` from all its work, which may be its own.
@@ -165,7 +188,7 @@ impl<'a> Stuck<'a> {
     }
 
     pub fn is_any(&mut self, futures: Vec<Ref<Future>>) -> bool {
-        any_of(futures).into_iter().any(|future| self.search(future).is_some())
+        any_of(futures, true).into_iter().any(|future| self.search(future).is_some())
     }
 
     fn search(&mut self, start: Node) -> Option<Culprit> {
@@ -214,7 +237,7 @@ impl<'a> Stuck<'a> {
 
     fn enter(&mut self, node: Node) -> Frame {
         self.known.insert(node.id(), (Mark::OnPath(false), node.clone()));
-        let mut conditions = node.conditions(self.scope);
+        let mut conditions = node.conditions(self);
         let culprit = if let Node::Input(culprit) = &node { Some(culprit.clone()) } else { None };
         Frame { untried: conditions.next(), node, conditions, culprit }
     }

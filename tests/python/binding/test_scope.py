@@ -476,6 +476,100 @@ def test_a_close_scales_a_stuck_pool_out_at_once_since_a_queued_task_may_supply_
     assert [answer.result(0) for answer in answers] == [7] * 20
 
 
+def test_a_close_scales_a_stuck_pool_out_at_once_for_a_member_that_waits_for_its_task():
+    with actorrt.Scope(timeout=PATIENCE):
+        pool, space = actorrt.ThreadPool(max_threads=1, scale_out=NEVER), actorrt.QueueSpace()
+        got = pool.submit(space.get, int)
+        answer = Runner().ask.run(pool.submit(space.put, 1).result)
+    assert (got.result(0), answer.exception(0)) == ((1,), None)
+
+
+@pytest.mark.parametrize("producer", ["a running call", "a suspended call", "a task"])
+def test_a_close_keeps_to_the_maximum_of_a_pool_that_a_member_feeds(producer):
+    space, running, peaks = actorrt.QueueSpace(), set(), []
+
+    def consume(number):
+        running.add(number)
+        peaks.append(len(running))
+        space.get(int)
+        running.remove(number)
+
+    def produce():
+        for number in range(30):
+            time.sleep(0.004)
+            space.put(number)
+
+    async def produce_async():
+        await outside.submit(produce)
+
+    with actorrt.ThreadPool() as outside, actorrt.Scope(timeout=PATIENCE):
+        if producer == "a suspended call":
+            actorrt.spawn(AsyncRunner, stop_timeout=NEVER).tell.run_async(produce_async)
+        elif producer == "a task":
+            actorrt.ThreadPool().submit(produce)
+        else:
+            Runner().tell.run(produce)
+        pool = actorrt.ThreadPool(max_threads=2, scale_out=NEVER)
+        answers = [pool.submit(consume, number) for number in range(30)]
+    assert [answer.result(0) for answer in answers] == [None] * 30
+    assert max(peaks) <= 2
+
+
+def test_a_stop_hook_that_waits_for_a_pool_to_scale_out_is_not_stuck():
+    class Supplier(Runner):
+        def on_stop(self):
+            pool.submit(space.put, 1).result()
+
+    with actorrt.Scope(timeout=PATIENCE):
+        pool, space = actorrt.ThreadPool(max_threads=1), actorrt.QueueSpace()
+        got, supplier = pool.submit(space.get, int), Supplier()
+    assert got.result(0) == (1,)
+    assert not actorrt.is_alive(supplier)
+
+
+@pytest.mark.parametrize("drains", [False, True])
+def test_a_member_that_waits_for_a_pool_outside_to_scale_out_is_not_stuck(drains):
+    with actorrt.ThreadPool(max_threads=1) as pool, actorrt.Scope(timeout=PATIENCE) as scope:
+        consumer, space = Runner(), actorrt.QueueSpace()
+        got = blocked_in_get(consumer, space)
+        pool.submit(consumer.run, int, "7")
+        answer = Runner().ask.run(pool.submit(space.put, 1).result)
+        if drains:
+            scope.drain()
+            assert answer.done()
+    assert got.result(0) == (1,)
+
+
+def test_an_outsider_that_waits_for_the_first_of_a_stuck_call_and_input_is_left_alone():
+    outsider, outside = Runner(), actorrt.QueueSpace()
+    supply = threading.Timer(0.3, outside.put, [1])
+    with actorrt.Scope(timeout=PATIENCE):
+        consumer, space = Runner(), actorrt.QueueSpace()
+        got = blocked_in_get(consumer, space)
+        first = actorrt.when_any([consumer.ask.run(int), outside.get_async(int)])
+        outsider.tell.run(first.result)
+        Runner().tell.run(lambda: space.put(outsider.run(int, "5")))
+        supply.start()
+    supply.join()
+    assert got.result(0) == (5,)
+
+
+@pytest.mark.parametrize("end", ["close_async", "drain_async"])
+def test_a_member_that_waits_for_the_first_of_its_scopes_end_and_input_holds_nothing_up(end):
+    def wait():
+        first = actorrt.when_any([getattr(scope, end)(), space.get_async(int)])
+        begun.set()
+        with contextlib.suppress(actorrt.Closed):
+            first.result()
+        return "ended"
+
+    with actorrt.Scope(timeout=PATIENCE) as scope:
+        space, begun = actorrt.QueueSpace(), threading.Event()
+        answer = Runner().ask.run(wait)
+        assert begun.wait(PATIENCE)
+    assert answer.result(PATIENCE) == "ended"
+
+
 def test_a_pool_that_will_not_scale_out_for_a_wait_for_an_exit_is_stuck():
     outsider = Runner()
     with actorrt.Scope(timeout=PATIENCE) as scope:
