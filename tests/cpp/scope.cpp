@@ -611,3 +611,15 @@ TEST(many_close_at_once_and_each_has_many_members) {
         thread.join();
     CHECK_EQ(stored, scopes * sessions);
 }
+
+// A leak check in the child must also find nothing, though the child can free none of the parent's.
+TEST(a_child_that_is_forked_inside_one_can_close_its_own) {
+    const Scope scope;
+    runInChild([] {
+        const Journal journal;
+        Scope childs;
+        const auto own = member(journal, "own");
+        childs.close();
+        CHECK_TEXT(journal.text(), "own");
+    });
+}

@@ -201,12 +201,13 @@ impl Context {
     }
 
     /// For the child of a fork. The calls on its stack stay, and are known by their generation.
-    pub(super) fn forget_parent(&self) {
+    pub(super) fn forget_parent(&self) -> ManuallyDrop<Inherited> {
+        /// A signal handler may have forked in the midst of a borrow. That one's value then stays.
+        fn take<T: Default>(cell: &RefCell<T>) -> T {
+            cell.try_borrow_mut().map(|mut it| mem::take(&mut *it)).unwrap_or_default()
+        }
+
         self.cache.forget();
-        // A signal handler may have forked in the midst of a borrow. That one's value then stays.
-        _ = self.event_loop.try_borrow_mut().map(|mut it| mem::forget(it.take()));
-        _ = self.entered.try_borrow_mut().map(|mut it| mem::forget(mem::take(&mut *it)));
-        _ = self.scopes.try_borrow_mut().map(|mut it| mem::forget(mem::take(&mut *it)));
         self.worker.0.set(None);
         self.pool_worker.0.set(None);
         self.pool_scope.0.set(None);
@@ -217,7 +218,19 @@ impl Context {
         self.name.set(None);
         self.is_simulation_thread.set(false);
         self.is_prepared.set(false);
+        ManuallyDrop::new(Inherited {
+            _event_loop: take(&self.event_loop),
+            _entered: take(&self.entered),
+            _scopes: take(&self.scopes),
+        })
     }
+}
+
+/// What the thread that forked owned in the parent. The child may neither use it nor drop it.
+pub(super) struct Inherited {
+    _event_loop: Option<ThreadLoop>,
+    _entered: Vec<Option<Ref<Header>>>,
+    _scopes: Vec<Option<Weak<Header>>>,
 }
 
 /// A thread's own event loop, which is closed when the thread lets go of it.

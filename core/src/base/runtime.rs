@@ -6,6 +6,7 @@
 //! that is by implementing [`Part`] for the field's name. The same goes for the hooks below, and so
 //! nothing here imports from above.
 
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::OnceLock;
 use std::sync::atomic::{
@@ -16,7 +17,7 @@ use std::time::Duration;
 use once_cell::race::OnceBox;
 
 use super::clock::{AtomicDuration, Instant};
-use super::context::context;
+use super::context::{Inherited, context};
 use super::error::Error;
 use super::handle::{self, Header, Ref};
 use super::sync::{self, StaticMutex};
@@ -114,6 +115,8 @@ pub struct State {
     pub termination: Lazy<part::Termination>,
     /// What an exit was too late to destroy, kept in a leak checker's sight.
     pub undestroyed: StaticMutex<Vec<Ref<Header>>>,
+    /// Likewise. Only a child sets it, in its copy of the parent's state.
+    inherited: OnceLock<ManuallyDrop<Inherited>>,
 }
 
 /// The names of the [`Lazy`] fields.
@@ -191,11 +194,14 @@ impl Default for ForkHook {
 impl ForkHook {
     fn install() -> Self {
         static IN_CHILD: fn() = || {
+            let inherited = context().forget_parent();
+            if let Some(parents) = RUNTIME.state.get() {
+                _ = parents.inherited.set(inherited);
+            }
             RUNTIME.state.reset();
             RUNTIME.phase.store(Phase::Running as u8, Ordering::SeqCst);
             let kept = Observer::Causes as u32 | Observer::Sanitizer as u32;
             RUNTIME.observers.fetch_and(kept, Ordering::Relaxed);
-            context().forget_parent();
         };
         sys::set_child_hook(&IN_CHILD);
         Self
