@@ -143,8 +143,15 @@ TEST(work_that_never_ends_is_cut_off_and_reported_whatever_the_log_handler) {
         static auto* pool = new ThreadPool;
         pool->post([] { busy->enqueue(viaPool); });
     };
-    void (*const ways[])() = {rally, viaPool,
-                              [] { busy->enqueueEvery(100us, [] { spawn()->call(takeStep); }); },
+    static void (*const tick)() = [] {
+        // The exit may close the runtime in the middle of a tick.
+        const auto helper = spawn();
+        if (const Status sent = helper->enqueue(takeStep); sent != Status::Closed) {
+            CHECK_OK(sent);
+            helper->waitTillCaughtUp();
+        }
+    };
+    void (*const ways[])() = {rally, viaPool, [] { busy->enqueueEvery(100us, tick); },
                               [] {
                                   for (;; std::this_thread::sleep_for(1ms))
                                       spawn()->enqueue(doNothing);
