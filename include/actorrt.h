@@ -526,6 +526,12 @@ typedef struct actorrt_actor_options {
     enum actorrt_overflow overflow;
     // From `actorrt_metrics_class`: the metrics count it under that, unless they do under its name.
     uint32_t class_id;
+    // For a context that counts its own references and has the actor as a member. Each continuation
+    // calls this when it is made, and `release_context` when it has run or is dropped. Set both or
+    // neither. A message or a timer must carry a reference in its data, and a hook has none.
+    actorrt_callback retain_context;
+    // See `retain_context`.
+    actorrt_callback release_context;
 } actorrt_actor_options;
 
 // Runs a message. `data` is the message's own, and `actor_context` is its receiver's.
@@ -871,6 +877,10 @@ typedef struct actorrt_simulation_options {
     // What those two are given. It stays the caller's.
     void *context;
 } actorrt_simulation_options;
+
+// Returns a new reference to a list of strings that say where the calls of `actor` are, or NULL.
+// `actor` is borrowed, and may be any language's.
+typedef struct actorrt_value *(*actorrt_backtraces)(void *context, struct actorrt_actor *actor);
 
 #ifdef __cplusplus
 extern "C" {
@@ -1699,8 +1709,8 @@ enum actorrt_status actorrt_coroutine_end(struct actorrt_actor *actor, uint64_t 
 // Makes a condition.
 enum actorrt_status actorrt_condition_create(struct actorrt_condition **condition);
 
-// Joins the line. The future is nil after a signal, or fails with ACTORRT_TIMEOUT. One that has
-// timed out, been cancelled or been destroyed uses up no signal.
+// Joins the line. The future has the signal's value, which is nil for a plain one, or fails with
+// ACTORRT_TIMEOUT. One that has timed out, been cancelled or been destroyed uses up no signal.
 enum actorrt_status actorrt_condition_wait(struct actorrt_condition *condition,
                                            int64_t timeout_ns,
                                            struct actorrt_future **future);
@@ -1708,8 +1718,18 @@ enum actorrt_status actorrt_condition_wait(struct actorrt_condition *condition,
 // Wakes the oldest waiter. `*woke`, which may be NULL, says whether there was one.
 enum actorrt_status actorrt_condition_signal(struct actorrt_condition *condition, bool *woke);
 
+// Like `actorrt_condition_signal`, and the waiter gets `value`. With no waiter it is not kept.
+enum actorrt_status actorrt_condition_signal_with(struct actorrt_condition *condition,
+                                                  struct actorrt_value *value,
+                                                  bool *woke);
+
 // Wakes every waiter. `*woken`, which may be NULL, says how many.
 enum actorrt_status actorrt_condition_broadcast(struct actorrt_condition *condition, size_t *woken);
+
+// Like `actorrt_condition_broadcast`, and each waiter gets `value`.
+enum actorrt_status actorrt_condition_broadcast_with(struct actorrt_condition *condition,
+                                                     struct actorrt_value *value,
+                                                     size_t *woken);
 
 // Blocks until the calling actor has been sent a value that `predicate` accepts, and takes the
 // oldest. The others stay, in order. A NULL predicate accepts any. Outside an actor it is
@@ -1924,6 +1944,11 @@ enum actorrt_status actorrt_actor_monitor(struct actorrt_actor *actor,
 // Removes the monitors that `actor` has of `target`. A notice that is already queued still runs.
 enum actorrt_status actorrt_actor_demonitor(struct actorrt_actor *actor,
                                             struct actorrt_actor *target);
+
+// Whether `actor` has a monitor of `target` whose notice has yet to be sent. A link is none.
+enum actorrt_status actorrt_actor_is_monitoring(struct actorrt_actor *actor,
+                                                struct actorrt_actor *target,
+                                                bool *monitoring);
 
 // Gives `target` a name for the whole process, in place of whatever had it. The name keeps it
 // alive, outlives a supervised actor's restarts, and is freed when the target ends.
@@ -2159,6 +2184,12 @@ enum actorrt_status actorrt_queue_pop(struct actorrt_queue *queue,
 
 // Releases every task in it.
 enum actorrt_status actorrt_queue_clear(struct actorrt_queue *queue);
+
+// How many tasks with no delay are in it, and how many delayed ones, due or not. Either output may be
+// NULL. A queue of the host's functions is ACTORRT_INVALID_ARGUMENT.
+enum actorrt_status actorrt_queue_sizes(struct actorrt_queue *queue,
+                                        size_t *queued,
+                                        size_t *delayed);
 
 // Fills in the defaults. `size` is `sizeof *settings`.
 enum actorrt_status actorrt_pool_settings_init(struct actorrt_pool_settings *settings, size_t size);
@@ -2833,6 +2864,14 @@ enum actorrt_status actorrt_trace_stop(void);
 // and pools. It needs no other thread.
 enum actorrt_status actorrt_dump(enum actorrt_dump_format format,
                                  struct actorrt_value **text);
+
+// Like `actorrt_dump`, for a binding that can see its calls' stacks. It calls `backtraces` on this
+// thread for each busy actor, with no lock held.
+enum actorrt_status actorrt_dump_with_backtraces(enum actorrt_dump_format format,
+                                                 actorrt_backtraces backtraces,
+                                                 void *context,
+                                                 actorrt_callback drop,
+                                                 struct actorrt_value **text);
 
 // Writes the dump to stderr. It is for a debugger, and leaves out what a stopped thread has locked.
 void actorrt_dump_print(void);

@@ -5,13 +5,13 @@ use std::mem::MaybeUninit;
 use std::ptr::{self};
 
 use actorrt_core::actor::{self, Actor, Overflow};
-use actorrt_core::base::host::FailureHook;
+use actorrt_core::base::host::{FailureHook, RefCountHooks};
 use actorrt_core::base::series::Series;
 use actorrt_core::base::{Handle, Hook, Lent, Ref, Result, UserData, error};
 
 use crate::boundary::{
     Opaque, Options, Out, choice, duration, give, guard, handle, init_options, lend,
-    optional_handle, optional_text, read_options,
+    optional_handle, optional_text, read_options, required,
 };
 use crate::error::actorrt_error;
 use crate::executor::actorrt_executor;
@@ -93,6 +93,12 @@ pub struct actorrt_actor_options {
     pub overflow: MaybeUninit<actorrt_overflow>,
     /// From `actorrt_metrics_class`: the metrics count it under that, unless they do under its name.
     pub class_id: u32,
+    /// For a context that counts its own references and has the actor as a member. Each continuation
+    /// calls this when it is made, and `release_context` when it has run or is dropped. Set both or
+    /// neither. A message or a timer must carry a reference in its data, and a hook has none.
+    pub retain_context: actorrt_callback,
+    /// See `retain_context`.
+    pub release_context: actorrt_callback,
 }
 
 impl Options for actorrt_actor_options {
@@ -111,6 +117,8 @@ impl Options for actorrt_actor_options {
         stop_on_release: false,
         overflow: MaybeUninit::new(actorrt_overflow::ACTORRT_OVERFLOW_WAIT),
         class_id: 0,
+        retain_context: None,
+        release_context: None,
     };
     const FIRST_SIZE: usize = std::mem::offset_of!(Self, stop_timeout_ns);
 }
@@ -151,6 +159,13 @@ pub unsafe extern "C" fn actorrt_actor_create(
             is_reentrant: options.reentrant,
             stop_timeout: Some(duration(options.stop_timeout_ns)),
             stops_on_release: options.stop_on_release,
+            ref_count: match (options.retain_context, options.release_context) {
+                (None, None) => None,
+                (retain, release) => Some(RefCountHooks::new(
+                    required(retain, "options.retain_context")?,
+                    required(release, "options.release_context")?,
+                )),
+            },
         };
         actor.set(give(Actor::new(options, context)?))
     })

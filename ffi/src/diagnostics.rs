@@ -4,18 +4,21 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use actorrt_core::actor::Actor;
 use actorrt_core::base::series::Series;
 use actorrt_core::base::trace::cause::{self, Cause, CauseHandle};
 use actorrt_core::base::trace::{Site, timeline};
-use actorrt_core::base::{Handle, Value, tsan};
+use actorrt_core::base::{Handle, Result, UserData, Value, tsan};
 use actorrt_core::scheduler::long_turns;
-use actorrt_core::top::{dump, metrics};
+use actorrt_core::top::dump::{self, Backtraces};
+use actorrt_core::top::metrics;
 
-use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, required};
-use crate::handle::actorrt_callback;
+use crate::actor::actorrt_actor;
+use crate::boundary::{self, Opaque, Out, choice, duration, give, guard, handle, lend, required};
+use crate::handle::{actorrt_callback, actorrt_release};
 use crate::message::actorrt_site;
 use crate::status::actorrt_status;
-use crate::value::{actorrt_value, give_value};
+use crate::value::{actorrt_value, give_value, take_value};
 
 /// Does what ACTORRT_DEBUG=1 in the environment does, or undoes it: a call that fails logs the chain of
 /// messages that led to it, and a deadlock's error has those of its waits.
@@ -103,11 +106,53 @@ pub unsafe extern "C" fn actorrt_dump(
     format: MaybeUninit<actorrt_dump_format>,
     text: *mut *mut actorrt_value,
 ) -> actorrt_status {
-    const FORMATS: [fn() -> String; 2] = [dump::text, dump::json];
+    guard(|| dump_with(format, &|_| Vec::new(), text))
+}
+
+/// Returns a new reference to a list of strings that say where the calls of `actor` are, or NULL.
+/// `actor` is borrowed, and may be any language's.
+pub type actorrt_backtraces = Option<
+    unsafe extern "C" fn(context: *mut c_void, actor: *mut actorrt_actor) -> *mut actorrt_value,
+>;
+
+/// Like `actorrt_dump`, for a binding that can see its calls' stacks. It calls `backtraces` on this
+/// thread for each busy actor, with no lock held.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_dump_with_backtraces(
+    format: MaybeUninit<actorrt_dump_format>,
+    backtraces: actorrt_backtraces,
+    context: *mut c_void,
+    drop: actorrt_callback,
+    text: *mut *mut actorrt_value,
+) -> actorrt_status {
     guard(|| {
-        let (write, text) = (choice(format, &FORMATS, "format")?, Out::new(text, "text")?);
-        text.set(give_value(Value::string(&write())?))
+        let context = UserData::new(context, drop);
+        let backtraces = required(backtraces, "backtraces")?;
+        let of_actor = |actor: &Actor| {
+            let list = context.lend(|it| backtraces(it, lend(actor)));
+            let texts = strings_in(list);
+            actorrt_release(list.cast());
+            texts.unwrap_or_else(|error| vec![format!("no backtraces: {error}")])
+        };
+        dump_with(format, &of_actor, text)
     })
+}
+
+unsafe fn strings_in(list: *mut actorrt_value) -> Result<Vec<String>> {
+    match take_value(list, "the callback's result")? {
+        list if list.is_nil() => Ok(Vec::new()),
+        list => list.as_list()?.iter().map(|it| Ok(it.as_str()?.to_owned())).collect(),
+    }
+}
+
+unsafe fn dump_with(
+    format: MaybeUninit<actorrt_dump_format>,
+    backtraces: Backtraces<'_>,
+    text: *mut *mut actorrt_value,
+) -> Result {
+    const FORMATS: [fn(Backtraces<'_>) -> String; 2] = [dump::text, dump::json];
+    let (write, text) = (choice(format, &FORMATS, "format")?, Out::new(text, "text")?);
+    text.set(give_value(Value::string(&write(backtraces))?))
 }
 
 /// Writes the dump to stderr. It is for a debugger, and leaves out what a stopped thread has locked.

@@ -8,7 +8,7 @@ use actorrt_core::actor::ExitHandler;
 use actorrt_core::base::UserData;
 
 use crate::actor::actorrt_actor;
-use crate::boundary::{guard, handle, lend, required};
+use crate::boundary::{Out, guard, handle, lend, required};
 use crate::error::{actorrt_error, with_lent_error};
 use crate::handle::actorrt_callback;
 use crate::status::actorrt_status;
@@ -98,5 +98,18 @@ pub unsafe extern "C" fn actorrt_actor_demonitor(
     guard(|| {
         handle(actor, "actor")?.demonitor(handle(target, "target")?);
         Ok(())
+    })
+}
+
+/// Whether `actor` has a monitor of `target` whose notice has yet to be sent. A link is none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_is_monitoring(
+    actor: *mut actorrt_actor,
+    target: *mut actorrt_actor,
+    monitoring: *mut bool,
+) -> actorrt_status {
+    guard(|| {
+        let (actor, target) = (handle(actor, "actor")?, handle(target, "target")?);
+        Out::new(monitoring, "monitoring")?.set(actor.is_monitoring(target))
     })
 }

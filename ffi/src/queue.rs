@@ -172,3 +172,18 @@ pub unsafe extern "C" fn actorrt_queue_pop(
 pub unsafe extern "C" fn actorrt_queue_clear(queue: *mut actorrt_queue) -> actorrt_status {
     guard(|| handle(queue, "queue").map(|queue| queue.clear()))
 }
+
+/// How many tasks with no delay are in it, and how many delayed ones, due or not. Either output may be
+/// NULL. A queue of the host's functions is ACTORRT_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_queue_sizes(
+    queue: *mut actorrt_queue,
+    queued: *mut usize,
+    delayed: *mut usize,
+) -> actorrt_status {
+    guard(|| {
+        let sizes = handle(queue, "queue")?.sizes()?;
+        [queued, delayed].into_iter().zip(sizes).for_each(|(out, size)| Out::report(out, size));
+        Ok(())
+    })
+}

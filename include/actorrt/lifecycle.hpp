@@ -115,6 +115,14 @@ inline void demonitor(Actor* watcher, const ActorRef& target) {
         actorrt_actor_demonitor(ActorRef(watcher).resolve().get(), target.resolve().get()));
 }
 
+/// Whether `watcher` has a monitor of `target` whose notice has yet to be sent.
+inline bool isMonitoring(const ActorRef& watcher, const ActorRef& target) {
+    bool monitoring = false;
+    detail::check(
+        actorrt_actor_is_monitoring(watcher.resolve().get(), target.resolve().get(), &monitoring));
+    return monitoring;
+}
+
 /// Ready when `target` has ended, and it throws the reason if that was a crash or a kill. A
 /// supervised reference ends when it is no longer restarted.
 [[nodiscard]] inline Future<void> monitor(const ActorRef& target) {

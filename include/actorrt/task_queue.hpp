@@ -119,6 +119,20 @@ public:
 
     void clear() override { check(actorrt_queue_clear(_handle.get())); }
 
+    /// How many tasks with no delay it has.
+    std::size_t queueSize() const {
+        std::size_t count = 0;
+        check(actorrt_queue_sizes(_handle.get(), &count, nullptr));
+        return count;
+    }
+
+    /// How many delayed tasks it has, due or not.
+    std::size_t delayQueueSize() const {
+        std::size_t count = 0;
+        check(actorrt_queue_sizes(_handle.get(), nullptr, &count));
+        return count;
+    }
+
 protected:
     BuiltInQueue(actorrt_order order, std::size_t size, std::size_t delaySize = 0) {
         check(actorrt_queue_create(order, size, delaySize, _handle.out()));

@@ -27,17 +27,23 @@ public:
                                         timeout.nanoseconds());
     }
 
+    /// Like wait, with the signal's value.
+    [[nodiscard]] Future<Value> waitForValue(Duration timeout = Duration::forever()) const {
+        return detail::makeFuture<Value>(actorrt_condition_wait, _handle.get(),
+                                         timeout.nanoseconds());
+    }
+
     /// Wakes the oldest waiter. False if there is none: the signal is not kept.
-    bool signal() const {
+    bool signal(const Value& value = {}) const {
         bool woke = false;
-        detail::check(actorrt_condition_signal(_handle.get(), &woke));
+        detail::check(actorrt_condition_signal_with(_handle.get(), value.handle(), &woke));
         return woke;
     }
 
     /// Wakes every waiter, and returns how many.
-    std::size_t broadcast() const {
+    std::size_t broadcast(const Value& value = {}) const {
         std::size_t woken = 0;
-        detail::check(actorrt_condition_broadcast(_handle.get(), &woken));
+        detail::check(actorrt_condition_broadcast_with(_handle.get(), value.handle(), &woken));
         return woken;
     }
 
@@ -53,6 +59,11 @@ public:
     Exclusive& operator=(const Exclusive&) = delete;
     ~Exclusive() { actorrt_call_end_exclusive(); }
 };
+
+/// Whether the running call is in an exclusive section. Outside an actor it is not.
+inline bool isExclusive() noexcept {
+    return actorrt_call_is_exclusive();
+}
 
 namespace detail {
 

@@ -222,3 +222,44 @@ TEST(every_reference_lists_its_actors_even_during_a_restart) {
     for (size_t i = 0; i < sizeof all / sizeof *all; ++i)
         actorrt_release(all[i]);
 }
+
+/// Gives the value that `context` points to, for an actor that has events.
+static actorrt_value* backtraces_of(void* context, actorrt_actor* actor) {
+    CHECK_GE(event_count(actor), 1);
+    return actorrt_retain(context);
+}
+
+static void check_dump_has(actorrt_dump_format format, actorrt_value* backtraces,
+                           const char* expected) {
+    actorrt_value* dump = NULL;
+    size_t size = 0;
+    const char* text = NULL;
+    CHECK_OK(
+        actorrt_dump_with_backtraces(format, backtraces_of, backtraces, actorrt_release, &dump));
+    CHECK_OK(actorrt_value_get_string(dump, &text, &size));
+    CHECK_CONTAINS(text, expected);
+    actorrt_release(dump);
+}
+
+static actorrt_value* list_of_text(const char* text) {
+    actorrt_value *item = NULL, *list = NULL;
+    CHECK_OK(actorrt_value_create_string(text, strlen(text), &item));
+    CHECK_OK(actorrt_value_create_list(&item, 1, &list));
+    actorrt_release(item);
+    return list;
+}
+
+TEST(a_dump_has_the_hosts_backtraces_of_each_busy_actor) {
+    actorrt_actor_options options = actor_options();
+    options.name = "idle";
+    actorrt_actor *idle = spawn_with(&options, NULL, NULL), *busy = spawn(0);
+    int gate = 0;
+    hold(busy, &gate);
+    check_dump_has(ACTORRT_DUMP_TEXT, list_of_text("a\nb\n"), "0 delayed\n  a\n  b\n");
+    check_dump_has(ACTORRT_DUMP_JSON, list_of_text("a\nb"), "\"backtraces\":[\"a\\nb\"]");
+    check_dump_has(ACTORRT_DUMP_TEXT, NULL, "0 delayed\nactor \"idle\"");
+    check_dump_has(ACTORRT_DUMP_TEXT, integer(1), "  no backtraces: ");
+    bump(&gate);
+    finish(busy);
+    finish(idle);
+}

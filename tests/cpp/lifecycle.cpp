@@ -520,6 +520,21 @@ TEST(demonitor_frees_the_handler_and_leaves_the_link) {
     CHECK_TEXT(scene.journal.text(), "target exited: ok");
 }
 
+TEST(a_monitor_has_one_direction_and_lasts_until_its_notice_or_its_removal) {
+    const auto watcher = spawn(), target = spawn(), linked = spawn();
+    link(watcher, linked);
+    monitor(watcher, target, [](const Exit& /*exit*/) {});
+    CHECK(isMonitoring(watcher, target));
+    CHECK(!isMonitoring(target, watcher) && !isMonitoring(watcher, linked));
+    demonitor(watcher, target);
+    CHECK(!isMonitoring(watcher, target));
+    const Latch heard;
+    monitor(watcher, target, [heard](const Exit& /*exit*/) { heard.open(); });
+    stop(target).get(patience);
+    heard.wait();
+    CHECK(!isMonitoring(watcher, target) && !isMonitoring(watcher, watcher));
+}
+
 TEST(an_exit_handler_that_throws_is_under_the_error_policy) {
     const Scene scene;
     const auto watcher = scene.add("watcher", fragile());

@@ -165,6 +165,20 @@ TEST(an_exclusive_section_turns_interleaving_off_for_a_while) {
     CHECK_TEXT(orderOf(actor, unwound), "other, resumed");
 }
 
+TEST(a_call_knows_whether_it_is_exclusive) {
+    spawnReentrant()->call([] {
+        {
+            const Exclusive outer;
+            {
+                const Exclusive inner;
+            }
+            CHECK(isExclusive());
+        }
+        CHECK(!isExclusive());
+    });
+    CHECK(!isExclusive());
+}
+
 TEST(an_exclusive_section_needs_an_actor) {
     CHECK_THROWS(Status::InvalidArgument, const Exclusive section);
 }
@@ -248,6 +262,31 @@ TEST(broadcast_wakes_those_who_are_waiting_now) {
     whenAll(calls).get();
     const auto late = condition.wait();
     CHECK(!late.ready());
+}
+
+TEST(a_signal_carries_its_value) {
+    const Condition condition;
+    CHECK(!condition.signal("not kept"));
+    const auto first = condition.waitForValue(), second = condition.waitForValue();
+    const auto third = condition.waitForValue(), fourth = condition.waitForValue();
+    const auto plain = condition.wait();
+    CHECK(condition.signal("one") && condition.signal());
+    CHECK_EQ(condition.broadcast(7), 3);
+    CHECK(first.get() == Value("one") && second.get() == Value());
+    CHECK(third.get() == Value(7) && fourth.get() == Value(7));
+    CHECK_OUTCOME(plain, Status::Ok);
+}
+
+TEST(a_signal_that_is_passed_over_goes_to_the_next_waiter_with_its_value) {
+    const Condition condition;
+    std::optional first(condition.waitForValue());
+    const auto second = condition.waitForValue();
+    const Promise<Value> sooner;
+    sooner.setValue(Value());
+    CHECK_EQ(whenAny(std::vector{sooner.future(), *first}).get(), 0);
+    CHECK(condition.signal("parcel"));
+    first.reset();
+    CHECK(second.get(patience) == Value("parcel"));
 }
 
 TEST(a_waiter_that_gave_up_uses_no_signal) {

@@ -76,6 +76,21 @@ TEST(each_queue_gives_its_due_tasks_in_its_own_order) {
     CHECK_TEXT(runsOf(MixedQueue()), "late, a, low, high");
 }
 
+TEST(a_queue_counts_its_delayed_tasks_apart_whether_due_or_not) {
+    const auto check = [](auto queue) {
+        queue.push(doNothing);
+        queue.push({doNothing, ranked(0, 1ns)});
+        queue.push({mustNotRun, ranked(0, 1h)});
+        CHECK(queue.queueSize() == 1 && queue.delayQueueSize() == 2);
+        drain(queue);
+        CHECK(queue.queueSize() == 0 && queue.delayQueueSize() == 1);
+    };
+    check(FifoQueue());
+    check(PriorityQueue());
+    check(DelayQueue());
+    check(MixedQueue());
+}
+
 TEST(a_task_runs_at_most_once_due_or_not) {
     const Tally runs;
     const Token token = makeToken();

@@ -98,7 +98,7 @@ def test_a_break_is_found(old, new, broken):
 @pytest.mark.parametrize(
     ("old", "addition"),
     [
-        ("uint32_t class_id;", " size_t later;"),
+        ("actorrt_callback release_context;", " size_t later;"),
         ("ACTORRT_FAILED = 14,", " ACTORRT_LATER = 15,"),
         ("uint32_t actorrt_abi_version(void);", " void actorrt_later(void);"),
     ],

@@ -339,6 +339,8 @@ pub struct actorrt_actor_options {
     pub stop_on_release: bool,
     pub overflow: actorrt_overflow,
     pub class_id: u32,
+    pub retain_context: actorrt_callback,
+    pub release_context: actorrt_callback,
 }
 impl Default for actorrt_actor_options {
     fn default() -> Self {
@@ -711,6 +713,12 @@ impl Default for actorrt_simulation_options {
         }
     }
 }
+pub type actorrt_backtraces = ::std::option::Option<
+    unsafe extern "C" fn(
+        context: *mut ::std::os::raw::c_void,
+        actor: *mut actorrt_actor,
+    ) -> *mut actorrt_value,
+>;
 unsafe extern "C" {
     pub fn actorrt_last_error() -> *const ::std::os::raw::c_char;
     pub fn actorrt_status_name(status: actorrt_status) -> *const ::std::os::raw::c_char;
@@ -1254,8 +1262,18 @@ unsafe extern "C" {
         condition: *mut actorrt_condition,
         woke: *mut bool,
     ) -> actorrt_status;
+    pub fn actorrt_condition_signal_with(
+        condition: *mut actorrt_condition,
+        value: *mut actorrt_value,
+        woke: *mut bool,
+    ) -> actorrt_status;
     pub fn actorrt_condition_broadcast(
         condition: *mut actorrt_condition,
+        woken: *mut usize,
+    ) -> actorrt_status;
+    pub fn actorrt_condition_broadcast_with(
+        condition: *mut actorrt_condition,
+        value: *mut actorrt_value,
         woken: *mut usize,
     ) -> actorrt_status;
     pub fn actorrt_call_receive(
@@ -1435,6 +1453,11 @@ unsafe extern "C" {
         actor: *mut actorrt_actor,
         target: *mut actorrt_actor,
     ) -> actorrt_status;
+    pub fn actorrt_actor_is_monitoring(
+        actor: *mut actorrt_actor,
+        target: *mut actorrt_actor,
+        monitoring: *mut bool,
+    ) -> actorrt_status;
     pub fn actorrt_registry_add(
         name: *const ::std::os::raw::c_char,
         target: *mut actorrt_ref,
@@ -1604,6 +1627,11 @@ unsafe extern "C" {
         task: *mut *mut actorrt_task,
     ) -> actorrt_status;
     pub fn actorrt_queue_clear(queue: *mut actorrt_queue) -> actorrt_status;
+    pub fn actorrt_queue_sizes(
+        queue: *mut actorrt_queue,
+        queued: *mut usize,
+        delayed: *mut usize,
+    ) -> actorrt_status;
     pub fn actorrt_pool_settings_init(
         settings: *mut actorrt_pool_settings,
         size: usize,
@@ -2133,6 +2161,13 @@ unsafe extern "C" {
     pub fn actorrt_trace_stop() -> actorrt_status;
     pub fn actorrt_dump(
         format: actorrt_dump_format,
+        text: *mut *mut actorrt_value,
+    ) -> actorrt_status;
+    pub fn actorrt_dump_with_backtraces(
+        format: actorrt_dump_format,
+        backtraces: actorrt_backtraces,
+        context: *mut ::std::os::raw::c_void,
+        drop: actorrt_callback,
         text: *mut *mut actorrt_value,
     ) -> actorrt_status;
     pub fn actorrt_dump_print();

@@ -70,6 +70,11 @@ impl Actor {
         drop(self.change_link(target, |link| std::mem::take(&mut link.monitors)));
     }
 
+    /// Whether this actor has a monitor of `target` that has yet to hear of its exit.
+    pub fn is_monitoring(&self, target: &Self) -> bool {
+        self.change_link(target, |link| !link.monitors.is_empty()) == Some(true)
+    }
+
     /// Has `handler` run when a linked actor exits, for whatever reason, instead of following it.
     pub fn trap_exits(&self, handler: Option<ExitHandler>) {
         let replaced = std::mem::replace(&mut self.cold().links.get().trap, handler);

@@ -86,7 +86,7 @@ use std::time::Duration;
 use once_cell::race::OnceBox;
 
 use crate::base::handle::word::Word;
-use crate::base::host::FailureHook;
+use crate::base::host::{FailureHook, RefCountHooks};
 use crate::base::series::Series;
 use crate::base::sync::SpinMutex;
 use crate::base::{Handle, Hook, Object, Phase, Ref, Result, UserData, error, handle, runtime};
@@ -168,6 +168,7 @@ struct SideTable {
     is_winding_down: AtomicBool,
     /// `None` for the default.
     stop_timeout: Option<Duration>,
+    ref_count: Option<RefCountHooks>,
     methods: methods::Index,
     cold: SpinMutex<ColdState>,
 }
@@ -188,6 +189,7 @@ impl SideTable {
             overflow,
             semaphore: (capacity > 0 && !drops).then(|| Semaphore::new(capacity)),
             stop_timeout: options.stop_timeout.filter(|&it| it != DEFAULT_STOP_TIMEOUT),
+            ref_count: options.ref_count,
             ..Self::default()
         }))
     }
@@ -224,6 +226,8 @@ pub struct Options<'a> {
     pub stop_timeout: Option<Duration>,
     /// Whether its last release stops it, if nothing else has, before it is destroyed.
     pub stops_on_release: bool,
+    /// For a context that owns the actor, and so is not kept by it. Each suspended call retains it.
+    pub ref_count: Option<RefCountHooks>,
 }
 
 impl Actor {
@@ -272,6 +276,7 @@ impl Actor {
         let is_plain = options.executor.is_none()
             && (options.capacity == 0 && options.overflow == Overflow::Wait)
             && options.stop_timeout.is_none_or(|it| it == DEFAULT_STOP_TIMEOUT)
+            && options.ref_count.is_none()
             && (options.name.is_empty() || named.is_some())
             && (!scope::is_any_in_use() || scope::current().is_none());
         let side = match is_plain {

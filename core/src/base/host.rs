@@ -109,6 +109,30 @@ impl Hook {
     }
 }
 
+/// The functions that count the references to a context which has an owner of its own.
+#[derive(Clone, Copy)]
+pub struct RefCountHooks {
+    retain: Callback,
+    release: Callback,
+}
+
+impl RefCountHooks {
+    /// # Safety
+    /// As for [`Hook::new`], for both.
+    pub unsafe fn new(retain: Callback, release: Callback) -> Self {
+        Self { retain, release }
+    }
+
+    /// A new reference to `context`.
+    pub(crate) fn retain(self, context: &UserData) -> UserData {
+        // SAFETY: promised by the caller of `RefCountHooks::new`.
+        unsafe {
+            context.lend(|pointer| (self.retain)(pointer));
+            UserData::new(context.pointer, Some(self.release))
+        }
+    }
+}
+
 /// A host function that is told of an error, and is safe to call with one particular context.
 #[derive(Clone, Copy)]
 pub struct FailureHook(NotifyFn<ErrorHandle>);

@@ -16,6 +16,11 @@ pub trait BlockingQueue: Send + Sync {
     fn pop(&self, timeout: Duration) -> Result<Ref<TaskHandle>>;
     /// Drops every task.
     fn clear(&self);
+
+    /// How many tasks with no delay it has, and how many delayed ones.
+    fn sizes(&self) -> Result<[usize; 2]> {
+        Err(error!(InvalidArgument, "only the host knows the size of its own queue"))
+    }
 }
 
 /// A queue as a host holds it.
@@ -134,5 +139,9 @@ impl BlockingQueue for BuiltIn {
     fn clear(&self) {
         let tasks = self.0.state.lock().queue.take_all();
         tasks.iter().for_each(|&(key, _)| self.0.release(key));
+    }
+
+    fn sizes(&self) -> Result<[usize; 2]> {
+        Ok(self.0.state.lock().queue.sizes())
     }
 }

@@ -36,7 +36,7 @@ pub fn push(
     let deadline = policy.deadline();
     let mut grows_at = pool.lock().scale_out_at(handle.urgency.due.is_some());
     let pushed = loop {
-        let slice = deadline.map_or(Duration::ZERO, |it| it.remaining().min(POLL));
+        let slice = deadline.map_or(Duration::ZERO, |it| it.min(grows_at).remaining().min(POLL));
         match queue_of(pool).push(handle, slice) {
             Ok(()) => break Ok(()),
             Err(_) if handle.disposition().is_some() => break Ok(()),

@@ -63,6 +63,8 @@ pub struct TaskQueue<T> {
     gaps: usize,
     /// Any others that are due.
     ranked: BTreeMap<Rank, (TaskKey, T)>,
+    /// How many of those were delayed.
+    fallen_due: usize,
     delayed: BTreeMap<(Instant, u64), (TaskKey, T)>,
     next_sequence: u64,
 }
@@ -70,7 +72,7 @@ pub struct TaskQueue<T> {
 impl<T> TaskQueue<T> {
     pub fn new(order: Order) -> Self {
         let (plain, ranked, delayed) = Default::default();
-        Self { order, plain, gaps: 0, ranked, delayed, next_sequence: 0 }
+        Self { order, plain, gaps: 0, ranked, fallen_due: 0, delayed, next_sequence: 0 }
     }
 
     fn rank(&self, key: TaskKey) -> Rank {
@@ -152,6 +154,7 @@ impl<T> TaskQueue<T> {
             return Some(task);
         }
         let ranked = self.ranked.remove(&self.rank(key));
+        self.fallen_due -= usize::from(ranked.is_some() && key.is_delayed);
         ranked.or_else(|| self.delayed.remove(&(key.due, key.sequence))).map(|(_, task)| task)
     }
 
@@ -167,13 +170,16 @@ impl<T> TaskQueue<T> {
         while let Some(first) = self.delayed.first_entry().filter(|first| first.key().0 <= now) {
             let (key, task) = first.remove();
             self.ranked.insert(self.rank(key), (key, task));
+            self.fallen_due += 1;
         }
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(TaskKey, T)> {
         if !self.ranked.is_empty() {
-            return self.ranked.pop_first().map(|(_, entry)| entry);
+            let (_, (key, task)) = self.ranked.pop_first()?;
+            self.fallen_due -= usize::from(key.is_delayed);
+            return Some((key, task));
         }
         let (sequence, task) = self.plain.pop_front()?;
         if self.gaps > 0 {
@@ -196,6 +202,12 @@ impl<T> TaskQueue<T> {
     /// Every task, due or not.
     pub fn iter(&self) -> impl Iterator<Item = (TaskKey, &T)> {
         self.due().flatten().chain(self.delayed.values().map(|(key, task)| (*key, task)))
+    }
+
+    /// How many tasks with no delay it has, and how many delayed ones, due or not.
+    pub fn sizes(&self) -> [usize; 2] {
+        let delayed = self.delayed.len() + self.fallen_due;
+        [self.span() - self.gaps - delayed, delayed]
     }
 
     /// How many tasks and gaps it has.
@@ -303,6 +315,8 @@ mod tests {
                     }
                 }
                 prop_assert_eq!(queue.is_empty(), inside.is_empty());
+                let delayed = inside.iter().filter(|key| key.is_delayed).count();
+                prop_assert_eq!(queue.sizes(), [inside.len() - delayed, delayed]);
             }
         }
     }

@@ -4,6 +4,7 @@
 //! id. The listener on the awaited one keeps the actor alive, and once it is woken the message does.
 
 use std::convert::Infallible;
+use std::mem;
 use std::sync::Arc;
 
 use slotmap::{Key, KeyData};
@@ -15,7 +16,7 @@ use crate::actor::turn::Turn;
 use crate::actor::{Actor, call};
 use crate::base::runtime::Observer;
 use crate::base::trace::cause::Cause;
-use crate::base::{Error, Flag, Handle, Header, LazyBox, Ref, Result, Task};
+use crate::base::{Error, Flag, Handle, Header, LazyBox, Ref, Result, Task, UserData};
 use crate::exec::future::Awaiting;
 use crate::exec::progress::{StopOrder, Trace};
 use crate::exec::scope::{self, Entered};
@@ -45,6 +46,17 @@ pub(super) struct Circumstances {
     pub cause: Option<Cause>,
     trace: Option<Trace>,
     scopes: Entered,
+    /// Its reference to a context that counts them.
+    context: Option<UserData>,
+}
+
+impl Circumstances {
+    /// The context stays, since it has to outlast the call's data.
+    fn take(&mut self) -> Self {
+        let mut taken = mem::take(self);
+        self.context = taken.context.take();
+        taken
+    }
 }
 
 impl Continuation {
@@ -102,7 +114,8 @@ impl Actor {
         resume: impl Resume,
     ) -> Result {
         let result = Awaiting::result_of(promise)?;
-        let (circumstances, stop) = match Observer::is_any_present() || scope::depth() > 0 {
+        let is_observed = Observer::is_any_present() || scope::depth() > 0;
+        let (circumstances, stop) = match is_observed || self.side().ref_count.is_some() {
             true => self.observe_suspension(result.as_deref()),
             false => Default::default(),
         };
@@ -149,7 +162,9 @@ impl Actor {
         let (trace, stop) = Trace::suspend(self.header());
         let mut circumstances = LazyBox::default();
         let (cause, scopes) = (Cause::current(), scope::entered_for(result));
-        *circumstances.get() = Circumstances { cause, trace, scopes, ..Default::default() };
+        let context = self.side().ref_count.map(|hooks| hooks.retain(&self.context));
+        *circumstances.get() =
+            Circumstances { cause, trace, scopes, context, ..Default::default() };
         (circumstances, stop)
     }
 
@@ -219,9 +234,11 @@ impl Turn {
             drop((resume, circumstances));
             return self.finish_task();
         } else {
-            self.resume_in(*circumstances.take().unwrap_or_default(), awaiting, call, &mut resume)
+            let taken = circumstances.peek_mut().map(Circumstances::take);
+            self.resume_in(taken.unwrap_or_default(), awaiting, call, &mut resume)
         };
         cx.dispose((resume, outcome), drop);
+        drop(circumstances);
         self.finish_event();
     }
 
@@ -237,7 +254,7 @@ impl Turn {
     #[cold]
     fn resume_in(
         &self,
-        Circumstances { interruption, is_cut_off, cause, trace, scopes }: Circumstances,
+        Circumstances { interruption, is_cut_off, cause, trace, scopes, .. }: Circumstances,
         awaiting: Awaiting,
         call: Option<(&Header, u64)>,
         resume: &mut dyn FnMut(&Outcome),

@@ -31,30 +31,30 @@ impl Condition {
         Self::create(Waiters::default())
     }
 
-    /// A future for the next signal that no older waiter takes.
+    /// A future for the value of the next signal that no older waiter takes.
     pub fn wait(&self) -> Ref<Future> {
         let (promise, future) = Promise::quiet();
         future.set_subject(Subject::Signal);
         let condition = self.downgrade();
-        future.set_refund(move |_| _ = condition.upgrade().inspect(|it| _ = it.signal()));
+        future.set_refund(move |value| _ = condition.upgrade().inspect(|it| _ = it.signal(&value)));
         let key = self.0.lock().push_back(promise);
         future.hold(Registration(self.downgrade(), key));
         future
     }
 
-    /// Wakes the oldest waiter. False if there is none.
-    pub fn signal(&self) -> bool {
+    /// Wakes the oldest waiter with `value`. False if there is none.
+    pub fn signal(&self, value: &Value) -> bool {
         let mut waiters = std::iter::from_fn(|| self.0.lock().pop_front());
-        waiters.any(|waiter| waiter.settle(Ok(Value::default())))
+        waiters.any(|waiter| waiter.settle(Ok(value.clone())))
     }
 
-    /// Wakes every waiter, and says how many there were.
-    pub fn broadcast(&self) -> usize {
+    /// Wakes every waiter with `value`, and says how many there were.
+    pub fn broadcast(&self, value: &Value) -> usize {
         let waiters = self.0.lock().take_all();
         let wake = |waiter: &Promise| {
             // It is kept from nobody, so there is nothing to pass on.
             waiter.future().inspect(|future| future.set_refund(drop));
-            waiter.settle(Ok(Value::default()))
+            waiter.settle(Ok(value.clone()))
         };
         waiters.into_iter().filter(wake).count()
     }

@@ -167,7 +167,7 @@ impl Supervised {
         drop((state, previous, on_demand));
         deferred.finish(self);
         semaphore.inspect(|semaphore| _ = semaphore.close());
-        self.changed.broadcast();
+        self.changed.broadcast(&Value::default());
         if is_closed {
             actor.stop();
         }
@@ -253,7 +253,7 @@ impl Supervised {
         let (semaphore, actor) = (state.backlog.semaphore.take(), state.actor.clone());
         drop(state);
         semaphore.inspect(|semaphore| _ = semaphore.close());
-        self.changed.broadcast();
+        self.changed.broadcast(&Value::default());
         actor
     }
 
