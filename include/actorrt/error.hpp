@@ -80,9 +80,10 @@ public:
     }
 
     /// The exception that is being handled keeps its own class. Any other is copied as an E.
-    template <class E, class Plain = std::decay_t<E>,
-              class = std::enable_if_t<!std::is_same_v<Plain, Abort> &&
-                                       !std::is_same_v<Plain, std::exception_ptr>>>
+    template <
+        class E, class Plain = typename std::decay<E>::type,
+        class = typename std::enable_if<!std::is_same<Plain, Abort>::value &&
+                                        !std::is_same<Plain, std::exception_ptr>::value>::type>
     explicit Abort(E&& cause)
         : Abort(isBeingHandled<Plain>(cause)
                     ? std::current_exception()

@@ -1,5 +1,5 @@
 // The porting header for ikenchina/thread_pool. This file keeps to C++11, and
-// packaging/test_cpp11.py compiles it as that.
+// python/test_hosts.py compiles it as that.
 #include "check.h"
 
 #include <actorrt/compat/kthreadpool.hpp>
@@ -167,29 +167,34 @@ TEST(results_and_exceptions_come_in_standard_futures) {
     CHECK_EQ(*accepted(pool.ScheduleTask(Context(), box)).get(), 3);
 }
 
-TEST(tasks_wait_for_start_and_for_their_delay) {
+TEST(before_start_a_task_gets_one_thread_and_a_delayed_one_waits) {
+    Gate gate;
     ThreadPool pool(ThreadPoolSettings().SetMinPoolSize(2));
+    CHECK_EQ(pool.PoolSize(), 0);
+    gate.occupy(pool);
     const int64_t start = check_now();
     auto plain = accepted(pool.ScheduleTask(Context(), doNothing));
     auto delayed =
         accepted(pool.ScheduleDelayTask(Context(), chrono::duration<double>(0.03125), check_now));
     CHECK(plain.wait_for(milliseconds(5)) == future_status::timeout);
-    CHECK_EQ(pool.PoolSize(), 0);
+    CHECK_EQ(pool.PoolSize(), 1);
     CHECK_EQ(pool.QueueSize(), 1);
     CHECK_EQ(pool.DelayQueueSize(), 1);
     pool.Start();
     CHECK_EQ(pool.PoolSize(), 2);
+    gate.open();
     pool.Wait();
     CHECK(delayed.wait_for(hours(0)) == future_status::ready);
     CHECK_GE(delayed.get() - start, 31 * MILLISECOND);
 }
 
 TEST(impossible_settings_are_thrown) {
-    CHECK_STATUS(thrownBy([] { ThreadPool{oneThread().SetMinPoolSize(2)}; }),
+    CHECK_STATUS(thrownBy([] { ThreadPool{oneThread().SetMinPoolSize(5000)}; }),
                  ACTORRT_INVALID_ARGUMENT);
     ThreadPool pool(oneThread());
-    CHECK_STATUS(thrownBy([&] { pool.SetSettings(oneThread().SetMaxPoolSize(0)); }),
+    CHECK_STATUS(thrownBy([&] { pool.GetSettings().SetMaxPoolSize(5000); }),
                  ACTORRT_INVALID_ARGUMENT);
+    CHECK_EQ(pool.GetSettings().MaxPoolSize(), 1);
     CHECK_STATUS(thrownBy([] { BaseBlockingQueue{nullptr}; }), ACTORRT_INVALID_ARGUMENT);
 }
 
@@ -223,13 +228,91 @@ TEST(settings_change_while_it_runs) {
     CHECK_EQ(pool.Settings().MaxQueueSize(), 0);
 }
 
+TEST(the_pools_own_settings_take_effect_and_a_copy_of_them_does_not) {
+    ThreadPool pool(oneThread());
+    pool.Start();
+    ThreadPoolSettings copy = pool.GetSettings();
+    copy.SetMinPoolSize(4);
+    CHECK_EQ(pool.PoolSize(), 1);
+    pool.GetSettings().SetMinPoolSize(2).SetMaxPoolSize(2);
+    CHECK_EQ(pool.PoolSize(), 2);
+    pool.GetSettings() = copy;
+    CHECK_EQ(pool.PoolSize(), 4);
+}
+
+TEST(a_minimum_above_the_maximum_gives_that_many_threads) {
+    ThreadPool pool(oneThread().SetMinPoolSize(3));
+    pool.Start();
+    CHECK_EQ(pool.PoolSize(), 3);
+    CHECK_EQ(pool.GetSettings().MaxPoolSize(), 1);
+}
+
+TEST(it_starts_again_after_a_stop_with_its_settings_and_its_queue) {
+    const auto queue = make_shared<MixedBlockingQueue>();
+    ThreadPool pool(ThreadPoolSettings().SetMinPoolSize(2), queue);
+    for (const bool force : {false, true, false}) {
+        pool.Start();
+        CHECK_EQ(pool.PoolSize(), 2);
+        CHECK_EQ(accepted(pool.ScheduleTask(Context(), product, 2, 3)).get(), 6);
+        if (force) {
+            accepted(pool.ScheduleDelayTask(Context(), hours(1), mustNotRun));
+            CHECK_EQ(queue->DelayQueueSize(), 1);
+        }
+        pool.Stop(force);
+        CHECK(queue->Empty() && pool.PoolSize() == 0);
+        CHECK_EQ(get<0>(pool.ScheduleTask(Context(), mustNotRun)), Closed);
+    }
+}
+
+TEST(no_accepted_task_is_lost_while_another_thread_stops_and_starts_it) {
+    ThreadPool pool(oneThread());
+    atomic<int> runs{0};
+    atomic<bool> isOver{false};
+    thread cycling([&] {
+        for (int round = 0; round < 50; ++round) {
+            pool.Start();
+            pool.GetSettings().SetMaxPoolSize(round % 2 + 1);
+            pool.Stop();
+        }
+        isOver = true;
+    });
+    int sent = 0;
+    while (!isOver)
+        sent += static_cast<int>(get<0>(pool.ScheduleTask(Context(), [&] { ++runs; })) == Ok);
+    cycling.join();
+    CHECK_EQ(runs, sent);
+}
+
+TEST(a_queue_counts_its_tasks_by_their_kind) {
+    MixedBlockingQueue queue;
+    CHECK(queue.Empty());
+    for (const nanoseconds delay : {nanoseconds(0), nanoseconds(1), nanoseconds(hours(1))})
+        CHECK_EQ(queue.Push(Context(), Task(doNothing, delay)), Ok);
+    CHECK(queue.QueueSize() == 3 && queue.FifoQueueSize() == 1 && queue.DelayQueueSize() == 2);
+    Task task;
+    CHECK_EQ(queue.Pop(Context(), &task), Ok);
+    CHECK(queue.QueueSize() == 2 && queue.FifoQueueSize() == 1 && queue.DelayQueueSize() == 1);
+
+    BaseBlockingQueue wrapped;
+    CHECK_EQ(wrapped.Push(Context(), task), Ok);
+    CHECK_EQ(wrapped.QueueSize(), 1);
+    CHECK_STATUS(thrownBy([] { Stack().Empty(); }), ACTORRT_INVALID_ARGUMENT);
+}
+
 TEST(a_refused_or_dropped_task_has_a_broken_promise) {
+    Gate gate;
     ThreadPool pool(oneThread().SetMaxQueueSize(1).SetMaxDelayQueueSize(1));
+    gate.occupy(pool);
     auto plain = accepted(pool.ScheduleTask(Context(), mustNotRun));
     auto delayed = accepted(pool.ScheduleDelayTask(Context(), hours::max(), mustNotRun));
     auto late = pool.ScheduleDelayTask(within(milliseconds(1)), hours(1), mustNotRun);
     CHECK_EQ(get<0>(late), Timeout);
+    thread opener([&] {
+        plain.wait();
+        gate.open();
+    });
     pool.Stop(true);
+    opener.join();
     auto closed = pool.ScheduleTask(Context(), mustNotRun);
     CHECK_EQ(get<0>(closed), Closed);
     CHECK(isBroken(plain) && isBroken(delayed));
@@ -237,10 +320,13 @@ TEST(a_refused_or_dropped_task_has_a_broken_promise) {
 }
 
 TEST(an_expired_context_still_schedules_if_there_is_room) {
+    Gate gate;
     ThreadPool pool(oneThread().SetMaxQueueSize(1));
+    gate.occupy(pool);
     const Context past = Context::WithDeadline(Context(), chrono::system_clock::now() - hours(1));
     CHECK_EQ(get<0>(pool.ScheduleTask(past, doNothing)), Ok);
     CHECK_EQ(get<0>(pool.ScheduleTask(past, mustNotRun)), Timeout);
+    gate.open();
 }
 
 TEST(stop_and_the_destructor_run_everything) {
@@ -302,6 +388,9 @@ TEST(a_derived_context_never_outlives_its_parent) {
         CHECK(ctx.Remaining() < chrono::minutes(61) && ctx.Remaining() > chrono::minutes(59));
         CHECK(ctx.Deadline() - now < chrono::minutes(61));
     }
+    Context moved = parent;
+    moved.SetDeadline(now + hours(3));
+    CHECK(moved.Remaining() > chrono::minutes(179));
 }
 
 TEST(the_queues_work_by_themselves) {
@@ -335,11 +424,13 @@ TEST(every_ready_made_queue_can_be_plugged_in) {
 
 TEST(a_queue_of_the_users_own_decides_the_order_and_may_close) {
     const auto queue = make_shared<Stack>();
+    Gate gate;
     ThreadPool pool(oneThread(), queue);
+    gate.occupy(pool);
     string runs;
     for (const char letter : {'a', 'b', 'c'})
         accepted(pool.ScheduleTask(Context(), [&runs, letter] { runs += letter; }));
-    pool.Start();
+    gate.open();
     pool.Wait();
     CHECK_TEXT(runs, "cba");
     auto dropped = accepted(pool.ScheduleDelayTask(Context(), hours(1), mustNotRun));

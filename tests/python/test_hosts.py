@@ -78,3 +78,30 @@ def test_a_try_form_whose_status_is_ignored_is_warned_of():
     """
     result = compile_text(os.environ["CXX"], text, "-xc++", "-std=c++17")
     assert result.stderr.count("unused-result]") == 5, result.stderr
+
+
+@pytest.mark.parametrize("standard", ["c++11", "c++14", "c++20"])
+def test_kthreadpool_compiles_without_warnings(standard):
+    """It promises to work from C++11 on. Its own tests instantiate all of it."""
+    text, flags = '#include "cpp/kthreadpool.cpp"', ["-xc++", f"-std={standard}"]
+    result = compile_text(os.environ["CXX"], text, *flags, f"-I{ROOT / 'tests'}")
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("friend", ["", "friend class async::io<Session>;"])
+def test_a_private_qb_handler_beside_a_public_one_compiles_only_for_a_friend(compiler, friend):
+    text = f"""
+        #include <actorrt/compat/qb.hpp>
+        namespace async = qb::io::async;
+        struct Session : async::input<Session> {{
+            void on(const async::event::frame&) {{}}
+        private:
+            {friend}
+            void on(const async::event::disconnected&) {{}}
+        }};
+        void serve(Session& session) {{ session.start(0); }}
+    """
+    result = compile_text(compiler, text, "-xc++", "-std=c++17")
+    assert (result.returncode == 0) == bool(friend), result.stderr
+    assert friend or "private" in result.stderr

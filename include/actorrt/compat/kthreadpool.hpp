@@ -14,6 +14,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <tuple>
 #include <type_traits>
@@ -151,6 +152,10 @@ public:
         return Clock::time_point(std::chrono::duration_cast<Clock::duration>(time));
     }
 
+    void SetDeadline(std::chrono::system_clock::time_point deadline) {
+        *this = WithDeadline(Context(), deadline);
+    }
+
 private:
     Context within(detail::Exact timeout) const {
         Context derived;
@@ -207,6 +212,12 @@ public:
     virtual StatusCode Push(const Context& ctx, const Task& task) = 0;
     virtual StatusCode Pop(const Context& ctx, Task* t) = 0;
     virtual void Clear() = 0;
+
+    /// No pool asks for this, so a queue of your own may leave it out.
+    virtual std::size_t QueueSize() {
+        throw actorrt::Error(actorrt::Status::InvalidArgument, "this queue has no QueueSize");
+    }
+    virtual bool Empty() { return QueueSize() == 0; }
 };
 
 /// The base of the ready-made queues. None gives a task before it is due.
@@ -228,7 +239,24 @@ public:
 
     void Clear() override { detail::check(actorrt_queue_clear(_handle.get())); }
 
+    /// With the delayed tasks.
+    std::size_t QueueSize() override {
+        const Sizes both = sizes();
+        return both.queued + both.delayed;
+    }
+    std::size_t Size() { return QueueSize(); }
+
 protected:
+    struct Sizes {
+        std::size_t queued, delayed;
+    };
+
+    Sizes sizes() const {
+        Sizes both{};
+        detail::check(actorrt_queue_sizes(_handle.get(), &both.queued, &both.delayed));
+        return both;
+    }
+
     Queue(actorrt_order order, std::size_t size, std::size_t delaySize = 0)
         : _handle(detail::create<actorrt_queue>(actorrt_queue_create, order, size, delaySize)) {}
 
@@ -255,6 +283,9 @@ class MixedBlockingQueue : public Queue {
 public:
     MixedBlockingQueue(std::size_t fifo_queue_size = 1000, std::size_t delay_queue_size = 1000)
         : Queue(ACTORRT_ORDER_MIXED, fifo_queue_size, delay_queue_size) {}
+
+    std::size_t FifoQueueSize() const { return sizes().queued; }
+    std::size_t DelayQueueSize() const { return sizes().delayed; }
 };
 
 class BaseBlockingQueue : public BlockingQueue {
@@ -270,11 +301,13 @@ public:
     }
     StatusCode Pop(const Context& ctx, Task* t) override { return _queue->Pop(ctx, t); }
     void Clear() override { _queue->Clear(); }
+    std::size_t QueueSize() override { return _queue->QueueSize(); }
 
 private:
     std::shared_ptr<Queue> _queue;
 };
 
+/// Any thread may use it. A minimum above the maximum is the maximum too.
 class ThreadPoolSettings {
 public:
     ThreadPoolSettings() {
@@ -282,72 +315,115 @@ public:
         _native.growth = ACTORRT_GROW_WHEN_FULL;
     }
 
-    ThreadPoolSettings& SetMinPoolSize(std::size_t t) { return set(_native.min_threads, t); }
-    ThreadPoolSettings& SetMaxPoolSize(std::size_t t) { return set(_native.max_threads, t); }
-    ThreadPoolSettings& SetMaxQueueSize(std::size_t t) { return set(_native.queue_size, t); }
-    ThreadPoolSettings& SetMaxDelayQueueSize(std::size_t t) {
-        return set(_native.delay_queue_size, t);
-    }
-    ThreadPoolSettings& SetKeepaliveTime(std::chrono::nanoseconds idle_duration) {
-        return set(_native.keep_alive_ns, idle_duration.count());
-    }
-    ThreadPoolSettings& SetScaleoutTime(std::chrono::nanoseconds duration) {
-        return set(_native.scale_out_ns, duration.count());
+    /// A copy is of no pool.
+    ThreadPoolSettings(const ThreadPoolSettings& other) : _native(other.get()) {}
+    ~ThreadPoolSettings() = default;
+
+    // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it reads before it locks
+    ThreadPoolSettings& operator=(const ThreadPoolSettings& other) {
+        const Native changed = other.get();
+        const Lock lock(_mutex);
+        store(changed);
+        return *this;
     }
 
-    std::size_t MinPoolSize() const { return _native.min_threads; }
-    std::size_t MaxPoolSize() const { return _native.max_threads; }
-    std::size_t MaxQueueSize() const { return _native.queue_size; }
-    std::size_t MaxDelayQueueSize() const { return _native.delay_queue_size; }
+    ThreadPoolSettings& SetMinPoolSize(std::size_t t) { return set(&Native::min_threads, t); }
+    ThreadPoolSettings& SetMaxPoolSize(std::size_t t) { return set(&Native::max_threads, t); }
+    ThreadPoolSettings& SetMaxQueueSize(std::size_t t) { return set(&Native::queue_size, t); }
+    ThreadPoolSettings& SetMaxDelayQueueSize(std::size_t t) {
+        return set(&Native::delay_queue_size, t);
+    }
+    ThreadPoolSettings& SetKeepaliveTime(std::chrono::nanoseconds idle_duration) {
+        return set(&Native::keep_alive_ns, idle_duration.count());
+    }
+    ThreadPoolSettings& SetScaleoutTime(std::chrono::nanoseconds duration) {
+        return set(&Native::scale_out_ns, duration.count());
+    }
+
+    std::size_t MinPoolSize() const { return get().min_threads; }
+    std::size_t MaxPoolSize() const { return get().max_threads; }
+    std::size_t MaxQueueSize() const { return get().queue_size; }
+    std::size_t MaxDelayQueueSize() const { return get().delay_queue_size; }
     std::chrono::nanoseconds KeepaliveTime() const {
-        return std::chrono::nanoseconds(_native.keep_alive_ns);
+        return std::chrono::nanoseconds(get().keep_alive_ns);
     }
     std::chrono::nanoseconds ScaleoutTime() const {
-        return std::chrono::nanoseconds(_native.scale_out_ns);
+        return std::chrono::nanoseconds(get().scale_out_ns);
     }
 
 private:
     friend class ThreadPool;
 
+    using Native = actorrt_pool_settings;
+    using Lock = std::lock_guard<std::mutex>;
+
+    Native get() const {
+        const Lock lock(_mutex);
+        return _native;
+    }
+
     template <class Field, class Value>
-    ThreadPoolSettings& set(Field& field, Value value) {
-        field = value;
+    ThreadPoolSettings& set(Field Native::* field, Value value) {
+        const Lock lock(_mutex);
+        Native changed = _native;
+        changed.*field = value;
+        store(changed);
         return *this;
     }
 
-    actorrt_pool_settings _native{};
+    void store(const Native& changed) {
+        if (_apply)
+            _apply(changed);
+        _native = changed;
+    }
+
+    mutable std::mutex _mutex;
+    Native _native{};
+    /// Gives its pool the new settings, if it has one. It is called under the lock.
+    std::function<void(const Native&)> _apply;
 };
 
 /// Destroying it is a Stop().
 class ThreadPool {
 public:
     /// With no queue it has a mixed one of its own, which is faster than any that is passed.
-    ThreadPool(const ThreadPoolSettings& settings, std::shared_ptr<BlockingQueue> queue = nullptr) {
-        detail::Shared<actorrt_queue> plugged;
+    ThreadPool(const ThreadPoolSettings& settings, std::shared_ptr<BlockingQueue> queue = nullptr)
+        : _settings(settings) {
         if (queue) {
-            plugged = detail::create<actorrt_queue>(actorrt_queue_create_custom, push, pop, clear,
-                                                    new Plugged(std::move(queue)),
-                                                    detail::destroy<Plugged>);
+            _queue = detail::create<actorrt_queue>(actorrt_queue_create_custom, push, pop, clear,
+                                                   new Plugged(std::move(queue)),
+                                                   detail::destroy<Plugged>);
         }
-        actorrt_pool_options options;
-        detail::check(actorrt_pool_options_init(&options, sizeof options));
-        options.queue = plugged.get();
-        _handle = detail::create<actorrt_pool>(actorrt_pool_create, &settings._native, &options,
-                                               nullptr, nullptr);
+        _handle = open();
+        _settings._apply = [this](const Native& changed) { apply(changed); };
     }
 
     ThreadPool(const ThreadPool&) = delete;
     ThreadPool& operator=(const ThreadPool&) = delete;
-    ~ThreadPool() { actorrt_pool_join(_handle.get()); }
+    ~ThreadPool() { actorrt_pool_join(handle().get()); }
 
-    void Start() { detail::check(actorrt_pool_start(_handle.get())); }
+    /// Starts the minimum of threads, also after a Stop(). Until then, a task starts one.
+    void Start() {
+        const auto previous = handle();
+        // A native pool that has stopped is over, so this takes another.
+        const bool hasStopped = actorrt_pool_start(previous.get()) == ACTORRT_CLOSED;
+        if (hasStopped)
+            detail::check(actorrt_pool_join(previous.get()));
+        const Lock lock(_settings._mutex);
+        if (hasStopped && _handle == previous)
+            _handle = open();
+        _isStarted = true;
+        apply(_settings._native);
+    }
+
     void Stop(bool force = false) {
         // A task that is dropped here may own this object.
-        const auto handle = _handle;
-        detail::check(actorrt_pool_stop(handle.get(), force, nullptr));
-        detail::check(actorrt_pool_join(handle.get()));
+        const auto stopping = handle();
+        detail::check(actorrt_pool_stop(stopping.get(), force, nullptr));
+        detail::check(actorrt_pool_join(stopping.get()));
     }
-    void Wait() { detail::check(actorrt_pool_wait(_handle.get(), ACTORRT_FOREVER)); }
+
+    void Wait() { detail::check(actorrt_pool_wait(handle().get(), ACTORRT_FOREVER)); }
 
     template <class F, class... Args>
     std::tuple<StatusCode, std::future<detail::ResultOf<F, Args...>>>
@@ -370,7 +446,7 @@ public:
         // Asking for this tells the pool that the submitter may wait for the task.
         actorrt_future* awaited = nullptr;
         const actorrt_status status =
-            actorrt_pool_submit(_handle.get(), &options, detail::run<Packaged>,
+            actorrt_pool_submit(handle().get(), &options, detail::run<Packaged>,
                                 new Packaged(std::move(task)), detail::destroy<Packaged>, &awaited);
         actorrt_release(awaited);
         return std::make_tuple(detail::codeOf(status), std::move(result));
@@ -378,35 +454,61 @@ public:
 
     std::size_t PoolSize() const {
         std::size_t count = 0;
-        detail::check(actorrt_pool_sizes(_handle.get(), &count, nullptr, nullptr));
+        detail::check(actorrt_pool_sizes(handle().get(), &count, nullptr, nullptr));
         return count;
     }
 
     std::size_t QueueSize() const {
         std::size_t count = 0;
-        detail::check(actorrt_pool_sizes(_handle.get(), nullptr, &count, nullptr));
+        detail::check(actorrt_pool_sizes(handle().get(), nullptr, &count, nullptr));
         return count;
     }
 
     std::size_t DelayQueueSize() const {
         std::size_t count = 0;
-        detail::check(actorrt_pool_sizes(_handle.get(), nullptr, nullptr, &count));
+        detail::check(actorrt_pool_sizes(handle().get(), nullptr, nullptr, &count));
         return count;
     }
 
-    /// Change a copy of these, and pass it to SetSettings, even while the pool runs.
-    ThreadPoolSettings Settings() const {
-        ThreadPoolSettings settings;
-        detail::check(actorrt_pool_get_settings(_handle.get(), &settings._native));
+    /// A change to these takes effect at once.
+    ThreadPoolSettings& GetSettings() { return _settings; }
+
+    /// Change a copy of these, and pass it to SetSettings, to change several at once.
+    ThreadPoolSettings Settings() const { return _settings; }
+    void SetSettings(const ThreadPoolSettings& settings) { _settings = settings; }
+
+private:
+    using Lock = ThreadPoolSettings::Lock;
+    using Native = ThreadPoolSettings::Native;
+    using Plugged = std::shared_ptr<BlockingQueue>;
+
+    detail::Shared<actorrt_pool> handle() const {
+        const Lock lock(_settings._mutex);
+        return _handle;
+    }
+
+    Native inForce(Native settings) const {
+        settings.max_threads =
+            std::max({settings.max_threads, settings.min_threads, std::size_t{1}});
+        settings.min_threads = _isStarted ? settings.min_threads : 0;
         return settings;
     }
 
-    void SetSettings(const ThreadPoolSettings& settings) {
-        detail::check(actorrt_pool_set_settings(_handle.get(), &settings._native));
+    void apply(const Native& settings) const {
+        const Native native = inForce(settings);
+        detail::check(actorrt_pool_set_settings(_handle.get(), &native));
     }
 
-private:
-    using Plugged = std::shared_ptr<BlockingQueue>;
+    detail::Shared<actorrt_pool> open() const {
+        actorrt_pool_options options;
+        detail::check(actorrt_pool_options_init(&options, sizeof options));
+        options.queue = _queue.get();
+        const Native native = inForce(_settings._native);
+        auto pool =
+            detail::create<actorrt_pool>(actorrt_pool_create, &native, &options, nullptr, nullptr);
+        detail::check(actorrt_pool_start(pool.get()));
+        return pool;
+    }
 
     /// Runs `call(queue, ctx)`, and says whether it gave Ok.
     template <class Call>
@@ -450,6 +552,10 @@ private:
         }
     }
 
+    ThreadPoolSettings _settings;
+    detail::Shared<actorrt_queue> _queue;
+    /// These two are under the settings' lock.
+    bool _isStarted = false;
     detail::Shared<actorrt_pool> _handle;
 };
 

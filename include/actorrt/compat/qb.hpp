@@ -4,25 +4,22 @@
 #include <actorrt/detail/push_macros.hpp>
 
 #include <actorrt/actorrt.hpp>
+#include <actorrt/compat/qb/ev.hpp>
+#include <actorrt/compat/qb/system.hpp>
 
-#include <sys/stat.h>
-
+// With some that qb's programs count on its headers for.
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <type_traits>
 #include <utility>
-
-// libev's own header has the same values.
-#ifndef EV_H_
-enum { EV_READ = 1, EV_WRITE = 2 };
-enum { EVRUN_NOWAIT = 1, EVRUN_ONCE = 2 };
-#endif
 
 namespace qb::io::async {
 
@@ -36,11 +33,9 @@ public:
 
 namespace detail {
 
+namespace ev = actorrt::detail::libev;
 using actorrt::EventLoop;
-
-inline actorrt::Duration seconds(double count) {
-    return std::chrono::duration<double>(count);
-}
+using ev::seconds;
 
 template <class Event, class = void>
 inline constexpr bool hasView = false;
@@ -62,177 +57,87 @@ Event& lasting(Event& event) {
     }
 }
 
-/// Calls `handler.on(event)`, if there is one.
-template <class Handler, class Event>
-auto offer(Handler& handler, Event& event, int /*preferred*/) -> decltype(void(handler.on(event))) {
-    handler.on(lasting<decltype(handler.on(event))>(event));
-}
-template <class Handler, class Event>
-auto offer(Handler& handler, Event& event, long) -> decltype(void(handler.on(std::move(event)))) {
-    handler.on(std::move(lasting<decltype(handler.on(std::move(event)))>(event)));
-}
-template <class Handler, class Event>
-void offer(Handler& /*handler*/, Event& /*event*/, ...) {}
-
-/// What the events with a watcher behind them share.
-template <class Derived>
-class Watched {
-public:
-    Watched() = default;
-    Watched(const Watched&) = delete;
-    Watched& operator=(const Watched&) = delete;
-
-    /// With arguments, it passes them to set() first. Without, an active one is left as it is.
-    template <class... Args>
-    void start(Args&&... args) {
-        auto& self = static_cast<Derived&>(*this);
-        if constexpr (sizeof...(Args) > 0)
-            self.set(std::forward<Args>(args)...);
-        if (!_isActive)
-            _watcher = self.watch();
-        _isActive = true;
+/// The Timeouts that were made in a row, with one delay and no run between them. libev reads its
+/// clock once for each iteration, so there they are due together, and one run makes all their
+/// calls.
+struct Burst {
+    /// It lasts for as long as any of its calls is waiting.
+    static std::shared_ptr<const Burst> join(double delay) {
+        auto burst = open.lock();
+        if (!burst || burst->delay != delay)
+            open = burst = std::make_shared<const Burst>(Burst{delay});
+        return burst;
     }
 
-    void stop() {
-        _isActive = false;
-        _watcher = {};
-    }
+    static inline thread_local std::weak_ptr<const Burst> open, begun;
 
-    bool is_active() const noexcept { return _isActive; }
-
-    IRegisteredKernelEvent* _interface = nullptr;
-    /// What it is ready for.
-    int _revents = 0;
-
-protected:
-    /// For new settings. The new watcher comes first, so that no signal finds none.
-    void rewatch() {
-        if (_isActive)
-            _watcher = static_cast<Derived&>(*this).watch();
-    }
-
-    void invoke() const {
-        if (_interface)
-            _interface->invoke();
-    }
-
-private:
-    bool _isActive = false;
-    /// Dropping it ends the watch.
-    std::shared_ptr<void> _watcher;
+    double delay;
 };
 
-inline std::shared_ptr<void> keep(actorrt::Watcher watcher) {
-    return std::make_shared<actorrt::Watcher>(std::move(watcher));
-}
+template <class Handler, class = void>
+inline constexpr bool canDie = false;
+template <class Handler>
+inline constexpr bool canDie<Handler, std::void_t<decltype(std::declval<Handler&>().is_alive())>> =
+    true;
+
+struct NamesOn {
+    void on();
+};
+template <class Handler>
+struct AlsoNamesOn : Handler, NamesOn {
+    ~AlsoNamesOn(); // NOLINT(modernize-use-override): the base's may not be virtual
+};
+
+/// Whether it has a member called `on`, even a private one, which makes that name ambiguous.
+template <class Handler, class = void>
+inline constexpr bool namesOn = true;
+template <class Handler>
+inline constexpr bool namesOn<Handler, std::void_t<decltype(&AlsoNamesOn<Handler>::on)>> = false;
 
 } // namespace detail
 
 namespace event {
 
-struct io : detail::Watched<io> {
-    int fd = -1;
-    /// EV_READ, EV_WRITE or both.
-    int events = 0;
+/// A watcher that calls its `_interface`, until it is set to call something else.
+template <class Watcher>
+struct base : Watcher {
+    using ev_t = Watcher;
 
-    void set(int wanted) { set(fd, wanted); }
-    void set(int descriptor, int wanted) {
-        fd = descriptor;
-        events = wanted;
-        rewatch();
+    explicit base(detail::ev::loop_ref on = {}) noexcept : Watcher(std::move(on)) {
+        this->call(nullptr, [](Watcher& watcher, int events) {
+            auto& self = static_cast<base&>(watcher);
+            self._revents = events;
+            if (self._interface)
+                self._interface->invoke();
+        });
     }
 
-private:
-    friend Watched;
-    std::shared_ptr<void> watch() {
-        if (events == 0)
-            return {};
-        const auto wanted = static_cast<actorrt::Ready>(events);
-        return detail::keep(
-            detail::EventLoop::current().watchFd(fd, wanted, [this](actorrt::Ready ready) {
-                _revents = static_cast<int>(ready);
-                invoke();
-            }));
-    }
+    IRegisteredKernelEvent* _interface = nullptr;
+    /// What it is ready for.
+    int _revents = 0;
 };
 
-struct timer : detail::Watched<timer> {
-    /// Seconds between the calls after the first, or 0.
-    double repeat = 0;
+struct io : base<detail::ev::io> {
+    using base::base;
+};
 
-    void set(double after, double period = 0) {
-        _after = after;
-        repeat = period;
-        rewatch();
-    }
-
-    /// Counts `repeat` from now, or stops if that is 0.
-    void again() { repeat > 0 ? start(repeat, repeat) : stop(); }
-
-private:
-    friend Watched;
-    std::shared_ptr<void> watch() {
-        const auto cancel = [](actorrt::Timer* call) {
-            call->cancel();
-            delete call;
-        };
-        const auto call = std::shared_ptr<actorrt::Timer>(new actorrt::Timer, cancel);
-        *call = detail::EventLoop::current().callLater(detail::seconds(_after), [this] {
-            again();
-            invoke();
-        });
-        return call;
-    }
-
-    double _after = 0;
+struct timer : base<detail::ev::timer> {
+    using base::base;
 };
 
 using timeout = timer;
 
-struct signal : detail::Watched<signal> {
-    int signum = 0;
-
-    void set(int number) {
-        signum = number;
-        rewatch();
-    }
-
-private:
-    friend Watched;
-    std::shared_ptr<void> watch() {
-        return detail::keep(detail::EventLoop::current().watchSignal(signum, [this] { invoke(); }));
+/// With no number, it is for whichever signal it is set to.
+template <int number = -1>
+struct signal : base<detail::ev::sig> {
+    explicit signal(detail::ev::loop_ref on = {}) : base(std::move(on)) {
+        if constexpr (number != -1)
+            set(number);
     }
 };
 
-struct file : detail::Watched<file> {
-    std::string path;
-    /// Now and at the last event. All zeros if there is no such file.
-    struct stat attr{}, prev{};
-    /// What has changed: the path, or an entry of it.
-    actorrt::PathEvent change{};
-
-    void set(std::string watched, double /*interval*/ = 0) {
-        path = std::move(watched);
-        rewatch();
-    }
-
-private:
-    friend Watched;
-    std::shared_ptr<void> watch() {
-        update();
-        return detail::keep(
-            detail::EventLoop::current().watchPath(path, [this](actorrt::PathEvent news) {
-                change = std::move(news);
-                update();
-                invoke();
-            }));
-    }
-
-    void update() {
-        prev = attr;
-        if (::stat(path.c_str(), &attr) != 0)
-            attr = {};
-    }
+struct file : base<detail::ev::stat> {
+    using base::base;
 };
 
 struct disconnected {
@@ -263,16 +168,30 @@ class listener {
 public:
     static thread_local listener current;
 
+    /// A handler whose on() is private makes this its friend.
+    template <class Event, class Actor>
+    class RegisteredKernelEvent final : public IRegisteredKernelEvent {
+    public:
+        explicit RegisteredKernelEvent(Actor& actor) : _actor(actor) { event._interface = this; }
+
+        void invoke() override {
+            if constexpr (detail::canDie<Actor>) {
+                if (!_actor.is_alive())
+                    return;
+            }
+            _actor.on(event);
+        }
+
+        Event event{detail::ev::loop_ref()};
+
+    private:
+        Actor& _actor;
+    };
+
     /// Has `actor.on(event)` hear of a new event, which starts at once if it is given arguments.
     template <class Event, class Actor, class... Args>
     Event& registerEvent(Actor& actor, Args&&... args) {
-        struct Registered final : IRegisteredKernelEvent {
-            explicit Registered(Actor& handler) : actor(handler) { event._interface = this; }
-            void invoke() override { actor.on(event); }
-            Actor& actor;
-            Event event;
-        };
-        auto registered = std::make_unique<Registered>(actor);
+        auto registered = std::make_unique<RegisteredKernelEvent<Event, Actor>>(actor);
         Event& event = registered->event;
         if constexpr (sizeof...(Args) > 0)
             event.start(std::forward<Args>(args)...);
@@ -287,41 +206,38 @@ public:
     void clear() { _events.clear(); }
     std::size_t size() const noexcept { return _events.size(); }
 
+    // NOLINTBEGIN(readability-convert-member-functions-to-static): as qb has them
+
+    /// For a watcher of libev's kind.
+    detail::ev::loop_ref loop() const { return detail::ev::loop_ref(detail::EventLoop::current()); }
+
     /// Returns how many callbacks ran, except with a flag of 0.
     std::size_t run(int flag = 0) {
-        return running([flag](const detail::EventLoop& loop) -> std::size_t {
-            if (flag & EVRUN_NOWAIT) // NOLINT(bugprone-signed-bitwise): qb's flags are ints
-                return loop.poll();
-            if (flag & EVRUN_ONCE) // NOLINT(bugprone-signed-bitwise)
-                return loop.runOnce();
-            loop.run();
-            return 0;
-        });
+        detail::Burst::open.reset();
+        detail::Burst::begun.reset();
+        _invoked = loop().run(flag);
+        for (const auto burst = detail::Burst::begun; flag == EVRUN_ONCE && !burst.expired();)
+            _invoked += loop().run(flag);
+        return _invoked;
     }
+
+    /// What the last run returned.
+    std::size_t nb_invoked_event() const noexcept { return _invoked; }
 
     template <class Flag>
     void run_until(const Flag& status) {
         while (status)
-            running([&](const detail::EventLoop& loop) { loop.runWhile(status); });
+            loop().run_while(status);
     }
 
     /// Outside a run it does nothing.
-    void break_one() const {
-        if (_isRunning)
-            detail::EventLoop::current().stop();
-    }
+    void break_one() const { detail::ev::loop_ref().break_loop(); }
+
+    // NOLINTEND(readability-convert-member-functions-to-static)
 
 private:
-    template <class Run>
-    std::invoke_result_t<Run, detail::EventLoop> running(Run run) {
-        const auto restore = [was = _isRunning](bool* isRunning) { *isRunning = was; };
-        const std::unique_ptr<bool, decltype(restore)> guard(&_isRunning, restore);
-        _isRunning = true;
-        return run(detail::EventLoop::current());
-    }
-
     std::map<IRegisteredKernelEvent*, std::unique_ptr<IRegisteredKernelEvent>> _events;
-    bool _isRunning = false;
+    std::size_t _invoked = 0;
 };
 
 inline thread_local listener listener::current;
@@ -360,70 +276,100 @@ void callback(F&& function, std::chrono::duration<Rep, Period> delay) {
     detail::EventLoop::current().callLater(delay, std::forward<F>(function));
 }
 
-/// Make it with new. It deletes itself after its call.
+/// Make it with new. It deletes itself after its call, and deleting it sooner cancels that.
 template <class F>
 class Timeout {
 public:
+    /// With no delay it calls `function` here. With a negative one it never does.
     explicit Timeout(F function, double delay = 0) {
-        // Owned only once nothing can throw, or new would free it too.
-        const auto owner = std::make_shared<std::unique_ptr<Timeout>>();
-        callback([owner, call = std::move(function)]() mutable { call(); }, delay);
-        owner->reset(this);
+        if (delay > 0) {
+            const auto owner = std::shared_ptr<Timeout*>(new Timeout*(), [](Timeout** it) {
+                delete std::exchange(*it, nullptr);
+                delete it;
+            });
+            auto fire = [owner, burst = detail::Burst::join(delay),
+                         call = std::move(function)]() mutable {
+                detail::Burst::begun = burst;
+                call();
+            };
+            _call = detail::EventLoop::current().callLater(detail::seconds(delay), std::move(fire));
+            // Owned only once nothing can throw, or new would free it too.
+            _owner = owner.get();
+            *_owner = this;
+        } else {
+            if (delay == 0)
+                function();
+            delete this;
+        }
     }
+
+    Timeout(const Timeout&) = delete;
+    Timeout& operator=(const Timeout&) = delete;
+
+    ~Timeout() {
+        if (_owner)
+            *_owner = nullptr;
+        _call.cancel();
+    }
+
+private:
+    /// The call's pointer to this.
+    Timeout** _owner = nullptr;
+    actorrt::Timer _call;
 };
 
 /// Calls `Derived::on(event::timer const&)` when its time passes without an update.
 template <class Derived>
 class with_timeout {
 public:
-    explicit with_timeout(double timeout = 3)
-        : _timeout(timeout), _countdown(detail::EventLoop::current().watchInactivity(
-                                 limit(), [this] { static_cast<Derived&>(*this).on(_expired); })) {}
-    with_timeout(const with_timeout&) = delete;
-    with_timeout& operator=(const with_timeout&) = delete;
+    explicit with_timeout(double timeout = 3) {
+        _async_event.set<with_timeout, &with_timeout::onExpiry>(this);
+        setTimeout(timeout);
+    }
 
-    void updateTimeout() { _countdown.reset(); }
+    void updateTimeout() { _async_event.restart(); }
 
     /// 0 turns it off.
     void setTimeout(double timeout) {
         _timeout = timeout;
-        _countdown.set(limit());
+        timeout > 0 ? _async_event.start(timeout) : _async_event.stop();
     }
 
     double getTimeout() const noexcept { return _timeout; }
 
-private:
-    actorrt::Duration limit() const {
-        return _timeout > 0 ? detail::seconds(_timeout) : actorrt::Duration::forever();
-    }
+protected:
+    event::timer _async_event;
 
-    double _timeout;
-    /// A coroutine may refer to it after it has suspended.
-    event::timer _expired;
-    actorrt::InactivityTimeout _countdown;
+private:
+    void onExpiry() { static_cast<Derived&>(*this).on(_async_event); }
+
+    double _timeout = 0;
 };
 
 /// Calls `Derived::on(event::file const&)` for each change to a path.
 template <class Derived>
-class file_watcher : IRegisteredKernelEvent {
+class file_watcher {
 public:
+    file_watcher() { _async_event.set<file_watcher, &file_watcher::onChange>(this); }
+
     void start(std::string path, double interval = 0) {
-        _event._interface = this;
-        _event.start(std::move(path), interval);
+        _async_event.start(std::move(path), interval);
     }
 
-    void disconnect() { _event.stop(); }
+    void disconnect() { _async_event.stop(); }
+
+protected:
+    event::file _async_event;
 
 private:
-    void invoke() final { static_cast<Derived&>(*this).on(_event); }
-
-    event::file _event;
+    void onChange() { static_cast<Derived&>(*this).on(_async_event); }
 };
 
 template <class Derived>
 class directory_watcher : public file_watcher<Derived> {};
 
-/// Passes a stream's events to whichever `Derived::on` overloads there are.
+/// Passes a stream's events to whichever `Derived::on` overloads there are. If any is not public,
+/// Derived makes this class its friend.
 template <class Derived>
 class io {
 public:
@@ -440,7 +386,7 @@ public:
     void start(actorrt::Stream stream, const actorrt::Framing& framing = actorrt::Framing::raw()) {
         const auto tell = [self = std::weak_ptr<io*>(_self)](auto event) {
             if (const auto alive = self.lock())
-                detail::offer(static_cast<Derived&>(**alive), event, 0);
+                deliver(static_cast<Derived&>(**alive), event);
         };
         _stream = std::move(stream);
         _stream.onFrame(framing, [tell](std::string_view bytes) { tell(event::frame{bytes}); })
@@ -461,6 +407,52 @@ public:
     const actorrt::Stream& stream() const noexcept { return _stream; }
 
 private:
+    /// An error here says that an on() is private, and that Derived has no `friend io<Derived>`.
+    struct EveryHandler : Derived {
+        using Derived::on;
+        ~EveryHandler(); // NOLINT(modernize-use-override): the base's may not be virtual
+    };
+
+    // Each of these calls `handler.on(event)` if it can, and its type says whether it does.
+
+    template <class Handler, class Event>
+    static auto offer(Handler& handler, Event& event, int /*preferred*/)
+        -> decltype(void(handler.on(event)), std::true_type()) {
+        handler.on(detail::lasting<decltype(handler.on(event))>(event));
+        return {};
+    }
+    template <class Handler, class Event>
+    static auto offer(Handler& handler, Event& event, long /*second*/)
+        -> decltype(void(handler.on(std::move(event))), std::true_type()) {
+        handler.on(std::move(detail::lasting<decltype(handler.on(std::move(event)))>(event)));
+        return {};
+    }
+    template <class Handler, class Event>
+    static std::false_type offer(Handler& /*handler*/, Event& /*event*/, ...) {
+        return {};
+    }
+
+    template <class Event>
+    static void deliver(Derived& handler, Event& event) {
+        using IsHandled = decltype(offer(handler, event, 0));
+        if constexpr (IsHandled::value) {
+            offer(handler, event, 0);
+        } else if constexpr (std::is_final_v<Derived>) {
+            // Nothing can derive from it, and so nothing can see a private on().
+            static std::atomic<bool> isReported{false};
+            if (std::is_same_v<Event, event::frame> && !isReported.exchange(true)) {
+                actorrt::writeLog(actorrt::LogLevel::Warning,
+                                  actorrt::detail::nameOf<Derived>() +
+                                      " has no public on(event::frame), so its input is dropped");
+            }
+        } else if constexpr (detail::namesOn<Derived>) {
+            static_assert(sizeof(EveryHandler) > 0 &&
+                              !decltype(offer(std::declval<EveryHandler&>(), event, 0))::value,
+                          "actorrt: an on() is not public, so its class needs "
+                          "`friend class qb::io::async::io<T>`");
+        }
+    }
+
     actorrt::Stream _stream;
     /// The stream may outlive this, while it sends its last.
     std::shared_ptr<io*> _self = std::make_shared<io*>(this);
