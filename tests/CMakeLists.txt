@@ -44,6 +44,9 @@ foreach(source IN LISTS sources)
     actorrt_add_program(${program} "${source}")
     list(APPEND programs ${program})
     target_include_directories(${program} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+    if(program STREQUAL cpp.litecore_host)
+        target_include_directories(${program} PRIVATE hosts/litecore)
+    endif()
     set(standard 17)
     if(program MATCHES "^(cpp20|soak)\\.")
         set(standard 20)
@@ -211,6 +214,8 @@ endif()
 
 # Never built: it lists every header and the consumers in compile_commands.json, for clang-tidy.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
+# These two replace compat/litecore.hpp, and cpp/litecore_host.cpp has them.
+list(FILTER headers EXCLUDE REGEX "/compat/litecore/(actor|batcher)")
 list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"")
 list(JOIN headers "\n" includes)
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "@includes@\n" @ONLY)

@@ -59,6 +59,36 @@ struct ActorOptions {
     Overflow overflow = Overflow::Wait;
 };
 
+namespace detail {
+
+/// The result points into `name` and `options`.
+inline actorrt_actor_options settingsOf(const std::string& name, const ActorOptions& options) {
+    actorrt_actor_options settings;
+    check(actorrt_actor_options_init(&settings, sizeof settings));
+    settings.name = name.c_str();
+    settings.executor = options.executor.handle();
+    settings.capacity = options.capacity;
+    settings.overflow = static_cast<actorrt_overflow>(options.overflow);
+    settings.on_error = static_cast<actorrt_on_error>(options.onError);
+    settings.reentrant = options.reentrant;
+    settings.stop_timeout_ns = options.stopTimeout.nanoseconds();
+    return settings;
+}
+
+/// Passes the exception behind `error` to `handler`, with the original as the current one.
+template <class Handler>
+void withExceptionOf(actorrt_error* error, Handler&& handler) noexcept {
+    logExceptions("caughtException", [&] {
+        try {
+            std::rethrow_exception(exceptionOf(error));
+        } catch (...) {
+            withCurrentException(handler);
+        }
+    });
+}
+
+} // namespace detail
+
 /// An object whose methods run one at a time, as messages. Make one with makeRetained or new.
 ///
 /// Each way of sending takes a method of the actor and its arguments, or any other callable. The
@@ -248,14 +278,8 @@ private:
     friend struct detail::Downcast;
 
     static void reportFailure(void* context, actorrt_error* error) noexcept {
-        detail::logExceptions("caughtException", [&] {
-            try {
-                std::rethrow_exception(detail::exceptionOf(error));
-            } catch (...) {
-                auto* actor = static_cast<Actor*>(context);
-                detail::withCurrentException(
-                    [&](const std::exception& e) { actor->caughtException(e); });
-            }
+        detail::withExceptionOf(error, [&](const std::exception& exception) {
+            static_cast<Actor*>(context)->caughtException(exception);
         });
     }
 
@@ -314,20 +338,12 @@ inline Actor::Actor(const std::string& name, const ActorOptions& options)
     if (!construction && !isUnderNew())
         refuseOwner();
 
-    actorrt_actor_options settings;
-    detail::check(actorrt_actor_options_init(&settings, sizeof settings));
-    settings.name = name.c_str();
-    settings.executor = options.executor.handle();
-    settings.capacity = options.capacity;
-    settings.overflow = static_cast<actorrt_overflow>(options.overflow);
+    actorrt_actor_options settings = detail::settingsOf(name, options);
     settings.class_id = construction ? construction->classId() : 0;
     settings.context_type = ACTORRT_CONTEXT_CPP;
     settings.after_event = callHook<&Actor::afterEvent>;
     settings.on_stop = callHook<&Actor::onStop>;
     settings.on_failure = reportFailure;
-    settings.on_error = static_cast<actorrt_on_error>(options.onError);
-    settings.reentrant = options.reentrant;
-    settings.stop_timeout_ns = options.stopTimeout.nanoseconds();
 
     actorrt_actor* handle = nullptr;
     detail::check(actorrt_actor_create(&settings, this, deleteIfOwned, &handle));

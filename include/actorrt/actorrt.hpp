@@ -16,6 +16,7 @@
 #include <actorrt/future.hpp>
 #include <actorrt/lifecycle.hpp>
 #include <actorrt/log.hpp>
+#include <actorrt/mailbox.hpp>
 #include <actorrt/process.hpp>
 #include <actorrt/ref.hpp>
 #include <actorrt/ref_counted.hpp>

@@ -49,13 +49,12 @@ void runCall(void* data, void* actor) noexcept {
 
 /// Reserves a message for `actor`, and builds a Call in it from a function and its arguments.
 /// Without the `inline`, GCC leaves it out of line at -O2, which costs 30 instructions.
-template <class Call, bool isAsk = false, class... Parts>
+template <class Call, actorrt_run run = runCall<Call>, class... Parts>
 inline Draft draftCall(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_site& site,
                        Parts&&... parts) {
     Reserved reserved;
-    const actorrt_status status =
-        actorrt_actor_reserve(actor, delivery, &messageType<Call, runCall<Call, isAsk>>, &site,
-                              &reserved.message, &reserved.data);
+    const actorrt_status status = actorrt_actor_reserve(actor, delivery, &messageType<Call, run>,
+                                                        &site, &reserved.message, &reserved.data);
     if (status != ACTORRT_OK)
         return {status, nullptr};
     return {status, reserved.build<Call>(std::in_place, std::forward<Parts>(parts)...)};
@@ -75,7 +74,7 @@ inline auto ask(actorrt_actor* actor, actorrt_delivery delivery, const actorrt_s
     using Call = CallFor<false, F, Args...>;
     using T = AnswerOf<ResultOf<Call>>;
     requireOwnedResult<T, Call::ownsData>();
-    const Draft draft = detail::draftCall<Call, true>(
+    const Draft draft = detail::draftCall<Call, runCall<Call, true>>(
         actor, delivery, site, std::forward<F>(function), std::forward<Args>(args)...);
     return draft.commitForFuture<T, actorrt_message_commit_ask>();
 }
