@@ -33,6 +33,7 @@ from ._lifecycle import (
     demonitor,
     event_count,
     is_alive,
+    is_monitoring,
     kill,
     link,
     links,
@@ -78,7 +79,7 @@ from ._streams import Framing, Stream, StreamOptions
 from ._supervisor import Supervisor
 from ._tls import Tls
 from ._topic import Topic, topic
-from ._waiting import Condition, exclusive, receive, receive_async, send, sleep
+from ._waiting import Condition, exclusive, is_exclusive, receive, receive_async, send, sleep
 
 __version__: str = _native.VERSION
 
@@ -156,6 +157,8 @@ __all__ = [
     "get_include",
     "get_library_dir",
     "is_alive",
+    "is_exclusive",
+    "is_monitoring",
     "kill",
     "link",
     "links",

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, 
 
 from . import (
     _collection,
+    _definitions,
+    _dynamic,
     _guards,
     _hooks,
     _lazy,
@@ -89,6 +91,7 @@ class _ClassInfo:
         self.on_failure, self.route_call = _hooks.on_failure, _guards.route_call
         self.continue_call, self.marshal_lazy = _lazy.continue_call, _lazy.marshal
         self.is_refusal, self.missing_member = _members.is_refusal, _members.missing_member
+        self.look_up = _dynamic.look_up if "__getattr__" in _definitions.of_class(cls) else None
         self.native = _native.ActorClass(self)
         self.blueprint = _native.Blueprint(self.native, cls.__name__, options)
 

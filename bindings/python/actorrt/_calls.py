@@ -35,6 +35,10 @@ def _locate(method: Any) -> tuple[Any, str]:
         for name in dir(cls):
             if function == getattr(cls, name, None):
                 return owner, name
+    for proxy in list(_native.mocked_proxies().values()):
+        for name, mock in list(vars(proxy).items()):
+            if mock is method:
+                return proxy, name
     raise TypeError(f"expected an actor's method, as in counter.add, not {method!r}")
 
 

@@ -4,12 +4,13 @@ import os
 from typing import Literal
 
 from . import _native, _settings
+from ._backtraces import Backtraces
 from ._settings import Duration
 
 
 def dump(format: Literal["text", "json"] = "text") -> str:
-    """Return each named or busy actor's state, queue and waits, and the schedulers' counters."""
-    return _native.dump(_settings.choice("format", format, ("text", "json")))
+    """Return each named or busy actor's state, queue, waits and backtraces, and some counters."""
+    return _native.dump(_settings.choice("format", format, ("text", "json")), Backtraces())
 
 
 def metrics() -> str:

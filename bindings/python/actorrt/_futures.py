@@ -1,15 +1,17 @@
 """Making futures."""
 
+import concurrent.futures
 from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
 from . import _native
 from ._deferring import PendingCall
 from ._native import Future
-from ._pool_future import PoolFuture, adopt
+from ._pool_future import adopt, end_of
 from ._settings import Duration
 
 T = TypeVar("T")
+_Standard = concurrent.futures.Future
 
 
 class Promise(Generic[T]):
@@ -31,22 +33,22 @@ class Promise(Generic[T]):
         return self._promise.set_exception(exception)
 
 
-def when_all(futures: Iterable[Future[T] | PoolFuture[T]]) -> Future[list[T]]:
+def when_all(futures: Iterable[Future[T] | _Standard[T]]) -> Future[list[T]]:
     """Return a future for all the results, or for the first failure, which cancels nothing."""
     return _native.when_all([_ours(future) for future in futures])
 
 
-def when_any(futures: Iterable[Future[Any] | PoolFuture[Any]]) -> Future[int]:
+def when_any(futures: Iterable[Future[Any] | _Standard[Any]]) -> Future[int]:
     """Return a future for the index of the first to be done, failed or not. It cancels nothing."""
-    return _native.when_any([it._ended if isinstance(it, PoolFuture) else it for it in futures])
+    return _native.when_any([end_of(it) if isinstance(it, _Standard) else it for it in futures])
 
 
-def _ours(future: Future[T] | PoolFuture[T]) -> Future[T]:
-    return adopt(future) if isinstance(future, PoolFuture) else future
+def _ours(future: Future[T] | _Standard[T]) -> Future[T]:
+    return adopt(future) if isinstance(future, _Standard) else future
 
 
 def answer(promise: _native.Promise, result: object) -> None:
-    if isinstance(result, (Future, PoolFuture)):
+    if isinstance(result, (Future, _Standard)):
         promise.set_future(_ours(result))
     elif isinstance(result, PendingCall):
         promise.set_future(result.future)

@@ -24,14 +24,9 @@ finalizing: set[int] = set()
 _reviving = threading.RLock()
 _main_thread = threading.main_thread().ident
 
-_BINARY = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
-_OTHERS = "lt le gt ge neg pos abs invert int float index bytes format missing"
+_OTHERS = "lt le gt ge int float index bytes format missing"
 # The other special methods are the plumbing of any object, which Python uses from anywhere.
-_OPERATORS = {
-    *SPECIAL_METHODS,
-    *(f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")),
-    *(f"__{name}__" for name in _OTHERS.split()),
-}
+_OPERATORS = {*SPECIAL_METHODS, *(f"__{name}__" for name in _OTHERS.split())}
 
 
 def install(cls: type, root: type) -> None:

@@ -1,5 +1,6 @@
 """Objects that run more of an actor's code when they are used, and so must not leave it."""
 
+import concurrent.futures
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Generator, Iterator
 from typing import Any
@@ -10,7 +11,7 @@ from ._errors import Error
 from ._generators import RemoteContext, RemoteGenerator
 from ._members import Unread
 from ._native import ActorCell, Member
-from ._pool_future import PoolFuture, adopt
+from ._pool_future import adopt
 
 
 def _managing(manager: Any) -> Generator[Any, None, None]:
@@ -45,7 +46,7 @@ def continue_call(cell: ActorCell, member: Member | None, result: Any, is_read: 
     """Return what takes the place of a call's result."""
     if isinstance(result, PendingCall):
         return result.future
-    if type(result) is PoolFuture:
+    if issubclass(type(result), concurrent.futures.Future):
         return adopt(result)
     if isinstance(result, Coroutine):
         return _hooks.start_coroutine(cell, result, member)

@@ -142,3 +142,8 @@ def links(actor: Reference) -> list[Any]:
 def demonitor(watcher: Reference, target: Reference) -> None:
     """Remove the watcher's monitors of `target`. A notice that is already queued still runs."""
     _native.demonitor(watcher, target)
+
+
+def is_monitoring(watcher: Reference, target: Reference) -> bool:
+    """Return whether `watcher` has a monitor of `target` whose notice has yet to be sent."""
+    return _native.is_monitoring(watcher, target)

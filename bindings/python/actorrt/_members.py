@@ -5,7 +5,7 @@ import functools
 import re
 import traceback
 
-from . import _deferring, _definitions
+from . import _deferring, _definitions, _dynamic
 from ._native import Member
 from ._special import SPECIAL_METHODS
 
@@ -63,7 +63,8 @@ def members_of(cls: type) -> tuple[dict[str, Member], dict[str, Member]]:
 def is_refusal(member: Member, exception: BaseException) -> bool:
     """Whether a call that raised this has left its actor unharmed."""
     if type(exception) is not TypeError:
-        return isinstance(exception, (Unread, _ANSWERS.get(member.name, ())))
+        is_answer = isinstance(exception, (Unread, _ANSWERS.get(member.name, ())))
+        return is_answer or _dynamic.is_unknown_name(member, exception)
     if exception.__traceback__ is None:
         return True  # It came from binding the arguments.
     # Behind a decorator it has that one's frames, but the function that it names never began.

@@ -22,6 +22,34 @@ class _InheritedWaiters(list[Any]):
         raise Inherited(_INHERITED)
 
 
+class Origin:
+    """What a task knows of its pool. It does not keep that alive."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._failure: BaseException | None = None
+
+    def initializing(self, initializer: Callable[[], object]) -> Callable[[], None]:
+        """Return a thread's start hook, whose failure breaks the pool."""
+        # Now, since it cannot be imported once the interpreter has begun to exit.
+        from concurrent.futures.thread import BrokenThreadPool
+
+        def initialize() -> None:
+            try:
+                initializer()
+            except BaseException as failure:
+                self._failure = BrokenThreadPool(
+                    f"pool {self.name!r} is broken, since its initializer raised {failure!r}"
+                )
+                raise
+
+        return initialize
+
+    def check(self) -> None:
+        if self._failure is not None:
+            raise type(self._failure)(*self._failure.args)
+
+
 class PoolFuture(_cpython.LightFuture[T]):
     """A standard future that can also be awaited. The runtime knows of a wait for it."""
 
@@ -30,7 +58,11 @@ class PoolFuture(_cpython.LightFuture[T]):
     _failure: _unread.Failure | None = None
 
     def __init__(
-        self, pool: str, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        pool: Origin,
+        function: Callable[..., T],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> None:
         _cpython.LightFuture.__init__(self)
         self._generation = _native.generation()
@@ -42,10 +74,13 @@ class PoolFuture(_cpython.LightFuture[T]):
         if not self.set_running_or_notify_cancel():
             return
         try:
+            pool.check()
             result = context.run(function, *args, **kwargs)
         except BaseException as failure:
             _native.end_if_child(self._generation, failure)
-            self._failure = context.run(_unread.Failure, without_catcher(failure), function, pool)
+            unread = without_catcher(failure), function, pool.name
+            self._failure = context.run(_unread.Failure, *unread)
+            del unread
             self.set_exception(failure)
             del self  # The failure may lead back to this frame.
         else:
@@ -138,7 +173,16 @@ class PoolFuture(_cpython.LightFuture[T]):
             del self  # As above.
 
 
-def adopt(source: PoolFuture[T]) -> _native.Future[T]:
+def end_of(source: concurrent.futures.Future[Any]) -> _native.Future[None]:
+    """Return a future of the runtime's own that is done when `source` is."""
+    if isinstance(source, PoolFuture):
+        return source._ended
+    promise, ended = _native.Promise.create()
+    source.add_done_callback(lambda _: promise.set_result(None))
+    return ended
+
+
+def adopt(source: concurrent.futures.Future[T]) -> _native.Future[T]:
     """Return a future of the runtime's own with the same outcome. Cancelling it cancels both."""
     promise, future = _native.Promise.create()
 
@@ -153,5 +197,5 @@ def adopt(source: PoolFuture[T]) -> _native.Future[T]:
         else:
             promise.set_result(source.result())
 
-    _native.resume_on(source._ended, None, proceed, promise)
+    _native.resume_on(end_of(source), None, proceed, promise)
     return future

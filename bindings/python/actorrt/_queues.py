@@ -46,6 +46,16 @@ class _BuiltIn(TaskQueue):
     def clear(self) -> None:
         self._queue.clear()
 
+    @property
+    def queued_count(self) -> int:
+        """How many tasks with no delay it has."""
+        return self._queue.sizes()[0]
+
+    @property
+    def delayed_count(self) -> int:
+        """How many delayed tasks it has, due or not."""
+        return self._queue.sizes()[1]
+
 
 class FifoQueue(_BuiltIn):
     """Of the tasks that are due, the one that came first goes first."""

@@ -103,7 +103,14 @@ def _promising(name: str) -> Callable[..., Any]:
     return lambda self: _deferring.PendingGenerator(getattr(self.ask, name)())
 
 
+_BINARY = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor"
+_ARITHMETIC = [
+    *(f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")),
+    *(f"__{name}__" for name in ("neg", "pos", "abs", "invert")),
+]
+
 SPECIAL_METHODS: dict[str, Callable[[str], Callable[..., Any]]] = {
+    **dict.fromkeys(_ARITHMETIC, _waiting),
     "__str__": _describing,
     "__format__": _describing,
     "__bool__": _implicit,

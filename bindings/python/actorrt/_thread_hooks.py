@@ -11,14 +11,19 @@ from . import _log, _native
 ThreadHook = Callable[[], object]
 
 
+def check_hook(setting: str, hook: object) -> None:
+    if not callable(hook) or inspect.iscoroutinefunction(hook):
+        raise TypeError(f"{setting} must be a plain function, not {hook!r}")
+
+
 class ThreadHooks:
     """The native module calls `start` and `stop` on each thread, always as a pair."""
 
     def __init__(self, on_start: ThreadHook | None, on_stop: ThreadHook | None) -> None:
         self._hooks = {"on_thread_start": on_start, "on_thread_stop": on_stop}
         for setting, hook in self._hooks.items():
-            if hook is not None and (not callable(hook) or inspect.iscoroutinefunction(hook)):
-                raise TypeError(f"{setting} must be a plain function, not {hook!r}")
+            if hook is not None:
+                check_hook(setting, hook)
 
     @classmethod
     def of(cls, on_start: ThreadHook | None, on_stop: ThreadHook | None) -> ThreadHooks | None:

@@ -1,9 +1,11 @@
 """The waits that let a reentrant actor take other messages, and the section that stops that."""
 
+import functools
+import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
-from . import _native
+from . import _definitions, _native, _settings
 from ._actor import Reference
 from ._errors import InvalidArgument
 from ._log import logger
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from ._tasks import AsyncCall
 
 Predicate = Callable[[Any], object]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def sleep(duration: Duration) -> None:
@@ -55,26 +58,26 @@ class Condition:
     def __init__(self) -> None:
         self._condition = _native.Condition()
 
-    def wait(self, timeout: Duration | None = None) -> None:
-        """Wait for a signal, or raise `Timeout`."""
+    def wait(self, timeout: Duration | None = None) -> Any:
+        """Wait for a signal and return its value, or raise `Timeout`."""
         signalled = self._condition.wait(timeout)
         try:
-            signalled.result()
+            return signalled.result()
         except BaseException:
             _native.withdraw(signalled)
             raise
 
-    def wait_async(self, timeout: Duration | None = None) -> Future[None]:
+    def wait_async(self, timeout: Duration | None = None) -> Future[Any]:
         """Like `wait`, as a future to await."""
         return self._condition.wait(timeout)
 
-    def signal(self) -> bool:
-        """Wake the oldest waiter, and return whether there was one."""
-        return self._condition.signal()
+    def signal(self, value: object = None) -> bool:
+        """Wake the oldest waiter with `value`, and return whether there was one."""
+        return self._condition.signal(value)
 
-    def broadcast(self) -> int:
-        """Wake every waiter, and return how many there were."""
-        return self._condition.broadcast()
+    def broadcast(self, value: object = None) -> int:
+        """Wake every waiter with `value`, and return how many there were."""
+        return self._condition.broadcast(value)
 
 
 class _Section:
@@ -103,10 +106,39 @@ class _Section:
     async def __aexit__(self, *_: object) -> None:
         self.__exit__()
 
+    def __call__(self, method: F) -> F:
+        _settings.function(method)
+        if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
+            raise TypeError("a generator cannot be exclusive: other calls run between its steps")
 
-def exclusive() -> _Section:
-    """Return a context manager in which no other call of the running actor runs, even in a wait."""
-    return _Section()
+        def run(*args: object, **kwargs: object) -> object:
+            with _Section():
+                return method(*args, **kwargs)
+
+        async def run_async(*args: object, **kwargs: object) -> object:
+            with _Section():
+                return await method(*args, **kwargs)
+
+        is_async = _definitions.async_kind(getattr(method, "__name__", ""), method)
+        return cast("F", functools.wraps(method)(run_async if is_async else run))
+
+
+@overload
+def exclusive() -> _Section: ...
+@overload
+def exclusive(method: F, /) -> F: ...
+def exclusive(method: Callable[..., Any] | None = None, /) -> Any:
+    """Return a context manager in which no other call of the running actor runs, even in a wait.
+
+    As a decorator, it puts the whole of a method in such a section.
+    """
+    return _Section() if method is None else _Section()(method)
+
+
+def is_exclusive() -> bool:
+    """Return whether the running call is in an exclusive section. Outside an actor it is not."""
+    call = _native.stepping_call()
+    return _native.is_exclusive() and not (call and not call.is_own_task())
 
 
 def send(actor: Reference, value: object, timeout: Duration | None = None) -> None:

@@ -51,15 +51,16 @@ mod exports {
         actor::decimal::{keep_decimal, lend_decimal, run_in, task_context},
         actor::{guard::Guard, marshal::marshal, proxy::Proxy, snapshot::Snapshot},
         api::actor::{
-            actor_name, actors, cell_of, current, demonitor, event_count, is_alive, kill, link,
-            links, lookup, monitor, own_cell, proxy_of, register, registered_names, stop,
-            trap_exits, unlink, unregister, wait_till_caught_up, watch,
+            actor_name, actors, cell_of, current, demonitor, event_count, is_alive, is_monitoring,
+            kill, link, links, lookup, monitor, own_cell, proxy_of, register, registered_names,
+            stop, trap_exits, unlink, unregister, wait_till_caught_up, watch,
         },
+        api::assignment::mocked_proxies,
         api::executor::{Executor, Simulation, explore, now},
         api::host::Host,
         api::io::{InactivityTimeout, Listener, Loop, Stream, UdpSocket, Watcher},
         api::method::{
-            Method, Timer, asking, bind, call_back, has_options, tell_each, telling_async,
+            Method, Timer, asking, bind, call_back, has_options, tell_each, telling_async, waiting,
         },
         api::pool::{Pool, Queue, Task, default_max_threads, finish_task, with_proxies},
         api::process::{
@@ -85,6 +86,7 @@ mod exports {
         cpython::{slots::uncollectable_tuple_class, stdlib::running_loop},
         runtime::error::{mark_abort, set_error_translator},
         runtime::fork::{end_if_child, fork_guarded, generation, set_child_exit},
+        runtime::running::running_actors,
         runtime::scope::{Scope, set_scope_finder},
         runtime::workers::{close_gate, note_tracer_change, set_worker_hooks},
         value::keyed::set_key_functions,

@@ -15,7 +15,7 @@ from process import isolated, output_of
 from test_fork import in_child
 
 # Despite their underscores, the manual has these.
-DOCUMENTED = {"sys._getframe", "sys._is_gil_enabled", "os._exit"}
+DOCUMENTED = {"sys._current_frames", "sys._getframe", "sys._is_gil_enabled", "os._exit"}
 
 
 def is_private(name):

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 import time
 
@@ -151,3 +152,57 @@ def test_the_environment_asks_for_a_trace(tmp_path, name):
         assert [it["name"] for it in turns_of(json.loads((tmp_path / name).read_text()))] == ["add"]
     else:
         assert "ACTORRT_TRACE is ignored: cannot write a trace to" in err
+
+
+def backtraces_of(name):
+    (entry,) = [it for it in json.loads(actorrt.dump("json"))["actors"] if it["name"] == name]
+    return entry["backtraces"]
+
+
+def test_a_dump_shows_where_a_busy_actor_is():
+    busy, idle = actorrt.spawn(Runner, name="busy"), actorrt.spawn(Runner, name="idle")
+    idle.run(int)
+    with held(busy):
+        (backtrace,) = backtraces_of("busy")
+        assert backtraces_of("idle") == []
+        assert "\n      return function(*args)\n" in actorrt.dump()
+    assert backtrace.startswith("a call on thread 'actorrt-py")
+    assert re.findall(r", in (\w+)", backtrace)[:2] == ["run", "hold"]
+
+
+def test_a_dump_shows_each_blocked_call_of_a_reentrant_actor():
+    runner, condition = actorrt.spawn(Runner, name="open", reentrant=True), actorrt.Condition()
+    calls = [runner.ask.run(condition.wait) for _ in range(3)]
+    runner.run(int)
+    assert sum(", in run\n" in it for it in backtraces_of("open")) == 3
+    condition.broadcast()
+    actorrt.when_all(calls).result()
+
+
+def test_a_dump_shows_where_async_calls_are_suspended_and_counts_the_alike():
+    runner, condition = actorrt.spawn(AsyncRunner, name="waiter"), actorrt.Condition()
+
+    async def wait_for_parcel():
+        await condition.wait_async()
+
+    calls = [runner.ask.run_async(wait_for_parcel) for _ in range(100)]
+    runner.run_async(asyncio.sleep, 0)
+    (backtrace,) = [it for it in backtraces_of("waiter") if "suspended" in it]
+    assert backtrace.startswith("100 suspended call(s):")
+    assert re.findall(r", in (\w+)", backtrace) == ["run_async", "wait_for_parcel"]
+    condition.broadcast()
+    actorrt.when_all(calls).result()
+
+
+def test_a_dump_shows_a_constructor_and_an_async_call_that_take_it():
+    class Slow(actorrt.Actor):
+        def __init__(self, seen):
+            seen += backtraces_of("Slow")
+
+    async def look():
+        return backtraces_of("AsyncRunner")
+
+    Slow(seen := [])
+    assert ", in __init__\n" in seen[0]
+    (backtrace,) = AsyncRunner().run_async(look)
+    assert re.findall(r", in (\w+)", backtrace)[:2] == ["run_async", "look"]

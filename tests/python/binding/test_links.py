@@ -126,6 +126,18 @@ def test_demonitor_removes_the_monitor():
     assert watcher.notices().empty()
 
 
+def test_a_monitor_has_one_direction_and_lasts_until_its_notice():
+    watcher, target, linked = Watcher(), Counter(), Counter()
+    actorrt.link(watcher, linked)
+    actorrt.monitor(watcher, target, watcher.hear)
+    assert actorrt.is_monitoring(watcher, target)
+    assert not actorrt.is_monitoring(target, watcher)
+    assert not actorrt.is_monitoring(watcher, linked)
+    actorrt.stop(target)
+    next_notice(watcher)
+    assert not actorrt.is_monitoring(watcher, target)
+
+
 def test_a_failing_handler_is_logged(log):
     watcher = Counter()
     actorrt.monitor(watcher, Counter(), lambda _: 1 / 0)

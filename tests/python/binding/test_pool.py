@@ -536,7 +536,7 @@ BAD_SETTINGS = [
     ({"keep_alive": "1"}, TypeError, "duration"),
     ({"scale_out": float("nan")}, ValueError, "NaN"),
     ({"growth": "lazy"}, actorrt.InvalidArgument, "'when_full'"),
-    ({"max_workers": 2}, TypeError, "max_workers"),
+    ({"workers": 2}, TypeError, "workers"),
 ]
 
 

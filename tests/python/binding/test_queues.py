@@ -340,3 +340,13 @@ def test_ctrl_c_in_a_task_reaches_whoever_runs_it(log):
     with pytest.raises(KeyboardInterrupt):
         actorrt.Task(interrupted).run()
     log.take("KeyboardInterrupt")
+
+
+@each_queue
+def test_a_queue_counts_its_delayed_tasks_apart(kind):
+    tasks = kind()
+    for delay in (0, NEVER, NEVER):
+        tasks.push(Task(int, delay=delay))
+    assert (tasks.queued_count, tasks.delayed_count) == (1, 2)
+    tasks.clear()
+    assert (tasks.queued_count, tasks.delayed_count) == (0, 0)

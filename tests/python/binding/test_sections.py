@@ -263,3 +263,67 @@ def test_a_cancel_that_is_kept_out_wins_over_the_failure_of_its_wait(steps_aside
     raised = journal.ask.run_async(wait).result(PATIENCE)
     assert raised == ("Closed" if cancel == "never" else "CancelledError")
     actorrt.stop(journal).result(PATIENCE)
+
+
+class Baker(actorrt.Actor, reentrant=True):
+    def __init__(self):
+        self.steps = []
+
+    @actorrt.exclusive
+    def bake(self, seconds: float) -> bool:
+        """Take no other call meanwhile."""
+        actorrt.sleep(seconds)
+        self.steps.append("baked")
+        return actorrt.is_exclusive()
+
+    def note(self, step):
+        self.steps.append(step)
+        return self.steps, actorrt.is_exclusive()
+
+
+class AsyncBaker(Baker):
+    @actorrt.exclusive()
+    async def bake(self, seconds):
+        await asyncio.sleep(seconds)
+        self.steps.append("baked")
+        return actorrt.is_exclusive()
+
+
+@pytest.mark.parametrize("cls", [Baker, AsyncBaker])
+def test_a_decorated_method_is_one_section(cls):
+    baker = cls()
+    baked = baker.ask.bake(BRIEF)
+    assert baker.note("other") == (["baked", "other"], False)
+    assert baked.result()
+    assert not actorrt.is_exclusive()
+
+
+def test_a_decorated_method_keeps_its_doc_and_its_section_ends_when_it_raises():
+    baker = Baker()
+    assert baker.bake.__doc__ == "Take no other call meanwhile."
+    with pytest.raises(TypeError):
+        baker.bake("long")
+    assert baker.note("other") == (["other"], False)
+
+
+def test_only_a_function_that_is_no_generator_can_be_exclusive():
+    def rows():
+        yield
+
+    async def pages():
+        yield
+
+    for wrong, cause in [(rows, "generator"), (pages, "generator"), (5, "function|callable")]:
+        with pytest.raises(TypeError, match=cause):
+            actorrt.exclusive(wrong)
+
+
+def test_a_task_that_a_call_starts_is_not_in_its_section():
+    async def look():
+        return actorrt.is_exclusive()
+
+    async def compare():
+        with actorrt.exclusive():
+            return await look(), await asyncio.create_task(look())
+
+    assert AsyncRunner().run_async(compare) == (True, False)

@@ -214,3 +214,44 @@ def test_logging_an_actor_that_is_itself_logging_does_not_hang():
         logger.error("%s", chatty)
     chatted.result()
     assert lines.getvalue().splitlines() == [repr(chatty), "inside"]
+
+
+class Pile(actorrt.Actor, on_error="stop"):
+    def __init__(self):
+        self.items = []
+
+    def __lshift__(self, item):
+        assert actorrt.current() == self
+        self.items.append(item)
+        return self
+
+    def __iadd__(self, items):
+        self.items += items
+        return self
+
+    def __add__(self, other):
+        return self.items + other if isinstance(other, list) else NotImplemented
+
+    def __radd__(self, other):
+        return other + self.items
+
+    def __neg__(self):
+        return self.items[::-1]
+
+
+def test_arithmetic_is_a_call_of_the_actor():
+    pile = same = Pile()
+    pile += [1]
+    assert pile is same is pile << 2 << 3
+    assert (pile + [4], [0] + pile, -pile) == ([1, 2, 3, 4], [0, 1, 2, 3], [3, 2, 1])  # noqa: RUF005
+    for undefined in (lambda: pile + 1, lambda: pile * 2, lambda: Counter() + 1):
+        with pytest.raises(TypeError, match="unsupported operand"):
+            undefined()
+    assert actorrt.is_alive(pile)
+
+
+def test_repr_says_when_the_actor_has_stopped():
+    pile = Pile()
+    assert "stopped" not in repr(pile)
+    actorrt.stop(pile).result()
+    assert repr(pile).startswith("<stopped ")

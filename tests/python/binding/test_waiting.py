@@ -5,7 +5,7 @@ import time
 
 import actorrt
 import pytest
-from support import BRIEF, CHECKED, NEVER, PATIENCE, Counter, Runner, held
+from support import BRIEF, CHECKED, NEVER, PATIENCE, Counter, Runner, held, wait_until
 
 pytestmark = CHECKED
 
@@ -194,3 +194,35 @@ def test_a_cycle_of_waits_names_its_actors_and_leaves_them_working():
 def test_a_reentrant_actor_breaks_the_cycle():
     ping, pong = Reentrant(), Counter()
     assert ping.run(pong.run, ping.add, 1) == 1
+
+
+def test_a_signal_carries_its_value():
+    condition, parcel = actorrt.Condition(), object()
+    assert not condition.signal("not kept")
+    blocked = Runner().ask.run(condition.wait)
+    wait_until(lambda: condition.signal(parcel))
+    assert blocked.result(PATIENCE) is parcel
+    waits = [condition.wait_async() for _ in range(3)]
+    condition.signal()
+    assert condition.broadcast(parcel) == 2
+    assert [it.result(0) for it in waits] == [None, parcel, parcel]
+
+
+def test_an_actor_that_signals_itself_as_the_value_gives_its_proxy():
+    class Announcer(actorrt.Actor):
+        def announce(self, condition):
+            condition.signal(self)
+
+    condition, announcer = actorrt.Condition(), Announcer()
+    wait = condition.wait_async()
+    announcer.announce(condition)
+    assert type(wait.result(0)) is type(announcer)
+
+
+def test_a_signal_that_is_passed_over_keeps_its_value():
+    condition = actorrt.Condition()
+    first, second = condition.wait_async(), condition.wait_async()
+    assert actorrt.when_any([actorrt.delay(0), first]).result(PATIENCE) == 0
+    condition.signal("parcel")
+    del first
+    assert second.result(PATIENCE) == "parcel"

@@ -15,6 +15,8 @@ pub enum Kind {
     Function,
     /// The same, with the instance as its first argument.
     Unbound,
+    /// What the class's `__getattr__` gives for the name.
+    Dynamic,
 }
 
 /// Something that a message can run.
@@ -80,6 +82,7 @@ impl Member {
             "property" => Kind::Property,
             "function" => Kind::Function,
             "unbound" => Kind::Unbound,
+            "dynamic" => Kind::Dynamic,
             _ => Kind::Method,
         };
         Ok(Self { deferral, ..Self::of(kind, name, definition)? })
@@ -109,6 +112,29 @@ pub struct ActorClass {
     pub missing_member: Py<PyAny>,
     pub marshal_lazy: Py<PyAny>,
     pub route_call: Py<PyAny>,
+    /// `look_up(proxy, name)`, if the class has a `__getattr__`.
+    pub look_up: Option<Py<PyAny>>,
+}
+
+impl ActorClass {
+    /// A public one, or one that only `__getattr__` may know.
+    #[inline]
+    pub fn member<'py>(&self, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
+        match find(&self.members, name)? {
+            None if self.look_up.is_some() => self.dynamic_member(name),
+            found => Ok(found),
+        }
+    }
+
+    #[cold]
+    fn dynamic_member<'py>(&self, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
+        let py = name.py();
+        let is_declared = || stdlib::builtin(py, "hasattr", (&self.cls, name))?.is_truthy();
+        if name.to_str()?.starts_with('_') || is_declared()? {
+            return Ok(None);
+        }
+        Bound::new(py, Member::of(Kind::Dynamic, name, py.None())?).map(Some)
+    }
 }
 
 pub fn find<'py>(members: &Py<PyDict>, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {

@@ -1,7 +1,7 @@
 //! What a program holds in place of an actor. Its Python methods are in `api/proxy.rs`.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, mem};
 
 use super::blueprint::{self, ActorClass, Blueprint, Kind, Member};
@@ -26,7 +26,17 @@ pub enum Route {
 /// `proxy.method(...)` waits for the result, `proxy.tell.method(...)` does not wait, and
 /// `proxy.ask.method(...)` gives a `Future`.
 #[pyclass(frozen, subclass, weakref, module = "actorrt")]
-pub struct Proxy(pub Route);
+pub struct Proxy {
+    pub route: Route,
+    /// What a test has put in place of its methods, by their names.
+    pub mocks: OnceLock<Py<PyDict>>,
+}
+
+impl From<Route> for Proxy {
+    fn from(route: Route) -> Self {
+        Self { route, mocks: OnceLock::new() }
+    }
+}
 
 /// The argument of `__new__` of a subclass.
 #[pyclass(frozen, module = "actorrt._native")]
@@ -73,8 +83,8 @@ impl Proxy {
     ) -> PyResult<Bound<'py, Self>> {
         let (py, _life) = (cell.py(), Arc::new(()));
         let life = Arc::downgrade(&_life);
-        let proxy =
-            Self(Route::Direct { actor, cell: cell.clone().unbind(), _life }).into_object(py)?;
+        let proxy = Self::from(Route::Direct { actor, cell: cell.clone().unbind(), _life })
+            .into_object(py)?;
         // From 3.15 the collector clears it before the finalizers only if it has a callback, and
         // `is_resurrected` needs that. Any callable will do.
         let weak = PyWeakrefReference::new_with(&proxy, py.get_type::<PyBool>())?.unbind();
@@ -88,11 +98,11 @@ impl Proxy {
         let actors = handle.actors()?;
         let cells: Option<Vec<_>> = actors.iter().map(|it| ActorCell::of(py, it)).collect();
         let Some([first, others @ ..]) = cells.as_deref() else {
-            return Ok(Self(Route::Foreign(handle)));
+            return Ok(Self::from(Route::Foreign(handle)));
         };
         let is_alike = others.iter().all(|it| it.get().class().cls.is(&first.get().class().cls));
         let blueprint = is_alike.then(|| first.get().blueprint.clone_ref(py));
-        Ok(Self(Route::Indirect { is_keyed: handle.is_keyed()?, handle, blueprint }))
+        Ok(Self::from(Route::Indirect { is_keyed: handle.is_keyed()?, handle, blueprint }))
     }
 
     /// As an instance of the proxy class of its actors.
@@ -105,7 +115,7 @@ impl Proxy {
     }
 
     pub fn handle(&self) -> &Reference {
-        match &self.0 {
+        match &self.route {
             Route::Direct { actor, .. } => actor.cast(),
             Route::Indirect { handle, .. } | Route::Foreign(handle) => handle,
         }
@@ -113,23 +123,24 @@ impl Proxy {
 
     /// The handle, for whoever may call it by name. Few actors are, so it exposes them only now.
     pub fn export(&self, py: Python<'_>) -> PyResult<&Reference> {
-        if let Route::Direct { actor, cell, .. } = &self.0
+        if let Route::Direct { actor, cell, .. } = &self.route
             && !cell.get().is_exposed.load(Acquire)
         {
             for member in cell.get().class().members.bind(py).values() {
-                actor.expose(&member.cast::<Member>()?.get().c_name)?;
+                actor.expose(Some(&member.cast::<Member>()?.get().c_name))?;
             }
+            cell.get().class().look_up.as_ref().map(|_| actor.expose(None)).transpose()?;
             cell.get().is_exposed.store(true, Release);
         }
         Ok(self.handle())
     }
 
     pub fn cell(&self) -> Option<&Py<ActorCell>> {
-        if let Route::Direct { cell, .. } = &self.0 { Some(cell) } else { None }
+        if let Route::Direct { cell, .. } = &self.route { Some(cell) } else { None }
     }
 
     pub fn blueprint(&self) -> Option<&Blueprint> {
-        match &self.0 {
+        match &self.route {
             Route::Direct { cell, .. } => Some(cell.get().blueprint.get()),
             Route::Indirect { blueprint, .. } => blueprint.as_ref().map(Py::get),
             Route::Foreign(_) => None,
@@ -143,7 +154,7 @@ impl Proxy {
     /// Where the class is not known, any public name may be a method.
     pub fn member<'py>(&self, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
         match self.class() {
-            Some(class) => blueprint::find(&class.members, name),
+            Some(class) => class.member(name),
             None if matches!(name.to_str()?, "tell" | "ask") => Ok(None),
             None if name.to_str()?.starts_with('_') => Ok(None),
             None => {
@@ -154,9 +165,14 @@ impl Proxy {
         }
     }
 
+    #[inline]
+    pub fn mock_of<'py>(&self, name: &Str<'py>) -> PyResult<Option<Object<'py>>> {
+        self.mocks.get().map_or(Ok(None), |mocks| mocks.bind(name.py()).get_item(name))
+    }
+
     /// For actors of several classes, which are assumed to agree with the first.
     fn deferral_of(&self, name: &Str<'_>) -> Option<Py<PyAny>> {
-        let Route::Indirect { handle, .. } = &self.0 else { return None };
+        let Route::Indirect { handle, .. } = &self.route else { return None };
         let cell = ActorCell::of(name.py(), handle.actors().ok()?.first()?)?;
         let member = blueprint::find(&cell.get().class().members, name).ok()??;
         member.get().deferral.as_ref().map(|it| it.clone_ref(name.py()))
@@ -185,7 +201,8 @@ impl fmt::Display for Proxy {
             (_, Some(blueprint)) => format!("reference to {:?}", blueprint.name),
             (_, None) => "reference to actors".into(),
         };
-        write!(out, "<{what} at {:#x}>", self.handle().address())
+        let state = if matches!(self.handle().is_alive(), Ok(false)) { "stopped " } else { "" };
+        write!(out, "<{state}{what} at {:#x}>", self.handle().address())
     }
 }
 

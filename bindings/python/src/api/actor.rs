@@ -218,6 +218,11 @@ pub fn demonitor(watcher: Target<'_>, target: Target<'_>) -> PyResult<()> {
 }
 
 #[pyfunction]
+pub fn is_monitoring(watcher: Target<'_>, target: Target<'_>) -> PyResult<bool> {
+    Ok(watcher.resolve()?.is_monitoring(&target.resolve()?)?)
+}
+
+#[pyfunction]
 pub fn trap_exits(actor: Target<'_>, handler: Option<Object<'_>>) -> PyResult<()> {
     Ok(actor.resolve_python()?.0.trap_exits(handler.map(on_exit).unwrap_or_default())?)
 }

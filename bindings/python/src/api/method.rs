@@ -68,6 +68,10 @@ impl Sender {
 
     fn member<'py>(&self, name: &Str<'py>) -> PyResult<Option<Bound<'py, Member>>> {
         let proxy = self.proxy.get();
+        if let Some(mock) = proxy.mock_of(name)?.filter(|_| !self.is_own) {
+            let member = Member::of(Kind::Function, name, mock.unbind())?;
+            return Bound::new(name.py(), member).map(Some);
+        }
         match (proxy.member(name)?, proxy.class()) {
             (None, Some(class)) if self.is_own => blueprint::find(&class.private_members, name),
             (found, _) => Ok(found),
@@ -169,6 +173,12 @@ impl Method {
         Self { proxy: proxy.unbind(), member: member.unbind(), mode }
     }
 
+    /// Whether it is what `proxy.name` gives.
+    pub fn is_plain_call_of(&self, proxy: &Bound<'_, Proxy>, name: &Str<'_>) -> bool {
+        let has_name = |it| self.member.get().name.bind(name.py()) == it;
+        self.proxy.is(proxy) && self.mode == Mode::Wait && name.to_str().is_ok_and(has_name)
+    }
+
     fn with_mode(&self, py: Python<'_>, mode: Mode) -> Self {
         Self { proxy: self.proxy.clone_ref(py), member: self.member.clone_ref(py), mode }
     }
@@ -178,7 +188,7 @@ impl Method {
     }
 
     fn named_arguments(&self, arguments: Arguments<'_, '_>, reader: Reader) -> PyResult<Value> {
-        match (&self.proxy.get().0, arguments) {
+        match (&self.proxy.get().route, arguments) {
             (Route::Foreign(_), (_, Some(_))) => {
                 Err(PyTypeError::new_err("an actor in another language takes no keyword arguments"))
             }
@@ -189,7 +199,7 @@ impl Method {
 
     /// `None` unless the call is for a router by key.
     fn key<'py>(&self, (args, kwargs): Arguments<'_, 'py>) -> PyResult<Option<Value>> {
-        let is_keyed = matches!(self.proxy.get().0, Route::Indirect { is_keyed: true, .. });
+        let is_keyed = matches!(self.proxy.get().route, Route::Indirect { is_keyed: true, .. });
         is_keyed.then(|| key::of_call(self.member.bind(args.py()), args, kwargs)).transpose()
     }
 
@@ -201,7 +211,7 @@ impl Method {
     fn tell(&self, arguments: Arguments<'_, '_>, timeout: Time) -> PyResult<()> {
         let (py, proxy) = (arguments.0.py(), self.proxy.get());
         let delivery = |how| if self.mode == Mode::TellUrgent { capi::DELIVER_URGENT } else { how };
-        if let Route::Direct { actor, .. } = &proxy.0 {
+        if let Route::Direct { actor, .. } = &proxy.route {
             let call = self.call(arguments)?;
             self.announce(py)?;
             let place =
@@ -218,7 +228,7 @@ impl Method {
     fn request(&self, arguments: Arguments<'_, '_>) -> PyResult<capi::Result<Request<'_>>> {
         self.announce(arguments.0.py())?;
         let reader = if self.mode == Mode::TellAsync { Reader::Nobody } else { Reader::Python };
-        let Route::Direct { actor, .. } = &self.proxy.get().0 else {
+        let Route::Direct { actor, .. } = &self.proxy.get().route else {
             return Ok(Ok(Request::Named(self.named_arguments(arguments, reader)?)));
         };
         let call = self.call(arguments)?;
@@ -279,8 +289,8 @@ impl Method {
     fn set_timer<'py>(&self, arguments: Arguments<'_, 'py>, time: Time) -> Returned<'py> {
         let (py, proxy) = (arguments.0.py(), self.proxy.get());
         let repeats = self.mode == Mode::Every(time);
-        let Route::Direct { actor, .. } = &proxy.0 else {
-            let list = match &proxy.0 {
+        let Route::Direct { actor, .. } = &proxy.route else {
+            let list = match &proxy.route {
                 Route::Foreign(_) => self.named_arguments(arguments, Reader::Nobody)?,
                 _ => message::seal_for_timer(self.call(arguments)?, self.key(arguments)?)?,
             };
@@ -357,7 +367,7 @@ impl Method {
 /// Tell `method(item)` for each of `items`, all at once where that is possible.
 #[pyfunction]
 pub fn tell_each(py: Python<'_>, method: &Method, items: Vec<Object<'_>>) -> PyResult<()> {
-    let actor = match &method.proxy.get().0 {
+    let actor = match &method.proxy.get().route {
         Route::Direct { actor, .. } if !capi::is_site_wanted() => actor,
         _ => {
             let tell = |item| method.tell((&PyTuple::new(py, [item])?, None), Time::FOREVER);
@@ -395,6 +405,12 @@ pub fn telling_async(py: Python<'_>, method: &Method) -> Method {
 #[pyfunction]
 pub fn asking(py: Python<'_>, method: &Method) -> Method {
     method.with_mode(py, Mode::Ask)
+}
+
+/// A callable that waits for `member`.
+#[pyfunction]
+pub fn waiting(actor: Py<Proxy>, member: Py<Member>) -> Method {
+    Method { proxy: actor, member, mode: Mode::Wait }
 }
 
 /// A callable that waits for `member`, which `actor` runs even while it is blocked on the caller.

@@ -4,6 +4,7 @@
 mod forward;
 
 pub mod actor;
+pub mod assignment;
 pub mod executor;
 pub mod host;
 pub mod io;

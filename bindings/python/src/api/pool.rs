@@ -202,6 +202,7 @@ handle_class! {
     Queue(capi::Queue) in "actorrt._native"
     forward {
         fn clear();
+        fn sizes() -> (usize, usize);
     }
     block {
         fn push(&task: capi::Task, timeout: Time) -> ();

@@ -11,6 +11,7 @@ use super::io::c_path;
 use crate::actor::cell;
 use crate::capi::OnlyPython;
 use crate::runtime::prelude::*;
+use crate::value::export::export;
 use crate::value::import::import;
 
 static LOG: Hook = Hook::new();
@@ -151,9 +152,19 @@ pub fn if_uncollectable(action: &Object<'_>, phase: &str, info: &Dict<'_>) -> Py
     Ok(())
 }
 
+/// `backtraces(cell, address)` gives a list of texts for a busy Python actor.
 #[pyfunction]
-pub fn dump(py: Python<'_>, format: u32) -> Returned<'_> {
-    import(py, &capi::dump(format)?)
+pub fn dump(format: u32, backtraces: Object<'_>) -> Returned<'_> {
+    let py = backtraces.py();
+    let of_actor = Callback::backtraces(Held::new(backtraces), |backtraces, actor| {
+        let texts = |py: Python<'_>| {
+            let cell = cell::ActorCell::of(py, actor)?;
+            let texts = shim::call(backtraces.bind(py), (cell, actor.address()));
+            texts.and_then(|it| export(&it)).map_err(|it| shim::write_unraisable(py, it, None)).ok()
+        };
+        gate::enter(texts).flatten().unwrap_or_default()
+    });
+    import(py, &capi::dump(format, of_actor)?)
 }
 
 #[pyfunction]

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::assignment::assign;
 use super::method::{Method, Mode, Sender, stash_error, stashed_error};
 use crate::actor::blueprint::Kind;
 use crate::actor::cell::{self, ActorCell};
@@ -12,10 +13,16 @@ use crate::runtime::prelude::*;
 fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Str<'py>) -> Returned<'py> {
     let (py, proxy) = (this.py(), this.get());
     let text = name.to_str()?;
-    if let "tell" | "ask" = text {
+    if let Some(mock) = proxy.mock_of(name)? {
+        return Ok(mock);
+    } else if let "tell" | "ask" = text {
         let mode = if text == "tell" { Mode::TELL } else { Mode::Ask };
         return Sender::new(this, mode, false).into_bound_py_any(py);
     } else if let Some(member) = proxy.member(name)? {
+        let look_up = proxy.class().and_then(|class| class.look_up.as_ref());
+        if let Some(look_up) = look_up.filter(|_| member.get().kind == Kind::Dynamic) {
+            return shim::call(look_up.bind(py), (this, name));
+        }
         let is_property = member.get().kind == Kind::Property;
         let method = Method::new(this.clone(), member, Mode::Wait);
         return match is_property {
@@ -29,6 +36,8 @@ fn attribute<'py>(this: &Bound<'py, Proxy>, name: &Str<'py>) -> Returned<'py> {
         // So that `isinstance(Counter(), Counter)` holds.
         ("__class__", Some(class)) => Ok(class.clone().into_any()),
         ("__doc__", Some(class)) => shim::getattr(class, name),
+        // Where `mock.patch` looks for a mock that it is to put back.
+        ("__dict__", _) if proxy.mocks.get().is_some() => proxy.mocks.get().into_bound_py_any(py),
         _ if text.starts_with("__") => slots::plain_getattr(this, name),
         _ => Err(proxy.missing(name)),
     }
@@ -53,16 +62,16 @@ impl Proxy {
         Err(stashed_error(name))
     }
 
-    fn __setattr__(&self, name: &str, _value: Object<'_>) -> PyResult<()> {
-        let message = format!("cannot set {name:?}: only an actor's own methods change its state");
-        Err(PyAttributeError::new_err(message))
+    fn __setattr__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Str<'py>,
+        value: Object<'py>,
+    ) -> PyResult<()> {
+        assign(this, name, Some(value))
     }
 
-    /// `mock.patch.object` calls this when `__setattr__` fails, so this is the error that is seen.
-    fn __delattr__(&self, name: &str) -> PyResult<()> {
-        let message =
-            format!("cannot set or delete {name:?} of a proxy: to mock it, patch the class");
-        Err(PyAttributeError::new_err(message))
+    fn __delattr__<'py>(this: &Bound<'py, Self>, name: &Str<'py>) -> PyResult<()> {
+        assign(this, name, None)
     }
 
     fn __dir__<'py>(&self, py: Python<'py>) -> Vec<Object<'py>> {
@@ -89,7 +98,7 @@ impl Proxy {
     }
 
     fn __del__(this: &Bound<'_, Self>) {
-        if let Route::Direct { actor, cell, .. } = &this.get().0 {
+        if let Route::Direct { actor, cell, .. } = &this.get().route {
             // It fails only in the child of a fork, or while the interpreter ends.
             _ = linger::finalize(this, actor, cell.get());
         }
@@ -112,7 +121,8 @@ impl Proxy {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        let (actor, cell) = match &self.0 {
+        visit.call(self.mocks.get())?;
+        let (actor, cell) = match &self.route {
             Route::Direct { actor, cell, .. } => (actor, cell),
             Route::Indirect { blueprint, .. } => return visit.call(blueprint),
             Route::Foreign(_) => return Ok(()),

@@ -87,8 +87,8 @@ pub fn initialize<'py>(
         let member = INIT.get_or_try_init(py, make)?.bind(py).clone();
         let call = Call::new(member, args, Some(kwargs).filter(|kwargs| !kwargs.is_empty()))?;
         let (context, cell) = (call.context(py)?, ActorCell::of_instance(instance)?);
-        let result =
-            actor.handle().as_actor().run_here(|| call.invoke_as(&cell, &context, instance));
+        let invoke = || running::noted(py, || call.invoke_as(&cell, &context, instance));
+        let result = actor.handle().as_actor().run_here(invoke);
         call.discard(py);
         spare_context::give_back(context);
         result?.map(shim::discard)

@@ -55,7 +55,7 @@ impl Topic {
     }
 
     fn subscribe(&self, py: Python<'_>, method: &Method) -> PyResult<capi::Subscription> {
-        let (Proxy(route), member) = (method.proxy.get(), method.member.bind(py));
+        let (Proxy { route, .. }, member) = (method.proxy.get(), method.member.bind(py));
         let (target, name) = (method.proxy.get().handle(), &member.get().c_name);
         scope::within(py, || match route {
             Route::Foreign(_) if self.is_named => self.handle.subscribe_by_name(target, name),

@@ -50,13 +50,19 @@ handle_class! {
     Condition(capi::Condition) in "actorrt._native"
     forward {
         fn wait(timeout: Time) -> Future;
-        fn signal() -> bool;
-        fn broadcast() -> usize;
     }
     impl {
         #[new]
         fn new() -> Result<Self> {
             capi::Condition::new().map(Self)
+        }
+
+        fn signal(&self, value: Object<'_>) -> PyResult<bool> {
+            Ok(self.0.signal(&held::wrap(&marshal(value)?)?)?)
+        }
+
+        fn broadcast(&self, value: Object<'_>) -> PyResult<usize> {
+            Ok(self.0.broadcast(&held::wrap(&marshal(value)?)?)?)
         }
     }
 }
@@ -122,7 +128,7 @@ pub fn report_unread(only_python: bool) -> Result {
 #[pyo3(signature = (actor, value, timeout = None))]
 pub fn send(actor: Target<'_>, value: Object<'_>, timeout: Option<Time>) -> PyResult<()> {
     let (py, handle) = (value.py(), actor.handle());
-    let value = match actor.0.get().0 {
+    let value = match actor.0.get().route {
         Route::Foreign(_) => export(&value)?,
         _ => held::wrap(&marshal(value)?)?,
     };

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::vec;
 
 use super::run::{Call, Reader, or_refuse, refuse};
-use crate::actor::blueprint;
 use crate::actor::cell::{ActorCell, CellRef};
 use crate::capi::{Actor, ActorOf, Once, Payload, Reserved, Result};
 use crate::runtime::prelude::*;
@@ -79,7 +78,7 @@ pub fn run_named(cell: &Bound<'_, ActorCell>, name: &CStr, arguments: &Value) {
     let py = cell.py();
     let from_other_language = || {
         let name = name.to_string_lossy();
-        let member = blueprint::find(&cell.get().class().members, &PyString::new(py, &name))?;
+        let member = cell.get().class().member(&PyString::new(py, &name))?;
         let member =
             member.ok_or_else(|| Failure::invalid(format!("there is no method {name:?}")))?;
         let args = PyTuple::new(py, import_items(py, arguments)?)?;

@@ -147,6 +147,7 @@ impl Call {
             Kind::Method => guard::look_up(on, name)?,
             Kind::Function => member.definition.bind(py).clone(),
             Kind::Unbound => stdlib::bind(member.definition.bind(py), on)?,
+            Kind::Dynamic => look_up_dynamic(on, name)?,
         };
         match &self.arguments {
             Arguments::AtMostOne(argument) => {
@@ -172,6 +173,18 @@ impl Call {
     }
 }
 
+/// Not `getattr`, which would find the actor's state first.
+#[cold]
+fn look_up_dynamic<'py>(instance: &Object<'py>, name: &Str<'py>) -> Returned<'py> {
+    let py = instance.py();
+    shim::call_method(instance, intern!(py, "__getattr__"), (name,)).inspect_err(|error| {
+        // As `getattr` does. It tells this error from one in the method.
+        if error.is_instance_of::<PyAttributeError>(py) {
+            _ = error.value(py).setattr("name", name);
+        }
+    })
+}
+
 /// Whether it is the caller's mistake, such as wrong arguments, and no fault of the actor's.
 fn is_refusal(cell: &ActorCell, member: &Bound<'_, Member>, error: &PyErr) -> bool {
     let py = member.py();
@@ -183,7 +196,10 @@ fn is_refusal(cell: &ActorCell, member: &Bound<'_, Member>, error: &PyErr) -> bo
 /// False for a result that is neither to be awaited, nor iterated or entered.
 #[inline]
 pub fn has_more_to_run(result: &Object<'_>) -> bool {
-    !slots::is_scalar(result) && (slots::is_resumable(result) || stdlib::is_lazy(result))
+    !slots::is_scalar(result)
+        && (slots::is_resumable(result)
+            || stdlib::is_lazy(result)
+            || stdlib::is_standard_future(result))
 }
 
 /// Replaces a coroutine by the future of a task for it, and a generator by one whose steps are

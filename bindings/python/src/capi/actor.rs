@@ -79,8 +79,8 @@ impl<C: ActorHooks> ActorOf<C> {
             .map(|actor| Self(actor, PhantomData))
     }
 
-    /// Has calls of that name go to `call_by_name`.
-    pub fn expose(&self, name: &CStr) -> Result {
+    /// Has calls of that name, or with none those of any name, go to `call_by_name`.
+    pub fn expose(&self, name: Option<&CStr>) -> Result {
         unsafe extern "C" fn call<C: ActorHooks>(
             _: *mut c_void,
             context: *mut c_void,
@@ -93,7 +93,7 @@ impl<C: ActorHooks> ActorOf<C> {
                 borrow::<C>(context).call_by_name(Turn(PhantomData), name, arguments);
             }
         }
-        let (name, no_data) = (name.as_ptr(), ptr::null_mut());
+        let (name, no_data) = (name.map_or(ptr::null(), CStr::as_ptr), ptr::null_mut());
         // SAFETY: the method needs no data.
         check(unsafe { sys::actorrt_actor_expose(self.0.0, name, Some(call::<C>), no_data, None) })
     }
@@ -149,6 +149,7 @@ impl Actor {
         pub fn trap_exits(&self, handler: Callback<ExitHandler>) = actorrt_actor_trap_exits;
         pub fn monitor(&self, target: &Self, on: Callback<ExitHandler>) = actorrt_actor_monitor;
         pub fn demonitor(&self, target: &Self) = actorrt_actor_demonitor;
+        pub fn is_monitoring(&self, target: &Self) -> bool = actorrt_actor_is_monitoring;
         pub fn every(&self, period: Time, f: Callback<Run>) -> Timer = actorrt_actor_enqueue_every;
         fn ask_callback(&self, callback: Callback<Run>) -> Future = actorrt_actor_call_back;
     }

@@ -205,6 +205,7 @@ impl Queue {
         pub fn push(&self, task: &Task, timeout: Time) = actorrt_queue_push;
         pub fn pop(&self, timeout: Time) -> Task = actorrt_queue_pop;
         pub fn clear(&self) = actorrt_queue_clear;
+        pub fn sizes(&self) -> (usize, usize) = actorrt_queue_sizes(.0, .1);
     }
 }
 

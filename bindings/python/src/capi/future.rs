@@ -84,8 +84,8 @@ impl Condition {
     calls! {
         pub fn new() -> Self = actorrt_condition_create;
         pub fn wait(&self, timeout: Time) -> Future = actorrt_condition_wait;
-        pub fn signal(&self) -> bool = actorrt_condition_signal;
-        pub fn broadcast(&self) -> usize = actorrt_condition_broadcast;
+        pub fn signal(&self, value: &Value) -> bool = actorrt_condition_signal_with;
+        pub fn broadcast(&self, value: &Value) -> usize = actorrt_condition_broadcast_with;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::handle::*;
@@ -28,7 +29,7 @@ calls! {
     pub fn finish(scope: OnlyPython, drains: bool) = actorrt_finish;
     pub fn start_trace(path: &CStr, max_turns: usize) = actorrt_trace_start;
     pub fn stop_trace() = actorrt_trace_stop;
-    pub fn dump(format: u32) -> Value = actorrt_dump;
+    pub fn dump(format: u32, of: Callback<Backtraces>) -> Value = actorrt_dump_with_backtraces;
     pub fn metrics() -> Value = actorrt_metrics;
     pub fn metrics_class(name: &CStr) -> u32 = actorrt_metrics_class;
     fn logged_error() -> Error = actorrt_log_current_error;
@@ -39,6 +40,15 @@ pub struct OnlyPython(pub bool);
 
 static PYTHON: u32 = sys::ACTORRT_CONTEXT_PYTHON;
 input!(OnlyPython => *const u32, |it| if it.0 { &PYTHON } else { ptr::null() });
+
+pub type Backtraces = sys::actorrt_backtraces;
+
+callback! {
+    Backtraces, backtraces: Fn(&Actor) -> Value =
+    |f, data, actor: *mut sys::actorrt_actor| -> *mut sys::actorrt_value {
+        ManuallyDrop::new(f(data, Handle::lent(&actor))).0
+    }
+}
 
 pub type LogHandler = sys::actorrt_log_handler;
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple, PyType};
 
 use super::shim::{self, Args, Object, Returned, Str};
 use super::slots::{self, has_exact_type};
@@ -23,6 +23,8 @@ struct Stdlib {
     method: Py<PyAny>,
     coroutine: Py<PyAny>,
     lazy: [Py<PyAny>; 5],
+    future: Py<PyType>,
+    get_ident: Py<PyAny>,
     unknown_method: Py<PyAny>,
 }
 
@@ -77,6 +79,8 @@ pub fn load(py: Python<'_>) -> PyResult<()> {
             made_by("contextmanager")?,
             made_by("asynccontextmanager")?,
         ],
+        future: import(py, "concurrent.futures", "Future")?.cast_into()?.unbind(),
+        get_ident: get("_thread", "get_ident")?,
         unknown_method: scope.as_any().get_item("method")?.unbind(),
     });
     Ok(())
@@ -128,6 +132,15 @@ pub fn is_coroutine(object: &Object<'_>) -> bool {
 /// Whether it is a generator, a coroutine, or one of `contextlib`'s context managers.
 pub fn is_lazy(object: &Object<'_>) -> bool {
     stdlib().lazy.iter().any(|class| has_exact_type(object, class))
+}
+
+/// Whether it is a `concurrent.futures.Future`.
+pub fn is_standard_future(object: &Object<'_>) -> bool {
+    slots::has_type(object, &stdlib().future)
+}
+
+pub fn thread_ident(py: Python<'_>) -> PyResult<u64> {
+    stdlib().get_ident.bind(py).call0()?.extract()
 }
 
 /// `types.MethodType(function, owner)`.

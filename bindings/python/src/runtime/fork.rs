@@ -5,8 +5,8 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::error;
 use super::hook::Hook;
+use super::{error, running};
 use crate::cpython::prelude::*;
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -45,9 +45,10 @@ pub fn fork_guarded<'py>(
     guarded(function.py(), || shim::apply(function, args, kwargs))
 }
 
+/// For any of the user's code that the runtime calls.
 #[inline]
 pub fn guarded<T>(py: Python<'_>, call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    let (before, result) = (generation(), call());
+    let (before, result) = (generation(), running::noted(py, call));
     if generation() != before {
         EXIT.call(py, (result.as_ref().err().map(|it| error::exception(py, it.clone_ref(py))),))?;
     }

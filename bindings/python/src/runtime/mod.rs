@@ -7,5 +7,6 @@ pub mod held;
 pub mod hook;
 pub mod interrupt;
 pub mod prelude;
+pub mod running;
 pub mod scope;
 pub mod workers;
