@@ -246,6 +246,29 @@ TEST(a_timer_is_moved_only_earlier_if_that_is_asked_for) {
     CHECK_EQ(calls, 2);
 }
 
+TEST(a_timer_that_is_put_off_fires_once_and_at_its_last_time) {
+    keepsItsThread();
+    const Latch entered, gate;
+    Timer blocker([=] {
+        entered.open();
+        gate.wait();
+    });
+    blocker.fireAfter(0s);
+    entered.wait();
+
+    const Tally calls;
+    Timer timer([calls] { calls.add(); });
+    timer.fireAfter(0s);
+    timer.fireAfter(1h);
+    const auto due = Timer::clock::now() + 30ms;
+    CHECK(timer.fireEarlierAt(due));
+    gate.open();
+    calls.waitFor(1);
+    CHECK(Timer::clock::now() >= due);
+    CHECK_EVENTUALLY(!timer.scheduled());
+    CHECK_EQ(calls, 1);
+}
+
 TEST(a_timers_function_may_set_it_again_throw_and_delete_it) {
     keepsItsThread();
     const Journal log = captureLog();

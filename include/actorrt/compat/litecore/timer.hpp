@@ -65,7 +65,7 @@ public:
     /// Whether it is set, or is running its function.
     bool scheduled() const {
         const std::lock_guard lock(_state->mutex);
-        return !_state->due.expired() || _state->isFiring();
+        return !_state->wake.expired() || _state->isFiring();
     }
 
 private:
@@ -73,7 +73,7 @@ private:
         bool isFiring() const noexcept { return firingOn != std::thread::id(); }
 
         void disarm() noexcept {
-            due.reset();
+            wake.reset();
             call.cancel();
         }
 
@@ -81,8 +81,11 @@ private:
         std::condition_variable hasFired;
         callback function;
         actorrt::Timer call;
-        /// The call owns it, so it expires if the runtime refuses or drops that.
-        std::weak_ptr<const time> due;
+        /// When the call comes. The call owns it, so it expires if the runtime refuses or drops
+        /// that.
+        std::weak_ptr<const time> wake;
+        /// No sooner than `wake`.
+        time due;
         std::thread::id firingOn;
         Timer* toDelete = nullptr;
         bool isDestroyed = false;
@@ -117,30 +120,41 @@ private:
         // Once the lock is released, the function may delete this.
         const std::shared_ptr<State> state = _state;
         const std::lock_guard lock(state->mutex);
-        const auto present = state->due.lock();
-        if (state->isDestroyed || (onlyEarlier && present && *present <= due))
+        const auto wake = state->wake.lock();
+        if (state->isDestroyed || (onlyEarlier && wake && state->due <= due))
             return false;
+        state->due = due;
+        // Most moves put it off, and can leave the rest to the call that is already set.
+        return (wake && *wake <= due) || schedule(state);
+    }
+
+    /// Sets the call for the time that is due, under the lock. False if the runtime has shut down.
+    static bool schedule(const std::shared_ptr<State>& state) {
         state->disarm();
-        auto next = std::make_shared<const time>(due);
-        state->due = next;
+        auto wake = std::make_shared<const time>(state->due);
+        state->wake = wake;
         try {
             const time now = clock::now();
-            state->call = Queue().call(std::max(due, now) - now,
-                                       [state, next = std::move(next)] { fire(*state, next); });
+            state->call = Queue().call(std::max(state->due, now) - now,
+                                       [state, wake = std::move(wake)] { fire(state, wake); });
         } catch (const actorrt::Error& error) {
             if (error.status() != actorrt::Status::Closed)
                 throw;
             return false;
         }
-        return !state->due.expired();
+        return !state->wake.expired();
     }
 
-    static void fire(State& state, const std::shared_ptr<const time>& due) {
+    static void fire(const std::shared_ptr<State>& shared,
+                     const std::shared_ptr<const time>& wake) {
+        State& state = *shared;
         std::unique_lock lock(state.mutex);
         // It may have been moved or stopped after this call began.
-        if (state.due.lock() != due)
+        if (state.wake.lock() != wake)
             return;
-        state.due.reset();
+        if (state.due > *wake && state.due > clock::now())
+            return static_cast<void>(schedule(shared));
+        state.wake.reset();
         state.firingOn = std::this_thread::get_id();
         lock.unlock();
         actorrt::detail::failCallOnException(state.function);
