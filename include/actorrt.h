@@ -528,7 +528,8 @@ typedef struct actorrt_actor_options {
     uint32_t class_id;
     // For a context that counts its own references and has the actor as a member. Each continuation
     // calls this when it is made, and `release_context` when it has run or is dropped. Set both or
-    // neither. A message or a timer must carry a reference in its data, and a hook has none.
+    // neither. A message or a timer must carry a reference in its data, which it gives up with
+    // `actorrt_actor_release_context`. A hook has none.
     actorrt_callback retain_context;
     // See `retain_context`.
     actorrt_callback release_context;
@@ -1042,6 +1043,11 @@ enum actorrt_status actorrt_actor_abandon(struct actorrt_actor *actor,
 // over. It is for bindings whose objects start with a count of zero. Call it at most once,
 // before `actorrt_actor_start`.
 enum actorrt_status actorrt_actor_float(struct actorrt_actor *actor);
+
+// Gives up a reference to the context of an actor with the option `release_context`. Call it in place
+// of that function, from the drop function of a message or a timer. In the actor's own turn it keeps
+// one reference until the actor is idle, so that the context is never destroyed inside its own call.
+enum actorrt_status actorrt_actor_release_context(struct actorrt_actor *actor);
 
 // The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.
 struct actorrt_actor *actorrt_actor_current(void);

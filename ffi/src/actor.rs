@@ -95,7 +95,8 @@ pub struct actorrt_actor_options {
     pub class_id: u32,
     /// For a context that counts its own references and has the actor as a member. Each continuation
     /// calls this when it is made, and `release_context` when it has run or is dropped. Set both or
-    /// neither. A message or a timer must carry a reference in its data, and a hook has none.
+    /// neither. A message or a timer must carry a reference in its data, which it gives up with
+    /// `actorrt_actor_release_context`. A hook has none.
     pub retain_context: actorrt_callback,
     /// See `retain_context`.
     pub release_context: actorrt_callback,
@@ -233,6 +234,16 @@ pub unsafe extern "C" fn actorrt_actor_abandon(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status {
     guard(|| handle(actor, "actor").map(Handle::pointer).map(|actor| Ref::from_raw(actor).float()))
+}
+
+/// Gives up a reference to the context of an actor with the option `release_context`. Call it in place
+/// of that function, from the drop function of a message or a timer. In the actor's own turn it keeps
+/// one reference until the actor is idle, so that the context is never destroyed inside its own call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn actorrt_actor_release_context(
+    actor: *mut actorrt_actor,
+) -> actorrt_status {
+    guard(|| handle(actor, "actor")?.adopt_context().map(drop))
 }
 
 /// The actor whose message the calling thread is running, or NULL. It is borrowed, not retained.

@@ -118,6 +118,8 @@ protected:
         detail::check(actorrt_actor_start(handle()));
     }
 
+    detail::OwnerRef retainOwner() const noexcept { return {_owner, handle()}; }
+
     /// Builds a Call from `parts`.
     template <class Call, bool isAsk = false, class... Parts>
     detail::Draft draft(const actorrt_site& site, actorrt_delivery delivery,
@@ -125,7 +127,7 @@ protected:
         using Owned = detail::OwnedCall<Call>;
         constexpr bool hasResult = isAsk || detail::isFuture<std::invoke_result_t<Call&>>;
         return detail::draftCall<Owned, detail::runTask<Owned, hasResult>>(
-            handle(), delivery, site, _owner, std::forward<Parts>(parts)...);
+            handle(), delivery, site, _owner, handle(), std::forward<Parts>(parts)...);
     }
 
     template <bool isAsk = false, class F>

@@ -283,6 +283,27 @@ TEST(no_accepted_task_is_lost_while_another_thread_stops_and_starts_it) {
     CHECK_EQ(runs, sent);
 }
 
+TEST(a_forced_stop_that_is_slow_to_end_spares_the_tasks_of_a_restart) {
+    Gate first, dropping, second;
+    ThreadPool pool(oneThread(), make_shared<BaseBlockingQueue>());
+    first.occupy(pool);
+    accepted(pool.ScheduleTask(
+        Context(), [](const shared_ptr<Gate>& /*slow*/) { mustNotRun(); },
+        shared_ptr<Gate>(&dropping, [&](Gate* gate) {
+            first.open();
+            gate->pass();
+        })));
+    thread stopper([&] { pool.Stop(true); });
+    CHECK_EVENTUALLY(pool.PoolSize() == 0);
+    pool.Start();
+    second.occupy(pool);
+    auto later = accepted(pool.ScheduleTask(Context(), product, 6, 7));
+    dropping.open();
+    stopper.join();
+    second.open();
+    CHECK_EQ(later.get(), 42);
+}
+
 TEST(a_queue_counts_its_tasks_by_their_kind) {
     MixedBlockingQueue queue;
     CHECK(queue.Empty());

@@ -35,6 +35,7 @@ public:
     using Actor::logStats;
 
     Journal journal;
+    bool isReadOnly = false;
     ActorBatcher<Table, Row> rows;
     ActorCountBatcher<Table> hits{this, "count", &Table::_count};
 
@@ -55,6 +56,8 @@ private:
     void _insert(int generation) {
         CHECK(currentActor() == this);
         const auto batch = rows.pop(generation);
+        if (isReadOnly)
+            throw std::runtime_error("read-only");
         journal.add(batch ? std::to_string(batch->size()) + " rows" : "stale");
     }
     void _count() { journal.add(std::to_string(hits.take()) + " hits"); }
@@ -210,6 +213,26 @@ TEST(a_shutdown_processes_the_pending_batch) {
     Retained<Table>(new Table(journal, 1h))->rows.push(new Row);
     CHECK_OK(actorrt::shutdown(patience));
     CHECK_TEXT(journal.text(), "1 rows, destroyed");
+}
+
+TEST(a_batchs_exception_is_caught_before_its_event_ends) {
+    const Journal journal;
+    const Retained<Table> table = new Watched(journal);
+    table->isReadOnly = true;
+    table->rows.push(new Row);
+    journal.waitFor("read-only, 1 left");
+}
+
+TEST(an_item_that_a_stop_refuses_does_not_hold_back_the_actors_own) {
+    const Journal log = captureLog(), journal;
+    const Retained<Table> table = new Table(journal, 1h);
+    const Latch gate = table->hold();
+    table->asynchronize("push", [&] { table->rows.push(new Row); })();
+    const auto stopped = actorrt::stop(table->actorRef());
+    table->rows.push(new Row);
+    gate.open();
+    stopped.get(patience);
+    CHECK_TEXT(journal.text(), "2 rows");
 }
 
 TEST(a_count_is_taken_by_one_event) {

@@ -204,6 +204,36 @@ TEST(a_timeout_is_freed_with_its_loop) {
     CHECK_CONTAINS(log.text(), "never ran");
 }
 
+TEST(a_pending_callback_may_own_a_handler_that_unregisters_as_its_thread_ends) {
+    struct Owner : Handler {
+        ~Owner() {
+            CHECK(timer.is_active());
+            async::listener::current.unregisterEvent(timer._interface);
+            journal.add(std::to_string(async::listener::current.size()));
+        }
+        event::timer& timer = async::listener::current.registerEvent<event::timer>(*this, 3600);
+    };
+    const Journal log = captureLog(), journal;
+    std::thread([&] {
+        const auto owner = std::make_shared<Owner>();
+        owner->journal = journal;
+        async::callback([owner] { mustNotRun(); }, 3600);
+    }).join();
+    CHECK_TEXT(journal.text(), "0");
+}
+
+TEST(a_path_may_be_watched_before_its_directory_is_made) {
+    const TemporaryDirectory directory;
+    Callbacks callbacks;
+    ev::stat stat;
+    stat.set(&callbacks);
+    stat.start(directory / "later/file", 0.001);
+    CHECK_EQ(mkdir((directory / "later").c_str(), 0700), 0);
+    std::ofstream(directory / "later/file") << "abc";
+    CHECK_EQ(async::run_once(), 1);
+    CHECK_TEXT(callbacks.journal.text(), "3");
+}
+
 TEST(one_run_makes_the_calls_of_timeouts_that_were_made_together) {
     int calls = 0;
     new async::Timeout([&] { ++calls; }, 0.02);

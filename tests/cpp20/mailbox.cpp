@@ -40,9 +40,14 @@ public:
     std::atomic<int> count{1};
     Journal journal;
     Mailbox mailbox;
+    std::function<void(const Mailbox&)> onDestroy;
 
 private:
-    ~Widget() { journal.add("destroyed"); }
+    ~Widget() {
+        if (onDestroy)
+            onDestroy(mailbox);
+        journal.add("destroyed");
+    }
 };
 
 } // namespace
@@ -107,7 +112,7 @@ TEST(a_continuation_runs_on_the_mailbox_and_keeps_the_owner) {
         });
     });
     widget->mailbox.waitTillCaughtUp();
-    CHECK_EQ(widget->count, 2);
+    CHECK_EVENTUALLY(widget->count == 2);
     release(widget);
     first.setValue();
     journal.waitFor("step");
@@ -146,6 +151,39 @@ TEST(a_kill_lets_go_of_the_owner_for_all_that_it_drops) {
     gate.open();
     killed.wait();
     journal.waitFor("destroyed");
+}
+
+TEST(the_owners_destructor_is_no_call_and_may_wait_and_go_on) {
+    const Journal log = captureLog();
+    const std::function<void(const Mailbox&)> lastHolders[] = {
+        [](const Mailbox& /*mailbox*/) {},
+        [](const Mailbox& it) { it.enqueueAfter(1ms, doNothing); },
+        [](const Mailbox& it) { it.enqueue([] { actorrt::delay(1ms).then(doNothing); }); },
+        [](const Mailbox& it) {
+            it.enqueue([]() -> Future<void> { co_await actorrt::delay(1ms); });
+        },
+        [](const Mailbox& it) { it.enqueue([ref = it.ref()] { actorrt::stop(ref); }); },
+        [](const Mailbox& it) {
+            it.enqueue([ref = it.ref()] { actorrt::kill(ref); });
+            it.enqueue(mustNotRun);
+        },
+    };
+    for (const auto& addLastHolder : lastHolders) {
+        const Journal journal;
+        const Latch continued;
+        auto* widget = new Widget(journal);
+        widget->onDestroy = [continued](const Mailbox& mailbox) {
+            CHECK(!mailbox.isCurrent());
+            CHECK(actorrt::stop(mailbox.ref()).wait(patience));
+            actorrt::delay(0s).then([continued] { continued.open(); });
+        };
+        const Latch gate = widget->hold();
+        addLastHolder(widget->mailbox);
+        release(widget);
+        gate.open();
+        continued.wait();
+        journal.waitFor("destroyed");
+    }
 }
 
 TEST(a_bound_refuses_a_try_and_holds_an_async_send) {

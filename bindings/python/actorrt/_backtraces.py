@@ -27,6 +27,10 @@ def _places(frames: Iterable[FrameType]) -> tuple[Place, ...]:
     return tuple((it.f_code.co_filename, it.f_lineno or 0, it.f_code.co_name) for it in shown)
 
 
+def _stack_under(frame: FrameType) -> list[FrameType]:
+    return [it for it, _ in traceback.walk_stack(frame)][::-1]
+
+
 def _awaiting_frames(awaited: object) -> Iterator[FrameType]:
     """Follow a suspended coroutine down to what it awaits."""
     while kind := next((it for it in ("cr", "gi", "ag") if hasattr(awaited, f"{it}_frame")), None):
@@ -49,8 +53,7 @@ class Backtraces:
         names = {thread.ident: thread.name for thread in threading.enumerate()}
         self._on_threads = collections.defaultdict[int, list[str]](list)
         for ident, actor in running:
-            stack = [it for it, _ in traceback.walk_stack(frames[ident])] if ident in frames else []
-            if places := _places(reversed(stack)):
+            if ident in frames and (places := _places(_stack_under(frames[ident]))):
                 title = f"a call on thread {names.get(ident, ident)!r}"
                 self._on_threads[actor].append(_text(title, places))
         del frames  # This frame is among them.

@@ -24,7 +24,8 @@ def owner_of(method: object) -> Reference | None:
 
 def _locate(method: Any) -> tuple[Any, str]:
     """Return the actor of a method, and the name by which to call it."""
-    if isinstance(method, _native.Method):
+    # Not `isinstance`, which a mock with a spec would pass.
+    if type(method) is _native.Method:
         return method.__self__, method.__name__
     owner = owner_of(method)
     if owner is not None and isinstance(method, MethodType):
@@ -51,7 +52,7 @@ def _teller(method: Any) -> Any:
 
 
 def _has_options(method: object) -> bool:
-    return isinstance(method, _native.Method) and _native.has_options(method)
+    return type(method) is _native.Method and _native.has_options(method)
 
 
 def locate_plain(

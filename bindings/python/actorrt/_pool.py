@@ -93,9 +93,9 @@ class ThreadPool(concurrent.futures.Executor):
 
     def __init__(
         self,
-        max_workers: int | None = None,
-        thread_name_prefix: str = "",
-        initializer: Callable[..., object] | None = None,
+        max_workers: int | None = _DEFAULT,
+        thread_name_prefix: str = _DEFAULT,
+        initializer: Callable[..., object] | None = _DEFAULT,
         initargs: Iterable[Any] = (),
         *,
         min_threads: int = _DEFAULT,
@@ -112,9 +112,12 @@ class ThreadPool(concurrent.futures.Executor):
         on_thread_start: ThreadHook | None = None,
         on_thread_stop: ThreadHook | None = None,
     ) -> None:
+        standard: list[Any] = [max_workers, thread_name_prefix, initializer]
+        is_standard = any(it is not _DEFAULT for it in standard)
+        max_workers, prefix, initializer = (None if it is _DEFAULT else it for it in standard)
         for pair, are_both_given in {
             "max_workers and max_threads": max_workers is not None and max_threads is not None,
-            "thread_name_prefix and name": bool(thread_name_prefix) and name is not _DEFAULT,
+            "thread_name_prefix and name": bool(prefix) and name is not _DEFAULT,
             "initializer and on_thread_start": None not in (initializer, on_thread_start),
         }.items():
             if are_both_given:
@@ -123,7 +126,6 @@ class ThreadPool(concurrent.futures.Executor):
             max_threads = operator.index(max_workers)
             if max_threads < 1:
                 raise InvalidArgument(f"max_workers must be greater than 0, not {max_workers!r}")
-        is_standard = max_workers is not None or bool(thread_name_prefix) or initializer is not None
         self._settings = _default_settings(is_standard).updated(
             min_threads=min_threads,
             max_threads=max_threads,
@@ -133,7 +135,7 @@ class ThreadPool(concurrent.futures.Executor):
             scale_out=scale_out,
             growth=growth,
         )
-        self._origin = Origin(thread_name_prefix or ("actorrt-pool" if name is _DEFAULT else name))
+        self._origin = Origin(prefix or ("actorrt-pool" if name is _DEFAULT else name))
         if initializer is not None:
             check_hook("initializer", initializer)
             on_thread_start = self._origin.initializing(functools.partial(initializer, *initargs))

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextvars
+import threading
+import weakref
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
@@ -28,15 +31,20 @@ class Origin:
     def __init__(self, name: str) -> None:
         self.name = name
         self._failure: BaseException | None = None
+        # If there is an initializer, its `context` has the variables that that one set on a thread.
+        self._initialized: threading.local | None = None
 
     def initializing(self, initializer: Callable[[], object]) -> Callable[[], None]:
         """Return a thread's start hook, whose failure breaks the pool."""
         # Now, since it cannot be imported once the interpreter has begun to exit.
         from concurrent.futures.thread import BrokenThreadPool
 
+        self._initialized = initialized = threading.local()
+
         def initialize() -> None:
+            initialized.context = contextvars.Context()
             try:
-                initializer()
+                initialized.context.run(initializer)
             except BaseException as failure:
                 self._failure = BrokenThreadPool(
                     f"pool {self.name!r} is broken, since its initializer raised {failure!r}"
@@ -48,6 +56,13 @@ class Origin:
     def check(self) -> None:
         if self._failure is not None:
             raise type(self._failure)(*self._failure.args)
+
+    def prepare(self, context: contextvars.Context) -> None:
+        """Let a task on this thread see what the initializer has set."""
+        if self._initialized is not None:
+            self.check()
+            for variable, value in getattr(self._initialized, "context", {}).items():
+                context.run(variable.set, value)
 
 
 class PoolFuture(_cpython.LightFuture[T]):
@@ -74,7 +89,7 @@ class PoolFuture(_cpython.LightFuture[T]):
         if not self.set_running_or_notify_cancel():
             return
         try:
-            pool.check()
+            pool.prepare(context)
             result = context.run(function, *args, **kwargs)
         except BaseException as failure:
             _native.end_if_child(self._generation, failure)
@@ -173,22 +188,34 @@ class PoolFuture(_cpython.LightFuture[T]):
             del self  # As above.
 
 
-def end_of(source: concurrent.futures.Future[Any]) -> _native.Future[None]:
-    """Return a future of the runtime's own that is done when `source` is."""
+def end_of(source: concurrent.futures.Future[Any]) -> _native.Future[Any]:
+    """Return a future of the runtime's own that is done when `source` is.
+
+    Only a pool's own task is cancelled with it. Of any other, we cannot tell who else is waiting.
+    """
     if isinstance(source, PoolFuture):
         return source._ended
-    promise, ended = _native.Promise.create()
-    source.add_done_callback(lambda _: promise.set_result(None))
-    return ended
+    # One for all its waiters, since a callback cannot be removed.
+    promise, fresh = _native.Promise.create()
+    ended = vars(source).setdefault("_actorrt_ended", fresh)
+    if ended is fresh:
+        source.add_done_callback(lambda _: promise.set_result(None))
+        # One that is dropped undone is no failure of ours, to be logged.
+        weakref.finalize(source, promise.set_result, None).atexit = False
+    else:
+        promise.set_result(None)
+    # A cancel does not pass through this.
+    return _native.when_any([ended])
 
 
 def adopt(source: concurrent.futures.Future[T]) -> _native.Future[T]:
-    """Return a future of the runtime's own with the same outcome. Cancelling it cancels both."""
+    """Return a future of the runtime's own with the same outcome."""
     promise, future = _native.Promise.create()
 
     def proceed(interruption: BaseException | None) -> None:
         if interruption is not None:
-            source.cancel()
+            if isinstance(source, PoolFuture):
+                source.cancel()
             promise.set_exception(interruption)
         elif source.cancelled() or not source.done():
             promise.set_exception(Cancelled("the task was cancelled"))

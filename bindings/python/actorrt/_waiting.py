@@ -108,7 +108,14 @@ class _Section:
 
     def __call__(self, method: F) -> F:
         _settings.function(method)
-        if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
+        if isinstance(method, type):
+            raise TypeError("exclusive is for a method: for a whole class, leave reentrant false")
+        if isinstance(method, staticmethod):
+            raise TypeError("put @exclusive below @staticmethod, and not above it")
+        name = getattr(method, "__name__", "")
+        kind = _definitions.async_kind(name, method)
+        layers = _definitions.layers(name, method)
+        if kind == "generator" or any(map(inspect.isgeneratorfunction, layers)):
             raise TypeError("a generator cannot be exclusive: other calls run between its steps")
 
         def run(*args: object, **kwargs: object) -> object:
@@ -119,8 +126,7 @@ class _Section:
             with _Section():
                 return await method(*args, **kwargs)
 
-        is_async = _definitions.async_kind(getattr(method, "__name__", ""), method)
-        return cast("F", functools.wraps(method)(run_async if is_async else run))
+        return cast("F", functools.wraps(method)(run_async if kind else run))
 
 
 @overload

@@ -806,6 +806,7 @@ unsafe extern "C" {
         drop: actorrt_callback,
     ) -> actorrt_status;
     pub fn actorrt_actor_float(actor: *mut actorrt_actor) -> actorrt_status;
+    pub fn actorrt_actor_release_context(actor: *mut actorrt_actor) -> actorrt_status;
     pub fn actorrt_actor_current() -> *mut actorrt_actor;
     pub fn actorrt_actor_context(
         actor: *mut actorrt_actor,

@@ -42,6 +42,7 @@ pub mod call;
 mod cold;
 pub mod construction;
 pub mod coroutine;
+mod counted;
 mod deadlock;
 mod delay;
 mod exclusive;

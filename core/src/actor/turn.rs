@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::running::ActorCall;
 use super::state::{AfterTurn, MAX_BATCH};
-use super::{Actor, ActorBody};
+use super::{Actor, ActorBody, counted};
 use crate::base::context::{Context, context};
 use crate::base::task::Chain;
 use crate::base::{Error, Flag, Handle, Header, Task, handle, runtime, sync, tsan};
@@ -152,6 +152,16 @@ impl Turn {
 pub(super) unsafe fn run_job(entry: NonNull<JobEntry>, slice: &Slice<'_>) -> JobStatus {
     // SAFETY: the job has carried the turn.
     let turn = unsafe { Turn::claim(entry.byte_sub(JOB_OFFSET).cast()) };
+    let (actor, status) = (turn.0, run_turn(turn, slice));
+    if slice.context.kept_by_turn.borrow().is_none() {
+        return status;
+    }
+    // SAFETY: that was its turn.
+    unsafe { counted::after_turn(actor, status) }
+}
+
+#[inline(always)]
+fn run_turn(turn: Turn, slice: &Slice<'_>) -> JobStatus {
     if let Some(end) = ActorCall::enter(slice.context, &turn, |cx| run_batch(&turn, cx, slice)) {
         return end_specially(turn, end);
     }

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::Instant;
 use super::handle::{Garbage, Header, Ref, Weak};
-use super::host::InterruptPoll;
+use super::host::{InterruptPoll, UserData};
 use super::nesting::Nesting;
 use super::runtime::RUNTIME;
 use super::trace::Site;
@@ -62,6 +62,8 @@ pub(crate) struct Context {
     pub chunks: Scoped<slot::Chunks>,
     /// How many tasks the running one has put in front of its mailbox, for its turn to run as well.
     pub brought_forward: Cell<u32>,
+    /// A reference to an actor's context that is to outlast its turn, with that actor's address.
+    pub kept_by_turn: RefCell<Option<(usize, UserData)>>,
     /// Its next send takes this.
     pub next_site: Cell<Option<Site>>,
     /// How often it has taken a tuple, a signal or a value.
@@ -133,6 +135,7 @@ thread_local! {
             progress: Scoped::new(),
             chunks: Scoped::new(),
             brought_forward: Cell::new(0),
+            kept_by_turn: RefCell::new(None),
             next_site: Cell::new(None),
             takings: Cell::new(0),
             latest_exchange: Cell::new(Exchange::Put),

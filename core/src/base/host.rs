@@ -128,8 +128,15 @@ impl RefCountHooks {
         // SAFETY: promised by the caller of `RefCountHooks::new`.
         unsafe {
             context.lend(|pointer| (self.retain)(pointer));
-            UserData::new(context.pointer, Some(self.release))
+            self.adopt(context)
         }
+    }
+
+    /// # Safety
+    /// The caller gives up a reference to `context`.
+    pub(crate) unsafe fn adopt(self, context: &UserData) -> UserData {
+        // SAFETY: promised by the callers of this and of `RefCountHooks::new`.
+        unsafe { UserData::new(context.pointer, Some(self.release)) }
     }
 }
 

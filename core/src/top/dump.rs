@@ -73,7 +73,11 @@ pub fn text(backtraces: Backtraces<'_>) -> String {
     for Entry { label, snapshot, backtraces, .. } in &dump.actors {
         let Snapshot { state, queued, delayed, waits } = snapshot;
         lines.push(format!("{label}: {state}, {queued} queued, {delayed} delayed"));
-        lines.extend(waits.iter().map(|wait| format!("  waits for {wait}")));
+        let waits: Vec<_> = waits.iter().map(ToString::to_string).collect();
+        lines.extend(waits.chunk_by(PartialEq::eq).map(|alike| match alike.len() {
+            1 => format!("  waits for {}", alike[0]),
+            count => format!("  waits for {}, in {count} calls", alike[0]),
+        }));
         lines.extend(backtraces.iter().flat_map(|it| it.lines()).map(|line| format!("  {line}")));
     }
     lines.push(format!("{} idle actor(s) without a name", dump.unlisted));

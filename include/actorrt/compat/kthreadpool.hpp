@@ -388,13 +388,8 @@ class ThreadPool {
 public:
     /// With no queue it has a mixed one of its own, which is faster than any that is passed.
     ThreadPool(const ThreadPoolSettings& settings, std::shared_ptr<BlockingQueue> queue = nullptr)
-        : _settings(settings) {
-        if (queue) {
-            _queue = detail::create<actorrt_queue>(actorrt_queue_create_custom, push, pop, clear,
-                                                   new Plugged(std::move(queue)),
-                                                   detail::destroy<Plugged>);
-        }
-        _handle = open();
+        : _settings(settings), _queue(std::move(queue)) {
+        open();
         _settings._apply = [this](const Native& changed) { apply(changed); };
     }
 
@@ -404,14 +399,19 @@ public:
 
     /// Starts the minimum of threads, also after a Stop(). Until then, a task starts one.
     void Start() {
-        const auto previous = handle();
+        std::unique_lock<std::mutex> lock(_settings._mutex);
+        const auto previous = _handle;
+        Plugged plug = _plug;
+        lock.unlock();
         // A native pool that has stopped is over, so this takes another.
         const bool hasStopped = actorrt_pool_start(previous.get()) == ACTORRT_CLOSED;
-        if (hasStopped)
+        if (hasStopped) {
             detail::check(actorrt_pool_join(previous.get()));
-        const Lock lock(_settings._mutex);
+            clear(&plug);
+        }
+        lock.lock();
         if (hasStopped && _handle == previous)
-            _handle = open();
+            open();
         _isStarted = true;
         apply(_settings._native);
     }
@@ -480,7 +480,14 @@ public:
 private:
     using Lock = ThreadPoolSettings::Lock;
     using Native = ThreadPoolSettings::Native;
-    using Plugged = std::shared_ptr<BlockingQueue>;
+
+    /// One native pool's use of the queue that was passed.
+    struct Plug {
+        std::shared_ptr<BlockingQueue> queue;
+        /// So that a forced stop that is slow to end cannot clear the next pool's tasks.
+        std::once_flag cleared;
+    };
+    using Plugged = std::shared_ptr<Plug>;
 
     detail::Shared<actorrt_pool> handle() const {
         const Lock lock(_settings._mutex);
@@ -499,15 +506,24 @@ private:
         detail::check(actorrt_pool_set_settings(_handle.get(), &native));
     }
 
-    detail::Shared<actorrt_pool> open() const {
+    void open() {
         actorrt_pool_options options;
         detail::check(actorrt_pool_options_init(&options, sizeof options));
-        options.queue = _queue.get();
+        Plugged plug;
+        detail::Shared<actorrt_queue> queue;
+        if (_queue) {
+            plug = std::make_shared<Plug>();
+            plug->queue = _queue;
+            queue = detail::create<actorrt_queue>(actorrt_queue_create_custom, push, pop, clear,
+                                                  new Plugged(plug), detail::destroy<Plugged>);
+        }
+        options.queue = queue.get();
         const Native native = inForce(_settings._native);
         auto pool =
             detail::create<actorrt_pool>(actorrt_pool_create, &native, &options, nullptr, nullptr);
         detail::check(actorrt_pool_start(pool.get()));
-        return pool;
+        _handle = std::move(pool);
+        _plug = std::move(plug);
     }
 
     /// Runs `call(queue, ctx)`, and says whether it gave Ok.
@@ -516,7 +532,7 @@ private:
                         Call call) noexcept {
         try {
             const Context ctx = Context::WithTimeout(Context(), std::chrono::nanoseconds(timeout));
-            const StatusCode code = call(**static_cast<Plugged*>(queue), ctx);
+            const StatusCode code = call(*(*static_cast<Plugged*>(queue))->queue, ctx);
             if (code == Closed)
                 actorrt_error_create(ACTORRT_CLOSED, nullptr, "the queue is closed", nullptr,
                                      error);
@@ -545,17 +561,22 @@ private:
     }
 
     static void clear(void* queue) noexcept {
-        try {
-            (*static_cast<Plugged*>(queue))->Clear();
-        } catch (...) {
-            actorrt_log_write(ACTORRT_LOG_WARNING, "a queue's Clear threw");
+        if (const Plugged& plug = *static_cast<Plugged*>(queue)) {
+            std::call_once(plug->cleared, [&] {
+                try {
+                    plug->queue->Clear();
+                } catch (...) {
+                    actorrt_log_write(ACTORRT_LOG_WARNING, "a queue's Clear threw");
+                }
+            });
         }
     }
 
     ThreadPoolSettings _settings;
-    detail::Shared<actorrt_queue> _queue;
-    /// These two are under the settings' lock.
+    const std::shared_ptr<BlockingQueue> _queue;
+    /// The rest are under the settings' lock.
     bool _isStarted = false;
+    Plugged _plug;
     detail::Shared<actorrt_pool> _handle;
 };
 

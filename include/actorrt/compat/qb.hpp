@@ -94,6 +94,43 @@ inline constexpr bool namesOn = true;
 template <class Handler>
 inline constexpr bool namesOn<Handler, std::void_t<decltype(&AlsoNamesOn<Handler>::on)>> = false;
 
+/// A thread's registered events. Its pending callbacks keep them too, since those are dropped after
+/// its thread_locals, and may own a handler that unregisters its event.
+class Registry : public std::enable_shared_from_this<Registry> {
+public:
+    Registry() noexcept { _instance = this; }
+    Registry(const Registry&) = delete;
+    Registry& operator=(const Registry&) = delete;
+    ~Registry() { _instance = nullptr; }
+
+    /// After the thread's own has gone, it is one that lasts only as long as the result.
+    static std::shared_ptr<Registry> current() {
+        static thread_local const auto own = std::make_shared<Registry>();
+        return _instance ? _instance->shared_from_this() : std::make_shared<Registry>();
+    }
+
+    std::map<IRegisteredKernelEvent*, std::unique_ptr<IRegisteredKernelEvent>> events;
+
+private:
+    static inline thread_local Registry* _instance = nullptr;
+};
+
+/// A function for the loop to keep.
+template <class F>
+struct Pending {
+    decltype(auto) operator()() { return function(); }
+
+    /// First, so that it outlasts the function.
+    std::shared_ptr<Registry> registry;
+    F function;
+};
+
+template <class F>
+actorrt::Timer callLater(actorrt::Duration delay, F&& function) {
+    return EventLoop::current().callLater(
+        delay, Pending<std::decay_t<F>>{Registry::current(), std::forward<F>(function)});
+}
+
 } // namespace detail
 
 namespace event {
@@ -188,6 +225,8 @@ public:
         Actor& _actor;
     };
 
+    // NOLINTBEGIN(readability-convert-member-functions-to-static): as qb has them
+
     /// Has `actor.on(event)` hear of a new event, which starts at once if it is given arguments.
     template <class Event, class Actor, class... Args>
     Event& registerEvent(Actor& actor, Args&&... args) {
@@ -195,18 +234,18 @@ public:
         Event& event = registered->event;
         if constexpr (sizeof...(Args) > 0)
             event.start(std::forward<Args>(args)...);
-        _events.emplace(event._interface, std::move(registered));
+        detail::Registry::current()->events.emplace(event._interface, std::move(registered));
         return event;
     }
 
     /// Takes the event's `_interface`, and destroys the event.
-    void unregisterEvent(IRegisteredKernelEvent* registered) { _events.erase(registered); }
+    void unregisterEvent(IRegisteredKernelEvent* registered) {
+        detail::Registry::current()->events.erase(registered);
+    }
 
     /// Unregisters them all.
-    void clear() { _events.clear(); }
-    std::size_t size() const noexcept { return _events.size(); }
-
-    // NOLINTBEGIN(readability-convert-member-functions-to-static): as qb has them
+    void clear() { detail::Registry::current()->events.clear(); }
+    std::size_t size() const { return detail::Registry::current()->events.size(); }
 
     /// For a watcher of libev's kind.
     detail::ev::loop_ref loop() const { return detail::ev::loop_ref(detail::EventLoop::current()); }
@@ -236,7 +275,6 @@ public:
     // NOLINTEND(readability-convert-member-functions-to-static)
 
 private:
-    std::map<IRegisteredKernelEvent*, std::unique_ptr<IRegisteredKernelEvent>> _events;
     std::size_t _invoked = 0;
 };
 
@@ -268,12 +306,12 @@ inline void break_parent() {
 /// Runs `function` on this thread's loop after `delay` seconds, and never inside this call.
 template <class F>
 void callback(F&& function, double delay = 0) {
-    detail::EventLoop::current().callLater(detail::seconds(delay), std::forward<F>(function));
+    detail::callLater(detail::seconds(delay), std::forward<F>(function));
 }
 
 template <class F, class Rep, class Period>
 void callback(F&& function, std::chrono::duration<Rep, Period> delay) {
-    detail::EventLoop::current().callLater(delay, std::forward<F>(function));
+    detail::callLater(delay, std::forward<F>(function));
 }
 
 /// Make it with new. It deletes itself after its call, and deleting it sooner cancels that.
@@ -292,7 +330,7 @@ public:
                 detail::Burst::begun = burst;
                 call();
             };
-            _call = detail::EventLoop::current().callLater(detail::seconds(delay), std::move(fire));
+            _call = detail::callLater(detail::seconds(delay), std::move(fire));
             // Owned only once nothing can throw, or new would free it too.
             _owner = owner.get();
             *_owner = this;

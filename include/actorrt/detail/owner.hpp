@@ -52,24 +52,24 @@ struct Owner {
     actorrt_callback release = nullptr;
 };
 
-/// One reference to an owner.
+/// One reference to the owner of `actor`, if that has one.
 class OwnerRef {
 public:
-    explicit OwnerRef(const Owner& owner) noexcept
-        : _object(owner.object), _release(owner.release) {
-        if (_object)
-            owner.retain(_object);
+    OwnerRef(const Owner& owner, actorrt_actor* actor) noexcept
+        : _actor(owner.object ? actor : nullptr) {
+        if (_actor)
+            owner.retain(owner.object);
     }
     OwnerRef(const OwnerRef&) = delete;
     OwnerRef& operator=(const OwnerRef&) = delete;
     ~OwnerRef() {
-        if (_object)
-            _release(_object);
+        if (_actor)
+            actorrt_actor_release_context(_actor);
     }
 
 private:
-    void* _object;
-    actorrt_callback _release;
+    /// The owner keeps it alive.
+    actorrt_actor* _actor;
 };
 
 /// The data of a mailbox's message.
@@ -77,8 +77,8 @@ template <class Call>
 class OwnedCall {
 public:
     template <class... Parts>
-    OwnedCall(std::in_place_t tag, const Owner& owner, Parts&&... parts)
-        : _owner(owner), _call(tag, std::forward<Parts>(parts)...) {}
+    OwnedCall(std::in_place_t tag, const Owner& owner, actorrt_actor* actor, Parts&&... parts)
+        : _owner(owner, actor), _call(tag, std::forward<Parts>(parts)...) {}
 
     decltype(auto) operator()() { return _call(); }
 

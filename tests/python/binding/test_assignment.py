@@ -145,9 +145,18 @@ def test_tell_can_be_mocked_as_a_whole():
     assert counter.add(0) == 2
 
 
-def test_a_mocked_method_can_be_given_to_tell_and_ask():
+def test_a_spy_reaches_the_method_in_each_form_of_call():
+    counter = Counter()
+    with mock.patch.object(counter, "add", wraps=counter.add) as spy:
+        counter.tell.add(1)
+        assert (counter.ask.add(2).result(), counter.add(4)) == (3, 7)
+    assert spy.call_count == 3
+
+
+@pytest.mark.parametrize("options", [{}, {"autospec": True}])
+def test_a_mocked_method_can_be_given_to_tell_and_ask(options):
     greeter = Greeter()
-    with mock.patch.object(greeter, "greet", return_value="fake") as fake:
+    with mock.patch.object(greeter, "greet", return_value="fake", **options) as fake:
         actorrt.tell(greeter.greet, "Ada")
         assert actorrt.ask(greeter.greet, "Bo").result() == "fake"
     assert fake.call_args_list == [mock.call("Ada"), mock.call("Bo")]

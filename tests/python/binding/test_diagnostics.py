@@ -1,9 +1,11 @@
 import asyncio
+import gc
 import json
 import os
 import re
 import sys
 import time
+import weakref
 
 import actorrt
 import process
@@ -206,3 +208,25 @@ def test_a_dump_shows_a_constructor_and_an_async_call_that_take_it():
     assert ", in __init__\n" in seen[0]
     (backtrace,) = AsyncRunner().run_async(look)
     assert re.findall(r", in (\w+)", backtrace)[:2] == ["run_async", "look"]
+
+
+def test_a_dump_counts_the_waits_that_are_alike():
+    runner, condition = actorrt.spawn(Runner, reentrant=True), actorrt.Condition()
+    calls = [runner.ask.run(condition.wait) for _ in range(3)]
+    runner.run(int)
+    assert "  waits for a condition's signal, in 3 calls\n" in actorrt.dump()
+    condition.broadcast()
+    actorrt.when_all(calls).result()
+
+
+def test_a_dump_does_not_keep_the_locals_of_the_call_that_takes_it():
+    def look():
+        local = set()
+        actorrt.dump()
+        return [weakref.ref(local)]
+
+    gc.disable()
+    try:
+        assert Runner().run(look)[0]() is None
+    finally:
+        gc.enable()

@@ -1,6 +1,7 @@
 """`exclusive()` around an `await`, and the tasks that a call starts."""
 
 import asyncio
+import contextlib
 import os
 import sys
 import threading
@@ -313,7 +314,15 @@ def test_only_a_function_that_is_no_generator_can_be_exclusive():
     async def pages():
         yield
 
-    for wrong, cause in [(rows, "generator"), (pages, "generator"), (5, "function|callable")]:
+    for wrong, cause in [
+        (rows, "generator"),
+        (pages, "generator"),
+        (contextlib.contextmanager(rows), "generator"),
+        (contextlib.asynccontextmanager(pages), "generator"),
+        (Baker, "leave reentrant false"),
+        (staticmethod(print), "below @staticmethod"),
+        (5, "function|callable"),
+    ]:
         with pytest.raises(TypeError, match=cause):
             actorrt.exclusive(wrong)
 

@@ -1,6 +1,8 @@
-"""`ThreadPool` in the place of `ThreadPoolExecutor`, and that one's futures in the place of ours."""
+"""`ThreadPool` in the place of `ThreadPoolExecutor`, and standard futures in the place of ours."""
 
 import concurrent.futures
+import contextvars
+import decimal
 import gc
 import itertools
 import threading
@@ -11,6 +13,7 @@ from concurrent.futures.thread import BrokenThreadPool
 import actorrt
 import pytest
 from actorrt import ThreadPool
+from actorrt._native import live_handles
 from support import BRIEF, CHECKED, PATIENCE, AsyncRunner, Runner, wait_until
 from test_pool import Gate, Thing, occupied
 
@@ -25,6 +28,12 @@ def test_the_standard_parameters_bring_the_standard_defaults():
             futures = [pool.submit(int, n) for n in range(3000)]
             assert (pool.thread_count, pool.queued_count) == (2, 3000)
     assert [it.result(0) for it in futures] == list(range(3000))
+
+
+@pytest.mark.parametrize("name", ["max_workers", "thread_name_prefix", "initializer"])
+def test_a_standard_parameter_counts_even_with_its_default_value(name):
+    with ThreadPool(**{name: "" if "name" in name else None}) as pool:
+        assert pool.settings["queue_size"] is None
 
 
 def test_our_own_settings_still_apply_beside_them():
@@ -61,6 +70,22 @@ def test_each_thread_has_the_prefix_and_runs_the_initializer_first():
         seen = dict(pool.map(look, range(2)))
     assert list(seen.values()) == [5, 5]
     assert all(name.startswith("fetcher-of-pages") for name in seen)
+
+
+def test_a_task_sees_its_initializers_variables_over_its_submitters():
+    connection, request = contextvars.ContextVar("connection"), contextvars.ContextVar("request")
+
+    def connect():
+        connection.set("the thread's")
+        decimal.getcontext().prec = 3
+
+    def look():
+        return connection.get(), request.get(), str(decimal.Decimal(1) / 3)
+
+    connection.set("the submitter's")
+    request.set(7)
+    with ThreadPool(1, initializer=connect) as pool:
+        assert pool.submit(look).result() == ("the thread's", 7, "0.333")
 
 
 def test_an_initializer_that_fails_breaks_the_pool(log):
@@ -145,14 +170,35 @@ def test_standard_futures_combine_with_ours():
     assert actorrt.delay(0).then(lambda _: first).result(PATIENCE) == 1
 
 
-def test_a_cancel_passes_to_a_standard_future_and_back():
-    runner, ours, theirs = Runner(), Future(), Future()
-    answers = [runner.ask.run(lambda it=it: it) for it in (ours, theirs)]
-    actorrt.wait_till_caught_up(runner)
-    assert answers[0].cancel()
-    wait_until(ours.cancelled)
-    assert theirs.cancel()
-    wait_until(answers[1].cancelled)
+def test_a_caller_that_gives_up_leaves_a_standard_future_to_the_others():
+    runner, shared = Runner(), Future()
+    impatient, patient = (runner.ask.run(lambda: shared) for _ in range(2))
+    with pytest.raises(actorrt.Timeout):
+        impatient.within(BRIEF).result()
+    assert actorrt.when_all([shared]).cancel()
+    late = actorrt.when_all([shared])
+    shared.set_result(1)
+    assert (patient.result(PATIENCE), late.result(PATIENCE)) == (1, [1])
+
+
+def test_the_cancel_of_a_standard_future_reaches_its_caller():
+    source = Future()
+    answer = Runner().ask.run(lambda: source)
+    assert source.cancel()
+    wait_until(answer.cancelled)
+
+
+def test_waits_that_have_ended_leave_nothing_on_a_standard_future():
+    stopping = Future()
+
+    def wait(rounds):
+        for _ in range(rounds):
+            assert actorrt.when_any([stopping, actorrt.delay(0)]).result(PATIENCE) == 1
+            assert actorrt.when_all([stopping]).cancel()
+
+    before = live_handles()
+    wait(200)
+    wait_until(lambda: live_handles() < before + 10)
 
 
 def test_a_standard_future_is_kept_for_as_long_as_its_caller_waits():

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString};
 use std::sync::{Mutex, PoisonError};
 
 use crate::actor::blueprint::{self, Kind, Member};
+use crate::actor::cell::ActorCell;
 use crate::actor::proxy::{Proxy, Route, Target};
 use crate::call::future::{self, Future, with_refusal};
 use crate::call::run::{Call, Reader};
@@ -179,6 +180,15 @@ impl Method {
         self.proxy.is(proxy) && self.mode == Mode::Wait && name.to_str().is_ok_and(has_name)
     }
 
+    /// A mock that was told or asked runs in the actor, and may wrap this.
+    #[inline]
+    fn is_called_by_its_mock(&self, py: Python<'_>) -> bool {
+        let proxy = self.proxy.get();
+        proxy.mocks.get().is_some()
+            && matches!(proxy.mock_of(self.member.get().name.bind(py)), Ok(Some(_)))
+            && proxy.cell().zip(ActorCell::current(py)).is_some_and(|(own, it)| it.is(own))
+    }
+
     fn with_mode(&self, py: Python<'_>, mode: Mode) -> Self {
         Self { proxy: self.proxy.clone_ref(py), member: self.member.clone_ref(py), mode }
     }
@@ -318,6 +328,9 @@ impl Method {
         match self.mode {
             Mode::Tell(timeout) => self.tell(arguments, timeout).map(|()| py.None().into_bound(py)),
             Mode::TellUrgent => self.tell(arguments, Time(0)).map(|()| py.None().into_bound(py)),
+            Mode::Wait if self.is_called_by_its_mock(py) => {
+                self.with_mode(py, Mode::Callback(Time::FOREVER)).wait(arguments)
+            }
             Mode::Wait | Mode::Callback(_) => self.wait(arguments),
             Mode::Ask | Mode::AskUrgent | Mode::Reply | Mode::TellAsync => self.future(arguments),
             Mode::After(time) | Mode::Every(time) => {

@@ -11,12 +11,13 @@ use slotmap::{Key, KeyData};
 
 use super::{ContinuationId, Wait, then_on};
 use crate::actor::cold::ColdState;
+use crate::actor::counted::ContextRef;
 use crate::actor::running::ActorCall;
 use crate::actor::turn::Turn;
 use crate::actor::{Actor, call};
 use crate::base::runtime::Observer;
 use crate::base::trace::cause::Cause;
-use crate::base::{Error, Flag, Handle, Header, LazyBox, Ref, Result, Task, UserData};
+use crate::base::{Error, Flag, Handle, Header, LazyBox, Ref, Result, Task};
 use crate::exec::future::Awaiting;
 use crate::exec::progress::{StopOrder, Trace};
 use crate::exec::scope::{self, Entered};
@@ -47,7 +48,7 @@ pub(super) struct Circumstances {
     trace: Option<Trace>,
     scopes: Entered,
     /// Its reference to a context that counts them.
-    context: Option<UserData>,
+    context: Option<ContextRef>,
 }
 
 impl Circumstances {
@@ -162,7 +163,7 @@ impl Actor {
         let (trace, stop) = Trace::suspend(self.header());
         let mut circumstances = LazyBox::default();
         let (cause, scopes) = (Cause::current(), scope::entered_for(result));
-        let context = self.side().ref_count.map(|hooks| hooks.retain(&self.context));
+        let context = self.retain_context();
         *circumstances.get() =
             Circumstances { cause, trace, scopes, context, ..Default::default() };
         (circumstances, stop)

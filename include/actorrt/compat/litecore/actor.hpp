@@ -201,9 +201,11 @@ inline actorrt_actor_options Mailbox::settingsOf(const std::string& name) {
     settings.on_failure = [](void* actor, actorrt_error* error) noexcept {
         actorrt::detail::withExceptionOf(error, [&](const std::exception& exception) {
             // Outside an event, nothing may be keeping the actor alive.
-            if (actor != _current)
-                throw;
-            _current->caughtException(exception);
+            if (actor == _current) {
+                _current->caughtException(exception);
+            } else {
+                kC4Cpp_DefaultLog.log(LogLevel::Warning, "an actor threw: %s", exception.what());
+            }
         });
     };
     return settings;

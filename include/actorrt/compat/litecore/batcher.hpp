@@ -31,14 +31,17 @@ public:
     Batcher(std::function<void(int generation)> processNow,
             std::function<void(int generation)> processLater, Timer::duration latency = {},
             std::size_t capacity = 0)
-        : _onFull(std::move(processNow)), _onFirst(std::move(processLater)),
-          _fullSize(latency > Timer::duration::zero() ? capacity : 0) {}
+        : Batcher(latency, capacity, std::move(processNow),
+                  [later = std::move(processLater)](int generation) {
+                      later(generation);
+                      return true;
+                  }) {}
 
     void push(Item* item) {
         const std::lock_guard lock(_mutex);
         _batch.emplace_back(item);
-        if (_batch.size() == 1)
-            _onFirst(_generation);
+        if (!_isScheduled)
+            _isScheduled = _schedule(_generation);
         if (_batch.size() == _fullSize)
             _onFull(_generation);
     }
@@ -50,16 +53,26 @@ public:
             return nullptr;
         auto items = std::make_unique<std::vector<Retained<Item>>>();
         items->swap(_batch);
+        _isScheduled = false;
         _generation = (_generation + 1) % AnyGen;
         return items;
     }
 
+protected:
+    /// `schedule` says whether it has arranged a pop. If not, the next item tries again.
+    Batcher(Timer::duration latency, std::size_t capacity, std::function<void(int)> onFull,
+            std::function<bool(int)> schedule)
+        : _onFull(std::move(onFull)), _schedule(std::move(schedule)),
+          _fullSize(latency > Timer::duration::zero() ? capacity : 0) {}
+
 private:
-    const std::function<void(int)> _onFull, _onFirst;
+    const std::function<void(int)> _onFull;
+    const std::function<bool(int)> _schedule;
     const std::size_t _fullSize;
     std::mutex _mutex;
     std::vector<Retained<Item>> _batch;
     int _generation = 0;
+    bool _isScheduled = false;
 };
 
 /// A Batcher whose batches a method of an actor pops, as an event.
@@ -73,11 +86,12 @@ public:
 
     ActorBatcher(Receiver* actor, const char* name, Processor processor,
                  Timer::duration latency = {}, std::size_t capacity = 0)
-        : Batcher<Item>([this](int /*generation*/) { flush(); },
-                        [this, actor, name, processor](int generation) {
-                            schedule(name, Call{actor, processor, generation});
-                        },
-                        latency, capacity) {
+        : Batcher<Item>(
+              latency, capacity, [this](int /*generation*/) { flush(); },
+              [this, actor, name, processor](int generation) {
+                  return schedule(name, new Call{mailboxOf(*actor).retainOwner(), actor, processor,
+                                                 generation});
+              }) {
         actorrt_batcher_options options;
         actorrt::detail::check(actorrt_batcher_options_init(&options, sizeof options));
         options.latency_ns = actorrt::Duration(latency).nanoseconds();
@@ -91,19 +105,30 @@ public:
 
 private:
     struct Call {
-        void operator()() const { (actor.get()->*processor)(generation); }
+        void operator()() const {
+            try {
+                (actor->*processor)(generation);
+            } catch (...) {
+                // The runtime would tell of a batch's failure only after the event.
+                actorrt::detail::withCurrentException([this](const std::exception& exception) {
+                    static_cast<Actor*>(actor)->caughtException(exception);
+                });
+            }
+        }
 
-        Retained<Receiver> actor;
+        actorrt::detail::OwnerRef owner;
+        Receiver* actor;
         Processor processor;
         int generation;
     };
 
     static Mailbox& mailboxOf(Actor& actor) noexcept { return actor._mailbox; }
 
-    void schedule(actorrt::detail::MethodName name, Call call) const {
+    /// A stop or a shutdown refuses an outsider, and may still take the actor's own.
+    bool schedule(actorrt::detail::MethodName name, Call* call) const {
         actorrt_site_announce(&name.site);
-        actorrt_batcher_push(_calls.get(), ACTORRT_DELIVER_WAIT, new Call(std::move(call)),
-                             actorrt::detail::deleteContext<Call>);
+        return actorrt_batcher_push(_calls.get(), ACTORRT_DELIVER_WAIT, call,
+                                    actorrt::detail::deleteContext<Call>) == ACTORRT_OK;
     }
 
     void flush() const { actorrt::detail::makeFuture<void>(actorrt_batcher_flush, _calls.get()); }

@@ -283,7 +283,15 @@ private:
     std::pair<Watcher, ScopedTimer> watch() {
         update();
         const EventLoop on = loop.native();
-        return {on.watchPath(path, [this](PathEvent news) { report(std::move(news)); }),
+        Watcher notices;
+        try {
+            notices = on.watchPath(path, [this](PathEvent news) { report(std::move(news)); });
+        } catch (const Error& error) {
+            // As in libev, its directory may come later. The looks will find it.
+            if (error.status() != Status::NotFound && error.status() != Status::AccessDenied)
+                throw;
+        }
+        return {std::move(notices),
                 on.callEvery(seconds(interval > 0 ? interval : 5), [this] { poll(); })};
     }
 
@@ -298,7 +306,8 @@ private:
         };
         const bool hasChanged = facts(look()) != facts(attr);
         // The first time, the system's own notice may be on its way.
-        if (std::exchange(_isStale, hasChanged) && hasChanged)
+        const bool isOverdue = std::exchange(_isStale, hasChanged) || !_source.first.handle();
+        if (hasChanged && isOverdue)
             return report({Change::Changed, path});
         ++loop_ref::_idlePolls;
     }
