@@ -484,7 +484,7 @@ private:
                                       " has no public on(event::frame), so its input is dropped");
             }
         } else if constexpr (detail::namesOn<Derived>) {
-            static_assert(sizeof(EveryHandler) > 0 &&
+            static_assert(std::is_base_of_v<Derived, EveryHandler> &&
                               !decltype(offer(std::declval<EveryHandler&>(), event, 0))::value,
                           "actorrt: an on() is not public, so its class needs "
                           "`friend class qb::io::async::io<T>`");
