@@ -5,6 +5,7 @@ import weakref
 
 import actorrt
 import pytest
+from process import HAS_GIL, eventually
 from support import CHECKED, NEVER, PATIENCE, Counter, Runner, held, wait_until
 
 pytestmark = CHECKED
@@ -81,13 +82,14 @@ def test_a_weak_reference_to_a_supervised_actor_ends_with_that_actor():
         (first,) = map(weakref.ref, sessions)
         actorrt.kill(child()).result(PATIENCE)
         assert child().run(int) == 0
-        wait_until(lambda: first() is None)
+        # Without a GIL, what an idle worker has made is freed only by a collection.
+        eventually(lambda: first() is None, collect=not HAS_GIL)
         assert len(sessions) == 1
 
         supervisor.supervise(Session, set()).join(Runner(), later)
         gc.collect()
         assert len(later) == 1
-    wait_until(lambda: not sessions and not later)
+    eventually(lambda: not sessions and not later, collect=not HAS_GIL)
 
 
 def test_a_weak_reference_from_inside_lives_during_the_call():
