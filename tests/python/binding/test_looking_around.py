@@ -118,6 +118,8 @@ def test_a_reference_is_alive_until_it_begins_to_stop():
         actorrt.kill(router).result(PATIENCE)
         alive = [actorrt.is_alive(it) for it in (plain, child, router, supervisor)]
         assert alive == [False, True, True, True]
+        # The step that has announced an exit counts until it returns.
+        wait_until(lambda: actorrt.event_count(plain) == 0)
         waiting = router.ask.run(int)
         assert (actorrt.actor_name(child), actorrt.event_count(router)) == ("Runner", 1)
         waiting.cancel()
