@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
-import enum
 import functools
 import operator
 import threading
@@ -29,7 +28,7 @@ _GROWTHS = ("eager", "when_full")
 # How long a submit waits for a thread to start, at most.
 _THREAD_START = 0.05
 # Stands for a setting that was left out, where `None` means something.
-_DEFAULT: Any = enum.Enum("_Unset", "DEFAULT")["DEFAULT"]
+_DEFAULT: Any = object()
 
 # For the exit of an embedding host, which stops only what Python has made.
 live_pools: weakref.WeakSet[ThreadPool] = weakref.WeakSet()

@@ -11,7 +11,7 @@ from . import _log, _native
 ThreadHook = Callable[[], object]
 
 
-def check_hook(setting: str, hook: object) -> None:
+def check_hook(setting: str, hook: Callable[..., object]) -> None:
     if not callable(hook) or inspect.iscoroutinefunction(hook):
         raise TypeError(f"{setting} must be a plain function, not {hook!r}")
 
