@@ -5,6 +5,7 @@
 
 #include <actorrt/actor_ref.hpp>
 #include <actorrt/detail/exposed.hpp>
+#include <actorrt/detail/handler.hpp>
 #include <actorrt/detail/publication.hpp>
 
 #include <cstddef>

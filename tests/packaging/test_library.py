@@ -11,6 +11,8 @@ INCLUDE_DIR = SOURCE_DIR / "include"
 BRACKETS = {"actorrt/detail/push_macros.hpp", "actorrt/detail/pop_macros.hpp"}
 HEADERS = sorted({str(p.relative_to(INCLUDE_DIR)) for p in INCLUDE_DIR.rglob("*.h*")} - BRACKETS)
 NEEDS_CPP20 = {"actorrt/coroutine.hpp"}
+# They are built on the host's classes, and cannot stand beside compat/litecore.hpp.
+NEEDS_LITECORE = {"actorrt/compat/litecore/actor.hpp", "actorrt/compat/litecore/batcher.hpp"}
 
 
 def includes(headers):
@@ -54,14 +56,17 @@ def test_header_compiles_alone(prefix, tmp_path, header):
     unit = tmp_path / "unit.cpp"
     unit.write_text(includes([header] * 2))  # twice, to check its guard
     standard = "c++20" if header in NEEDS_CPP20 else "c++17"
-    run(CXX, f"-std={standard}", *STRICT, "-fsyntax-only", f"-I{prefix}/include", unit)
+    folders = ["tests", "tests/hosts/litecore"] if header in NEEDS_LITECORE else []
+    host = [f"-I{SOURCE_DIR / it}" for it in folders]
+    run(CXX, f"-std={standard}", *STRICT, "-fsyntax-only", f"-I{prefix}/include", *host, unit)
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])
 def test_two_units_with_every_header_link(prefix, lib_dir, tmp_path, standard, compiler):
     """A definition that lacks `inline` fails here, and so does a warning in a template in use."""
-    code = includes(h for h in HEADERS if standard == "c++20" or h not in NEEDS_CPP20)
+    together = [h for h in HEADERS if h not in NEEDS_LITECORE]
+    code = includes(h for h in together if standard == "c++20" or h not in NEEDS_CPP20)
     units = [tmp_path / "first.cpp", tmp_path / "second.cpp"]
     units[0].write_text(code)
     units[1].write_text(code + includes(["every_part.hpp"]) + "void use() { useEveryPart(); }")
