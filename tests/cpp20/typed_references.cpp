@@ -43,7 +43,7 @@ TEST(a_coroutine_keeps_its_arguments_through_every_kind_of_reference) {
     for (const Ref<Scribe>& scribe : kinds) {
         const Future<std::string> joined =
             scribe.ask(&Scribe::join, std::string(40, 'a'), std::make_unique<std::string>("b"));
-        CHECK_TEXT(joined.get(patience), std::string(40, 'a') + "b");
+        CHECK_TEXT(joined.get(patience), std::string(40, 'a').append("b"));
 
         const Tally once, beats;
         scribe.tellAfter(1ms, &Scribe::sum, 0, std::vector{1, 2}, once);
